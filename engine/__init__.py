@@ -1,0 +1,1 @@
+"""Networks, data, training and files. No Qt, no printing."""

@@ -1,0 +1,1 @@
+"""The mathematics: a topological plan, and the passes that run over it."""

@@ -1,0 +1,1 @@
+"""Tables, and how their cells become the numbers that neurons see."""

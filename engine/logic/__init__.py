@@ -1,0 +1,1 @@
+"""Boolean functions and the threshold circuits that compute them."""

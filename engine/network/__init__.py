@@ -1,0 +1,1 @@
+"""The drawn graph, its rules, and ways to build and arrange it."""

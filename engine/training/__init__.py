@@ -1,0 +1,1 @@
+"""Settings, the steppable trainer and scores."""

@@ -1,0 +1,23 @@
+"""Small helpers for the sentences that users read."""
+
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """'1 row', '1,200 rows'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def quoted(names: Iterable[str], most: int = 5) -> str:
+    """“a”, “b” and 3 more."""
+    every = list(names)
+    shown = [f"“{name}”" for name in every[:most]]
+    if len(every) > most:
+        shown.append(f"{len(every) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def short_number(value: float, digits: int = 3) -> str:
+    """A number for display, with a true minus sign and no exponent at everyday sizes."""
+    text = f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
+    return text.replace("-", "−")

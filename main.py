@@ -1,0 +1,42 @@
+"""Starts Neuroloom: a subcommand, or else the window."""
+
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from neuroloom.engine.project import Project
+
+
+def use_this_clone() -> None:
+    """Makes `import neuroloom` find the folder of this file, whatever is installed."""
+    spec = ModuleSpec("neuroloom", None, is_package=True)
+    spec.submodule_search_locations = [str(Path(__file__).resolve().parent)]
+    sys.modules["neuroloom"] = module_from_spec(spec)
+
+
+def render_figure(project: "Project", path: Path) -> None:
+    from neuroloom.gui.figures import render_offscreen
+
+    render_offscreen(project, path)
+
+
+def open_window(path: Path | None) -> int:
+    from neuroloom.gui.launch import launch
+
+    return launch(path)
+
+
+def main() -> int:
+    from neuroloom.cli.app import run
+
+    return run(sys.argv[1:], open_window, render_figure)
+
+
+# Spawned worker processes import this file again under the second name.
+if __name__ in ("__main__", "__mp_main__"):
+    use_this_clone()
+if __name__ == "__main__":
+    sys.exit(main())

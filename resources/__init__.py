@@ -1,0 +1,1 @@
+"""The icon, data sets and lessons that ship with the program."""
