@@ -1,0 +1,116 @@
+"""Forward and backward passes over a whole batch, a generation at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute.activations import ACTIVATIONS
+from neuroloom.engine.compute.losses import Loss
+from neuroloom.engine.compute.plan import Plan
+
+CHUNK_CELLS = 1 << 20
+"""Long tables go through in pieces of about this many rows × neurons, which bounds memory."""
+
+
+class Signals(NamedTuple):
+    """What every neuron did for every row. All are [rows, slots]."""
+
+    sums: Floats
+    outputs: Floats
+    sent: Floats
+    """The outputs after dropout."""
+
+
+def forward(plan: Plan, parameters: Floats, inputs: Floats, keep: Floats | None = None) -> Signals:
+    """z = Σ w·a + bias, then a = f(z). `inputs` is [rows, inputs].
+
+    `keep` is dropout's [rows, slots] factor: 0 for a dropped neuron, 1 / (1 − rate) for a kept one.
+    """
+    sums = np.zeros((len(inputs), len(plan.neuron_ids)), parameters.dtype, order="F")
+    sums[:, : plan.input_count] = inputs
+    outputs = sums.copy(order="F")
+    sent = outputs if keep is None else outputs.copy(order="F")
+    for generation in plan.generations:
+        here = generation.slots
+        weights = generation.matrix(parameters)
+        sums[:, here] = sent[:, generation.sources] @ weights.T + parameters[generation.biases]
+        for name, slots in generation.activations:
+            outputs[:, slots] = ACTIVATIONS[name].apply(sums[:, slots])
+        if keep is not None:
+            sent[:, here] = outputs[:, here] * keep[:, here]
+    return Signals(sums, outputs, sent)
+
+
+def backward(
+    plan: Plan, parameters: Floats, signals: Signals, loss: Loss, targets: Floats, keep: Floats | None = None
+) -> Floats:
+    """∂L/∂parameters, by the chain rule from the last generation back. `targets` is [rows, outputs]."""
+    by_output = np.zeros_like(signals.outputs)  # ∂L/∂a
+    by_sum = np.zeros_like(signals.sums)  # δ = ∂L/∂z
+    slope = loss.slope(signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs], targets)
+    (by_sum if loss.slope_is_by_sum else by_output)[:, plan.outputs] = _shares(loss, slope, targets)
+    gradient = np.empty_like(parameters)
+    for generation in reversed(plan.generations):
+        for name, slots in generation.activations:
+            by_sum[:, slots] += ACTIVATIONS[name].backward(signals.outputs[:, slots], by_output[:, slots])
+        delta, sources = by_sum[:, generation.slots], generation.sources
+        gradient[generation.weights] = (delta.T @ signals.sent[:, sources]).ravel()[generation.cells]
+        gradient[generation.biases] = delta.sum(axis=0)
+        # A neuron that feeds several generations collects a share from each.
+        passed_back = delta @ generation.matrix(parameters)
+        by_output[:, sources] += passed_back if keep is None else passed_back * keep[:, sources]
+    return gradient
+
+
+def loss_value(plan: Plan, signals: Signals, loss: Loss, targets: Floats) -> float:
+    values = loss.value(signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs], targets)
+    return float(_shares(loss, values, targets).sum())
+
+
+def _shares(loss: Loss, cells: Floats, targets: Floats) -> Floats:
+    """Each cell's part in the mean. A NaN target is a truth table's don't-care, and counts for nothing."""
+    return np.where(np.isnan(targets), 0, cells) / (targets.size if loss.mean_over_outputs else len(targets))
+
+
+def penalty_gradient(plan: Plan, parameters: Floats, l1: float, l2: float) -> Floats:
+    """The gradient of l1·Σ|w| + l2/2·Σw². Biases are not penalised."""
+    gradient: Floats = l1 * np.sign(parameters) + l2 * parameters
+    gradient[len(plan.links) :] = 0
+    return gradient
+
+
+def perceptron_correction(plan: Plan, signals: Signals, targets: Floats) -> Floats:
+    """Rosenblatt's (ŷ − y)·x for the output neurons' parameters, in the shape of a gradient."""
+    errors = np.zeros_like(signals.outputs)
+    errors[:, plan.outputs] = np.nan_to_num(signals.outputs[:, plan.outputs] - targets)
+    correction = np.empty(len(plan.trainable), errors.dtype)
+    for generation in plan.generations:
+        error = errors[:, generation.slots]
+        products = error.T @ signals.sent[:, generation.sources]
+        correction[generation.weights] = products.ravel()[generation.cells]
+        correction[generation.biases] = error.sum(axis=0)
+    return correction
+
+
+def chunks(plan: Plan, rows: int) -> Iterator[slice]:
+    size = max(1, CHUNK_CELLS // max(1, len(plan.neuron_ids)))
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def evaluate(plan: Plan, parameters: Floats, inputs: Floats) -> Floats:
+    """The output neurons' values, [rows, outputs], for any number of rows."""
+    outputs = np.empty((len(inputs), len(plan.outputs)), parameters.dtype)
+    for rows in chunks(plan, len(inputs)):
+        outputs[rows] = forward(plan, parameters, inputs[rows]).outputs[:, plan.outputs]
+    return outputs
+
+
+def mean_loss(plan: Plan, parameters: Floats, loss: Loss, inputs: Floats, targets: Floats) -> float:
+    """The loss without dropout or penalty, for any number of rows above zero."""
+    total = 0.0
+    for rows in chunks(plan, len(inputs)):
+        signals = forward(plan, parameters, inputs[rows])
+        total += loss_value(plan, signals, loss, targets[rows]) * (rows.stop - rows.start)
+    return total / len(inputs)

@@ -1,0 +1,130 @@
+"""The graph, sorted topologically and turned into arrays.
+
+Every neuron gets a *slot*, its column in the arrays of a pass: inputs first, then generation by
+generation. All parameters live in one flat array: the weights, sorted by target slot and then by
+source slot, followed by the bias of every neuron but the inputs, in slot order.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.network.generations import generations
+from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network.parts import Link
+
+
+@dataclass(frozen=True, eq=False)
+class Generation:
+    """Neurons that can be computed together, by one matrix product."""
+
+    slots: slice
+    sources: Ints
+    """The slots that feed any of them, ascending."""
+    weights: slice
+    biases: slice
+    cells: Ints
+    """Where each weight goes in the flattened [neurons, sources] matrix."""
+    activations: tuple[tuple[str, slice], ...]
+    """Runs of slots that share an activation."""
+
+    def matrix(self, parameters: Floats) -> Floats:
+        """The weights as [neurons, sources], with zeros where there is no edge."""
+        shape = (self.slots.stop - self.slots.start, len(self.sources))
+        if len(self.cells) == shape[0] * shape[1]:
+            return parameters[self.weights].reshape(shape)
+        matrix = np.zeros(shape, parameters.dtype)
+        matrix.ravel()[self.cells] = parameters[self.weights]
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    neuron_ids: tuple[int, ...]
+    """The neuron in each slot."""
+    slot_of: dict[int, int]
+    links: tuple[Link, ...]
+    """The edge behind each weight."""
+    input_count: int
+    generations: tuple[Generation, ...]
+    hidden: Ints
+    outputs: Ints
+    """The slots of the output neurons, in their stored order."""
+    trainable: Bools
+    """For each parameter: neither frozen nor switched off."""
+
+    @property
+    def layer_sizes(self) -> list[int]:
+        return [self.input_count, *(g.slots.stop - g.slots.start for g in self.generations)]
+
+    def bias_index(self, neuron_id: int) -> int:
+        return len(self.links) + self.slot_of[neuron_id] - self.input_count
+
+
+def make_plan(network: Network) -> Plan:
+    graph = network.graph
+    inputs, *later = generations(network)
+    groups = [sorted(group, key=lambda i: graph.nodes[i]["activation"]) for group in later]
+    neuron_ids = tuple(itertools.chain(inputs, *groups))
+    slot_of = {neuron_id: slot for slot, neuron_id in enumerate(neuron_ids)}
+    links: list[Link] = []
+    planned = []
+    for group in groups:
+        incoming = [(s, t) for t in group for s in sorted(graph.pred[t], key=slot_of.__getitem__)]
+        start = slot_of[group[0]]
+        sources, columns = np.unique(
+            np.array([slot_of[s] for s, _ in incoming], np.intp), return_inverse=True
+        )
+        rows = np.array([slot_of[t] - start for _, t in incoming], np.intp)
+        first_bias = network.edge_count + start - len(inputs)
+        planned.append(
+            Generation(
+                slots=slice(start, start + len(group)),
+                sources=sources,
+                weights=slice(len(links), len(links) + len(incoming)),
+                biases=slice(first_bias, first_bias + len(group)),
+                cells=rows * len(sources) + columns,
+                activations=_runs([graph.nodes[i]["activation"] for i in group], start),
+            )
+        )
+        links += incoming
+    neurons = [graph.nodes[i] for i in neuron_ids[len(inputs) :]]
+    trainable = [not graph.edges[link]["frozen"] for link in links]
+    trainable += [neuron["has_bias"] and not neuron["bias_frozen"] for neuron in neurons]
+    return Plan(
+        neuron_ids=neuron_ids,
+        slot_of=slot_of,
+        links=tuple(links),
+        input_count=len(inputs),
+        generations=tuple(planned),
+        hidden=np.array(sorted(slot_of[i] for i in network.of_kind("hidden")), np.intp),
+        outputs=np.array([slot_of[i] for i in network.outputs], np.intp),
+        trainable=np.array(trainable, bool),
+    )
+
+
+def _runs(names: list[str], start: int) -> tuple[tuple[str, slice], ...]:
+    runs = []
+    for name, members in itertools.groupby(names):
+        stop = start + len(list(members))
+        runs.append((name, slice(start, stop)))
+        start = stop
+    return tuple(runs)
+
+
+def read_parameters(network: Network, plan: Plan) -> Floats:
+    edges, nodes = network.graph.edges, network.graph.nodes
+    weights = [edges[link]["weight"] for link in plan.links]
+    return np.array(weights + [nodes[i]["bias"] for i in plan.neuron_ids[plan.input_count :]], np.float64)
+
+
+def write_parameters(network: Network, plan: Plan, parameters: Floats) -> None:
+    """Stores trained values. Frozen ones are left alone, so they stay exactly as typed."""
+    values = parameters.tolist()
+    for index in np.flatnonzero(plan.trainable & (parameters != read_parameters(network, plan))).tolist():
+        if index < len(plan.links):
+            network.update_edge(plan.links[index], weight=values[index])
+        else:
+            network.update(plan.neuron_ids[index - len(plan.links) + plan.input_count], bias=values[index])

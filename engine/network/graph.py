@@ -1,0 +1,251 @@
+"""The network: a networkx DiGraph that stays valid, and can say what an edit changed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import networkx as nx
+from msgspec.structs import asdict, replace
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.network import rules
+from neuroloom.engine.network.gates import GATES
+from neuroloom.engine.network.parts import Edge, Kind, Link, Neuron
+
+
+@dataclass
+class Patch:
+    """Values for some neurons and edges. None stands for one that does not exist."""
+
+    neurons: dict[int, Neuron | None] = field(default_factory=dict)
+    edges: dict[Link, Edge | None] = field(default_factory=dict)
+
+
+class Network:
+    """Neurons have permanent integer ids. Read `graph` freely, but change it through the methods."""
+
+    def __init__(self) -> None:
+        self.graph: nx.DiGraph[int] = nx.DiGraph()
+        self.next_id = 0
+        self.edge_count = 0  # networkx counts edges by walking every node.
+        self._journal: Patch | None = None
+
+    @classmethod
+    def of(cls, neurons: Mapping[int, Neuron], edges: Mapping[Link, Edge]) -> "Network":
+        """A checked network with exactly these values."""
+        rules.check_size(len(neurons), len(edges))
+        network = cls()
+        for neuron_id, neuron in neurons.items():
+            rules.check_neuron(neuron, has_sources=False, has_targets=False)
+            network._put_neuron(neuron_id, neuron)
+        network._add_edges(edges)
+        return network
+
+    def copy(self) -> "Network":
+        twin = Network()
+        twin.graph, twin.next_id, twin.edge_count = self.graph.copy(), self.next_id, self.edge_count
+        return twin
+
+    def __len__(self) -> int:
+        return len(self.graph)
+
+    def __contains__(self, neuron_id: int) -> bool:
+        return neuron_id in self.graph
+
+    def neuron(self, neuron_id: int) -> Neuron:
+        return Neuron(**self.graph.nodes[neuron_id])
+
+    def edge(self, link: Link) -> Edge:
+        return Edge(**self.graph.edges[link])
+
+    def neurons(self) -> dict[int, Neuron]:
+        return {neuron_id: self.neuron(neuron_id) for neuron_id in sorted(self.graph)}
+
+    def edges(self) -> dict[Link, Edge]:
+        found = {(source, target): Edge(**values) for source, target, values in self.graph.edges(data=True)}
+        return dict(sorted(found.items()))
+
+    def name(self, neuron_id: int) -> str:
+        """The label, or a stand-in for a neuron that has none."""
+        return str(self.graph.nodes[neuron_id]["label"]) or f"neuron {neuron_id}"
+
+    def of_kind(self, kind: Kind) -> list[int]:
+        """Ids in their stored order."""
+        ranked = [(node["order"], i) for i, node in self.graph.nodes(data=True) if node["kind"] == kind]
+        return [neuron_id for _, neuron_id in sorted(ranked)]
+
+    @property
+    def inputs(self) -> list[int]:
+        return self.of_kind("input")
+
+    @property
+    def outputs(self) -> list[int]:
+        return self.of_kind("output")
+
+    def add(self, neuron: Neuron) -> int:
+        """Adds a neuron after all others of its kind, and returns its id."""
+        rules.check_size(len(self) + 1, self.edge_count)
+        rules.check_neuron(neuron, has_sources=False, has_targets=False)
+        neuron_id = self.next_id
+        self._put_neuron(neuron_id, replace(neuron, order=neuron_id))
+        self._retune([neuron_id])
+        return neuron_id
+
+    def update(self, neuron_id: int, **changes: Any) -> None:
+        """Changes fields of a neuron. A gate whose numbers are changed stops being a gate."""
+        old = self.neuron(neuron_id)
+        new = replace(old, **changes)
+        if not new.has_bias:
+            new = replace(new, bias=0.0)
+        numbers_changed = (new.bias, new.has_bias, new.activation) != (old.bias, old.has_bias, old.activation)
+        if numbers_changed and "gate" not in changes:
+            new = replace(new, gate="")
+        rules.check_neuron(new, bool(self.graph.pred[neuron_id]), bool(self.graph.succ[neuron_id]))
+        self._put_neuron(neuron_id, new)
+        self._retune([neuron_id])
+
+    def remove(self, neuron_ids: Iterable[int]) -> None:
+        for neuron_id in list(neuron_ids):
+            self.disconnect([*self.graph.in_edges(neuron_id), *self.graph.out_edges(neuron_id)])
+            self._put_neuron(neuron_id, None)
+
+    def check_connection(self, source: int, target: int) -> None:
+        """Raises the reason why this edge cannot be added, if there is one."""
+        if source == target:
+            raise InputError("A neuron cannot feed itself: that would make a cycle.")
+        rules.check_can_receive(self.neuron(target))
+        rules.check_can_send(self.neuron(source))
+        if self.graph.has_edge(source, target):
+            raise InputError(f"“{self.name(source)}” already feeds “{self.name(target)}”.")
+        if nx.has_path(self.graph, target, source):
+            raise InputError(
+                f"That would make a cycle: “{self.name(target)}” already leads to “{self.name(source)}”."
+            )
+
+    def connect(self, edges: Mapping[Link, Edge]) -> None:
+        """Adds all of these edges, or none of them."""
+        self._add_edges(edges)
+        self._retune({target for _, target in edges})
+
+    def disconnect(self, links: Iterable[Link]) -> None:
+        targets = set()
+        for link in list(links):
+            self._put_edge(link, None)
+            targets.add(link[1])
+        self._retune(targets)
+
+    def update_edge(self, link: Link, **changes: Any) -> None:
+        old = self.edge(link)
+        new = replace(old, **changes)
+        rules.check_edge(new)
+        self._put_edge(link, new)
+        if new.weight != old.weight and self.graph.nodes[link[1]]["gate"]:
+            self.update(link[1], gate="")
+
+    def insert(self, other: "Network") -> dict[int, int]:
+        """Adds a copy of another network. Returns the new id of each of its neurons."""
+        rules.check_size(len(self) + len(other), self.edge_count + other.edge_count)
+        ranked = sorted(other.neurons().items(), key=lambda item: (item[1].order, item[0]))
+        new_ids = {old_id: self.add(neuron) for old_id, neuron in ranked}
+        self.connect({(new_ids[s], new_ids[t]): edge for (s, t), edge in other.edges().items()})
+        return new_ids
+
+    def clear(self) -> None:
+        self.apply(Patch(dict.fromkeys(self.graph), dict.fromkeys(self.graph.edges)))
+
+    @contextmanager
+    def recording(self) -> Iterator[Patch]:
+        """Fills a patch that undoes whatever is changed meanwhile. An exception applies it."""
+        self._journal = undo = Patch()
+        try:
+            yield undo
+        except BaseException:
+            self._journal = None
+            self.apply(undo)
+            raise
+        finally:
+            self._journal = None
+
+    def current(self, patch: Patch) -> Patch:
+        """The present values of the things that a patch names."""
+        return Patch(
+            {i: self.neuron(i) if i in self else None for i in patch.neurons},
+            {link: self.edge(link) if self.graph.has_edge(*link) else None for link in patch.edges},
+        )
+
+    def apply(self, patch: Patch) -> None:
+        """Restores recorded values, unchecked."""
+        for neuron_id, neuron in patch.neurons.items():
+            if neuron is not None:
+                self._put_neuron(neuron_id, neuron)
+        for link, edge in patch.edges.items():
+            self._put_edge(link, edge)
+        for neuron_id, neuron in patch.neurons.items():
+            if neuron is None:
+                self._put_neuron(neuron_id, None)
+
+    def _add_edges(self, edges: Mapping[Link, Edge]) -> None:
+        added = [link for link in edges if not self.graph.has_edge(*link)]
+        rules.check_size(len(self), self.edge_count + len(added))
+        for edge in edges.values():
+            rules.check_edge(edge)
+        sources, targets = {s for s, _ in edges}, {t for _, t in edges}
+        if unknown := (sources | targets).difference(self.graph):
+            raise InputError(f"An edge names neuron {min(unknown)}, which does not exist.")
+        for source in sources:
+            rules.check_can_send(self.neuron(source))
+        for target in targets:
+            rules.check_can_receive(self.neuron(target))
+        # A cycle has to leave some target again, which spares the search while a network is built forwards.
+        if any(target in sources or self.graph.succ[target] for target in targets):
+            self._check_acyclic(added)
+        for link, edge in edges.items():
+            self._put_edge(link, edge)
+
+    def _check_acyclic(self, added: list[Link]) -> None:
+        self.graph.add_edges_from(added)
+        try:
+            if not nx.is_directed_acyclic_graph(self.graph):
+                knot = next(
+                    part
+                    for part in nx.strongly_connected_components(self.graph)
+                    if len(part) > 1 or self.graph.has_edge(min(part), min(part))
+                )
+                cycle = [step[0] for step in nx.find_cycle(self.graph.subgraph(knot))]
+                path = " → ".join(map(self.name, [*cycle[:8], cycle[0]]))
+                raise InputError(f"The edges make a cycle: {path}.", cycle)
+        finally:
+            self.graph.remove_edges_from(added)
+
+    def _retune(self, neuron_ids: Iterable[int]) -> None:
+        """Gives each gate the weights and threshold that suit its present wires."""
+        for neuron_id in neuron_ids:
+            neuron = self.neuron(neuron_id)
+            if not neuron.gate:
+                continue
+            gate, wires = GATES[neuron.gate], list(self.graph.in_edges(neuron_id))
+            for link in wires:
+                self._put_edge(link, replace(self.edge(link), weight=float(gate.weight)))
+            bias = float(-gate.threshold(len(wires), neuron.gate_count))
+            self._put_neuron(neuron_id, replace(neuron, bias=bias, has_bias=True, activation="step"))
+
+    def _put_neuron(self, neuron_id: int, neuron: Neuron | None) -> None:
+        exists = neuron_id in self
+        if self._journal is not None and neuron_id not in self._journal.neurons:
+            self._journal.neurons[neuron_id] = self.neuron(neuron_id) if exists else None
+        if neuron is not None:
+            self.graph.add_node(neuron_id, **asdict(neuron))
+            self.next_id = max(self.next_id, neuron_id + 1)
+        elif exists:
+            self.graph.remove_node(neuron_id)
+
+    def _put_edge(self, link: Link, edge: Edge | None) -> None:
+        exists = self.graph.has_edge(*link)
+        if self._journal is not None and link not in self._journal.edges:
+            self._journal.edges[link] = self.edge(link) if exists else None
+        if edge is not None:
+            self.graph.add_edge(*link, weight=edge.weight, frozen=edge.frozen)
+        elif exists:
+            self.graph.remove_edge(*link)
+        self.edge_count += (edge is not None) - exists

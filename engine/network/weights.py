@@ -1,0 +1,43 @@
+"""Seeded starting weights."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network.parts import Edge, Link
+
+RECTIFIERS = ("relu", "leaky_relu")
+
+
+def randomise(network: Network, seed: int, draw: int = 0, links: Iterable[Link] | None = None) -> None:
+    """Draws new weights for the given edges, or for all of them, with biases back at 0. Frozen values stay.
+
+    The draw is uniform: He's range into a rectifier, and Glorot's elsewhere.
+    """
+    graph = network.graph
+    chosen = sorted(graph.edges if links is None else links)
+    units = np.random.default_rng([seed, draw]).uniform(-1, 1, len(chosen))
+    for (source, target), unit in zip(chosen, units.tolist(), strict=True):
+        if graph.edges[source, target]["frozen"]:
+            continue
+        is_rectifier = graph.nodes[target]["activation"] in RECTIFIERS
+        fan = len(graph.pred[target]) + (0 if is_rectifier else len(graph.succ[source]))
+        network.update_edge((source, target), weight=unit * math.sqrt(6 / fan))
+    if links is None:
+        for neuron_id, neuron in network.neurons().items():
+            if not neuron.bias_frozen:
+                network.update(neuron_id, bias=0.0)
+
+
+def wire(network: Network, links: Iterable[Link], seed: int) -> list[Link]:
+    """Adds those edges that are missing: weight 1 into a step neuron, a seeded random one elsewhere."""
+    graph = network.graph
+    added = [link for link in links if not graph.has_edge(*link)]
+    network.connect(dict.fromkeys(added, Edge(1.0)))
+    smooth = [link for link in added if graph.nodes[link[1]]["activation"] != "step"]
+    if smooth:
+        source, target = min(smooth)
+        randomise(network, seed, draw=(source << 32) + target, links=smooth)
+    return added
