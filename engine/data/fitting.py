@@ -1,0 +1,106 @@
+"""Working out an encoding. Every statistic comes from the training rows alone."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.encoding import Feature, Source, Target, Term, feature_values
+from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.table import Column
+
+MOST_CLASS_INPUTS = 20
+RARE_SHARE = 0.005
+CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+
+
+def fit_source(dataset: Dataset, column: Column) -> Source:
+    known = column.values[(dataset.parts == Part.TRAINING) & ~column.missing]
+    if column.is_numeric:
+        fill = float(np.median(known)) if len(known) else 0.0
+        return Source(column.name, "date" if column.type == "date" else "number", fill)
+    classes = tuple(column.classes[code] for code in np.unique(known))
+    seen = set(classes)
+    spellings = {spelling: name for spelling, name in column.spellings.items() if name in seen}
+    return Source(column.name, "category", classes=classes, spellings=spellings)
+
+
+def plain_feature(column: str) -> Feature:
+    return Feature(column, (Term(column),))
+
+
+def indicator(column: str, class_name: str) -> Feature:
+    return Feature(f"{column}={class_name}", (Term(column, "is", classes=(class_name,)),))
+
+
+def column_features(dataset: Dataset, column: Column) -> list[Feature]:
+    """The unscaled inputs that stand for a column."""
+    training = dataset.parts == Part.TRAINING
+    known = column.values[training & ~column.missing]
+    if column.type == "number":
+        return [plain_feature(column.name)]
+    if column.type == "date":
+        return [plain_feature(column.name), *_cycles(column.name, known)]
+    codes, counts = np.unique(known, return_counts=True)
+    names = [column.classes[code] for code in codes]
+    if len(names) == 2 and len(known) == training.sum():
+        return [indicator(column.name, names[1])]
+    commonest = np.argsort(-counts, kind="stable")[:MOST_CLASS_INPUTS]
+    common = {names[position] for position in commonest if counts[position] >= RARE_SHARE * len(known)}
+    rare = tuple(name for name in names if name not in common)
+    if len(rare) < 2:
+        return [indicator(column.name, name) for name in names]
+    pooled = Feature(f"{column.name}=(rare)", (Term(column.name, "is", classes=rare),))
+    return [*(indicator(column.name, name) for name in names if name in common), pooled]
+
+
+def _cycles(name: str, days: Floats) -> list[Feature]:
+    """A sine and a cosine for each cycle that the dates cover and are fine enough to show."""
+    distinct = np.unique(days)
+    if len(distinct) < 3:
+        return []
+    span, finest = distinct[-1] - distinct[0], np.diff(distinct).min()
+    return [
+        Feature(f"{name} ({cycle} {function})", (Term(name, function, divisor=length / math.tau),))
+        for cycle, length in CYCLES.items()
+        if span >= 0.9 * length and finest <= length / 2
+        for function in ("sin", "cos")
+    ]
+
+
+def standardise(dataset: Dataset, feature: Feature, sources: Mapping[str, Source]) -> Feature:
+    """The feature scaled to mean 0 and deviation 1. Values that are all 0 or 1 are left as they are."""
+    bare = unscaled(feature)
+    if all(term.function == "is" for term in feature.terms):
+        return bare
+    cells, _ = match([sources[term.column] for term in feature.terms], dataset.table)
+    values = feature_values(bare, sources, take(cells, dataset.rows(Part.TRAINING)))
+    center, scale = _center_and_scale(values)
+    return replace(bare, center=center, scale=scale)
+
+
+def unscaled(feature: Feature) -> Feature:
+    return replace(feature, center=0.0, scale=1.0)
+
+
+def fit_target(dataset: Dataset, name: str, scaled: bool) -> Target:
+    column = dataset.table.column(name)
+    if dataset.is_truth_table:
+        return Target(column.name, ("0", "1"))
+    if dataset.task == "classification":
+        return Target(column.name, column.as_category().classes)
+    center, scale = _center_and_scale(column.values[dataset.rows(Part.TRAINING)]) if scaled else (0.0, 1.0)
+    return Target(column.name, center=center, scale=scale)
+
+
+def _center_and_scale(values: Floats) -> tuple[float, float]:
+    if np.all((values == 0) | (values == 1)):
+        return 0.0, 1.0
+    if values.min() == values.max():
+        return float(values[0]), 1.0
+    # Squares of very large or very small numbers would leave float64's range.
+    unit = 2.0 ** math.floor(math.log2(np.abs(values).max()))
+    return float((values / unit).mean() * unit), float((values / unit).std() * unit)

@@ -1,0 +1,123 @@
+"""A table of typed columns. Tables are immutable: a change makes a new one."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from neuroloom.engine.arrays import Bools
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.words import quoted
+
+ColumnType = Literal["number", "category", "date", "text"]
+MISSING_CODE = -1
+
+
+class ReadOptions(Struct, frozen=True, omit_defaults=True):
+    """How to read a file. Whatever is left at None is guessed."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    day_first: bool | None = None
+    types: dict[str, ColumnType] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    type: ColumnType
+    values: NDArray[Any]
+    """Numbers, and dates as days since 1970: float64, NaN where missing.
+    Categories and text: int32 positions in `classes`, `MISSING_CODE` where missing."""
+    classes: tuple[str, ...] = ()
+    """In the order of `sort_classes`."""
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """The class behind each other spelling that the file used."""
+    numerals: Mapping[float, str] = field(default_factory=dict)
+    """How the file spelled each value of a number column that has few of them."""
+    left_out: str = ""
+    """Why the column is not an input unless the user asks for it."""
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.type in ("number", "date")
+
+    @property
+    def missing(self) -> Bools:
+        mask: Bools = np.isnan(self.values) if self.is_numeric else self.values == MISSING_CODE
+        return mask
+
+    def as_category(self) -> "Column":
+        """The same cells as classes, spelled as in the file."""
+        if not self.is_numeric:
+            return self
+        distinct = np.unique(self.values[~self.missing])
+        codes = np.where(self.missing, MISSING_CODE, np.searchsorted(distinct, self.values))
+        classes = tuple(self.numerals.get(value) or self.spell(value) for value in distinct.tolist())
+        return replace(self, type="category", values=codes.astype(np.int32), classes=classes)
+
+    def spell(self, value: float) -> str:
+        """One of `values` as text; empty where missing."""
+        if not self.is_numeric:
+            return "" if value == MISSING_CODE else self.classes[int(value)]
+        if math.isnan(value):
+            return ""
+        if self.type == "date":
+            moment = np.datetime64(round(value * 86_400), "s")
+            return str(moment).removesuffix("T00:00:00").replace("T", " ")
+        return repr(float(value)).removesuffix(".0")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    columns: tuple[Column, ...]
+    notes: tuple[str, ...] = ()
+    """Everything that was guessed, skipped or merged, as sentences."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """How it was read, with the guesses filled in."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0].values)
+
+    def find(self, name: str) -> Column | None:
+        """The column of exactly this name, or else the only one that differs by case or spacing."""
+        alike = [column for column in self.columns if text_key(column.name) == text_key(name)]
+        exact = [column for column in alike if column.name == name]
+        return (exact or alike)[0] if exact or len(alike) == 1 else None
+
+    def column(self, name: str) -> Column:
+        found = self.find(name)
+        if found is None:
+            names = quoted((column.name for column in self.columns), most=12)
+            raise InputError(f"{self.name} has no column “{name}”. Its columns are {names}.")
+        return found
+
+
+def text_key(text: str) -> str:
+    """What is left of a name once letter case and stray spaces are set aside."""
+    return " ".join(text.split()).casefold()
+
+
+def as_number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def sort_classes(classes: Iterable[str]) -> tuple[str, ...]:
+    """By value when all are numerals, and as text otherwise."""
+    names = sorted(classes)
+    if all(as_number(name) is not None for name in names):
+        names.sort(key=float)
+    return tuple(names)

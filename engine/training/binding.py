@@ -1,0 +1,224 @@
+"""Tying a project's input and output neurons to the columns of its data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from neuroloom.engine.data import fitting
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.encoding import Feature, Output, Source, Target
+from neuroloom.engine.data.matching import class_key
+from neuroloom.engine.data.table import Column, Table
+from neuroloom.engine.project import Project
+
+
+def input_choices(dataset: Dataset, names: Sequence[str] | None = None) -> list[Feature]:
+    """The unscaled features of the named columns, or of all that are in use."""
+    columns = map(dataset.table.column, dataset.inputs if names is None else names)
+    return [feature for column in columns for feature in fitting.column_features(dataset, column)]
+
+
+def output_choices(dataset: Dataset, *, share: bool = True) -> list[Output]:
+    """What outputs can stand for. With `share`, two classes get a single one, for the later class."""
+    choices = []
+    for name in dataset.targets:
+        classes = fitting.fit_target(dataset, name, scaled=False).classes
+        chosen = classes[1:] if share and len(classes) == 2 else classes
+        choices += [Output(name, class_name) for class_name in chosen] or [Output(name)]
+    return choices
+
+
+def output_label(dataset: Dataset, output: Output) -> str:
+    bare = output.class_name is None or dataset.is_truth_table
+    return output.target if bare else f"{output.target}={output.class_name}"
+
+
+def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
+    """Binds input neurons. They are scaled only where that cannot change a typed or trained network."""
+    dataset, encoding = _data(project), project.encoding
+    sources, inputs = dict(encoding.sources), dict(encoding.inputs)
+    for neuron_id, feature in features.items():
+        for term in feature.terms:
+            known = sources.get(term.column)
+            if known is None or (known.type == "category") != (term.function == "is"):
+                column = dataset.table.column(term.column)
+                sources[term.column] = fitting.fit_source(
+                    dataset, column.as_category() if term.classes else column
+                )
+        # A trained network's scaled inputs are joined by scaled ones.
+        scaled = _scales(project) or any(other.is_scaled for other in encoding.inputs.values())
+        inputs[neuron_id] = fitting.standardise(dataset, feature, sources) if scaled else feature
+    project.encoding = replace(encoding, sources=sources, inputs=inputs)
+
+
+def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
+    dataset, encoding = _data(project), project.encoding
+    targets = dict(encoding.targets)
+    for neuron_id, output in outputs.items():
+        if output.target not in targets:
+            neuron = project.network.neuron(neuron_id)
+            target = fitting.fit_target(
+                dataset, output.target, _scales(project) and neuron.activation == "identity"
+            )
+            targets[output.target] = replace(
+                target, signed=bool(target.classes) and neuron.activation == "tanh"
+            )
+    project.encoding = replace(encoding, targets=targets, outputs=encoding.outputs | dict(outputs))
+
+
+def bind_by_label(project: Project) -> None:
+    """Keeps each binding that the data can serve, and binds other neurons by their labels."""
+    dataset, network, encoding = _data(project), project.network, project.encoding
+    sources = {name: source for name, source in encoding.sources.items() if _serves(dataset, source)}
+    targets = {name: target for name, target in encoding.targets.items() if _predicts(dataset, target)}
+    project.encoding = replace(
+        encoding,
+        sources=sources,
+        targets=targets,
+        inputs={
+            i: feature
+            for i, feature in encoding.inputs.items()
+            if i in network and all(term.column in sources for term in feature.terms)
+        },
+        outputs={
+            i: output for i, output in encoding.outputs.items() if i in network and output.target in targets
+        },
+    )
+    features = {i: _labelled_feature(dataset, network.name(i)) for i in unbound_inputs(project)}
+    bind_inputs(project, {i: feature for i, feature in features.items() if feature})
+    outputs = {i: _labelled_output(dataset, network.name(i)) for i in unbound_outputs(project)}
+    bind_outputs(project, {i: output for i, output in outputs.items() if output})
+    if not project.weights_matter:
+        refit(project)
+
+
+def free_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Output]]:
+    """For each unbound neuron, the next column or class that has no neuron yet."""
+    dataset, network, encoding = _data(project), project.network, project.encoding
+    taken_terms = {encoding.inputs[i].terms for i in network.inputs if i in encoding.inputs}
+    free_features = [feature for feature in input_choices(dataset) if feature.terms not in taken_terms]
+    features = dict(zip(unbound_inputs(project), free_features, strict=False))
+    taken = {encoding.outputs.get(i) for i in network.outputs}
+    choices = output_choices(dataset, share=len(network.outputs) <= len(dataset.targets))
+    return features, dict(zip(unbound_outputs(project), (c for c in choices if c not in taken), strict=False))
+
+
+def bind_in_order(project: Project) -> None:
+    """Applies `free_bindings`, and names the neurons after them."""
+    dataset, network = _data(project), project.network
+    features, outputs = free_bindings(project)
+    bind_inputs(project, features)
+    bind_outputs(project, outputs)
+    for neuron_id, feature in features.items():
+        network.update(neuron_id, label=feature.label)
+    for neuron_id, output in outputs.items():
+        network.update(neuron_id, label=output_label(dataset, output))
+
+
+def refit(project: Project, *, keep_scaled: bool = False) -> None:
+    """Fits fills and scaling anew to the training rows, as the settings ask. The weights stay."""
+    dataset, encoding = _data(project), project.encoding
+    scaled = project.settings.scale == "standard" and not dataset.is_truth_table
+    sources = dict(encoding.sources)
+    if not keep_scaled:
+        for name, source in encoding.sources.items():
+            column = dataset.table.column(name)
+            fitted = fitting.fit_source(
+                dataset, column.as_category() if source.type == "category" else column
+            )
+            sources[name] = replace(fitted, name=name)
+    inputs, targets = dict(encoding.inputs), dict(encoding.targets)
+    for neuron_id, feature in encoding.inputs.items():
+        if not (keep_scaled and feature.is_scaled):
+            inputs[neuron_id] = (
+                fitting.standardise(dataset, feature, sources) if scaled else fitting.unscaled(feature)
+            )
+    for name, target in encoding.targets.items():
+        if not target.classes and not (keep_scaled and (target.center, target.scale) != (0, 1)):
+            fitted_target = fitting.fit_target(dataset, name, scaled and _is_linear(project, name))
+            targets[name] = replace(fitted_target, name=name)
+    project.encoding = replace(encoding, sources=sources, inputs=inputs, targets=targets)
+
+
+def unbound_inputs(project: Project) -> list[int]:
+    return [i for i in project.network.inputs if i not in project.encoding.inputs]
+
+
+def unbound_outputs(project: Project) -> list[int]:
+    return [i for i in project.network.outputs if i not in project.encoding.outputs]
+
+
+def _data(project: Project) -> Dataset:
+    assert project.data is not None
+    return project.data
+
+
+def _scales(project: Project) -> bool:
+    return (
+        project.settings.scale == "standard"
+        and not project.weights_matter
+        and not _data(project).is_truth_table
+    )
+
+
+def _is_linear(project: Project, target: str) -> bool:
+    """A bounded output could not reach a standardised target."""
+    network = project.network
+    members = [
+        i for i, output in project.encoding.outputs.items() if output.target == target and i in network
+    ]
+    return all(network.neuron(i).activation == "identity" for i in members)
+
+
+def _serves(dataset: Dataset, source: Source) -> bool:
+    column = dataset.table.find(source.name)
+    return (
+        column is not None
+        and column.name not in dataset.targets
+        and (column.is_numeric or source.type == "category")
+    )
+
+
+def _predicts(dataset: Dataset, target: Target) -> bool:
+    column = dataset.table.find(target.name)
+    if column is None or column.name not in dataset.targets:
+        return False
+    classes = fitting.fit_target(dataset, column.name, scaled=False).classes
+    return bool(classes) == bool(target.classes) and set(map(class_key, classes)) <= set(
+        map(class_key, target.classes)
+    )
+
+
+def _readings(table: Table, label: str) -> Iterator[tuple[Column, str | None]]:
+    """The ways to read a label as `column` or `column=class`. Either part may itself hold an equals sign."""
+    if column := table.find(label):
+        yield column, None
+    for position, character in enumerate(label):
+        if character == "=" and (column := table.find(label[:position])):
+            classes = {class_key(name): name for name in column.as_category().classes}
+            if (name := classes.get(class_key(label[position + 1 :]))) is not None:
+                yield column, name
+
+
+def _labelled_feature(dataset: Dataset, label: str) -> Feature | None:
+    for column, class_name in _readings(dataset.table, label):
+        if column.name in dataset.targets:
+            continue
+        if class_name is not None:
+            return fitting.indicator(column.name, class_name)
+        if column.is_numeric:
+            return fitting.plain_feature(column.name)
+        if len(column.classes) == 2:
+            return fitting.indicator(column.name, column.classes[1])
+    return None
+
+
+def _labelled_output(dataset: Dataset, label: str) -> Output | None:
+    for column, class_name in _readings(dataset.table, label):
+        if column.name in dataset.targets:
+            classes = fitting.fit_target(dataset, column.name, scaled=False).classes
+            if class_name is None and len(classes) in (0, 2):
+                return Output(column.name, classes[1] if classes else None)
+            if class_name in classes:
+                return Output(column.name, class_name)
+    return None

@@ -1,0 +1,70 @@
+"""How well a model does on some rows, in the table's own terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.matching import class_codes, match, take
+from neuroloom.engine.model import Model
+from neuroloom.engine.words import short_number
+
+
+@dataclass(frozen=True)
+class Score:
+    rows: int
+    right: int | None = None
+    """Classification: the rows with every target right."""
+    r2: float | None = None
+    """Regression: the mean over the targets. None where a target does not vary in these rows."""
+
+    @property
+    def value(self) -> float | None:
+        """The accuracy or R²."""
+        return self.r2 if self.right is None else self.right / self.rows
+
+    def __str__(self) -> str:
+        if self.right is not None:
+            return f"{self.right / self.rows:.1%} ({self.right:,} of {self.rows:,})"
+        return "R² undefined" if self.r2 is None else f"R² {short_number(self.r2)}"
+
+
+def actual_values(model: Model, dataset: Dataset, rows: Ints) -> list[Floats]:
+    """For each head, the rows' true numbers or class positions; NaN where the table has none."""
+    actual = []
+    for head in model.heads:
+        column = dataset.table.column(head.target.name)
+        values = class_codes(column, head.target.classes) if head.target.classes else column.values
+        actual.append(np.where(column.missing[rows], np.nan, values[rows]))
+    return actual
+
+
+def mistakes(predicted: list[Floats], actual: list[Floats]) -> Bools:
+    """The rows in which a classifier gets any target wrong."""
+    wrong = [
+        (p.argmax(axis=1) != truth) & ~np.isnan(truth) for p, truth in zip(predicted, actual, strict=True)
+    ]
+    rows: Bools = np.logical_or.reduce(wrong)
+    return rows
+
+
+def score_predictions(model: Model, predicted: list[Floats], actual: list[Floats]) -> Score | None:
+    """None for no rows."""
+    rows = len(actual[0])
+    if not rows:
+        return None
+    if model.classifies:
+        return Score(rows, right=rows - int(mistakes(predicted, actual).sum()))
+    with np.errstate(all="ignore"):
+        shares = [
+            np.mean((p[:, 0] - truth) ** 2) / truth.var() for p, truth in zip(predicted, actual, strict=True)
+        ]
+    r2 = 1 - float(np.mean(shares))
+    varies = all(truth.min() < truth.max() for truth in actual)
+    return Score(rows, r2=r2 if varies and np.isfinite(r2) else None)
+
+
+def score(model: Model, dataset: Dataset, rows: Ints) -> Score | None:
+    cells, _ = match(model.sources.values(), dataset.table)
+    return score_predictions(model, model.predict(take(cells, rows)), actual_values(model, dataset, rows))

@@ -1,0 +1,56 @@
+"""From a project to a trainer, and its results back into the project."""
+
+from dataclasses import replace as replace_field
+
+import numpy as np
+from msgspec.structs import replace
+
+from neuroloom.engine.compute.plan import Plan, write_parameters
+from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.model import make_model
+from neuroloom.engine.project import Project, Weights
+from neuroloom.engine.training.job import Job, examples
+from neuroloom.engine.training.problems import find_problems, loss_name, project_loss
+from neuroloom.engine.training.state import TrainingState
+
+
+def training_encoding(project: Project) -> Encoding:
+    """The encoding that training leaves: hinge loss and tanh outputs aim at ±1, all others at 0 and 1."""
+    network, encoding = project.network, project.encoding
+    targets = {}
+    for name, target in encoding.targets.items():
+        members = [i for i in network.outputs if i in encoding.outputs and encoding.outputs[i].target == name]
+        signed = loss_name(project) == "hinge" or all(network.neuron(i).activation == "tanh" for i in members)
+        targets[name] = replace(target, signed=signed and bool(target.classes))
+    return encoding if targets == encoding.targets else replace(encoding, targets=targets)
+
+
+def make_job(project: Project, plan: Plan | None = None) -> Job:
+    """Raises the first problem that blocks training."""
+    for problem in find_problems(project):
+        if problem.blocks:
+            raise InputError(problem.message, problem.neurons)
+    dataset, loss = project.data, project_loss(project)
+    assert dataset is not None and loss is not None
+    model = make_model(project.network, training_encoding(project), plan)
+    with np.errstate(all="ignore"):
+        training, validation = (
+            examples(model, dataset, dataset.rows(part)) for part in (Part.TRAINING, Part.VALIDATION)
+        )
+    if loss_name(project) == "cross-entropy" and ((training.targets < 0) | (training.targets > 1)).any():
+        raise InputError("Cross-entropy needs classes, or targets between 0 and 1. Use squared error (mse).")
+    return Job(model.plan, model.parameters, loss, project.settings, training, validation)
+
+
+def store(project: Project, plan: Plan, state: TrainingState) -> None:
+    """Writes a trainer's weights and progress into the project that it started from."""
+    assert state.parameters is not None
+    graph = project.network.graph
+    if project.start_weights is None:
+        edges = {(source, target): weight for source, target, weight in graph.edges(data="weight")}
+        project.start_weights = Weights(edges, dict(graph.nodes(data="bias")), project.weights_matter)
+    write_parameters(project.network, plan, state.parameters)
+    project.encoding, project.weights_matter = training_encoding(project), True
+    project.training = replace_field(state, parameters=None)  # The graph is the truth for resting weights.

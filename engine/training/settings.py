@@ -1,0 +1,71 @@
+"""Everything that shapes a training run."""
+
+import math
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from neuroloom.engine.compute.losses import LOSS_TITLES
+from neuroloom.engine.compute.optimisers import OPTIMISERS
+from neuroloom.engine.errors import InputError
+
+ALL_ROWS = 0
+MAX_COUNT = 1_000_000_000
+MAX_SEED = 2**32 - 1
+MAX_FACTOR = 1e30
+
+
+class Settings(Struct, frozen=True):
+    loss: str = "auto"
+    """"auto" is cross-entropy for classes where the outputs allow it, and squared error otherwise."""
+    optimizer: str = "adam"
+    learning_rate: float = 0.01
+    batch_size: int = 32
+    """`ALL_ROWS` for full-batch training."""
+    l1: float = 0.0
+    l2: float = 0.0
+    dropout: float = 0.0
+    epochs: int = 1000
+    """The most that one run adds."""
+    patience: int = 50
+    """Epochs without validation gain before stopping. Like the two below, 0 turns it off."""
+    target_loss: float = 0.0
+    gradient_tolerance: float = 1e-6
+    seed: int = 0
+    validation: float = 0.15
+    test: float = 0.2
+    scale: Literal["standard", "none"] = "standard"
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            words = name.replace("_", " ")
+            if isinstance(value, float) and not math.isfinite(value):
+                raise InputError(f"The {words} must be a finite number, not {value}.")
+            most = {"seed": MAX_SEED}.get(name, MAX_COUNT if isinstance(value, int) else MAX_FACTOR)
+            if not isinstance(value, str) and not 0 <= value <= most:
+                raise InputError(f"The {words} must lie between 0 and {most:,}, not {value}.")
+        if self.loss != "auto" and self.loss not in LOSS_TITLES:
+            raise InputError(f"There is no loss “{self.loss}”; use {', '.join(LOSS_TITLES)}.")
+        if self.optimizer not in OPTIMISERS:
+            raise InputError(f"There is no optimizer “{self.optimizer}”; use {', '.join(OPTIMISERS)}.")
+        if self.learning_rate == 0:
+            raise InputError("The learning rate must be above 0.")
+        if self.dropout >= 1:
+            raise InputError("The dropout must be below 1.")
+        if self.validation + self.test >= 1:
+            raise InputError(
+                "The validation and test shares must add up to less than 1, to leave training rows."
+            )
+
+    def changed(self, **changes: Any) -> "Settings":
+        """A checked copy. A new optimiser brings its usual rate, unless one is given."""
+        optimizer = changes.get("optimizer", self.optimizer)
+        if optimizer != self.optimizer and optimizer in OPTIMISERS:
+            changes.setdefault("learning_rate", OPTIMISERS[optimizer].usual_rate)
+        return Settings(**asdict(self) | changes)
+
+    def textbook(self) -> "Settings":
+        """Exactly w ← w − α·∂C/∂w on the whole training set."""
+        plain = self.changed(optimizer="sgd")
+        return replace(plain, batch_size=ALL_ROWS, l1=0.0, l2=0.0, dropout=0.0, patience=0, scale="none")

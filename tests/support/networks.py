@@ -1,0 +1,32 @@
+"""Random networks with skips, sparse links, mixed activations and outputs that feed other neurons."""
+
+import numpy as np
+
+from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network.parts import Edge, Neuron
+
+SMOOTH = ("identity", "sigmoid", "tanh", "relu", "leaky_relu")
+
+
+def random_network(seed, activations=SMOOTH, output_activation=None, inputs=3, outputs=3):
+    """Inputs are x1, x2, ... and outputs y1, y2, ... Ids do not follow the topological order."""
+    draws = np.random.default_rng(seed)
+    network = Network()
+    input_ids = [network.add(Neuron("input", f"x{n + 1}")) for n in range(inputs)]
+
+    def add(kind, label, activation=None):
+        activation = activation or str(draws.choice(activations))
+        return network.add(Neuron(kind, label, activation, bias=float(draws.normal())))
+
+    later = [add("hidden", f"h{n + 1}") for n in range(draws.integers(0, 8))]
+    later += [add("output", f"y{n + 1}", output_activation) for n in range(outputs)]
+    order = input_ids + [int(i) for i in draws.permutation(later)]
+    network.connect(
+        {
+            (source, target): Edge(float(draws.normal()))
+            for position, target in enumerate(order[inputs:], inputs)
+            for source in order[:position]
+            if draws.random() < 0.6 and network.neuron(source).activation != "softmax"
+        }
+    )
+    return network
