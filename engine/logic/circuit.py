@@ -1,0 +1,110 @@
+"""Threshold circuits in integers, and their drawing as a network.
+
+A *signal* is an input or a gate. Signals are numbered with the inputs first, then the gates in order.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Ints
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.describe import inequality
+from neuroloom.engine.logic.truth import TruthTable
+from neuroloom.engine.network import rules
+from neuroloom.engine.network.gates import GATES
+from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network.layout import tidy
+from neuroloom.engine.network.parts import Edge, Neuron
+
+
+class Unit(NamedTuple):
+    """One gate: it fires when the weighted sum of some earlier signals reaches the threshold."""
+
+    weights: Mapping[int, int]
+    threshold: int
+    output: int | None = None
+    """Which output it is, if any."""
+
+    def fires(self, signals: Sequence[Ints] | Ints) -> Ints:
+        """`signals` is [signals, rows]."""
+        sums = np.zeros(len(signals[0]) if len(signals) else 1, np.int64)
+        for signal, weight in self.weights.items():
+            sums += np.int64(weight) * signals[signal]
+        return (sums >= self.threshold).astype(np.int8)
+
+
+@dataclass(frozen=True)
+class Circuit:
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    gates: tuple[Unit, ...]
+
+    def truth_table(self) -> TruthTable:
+        signals = list(truth.patterns(len(self.inputs)).T.astype(np.int8, order="C"))
+        values = np.empty((2 ** len(self.inputs), len(self.outputs)), np.int8)
+        for gate in self.gates:
+            signals.append(gate.fires(signals))
+            if gate.output is not None:
+                values[:, gate.output] = signals[-1]
+        return TruthTable(self.inputs, self.outputs, values)
+
+    @property
+    def has_skips(self) -> bool:
+        """Whether some wire passes over a layer."""
+        depths = [0] * len(self.inputs)
+        for gate in self.gates:
+            feeding = {depths[signal] for signal in gate.weights}
+            if len(feeding) > 1:
+                return True
+            depths.append(1 + max(feeding, default=0))
+        return False
+
+    def names(self) -> list[str]:
+        """Of every signal."""
+        taken = {*self.inputs, *self.outputs}
+        spare = (name for number in itertools.count(1) if (name := f"g{number}") not in taken)
+        return [
+            *self.inputs,
+            *(next(spare) if g.output is None else self.outputs[g.output] for g in self.gates),
+        ]
+
+    def equations(self) -> list[str]:
+        """'y = [a + b − 2g1 ≥ 1]' for each gate."""
+        names = self.names()
+        return [
+            f"{name} = [{inequality([(names[s], w) for s, w in sorted(gate.weights.items())], gate.threshold)}]"
+            for name, gate in zip(names[len(self.inputs) :], self.gates, strict=True)
+        ]
+
+    def network(self) -> Network:
+        """Laid out. A neuron's id is its signal number."""
+        rules.check_size(len(self.inputs) + len(self.gates), sum(len(gate.weights) for gate in self.gates))
+        names, edges = self.names(), {}
+        neurons = {n: Neuron("input", name, order=n) for n, name in enumerate(self.inputs)}
+        for signal, gate in enumerate(self.gates, len(self.inputs)):
+            neurons[signal] = Neuron(
+                "hidden" if gate.output is None else "output",
+                names[signal],
+                "step",
+                bias=float(-gate.threshold),
+                order=signal if gate.output is None else gate.output,
+                gate=_palette_gate(gate),
+            )
+            edges.update({(source, signal): Edge(float(weight)) for source, weight in gate.weights.items()})
+        network = Network.of(neurons, edges)
+        tidy(network)
+        return network
+
+
+def _palette_gate(unit: Unit) -> str:
+    """The gate that has just these numbers, so that it stays that gate when the user adds a wire."""
+    wires = len(unit.weights)
+    for key in ("and", "or", "nand", "nor", "majority") if wires > 1 else ("not",):
+        gate = GATES[key]
+        if set(unit.weights.values()) == {gate.weight} and unit.threshold == gate.threshold(wires, 0):
+            return key
+    return ""

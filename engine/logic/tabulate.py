@@ -1,0 +1,115 @@
+"""What a model does for every pattern of 0 and 1."""
+
+import csv
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute.passes import Signals, forward
+from neuroloom.engine.data.encoding import Cells, Source
+from neuroloom.engine.data.table import MISSING_CODE, text_key
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.truth import TruthTable
+from neuroloom.engine.model import Head, Model
+from neuroloom.engine.project import Project
+
+TRUE_WORDS = frozenset({"1", "1.0", "true", "t", "yes", "y", "on", "high", "h"})
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulation:
+    model: Model
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    values: Floats
+    """[rows, outputs]: the position of the predicted class, or the number predicted."""
+
+    def spell(self, row: int, output: int) -> str:
+        value, classes = float(self.values[row, output]), self.model.heads[output].target.classes
+        return classes[int(value)] if len(classes) > 2 else repr(value + 0.0).removesuffix(".0")
+
+    def truth_table(self) -> TruthTable:
+        """A number counts as 1 from the middle of its range: 0 for tanh, and 0.5 otherwise."""
+        for head in self.model.heads:
+            if len(head.target.classes) > 2:
+                raise InputError(f"“{head.target.name}” has over two classes, so it is not true or false.")
+        middles = [0.0 if _is_plain_tanh(self.model, head) else 0.5 for head in self.model.heads]
+        return TruthTable(self.inputs, self.outputs, (self.values >= middles).astype(np.int8))
+
+
+def tabulate(model: Model) -> Tabulation:
+    inputs = input_names(model)
+    predictions = model.predict(_cells(model, truth.patterns(len(inputs))))
+    if not all(np.isfinite(shares).all() for shares in predictions):
+        raise InputError("The weights are so large that the network's sums overflow.")
+    columns = [shares.argmax(axis=1) if shares.shape[1] > 1 else shares[:, 0] for shares in predictions]
+    outputs = tuple(_bit_name(head.target.name, head.target.classes) for head in model.heads)
+    return Tabulation(model, inputs, outputs, np.column_stack(columns).astype(np.float64))
+
+
+def input_names(model: Model) -> tuple[str, ...]:
+    for source in model.sources.values():
+        if len(source.classes) > 2:
+            raise InputError(f"A truth table needs inputs of 0 or 1, and “{source.name}” has more classes.")
+    return tuple(_bit_name(source.name, source.classes) for source in model.sources.values())
+
+
+def neuron_signals(model: Model, patterns: Ints) -> Signals:
+    """Every neuron's sum and output for these patterns, by `model.plan.slot_of`."""
+    with np.errstate(all="ignore"):
+        return forward(model.plan, model.parameters, model.encode(_cells(model, patterns)))
+
+
+def truth_table_csv(project: Project, *, hidden: bool = False) -> str:
+    """The inputs, then the outputs. With `hidden`, each hidden neuron's Σ w·a and output come between."""
+    model = project.model()
+    table, plan = tabulate(model), model.plan
+    patterns = truth.patterns(len(table.inputs))
+    shown = [plan.neuron_ids[slot] for slot in plan.hidden] if hidden else []
+    titles = [title for i in shown for title in (f"Σ {project.network.name(i)}", project.network.name(i))]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*table.inputs, *titles, *table.outputs])
+    for rows in np.array_split(np.arange(len(patterns)), 1 + len(patterns) // 1024):
+        inner = hidden_values(model, patterns[rows], shown).tolist()
+        for row, values in zip(rows.tolist(), inner, strict=True):
+            outputs = [table.spell(row, output) for output in range(len(table.outputs))]
+            writer.writerow([*patterns[row].tolist(), *(f"{value:.12g}" for value in values), *outputs])
+    return text.getvalue()
+
+
+def hidden_values(model: Model, patterns: Ints, neuron_ids: list[int]) -> Floats:
+    """[rows, 2 × neurons]: each neuron's Σ w·a, which is what meets its threshold, then its output."""
+    values = np.empty((len(patterns), 2 * len(neuron_ids)))
+    if neuron_ids:
+        plan, signals = model.plan, neuron_signals(model, patterns)
+        slots = [plan.slot_of[i] for i in neuron_ids]
+        values[:, 0::2] = signals.sums[:, slots] - model.parameters[[plan.bias_index(i) for i in neuron_ids]]
+        values[:, 1::2] = signals.outputs[:, slots]
+    return np.round(values, 12) + 0.0
+
+
+def _cells(model: Model, patterns: Ints) -> Cells:
+    return {name: _cell(source, patterns[:, n]) for n, (name, source) in enumerate(model.sources.items())}
+
+
+def _cell(source: Source, bits: Ints) -> Floats | Ints:
+    if source.type != "category":
+        return bits.astype(np.float64)
+    return bits if len(source.classes) == 2 else np.where(bits, 0, MISSING_CODE)
+
+
+def _bit_name(name: str, classes: tuple[str, ...]) -> str:
+    """Says which class 1 stands for, unless that is plain."""
+    return (
+        name if len(classes) not in (1, 2) or text_key(classes[-1]) in TRUE_WORDS else f"{name}={classes[-1]}"
+    )
+
+
+def _is_plain_tanh(model: Model, head: Head) -> bool:
+    slot = model.plan.outputs[head.positions[0]]
+    runs = (run for generation in model.plan.generations for run in generation.activations)
+    return not head.target.classes and any(name == "tanh" and s.start <= slot < s.stop for name, s in runs)
