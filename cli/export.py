@@ -1,0 +1,28 @@
+"""`neuroloom export MODEL FILE`"""
+
+import argparse
+from pathlib import Path
+
+from neuroloom.cli.output import tell
+from neuroloom.engine.formats import registry
+from neuroloom.engine.formats.project_file import without_data
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "formats:\n" + "\n".join(
+        f"  {entry.name:<13}{entry.suffix:<14}{entry.purpose}" for entry in registry.FORMATS
+    )
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a project, or a model to import")
+    parser.add_argument("file", type=Path, metavar="FILE", help="the file to write")
+    parser.add_argument("--format", metavar="NAME", help="torch makes a .py file a PyTorch module")
+    parser.add_argument("--without-data", action="store_true", help="leave the table out of a .nloom file")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    entry = registry.find_format(arguments.file, arguments.format)
+    project = registry.load(arguments.model)
+    if arguments.without_data:
+        project = without_data(project)
+    registry.save(project, arguments.file, entry.name, arguments.render_figure)
+    tell([f"Wrote {arguments.file} ({entry.title})."])

@@ -1,0 +1,75 @@
+"""A zip of JSON documents and NumPy arrays. In a document, an array is the name of its member."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroloom.engine.formats.guard import MEGABYTE, check_bytes, require
+
+MOST_COMPRESSED = 16 * MEGABYTE
+"""Larger archives are stored as they are: deflating floats is slow and gains little."""
+ALWAYS_UNPACKED = 250 * MEGABYTE
+MOST_EXPANSION = 20
+
+
+def write_archive(path: Path, documents: dict[str, Any]) -> None:
+    arrays: dict[str, NDArray[Any]] = {}
+
+    def refer(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"A {type(value).__name__} cannot be saved.")
+        name = f"arrays/{len(arrays)}.npy"
+        arrays[name] = value
+        return name
+
+    texts = {name: msgspec.json.encode(document, enc_hook=refer) for name, document in documents.items()}
+    size = sum(map(len, texts.values())) + sum(array.nbytes for array in arrays.values())
+    method = zipfile.ZIP_DEFLATED if size <= MOST_COMPRESSED else zipfile.ZIP_STORED
+    with zipfile.ZipFile(path, "w", method, compresslevel=1) as archive:
+        for name, text in texts.items():
+            with archive.open(name, "w") as member:
+                member.write(text)
+        for name, array in arrays.items():
+            with archive.open(name, "w") as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+class Archive(zipfile.ZipFile):
+    """For reading. One that would unpack to far more than its own size is refused."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._arrays: dict[str, NDArray[Any]] = {}
+        members = self.infolist()
+        most = max(ALWAYS_UNPACKED, MOST_EXPANSION * path.stat().st_size)
+        check_bytes(sum(member.file_size for member in members), most, "It would unpack to")
+        # Other methods are unpacked without regard to the declared size.
+        plain = {member.compress_type for member in members} <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
+        require(plain, "It is compressed by a method other than deflate.")
+
+    def document(self, name: str) -> Any:
+        require(name in self.NameToInfo, f"It lacks its part “{name}”.")
+        with self.open(name) as member:
+            return msgspec.json.decode(member.read(self.getinfo(name).file_size + 1))
+
+    def array(self, name: str) -> NDArray[Any]:
+        if name not in self._arrays:
+            require(name in self.NameToInfo, f"It lacks its part “{name}”.")
+            with self.open(name) as member:
+                self._arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+                # The checksum is only verified at the end of a member.
+                require(not member.read(1), f"Its part “{name}” is longer than its array.")
+        return self._arrays[name]
+
+    def convert(self, document: Any, kind: Any) -> Any:
+        """A document as the given type, checked, with its arrays read."""
+        return msgspec.convert(document, kind, str_keys=True, dec_hook=self._resolve)
+
+    def _resolve(self, _kind: type, value: Any) -> Any:
+        return self.array(value) if isinstance(value, str) else value
