@@ -44,11 +44,12 @@ SIGMOID_CROSS_ENTROPY = Loss(
 )
 SOFTMAX_CROSS_ENTROPY = Loss(
     lambda z, a, y: -y * log_softmax(z),
-    lambda z, a, y: a * y.sum(axis=1, keepdims=True) - y,
+    lambda z, a, y: a * np.nansum(y, axis=1, keepdims=True) - y,
     slope_is_by_sum=True,
     mean_over_outputs=False,
 )
 
+LOSSES = (SQUARED_ERROR, HINGE, SIGMOID_CROSS_ENTROPY, SOFTMAX_CROSS_ENTROPY)
 LOSS_TITLES = {"mse": "Squared error", "cross-entropy": "Cross-entropy", "hinge": "Hinge"}
 
 

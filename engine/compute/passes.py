@@ -74,9 +74,15 @@ def _shares(loss: Loss, cells: Floats, targets: Floats) -> Floats:
     return np.where(np.isnan(targets), 0, cells) / (targets.size if loss.mean_over_outputs else len(targets))
 
 
+def penalty_slope(w: Floats, l1: float, l2: float) -> Floats:
+    """The derivative of l1·|w| + l2/2·w²."""
+    slope: Floats = l1 * np.sign(w) + l2 * w
+    return slope
+
+
 def penalty_gradient(plan: Plan, parameters: Floats, l1: float, l2: float) -> Floats:
-    """The gradient of l1·Σ|w| + l2/2·Σw². Biases are not penalised."""
-    gradient: Floats = l1 * np.sign(parameters) + l2 * parameters
+    """Weights are penalised, and biases are not."""
+    gradient = penalty_slope(parameters, l1, l2)
     gradient[len(plan.links) :] = 0
     return gradient
 

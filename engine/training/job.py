@@ -30,6 +30,12 @@ class Job:
     training: Examples
     validation: Examples
 
+    @property
+    def batch_size(self) -> int:
+        """Rosenblatt's rule takes one row at a time, whatever the settings say."""
+        rows = len(self.training.inputs)
+        return 1 if self.settings.optimizer == "perceptron" else min(self.settings.batch_size or rows, rows)
+
 
 def examples(model: Model, dataset: Dataset, rows: Ints) -> Examples:
     """Some rows as the neurons see them."""

@@ -60,6 +60,8 @@ class TrainingState:
     """The largest gradient component that the present epoch has seen."""
     run_start: int = 0
     """The epoch from which the epoch limit counts."""
+    sound_parameters: Floats | None = None
+    """Within an epoch, those that it began with: divergence goes back to them."""
     best_parameters: Floats | None = None
     best_loss: float = math.inf
     best_epoch: int = 0
@@ -70,10 +72,14 @@ class TrainingState:
     def has_begun(self) -> bool:
         return bool(self.epoch or self.cursor)
 
+    def at_epoch_start(self) -> "TrainingState":
+        return replace(self, cursor=0, epoch_loss=0.0, epoch_gradient=0.0)
+
     def without_best(self) -> "TrainingState":
         """After new settings: what was best before says nothing of what follows."""
         run_start = self.epoch if self.stop else self.run_start
-        return replace(self, best_parameters=None, best_loss=math.inf, stop=None, run_start=run_start)
+        fresh = replace(self, sound_parameters=None, best_parameters=None, best_loss=math.inf)
+        return replace(fresh, stop=None, run_start=run_start)
 
     def without_arrays(self) -> "TrainingState":
         """After a change to the network, the data or the optimiser, which the arrays no longer fit."""

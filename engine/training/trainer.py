@@ -1,42 +1,64 @@
-"""The training loop, which can be stopped after any batch."""
+"""Training that can be stopped after any batch. The kernel does the work; `descent` shows it in NumPy."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.compute import passes
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute.kernel import layout
+from neuroloom.engine.compute.kernel.layout import Outcome
 from neuroloom.engine.compute.optimisers import OPTIMISERS
-from neuroloom.engine.training.job import Examples, Job
+from neuroloom.engine.compute.preparation import Precision, load_kernel
+from neuroloom.engine.training.job import Job
+from neuroloom.engine.training.settings import ALL_ROWS
 from neuroloom.engine.training.state import Stop, TrainingState
 
 EXACT_LOSS_ROWS = 1000
 """Up to this many rows, the training loss is measured after the epoch; beyond, it is the batches' mean."""
-LARGEST_LOSS = 1e30
-LARGEST_PARAMETER = 1e15
-LEAST_GAIN = 1e-4
-"""The share by which the validation loss must fall to count as a gain."""
+DOUBLE_PRECISION_WEIGHTS = 2000
+EPOCHS_PER_CALL = 4096
+COUNTERS = ("updates", "epoch", "cursor", "epoch_loss", "epoch_gradient", "best_loss", "best_epoch")
+"""The fields of the state that the kernel keeps up to date."""
+
+
+def precision_for(job: Job) -> Precision:
+    """float32 doubles the speed of a large network. Whatever someone might check by hand gets float64."""
+    plan, settings = job.plan, job.settings
+    has_steps = any(name == "step" for generation in plan.generations for name, _ in generation.activations)
+    exact = has_steps or not len(plan.hidden) or settings.batch_size == ALL_ROWS or settings.scale == "none"
+    return np.float64 if exact or len(plan.links) <= DOUBLE_PRECISION_WEIGHTS else np.float32
 
 
 class Trainer:
     """Goes on from `state`. The result is the same however the batches are grouped into calls."""
 
     def __init__(self, job: Job, state: TrainingState) -> None:
-        self.job = job
+        self.job, self.batch_size = job, job.batch_size
         self._rows = len(job.training.inputs)
-        online = job.settings.optimizer == "perceptron"
-        self.batch_size = 1 if online else min(job.settings.batch_size or self._rows, self._rows)
-        self._blas = ThreadpoolController()
-        self._shuffled: tuple[int, Ints] | None = None
-        self._last_finite = job.parameters
         state = state.without_best() if state.stop else state
-        moments = np.zeros((2, len(job.parameters))) if state.moments is None else state.moments
-        cursor = state.cursor if state.cursor < self._rows else 0
-        self.state = replace(state, parameters=job.parameters, moments=moments, cursor=cursor)
-        if not len(state.history.points):
-            self._record(self._loss(job.training), self._loss(job.validation))
+        if state.cursor >= self._rows:
+            state = state.at_epoch_start()
+        if state.best_parameters is None:
+            state = replace(state, best_loss=math.inf)
+        if state.moments is None:
+            state = replace(state, moments=np.zeros((2, len(job.parameters))), updates=0)
+        self.state = replace(state, parameters=job.parameters)
+
+        self._precision = precision_for(job)
+        self._wiring = layout.make_wiring(job.plan, job.loss)
+        self._memory = layout.make_memory(job.plan, self._precision, self._rows, EPOCHS_PER_CALL)
+        self._arrays = self._memory.parameters[:, : len(job.parameters)]
+        with np.errstate(over="ignore"):
+            self._arrays[[layout.VALUES, layout.BEST, layout.SOUND]] = [
+                job.parameters if values is None else values
+                for values in (job.parameters, state.best_parameters, state.sound_parameters)
+            ]
+            self._arrays[[layout.FIRST_MOMENTS, layout.SECOND_MOMENTS]] = state.moments
+        counters = {name: getattr(state, name) for name in COUNTERS}
+        self._progress = layout.record(layout.PROGRESS, shuffled_epoch=-1, **counters)
+        self._rules = _rules(job, state)
+        self._examples = [tuple(map(layout.table, part)) for part in (job.training, job.validation)]
 
     @property
     def batches_per_epoch(self) -> int:
@@ -47,109 +69,78 @@ class Trainer:
         return math.ceil((self._rows - self.state.cursor) / self.batch_size)
 
     def advance(self, batches: int) -> None:
-        """Runs this many batches, or fewer if a stopping rule applies."""
-        # Sums differ with the number of BLAS threads, and so would the weights.
-        with self._blas.limit(limits=1), np.errstate(all="ignore"):
-            for _ in range(batches):
-                if self.state.stop:
-                    return
-                self._train_batch()
-                if self.state.cursor == self._rows:
-                    self._finish_epoch()
+        """Runs this many batches, or fewer if a stopping rule applies.
 
-    def _train_batch(self) -> None:
-        state, plan, settings = self.state, self.job.plan, self.job.settings
-        assert state.parameters is not None and state.moments is not None
-        rows = self._order()[state.cursor : state.cursor + self.batch_size]
-        inputs, targets = self.job.training.inputs[rows], self.job.training.targets[rows]
-        keep = self._dropout(len(rows))
-        signals = passes.forward(plan, state.parameters, inputs, keep)
-        if settings.optimizer == "perceptron":
-            gradient = passes.perceptron_correction(plan, signals, targets)
+        The first call, even for no batches, loads the kernel and starts the history with the present loss.
+        """
+        load_kernel(self._precision)
+        if not len(self.state.history.points):
+            self._run(0)
+        state = self.state
+        if batches and not (state.stop or state.cursor) and state.epoch >= self._rules["last_epoch"]:
+            self.state = replace(state, stop=Stop.EPOCH_LIMIT)
+        while batches > 0 and not self.state.stop and not self._progress["interrupted"]:
+            stretch = min(batches, (EPOCHS_PER_CALL - 1) * self.batches_per_epoch)
+            self._run(stretch)
+            batches -= stretch
+
+    def interrupt(self) -> None:
+        """Ends this trainer's work for good, from any thread, even in the middle of a batch.
+
+        `state` stays at a point that it had reached, from which a new trainer can go on.
+        """
+        self._progress["interrupted"] = True
+
+    def _run(self, batches: int) -> None:
+        if self.state.stop:
+            return
+        kernel, progress, before = load_kernel(self._precision), self._progress, self.state
+        progress["recorded"] = 0
+        outcome = Outcome(kernel(self._wiring, self._memory, self._rules, progress, *self._examples, batches))
+        history = before.history.extended(self._memory.history[: progress["recorded"]])
+        if outcome == Outcome.INTERRUPTED:
+            return
+        if not batches:
+            self.state = replace(before, history=history)
+            return
+        counters = {name: progress[name].item() for name in COUNTERS}
+        state = replace(before, history=history, **counters)
+        if outcome == Outcome.DIVERGED:
+            state = replace(state.without_arrays().at_epoch_start(), parameters=self._read(layout.SOUND))
         else:
-            gradient = passes.backward(plan, state.parameters, signals, self.job.loss, targets, keep)
-            gradient += passes.penalty_gradient(plan, state.parameters, settings.l1, settings.l2)
-        gradient = np.where(plan.trainable, gradient, 0)
-        update = OPTIMISERS[settings.optimizer].update
-        direction, *moments = update(gradient, state.moments[0], state.moments[1], state.updates + 1)
-        parameters = state.parameters - settings.learning_rate * direction
-        if not np.abs(parameters).max() < LARGEST_PARAMETER:
-            self._diverge()
-            return
-        self.state = replace(
-            state,
-            parameters=parameters,
-            moments=np.array(moments),
-            updates=state.updates + 1,
-            cursor=state.cursor + len(rows),
-            epoch_loss=state.epoch_loss
-            + passes.loss_value(plan, signals, self.job.loss, targets) * len(rows),
-            epoch_gradient=max(state.epoch_gradient, float(np.abs(gradient).max())),
-        )
-
-    def _order(self) -> Ints:
-        epoch = self.state.epoch
-        if self._shuffled is None or self._shuffled[0] != epoch:
-            self._shuffled = (
-                epoch,
-                np.random.default_rng([self.job.settings.seed, 2, epoch]).permutation(self._rows),
-            )
-        return self._shuffled[1]
-
-    def _dropout(self, rows: int) -> Floats | None:
-        settings, plan = self.job.settings, self.job.plan
-        if not settings.dropout:
-            return None
-        draws = np.random.default_rng([settings.seed, 3, self.state.epoch, self.state.cursor])
-        keep = np.ones((rows, len(plan.neuron_ids)))
-        keep[:, plan.hidden] = (draws.random((rows, len(plan.hidden))) >= settings.dropout) / (
-            1 - settings.dropout
-        )
-        return keep
-
-    def _finish_epoch(self) -> None:
-        state, settings = self.state, self.job.settings
-        exact = self._rows <= EXACT_LOSS_ROWS or settings.optimizer == "perceptron"
-        training_loss = self._loss(self.job.training) if exact else state.epoch_loss / self._rows
-        validation_loss = self._loss(self.job.validation)
-        validates = len(self.job.validation.inputs) > 0
-        if not training_loss < LARGEST_LOSS or (validates and not math.isfinite(validation_loss)):
-            self._diverge()
-            return
-        assert state.parameters is not None
-        self._last_finite, gradient = state.parameters, state.epoch_gradient
-        state = replace(state, epoch=state.epoch + 1, cursor=0, epoch_loss=0.0, epoch_gradient=0.0)
-        if validation_loss < state.best_loss * (1 - LEAST_GAIN):
             state = replace(
-                state, best_parameters=state.parameters, best_loss=validation_loss, best_epoch=state.epoch
+                state,
+                parameters=self._read(layout.VALUES),
+                moments=self._arrays[layout.FIRST_MOMENTS : layout.SECOND_MOMENTS + 1].astype(np.float64),
+                best_parameters=self._read(layout.BEST) if math.isfinite(state.best_loss) else None,
+                sound_parameters=self._read(layout.SOUND) if state.cursor else None,
             )
-        if settings.target_loss and training_loss <= settings.target_loss:
-            state = replace(state, stop=Stop.TARGET_LOSS)
-        elif gradient < settings.gradient_tolerance:
-            state = replace(
-                state, stop=Stop.NO_MISTAKES if settings.optimizer == "perceptron" else Stop.SMALL_GRADIENT
-            )
-        elif validates and 0 < settings.patience <= state.epoch - state.best_epoch:
-            state = replace(
-                state, stop=Stop.NO_GAIN, parameters=state.best_parameters, moments=None, updates=0
-            )
-        elif state.epoch - state.run_start >= settings.epochs:
-            state = replace(state, stop=Stop.EPOCH_LIMIT)
-        self.state = state
-        self._record(training_loss, validation_loss)
+        if outcome == Outcome.NO_GAIN:
+            state = replace(state, parameters=state.best_parameters, moments=None, updates=0)
+        self.state = state if outcome == Outcome.GOING_ON else replace(state, stop=Stop[outcome.name])
 
-    def _diverge(self) -> None:
-        fresh = replace(self.state.without_arrays(), cursor=0, epoch_loss=0.0, epoch_gradient=0.0)
-        self.state = replace(fresh, parameters=self._last_finite, stop=Stop.DIVERGED)
+    def _read(self, row: int) -> Floats:
+        """Frozen values come from the job, since float32 may have rounded them."""
+        return np.where(self.job.plan.trainable, self._arrays[row], self.job.parameters)
 
-    def _loss(self, examples: Examples) -> float:
-        assert self.state.parameters is not None
-        if not len(examples.inputs):
-            return math.nan
-        with np.errstate(all="ignore"):
-            return passes.mean_loss(self.job.plan, self.state.parameters, self.job.loss, *examples)
 
-    def _record(self, training_loss: float, validation_loss: float) -> None:
-        if math.isfinite(training_loss):
-            point = np.array([[self.state.epoch, training_loss, validation_loss]])
-            self.state = replace(self.state, history=self.state.history.extended(point))
+def _rules(job: Job, state: TrainingState) -> np.void:
+    settings = job.settings
+    perceptron = settings.optimizer == "perceptron"
+    rules: np.void = layout.record(
+        layout.RULES,
+        optimiser=list(OPTIMISERS).index(settings.optimizer),
+        perceptron=perceptron,
+        batch_size=job.batch_size,
+        seed=settings.seed,
+        last_epoch=state.run_start + settings.epochs,
+        patience=settings.patience,
+        measures_afresh=perceptron or len(job.training.inputs) <= EXACT_LOSS_ROWS,
+        learning_rate=settings.learning_rate,
+        l1=0 if perceptron else settings.l1,
+        l2=0 if perceptron else settings.l2,
+        dropout=settings.dropout,
+        target_loss=settings.target_loss,
+        gradient_tolerance=settings.gradient_tolerance,
+    )
+    return rules

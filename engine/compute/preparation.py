@@ -1,0 +1,77 @@
+"""Compiles the kernel once, and keeps it in the user's cache folder. Numba is imported only when needed."""
+
+import functools
+import hashlib
+import importlib.util
+import os
+import pickle
+import platform
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from neuroloom.engine.compute.kernel import layout
+
+Precision = type[np.floating[Any]]
+PRECISIONS: tuple[Precision, ...] = (np.float64, np.float32)
+
+
+def is_prepared() -> bool:
+    """Whether training can start without compiling."""
+    return all(any(_folder(precision).glob("*/*.nbc")) for precision in PRECISIONS)
+
+
+def prepare() -> None:
+    """Fills the cache, in a few seconds. Any number of processes may do so at once."""
+    for precision in PRECISIONS:
+        load_kernel(precision)
+
+
+@functools.cache
+def load_kernel(precision: Precision) -> Callable[..., int]:
+    """`loop.run`, compiled or read from the cache."""
+    folder = _folder(precision)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return _compile(precision, folder)
+    except (OSError, EOFError, pickle.UnpicklingError):
+        # A full disk or a damaged cache must not stand in the way of training.
+        shutil.rmtree(folder, ignore_errors=True)
+    return _compile(precision, None)
+
+
+def _compile(precision: Precision, folder: Path | None) -> Callable[..., int]:
+    import numba
+
+    from neuroloom.engine.compute.kernel import lanes, loop
+
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        kernel = numba.njit(nogil=True, cache=folder is not None, **lanes.OPTIONS)(loop.run)
+    finally:
+        numba.config.CACHE_DIR = usual
+    compiled: Callable[..., int] = kernel.compile(
+        tuple(map(numba.typeof, layout.sample_arguments(precision)))
+    )
+    return compiled
+
+
+def _folder(precision: Precision) -> Path:
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("neuroloom", appauthor=False)
+    return Path(root) / f"kernel-{_fingerprint()}" / precision.__name__
+
+
+@functools.cache
+def _fingerprint() -> str:
+    """Numba's own check would miss a change to any file but the one that holds `run`."""
+    numba = importlib.util.find_spec("numba")
+    assert numba is not None
+    files = [*sorted(Path(__file__).parent.rglob("*.py")), Path(str(numba.origin))]
+    stamps = [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+    return hashlib.sha256(repr((stamps, sys.version, platform.machine())).encode()).hexdigest()[:16]

@@ -1,0 +1,56 @@
+"""One step of training in plain NumPy and float64: the reference that the kernel is tested against."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute import draws, passes
+from neuroloom.engine.compute.optimisers import OPTIMISERS
+from neuroloom.engine.training.job import Job
+from neuroloom.engine.training.state import TrainingState
+
+
+def next_rows(job: Job, state: TrainingState) -> Ints:
+    """The training rows of the next batch. A batch of all rows needs no shuffle."""
+    order = np.arange(len(job.training.inputs))
+    if state.cursor or job.batch_size < len(order):
+        with np.errstate(over="ignore"):
+            draws.shuffle(order, job.settings.seed, state.epoch)
+    return order[state.cursor : state.cursor + job.batch_size]
+
+
+def next_dropout(job: Job, state: TrainingState, rows: int) -> Floats:
+    """The next batch's factor for every neuron's output, [rows, slots]. Only hidden ones are dropped."""
+    plan, settings = job.plan, job.settings
+    positions = state.cursor + np.arange(rows)[:, np.newaxis]
+    keep = np.ones((rows, len(plan.neuron_ids)))
+    with np.errstate(over="ignore"):
+        keep[:, plan.hidden] = draws.dropout_factor(
+            settings.seed, state.epoch, plan.hidden, positions, settings.dropout
+        )
+    return keep
+
+
+def step(job: Job, state: TrainingState) -> TrainingState:
+    """Forward, backward and update, for the next batch. No loss is recorded, and no stopping rule applies."""
+    plan, settings, parameters = job.plan, job.settings, state.parameters
+    assert parameters is not None and state.moments is not None
+    rows = next_rows(job, state)
+    inputs, targets = job.training.inputs[rows], job.training.targets[rows]
+    keep = next_dropout(job, state, len(rows))
+
+    signals = passes.forward(plan, parameters, inputs, keep)
+    if settings.optimizer == "perceptron":
+        gradient = passes.perceptron_correction(plan, signals, targets)
+    else:
+        gradient = passes.backward(plan, parameters, signals, job.loss, targets, keep)
+        gradient += passes.penalty_gradient(plan, parameters, settings.l1, settings.l2)
+
+    update, updates = OPTIMISERS[settings.optimizer].update, state.updates + 1
+    direction, *moments = update(gradient * plan.trainable, state.moments[0], state.moments[1], updates)
+    parameters = np.where(plan.trainable, parameters - settings.learning_rate * direction, parameters)
+
+    finished, cursor = divmod(state.cursor + len(rows), len(job.training.inputs))
+    state = replace(state, parameters=parameters, moments=np.array(moments), updates=updates)
+    return replace(state, epoch=state.epoch + finished, cursor=cursor)
