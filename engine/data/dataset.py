@@ -1,5 +1,6 @@
 """A table put to work: which columns are targets and inputs, and which rows are held back."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -7,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from neuroloom.engine.arrays import Ints
+from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.words import count, quoted
@@ -15,6 +16,7 @@ from neuroloom.engine.words import count, quoted
 Task = Literal["classification", "regression"]
 MAX_CLASSES = 200
 MOST_CLASS_CODES = 12
+CLASS_WORDS = re.compile(r"(?<![a-z])(class|label|category|type|species|cluster|digit)(?![a-z])")
 FEWEST_ROWS = 3
 
 
@@ -37,6 +39,8 @@ class Dataset:
     task: Task = "classification"
     is_truth_table: bool = False
     """Every row trains, and a missing target is a don't-care."""
+    held_rows_were_trained: bool = False
+    """The rows were dealt out anew after training, so held-out scores flatter the present weights."""
 
     def rows(self, part: Part) -> Ints:
         return np.flatnonzero(self.parts == part)
@@ -45,11 +49,31 @@ class Dataset:
         columns = [self.table.column(name) for name in self.targets]
         return [column.as_category() for column in columns] if self.task == "classification" else columns
 
+    def distinct(self, name: str) -> Floats:
+        """A column's values in the training rows, each once and ascending."""
+        column = self.table.column(name)
+        return np.unique(column.values[(self.parts == Part.TRAINING) & ~column.missing])
+
     def notes(self) -> list[str]:
-        unused = len(self.rows(Part.UNUSED))
-        if not unused or not self.targets or self.is_truth_table:
+        """What was done with the targets that a user may not expect."""
+        if self.is_truth_table or not self.targets:
             return []
-        return [f"Left out {count(unused, 'row')} with no value for {quoted(self.targets)}."]
+        notes = []
+        if unused := len(self.rows(Part.UNUSED)):
+            notes.append(f"Left out {count(unused, 'row')} with no value for {quoted(self.targets)}.")
+        for column in map(self.table.column, self.targets):
+            if self.task == "regression":
+                if column.type == "date":
+                    notes.append(f"The dates in “{column.name}” are predicted as days since 1970.")
+                continue
+            values, counts = np.unique(column.values[~column.missing], return_counts=True)
+            if column.is_numeric and len(values) > 2:
+                notes.append(f"The numbers in “{column.name}” are taken as codes for {len(values)} classes.")
+            if lone := [column.spell(value) for value in values[counts == 1]]:
+                notes.append(
+                    f"“{column.name}” has just one row of {quoted(lone)}: too few to learn and test."
+                )
+        return notes
 
 
 def untargeted(table: Table) -> Dataset:
@@ -69,6 +93,8 @@ def make_dataset(
 ) -> Dataset:
     """Names match in any letter case. `include` puts back columns that the reader left out."""
     columns = list(dict.fromkeys(table.column(name) for name in targets))
+    if not columns:
+        raise InputError("Name the column to predict.")
     dropped = {table.column(name) for name in ignore}.union(columns)
     kept = {table.column(name) for name in include}
     inputs = [c.name for c in table.columns if c not in dropped and (c in kept or not c.left_out)]
@@ -91,10 +117,16 @@ def guess_task(targets: Sequence[Column]) -> Task:
 
 
 def _are_class_codes(column: Column) -> bool:
-    """Codes count up from 0 or 1 without gaps, and each is used several times."""
+    """Whole numbers, each used several times, that look more like names than like amounts."""
     values, counts = np.unique(column.values[~column.missing], return_counts=True)
-    counts_up = values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
-    return counts_up and len(values) <= MOST_CLASS_CODES and bool(np.median(counts) >= 3)
+    if column.type == "date" or len(values) > MAX_CLASSES or np.median(counts) < 3 or (values % 1).any():
+        return False
+    if len(values) <= 4 or CLASS_WORDS.search(column.name.casefold()):
+        return True
+    counts_up = values[0] in (-1, 0, 1) and values[-1] - values[0] < 1.25 * len(values)
+    # Amounts thin out towards their ends, while a long list of codes is used about evenly.
+    evenly_used = counts.min() >= max(20, counts.max() / 2)
+    return bool(counts_up and (len(values) <= MOST_CLASS_CODES or evenly_used))
 
 
 def _check_target(table: Table, column: Column, task: Task, target_count: int) -> None:

@@ -37,6 +37,11 @@ class Term(Struct, frozen=True, omit_defaults=True):
     """A logarithm's argument is raised to at least this."""
     classes: tuple[str, ...] = ()
 
+    @property
+    def is_z_score(self) -> bool:
+        """The column is standardised before its power is taken."""
+        return self.function == "value" and (self.shift, self.divisor) != (0, 1)
+
 
 class Feature(Struct, frozen=True, omit_defaults=True):
     """What one input neuron receives: `(product of the terms − center) / scale`."""

@@ -11,6 +11,7 @@ from neuroloom.engine.data.dataset import Dataset, Part
 from neuroloom.engine.data.encoding import Feature, Source, Target, Term, feature_values
 from neuroloom.engine.data.matching import match, take
 from neuroloom.engine.data.table import Column
+from neuroloom.engine.errors import InputError
 
 MOST_CLASS_INPUTS = 20
 RARE_SHARE = 0.005
@@ -71,36 +72,58 @@ def _cycles(name: str, days: Floats) -> list[Feature]:
     ]
 
 
-def standardise(dataset: Dataset, feature: Feature, sources: Mapping[str, Source]) -> Feature:
+def standardise(
+    dataset: Dataset, feature: Feature, sources: Mapping[str, Source], centred: bool = True
+) -> Feature:
     """The feature scaled to mean 0 and deviation 1. Values that are all 0 or 1 are left as they are."""
     bare = unscaled(feature)
     if all(term.function == "is" for term in feature.terms):
         return bare
     cells, _ = match([sources[term.column] for term in feature.terms], dataset.table)
-    values = feature_values(bare, sources, take(cells, dataset.rows(Part.TRAINING)))
-    center, scale = _center_and_scale(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = feature_values(bare, sources, take(cells, dataset.rows(Part.TRAINING)))
+    if not np.isfinite(values).all():
+        raise InputError(f"{dataset.table.name}: the values of “{feature.label}” are too large to work with.")
+    center, scale = _center_and_scale(values, centred)
     return replace(bare, center=center, scale=scale)
+
+
+def z_score(dataset: Dataset, term: Term) -> Term:
+    """The term, with its column standardised before the power is taken."""
+    column = dataset.table.column(term.column)
+    shift, divisor = _center_and_scale(column.values[(dataset.parts == Part.TRAINING) & ~column.missing])
+    return replace(term, shift=shift, divisor=divisor)
+
+
+def refit_terms(dataset: Dataset, feature: Feature) -> Feature:
+    """The feature with its standardised powers fitted to the present training rows."""
+    terms = (z_score(dataset, term) if term.is_z_score else term for term in feature.terms)
+    return replace(feature, terms=tuple(terms))
 
 
 def unscaled(feature: Feature) -> Feature:
     return replace(feature, center=0.0, scale=1.0)
 
 
-def fit_target(dataset: Dataset, name: str, scaled: bool) -> Target:
+def fit_target(dataset: Dataset, name: str, scaled: bool, centred: bool = True) -> Target:
     column = dataset.table.column(name)
     if dataset.is_truth_table:
         return Target(column.name, ("0", "1"))
     if dataset.task == "classification":
         return Target(column.name, column.as_category().classes)
-    center, scale = _center_and_scale(column.values[dataset.rows(Part.TRAINING)]) if scaled else (0.0, 1.0)
+    if not scaled:
+        return Target(column.name)
+    center, scale = _center_and_scale(column.values[dataset.rows(Part.TRAINING)], centred)
     return Target(column.name, center=center, scale=scale)
 
 
-def _center_and_scale(values: Floats) -> tuple[float, float]:
+def _center_and_scale(values: Floats, centred: bool = True) -> tuple[float, float]:
     if np.all((values == 0) | (values == 1)):
         return 0.0, 1.0
-    if values.min() == values.max():
+    if centred and values.min() == values.max():
         return float(values[0]), 1.0
     # Squares of very large or very small numbers would leave float64's range.
     unit = 2.0 ** math.floor(math.log2(np.abs(values).max()))
-    return float((values / unit).mean() * unit), float((values / unit).std() * unit)
+    values = values / unit
+    center = values.mean() if centred else 0.0
+    return float(center * unit), float(np.sqrt(np.mean((values - center) ** 2)) * unit)

@@ -1,14 +1,15 @@
 """Tying a project's input and output neurons to the columns of its data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from neuroloom.engine.data import fitting
-from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data import derived, fitting
+from neuroloom.engine.data.dataset import Dataset, Task
 from neuroloom.engine.data.encoding import Feature, Output, Source, Target
 from neuroloom.engine.data.matching import class_key
-from neuroloom.engine.data.table import Column, Table
+from neuroloom.engine.data.table import Table
+from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import Project
 
 
@@ -33,10 +34,32 @@ def output_label(dataset: Dataset, output: Output) -> str:
     return output.target if bare else f"{output.target}={output.class_name}"
 
 
+def implied_task(project: Project, table: Table, targets: Sequence[str]) -> Task | None:
+    """What the network's outputs already take these targets for, where they say."""
+    network, encoding = project.network, project.encoding
+    columns = [table.column(name) for name in targets]
+    if not all(column.is_numeric for column in columns):
+        return None
+    for neuron_id in network.outputs:
+        if output := encoding.outputs.get(neuron_id):
+            if table.find(output.target) in columns:
+                return "regression" if output.class_name is None else "classification"
+            continue
+        for column, class_name in derived.readings(table, network.name(neuron_id)):
+            if column in columns and class_name is not None:
+                return "classification"
+            if column in columns and len(column.as_category().classes) > 2:
+                return "regression"
+    return None
+
+
 def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
     """Binds input neurons. They are scaled only where that cannot change a typed or trained network."""
     dataset, encoding = _data(project), project.encoding
     sources, inputs = dict(encoding.sources), dict(encoding.inputs)
+    # A trained network's scaled inputs are joined by scaled ones.
+    scaled = _scales(project) or any(other.is_scaled for other in encoding.inputs.values())
+    centred = _has_biases(project)
     for neuron_id, feature in features.items():
         for term in feature.terms:
             known = sources.get(term.column)
@@ -45,9 +68,7 @@ def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
                 sources[term.column] = fitting.fit_source(
                     dataset, column.as_category() if term.classes else column
                 )
-        # A trained network's scaled inputs are joined by scaled ones.
-        scaled = _scales(project) or any(other.is_scaled for other in encoding.inputs.values())
-        inputs[neuron_id] = fitting.standardise(dataset, feature, sources) if scaled else feature
+        inputs[neuron_id] = fitting.standardise(dataset, feature, sources, centred) if scaled else feature
     project.encoding = replace(encoding, sources=sources, inputs=inputs)
 
 
@@ -57,9 +78,8 @@ def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
     for neuron_id, output in outputs.items():
         if output.target not in targets:
             neuron = project.network.neuron(neuron_id)
-            target = fitting.fit_target(
-                dataset, output.target, _scales(project) and neuron.activation == "identity"
-            )
+            scaled = _scales(project) and neuron.activation == "identity"
+            target = fitting.fit_target(dataset, output.target, scaled, _has_biases(project))
             targets[output.target] = replace(
                 target, signed=bool(target.classes) and neuron.activation == "tanh"
             )
@@ -116,10 +136,16 @@ def bind_in_order(project: Project) -> None:
 
 
 def refit(project: Project, *, keep_scaled: bool = False) -> None:
-    """Fits fills and scaling anew to the training rows, as the settings ask. The weights stay."""
+    """Fits fills and scaling anew to the training rows, as the settings ask. The weights stay.
+
+    With `keep_scaled`, it only adds scaling to what has none.
+    """
     dataset, encoding = _data(project), project.encoding
-    scaled = project.settings.scale == "standard" and not dataset.is_truth_table
-    sources = dict(encoding.sources)
+    scaled, centred = (
+        project.settings.scale == "standard" and not dataset.is_truth_table,
+        _has_biases(project),
+    )
+    sources, inputs, targets = dict(encoding.sources), dict(encoding.inputs), dict(encoding.targets)
     if not keep_scaled:
         for name, source in encoding.sources.items():
             column = dataset.table.column(name)
@@ -127,15 +153,13 @@ def refit(project: Project, *, keep_scaled: bool = False) -> None:
                 dataset, column.as_category() if source.type == "category" else column
             )
             sources[name] = replace(fitted, name=name)
-    inputs, targets = dict(encoding.inputs), dict(encoding.targets)
-    for neuron_id, feature in encoding.inputs.items():
-        if not (keep_scaled and feature.is_scaled):
-            inputs[neuron_id] = (
-                fitting.standardise(dataset, feature, sources) if scaled else fitting.unscaled(feature)
-            )
+        inputs = {i: fitting.unscaled(fitting.refit_terms(dataset, feature)) for i, feature in inputs.items()}
+    for neuron_id, feature in inputs.items():
+        if scaled and not feature.is_scaled:
+            inputs[neuron_id] = fitting.standardise(dataset, feature, sources, centred)
     for name, target in encoding.targets.items():
         if not target.classes and not (keep_scaled and (target.center, target.scale) != (0, 1)):
-            fitted_target = fitting.fit_target(dataset, name, scaled and _is_linear(project, name))
+            fitted_target = fitting.fit_target(dataset, name, scaled and _is_linear(project, name), centred)
             targets[name] = replace(fitted_target, name=name)
     project.encoding = replace(encoding, sources=sources, inputs=inputs, targets=targets)
 
@@ -159,6 +183,12 @@ def _scales(project: Project) -> bool:
         and not project.weights_matter
         and not _data(project).is_truth_table
     )
+
+
+def _has_biases(project: Project) -> bool:
+    """Centring is a bias in disguise, so a network that was denied all biases is scaled without it."""
+    neurons = [node for _, node in project.network.graph.nodes(data=True) if node["kind"] != "input"]
+    return not neurons or any(node["has_bias"] for node in neurons)
 
 
 def _is_linear(project: Project, target: str) -> bool:
@@ -189,32 +219,15 @@ def _predicts(dataset: Dataset, target: Target) -> bool:
     )
 
 
-def _readings(table: Table, label: str) -> Iterator[tuple[Column, str | None]]:
-    """The ways to read a label as `column` or `column=class`. Either part may itself hold an equals sign."""
-    if column := table.find(label):
-        yield column, None
-    for position, character in enumerate(label):
-        if character == "=" and (column := table.find(label[:position])):
-            classes = {class_key(name): name for name in column.as_category().classes}
-            if (name := classes.get(class_key(label[position + 1 :]))) is not None:
-                yield column, name
-
-
 def _labelled_feature(dataset: Dataset, label: str) -> Feature | None:
-    for column, class_name in _readings(dataset.table, label):
-        if column.name in dataset.targets:
-            continue
-        if class_name is not None:
-            return fitting.indicator(column.name, class_name)
-        if column.is_numeric:
-            return fitting.plain_feature(column.name)
-        if len(column.classes) == 2:
-            return fitting.indicator(column.name, column.classes[1])
-    return None
+    try:
+        return derived.find_feature(dataset, label)
+    except InputError:
+        return None  # Such as the logarithm of a column with zeros: the neuron is marked as unbound.
 
 
 def _labelled_output(dataset: Dataset, label: str) -> Output | None:
-    for column, class_name in _readings(dataset.table, label):
+    for column, class_name in derived.readings(dataset.table, label):
         if column.name in dataset.targets:
             classes = fitting.fit_target(dataset, column.name, scaled=False).classes
             if class_name is None and len(classes) in (0, 2):

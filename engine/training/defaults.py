@@ -22,9 +22,14 @@ def hidden_activation(dataset: Dataset) -> str:
     return HIDDEN_ACTIVATION if len(dataset.rows(Part.TRAINING)) < 1000 else "relu"
 
 
+def plain(given: Settings) -> Settings:
+    """Settings as they start out, but for the given seed, shares and scaling."""
+    return Settings(seed=given.seed, validation=given.validation, test=given.test, scale=given.scale)
+
+
 def settings_for(dataset: Dataset, hidden: Sequence[int], given: Settings) -> Settings:
     """Keeps the given seed, shares and scaling, and chooses the rest."""
-    base = Settings(seed=given.seed, validation=given.validation, test=given.test, scale=given.scale)
+    base = plain(given)
     rows = len(dataset.rows(Part.TRAINING))
     if dataset.is_truth_table:
         return base.changed(batch_size=ALL_ROWS, learning_rate=0.05, epochs=2000, target_loss=0.01)

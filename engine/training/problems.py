@@ -35,7 +35,7 @@ FIT_NETWORK = Fix("Build a fitting network", setup.fit_network)
 
 def find_problems(project: Project) -> list[Problem]:
     """Those that block training come first."""
-    problems = [*_data_problems(project), *_loose_ends(project.network)]
+    problems = [*data_problems(project), *_loose_ends(project.network)]
     if not any(problem.blocks for problem in problems):
         problems += [*_loss_problems(project), *_gradient_problems(project)]
     return sorted(problems, key=lambda problem: not problem.blocks)
@@ -65,7 +65,8 @@ def _about(network: Network, ids: Sequence[int], singular: str, plural: str) -> 
     return f"{quoted(map(network.name, ids), most=3)} {singular if len(ids) == 1 else plural}"
 
 
-def _data_problems(project: Project) -> Iterator[Problem]:
+def data_problems(project: Project) -> Iterator[Problem]:
+    """What keeps the network from being scored on its data, let alone trained."""
     dataset, network = project.data, project.network
     if dataset is None:
         yield Problem("There is no data to learn from. Open a table, or state a truth-table goal.")

@@ -27,7 +27,9 @@ class Score:
     def __str__(self) -> str:
         if self.right is not None:
             return f"{self.right / self.rows:.1%} ({self.right:,} of {self.rows:,})"
-        return "R² undefined" if self.r2 is None else f"R² {short_number(self.r2)}"
+        if self.r2 is None:
+            return "R² undefined"
+        return f"R² {self.r2:z.3f}".replace("-", "−") if self.r2 > -10 else f"R² {short_number(self.r2)}"
 
 
 def actual_values(model: Model, dataset: Dataset, rows: Ints) -> list[Floats]:

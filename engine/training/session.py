@@ -1,5 +1,7 @@
 """From a project to a trainer, and its results back into the project."""
 
+import time
+from collections.abc import Callable
 from dataclasses import replace as replace_field
 
 import numpy as np
@@ -14,6 +16,10 @@ from neuroloom.engine.project import Project, Weights
 from neuroloom.engine.training.job import Job, examples
 from neuroloom.engine.training.problems import find_problems, loss_name, project_loss
 from neuroloom.engine.training.state import TrainingState
+from neuroloom.engine.training.trainer import Trainer
+
+MAX_INPUT_CELLS = 200_000_000
+STRETCH_SECONDS = 0.1
 
 
 def training_encoding(project: Project) -> Encoding:
@@ -35,6 +41,12 @@ def make_job(project: Project, plan: Plan | None = None) -> Job:
     dataset, loss = project.data, project_loss(project)
     assert dataset is not None and loss is not None
     model = make_model(project.network, training_encoding(project), plan)
+    cells = dataset.table.rows * len(model.features)
+    if cells > MAX_INPUT_CELLS:
+        raise InputError(
+            f"{dataset.table.rows:,} rows of {len(model.features):,} inputs make {cells:,} numbers; "
+            f"the limit for training is {MAX_INPUT_CELLS:,}. Leave out some columns."
+        )
     with np.errstate(all="ignore"):
         training, validation = (
             examples(model, dataset, dataset.rows(part)) for part in (Part.TRAINING, Part.VALIDATION)
@@ -44,13 +56,32 @@ def make_job(project: Project, plan: Plan | None = None) -> Job:
     return Job(model.plan, model.parameters, loss, project.settings, training, validation)
 
 
+def train(project: Project, progress: Callable[[TrainingState], None] | None = None) -> float:
+    """Trains until a stopping rule applies. Returns the seconds that the loop took."""
+    job = make_job(project)
+    trainer, batches, seconds = Trainer(job, project.training), 1, 0.0
+    trainer.advance(0)  # Loads the compiled kernel, which is not part of the loop's time.
+    while not trainer.state.stop:
+        start = time.perf_counter()
+        trainer.advance(batches)
+        stretch = time.perf_counter() - start
+        seconds += stretch
+        # Long stretches are fast, and short ones let progress show and Ctrl+C work.
+        batches *= 4 if stretch < STRETCH_SECONDS / 4 else 1
+        if progress:
+            progress(trainer.state)
+    store(project, job.plan, trainer.state)
+    return seconds
+
+
 def store(project: Project, plan: Plan, state: TrainingState) -> None:
     """Writes a trainer's weights and progress into the project that it started from."""
     assert state.parameters is not None
-    graph = project.network.graph
+    network = project.network
     if project.start_weights is None:
-        edges = {(source, target): weight for source, target, weight in graph.edges(data="weight")}
-        project.start_weights = Weights(edges, dict(graph.nodes(data="bias")), project.weights_matter)
-    write_parameters(project.network, plan, state.parameters)
+        edges = {(source, target): edge["weight"] for source, target, edge in network.graph.edges(data=True)}
+        biases = {neuron_id: node["bias"] for neuron_id, node in network.graph.nodes(data=True)}
+        project.start_weights = Weights(edges, biases, project.weights_matter)
+    write_parameters(network, plan, state.parameters)
     project.encoding, project.weights_matter = training_encoding(project), True
     project.training = replace_field(state, parameters=None)  # The graph is the truth for resting weights.

@@ -4,7 +4,7 @@ import math
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from neuroloom.engine.compute.losses import LOSS_TITLES
 from neuroloom.engine.compute.optimisers import OPTIMISERS
@@ -14,6 +14,20 @@ ALL_ROWS = 0
 MAX_COUNT = 1_000_000_000
 MAX_SEED = 2**32 - 1
 MAX_FACTOR = 1e30
+LIMITS = (
+    {"seed": MAX_SEED}
+    | dict.fromkeys(("batch_size", "epochs", "patience"), MAX_COUNT)
+    | dict.fromkeys(("dropout", "validation", "test"), 1)
+)
+TEXTBOOK: dict[str, Any] = {
+    "optimizer": "sgd",
+    "batch_size": ALL_ROWS,
+    "l1": 0.0,
+    "l2": 0.0,
+    "dropout": 0.0,
+    "patience": 0,
+    "scale": "none",
+}
 
 
 class Settings(Struct, frozen=True):
@@ -39,10 +53,10 @@ class Settings(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
-            words = name.replace("_", " ")
+            words = f"{name} share" if name in ("validation", "test") else name.replace("_", " ")
             if isinstance(value, float) and not math.isfinite(value):
                 raise InputError(f"The {words} must be a finite number, not {value}.")
-            most = {"seed": MAX_SEED}.get(name, MAX_COUNT if isinstance(value, int) else MAX_FACTOR)
+            most = LIMITS.get(name, MAX_FACTOR)
             if not isinstance(value, str) and not 0 <= value <= most:
                 raise InputError(f"The {words} must lie between 0 and {most:,}, not {value}.")
         if self.loss != "auto" and self.loss not in LOSS_TITLES:
@@ -67,5 +81,4 @@ class Settings(Struct, frozen=True):
 
     def textbook(self) -> "Settings":
         """Exactly w ← w − α·∂C/∂w on the whole training set."""
-        plain = self.changed(optimizer="sgd")
-        return replace(plain, batch_size=ALL_ROWS, l1=0.0, l2=0.0, dropout=0.0, patience=0, scale="none")
+        return self.changed(**TEXTBOOK)

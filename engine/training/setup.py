@@ -1,9 +1,10 @@
 """Edits that make a project ready to train. The window and the command line share them, and so agree."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from neuroloom.engine.data.dataset import Dataset, Task, make_dataset, split
+from neuroloom.engine.data.dataset import Dataset, Part, Task, make_dataset, split
 from neuroloom.engine.data.encoding import Encoding, Feature
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
@@ -30,7 +31,7 @@ def use_table(
         targets,
         ignore=ignore,
         include=include,
-        task=task,
+        task=task or binding.implied_task(project, table, targets),
         validation=settings.validation,
         test=settings.test,
         seed=settings.seed,
@@ -40,11 +41,16 @@ def use_table(
 
 def use_dataset(project: Project, dataset: Dataset) -> None:
     """Makes this the project's data. The network stays, and binds to it by label."""
-    project.data, project.training = dataset, TrainingState()
+    project.data, project.training = _marked(project, dataset), TrainingState()
     if not dataset.is_truth_table:
         project.formula = ""
-    if dataset.targets:
-        binding.bind_by_label(project)
+    if not dataset.targets:
+        return
+    binding.bind_by_label(project)
+    if project.network.outputs and project.settings == defaults.plain(project.settings):
+        # A drawn network gets a pace that suits the data, but no penalty that nobody asked for.
+        suited = defaults.settings_for(dataset, project.network.of_kind("hidden"), project.settings)
+        project.settings = suited.changed(l2=0.0, dropout=0.0)
 
 
 def fit_network(
@@ -54,6 +60,7 @@ def fit_network(
     *,
     features: Sequence[Feature] | None = None,
     shortcuts: bool = False,
+    biases: bool = True,
     changes: dict[str, Any] | None = None,
 ) -> None:
     """Replaces the network and settings with ones that suit the data. `changes` overrule chosen settings."""
@@ -63,8 +70,11 @@ def fit_network(
     if not features:
         raise InputError(f"{dataset.table.name} has no column left to learn from, besides the target.")
     outputs = binding.output_choices(dataset)
-    hidden = defaults.hidden_layers(dataset, len(features)) if hidden is None else hidden
-    project.settings = defaults.settings_for(dataset, hidden, project.settings).changed(**changes or {})
+    changes = changes or {}
+    if hidden is None:
+        is_perceptron = changes.get("optimizer") == "perceptron"
+        hidden = () if is_perceptron else defaults.hidden_layers(dataset, len(features))
+    project.settings = defaults.settings_for(dataset, hidden, project.settings).changed(**changes)
     network = layered(
         [feature.label for feature in features],
         hidden,
@@ -76,10 +86,17 @@ def fit_network(
     )
     project.network.clear()
     project.network.insert(network)
+    if not biases:
+        remove_biases(project)
     project.encoding, project.weights_matter, project.draws = Encoding(), False, 0
     _forget_training(project)
     binding.bind_inputs(project, dict(zip(project.network.inputs, features, strict=True)))
     binding.bind_outputs(project, dict(zip(project.network.outputs, outputs, strict=True)))
+
+
+def remove_biases(project: Project) -> None:
+    for neuron_id in (*project.network.of_kind("hidden"), *project.network.outputs):
+        project.network.update(neuron_id, has_bias=False)
 
 
 def output_activation(project: Project) -> str:
@@ -105,7 +122,7 @@ def change_settings(project: Project, **changes: Any) -> None:
         return
     resplit = (new.validation, new.test, new.seed) != (old.validation, old.test, old.seed)
     if resplit:
-        project.data = split(dataset, new.validation, new.test, new.seed)
+        project.data = _marked(project, split(dataset, new.validation, new.test, new.seed))
     if not project.weights_matter and (resplit or new.scale != old.scale):
         binding.refit(project)
     elif new.scale == "none" and old.scale != "none":
@@ -132,8 +149,8 @@ def redraw(project: Project) -> None:
     randomise(project.network, project.settings.seed, project.draws)
     graph = project.network.graph
     # A frozen value was typed for the present scaling, so that has to stay.
-    project.weights_matter = any(frozen for *_, frozen in graph.edges(data="frozen")) or any(
-        frozen for _, frozen in graph.nodes(data="bias_frozen")
+    project.weights_matter = any(edge["frozen"] for *_, edge in graph.edges(data=True)) or any(
+        node["bias_frozen"] for _, node in graph.nodes(data=True)
     )
     _forget_training(project)
     if project.data is not None and project.data.targets and not project.weights_matter:
@@ -142,3 +159,16 @@ def redraw(project: Project) -> None:
 
 def _forget_training(project: Project) -> None:
     project.training, project.start_weights = TrainingState(), None
+    if project.data is not None and project.data.held_rows_were_trained:
+        project.data = replace(project.data, held_rows_were_trained=False)
+
+
+def _marked(project: Project, dataset: Dataset) -> Dataset:
+    """The dataset, marked if it holds back rows that the project's weights have already learned from."""
+    old = project.data
+    if old is None or project.start_weights is None:
+        return dataset
+    if (old.table.name, old.table.rows) != (dataset.table.name, dataset.table.rows):
+        return dataset
+    moved = (old.parts == Part.TRAINING) & (dataset.parts > Part.TRAINING)
+    return replace(dataset, held_rows_were_trained=old.held_rows_were_trained or bool(moved.any()))

@@ -1,0 +1,110 @@
+"""Data without a file. Inputs lie within about −3 to 3, so they train well unscaled too."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.data.table import Column, Table
+from neuroloom.engine.errors import InputError
+
+FEWEST_POINTS, MOST_POINTS = 10, 100_000
+CLASS_NAMES = ("A", "B", "C", "D", "E", "F")
+DECIMALS = 4
+Draws = np.random.Generator
+
+
+class Pattern(NamedTuple):
+    title: str
+    place: Callable[[Draws, Ints], Floats] | None = None
+    """Classification: a point [rows, 2] for each row's class."""
+    height: Callable[[Floats], Floats] | None = None
+    """Regression: the target at each point [rows, inputs]."""
+    inputs: int = 2
+    most_classes: int = 2
+
+    @property
+    def target(self) -> str:
+        return "class" if self.place else "y"
+
+
+def _polar(radius: Floats | float, angle: Floats) -> Floats:
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
+
+
+def _circle(draws: Draws, classes: Ints) -> Floats:
+    share = draws.random(len(classes))
+    radius = np.where(classes == 1, 1.3 * np.sqrt(share), 2 + 0.8 * share)
+    return _polar(radius, draws.uniform(0, math.tau, len(classes)))
+
+
+def _xor(draws: Draws, classes: Ints) -> Floats:
+    side = draws.choice([-1, 1], len(classes))
+    signs = np.column_stack([side, np.where(classes == 1, -side, side)])
+    points: Floats = signs * draws.uniform(0.2, 2.8, (len(classes), 2))
+    return points
+
+
+def _blobs(draws: Draws, classes: Ints) -> Floats:
+    centres = _polar(2.0, math.tau * classes / (classes.max() + 1) + math.pi / 4)
+    return centres + draws.normal(0, 0.3, centres.shape)
+
+
+def _moons(draws: Draws, classes: Ints) -> Floats:
+    arc = _polar(1.8, draws.uniform(0, math.pi, len(classes))) - (0.9, 0.45)
+    return np.where(classes[:, None] == 1, -arc, arc)
+
+
+def _spirals(draws: Draws, classes: Ints) -> Floats:
+    along = np.sqrt(draws.uniform(0.01, 1, len(classes)))
+    return _polar(2.9 * along, 1.25 * math.tau * along + math.pi * classes)
+
+
+def _bumps(points: Floats) -> Floats:
+    peaks = [(-1.5, -1.5, 3), (1.5, 1.5, 3), (-1.5, 1.5, -3), (1.5, -1.5, -2)]
+    heights: Floats = np.sum(
+        [h * np.exp(-((points - (x, y)) ** 2).sum(axis=1) / 1.2) for x, y, h in peaks], 0
+    )
+    return heights
+
+
+PATTERNS = {
+    "circle": Pattern("Circle", _circle),
+    "xor": Pattern("XOR", _xor),
+    "blobs": Pattern("Blobs", _blobs, most_classes=len(CLASS_NAMES)),
+    "moons": Pattern("Moons", _moons),
+    "spirals": Pattern("Spirals", _spirals),
+    "line": Pattern("Noisy line", height=lambda x: 0.8 * x[:, 0] + 1, inputs=1),
+    "quadratic": Pattern(
+        "Noisy quadratic", height=lambda x: 0.6 * x[:, 0] ** 2 - 0.5 * x[:, 0] - 1, inputs=1
+    ),
+    "plane": Pattern("Plane", height=lambda x: 0.7 * x[:, 0] - 0.5 * x[:, 1] + 0.5),
+    "bumps": Pattern("Bumps", height=_bumps),
+}
+
+
+def generate(name: str, size: int = 300, noise: float = 0.1, seed: int = 0, classes: int = 2) -> Table:
+    """The last column is the target. `noise` is the deviation of what is added to points, or to heights."""
+    pattern = PATTERNS[name]
+    if not FEWEST_POINTS <= size <= MOST_POINTS:
+        raise InputError(f"A generated set has {FEWEST_POINTS} to {MOST_POINTS:,} points, not {size:,}.")
+    if not 0 <= noise <= 10:
+        raise InputError(f"The noise must lie between 0 and 10, not {noise:g}.")
+    if not 2 <= classes <= pattern.most_classes:
+        raise InputError(f"“{pattern.title}” cannot have {classes} classes.")
+    draws = np.random.default_rng([seed, 5])
+    if pattern.place:
+        codes = np.arange(size, dtype=np.int32) % classes
+        points = pattern.place(draws, codes) + noise * draws.normal(size=(size, 2))
+        target = Column(pattern.target, "category", codes, CLASS_NAMES[:classes])
+    else:
+        assert pattern.height
+        points = draws.uniform(-3, 3, (size, pattern.inputs))
+        heights = pattern.height(points) + noise * draws.normal(size=size)
+        target = Column(pattern.target, "number", heights.round(DECIMALS))
+    names = ("x",) if pattern.inputs == 1 else ("x1", "x2")
+    inputs = [Column(n, "number", values.round(DECIMALS)) for n, values in zip(names, points.T, strict=True)]
+    note = f"Generated, not measured: {size:,} points with noise {noise:g} from seed {seed}."
+    return Table(pattern.title, (*inputs, target), (note,))

@@ -1,0 +1,49 @@
+"""Columns that give the target away, and so make a score look better than the model is."""
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.dataset import Dataset, Part
+
+FEWEST_ROWS = 30
+MOST_ROWS = 10_000
+MOST_UNEXPLAINED = 0.01
+
+
+def find_leaks(dataset: Dataset) -> dict[str, str]:
+    """A warning for each input column that all but fixes a target by itself, judged on training rows."""
+    rows = dataset.rows(Part.TRAINING)
+    # A table with one input is there to show how that input fixes the target.
+    if dataset.is_truth_table or len(dataset.inputs) < 2 or len(rows) < FEWEST_ROWS:
+        return {}
+    rows = np.random.default_rng(0).permutation(rows)[:MOST_ROWS]
+    classifies = dataset.task == "classification"
+    leaks = {}
+    for target in map(dataset.table.column, dataset.targets):
+        # Ranks, so that a few huge values do not decide.
+        answers = np.searchsorted(np.sort(target.values[rows]), target.values[rows]).astype(float)
+        for column in map(dataset.table.column, dataset.inputs):
+            if _unexplained(column.values[rows], column.is_numeric, answers, classifies) < MOST_UNEXPLAINED:
+                leaks[column.name] = (
+                    f"“{column.name}” alone gives “{target.name}” away almost exactly. "
+                    "Leave it out unless it will be known before the answer is."
+                )
+    return leaks
+
+
+def _unexplained(cells: Floats, ordered: bool, answers: Floats, classifies: bool) -> float:
+    """How much the answers of rows with like cells differ, as a share of how much any two rows' do."""
+
+    def gaps(values: Floats) -> Floats:
+        return (np.diff(values) != 0).astype(float) if classifies else np.diff(values) ** 2
+
+    order = np.argsort(cells, kind="stable")
+    near = gaps(answers[order])
+    if not ordered:
+        near = near[np.diff(cells[order]) == 0]
+    chance = gaps(answers).mean()
+    # Even a perfect sort passes from each class to the next.
+    borders = len(np.unique(answers)) - 1 if classifies and ordered else 0
+    if len(near) < len(cells) / 2 or chance * len(near) < max(10, 4 * borders):
+        return 1.0
+    return float((near.sum() - borders) / len(near) / chance)

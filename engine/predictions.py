@@ -1,0 +1,85 @@
+"""A model's answers for a new table, as rows of text."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TextIO
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.matching import match
+from neuroloom.engine.data.table import Table
+from neuroloom.engine.formats.cells import inert
+from neuroloom.engine.model import Model
+from neuroloom.engine.words import count
+
+CHUNK_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    model: Model
+    values: list[Floats]
+    """What `Model.predict` gave."""
+    warnings: list[str]
+
+    def __len__(self) -> int:
+        return len(self.values[0])
+
+    def header(self) -> list[str]:
+        """The targets, then a probability for each class."""
+        targets = [head.target for head in self.model.heads]
+        several = sum(bool(target.classes) for target in targets) > 1
+        return [target.name for target in targets] + [
+            f"p({target.name}={name})" if several else f"p({name})"
+            for target in targets
+            for name in target.classes
+        ]
+
+    def rows(self, start: int, stop: int) -> Iterator[tuple[str, ...]]:
+        """Numbers keep full precision. An answer that overflowed is empty."""
+        answers, probabilities = [], []
+        for head, every in zip(self.model.heads, self.values, strict=True):
+            values, classes = every[start:stop], head.target.classes
+            numbers = [_numerals(column) for column in values.T]
+            if classes:
+                chosen = zip(values.argmax(axis=1).tolist(), numbers[0], strict=True)
+                answers.append([classes[code] if numeral else "" for code, numeral in chosen])
+                probabilities += numbers
+            else:
+                answers += numbers
+        return zip(*answers, *probabilities, strict=True)
+
+    def write_csv(self, stream: TextIO) -> None:
+        writer, targets = csv.writer(stream, lineterminator="\n"), len(self.model.heads)
+        writer.writerow(map(inert, self.header()))
+        for start in range(0, len(self), CHUNK_ROWS):
+            rows = self.rows(start, start + CHUNK_ROWS)
+            writer.writerows((*map(inert, row[:targets]), *row[targets:]) for row in rows)
+
+
+def predict_table(model: Model, table: Table) -> Predictions:
+    """Columns match by name, in any order. Others, the target among them, are passed over."""
+    cells, warnings = match(model.sources.values(), table)
+    for source in model.sources.values():
+        column = table.column(source.name)
+        if gaps := int(column.missing.sum()):
+            is_category = source.type == "category"
+            stand_in = (
+                "none of its classes" if is_category else replace(column, type=source.type).spell(source.fill)
+            )
+            warnings.append(
+                f"“{column.name}” is missing in {count(gaps, 'row')}, and counts there as {stand_in}."
+            )
+    values = model.predict(cells)
+    if overflows := int(np.count_nonzero(~np.isfinite(np.hstack(values)).all(axis=1))):
+        warnings.append(f"The numbers in {count(overflows, 'row')} are too large to give an answer.")
+    return Predictions(model, values, warnings)
+
+
+def _numerals(values: Floats) -> list[str]:
+    numerals = [repr(value).removesuffix(".0") for value in (values + 0.0).tolist()]
+    for row in np.flatnonzero(~np.isfinite(values)).tolist():
+        numerals[row] = ""
+    return numerals

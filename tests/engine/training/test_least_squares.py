@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from numpy.polynomial import Polynomial
+from sklearn.linear_model import LinearRegression, Ridge
+
+from neuroloom.engine.data import derived
+from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.training import binding, session, setup
+from neuroloom.engine.training.equation import linear_equations
+from neuroloom.engine.training.least_squares import solve
+from support.learning import EVERY_ROW, fitted, predictions, table_of, with_data
+
+DRAWS = np.random.default_rng(0)
+X = DRAWS.normal(size=(80, 3)) * (500, 1, 0.01) + (2000, 3, 0)
+Y = X @ [[150, 1], [9000, -3], [4e5, 20]] + DRAWS.normal(0, (20_000, 30), (80, 2))
+HOUSES = table_of(a=X[:, 0], b=X[:, 1], c=X[:, 2], y=Y[:, 0], days=Y[:, 1])
+
+
+def solved_polynomial(x, y, degree, **settings):
+    project = with_data(table_of(x=x, y=y), **EVERY_ROW, **settings)
+    features = derived.polynomial(project.data, binding.input_choices(project.data), degree)
+    setup.fit_network(project, (), features=features)
+    solve(project)
+    return project
+
+
+@pytest.mark.parametrize("scale", ["standard", "none"])
+@pytest.mark.parametrize("degree", range(1, 10))
+@pytest.mark.parametrize("x", [np.arange(1990.0, 2020), np.linspace(1e-6, 3e-6, 30)], ids=["years", "tiny"])
+def test_polynomials_match_numpy(x, degree, scale):
+    y = np.random.default_rng(degree).normal(100, 20, len(x))
+    project = solved_polynomial(x, y, degree, scale=scale)
+    assert np.allclose(predictions(project)[:, 0], Polynomial.fit(x, y, degree)(x), rtol=1e-9)
+
+
+@pytest.mark.parametrize("finish", [solve, session.train])
+def test_no_hidden_layer_reaches_the_least_squares_fit_of_the_training_rows(finish):
+    project = fitted(HOUSES, "y", "days", hidden=())
+    finish(project)
+    rows = project.data.rows(Part.TRAINING)
+    expected = LinearRegression().fit(X[rows], Y[rows]).predict(X)[:, 0]
+    assert np.abs(predictions(project)[:, 0] - expected).max() < 1e-4 * expected.std()
+
+
+def test_an_l2_penalty_gives_ridge_regression():
+    project = fitted(HOUSES, "y", "days", hidden=(), changes={"l2": 0.5}, scale="none", **EVERY_ROW)
+    solve(project)
+    assert np.allclose(predictions(project)[:, 0], Ridge(0.5 * Y.size / 2).fit(X, Y).predict(X)[:, 0])
+
+
+def test_frozen_values_stay_and_the_rest_make_up_for_them():
+    project = fitted(table_of(a=X[:, 0], b=X[:, 1], y=Y[:, 0]), hidden=(), scale="none", **EVERY_ROW)
+    network = project.network
+    (a, b), [y] = network.inputs, network.outputs
+    network.update_edge((a, y), weight=100.0, frozen=True)
+    solve(project)
+    slope, intercept = np.polyfit(X[:, 1], Y[:, 0] - 100 * X[:, 0], 1)
+    found = network.edge((a, y)).weight, network.edge((b, y)).weight, network.neuron(y).bias
+    assert found == pytest.approx((100, slope, intercept))
+
+
+def test_a_line_without_a_bias_goes_through_the_origin_though_it_is_scaled():
+    project = with_data(table_of(a=X[:, 0], y=Y[:, 0]), **EVERY_ROW)
+    setup.fit_network(project, (), biases=False)
+    solve(project)
+    assert np.allclose(predictions(project)[:, 0], X[:, 0] * (X[:, 0] @ Y[:, 0]) / (X[:, 0] @ X[:, 0]))
+
+
+def test_reset_undoes_solving():
+    project = fitted(HOUSES, "y", hidden=())
+    before = predictions(project)
+    solve(project)
+    setup.reset(project)
+    assert (predictions(project) == before).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"hidden": (3,)}, "hidden"), ({"hidden": (), "changes": {"l1": 0.1}}, "L1")]
+)
+def test_what_has_no_exact_solution_is_refused(options, cause):
+    with pytest.raises(InputError, match=cause):
+        solve(fitted(HOUSES, "y", **options))
+
+
+def test_equations_are_in_the_tables_units():
+    years = np.arange(2000.0, 2011)
+    line = solved_polynomial(years, 7 - 2.5 * years, 1)
+    assert linear_equations(line.model()) == ["y = −2.5·x + 7"]
+    parabola = solved_polynomial(years, 3 * (years - 2005) ** 2 + 2 * years - 4, 2)
+    assert linear_equations(parabola.model()) == ["y = 2·x + 3·(x − 2005)² − 4"]
+    assert linear_equations(fitted(HOUSES, "y", hidden=(2,)).model()) == []
