@@ -22,11 +22,24 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True):
 
     encoding: str | None = None
     separator: str | None = None
+    """One character, or "spaces" (any run of them), "aligned" (two or more) or "none"."""
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    """Lines above the table."""
     day_first: bool | None = None
     types: dict[str, ColumnType] = {}
+    sheet: str | None = None
+    units_rows: int | None = None
+    """Rows between the header and the data."""
+    footer_rows: int | None = None
+    """Rows of totals or remarks below the data."""
+    missing: tuple[str, ...] = ()
+    """Cells that mean "no value", besides the usual marks."""
+    not_missing: tuple[str, ...] = ()
+    """Usual marks that are classes in this table."""
+    keep_case: bool = False
+    """Classes that differ only in letter case stay apart."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,60 @@
+"""`neuroloom inspect`: says how a table is read."""
+
+import argparse
+from pathlib import Path
+
+import msgspec
+
+from neuroloom.cli.output import print_json, tell
+from neuroloom.cli.reading_options import add_reading_options, reading_options
+from neuroloom.engine.data import summary
+from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine.data.table import Column, Table
+from neuroloom.engine.words import count
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("table", type=Path, metavar="TABLE", help="a text table or a workbook")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_reading_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    table = read_table(arguments.table, reading_options(arguments))
+    if arguments.json:
+        columns = [_facts(column) for column in table.columns]
+        options = msgspec.to_builtins(table.options)
+        print_json({"rows": table.rows, "notes": table.notes, "columns": columns, "options": options})
+    else:
+        _print_overview(table)
+        tell(table.notes)
+
+
+def _facts(column: Column) -> dict[str, object]:
+    facts: dict[str, object] = {
+        "name": column.name,
+        "type": column.type,
+        "missing": int(column.missing.sum()),
+        "used": not column.left_out,
+    }
+    if column.left_out:
+        facts["reason"] = column.left_out
+    if column.type == "number":
+        facts["mean"] = summary.mean(column)
+    elif column.type == "category":
+        facts["classes"] = column.classes
+    elif column.type == "date" and len(days := summary.known_values(column)):
+        facts |= {"earliest": column.spell(days.min()), "latest": column.spell(days.max())}
+    return facts
+
+
+def _print_overview(table: Table) -> None:
+    print(f"{table.name}: {count(table.rows, 'row')}, {count(len(table.columns), 'column')}\n")
+    width = max(len("Column"), *(len(column.name) for column in table.columns))
+    print(f"{'Column':<{width}}  Type      Missing  Used  Values")
+    for column in table.columns:
+        used = "no" if column.left_out else "yes"
+        missing = column.missing.sum()
+        print(
+            f"{column.name:<{width}}  {column.type:<8}  {missing:>7,}  {used:<4}  {summary.describe(column)}"
+        )

@@ -1,0 +1,134 @@
+"""Reads the rows of a table, a block of text at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TextIO
+
+import numpy as np
+
+from neuroloom.engine.arrays import Ints
+from neuroloom.engine.data.reading.cells import Cells, Gatherer
+from neuroloom.engine.data.reading.dates import COMPACT
+from neuroloom.engine.data.reading.head import Head
+from neuroloom.engine.data.reading.marks import is_mark
+from neuroloom.engine.data.reading.native import parse_block
+from neuroloom.engine.data.reading.numbers import parse_number
+from neuroloom.engine.data.reading.records import COMMENT, RULE, Record, records, split_lines, tidy
+from neuroloom.engine.data.table import ColumnType, ReadOptions
+
+FEWEST_DISTINCT = 20
+BLOCK_CHARACTERS = 4_000_000
+SMALLEST_NATIVE_BLOCK = 500_000
+"""Below this, importing pandas takes longer than it saves."""
+
+
+class Oddity(Enum):
+    EMPTY = auto()
+    COMMENT = auto()
+    REPEATED_HEADER = auto()
+    SHORT = auto()
+    LONG = auto()
+    SPANNING = auto()
+
+
+@dataclass(frozen=True)
+class Body:
+    columns: list[Cells]
+    lines: Ints
+    """The line on which each row starts."""
+    oddities: dict[Oddity, list[int]]
+    """The lines of each kind. Short, long and spanning rows are among the rows; the others are not."""
+
+
+def gatherer_for(head: Head, column: int, wanted: ColumnType | None, options: ReadOptions) -> Gatherer:
+    """Converts numbers at once if the sample shows many, all bare, and settles their decimal mark."""
+    sample = {row.cells[column] for row in head.layout.data if column < len(row.cells)}
+    if (
+        wanted not in (None, "number")
+        or len(sample) < max(FEWEST_DISTINCT, len(head.layout.data) // 4)
+        or any(map(COMPACT.fullmatch, sample))
+    ):
+        return Gatherer(None)
+    numbers = [parse_number(cell) for cell in sample if not is_mark(cell)]
+    if not all(number and not number.unit for number in numbers):
+        return Gatherer(None)
+    decimals = {number.only_decimal for number in numbers if number} - {None}
+    if options.decimal or len(decimals) == 1:
+        return Gatherer(options.decimal or decimals.pop())
+    is_whole = not decimals and not any(number and number.is_ambiguous for number in numbers)
+    return Gatherer("." if is_whole and head.separator == "," else None)
+
+
+@dataclass
+class BodyReader:
+    head: Head
+    gatherers: Sequence[Gatherer]
+    stream: TextIO
+    _next_line: int = 1
+    _lines: list[Ints] = field(default_factory=list)
+    _oddities: dict[Oddity, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def read(self, first_lines: list[str], progress: Callable[[], None]) -> Body:
+        """`first_lines` were already taken from the stream."""
+        self._next_line = self.head.layout.data[0].line
+        self._add_lines(first_lines[self._next_line - 1 :])
+        # Each column costs a little in each block, so wide tables get larger blocks.
+        size = BLOCK_CHARACTERS * (1 + len(self.gatherers) // 200)
+        while block := self.stream.read(size) + self.stream.readline():
+            progress()
+            is_worthwhile = len(block) >= SMALLEST_NATIVE_BLOCK or len(self._lines) > 1
+            if is_worthwhile and (columns := parse_block(block, self.head, self.gatherers)):
+                self._add_columns(columns)
+            else:
+                self._add_lines(split_lines(block))
+        columns = [gatherer.finish() for gatherer in self.gatherers]
+        return Body(columns, np.concatenate(self._lines), self._oddities)
+
+    def _add_columns(self, columns: Sequence[Cells]) -> None:
+        for gatherer, cells in zip(self.gatherers, columns, strict=True):
+            gatherer.add(cells)
+        rows = len(columns[0].codes)
+        self._lines.append(np.arange(self._next_line, self._next_line + rows))
+        self._next_line += rows
+
+    def _add_lines(self, lines: list[str]) -> None:
+        width = len(self.gatherers)
+        cells: list[str] = []
+        starts = []
+        for record in records(lines, self.head.separator, self._next_line, self.stream.readline):
+            if skipped := self._reason_to_skip(record):
+                self._oddities[skipped].append(record.line)
+                continue
+            row = record.cells
+            if len(row) != width:
+                row = self._fit(record)
+            if record.span > 1:
+                self._oddities[Oddity.SPANNING].append(record.line)
+            cells += row
+            starts.append(record.line)
+        for column, gatherer in enumerate(self.gatherers):
+            gatherer.add_texts(cells[column::width])
+        self._lines.append(np.array(starts, np.int64))
+        self._next_line += len(lines)
+
+    def _reason_to_skip(self, record: Record) -> Oddity | None:
+        cells, header = record.cells, self.head.layout.header
+        first = tidy(cells[0]) if cells else ""
+        if not first and not any(map(tidy, cells)):
+            # This is how programs write a missing value in a table of one column.
+            return None if record.text == '""' and len(self.gatherers) == 1 else Oddity.EMPTY
+        if COMMENT.match(record.text) or RULE.fullmatch(record.text):
+            return Oddity.COMMENT
+        if header and len(cells) > 1 and first == header.cells[0] and list(map(tidy, cells)) == header.cells:
+            return Oddity.REPEATED_HEADER
+        return None
+
+    def _fit(self, record: Record) -> list[str]:
+        titles, cells = self.head.titles, record.cells
+        if any(map(tidy, cells[len(titles) :])):
+            self._oddities[Oddity.LONG].append(record.line)
+        elif any(titles[len(cells) :]) or (len(cells) < len(titles) and not self.head.layout.header):
+            self._oddities[Oddity.SHORT].append(record.line)
+        return cells[: len(titles)] + [""] * (len(titles) - len(cells))

@@ -1,0 +1,85 @@
+"""A column's cells, gathered block by block before its type is known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.data.reading.numbers import parse_number
+from neuroloom.engine.data.reading.records import tidy
+
+
+@dataclass(frozen=True)
+class Cells:
+    texts: Sequence[str]
+    """The distinct cells, tidied. In a whole column, the empty one comes first."""
+    codes: Ints
+    """Each row's position in `texts`."""
+    numbers: Floats | None = None
+    """In a column of many plain numbers, those are kept here and not as text; NaN for other cells."""
+    decimal: str | None = None
+    """The decimal mark of `numbers`."""
+
+    def take(self, rows: Bools) -> "Cells":
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return replace(self, codes=self.codes[rows], numbers=numbers)
+
+    def counts(self) -> Ints:
+        """How many rows hold each of `texts`."""
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    def text(self, row: int) -> str:
+        if self.numbers is not None and not np.isnan(self.numbers[row]):
+            return repr(float(self.numbers[row]))
+        return self.texts[self.codes[row]]
+
+    def spread(self, values: Sequence[float]) -> Floats:
+        """A number for each row, given one for each of `texts`."""
+        if self.numbers is not None and len(self.texts) == 1:
+            return self.numbers
+        spread: Floats = np.array(values, np.float64)[self.codes]
+        return spread if self.numbers is None else np.where(np.isnan(self.numbers), spread, self.numbers)
+
+
+class Gatherer:
+    """With a `decimal` mark, numbers are converted as they come, since their text would fill the memory."""
+
+    def __init__(self, decimal: str | None) -> None:
+        self.decimal = decimal
+        self._codes_by_text = {"": 0}
+        self._codes: list[Ints] = []
+        self._numbers: list[Floats] = []
+
+    def add(self, cells: Cells) -> None:
+        known = self._codes_by_text
+        codes = [known.setdefault(text, len(known)) for text in cells.texts]
+        self._codes.append(np.array(codes, np.min_scalar_type(-len(known)))[cells.codes])
+        if cells.numbers is not None:
+            self._numbers.append(cells.numbers)
+
+    def add_texts(self, texts: Sequence[str]) -> None:
+        numbers = None
+        if self.decimal:
+            numbers = np.array([self._number(text, self.decimal) for text in texts], np.float64)
+            texts = [
+                text if is_left else ""
+                for text, is_left in zip(texts, np.isnan(numbers).tolist(), strict=True)
+            ]
+        codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+        self.add(Cells(list(map(tidy, codes)), np.array([codes[text] for text in texts], np.int32), numbers))
+
+    def finish(self) -> Cells:
+        codes, numbers = np.concatenate(self._codes), np.concatenate(self._numbers) if self.decimal else None
+        self._codes, self._numbers = [], []
+        return Cells(list(self._codes_by_text), codes, numbers, self.decimal)
+
+    @staticmethod
+    def _number(cell: str, decimal: str) -> float:
+        if "_" not in cell and (decimal == "." or "." not in cell):
+            try:
+                return float(cell.replace(decimal, "."))
+            except ValueError:
+                pass
+        number = parse_number(tidy(cell))
+        return number.value(decimal) if number and not number.unit else np.nan

@@ -1,0 +1,91 @@
+"""Turns gathered cells into typed columns."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Ints
+from neuroloom.engine.data.encoding import Source
+from neuroloom.engine.data.reading.categories import category_column
+from neuroloom.engine.data.reading.cells import Cells
+from neuroloom.engine.data.reading.kinds import Survey, survey
+from neuroloom.engine.data.reading.marks import number_marks
+from neuroloom.engine.data.reading.roles import assign_roles
+from neuroloom.engine.data.reading.values import Context, date_column, likelier_order, number_column, winner
+from neuroloom.engine.data.table import Column, ColumnType, ReadOptions
+from neuroloom.engine.words import quoted
+
+
+class Typed(NamedTuple):
+    columns: list[Column]
+    notes: list[str]
+    decimal: str | None
+    day_first: bool | None
+
+
+def type_columns(
+    gathered: Mapping[str, Cells],
+    lines: Ints,
+    separator: str,
+    options: ReadOptions,
+    types: Mapping[str, ColumnType],
+    sources: Mapping[str, Source],
+    progress: Callable[[float], None],
+) -> Typed:
+    marks = number_marks(options)
+    surveys = {}
+    for name, cells in gathered.items():
+        progress(len(surveys) / len(gathered))
+        surveys[name] = survey(name, cells, marks, types.get(name))
+    decimal, day_first = _conventions(list(surveys.values()), list(sources.values()), options)
+    context = Context(lines, options, decimal, day_first, separator)
+    columns, notes = [], []
+    for name, cells in gathered.items():
+        kind = surveys[name].type
+        if kind == "number":
+            column, remarks = number_column(name, cells, surveys[name], context)
+        elif kind == "date":
+            column, remarks = date_column(name, cells, surveys[name], context)
+        else:
+            column, remarks = category_column(name, kind, cells, options, sources.get(name))
+        columns.append(column)
+        notes += remarks
+    if decimal == "," and options.decimal is None:
+        notes.insert(0, "Took the comma as the decimal mark.")
+    notes += _mark_notes(gathered, columns, marks)
+    if not sources:
+        columns = assign_roles(columns, types)
+        notes += _role_notes(columns)
+    if day_first is None:
+        unsure = (s for s in surveys.values() if any(moment.is_ambiguous for moment in s.moments.values()))
+        day_first = next(map(likelier_order, unsure), None)
+    return Typed(columns, notes, decimal, day_first)
+
+
+def _conventions(
+    surveys: Sequence[Survey], sources: Sequence[Source], options: ReadOptions
+) -> tuple[str | None, bool | None]:
+    """The decimal mark and the order of dates: as told, or as the cells prove, or as in training."""
+    decimals = [options.decimal, winner(sum((s.decimal_votes for s in surveys), Counter[str]()))]
+    orders = [options.day_first, winner(sum((s.day_first_votes for s in surveys), Counter[bool]()))]
+    decimals += [getattr(source, "decimal", None) for source in sources]
+    orders += [getattr(source, "day_first", None) for source in sources]
+    return next(filter(None, decimals), None), next((order for order in orders if order is not None), None)
+
+
+def _mark_notes(gathered: Mapping[str, Cells], columns: Sequence[Column], marks: frozenset[str]) -> list[str]:
+    found: dict[str, None] = {}
+    places = []
+    for column in columns:
+        cells = gathered[column.name]
+        texts = (cells.texts[code] for code in np.unique(cells.codes[column.missing]))
+        if seen := [text for text in texts if text and text.casefold() in marks]:
+            found |= dict.fromkeys(seen)
+            places.append(column.name)
+    return [f"Read {quoted(found, 8)} as missing, in {quoted(places)}."] if found else []
+
+
+def _role_notes(columns: Sequence[Column]) -> list[str]:
+    return [f"Left out “{column.name}”: {column.left_out}." for column in columns if column.left_out]

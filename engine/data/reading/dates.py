@@ -1,0 +1,129 @@
+"""Dates as people write them: 2024-03-01, 1/3/24, 1 Mar 2024, March 1st, 2024 2:30 PM."""
+
+import math
+import re
+from datetime import date
+from typing import NamedTuple
+
+from neuroloom.engine.data.reading.numbers import clock_hours, parse_number
+
+# English, German, French and Spanish. Any start of three letters or more will do.
+MONTH_NAMES = (
+    "january januar janvier enero",
+    "february februar février febrero",
+    "march märz mrz mars marzo",
+    "april avril abril",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août agosto",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre diciembre",
+)
+MONTHS = {
+    name[:length]: month
+    for month, names in enumerate(MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+}
+TIME = re.compile(
+    r"(?:t|,? (?:at )?)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]\.?m\.?)?)"
+    r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?(?= \d{4}$|$)"
+)
+FILLER = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(?:st|nd|rd|th)\b| (?:of|de)(?= )")
+YEAR_FIRST = re.compile(r"(\d{4})([-/.]) ?(\d\d?)\2 ?(\d\d?)\.?|(\d{4})(年)(\d\d?)月(\d\d?)日")
+YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
+YEAR_AND_MONTH = re.compile(r"(?P<year>[12]\d{3})[-/m](?P<month>\d\d)")
+MONTH_AND_YEAR = re.compile(r"(?P<month>\d\d?)[-/](?P<year>(?:19|20)\d\d)")
+QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- /](\d{4})")
+PIECE = re.compile(r"\d+|[^\d\s,./-]+")
+EPOCH = date(1970, 1, 1).toordinal()
+CENTURY_TURN = 50
+LONGEST = 60
+
+
+class Moment(NamedTuple):
+    """Days since 1970 with the day or the month written first; NaN where that order does not fit."""
+
+    day_first: float
+    month_first: float
+    is_dotted: bool = False
+
+    def value(self, day_first: bool) -> float:
+        return self.day_first if day_first else self.month_first
+
+    @property
+    def only_day_first(self) -> bool | None:
+        """The order that the cell proves."""
+        return False if math.isnan(self.day_first) else True if math.isnan(self.month_first) else None
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.only_day_first is None and self.day_first != self.month_first
+
+
+def parse_date(cell: str) -> Moment | None:
+    if len(cell) > LONGEST:
+        return None
+    text, hours = _without_time(cell.lower())
+    if parts := YEAR_LAST.fullmatch(text):
+        first, mark, second, year = parts.groups()
+        moment = Moment(
+            _days(year, second, first) + hours / 24, _days(year, first, second) + hours / 24, mark == "."
+        )
+    else:
+        days = _unambiguous_days(text) + hours / 24
+        moment = Moment(days, days)
+    return None if math.isnan(moment.day_first) and math.isnan(moment.month_first) else moment
+
+
+def _without_time(text: str) -> tuple[str, float]:
+    """The date part, and the hours past midnight. A time with a zone is moved to UTC."""
+    time = TIME.search(text)
+    hours = clock_hours(time[1]) if time else None
+    if not time or hours is None:
+        return text, 0.0
+    offset = int(time[3] or 0) + int(time[4] or 0) / 60
+    return text[: time.start()] + text[time.end() :], hours + (offset if time[2] == "-" else -offset)
+
+
+def _unambiguous_days(text: str) -> float:
+    if parts := YEAR_FIRST.fullmatch(text):
+        year, _, month, day = filter(None, parts.groups())
+        return _days(year, month, day)
+    if parts := COMPACT.fullmatch(text):
+        return _days(*parts.groups())
+    if parts := YEAR_AND_MONTH.fullmatch(text) or MONTH_AND_YEAR.fullmatch(text):
+        return _days(parts["year"], parts["month"], 1)
+    if parts := QUARTER.fullmatch(text):
+        return _days(parts[1] or parts[4], 3 * int(parts[2] or parts[3]) - 2, 1)
+    return _days_with_month_name(PIECE.findall(FILLER.sub("", text)))
+
+
+def _days_with_month_name(pieces: list[str]) -> float:
+    months = [MONTHS[piece] for piece in pieces if piece in MONTHS]
+    numbers = [piece for piece in pieces if piece.isdecimal()]
+    if len(months) != 1 or len(pieces) != len(numbers) + 1:
+        return math.nan
+    if len(numbers) == 1 and len(numbers[0]) == 4:
+        return _days(numbers[0], months[0], 1)
+    if len(numbers) != 2:
+        return math.nan
+    year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
+    return _days(year, months[0], day) if len(year) in (2, 4) else math.nan
+
+
+def _days(year: str, month: str | int, day: str | int) -> float:
+    century = 0 if len(year) > 2 else 2000 if int(year) < CENTURY_TURN else 1900
+    try:
+        return float(date(century + int(year), int(month), int(day)).toordinal() - EPOCH)
+    except (ValueError, OverflowError):
+        return math.nan
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, and so not a name."""
+    return parse_number(cell) is not None or parse_date(cell) is not None

@@ -1,0 +1,144 @@
+"""Rows that are not data: totals and remarks below the table, and subtotals within it."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.reading.body import Body, Oddity
+from neuroloom.engine.data.reading.dates import is_value
+from neuroloom.engine.data.reading.marks import is_mark
+from neuroloom.engine.data.reading.numbers import parse_number
+
+TOTAL_WORD = (
+    r"(?:grand |sub-?)?totals?|sum|summe|gesamt\w*|insgesamt|totale|totaal|somme|suma|итого|合计|合計"
+)
+TOTAL = re.compile(rf"(?:{TOTAL_WORD})\W*(?:\(.*\))?", re.IGNORECASE)
+MENTIONS_TOTAL = re.compile(rf"\b(?:{TOTAL_WORD})\b", re.IGNORECASE)
+STATISTIC = re.compile(
+    r"(?:all|overall|mean|average|avg|median|min|max|minimum|maximum|count|std|sd|stdev|mittelwert)\W*",
+    re.IGNORECASE,
+)
+MOST_FOOTER_ROWS = 30
+FEWEST_SUMMED = 3
+
+
+class Footer:
+    def __init__(self, body: Body) -> None:
+        self._body = body
+        self._parsed: dict[tuple[int, str], Floats] = {}
+        self._ragged = {*body.oddities[Oddity.SHORT], *body.oddities[Oddity.LONG]}
+
+    def length(self) -> int:
+        """How many of the last rows are totals or remarks."""
+        rows = end = len(self._body.lines)
+        for row in range(rows - 1, max(rows - 1 - MOST_FOOTER_ROWS, 0), -1):
+            if self._is_summary(row) or self._is_remark(row):
+                end = row
+            elif not STATISTIC.fullmatch(self._label(row)[1]):
+                break
+        return rows - end
+
+    def subtotals(self, end: int) -> list[int]:
+        """The rows before `end` that are labelled as a total and add up the rows since the last such one."""
+        labelled = np.zeros(end, bool)
+        for cells in self._body.columns[:3]:
+            if codes := [code for code, text in enumerate(cells.texts) if MENTIONS_TOTAL.search(text)]:
+                labelled |= np.isin(cells.codes[:end], codes)
+        found, start = [], 0
+        for row in np.flatnonzero(labelled).tolist():
+            if row == start or not self._sums(start, row):
+                return []
+            found.append(row)
+            start = row + 1
+        return found
+
+    def _cells(self, row: int) -> list[str]:
+        return [cells.text(row) for cells in self._body.columns]
+
+    def _label(self, row: int) -> tuple[int, str]:
+        return next(((n, text) for n, text in enumerate(self._cells(row)) if text), (0, ""))
+
+    def _is_summary(self, row: int) -> bool:
+        column, label = self._label(row)
+        cells = self._body.columns[column]
+        is_new = not np.any(cells.codes[:row] == cells.codes[row])
+        if is_new and TOTAL.fullmatch(label):
+            return True
+        if is_new and STATISTIC.fullmatch(label):
+            return self._among_values(column) or self._matches_a_statistic(row)
+        if MENTIONS_TOTAL.search(label):
+            return is_new and (self._among_values(column) or self._sums(0, row))
+        texts = self._cells(row)
+        is_unlabelled = all(not text or parse_number(text) for text in texts)
+        # With a number in every cell, it takes more rows to rule out chance.
+        enough = FEWEST_SUMMED if "" in texts else 3 * FEWEST_SUMMED
+        return is_unlabelled and row >= enough and len(texts) > 1 and self._sums(0, row, unlabelled=True)
+
+    def _is_remark(self, row: int) -> bool:
+        """Text and no values, set apart by its width, by an empty line or by standing under numbers."""
+        texts = self._cells(row)
+        column, label = self._label(row)
+        if len(texts) == 1 or is_mark(label) or is_value(label):
+            return False
+        line = int(self._body.lines[row])
+        is_alone = sum(map(bool, texts)) == 1
+        if line in self._ragged or (is_alone and column == 0):
+            cells = self._body.columns[column]
+            is_new = not np.any(cells.codes[:row] == cells.codes[row])
+            is_prose = (
+                len(label.split()) > 2 or ":" in label or self._among_values(column) or self._follows_gap(row)
+            )
+            return is_new and is_prose and not any(map(is_value, texts[2:]))
+        return self._follows_gap(row) and self._among_values(column) and not any(map(is_value, texts))
+
+    def _follows_gap(self, row: int) -> bool:
+        """Whether the last empty line is just above, and the only one between rows."""
+        lines = self._body.lines
+        gaps = [line for line in self._body.oddities[Oddity.EMPTY] if line < lines[row]]
+        return bool(gaps) and gaps[0] > lines[max(row - 5, 0)] and gaps[-1] - gaps[0] < len(gaps)
+
+    def _among_values(self, column: int) -> bool:
+        cells = self._body.columns[column]
+        texts = [text for row in range(min(len(cells.codes), 20)) if not is_mark(text := cells.text(row))]
+        return 2 * sum(map(is_value, texts)) > len(texts)
+
+    def _numbers(self, column: int, decimal: str) -> Floats:
+        if (column, decimal) not in self._parsed:
+            cells = self._body.columns[column]
+            numbers = map(parse_number, cells.texts)
+            self._parsed[column, decimal] = cells.spread([n.value(decimal) if n else np.nan for n in numbers])
+        return self._parsed[column, decimal]
+
+    def _comparisons(self, start: int, row: int) -> Iterator[list[tuple[float, Floats]]]:
+        """For each number in the row: its readings, each with the numbers above it."""
+        for column, text in enumerate(self._cells(row)):
+            if number := parse_number(text):
+                decimals = number.only_decimal or ".,"
+                above = [self._numbers(column, decimal)[start:row] for decimal in decimals]
+                yield [(number.value(d), a[np.isfinite(a)]) for d, a in zip(decimals, above, strict=True)]
+
+    def _sums(self, start: int, row: int, unlabelled: bool = False) -> bool:
+        """Whether a number in the row is the sum of its column. Without a label, all of them must be."""
+        sums = (
+            any(
+                _close(value, above.sum()) and np.count_nonzero(above) > 2 * unlabelled
+                for value, above in readings
+            )
+            for readings in self._comparisons(start, row)
+        )
+        return all(sums) if unlabelled else any(sums)
+
+    def _matches_a_statistic(self, row: int) -> bool:
+        return any(
+            _close(value, statistic(above), 1e-2)
+            for readings in self._comparisons(0, row)
+            for value, above in readings
+            if len(above) >= FEWEST_SUMMED
+            for statistic in (np.sum, np.mean)
+        )
+
+
+def _close(value: float, exact: float, tolerance: float = 1e-6) -> bool:
+    return abs(value - exact) <= tolerance * abs(exact)

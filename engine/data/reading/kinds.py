@@ -1,0 +1,103 @@
+"""Whether a column holds numbers, dates or classes, and what its cells prove about how they are written."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from neuroloom.engine.data.reading.cells import Cells
+from neuroloom.engine.data.reading.dates import COMPACT, Moment, parse_date
+from neuroloom.engine.data.reading.numbers import Number, parse_number
+from neuroloom.engine.data.table import ColumnType
+
+Parsed = TypeVar("Parsed")
+DATE_NAME = re.compile(r"date|datum|day|time|fecha", re.IGNORECASE)
+MOST_BAD_SHARE = 0.1
+MOST_BAD_WORDS = 3
+MOST_CODES = 10
+TRIAL_CELLS = 2000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A column's type, and its distinct cells parsed as that, by their position in `Cells.texts`."""
+
+    type: ColumnType
+    counts: Mapping[int, int]
+    """How many rows hold each cell that is not a missing-value mark."""
+    numbers: Mapping[int, Number] = field(default_factory=dict)
+    moments: Mapping[int, Moment] = field(default_factory=dict)
+    decimal_votes: Counter[str] = field(default_factory=Counter)
+    day_first_votes: Counter[bool] = field(default_factory=Counter)
+
+
+def survey(name: str, cells: Cells, marks: frozenset[str], wanted: ColumnType | None) -> Survey:
+    rows = cells.counts().tolist()
+    counts = {code: n for code, n in enumerate(rows) if n and cells.texts[code].casefold() not in marks}
+    if cells.numbers is not None:
+        wanted = "number"
+    if wanted is None and _are_compact_dates(name, [cells.texts[code] for code in counts]):
+        wanted = "date"
+    if wanted in (None, "number"):
+        numbers = _in_one_unit(_parse(parse_number, cells, counts, wanted), counts)
+        if wanted or (_prevail(numbers, counts) and not _are_codes(numbers, counts)):
+            votes = Counter(number.only_decimal for number in numbers.values() if number.only_decimal)
+            if cells.decimal:
+                votes[cells.decimal] += len(cells.codes)
+            return Survey("number", counts, numbers=numbers, decimal_votes=votes)
+    if wanted in (None, "date"):
+        moments = _parse(parse_date, cells, counts, wanted)
+        if wanted or _prevail(moments, counts):
+            orders = (moment.only_day_first for moment in moments.values())
+            return Survey(
+                "date", counts, moments=moments, day_first_votes=Counter(o for o in orders if o is not None)
+            )
+    return Survey(wanted or "category", counts)
+
+
+def _parse(
+    parse: Callable[[str], Parsed | None], cells: Cells, counts: Mapping[int, int], wanted: ColumnType | None
+) -> dict[int, Parsed]:
+    parsed: dict[int, Parsed] = {}
+    for tried, code in enumerate(counts):
+        if (value := parse(cells.texts[code])) is not None:
+            parsed[code] = value
+        elif tried > TRIAL_CELLS and not parsed and not wanted:
+            break
+    return parsed
+
+
+def _in_one_unit(numbers: dict[int, Number], counts: Mapping[int, int]) -> dict[int, Number]:
+    """5 kg and 500 g cannot be compared as they stand, so only the commonest unit counts."""
+    units: Counter[str] = Counter()
+    for code, number in numbers.items():
+        if number.unit:
+            units[number.unit] += counts[code]
+    if len(units) < 2:
+        return numbers
+    kept = ("", units.most_common(1)[0][0])
+    return {code: number for code, number in numbers.items() if number.unit in kept}
+
+
+def _prevail(parsed: Mapping[int, object], counts: Mapping[int, int]) -> bool:
+    """Whether the other cells are few enough to be slips, or are a word or two for "no value"."""
+    good = sum(counts[code] for code in parsed)
+    bad = sum(counts.values()) - good
+    has_few_words = len(counts) - len(parsed) <= MOST_BAD_WORDS
+    return bad <= MOST_BAD_SHARE * (good + bad) or (
+        has_few_words and (good > bad or len(parsed) > MOST_CODES)
+    )
+
+
+def _are_codes(numbers: Mapping[int, Number], counts: Mapping[int, int]) -> bool:
+    """A few whole numbers and a word that is as regular as they are: 0, 1, 2 and 3+."""
+    commonest_word = max((rows for code, rows in counts.items() if code not in numbers), default=0)
+    is_regular = commonest_word >= max(2, 0.02 * sum(counts.values()))
+    return is_regular and len(numbers) <= MOST_CODES and all(n.point.is_integer() for n in numbers.values())
+
+
+def _are_compact_dates(name: str, texts: list[str]) -> bool:
+    """20240301 is a date if the name says so, or if too many cells fit for chance."""
+    is_likely = len(texts) >= (1 if DATE_NAME.search(name) else 4)
+    return is_likely and all(COMPACT.fullmatch(text) and parse_date(text) for text in texts)

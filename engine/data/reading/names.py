@@ -1,0 +1,54 @@
+"""The names of a table's columns."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from neuroloom.engine.data.table import ColumnType, ReadOptions, text_key
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.words import quoted
+
+Value = TypeVar("Value")
+POSITIONAL_NAME = re.compile(r"column\d+")
+
+
+def column_names(titles: Sequence[str], known_names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A distinct name for each cell of the header, and notes on those that are not as written."""
+    numbered = [f"column{position}" for position in range(1, len(titles) + 1)]
+    if not any(titles) and _lacks_only_the_target(numbered, known_names):
+        names = sorted(known_names, key=lambda name: (len(name), name))
+        return names, [f"Took the columns as the model's inputs, in order: {quoted(names)}."]
+    names, notes = [], []
+    written = set(titles)
+    copies: Counter[str] = Counter()
+    for position, title in enumerate(titles):
+        name = stem = title or numbered[position]
+        copies[stem] += 1
+        if copies[stem] > 1 or (not title and stem in written):
+            copies[stem] = max(copies[stem], 2)
+            while (name := f"{stem}_{copies[stem]}") in written:
+                copies[stem] += 1
+            notes.append(f"The name “{stem}” is used twice, so column {position + 1} is called “{name}”.")
+        names.append(name)
+    return names, notes
+
+
+def _lacks_only_the_target(numbered: Sequence[str], known_names: Sequence[str]) -> bool:
+    """Without the target's column, those after it have moved up a place."""
+    are_positional = all(map(POSITIONAL_NAME.fullmatch, known_names))
+    return are_positional and len(known_names) == len(numbered) and set(known_names) != set(numbered)
+
+
+def by_column(names: Sequence[str], wanted: Mapping[str, Value]) -> dict[str, Value]:
+    """`wanted`, keyed by the table's own spelling of each name. Names that it lacks are dropped."""
+    spelled = {text_key(name): name for name in names} | {name: name for name in names}
+    found = ((spelled.get(name) or spelled.get(text_key(name)), value) for name, value in wanted.items())
+    return {name: value for name, value in found if name}
+
+
+def wanted_types(names: Sequence[str], options: ReadOptions) -> dict[str, ColumnType]:
+    keys = set(map(text_key, names))
+    if absent := [name for name in options.types if text_key(name) not in keys]:
+        raise InputError(f"it has no column {quoted(absent)}. Its columns are {quoted(names, 12)}.")
+    return by_column(names, options.types)

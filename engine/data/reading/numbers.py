@@ -1,0 +1,90 @@
+"""Numbers as people write them: 1,200.50, 1.200,50, −3, (40), $5, 12 %, 7 kg."""
+
+import math
+import re
+from typing import NamedTuple
+
+CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč"
+MEASURE = (
+    r"[%‰°]|°\s?[CF]|[kcmµμn]?m[23²³]?|[kmµμ]?g|[mdc]?[lL]|[mµμ]?s|sec|min|h|hrs?|lbs?|oz|ft|in|mi|mph|kmh|km/h"
+    r"|m/s|[kM]?Wh?|[kMG]?Hz|[hkM]?Pa|bar|[KMGT]B|kcal|cc|CC|b?hp|rpm|ppm|sq\.? ?ft"
+    r"|(?:second|minute|hour|day|week|month|year|yr)s?"
+)
+DRESSED = re.compile(
+    rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY})? ?(?P<inner_sign>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])??)(?P<exponent>[eED][-+]?\d+)?"
+    rf"(?P<last_sign>-?) ?(?P<after>{CURRENCY}|{MEASURE})?",
+    re.ASCII,
+)
+# Thousands come in threes, or in twos above the first as in India.
+GROUPED = r"[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+DIGITS = {
+    ".": re.compile(rf"(\d*|{GROUPED.format(marks=',_ ')})(?:\.(\d*))?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[._ ]\d{3})+)(?:,(\d*))?"),
+}
+PLAIN = re.compile(r"[-+]?(?:\d+|\d*\.(?:\d{1,2}|\d{4,})|0\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
+INFINITE = re.compile(r"[-+]?(?:inf|infinity|∞|1\.#inf)", re.IGNORECASE)
+LOOKALIKES = str.maketrans("−–’", "--'")
+HOURS = "h:mm"
+LONGEST = 400
+
+
+class Number(NamedTuple):
+    """A cell's value with either decimal mark; NaN where that mark does not fit."""
+
+    point: float
+    comma: float
+    unit: str = ""
+
+    def value(self, decimal: str) -> float:
+        return self.point if decimal == "." else self.comma
+
+    @property
+    def only_decimal(self) -> str | None:
+        """The decimal mark that the cell proves."""
+        return "," if math.isnan(self.point) else "." if math.isnan(self.comma) else None
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.only_decimal is None and self.point != self.comma
+
+
+def parse_number(cell: str) -> Number | None:
+    if PLAIN.fullmatch(cell):
+        value = float(cell)
+        return Number(value, math.nan if "." in cell else value)
+    if len(cell) > LONGEST:
+        return None
+    cell = cell.translate(LOOKALIKES)
+    if cell.startswith("(") and cell.endswith(")"):
+        cell = "-" + cell[1:-1]
+    if parts := DRESSED.fullmatch(cell):
+        return _undress(parts)
+    if INFINITE.fullmatch(cell):
+        return Number(math.inf, math.inf)
+    hours = clock_hours(cell)
+    return None if hours is None else Number(hours, hours, HOURS)
+
+
+def clock_hours(text: str) -> float | None:
+    clock = CLOCK.fullmatch(text)
+    if not clock:
+        return None
+    hour = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+    return hour + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
+
+
+def _undress(parts: re.Match[str]) -> Number | None:
+    sign = parts["sign"] + parts["inner_sign"] + parts["last_sign"]
+    exponent = (parts["exponent"] or "").replace("D", "e")
+    readings = [DIGITS[decimal].fullmatch(parts["digits"].replace("'", "_")) for decimal in ".,"]
+    if len(sign) > 1 or not any(readings):
+        return None
+    point, comma = (
+        float(f"{sign}{''.join(filter(str.isdigit, digits[1]))}.{digits[2] or 0}{exponent}")
+        if digits
+        else math.nan
+        for digits in readings
+    )
+    return Number(point, comma, parts["before"] or parts["after"] or "")

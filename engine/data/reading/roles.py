@@ -1,0 +1,91 @@
+"""Which columns would teach a network nothing, or the wrong thing."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.reading.names import POSITIONAL_NAME
+from neuroloom.engine.data.table import Column
+
+ROW_NUMBERS = "it numbers the rows"
+NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
+IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rownames", "unnamed", "userid", "customerid"}
+COUNTER_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "row", "key", "serial", "code"}
+AXIS_WORDS = {"x", "t", "time", "year", "month", "week", "day", "hour", "hours", "age", "step", "epoch"}
+FEWEST_TO_JUDGE = 6
+FEWEST_FOR_A_PATTERN = 20
+MOST_CLASSES = 1000
+
+
+def assign_roles(columns: Sequence[Column], typed: Collection[str]) -> list[Column]:
+    """Fills in `left_out`. Columns in `typed` were given their type by the user or a model, and keep it."""
+    judged = [_judge(column, column.name in typed, position == 0) for position, column in enumerate(columns)]
+    if sum(not column.left_out for column in judged) >= 2:
+        return judged
+    # With nothing else to learn from, a count is the x of a curve.
+    return [
+        replace(c, left_out="") if c.left_out == ROW_NUMBERS and not _words(c) & IDENTIFIER_WORDS else c
+        for c in judged
+    ]
+
+
+def _judge(column: Column, is_typed: bool, is_first: bool) -> Column:
+    known = column.values[~column.missing]
+    if not len(known):
+        return replace(column, left_out="every cell is missing")
+    # A lone class beside empty cells is a tick box, and does tell rows apart.
+    if known.min() == known.max() and (column.is_numeric or len(known) == len(column.values)):
+        return replace(column, left_out="it has only one value")
+    if column.type == "text" or (column.type == "category" and not is_typed and _is_text(column, len(known))):
+        return replace(column, type="text", left_out="it is free text or an identifier, with few repeats")
+    if column.type == "number" and not is_typed:
+        return replace(column, left_out=_why_no_quantity(column, known, is_first))
+    return column
+
+
+def _is_text(column: Column, known: int) -> bool:
+    classes = len(column.classes)
+    if classes == known:
+        return known >= FEWEST_TO_JUDGE or (known > 2 and bool(_words(column) & {"name", *IDENTIFIER_WORDS}))
+    return (classes > FEWEST_FOR_A_PATTERN and 2 * classes > known) or (
+        classes > MOST_CLASSES and 20 * classes > known
+    )
+
+
+def _why_no_quantity(column: Column, known: Floats, is_first: bool) -> str:
+    if len(known) < 3 or np.any(known[:100] % 1) or np.any(known % 1):
+        return ""
+    words = _words(column)
+    is_unnamed = bool(POSITIONAL_NAME.fullmatch(column.name))
+    steps = np.diff(known)
+    if np.all(steps == 1):
+        if words & IDENTIFIER_WORDS or words & COUNTER_WORDS:
+            return ROW_NUMBERS
+        is_long = len(known) >= (FEWEST_FOR_A_PATTERN if not (is_unnamed and is_first) else 3)
+        if is_long and known[0] in (0, 1) and not words & AXIS_WORDS:
+            return ROW_NUMBERS
+    if not (words & IDENTIFIER_WORDS or words & COUNTER_WORDS or (is_unnamed and is_first)):
+        return ""
+    distinct = len(np.unique(known))
+    is_unique = distinct >= 0.9 * len(known)
+    if words & IDENTIFIER_WORDS:
+        is_identifier = is_unique or distinct > FEWEST_FOR_A_PATTERN
+    elif is_unnamed:
+        is_identifier = (
+            is_unique
+            and len(known) >= 2 * FEWEST_FOR_A_PATTERN
+            and known.min() >= 1000
+            and known.max() >= 1e6
+        )
+    else:
+        is_identifier = distinct == len(known) >= FEWEST_FOR_A_PATTERN and (
+            is_first or bool(np.all(steps > 0))
+        )
+    return "it is an identifier" if is_identifier else ""
+
+
+def _words(column: Column) -> set[str]:
+    return {part.lower() for part in NAME_PARTS.findall(column.name)}

@@ -1,0 +1,53 @@
+"""Which separator a file uses: the one that cuts its lines most evenly and most cleanly."""
+
+import re
+from collections import Counter
+
+from neuroloom.engine.data.reading.dates import is_value, parse_date
+from neuroloom.engine.data.reading.numbers import parse_number
+from neuroloom.engine.data.reading.records import ALIGNED, COMMENT, NO_SEPARATOR, SPACES, records, tidy
+
+CANDIDATES = ("\t", ";", "|", ",", SPACES, ALIGNED)
+"""Earlier ones win a tie: they turn up inside cells less often."""
+# What is left in a cell when a line was cut at the wrong character.
+LEFTOVERS = re.compile(r'[;|\t"]|,(?! )|\S  +\S|^[-+]?[\d.]+ [-+]?[\d.]+')
+LINES_JUDGED = 200
+CELLS_JUDGED = 30
+
+
+def guess_separator(lines: list[str]) -> str:
+    lines = [line for line in lines if line.strip() and not COMMENT.match(line)][:LINES_JUDGED]
+    scores = {separator: _score(lines, separator) for separator in CANDIDATES}
+    best = max(scores, key=scores.__getitem__)
+    return NO_SEPARATOR if scores[best] == 0 or _is_one_column(lines, best) else best
+
+
+def _score(lines: list[str], separator: str) -> float:
+    rows = [record.cells for record in records(list(lines), separator)]
+    cut = [row for row in rows if len(row) > 1]
+    if not cut or (2 * len(cut) < len(rows) and len(rows[-1]) == 1):
+        return 0.0
+    width = Counter(map(len, reversed(cut))).most_common(1)[0][0]
+    # Rows of another width count for something: programs drop empty cells at the end of a row.
+    uneven = 0.0 if separator in (SPACES, ALIGNED) else 0.7
+    total = sum((1.0 if len(row) == width else uneven) * _cleanness(row[:CELLS_JUDGED]) for row in cut)
+    # Any sentence has spaces, so they must do clearly better than a real separator.
+    return total / len(rows) * (0.9 if separator in (SPACES, ALIGNED) else 1.0)
+
+
+def _cleanness(row: list[str]) -> float:
+    unclean = sum(bool(LEFTOVERS.search(cell.strip())) and not is_value(tidy(cell)) for cell in row)
+    return 1.0 - 0.4 * unclean / len(row) - 0.15 * bool(unclean)
+
+
+def _is_one_column(lines: list[str], separator: str) -> bool:
+    """Decimal commas, and spaces within names or dates, can pass for separators."""
+    rows = [record.cells for record in records(list(lines), separator)]
+    if separator == ",":
+        return len(rows[0]) == 1 and all(parse_number(tidy(line)) for line in lines[1:])
+    if separator not in (SPACES, ALIGNED):
+        return False
+    if all(parse_date(tidy(line)) for line in lines[1:] or lines):
+        return True
+    is_even = len({len(row) for row in rows}) == 1
+    return not is_even and not all(any(map(is_value, row)) for row in rows[len(rows) // 2 :][:3])
