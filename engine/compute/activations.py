@@ -24,7 +24,8 @@ class Activation(NamedTuple):
 
 def sigmoid(z: Floats) -> Floats:
     small = np.exp(-np.abs(z))  # exp(−z) itself overflows far below zero.
-    return np.where(z >= 0, 1, small) / (1 + small)
+    outputs: Floats = np.where(z >= 0, 1, small) / (1 + small)
+    return outputs
 
 
 def softmax(z: Floats) -> Floats:

@@ -44,7 +44,7 @@ SIGMOID_CROSS_ENTROPY = Loss(
 )
 SOFTMAX_CROSS_ENTROPY = Loss(
     lambda z, a, y: -y * log_softmax(z),
-    lambda z, a, y: a * np.nansum(y, axis=1, keepdims=True) - y,
+    lambda z, a, y: a * np.nansum(y, axis=1, keepdims=True) - np.nan_to_num(y),
     slope_is_by_sum=True,
     mean_over_outputs=False,
 )

@@ -70,8 +70,9 @@ def loss_value(plan: Plan, signals: Signals, loss: Loss, targets: Floats) -> flo
 
 
 def _shares(loss: Loss, cells: Floats, targets: Floats) -> Floats:
-    """Each cell's part in the mean. A NaN target is a truth table's don't-care, and counts for nothing."""
-    return np.where(np.isnan(targets), 0, cells) / (targets.size if loss.mean_over_outputs else len(targets))
+    """Each cell's part in the mean. A NaN target is a don't-care: what rests on it counts as 0."""
+    cared_for = np.where(np.isnan(targets) & np.isnan(cells), 0, cells)
+    return cared_for / (targets.size if loss.mean_over_outputs else len(targets))
 
 
 def penalty_slope(w: Floats, l1: float, l2: float) -> Floats:

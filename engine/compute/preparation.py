@@ -10,15 +10,14 @@ import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-import numpy as np
 from platformdirs import user_cache_path
 
 from neuroloom.engine.compute.kernel import layout
+from neuroloom.engine.compute.kernel.layout import Precision
 
-Precision = type[np.floating[Any]]
-PRECISIONS: tuple[Precision, ...] = (np.float64, np.float32)
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 
 
 def is_prepared() -> bool:
@@ -51,11 +50,12 @@ def _compile(precision: Precision, folder: Path | None) -> Callable[..., int]:
 
     from neuroloom.engine.compute.kernel import lanes, loop
 
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
         kernel = numba.njit(nogil=True, cache=folder is not None, **lanes.OPTIONS)(loop.run)
     finally:
-        numba.config.CACHE_DIR = usual
+        config.CACHE_DIR = usual
     compiled: Callable[..., int] = kernel.compile(
         tuple(map(numba.typeof, layout.sample_arguments(precision)))
     )
@@ -64,7 +64,7 @@ def _compile(precision: Precision, folder: Path | None) -> Callable[..., int]:
 
 def _folder(precision: Precision) -> Path:
     root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("neuroloom", appauthor=False)
-    return Path(root) / f"kernel-{_fingerprint()}" / precision.__name__
+    return Path(root) / f"kernel-{_fingerprint()}" / precision
 
 
 @functools.cache

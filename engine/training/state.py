@@ -93,8 +93,8 @@ class TrainingState:
             Stop.EPOCH_LIMIT: f"Stopped {at}: the limit of {count(settings.epochs, 'epoch')} was reached.",
             Stop.TARGET_LOSS: f"Stopped {at}: the loss reached its target of {settings.target_loss:g}.",
             Stop.SMALL_GRADIENT: f"Stopped {at}: the gradient is nearly zero, so the weights have settled.",
-            Stop.NO_GAIN: f"Stopped {at}: no gain on validation rows for "
-            f"{count(settings.patience, 'epoch')}. The best weights, from epoch {self.best_epoch:,}, are restored.",
+            Stop.NO_GAIN: f"Stopped {at}: no gain on validation rows for {count(settings.patience, 'epoch')}."
+            f" The best weights, from epoch {self.best_epoch:,}, are restored.",
             Stop.NO_MISTAKES: f"Stopped {at}: the perceptron gets every training row right.",
             Stop.DIVERGED: f"Training diverged after epoch {self.epoch:,}, and paused at the last finite "
             f"weights. Try a lower learning rate, such as {lower_rate}.",

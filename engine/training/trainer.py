@@ -7,9 +7,9 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.kernel import layout
-from neuroloom.engine.compute.kernel.layout import Outcome
+from neuroloom.engine.compute.kernel.layout import Outcome, Precision
 from neuroloom.engine.compute.optimisers import OPTIMISERS
-from neuroloom.engine.compute.preparation import Precision, load_kernel
+from neuroloom.engine.compute.preparation import load_kernel
 from neuroloom.engine.training.job import Job
 from neuroloom.engine.training.settings import ALL_ROWS
 from neuroloom.engine.training.state import Stop, TrainingState
@@ -27,7 +27,7 @@ def precision_for(job: Job) -> Precision:
     plan, settings = job.plan, job.settings
     has_steps = any(name == "step" for generation in plan.generations for name, _ in generation.activations)
     exact = has_steps or not len(plan.hidden) or settings.batch_size == ALL_ROWS or settings.scale == "none"
-    return np.float64 if exact or len(plan.links) <= DOUBLE_PRECISION_WEIGHTS else np.float32
+    return "float64" if exact or len(plan.links) <= DOUBLE_PRECISION_WEIGHTS else "float32"
 
 
 class Trainer:
@@ -120,8 +120,9 @@ class Trainer:
         self.state = state if outcome == Outcome.GOING_ON else replace(state, stop=Stop[outcome.name])
 
     def _read(self, row: int) -> Floats:
-        """Frozen values come from the job, since float32 may have rounded them."""
-        return np.where(self.job.plan.trainable, self._arrays[row], self.job.parameters)
+        """Frozen values, which float32 may have rounded, come from the job. So do any too large for it."""
+        values = self._arrays[row]
+        return np.where(self.job.plan.trainable & np.isfinite(values), values, self.job.parameters)
 
 
 def _rules(job: Job, state: TrainingState) -> np.void:

@@ -3,6 +3,9 @@
 Left to vectorise loops by itself, LLVM adds checks and scalar remainders that outweigh a batch of ten rows.
 """
 
+# Numba's extension interface has no annotations.
+# mypy: allow-untyped-calls, disable-error-code="attr-defined, call-overload"
+
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
@@ -26,6 +29,11 @@ _FEATURES = numba.config.CPU_FEATURES
 _FEATURES = binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
 VECTOR_BYTES = 128 if "+avx512f" in _FEATURES else 64
 """Two registers' worth, so that the processor always has two independent chains of work."""
+
+# Numba would compile a function once more for each literal that is passed to it, but not for these.
+ZERO: Any = np.intp(0)
+ONE: Any = np.intp(1)
+NO: Any = np.False_
 
 # The kernel allocates nothing, so it can do without reference counts.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}

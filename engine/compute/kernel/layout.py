@@ -3,7 +3,7 @@
 import itertools
 import math
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,12 @@ from neuroloom.engine.compute.activations import ACTIVATIONS
 from neuroloom.engine.compute.losses import LOSSES, Loss
 from neuroloom.engine.compute.plan import Plan
 
+Precision = Literal["float64", "float32"]
 Records = NDArray[np.void]
 WIDEST_VECTOR = 128
 """In bytes, on any processor."""
 TILE_STRIPS = 4
-"""A *strip* is as many rows as a vector has lanes. The weights' gradients are summed over a *tile* of them."""
+"""A *strip* is as many rows as a vector has lanes. Gradients are summed over a *tile* of strips."""
 FIXED, BIAS, WEIGHT = 0, 1, 2
 
 
@@ -27,7 +28,7 @@ def _record(whole: str, real: str = "") -> np.dtype[np.void]:
 
 BLOCK = _record("start stop first_weight first_source source_count input_sources")
 """Slots from start to stop that share their sources, so that their weights form a matrix."""
-SHAPE = _record("slots inputs bias_offset softmax_start softmax_stop loss slope_is_by_sum loss_cells", "")
+SHAPE = _record("slots inputs bias_offset softmax_start softmax_stop loss slope_is_by_sum loss_cells")
 """The bias of a slot is at `bias_offset + slot`. The mean loss divides by `loss_cells` for each row."""
 RULES = _record(
     "optimiser perceptron batch_size seed last_epoch patience measures_afresh",
@@ -107,7 +108,7 @@ def make_wiring(plan: Plan, loss: Loss) -> Wiring:
             sources, stop = generation.sources[members[0]], start + len(members)
             input_sources = np.searchsorted(sources, plan.input_count)
             blocks.append((start, stop, first_weight, first_source, len(sources), input_sources))
-            slots.append(sources)
+            slots.append(sources.astype(np.intp))
             first_weight += len(members) * len(sources)
             start, first_source = stop, first_source + len(sources)
         for name, run in generation.activations:
@@ -128,7 +129,7 @@ def make_wiring(plan: Plan, loss: Loss) -> Wiring:
     return Wiring(shape, np.array(blocks, BLOCK), np.concatenate(slots), activations, hidden, outputs)
 
 
-def make_memory(plan: Plan, precision: type[np.floating[Any]], rows: int, epochs: int) -> Memory:
+def make_memory(plan: Plan, precision: Precision, rows: int, epochs: int) -> Memory:
     lanes, count = WIDEST_VECTOR // np.dtype(precision).itemsize, len(plan.trainable)
     # The gradient is added to four places at a time, so three spare ones follow the last.
     parameters = _aligned((PARAMETER_ROWS, math.ceil((count + 3) / lanes) * lanes), precision)
@@ -140,7 +141,7 @@ def make_memory(plan: Plan, precision: type[np.floating[Any]], rows: int, epochs
     )
 
 
-def _aligned(shape: tuple[int, int], precision: type[np.floating[Any]]) -> Floats:
+def _aligned(shape: tuple[int, int], precision: Precision) -> Floats:
     size = math.prod(shape) * np.dtype(precision).itemsize
     space = np.zeros(size + WIDEST_VECTOR, np.uint8)
     start = -space.ctypes.data % WIDEST_VECTOR
@@ -154,7 +155,7 @@ def table(values: Floats) -> Floats:
     return view
 
 
-def sample_arguments(precision: type[np.floating[Any]]) -> tuple[Any, ...]:
+def sample_arguments(precision: Precision) -> tuple[Any, ...]:
     """Empty values of the types that `loop.run` takes."""
     whole, real, rows = np.zeros(0, np.intp), np.zeros((0, 0), precision), table(np.zeros((0, 0)))
     wiring = Wiring(record(SHAPE), np.zeros(0, BLOCK), whole, whole, whole, whole)

@@ -10,8 +10,10 @@ from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute import draws
 from neuroloom.engine.compute.kernel import layout, strips
 from neuroloom.engine.compute.kernel.lanes import (
+    NO,
     OPTIONS,
     VECTOR_BYTES,
+    ZERO,
     Lanes,
     compiled,
     lanewise,
@@ -85,7 +87,7 @@ def _train_batch(wiring: Wiring, memory: Memory, rules: Any, progress: Any, trai
     if shuffled and progress.shuffled_epoch != progress.epoch:
         draws.shuffle(memory.order, rules.seed, progress.epoch)
         progress.shuffled_epoch = progress.epoch
-    filled = np.intp(0)
+    filled = ZERO
     for position in range(start, stop, lanes):
         strip = strips.strip_at(wiring, memory.signals, filled)
         if rules.dropout:
@@ -95,7 +97,7 @@ def _train_batch(wiring: Wiring, memory: Memory, rules: Any, progress: Any, trai
         filled += 1
         if filled == layout.TILE_STRIPS or position + lanes >= stop:
             strips.add_gradient(wiring, memory, filled)
-            filled = np.intp(0)
+            filled = ZERO
             if progress.interrupted:
                 return False
     progress.cursor = stop
@@ -119,12 +121,12 @@ def _run_strip(
 @compiled
 def _mean_loss(wiring: Wiring, memory: Memory, rules: Any, progress: Any, examples: Rows, rows: int) -> float:
     """Over the first rows, without dropout. NaN if there are none."""
-    strip, total = strips.strip_at(wiring, memory.signals, np.intp(0)), 0.0
+    strip, total = strips.strip_at(wiring, memory.signals, ZERO), 0.0
     if rules.dropout:
         for slot in range(wiring.shape.slots):
             strip.keep[slot] = spread(1, strip.keep[slot])
     for position in range(0, rows, VECTOR_BYTES // memory.signals.itemsize):
-        total += _run_strip(wiring, memory, strip, examples, position, rows, np.bool_(False))
+        total += _run_strip(wiring, memory, strip, examples, position, rows, NO)
         if progress.interrupted:
             break
     return total / rows

@@ -10,6 +10,9 @@ import numpy as np
 from neuroloom.engine.compute.kernel.lanes import Lanes, Pointer, compiled, halves, lanewise
 from neuroloom.engine.compute.kernel.tracing import multiply_add
 
+CACHED_SOURCES = 32
+"""So many sources' signals for a tile fit in the first-level cache, with room to spare."""
+
 
 @compiled
 def _four_from(first: int, count: int) -> tuple[int, int, int, int]:
@@ -98,24 +101,27 @@ def add_weight_gradients(
     strip_step: int,
 ) -> None:
     """gradient[n·source_count + s] += Σ over the rows of several strips of deltas[n] · sent[sources[s]]"""
-    for source in range(0, source_count, 4):
-        p, q, r, s = _four_from(source, source_count)
-        p, q, r, s = sources[p], sources[q], sources[r], sources[s]
+    for first in range(0, source_count, CACHED_SOURCES):
         for neuron in range(0, neuron_count, 4):
             a, b, c, d = _four_from(neuron, neuron_count)
-            totals = _zero_totals(deltas[0])
-            for strip in range(strip_count):
-                at = strip * strip_step
-                totals = _add_products(
-                    totals,
-                    (deltas[at + a], deltas[at + b], deltas[at + c], deltas[at + d]),
-                    (sent[at + p], sent[at + q], sent[at + r], sent[at + s]),
-                )
-            sums, wanted = _sum_lanes(totals), source_count - source
-            _add_first(wanted, sums[0], gradient, a * source_count + source)
-            if b > a:
-                _add_first(wanted, sums[1], gradient, b * source_count + source)
-            if c > b:
-                _add_first(wanted, sums[2], gradient, c * source_count + source)
-            if d > c:
-                _add_first(wanted, sums[3], gradient, d * source_count + source)
+            for source in range(first, min(first + CACHED_SOURCES, source_count), 4):
+                p, q, r, s = _four_from(source, source_count)
+                p, q, r, s = sources[p], sources[q], sources[r], sources[s]
+                totals, at = _zero_totals(deltas[0]), np.intp(0)
+                while True:  # LLVM would unroll a counted loop, and run out of registers.
+                    totals = _add_products(
+                        totals,
+                        (deltas[at + a], deltas[at + b], deltas[at + c], deltas[at + d]),
+                        (sent[at + p], sent[at + q], sent[at + r], sent[at + s]),
+                    )
+                    at += strip_step
+                    if at >= strip_count * strip_step:
+                        break
+                sums, wanted = _sum_lanes(totals), source_count - source
+                _add_first(wanted, sums[0], gradient, a * source_count + source)
+                if b > a:
+                    _add_first(wanted, sums[1], gradient, b * source_count + source)
+                if c > b:
+                    _add_first(wanted, sums[2], gradient, c * source_count + source)
+                if d > c:
+                    _add_first(wanted, sums[3], gradient, d * source_count + source)

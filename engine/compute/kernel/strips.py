@@ -9,7 +9,9 @@ from neuroloom.engine.compute import draws
 from neuroloom.engine.compute.activations import ACTIVATIONS
 from neuroloom.engine.compute.kernel import layout
 from neuroloom.engine.compute.kernel.lanes import (
+    ONE,
     VECTOR_BYTES,
+    ZERO,
     Lanes,
     Pointer,
     compiled,
@@ -113,7 +115,7 @@ def forward(wiring: Wiring, parameters: Floats, strip: Strip) -> None:
             block.source_count,
             numbers(parameters, block.first_weight),
             block.source_count,
-            np.intp(1),
+            ONE,
         )
         for slot in range(block.start, block.stop):
             output = _activate(activations[slot], strip.sums[slot])
@@ -176,7 +178,7 @@ def backward(wiring: Wiring, parameters: Floats, strip: Strip, batch_rows: int, 
             numbers(wiring.slots, block.start),
             block.stop - block.start,
             numbers(parameters, block.first_weight + block.input_sources),
-            np.intp(1),
+            ONE,
             block.source_count,
         )
 
@@ -188,7 +190,9 @@ def _start_from_loss(wiring: Wiring, strip: Strip, share: float) -> None:
     if shape.loss == _SOFTMAX_LOSS:
         mass = zero
         for index in range(len(wiring.outputs)):
-            mass = mass + _cared_for(strip.targets[index], strip.targets[index])
+            # A softmax output whose target is a don't-care still moves the others.
+            strip.targets[index] = _cared_for(strip.targets[index], strip.targets[index])
+            mass = mass + strip.targets[index]
     slopes = strip.by_sum if shape.slope_is_by_sum else strip.by_output
     for index in range(len(wiring.outputs)):
         slot = wiring.outputs[index]
@@ -205,7 +209,7 @@ def _start_from_loss(wiring: Wiring, strip: Strip, share: float) -> None:
 @compiled
 def add_gradient(wiring: Wiring, memory: Memory, strip_count: int) -> None:
     """Adds what a tile's rows contribute to ∂L/∂parameters."""
-    shape, first = wiring.shape, strip_at(wiring, memory.signals, np.intp(0))
+    shape, first = wiring.shape, strip_at(wiring, memory.signals, ZERO)
     gradient = layout.GRADIENT * memory.parameters.shape[1]
     deltas = layout.BY_SUM * (memory.signals.strides[0] // VECTOR_BYTES)
     for index in range(len(wiring.blocks)):

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 OPERATIONS: dict[Any, Callable[..., Any]] = {}
@@ -96,7 +95,7 @@ def _builtin(name: str) -> Callable[..., Any]:
         is_scalar = not isinstance(kind, ir.VectorType)
         suffix = kind.intrinsic_name if is_scalar else f"v{kind.count}{kind.element.intrinsic_name}"
         signature = ir.FunctionType(kind, [kind] * len(values))
-        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+        function = builder.module.declare_intrinsic(f"llvm.{name}.{suffix}", fnty=signature)
         return builder.call(function, values)
 
     return _instruction(write)

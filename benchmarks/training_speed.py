@@ -1,0 +1,165 @@
+"""Neuroloom's trainer beside scikit-learn, PyTorch and JAX: python benchmarks/training_speed.py
+
+Every side gets one thread, the same rows, shapes and batch size, tanh, cross-entropy and Adam. Every side
+shuffles for each epoch, trains on the short last batch and records the epoch's loss.
+"""
+
+import argparse
+import functools
+import itertools
+import os
+import warnings
+
+# JAX has no setting for its number of threads: it counts the cores that it may use.
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+from sklearn.neural_network import MLPClassifier
+from threadpoolctl import threadpool_limits
+from workloads import LEARNING_RATE, classification_job, epochs_per_second
+
+from neuroloom.engine.training.state import TrainingState
+from neuroloom.engine.training.trainer import Trainer
+
+WORK = [
+    ((2, 8, 8, 2), 250, 10),
+    ((4, 10, 10, 3), 120, 16),
+    ((64, 64, 32, 10), 1440, 32),
+    ((784, 128, 10), 10_000, 128),
+]
+
+
+def neuroloom_side(job):
+    trainer = Trainer(job, TrainingState())
+
+    def train(epochs):
+        goal = trainer.state.epoch + epochs
+        trainer.advance(epochs * trainer.batches_per_epoch)
+        assert trainer.state.epoch == goal
+
+    return train
+
+
+def rows_of(job):
+    return job.training.inputs.astype(np.float32), job.training.targets.argmax(axis=1)
+
+
+def sklearn_side(job):
+    inputs, classes = rows_of(job)
+
+    def train(epochs):
+        model = MLPClassifier(
+            job.plan.layer_sizes[1:-1],
+            "tanh",
+            alpha=0,
+            batch_size=job.batch_size,
+            learning_rate_init=LEARNING_RATE,
+            max_iter=epochs,
+            n_iter_no_change=epochs,
+            random_state=0,
+        )
+        with warnings.catch_warnings(action="ignore"):  # It warns on reaching the epoch limit.
+            assert model.fit(inputs, classes).n_iter_ == epochs
+
+    return train
+
+
+def torch_side(job):
+    inputs, classes = map(torch.from_numpy, rows_of(job))
+    pairs = itertools.pairwise(job.plan.layer_sizes)
+    model = torch.nn.Sequential(
+        *[part for pair in pairs for part in (torch.nn.Linear(*pair), torch.nn.Tanh())][:-1]
+    )
+    optimiser = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
+
+    def train(epochs):
+        history = []
+        for _ in range(epochs):
+            total = 0.0
+            for rows in torch.randperm(len(inputs)).split(job.batch_size):
+                optimiser.zero_grad()
+                loss = torch.nn.functional.cross_entropy(model(inputs[rows]), classes[rows])
+                loss.backward()
+                optimiser.step()
+                total += loss.item() * len(rows)
+            history.append(total / len(inputs))
+        return history
+
+    return train
+
+
+def jax_loss(layers, inputs, targets):
+    for weights, biases in layers[:-1]:
+        inputs = jnp.tanh(inputs @ weights + biases)
+    sums = inputs @ layers[-1][0] + layers[-1][1]
+    return -(jax.nn.log_softmax(sums) * targets).sum(axis=1).mean()
+
+
+def jax_step(state, inputs, targets):
+    layers, m, v, t = state
+    loss, gradient = jax.value_and_grad(jax_loss)(layers, inputs, targets)
+    m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, m, gradient)
+    v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, v, gradient)
+    rate, scale = LEARNING_RATE / (1 - 0.9**t), 1 / (1 - 0.999**t)
+    layers = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v * scale) + 1e-8), layers, m, v)
+    return (layers, m, v, t + 1), loss * len(inputs)
+
+
+@functools.partial(jax.jit, static_argnames=("batch_size", "epochs"))
+def jax_epochs(state, key, inputs, targets, batch_size, epochs):
+    whole = len(inputs) // batch_size * batch_size
+
+    def batch(state, rows):
+        return jax_step(state, inputs[rows], targets[rows])
+
+    def epoch(state, key):
+        order = jax.random.permutation(key, len(inputs))
+        state, losses = jax.lax.scan(batch, state, order[:whole].reshape(-1, batch_size))
+        state, last = batch(state, order[whole:]) if whole < len(inputs) else (state, 0)
+        return state, (losses.sum() + last) / len(inputs)
+
+    return jax.lax.scan(epoch, state, jax.random.split(key, epochs))
+
+
+def jax_side(job):
+    inputs, targets = (jnp.asarray(values, jnp.float32) for values in job.training)
+    layers = [
+        (
+            jnp.asarray(g.matrix(job.parameters).T, jnp.float32),
+            jnp.asarray(job.parameters[g.biases], jnp.float32),
+        )
+        for g in job.plan.generations
+    ]
+    zeros = jax.tree.map(jnp.zeros_like, layers)
+    start = (layers, zeros, zeros, jnp.float32(1))
+    return lambda epochs: jax.block_until_ready(
+        jax_epochs(start, jax.random.key(0), inputs, targets, job.batch_size, epochs)
+    )
+
+
+SIDES = {"Neuroloom": neuroloom_side, "JAX": jax_side, "PyTorch": torch_side, "scikit-learn": sklearn_side}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each side in each round")
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    print("Epochs a second, and how many times as fast Neuroloom is.\n")
+    print(f"| Network, rows, batch | {' | '.join(SIDES)} |\n|{' --- |' * (len(SIDES) + 1)}")
+    for sizes, rows, batch_size in WORK:
+        job = classification_job(sizes, rows, batch_size)
+        with threadpool_limits(1):
+            sides = {name: side(job) for name, side in SIDES.items()}
+            ours, *peers = epochs_per_second(sides, options.rounds, options.seconds).values()
+        cells = [f"{ours:,.1f}", *(f"{rate:,.1f} ({ours / rate:.2f}×)" for rate in peers)]
+        print(f"| {'-'.join(map(str, sizes))}, {rows:,}, {batch_size} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

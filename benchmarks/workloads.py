@@ -1,0 +1,53 @@
+"""Networks and rows for the speed benchmarks, and a fair way to time things side by side."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from neuroloom.engine.compute.losses import SOFTMAX_CROSS_ENTROPY
+from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.network.builders import layered
+from neuroloom.engine.training.job import Examples, Job
+from neuroloom.engine.training.settings import MAX_COUNT, Settings
+
+LEARNING_RATE = 0.001
+ENDLESS = Settings(learning_rate=LEARNING_RATE, epochs=MAX_COUNT, patience=0, gradient_tolerance=0.0)
+Epochs = Callable[[int], object]
+"""Trains for this many more epochs."""
+
+
+def classification_job(sizes: Sequence[int], rows: int, batch_size: int) -> Job:
+    """tanh layers, softmax outputs and Adam. The classes are noisy, so there is always a gradient."""
+    draws = np.random.default_rng(0)
+    inputs = draws.normal(size=(rows, sizes[0]))
+    scores = inputs @ draws.normal(size=(sizes[0], sizes[-1])) / math.sqrt(sizes[0])
+    targets = np.eye(sizes[-1])[(scores + draws.normal(size=scores.shape)).argmax(axis=1)]
+    labels = [[f"{letter}{n}" for n in range(size)] for letter, size in (("x", sizes[0]), ("y", sizes[-1]))]
+    network = layered(labels[0], sizes[1:-1], labels[1], "tanh", "softmax")
+    plan, settings = make_plan(network), ENDLESS.changed(batch_size=batch_size)
+    training, validation = Examples(inputs, targets), Examples(inputs[:0], targets[:0])
+    return Job(plan, read_parameters(network, plan), SOFTMAX_CROSS_ENTROPY, settings, training, validation)
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def epochs_per_second(sides: Mapping[str, Epochs], rounds: int, round_seconds: float) -> dict[str, float]:
+    """The median of several rounds, in which the sides take turns. Warm-up and compiling are left out."""
+    counts = {}
+    for name, train in sides.items():
+        train(1)
+        train(4)
+        counts[name] = max(1, round(4 * round_seconds / seconds(train, 4)))
+        train(counts[name])
+    rates: dict[str, list[float]] = {name: [] for name in sides}
+    for _ in range(rounds):
+        for name, train in sides.items():
+            rates[name].append(counts[name] / seconds(train, counts[name]))
+    return {name: statistics.median(values) for name, values in rates.items()}

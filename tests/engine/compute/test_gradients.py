@@ -1,0 +1,82 @@
+"""The NumPy passes against finite differences and a walk through the graph, one neuron at a time."""
+
+import math
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neuroloom.engine.compute import passes
+from support.jobs import LOSS_CASES, dense, job_for, random_examples
+from support.networks import SMOOTH, random_network
+
+SEEDS = st.integers(0, 2**32 - 1)
+BY_HAND = {
+    "step": lambda z: float(z >= -1e-6),
+    "identity": lambda z: z,
+    "sigmoid": lambda z: 1 / (1 + math.exp(-z)),
+    "tanh": math.tanh,
+    "relu": lambda z: max(z, 0),
+    "leaky_relu": lambda z: z if z > 0 else 0.01 * z,
+    "softmax": math.exp,
+}
+
+
+def outputs_by_hand(network, row):
+    values = dict(zip(network.inputs, row, strict=True))
+    for i in nx.topological_sort(network.graph):
+        if i not in values:
+            z = sum(values[source] * weight for source, _, weight in network.graph.in_edges(i, data="weight"))
+            values[i] = BY_HAND[network.neuron(i).activation](z + network.neuron(i).bias)
+    group = [i for i in network.outputs if network.neuron(i).activation == "softmax"]
+    return [values[i] / (sum(values[j] for j in group) if i in group else 1) for i in network.outputs]
+
+
+@pytest.mark.parametrize(("loss", "outputs"), LOSS_CASES)
+@given(
+    seed=SEEDS, l1=st.sampled_from([0, 0.03]), l2=st.sampled_from([0, 0.2]), dropout=st.sampled_from([0, 0.4])
+)
+def test_gradients_match_finite_differences(loss, outputs, seed, l1, l2, dropout):
+    network = random_network(seed, output_activation=outputs)
+    inputs, targets = examples = random_examples(network, loss, 6, seed)
+    job = job_for(network, examples, loss=loss)
+    plan, keep = job.plan, np.ones((6, len(network)))
+    keep[:, plan.hidden] = np.random.default_rng(seed).binomial(1, 1 - dropout, (6, len(plan.hidden)))
+    keep[:, plan.hidden] /= 1 - dropout
+
+    def cost(parameters):
+        weights, signals = parameters[: len(plan.links)], passes.forward(plan, parameters, inputs, keep)
+        penalty = l1 * np.abs(weights).sum() + l2 / 2 * (weights**2).sum()
+        return passes.loss_value(plan, signals, job.loss, targets) + penalty
+
+    signals = passes.forward(plan, job.parameters, inputs, keep)
+    gradient = passes.backward(plan, job.parameters, signals, job.loss, targets, keep)
+    gradient += passes.penalty_gradient(plan, job.parameters, l1, l2)
+    nudges = 1e-6 * np.eye(len(job.parameters))
+    differences = [(cost(job.parameters + nudge) - cost(job.parameters - nudge)) / 2e-6 for nudge in nudges]
+    np.testing.assert_allclose(gradient, differences, rtol=1e-6, atol=1e-7 * (1 + cost(job.parameters)))
+
+
+@pytest.mark.parametrize(("loss", "outputs"), LOSS_CASES)
+@given(seed=SEEDS)
+def test_outputs_and_losses_follow_their_definitions(loss, outputs, seed):
+    network = random_network(seed, (*SMOOTH, "step"), outputs)
+    inputs, y = examples = random_examples(network, loss, 5, seed)
+    job = job_for(network, examples, loss=loss)
+    a = np.array([outputs_by_hand(network, row) for row in inputs])
+    np.testing.assert_allclose(passes.evaluate(job.plan, job.parameters, inputs), a, atol=1e-10)
+    if loss == "cross-entropy":
+        cells = -y * np.log(a) * 3 if outputs == "softmax" else -np.log(np.where(y == 1, a, 1 - a)) + 0 * y
+    else:
+        cells = (a - y) ** 2 if loss == "mse" else np.maximum(0, 1 - y * a)
+    measured = passes.mean_loss(job.plan, job.parameters, job.loss, *examples)
+    assert measured == pytest.approx(np.nansum(cells) / y.size)
+
+
+@pytest.mark.parametrize("outputs", ["sigmoid", "softmax"])
+def test_cross_entropy_stays_finite_when_outputs_round_to_0_and_1(outputs):
+    job = job_for(dense([1, 2], output_activation=outputs), ([1], [[0, 1]]), loss="cross-entropy")
+    loss = passes.mean_loss(job.plan, np.array([5000.0, -5000, 0, 0]), job.loss, *job.training)
+    assert loss == {"sigmoid": 5000, "softmax": 10_000}[outputs]

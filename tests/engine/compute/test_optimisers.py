@@ -1,0 +1,33 @@
+"""Twenty steps of each optimiser, against values that record_pytorch_steps.py took from PyTorch."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from neuroloom.engine.compute.optimisers import OPTIMISERS
+from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network.parts import Edge, Neuron
+from neuroloom.engine.training import trainer
+from support.jobs import job_for, stepped, trained
+
+CASES = json.loads(Path(__file__).with_name("pytorch_steps.json").read_text())["cases"]
+
+
+@pytest.mark.parametrize("optimizer", sorted(OPTIMISERS.keys() - {"perceptron"}))
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["settings"]["loss"])
+def test_twenty_steps_match_pytorch(case, optimizer, monkeypatch):
+    network = Network.of(
+        {i: Neuron(kind, "", activation, bias, order=i) for i, kind, activation, bias in case["neurons"]},
+        {(source, target): Edge(weight) for source, target, weight in case["edges"]},
+    )
+    job = job_for(network, (case["inputs"], case["targets"]), optimizer=optimizer, **case["settings"])
+    order = [job.plan.links.index(link) for link in network.edges()]
+    order += [job.plan.bias_index(i) for i in network.neurons() if i not in network.inputs]
+    expected = case["after"][optimizer]
+
+    np.testing.assert_allclose(stepped(job, 20).parameters[order], expected, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(trained(job).parameters[order], expected, rtol=0, atol=1e-9)
+    monkeypatch.setattr(trainer, "precision_for", lambda job: "float32")
+    np.testing.assert_allclose(trained(job).parameters[order], expected, rtol=0, atol=1e-4)

@@ -1,0 +1,63 @@
+"""Training jobs made straight from a network and arrays, with no table in between."""
+
+import numpy as np
+
+from neuroloom.engine.compute.losses import find_loss
+from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.network.builders import layered
+from neuroloom.engine.training import descent
+from neuroloom.engine.training.job import Examples, Job
+from neuroloom.engine.training.settings import Settings
+from neuroloom.engine.training.state import TrainingState
+from neuroloom.engine.training.trainer import Trainer
+
+LOSS_CASES = [
+    ("mse", None),
+    ("mse", "softmax"),
+    ("hinge", None),
+    ("cross-entropy", "sigmoid"),
+    ("cross-entropy", "softmax"),
+]
+"""Each loss with the outputs that it can take. None is a mixture."""
+
+
+def dense(sizes, activation="tanh", output_activation="identity", **options):
+    inputs, outputs = ([f"{letter}{n}" for n in range(sizes[end])] for letter, end in (("x", 0), ("y", -1)))
+    return layered(inputs, sizes[1:-1], outputs, activation, output_activation, **options)
+
+
+def random_examples(network, loss, rows, seed=0):
+    """One class for each row, as ±1 for hinge loss, with about a tenth of the cells don't-cares."""
+    draws, outputs = np.random.default_rng(seed), len(network.outputs)
+    targets = np.eye(outputs)[draws.integers(outputs, size=rows)]
+    targets = 2 * targets - 1 if loss == "hinge" else targets
+    targets[draws.random(targets.shape) < 0.1] = np.nan
+    return Examples(draws.normal(size=(rows, len(network.inputs))), targets)
+
+
+def job_for(network, training, validation=None, loss="mse", **settings):
+    """No stopping rule applies but the epoch limit, unless `settings` name one."""
+    plan = make_plan(network)
+    training = Examples(*(np.array(part, float).reshape(len(part), -1) for part in training))
+    return Job(
+        plan,
+        read_parameters(network, plan),
+        find_loss(loss, {network.neuron(i).activation for i in network.outputs}),
+        Settings(**{"patience": 0, "gradient_tolerance": 0.0} | settings),
+        training,
+        Examples(*(part[:0] for part in training)) if validation is None else Examples(*validation),
+    )
+
+
+def trained(job, batches=10**12):
+    trainer = Trainer(job, TrainingState())
+    trainer.advance(batches)
+    return trainer.state
+
+
+def stepped(job, batches):
+    """The same by the NumPy reference."""
+    state = Trainer(job, TrainingState()).state
+    for _ in range(batches):
+        state = descent.step(job, state)
+    return state
