@@ -9,7 +9,10 @@ import numpy as np
 
 from neuroloom.engine.compute.losses import SOFTMAX_CROSS_ENTROPY
 from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.network.builders import layered
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import setup
 from neuroloom.engine.training.job import Examples, Job
 from neuroloom.engine.training.settings import MAX_COUNT, Settings
 
@@ -19,12 +22,18 @@ Epochs = Callable[[int], object]
 """Trains for this many more epochs."""
 
 
-def classification_job(sizes: Sequence[int], rows: int, batch_size: int) -> Job:
-    """tanh layers, softmax outputs and Adam. The classes are noisy, so there is always a gradient."""
+def _noisy_classes(columns: int, classes: int, rows: int):
+    """Inputs and class numbers. With noise there is always a gradient."""
     draws = np.random.default_rng(0)
-    inputs = draws.normal(size=(rows, sizes[0]))
-    scores = inputs @ draws.normal(size=(sizes[0], sizes[-1])) / math.sqrt(sizes[0])
-    targets = np.eye(sizes[-1])[(scores + draws.normal(size=scores.shape)).argmax(axis=1)]
+    inputs = draws.normal(size=(rows, columns))
+    scores = inputs @ draws.normal(size=(columns, classes)) / math.sqrt(columns)
+    return inputs, (scores + draws.normal(size=scores.shape)).argmax(axis=1)
+
+
+def classification_job(sizes: Sequence[int], rows: int, batch_size: int) -> Job:
+    """tanh layers, softmax outputs and Adam, on training rows alone."""
+    inputs, classes = _noisy_classes(sizes[0], sizes[-1], rows)
+    targets = np.eye(sizes[-1])[classes]
     labels = [[f"{letter}{n}" for n in range(size)] for letter, size in (("x", sizes[0]), ("y", sizes[-1]))]
     network = layered(labels[0], sizes[1:-1], labels[1], "tanh", "softmax")
     plan, settings = make_plan(network), ENDLESS.changed(batch_size=batch_size)
@@ -51,3 +60,21 @@ def epochs_per_second(sides: Mapping[str, Epochs], rounds: int, round_seconds: f
         for name, train in sides.items():
             rates[name].append(counts[name] / seconds(train, counts[name]))
     return {name: statistics.median(values) for name, values in rates.items()}
+
+
+def project_for(inputs, answers, **settings) -> Project:
+    """A project without a network, whose table has columns x0, x1, ... and the target y."""
+    columns = [Column(f"x{n}", "number", values) for n, values in enumerate(inputs.T)]
+    table = Table("benchmark", (*columns, Column("y", "number", np.asarray(answers, float))))
+    project = Project(settings=Settings(**settings))
+    setup.use_table(project, table, ["y"], task="classification")
+    return project
+
+
+def noisy_project(sizes: Sequence[int], rows: int, batch_size: int) -> Project:
+    """`classification_job`'s kind of work as a whole project, with rows held back."""
+    inputs, classes = _noisy_classes(sizes[0], sizes[-1], rows)
+    project = project_for(inputs, classes)
+    setup.fit_network(project, sizes[1:-1], "tanh")
+    project.settings = ENDLESS.changed(batch_size=batch_size)
+    return project
