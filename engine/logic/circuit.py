@@ -37,6 +37,17 @@ class Unit(NamedTuple):
         return (sums >= self.threshold).astype(np.int8)
 
 
+def without_unread(gates: Sequence[Unit], first: int) -> tuple[Unit, ...]:
+    """Leaves out hidden gates that lead to no output. `first` is the signal number of the first gate."""
+    read = set(range(first))
+    for signal, gate in reversed(list(enumerate(gates, first))):
+        if gate.output is not None or signal in read:
+            read.update([signal, *gate.weights])
+    numbers = {old: new for new, old in enumerate(sorted(read))}
+    kept = (gate for signal, gate in enumerate(gates, first) if signal in read)
+    return tuple(gate._replace(weights={numbers[s]: w for s, w in gate.weights.items()}) for gate in kept)
+
+
 @dataclass(frozen=True)
 class Circuit:
     inputs: tuple[str, ...]
@@ -74,11 +85,11 @@ class Circuit:
 
     def equations(self) -> list[str]:
         """'y = [a + b − 2g1 ≥ 1]' for each gate."""
-        names = self.names()
-        return [
-            f"{name} = [{inequality([(names[s], w) for s, w in sorted(gate.weights.items())], gate.threshold)}]"
-            for name, gate in zip(names[len(self.inputs) :], self.gates, strict=True)
-        ]
+        names, lines = self.names(), []
+        for name, gate in zip(names[len(self.inputs) :], self.gates, strict=True):
+            terms = [(names[signal], weight) for signal, weight in sorted(gate.weights.items())]
+            lines.append(f"{name} = [{inequality(terms, gate.threshold)}]")
+        return lines
 
     def network(self) -> Network:
         """Laid out. A neuron's id is its signal number."""

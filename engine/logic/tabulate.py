@@ -11,12 +11,11 @@ from neuroloom.engine.compute.passes import Signals, forward
 from neuroloom.engine.data.encoding import Cells, Source
 from neuroloom.engine.data.table import MISSING_CODE, text_key
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.cells import inert
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.truth import TruthTable
 from neuroloom.engine.model import Head, Model
 from neuroloom.engine.project import Project
-
-TRUE_WORDS = frozenset({"1", "1.0", "true", "t", "yes", "y", "on", "high", "h"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +24,7 @@ class Tabulation:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     values: Floats
-    """[rows, outputs]: the position of the predicted class, or the number predicted."""
+    """[rows, outputs]: 0 or 1 for two classes, the class's position for more, or the number predicted."""
 
     def spell(self, row: int, output: int) -> str:
         value, classes = float(self.values[row, output]), self.model.heads[output].target.classes
@@ -45,7 +44,7 @@ def tabulate(model: Model) -> Tabulation:
     predictions = model.predict(_cells(model, truth.patterns(len(inputs))))
     if not all(np.isfinite(shares).all() for shares in predictions):
         raise InputError("The weights are so large that the network's sums overflow.")
-    columns = [shares.argmax(axis=1) if shares.shape[1] > 1 else shares[:, 0] for shares in predictions]
+    columns = [_column(head, shares) for head, shares in zip(model.heads, predictions, strict=True)]
     outputs = tuple(_bit_name(head.target.name, head.target.classes) for head in model.heads)
     return Tabulation(model, inputs, outputs, np.column_stack(columns).astype(np.float64))
 
@@ -72,11 +71,11 @@ def truth_table_csv(project: Project, *, hidden: bool = False) -> str:
     titles = [title for i in shown for title in (f"Σ {project.network.name(i)}", project.network.name(i))]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*table.inputs, *titles, *table.outputs])
+    writer.writerow(map(inert, [*table.inputs, *titles, *table.outputs]))
     for rows in np.array_split(np.arange(len(patterns)), 1 + len(patterns) // 1024):
         inner = hidden_values(model, patterns[rows], shown).tolist()
         for row, values in zip(rows.tolist(), inner, strict=True):
-            outputs = [table.spell(row, output) for output in range(len(table.outputs))]
+            outputs = [inert(table.spell(row, output)) for output in range(len(table.outputs))]
             writer.writerow([*patterns[row].tolist(), *(f"{value:.12g}" for value in values), *outputs])
     return text.getvalue()
 
@@ -99,14 +98,29 @@ def _cells(model: Model, patterns: Ints) -> Cells:
 def _cell(source: Source, bits: Ints) -> Floats | Ints:
     if source.type != "category":
         return bits.astype(np.float64)
-    return bits if len(source.classes) == 2 else np.where(bits, 0, MISSING_CODE)
+    if len(source.classes) == 1:
+        return np.where(bits, 0, MISSING_CODE)
+    return bits if _true_class(source.classes) == 1 else 1 - bits
+
+
+def _true_class(classes: tuple[str, ...]) -> int:
+    """The position of the class that 1 stands for: the later one, but "high" rather than "low"."""
+    return 0 if len(classes) == 1 or truth.SPELLINGS.get(text_key(classes[0])) == 1 else 1
+
+
+def _column(head: Head, shares: Floats) -> Floats | Ints:
+    classes = head.target.classes
+    if len(classes) == 2:
+        return np.where(shares.argmax(axis=1) == _true_class(classes), 1, 0)
+    return shares.argmax(axis=1) if classes else shares[:, 0]
 
 
 def _bit_name(name: str, classes: tuple[str, ...]) -> str:
     """Says which class 1 stands for, unless that is plain."""
-    return (
-        name if len(classes) not in (1, 2) or text_key(classes[-1]) in TRUE_WORDS else f"{name}={classes[-1]}"
-    )
+    if len(classes) not in (1, 2):
+        return name
+    true_class = classes[_true_class(classes)]
+    return name if truth.SPELLINGS.get(text_key(true_class)) == 1 else f"{name}={true_class}"
 
 
 def _is_plain_tanh(model: Model, head: Head) -> bool:

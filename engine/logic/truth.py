@@ -11,6 +11,11 @@ MAX_INPUTS = 16
 MAX_OUTPUTS = 64
 ANY = -1
 """A don't-care."""
+SPELLINGS = {
+    **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "on", "high", "h", "⊤"), 1),
+    **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n", "off", "low", "l", "⊥"), 0),
+    **dict.fromkeys(("", "-", "–", "—", "x", "×", "*", "?", "d", "dc", "don't care", "don't-care"), ANY),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,10 @@ class TruthTable:
         """The cells where these values, [rows, outputs], go against the table."""
         wrong: Bools = (self.values != ANY) & (self.values != values)
         return wrong
+
+    def over(self, inputs: tuple[str, ...]) -> "TruthTable":
+        """The same functions of these inputs, which are its own in any order and perhaps more."""
+        return TruthTable(inputs, self.outputs, self.values[rows_within(self.inputs, inputs)])
 
     def spell_row(self, row: int) -> str:
         """'a=0, b=1'."""
@@ -53,3 +62,8 @@ def patterns(inputs: int) -> Ints:
 def row_numbers(bits: Ints) -> Ints:
     """The reverse of `patterns`."""
     return bits @ (1 << np.arange(bits.shape[-1])[::-1])
+
+
+def rows_within(some: tuple[str, ...], inputs: tuple[str, ...]) -> Ints:
+    """For each row over `inputs`, the row over `some` of them that agrees with it."""
+    return row_numbers(patterns(len(inputs))[:, [inputs.index(name) for name in some]])

@@ -1,0 +1,143 @@
+"""`neuroloom logic EXPR...`"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from neuroloom.cli.output import print_json, tell
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats import atomic, registry
+from neuroloom.engine.logic import synthesis
+from neuroloom.engine.logic.circuit import Circuit
+from neuroloom.engine.logic.explain import Verdict, explain
+from neuroloom.engine.logic.expression import Formulas
+from neuroloom.engine.logic.goal import goal_of, set_goal, use_circuit
+from neuroloom.engine.logic.goal_files import read_goal, with_inputs
+from neuroloom.engine.logic.harden import harden
+from neuroloom.engine.logic.parse import parse
+from neuroloom.engine.logic.sheet import sheet_html
+from neuroloom.engine.logic.truth import TruthTable
+from neuroloom.engine.project import Project
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("formulas", nargs="*", metavar="EXPR", help='a formula, such as "ab + c\'" or "sum = a ^ b"')
+    add("--table", type=Path, metavar="FILE", help="a CSV truth table or a PLA, instead of formulas")
+    add("--harden", type=Path, metavar="MODEL", help="turn this network into step neurons instead")
+    add("--form", choices=synthesis.FORMS, default="smallest", help="default: smallest")
+    add("--inputs", metavar="a,b,c", help="name and order the inputs")
+    add("--target", action="append", default=[], metavar="COL", help="an output of the table; repeatable")
+    add("--ignore", action="append", default=[], metavar="COL", help="a column to leave out; repeatable")
+    add("--time-limit", type=float, default=synthesis.DEFAULT_SECONDS, metavar="SECONDS", help="default: 10")
+    add("--explain", action="store_true", help="say whether one perceptron can do it, and why")
+    add("--out", type=Path, metavar="FILE", help="write the circuit, in any format of `export`")
+    add("--sheet", type=Path, metavar="FILE.html", help="write one page to hand in")
+    add("--json", action="store_true", help="print the result as one JSON object")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _check(arguments)
+    if arguments.harden:
+        project = registry.load(arguments.harden)
+        hardened = harden(project.model(), arguments.time_limit)
+        circuit, summary, goal = hardened.circuit, hardened.summary(), goal_of(project) or hardened.before
+        facts = {
+            "proved_smallest": False,
+            "changed_rows": hardened.before.patterns[hardened.changed_rows].tolist(),
+        }
+    else:
+        project = Project()
+        goal, formulas = _goal(arguments)
+        *_, best = synthesis.synthesise(goal, arguments.form, formulas, arguments.time_limit)
+        circuit, summary = best.circuit, best.summary()
+        facts = {"proved_smallest": best.proved_smallest, "form": best.form, "at_least": best.least}
+        if formulas:
+            facts["read_as"] = formulas.lines()
+            project.formula = "\n".join(formulas.exact_lines())
+    verdicts = [explain(goal, output) for output in range(len(goal.outputs))] if arguments.explain else []
+    if arguments.out or arguments.sheet:
+        use_circuit(project, circuit)
+        if goal_of(project) is None:
+            set_goal(project, goal, project.formula)
+        _write(project, arguments)
+    if arguments.json:
+        print_json(_as_json(circuit, verdicts) | facts)
+    else:
+        print(*circuit.equations(), summary, sep="\n")
+        for verdict in verdicts:
+            print("", *verdict.lines(), sep="\n")
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    """What can be known before the search."""
+    if sum(map(bool, (arguments.formulas, arguments.table, arguments.harden))) != 1:
+        raise InputError(
+            'Give formulas such as "a ^ b", or --table FILE, or --harden MODEL: one of the three.'
+        )
+    if (arguments.target or arguments.ignore) and not arguments.table:
+        raise InputError('--target and --ignore go with --table. To name a formula, write "sum = a ^ b".')
+    if arguments.inputs is not None and arguments.harden:
+        raise InputError("--inputs does not go with --harden, which keeps the model's own inputs.")
+    synthesis.check_seconds(arguments.time_limit)
+    if arguments.out:
+        registry.find_format(arguments.out)
+    if arguments.sheet and arguments.sheet.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{arguments.sheet}: the sheet needs the extension .html.")
+    for path in filter(None, (arguments.out, arguments.sheet)):
+        atomic.check_writable(path)
+        if arguments.table and path.resolve() == arguments.table.resolve():
+            raise InputError(f"{path} is the table itself. Write to another file.")
+
+
+def _goal(arguments: argparse.Namespace) -> tuple[TruthTable, Formulas | None]:
+    inputs = None if arguments.inputs is None else [name.strip() for name in arguments.inputs.split(",")]
+    if inputs is not None and not all(inputs):
+        raise InputError(f"--inputs “{arguments.inputs}” has an empty name. Write them like a,b,c.")
+    if arguments.table:
+        goal, notes = read_goal(arguments.table, arguments.target, arguments.ignore)
+        tell(notes)
+        return goal if inputs is None else with_inputs(goal, inputs), None
+    reading = parse("\n".join(arguments.formulas), inputs)
+    tell(f"Read as: {line}" for line in reading.formulas.lines())
+    if reading.guesses:
+        tell([" ".join([*reading.notes(), "To settle it otherwise, list the names with --inputs."])])
+    return reading.formulas.truth_table(), reading.formulas
+
+
+def _write(project: Project, arguments: argparse.Namespace) -> None:
+    if arguments.out:
+        registry.save(project, arguments.out, None, arguments.render_figure)
+        tell([f"Wrote {arguments.out}."])
+    if arguments.sheet:
+        with tempfile.TemporaryDirectory() as folder:
+            picture = Path(folder, "circuit.png")
+            arguments.render_figure(project, picture)
+            atomic.write_text(arguments.sheet, sheet_html(project, picture.read_bytes()))
+        tell([f"Wrote {arguments.sheet}."])
+
+
+def _as_json(circuit: Circuit, verdicts: list[Verdict]) -> dict[str, object]:
+    result: dict[str, object] = {
+        "inputs": circuit.inputs,
+        "outputs": circuit.outputs,
+        "gates": len(circuit.gates),
+        "skip_connections": circuit.has_skips,
+        "equations": circuit.equations(),
+    }
+    if verdicts:
+        result["one_perceptron"] = {v.table.outputs[v.output]: _verdict_as_json(v) for v in verdicts}
+    return result
+
+
+def _verdict_as_json(verdict: Verdict) -> dict[str, object]:
+    table, gate = verdict.table, verdict.gate
+    if gate is not None:
+        weights = [gate.weights.get(signal, 0) for signal in range(len(table.inputs))]
+        return {"separable": True, "weights": weights, "threshold": gate.threshold}
+    assert verdict.witness is not None
+    ones, zeros = (
+        [table.patterns[row].tolist() for row, times in side.items() for _ in range(times)]
+        for side in verdict.witness
+    )
+    return {"separable": False, "ones": ones, "zeros": zeros}

@@ -1,0 +1,24 @@
+"""`neuroloom truth-table MODEL`"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from neuroloom.engine.formats import registry
+from neuroloom.engine.logic.tabulate import tabulate, truth_table_csv
+from neuroloom.engine.logic.two_level import as_formulas
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a project, or a model to import")
+    shown = parser.add_mutually_exclusive_group()
+    shown.add_argument("--hidden", action="store_true", help="add each hidden neuron's sum and output")
+    shown.add_argument("--formula", action="store_true", help="print a simplified formula instead")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    project = registry.load(arguments.model)
+    if arguments.formula:
+        print("\n".join(as_formulas(tabulate(project.model()).truth_table()).lines()))
+    else:
+        sys.stdout.write(truth_table_csv(project, hidden=arguments.hidden))

@@ -1,0 +1,77 @@
+"""A network's truth table beside its goal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Ints
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.tabulate import Tabulation
+from neuroloom.engine.logic.truth import ANY, TruthTable
+from neuroloom.engine.words import count, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """Either side may be absent. Rows run over the inputs of both."""
+
+    inputs: tuple[str, ...]
+    goal: TruthTable | None
+    tabulation: Tabulation | None
+    rows: Ints
+    """The tabulation's row for each row."""
+    wrong: Bools
+    """[rows, the goal's outputs]"""
+
+    @property
+    def outputs(self) -> list[str]:
+        sides = (side.outputs for side in (self.goal, self.tabulation) if side is not None)
+        return list(dict.fromkeys(name for names in sides for name in names))
+
+    @property
+    def unmatched(self) -> list[str]:
+        """The goal's inputs and outputs that have no neuron."""
+        have = (*self.tabulation.inputs, *self.tabulation.outputs) if self.tabulation else ()
+        return [n for n in (*self.goal.inputs, *self.goal.outputs) if n not in have] if self.goal else []
+
+    @property
+    def wrong_rows(self) -> Ints:
+        return np.flatnonzero(self.wrong.any(axis=1))
+
+    @property
+    def is_right(self) -> bool:
+        return self.goal is not None and not self._unchecked(self.goal) and not self.wrong.any()
+
+    def verdict(self) -> str:
+        if self.goal is None:
+            return ""
+        cared, wrong = int((self.goal.values != ANY).any(axis=1).sum()), len(self.wrong_rows)
+        if self._unchecked(self.goal):
+            return f"The circuit has no neuron for {quoted(self.unmatched)} yet."
+        if wrong:
+            verb = "disagrees" if wrong == 1 else "disagree"
+            return f"{wrong:,} of {count(cared, 'row')} {verb} with the goal."
+        return (
+            f"All {count(cared, 'row')} agree with the goal."
+            if cared > 1
+            else "No row disagrees with the goal."
+        )
+
+    def _unchecked(self, goal: TruthTable) -> bool:
+        return self.tabulation is None or not set(goal.outputs) <= set(self.tabulation.outputs)
+
+
+def check(tabulation: Tabulation | None, goal: TruthTable | None) -> Check:
+    """Inputs and outputs are matched by name."""
+    own = tabulation.inputs if tabulation else ()
+    inputs = tuple(dict.fromkeys((*(goal.inputs if goal else ()), *own)))
+    rows = truth.rows_within(own, inputs)
+    goal = goal.over(inputs) if goal else None
+    wrong = np.zeros((len(rows), len(goal.outputs) if goal else 0), bool)
+    if goal and tabulation:
+        bits, values = tabulation.truth_table().values[rows], goal.values.copy()
+        for output, name in enumerate(goal.outputs):
+            if name in tabulation.outputs:
+                values[:, output] = bits[:, tabulation.outputs.index(name)]
+        wrong = goal.misses(values)
+    return Check(inputs, goal, tabulation, rows, wrong)

@@ -1,0 +1,84 @@
+"""A project's goal: the wanted truth table, which is also its training data."""
+
+import functools
+
+import numpy as np
+
+from neuroloom.engine.data.dataset import Dataset, Part, split
+from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.data.table import Column, Table
+from neuroloom.engine.logic.circuit import Circuit
+from neuroloom.engine.logic.goal_files import from_table
+from neuroloom.engine.logic.truth import ANY, TruthTable
+from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
+from neuroloom.engine.network.parts import Kind, Neuron
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import binding, setup
+from neuroloom.engine.training.state import TrainingState
+
+GOAL_NAME = "Goal"
+
+
+def goal_of(project: Project) -> TruthTable | None:
+    data = project.data
+    return _goal(data) if data is not None and data.is_truth_table and data.targets else None
+
+
+@functools.lru_cache(maxsize=2)
+def _goal(data: Dataset) -> TruthTable:
+    unused = [
+        column.name for column in data.table.columns if column.name not in (*data.inputs, *data.targets)
+    ]
+    return from_table(data.table, data.targets, unused)[0]
+
+
+def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = GOAL_NAME) -> None:
+    """The network stays, and binds to the goal by name."""
+    cells = [*goal.patterns.T, *goal.values.T]
+    columns = [
+        Column(title, "number", np.where(bits == ANY, np.nan, bits))
+        for title, bits in zip((*goal.inputs, *goal.outputs), cells, strict=True)
+    ]
+    unsplit = np.full(len(goal.values), Part.UNUSED, np.int8)
+    data = Dataset(Table(name, tuple(columns)), unsplit, goal.outputs, goal.inputs, is_truth_table=True)
+    setup.use_dataset(project, split(data, 0.0, 0.0, 0))
+    project.formula = formula
+
+
+def clear_goal(project: Project) -> None:
+    project.data, project.formula, project.training = None, "", TrainingState()
+    if not any(feature.is_scaled for feature in project.encoding.inputs.values()):
+        project.encoding = Encoding()  # The neurons go by their labels again.
+
+
+def give_goal_its_neurons(project: Project) -> None:
+    """Spare inputs and outputs take the goal's names in order, and the rest are added."""
+    goal, network = goal_of(project), project.network
+    assert goal is not None
+    binding.bind_in_order(project)
+    read = {feature.label for i, feature in project.encoding.inputs.items() if i in network}
+    written = {output.target for i, output in project.encoding.outputs.items() if i in network}
+    wanted: list[tuple[Kind, list[str]]] = [
+        ("input", [name for name in goal.inputs if name not in read]),
+        ("output", [name for name in goal.outputs if name not in written]),
+    ]
+    for kind, names in wanted:
+        others = [network.neuron(i) for i in network.of_kind(kind)]
+        x = others[-1].x if others else 0.0 if kind == "input" else 3 * COLUMN_GAP
+        gap = 1.75 * ROW_GAP
+        top = max((neuron.y + gap for neuron in others), default=-gap * (len(names) - 1) / 2)
+        for row, name in enumerate(names):
+            activation, bias = ("identity", 0.0) if kind == "input" else ("step", -1.0)
+            network.add(Neuron(kind, name, activation, bias, x=x, y=top + row * gap))
+    binding.bind_by_label(project)
+
+
+def use_circuit(project: Project, circuit: Circuit) -> None:
+    """Replaces the project's network."""
+    network = circuit.network()
+    project.network.clear()
+    project.network.insert(network)
+    project.encoding, project.weights_matter = Encoding(), True
+    project.training, project.start_weights = TrainingState(), None
+    if project.data is not None and project.data.targets:
+        binding.bind_by_label(project)

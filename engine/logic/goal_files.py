@@ -1,0 +1,117 @@
+"""Wanted truth tables from PLA files, and from tables of any kind that can be read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from neuroloom.engine.arrays import Ints
+from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine.data.reading.text import guess_encoding
+from neuroloom.engine.data.table import Column, ReadOptions, Table, text_key
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.guard import MEGABYTE, reading
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.pla import parse_pla
+from neuroloom.engine.logic.truth import ANY, TruthTable
+from neuroloom.engine.words import count, quoted
+
+MAX_BYTES = 32 * MEGABYTE
+
+
+def read_goal(
+    path: Path, targets: Sequence[str] = (), ignore: Sequence[str] = ()
+) -> tuple[TruthTable, list[str]]:
+    """The truth table, and notes on how it was read. A CSV's output is its last column by default."""
+    with reading(path, MAX_BYTES):
+        data = path.read_bytes()
+        text = data.decode(guess_encoding(data), errors="replace") if path.suffix.lower() == ".pla" else None
+    if text is None:
+        return from_table(_read_as_written(path), targets, ignore)
+    table = parse_pla(text, path.name)
+    if targets or ignore:
+        kept = _positions(table.outputs, targets or table.outputs, path.name)
+        kept = [n for n in kept if n not in _positions(table.outputs, ignore, path.name)]
+        if not kept:
+            raise InputError(f"{path.name} has no output left.")
+        table = TruthTable(table.inputs, tuple(table.outputs[n] for n in kept), table.values[:, kept])
+    return table, []
+
+
+def from_table(
+    table: Table, targets: Sequence[str] = (), ignore: Sequence[str] = ()
+) -> tuple[TruthTable, list[str]]:
+    """A don't-care among a row's inputs stands for both values. Rows that are not listed are don't-cares."""
+    ignored = {table.column(name) for name in ignore}
+    columns = [column for column in table.columns if column not in ignored]
+    chosen = {table.column(name) for name in targets} or set(columns[-1:])
+    inputs = [column for column in columns if column not in chosen]
+    outputs = [column for column in table.columns if column in chosen]
+    if not inputs:
+        raise InputError(f"{table.name} needs a column for each input, and then one for the output.")
+    truth.check_size(len(inputs), len(outputs))
+    given, wanted = (np.column_stack([_bits(table, c) for c in side]) for side in (inputs, outputs))
+    said = np.zeros((2, 2 ** len(inputs), len(outputs)), bool)
+    is_whole = (given != ANY).all(axis=1)
+    for value in (0, 1):
+        np.logical_or.at(said[value], truth.row_numbers(given[is_whole]), wanted[is_whole] == value)
+        cube = said[value].reshape((2,) * len(inputs) + (-1,))
+        for bits, values in zip(given[~is_whole].tolist(), wanted[~is_whole], strict=True):
+            rows = tuple(slice(None) if bit == ANY else bit for bit in bits)
+            for output in np.flatnonzero(values == value):
+                cube[(*rows, output)] = True
+    values = np.select([said[1], said[0]], [1, 0], ANY).astype(np.int8)
+    goal = TruthTable(tuple(c.name for c in inputs), tuple(c.name for c in outputs), values)
+    for row, output in np.argwhere(said.all(axis=0))[:1].tolist():
+        raise InputError(f"{table.name} gives {goal.outputs[output]} both 0 and 1 for {goal.spell_row(row)}.")
+    notes = list(table.notes)
+    if not is_whole.all():
+        rows_named = count(int((~is_whole).sum()), "row")
+        notes.append(f"An input is blank or a don't-care in {rows_named}, and stands for both 0 and 1 there.")
+    if open_rows := int((values == ANY).all(axis=1).sum()):
+        notes.append(
+            f"No output is given for {open_rows:,} of the {len(values):,} rows: those are don't-cares."
+        )
+    return goal, notes
+
+
+def with_inputs(table: TruthTable, names: Sequence[str]) -> TruthTable:
+    """The table's own names put its inputs in a new order, and wholly new names rename them."""
+    if len(set(names)) == len(names) and not set(names) & set(table.outputs):
+        if set(table.inputs) <= set(names):
+            return table.over(tuple(names))
+        if len(names) == len(table.inputs) and set(names).isdisjoint(table.inputs):
+            return TruthTable(tuple(names), table.outputs, table.values)
+    own = quoted(table.inputs, truth.MAX_INPUTS)
+    raise InputError(f"The table's inputs are {own}. List each of them once, or a new name for each.")
+
+
+def _read_as_written(path: Path) -> Table:
+    """Every column as classes, so that a mistyped cell cannot pass for a missing one."""
+    first = read_table(path, ReadOptions(units_rows=0))
+    options = replace(first.options, not_missing=tuple(truth.SPELLINGS))
+    return read_table(path, replace(options, types={column.name: "category" for column in first.columns}))
+
+
+def _bits(table: Table, column: Column) -> Ints:
+    column = column.as_category()
+    bits = [truth.SPELLINGS.get(text_key(name)) for name in column.classes]
+    odd_rows = np.flatnonzero(np.isin(column.values, [code for code, bit in enumerate(bits) if bit is None]))
+    if len(odd_rows):
+        cell = column.spell(column.values[odd_rows[0]])[:40]
+        raise InputError(
+            f"{table.name}: “{column.name}” holds “{cell}” in data row {odd_rows[0] + 1:,}. "
+            "A truth table holds 0, 1, true or false, and x or - for a don't-care."
+        )
+    values: Ints = np.array([*(bit or 0 for bit in bits), ANY], np.int8)[column.values]
+    return values
+
+
+def _positions(outputs: tuple[str, ...], names: Sequence[str], file_name: str) -> list[int]:
+    keys = list(map(text_key, outputs))
+    if absent := [name for name in names if text_key(name) not in keys]:
+        raise InputError(
+            f"{file_name} has no output {quoted(absent)}. Its outputs are {quoted(outputs, 12)}."
+        )
+    return sorted({outputs.index(name) if name in outputs else keys.index(text_key(name)) for name in names})

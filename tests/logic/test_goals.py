@@ -1,0 +1,126 @@
+import pytest
+
+from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.logic.check import check
+from neuroloom.engine.logic.goal import clear_goal, give_goal_its_neurons, goal_of, set_goal
+from neuroloom.engine.logic.goal_files import read_goal, with_inputs
+from neuroloom.engine.logic.pla import parse_pla
+from neuroloom.engine.logic.ready import READY_CIRCUITS
+from neuroloom.engine.logic.tabulate import tabulate
+from neuroloom.engine.project import Project
+from support.circuits import formula_table, table_of
+
+
+def read(tmp_path, text, *targets):
+    (tmp_path / "goal.csv").write_text(text, encoding="utf-8")
+    return read_goal(tmp_path / "goal.csv", targets)[0]
+
+
+def checked(project):
+    return check(tabulate(project.model()), goal_of(project))
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("a,b,y\n1,1,0\n0,0,0\n0,1,1\n1,0,1\n", [0, 1, 1, 0]),
+        ("a,b,y\nT,T,F\nT,F,T\nF,T,T\nF,F,F\n", [0, 1, 1, 0]),
+        ("My table\n\na;b;y\n0;0;X\n\n0;1;TRUE\n1;0;true\n1;1;False\n", [-1, 1, 1, 0]),
+        ("a,b,y\n0,0,0\n0,1,1\n1,0,x\n1,1,-\n", [0, 1, -1, -1]),
+        ("a,b,y\n0,-,0\n1,0,1\n", [0, 0, 1, -1]),
+        ("a\tb\ty\nlow\tlow\tno\nhigh\tlow\tyes\nhigh\tlow\tyes\n", [0, -1, 1, -1]),
+    ],
+)
+def test_truth_tables_as_people_write_them(tmp_path, text, values):
+    goal = read(tmp_path, text)
+    assert (goal.inputs, goal.outputs, goal.values.ravel().tolist()) == (("a", "b"), ("y",), values)
+
+
+def test_named_targets_keep_the_order_of_the_file(tmp_path):
+    goal = read(tmp_path, "s,b,c,a\n0,0,0,0\n1,1,0,0\n1,0,0,1\n0,1,1,1\n", "C", "s")
+    assert (goal.inputs, goal.outputs) == (("b", "a"), ("s", "c"))
+    assert goal.values.T.tolist() == [[0, 1, 1, 0], [0, 0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b,y\n0,0,0\n0,1,1\n1,0,I\n1,1,0\n", "“y” holds “I” in data row 3"),
+        ("a,b,y\n0,0,0\n0,2,1\n1,0,1\n", "“b” holds “2”"),
+        ("a,b,y\n0,0,0\n0,1,1\n-,1,0\n", "both 0 and 1 for a=0, b=1"),
+        (",".join(f"x{n}" for n in range(18)) + "\n" + "0," * 17 + "1\n" + "1," * 17 + "0\n", "limit is 16"),
+    ],
+)
+def test_bad_truth_tables(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("body", "columns"),
+    [
+        ("1- 1~\n-1|0 1 # note\n11 0-\n.e\nrubbish", [[0, 0, 1, 1], [0, 1, 0, -1]]),
+        (".type fr\n00 01\n1- 1~", [[0, -1, 1, 1], [1, -1, -1, -1]]),
+        (".type f\n.p 1\n00 -1", [[0, 0, 0, 0], [1, 0, 0, 0]]),
+    ],
+)
+def test_pla_types(body, columns):
+    table = parse_pla(f"\n.i 2\n.o 2\n.ilb q p\n{body}", "t.pla")
+    assert (table.inputs, table.outputs, table.values.T.tolist()) == (("q", "p"), ("y1", "y2"), columns)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("01 1", "number of inputs"),
+        (".i 2\n.o 1\n011 1", "line 3 has 4 marks"),
+        (".i 2\n.o 1\n0a 1", "“a” is out of place"),
+        (".i 900000000\n.o 1", "limit"),
+        (".i 2\n.o 1\n.ilb a", "1 name, not 2"),
+        (".i 2\n.o 1\n.p 3\n01 1\n", "cut short"),
+        (".i 1\n.o 1\n.type fr\n- 1\n0 0", "both 0 and 1"),
+        (".mv 3 2 4", "not supported"),
+    ],
+)
+def test_bad_plas(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_pla(text, "t.pla")
+
+
+def test_inputs_are_reordered_or_renamed():
+    table = formula_table("a & ~b")
+    assert with_inputs(table, ["b", "a"]).values.ravel().tolist() == [0, 1, 0, 0]
+    assert with_inputs(table, ["p", "q"]).values.ravel().tolist() == [0, 0, 1, 0]
+    with pytest.raises(InputError, match="each of them"):
+        with_inputs(table, ["b", "c"])
+
+
+def test_a_goal_trains_on_every_specified_row():
+    project = Project()
+    set_goal(project, table_of([0, 1, -1, -1], [0, 1, 1, -1]))
+    assert project.data.rows(Part.TRAINING).tolist() == [0, 1, 2]
+    assert goal_of(project).values.T.tolist() == [[0, 1, -1, -1], [0, 1, 1, -1]]
+
+
+def test_a_circuit_is_checked_by_name_and_follows_edits():
+    project = Project(READY_CIRCUITS["Full adder"](), weights_matter=True)
+    set_goal(project, formula_table("carry(cin, b, a) = a & b | a & cin"))
+    assert checked(project).wrong_rows.tolist() == [0b110]
+    assert checked(project).verdict() == "1 of 8 rows disagrees with the goal."
+    set_goal(project, formula_table("sum = a ^ b ^ cin"))
+    assert checked(project).is_right
+    project.network.update(project.network.outputs[0], bias=-2.0)
+    assert len(checked(project).wrong_rows) == 4
+
+
+def test_a_goal_renames_spare_neurons_and_adds_the_rest():
+    project = Project(READY_CIRCUITS["XOR"](), weights_matter=True)
+    set_goal(project, formula_table("f(p, q, r) = p ^ q"))
+    assert not checked(project).is_right
+    assert checked(project).unmatched == ["p", "q", "r", "f"]
+    give_goal_its_neurons(project)
+    assert [project.network.name(i) for i in project.network.inputs] == ["p", "q", "r"]
+    assert checked(project).is_right
+    clear_goal(project)
+    assert goal_of(project) is None
