@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from neuroloom.cli.output import tell
+from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.project_file import without_data
 
@@ -21,6 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     entry = registry.find_format(arguments.file, arguments.format)
+    if arguments.without_data and entry.name != "nloom":
+        raise InputError(f"--without-data does not apply to {arguments.file}: only a .nloom file holds data.")
     project = registry.load(arguments.model)
     if arguments.without_data:
         project = without_data(project)

@@ -10,7 +10,15 @@ import networkx as nx
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.guard import require
-from neuroloom.engine.formats.portable import Node, Portable, Record, Wire, from_portable, to_portable
+from neuroloom.engine.formats.portable import (
+    Node,
+    Portable,
+    Record,
+    Wire,
+    folded_copy,
+    from_portable,
+    to_portable,
+)
 from neuroloom.engine.network import rules
 from neuroloom.engine.project import Project
 
@@ -21,7 +29,7 @@ Part = TypeVar("Part", Node, Wire)
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_portable(project, spell=_fit_for_xml)
+    portable = to_portable(*folded_copy(project), spell=_fit_for_xml)
     record = msgspec.json.encode(portable.record).decode()
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.graph[RECORD] = NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", record)

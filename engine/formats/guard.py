@@ -4,8 +4,12 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from neuroloom.engine.data.encoding import Encoding
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroloom.engine.data.encoding import Encoding, Source, Target
 from neuroloom.engine.errors import InputError
 
 MEGABYTE = 1_000_000
@@ -49,8 +53,19 @@ def check_version(found: int, newest: int) -> None:
     )
 
 
+def check_array(
+    array: NDArray[Any], subject: str, kind: str, shape: tuple[int, ...], *, finite: bool = False
+) -> None:
+    """`kind` is NumPy's letter: f for floats, i for integers, b for booleans."""
+    require(
+        array.dtype.kind == kind and array.dtype.isnative, f"{subject} have the wrong type, {array.dtype}."
+    )
+    require(array.shape == shape, f"{subject} have the shape {array.shape}, where {shape} is needed.")
+    require(not finite or np.isfinite(array).all(), f"{subject} are not all finite numbers.")
+
+
 def check_encoding(encoding: Encoding) -> None:
-    named = [*encoding.sources.items(), *encoding.targets.items()]
+    named: list[tuple[str, Source | Target]] = [*encoding.sources.items(), *encoding.targets.items()]
     for name, column in named:
         require(name == column.name, f"The encoding lists “{column.name}” under “{name}”.")
         require(len(set(column.classes)) == len(column.classes), f"“{name}” lists a class twice.")

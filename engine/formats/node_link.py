@@ -13,6 +13,7 @@ from neuroloom.engine.formats.portable import (
     Portable,
     Record,
     Wire,
+    folded_copy,
     from_portable,
     to_portable,
 )
@@ -34,7 +35,7 @@ class NodeLink(Struct, kw_only=True):
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_portable(project)
+    portable = to_portable(*folded_copy(project))
     data = NodeLink(graph=GraphAttributes(portable.record), nodes=portable.nodes, edges=portable.edges)
     path.write_bytes(msgspec.json.format(msgspec.json.encode(data), indent=1) + b"\n")
 

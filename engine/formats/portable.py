@@ -20,7 +20,7 @@ from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import tidy
 from neuroloom.engine.network.parts import Edge, Kind, Link, Neuron
 from neuroloom.engine.project import Project
-from neuroloom.engine.scaling import fold_scaling, unfold_scaling
+from neuroloom.engine.scaling import Scaling, fold_scaling, unfold_scaling
 
 VERSION = 1
 KINDS: dict[str, Kind] = {"input": "input", "hidden": "hidden", "output": "output"}
@@ -68,15 +68,18 @@ class Portable(Struct, frozen=True):
     record: Record = Record(VERSION)
 
 
-def to_portable(project: Project, *, fold: bool = True, spell: Callable[[str], str] = str) -> Portable:
+def folded_copy(project: Project) -> tuple[Project, Scaling]:
+    """The model with weights that work on the table's own units, and the scaling that went into them."""
+    twin = Project(project.network.copy(), encoding=project.encoding)
+    return twin, fold_scaling(twin)
+
+
+def to_portable(project: Project, folded: Scaling, spell: Callable[[str], str] = str) -> Portable:
     """`spell` turns a label into one that the format can hold."""
-    network = project.network.copy()
-    twin = Project(network, encoding=project.encoding)
-    folded = fold_scaling(twin) if fold else {}
-    labels = _labels(network, twin.encoding, spell)
-    every = complete(network, twin.encoding)
+    network, encoding = project.network, project.encoding
+    labels, every = _labels(network, encoding, spell), complete(network, encoding)
     # A neuron that is not bound goes by its label alone, unless that had to change.
-    bound = {*twin.encoding.inputs, *twin.encoding.outputs}
+    bound = {*encoding.inputs, *encoding.outputs}
     bound.update(i for i in labels if labels[i] != network.name(i))
 
     def by_label(values: Mapping[int, Value], ids: list[int]) -> dict[str, Value]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from neuroloom.engine.data.dataset import Dataset, Part
 from neuroloom.engine.data.table import MISSING_CODE, Column
-from neuroloom.engine.formats.guard import check_encoding, require
+from neuroloom.engine.formats.guard import check_array, check_encoding, require
 from neuroloom.engine.project import Project
 from neuroloom.engine.training.state import TrainingState
 
@@ -23,21 +23,10 @@ def check_project(project: Project) -> None:
         _check_data(project.data)
 
 
-def check_array(
-    array: NDArray[Any], subject: str, kind: str, shape: tuple[int, ...], *, finite: bool = False
-) -> None:
-    """`kind` is NumPy's letter: f for floats, i for integers, b for booleans."""
-    require(
-        array.dtype.kind == kind and array.dtype.isnative, f"{subject} have the wrong type, {array.dtype}."
-    )
-    require(array.shape == shape, f"{subject} have the shape {array.shape}, where {shape} is needed.")
-    require(not finite or np.isfinite(array).all(), f"{subject} are not all finite numbers.")
-
-
 def _check_training(state: TrainingState, size: int) -> None:
     counters = (state.updates, state.epoch, state.cursor, state.run_start, state.best_epoch)
     require(all(0 <= n <= MAX_COUNTER for n in counters), "A count of epochs or batches is out of range.")
-    for parameters in (state.parameters, state.best_parameters):
+    for parameters in (state.parameters, state.sound_parameters, state.best_parameters):
         if parameters is not None:
             check_array(parameters, "The weights of the training run", "f", (size,), finite=True)
     if state.moments is not None:

@@ -16,8 +16,8 @@ from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.formats.archive import Archive, write_archive
 from neuroloom.engine.formats.atomic import replacing
-from neuroloom.engine.formats.guard import MEGABYTE, check_version, reading, require
-from neuroloom.engine.formats.project_checks import check_array, check_project
+from neuroloom.engine.formats.guard import MEGABYTE, check_array, check_version, reading, require
+from neuroloom.engine.formats.project_checks import check_project
 from neuroloom.engine.network import rules
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Link, Neuron

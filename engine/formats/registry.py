@@ -23,8 +23,6 @@ class Format(NamedTuple):
     suffix: str
     title: str
     purpose: str
-    usage: str = ""
-    """How to use the result. `{file}` and `{module}` stand for its name with and without the extension."""
     module: str = ""
     """Empty for a figure, which only the window can draw."""
     opens_megabytes: int = 0
@@ -32,46 +30,22 @@ class Format(NamedTuple):
 
 
 FORMATS = (
+    Format("nloom", ".nloom", "Neuroloom project", "Everything, to go on from later.", "project_file", 8000),
+    Format("onnx", ".onnx", "ONNX", "Runs on raw values in nearly any language.", "onnx_file", 400),
+    Format("numpy", ".py", "Python", "A readable file that needs only NumPy.", "numpy_file"),
+    Format("torch", ".py", "PyTorch module", "To train further, on more data or a GPU.", "torch_file"),
     Format(
-        "nloom",
-        ".nloom",
-        "Neuroloom project",
-        "Everything, to go on from later.",
-        "neuroloom {file}",
-        "project_file",
-        8000,
+        "xlsx", ".xlsx", "Spreadsheet", "Type values and read the prediction, with no code.", "spreadsheet"
     ),
+    Format("npz", ".npz", "NumPy weights", "A matrix and a bias vector per layer.", "npz", 200),
     Format(
-        "graphml",
-        ".graphml",
-        "GraphML",
-        "The graph, for networkx, Gephi or yEd.",
-        'import networkx as nx\n\ngraph = nx.read_graphml("{file}")\nprint(graph.edges(data="weight"))',
-        "graphml",
-        100,
+        "safetensors", ".safetensors", "Safetensors", "Weights for torch.nn.Sequential.", "safe_tensors", 200
     ),
-    Format(
-        "json",
-        ".json",
-        "JSON",
-        "The graph and its encoding, for any programming language.",
-        "import json\nimport networkx as nx\n\n"
-        'with open("{file}", encoding="utf-8") as file:\n'
-        '    graph = nx.node_link_graph(json.load(file), edges="edges")',
-        "node_link",
-        100,
-    ),
-    Format(
-        "csv",
-        ".csv",
-        "Weights as CSV",
-        "One row per weight or bias, in the table's own units.",
-        'import pandas as pd\n\nweights = pd.read_csv("{file}")\nprint(weights.head())',
-        "weights_csv",
-        200,
-    ),
-    Format("svg", ".svg", "SVG drawing", "The network as a vector drawing, for slides and the web."),
-    Format("pdf", ".pdf", "PDF drawing", "The network as a vector drawing, for LaTeX and print."),
+    Format("csv", ".csv", "Weights as CSV", "One row per weight or bias.", "weights_csv", 200),
+    Format("json", ".json", "JSON", "The graph and its encoding, for your own code.", "node_link", 100),
+    Format("graphml", ".graphml", "GraphML", "The graph, for networkx, Gephi or yEd.", "graphml", 100),
+    Format("svg", ".svg", "SVG drawing", "The network as vectors, for slides and the web."),
+    Format("pdf", ".pdf", "PDF drawing", "The network as vectors, for LaTeX and print."),
     Format("png", ".png", "PNG picture", "The network as a picture that pastes anywhere."),
 )
 

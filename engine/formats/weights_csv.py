@@ -13,7 +13,15 @@ from msgspec.structs import replace
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.cells import inert
 from neuroloom.engine.formats.guard import require
-from neuroloom.engine.formats.portable import Node, Portable, Record, Wire, from_portable, to_portable
+from neuroloom.engine.formats.portable import (
+    Node,
+    Portable,
+    Record,
+    Wire,
+    folded_copy,
+    from_portable,
+    to_portable,
+)
 from neuroloom.engine.network import rules
 from neuroloom.engine.project import Project
 
@@ -25,6 +33,7 @@ CELL_LENGTH = 30_000
 class Description(Struct):
     encoding: Record
     nodes: list[Node]
+    rows: int
 
 
 def is_export(path: Path) -> bool:
@@ -36,7 +45,7 @@ def is_export(path: Path) -> bool:
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_portable(project)
+    portable = to_portable(*folded_copy(project))
     nodes = {node.id: node for node in portable.nodes}
     labels = {node.id: inert(str(node.label)) for node in portable.nodes}
     rows = [
@@ -50,7 +59,7 @@ def write(project: Project, path: Path) -> None:
     ]
     require(rows, "The network has no weights or biases.")
     unbiased = [replace(node, bias=None) for node in portable.nodes]
-    text = msgspec.json.encode(Description(portable.record, unbiased)).decode()
+    text = msgspec.json.encode(Description(portable.record, unbiased, len(rows))).decode()
     pieces = _pieces(text, max(CELL_LENGTH, math.ceil(len(text) / len(rows))))
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
@@ -70,6 +79,7 @@ def read(path: Path) -> Project:
             len(row) == len(HEADER), f"Row {number} has {len(row)} cells, where {len(HEADER)} are needed."
         )
     description = msgspec.json.decode("".join(row[-1] for row in rows), type=Description)
+    require(len(rows) == description.rows, f"It has {len(rows):,} of its {description.rows:,} rows.")
     nodes, edges = {str(node.id): node for node in description.nodes}, []
     for number, (kind, _, _, value, activation, frozen, source, target, _) in enumerate(rows, 2):
         require(kind in ("weight", "bias") and target in nodes, f"Row {number} is no known weight or bias.")
@@ -81,10 +91,6 @@ def read(path: Path) -> Project:
             edges.append(Wire(source, target, weight, is_frozen))
         else:
             nodes[target] = replace(nodes[target], activation=activation, bias=weight, bias_frozen=is_frozen)
-    # Biases come last, so a file that was cut short lacks one.
-    for node in nodes.values():
-        whole = node.kind == "input" or not node.has_bias or node.bias is not None
-        require(whole, f"It has no row for the bias of “{node.label}”. Was it cut short?")
     return from_portable(Portable(list(nodes.values()), edges, description.encoding))
 
 

@@ -1,0 +1,165 @@
+"""Trained projects that between them use every part of an encoding, and raw values to feed them."""
+
+import functools
+
+import numpy as np
+from msgspec.structs import replace
+
+from neuroloom.engine.data.encoding import Feature, Term
+from neuroloom.engine.data.matching import match
+from neuroloom.engine.data.table import Column, Table, sort_classes
+from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network.parts import Edge, Neuron
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import binding, session, setup
+from neuroloom.engine.training.trainer import Trainer
+from support.networks import SMOOTH, random_network
+
+ROWS = 60
+AWKWARD = (
+    'say "hi"',
+    "it's",
+    "two\nlines",
+    "=1+2",
+    "<b>bold</b>",
+    "class",
+    "重さ",
+    "label",
+    "output",
+    "output_2",
+    '"""); raise SystemExit #',
+    "back\\slash {0} #",
+    "<r>&</r>",
+    "0.weight",
+    "bell\x07\r",
+    "a=b",
+)
+
+
+def category(name, texts, spellings=None):
+    classes = sort_classes(set(texts) - {""})
+    codes = [classes.index(text) if text else -1 for text in texts]
+    return Column(name, "category", np.array(codes, np.int32), classes, spellings or {})
+
+
+def mixed_table(seed=0):
+    """Every number is exact in float32, which is what ONNX takes."""
+    draws = np.random.default_rng(seed)
+    mass, length = draws.integers(3000, 6000, ROWS).astype(float), draws.integers(1, 200, ROWS) / 8
+    score = (mass - 4500) / 800 + (length - 12) / 7
+    mass[::11] = np.nan
+    island = draws.choice(["Dream", "Biscoe", "007", ""], ROWS).tolist()
+    columns = (
+        Column("mass", "number", mass),
+        Column("length", "number", length),
+        Column("seen", "date", draws.integers(19_000, 20_000, ROWS).astype(float)),
+        category("island", island, {"DREAM!": "Dream"}),
+        category("size", [("small", "medium", "large")[i] for i in np.digitize(score, [-0.7, 0.7])]),
+        category("heavy", ["yes" if value > 0 else "no" for value in score]),
+        category("long", ["1" if value > 12 else "0" for value in length]),
+        Column("price", "number", 200_000 + 50_000 * score),
+        Column("age", "number", 3 - score / 10),
+    )
+    return Table("birds.csv", columns)
+
+
+def awkward_table():
+    draws = np.random.default_rng(1)
+    columns = [Column(name, "number", draws.integers(0, 50, ROWS).astype(float)) for name in AWKWARD]
+    classes = [AWKWARD[row % len(AWKWARD)] for row in range(ROWS)]
+    return Table("odd.csv", (*columns, category("=kind", classes), category("@answer", classes[::-1])))
+
+
+def train(project, batches=12):
+    job = session.make_job(project)
+    trainer = Trainer(job, project.training)
+    trainer.advance(batches)
+    session.store(project, job.plan, trainer.state)
+    return project
+
+
+def fitted(targets, hidden=(5, 4), activation="tanh", table=None, extra=(), **changes):
+    project = Project()
+    ignore = [] if table else ["size", "heavy", "long", "price", "age"]
+    setup.use_table(project, table or mixed_table(), targets, ignore=ignore)
+    features = [*binding.input_choices(project.data), *extra]
+    setup.fit_network(project, hidden, activation, features=features, changes={"batch_size": 8} | changes)
+    return project
+
+
+def with_outputs(project, activation):
+    for neuron_id in project.network.outputs:
+        project.network.update(neuron_id, activation=activation)
+    return project
+
+
+DERIVED = (
+    Feature("length²", (Term("length", shift=12.0, divisor=7.0, power=2),)),
+    Feature("log mass", (Term("mass", "log"),)),
+    Feature("mass × length", (Term("mass"), Term("length", shift=-1.0))),
+    Feature("sin length", (Term("length", "sin"),)),
+    Feature("length on two", (Term("length", "cos"), Term("island", "is", classes=("007", "Dream")))),
+)
+
+
+def tie_circuit():
+    """Fires when 0.1·a + 0.7·b reaches 0.8, and when 1000.1·a + 0.7·b reaches 1000.8."""
+    neurons = [Neuron("input", "a"), Neuron("input", "b")]
+    neurons += [Neuron("output", "small", "step", -0.8), Neuron("output", "large", "step", -1000.8)]
+    weights = {(0, 2): 0.1, (1, 2): 0.7, (0, 3): 1000.1, (1, 3): 0.7}
+    edges = {link: Edge(weight) for link, weight in weights.items()}
+    columns = (
+        Column("a", "number", np.array([0.0, 0, 1, 1])),
+        Column("b", "number", np.array([0.0, 1, 0, 1])),
+    )
+    numbered = {i: replace(neuron, order=i) for i, neuron in enumerate(neurons)}
+    return Project(Network.of(numbered, edges)), Table("bits", columns)
+
+
+def random_case(seed):
+    activations = (*SMOOTH, "step") if seed % 2 else SMOOTH
+    network = random_network(seed, activations, "softmax" if seed % 5 == 4 else None)
+    values = np.random.default_rng(seed).normal(size=(3, 20)).astype(np.float32).astype(float)
+    return Project(network), Table(
+        "random", tuple(Column(f"x{n + 1}", "number", values[n]) for n in range(3))
+    )
+
+
+TRAINED = {
+    "three classes": lambda: train(fitted(["size"], extra=DERIVED)),
+    "two classes": lambda: train(fitted(["heavy"], activation="relu")),
+    "hinge": lambda: train(fitted(["heavy"], hidden=(), loss="hinge")),
+    "two answers": lambda: train(fitted(["heavy", "long"], activation="sigmoid")),
+    "shared out": lambda: train(with_outputs(fitted(["size"]), "sigmoid")),
+    "scores": lambda: train(with_outputs(fitted(["size"], loss="mse"), "identity")),
+    "regression": lambda: train(fitted(["price"], activation="leaky_relu", extra=DERIVED)),
+    "two numbers": lambda: train(fitted(["price", "age"])),
+    "bounded number": lambda: train(with_outputs(fitted(["price"]), "tanh")),
+    "awkward names": lambda: train(fitted(["@answer"], hidden=(3,), table=awkward_table())),
+}
+CASES = (*TRAINED, "ties", *(f"random {seed}" for seed in range(10)))
+
+
+@functools.cache
+def case(name):
+    """A project, which must not be changed, and a table to score."""
+    if name in TRAINED:
+        project = TRAINED[name]()
+        return project, project.data.table
+    return tie_circuit() if name == "ties" else random_case(int(name.split()[1]))
+
+
+def predictions(project, table):
+    model = project.model()
+    return np.hstack(model.predict(match(model.sources.values(), table)[0]))
+
+
+def raw_columns(table):
+    """Floats with NaN for missing, or text that is empty for missing."""
+    return {c.name: c.values if c.is_numeric else [c.spell(code) for code in c.values] for c in table.columns}
+
+
+def disagreement(found, expected):
+    """The largest difference, as a share of the largest output."""
+    assert np.shape(found) == expected.shape
+    return np.abs(found - expected).max() / (np.abs(expected).max() or 1)
