@@ -10,8 +10,8 @@ import numpy as np
 
 from neuroloom.engine.arrays import Ints
 from neuroloom.engine.data.reading.cells import Cells, Gatherer
-from neuroloom.engine.data.reading.dates import COMPACT
 from neuroloom.engine.data.reading.head import Head
+from neuroloom.engine.data.reading.kinds import are_dates_in_digits
 from neuroloom.engine.data.reading.marks import is_mark
 from neuroloom.engine.data.reading.native import parse_block
 from neuroloom.engine.data.reading.numbers import parse_number
@@ -48,7 +48,7 @@ def gatherer_for(head: Head, column: int, wanted: ColumnType | None, options: Re
     if (
         wanted not in (None, "number")
         or len(sample) < max(FEWEST_DISTINCT, len(head.layout.data) // 4)
-        or any(map(COMPACT.fullmatch, sample))
+        or are_dates_in_digits(head.titles[column], list(sample))
     ):
         return Gatherer(None)
     numbers = [parse_number(cell) for cell in sample if not is_mark(cell)]
@@ -119,7 +119,8 @@ class BodyReader:
         if not first and not any(map(tidy, cells)):
             # This is how programs write a missing value in a table of one column.
             return None if record.text == '""' and len(self.gatherers) == 1 else Oddity.EMPTY
-        if COMMENT.match(record.text) or RULE.fullmatch(record.text):
+        is_lone_remark = first.startswith("#") and len(cells) == 1 < len(self.gatherers)
+        if is_lone_remark or COMMENT.match(record.text) or RULE.fullmatch(record.text):
             return Oddity.COMMENT
         if header and len(cells) > 1 and first == header.cells[0] and list(map(tidy, cells)) == header.cells:
             return Oddity.REPEATED_HEADER

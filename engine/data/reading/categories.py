@@ -1,6 +1,6 @@
 """Makes columns of classes."""
 
-from collections import defaultdict
+import unicodedata
 
 import numpy as np
 
@@ -14,19 +14,19 @@ from neuroloom.engine.words import quoted
 def category_column(
     name: str, kind: ColumnType, cells: Cells, options: ReadOptions, source: Source | None
 ) -> tuple[Column, list[str]]:
-    """With a model's `source`, its classes are never marks, and matching them up is left to the model."""
+    """With a model's `source`, cells take the spelling of its classes, and none of those is a mark."""
     counts = {text: rows for text, rows in zip(cells.texts, cells.counts().tolist(), strict=True) if rows}
     kept = [*source.classes, *source.spellings] if source else marks_that_are_classes(counts)
     marks = class_marks(options, kept)
-    groups = defaultdict(list)
-    for text in counts:
-        if text.casefold() not in marks:
-            groups[text if options.keep_case or source else text.casefold()].append(text)
-    class_of = {
-        text: max(group, key=counts.__getitem__) if len(group) > 1 else text
-        for group in groups.values()
-        for text in group
-    }
+    present = {text: rows for text, rows in counts.items() if text.casefold() not in marks}
+    class_of = {text: text for text in present}
+    if source:
+        known = {_key(name): name for name in source.classes}
+        class_of |= {text: known.get(_key(text), text) for text in present.keys() - kept}
+    elif not options.keep_case:
+        commonest: dict[str, str] = {}
+        for text in sorted(present, key=lambda text: -present[text]):
+            class_of[text] = commonest.setdefault(_key(text), text)
     classes = sort_classes(set(class_of.values()))
     positions = {class_name: position for position, class_name in enumerate(classes)}
     codes = [positions[class_of[text]] if text in class_of else MISSING_CODE for text in cells.texts]
@@ -34,7 +34,13 @@ def category_column(
     notes = []
     if spellings:
         merged = f"{quoted(spellings)} into {quoted(dict.fromkeys(spellings.values()))}"
-        notes.append(f"“{name}”: merged {merged}, as only the letter case differs.")
+        notes.append(f"“{name}”: merged {merged}, as spellings of the same class.")
     if not source and (rescued := [mark for mark in kept if mark in positions]):
         notes.append(f"“{name}”: took {quoted(rescued)} as a class like the others, not as a missing value.")
+    spellings |= {raw: class_of[text] for raw, text in cells.untidy.items() if text in class_of}
     return Column(name, kind, np.array(codes, np.int32)[cells.codes], classes, spellings), notes
+
+
+def _key(text: str) -> str:
+    """Sets aside letter case, full-width letters and a closing full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")

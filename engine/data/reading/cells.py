@@ -1,7 +1,7 @@
 """A column's cells, gathered block by block before its type is known."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,17 +9,21 @@ from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.reading.numbers import parse_number
 from neuroloom.engine.data.reading.records import tidy
 
+MOST_UNTIDY = 1000
+
 
 @dataclass(frozen=True)
 class Cells:
     texts: Sequence[str]
-    """The distinct cells, tidied. In a whole column, the empty one comes first."""
+    """The distinct cells. Once gathered they are tidied, and the empty one comes first."""
     codes: Ints
     """Each row's position in `texts`."""
     numbers: Floats | None = None
     """In a column of many plain numbers, those are kept here and not as text; NaN for other cells."""
     decimal: str | None = None
     """The decimal mark of `numbers`."""
+    untidy: Mapping[str, str] = field(default_factory=dict)
+    """The tidied text of cells that needed it."""
 
     def take(self, rows: Bools) -> "Cells":
         numbers = None if self.numbers is None else self.numbers[rows]
@@ -48,12 +52,16 @@ class Gatherer:
     def __init__(self, decimal: str | None) -> None:
         self.decimal = decimal
         self._codes_by_text = {"": 0}
+        self._untidy: dict[str, str] = {}
         self._codes: list[Ints] = []
         self._numbers: list[Floats] = []
 
     def add(self, cells: Cells) -> None:
-        known = self._codes_by_text
-        codes = [known.setdefault(text, len(known)) for text in cells.texts]
+        """Takes cells as they stand in the file."""
+        known, tidied = self._codes_by_text, list(map(tidy, cells.texts))
+        if len(self._untidy) < MOST_UNTIDY:
+            self._untidy |= {raw: text for raw, text in zip(cells.texts, tidied, strict=True) if raw != text}
+        codes = [known.setdefault(text, len(known)) for text in tidied]
         self._codes.append(np.array(codes, np.min_scalar_type(-len(known)))[cells.codes])
         if cells.numbers is not None:
             self._numbers.append(cells.numbers)
@@ -67,12 +75,12 @@ class Gatherer:
                 for text, is_left in zip(texts, np.isnan(numbers).tolist(), strict=True)
             ]
         codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-        self.add(Cells(list(map(tidy, codes)), np.array([codes[text] for text in texts], np.int32), numbers))
+        self.add(Cells(list(codes), np.array([codes[text] for text in texts], np.int32), numbers))
 
     def finish(self) -> Cells:
         codes, numbers = np.concatenate(self._codes), np.concatenate(self._numbers) if self.decimal else None
         self._codes, self._numbers = [], []
-        return Cells(list(self._codes_by_text), codes, numbers, self.decimal)
+        return Cells(list(self._codes_by_text), codes, numbers, self.decimal, self._untidy)
 
     @staticmethod
     def _number(cell: str, decimal: str) -> float:

@@ -6,6 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from neuroloom.engine.data.reading.numbers import clock_hours, parse_number
+from neuroloom.engine.data.table import as_number
 
 # English, German, French and Spanish. Any start of three letters or more will do.
 MONTH_NAMES = (
@@ -41,6 +42,8 @@ MONTH_AND_YEAR = re.compile(r"(?P<month>\d\d?)[-/](?P<year>(?:19|20)\d\d)")
 QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- /](\d{4})")
 PIECE = re.compile(r"\d+|[^\d\s,./-]+")
 EPOCH = date(1970, 1, 1).toordinal()
+# The range of each way of counting, its units in a day, and its day 0.
+COUNTS = (((10_000, 80_000), 1, -25_569), ((1e8, 5e9), 86_400, 0), ((1e11, 5e12), 86_400_000, 0))
 CENTURY_TURN = 50
 LONGEST = 60
 
@@ -78,6 +81,17 @@ def parse_date(cell: str) -> Moment | None:
         days = _unambiguous_days(text) + hours / 24
         moment = Moment(days, days)
     return None if math.isnan(moment.day_first) and math.isnan(moment.month_first) else moment
+
+
+def parse_counted_date(cell: str) -> Moment | None:
+    """A date that may also be a spreadsheet's count of days, or Unix time in seconds or milliseconds."""
+    moment, number = parse_date(cell), as_number(cell)
+    if moment or number is None:
+        return moment
+    for (low, high), per_day, origin in COUNTS:
+        if low <= number < high:
+            return Moment(number / per_day + origin, number / per_day + origin)
+    return None
 
 
 def _without_time(text: str) -> tuple[str, float]:

@@ -43,7 +43,7 @@ class Footer:
     def subtotals(self, end: int) -> list[int]:
         """The rows before `end` that are labelled as a total and add up the rows since the last such one."""
         labelled = np.zeros(end, bool)
-        for cells in self._body.columns[:3]:
+        for cells in self._body.columns:
             if codes := [code for code, text in enumerate(cells.texts) if MENTIONS_TOTAL.search(text)]:
                 labelled |= np.isin(cells.codes[:end], codes)
         found, start = [], 0
@@ -58,40 +58,43 @@ class Footer:
         return [cells.text(row) for cells in self._body.columns]
 
     def _label(self, row: int) -> tuple[int, str]:
-        return next(((n, text) for n, text in enumerate(self._cells(row)) if text), (0, ""))
+        """The row's first text that is no number, date or mark, and its column."""
+        texts = enumerate(self._cells(row))
+        return next(((n, text) for n, text in texts if not is_mark(text) and not is_value(text)), (0, ""))
+
+    def _is_new(self, row: int, column: int) -> bool:
+        codes = self._body.columns[column].codes
+        return not np.any(codes[:row] == codes[row])
 
     def _is_summary(self, row: int) -> bool:
         column, label = self._label(row)
-        cells = self._body.columns[column]
-        is_new = not np.any(cells.codes[:row] == cells.codes[row])
-        if is_new and TOTAL.fullmatch(label):
-            return True
-        if is_new and STATISTIC.fullmatch(label):
+        if not label:
+            return self._is_bare_total(row)
+        if not self._is_new(row, column):
+            return False
+        if STATISTIC.fullmatch(label):
             return self._among_values(column) or self._matches_a_statistic(row)
         if MENTIONS_TOTAL.search(label):
-            return is_new and (self._among_values(column) or self._sums(0, row))
+            return bool(TOTAL.fullmatch(label)) or self._among_values(column) or self._sums(0, row)
+        return False
+
+    def _is_bare_total(self, row: int) -> bool:
         texts = self._cells(row)
-        is_unlabelled = all(not text or parse_number(text) for text in texts)
         # With a number in every cell, it takes more rows to rule out chance.
         enough = FEWEST_SUMMED if "" in texts else 3 * FEWEST_SUMMED
-        return is_unlabelled and row >= enough and len(texts) > 1 and self._sums(0, row, unlabelled=True)
+        has_numbers = len(texts) > 1 and any(map(parse_number, texts))
+        return has_numbers and row >= enough and self._sums(0, row, unlabelled=True)
 
     def _is_remark(self, row: int) -> bool:
-        """Text and no values, set apart by its width, by an empty line or by standing under numbers."""
+        """Prose at the start of a row that lacks the table's shape."""
         texts = self._cells(row)
         column, label = self._label(row)
-        if len(texts) == 1 or is_mark(label) or is_value(label):
+        if len(texts) == 1 or not label or column > 0 or not self._is_new(row, column):
             return False
-        line = int(self._body.lines[row])
-        is_alone = sum(map(bool, texts)) == 1
-        if line in self._ragged or (is_alone and column == 0):
-            cells = self._body.columns[column]
-            is_new = not np.any(cells.codes[:row] == cells.codes[row])
-            is_prose = (
-                len(label.split()) > 2 or ":" in label or self._among_values(column) or self._follows_gap(row)
-            )
-            return is_new and is_prose and not any(map(is_value, texts[2:]))
-        return self._follows_gap(row) and self._among_values(column) and not any(map(is_value, texts))
+        is_set_apart = ":" in label or self._among_values(column) or self._follows_gap(row)
+        if self._body.lines[row] in self._ragged:
+            return (is_set_apart or len(label.split()) > 2) and not any(map(is_value, texts[2:]))
+        return (is_set_apart or len(label.split()) > 4) and not any(texts[1:])
 
     def _follows_gap(self, row: int) -> bool:
         """Whether the last empty line is just above, and the only one between rows."""
@@ -131,6 +134,9 @@ class Footer:
         return all(sums) if unlabelled else any(sums)
 
     def _matches_a_statistic(self, row: int) -> bool:
+        """Whether it follows a total, or holds a column's sum or mean."""
+        if TOTAL.fullmatch(self._label(row - 1)[1]):
+            return True
         return any(
             _close(value, statistic(above), 1e-2)
             for readings in self._comparisons(0, row)

@@ -21,7 +21,6 @@ from neuroloom.engine.words import count
 
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 MARKUP = re.compile(r'\s*(<[!?]|<html|<table|\[\s*[{\[]|\{\s*"|\{\\rtf|%PDF)', re.IGNORECASE)
-HEADER_COMMENT = re.compile(r"^\s*(#+|%+|//) +(?!of )")
 SAMPLE_ROWS = 400
 SAMPLE_CELLS = 40_000
 
@@ -40,7 +39,9 @@ def read_head(lines: list[str], options: ReadOptions, known_names: Collection[st
         raise InputError("it is a web page, JSON or another kind of document, not a table. Save it as CSV.")
     declared = SEPARATOR_LINE.fullmatch(lines[0].strip("\ufeff ")) if lines else None
     skipped = max(options.skip_rows or 0, bool(declared))
-    separator = options.separator or (declared[1] if declared else guess_separator(lines[skipped:]))
+    separator = options.separator or (
+        declared[1] if declared else guess_separator(lines[skipped:], known_names)
+    )
     rows = _sample(lines, skipped, separator)
     if not rows:
         raise InputError(f"it is empty below line {skipped}." if options.skip_rows else "it is empty.")
@@ -58,8 +59,9 @@ def _sample(lines: list[str], skipped: int, separator: str) -> list[Record]:
     rows: list[Record] = []
     cells = 0
     for record in records(lines[skipped:], separator, skipped + 1):
-        if COMMENT.match(record.text):
-            uncommented = next(records([HEADER_COMMENT.sub("", record.text)], separator))
+        # NumPy writes its header as a comment. A percent sign is more often part of the name.
+        if (comment := COMMENT.match(record.text)) and "%" not in comment[0]:
+            uncommented = next(records([record.text[comment.end() :]], separator))
             record = record._replace(cells=uncommented.cells)
         check_shape(1, len(record.cells))
         row = record._replace(cells=[tidy(cell) for cell in record.cells])
@@ -105,7 +107,7 @@ def _layout_notes(layout: Layout, above: Sequence[Record], options: ReadOptions)
         notes.append(f"Skipped {count(len(above), 'line')} above the table, from {excerpt(above[0].text)}.")
     if options.header is None and layout.header is None:
         notes.append(f"Found no header: line {layout.first_line} is data, and the columns are numbered.")
-    elif options.header is None and not any(is_value(cell) for cell in layout.data[0].cells):
+    elif options.header is None and not any(is_value(cell) for row in layout.data for cell in row.cells):
         notes.append(f"Took line {layout.first_line} as the header.")
     elif options.header is None and layout.header and any(map(is_value, layout.header.cells)):
         notes.append(f"Took line {layout.first_line} as the header, though it holds numbers.")

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from neuroloom.engine.data.reading.cells import Cells
-from neuroloom.engine.data.reading.dates import COMPACT, Moment, parse_date
+from neuroloom.engine.data.reading.dates import COMPACT, Moment, parse_counted_date, parse_date
 from neuroloom.engine.data.reading.numbers import Number, parse_number
-from neuroloom.engine.data.table import ColumnType
+from neuroloom.engine.data.table import ColumnType, as_number
 
 Parsed = TypeVar("Parsed")
-DATE_NAME = re.compile(r"date|datum|day|time|fecha", re.IGNORECASE)
+DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:date(?:time)?|datum|fecha|timestamp)(?![a-z])|[a-z]Date(?![a-z])")
 MOST_BAD_SHARE = 0.1
 MOST_BAD_WORDS = 3
 MOST_CODES = 10
@@ -37,7 +37,7 @@ def survey(name: str, cells: Cells, marks: frozenset[str], wanted: ColumnType | 
     counts = {code: n for code, n in enumerate(rows) if n and cells.texts[code].casefold() not in marks}
     if cells.numbers is not None:
         wanted = "number"
-    if wanted is None and _are_compact_dates(name, [cells.texts[code] for code in counts]):
+    if wanted is None and are_dates_in_digits(name, [cells.texts[code] for code in counts]):
         wanted = "date"
     if wanted in (None, "number"):
         numbers = _in_one_unit(_parse(parse_number, cells, counts, wanted), counts)
@@ -47,7 +47,7 @@ def survey(name: str, cells: Cells, marks: frozenset[str], wanted: ColumnType | 
                 votes[cells.decimal] += len(cells.codes)
             return Survey("number", counts, numbers=numbers, decimal_votes=votes)
     if wanted in (None, "date"):
-        moments = _parse(parse_date, cells, counts, wanted)
+        moments = _parse(parse_counted_date if wanted else parse_date, cells, counts, wanted)
         if wanted or _prevail(moments, counts):
             orders = (moment.only_day_first for moment in moments.values())
             return Survey(
@@ -97,7 +97,8 @@ def _are_codes(numbers: Mapping[int, Number], counts: Mapping[int, int]) -> bool
     return is_regular and len(numbers) <= MOST_CODES and all(n.point.is_integer() for n in numbers.values())
 
 
-def _are_compact_dates(name: str, texts: list[str]) -> bool:
-    """20240301 is a date if the name says so, or if too many cells fit for chance."""
-    is_likely = len(texts) >= (1 if DATE_NAME.search(name) else 4)
-    return is_likely and all(COMPACT.fullmatch(text) and parse_date(text) for text in texts)
+def are_dates_in_digits(name: str, texts: list[str]) -> bool:
+    """45352 is a date if the name says so; 20240301 also if too many cells fit for chance."""
+    if DATE_NAME.search(name):
+        return bool(texts) and all(as_number(text) and parse_counted_date(text) for text in texts)
+    return len(texts) >= 4 and all(COMPACT.fullmatch(text) and parse_date(text) for text in texts)

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
 
-from neuroloom.engine.data.reading.dates import is_value
+from neuroloom.engine.data.reading.dates import is_value, parse_date
 from neuroloom.engine.data.reading.marks import is_mark
-from neuroloom.engine.data.reading.numbers import CURRENCY, MEASURE
+from neuroloom.engine.data.reading.numbers import CURRENCY, MEASURE, parse_number
 from neuroloom.engine.data.reading.records import COMMENT, Record
 from neuroloom.engine.data.table import ReadOptions, as_number, text_key
 
@@ -37,22 +37,24 @@ class _Profile:
     """What the rows well inside the table look like."""
 
     def __init__(self, rows: Sequence[Record]) -> None:
-        inside = rows[min(len(rows) // 3 or 1, MOST_TITLE_ROWS) :] or rows
+        wide = [row for row in rows if len(row.cells) > 1] or rows
+        inside = wide[min(len(wide) // 3 or 1, MOST_TITLE_ROWS) :] or wide
         self.width = median_high(len(row.cells) for row in inside)
         self.filled = median_high(_filled(row) for row in inside)
         self.counts = [Counter(_cell(row, column).casefold() for row in rows) for column in range(self.width)]
         self.copies = Counter(row.text for row in rows)
         self.rows = len(rows)
-        self.value_columns = [column for column in range(self.width) if _holds_values(inside, column)]
+        parsers = {column: _parser(inside, column) for column in range(self.width)}
+        self.value_columns = {column: parse for column, parse in parsers.items() if parse}
         self.text_columns = sorted(set(range(self.width)) - set(self.value_columns))
 
     def words(self, row: Record) -> list[str]:
         """The row's text in columns of numbers or dates."""
-        cells = (_cell(row, column) for column in self.value_columns)
-        return [cell for cell in cells if not is_mark(cell) and not is_value(cell)]
+        cells = ((_cell(row, column), parse) for column, parse in self.value_columns.items())
+        return [cell for cell, parse in cells if not is_mark(cell) and not parse(cell)]
 
     def values(self, row: Record) -> list[str]:
-        return [cell for column in self.value_columns if is_value(cell := _cell(row, column))]
+        return [cell for column, parse in self.value_columns.items() if parse(cell := _cell(row, column))]
 
     def recurring(self, row: Record) -> int:
         """How many of its text cells turn up again in their columns, repeats of a header apart."""
@@ -97,7 +99,11 @@ def find_layout(rows: Sequence[Record], options: ReadOptions, known_names: Colle
     below = rows[start + 1 :]
     units = options.units_rows
     if units is None:
-        units = next((n for n, row in enumerate(below) if not _is_units(row, profile)), 0)
+        # When scoring, a row is given up only if it plainly holds units.
+        are_units = (
+            _has_units(profile.words(row)) if known_names else _is_units(row, profile) for row in below
+        )
+        units = next((n for n, is_units in enumerate(are_units) if not is_units), 0)
     return Layout(rows[start], below[:units], below[units:])
 
 
@@ -149,28 +155,33 @@ def _is_header(row: Record, below: Sequence[Record], profile: _Profile) -> bool:
 
 
 def _has_numbered_names(row: Record, below: Sequence[Record], profile: _Profile) -> bool:
-    """Columns named 0, 1, 2 or 2019, 2020, 2021, above rows that do not count up like that."""
-    steps = _even_steps(profile.values(row))
-    if not steps or profile.recurring(row) or any(_even_steps(profile.values(other)) for other in below[:3]):
+    """Columns named 0, 1, 2 or 1990, 2000, 2005, above rows that do not run like that."""
+    names, *others = ([as_number(cell) or 0.0 for cell in profile.values(r)] for r in (row, *below[:3]))
+    if len(names) < 2 or profile.recurring(row):
         return False
-    if all(1900 <= step <= 2100 and step.is_integer() for step in steps):
-        return not all(1900 <= (as_number(cell) or 0) <= 2100 for cell in profile.values(below[0]))
-    has_name = bool(profile.words(row)) or len(steps) < len(row.cells)
-    counts_from_zero = [cell for cell in row.cells if cell] == [str(n) for n in range(_filled(row))]
-    if len(steps) == 2:
-        return counts_from_zero and not any(cell.isdigit() for cell in profile.values(below[0]))
-    return counts_from_zero or (has_name and (len(steps) > 3 or bool(profile.words(row))))
+    if all(map(_is_year, names)) and len(set(names)) == len(names):
+        return not any(all(map(_is_year, numbers)) for numbers in others)
+    if not _rise_evenly(names) or any(map(_rise_evenly, others)):
+        return False
+    counts_from_zero = list(filter(None, row.cells)) == [str(n) for n in range(_filled(row))]
+    if len(names) == 2:
+        return counts_from_zero and not any(number.is_integer() for number in others[0])
+    return counts_from_zero or bool(profile.words(row)) or 3 < len(names) < len(row.cells)
 
 
-def _even_steps(cells: Sequence[str]) -> list[float]:
-    numbers = [number for number in map(as_number, cells) if number is not None]
+def _is_year(number: float) -> bool:
+    return 1900 <= number <= 2100 and number.is_integer()
+
+
+def _rise_evenly(numbers: Sequence[float]) -> bool:
     steps = {second - first for first, second in pairwise(numbers)}
-    is_even = len(steps) == 1 and min(steps) > 0
-    return numbers if is_even and (len(numbers) > 2 or steps == {1}) else []
+    return len(steps) == 1 and min(steps) > 0
 
 
 def _is_units(row: Record, profile: _Profile) -> bool:
     words = profile.words(row)
+    if set(row.cells) <= {"-", ""}:
+        return True
     if not words or profile.is_data(row) or profile.recurring(row) > len(words):
         return False
     return len(words) > 1 or _has_units(words) or (_filled(row) == 1 < profile.filled)
@@ -180,9 +191,13 @@ def _has_units(words: Sequence[str]) -> bool:
     return 2 * sum(bool(UNIT.fullmatch(word)) for word in words) > len(words)
 
 
-def _holds_values(rows: Sequence[Record], column: int) -> bool:
+def _parser(rows: Sequence[Record], column: int) -> Callable[[str], object] | None:
+    """What parses at least half of a column's cells."""
     cells = [cell for row in rows if not is_mark(cell := _cell(row, column))][:30]
-    return 2 * sum(map(is_value, cells)) >= len(cells) > 0
+    for parse in (parse_number, parse_date):
+        if 2 * sum(parse(cell) is not None for cell in cells) >= len(cells) > 0:
+            return parse
+    return None
 
 
 def _cell(row: Record, column: int) -> str:

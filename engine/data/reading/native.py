@@ -42,7 +42,7 @@ def _parse(block: str, separator: str, decimals: Sequence[str | None]) -> list[C
             dtype=types,
             na_values=marks,
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace='"' in block,
             skip_blank_lines=False,
             low_memory=False,
         )
@@ -54,7 +54,7 @@ def _parse(block: str, separator: str, decimals: Sequence[str | None]) -> list[C
             columns.append(Cells([""], np.zeros(len(frame), np.int8), column.to_numpy()))
         else:
             codes, texts = pd.factorize(column.to_numpy())
-            columns.append(Cells(["", *(tidy(str(text)) for text in texts)], codes + 1))
+            columns.append(Cells(["", *map(str, texts)], codes + 1))
     return columns
 
 
@@ -76,7 +76,7 @@ def _has_even_rows(columns: Sequence[Cells], block: str, head: Head) -> bool:
 
 def _may_hold_other_lines(columns: Sequence[Cells], head: Head) -> bool:
     """Empty rows, comments, rules or the header again."""
-    starts = columns[0].texts[1:]
+    starts = map(tidy, columns[0].texts[1:])
     if any(
         COMMENT.match(start) or RULE.fullmatch(start) or start == head.titles[0] != "" for start in starts
     ):
@@ -92,5 +92,5 @@ def _may_hold_other_lines(columns: Sequence[Cells], head: Head) -> bool:
 def _gaps(column: Cells) -> Bools:
     if column.numbers is not None:
         return np.isnan(column.numbers)
-    gaps: Bools = np.array([not text for text in column.texts])[column.codes]
+    gaps: Bools = np.array([not tidy(text) for text in column.texts])[column.codes]
     return gaps

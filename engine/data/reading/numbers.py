@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč"
 MEASURE = (
-    r"[%‰°]|°\s?[CF]|[kcmµμn]?m[23²³]?|[kmµμ]?g|[mdc]?[lL]|[mµμ]?s|sec|min|h|hrs?|lbs?|oz|ft|in|mi|mph|kmh|km/h"
-    r"|m/s|[kM]?Wh?|[kMG]?Hz|[hkM]?Pa|bar|[KMGT]B|kcal|cc|CC|b?hp|rpm|ppm|sq\.? ?ft"
+    r"[%‰°]|°\s?[CF]|[kcmµμn]?m[23²³]?|[kmµμ]?g|[mdc]?[lL]|[mµμ]?s|sec|min|h|hrs?|lbs?"
+    r"|oz|ft|in|mi|mph|kmh|km/h|m/s|[kM]?Wh?|[kMG]?Hz|[hkM]?Pa|bar|[KMGT]B|kcal|cc|CC|b?hp|rpm|ppm|sq\.? ?ft"
     r"|(?:second|minute|hour|day|week|month|year|yr)s?"
 )
 DRESSED = re.compile(
@@ -25,7 +25,7 @@ DIGITS = {
 PLAIN = re.compile(r"[-+]?(?:\d+|\d*\.(?:\d{1,2}|\d{4,})|0\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
 INFINITE = re.compile(r"[-+]?(?:inf|infinity|∞|1\.#inf)", re.IGNORECASE)
-LOOKALIKES = str.maketrans("−–’", "--'")
+LOOKALIKES = str.maketrans("−–’０１２３４５６７８９．，－＋％", "--'0123456789.,-+%")
 HOURS = "h:mm"
 LONGEST = 400
 

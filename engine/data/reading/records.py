@@ -18,8 +18,8 @@ SEPARATORS = {
 }
 WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\'[^\']*\'(?!\S)|[^ \t\n]+)')
 GAP = re.compile(r"[ \t]{2,}|\t")
-COMMENT = re.compile(r"\s*(#+|%+|//)(\s|$)")
-RULE = re.compile(r"(?=[\s|+:,;=-]*$).*?[=-]{3}.*")
+COMMENT = re.compile(r" *(?:#+|%+|//)(?: +(?!of )(?=\S)| *$)")
+RULE = re.compile(r"(?=[\s|+:=-]*$).*?[=-]{3}.*|```\w*")
 # Quotes that some programs put round text, and the guards that keep a spreadsheet from converting it.
 WRAPPED = re.compile(r"""'([^']*)'|="(.*)"|“([^“”]*)”|'([-+]?[\d.,]+)""")
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"))

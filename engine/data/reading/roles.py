@@ -88,4 +88,6 @@ def _why_no_quantity(column: Column, known: Floats, is_first: bool) -> str:
 
 
 def _words(column: Column) -> set[str]:
-    return {part.lower() for part in NAME_PARTS.findall(column.name)}
+    words = {part.lower() for part in NAME_PARTS.findall(column.name)}
+    # The "number of" something is a quantity.
+    return words - COUNTER_WORDS if "of" in words else words

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 from neuroloom.engine.data.reading.dates import is_value, parse_date
 from neuroloom.engine.data.reading.numbers import parse_number
 from neuroloom.engine.data.reading.records import ALIGNED, COMMENT, NO_SEPARATOR, SPACES, records, tidy
+from neuroloom.engine.data.table import text_key
 
 CANDIDATES = ("\t", ";", "|", ",", SPACES, ALIGNED)
 """Earlier ones win a tie: they turn up inside cells less often."""
@@ -15,7 +17,9 @@ LINES_JUDGED = 200
 CELLS_JUDGED = 30
 
 
-def guess_separator(lines: list[str]) -> str:
+def guess_separator(lines: list[str], known_names: Collection[str]) -> str:
+    if lines and text_key(lines[0]) in map(text_key, known_names):
+        return NO_SEPARATOR
     lines = [line for line in lines if line.strip() and not COMMENT.match(line)][:LINES_JUDGED]
     scores = {separator: _score(lines, separator) for separator in CANDIDATES}
     best = max(scores, key=scores.__getitem__)

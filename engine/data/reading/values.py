@@ -83,9 +83,14 @@ def date_column(name: str, cells: Cells, survey: Survey, context: Context) -> tu
         by_text[code] = moment.value(day_first)
     column = Column(name, "date", cells.spread(by_text))
     notes = _bad_cell_notes(name, "date", cells, survey, by_text, context.lines)
+    if (first := next(iter(survey.moments), None)) is not None and as_number(cells.texts[first]):
+        notes.append(
+            f"“{name}”: read {excerpt(cells.texts[first])} as the date {column.spell(by_text[first])}."
+        )
     unsure = next((code for code, moment in survey.moments.items() if moment.is_ambiguous), None)
     if unsure is not None and context.options.day_first is None:
-        reading = f"{'day' if day_first else 'month'} first, so {excerpt(cells.texts[unsure])} is {column.spell(by_text[unsure])}"
+        example = f"{excerpt(cells.texts[unsure])} is {column.spell(by_text[unsure])}"
+        reading = f"{'day' if day_first else 'month'} first, so {example}"
         doubt = "" if proved is not None else " The dates are ambiguous: if that is wrong, name their order."
         notes.append(f"“{name}”: read dates {reading}.{doubt}")
     return column, notes

@@ -14,6 +14,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.words import quoted
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
@@ -75,7 +76,9 @@ def _check_size(data: bytes) -> None:
 
 def _spell(cell: object) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        text = repr(cell).removesuffix(".0")
+        # A fourth decimal keeps 1.234 from ever passing for a thousand and more.
+        return text + "0" if LIKE_THOUSANDS.fullmatch(text) else text
     if isinstance(cell, bool):
         return str(cell).upper()
     return " ".join(str(cell).splitlines())

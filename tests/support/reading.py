@@ -1,0 +1,17 @@
+"""Reads tables that tests spell out."""
+
+from neuroloom.engine.data.reading.files import read_pasted
+from neuroloom.engine.data.table import ReadOptions
+
+
+def read(text, **options):
+    return read_pasted(text, ReadOptions(**options))
+
+
+def cells(table):
+    """Each column's cells as text, by name."""
+    return {column.name: [column.spell(value) for value in column.values] for column in table.columns}
+
+
+def notes(table):
+    return "\n".join(table.notes)
