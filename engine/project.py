@@ -42,6 +42,8 @@ class Project:
     """The weights from before training, which Reset returns to."""
     weights_matter: bool = False
     """They were typed, trained or imported, so binding data must not change what they compute."""
+    drawn: bool = True
+    """The user shaped the network, so new data must not replace it unasked."""
     draws: int = 0
     """How often the weights were drawn anew from the seed."""
     formula: str = ""

@@ -70,6 +70,10 @@ class Network:
         """The label, or a stand-in for a neuron that has none."""
         return str(self.graph.nodes[neuron_id]["label"]) or f"neuron {neuron_id}"
 
+    def values(self, name: str) -> set[Any]:
+        """The distinct values of one field among the neurons."""
+        return {node[name] for node in self.graph.nodes.values()}
+
     def of_kind(self, kind: Kind) -> list[int]:
         """Ids in their stored order."""
         ranked = [(node["order"], i) for i, node in self.graph.nodes(data=True) if node["kind"] == kind]

@@ -1,0 +1,1 @@
+"""What the editor's gestures and commands do to a project."""
