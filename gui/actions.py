@@ -1,0 +1,126 @@
+"""Commands as data. One table builds the menus, buttons, command search and shortcut sheet."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu, QMenuBar, QToolButton, QWidget
+
+from neuroloom.gui.changes import Offer
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import plain_tip
+
+MENUS = ("&File", "&Edit", "&Network", "&Data", "&Train", "&Logic", "&View", "&Help")
+
+
+@dataclass(frozen=True)
+class Command:
+    id: str
+    text: str | Callable[[], str]
+    menu: str
+    """"File", or "File/Examples" for a submenu."""
+    run: Callable[[], object]
+    section: int = 50
+    """Sections sort within the menu, with a line between them."""
+    keys: tuple[str | QKeySequence.StandardKey, ...] = ()
+    icon: str | Callable[[], str] = ""
+    tip: str = ""
+    why_not: Callable[[], str] = lambda: ""
+    """The reason why it cannot run now, or nothing. Asked after every edit, so it must be cheap."""
+    is_checked: Callable[[], bool] | None = None
+    scope: QWidget | None = None
+    """The widget that must have the focus for the keys to work."""
+
+    @property
+    def title(self) -> str:
+        return self.text if isinstance(self.text, str) else self.text()
+
+
+class Commands(QObject):
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self._window = window
+        self.table: dict[str, Command] = {}
+        self._actions: dict[str, QAction] = {}
+        self._icons: dict[str, tuple[str, str]] = {}
+        self._primary: set[str] = set()
+        self.menus: dict[str, QMenu] = {}
+
+    def action(self, command_id: str) -> QAction:
+        """May be asked for before its command is added, so panels can be built in any order."""
+        if command_id not in self._actions:
+            self._actions[command_id] = action = QAction(self)
+            action.triggered.connect(lambda: self.run(command_id))
+        return self._actions[command_id]
+
+    def add(self, commands: Iterable[Command]) -> None:
+        for command in commands:
+            self.table[command.id] = command
+            action = self.action(command.id)
+            sequences = [
+                [QKeySequence(k)] if isinstance(k, str) else QKeySequence.keyBindings(k) for k in command.keys
+            ]
+            action.setShortcuts(list({key.toString(): key for group in sequences for key in group}.values()))
+            action.setCheckable(command.is_checked is not None)
+            if command.scope is not None:
+                action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+            (command.scope or self._window).addAction(action)
+
+    def run(self, command_id: str) -> None:
+        command = self.table[command_id]
+        if not command.why_not():
+            command.run()
+        self.refresh()
+
+    def button(self, command_id: str, *, text: bool = True, primary: bool = False) -> QToolButton:
+        button = QToolButton()
+        button.setObjectName(command_id)
+        button.setDefaultAction(self.action(command_id))
+        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        if text:
+            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        if primary:
+            button.setProperty("role", "primary")
+            self._primary.add(command_id)
+            self.action(command_id).setIconVisibleInMenu(False)
+        return button
+
+    def offer(self, command_id: str) -> Offer:
+        """A button for the message bar."""
+        return self.table[command_id].title, partial(self.run, command_id)
+
+    def shortcut_text(self, command_id: str) -> str:
+        return self.action(command_id).shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+
+    def fill(self, bar: QMenuBar) -> None:
+        self.menus = {title.replace("&", ""): bar.addMenu(title) for title in MENUS}
+        sections: dict[str, int] = {}
+        for command in sorted(self.table.values(), key=lambda command: command.section):
+            top, _, submenu = command.menu.partition("/")
+            if sections.setdefault(top, command.section) != command.section:
+                self.menus[top].addSeparator()
+                sections[top] = command.section
+            if command.menu not in self.menus:
+                self.menus[command.menu] = self.menus[top].addMenu(submenu)
+            self.menus[command.menu].addAction(self.action(command.id))
+        for menu in self.menus.values():
+            menu.setToolTipsVisible(True)
+            menu.aboutToShow.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        for command in self.table.values():
+            action, reason, title = self._actions[command.id], command.why_not(), command.title
+            action.setText(title.replace("&", "&&"))
+            action.setEnabled(not reason)
+            keys = self.shortcut_text(command.id)
+            action.setToolTip(plain_tip(reason or (command.tip or title) + (f"  ({keys})" if keys else "")))
+            if command.is_checked is not None:
+                action.setChecked(command.is_checked())
+            name = command.icon if isinstance(command.icon, str) else command.icon()
+            colour = theme.colours.on_accent if command.id in self._primary else theme.colours.muted
+            if name and self._icons.get(command.id) != (name, colour):
+                self._icons[command.id] = (name, colour)
+                action.setIcon(theme.icon(name, colour))

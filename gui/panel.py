@@ -1,0 +1,67 @@
+"""What every view of the document has in common."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from PySide6.QtCore import QSettings, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from neuroloom.gui.actions import Command, Commands
+from neuroloom.gui.changes import Change
+from neuroloom.gui.document import Document
+from neuroloom.gui.runner import Runner
+from neuroloom.gui.theme import theme
+
+
+@dataclass(frozen=True)
+class Context:
+    document: Document
+    runner: Runner
+    commands: Commands
+    preferences: QSettings
+
+
+class Panel(QWidget):
+    """Hears of changes only while it is visible, and catches up when it is shown."""
+
+    follows: ClassVar[Change] = Change.EVERYTHING
+    wanted = Signal()
+    """Asks the window to bring this panel to the front."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context, self.document = context, context.document
+        self._missed = Change.EVERYTHING
+        context.document.changed.connect(self._hear)
+        theme.changed.connect(self._hear_theme)
+
+    def title(self) -> str:
+        """The name on its tab."""
+        return ""
+
+    def applies(self) -> bool:
+        """Whether it has anything to do with this project. If not, it stays out of sight."""
+        return True
+
+    def commands(self) -> list[Command]:
+        return []
+
+    def refresh(self, change: Change) -> None:
+        raise NotImplementedError
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._catch_up()
+
+    def _hear_theme(self) -> None:
+        self._hear(Change.THEME)
+
+    def _hear(self, change: Change) -> None:
+        self._missed |= change
+        if self.isVisible():
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self._missed & (self.follows | Change.THEME | Change.OPENED) and self.applies():
+            missed, self._missed = self._missed, Change.NOTHING
+            self.refresh(missed)

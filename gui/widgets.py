@@ -1,0 +1,240 @@
+"""Small controls that many panels use. All of them show users' text as plain text."""
+
+import html
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QToolTip,
+    QVBoxLayout,
+    QWidget,
+)
+
+STRETCH = None
+Part = QWidget | QLayout | None
+
+
+def plain_tip(text: str) -> str:
+    """A tooltip that shows exactly this text. Qt would render anything that looks like HTML."""
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """`role` picks a look from the style sheet: muted, small, heading, figure, good, warning or error."""
+    widget = QLabel(text)
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setWordWrap(wrap)
+    widget.setProperty("role", role)
+    return widget
+
+
+def restyle(widget: QWidget, name: str, value: str) -> None:
+    """Changes a property that the style sheet selects on."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+def button(text: str, on_click: Callable[[], object], *, primary: bool = False) -> QPushButton:
+    widget = QPushButton(text.replace("&", "&&"))
+    widget.setProperty("role", "primary" if primary else "")
+    widget.setAutoDefault(False)
+    widget.clicked.connect(lambda: on_click())
+    return widget
+
+
+def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    """`STRETCH` among the parts takes up the spare room."""
+    return _fill(QHBoxLayout(), parts, margin, spacing)
+
+
+def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _fill(QVBoxLayout(), parts, margin, spacing)
+
+
+def _fill(box: QBoxLayout, parts: Iterable[Part], margin: int, spacing: int) -> QBoxLayout:
+    box.setContentsMargins(margin, margin, margin, margin)
+    box.setSpacing(spacing)
+    for part in parts:
+        if part is STRETCH:
+            box.addStretch(1)
+        elif isinstance(part, QWidget):
+            box.addWidget(part)
+        else:
+            box.addLayout(part)
+    return box
+
+
+def frame(layout: QLayout | None = None, role: str = "") -> QFrame:
+    widget = QFrame()
+    widget.setProperty("role", role)
+    if layout is not None:
+        widget.setLayout(layout)
+    return widget
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(frame(layout, "page"))
+    return area
+
+
+class OneLine(QLabel):
+    """A line of text that shortens itself to fit, and never widens its panel. The tooltip has all of it."""
+
+    def __init__(self, role: str = "", *, hugs: bool = False) -> None:
+        """With `hugs` it takes no more room than its text needs."""
+        super().__init__()
+        self.full_text = ""
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        policies = QSizePolicy.Policy
+        self.setSizePolicy(policies.Preferred if hugs else policies.Ignored, policies.Fixed)
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.fontMetrics().horizontalAdvance(self.full_text) + 4, self.fontMetrics().height())
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height())
+
+    def show_text(self, text: str) -> None:
+        if text != self.full_text:
+            self.full_text = text
+            self.updateGeometry()
+        self.setText(
+            self.fontMetrics().elidedText(" ".join(text.split()), Qt.TextElideMode.ElideRight, self.width())
+        )
+        self.setToolTip(plain_tip(text))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.show_text(self.full_text)
+
+
+class Choice(QComboBox):
+    """A drop-down of values. `chosen` comes from the user alone, so views can refresh it freely."""
+
+    chosen = Signal(object)
+
+    def __init__(self, name: str, options: Iterable[tuple[Any, str]] = (), *, letters: int = 8) -> None:
+        super().__init__()
+        self._options: list[tuple[Any, str]] = []
+        self.setAccessibleName(name)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(letters)
+        self.setMaxVisibleItems(16)
+        self.offer(options)
+        self.activated.connect(lambda: self.chosen.emit(self.value))
+
+    def offer(self, options: Iterable[tuple[Any, str]]) -> None:
+        """Pairs of value and title."""
+        options = list(options)
+        if options != self._options:
+            self._options = options
+            self.clear()
+            self.addItems([title for _, title in options])
+
+    @property
+    def value(self) -> Any:
+        return self._options[self.currentIndex()][0] if self.currentIndex() >= 0 else None
+
+    def show_value(self, value: Any) -> None:
+        """A value that is not on offer leaves the box blank."""
+        self.setCurrentIndex(next((n for n, option in enumerate(self._options) if option[0] == value), -1))
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, 480))
+        super().showPopup()
+
+
+class NumberField(QLineEdit):
+    """Takes a number as people type it: 0.5, 0,5, −1e-3. Up and Down change it by `step`."""
+
+    entered = Signal(float)
+
+    def __init__(self, name: str, *, step: float = 0.1, whole: bool = False, zero: str = "") -> None:
+        """`zero` is a word that stands for 0, such as "off"."""
+        super().__init__()
+        self._zero = zero
+        self._step, self._whole, self._value = 1 if whole else step, whole, math.nan
+        self.setAccessibleName(name)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.editingFinished.connect(self._commit)
+
+    def show_value(self, value: float | None) -> None:
+        """None leaves it blank, as for several things that differ. Half-typed text is left alone."""
+        self._value = math.nan if value is None else value
+        text = "" if value is None else f"{value:.0f}" if self._whole else f"{value + 0.0:.6g}"
+        text = self._zero if value == 0 and self._zero else text
+        if not (self.hasFocus() and self.isModified()) and text != self.text():
+            was_selected = self.hasSelectedText()
+            self.setText(text)
+            self.selectAll() if was_selected else self.setCursorPosition(0)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        direction = {Qt.Key.Key_Up: 1, Qt.Key.Key_Down: -1}.get(Qt.Key(event.key()))
+        if direction and math.isfinite(self._value):
+            self.entered.emit(round(self._value + direction * self._step, 10))
+        else:
+            super().keyPressEvent(event)
+
+    def _commit(self) -> None:
+        if not self.isModified():
+            return
+        self.setModified(False)
+        typed = "0" if self._zero and self.text().strip().lower() == self._zero else self.text()
+        try:
+            # In a count, "1,000" is a thousand.
+            value = float(
+                typed.replace("−", "-").replace(",", "" if self._whole and typed[-4:-3] == "," else ".")
+            )
+        except ValueError:
+            value = math.nan
+        self.show_value(self._value if math.isfinite(self._value) else None)
+        if math.isfinite(value) and (value.is_integer() or not self._whole):
+            self.entered.emit(value)
+        elif typed.strip():
+            reason = f"“{typed}” is not a {'whole' if self._whole else 'finite'} number."
+            QToolTip.showText(self.mapToGlobal(self.rect().bottomLeft()), plain_tip(reason), self)
+
+
+class FewLines(QLabel):
+    """Text that is cut short after two lines, and takes no room while empty. The tooltip has it all."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__()
+        self.full_text = ""
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def show_text(self, text: str) -> None:
+        self.full_text, metrics, width = text, self.fontMetrics(), self.contentsRect().width()
+        words = " ".join(text.split())
+        first = metrics.elidedText(words, Qt.TextElideMode.ElideRight, width)
+        if first != words:
+            first = first.rpartition(", ")[0] + "," if ", " in first else first.rpartition(" ")[0]
+            rest = metrics.elidedText(words[len(first) :].strip(), Qt.TextElideMode.ElideRight, width)
+            first = f"{first}\n{rest}".strip()
+        if first != self.text():
+            self.setText(first)
+        self.setToolTip(plain_tip(text))
+        self.setHidden(not text)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.show_text(self.full_text)
