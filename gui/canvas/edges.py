@@ -1,0 +1,136 @@
+"""Paints edges: colour for the sign, width for the size, an arrowhead for the direction."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.words import short_number
+from neuroloom.gui.canvas.drawing import Drawing
+from neuroloom.gui.canvas.look import Look
+from neuroloom.gui.canvas.routing import RADIUS, curve_points
+from neuroloom.gui.theme import tint
+
+MOST_DETAILED = 320
+"""Past this many visible edges they become hairlines, batched by colour: wide lines cost far more."""
+MOST_SMOOTH = 1500
+MOST_HAIRLINES = 7000
+"""Past this many, only the strongest are drawn."""
+MOST_LABELLED = 24
+SHADES = 4
+LABEL_PLACES = np.array([0.5, 0.36, 0.64, 0.26, 0.74, 0.18, 0.82])
+
+
+def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
+    plan = drawing.plan
+    shown = np.arange(len(plan.links)) if look.visible is None else drawing.edges_in(look.visible)
+    if not len(shown):
+        return
+    sizes = np.abs(look.parameters[: len(plan.links)])
+    strengths = np.minimum(
+        sizes / max(1.5 if drawing.has_steps else 0.5, float(np.quantile(sizes[shown], 0.98))), 1
+    )
+    chosen = _chosen(drawing, look)
+    forward = chosen | np.isin(drawing.ends, [plan.slot_of[i] for i in look.selection.neurons]).any(axis=1)
+    opacity = 0.8 if len(shown) <= MOST_LABELLED else 0.22 + 0.68 * strengths
+    opacities = np.where(forward, 0.95, opacity * (0.22 if look.selection.neurons and len(shown) > 12 else 1))
+    if look.signals is not None and drawing.has_steps:
+        opacities = np.where((look.signals[drawing.ends[:, 0]] > 0) | chosen, 1.0, 0.38)
+    widths = (0.7 + 3.0 * strengths) * (1.0 if len(shown) <= 60 else 0.78) * max(1, 0.6 / look.zoom)
+    budget = MOST_DETAILED if look.visible is not None else MOST_HAIRLINES
+    for group in (shown[~forward[shown]], shown[forward[shown]]):
+        if len(group) > budget:
+            _paint_hairlines(painter, drawing, look, group, strengths[group], opacities[group])
+        else:
+            for edge in group[np.argsort(sizes[group])].tolist():
+                _paint_edge(painter, drawing, look, edge, widths[edge], opacities[edge], chosen[edge])
+    if look.weight_labels or (look.weight_labels is None and len(shown) <= MOST_LABELLED and look.zoom > 0.5):
+        _paint_labels(painter, drawing, look, shown[np.argsort(~forward[shown], kind="stable")][:budget])
+    elif look.weight_labels is None and 0 < forward.sum() <= 2 * MOST_LABELLED:
+        _paint_labels(painter, drawing, look, np.flatnonzero(forward))
+
+
+def _chosen(drawing: Drawing, look: Look) -> Bools:
+    links = look.selection.links | ({look.hovered} if isinstance(look.hovered, tuple) else set())
+    slot_of, size = drawing.plan.slot_of, len(drawing.neurons)
+    return np.isin(
+        drawing.ends @ (size, 1), [slot_of[source] * size + slot_of[target] for source, target in links]
+    )
+
+
+def _colour(look: Look, weight: float) -> str:
+    return (
+        look.colours.positive if weight > 0 else look.colours.negative if weight < 0 else look.colours.faint
+    )
+
+
+def _paint_edge(
+    painter: QPainter, drawing: Drawing, look: Look, edge: int, width: float, opacity: float, chosen: bool
+) -> None:
+    start, control, end = (QPointF(x, y) for x, y in drawing.curves[edge].tolist())
+    heading = end - control
+    heading /= max((heading.x() ** 2 + heading.y() ** 2) ** 0.5, 1e-9)
+    weight, length = float(look.parameters[edge]), 4.5 + 1.9 * width
+    base, wing = end - heading * length, QPointF(heading.y(), -heading.x()) * (length * 0.42)
+    path = QPainterPath(start)
+    path.quadTo(control, base) if drawing.is_bent[edge] else path.lineTo(base)
+    if chosen:
+        painter.strokePath(path, QPen(tint(look.colours.accent, 0.28), width + 7, c=Qt.PenCapStyle.RoundCap))
+    colour = tint(_colour(look, weight), float(opacity))
+    pen = QPen(colour, width, c=Qt.PenCapStyle.FlatCap)
+    if not drawing.plan.trainable[edge]:
+        pen.setDashPattern([1, 1])
+    elif weight < 0:
+        # Colour is never the only sign of a negative weight.
+        pen.setDashPattern([16 / width, 2.5 / width])
+    painter.strokePath(path, pen)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(colour)
+    painter.drawConvexPolygon([end, base + wing, base - wing])
+
+
+def _paint_hairlines(
+    painter: QPainter, drawing: Drawing, look: Look, edges: Ints, strengths: Floats, opacities: Floats
+) -> None:
+    if len(edges) > MOST_HAIRLINES:
+        strongest = np.argpartition(-np.abs(look.parameters[edges]), MOST_HAIRLINES)[:MOST_HAIRLINES]
+        edges, strengths, opacities = edges[strongest], strengths[strongest], opacities[strongest]
+    shades = np.minimum((strengths * SHADES).astype(int), SHADES - 1)
+    is_positive, paper = look.parameters[edges] >= 0, QColor(look.colours.canvas)
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(edges) <= MOST_SMOOTH or look.visible is None)
+    for shade in range(SHADES):
+        for sign, colour in ((False, look.colours.negative), (True, look.colours.positive)):
+            batch = (shades == shade) & (is_positive == sign)
+            if batch.any():
+                # Mixed with the paper beforehand, because opaque lines are much quicker to draw.
+                share = float(opacities[batch].mean()) * (shade + 2) / (SHADES + 1)
+                mixed = share * np.array(QColor(colour).getRgbF()) + (1 - share) * np.array(paper.getRgbF())
+                painter.setPen(QPen(QColor.fromRgbF(*mixed[:3].tolist()), 0))
+                painter.drawLines([drawing.line(edge) for edge in edges[batch].tolist()])
+    painter.restore()
+
+
+def _paint_labels(painter: QPainter, drawing: Drawing, look: Look, edges: Ints) -> None:
+    """Each number takes the first place along its edge that is free."""
+    font = look.font(11.5, bold=True)
+    metrics = QFontMetricsF(font)
+    painter.setFont(font)
+    taken: list[QRectF] = []
+    places = curve_points(drawing.curves[edges], LABEL_PLACES)
+    for edge, candidates in zip(edges.tolist(), places.tolist(), strict=True):
+        weight = float(look.parameters[edge])
+        text = short_number(weight, 3 if abs(weight) >= 1 else 2)
+        width, height = metrics.horizontalAdvance(text) + 8, metrics.height()
+        boxes = [QRectF(x - width / 2, y - height / 2, width, height) for x, y in candidates]
+        free = (
+            b for b in boxes if not any(map(b.intersects, taken)) and not len(drawing.slots_in(b, RADIUS))
+        )
+        box = next(free, boxes[0] if look.weight_labels else None)
+        if box is not None:
+            taken.append(box)
+            painter.setPen(QPen(tint(_colour(look, weight), 0.6), 1))
+            painter.setBrush(QColor(look.colours.surface))
+            painter.drawRoundedRect(box, height / 2.6, height / 2.6)
+            painter.setPen(QColor(look.colours.text))
+            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)

@@ -1,0 +1,35 @@
+"""Everything besides positions that decides how the network is painted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QFont
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.network.parts import Link
+from neuroloom.gui.changes import Selection
+from neuroloom.gui.theme import Colours, theme
+
+SMALLEST_TYPE = 11
+"""On screen, in pixels. Zooming out drops text before it makes it smaller than this."""
+
+
+@dataclass(frozen=True)
+class Look:
+    colours: Colours
+    parameters: Floats
+    zoom: float = 1.0
+    visible: QRectF | None = None
+    """None for a figure, which shows every part in full."""
+    weight_labels: bool | None = None
+    """None writes them where there is room."""
+    signals: Floats | None = None
+    """Each slot's output for the probed inputs."""
+    selection: Selection = field(default_factory=Selection)
+    hovered: int | Link | None = None
+    problems: Mapping[int, bool] = field(default_factory=dict)
+    """The neurons that have one, and whether it blocks training."""
+
+    def font(self, pixels: float, bold: bool = False) -> QFont:
+        return theme.font(max(pixels, SMALLEST_TYPE / self.zoom), bold)

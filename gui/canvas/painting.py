@@ -1,0 +1,150 @@
+"""Paints the whole network in canvas units, for the screen and for figures alike."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
+
+from neuroloom.engine.arrays import Ints
+from neuroloom.engine.compute.activations import ACTIVATIONS
+from neuroloom.engine.words import short_number
+from neuroloom.gui.canvas.drawing import NOTE_PADDING, NOTE_TEXT, Block, Drawing
+from neuroloom.gui.canvas.edges import paint_edges
+from neuroloom.gui.canvas.look import Look
+from neuroloom.gui.canvas.neurons import CENTRED, paint_neuron
+from neuroloom.gui.canvas.routing import RADIUS, curve_points
+from neuroloom.gui.theme import theme, tint
+
+LONGEST_NAME_LETTERS = 15
+TEXT_REACH = 260.0
+
+
+class Text(NamedTuple):
+    box: QRectF
+    words: str
+    font: QFont
+    colour: str
+
+
+def paint_network(painter: QPainter, drawing: Drawing, look: Look) -> None:
+    painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
+    paint_edges(painter, drawing, look)
+    slots = _shown_slots(drawing, look)
+    for slot in slots.tolist():
+        paint_neuron(painter, drawing, look, slot)
+    for block in drawing.blocks:
+        _paint_block(painter, drawing, look, block)
+    for text in _texts(drawing, look, slots):
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(tint(look.colours.canvas, 0.8))
+        painter.drawRoundedRect(text.box.adjusted(-2, 1, 2, -1), 4, 4)
+        painter.setFont(text.font)
+        painter.setPen(QColor(text.colour))
+        painter.drawText(text.box, CENTRED, text.words)
+    for number, (note, box) in enumerate(zip(drawing.project.notes, drawing.notes, strict=True)):
+        is_selected = number in look.selection.notes
+        painter.setPen(
+            QPen(QColor(look.colours.accent), 2) if is_selected else QPen(tint(look.colours.warning, 0.35), 1)
+        )
+        painter.setBrush(QColor(look.colours.warning_soft))
+        painter.drawRoundedRect(box, 6, 6)
+        painter.setFont(theme.font())
+        painter.setPen(QColor(look.colours.text))
+        painter.drawText(box.adjusted(NOTE_PADDING, NOTE_PADDING, 1 - NOTE_PADDING, 0), NOTE_TEXT, note.text)
+
+
+def bounds(drawing: Drawing, look: Look) -> QRectF:
+    """The box around everything that `paint_network` paints at this zoom."""
+    box = QRectF()
+    if len(drawing.places):
+        bends = curve_points(drawing.curves[drawing.is_bent], np.array([0.5])).reshape(-1, 2)
+        points = np.concatenate([drawing.places, bends])
+        box = QRectF(QPointF(*(points.min(axis=0) - RADIUS - 3)), QPointF(*(points.max(axis=0) + RADIUS + 3)))
+    texts = _texts(drawing, look, np.flatnonzero(~drawing.folded))
+    for other in (
+        *drawing.notes,
+        *(block.rectangle for block in drawing.blocks),
+        *(text.box for text in texts),
+    ):
+        box = box.united(other)
+    return box
+
+
+def _shown_slots(drawing: Drawing, look: Look) -> Ints:
+    slots = (
+        np.arange(len(drawing.neurons))
+        if look.visible is None
+        else drawing.slots_in(look.visible, TEXT_REACH)
+    )
+    return slots[~drawing.folded[slots]]
+
+
+def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
+    """Names beside inputs and outputs and above hidden neurons, and captions below, as room allows."""
+    colours, name_font, small_font = look.colours, look.font(13), look.font(11.5)
+    metrics, small_metrics = QFontMetricsF(name_font), QFontMetricsF(small_font)
+    longest = LONGEST_NAME_LETTERS * metrics.height() * (0.62 if look.visible is not None else 4)
+    sends = np.isin(slots, drawing.ends[:, 0]).tolist()
+
+    def centred(words: str, x: float, y: float) -> Text:
+        width, height = small_metrics.horizontalAdvance(words), small_metrics.height()
+        return Text(QRectF(x - width / 2, y - height / 2, width, height), words, small_font, colours.muted)
+
+    for slot, feeds_others in zip(slots.tolist(), sends, strict=True):
+        neuron, (x, y), room = drawing.neurons[slot], drawing.places[slot].tolist(), drawing.room(slot)
+        if room < 0.8 * metrics.height():
+            continue
+        name = metrics.elidedText(_short_name(drawing, slot), Qt.TextElideMode.ElideMiddle, longest)
+        if neuron.kind == "output" and look.signals is not None:
+            name += f" = {short_number(float(look.signals[slot]), 2)}"
+        width, height, reach = metrics.horizontalAdvance(name), metrics.height(), RADIUS + 9
+        if neuron.kind == "input" or (neuron.kind == "output" and not feeds_others):
+            left = x - reach - width if neuron.kind == "input" else x + reach
+            yield Text(QRectF(left, y - height / 2, width, height), name, name_font, colours.text)
+        elif neuron.kind == "output":
+            yield Text(
+                QRectF(x - width / 2, y - RADIUS - 3 - height, width, height), name, name_font, colours.text
+            )
+        elif name and room > 2 * RADIUS + 1.4 * height and len(slots) < 20:
+            yield centred(name, x, y - RADIUS - 2 - height / 2)
+        if room > 2 * RADIUS + 1.4 * height and (caption := drawing.caption(slot)):
+            yield centred(caption, x, y + RADIUS + 3 + height / 2)
+    for block in drawing.blocks:
+        neuron, box = drawing.neurons[block.slots[0]], block.rectangle
+        sort = ACTIVATIONS[neuron.activation].title if neuron.kind == "hidden" else f"{neuron.kind}s"
+        yield centred(
+            f"{len(block.slots):,} {sort}", box.center().x(), box.top() - small_metrics.height() * 0.7
+        )
+
+
+def _short_name(drawing: Drawing, slot: int) -> str:
+    """An output's class is enough where several outputs share one target."""
+    label = " ".join(drawing.neurons[slot].label.split())
+    encoding = drawing.project.encoding
+    if slot in drawing.classes and len(drawing.classes) > len(encoding.targets):
+        return label.removeprefix(f"{encoding.outputs[drawing.plan.neuron_ids[slot]].target}=")
+    return label
+
+
+def _paint_block(painter: QPainter, drawing: Drawing, look: Look, block: Block) -> None:
+    ids = {drawing.plan.neuron_ids[slot] for slot in block.slots.tolist()}
+    colours, box = look.colours, block.rectangle
+    rim = (
+        colours.accent
+        if ids & look.selection.neurons
+        else colours.error
+        if ids & set(look.problems)
+        else colours.muted
+    )
+    painter.setPen(QPen(QColor(rim), 1.6 if rim == colours.muted else 3.2))
+    painter.setBrush(QColor(colours.surface))
+    corner = 8 if drawing.neurons[block.slots[0]].kind == "input" else box.width() / 2
+    painter.drawRoundedRect(box, corner, corner)
+    painter.setPen(QPen(QColor(colours.muted), 1.4))
+    for row in (-3.7, -2.7, -1.7, 1.7, 2.7, 3.7):
+        painter.drawEllipse(box.center() + QPointF(0, row * box.height() / 9), 14, 14)
+    painter.setBrush(QColor(colours.muted))
+    for offset in (-16, 0, 16):
+        painter.drawEllipse(box.center() + QPointF(0, offset), 2, 2)

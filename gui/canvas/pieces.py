@@ -1,0 +1,73 @@
+"""The things on the palette, and what putting one down does."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from neuroloom.engine.editing import fragments, layers, neurons
+from neuroloom.engine.editing.neurons import Point
+from neuroloom.engine.logic.ready import READY_CIRCUITS
+from neuroloom.engine.network.gates import GATES
+from neuroloom.engine.network.parts import Kind
+from neuroloom.engine.project import Note, Project
+
+PIECE_TYPE = "application/x-neuroloom-piece"
+LAYER_SIZE = 4
+
+
+class Piece(NamedTuple):
+    title: str
+    tip: str
+    put: Callable[[Project, Point], list[int]]
+    """Adds it at a place, and returns the new neurons."""
+    kind: Kind = "hidden"
+    splices: bool = False
+    """Put down on an edge, it goes into that edge."""
+    key: str = ""
+
+
+def _single(
+    title: str, tip: str, kind: Kind, key: str = "", activation: str | None = None, gate: str = ""
+) -> Piece:
+    def put(project: Project, place: Point) -> list[int]:
+        return neurons.add_neurons(project, kind, [place], activation, gate)
+
+    return Piece(title, tip, put, kind, kind == "hidden", key)
+
+
+def _ready(title: str) -> Piece:
+    def put(project: Project, place: Point) -> list[int]:
+        circuit = Project(READY_CIRCUITS[title](), weights_matter=True)
+        return fragments.paste(project, fragments.copy(circuit, list(circuit.network.graph)), place)[0]
+
+    return Piece(title, "A small ready circuit of step neurons.", put)
+
+
+def _layer(project: Project, place: Point) -> list[int]:
+    return layers.add_layer(project, LAYER_SIZE, place)
+
+
+def _note(project: Project, place: Point) -> list[int]:
+    project.notes += (Note("Note", *place),)
+    return []
+
+
+BASIC = {
+    "input": _single("Input", "Takes a column of your table, or a 0 or 1 that you click.", "input", "I"),
+    "neuron": _single("Neuron", "Adds up its weighted inputs and applies an activation.", "hidden", "N"),
+    "output": _single("Output", "A neuron whose value is the answer.", "output", "O"),
+    "layer": Piece(
+        "Layer", "A column of neurons. Dropped between two layers, it is wired in.", _layer, key="L"
+    ),
+    "step": _single(
+        "Step", "A perceptron: fires when its sum reaches the threshold τ.", "hidden", "S", "step"
+    ),
+    "note": Piece("Note", "Text on the canvas.", _note, key="T"),
+}
+LOGIC = {
+    **{
+        name: _single(gate.title, "A step neuron that stays this gate as you wire it.", "hidden", gate=name)
+        for name, gate in GATES.items()
+    },
+    **{title: _ready(title) for title in READY_CIRCUITS},
+}
+PIECES = BASIC | LOGIC

@@ -1,0 +1,157 @@
+"""The canvas as a picture: it follows the document, pans, zooms and paints. `view` adds the editing."""
+
+import math
+from dataclasses import replace
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen, QResizeEvent, QTransform
+
+from neuroloom.engine.editing.arranging import GRID, snapped
+from neuroloom.engine.editing.neurons import Point
+from neuroloom.engine.network.parts import Link
+from neuroloom.gui.canvas.drawing import Drawing
+from neuroloom.gui.canvas.look import Look
+from neuroloom.gui.canvas.painting import bounds, paint_network
+from neuroloom.gui.changes import Change
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.theme import theme
+
+ZOOM_RANGE = (0.005, 5.0)
+LARGEST_FIT = 1.35
+FIT_MARGIN = 18
+EMPTY_HINT = (
+    "Drag an Input, a Neuron and an Output here from the left,\n"
+    "then drag from one to another to connect them.\n\n"
+    "Or drop a CSV file here, and get a network that fits it."
+)
+
+
+class Surface(Panel):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setMinimumSize(240, 140)
+        self.zoom, self.middle = 1.0, QPointF()
+        self.hovered: int | Link | None = None
+        self.opened: frozenset[int] = frozenset()
+        self.keeps_fitting = True
+        """The view fits itself to the network until the user takes over."""
+        self._drawing: Drawing | None = None
+        context.document.changed.connect(self._forget_drawing)
+
+    @property
+    def drawing(self) -> Drawing:
+        if self._drawing is None or self._drawing.plan is not self.document.plan:
+            self._drawing = Drawing(self.document.project, self.document.plan, self.opened)
+        return self._drawing
+
+    @property
+    def snaps(self) -> bool:
+        return bool(self.context.preferences.value("snap", False, bool))
+
+    def redraw(self) -> None:
+        """Goes back to the document's own positions."""
+        self._drawing = None
+        self.update()
+
+    def _forget_drawing(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self.opened = frozenset()
+        if change & (Change.STRUCTURE | Change.LOOKS | Change.DATA):
+            previous = self._drawing.plan.neuron_ids if self._drawing else ()
+            network = self.document.project.network
+            is_all_new = (
+                change & Change.STRUCTURE and len(network) > 1 and not any(i in network for i in previous)
+            )
+            self.keeps_fitting |= bool(is_all_new or change & Change.OPENED)
+            self._drawing, self.hovered = None, None
+        elif change & Change.WEIGHTS and self._drawing is not None:
+            self._drawing.forget_captions()
+
+    def refresh(self, change: Change) -> None:
+        if change & Change.THEME:
+            self._drawing = None
+        if self.keeps_fitting and change & (Change.STRUCTURE | Change.LOOKS | Change.DATA | Change.THEME):
+            self.fit()
+        self.update()
+
+    def look(self) -> Look:
+        document = self.document
+        shows_values = document.is_boolean and (self.drawing.has_steps or document.plan.input_count <= 16)
+        return Look(
+            theme.colours,
+            document.parameters,
+            self.zoom,
+            self.visible_area(),
+            None if self.context.preferences.value("weight_labels", True, bool) else False,
+            document.probe_signals().outputs[0] if shows_values else None,
+            document.selection,
+            self.hovered,
+            {i: problem.blocks for problem in reversed(document.problems) for i in problem.neurons},
+        )
+
+    def transform(self) -> QTransform:
+        to_middle = QTransform.fromTranslate(self.width() / 2, self.height() / 2).scale(self.zoom, self.zoom)
+        return to_middle.translate(-self.middle.x(), -self.middle.y())
+
+    def to_canvas(self, pixel: QPointF) -> QPointF:
+        return self.middle + (pixel - QRectF(self.rect()).center()) / self.zoom
+
+    def place_for(self, point: QPointF) -> Point:
+        """Where something put down at this point comes to rest."""
+        return (snapped(point.x()), snapped(point.y())) if self.snaps else (point.x(), point.y())
+
+    def visible_area(self) -> QRectF:
+        return QRectF(self.to_canvas(QPointF()), self.to_canvas(QPointF(self.width(), self.height())))
+
+    def fit(self) -> None:
+        self.keeps_fitting, self.zoom, self.middle = True, 1.0, QPointF()
+        look = self.look()
+        # Names keep their size on screen, so the box depends on the zoom: a few rounds settle it.
+        for _ in range(5 if len(self.drawing.neurons) or self.drawing.notes else 0):
+            box = bounds(self.drawing, replace(look, zoom=self.zoom))
+            room = (
+                (self.width() - 2 * FIT_MARGIN) / box.width(),
+                (self.height() - 2 * FIT_MARGIN) / box.height(),
+            )
+            self.zoom, self.middle = max(ZOOM_RANGE[0], min(*room, LARGEST_FIT * theme.scale)), box.center()
+        self.update()
+
+    def zoom_by(self, factor: float, pixel: QPointF | None = None) -> None:
+        """The point under `pixel` stays where it is."""
+        pixel = QRectF(self.rect()).center() if pixel is None else pixel
+        anchor = self.to_canvas(pixel)
+        self.zoom = min(max(self.zoom * factor, ZOOM_RANGE[0]), ZOOM_RANGE[1])
+        self.pan_by((self.to_canvas(pixel) - anchor) * self.zoom)
+
+    def pan_by(self, pixels: QPointF) -> None:
+        self.middle, self.keeps_fitting = self.middle - pixels / self.zoom, False
+        self.update()
+
+    def reveal(self, neuron_ids: list[int]) -> None:
+        """Fits the view if any of these is out of sight."""
+        area = self.visible_area().adjusted(30, 30, -30, -30)
+        if not all(
+            area.contains(self.drawing.centre(i)) for i in neuron_ids if i in self.drawing.plan.slot_of
+        ):
+            self.fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.keeps_fitting:
+            self.fit()
+
+    def paint(self, painter: QPainter) -> None:
+        """Leaves the painter in canvas units."""
+        painter.fillRect(self.rect(), QColor(theme.colours.canvas))
+        if not self.drawing.neurons and not self.drawing.notes:
+            painter.setPen(QColor(theme.colours.muted))
+            painter.setFont(theme.font(15))
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, EMPTY_HINT)
+        painter.setTransform(self.transform())
+        if self.snaps and self.zoom > 0.6:
+            area = self.visible_area()
+            xs = range(math.ceil(area.left() / GRID), math.ceil(area.right() / GRID))
+            ys = range(math.ceil(area.top() / GRID), math.ceil(area.bottom() / GRID))
+            painter.setPen(QPen(QColor(theme.colours.faint), 0))
+            painter.drawPoints([QPointF(x * GRID, y * GRID) for x in xs for y in ys])
+        paint_network(painter, self.drawing, self.look())

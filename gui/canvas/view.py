@@ -1,0 +1,327 @@
+"""The canvas: turns mouse, keys and drops into gestures and edits."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, QLineF, QPointF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QDragEnterEvent,
+    QDragMoveEvent,
+    QDropEvent,
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QNativeGestureEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QApplication, QToolTip
+
+from neuroloom.engine.editing import arranging, layers, neurons
+from neuroloom.engine.network.parts import Link
+from neuroloom.gui.canvas.describing import describe
+from neuroloom.gui.canvas.gestures import Connect, DragWeight, Gesture, Move, Pan, RubberBand
+from neuroloom.gui.canvas.pieces import PIECE_TYPE, PIECES
+from neuroloom.gui.canvas.routing import RADIUS
+from neuroloom.gui.canvas.surface import Surface
+from neuroloom.gui.changes import Change, Selection
+from neuroloom.gui.panel import Context
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import plain_tip
+
+Button, Key, Modifier = Qt.MouseButton, Qt.Key, Qt.KeyboardModifier
+ARROWS = {Key.Key_Left: (-1, 0), Key.Key_Right: (1, 0), Key.Key_Up: (0, -1), Key.Key_Down: (0, 1)}
+HANDLE_PIXELS = 7
+EDGE_PIXELS = 5
+WEIGHT_PER_NOTCH = 0.1
+
+
+class Canvas(Surface):
+    menu_wanted = Signal(object)
+    """Carries the global position for a context menu."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.setAccessibleName("Network canvas")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setAcceptDrops(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.customContextMenuRequested.connect(lambda pixel: self.menu_wanted.emit(self.mapToGlobal(pixel)))
+        self.gesture: Gesture | None = None
+        self._pressed = QPointF()
+        self._on_drag: Callable[[], Gesture] | None = None
+        self._on_click: Callable[[], object] | None = None
+
+    def refresh(self, change: Change) -> None:
+        if change & Change.STRUCTURE:
+            self.gesture = self._on_drag = self._on_click = None
+        if change & Change.SELECTION:
+            selection = self.document.selection
+            parts: list[int | Link] = [*selection.neurons, *selection.links]
+            self.setAccessibleDescription(describe(self.document, parts[0]) if len(parts) == 1 else "")
+        super().refresh(change)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            self.paint(painter)
+            if self.gesture is not None:
+                self.gesture.paint(painter)
+            elif isinstance(self.hovered, int):
+                self._paint_handle(painter, self.hovered)
+
+    def _handle(self, neuron_id: int) -> QPointF:
+        return self.drawing.centre(neuron_id) + QPointF(RADIUS + 3 / self.zoom, 0)
+
+    def _paint_handle(self, painter: QPainter, neuron_id: int) -> None:
+        spot, radius = self._handle(neuron_id), HANDLE_PIXELS / self.zoom
+        painter.setPen(QPen(QColor(theme.colours.surface), 1.6 / self.zoom))
+        painter.setBrush(QColor(theme.colours.accent))
+        painter.drawEllipse(spot, radius, radius)
+        for arm in (QPointF(radius / 2, 0), QPointF(0, radius / 2)):
+            painter.drawLine(spot - arm, spot + arm)
+
+    def _is_on_handle(self, point: QPointF) -> bool:
+        hovered = self.hovered
+        return (
+            isinstance(hovered, int)
+            and QLineF(self._handle(hovered), point).length() * self.zoom <= HANDLE_PIXELS + 1
+        )
+
+    def part_at(self, point: QPointF) -> int | Link | None:
+        if self._is_on_handle(point):
+            return self.hovered
+        neuron_id = self.drawing.neuron_at(point, slack=3 / self.zoom)
+        if neuron_id is not None or self.drawing.block_at(point) or self.drawing.note_at(point) is not None:
+            return neuron_id
+        return self.drawing.link_at(point, EDGE_PIXELS / self.zoom, self.document.selection.neurons)
+
+    def _selection_at(self, point: QPointF) -> Selection:
+        part, note = self.part_at(point), self.drawing.note_at(point)
+        if note is not None:
+            return Selection(notes=frozenset({note}))
+        if isinstance(part, tuple):
+            return Selection(links=frozenset({part}))
+        return Selection(self.drawing.block_at(point) if part is None else frozenset({part}))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        point, document = self.to_canvas(event.position()), self.document
+        if self.gesture is not None:
+            self.cancel_gesture()
+            return
+        self._pressed, self._on_click, self._on_drag = event.position(), None, None
+        if event.button() == Button.MiddleButton or event.modifiers() & Modifier.AltModifier:
+            self._on_drag = lambda: Pan(self, point)
+            return
+        part, hit = self.part_at(point), self._selection_at(point)
+        adds = bool(event.modifiers() & (Modifier.ShiftModifier | Modifier.ControlModifier))
+        if adds:
+            self._on_click = lambda: document.set_selection(document.selection ^ hit)
+            self._on_drag = lambda: RubberBand(self, point)
+            return
+        if not hit or hit | document.selection != document.selection:
+            document.set_selection(hit)
+        if event.button() != Button.LeftButton:
+            return
+        self._on_click = lambda: self._click(hit, part)
+        if self._is_on_handle(point):
+            self._on_drag = lambda: Connect(self, point, document.selection.neurons)
+        elif isinstance(part, tuple):
+            self._on_drag = lambda: DragWeight(self, point, part)
+        else:
+            self._on_drag = (lambda: Move(self, point, part)) if hit else (lambda: RubberBand(self, point))
+
+    def _click(self, hit: Selection, part: int | Link | None) -> None:
+        self.document.set_selection(hit)
+        if isinstance(part, int):
+            self.toggle_inputs()
+
+    def toggle_inputs(self) -> None:
+        document = self.document
+        inputs = document.selection.neurons.intersection(document.project.network.inputs)
+        if inputs and document.is_boolean:
+            document.set_probe(document.probe | {i: float(not document.probe.get(i)) for i in inputs})
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = self.to_canvas(event.position())
+        if (
+            self._on_drag
+            and (event.position() - self._pressed).manhattanLength() >= QApplication.startDragDistance() / 2
+        ):
+            self.keeps_fitting = False
+            self.gesture, self._on_drag, self._on_click = self._on_drag(), None, None
+        if self.gesture is not None:
+            self.gesture.move(point)
+            self.update()
+        elif not event.buttons():
+            self._hover(self.part_at(point))
+            on_edge, on_handle = isinstance(self.hovered, tuple), self._is_on_handle(point)
+            shapes = Qt.CursorShape
+            self.setCursor(
+                shapes.CrossCursor if on_handle else shapes.SizeVerCursor if on_edge else shapes.ArrowCursor
+            )
+
+    def _hover(self, part: int | Link | None) -> None:
+        if part != self.hovered:
+            self.hovered = part
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        on_click, self._on_click, self._on_drag = self._on_click, None, None
+        if on_click is not None:
+            on_click()
+        self._finish_gesture()
+
+    def _finish_gesture(self) -> None:
+        gesture, self.gesture = self.gesture, None
+        if gesture is not None:
+            gesture.finish()
+            self.update()
+
+    def cancel_gesture(self) -> None:
+        gesture, self.gesture, self._on_drag, self._on_click = self.gesture, None, None, None
+        if gesture is not None:
+            gesture.cancel()
+            self.update()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        point = self.to_canvas(event.position())
+        part, network = self.part_at(point), self.document.project.network
+        is_switch = (
+            isinstance(part, int) and self.document.is_boolean and network.neuron(part).kind == "input"
+        )
+        if is_switch or event.button() != Button.LeftButton or event.modifiers():
+            self.mousePressEvent(event)
+        elif block := self.drawing.block_at(point):
+            self.opened |= block
+            self.redraw()
+        elif self._selection_at(point):
+            self.context.commands.run("inspect")
+        else:
+            self.put("neuron", point)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hover(None)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        notches, part = event.angleDelta().y() / 120, self.part_at(self.to_canvas(event.position()))
+        if self.gesture is not None:
+            return
+        # In a mesh the pointer is always on some edge, so there the edge must be selected first.
+        is_meant = part in self.document.selection.links or len(self.drawing.ends) <= 24
+        if isinstance(part, tuple) and is_meant and not event.modifiers():
+            self.change_weights(
+                self.document.selection.links if part in self.document.selection.links else {part}, notches
+            )
+        elif event.modifiers() & Modifier.ShiftModifier or event.angleDelta().x():
+            self.pan_by(
+                QPointF(event.pixelDelta() if not event.pixelDelta().isNull() else event.angleDelta() / 2)
+            )
+        else:
+            self.zoom_by(1.15**notches, event.position())
+
+    def change_weights(self, links: set[Link] | frozenset[Link], notches: float) -> None:
+        with self.document.edit("Change weight", ("weight", frozenset(links))) as project:
+            weights = {link: project.network.edge(link).weight + notches * WEIGHT_PER_NOTCH for link in links}
+            neurons.set_weights(project, {link: round(weight, 10) for link, weight in weights.items()})
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QNativeGestureEvent)
+            and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture
+        ):
+            self.zoom_by(1 + event.value(), event.position())
+            return True
+        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            part = self.part_at(self.to_canvas(QPointF(event.pos())))
+            QToolTip.showText(
+                event.globalPos(), "" if part is None else plain_tip(describe(self.document, part)), self
+            )
+            return True
+        return super().event(event)
+
+    def start_connecting(self) -> None:
+        """For the keyboard: Tab then picks the target, and Enter makes the edges."""
+        sources = self.document.selection.neurons
+        self.gesture = Connect(self, self.drawing.centre(min(sources)), sources)
+        self.document.notify("Tab picks the neuron to connect to, Enter connects, and Esc cancels.", "hint")
+        self.focusNextPrevChild(True)
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        """Tab walks through the neurons from left to right, and then leaves the canvas."""
+        network, gesture = self.document.project.network, self.gesture
+        order = [i for column in layers.columns(network, network.graph) for i in column][
+            :: 1 if forwards else -1
+        ]
+        selection = self.document.selection
+        current = selection.neurons or {target for _, target in selection.links}
+        if isinstance(gesture, Connect):
+            current = gesture.targets or gesture.sources
+        after = max((n + 1 for n, i in enumerate(order) if i in current), default=0)
+        if isinstance(gesture, Connect):
+            target = next((i for i in order[after:] + order if i not in gesture.sources), order[0])
+            gesture.aim(frozenset({target}), self.drawing.centre(target))
+            self.update()
+        elif after < len(order):
+            self.document.select([order[after]])
+            self.reveal([order[after]])
+        else:
+            self.document.select()
+            return super().focusNextPrevChild(forwards)
+        return True
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, selection = Key(event.key()), self.document.selection
+        if key == Key.Key_Escape:
+            self.cancel_gesture() if self.gesture else self.document.select()
+        elif key in (Key.Key_Return, Key.Key_Enter):
+            self._finish_gesture() if self.gesture else self.context.commands.run("inspect")
+        elif key in ARROWS and self.gesture is None:
+            dx, dy = ARROWS[key]
+            step = arranging.GRID if self.snaps or event.modifiers() & Modifier.ShiftModifier else 4
+            if selection.neurons or selection.notes:
+                self.keeps_fitting = False
+                with self.document.edit("Move", ("nudge", selection), cosmetic=True) as project:
+                    arranging.move(project, selection.neurons, selection.notes, dx * step, dy * step)
+            elif selection.links:
+                self.change_weights(selection.links, dx - dy)
+            else:
+                self.pan_by(QPointF(-40 * dx, -40 * dy))
+        else:
+            super().keyPressEvent(event)
+
+    def put(self, name: str, point: QPointF | None = None) -> None:
+        """Adds a piece from the palette: at a point, or else wherever there is room."""
+        piece, network = PIECES[name], self.document.project.network
+        link = self.drawing.link_at(point, 8) if piece.splices and point is not None else None
+        middle = (self.middle.x(), self.middle.y())
+        place = arranging.free_place(network, piece.kind, middle) if point is None else self.place_for(point)
+        if name == "layer" and point is None and network.outputs:
+            x, y = layers.centre(network, network.outputs)
+            place = (x - 1, y)
+        self.keeps_fitting, notes = self.keeps_fitting and point is None, len(self.document.project.notes)
+        added: list[int] = []
+        with self.document.edit(f"Add {piece.title}") as project:
+            added = piece.put(project, place)
+            if link is not None:
+                neurons.splice(project, added[0], link)
+        self.document.select(added, notes=[notes])
+        self.setFocus()
+        self.reveal(list(network.graph) if name == "layer" else added)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(self._piece_of(event) in PIECES)
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        splices = PIECES[self._piece_of(event)].splices
+        self._hover(self.drawing.link_at(self.to_canvas(event.position()), 8) if splices else None)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.accept()
+        self.put(self._piece_of(event), self.to_canvas(event.position()))
+
+    @staticmethod
+    def _piece_of(event: QDropEvent) -> str:
+        return bytes(event.mimeData().data(PIECE_TYPE).data()).decode("ascii", "replace")
