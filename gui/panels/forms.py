@@ -1,0 +1,37 @@
+"""A two-column form whose rows come and go."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
+
+from neuroloom.gui.widgets import label, plain_tip
+
+
+class Form(QFormLayout):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setContentsMargins(0, 0, 0, 0)
+        self.setHorizontalSpacing(8)
+        self.setVerticalSpacing(5)
+        self.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+
+    def add(self, title: str, field: QWidget, tip: str = "") -> None:
+        field.setToolTip(plain_tip(tip))
+        if title:
+            name = label(title, "muted")
+            name.setToolTip(field.toolTip())
+            self.addRow(name, field)
+        else:
+            self.addRow(field)
+
+    def show_row(self, field: QWidget, is_shown: object) -> None:
+        if self.isRowVisible(field) != bool(is_shown):
+            self.setRowVisible(field, bool(is_shown))
+
+
+def show_flags(box: QCheckBox, flags: set[bool]) -> None:
+    """Half ticked where the selected things differ."""
+    states = Qt.CheckState
+    box.setTristate(len(flags) > 1)
+    box.setCheckState(
+        states.PartiallyChecked if len(flags) > 1 else states.Checked if True in flags else states.Unchecked
+    )

@@ -1,0 +1,113 @@
+"""One line under the toolbar: what just happened, what is wrong, or what to do next."""
+
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QLabel, QPushButton, QSizePolicy
+
+from neuroloom.gui.changes import Change, Notice
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import STRETCH, OneLine, button, column, frame, restyle, row
+
+MOST_OFFERS = 3
+ICONS = {
+    "hint": "lightbulb-on-outline",
+    "done": "check-circle-outline",
+    "warning": "alert-outline",
+    "error": "alert-circle",
+}
+
+
+class MessageBar(Panel):
+    follows = Change.EDIT
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._notice: Notice | None = None
+        self.shown = Notice("")
+        self._icon, self.text = QLabel(), OneLine(hugs=True)
+        self.buttons: list[QPushButton] = [button("", partial(self._accept, n)) for n in range(MOST_OFFERS)]
+        self._bar = frame(row(self._icon, self.text, *self.buttons, STRETCH, spacing=8))
+        self._bar.setContentsMargins(12, 0, 10, 1)
+        self.setLayout(column(self._bar))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.document.noticed.connect(self._hear_notice)
+        context.runner.changed.connect(self._show)
+
+    def _accept(self, position: int) -> None:
+        self.shown.offers[position][1]()
+
+    def _hear_notice(self, notice: Notice | None) -> None:
+        self._notice = notice
+        # A notice is taken back just before a change is announced, when guidance would still be stale.
+        self._show() if notice else QTimer.singleShot(0, self, self._show)
+
+    def refresh(self, change: Change) -> None:
+        self.setFixedHeight(round(33 * theme.scale))
+        self._show()
+
+    def _show(self) -> None:
+        self.shown = notice = self._notice or self._guidance()
+        colours = theme.colours
+        colour = {"done": colours.good, "warning": colours.warning, "error": colours.error}.get(notice.level)
+        self._icon.setPixmap(
+            theme.icon(ICONS[notice.level], colour or colours.accent).pixmap(round(18 * theme.scale))
+        )
+        self.text.show_text(notice.text)
+        restyle(self._bar, "level", notice.level)
+        for position, widget in enumerate(self.buttons):
+            widget.setVisible(position < len(notice.offers))
+            if position < len(notice.offers):
+                widget.setText(notice.offers[position][0].replace("&", "&&"))
+
+    def _guidance(self) -> Notice:
+        document, runner = self.document, self.context.runner
+        project, offer = document.project, self.context.commands.offer
+        if runner.is_preparing:
+            return Notice(
+                "Preparing the training engine. This happens once, and takes a few seconds.", "hint"
+            )
+        if project.data is None:
+            return self._drawing_guidance()
+        for problem in document.problems:
+            is_next_step = not problem.neurons and not project.data.targets
+            return Notice(
+                problem.message, "hint" if is_next_step else "warning", document.offers_for(problem.message)
+            )
+        if runner.is_training:
+            return Notice("Training. You can go on editing: the weights that remain are kept.", "hint")
+        if project.data.is_truth_table:
+            return Notice(
+                "Click an input to switch it. The truth table marks the rows that miss the goal.", "hint"
+            )
+        if document.state.has_begun:
+            return Notice(
+                "Press Train to go on, or Reset to start again.", "hint", (offer("results"), offer("export"))
+            )
+        return Notice(
+            f"Press Train to watch this network learn {project.data.table.name}.",
+            "hint",
+            (offer("open_table"),),
+        )
+
+    def _drawing_guidance(self) -> Notice:
+        network, offers = self.document.project.network, (self.context.commands.offer("open_table"),)
+        if not network.inputs or not network.outputs:
+            return Notice(
+                "Drag inputs, neurons and an output onto the canvas, or start from your own data.",
+                "hint",
+                offers,
+            )
+        if not network.edge_count:
+            return Notice("Drag from one neuron to another to connect them.", "hint", offers)
+        for problem in self.document.problems:
+            if problem.neurons:
+                return Notice(problem.message, "warning", self.document.offers_for(problem.message))
+        if self.document.is_boolean:
+            return Notice(
+                "Click an input to switch it. To train, state a goal under Truth table, or open a table.",
+                "hint",
+                offers,
+            )
+        return Notice("This model has no data with it. Open a table to train it further.", "hint", offers)

@@ -1,0 +1,155 @@
+"""The pieces that can be dragged onto the canvas, and the field that builds a layered network."""
+
+from PySide6.QtCore import QMimeData, QPoint, QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QDrag, QIcon, QMouseEvent, QPainter, QPen, QPixmap
+from PySide6.QtWidgets import QApplication, QCheckBox, QGridLayout, QLineEdit, QSizePolicy, QToolButton
+
+from neuroloom.engine.editing.layers import build_shape
+from neuroloom.engine.network.builders import parse_sizes
+from neuroloom.gui.actions import Command
+from neuroloom.gui.canvas.neurons import activation_curve, paint_shape
+from neuroloom.gui.canvas.pieces import BASIC, LOGIC, PIECE_TYPE, PIECES
+from neuroloom.gui.changes import Change
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import button, column, frame, label, plain_tip, row
+
+ICON_UNITS = 48
+PER_ROW = 3
+
+
+class Tile(QToolButton):
+    """Dragged, it goes where it is dropped. Clicked, it goes wherever there is room."""
+
+    def __init__(self, context: Context, name: str) -> None:
+        super().__init__()
+        piece, self.name, self._pressed = PIECES[name], name, QPoint()
+        self.setObjectName(f"piece_{name}")
+        self.setText(piece.title)
+        self.setProperty("role", "tile")
+        self.setToolTip(
+            plain_tip(
+                f"{piece.tip}\nDrag it onto the canvas"
+                + (f", or press {piece.key} there." if piece.key else ".")
+            )
+        )
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setCursor(Qt.CursorShape.OpenHandCursor)
+        if name in BASIC:
+            self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        self.clicked.connect(lambda: context.commands.run(f"add_{name}"))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed = event.position().toPoint()
+        super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        distance = (event.position().toPoint() - self._pressed).manhattanLength()
+        if self.isDown() and distance >= QApplication.startDragDistance():
+            self.setDown(False)
+            data, drag = QMimeData(), QDrag(self)
+            data.setData(PIECE_TYPE, self.name.encode())
+            drag.setMimeData(data)
+            drag.setPixmap(picture(self.name, ICON_UNITS, self.devicePixelRatioF()))
+            drag.setHotSpot(QPoint(ICON_UNITS // 2, ICON_UNITS // 2))
+            drag.exec(Qt.DropAction.CopyAction)
+
+
+def picture(name: str, size: int, ratio: float) -> QPixmap:
+    pixmap = QPixmap(QSize(size, size) * ratio)
+    pixmap.setDevicePixelRatio(ratio)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    colours, kind = theme.colours, PIECES[name].kind
+    with QPainter(pixmap) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.translate(size / 2, size / 2)
+        painter.scale(size / ICON_UNITS, size / ICON_UNITS)
+        painter.setPen(QPen(QColor(colours.muted), 2.6, c=Qt.PenCapStyle.RoundCap))
+        painter.setBrush(QColor(colours.surface))
+        if name == "layer":
+            for height in (-15.5, 0, 15.5):
+                paint_shape(painter, kind, QPointF(0, height), 6.2)
+        elif name == "note":
+            painter.setBrush(QColor(colours.warning_soft))
+            painter.drawRoundedRect(QRectF(-20, -15, 40, 30), 5, 5)
+            painter.drawLines([QPointF(-11, -5), QPointF(11, -5), QPointF(-11, 5), QPointF(4, 5)])
+        else:
+            paint_shape(painter, kind, QPointF())
+            if kind == "output":
+                paint_shape(painter, kind, QPointF(), 13)
+            elif kind == "hidden":
+                painter.setPen(QPen(QColor(colours.accent), 3, c=Qt.PenCapStyle.RoundCap))
+                painter.drawPolyline(activation_curve("tanh" if name == "neuron" else "step"))
+    return pixmap
+
+
+class Palette(Panel):
+    follows = Change.STRUCTURE
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.tiles = {name: Tile(context, name) for name in PIECES}
+        self.gates = frame(self._grid(list(LOGIC)))
+        self.show_gates = QToolButton()
+        self.show_gates.setText("Logic gates")
+        self.show_gates.setCheckable(True)
+        self.show_gates.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.show_gates.setProperty("role", "fold")
+        self.show_gates.toggled.connect(self._fold)
+        self.shape = QLineEdit(placeholderText="4-10-10-3")
+        self.shape.setAccessibleName("Layer sizes")
+        self.shape.setToolTip(
+            plain_tip("Type the size of each layer, inputs first, and press Enter to get that network.")
+        )
+        self.shape.returnPressed.connect(self._build)
+        self.shortcuts = QCheckBox("Shortcut connections")
+        self.shortcuts.setToolTip(plain_tip("Build the network with every layer wired to all later ones."))
+        self.setLayout(
+            column(
+                label("Drag onto the canvas", "heading"),
+                self._grid(list(BASIC)),
+                self.show_gates,
+                self.gates,
+                row(label("Layers", "muted"), self.shape, button("Build", self._build)),
+                self.shortcuts,
+                margin=10,
+                spacing=5,
+            )
+        )
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def _grid(self, names: list[str]) -> QGridLayout:
+        grid = QGridLayout()
+        grid.setSpacing(4)
+        grid.setContentsMargins(0, 0, 0, 0)
+        for position, name in enumerate(names):
+            grid.addWidget(self.tiles[name], *divmod(position, PER_ROW))
+        return grid
+
+    def commands(self) -> list[Command]:
+        return [Command("type_shape", "Build from layer sizes…", "Network", self._ask_shape, 10, ("Ctrl+L",))]
+
+    def _ask_shape(self) -> None:
+        self.shape.setFocus()
+        self.shape.selectAll()
+
+    def _build(self) -> None:
+        with self.document.edit("Build network") as project:
+            sizes = parse_sizes(self.shape.text() or self.shape.placeholderText())
+            build_shape(project, sizes, self.shortcuts.isChecked())
+
+    def _fold(self, is_open: bool) -> None:
+        self.gates.setVisible(is_open)
+        self.show_gates.setIcon(theme.icon("chevron-down" if is_open else "chevron-right"))
+
+    def refresh(self, change: Change) -> None:
+        if change & Change.THEME:
+            size = round(24 * theme.scale)
+            for name in BASIC:
+                self.tiles[name].setIconSize(QSize(size, size))
+                self.tiles[name].setIcon(QIcon(picture(name, size, self.devicePixelRatioF())))
+        if change & Change.OPENED:
+            self.show_gates.setChecked(self.document.is_boolean)
+        self._fold(self.show_gates.isChecked())
+        sizes = self.document.plan.layer_sizes
+        self.shape.setText("-".join(map(str, sizes)) if len(sizes) > 1 and all(sizes) else "")

@@ -1,0 +1,188 @@
+"""What all plots share: the theme, plain-text axes, a legend, and rows drawn as points."""
+
+import html
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from pyqtgraph.graphicsItems.ScatterPlotItem import drawSymbol
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.gui.theme import theme, tint
+
+LONGEST_TICK = 12
+LONGEST_AXIS_NAME = 40
+
+
+def _shortened(name: str, letters: int) -> str:
+    return name if len(name) <= letters else name[: letters - 1] + "…"
+
+
+class Plot(pg.PlotWidget):  # type: ignore[misc]
+    """A plot that sets its own range. Its text is never taken for HTML."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(enableMenu=False)
+        self.setAccessibleName(name)
+        self.setMinimumSize(160, 90)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.item: Any = self.getPlotItem()
+        self.box: Any = self.item.getViewBox()
+        self.item.hideButtons()
+        self.item.layout.setContentsMargins(2, 6, 10, 2)
+        self.box.setMouseEnabled(False, False)
+        self.box.disableAutoRange()
+        self._names = ("", "")
+        for side in ("bottom", "left"):
+            self.item.getAxis(side).enableAutoSIPrefix(False)
+        self.follow_theme()
+
+    def follow_theme(self) -> None:
+        self.setBackground(theme.colours.surface)
+        for side in ("bottom", "left"):
+            axis = self.item.getAxis(side)
+            axis.setPen(theme.colours.border)
+            axis.setTextPen(theme.colours.muted)
+            axis.setStyle(tickFont=theme.font(11), tickLength=4, maxTickLevel=1, maxTextLevel=1)
+            axis.label.setFont(theme.font(12))
+        self.name_axes(*self._names)
+
+    def name_axes(self, x: str, y: str) -> None:
+        self._names = x, y
+        for side, name in (("bottom", x), ("left", y)):
+            self.item.getAxis(side).setLabel(
+                html.escape(_shortened(name, LONGEST_AXIS_NAME)), color=theme.colours.muted
+            )
+
+    def name_ticks(self, side: str, ticks: Iterable[tuple[float, str]] | None) -> None:
+        """None goes back to numbers."""
+        named = [(at, _shortened(name, LONGEST_TICK)) for at, name in ticks or ()]
+        self.item.getAxis(side).setTicks([named] if named else None)
+
+    def show_range(self, x: tuple[float, float], y: tuple[float, float]) -> None:
+        if [list(x), list(y)] != self.box.viewRange():
+            self.box.setRange(xRange=x, yRange=y, padding=0)
+
+    def data_point(self, pixel: QPointF) -> QPointF:
+        point: QPointF = self.box.mapSceneToView(self.mapToScene(pixel.toPoint()))
+        return point
+
+
+class Mark(NamedTuple):
+    """How some points, or a line, are drawn and named."""
+
+    name: str
+    colour: str
+    symbol: str = "o"
+    """A pyqtgraph symbol, or "line" or "dashes"."""
+    hollow: bool = False
+    outline: str = ""
+
+    def pen(self) -> QPen:
+        if self.symbol in ("line", "dashes"):
+            return QPen(
+                QColor(self.colour),
+                2,
+                Qt.PenStyle.DashLine if self.symbol == "dashes" else Qt.PenStyle.SolidLine,
+            )
+        return QPen(
+            QColor(self.colour if self.hollow else self.outline or theme.colours.surface),
+            1.6 if self.hollow else 0.8,
+        )
+
+    def brush(self) -> QColor:
+        return (
+            tint(theme.colours.surface, 0.9 if self.symbol != "ring" else 0)
+            if self.hollow
+            else QColor(self.colour)
+        )
+
+
+def points_item(mark: Mark, x: Floats, y: Floats, size: float) -> Any:
+    pen, known = mark.pen(), np.isfinite(x) & np.isfinite(y)
+    pen.setCosmetic(True)
+    symbol = "o" if mark.symbol == "ring" else mark.symbol
+    return pg.ScatterPlotItem(
+        x[known], y[known], pen=pen, brush=mark.brush(), symbol=symbol, size=size, antialias=True
+    )
+
+
+def line_item(mark: Mark) -> Any:
+    pen = mark.pen()
+    pen.setCosmetic(True)
+    return pg.PlotCurveItem(pen=pen, antialias=True, connect="finite")
+
+
+def point_size(count: int) -> float:
+    return (15 if count <= 16 else 8.5 if count <= 400 else 5.5) * theme.scale
+
+
+class Legend(QWidget):
+    """Marks with their names, wrapped to the width. It lies outside the plot, and so hides no data."""
+
+    MOST_LINES = 3
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.marks: Sequence[Mark] = ()
+
+    def show_marks(self, marks: Sequence[Mark]) -> None:
+        self.marks = marks
+        self.setAccessibleName("Legend: " + ", ".join(mark.name for mark in marks))
+        self.setFixedHeight(round(max((box.bottom() for box, _ in self.boxes()), default=0)))
+        self.update()
+
+    def boxes(self) -> list[tuple[QRectF, Mark]]:
+        self.setFont(theme.font(12))
+        metrics, x, y, found = self.fontMetrics(), 10.0, 0.0, []
+        height = metrics.height() + 1
+        for mark in self.marks:
+            name = metrics.elidedText(" ".join(mark.name.split()), Qt.TextElideMode.ElideRight, 170)
+            width = (
+                (1.5 if mark.symbol in ("line", "dashes") else 1) * height
+                + metrics.horizontalAdvance(name)
+                + 9
+            )
+            if x > 10 and x + width > self.width() + 6:
+                x, y = 10, y + height
+            if y < self.MOST_LINES * height:
+                found.append((QRectF(x, y, width, height), mark._replace(name=name)))
+            x += width
+        return found
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.show_marks(self.marks)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            self.paint(painter)
+
+    def paint(self, painter: QPainter) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setFont(theme.font(12))
+        for box, mark in self.boxes():
+            is_line, height = mark.symbol in ("line", "dashes"), box.height()
+            painter.save()
+            painter.translate(box.left() + height * 0.4, box.center().y())
+            if is_line:
+                painter.setPen(mark.pen())
+                painter.drawLine(QPointF(-height * 0.3, 0), QPointF(height * 0.8, 0))
+            else:
+                pen = mark.pen()
+                pen.setCosmetic(True)
+                is_ring = mark.symbol == "ring"
+                drawSymbol(
+                    painter,
+                    "o" if is_ring else mark.symbol,
+                    height * (0.7 if is_ring else 0.52),
+                    pen,
+                    mark.brush(),
+                )
+            painter.restore()
+            painter.setPen(QColor(theme.colours.muted))
+            flags = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip
+            painter.drawText(box.adjusted(height * (1.5 if is_line else 1), 0, 0, 0), flags, mark.name)

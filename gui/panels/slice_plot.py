@@ -1,0 +1,178 @@
+"""The picture in the boundary panel: the model over a slice of its inputs, with the rows on top."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QPainter
+
+from neuroloom.engine.arrays import Bools, Floats
+from neuroloom.engine.data.table import Column
+from neuroloom.engine.model import Model
+from neuroloom.engine.slicing import Axis, Sample, grid_cells, padded_range
+from neuroloom.engine.training.scores import mistakes
+from neuroloom.engine.words import short_number
+from neuroloom.gui.panels.plotting import Mark, Plot, line_item, point_size, points_item
+from neuroloom.gui.panels.shading import boundary_segments, class_image, ramp_colours
+from neuroloom.gui.theme import CLASS_SYMBOLS, theme
+
+VALUE_SHADES = 9
+CURVE_POINTS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    sample: Sample
+    head: int
+    axes: tuple[Axis, ...]
+    """With one alone, the target runs up the plot."""
+    held: dict[str, float]
+
+
+class SmoothImage(pg.ImageItem):  # type: ignore[misc]
+    def paint(self, painter: QPainter, *rest: Any) -> None:
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        super().paint(painter, *rest)
+
+
+class SlicePlot(Plot):
+    def __init__(self) -> None:
+        super().__init__("Decision boundary")
+        self.image = SmoothImage(axisOrder="row-major")
+        self.addItem(self.image)
+        self.marks: list[Mark] = []
+        self._layers: list[Any] = []
+        self._curves: list[Any] = []
+        self._wrong: Bools | None = None
+
+    def show_slice(self, model: Model, view: Slice) -> None:
+        """Sets up whatever stays the same while the weights change."""
+        self.view = view
+        self.follow_theme()
+        target, actual = model.heads[view.head].target, view.sample.actual[view.head]
+        across, *upwards = view.axes
+        self.xs = across.positions(view.sample.cells[across.source.name], 1)
+        if upwards:
+            self.ys, self.heights = (
+                upwards[0].positions(view.sample.cells[upwards[0].source.name], 2),
+                (upwards[0].low, upwards[0].high),
+            )
+        elif target.classes:
+            # One input: each class gets a row of its own, beneath which its probability is drawn.
+            self.ys, self.heights = actual / (len(target.classes) - 1), (-0.08, 1.08)
+        else:
+            self.ys, self.heights = actual, padded_range(actual)
+        self.name_axes(
+            across.source.name,
+            upwards[0].source.name if upwards else "probability" if target.classes else target.name,
+        )
+        self.name_ticks("bottom", _ticks(across))
+        self.name_ticks("left", _ticks(upwards[0]) if upwards else None)
+        self.show_range((across.low, across.high), self.heights)
+        for item in self._layers:
+            self.removeItem(item)
+        self._layers, self._wrong = [], None
+        self._add_lines(target.classes, is_flat=not upwards)
+        self._add_points(target.classes, actual, is_flat=not upwards)
+        for item in self._layers:
+            self.addItem(item)
+
+    def _add_lines(self, classes: tuple[str, ...], is_flat: bool) -> None:
+        if is_flat and classes:
+            marks = [Mark("", theme.class_colour(number), "line") for number in range(len(classes))]
+        else:
+            marks = [Mark("", theme.colours.accent if is_flat else theme.colours.muted, "line")]
+        self._curves = [line_item(mark) for mark in marks]
+        if not is_flat:
+            self._curves[0].opts["pen"].setWidthF(1)
+        self._layers += self._curves
+
+    def _add_points(self, classes: tuple[str, ...], actual: Floats, is_flat: bool) -> None:
+        colours, held_back, size = theme.colours, self.view.sample.is_validation, point_size(len(actual))
+        if classes:
+            self.marks = [
+                Mark(name, theme.class_colour(n), CLASS_SYMBOLS[n % len(CLASS_SYMBOLS)])
+                for n, name in enumerate(classes)
+            ]
+            groups = [(mark, actual == number) for number, mark in enumerate(self.marks)]
+        elif is_flat:
+            self.marks = [Mark("training", colours.muted), Mark("fit", colours.accent, "line")]
+            groups = [(self.marks[0], np.ones(len(actual), bool))]
+        else:
+            self._levels = float(actual.min()), float(actual.max())
+            values = np.linspace(*self._levels, VALUE_SHADES)
+            inks = [QColor(*ink).name() for ink in ramp_colours(values, *self._levels).tolist()]
+            shades = [
+                Mark(short_number(value), ink, outline=colours.muted)
+                for value, ink in zip(values, inks, strict=True)
+            ]
+            nearest = np.abs(actual[:, None] - values).argmin(axis=1)
+            self.marks, groups = shades[::4], [(mark, nearest == n) for n, mark in enumerate(shades)]
+        by_shape = not classes and not is_flat
+        for is_held_back in (False, True):
+            for mark, rows in groups:
+                style = mark._replace(symbol="d") if by_shape else mark._replace(hollow=True)
+                chosen = rows & (held_back == is_held_back)
+                self._layers.append(
+                    points_item(style if is_held_back else mark, self.xs[chosen], self.ys[chosen], size)
+                )
+        if held_back.any():
+            self.marks.append(Mark("validation", colours.muted, "d" if by_shape else "o", hollow=True))
+        wrong = Mark("misclassified", colours.error, "ring", hollow=True)
+        self.rings = points_item(wrong, self.xs[:0], self.ys[:0], size + 6)
+        self._layers.append(self.rings)
+        if classes:
+            self.marks.append(wrong)
+
+    def show_model(self, model: Model, pixels: int) -> None:
+        """Draws the predictions on a grid of about this many pixels each way."""
+        view, across = self.view, self.view.axes[0]
+        counts = [_count(axis, pixels) for axis in view.axes] if len(view.axes) == 2 else [CURVE_POINTS]
+        predicted = model.predict(grid_cells(view.held, view.axes, counts))[view.head]
+        grid, classifies = (
+            predicted.reshape(-1, counts[0], predicted.shape[1]),
+            bool(model.heads[view.head].target.classes),
+        )
+        area = QRectF(
+            across.low, self.heights[0], across.high - across.low, self.heights[1] - self.heights[0]
+        )
+        self.image.setVisible(classifies or len(counts) == 2)
+        if self.image.isVisible():
+            image = class_image(grid) if classifies else ramp_colours(grid[..., 0], *self._levels)
+            self.image.setImage(image, autoLevels=False)
+            self.image.setRect(area)
+        if len(counts) == 1:
+            # Far outside the plot, Qt's coordinates would overflow.
+            shown = np.clip(predicted, area.top() - 20 * area.height(), area.bottom() + 20 * area.height())
+            for curve, values in zip(self._curves, np.nan_to_num(shown).T, strict=True):
+                curve.setData(across.centres(counts[0]), values)
+        elif classifies:
+            ends = boundary_segments(grid).reshape(-1, 2) / counts * (area.width(), area.height())
+            self._curves[0].setData(area.left() + ends[:, 0], area.top() + ends[:, 1], connect="pairs")
+        if classifies:
+            self._ring_mistakes(model)
+
+    def _ring_mistakes(self, model: Model) -> None:
+        """Judged on all of a row's own values: a slice puts many right points in wrong regions."""
+        sample, head = self.view.sample, self.view.head
+        wrong = mistakes([model.predict(sample.cells)[head]], [sample.actual[head]]) & np.isfinite(
+            self.xs + self.ys
+        )
+        if self._wrong is None or (wrong != self._wrong).any():
+            self._wrong = wrong
+            self.rings.setData(self.xs[wrong], self.ys[wrong])
+
+
+def _count(axis: Axis, pixels: int) -> int:
+    """A whole number of pixels for each band, so that its edges fall in the right place."""
+    bands = max(1, len(axis.source.classes))
+    return max(2, pixels // bands) * bands
+
+
+def _ticks(axis: Axis) -> list[tuple[float, str]] | None:
+    if axis.source.type == "date":
+        days = np.linspace(axis.low, axis.high, 7)[1::2].round()
+        return [(day, Column("", "date", days).spell(day)) for day in days.tolist()]
+    return list(enumerate(axis.source.classes)) or None
