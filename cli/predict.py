@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     model = registry.load(arguments.model).model()
-    table = read_table(arguments.table, reading_options(arguments), like=model.sources)
+    table = read_table(arguments.table, reading_options(arguments), like=model.sources.values())
     tell(table.notes)
     predictions = predict_table(model, table)
     tell(f"Warning: {warning}" for warning in predictions.warnings)

@@ -14,6 +14,7 @@ from neuroloom.cli.training_options import (
     read_training_table,
     setting_changes,
 )
+from neuroloom.engine.compute import preparation
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.atomic import check_writable
@@ -84,6 +85,8 @@ def _fit(project: Project, arguments: argparse.Namespace) -> Run:
         least_squares.solve(project)
         done = Run("solved", "Solved exactly by least squares.", time.perf_counter() - start)
     else:
+        if not preparation.is_prepared():
+            tell(["Compiling the training kernel, which happens only once."])
         seconds = _train_with_progress(project) if sys.stderr.isatty() else session.train(project)
         done = Run(str(project.training.stop), project.training.explain_stop(project.settings), seconds)
     tell([f"Warning: {done.reason}" if project.training.stop == Stop.DIVERGED else done.reason])

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
+from neuroloom.engine.compute.optimisers import OPTIMISERS
 from neuroloom.engine.project import Project
 from neuroloom.engine.training.equation import linear_equations
 from neuroloom.engine.training.problems import loss_name
@@ -73,6 +74,7 @@ def summary_lines(project: Project, results: Results, run: Run) -> list[str]:
     )
     lines = [
         f"{project.data.task.capitalize()} of {quoted(project.data.targets)}: a {shape} network with {size}.",
+        *([_settings_line(project)] if run.stop not in ("solved", "untrained") else []),
         *linear_equations(model),
         "",
         *_aligned(results.table()),
@@ -88,6 +90,20 @@ def summary_lines(project: Project, results: Results, run: Run) -> list[str]:
             )
         lines += ["", *_aligned(rows)]
     return [*lines, "", judge(results).text]
+
+
+def _settings_line(project: Project) -> str:
+    settings, network = project.settings, project.network
+    activations = sorted({network.neuron(i).activation for i in network.of_kind("hidden")})
+    extras = {"L1": settings.l1, "L2": settings.l2, "dropout": settings.dropout}
+    pieces = [
+        f"{OPTIMISERS[settings.optimizer].title} at rate {settings.learning_rate:g}",
+        f"batch size {settings.batch_size or 'all'}",
+        f"{loss_name(project)} loss",
+        *(f"{name} {value:g}" for name, value in extras.items() if value),
+        *([f"{' and '.join(activations)} hidden neurons"] if activations else []),
+    ]
+    return f"{', '.join(pieces)}."
 
 
 def importance_lines(results: Results) -> list[str]:

@@ -180,14 +180,9 @@ def _from_network(
 
 
 def data_notes(project: Project) -> list[str]:
-    """What was left out or taken for granted, and which of the columns in use look like leaks."""
+    """What was taken for granted, and which of the columns in use look like leaks."""
     dataset = project.data
     assert dataset is not None
     used = {dataset.table.column(name).name for name in project.model().sources}
-    left_out = [
-        f"Left out “{column.name}”: {column.left_out.rstrip('.')}. --include puts it back."
-        for column in dataset.table.columns
-        if column.left_out and column.name not in {*used, *dataset.targets}
-    ]
     leaks = [f"Warning: {text}" for name, text in find_leaks(dataset).items() if name in used]
-    return [*left_out, *dataset.notes(), *leaks]
+    return [*dataset.notes(), *leaks]

@@ -48,9 +48,7 @@ def use_dataset(project: Project, dataset: Dataset) -> None:
         return
     binding.bind_by_label(project)
     if project.network.outputs and project.settings == defaults.plain(project.settings):
-        # A drawn network gets a pace that suits the data, but no penalty that nobody asked for.
-        suited = defaults.settings_for(dataset, project.network.of_kind("hidden"), project.settings)
-        project.settings = suited.changed(l2=0.0, dropout=0.0)
+        project.settings = defaults.settings_for(dataset, project.network.of_kind("hidden"), project.settings)
 
 
 def fit_network(
@@ -71,6 +69,10 @@ def fit_network(
         raise InputError(f"{dataset.table.name} has no column left to learn from, besides the target.")
     outputs = binding.output_choices(dataset)
     changes = changes or {}
+    # Whoever shapes the network sees it learn as it is, with no penalty that they did not ask for.
+    penalised = (
+        hidden is None and activation is None and not changes.keys() & {"l1", "l2", "dropout", "optimizer"}
+    )
     if hidden is None:
         is_perceptron = changes.get("optimizer") == "perceptron"
         hidden = () if is_perceptron else defaults.hidden_layers(dataset, len(features))
@@ -79,7 +81,7 @@ def fit_network(
         [feature.label for feature in features],
         hidden,
         [binding.output_label(dataset, output) for output in outputs],
-        activation or defaults.hidden_activation(dataset),
+        activation or defaults.hidden_activation(dataset, len(features), hidden),
         output_activation(project),
         shortcuts=shortcuts,
         seed=project.settings.seed,
@@ -92,6 +94,8 @@ def fit_network(
     _forget_training(project)
     binding.bind_inputs(project, dict(zip(project.network.inputs, features, strict=True)))
     binding.bind_outputs(project, dict(zip(project.network.outputs, outputs, strict=True)))
+    if penalised:
+        project.settings = project.settings.changed(l2=defaults.penalty(project.model(), dataset))
 
 
 def remove_biases(project: Project) -> None:

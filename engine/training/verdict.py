@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from neuroloom.engine.data import neighbours
 from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.training.job import examples
 from neuroloom.engine.training.results import Outcome, Results
 from neuroloom.engine.words import count
 
@@ -14,8 +15,7 @@ FEWEST_HELD_OUT = 20
 LEAST_LEAD = 0.1
 """A model that removes less than this share of the baseline's error has learned next to nothing."""
 LEAST_GAP = 0.08
-NEIGHBOURS = 5
-PATTERN_ROWS = (30, 1000)
+FEWEST_FOR_A_PATTERN = 30
 
 
 class Verdict(NamedTuple):
@@ -84,18 +84,13 @@ def _pooled(outcomes: list[Outcome]) -> Outcome:
 def _leaves_a_pattern(results: Results, trained: float) -> bool:
     """Whether correcting each training row by its neighbours' errors would remove much of the error."""
     outcome = results.outcomes[Part.TRAINING]
-    model, (fewest, most) = outcome.model, PATTERN_ROWS
-    if len(outcome.rows) < fewest or results.dataset.is_truth_table:
+    if len(outcome.rows) < FEWEST_FOR_A_PATTERN or results.dataset.is_truth_table:
         return False
-    sample = np.random.default_rng(0).permutation(len(outcome.rows))[:most]
+    model, sample = outcome.model, neighbours.sample(len(outcome.rows))
     rows = outcome.rows[sample]
     predicted, actual = ([each[sample] for each in heads] for heads in (outcome.predicted, outcome.actual))
     with np.errstate(all="ignore"):
-        inputs = model.encode(take(match(model.sources.values(), results.dataset.table)[0], rows))
-        points = np.nan_to_num((inputs - inputs.mean(axis=0)) / inputs.std(axis=0))
-    distances = (points**2).sum(axis=1) - 2 * points @ points.T  # Squared, less a constant for each row.
-    np.fill_diagonal(distances, np.inf)
-    nearest = np.argpartition(distances, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
+        nearest = neighbours.nearest_rows(examples(model, results.dataset, rows).inputs)
     corrected = []
     for guess, truth in zip(predicted, actual, strict=True):
         aim = truth[:, None] == np.arange(guess.shape[1]) if model.classifies else truth[:, None]
