@@ -1,6 +1,6 @@
 """Reads the rows of a table, a block of text at a time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -11,12 +11,12 @@ import numpy as np
 from neuroloom.engine.arrays import Ints
 from neuroloom.engine.data.reading.cells import Cells, Gatherer
 from neuroloom.engine.data.reading.head import Head
-from neuroloom.engine.data.reading.kinds import are_dates_in_digits
+from neuroloom.engine.data.reading.kinds import MOST_BAD_WORDS, are_dates_in_digits, winner
 from neuroloom.engine.data.reading.marks import is_mark
 from neuroloom.engine.data.reading.native import parse_block
-from neuroloom.engine.data.reading.numbers import parse_number
+from neuroloom.engine.data.reading.numbers import Number, parse_number
 from neuroloom.engine.data.reading.records import COMMENT, RULE, Record, records, split_lines, tidy
-from neuroloom.engine.data.table import ColumnType, ReadOptions
+from neuroloom.engine.data.table import ColumnType
 
 FEWEST_DISTINCT = 20
 BLOCK_CHARACTERS = 4_000_000
@@ -42,23 +42,27 @@ class Body:
     """The lines of each kind. Short, long and spanning rows are among the rows; the others are not."""
 
 
-def gatherer_for(head: Head, column: int, wanted: ColumnType | None, options: ReadOptions) -> Gatherer:
-    """Converts numbers at once if the sample shows many, all bare, and settles their decimal mark."""
-    sample = {row.cells[column] for row in head.layout.data if column < len(row.cells)}
-    if (
-        wanted not in (None, "number")
-        or len(sample) < max(FEWEST_DISTINCT, len(head.layout.data) // 4)
-        or are_dates_in_digits(head.titles[column], list(sample))
-    ):
-        return Gatherer(None)
-    numbers = [parse_number(cell) for cell in sample if not is_mark(cell)]
-    if not all(number and not number.unit for number in numbers):
-        return Gatherer(None)
-    decimals = {number.only_decimal for number in numbers if number} - {None}
-    if options.decimal or len(decimals) == 1:
-        return Gatherer(options.decimal or decimals.pop())
-    is_whole = not decimals and not any(number and number.is_ambiguous for number in numbers)
-    return Gatherer("." if is_whole and head.separator == "," else None)
+def make_gatherers(head: Head, types: Sequence[ColumnType | None], decimal: str | None) -> list[Gatherer]:
+    """Numbers are converted at once where the sample shows many, all bare, and settles their decimal mark."""
+    samples = [_bare_numbers(head, n) if kind in (None, "number") else [] for n, kind in enumerate(types)]
+    proofs = [winner(Counter(filter(None, (number.only_decimal for number in sample)))) for sample in samples]
+    usual = winner(Counter(filter(None, proofs)))
+    gatherers = []
+    for sample, proof in zip(samples, proofs, strict=True):
+        fallback = None if any(number.is_ambiguous for number in sample) else "."
+        gatherers.append(Gatherer((decimal or proof or usual or fallback) if sample else None))
+    return gatherers
+
+
+def _bare_numbers(head: Head, column: int) -> list[Number]:
+    """A column's distinct numbers in the sample, if they are many and it holds little else."""
+    rows = head.layout.data
+    texts = list({row.cells[column] for row in rows if column < len(row.cells)})
+    if len(texts) < max(FEWEST_DISTINCT, len(rows) // 4) or are_dates_in_digits(head.titles[column], texts):
+        return []
+    parsed = [parse_number(text) for text in texts if not is_mark(text)]
+    numbers = [number for number in parsed if number and not number.unit]
+    return numbers if len(numbers) >= len(parsed) - MOST_BAD_WORDS else []
 
 
 @dataclass
@@ -109,7 +113,7 @@ class BodyReader:
             cells += row
             starts.append(record.line)
         for column, gatherer in enumerate(self.gatherers):
-            gatherer.add_texts(cells[column::width])
+            gatherer.add(gatherer.convert(cells[column::width]))
         self._lines.append(np.array(starts, np.int64))
         self._next_line += len(lines)
 

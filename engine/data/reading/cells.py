@@ -1,14 +1,17 @@
 """A column's cells, gathered block by block before its type is known."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.data.reading.marks import is_mark
 from neuroloom.engine.data.reading.numbers import parse_number
 from neuroloom.engine.data.reading.records import tidy
 
+DIGITS = re.compile(r"0|-?[1-9][0-9]{0,14}")
 MOST_UNTIDY = 1000
 
 
@@ -31,12 +34,14 @@ class Cells:
 
     def counts(self) -> Ints:
         """How many rows hold each of `texts`."""
+        if len(self.texts) == 1:
+            return np.array([len(self.codes)])
         return np.bincount(self.codes, minlength=len(self.texts))
 
     def text(self, row: int) -> str:
         if self.numbers is not None and not np.isnan(self.numbers[row]):
             return repr(float(self.numbers[row]))
-        return self.texts[self.codes[row]]
+        return self.texts[int(self.codes[row])]
 
     def spread(self, values: Sequence[float]) -> Floats:
         """A number for each row, given one for each of `texts`."""
@@ -51,6 +56,8 @@ class Gatherer:
 
     def __init__(self, decimal: str | None) -> None:
         self.decimal = decimal
+        self.is_all_digits = True
+        """Every cell so far is a whole number that would be spelled the same after converting it."""
         self._codes_by_text = {"": 0}
         self._untidy: dict[str, str] = {}
         self._codes: list[Ints] = []
@@ -61,12 +68,13 @@ class Gatherer:
         known, tidied = self._codes_by_text, list(map(tidy, cells.texts))
         if len(self._untidy) < MOST_UNTIDY:
             self._untidy |= {raw: text for raw, text in zip(cells.texts, tidied, strict=True) if raw != text}
+        self.is_all_digits = self.is_all_digits and all(map(DIGITS.fullmatch, cells.texts))
         codes = [known.setdefault(text, len(known)) for text in tidied]
         self._codes.append(np.array(codes, np.min_scalar_type(-len(known)))[cells.codes])
         if cells.numbers is not None:
             self._numbers.append(cells.numbers)
 
-    def add_texts(self, texts: Sequence[str]) -> None:
+    def convert(self, texts: Sequence[str]) -> Cells:
         numbers = None
         if self.decimal:
             numbers = np.array([self._number(text, self.decimal) for text in texts], np.float64)
@@ -75,7 +83,11 @@ class Gatherer:
                 for text, is_left in zip(texts, np.isnan(numbers).tolist(), strict=True)
             ]
         codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-        self.add(Cells(list(codes), np.array([codes[text] for text in texts], np.int32), numbers))
+        return Cells(list(codes), np.array([codes[text] for text in texts], np.int32), numbers)
+
+    def marks_seen(self) -> list[str]:
+        """The missing-value marks that need not be told apart any more."""
+        return list(filter(is_mark, self._codes_by_text)) if self.decimal else [""]
 
     def finish(self) -> Cells:
         codes, numbers = np.concatenate(self._codes), np.concatenate(self._numbers) if self.decimal else None

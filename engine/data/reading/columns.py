@@ -10,10 +10,10 @@ from neuroloom.engine.arrays import Ints
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.reading.categories import category_column
 from neuroloom.engine.data.reading.cells import Cells
-from neuroloom.engine.data.reading.kinds import Survey, survey
+from neuroloom.engine.data.reading.kinds import Survey, survey, winner
 from neuroloom.engine.data.reading.marks import number_marks
 from neuroloom.engine.data.reading.roles import assign_roles
-from neuroloom.engine.data.reading.values import Context, date_column, likelier_order, number_column, winner
+from neuroloom.engine.data.reading.values import Context, date_column, likelier_order, number_column
 from neuroloom.engine.data.table import Column, ColumnType, ReadOptions
 from neuroloom.engine.words import quoted
 
@@ -35,7 +35,7 @@ def type_columns(
     progress: Callable[[float], None],
 ) -> Typed:
     marks = number_marks(options)
-    surveys = {}
+    surveys: dict[str, Survey] = {}
     for name, cells in gathered.items():
         progress(len(surveys) / len(gathered))
         surveys[name] = survey(name, cells, marks, types.get(name))

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.reading.body import BodyReader, gatherer_for
+from neuroloom.engine.data.reading.body import BodyReader, make_gatherers
 from neuroloom.engine.data.reading.cells import Gatherer
 from neuroloom.engine.data.reading.columns import type_columns
 from neuroloom.engine.data.reading.head import read_head
@@ -96,17 +96,17 @@ def _read_text(
     first_lines = split_lines((stream.read(HEAD_CHARACTERS) + stream.readline()).removeprefix("\ufeff"))
     first_lines += split_lines("".join(islice(stream, FEWEST_HEAD_LINES + (options.skip_rows or 0))))
     head = read_head(first_lines, options, [source.name for source in like])
-    if len(data) > MAX_CELLS // len(head.titles) * 2:
+    # Counting lines takes a while, so it is done only if the first ones suggest that the limit is near.
+    if len(data) * len(first_lines) * len(head.titles) > stream.buffer.tell() * MAX_CELLS / 4:
         check_shape(data.count(b"\n") or data.count(b"\r"), len(head.titles))
     names, name_notes = column_names(head.titles, [source.name for source in like])
     sources = by_column(names, {source.name: source for source in like})
     types = {name: source.type for name, source in sources.items()} | wanted_types(names, options)
 
-    is_large = stream.buffer.tell() < len(data)
-    gatherers = [
-        gatherer_for(head, n, types.get(name), options) if is_large else Gatherer(None)
-        for n, name in enumerate(names)
-    ]
+    if stream.buffer.tell() < len(data):
+        gatherers = make_gatherers(head, [types.get(name) for name in names], options.decimal)
+    else:
+        gatherers = [Gatherer(None) for _ in names]
     reader = BodyReader(head, gatherers, stream)
     body = reader.read(first_lines, lambda: progress(0.9 * stream.buffer.tell() / len(data)))
     rows = data_rows(body, options.footer_rows, needs_every_row=bool(like))

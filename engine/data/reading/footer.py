@@ -138,7 +138,7 @@ class Footer:
         if TOTAL.fullmatch(self._label(row - 1)[1]):
             return True
         return any(
-            _close(value, statistic(above), 1e-2)
+            _close(value, float(statistic(above)), 1e-2)
             for readings in self._comparisons(0, row)
             for value, above in readings
             if len(above) >= FEWEST_SUMMED

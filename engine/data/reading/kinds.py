@@ -11,6 +11,7 @@ from neuroloom.engine.data.reading.dates import COMPACT, Moment, parse_counted_d
 from neuroloom.engine.data.reading.numbers import Number, parse_number
 from neuroloom.engine.data.table import ColumnType, as_number
 
+Choice = TypeVar("Choice")
 Parsed = TypeVar("Parsed")
 DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:date(?:time)?|datum|fecha|timestamp)(?![a-z])|[a-z]Date(?![a-z])")
 MOST_BAD_SHARE = 0.1
@@ -30,6 +31,10 @@ class Survey:
     moments: Mapping[int, Moment] = field(default_factory=dict)
     decimal_votes: Counter[str] = field(default_factory=Counter)
     day_first_votes: Counter[bool] = field(default_factory=Counter)
+
+
+def winner(votes: Counter[Choice]) -> Choice | None:
+    return votes.most_common(1)[0][0] if votes else None
 
 
 def survey(name: str, cells: Cells, marks: frozenset[str], wanted: ColumnType | None) -> Survey:

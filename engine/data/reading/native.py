@@ -2,44 +2,58 @@
 
 import io
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neuroloom.engine.arrays import Bools
 from neuroloom.engine.data.reading.cells import Cells, Gatherer
 from neuroloom.engine.data.reading.head import Head
-from neuroloom.engine.data.reading.marks import EVERYWHERE
 from neuroloom.engine.data.reading.records import COMMENT, RULE, SPACES, tidy
 
-NUMBER_MARKS = sorted({"NaN", "None", *EVERYWHERE, *map(str.upper, EVERYWHERE)})
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
 
 
 def parse_block(block: str, head: Head, gatherers: Sequence[Gatherer]) -> list[Cells] | None:
     """The block's columns, or None if it needs reading line by line."""
-    columns = _parse(block, head.separator, [gatherer.decimal for gatherer in gatherers])
-    if columns is None or not _has_even_rows(columns, block, head) or _may_hold_other_lines(columns, head):
+    frame = _parse(block, head.separator, gatherers)
+    if frame is None:
         return None
-    empty = Cells([""], np.zeros(len(columns[0].codes), np.int8))
-    return columns[: len(gatherers)] + [empty] * (len(gatherers) - len(columns))
+    readers = chain(gatherers, repeat(Gatherer(None)))
+    columns = [
+        _cells(column, gatherer) for (_, column), gatherer in zip(frame.items(), readers, strict=False)
+    ]
+    cells = [column for column in columns if column]
+    if (
+        len(cells) < len(columns)
+        or not _has_even_rows(cells, block, head)
+        or _may_hold_other_lines(cells, head)
+    ):
+        return None
+    blank = [""] * len(frame)
+    return cells[: len(gatherers)] + [gatherer.convert(blank) for gatherer in gatherers[len(cells) :]]
 
 
-def _parse(block: str, separator: str, decimals: Sequence[str | None]) -> list[Cells] | None:
+def _parse(block: str, separator: str, gatherers: Sequence[Gatherer]) -> "DataFrame | None":
     import pandas as pd
 
-    in_use = set(filter(None, decimals)) or {"."}
+    decimals = {gatherer.decimal for gatherer in gatherers if gatherer.decimal} or {"."}
     is_supported = (separator == SPACES and "'" not in block) or (len(separator) == 1 and separator.isascii())
-    if len(in_use) > 1 or not is_supported or "\0" in block:
+    if len(decimals) > 1 or not is_supported or "\0" in block:
         return None
-    types: dict[Any, Any] = {n: np.float64 if decimal else object for n, decimal in enumerate(decimals)}
-    marks: dict[Any, Any] = {n: NUMBER_MARKS if decimal else [""] for n, decimal in enumerate(decimals)}
+    as_text: dict[Any, Any] = {
+        n: object for n, g in enumerate(gatherers) if not (g.decimal or g.is_all_digits)
+    }
+    marks: dict[Any, Any] = {n: gatherer.marks_seen() for n, gatherer in enumerate(gatherers)}
     try:
-        frame = pd.read_csv(
+        return pd.read_csv(
             io.BytesIO(block.encode()),
             sep=r"\s+" if separator == SPACES else separator,
-            decimal=in_use.pop(),
+            decimal=decimals.pop(),
             header=None,
-            dtype=types,
+            dtype=as_text,
             na_values=marks,
             keep_default_na=False,
             skipinitialspace='"' in block,
@@ -48,14 +62,23 @@ def _parse(block: str, separator: str, decimals: Sequence[str | None]) -> list[C
         )
     except ValueError:
         return None
-    columns = []
-    for _, column in frame.items():
-        if column.dtype == np.float64:
-            columns.append(Cells([""], np.zeros(len(frame), np.int8), column.to_numpy()))
-        else:
-            codes, texts = pd.factorize(column.to_numpy())
-            columns.append(Cells(["", *map(str, texts)], codes + 1))
-    return columns
+
+
+def _cells(column: "Series[Any]", gatherer: Gatherer) -> Cells | None:
+    """None where pandas converted text that is needed as it was written."""
+    kind = column.dtype.kind
+    if gatherer.decimal and kind in "if":
+        return Cells([""], np.zeros(len(column), np.int8), column.to_numpy(np.float64))
+    if kind not in "iO":
+        return None
+    codes, distinct = column.array.factorize(use_na_sentinel=False)
+    # The only floats among the distinct cells are the NaN of gaps.
+    texts = ["" if isinstance(cell, float) else str(cell) for cell in np.asarray(distinct).tolist()]
+    return (
+        gatherer.convert([texts[code] for code in codes.tolist()])
+        if gatherer.decimal
+        else Cells(texts, codes)
+    )
 
 
 def _has_even_rows(columns: Sequence[Cells], block: str, head: Head) -> bool:
@@ -76,7 +99,7 @@ def _has_even_rows(columns: Sequence[Cells], block: str, head: Head) -> bool:
 
 def _may_hold_other_lines(columns: Sequence[Cells], head: Head) -> bool:
     """Empty rows, comments, rules or the header again."""
-    starts = map(tidy, columns[0].texts[1:])
+    starts = map(tidy, columns[0].texts)
     if any(
         COMMENT.match(start) or RULE.fullmatch(start) or start == head.titles[0] != "" for start in starts
     ):
@@ -90,7 +113,5 @@ def _may_hold_other_lines(columns: Sequence[Cells], head: Head) -> bool:
 
 
 def _gaps(column: Cells) -> Bools:
-    if column.numbers is not None:
-        return np.isnan(column.numbers)
     gaps: Bools = np.array([not tidy(text) for text in column.texts])[column.codes]
-    return gaps
+    return gaps if column.numbers is None else gaps & np.isnan(column.numbers)

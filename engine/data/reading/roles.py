@@ -56,34 +56,27 @@ def _is_text(column: Column, known: int) -> bool:
 
 
 def _why_no_quantity(column: Column, known: Floats, is_first: bool) -> str:
-    if len(known) < 3 or np.any(known[:100] % 1) or np.any(known % 1):
-        return ""
     words = _words(column)
-    is_unnamed = bool(POSITIONAL_NAME.fullmatch(column.name))
-    steps = np.diff(known)
-    if np.all(steps == 1):
-        if words & IDENTIFIER_WORDS or words & COUNTER_WORDS:
+    is_named_so = bool(words & (IDENTIFIER_WORDS | COUNTER_WORDS))
+    is_unnamed_first = is_first and bool(POSITIONAL_NAME.fullmatch(column.name))
+    if len(known) < 3:
+        return ""
+    if known[-1] == known[0] + len(known) - 1 and np.all(known == known[0] + np.arange(len(known))):
+        is_telling = (is_unnamed_first or len(known) >= FEWEST_FOR_A_PATTERN) and not words & AXIS_WORDS
+        if is_named_so or (is_telling and known[0] in (0, 1)):
             return ROW_NUMBERS
-        is_long = len(known) >= (FEWEST_FOR_A_PATTERN if not (is_unnamed and is_first) else 3)
-        if is_long and known[0] in (0, 1) and not words & AXIS_WORDS:
-            return ROW_NUMBERS
-    if not (words & IDENTIFIER_WORDS or words & COUNTER_WORDS or (is_unnamed and is_first)):
+    if not (is_named_so or is_unnamed_first) or np.any(known != np.round(known)):
         return ""
     distinct = len(np.unique(known))
     is_unique = distinct >= 0.9 * len(known)
     if words & IDENTIFIER_WORDS:
         is_identifier = is_unique or distinct > FEWEST_FOR_A_PATTERN
-    elif is_unnamed:
-        is_identifier = (
-            is_unique
-            and len(known) >= 2 * FEWEST_FOR_A_PATTERN
-            and known.min() >= 1000
-            and known.max() >= 1e6
-        )
+    elif is_unnamed_first:
+        is_long = known.min() >= 1000 and known.max() >= 1e6
+        is_identifier = is_unique and is_long and len(known) >= FEWEST_FOR_A_PATTERN
     else:
-        is_identifier = distinct == len(known) >= FEWEST_FOR_A_PATTERN and (
-            is_first or bool(np.all(steps > 0))
-        )
+        is_sorted = bool(np.all(known[1:] > known[:-1]))
+        is_identifier = distinct == len(known) >= FEWEST_FOR_A_PATTERN and (is_first or is_sorted)
     return "it is an identifier" if is_identifier else ""
 
 

@@ -1,21 +1,18 @@
 """Makes columns of numbers and of dates."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data.reading.cells import Cells
-from neuroloom.engine.data.reading.kinds import Survey
+from neuroloom.engine.data.reading.kinds import Survey, winner
 from neuroloom.engine.data.reading.numbers import HOURS
 from neuroloom.engine.data.reading.wording import excerpt, lines_named
 from neuroloom.engine.data.table import Column, ReadOptions, as_number
 from neuroloom.engine.words import count
 
-Choice = TypeVar("Choice")
 MOST_NUMERALS = 200
 MOST_BAD_CELLS_NAMED = 3
 SENTINELS = (-99, -999, -9999, -99999, -999.9, -99.9, -99.99)
@@ -31,10 +28,6 @@ class Context:
     """As other columns prove, or else as in the model's training table."""
     day_first: bool | None
     separator: str
-
-
-def winner(votes: Counter[Choice]) -> Choice | None:
-    return votes.most_common(1)[0][0] if votes else None
 
 
 def number_column(name: str, cells: Cells, survey: Survey, context: Context) -> tuple[Column, list[str]]:

@@ -47,8 +47,7 @@ def outcome(text):
         table = read(text)
     except InputError as error:
         return str(error)
-    # The fast path does not learn which marks stood for the missing numbers.
-    return cells(table), [note for note in table.notes if not note.startswith("Read “")]
+    return cells(table), table.notes
 
 
 def use_small_blocks(patch):
