@@ -158,7 +158,11 @@ def _encode(builder: Builder, model: Model, columns: dict[str, str]) -> str:
             blocks.append(functools.reduce(lambda a, b: builder.op("Mul", a, b), factors))
             places[feature.terms] = len(places)
     inputs = builder.pick(builder.join(blocks), [places[f.terms] for f in model.features], len(places))
-    inputs = builder.unless(0, "Sub", inputs, "centers", [feature.center for feature in model.features])
+    centers = np.array([feature.center for feature in model.features])
+    inputs = builder.unless(0, "Sub", inputs, "centers", centers)
+    if not builder.double:
+        # float32 holds a mean year of 2008.06 too coarsely beside a spread of 0.8.
+        inputs = builder.unless(0, "Sub", inputs, "center_remainders", centers - centers.astype(np.float32))
     return builder.unless(1, "Div", inputs, "scales", [feature.scale for feature in model.features])
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.activations import ACTIVATIONS
 from neuroloom.engine.data.encoding import Cells, feature_values
+from neuroloom.engine.data.fitting import unscaled
 from neuroloom.engine.data.matching import match, take
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model import Model
@@ -37,7 +38,10 @@ def _rounded(values: Floats) -> Floats:
 
 def _predict_in_float32(model: Model, cells: Cells) -> Floats:
     plan, parameters = model.plan, model.parameters.astype(np.float32)
-    inputs = np.column_stack([feature_values(feature, model.sources, cells) for feature in model.features])
+    features = model.features
+    raw = np.column_stack([feature_values(unscaled(feature), model.sources, cells) for feature in features])
+    # The export takes each center off in two parts, so that step loses nothing.
+    inputs = (raw - [feature.center for feature in features]) / [feature.scale for feature in features]
     values = np.zeros((len(inputs), len(plan.neuron_ids)), np.float32)
     values[:, : plan.input_count] = inputs
     for generation in plan.generations:

@@ -91,9 +91,11 @@ def forward_lines(model: Model, stack: Stack, sums: Callable[[Layer, str], str],
             runs = [_activated(name, f"z[:, {run.start}:{run.stop}]") for name, run in layer.activations]
             lines += [f"z = {z}", f"a{layer.number} = {_joined(runs)}"]
     outputs = _joined([f"a{number}" for number in stack.output_layers])
-    lines.append(f"outputs = {_picked(outputs, stack.output_places, stack.output_width)}")
-    heads = [_head(head, len(stack.output_places), vector) for head in model.heads]
-    return [*lines, f"result = {_joined(heads)}"]
+    outputs = _picked(outputs, stack.output_places, stack.output_width)
+    result = _joined([_head(head, len(stack.output_places), vector) for head in model.heads])
+    if result == "outputs":
+        return [*lines, f"result = {outputs}"]
+    return [*lines, f"outputs = {outputs}", f"result = {result}"]
 
 
 def indented(lines: Iterable[str], depth: int) -> str:

@@ -105,7 +105,8 @@ def _values(model: Model, columns: list[Live]) -> list[list[float | str]]:
     }
     with np.errstate(all="ignore"):
         signals = forward(model.plan, model.parameters, model.encode(cells))
-    values = [live.value(cells, signals, model.predict(cells)) for live in columns]
+    predicted = model.predict(cells)
+    values = [live.value(cells, signals, predicted) for live in columns]
     return [[_shown(pair[row]) for pair in values] for row in (0, 1)]
 
 

@@ -16,6 +16,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.registry import save
 from neuroloom.engine.network.builders import layered
 from neuroloom.engine.project import Project
+from neuroloom.engine.scaling import fold_scaling
 from support import models, runners
 from support.models import AWKWARD, CASES, case, disagreement, predictions, raw_columns
 
@@ -80,6 +81,14 @@ def test_onnx_turns_to_float64_where_float32_would_miss(with_data, tmp_path):
     stamps = 1e7 + draws.integers(0, 9, 60)
     table = Table("t", (Column("stamp", "number", stamps), Column("y", "number", draws.normal(size=60))))
     project = models.train(models.fitted(["y"], table=table))
+    assert not computes_in_float64(exported(project, tmp_path / "m.onnx"))
+    assert (
+        disagreement(
+            runners.run_onnx(tmp_path / "m.onnx", raw_columns(table))[0], predictions(project, table)
+        )
+        < 1e-5
+    )
+    fold_scaling(project)
     project.data = project.data if with_data else None
     path = exported(project, tmp_path / "m.onnx")
     assert computes_in_float64(path)

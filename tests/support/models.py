@@ -78,9 +78,10 @@ def train(project, batches=12):
     return project
 
 
-def fitted(targets, hidden=(5, 4), activation="tanh", table=None, extra=(), **changes):
+def fitted(targets, hidden=(5, 4), activation="tanh", table=None, extra=(), dated=True, **changes):
     project = Project()
     ignore = [] if table else ["size", "heavy", "long", "price", "age"]
+    ignore += [] if dated else ["seen"]  # The cycles of a date make ONNX turn to float64.
     setup.use_table(project, table or mixed_table(), targets, ignore=ignore)
     features = [*binding.input_choices(project.data), *extra]
     setup.fit_network(project, hidden, activation, features=features, changes={"batch_size": 8} | changes)
@@ -128,12 +129,12 @@ def random_case(seed):
 TRAINED = {
     "three classes": lambda: train(fitted(["size"], extra=DERIVED)),
     "two classes": lambda: train(fitted(["heavy"], activation="relu")),
-    "hinge": lambda: train(fitted(["heavy"], hidden=(), loss="hinge")),
+    "hinge": lambda: train(fitted(["heavy"], hidden=(), loss="hinge", dated=False)),
     "two answers": lambda: train(fitted(["heavy", "long"], activation="sigmoid")),
-    "shared out": lambda: train(with_outputs(fitted(["size"]), "sigmoid")),
+    "shared out": lambda: train(with_outputs(fitted(["size"], dated=False), "sigmoid")),
     "scores": lambda: train(with_outputs(fitted(["size"], loss="mse"), "identity")),
     "regression": lambda: train(fitted(["price"], activation="leaky_relu", extra=DERIVED)),
-    "two numbers": lambda: train(fitted(["price", "age"])),
+    "two numbers": lambda: train(fitted(["price", "age"], extra=DERIVED, dated=False)),
     "bounded number": lambda: train(with_outputs(fitted(["price"]), "tanh")),
     "awkward names": lambda: train(fitted(["@answer"], hidden=(3,), table=awkward_table())),
 }

@@ -1,0 +1,98 @@
+"""How to use each export, as text to copy.
+
+`$file` is the file's name as a Python string, `$module` a name to import, and `$columns` an example row.
+"""
+
+import keyword
+from pathlib import Path
+from string import Template
+
+from neuroloom.engine.formats.python_source import literal
+from neuroloom.engine.model import Model
+
+MOST_SHOWN = 30
+
+PROJECT = """Open it with File ▸ Open, or score a table from the command line:
+
+neuroloom predict $file new_rows.csv"""
+
+ONNX = """import numpy as np
+import onnxruntime
+
+columns = $columns
+session = onnxruntime.InferenceSession($file)
+types = {"tensor(float)": np.float32, "tensor(string)": object}
+feed = {
+    given.name: np.array(values, types[given.type]).reshape(-1, 1)
+    for given, values in zip(session.get_inputs(), columns.values())
+}
+print(session.run(None, feed))"""
+
+NUMPY = """from $module import OUTPUTS, predict
+
+columns = $columns
+print(OUTPUTS, predict(columns))"""
+
+TORCH = """import torch
+from $module import Network, encode
+
+columns = $columns
+model = Network()
+result = model(encode(columns))
+print(result)
+
+# Train it like any module. Absent edges stay absent, and frozen weights frozen.
+optimiser = torch.optim.Adam(model.parameters())"""
+
+SPREADSHEET = """Open it in Excel or LibreOffice.
+
+Type or paste raw values into the yellow columns, one case a row, and read the prediction \
+in the blue ones. The grey columns hold a live formula for each neuron."""
+
+NPZ = """import numpy as np
+
+# The weights work on the table's own units. Each matrix has a row per neuron.
+arrays = dict(np.load($file))
+description = arrays.pop("neuroloom")  # JSON: neuron order, activations, encoding
+print({name: array.shape for name, array in arrays.items()})"""
+
+SAFETENSORS = """from safetensors.torch import load_file
+
+# The weights work on the table's own units. For a plain layered network, give
+# them to load_state_dict of Sequential(Linear, activation, Linear, ...).
+weights = load_file($file)
+print({name: tensor.shape for name, tensor in weights.items()})"""
+
+CSV = """import pandas as pd
+
+# The weights work on the table's own units.
+weights = pd.read_csv($file)
+print(weights[["type", "source", "target", "value"]])"""
+
+JSON = """import json
+import networkx as nx
+
+with open($file, encoding="utf-8") as file:
+    graph = nx.node_link_graph(json.load(file), edges="edges")
+print(graph.edges(data="weight"), graph.graph["encoding"])"""
+
+GRAPHML = """import networkx as nx
+
+graph = nx.read_graphml($file)
+print(graph.nodes(data="label"), graph.edges(data="weight"))"""
+
+
+def fill_in(usage: str, path: Path, model: Model | None) -> str:
+    importable = path.stem.isidentifier() and not keyword.iskeyword(path.stem)
+    module = path.stem if importable else "your_file"
+    return Template(usage).substitute(file=repr(path.name), module=module, columns=_example(model))
+
+
+def _example(model: Model | None) -> str:
+    if model is None or len(model.sources) > MOST_SHOWN:
+        return "...  # Each column's name, and a list of its values"
+    values = {
+        name: [next(iter(source.classes), "") if source.type == "category" else float(f"{source.fill:.6g}")]
+        for name, source in model.sources.items()
+    }
+    return literal((f"{name!r}: {value!r}" for name, value in values.items()), "{}")

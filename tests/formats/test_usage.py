@@ -1,0 +1,26 @@
+"""The code that the export dialog offers runs as it stands."""
+
+import sys
+
+import pytest
+
+from neuroloom.engine.formats.registry import FORMATS, save
+from neuroloom.engine.formats.usage import fill_in
+from support.models import case
+
+WITH_CODE = [
+    pytest.param(entry, id=entry.name, marks=[pytest.mark.peers] if "torch" in entry.how_to_use else [])
+    for entry in FORMATS
+    if "import " in entry.how_to_use
+]
+
+
+@pytest.mark.parametrize("entry", WITH_CODE)
+def test_the_example_runs(entry, tmp_path, monkeypatch, capsys):
+    project, path = case("awkward names")[0], tmp_path / f"exported{entry.suffix}"
+    save(project, path, entry.name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    exec(fill_in(entry.how_to_use, path, project.model()), {})
+    sys.modules.pop("exported", None)
+    assert capsys.readouterr().out
