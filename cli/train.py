@@ -87,6 +87,7 @@ def _fit(project: Project, arguments: argparse.Namespace) -> Run:
     else:
         if not preparation.is_prepared():
             tell(["Compiling the training kernel, which happens only once."])
+            preparation.prepare()
         seconds = _train_with_progress(project) if sys.stderr.isatty() else session.train(project)
         done = Run(str(project.training.stop), project.training.explain_stop(project.settings), seconds)
     tell([f"Warning: {done.reason}" if project.training.stop == Stop.DIVERGED else done.reason])

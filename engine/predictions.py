@@ -1,6 +1,7 @@
 """A model's answers for a new table, as rows of text."""
 
 import csv
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TextIO
@@ -8,8 +9,10 @@ from typing import TextIO
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.matching import match
 from neuroloom.engine.data.table import Table
+from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.cells import inert
 from neuroloom.engine.model import Model
 from neuroloom.engine.words import count
@@ -20,6 +23,7 @@ CHUNK_ROWS = 10_000
 @dataclass(frozen=True, eq=False)
 class Predictions:
     model: Model
+    table: Table
     values: list[Floats]
     """What `Model.predict` gave."""
     warnings: list[str]
@@ -75,7 +79,28 @@ def predict_table(model: Model, table: Table) -> Predictions:
     values = model.predict(cells)
     if overflows := int(np.count_nonzero(~np.isfinite(np.hstack(values)).all(axis=1))):
         warnings.append(f"The numbers in {count(overflows, 'row')} are too large to give an answer.")
-    return Predictions(model, values, warnings)
+    return Predictions(model, table, values, warnings)
+
+
+def typed_cell(source: Source, text: str) -> float:
+    """A number or date as someone typed it; NaN, for missing, if it is blank."""
+    from neuroloom.engine.data.reading.dates import parse_date
+    from neuroloom.engine.data.reading.numbers import parse_number
+
+    text = text.strip()
+    if not text:
+        return math.nan
+    if source.type == "date":
+        moment, usual = parse_date(text), bool(source.day_first)
+        if moment and moment.is_ambiguous and source.day_first is None:
+            raise InputError(f"“{source.name}”: “{text}” could be two dates. Write it like 2024-12-31.")
+        readings = [moment.value(usual), moment.value(not usual)] if moment else []
+    else:
+        number = parse_number(text)
+        readings = [number.value(mark) for mark in (source.decimal or ".", ".", ",")] if number else []
+    for value in filter(math.isfinite, readings):
+        return value
+    raise InputError(f"“{source.name}” needs a {source.type}, and “{text}” is none.")
 
 
 def _numerals(values: Floats) -> list[str]:

@@ -23,6 +23,9 @@ class Source(Struct, frozen=True, omit_defaults=True):
     classes: tuple[str, ...] = ()
     spellings: dict[str, str] = {}
     """The class behind each other spelling seen in training."""
+    decimal: str | None = None
+    day_first: bool | None = None
+    """How the training table wrote numbers or dates, which settles cells of a new one that could go either way."""
 
 
 class Term(Struct, frozen=True, omit_defaults=True):

@@ -22,7 +22,9 @@ def fit_source(dataset: Dataset, column: Column) -> Source:
     known = column.values[(dataset.parts == Part.TRAINING) & ~column.missing]
     if column.is_numeric:
         fill = float(np.median(known)) if len(known) else 0.0
-        return Source(column.name, "date" if column.type == "date" else "number", fill)
+        if column.type == "date":
+            return Source(column.name, "date", fill, day_first=dataset.table.options.day_first)
+        return Source(column.name, "number", fill, decimal=dataset.table.options.decimal)
     classes = tuple(column.classes[code] for code in np.unique(known))
     seen = set(classes)
     spellings = {spelling: name for spelling, name in column.spellings.items() if name in seen}

@@ -7,7 +7,8 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.table import MISSING_CODE, Column
+from neuroloom.engine.data.matching import class_key
+from neuroloom.engine.data.table import MISSING_CODE, Column, as_number
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.words import quoted
 
@@ -39,8 +40,19 @@ def add_points(dataset: Dataset, cells: Mapping[str, Floats | Sequence[float]], 
     return replace(dataset, table=table, parts=np.concatenate([dataset.parts, parts]))
 
 
+def class_cell(column: Column, class_name: str) -> float:
+    """The value that stands for a class in a column; missing if the column cannot hold it."""
+    if column.is_numeric:
+        number = as_number(class_name)
+        return np.nan if number is None else number
+    codes = {class_key(name): code for code, name in enumerate(column.classes)}
+    return codes.get(class_key(class_name), MISSING_CODE)
+
+
 def erase_rows(dataset: Dataset, rows: Ints | Sequence[int]) -> Dataset:
     kept = np.ones(dataset.table.rows, bool)
     kept[np.asarray(rows, np.intp)] = False
+    if not (dataset.parts[kept] == Part.TRAINING).any():
+        raise InputError("The last training point has to stay. Paint some others first.")
     columns = tuple(replace(column, values=column.values[kept]) for column in dataset.table.columns)
     return replace(dataset, table=replace(dataset.table, columns=columns), parts=dataset.parts[kept])

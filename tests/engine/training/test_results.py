@@ -23,7 +23,7 @@ def trained(table, *targets, **options):
 
 @pytest.fixture(scope="module")
 def classifier():
-    return trained(mixed_table(), changes={"epochs": 40})
+    return trained(mixed_table(1000), changes={"epochs": 40})
 
 
 def test_class_scores_match_scikit_learn(classifier):

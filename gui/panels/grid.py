@@ -1,0 +1,96 @@
+"""A read-only table of text, whose cells are worked out only when they come into view."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QApplication, QTableView
+
+from neuroloom.engine.formats.cells import inert
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import plain_tip
+
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+Shade = Callable[[int, int], QColor | None]
+ROOT = QModelIndex()
+WIDEST_COLUMN = 190
+MEASURED_ROWS = 20
+
+
+class _Cells(QAbstractTableModel):
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.columns: Sequence[str] = ()
+        self.rows: Sequence[object] = ()
+        self.text: Callable[[int, int], str] = lambda row, column: ""
+        self.shade: Shade | None = None
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return len(self.rows)
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        names = self.columns if orientation == Qt.Orientation.Horizontal else self.rows
+        if role not in (Role.DisplayRole, Role.ToolTipRole) or section >= len(names):
+            return None
+        return str(names[section]) if role == Role.DisplayRole else plain_tip(str(names[section]))
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        if role == Role.TextAlignmentRole:
+            return Qt.AlignmentFlag.AlignCenter
+        if role == Role.BackgroundRole and self.shade:
+            return self.shade(index.row(), index.column())
+        return self.text(index.row(), index.column()) if role == Role.DisplayRole else None
+
+
+class Grid(QTableView):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.cells = _Cells(self)
+        self.setModel(self.cells)
+        self.setAccessibleName(name)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setMinimumSize(60, 40)
+        self.setCornerButtonEnabled(False)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.verticalHeader().setMaximumWidth(WIDEST_COLUMN + 40)
+        self.horizontalHeader().setMaximumSectionSize(WIDEST_COLUMN)
+        self.horizontalHeader().setMinimumSectionSize(30)
+        self.horizontalHeader().setResizeContentsPrecision(MEASURED_ROWS)
+        for header in (self.horizontalHeader(), self.verticalHeader()):
+            header.setTextElideMode(Qt.TextElideMode.ElideRight)
+            header.setHighlightSections(False)
+
+    def show_cells(
+        self,
+        columns: Sequence[str],
+        rows: Sequence[object],
+        text: Callable[[int, int], str],
+        shade: Shade | None = None,
+    ) -> None:
+        """`columns` and `rows` are headings. While they stay the same, so do scrolling and selection."""
+        cells = self.cells
+        is_new = (columns, rows) != (cells.columns, cells.rows)
+        if is_new:
+            cells.beginResetModel()
+        cells.columns, cells.rows, cells.text, cells.shade = columns, rows, text, shade
+        if is_new:
+            cells.endResetModel()
+        self.verticalHeader().setMinimumSectionSize(1)
+        self.verticalHeader().setDefaultSectionSize(round(21 * theme.scale))
+        self.resizeColumnsToContents()
+        self.viewport().update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not event.matches(QKeySequence.StandardKey.Copy):
+            super().keyPressEvent(event)
+            return
+        lines: dict[int, list[str]] = {}
+        for row, column in sorted((index.row(), index.column()) for index in self.selectedIndexes()):
+            lines.setdefault(row, []).append(inert(" ".join(self.cells.text(row, column).split())))
+        QApplication.clipboard().setText("\n".join(map("\t".join, lines.values())))
