@@ -1,119 +1,95 @@
-"""Trains on a thread, and shows the trainer's latest snapshot on a timer. Drawing never alters training."""
+"""Runs training beside the window, and shows its latest snapshot on a timer. Drawing never alters training."""
 
-import math
-import threading
-import time
-from collections.abc import Callable
+from enum import Enum, auto
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from neuroloom.engine.compute import preparation
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.model import make_model
 from neuroloom.engine.training import session, setup
+from neuroloom.engine.training.job import JobMaker
+from neuroloom.engine.training.problems import project_loss
 from neuroloom.engine.training.state import Stop, TrainingState
 from neuroloom.engine.training.trainer import Trainer
+from neuroloom.gui.changes import Change
 from neuroloom.gui.document import Document
+from neuroloom.gui.stretch import Stretch
 from neuroloom.gui.tasks import Task
 
 FLAT_OUT = 100
 USUAL_PACE = 55
 USUAL_EPOCHS_A_SECOND = 30
 FRAME_MILLISECONDS = 33
-CALL_SECONDS = 0.008
-"""The worker comes up for air this often, so that a pause takes effect at once."""
+BLINK_MILLISECONDS = 150
+
+
+class Mode(Enum):
+    RESTING = auto()
+    PACED = auto()
+    STEP = auto()
+    BLINK = auto()
+    """Retraining after an edit. It shows its result alone, so that the Train button does not flicker."""
+    RETRAINING = auto()
+    """The same once it has outlasted a blink: now it can be watched and paused."""
 
 
 def batches_a_second(pace: int, trainer: Trainer) -> float:
     """From one batch a second, through a pace at which learning can be watched, to no limit."""
     if pace >= FLAT_OUT:
-        return math.inf
+        return float("inf")
     # The perceptron rule is over in a few epochs, and each of its steps is worth seeing.
     epochs = 1 if trainer.job.settings.optimizer == "perceptron" else USUAL_EPOCHS_A_SECOND
     usual = epochs * trainer.batches_per_epoch
     return float(usual ** (pace / USUAL_PACE) if pace < USUAL_PACE else usual * 1.12 ** (pace - USUAL_PACE))
 
 
-class Stretch:
-    """One trainer on one thread, from a start to the next pause or edit."""
-
-    def __init__(self, trainer: Trainer, pace: Callable[[], int], batches: float) -> None:
-        self.trainer, self.first_state = trainer, trainer.state
-        self.state: TrainingState = trainer.state
-        self.batches_left = batches
-        self.fault: Exception | None = None
-        self._pace, self._halt = pace, threading.Event()
-        self._thread = threading.Thread(target=self._run, name="neuroloom-training", daemon=True)
-        self._thread.start()
-
-    @property
-    def is_over(self) -> bool:
-        return not self._thread.is_alive()
-
-    def finish(self) -> None:
-        self._halt.set()
-        self._thread.join()
-
-    def _run(self) -> None:
-        try:
-            self._train()
-        except Exception as fault:
-            self.fault = fault
-
-    def _train(self) -> None:
-        most, due, last = 1, 1.0, time.perf_counter()
-        while not self._halt.is_set() and self.batches_left and not self.state.stop:
-            now, rate = time.perf_counter(), batches_a_second(self._pace(), self.trainer)
-            # Arrears are capped, or a slow machine would go on racing after the pace was lowered.
-            due, last = most if rate == math.inf else min(due + rate * (now - last), max(1, rate / 10)), now
-            batches = int(min(due, most, self.batches_left))
-            if not batches:
-                self._halt.wait(CALL_SECONDS)
-                continue
-            self.trainer.advance(batches)
-            self.state, self.batches_left, due = (
-                self.trainer.state,
-                self.batches_left - batches,
-                due - batches,
-            )
-            most = max(1, min(4 * most, int(batches * CALL_SECONDS / (time.perf_counter() - now))))
-
-
 class Runner(QObject):
     changed = Signal()
     """Training started, paused, or finished preparing."""
+    _ended = Signal()
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self.pace = USUAL_PACE
-        self.is_training = False
-        self._document = document
+        self.mode = Mode.RESTING
+        self.follows_edits = False
+        """Train as you draw: every edit retrains flat out until a stopping rule applies."""
+        self._document, self._jobs = document, JobMaker()
         self._stretch: Stretch | None = None
-        self._one_step = False
+        self._latest: Stretch | None = None
+        self._edited = Change.NOTHING
         self._preparation = Task(self)
         self._preparation.ended.connect(self._resume)
         self._preparation.ended.connect(self.changed)
-        self._timer = QTimer(self, interval=FRAME_MILLISECONDS)
-        self._timer.timeout.connect(self._collect)
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._show_snapshot)
+        self._ended.connect(self._close_if_over, Qt.ConnectionType.QueuedConnection)
         document.interrupting.connect(self._interrupt)
-        document.interrupted.connect(self._resume)
+        document.changed.connect(self._hear)
+        document.interrupted.connect(self._go_on)
+
+    @property
+    def is_training(self) -> bool:
+        return self.mode not in (Mode.RESTING, Mode.BLINK)
 
     @property
     def is_preparing(self) -> bool:
-        return self.is_training and self._preparation.is_running
+        return self.mode is not Mode.RESTING and self._preparation.is_running
 
     def prepare(self) -> None:
         """Compiles the training kernel in the background, unless that was done on an earlier launch."""
-        if not self._preparation.is_running and not preparation.is_prepared():
+        if self._latest is None and not self._preparation.is_running and not preparation.is_prepared():
             self._preparation.start_process(preparation.prepare)
 
     def start(self, *, one_step: bool = False) -> None:
         """A step is the rest of the epoch, or one row under the perceptron rule."""
         if not self.is_training:
-            self.is_training, self._one_step = True, one_step
+            self.pause()
             self._document.noticed.emit(None)
             self.prepare()
+            self._switch(Mode.STEP if one_step else Mode.PACED)
             self._resume()
-            self.changed.emit()
 
     def pause(self) -> None:
         self._interrupt(True)
@@ -121,49 +97,99 @@ class Runner(QObject):
     def toggle(self) -> None:
         self.pause() if self.is_training else self.start()
 
+    def follow_edits(self, follows: bool) -> None:
+        self.pause()
+        self.follows_edits = follows
+        if follows:
+            self._retrain()
+
     def close(self) -> None:
         self.pause()
         self._preparation.cancel()
 
-    def _resume(self) -> None:
-        if not self.is_training or self._stretch is not None or self._preparation.is_running:
-            return
-        document = self._document
-        try:
-            trainer = Trainer(session.make_job(document.project, document.plan), document.project.training)
-        except InputError as error:
+    def _switch(self, mode: Mode) -> None:
+        before, self.mode = (self.is_training, self.is_preparing), mode
+        if before != (self.is_training, self.is_preparing):
+            self.changed.emit()
+
+    def _hear(self, change: Change) -> None:
+        self._edited |= change
+        if change & Change.OPENED:
+            self._jobs = JobMaker()
+
+    def _go_on(self) -> None:
+        edited = self._edited & (Change.MODEL | Change.SETTINGS)
+        # A return to an earlier moment of training brings the optimiser's moments along, and is left to stand.
+        is_rewind = edited == Change.WEIGHTS and self._document.state.moments is not None
+        self._retrain() if self.follows_edits and edited and not is_rewind else self._resume()
+
+    def _retrain(self) -> None:
+        # Half-drawn networks are usual here, and the message bar already says what they lack.
+        if any(problem.blocks for problem in self._document.problems):
             self.pause()
-            document.notify(str(error), "error", *document.offers_for(str(error)))
             return
-        if self._one_step:
-            by_row = trainer.job.settings.optimizer == "perceptron"
-            self._stretch = Stretch(trainer, lambda: FLAT_OUT, 1 if by_row else trainer.batches_left_in_epoch)
-        else:
-            self._stretch = Stretch(trainer, lambda: self.pace, math.inf)
-        self._timer.start()
+        self.prepare()
+        self._switch(Mode.RETRAINING if self.is_training else Mode.BLINK)
+        self._resume()
+
+    def _resume(self) -> None:
+        if self.mode is Mode.RESTING or self._stretch is not None or self._preparation.is_running:
+            return
+        document, project, jobs = self._document, self._document.project, self._jobs
+        if blocking := [problem for problem in document.problems if problem.blocks]:
+            self.pause()
+            self._refuse(blocking[0].message)
+            return
+        model = make_model(project.network, session.training_encoding(project), document.plan)
+        dataset, loss, settings, state = (
+            project.data,
+            project_loss(project),
+            project.settings,
+            project.training,
+        )
+        assert dataset is not None and loss is not None
+        self._stretch = self._latest = Stretch(
+            lambda: Trainer(jobs.make(model, dataset, loss, settings), state),
+            None if self.mode is Mode.STEP else self._batches_a_second,
+            self._latest,
+            self._ended.emit,
+        )
+        self._timer.start(FRAME_MILLISECONDS if self.is_training else BLINK_MILLISECONDS)
+
+    def _batches_a_second(self, trainer: Trainer) -> float:
+        return batches_a_second(self.pace if self.mode is Mode.PACED else FLAT_OUT, trainer)
 
     def _interrupt(self, pause: bool) -> None:
-        stretch, self._stretch = self._stretch, None
+        stretch, self._stretch, mode = self._stretch, None, self.mode
         self._timer.stop()
-        if stretch is not None:
-            stretch.finish()
-            pause = pause or bool(stretch.state.stop or stretch.fault or not stretch.batches_left)
-        was_training, self.is_training = self.is_training, self.is_training and not pause
-        if stretch is not None and stretch.state is not stretch.first_state:
-            self._document.keep_training(stretch.state)
-            self._report(stretch.state)
-        if was_training != self.is_training:
-            self.changed.emit()
+        state = stretch and stretch.halt()
+        if state is not None:
+            self._document.keep_training(state)
+        if pause or (stretch and stretch.is_over) or (state and state.stop):
+            self._switch(Mode.RESTING)
+        self._edited = Change.NOTHING
+        if state is not None and (mode is not Mode.BLINK or state.stop == Stop.DIVERGED):
+            self._report(state)
         if stretch is not None and stretch.fault is not None:
-            raise stretch.fault
+            if not isinstance(stretch.fault, InputError):
+                raise stretch.fault
+            self._refuse(str(stretch.fault))
 
-    def _collect(self) -> None:
-        stretch = self._stretch
-        assert stretch is not None
-        if stretch.is_over:
+    def _close_if_over(self) -> None:
+        if self._stretch is not None and self._stretch.is_over:
             self.pause()
-        elif stretch.state is not stretch.first_state and stretch.state is not self._document.state:
-            self._document.show_training(stretch.state)
+
+    def _show_snapshot(self) -> None:
+        assert self._stretch is not None
+        if self.mode is Mode.BLINK:
+            self._timer.start(FRAME_MILLISECONDS)
+            self._switch(Mode.RETRAINING)
+        state = self._stretch.state
+        if state is not None and state is not self._document.state:
+            self._document.show_training(state)
+
+    def _refuse(self, message: str) -> None:
+        self._document.notify(message, "error", *self._document.offers_for(message))
 
     def _report(self, state: TrainingState) -> None:
         reason = state.explain_stop(self._document.project.settings)

@@ -58,6 +58,7 @@ class Toolbar(Panel):
             *self._shrinkable[:2],
             frame(role="rule"),
             self.train,
+            commands.button("follow_edits", text=False),
             *self._shrinkable[2:],
             frame(role="rule"),
             *(
@@ -125,6 +126,16 @@ class Toolbar(Panel):
                 tip="Draw new starting weights, and fit the scaling afresh",
             ),
             command(
+                "follow_edits",
+                "Train as you draw",
+                run=self._follow_edits,
+                keys=("Ctrl+F5",),
+                icon="lightning-bolt",
+                section=20,
+                is_checked=lambda: runner.follows_edits,
+                tip="Train as you draw: every edit or painted point retrains the network at once",
+            ),
+            command(
                 "settings",
                 "Settings",
                 run=self._open_settings,
@@ -160,6 +171,16 @@ class Toolbar(Panel):
         self.runner.pause()
         with self.document.edit("Reset") as project:
             setup.reset(project)
+        self.runner.pause()  # Or Train as you draw would undo the reset at once.
+
+    def _follow_edits(self) -> None:
+        self.runner.follow_edits(not self.runner.follows_edits)
+        if self.runner.follows_edits:
+            self.document.notify(
+                "Train as you draw is on: every edit or painted point retrains at once.", "hint"
+            )
+        else:
+            self.document.noticed.emit(None)
 
     def _randomise(self) -> None:
         with self.document.edit("Randomise") as project:

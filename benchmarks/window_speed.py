@@ -1,0 +1,214 @@
+"""How the real window answers while it trains: xvfb-run -s "-screen 0 1366x768x24" python benchmarks/window_speed.py
+
+A frame is all that the interface thread does from one snapshot of training to the next, painting included.
+A delay runs from the key press or edit until its result has been painted.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+
+import numpy as np
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+from workloads import ENDLESS, noisy_project, seconds
+
+from neuroloom.engine.compute.preparation import prepare
+from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.painting import add_points
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import session, setup
+from neuroloom.engine.training.settings import ALL_ROWS
+from neuroloom.engine.training.trainer import Trainer
+from neuroloom.gui.application import run
+from neuroloom.gui.changes import Change
+from neuroloom.gui.runner import FLAT_OUT, Mode
+from neuroloom.gui.window import Window
+
+SMALL = ((4, 10, 10, 3), 150, 16)
+LARGE = ((64, 64, 32, 10), 1800, 32)
+LONG = [((8, 80, 70, 3), 1_000_000, 64), ((8, 80, 70, 3), 1_000_000, ALL_ROWS)]
+
+
+class Bench:
+    def __init__(self, window, clock):
+        self.window, self.document, self.runner, self.clock = window, window.document, window.runner, clock
+        self.runner.pace = FLAT_OUT
+        self.frames = [0.0]
+        self.document.changed.connect(self._count_frame)
+
+    def _count_frame(self, change):
+        if change == Change.WEIGHTS:
+            self.frames.append(0.0)
+
+    def settle(self):
+        """Twice, since a plot asks to be painted in answer to a first event."""
+        QApplication.processEvents()
+        QApplication.processEvents()
+
+    def wait(self, duration=60, until=lambda: False):
+        end = time.perf_counter() + duration
+        while time.perf_counter() < end and not until():
+            time.sleep(0.001)
+            start = self.clock()
+            self.settle()
+            self.frames[-1] += self.clock() - start
+
+    def delay(self, action):
+        start = self.clock()
+        action()
+        self.settle()
+        return self.clock() - start
+
+    def open(self, project):
+        self.document.open(project)
+        self.wait(0.5)
+        return f"{project.network.edge_count:,} edges, {project.data.table.rows:,} rows"
+
+    def press_train(self):
+        QTest.keyClick(self.window, Qt.Key.Key_F5)
+
+    def wait_for_training(self):
+        """Until the first snapshot, and a little longer."""
+        state = self.document.state
+        self.wait(until=lambda: self.document.state is not state)
+        self.wait(0.15)
+        assert self.runner.is_training
+
+    def frames_and_speed(self, work):
+        name, frames, shares = self.open(noisy_project(*work)), [], []
+        trainer = Trainer(session.make_job(self.document.project), self.document.state)
+        trainer.advance(0)
+        batches = round(1000 / seconds(trainer.advance, 1000))
+        for _ in range(4):
+            alone = batches / seconds(trainer.advance, batches)
+            self.press_train()
+            self.wait_for_training()
+            self.wait(until=lambda count=len(self.frames): len(self.frames) > count)
+            self.frames, start, updates = [0.0], time.perf_counter(), self.document.state.updates
+            self.wait(2.5)
+            shares.append((self.document.state.updates - updates) / (time.perf_counter() - start) / alone)
+            frames += self.frames[1:-1]
+            self.press_train()
+            self.wait(0.5)
+        middle, high = 1000 * np.percentile(frames, [50, 95])
+        print(
+            f"{name}: {len(frames) / 10:.0f} frames a second, median {middle:.1f} ms, 95th percentile {high:.1f} ms"
+        )
+        print(f"{name}: flat out at {statistics.median(shares):.0%} of the speed without the window")
+
+    def remove_an_edge(self):
+        with self.document.edit("Delete") as project:
+            project.network.disconnect([self.document.plan.links[7]])
+
+    def change_the_rate(self):
+        with self.document.edit("Learning rate") as project:
+            setup.change_settings(project, learning_rate=project.settings.learning_rate * 0.99)
+
+    def delays(self, work):
+        name = self.open(noisy_project(*work)) + (", full batch" if work[2] == ALL_ROWS else "")
+        actions = {
+            "delete an edge": self.remove_an_edge,
+            "new rate": self.change_the_rate,
+            "pause": self.press_train,
+        }
+        delays = {what: [] for what in actions}
+        for _ in range(7):
+            self.press_train()
+            for what, action in actions.items():
+                self.wait_for_training()
+                delays[what].append(self.delay(action))
+        print(f"{name}: " + "; ".join(f"{what} {spread(values)}" for what, values in delays.items()))
+
+    def paint_a_point(self):
+        place = np.random.default_rng(self.document.project.data.table.rows).uniform(-1, 1, 2)
+        with self.document.edit("Paint") as project:
+            cells = {"x1": place[:1], "x2": place[1:], project.data.targets[0]: [0]}
+            project.data = add_points(project.data, cells, project.settings.validation)
+
+    def retraining(self):
+        project, table = Project(), generate("circle")
+        setup.use_table(project, table, [table.columns[-1].name])
+        setup.fit_network(project, (8, 8))
+        self.open(project)
+        self.window.commands.run("follow_edits")
+        actions = {
+            "new weights": lambda: self.window.commands.run("randomise"),
+            "delete an edge": self.remove_an_edge,
+            "paint a point": self.paint_a_point,
+        }
+        delays = {what: [] for what in actions}
+        for _ in range(9):
+            for what, action in actions.items():
+                self.wait(0.5)
+                start = time.perf_counter()
+                action()
+                self.wait(until=lambda: self.runner.mode is Mode.RESTING)
+                self.settle()
+                delays[what].append(time.perf_counter() - start)
+                assert self.document.state.stop
+        self.window.commands.run("follow_edits")
+        print("Circle, 2-8-8-1, to convergence: " + "; ".join(f"{w} {spread(v)}" for w, v in delays.items()))
+
+    def memory(self, minutes):
+        self.document.project.settings = ENDLESS.changed(batch_size=16)
+        self.press_train()
+        for minute in range(1, minutes + 1):
+            self.frames = [0.0]
+            self.wait(60)
+            with open("/proc/self/statm") as pages:  # noqa: PTH123
+                resident = int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            frame = 1000 * statistics.median(self.frames)
+            print(
+                f"Minute {minute}: {resident / 1e6:.0f} MB, epoch {self.document.state.epoch:,}, frame {frame:.1f} ms"
+            )
+
+
+def spread(delays):
+    return f"{1000 * statistics.median(delays):.0f} ms (worst {1000 * max(delays):.0f})"
+
+
+PARTS = {
+    "frames": lambda bench: [bench.frames_and_speed(work) for work in (SMALL, LARGE)],
+    "delays": lambda bench: [bench.delays(work) for work in (SMALL, LARGE)],
+    "long": lambda bench: [bench.delays(work) for work in LONG],
+    "retraining": Bench.retraining,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append")
+    parser.add_argument(
+        "--memory", type=int, metavar="MINUTES", help="train on iris instead, watching memory"
+    )
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="for a busy machine: count this thread's time alone"
+    )
+    options = parser.parse_args()
+    application = QApplication([])
+
+    def measure():
+        [window] = [widget for widget in application.topLevelWidgets() if isinstance(widget, Window)]
+        bench = Bench(window, time.thread_time if options.cpu_time else time.perf_counter)
+        try:
+            if options.memory:
+                bench.memory(options.memory)
+            for part in () if options.memory else options.only or PARTS:
+                PARTS[part](bench)
+        finally:
+            window.runner.close()
+            application.exit()
+
+    prepare()
+    QTimer.singleShot(1000, measure)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ |= {"XDG_CONFIG_HOME": folder, "XDG_DATA_HOME": folder}  # Not the user's own layout.
+        run(application, None)
+
+
+if __name__ == "__main__":
+    main()

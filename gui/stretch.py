@@ -1,0 +1,87 @@
+"""One trainer on one thread, from a start to the next pause or edit."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from neuroloom.engine.training.state import TrainingState
+from neuroloom.engine.training.trainer import Trainer
+
+CALL_SECONDS = 0.025
+"""Long enough that waiting for the GIL between calls costs little, and short enough for a snapshot a frame."""
+IDLE_SECONDS = 0.008
+STEP_GRACE_SECONDS = 0.03
+FIRST_CALL_WORK = 20_000_000
+"""Weights × rows that take a few milliseconds."""
+
+
+class Stretch:
+    def __init__(
+        self,
+        make_trainer: Callable[[], Trainer],
+        pace: Callable[[Trainer], float] | None,
+        earlier: "Stretch | None",
+        ended: Callable[[], None],
+    ) -> None:
+        """`pace` gives batches a second; with none it takes one step. All three are called on its thread."""
+        self.state: TrainingState | None = None
+        """The latest snapshot, once there is one."""
+        self.fault: Exception | None = None
+        self.is_over = False
+        """It came to an end by itself."""
+        self._pace, self._halt = pace, threading.Event()
+        self._trainer: Trainer | None = None
+        arguments = make_trainer, earlier and earlier._thread, ended
+        self._thread = threading.Thread(
+            target=self._run, args=arguments, name="neuroloom-training", daemon=True
+        )
+        self._thread.start()
+
+    def halt(self) -> TrainingState | None:
+        """The last snapshot. It does not wait for the thread, which may be encoding or loading the kernel."""
+        if self._pace is None:
+            self._thread.join(STEP_GRACE_SECONDS)  # Or quick presses of Step would cancel each other.
+        self._halt.set()
+        if (trainer := self._trainer) is not None:
+            trainer.interrupt()
+        return self.state
+
+    def _run(
+        self, make_trainer: Callable[[], Trainer], earlier: threading.Thread | None, ended: Callable[[], None]
+    ) -> None:
+        if earlier is not None:
+            earlier.join()
+        try:
+            if not self._halt.is_set():
+                self._trainer = make_trainer()
+                self._train(self._trainer)
+        except Exception as fault:
+            self.fault = fault
+        self._trainer = None
+        if not self._halt.is_set():
+            self.is_over = True
+            ended()
+
+    def _train(self, trainer: Trainer) -> None:
+        left = math.inf
+        if self._pace is None:
+            left = 1 if trainer.job.settings.optimizer == "perceptron" else trainer.batches_left_in_epoch
+        most = 1 + FIRST_CALL_WORK // ((len(trainer.job.parameters) + 100) * max(trainer.batch_size, 32))
+        due, last = 1.0, None
+        while left and not (self._halt.is_set() or trainer.state.stop):
+            now = time.perf_counter()
+            rate = math.inf if self._pace is None else self._pace(trainer)
+            # Arrears are capped, or a slow machine would go on racing after the pace was lowered.
+            due = most if rate == math.inf else min(due + rate * (now - (last or now)), max(1, rate / 10))
+            batches, last = int(min(due, most, left)), now
+            if batches:
+                busy_since = time.thread_time()
+                trainer.advance(batches)
+                if self._halt.is_set():
+                    return
+                self.state, left, due = trainer.state, left - batches, due - batches
+                busy = max(time.thread_time() - busy_since, 1e-6)
+                most = max(1, min(8 * most, int(batches * CALL_SECONDS / busy)))
+            if rate < math.inf and due < 1:
+                self._halt.wait(IDLE_SECONDS)
