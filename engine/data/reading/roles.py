@@ -40,7 +40,7 @@ def _judge(column: Column, is_typed: bool, is_first: bool) -> Column:
     if known.min() == known.max() and (column.is_numeric or len(known) == len(column.values)):
         return replace(column, left_out="it has only one value")
     if column.type == "text" or (column.type == "category" and not is_typed and _is_text(column, len(known))):
-        return replace(column, type="text", left_out="it is free text or an identifier, with few repeats")
+        return replace(column, type="text", left_out="it is free text or an identifier")
     if column.type == "number" and not is_typed:
         return replace(column, left_out=_why_no_quantity(column, known, is_first))
     return column

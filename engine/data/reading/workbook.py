@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from neuroloom.engine.data.reading.limits import MAX_SHEET_CELLS, check_bytes, check_shape
@@ -14,6 +15,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.words import quoted
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, RuntimeError)
 LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
@@ -42,7 +44,7 @@ def read_sheet(data: bytes, wanted: str | None, progress: Callable[[float], None
         if not names:
             raise InputError(f"it has no sheet “{wanted}”. Its sheets are {quoted(book.sheet_names, 12)}.")
         sheet = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height * sheet.width)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError):
+    except (CalamineError, *ARCHIVE_ERRORS):
         raise InputError(
             "it is a binary file, but no workbook that can be read: an archive, or damaged, or locked by "
             "a password. Unpack it, or save it again as .xlsx or CSV."
@@ -57,6 +59,19 @@ def read_sheet(data: bytes, wanted: str | None, progress: Callable[[float], None
     others = [name for name in book.sheet_names if name != sheet.name]
     notes = [f"Read the sheet “{sheet.name}”, not {quoted(others)}."] if others and wanted is None else []
     return Sheet(sheet.name, text.getvalue().encode(), notes)
+
+
+def sheet_names(path: Path) -> tuple[str, ...]:
+    """Empty if the workbook cannot be opened."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        check_bytes(path.stat().st_size)
+        data = path.read_bytes()
+        _check_size(data)
+        return tuple(CalamineWorkbook.from_filelike(io.BytesIO(data)).sheet_names)
+    except (CalamineError, *ARCHIVE_ERRORS):
+        return ()
 
 
 def _check_size(data: bytes) -> None:

@@ -1,0 +1,37 @@
+"""A quick look at a file as it stands, to show beside how it was read."""
+
+import io
+from pathlib import Path
+from typing import NamedTuple
+
+from neuroloom.engine.data.reading.text import guess_encoding, open_text
+from neuroloom.engine.data.reading.workbook import is_workbook, sheet_names
+from neuroloom.engine.errors import InputError
+
+BYTES_SHOWN = 32_000
+LINES_SHOWN = 200
+
+
+class Glimpse(NamedTuple):
+    text: str = ""
+    """The first lines, numbered."""
+    sheets: tuple[str, ...] = ()
+
+
+def glimpse_file(path: Path, encoding: str | None) -> Glimpse:
+    """Empty where there is nothing to show: reading the table says why."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(BYTES_SHOWN)
+        if is_workbook(start):
+            return Glimpse(sheets=sheet_names(path))
+        stream = open_text(start, encoding or guess_encoding(start))
+    except (OSError, InputError):
+        return Glimpse()
+    stream.reconfigure(errors="replace")
+    return glimpse_text(stream.read())
+
+
+def glimpse_text(text: str) -> Glimpse:
+    lines = io.StringIO(text[:BYTES_SHOWN], newline=None).readlines()[:LINES_SHOWN]
+    return Glimpse("".join(f"{number:>3}  {line}" for number, line in enumerate(lines, 1)))

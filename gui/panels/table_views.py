@@ -1,0 +1,254 @@
+"""A table's rows, and its columns with their types, roles and distributions."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QPainter
+from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
+
+from neuroloom.engine.data import summary
+from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.table import Column
+from neuroloom.gui.theme import theme, tint
+from neuroloom.gui.widgets import plain_tip
+
+Index = QModelIndex | QPersistentModelIndex
+Role, Align = Qt.ItemDataRole, Qt.AlignmentFlag
+ROOT = QModelIndex()
+NAME, TYPE, ROLE, MISSING, SHAPE, REMARK = range(6)
+HEADINGS = {"Column": 176, "Type": 84, "Role": 80, "Missing": 62, "Spread": 76, "Values": 100}
+"""With their widths."""
+
+
+class Grid(QTableView):
+    """A compact table that Tab leaves."""
+
+    def __init__(self, name: str, model: QAbstractTableModel) -> None:
+        super().__init__()
+        model.setParent(self)
+        self.setModel(model)
+        self.setAccessibleName(name)
+        self.setTabKeyNavigation(False)
+        self.setWordWrap(False)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        self.setMinimumHeight(50)
+        self.horizontalHeader().setHighlightSections(False)
+        self.verticalHeader().setHighlightSections(False)
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setMinimumSectionSize(10)
+
+    def size_rows(self) -> None:
+        self.verticalHeader().setDefaultSectionSize(round(21 * theme.scale))
+
+
+class _DatasetModel(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.dataset: Dataset | None = None
+        self.columns: tuple[Column, ...] = ()
+
+    def show_dataset(self, dataset: Dataset | None) -> bool:
+        """Returns whether the table is another one. If not, the view keeps its place."""
+        columns = dataset.table.columns if dataset else ()
+        is_new = columns is not self.columns
+        if is_new:
+            self.beginResetModel()
+        self.dataset, self.columns = dataset, columns
+        if is_new:
+            self.endResetModel()
+        elif columns:
+            self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, self.columnCount() - 1))
+        return is_new
+
+
+class _Rows(_DatasetModel):
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return self.dataset.table.rows if self.dataset else 0
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if orientation == Qt.Orientation.Vertical:
+            return str(section + 1) if role == Role.DisplayRole else None
+        column = self.columns[section]
+        if role == Role.ToolTipRole:
+            return plain_tip(f"{column.name}\n{column.type}: {_glance(column).description}")
+        if role == Role.TextAlignmentRole:
+            return _alignment(column)
+        return column.name if role == Role.DisplayRole else None
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        assert self.dataset is not None
+        column, colours = self.columns[index.column()], theme.colours
+        if role == Role.TextAlignmentRole:
+            return _alignment(column)
+        if role == Role.BackgroundRole and column.name in self.dataset.targets:
+            return tint(colours.accent, 0.08)
+        if role == Role.ToolTipRole and self.dataset.targets:
+            return f"Row {index.row() + 1:,}: {Part(self.dataset.parts[index.row()]).name.lower()}"
+        if role not in (Role.DisplayRole, Role.ForegroundRole):
+            return None
+        text = column.spell(column.values[index.row()])
+        if role == Role.DisplayRole:
+            return text or "missing"
+        is_used = not self.dataset.targets or column.name in (*self.dataset.inputs, *self.dataset.targets)
+        return QColor(colours.warning if not text else colours.text if is_used else colours.faint)
+
+
+class RowsView(Grid):
+    def __init__(self) -> None:
+        self.rows = _Rows()
+        super().__init__("Rows", self.rows)
+
+    def show_dataset(self, dataset: Dataset | None) -> None:
+        self.size_rows()
+        if self.rows.show_dataset(dataset):
+            metrics = self.fontMetrics()
+            for position, column in enumerate(self.rows.columns):
+                texts = [column.name, "missing", *map(column.spell, column.values[:20])]
+                widest = metrics.horizontalAdvance(max(texts, key=len)[:26])
+                self.setColumnWidth(position, widest + 22)
+
+
+def _alignment(column: Column) -> Qt.AlignmentFlag:
+    return Align.AlignVCenter | (Align.AlignRight if column.is_numeric else Align.AlignLeft)
+
+
+class _Glance(NamedTuple):
+    missing: int
+    bars: list[int]
+    description: str
+
+
+_glances: WeakKeyDictionary[Column, _Glance] = WeakKeyDictionary()
+
+
+def _glance(column: Column) -> _Glance:
+    """Worked out once for each column, when it first comes into view."""
+    if column not in _glances:
+        bars = summary.distribution(column).tolist()
+        _glances[column] = _Glance(int(column.missing.sum()), bars, summary.describe(column))
+    return _glances[column]
+
+
+class _Columns(_DatasetModel):
+    ticked = Signal(str, bool)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.warnings: Mapping[str, str] = {}
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return len(self.columns)
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return len(HEADINGS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if orientation == Qt.Orientation.Vertical:
+            return None
+        if role == Role.TextAlignmentRole:
+            return Align.AlignVCenter | (Align.AlignRight if section == MISSING else Align.AlignLeft)
+        return [*HEADINGS][section] if role == Role.DisplayRole else None
+
+    def role_of(self, column: Column) -> str:
+        assert self.dataset is not None
+        if column.name in self.dataset.targets:
+            return "target"
+        is_input = column.name in self.dataset.inputs if self.dataset.targets else not column.left_out
+        return "input" if is_input else "left out"
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        flags = super().flags(index)
+        return flags | Qt.ItemFlag.ItemIsUserCheckable if index.column() == NAME else flags
+
+    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
+        self.ticked.emit(self.columns[index.row()].name, Qt.CheckState(value) == Qt.CheckState.Checked)
+        return True
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        column, place = self.columns[index.row()], index.column()
+        if role == Role.DisplayRole:
+            return self._text(column, place)
+        if role == Role.ToolTipRole:
+            return plain_tip(self._text(column, place)) if place in (NAME, REMARK) else None
+        if role == Role.CheckStateRole and place == NAME:
+            return Qt.CheckState.Unchecked if self.role_of(column) == "left out" else Qt.CheckState.Checked
+        if role == Role.TextAlignmentRole and place == MISSING:
+            return Align.AlignVCenter | Align.AlignRight
+        if role == Role.FontRole and place in (NAME, ROLE) and self.role_of(column) == "target":
+            return theme.font(bold=True)
+        if role == Role.ForegroundRole:
+            return QColor(self._colour(column, place))
+        return _glance(column).bars if role == Role.UserRole else None
+
+    def _text(self, column: Column, place: int) -> str:
+        if place == REMARK:
+            reason = column.left_out.capitalize() if self.role_of(column) == "left out" else ""
+            return self.warnings.get(column.name) or reason or _glance(column).description
+        if place == MISSING:
+            return f"{_glance(column).missing:,}"
+        return {NAME: column.name, TYPE: f"{column.type} ▾", ROLE: f"{self.role_of(column)} ▾"}.get(place, "")
+
+    def _colour(self, column: Column, place: int) -> str:
+        colours, role = theme.colours, self.role_of(column)
+        if place == REMARK:
+            return colours.warning if column.name in self.warnings else colours.muted
+        if place == MISSING:
+            return colours.warning if _glance(column).missing else colours.faint
+        if role == "target" and place != TYPE:
+            return colours.accent
+        if place == SHAPE:
+            return colours.faint if role == "left out" else colours.positive
+        return colours.muted if role == "left out" else colours.text
+
+
+class _Bars(QStyledItemDelegate):
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        super().paint(painter, option, index)
+        bars, room = index.data(Role.UserRole), option.rect.adjusted(7, 3, -5, -3)
+        for position, rows in enumerate(bars):
+            width, height = (
+                room.width() // max(len(bars), 4),
+                max(round(room.height() * rows / max(bars)), rows > 0),
+            )
+            bar = QRectF(room.left() + position * width, room.bottom() + 1 - height, width - 1, height)
+            painter.fillRect(bar, index.data(Role.ForegroundRole))
+
+
+class ColumnsView(Grid):
+    """A tick says whether a column is used. Its type and role open menus."""
+
+    menu_wanted = Signal(object)
+    """Carries the index of a type or role cell."""
+
+    def __init__(self) -> None:
+        self.columns = _Columns()
+        super().__init__("Columns", self.columns)
+        self.setItemDelegateForColumn(SHAPE, _Bars(self))
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setShowGrid(False)
+        self.setAlternatingRowColors(True)
+        self.verticalHeader().hide()
+        self.horizontalHeader().setStretchLastSection(True)
+        self.clicked.connect(self._open_menu)
+
+    def show_dataset(self, dataset: Dataset, warnings: Mapping[str, str]) -> None:
+        self.columns.warnings = warnings
+        self.columns.show_dataset(dataset)
+        self.size_rows()
+        for position, width in enumerate(HEADINGS.values()):
+            self.setColumnWidth(position, round(width * theme.scale))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
+            self._open_menu(self.currentIndex())
+        super().keyPressEvent(event)
+
+    def _open_menu(self, index: QModelIndex) -> None:
+        if index.column() in (TYPE, ROLE):
+            self.menu_wanted.emit(index)

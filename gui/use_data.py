@@ -1,0 +1,124 @@
+"""What becomes of the network when the data, the target or the columns change."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from neuroloom.engine.data.dataset import Dataset, Task, untargeted
+from neuroloom.engine.data.leaks import find_leaks
+from neuroloom.engine.data.table import Table
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import binding, setup
+from neuroloom.engine.training.problems import FIT_NETWORK, Fix, data_problems
+from neuroloom.engine.words import count, quoted
+from neuroloom.gui.changes import Level, Offer
+from neuroloom.gui.document import Document
+
+RESCALE = Fix("Rescale and randomise", setup.redraw)
+_leaks: WeakKeyDictionary[Dataset, dict[str, str]] = WeakKeyDictionary()
+
+
+def use_data(
+    document: Document,
+    title: str,
+    table: Table,
+    targets: Sequence[str],
+    *,
+    task: Task | None = None,
+    inputs: Collection[str] | None = None,
+    said: str = "",
+    offers: Sequence[Offer] = (),
+) -> bool:
+    """One undo step. A network that the user drew is kept and bound; another is replaced if it does not fit.
+
+    `inputs` default to the columns that the reader did not leave out. `said` and `offers` begin the message
+    that follows. Returns False if the data was refused, which the message bar then explains.
+    """
+    outcome = None
+    with document.edit(title) as project:
+        outcome = _apply(project, table, targets, task, inputs)
+    if outcome is None:
+        return False
+    report(document, said, outcome, offers)
+    return True
+
+
+def report(document: Document, said: str, outcome: str, offers: Sequence[Offer]) -> None:
+    """Says `outcome` after `said`, unless a problem or a leak needs saying instead."""
+    project = document.project
+    assert project.data is not None
+    level: Level = "done"
+    if problem := next(data_problems(project), None):
+        outcome, level = problem.message, "warning" if project.data.targets else "hint"
+    elif leak := next(iter(leaks(project.data).values()), None):
+        outcome, level = leak, "warning"
+    mends = [(fix.title, partial(_mend, document, fix)) for fix in _fixes(project)]
+    if said or outcome:
+        document.notify(f"{said} {outcome}".strip(), level, *mends, *offers)
+
+
+def leaks(dataset: Dataset) -> dict[str, str]:
+    if dataset not in _leaks:
+        _leaks[dataset] = find_leaks(dataset)
+    return _leaks[dataset]
+
+
+def columns_read(project: Project) -> set[str]:
+    """The columns of the project's table that feed an input neuron."""
+    assert project.data is not None
+    features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
+    found = (project.data.table.find(term.column) for feature in features for term in feature.terms)
+    return {column.name for column in found if column}
+
+
+def is_replaceable(project: Project) -> bool:
+    return not project.drawn or not len(project.network.graph)
+
+
+def _apply(
+    project: Project, table: Table, targets: Sequence[str], task: Task | None, inputs: Collection[str] | None
+) -> str:
+    """Returns a sentence on what happened to the network."""
+    if not targets:
+        setup.use_dataset(project, untargeted(table))
+        return ""
+    ignore = [] if inputs is None else [c.name for c in table.columns if c.name not in inputs]
+    setup.use_table(project, table, targets, ignore=ignore, include=list(inputs or ()), task=task)
+    if not is_replaceable(project):
+        return _bind(project)
+    if _fits(project):
+        return ""
+    setup.fit_network(project)
+    # They spoke of the network that has gone.
+    project.description, project.notes = "", ()
+    return f"Built a network with {count(len(project.network.inputs), 'input')}."
+
+
+def _bind(project: Project) -> str:
+    network = project.network
+    features, outputs = binding.free_bindings(project)
+    old_names = {i: network.name(i) for i in (*features, *outputs)}
+    binding.bind_in_order(project)
+    if not old_names:
+        return f"Kept your network, which reads {quoted(sorted(columns_read(project)), 3)}."
+    new_names = map(network.name, old_names)
+    return f"Kept your network, and bound {quoted(old_names.values(), 3)} to {quoted(new_names, 3)}."
+
+
+def _fits(project: Project) -> bool:
+    assert project.data is not None
+    return next(data_problems(project), None) is None and columns_read(project) == set(project.data.inputs)
+
+
+def _fixes(project: Project) -> list[Fix]:
+    if project.data is None or not project.data.targets or is_replaceable(project):
+        return []
+    features = [feature for i, feature in project.encoding.inputs.items() if i in project.network]
+    has_numbers = any(term.function != "is" for feature in features for term in feature.terms)
+    is_unscaled = project.weights_matter and has_numbers and not any(f.is_scaled for f in features)
+    return [FIT_NETWORK, RESCALE] if is_unscaled else [FIT_NETWORK]
+
+
+def _mend(document: Document, fix: Fix) -> None:
+    with document.edit(fix.title) as project:
+        fix.apply(project)
