@@ -29,13 +29,13 @@ Part = TypeVar("Part", Node, Wire)
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_portable(*folded_copy(project), spell=_fit_for_xml)
+    portable = to_portable(*folded_copy(project), spell=fit_for_xml)
     record = msgspec.json.encode(portable.record).decode()
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.graph[RECORD] = NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", record)
     for node in msgspec.to_builtins(portable.nodes):
         if "display_name" in node:
-            node["display_name"] = _fit_for_xml(node["display_name"])
+            node["display_name"] = fit_for_xml(node["display_name"])
         graph.add_node(node.pop("id"), **node)
     for edge in msgspec.to_builtins(portable.edges):
         graph.add_edge(edge.pop("source"), edge.pop("target"), **edge | {"weight": float(edge["weight"])})
@@ -89,6 +89,6 @@ def _part(kind: type[Part], texts: dict[str, str], element: ElementTree.Element)
         raise InputError(f"The {place} has a bad value: {error}.") from error
 
 
-def _fit_for_xml(text: str) -> str:
+def fit_for_xml(text: str) -> str:
     """XML cannot hold control characters, and reads a carriage return as a line feed."""
     return NOT_IN_XML.sub("\ufffd", text)

@@ -27,7 +27,7 @@ FORMAT = "neuroloom project"
 VERSION = 1
 MANIFEST = "manifest.json"
 TABLE = "table.json"
-MAX_BYTES = 8000 * MEGABYTE
+MAX_MEGABYTES = 8000
 
 
 class StoredNetwork(Struct):
@@ -74,7 +74,7 @@ def save_other_half(project: Project, path: Path) -> None:
 
 def load_halves(other_half: Path, table_half: Path) -> Project:
     """The table half is only read if the project has data."""
-    with reading(other_half, MAX_BYTES):
+    with reading(other_half, MAX_MEGABYTES * MEGABYTE):
         return _read(other_half, table_half)
 
 

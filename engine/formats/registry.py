@@ -10,89 +10,55 @@ from types import ModuleType
 from typing import NamedTuple
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats import usage, weights_csv
+from neuroloom.engine.formats import project_file, usage, weights_csv
 from neuroloom.engine.formats.atomic import replacing
 from neuroloom.engine.formats.guard import MEGABYTE, reading
 from neuroloom.engine.project import Project
 
 Renderer = Callable[[Project, Path], None]
+PROJECTS, RUNS, WEIGHTS, DRAWINGS = "Project", "Models that take raw values", "Weights", "Drawings"
 
 
 class Format(NamedTuple):
     name: str
     suffix: str
     title: str
+    group: str
     purpose: str
     module: str = ""
-    """Empty for a figure, which only the window can draw."""
+    """Empty for a drawing, which needs Qt."""
     how_to_use: str = ""
     opens_megabytes: int = 0
     """The size of the largest file that is opened; 0 for a format that is only written."""
 
 
+# fmt: off
 FORMATS = (
-    Format(
-        "nloom",
-        ".nloom",
-        "Neuroloom project",
-        "Everything, to go on from later.",
-        "project_file",
-        usage.PROJECT,
-        8000,
-    ),
-    Format(
-        "onnx", ".onnx", "ONNX", "Runs on raw values in nearly any language.", "onnx_file", usage.ONNX, 400
-    ),
-    Format("numpy", ".py", "Python", "A readable file that needs only NumPy.", "numpy_file", usage.NUMPY),
-    Format(
-        "torch",
-        ".py",
-        "PyTorch module",
-        "To train further, on more data or a GPU.",
-        "torch_file",
-        usage.TORCH,
-    ),
-    Format(
-        "xlsx",
-        ".xlsx",
-        "Spreadsheet",
-        "Type values and read the prediction, with no code.",
-        "spreadsheet",
-        usage.SPREADSHEET,
-    ),
-    Format("npz", ".npz", "NumPy weights", "A matrix and a bias vector per layer.", "npz", usage.NPZ, 200),
-    Format(
-        "safetensors",
-        ".safetensors",
-        "Safetensors",
-        "Weights for torch.nn.Sequential.",
-        "safe_tensors",
-        usage.SAFETENSORS,
-        200,
-    ),
-    Format("csv", ".csv", "Weights as CSV", "One row per weight or bias.", "weights_csv", usage.CSV, 200),
-    Format(
-        "json",
-        ".json",
-        "JSON",
-        "The graph and its encoding, for your own code.",
-        "node_link",
-        usage.JSON,
-        100,
-    ),
-    Format(
-        "graphml",
-        ".graphml",
-        "GraphML",
-        "The graph, for networkx, Gephi or yEd.",
-        "graphml",
-        usage.GRAPHML,
-        100,
-    ),
-    Format("svg", ".svg", "SVG drawing", "The network as vectors, for slides and the web."),
-    Format("pdf", ".pdf", "PDF drawing", "The network as vectors, for LaTeX and print."),
-    Format("png", ".png", "PNG picture", "The network as a picture that pastes anywhere."),
+    Format("nloom", ".nloom", "Neuroloom project", PROJECTS, "Everything, to go on from later.",
+           "project_file", opens_megabytes=project_file.MAX_MEGABYTES),
+    Format("onnx", ".onnx", "ONNX", RUNS, "Runs in nearly any language or app.",
+           "onnx_file", usage.ONNX, 400),
+    Format("numpy", ".py", "Python", RUNS, "A readable file that needs only NumPy.",
+           "numpy_file", usage.NUMPY),
+    Format("torch", ".py", "PyTorch", RUNS, "A module to train further, or on a GPU.",
+           "torch_file", usage.TORCH),
+    Format("xlsx", ".xlsx", "Spreadsheet", RUNS, "Predictions from typed values, with no code.",
+           "spreadsheet", usage.SPREADSHEET),
+    Format("csv", ".csv", "CSV", WEIGHTS, "One row per weight or bias.",
+           "weights_csv", usage.CSV, 200),
+    Format("json", ".json", "JSON", WEIGHTS, "The graph and its encoding, for your code.",
+           "node_link", usage.JSON, 100),
+    Format("graphml", ".graphml", "GraphML", WEIGHTS, "The graph, for networkx, Gephi or yEd.",
+           "graphml", usage.GRAPHML, 100),
+    Format("npz", ".npz", "NumPy", WEIGHTS, "A matrix and a bias vector per layer.",
+           "npz", usage.NPZ, 200),
+    Format("safetensors", ".safetensors", "Safetensors", WEIGHTS, "The same, for torch.nn.Sequential.",
+           "safe_tensors", usage.SAFETENSORS, 200),
+    Format("svg", ".svg", "SVG", DRAWINGS, "Vectors, for slides and the web."),
+    Format("pdf", ".pdf", "PDF", DRAWINGS, "Vectors, for LaTeX and print."),
+    Format("png", ".png", "PNG", DRAWINGS, "A picture that goes anywhere."),
 )
+# fmt: on
 
 
 def find_format(path: Path, format_name: str | None = None) -> Format:

@@ -7,14 +7,9 @@ import keyword
 from pathlib import Path
 from string import Template
 
-from neuroloom.engine.formats.python_source import literal
 from neuroloom.engine.model import Model
 
 MOST_SHOWN = 30
-
-PROJECT = """Open it with File ▸ Open, or score a table from the command line:
-
-neuroloom predict $file new_rows.csv"""
 
 ONNX = """import numpy as np
 import onnxruntime
@@ -41,7 +36,8 @@ model = Network()
 result = model(encode(columns))
 print(result)
 
-# Train it like any module. Absent edges stay absent, and frozen weights frozen.
+# Train it like any module. Absent edges stay absent,
+# and frozen weights stay frozen.
 optimiser = torch.optim.Adam(model.parameters())"""
 
 SPREADSHEET = """Open it in Excel or LibreOffice.
@@ -51,15 +47,16 @@ in the blue ones. The grey columns hold a live formula for each neuron."""
 
 NPZ = """import numpy as np
 
-# The weights work on the table's own units. Each matrix has a row per neuron.
+# The weights work on the table's own units, a row per neuron.
 arrays = dict(np.load($file))
-description = arrays.pop("neuroloom")  # JSON: neuron order, activations, encoding
+description = arrays.pop("neuroloom")  # JSON: order and encoding
 print({name: array.shape for name, array in arrays.items()})"""
 
 SAFETENSORS = """from safetensors.torch import load_file
 
-# The weights work on the table's own units. For a plain layered network, give
-# them to load_state_dict of Sequential(Linear, activation, Linear, ...).
+# The weights work on the table's own units. Those of a plain
+# layered network go straight into the load_state_dict of
+# Sequential(Linear, activation, Linear, ...).
 weights = load_file($file)
 print({name: tensor.shape for name, tensor in weights.items()})"""
 
@@ -95,4 +92,4 @@ def _example(model: Model | None) -> str:
         name: [next(iter(source.classes), "") if source.type == "category" else float(f"{source.fill:.6g}")]
         for name, source in model.sources.items()
     }
-    return literal((f"{name!r}: {value!r}" for name, value in values.items()), "{}")
+    return "{\n" + "".join(f"    {name!r}: {value!r},\n" for name, value in values.items()) + "}"

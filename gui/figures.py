@@ -1,0 +1,152 @@
+"""Figures for slides and papers: anything that can paint itself, as SVG, PDF or PNG."""
+
+import math
+import os
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from PySide6.QtCore import QBuffer, QMarginsF, QMimeData, QRectF, QSize, QSizeF
+from PySide6.QtGui import QColor, QFontInfo, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtWidgets import QApplication
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute.plan import Plan, make_plan, read_parameters
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.graphml import fit_for_xml
+from neuroloom.engine.project import Project
+from neuroloom.gui.canvas.drawing import Drawing
+from neuroloom.gui.canvas.look import Look
+from neuroloom.gui.canvas.painting import bounds, paint_network
+from neuroloom.gui.theme import theme
+
+MARGIN = 10
+SLIDE = QSize(1100, 620)
+LEAST_ZOOM = 0.51
+DOTS_PER_INCH = 96
+PICTURE_SCALE = 3
+MOST_PIXELS = 24_000_000
+LONGEST_SIDE = 16_000
+"""In pixels. PDF viewers stop at 200 inches, and Qt's pictures at 32,767 pixels."""
+
+
+class Figure(NamedTuple):
+    size: QSize
+    paint: Callable[[QPainter], None]
+    """Paints the area from (0, 0) to `size`."""
+
+
+def network_figure(
+    project: Project, plan: Plan, parameters: Floats, weight_labels: bool | None = None
+) -> Figure:
+    if not len(project.network):
+        raise InputError("There is no network to draw.")
+    drawing, look = Drawing(project, plan), Look(theme.colours, parameters, weight_labels=weight_labels)
+    if not weight_labels:
+        # A large drawing will be shrunk onto a slide, so its type grows as it does on the canvas.
+        size = bounds(drawing, look).size()
+        fit = min(SLIDE.width() / size.width(), SLIDE.height() / size.height())
+        look = replace(look, zoom=min(1.0, max(LEAST_ZOOM, fit)))
+    box = bounds(drawing, look).adjusted(-MARGIN, -MARGIN, MARGIN, MARGIN)
+    scale = min(1.0, LONGEST_SIDE / max(box.width(), box.height()))
+
+    def paint(painter: QPainter) -> None:
+        painter.scale(scale, scale)
+        painter.translate(-box.topLeft())
+        paint_network(painter, drawing, look)
+
+    return Figure(QSize(math.ceil(box.width() * scale), math.ceil(box.height() * scale)), paint)
+
+
+def render_offscreen(project: Project, path: Path) -> None:
+    """The network's figure, for the command line."""
+    _application()
+    plan = make_plan(project.network)
+    path.write_bytes(
+        encode(network_figure(project, plan, read_parameters(project.network, plan)), path.suffix)
+    )
+
+
+def encode(figure: Figure, suffix: str) -> bytes:
+    buffer = QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    suffix = suffix.lower()
+    {".svg": _write_svg, ".pdf": _write_pdf, ".png": _write_png}[suffix](figure, buffer)
+    content = bytes(buffer.data().data())
+    return _portable_svg(content) if suffix == ".svg" else content
+
+
+def copy_to_clipboard(figure: Figure) -> None:
+    """As a picture, and as vectors for programs that take them."""
+    data = QMimeData()
+    data.setImageData(picture(figure))
+    data.setData("image/svg+xml", encode(figure, ".svg"))
+    QApplication.clipboard().setMimeData(data)
+
+
+def picture(figure: Figure, scale: float = PICTURE_SCALE) -> QImage:
+    width, height = figure.size.width(), figure.size.height()
+    scale = min(scale, math.sqrt(MOST_PIXELS / (width * height)), LONGEST_SIDE / max(width, height))
+    image = QImage(
+        math.ceil(width * scale), math.ceil(height * scale), QImage.Format.Format_ARGB32_Premultiplied
+    )
+    image.fill(QColor(theme.colours.surface))
+    _paint(figure, image, scale)
+    return image
+
+
+def _paint(figure: Figure, device: QPaintDevice, scale: float = 1) -> None:
+    with QPainter(device) as painter:
+        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
+        painter.scale(scale, scale)
+        painter.fillRect(
+            QRectF(0, 0, figure.size.width(), figure.size.height()), QColor(theme.colours.surface)
+        )
+        figure.paint(painter)
+
+
+def _write_png(figure: Figure, buffer: QBuffer) -> None:
+    picture(figure).save(buffer, "PNG")  # type: ignore[call-overload]
+
+
+def _write_pdf(figure: Figure, buffer: QBuffer) -> None:
+    writer = QPdfWriter(buffer)
+    writer.setCreator("Neuroloom")
+    writer.setResolution(DOTS_PER_INCH)
+    inches = QSizeF(figure.size) / DOTS_PER_INCH
+    writer.setPageSize(QPageSize(inches, QPageSize.Unit.Inch, "", QPageSize.SizeMatchPolicy.ExactMatch))
+    writer.setPageMargins(QMarginsF())
+    _paint(figure, writer)
+
+
+def _write_svg(figure: Figure, buffer: QBuffer) -> None:
+    generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The default version cannot clip.
+    generator.setOutputDevice(buffer)
+    generator.setResolution(DOTS_PER_INCH)
+    generator.setSize(figure.size)
+    generator.setViewBox(QRectF(0, 0, figure.size.width(), figure.size.height()))
+    _paint(figure, generator)
+
+
+def _portable_svg(content: bytes) -> bytes:
+    """Qt names a font that only it knows, lets control characters through, and leaves many empty groups."""
+    family = re.sub(r"[^\w -]", "", QFontInfo(theme.font()).family())
+    text = re.sub(r"<g [^>]*>\s*</g>\s*", "", content.decode("utf-8", "replace"))
+    text = re.sub(r'font-family="[^"]*"', f"font-family=\"'{family}', sans-serif\"", text)
+    return fit_for_xml(text.replace("\r\n", "\n")).encode()
+
+
+@cache
+def _application() -> object:
+    """Qt lays text out only while an application lives."""
+    if running := QApplication.instance():
+        return running
+    if sys.platform == "linux":
+        # Elsewhere the usual platform needs no display, and the offscreen one finds no fonts.
+        os.environ.update(QT_QPA_PLATFORM="offscreen", QT_QPA_PLATFORMTHEME="")
+    return QApplication(["neuroloom"])
