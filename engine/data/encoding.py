@@ -25,7 +25,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     """The class behind each other spelling seen in training."""
     decimal: str | None = None
     day_first: bool | None = None
-    """How the training table wrote numbers or dates, which settles cells of a new one that could go either way."""
+    """How the training table wrote numbers or dates, which settles ambiguous cells of a new one."""
 
 
 class Term(Struct, frozen=True, omit_defaults=True):

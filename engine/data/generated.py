@@ -1,6 +1,7 @@
 """Data without a file. Inputs lie within about −3 to 3, so they train well unscaled too."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,6 +14,9 @@ from neuroloom.engine.errors import InputError
 FEWEST_POINTS, MOST_POINTS = 10, 100_000
 CLASS_NAMES = ("A", "B", "C", "D", "E", "F")
 DECIMALS = 4
+USUAL_SIZE, USUAL_NOISE = 300, 0.1
+NOTE = "Generated, not measured: {} points with noise {} from seed {}."
+NOTE_PATTERN = re.compile(NOTE.format(r"(\d{1,9})", r"(\d{1,2}(?:\.\d+)?)", r"(\d{1,10})"))
 Draws = np.random.Generator
 
 
@@ -85,7 +89,28 @@ PATTERNS = {
 }
 
 
-def generate(name: str, size: int = 300, noise: float = 0.1, seed: int = 0, classes: int = 2) -> Table:
+class Recipe(NamedTuple):
+    """The arguments of `generate`."""
+
+    name: str
+    size: int = USUAL_SIZE
+    noise: float = USUAL_NOISE
+    seed: int = 0
+    classes: int = 2
+
+    @staticmethod
+    def of(table: Table) -> "Recipe | None":
+        """How a table was generated, as its own note says; None for any other table."""
+        name = next((name for name, pattern in PATTERNS.items() if pattern.title == table.name), None)
+        said = NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
+        if name is None or said is None:
+            return None
+        return Recipe(name, int(said[1]), float(said[2]), int(said[3]), len(table.columns[-1].classes) or 2)
+
+
+def generate(
+    name: str, size: int = USUAL_SIZE, noise: float = USUAL_NOISE, seed: int = 0, classes: int = 2
+) -> Table:
     """The last column is the target. `noise` is the deviation of what is added to points, or to heights."""
     pattern = PATTERNS[name]
     if not FEWEST_POINTS <= size <= MOST_POINTS:
@@ -93,7 +118,9 @@ def generate(name: str, size: int = 300, noise: float = 0.1, seed: int = 0, clas
     if not 0 <= noise <= 10:
         raise InputError(f"The noise must lie between 0 and 10, not {noise:g}.")
     if not 2 <= classes <= pattern.most_classes:
-        raise InputError(f"“{pattern.title}” cannot have {classes} classes.")
+        raise InputError(f"“{pattern.title}” has at least 2 classes and at most {pattern.most_classes}.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed must lie between 0 and {2**32 - 1:,}.")
     draws = np.random.default_rng([seed, 5])
     if pattern.place:
         codes = np.arange(size, dtype=np.int32) % classes
@@ -106,5 +133,5 @@ def generate(name: str, size: int = 300, noise: float = 0.1, seed: int = 0, clas
         target = Column(pattern.target, "number", heights.round(DECIMALS))
     names = ("x",) if pattern.inputs == 1 else ("x1", "x2")
     inputs = [Column(n, "number", values.round(DECIMALS)) for n, values in zip(names, points.T, strict=True)]
-    note = f"Generated, not measured: {size:,} points with noise {noise:g} from seed {seed}."
+    note = NOTE.format(size, np.format_float_positional(noise + 0.0, trim="-"), seed)
     return Table(pattern.title, (*inputs, target), (note,))

@@ -4,21 +4,18 @@ import time
 from collections.abc import Callable
 from dataclasses import replace as replace_field
 
-import numpy as np
 from msgspec.structs import replace
 
 from neuroloom.engine.compute.plan import Plan, write_parameters
-from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model import make_model
 from neuroloom.engine.project import Project, Weights
-from neuroloom.engine.training.job import Job, examples
+from neuroloom.engine.training.job import Job, JobMaker
 from neuroloom.engine.training.problems import find_problems, loss_name, project_loss
 from neuroloom.engine.training.state import TrainingState
 from neuroloom.engine.training.trainer import Trainer
 
-MAX_INPUT_CELLS = 200_000_000
 STRETCH_SECONDS = 0.1
 
 
@@ -41,19 +38,7 @@ def make_job(project: Project, plan: Plan | None = None) -> Job:
     dataset, loss = project.data, project_loss(project)
     assert dataset is not None and loss is not None
     model = make_model(project.network, training_encoding(project), plan)
-    cells = dataset.table.rows * len(model.features)
-    if cells > MAX_INPUT_CELLS:
-        raise InputError(
-            f"{dataset.table.rows:,} rows of {len(model.features):,} inputs make {cells:,} numbers; "
-            f"the limit for training is {MAX_INPUT_CELLS:,}. Leave out some columns."
-        )
-    with np.errstate(all="ignore"):
-        training, validation = (
-            examples(model, dataset, dataset.rows(part)) for part in (Part.TRAINING, Part.VALIDATION)
-        )
-    if loss_name(project) == "cross-entropy" and ((training.targets < 0) | (training.targets > 1)).any():
-        raise InputError("Cross-entropy needs classes, or targets between 0 and 1. Use squared error (mse).")
-    return Job(model.plan, model.parameters, loss, project.settings, training, validation)
+    return JobMaker().make(model, dataset, loss, project.settings)
 
 
 def train(project: Project, progress: Callable[[TrainingState], None] | None = None) -> float:

@@ -82,8 +82,11 @@ def _pooled(outcomes: list[Outcome]) -> Outcome:
 
 
 def _leaves_a_pattern(results: Results, trained: float) -> bool:
-    """Whether correcting each training row by its neighbours' errors would remove much of the error."""
-    outcome = results.outcomes[Part.TRAINING]
+    """Whether correcting each row by its neighbours' errors would remove much of the error."""
+    outcome, validation = results.outcomes[Part.TRAINING], results.outcomes.get(Part.VALIDATION)
+    # Validation rows add evidence, unless their errors are so much larger that overfitting made them.
+    if validation and 1 - (validation.score.value or 0) <= 2 * (1 - trained):
+        outcome = _pooled([outcome, validation])
     if len(outcome.rows) < FEWEST_FOR_A_PATTERN or results.dataset.is_truth_table:
         return False
     model, sample = outcome.model, neighbours.sample(len(outcome.rows))

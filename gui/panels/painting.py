@@ -1,5 +1,6 @@
 """Painting points onto the plot, and erasing them, during training too."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -182,4 +183,4 @@ class Brush(QWidget):
 
 def _rounded(value: float, low: float, high: float) -> float:
     """To about a ten-thousandth of the axis: the mouse says no more than that."""
-    return round(value, 4 - round(np.log10(high - low)))
+    return round(value, 4 - round(math.log10(high - low)))

@@ -133,8 +133,8 @@ class PredictPanel(Panel):
         self.form.setVisible(scored is None)
         for widget in (self.grid, self._save, self._back):
             widget.setVisible(scored is not None)
-        for widget in (self._progress, self._cancel):
-            widget.setVisible(is_reading)
+        self._progress.setVisible(is_reading)
+        self._cancel.setVisible(is_reading)
         self.caption.show_text(
             "Type values to see the prediction. Blank fields count as the usual value, in grey."
             if scored is None

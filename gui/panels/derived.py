@@ -1,0 +1,184 @@
+"""Powers, products, sines and logarithms of columns as inputs, and solving for their weights exactly."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QSpinBox
+
+from neuroloom.engine.data import derived, fitting
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.encoding import Feature
+from neuroloom.engine.editing import inputs
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import least_squares, setup
+from neuroloom.gui.actions import Command
+from neuroloom.gui.changes import Change
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.widgets import STRETCH, Choice, FewLines, button, column, label, row
+
+KINDS = (("power", "Power"), ("product", "Product"), ("sin", "Sine"), ("cos", "Cosine"), ("log", "Logarithm"))
+LIVE_SOLVING_CELLS = 2_000_000
+"""Rows × inputs up to which solving is quick enough to follow every change."""
+
+
+def _spin_box(name: str, lowest: int) -> QSpinBox:
+    box = QSpinBox(minimum=lowest, maximum=derived.MAX_POWER, keyboardTracking=False)
+    box.setAccessibleName(name)
+    return box
+
+
+class DerivedPanel(Panel):
+    follows = Change.EDIT
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._asked_for: Project | None = None
+        self.degree, self.exponent = _spin_box("Polynomial degree", 1), _spin_box("Power", 2)
+        self.degree.valueChanged.connect(self._set_degree)
+        self.kind = Choice("Kind of input", KINDS)
+        self.kind.chosen.connect(self._show_kind)
+        self.first, self.second = Choice("Column"), Choice("Second column")
+        self.keep_solved = QCheckBox("Solve again after each change here")
+        self.keep_solved.setChecked(True)
+        self._straighten = button("Remove the hidden neurons", self._make_linear)
+        self._sign, self._hint = label(role="muted"), FewLines("small")
+        rows = {
+            "Polynomial degree": (
+                self.degree,
+                label("adds powers of each number column, standardised first", "small"),
+            ),
+            "One more input": (
+                self.kind,
+                label("of", "muted"),
+                self.first,
+                self._sign,
+                self.second,
+                self.exponent,
+                button("Add", self._add),
+            ),
+            "Least squares": (context.commands.button("solve"), self.keep_solved, self._straighten),
+        }
+        grid = QGridLayout()
+        grid.setSpacing(8)
+        for position, (title, parts) in enumerate(rows.items()):
+            grid.addWidget(label(title, "muted"), position, 0)
+            grid.addLayout(row(*parts, STRETCH), position, 1)
+        self.setLayout(column(grid, self._hint, STRETCH, margin=10))
+
+    def title(self) -> str:
+        return "Derived inputs"
+
+    def applies(self) -> bool:
+        """Once asked for, or where a straight fit or a derived input shows that it is of interest."""
+        project = self.document.project
+        if self._why_not():
+            return False
+        features = inputs.bound_features(project).values()
+        has_derived = inputs.degree(project) > 1 or any(len(feature.terms) > 1 for feature in features)
+        return self._asked_for is project or has_derived or not project.network.of_kind("hidden")
+
+    def commands(self) -> list[Command]:
+        return [
+            Command(
+                "derive",
+                "Derived inputs…",
+                "Data",
+                self._open,
+                40,
+                icon="function-variant",
+                tip="Powers, products, sines and logarithms of columns",
+                why_not=self._why_not,
+            ),
+            Command(
+                "solve",
+                "Solve exactly",
+                "Train",
+                self._solve,
+                60,
+                icon="equal-box",
+                tip="Set the weights to the least-squares fit, without training",
+                why_not=lambda: self._why_not_bound() or least_squares.obstacle(self.document.project),
+            ),
+        ]
+
+    def refresh(self, change: Change) -> None:
+        project = self.document.project
+        for choice in (self.first, self.second):
+            choice.offer((name, name) for name in self._number_columns())
+        self.degree.blockSignals(True)
+        self.degree.setValue(inputs.degree(project))
+        self.degree.blockSignals(False)
+        obstacle = least_squares.obstacle(project)
+        self._hint.show_text(obstacle)
+        self.keep_solved.setVisible(not obstacle and self._is_small())
+        self._straighten.setVisible(bool(project.network.of_kind("hidden")))
+        self._show_kind()
+
+    @property
+    def _data(self) -> Dataset:
+        assert self.document.project.data is not None
+        return self.document.project.data
+
+    def _number_columns(self) -> list[str]:
+        return [name for name in self._data.inputs if self._data.table.column(name).is_numeric]
+
+    def _is_small(self) -> bool:
+        return self._data.table.rows * len(self.document.project.network.inputs) <= LIVE_SOLVING_CELLS
+
+    def _why_not_bound(self) -> str:
+        return "" if self.document.fitted_model else "This needs data, and a network bound to it."
+
+    def _why_not(self) -> str:
+        if reason := self._why_not_bound():
+            return reason
+        has_numbers = not self._data.is_truth_table and self._number_columns()
+        return "" if has_numbers else "Derived inputs are made from a table's number columns."
+
+    def _open(self) -> None:
+        self._asked_for = self.document.project
+        self.wanted.emit()
+
+    def _show_kind(self) -> None:
+        kind = self.kind.value
+        self.second.setVisible(kind == "product")
+        self.exponent.setVisible(kind == "power")
+        self._sign.setText({"product": "×", "power": "to the"}.get(kind, ""))
+
+    def _feature(self) -> Feature:
+        kind, name = self.kind.value, self.first.value
+        if kind == "power":
+            return derived.power(self._data, name, self.exponent.value())
+        if kind == "product":
+            return derived.product(*map(fitting.plain_feature, (name, self.second.value)))
+        # Counts and sums of money are often 0, which has no logarithm.
+        from_zero = kind == "log" and self._data.distinct(name)[:1].tolist() == [0]
+        return derived.function_of(self._data, name, kind, plus_one=from_zero)
+
+    def _add(self) -> None:
+        self._change("Add a derived input", lambda project: inputs.add_input(project, self._feature()))
+
+    def _set_degree(self, degree: int) -> None:
+        self._change("Change the degree", partial(inputs.set_degree, highest=degree))
+        self.refresh(Change.EDIT)
+
+    def _make_linear(self) -> None:
+        features = [
+            fitting.unscaled(feature) for feature in inputs.bound_features(self.document.project).values()
+        ]
+        self._change("Remove the hidden neurons", partial(setup.fit_network, hidden=(), features=features))
+
+    def _change(self, title: str, apply: Callable[[Project], None]) -> None:
+        self._asked_for = self.document.project
+        with self.document.edit(title) as project:
+            apply(project)
+            if self.keep_solved.isChecked() and self._is_small() and not least_squares.obstacle(project):
+                least_squares.solve(project)
+
+    def _solve(self) -> None:
+        self.context.runner.pause()
+        is_solved = False
+        with self.document.edit("Solve exactly") as project:
+            least_squares.solve(project)
+            is_solved = True
+        if is_solved:
+            self.document.notify("Solved exactly: no weights have a lower loss on the training rows.")

@@ -1,0 +1,67 @@
+"""Each test does what a lesson's text suggests, and checks what the text claims."""
+
+from importlib import resources
+
+import numpy as np
+import pytest
+
+from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.editing.inputs import set_degree
+from neuroloom.engine.formats.registry import load
+from neuroloom.engine.training import session, setup
+from neuroloom.engine.training.least_squares import solve
+from neuroloom.engine.training.results import assess
+from neuroloom.engine.training.state import Stop
+
+
+def lesson(number):
+    [path] = (resources.files("neuroloom.resources") / "lessons").glob(f"{number:02}-*.nloom")
+    return load(path)
+
+
+def test_gradient_descent_ends_at_the_least_squares_line_from_every_start():
+    project = lesson(5)
+    line = np.polyfit(*(column.values for column in project.data.table.columns), 1)
+    for _ in range(4):
+        session.train(project)
+        assert project.training.stop == Stop.SMALL_GRADIENT
+        assert project.model().parameters == pytest.approx(line, abs=1e-5)
+        setup.redraw(project)
+    solve(project)
+    assert project.model().parameters == pytest.approx(line)
+
+
+def test_a_large_step_overshoots_and_a_larger_one_diverges():
+    def run(**changes):
+        project = lesson(5)
+        setup.change_settings(project, **changes)
+        session.train(project)
+        return project.training.stop, project.model().parameters[0]
+
+    stop, best = run(learning_rate=0.3)
+    assert stop == Stop.SMALL_GRADIENT
+    assert [run(learning_rate=0.3, epochs=epochs)[1] > best for epochs in (1, 2, 3, 4)] == [True, False] * 2
+    assert run(learning_rate=0.4)[0] == Stop.DIVERGED
+
+
+def test_degree_2_fits_and_degree_9_memorises():
+    project, errors = lesson(7), {}
+    assert [len(project.data.rows(part)) for part in (Part.TRAINING, Part.VALIDATION)] == [10, 40]
+    for degree in (1, 2, 9):
+        if degree > 1:
+            set_degree(project, degree)
+            solve(project)
+        errors[degree] = [o.errors(0).rmse for o in assess(project.model(), project.data).outcomes.values()]
+    assert all(np.less(errors[2], errors[1]))
+    assert errors[9][0] < 1e-6 and errors[9][1] > errors[1][1]
+
+
+def test_iris_has_170_weights_and_learns_from_the_petals():
+    project = lesson(12)
+    plan = project.model().plan
+    assert (plan.layer_sizes, len(plan.links), len(plan.trainable)) == ([4, 10, 10, 3], 170, 193)
+    session.train(project)
+    results = assess(project.model(), project.data)
+    assert results.outcomes[Part.TEST].score.rows == 30 and results.outcomes[Part.TEST].score.right >= 28
+    assert {outcome.class_scores(0)[0][2:] for outcome in results.outcomes.values()} == {(1, 1)}
+    assert set(list(results.importance())[:2]) == {"petal length", "petal width"}
