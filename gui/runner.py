@@ -163,10 +163,10 @@ class Runner(QObject):
         stretch, self._stretch, mode = self._stretch, None, self.mode
         self._timer.stop()
         state = stretch and stretch.halt()
-        if state is not None:
-            self._document.keep_training(state)
         if pause or (stretch and stretch.is_over) or (state and state.stop):
             self._switch(Mode.RESTING)
+        if state is not None:
+            self._document.keep_training(state)
         self._edited = Change.NOTHING
         if state is not None and (mode is not Mode.BLINK or state.stop == Stop.DIVERGED):
             self._report(state)

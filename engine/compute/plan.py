@@ -6,7 +6,9 @@ source slot, followed by the bias of every neuron but the inputs, in slot order.
 """
 
 import itertools
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -91,7 +93,7 @@ def make_plan(network: Network) -> Plan:
         )
         links += incoming
     neurons = [graph.nodes[i] for i in neuron_ids[len(inputs) :]]
-    trainable = [not graph.edges[link]["frozen"] for link in links]
+    trainable = [not edge["frozen"] for edge in _edges(network, links)]
     trainable += [neuron["has_bias"] and not neuron["bias_frozen"] for neuron in neurons]
     return Plan(
         neuron_ids=neuron_ids,
@@ -114,9 +116,13 @@ def _runs(names: list[str], start: int) -> tuple[tuple[str, slice], ...]:
     return tuple(runs)
 
 
+def _edges(network: Network, links: Iterable[Link]) -> list[Mapping[str, Any]]:
+    targets = dict(network.graph.adjacency())  # Far quicker than `graph.edges[link]`.
+    return [targets[source][target] for source, target in links]
+
+
 def read_parameters(network: Network, plan: Plan) -> Floats:
-    edges, nodes = network.graph.edges, network.graph.nodes
-    weights = [edges[link]["weight"] for link in plan.links]
+    nodes, weights = network.graph.nodes, [edge["weight"] for edge in _edges(network, plan.links)]
     return np.array(weights + [nodes[i]["bias"] for i in plan.neuron_ids[plan.input_count :]], np.float64)
 
 

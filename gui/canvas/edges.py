@@ -1,8 +1,11 @@
 """Paints edges: colour for the sign, width for the size, an arrowhead for the direction."""
 
+from functools import lru_cache
+
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPainterPath, QPen
+from pyqtgraph.Qt.internals import PrimitiveArray
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPainterPath, QPen
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.words import short_number
@@ -27,9 +30,9 @@ def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
     if not len(shown):
         return
     sizes = np.abs(look.parameters[: len(plan.links)])
-    strengths = np.minimum(
-        sizes / max(1.5 if drawing.has_steps else 0.5, float(np.quantile(sizes[shown], 0.98))), 1
-    )
+    rank = round(0.98 * (len(shown) - 1))
+    strong = max(1.5 if drawing.has_steps else 0.5, float(np.partition(sizes[shown], rank)[rank]))
+    strengths = np.minimum(sizes / strong, 1)
     chosen = _chosen(drawing, look)
     forward = chosen | np.isin(drawing.ends, [plan.slot_of[i] for i in look.selection.neurons]).any(axis=1)
     opacity = 0.8 if len(shown) <= MOST_LABELLED else 0.22 + 0.68 * strengths
@@ -41,9 +44,9 @@ def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
     for group in (shown[~forward[shown]], shown[forward[shown]]):
         if len(group) > budget:
             _paint_hairlines(painter, drawing, look, group, strengths[group], opacities[group])
-        else:
-            for edge in group[np.argsort(sizes[group])].tolist():
-                _paint_edge(painter, drawing, look, edge, widths[edge], opacities[edge], chosen[edge])
+        elif len(group):
+            edges = group[np.argsort(sizes[group])]
+            _paint_arrows(painter, drawing, look, edges, widths[edges], opacities[edges], chosen[edges])
     if look.weight_labels or (look.weight_labels is None and len(shown) <= MOST_LABELLED and look.zoom > 0.5):
         _paint_labels(painter, drawing, look, shown[np.argsort(~forward[shown], kind="stable")][:budget])
     elif look.weight_labels is None and 0 < forward.sum() <= 2 * MOST_LABELLED:
@@ -52,6 +55,8 @@ def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
 
 def _chosen(drawing: Drawing, look: Look) -> Bools:
     links = look.selection.links | ({look.hovered} if isinstance(look.hovered, tuple) else set())
+    if not links:
+        return np.zeros(len(drawing.ends), bool)
     slot_of, size = drawing.plan.slot_of, len(drawing.neurons)
     return np.isin(
         drawing.ends @ (size, 1), [slot_of[source] * size + slot_of[target] for source, target in links]
@@ -64,29 +69,51 @@ def _colour(look: Look, weight: float) -> str:
     )
 
 
-def _paint_edge(
-    painter: QPainter, drawing: Drawing, look: Look, edge: int, width: float, opacity: float, chosen: bool
-) -> None:
-    start, control, end = (QPointF(x, y) for x, y in drawing.curves[edge].tolist())
-    heading = end - control
-    heading /= max((heading.x() ** 2 + heading.y() ** 2) ** 0.5, 1e-9)
-    weight, length = float(look.parameters[edge]), 4.5 + 1.9 * width
-    base, wing = end - heading * length, QPointF(heading.y(), -heading.x()) * (length * 0.42)
-    path = QPainterPath(start)
-    path.quadTo(control, base) if drawing.is_bent[edge] else path.lineTo(base)
-    if chosen:
-        painter.strokePath(path, QPen(tint(look.colours.accent, 0.28), width + 7, c=Qt.PenCapStyle.RoundCap))
-    colour = tint(_colour(look, weight), float(opacity))
-    pen = QPen(colour, width, c=Qt.PenCapStyle.FlatCap)
-    if not drawing.plan.trainable[edge]:
+@lru_cache(maxsize=4096)
+def _inks(colour: str, opacity: float, width: float, frozen: bool, negative: bool) -> tuple[QPen, QBrush]:
+    """Making a pen takes longer than drawing with it."""
+    brush = QBrush(tint(colour, opacity))
+    pen = QPen(brush, width, c=Qt.PenCapStyle.FlatCap)
+    if frozen:
         pen.setDashPattern([1, 1])
-    elif weight < 0:
+    elif negative:
         # Colour is never the only sign of a negative weight.
         pen.setDashPattern([16 / width, 2.5 / width])
-    painter.strokePath(path, pen)
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(colour)
-    painter.drawConvexPolygon([end, base + wing, base - wing])
+    return pen, brush
+
+
+def _paint_arrows(
+    painter: QPainter,
+    drawing: Drawing,
+    look: Look,
+    edges: Ints,
+    widths: Floats,
+    opacities: Floats,
+    chosen: Bools,
+) -> None:
+    starts, controls, tips = drawing.curves[edges].transpose(1, 0, 2)
+    headings = tips - controls
+    headings *= ((4.5 + 1.9 * widths) / np.maximum(np.hypot(*headings.T), 1e-9))[:, None]
+    bases, wings = tips - headings, headings[:, ::-1] * (0.42, -0.42)
+    outlines = np.c_[starts, bases, controls, tips, bases + wings, bases - wings]
+    weights, no_pen = look.parameters[edges], QPen(Qt.PenStyle.NoPen)
+    columns = weights, (opacities * 32).round() / 32, widths.round(1), ~drawing.plan.trainable[edges]
+    rows = zip(*(one.tolist() for one in (outlines, drawing.is_bent[edges], chosen, *columns)), strict=True)
+    for xy, is_bent, is_chosen, weight, opacity, width, frozen in rows:
+        pen, brush = _inks(_colour(look, weight), opacity, width, frozen, weight < 0)
+        if is_bent or is_chosen:
+            path = QPainterPath(QPointF(*xy[:2]))
+            path.quadTo(*xy[4:6], *xy[2:4])
+            if is_chosen:
+                glow = QPen(tint(look.colours.accent, 0.28), width + 7, c=Qt.PenCapStyle.RoundCap)
+                painter.strokePath(path, glow)
+            painter.strokePath(path, pen)
+        else:
+            painter.setPen(pen)
+            painter.drawLine(QLineF(*xy[:4]))
+        painter.setPen(no_pen)
+        painter.setBrush(brush)
+        painter.drawConvexPolygon([QPointF(*xy[6:8]), QPointF(*xy[8:10]), QPointF(*xy[10:])])
 
 
 def _paint_hairlines(
@@ -97,6 +124,7 @@ def _paint_hairlines(
         edges, strengths, opacities = edges[strongest], strengths[strongest], opacities[strongest]
     shades = np.minimum((strengths * SHADES).astype(int), SHADES - 1)
     is_positive, paper = look.parameters[edges] >= 0, QColor(look.colours.canvas)
+    lines, ends = PrimitiveArray(QLineF, 4), drawing.curves[edges, ::2].reshape(-1, 4)
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing, len(edges) <= MOST_SMOOTH or look.visible is None)
     for shade in range(SHADES):
@@ -107,7 +135,9 @@ def _paint_hairlines(
                 share = float(opacities[batch].mean()) * (shade + 2) / (SHADES + 1)
                 mixed = share * np.array(QColor(colour).getRgbF()) + (1 - share) * np.array(paper.getRgbF())
                 painter.setPen(QPen(QColor.fromRgbF(*mixed[:3].tolist()), 0))
-                painter.drawLines([drawing.line(edge) for edge in edges[batch].tolist()])
+                lines.resize(int(batch.sum()))
+                lines.ndarray()[:] = ends[batch]
+                painter.drawLines(*lines.drawargs())
     painter.restore()
 
 

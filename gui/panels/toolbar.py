@@ -1,28 +1,52 @@
 """The training controls and the live figures."""
 
+import time
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import asdict
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy, QSlider, QToolButton
 
+from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.optimisers import OPTIMISERS
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.encoding import Cells
+from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.model import Model
 from neuroloom.engine.training import defaults, setup
-from neuroloom.engine.training.scores import score
+from neuroloom.engine.training.scores import actual_values, score_predictions
 from neuroloom.engine.words import short_number
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.panels.loss import history_point
 from neuroloom.gui.panels.settings import SettingsPopup, change_setting
-from neuroloom.gui.runner import FLAT_OUT
+from neuroloom.gui.runner import FLAT_OUT, Mode
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import STRETCH, Choice, NumberField, column, frame, label, plain_tip, row
 
 MOST_SCORED_ROWS = 2000
+SCORE_TIME_SHARE = 0.01
+"""During training, the score is brought up to date as often as this share of the time allows."""
 NO_FIGURE = "–"
+
+
+class ScoredRows(NamedTuple):
+    source: object
+    name: str
+    cells: Cells
+    actual: list[Floats]
+
+
+def _scored_rows(model: Model, data: Dataset) -> ScoredRows:
+    rows, name = data.rows(Part.VALIDATION), "Validation"
+    if not len(rows):
+        rows, name = data.rows(Part.TRAINING), "Training"
+    rows = rows[:: 1 + len(rows) // MOST_SCORED_ROWS]
+    cells = take(match(model.sources.values(), data.table)[0], rows)
+    return ScoredRows((data, model.sources, model.heads), name, cells, actual_values(model, data, rows))
 
 
 class Toolbar(Panel):
@@ -31,6 +55,8 @@ class Toolbar(Panel):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         commands, self.runner = context.commands, context.runner
+        self._scored: ScoredRows | None = None
+        self._score_due = 0.0
         self.train = commands.button("train", primary=True)
         self.pace = QSlider(Qt.Orientation.Horizontal)
         self.pace.setMaximum(FLAT_OUT)
@@ -176,9 +202,7 @@ class Toolbar(Panel):
     def _follow_edits(self) -> None:
         self.runner.follow_edits(not self.runner.follows_edits)
         if self.runner.follows_edits:
-            self.document.notify(
-                "Train as you draw is on: every edit or painted point retrains at once.", "hint"
-            )
+            self.document.notify("Train as you draw is on: every edit retrains at once.", "hint")
         else:
             self.document.noticed.emit(None)
 
@@ -237,16 +261,23 @@ class Toolbar(Panel):
         _show(
             self.figures["Loss"], short_number(history_point(document.state)[1]) if len(points) else NO_FIGURE
         )
-        self._show_score()
+        if (
+            change != Change.WEIGHTS
+            or self.runner.mode is Mode.RESTING
+            or time.monotonic() >= self._score_due
+        ):
+            start = time.monotonic()
+            self._show_score()
+            self._score_due = start + (time.monotonic() - start) / SCORE_TIME_SHARE
 
     def _show_score(self) -> None:
         model, data = self.document.fitted_model, self.document.project.data
         result, name = None, "Validation"
         if model is not None and data is not None:
-            rows = data.rows(Part.VALIDATION)
-            if not len(rows):
-                rows, name = data.rows(Part.TRAINING), "Training"
-            result = score(model, data, rows[:: 1 + len(rows) // MOST_SCORED_ROWS])
+            if self._scored is None or self._scored.source != (data, model.sources, model.heads):
+                self._scored = _scored_rows(model, data)
+            _, name, cells, actual = self._scored
+            result = score_predictions(model, model.predict(cells), actual)
         _show(self._names["Validation"], name)
         if result is None or result.value is None:
             _show(self.figures["Validation"], NO_FIGURE)
