@@ -1,7 +1,6 @@
 """`neuroloom logic EXPR...`"""
 
 import argparse
-import tempfile
 from pathlib import Path
 
 from neuroloom.cli.output import print_json, tell
@@ -54,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
         facts = {"proved_smallest": best.proved_smallest, "form": best.form, "at_least": best.least}
         if formulas:
             facts["read_as"] = formulas.lines()
-            project.formula = "\n".join(formulas.exact_lines())
+            project.formula = "\n".join(formulas.exact_lines() if arguments.inputs else arguments.formulas)
     verdicts = [explain(goal, output) for output in range(len(goal.outputs))] if arguments.explain else []
     if arguments.out or arguments.sheet:
         use_circuit(project, circuit)
@@ -110,10 +109,7 @@ def _write(project: Project, arguments: argparse.Namespace) -> None:
         registry.save(project, arguments.out, None, arguments.render_figure)
         tell([f"Wrote {arguments.out}."])
     if arguments.sheet:
-        with tempfile.TemporaryDirectory() as folder:
-            picture = Path(folder, "circuit.png")
-            arguments.render_figure(project, picture)
-            atomic.write_text(arguments.sheet, sheet_html(project, picture.read_bytes()))
+        atomic.write_text(arguments.sheet, sheet_html(project, arguments.render_figure))
         tell([f"Wrote {arguments.sheet}."])
 
 

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Ints
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.tabulate import Tabulation
+from neuroloom.engine.logic.goal import goal_in
+from neuroloom.engine.logic.tabulate import Tabulation, tabulate
 from neuroloom.engine.logic.truth import ANY, TruthTable
+from neuroloom.engine.model import Model
 from neuroloom.engine.words import count, quoted
 
 
@@ -61,8 +65,11 @@ class Check:
         return self.tabulation is None or not set(goal.outputs) <= set(self.tabulation.outputs)
 
 
-def check(tabulation: Tabulation | None, goal: TruthTable | None) -> Check:
-    """Inputs and outputs are matched by name."""
+def check_model(model: Model | None, data: Dataset | None) -> Check | None:
+    """Inputs and outputs are matched by name. None if there is neither a model nor a goal."""
+    tabulation, goal = tabulate(model) if model else None, goal_in(data)
+    if tabulation is None and goal is None:
+        return None
     own = tabulation.inputs if tabulation else ()
     inputs = tuple(dict.fromkeys((*(goal.inputs if goal else ()), *own)))
     rows = truth.rows_within(own, inputs)
@@ -75,3 +82,15 @@ def check(tabulation: Tabulation | None, goal: TruthTable | None) -> Check:
                 values[:, output] = bits[:, tabulation.outputs.index(name)]
         wrong = goal.misses(values)
     return Check(inputs, goal, tabulation, rows, wrong)
+
+
+def with_cell(check: Check, output: str, row: int, value: int) -> TruthTable:
+    """The goal with one cell changed. An output that is new to it is otherwise 0."""
+    goal = check.goal or TruthTable(check.inputs, (), np.zeros((len(check.rows), 0), np.int8))
+    outputs = tuple(dict.fromkeys((*goal.outputs, output)))
+    truth.check_size(len(goal.inputs), len(outputs))
+    if output in goal.inputs:
+        raise InputError(f"An input and an output are both called “{output}”. Rename one of them.")
+    values = np.pad(goal.values, ((0, 0), (0, len(outputs) - len(goal.outputs))))
+    values[row, outputs.index(output)] = value
+    return TruthTable(goal.inputs, outputs, values)

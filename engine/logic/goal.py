@@ -6,10 +6,10 @@ import numpy as np
 
 from neuroloom.engine.data.dataset import Dataset, Part, split
 from neuroloom.engine.data.encoding import Encoding
-from neuroloom.engine.data.table import Column, Table
+from neuroloom.engine.data.table import Column, Table, text_key
 from neuroloom.engine.logic.circuit import Circuit
 from neuroloom.engine.logic.goal_files import from_table
-from neuroloom.engine.logic.truth import ANY, TruthTable
+from neuroloom.engine.logic.truth import ANY, MAX_INPUTS, SPELLINGS, TruthTable
 from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
 from neuroloom.engine.network.parts import Kind, Neuron
 from neuroloom.engine.project import Project
@@ -20,7 +20,20 @@ GOAL_NAME = "Goal"
 
 
 def goal_of(project: Project) -> TruthTable | None:
-    data = project.data
+    return goal_in(project.data)
+
+
+@functools.lru_cache(maxsize=1)
+def has_bit_inputs(data: Dataset) -> bool:
+    """Whether an ordinary table is about few enough inputs of 0 and 1 to have a truth table."""
+    columns = map(data.table.column, data.inputs)
+    return 0 < len(data.inputs) <= MAX_INPUTS and all(
+        np.isin(c.values, (0, 1)).all() if c.is_numeric else all(text_key(n) in SPELLINGS for n in c.classes)
+        for c in columns
+    )
+
+
+def goal_in(data: Dataset | None) -> TruthTable | None:
     return _goal(data) if data is not None and data.is_truth_table and data.targets else None
 
 

@@ -2,16 +2,17 @@
 
 import base64
 import math
+import tempfile
 from collections.abc import Iterable
 from html import escape
+from pathlib import Path
 
 import numpy as np
 
+from neuroloom.engine.formats.registry import Renderer
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.check import Check, check
+from neuroloom.engine.logic.check import Check, check_model
 from neuroloom.engine.logic.describe import describe_neuron, neuron_terms, weighted_sum
-from neuroloom.engine.logic.goal import goal_of
-from neuroloom.engine.logic.tabulate import tabulate
 from neuroloom.engine.logic.truth import ANY
 from neuroloom.engine.network.generations import generations
 from neuroloom.engine.project import Project
@@ -30,10 +31,14 @@ th {{ background-color: #eef1f5; }} td.wrong {{ background-color: #fbdcd7; font-
 """
 
 
-def sheet_html(project: Project, picture: bytes) -> str:
-    """A self-contained page. `picture` is the drawing as a PNG file."""
-    checked = check(tabulate(project.model()), goal_of(project))
-    width, height = (int.from_bytes(picture[start : start + 4]) for start in (16, 20))
+def sheet_html(project: Project, render_figure: Renderer) -> str:
+    """A self-contained page."""
+    checked = check_model(project.model(), project.data)
+    assert checked is not None
+    with tempfile.TemporaryDirectory() as folder:
+        render_figure(project, Path(folder, "circuit.png"))
+        picture = Path(folder, "circuit.png").read_bytes()
+    width, height = (int.from_bytes(picture[start : start + 4]) for start in (16, 20))  # PNG's header
     scale = min(PAGE_WIDTH / width, FIGURE_HEIGHT / height)
     title = escape(f"A perceptron circuit for {', '.join(checked.outputs)}")
     formula = escape(project.formula).replace("\n", "<br>")

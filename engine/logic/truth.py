@@ -56,11 +56,15 @@ def check_size(inputs: int, outputs: int = 1) -> None:
 def patterns(inputs: int) -> Ints:
     """Every row's inputs, [rows, inputs]."""
     check_size(inputs)
-    return (np.arange(2**inputs)[:, None] >> np.arange(inputs)[::-1]) & 1
+    return bits_of(np.arange(2**inputs), inputs)
+
+
+def bits_of(rows: Ints, inputs: int) -> Ints:
+    return (rows[:, None] >> np.arange(inputs)[::-1]) & 1
 
 
 def row_numbers(bits: Ints) -> Ints:
-    """The reverse of `patterns`."""
+    """The reverse of `bits_of`."""
     return bits @ (1 << np.arange(bits.shape[-1])[::-1])
 
 

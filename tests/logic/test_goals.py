@@ -2,12 +2,11 @@ import pytest
 
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.check import check
+from neuroloom.engine.logic.check import check_model
 from neuroloom.engine.logic.goal import clear_goal, give_goal_its_neurons, goal_of, set_goal
 from neuroloom.engine.logic.goal_files import read_goal, with_inputs
 from neuroloom.engine.logic.pla import parse_pla
 from neuroloom.engine.logic.ready import READY_CIRCUITS
-from neuroloom.engine.logic.tabulate import tabulate
 from neuroloom.engine.project import Project
 from support.circuits import formula_table, table_of
 
@@ -18,7 +17,7 @@ def read(tmp_path, text, *targets):
 
 
 def checked(project):
-    return check(tabulate(project.model()), goal_of(project))
+    return check_model(project.model(), project.data)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neuroloom import main
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic.describe import describe_neuron
 from neuroloom.engine.logic.goal import set_goal
@@ -113,7 +114,7 @@ def test_a_change_that_cannot_be_avoided_is_named():
 def test_the_sheet_marks_wrong_rows_and_keeps_names_as_text():
     project = Project(perceptron([1, 1], 1, ["a", "<b>"]), weights_matter=True)
     set_goal(project, formula_table('y(a, "<b>") = a ^ "<b>"'))
-    page = sheet_html(project, bytes(16) + (800).to_bytes(4) + (400).to_bytes(4))
+    page = sheet_html(project, main.render_figure)
     assert "<b>" not in page
     assert "a + &lt;b&gt;" in page
     assert (page.count("✓"), page.count("✗")) == (3, 1)

@@ -1,0 +1,80 @@
+"""Learning a goal by training, and telling a run that needs help from one that needs time."""
+
+import functools
+from enum import Enum, auto
+
+import numpy as np
+
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.logic.check import check_model
+from neuroloom.engine.logic.explain import explain
+from neuroloom.engine.logic.goal import goal_in
+from neuroloom.engine.model import Model
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import defaults, setup
+from neuroloom.engine.training.state import Stop, TrainingState
+
+MOST_ROWS_JUDGED = 1024
+"""Judging happens between frames."""
+EPOCHS_TO_SEE_A_CYCLE = 6
+PLATEAU_EPOCHS = 150
+PLATEAU_GAIN = 0.02
+MAX_WIDTH = 256
+
+
+class Progress(Enum):
+    IMPOSSIBLE = auto()
+    """The network has one layer, and the goal is not separable."""
+    STUCK = auto()
+    LEARNT = auto()
+    """By soft neurons, which can now be hardened."""
+
+
+def use_perceptron(project: Project) -> None:
+    setup.fit_network(project, changes={"optimizer": "perceptron"})
+
+
+def widen(project: Project) -> None:
+    assert project.data is not None
+    usual = defaults.hidden_layers(project.data, len(project.data.inputs))[0]
+    setup.fit_network(project, [min(MAX_WIDTH, max(usual, 2 * len(project.network.of_kind("hidden"))))])
+
+
+def judge(project: Project, model: Model, state: TrainingState) -> Progress | None:
+    """None while there is nothing to say."""
+    data, is_perceptron = project.data, project.settings.optimizer == "perceptron"
+    if (
+        data is None
+        or not data.is_truth_table
+        or data.table.rows > MOST_ROWS_JUDGED
+        or state.stop == Stop.DIVERGED
+    ):
+        return None
+    has_ended = state.stop is not None
+    if not has_ended and not (state.epoch >= EPOCHS_TO_SEE_A_CYCLE if is_perceptron else _is_flat(state)):
+        return None
+    if len(model.plan.generations) == 1 and not _is_separable(data):
+        return Progress.IMPOSSIBLE
+    if is_perceptron:
+        return None
+    checked = check_model(model, data)
+    if checked is not None and checked.wrong.any():
+        return (
+            Progress.STUCK
+            if state.stop != Stop.TARGET_LOSS and (_is_flat(state) or state.stop == Stop.SMALL_GRADIENT)
+            else None
+        )
+    return Progress.LEARNT if has_ended else None
+
+
+def _is_flat(state: TrainingState) -> bool:
+    epochs, losses = state.history.points[:, :2].T
+    earlier = np.searchsorted(epochs, state.epoch - PLATEAU_EPOCHS, side="right") - 1
+    return bool(earlier >= 0 and losses[-1] > (1 - PLATEAU_GAIN) * losses[earlier])
+
+
+@functools.lru_cache(maxsize=1)
+def _is_separable(data: Dataset) -> bool:
+    goal = goal_in(data)
+    assert goal is not None
+    return all(explain(goal, output).gate for output in range(len(goal.outputs)))

@@ -1,0 +1,72 @@
+"""Starts learning a goal, and speaks up when the learning cycles, stalls or succeeds."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject
+
+from neuroloom.engine.logic import learning
+from neuroloom.engine.logic.learning import Progress
+from neuroloom.engine.training import setup
+from neuroloom.gui.actions import Command
+from neuroloom.gui.changes import Change
+from neuroloom.gui.panel import Context
+
+
+class Coach(QObject):
+    def __init__(self, context: Context, parent: QObject) -> None:
+        super().__init__(parent)
+        self._context, self._document = context, context.document
+        self._has_spoken = False
+        self._document.changed.connect(self._follow)
+        context.runner.changed.connect(self._judge_pause)
+
+    def commands(self, why_not: Callable[[], str]) -> list[Command]:
+        learn = partial(Command, menu="Logic", section=30, why_not=why_not)
+        return [
+            learn(
+                "learn_perceptron",
+                "Learn with one perceptron",
+                run=partial(self._learn, learning.use_perceptron),
+                tip="Replace the network with a step neuron, and train it by Rosenblatt's rule",
+            ),
+            learn(
+                "learn_network",
+                "Learn with a hidden layer",
+                run=partial(self._learn, setup.fit_network),
+                tip="Replace the network with one that is wide enough, and train it by gradient descent",
+            ),
+        ]
+
+    def _learn(self, prepare: Callable[..., None], title: str = "Build a network to train") -> None:
+        self._context.runner.pause()
+        with self._document.edit(title) as project:
+            prepare(project)
+        self._context.commands.run("fit")
+        self._context.runner.start()
+
+    def _follow(self, change: Change) -> None:
+        if change == Change.WEIGHTS and self._context.runner.is_training and not self._has_spoken:
+            self._speak()
+
+    def _judge_pause(self) -> None:
+        self._has_spoken = False
+        if not self._context.runner.is_training:
+            self._speak()
+
+    def _speak(self) -> None:
+        document, offer = self._document, self._context.commands.offer
+        model, state = document.fitted_model, document.state
+        progress = learning.judge(document.project, model, state) if model else None
+        self._has_spoken = progress is not None
+        reason = state.explain_stop(document.project.settings)
+        if progress is Progress.IMPOSSIBLE:
+            text = "It will never settle: no single line puts every row of this goal on its right side."
+            document.notify(text, "warning", offer("explain"), offer("learn_network"))
+        elif progress is Progress.STUCK:
+            again = ("Try another start", partial(self._learn, setup.redraw, "Randomise"))
+            wider = ("Use a wider network", partial(self._learn, learning.widen))
+            text = f"{reason} The loss is on a plateau with rows still wrong. Small networks often stall."
+            document.notify(text.strip(), "warning", again, wider)
+        elif progress is Progress.LEARNT:
+            document.notify(f"{reason} Every row is right.", "done", offer("harden"))

@@ -1,0 +1,50 @@
+"""Keeps a result up to date without making the window wait."""
+
+from collections.abc import Callable
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from neuroloom.engine.errors import InputError
+from neuroloom.gui.tasks import Task
+
+REST_MILLISECONDS = 150
+
+
+class Latest(QObject):
+    """Of the jobs asked for while one runs on its thread, only the last is done."""
+
+    produced = Signal(object)
+    failed = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._waiting: Callable[[], Any] | None = None
+        self._task = Task(self)
+        self._rest = QTimer(self, singleShot=True, interval=REST_MILLISECONDS)
+        self._task.produced.connect(self.produced)
+        self._task.failed.connect(self.failed)
+        self._task.ended.connect(self._rest.start)
+        self._rest.timeout.connect(self._start)
+
+    def now(self, job: Callable[[], Any]) -> None:
+        """For a job that takes less than a frame."""
+        self.cancel()
+        try:
+            self.produced.emit(job())
+        except InputError as error:
+            self.failed.emit(str(error))
+
+    def soon(self, job: Callable[[], Any]) -> None:
+        self._waiting = job
+        if not self._task.is_running and not self._rest.isActive():
+            self._start()
+
+    def cancel(self) -> None:
+        self._waiting = None
+        self._task.cancel()
+
+    def _start(self) -> None:
+        job, self._waiting = self._waiting, None
+        if job is not None:
+            self._task.start_thread(lambda _progress: job())

@@ -1,0 +1,145 @@
+"""A two-input neuron's separating line among the four corners."""
+
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPolygonF
+from PySide6.QtWidgets import QGraphicsPolygonItem
+
+from neuroloom.engine.compute.activations import STEP_TIE
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.describe import inequality
+from neuroloom.engine.logic.goal import goal_of
+from neuroloom.engine.logic.half_plane import cut_square
+from neuroloom.gui.changes import Change
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels.plotting import Mark, Plot, line_item, points_item
+from neuroloom.gui.theme import theme, tint
+from neuroloom.gui.widgets import STRETCH, Choice, column, label, row
+
+CORNERS = truth.patterns(2)
+SHOWN = (-0.4, 1.4)
+MOST_OFFERED = 200
+
+
+class SeparationPanel(Panel):
+    follows = Change.MODEL | Change.LOOKS | Change.SELECTION
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.neuron, self.plot = Choice("Neuron", letters=7), Plot("Separating line")
+        self.rule, self.key = label("", "heading", wrap=True), label("", "small", wrap=True)
+        self._items: list[Any] = []
+        self.neuron.chosen.connect(lambda neuron_id: self.document.select([neuron_id]))
+        for side in ("bottom", "left"):
+            self.plot.name_ticks(side, [(0, "0"), (1, "1")])
+        self.plot.show_range(SHOWN, SHOWN)
+        layout = row(self.plot, column(self.neuron, self.rule, self.key, STRETCH, margin=6), spacing=0)
+        layout.setStretch(0, 3)
+        layout.setStretch(1, 2)
+        self.setLayout(layout)
+        self.document.changed.connect(self._come_forward)
+
+    def title(self) -> str:
+        return "Separating line"
+
+    def applies(self) -> bool:
+        return self.document.is_boolean and bool(self._candidates())
+
+    def _come_forward(self, change: Change) -> None:
+        if change & Change.SELECTION and not self.isVisible() and self.document.is_boolean:
+            selected, graph = self.document.selection.neurons, self.document.project.network.graph
+            if len(selected) == 1 and len(graph.pred[min(selected)]) == 2:
+                self.wanted.emit()
+
+    def _candidates(self) -> list[int]:
+        """Outputs first."""
+        graph = self.document.project.network.graph
+        found = [i for i, sources in graph.pred.items() if len(sources) == 2]
+        return sorted(found, key=lambda i: (graph.nodes[i]["kind"] != "output", i))
+
+    def refresh(self, change: Change) -> None:
+        document = self.document
+        network, plan, parameters = document.project.network, document.plan, document.parameters
+        if change & Change.THEME:
+            self.plot.follow_theme()
+        if change != Change.WEIGHTS:
+            self._choose(keep=not change & Change.OPENED)
+        neuron_id = self.neuron.value
+        sources = sorted(network.graph.pred[neuron_id], key=plan.slot_of.__getitem__)
+        first = plan.links.index((sources[0], neuron_id))
+        weights, threshold = parameters[first : first + 2], -float(parameters[plan.bias_index(neuron_id)])
+        names = [network.name(i) for i in sources]
+        fires = CORNERS @ weights - threshold >= -STEP_TIE
+        wanted = self._wanted(neuron_id, sources)
+        self.plot.name_axes(*names)
+        self._draw(weights.tolist(), threshold, fires, wanted)
+        self.rule.setText(inequality(list(zip(names, weights.tolist(), strict=True)), threshold))
+        is_step = network.neuron(neuron_id).activation == "step"
+        side = (
+            "It fires on the line and on its blue side."
+            if is_step
+            else "Its sum is above 0 on the blue side."
+        )
+        self.key.setText(
+            side + ("" if wanted is None else " The corners show the goal; wrong ones are ringed.")
+        )
+
+    def _choose(self, keep: bool) -> None:
+        candidates, selection = self._candidates(), self.document.selection
+        touched = selection.neurons | {target for _, target in selection.links}
+        chosen = next(
+            (i for i in (*touched, self.neuron.value if keep else None) if i in candidates), candidates[0]
+        )
+        offered = dict.fromkeys([*candidates[:MOST_OFFERED], chosen])
+        self.neuron.offer((i, self.document.project.network.name(i)) for i in offered)
+        self.neuron.show_value(chosen)
+
+    def _wanted(self, neuron_id: int, sources: list[int]) -> Any:
+        """The goal's value at each corner, if this neuron is an output that reads the goal's two inputs."""
+        project = self.document.project
+        inputs, output = project.encoding.inputs, project.encoding.outputs.get(neuron_id)
+        if (
+            project.data is None
+            or len(project.data.inputs) != 2
+            or output is None
+            or not inputs.keys() >= set(sources)
+        ):
+            return None
+        goal, names = goal_of(project), tuple(inputs[i].label for i in sources)
+        if goal is None or set(names) != set(goal.inputs) or output.target not in goal.outputs:
+            return None
+        return goal.over(names).values[:, goal.outputs.index(output.target)]
+
+    def _draw(self, weights: list[float], threshold: float, fires: Any, wanted: Any) -> None:
+        colours, size = theme.colours, 21 * theme.scale
+        for item in self._items:
+            self.plot.box.removeItem(item)
+        self._items = []
+        for sign, colour in ((-1, colours.negative), (1, colours.positive)):
+            corners, edge = cut_square([sign * w for w in weights], sign * (threshold - STEP_TIE), *SHOWN)
+            area = QGraphicsPolygonItem(QPolygonF([QPointF(x, y) for x, y in corners]))
+            area.setBrush(tint(colour, 0.2))
+            area.setPen(Qt.PenStyle.NoPen)
+            self._items.append(area)
+        line = line_item(Mark("", colours.text, "line"))
+        line.setData([x for x, _ in edge], [y for _, y in edge])
+        self._items.append(line)
+        values = fires.astype(int) if wanted is None else wanted
+        for value, colour, symbol in (
+            (0, colours.negative, "o"),
+            (1, colours.positive, "s"),
+            (truth.ANY, colours.faint, "o"),
+        ):
+            self._items.append(points_item(Mark("", colour, symbol), *CORNERS[values == value].T, size))
+        wrong = CORNERS[(values != truth.ANY) & (values != fires)].T
+        self._items.append(points_item(Mark("", colours.error, "ring", hollow=True), *wrong, 1.6 * size))
+        for (x, y), value in zip(CORNERS.tolist(), np.asarray(values).tolist(), strict=True):
+            digit = pg.TextItem("–" if value == truth.ANY else str(value), colours.surface, anchor=(0.5, 0.5))
+            digit.setFont(theme.font(bold=True))
+            digit.setPos(x, y)
+            self._items.append(digit)
+        for item in self._items:
+            self.plot.box.addItem(item, ignoreBounds=True)

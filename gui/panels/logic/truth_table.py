@@ -1,0 +1,215 @@
+"""What the circuit gives for every pattern of inputs, beside what is wanted."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QModelIndex, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QTableView
+
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.check import Check, check_model, with_cell
+from neuroloom.engine.logic.goal import give_goal_its_neurons, has_bit_inputs, set_goal
+from neuroloom.engine.logic.tabulate import neuron_signals
+from neuroloom.gui.changes import Change
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels.logic.latest import Latest
+from neuroloom.gui.panels.logic.rows import Rows
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import STRETCH, OneLine, button, column, frame, label, restyle, row
+
+QUICK_WORK = 300_000
+"""Rows × (neurons + edges) that can be worked out between two frames."""
+MOST_HIDDEN_SHOWN = 100
+SCROLL_BAR_ROOM, MOST_SPARE_PIXELS = 13, 40
+NEXT_VALUE = {0: 1, 1: truth.ANY, truth.ANY: 0}
+TYPED_VALUES = {"0": 0, "1": 1, "-": truth.ANY, "x": truth.ANY, " ": None}
+EMPTY = "Draw inputs and an output, or type a formula under Goal. Or start from a blank truth table:"
+
+
+class Grid(QTableView):
+    typed = Signal(object)
+    """A goal value, or None for the next one."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.text().lower() in TYPED_VALUES:
+            self.typed.emit(TYPED_VALUES[event.text().lower()])
+        else:
+            super().keyPressEvent(event)
+
+
+class TruthTablePanel(Panel):
+    follows = Change.MODEL | Change.LOOKS | Change.PROBE
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.rows, self.grid, self._latest = Rows(), Grid(), Latest(self)
+        self.verdict, self.reason = OneLine("muted"), label(EMPTY, "muted", wrap=True)
+        self.sums = QCheckBox("Hidden neurons")
+        self.next_wrong = button("Next wrong row", self._go_to_wrong_row)
+        self.match = button("Give the goal its neurons", self._match)
+        self._is_stale = False
+        """The rows on show belong to an earlier goal, and must not be edited."""
+        self.sums.setToolTip("Show each hidden neuron's weighted sum and output")
+        self.match.setToolTip("Spare inputs and outputs take the goal's names, and missing ones are added")
+        self.sums.toggled.connect(lambda: self._show(self.rows.check))
+        self._latest.produced.connect(self._show)
+        self._latest.failed.connect(lambda reason: self._show(None, reason))
+        self._set_up_grid()
+        self.reason.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._blanks = [
+            button(f"{n} inputs", partial(context.commands.run, f"blank_goal_{n}")) for n in (2, 3, 4)
+        ]
+        self.empty = frame(
+            column(STRETCH, self.reason, row(STRETCH, *self._blanks, STRETCH), STRETCH, margin=16)
+        )
+        # Whatever comes and goes lies below the rows, so that they never move under the pointer.
+        below = row(self.sums, STRETCH, self.match, self.next_wrong)
+        below.setContentsMargins(6, 2, 6, 2)
+        self.setLayout(column(row(self.verdict, margin=6), self.grid, self.empty, below, spacing=0))
+
+    def _set_up_grid(self) -> None:
+        grid = self.grid
+        grid.setModel(self.rows)
+        grid.setAccessibleName("Truth table")
+        grid.setSelectionMode(QTableView.SelectionMode.NoSelection)
+        grid.setTabKeyNavigation(False)
+        grid.setMouseTracking(True)
+        grid.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        grid.verticalHeader().hide()
+        grid.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        grid.verticalHeader().setMinimumSectionSize(10)
+        grid.horizontalHeader().setMinimumSectionSize(10)
+        grid.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
+        grid.pressed.connect(self._press)
+        grid.doubleClicked.connect(self._press)
+        grid.typed.connect(self._type)
+        grid.selectionModel().currentRowChanged.connect(lambda index: self._set_inputs(index.row()))
+
+    def title(self) -> str:
+        return "Truth table"
+
+    def applies(self) -> bool:
+        data = self.document.project.data
+        return self.document.is_boolean or (data is not None and has_bit_inputs(data))
+
+    def refresh(self, change: Change) -> None:
+        if change & (Change.MODEL | Change.LOOKS):
+            project, model = self.document.project, self.document.model
+            data, network = project.data, project.network
+            rows = max(2 ** min(len(model.sources), 20) if model else 0, data.table.rows if data else 0)
+            is_quick = rows * (30 + len(network) + network.edge_count) <= QUICK_WORK
+            if change & Change.DATA:
+                self._latest.cancel()
+                self._is_stale = True
+            (self._latest.now if is_quick else self._latest.soon)(partial(check_model, model, data))
+        if change & Change.THEME:
+            self._size_cells()
+        if change & Change.PROBE:
+            self._light_row()
+            if self.rows.lit_row >= 0:
+                self._scroll_to(self.rows.lit_row)
+
+    def _show(self, check: Check | None, reason: str = EMPTY) -> None:
+        network = self.document.project.network
+        plan = check.tabulation.model.plan if check and check.tabulation else None
+        ids = [plan.neuron_ids[slot] for slot in plan.hidden[:MOST_HIDDEN_SHOWN]] if plan else []
+        shown = {i: network.name(i) for i in ids if i in network and self.sums.isChecked()}
+        self._is_stale = False
+        if self.rows.show_check(check, shown):
+            self._size_cells()
+        self.reason.setText(reason)
+        for blank in self._blanks:
+            blank.setVisible(reason == EMPTY)
+        self.empty.setVisible(check is None)
+        self.grid.setVisible(check is not None)
+        self.sums.setVisible(bool(ids))
+        has_wrong_rows = check is not None and bool(check.wrong.any())
+        self.match.setVisible(check is not None and bool(check.unmatched))
+        self.next_wrong.setVisible(has_wrong_rows and self.match.isHidden())
+        hint = "Click a row to set the inputs, or a goal cell to set it." if check else ""
+        self.verdict.show_text((check.verdict() if check else "") or hint)
+        restyle(
+            self.verdict,
+            "role",
+            "error" if has_wrong_rows else "good" if check and check.is_right else "muted",
+        )
+        self._light_row()
+
+    def _size_cells(self) -> None:
+        self.grid.verticalHeader().setDefaultSectionSize(round(20 * theme.scale))
+        metrics, headings = self.grid.fontMetrics(), self.rows.headings
+        texts = [(h.title[:14], "−0.00" if h.kind in ("sum", "hidden", "output") else "0") for h in headings]
+        widths = [max(map(metrics.horizontalAdvance, pair)) + 17 for pair in texts]
+        spare = (self.width() - SCROLL_BAR_ROOM - sum(widths)) // max(len(widths), 1)
+        for place, width in enumerate(widths):
+            self.grid.setColumnWidth(place, width + min(max(spare, 0), MOST_SPARE_PIXELS))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._size_cells()
+
+    def _light_row(self) -> None:
+        check, row_number = self.rows.check, -1
+        if check is not None and check.tabulation is not None:
+            model, names = check.tabulation.model, check.tabulation.inputs
+            name_of = dict(zip(model.sources, names, strict=True))
+            switched_on = {
+                name_of[feature.terms[0].column]
+                for i, feature in zip(model.plan.neuron_ids, model.features, strict=False)
+                if self.document.probe.get(i, 0) >= 0.5
+            }
+            row_number = int(truth.row_numbers(np.array([name in switched_on for name in check.inputs])))
+        self.rows.lit_row = row_number
+        self.grid.viewport().update()
+
+    def _scroll_to(self, row_number: int) -> None:
+        across = self.grid.horizontalScrollBar().value()
+        self.grid.scrollTo(self.rows.index(row_number, 0))
+        self.grid.horizontalScrollBar().setValue(across)
+
+    def _set_inputs(self, row_number: int) -> None:
+        check = self.rows.check
+        if check is not None and check.tabulation is not None and row_number >= 0:
+            model = check.tabulation.model
+            pattern = truth.bits_of(check.rows[[row_number]], len(model.sources))
+            values = neuron_signals(model, pattern).outputs[0, : model.plan.input_count].tolist()
+            self.document.set_probe(dict(zip(model.plan.neuron_ids, values, strict=False)))
+
+    def _press(self, index: QModelIndex) -> None:
+        self._set_inputs(index.row())
+        self._change_goal(index, None)
+
+    def _type(self, value: int | None) -> None:
+        index = self.grid.currentIndex()
+        row_number, place = index.row(), index.column()
+        if index.isValid() and self._change_goal(index, value):
+            following = row_number + (value is not None and row_number + 1 < self.rows.rowCount())
+            self.grid.setCurrentIndex(self.rows.index(following, place))
+
+    def _change_goal(self, index: QModelIndex, value: int | None) -> bool:
+        check, heading = self.rows.check, self.rows.headings[index.column()]
+        if check is None or heading.kind != "goal" or self._is_stale:
+            return False
+        if not self.document.is_boolean:
+            offer = self.context.commands.offer("table_as_goal")
+            self.document.notify(
+                "This project learns from a table, and a goal would replace it.", "hint", offer
+            )
+            return False
+        old = int(check.goal.values[index.row(), heading.place]) if check.goal and heading.place >= 0 else 0
+        with self.document.edit("Change the goal") as project:
+            set_goal(
+                project,
+                with_cell(check, heading.name, index.row(), NEXT_VALUE[old] if value is None else value),
+            )
+        return True
+
+    def _go_to_wrong_row(self) -> None:
+        assert self.rows.check is not None
+        wrong = self.rows.check.wrong_rows
+        self._set_inputs(int(wrong[np.searchsorted(wrong, self.rows.lit_row, side="right") % len(wrong)]))
+
+    def _match(self) -> None:
+        with self.document.edit("Give the goal its neurons") as project:
+            give_goal_its_neurons(project)
+        self.context.commands.run("fit")
