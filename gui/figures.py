@@ -127,6 +127,7 @@ def _write_pdf(figure: Figure, buffer: QBuffer) -> None:
 def _write_svg(figure: Figure, buffer: QBuffer) -> None:
     generator = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # The default version cannot clip.
     generator.setOutputDevice(buffer)
+    generator.setTitle("Neuroloom figure")
     generator.setResolution(DOTS_PER_INCH)
     generator.setSize(figure.size)
     generator.setViewBox(QRectF(0, 0, figure.size.width(), figure.size.height()))
@@ -137,8 +138,19 @@ def _portable_svg(content: bytes) -> bytes:
     """Qt names a font that only it knows, lets control characters through, and leaves many empty groups."""
     family = re.sub(r"[^\w -]", "", QFontInfo(theme.font()).family())
     text = re.sub(r"<g [^>]*>\s*</g>\s*", "", content.decode("utf-8", "replace"))
+    text = re.sub(r'<g [^>]*transform="matrix\(([^)]*)\)"[^>]*>(?:\s*<[^<>]*/>)+', _with_plain_stroke, text)
     text = re.sub(r'font-family="[^"]*"', f"font-family=\"'{family}', sans-serif\"", text)
     return fit_for_xml(text.replace("\r\n", "\n")).encode()
+
+
+def _with_plain_stroke(group: re.Match[str]) -> str:
+    """Many programs ignore SVG's mark for a pen that does not scale, and would draw a blob."""
+    if "non-scaling-stroke" not in group[0]:
+        return group[0]
+    a, b, c, d, _, _ = map(float, group[1].split(","))
+    scale = math.sqrt(abs(a * d - b * c)) or 1
+    plain = group[0].replace('vector-effect="non-scaling-stroke"', "")
+    return re.sub(r'(?<=stroke-width=")[^"]+', lambda width: f"{float(width[0]) / scale:g}", plain)
 
 
 @cache

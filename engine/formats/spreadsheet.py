@@ -22,6 +22,7 @@ MAX_COLUMNS = 16_384
 MOST_READY_ROWS = 100
 MOST_READY_CELLS = 10_000
 SHADES = {"raw": "#FFF4CC", "answer": "#DCEBFA", "working": "#EEEEEE"}
+TO_FILL_IN = {"bg_color": "#FFFCF0", "border": 1, "border_color": "#E6DFC4"}
 ABOUT = (
     "A neural network from Neuroloom",
     "Type or paste raw values into the yellow columns of the Predict sheet, one case a row. "
@@ -67,8 +68,9 @@ def _write_predict(book: Any, model: Model, formulas: Formulas, rows: int) -> No
     # As text, a class such as 007 or 1-2 stays as it was typed.
     typed = {"number": "General", "date": "yyyy-mm-dd", "category": "@"}
     for column, source in enumerate(model.sources.values()):
-        style = book.add_format({"num_format": typed[source.type]})
-        sheet.set_column(column, column, _width(source.name), style)
+        style = book.add_format({"num_format": typed[source.type]} | TO_FILL_IN)
+        sheet.set_column(column, column, _width(source.name))
+        sheet.write_column(1, column, [None] * rows, style)
         _write_text(sheet, 0, column, source.name, heading["raw"])
         if source.type != "category":
             sheet.write_number(1, column, source.fill + EPOCH_SERIAL * (source.type == "date"), style)
@@ -116,7 +118,7 @@ def _shown(value: Any) -> float | str:
 
 def _write_grid(book: Any, name: str, grid: Grid) -> None:
     sheet, bold = book.add_worksheet(name), book.add_format({"bold": True, "bottom": 1})
-    sheet.set_column(0, max(map(len, grid.rows)), 16)
+    sheet.set_column(0, max(map(len, grid.rows)), 24)
     for row, values in enumerate(grid.rows):
         for column, value in enumerate(values):
             if isinstance(value, str):
