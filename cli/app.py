@@ -21,6 +21,7 @@ COMMANDS = {
     "train": "Build or load a network, train it on a table and report its score.",
     "predict": "Print a model's predictions for a table, as CSV.",
     "export": "Write a model in the format that the file's extension names.",
+    "compare": "Cross-validate several networks on one table.",
     "logic": "Build a perceptron circuit from formulas or a truth table.",
     "truth-table": "Print a model's outputs for every pattern of 0 and 1, as CSV.",
 }

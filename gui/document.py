@@ -17,7 +17,7 @@ from neuroloom.engine.model import Model, make_model
 from neuroloom.engine.network.parts import Link
 from neuroloom.engine.project import Project
 from neuroloom.engine.training import session
-from neuroloom.engine.training.problems import Fix, Problem, find_problems
+from neuroloom.engine.training.problems import Fix, Problem, data_problems, find_problems
 from neuroloom.engine.training.state import TrainingState
 from neuroloom.gui.changes import Change, Level, Notice, Offer, Selection, classify
 from neuroloom.gui.undo import TRAINING, Step, UndoStack, recorded
@@ -74,6 +74,17 @@ class Document(QObject):
     @cached_property
     def problems(self) -> list[Problem]:
         return find_problems(self.project)
+
+    @cached_property
+    def marked_problems(self) -> list[Problem]:
+        """Those worth showing unasked. A circuit of step neurons is not wrong for being hard to train."""
+        nodes = self.project.network.graph.nodes.values()
+        if not self.is_boolean or any(
+            node["activation"] != "step" and node["kind"] != "input" for node in nodes
+        ):
+            return self.problems
+        unbound = {problem.message for problem in data_problems(self.project)}
+        return [one for one in self.problems if one.message in unbound or not (one.blocks or one.fixes)]
 
     @cached_property
     def _resting_parameters(self) -> Floats:
@@ -250,6 +261,7 @@ class Document(QObject):
             ("_resting_parameters", Change.STRUCTURE | Change.WEIGHTS),
             ("_bound_model", Change.EDIT),
             ("problems", Change.EDIT),
+            ("marked_problems", Change.EDIT),
         ):
             if change & causes:
                 vars(self).pop(name, None)

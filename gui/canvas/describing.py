@@ -24,5 +24,5 @@ def describe(document: Document, part: int | Link) -> str:
             else f"bias {short_number(bias, 4)}"
         )
         detail = f"{ACTIVATIONS[neuron.activation].title}, {offset if neuron.has_bias else 'no bias'}"
-    problems = [problem.message for problem in document.problems if part in problem.neurons]
+    problems = [problem.message for problem in document.marked_problems if part in problem.neurons]
     return "\n".join([network.name(part), detail, *problems])

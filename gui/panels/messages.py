@@ -1,5 +1,6 @@
 """One line under the toolbar: what just happened, what is wrong, or what to do next."""
 
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QTimer
@@ -39,6 +40,10 @@ class MessageBar(Panel):
         self.shown.offers[position][1]()
 
     def _hear_notice(self, notice: Notice | None) -> None:
+        state, data = self.document.state, self.document.project.data
+        has_finished = notice and notice.text == state.explain_stop(self.document.project.settings)
+        if notice and has_finished and not notice.offers and data is not None and not data.is_truth_table:
+            notice = replace(notice, offers=tuple(map(self.context.commands.offer, ("results", "export"))))
         self._notice = notice
         # A notice is taken back just before a change is announced, when guidance would still be stale.
         self._show() if notice else QTimer.singleShot(0, self, self._show)
@@ -70,7 +75,10 @@ class MessageBar(Panel):
             )
         if project.data is None:
             return self._drawing_guidance()
-        for problem in document.problems:
+        if project.data.is_truth_table and not len(project.network):
+            text = "Build a circuit for this goal, draw one, or let a network learn it."
+            return Notice(text, "hint", (offer("build_circuit"), offer("learn_network")))
+        for problem in document.marked_problems:
             is_next_step = not problem.neurons and not project.data.targets
             return Notice(
                 problem.message, "hint" if is_next_step else "warning", document.offers_for(problem.message)
@@ -95,18 +103,18 @@ class MessageBar(Panel):
         network, offers = self.document.project.network, (self.context.commands.offer("open_table"),)
         if not network.inputs or not network.outputs:
             return Notice(
-                "Drag inputs, neurons and an output onto the canvas, or start from your own data.",
+                "Drag inputs, neurons and an output onto the canvas, or start from data.",
                 "hint",
-                offers,
+                (*offers, self.context.commands.offer("generate")),
             )
-        if not network.edge_count:
+        if not all(network.graph.pred[i] for i in network.outputs):
             return Notice("Drag from one neuron to another to connect them.", "hint", offers)
-        for problem in self.document.problems:
+        for problem in self.document.marked_problems:
             if problem.neurons:
                 return Notice(problem.message, "warning", self.document.offers_for(problem.message))
         if self.document.is_boolean:
             return Notice(
-                "Click an input to switch it. To train, state a goal under Truth table, or open a table.",
+                "Click an input to switch it. To train, type a formula under Goal, or open a table.",
                 "hint",
                 offers,
             )

@@ -152,4 +152,5 @@ class Palette(Panel):
             self.show_gates.setChecked(self.document.is_boolean)
         self._fold(self.show_gates.isChecked())
         sizes = self.document.plan.layer_sizes
-        self.shape.setText("-".join(map(str, sizes)) if len(sizes) > 1 and all(sizes) else "")
+        is_layered = len(sizes) > 1 and all(sizes) and sizes[-1] == len(self.document.plan.outputs)
+        self.shape.setText("-".join(map(str, sizes)) if is_layered else "")

@@ -1,0 +1,56 @@
+"""The few modal questions: they are for choosing files and for work that could be lost."""
+
+import re
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+Answer = QMessageBox.StandardButton
+MOST_RECENT = 8
+
+
+def ask(parent: QWidget, question: str, answers: Answer, default: Answer) -> Answer:
+    box = QMessageBox(QMessageBox.Icon.Question, "Neuroloom", "", answers, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(question)
+    box.setDefaultButton(default)
+    answer = Answer(box.exec())
+    box.deleteLater()
+    return answer
+
+
+def recent(preferences: QSettings) -> list[Path]:
+    names = preferences.value("recent", [], list)
+    return [Path(name) for name in names] if isinstance(names, list) else []
+
+
+def remember(preferences: QSettings, path: Path) -> None:
+    paths = dict.fromkeys([path.resolve(), *recent(preferences)])
+    preferences.setValue("recent", [str(one) for one in paths][:MOST_RECENT])
+    preferences.setValue("folder", str(path.resolve().parent))
+
+
+def last_folder(preferences: QSettings) -> Path:
+    folder = Path(str(preferences.value("folder", Path.cwd())))
+    return folder if folder.is_dir() else Path.home()
+
+
+def ask_where_to_save(
+    parent: QWidget, preferences: QSettings, title: str, name: str, suffix: str, kind: str
+) -> Path | None:
+    """A path that ends in `suffix`. Replacing a file is confirmed first."""
+    suggestion = last_folder(preferences) / (re.sub(r'[\\/:*?"<>|]', "", name) + suffix)
+    chosen, _ = QFileDialog.getSaveFileName(parent, title, str(suggestion), f"{kind} (*{suffix})")
+    if not chosen:
+        return None
+    path = Path(chosen if chosen.lower().endswith(suffix) else chosen + suffix)
+    # The dialog has only confirmed the name as it was typed.
+    is_unconfirmed = path != Path(chosen) and path.exists()
+    if (
+        is_unconfirmed
+        and ask(parent, f"Replace “{path.name}”?", Answer.Yes | Answer.No, Answer.No) != Answer.Yes
+    ):
+        return None
+    preferences.setValue("folder", str(path.parent))
+    return path

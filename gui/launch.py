@@ -1,0 +1,53 @@
+"""Starts Qt, or says what is missing for it. Nothing here may import Qt before that is known."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+from neuroloom.engine.errors import InputError
+
+ADVICE = """\
+On Debian or Ubuntu, Qt needs these packages:
+  sudo apt install libegl1 libgl1 libdbus-1-3 libfontconfig1 libglib2.0-0 libxkbcommon-x11-0 \
+libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 fonts-dejavu-core
+On Fedora:
+  sudo dnf install mesa-libEGL mesa-libGL libxkbcommon-x11 xcb-util-cursor xcb-util-wm xcb-util-keysyms"""
+NO_DISPLAY = """\
+There is no display to open the window on. Start Neuroloom from a desktop, connect with `ssh -X`, or install
+Xvfb (sudo apt install xvfb) and use `xvfb-run`. The commands in `neuroloom --help` need no display."""
+
+
+def launch(path: Path | None) -> int:
+    on_linux = sys.platform == "linux"
+    if on_linux and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        raise InputError(NO_DISPLAY)
+    try:
+        from PySide6.QtCore import QLibraryInfo, QtMsgType, qInstallMessageHandler
+        from PySide6.QtWidgets import QApplication
+    except ImportError as error:
+        raise InputError(f"Qt could not be loaded: {error}\n{ADVICE if on_linux else ''}") from error
+
+    def explain_instead_of_aborting(kind: QtMsgType, _: object, message: str) -> None:
+        if kind == QtMsgType.QtFatalMsg:
+            plugins = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath))
+            print(
+                f"neuroloom: {_why_no_window(plugins) if on_linux else message}", file=sys.stderr, flush=True
+            )
+            os._exit(2)
+
+    qInstallMessageHandler(explain_instead_of_aborting)
+    application = QApplication(sys.argv[:1])
+    qInstallMessageHandler(None)
+
+    from neuroloom.gui.application import run
+
+    return run(application, path)
+
+
+def _why_no_window(plugins: Path) -> str:
+    try:
+        ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
+    except OSError as error:
+        return f"Qt lacks a system library: {error}\n{ADVICE}"
+    return NO_DISPLAY

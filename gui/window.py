@@ -1,0 +1,218 @@
+"""The main window: it places the panels and gathers their commands."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QWidget
+
+from neuroloom.gui.actions import Command, Commands
+from neuroloom.gui.canvas.commands import CanvasCommands
+from neuroloom.gui.canvas.view import Canvas
+from neuroloom.gui.changes import Change
+from neuroloom.gui.dialogs import recent
+from neuroloom.gui.document import Document
+from neuroloom.gui.exporting import export_commands
+from neuroloom.gui.files import Files
+from neuroloom.gui.finder import help_commands
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels import catalogue
+from neuroloom.gui.panels.description import Description
+from neuroloom.gui.panels.inspector import Inspector
+from neuroloom.gui.panels.messages import MessageBar
+from neuroloom.gui.panels.palette import Palette
+from neuroloom.gui.panels.toolbar import Toolbar
+from neuroloom.gui.runner import Runner
+from neuroloom.gui.tabs import PanelTabs
+from neuroloom.gui.tasks import Task
+from neuroloom.gui.theme import MODES, theme
+from neuroloom.gui.widgets import STRETCH, column, frame, row
+
+Standard = QKeySequence.StandardKey
+USUAL_SIZE = QSize(1500, 900)
+# The first sizes of each splitter's parts, and the part that takes up spare room.
+SPLITS = {"across": ((226, 750, 390), 1), "middle": ((104, 400, 205), 1), "plots": ((425, 235), 0)}
+
+
+class Window(QMainWindow):
+    def __init__(self, preferences: QSettings) -> None:
+        super().__init__()
+        self.preferences, self.document = preferences, Document(self)
+        self.runner, self.commands = Runner(self.document), Commands(self)
+        context = Context(self.document, self.runner, self.commands, preferences)
+        self.files = Files(context, self)
+        self.toolbar, self.messages = Toolbar(context), MessageBar(context)
+        self.pieces, self.inspector = Palette(context), Inspector(context)
+        self.canvas, self.description = Canvas(context), Description(context)
+        self.places = [
+            PanelTabs(self.document, [make(context) for make in place]) for place in catalogue.PLACES
+        ]
+        self._canvas_commands = CanvasCommands(self.canvas)
+        self._lay_out()
+        self.commands.add([*self.files.commands(), *self._own_commands(), *self._canvas_commands.table()])
+        self.commands.add(command for panel in self.findChildren(Panel) for command in panel.commands())
+        self.commands.add([*export_commands(context, self), *help_commands(self, self.commands)])
+        self.commands.fill(self.menuBar())
+        self._add_recent_menu()
+        self.document.status_changed.connect(self._show_status)
+        self.document.changed.connect(self._follow)
+        self.runner.changed.connect(self.commands.refresh)
+        theme.changed.connect(self.commands.refresh)
+        self.setAcceptDrops(True)
+        self._restore_layout()
+        self.document.open(self.document.project)
+        self.canvas.setFocus()
+
+    def panel(self, kind: type[catalogue.AnyPanel]) -> catalogue.AnyPanel:
+        found = self.findChild(kind)
+        assert found is not None
+        return found
+
+    def _lay_out(self) -> None:
+        below, upper, lower = self.places
+        zooming = row(
+            STRETCH,
+            *(self.commands.button(name, text=False) for name in ("tidy", "zoom_out", "zoom_in", "fit")),
+            spacing=0,
+        )
+        self.canvas.setLayout(column(STRETCH, zooming, margin=4))
+        self._splitters: dict[str, QSplitter] = {}
+        side = frame(column(self.pieces, frame(role="line"), self.inspector, spacing=0), "card")
+        middle = self._split("middle", Qt.Orientation.Vertical, self.description, self.canvas, below)
+        plots = self._split("plots", Qt.Orientation.Vertical, upper, lower)
+        across = self._split("across", Qt.Orientation.Horizontal, side, middle, plots)
+        self.setCentralWidget(frame(column(self.toolbar, self.messages, across, spacing=0)))
+
+    def _split(self, name: str, orientation: Qt.Orientation, *parts: QWidget) -> QSplitter:
+        self._splitters[name] = splitter = QSplitter(orientation, handleWidth=1, childrenCollapsible=False)
+        for position, part in enumerate(parts):
+            splitter.addWidget(part)
+            splitter.setStretchFactor(
+                position, 3 if position == SPLITS[name][1] else 0 if position == 0 else 1
+            )
+        return splitter
+
+    def _reset_layout(self) -> None:
+        for name, splitter in self._splitters.items():
+            sizes, _ = SPLITS[name]
+            splitter.setSizes([round(sizes[0] * (theme.scale if name == "across" else 1)), *sizes[1:]])
+
+    def _restore_layout(self) -> None:
+        room = self.screen().availableSize()
+        self.resize(room.boundedTo(USUAL_SIZE))
+        if room.height() <= USUAL_SIZE.height():
+            self.setWindowState(Qt.WindowState.WindowMaximized)
+        self._reset_layout()
+        restorers = {"window": self.restoreGeometry} | {
+            name: one.restoreState for name, one in self._splitters.items()
+        }
+        for name, restore in restorers.items():
+            if isinstance(state := self.preferences.value(f"layout/{name}"), QByteArray):
+                restore(state)
+
+    def _own_commands(self) -> list[Command]:
+        document, view = self.document, partial(Command, menu="View", section=30)
+
+        def stack_command(name: str, steps: str, keys: tuple[str | Standard, ...]) -> Command:
+            def title() -> str:
+                if name == "undo" and self.runner.is_training:
+                    return "Undo Training"
+                return " ".join(
+                    [name.capitalize(), *(step.title for step in getattr(document.undo_stack, steps)[-1:])]
+                )
+
+            def why_not() -> str:
+                return f"There is nothing to {name}." if title() == name.capitalize() else ""
+
+            return Command(name, title, "Edit", getattr(document, name), 10, keys, name, why_not=why_not)
+
+        return [
+            Command("quit", "Quit", "File", self.close, 90, ("Ctrl+Q",)),
+            stack_command("undo", "done", (Standard.Undo,)),
+            stack_command("redo", "undone", ("Ctrl+Shift+Z", "Ctrl+Y")),
+            *(
+                view(
+                    f"theme_{mode}",
+                    title,
+                    menu="View/Theme",
+                    run=partial(self._set_theme, mode),
+                    is_checked=partial(lambda mode: theme.mode == mode, mode),
+                )
+                for mode, title in MODES.items()
+            ),
+            view(
+                "present",
+                "Presentation mode",
+                run=self._present,
+                keys=("F9",),
+                is_checked=lambda: theme.presenting,
+                tip="Large type, for a projector",
+            ),
+            view(
+                "full_screen",
+                "Full screen",
+                run=self._switch_full_screen,
+                keys=("F11",),
+                is_checked=self.isFullScreen,
+            ),
+            view("reset_layout", "Reset the layout", run=self._reset_layout),
+        ]
+
+    def _set_theme(self, mode: str) -> None:
+        self.preferences.setValue("theme", mode)
+        theme.apply(mode)
+
+    def _present(self) -> None:
+        theme.apply(presenting=not theme.presenting)
+        self._reset_layout()
+
+    def _switch_full_screen(self) -> None:
+        self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def _add_recent_menu(self) -> None:
+        menu = QMenu("Open recent", self)
+        self.commands.menus["File"].insertMenu(self.commands.menus["File/Examples"].menuAction(), menu)
+
+        def fill() -> None:
+            menu.clear()
+            for path in recent(self.preferences):
+                menu.addAction(
+                    f"{path.name}  ({path.parent})".replace("&", "&&"), partial(self.files.open, path)
+                )
+            if menu.isEmpty():
+                menu.addAction("No files yet").setEnabled(False)
+
+        menu.aboutToShow.connect(fill)
+
+    def _follow(self, change: Change) -> None:
+        if change & Change.EDIT:
+            self._splitters["plots"].setVisible(not all(place.isHidden() for place in self.places[1:]))
+        if change == Change.SELECTION:
+            self.commands.refresh()
+
+    def _show_status(self) -> None:
+        self.setWindowTitle(f"{self.document.name.replace('[*]', '[*][*]')}[*] – Neuroloom")
+        self.setWindowModified(self.document.is_modified)
+        self.commands.refresh()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        path = Path(next(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()))
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        # Opening may ask a question, and the program that is dragging would hang meanwhile.
+        QTimer.singleShot(0, self, partial(self.files.open, path))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.files.may_discard():
+            event.ignore()
+            return
+        self.runner.close()
+        for task in self.findChildren(Task):
+            task.cancel()
+        self.preferences.setValue("layout/window", self.saveGeometry())
+        for name, splitter in self._splitters.items():
+            self.preferences.setValue(f"layout/{name}", splitter.saveState())

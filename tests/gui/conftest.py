@@ -1,0 +1,43 @@
+import gc
+import threading
+
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent, QSettings, Qt
+from PySide6.QtWidgets import QApplication
+
+from neuroloom.engine.compute import preparation
+from neuroloom.gui.theme import theme
+from neuroloom.gui.window import Window
+from support.user import User
+
+
+@pytest.fixture(scope="session")
+def prepared():
+    preparation.prepare()
+
+
+@pytest.fixture
+def window(qtbot, prepared, tmp_path):
+    """An empty window at 1366×768. Threads or widgets that outlive it fail the test."""
+    gc.disable()  # As in the program: the collector must not run on a worker.
+    theme.apply("light", presenting=False)
+    threads = set(threading.enumerate())
+    window = Window(QSettings(str(tmp_path / "window.ini"), QSettings.Format.IniFormat))
+    window.setWindowState(Qt.WindowState.WindowNoState)
+    window.resize(1366, 768)
+    with qtbot.waitActive(window):
+        window.show()
+        window.activateWindow()
+    yield window
+    window.files.may_discard = lambda: True
+    window.close()
+    window.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.enable()
+    qtbot.waitUntil(lambda: not [t for t in set(threading.enumerate()) - threads if "neuroloom" in t.name])
+    assert not [widget for widget in QApplication.topLevelWidgets() if widget.isVisible()]
+
+
+@pytest.fixture
+def user(qtbot, window):
+    return User(qtbot, window)

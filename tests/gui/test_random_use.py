@@ -1,0 +1,200 @@
+"""A seeded state machine: edits, training, undo, redo, save and open, in any order.
+
+NEUROLOOM_STEPS sets how many steps it takes.
+"""
+
+import gc
+import os
+import random
+import threading
+import weakref
+
+import networkx as nx
+import numpy as np
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint
+from PySide6.QtWidgets import QApplication
+
+from neuroloom.engine.compute.activations import ACTIVATIONS
+from neuroloom.engine.compute.optimisers import OPTIMISERS
+from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.gui.canvas.pieces import PIECES
+from neuroloom.gui.examples import examples
+from neuroloom.gui.undo import VALUE_FIELDS
+
+STEPS = int(os.environ.get("NEUROLOOM_STEPS", "400"))
+ROUND = 100
+MOST_NEURONS = 45
+COMMANDS = (
+    *("cut", "copy", "paste", "duplicate", "delete", "select_layer", "next_edge", "tidy"),
+    *("grow_layer", "shrink_layer", "insert_layer", "connect_full", "connect_sparse", "prune", "freeze"),
+    *("biases", "randomise_selection", "randomise", "reset", "textbook", "suggested_settings"),
+)
+
+
+def snapshot(project):
+    return (
+        project.network.neurons(),
+        project.network.edges(),
+        [getattr(project, name) for name in VALUE_FIELDS],
+    )
+
+
+class Machine:
+    def __init__(self, user, path):
+        self.user, self.window, self.document, self.path = user, user.window, user.document, path
+        self.random = random.Random(7)
+        self.start = None
+        self.window.files.may_discard = lambda: True
+
+    def place(self):
+        canvas = self.user.canvas
+        return QPoint(
+            self.random.randrange(20, canvas.width() - 20), self.random.randrange(20, canvas.height() - 50)
+        )
+
+    def target(self):
+        shown = [i for i in self.user.network.graph if self.user.canvas.rect().contains(self.user.spot(i))]
+        return self.random.choice(shown) if shown and self.random.random() < 0.85 else self.place()
+
+    def add(self):
+        if len(self.user.network) < MOST_NEURONS:
+            self.user.drop_piece(self.random.choice([*PIECES, *["neuron"] * 20]), self.place())
+
+    def drag(self):
+        self.user.drag(self.target(), self.target())
+
+    def select(self):
+        self.user.click(self.target())
+
+    def select_edge(self):
+        self.document.select(
+            links=self.random.sample(self.document.plan.links, min(2, len(self.document.plan.links)))
+        )
+
+    def command(self):
+        name = self.random.choice(COMMANDS)
+        self.window.commands.run(name if len(self.user.network) < MOST_NEURONS else "delete")
+
+    def inspect(self):
+        inspector = self.window.inspector
+        form = inspector.neuron_form
+        fields = [
+            one
+            for one in (inspector.weight, form.bias, form.name, form.activation, form.kind)
+            if one.isVisible()
+        ]
+        if fields:
+            field = self.random.choice(fields)
+            if field in (form.activation, form.kind):
+                field.chosen.emit(
+                    self.random.choice(
+                        list(ACTIVATIONS) if field is form.activation else ["input", "hidden", "output"]
+                    )
+                )
+            else:
+                self.user.fill(field, f"{self.random.uniform(-3, 3):.2f}")
+
+    def change_optimiser(self):
+        self.window.toolbar.optimiser.chosen.emit(self.random.choice(list(OPTIMISERS)))
+
+    def accept_fix(self):
+        blocking = [problem for problem in self.document.problems if problem.blocks]
+        for _, fix in self.document.offers_for(blocking[0].message)[:1] if blocking else ():
+            fix()
+
+    def train(self):
+        if any(problem.blocks for problem in self.document.problems):
+            self.accept_fix()
+        self.window.commands.run(self.random.choice(["train", "train", "step"]))
+        self.user.qtbot.wait(self.random.choice([0, 2, 40]))
+
+    def undo(self):
+        self.document.undo()
+
+    def redo(self):
+        self.document.redo()
+
+    def save_and_open(self):
+        self.undo_and_redo_everything()
+        before = snapshot(self.document.project)[:2]
+        self.document.path = self.path
+        assert self.window.files.save(), self.user.message
+        self.window.files.open(self.path)
+        assert snapshot(self.document.project)[:2] == before and not self.document.undo_stack.done
+        self.start = snapshot(self.document.project)
+
+    def undo_and_redo_everything(self):
+        self.window.runner.pause()
+        end, steps = snapshot(self.document.project), len(self.document.undo_stack.done)
+        for _ in range(steps):
+            self.document.undo()
+        assert snapshot(self.document.project) == self.start
+        for _ in range(steps):
+            self.document.redo()
+        assert snapshot(self.document.project) == end
+
+    def check(self):
+        QApplication.processEvents()
+        network, drawing = self.user.network, self.user.canvas.drawing
+        assert nx.is_directed_acyclic_graph(network.graph)
+        assert network.edge_count == network.graph.number_of_edges()
+        ids = drawing.plan.neuron_ids
+        drawn = {
+            i: (n.kind, n.label, n.activation, *at)
+            for i, n, at in zip(ids, drawing.neurons, drawing.places.tolist(), strict=True)
+        }
+        assert (
+            drawn == {i: (n.kind, n.label, n.activation, n.x, n.y) for i, n in network.neurons().items()}
+            or drawing.blocks
+        )
+        assert {(ids[source], ids[target]) for source, target in drawing.ends.tolist()} == set(
+            network.graph.edges
+        )
+        assert np.isfinite(self.document.parameters).all()
+        if not self.window.runner.is_training:
+            assert np.array_equal(self.document.parameters, read_parameters(network, make_plan(network)))
+
+    def run_round(self):
+        example = self.random.choice(examples())
+        self.window.files.open_example(example)
+        self.start = snapshot(self.document.project)
+        moves = {
+            self.add: 6,
+            self.drag: 10,
+            self.select: 8,
+            self.select_edge: 2,
+            self.command: 12,
+            self.inspect: 6,
+        }
+        moves |= {
+            self.change_optimiser: 1,
+            self.accept_fix: 2,
+            self.train: 7,
+            self.undo: 5,
+            self.redo: 3,
+            self.save_and_open: 0.6,
+        }
+        for move in self.random.choices(list(moves), list(moves.values()), k=ROUND):
+            move()
+            self.check()
+        self.undo_and_redo_everything()
+
+
+def living_objects(user):
+    user.open_example("iris")
+    QApplication.processEvents()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect()
+    return len(user.window.findChildren(QObject))
+
+
+def test_random_use_keeps_the_graph_canvas_and_undo_stack_in_step(user, tmp_path):
+    machine, counts, projects = Machine(user, tmp_path / "walk.nloom"), [], []
+    for _ in range(STEPS // ROUND):
+        machine.run_round()
+        projects.append(weakref.ref(user.document.project))
+        counts.append(living_objects(user))
+    # Hidden panels make a few widgets on first use, and hold their last project until they are shown again.
+    assert counts[-1] <= counts[len(counts) // 2] + 20
+    assert sum(project() is not None for project in projects) <= 2
+    assert not [thread for thread in threading.enumerate() if thread.name == "neuroloom-training"]
