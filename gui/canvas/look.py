@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QFont
 
-from neuroloom.engine.arrays import Floats
+from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.network.parts import Link
 from neuroloom.gui.changes import Selection
 from neuroloom.gui.theme import Colours, theme
@@ -30,6 +30,10 @@ class Look:
     hovered: int | Link | None = None
     problems: Mapping[int, bool] = field(default_factory=dict)
     """The neurons that have one, and whether it blocks training."""
+    strengths: Floats | None = None
+    """How boldly to draw each edge, from 0 to 1, where that does not go by its weight."""
+    edges_in_play: Ints | None = None
+    """These edges come forward, and the rest fade."""
 
     def font(self, pixels: float, bold: bool = False) -> QFont:
         return theme.font(max(pixels, SMALLEST_TYPE / self.zoom), bold)

@@ -37,6 +37,7 @@ class Surface(Panel):
         self.keeps_fitting = True
         """The view fits itself to the network until the user takes over."""
         self._drawing: Drawing | None = None
+        self._known: frozenset[int] = frozenset()
         context.document.changed.connect(self._forget_drawing)
 
     @property
@@ -57,13 +58,11 @@ class Surface(Panel):
     def _forget_drawing(self, change: Change) -> None:
         if change & Change.OPENED:
             self.opened = frozenset()
+        if change & Change.STRUCTURE:
+            known, self._known = self._known, frozenset(self.document.project.network.graph)
+            is_all_new = bool(known) and len(self._known) > 1 and known.isdisjoint(self._known)
+            self.keeps_fitting |= is_all_new or bool(change & Change.OPENED)
         if change & (Change.STRUCTURE | Change.LOOKS | Change.DATA):
-            previous = self._drawing.plan.neuron_ids if self._drawing else ()
-            network = self.document.project.network
-            is_all_new = (
-                change & Change.STRUCTURE and len(network) > 1 and not any(i in network for i in previous)
-            )
-            self.keeps_fitting |= bool(is_all_new or change & Change.OPENED)
             self._drawing, self.hovered = None, None
         elif change & Change.WEIGHTS and self._drawing is not None:
             self._drawing.forget_captions()
@@ -130,15 +129,17 @@ class Surface(Panel):
 
     def reveal(self, neuron_ids: list[int]) -> None:
         """Fits the view if any of these is out of sight."""
-        area = self.visible_area().adjusted(30, 30, -30, -30)
-        if not all(
-            area.contains(self.drawing.centre(i)) for i in neuron_ids if i in self.drawing.plan.slot_of
-        ):
+        slot_of, seen = self.drawing.plan.slot_of, set(self.drawing.slots_in(self.visible_area()).tolist())
+        if not seen.issuperset(slot_of[i] for i in neuron_ids if i in slot_of):
             self.fit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if self.keeps_fitting:
             self.fit()
+        elif event.oldSize().isValid():
+            # The top left corner keeps still, so that neurons do not jump when a panel appears.
+            grown = event.size() - event.oldSize()
+            self.middle = self.middle + QPointF(grown.width(), grown.height()) / 2 / self.zoom
 
     def paint(self, painter: QPainter) -> None:
         """Leaves the painter in canvas units."""
