@@ -1,7 +1,6 @@
 """The ready projects that ship with the program."""
 
-from collections.abc import Callable
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,23 +12,43 @@ FOLDER = Path(resources.__file__).parent
 
 
 class Example(NamedTuple):
-    name: str
-    title: str
-    make: Callable[[], Project]
+    """The file's name says the rest: `03-XOR.nloom` is lesson 3. In it, `_` stands for a hyphen."""
+
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def number(self) -> int | None:
+        """None for an example that is no lesson."""
+        first = self.name.partition("-")[0]
+        return int(first) if first.isdigit() else None
+
+    @property
+    def subject(self) -> str:
+        words = self.name if self.number is None else self.name.partition("-")[2]
+        return words.replace("-", " ").replace("_", "-")
+
+    @property
+    def title(self) -> str:
+        return self.subject if self.number is None else f"Lesson {self.number}: {self.subject}"
+
+    @property
+    def thumbnail(self) -> Path:
+        return self.path.with_suffix(".png")
+
+    def make(self) -> Project:
+        return registry.load(self.path)
 
 
-def _bundled(path: Path) -> Example:
-    """The title is the file's name: `03-XOR.nloom` is lesson 3."""
-    number, _, words = path.stem.partition("-")
-    title = (
-        f"Lesson {int(number)}: {words.replace('-', ' ')}"
-        if number.isdigit()
-        else path.stem.replace("-", " ")
-    )
-    return Example(path.stem, title, partial(registry.load, path))
-
-
+@cache
 def examples() -> list[Example]:
     """The first is what the program starts with."""
-    paths = [*sorted((FOLDER / "examples").glob("*.nloom")), *sorted((FOLDER / "lessons").glob("*.nloom"))]
-    return list(map(_bundled, paths))
+    folders = (FOLDER / "examples", FOLDER / "lessons")
+    return [Example(path) for folder in folders for path in sorted(folder.glob("*.nloom"))]
+
+
+def lessons() -> list[Example]:
+    return [example for example in examples() if example.number is not None]
