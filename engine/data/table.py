@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -101,9 +102,16 @@ class Table:
     def rows(self) -> int:
         return len(self.columns[0].values)
 
+    @cached_property
+    def _by_key(self) -> dict[str, list[Column]]:
+        groups: dict[str, list[Column]] = {}
+        for column in self.columns:
+            groups.setdefault(text_key(column.name), []).append(column)
+        return groups
+
     def find(self, name: str) -> Column | None:
         """The column of exactly this name, or else the only one that differs by case or spacing."""
-        alike = [column for column in self.columns if text_key(column.name) == text_key(name)]
+        alike = self._by_key.get(text_key(name), [])
         exact = [column for column in alike if column.name == name]
         return (exact or alike)[0] if exact or len(alike) == 1 else None
 

@@ -17,7 +17,7 @@ from neuroloom.engine.data.targets import can_be_target
 from neuroloom.engine.words import count, quoted
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change, Offer
-from neuroloom.gui.dialogs import last_folder
+from neuroloom.gui.dialogs import last_folder, remember
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.panels.reading_preview import ReadingPreview, bullets, text_box
 from neuroloom.gui.panels.table_views import TYPE, ColumnsView, RowsView
@@ -25,7 +25,7 @@ from neuroloom.gui.table_loader import Origin, TableLoader
 from neuroloom.gui.use_data import columns_read, leaks, use_data
 from neuroloom.gui.widgets import Choice, OneLine, button, column, frame, label, row
 
-TABLE_FILES = "Tables (*.csv *.tsv *.txt *.data *.dat *.xlsx *.xls *.ods);;All files (*)"
+TABLE_FILES = "Tables (*.csv *.tsv *.txt *.data *.dat *.arff *.xlsx *.xls *.ods);;All files (*)"
 TASKS = (("classification", "as classes"), ("regression", "as a number"))
 PAGES = ("Columns", "Rows", "Notes")
 COLUMNS, ROWS, NOTES = range(3)
@@ -116,6 +116,8 @@ class DataPanel(Panel):
         if dataset is None:
             return
         table, warnings = dataset.table, self._warnings(dataset)
+        if not change & (Change.DATA | Change.THEME) and warnings == self.columns.columns.warnings:
+            return
         options = [((c.name,), c.name) for c in table.columns if c.is_numeric or can_be_target(c)]
         several = [(dataset.targets, ", ".join(dataset.targets))] if len(dataset.targets) > 1 else []
         self.target.offer([*several, *options])
@@ -226,7 +228,7 @@ class DataPanel(Panel):
             self, title, str(last_folder(self.context.preferences)), TABLE_FILES
         )
         if name:
-            self.context.preferences.setValue("folder", str(Path(name).parent))
+            remember(self.context.preferences, Path(name))
         return Path(name) if name else None
 
     def _ask_for_table(self) -> None:

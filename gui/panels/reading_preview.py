@@ -153,7 +153,7 @@ class ReadingPreview(QDialog):
 
     def _lay_out(self) -> None:
         preview = column(self._raw_title, self.raw, self.status, self.rows, self.notes)
-        for part, stretch in ((self.raw, 3), (self.rows, 5), (self.notes, 2)):
+        for part, stretch in ((self.raw, 3), (self.rows, 5), (self.notes, 3)):
             preview.setStretchFactor(part, stretch)
         guess_all = button("Guess everything again", lambda: self._read_with(ReadOptions()))
         both = row(column(self.form, guess_all, STRETCH, spacing=10), preview, spacing=16)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +38,9 @@ def type_columns(
     marks = number_marks(options)
     surveys: dict[str, Survey] = {}
     for name, cells in gathered.items():
-        progress(len(surveys) / len(gathered))
-        surveys[name] = survey(name, cells, marks, types.get(name))
+        tick = partial(progress, len(surveys) / len(gathered))
+        tick()
+        surveys[name] = survey(name, cells, marks, types.get(name), tick)
     decimal, day_first = _conventions(list(surveys.values()), list(sources.values()), options)
     context = Context(lines, options, decimal, day_first, separator)
     columns, notes = [], []
@@ -70,8 +72,8 @@ def _conventions(
     """The decimal mark and the order of dates: as told, or as the cells prove, or as in training."""
     decimals = [options.decimal, winner(sum((s.decimal_votes for s in surveys), Counter[str]()))]
     orders = [options.day_first, winner(sum((s.day_first_votes for s in surveys), Counter[bool]()))]
-    decimals += [getattr(source, "decimal", None) for source in sources]
-    orders += [getattr(source, "day_first", None) for source in sources]
+    decimals += [source.decimal for source in sources]
+    orders += [source.day_first for source in sources]
     return next(filter(None, decimals), None), next((order for order in orders if order is not None), None)
 
 

@@ -2,7 +2,8 @@
 
 import math
 import re
-from datetime import date
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from neuroloom.engine.data.reading.numbers import clock_hours, parse_number
@@ -34,14 +35,16 @@ TIME = re.compile(
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?(?= \d{4}$|$)"
 )
 FILLER = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(?:st|nd|rd|th)\b| (?:of|de)(?= )")
+ISO = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?")
 YEAR_FIRST = re.compile(r"(\d{4})([-/.]) ?(\d\d?)\2 ?(\d\d?)\.?|(\d{4})(年)(\d\d?)月(\d\d?)日")
 YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
 YEAR_AND_MONTH = re.compile(r"(?P<year>[12]\d{3})[-/m](?P<month>\d\d)")
 MONTH_AND_YEAR = re.compile(r"(?P<month>\d\d?)[-/](?P<year>(?:19|20)\d\d)")
+SHORT_MONTH = re.compile(r"(\w{3})-(\d\d)")
 QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- /](\d{4})")
 PIECE = re.compile(r"\d+|[^\d\s,./-]+")
-EPOCH = date(1970, 1, 1).toordinal()
+MIDNIGHT_1970 = datetime(1970, 1, 1)
 # The range of each way of counting, its units in a day, and its day 0.
 COUNTS = (((10_000, 80_000), 1, -25_569), ((1e8, 5e9), 86_400, 0), ((1e11, 5e12), 86_400_000, 0))
 CENTURY_TURN = 50
@@ -71,15 +74,17 @@ class Moment(NamedTuple):
 def parse_date(cell: str) -> Moment | None:
     if len(cell) > LONGEST:
         return None
+    if ISO.fullmatch(cell):  # The commonest spelling, and several times as fast this way.
+        with suppress(ValueError):
+            days = (datetime.fromisoformat(cell) - MIDNIGHT_1970) / timedelta(days=1)
+            return Moment(days, days)
     text, hours = _without_time(cell.lower())
     if parts := YEAR_LAST.fullmatch(text):
         first, mark, second, year = parts.groups()
-        moment = Moment(
-            _days(year, second, first) + hours / 24, _days(year, first, second) + hours / 24, mark == "."
-        )
+        readings, is_dotted = (_days(year, second, first), _days(year, first, second)), mark == "."
     else:
-        days = _unambiguous_days(text) + hours / 24
-        moment = Moment(days, days)
+        readings, is_dotted = (_unambiguous_days(text),) * 2, False
+    moment = Moment(readings[0] + hours / 24, readings[1] + hours / 24, is_dotted)
     return None if math.isnan(moment.day_first) and math.isnan(moment.month_first) else moment
 
 
@@ -114,6 +119,8 @@ def _unambiguous_days(text: str) -> float:
         return _days(parts["year"], parts["month"], 1)
     if parts := QUARTER.fullmatch(text):
         return _days(parts[1] or parts[4], 3 * int(parts[2] or parts[3]) - 2, 1)
+    if (parts := SHORT_MONTH.fullmatch(text)) and parts[1] in MONTHS:
+        return _days(parts[2], MONTHS[parts[1]], 1)
     return _days_with_month_name(PIECE.findall(FILLER.sub("", text)))
 
 
@@ -133,7 +140,7 @@ def _days_with_month_name(pieces: list[str]) -> float:
 def _days(year: str, month: str | int, day: str | int) -> float:
     century = 0 if len(year) > 2 else 2000 if int(year) < CENTURY_TURN else 1900
     try:
-        return float(date(century + int(year), int(month), int(day)).toordinal() - EPOCH)
+        return float(date(century + int(year), int(month), int(day)).toordinal() - MIDNIGHT_1970.toordinal())
     except (ValueError, OverflowError):
         return math.nan
 

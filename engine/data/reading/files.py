@@ -50,13 +50,18 @@ def read_table(
         return replace(table, notes=(*sheet.notes, *table.notes), options=used)
 
 
-def read_pasted(text: str, options: ReadOptions = GUESS_ALL, progress: Progress | None = None) -> Table:
+def read_pasted(
+    text: str,
+    options: ReadOptions = GUESS_ALL,
+    progress: Progress | None = None,
+    *,
+    like: Iterable[Source] | None = None,
+) -> Table:
     with _naming(PASTED_NAME):
         data = text.encode(errors="replace")
         check_bytes(len(data))
-        return _read_text(
-            PASTED_NAME, data, structs.replace(options, encoding="utf-8"), progress or _ignore, []
-        )
+        as_utf8 = structs.replace(options, encoding="utf-8")
+        return _read_text(PASTED_NAME, data, as_utf8, progress or _ignore, list(like or ()))
 
 
 @contextmanager
@@ -67,7 +72,7 @@ def _naming(name: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except UnicodeError:
-        raise InputError(f"{name}: it is not text in the encoding used. Name the right encoding.") from None
+        raise InputError(f"{name}: it is a binary file, or text in an encoding that must be named.") from None
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from neuroloom.engine.data.reading.dates import is_value
-from neuroloom.engine.data.reading.layout import Layout, find_layout
+from neuroloom.engine.data.reading.layout import Layout, are_row_names, find_layout
 from neuroloom.engine.data.reading.limits import check_shape
 from neuroloom.engine.data.reading.names import POSITIONAL_NAME
 from neuroloom.engine.data.reading.numbers import parse_number
@@ -21,6 +21,7 @@ from neuroloom.engine.words import count
 
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 MARKUP = re.compile(r'\s*(<[!?]|<html|<table|\[\s*[{\[]|\{\s*"|\{\\rtf|%PDF)', re.IGNORECASE)
+ATTRIBUTE = re.compile(r"""\s*@attribute\s+('[^']*'|"[^"]*"|\S+)""", re.IGNORECASE)
 SAMPLE_ROWS = 400
 SAMPLE_CELLS = 40_000
 
@@ -37,6 +38,8 @@ class Head:
 def read_head(lines: list[str], options: ReadOptions, known_names: Collection[str]) -> Head:
     if MARKUP.match("".join(lines[:5])):
         raise InputError("it is a web page, JSON or another kind of document, not a table. Save it as CSV.")
+    if options.header is not False and (arff := _arff_head(lines, options, known_names)):
+        return arff
     declared = SEPARATOR_LINE.fullmatch(lines[0].strip("\ufeff ")) if lines else None
     skipped = max(options.skip_rows or 0, bool(declared))
     separator = options.separator or (
@@ -53,6 +56,17 @@ def read_head(lines: list[str], options: ReadOptions, known_names: Collection[st
         name = next((name for name, mark in SEPARATORS.items() if mark == separator), separator)
         notes.insert(0, f"Took “{name}” as the separator.")
     return Head(separator, layout, _titles(layout), notes)
+
+
+def _arff_head(lines: list[str], options: ReadOptions, known_names: Collection[str]) -> Head | None:
+    """Weka's and OpenML's format lists the names above the rows."""
+    start = next((n for n, line in enumerate(lines, 1) if line.strip().lower() == "@data"), 0)
+    titles = [tidy(found[1].strip('"')) for found in map(ATTRIBUTE.match, lines[:start]) if found]
+    if not titles:
+        return None
+    head = read_head(lines, replace(options, header=False, skip_rows=start), known_names)
+    layout = Layout(Record(start, titles, lines[start - 1]), (), head.layout.data)
+    return Head(head.separator, layout, titles, ["Took the names from the ARFF attributes."])
 
 
 def _sample(lines: list[str], skipped: int, separator: str) -> list[Record]:
@@ -88,17 +102,10 @@ def _titles(layout: Layout) -> list[str]:
     if layout.header is None:
         return [""] * width
     titles = layout.header.cells
-    if width == len(titles) + 1 and _starts_with_row_names(layout.data):
+    # R leaves the column of row names out of the header.
+    if width == len(titles) + 1 and are_row_names(layout.data) and any(row.cells[-1] for row in layout.data):
         return ["", *titles]
     return titles
-
-
-def _starts_with_row_names(rows: Sequence[Record]) -> bool:
-    """R and pandas leave the column of row names out of the header."""
-    names = [row.cells[0] for row in rows]
-    counts_up = any(names == [str(start + n) for n in range(len(rows))] for start in (0, 1))
-    are_names = counts_up or all(row.text.startswith('"') for row in rows)
-    return are_names and len(set(names)) == len(names) and any(row.cells[-1] for row in rows)
 
 
 def _layout_notes(layout: Layout, above: Sequence[Record], options: ReadOptions) -> list[str]:

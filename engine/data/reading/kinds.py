@@ -37,7 +37,10 @@ def winner(votes: Counter[Choice]) -> Choice | None:
     return votes.most_common(1)[0][0] if votes else None
 
 
-def survey(name: str, cells: Cells, marks: frozenset[str], wanted: ColumnType | None) -> Survey:
+def survey(
+    name: str, cells: Cells, marks: frozenset[str], wanted: ColumnType | None, tick: Callable[[], None]
+) -> Survey:
+    """`tick` is called now and then, and may raise to cancel."""
     rows = cells.counts().tolist()
     counts = {code: n for code, n in enumerate(rows) if n and cells.texts[code].casefold() not in marks}
     if cells.numbers is not None:
@@ -45,14 +48,14 @@ def survey(name: str, cells: Cells, marks: frozenset[str], wanted: ColumnType | 
     if wanted is None and are_dates_in_digits(name, [cells.texts[code] for code in counts]):
         wanted = "date"
     if wanted in (None, "number"):
-        numbers = _in_one_unit(_parse(parse_number, cells, counts, wanted), counts)
+        numbers = _in_one_unit(_parse(parse_number, cells, counts, wanted, tick), counts)
         if wanted or (_prevail(numbers, counts) and not _are_codes(numbers, counts)):
             votes = Counter(number.only_decimal for number in numbers.values() if number.only_decimal)
             if cells.decimal:
                 votes[cells.decimal] += len(cells.codes)
             return Survey("number", counts, numbers=numbers, decimal_votes=votes)
     if wanted in (None, "date"):
-        moments = _parse(parse_counted_date if wanted else parse_date, cells, counts, wanted)
+        moments = _parse(parse_counted_date if wanted else parse_date, cells, counts, wanted, tick)
         if wanted or _prevail(moments, counts):
             orders = (moment.only_day_first for moment in moments.values())
             return Survey(
@@ -62,10 +65,16 @@ def survey(name: str, cells: Cells, marks: frozenset[str], wanted: ColumnType | 
 
 
 def _parse(
-    parse: Callable[[str], Parsed | None], cells: Cells, counts: Mapping[int, int], wanted: ColumnType | None
+    parse: Callable[[str], Parsed | None],
+    cells: Cells,
+    counts: Mapping[int, int],
+    wanted: ColumnType | None,
+    tick: Callable[[], None],
 ) -> dict[int, Parsed]:
     parsed: dict[int, Parsed] = {}
     for tried, code in enumerate(counts):
+        if tried % TRIAL_CELLS == 0:
+            tick()
         if (value := parse(cells.texts[code])) is not None:
             parsed[code] = value
         elif tried > TRIAL_CELLS and not parsed and not wanted:

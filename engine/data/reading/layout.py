@@ -79,9 +79,8 @@ class _Profile:
             return True
         if len(row.cells) < min(self.filled, self.width - 1) or len(row.cells) == 1 < self.width:
             return True
-        lacks_only_a_corner = not row.cells[0] and all(row.cells[1:])
         is_sparse = _filled(row) == 1 < self.filled or 2 * _filled(row) < self.filled
-        return is_sparse and not lacks_only_a_corner and not self.is_data(row)
+        return is_sparse and not _lacks_only_a_corner(row) and not self.is_data(row)
 
 
 def find_layout(rows: Sequence[Record], options: ReadOptions, known_names: Collection[str]) -> Layout:
@@ -132,26 +131,40 @@ def _outranks(row: Record, earlier: Record, follows_gap: bool, profile: _Profile
     """Whether `row` is the header, and what came before it was facts about the file or group headings."""
     if _has_units(profile.words(row)) and not COMMENT.match(earlier.text):
         return False
+    is_fuller = _filled(row) > _filled(earlier) + (not earlier.cells[0]) and not profile.is_data(earlier)
     if not profile.value_columns:
-        return (
-            _filled(row) > _filled(earlier) and row.line - earlier.line <= 2 and not profile.is_data(earlier)
-        )
+        return is_fuller and row.line - earlier.line <= 2
     if len(profile.words(row)) < len(profile.value_columns) / 2 or row.cells == earlier.cells:
         return False
     is_apart = follows_gap or bool(COMMENT.match(earlier.text)) or len(earlier.cells) > len(row.cells) + 1
-    is_fuller = _filled(row) > _filled(earlier) + (not earlier.cells[0]) and not profile.is_data(earlier)
     return (is_apart and _filled(row) >= profile.filled - 1) or is_fuller
 
 
 def _is_header(row: Record, below: Sequence[Record], profile: _Profile) -> bool:
     if not below:
         return not any(map(is_value, row.cells))
-    if _has_numbered_names(row, below, profile):
+    if _has_numbered_names(row, below, profile) or _tops_row_names(row, below):
         return True
     if profile.is_data(row):
         return False
     # With nothing but gaps where the numbers go, only a header has text in every cell.
     return bool(profile.words(row)) or not profile.value_columns or not any(map(is_mark, row.cells))
+
+
+def _tops_row_names(row: Record, below: Sequence[Record]) -> bool:
+    """R and pandas leave the corner above their row names empty."""
+    return _lacks_only_a_corner(row) and are_row_names(below)
+
+
+def are_row_names(rows: Sequence[Record]) -> bool:
+    """Whether the first cells count up, or are all quoted and distinct."""
+    names = [row.cells[0] for row in rows]
+    counts_up = any(names == [str(start + n) for n in range(len(rows))] for start in (0, 1))
+    return counts_up or (all(row.text.startswith('"') for row in rows) and len(set(names)) == len(names))
+
+
+def _lacks_only_a_corner(row: Record) -> bool:
+    return not row.cells[0] and all(row.cells[1:])
 
 
 def _has_numbered_names(row: Record, below: Sequence[Record], profile: _Profile) -> bool:

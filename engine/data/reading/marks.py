@@ -36,7 +36,7 @@ def is_mark(cell: str) -> bool:
 
 def number_marks(options: ReadOptions) -> frozenset[str]:
     """The marks in a column of numbers or dates, as `text_key` spells them."""
-    return EVERYWHERE | AMONG_NUMBERS | set(map(text_key, options.missing))
+    return class_marks(options, ()) | AMONG_NUMBERS.difference(map(text_key, options.not_missing))
 
 
 def class_marks(options: ReadOptions, classes: Collection[str]) -> frozenset[str]:

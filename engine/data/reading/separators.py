@@ -23,6 +23,9 @@ def guess_separator(lines: list[str], known_names: Collection[str]) -> str:
     lines = [line for line in lines if line.strip() and not COMMENT.match(line)][:LINES_JUDGED]
     scores = {separator: _score(lines, separator) for separator in CANDIDATES}
     best = max(scores, key=scores.__getitem__)
+    # Tabs that line columns up come in runs of any length.
+    if best == "\t" and not _is_even(lines, best) and _is_even(lines, SPACES):
+        return SPACES
     return NO_SEPARATOR if scores[best] == 0 or _is_one_column(lines, best) else best
 
 
@@ -39,6 +42,10 @@ def _score(lines: list[str], separator: str) -> float:
     return total / len(rows) * (0.9 if separator in (SPACES, ALIGNED) else 1.0)
 
 
+def _is_even(lines: list[str], separator: str) -> bool:
+    return len({len(record.cells) for record in records(list(lines), separator)}) == 1
+
+
 def _cleanness(row: list[str]) -> float:
     unclean = sum(bool(LEFTOVERS.search(cell.strip())) and not is_value(tidy(cell)) for cell in row)
     return 1.0 - 0.4 * unclean / len(row) - 0.15 * bool(unclean)
@@ -53,5 +60,5 @@ def _is_one_column(lines: list[str], separator: str) -> bool:
         return False
     if all(parse_date(tidy(line)) for line in lines[1:] or lines):
         return True
-    is_even = len({len(row) for row in rows}) == 1
-    return not is_even and not all(any(map(is_value, row)) for row in rows[len(rows) // 2 :][:3])
+    has_values = all(any(map(is_value, row)) for row in rows[len(rows) // 2 :][:3])
+    return not has_values and not _is_even(lines, separator)

@@ -41,13 +41,8 @@ def number_column(name: str, cells: Cells, survey: Survey, context: Context) -> 
         by_text[code] = number.value(context.options.decimal or number.only_decimal or decimal)
     values = cells.spread(by_text)
     notes = _bad_cell_notes(name, "number", cells, survey, by_text, context.lines)
-    if (
-        unsure is not None
-        and not proved
-        and (
-            "," in cells.texts[unsure] or decimal == "," or (context.separator == ";" and not context.decimal)
-        )
-    ):
+    # Where other columns have decimal points, 1.234 needs no comment.
+    if unsure is not None and not proved and (context.decimal != "." or "," in cells.texts[unsure]):
         notes.append(
             f"“{name}”: read {excerpt(cells.texts[unsure])} as {by_text[unsure]:.12g}. "
             "If that is wrong, name the decimal mark."

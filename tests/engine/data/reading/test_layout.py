@@ -25,6 +25,9 @@ EXPECTED = {"mass": ["1.5", "3.5", "2", "3"], "height": ["7", "9", "4", "8"], "k
         CLEAN.replace("oak", "'oak'"),
         CLEAN.replace("1.5", '="1.5"'),
         "# " + CLEAN,
+        "% trees\n@relation t\n@attribute mass real\n@attribute 'height' real\n@ATTRIBUTE kind {a,b,c}\n@data\n"
+        + ROWS,
+        CLEAN.replace(",", "\t").replace("\t9", "\t\t9"),
         "# " + CLEAN.replace(",", " "),
         "mass,height,kind,\n" + ROWS,
         "| mass | height | kind |\n|---|---|---|\n"
@@ -109,6 +112,9 @@ def test_odd_rows_of_data_stay(text):
         ("0,1,2\n0.5,0.1,0.7\n0.2,0.9,0.3\n", ["0", "1", "2"]),
         ("0,1,2,target\n0.5,0.1,0.7,1\n0.2,0.9,0.3,0\n", ["0", "1", "2", "target"]),
         (",a,b\n0,5,6\n1,7,2\n", ["column1", "a", "b"]),
+        ('"","a","b"\n"1","x","p"\n"2","y","p"\n', ["column1", "a", "b"]),
+        ('"","text"\n"V1","x"\n"V2","y"\n', ["column1", "text"]),
+        (",1.5,2.25\n0,5,6\n1,7,2\n", ["column1", "1.5", "2.25"]),
         (",a\n0,5\n1,7\n", ["column1", "a"]),
         ('"a" "b"\n"1" 5 6\n"2" 7 2\n', ["column1", "a", "b"]),
         ("a,a,a_2,A\n1,5,3,4\n6,2,8,1\n", ["a", "a_3", "a_2", "A"]),

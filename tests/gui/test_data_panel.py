@@ -1,0 +1,227 @@
+"""Opening tables and choosing columns, by mouse and keyboard."""
+
+import threading
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.formats import registry
+from neuroloom.engine.network.builders import layered
+from neuroloom.gui import table_loader
+from neuroloom.gui.panels.data import DataPanel
+from neuroloom.gui.panels.reading_preview import ReadingPreview
+from neuroloom.gui.panels.table_views import NAME, REMARK, ROLE, SHAPE, TYPE
+from support.commands import neuroloom
+from support.user import LEFT, PLAIN, pixels
+
+
+@pytest.fixture
+def trees(tmp_path):
+    random = np.random.default_rng(0)
+    rows = [
+        f"{n},{random.normal(n % 2):.2f},{random.normal(9):.1f},{('oak', 'ash')[n % 2]},{n % 3}\n"
+        for n in range(1, 81)
+    ]
+    path = tmp_path / "trees.csv"
+    path.write_text("Id,mass,<b>height,species,plot\n" + "".join(rows))
+    return path
+
+
+@pytest.fixture
+def panel(window):
+    return window.panel(DataPanel)
+
+
+def settle(user):
+    loader = user.window.panel(DataPanel).loader
+    QApplication.processEvents()
+    user.qtbot.waitUntil(lambda: loader.loading is None)
+
+
+def drop(user, path):
+    user.drop_file(path)
+    settle(user)
+
+
+def cell(panel, name, place):
+    names = [column.name for column in panel.columns.columns.columns]
+    index = panel.columns.model().index(names.index(name), place)
+    panel.columns.scrollTo(index)
+    return index
+
+
+def click(panel, name, place):
+    box = panel.columns.visualRect(cell(panel, name, place))
+    QTest.mouseClick(panel.columns.viewport(), LEFT, PLAIN, QPoint(box.left() + 10, box.center().y()))
+    QApplication.processEvents()
+
+
+def pick(user, text):
+    menu = QApplication.activePopupWidget()
+    [action] = [action for action in menu.actions() if action.text() == text]
+    QTest.mouseClick(menu, LEFT, PLAIN, menu.actionGeometry(action).center())
+    settle(user)
+
+
+def labels(user, ids):
+    return [user.network.name(i) for i in ids]
+
+
+def assert_matches_the_command_line(user, path, *flags):
+    out = path.with_suffix(".nloom")
+    assert neuroloom("train", path, *flags, "--epochs", 0, "--out", out).code == 0
+    expected = registry.load(out)
+    assert user.document.project.settings == expected.settings
+    assert np.array_equal(
+        user.document.parameters, read_parameters(expected.network, make_plan(expected.network))
+    )
+
+
+def test_opening_a_table_is_enough_to_train(user, panel, trees):
+    user.when_asked(trees)
+    user.keys("Ctrl+Shift+O")
+    settle(user)
+    assert "80 rows" in user.message
+    assert "predict “species”" in user.message
+    assert (user.document.name, user.document.is_modified) == ("trees", False)
+    assert cell(panel, "Id", REMARK).data() == "It numbers the rows"
+    assert_matches_the_command_line(user, trees, "--target", "species")
+    user.train_until_it_stops()
+    assert user.document.state.epoch > 0
+
+
+def test_distributions_are_drawn(user, panel, trees):
+    drop(user, trees)
+    box = panel.columns.visualRect(cell(panel, "mass", SHAPE))
+    bars = pixels(panel.columns.viewport())[box.top() : box.bottom(), box.left() : box.right()]
+    heights = (bars[..., 2] - bars[..., 0] > 100).sum(axis=0)
+    assert len(set(heights.tolist())) > 4
+
+
+def test_another_target_rebuilds_the_network_in_one_undo_step(user, panel, trees):
+    drop(user, trees)
+    user.choose(panel.target, "plot")
+    assert_matches_the_command_line(user, trees, "--target", "plot")
+    user.choose(panel.task, "as a number")
+    assert labels(user, user.network.outputs) == ["plot"]
+    click(panel, "mass", ROLE)
+    pick(user, "Predict this as well")
+    assert labels(user, user.network.outputs) == ["plot", "mass"]
+    user.keys("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
+    assert panel.target.currentText() == "species"
+    assert labels(user, user.network.outputs) == ["species=oak"]
+
+
+def test_columns_can_be_left_out_and_put_back(user, panel, trees):
+    drop(user, trees)
+    click(panel, "mass", NAME)
+    click(panel, "Id", NAME)
+    assert labels(user, user.network.inputs) == ["Id", "<b>height", "plot"]
+    click(panel, "species", NAME)
+    assert "is the target" in user.message
+
+
+def test_a_type_can_be_overruled_and_choices_survive(user, panel, trees):
+    drop(user, trees)
+    click(panel, "mass", NAME)
+    click(panel, "plot", TYPE)
+    pick(user, "Read as category")
+    assert labels(user, user.network.inputs) == ["<b>height", "plot=0", "plot=1", "plot=2"]
+
+
+def test_a_leak_is_pointed_out(user, panel, tmp_path):
+    path = tmp_path / "leak.csv"
+    path.write_text(
+        "size,code,label\n" + "".join(f"{n * 7 % 11},{'ab'[n % 2]},{'xy'[n % 2]}\n" for n in range(90))
+    )
+    drop(user, path)
+    assert "“code” alone gives “label” away" in user.message
+    assert "gives" in cell(panel, "code", REMARK).data()
+
+
+def test_a_drawn_network_is_kept_and_bound(user, trees):
+    with user.document.edit("Draw") as project:
+        project.network.insert(layered(["a", "b"], [2], ["out"], "tanh", "sigmoid"))
+        project.weights_matter = True
+    weights = user.document.parameters.copy()
+    drop(user, trees)
+    assert np.array_equal(user.document.parameters, weights)
+    assert labels(user, user.network.inputs) == ["mass", "<b>height"]
+    assert "Kept your network" in user.message
+    assert [title for title, _ in user.window.messages.shown.offers[:2]] == [
+        "Build a fitting network",
+        "Rescale and randomise",
+    ]
+    user.press("Build a fitting network")
+    assert len(user.network.inputs) == 3
+
+
+def test_pasted_cells(user, panel):
+    QGuiApplication.clipboard().setText("x\ty\n1\t2,5\n2\t4,5\n3\t\n4\t8,5\n5\t9\n")
+    user.canvas.setFocus()
+    user.keys("Ctrl+V")
+    settle(user)
+    user.press("Rows", panel)
+    rows = panel.rows.model()
+    assert [rows.index(n, 1).data() for n in range(rows.rowCount())] == ["2.5", "4.5", "missing", "8.5", "9"]
+    user.press("See 2 notes")
+    assert panel.notes.isVisible()
+    assert "decimal mark" in panel.notes.toPlainText()
+
+
+def test_a_refusal_changes_nothing_and_the_preview_mends_it(user, trees, tmp_path):
+    drop(user, trees)
+    before = user.document.project.data
+    path = tmp_path / "odd.csv"
+    path.write_text("a:b,c\n1:x,y\n2:z,z,z\n3:x,y\n4:x,y\n5:x,y\n6:x,y\n7:x,y\n")
+    drop(user, path)
+    assert "odd.csv: there are more cells" in user.message
+    assert user.document.project.data is before
+    user.press("Reading options")
+    preview = user.window.findChild(ReadingPreview)
+    user.choose(preview.form.choices["separator"], "colon")
+    user.qtbot.waitUntil(preview.use.isEnabled)
+    assert preview.status.text() == "Read as 7 rows of 2 columns"
+    assert "1:x,y" in preview.raw.toPlainText()
+    user.press("Use this reading", preview)
+    assert user.document.project.data.table.column("b,c").classes == ("x,y", "z,z,z")
+
+
+def test_the_preview_names_its_guesses(user, panel, tmp_path):
+    path = tmp_path / "days.csv"
+    path.write_text("day;n\n" + "".join(f"0{n}/02/2024;{n * n},5\n" for n in range(1, 8)))
+    drop(user, path)
+    user.command("How the table is read")
+    preview = user.window.findChild(ReadingPreview)
+    user.qtbot.waitUntil(preview.use.isEnabled)
+    assert preview.form.choices["decimal"].currentText() == "Automatic (comma)"
+    assert preview.rows.model().index(0, 0).data() == "2024-02-01"
+    user.choose(preview.form.choices["day_first"], "month first")
+    user.qtbot.waitUntil(preview.use.isEnabled)
+    assert preview.rows.model().index(0, 0).data() == "2024-01-02"
+    QTest.keyClick(preview, Qt.Key.Key_Escape)
+    assert panel.rows.model().index(0, 0).data() == "2024-02-01"
+
+
+def test_loading_shows_progress_and_can_be_cancelled(user, panel, trees, monkeypatch):
+    stopped = threading.Event()
+
+    def read_for_ever(path, options, progress):
+        try:
+            while not stopped.wait(0.01):
+                progress(0.5)
+        finally:
+            stopped.set()
+
+    monkeypatch.setattr(table_loader, "read_table", read_for_ever)
+    user.drop_file(trees)
+    user.qtbot.waitUntil(lambda: panel.bar.isVisible() and panel.bar.value() > 0)
+    user.press("Cancel", panel)
+    assert stopped.wait(5)
+    assert user.document.project.data is None
+    assert not panel.isVisible()
