@@ -1,7 +1,9 @@
-"""How the real window answers while it trains: xvfb-run -s "-screen 0 1366x768x24" python benchmarks/window_speed.py
+"""How the real window answers while it trains.
 
-A frame is all that the interface thread does from one snapshot of training to the next, painting included.
-A delay runs from the key press or edit until its result has been painted.
+    xvfb-run -s "-screen 0 1366x768x24" python benchmarks/window_speed.py
+
+Views show each snapshot of training in turn, a painted frame each. Of those, the longest counts.
+An edit has taken effect when the document holds it and training has been restarted with it.
 """
 
 import argparse
@@ -9,6 +11,7 @@ import os
 import statistics
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
@@ -28,6 +31,7 @@ from neuroloom.gui.changes import Change
 from neuroloom.gui.runner import FLAT_OUT, Mode
 from neuroloom.gui.window import Window
 
+ROUNDS, ROUND_SECONDS = 5, 2
 SMALL = ((4, 10, 10, 3), 150, 16)
 LARGE = ((64, 64, 32, 10), 1800, 32)
 LONG = [((8, 80, 70, 3), 1_000_000, 64), ((8, 80, 70, 3), 1_000_000, ALL_ROWS)]
@@ -37,17 +41,21 @@ class Bench:
     def __init__(self, window, clock):
         self.window, self.document, self.runner, self.clock = window, window.document, window.runner, clock
         self.runner.pace = FLAT_OUT
-        self.frames = [0.0]
+        self.frames = [[]]
         self.document.changed.connect(self._count_frame)
 
     def _count_frame(self, change):
         if change == Change.WEIGHTS:
-            self.frames.append(0.0)
+            self.frames.append([])
 
     def settle(self):
+        QApplication.processEvents()
+        self.paint()
+
+    def paint(self):
         """Twice, since a plot asks to be painted in answer to a first event."""
-        QApplication.processEvents()
-        QApplication.processEvents()
+        QApplication.sendPostedEvents()
+        QApplication.sendPostedEvents()
 
     def wait(self, duration=60, until=lambda: False):
         end = time.perf_counter() + duration
@@ -55,13 +63,14 @@ class Bench:
             time.sleep(0.001)
             start = self.clock()
             self.settle()
-            self.frames[-1] += self.clock() - start
+            self.frames[-1].append(self.clock() - start)
 
     def delay(self, action):
         start = self.clock()
         action()
-        self.settle()
-        return self.clock() - start
+        done = self.clock()
+        self.paint()
+        return done - start, self.clock() - start
 
     def open(self, project):
         self.document.open(project)
@@ -73,32 +82,36 @@ class Bench:
 
     def wait_for_training(self):
         """Until the first snapshot, and a little longer."""
-        state = self.document.state
-        self.wait(until=lambda: self.document.state is not state)
+        self.next_snapshot()
         self.wait(0.15)
         assert self.runner.is_training
+
+    def next_snapshot(self):
+        state = self.document.state
+        self.wait(until=lambda: self.document.state is not state)
+        return np.array([time.perf_counter(), self.document.state.updates])
 
     def frames_and_speed(self, work):
         name, frames, shares = self.open(noisy_project(*work)), [], []
         trainer = Trainer(session.make_job(self.document.project), self.document.state)
         trainer.advance(0)
         batches = round(1000 / seconds(trainer.advance, 1000))
-        for _ in range(4):
+        for _ in range(ROUNDS):
             alone = batches / seconds(trainer.advance, batches)
             self.press_train()
             self.wait_for_training()
-            self.wait(until=lambda count=len(self.frames): len(self.frames) > count)
-            self.frames, start, updates = [0.0], time.perf_counter(), self.document.state.updates
-            self.wait(2.5)
-            shares.append((self.document.state.updates - updates) / (time.perf_counter() - start) / alone)
+            start, self.frames = self.next_snapshot(), [[]]
+            self.wait(ROUND_SECONDS)
+            duration, updates = self.next_snapshot() - start
+            shares.append(updates / duration / alone)
             frames += self.frames[1:-1]
             self.press_train()
             self.wait(0.5)
-        middle, high = 1000 * np.percentile(frames, [50, 95])
-        print(
-            f"{name}: {len(frames) / 10:.0f} frames a second, median {middle:.1f} ms, 95th percentile {high:.1f} ms"
-        )
-        print(f"{name}: flat out at {statistics.median(shares):.0%} of the speed without the window")
+        print(f"{name}: {len(frames) / ROUNDS / ROUND_SECONDS:.0f} snapshots a second")
+        for what, combine in (("longest frame of a snapshot", max), ("all frames of a snapshot", sum)):
+            middle, high = 1000 * np.percentile(list(map(combine, frames)), [50, 95])
+            print(f"  {what}: median {middle:.1f} ms, 95th percentile {high:.1f} ms")
+        print(f"  flat out at {statistics.median(shares):.0%} of the speed without the window")
 
     def remove_an_edge(self):
         with self.document.edit("Delete") as project:
@@ -121,7 +134,10 @@ class Bench:
             for what, action in actions.items():
                 self.wait_for_training()
                 delays[what].append(self.delay(action))
-        print(f"{name}: " + "; ".join(f"{what} {spread(values)}" for what, values in delays.items()))
+        print(name)
+        for what, values in delays.items():
+            effect, painted = zip(*values, strict=True)
+            print(f"  {what}: takes effect in {spread(effect)}, all painted in {spread(painted)}")
 
     def paint_a_point(self):
         place = np.random.default_rng(self.document.project.data.table.rows).uniform(-1, 1, 2)
@@ -147,24 +163,23 @@ class Bench:
                 start = time.perf_counter()
                 action()
                 self.wait(until=lambda: self.runner.mode is Mode.RESTING)
-                self.settle()
+                self.paint()
                 delays[what].append(time.perf_counter() - start)
                 assert self.document.state.stop
         self.window.commands.run("follow_edits")
-        print("Circle, 2-8-8-1, to convergence: " + "; ".join(f"{w} {spread(v)}" for w, v in delays.items()))
+        print("Circle data, 2-8-8-1, from the edit to the converged boundary on screen")
+        for what, values in delays.items():
+            print(f"  {what}: {spread(values)}")
 
     def memory(self, minutes):
         self.document.project.settings = ENDLESS.changed(batch_size=16)
         self.press_train()
         for minute in range(1, minutes + 1):
-            self.frames = [0.0]
+            self.frames = [[]]
             self.wait(60)
-            with open("/proc/self/statm") as pages:  # noqa: PTH123
-                resident = int(pages.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-            frame = 1000 * statistics.median(self.frames)
-            print(
-                f"Minute {minute}: {resident / 1e6:.0f} MB, epoch {self.document.state.epoch:,}, frame {frame:.1f} ms"
-            )
+            resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            work, epoch = 1000 * statistics.median(map(sum, self.frames)), self.document.state.epoch
+            print(f"Minute {minute}: {resident / 1e6:.0f} MB, epoch {epoch:,}, {work:.1f} ms a snapshot")
 
 
 def spread(delays):
@@ -182,12 +197,8 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
-    parser.add_argument(
-        "--memory", type=int, metavar="MINUTES", help="train on iris instead, watching memory"
-    )
-    parser.add_argument(
-        "--cpu-time", action="store_true", help="for a busy machine: count this thread's time alone"
-    )
+    parser.add_argument("--memory", type=int, metavar="MINUTES", help="only train on iris, watching memory")
+    parser.add_argument("--cpu-time", action="store_true", help="count this thread's time alone")
     options = parser.parse_args()
     application = QApplication([])
 

@@ -1,8 +1,10 @@
-"""Runs training beside the window, and shows its latest snapshot on a timer. Drawing never alters training."""
+"""Trains beside the window, and shows the latest snapshot on a timer. Drawing never alters training."""
 
+from collections import deque
+from collections.abc import Callable
 from enum import Enum, auto
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QElapsedTimer, QObject, Qt, QTimer, Signal
 
 from neuroloom.engine.compute import preparation
 from neuroloom.engine.errors import InputError
@@ -59,11 +61,15 @@ class Runner(QObject):
         self._stretch: Stretch | None = None
         self._latest: Stretch | None = None
         self._edited = Change.NOTHING
+        self._cause: object = None
+        """The undo step of the edit that is being retrained for."""
         self._preparation = Task(self)
         self._preparation.ended.connect(self._resume)
         self._preparation.ended.connect(self.changed)
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self._show_snapshot)
+        self._timer, self._announced = QTimer(self, singleShot=True), QElapsedTimer()
+        self._timer.timeout.connect(self._tick)
+        self._turns: deque[Callable[[], None]] = deque()
+        self._is_announcing = False
         self._ended.connect(self._close_if_over, Qt.ConnectionType.QueuedConnection)
         document.interrupting.connect(self._interrupt)
         document.changed.connect(self._hear)
@@ -103,6 +109,13 @@ class Runner(QObject):
         if follows:
             self._retrain()
 
+    def in_turn(self, refresh: Callable[[], None]) -> None:
+        """Views show a snapshot of training one after another, so that the mouse is heard in between.
+
+        At any other time, `refresh` is called at once.
+        """
+        self._turns.append(refresh) if self._is_announcing else refresh()
+
     def close(self) -> None:
         self.pause()
         self._preparation.cancel()
@@ -119,9 +132,13 @@ class Runner(QObject):
 
     def _go_on(self) -> None:
         edited = self._edited & (Change.MODEL | Change.SETTINGS)
-        # A return to an earlier moment of training brings the optimiser's moments along, and is left to stand.
+        # A return to an earlier point of training, which brings its moments along, is left to stand.
         is_rewind = edited == Change.WEIGHTS and self._document.state.moments is not None
-        self._retrain() if self.follows_edits and edited and not is_rewind else self._resume()
+        if self.follows_edits and edited and not is_rewind:
+            self._cause = self._document.undo_stack.position
+            self._retrain()
+        else:
+            self._resume()
 
     def _retrain(self) -> None:
         # Half-drawn networks are usual here, and the message bar already says what they lack.
@@ -162,6 +179,7 @@ class Runner(QObject):
     def _interrupt(self, pause: bool) -> None:
         stretch, self._stretch, mode = self._stretch, None, self.mode
         self._timer.stop()
+        self._turns.clear()  # Keeping the state brings every view up to date.
         state = stretch and stretch.halt()
         if pause or (stretch and stretch.is_over) or (state and state.stop):
             self._switch(Mode.RESTING)
@@ -179,14 +197,28 @@ class Runner(QObject):
         if self._stretch is not None and self._stretch.is_over:
             self.pause()
 
-    def _show_snapshot(self) -> None:
+    def _tick(self) -> None:
+        """Gives one view its turn, or else announces the latest snapshot."""
+        try:
+            self._turns.popleft()() if self._turns else self._announce_snapshot()
+        finally:
+            if self._stretch is not None:
+                self._timer.start(
+                    1 if self._turns else max(1, FRAME_MILLISECONDS - self._announced.elapsed())
+                )
+
+    def _announce_snapshot(self) -> None:
         assert self._stretch is not None
+        self._announced.start()
         if self.mode is Mode.BLINK:
-            self._timer.start(FRAME_MILLISECONDS)
             self._switch(Mode.RETRAINING)
         state = self._stretch.state
         if state is not None and state is not self._document.state:
-            self._document.show_training(state)
+            self._is_announcing = True
+            try:
+                self._document.show_training(state)
+            finally:
+                self._is_announcing = False
 
     def _refuse(self, message: str) -> None:
         self._document.notify(message, "error", *self._document.offers_for(message))

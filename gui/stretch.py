@@ -9,7 +9,7 @@ from neuroloom.engine.training.state import TrainingState
 from neuroloom.engine.training.trainer import Trainer
 
 CALL_SECONDS = 0.025
-"""Long enough that waiting for the GIL between calls costs little, and short enough for a snapshot a frame."""
+"""Long enough that waiting for the GIL between calls costs little, and shorter than a frame."""
 IDLE_SECONDS = 0.008
 STEP_GRACE_SECONDS = 0.03
 FIRST_CALL_WORK = 20_000_000
@@ -24,7 +24,7 @@ class Stretch:
         earlier: "Stretch | None",
         ended: Callable[[], None],
     ) -> None:
-        """`pace` gives batches a second; with none it takes one step. All three are called on its thread."""
+        """`pace` gives batches a second; with none it takes one step. The callables run on its thread."""
         self.state: TrainingState | None = None
         """The latest snapshot, once there is one."""
         self.fault: Exception | None = None
