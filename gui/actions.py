@@ -45,6 +45,7 @@ class Commands(QObject):
         self.table: dict[str, Command] = {}
         self._actions: dict[str, QAction] = {}
         self._icons: dict[str, tuple[str, str]] = {}
+        self._texts: dict[str, tuple[str, str]] = {}
         self._primary: set[str] = set()
         self.menus: dict[str, QMenu] = {}
 
@@ -113,10 +114,14 @@ class Commands(QObject):
     def refresh(self) -> None:
         for command in self.table.values():
             action, reason, title = self._actions[command.id], command.why_not(), command.title
-            action.setText(title.replace("&", "&&"))
-            action.setEnabled(not reason)
-            keys = self.shortcut_text(command.id)
-            action.setToolTip(plain_tip(reason or (command.tip or title) + (f"  ({keys})" if keys else "")))
+            if self._texts.get(command.id) != (title, reason):
+                self._texts[command.id] = title, reason
+                action.setText(title.replace("&", "&&"))
+                action.setEnabled(not reason)
+                keys = self.shortcut_text(command.id)
+                action.setToolTip(
+                    plain_tip(reason or (command.tip or title) + (f"  ({keys})" if keys else ""))
+                )
             if command.is_checked is not None:
                 action.setChecked(command.is_checked())
             name = command.icon if isinstance(command.icon, str) else command.icon()

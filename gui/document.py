@@ -38,6 +38,8 @@ class Document(QObject):
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
+        self._held: Change | None = None
+        """While an edit closes a stretch of training: what is to be announced together with the edit."""
         self._reset(Project(), None, "")
 
     def _reset(self, project: Project, path: Path | None, name: str) -> None:
@@ -185,8 +187,10 @@ class Document(QObject):
         Steps with equal `merge` keys join when they follow closely; with a bare `object()` they always do.
         A `cosmetic` edit changes only positions or text, and training runs on through it.
         """
+        self._held = Change.NOTHING
         if not cosmetic:
             self.interrupting.emit(False)
+        news, self._held = self._held, None
         try:
             with recorded(self.project, title, merge) as step:
                 yield self.project
@@ -198,8 +202,10 @@ class Document(QObject):
                 change = classify(step, self.project)
                 self._follow_up(step, change)
                 self.undo_stack.push(step, self.project)
-                self._announce(change | (Change.WEIGHTS if "training" in step.values else Change.NOTHING))
+                news |= change | (Change.WEIGHTS if "training" in step.values else Change.NOTHING)
         finally:
+            if news:
+                self._announce(news)
             if not cosmetic:
                 self.interrupted.emit()
 
@@ -247,13 +253,25 @@ class Document(QObject):
             self.status_changed.emit()
         self.changed.emit(Change.WEIGHTS)
 
-    def keep_training(self, state: TrainingState) -> None:
-        """Closes a stretch of training: its weights go into the graph, as one undo step."""
+    def keep_training(self, state: TrainingState, cause: object = None) -> None:
+        """Closes a stretch of training: its weights go into the graph, as one undo step.
+
+        If the latest step is the `cause` of this training, the two are undone together.
+        """
         self._live = None
         with recorded(self.project, TRAINING) as step:
             session.store(self.project, self.plan, state)
+        change, done = classify(step, self.project), self.undo_stack.done
+        if done and done[-1] is cause:
+            edit = done.pop()
+            step.absorb(edit)
+            step.title, step.merge, step.made_at = edit.title, edit.merge, edit.made_at
         self.undo_stack.push(step, self.project)
-        self._announce(classify(step, self.project))
+        if self._held is None:
+            self._announce(change)
+        else:
+            self._forget(change)
+            self._held |= change
 
     def _forget(self, change: Change) -> None:
         for name, causes in (

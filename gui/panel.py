@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from neuroloom.gui.actions import Command, Commands
 from neuroloom.gui.changes import Change
 from neuroloom.gui.document import Document
+from neuroloom.gui.insight import Insight
 from neuroloom.gui.runner import Runner
 from neuroloom.gui.theme import theme
 
@@ -20,12 +21,15 @@ class Context:
     runner: Runner
     commands: Commands
     preferences: QSettings
+    insight: Insight
 
 
 class Panel(QWidget):
     """Hears of changes only while it is visible, and catches up when it is shown."""
 
     follows: ClassVar[Change] = Change.EVERYTHING
+    wants_height: ClassVar[int] = 0
+    """The least room that it should get when its tab comes forward."""
     wanted = Signal()
     """Asks the window to bring this panel to the front."""
 
@@ -58,8 +62,8 @@ class Panel(QWidget):
 
     def _hear(self, change: Change) -> None:
         self._missed |= change
-        if self.isVisible():
-            self._catch_up()
+        if self.isVisible() and self._missed & (self.follows | Change.THEME | Change.OPENED):
+            self.context.runner.in_turn(self._catch_up) if change == Change.WEIGHTS else self._catch_up()
 
     def _catch_up(self) -> None:
         if self._missed & (self.follows | Change.THEME | Change.OPENED) and self.applies():

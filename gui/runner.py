@@ -184,7 +184,9 @@ class Runner(QObject):
         if pause or (stretch and stretch.is_over) or (state and state.stop):
             self._switch(Mode.RESTING)
         if state is not None:
-            self._document.keep_training(state)
+            self._document.keep_training(
+                state, self._cause if mode in (Mode.BLINK, Mode.RETRAINING) else None
+            )
         self._edited = Change.NOTHING
         if state is not None and (mode is not Mode.BLINK or state.stop == Stop.DIVERGED):
             self._report(state)

@@ -128,9 +128,12 @@ def read_parameters(network: Network, plan: Plan) -> Floats:
 
 def write_parameters(network: Network, plan: Plan, parameters: Floats) -> None:
     """Stores trained values. Frozen ones are left alone, so they stay exactly as typed."""
-    values = parameters.tolist()
-    for index in np.flatnonzero(plan.trainable & (parameters != read_parameters(network, plan))).tolist():
-        if index < len(plan.links):
-            network.update_edge(plan.links[index], weight=values[index])
-        else:
-            network.update(plan.neuron_ids[index - len(plan.links) + plan.input_count], bias=values[index])
+    count, values = len(plan.links), parameters.tolist()
+    network.set_weights(
+        dict(itertools.compress(zip(plan.links, values, strict=False), plan.trainable.tolist()))
+    )
+    for neuron_id, bias, free in zip(
+        plan.neuron_ids[plan.input_count :], values[count:], plan.trainable[count:], strict=True
+    ):
+        if free:
+            network.update(neuron_id, bias=bias)

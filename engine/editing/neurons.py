@@ -55,7 +55,7 @@ def add_neurons(
     rules.check_size(len(network) + len(places), network.edge_count)
     activation = "step" if gate else activation or usual_activation(project, kind)
     bias = PASS_THROUGH if activation == "step" else 0.0
-    has_bias = bool(bias) or uses_biases(network)
+    has_bias = bool(bias) or binding.uses_biases(network)
     added = [
         network.add(Neuron(kind, name, activation, bias, has_bias, x=x, y=y, gate=gate, gate_count=2))
         for (x, y), name in zip(places, fresh_names(network, STEMS[kind]), strict=False)
@@ -73,11 +73,6 @@ def bind_new(project: Project, neuron_ids: Sequence[int]) -> None:
     binding.bind_by_label(project)
     if set(neuron_ids).issuperset([*binding.unbound_inputs(project), *binding.unbound_outputs(project)]):
         binding.bind_in_order(project)
-
-
-def uses_biases(network: Network) -> bool:
-    flags = [node["has_bias"] for _, node in network.graph.nodes(data=True) if node["kind"] != "input"]
-    return any(flags) or not flags
 
 
 def connect(project: Project, links: Sequence[Link]) -> list[Link]:
@@ -139,8 +134,7 @@ def rename(project: Project, neuron_id: int, label: str) -> None:
 
 
 def set_weights(project: Project, weights: dict[Link, float]) -> None:
-    for link, weight in weights.items():
-        project.network.update_edge(link, weight=weight)
+    project.network.set_weights(weights)
     project.weights_matter = True
 
 

@@ -1,5 +1,7 @@
 """The network: a networkx DiGraph that stays valid, and can say what an edit changed."""
 
+import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -147,6 +149,21 @@ class Network:
         if new.weight != old.weight and self.graph.nodes[link[1]]["gate"]:
             self.update(link[1], gate="")
 
+    def set_weights(self, weights: Mapping[Link, float]) -> None:
+        """`update_edge` for many weights, quick enough to follow every stretch of training."""
+        rules.check_edge(Edge(next(itertools.filterfalse(math.isfinite, weights.values()), 0.0)))
+        targets, changed = dict(self.graph.adjacency()), set()
+        journal = {} if self._journal is None else self._journal.edges
+        for link, weight in weights.items():
+            edge = targets[link[0]][link[1]]
+            if edge["weight"] != weight:
+                journal.setdefault(link, Edge(**edge))
+                edge["weight"] = weight
+                changed.add(link[1])
+        for neuron_id in changed:
+            if self.graph.nodes[neuron_id]["gate"]:
+                self.update(neuron_id, gate="")
+
     def insert(self, other: "Network") -> dict[int, int]:
         """Adds a copy of another network. Returns the new id of each of its neurons."""
         rules.check_size(len(self) + len(other), self.edge_count + other.edge_count)
@@ -173,9 +190,11 @@ class Network:
 
     def current(self, patch: Patch) -> Patch:
         """The present values of the things that a patch names."""
+        targets = dict(self.graph.adjacency()) if patch.edges else {}  # Far quicker than `graph.edges`.
+        edges = (targets[source].get(target) if source in targets else None for source, target in patch.edges)
         return Patch(
             {i: self.neuron(i) if i in self else None for i in patch.neurons},
-            {link: self.edge(link) if self.graph.has_edge(*link) else None for link in patch.edges},
+            {link: Edge(**edge) if edge else None for link, edge in zip(patch.edges, edges, strict=True)},
         )
 
     def apply(self, patch: Patch) -> None:

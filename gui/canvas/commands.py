@@ -13,6 +13,7 @@ from neuroloom.engine.network.layout import COLUMN_GAP, WIDEST_OPEN_LAYER, tidy
 from neuroloom.engine.network.parts import Link
 from neuroloom.engine.network.weights import randomise
 from neuroloom.engine.project import Project
+from neuroloom.engine.training.binding import uses_biases
 from neuroloom.engine.words import count
 from neuroloom.gui.actions import Command
 from neuroloom.gui.canvas.pieces import LAYER_SIZE, PIECES
@@ -174,7 +175,7 @@ class CanvasCommands:
                 run=self._switch_biases,
                 section=40,
                 why_not=self._is_empty,
-                is_checked=lambda: neurons.uses_biases(self.document.project.network),
+                is_checked=lambda: uses_biases(self.document.project.network),
             ),
             build(
                 "switch_input",
@@ -410,7 +411,7 @@ class CanvasCommands:
             neurons.update_neurons(
                 project,
                 set(network.graph).difference(network.inputs),
-                has_bias=not neurons.uses_biases(network),
+                has_bias=not uses_biases(network),
             )
 
     def _tidy(self) -> None:
