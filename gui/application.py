@@ -39,6 +39,7 @@ def run(application: QApplication, path: Path | None) -> int:
     report_faults(window, data_folder / "faults.log")
     if path is None:
         window.files.open_example(examples()[0])
+        window.commands.run("gallery")
     else:
         window.files.open(path)
     window.show()

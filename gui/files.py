@@ -15,9 +15,17 @@ from neuroloom.gui.actions import Command
 from neuroloom.gui.dialogs import ask, ask_where_to_save, last_folder, remember
 from neuroloom.gui.examples import Example, examples
 from neuroloom.gui.panel import Context
+from neuroloom.gui.undo import TRAINING, Step
 
 Standard, Answer = QKeySequence.StandardKey, QMessageBox.StandardButton
 SUFFIX = ".nloom"
+
+
+def _is_only_training(step: Step) -> bool:
+    changes_weights = bool(step.patch.neurons or step.patch.edges)
+    return step.title in (TRAINING, "Reset", "Randomise") or (
+        not changes_weights and "settings" in step.values
+    )
 
 
 class Files(QObject):
@@ -67,8 +75,18 @@ class Files(QObject):
 
     def open_example(self, example: Example) -> None:
         """It has no path, so saving never overwrites it."""
-        if self.may_discard():
+        if self._is_example_as_drawn() or self.may_discard():
             self._document.open(example.make(), name=example.title)
+
+    def _is_example_as_drawn(self) -> bool:
+        """Training an example or trying its settings is not work that one would miss in the next example."""
+        document = self._document
+        if document.path is not None or document.name not in {one.title for one in examples()}:
+            return False
+        steps = document.undo_stack.done
+        return (bool(steps) or document.state is not document.project.training) and all(
+            map(_is_only_training, steps)
+        )
 
     def _ask_open(self) -> None:
         patterns = " ".join(

@@ -8,7 +8,9 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QWidget
 
 from neuroloom.gui.actions import Command, Commands
+from neuroloom.gui.autoencoder import autoencoder_command
 from neuroloom.gui.canvas.commands import CanvasCommands
+from neuroloom.gui.canvas.switches import Switches
 from neuroloom.gui.canvas.view import Canvas
 from neuroloom.gui.changes import Change
 from neuroloom.gui.dialogs import recent
@@ -16,6 +18,7 @@ from neuroloom.gui.document import Document
 from neuroloom.gui.exporting import export_commands
 from neuroloom.gui.files import Files
 from neuroloom.gui.finder import help_commands
+from neuroloom.gui.insight import Insight
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.panels import catalogue
 from neuroloom.gui.panels.description import Description
@@ -31,8 +34,8 @@ from neuroloom.gui.widgets import STRETCH, column, frame, row
 
 Standard = QKeySequence.StandardKey
 USUAL_SIZE = QSize(1500, 900)
-# The first sizes of each splitter's parts, and the part that takes up spare room.
-SPLITS = {"across": ((226, 750, 390), 1), "middle": ((104, 400, 205), 1), "plots": ((425, 235), 0)}
+SIDE_WIDTH, DESCRIPTION_HEIGHT = 226, 104
+PLOTS_SHARE, BELOW_SHARE = 0.295, 0.29
 
 
 class Window(QMainWindow):
@@ -40,7 +43,8 @@ class Window(QMainWindow):
         super().__init__()
         self.preferences, self.document = preferences, Document(self)
         self.runner, self.commands = Runner(self.document), Commands(self)
-        context = Context(self.document, self.runner, self.commands, preferences)
+        self.insight = Insight(self.document)
+        context = Context(self.document, self.runner, self.commands, preferences, self.insight)
         self.files = Files(context, self)
         self.toolbar, self.messages = Toolbar(context), MessageBar(context)
         self.pieces, self.inspector = Palette(context), Inspector(context)
@@ -49,10 +53,16 @@ class Window(QMainWindow):
             PanelTabs(self.document, [make(context) for make in place]) for place in catalogue.PLACES
         ]
         self._canvas_commands = CanvasCommands(self.canvas)
-        self._lay_out()
+        self._lay_out(context)
         self.commands.add([*self.files.commands(), *self._own_commands(), *self._canvas_commands.table()])
         self.commands.add(command for panel in self.findChildren(Panel) for command in panel.commands())
-        self.commands.add([*export_commands(context, self), *help_commands(self, self.commands)])
+        self.commands.add(
+            [
+                autoencoder_command(self.document),
+                *export_commands(context, self),
+                *help_commands(self, self.commands),
+            ]
+        )
         self.commands.fill(self.menuBar())
         self._add_recent_menu()
         self.document.status_changed.connect(self._show_status)
@@ -69,17 +79,19 @@ class Window(QMainWindow):
         assert found is not None
         return found
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, context: Context) -> None:
         below, upper, lower = self.places
         zooming = row(
-            STRETCH,
+            Switches(context),
             *(self.commands.button(name, text=False) for name in ("tidy", "zoom_out", "zoom_in", "fit")),
             spacing=0,
         )
         self.canvas.setLayout(column(STRETCH, zooming, margin=4))
+        self._lent = 0
         self._splitters: dict[str, QSplitter] = {}
         side = frame(column(self.pieces, frame(role="line"), self.inspector, spacing=0), "card")
         middle = self._split("middle", Qt.Orientation.Vertical, self.description, self.canvas, below)
+        below.tabs.currentChanged.connect(self._make_room)
         plots = self._split("plots", Qt.Orientation.Vertical, upper, lower)
         across = self._split("across", Qt.Orientation.Horizontal, side, middle, plots)
         self.setCentralWidget(frame(column(self.toolbar, self.messages, across, spacing=0)))
@@ -88,15 +100,27 @@ class Window(QMainWindow):
         self._splitters[name] = splitter = QSplitter(orientation, handleWidth=1, childrenCollapsible=False)
         for position, part in enumerate(parts):
             splitter.addWidget(part)
-            splitter.setStretchFactor(
-                position, 3 if position == SPLITS[name][1] else 0 if position == 0 else 1
-            )
+            splitter.setStretchFactor(position, int(position == 1 and len(parts) == 3))
         return splitter
 
+    def _make_room(self) -> None:
+        """Lends a tall panel some of the canvas, and gives that back when the panel leaves."""
+        panel, splitter = self.places[0].tabs.currentWidget(), self._splitters["middle"]
+        above, canvas, below = splitter.sizes()
+        wanted = round(panel.wants_height * theme.scale) if isinstance(panel, Panel) else 0
+        lent = max(0, min(wanted, (canvas + below) // 2) - (below - self._lent))
+        if lent != self._lent:
+            splitter.setSizes([above, canvas - lent + self._lent, below + lent - self._lent])
+            self._lent = lent
+
     def _reset_layout(self) -> None:
-        for name, splitter in self._splitters.items():
-            sizes, _ = SPLITS[name]
-            splitter.setSizes([round(sizes[0] * (theme.scale if name == "across" else 1)), *sizes[1:]])
+        self._lent = 0
+        side, plots = round(SIDE_WIDTH * theme.scale), round(PLOTS_SHARE * self.width())
+        self._splitters["across"].setSizes([side, self.width() - side - plots, plots])
+        self._splitters["middle"].setSizes(
+            [DESCRIPTION_HEIGHT, self.height(), round(BELOW_SHARE * self.height())]
+        )
+        self._splitters["plots"].setSizes([self.height() * 2, self.height() * 11 // 10])
 
     def _restore_layout(self) -> None:
         room = self.screen().availableSize()

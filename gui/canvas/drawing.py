@@ -1,5 +1,6 @@
 """Where everything on the canvas is: the network as arrays of positions, in the order of its plan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,12 +63,14 @@ class Drawing:
             Block(slots, QRectF(x - BLOCK_WIDTH / 2, y - BLOCK_HEIGHT / 2, BLOCK_WIDTH, BLOCK_HEIGHT))
         )
 
-    def place(self, places: Floats) -> None:
-        """Puts the neurons at these [slots, 2] positions, and routes the edges again."""
+    def place(self, places: Floats, ghosts: Sequence[int] = ()) -> None:
+        """Puts the neurons at these [slots, 2] positions, and routes the edges around all but `ghosts`."""
         self.places = places
         for block in self.blocks:
             block.rectangle.moveCenter(QPointF(*places[block.slots].mean(axis=0)))
-        self.curves = route(places, self.ends, ~self.folded)
+        solid = ~self.folded
+        solid[list(ghosts)] = False
+        self.curves = route(places, self.ends, solid)
         """[edges, 3, 2]: each edge's start, control point and end."""
         self.is_bent: Bools = (
             np.abs(self.curves[:, 0] + self.curves[:, 2] - 2 * self.curves[:, 1]).sum(axis=1) > 1

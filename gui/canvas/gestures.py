@@ -165,7 +165,8 @@ class Move(Gesture):
         self._shift = QPointF() if self._connect.targets else QPointF(*place) - self._anchor
         places = self._places.copy()
         places[self._slots] += (self._shift.x(), self._shift.y())
-        drawing.place(places)
+        # An edge must not dodge the neuron that is being dropped into it.
+        drawing.place(places, self._slots if self._can_splice() else ())
         drawing.notes = [
             box.translated(self._shift) if n in self._selection.notes else box
             for n, box in enumerate(self._notes)

@@ -7,6 +7,7 @@ from neuroloom.gui.panels.agreement import AgreementPanel
 from neuroloom.gui.panels.boundary import BoundaryPanel
 from neuroloom.gui.panels.data import DataPanel
 from neuroloom.gui.panels.derived import DerivedPanel
+from neuroloom.gui.panels.gallery import GalleryPanel
 from neuroloom.gui.panels.generator import GeneratorPanel
 from neuroloom.gui.panels.logic.explain import ExplainPanel
 from neuroloom.gui.panels.logic.goal import GoalPanel
@@ -15,6 +16,7 @@ from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
 from neuroloom.gui.panels.loss import LossPanel
 from neuroloom.gui.panels.predict import PredictPanel
 from neuroloom.gui.panels.results import ResultsPanel
+from neuroloom.gui.panels.stepper import StepperPanel
 from neuroloom.gui.panels.weights import WeightsPanel
 
 AnyPanel = TypeVar("AnyPanel", bound=Panel)
@@ -28,6 +30,8 @@ BELOW_CANVAS = (
     ResultsPanel,
     PredictPanel,
     WeightsPanel,
+    StepperPanel,
+    GalleryPanel,
 )
 UPPER_RIGHT = (TruthTablePanel, BoundaryPanel, AgreementPanel)
 LOWER_RIGHT = (SeparationPanel, LossPanel)
