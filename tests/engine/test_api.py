@@ -1,0 +1,71 @@
+"""The public Python API agrees with the command line, and refuses bad input clearly."""
+
+import io
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from neuroloom import engine
+from neuroloom.engine import InputError, build, load
+from support.commands import neuroloom
+
+PENGUINS = Path(__file__).parents[2] / "resources" / "datasets" / "penguins.csv"
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def test_the_public_names():
+    assert {name: getattr(engine, name).__name__ for name in engine.__all__} == {
+        name: name for name in ("InputError", "Net", "Report", "build", "load")
+    }
+
+
+@pytest.mark.parametrize("table", [PENGUINS, pd.read_csv(PENGUINS)], ids=["path", "frame"])
+def test_it_trains_and_predicts_as_the_command_line_does(table, tmp_path):
+    out = tmp_path / "cli.nloom"
+    told = neuroloom(
+        "train", PENGUINS, "--target", "species", "--seed", 3, "--epochs", 20, "--out", out, "--json"
+    ).json()
+    printed = pd.read_csv(io.StringIO(neuroloom("predict", out, PENGUINS).out))
+    net = build(table, "species", seed=3, epochs=20)
+    report = net.train()
+    assert (report.epochs, report.test) == (told["epochs"], told["test"]["accuracy"])
+    assert nx.utils.graphs_equal(net.graph, load(out).graph)
+    pd.testing.assert_frame_equal(pd.DataFrame(net.predict(table)), printed, rtol=1e-12)
+
+
+def test_a_digraph_with_numpy_numbers_becomes_a_network():
+    graph = nx.DiGraph()
+    graph.add_nodes_from([((0, n), {"kind": "input", "label": name}) for n, name in enumerate("ab")])
+    graph.add_node((1, 0), kind="output", label="y", activation="relu", bias=np.float32(0.5))
+    graph.add_weighted_edges_from([((0, 0), (1, 0), np.float64(2)), ((0, 1), (1, 0), np.int64(-1))])
+    assert load(graph).predict({"b": [1, 9], "a": [3, 1]})["y"].tolist() == [5.5, 0]
+
+
+def test_an_unseen_class_warns():
+    net = build(PENGUINS, "species")
+    with pytest.warns(UserWarning, match="Atlantis"):
+        net.predict(pd.read_csv(PENGUINS).head(2).assign(island="Atlantis"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"learning_rate": float("nan")}, "finite"),
+        ({"batch_size": 2.5}, "batch_size"),
+        ({"scale": "minmax"}, "minmax"),
+        ({"hidden": [4, 0]}, "at least one neuron"),
+        ({"activation": "swish"}, "swish"),
+        ({"ignore": "wingspan"}, "wingspan"),
+    ],
+)
+def test_bad_values_name_their_cause(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        build(PENGUINS, "species", **arguments)
+
+
+def test_a_misspelt_setting_is_a_type_error():
+    with pytest.raises(TypeError, match="optimiser"):
+        build(PENGUINS, "species", optimiser="adam")
