@@ -72,7 +72,7 @@ def report_four_inputs() -> None:
 def report_sympy() -> None:
     import sympy
 
-    for inputs in (6, 8, 10):
+    for inputs in (6, 8):
         table = random_function(inputs)
         start = time.perf_counter()
         ours = sum_of_products(table.values[:, 0])

@@ -10,7 +10,7 @@ from neuroloom.engine.logic import synthesis
 from neuroloom.engine.logic.circuit import Circuit
 from neuroloom.engine.logic.explain import Verdict, explain
 from neuroloom.engine.logic.expression import Formulas
-from neuroloom.engine.logic.goal import goal_of, set_goal, use_circuit
+from neuroloom.engine.logic.goal import goal_of, set_goal, takes_bits, use_circuit
 from neuroloom.engine.logic.goal_files import read_goal, with_inputs
 from neuroloom.engine.logic.harden import harden
 from neuroloom.engine.logic.parse import parse
@@ -39,6 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     if arguments.harden:
         project = registry.load(arguments.harden)
+        if not takes_bits(project):
+            raise InputError(f"{arguments.harden} cannot be hardened: its inputs are not 0 and 1.")
         hardened = harden(project.model(), arguments.time_limit)
         circuit, summary, goal = hardened.circuit, hardened.summary(), goal_of(project) or hardened.before
         facts = {

@@ -1,9 +1,12 @@
 """Short captions that say what a step neuron computes."""
 
+import bisect
 import math
 from collections.abc import Sequence
 
+from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.activations import STEP_TIE
+from neuroloom.engine.compute.plan import Plan
 from neuroloom.engine.network.gates import GATES
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.words import short_number
@@ -11,30 +14,42 @@ from neuroloom.engine.words import short_number
 LONGEST_CAPTION = 32
 Terms = Sequence[tuple[str, float]]
 """Names with their weights."""
+Live = tuple[Plan, Floats]
+"""A plan with its parameters, which during training are ahead of the graph."""
 
 
-def describe_neuron(network: Network, neuron_id: int, *, boolean_inputs: bool = True) -> str:
+def describe_neuron(
+    network: Network, neuron_id: int, *, boolean_inputs: bool = True, live: Live | None = None
+) -> str:
     """'AND', 'a ∧ ¬b' or '2a + b − c ≥ 2'. Empty for any neuron but a step neuron."""
     graph, neuron = network.graph, network.neuron(neuron_id)
     if neuron.kind == "input" or neuron.activation != "step":
         return ""
-    if neuron.gate:
+    weights, threshold = neuron_numbers(network, neuron_id, live)
+    if neuron.gate and (weights, threshold) == neuron_numbers(network, neuron_id):
         return f"At least {neuron.gate_count}" if neuron.gate == "at_least" else GATES[neuron.gate].title
-    terms = neuron_terms(network, neuron_id)
+    terms = [(network.name(i), weight) for i, weight in weights.items() if weight]
     reads_bits = all(
         boolean_inputs if graph.nodes[i]["kind"] == "input" else graph.nodes[i]["activation"] == "step"
-        for i in graph.pred[neuron_id]
+        for i in weights
     )
-    captions = [_logic(terms, -neuron.bias - STEP_TIE) if reads_bits else "", inequality(terms, -neuron.bias)]
+    captions = [_logic(terms, threshold - STEP_TIE) if reads_bits else "", inequality(terms, threshold)]
     fitting = (caption for caption in captions if 0 < len(caption) <= LONGEST_CAPTION)
-    return next(fitting, f"Σ ≥ {short_number(-neuron.bias)}")
+    return next(fitting, f"Σ ≥ {short_number(threshold)}")
 
 
-def neuron_terms(network: Network, neuron_id: int) -> Terms:
-    """The neuron's sources that count, inputs first."""
+def neuron_numbers(
+    network: Network, neuron_id: int, live: Live | None = None
+) -> tuple[dict[int, float], float]:
+    """The weight of each source, inputs first, and the threshold."""
     nodes, sources = network.graph.nodes, network.graph.pred[neuron_id]
     order = sorted(sources, key=lambda i: (nodes[i]["kind"] != "input", nodes[i]["order"], i))
-    return [(network.name(i), sources[i]["weight"]) for i in order if sources[i]["weight"]]
+    if live is None:
+        return {i: sources[i]["weight"] for i in order}, -nodes[neuron_id]["bias"]
+    plan, parameters = live
+    first = bisect.bisect_left(plan.links, plan.slot_of[neuron_id], key=lambda link: plan.slot_of[link[1]])
+    weights = {plan.links[n][0]: float(parameters[n]) for n in range(first, first + len(order))}
+    return {i: weights[i] for i in order}, -float(parameters[plan.bias_index(neuron_id)])
 
 
 def inequality(terms: Terms, threshold: float) -> str:

@@ -42,10 +42,7 @@ class Verdict:
         def total(counts: Ints) -> str:
             return weighted_sum(list(zip(weights, counts.tolist(), strict=True)))
 
-        lines = [
-            f"No, one perceptron cannot compute {name}. Suppose one could, with threshold τ and a weight "
-            f"such as {weights[0]} on each input. These rows then contradict each other:"
-        ]
+        lines = [f"No, one perceptron cannot compute {name}. With weights w and threshold τ:"]
         for value, sign, side in zip((1, 0), "≥<", self.witness, strict=True):
             for row, times in side.items():
                 again = f"   (count it {times} times)" if times > 1 else ""

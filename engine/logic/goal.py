@@ -23,9 +23,15 @@ def goal_of(project: Project) -> TruthTable | None:
     return goal_in(project.data)
 
 
+def takes_bits(project: Project) -> bool:
+    """Whether 0 and 1 are what the inputs are meant to carry."""
+    if project.data is not None:
+        return project.data.is_truth_table or _has_bit_inputs(project.data)
+    return not any(i in project.network and one.is_scaled for i, one in project.encoding.inputs.items())
+
+
 @functools.lru_cache(maxsize=1)
-def has_bit_inputs(data: Dataset) -> bool:
-    """Whether an ordinary table is about few enough inputs of 0 and 1 to have a truth table."""
+def _has_bit_inputs(data: Dataset) -> bool:
     columns = map(data.table.column, data.inputs)
     return 0 < len(data.inputs) <= MAX_INPUTS and all(
         np.isin(c.values, (0, 1)).all() if c.is_numeric else all(text_key(n) in SPELLINGS for n in c.classes)
@@ -60,7 +66,7 @@ def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = 
 
 def clear_goal(project: Project) -> None:
     project.data, project.formula, project.training = None, "", TrainingState()
-    if not any(feature.is_scaled for feature in project.encoding.inputs.values()):
+    if takes_bits(project):
         project.encoding = Encoding()  # The neurons go by their labels again.
 
 

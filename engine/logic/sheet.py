@@ -12,7 +12,7 @@ import numpy as np
 from neuroloom.engine.formats.registry import Renderer
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.check import Check, check_model
-from neuroloom.engine.logic.describe import describe_neuron, neuron_terms, weighted_sum
+from neuroloom.engine.logic.describe import describe_neuron, neuron_numbers, weighted_sum
 from neuroloom.engine.logic.truth import ANY
 from neuroloom.engine.network.generations import generations
 from neuroloom.engine.project import Project
@@ -62,9 +62,10 @@ def _neurons(project: Project) -> str:
     ids = [i for group in generations(network)[1:] for i in group]
     rows = [_row("th", ["Neuron", "Weighted sum", "Threshold τ", "Computes"], "left")]
     for i in ids[:MOST_NEURONS]:
-        neuron, total = network.neuron(i), weighted_sum(neuron_terms(network, i))
-        caption = describe_neuron(network, i) or neuron.activation
-        cells = [network.name(i), total, short_number(-neuron.bias, 6), "" if "≥" in caption else caption]
+        weights, threshold = neuron_numbers(network, i)
+        total = weighted_sum([(network.name(source), weight) for source, weight in weights.items()])
+        caption = describe_neuron(network, i) or network.neuron(i).activation
+        cells = [network.name(i), total, short_number(threshold, 6), "" if "≥" in caption else caption]
         rows.append(_row("td", cells, "left"))
     more = f"<p>And {count(len(ids) - MOST_NEURONS, 'more neuron')}.</p>" if len(ids) > MOST_NEURONS else ""
     return _table(rows) + more

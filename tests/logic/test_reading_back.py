@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom import main
+from neuroloom.engine.compute.plan import make_plan
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic.describe import describe_neuron
 from neuroloom.engine.logic.goal import set_goal
@@ -52,6 +53,13 @@ def test_captions(weights, threshold, caption):
 
 def test_real_inputs_get_the_inequality():
     assert describe_neuron(perceptron([1, 1], 2), 99, boolean_inputs=False) == "a + b ≥ 2"
+
+
+def test_a_caption_follows_training():
+    network = perceptron([1, 1], 2)
+    network.update(99, gate="and")
+    plan = make_plan(network)
+    assert describe_neuron(network, 99, live=(plan, np.array([1.0, -1.0, -1.0]))) == "a ∧ ¬b"
 
 
 def test_ready_circuits():

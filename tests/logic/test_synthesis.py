@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic import solver
 from neuroloom.engine.logic.parse import parse
-from neuroloom.engine.logic.search import exact
+from neuroloom.engine.logic.search import exact, few_inputs
 from neuroloom.engine.logic.search.view import plain_view
 from neuroloom.engine.logic.synthesis import synthesise
 from neuroloom.engine.logic.two_level import sum_of_products
@@ -117,6 +117,16 @@ def test_proofs_for_two_outputs_with_dont_cares_agree_with_brute_force():
             != two_suffice
         )
         seen.add(two_suffice)
+    assert seen == {True, False}
+
+
+def test_enumeration_and_the_solver_agree_on_two_gates_for_four_inputs():
+    draws, seen = np.random.default_rng(2), set()
+    for share in (0, 0, 0, 0.08) * 5:
+        view = plain_view(table_of(np.where(draws.random(16) < share, -1, draws.integers(0, 2, 16))))
+        impossible = exact.find_circuit(view, 1, solver.Deadline()).is_impossible
+        assert (few_inputs.helping_gate(view) is None) == impossible
+        seen.add(impossible)
     assert seen == {True, False}
 
 

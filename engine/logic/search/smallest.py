@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from neuroloom.engine.logic.circuit import Circuit
-from neuroloom.engine.logic.search import construct, exact
+from neuroloom.engine.logic.search import construct, exact, few_inputs
 from neuroloom.engine.logic.search.descent import descend
 from neuroloom.engine.logic.search.view import Gates, View, symmetric_view
 from neuroloom.engine.logic.separation import refute
@@ -51,6 +51,12 @@ class Search:
         if symmetric is not plain:
             for first in (construct.counters(symmetric), ()):
                 yield from self._prune(symmetric, construct.peel(symmetric, first, self._draws, deadline))
+        if few_inputs.is_enumerable(plain) and self.least == 2:
+            if gate := few_inputs.helping_gate(plain):
+                yield from self._prune(plain, construct.peel(plain, (gate,), self._draws, deadline))
+            else:
+                self.least = 3
+                yield True
         yield from self._prune(plain, construct.peel(plain, easy, self._draws, deadline))
         if len(start.gates) < 2 * len(self.best.gates):
             yield from self._prune(plain, plain.gates(start))

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QPlainTextEdit
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic.explain import explain
-from neuroloom.engine.logic.goal import goal_in, has_bit_inputs
+from neuroloom.engine.logic.goal import goal_in, takes_bits
 from neuroloom.engine.logic.tabulate import tabulate
 from neuroloom.engine.logic.two_level import as_formulas
 from neuroloom.engine.model import Model
@@ -40,18 +40,16 @@ class ExplainPanel(Panel):
                 )
         right = column(label(self.formulas.accessibleName(), "heading"), self.formulas, spacing=2)
         layout = row(self.verdicts, right, margin=6, spacing=12)
-        layout.setStretch(0, 2)
-        layout.setStretch(1, 1)
+        layout.setStretch(0, 7)
+        layout.setStretch(1, 3)
         self.setLayout(layout)
 
     def title(self) -> str:
         return "Explain"
 
     def applies(self) -> bool:
-        data = self.document.project.data
-        if data is None:
-            return self.document.is_boolean and self.document.project.network.edge_count > 0
-        return data.is_truth_table or has_bit_inputs(data)
+        project = self.document.project
+        return takes_bits(project) and (project.data is not None or project.network.edge_count > 0)
 
     def commands(self) -> list[Command]:
         return [

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPolygonF
 from PySide6.QtWidgets import QGraphicsPolygonItem
 
+from neuroloom.engine.arrays import Bools, Ints
 from neuroloom.engine.compute.activations import STEP_TIE
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.describe import inequality
+from neuroloom.engine.logic.describe import inequality, neuron_numbers
 from neuroloom.engine.logic.goal import goal_of
 from neuroloom.engine.logic.half_plane import cut_square
 from neuroloom.gui.changes import Change
@@ -62,21 +62,20 @@ class SeparationPanel(Panel):
 
     def refresh(self, change: Change) -> None:
         document = self.document
-        network, plan, parameters = document.project.network, document.plan, document.parameters
+        network = document.project.network
         if change & Change.THEME:
             self.plot.follow_theme()
         if change != Change.WEIGHTS:
             self._choose(keep=not change & Change.OPENED)
         neuron_id = self.neuron.value
-        sources = sorted(network.graph.pred[neuron_id], key=plan.slot_of.__getitem__)
-        first = plan.links.index((sources[0], neuron_id))
-        weights, threshold = parameters[first : first + 2], -float(parameters[plan.bias_index(neuron_id)])
+        numbers, threshold = neuron_numbers(network, neuron_id, (document.plan, document.parameters))
+        sources, weights = list(numbers), list(numbers.values())
         names = [network.name(i) for i in sources]
         fires = CORNERS @ weights - threshold >= -STEP_TIE
         wanted = self._wanted(neuron_id, sources)
         self.plot.name_axes(*names)
-        self._draw(weights.tolist(), threshold, fires, wanted)
-        self.rule.setText(inequality(list(zip(names, weights.tolist(), strict=True)), threshold))
+        self._draw(weights, threshold, fires, wanted)
+        self.rule.setText(inequality(list(zip(names, weights, strict=True)), threshold))
         is_step = network.neuron(neuron_id).activation == "step"
         side = (
             "It fires on the line and on its blue side."
@@ -97,7 +96,7 @@ class SeparationPanel(Panel):
         self.neuron.offer((i, self.document.project.network.name(i)) for i in offered)
         self.neuron.show_value(chosen)
 
-    def _wanted(self, neuron_id: int, sources: list[int]) -> Any:
+    def _wanted(self, neuron_id: int, sources: list[int]) -> Ints | None:
         """The goal's value at each corner, if this neuron is an output that reads the goal's two inputs."""
         project = self.document.project
         inputs, output = project.encoding.inputs, project.encoding.outputs.get(neuron_id)
@@ -113,7 +112,7 @@ class SeparationPanel(Panel):
             return None
         return goal.over(names).values[:, goal.outputs.index(output.target)]
 
-    def _draw(self, weights: list[float], threshold: float, fires: Any, wanted: Any) -> None:
+    def _draw(self, weights: list[float], threshold: float, fires: Bools, wanted: Ints | None) -> None:
         colours, size = theme.colours, 21 * theme.scale
         for item in self._items:
             self.plot.box.removeItem(item)
@@ -133,10 +132,11 @@ class SeparationPanel(Panel):
             (1, colours.positive, "s"),
             (truth.ANY, colours.faint, "o"),
         ):
-            self._items.append(points_item(Mark("", colour, symbol), *CORNERS[values == value].T, size))
-        wrong = CORNERS[(values != truth.ANY) & (values != fires)].T
-        self._items.append(points_item(Mark("", colours.error, "ring", hollow=True), *wrong, 1.6 * size))
-        for (x, y), value in zip(CORNERS.tolist(), np.asarray(values).tolist(), strict=True):
+            across, up = CORNERS[values == value].T
+            self._items.append(points_item(Mark("", colour, symbol), across, up, size))
+        across, up = CORNERS[(values != truth.ANY) & (values != fires)].T
+        self._items.append(points_item(Mark("", colours.error, "ring", hollow=True), across, up, 1.6 * size))
+        for (x, y), value in zip(CORNERS.tolist(), values.tolist(), strict=True):
             digit = pg.TextItem("–" if value == truth.ANY else str(value), colours.surface, anchor=(0.5, 0.5))
             digit.setFont(theme.font(bold=True))
             digit.setPos(x, y)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QHeaderView, QTableView
 
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.check import Check, check_model, with_cell
-from neuroloom.engine.logic.goal import give_goal_its_neurons, has_bit_inputs, set_goal
+from neuroloom.engine.logic.goal import give_goal_its_neurons, set_goal, takes_bits
 from neuroloom.engine.logic.tabulate import neuron_signals
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
@@ -90,8 +90,7 @@ class TruthTablePanel(Panel):
         return "Truth table"
 
     def applies(self) -> bool:
-        data = self.document.project.data
-        return self.document.is_boolean or (data is not None and has_bit_inputs(data))
+        return takes_bits(self.document.project)
 
     def refresh(self, change: Change) -> None:
         if change & (Change.MODEL | Change.LOOKS):

@@ -1,0 +1,129 @@
+"""The typed formulas, beside how they were read. They become the goal as the user types."""
+
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QMenu, QPlainTextEdit, QPushButton, QTextEdit, QWidget
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.logic.expression import Formulas
+from neuroloom.engine.logic.goal import clear_goal, set_goal
+from neuroloom.engine.logic.parse import Guess, Reading, parse
+from neuroloom.engine.logic.tokens import FormulaError
+from neuroloom.engine.words import count, quoted
+from neuroloom.gui.changes import Change
+from neuroloom.gui.document import Document
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import row
+
+TYPING_MILLISECONDS = 350
+MOST_GUESSES_SHOWN = 12
+EXAMPLES = "Type a formula, one to a line:\n  a'b + ab'\n  wet = rain & ~umbrella"
+NOTATION = "NOT:  ~a  !a  a'\nAND:  a & b  a * b  ab\nOR:  a | b  a + b\nXOR:  a ^ b\nAlso  ->  <->  0  1"
+
+
+class FormulaEditor(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.text = QPlainTextEdit(placeholderText=EXAMPLES, tabChangesFocus=True)
+        self.reading = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.words = QPushButton("Name or product?")
+        """For the panel to place."""
+        self._typing = QTimer(self, singleShot=True, interval=TYPING_MILLISECONDS)
+        self._applied = ""
+        """The text that the project's goal last came from."""
+        for part, name in ((self.text, "Formulas"), (self.reading, "How the formulas were read")):
+            part.setAccessibleName(name)
+            part.setMinimumSize(60, 36)
+        self.reading.setProperty("role", "flat")
+        self.words.setMenu(QMenu(self.words))
+        self.setLayout(row(self.text, self.reading))
+        self.text.textChanged.connect(self._typing.start)
+        self._typing.timeout.connect(self.apply)
+        document.changed.connect(self._follow)
+        theme.changed.connect(self._read)
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.text.toPlainText().strip()
+
+    def apply(self) -> Formulas | None:
+        """Makes the text the goal, if it can be read. Erasing the text clears its goal."""
+        self._typing.stop()
+        text, reading = self.text.toPlainText(), self._read()
+        if text != self._applied and (reading or (self._applied and self.is_blank)):
+            self._applied = text if reading else ""
+            with self._document.edit("Type the goal", merge="formula") as project:
+                if reading:
+                    set_goal(project, reading.formulas.truth_table(), text)
+                else:
+                    clear_goal(project)
+        return reading.formulas if reading else None
+
+    def _follow(self, change: Change) -> None:
+        formula = self._document.project.formula
+        is_typed_here = formula == self._applied and (formula or self.text.hasFocus())
+        if change & Change.OPENED or (change & Change.DATA and not is_typed_here):
+            self._applied = formula
+            self.text.setPlainText(formula)
+            self._typing.stop()
+        if change & Change.DATA:
+            self._read()
+
+    def _read(self) -> Reading | None:
+        """Shows how the text is read, or where it goes wrong."""
+        text, marks, reading, colours = self.text.toPlainText(), [], None, theme.colours
+        shown, colour = self._about_goal(), colours.muted
+        try:
+            if not self.is_blank:
+                reading = parse(text)
+                shown, colour = "\n".join([*reading.formulas.lines(), *reading.notes()]), colours.text
+        except FormulaError as error:
+            shown, colour, marks = error.summary, colours.error, [self._mark(text, error.position)]
+        except InputError as error:
+            shown, colour = str(error), colours.error
+        self.reading.setStyleSheet(f"QPlainTextEdit {{ color: {colour}; }}")
+        self.reading.setPlainText(shown)
+        self.text.setExtraSelections(marks)
+        self._offer_other_readings(reading.guesses if reading else ())
+        return reading
+
+    def _about_goal(self) -> str:
+        data = self._document.project.data
+        if data is None:
+            return NOTATION
+        return (
+            f"The goal is a table: {quoted(data.targets)} from {count(len(data.inputs), 'input')}.\n"
+            "Click its cells under Truth table, or type 0, 1 or - in them."
+        )
+
+    def _mark(self, text: str, position: int) -> QTextEdit.ExtraSelection:
+        before = text[: max(0, min(position, len(text.rstrip()) - 1))]
+        cursor, look = self.text.textCursor(), QTextCharFormat()
+        cursor.setPosition(len(before.encode("utf-16-le", "surrogatepass")) // 2)  # Qt counts in UTF-16.
+        cursor.movePosition(QTextCursor.MoveOperation.NextCharacter, QTextCursor.MoveMode.KeepAnchor)
+        look.setBackground(QColor(theme.colours.error))
+        look.setForeground(QColor(theme.colours.surface))
+        mark = QTextEdit.ExtraSelection()
+        mark.cursor, mark.format = cursor, look
+        return mark
+
+    def _offer_other_readings(self, guesses: tuple[Guess, ...]) -> None:
+        self.words.setVisible(bool(guesses))
+        self.words.menu().clear()
+        for guess in guesses[:MOST_GUESSES_SHOWN]:
+            other = "one name" if guess.is_product else " ∧ ".join(guess.factors)
+            self.words.menu().addAction(f"Read “{guess.word}” as {other}", partial(self._settle, guess.word))
+
+    def _settle(self, word: str) -> None:
+        """Rewrites the word, so that the choice is saved with the text. The goal follows as for typing."""
+        text = self.text.toPlainText()
+        try:
+            guesses = parse(text).guesses
+        except InputError:
+            return
+        for guess in guesses:
+            if guess.word == word:
+                self.text.setPlainText(guess.settled_otherwise(text))

@@ -1,0 +1,84 @@
+"""Rebuilds the lessons on perceptrons and Boolean circuits: `python tools/make_logic_lessons.py`."""
+
+from pathlib import Path
+
+from neuroloom.engine.formats.registry import save
+from neuroloom.engine.logic.circuit import Circuit, Unit
+from neuroloom.engine.logic.goal import set_goal, use_circuit
+from neuroloom.engine.logic.parse import parse
+from neuroloom.engine.logic.ready import XOR
+from neuroloom.engine.logic.two_level import two_level
+from neuroloom.engine.project import Project
+
+FOLDER = Path(__file__).resolve().parent.parent / "resources" / "lessons"
+
+
+def lesson(formula, gates, description):
+    """Without gates, the circuit is the formula's sum of products."""
+    project, goal = Project(description=description), parse(formula).formulas.truth_table()
+    set_goal(project, goal, formula)
+    use_circuit(project, Circuit(goal.inputs, goal.outputs, gates) if gates else two_level(goal))
+    project.drawn = False
+    return project
+
+
+def perceptron():
+    project = lesson(
+        "y = a & b",
+        (Unit({0: 2, 1: 2}, 0, output=0),),
+        "A perceptron fires when its weighted sum reaches the threshold τ, so a straight line parts its 0s "
+        "from its 1s. Rosenblatt's rule takes one row at a time: after a wrong 0 it adds the inputs to the "
+        "weights and lowers τ, and after a wrong 1 it does the opposite.\n"
+        "Try: Press Step again and again. The line moves only after a wrong row, and ends up giving AND.\n"
+        "Try: Change the goal to a | b and Train. Then try a ^ b, where the line never settles.",
+    )
+    project.settings = project.settings.changed(optimizer="perceptron", learning_rate=0.5)
+    return project
+
+
+def gates():
+    return lesson(
+        "both = a & b\neither = a | b\nnot_a = ~a",
+        (Unit({0: 1, 1: 1}, 2, output=0), Unit({0: 1, 1: 1}, 1, output=1), Unit({0: -1}, 0, output=2)),
+        "One step neuron is enough for each basic gate. With both weights 1, a threshold of 2 gives AND and "
+        "a threshold of 1 gives OR. NOT has the weight −1 and the threshold 0.\n"
+        "Try: Click the inputs, or a row of the truth table, and watch the neurons light up.\n"
+        "Try: Select “both” and lower τ to 1. Its line slides past two corners, and two rows go wrong.\n"
+        "Try: Undo that, and wire a third input into “both”. It stays an AND: τ becomes 3.",
+    )
+
+
+def xor():
+    return lesson(
+        "y = a ^ b",
+        XOR.gates,
+        "No line parts XOR's 1s from its 0s, so one neuron fails. Three in layers succeed: XOR is “a OR b” "
+        "and “a NAND b” at once. Select each neuron to see its line.\n"
+        "Try: Open Explain, and add up its four inequalities by hand.\n"
+        "Try: Under Goal, press Build circuit. With wires that skip a layer, two neurons do it.\n"
+        "Try: Learn it ▸ Learn with one perceptron goes round for ever. With a hidden layer it succeeds.",
+    )
+
+
+def any_function():
+    return lesson(
+        "y = x2'x3 + x1x4 + x2'x1'",
+        (),
+        "Any Boolean function is a sum of products, so two layers can compute it: an AND for each product, "
+        "with a negative weight for each NOT, then an OR. That takes four gates here. But a threshold gate "
+        "can do more than AND or OR.\n"
+        "Try: Press Build circuit. Two gates are enough, and Explain shows why one is not.\n"
+        "Try: Click goal cells in the truth table to make a function of your own. None needs over three.",
+    )
+
+
+LESSONS = {
+    "01-A-perceptron-and-its-line": perceptron,
+    "02-AND,-OR-and-NOT": gates,
+    "03-XOR": xor,
+    "04-Any-Boolean-function": any_function,
+}
+
+if __name__ == "__main__":
+    for name, make in LESSONS.items():
+        save(make(), FOLDER / f"{name}.nloom")
