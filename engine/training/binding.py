@@ -10,6 +10,7 @@ from neuroloom.engine.data.encoding import Feature, Output, Source, Target
 from neuroloom.engine.data.matching import class_key
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import Project
 
 
@@ -59,7 +60,7 @@ def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
     sources, inputs = dict(encoding.sources), dict(encoding.inputs)
     # A trained network's scaled inputs are joined by scaled ones.
     scaled = _scales(project) or any(other.is_scaled for other in encoding.inputs.values())
-    centred = _has_biases(project)
+    centred = uses_biases(project.network)
     for neuron_id, feature in features.items():
         for term in feature.terms:
             known = sources.get(term.column)
@@ -79,7 +80,7 @@ def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
         if output.target not in targets:
             neuron = project.network.neuron(neuron_id)
             scaled = _scales(project) and neuron.activation == "identity"
-            target = fitting.fit_target(dataset, output.target, scaled, _has_biases(project))
+            target = fitting.fit_target(dataset, output.target, scaled, uses_biases(project.network))
             targets[output.target] = replace(
                 target, signed=bool(target.classes) and neuron.activation == "tanh"
             )
@@ -143,7 +144,7 @@ def refit(project: Project, *, keep_scaled: bool = False) -> None:
     dataset, encoding = _data(project), project.encoding
     scaled, centred = (
         project.settings.scale == "standard" and not dataset.is_truth_table,
-        _has_biases(project),
+        uses_biases(project.network),
     )
     sources, inputs, targets = dict(encoding.sources), dict(encoding.inputs), dict(encoding.targets)
     if not keep_scaled:
@@ -172,6 +173,12 @@ def unbound_outputs(project: Project) -> list[int]:
     return [i for i in project.network.outputs if i not in project.encoding.outputs]
 
 
+def uses_biases(network: Network) -> bool:
+    """Centring is a bias in disguise, so a network that was denied all biases is scaled without it."""
+    flags = [node["has_bias"] for _, node in network.graph.nodes(data=True) if node["kind"] != "input"]
+    return any(flags) or not flags
+
+
 def _data(project: Project) -> Dataset:
     assert project.data is not None
     return project.data
@@ -183,12 +190,6 @@ def _scales(project: Project) -> bool:
         and not project.weights_matter
         and not _data(project).is_truth_table
     )
-
-
-def _has_biases(project: Project) -> bool:
-    """Centring is a bias in disguise, so a network that was denied all biases is scaled without it."""
-    neurons = [node for _, node in project.network.graph.nodes(data=True) if node["kind"] != "input"]
-    return not neurons or any(node["has_bias"] for node in neurons)
 
 
 def _is_linear(project: Project, target: str) -> bool:

@@ -13,7 +13,8 @@ from neuroloom.engine.project import Project
 from neuroloom.engine.training import least_squares, setup
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
-from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panel import Context
+from neuroloom.gui.panels.on_request import OnRequestPanel
 from neuroloom.gui.widgets import STRETCH, Choice, FewLines, button, column, label, row
 
 KINDS = (("power", "Power"), ("product", "Product"), ("sin", "Sine"), ("cos", "Cosine"), ("log", "Logarithm"))
@@ -22,17 +23,17 @@ LIVE_SOLVING_CELLS = 2_000_000
 
 
 def _spin_box(name: str, lowest: int) -> QSpinBox:
-    box = QSpinBox(minimum=lowest, maximum=derived.MAX_POWER, keyboardTracking=False)
+    box = QSpinBox(minimum=lowest, maximum=derived.MAX_POWER)
+    box.setKeyboardTracking(False)
     box.setAccessibleName(name)
     return box
 
 
-class DerivedPanel(Panel):
+class DerivedPanel(OnRequestPanel):
     follows = Change.EDIT
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._asked_for: Project | None = None
         self.degree, self.exponent = _spin_box("Polynomial degree", 1), _spin_box("Power", 2)
         self.degree.valueChanged.connect(self._set_degree)
         self.kind = Choice("Kind of input", KINDS)
@@ -75,7 +76,7 @@ class DerivedPanel(Panel):
             return False
         features = inputs.bound_features(project).values()
         has_derived = inputs.degree(project) > 1 or any(len(feature.terms) > 1 for feature in features)
-        return self._asked_for is project or has_derived or not project.network.of_kind("hidden")
+        return self.was_asked_for or has_derived or not project.network.of_kind("hidden")
 
     def commands(self) -> list[Command]:
         return [
@@ -83,7 +84,7 @@ class DerivedPanel(Panel):
                 "derive",
                 "Derived inputs…",
                 "Data",
-                self._open,
+                self.ask_for,
                 40,
                 icon="function-variant",
                 tip="Powers, products, sines and logarithms of columns",
@@ -134,10 +135,6 @@ class DerivedPanel(Panel):
         has_numbers = not self._data.is_truth_table and self._number_columns()
         return "" if has_numbers else "Derived inputs are made from a table's number columns."
 
-    def _open(self) -> None:
-        self._asked_for = self.document.project
-        self.wanted.emit()
-
     def _show_kind(self) -> None:
         kind = self.kind.value
         self.second.setVisible(kind == "product")
@@ -168,7 +165,7 @@ class DerivedPanel(Panel):
         self._change("Remove the hidden neurons", partial(setup.fit_network, hidden=(), features=features))
 
     def _change(self, title: str, apply: Callable[[Project], None]) -> None:
-        self._asked_for = self.document.project
+        self.was_asked_for = True
         with self.document.edit(title) as project:
             apply(project)
             if self.keep_solved.isChecked() and self._is_small() and not least_squares.obstacle(project):

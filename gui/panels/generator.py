@@ -14,7 +14,8 @@ from neuroloom.engine.project import Project
 from neuroloom.engine.training import setup
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
-from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panel import Context
+from neuroloom.gui.panels.on_request import OnRequestPanel
 from neuroloom.gui.panels.shading import ramp_colours
 from neuroloom.gui.theme import theme
 from neuroloom.gui.use_data import is_replaceable, use_data
@@ -55,12 +56,11 @@ def _picture(name: str) -> QIcon:
     return QIcon(picture)
 
 
-class GeneratorPanel(Panel):
+class GeneratorPanel(OnRequestPanel):
     follows = Change.DATA
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._asked_for: Project | None = None
         self._recipe = Recipe("circle")
         self.tiles = {name: self._tile(name) for name in PATTERNS}
         self.fields: dict[str, NumberField] = {}
@@ -89,11 +89,11 @@ class GeneratorPanel(Panel):
         return "Generate"
 
     def applies(self) -> bool:
-        return self._asked_for is self.document.project or self._present() is not None
+        return self.was_asked_for or self._present() is not None
 
     def commands(self) -> list[Command]:
         tip = "Circles, spirals, noisy lines and more, without a file"
-        return [Command("generate", "Generate data…", "Data", self._open, 20, icon="scatter-plot", tip=tip)]
+        return [Command("generate", "Generate data…", "Data", self.ask_for, 20, icon="scatter-plot", tip=tip)]
 
     def refresh(self, change: Change) -> None:
         present = self._present()
@@ -109,10 +109,6 @@ class GeneratorPanel(Panel):
     def _present(self) -> Recipe | None:
         data = self.document.project.data
         return None if data is None else Recipe.of(data.table)
-
-    def _open(self) -> None:
-        self._asked_for = self.document.project
-        self.wanted.emit()
 
     def _pick(self, name: str) -> None:
         self._use(self._recipe._replace(name=name, classes=min(3, PATTERNS[name].most_classes)))
@@ -136,5 +132,5 @@ class GeneratorPanel(Panel):
                 with document.edit("Randomise") as project:
                     setup.redraw(project)
         use_data(document, "Generate data", table, [table.columns[-1].name], said=table.notes[0])
-        self._open()
+        self.ask_for()
         self.refresh(Change.DATA)

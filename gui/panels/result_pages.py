@@ -14,9 +14,9 @@ from neuroloom.engine.training.results import Outcome, Results
 from neuroloom.engine.training.verdict import Verdict
 from neuroloom.engine.words import count
 from neuroloom.gui.panels.grid import Grid, Index
-from neuroloom.gui.panels.plotting import Legend, Mark, Plot, line_item, point_size, points_item
+from neuroloom.gui.panels.plotting import Mark, Plot, line_item, point_size, points_item
 from neuroloom.gui.theme import theme, tint
-from neuroloom.gui.widgets import FewLines, OneLine, column, restyle, row
+from neuroloom.gui.widgets import FewLines, OneLine, button, column, restyle, row
 
 
 class Report(NamedTuple):
@@ -66,9 +66,12 @@ class ConfusionPage(Page):
         )
         self.matrix.setSelectionMode(Grid.SelectionMode.SingleSelection)
         self.matrix.selectionModel().selectionChanged.connect(self._show_rows)
+        self._back = button("Close", self.matrix.clearSelection)
         self.rows.hide()
+        heading = row(self.caption, self._back)
+        heading.setStretch(0, 1)
         grids = row(self.matrix, self.rows, spacing=10)
-        self.setLayout(column(self.caption, grids, spacing=0))
+        self.setLayout(column(heading, grids, spacing=0))
 
     def show_report(self, report: Report, part: Part, head: int) -> None:
         self._table, self._head = report.results.dataset.table, head
@@ -95,6 +98,9 @@ class ConfusionPage(Page):
         classes = self._outcome.model.heads[self._head].target.classes
         picked = [(i.row(), i.column()) for i in self.matrix.selectedIndexes() if i.column() < len(classes)]
         self.rows.setVisible(bool(picked))
+        self._back.setVisible(bool(picked))
+        for place in range(self.matrix.cells.columnCount()):
+            self.matrix.setColumnHidden(place, bool(picked) and place >= len(classes))
         if not picked:
             self.caption.show_text(
                 "Actual classes run down, predicted ones across. Click a count to see its rows."
@@ -117,25 +123,24 @@ class ResidualsPage(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.plot, self.legend = Plot("Residuals"), Legend()
-        self.setLayout(column(self.plot, self.legend, spacing=0))
+        self.plot = Plot("Residuals")
+        self.setLayout(column(self.plot))
 
     def show_report(self, report: Report, part: Part, head: int) -> None:
         outcome, colours = report.results.outcomes[part], theme.colours
         shown = neighbours.sample(len(outcome.rows))
         predicted, residuals = outcome.predicted[head][shown, 0], outcome.residuals(head)[shown]
         across, name = padded_range(predicted), outcome.model.heads[head].target.name
-        dots = Mark("residual: actual − predicted", colours.accent)
+        dots = Mark("residual", colours.accent)
         level = Mark("no error", colours.faint, "dashes")
         self._items = line_item(level), points_item(dots, predicted, residuals, 0.8 * point_size(len(shown)))
         self._items[0].setData(list(across), [0, 0])
         self.plot.clear()
         self.plot.follow_theme()
-        self.plot.name_axes(f"predicted {name}", "residual")
+        self.plot.name_axes(f"predicted {name}", "actual − predicted")
         self.plot.show_range(across, padded_range(np.concatenate([residuals, -residuals])))
         for item in self._items:
             self.plot.addItem(item)
-        self.legend.show_marks([dots, level])
 
 
 class _Bars(QStyledItemDelegate):

@@ -89,7 +89,7 @@ class ResultsPanel(Panel):
     def refresh(self, change: Change) -> None:
         if change & Change.THEME:
             for widget in (self.contents, self.part, self.target):
-                widget.setFixedWidth(round(104 * theme.scale))
+                widget.setFixedWidth(round(124 * theme.scale))
         if change & Change.DATA:
             # A job on the old data has nothing more to say.
             self._task.cancel()
@@ -116,7 +116,7 @@ class ResultsPanel(Panel):
     def _receive(self, report: Report) -> None:
         self.report, outcomes = report, report.results.outcomes
         model = outcomes[Part.TRAINING].model
-        self.part.offer((part, part.name.capitalize()) for part in reversed(outcomes))
+        self.part.offer((part, f"{part.name.capitalize()} rows") for part in reversed(outcomes))
         self.target.offer(enumerate(head.target.name for head in model.heads))
         unsuited = self.pages.indexOf(self.residuals if model.classifies else self.confusion)
         if self.contents.currentRow() == unsuited:
