@@ -1,5 +1,6 @@
 """A zip of JSON documents and NumPy arrays. In a document, an array is the name of its member."""
 
+import json
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.guard import MEGABYTE, check_bytes, require
 
 MOST_COMPRESSED = 16 * MEGABYTE
@@ -28,7 +30,8 @@ def write_archive(path: Path, documents: dict[str, Any]) -> None:
         arrays[name] = value
         return name
 
-    texts = {name: msgspec.json.encode(document, enc_hook=refer) for name, document in documents.items()}
+    plain = msgspec.to_builtins(documents, str_keys=True, enc_hook=refer)
+    texts = {name: _json(document) for name, document in plain.items()}
     size = sum(map(len, texts.values())) + sum(array.nbytes for array in arrays.values())
     method = zipfile.ZIP_DEFLATED if size <= MOST_COMPRESSED else zipfile.ZIP_STORED
     with zipfile.ZipFile(path, "w", method, compresslevel=1) as archive:
@@ -38,6 +41,14 @@ def write_archive(path: Path, documents: dict[str, Any]) -> None:
         for name, array in arrays.items():
             with archive.open(name, "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _json(document: Any) -> bytes:
+    try:
+        text = json.dumps(document, ensure_ascii=False, allow_nan=False)
+    except ValueError as error:
+        raise InputError("The project holds a number that is not finite.") from error
+    return text.encode(errors="replace")  # A table is named after its file, whose name need not be Unicode.
 
 
 class Archive(zipfile.ZipFile):

@@ -112,7 +112,8 @@ def from_portable(portable: Portable) -> Project:
         require(str(node.id) not in ids, f"Two nodes have the id “{node.id}”.")
         ids[str(node.id)] = len(ids)
     network = Network.of({i: _neuron(node, i) for i, node in enumerate(nodes)}, _edges(portable.edges, ids))
-    if any(node.x is None or node.y is None for node in nodes):
+    places = {(node.x, node.y) for node in nodes}
+    if any(None in place for place in places) or len(places) == 1 < len(nodes):
         tidy(network)
 
     def by_id(values: Mapping[str, Value], neuron_ids: list[int]) -> dict[int, Value]:

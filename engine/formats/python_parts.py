@@ -13,19 +13,37 @@ def is_missing(value):
 
 MISSING = {literal(map(repr, MISSING_MARKS), "{}")}
 """,
-    "numbers": """
-def numbers(values, fill):
-    return np.array([fill if is_missing(value) else float(value) for value in values])
-""",
+    "numbers": '''
+def numbers(values, fill, decimal="."):
+    """From numbers, or from text as the training table wrote it, like $1,200.50."""
+
+    def number(value):
+        if not isinstance(value, str):
+            return float(value)
+        whole, _, fraction = value.strip().strip("$€£¥% ").partition(decimal)
+        first, *thousands = whole.split("," if decimal == "." else ".")
+        if first.strip("-0") and all(len(group) == 3 for group in thousands):
+            whole = first + "".join(thousands)
+        return float(f"{whole}.{fraction}" if fraction else whole)
+
+    return np.array([fill if is_missing(value) else number(value) for value in values])
+''',
     "dates": '''
-def dates(values, fill):
-    """Days since 1970, from dates, text like 2024-03-31, or numbers of days."""
+def dates(values, fill, day_first=None):
+    """Days since 1970, from dates, numbers of days, or text like 2024-03-31 or 31/3/2024 14:00."""
 
     def days(value):
         try:
             return float(str(value))
         except ValueError:
-            return np.datetime64(str(value).strip(), "us").astype(float) / 86_400e6
+            date, _, time = str(value).strip().replace("T", " ").partition(" ")
+        parts = date.replace("/", "-").replace(".", "-").split("-")
+        if len(parts) == 3 and len(parts[2]) == 4 and day_first is not None:
+            parts = parts[::-1] if day_first else [parts[2], *parts[:2]]
+        if len(parts[0]) != 4:
+            raise ValueError(f"Write the date {value!r} like 2024-03-31.")
+        date, time = ("-".join(part.zfill(2) for part in parts), time and time.zfill(5))
+        return np.datetime64(f"{date} {time}".strip(), "us").astype(float) / 86_400e6
 
     return np.array([fill if is_missing(value) else days(value) for value in values])
 ''',

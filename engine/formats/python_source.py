@@ -111,7 +111,10 @@ def _reader(source: Source) -> str:
     if source.type == "category":
         pairs = (f"{spelling!r}: {name!r}" for spelling, name in spellings(source).items())
         return f"classes({values}, {literal(pairs, '{}', 2)})"
-    return f"{'dates' if source.type == 'date' else 'numbers'}({values}, fill={float(source.fill)!r})"
+    arguments = f"{values}, fill={float(source.fill)!r}"
+    if source.type == "date":
+        return f"dates({arguments}, day_first={source.day_first!r})"
+    return f'numbers({arguments}, decimal=",")' if source.decimal == "," else f"numbers({arguments})"
 
 
 def _feature(feature: Feature) -> str:

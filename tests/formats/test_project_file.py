@@ -99,6 +99,13 @@ def test_the_table_can_be_saved_once_and_the_rest_often(tmp_path):
     assert plain(project_file.load_halves(tmp_path / "rest", tmp_path / "table")) == plain(project)
 
 
+def test_nothing_is_saved_that_could_not_be_opened(tmp_path):
+    save(Project(description="caf\udce9"), tmp_path / "p.nloom")
+    with pytest.raises(InputError, match="not finite"):
+        save(Project(notes=(Note("far", np.inf, 0),)), tmp_path / "p.nloom")
+    assert load(tmp_path / "p.nloom").description == "caf?"
+
+
 def array(name_of, change):
     def spoil(parts, project):
         name = name_of(project, parts["table.json"])

@@ -11,6 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.registry import save
@@ -122,6 +123,38 @@ def test_the_python_file_takes_values_as_people_hold_them(tmp_path):
         np.testing.assert_array_equal(predict(columns), predict(plain))
     with pytest.raises(ValueError, match="heavy"):
         predict(plain | {"mass": ["heavy", 1]})
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            "1.200,5;31.01.2024; Oak",
+            "7,25;1.2.2024;oak ",
+            "1.200;03.02.2024;Elm",
+            "-0,125;;ELM",
+            "n/a;5.2.2024;",
+        ],
+        [
+            "$1,200.5;1/31/2024 9:30;Oak",
+            "$7.25;2/1/2024 14:00;Oak",
+            "$1,200;2/3/2024 0:00;Elm",
+            "$1e3;;Elm",
+            "?;;",
+        ],
+    ],
+)
+def test_the_python_file_reads_text_as_it_stands_in_the_table(rows, tmp_path):
+    lines = [f"{row};{number * 1.5:.0f}" for number, row in enumerate(rows * 4)]
+    (tmp_path / "t.csv").write_text("\n".join(["price;day;tree;y", *lines]))
+    table = read_table(tmp_path / "t.csv")
+    assert [column.type for column in table.columns] == ["number", "date", "category", "number"]
+    project = models.fitted(["y"], table=table)
+    columns = dict(
+        zip(("price", "day", "tree"), zip(*(row.split(";") for row in rows * 4), strict=True), strict=True)
+    )
+    found = runners.run_python(exported(project, tmp_path / "m.py"), columns)
+    assert disagreement(found, predictions(project, table)) < 1e-9
 
 
 @pytest.mark.parametrize("name", ["three classes", "scores", "two numbers", "random 4"])
