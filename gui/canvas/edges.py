@@ -32,11 +32,17 @@ def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
     sizes = np.abs(look.parameters[: len(plan.links)])
     rank = round(0.98 * (len(shown) - 1))
     strong = max(1.5 if drawing.has_steps else 0.5, float(np.partition(sizes[shown], rank)[rank]))
-    strengths = np.minimum(sizes / strong, 1)
+    if look.edges_in_play is not None and look.edge_values is not None:
+        strong = float(sizes[look.edges_in_play].max(initial=0)) or 1
+    strengths = np.minimum(sizes / strong, 1) if look.strengths is None else look.strengths
     chosen = _chosen(drawing, look)
     forward = chosen | np.isin(drawing.ends, [plan.slot_of[i] for i in look.selection.neurons]).any(axis=1)
-    opacity = 0.8 if len(shown) <= MOST_LABELLED else 0.22 + 0.68 * strengths
-    opacities = np.where(forward, 0.95, opacity * (0.22 if look.selection.neurons and len(shown) > 12 else 1))
+    fades = bool(look.selection.neurons) and len(shown) > 12
+    if look.edges_in_play is not None:
+        forward, fades = np.isin(np.arange(len(sizes)), look.edges_in_play), True
+    is_even = len(shown) <= MOST_LABELLED and look.strengths is None
+    opacity = 0.8 if is_even else 0.22 + 0.68 * strengths
+    opacities = np.where(forward, 0.95, opacity * (0.22 if fades else 1))
     if look.signals is not None and drawing.has_steps:
         opacities = np.where((look.signals[drawing.ends[:, 0]] > 0) | chosen, 1.0, 0.38)
     widths = (0.7 + 3.0 * strengths) * (1.0 if len(shown) <= 60 else 0.78) * max(1, 0.6 / look.zoom)
@@ -47,7 +53,11 @@ def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
         elif len(group):
             edges = group[np.argsort(sizes[group])]
             _paint_arrows(painter, drawing, look, edges, widths[edges], opacities[edges], chosen[edges])
-    if look.weight_labels or (look.weight_labels is None and len(shown) <= MOST_LABELLED and look.zoom > 0.5):
+    if look.edges_in_play is not None:
+        _paint_labels(painter, drawing, look, look.edges_in_play[: 2 * MOST_LABELLED])
+    elif look.weight_labels or (
+        look.weight_labels is None and len(shown) <= MOST_LABELLED and look.zoom > 0.5
+    ):
         _paint_labels(painter, drawing, look, shown[np.argsort(~forward[shown], kind="stable")][:budget])
     elif look.weight_labels is None and 0 < forward.sum() <= 2 * MOST_LABELLED:
         _paint_labels(painter, drawing, look, np.flatnonzero(forward))

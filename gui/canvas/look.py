@@ -1,6 +1,6 @@
 """Everything besides positions that decides how the network is painted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from PySide6.QtCore import QRectF
@@ -8,6 +8,7 @@ from PySide6.QtGui import QFont
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.network.parts import Link
+from neuroloom.gui.canvas.pictures import Pictures
 from neuroloom.gui.changes import Selection
 from neuroloom.gui.theme import Colours, theme
 
@@ -25,11 +26,23 @@ class Look:
     weight_labels: bool | None = None
     """None writes them where there is room."""
     signals: Floats | None = None
-    """Each slot's output for the probed inputs."""
+    """Each slot's output in a circuit, for the inputs as they are switched."""
     selection: Selection = field(default_factory=Selection)
     hovered: int | Link | None = None
     problems: Mapping[int, bool] = field(default_factory=dict)
     """The neurons that have one, and whether it blocks training."""
+    values: Floats | None = None
+    """A number to write in each slot, or NaN."""
+    pictures: Pictures | None = None
+    flags: Mapping[int, str] = field(default_factory=dict)
+    """A word of warning across some slots."""
+    remarks: Mapping[int, str] = field(default_factory=dict)
+    """A small line for some slots: below an input's or output's name, or below a hidden neuron."""
+    slots_in_play: frozenset[int] = frozenset()
+    layer_notes: Sequence[tuple[float, str]] = ()
+    """Text along the top of the canvas, each at its x."""
+    edge_values: Floats | None = None
+    """What the edges show in place of their weights."""
     strengths: Floats | None = None
     """How boldly to draw each edge, from 0 to 1, where that does not go by its weight."""
     edges_in_play: Ints | None = None

@@ -48,29 +48,51 @@ def paint_neuron(painter: QPainter, drawing: Drawing, look: Look, slot: int) -> 
     value = None if look.signals is None else float(look.signals[slot])
     is_lit = value == 1 and (is_input or neuron.activation == "step")
     is_selected = neuron_id in look.selection.neurons
-    if is_selected or look.hovered == neuron_id:
+    if slot in look.slots_in_play:
+        painter.setPen(QPen(QColor(colours.warning), 1))
+        painter.setBrush(tint(colours.lit, 0.75))
+        paint_shape(painter, neuron.kind, centre, RADIUS + 6)
+    elif is_selected or look.hovered == neuron_id:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(tint(colours.accent, 0.3 if is_selected else 0.14))
         paint_shape(painter, neuron.kind, centre, RADIUS + 6)
     rim = theme.class_colour(drawing.classes[slot]) if slot in drawing.classes else colours.muted
-    painter.setPen(QPen(QColor(colours.accent if is_selected else rim), 2.4 if is_selected else 1.6))
+    pixel = 1 / look.zoom
+    painter.setPen(
+        QPen(QColor(colours.accent if is_selected else rim), max(2.4 if is_selected else 1.6, pixel))
+    )
     painter.setBrush(QColor(colours.lit if is_lit else colours.surface))
+    box = QRectF(centre, centre).adjusted(-RADIUS, -RADIUS, RADIUS, RADIUS)
+    if look.pictures and not look.pictures.is_curve:
+        painter.setBrush(look.pictures.brush(slot, box))
     paint_shape(painter, neuron.kind, centre)
-    if bias and neuron.activation != "step":
+    written = math.nan if look.values is None else float(look.values[slot])
+    wash = written if look.values is not None else 0 if look.pictures or neuron.activation == "step" else bias
+    if abs(wash) > 0:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(
-            tint(colours.positive if bias > 0 else colours.negative, 0.45 * math.tanh(abs(bias)))
+            tint(colours.positive if wash > 0 else colours.negative, 0.45 * math.tanh(abs(wash)))
         )
         paint_shape(painter, neuron.kind, centre, RADIUS - 1)
     painter.setBrush(Qt.BrushStyle.NoBrush)
     if neuron.kind == "output":
-        painter.setPen(QPen(QColor(rim), 3.2 if slot in drawing.classes else 1.2))
-        paint_shape(painter, neuron.kind, centre, RADIUS - 3.6)
-    if look.zoom > DETAIL_ZOOM:
+        is_filled = look.pictures is not None or look.values is not None
+        painter.setPen(
+            QPen(QColor(rim), max(3.2, 2 * pixel) if slot in drawing.classes and not is_filled else 1.2)
+        )
+        paint_shape(painter, neuron.kind, centre, RADIUS + 3 if is_filled else RADIUS - 3.6)
+    if look.pictures and look.pictures.is_curve:
+        look.pictures.paint_curve(painter, slot, box.adjusted(6, 9, -6, -9))
+    elif look.zoom > DETAIL_ZOOM and not look.pictures:
         painter.setPen(
             QPen(QColor(colours.on_lit if is_lit else colours.text), 1.7, c=Qt.PenCapStyle.RoundCap)
         )
-        _paint_inside(painter, neuron.activation if not is_input else "", centre, bias, value)
+        if math.isnan(written):
+            _paint_inside(painter, neuron.activation if not is_input else "", centre, bias, value)
+        else:
+            _paint_value(painter, look, box, written)
+    if slot in look.flags:
+        _paint_flag(painter, look, centre, look.flags[slot])
     if neuron_id in look.problems:
         _paint_badge(painter, look, centre, colours.error if look.problems[neuron_id] else colours.warning)
 
@@ -95,6 +117,25 @@ def _paint_inside(
     else:
         painter.drawLine(centre + QPointF(-6, 0), centre + QPointF(6, 0))
         painter.drawPolyline([centre + QPointF(2, -4), centre + QPointF(6, 0), centre + QPointF(2, 4)])
+
+
+def _paint_value(painter: QPainter, look: Look, box: QRectF, value: float) -> None:
+    is_small = look.zoom < 0.8
+    text = short_number(round(value, 2), 2 if is_small or abs(value) >= 1e5 else 3)
+    if is_small and abs(value) < 1:
+        text = text.replace("0.", ".")
+    painter.setFont(theme.font(min(17, 64 / max(len(text), 1)) / theme.scale, bold=True))
+    painter.drawText(box, CENTRED, text)
+
+
+def _paint_flag(painter: QPainter, look: Look, centre: QPointF, word: str) -> None:
+    spot = centre + QPointF(0, RADIUS * 0.7)
+    painter.setFont(theme.font(min(max(10.5, 9 / look.zoom), 20) / theme.scale, bold=True))
+    box = painter.boundingRect(QRectF(spot, spot), CENTRED, word).adjusted(-4, 0, 4, 0)
+    painter.setPen(QPen(QColor(look.colours.warning), 1))
+    painter.setBrush(QColor(look.colours.warning_soft))
+    painter.drawRoundedRect(box, 5, 5)
+    painter.drawText(box, CENTRED, word)
 
 
 def _paint_badge(painter: QPainter, look: Look, centre: QPointF, colour: str) -> None:

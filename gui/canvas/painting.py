@@ -1,6 +1,7 @@
 """Paints the whole network in canvas units, for the screen and for figures alike."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,10 @@ class Text(NamedTuple):
 
 def paint_network(painter: QPainter, drawing: Drawing, look: Look) -> None:
     painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
-    paint_edges(painter, drawing, look)
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    paint_edges(
+        painter, drawing, look if look.edge_values is None else replace(look, parameters=look.edge_values)
+    )
     slots = _shown_slots(drawing, look)
     for slot in slots.tolist():
         paint_neuron(painter, drawing, look, slot)
@@ -100,17 +104,26 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
         if neuron.kind == "output" and look.signals is not None:
             name += f" = {short_number(float(look.signals[slot]), 2)}"
         width, height, reach = metrics.horizontalAdvance(name), metrics.height(), RADIUS + 9
+        remark = look.remarks.get(slot, "")
         if neuron.kind == "input" or (neuron.kind == "output" and not feeds_others):
             left = x - reach - width if neuron.kind == "input" else x + reach
-            yield Text(QRectF(left, y - height / 2, width, height), name, name_font, colours.text)
+            lines = 2 if remark and room > 1.9 * height else 1
+            yield Text(QRectF(left, y - lines * height / 2, width, height), name, name_font, colours.text)
+            if lines == 2:
+                shift = (reach + small_metrics.horizontalAdvance(remark) / 2) * (1 if left > x else -1)
+                yield centred(remark, x + shift, y + height / 2)._replace(colour=colours.accent)
+            remark = ""
         elif neuron.kind == "output":
             yield Text(
                 QRectF(x - width / 2, y - RADIUS - 3 - height, width, height), name, name_font, colours.text
             )
         elif name and room > 2 * RADIUS + 1.4 * height and len(slots) < 20:
             yield centred(name, x, y - RADIUS - 2 - height / 2)
-        if room > 2 * RADIUS + 1.4 * height and (caption := drawing.caption(slot)):
+        if room > 2 * RADIUS + 1.4 * height and (caption := remark or drawing.caption(slot)):
             yield centred(caption, x, y + RADIUS + 3 + height / 2)
+    if look.visible is not None:
+        top = look.visible.top() + small_metrics.height() * 0.8
+        yield from (centred(words, x, top)._replace(colour=colours.text) for x, words in look.layer_notes)
     for block in drawing.blocks:
         neuron, box = drawing.neurons[block.slots[0]], block.rectangle
         sort = ACTIVATIONS[neuron.activation].title if neuron.kind == "hidden" else f"{neuron.kind}s"

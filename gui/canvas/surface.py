@@ -3,22 +3,30 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen, QResizeEvent, QTransform
+from PySide6.QtGui import QColor, QGuiApplication, QPainter, QPen, QResizeEvent, QTransform
 
 from neuroloom.engine.editing.arranging import GRID, snapped
 from neuroloom.engine.editing.neurons import Point
+from neuroloom.engine.insight.health import MEANINGS
+from neuroloom.engine.model import Model
 from neuroloom.engine.network.parts import Link
 from neuroloom.gui.canvas.drawing import Drawing
 from neuroloom.gui.canvas.look import Look
+from neuroloom.gui.canvas.overlays import overlaid
 from neuroloom.gui.canvas.painting import bounds, paint_network
+from neuroloom.gui.canvas.pictures import LARGE_PIXELS, Pictures, paint_card
+from neuroloom.gui.canvas.routing import RADIUS
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.theme import theme
 
 ZOOM_RANGE = (0.005, 5.0)
 LARGEST_FIT = 1.35
-FIT_MARGIN = 18
+FIT_MARGIN = 14
+STRIP_HEIGHT = 20
+"""More room at the foot, for the buttons there."""
 EMPTY_HINT = (
     "Drag an Input, a Neuron and an Output here from the left,\n"
     "then drag from one to another to connect them.\n\n"
@@ -86,7 +94,7 @@ class Surface(Panel):
             document.probe_signals().outputs[0] if shows_values else None,
             document.selection,
             self.hovered,
-            {i: problem.blocks for problem in reversed(document.problems) for i in problem.neurons},
+            {i: problem.blocks for problem in reversed(document.marked_problems) for i in problem.neurons},
         )
 
     def transform(self) -> QTransform:
@@ -105,15 +113,16 @@ class Surface(Panel):
 
     def fit(self) -> None:
         self.keeps_fitting, self.zoom, self.middle = True, 1.0, QPointF()
-        look = self.look()
+        look, strip = self.look(), STRIP_HEIGHT * theme.scale
         # Names keep their size on screen, so the box depends on the zoom: a few rounds settle it.
         for _ in range(5 if len(self.drawing.neurons) or self.drawing.notes else 0):
             box = bounds(self.drawing, replace(look, zoom=self.zoom))
             room = (
                 (self.width() - 2 * FIT_MARGIN) / box.width(),
-                (self.height() - 2 * FIT_MARGIN) / box.height(),
+                (self.height() - 2 * FIT_MARGIN - strip) / box.height(),
             )
             self.zoom, self.middle = max(ZOOM_RANGE[0], min(*room, LARGEST_FIT * theme.scale)), box.center()
+            self.middle += QPointF(0, strip / 2 / self.zoom)
         self.update()
 
     def zoom_by(self, factor: float, pixel: QPointF | None = None) -> None:
@@ -155,4 +164,20 @@ class Surface(Panel):
             ys = range(math.ceil(area.top() / GRID), math.ceil(area.bottom() / GRID))
             painter.setPen(QPen(QColor(theme.colours.faint), 0))
             painter.drawPoints([QPointF(x * GRID, y * GRID) for x in xs for y in ys])
-        paint_network(painter, self.drawing, self.look())
+        look, model = self.look(), self.document.fitted_model
+        if model is not None:
+            look = overlaid(look, self.drawing, self.context.insight, model)
+        paint_network(painter, self.drawing, look)
+        is_dragging = bool(QGuiApplication.mouseButtons())
+        if model is not None and look.pictures and isinstance(self.hovered, int) and not is_dragging:
+            self._paint_large_picture(painter, model, look, self.hovered)
+
+    def _paint_large_picture(self, painter: QPainter, model: Model, look: Look, neuron_id: int) -> None:
+        slot, centre = model.plan.slot_of[neuron_id], self.drawing.centre(neuron_id)
+        with np.errstate(all="ignore"):
+            pictures = Pictures(model, self.context.insight.slice, self.drawing.classes, LARGE_PIXELS)
+        neuron = self.transform().mapRect(QRectF(centre, centre).adjusted(-RADIUS, -RADIUS, RADIUS, RADIUS))
+        note = MEANINGS.get(look.flags.get(slot, ""), "")
+        painter.resetTransform()
+        paint_card(painter, pictures, slot, note, neuron, QRectF(self.rect()).adjusted(0, 0, 0, -30))
+        painter.setTransform(self.transform())

@@ -1,34 +1,27 @@
 """The picture in the boundary panel: the model over a slice of its inputs, with the rows on top."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter
 
 from neuroloom.engine.arrays import Bools, Floats
+from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data.table import Column
 from neuroloom.engine.model import Model
-from neuroloom.engine.slicing import Axis, Sample, grid_cells, padded_range
+from neuroloom.engine.slicing import Axis, Slice, padded_range
 from neuroloom.engine.training.scores import mistakes
 from neuroloom.engine.words import short_number
 from neuroloom.gui.panels.plotting import Mark, Plot, line_item, point_size, points_item
 from neuroloom.gui.panels.shading import boundary_segments, class_image, ramp_colours
-from neuroloom.gui.theme import CLASS_SYMBOLS, theme
+from neuroloom.gui.theme import CLASS_SYMBOLS, theme, tint
 
 VALUE_SHADES = 9
 CURVE_POINTS = 300
-
-
-@dataclass(frozen=True, eq=False)
-class Slice:
-    sample: Sample
-    head: int
-    axes: tuple[Axis, ...]
-    """With one alone, the target runs up the plot."""
-    held: dict[str, float]
+REACH_PIXELS = 9
+MOST_BOLD_RINGS = 25
 
 
 class SmoothImage(pg.ImageItem):  # type: ignore[misc]
@@ -38,10 +31,15 @@ class SmoothImage(pg.ImageItem):  # type: ignore[misc]
 
 
 class SlicePlot(Plot):
+    row_hovered = Signal(object)
+    row_clicked = Signal(object)
+    """Both carry a row of the table, or None for empty space."""
+
     def __init__(self) -> None:
         super().__init__("Decision boundary")
         self.image = SmoothImage(axisOrder="row-major")
         self.addItem(self.image)
+        self.view: Slice
         self.marks: list[Mark] = []
         self._layers: list[Any] = []
         self._curves: list[Any] = []
@@ -50,15 +48,11 @@ class SlicePlot(Plot):
     def show_slice(self, model: Model, view: Slice) -> None:
         """Sets up whatever stays the same while the weights change."""
         self.view = view
-        self.follow_theme()
         target, actual = model.heads[view.head].target, view.sample.actual[view.head]
         across, *upwards = view.axes
-        self.xs = across.positions(view.sample.cells[across.source.name], 1)
+        self.xs, *ys = view.positions()
         if upwards:
-            self.ys, self.heights = (
-                upwards[0].positions(view.sample.cells[upwards[0].source.name], 2),
-                (upwards[0].low, upwards[0].high),
-            )
+            self.ys, self.heights = ys[0], (upwards[0].low, upwards[0].high)
         elif target.classes:
             # One input: each class gets a row of its own, beneath which its probability is drawn.
             self.ys, self.heights = actual / (len(target.classes) - 1), (-0.08, 1.08)
@@ -122,32 +116,33 @@ class SlicePlot(Plot):
             self.marks.append(Mark("validation", colours.muted, "d" if by_shape else "o", hollow=True))
         wrong = Mark("misclassified", colours.error, "ring", hollow=True)
         self.rings = points_item(wrong, self.xs[:0], self.ys[:0], size + 6)
-        self._layers.append(self.rings)
+        probed = Mark("", colours.accent, "ring", hollow=True)
+        self._probed = points_item(probed, self.xs[:0], self.ys[:0], size + 11)
+        self._layers += [self.rings, self._probed]
         if classes:
             self.marks.append(wrong)
 
     def show_model(self, model: Model, pixels: int) -> None:
         """Draws the predictions on a grid of about this many pixels each way."""
         view, across = self.view, self.view.axes[0]
-        counts = [_count(axis, pixels) for axis in view.axes] if len(view.axes) == 2 else [CURVE_POINTS]
-        predicted = model.predict(grid_cells(view.held, view.axes, counts))[view.head]
-        grid, classifies = (
-            predicted.reshape(-1, counts[0], predicted.shape[1]),
-            bool(model.heads[view.head].target.classes),
-        )
+        is_flat, classifies = len(view.axes) == 1, bool(model.heads[view.head].target.classes)
+        with np.errstate(all="ignore"):
+            inputs = view.grid(model, CURVE_POINTS if is_flat else pixels)
+        predicted, counts = self._predict(model, inputs.reshape(-1, inputs.shape[2])), inputs.shape[1::-1]
+        grid = predicted.reshape(*inputs.shape[:2], -1)
         area = QRectF(
             across.low, self.heights[0], across.high - across.low, self.heights[1] - self.heights[0]
         )
-        self.image.setVisible(classifies or len(counts) == 2)
+        self.image.setVisible(classifies or not is_flat)
         if self.image.isVisible():
             image = class_image(grid) if classifies else ramp_colours(grid[..., 0], *self._levels)
             self.image.setImage(image, autoLevels=False)
             self.image.setRect(area)
-        if len(counts) == 1:
+        if is_flat:
             # Far outside the plot, Qt's coordinates would overflow.
             shown = np.clip(predicted, area.top() - 20 * area.height(), area.bottom() + 20 * area.height())
             for curve, values in zip(self._curves, np.nan_to_num(shown).T, strict=True):
-                curve.setData(across.centres(counts[0]), values)
+                curve.setData(across.centres(len(values)), values)
         elif classifies:
             ends = boundary_segments(grid).reshape(-1, 2) / counts * (area.width(), area.height())
             self._curves[0].setData(area.left() + ends[:, 0], area.top() + ends[:, 1], connect="pairs")
@@ -157,18 +152,39 @@ class SlicePlot(Plot):
     def _ring_mistakes(self, model: Model) -> None:
         """Judged on all of a row's own values: a slice puts many right points in wrong regions."""
         sample, head = self.view.sample, self.view.head
-        wrong = mistakes([model.predict(sample.cells)[head]], [sample.actual[head]]) & np.isfinite(
-            self.xs + self.ys
-        )
+        wrong = mistakes([self._predict(model, sample.inputs)], [sample.actual[head]])
+        wrong &= np.isfinite(self.xs + self.ys)
         if self._wrong is None or (wrong != self._wrong).any():
             self._wrong = wrong
-            self.rings.setData(self.xs[wrong], self.ys[wrong])
+            # Many bold rings would hide the rows.
+            is_crowd = wrong.sum() > MOST_BOLD_RINGS
+            pen = pg.mkPen(tint(theme.colours.error, 0.55 if is_crowd else 1), width=1 if is_crowd else 1.6)
+            size = point_size(len(wrong)) + (3 if is_crowd else 6)
+            self.rings.setData(self.xs[wrong], self.ys[wrong], pen=pen, size=size)
 
+    def _predict(self, model: Model, inputs: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return model.heads[self.view.head].read(evaluate(model.plan, model.parameters, inputs))
 
-def _count(axis: Axis, pixels: int) -> int:
-    """A whole number of pixels for each band, so that its edges fall in the right place."""
-    bands = max(1, len(axis.source.classes))
-    return max(2, pixels // bands) * bands
+    def mark_row(self, row: int | None) -> None:
+        here = (self.view.sample.rows == row) & np.isfinite(self.xs + self.ys)
+        self._probed.setData(self.xs[here], self.ys[here])
+
+    def _row_at(self, pixel: QPointF) -> int | None:
+        point, (across, up) = self.data_point(pixel), self.box.viewPixelSize()
+        distances = np.hypot((self.xs - point.x()) / across, (self.ys - point.y()) / up)
+        near = np.flatnonzero(distances <= REACH_PIXELS)
+        return int(self.view.sample.rows[near[distances[near].argmin()]]) if len(near) else None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.row_hovered.emit(self._row_at(event.position()))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.row_clicked.emit(self._row_at(event.position()))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.row_hovered.emit(None)
 
 
 def _ticks(axis: Axis) -> list[tuple[float, str]] | None:

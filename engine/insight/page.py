@@ -1,0 +1,43 @@
+"""A page of worked mathematics. Its text is HTML, in which users' names are already escaped."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from neuroloom.engine.arrays import Floats, Ints
+
+
+class Line(NamedTuple):
+    """`symbol = formula = working = value`, where the working is the formula with the numbers put in."""
+
+    symbol: str
+    formula: str
+    working: str
+    value: float | None
+    """None for a rule that is stated in symbols alone."""
+    remark: str = ""
+    gradient_of: int | None = None
+    """The parameter, if the value is its whole gradient."""
+    update_of: int | None = None
+    """The parameter, if the value is what it becomes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """The part of the network that is in play."""
+
+    slots: frozenset[int]
+    edges: Ints
+    outputs: Floats
+    """For each slot; NaN where the forward pass has not yet come."""
+    remarks: Mapping[int, str]
+    """Plain text for some slots."""
+    edge_values: Floats | None = None
+    """For each parameter, what the edges in play are to show in place of their weights."""
+
+
+class Page(NamedTuple):
+    title: str
+    prose: str
+    lines: list[Line]
+    focus: Focus

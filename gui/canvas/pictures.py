@@ -1,0 +1,122 @@
+"""What each neuron puts out over the plotted slice: a thumbnail inside it, and a large picture on hover."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QTransform
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute.passes import forward
+from neuroloom.engine.model import Model
+from neuroloom.engine.slicing import Slice
+from neuroloom.engine.words import short_number
+from neuroloom.gui.theme import theme, tint
+
+SMALL_PIXELS, LARGE_PIXELS, FEWEST_PIXELS = 24, 72, 8
+MOST_WORK = 30_000_000
+"""Pixels × parameters."""
+STRONGEST_INK = 0.88
+CARD_SIDE, CARD_MARGIN = 190, 10
+Align = Qt.AlignmentFlag
+
+
+class Pictures:
+    """One pass over the grid feeds them all. Blue is above zero and orange below; a class has its colour."""
+
+    def __init__(self, model: Model, view: Slice, classes: Mapping[int, int], pixels: int) -> None:
+        self.view, self.is_curve, self._classes = view, len(view.axes) == 1, classes
+        pixels = int(np.clip(np.sqrt(MOST_WORK / len(model.parameters)), FEWEST_PIXELS, pixels))
+        inputs = view.grid(model, pixels)
+        outputs = forward(model.plan, model.parameters, inputs.reshape(-1, inputs.shape[2])).outputs
+        self.values: Floats = np.nan_to_num(outputs.T).reshape(-1, *inputs.shape[:2])
+        """[slots, up, across]"""
+        self._scales = np.maximum(np.abs(self.values).max(axis=(1, 2)), 1)
+        self._palettes: dict[int | None, list[int]] = {}
+        shades = self.values[:, ::-1] / self._scales[:, None, None]
+        self._shades = np.ascontiguousarray(np.rint(shades * 31 + 31), np.uint8)
+
+    def brush(self, slot: int, box: QRectF) -> QBrush:
+        """Fills any shape within the box with the picture."""
+        _, height, width = self._shades.shape
+        image = QImage(self._shades[slot].data, width, height, width, QImage.Format.Format_Indexed8)
+        image.setColorTable(self._palette(self._classes.get(slot)))
+        brush = QBrush(image.convertToFormat(QImage.Format.Format_RGB32))
+        # A brush repeats, and half a pixel of overhang keeps the far side from showing at the edge.
+        across, down = box.width() / (width - 1), box.height() / (height - 1)
+        brush.setTransform(QTransform(across, 0, 0, down, box.left() - across / 2, box.top() - down / 2))
+        return brush
+
+    def _palette(self, class_number: int | None) -> list[int]:
+        if class_number not in self._palettes:
+            colours = theme.colours
+            above = colours.positive if class_number is None else theme.class_colour(class_number)
+            below = colours.negative if class_number is None else colours.muted
+            low, paper, high = (np.array(QColor(one).getRgb()) for one in (below, colours.surface, above))
+            shares = np.linspace(-STRONGEST_INK, STRONGEST_INK, 63)[:, None]
+            inks = paper + np.abs(shares) * (np.where(shares < 0, low, high) - paper)
+            self._palettes[class_number] = (inks.astype(np.int64) @ (1 << 16, 1 << 8, 1, 1 << 24)).tolist()
+        return self._palettes[class_number]
+
+    def paint_curve(self, painter: QPainter, slot: int, box: QRectF) -> None:
+        values = self.values[slot, 0]
+        low, high = min(values.min(), 0), max(values.max(), 0)
+        middle, span = (low + high) / 2, max(high - low, 1)
+        ys = box.center().y() - (np.r_[values, 0] - middle) / span * box.height()
+        painter.setPen(QPen(QColor(theme.colours.faint), 0.8))
+        painter.drawLine(QPointF(box.left(), ys[-1]), QPointF(box.right(), ys[-1]))
+        line = pg.arrayToQPath(np.linspace(box.left(), box.right(), len(values)), ys[:-1])
+        painter.strokePath(line, QPen(QColor(theme.colours.accent), 2, c=Qt.PenCapStyle.RoundCap))
+
+
+def paint_card(
+    painter: QPainter, pictures: Pictures, slot: int, note: str, neuron: QRectF, room: QRectF
+) -> None:
+    """The large picture, beside its neuron. The painter and both boxes are in pixels."""
+    colours, side, values = theme.colours, CARD_SIDE * theme.scale, pictures.values[slot]
+    painter.setFont(theme.font(12))
+    metrics, wrapped = painter.fontMetrics(), Align.AlignLeft | Qt.TextFlag.TextWordWrap
+    line = metrics.height() + 2
+    words = f"Output {short_number(values.min(), 2)} to {short_number(values.max(), 2)}. {note}"
+    text = painter.boundingRect(QRectF(0, 0, side + line, 0), wrapped, words)
+    card = QRectF(0, 0, side + line + 2 * CARD_MARGIN, side + line + text.height() + 2 * CARD_MARGIN)
+    # The tooltip comes up on the right.
+    left = neuron.left() - card.width() - 8
+    top = min(neuron.center().y() - card.height() / 2, room.bottom() - card.height() - 4)
+    card.moveTo(left if left > 0 else neuron.right() + 16, max(4, top))
+    painter.setPen(QPen(QColor(colours.faint), 1))
+    painter.setBrush(QColor(colours.surface))
+    painter.drawRoundedRect(card, 8, 8)
+    box = QRectF(card.left() + CARD_MARGIN + line, card.top() + CARD_MARGIN, side, side)
+    painter.setPen(QColor(colours.border))
+    painter.setBrush(Qt.BrushStyle.NoBrush if pictures.is_curve else pictures.brush(slot, box))
+    painter.drawRect(box)
+    if pictures.is_curve:
+        pictures.paint_curve(painter, slot, box.adjusted(0, 8, 0, -8))
+    else:
+        _paint_rows(painter, pictures.view, box)
+    painter.setPen(QColor(colours.warning if note else colours.text))
+    painter.drawText(text.translated(card.left() + CARD_MARGIN, box.bottom() + line), wrapped, words)
+    names = [axis.source.name for axis in pictures.view.axes] + ["output"]
+    across, up = (metrics.elidedText(name, Qt.TextElideMode.ElideRight, int(side)) for name in names[:2])
+    painter.setPen(QColor(colours.muted))
+    painter.drawText(QRectF(box.left(), box.bottom(), side, line), Align.AlignCenter, across)
+    painter.save()
+    painter.translate(box.left() - line, box.bottom())
+    painter.rotate(-90)
+    painter.drawText(QRectF(0, 0, side, line), Align.AlignCenter, up)
+    painter.restore()
+
+
+def _paint_rows(painter: QPainter, view: Slice, box: QRectF) -> None:
+    """Faint dots, which tie the picture to the plot."""
+    xs, ys = (
+        (at - axis.low) / (axis.high - axis.low) for at, axis in zip(view.positions(), view.axes, strict=True)
+    )
+    known = np.isfinite(xs + ys)
+    places = np.c_[box.left() + xs[known] * box.width(), box.bottom() - ys[known] * box.height()]
+    painter.setPen(
+        QPen(tint(theme.colours.text, 0.4), 3 if len(places) < 400 else 2, c=Qt.PenCapStyle.RoundCap)
+    )
+    painter.drawPoints([QPointF(x, y) for x, y in places.tolist()])
