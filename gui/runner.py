@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 from PySide6.QtCore import QElapsedTimer, QObject, Qt, QTimer, Signal
 
@@ -21,7 +22,8 @@ from neuroloom.gui.tasks import Task
 
 FLAT_OUT = 100
 USUAL_PACE = 55
-USUAL_EPOCHS_A_SECOND = 30
+FIRST_EPOCHS_A_SECOND, MOST_EPOCHS_A_SECOND, SPEEDING_UP = 3, 150, 0.7
+"""The usual pace eases in: most is learnt in a run's first epochs, and then comes a long flat tail."""
 FRAME_MILLISECONDS = 33
 BLINK_MILLISECONDS = 150
 
@@ -40,10 +42,15 @@ def batches_a_second(pace: int, trainer: Trainer) -> float:
     """From one batch a second, through a pace at which learning can be watched, to no limit."""
     if pace >= FLAT_OUT:
         return float("inf")
+    done = trainer.state.epoch - trainer.state.run_start
+    epochs = min(FIRST_EPOCHS_A_SECOND + SPEEDING_UP * done, MOST_EPOCHS_A_SECOND)
     # The perceptron rule is over in a few epochs, and each of its steps is worth seeing.
-    epochs = 1 if trainer.job.settings.optimizer == "perceptron" else USUAL_EPOCHS_A_SECOND
-    usual = epochs * trainer.batches_per_epoch
+    usual = (1 if trainer.job.settings.optimizer == "perceptron" else epochs) * trainer.batches_per_epoch
     return float(usual ** (pace / USUAL_PACE) if pace < USUAL_PACE else usual * 1.12 ** (pace - USUAL_PACE))
+
+
+def batches_in_step(wanted: int | None, trainer: Trainer) -> int:
+    return wanted or (1 if trainer.job.settings.optimizer == "perceptron" else trainer.batches_left_in_epoch)
 
 
 class Runner(QObject):
@@ -60,6 +67,7 @@ class Runner(QObject):
         self._document, self._jobs = document, JobMaker()
         self._stretch: Stretch | None = None
         self._latest: Stretch | None = None
+        self._step_batches: int | None = None
         self._edited = Change.NOTHING
         self._cause: object = None
         """The undo step of the edit that is being retrained for."""
@@ -88,14 +96,21 @@ class Runner(QObject):
         if self._latest is None and not self._preparation.is_running and not preparation.is_prepared():
             self._preparation.start_process(preparation.prepare)
 
-    def start(self, *, one_step: bool = False) -> None:
-        """A step is the rest of the epoch, or one row under the perceptron rule."""
+    def start(self) -> None:
         if not self.is_training:
-            self.pause()
-            self._document.noticed.emit(None)
-            self.prepare()
-            self._switch(Mode.STEP if one_step else Mode.PACED)
-            self._resume()
+            self._begin(Mode.PACED)
+
+    def step(self, batches: int | None = None) -> None:
+        """Unless told otherwise, it takes the rest of the epoch, or one row under the perceptron rule."""
+        self._step_batches = batches
+        self._begin(Mode.STEP)
+
+    def _begin(self, mode: Mode) -> None:
+        self.pause()
+        self._document.noticed.emit(None)
+        self.prepare()
+        self._switch(mode)
+        self._resume()
 
     def pause(self) -> None:
         self._interrupt(True)
@@ -167,7 +182,8 @@ class Runner(QObject):
         assert dataset is not None and loss is not None
         self._stretch = self._latest = Stretch(
             lambda: Trainer(jobs.make(model, dataset, loss, settings), state),
-            None if self.mode is Mode.STEP else self._batches_a_second,
+            self._batches_a_second,
+            partial(batches_in_step, self._step_batches) if self.mode is Mode.STEP else None,
             self._latest,
             self._ended.emit,
         )
@@ -180,7 +196,7 @@ class Runner(QObject):
         stretch, self._stretch, mode = self._stretch, None, self.mode
         self._timer.stop()
         self._turns.clear()  # Keeping the state brings every view up to date.
-        state = stretch and stretch.halt()
+        state = None if stretch is None else stretch.halt()
         if pause or (stretch and stretch.is_over) or (state and state.stop):
             self._switch(Mode.RESTING)
         if state is not None:
@@ -205,9 +221,8 @@ class Runner(QObject):
             self._turns.popleft()() if self._turns else self._announce_snapshot()
         finally:
             if self._stretch is not None:
-                self._timer.start(
-                    1 if self._turns else max(1, FRAME_MILLISECONDS - self._announced.elapsed())
-                )
+                rest = 0 if self._turns else FRAME_MILLISECONDS - self._announced.elapsed()
+                self._timer.start(max(1, rest))
 
     def _announce_snapshot(self) -> None:
         assert self._stretch is not None

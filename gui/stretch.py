@@ -20,27 +20,28 @@ class Stretch:
     def __init__(
         self,
         make_trainer: Callable[[], Trainer],
-        pace: Callable[[Trainer], float] | None,
+        pace: Callable[[Trainer], float],
+        step: Callable[[Trainer], int] | None,
         earlier: "Stretch | None",
         ended: Callable[[], None],
     ) -> None:
-        """`pace` gives batches a second; with none it takes one step. The callables run on its thread."""
+        """`pace` gives batches a second, and `step` how many to take. The callables run on its thread."""
         self.state: TrainingState | None = None
         """The latest snapshot, once there is one."""
         self.fault: Exception | None = None
         self.is_over = False
         """It came to an end by itself."""
-        self._pace, self._halt = pace, threading.Event()
+        self._pace, self._step, self._halt = pace, step, threading.Event()
         self._trainer: Trainer | None = None
         arguments = make_trainer, earlier and earlier._thread, ended
-        self._thread = threading.Thread(
+        self._thread: threading.Thread = threading.Thread(
             target=self._run, args=arguments, name="neuroloom-training", daemon=True
         )
         self._thread.start()
 
     def halt(self) -> TrainingState | None:
         """The last snapshot. It does not wait for the thread, which may be encoding or loading the kernel."""
-        if self._pace is None:
+        if self._step is not None:
             self._thread.join(STEP_GRACE_SECONDS)  # Or quick presses of Step would cancel each other.
         self._halt.set()
         if (trainer := self._trainer) is not None:
@@ -64,14 +65,11 @@ class Stretch:
             ended()
 
     def _train(self, trainer: Trainer) -> None:
-        left = math.inf
-        if self._pace is None:
-            left = 1 if trainer.job.settings.optimizer == "perceptron" else trainer.batches_left_in_epoch
+        left = math.inf if self._step is None else self._step(trainer)
         most = 1 + FIRST_CALL_WORK // ((len(trainer.job.parameters) + 100) * max(trainer.batch_size, 32))
         due, last = 1.0, None
         while left and not (self._halt.is_set() or trainer.state.stop):
-            now = time.perf_counter()
-            rate = math.inf if self._pace is None else self._pace(trainer)
+            now, rate = time.perf_counter(), self._pace(trainer)
             # Arrears are capped, or a slow machine would go on racing after the pace was lowered.
             due = most if rate == math.inf else min(due + rate * (now - (last or now)), max(1, rate / 10))
             batches, last = int(min(due, most, left)), now

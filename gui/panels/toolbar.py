@@ -30,6 +30,7 @@ from neuroloom.gui.widgets import STRETCH, Choice, NumberField, column, frame, l
 MOST_SCORED_ROWS = 2000
 SCORE_TIME_SHARE = 0.01
 """During training, the score is brought up to date as often as this share of the time allows."""
+WORDS_GIVEN_UP = ("settings", "randomise", "reset", "follow_edits", "step", "export", "open_table")
 NO_FIGURE = "–"
 
 
@@ -76,7 +77,8 @@ class Toolbar(Panel):
         self.popup = SettingsPopup(context, self)
         self.more = commands.button("settings")
         self._shrinkable = [
-            commands.button(name) for name in ("open_table", "export", "step", "reset", "randomise")
+            commands.button(name)
+            for name in ("open_table", "export", "step", "reset", "randomise", "follow_edits")
         ]
         self.figures = {name: label(NO_FIGURE, "figure") for name in ("Epoch", "Loss", "Validation")}
         self._names = {name: label(name, "small") for name in self.figures}
@@ -84,7 +86,6 @@ class Toolbar(Panel):
             *self._shrinkable[:2],
             frame(role="rule"),
             self.train,
-            commands.button("follow_edits", text=False),
             *self._shrinkable[2:],
             frame(role="rule"),
             *(
@@ -128,7 +129,7 @@ class Toolbar(Panel):
             command(
                 "step",
                 "Step",
-                run=self._step,
+                run=runner.step,
                 keys=("F6",),
                 icon="skip-next",
                 tip="Train for one epoch, or for one row under the perceptron rule",
@@ -189,10 +190,6 @@ class Toolbar(Panel):
             ),
         ]
 
-    def _step(self) -> None:
-        self.runner.pause()
-        self.runner.start(one_step=True)
-
     def _reset(self) -> None:
         self.runner.pause()
         with self.document.edit("Reset") as project:
@@ -241,14 +238,14 @@ class Toolbar(Panel):
         buttons: list[QToolButton] = [*self._shrinkable, self.more]
         for button in buttons:
             button.setToolButtonStyle(styles.ToolButtonTextBesideIcon)
-        for button in reversed(buttons):
+        for button in sorted(buttons, key=lambda one: WORDS_GIVEN_UP.index(one.objectName())):
             if self._bar.sizeHint().width() > self.width():
                 button.setToolButtonStyle(styles.ToolButtonIconOnly)
 
     def refresh(self, change: Change) -> None:
         document = self.document
         if change & Change.THEME:
-            self.train.setFixedWidth(round(112 * theme.scale))
+            self.train.setMinimumWidth(round(90 * theme.scale))
             self.rate.setFixedWidth(round(62 * theme.scale))
             for figure in self.figures.values():
                 figure.setFixedWidth(round(76 * theme.scale))
