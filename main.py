@@ -18,6 +18,9 @@ def use_this_clone() -> None:
 
 
 def render_figure(project: "Project", path: Path) -> None:
+    from neuroloom.gui.launch import load_qt
+
+    load_qt()
     from neuroloom.gui.figures import render_offscreen
 
     render_offscreen(project, path)

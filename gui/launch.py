@@ -1,6 +1,7 @@
 """Starts Qt, or says what is missing for it. Nothing here may import Qt before that is known."""
 
 import ctypes
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -18,15 +19,21 @@ There is no display to open the window on. Start Neuroloom from a desktop, conne
 Xvfb (sudo apt install xvfb) and use `xvfb-run`. The commands in `neuroloom --help` need no display."""
 
 
+def load_qt() -> None:
+    try:
+        importlib.import_module("PySide6.QtWidgets")
+    except ImportError as error:
+        advice = f"\n{ADVICE}" if sys.platform == "linux" else ""
+        raise InputError(f"Qt could not be loaded: {error}{advice}") from error
+
+
 def launch(path: Path | None) -> int:
     on_linux = sys.platform == "linux"
     if on_linux and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise InputError(NO_DISPLAY)
-    try:
-        from PySide6.QtCore import QLibraryInfo, QtMsgType, qInstallMessageHandler
-        from PySide6.QtWidgets import QApplication
-    except ImportError as error:
-        raise InputError(f"Qt could not be loaded: {error}\n{ADVICE if on_linux else ''}") from error
+    load_qt()
+    from PySide6.QtCore import QLibraryInfo, QtMsgType, qInstallMessageHandler
+    from PySide6.QtWidgets import QApplication
 
     def explain_instead_of_aborting(kind: QtMsgType, _: object, message: str) -> None:
         if kind == QtMsgType.QtFatalMsg:

@@ -17,6 +17,8 @@ class PanelTabs(QFrame):
         self.panels = panels
         self.tabs = QTabWidget()
         self.setProperty("role", "card")
+        # Otherwise the widest panel, even a hidden one, would set the least size of the window.
+        self.setMinimumSize(300, 130)
         self.setLayout(column(self.tabs))
         for panel in panels:
             self.tabs.addTab(panel, "")

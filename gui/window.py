@@ -5,9 +5,10 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu, QSplitter, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from neuroloom.gui.actions import Command, Commands
+from neuroloom.gui.arrangement import Arrangement
 from neuroloom.gui.autoencoder import autoencoder_command
 from neuroloom.gui.canvas.commands import CanvasCommands
 from neuroloom.gui.canvas.switches import Switches
@@ -34,8 +35,6 @@ from neuroloom.gui.widgets import STRETCH, column, frame, row
 
 Standard = QKeySequence.StandardKey
 USUAL_SIZE = QSize(1500, 900)
-SIDE_WIDTH, DESCRIPTION_HEIGHT = 226, 104
-PLOTS_SHARE, BELOW_SHARE = 0.295, 0.29
 
 
 class Window(QMainWindow):
@@ -80,60 +79,24 @@ class Window(QMainWindow):
         return found
 
     def _lay_out(self, context: Context) -> None:
-        below, upper, lower = self.places
         zooming = row(
             Switches(context),
             *(self.commands.button(name, text=False) for name in ("tidy", "zoom_out", "zoom_in", "fit")),
             spacing=0,
         )
         self.canvas.setLayout(column(STRETCH, zooming, margin=4))
-        self._lent = 0
-        self._splitters: dict[str, QSplitter] = {}
         side = frame(column(self.pieces, frame(role="line"), self.inspector, spacing=0), "card")
-        middle = self._split("middle", Qt.Orientation.Vertical, self.description, self.canvas, below)
-        below.tabs.currentChanged.connect(self._make_room)
-        plots = self._split("plots", Qt.Orientation.Vertical, upper, lower)
-        across = self._split("across", Qt.Orientation.Horizontal, side, middle, plots)
-        self.setCentralWidget(frame(column(self.toolbar, self.messages, across, spacing=0)))
-
-    def _split(self, name: str, orientation: Qt.Orientation, *parts: QWidget) -> QSplitter:
-        self._splitters[name] = splitter = QSplitter(orientation, handleWidth=1, childrenCollapsible=False)
-        for position, part in enumerate(parts):
-            splitter.addWidget(part)
-            splitter.setStretchFactor(position, int(position == 1 and len(parts) == 3))
-        return splitter
-
-    def _make_room(self) -> None:
-        """Lends a tall panel some of the canvas, and gives that back when the panel leaves."""
-        panel, splitter = self.places[0].tabs.currentWidget(), self._splitters["middle"]
-        above, canvas, below = splitter.sizes()
-        wanted = round(panel.wants_height * theme.scale) if isinstance(panel, Panel) else 0
-        lent = max(0, min(wanted, (canvas + below) // 2) - (below - self._lent))
-        if lent != self._lent:
-            splitter.setSizes([above, canvas - lent + self._lent, below + lent - self._lent])
-            self._lent = lent
-
-    def _reset_layout(self) -> None:
-        self._lent = 0
-        side, plots = round(SIDE_WIDTH * theme.scale), round(PLOTS_SHARE * self.width())
-        self._splitters["across"].setSizes([side, self.width() - side - plots, plots])
-        self._splitters["middle"].setSizes(
-            [DESCRIPTION_HEIGHT, self.height(), round(BELOW_SHARE * self.height())]
-        )
-        self._splitters["plots"].setSizes([self.height() * 2, self.height() * 11 // 10])
+        self.arrangement = Arrangement(side, self.description, self.canvas, self.places)
+        self.setCentralWidget(frame(column(self.toolbar, self.messages, self.arrangement, spacing=0)))
 
     def _restore_layout(self) -> None:
         room = self.screen().availableSize()
         self.resize(room.boundedTo(USUAL_SIZE))
         if room.height() <= USUAL_SIZE.height():
             self.setWindowState(Qt.WindowState.WindowMaximized)
-        self._reset_layout()
-        restorers = {"window": self.restoreGeometry} | {
-            name: one.restoreState for name, one in self._splitters.items()
-        }
-        for name, restore in restorers.items():
-            if isinstance(state := self.preferences.value(f"layout/{name}"), QByteArray):
-                restore(state)
+        if isinstance(geometry := self.preferences.value("layout/window"), QByteArray):
+            self.restoreGeometry(geometry)
+        self.arrangement.restore(self.preferences)
 
     def _own_commands(self) -> list[Command]:
         document, view = self.document, partial(Command, menu="View", section=30)
@@ -168,7 +131,7 @@ class Window(QMainWindow):
             view(
                 "present",
                 "Presentation mode",
-                run=self._present,
+                run=lambda: theme.apply(presenting=not theme.presenting),
                 keys=("F9",),
                 is_checked=lambda: theme.presenting,
                 tip="Large type, for a projector",
@@ -180,16 +143,12 @@ class Window(QMainWindow):
                 keys=("F11",),
                 is_checked=self.isFullScreen,
             ),
-            view("reset_layout", "Reset the layout", run=self._reset_layout),
+            view("reset_layout", "Reset the layout", run=self.arrangement.reset),
         ]
 
     def _set_theme(self, mode: str) -> None:
         self.preferences.setValue("theme", mode)
         theme.apply(mode)
-
-    def _present(self) -> None:
-        theme.apply(presenting=not theme.presenting)
-        self._reset_layout()
 
     def _switch_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
@@ -211,7 +170,7 @@ class Window(QMainWindow):
 
     def _follow(self, change: Change) -> None:
         if change & Change.EDIT:
-            self._splitters["plots"].setVisible(not all(place.isHidden() for place in self.places[1:]))
+            self.arrangement.hide_what_is_empty()
         if change == Change.SELECTION:
             self.commands.refresh()
 
@@ -238,5 +197,4 @@ class Window(QMainWindow):
         for task in self.findChildren(Task):
             task.cancel()
         self.preferences.setValue("layout/window", self.saveGeometry())
-        for name, splitter in self._splitters.items():
-            self.preferences.setValue(f"layout/{name}", splitter.saveState())
+        self.arrangement.save(self.preferences)

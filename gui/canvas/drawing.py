@@ -47,6 +47,7 @@ class Drawing:
         self.notes = [note_rectangle(note.text, note.x, note.y) for note in project.notes]
         self.folded: Bools = np.zeros(len(self.neurons), bool)
         self.blocks: list[Block] = []
+        self._live: tuple[Plan, Floats] | None = None
         self._captions: dict[int, str] = {}
         places = np.array([(neuron.x, neuron.y) for neuron in self.neurons]).reshape(-1, 2)
         for kind in ("input", "hidden", "output"):
@@ -99,11 +100,13 @@ class Drawing:
             data = self.project.data
             boolean = data is None or data.is_truth_table
             self._captions[slot] = describe_neuron(
-                self.project.network, self.plan.neuron_ids[slot], boolean_inputs=boolean
+                self.project.network, self.plan.neuron_ids[slot], boolean_inputs=boolean, live=self._live
             )
         return self._captions[slot]
 
-    def forget_captions(self) -> None:
+    def forget_captions(self, parameters: Floats | None = None) -> None:
+        """The weights have changed to these, which during training are ahead of the graph's."""
+        self._live = None if parameters is None else (self.plan, parameters)
         self._captions.clear()
 
     def _class_numbers(self) -> dict[int, int]:

@@ -85,7 +85,7 @@ def test_a_copy_without_data_predicts_but_holds_no_rows(user, saved, tmp_path):
 
 def test_recent_files_and_the_layout_are_remembered_and_can_be_reset(user, saved, tmp_path, qtbot):
     window = user.window
-    width, handle = window.pieces.width(), window.pieces.parentWidget().parentWidget().handle(1)
+    width, handle = window.pieces.width(), window.arrangement.handle(1)
     user.drag(QPoint(0, 100), QPoint(90, 100), widget=handle)
     assert window.pieces.width() > width + 50
     window.close()
