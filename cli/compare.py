@@ -1,0 +1,168 @@
+"""`neuroloom compare`: cross-validates several networks, or several values of one setting."""
+
+import argparse
+import math
+import sys
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress
+
+from neuroloom.cli import train
+from neuroloom.cli.output import print_json, tell
+from neuroloom.cli.training_options import (
+    add_training_options,
+    data_notes,
+    make_project,
+    read_training_table,
+    setting_changes,
+)
+from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats import registry
+from neuroloom.engine.insight import sweeps
+from neuroloom.engine.insight.comparison import Candidate, Outcome, adopt, best, compare
+from neuroloom.engine.insight.pool import core_count, worker_pool
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import session
+from neuroloom.engine.words import count
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_training_options(parser, hidden_action="append")
+    group = parser.add_argument_group("comparison (repeat --hidden, give --sweep, or both)")
+    group.add_argument(
+        "--sweep",
+        action="append",
+        default=[],
+        metavar="SETTING[=VALUES]",
+        help=f"such as degree=1-9 or l2=0,0.01,0.1; one of {', '.join(sweeps.KNOBS)}",
+    )
+    over = group.add_mutually_exclusive_group().add_argument
+    over("--folds", type=int, default=5, metavar="K", help="cross-validate over this many folds (5)")
+    over("--seeds", type=int, metavar="N", help="keep one split, and train from this many seeds")
+    group.add_argument("--jobs", type=int, metavar="N", help="worker processes (one for each core)")
+    add = parser.add_argument_group("output").add_argument
+    add("--out", type=Path, metavar="FILE", help="train the best as `train` would, and save it")
+    add("--format", metavar="NAME", help="the format of --out, where the extension does not say: torch")
+    add("--json", action="store_true", help="print the results as one JSON object")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    setting_changes(arguments)
+    if arguments.jobs is not None and arguments.jobs < 1:
+        raise InputError(f"--jobs must be 1 or more, not {arguments.jobs}.")
+    if len(arguments.sweep) > 1:
+        raise InputError("Give --sweep once: one setting is swept at a time.")
+    if arguments.out:
+        train.check_out(arguments.out, arguments.format, arguments.table)
+    candidates = _candidates(arguments)
+    outcomes = _compare(candidates, arguments)
+    tell(
+        f"Warning: {one.candidate.name} diverged in {one.diverged} of {count(len(one.trials), 'run')}."
+        for one in outcomes
+        if one.diverged
+    )
+    winner = best(outcomes)
+    if arguments.out:
+        _save(winner, arguments)
+    if arguments.json:
+        print_json(_summary(outcomes, winner, arguments))
+    else:
+        print(*_lines(outcomes, winner, arguments), sep="\n")
+
+
+def _candidates(arguments: argparse.Namespace) -> list[Candidate]:
+    table, found = read_training_table(arguments), []
+    for hidden in arguments.hidden or [None]:
+        project = make_project(arguments, table, hidden)
+        if arguments.epochs == 0:
+            project.settings = project.settings.changed(epochs=0)
+        name = "hidden " + (",".join(map(str, sweeps.hidden_sizes(project))) or "0")
+        if not arguments.sweep:
+            found.append(Candidate(name, project, arguments.solve))
+            continue
+        setting, _, text = arguments.sweep[0].partition("=")
+        prefix = f"{name}, " if len(arguments.hidden or ()) > 1 else ""
+        values = sweeps.split_values(text or sweeps.find_knob(setting).usual)
+        varied = sweeps.vary(project, setting, values, exact=arguments.solve)
+        found += [replace(one, name=f"{prefix}{setting} {one.name}") for one in varied]
+    tell(data_notes(project))
+    if arguments.network:
+        tell([f"Each run draws new weights, since those in {arguments.network.name} may have seen its rows."])
+    return found
+
+
+def _compare(candidates: list[Candidate], arguments: argparse.Namespace) -> list[Outcome]:
+    workers = arguments.jobs or core_count()
+    with (
+        worker_pool(workers) if workers > 1 else nullcontext() as pool,
+        Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar,
+    ):
+        task = bar.add_task("Comparing", total=1)
+        return compare(
+            candidates,
+            folds=arguments.folds,
+            seeds=arguments.seeds,
+            executor=pool,
+            progress=lambda fraction: bar.update(task, completed=fraction),
+        )
+
+
+def _save(winner: Outcome | None, arguments: argparse.Namespace) -> None:
+    if winner is None:
+        raise InputError("No candidate has a sound validation score, so there is none to save.")
+    project = Project(data=winner.candidate.project.data, drawn=winner.candidate.project.drawn)
+    adopt(project, winner.candidate)
+    if arguments.epochs == 0:
+        project.settings = project.settings.changed(epochs=Project().settings.epochs)
+    elif not winner.candidate.exact:
+        session.train(project)
+    registry.save(project, arguments.out, arguments.format, arguments.render_figure)
+    tell([f"Saved {winner.candidate.name} as {arguments.out}."])
+
+
+def _summary(
+    outcomes: list[Outcome], winner: Outcome | None, arguments: argparse.Namespace
+) -> dict[str, object]:
+    def known(*values: float) -> list[float | None]:
+        return [value if math.isfinite(value) else None for value in values]
+
+    def describe(one: Outcome) -> dict[str, object]:
+        names = ("train_mean", "train_std", "validation_mean", "validation_std")
+        return {
+            "name": one.candidate.name,
+            "layers": one.candidate.project.model().plan.layer_sizes,
+            **dict(zip(names, known(*one.training, *one.validation), strict=True)),
+            "validation_scores": known(*(trial.validation for trial in one.trials)),
+            "diverged": one.diverged,
+        }
+
+    return {
+        "metric": "accuracy" if outcomes[0].candidate.classifies else "r2",
+        **({"folds": arguments.folds} if arguments.seeds is None else {"seeds": arguments.seeds}),
+        "runs": [describe(one) for one in outcomes],
+        "best": winner and outcomes.index(winner),
+    }
+
+
+def _lines(outcomes: list[Outcome], winner: Outcome | None, arguments: argparse.Namespace) -> list[str]:
+    data = outcomes[0].candidate.project.data
+    assert data is not None
+    over = count(arguments.folds, "fold") if arguments.seeds is None else count(arguments.seeds, "seed")
+    metric = "Accuracy" if outcomes[0].candidate.classifies else "R²"
+    width = max(len(one.candidate.name) for one in outcomes)
+    rows = [("", "Training", "Validation", "")] + [
+        (one.candidate.name, one.spell(one.training), one.spell(one.validation), "best" * (one is winner))
+        for one in outcomes
+    ]
+    return [
+        f"{metric}, as mean ± standard deviation over {over}; "
+        f"{count(len(data.rows(Part.TEST)), 'test row')} set aside.",
+        *(
+            f"{name:<{width}}  {first:>17}  {second:>17}  {mark}".rstrip()
+            for name, first, second, mark in rows
+        ),
+    ]

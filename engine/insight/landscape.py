@@ -1,0 +1,158 @@
+"""The loss over a plane of two parameters, with all others held fixed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute import passes
+from neuroloom.engine.compute.losses import SQUARED_ERROR
+from neuroloom.engine.compute.plan import Plan, read_parameters, write_parameters
+from neuroloom.engine.insight.timeline import Timeline
+from neuroloom.engine.project import Project
+from neuroloom.engine.training.job import Examples, Job
+from neuroloom.engine.training.state import TrainingState
+
+GRID = 31
+FINE_GRID = 121
+MOST_ROWS, FEWEST_ROWS = 2000, 32
+PASS_WORK = 400_000
+"""Weights × rows for one point of the grid."""
+
+
+class Frame(NamedTuple):
+    """A rectangle of the plane."""
+
+    x: tuple[float, float]
+    y: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    job: Job
+    """Its parameters are the ones held fixed."""
+    places: list[int]
+    """Where the two that vary are in the parameters."""
+
+    def sampled(self) -> "Plane":
+        """With evenly spaced training rows, few enough to try a whole grid on."""
+        inputs, targets = self.job.training
+        most = int(np.clip(PASS_WORK // len(self.job.parameters), FEWEST_ROWS, MOST_ROWS))
+        rows = np.linspace(0, len(inputs) - 1, min(most, len(inputs))).round().astype(int)
+        training = Examples(inputs[rows], targets[rows])
+        nothing = Examples(training.inputs[:0], training.targets[:0])
+        return replace(self, job=replace(self.job, training=training, validation=nothing))
+
+    def parameters_at(self, point: Floats) -> Floats:
+        parameters = self.job.parameters.copy()
+        parameters[self.places] = point
+        return parameters
+
+    @property
+    def penalties(self) -> tuple[float, float]:
+        settings = self.job.settings
+        return (0.0, 0.0) if settings.optimizer == "perceptron" else (settings.l1, settings.l2)
+
+    def loss(self, point: Floats) -> float:
+        """What training minimises: the mean loss and the penalties."""
+        job, parameters, (l1, l2) = self.job, self.parameters_at(point), self.penalties
+        weights = parameters[: len(job.plan.links)]
+        with np.errstate(all="ignore"):
+            penalty = l1 * np.abs(weights).sum() + l2 / 2 * weights @ weights if l1 or l2 else 0.0
+            return passes.mean_loss(job.plan, parameters, job.loss, *job.training) + float(penalty)
+
+    def gradient(self, point: Floats) -> Floats:
+        job, parameters = self.job, self.parameters_at(point)
+        with np.errstate(all="ignore"):
+            signals = passes.forward(job.plan, parameters, job.training.inputs)
+            gradient = passes.backward(job.plan, parameters, signals, job.loss, job.training.targets)
+            return (gradient + passes.penalty_gradient(job.plan, parameters, *self.penalties))[self.places]
+
+    def bottom(self) -> Floats | None:
+        """The lowest point, where the loss is a quadratic bowl: one step of Newton's method finds it."""
+        first, *later = self.job.plan.generations
+        is_linear = not later and all(name == "identity" for name, _ in first.activations)
+        if not is_linear or self.job.loss != SQUARED_ERROR or self.penalties[0]:
+            return None
+        slope = self.gradient(np.zeros(2))
+        curvature = np.array([self.gradient(unit) - slope for unit in np.eye(2)])
+        return np.linalg.lstsq(curvature, -slope)[0] if np.isfinite(curvature).all() else None
+
+    def losses(self, frame: Frame, between_rows: Callable[[], object] = lambda: None) -> Floats:
+        """[FINE_GRID, FINE_GRID], y first: a cubic spline through a coarser grid, exact for a bowl."""
+        from scipy.interpolate import RectBivariateSpline
+
+        grid = np.empty((GRID, GRID))
+        for row, y in enumerate(np.linspace(*frame.y, GRID)):
+            between_rows()
+            grid[row] = [self.loss(np.array([x, y])) for x in np.linspace(*frame.x, GRID)]
+        highest = grid.max(initial=0, where=np.isfinite(grid))
+        grid = np.nan_to_num(grid, nan=highest, posinf=highest)
+        coarse, fine = np.linspace(0, 1, GRID), np.linspace(0, 1, FINE_GRID)
+        # Step neurons make cliffs, beside which a cubic would ripple.
+        has_steps = any(name == "step" for one in self.job.plan.generations for name, _ in one.activations)
+        order = 1 if has_steps else 3
+        return np.maximum(RectBivariateSpline(coarse, coarse, grid, kx=order, ky=order)(fine, fine), 0)
+
+
+def frame_around(path: Floats, bottom: Floats | None, aspect: float, zoom: float = 1.0) -> Frame:
+    """Holds the path and the bottom, `aspect` times as wide as high, so both axes have one scale.
+
+    A path that diverges is let go. Sizes and centres come in steps, so the frame stays still in training.
+    """
+    anchors = np.array([path[0]] if bottom is None else [path[0], bottom])
+    reach = 50 * (1 + np.abs(path[0]).max()) if bottom is None else 2 * np.hypot(*(path[0] - bottom)) + 1
+    points = np.vstack([anchors, path[np.hypot(*(path - anchors[-1]).T) <= reach]])
+    if bottom is not None:
+        points = np.vstack([points, 2 * bottom - points])  # Both sides of the bowl.
+    low, high = points.min(axis=0), points.max(axis=0)
+    wanted = max(0.62 * (high - low)[0] / aspect, 0.62 * (high - low)[1], 1.0 if bottom is not None else 1.5)
+    half = 2 ** (np.ceil(3 * np.log2(wanted)) / 3) / zoom
+    centre = path[-1] if zoom > 1 else (low + high) / 2
+    half = max(half, 1e-9 * np.abs(centre).max())
+    x, y = (np.round(centre / half * 6) * half / 6).tolist()
+    return Frame((x - half * aspect, x + half * aspect), (y - half, y + half))
+
+
+class Survey(NamedTuple):
+    plane: Plane
+    """On the sample of rows that was measured."""
+    rows: int
+    """The training rows that it was drawn from."""
+    frame: Frame
+    losses: Floats
+    path: Floats
+
+
+def survey(
+    plane: Plane,
+    run: Timeline,
+    aspect: float,
+    zoom: float,
+    earlier: Survey | None,
+    between_rows: Callable[[], object],
+) -> Survey:
+    """Keeps the losses of an earlier survey of the same network, rows and places, where they still hold."""
+    sample, path = plane.sampled(), run.path(plane.job, plane.places)
+    frame = frame_around(path, sample.bottom(), aspect, zoom)
+    origin = np.zeros(2)
+    if (
+        earlier is not None
+        and (earlier.frame, earlier.plane.penalties, earlier.plane.job.loss)
+        == (frame, sample.penalties, sample.job.loss)
+        and np.array_equal(earlier.plane.parameters_at(origin), sample.parameters_at(origin))
+    ):
+        return earlier._replace(plane=sample, path=path)
+    return Survey(sample, len(plane.job.training.inputs), frame, sample.losses(frame, between_rows), path)
+
+
+def start_from(project: Project, plan: Plan, places: list[int], point: Floats) -> None:
+    """A new run begins here. Reset returns here too, unless other parameters have been trained."""
+    parameters = read_parameters(project.network, plan)
+    parameters[places] = point
+    write_parameters(project.network, plan, parameters)
+    project.training, project.weights_matter = TrainingState(), True
+    if plan.trainable.sum() == len(places):
+        project.start_weights = None
