@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     # Whatever can be refused without the table is refused before a long read or run.
     setting_changes(arguments)
     if arguments.out:
-        _check_out(arguments.out, arguments.format, arguments.table)
+        check_out(arguments.out, arguments.format, arguments.table)
     project = make_project(arguments, read_training_table(arguments), arguments.hidden)
     _check_project(project, trains=arguments.epochs != 0)
     tell(data_notes(project))
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
 
-def _check_out(path: Path, format_name: str | None, table: Path) -> None:
+def check_out(path: Path, format_name: str | None, table: Path) -> None:
     registry.find_format(path, format_name)
     check_writable(path)
     if path.exists() and table.exists() and path.samefile(table):

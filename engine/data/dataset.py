@@ -18,6 +18,8 @@ MAX_CLASSES = 200
 MOST_CLASS_CODES = 12
 CLASS_WORDS = re.compile(r"(?<![a-z])(class|label|category|type|species|cluster|digit)(?![a-z])")
 FEWEST_ROWS = 3
+AUTOENCODER_COPY = "a copy for the autoencoder to aim at"
+"""The `left_out` of a target that is meant to equal an input."""
 
 
 class Part(IntEnum):

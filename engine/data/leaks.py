@@ -3,7 +3,7 @@
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.dataset import AUTOENCODER_COPY, Dataset, Part
 
 FEWEST_ROWS = 30
 MOST_ROWS = 10_000
@@ -20,6 +20,8 @@ def find_leaks(dataset: Dataset) -> dict[str, str]:
     classifies = dataset.task == "classification"
     leaks = {}
     for target in map(dataset.table.column, dataset.targets):
+        if target.left_out == AUTOENCODER_COPY:
+            continue
         # Ranks, so that a few huge values do not decide.
         answers = np.searchsorted(np.sort(target.values[rows]), target.values[rows]).astype(float)
         for column in map(dataset.table.column, dataset.inputs):

@@ -14,6 +14,7 @@ MANY_ROWS = 2000
 VERY_MANY_ROWS = 50_000
 PLOTTED_INPUTS = 2
 """Up to this many inputs the whole function is on view, and tanh draws it smoothly."""
+FEW_INPUTS = 15
 LARGEST_PENALTY = 0.1
 
 
@@ -23,9 +24,10 @@ def hidden_layers(dataset: Dataset, input_count: int) -> tuple[int, ...]:
         return (min(32, max(4, 2 * input_count)),)
     if input_count <= PLOTTED_INPUTS:
         return (8, 8)
-    if len(dataset.rows(Part.TRAINING)) >= MANY_ROWS:
+    rows = len(dataset.rows(Part.TRAINING))
+    if rows >= MANY_ROWS:
         return (32, 16)
-    return (16,) if input_count <= 6 else (32,)
+    return (12,) if rows < 1000 and input_count <= FEW_INPUTS else (32,)
 
 
 def hidden_activation(dataset: Dataset, input_count: int, hidden: Sequence[int]) -> str:
@@ -48,7 +50,9 @@ def settings_for(dataset: Dataset, hidden: Sequence[int], given: Settings) -> Se
         # A convex problem with one answer, the least-squares fit: noise and early stops only miss it.
         return base.changed(batch_size=ALL_ROWS, learning_rate=0.03, epochs=5000, patience=0)
     if rows < MANY_ROWS:
-        return base.changed(patience=100)
+        # Classes that come cleanly apart gain a little for ever. Many columns can do that by memorising.
+        can_finish = dataset.task == "classification" and len(dataset.inputs) <= FEW_INPUTS
+        return base.changed(patience=100, target_loss=0.005 if can_finish else 0.0)
     if rows < VERY_MANY_ROWS:
         return base.changed(batch_size=128, learning_rate=0.003, patience=40, epochs=500)
     return base.changed(batch_size=256, learning_rate=0.003, patience=10, epochs=100)
@@ -60,6 +64,8 @@ def penalty(model: Model, dataset: Dataset) -> float:
     if dataset.is_truth_table or inputs <= PLOTTED_INPUTS or len(rows) <= neighbours.NEIGHBOURS:
         return 0.0
     strength = _noise(model, dataset) * min(inputs, 10) * (2 if dataset.task == "regression" else 1)
+    if any(name == "tanh" for generation in model.plan.generations for name, _ in generation.activations):
+        strength /= 2  # Small weights leave tanh a straight line, while a ReLU still bends.
     return float(f"{min(LARGEST_PENALTY, strength / len(rows)):.1g}")
 
 

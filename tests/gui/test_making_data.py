@@ -2,19 +2,27 @@ import numpy as np
 import pytest
 from numpy.polynomial import Polynomial
 from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor
 
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.data.generated import generate
 from neuroloom.gui.panels.boundary import BoundaryPanel
 from neuroloom.gui.panels.derived import DerivedPanel
 from neuroloom.gui.panels.generator import GeneratorPanel
+from neuroloom.gui.theme import theme
 from support.learning import fitted, predictions
-from support.user import changed_share, pixels
+from support.user import pixels
 
 
 def stroke(user, plot, start, end, **options):
     ends = [plot.mapFromScene(plot.box.mapViewToScene(QPointF(*point))) for point in (start, end)]
     user.drag(*ends, widget=plot.viewport(), **options)
+
+
+def curve_height(plot):
+    """The share of the plot's pixel rows that the fitted curve passes through."""
+    is_curve = np.abs(pixels(plot) - QColor(theme.colours.accent).getRgb()[:3]).max(axis=2) < 20
+    return is_curve.any(axis=1).mean()
 
 
 def test_a_generated_set_gets_a_network_and_follows_its_fields(user):
@@ -35,13 +43,13 @@ def test_a_generated_set_gets_a_network_and_follows_its_fields(user):
 def test_raising_the_degree_solves_again_and_bends_the_curve(user):
     user.open_example("Capacity")
     panel, plot = user.show_tab(DerivedPanel), user.window.panel(BoundaryPanel).plot
-    before = pixels(plot)
+    before = curve_height(plot)
     panel.degree.setFocus()
     user.keys("Up", "Up")
     project = user.document.project
     (x, y), rows = (column.values for column in project.data.table.columns), project.data.rows(Part.TRAINING)
     assert np.allclose(predictions(project)[:, 0], Polynomial.fit(x[rows], y[rows], 3)(x))
-    assert changed_share(before, pixels(plot)) > 0.005
+    assert curve_height(plot) > before + 0.15
     user.keys("Down")
     assert list(map(user.network.name, user.network.inputs)) == ["x", "z(x)²"]
 

@@ -1,22 +1,15 @@
 """Each test does what a lesson's text suggests, and checks what the text claims."""
 
-from importlib import resources
-
 import numpy as np
 import pytest
 
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.editing.inputs import set_degree
-from neuroloom.engine.formats.registry import load
 from neuroloom.engine.training import session, setup
 from neuroloom.engine.training.least_squares import solve
 from neuroloom.engine.training.results import assess
 from neuroloom.engine.training.state import Stop
-
-
-def lesson(number):
-    [path] = (resources.files("neuroloom.resources") / "lessons").glob(f"{number:02}-*.nloom")
-    return load(path)
+from support.lessons import lesson
 
 
 def test_gradient_descent_ends_at_the_least_squares_line_from_every_start():
