@@ -1,5 +1,8 @@
 """Trains beside the window, and shows the latest snapshot on a timer. Drawing never alters training."""
 
+import gc
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable
 from enum import Enum, auto
@@ -72,6 +75,8 @@ class Runner(QObject):
         self._cause: object = None
         """The undo step of the edit that is being retrained for."""
         self._preparation = Task(self)
+        self._has_prepared = False
+        self._preparation.ended.connect(self._load)
         self._preparation.ended.connect(self._resume)
         self._preparation.ended.connect(self.changed)
         self._timer, self._announced = QTimer(self, singleShot=True), QElapsedTimer()
@@ -92,9 +97,19 @@ class Runner(QObject):
         return self.mode is not Mode.RESTING and self._preparation.is_running
 
     def prepare(self) -> None:
-        """Compiles the training kernel in the background, unless that was done on an earlier launch."""
-        if self._latest is None and not self._preparation.is_running and not preparation.is_prepared():
-            self._preparation.start_process(preparation.prepare)
+        """Gets the kernel ready in the background: it is compiled on the first launch alone."""
+        if self._has_prepared:
+            return
+        self._has_prepared = True
+        self._load() if preparation.is_prepared() else self._preparation.start_process(preparation.prepare)
+
+    def _load(self) -> None:
+        def load() -> None:
+            preparation.prepare()
+            gc.freeze()  # Or every full collection would stall a frame by walking through Numba.
+
+        if "numba" not in sys.modules and preparation.is_prepared():
+            threading.Thread(target=load, name="neuroloom-loading").start()
 
     def start(self) -> None:
         if not self.is_training:
@@ -134,6 +149,8 @@ class Runner(QObject):
     def close(self) -> None:
         self.pause()
         self._preparation.cancel()
+        if self._latest is not None:
+            self._latest.wait()
 
     def _switch(self, mode: Mode) -> None:
         before, self.mode = (self.is_training, self.is_preparing), mode

@@ -12,6 +12,7 @@ CALL_SECONDS = 0.025
 """Long enough that waiting for the GIL between calls costs little, and shorter than a frame."""
 IDLE_SECONDS = 0.008
 STEP_GRACE_SECONDS = 0.03
+CLOSING_SECONDS = 2.0
 FIRST_CALL_WORK = 20_000_000
 """Weights × rows that take a few milliseconds."""
 
@@ -47,6 +48,10 @@ class Stretch:
         if (trainer := self._trainer) is not None:
             trainer.interrupt()
         return self.state
+
+    def wait(self) -> None:
+        """After `halt`, before the program ends: compiled code must not be unloaded while it runs."""
+        self._thread.join(CLOSING_SECONDS)
 
     def _run(
         self, make_trainer: Callable[[], Trainer], earlier: threading.Thread | None, ended: Callable[[], None]

@@ -8,6 +8,7 @@ import pickle
 import platform
 import shutil
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -18,6 +19,7 @@ from neuroloom.engine.compute.kernel import layout
 from neuroloom.engine.compute.kernel.layout import Precision
 
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+_LOADING = threading.Lock()
 
 
 def is_prepared() -> bool:
@@ -31,9 +33,14 @@ def prepare() -> None:
         load_kernel(precision)
 
 
-@functools.cache
 def load_kernel(precision: Precision) -> Callable[..., int]:
     """`loop.run`, compiled or read from the cache."""
+    with _LOADING:
+        return _load(precision)
+
+
+@functools.cache
+def _load(precision: Precision) -> Callable[..., int]:
     folder = _folder(precision)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -76,13 +76,11 @@ class Toolbar(Panel):
         self.optimiser.chosen.connect(partial(change_setting, self.document, "optimizer"))
         self.popup = SettingsPopup(context, self)
         self.more = commands.button("settings")
-        self._shrinkable = [
-            commands.button(name)
-            for name in ("open_table", "export", "step", "reset", "randomise", "follow_edits")
-        ]
+        names = "open_table", "export", "step", "reset", "randomise", "follow_edits"
+        self._shrinkable = [commands.button(name) for name in names]
         self.figures = {name: label(NO_FIGURE, "figure") for name in ("Epoch", "Loss", "Validation")}
         self._names = {name: label(name, "small") for name in self.figures}
-        bar = row(
+        self._row = row(
             *self._shrinkable[:2],
             frame(role="rule"),
             self.train,
@@ -99,9 +97,8 @@ class Toolbar(Panel):
             STRETCH,
             *(column(self._names[name], self.figures[name], spacing=0) for name in self.figures),
         )
-        bar.setContentsMargins(8, 2, 4, 3)
-        self._bar = frame(bar, "toolbar")
-        self.setLayout(column(self._bar))
+        self._row.setContentsMargins(8, 2, 4, 3)
+        self.setLayout(column(frame(self._row, "toolbar")))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def commands(self) -> list[Command]:
@@ -239,7 +236,8 @@ class Toolbar(Panel):
         for button in buttons:
             button.setToolButtonStyle(styles.ToolButtonTextBesideIcon)
         for button in sorted(buttons, key=lambda one: WORDS_GIVEN_UP.index(one.objectName())):
-            if self._bar.sizeHint().width() > self.width():
+            self._row.invalidate()
+            if self._row.sizeHint().width() > self.width():
                 button.setToolButtonStyle(styles.ToolButtonIconOnly)
 
     def refresh(self, change: Change) -> None:
