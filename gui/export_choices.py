@@ -63,13 +63,7 @@ def export_choices(document: Document, window: QWidget) -> Iterator[FileChoice |
                 entry.group, entry.title, entry.purpose, entry.suffix, entry.how_to_use, write, ending
             )
     yield FigureChoice(NETWORK, "The drawing, cropped for a slide.", partial(draw_network, document))
-    for panel in window.findChildren(Panel):
-        for plot in panel.findChildren(Plot) if panel.applies() else []:
-            # A plot on one of a panel's pages is only drawn while that page is open.
-            is_main = plot is getattr(panel, "plot", None)
-            if is_main or plot.isVisibleTo(panel):
-                title = panel.title() if is_main else plot.accessibleName()
-                yield FigureChoice(title, "The plot, with its legend.", partial(_draw_plot, panel, plot))
+    yield from sorted(_plots(window), key=lambda choice: choice.title)  # Qt's order changes with the tabs.
     table = partial(FileChoice, "Tables", suffix=".csv")
     if len(document.state.history.points):
         yield table(
@@ -91,6 +85,16 @@ def export_choices(document: Document, window: QWidget) -> Iterator[FileChoice |
 
 def draw_network(document: Document, weight_labels: bool | None) -> Figure:
     return network_figure(document.project, document.plan, document.parameters, weight_labels)
+
+
+def _plots(window: QWidget) -> Iterator[FigureChoice]:
+    for panel in window.findChildren(Panel):
+        for plot in panel.findChildren(Plot) if panel.applies() else []:
+            # A plot on one of a panel's pages is only drawn while that page is open.
+            is_main = plot is getattr(panel, "plot", None)
+            if is_main or plot.isVisibleTo(panel):
+                title = panel.title() if is_main else plot.accessibleName()
+                yield FigureChoice(title, "The plot, with its legend.", partial(_draw_plot, panel, plot))
 
 
 def _draw_plot(panel: Panel, plot: Plot, _weight_labels: bool) -> Figure:

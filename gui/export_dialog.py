@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QSize, Qt, QTimer
+from PySide6.QtCore import QEvent, QEventLoop, QSize, Qt, QTimer
 from PySide6.QtGui import QFontDatabase, QPixmap, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -139,6 +139,7 @@ class ExportDialog(QDialog):
             suffix = f"  {choice.suffix}" if isinstance(choice, FileChoice) else ""
             item = QTreeWidgetItem(self.list, [f"   {choice.title}{suffix}", choice.purpose])
             item.setData(0, CHOICE, number)
+            item.setToolTip(1, choice.purpose)
             if number == 0 or choice.title == wanted:
                 self.list.setCurrentItem(item)
         self.list.blockSignals(False)
@@ -206,7 +207,11 @@ class ExportDialog(QDialog):
         path = ask_where_to_save(
             self, self._context.preferences, "Export", self._file_name(), kind.suffix, kind.title
         )
-        if path is not None and self._attempt(lambda: self._write(choice, path), f"Saved {path}."):
+        if path is None:
+            return
+        self._say(f"Saving {path.name}…", "muted")
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        if self._attempt(lambda: self._write(choice, path), f"Saved {path}."):
             self._saved_as[choice.title] = path
             self._show_choice()
 
