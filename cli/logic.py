@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     verdicts = [explain(goal, output) for output in range(len(goal.outputs))] if arguments.explain else []
     if arguments.out or arguments.sheet:
         use_circuit(project, circuit)
-        if goal_of(project) is None:
+        if project.data is None:
             set_goal(project, goal, project.formula)
         _write(project, arguments)
     if arguments.json:

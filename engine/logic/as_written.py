@@ -1,6 +1,5 @@
 """A circuit that follows its formulas, with a neuron for each operator."""
 
-import functools
 from collections import Counter
 
 from neuroloom.engine.logic.circuit import Circuit, Unit
@@ -25,6 +24,11 @@ def as_written(formulas: Formulas, *, share_negations: bool = False) -> Circuit:
         both = add(2, (a, 1), (b, 1))
         return add(max(sign, 0), (a, sign), (b, sign), (both, -2 * sign))
 
+    def parity(sources: list[int]) -> int:
+        """A balanced tree, which is far shallower than a chain."""
+        half = (len(sources) + 1) // 2
+        return differ(parity(sources[:half]), parity(sources[half:])) if len(sources) > 1 else sources[0]
+
     def build(expression: Expression, is_output: bool = False) -> int:
         kind, sources = expression.kind, [build(operand) for operand in expression.operands]
         if kind == "not" and share_negations and not is_output:
@@ -34,7 +38,7 @@ def as_written(formulas: Formulas, *, share_negations: bool = False) -> Circuit:
         if kind in GATES:
             return add(GATES[kind].threshold(len(sources), 0), *((s, GATES[kind].weight) for s in sources))
         if kind == "xor":
-            return functools.reduce(differ, sources)
+            return parity(sources)
         if kind == "iff":
             return differ(sources[0], sources[1], -1)
         if kind == "implies":

@@ -14,6 +14,8 @@ from neuroloom.engine.logic.truth import ANY, TruthTable
 from neuroloom.engine.model import Model
 from neuroloom.engine.words import count, quoted
 
+GOAL_MARKS = {0: "0", 1: "1", ANY: "–"}
+
 
 @dataclass(frozen=True, eq=False)
 class Check:
@@ -45,6 +47,13 @@ class Check:
     @property
     def is_right(self) -> bool:
         return self.goal is not None and not self._unchecked(self.goal) and not self.wrong.any()
+
+    def mark(self, row: int) -> str:
+        """Empty for a row that nothing is asked of."""
+        if self.wrong[row].any():
+            return "✗"
+        is_checked = self.goal and not self._unchecked(self.goal) and (self.goal.values[row] != ANY).any()
+        return "✓" if is_checked else ""
 
     def verdict(self) -> str:
         if self.goal is None:

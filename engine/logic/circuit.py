@@ -20,6 +20,8 @@ from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import tidy
 from neuroloom.engine.network.parts import Edge, Neuron
 
+ROWS_AT_ONCE = 8192
+
 
 class Unit(NamedTuple):
     """One gate: it fires when the weighted sum of some earlier signals reaches the threshold."""
@@ -31,7 +33,7 @@ class Unit(NamedTuple):
 
     def fires(self, signals: Sequence[Ints] | Ints) -> Ints:
         """`signals` is [signals, rows]."""
-        sums = np.zeros(len(signals[0]) if len(signals) else 1, np.int64)
+        sums = np.zeros(len(signals[0]), np.int64)
         for signal, weight in self.weights.items():
             sums += np.int64(weight) * signals[signal]
         return (sums >= self.threshold).astype(np.int8)
@@ -55,12 +57,15 @@ class Circuit:
     gates: tuple[Unit, ...]
 
     def truth_table(self) -> TruthTable:
-        signals = list(truth.patterns(len(self.inputs)).T.astype(np.int8, order="C"))
-        values = np.empty((2 ** len(self.inputs), len(self.outputs)), np.int8)
-        for gate in self.gates:
-            signals.append(gate.fires(signals))
-            if gate.output is not None:
-                values[:, gate.output] = signals[-1]
+        patterns = truth.patterns(len(self.inputs))
+        values = np.empty((len(patterns), len(self.outputs)), np.int8)
+        for start in range(0, len(patterns), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            signals = list(patterns[rows].T.astype(np.int8, order="C"))
+            for gate in self.gates:
+                signals.append(gate.fires(signals))
+                if gate.output is not None:
+                    values[rows, gate.output] = signals[-1]
         return TruthTable(self.inputs, self.outputs, values)
 
     @property

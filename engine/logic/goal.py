@@ -53,7 +53,7 @@ def _goal(data: Dataset) -> TruthTable:
 
 def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = GOAL_NAME) -> None:
     """The network stays, and binds to the goal by name."""
-    cells = [*goal.patterns.T, *goal.values.T]
+    cells = [*goal.patterns.T.astype(np.int8, order="C"), *goal.values.T]
     columns = [
         Column(title, "number", np.where(bits == ANY, np.nan, bits))
         for title, bits in zip((*goal.inputs, *goal.outputs), cells, strict=True)

@@ -52,22 +52,14 @@ def from_table(
         raise InputError(f"{table.name} needs a column for each input, and then one for the output.")
     truth.check_size(len(inputs), len(outputs))
     given, wanted = (np.column_stack([_bits(table, c) for c in side]) for side in (inputs, outputs))
-    said = np.zeros((2, 2 ** len(inputs), len(outputs)), bool)
-    is_whole = (given != ANY).all(axis=1)
-    for value in (0, 1):
-        np.logical_or.at(said[value], truth.row_numbers(given[is_whole]), wanted[is_whole] == value)
-        cube = said[value].reshape((2,) * len(inputs) + (-1,))
-        for bits, values in zip(given[~is_whole].tolist(), wanted[~is_whole], strict=True):
-            rows = tuple(slice(None) if bit == ANY else bit for bit in bits)
-            for output in np.flatnonzero(values == value):
-                cube[(*rows, output)] = True
-    values = np.select([said[1], said[0]], [1, 0], ANY).astype(np.int8)
+    zeros, ones = (truth.cover(given, wanted == value, table.name) for value in (0, 1))
+    values = np.select([ones, zeros], [1, 0], ANY).astype(np.int8)
     goal = TruthTable(tuple(c.name for c in inputs), tuple(c.name for c in outputs), values)
-    for row, output in np.argwhere(said.all(axis=0))[:1].tolist():
+    for row, output in np.argwhere(ones & zeros)[:1].tolist():
         raise InputError(f"{table.name} gives {goal.outputs[output]} both 0 and 1 for {goal.spell_row(row)}.")
     notes = list(table.notes)
-    if not is_whole.all():
-        rows_named = count(int((~is_whole).sum()), "row")
+    if partial_rows := int((given == ANY).any(axis=1).sum()):
+        rows_named = count(partial_rows, "row")
         notes.append(f"An input is blank or a don't-care in {rows_named}, and stands for both 0 and 1 there.")
     if open_rows := int((values == ANY).all(axis=1).sum()):
         notes.append(

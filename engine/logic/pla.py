@@ -10,9 +10,9 @@ from neuroloom.engine.logic.truth import ANY, TruthTable
 from neuroloom.engine.words import count
 
 MAX_CUBES = 200_000
-INPUT_MARKS: dict[str, int | slice] = {"0": 0, "1": 1, "-": slice(None), "2": slice(None)}
-OUTPUT_MARKS = {"1": "f", "4": "f", "0": "r", "-": "d", "2": "d", "~": "", "3": ""}
-"""The set that each mark adds rows to: the function, its don't-cares, or the rest."""
+INPUT_MARKS, OUTPUT_MARKS = "01-2", "01-~234"
+SET_MARKS = {"f": (b"1", b"4"), "d": (b"-", b"2"), "r": (b"0",)}
+"""The output marks that add rows to the function, to its don't-cares, and to the rest."""
 TYPES = ("f", "r", "fd", "fr", "dr", "fdr")
 HARMLESS = (".model", ".name", ".phase")
 
@@ -48,14 +48,16 @@ def parse_pla(text: str, name: str) -> TruthTable:
     kind = "".join(settings.get(".type", ["fd"])).lower()
     if kind not in TYPES:
         raise InputError(f"{name} has the type “{kind}”; use {', '.join(TYPES)}.")
-    sets = {key: np.zeros((2,) * input_count + (output_count,), bool) for key in "fdr"}
     for place, marks in cubes:
         _check_cube(place, marks, input_count, output_count)
-        rows = tuple(INPUT_MARKS[mark] for mark in marks[:input_count])
-        for output, mark in enumerate(marks[input_count:]):
-            if (key := OUTPUT_MARKS[mark]) and key in kind:
-                sets[key][(*rows, output)] = True
-    ones, cares_not, zeros = (sets[key].reshape(-1, output_count) for key in "fdr")
+    grid = np.frombuffer("".join(marks for _, marks in cubes).encode(), "S1").reshape(
+        -1, input_count + output_count
+    )
+    given = np.select([grid[:, :input_count] == b"0", grid[:, :input_count] == b"1"], [0, 1], ANY)
+    ones, cares_not, zeros = (
+        truth.cover(given, np.isin(grid[:, input_count:], marks) & (key in kind), name)
+        for key, marks in SET_MARKS.items()
+    )
     unlisted = 0 if "r" not in kind else 1 if "f" not in kind else ANY
     table = TruthTable(
         inputs, outputs, np.select([cares_not, ones, zeros], [ANY, 1, 0], unlisted).astype(np.int8)

@@ -11,9 +11,8 @@ import numpy as np
 
 from neuroloom.engine.formats.registry import Renderer
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.check import Check, check_model
+from neuroloom.engine.logic.check import GOAL_MARKS, Check, check_model
 from neuroloom.engine.logic.describe import describe_neuron, neuron_numbers, weighted_sum
-from neuroloom.engine.logic.truth import ANY
 from neuroloom.engine.network.generations import generations
 from neuroloom.engine.project import Project
 from neuroloom.engine.words import count, short_number
@@ -84,8 +83,7 @@ def _truth_table(checked: Check) -> str:
         cells = [str(bit) for bit in patterns[row]]
         cells += [tabulation.spell(checked.rows[row], output) for output in range(len(tabulation.outputs))]
         if goal:
-            cells += ["–" if value == ANY else str(value) for value in goal.values[row]]
-            cells.append("✗" if is_wrong[row] else "✓" if goal.outputs[0] in tabulation.outputs else "")
+            cells += [*(GOAL_MARKS[value] for value in goal.values[row].tolist()), checked.mark(row)]
         rows.append(_row('td class="wrong"' if is_wrong[row] else "td", cells))
     block_width = sum(18 + 8 * max(len(title), 1) for title in titles)
     blocks = max(1, min(PAGE_WIDTH // block_width, len(rows) // 8))

@@ -9,6 +9,9 @@ from neuroloom.engine.errors import InputError
 
 MAX_INPUTS = 16
 MAX_OUTPUTS = 64
+MOST_INPUTS_SPELLED = 8
+"""A row of more inputs is shown as one string of bits."""
+MAX_COVERED_CELLS = 200_000_000
 ANY = -1
 """A don't-care."""
 SPELLINGS = {
@@ -40,6 +43,8 @@ class TruthTable:
 
     def spell_row(self, row: int) -> str:
         """'a=0, b=1'."""
+        if len(self.inputs) > MOST_INPUTS_SPELLED:
+            return f"{self.inputs[0]} … {self.inputs[-1]} = {spell_bits(row, len(self.inputs))}"
         bits = format(row, f"0{len(self.inputs)}b")
         return ", ".join(f"{name}={bit}" for name, bit in zip(self.inputs, bits, strict=False))
 
@@ -59,6 +64,11 @@ def patterns(inputs: int) -> Ints:
     return bits_of(np.arange(2**inputs), inputs)
 
 
+def spell_bits(row: int, inputs: int) -> str:
+    """In groups of four."""
+    return format(row, f"0{inputs + (inputs - 1) // 4}_b").replace("_", " ")
+
+
 def bits_of(rows: Ints, inputs: int) -> Ints:
     return (rows[:, None] >> np.arange(inputs)[::-1]) & 1
 
@@ -71,3 +81,16 @@ def row_numbers(bits: Ints) -> Ints:
 def rows_within(some: tuple[str, ...], inputs: tuple[str, ...]) -> Ints:
     """For each row over `inputs`, the row over `some` of them that agrees with it."""
     return row_numbers(patterns(len(inputs))[:, [inputs.index(name) for name in some]])
+
+
+def cover(cubes: Ints, marks: Bools, place: str) -> Bools:
+    """For each row, the marks of the cubes that it lies in. `cubes` is [cubes, inputs] of 0, 1 and `ANY`."""
+    inputs, free = cubes.shape[1], (cubes == ANY).sum(axis=1)
+    if (1 << free).sum() * marks.shape[1] > MAX_COVERED_CELLS:
+        raise InputError(f"{place}: its rows stand for more than the limit of {MAX_COVERED_CELLS:,} cells.")
+    covered = np.zeros((2**inputs, marks.shape[1]), bool)
+    np.logical_or.at(covered, row_numbers(cubes[free == 0]), marks[free == 0])
+    by_input = covered.reshape((2,) * inputs + (-1,))
+    for bits, marked in zip(cubes[free > 0].tolist(), marks[free > 0], strict=True):
+        by_input[tuple(slice(None) if bit == ANY else bit for bit in bits)] |= marked
+    return covered

@@ -144,7 +144,7 @@ def test_a_plateau_offers_a_way_out(user, table):
     assert "Try another start" in dict(user.window.messages.shown.offers)
     user.press("Use a wider network")
     wait_for(user, "Every row is right")
-    assert cells(table, "y") == "0110"
+    user.qtbot.waitUntil(lambda: cells(table, "y") == "0110")
 
 
 def test_a_dropped_pla_is_searched_until_stopped(user, table, tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 
 from neuroloom.engine.logic import learning
 from neuroloom.engine.logic.learning import Progress
@@ -19,7 +19,8 @@ class Coach(QObject):
         self._context, self._document = context, context.document
         self._has_spoken = False
         self._document.changed.connect(self._follow)
-        context.runner.changed.connect(self._judge_pause)
+        # Queued, so that it follows the runner's own word on why training stopped.
+        context.runner.changed.connect(self._judge_pause, Qt.ConnectionType.QueuedConnection)
 
     def commands(self, why_not: Callable[[], str]) -> list[Command]:
         learn = partial(Command, menu="Logic", section=30, why_not=why_not)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.check import Check
+from neuroloom.engine.logic.check import GOAL_MARKS, Check
 from neuroloom.engine.logic.tabulate import hidden_values
 from neuroloom.engine.words import short_number
 from neuroloom.gui.theme import theme, tint
@@ -18,11 +18,10 @@ Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 ROOT = QModelIndex()
 BLOCK_ROWS = 32
-GOAL_MARKS = {0: "0", 1: "1", truth.ANY: "–"}
 
 
 class Heading(NamedTuple):
-    kind: Literal["input", "sum", "hidden", "output", "goal", "mark"]
+    kind: Literal["input", "inputs", "sum", "hidden", "output", "goal", "mark"]
     name: str
     place: int
     """Among those of its kind; −1 for a goal that has not been stated."""
@@ -62,8 +61,11 @@ class Rows(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
         if orientation != Qt.Orientation.Horizontal or section >= len(self.headings):
             return None
-        title = self.headings[section].title
-        return title if role == Role.DisplayRole else plain_tip(title) if role == Role.ToolTipRole else None
+        heading = self.headings[section]
+        if role == Role.DisplayRole:
+            follows_its_output = heading.kind == "goal" and self.headings[section - 1].name == heading.name
+            return "goal" if follows_its_output else heading.title
+        return plain_tip(heading.title) if role == Role.ToolTipRole else None
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if role == Role.TextAlignmentRole:
@@ -88,11 +90,12 @@ class Rows(QAbstractTableModel):
         kind, _, place = heading
         if kind == "input":
             return str(row >> (len(check.inputs) - 1 - place) & 1)
+        if kind == "inputs":
+            return truth.spell_bits(row, len(check.inputs))
         if kind == "goal":
             return GOAL_MARKS[int(check.goal.values[row, place])] if check.goal and place >= 0 else "·"
         if kind == "mark":
-            is_cared_for = check.goal is not None and (check.goal.values[row] != truth.ANY).any()
-            return "✗" if check.wrong[row].any() else "✓" if is_cared_for else ""
+            return check.mark(row)
         tabulation, own_row = check.tabulation, int(check.rows[row])
         assert tabulation is not None
         if kind == "output":
@@ -121,6 +124,8 @@ def _short(value: float) -> str:
 def _headings(check: Check, hidden: list[str]) -> list[Heading]:
     own, wanted = (side.outputs if side else () for side in (check.tabulation, check.goal))
     headings = [Heading("input", name, place) for place, name in enumerate(check.inputs)]
+    if len(headings) > truth.MOST_INPUTS_SPELLED:  # They would push the outputs out of sight.
+        headings = [Heading("inputs", " ".join(check.inputs), 0)]
     for place, name in enumerate(hidden):
         headings += [Heading("sum", name, place), Heading("hidden", name, place)]
     for name in check.outputs:

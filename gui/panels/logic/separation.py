@@ -1,21 +1,20 @@
 """A two-input neuron's separating line among the four corners."""
 
-from typing import Any
-
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPolygonF
-from PySide6.QtWidgets import QGraphicsPolygonItem
+from PySide6.QtWidgets import QGraphicsPolygonItem, QSizePolicy
 
-from neuroloom.engine.arrays import Bools, Ints
+from neuroloom.engine.arrays import Ints
 from neuroloom.engine.compute.activations import STEP_TIE
 from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.check import GOAL_MARKS
 from neuroloom.engine.logic.describe import inequality, neuron_numbers
 from neuroloom.engine.logic.goal import goal_of
 from neuroloom.engine.logic.half_plane import cut_square
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.plotting import Mark, Plot, line_item, points_item
+from neuroloom.gui.panels.plotting import Plot
 from neuroloom.gui.theme import theme, tint
 from neuroloom.gui.widgets import STRETCH, Choice, column, label, row
 
@@ -31,8 +30,18 @@ class SeparationPanel(Panel):
         super().__init__(context)
         self.neuron, self.plot = Choice("Neuron", letters=7), Plot("Separating line")
         self.rule, self.key = label("", "heading", wrap=True), label("", "small", wrap=True)
-        self._items: list[Any] = []
+        self._sides = [QGraphicsPolygonItem(), QGraphicsPolygonItem()]
+        self._line, self._corners = pg.PlotCurveItem(antialias=True), pg.ScatterPlotItem(antialias=True)
+        self._digits = [pg.TextItem(anchor=(0.5, 0.5)) for _ in CORNERS]
+        for area in self._sides:
+            area.setPen(Qt.PenStyle.NoPen)
+        for digit, corner in zip(self._digits, CORNERS.tolist(), strict=True):
+            digit.setPos(*corner)
+        for item in (*self._sides, self._line, self._corners, *self._digits):
+            self.plot.box.addItem(item, ignoreBounds=True)
         self.neuron.chosen.connect(lambda neuron_id: self.document.select([neuron_id]))
+        for part in (self.plot, self.rule, self.key):  # Their contents must not move the splitter.
+            part.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         for side in ("bottom", "left"):
             self.plot.name_ticks(side, [(0, "0"), (1, "1")])
         self.plot.show_range(SHOWN, SHOWN)
@@ -65,16 +74,18 @@ class SeparationPanel(Panel):
         network = document.project.network
         if change & Change.THEME:
             self.plot.follow_theme()
+            for digit in self._digits:
+                digit.setFont(theme.font(bold=True))
         if change != Change.WEIGHTS:
             self._choose(keep=not change & Change.OPENED)
         neuron_id = self.neuron.value
         numbers, threshold = neuron_numbers(network, neuron_id, (document.plan, document.parameters))
         sources, weights = list(numbers), list(numbers.values())
         names = [network.name(i) for i in sources]
-        fires = CORNERS @ weights - threshold >= -STEP_TIE
         wanted = self._wanted(neuron_id, sources)
-        self.plot.name_axes(*names)
-        self._draw(weights, threshold, fires, wanted)
+        if change != Change.WEIGHTS:
+            self.plot.name_axes(*names)
+        self._draw(weights, threshold, wanted)
         self.rule.setText(inequality(list(zip(names, weights, strict=True)), threshold))
         is_step = network.neuron(neuron_id).activation == "step"
         side = (
@@ -112,34 +123,34 @@ class SeparationPanel(Panel):
             return None
         return goal.over(names).values[:, goal.outputs.index(output.target)]
 
-    def _draw(self, weights: list[float], threshold: float, fires: Bools, wanted: Ints | None) -> None:
+    def _draw(self, weights: list[float], threshold: float, wanted: Ints | None) -> None:
         colours, size = theme.colours, 21 * theme.scale
-        for item in self._items:
-            self.plot.box.removeItem(item)
-        self._items = []
-        for sign, colour in ((-1, colours.negative), (1, colours.positive)):
-            corners, edge = cut_square([sign * w for w in weights], sign * (threshold - STEP_TIE), *SHOWN)
-            area = QGraphicsPolygonItem(QPolygonF([QPointF(x, y) for x, y in corners]))
-            area.setBrush(tint(colour, 0.2))
-            area.setPen(Qt.PenStyle.NoPen)
-            self._items.append(area)
-        line = line_item(Mark("", colours.text, "line"))
-        line.setData([x for x, _ in edge], [y for _, y in edge])
-        self._items.append(line)
-        values = fires.astype(int) if wanted is None else wanted
-        for value, colour, symbol in (
-            (0, colours.negative, "o"),
-            (1, colours.positive, "s"),
-            (truth.ANY, colours.faint, "o"),
+        for sign, area, colour in zip(
+            (-1, 1), self._sides, (colours.negative, colours.positive), strict=True
         ):
-            across, up = CORNERS[values == value].T
-            self._items.append(points_item(Mark("", colour, symbol), across, up, size))
-        across, up = CORNERS[(values != truth.ANY) & (values != fires)].T
-        self._items.append(points_item(Mark("", colours.error, "ring", hollow=True), across, up, 1.6 * size))
-        for (x, y), value in zip(CORNERS.tolist(), values.tolist(), strict=True):
-            digit = pg.TextItem("–" if value == truth.ANY else str(value), colours.surface, anchor=(0.5, 0.5))
-            digit.setFont(theme.font(bold=True))
-            digit.setPos(x, y)
-            self._items.append(digit)
-        for item in self._items:
-            self.plot.box.addItem(item, ignoreBounds=True)
+            corners, edge = cut_square([sign * w for w in weights], sign * (threshold - STEP_TIE), *SHOWN)
+            area.setPolygon(QPolygonF([QPointF(x, y) for x, y in corners]))
+            area.setBrush(tint(colour, 0.2))
+        self._line.setData([x for x, _ in edge], [y for _, y in edge], pen=pg.mkPen(colours.text, width=2))
+        fires = CORNERS @ weights - threshold >= -STEP_TIE
+        values = fires.astype(int) if wanted is None else wanted
+        looks = {0: (colours.negative, "o"), 1: (colours.positive, "s"), truth.ANY: (colours.faint, "o")}
+        spots = []
+        for corner, value, does, digit in zip(
+            CORNERS.tolist(), values.tolist(), fires, self._digits, strict=True
+        ):
+            colour, symbol = looks[value]
+            spots.append(
+                {"pos": corner, "size": size, "symbol": symbol, "brush": colour, "pen": colours.surface}
+            )
+            if value not in (truth.ANY, does):
+                spots.append(
+                    {
+                        "pos": corner,
+                        "size": 1.6 * size,
+                        "brush": None,
+                        "pen": pg.mkPen(colours.error, width=2),
+                    }
+                )
+            digit.setText(GOAL_MARKS[value], colours.surface)
+        self._corners.setData(spots)

@@ -18,10 +18,11 @@ from PySide6.QtWidgets import QWidget
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.atomic import replacing
 from neuroloom.engine.logic.sheet import PAGE_WIDTH, sheet_html
+from neuroloom.engine.project import Project
 from neuroloom.gui.dialogs import ask_where_to_save
 from neuroloom.gui.figures import render_offscreen
 from neuroloom.gui.panel import Context
-from neuroloom.gui.theme import LIGHT
+from neuroloom.gui.theme import LIGHT, theme
 
 MARGIN_MILLIMETRES = 15
 
@@ -33,11 +34,19 @@ def hand_in(context: Context, parent: QWidget) -> None:
         return
     try:
         with document.settled() as project, replacing(path) as draft:
-            _print(sheet_html(project, render_offscreen), draft)
+            _print(sheet_html(project, _render_for_paper), draft)
     except InputError as error:
         document.notify(str(error), "error")
     else:
         document.notify(f"Wrote {path.name}: the circuit, its thresholds and the checked truth table.")
+
+
+def _render_for_paper(project: Project, path: Path) -> None:
+    usual, theme.colours = theme.colours, LIGHT
+    try:
+        render_offscreen(project, path)
+    finally:
+        theme.colours = usual
 
 
 def _print(html: str, path: Path) -> None:

@@ -80,7 +80,7 @@ class TruthTablePanel(Panel):
         grid.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         grid.verticalHeader().setMinimumSectionSize(10)
         grid.horizontalHeader().setMinimumSectionSize(10)
-        grid.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
+        grid.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
         grid.pressed.connect(self._press)
         grid.doubleClicked.connect(self._press)
         grid.typed.connect(self._type)
@@ -101,7 +101,10 @@ class TruthTablePanel(Panel):
             if change & Change.DATA:
                 self._latest.cancel()
                 self._is_stale = True
-            (self._latest.now if is_quick else self._latest.soon)(partial(check_model, model, data))
+            if model is None and network.inputs and network.outputs:
+                self._latest.now(lambda: check_model(project.model(), data))  # Fails, with the reason.
+            else:
+                (self._latest.now if is_quick else self._latest.soon)(partial(check_model, model, data))
         if change & Change.THEME:
             self._size_cells()
         if change & Change.PROBE:
@@ -137,9 +140,13 @@ class TruthTablePanel(Panel):
 
     def _size_cells(self) -> None:
         self.grid.verticalHeader().setDefaultSectionSize(round(20 * theme.scale))
-        metrics, headings = self.grid.fontMetrics(), self.rows.headings
-        texts = [(h.title[:14], "−0.00" if h.kind in ("sum", "hidden", "output") else "0") for h in headings]
-        widths = [max(map(metrics.horizontalAdvance, pair)) + 17 for pair in texts]
+        measure, widths = self.grid.fontMetrics().horizontalAdvance, []
+        for place, heading in enumerate(self.rows.headings):
+            title = self.rows.headerData(place, Qt.Orientation.Horizontal)[:14]
+            widest_cell = (
+                "−0.00" if heading.kind in ("sum", "hidden", "output") else self.rows.index(0, place).data()
+            )
+            widths.append(max(measure(title), measure(widest_cell)) + 17)
         spare = (self.width() - SCROLL_BAR_ROOM - sum(widths)) // max(len(widths), 1)
         for place, width in enumerate(widths):
             self.grid.setColumnWidth(place, width + min(max(spare, 0), MOST_SPARE_PIXELS))
