@@ -12,7 +12,7 @@ FOLDER = Path(resources.__file__).parent
 
 
 class Example(NamedTuple):
-    """The file's name says the rest: `03-XOR.nloom` is lesson 3. In it, `_` stands for a hyphen."""
+    """The file's name says the rest: `03-XOR.nloom` is lesson 3."""
 
     path: Path
 
@@ -29,7 +29,7 @@ class Example(NamedTuple):
     @property
     def subject(self) -> str:
         words = self.name if self.number is None else self.name.partition("-")[2]
-        return words.replace("-", " ").replace("_", "-")
+        return words.replace("-", " ")
 
     @property
     def title(self) -> str:

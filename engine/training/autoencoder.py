@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from neuroloom.engine.data.dataset import Dataset, make_dataset
+from neuroloom.engine.data.dataset import AUTOENCODER_COPY, Dataset, make_dataset
 from neuroloom.engine.data.table import Column
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import Project
@@ -10,7 +10,6 @@ from neuroloom.engine.training import setup
 from neuroloom.engine.training.settings import ALL_ROWS
 
 CODE_SIZE = 2
-COPY = "a copy for the autoencoder to aim at"
 MOST_FULL_BATCH_ROWS = 2000
 
 
@@ -37,8 +36,12 @@ def make_autoencoder(project: Project) -> None:
         raise InputError(reason)
     assert project.data is not None
     originals, table, settings = rebuildable(project.data), project.data.table, project.settings
-    table = replace(table, columns=tuple(column for column in table.columns if column.left_out != COPY))
-    copies = [replace(column, name=f"rebuilt {column.name}", left_out=COPY) for column in originals]
+    table = replace(
+        table, columns=tuple(column for column in table.columns if column.left_out != AUTOENCODER_COPY)
+    )
+    copies = [
+        replace(column, name=f"rebuilt {column.name}", left_out=AUTOENCODER_COPY) for column in originals
+    ]
     if taken := [copy.name for copy in copies if table.find(copy.name)]:
         raise InputError(
             f"{table.name} already has a column “{taken[0]}”, a name that the autoencoder needs."
@@ -52,6 +55,6 @@ def make_autoencoder(project: Project) -> None:
         seed=settings.seed,
     )
     setup.use_dataset(project, replace(dataset, inputs=tuple(column.name for column in originals)))
-    # With no noisy batches and no early stop, it ends exactly at the principal components.
+    # With no noisy batches and no early stop, it ends at the principal components.
     exact = {"batch_size": ALL_ROWS, "patience": 0} if table.rows <= MOST_FULL_BATCH_ROWS else {}
     setup.fit_network(project, [min(CODE_SIZE, len(originals) - 1)], "identity", changes=exact)

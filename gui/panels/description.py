@@ -2,31 +2,101 @@
 
 import math
 import re
+from collections.abc import Iterator
 
-from PySide6.QtGui import QColor, QFocusEvent, QFont, QSyntaxHighlighter, QTextCharFormat
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QFocusEvent, QFont, QMouseEvent, QSyntaxHighlighter, QTextCharFormat
 from PySide6.QtWidgets import QTextEdit
 
-from neuroloom.gui.actions import Command
+from neuroloom.gui.actions import Command, Commands
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import column
 
-SUGGESTION = re.compile(r"Try:", re.IGNORECASE)
+SUGGESTION = "Try:"
+MENU_ARROW = re.compile(r"(\w+) [▸>] ")
 MOST_WINDOW_SHARE = 0.22
 """Longer text scrolls, so that the canvas keeps its room."""
 
 
-class Suggestions(QSyntaxHighlighter):
+def menu_paths(text: str, commands: Commands) -> Iterator[tuple[int, int, Command]]:
+    """Where the text names a command as in “Train ▸ Solve exactly”: its start, its end and the command."""
+    for arrow in MENU_ARROW.finditer(text):
+        names = {
+            re.split("[:…]", command.title)[0]: command
+            for command in commands.table.values()
+            if arrow[1] in command.menu.split("/")
+        }
+        if found := [name for name in names if text.startswith(name, arrow.end())]:
+            name = max(found, key=len)
+            yield arrow.start(), arrow.end() + len(name), names[name]
+
+
+def _qt_length(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+class Marks(QSyntaxHighlighter):
+    """Makes suggestions stand out, and menu paths look like links. The text itself stays plain."""
+
+    def __init__(self, editor: QTextEdit, commands: Commands) -> None:
+        super().__init__(editor.document())
+        self._commands = commands
+
     def highlightBlock(self, text: str) -> None:
-        if found := SUGGESTION.match(text):
-            style = QTextCharFormat()
-            style.setFontWeight(QFont.Weight.Bold)
-            style.setForeground(QColor(theme.colours.accent))
-            self.setFormat(0, found.end(), style)
+        if text.startswith(SUGGESTION):
+            bold = QTextCharFormat()
+            bold.setFontWeight(QFont.Weight.Bold)
+            self.setFormat(0, len(SUGGESTION), bold)
+        for start, end, command in menu_paths(text, self._commands):
+            link = QTextCharFormat()
+            link.setForeground(QColor(theme.colours.accent))
+            link.setFontUnderline(True)
+            link.setAnchorHref(command.id)
+            self.setFormat(_qt_length(text[:start]), _qt_length(text[start:end]), link)
 
 
 class Editor(QTextEdit):
+    def __init__(self, context: Context) -> None:
+        super().__init__(acceptRichText=False, tabChangesFocus=True)
+        self._context = context
+        self.marks = Marks(self, context.commands)
+        self.setPlaceholderText(
+            "Say what this project shows. “Try:” stands out, and “Train > Reset” is a link."
+        )
+        self.setAccessibleName("Description")
+        self.setFrameShape(QTextEdit.Shape.NoFrame)
+        self.setMouseTracking(True)
+        self.document().setDocumentMargin(7)
+
+    def command_at(self, pixel: QPointF) -> Command | None:
+        text, scrolled = self.document(), QPointF(0, self.verticalScrollBar().value())
+        position = text.documentLayout().hitTest(pixel + scrolled, Qt.HitTestAccuracy.ExactHit)
+        block = text.findBlock(position)
+        for mark in block.layout().formats() if block.isValid() else ():
+            if mark.start <= position - block.position() < mark.start + mark.length:
+                return self._context.commands.table.get(mark.format.anchorHref())
+        return None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        shapes = Qt.CursorShape
+        self.viewport().setCursor(
+            shapes.PointingHandCursor if self.command_at(event.position()) else shapes.IBeamCursor
+        )
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        command = self.command_at(event.position())
+        if command is None or event.button() != Qt.MouseButton.LeftButton:
+            super().mousePressEvent(event)
+            return
+        self.clearFocus()
+        if reason := command.why_not():
+            self._context.document.notify(reason, "hint")
+        else:
+            self._context.commands.run(command.id)
+
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
         self.textChanged.emit()
@@ -37,16 +107,8 @@ class Description(Panel):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.editor = Editor(acceptRichText=False, tabChangesFocus=True)
-        self.editor.setPlaceholderText(
-            "Say what this project shows. A line that begins with “Try:” stands out."
-        )
-        self.editor.setAccessibleName("Description")
-        self.editor.setFrameShape(QTextEdit.Shape.NoFrame)
-        text = self.editor.document()
-        text.setDocumentMargin(7)
-        text.documentLayout().documentSizeChanged.connect(self._fit_text)
-        self._suggestions = Suggestions(text)
+        self.editor = Editor(context)
+        self.editor.document().documentLayout().documentSizeChanged.connect(self._fit_text)
         self.editor.textChanged.connect(self._write)
         self.setLayout(column(self.editor))
         self.document.changed.connect(self._show_if_any)
@@ -80,5 +142,5 @@ class Description(Panel):
         if self.editor.toPlainText() != self.document.project.description:
             self.editor.setPlainText(self.document.project.description)
         if change & Change.THEME:
-            self._suggestions.rehighlight()
+            self.editor.marks.rehighlight()
         self._fit_text()

@@ -1,0 +1,305 @@
+"""Rebuilds lessons 6, 8 to 11 and 13 to 16: `python tools/make_training_lessons.py`."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+from make_table_lessons import RESOURCES, start
+
+from neuroloom.engine.data.dataset import Part, make_dataset
+from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine.data.table import Column, Table, sort_classes
+from neuroloom.engine.editing.neurons import set_weights
+from neuroloom.engine.formats.registry import save
+from neuroloom.engine.training import setup
+from neuroloom.engine.training.autoencoder import make_autoencoder
+from neuroloom.engine.training.settings import ALL_ROWS, TEXTBOOK
+
+EVERY_ROW_TRAINS = {"validation": 0.0, "test": 0.0}
+
+
+def generated(name, how, columns):
+    return Table(
+        name, tuple(itertools.starmap(column, columns.items())), (f"Generated, not measured: {how}",)
+    )
+
+
+def column(name, values):
+    values = np.asarray(values)
+    if values.dtype.kind != "U":
+        return Column(name, "number", values.astype(float).round(3))
+    classes = sort_classes(set(values.tolist()))
+    return Column(name, "category", np.array([*map(classes.index, values)], np.int32), classes)
+
+
+def type_in(project, neurons):
+    """For each neuron after the inputs, in order: its incoming weights, then its bias."""
+    network = project.network
+    for target, (*weights, bias) in zip([*network.of_kind("hidden"), *network.outputs], neurons, strict=True):
+        links = sorted(network.graph.in_edges(target))
+        set_weights(project, dict(zip(links, map(float, weights), strict=True)))
+        network.update(target, bias=float(bias))
+
+
+def local_minima():
+    corners = np.tile([(1, 1), (-1, -1), (1, -1), (-1, 1)], (20, 1))
+    x1, x2 = (corners + np.random.default_rng(0).normal(0, 0.2, corners.shape)).T
+    table = generated(
+        "Four clusters",
+        "opposite corners share a class, as in XOR.",
+        {"x1": x1, "x2": x2, "class": np.where(corners.prod(axis=1) > 0, "A", "B")},
+    )
+    project = start(
+        table,
+        "With hidden neurons the loss is no longer one bowl. Gradient descent only goes downhill, so it "
+        "ends in whichever hollow lies below its start: a local minimum, which may be far from the best.\n"
+        "Try: Train. It stops because the gradient is zero, yet about half of the points are wrong.\n"
+        "Try: Randomise and Train, five times or so. The same network now gets every point right, now "
+        "sticks again.\n"
+        "Try: Select a hidden neuron and set Layer size to 6. With neurons to spare, hardly any start "
+        "sticks.",
+        **EVERY_ROW_TRAINS,
+    )
+    # The penalty keeps the weights finite, so that a run ends in a true minimum and not on an endless slope.
+    changes = TEXTBOOK | {"learning_rate": 2.0, "l2": 0.005, "epochs": 1000, "gradient_tolerance": 1e-4}
+    setup.fit_network(project, (2,), "tanh", changes=changes)
+    return project
+
+
+def random_labels():
+    bits = np.array([*itertools.product((0, 1), repeat=6)])
+    inputs = {f"x{n + 1}": values for n, values in enumerate(bits.T)}
+    shares = {"validation": 0.5, "test": 0.0, "seed": 0}
+    # Rows are held back class by class. With both halves balanced, either target holds back the same rows.
+    numbered = generated("", "", {"row": range(len(bits))})
+    unseen = make_dataset(numbered, ["row"], task="regression", **shares).parts == Part.VALIDATION
+    draws, heads = np.random.default_rng(1), np.empty(len(bits), bool)
+    for half in (unseen, ~unseen):
+        heads[half] = draws.permutation(half.sum()) % 2
+    targets = {"mirror": heads ^ unseen, "coin": heads}
+    table = generated(
+        "Coin tosses",
+        "“coin” is heads or tails at random. “mirror” is the same, but reversed on the validation rows.",
+        inputs | {name: np.where(values, "heads", "tails") for name, values in targets.items()},
+    )
+    answers = [replace(one, left_out="it is an answer") for one in table.columns[-2:]]
+    project = start(
+        replace(table, columns=(*table.columns[:-2], *answers)),
+        "These labels are coin tosses, so there is nothing to learn. Half of the rows train the network; it "
+        "never sees the others. A score on training rows shows only that it can memorise.\n"
+        "Try: Train, then open Results: all 32 training rows are right, and the others are little better "
+        "than guesses.\n"
+        "Try: Under Data, predict “mirror”, which reverses the unseen labels alone. In Results, right and "
+        "wrong swap there. Every way to fill in the unseen rows has such a mirror, so over all of them any "
+        "network gets exactly half right. There is no free lunch: learning needs an assumption about the "
+        "world.",
+        **shares,
+    )
+    changes = {"batch_size": ALL_ROWS, "learning_rate": 0.03, "epochs": 300, "patience": 0}
+    setup.fit_network(project, (8,), "tanh", changes=changes)
+    project.drawn = True  # So that picking the other target keeps it.
+    return project
+
+
+def activations():
+    x = np.linspace(-4, 4, 48)
+    size = np.array(["low", "middle", "top"])[np.digitize(x, (-1.4, 1.4))]
+    project = start(
+        generated("Three bands", "the class depends on x alone.", {"x": x, "band": size}),
+        "Three hidden neurons get the same sum z = x. The step jumps from 0 to 1. The sigmoid is a softened "
+        "step, with a slope for gradient descent to follow. ReLU is max(0, z). The outputs use softmax, "
+        "which turns any sums into probabilities.\n"
+        "Try: Click the edge into “sigmoid” and set its weight to 20. Its picture sharpens into the step's.\n"
+        "Try: Under Predict, enter any x. The three probabilities always add up to 1.\n"
+        "Try: Undo the weight and Train, until each band has its own class. The step has no slope, so it is "
+        "frozen.",
+        **EVERY_ROW_TRAINS,
+    )
+    setup.fit_network(project, (3,), changes=TEXTBOOK | {"learning_rate": 0.5, "epochs": 500})
+    network = project.network
+    hidden = network.of_kind("hidden")
+    heights = sorted(network.neuron(i).y for i in hidden)
+    for neuron_id, name, y in zip(hidden, ("step", "sigmoid", "ReLU"), heights, strict=True):
+        network.update(neuron_id, label=name, activation=name.lower(), y=y)
+    type_in(project, [(1, 0), (1, 0), (1, 0), (-1, -4, 0, 2), (0, 1, 0, 0), (0, 0, 1, 0)])
+    network.disconnect(link for link, edge in network.edges().items() if not edge.weight)
+    network.update(hidden[0], bias_frozen=True)
+    network.update_edge((*network.inputs, hidden[0]), frozen=True)
+    return project
+
+
+def backpropagation():
+    table = generated(
+        "XOR", "y is 1 where x1 and x2 differ.", {"x1": (1, 0, 1, 0), "x2": (0, 1, 1, 0), "y": (1, 1, 0, 0)}
+    )
+    project = start(
+        table,
+        "Take the first row, x = (1, 0) with y = 1. Every sum z is 0, so every sigmoid gives a = 0.5, with "
+        "slope a(1 − a) = 0.25. The loss is (a − y)² = 0.25. Backwards, the output has δ = 2(a − y)·0.25 = "
+        "−0.25. A hidden δ is that δ times the weight between them, times 0.25. Each ∂L/∂w is the δ at the "
+        "edge's end times the a at its start.\n"
+        "Try: Work out δ for h1 and h2, then check them under Step through. You should get −0.125 and "
+        "0.0625.\n"
+        "Try: Train. The same steps, averaged over the four rows and repeated, learn XOR.",
+        **EVERY_ROW_TRAINS,
+    )
+    changes = TEXTBOOK | {"loss": "mse", "learning_rate": 2.0, "epochs": 5000, "target_loss": 0.01}
+    setup.fit_network(project, (2,), "sigmoid", changes=changes)
+    type_in(project, [(1, -2, -1), (-1, 2, 1), (2, -1, -0.5)])
+    for neuron_id, neuron in project.network.neurons().items():
+        project.network.update(neuron_id, x=1.3 * neuron.x, y=2.5 * neuron.y)  # Room for every number.
+    return project
+
+
+def batches():
+    project = start(
+        generate("line", 200, noise=1.0),
+        "An epoch uses each of these 200 rows once. Full-batch learning averages them all into one exact "
+        "step. Mini-batches of 20 make ten rougher steps, and online learning makes 200, one for each row.\n"
+        "Try: Train. The loss falls smoothly, but 30 steps do not reach the best line.\n"
+        "Try: Reset, set Batch size to 20 under Settings, and Train. Five epochs now do more than those 30 "
+        "did.\n"
+        "Try: Reset, and use 1. One epoch nearly does it, but the line never comes to rest: each row tugs "
+        "it about.",
+        **EVERY_ROW_TRAINS,
+    )
+    setup.fit_network(project, (), changes=TEXTBOOK | {"learning_rate": 0.02, "epochs": 30})
+    type_in(project, [(-1, -1)])
+    return project
+
+
+def houses():
+    draws, rows = np.random.default_rng(0), 400
+    # For each made-up postcode: thousands for a square metre, and the usual days on the market.
+    markets = {"AB1": (5.0, 20), "AB2": (3.6, 35), "CD7": (2.8, 50), "EF9": (2.0, 75)}
+    postcode = draws.choice([*markets], rows)
+    rate, wait = np.array([markets[name] for name in postcode]).T
+    area = draws.uniform(40, 200, rows).round()
+    bedrooms = np.clip(area / 38 + draws.normal(0, 0.7, rows), 1, 6).round()
+    price = (rate * area + 8 * bedrooms) * draws.normal(1, 0.05, rows)
+    days = (wait + 0.002 * (area - 70) ** 2 - 2 * bedrooms) * draws.normal(1, 0.08, rows)
+    table = generated(
+        "Generated houses",
+        "no such houses or postcodes exist. Area is in square metres, and price in thousands.",
+        {
+            "area": area,
+            "bedrooms": bedrooms,
+            "postcode": postcode,
+            "price": price.round(),
+            "days to sell": days.round(),
+        },
+    )
+    project = start(
+        table,
+        "One network predicts two numbers, a house's price and its days to sell, and both draw on the same "
+        "hidden neurons. A postcode is no quantity, so each gets an input of its own, 0 or 1. The data is "
+        "generated: these houses do not exist.\n"
+        "Try: Train, then open Results. R² on the test rows passes 0.9, and each output has its error in "
+        "its own units.\n"
+        "Try: Under Predict, move a house from AB1 to EF9. Its price falls by more than half, and it takes "
+        "longer to sell.\n"
+        "Try: In Results, open Importance. Area and postcode matter; bedrooms add little once the area is "
+        "known.",
+    )
+    setup.use_table(project, table, ["price", "days to sell"])
+    setup.fit_network(project, (6,), "tanh", changes={"epochs": 300})
+    return project
+
+
+def spirals():
+    turn = np.arange(97)
+    angle, radius = turn * np.pi / 16, 6.5 * (104 - turn) / 104
+    x1, x2 = (
+        np.concatenate([values, -values]) for values in (radius * np.sin(angle), radius * np.cos(angle))
+    )
+    table = generated(
+        "Two spirals",
+        "the 194 points of Lang and Witbrock's task (1988).",
+        {"x1": x1, "x2": x2, "spiral": np.repeat(["B", "A"], len(turn))},
+    )
+    project = start(
+        table,
+        "Two spirals wind three times round each other, a hard task for a small network. Lang and Witbrock "
+        "solved it in 1988 with this one: three hidden layers of five, and shortcuts from each layer to all "
+        "later ones, which give the gradient a direct way back.\n"
+        "Try: Slide Pace to the right and Train. Most starts get at least 95% of the points right; "
+        "Randomise for another.\n"
+        "Try: On the left, untick Shortcut connections, Build 2-5-5-5-1 and Train. In the same time it gets "
+        "far fewer.",
+        **EVERY_ROW_TRAINS,
+    )
+    changes = {
+        "batch_size": ALL_ROWS,
+        "learning_rate": 0.02,
+        "epochs": 5000,
+        "target_loss": 0.01,
+        "scale": "none",
+    }
+    setup.fit_network(project, (5, 5, 5), "tanh", shortcuts=True, changes=changes)
+    return project
+
+
+def autoencoder():
+    iris = read_table(RESOURCES / "datasets" / "iris.csv")
+    table = Table("iris.csv", iris.columns, ("Fisher's iris measurements, without the species.",))
+    project = start(
+        table,
+        "No species are given here. The targets are copies of the inputs, which must pass through two "
+        "linear neurons. The best that such an autoencoder can do is the plane of the first two principal "
+        "components, and training finds it. Data ▸ Build an autoencoder does the same for a table of your "
+        "own.\n"
+        "Try: Train. R² ends at 0.96: two numbers keep 96% of the variance of the four standardised "
+        "measurements.\n"
+        "Try: Randomise and Train. The weights end up different, but R² is the same, because the plane is.\n"
+        "Try: Set the hidden Layer size to 1 and Train. The first principal component alone keeps 73%.",
+        **EVERY_ROW_TRAINS,
+    )
+    project.data = replace(project.data, table=replace(table, columns=table.columns[:-1]))
+    make_autoencoder(project)
+    setup.change_settings(project, optimizer="momentum", learning_rate=0.04, gradient_tolerance=1e-4)
+    return project
+
+
+def margins():
+    draws, rows = np.random.default_rng(2), 60
+    side = np.arange(rows) % 2
+    across, along = draws.normal(np.where(side, 1.0, -1.0), 0.35), draws.uniform(-1.5, 1.5, rows)
+    x1, x2 = across + along, across - along
+    noise = {f"noise {n}": draws.normal(0, 1, rows) for n in (1, 2, 3)}
+    table = generated(
+        "Two clouds",
+        "x1 and x2 tell the classes apart, and the other columns are pure noise.",
+        {"x1": x1, "x2": x2, **noise, "class": np.where(side, "B", "A")},
+    )
+    project = start(
+        table,
+        "Hinge loss wants each point on its own side of the line by a margin, the pale band. An L2 penalty "
+        "shrinks the weights, which widens the band. Together they make a linear support vector machine. "
+        "Only x1 and x2 tell the classes apart here.\n"
+        "Try: Train. Then raise the L2 penalty to 1 under Settings, and Train: the band grows wider.\n"
+        "Try: Open Weights. L2, or ridge, keeps every weight small, but leaves some on the noise.\n"
+        "Try: Set L2 to 0 and L1 to 0.1, and Train. L1, or lasso, drives all three noise weights to within "
+        "0.01 of zero.",
+        **EVERY_ROW_TRAINS,
+    )
+    changes = TEXTBOOK | {"loss": "hinge", "l2": 0.1, "learning_rate": 0.05, "epochs": 400}
+    setup.fit_network(project, (), changes=changes)
+    return project
+
+
+LESSONS = {
+    "06-Local-minima": local_minima,
+    "08-No-free-lunch": random_labels,
+    "09-Activations": activations,
+    "10-Backpropagation-by-hand": backpropagation,
+    "11-Batch-sizes": batches,
+    "13-Two-outputs-at-once": houses,
+    "14-Two-spirals": spirals,
+    "15-Learning-without-labels": autoencoder,
+    "16-Margins-and-penalties": margins,
+}
+
+if __name__ == "__main__":
+    for name, make in LESSONS.items():
+        save(make(), RESOURCES / "lessons" / f"{name}.nloom")
