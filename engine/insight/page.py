@@ -8,18 +8,18 @@ from neuroloom.engine.arrays import Floats, Ints
 
 
 class Line(NamedTuple):
-    """`symbol = formula = working = value`, where the working is the formula with the numbers put in."""
+    """`symbol = formula = working = result`, where the working is the formula with the numbers put in."""
 
     symbol: str
     formula: str
     working: str
-    value: float | None
-    """None for a rule that is stated in symbols alone."""
+    result: float
     remark: str = ""
     gradient_of: int | None = None
-    """The parameter, if the value is its whole gradient."""
+    """The parameter, if the result is its whole gradient."""
     update_of: int | None = None
-    """The parameter, if the value is what it becomes."""
+    """The parameter, if the result is what it becomes."""
+    relation: str = "="
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,6 @@ class Focus:
 
 
 class Page(NamedTuple):
-    title: str
     prose: str
     lines: list[Line]
     focus: Focus

@@ -21,7 +21,7 @@ MOST_HAIRLINES = 7000
 """Past this many, only the strongest are drawn."""
 MOST_LABELLED = 24
 SHADES = 4
-LABEL_PLACES = np.array([0.5, 0.36, 0.64, 0.26, 0.74, 0.18, 0.82])
+LABEL_PLACES = np.array([0.68, 0.58, 0.78, 0.42, 0.32, 0.22])
 
 
 def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
@@ -40,6 +40,7 @@ def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
     fades = bool(look.selection.neurons) and len(shown) > 12
     if look.edges_in_play is not None:
         forward, fades = np.isin(np.arange(len(sizes)), look.edges_in_play), True
+        strengths = np.where(forward, strengths, 0.2)
     is_even = len(shown) <= MOST_LABELLED and look.strengths is None
     opacity = 0.8 if is_even else 0.22 + 0.68 * strengths
     opacities = np.where(forward, 0.95, opacity * (0.22 if fades else 1))

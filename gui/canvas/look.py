@@ -37,7 +37,7 @@ class Look:
     flags: Mapping[int, str] = field(default_factory=dict)
     """A word of warning across some slots."""
     remarks: Mapping[int, str] = field(default_factory=dict)
-    """A small line for some slots: below an input's or output's name, or below a hidden neuron."""
+    """A small line for some slots: below an input's or output's name, or beside a hidden neuron."""
     slots_in_play: frozenset[int] = frozenset()
     layer_notes: Sequence[tuple[float, str]] = ()
     """Text along the top of the canvas, each at its x."""

@@ -124,7 +124,7 @@ def _paint_value(painter: QPainter, look: Look, box: QRectF, value: float) -> No
     text = short_number(round(value, 2), 2 if is_small or abs(value) >= 1e5 else 3)
     if is_small and abs(value) < 1:
         text = text.replace("0.", ".")
-    painter.setFont(theme.font(min(17, 64 / max(len(text), 1)) / theme.scale, bold=True))
+    painter.setFont(theme.font(min(16, 58 / max(len(text), 1)) / theme.scale, bold=True))
     painter.drawText(box, CENTRED, text)
 
 

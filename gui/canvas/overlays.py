@@ -60,8 +60,9 @@ def _with_row(look: Look, drawing: Drawing, model: Model, row: Sample) -> Look:
 def _with_gradient(look: Look, drawing: Drawing, gradient: Floats) -> Look:
     sizes = np.abs(gradient[: len(drawing.ends)])
     strengths = np.nan_to_num(np.clip(1 + np.log10(sizes / sizes.max(initial=0)) / DECADES, 0, 1))
+    prefix = "mean size " if len(drawing.plan.generations) <= 3 else ""
     means = [
-        (float(drawing.curves[edges, 1, 0].mean()), short_number(float(sizes[edges].mean()), 2))
+        (float(drawing.curves[edges, 1, 0].mean()), prefix + short_number(float(sizes[edges].mean()), 2))
         for edges in (generation.weights for generation in drawing.plan.generations)
         if edges.stop > edges.start
     ]

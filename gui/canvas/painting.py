@@ -119,7 +119,10 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
             )
         elif name and room > 2 * RADIUS + 1.4 * height and len(slots) < 20:
             yield centred(name, x, y - RADIUS - 2 - height / 2)
-        if room > 2 * RADIUS + 1.4 * height and (caption := remark or drawing.caption(slot)):
+        if remark:
+            shift = reach + small_metrics.horizontalAdvance(remark) / 2
+            yield centred(remark, x + shift, y)._replace(colour=colours.accent)
+        if room > 2 * RADIUS + 1.4 * height and (caption := drawing.caption(slot)):
             yield centred(caption, x, y + RADIUS + 3 + height / 2)
     if look.visible is not None:
         top = look.visible.top() + small_metrics.height() * 0.8

@@ -73,7 +73,7 @@ class Surface(Panel):
         if change & (Change.STRUCTURE | Change.LOOKS | Change.DATA):
             self._drawing, self.hovered = None, None
         elif change & Change.WEIGHTS and self._drawing is not None:
-            self._drawing.forget_captions()
+            self._drawing.forget_captions(self.document.parameters)
 
     def refresh(self, change: Change) -> None:
         if change & Change.THEME:
