@@ -106,9 +106,10 @@ class Files(QObject):
                 self._document.file_offered.emit(path)
             else:
                 project = registry.load(path)
+                written = path.stat().st_mtime_ns
                 if not self.may_discard():
                     return
-                if self._document.path is not None and self._document.path.resolve() == path.resolve():
+                if path.exists() and path.stat().st_mtime_ns != written:
                     project = registry.load(path)  # The answer may just have saved it.
                 self._document.open(project, path if path.suffix.lower() == SUFFIX else None, path.stem)
         except InputError as error:

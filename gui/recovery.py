@@ -19,6 +19,7 @@ from PySide6.QtCore import QLockFile, QObject, QTimer
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import atomic, project_file
+from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import Project
 from neuroloom.engine.training import session
 from neuroloom.gui.document import Document
@@ -51,6 +52,7 @@ class Recovery(QObject):
         self._lock: QLockFile | None = None
         self._saved: tuple[object, object] | None = None
         self._table: tuple[Table | None, str] = (None, "")
+        self._graph: tuple[object, Network] | None = None
         self._claimed: list[tuple[Path, QLockFile]] = []
         self._has_warned = False
         self._task = Task(self)
@@ -71,7 +73,10 @@ class Recovery(QObject):
                 (self.folder / INDEX).unlink()
             self._saved = None
             return
-        project = replace(document.project, network=document.project.network.copy())
+        # A large graph takes a while to copy, and it does not change during a stretch of training.
+        if self._graph is None or self._graph[0] is not moment[0]:
+            self._graph = moment[0], document.project.network.copy()
+        project = replace(document.project, network=self._graph[1])
         table = project.data.table if project.data else None
         table_name = self._table[1] if table is self._table[0] else f"{uuid.uuid4().hex}.table"
         index = Index(document.name, str(document.path or ""), f"{uuid.uuid4().hex}.project", table_name)
@@ -79,6 +84,7 @@ class Recovery(QObject):
 
         def write(_: Callable[[float], None]) -> tuple[object, ...]:
             if live is not None:
+                project.network = project.network.copy()
                 session.store(project, *live)
             self._write(project, index)
             return moment, (table, table_name)

@@ -71,7 +71,6 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self._restore_layout()
         self.document.open(self.document.project)
-        self.canvas.setFocus()
 
     def panel(self, kind: type[catalogue.AnyPanel]) -> catalogue.AnyPanel:
         found = self.findChild(kind)
@@ -171,6 +170,8 @@ class Window(QMainWindow):
     def _follow(self, change: Change) -> None:
         if change & Change.EDIT:
             self.arrangement.hide_what_is_empty()
+        if change & Change.OPENED:
+            self.canvas.setFocus()
         if change == Change.SELECTION:
             self.commands.refresh()
 

@@ -50,7 +50,7 @@ def tidy(network: Network) -> None:
             column.sort(key=mean_neighbour_height)
             stack(column)
     # Tall columns move apart, or their edges would be nearly vertical.
-    column_gap = max(COLUMN_GAP, round(tallest * 1.05 / max(len(columns) - 1, 2), -1))
+    column_gap = max(COLUMN_GAP, round(tallest * 1.25 / max(len(columns) - 1, 2), -1))
     for number, column in enumerate(columns):
         for neuron_id in column:
             network.update(neuron_id, x=number * column_gap, y=height[neuron_id])

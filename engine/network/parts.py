@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 Kind = Literal["input", "hidden", "output"]
+KINDS: tuple[Kind, ...] = ("input", "hidden", "output")
 Link = tuple[int, int]
 """An edge's source and target ids."""
 

@@ -19,12 +19,14 @@ def randomise(network: Network, seed: int, draw: int = 0, links: Iterable[Link] 
     graph = network.graph
     chosen = sorted(graph.edges if links is None else links)
     units = np.random.default_rng([seed, draw]).uniform(-1, 1, len(chosen))
+    targets, fan_in = dict(graph.adjacency()), dict(graph.in_degree)
+    rectifiers = {i for i, node in graph.nodes.items() if node["activation"] in RECTIFIERS}
+    weights = {}
     for (source, target), unit in zip(chosen, units.tolist(), strict=True):
-        if graph.edges[source, target]["frozen"]:
-            continue
-        is_rectifier = graph.nodes[target]["activation"] in RECTIFIERS
-        fan = len(graph.pred[target]) + (0 if is_rectifier else len(graph.succ[source]))
-        network.update_edge((source, target), weight=unit * math.sqrt(6 / fan))
+        if not targets[source][target]["frozen"]:
+            fan = fan_in[target] + (0 if target in rectifiers else len(targets[source]))
+            weights[source, target] = unit * math.sqrt(6 / fan)
+    network.set_weights(weights)
     if links is None:
         for neuron_id, neuron in network.neurons().items():
             if not neuron.bias_frozen:

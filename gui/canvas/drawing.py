@@ -12,12 +12,11 @@ from neuroloom.engine.compute.plan import Plan
 from neuroloom.engine.editing.layers import columns
 from neuroloom.engine.logic.describe import describe_neuron
 from neuroloom.engine.network.layout import BLOCK_HEIGHT, WIDEST_OPEN_LAYER
-from neuroloom.engine.network.parts import Link
+from neuroloom.engine.network.parts import KINDS, Link
 from neuroloom.engine.project import Project
 from neuroloom.gui.canvas.routing import RADIUS, curve_points, route
 from neuroloom.gui.theme import theme
 
-BLOCK_WIDTH = 52.0
 NOTE_WIDTH = 240.0
 NOTE_PADDING = 9.0
 NOTE_TEXT = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignLeft
@@ -50,19 +49,26 @@ class Drawing:
         self._live: tuple[Plan, Floats] | None = None
         self._captions: dict[int, str] = {}
         places = np.array([(neuron.x, neuron.y) for neuron in self.neurons]).reshape(-1, 2)
-        for kind in ("input", "hidden", "output"):
-            for layer in columns(network, network.of_kind(kind)):
-                if len(layer) > WIDEST_OPEN_LAYER and opened.isdisjoint(layer):
-                    self._fold(places, np.array([plan.slot_of[i] for i in layer]))
+        wide = [
+            np.array([plan.slot_of[i] for i in layer])
+            for kind in KINDS
+            for layer in columns(network, network.of_kind(kind))
+            if len(layer) > WIDEST_OPEN_LAYER and opened.isdisjoint(layer)
+        ]
+        for slots in wide:
+            self.folded[slots] = True
+        # A block is about as tall as the rest of the drawing, so that it is legible at the same zoom.
+        rest = places[~self.folded, 1]
+        height = max(BLOCK_HEIGHT, 0.8 * float(np.ptp(rest)) if len(rest) else 0)
+        for slots in wide:
+            self._fold(places, slots, min(height, 3 * BLOCK_HEIGHT))
         self.place(places)
 
-    def _fold(self, places: Floats, slots: Ints) -> None:
+    def _fold(self, places: Floats, slots: Ints, height: float) -> None:
         x, y = places[slots].mean(axis=0)
-        places[slots] = np.c_[np.full(len(slots), x), y + np.linspace(-0.46, 0.46, len(slots)) * BLOCK_HEIGHT]
-        self.folded[slots] = True
-        self.blocks.append(
-            Block(slots, QRectF(x - BLOCK_WIDTH / 2, y - BLOCK_HEIGHT / 2, BLOCK_WIDTH, BLOCK_HEIGHT))
-        )
+        places[slots] = np.c_[np.full(len(slots), x), y + np.linspace(-0.46, 0.46, len(slots)) * height]
+        width = height / 8
+        self.blocks.append(Block(slots, QRectF(x - width / 2, y - height / 2, width, height)))
 
     def place(self, places: Floats, ghosts: Sequence[int] = ()) -> None:
         """Puts the neurons at these [slots, 2] positions, and routes the edges around all but `ghosts`."""

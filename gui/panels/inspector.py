@@ -16,7 +16,7 @@ from neuroloom.gui.panels.forms import Form, show_flags
 from neuroloom.gui.panels.neuron_form import NeuronForm, common
 from neuroloom.gui.widgets import STRETCH, NumberField, OneLine, column, frame, label, scrolling
 
-HINT = "Click a neuron or an edge to edit it.\n\nDrag from one neuron to another to connect them."
+HINT = "Click a neuron or edge to edit it.\n\nDrag from one neuron to another to connect them."
 
 
 class Inspector(Panel):
@@ -126,7 +126,7 @@ class Inspector(Panel):
                 node["has_bias"] and node["kind"] != "input" for node in project.network.graph.nodes.values()
             )
             sizes = f"{count(project.network.edge_count, 'weight')}, {count(biases, 'bias', 'biases')}"
-            self.summary.setText(f"{count(len(project.network), 'neuron')}, {sizes}\n\n{HINT}")
+            self.summary.setText(f"{count(len(project.network), 'neuron')}\n{sizes}\n\n{HINT}")
 
     def _heading(self) -> str:
         selection, network = self.document.selection, self.document.project.network

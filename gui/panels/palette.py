@@ -1,5 +1,7 @@
 """The pieces that can be dragged onto the canvas, and the field that builds a layered network."""
 
+import itertools
+
 from PySide6.QtCore import QMimeData, QPoint, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QDrag, QIcon, QMouseEvent, QPainter, QPen, QPixmap
 from PySide6.QtWidgets import QApplication, QCheckBox, QGridLayout, QLineEdit, QSizePolicy, QToolButton
@@ -152,5 +154,9 @@ class Palette(Panel):
             self.show_gates.setChecked(self.document.is_boolean)
         self._fold(self.show_gates.isChecked())
         sizes = self.document.plan.layer_sizes
+        if change & Change.OPENED:
+            every_pair = sum(a * b for a, b in itertools.combinations(sizes, 2))
+            self.shortcuts.setChecked(len(sizes) > 2 and len(self.document.plan.links) == every_pair)
         is_layered = len(sizes) > 1 and all(sizes) and sizes[-1] == len(self.document.plan.outputs)
         self.shape.setText("-".join(map(str, sizes)) if is_layered else "")
+        self.shape.setCursorPosition(0)
