@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError as InputError
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.portable import Node, Portable, Wire, from_portable
+from neuroloom.engine.insight import comparison, sweeps
 from neuroloom.engine.predictions import predict_table
 from neuroloom.engine.project import Project
 from neuroloom.engine.training import session, setup
@@ -93,6 +95,31 @@ class Net:
         ]
         probabilities = [column for classes, values in pairs if classes for column in values.T]
         return dict(zip(predictions.header(), [*answers, *probabilities], strict=True))
+
+    def sweep(
+        self,
+        setting: str,
+        values: Iterable[object],
+        *,
+        folds: int = 5,
+        exact: bool = False,
+        executor: Executor | None = None,
+    ) -> list[dict[str, Any]]:
+        """Cross-validates each value of a setting, without the test rows. This network stays as it is."""
+        if self._project.data is None or not self._project.data.targets:
+            raise InputError("A sweep needs data. Bind a table first.")
+        tried = list(values)
+        candidates = sweeps.vary(self._project, setting, tried, exact=exact)
+        outcomes = comparison.compare(candidates, folds=folds, executor=executor)
+        return [
+            {
+                "value": value,
+                "train_mean": one.training[0],
+                "validation_mean": one.validation[0],
+                "validation_std": one.validation[1],
+            }
+            for value, one in zip(tried, outcomes, strict=True)
+        ]
 
     def export(self, path: File, format: str | None = None) -> None:
         """Writes the format that the extension names. Drawings need the window or the command line."""

@@ -69,3 +69,13 @@ def test_bad_values_name_their_cause(arguments, cause):
 def test_a_misspelt_setting_is_a_type_error():
     with pytest.raises(TypeError, match="optimiser"):
         build(PENGUINS, "species", optimiser="adam")
+
+
+def test_a_sweep_finds_the_true_degree_and_leaves_the_network_alone():
+    x = np.linspace(-2, 2, 80)
+    net = build({"x": x, "y": x**2 + np.random.default_rng(0).normal(0, 0.1, 80)}, "y", hidden=[])
+    before = net.graph
+    line, parabola = net.sweep("degree", [1, 2], exact=True)
+    assert (line["value"], parabola["value"]) == (1, 2)
+    assert line["validation_mean"] < 0.1 and parabola["validation_mean"] > 0.98
+    assert nx.utils.graphs_equal(net.graph, before)
