@@ -160,7 +160,11 @@ def _from_network(
         )
     project = registry.load(arguments.network)
     project.weights_matter = True
+    is_unnamed = arguments.network.suffix.lower() == ".onnx" and not project.encoding.inputs
     _use_table(project, arguments, table, changes)
+    if is_unnamed and any(binding.free_bindings(project)):
+        binding.bind_in_order(project)
+        tell([f"{arguments.network.name} names no columns, so its inputs and outputs were bound in order."])
     project.settings = project.settings.changed(**changes)
     read = {table.find(term.column) for feature in project.encoding.inputs.values() for term in feature.terms}
     if ignored := [name for name in arguments.ignore if table.column(name) in read]:

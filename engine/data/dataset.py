@@ -18,6 +18,7 @@ MAX_CLASSES = 200
 MOST_CLASS_CODES = 12
 CLASS_WORDS = re.compile(r"(?<![a-z])(class|label|category|type|species|cluster|digit)(?![a-z])")
 FEWEST_ROWS = 3
+SHORT_TABLE = 16
 AUTOENCODER_COPY = "a copy for the autoencoder to aim at"
 """The `left_out` of a target that is meant to equal an input."""
 
@@ -63,6 +64,10 @@ class Dataset:
         notes = []
         if unused := len(self.rows(Part.UNUSED)):
             notes.append(f"Left out {count(unused, 'row')} with no value for {quoted(self.targets)}.")
+        if len(self.rows(Part.TRAINING)) < self.table.rows - unused <= SHORT_TABLE:
+            notes.append(
+                "Some of these few rows are held back. To train on all, set the validation and test shares to 0."
+            )
         for column in map(self.table.column, self.targets):
             if self.task == "regression":
                 if column.type == "date":

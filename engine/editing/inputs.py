@@ -50,5 +50,8 @@ def _change_inputs(project: Project, features: Sequence[Feature], removed: Seque
     added = {network.add(Neuron("input", feature.label)): feature for feature in features}
     binding.bind_inputs(project, added)
     wire(network, [(source, target) for source in added for target in fed], project.settings.seed)
-    for neuron_id, (x, y) in zip(network.inputs, stacked(len(network.inputs), middle), strict=True):
+    places = stacked(len(network.inputs), middle)
+    # A tall column moves away, or its edges would be nearly vertical.
+    x = min([middle[0], *(network.neuron(i).x - (places[-1][1] - places[0][1]) * 0.9 for i in fed)])
+    for neuron_id, (_, y) in zip(network.inputs, places, strict=True):
         network.update(neuron_id, x=x, y=y)

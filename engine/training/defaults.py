@@ -52,7 +52,9 @@ def settings_for(dataset: Dataset, hidden: Sequence[int], given: Settings) -> Se
     if rows < MANY_ROWS:
         # Classes that come cleanly apart gain a little for ever. Many columns can do that by memorising.
         can_finish = dataset.task == "classification" and len(dataset.inputs) <= FEW_INPUTS
-        return base.changed(patience=100, target_loss=0.005 if can_finish else 0.0)
+        # One or two validation rows would often restore the weights of the very first epoch.
+        patience = 0 if len(dataset.rows(Part.VALIDATION)) in (1, 2) else 100
+        return base.changed(patience=patience, target_loss=0.005 if can_finish else 0.0)
     if rows < VERY_MANY_ROWS:
         return base.changed(batch_size=128, learning_rate=0.003, patience=40, epochs=500)
     return base.changed(batch_size=256, learning_rate=0.003, patience=10, epochs=100)

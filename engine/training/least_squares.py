@@ -42,7 +42,8 @@ def solve(project: Project) -> None:
         for rows in (job.training, job.validation)
     ]
     state = project.training.without_arrays()
-    history = state.history.extended(np.array([[state.epoch, *losses]]))
+    earlier = state.history.points[state.history.points[:, 0] < state.epoch]
+    history = replace(state.history, points=earlier).extended(np.array([[state.epoch, *losses]]))
     session.store(project, job.plan, replace(state, parameters=parameters, history=history))
 
 

@@ -159,6 +159,13 @@ def test_other_rules_learn_too(mixed, words):
     assert train(mixed, "band", *words)["test"]["accuracy"] > 0.55
 
 
+def test_a_tiny_table_still_learns_its_training_rows_and_says_how_to_use_all(tmp_path):
+    table = write_csv(tmp_path / "xor.csv", table_of(a=[0, 0, 1, 1], b=[0, 1, 0, 1], y=[0, 1, 1, 0]))
+    result = neuroloom("train", table, "--target", "y", "--json")
+    assert (result.json()["training"]["accuracy"], result.json()["verdict"]) == (1, "unsure")
+    assert "shares to 0" in result.err and train(table, "y", *EVERY_ROW)["training"]["right"] == 4
+
+
 def test_several_targets_are_scored_each_in_its_own_units(tmp_path):
     table = write_csv(tmp_path / "t.csv", table_of(area=X, price=Y, days=X / 100))
     errors = train(table, "price", "--target", "days", "--solve")["test"]["targets"]

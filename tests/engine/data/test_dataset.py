@@ -27,7 +27,7 @@ def test_every_class_is_shared_out_in_proportion_and_trains(sizes, seed):
 def test_rows_without_a_target_are_left_out_with_a_note():
     dataset = with_data(table_of(x=range(8), y=[1.5, 2, np.nan, 4, 5, 6, 7, 8])).data
     assert dataset.rows(Part.UNUSED).tolist() == [2]
-    assert dataset.notes() == ["Left out 1 row with no value for “y”."]
+    assert dataset.notes()[0] == "Left out 1 row with no value for “y”."
 
 
 @pytest.mark.parametrize(

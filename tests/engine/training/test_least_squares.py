@@ -67,6 +67,16 @@ def test_a_line_without_a_bias_goes_through_the_origin_though_it_is_scaled():
     assert np.allclose(predictions(project)[:, 0], X[:, 0] * (X[:, 0] @ Y[:, 0]) / (X[:, 0] @ X[:, 0]))
 
 
+def test_solving_again_leaves_one_loss_for_the_epoch():
+    project = fitted(HOUSES, "y", hidden=())
+    solve(project)
+    [first] = project.training.history.points[:, 1]
+    setup.change_settings(project, l2=1.0)
+    solve(project)
+    [second] = project.training.history.points[:, 1]
+    assert second > first
+
+
 def test_reset_undoes_solving():
     project = fitted(HOUSES, "y", hidden=())
     before = predictions(project)
@@ -89,4 +99,7 @@ def test_equations_are_in_the_tables_units():
     assert linear_equations(line.model()) == ["y = −2.5·x + 7"]
     parabola = solved_polynomial(years, 3 * (years - 2005) ** 2 + 2 * years - 4, 2)
     assert linear_equations(parabola.model()) == ["y = 2·x + 3·(x − 2005)² − 4"]
+    small = np.arange(8.0)
+    cubic = solved_polynomial(small, small**3 - 2 * small**2 + 0.5 * small + 6, 3)
+    assert linear_equations(cubic.model()) == ["y = 0.5·x − 2·x² + 1·x³ + 6"]
     assert linear_equations(fitted(HOUSES, "y", hidden=(2,)).model()) == []
