@@ -38,20 +38,21 @@ SIDES = {
 }
 
 
-def launch(code):
-    with tempfile.TemporaryDirectory() as folder:
-        variables = os.environ | {"XDG_CONFIG_HOME": folder, "XDG_DATA_HOME": folder}
-        start = time.perf_counter()
-        with subprocess.Popen(
-            [sys.executable, "-c", REPORT + code], env=variables, stdout=subprocess.PIPE
-        ) as child:
-            assert child.stdout.readline().strip() == b"painted"
-            return time.perf_counter() - start
+def launch(code, folder):
+    """With a fresh layout, and with byte code cached as in an installed program."""
+    places = "XDG_CONFIG_HOME", "XDG_DATA_HOME", "PYTHONPYCACHEPREFIX"
+    variables = os.environ | dict.fromkeys(places, folder)
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    command, start = [sys.executable, "-c", REPORT + code], time.perf_counter()
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as child:
+        assert child.stdout.readline().strip() == b"painted"
+        return time.perf_counter() - start
 
 
 def main():
     prepare()
-    rounds = [[launch(code) for code in SIDES.values()] for _ in range(ROUNDS + 1)][1:]
+    with tempfile.TemporaryDirectory() as folder:
+        rounds = [[launch(code, folder) for code in SIDES.values()] for _ in range(ROUNDS + 1)][1:]
     ours, empty = map(statistics.median, zip(*rounds, strict=True))
     print(f"Neuroloom {ours:.2f} s, empty plot {empty:.2f} s: {ours / empty:.2f}×")
 
