@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QWidget
 from neuroloom.engine.arrays import Floats
 from neuroloom.gui.theme import theme, tint
 
+THINNEST_LINE = 1.2
 LONGEST_TICK = 12
 LONGEST_AXIS_NAME = 40
 
@@ -111,10 +112,21 @@ def points_item(mark: Mark, x: Floats, y: Floats, size: float) -> Any:
     )
 
 
+class _Line(pg.PlotCurveItem):  # type: ignore[misc]
+    def paint(self, painter: QPainter, option: Any, widget: QWidget | None) -> None:
+        """A cosmetic pen's width is in device pixels, and at 1 Qt leaves gaps between short segments."""
+        pen = self.opts["pen"]
+        self.opts["pen"] = on_screen = QPen(pen)
+        on_screen.setWidthF(max(pen.widthF(), THINNEST_LINE) * (widget.devicePixelRatioF() if widget else 1))
+        on_screen.setCapStyle(Qt.PenCapStyle.FlatCap)
+        super().paint(painter, option, widget)
+        self.opts["pen"] = pen
+
+
 def line_item(mark: Mark) -> Any:
     pen = mark.pen()
     pen.setCosmetic(True)
-    return pg.PlotCurveItem(pen=pen, antialias=True, connect="finite")
+    return _Line(pen=pen, antialias=True, connect="finite")
 
 
 def point_size(count: int) -> float:

@@ -49,11 +49,13 @@ def boundary_segments(probabilities: Floats) -> Floats:
     )
     crossed = (first != second)[..., 0]
     crossings = starts + (ends - starts) * lead / np.maximum(lead - lag, 1e-300)
-    # Each crossing is joined to the middle of its square's, which also serves where three classes meet.
-    middles = (crossings * crossed[..., None]).sum(axis=1) / np.maximum(crossed.sum(axis=1, keepdims=True), 1)
-    segments: Floats = (
-        np.stack([crossings[crossed], middles[np.nonzero(crossed)[0]]], axis=1)[..., ::-1] + 0.5
-    )
+    # Where more than two classes meet, each crossing is joined to the middle of its square's.
+    count = crossed.sum(axis=1, keepdims=True)
+    middles = (crossings * crossed[..., None]).sum(axis=1) / np.maximum(count, 1)
+    spokes = crossed & (count > 2)
+    across = crossings[crossed & (count == 2)].reshape(-1, 2, 2)
+    meeting = np.stack([crossings[spokes], middles[np.nonzero(spokes)[0]]], axis=1)
+    segments: Floats = np.concatenate([across, meeting])[..., ::-1] + 0.5
     return segments
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import asdict
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy, QSlider, QToolButton
 
@@ -30,7 +30,7 @@ from neuroloom.gui.widgets import STRETCH, Choice, NumberField, column, frame, l
 MOST_SCORED_ROWS = 2000
 SCORE_TIME_SHARE = 0.01
 """During training, the score is brought up to date as often as this share of the time allows."""
-WORDS_GIVEN_UP = ("settings", "randomise", "reset", "follow_edits", "step", "export", "open_table")
+WORDS_GIVEN_UP = ("follow_edits", "settings", "randomise", "reset", "step", "export", "open_table")
 NO_FIGURE = "–"
 
 
@@ -73,11 +73,13 @@ class Toolbar(Panel):
         self.optimiser = Choice(
             "Optimiser", ((name, one.title) for name, one in OPTIMISERS.items()), letters=11
         )
+        self.optimiser.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
         self.optimiser.chosen.connect(partial(change_setting, self.document, "optimizer"))
         self.popup = SettingsPopup(context, self)
         self.more = commands.button("settings")
         names = "open_table", "export", "step", "reset", "randomise", "follow_edits"
         self._shrinkable = [commands.button(name) for name in names]
+        commands.action("follow_edits").setIconText("Live")
         self.figures = {name: label(NO_FIGURE, "figure") for name in ("Epoch", "Loss", "Validation")}
         self._names = {name: label(name, "small") for name in self.figures}
         self._row = row(
@@ -228,6 +230,7 @@ class Toolbar(Panel):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit_buttons()
+        QTimer.singleShot(0, self, self._fit_buttons)  # At the first showing, sizes are not yet final.
 
     def _fit_buttons(self) -> None:
         """In a narrow window, buttons give up their words one after another."""
