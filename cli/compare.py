@@ -23,7 +23,7 @@ from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
 from neuroloom.engine.insight import sweeps
-from neuroloom.engine.insight.comparison import Candidate, Outcome, adopt, best, compare
+from neuroloom.engine.insight.comparison import Candidate, Outcome, adopt, best, compare, first_as_good
 from neuroloom.engine.insight.pool import core_count, worker_pool
 from neuroloom.engine.project import Project
 from neuroloom.engine.training import session
@@ -66,6 +66,8 @@ def run(arguments: argparse.Namespace) -> None:
         if one.diverged
     )
     winner = best(outcomes)
+    if rival := first_as_good(outcomes):
+        tell([f"{rival.candidate.name.capitalize()} is within one standard error of the best."])
     if arguments.out:
         _save(winner, arguments)
     if arguments.json:

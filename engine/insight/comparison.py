@@ -85,6 +85,16 @@ def best(outcomes: Sequence[Outcome]) -> Outcome | None:
     return max(sound, key=lambda one: round(one.validation[0], 12), default=None)
 
 
+def first_as_good(outcomes: Sequence[Outcome]) -> Outcome | None:
+    """The first one ahead of the best that is within its standard error: such a gap may well be luck."""
+    if (winner := best(outcomes)) is None:
+        return None
+    mean, spread = winner.validation
+    bar = mean - spread / math.sqrt(max(1, len(winner.trials) - 1))
+    earlier = outcomes[: outcomes.index(winner)]
+    return next((one for one in earlier if not one.diverged and one.validation[0] >= bar), None)
+
+
 def compare(
     candidates: Sequence[Candidate],
     *,
@@ -101,7 +111,9 @@ def compare(
         check(candidate)
     first = candidates[0].project
     assert first.data is not None
-    held = _folds(first.data, folds, first.settings.seed) if seeds is None else _repeats(first.data, seeds)
+    held = (
+        make_folds(first.data, folds, first.settings.seed) if seeds is None else _repeats(first.data, seeds)
+    )
     jobs = [(candidate, rows, number) for candidate in candidates for number, rows in enumerate(held)]
     trials = iter(list(_run_here(jobs, progress)) if executor is None else _run_on(executor, jobs, progress))
     return [Outcome(candidate, tuple(next(trials) for _ in held)) for candidate in candidates]
@@ -151,7 +163,7 @@ def _usable(dataset: Dataset) -> Ints:
     return np.flatnonzero(np.isin(dataset.parts, (Part.TRAINING, Part.VALIDATION)))
 
 
-def _folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
+def make_folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
     if not 2 <= folds <= MOST_REPEATS:
         raise InputError(f"The number of folds must lie between 2 and {MOST_REPEATS}, not {folds}.")
     rows = _dealt(dataset, _usable(dataset), seed)

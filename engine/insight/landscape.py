@@ -94,7 +94,8 @@ class Plane:
         # Step neurons make cliffs, beside which a cubic would ripple.
         has_steps = any(name == "step" for one in self.job.plan.generations for name, _ in one.activations)
         order = 1 if has_steps else 3
-        return np.maximum(RectBivariateSpline(coarse, coarse, grid, kx=order, ky=order)(fine, fine), 0)
+        smooth: Floats = RectBivariateSpline(coarse, coarse, grid, kx=order, ky=order)(fine, fine)
+        return np.maximum(smooth, 0)
 
 
 def frame_around(path: Floats, bottom: Floats | None, aspect: float, zoom: float = 1.0) -> Frame:

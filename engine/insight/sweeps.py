@@ -98,6 +98,7 @@ KNOBS = {
 
 
 def find_knob(setting: str) -> Knob:
+    setting = setting.strip().casefold().replace("_", "-").replace("optimiser", "optimizer")
     if setting not in KNOBS:
         raise InputError(f"“{setting}” cannot be swept; use {', '.join(KNOBS)}.")
     return KNOBS[setting]

@@ -59,9 +59,7 @@ class ComparePanel(Panel):
         form.add("Vary", self.setting)
         form.add("Values", self.values, "A list such as 1, 2, 4, or a range such as 1-9")
         form.addRow(label("Over", "muted"), row(self.repeats, self.over))
-        self._side = frame(
-            column(form, self.exact, row(self.run, self.adopt), self.progress, STRETCH, margin=8)
-        )
+        self._side = frame(column(form, self.exact, self.run, self.progress, self.adopt, STRETCH, margin=8))
         self.caption.setContentsMargins(10, 0, 6, 4)
         self.setLayout(row(self._side, column(self.plot, self.legend, self.caption, spacing=1), spacing=0))
 
@@ -172,19 +170,28 @@ class ComparePanel(Panel):
         self.plot.show_outcomes(self.outcomes, chosen, self._knob.title)
         self.legend.show_marks(self.plot.marks() if self.outcomes else [])
         if chosen is not None:
-            self.adopt.setText(f"Adopt {chosen.candidate.name}")
-            rank = "Best" if chosen is comparison.best(self.outcomes) else "Chosen"
-            self.caption.show_text(f"{rank} over {self._over}: {chosen.candidate.name}. {describe(chosen)}.")
+            self.adopt.setText(self._adoption(chosen))
+            is_best, rival = chosen is comparison.best(self.outcomes), comparison.first_as_good(self.outcomes)
+            rank = "Best" if is_best else "Chosen"
+            close = (
+                f" {rival.candidate.name} is within one standard error of it." if is_best and rival else ""
+            )
+            self.caption.show_text(
+                f"{rank} over {self._over}: {chosen.candidate.name}. {describe(chosen)}.{close}"
+            )
         elif self.outcomes:
             self.caption.show_text("Every value diverged or has no score. Try a lower learning rate.")
         else:
             self.caption.show_text("Training the copies…" if is_running else INVITATION)
 
+    def _adoption(self, outcome: Outcome) -> str:
+        return f"Adopt: {self._knob.title} {outcome.candidate.name}"
+
     def _adopt(self) -> None:
         assert self._chosen is not None
         candidate = self._chosen.candidate
         self.context.runner.pause()
-        with self.document.edit(f"Adopt {candidate.name}") as project:
+        with self.document.edit(self._adoption(self._chosen)) as project:
             comparison.adopt(project, candidate)
         if not candidate.exact:
             self.context.runner.start()

@@ -51,7 +51,7 @@ class LandscapePanel(Panel):
         self._timer.timeout.connect(self._start_survey)
         self._task.produced.connect(self._show_survey)
         self._task.failed.connect(self._show_nothing)
-        self._task.ended.connect(lambda: self._is_stale and self._survey_soon())
+        self._task.ended.connect(self._survey_if_stale)
         across, up = self.choices
         top = row(label("x", "muted"), across, label("y", "muted"), up, margin=6)
         for choice in self.choices:
@@ -92,13 +92,13 @@ class LandscapePanel(Panel):
         self.wanted.emit()
 
     def refresh(self, change: Change) -> None:
-        if reason := self._why_not():
+        reason = self._why_not()
+        if reason or change & (Change.STRUCTURE | Change.DATA | Change.THEME):
             self._show_nothing(reason)
-            return
-        if change & (Change.STRUCTURE | Change.DATA | Change.THEME):
-            self._show_nothing("")
             self.plot.follow_theme()
             self.legend.show_marks(self.plot.marks())
+        if reason:
+            return
         if change != Change.WEIGHTS:
             self._list_parameters(change)
         self._since.append(self.document.parameters[self.places])
@@ -173,6 +173,9 @@ class LandscapePanel(Panel):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
+        self._survey_if_stale()
+
+    def _survey_if_stale(self) -> None:
         if self._is_stale:
             self._survey_soon()
 
@@ -198,9 +201,7 @@ class LandscapePanel(Panel):
         sample = f" on {rows:,} of the training rows" if rows < self.survey.rows else ""
         penalty = " with its penalty" if any(plane.penalties) else ""
         held = (
-            f"{count(others, 'other parameter is', 'other parameters are')} held fixed, as of now. "
-            if others
-            else ""
+            f"{count(others, 'other parameter is', 'other parameters are')} held fixed.  " if others else ""
         )
         self.caption.show_text(f"Loss {short_number(plane.loss(point))}{penalty}{sample}. {held}{HINT}")
 
@@ -208,6 +209,8 @@ class LandscapePanel(Panel):
         self._task.cancel()
         self.survey, self._path, self._since = None, np.empty((0, 2)), []
         self.plot.show_nothing()
+        for choice in self.choices:
+            choice.setEnabled(not reason)
         self.caption.show_text(reason or "Measuring the loss…")
 
     def _start_from(self, point: Floats) -> None:

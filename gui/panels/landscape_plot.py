@@ -25,6 +25,7 @@ class LandscapePlot(Plot):
 
     def __init__(self) -> None:
         super().__init__("Loss landscape")
+        self._least_slope = 0.0
         self._image = pg.ImageItem(axisOrder="row-major")
         self._contours, self._path, self._arrow = (line_item(Mark("", "black", "line")) for _ in range(3))
         self._steps, self._here = pg.ScatterPlotItem(antialias=True), pg.ScatterPlotItem(antialias=True)
@@ -64,6 +65,8 @@ class LandscapePlot(Plot):
             levels=(0, 255),
         )
         low, high = np.array(frame).T
+        # At the bottom, an arrow would only show rounding.
+        self._least_slope = 1e-3 * np.ptp(losses) / (high - low)[1]
         cell = (high - low) / (len(losses) - 1)
         self._image.setRect(QRectF(QPointF(*(low - cell / 2)), QPointF(*(high + cell / 2))))
         # Taking each band for a class makes the contours its decision boundaries.
@@ -83,7 +86,7 @@ class LandscapePlot(Plot):
         self._steps.setData(*path[:MOST_DOTS].T, pen=None, brush=route.colour, size=3.5 * theme.scale)
         self._here.setData(*here[:, None], pen=pg.mkPen(now.outline), brush=now.colour, size=10 * theme.scale)
         slope = complex(*downhill)
-        self._arrow.setVisible(bool(1e-6 < abs(slope) < np.inf))
+        self._arrow.setVisible(bool(self._least_slope < abs(slope) < np.inf))
         if self._arrow.isVisible():
             outline = np.array([0, 1, 0.78 + 0.13j, 1, 0.78 - 0.13j])
             corners = complex(*here) + outline * slope / abs(slope) * ARROW_SHARE * view.height()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QCheckBox
 
 from neuroloom.engine.arrays import Floats
@@ -17,6 +18,7 @@ from neuroloom.engine.words import short_number
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels.log_axis import log_ticks
 from neuroloom.gui.panels.plotting import Legend, Mark, Plot, line_item
 from neuroloom.gui.panels.scrubbing import Scrubber
 from neuroloom.gui.recorder import Recorder
@@ -25,6 +27,7 @@ from neuroloom.gui.widgets import OneLine, column, row
 
 MOST_DRAWN = 240
 MOST_PINS = 4
+TALL_PLOT = 190
 PIN_COLOURS = (0, 3, 4, 7)
 """Among the theme's class colours, those least like the live curves."""
 
@@ -52,6 +55,8 @@ class LossPanel(Panel):
         self.log_scale.toggled.connect(lambda: self.refresh(Change.SETTINGS))
         self._curves: list[tuple[Any, Any]] = []
         self._pin_names: list[str] = []
+        self._ticks: tuple[float, float] | None = None
+        """The range that the logarithmic ticks were made for."""
         self.cursor_line, self.now_line, self._dot = (
             pg.InfiniteLine(),
             pg.InfiniteLine(),
@@ -60,7 +65,7 @@ class LossPanel(Panel):
         for item in (self.cursor_line, self.now_line, self._dot):
             self.plot.addItem(item)
         self.plot.viewport().setCursor(Qt.CursorShape.SizeHorCursor)
-        self.plot.setToolTip("Drag along the curve to go back to any epoch")
+        self.plot.item.geometryChanged.connect(self._name_axes)
         self.readout.setContentsMargins(10, 0, 6, 0)
         self._unpin = context.commands.button("unpin", text=False)
         controls = row(
@@ -171,10 +176,10 @@ class LossPanel(Panel):
 
     def _restyle(self, runs: list[Run]) -> None:
         project, colours = self.document.project, theme.colours
-        is_scaled = any((one.center, one.scale) != (0, 1) for one in project.encoding.targets.values())
-        self.plot.name_axes("Epoch", LOSS_TITLES[loss_name(project)] + (", scaled" if is_scaled else ""))
         self.plot.follow_theme()
-        self.plot.item.getAxis("left").setLogMode(self.log_scale.isChecked())
+        self._name_axes()
+        self._ticks = None
+        self.plot.name_ticks("left", None)
         self.cursor_line.setPen(colours.faint)
         self.now_line.setPen(pg.mkPen(colours.muted, style=Qt.PenStyle.DotLine))
         self._unpin.setVisible(bool(self.pins))
@@ -190,6 +195,15 @@ class LossPanel(Panel):
             for curve in pair:
                 curve.setOpacity(run.opacity)
                 self.plot.addItem(curve)
+
+    def _name_axes(self) -> None:
+        """A low plot gives the room for their names to the curves."""
+        project, height = self.document.project, self.plot.item.height()
+        is_scaled = any((one.center, one.scale) != (0, 1) for one in project.encoding.targets.values())
+        name = LOSS_TITLES[loss_name(project)] + (", scaled" if is_scaled else "")
+        fits = QFontMetrics(theme.font(12)).horizontalAdvance(name) < height - 30 * theme.scale
+        self.plot.name_axes("Epoch" if height > TALL_PLOT * theme.scale else "", name if fits else "Loss")
+        self.plot.setToolTip(f"{name}, by epoch. Drag along it to go back in training.")
 
     def _draw(self, runs: list[Floats], has_dot: bool) -> None:
         every, is_log = np.concatenate(runs), self.log_scale.isChecked()
@@ -211,6 +225,9 @@ class LossPanel(Panel):
             if is_log
             else (0.0, 1.06 * high)
         )
+        if is_log and heights != self._ticks:
+            self._ticks = heights
+            self.plot.name_ticks("left", log_ticks(*heights))
         self.plot.show_range((0.0, _round_up(int(every[:, 0].max(initial=0)))), heights)
 
     def _read_out(self) -> None:

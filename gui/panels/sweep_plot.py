@@ -9,6 +9,7 @@ from PySide6.QtGui import QMouseEvent
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.insight.comparison import Outcome
+from neuroloom.gui.panels.log_axis import log_ticks
 from neuroloom.gui.panels.plotting import Mark, Plot, line_item, points_item
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import plain_tip
@@ -71,7 +72,7 @@ class SweepPlot(Plot):
         self.addItem(points_item(ring, places[at] + NUDGE, np.nan_to_num(heights[1, 1, at], nan=high), 16))
         for mark in cross:
             self.addItem(points_item(mark, places[diverged], np.full(diverged.sum(), high), 11))
-        self.item.getAxis("left").setLogMode(bool(is_log))
+        self.name_ticks("left", log_ticks(low - margin, high + margin) if is_log else None)
         self.name_axes(
             f"{title} (bars: ±1 standard deviation)", "Error, %" if classifies else "Error, 1 − R²"
         )
