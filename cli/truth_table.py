@@ -4,7 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from neuroloom.cli.output import tell
 from neuroloom.engine.formats import registry
+from neuroloom.engine.logic.goal import takes_bits
 from neuroloom.engine.logic.tabulate import tabulate, truth_table_csv
 from neuroloom.engine.logic.two_level import as_formulas
 
@@ -18,6 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     project = registry.load(arguments.model)
+    if not takes_bits(project):
+        tell(["This model was not made for inputs of 0 and 1, so its truth table may mean little."])
     if arguments.formula:
         print("\n".join(as_formulas(tabulate(project.model()).truth_table()).lines()))
     else:

@@ -10,6 +10,7 @@ from neuroloom.engine.data.table import Column, Table, text_key
 from neuroloom.engine.logic.circuit import Circuit
 from neuroloom.engine.logic.goal_files import from_table
 from neuroloom.engine.logic.truth import ANY, MAX_INPUTS, SPELLINGS, TruthTable
+from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
 from neuroloom.engine.network.parts import Kind, Neuron
 from neuroloom.engine.project import Project
@@ -70,10 +71,17 @@ def clear_goal(project: Project) -> None:
         project.encoding = Encoding()  # The neurons go by their labels again.
 
 
+def last_gates(network: Network) -> list[int]:
+    """Hidden neurons that are wired in and feed nothing: what the user probably means as outputs."""
+    return [i for i in network.of_kind("hidden") if network.graph.pred[i] and not network.graph.succ[i]]
+
+
 def give_goal_its_neurons(project: Project) -> None:
     """Spare inputs and outputs take the goal's names in order, and the rest are added."""
     goal, network = goal_of(project), project.network
     assert goal is not None
+    for neuron_id in last_gates(network)[: max(0, len(goal.outputs) - len(network.outputs))]:
+        network.update(neuron_id, kind="output")
     binding.bind_in_order(project)
     read = {feature.label for i, feature in project.encoding.inputs.items() if i in network}
     written = {output.target for i, output in project.encoding.outputs.items() if i in network}

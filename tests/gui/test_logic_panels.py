@@ -1,7 +1,7 @@
 import multiprocessing
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.logic.goal import goal_of
@@ -97,6 +97,26 @@ def test_goal_cells_are_clicked_and_typed_and_wrong_rows_marked(user, table):
     user.type("0x01")
     assert cells(table, "goal y") == "0–01"
     assert table.verdict.full_text == "2 of 3 rows disagree with the goal."
+
+
+def test_a_gate_drawn_by_hand_gets_its_truth_table(user, table):
+    for piece, x, y in (("input", 100, 100), ("input", 100, 250), ("nand", 300, 175)):
+        user.drop_piece(piece, QPoint(x, y))
+    *inputs, gate = user.network.neurons()
+    for source in inputs:
+        user.drag(source, gate)
+    user.press("Make the last gate an output")
+    assert cells(table, user.network.name(gate)) == "1110"
+
+
+def test_a_goal_takes_the_place_of_a_table_and_its_fitted_network(user, table):
+    user.open_example("Iris")
+    state_goal(user, "p -> q")
+    assert (len(user.network), cells(table, "goal y")) == (0, "1101")
+    user.canvas.setFocus()
+    user.keys("Ctrl+Z", "Ctrl+Z")
+    assert len(user.network.outputs) == 3
+    assert not table.isVisible()
 
 
 def test_a_blank_table_gets_its_neurons(user, table):

@@ -72,6 +72,7 @@ def test_a_cyclic_map_gets_its_fewest_products():
         (symmetric(9, lambda ones: 3 <= ones <= 6), 2),
         (symmetric(5, lambda ones: ones >= 4, lambda ones: ones & 1, lambda ones: ones & 2 > 0), 3),
         (formula_table("f(a, b, c) = b; g = b; h = 0"), 3),
+        (table_of([-1] * 4, [-1] * 4), 2),
     ],
 )
 def test_known_smallest_circuits(table, gates):
@@ -128,6 +129,15 @@ def test_enumeration_and_the_solver_agree_on_two_gates_for_four_inputs():
         assert (few_inputs.helping_gate(view) is None) == impossible
         seen.add(impossible)
     assert seen == {True, False}
+
+
+def test_a_large_circuit_improves_an_output_at_a_time():
+    table = table_of(*np.random.default_rng(0).integers(0, 2, (12, 2**7)))
+    results = synthesise(table, "smallest", seconds=60)
+    start = len(next(results).circuit.gates)
+    better = next(result.circuit for result in results if len(result.circuit.gates) < start)
+    assert len(better.gates) > 0.8 * start
+    assert computes(better.network(), table)
 
 
 def test_the_search_stops_when_the_clock_says_so(monkeypatch):

@@ -1,6 +1,7 @@
 """Building a right circuit quickly, and taking spare gates out of one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,6 +67,21 @@ def peel(view: View, gates: Gates, draws: np.random.Generator, deadline: Deadlin
                 final = separate(signals, view.wanted[output], deadline)
         gates = add_easy_outputs(view, (*gates, final._replace(output=output)), deadline)
     return gates
+
+
+def peel_each_output(
+    view: View, gates: Gates, draws: np.random.Generator, deadline: Deadline
+) -> Iterator[Gates]:
+    """Rebuilds one output after another, so that a large circuit gains something long before the end."""
+    first = len(view.signals)
+    for output, wanted in enumerate(view.wanted):
+        if own := peel(replace(view, wanted=wanted[None]), (), draws, deadline):
+            old = [gate._replace(output=None) if gate.output == output else gate for gate in gates]
+            new = [
+                Unit({s + len(old) * (s >= first): w for s, w in gate.weights.items()}, gate.threshold)
+                for gate in own
+            ]
+            yield (gates := without_unread([*old, *new[:-1], new[-1]._replace(output=output)], first))
 
 
 def _best_cut(signals: Ints, wanted: Ints, sides: tuple[int, ...], draws: np.random.Generator) -> Unit | None:

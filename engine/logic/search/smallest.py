@@ -57,6 +57,9 @@ class Search:
             else:
                 self.least = 3
                 yield True
+        if len(plain.wanted) > 1 and len(self.best.gates) > MOST_GATES_PRUNED:
+            steps = construct.peel_each_output(plain, plain.gates(self.best), self._draws, deadline)
+            yield from self._offer(plain, steps)
         yield from self._prune(plain, construct.peel(plain, easy, self._draws, deadline))
         if len(start.gates) < 2 * len(self.best.gates):
             yield from self._prune(plain, plain.gates(start))

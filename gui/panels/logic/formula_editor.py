@@ -20,7 +20,7 @@ from neuroloom.gui.widgets import row
 TYPING_MILLISECONDS = 350
 MOST_GUESSES_SHOWN = 12
 EXAMPLES = "Type a formula, one to a line:\n  a'b + ab'\n  wet = rain & ~umbrella"
-NOTATION = "NOT:  ~a  !a  a'\nAND:  a & b  a * b  ab\nOR:  a | b  a + b\nXOR:  a ^ b\nAlso  ->  <->  0  1"
+NOTATION = "NOT:  ~a,  !a,  a'\nAND:  a & b,  a * b,  ab\nOR:  a | b,  a + b\nXOR:  a ^ b\nAlso:  ->,  <->"
 
 
 class FormulaEditor(QWidget):

@@ -20,6 +20,7 @@ from neuroloom.gui.panels.logic.coach import Coach
 from neuroloom.gui.panels.logic.formula_editor import FormulaEditor
 from neuroloom.gui.panels.logic.sheet import hand_in
 from neuroloom.gui.tasks import Task
+from neuroloom.gui.use_data import is_replaceable
 from neuroloom.gui.widgets import STRETCH, Choice, button, column, plain_tip, row
 
 TIME_LIMITS = {2.0: "2 s", 10.0: "10 s", 60.0: "1 min", 600.0: "10 min"}
@@ -196,6 +197,10 @@ class GoalPanel(Panel):
     def _use(self, title: str, goal: TruthTable, name: str = "Goal") -> None:
         had_table = not self.document.is_boolean and self.document.project.data is not None
         with self.document.edit(title) as project:
+            if is_replaceable(project) and not takes_bits(project):
+                # It was fitted to a table, and so were the words about it.
+                project.network.clear()
+                project.description, project.notes = "", ()
             set_goal(project, goal, name=name)
         self.editor.text.clear()
         self.wanted.emit()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QHeaderView, QTableView
 
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.check import Check, check_model, with_cell
-from neuroloom.engine.logic.goal import give_goal_its_neurons, set_goal, takes_bits
+from neuroloom.engine.logic.goal import give_goal_its_neurons, last_gates, set_goal, takes_bits
 from neuroloom.engine.logic.tabulate import neuron_signals
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
@@ -48,6 +48,7 @@ class TruthTablePanel(Panel):
         self.sums = QCheckBox("Hidden neurons")
         self.next_wrong = button("Next wrong row", self._go_to_wrong_row)
         self.match = button("Give the goal its neurons", self._match)
+        self._had_goal = False
         self._is_stale = False
         """The rows on show belong to an earlier goal, and must not be edited."""
         self.sums.setToolTip("Show each hidden neuron's weighted sum and output")
@@ -55,13 +56,17 @@ class TruthTablePanel(Panel):
         self.sums.toggled.connect(lambda: self._show(self.rows.check))
         self._latest.produced.connect(self._show)
         self._latest.failed.connect(lambda reason: self._show(None, reason))
+        self.document.changed.connect(self._come_forward)
         self._set_up_grid()
         self.reason.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._blanks = [
             button(f"{n} inputs", partial(context.commands.run, f"blank_goal_{n}")) for n in (2, 3, 4)
         ]
+        self._promote = button("Make the last gate an output", self._promote_last_gates, primary=True)
         self.empty = frame(
-            column(STRETCH, self.reason, row(STRETCH, *self._blanks, STRETCH), STRETCH, margin=16)
+            column(
+                STRETCH, self.reason, row(STRETCH, *self._blanks, self._promote, STRETCH), STRETCH, margin=16
+            )
         )
         # Whatever comes and goes lies below the rows, so that they never move under the pointer.
         below = row(self.sums, STRETCH, self.match, self.next_wrong)
@@ -92,6 +97,12 @@ class TruthTablePanel(Panel):
     def applies(self) -> bool:
         return takes_bits(self.document.project)
 
+    def _come_forward(self, change: Change) -> None:
+        data = self.document.project.data
+        had_goal, self._had_goal = self._had_goal, data is not None and data.is_truth_table
+        if self._had_goal and not had_goal:
+            self.wanted.emit()
+
     def refresh(self, change: Change) -> None:
         if change & (Change.MODEL | Change.LOOKS):
             project, model = self.document.project, self.document.model
@@ -120,9 +131,13 @@ class TruthTablePanel(Panel):
         self._is_stale = False
         if self.rows.show_check(check, shown):
             self._size_cells()
-        self.reason.setText(reason)
+        lacks_output = check is None and reason == EMPTY and bool(network.inputs and last_gates(network))
+        self.reason.setText(
+            "The truth table shows outputs, and there is none yet." if lacks_output else reason
+        )
+        self._promote.setVisible(lacks_output)
         for blank in self._blanks:
-            blank.setVisible(reason == EMPTY)
+            blank.setVisible(reason == EMPTY and not lacks_output)
         self.empty.setVisible(check is None)
         self.grid.setVisible(check is not None)
         self.sums.setVisible(bool(ids))
@@ -143,9 +158,9 @@ class TruthTablePanel(Panel):
         measure, widths = self.grid.fontMetrics().horizontalAdvance, []
         for place, heading in enumerate(self.rows.headings):
             title = self.rows.headerData(place, Qt.Orientation.Horizontal)[:14]
-            widest_cell = (
-                "−0.00" if heading.kind in ("sum", "hidden", "output") else self.rows.index(0, place).data()
-            )
+            cell = self.rows.index(0, place).data()
+            is_number = heading.kind in ("sum", "hidden") or (heading.kind == "output" and len(cell) > 1)
+            widest_cell = "−0.00" if is_number else cell
             widths.append(max(measure(title), measure(widest_cell)) + 17)
         spare = (self.width() - SCROLL_BAR_ROOM - sum(widths)) // max(len(widths), 1)
         for place, width in enumerate(widths):
@@ -214,6 +229,11 @@ class TruthTablePanel(Panel):
         assert self.rows.check is not None
         wrong = self.rows.check.wrong_rows
         self._set_inputs(int(wrong[np.searchsorted(wrong, self.rows.lit_row, side="right") % len(wrong)]))
+
+    def _promote_last_gates(self) -> None:
+        with self.document.edit("Make an output") as project:
+            for neuron_id in last_gates(project.network):
+                project.network.update(neuron_id, kind="output")
 
     def _match(self) -> None:
         with self.document.edit("Give the goal its neurons") as project:
