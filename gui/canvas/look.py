@@ -40,7 +40,7 @@ class Look:
     """A small line for some slots: below an input's or output's name, or beside a hidden neuron."""
     slots_in_play: frozenset[int] = frozenset()
     layer_notes: Sequence[tuple[float, str]] = ()
-    """Text along the top of the canvas, each at its x."""
+    """Text above the network, each at its x."""
     edge_values: Floats | None = None
     """What the edges show in place of their weights."""
     strengths: Floats | None = None

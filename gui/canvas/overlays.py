@@ -46,15 +46,16 @@ def _with_focus(look: Look, drawing: Drawing, focus: Focus) -> Look:
 
 
 def _with_row(look: Look, drawing: Drawing, model: Model, row: Sample) -> Look:
-    """Each edge is as bold as the w·a that it carries, and has its sign."""
+    """Each edge is as bold as the w·a that it carries."""
     outputs = np.nan_to_num(forward(model.plan, model.parameters, row.inputs).outputs[0])
     carried = np.nan_to_num(look.parameters[: len(drawing.ends)] * outputs[drawing.ends[:, 0]])
+    strengths = np.abs(carried) / (np.abs(carried).max(initial=0) or 1)
     cells = {
         slot: spell(model.sources[name], float(row.cells[name][0]))
         for slot, feature in enumerate(model.features)
         if feature.is_scaled and feature.label == (name := feature.terms[0].column)
     }
-    return replace(look, signals=None, values=outputs, edge_values=carried, remarks=cells)
+    return replace(look, signals=None, values=outputs, strengths=strengths, remarks=cells)
 
 
 def _with_gradient(look: Look, drawing: Drawing, gradient: Floats) -> Look:

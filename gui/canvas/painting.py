@@ -124,8 +124,9 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
             yield centred(remark, x + shift, y)._replace(colour=colours.accent)
         if room > 2 * RADIUS + 1.4 * height and (caption := drawing.caption(slot)):
             yield centred(caption, x, y + RADIUS + 3 + height / 2)
-    if look.visible is not None:
-        top = look.visible.top() + small_metrics.height() * 0.8
+    if look.layer_notes and look.visible is not None:
+        line = small_metrics.height()
+        top = max(look.visible.top() + 0.8 * line, float(drawing.places[:, 1].min()) - RADIUS - line)
         yield from (centred(words, x, top)._replace(colour=colours.text) for x, words in look.layer_notes)
     for block in drawing.blocks:
         neuron, box = drawing.neurons[block.slots[0]], block.rectangle
@@ -154,13 +155,14 @@ def _paint_block(painter: QPainter, drawing: Drawing, look: Look, block: Block) 
         if ids & set(look.problems)
         else colours.muted
     )
-    painter.setPen(QPen(QColor(rim), 1.6 if rim == colours.muted else 3.2))
+    painter.setPen(QPen(QColor(rim), max(1.6, 1.3 / look.zoom) * (1 if rim == colours.muted else 2)))
     painter.setBrush(QColor(colours.surface))
     corner = 8 if drawing.neurons[block.slots[0]].kind == "input" else box.width() / 2
     painter.drawRoundedRect(box, corner, corner)
-    painter.setPen(QPen(QColor(colours.muted), 1.4))
+    painter.setPen(QPen(QColor(colours.muted), max(1.4, 1 / look.zoom)))
+    unit = box.width() / 26
     for row in (-3.7, -2.7, -1.7, 1.7, 2.7, 3.7):
-        painter.drawEllipse(box.center() + QPointF(0, row * box.height() / 9), 14, 14)
+        painter.drawEllipse(box.center() + QPointF(0, row * box.height() / 9), 7 * unit, 7 * unit)
     painter.setBrush(QColor(colours.muted))
-    for offset in (-16, 0, 16):
-        painter.drawEllipse(box.center() + QPointF(0, offset), 2, 2)
+    for offset in (-8, 0, 8):
+        painter.drawEllipse(box.center() + QPointF(0, offset * unit), unit, unit)

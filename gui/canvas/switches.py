@@ -12,6 +12,9 @@ from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import OneLine, row
 
+STEPS = {"step", "identity"}
+"""A circuit has no activations but these: the second is that of its inputs."""
+
 
 class Switches(Panel):
     follows = Change.MODEL | Change.PROBE
@@ -65,8 +68,11 @@ class Switches(Panel):
     def refresh(self, change: Change) -> None:
         model = self.document.fitted_model
         if change != Change.WEIGHTS:
+            is_circuit = (
+                self.document.is_boolean and self.document.project.network.values("activation") <= STEPS
+            )
             for switch in self._switches:
-                switch.setVisible(model is not None)
+                switch.setVisible(model is not None and (switch.isChecked() or not is_circuit))
             self.forget.setVisible(model is not None and self.insight.picked_row is not None)
         if change & Change.THEME:
             self.forget.setIcon(theme.icon("close"))
@@ -77,12 +83,12 @@ class Switches(Panel):
     def _describe(self, model: Model) -> str:
         insight = self.insight
         if insight.focus is not None and insight.hovered_row is None:
-            return "" if insight.focus.edge_values is None else "The edges in play show ∂L/∂w."
+            return "" if insight.focus.edge_values is None else "The edges in play show their gradients."
         if probed := insight.probed:
             return _describe_row(model, probed, insight.slice.head)
         if insight.shows_gradients:
             rows = count(len(insight.training_rows), "row")
-            return f"∂L/∂w over {rows}, on a log scale. Above: each layer's mean size."
+            return f"∂L/∂w over {rows}, on a log scale. Above each layer, its mean size."
         return "Point at a neuron to see its picture large." if insight.shows_pictures else ""
 
 

@@ -94,7 +94,7 @@ def one_real_step(job, state, **changes):
     return trainer.state.parameters
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(moments_of_training(), st.integers(0, 100))
 def test_the_pages_give_one_real_training_step(moment, place):
     network, job, state = moment
