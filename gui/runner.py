@@ -29,6 +29,8 @@ FIRST_EPOCHS_A_SECOND, MOST_EPOCHS_A_SECOND, SPEEDING_UP = 3, 150, 0.7
 """The usual pace eases in: most is learnt in a run's first epochs, and then comes a long flat tail."""
 FRAME_MILLISECONDS = 33
 BLINK_MILLISECONDS = 150
+RETRAINING_WAIT_SECONDS = 0.02
+CLOSING_SECONDS = 2.0
 
 
 class Mode(Enum):
@@ -150,7 +152,7 @@ class Runner(QObject):
         self.pause()
         self._preparation.cancel()
         if self._latest is not None:
-            self._latest.wait()
+            self._latest.wait(CLOSING_SECONDS)  # Compiled code must not be unloaded while it runs.
 
     def _switch(self, mode: Mode) -> None:
         before, self.mode = (self.is_training, self.is_preparing), mode
@@ -180,6 +182,9 @@ class Runner(QObject):
         self.prepare()
         self._switch(Mode.RETRAINING if self.is_training else Mode.BLINK)
         self._resume()
+        if self._stretch is not None and self.mode is Mode.BLINK:
+            # Most retraining is over in this time, and the edit is then painted once, with its result.
+            self._stretch.wait(RETRAINING_WAIT_SECONDS)
 
     def _resume(self) -> None:
         if self.mode is Mode.RESTING or self._stretch is not None or self._preparation.is_running:
@@ -189,7 +194,9 @@ class Runner(QObject):
             self.pause()
             self._refuse(blocking[0].message)
             return
-        model = make_model(project.network, session.training_encoding(project), document.plan)
+        encoding, model = session.training_encoding(project), document.model
+        if model is None or encoding is not project.encoding:
+            model = make_model(project.network, encoding, document.plan)
         dataset, loss, settings, state = (
             project.data,
             project_loss(project),

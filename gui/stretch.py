@@ -12,7 +12,6 @@ CALL_SECONDS = 0.025
 """Long enough that waiting for the GIL between calls costs little, and shorter than a frame."""
 IDLE_SECONDS = 0.008
 STEP_GRACE_SECONDS = 0.03
-CLOSING_SECONDS = 2.0
 FIRST_CALL_WORK = 20_000_000
 """Weights × rows that take a few milliseconds."""
 
@@ -43,15 +42,14 @@ class Stretch:
     def halt(self) -> TrainingState | None:
         """The last snapshot. It does not wait for the thread, which may be encoding or loading the kernel."""
         if self._step is not None:
-            self._thread.join(STEP_GRACE_SECONDS)  # Or quick presses of Step would cancel each other.
+            self.wait(STEP_GRACE_SECONDS)  # Or quick presses of Step would cancel each other.
         self._halt.set()
         if (trainer := self._trainer) is not None:
             trainer.interrupt()
         return self.state
 
-    def wait(self) -> None:
-        """After `halt`, before the program ends: compiled code must not be unloaded while it runs."""
-        self._thread.join(CLOSING_SECONDS)
+    def wait(self, most_seconds: float) -> None:
+        self._thread.join(most_seconds)
 
     def _run(
         self, make_trainer: Callable[[], Trainer], earlier: threading.Thread | None, ended: Callable[[], None]

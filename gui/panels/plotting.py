@@ -38,11 +38,17 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self.box.setMouseEnabled(False, False)
         self.box.disableAutoRange()
         self._names = ("", "")
+        # Setting any of these lays the plot out again, so they are set only when they change.
+        self._style: object = None
+        self._ticks: dict[str, object] = {}
         for side in ("bottom", "left"):
             self.item.getAxis(side).enableAutoSIPrefix(False)
         self.follow_theme()
 
     def follow_theme(self) -> None:
+        if self._style == (theme.colours, theme.scale):
+            return
+        self._style = theme.colours, theme.scale
         self.setBackground(theme.colours.surface)
         for side in ("bottom", "left"):
             axis = self.item.getAxis(side)
@@ -50,11 +56,15 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
             axis.setTextPen(theme.colours.muted)
             axis.setStyle(tickFont=theme.font(11), tickLength=4, maxTickLevel=1, maxTextLevel=1)
             axis.label.setFont(theme.font(12))
-        self.name_axes(*self._names)
+        self._write_names()
 
     def name_axes(self, x: str, y: str) -> None:
-        self._names = x, y
-        for side, name in (("bottom", x), ("left", y)):
+        if self._names != (x, y):
+            self._names = x, y
+            self._write_names()
+
+    def _write_names(self) -> None:
+        for side, name in zip(("bottom", "left"), self._names, strict=True):
             self.item.getAxis(side).setLabel(
                 html.escape(_shortened(name, LONGEST_AXIS_NAME)), color=theme.colours.muted
             )
@@ -62,7 +72,9 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
     def name_ticks(self, side: str, ticks: Iterable[tuple[float, str]] | None) -> None:
         """None goes back to numbers."""
         named = [(at, _shortened(name, LONGEST_TICK)) for at, name in ticks or ()]
-        self.item.getAxis(side).setTicks([named] if named else None)
+        if self._ticks.get(side, []) != named:
+            self._ticks[side] = named
+            self.item.getAxis(side).setTicks([named] if named else None)
 
     def show_range(self, x: tuple[float, float], y: tuple[float, float]) -> None:
         if [list(x), list(y)] != self.box.viewRange():
