@@ -37,7 +37,7 @@ class ComparePanel(Panel):
         self.task = Task(self)
         self.plot, self.legend, self.caption = SweepPlot(), Legend(), FewLines("small")
         self.setting = Choice("Setting to sweep", ((name, knob.title) for name, knob in sweeps.KNOBS.items()))
-        self.values, self.exact = QLineEdit(), QCheckBox("Solve exactly, with no hidden layer")
+        self.values, self.exact = QLineEdit(), QCheckBox("Solve exactly, no hidden layer")
         self.repeats = QSpinBox(minimum=2, maximum=comparison.MOST_REPEATS, value=5)
         self.over = Choice("Repeat over", (("folds", "folds"), ("seeds", "seeds")))
         self.values.setAccessibleName("Values")
@@ -97,7 +97,7 @@ class ComparePanel(Panel):
         self.setting.setFocus()
 
     def refresh(self, change: Change) -> None:
-        self._side.setFixedWidth(round(258 * theme.scale))
+        self._side.setFixedWidth(round(226 * theme.scale))
         self._suggest_values() if change & Change.OPENED else self._offer_exact()
         self._show_state()
 

@@ -14,7 +14,7 @@ from neuroloom.gui.panels.plotting import Mark, Plot, line_item, points_item
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import plain_tip
 
-LOG_RATIO = 20
+LOG_RATIO = 5
 """Errors that differ by more than this factor get a logarithmic axis."""
 SMALLEST_LOG_ERROR = 1e-12
 MOST_TICKS = 12
@@ -38,8 +38,8 @@ class SweepPlot(Plot):
     def marks(self) -> list[Mark]:
         colours = theme.colours
         marks = [
-            Mark("Training", colours.accent, "line"),
-            Mark("Validation", colours.good, "dashes"),
+            Mark("Training ± SD", colours.accent, "line"),
+            Mark("Validation ± SD", colours.good, "dashes"),
             Mark("To adopt", colours.text, "ring", hollow=True),
         ]
         return marks + [Mark("Diverged", colours.error, "x")] * any(one.diverged for one in self._outcomes)
@@ -73,9 +73,7 @@ class SweepPlot(Plot):
         for mark in cross:
             self.addItem(points_item(mark, places[diverged], np.full(diverged.sum(), high), 11))
         self.name_ticks("left", log_ticks(low - margin, high + margin) if is_log else None)
-        self.name_axes(
-            f"{title} (bars: ±1 standard deviation)", "Error, %" if classifies else "Error, 1 − R²"
-        )
+        self.name_axes(title, "Error, %" if classifies else "Error, 1 − R²")
         ticks = [(float(at), one.candidate.name) for at, one in enumerate(outcomes)]
         self.name_ticks("bottom", ticks[:: -(-len(ticks) // MOST_TICKS)])
         self.show_range((-0.5, len(outcomes) - 0.5), (low - margin, high + margin))

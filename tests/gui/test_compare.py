@@ -7,8 +7,8 @@ from neuroloom.engine.data.generated import generate
 from neuroloom.engine.insight.pool import core_count
 from neuroloom.gui.panels.compare import ComparePanel
 from neuroloom.gui.theme import theme
+from support.curves import has_colour_at
 from support.learning import fitted
-from support.plots import has_colour_at
 
 
 def opened(user, project):
@@ -29,7 +29,7 @@ def test_a_sweep_of_the_degree_is_plotted_and_one_click_adopts_the_best(user):
     user.qtbot.waitUntil(lambda: len(panel.outcomes) == 9 and not panel.task.is_running, timeout=60_000)
     assert not multiprocessing.active_children() and user.network.edges() == before
     error = 1 - panel.outcomes[0].validation[0]
-    assert has_colour_at(panel.plot, 0.05, error, theme.colours.good)
+    assert has_colour_at(panel.plot, 0.05, np.log10(error), theme.colours.good)
     user.press("Adopt: Polynomial degree 2")
     assert user.document.plan.layer_sizes == [2, 1]
     [curve] = user.document.model.predict({"x": np.array([-2.0, 0.0, 2.0])})

@@ -6,8 +6,9 @@ from neuroloom.engine.data.generated import generate
 from neuroloom.engine.training import session
 from neuroloom.gui.panels.landscape import LandscapePanel
 from neuroloom.gui.theme import theme
+from support.curves import has_colour_at
 from support.learning import EVERY_ROW, fitted
-from support.plots import has_colour_at, spot
+from support.plots import pixel_of
 from support.user import LEFT, PLAIN, pixels
 
 
@@ -28,12 +29,12 @@ def test_a_line_fit_shows_its_bowl_and_a_large_step_overshoots(user):
     assert "held fixed" not in panel.caption.full_text
 
     def lightness(point):
-        at = spot(plot, *point)
+        at = pixel_of(plot, *point)
         return np.median(pixels(plot)[at.y() - 3 : at.y() + 4, at.x() - 3 : at.x() + 4, 0])
 
     start = bottom + np.array([-0.9, 0.6])
     assert lightness(bottom) < lightness((bottom + start) / 2) < lightness(start)
-    QTest.mouseClick(plot.viewport(), LEFT, PLAIN, spot(plot, *start))
+    QTest.mouseClick(plot.viewport(), LEFT, PLAIN, pixel_of(plot, *start))
     assert user.document.parameters == pytest.approx(start, abs=0.03)
     user.train_until_it_stops()
     user.qtbot.waitUntil(lambda: len(panel.survey.path) == 13)

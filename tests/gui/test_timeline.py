@@ -9,8 +9,9 @@ from neuroloom.engine.formats import registry
 from neuroloom.gui.panels.boundary import BoundaryPanel
 from neuroloom.gui.panels.loss import LossPanel
 from neuroloom.gui.theme import theme
+from support.curves import has_colour_at
 from support.learning import fitted
-from support.plots import has_colour_at, spot
+from support.plots import pixel_of
 from support.user import changed_share, pixels
 
 
@@ -25,7 +26,7 @@ def loss(user):
 def drag_back(user, panel, start, end):
     plot = panel.plot
     middle = plot.box.viewRect().center().y()
-    user.drag(spot(plot, start, middle), spot(plot, end, middle), widget=plot.viewport())
+    user.drag(pixel_of(plot, start, middle), pixel_of(plot, end, middle), widget=plot.viewport())
     user.qtbot.waitUntil(lambda: panel.scrubber.wanted is None)
 
 
@@ -39,7 +40,7 @@ def test_curves_are_drawn_on_both_scales_and_read_out_on_hover(user, loss):
     user.press("Log scale")
     assert has_colour_at(loss.plot, epoch, np.log10(training), theme.colours.accent)
     assert has_colour_at(loss.plot, epoch, np.log10(validation), theme.colours.good, reach=5)
-    QTest.mouseMove(loss.plot.viewport(), spot(loss.plot, epoch, np.log10(training)))
+    QTest.mouseMove(loss.plot.viewport(), pixel_of(loss.plot, epoch, np.log10(training)))
     assert loss.readout.full_text == f"Epoch 40:  training {training:.4g},  validation {validation:.4g}"
 
 
