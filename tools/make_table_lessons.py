@@ -22,12 +22,13 @@ def start(table, description, **settings):
 def line_of_best_fit():
     project = start(
         generate("line", 40, noise=0.5),
-        "One neuron computes y = w·x + b. Each epoch steps downhill on the mean squared error C: w ← w − "
-        "α·∂C/∂w, and likewise b. C is convex, a bowl with one lowest point, and there the gradient is "
-        "zero.\n"
-        "Try: Train until it stops by itself. Train ▸ Solve exactly gives the same line.\n"
-        "Try: Randomise and train again. Every start ends at that line.\n"
-        "Try: Reset, then set the rate α to 0.3: it overshoots to and fro, yet settles. At 0.4 it diverges.",
+        "One neuron computes y = w·x + b. Each epoch steps downhill on the loss L, here the mean squared "
+        "error: w ← w − α·∂L/∂w, and likewise b; α is the Rate. L is convex, a bowl with one lowest point, "
+        "where the gradient is zero.\n"
+        "Try: Open Train ▸ Loss landscape, and Train until it stops. Train ▸ Solve exactly gives the same "
+        "line.\n"
+        "Try: Train ▸ Randomise, and train again. Every start ends at that line.\n"
+        "Try: Reset, and set Rate to 0.3: it overshoots to and fro, yet settles. At 0.4 it diverges.",
         validation=0.0,
         test=0.0,
     )
@@ -41,12 +42,12 @@ def line_of_best_fit():
 def capacity():
     project = start(
         generate("quadratic", 50, noise=0.5, seed=9),
-        "These generated points are a parabola plus noise. Ten train the model; forty, drawn hollow, only "
-        "judge it. Each fit is solved exactly, so any fault lies in the model's capacity. A straight line "
-        "has too little.\n"
-        "Try: Under Derived inputs, raise the degree to 2. Both errors fall: see Results.\n"
+        "These generated points are a parabola plus noise. Ten train the model; forty validation rows, "
+        "drawn hollow, only judge it. Each fit is solved exactly, so any fault lies in the model's "
+        "capacity. A straight line has too little: that is underfitting.\n"
+        "Try: Under Data ▸ Derived inputs, raise the degree to 2. Both errors fall: see Train ▸ Results.\n"
         "Try: Go on to 9. Since k + 1 points fix a polynomial of degree k, the curve passes through all ten"
-        " training points, and does worse on the others than the line did.",
+        " training points, and does worse on the others than the line did: that is overfitting.",
         validation=0.8,
         test=0.0,
     )
@@ -60,9 +61,11 @@ def iris():
         replace(read_table(RESOURCES / "datasets" / "iris.csv"), name="iris.csv"),
         "Fisher's 150 irises: four measurements in, and a softmax output for each of three species. Two "
         "hidden layers of ten make 4·10 + 10·10 + 10·3 = 170 weights, and 10 + 10 + 3 = 23 biases.\n"
-        "Try: Train, then open Results. It gets at least 28 of 30 test flowers right, which it has never "
-        "seen.\n"
-        "Try: Under Confusion, setosa is never mistaken. Under Importance, petals matter more than sepals.",
+        "Try: Train, then open Train ▸ Results. Of 30 test flowers that it has never seen, at least 28 are "
+        "right.\n"
+        "Try: Under Confusion, setosa is never mistaken. Under Importance, petals matter more than "
+        "sepals.\n"
+        "Try: Turn on View ▸ Neuron pictures, to see what each neuron has learned.",
     )
     setup.fit_network(project, (10, 10))
     return project

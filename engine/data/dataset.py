@@ -66,7 +66,7 @@ class Dataset:
             notes.append(f"Left out {count(unused, 'row')} with no value for {quoted(self.targets)}.")
         if len(self.rows(Part.TRAINING)) < self.table.rows - unused <= SHORT_TABLE:
             notes.append(
-                "Some of these few rows are held back. To train on all, set the validation and test shares to 0."
+                "Some of these few rows are held back. To use all, set the validation and test shares to 0."
             )
         for column in map(self.table.column, self.targets):
             if self.task == "regression":

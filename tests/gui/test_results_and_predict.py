@@ -4,8 +4,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.generated import generate
 from neuroloom.engine.formats.registry import save
 from neuroloom.engine.training import session
+from neuroloom.gui.panels.agreement import AgreementPanel
 from neuroloom.gui.panels.predict import PredictPanel
 from neuroloom.gui.panels.results import ResultsPanel
 from support.commands import neuroloom
@@ -62,6 +64,16 @@ def test_regression_shows_the_residuals_of_the_chosen_rows(user, qtbot):
     before = pixels(panel.residuals.plot)
     user.choose(panel.part, "Training rows")
     assert changed_share(before, pixels(panel.residuals.plot)) > 0.01
+
+
+def test_training_draws_predicted_values_towards_the_actual_ones(user):
+    user.document.open(fitted(generate("plane"), changes={"epochs": 30}))
+    panel = user.show_tab(AgreementPanel)
+    before = pixels(panel.plot)
+    user.train_until_it_stops()
+    actual, predicted = panel.points[0].getData()
+    assert len(actual) == 195 and np.abs(actual - predicted).mean() < 0.2
+    assert changed_share(before, pixels(panel.plot)) > 0.02
 
 
 def test_the_form_answers_as_values_are_typed(user, trained):
