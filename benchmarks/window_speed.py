@@ -113,6 +113,12 @@ class Bench:
             print(f"  {what}: median {middle:.1f} ms, 95th percentile {high:.1f} ms")
         print(f"  flat out at {statistics.median(shares):.0%} of the speed without the window")
 
+    def frames_with_pictures(self):
+        print("With a picture in every neuron:")
+        self.window.commands.run("pictures")
+        self.frames_and_speed(SMALL)
+        self.window.commands.run("pictures")
+
     def remove_an_edge(self):
         with self.document.edit("Delete") as project:
             project.network.disconnect([self.document.plan.links[7]])
@@ -188,6 +194,7 @@ def spread(delays):
 
 PARTS = {
     "frames": lambda bench: [bench.frames_and_speed(work) for work in (SMALL, LARGE)],
+    "pictures": Bench.frames_with_pictures,
     "delays": lambda bench: [bench.delays(work) for work in (SMALL, LARGE)],
     "long": lambda bench: [bench.delays(work) for work in LONG],
     "retraining": Bench.retraining,

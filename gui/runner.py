@@ -135,6 +135,14 @@ class Runner(QObject):
     def toggle(self) -> None:
         self.pause() if self.is_training else self.start()
 
+    def reset(self) -> None:
+        """The one edit that is not retrained for, or its result could never be seen."""
+        self.pause()
+        follows, self.follows_edits = self.follows_edits, False
+        with self._document.edit("Reset") as project:
+            setup.reset(project)
+        self.follows_edits = follows
+
     def follow_edits(self, follows: bool) -> None:
         self.pause()
         self.follows_edits = follows

@@ -65,9 +65,9 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def _write_names(self) -> None:
         for side, name in zip(("bottom", "left"), self._names, strict=True):
-            self.item.getAxis(side).setLabel(
-                html.escape(_shortened(name, LONGEST_AXIS_NAME)), color=theme.colours.muted
-            )
+            axis = self.item.getAxis(side)
+            axis.setLabel(html.escape(_shortened(name, LONGEST_AXIS_NAME)), color=theme.colours.muted)
+            axis.resizeEvent()  # Centres the new name.
 
     def name_ticks(self, side: str, ticks: Iterable[tuple[float, str]] | None) -> None:
         """None goes back to numbers."""
@@ -196,16 +196,10 @@ class Legend(QWidget):
                 painter.setPen(mark.pen())
                 painter.drawLine(QPointF(-height * 0.3, 0), QPointF(height * 0.8, 0))
             else:
-                pen = mark.pen()
-                pen.setCosmetic(True)
-                is_ring = mark.symbol == "ring"
-                drawSymbol(
-                    painter,
-                    "o" if is_ring else mark.symbol,
-                    height * (0.7 if is_ring else 0.52),
-                    pen,
-                    mark.brush(),
-                )
+                pen, is_ring = mark.pen(), mark.symbol == "ring"
+                size = height * (0.7 if is_ring else 0.52)
+                pen.setWidthF(pen.widthF() / size)  # The symbol is scaled up from a size of 1.
+                drawSymbol(painter, "o" if is_ring else mark.symbol, size, pen, mark.brush())
             painter.restore()
             painter.setPen(QColor(theme.colours.muted))
             flags = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip

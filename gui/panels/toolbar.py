@@ -136,7 +136,7 @@ class Toolbar(Panel):
             command(
                 "reset",
                 "Reset",
-                run=self._reset,
+                run=runner.reset,
                 keys=("F7",),
                 icon="restore",
                 why_not=untrained,
@@ -188,12 +188,6 @@ class Toolbar(Panel):
                 tip="The settings that Neuroloom would choose for this data",
             ),
         ]
-
-    def _reset(self) -> None:
-        self.runner.pause()
-        with self.document.edit("Reset") as project:
-            setup.reset(project)
-        self.runner.pause()  # Or Train as you draw would undo the reset at once.
 
     def _follow_edits(self) -> None:
         self.runner.follow_edits(not self.runner.follows_edits)
