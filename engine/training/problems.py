@@ -130,8 +130,12 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
     assert project.data is not None
     network, name = project.network, loss_name(project)
     outputs, activations = tuple(network.outputs), _output_activations(project)
-    suitable = setup.output_activation(project)
-    refit = Fix(f"Make the outputs {suitable}", _set_activation(outputs, suitable))
+
+    def refit() -> Fix:
+        # Worked out only for a problem: it reads every row, and this check follows every edit.
+        suitable = setup.output_activation(project)
+        return Fix(f"Make the outputs {suitable}", _set_activation(outputs, suitable))
+
     automatic = Fix("Choose the loss for me", _set(loss="auto"))
     softmax = [i for i in outputs if network.neuron(i).activation == "softmax"]
     regresses = project.data.task == "regression"
@@ -140,20 +144,20 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
         if regresses:
             yield Problem("The perceptron rule learns classes, not numbers.", fixes=(use_adam,))
         elif activations != {"step"}:
-            yield Problem("The perceptron rule trains step outputs.", outputs, fixes=(refit, use_adam))
+            yield Problem("The perceptron rule trains step outputs.", outputs, fixes=(refit(), use_adam))
     elif len(softmax) == 1:
-        yield Problem("A softmax output on its own always gives 1.", tuple(softmax), fixes=(refit,))
+        yield Problem("A softmax output on its own always gives 1.", tuple(softmax), fixes=(refit(),))
     elif project_loss(project) is None:
         message = "Cross-entropy needs outputs that are all sigmoid or all softmax."
-        yield Problem(message, outputs, fixes=(automatic,) if regresses else (refit, automatic))
+        yield Problem(message, outputs, fixes=(automatic,) if regresses else (refit(), automatic))
     elif name == "hinge" and regresses:
         yield Problem("Hinge loss is for classes, and the target is a number.", fixes=(automatic,))
     elif name == "hinge" and activations & {"sigmoid", "softmax", "relu"}:
         message = "Hinge loss aims at −1 and +1, and these outputs cannot go below 0."
-        yield Problem(message, outputs, blocks=False, fixes=(refit, automatic))
+        yield Problem(message, outputs, blocks=False, fixes=(refit(), automatic))
     elif regresses and activations & {"sigmoid", "softmax", "tanh"}:
         yield Problem(
-            "A bounded output may not reach the target's values.", outputs, blocks=False, fixes=(refit,)
+            "A bounded output may not reach the target's values.", outputs, blocks=False, fixes=(refit(),)
         )
 
 
