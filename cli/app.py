@@ -6,7 +6,6 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,6 +70,8 @@ def _window_file(words: Sequence[str]) -> Path | None:
     parser.add_argument("--version", action="store_true", help="print the version")
     arguments = parser.parse_args(words)
     if arguments.version:
+        from importlib import metadata
+
         print(f"Neuroloom {metadata.version('neuroloom')}")
         parser.exit()
     path: Path | None = arguments.file

@@ -35,7 +35,10 @@ def run(application: QApplication, path: Path | None) -> int:
     )
     theme.apply(str(preferences.value("theme", "system")))
     application.styleHints().colorSchemeChanged.connect(lambda: theme.apply())
+    # Under a style sheet, each widget would be styled again whenever it is put into a parent.
+    application.setStyleSheet("")
     window = Window(preferences)
+    theme.apply()
     report_faults(window, data_folder / "faults.log")
     if path is None:
         window.files.open_example(examples()[0])

@@ -83,7 +83,12 @@ class CommandSearch(QWidget):
             one for one in self._commands.table.values() if not misses(f"{one.menu} {one.title} {one.tip}")
         ]
         self._found.sort(
-            key=lambda one: (misses(one.title), bool(one.why_not()), len(one.title) if words else 0)
+            key=lambda one: (
+                misses(one.title),
+                bool(one.why_not()),
+                not one.title.casefold().startswith(query.casefold()),
+                len(one.title) if words else 0,
+            )
         )
         self.list.clear()
         for command in self._found:

@@ -1,6 +1,7 @@
 """Starts Qt, or says what is missing for it. Nothing here may import Qt before that is known."""
 
 import ctypes
+import gc
 import importlib
 import os
 import sys
@@ -31,6 +32,7 @@ def launch(path: Path | None) -> int:
     on_linux = sys.platform == "linux"
     if on_linux and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise InputError(NO_DISPLAY)
+    gc.disable()  # Starting makes many objects and no garbage. From then on, `application` collects by timer.
     load_qt()
     from PySide6.QtCore import QLibraryInfo, QtMsgType, qInstallMessageHandler
     from PySide6.QtWidgets import QApplication
