@@ -1,38 +1,44 @@
 """A worked step as a file to hand out, with the network's figure at its head."""
 
 import base64
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QMarginsF, QSizeF
+from PySide6.QtCore import QMarginsF, QSize, QSizeF, Qt
 from PySide6.QtGui import QPageLayout, QPageSize, QPdfWriter, QTextDocument
 
 from neuroloom.engine.formats.atomic import replacing, write_text
 from neuroloom.engine.insight.walkthrough import Walkthrough, handout_html
 from neuroloom.engine.project import Project
 from neuroloom.gui import figures
+from neuroloom.gui.theme import LIGHT, theme
 
 KINDS = {".pdf": "PDF", ".html": "Web page"}
-LARGEST_FIGURE = QSizeF(600, 340)
+LARGEST_FIGURE = QSize(600, 340)
 MARGIN_MILLIMETRES = 18
 
 
 def save_handout(path: Path, walkthrough: Walkthrough, project: Project, title: str) -> None:
-    row = walkthrough.row
-    figure = figures.network_figure(project, row.plan, row.weights)
-    scale = min(
-        1, LARGEST_FIGURE.width() / figure.size.width(), LARGEST_FIGURE.height() / figure.size.height()
-    )
-    size, picture = figure.size * scale, base64.b64encode(figures.encode(figure, ".png")).decode()
-    image = (
-        f'<img alt="The network" width="{size.width()}" height="{size.height()}" '
-        f'src="data:image/png;base64,{picture}">'
-    )
-    text = handout_html(walkthrough, title, image)
+    text = handout_html(walkthrough, title, partial(_image, walkthrough, project))
     if path.suffix.lower() == ".html":
         write_text(path, text)
         return
     with replacing(path) as draft:
         _print(text, draft)
+
+
+def _image(walkthrough: Walkthrough, project: Project) -> str:
+    shown, theme.colours = theme.colours, LIGHT  # Paper is white, whatever the window's theme.
+    try:
+        figure = figures.network_figure(project, walkthrough.row.plan, walkthrough.row.weights)
+        picture = base64.b64encode(figures.encode(figure, ".png")).decode()
+    finally:
+        theme.colours = shown
+    size = figure.size.scaled(figure.size.boundedTo(LARGEST_FIGURE), Qt.AspectRatioMode.KeepAspectRatio)
+    return (
+        f'<img alt="The network" width="{size.width()}" height="{size.height()}" '
+        f'src="data:image/png;base64,{picture}">'
+    )
 
 
 def _print(text: str, path: Path) -> None:

@@ -138,7 +138,7 @@ class Insight(QObject):
         """Places in the sample: all its training rows, or as many as a large network has time for."""
         places = np.flatnonzero(~self.sample.is_validation)
         most = max(FEWEST_ROWS, LIVE_WORK // max(1, len(self._document.parameters)))
-        return places[np.linspace(0, len(places) - 1, min(most, len(places))).astype(int)]
+        return np.take(places, np.linspace(0, len(places) - 1, min(most, len(places))).astype(int))
 
     def ailing(self) -> dict[int, str]:
         inputs = self.sample.inputs[self.training_rows]

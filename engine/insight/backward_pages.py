@@ -118,7 +118,7 @@ def neuron(row: RowView, slot: int) -> Page:
         "what that weight multiplies, so by the chain rule its gradient is <i>δ</i> times that."
     )
     known = row.notation.order[row.rank[slot] :]
-    remarks = {other: f"δ = {short_number(row.deltas[other], 2)}" for other in known}
+    remarks = {other: f"δ = {short_number(row.deltas[other])}" for other in known}
     return Page(prose, lines, row.focus([slot], row.edges(slot, 1), remarks, edge_values=row.step.gradient))
 
 
@@ -127,7 +127,7 @@ def check(row: RowView, line: Line) -> Line:
     assert line.gradient_of is not None
     found, cost = row.step.check(line.gradient_of), row.cost
     above, below = (short_number(value, max(12, row.digits)) for value in (found.above, found.below))
-    formula = f"({cost}(+<i>h</i>) − {cost}(−<i>h</i>)) / 2<i>h</i>"
+    formula = f"({cost}(<i>w</i> + <i>h</i>) − {cost}(<i>w</i> − <i>h</i>)) / 2<i>h</i>"
     verdict = (
         "✓ agrees" if found.agrees else "✗ differs, as happens at a corner or jump of ReLU, hinge, L1 or step"
     )
@@ -143,9 +143,8 @@ def update(row: RowView, slot: int) -> Page:
         for name in "mvw"
         if getattr(rule, name)
     ]
-    prose = (
-        f"{title}: {';&nbsp; '.join(stated)}. The learning rate <i>α</i> is {row.settings.learning_rate:g}"
-    )
+    rules = ";&nbsp; ".join(stated).replace("(<i>g</i>)", "<i>g</i>")
+    prose = f"{title}: {rules}. The learning rate <i>α</i> is {row.settings.learning_rate:g}"
     if row.is_perceptron:
         prose += ", and <i>x</i> is what the weight multiplies."
     else:

@@ -17,7 +17,8 @@ MEANINGS = {
 
 def ailing_neurons(plan: Plan, parameters: Floats, inputs: Floats) -> dict[int, str]:
     """A key of `MEANINGS` for each such slot, judged on these rows."""
-    outputs, found = forward(plan, parameters, inputs).outputs, {}
+    outputs = forward(plan, parameters, inputs).outputs
+    found: dict[int, str] = {}
     for name, slots in (run for generation in plan.generations for run in generation.activations):
         values = outputs[:, slots]
         if name in ("relu", "leaky_relu"):

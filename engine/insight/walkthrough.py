@@ -96,7 +96,7 @@ def page_html(page: Page, digits: int, checks: Mapping[int, Line] | None = None)
             rows += [_line_html(line, digits), _line_html(checks[line.gradient_of], digits)]
         else:
             rows.append(_line_html(line, digits, aside(f'<a href="{line.gradient_of}">check</a>')))
-    return f'<p>{page.prose}</p><table cellspacing="0">{"".join(rows)}</table>'
+    return f"<p>{page.prose}</p>" * bool(page.prose) + f'<table cellspacing="0">{"".join(rows)}</table>'
 
 
 def _line_html(line: Line, digits: int, link: str = "") -> str:
@@ -111,8 +111,8 @@ def _line_html(line: Line, digits: int, link: str = "") -> str:
     return f"<tr>{left}<td>{right}&nbsp;{link}</td></tr>"
 
 
-def handout_html(walkthrough: Walkthrough, title: str, figure: str) -> str:
-    """The whole step as one page that needs no other file. `figure` is an image element."""
+def handout_html(walkthrough: Walkthrough, title: str, figure: Callable[[], str]) -> str:
+    """The whole step as one page that needs no other file. `figure` gives an image element."""
     row = walkthrough.row
     if len(row.weights) > MOST_HANDOUT_PARAMETERS:
         raise InputError(
@@ -120,14 +120,17 @@ def handout_html(walkthrough: Walkthrough, title: str, figure: str) -> str:
             f"and this network has {len(row.weights):,}."
         )
     heading = f"One step of training: {html.escape(title)}"
-    sections = "\n".join(
-        f"<h2>{number + 1}. {html.escape(name)}</h2>{page_html(walkthrough.page(number), row.digits)}"
-        for number, name in enumerate(walkthrough.titles)
-    )
+    sections, said = "", set()
+    for number, name in enumerate(walkthrough.titles):
+        page = walkthrough.page(number)
+        # On paper, an explanation is needed only once.
+        text = page_html(page._replace(prose="") if page.prose in said else page, row.digits)
+        sections += f"<h2>{number + 1}. {html.escape(name)}</h2>{text}\n"
+        said.add(page.prose)
     style = "body { font-family: serif; max-width: 52em; margin: auto; } " + style_sheet("#555555", "black")
     return (
         f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{heading}</title>'
-        f"<style>{style}</style></head><body><h1>{heading}</h1><p>{figure}</p>"
+        f"<style>{style}</style></head><body><h1>{heading}</h1><p>{figure()}</p>"
         f"<p>Numbers are shown to {row.digits} digits, and worked out in full.</p>\n"
         f"{sections}</body></html>\n"
     )

@@ -64,7 +64,7 @@ class WorkedStep:
         """∂ℓ/∂z of each slot for one row. That is the gradient of its bias, since ∂z/∂b = 1."""
         job, (signals, targets) = self.job, self._alone(place)
         gradient = passes.backward(job.plan, job.parameters, signals, job.loss, targets, self.keep[[place]])
-        return np.r_[np.zeros(job.plan.input_count), gradient[len(job.plan.links) :]]
+        return np.pad(gradient[len(job.plan.links) :], (job.plan.input_count, 0))
 
     def cost(self, parameters: Floats) -> float:
         """The batch's loss with the penalty, by a forward pass alone. Dropout's mask stays as it is."""

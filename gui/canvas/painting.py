@@ -96,6 +96,16 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
         width, height = small_metrics.horizontalAdvance(words), small_metrics.height()
         return Text(QRectF(x - width / 2, y - height / 2, width, height), words, small_font, colours.muted)
 
+    def remarked(words: str, x: float, y: float) -> Text:
+        text = centred(words, x, y)._replace(colour=colours.accent)
+        # The view does not refit for a remark, so one that would be cut off moves in, below its neuron.
+        if (
+            look.visible is not None
+            and 0 < (over := text.box.right() - look.visible.right()) < text.box.width()
+        ):
+            text.box.translate(-over - 2, RADIUS)
+        return text
+
     for slot, feeds_others in zip(slots.tolist(), sends, strict=True):
         neuron, (x, y), room = drawing.neurons[slot], drawing.places[slot].tolist(), drawing.room(slot)
         if room < 0.8 * metrics.height():
@@ -111,7 +121,7 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
             yield Text(QRectF(left, y - lines * height / 2, width, height), name, name_font, colours.text)
             if lines == 2:
                 shift = (reach + small_metrics.horizontalAdvance(remark) / 2) * (1 if left > x else -1)
-                yield centred(remark, x + shift, y + height / 2)._replace(colour=colours.accent)
+                yield remarked(remark, x + shift, y + height / 2)
             remark = ""
         elif neuron.kind == "output":
             yield Text(
@@ -121,7 +131,7 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
             yield centred(name, x, y - RADIUS - 2 - height / 2)
         if remark:
             shift = reach + small_metrics.horizontalAdvance(remark) / 2
-            yield centred(remark, x + shift, y)._replace(colour=colours.accent)
+            yield remarked(remark, x + shift, y)
         if room > 2 * RADIUS + 1.4 * height and (caption := drawing.caption(slot)):
             yield centred(caption, x, y + RADIUS + 3 + height / 2)
     if look.layer_notes and look.visible is not None:

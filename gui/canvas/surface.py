@@ -46,7 +46,6 @@ class Surface(Panel):
         """The view fits itself to the network until the user takes over."""
         self._drawing: Drawing | None = None
         self._known: frozenset[int] = frozenset()
-        context.document.changed.connect(self._forget_drawing)
 
     @property
     def drawing(self) -> Drawing:
@@ -62,6 +61,10 @@ class Surface(Panel):
         """Goes back to the document's own positions."""
         self._drawing = None
         self.update()
+
+    def _hear(self, change: Change) -> None:
+        self._forget_drawing(change)
+        super()._hear(change)
 
     def _forget_drawing(self, change: Change) -> None:
         if change & Change.OPENED:
@@ -116,13 +119,15 @@ class Surface(Panel):
         look, strip = self.look(), STRIP_HEIGHT * theme.scale
         # Names keep their size on screen, so the box depends on the zoom: a few rounds settle it.
         for _ in range(5 if len(self.drawing.neurons) or self.drawing.notes else 0):
-            box = bounds(self.drawing, replace(look, zoom=self.zoom))
+            tried, box = self.zoom, bounds(self.drawing, replace(look, zoom=self.zoom))
             room = (
                 (self.width() - 2 * FIT_MARGIN) / box.width(),
                 (self.height() - 2 * FIT_MARGIN - strip) / box.height(),
             )
             self.zoom, self.middle = max(ZOOM_RANGE[0], min(*room, LARGEST_FIT * theme.scale)), box.center()
             self.middle += QPointF(0, strip / 2 / self.zoom)
+            if math.isclose(self.zoom, tried, rel_tol=0.01):
+                break
         self.update()
 
     def zoom_by(self, factor: float, pixel: QPointF | None = None) -> None:

@@ -138,7 +138,7 @@ class BoundaryPanel(Panel):
             self.equation.show_text(equations[view.head] if equations else "")
         if view is not before or change & Change.PROBE:
             probed = self.insight.probed
-            self.plot.mark_row(probed and int(probed.rows[0]))
+            self.plot.mark_row(int(probed.rows[0]) if probed else None)
 
     def _draw(self, work: int, most_pixels: int) -> None:
         model = self.document.fitted_model

@@ -43,7 +43,8 @@ class HeldSliders(QScrollArea):
         for place, source in enumerate(view.held_sources[:MOST_SLIDERS]):
             stops, name, figure = _stops(view, source), OneLine("small"), OneLine("small")
             name.show_text(source.name)
-            slider = QSlider(Qt.Orientation.Horizontal, maximum=len(stops) - 1)
+            slider = QSlider(Qt.Orientation.Horizontal)
+            slider.setMaximum(len(stops) - 1)
             slider.setPageStep(max(1, len(stops) // 10))
             slider.setAccessibleName(source.name)
             slider.valueChanged.connect(partial(self._slide, source.name, stops))

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, QUrl
-from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtGui import QHideEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import QMenu, QSpinBox, QTextBrowser, QToolButton
 
 from neuroloom.engine.arrays import Ints
@@ -42,8 +42,9 @@ class StepperPanel(Panel):
         self._picked: int | None = None
         self._checks: dict[int, Line] = {}
         self._page_number = 0
-        self.scope, self.contents = Choice("Step for", SCOPES, letters=8), Choice("Page", letters=10)
-        self.row_number = QSpinBox(minimum=1, keyboardTracking=False)
+        self.scope, self.contents = Choice("Step for", SCOPES, letters=9), Choice("Page", letters=10)
+        self.row_number = QSpinBox(minimum=1)
+        self.row_number.setKeyboardTracking(False)
         self.row_number.setAccessibleName("Row")
         self.check = button("Check", self._check_page)
         self.check.setToolTip("Find this page's gradients again, by nudging each weight up and down")
@@ -83,19 +84,24 @@ class StepperPanel(Panel):
         return "Step through"
 
     def applies(self) -> bool:
-        data = self.document.project.data
-        return data is not None and bool(data.targets)
+        return not self._why_not()
+
+    def _why_not(self) -> str:
+        project = self.document.project
+        if project.data is None or not project.data.targets:
+            return "Open a table, or give a truth table to learn, first."
+        is_circuit = project.data.is_truth_table and "step" in project.network.values("activation")
+        if is_circuit and project.settings.optimizer != "perceptron":
+            return "Step neurons pass no gradient. Make them sigmoids, or use the perceptron rule."
+        return ""
 
     def commands(self) -> list[Command]:
-        def why_not() -> str:
-            return "" if self.applies() else "Open a table, or give a truth table to learn, first."
-
         def turn(pages: int) -> None:
             is_open = self.isVisible()
             self.wanted.emit()
             self._turn_to(self._page_number + pages * is_open)
 
-        train = partial(Command, menu="Train/Step through", section=45, why_not=why_not)
+        train = partial(Command, menu="Train/Step through", section=45, why_not=self._why_not)
         return [
             train(
                 "step_through",
@@ -136,6 +142,8 @@ class StepperPanel(Panel):
             self._page_number = 0
             self._show_row_number(0)
         if change & Change.THEME:
+            # Large type leaves room for an icon alone.
+            self.save.setIcon(theme.icon("file-document-outline") if theme.presenting else QIcon())
             self.text.document().setDefaultStyleSheet(style_sheet(theme.colours.muted, theme.colours.accent))
             self.text.setStyleSheet(f"QTextBrowser {{ font-size: {theme.font(14).pixelSize()}px; }}")
         picked, is_new = self.context.insight.picked_row, self.context.insight.picked_row != self._picked

@@ -209,7 +209,7 @@ def test_a_table_too_long_for_a_batch_still_gives_one_row(monkeypatch):
 def handout_for(project):
     plan, row = make_plan(project.network), int(project.data.rows(Part.TRAINING)[0])
     view = RowView(step_for_row(project, plan, row), Notation(project.network, plan), 0)
-    return handout_html(walk_through(project, view, row), "<script>", "")
+    return handout_html(walk_through(project, view, row), "<script>", str)
 
 
 def test_the_handout_keeps_names_as_text_and_has_a_limit():
