@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 from neuroloom.gui.actions import Command, Commands
 from neuroloom.gui.arrangement import Arrangement
 from neuroloom.gui.autoencoder import autoencoder_command
-from neuroloom.gui.canvas.commands import CanvasCommands
+from neuroloom.gui.canvas.commands import canvas_commands
 from neuroloom.gui.canvas.switches import Switches
 from neuroloom.gui.canvas.view import Canvas
 from neuroloom.gui.changes import Change
@@ -51,9 +51,8 @@ class Window(QMainWindow):
         self.places = [
             PanelTabs(self.document, [make(context) for make in place]) for place in catalogue.PLACES
         ]
-        self._canvas_commands = CanvasCommands(self.canvas)
         self._lay_out(context)
-        self.commands.add([*self.files.commands(), *self._own_commands(), *self._canvas_commands.table()])
+        self.commands.add([*self.files.commands(), *self._own_commands(), *canvas_commands(self.canvas)])
         self.commands.add(command for panel in self.findChildren(Panel) for command in panel.commands())
         self.commands.add(
             [

@@ -1,0 +1,105 @@
+"""Positions, zoom and what is shown."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtGui import QKeySequence
+
+from neuroloom.engine.editing import arranging
+from neuroloom.engine.network.layout import WIDEST_OPEN_LAYER, tidy
+from neuroloom.gui.actions import Command
+from neuroloom.gui.canvas.commands.group import CommandGroup
+
+Standard = QKeySequence.StandardKey
+
+
+class Arranging(CommandGroup):
+    def table(self) -> list[Command]:
+        return [*self._arranging(), *self._viewing()]
+
+    def _arranging(self) -> list[Command]:
+        arrange = partial(Command, menu="Network/Arrange", section=50)
+        several = self._needs(lambda: len(self._neurons) > 1, "Select two or more neurons first.")
+        moves = {
+            "Align in a column": partial(arranging.align, axis="x"),
+            "Align in a row": partial(arranging.align, axis="y"),
+            "Distribute downwards": partial(arranging.distribute, axis="y"),
+            "Distribute across": partial(arranging.distribute, axis="x"),
+        }
+        return [
+            Command(
+                "tidy",
+                "Tidy layout",
+                "Network",
+                self._tidy,
+                50,
+                ("Ctrl+T",),
+                "auto-fix",
+                why_not=self._is_empty,
+            ),
+            *(
+                arrange(title, title, run=partial(self._arrange, title, move), why_not=several)
+                for title, move in moves.items()
+            ),
+            arrange(
+                "snap_now",
+                "Move onto the grid",
+                run=partial(self._arrange, "Snap", arranging.snap),
+                why_not=self._no_neuron,
+            ),
+            self._switch("snap", "Snap to the grid", False),
+            self._switch("weight_labels", "Show weights as numbers", True),
+        ]
+
+    def _viewing(self) -> list[Command]:
+        canvas, view = self.canvas, partial(Command, menu="View", section=10)
+        is_wide = self._needs(
+            lambda: len(self._neurons) and len(self._layer) > WIDEST_OPEN_LAYER,
+            f"Select a layer of more than {WIDEST_OPEN_LAYER} neurons first.",
+        )
+        return [
+            view(
+                "zoom_in",
+                "Zoom in",
+                run=lambda: canvas.zoom_by(1.25),
+                keys=(Standard.ZoomIn, "Ctrl+="),
+                icon="plus",
+            ),
+            view(
+                "zoom_out",
+                "Zoom out",
+                run=lambda: canvas.zoom_by(0.8),
+                keys=(Standard.ZoomOut,),
+                icon="minus",
+            ),
+            view("fit", "Fit the network", run=canvas.fit, keys=("Ctrl+0",), icon="fit-to-screen-outline"),
+            view("fold", "Fold or open the layer", run=self._fold, why_not=is_wide),
+            view("focus_canvas", "Go to the canvas", run=canvas.setFocus, keys=("Ctrl+1",)),
+        ]
+
+    def _switch(self, name: str, title: str, default: bool) -> Command:
+        preferences = self.canvas.context.preferences
+
+        def is_on() -> bool:
+            return bool(preferences.value(name, default, bool))
+
+        def flip() -> None:
+            preferences.setValue(name, not is_on())
+            self.canvas.update()
+
+        return Command(name, title, "View", flip, 20, is_checked=is_on)
+
+    def _tidy(self) -> None:
+        with self.document.edit("Tidy layout", cosmetic=True) as project:
+            tidy(project.network)
+        self.canvas.fit()
+
+    def _arrange(self, title: str, move: Callable[..., None]) -> None:
+        with self.document.edit(title, cosmetic=True) as project:
+            move(project.network, self._neurons)
+
+    def _fold(self) -> None:
+        layer, opened = frozenset(self._layer), self.canvas.opened
+        self.canvas.opened = opened - layer if opened & layer else opened | layer
+        self.canvas.redraw()
+        self.canvas.fit()
