@@ -1,6 +1,7 @@
 """Time and peak memory of reading large tables, beside `pandas.read_csv`.
 
-Run: python benchmarks/loading.py [--rows N] [--repeats N] [--kinds KIND ...]
+Both readers use one thread, so processor time is what an idle machine would take.
+Run: python benchmarks/loading.py [--rows N ...] [--repeats N] [--kinds KIND ...]
 """
 
 import argparse
@@ -10,7 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
-from itertools import pairwise
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -52,22 +53,22 @@ def write_table(path, kind, rows):
     random = np.random.default_rng(0)
     with path.open("w") as file:
         print(",".join(f"x{column}" for column in range(COLUMNS)), file=file)
-        for _ in range(rows // BATCH):
-            file.writelines(",".join(row) + "\n" for row in KINDS[kind](random))
+        batches = ["".join(",".join(row) + "\n" for row in KINDS[kind](random)) for _ in range(5)]
+        file.writelines(islice(cycle(batches), rows // BATCH))
 
 
 def measure(reader, path):
-    """Seconds, peak megabytes of the whole process, and the longest wait between reports of progress."""
+    """Processor seconds, the whole process's peak megabytes, and the longest wait for progress."""
     import pandas as pd
 
     from neuroloom.engine.data.reading.files import read_table
 
-    moments = [time.perf_counter()]
+    moments = [time.process_time()]
     if reader == "pandas":
         pd.read_csv(path)
     else:
-        read_table(path, progress=lambda _: moments.append(time.perf_counter()))
-    moments.append(time.perf_counter())
+        read_table(path, progress=lambda _: moments.append(time.process_time()))
+    moments.append(time.process_time())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return moments[-1] - moments[0], peak / 1e6, max(later - earlier for earlier, later in pairwise(moments))
 

@@ -46,6 +46,7 @@ class DataPanel(Panel):
         self.target.chosen.connect(self._predict)
         self.task.chosen.connect(lambda task: self._use("Change the task", task=task))
         self.columns.columns.ticked.connect(self._set_used, Qt.ConnectionType.QueuedConnection)
+        self.rows.selectionModel().currentRowChanged.connect(self._pick_row)
         self.columns.menu_wanted.connect(self._open_menu)
         self.loader.busy_changed.connect(self._show_loading)
         self.loader.loaded.connect(self.wanted)
@@ -185,6 +186,10 @@ class DataPanel(Panel):
             title = f"Use {name}" if is_used else f"Leave out {name}"
             self._use(title, others if name in dataset.targets else (), inputs)
 
+    def _pick_row(self, index: QModelIndex) -> None:
+        if index.isValid():
+            self.context.insight.pick_row(index.row())
+
     def _open_menu(self, index: QModelIndex) -> None:
         dataset = self._dataset
         assert dataset is not None
@@ -256,7 +261,7 @@ class DataPanel(Panel):
             self.wanted.emit()
             self.show_page(NOTES)
 
-        return [(f"See {count(len(table.notes), 'note')}", show_notes)] if table.notes else []
+        return [("See the notes", show_notes)] if table.notes else []
 
     def _refuse(self, origin: Origin, reason: str) -> None:
         can_be_mended = not isinstance(origin.content, Path) or origin.content.is_file()

@@ -18,7 +18,7 @@ Index = QModelIndex | QPersistentModelIndex
 Role, Align = Qt.ItemDataRole, Qt.AlignmentFlag
 ROOT = QModelIndex()
 NAME, TYPE, ROLE, MISSING, SHAPE, REMARK = range(6)
-HEADINGS = {"Column": 176, "Type": 84, "Role": 80, "Missing": 62, "Spread": 76, "Values": 100}
+HEADINGS = {"Column": 190, "Type": 84, "Role": 80, "Missing": 62, "Spread": 76, "Values": 100}
 """With their widths."""
 
 
@@ -195,8 +195,10 @@ class _Columns(_DatasetModel):
 
     def _colour(self, column: Column, place: int) -> str:
         colours, role = theme.colours, self.role_of(column)
+        if place in (ROLE, REMARK) and column.name in self.warnings:
+            return colours.warning
         if place == REMARK:
-            return colours.warning if column.name in self.warnings else colours.muted
+            return colours.muted
         if place == MISSING:
             return colours.warning if _glance(column).missing else colours.faint
         if role == "target" and place != TYPE:
@@ -243,6 +245,9 @@ class ColumnsView(Grid):
         self.size_rows()
         for position, width in enumerate(HEADINGS.values()):
             self.setColumnWidth(position, round(width * theme.scale))
+        longest = max((column.name for column in dataset.table.columns), key=len)
+        needed = self.fontMetrics().horizontalAdvance(longest) + round(44 * theme.scale)
+        self.setColumnWidth(NAME, min(max(needed, 100), HEADINGS["Column"]))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):

@@ -10,6 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.formats import registry
 from neuroloom.engine.network.builders import layered
 from neuroloom.gui import table_loader
@@ -134,6 +135,16 @@ def test_a_type_can_be_overruled_and_choices_survive(user, panel, trees):
     assert labels(user, user.network.inputs) == ["<b>height", "plot=0", "plot=1", "plot=2"]
 
 
+def test_a_clicked_row_flows_through_the_network(user, panel, trees):
+    drop(user, trees)
+    user.press("Rows", panel)
+    row = int(user.document.project.data.rows(Part.TRAINING)[0])
+    index = panel.rows.model().index(row, 1)
+    panel.rows.scrollTo(index)
+    QTest.mouseClick(panel.rows.viewport(), LEFT, PLAIN, panel.rows.visualRect(index).center())
+    assert panel.context.insight.picked_row == row
+
+
 def test_a_leak_is_pointed_out(user, panel, tmp_path):
     path = tmp_path / "leak.csv"
     path.write_text(
@@ -169,7 +180,7 @@ def test_pasted_cells(user, panel):
     user.press("Rows", panel)
     rows = panel.rows.model()
     assert [rows.index(n, 1).data() for n in range(rows.rowCount())] == ["2.5", "4.5", "missing", "8.5", "9"]
-    user.press("See 2 notes")
+    user.press("See the notes")
     assert panel.notes.isVisible()
     assert "decimal mark" in panel.notes.toPlainText()
 

@@ -38,13 +38,15 @@ def type_columns(
     marks = number_marks(options)
     surveys: dict[str, Survey] = {}
     for name, cells in gathered.items():
-        tick = partial(progress, len(surveys) / len(gathered))
+        tick = partial(progress, len(surveys) / len(gathered) / 2)
         tick()
         surveys[name] = survey(name, cells, marks, types.get(name), tick)
     decimal, day_first = _conventions(list(surveys.values()), list(sources.values()), options)
     context = Context(lines, options, decimal, day_first, separator)
-    columns, notes = [], []
+    columns: list[Column] = []
+    notes = []
     for name, cells in gathered.items():
+        progress((1 + len(columns) / len(gathered)) / 2)
         kind = surveys[name].type
         if kind == "number":
             column, remarks = number_column(name, cells, surveys[name], context)

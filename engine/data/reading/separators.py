@@ -24,7 +24,8 @@ def guess_separator(lines: list[str], known_names: Collection[str]) -> str:
     scores = {separator: _score(lines, separator) for separator in CANDIDATES}
     best = max(scores, key=scores.__getitem__)
     # Tabs that line columns up come in runs of any length.
-    if best == "\t" and not _is_even(lines, best) and _is_even(lines, SPACES):
+    has_runs = 0 < sum("\t\t" in line.strip() for line in lines) < len(lines) / 2
+    if best == "\t" and has_runs and not _is_even(lines, best) and _is_even(lines, SPACES):
         return SPACES
     return NO_SEPARATOR if scores[best] == 0 or _is_one_column(lines, best) else best
 

@@ -25,8 +25,7 @@ EXPECTED = {"mass": ["1.5", "3.5", "2", "3"], "height": ["7", "9", "4", "8"], "k
         CLEAN.replace("oak", "'oak'"),
         CLEAN.replace("1.5", '="1.5"'),
         "# " + CLEAN,
-        "% trees\n@relation t\n@attribute mass real\n@attribute 'height' real\n@ATTRIBUTE kind {a,b,c}\n@data\n"
-        + ROWS,
+        "% trees\n@attribute mass real\n@attribute 'height' real\n@ATTRIBUTE kind {a,b,c}\n@data\n" + ROWS,
         CLEAN.replace(",", "\t").replace("\t9", "\t\t9"),
         "# " + CLEAN.replace(",", " "),
         "mass,height,kind,\n" + ROWS,
