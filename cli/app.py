@@ -68,7 +68,7 @@ def _window_file(words: Sequence[str]) -> Path | None:
         "file", nargs="?", type=Path, metavar="FILE", help="a model or table to open in the window"
     )
     parser.add_argument("--version", action="store_true", help="print the version")
-    arguments = parser.parse_args(words)
+    arguments, extra = parser.parse_known_args(words)
     if arguments.version:
         from importlib import metadata
 
@@ -77,4 +77,6 @@ def _window_file(words: Sequence[str]) -> Path | None:
     path: Path | None = arguments.file
     if path is not None and not path.exists():
         raise InputError(f"{path} is neither a file nor a command. The commands are {', '.join(COMMANDS)}.")
+    if extra:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
     return path

@@ -1,25 +1,14 @@
 """The commands that edit the drawing, and its context menu."""
 
-from collections.abc import Callable
 from functools import partial
 
-import msgspec
-from PySide6.QtCore import QMimeData, QPoint
-from PySide6.QtGui import QGuiApplication, QKeySequence
+from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu
 
-from neuroloom.engine.editing import arranging, fragments, layers, neurons
-from neuroloom.engine.network.layout import COLUMN_GAP, WIDEST_OPEN_LAYER, tidy
-from neuroloom.engine.network.parts import Link
-from neuroloom.engine.network.weights import randomise
-from neuroloom.engine.project import Project
-from neuroloom.engine.training.binding import uses_biases
-from neuroloom.engine.words import count
 from neuroloom.gui.actions import Command
 from neuroloom.gui.canvas.commands.arranging import Arranging
 from neuroloom.gui.canvas.commands.building import Building
 from neuroloom.gui.canvas.commands.selecting import Selecting
-from neuroloom.gui.canvas.pieces import LAYER_SIZE, PIECES
 from neuroloom.gui.canvas.view import Canvas
 
 ON_SELECTION = (
