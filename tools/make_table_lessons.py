@@ -1,22 +1,13 @@
 """Rebuilds the lessons on lines, capacity and iris: `python tools/make_table_lessons.py`."""
 
 from dataclasses import replace
-from pathlib import Path
+
+from lesson_parts import EVERY_ROW_TRAINS, RESOURCES, start, type_in, write
 
 from neuroloom.engine.data.generated import generate
 from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.registry import save
-from neuroloom.engine.project import Project
 from neuroloom.engine.training import least_squares, setup
-from neuroloom.engine.training.settings import TEXTBOOK, Settings
-
-RESOURCES = Path(__file__).resolve().parent.parent / "resources"
-
-
-def start(table, description, **settings):
-    project = Project(settings=Settings(**settings), description=description, drawn=False)
-    setup.use_table(project, table, [table.columns[-1].name])
-    return project
+from neuroloom.engine.training.settings import TEXTBOOK
 
 
 def line_of_best_fit():
@@ -29,13 +20,10 @@ def line_of_best_fit():
         "line.\n"
         "Try: Train ▸ Randomise, and train again. Every start ends at that line.\n"
         "Try: Reset, and set Rate to 0.3: it overshoots to and fro, yet settles. At 0.4 it diverges.",
-        validation=0.0,
-        test=0.0,
+        **EVERY_ROW_TRAINS,
     )
     setup.fit_network(project, (), changes=TEXTBOOK | {"learning_rate": 0.03})
-    network = project.network
-    network.update_edge((network.inputs[0], network.outputs[0]), weight=-1.0)
-    network.update(network.outputs[0], bias=-1.0)
+    type_in(project, [(-1, -1)])
     return project
 
 
@@ -47,7 +35,9 @@ def capacity():
         "capacity. A straight line has too little: that is underfitting.\n"
         "Try: Under Data ▸ Derived inputs, raise the degree to 2. Both errors fall: see Train ▸ Results.\n"
         "Try: Go on to 9. Since k + 1 points fix a polynomial of degree k, the curve passes through all ten"
-        " training points, and does worse on the others than the line did: that is overfitting.",
+        " training points, and does worse on the others than the line did: that is overfitting.\n"
+        "Try: Open Train ▸ Compare, vary the polynomial degree, and Sweep. The validation error is lowest "
+        "near 2.",
         validation=0.8,
         test=0.0,
     )
@@ -78,5 +68,4 @@ LESSONS = {
 }
 
 if __name__ == "__main__":
-    for name, make in LESSONS.items():
-        save(make(), RESOURCES / "lessons" / f"{name}.nloom")
+    write(LESSONS)

@@ -4,62 +4,63 @@ import os
 import tempfile
 from pathlib import Path
 
-from PySide6.QtCore import QRectF, QSettings, Qt
+from PySide6.QtCore import QEventLoop, QRectF, QSettings, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.editing.inputs import set_degree
-from neuroloom.engine.training import least_squares, session, setup
+from neuroloom.engine.training import least_squares
 from neuroloom.gui.examples import lessons
 from neuroloom.gui.figures import network_figure, picture
 from neuroloom.gui.panels.boundary import BoundaryPanel
 from neuroloom.gui.panels.gallery import THUMBNAIL
+from neuroloom.gui.panels.landscape import LandscapePanel
 from neuroloom.gui.panels.logic.separation import SeparationPanel
 from neuroloom.gui.panels.loss import LossPanel
+from neuroloom.gui.panels.settings import change_setting
+from neuroloom.gui.runner import FLAT_OUT
 from neuroloom.gui.theme import theme
 from neuroloom.gui.window import Window
 
 SIZE = THUMBNAIL * 3
 PLOT_SCALE = 2
 """A plot is laid out at this many times the thumbnail's size, which keeps its points visible."""
-SETTLE_MILLISECONDS = 500
+SETTLE_MILLISECONDS = 1000
+PLOTS = {1: SeparationPanel, 8: LossPanel, 11: LandscapePanel} | dict.fromkeys(
+    (5, 6, 7, 9, 13, 14, 16), BoundaryPanel
+)
+"""These lessons show a plot of their result, and the others their network."""
 
 
-def overfit(project):
-    set_degree(project, 9)
-    least_squares.solve(project)
+def settle():
+    loop = QEventLoop()
+    QTimer.singleShot(SETTLE_MILLISECONDS, loop.quit)
+    loop.exec()
 
 
-def train_online(project):
-    setup.change_settings(project, batch_size=1)
-    session.train(project)
+def do_lesson(window, number):
+    if number == 7:
+        with window.document.edit("Overfit") as project:
+            set_degree(project, 9)
+            least_squares.solve(project)
+        return
+    if number == 11:
+        change_setting(window.document, "batch_size", 1)
+        window.commands.run("landscape")
+    window.runner.pace = FLAT_OUT
+    window.runner.start()
+    while window.runner.is_training:
+        settle()
 
 
-PLOTS = {
-    1: (SeparationPanel, session.train),
-    5: (BoundaryPanel, session.train),
-    6: (BoundaryPanel, session.train),
-    7: (BoundaryPanel, overfit),
-    8: (LossPanel, session.train),
-    9: (BoundaryPanel, session.train),
-    11: (BoundaryPanel, train_online),
-    13: (BoundaryPanel, session.train),
-    14: (BoundaryPanel, session.train),
-    16: (BoundaryPanel, session.train),
-}
-"""The panel to show, and what to do first. Any other lesson shows its network."""
-
-
-def plot_picture(window, kind):
-    panel = window.panel(kind)
+def plot_picture(panel):
     panel.wanted.emit()
-    QTest.qWait(SETTLE_MILLISECONDS)
+    settle()
     plot = panel.plot
     for side in ("left", "bottom"):
         plot.item.hideAxis(side)
     plot.setFixedSize(THUMBNAIL * PLOT_SCALE)
-    QTest.qWait(SETTLE_MILLISECONDS)
+    settle()
     image = blank()
     with QPainter(image) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -88,12 +89,12 @@ def blank():
 
 
 def draw(window, lesson):
-    project = lesson.make()
-    kind, prepare = PLOTS.get(lesson.number, (None, None))
-    if prepare:
-        prepare(project)
-    window.document.open(project)
-    image = plot_picture(window, kind) if kind else network_picture(window.document)
+    window.document.open(lesson.make())
+    if lesson.number in PLOTS:
+        do_lesson(window, lesson.number)
+        image = plot_picture(window.panel(PLOTS[lesson.number]))
+    else:
+        image = network_picture(window.document)
     image.save(str(lesson.thumbnail), quality=0)  # For PNG, the strongest compression.
 
 
@@ -106,4 +107,4 @@ if __name__ == "__main__":
         window.show()
         for lesson in lessons():
             draw(window, lesson)
-        window.close()
+        window.runner.close()

@@ -4,42 +4,15 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
-from make_table_lessons import RESOURCES, start
+from lesson_parts import EVERY_ROW_TRAINS, RESOURCES, generated, spread_out, start, type_in, write
 
 from neuroloom.engine.data.dataset import Part, make_dataset
 from neuroloom.engine.data.generated import generate
 from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.data.table import Column, Table, sort_classes
-from neuroloom.engine.editing.neurons import set_weights
-from neuroloom.engine.formats.registry import save
+from neuroloom.engine.data.table import Table
 from neuroloom.engine.training import setup
 from neuroloom.engine.training.autoencoder import make_autoencoder
 from neuroloom.engine.training.settings import ALL_ROWS, TEXTBOOK
-
-EVERY_ROW_TRAINS = {"validation": 0.0, "test": 0.0}
-
-
-def generated(name, how, columns):
-    return Table(
-        name, tuple(itertools.starmap(column, columns.items())), (f"Generated, not measured: {how}",)
-    )
-
-
-def column(name, values):
-    values = np.asarray(values)
-    if values.dtype.kind != "U":
-        return Column(name, "number", values.astype(float).round(3))
-    classes = sort_classes(set(values.tolist()))
-    return Column(name, "category", np.array([*map(classes.index, values)], np.int32), classes)
-
-
-def type_in(project, neurons):
-    """For each neuron after the inputs, in order: its incoming weights, then its bias."""
-    network = project.network
-    for target, (*weights, bias) in zip([*network.of_kind("hidden"), *network.outputs], neurons, strict=True):
-        links = sorted(network.graph.in_edges(target))
-        set_weights(project, dict(zip(links, map(float, weights), strict=True)))
-        network.update(target, bias=float(bias))
 
 
 def local_minima():
@@ -55,15 +28,16 @@ def local_minima():
         "With hidden neurons the loss is no longer one bowl. Gradient descent only goes downhill, so it "
         "ends in whichever hollow lies below its start: a local minimum, which may be far from the best.\n"
         "Try: Train. It stops because the gradient is zero, yet about half of the points are wrong.\n"
-        "Try: Randomise and Train, five times or so. The same network now gets every point right, now "
-        "sticks again.\n"
-        "Try: Select a hidden neuron and set Layer size to 6. With neurons to spare, hardly any start "
-        "sticks.",
+        "Try: Use Train ▸ Pin this run, then Train ▸ Randomise and train again, five times. Some starts get "
+        "every point right.\n"
+        "Try: Select a hidden neuron and set Layer size to 6. With neurons to spare, hardly any start gets "
+        "stuck.",
         **EVERY_ROW_TRAINS,
     )
     # The penalty keeps the weights finite, so that a run ends in a true minimum and not on an endless slope.
     changes = TEXTBOOK | {"learning_rate": 2.0, "l2": 0.005, "epochs": 1000, "gradient_tolerance": 1e-4}
     setup.fit_network(project, (2,), "tanh", changes=changes)
+    spread_out(project)
     return project
 
 
@@ -86,14 +60,15 @@ def random_labels():
     answers = [replace(one, left_out="it is an answer") for one in table.columns[-2:]]
     project = start(
         replace(table, columns=(*table.columns[:-2], *answers)),
-        "These labels are coin tosses, so there is nothing to learn. Half of the rows train the network; it "
-        "never sees the others. A score on training rows shows only that it can memorise.\n"
-        "Try: Train, then open Results: all 32 training rows are right, and the others are little better "
-        "than guesses.\n"
-        "Try: Under Data, predict “mirror”, which reverses the unseen labels alone. In Results, right and "
-        "wrong swap there. Every way to fill in the unseen rows has such a mirror, so over all of them any "
-        "network gets exactly half right. There is no free lunch: learning needs an assumption about the "
-        "world.",
+        "These labels are coin tosses, so there is nothing to learn. Half of the rows train the network, "
+        "and it never sees the labels of the rest. A score on training rows shows only that it can "
+        "memorise.\n"
+        "Try: Train, then open Train ▸ Results. All 32 training rows are right; on the validation rows it "
+        "merely guesses.\n"
+        "Try: Under Data, set Predict to “mirror”, which reverses the unseen labels alone. In Results, "
+        "right and wrong swap on those rows. Every way to complete the truth table has such a mirror, so "
+        "over all of them any network gets exactly half of the unseen rows right. There is no free lunch: "
+        "learning needs an assumption.",
         **shares,
     )
     changes = {"batch_size": ALL_ROWS, "learning_rate": 0.03, "epochs": 300, "patience": 0}
@@ -107,13 +82,14 @@ def activations():
     size = np.array(["low", "middle", "top"])[np.digitize(x, (-1.4, 1.4))]
     project = start(
         generated("Three bands", "the class depends on x alone.", {"x": x, "band": size}),
-        "Three hidden neurons get the same sum z = x. The step jumps from 0 to 1. The sigmoid is a softened "
-        "step, with a slope for gradient descent to follow. ReLU is max(0, z). The outputs use softmax, "
-        "which turns any sums into probabilities.\n"
-        "Try: Click the edge into “sigmoid” and set its weight to 20. Its picture sharpens into the step's.\n"
+        "Three hidden neurons get the same sum z = x. From the top: the step jumps from 0 to 1; the sigmoid "
+        "is a softened step, with a slope for gradient descent to follow; ReLU is max(0, z). The outputs "
+        "use softmax, which turns any sums into probabilities.\n"
+        "Try: Turn on View ▸ Neuron pictures. Click the edge into the sigmoid and set its weight to 20: it "
+        "becomes a step.\n"
         "Try: Under Predict, enter any x. The three probabilities always add up to 1.\n"
-        "Try: Undo the weight and Train, until each band has its own class. The step has no slope, so it is "
-        "frozen.",
+        "Try: Undo the weight and Train, until every point is right. A step has no slope, so its own weight "
+        "is frozen.",
         **EVERY_ROW_TRAINS,
     )
     setup.fit_network(project, (3,), changes=TEXTBOOK | {"learning_rate": 0.5, "epochs": 500})
@@ -135,20 +111,22 @@ def backpropagation():
     )
     project = start(
         table,
-        "Take the first row, x = (1, 0) with y = 1. Every sum z is 0, so every sigmoid gives a = 0.5, with "
-        "slope a(1 − a) = 0.25. The loss is (a − y)² = 0.25. Backwards, the output has δ = 2(a − y)·0.25 = "
-        "−0.25. A hidden δ is that δ times the weight between them, times 0.25. Each ∂L/∂w is the δ at the "
-        "edge's end times the a at its start.\n"
-        "Try: Work out δ for h1 and h2, then check them under Step through. You should get −0.125 and "
-        "0.0625.\n"
+        "Take the first row: x = (1, 0) and y = 1. Forwards, every sum z is 0, so every sigmoid gives a = "
+        "0.5, with slope a(1 − a) = 0.25. The loss L is (a − y)² = 0.25. Backwards, the output has δ = "
+        "∂L/∂z = 2(a − y)·0.25 = −0.25. A hidden neuron's δ is that δ times the weight between them, times "
+        "its own slope.\n"
+        "Try: Work out both hidden δs. Then turn the pages of Train ▸ Step through backpropagation to check "
+        "them.\n"
+        "Try: Work out a ∂L/∂w: the δ at the edge's end, times the a at its start. Check confirms it by "
+        "finite differences.\n"
         "Try: Train. The same steps, averaged over the four rows and repeated, learn XOR.",
         **EVERY_ROW_TRAINS,
     )
     changes = TEXTBOOK | {"loss": "mse", "learning_rate": 2.0, "epochs": 5000, "target_loss": 0.01}
     setup.fit_network(project, (2,), "sigmoid", changes=changes)
     type_in(project, [(1, -2, -1), (-1, 2, 1), (2, -1, -0.5)])
-    for neuron_id, neuron in project.network.neurons().items():
-        project.network.update(neuron_id, x=1.3 * neuron.x, y=2.5 * neuron.y)  # Room for every number.
+    spread_out(project)
+    project.network.update(*project.network.outputs, label="y")
     return project
 
 
@@ -157,11 +135,12 @@ def batches():
         generate("line", 200, noise=1.0),
         "An epoch uses each of these 200 rows once. Full-batch learning averages them all into one exact "
         "step. Mini-batches of 20 make ten rougher steps, and online learning makes 200, one for each row.\n"
-        "Try: Train. The loss falls smoothly, but 30 steps do not reach the best line.\n"
-        "Try: Reset, set Batch size to 20 under Settings, and Train. Five epochs now do more than those 30 "
-        "did.\n"
-        "Try: Reset, and use 1. One epoch nearly does it, but the line never comes to rest: each row tugs "
-        "it about.",
+        "Try: Open Train ▸ Loss landscape and Train. The path is smooth, but 30 steps do not reach the "
+        "bottom.\n"
+        "Try: Use Train ▸ Pin this run, and Reset. Set Batch size to 20 in Train ▸ Settings and Train: five "
+        "epochs beat those 30.\n"
+        "Try: Reset, and train with a size of 1. One epoch nearly does it, but it never comes to rest: each "
+        "row tugs at it.",
         **EVERY_ROW_TRAINS,
     )
     setup.fit_network(project, (), changes=TEXTBOOK | {"learning_rate": 0.02, "epochs": 30})
@@ -195,8 +174,8 @@ def houses():
         "One network predicts two numbers, a house's price and its days to sell, and both draw on the same "
         "hidden neurons. A postcode is no quantity, so each gets an input of its own, 0 or 1. The data is "
         "generated: these houses do not exist.\n"
-        "Try: Train, then open Results. R² on the test rows passes 0.9, and each output has its error in "
-        "its own units.\n"
+        "Try: Train, then open Train ▸ Results. R² on the test rows passes 0.9, and each output has errors "
+        "in its own units.\n"
         "Try: Under Predict, move a house from AB1 to EF9. Its price falls by more than half, and it takes "
         "longer to sell.\n"
         "Try: In Results, open Importance. Area and postcode matter; bedrooms add little once the area is "
@@ -223,10 +202,12 @@ def spirals():
         "Two spirals wind three times round each other, a hard task for a small network. Lang and Witbrock "
         "solved it in 1988 with this one: three hidden layers of five, and shortcuts from each layer to all "
         "later ones, which give the gradient a direct way back.\n"
-        "Try: Slide Pace to the right and Train. Most starts get at least 95% of the points right; "
-        "Randomise for another.\n"
-        "Try: On the left, untick Shortcut connections, Build 2-5-5-5-1 and Train. In the same time it gets "
-        "far fewer.",
+        "Try: Slide Pace to the right and Train. Most starts get 95% of the points right, or all. If not, "
+        "use Train ▸ Randomise.\n"
+        "Try: Turn on View ▸ Neuron pictures. The first layer draws straight borders, and later layers bend "
+        "them.\n"
+        "Try: On the left, untick Shortcut connections, press Build and Train. Without shortcuts it gets "
+        "far fewer right.",
         **EVERY_ROW_TRAINS,
     )
     changes = {
@@ -245,14 +226,16 @@ def autoencoder():
     table = Table("iris.csv", iris.columns, ("Fisher's iris measurements, without the species.",))
     project = start(
         table,
-        "No species are given here. The targets are copies of the inputs, which must pass through two "
-        "linear neurons. The best that such an autoencoder can do is the plane of the first two principal "
-        "components, and training finds it. Data ▸ Build an autoencoder does the same for a table of your "
-        "own.\n"
+        "These irises have no labels. An autoencoder's targets are copies of its inputs, which here must "
+        "pass through two linear neurons. The best that it can do is the plane of the first two principal "
+        "components, and training finds that plane. For a table of your own, the Data menu has Build an "
+        "autoencoder.\n"
         "Try: Train. R² ends at 0.96: two numbers keep 96% of the variance of the four standardised "
         "measurements.\n"
-        "Try: Randomise and Train. The weights end up different, but R² is the same, because the plane is.\n"
-        "Try: Set the hidden Layer size to 1 and Train. The first principal component alone keeps 73%.",
+        "Try: Use Train ▸ Randomise and train again. The weights end up different, but the plane and R² are "
+        "the same.\n"
+        "Try: Select a hidden neuron, set Layer size to 1 and Train. The first principal component alone "
+        "keeps 73%.",
         **EVERY_ROW_TRAINS,
     )
     project.data = replace(project.data, table=replace(table, columns=table.columns[:-1]))
@@ -276,15 +259,18 @@ def margins():
         table,
         "Hinge loss wants each point on its own side of the line by a margin, the pale band. An L2 penalty "
         "shrinks the weights, which widens the band. Together they make a linear support vector machine. "
-        "Only x1 and x2 tell the classes apart here.\n"
-        "Try: Train. Then raise the L2 penalty to 1 under Settings, and Train: the band grows wider.\n"
-        "Try: Open Weights. L2, or ridge, keeps every weight small, but leaves some on the noise.\n"
+        "Only x1 and x2 tell these classes apart.\n"
+        "Try: Train. Then, in Train ▸ Settings, raise the L2 penalty to 1 and train again. The band grows "
+        "wider.\n"
+        "Try: Read the weights on the edges. L2, or ridge, keeps them all small, but leaves some weight on "
+        "the noise.\n"
         "Try: Set L2 to 0 and L1 to 0.1, and Train. L1, or lasso, drives all three noise weights to within "
         "0.01 of zero.",
         **EVERY_ROW_TRAINS,
     )
     changes = TEXTBOOK | {"loss": "hinge", "l2": 0.1, "learning_rate": 0.05, "epochs": 400}
-    setup.fit_network(project, (), changes=changes)
+    # The margin goes on changing after the hinge loss has reached zero.
+    setup.fit_network(project, (), changes=changes | {"target_loss": 0.0})
     return project
 
 
@@ -301,5 +287,4 @@ LESSONS = {
 }
 
 if __name__ == "__main__":
-    for name, make in LESSONS.items():
-        save(make(), RESOURCES / "lessons" / f"{name}.nloom")
+    write(LESSONS)

@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterator
 
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor, QFocusEvent, QFont, QMouseEvent, QSyntaxHighlighter, QTextCharFormat
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QFont,
+    QKeyEvent,
+    QMouseEvent,
+    QSyntaxHighlighter,
+    QTextCharFormat,
+)
 from PySide6.QtWidgets import QTextEdit
 
 from neuroloom.gui.actions import Command, Commands
@@ -17,7 +25,7 @@ from neuroloom.gui.widgets import column
 SUGGESTION = "Try:"
 MENU_ARROW = re.compile(r"(\w+) [▸>] ")
 MOST_WINDOW_SHARE = 0.22
-"""Longer text scrolls, so that the canvas keeps its room."""
+"""Longer text scrolls, unless the user drags it more room."""
 
 
 def menu_paths(text: str, commands: Commands) -> Iterator[tuple[int, int, Command]]:
@@ -58,8 +66,10 @@ class Marks(QSyntaxHighlighter):
 
 
 class Editor(QTextEdit):
+    """It takes typing only after a double click, so that a reader cannot spoil a lesson by accident."""
+
     def __init__(self, context: Context) -> None:
-        super().__init__(acceptRichText=False, tabChangesFocus=True)
+        super().__init__(acceptRichText=False, readOnly=True, tabChangesFocus=True)
         self._context = context
         self.marks = Marks(self, context.commands)
         self.setPlaceholderText(
@@ -79,27 +89,39 @@ class Editor(QTextEdit):
                 return self._context.commands.table.get(mark.format.anchorHref())
         return None
 
+    def start_editing(self) -> None:
+        self.setReadOnly(False)
+        self.setFocus()
+
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
         shapes = Qt.CursorShape
-        self.viewport().setCursor(
-            shapes.PointingHandCursor if self.command_at(event.position()) else shapes.IBeamCursor
-        )
+        is_link = self.isReadOnly() and self.command_at(event.position())
+        self.viewport().setCursor(shapes.PointingHandCursor if is_link else shapes.IBeamCursor)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         command = self.command_at(event.position())
-        if command is None or event.button() != Qt.MouseButton.LeftButton:
+        if command is None or not self.isReadOnly() or event.button() != Qt.MouseButton.LeftButton:
             super().mousePressEvent(event)
-            return
-        self.clearFocus()
-        if reason := command.why_not():
+        elif reason := command.why_not():
             self._context.document.notify(reason, "hint")
         else:
             self._context.commands.run(command.id)
 
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if not self.isReadOnly():
+            super().mouseDoubleClickEvent(event)
+        elif self.command_at(event.position()) is None:
+            self.start_editing()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self.clearFocus() if event.key() == Qt.Key.Key_Escape else super().keyPressEvent(event)
+
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
-        self.textChanged.emit()
+        if event.reason() not in (Qt.FocusReason.PopupFocusReason, Qt.FocusReason.ActiveWindowFocusReason):
+            self.setReadOnly(True)
+            self.textChanged.emit()
 
 
 class Description(Panel):
@@ -107,7 +129,7 @@ class Description(Panel):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.editor = Editor(context)
+        self.editor, self._is_put_away = Editor(context), False
         self.editor.document().documentLayout().documentSizeChanged.connect(self._fit_text)
         self.editor.textChanged.connect(self._write)
         self.setLayout(column(self.editor))
@@ -117,26 +139,48 @@ class Description(Panel):
         return [
             Command(
                 "describe", "Describe this project", "Edit", self._start, 40, icon="text-box-edit-outline"
-            )
+            ),
+            Command(
+                "show_description",
+                "Description",
+                "View",
+                self._switch,
+                30,
+                tip="Put the text above the canvas away, or bring it back",
+                why_not=lambda: (
+                    "" if self.document.project.description else "This project has no description."
+                ),
+                is_checked=lambda: not self.isHidden(),
+            ),
         ]
 
     def _start(self) -> None:
+        self._is_put_away = False
         self.show()
-        self.editor.setFocus()
+        self.editor.start_editing()
+
+    def _switch(self) -> None:
+        self._is_put_away = not self._is_put_away
+        self._show_if_any(Change.LOOKS)
 
     def _write(self) -> None:
-        if self.editor.hasFocus() and self.editor.toPlainText() != self.document.project.description:
+        if not self.editor.isReadOnly() and self.editor.toPlainText() != self.document.project.description:
             with self.document.edit("Edit description", "description", cosmetic=True) as project:
                 project.description = self.editor.toPlainText()
         self._show_if_any(Change.LOOKS)
 
     def _show_if_any(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self._is_put_away = False
+            self.editor.setReadOnly(True)
         if change & Change.LOOKS:
-            self.setVisible(bool(self.document.project.description) or self.editor.hasFocus())
+            is_wanted = bool(self.document.project.description) or not self.editor.isReadOnly()
+            self.setVisible(is_wanted and not self._is_put_away)
 
     def _fit_text(self) -> None:
         needed = math.ceil(self.editor.document().size().height())
-        self.setFixedHeight(min(needed, round(self.window().height() * MOST_WINDOW_SHARE)))
+        self.setMinimumHeight(min(needed, round(self.window().height() * MOST_WINDOW_SHARE)))
+        self.setMaximumHeight(needed)
 
     def refresh(self, change: Change) -> None:
         if self.editor.toPlainText() != self.document.project.description:

@@ -31,7 +31,8 @@ def click_link(user, command_id):
 
 def test_the_course_has_sixteen_lessons_with_pictures():
     assert [lesson.number for lesson in lessons()] == [*range(1, 17)]
-    assert not [lesson.name for lesson in lessons() if QImage(str(lesson.thumbnail)).isNull()]
+    # A missing picture counts as grey, like a blank one.
+    assert not [lesson.name for lesson in lessons() if QImage(str(lesson.thumbnail)).allGray()]
 
 
 def test_every_lesson_shows_its_whole_text_and_names_real_commands(user, window):
@@ -79,11 +80,30 @@ def test_a_description_stays_plain_text_and_its_menu_paths_can_be_clicked(user, 
     user.type("<b>Mine</b>")
     window.description.editor.insertPlainText(f" 🙂\nTry: Train {arrow} Reset, then Train {arrow} Randomise.")
     assert user.document.project.description.startswith("<b>Mine</b> 🙂\nTry:")
+    user.keys("Escape")
     before = user.document.parameters.copy()
     click_link(user, "reset")
     assert "no training" in user.message
     click_link(user, "randomise")
     assert (user.document.parameters != before).any()
+
+
+def test_a_lessons_text_takes_typing_only_after_a_double_click(user, window):
+    user.open_example("Lesson 11")
+    text, page = user.document.project.description, window.description.editor.viewport()
+    for click, changes in ((QTest.mouseClick, False), (QTest.mouseDClick, True)):
+        click(page, LEFT, PLAIN, QPoint(20, 14))
+        user.type("q")
+        assert (user.document.project.description != text) == changes
+
+
+def test_the_description_can_be_put_away_until_the_next_lesson(user, window):
+    user.open_example("Lesson 6")
+    height = window.canvas.height()
+    user.command("Description")
+    assert not window.description.isVisible() and window.canvas.height() > height
+    user.open_example("Lesson 7")
+    assert window.description.isVisible()
 
 
 def test_picking_the_mirror_in_lesson_8_keeps_the_network_and_the_unseen_rows(user):

@@ -5,6 +5,8 @@ import pytest
 
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.editing.inputs import set_degree
+from neuroloom.engine.insight.comparison import best, compare
+from neuroloom.engine.insight.sweeps import vary
 from neuroloom.engine.training import session, setup
 from neuroloom.engine.training.least_squares import solve
 from neuroloom.engine.training.results import assess
@@ -47,6 +49,11 @@ def test_degree_2_fits_and_degree_9_memorises():
         errors[degree] = [o.errors(0).rmse for o in assess(project.model(), project.data).outcomes.values()]
     assert all(np.less(errors[2], errors[1]))
     assert errors[9][0] < 1e-6 and errors[9][1] > errors[1][1]
+
+
+def test_a_sweep_of_the_degree_does_best_near_2():
+    outcomes = compare(vary(lesson(7), "degree", range(1, 10), exact=True))
+    assert outcomes.index(best(outcomes)) + 1 in (2, 3)
 
 
 def test_iris_has_170_weights_and_learns_from_the_petals():

@@ -61,7 +61,7 @@ def test_6_the_first_start_ends_in_a_true_local_minimum():
 def test_6_other_starts_end_elsewhere_and_spare_neurons_help():
     ends = [score(project).value for project in starts(lesson(6), 6)]
     assert 1 in ends[1:] and min(ends[1:]) < 0.6
-    assert sum(score(project).value == 1 for project in starts(resize(lesson(6), 6), 20)) >= 19
+    assert sum(score(project).value == 1 for project in starts(resize(train(lesson(6)), 6), 20)) >= 19
 
 
 def test_8_random_labels_are_memorised_and_the_mirror_swaps_right_and_wrong():
@@ -113,10 +113,19 @@ def test_10_the_numbers_worked_by_hand():
     assert {project.network.name(i): value for i, value in delta.items()} == {
         "h1": -0.125,
         "h2": 0.0625,
-        "y=1": -0.25,
+        "y": -0.25,
     }
     for (source, target), slope in zip(plan.links, slopes, strict=False):
         assert slope == delta[target] * signals.outputs[0, plan.slot_of[source]]
+
+
+def test_10_finite_differences_confirm_every_gradient():
+    job = session.make_job(lesson(10))
+    inputs, targets = (values[:1] for values in job.training)
+    measured = approx_fprime(
+        job.parameters, lambda at: passes.mean_loss(job.plan, at, job.loss, inputs, targets)
+    )
+    assert gradient(job, job.parameters, [0]) == pytest.approx(measured, abs=1e-6)
 
 
 def test_10_the_same_steps_learn_xor():
@@ -169,9 +178,17 @@ def test_14_shortcuts_untangle_the_spirals():
     assert np.median([score(one).value for one in starts(plain, 5)]) < 0.85
 
 
+def test_14_only_the_first_layer_has_straight_borders():
+    job = session.make_job(train(lesson(14)))
+    plane = np.column_stack([job.training.inputs, np.ones(194)])
+    sums = passes.forward(job.plan, job.parameters, job.training.inputs).sums[:, 2:]
+    bends = np.linalg.lstsq(plane, sums)[1]
+    assert bends[:5].max() < 1e-9 and bends[5:].min() > 1
+
+
 @pytest.mark.parametrize(("size", "kept"), [(2, 0.96), (1, 0.73)])
 def test_15_the_autoencoder_projects_onto_the_principal_components(size, kept):
-    project, weights = resize(lesson(15), size), []
+    project, weights = resize(train(lesson(15)), size), []
     assert project.data.table.find("species") is None
     rows = cells(project, project.data.inputs)
     standard = (rows - rows.mean(axis=0)) / rows.std(axis=0)
