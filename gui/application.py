@@ -28,6 +28,8 @@ def run(application: QApplication, path: Path | None) -> int:
     application.setWindowIcon(QIcon(str(FOLDER / "icon.svg")))
     # More threads would only take the trainer's core away from it.
     threadpool_limits(1)
+    # The window otherwise waits 5 ms each time that it needs the GIL back from a thread.
+    sys.setswitchinterval(0.0005)
     data_folder = platformdirs.user_data_path("neuroloom", appauthor=False)
     preferences = QSettings(
         str(platformdirs.user_config_path("neuroloom", appauthor=False) / "window.ini"),
