@@ -199,11 +199,9 @@ class LandscapePanel(Panel):
         self.plot.show_path(path, point, -plane.gradient(point) * has_gradient)
         others, rows = int(plane.job.plan.trainable.sum()) - 2, len(plane.job.training.inputs)
         sample = f" on {rows:,} of the training rows" if rows < self.survey.rows else ""
-        penalty = " with its penalty" if any(plane.penalties) else ""
-        held = (
-            f"{count(others, 'other parameter is', 'other parameters are')} held fixed.  " if others else ""
-        )
-        self.caption.show_text(f"Loss {short_number(plane.loss(point))}{penalty}{sample}. {held}{HINT}")
+        penalty = " (penalty included)" if any(plane.penalties) else ""
+        held = f", with {count(others, 'other parameter')} held fixed" if others else ""
+        self.caption.show_text(f"Loss {short_number(plane.loss(point))}{penalty}{sample}{held}. {HINT}")
 
     def _show_nothing(self, reason: str) -> None:
         self._task.cancel()

@@ -209,8 +209,7 @@ class LossPanel(Panel):
         every, is_log = np.concatenate(runs), self.log_scale.isChecked()
         positive = every[:, 1:][every[:, 1:] > 0]
         low, high = (positive.min(), positive.max()) if len(positive) else (0.1, 1.0)
-        # A loss of 0 has no logarithm, and is drawn a decade below the rest.
-        floor = low / 10 if (every[:, 1:] == 0).any() else low
+        floor = low / 100  # A loss of 0 has no logarithm: its curve leaves through the bottom.
         for points, pair in zip(runs, self._curves, strict=True):
             losses = np.log10(np.maximum(points[:, 1:], floor)) if is_log else points[:, 1:]
             for curve, values in zip(pair, losses.T, strict=True):
@@ -221,7 +220,7 @@ class LossPanel(Panel):
         if has_dot:
             self._dot.setData(points[-1:, 0], losses[-1:, 0], pen=None, brush=theme.colours.accent, size=9)
         heights = (
-            (np.floor(2 * np.log10(floor) - 0.1) / 2, np.ceil(2 * np.log10(high) + 0.1) / 2)
+            (np.floor(2 * np.log10(low) - 0.1) / 2, np.ceil(2 * np.log10(high) + 0.1) / 2)
             if is_log
             else (0.0, 1.06 * high)
         )

@@ -54,7 +54,7 @@ def test_it_follows_the_choice_of_parameters_and_leaves_training_as_it_is(user):
         fitted(generate("moons", 80), hidden=(3,), changes={"epochs": 30}) for _ in range(2)
     )
     panel = opened(user, project)
-    assert "11 other parameters are held fixed" in panel.caption.full_text
+    assert "11 other parameters held fixed" in panel.caption.full_text
     user.choose(panel.choices[1], "bias of h2")
     user.click(("x2", "h3"))
     assert [choice.currentText() for choice in panel.choices] == ["x2 → h3", "x1 → h1"]
