@@ -15,6 +15,12 @@ MEANINGS = {
 }
 
 
+def slot_activations(plan: Plan) -> dict[int, str]:
+    """Inputs have none."""
+    runs = (run for generation in plan.generations for run in generation.activations)
+    return {slot: name for name, slots in runs for slot in range(slots.start, slots.stop)}
+
+
 def ailing_neurons(plan: Plan, parameters: Floats, inputs: Floats) -> dict[int, str]:
     """A key of `MEANINGS` for each such slot, judged on these rows."""
     outputs = forward(plan, parameters, inputs).outputs

@@ -8,6 +8,7 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.losses import Formula
+from neuroloom.engine.insight.health import slot_activations
 from neuroloom.engine.insight.notation import Notation, Term, in_numbers, in_symbols
 from neuroloom.engine.insight.page import Focus, Line
 from neuroloom.engine.insight.worked_step import WorkedStep
@@ -30,12 +31,7 @@ class RowView:
         plan = self.plan
         self.ends = np.array([(plan.slot_of[s], plan.slot_of[t]) for s, t in plan.links], int).reshape(-1, 2)
         self.rank = np.argsort(notation.order)
-        self.activations = {
-            slot: name
-            for generation in plan.generations
-            for name, slots in generation.activations
-            for slot in range(slots.start, slots.stop)
-        }
+        self.activations = slot_activations(plan)
         self.softmax = [slot for slot in notation.order if self.activations.get(slot) == "softmax"]
         self.sums, self.outputs, self.sent = (part[place] for part in step.signals)
         self.deltas_of = cache(step.deltas)

@@ -66,9 +66,12 @@ def walk_through(project: Project, row: RowView, table_row: int) -> Walkthrough:
     sample, origins = sample_of(model, project.data, np.array([table_row])), dict(enumerate(names))
     for slot, feature in enumerate(model.features):
         column = feature.terms[0].column
+        cell, is_plain = float(sample.cells[column][0]), feature.label == column
+        if is_plain and np.isnan(cell):
+            cell = model.sources[column].fill
+            origins[slot] += ", missing and filled in"
         if feature.is_scaled:
-            cell = spell(model.sources[column], float(sample.cells[column][0]))
-            origins[slot] += f", scaled from {cell}" if feature.label == column else ", scaled"
+            origins[slot] += f", scaled from {spell(model.sources[column], cell)}" if is_plain else ", scaled"
     for head, [actual] in zip(model.heads, sample.actual, strict=True):
         if (head.target.center, head.target.scale) != (0, 1):
             origins[int(row.plan.outputs[head.positions[0]])] += f", scaled from {short_number(actual, 6)}"

@@ -39,8 +39,8 @@ def _with_focus(look: Look, drawing: Drawing, focus: Focus) -> Look:
         signals=None,
         values=focus.outputs,
         slots_in_play=focus.slots,
-        edges_in_play=focus.edges,
-        edge_values=focus.edge_values,
+        edges_in_play=focus.edges if len(focus.edges) else None,
+        edge_values=focus.edge_values if len(focus.edges) else None,
         remarks=focus.remarks,
     )
 

@@ -179,10 +179,9 @@ class BoundaryPanel(Panel):
         held = [f"{source.name} = {spell(source, view.held[source.name])}" for source in sources[:MOST_NAMED]]
         if len(sources) > MOST_NAMED:
             held.append(f"and {len(sources) - MOST_NAMED:,} more at their usual values")
+        drawn = int(np.isfinite(self.plot.xs + self.plot.ys).sum())
         sentences = [
-            f"{len(sample.rows):,} of {sample.total:,} rows shown."
-            if len(sample.rows) < sample.total
-            else "",
+            f"{drawn:,} of {sample.total:,} rows shown." if drawn < sample.total else "",
             f"From {len(view.plane.sources):,} columns, standardised." if view.plane else "",
             f"Held at {', '.join(held)}" if held else "",
         ]

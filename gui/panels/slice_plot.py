@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from neuroloom.engine.arrays import Bools, Floats
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data.table import Column
+from neuroloom.engine.insight.health import slot_activations
 from neuroloom.engine.model import Model
 from neuroloom.engine.slicing import Axis, Slice, padded_range
 from neuroloom.engine.training.scores import mistakes
@@ -70,8 +71,16 @@ class SlicePlot(Plot):
         self._layers, self._wrong = [], None
         self._add_lines(target.classes, is_flat=not upwards)
         self._add_points(target.classes, actual, is_flat=not upwards)
+        self._margin = self._add_margin() if upwards and _has_margin(model, view.head) else None
         for item in self._layers:
             self.addItem(item)
+
+    def _add_margin(self) -> Any:
+        self.marks.append(Mark("margin", theme.colours.accent, "line"))
+        line = line_item(self.marks[-1])
+        line.opts["pen"].setWidthF(1)
+        self._layers.insert(0, line)
+        return line
 
     def _add_lines(self, classes: tuple[str, ...], is_flat: bool) -> None:
         if is_flat and classes:
@@ -128,7 +137,8 @@ class SlicePlot(Plot):
         is_flat, classifies = len(view.axes) == 1, bool(model.heads[view.head].target.classes)
         with np.errstate(all="ignore"):
             inputs = view.grid(model, CURVE_POINTS if is_flat else pixels)
-        predicted, counts = self._predict(model, inputs.reshape(-1, inputs.shape[2])), inputs.shape[1::-1]
+            outputs = evaluate(model.plan, model.parameters, inputs.reshape(-1, inputs.shape[2]))
+            predicted = model.heads[view.head].read(outputs)
         grid = predicted.reshape(*inputs.shape[:2], -1)
         area = QRectF(
             across.low, self.heights[0], across.high - across.low, self.heights[1] - self.heights[0]
@@ -144,16 +154,21 @@ class SlicePlot(Plot):
             for curve, values in zip(self._curves, np.nan_to_num(shown).T, strict=True):
                 curve.setData(across.centres(len(values)), values)
         elif classifies:
-            ends = boundary_segments(grid).reshape(-1, 2) / counts * (area.width(), area.height())
-            self._curves[0].setData(area.left() + ends[:, 0], area.top() + ends[:, 1], connect="pairs")
+            _show_borders(self._curves[0], [grid], area)
+        if self._margin is not None:
+            raw = outputs[:, model.heads[view.head].positions[0]].reshape(inputs.shape[:2])
+            # As odds against an even class, each side of the margin is a border like any other.
+            odds = (np.exp(np.clip(side * raw - 1, -50, 50)) for side in (1, -1))
+            _show_borders(self._margin, [np.dstack([np.ones_like(raw), one]) for one in odds], area)
         if classifies:
             self._ring_mistakes(model)
 
     def _ring_mistakes(self, model: Model) -> None:
         """Judged on all of a row's own values: a slice puts many right points in wrong regions."""
         sample, head = self.view.sample, self.view.head
-        wrong = mistakes([self._predict(model, sample.inputs)], [sample.actual[head]])
-        wrong &= np.isfinite(self.xs + self.ys)
+        with np.errstate(all="ignore"):
+            predicted = model.heads[head].read(evaluate(model.plan, model.parameters, sample.inputs))
+        wrong = mistakes([predicted], [sample.actual[head]]) & np.isfinite(self.xs + self.ys)
         if self._wrong is None or (wrong != self._wrong).any():
             self._wrong = wrong
             # Many bold rings would hide the rows.
@@ -161,10 +176,6 @@ class SlicePlot(Plot):
             pen = pg.mkPen(tint(theme.colours.error, 0.55 if is_crowd else 1), width=1 if is_crowd else 1.6)
             size = point_size(len(wrong)) + (3 if is_crowd else 6)
             self.rings.setData(self.xs[wrong], self.ys[wrong], pen=pen, size=size)
-
-    def _predict(self, model: Model, inputs: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return model.heads[self.view.head].read(evaluate(model.plan, model.parameters, inputs))
 
     def mark_row(self, row: int | None) -> None:
         here = (self.view.sample.rows == row) & np.isfinite(self.xs + self.ys)
@@ -185,6 +196,24 @@ class SlicePlot(Plot):
 
     def leaveEvent(self, event: QEvent) -> None:
         self.row_hovered.emit(None)
+
+
+def _has_margin(model: Model, head: int) -> bool:
+    """Hinge loss pushes the one output for two classes beyond ±1, which a tanh could never reach."""
+    reading = model.heads[head]
+    slot = model.plan.outputs[reading.positions[0]]
+    return (
+        reading.target.signed
+        and reading.finish == "clip"
+        and slot_activations(model.plan)[slot] == "identity"
+    )
+
+
+def _show_borders(line: Any, grids: list[Floats], area: QRectF) -> None:
+    """Where the winning class changes in any of the grids, which cover the area."""
+    ends = np.concatenate([boundary_segments(grid).reshape(-1, 2) / grid.shape[1::-1] for grid in grids])
+    xs, ys = area.left() + ends[:, 0] * area.width(), area.top() + ends[:, 1] * area.height()
+    line.setData(xs, ys, connect="pairs")
 
 
 def _ticks(axis: Axis) -> list[tuple[float, str]] | None:

@@ -1,5 +1,7 @@
 """The decision boundary and the fit, judged by their pixels."""
 
+import re
+
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
@@ -57,7 +59,7 @@ def test_only_real_mistakes_are_ringed_wherever_the_slice_puts_them(user):
 def test_a_category_is_drawn_as_bands(user):
     panel = open_project(user, trained(mixed_table()))
     assert (panel.across.currentText(), panel.up.currentText()) == ("area", "town")
-    assert panel.caption.text().startswith("Held at noise = ")
+    assert re.match(r"\d+ of 192 rows shown. Held at noise = ", panel.caption.full_text)
     image = pixels(panel.plot)
     for area in (1700, 2100):
         low, high = (
@@ -89,22 +91,39 @@ def test_a_surface_runs_from_orange_to_blue(user):
     assert low[0] > low[2] + 80 and high[2] > high[0] + 80
 
 
+def test_hinge_loss_shows_its_margin(user):
+    a, b = np.meshgrid([-3.0, -2.5, 2.5, 3.0], np.arange(6.0))
+    table = table_of(a=a.ravel(), b=b.ravel(), kind=np.where(a.ravel() > 0, "q", "p"))
+    project = trained(table, loss="hinge", scale="none", changes={"loss": "hinge"})
+    [output] = project.network.outputs
+    project.network.update(output, bias=0.0)
+    for source, weight in zip(project.network.inputs, (0.8, 0.0), strict=True):
+        project.network.update_edge((source, output), weight=weight)
+    plot = open_project(user, project).plot
+    image = pixels(plot)
+    lined = [
+        np.ptp(around(image, pixel_of(plot, x, 2.5), 2), axis=0).max() > 40
+        for x in (-2, -1.25, -0.6, 1.25, 2)
+    ]
+    assert lined == [False, True, False, True, False]
+
+
 def test_a_slider_moves_the_slice_and_closing_it_moves_it_back(user, qtbot):
     panel = open_project(user, trained(mixed_table()))
     user.choose(panel.up, "noise")
-    usual, spot = panel.caption.text(), (2100, 0.1)
+    usual, spot = panel.caption.full_text, (2100, 0.1)
     QTest.mouseClick(panel.findChild(object, "slice_sliders"), Qt.MouseButton.LeftButton)
     [slider] = panel.sliders.findChildren(QSlider)
     regions = []
     for key, town in ((Qt.Key.Key_Home, "Ayr"), (Qt.Key.Key_Right, "Bath")):
         QTest.keyClick(slider, key)
         qtbot.wait(1)
-        assert panel.caption.text() == f"Held at town = {town}"
+        assert panel.caption.full_text.endswith(f"Held at town = {town}")
         patch = around(pixels(panel.plot), pixel_of(panel.plot, *spot), 9)
         regions.append(tint_among(np.median(patch[patch.min(axis=1) > 140], axis=0), LIGHT.classes[:3]))
     assert regions == [1, 2]
     user.command("Sliders for the held")
-    assert panel.caption.text() == usual and not panel.sliders.isVisible()
+    assert panel.caption.full_text == usual and not panel.sliders.isVisible()
 
 
 def test_a_wide_table_offers_the_principal_plane(user):
