@@ -78,7 +78,9 @@ class Net:
         model, parts = project.model(), (Part.TRAINING, Part.VALIDATION, Part.TEST)
         scores = (score(model, project.data, project.data.rows(part)) for part in parts)
         return Report(
-            project.training.epoch, str(project.training.stop), *(one and one.value for one in scores)
+            project.training.epoch,
+            str(project.training.stop),
+            *(one.value if one else None for one in scores),
         )
 
     def predict(self, table: "File | Mapping[str, Any] | DataFrame") -> dict[str, NDArray[Any]]:
