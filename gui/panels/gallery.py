@@ -15,7 +15,8 @@ THUMBNAIL = QSize(112, 70)
 """As shown, at the least. The files have more pixels, for sharp screens and presentation mode."""
 GAP, CORNER = 5, 6
 CAPTION_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignHCenter
-Index, State = QModelIndex | QPersistentModelIndex, QStyle.StateFlag
+Index = QModelIndex | QPersistentModelIndex
+State = QStyle.StateFlag
 
 
 class Card(QStyledItemDelegate):
@@ -30,10 +31,8 @@ class Card(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         lesson, colours = lessons()[index.row()], theme.colours
-        is_open, is_aimed_at = (
-            lesson == self._shelf.opened,
-            option.state & (State.State_MouseOver | State.State_HasFocus),
-        )
+        is_open = lesson == self._shelf.opened
+        marked = is_open or option.state & (State.State_MouseOver | State.State_HasFocus)
         card = QRectF(option.rect).adjusted(GAP, GAP + 2, -GAP, 0)
         box = QRectF(card.x(), card.y(), card.width(), card.width() * THUMBNAIL.height() / THUMBNAIL.width())
         outline = QPainterPath()
@@ -47,7 +46,6 @@ class Card(QStyledItemDelegate):
         painter.setClipPath(outline)
         painter.drawPixmap(box, picture, QRectF(picture.rect()))
         painter.setClipping(False)
-        marked = is_open or is_aimed_at
         painter.strokePath(
             outline, QPen(QColor(colours.accent if marked else colours.border), 2 if marked else 1)
         )
@@ -103,17 +101,15 @@ class GalleryPanel(Panel):
             lambda index: context.commands.run(f"example_{lessons()[index.row()].name}")
         )
         self.setLayout(column(self.shelf))
-        self._offered_with: tuple[object, str] | None = None
+        self._shown_beside: str | None = None
+        """The name of the data that it stays beside; None while it is not wanted."""
+        self.document.changed.connect(self._follow_opening)
 
     def title(self) -> str:
         return "Lessons"
 
     def applies(self) -> bool:
-        if self._example() and (
-            self._offered_with is None or self._offered_with[0] is not self.document.project
-        ):
-            self._offered_with = self._work()
-        return self._offered_with == self._work()
+        return self._shown_beside == self._data_name()
 
     def commands(self) -> list[Command]:
         tip = "A short course on neural networks, with things to try"
@@ -130,10 +126,14 @@ class GalleryPanel(Panel):
         document = self.document
         return next((one for one in examples() if document.path is None and one.title == document.name), None)
 
-    def _work(self) -> tuple[object, str]:
+    def _data_name(self) -> str:
         data = self.document.project.data
-        return self.document.project, data.table.name if data else ""
+        return data.table.name if data else ""
+
+    def _follow_opening(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self._shown_beside = self._data_name() if self._example() else None
 
     def _open(self) -> None:
-        self._offered_with = self._work()
+        self._shown_beside = self._data_name()
         self.wanted.emit()

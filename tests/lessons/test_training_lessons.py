@@ -37,6 +37,7 @@ def starts(project, count):
 
 def resize(project, size):
     layers.resize_layer(project, project.network.of_kind("hidden"), size)
+    project.training = project.training.without_arrays()  # As the window does after an edit.
     return project
 
 
