@@ -78,7 +78,9 @@ class Bench:
         return f"{project.network.edge_count:,} edges, {project.data.table.rows:,} rows"
 
     def press_train(self):
+        was_training = self.runner.is_training
         QTest.keyClick(self.window, Qt.Key.Key_F5)
+        assert self.runner.is_training != was_training
 
     def wait_for_training(self):
         """Until the first snapshot, and a little longer."""
@@ -213,6 +215,8 @@ def main():
         [window] = [widget for widget in application.topLevelWidgets() if isinstance(widget, Window)]
         bench = Bench(window, time.thread_time if options.cpu_time else time.perf_counter)
         try:
+            window.activateWindow()
+            assert QTest.qWaitForWindowActive(window)
             if options.memory:
                 bench.memory(options.memory)
             for part in () if options.memory else options.only or PARTS:
