@@ -26,11 +26,13 @@ def perceptron():
     project = lesson(
         "y = a & b",
         (Unit({0: 2, 1: 2}, 0, output=0),),
-        "A perceptron fires when its weighted sum reaches the threshold τ, so a straight line parts its 0s "
-        "from its 1s. Rosenblatt's rule takes one row at a time: after a wrong 0 it adds the inputs to the "
-        "weights and lowers τ, and after a wrong 1 it does the opposite.\n"
+        "A perceptron is one step neuron. It fires when its weighted sum reaches the threshold τ, so a "
+        "straight line parts its 0s from its 1s. Rosenblatt's rule takes one row at a time. After a wrong 0 "
+        "it adds the inputs, times the Rate, to the weights and lowers τ. After a wrong 1 it does the "
+        "opposite.\n"
         "Try: Press Step again and again. The line moves only after a wrong row, and ends up giving AND.\n"
-        "Try: Change the goal to a | b and Train. Then try a ^ b, where the line never settles.",
+        "Try: Under Goal, change the formula to a | b (OR) and Train. With a ^ b (XOR) the line never "
+        "settles.",
     )
     project.settings = project.settings.changed(optimizer="perceptron", learning_rate=0.5)
     return project
@@ -56,7 +58,8 @@ def xor():
         "and “a NAND b” at once. Select each neuron to see its line.\n"
         "Try: Open Explain, and add up its four inequalities by hand.\n"
         "Try: Under Goal, press Build circuit. With wires that skip a layer, two neurons do it.\n"
-        "Try: Learn it ▸ Learn with one perceptron goes round for ever. With a hidden layer it succeeds.",
+        "Try: Logic ▸ Learn with one perceptron goes round for ever. Logic ▸ Learn with a hidden layer "
+        "succeeds.",
     )
 
 
@@ -66,9 +69,10 @@ def any_function():
         (),
         "Any Boolean function is a sum of products, so two layers can compute it: an AND for each product, "
         "with a negative weight for each NOT, then an OR. That takes four gates here. But a threshold gate "
-        "can do more than AND or OR.\n"
+        "can do more than AND or OR. (Under Goal, ' is NOT, + is OR, and side by side is AND.)\n"
         "Try: Press Build circuit. Two gates are enough, and Explain shows why one is not.\n"
-        "Try: Click goal cells in the truth table to make a function of your own. None needs over three.",
+        "Try: Click goal cells in the truth table to make your own function. None needs more than three "
+        "gates.",
     )
 
 

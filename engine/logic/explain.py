@@ -24,11 +24,6 @@ class Verdict:
     gate: Unit | None = None
     witness: Witness | None = None
 
-    @property
-    def rows(self) -> list[int]:
-        """The rows that contradict each other."""
-        return [] if self.witness is None else [*self.witness.ones, *self.witness.zeros]
-
     def lines(self) -> list[str]:
         table, name = self.table, self.table.outputs[self.output]
         if self.gate is not None:

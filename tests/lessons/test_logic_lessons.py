@@ -58,7 +58,7 @@ def test_xor():
     project = lesson(3)
     assert captions(project) == ["OR", "NAND", "AND"]
     assert by_hand(project.network) == [[0], [1], [1], [0]]
-    assert len(explain(goal_of(project)).rows) == 4
+    assert list(map(len, explain(goal_of(project)).witness)) == [2, 2]
     assert best(goal_of(project)).summary() == "2 gates with skip connections, proved smallest."
     learning.use_perceptron(project)
     assert train(project) == Stop.EPOCH_LIMIT

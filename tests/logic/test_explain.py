@@ -44,7 +44,7 @@ def test_sparse_tables_get_a_witness_of_any_size():
         values = np.full(2**10, -1)
         values[draws.choice(len(values), 22, replace=False)] = draws.integers(0, 2, 22)
         table = table_of(values)
-        sizes.add(len(explain(table).rows))
+        sizes.add(sum(map(len, explain(table).witness or ())))
         witness = refute(table.patterns.T, values, Deadline())
         assert is_separable(table) == (witness is None)
         if witness:

@@ -15,7 +15,7 @@ from neuroloom.engine.words import count, quoted
 from neuroloom.gui.changes import Change
 from neuroloom.gui.document import Document
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import row
+from neuroloom.gui.widgets import STRETCH, column, row
 
 TYPING_MILLISECONDS = 350
 MOST_GUESSES_SHOWN = 12
@@ -30,7 +30,6 @@ class FormulaEditor(QWidget):
         self.text = QPlainTextEdit(placeholderText=EXAMPLES, tabChangesFocus=True)
         self.reading = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.words = QPushButton("Name or product?")
-        """For the panel to place."""
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MILLISECONDS)
         self._applied = ""
         """The text that the project's goal last came from."""
@@ -39,7 +38,10 @@ class FormulaEditor(QWidget):
             part.setMinimumSize(60, 36)
         self.reading.setProperty("role", "flat")
         self.words.setMenu(QMenu(self.words))
-        self.setLayout(row(self.text, self.reading))
+        halves = row(self.text, column(self.reading, row(self.words, STRETCH), spacing=2))
+        halves.setStretch(0, 1)
+        halves.setStretch(1, 1)
+        self.setLayout(halves)
         self.text.textChanged.connect(self._typing.start)
         self._typing.timeout.connect(self.apply)
         document.changed.connect(self._follow)
@@ -63,6 +65,8 @@ class FormulaEditor(QWidget):
         return reading.formulas if reading else None
 
     def _follow(self, change: Change) -> None:
+        if not self._document.is_boolean and self.is_blank and not self._applied:
+            return
         formula = self._document.project.formula
         is_typed_here = formula == self._applied and (formula or self.text.hasFocus())
         if change & Change.OPENED or (change & Change.DATA and not is_typed_here):

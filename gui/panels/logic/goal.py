@@ -56,7 +56,7 @@ class GoalPanel(Panel):
         learn.menu().addActions([commands.action("learn_perceptron"), commands.action("learn_network")])
         building = (commands.button("build_circuit", primary=True), self.form, self.seconds, learn)
         loading = button("Load…", partial(commands.run, "load_goal"))
-        self.setLayout(column(self.editor, row(*building, STRETCH, self.editor.words, loading), margin=6))
+        self.setLayout(column(self.editor, row(*building, STRETCH, loading), margin=6))
 
     def title(self) -> str:
         return "Goal"

@@ -41,9 +41,10 @@ class Rows(QAbstractTableModel):
         self._hidden: list[int] = []
         self._blocks: dict[int, Floats] = {}
 
-    def show_check(self, check: Check | None, hidden: dict[int, str]) -> bool:
+    def show_check(self, check: Check | None, hidden: dict[int, str], with_goal: bool) -> bool:
         """`hidden` names the neurons whose sums are shown. True if the columns are new."""
         headings = _headings(check, list(hidden.values())) if check else []
+        headings = [heading for heading in headings if with_goal or heading.kind != "goal"]
         is_new = headings != self.headings
         if is_new:
             self.beginResetModel()

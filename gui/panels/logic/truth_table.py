@@ -24,6 +24,8 @@ MOST_HIDDEN_SHOWN = 100
 SCROLL_BAR_ROOM, MOST_SPARE_PIXELS = 13, 40
 NEXT_VALUE = {0: 1, 1: truth.ANY, truth.ANY: 0}
 TYPED_VALUES = {"0": 0, "1": 1, "-": truth.ANY, "x": truth.ANY, " ": None}
+EDITING_HINT = "Click a row to set the inputs, or a goal cell to set it."
+TABLE_HINT = "What the network predicts for every pattern of 0 and 1."
 EMPTY = "Draw inputs and an output, or type a formula under Goal. Or start from a blank truth table:"
 
 
@@ -129,7 +131,7 @@ class TruthTablePanel(Panel):
         ids = [plan.neuron_ids[slot] for slot in plan.hidden[:MOST_HIDDEN_SHOWN]] if plan else []
         shown = {i: network.name(i) for i in ids if i in network and self.sums.isChecked()}
         self._is_stale = False
-        if self.rows.show_check(check, shown):
+        if self.rows.show_check(check, shown, with_goal=self.document.is_boolean):
             self._size_cells()
         lacks_output = check is None and reason == EMPTY and bool(network.inputs and last_gates(network))
         self.reason.setText(
@@ -144,7 +146,7 @@ class TruthTablePanel(Panel):
         has_wrong_rows = check is not None and bool(check.wrong.any())
         self.match.setVisible(check is not None and bool(check.unmatched))
         self.next_wrong.setVisible(has_wrong_rows and self.match.isHidden())
-        hint = "Click a row to set the inputs, or a goal cell to set it." if check else ""
+        hint = "" if check is None else EDITING_HINT if self.document.is_boolean else TABLE_HINT
         self.verdict.show_text((check.verdict() if check else "") or hint)
         restyle(
             self.verdict,
@@ -210,12 +212,6 @@ class TruthTablePanel(Panel):
     def _change_goal(self, index: QModelIndex, value: int | None) -> bool:
         check, heading = self.rows.check, self.rows.headings[index.column()]
         if check is None or heading.kind != "goal" or self._is_stale:
-            return False
-        if not self.document.is_boolean:
-            offer = self.context.commands.offer("table_as_goal")
-            self.document.notify(
-                "This project learns from a table, and a goal would replace it.", "hint", offer
-            )
             return False
         old = int(check.goal.values[index.row(), heading.place]) if check.goal and heading.place >= 0 else 0
         with self.document.edit("Change the goal") as project:
