@@ -257,10 +257,10 @@ def margins():
     )
     project = start(
         table,
-        "Hinge loss wants each point on its own side of the line by a margin, the pale band. An L2 penalty "
-        "shrinks the weights, which widens the band. Together they make a linear support vector machine. "
-        "Only x1 and x2 tell these classes apart.\n"
-        "Try: Train. Then, in Train ▸ Settings, raise the L2 penalty to 1 and train again. The band grows "
+        "Hinge loss wants each point on its own side and outside the margin, where the output passes ±1. An "
+        "L2 penalty shrinks the weights, which widens the margin. Together they make a linear support "
+        "vector machine. Only x1 and x2 tell these classes apart.\n"
+        "Try: Train. Then, in Train ▸ Settings, raise the L2 penalty to 1 and train again. The margin grows "
         "wider.\n"
         "Try: Read the weights on the edges. L2, or ridge, keeps them all small, but leaves some weight on "
         "the noise.\n"
