@@ -1,6 +1,7 @@
 """A project's goal: the wanted truth table, which is also its training data."""
 
 import functools
+import re
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def _goal(data: Dataset) -> TruthTable:
 
 
 def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = GOAL_NAME) -> None:
-    """The network stays, and binds to the goal by name."""
+    """The network stays, and binds to the goal by name. A single output stands for a single goal."""
     cells = [*goal.patterns.T.astype(np.int8, order="C"), *goal.values.T]
     columns = [
         Column(title, "number", np.where(bits == ANY, np.nan, bits))
@@ -62,7 +63,11 @@ def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = 
     unsplit = np.full(len(goal.values), Part.UNUSED, np.int8)
     data = Dataset(Table(name, tuple(columns)), unsplit, goal.outputs, goal.inputs, is_truth_table=True)
     setup.use_dataset(project, split(data, 0.0, 0.0, 0))
-    project.formula = formula
+    project.formula, network = formula, project.network
+    if len(goal.outputs) == len(network.outputs) == len(binding.unbound_outputs(project)) == 1:
+        binding.bind_outputs(project, binding.free_bindings(project)[1])
+        if re.fullmatch(r"y\d*", network.name(network.outputs[0])):
+            network.update(network.outputs[0], label=goal.outputs[0])
 
 
 def clear_goal(project: Project) -> None:

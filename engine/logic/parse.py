@@ -70,8 +70,8 @@ class _Line(NamedTuple):
     end: int
 
 
-def parse(text: str, inputs: Sequence[str] | None = None) -> Reading:
-    """`inputs` names and orders the variables, which otherwise sort naturally."""
+def parse(text: str, inputs: Sequence[str] | None = None, *, first: Sequence[str] = ()) -> Reading:
+    """`inputs` names and orders the variables. Otherwise they sort naturally, after those in `first`."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"The formulas have {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
     lines = [_line(text, *match.span()) for match in _LINE.finditer(text) if match.group().strip()]
@@ -91,7 +91,8 @@ def parse(text: str, inputs: Sequence[str] | None = None) -> Reading:
     _check_names(text, lines, token_lines, inputs or ())
     if inputs is None:
         used = {token.text for tokens in token_lines for token in tokens if token.kind == "NAME"}
-        inputs = sorted(used.difference(named), key=_natural_order)
+        used.difference_update(named)
+        inputs = [name for name in dict.fromkeys([*first, *sorted(used, key=_natural_order)]) if name in used]
     truth.check_size(len(inputs))
     if not inputs:
         raise InputError("The formula has no input. Use a name in it, or list the inputs, as in f(a, b) = 1.")

@@ -65,7 +65,7 @@ def test_a_typed_formula_becomes_a_circuit_in_one_undo_step(user, table):
 def test_an_error_is_marked_and_a_guess_is_reversed(user):
     editor = user.window.panel(GoalPanel).editor
     state_goal(user, "ab + c")
-    editor.words.menu().actions()[0].trigger()
+    user.press("Read “ab” as one name")
     user.qtbot.waitUntil(lambda: goal_of(user.document.project).inputs == ("ab", "c"))
     user.keys("End")
     user.type(" $ d")
@@ -201,3 +201,17 @@ def test_the_hand_in_is_one_page(user, tmp_path):
     content = (tmp_path / "page.pdf").read_bytes()
     assert content.count(b"/Type /Page\n") == 1
     assert b"/Subtype /Image" in content
+
+
+def test_a_goal_takes_the_drawn_output_and_the_drawn_order_of_inputs(user, table):
+    user.keys("I", "I", "S", "O")
+    for old, new in (("x1", "high"), ("x2", "a")):
+        user.click(old)
+        user.keys("F2")
+        user.type(new)
+        user.keys("Return")
+        user.drag(new, "h1")
+    user.drag("h1", "y1")
+    state_goal(user, "either = a | high")
+    assert goal_of(user.document.project).inputs == ("high", "a")
+    assert cells(table, "either") == cells(table, "goal either") == "0111"

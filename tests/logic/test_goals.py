@@ -117,7 +117,7 @@ def test_a_goal_renames_spare_neurons_and_adds_the_rest():
     project = Project(READY_CIRCUITS["XOR"](), weights_matter=True)
     set_goal(project, formula_table("f(p, q, r) = p ^ q"))
     assert not checked(project).is_right
-    assert checked(project).unmatched == ["p", "q", "r", "f"]
+    assert checked(project).unmatched == ["p", "q", "r"]
     give_goal_its_neurons(project)
     assert [project.network.name(i) for i in project.network.inputs] == ["p", "q", "r"]
     assert checked(project).is_right

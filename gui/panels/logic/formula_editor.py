@@ -23,6 +23,10 @@ EXAMPLES = "Type a formula, one to a line:\n  a'b + ab'\n  wet = rain & ~umbrell
 NOTATION = "NOT:  ~a,  !a,  a'\nAND:  a & b,  a * b,  ab\nOR:  a | b,  a + b\nXOR:  a ^ b\nAlso:  ->,  <->"
 
 
+def _other_reading(guess: Guess) -> str:
+    return f"Read “{guess.word}” as {'one name' if guess.is_product else ' ∧ '.join(guess.factors)}"
+
+
 class FormulaEditor(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
@@ -37,7 +41,9 @@ class FormulaEditor(QWidget):
             part.setAccessibleName(name)
             part.setMinimumSize(60, 36)
         self.reading.setProperty("role", "flat")
-        self.words.setMenu(QMenu(self.words))
+        self._menu = QMenu(self.words)
+        self._guesses: tuple[Guess, ...] = ()
+        self.words.clicked.connect(lambda: self._settle(self._guesses[0].word))
         halves = row(self.text, column(self.reading, row(self.words, STRETCH), spacing=2))
         halves.setStretch(0, 1)
         halves.setStretch(1, 1)
@@ -82,7 +88,8 @@ class FormulaEditor(QWidget):
         shown, colour = self._about_goal(), colours.muted
         try:
             if not self.is_blank:
-                reading = parse(text)
+                network = self._document.project.network
+                reading = parse(text, first=[network.name(i) for i in network.inputs])
                 shown, colour = "\n".join([*reading.formulas.lines(), *reading.notes()]), colours.text
         except FormulaError as error:
             shown, colour, marks = error.summary, colours.error, [self._mark(text, error.position)]
@@ -116,10 +123,13 @@ class FormulaEditor(QWidget):
 
     def _offer_other_readings(self, guesses: tuple[Guess, ...]) -> None:
         self.words.setVisible(bool(guesses))
-        self.words.menu().clear()
+        # One guess is settled by the button itself, and several by its menu.
+        self._guesses = guesses
+        self._menu.clear()
+        self.words.setMenu(self._menu if len(guesses) > 1 else None)  # type: ignore[arg-type]
+        self.words.setText(_other_reading(guesses[0]) if len(guesses) == 1 else "Name or product?")
         for guess in guesses[:MOST_GUESSES_SHOWN]:
-            other = "one name" if guess.is_product else " ∧ ".join(guess.factors)
-            self.words.menu().addAction(f"Read “{guess.word}” as {other}", partial(self._settle, guess.word))
+            self._menu.addAction(_other_reading(guess), partial(self._settle, guess.word))
 
     def _settle(self, word: str) -> None:
         """Rewrites the word, so that the choice is saved with the text. The goal follows as for typing."""
@@ -131,3 +141,4 @@ class FormulaEditor(QWidget):
         for guess in guesses:
             if guess.word == word:
                 self.text.setPlainText(guess.settled_otherwise(text))
+                self.text.setFocus()
