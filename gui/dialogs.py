@@ -1,6 +1,7 @@
 """The few modal questions: they are for choosing files and for work that could be lost."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
@@ -37,14 +38,20 @@ def last_folder(preferences: QSettings) -> Path:
 
 
 def ask_where_to_save(
-    parent: QWidget, preferences: QSettings, title: str, name: str, suffix: str, kind: str
+    parent: QWidget,
+    preferences: QSettings,
+    title: str,
+    name: str,
+    suffix: str,
+    kind: str,
+    others: Iterable[str] = (),
 ) -> Path | None:
-    """A path that ends in `suffix`. Replacing a file is confirmed first."""
+    """A path that ends in `suffix`, unless one of the `others` was typed. Replacing is confirmed first."""
     suggestion = last_folder(preferences) / (re.sub(r'[\\/:*?"<>|]', "", name) + suffix)
     chosen, _ = QFileDialog.getSaveFileName(parent, title, str(suggestion), f"{kind} (*{suffix})")
     if not chosen:
         return None
-    path = Path(chosen if chosen.lower().endswith(suffix) else chosen + suffix)
+    path = Path(chosen if chosen.lower().endswith((suffix, *others)) else chosen + suffix)
     # The dialog has only confirmed the name as it was typed.
     is_unconfirmed = path != Path(chosen) and path.exists()
     if (

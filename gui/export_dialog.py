@@ -204,8 +204,13 @@ class ExportDialog(QDialog):
     def _save(self) -> None:
         choice = self.choice
         kind = self.kind.value if isinstance(choice, FigureChoice) else choice
+        others = (
+            [one.suffix for one in registry.FORMATS if not one.module]
+            if isinstance(choice, FigureChoice)
+            else []
+        )
         path = ask_where_to_save(
-            self, self._context.preferences, "Export", self._file_name(), kind.suffix, kind.title
+            self, self._context.preferences, "Export", self._file_name(), kind.suffix, kind.title, others
         )
         if path is None:
             return

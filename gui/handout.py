@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QMarginsF, QSize, QSizeF, Qt
-from PySide6.QtGui import QPageLayout, QPageSize, QPdfWriter, QTextDocument
+from PySide6.QtGui import QPageLayout, QPageSize, QPdfWriter, QTextCursor, QTextDocument, QTextFormat
 
 from neuroloom.engine.formats.atomic import replacing, write_text
 from neuroloom.engine.insight.walkthrough import Walkthrough, handout_html
@@ -54,4 +54,14 @@ def _print(text: str, path: Path) -> None:
     document.setDefaultFont(font)
     document.setHtml(text)
     document.setPageSize(QSizeF(writer.width(), writer.height()))
+    _keep_headings_with_their_text(document)
     document.print_(writer)
+
+
+def _keep_headings_with_their_text(document: QTextDocument) -> None:
+    height = document.pageSize().height()
+    for block in map(document.findBlockByNumber, range(document.blockCount())):
+        box, look = document.documentLayout().blockBoundingRect(block), block.blockFormat()
+        if look.headingLevel() and height - box.top() % height < 4 * box.height():
+            look.setPageBreakPolicy(QTextFormat.PageBreakFlag.PageBreak_AlwaysBefore)
+            QTextCursor(block).setBlockFormat(look)

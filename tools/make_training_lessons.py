@@ -111,7 +111,7 @@ def backpropagation():
     )
     project = start(
         table,
-        "Take the first row: x = (1, 0) and y = 1. Forwards, every sum z is 0, so every sigmoid gives a = "
+        "Take the row x = (1, 0), y = 1. Forwards, every sum z (bias included) is 0, so each sigmoid is a = "
         "0.5, with slope a(1 − a) = 0.25. The loss L is (a − y)² = 0.25. Backwards, the output has δ = "
         "∂L/∂z = 2(a − y)·0.25 = −0.25. A hidden neuron's δ is that δ times the weight between them, times "
         "its own slope.\n"

@@ -109,7 +109,7 @@ def _line_html(line: Line, digits: int, link: str = "") -> str:
     is_long = len(re.sub("<[^>]*>", "", line.formula + line.working)) > LONGEST_LINE
     right = ("<br>= " if is_long else " = ").join(filter(None, [line.formula, working]))
     right += " =&nbsp;" * bool(right) + f"<b>{result}</b>"
-    right += f"&nbsp;{aside(line.remark)}" if line.remark else ""
+    right += f"&nbsp;&nbsp;{aside(f'({line.remark})')}" if line.remark else ""
     left = f'<td align="right" style="white-space: nowrap">{line.symbol} {line.relation}</td>'
     return f"<tr>{left}<td>{right}&nbsp;{link}</td></tr>"
 
@@ -122,7 +122,7 @@ def handout_html(walkthrough: Walkthrough, title: str, figure: Callable[[], str]
             f"A handout holds up to {MOST_HANDOUT_PARAMETERS:,} weights and biases, "
             f"and this network has {len(row.weights):,}."
         )
-    heading = f"One step of training: {html.escape(title)}"
+    heading = "One step of training"
     sections, said = "", set()
     for number, name in enumerate(walkthrough.titles):
         page = walkthrough.page(number)
@@ -133,7 +133,8 @@ def handout_html(walkthrough: Walkthrough, title: str, figure: Callable[[], str]
     style = "body { font-family: serif; max-width: 52em; margin: auto; } " + style_sheet("#555555", "black")
     return (
         f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{heading}</title>'
-        f"<style>{style}</style></head><body><h1>{heading}</h1><p>{figure()}</p>"
+        f"<style>{style}</style></head><body><h1>{heading}</h1><p>{html.escape(title)}</p>"
+        f"<p>{figure()}</p>"
         f"<p>Numbers are shown to {row.digits} digits, and worked out in full.</p>\n"
         f"{sections}</body></html>\n"
     )

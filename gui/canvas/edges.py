@@ -21,7 +21,7 @@ MOST_HAIRLINES = 7000
 """Past this many, only the strongest are drawn."""
 MOST_LABELLED = 24
 SHADES = 4
-LABEL_PLACES = np.array([0.68, 0.58, 0.78, 0.42, 0.32, 0.22])
+LABEL_PLACES = np.array([0.68, 0.58, 0.78, 0.42, 0.32, 0.22, 0.5, 0.86, 0.14, 0.73, 0.63, 0.37, 0.27])
 
 
 def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> None:
@@ -161,7 +161,7 @@ def _paint_labels(painter: QPainter, drawing: Drawing, look: Look, edges: Ints) 
     places = curve_points(drawing.curves[edges], LABEL_PLACES)
     for edge, candidates in zip(edges.tolist(), places.tolist(), strict=True):
         weight = float(look.parameters[edge])
-        text = short_number(weight, 3 if abs(weight) >= 1 else 2)
+        text = short_number(weight, 3 if abs(weight) >= 1 or len(edges) <= MOST_LABELLED else 2)
         width, height = metrics.horizontalAdvance(text) + 8, metrics.height()
         boxes = [QRectF(x - width / 2, y - height / 2, width, height) for x, y in candidates]
         free = (

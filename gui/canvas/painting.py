@@ -12,7 +12,7 @@ from neuroloom.engine.arrays import Ints
 from neuroloom.engine.compute.activations import ACTIVATIONS
 from neuroloom.engine.words import short_number
 from neuroloom.gui.canvas.drawing import NOTE_PADDING, NOTE_TEXT, Block, Drawing
-from neuroloom.gui.canvas.edges import paint_edges
+from neuroloom.gui.canvas.edges import MOST_LABELLED, paint_edges
 from neuroloom.gui.canvas.look import Look
 from neuroloom.gui.canvas.neurons import CENTRED, paint_neuron
 from neuroloom.gui.canvas.routing import RADIUS, curve_points
@@ -132,7 +132,9 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
         if remark:
             shift = reach + small_metrics.horizontalAdvance(remark) / 2
             yield remarked(remark, x + shift, y)
-        if room > 2 * RADIUS + 1.4 * height and (caption := drawing.caption(slot)):
+        if room > 2 * RADIUS + 1.4 * height and (
+            caption := drawing.caption(slot) or _bias(drawing, look, slot)
+        ):
             yield centred(caption, x, y + RADIUS + 3 + height / 2)
     if look.layer_notes and look.visible is not None:
         line = small_metrics.height()
@@ -144,6 +146,20 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
         yield centred(
             f"{len(block.slots):,} {sort}", box.center().x(), box.top() - small_metrics.height() * 0.7
         )
+
+
+def _bias(drawing: Drawing, look: Look, slot: int) -> str:
+    """Written wherever the weights are, so that a sum can be worked out from the picture."""
+    neuron, is_small = drawing.neurons[slot], len(drawing.ends) <= MOST_LABELLED and look.zoom > 0.5
+    if (
+        neuron.kind == "input"
+        or not neuron.has_bias
+        or not (is_small if look.weight_labels is None else look.weight_labels)
+    ):
+        return ""
+    return (
+        f"bias {short_number(float(look.parameters[drawing.plan.bias_index(drawing.plan.neuron_ids[slot])]))}"
+    )
 
 
 def _short_name(drawing: Drawing, slot: int) -> str:

@@ -251,7 +251,13 @@ class StepperPanel(Panel):
         if walkthrough is None:
             self.document.notify(self.hint.text(), "warning")
         elif path := ask_where_to_save(
-            self, self.context.preferences, "Save handout", f"{name} worked step", suffix, KINDS[suffix]
+            self,
+            self.context.preferences,
+            "Save handout",
+            f"{name} worked step",
+            suffix,
+            KINDS[suffix],
+            KINDS,
         ):
             try:
                 save_handout(path, walkthrough, self.document.project, name)
