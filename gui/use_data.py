@@ -14,6 +14,7 @@ from neuroloom.engine.words import count, quoted
 from neuroloom.gui.changes import Level, Offer
 from neuroloom.gui.document import Document
 
+DEFAULT_OUTPUTS = ("sigmoid", "softmax", "identity")
 RESCALE = Fix("Rescale and randomise", setup.redraw)
 _leaks: WeakKeyDictionary[Dataset, dict[str, str]] = WeakKeyDictionary()
 
@@ -50,6 +51,12 @@ def report(document: Document, said: str, outcome: str, offers: Sequence[Offer])
     level: Level = "done"
     if problem := next(data_problems(project), None):
         outcome, level = problem.message, "warning" if project.data.targets else "hint"
+    elif hindrance := next((one for one in document.marked_problems if one.fixes), None):
+        outcome, level, offers = (
+            hindrance.message,
+            "warning",
+            (*document.offers_for(hindrance.message)[:1], *offers),
+        )
     elif leak := next(iter(leaks(project.data).values()), None):
         outcome, level = leak, "warning"
     mends = [(fix.title, partial(_mend, document, fix)) for fix in _fixes(project)]
@@ -95,14 +102,17 @@ def _apply(
 
 
 def _bind(project: Project) -> str:
-    network = project.network
-    features, outputs = binding.free_bindings(project)
-    old_names = {i: network.name(i) for i in (*features, *outputs)}
+    assert project.data is not None
+    network, suitable = project.network, setup.output_activation(project)
+    # The outputs of an untrained drawing got their activation before there was a target to suit.
+    if not project.weights_matter and binding.unbound_outputs(project) == network.outputs:
+        for neuron_id in network.outputs:
+            if network.neuron(neuron_id).activation in DEFAULT_OUTPUTS and not network.graph.succ[neuron_id]:
+                network.update(neuron_id, activation=suitable)
     binding.bind_in_order(project)
-    if not old_names:
-        return f"Kept your network, which reads {quoted(sorted(columns_read(project)), 3)}."
-    new_names = map(network.name, old_names)
-    return f"Kept your network, and bound {quoted(old_names.values(), 3)} to {quoted(new_names, 3)}."
+    used = columns_read(project)
+    read = [column.name for column in project.data.table.columns if column.name in used]
+    return f"Kept your network: it predicts {quoted(project.data.targets, 3)} from {quoted(read, 3)}."
 
 
 def _fits(project: Project) -> bool:

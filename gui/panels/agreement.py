@@ -11,6 +11,8 @@ from neuroloom.gui.panels.plotting import Legend, Mark, Plot, line_item, point_s
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import Choice, column
 
+LARGEST_DRAWN = 1e100
+
 
 class AgreementPanel(Panel):
     follows = Change.MODEL
@@ -39,9 +41,13 @@ class AgreementPanel(Panel):
             self._sample = sample_rows(model, data)
             self._set_up(model.heads[self.target.value].target.name)
         sample, head = self._sample, self.target.value
-        predicted = np.nan_to_num(np.clip(model.predict(sample.cells)[head][:, 0], *self._range))
+        predicted = model.predict(sample.cells)[head][:, 0]
+        predicted = np.where(np.abs(predicted) < LARGEST_DRAWN, predicted, np.nan)
+        low, high = padded_range(np.r_[predicted, sample.actual[head]])
+        self.plot.show_range(self._range, (min(low, self._range[0]), max(high, self._range[1])))
         for item, rows in zip(self.points, (~sample.is_validation, sample.is_validation), strict=True):
-            item.setData(sample.actual[head][rows], predicted[rows])
+            drawn = rows & ~np.isnan(predicted)
+            item.setData(sample.actual[head][drawn], predicted[drawn])
 
     def _set_up(self, name: str) -> None:
         colours, actual = theme.colours, self._sample.actual[self.target.value]
@@ -54,7 +60,6 @@ class AgreementPanel(Panel):
         self.plot.clear()
         self.plot.follow_theme()
         self.plot.name_axes(f"actual {name}", f"predicted {name}")
-        self.plot.show_range(self._range, self._range)
         self._diagonal = line_item(marks[2])
         self._diagonal.setData(list(self._range), list(self._range))
         self.points = [

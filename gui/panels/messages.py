@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QLabel, QPushButton, QSizePolicy
 
 from neuroloom.gui.changes import Change, Notice
@@ -29,6 +29,9 @@ class MessageBar(Panel):
         self.shown = Notice("")
         self._icon, self.text = QLabel(), OneLine(hugs=True)
         self.buttons: list[QPushButton] = [button("", partial(self._accept, n)) for n in range(MOST_OFFERS)]
+        for widget in self.buttons:
+            # A click leaves the focus where it was, as the button is about to go.
+            widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._bar = frame(row(self._icon, self.text, *self.buttons, STRETCH, spacing=8))
         self._bar.setContentsMargins(12, 0, 10, 1)
         self.setLayout(column(self._bar))
@@ -44,6 +47,10 @@ class MessageBar(Panel):
         has_finished = notice and notice.text == state.explain_stop(self.document.project.settings)
         if notice and has_finished and not notice.offers and data is not None and not data.is_truth_table:
             notice = replace(notice, offers=tuple(map(self.context.commands.offer, ("results", "export"))))
+            for problem in [one for one in self.document.marked_problems if one.fixes][:1]:
+                notice = Notice(
+                    f"{notice.text} {problem.message}", "warning", self.document.offers_for(problem.message)
+                )
         self._notice = notice
         # A notice is taken back just before a change is announced, when guidance would still be stale.
         self._show() if notice else QTimer.singleShot(0, self, self._show)

@@ -236,3 +236,13 @@ def test_loading_shows_progress_and_can_be_cancelled(user, panel, trees, monkeyp
     assert stopped.wait(5)
     assert user.document.project.data is None
     assert not panel.isVisible()
+
+
+def test_an_untrained_drawing_gets_an_output_that_can_reach_a_number(user, panel, tmp_path):
+    path = tmp_path / "heights.csv"
+    path.write_text("age,target\n" + "".join(f"{n / 2},{80 + 3.1 * n}\n" for n in range(60)))
+    user.fill(user.window.pieces.shape, "1-2-1")
+    drop(user, path)
+    assert "it predicts “target” from “age”" in user.message
+    user.train_until_it_stops()
+    assert float(user.window.toolbar.figures["Validation"].text().removeprefix("R² ")) > 0.95
