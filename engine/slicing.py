@@ -21,6 +21,7 @@ MOST_POINTS = 1200
 BINS = 8
 MARGIN = 0.07
 JITTER = 0.33
+CROWD = 40
 MOST_GRIDS = 4
 
 
@@ -79,11 +80,13 @@ class Axis:
 
     def positions(self, cells: NDArray[Any], seed: int) -> Floats:
         """Where rows are drawn; NaN for a missing cell. Rows of one class spread out across its band."""
-        if self.source.type != "category":
-            return cells
-        return np.where(
-            cells < 0, np.nan, cells + np.random.default_rng(seed).uniform(-JITTER, JITTER, len(cells))
-        )
+        spread = np.random.default_rng(seed).uniform(-JITTER, JITTER, len(cells))
+        if self.source.type == "category":
+            return np.where(cells < 0, np.nan, cells + spread)
+        # So, less widely, do many rows with the same few whole numbers, which would hide each other.
+        distinct = np.unique(cells[~np.isnan(cells)])
+        is_crowded = 1 < len(distinct) <= min(BINS, len(cells) / CROWD) and not (distinct % 1).any()
+        return cells + spread * min(0.4, MARGIN * np.ptp(distinct) / JITTER) if is_crowded else cells
 
 
 def make_axis(source: Source, cells: NDArray[Any]) -> Axis:

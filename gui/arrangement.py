@@ -1,6 +1,6 @@
 """The splitters between the panels: their usual sizes, and those that the user has dragged them to."""
 
-from PySide6.QtCore import QByteArray, QSettings, Qt
+from PySide6.QtCore import QByteArray, QEvent, QObject, QSettings, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
@@ -8,7 +8,7 @@ from neuroloom.gui.panel import Panel
 from neuroloom.gui.tabs import PanelTabs
 from neuroloom.gui.theme import theme
 
-SIDE_WIDTH, DESCRIPTION_HEIGHT = 226, 104
+SIDE_WIDTH = 226
 PLOTS_SHARE, BELOW_SHARE, UPPER_PLOT_SHARE = 0.3, 0.335, 0.64
 
 
@@ -31,6 +31,7 @@ class Arrangement(QSplitter):
         self._middle.setStretchFactor(1, 1)
         self._below.tabs.currentChanged.connect(self._make_room)
         theme.changed.connect(self._size)
+        description.installEventFilter(self)
 
     def hide_what_is_empty(self) -> None:
         self._plots.setVisible(not all(place.isHidden() for place in self._right))
@@ -53,6 +54,16 @@ class Arrangement(QSplitter):
                 key
             )
 
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The description sizes itself to its text, and the canvas takes whatever that leaves."""
+        if isinstance(watched, QWidget) and event.type() in (QEvent.Type.Resize, QEvent.Type.Show):
+            above, canvas, below = self._middle.sizes()
+            if above > watched.maximumHeight():
+                self._middle.setSizes(
+                    [watched.maximumHeight(), above + canvas - watched.maximumHeight(), below]
+                )
+        return super().eventFilter(watched, event)
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._size()
@@ -61,10 +72,10 @@ class Arrangement(QSplitter):
         width, height = self.width(), self.height()
         side, plots = round(SIDE_WIDTH * theme.scale), round(PLOTS_SHARE * width)
         below, upper = round(BELOW_SHARE * height), round(UPPER_PLOT_SHARE * height)
-        above = self._middle.sizes()[0] or DESCRIPTION_HEIGHT
+        above = self._middle.sizes()[0]
         usual = {
             "across": [side, width - side - plots, plots],
-            "middle": [above, height - below - self._middle.sizes()[0], below],
+            "middle": [above, height - below - above, below],
             "plots": [upper, height - upper],
         }
         for name in usual.keys() - self._dragged:

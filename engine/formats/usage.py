@@ -1,12 +1,14 @@
 """How to use each export, as text to copy.
 
-`$file` is the file's name as a Python string, `$module` a name to import, and `$columns` an example row.
+`$file` is the file's name as a Python string, `$module` a name to import, `$columns` an example row,
+and `$outputs` the names of the result's columns.
 """
 
 import keyword
 from pathlib import Path
 from string import Template
 
+from neuroloom.engine.formats.columns import output_names
 from neuroloom.engine.model import Model
 
 MOST_SHOWN = 30
@@ -21,7 +23,8 @@ feed = {
     given.name: np.array(values, types[given.type]).reshape(-1, 1)
     for given, values in zip(session.get_inputs(), columns.values())
 }
-print(session.run(None, feed))"""
+[output] = session.run(["output"], feed)
+print(dict(zip($outputs, output[0].tolist())))"""
 
 NUMPY = """from $module import OUTPUTS, predict
 
@@ -82,7 +85,10 @@ print(graph.nodes(data="label"), graph.edges(data="weight"))"""
 def fill_in(usage: str, path: Path, model: Model | None) -> str:
     importable = path.stem.isidentifier() and not keyword.iskeyword(path.stem)
     module = path.stem if importable else "your_file"
-    return Template(usage).substitute(file=repr(path.name), module=module, columns=_example(model))
+    outputs = [name for head in model.heads for name in output_names(model, head)] if model else []
+    return Template(usage).substitute(
+        file=repr(path.name), module=module, columns=_example(model), outputs=repr(outputs)
+    )
 
 
 def _example(model: Model | None) -> str:

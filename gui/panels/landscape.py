@@ -201,7 +201,8 @@ class LandscapePanel(Panel):
         sample = f" on {rows:,} of the training rows" if rows < self.survey.rows else ""
         penalty = " (penalty included)" if any(plane.penalties) else ""
         held = f", with {count(others, 'other parameter')} held fixed" if others else ""
-        self.caption.show_text(f"Loss {short_number(plane.loss(point))}{penalty}{sample}{held}. {HINT}")
+        self.plot.setToolTip(HINT)
+        self.caption.show_text(f"Loss {short_number(plane.loss(point))}{penalty}{sample}{held}.")
 
     def _show_nothing(self, reason: str) -> None:
         self._task.cancel()

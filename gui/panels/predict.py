@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QProgressBar
 from neuroloom.engine.formats.atomic import replacing
 from neuroloom.engine.model import Model
 from neuroloom.engine.predictions import Predictions, predict_table
+from neuroloom.engine.slicing import sample_rows, usual_values
 from neuroloom.engine.words import count, short_number
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
@@ -94,7 +95,8 @@ class PredictPanel(Panel):
         assert model is not None
         if change & Change.OPENED:
             self._close()
-        self.form.show_model(model)
+        data = self.document.project.data if self.document.fitted_model else None
+        self.form.show_model(model, lambda: usual_values(model, sample_rows(model, data)) if data else {})
 
     def _ask_to_score(self) -> None:
         folder = str(last_folder(self.context.preferences))

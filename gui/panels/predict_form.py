@@ -1,5 +1,7 @@
 """A field for each column that the model reads, and its answer for what is typed there."""
 
+from collections.abc import Callable, Mapping
+
 import numpy as np
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QScrollArea, QWidget
 
@@ -26,13 +28,17 @@ class PredictForm(QWidget):
         self._side = scrolling(column(self.answer, self.details, STRETCH, spacing=2))
         self.setLayout(row(self._area, frame(role="rule"), self._side, spacing=10))
 
-    def show_model(self, model: Model) -> None:
+    def show_model(self, model: Model, usual: Callable[[], Mapping[str, float]]) -> None:
+        """`usual` gives the class that each new drop-down starts at."""
         self._model = model
         self._side.setFixedWidth(round(190 * theme.scale))
         shape = [(source.name, source.type, source.classes) for source in model.sources.values()]
         if shape != self._shape:
             self._shape = shape
             self._build_fields()
+            for name, value in usual().items():
+                if isinstance(field := self.fields[name], Choice):
+                    field.show_value(int(value))
         for name, field in self.fields.items():
             if isinstance(field, QLineEdit):
                 source = model.sources[name]
@@ -92,7 +98,7 @@ class PredictForm(QWidget):
                     f"{name}: {classes[values.argmax()] if classes else short_number(values[0], 5)}"
                 )
                 likeliest = np.argsort(-values, kind="stable")[:CLASSES_SHOWN] if classes else ()
-                details += [f"{values[code]:.1%}  {classes[code]}" for code in likeliest]
+                details += [f"p({classes[code]}) = {values[code]:.1%}" for code in likeliest]
         self.answer.setText("\n".join(answers))
         self.answer.setVisible(bool(answers))
         self.details.setText("\n".join(details))

@@ -83,7 +83,7 @@ def test_the_form_answers_as_values_are_typed(user, trained):
     user.choose(form.fields["town"], "Bath")
     [expected] = predictions(trained, table_of(area=[2100], town=["Bath"], noise=[0.5]))
     assert form.answer.text() == f"band: {('cheap', 'fair', 'high')[np.argmax(expected)]}"
-    assert form.details.text().startswith(f"{expected.max():.1%}")
+    assert form.details.text().splitlines()[0].endswith(f" = {expected.max():.1%}")
     user.fill(form.fields["area"], "large")
     assert "“area” needs a number" in form.details.text() and not form.answer.isVisible()
 
