@@ -126,6 +126,7 @@ class BoundaryPanel(Panel):
             self.plot.follow_theme()
         if model is None:
             return
+        self.brush.stop_if_outdated(change)  # This panel hears of a change before the brush does.
         if self.brush.axes:
             self.insight.keep_axes(self.brush.axes)
         view, before = self.insight.slice, self._shown

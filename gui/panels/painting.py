@@ -41,7 +41,7 @@ class Brush(QWidget):
         self.ink = Choice("What to paint", letters=3)
         self.ink.hide()
         self.setLayout(row(self.ink, context.commands.button("paint", text=False), spacing=2))
-        context.document.changed.connect(self._hear)
+        context.document.changed.connect(self.stop_if_outdated)
 
     def command(self, show_plot: Callable[[], object]) -> Command:
         def switch() -> None:
@@ -106,7 +106,7 @@ class Brush(QWidget):
         self._plot.viewport().setCursor(Qt.CursorShape.CrossCursor)
         self._document.notify("Click or drag on the plot to paint. The right button erases.", "hint")
 
-    def _hear(self, change: Change) -> None:
+    def stop_if_outdated(self, change: Change) -> None:
         if self.axes is None or not change & Change.EDIT:
             return
         model = self._document.fitted_model

@@ -1,6 +1,6 @@
 """A seeded state machine: edits, training, undo, redo, save and open, in any order.
 
-NEUROLOOM_STEPS sets how many steps it takes.
+NEUROLOOM_STEPS sets how many steps it takes, and NEUROLOOM_SEED which.
 """
 
 import gc
@@ -19,15 +19,41 @@ from neuroloom.engine.compute.optimisers import OPTIMISERS
 from neuroloom.engine.compute.plan import make_plan, read_parameters
 from neuroloom.gui.canvas.pieces import PIECES
 from neuroloom.gui.examples import examples
+from neuroloom.gui.panels.plotting import Plot
 from neuroloom.gui.undo import VALUE_FIELDS
 
 STEPS = int(os.environ.get("NEUROLOOM_STEPS", "400"))
+SEED = int(os.environ.get("NEUROLOOM_SEED", "7"))
 ROUND = 100
 MOST_NEURONS = 45
 COMMANDS = (
     *("cut", "copy", "paste", "duplicate", "delete", "select_layer", "next_edge", "tidy"),
     *("grow_layer", "shrink_layer", "insert_layer", "connect_full", "connect_sparse", "prune", "freeze"),
     *("biases", "randomise_selection", "randomise", "reset", "textbook", "suggested_settings"),
+)
+VIEWS = (
+    *(
+        "paint",
+        "pictures",
+        "gradients",
+        "step_through",
+        "page_on",
+        "landscape",
+        "slice_sliders",
+        "pin",
+        "compare",
+    ),
+    *(
+        "generate",
+        "derive",
+        "solve",
+        "follow_edits",
+        "autoencoder",
+        "table_as_goal",
+        "blank_goal_2",
+        "clear_goal",
+    ),
+    *["any tab"] * 10,
 )
 
 
@@ -42,7 +68,7 @@ def snapshot(project):
 class Machine:
     def __init__(self, user, path):
         self.user, self.window, self.document, self.path = user, user.window, user.document, path
-        self.random = random.Random(7)
+        self.random = random.Random(SEED)
         self.start = None
         self.window.files.may_discard = lambda: True
 
@@ -93,6 +119,25 @@ class Machine:
                 )
             else:
                 self.user.fill(field, f"{self.random.uniform(-3, 3):.2f}")
+
+    def look(self):
+        name = self.random.choice(VIEWS)
+        if name in self.window.commands.table:
+            self.window.commands.run(name)
+        else:
+            shown = [panel for place in self.window.places for panel in place.panels if panel.applies()]
+            self.random.choice(shown).wanted.emit()
+
+    def use_plot(self):
+        """Paints, probes, goes back in time or restarts, whatever a drag does there."""
+        for plot in self.random.sample(
+            plots := [one for one in self.window.findChildren(Plot) if one.isVisible()], min(1, len(plots))
+        ):
+            ends = [
+                QPoint(self.random.randrange(plot.width()), self.random.randrange(plot.height()))
+                for _ in range(2)
+            ]
+            self.user.drag(*ends, widget=plot.viewport())
 
     def change_optimiser(self):
         self.window.toolbar.optimiser.chosen.emit(self.random.choice(list(OPTIMISERS)))
@@ -151,7 +196,7 @@ class Machine:
             network.graph.edges
         )
         assert np.isfinite(self.document.parameters).all()
-        if not self.window.runner.is_training:
+        if self.document.state is self.document.project.training:
             assert np.array_equal(self.document.parameters, read_parameters(network, make_plan(network)))
 
     def run_round(self):
@@ -174,6 +219,7 @@ class Machine:
             self.redo: 3,
             self.save_and_open: 0.6,
         }
+        moves |= {self.look: 8, self.use_plot: 3}
         for move in self.random.choices(list(moves), list(moves.values()), k=ROUND):
             move()
             self.check()
