@@ -223,7 +223,10 @@ class Document(QObject):
 
     def undo(self) -> None:
         self.interrupting.emit(True)
-        self._swap(self.undo_stack.done, self.undo_stack.undone)
+        done, undone = self.undo_stack.done, self.undo_stack.undone
+        self._swap(done, undone)
+        if done and undone[-1].title == TRAINING != done[-1].title:
+            self.notify(f"Took back the training since “{done[-1].title}”. Undo again for that too.", "hint")
 
     def redo(self) -> None:
         self.interrupting.emit(True)

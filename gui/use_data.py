@@ -15,8 +15,23 @@ from neuroloom.gui.changes import Level, Offer
 from neuroloom.gui.document import Document
 
 DEFAULT_OUTPUTS = ("sigmoid", "softmax", "identity")
-RESCALE = Fix("Rescale and randomise", setup.redraw)
 _leaks: WeakKeyDictionary[Dataset, dict[str, str]] = WeakKeyDictionary()
+
+
+def _suit_outputs(project: Project) -> None:
+    """An output's activation may date from before there was this target to suit."""
+    network, suitable = project.network, setup.output_activation(project)
+    for neuron_id in network.outputs:
+        if network.neuron(neuron_id).activation in DEFAULT_OUTPUTS and not network.graph.succ[neuron_id]:
+            network.update(neuron_id, activation=suitable)
+
+
+def _start_afresh(project: Project) -> None:
+    _suit_outputs(project)
+    setup.redraw(project)
+
+
+RESCALE = Fix("Rescale and randomise", _start_afresh)
 
 
 def use_data(
@@ -103,16 +118,14 @@ def _apply(
 
 def _bind(project: Project) -> str:
     assert project.data is not None
-    network, suitable = project.network, setup.output_activation(project)
-    # The outputs of an untrained drawing got their activation before there was a target to suit.
-    if not project.weights_matter and binding.unbound_outputs(project) == network.outputs:
-        for neuron_id in network.outputs:
-            if network.neuron(neuron_id).activation in DEFAULT_OUTPUTS and not network.graph.succ[neuron_id]:
-                network.update(neuron_id, activation=suitable)
+    is_new_target = binding.unbound_outputs(project) == project.network.outputs
+    if is_new_target and not project.weights_matter:
+        _suit_outputs(project)
     binding.bind_in_order(project)
     used = columns_read(project)
     read = [column.name for column in project.data.table.columns if column.name in used]
-    return f"Kept your network: it predicts {quoted(project.data.targets, 3)} from {quoted(read, 3)}."
+    kept = "your network and its old weights" if is_new_target and project.weights_matter else "your network"
+    return f"Kept {kept}: it predicts {quoted(project.data.targets, 3)} from {quoted(read, 3)}."
 
 
 def _fits(project: Project) -> bool:
@@ -126,7 +139,7 @@ def _fixes(project: Project) -> list[Fix]:
     features = [feature for i, feature in project.encoding.inputs.items() if i in project.network]
     has_numbers = any(term.function != "is" for feature in features for term in feature.terms)
     is_unscaled = project.weights_matter and has_numbers and not any(f.is_scaled for f in features)
-    return [FIT_NETWORK, RESCALE] if is_unscaled else [FIT_NETWORK]
+    return [FIT_NETWORK, RESCALE] if is_unscaled or project.start_weights else [FIT_NETWORK]
 
 
 def _mend(document: Document, fix: Fix) -> None:

@@ -133,7 +133,7 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
             shift = reach + small_metrics.horizontalAdvance(remark) / 2
             yield remarked(remark, x + shift, y)
         if room > 2 * RADIUS + 1.4 * height and (
-            caption := drawing.caption(slot) or _bias(drawing, look, slot)
+            caption := drawing.caption(slot) or _footnote(drawing, look, slot)
         ):
             yield centred(caption, x, y + RADIUS + 3 + height / 2)
     if look.layer_notes and look.visible is not None:
@@ -148,18 +148,25 @@ def _texts(drawing: Drawing, look: Look, slots: Ints) -> Iterator[Text]:
         )
 
 
-def _bias(drawing: Drawing, look: Look, slot: int) -> str:
-    """Written wherever the weights are, so that a sum can be worked out from the picture."""
-    neuron, is_small = drawing.neurons[slot], len(drawing.ends) <= MOST_LABELLED and look.zoom > 0.5
-    if (
-        neuron.kind == "input"
-        or not neuron.has_bias
-        or not (is_small if look.weight_labels is None else look.weight_labels)
-    ):
+def _footnote(drawing: Drawing, look: Look, slot: int) -> str:
+    """Wherever the weights are written: what else is needed to work a sum out from the picture."""
+    is_small = len(drawing.ends) <= MOST_LABELLED and look.zoom > 0.5
+    if not (is_small if look.weight_labels is None else look.weight_labels):
         return ""
-    return (
-        f"bias {short_number(float(look.parameters[drawing.plan.bias_index(drawing.plan.neuron_ids[slot])]))}"
+    neuron, neuron_id, encoding = (
+        drawing.neurons[slot],
+        drawing.plan.neuron_ids[slot],
+        drawing.project.encoding,
     )
+    output, words = encoding.outputs.get(neuron_id), []
+    if neuron.kind != "input" and neuron.has_bias:
+        words.append(
+            f"bias {short_number(round(float(look.parameters[drawing.plan.bias_index(neuron_id)]), 12))}"
+        )
+    carried = encoding.targets[output.target] if output else encoding.inputs.get(neuron_id)
+    if carried is not None and (carried.center, carried.scale) != (0, 1):
+        words.append("scaled")
+    return ", ".join(words)
 
 
 def _short_name(drawing: Drawing, slot: int) -> str:

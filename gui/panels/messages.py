@@ -96,6 +96,8 @@ class MessageBar(Panel):
             return Notice(
                 "Click an input to switch it. The truth table marks the rows that miss the goal.", "hint"
             )
+        if "Try:" in project.description and not document.state.has_begun:
+            return Notice("Read the text above the canvas, and try what it suggests.", "hint")
         if document.state.has_begun:
             return Notice(
                 "Press Train to go on, or Reset to start again.", "hint", (offer("results"), offer("export"))

@@ -1,22 +1,29 @@
 """The training controls and the live figures."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import asdict
 from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy, QSlider, QToolButton
 
-from neuroloom.engine.arrays import Floats
+from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.optimisers import OPTIMISERS
+from neuroloom.engine.compute.passes import mean_loss
 from neuroloom.engine.data.dataset import Dataset, Part
 from neuroloom.engine.data.encoding import Cells
 from neuroloom.engine.data.matching import match, take
-from neuroloom.engine.model import Model
+from neuroloom.engine.model import Model, make_heads
 from neuroloom.engine.training import defaults, setup
+from neuroloom.engine.training.job import examples
+from neuroloom.engine.training.problems import project_loss
 from neuroloom.engine.training.scores import actual_values, score_predictions
+from neuroloom.engine.training.session import training_encoding
+from neuroloom.engine.training.state import Stop
 from neuroloom.engine.words import short_number
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
@@ -37,17 +44,25 @@ NO_FIGURE = "–"
 class ScoredRows(NamedTuple):
     source: object
     name: str
+    sign: str
     cells: Cells
     actual: list[Floats]
+
+
+def _sample(rows: Ints) -> tuple[str, Ints]:
+    """Few enough to judge between frames, and the sign to put before a figure that comes from them."""
+    if len(rows) <= MOST_SCORED_ROWS:
+        return "", rows
+    return "≈", np.sort(np.random.default_rng(0).choice(rows, MOST_SCORED_ROWS, replace=False))
 
 
 def _scored_rows(model: Model, data: Dataset) -> ScoredRows:
     rows, name = data.rows(Part.VALIDATION), "Validation"
     if not len(rows):
         rows, name = data.rows(Part.TRAINING), "Training"
-    rows = rows[:: 1 + len(rows) // MOST_SCORED_ROWS]
+    sign, rows = _sample(rows)
     cells = take(match(model.sources.values(), data.table)[0], rows)
-    return ScoredRows((data, model.sources, model.heads), name, cells, actual_values(model, data, rows))
+    return ScoredRows((data, model.sources, model.heads), name, sign, cells, actual_values(model, data, rows))
 
 
 class Toolbar(Panel):
@@ -248,11 +263,8 @@ class Toolbar(Panel):
         if change & Change.SETTINGS:
             self.rate.show_value(document.project.settings.learning_rate)
             self.optimiser.show_value(document.project.settings.optimizer)
-        points = document.state.history.points
         _show(self.figures["Epoch"], f"{document.state.epoch:,}")
-        _show(
-            self.figures["Loss"], short_number(history_point(document.state)[1]) if len(points) else NO_FIGURE
-        )
+        _show(self.figures["Loss"], self._loss())
         if (
             change != Change.WEIGHTS
             or self.runner.mode is Mode.RESTING
@@ -262,13 +274,33 @@ class Toolbar(Panel):
             self._show_score()
             self._score_due = start + (time.monotonic() - start) / SCORE_TIME_SHARE
 
+    def _loss(self) -> str:
+        """As recorded, unless the network or data has changed since; then it is measured afresh."""
+        document, project = self.document, self.document.project
+        state, model = document.state, document.fitted_model
+        if len(state.history.points) and (state.moments is not None or state.stop == Stop.NO_GAIN):
+            return short_number(history_point(state)[1])
+        loss = project_loss(project) if model is not None else None
+        if (
+            model is None
+            or loss is None
+            or project.data is None
+            or any(one.blocks for one in document.problems)
+        ):
+            return NO_FIGURE
+        sign, rows = _sample(project.data.rows(Part.TRAINING))
+        with np.errstate(all="ignore"):
+            aimed = replace(model, heads=make_heads(project.network, training_encoding(project)))
+            value = mean_loss(model.plan, model.parameters, loss, *examples(aimed, project.data, rows))
+        return sign + short_number(value) if np.isfinite(value) else NO_FIGURE
+
     def _show_score(self) -> None:
         model, data = self.document.fitted_model, self.document.project.data
-        result, name = None, "Validation"
+        result, name, sign = None, "Validation", ""
         if model is not None and data is not None:
             if self._scored is None or self._scored.source != (data, model.sources, model.heads):
                 self._scored = _scored_rows(model, data)
-            _, name, cells, actual = self._scored
+            _, name, sign, cells, actual = self._scored
             result = score_predictions(model, model.predict(cells), actual)
         _show(self._names["Validation"], name)
         if result is None or result.value is None:
@@ -276,9 +308,9 @@ class Toolbar(Panel):
         else:
             _show(
                 self.figures["Validation"],
-                f"R² {short_number(max(result.value, -99), 2)}"
+                f"R² {sign}{short_number(max(result.value, -99), 2)}"
                 if result.right is None
-                else f"{result.value:.1%}",
+                else f"{sign}{result.value:.1%}",
             )
         self.figures["Validation"].setToolTip(plain_tip(f"{name} rows: {result}" if result else ""))
 

@@ -185,3 +185,30 @@ def test_the_slowest_pace_is_one_batch_at_a_time(iris):
 def test_train_without_data_says_what_is_missing(user):
     user.keys("F5")
     assert not user.window.runner.is_training and "no data" in user.message
+
+
+def test_the_loss_on_show_follows_an_edit_while_paused(iris):
+    figure = iris.window.toolbar.figures["Loss"]
+    untrained = figure.text()
+    iris.train_until_it_stops()
+    assert float(untrained) == pytest.approx(iris.document.state.history.points[0, 1], rel=0.01)
+    trained = float(figure.text())
+    iris.click("petal width")
+    iris.keys("Del")
+    assert float(figure.text()) > 2 * trained
+
+
+def test_undo_says_when_it_took_back_training_rather_than_the_edit_before_it(iris):
+    iris.click("h2")
+    iris.keys("Del")
+    train_a_little(iris)
+    iris.keys("Ctrl+Z")
+    assert "since “Delete”" in iris.message and len(iris.network) == 12
+    iris.keys("Ctrl+Z")
+    assert len(iris.network) == 13
+
+
+def test_another_project_opens_while_the_brush_is_on(iris):
+    iris.command("paint points")
+    iris.open_example("penguins")
+    assert not iris.window.commands.action("paint").isChecked()
