@@ -92,8 +92,12 @@ class ComparePanel(Panel):
         return "" if self._has_table() else "Comparing needs a table, so that some rows can be held back."
 
     def _open(self) -> None:
-        self._asked_for = self.document.project
+        project, self._asked_for, asked_before = self.document.project, self.document.project, self._asked_for
         self.wanted.emit()
+        if asked_before is not project and project.data is not None:
+            is_plain_fit = project.data.task == "regression" and not project.network.of_kind("hidden")
+            self.setting.show_value("degree" if is_plain_fit else "width")
+            self._suggest_values()
         self.setting.setFocus()
 
     def refresh(self, change: Change) -> None:

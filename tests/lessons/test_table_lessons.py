@@ -54,6 +54,7 @@ def test_degree_2_fits_and_degree_9_memorises():
 def test_a_sweep_of_the_degree_does_best_near_2():
     outcomes = compare(vary(lesson(7), "degree", range(1, 10), exact=True))
     assert outcomes.index(best(outcomes)) + 1 in (2, 3)
+    assert outcomes[8].validation[0] > 0
 
 
 def test_iris_has_170_weights_and_learns_from_the_petals():

@@ -43,7 +43,7 @@ class FormulaEditor(QWidget):
         self.reading.setProperty("role", "flat")
         self._menu = QMenu(self.words)
         self._guesses: tuple[Guess, ...] = ()
-        self.words.clicked.connect(lambda: self._settle(self._guesses[0].word))
+        self.words.clicked.connect(self._settle_the_only_guess)
         halves = row(self.text, column(self.reading, row(self.words, STRETCH), spacing=2))
         halves.setStretch(0, 1)
         halves.setStretch(1, 1)
@@ -130,6 +130,9 @@ class FormulaEditor(QWidget):
         self.words.setText(_other_reading(guesses[0]) if len(guesses) == 1 else "Name or product?")
         for guess in guesses[:MOST_GUESSES_SHOWN]:
             self._menu.addAction(_other_reading(guess), partial(self._settle, guess.word))
+
+    def _settle_the_only_guess(self) -> None:
+        self._settle(self._guesses[0].word)
 
     def _settle(self, word: str) -> None:
         """Rewrites the word, so that the choice is saved with the text. The goal follows as for typing."""

@@ -156,7 +156,7 @@ class TruthTablePanel(Panel):
         self._light_row()
 
     def _size_cells(self) -> None:
-        self.grid.verticalHeader().setDefaultSectionSize(round(20 * theme.scale))
+        self.grid.verticalHeader().setDefaultSectionSize(round(18 * theme.scale))
         measure, widths = self.grid.fontMetrics().horizontalAdvance, []
         for place, heading in enumerate(self.rows.headings):
             title = self.rows.headerData(place, Qt.Orientation.Horizontal)[:14]
