@@ -63,7 +63,7 @@ def kill_once(folder: Path, saves: bool, seconds: float) -> tuple[float, bool]:
     for left in Recovery(Document(), folder / "recovery", lambda: True).left_behind():
         index = msgspec.json.decode((left / INDEX).read_bytes(), type=Index)
         kept.append(project_file.load_halves(left / index.project, left / index.table))
-    was_saving = any("work" in one.name and one != path for one in folder.iterdir())
+    was_saving = any(folder.glob(".neuroloom-*"))
     return last - max(float(project.description or first) for project in kept), was_saving
 
 
