@@ -12,13 +12,17 @@ from neuroloom.engine.project import Project
 from neuroloom.engine.training import setup
 
 RESOURCES = Path(__file__).resolve().parent.parent / "resources"
-EXAMPLES = {"Iris-flowers": ("iris.csv", (6,)), "Palmer-penguins": ("penguins.csv", (6,))}
+# Held at one island, the penguins' plot would put a whole species in the wrong region.
+EXAMPLES = {"Iris-flowers": ("iris.csv", ()), "Palmer-penguins": ("penguins.csv", ("island", "year"))}
 
 if __name__ == "__main__":
-    for name, (table_name, hidden) in EXAMPLES.items():
+    for name, (table_name, ignored) in EXAMPLES.items():
         project = Project(drawn=False)
         setup.use_table(
-            project, replace(read_table(RESOURCES / "datasets" / table_name), name=table_name), ["species"]
+            project,
+            replace(read_table(RESOURCES / "datasets" / table_name), name=table_name),
+            ["species"],
+            ignore=ignored,
         )
-        setup.fit_network(project, hidden, "tanh")
+        setup.fit_network(project, (6,), "tanh")
         save(project, RESOURCES / "examples" / f"{name}.nloom")
