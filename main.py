@@ -21,7 +21,7 @@ def render_figure(project: "Project", path: Path) -> None:
     from neuroloom.gui.launch import load_qt
 
     load_qt()
-    from neuroloom.gui.figures import render_offscreen
+    from neuroloom.gui.export.figures import render_offscreen
 
     render_offscreen(project, path)
 

@@ -15,8 +15,8 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 from threadpoolctl import threadpool_limits
 
-from neuroloom.gui.examples import FOLDER, examples
-from neuroloom.gui.recovery import Recovery
+from neuroloom.gui.files.examples import FOLDER, examples
+from neuroloom.gui.files.recovery import Recovery
 from neuroloom.gui.theme import theme
 from neuroloom.gui.window import Window
 

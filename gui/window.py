@@ -16,17 +16,17 @@ from neuroloom.gui.canvas.view import Canvas
 from neuroloom.gui.changes import Change
 from neuroloom.gui.dialogs import recent
 from neuroloom.gui.document import Document
-from neuroloom.gui.exporting import export_commands
-from neuroloom.gui.files import Files
-from neuroloom.gui.finder import help_commands
+from neuroloom.gui.export.commands import export_commands
+from neuroloom.gui.files.projects import Files
+from neuroloom.gui.help.finder import help_commands
 from neuroloom.gui.insight import Insight
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.panels import catalogue
-from neuroloom.gui.panels.description import Description
-from neuroloom.gui.panels.inspector import Inspector
+from neuroloom.gui.panels.editing.description import Description
+from neuroloom.gui.panels.editing.inspector import Inspector
+from neuroloom.gui.panels.editing.palette import Palette
 from neuroloom.gui.panels.messages import MessageBar
-from neuroloom.gui.panels.palette import Palette
-from neuroloom.gui.panels.toolbar import Toolbar
+from neuroloom.gui.panels.training.toolbar import Toolbar
 from neuroloom.gui.runner import Runner
 from neuroloom.gui.tabs import PanelTabs
 from neuroloom.gui.tasks import Task

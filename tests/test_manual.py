@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from neuroloom.gui.manual import PAGES
+from neuroloom.gui.help.manual import PAGES
 from support.commands import neuroloom
 
 ROOT = Path(__file__).parents[1]

@@ -19,8 +19,8 @@ from PySide6.QtWidgets import QApplication
 from neuroloom.engine.formats import project_file, registry
 from neuroloom.gui.application import run
 from neuroloom.gui.document import Document
-from neuroloom.gui.examples import examples
-from neuroloom.gui.recovery import INDEX, Index, Recovery
+from neuroloom.gui.files.examples import examples
+from neuroloom.gui.files.recovery import INDEX, Index, Recovery
 from neuroloom.gui.window import Window
 
 MOST_SECONDS_LOST = 10

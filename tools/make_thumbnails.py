@@ -10,14 +10,14 @@ from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.editing.inputs import set_degree
 from neuroloom.engine.training import least_squares
-from neuroloom.gui.examples import lessons
-from neuroloom.gui.figures import network_figure, picture
-from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.export.figures import network_figure, picture
+from neuroloom.gui.files.examples import lessons
+from neuroloom.gui.panels.boundary.panel import BoundaryPanel
 from neuroloom.gui.panels.gallery import THUMBNAIL
-from neuroloom.gui.panels.landscape import LandscapePanel
+from neuroloom.gui.panels.inside.landscape import LandscapePanel
 from neuroloom.gui.panels.logic.separation import SeparationPanel
-from neuroloom.gui.panels.loss import LossPanel
-from neuroloom.gui.panels.settings import change_setting
+from neuroloom.gui.panels.training.loss import LossPanel
+from neuroloom.gui.panels.training.settings import change_setting
 from neuroloom.gui.runner import FLAT_OUT
 from neuroloom.gui.theme import theme
 from neuroloom.gui.window import Window

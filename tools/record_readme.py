@@ -12,7 +12,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.compute import preparation
-from neuroloom.gui.examples import examples
+from neuroloom.gui.files.examples import examples
 from neuroloom.gui.theme import theme
 from neuroloom.gui.window import Window
 

@@ -3,23 +3,23 @@
 from typing import TypeVar
 
 from neuroloom.gui.panel import Panel
-from neuroloom.gui.panels.agreement import AgreementPanel
-from neuroloom.gui.panels.boundary import BoundaryPanel
-from neuroloom.gui.panels.compare import ComparePanel
-from neuroloom.gui.panels.data import DataPanel
-from neuroloom.gui.panels.derived import DerivedPanel
+from neuroloom.gui.panels.boundary.agreement import AgreementPanel
+from neuroloom.gui.panels.boundary.panel import BoundaryPanel
+from neuroloom.gui.panels.data.derived import DerivedPanel
+from neuroloom.gui.panels.data.generator import GeneratorPanel
+from neuroloom.gui.panels.data.table import DataPanel
+from neuroloom.gui.panels.editing.weights import WeightsPanel
 from neuroloom.gui.panels.gallery import GalleryPanel
-from neuroloom.gui.panels.generator import GeneratorPanel
-from neuroloom.gui.panels.landscape import LandscapePanel
+from neuroloom.gui.panels.inside.compare import ComparePanel
+from neuroloom.gui.panels.inside.landscape import LandscapePanel
+from neuroloom.gui.panels.inside.stepper import StepperPanel
 from neuroloom.gui.panels.logic.explain import ExplainPanel
 from neuroloom.gui.panels.logic.goal import GoalPanel
 from neuroloom.gui.panels.logic.separation import SeparationPanel
 from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
-from neuroloom.gui.panels.loss import LossPanel
-from neuroloom.gui.panels.predict import PredictPanel
-from neuroloom.gui.panels.results import ResultsPanel
-from neuroloom.gui.panels.stepper import StepperPanel
-from neuroloom.gui.panels.weights import WeightsPanel
+from neuroloom.gui.panels.results.predict import PredictPanel
+from neuroloom.gui.panels.results.scores import ResultsPanel
+from neuroloom.gui.panels.training.loss import LossPanel
 
 AnyPanel = TypeVar("AnyPanel", bound=Panel)
 

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QListWidget, QStyle, QStyledItemDelegate, QStyleOp
 
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
-from neuroloom.gui.examples import Example, examples, lessons
+from neuroloom.gui.files.examples import Example, examples, lessons
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import column

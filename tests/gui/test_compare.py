@@ -5,7 +5,7 @@ import pytest
 
 from neuroloom.engine.data.generated import generate
 from neuroloom.engine.insight.pool import core_count
-from neuroloom.gui.panels.compare import ComparePanel
+from neuroloom.gui.panels.inside.compare import ComparePanel
 from neuroloom.gui.theme import theme
 from support.curves import has_colour_at
 from support.learning import fitted

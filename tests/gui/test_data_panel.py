@@ -13,10 +13,10 @@ from neuroloom.engine.compute.plan import make_plan, read_parameters
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.formats import registry
 from neuroloom.engine.network.builders import layered
-from neuroloom.gui import table_loader
-from neuroloom.gui.panels.data import DataPanel
-from neuroloom.gui.panels.reading_preview import ReadingPreview
-from neuroloom.gui.panels.table_views import NAME, REMARK, ROLE, SHAPE, TYPE
+from neuroloom.gui.files import table_loader
+from neuroloom.gui.panels.data.reading_preview import ReadingPreview
+from neuroloom.gui.panels.data.table import DataPanel
+from neuroloom.gui.panels.data.table_views import NAME, REMARK, ROLE, SHAPE, TYPE
 from support.commands import neuroloom
 from support.user import LEFT, PLAIN, pixels
 

@@ -12,7 +12,7 @@ from PySide6.QtTest import QTest
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.network.rules import MAX_NEURONS
 from neuroloom.gui.canvas.routing import RADIUS, curve_points
-from neuroloom.gui.panels.weights import WeightsPanel
+from neuroloom.gui.panels.editing.weights import WeightsPanel
 from neuroloom.gui.theme import theme
 from support.user import LEFT, changed_share, pixels
 

@@ -19,8 +19,8 @@ from neuroloom import main
 from neuroloom.engine.formats.registry import model_suffixes, save
 from neuroloom.engine.network.layout import tidy
 from neuroloom.engine.project import Project
-from neuroloom.gui.export_dialog import ExportDialog
-from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.export.dialog import ExportDialog
+from neuroloom.gui.panels.boundary.panel import BoundaryPanel
 from neuroloom.gui.theme import LIGHT
 from support import models, runners
 from support.commands import neuroloom

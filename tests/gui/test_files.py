@@ -11,8 +11,8 @@ from neuroloom.engine.formats import registry
 from neuroloom.gui.application import report_faults
 from neuroloom.gui.dialogs import recent
 from neuroloom.gui.document import Document
-from neuroloom.gui.examples import examples
-from neuroloom.gui.recovery import Recovery
+from neuroloom.gui.files.examples import examples
+from neuroloom.gui.files.recovery import Recovery
 from neuroloom.gui.window import Window
 
 

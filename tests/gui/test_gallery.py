@@ -8,9 +8,9 @@ from PySide6.QtTest import QTest
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.formats.registry import load
 from neuroloom.engine.training.results import assess
-from neuroloom.gui.examples import lessons
-from neuroloom.gui.panels.data import DataPanel
-from neuroloom.gui.panels.description import MENU_ARROW, menu_paths
+from neuroloom.gui.files.examples import lessons
+from neuroloom.gui.panels.data.table import DataPanel
+from neuroloom.gui.panels.editing.description import MENU_ARROW, menu_paths
 from neuroloom.gui.panels.gallery import GalleryPanel
 from support.user import LEFT, PLAIN, pixels
 

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from neuroloom.gui.manual import PAGES, Manual
+from neuroloom.gui.help.manual import PAGES, Manual
 from support.user import LEFT, pixels
 
 

@@ -11,8 +11,8 @@ from PySide6.QtTest import QTest
 from neuroloom.engine.compute import passes
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.training import session
-from neuroloom.gui.panels.data import DataPanel
-from neuroloom.gui.panels.stepper import StepperPanel
+from neuroloom.gui.panels.data.table import DataPanel
+from neuroloom.gui.panels.inside.stepper import StepperPanel
 from neuroloom.gui.theme import LIGHT
 from support.learning import fitted, mixed_table, predictions, table_of
 from support.plots import around, has_colour, open_project, pixel_of

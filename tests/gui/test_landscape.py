@@ -4,7 +4,7 @@ from PySide6.QtTest import QTest
 
 from neuroloom.engine.data.generated import generate
 from neuroloom.engine.training import session
-from neuroloom.gui.panels.landscape import LandscapePanel
+from neuroloom.gui.panels.inside.landscape import LandscapePanel
 from neuroloom.gui.theme import theme
 from support.curves import has_colour_at
 from support.learning import EVERY_ROW, fitted

@@ -6,9 +6,9 @@ from PySide6.QtGui import QColor
 
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.data.generated import generate
-from neuroloom.gui.panels.boundary import BoundaryPanel
-from neuroloom.gui.panels.derived import DerivedPanel
-from neuroloom.gui.panels.generator import GeneratorPanel
+from neuroloom.gui.panels.boundary.panel import BoundaryPanel
+from neuroloom.gui.panels.data.derived import DerivedPanel
+from neuroloom.gui.panels.data.generator import GeneratorPanel
 from neuroloom.gui.theme import theme
 from support.learning import fitted, predictions
 from support.user import pixels

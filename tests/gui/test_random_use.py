@@ -18,8 +18,8 @@ from neuroloom.engine.compute.activations import ACTIVATIONS
 from neuroloom.engine.compute.optimisers import OPTIMISERS
 from neuroloom.engine.compute.plan import make_plan, read_parameters
 from neuroloom.gui.canvas.pieces import PIECES
-from neuroloom.gui.examples import examples
-from neuroloom.gui.panels.plotting import Plot
+from neuroloom.gui.files.examples import examples
+from neuroloom.gui.plots.plotting import Plot
 from neuroloom.gui.undo import VALUE_FIELDS
 
 STEPS = int(os.environ.get("NEUROLOOM_STEPS", "400"))

@@ -11,7 +11,7 @@ import pytest
 from PySide6.QtCore import QPoint
 
 from neuroloom.engine.formats import registry
-from neuroloom.gui.examples import examples
+from neuroloom.gui.files.examples import examples
 
 MAIN = Path(__file__).parents[2] / "main.py"
 pytestmark = pytest.mark.skipif(

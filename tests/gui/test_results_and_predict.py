@@ -7,9 +7,9 @@ from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.data.generated import generate
 from neuroloom.engine.formats.registry import save
 from neuroloom.engine.training import session
-from neuroloom.gui.panels.agreement import AgreementPanel
-from neuroloom.gui.panels.predict import PredictPanel
-from neuroloom.gui.panels.results import ResultsPanel
+from neuroloom.gui.panels.boundary.agreement import AgreementPanel
+from neuroloom.gui.panels.results.predict import PredictPanel
+from neuroloom.gui.panels.results.scores import ResultsPanel
 from support.commands import neuroloom
 from support.learning import fitted, mixed_table, predictions, table_of
 from support.user import changed_share, pixels

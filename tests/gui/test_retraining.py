@@ -10,7 +10,7 @@ from neuroloom.engine.compute import preparation
 from neuroloom.engine.data.generated import generate
 from neuroloom.engine.data.painting import add_points
 from neuroloom.engine.training import job
-from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.boundary.panel import BoundaryPanel
 from neuroloom.gui.runner import Mode
 from support.learning import fitted, predictions, table_of
 from support.user import changed_share, pixels

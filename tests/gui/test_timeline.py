@@ -6,8 +6,8 @@ from PySide6.QtTest import QTest
 
 from neuroloom.engine.data.generated import generate
 from neuroloom.engine.formats import registry
-from neuroloom.gui.panels.boundary import BoundaryPanel
-from neuroloom.gui.panels.loss import LossPanel
+from neuroloom.gui.panels.boundary.panel import BoundaryPanel
+from neuroloom.gui.panels.training.loss import LossPanel
 from neuroloom.gui.theme import theme
 from support.curves import has_colour_at
 from support.learning import fitted

@@ -9,7 +9,7 @@ from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.training import session
 from neuroloom.engine.training.state import Stop
 from neuroloom.engine.training.trainer import Trainer
-from neuroloom.gui.examples import examples
+from neuroloom.gui.files.examples import examples
 from neuroloom.gui.runner import FLAT_OUT
 from support.user import changed_share, pixels
 

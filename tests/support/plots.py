@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.boundary.panel import BoundaryPanel
 
 
 def open_project(user, project):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineE
 
 from neuroloom.gui.canvas.pieces import PIECE_TYPE
 from neuroloom.gui.canvas.routing import curve_points
-from neuroloom.gui.examples import examples
+from neuroloom.gui.files.examples import examples
 from neuroloom.gui.runner import FLAT_OUT
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

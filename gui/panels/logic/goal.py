@@ -14,13 +14,13 @@ from neuroloom.engine.words import count, quoted
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
 from neuroloom.gui.dialogs import last_folder
+from neuroloom.gui.files.use_data import is_replaceable
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.panels.logic.building import Builder
 from neuroloom.gui.panels.logic.coach import Coach
 from neuroloom.gui.panels.logic.formula_editor import FormulaEditor
 from neuroloom.gui.panels.logic.sheet import hand_in
 from neuroloom.gui.tasks import Task
-from neuroloom.gui.use_data import is_replaceable
 from neuroloom.gui.widgets import STRETCH, Choice, button, column, plain_tip, row
 
 TIME_LIMITS = {2.0: "2 s", 10.0: "10 s", 60.0: "1 min", 600.0: "10 min"}

@@ -14,7 +14,7 @@ from neuroloom.engine.logic.goal import goal_of
 from neuroloom.engine.logic.half_plane import cut_square
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.plotting import Plot
+from neuroloom.gui.plots.plotting import Plot
 from neuroloom.gui.theme import theme, tint
 from neuroloom.gui.widgets import STRETCH, Choice, column, label, row
 

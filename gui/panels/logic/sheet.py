@@ -20,7 +20,7 @@ from neuroloom.engine.formats.atomic import replacing
 from neuroloom.engine.logic.sheet import PAGE_WIDTH, sheet_html
 from neuroloom.engine.project import Project
 from neuroloom.gui.dialogs import ask_where_to_save
-from neuroloom.gui.figures import render_offscreen
+from neuroloom.gui.export.figures import render_offscreen
 from neuroloom.gui.panel import Context
 from neuroloom.gui.theme import LIGHT, theme
 

@@ -1,0 +1,1 @@
+"""The export dialog, and figures of the network and the plots."""

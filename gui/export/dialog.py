@@ -1,0 +1,245 @@
+"""The export dialog: every format with what it is for, and how to use the result."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QEventLoop, QSize, Qt, QTimer
+from PySide6.QtGui import QFontDatabase, QPixmap, QResizeEvent, QShowEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QCheckBox,
+    QDialog,
+    QHeaderView,
+    QPlainTextEdit,
+    QSizePolicy,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats import registry
+from neuroloom.engine.formats.atomic import replacing
+from neuroloom.engine.formats.usage import fill_in
+from neuroloom.gui.canvas.edges import MOST_DETAILED, MOST_LABELLED
+from neuroloom.gui.changes import Change
+from neuroloom.gui.dialogs import ask_where_to_save
+from neuroloom.gui.export.choices import NETWORK, FigureChoice, FileChoice, export_choices
+from neuroloom.gui.export.figures import Figure, copy_to_clipboard, encode, picture
+from neuroloom.gui.panel import Context
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import STRETCH, Choice, OneLine, button, column, frame, label, restyle, row
+
+REDRAW_MILLISECONDS = 400
+CHOICE = Qt.ItemDataRole.UserRole
+
+
+class ExportDialog(QDialog):
+    """It is not modal, so a plot can be adjusted or training watched while it is open."""
+
+    def __init__(self, context: Context, window: QWidget) -> None:
+        super().__init__(window)
+        self._context, self._document, self._window = context, context.document, window
+        self._choices: list[FileChoice | FigureChoice] = []
+        self._saved_as: dict[str, Path] = {}
+        self.setWindowTitle("Export")
+        self.list = QTreeWidget(columnCount=2)
+        self.list.setRootIsDecorated(False)
+        self.list.setAllColumnsShowFocus(True)
+        self.list.setAccessibleName("What to export")
+        self.list.setHeaderHidden(True)
+        self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
+        self.list.setStyleSheet("QTreeView::item { padding: 3px 8px; }")
+        self.list.currentItemChanged.connect(self._choose)
+        self.heading, self.status = OneLine("figure"), label(wrap=True)
+        self.usage = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.usage.setAccessibleName("How to use the file")
+        family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
+        self.usage.setStyleSheet(f'font-family: "{family}"; font-size: {round(12 * theme.scale)}px;')
+        self.preview = label(role="muted")
+        self.preview.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.preview.setAccessibleName("Preview")
+        self.preview.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        drawings = [entry for entry in registry.FORMATS if entry.group == registry.DRAWINGS]
+        self.kind = Choice("File type", [(entry, f"{entry.title}  ·  {entry.purpose}") for entry in drawings])
+        self.weight_labels = QCheckBox("Write the weights")
+        self.weight_labels.setChecked(self._document.project.network.edge_count <= MOST_LABELLED)
+        self.weight_labels.toggled.connect(self._show_choice)
+        self.copy, self.save = button("Copy", self._copy), button("Save…", self._save, primary=True)
+        self.save.setDefault(True)
+        self._lay_out()
+        self._redraw = QTimer(self, singleShot=True, interval=REDRAW_MILLISECONDS)
+        self._redraw.timeout.connect(self._refresh)
+        self._document.changed.connect(self._hear)
+        theme.changed.connect(self._redraw.start)
+
+    def _lay_out(self) -> None:
+        options = row(self.kind, self.weight_labels, spacing=12)
+        options.setStretchFactor(self.kind, 1)
+        buttons = row(self.copy, STRETCH, button("Close", self.close), self.save)
+        details = column(self.heading, self.usage, self.preview, options, self.status, buttons, spacing=8)
+        for part in (self.usage, self.preview):
+            details.setStretchFactor(part, 1)
+        whole = row(frame(column(self.list, margin=6), "card"), details, margin=12, spacing=14)
+        whole.setStretch(0, 1)
+        whole.setStretch(1, 1)
+        self.setLayout(whole)
+        self.resize((self.screen().availableSize() * 0.92).boundedTo(QSize(1120, 560) * theme.scale))
+
+    @property
+    def choice(self) -> FileChoice | FigureChoice:
+        item = self.list.currentItem()
+        return self._choices[int(item.data(0, CHOICE)) if item else 0]
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._say("")
+        self._refresh()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self._refresh()
+        super().changeEvent(event)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._redraw.start()
+
+    def _hear(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self._saved_as.clear()
+            self.close()
+        elif change & Change.EDIT and self.isVisible():
+            self._refresh()  # A plot on the list may have gone.
+        elif change & Change.WEIGHTS:
+            self._redraw.start()
+
+    def _refresh(self) -> None:
+        if not self.isVisible():
+            return
+        old, self._choices = self._choices, list(export_choices(self._document, self._window))
+        if [one.title for one in old] != [one.title for one in self._choices]:
+            self._fill_list()
+            self._show_choice()
+        elif (
+            self.isActiveWindow()
+        ):  # Drawing a plot brings its tab forward, which must not disturb other work.
+            self._show_choice()
+
+    def _fill_list(self) -> None:
+        wanted = self._context.preferences.value("export", "")
+        self.list.blockSignals(True)
+        self.list.clear()
+        for number, choice in enumerate(self._choices):
+            if number == 0 or choice.group != self._choices[number - 1].group:
+                group = QTreeWidgetItem(self.list, [choice.group])
+                group.setFlags(Qt.ItemFlag.NoItemFlags)
+                group.setFont(0, theme.font(bold=True))
+                group.setForeground(0, self.palette().link())
+                group.setFirstColumnSpanned(True)
+            suffix = f"  {choice.suffix}" if isinstance(choice, FileChoice) else ""
+            item = QTreeWidgetItem(self.list, [f"   {choice.title}{suffix}", choice.purpose])
+            item.setData(0, CHOICE, number)
+            item.setToolTip(1, choice.purpose)
+            if number == 0 or choice.title == wanted:
+                self.list.setCurrentItem(item)
+        self.list.blockSignals(False)
+
+    def _choose(self) -> None:
+        self._context.preferences.setValue("export", self.choice.title)
+        self._say("")
+        self._show_choice()
+        self._redraw.start()  # A plot that was just brought forward sharpens a moment later.
+
+    def _show_choice(self) -> None:
+        choice = self.choice
+        is_figure = isinstance(choice, FigureChoice)
+        self.usage.setVisible(not is_figure)
+        self.preview.setVisible(is_figure)
+        self.kind.setVisible(is_figure)
+        self.weight_labels.setVisible(choice.title == NETWORK)
+        fits = self._document.project.network.edge_count <= MOST_DETAILED
+        self.weight_labels.setEnabled(fits)
+        self.weight_labels.setToolTip("" if fits else f"There is no room for over {MOST_DETAILED} weights.")
+        self.copy.setText("Copy the picture" if is_figure else "Copy this text")
+        if isinstance(choice, FigureChoice):
+            self.heading.show_text(choice.title)
+            try:
+                self._show_preview(self._figure(choice))
+            except InputError as error:
+                self.preview.setText(str(error))
+            return
+        path = self._saved_as.get(choice.title, Path(self._file_name() + choice.suffix))
+        self.heading.show_text(f"How to use {path.name}")
+        text = fill_in(choice.how_to_use, path, self._document.model)
+        if text != self.usage.toPlainText():
+            self.usage.setPlainText(text)
+
+    def _show_preview(self, figure: Figure) -> None:
+        if layout := self.layout():
+            layout.activate()
+        fitted = figure.size.scaled(self.preview.size(), Qt.AspectRatioMode.KeepAspectRatio)
+        density = self.devicePixelRatioF()
+        image = picture(figure, density * min(1.5, max(1, fitted.width()) / figure.size.width()))
+        image.setDevicePixelRatio(density)
+        self.preview.setPixmap(QPixmap.fromImage(image))
+
+    def _figure(self, choice: FigureChoice) -> Figure:
+        return choice.draw(self.weight_labels.isEnabled() and self.weight_labels.isChecked())
+
+    def _file_name(self) -> str:
+        """Python can import it, and it is never the name of the table that the project was named after."""
+        choice = self.choice
+        ending = choice.title if isinstance(choice, FigureChoice) else choice.name_ending
+        name = re.sub(r"\W+", "_", f"{self._document.name[:60]} {ending}".lower()).strip("_")
+        return name if name.isidentifier() else f"my_{name}"
+
+    def _copy(self) -> None:
+        if isinstance(choice := self.choice, FigureChoice):
+            self._attempt(lambda: copy_to_clipboard(self._figure(choice)), "Copied the picture.")
+        else:
+            self._attempt(
+                lambda: QApplication.clipboard().setText(self.usage.toPlainText()), "Copied the text."
+            )
+
+    def _save(self) -> None:
+        choice = self.choice
+        kind = self.kind.value if isinstance(choice, FigureChoice) else choice
+        others = (
+            [one.suffix for one in registry.FORMATS if not one.module]
+            if isinstance(choice, FigureChoice)
+            else []
+        )
+        path = ask_where_to_save(
+            self, self._context.preferences, "Export", self._file_name(), kind.suffix, kind.title, others
+        )
+        if path is None:
+            return
+        self._say(f"Saving {path.name}…", "muted")
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        if self._attempt(lambda: self._write(choice, path), f"Saved {path}."):
+            self._saved_as[choice.title] = path
+            self._show_choice()
+
+    def _write(self, choice: FileChoice | FigureChoice, path: Path) -> None:
+        if isinstance(choice, FileChoice):
+            choice.write(path)
+        else:
+            with replacing(path) as draft:
+                draft.write_bytes(encode(self._figure(choice), path.suffix))
+
+    def _attempt(self, work: Callable[[], object], done: str) -> bool:
+        QApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
+        try:
+            work()
+        except InputError as error:
+            self._say(str(error), "error")
+            return False
+        finally:
+            QApplication.restoreOverrideCursor()
+        self._say(done, "good")
+        return True
+
+    def _say(self, text: str, role: str = "") -> None:
+        self.status.setText(text)
+        self.status.setVisible(bool(text))
+        restyle(self.status, "role", role)

@@ -1,0 +1,1 @@
+"""Getting projects and tables in, and keeping them safe."""

@@ -1,0 +1,148 @@
+"""New, open, save and the recent files."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats import registry
+from neuroloom.engine.formats.project_file import without_data
+from neuroloom.engine.project import Project
+from neuroloom.gui.actions import Command
+from neuroloom.gui.dialogs import ask, ask_where_to_save, last_folder, remember
+from neuroloom.gui.files.examples import Example, examples
+from neuroloom.gui.panel import Context
+from neuroloom.gui.undo import TRAINING, Step
+
+Standard, Answer = QKeySequence.StandardKey, QMessageBox.StandardButton
+SUFFIX = ".nloom"
+
+
+def _is_only_training(step: Step) -> bool:
+    changes_weights = bool(step.patch.neurons or step.patch.edges)
+    return step.title in (TRAINING, "Reset", "Randomise") or (
+        not changes_weights and "settings" in step.values
+    )
+
+
+class Files(QObject):
+    def __init__(self, context: Context, window: QWidget) -> None:
+        super().__init__(window)
+        self._context, self._document, self._window = context, context.document, window
+
+    def commands(self) -> list[Command]:
+        file = partial(Command, menu="File", section=10)
+
+        def has_no_data() -> str:
+            return "" if self._document.project.data else "This project has no data."
+
+        return [
+            file("new", "New", run=self.new, keys=(Standard.New,), icon="file-outline"),
+            file("open", "Open…", run=self._ask_open, keys=(Standard.Open,), icon="folder-open-outline"),
+            file(
+                "save", "Save", run=self.save, keys=(Standard.Save,), icon="content-save-outline", section=20
+            ),
+            file("save_as", "Save as…", run=self.save_as, keys=("Ctrl+Shift+S",), section=20),
+            file(
+                "save_without_data",
+                "Save a copy without the data…",
+                run=self._share,
+                section=20,
+                why_not=has_no_data,
+            ),
+            *(
+                Command(
+                    f"example_{one.name}", one.title, "File/Examples", partial(self.open_example, one), 10
+                )
+                for one in examples()
+            ),
+        ]
+
+    def may_discard(self) -> bool:
+        """Asks first if there are unsaved changes."""
+        if not self._document.is_modified:
+            return True
+        question = f"Save the changes to “{self._document.name}”?"
+        answer = ask(self._window, question, Answer.Save | Answer.Discard | Answer.Cancel, Answer.Save)
+        return self.save() if answer == Answer.Save else answer == Answer.Discard
+
+    def new(self) -> None:
+        if self.may_discard():
+            self._document.open(Project())
+
+    def open_example(self, example: Example) -> None:
+        """It has no path, so saving never overwrites it."""
+        if self._is_example_as_drawn() or self.may_discard():
+            self._document.open(example.make(), name=example.title)
+
+    def _is_example_as_drawn(self) -> bool:
+        """Training an example or trying its settings is not work that one would miss in the next example."""
+        document = self._document
+        if document.path is not None or document.name not in {one.title for one in examples()}:
+            return False
+        steps = document.undo_stack.done
+        return (bool(steps) or document.state is not document.project.training) and all(
+            map(_is_only_training, steps)
+        )
+
+    def _ask_open(self) -> None:
+        patterns = " ".join(
+            f"*{suffix}" for suffix in (*registry.model_suffixes(), ".tsv", ".txt", ".data", ".xlsx", ".pla")
+        )
+        folder = str(last_folder(self._context.preferences))
+        name, _ = QFileDialog.getOpenFileName(
+            self._window, "Open", folder, f"Projects, models and tables ({patterns});;All files (*)"
+        )
+        if name:
+            self.open(Path(name))
+
+    def open(self, path: Path) -> None:
+        """A model replaces the project, and a table becomes its data. A bad file changes nothing."""
+        try:
+            if not registry.is_model(path):
+                self._document.file_offered.emit(path)
+            else:
+                project = registry.load(path)
+                written = path.stat().st_mtime_ns
+                if not self.may_discard():
+                    return
+                if path.exists() and path.stat().st_mtime_ns != written:
+                    project = registry.load(path)  # The answer may just have saved it.
+                self._document.open(project, path if path.suffix.lower() == SUFFIX else None, path.stem)
+        except InputError as error:
+            self._document.notify(str(error), "error")
+        else:
+            remember(self._context.preferences, path)
+
+    def save(self) -> bool:
+        return self.save_as() if self._document.path is None else self._write(self._document.path)
+
+    def save_as(self) -> bool:
+        path = self._ask_path("Save project", self._document.name)
+        return path is not None and self._write(path)
+
+    def _share(self) -> None:
+        if path := self._ask_path("Save a copy without the data", f"{self._document.name} (no data)"):
+            self._write(path, is_copy=True)
+
+    def _ask_path(self, title: str, name: str) -> Path | None:
+        return ask_where_to_save(
+            self._window, self._context.preferences, title, name, SUFFIX, "Neuroloom project"
+        )
+
+    def _write(self, path: Path, is_copy: bool = False) -> bool:
+        document = self._document
+        try:
+            with document.settled() as project:
+                registry.save(without_data(project) if is_copy else project, path)
+                if not is_copy:
+                    document.mark_saved(path)
+        except InputError as error:
+            document.notify(str(error), "error", self._context.commands.offer("save_as"))
+            return False
+        remember(self._context.preferences, path)
+        document.notify(f"Saved {path.name}.")
+        return True

@@ -1,0 +1,178 @@
+"""Reads tables beside the window, and makes them the project's data."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from PySide6.QtCore import QObject, Signal
+
+from neuroloom.engine.data.dataset import untargeted
+from neuroloom.engine.data.reading.files import PASTED_NAME, read_pasted, read_table
+from neuroloom.engine.data.reading.glimpse import Glimpse, glimpse_file, glimpse_text
+from neuroloom.engine.data.table import ReadOptions, Table
+from neuroloom.engine.data.targets import can_be_target, likely_target
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.project import Project
+from neuroloom.engine.training import setup
+from neuroloom.engine.words import count, quoted
+from neuroloom.gui.changes import Change, Offer
+from neuroloom.gui.document import Document
+from neuroloom.gui.files.use_data import is_replaceable, report, use_data
+from neuroloom.gui.tasks import Task
+
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A file or pasted text, and what the user said about how to read it."""
+
+    content: Path | str
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    @property
+    def name(self) -> str:
+        return self.content.name if isinstance(self.content, Path) else PASTED_NAME
+
+    def read(self, progress: Progress) -> Table:
+        if isinstance(self.content, Path):
+            return read_table(self.content, self.options, progress)
+        return read_pasted(self.content, self.options, progress)
+
+    def glimpse(self) -> Glimpse:
+        if isinstance(self.content, Path):
+            return glimpse_file(self.content, self.options.encoding)
+        return glimpse_text(self.content)
+
+
+class TableLoader(QObject):
+    busy_changed = Signal()
+    loaded = Signal()
+    refused = Signal(object, str)
+    """Carries the `Origin` and the reason."""
+
+    def __init__(
+        self, document: Document, parent: QObject, notes_offer: Callable[[Table], list[Offer]]
+    ) -> None:
+        super().__init__(parent)
+        self._document, self._notes_offer = document, notes_offer
+        self._origins: WeakKeyDictionary[Table, Origin] = WeakKeyDictionary()
+        self.loading: Origin | None = None
+        self.task = Task(self)
+        self.task.produced.connect(lambda result: self._arrive(*result))
+        self.task.failed.connect(self._fail)
+        self.task.ended.connect(self.cancel)
+        document.changed.connect(self._follow)
+
+    def origin(self) -> Origin | None:
+        """Where the project's table came from, if it was read since the program started."""
+        data = self._document.project.data
+        return self._origins.get(data.table) if data else None
+
+    def load(self, origin: Origin) -> None:
+        starts_afresh = self._may_start_afresh(origin)
+
+        def job(progress: Progress) -> tuple[Origin, Table, Project | None]:
+            table = origin.read(lambda share: progress(0.8 * share))
+            return origin, table, _new_project(table) if starts_afresh else None
+
+        self.task.start_thread(job)
+        self.loading = origin
+        self.busy_changed.emit()
+
+    def cancel(self) -> None:
+        self.task.cancel()
+        if self.loading is not None:
+            self.loading = None
+            self.busy_changed.emit()
+
+    def _follow(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self.cancel()
+
+    def _fail(self, reason: str) -> None:
+        self.refused.emit(self.loading, reason)
+
+    def _is_rereading(self, origin: Origin) -> bool:
+        data = self._document.project.data
+        return (
+            data is not None
+            and data.table.name == origin.name
+            and (self.origin() or origin).content == origin.content
+        )
+
+    def _may_start_afresh(self, origin: Origin) -> bool:
+        """Nothing of the user's would be lost: the canvas is empty, or shows an example as it came."""
+        document, project = self._document, self._document.project
+        is_example = is_replaceable(project) or project.data is not None or bool(project.description)
+        return (
+            document.path is None
+            and not document.is_modified
+            and is_example
+            and not self._is_rereading(origin)
+        )
+
+    def _arrive(self, origin: Origin, table: Table, project: Project | None = None) -> None:
+        self.cancel()
+        self.adopt(origin, table, project)
+
+    def adopt(self, origin: Origin, table: Table, project: Project | None = None) -> None:
+        """`project` is the table's own new project, if that was built ahead."""
+        if self._may_start_afresh(origin):
+            self._start_afresh(origin, project or _new_project(table))
+        elif not self._join(origin, table):
+            return
+        self._origins[table] = origin
+        self.loaded.emit()
+
+    def _start_afresh(self, origin: Origin, project: Project) -> None:
+        data = project.data
+        assert data is not None
+        self._document.open(project, name=Path(origin.name).stem)
+        advice = f"Press Train to predict {quoted(data.targets)}, or pick another column under Data."
+        report(self._document, _size(data.table), advice, self._notes_offer(data.table))
+
+    def _join(self, origin: Origin, table: Table) -> bool:
+        """Gives the table to the open project, keeping the choices that still apply."""
+        document, project = self._document, self._document.project
+        old, is_rereading = project.data, self._is_rereading(origin)
+        kept = [table.find(name) for name in (old.targets if old else project.encoding.targets)]
+        targets = [column.name for column in kept if column and can_be_target(column)]
+        if not targets:
+            labels = [project.network.name(i).partition("=")[0] for i in project.network.outputs]
+            targets = list(filter(None, [likely_target(table, labels)]))
+        inputs = None
+        if old and is_rereading:
+            # Where the user overruled the reader about a column, that stands.
+            chosen = {
+                c.name: c.name in old.inputs
+                for c in old.table.columns
+                if (c.name in old.inputs) == bool(c.left_out)
+            }
+            inputs = [c.name for c in table.columns if chosen.get(c.name, not c.left_out)]
+        said = _size(table) + (f" Predicting {quoted(targets)}." if targets else "")
+        use = partial(use_data, document, f"Open {origin.name}", table, offers=self._notes_offer(table))
+        if not (use(targets, inputs=inputs, said=said) or use([], said=_size(table))):
+            return False
+        if document.path is None and is_replaceable(project):
+            document.name = Path(origin.name).stem
+            document.status_changed.emit()
+        return True
+
+
+def _size(table: Table) -> str:
+    return f"Read {count(table.rows, 'row')} of {count(len(table.columns), 'column')}."
+
+
+def _new_project(table: Table) -> Project:
+    """As the command line builds it. Without a usable target, it holds just the table."""
+    if target := likely_target(table):
+        project = Project(drawn=False)
+        with suppress(InputError):
+            setup.use_table(project, table, [target])
+            setup.fit_network(project)
+            return project
+    return Project(data=untargeted(table), drawn=False)

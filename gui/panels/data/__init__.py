@@ -1,0 +1,1 @@
+"""The panels that choose, show and make data."""

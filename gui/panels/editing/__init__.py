@@ -1,0 +1,1 @@
+"""The panels that change the network and its text."""

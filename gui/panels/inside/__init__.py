@@ -1,0 +1,1 @@
+"""The panels that look into training: one step, the loss landscape, and sweeps."""

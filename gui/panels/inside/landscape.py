@@ -1,0 +1,223 @@
+"""The loss over two parameters: its contours, the way downhill, and the path that training took."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QShowEvent
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.insight import landscape
+from neuroloom.engine.insight.landscape import Plane, Survey
+from neuroloom.engine.project import Project
+from neuroloom.engine.training.job import JobMaker
+from neuroloom.engine.words import count, short_number
+from neuroloom.gui.actions import Command
+from neuroloom.gui.changes import Change
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels.inside.landscape_plot import LandscapePlot
+from neuroloom.gui.plots.plotting import Legend
+from neuroloom.gui.recorder import Recorder, job_maker
+from neuroloom.gui.tasks import Task
+from neuroloom.gui.widgets import Choice, FewLines, column, label, row
+
+HINT = "Click to start from there; scroll to zoom."
+MOST_LISTED = 400
+RESTING_MILLISECONDS, TRAINING_MILLISECONDS = 30, 400
+
+
+class LandscapePanel(Panel):
+    follows = Change.MODEL | Change.SETTINGS | Change.LOOKS | Change.SELECTION
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.survey: Survey | None = None
+        self.places: list[int] = []
+        self._asked_for: Project | None = None
+        self._recorder, self._jobs = Recorder.of(self.document), JobMaker()
+        self._zoom, self._is_stale = 1.0, False
+        self._since: list[Floats] = []
+        """Where training has been since the survey under way began."""
+        self._path: Floats = np.empty((0, 2))
+        self.plot, self.legend, self.caption = LandscapePlot(), Legend(), FewLines("small")
+        self.plot.clicked.connect(self._start_from)
+        self.plot.zoomed.connect(self._zoom_by)
+        self.plot.box.sigResized.connect(self._survey_soon)
+        self.choices = [Choice(f"Parameter along {axis}") for axis in "xy"]
+        for axis, choice in enumerate(self.choices):
+            choice.chosen.connect(lambda place, axis=axis: self._choose(axis, place))
+        self._task, self._timer = Task(self), QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._start_survey)
+        self._task.produced.connect(self._show_survey)
+        self._task.failed.connect(self._show_nothing)
+        self._task.ended.connect(self._survey_if_stale)
+        across, up = self.choices
+        top = row(label("x", "muted"), across, label("y", "muted"), up, margin=6)
+        for choice in self.choices:
+            top.setStretchFactor(choice, 1)
+        self.caption.setContentsMargins(10, 0, 6, 4)
+        self.setLayout(column(top, self.plot, self.legend, self.caption, spacing=1))
+
+    def title(self) -> str:
+        return "Landscape"
+
+    def applies(self) -> bool:
+        return self._asked_for is self.document.project
+
+    def commands(self) -> list[Command]:
+        tip = "The loss over two parameters, with the path that training takes"
+        return [
+            Command(
+                "landscape",
+                "Loss landscape",
+                "Train",
+                self._open,
+                70,
+                icon="terrain",
+                tip=tip,
+                why_not=self._why_not,
+            )
+        ]
+
+    def _why_not(self) -> str:
+        if blocking := [problem.message for problem in self.document.problems if problem.blocks]:
+            return blocking[0]
+        return (
+            "" if self.document.plan.trainable.sum() > 1 else "It takes two parameters that are not frozen."
+        )
+
+    def _open(self) -> None:
+        self._asked_for = self.document.project
+        self.wanted.emit()
+
+    def refresh(self, change: Change) -> None:
+        reason = self._why_not()
+        if reason or change & (Change.STRUCTURE | Change.DATA | Change.THEME):
+            self._show_nothing(reason)
+            self.plot.follow_theme()
+            self.legend.show_marks(self.plot.marks())
+        if reason:
+            return
+        if change != Change.WEIGHTS:
+            self._list_parameters(change)
+        self._since.append(self.document.parameters[self.places])
+        self._show_position()
+        self._survey_soon()
+
+    def _list_parameters(self, change: Change) -> None:
+        """Edges that are selected on the canvas take the axes, however many parameters there are."""
+        plan, selection = self.document.plan, self.document.selection
+        free = np.flatnonzero(plan.trainable)
+        picked = (
+            [plan.links.index(link) for link in sorted(selection.links)] if len(selection.links) <= 2 else []
+        )
+        kept = [] if change & Change.OPENED else self.places
+        wanted = [*(picked if change & Change.SELECTION else ()), *kept, *free[:2].tolist()]
+        places = [place for place in dict.fromkeys(wanted) if place in free][:2]
+        self._set_places(self.places if set(places) == set(kept) else places)
+
+    def _choose(self, axis: int, place: int) -> None:
+        places = self.places[::-1] if place == self.places[1 - axis] else list(self.places)
+        places[axis] = place
+        self._set_places(places)
+        self._survey_soon()
+
+    def _set_places(self, places: list[int]) -> None:
+        if places != self.places:
+            self.places, self._zoom = places, 1.0
+            self._show_nothing("")
+        listed = sorted({*np.flatnonzero(self.document.plan.trainable)[-MOST_LISTED:].tolist(), *places})
+        for choice, place in zip(self.choices, places, strict=True):
+            choice.offer((one, self._name(one)) for one in listed)
+            choice.show_value(place)
+        self.plot.name_axes(*map(self._name, places))
+
+    def _name(self, place: int) -> str:
+        plan, name = self.document.plan, self.document.project.network.name
+        if place < len(plan.links):
+            return " → ".join(map(name, plan.links[place]))
+        return f"bias of {name(plan.neuron_ids[place - len(plan.links) + plan.input_count])}"
+
+    def _zoom_by(self, factor: float) -> None:
+        self._zoom = float(np.clip(self._zoom * factor, 2**-10, 2**10))
+        self._survey_soon()
+
+    def _survey_soon(self) -> None:
+        self._is_stale = True
+        if not (self._timer.isActive() or self._task.is_running):
+            self._timer.start(
+                TRAINING_MILLISECONDS
+                if self.survey and self.context.runner.is_training
+                else RESTING_MILLISECONDS
+            )
+
+    def _start_survey(self) -> None:
+        if not self.isVisible() or self._why_not():
+            self._jobs = JobMaker()  # Lets go of the encoded rows.
+            return
+        make_job, places, past = (
+            job_maker(self.document, self._jobs),
+            self.places,
+            self._recorder.record().past,
+        )
+        aspect, zoom, earlier = self.plot.aspect, self._zoom, self.survey
+        self._is_stale, self._path, self._since = False, np.vstack([self._path, *self._since]), []
+
+        def look(progress: Callable[[float], None]) -> Survey:
+            return landscape.survey(
+                Plane(make_job(), places), past, aspect, zoom, earlier, lambda: progress(0)
+            )
+
+        self._task.start_thread(look)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._survey_if_stale()
+
+    def _survey_if_stale(self) -> None:
+        if self._is_stale:
+            self._survey_soon()
+
+    def _show_survey(self, survey: Survey) -> None:
+        if not self.isVisible():
+            self._is_stale = True
+            return
+        if self.survey is None or survey.losses is not self.survey.losses:
+            self.plot.show_losses(survey.frame, survey.losses)
+        self.survey, self._path = survey, survey.path
+        self._show_position()
+
+    def _show_position(self) -> None:
+        if self.survey is None:
+            return
+        plane, point = self.survey.plane, self.document.parameters[self.places]
+        plane = replace(plane, job=replace(plane.job, parameters=self.document.parameters))
+        # After an edit, the old path does not lead to the new point.
+        path = np.vstack([self._path, *self._since * self.context.runner.is_training])
+        has_gradient = plane.job.settings.optimizer != "perceptron"
+        self.plot.show_path(path, point, -plane.gradient(point) * has_gradient)
+        others, rows = int(plane.job.plan.trainable.sum()) - 2, len(plane.job.training.inputs)
+        sample = f" on {rows:,} of the training rows" if rows < self.survey.rows else ""
+        penalty = " (penalty included)" if any(plane.penalties) else ""
+        held = f", with {count(others, 'other parameter')} held fixed" if others else ""
+        self.plot.setToolTip(HINT)
+        self.caption.show_text(f"Loss {short_number(plane.loss(point))}{penalty}{sample}{held}.")
+
+    def _show_nothing(self, reason: str) -> None:
+        self._task.cancel()
+        self.survey, self._path, self._since = None, np.empty((0, 2)), []
+        self.plot.show_nothing()
+        for choice in self.choices:
+            choice.setEnabled(not reason)
+        self.caption.show_text(reason or "Measuring the loss…")
+
+    def _start_from(self, point: Floats) -> None:
+        if self.survey is None:
+            return
+        with self.document.edit("Start from here") as project:
+            landscape.start_from(project, self.document.plan, self.places, point)
+        self._path, self._since = np.array([point]), []
+        self._task.cancel()
+        self._show_position()
+        self._survey_soon()

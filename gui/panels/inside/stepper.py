@@ -1,0 +1,267 @@
+"""One step of training, worked through page by page, while the canvas shows the part in play."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QSignalBlocker, QUrl
+from PySide6.QtGui import QHideEvent, QIcon, QShowEvent
+from PySide6.QtWidgets import QMenu, QSpinBox, QTextBrowser, QToolButton
+
+from neuroloom.engine.arrays import Ints
+from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.insight import backward_pages
+from neuroloom.engine.insight.notation import Notation
+from neuroloom.engine.insight.page import Line, Page
+from neuroloom.engine.insight.row_view import RowView
+from neuroloom.engine.insight.walkthrough import Walkthrough, page_html, style_sheet, walk_through
+from neuroloom.engine.insight.worked_step import step_for_batch, step_for_row, take_row_step
+from neuroloom.gui.actions import Command
+from neuroloom.gui.changes import Change
+from neuroloom.gui.dialogs import ask_where_to_save
+from neuroloom.gui.export.handout import KINDS, save_handout
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import Choice, button, column, label, row
+
+SCOPES = ((False, "One row"), (True, "Next batch"))
+MOST_CHECKS = 64
+"""For one press of the button. Each takes two forward passes."""
+
+
+class StepperPanel(Panel):
+    follows = Change.EDIT | Change.WEIGHTS | Change.PROBE
+    wants_height = 270
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.walkthrough: Walkthrough | None = None
+        self.page: Page | None = None
+        self._rows: Ints = np.arange(0)
+        """The rows of the table that the row number counts through."""
+        self._picked: int | None = None
+        self._checks: dict[int, Line] = {}
+        self._page_number = 0
+        self.scope, self.contents = Choice("Step for", SCOPES, letters=9), Choice("Page", letters=10)
+        self.row_number = QSpinBox(minimum=1)
+        self.row_number.setKeyboardTracking(False)
+        self.row_number.setAccessibleName("Row")
+        self.check = button("Check", self._check_page)
+        self.check.setToolTip("Find this page's gradients again, by nudging each weight up and down")
+        self.text = QTextBrowser(openLinks=False)
+        self.text.setAccessibleName("Working")
+        self.text.setFrameShape(QTextBrowser.Shape.NoFrame)
+        self.hint = label("", "muted", wrap=True)
+        self._lay_out()
+        self.scope.chosen.connect(self._choose_scope)
+        self.row_number.valueChanged.connect(self._work_out)
+        self.contents.chosen.connect(self._turn_to)
+        self.text.anchorClicked.connect(self._check_link)
+        context.runner.changed.connect(self._follow_runner)
+
+    def _lay_out(self) -> None:
+        commands = self.context.commands
+        self.save = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.save.setText("Handout")
+        self.save.setToolTip("Save the whole step as a worked example")
+        self.save.setMenu(QMenu(self.save))
+        self.save.menu().addActions([commands.action(f"handout{suffix}") for suffix in KINDS])
+        self.take = button("Apply", self._take_step)
+        self.take.setToolTip("Make this update to the weights")
+        back, on = (commands.button(name, text=False) for name in ("page_back", "page_on"))
+        controls = row(
+            self.scope, self.row_number, back, self.contents, on, self.check, self.take, self.save, spacing=4
+        )
+        controls.setStretchFactor(self.contents, 1)
+        controls.setContentsMargins(8, 4, 6, 2)
+        self.hint.setMargin(12)
+        self.text.document().setDocumentMargin(6)
+        self.setLayout(column(controls, self.text, self.hint, spacing=0))
+        self.layout().setStretchFactor(self.hint, 1)  # type: ignore[union-attr]
+        self.setMinimumWidth(240)
+
+    def title(self) -> str:
+        return "Step through"
+
+    def applies(self) -> bool:
+        return not self._why_not()
+
+    def _why_not(self) -> str:
+        project = self.document.project
+        if project.data is None or not project.data.targets:
+            return "Open a table, or give a truth table to learn, first."
+        is_circuit = project.data.is_truth_table and "step" in project.network.values("activation")
+        if is_circuit and project.settings.optimizer != "perceptron":
+            return "Step neurons pass no gradient. Make them sigmoids, or use the perceptron rule."
+        return ""
+
+    def commands(self) -> list[Command]:
+        def turn(pages: int) -> None:
+            is_open = self.isVisible()
+            self.wanted.emit()
+            self._turn_to(self._page_number + pages * is_open)
+
+        train = partial(Command, menu="Train/Step through", section=45, why_not=self._why_not)
+        return [
+            train(
+                "step_through",
+                "Step through backpropagation",
+                run=self._open,
+                keys=("Ctrl+B",),
+                icon="function-variant",
+                tip="One step of training as the textbook writes it, with this network's numbers",
+            ),
+            train("page_on", "Next page", run=partial(turn, 1), keys=("Ctrl+]",), icon="chevron-right"),
+            train("page_back", "Previous page", run=partial(turn, -1), keys=("Ctrl+[",), icon="chevron-left"),
+            *(
+                train(
+                    f"handout{suffix}",
+                    f"Save the step as a handout ({kind})…",
+                    run=partial(self._save, suffix),
+                )
+                for suffix, kind in KINDS.items()
+            ),
+        ]
+
+    def _open(self) -> None:
+        self.context.runner.pause()
+        self.wanted.emit()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self.context.insight.set_focus(self.page and self.page.focus)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.context.insight.set_focus(None)
+
+    def _follow_runner(self) -> None:
+        self._hear(Change.SETTINGS)
+
+    def refresh(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self._page_number = 0
+            self._show_row_number(0)
+        if change & Change.THEME:
+            # Large type leaves room for an icon alone.
+            self.save.setIcon(theme.icon("file-document-outline") if theme.presenting else QIcon())
+            self.text.document().setDefaultStyleSheet(style_sheet(theme.colours.muted, theme.colours.accent))
+            self.text.setStyleSheet(f"QTextBrowser {{ font-size: {theme.font(14).pixelSize()}px; }}")
+        picked, is_new = self.context.insight.picked_row, self.context.insight.picked_row != self._picked
+        self._picked = picked
+        if is_new and picked is not None:
+            self._go_to_row(picked)
+        elif change == Change.PROBE or (change == Change.WEIGHTS and self.context.runner.is_training):
+            return
+        self._work_out()
+
+    def _go_to_row(self, picked: int) -> None:
+        data = self.document.project.data
+        assert data is not None
+        if not (self.scope.value and picked in self._rows) and data.parts[picked] == Part.TRAINING:
+            self.scope.show_value(False)
+            self._rows = data.rows(Part.TRAINING)
+        if picked in self._rows:
+            self._show_row_number(int(np.flatnonzero(self._rows == picked)[0]))
+
+    def _choose_scope(self) -> None:
+        self._show_row_number(0)
+        self._work_out()
+
+    def _show_row_number(self, place: int) -> None:
+        with QSignalBlocker(self.row_number):
+            self.row_number.setMaximum(max(1, len(self._rows)))
+            self.row_number.setSuffix(f" of {len(self._rows):,}")
+            self.row_number.setValue(place + 1)
+
+    def _work_out(self) -> None:
+        self.walkthrough, self.page, reason = None, None, "Pause training to work through its next step."
+        if not self.context.runner.is_training:
+            try:
+                self.walkthrough = self._walk_through()
+            except InputError as error:
+                reason = str(error)
+        self.hint.setText(reason)
+        self.hint.setVisible(self.walkthrough is None)
+        self.text.setVisible(self.walkthrough is not None)
+        for control in (self.row_number, self.contents, self.check, self.take):
+            control.setEnabled(self.walkthrough is not None)
+        if self.walkthrough is None:
+            self.context.insight.set_focus(None)
+            return
+        titles = self.walkthrough.titles
+        self.contents.offer((n, f"{n + 1}/{len(titles)}  {title}") for n, title in enumerate(titles))
+        self._turn_to(self._page_number)
+
+    def _walk_through(self) -> Walkthrough:
+        project, plan, place = self.document.project, self.document.plan, self.row_number.value() - 1
+        if blocking := [problem for problem in self.document.problems if problem.blocks]:
+            raise InputError(blocking[0].message)
+        assert project.data is not None
+        if self.scope.value:
+            step, self._rows = step_for_batch(project, plan)
+        else:
+            self._rows = project.data.rows(Part.TRAINING)
+        place = min(place, len(self._rows) - 1)
+        table_row = int(self._rows[place])
+        if not self.scope.value:
+            step = step_for_row(project, plan, table_row)
+        self._show_row_number(place)
+        view = RowView(step, Notation(project.network, plan), place if self.scope.value else 0)
+        return walk_through(project, view, table_row)
+
+    def _turn_to(self, number: int) -> None:
+        if self.walkthrough is None:
+            return
+        number = min(max(number, 0), self.contents.count() - 1)
+        is_same, self._page_number = number == self._page_number, number
+        self.page, self._checks = self.walkthrough.page(number), {}
+        self.contents.setCurrentIndex(number)
+        self.check.setEnabled(any(line.gradient_of is not None for line in self.page.lines))
+        self._show_page(keep_place=is_same)
+        self.context.insight.set_focus(self.page.focus if self.isVisible() else None)
+
+    def _show_page(self, keep_place: bool = True) -> None:
+        assert self.page is not None and self.walkthrough is not None
+        bar = self.text.verticalScrollBar()
+        position = bar.value() if keep_place else 0
+        self.text.setHtml(page_html(self.page, self.walkthrough.row.digits, self._checks))
+        bar.setValue(position)
+
+    def _check_link(self, link: QUrl) -> None:
+        self._check_page(int(link.toString()))
+
+    def _check_page(self, only: int | None = None) -> None:
+        assert self.page is not None and self.walkthrough is not None
+        lines = {line.gradient_of: line for line in self.page.lines if line.gradient_of is not None}
+        for place in [p for p in lines if p not in self._checks and only in (None, p)][:MOST_CHECKS]:
+            self._checks[place] = backward_pages.check(self.walkthrough.row, lines[place])
+        self._show_page()
+
+    def _take_step(self) -> None:
+        assert self.walkthrough is not None
+        if self.scope.value:
+            self.context.runner.step(batches=1)
+        else:
+            with self.document.edit("Step on one row") as project:
+                take_row_step(project, self.walkthrough.row.step)
+
+    def _save(self, suffix: str) -> None:
+        self._open()
+        walkthrough, name = self.walkthrough, self.document.name
+        if walkthrough is None:
+            self.document.notify(self.hint.text(), "warning")
+        elif path := ask_where_to_save(
+            self,
+            self.context.preferences,
+            "Save handout",
+            f"{name} worked step",
+            suffix,
+            KINDS[suffix],
+            KINDS,
+        ):
+            try:
+                save_handout(path, walkthrough, self.document.project, name)
+            except InputError as error:
+                self.document.notify(str(error), "error")
+            else:
+                self.document.notify(f"Saved the worked step as {path.name}.")

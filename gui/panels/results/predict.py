@@ -1,0 +1,152 @@
+"""Asking the model: about values typed into a form, or about every row of a file."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QProgressBar
+
+from neuroloom.engine.formats.atomic import replacing
+from neuroloom.engine.model import Model
+from neuroloom.engine.predictions import Predictions, predict_table
+from neuroloom.engine.slicing import sample_rows, usual_values
+from neuroloom.engine.words import count, short_number
+from neuroloom.gui.actions import Command
+from neuroloom.gui.changes import Change
+from neuroloom.gui.dialogs import ask_where_to_save, last_folder
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels.results.grid import Grid
+from neuroloom.gui.panels.results.predict_form import PredictForm
+from neuroloom.gui.tasks import Task
+from neuroloom.gui.widgets import OneLine, button, column, row
+
+
+def _score(model: Model, path: Path, progress: Callable[[float], None]) -> Predictions:
+    from neuroloom.engine.data.reading.files import read_table
+
+    return predict_table(model, read_table(path, progress=progress, like=model.sources.values()))
+
+
+def _save(predictions: Predictions, path: Path, _: object) -> Path:
+    # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark.
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+        predictions.write_csv(file)
+    return path
+
+
+class PredictPanel(Panel):
+    follows = Change.MODEL | Change.LOOKS
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.scored: Predictions | None = None
+        self.form, self.grid, self.caption = PredictForm(), Grid("Predictions"), OneLine("small")
+        self._progress = QProgressBar(textVisible=False)
+        self._back, self._save = (
+            button("Back to the form", self._close),
+            button("Save as CSV…", self._ask_to_save),
+        )
+        self._cancel = button("Cancel", self._close)
+        score = context.commands.button("score_file")
+        bar = row(self.caption, self._progress, self._cancel, self._save, self._back, score)
+        bar.setStretch(0, 1)
+        self.setLayout(column(bar, self.form, self.grid, margin=6, spacing=2))
+        self._reading, self._saving = Task(self), Task(self)
+        self._reading.produced.connect(self._receive)
+        self._reading.progressed.connect(lambda share: self._progress.setValue(round(100 * share)))
+        self._reading.ended.connect(self._arrange)
+        self._saving.produced.connect(
+            lambda path: self.document.notify(f"Saved the predictions in {path.name}.")
+        )
+        for task in (self._reading, self._saving):
+            task.failed.connect(lambda message: self.document.notify(message, "error"))
+
+    def title(self) -> str:
+        return "Predict"
+
+    def applies(self) -> bool:
+        """A circuit has its truth table instead."""
+        project, model = self.document.project, self.document.model
+        if project.data is not None:
+            return not project.data.is_truth_table and self.document.fitted_model is not None
+        return model is not None and bool(project.encoding.inputs)
+
+    def commands(self) -> list[Command]:
+        def why_not() -> str:
+            return "" if self.applies() else "Predicting needs a network that is bound to a table's columns."
+
+        tip = "Predict every row of another table. Its columns match by name."
+        return [
+            Command(
+                "score_file",
+                "Score a file…",
+                "Data",
+                self._ask_to_score,
+                70,
+                (),
+                "file-find-outline",
+                tip,
+                why_not,
+            )
+        ]
+
+    def refresh(self, change: Change) -> None:
+        model = self.document.model
+        assert model is not None
+        if change & Change.OPENED:
+            self._close()
+        data = self.document.project.data if self.document.fitted_model else None
+        self.form.show_model(model, lambda: usual_values(model, sample_rows(model, data)) if data else {})
+
+    def _ask_to_score(self) -> None:
+        folder = str(last_folder(self.context.preferences))
+        chosen, _ = QFileDialog.getOpenFileName(self, "Score a file", folder)
+        if chosen and (model := self.document.model):
+            self.wanted.emit()
+            self._progress.reset()
+            self._reading.start_thread(partial(_score, model, Path(chosen)))
+            self._arrange()
+
+    def _receive(self, scored: Predictions) -> None:
+        self.scored, header, table, targets = scored, scored.header(), scored.table, len(scored.model.heads)
+
+        def text(number: int, place: int) -> str:
+            if place >= len(header):
+                source = table.columns[place - len(header)]
+                return source.spell(source.values[number])
+            cell = next(scored.rows(number, number + 1))[place]
+            if place >= targets:
+                return cell and f"{float(cell):.1%}"
+            return cell if scored.model.heads[place].target.classes else cell and short_number(float(cell), 5)
+
+        titles = [*(f"predicted {name}" for name in header[:targets]), *header[targets:]]
+        self.grid.show_cells([*titles, *(one.name for one in table.columns)], range(1, len(scored) + 1), text)
+        if remarks := [*scored.warnings, *table.notes]:
+            self.document.notify(" ".join(remarks), "warning" if scored.warnings else "done")
+
+    def _close(self) -> None:
+        self._reading.cancel()
+        self.scored = None
+        self.grid.show_cells([], [], lambda number, place: "")
+        self._arrange()
+
+    def _arrange(self) -> None:
+        scored, is_reading = self.scored, self._reading.is_running
+        self.form.setVisible(scored is None)
+        for widget in (self.grid, self._save, self._back):
+            widget.setVisible(scored is not None)
+        self._progress.setVisible(is_reading)
+        self._cancel.setVisible(is_reading)
+        self.caption.show_text(
+            "Type values to see the prediction. Blank fields count as the usual value, in grey."
+            if scored is None
+            else f"{count(len(scored), 'row')} of {scored.table.name}, by the weights at the time of scoring"
+        )
+
+    def _ask_to_save(self) -> None:
+        assert self.scored is not None
+        name = f"{Path(self.scored.table.name).stem} predictions"
+        if path := ask_where_to_save(
+            self, self.context.preferences, "Save the predictions", name, ".csv", "CSV"
+        ):
+            self._saving.start_thread(partial(_save, self.scored, path))

@@ -1,0 +1,1 @@
+"""The training controls and the loss plot."""

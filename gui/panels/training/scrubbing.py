@@ -1,0 +1,140 @@
+"""Dragging along the loss plot, which takes the document to that moment of training."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent
+
+from neuroloom.engine.insight.timeline import Moment, Timeline
+from neuroloom.engine.training.job import JobMaker
+from neuroloom.gui.panel import Context
+from neuroloom.gui.plots.plotting import Plot
+from neuroloom.gui.recorder import Recorder, job_maker
+from neuroloom.gui.tasks import Task
+
+KEY_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1, Qt.Key.Key_PageUp: -10, Qt.Key.Key_PageDown: 10}
+KEY_ENDS = {Qt.Key.Key_Home: 0, Qt.Key.Key_End: -1}
+
+
+class Scrubber(QObject):
+    changed = Signal()
+    """The pointer moved, or a replay began or ended."""
+
+    def __init__(self, context: Context, plot: Plot) -> None:
+        super().__init__(plot)
+        self.hovered: float | None = None
+        self.wanted: int | None = None
+        """The epoch that is on its way."""
+        self._context, self._document, self._plot = context, context.document, plot
+        self._recorder, self._jobs = Recorder.of(context.document), JobMaker()
+        self._gesture, self._is_dragging = object(), False
+        self._reached: Moment | None = None
+        self._replay = Task(self)
+        self._replay.produced.connect(self._arrive)
+        self._replay.failed.connect(self._give_up)
+        self._replay.ended.connect(self._go_on)
+        plot.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        plot.installEventFilter(self)
+        plot.viewport().installEventFilter(self)
+
+    def why_not(self) -> str:
+        if blocking := [problem.message for problem in self._document.problems if problem.blocks]:
+            return blocking[0]
+        return "" if self._recorder.record().whole.end.state.has_begun else "Nothing has been trained yet."
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
+            return self._press(Qt.Key(event.key()))
+        if isinstance(event, QMouseEvent) and watched is not self._plot:
+            self._point(event)
+            return True
+        if event.type() == QEvent.Type.Leave:
+            self.hovered = None
+            self.changed.emit()
+        return False
+
+    def _point(self, event: QMouseEvent) -> None:
+        point = self._plot.data_point(event.position())
+        self.hovered = point.x()
+        if event.button() == Qt.MouseButton.LeftButton:
+            if event.type() != QEvent.Type.MouseButtonRelease:
+                self._is_dragging = self._plot.box.viewRect().contains(point) and self._begin()
+            elif self._is_dragging:
+                self._is_dragging = False
+                self._go_on()
+        if self._is_dragging:
+            self._seek(point.x())
+        self.changed.emit()
+
+    def _press(self, key: Qt.Key) -> bool:
+        if key not in KEY_STEPS | KEY_ENDS or not self._begin():
+            return False
+        epochs = self._recorder.record().whole.epochs()
+        here = np.abs(epochs - (self._document.state.epoch if self.wanted is None else self.wanted)).argmin()
+        self.hovered = None
+        self._seek(
+            epochs[KEY_ENDS[key] if key in KEY_ENDS else np.clip(here + KEY_STEPS[key], 0, len(epochs) - 1)]
+        )
+        return True
+
+    def _begin(self) -> bool:
+        if self.why_not():
+            return False
+        self._context.runner.pause()
+        record = self._recorder.record()
+        if record.past is record.whole:
+            self._gesture = object()  # Wandering about in one run is one step to undo.
+        return len(record.whole.epochs()) > 0
+
+    def _seek(self, epoch: float) -> None:
+        epochs = self._recorder.record().whole.epochs()
+        if len(epochs):
+            self.wanted = int(epochs[np.abs(epochs - epoch).argmin()])
+            self._go_on()
+
+    def _go_on(self) -> None:
+        """Replays the latest wish. One under way finishes first, so that a drag shows its progress."""
+        if self._replay.is_running:
+            return
+        whole, epoch = self._recorder.record().whole, self.wanted
+        if epoch == self._document.state.epoch and (epoch or not self._document.state.cursor):
+            self.wanted = epoch = None
+        if epoch is not None:
+            make_job = job_maker(self._document, self._jobs)
+            self._replay.start_thread(
+                lambda progress: (whole, whole.at(epoch, make_job(), partial(progress, 0)))
+            )
+        elif not self._is_dragging:
+            self._jobs = JobMaker()  # Lets go of the encoded rows.
+            self._report()
+        self.changed.emit()
+
+    def _arrive(self, replayed: tuple[Timeline, Moment]) -> None:
+        whole, moment = replayed
+        if whole is not self._recorder.record().whole or self._context.runner.is_training:
+            self.wanted = self._reached = None
+            return
+        self._reached = moment
+        self._recorder.go_to(moment, self._gesture)
+        if self.wanted == moment.state.epoch:
+            self.wanted = None
+
+    def _give_up(self, reason: str) -> None:
+        self.wanted, self._reached, self._is_dragging = None, None, False
+        self._document.notify(reason, "warning")
+
+    def _report(self) -> None:
+        whole, moment, self._reached = self._recorder.record().whole, self._reached, None
+        if moment is None or moment is whole.end:
+            return
+        epoch = moment.state.epoch
+        text, offers = f"Back at epoch {epoch:,}. ", [("Resume from here", self._context.runner.start)]
+        if moment.settings != self._document.project.settings:
+            text += "The settings have changed since, so training on takes a new course."
+            offers = [("Use the settings of then", partial(self._recorder.go_to, moment, with_settings=True))]
+        elif epoch and epoch == whole.epochs()[0]:
+            text += "What came before was another network or other data; Undo goes further."
+        else:
+            text += "Training on repeats the run exactly, and Undo returns to its end."
+        self._document.notify(text, "hint", *offers)

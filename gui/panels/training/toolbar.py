@@ -1,0 +1,320 @@
+"""The training controls and the live figures."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import asdict
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QLabel, QSizePolicy, QSlider, QToolButton
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute.optimisers import OPTIMISERS
+from neuroloom.engine.compute.passes import mean_loss
+from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.encoding import Cells
+from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.model import Model, make_heads
+from neuroloom.engine.training import defaults, setup
+from neuroloom.engine.training.job import examples
+from neuroloom.engine.training.problems import project_loss
+from neuroloom.engine.training.scores import actual_values, score_predictions
+from neuroloom.engine.training.session import training_encoding
+from neuroloom.engine.training.state import Stop
+from neuroloom.engine.words import short_number
+from neuroloom.gui.actions import Command
+from neuroloom.gui.changes import Change
+from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels.training.loss import history_point
+from neuroloom.gui.panels.training.settings import SettingsPopup, change_setting
+from neuroloom.gui.runner import FLAT_OUT, Mode
+from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets import STRETCH, Choice, NumberField, column, frame, label, plain_tip, row
+
+MOST_SCORED_ROWS = 2000
+SCORE_TIME_SHARE = 0.01
+"""During training, the score is brought up to date as often as this share of the time allows."""
+WORDS_GIVEN_UP = ("follow_edits", "settings", "randomise", "reset", "step", "export", "open_table")
+NO_FIGURE = "–"
+
+
+class ScoredRows(NamedTuple):
+    source: object
+    name: str
+    sign: str
+    cells: Cells
+    actual: list[Floats]
+
+
+def _sample(rows: Ints) -> tuple[str, Ints]:
+    """Few enough to judge between frames, and the sign to put before a figure that comes from them."""
+    if len(rows) <= MOST_SCORED_ROWS:
+        return "", rows
+    return "≈", np.sort(np.random.default_rng(0).choice(rows, MOST_SCORED_ROWS, replace=False))
+
+
+def _scored_rows(model: Model, data: Dataset) -> ScoredRows:
+    rows, name = data.rows(Part.VALIDATION), "Validation"
+    if not len(rows):
+        rows, name = data.rows(Part.TRAINING), "Training"
+    sign, rows = _sample(rows)
+    cells = take(match(model.sources.values(), data.table)[0], rows)
+    return ScoredRows((data, model.sources, model.heads), name, sign, cells, actual_values(model, data, rows))
+
+
+class Toolbar(Panel):
+    follows = Change.MODEL | Change.SETTINGS
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        commands, self.runner = context.commands, context.runner
+        self._scored: ScoredRows | None = None
+        self._score_due = 0.0
+        self.train = commands.button("train", primary=True)
+        self.pace = QSlider(Qt.Orientation.Horizontal)
+        self.pace.setMaximum(FLAT_OUT)
+        self.pace.setValue(self.runner.pace)
+        self.pace.setAccessibleName("Pace")
+        self.pace.setToolTip(plain_tip("From one update a second to flat out. The result is the same."))
+        self.pace.setMinimumWidth(60)
+        self.pace.setMaximumWidth(110)
+        self.pace.valueChanged.connect(partial(setattr, self.runner, "pace"))
+        self.rate = NumberField("Learning rate", step=0.001)
+        self.rate.setToolTip(plain_tip("The learning rate: how far each update moves the weights."))
+        self.rate.entered.connect(partial(change_setting, self.document, "learning_rate"))
+        self.optimiser = Choice(
+            "Optimiser", ((name, one.title) for name, one in OPTIMISERS.items()), letters=11
+        )
+        self.optimiser.setSizeAdjustPolicy(Choice.SizeAdjustPolicy.AdjustToContents)
+        self.optimiser.chosen.connect(partial(change_setting, self.document, "optimizer"))
+        self.popup = SettingsPopup(context, self)
+        self.more = commands.button("settings")
+        names = "open_table", "export", "step", "reset", "randomise", "follow_edits"
+        self._shrinkable = [commands.button(name) for name in names]
+        commands.action("follow_edits").setIconText("Live")
+        self.figures = {name: label(NO_FIGURE, "figure") for name in ("Epoch", "Loss", "Validation")}
+        self._names = {name: label(name, "small") for name in self.figures}
+        self._row = row(
+            *self._shrinkable[:2],
+            frame(role="rule"),
+            self.train,
+            *self._shrinkable[2:],
+            frame(role="rule"),
+            *(
+                label("Pace", "muted"),
+                self.pace,
+                label("Rate", "muted"),
+                self.rate,
+                self.optimiser,
+                self.more,
+            ),
+            STRETCH,
+            *(column(self._names[name], self.figures[name], spacing=0) for name in self.figures),
+        )
+        self._row.setContentsMargins(8, 2, 4, 3)
+        self.setLayout(column(frame(self._row, "toolbar")))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def commands(self) -> list[Command]:
+        command, runner = partial(Command, menu="Train", section=10), self.runner
+
+        def untrained() -> str:
+            was_trained = self.document.project.start_weights is not None or self.document.state.has_begun
+            return "" if was_trained else "There has been no training to take back."
+
+        def no_edges() -> str:
+            return "" if self.document.project.network.edge_count else "There are no weights yet."
+
+        def no_target() -> str:
+            data = self.document.project.data
+            return "" if data is not None and data.targets else "Open a table and pick its target first."
+
+        return [
+            command(
+                "train",
+                lambda: "Preparing…" if runner.is_preparing else "Pause" if runner.is_training else "Train",
+                run=runner.toggle,
+                keys=("F5",),
+                icon=lambda: "pause" if runner.is_training else "play",
+            ),
+            command(
+                "step",
+                "Step",
+                run=runner.step,
+                keys=("F6",),
+                icon="skip-next",
+                tip="Train for one epoch, or for one row under the perceptron rule",
+            ),
+            command(
+                "reset",
+                "Reset",
+                run=runner.reset,
+                keys=("F7",),
+                icon="restore",
+                why_not=untrained,
+                tip="Return to the weights from before training",
+            ),
+            command(
+                "randomise",
+                "Randomise",
+                run=self._randomise,
+                keys=("F8",),
+                icon="dice-5-outline",
+                why_not=no_edges,
+                tip="Draw new starting weights, and fit the scaling afresh",
+            ),
+            command(
+                "follow_edits",
+                "Train as you draw",
+                run=self._follow_edits,
+                keys=("Ctrl+F5",),
+                icon="lightning-bolt",
+                section=20,
+                is_checked=lambda: runner.follows_edits,
+                tip="Train as you draw: every edit or painted point retrains the network at once",
+            ),
+            command(
+                "settings",
+                "Settings",
+                run=self._open_settings,
+                keys=("Ctrl+,",),
+                icon="tune-variant",
+                section=30,
+                tip="Loss, batch size, penalties, stopping and held-back rows",
+            ),
+            command(
+                "textbook",
+                "Textbook preset",
+                run=self._textbook,
+                icon="book-open-variant",
+                section=30,
+                tip="Exactly w ← w − α·∂C/∂w: full batch, and no scaling, penalty or early stopping",
+            ),
+            command(
+                "suggested_settings",
+                "Suggested settings",
+                run=self._suggested,
+                icon="lightbulb-on-outline",
+                section=30,
+                why_not=no_target,
+                tip="The settings that Neuroloom would choose for this data",
+            ),
+        ]
+
+    def _follow_edits(self) -> None:
+        self.runner.follow_edits(not self.runner.follows_edits)
+        if self.runner.follows_edits:
+            self.document.notify("Train as you draw is on: every edit retrains at once.", "hint")
+        else:
+            self.document.noticed.emit(None)
+
+    def _randomise(self) -> None:
+        with self.document.edit("Randomise") as project:
+            setup.redraw(project)
+
+    def _textbook(self) -> None:
+        with self.document.edit("Textbook preset") as project:
+            setup.change_settings(project, **asdict(project.settings.textbook()))
+        self.document.notify(
+            "Textbook preset: each epoch is one step w ← w − α·∂C/∂w on all training rows, unscaled."
+        )
+
+    def _suggested(self) -> None:
+        with self.document.edit("Suggested settings") as project:
+            assert project.data is not None
+            given = project.settings.changed(scale="standard")
+            setup.change_settings(
+                project,
+                **asdict(defaults.settings_for(project.data, self.document.plan.layer_sizes[1:-1], given)),
+            )
+
+    def _open_settings(self) -> None:
+        self.popup.adjustSize()
+        corner = self.more.mapToGlobal(QPoint(self.more.width(), self.more.height() + 4))
+        self.popup.move(max(corner.x() - self.popup.width(), self.window().x()), corner.y())
+        self.popup.show()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_buttons()
+        QTimer.singleShot(0, self, self._fit_buttons)  # At the first showing, sizes are not yet final.
+
+    def _fit_buttons(self) -> None:
+        """In a narrow window, buttons give up their words one after another."""
+        styles = Qt.ToolButtonStyle
+        buttons: list[QToolButton] = [*self._shrinkable, self.more]
+        for button in buttons:
+            button.setToolButtonStyle(styles.ToolButtonTextBesideIcon)
+        for button in sorted(buttons, key=lambda one: WORDS_GIVEN_UP.index(one.objectName())):
+            self._row.invalidate()
+            if self._row.sizeHint().width() > self.width():
+                button.setToolButtonStyle(styles.ToolButtonIconOnly)
+
+    def refresh(self, change: Change) -> None:
+        document = self.document
+        if change & Change.THEME:
+            self.train.setMinimumWidth(round(90 * theme.scale))
+            self.rate.setFixedWidth(round(62 * theme.scale))
+            for figure in self.figures.values():
+                figure.setFixedWidth(round(76 * theme.scale))
+            self._fit_buttons()
+        if change & Change.SETTINGS:
+            self.rate.show_value(document.project.settings.learning_rate)
+            self.optimiser.show_value(document.project.settings.optimizer)
+        _show(self.figures["Epoch"], f"{document.state.epoch:,}")
+        _show(self.figures["Loss"], self._loss())
+        if (
+            change != Change.WEIGHTS
+            or self.runner.mode is Mode.RESTING
+            or time.monotonic() >= self._score_due
+        ):
+            start = time.monotonic()
+            self._show_score()
+            self._score_due = start + (time.monotonic() - start) / SCORE_TIME_SHARE
+
+    def _loss(self) -> str:
+        """As recorded, unless the network or data has changed since; then it is measured afresh."""
+        document, project = self.document, self.document.project
+        state, model = document.state, document.fitted_model
+        if len(state.history.points) and (state.moments is not None or state.stop == Stop.NO_GAIN):
+            return short_number(history_point(state)[1])
+        loss = project_loss(project) if model is not None else None
+        if (
+            model is None
+            or loss is None
+            or project.data is None
+            or any(one.blocks for one in document.problems)
+        ):
+            return NO_FIGURE
+        sign, rows = _sample(project.data.rows(Part.TRAINING))
+        with np.errstate(all="ignore"):
+            aimed = replace(model, heads=make_heads(project.network, training_encoding(project)))
+            value = mean_loss(model.plan, model.parameters, loss, *examples(aimed, project.data, rows))
+        return sign + short_number(value) if np.isfinite(value) else NO_FIGURE
+
+    def _show_score(self) -> None:
+        model, data = self.document.fitted_model, self.document.project.data
+        result, name, sign = None, "Validation", ""
+        if model is not None and data is not None:
+            if self._scored is None or self._scored.source != (data, model.sources, model.heads):
+                self._scored = _scored_rows(model, data)
+            _, name, sign, cells, actual = self._scored
+            result = score_predictions(model, model.predict(cells), actual)
+        _show(self._names["Validation"], name)
+        if result is None or result.value is None:
+            _show(self.figures["Validation"], NO_FIGURE)
+        else:
+            _show(
+                self.figures["Validation"],
+                f"R² {sign}{short_number(max(result.value, -99), 2)}"
+                if result.right is None
+                else f"{sign}{result.value:.1%}",
+            )
+        self.figures["Validation"].setToolTip(plain_tip(f"{name} rows: {result}" if result else ""))
+
+
+def _show(widget: QLabel, text: str) -> None:
+    if widget.text() != text:
+        widget.setText(text)

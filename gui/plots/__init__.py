@@ -1,0 +1,1 @@
+"""What the panels' plots are made of."""
