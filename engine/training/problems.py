@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import networkx as nx
+import numpy as np
 
 from neuroloom.engine.compute.losses import Loss, find_loss
 from neuroloom.engine.data.dataset import Part
@@ -12,7 +13,7 @@ from neuroloom.engine.model import make_heads
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import Project
 from neuroloom.engine.training import binding, setup
-from neuroloom.engine.words import quoted
+from neuroloom.engine.words import quoted, short_number
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Problem:
 
 
 FIT_NETWORK = Fix("Build a fitting network", setup.fit_network)
+BOUNDS = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1)}
 
 
 def find_problems(project: Project) -> list[Problem]:
@@ -155,10 +157,33 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
     elif name == "hinge" and activations & {"sigmoid", "softmax", "relu"}:
         message = "Hinge loss aims at −1 and +1, and these outputs cannot go below 0."
         yield Problem(message, outputs, blocks=False, fixes=(refit(), automatic))
-    elif regresses and activations & {"sigmoid", "softmax", "tanh"}:
-        yield Problem(
-            "A bounded output may not reach the target's values.", outputs, blocks=False, fixes=(refit(),)
-        )
+    elif regresses:
+        yield from _targets_out_of_reach(project)
+
+
+def _targets_out_of_reach(project: Project) -> Iterator[Problem]:
+    assert project.data is not None
+    network, encoding = project.network, project.encoding
+    for i in network.outputs:
+        if bounds := BOUNDS.get(network.neuron(i).activation):
+            target = encoding.targets[encoding.outputs[i].target]
+            low, high = (bound * target.scale + target.center for bound in bounds)
+            values = project.data.table.column(target.name).values[project.data.rows(Part.TRAINING)]
+            if values.min() < low or values.max() > high:
+                spans = [
+                    " to ".join(map(short_number, ends))
+                    for ends in ((low, high), np.quantile(values, (0, 1)))
+                ]
+                message = f"{quoted([network.name(i)])} can give only {spans[0]}, and its target runs from {spans[1]}."
+                yield Problem(
+                    message, (i,), blocks=False, fixes=(Fix("Make the outputs identity", _free_outputs),)
+                )
+
+
+def _free_outputs(project: Project) -> None:
+    _set_activation(project.network.outputs, "identity")(project)
+    if not project.weights_matter:
+        binding.refit(project)  # Now the target can be scaled.
 
 
 def _gradient_problems(project: Project) -> Iterator[Problem]:

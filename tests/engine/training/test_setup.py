@@ -111,6 +111,17 @@ def test_a_problem_is_named_and_each_of_its_fixes_mends_it(shape, changes, cause
         assert find_problems(project) == []
 
 
+def test_a_bounded_output_is_blamed_only_for_targets_out_of_its_reach():
+    x = np.linspace(0, 1, 50)
+    assert find_problems(drawn(table_of(x=x, y=x**2), ["x"], [], ["y"], "tanh", "sigmoid")) == []
+    project = drawn(table_of(x=x, y=1000 + 500 * x), ["x"], [], ["y"], "tanh", "sigmoid")
+    [problem] = find_problems(project)
+    assert "only 0 to 1" in problem.message
+    problem.fixes[0].apply(project)
+    session.train(project)
+    assert score(project.model(), project.data, project.data.rows(Part.TEST)).value > 0.99
+
+
 def test_a_class_without_an_output_is_named():
     project = drawn(generate("blobs", classes=3), ["x1"], [], ["class=A", "class=B"], "tanh", "softmax")
     with pytest.raises(InputError, match="No output stands for “C”"):
