@@ -115,7 +115,7 @@ class Results:
             errors = [outcome.errors(place) for outcome in outcomes]
             for position, name in enumerate(("RMSE", "MAE")):
                 cells = (short_number(pair[position], 4) if pair else "–" for pair in errors)
-                rows.append([f"{name} of {head.target.name}", *cells])
+                rows.append([f"Model: {name} of {head.target.name}", *cells])
         return [*rows, ["Rows", *(f"{len(outcome.rows):,}" for outcome in outcomes)]]
 
     @property

@@ -57,7 +57,7 @@ def test_results_follow_training_and_a_confusion_cell_shows_its_rows(user, qtbot
 def test_regression_shows_the_residuals_of_the_chosen_rows(user, qtbot):
     user.document.open(fitted(mixed_table(), "area"))
     panel = user.show_tab(ResultsPanel)
-    qtbot.waitUntil(lambda: "RMSE of area" in panel.scores.grid.cells.rows)
+    qtbot.waitUntil(lambda: "Model: RMSE of area" in panel.scores.grid.cells.rows)
     assert panel.contents.isRowHidden(1)
     click_cell(panel.contents, 2)
     qtbot.wait(20)
