@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import networkx as nx
-import numpy as np
 
 from neuroloom.engine.compute.losses import Loss, find_loss
 from neuroloom.engine.data.dataset import Part
@@ -169,15 +168,13 @@ def _targets_out_of_reach(project: Project) -> Iterator[Problem]:
             target = encoding.targets[encoding.outputs[i].target]
             low, high = (bound * target.scale + target.center for bound in bounds)
             values = project.data.table.column(target.name).values[project.data.rows(Part.TRAINING)]
-            if values.min() < low or values.max() > high:
-                spans = [
-                    " to ".join(map(short_number, ends))
-                    for ends in ((low, high), np.quantile(values, (0, 1)))
-                ]
-                message = f"{quoted([network.name(i)])} can give only {spans[0]}, and its target runs from {spans[1]}."
-                yield Problem(
-                    message, (i,), blocks=False, fixes=(Fix("Make the outputs identity", _free_outputs),)
+            least, most = values.min(), values.max()
+            if least < low or most > high:
+                message = (
+                    f"{quoted([network.name(i)])} can give only {short_number(low)} to {short_number(high)}, "
+                    f"and its target runs from {short_number(least)} to {short_number(most)}."
                 )
+                yield Problem(message, (i,), False, (Fix("Make the outputs identity", _free_outputs),))
 
 
 def _free_outputs(project: Project) -> None:
