@@ -215,7 +215,7 @@ def test_hidden_views_do_no_work(user, monkeypatch):
     for costly in (
         "gui.canvas.overlays.Pictures",
         "gui.insight.Insight.gradient",
-        "gui.panels.stepper.RowView",
+        "gui.panels.inside.stepper.RowView",
     ):
         monkeypatch.setattr(f"neuroloom.{costly}", lambda *_: pytest.fail("a hidden view did its work"))
     user.train_until_it_stops()
