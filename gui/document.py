@@ -14,6 +14,7 @@ from neuroloom.engine.compute.passes import Signals, forward
 from neuroloom.engine.compute.plan import Plan, make_plan, read_parameters
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model import Model, make_model
+from neuroloom.engine.network.graph import Patch
 from neuroloom.engine.network.parts import Link
 from neuroloom.engine.project import Project
 from neuroloom.engine.training import session
@@ -264,7 +265,9 @@ class Document(QObject):
         self._live = None
         with recorded(self.project, TRAINING) as step:
             session.store(self.project, self.plan, state)
-        change, done = classify(step, self.project), self.undo_stack.done
+        # Training can change only the weights of edges, so comparing them all again would be wasted.
+        change = Change.WEIGHTS | classify(replace(step, patch=Patch(step.patch.neurons)), self.project)
+        done = self.undo_stack.done
         if done and done[-1] is cause:
             edit = done.pop()
             step.absorb(edit)

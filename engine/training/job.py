@@ -9,9 +9,10 @@ from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.losses import Loss
 from neuroloom.engine.compute.plan import Plan
 from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.matching import class_codes, match, take
+from neuroloom.engine.data.matching import match, take
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model import Model
+from neuroloom.engine.training.scores import actual_values
 from neuroloom.engine.training.settings import Settings
 
 MAX_INPUT_CELLS = 200_000_000
@@ -44,16 +45,15 @@ def examples(model: Model, dataset: Dataset, rows: Ints) -> Examples:
     """Some rows as the neurons see them."""
     cells, _ = match(model.sources.values(), dataset.table)
     targets = np.empty((len(rows), len(model.plan.outputs)))
-    for head in model.heads:
-        target, column = head.target, dataset.table.column(head.target.name)
+    for head, actual in zip(model.heads, actual_values(model, dataset, rows), strict=True):
+        target = head.target
         if not target.classes:
-            targets[:, head.positions[0]] = (column.values[rows] - target.center) / target.scale
+            targets[:, head.positions[0]] = (actual - target.center) / target.scale
             continue
-        codes = class_codes(column, target.classes)[rows]
         for code, (position, gain) in enumerate(zip(head.positions, head.gain, strict=True)):
             if gain > 0:
-                targets[:, position] = np.where(codes == code, 1, -1 if target.signed else 0)
-                targets[column.missing[rows], position] = np.nan
+                targets[:, position] = np.where(actual == code, 1, -1 if target.signed else 0)
+                targets[np.isnan(actual), position] = np.nan
     return Examples(model.encode(take(cells, rows)), targets)
 
 

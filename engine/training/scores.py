@@ -1,6 +1,6 @@
 """How well a model does on some rows, in the table's own terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,8 +37,9 @@ def actual_values(model: Model, dataset: Dataset, rows: Ints) -> list[Floats]:
     actual = []
     for head in model.heads:
         column = dataset.table.column(head.target.name)
+        column = replace(column, values=column.values[rows])  # First, since a few rows of millions is usual.
         values = class_codes(column, head.target.classes) if head.target.classes else column.values
-        actual.append(np.where(column.missing[rows], np.nan, values[rows]))
+        actual.append(np.where(column.missing, np.nan, values))
     return actual
 
 
