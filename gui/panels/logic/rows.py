@@ -18,6 +18,7 @@ Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 ROOT = QModelIndex()
 BLOCK_ROWS = 32
+WIDEST_NUMBER = "−0.00"
 
 
 class Heading(NamedTuple):
@@ -86,6 +87,15 @@ class Rows(QAbstractTableModel):
         if is_wrong or heading.kind == "goal":
             return QColor(colours.error_soft) if is_wrong else tint(colours.accent, 0.07)
         return tint(colours.lit, 0.35) if row == self.lit_row else None
+
+    def widest_cells(self, heading: Heading) -> tuple[str, ...]:
+        """What a column needs room for."""
+        assert self.check is not None
+        first = self._text(self.check, 0, heading)
+        if heading.kind == "output" and self.check.tabulation is not None:
+            classes = self.check.tabulation.model.heads[heading.place].target.classes
+            return classes or (WIDEST_NUMBER if len(first) > 1 else first,)
+        return (WIDEST_NUMBER if heading.kind in ("sum", "hidden") else first,)
 
     def _text(self, check: Check, row: int, heading: Heading) -> str:
         kind, _, place = heading

@@ -160,10 +160,7 @@ class TruthTablePanel(Panel):
         measure, widths = self.grid.fontMetrics().horizontalAdvance, []
         for place, heading in enumerate(self.rows.headings):
             title = self.rows.headerData(place, Qt.Orientation.Horizontal)[:14]
-            cell = self.rows.index(0, place).data()
-            is_number = heading.kind in ("sum", "hidden") or (heading.kind == "output" and len(cell) > 1)
-            widest_cell = "−0.00" if is_number else cell
-            widths.append(max(measure(title), measure(widest_cell)) + 17)
+            widths.append(max(map(measure, (title, *self.rows.widest_cells(heading)))) + 17)
         spare = (self.width() - SCROLL_BAR_ROOM - sum(widths)) // max(len(widths), 1)
         for place, width in enumerate(widths):
             self.grid.setColumnWidth(place, width + min(max(spare, 0), MOST_SPARE_PIXELS))
