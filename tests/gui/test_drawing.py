@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.network.rules import MAX_NEURONS
+from neuroloom.gui import undo
 from neuroloom.gui.canvas.routing import RADIUS, curve_points
 from neuroloom.gui.panels.editing.weights import WeightsPanel
 from neuroloom.gui.theme import theme
@@ -184,6 +185,14 @@ def test_rubber_band_copy_paste_and_delete(chain):
     assert len(chain.network) == 8
     chain.keys("Del")
     assert len(chain.network) == 6 and chain.network.edge_count == 4
+
+
+def test_the_oldest_steps_are_forgotten_once_undo_holds_too_much(user, monkeypatch):
+    monkeypatch.setattr(undo, "MOST_BYTES", 20 * undo.BYTES_PER_PART)
+    for place in range(10):
+        user.drop_piece("neuron", QPoint(40 + 60 * place, 60))
+    user.keys(*["Ctrl+Z"] * 10)
+    assert 0 < len(user.network) < 9 and user.document.is_modified
 
 
 def test_nudge_align_and_distribute(chain):
