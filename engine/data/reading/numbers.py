@@ -8,8 +8,26 @@ CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|I
 MEASURE = (
     r"[%‰°]|°\s?[CF]|[kcmµμn]?m[23²³]?|[kmµμ]?g|[mdc]?[lL]|[mµμ]?s|sec|min|h|hrs?|lbs?"
     r"|oz|ft|in|mi|mph|kmh|km/h|m/s|[kM]?Wh?|[kMG]?Hz|[hkM]?Pa|bar|[KMGT]B|kcal|cc|CC|b?hp|rpm|ppm|sq\.? ?ft"
-    r"|(?:second|minute|hour|day|week|month|year|yr)s?"
+    r"|(?i:kg|km|cm|(?:second|minute|min|hour|day|week|month|year|yr|mile)s?)"
 )
+# Other spellings of a unit, in lower case and without a plural's "s".
+UNIT_SPELLINGS = {
+    "$": "usd us$",
+    "€": "eur",
+    "£": "gbp",
+    "s": "sec second",
+    "min": "min minute",
+    "h": "hr hour",
+    "years": "year yr",
+    "mi": "mile",
+    "km/h": "kmh",
+    **{f"{period}s": period for period in ("day", "week", "month")},
+    **{unit: unit for unit in ("kg", "km", "cm", "lb", "l", "ml", "cc")},
+}
+UNITS = {spelling: unit for unit, spellings in UNIT_SPELLINGS.items() for spelling in spellings.split()}
+# In prices a dash stands for zeros: "12.-" has no cents, and an accountant's "$ -" is nothing.
+NO_CENTS = re.compile(r"(?<=\d[.,])--?(?=\D*$)")
+NO_AMOUNT = re.compile(rf"({CURRENCY}) ?-|- ?({CURRENCY})")
 DRESSED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY})? ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])??)(?P<exponent>[eED][-+]?\d+)?"
@@ -59,8 +77,10 @@ def parse_number(cell: str) -> Number | None:
     cell = cell.translate(LOOKALIKES)
     if cell.startswith("(") and cell.endswith(")"):
         cell = "-" + cell[1:-1]
-    if parts := DRESSED.fullmatch(cell):
+    if parts := DRESSED.fullmatch(NO_CENTS.sub("00", cell) if "-" in cell else cell):
         return _undress(parts)
+    if parts := NO_AMOUNT.fullmatch(cell):
+        return Number(0.0, 0.0, _unit(parts[1] or parts[2]))
     if INFINITE.fullmatch(cell):
         return Number(math.inf, math.inf)
     hours = clock_hours(cell)
@@ -87,4 +107,8 @@ def _undress(parts: re.Match[str]) -> Number | None:
         else math.nan
         for digits in readings
     )
-    return Number(point, comma, parts["before"] or parts["after"] or "")
+    return Number(point, comma, _unit(parts["before"] or parts["after"] or ""))
+
+
+def _unit(written: str) -> str:
+    return UNITS.get(written.lower().removesuffix("s"), written)
