@@ -28,6 +28,7 @@ UNITS = {spelling: unit for unit, spellings in UNIT_SPELLINGS.items() for spelli
 # In prices a dash stands for zeros: "12.-" has no cents, and an accountant's "$ -" is nothing.
 NO_CENTS = re.compile(r"(?<=\d[.,])--?(?=\D*$)")
 NO_AMOUNT = re.compile(rf"({CURRENCY}) ?-|- ?({CURRENCY})")
+BRACKETED = re.compile(rf"({CURRENCY})? ?\((.*)\) ?({CURRENCY}|%)?")
 DRESSED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY})? ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])??)(?P<exponent>[eED][-+]?\d+)?"
@@ -75,8 +76,8 @@ def parse_number(cell: str) -> Number | None:
     if len(cell) > LONGEST:
         return None
     cell = cell.translate(LOOKALIKES)
-    if cell.startswith("(") and cell.endswith(")"):
-        cell = "-" + cell[1:-1]
+    if "(" in cell and (parts := BRACKETED.fullmatch(cell)):
+        cell = "-" + "".join(parts.groups(""))
     if parts := DRESSED.fullmatch(NO_CENTS.sub("00", cell) if "-" in cell else cell):
         return _undress(parts)
     if parts := NO_AMOUNT.fullmatch(cell):
