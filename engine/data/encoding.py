@@ -26,6 +26,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     decimal: str | None = None
     day_first: bool | None = None
     """How the training table wrote numbers or dates, which settles ambiguous cells of a new one."""
+    unit: str = ""
 
 
 class Term(Struct, frozen=True, omit_defaults=True):

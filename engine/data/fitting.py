@@ -24,7 +24,7 @@ def fit_source(dataset: Dataset, column: Column) -> Source:
         fill = float(np.median(known)) if len(known) else 0.0
         if column.type == "date":
             return Source(column.name, "date", fill, day_first=dataset.table.options.day_first)
-        return Source(column.name, "number", fill, decimal=dataset.table.options.decimal)
+        return Source(column.name, "number", fill, decimal=dataset.table.options.decimal, unit=column.unit)
     classes = tuple(column.classes[code] for code in np.unique(known))
     seen = set(classes)
     spellings = {spelling: name for spelling, name in column.spellings.items() if name in seen}

@@ -31,12 +31,14 @@ def class_codes(column: Column, classes: Sequence[str], spellings: Mapping[str, 
 
 
 def match(sources: Iterable[Source], table: Table) -> tuple[Cells, list[str]]:
-    """The cells that a model needs, and a warning for each column that holds classes it has not seen."""
+    """The cells that a model needs, and a warning for each column with unseen classes or another unit."""
     sources = list(sources)
     if absent := [source.name for source in sources if table.find(source.name) is None]:
-        raise InputError(
-            f"{table.name} lacks {count(len(absent), 'column')} that the model needs: {quoted(absent)}."
-        )
+        advice = f"Its columns are {quoted((column.name for column in table.columns), 12)}."
+        if table.options.header is False:
+            advice = "Columns match by name, and it has no header: add a first line that names them."
+        needed = f"{count(len(absent), 'column')} that the model needs: {quoted(absent, 12)}"
+        raise InputError(f"{table.name} lacks {needed}. {advice}")
     cells: dict[str, NDArray[Any]] = {}
     warnings = []
     for source in sources:
@@ -52,6 +54,11 @@ def match(sources: Iterable[Source], table: Table) -> tuple[Cells, list[str]]:
                 )
         elif column.is_numeric:
             cells[source.name] = column.values
+            if _has_another_unit(column, source):
+                here = f"is in “{column.unit}”" if column.unit else "looks like fractions of 1"
+                warnings.append(
+                    f"“{column.name}” {here}, but was in “{source.unit}” in training. It is not converted."
+                )
         elif column.missing.all():
             cells[source.name] = np.full(table.rows, np.nan)
         else:
@@ -59,6 +66,13 @@ def match(sources: Iterable[Source], table: Table) -> tuple[Cells, list[str]]:
                 f"{table.name}: the model needs a {source.type} in “{column.name}”, which holds text."
             )
     return cells, warnings
+
+
+def _has_another_unit(column: Column, source: Source) -> bool:
+    if column.unit:
+        return source.unit not in ("", column.unit)
+    # A workbook's percent cell holds 0.12 where the same sheet saved as text says 12%.
+    return source.unit == "%" and bool(0 < np.fmax.reduce(np.abs(column.values)) <= 1 < abs(source.fill))
 
 
 def take(cells: Cells, rows: Ints | slice) -> Cells:

@@ -58,6 +58,8 @@ class Column:
     """How the file spelled each value of a number column that has few of them."""
     left_out: str = ""
     """Why the column is not an input unless the user asks for it."""
+    unit: str = ""
+    """The currency or unit that was written beside the numbers."""
 
     @property
     def is_numeric(self) -> bool:

@@ -4,6 +4,7 @@ import unicodedata
 
 import numpy as np
 
+from neuroloom.engine.data.booleans import as_bit
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.reading.cells import Cells
 from neuroloom.engine.data.reading.marks import class_marks, marks_that_are_classes
@@ -22,7 +23,10 @@ def category_column(
     class_of = {text: text for text in present}
     if source:
         known = {_key(name): name for name in source.classes}
-        class_of |= {text: known.get(_key(text), text) for text in present.keys() - kept}
+        bits = {as_bit(name): name for name in source.classes}
+        by_bit = bits if len(source.classes) == 2 and bits.keys() == {0, 1} else {}
+        for text in present.keys() - kept:
+            class_of[text] = known.get(_key(text), by_bit.get(as_bit(text), text))
     elif not options.keep_case:
         commonest: dict[str, str] = {}
         for text in sorted(present, key=lambda text: -present[text]):

@@ -32,16 +32,18 @@ def type_columns(
     separator: str,
     options: ReadOptions,
     types: Mapping[str, ColumnType],
-    sources: Mapping[str, Source],
+    sources: Mapping[str, Source] | None,
     progress: Callable[[float], None],
 ) -> Typed:
+    """`sources` are the columns that a model reads, and None unless the table is to be scored."""
+    known = sources or {}
     marks = number_marks(options)
     surveys: dict[str, Survey] = {}
     for name, cells in gathered.items():
         tick = partial(progress, len(surveys) / len(gathered) / 2)
         tick()
         surveys[name] = survey(name, cells, marks, types.get(name), tick)
-    decimal, day_first = _conventions(list(surveys.values()), list(sources.values()), options)
+    decimal, day_first = _conventions(list(surveys.values()), list(known.values()), options)
     context = Context(lines, options, decimal, day_first, separator)
     columns: list[Column] = []
     notes = []
@@ -49,34 +51,33 @@ def type_columns(
         progress((1 + len(columns) / len(gathered)) / 2)
         kind = surveys[name].type
         if kind == "number":
-            column, remarks = number_column(name, cells, surveys[name], context)
+            column, remarks = number_column(name, cells, surveys[name], context, known.get(name))
         elif kind == "date":
             column, remarks = date_column(name, cells, surveys[name], context)
         else:
-            column, remarks = category_column(name, kind, cells, options, sources.get(name))
+            column, remarks = category_column(name, kind, cells, options, known.get(name))
         columns.append(column)
         notes += remarks
     if decimal == "," and options.decimal is None:
         notes.insert(0, "Took the comma as the decimal mark.")
     notes += _mark_notes(gathered, columns, marks)
-    if not sources:
+    if sources is None:
         columns = assign_roles(columns, types)
         notes += _role_notes(columns)
     if day_first is None:
         unsure = (s for s in surveys.values() if any(moment.is_ambiguous for moment in s.moments.values()))
-        day_first = next(map(likelier_order, unsure), None)
+        day_first = next((likelier_order(s, decimal) for s in unsure), None)
     return Typed(columns, notes, decimal, day_first)
 
 
 def _conventions(
     surveys: Sequence[Survey], sources: Sequence[Source], options: ReadOptions
 ) -> tuple[str | None, bool | None]:
-    """The decimal mark and the order of dates: as told, or as the cells prove, or as in training."""
-    decimals = [options.decimal, winner(sum((s.decimal_votes for s in surveys), Counter[str]()))]
+    """The decimal mark and the order of dates, as told or as the cells prove; else the order in training."""
+    decimal = options.decimal or winner(sum((s.decimal_votes for s in surveys), Counter[str]()))
     orders = [options.day_first, winner(sum((s.day_first_votes for s in surveys), Counter[bool]()))]
-    decimals += [source.decimal for source in sources]
     orders += [source.day_first for source in sources]
-    return next(filter(None, decimals), None), next((order for order in orders if order is not None), None)
+    return decimal, next((order for order in orders if order is not None), None)
 
 
 def _mark_notes(gathered: Mapping[str, Cells], columns: Sequence[Column], marks: frozenset[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
@@ -97,6 +98,18 @@ def parse_counted_date(cell: str) -> Moment | None:
         if low <= number < high:
             return Moment(number / per_day + origin, number / per_day + origin)
     return None
+
+
+def may_start_with_the_year(cells: Iterable[str]) -> bool:
+    """Whether dates such as 24/03/01 all fit that order too, and their last figures vary as days do."""
+    firsts, lasts = set(), set()
+    for cell in cells:
+        parts = YEAR_LAST.match(cell)
+        if not parts or len(parts[1] + parts[4]) != 4 or math.isnan(_days(parts[1], parts[3], parts[4])):
+            return False
+        firsts.add(parts[1])
+        lasts.add(parts[4])
+    return len(firsts) <= len(lasts)
 
 
 def _without_time(text: str) -> tuple[str, float]:

@@ -122,8 +122,9 @@ def _read_text(
     }
     if not gathered:
         raise InputError("it is empty.")
+    scored = sources if like else None
     typed = type_columns(
-        gathered, rows.lines, head.separator, options, types, sources, _stage(progress, 0.9, 1.0)
+        gathered, rows.lines, head.separator, options, types, scored, _stage(progress, 0.9, 1.0)
     )
 
     notes = [*head.notes, *name_notes, *rows.notes, *typed.notes]

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from neuroloom.engine.data.booleans import as_bit
 from neuroloom.engine.data.reading.cells import Cells
 from neuroloom.engine.data.reading.dates import COMPACT, Moment, parse_counted_date, parse_date
-from neuroloom.engine.data.reading.numbers import Number, parse_number
+from neuroloom.engine.data.reading.numbers import TRUTH, Number, parse_number
 from neuroloom.engine.data.table import ColumnType, as_number
 
 Choice = TypeVar("Choice")
@@ -47,6 +48,8 @@ def survey(
         wanted = "number"
     if wanted is None and are_dates_in_digits(name, [cells.texts[code] for code in counts]):
         wanted = "date"
+    if wanted == "number" and cells.numbers is None and (bits := _bits(cells, counts)):
+        return Survey("number", counts, numbers=bits)
     if wanted in (None, "number"):
         numbers = _in_one_unit(_parse(parse_number, cells, counts, wanted, tick), counts)
         if wanted or (_prevail(numbers, counts) and not _are_codes(numbers, counts)):
@@ -80,6 +83,16 @@ def _parse(
         elif tried > TRIAL_CELLS and not parsed and not wanted:
             break
     return parsed
+
+
+def _bits(cells: Cells, counts: Mapping[int, int]) -> dict[int, Number]:
+    """TRUE and FALSE as 1 and 0, if the column holds nothing else."""
+    bits = {}
+    for code in counts:
+        if (bit := as_bit(cells.texts[code])) is None:
+            return {}
+        bits[code] = parse_number(cells.texts[code]) or Number(float(bit), float(bit), TRUTH)
+    return bits if any(bit.unit == TRUTH for bit in bits.values()) else {}
 
 
 def _in_one_unit(numbers: dict[int, Number], counts: Mapping[int, int]) -> dict[int, Number]:

@@ -1,7 +1,7 @@
 """The names of a table's columns."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
@@ -11,6 +11,8 @@ from neuroloom.engine.words import quoted
 
 Value = TypeVar("Value")
 POSITIONAL_NAME = re.compile(r"column\d+")
+# Between digits a mark tells names apart: PM2.5 and PM25.
+WORD_GAP = re.compile(r"(?<!\d)[ _.-]|[ _.-](?!\d)")
 
 
 def column_names(titles: Sequence[str], known_names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -19,7 +21,9 @@ def column_names(titles: Sequence[str], known_names: Sequence[str]) -> tuple[lis
     if not any(titles) and _lacks_only_the_target(numbered, known_names):
         names = sorted(known_names, key=lambda name: (len(name), name))
         return names, [f"Took the columns as the model's inputs, in order: {quoted(names)}."]
-    names, notes = [], []
+    respelled = _respelled(titles, known_names)
+    titles = [respelled.get(title, title) for title in titles]
+    names, notes = [], [f"Took “{title}” as the model's “{name}”." for title, name in respelled.items()]
     written = set(titles)
     copies: Counter[str] = Counter()
     for position, title in enumerate(titles):
@@ -32,6 +36,22 @@ def column_names(titles: Sequence[str], known_names: Sequence[str]) -> tuple[lis
             notes.append(f"The name “{stem}” is used twice, so column {position + 1} is called “{name}”.")
         names.append(name)
     return names, notes
+
+
+def _respelled(titles: Sequence[str], known_names: Sequence[str]) -> dict[str, str]:
+    """The model's name for each title that alone matches it but for its gaps: sepal_length, Sepal.Length."""
+    unknown, absent = _by_letters(titles, known_names), _by_letters(known_names, titles)
+    pairs = ((alike, absent.get(letters, [])) for letters, alike in unknown.items() if letters)
+    return {alike[0]: names[0] for alike, names in pairs if len(alike) == len(names) == 1}
+
+
+def _by_letters(names: Sequence[str], without: Sequence[str]) -> dict[str, list[str]]:
+    taken = set(map(text_key, without))
+    groups = defaultdict(list)
+    for name in names:
+        if text_key(name) not in taken:
+            groups[WORD_GAP.sub("", text_key(name))].append(name)
+    return groups
 
 
 def _lacks_only_the_target(numbered: Sequence[str], known_names: Sequence[str]) -> bool:

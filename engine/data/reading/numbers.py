@@ -45,7 +45,7 @@ PLAIN = re.compile(r"[-+]?(?:\d+|\d*\.(?:\d{1,2}|\d{4,})|0\.\d+)(?:[eE][-+]?\d+)
 CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
 INFINITE = re.compile(r"[-+]?(?:inf|infinity|∞|1\.#inf)", re.IGNORECASE)
 LOOKALIKES = str.maketrans("−–’０１２３４５６７８９．，－＋％", "--'0123456789.,-+%")
-HOURS = "h:mm"
+HOURS, TRUTH = "h:mm", "true/false"
 LONGEST = 400
 
 

@@ -56,7 +56,8 @@ def _is_one_column(lines: list[str], separator: str) -> bool:
     """Decimal commas, and spaces within names or dates, can pass for separators."""
     rows = [record.cells for record in records(list(lines), separator)]
     if separator == ",":
-        return len(rows[0]) == 1 and all(parse_number(tidy(line)) for line in lines[1:])
+        top = next(n for n, row in enumerate(rows) if len(row) > 1)
+        return top > 0 and all(parse_number(tidy(line)) for line in lines[top:])
     if separator not in (SPACES, ALIGNED):
         return False
     if all(parse_date(tidy(line)) for line in lines[1:] or lines):

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.reading.cells import Cells
+from neuroloom.engine.data.reading.dates import may_start_with_the_year
 from neuroloom.engine.data.reading.kinds import Survey, winner
-from neuroloom.engine.data.reading.numbers import HOURS
+from neuroloom.engine.data.reading.numbers import HOURS, TRUTH
 from neuroloom.engine.data.reading.wording import excerpt, lines_named
 from neuroloom.engine.data.table import Column, ReadOptions, as_number
 from neuroloom.engine.words import count
@@ -16,6 +18,9 @@ from neuroloom.engine.words import count
 MOST_NUMERALS = 200
 MOST_BAD_CELLS_NAMED = 3
 SENTINELS = (-99, -999, -9999, -99999, -999.9, -99.9, -99.99)
+CONVERSIONS = {HOURS: "times as hours", TRUTH: "true as 1 and false as 0"}
+USUAL_DECIMALS = {",": ".", ";": ","}
+"""By separator: spreadsheets use semicolons where the comma is taken."""
 
 
 @dataclass(frozen=True)
@@ -25,56 +30,80 @@ class Context:
     lines: Ints
     options: ReadOptions
     decimal: str | None
-    """As other columns prove, or else as in the model's training table."""
+    """As told, or as other columns prove."""
     day_first: bool | None
+    """The same, or else as in the model's training table."""
     separator: str
 
 
-def number_column(name: str, cells: Cells, survey: Survey, context: Context) -> tuple[Column, list[str]]:
+def number_column(
+    name: str, cells: Cells, survey: Survey, context: Context, source: Source | None
+) -> tuple[Column, list[str]]:
     proved = context.options.decimal or winner(survey.decimal_votes)
     unsure = next((code for code, number in survey.numbers.items() if number.is_ambiguous), None)
-    # Semicolons are what spreadsheets separate with where the comma is taken.
-    suggests_comma = unsure is not None and context.separator == ";" and "," in cells.texts[unsure]
-    decimal = proved or context.decimal or ("," if suggests_comma else ".")
-    by_text = [math.nan] * len(cells.texts)
-    for code, number in survey.numbers.items():
-        by_text[code] = number.value(context.options.decimal or number.only_decimal or decimal)
-    values = cells.spread(by_text)
+    decimal, is_doubtful = proved or ".", False
+    if unsure is not None and not proved:
+        decimal, is_doubtful = _likelier_decimal(cells.texts[unsure], cells, survey, context, source)
+    by_text = _readings(cells, survey, decimal, is_told=bool(context.options.decimal))
     notes = _bad_cell_notes(name, "number", cells, survey, by_text, context.lines)
-    # Where other columns have decimal points, 1.234 needs no comment.
-    if unsure is not None and not proved and (context.decimal != "." or "," in cells.texts[unsure]):
+    is_mixed = len(survey.decimal_votes) > 1 and not context.options.decimal
+    if is_mixed:
+        notes.append(f"“{name}” mixes decimal points and decimal commas. Both were read as decimal marks.")
+    if unsure is not None and (is_doubtful or is_mixed):
         notes.append(
             f"“{name}”: read {excerpt(cells.texts[unsure])} as {by_text[unsure]:.12g}. "
             "If that is wrong, name the decimal mark."
         )
-    elif len(survey.decimal_votes) > 1 and not context.options.decimal:
-        notes.append(f"“{name}” mixes decimal points and decimal commas. Both were read as decimal marks.")
-    if unit := next((number.unit for number in survey.numbers.values() if number.unit), None):
-        notes.append(
-            f"“{name}”: read times as hours."
-            if unit == HOURS
-            else f"“{name}”: read the numbers without their “{unit}”."
-        )
-    values, doubts = _without_stand_ins(name, values, context)
-    return Column(name, "number", values, numerals=_numerals(cells, survey, by_text)), notes + doubts
+    if unit := next((number.unit for number in survey.numbers.values() if number.unit), ""):
+        notes.append(f"“{name}”: read {CONVERSIONS.get(unit, f'the numbers without their “{unit}”')}.")
+    values, doubts = _without_stand_ins(name, cells.spread(by_text), context)
+    numerals = _numerals(cells, survey, by_text)
+    return Column(name, "number", values, numerals=numerals, unit=unit), notes + doubts
+
+
+def _readings(cells: Cells, survey: Survey, decimal: str, is_told: bool = False) -> list[float]:
+    """The value of each of `cells.texts`. Unless the user named the mark, a cell may prove another."""
+    by_text = [math.nan] * len(cells.texts)
+    for code, number in survey.numbers.items():
+        by_text[code] = number.value(decimal if is_told else number.only_decimal or decimal)
+    return by_text
+
+
+def _likelier_decimal(
+    example: str, cells: Cells, survey: Survey, context: Context, source: Source | None
+) -> tuple[str, bool]:
+    """The mark of a column like "1,234" that proves none, and whether that guess needs a note."""
+    usual = USUAL_DECIMALS.get(context.separator)
+    known = context.decimal or (source.decimal if source else None)
+    decimal = known or ("," if usual == "," and "," in example else ".")
+    if source and source.fill and not context.decimal and usual not in (None, decimal):
+        # The two readings lie a thousand times apart, so the median from training tells them apart.
+        def distance(mark: str) -> float:
+            median = float(np.nanmedian(np.abs(cells.spread(_readings(cells, survey, mark)))))
+            return abs(math.log(median) - math.log(abs(source.fill))) if median else math.inf
+
+        return min(decimal, usual, key=distance), True
+    # Where other numbers have decimal points, 1.234 needs no comment.
+    return decimal, known != "." or "," in example
 
 
 def date_column(name: str, cells: Cells, survey: Survey, context: Context) -> tuple[Column, list[str]]:
     proved = context.options.day_first
     if proved is None:
         proved = winner(survey.day_first_votes)
-    day_first = next(
-        order for order in (proved, context.day_first, likelier_order(survey)) if order is not None
-    )
+    orders = (proved, context.day_first, likelier_order(survey, context.decimal))
+    day_first = next(order for order in orders if order is not None)
     by_text = [math.nan] * len(cells.texts)
     for code, moment in survey.moments.items():
         by_text[code] = moment.value(day_first)
     column = Column(name, "date", cells.spread(by_text))
     notes = _bad_cell_notes(name, "date", cells, survey, by_text, context.lines)
-    if (first := next(iter(survey.moments), None)) is not None and as_number(cells.texts[first]):
-        notes.append(
-            f"“{name}”: read {excerpt(cells.texts[first])} as the date {column.spell(by_text[first])}."
-        )
+    if (first := next((code for code in survey.moments if not math.isnan(by_text[code])), None)) is not None:
+        reading = f"“{name}”: read {excerpt(cells.texts[first])} as the date {column.spell(by_text[first])}."
+        if as_number(cells.texts[first]):
+            notes.append(reading)
+        elif may_start_with_the_year(cells.texts[code] for code in survey.moments):
+            notes.append(f"{reading} If the year comes first, write it with four digits.")
     unsure = next((code for code, moment in survey.moments.items() if moment.is_ambiguous), None)
     if unsure is not None and context.options.day_first is None:
         example = f"{excerpt(cells.texts[unsure])} is {column.spell(by_text[unsure])}"
@@ -84,10 +113,10 @@ def date_column(name: str, cells: Cells, survey: Survey, context: Context) -> tu
     return column, notes
 
 
-def likelier_order(survey: Survey) -> bool:
-    """Day first if written with dots, or if that makes the dates more evenly spaced."""
+def likelier_order(survey: Survey, decimal: str | None) -> bool:
+    """Day first if written with dots or beside decimal commas, or if that spaces the dates more evenly."""
     moments = list(survey.moments.values())
-    if any(moment.is_dotted for moment in moments):
+    if decimal == "," or any(moment.is_dotted for moment in moments):
         return True
     by_day, by_month = (np.diff([moment.value(order) for moment in moments]) for order in (True, False))
     return bool(np.abs(by_day).sum() < np.abs(by_month).sum())

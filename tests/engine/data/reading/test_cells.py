@@ -205,3 +205,14 @@ def test_columns_that_are_left_out(name, texts, reason):
 def test_a_count_stays_if_it_is_the_only_input():
     table = read("n,square\n" + "".join(f"{n},{n * n}\n" for n in range(1, 40)))
     assert [column.left_out for column in table.columns] == ["", ""]
+
+
+def test_a_two_digit_year_that_may_come_first_is_pointed_out():
+    doubt = "If the year comes first"
+    assert f"“24/03/01” as the date 2001-03-24. {doubt}" in notes(table_of(["24/03/01", "24/12/31"]))
+    assert doubt not in notes(table_of(["13/03/24", "14/03/24"]))
+    assert doubt not in notes(table_of(["24/03/98", "24/03/99"]))
+
+
+def test_an_ambiguous_number_among_mixed_marks_is_pointed_out():
+    assert "read “1,250” as 1250" in notes(table_of(["1,5", "2.5", "1,250", "3.5"]))

@@ -170,6 +170,8 @@ def test_scoring_a_single_column(save):
     assert cells(read_table(save('size in m\n1\n""\n2\n'), like=[Source("size in m", "number")])) == {
         "size in m": ["1", "", "2"]
     }
+    titled = read_table(save("New cases\nsize\n1,5\n2,25\n"), like=[Source("size", "number")])
+    assert cells(titled) == {"size": ["1.5", "2.25"]}
     town = Source("home town", "category", classes=("New York",))
     assert cells(read_table(save("home town\nNew York\n"), like=[town])) == {"home town": ["New York"]}
 
