@@ -5,17 +5,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from msgspec import structs
 
 from neuroloom.engine.data.encoding import Source
+from neuroloom.engine.data.reading import packed
 from neuroloom.engine.data.reading.body import BodyReader, make_gatherers
 from neuroloom.engine.data.reading.cells import Gatherer
 from neuroloom.engine.data.reading.columns import type_columns
 from neuroloom.engine.data.reading.head import read_head
 from neuroloom.engine.data.reading.limits import MAX_BYTES, MAX_CELLS, check_bytes, check_shape
 from neuroloom.engine.data.reading.names import by_column, column_names, wanted_types
-from neuroloom.engine.data.reading.records import SEPARATORS, split_lines
+from neuroloom.engine.data.reading.records import NO_SEPARATOR, SEPARATORS, split_lines
 from neuroloom.engine.data.reading.rows import data_rows
 from neuroloom.engine.data.reading.text import guess_encoding, open_text
 from neuroloom.engine.data.reading.workbook import is_workbook, read_sheet
@@ -44,7 +46,7 @@ def read_table(
         if not is_workbook(data):
             return _read_text(path.name, data, options, report, list(like or ()))
         sheet = read_sheet(data, options.sheet, _stage(report, 0.0, 0.7))
-        as_text = structs.replace(options, encoding="utf-8", separator=",", sheet=sheet.name)
+        as_text = structs.replace(options, encoding="utf-8", separator=sheet.separator, sheet=sheet.name)
         table = _read_text(path.name, sheet.text, as_text, _stage(report, 0.7, 1.0), list(like or ()))
         used = structs.replace(table.options, encoding=None, separator=None)
         return replace(table, notes=(*sheet.notes, *table.notes), options=used)
@@ -98,8 +100,11 @@ def _read_text(
     _check_options(options)
     encoding = options.encoding or guess_encoding(data)
     stream = open_text(data, encoding)
-    first_lines = split_lines((stream.read(HEAD_CHARACTERS) + stream.readline()).removeprefix("\ufeff"))
-    first_lines += split_lines("".join(islice(stream, FEWEST_HEAD_LINES + (options.skip_rows or 0))))
+    first_lines = _first_lines(stream, options)
+    if is_packed := options.separator != NO_SEPARATOR and packed.is_packed(first_lines):
+        data = "\n".join(map(packed.unpack, first_lines + split_lines(stream.read()))).encode()
+        stream = open_text(data, "utf-8")
+        first_lines = _first_lines(stream, options)
     head = read_head(first_lines, options, [source.name for source in like])
     # Counting lines takes a while, so it is done only if the first ones suggest that the limit is near.
     if len(data) * len(first_lines) * len(head.titles) > stream.buffer.tell() * MAX_CELLS / 4:
@@ -127,7 +132,7 @@ def _read_text(
         gathered, rows.lines, head.separator, options, types, scored, _stage(progress, 0.9, 1.0)
     )
 
-    notes = [*head.notes, *name_notes, *rows.notes, *typed.notes]
+    notes = [*[packed.NOTE] * is_packed, *head.notes, *name_notes, *rows.notes, *typed.notes]
     if encoding == "cp1252" and options.encoding is None:
         notes.insert(
             0,
@@ -146,6 +151,11 @@ def _read_text(
     )
     progress(1.0)
     return Table(name, tuple(typed.columns), tuple(notes), used)
+
+
+def _first_lines(stream: TextIO, options: ReadOptions) -> list[str]:
+    lines = split_lines((stream.read(HEAD_CHARACTERS) + stream.readline()).removeprefix("\ufeff"))
+    return lines + split_lines("".join(islice(stream, FEWEST_HEAD_LINES + (options.skip_rows or 0))))
 
 
 def _check_options(options: ReadOptions) -> None:

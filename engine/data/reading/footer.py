@@ -20,6 +20,7 @@ STATISTIC = re.compile(
     r"(?:all|overall|mean|average|avg|median|min|max|minimum|maximum|count|std|sd|stdev|mittelwert)\W*",
     re.IGNORECASE,
 )
+EXTREMES = {"min": min, "max": max}
 MOST_FOOTER_ROWS = 30
 FEWEST_SUMMED = 3
 
@@ -41,14 +42,16 @@ class Footer:
         return rows - end
 
     def subtotals(self, end: int) -> list[int]:
-        """The rows before `end` that are labelled as a total and add up the rows since the last such one."""
+        """The rows before `end` labelled as a total that add up the rows since the last one, or all below."""
         labelled = np.zeros(end, bool)
         for cells in self._body.columns:
             if codes := [code for code, text in enumerate(cells.texts) if MENTIONS_TOTAL.search(text)]:
                 labelled |= np.isin(cells.codes[:end], codes)
         found, start = [], 0
         for row in np.flatnonzero(labelled).tolist():
-            if row == start or not self._sums(start, row):
+            # Statistics offices put the total first.
+            summed = slice(start, row) if row else slice(1, end)
+            if summed.start == summed.stop or not self._sums(row, summed):
                 return []
             found.append(row)
             start = row + 1
@@ -73,9 +76,18 @@ class Footer:
         if not self._is_new(row, column):
             return False
         if STATISTIC.fullmatch(label):
-            return self._among_values(column) or self._matches_a_statistic(row)
+            return self._among_values(column) or self._matches_a_statistic(row, label)
         if MENTIONS_TOTAL.search(label):
-            return bool(TOTAL.fullmatch(label)) or self._among_values(column) or self._sums(0, row)
+            is_plain = bool(TOTAL.fullmatch(label)) and not self._has_a_class(row)
+            return is_plain or self._among_values(column) or self._sums(row, slice(row))
+        return False
+
+    def _has_a_class(self, row: int) -> bool:
+        """Whether it shares a word with some of the rows above, as a firm called Total would."""
+        for cells in self._body.columns:
+            text, same = cells.text(row), cells.codes[:row] == cells.codes[row]
+            if not is_mark(text) and not is_value(text) and same.any() and not same.all():
+                return True
         return False
 
     def _is_bare_total(self, row: int) -> bool:
@@ -83,7 +95,7 @@ class Footer:
         # With a number in every cell, it takes more rows to rule out chance.
         enough = FEWEST_SUMMED if "" in texts else 3 * FEWEST_SUMMED
         has_numbers = len(texts) > 1 and any(map(parse_number, texts))
-        return has_numbers and row >= enough and self._sums(0, row, unlabelled=True)
+        return has_numbers and row >= enough and self._sums(row, slice(row), unlabelled=True)
 
     def _is_remark(self, row: int) -> bool:
         """Prose at the start of a row that lacks the table's shape."""
@@ -114,32 +126,39 @@ class Footer:
             self._parsed[column, decimal] = cells.spread([n.value(decimal) if n else np.nan for n in numbers])
         return self._parsed[column, decimal]
 
-    def _comparisons(self, start: int, row: int) -> Iterator[list[tuple[float, Floats]]]:
-        """For each number in the row: its readings, each with the numbers above it."""
+    def _comparisons(self, row: int, others: slice) -> Iterator[list[tuple[float, Floats]]]:
+        """For each number in the row: its readings, each with its column's numbers in `others`."""
         for column, text in enumerate(self._cells(row)):
             if number := parse_number(text):
                 decimals = number.only_decimal or ".,"
-                above = [self._numbers(column, decimal)[start:row] for decimal in decimals]
+                above = [self._numbers(column, decimal)[others] for decimal in decimals]
                 yield [(number.value(d), a[np.isfinite(a)]) for d, a in zip(decimals, above, strict=True)]
 
-    def _sums(self, start: int, row: int, unlabelled: bool = False) -> bool:
+    def _sums(self, row: int, summed: slice, unlabelled: bool = False) -> bool:
         """Whether a number in the row is the sum of its column. Without a label, all of them must be."""
         sums = (
             any(
                 _close(value, above.sum()) and np.count_nonzero(above) > 2 * unlabelled
                 for value, above in readings
             )
-            for readings in self._comparisons(start, row)
+            for readings in self._comparisons(row, summed)
         )
         return all(sums) if unlabelled else any(sums)
 
-    def _matches_a_statistic(self, row: int) -> bool:
-        """Whether it follows a total, or holds a column's sum or mean."""
+    def _matches_a_statistic(self, row: int, label: str) -> bool:
+        """Whether it follows a total, or holds a column's sum or mean, or every column's extreme."""
         if TOTAL.fullmatch(self._label(row - 1)[1]):
             return True
+        # Max and Min are names too, and in a column of years any row is close to the mean.
+        if extreme := EXTREMES.get(label.casefold()[:3]):
+            matches = [
+                any(len(above) >= FEWEST_SUMMED and value == extreme(above) for value, above in readings)
+                for readings in self._comparisons(row, slice(row))
+            ]
+            return len(matches) > 1 and all(matches)
         return any(
             _close(value, float(statistic(above)), 1e-2)
-            for readings in self._comparisons(0, row)
+            for readings in self._comparisons(row, slice(row))
             for value, above in readings
             if len(above) >= FEWEST_SUMMED
             for statistic in (np.sum, np.mean)

@@ -55,7 +55,13 @@ def read_head(lines: list[str], options: ReadOptions, known_names: Collection[st
     if options.separator is None and separator not in (",", SEPARATORS["none"]):
         name = next((name for name, mark in SEPARATORS.items() if mark == separator), separator)
         notes.insert(0, f"Took “{name}” as the separator.")
+    elif options.separator is None and separator != "," and not known_names and _may_hold_columns(rows):
+        notes.insert(0, "Found no separator, so each line is one cell. If that is wrong, name the separator.")
     return Head(separator, layout, _titles(layout), notes)
+
+
+def _may_hold_columns(rows: Sequence[Record]) -> bool:
+    return not is_value(rows[-1].cells[0]) and all(re.search(r"[\s:]", row.text.strip()) for row in rows)
 
 
 def _arff_head(lines: list[str], options: ReadOptions, known_names: Collection[str]) -> Head | None:

@@ -11,6 +11,7 @@ from neuroloom.engine.data.reading.names import POSITIONAL_NAME
 from neuroloom.engine.data.table import Column
 
 ROW_NUMBERS = "it numbers the rows"
+SIDE_NOTES = "it has no name and is mostly empty"
 NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
 IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rownames", "unnamed", "userid", "customerid"}
 COUNTER_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "row", "key", "serial", "code"}
@@ -23,6 +24,8 @@ MOST_CLASSES = 1000
 def assign_roles(columns: Sequence[Column], typed: Collection[str]) -> list[Column]:
     """Fills in `left_out`. Columns in `typed` were given their type by the user or a model, and keep it."""
     judged = [_judge(column, column.name in typed, position == 0) for position, column in enumerate(columns)]
+    if not all(POSITIONAL_NAME.fullmatch(column.name) for column in columns):
+        judged = [replace(c, left_out=SIDE_NOTES) if _are_side_notes(c) else c for c in judged]
     if sum(not column.left_out for column in judged) >= 2:
         return judged
     # With nothing else to learn from, a count is the x of a curve.
@@ -44,6 +47,13 @@ def _judge(column: Column, is_typed: bool, is_first: bool) -> Column:
     if column.type == "number" and not is_typed:
         return replace(column, left_out=_why_no_quantity(column, known, is_first))
     return column
+
+
+def _are_side_notes(column: Column) -> bool:
+    """What people jot beside a table, in a column that its header does not name."""
+    return not column.left_out and bool(
+        POSITIONAL_NAME.fullmatch(column.name) and column.missing.mean() > 0.5
+    )
 
 
 def _is_text(column: Column, known: int) -> bool:

@@ -35,7 +35,7 @@ def data_rows(body: Body, footer_rows: int | None, needs_every_row: bool) -> Dat
         notes.append(f"Skipped the totals or remarks on {lines_named(body.lines[end:])}: {excerpt(first)}.")
     if footer_rows != 0 and (subtotals := footer.subtotals(end)):
         keep[subtotals] = False
-        notes.append(f"Skipped the subtotals on {lines_named(body.lines[subtotals])}.")
+        notes.append(f"Skipped the totals or subtotals on {lines_named(body.lines[subtotals])}.")
     last_line = body.lines[end - 1]
     if long := [line for line in body.oddities[Oddity.LONG] if line <= last_line]:
         problem = f"more cells than the table's {count(len(body.columns), 'column')}, on {lines_named(long)}"

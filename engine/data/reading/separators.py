@@ -9,7 +9,8 @@ from neuroloom.engine.data.reading.numbers import parse_number
 from neuroloom.engine.data.reading.records import ALIGNED, COMMENT, NO_SEPARATOR, SPACES, records, tidy
 from neuroloom.engine.data.table import text_key
 
-CANDIDATES = ("\t", ";", "|", ",", SPACES, ALIGNED)
+MARKS = ("\t", ";", "|", ",")
+CANDIDATES = (*MARKS, SPACES, ALIGNED)
 """Earlier ones win a tie: they turn up inside cells less often."""
 # What is left in a cell when a line was cut at the wrong character.
 LEFTOVERS = re.compile(r'[;|\t"]|,(?! )|\S  +\S|^[-+]?[\d.]+ [-+]?[\d.]+')
@@ -25,7 +26,7 @@ def guess_separator(lines: list[str], known_names: Collection[str]) -> str:
     best = max(scores, key=scores.__getitem__)
     # Tabs that line columns up come in runs of any length.
     has_runs = 0 < sum("\t\t" in line.strip() for line in lines) < len(lines) / 2
-    if best == "\t" and has_runs and not _is_even(lines, best) and _is_even(lines, SPACES):
+    if best == "\t" and has_runs and not is_even(lines, best) and is_even(lines, SPACES):
         return SPACES
     return NO_SEPARATOR if scores[best] == 0 or _is_one_column(lines, best) else best
 
@@ -43,7 +44,7 @@ def _score(lines: list[str], separator: str) -> float:
     return total / len(rows) * (0.9 if separator in (SPACES, ALIGNED) else 1.0)
 
 
-def _is_even(lines: list[str], separator: str) -> bool:
+def is_even(lines: list[str], separator: str) -> bool:
     return len({len(record.cells) for record in records(list(lines), separator)}) == 1
 
 
@@ -63,4 +64,4 @@ def _is_one_column(lines: list[str], separator: str) -> bool:
     if all(parse_date(tidy(line)) for line in lines[1:] or lines):
         return True
     has_values = all(any(map(is_value, row)) for row in rows[len(rows) // 2 :][:3])
-    return not has_values and not _is_even(lines, separator)
+    return not has_values and not is_even(lines, separator)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from neuroloom.engine.data.reading import packed
 from neuroloom.engine.data.reading.limits import MAX_SHEET_CELLS, check_bytes, check_shape
 from neuroloom.engine.data.table import text_key
 from neuroloom.engine.errors import InputError
@@ -23,6 +24,7 @@ LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 class Sheet(NamedTuple):
     name: str
     text: bytes
+    separator: str
     notes: list[str]
 
 
@@ -50,15 +52,19 @@ def read_sheet(data: bytes, wanted: str | None, progress: Callable[[float], None
             "a password. Unpack it, or save it again as .xlsx or CSV."
         ) from None
     check_shape(sheet.height, sheet.width, MAX_SHEET_CELLS)
+    others = [name for name in book.sheet_names if name != sheet.name]
+    notes = [f"Read the sheet “{sheet.name}”, not {quoted(others)}."] if others and wanted is None else []
+    if sheet.width == 1 and sheet.height:
+        lines = [_spell(row[-1]) for row in sheet.iter_rows()]
+        if separator := packed.inner_separator(lines):
+            return Sheet(sheet.name, "\n".join(lines).encode(), separator, [*notes, packed.NOTE])
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for number, row in enumerate(sheet.iter_rows() if sheet.height else ()):
         writer.writerow(map(_spell, row))
         if number % 1000 == 0:
             progress(number / (sheet.total_height + 1))
-    others = [name for name in book.sheet_names if name != sheet.name]
-    notes = [f"Read the sheet “{sheet.name}”, not {quoted(others)}."] if others and wanted is None else []
-    return Sheet(sheet.name, text.getvalue().encode(), notes)
+    return Sheet(sheet.name, text.getvalue().encode(), ",", notes)
 
 
 def sheet_names(path: Path) -> tuple[str, ...]:

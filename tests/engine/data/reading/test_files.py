@@ -79,6 +79,11 @@ def test_a_text_cell_does_not_change_a_workbook_s_numbers(tmp_path):
     }
 
 
+def test_a_sheet_with_every_row_in_one_cell_is_split(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", Data={2: ["a;b"], 3: ["1,5;x"], 4: ["2;y"]})
+    assert cells(read_table(path)) == {"a": ["1.5", "2"], "b": ["x", "y"]}
+
+
 def refusal(path, *flags):
     result = neuroloom("inspect", path, *flags)
     assert (result.code, result.out) == (2, "")

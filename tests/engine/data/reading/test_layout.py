@@ -203,3 +203,48 @@ def test_the_recorded_options_read_the_table_the_same_way():
     assert (options.separator, options.decimal, options.header) == (";", ",", True)
     assert (options.skip_rows, options.units_rows, options.footer_rows) == (2, 1, 1)
     assert cells(read(text, **asdict(options))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"size,town"\n"1.5,""Rome, Italy"""\n"2.5,Oslo"\n',
+        'size,town;;\n1.5,"Rome, Italy";;\n2.5,Oslo;;\n',
+        'size;town\n"1,5;Rome, Italy"\n"2,5;Oslo"\n',
+    ],
+)
+def test_rows_packed_into_one_cell_are_split(text):
+    table = read(text)
+    assert cells(table) == {"size": ["1.5", "2.5"], "town": ["Rome, Italy", "Oslo"]}
+    assert "packed into one cell" in notes(table)
+    assert len(read(text, separator="none").columns) == 1
+
+
+@pytest.mark.parametrize("text", ['"name"\n"Li, Ann"\n"Ng, Bo"\n', '"1,5"\n"2,5"\n"7,5"\n'])
+def test_one_quoted_column_stays_whole(text):
+    assert len(read(text).columns) == 1
+
+
+def test_an_unknown_separator_is_named_as_the_cause():
+    assert "Found no separator" in notes(read("a:b:y\nu:2:p\nv:4:q\n"))
+
+
+PEOPLE = "name,year,size,kind\nAnn,2007,1,p\nBo,2009,7,q\nCy,2008,3,p\n"
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [("Max,2008,2,q", 4), ("Total,2008,2,q", 4), ("Max,2009,7,", 3), ("Total,,11,p", 3)]
+)
+def test_a_name_is_told_from_a_summary(last, rows):
+    assert read(PEOPLE + last).rows == rows
+
+
+def test_a_total_above_the_rows_is_skipped():
+    table = read("land,size,kind\nTotal,11,\nA,1,p\nB,7,q\nC,3,p\n")
+    assert cells(table)["size"] == ["1", "7", "3"]
+    assert "on line 2" in notes(table)
+
+
+def test_notes_beside_the_table_are_left_out():
+    table = read("size,kind,,\n1,p,,check this\n7,q,,\n3,p,,\n")
+    assert [bool(column.left_out) for column in table.columns] == [False, False, True]
