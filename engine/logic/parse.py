@@ -27,6 +27,8 @@ GRAMMAR = """
 ?atom: NAME -> name | TRUE -> true | FALSE -> false | _OPEN start _CLOSE -> group | atom _PRIME -> not
 %declare NAME TRUE FALSE _IFF _IMPLIES _OR _NOR _XOR _XNOR _AND _NAND _NOT _PRIME _OPEN _CLOSE
 """
+OPERAND_STARTS = ("WORD", "NAME", "_OPEN", "_NOT")
+OPERAND_ENDS = ("WORD", "NAME", "_CLOSE", "_PRIME")
 _LINE = re.compile(r'(?:"[^"\n]*"|[^;\n])+')
 _HEAD = re.compile(rf'\s*({NAME})\s*(?:\(((?:[\w\s,]|"[^"\n]*")*)\)\s*)?:?=(?![=>])')
 
@@ -83,6 +85,8 @@ def parse(text: str, inputs: Sequence[str] | None = None, *, first: Sequence[str
     if inputs is not None and (twice := {name for name in inputs if inputs.count(name) > 1}):
         raise InputError(f"The inputs name {quoted(sorted(twice))} twice.")
     named = [line.name.text for line in lines if line.name]
+    if "v" not in (*(inputs or ()), *named):
+        _check_typed_or(text, lines)
     guesses = _guess(lines, named) if inputs is None else {}
     token_lines = [list(_resolve(text, line.tokens, guesses, inputs, named)) for line in lines]
     expressions = [
@@ -112,6 +116,19 @@ def _line(text: str, start: int, end: int) -> _Line:
         raise FormulaError(text, name.start, "the name of a formula cannot have an overbar.")
     declared = [name_token(word, 0).text for word in re.findall(NAME, head.group(2) or "")]
     return _Line(name, declared, tokenise(text, head.end(), end), end)
+
+
+def _check_typed_or(text: str, lines: list[_Line]) -> None:
+    """People type v for ∨, and `p v q` would pass for a product of three."""
+    between = [
+        token
+        for line in lines
+        for before, token, after in zip(line.tokens, line.tokens[1:], line.tokens[2:], strict=False)
+        if token[:2] == ("WORD", "v") and before.kind in OPERAND_ENDS and after.kind in OPERAND_STARTS
+    ]
+    if between and len(between) == sum(token.text == "v" for line in lines for token in line.tokens):
+        cause = 'this “v” could be OR or a name. Write | for OR, or "v" for the name.'
+        raise FormulaError(text, between[0].start, cause)
 
 
 def _guess(lines: list[_Line], outputs: list[str]) -> dict[str, Guess]:

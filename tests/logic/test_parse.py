@@ -161,3 +161,10 @@ def test_any_text_is_read_or_refused(text):
     except InputError:
         return
     assert parse("\n".join(read.exact_lines())).formulas == read
+
+
+def test_a_v_that_may_mean_or_is_not_taken_for_a_name():
+    with pytest.raises(InputError, match="character 3: this “v” could be OR"):
+        parse("p v ~q")
+    for text, inputs in (("u v w", ["u", "v", "w"]), ('u "v" w', None), ("u v w + v", None)):
+        assert parse(text, inputs).formulas.inputs == ("u", "v", "w")
