@@ -15,8 +15,9 @@ from neuroloom.engine.logic.goal_files import read_goal, with_inputs
 from neuroloom.engine.logic.harden import harden
 from neuroloom.engine.logic.parse import parse
 from neuroloom.engine.logic.sheet import sheet_html
-from neuroloom.engine.logic.truth import TruthTable
+from neuroloom.engine.logic.truth import ANY, TruthTable
 from neuroloom.engine.project import Project
+from neuroloom.engine.words import quoted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("formulas", nargs="*", metavar="EXPR", help='a formula, such as "ab + c\'" or "sum = a ^ b"')
     add("--table", type=Path, metavar="FILE", help="a CSV truth table or a PLA, instead of formulas")
     add("--harden", type=Path, metavar="MODEL", help="turn this network into step neurons instead")
-    add("--form", choices=synthesis.FORMS, default="smallest", help="default: smallest")
+    add("--form", type=str.lower, choices=synthesis.FORMS, default="smallest", help="default: smallest")
     add("--inputs", metavar="a,b,c", help="name and order the inputs")
     add("--target", action="append", default=[], metavar="COL", help="an output of the table; repeatable")
     add("--ignore", action="append", default=[], metavar="COL", help="a column to leave out; repeatable")
@@ -98,6 +99,11 @@ def _goal(arguments: argparse.Namespace) -> tuple[TruthTable, Formulas | None]:
     if arguments.table:
         goal, notes = read_goal(arguments.table, arguments.target, arguments.ignore)
         tell(notes)
+        if (goal.values == ANY).all():
+            raise InputError(
+                f"{arguments.table.name} gives no 0 or 1 for {quoted(goal.outputs)}. "
+                "Fill it in, or leave it out with --ignore."
+            )
         return goal if inputs is None else with_inputs(goal, inputs), None
     reading = parse("\n".join(arguments.formulas), inputs)
     tell(f"Read as: {line}" for line in reading.formulas.lines())

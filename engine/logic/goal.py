@@ -7,10 +7,10 @@ import numpy as np
 
 from neuroloom.engine.data.dataset import Dataset, Part, split
 from neuroloom.engine.data.encoding import Encoding
-from neuroloom.engine.data.table import Column, Table, text_key
+from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.logic.circuit import Circuit
 from neuroloom.engine.logic.goal_files import from_table
-from neuroloom.engine.logic.truth import ANY, MAX_INPUTS, SPELLINGS, TruthTable
+from neuroloom.engine.logic.truth import ANY, MAX_INPUTS, TruthTable, cell_value
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
 from neuroloom.engine.network.parts import Kind, Neuron
@@ -36,7 +36,7 @@ def takes_bits(project: Project) -> bool:
 def _has_bit_inputs(data: Dataset) -> bool:
     columns = map(data.table.column, data.inputs)
     return 0 < len(data.inputs) <= MAX_INPUTS and all(
-        np.isin(c.values, (0, 1)).all() if c.is_numeric else all(text_key(n) in SPELLINGS for n in c.classes)
+        np.isin(c.values, (0, 1)).all() if c.is_numeric else None not in map(cell_value, c.classes)
         for c in columns
     )
 

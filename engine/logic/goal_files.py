@@ -1,13 +1,17 @@
 """Wanted truth tables from PLA files, and from tables of any kind that can be read."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 
 from neuroloom.engine.arrays import Ints
+from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine.data.reading.records import SPACES
 from neuroloom.engine.data.reading.text import guess_encoding
 from neuroloom.engine.data.table import Column, ReadOptions, Table, text_key
 from neuroloom.engine.errors import InputError
@@ -18,6 +22,9 @@ from neuroloom.engine.logic.truth import ANY, TruthTable
 from neuroloom.engine.words import count, quoted
 
 MAX_BYTES = 32 * MEGABYTE
+PLA_SIZE = re.compile(rb"(?im)^[ \t]*\.i[ \t]+\d")
+PLA_HEAD_BYTES = 10_000
+MINUS_ONE = ("-1", "−1", "-1.0")
 
 
 def read_goal(
@@ -26,9 +33,10 @@ def read_goal(
     """The truth table, and notes on how it was read. A CSV's output is its last column by default."""
     with reading(path, MAX_BYTES):
         data = path.read_bytes()
-        text = data.decode(guess_encoding(data), errors="replace") if path.suffix.lower() == ".pla" else None
+        is_pla = path.suffix.lower() == ".pla" or PLA_SIZE.search(data[:PLA_HEAD_BYTES])
+        text = data.decode(guess_encoding(data), errors="replace") if is_pla else None
     if text is None:
-        return from_table(_read_as_written(path), targets, ignore)
+        return from_table(_without_furniture(_read_as_written(path)), targets, ignore)
     table = parse_pla(text, path.name)
     if targets or ignore:
         kept = _positions(table.outputs, targets or table.outputs, path.name)
@@ -51,13 +59,16 @@ def from_table(
     if not inputs:
         raise InputError(f"{table.name} needs a column for each input, and then one for the output.")
     truth.check_size(len(inputs), len(outputs))
+    notes = list(table.notes)
+    if signed := [column.name for column in (*inputs, *outputs) if _is_signed(column)]:
+        notes.append(f"Read −1 as 0 in {quoted(signed)}: a circuit's signals are 0 and 1.")
     given, wanted = (np.column_stack([_bits(table, c) for c in side]) for side in (inputs, outputs))
     zeros, ones = (truth.cover(given, wanted == value, table.name) for value in (0, 1))
     values = np.select([ones, zeros], [1, 0], ANY).astype(np.int8)
     goal = TruthTable(tuple(c.name for c in inputs), tuple(c.name for c in outputs), values)
     for row, output in np.argwhere(ones & zeros)[:1].tolist():
-        raise InputError(f"{table.name} gives {goal.outputs[output]} both 0 and 1 for {goal.spell_row(row)}.")
-    notes = list(table.notes)
+        clash = f"{table.name} gives {goal.outputs[output]} both 0 and 1 for {goal.spell_row(row)}."
+        raise InputError(clash if targets else f"{clash} Its last column was taken as the output.")
     if partial_rows := int((given == ANY).any(axis=1).sum()):
         rows_named = count(partial_rows, "row")
         notes.append(f"An input is blank or a don't-care in {rows_named}, and stands for both 0 and 1 there.")
@@ -81,14 +92,45 @@ def with_inputs(table: TruthTable, names: Sequence[str]) -> TruthTable:
 
 def _read_as_written(path: Path) -> Table:
     """Every column as classes, so that a mistyped cell cannot pass for a missing one."""
-    first = read_table(path, ReadOptions(units_rows=0))
-    options = replace(first.options, not_missing=tuple(truth.SPELLINGS))
-    return read_table(path, replace(options, types={column.name: "category" for column in first.columns}))
+    options = ReadOptions(units_rows=0, not_missing=truth.DONT_CARES)
+    table = read_table(path, options)
+    if table.options.separator == "|" and any(map(_holds_several_bits, table.columns)):
+        options = structs.replace(options, separator=SPACES)
+        table = read_table(path, options)
+    # A first row of "0,x,x" looks like names to the general reader. Copies of a name have a suffix.
+    top = [column.name.partition("_")[0] for column in table.columns]
+    if None not in map(truth.cell_value, top) and {"0", "1"}.intersection(top):
+        options = structs.replace(options, header=False)
+        table = read_table(path, options)
+    return read_table(path, options, like=[Source(column.name, "category") for column in table.columns])
+
+
+def _holds_several_bits(column: Column) -> bool:
+    """As where a bar parts the inputs from the outputs, and spaces part the rest: 0 1 | 1."""
+    cells = [cell.split() for cell in column.as_category().classes]
+    return any(len(words) > 1 and None not in map(truth.cell_value, words) for words in cells)
+
+
+def _without_furniture(table: Table) -> Table:
+    """Without a column of bars, or a first column that numbers the rows."""
+    columns, notes = [column for column in table.columns if column.classes != ("|",)], table.notes
+    if len(columns) > 2 and table.rows > 2:
+        cells = list(map(columns[0].spell, columns[0].values))
+        if any(cells == list(map(str, range(start, start + table.rows))) for start in (0, 1)):
+            notes += (f"Left out “{columns.pop(0).name}”: it numbers the rows.",)
+    return replace(table, columns=tuple(columns), notes=notes)
+
+
+def _is_signed(column: Column) -> bool:
+    """Whether it has −1 where others have 0, as texts on the perceptron do."""
+    classes = column.as_category().classes
+    return any(name in MINUS_ONE for name in classes) and 0 not in map(truth.cell_value, classes)
 
 
 def _bits(table: Table, column: Column) -> Ints:
     column = column.as_category()
-    bits = [truth.SPELLINGS.get(text_key(name)) for name in column.classes]
+    zeros = MINUS_ONE if _is_signed(column) else ()
+    bits = [0 if name in zeros else truth.cell_value(name) for name in column.classes]
     odd_rows = np.flatnonzero(np.isin(column.values, [code for code, bit in enumerate(bits) if bit is None]))
     if len(odd_rows):
         cell = column.spell(column.values[odd_rows[0]])[:40]

@@ -32,7 +32,7 @@ def parse_pla(text: str, name: str) -> TruthTable:
         elif keyword.startswith(".") and keyword not in HARMLESS:
             raise InputError(f"{place}: “{words[0]}” is not supported; only plain two-valued PLAs are.")
         elif words and keyword not in HARMLESS:
-            cubes.append((place, "".join(words)))
+            cubes.append((place, "".join(words).lower().replace("x", "-")))
     if len(cubes) > MAX_CUBES:
         raise InputError(f"{name} has {len(cubes):,} rows; the limit is {MAX_CUBES:,}.")
     promised = "".join(settings.get(".p", []))

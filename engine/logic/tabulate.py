@@ -9,7 +9,7 @@ import numpy as np
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.passes import Signals, forward
 from neuroloom.engine.data.encoding import Cells, Source
-from neuroloom.engine.data.table import MISSING_CODE, text_key
+from neuroloom.engine.data.table import MISSING_CODE
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.cells import inert
 from neuroloom.engine.logic import truth
@@ -105,7 +105,7 @@ def _cell(source: Source, bits: Ints) -> Floats | Ints:
 
 def _true_class(classes: tuple[str, ...]) -> int:
     """The position of the class that 1 stands for: the later one, but "high" rather than "low"."""
-    return 0 if len(classes) == 1 or truth.SPELLINGS.get(text_key(classes[0])) == 1 else 1
+    return 0 if len(classes) == 1 or truth.cell_value(classes[0]) == 1 else 1
 
 
 def _column(head: Head, shares: Floats) -> Floats | Ints:
@@ -120,7 +120,7 @@ def _bit_name(name: str, classes: tuple[str, ...]) -> str:
     if len(classes) not in (1, 2):
         return name
     true_class = classes[_true_class(classes)]
-    return name if truth.SPELLINGS.get(text_key(true_class)) == 1 else f"{name}={true_class}"
+    return name if truth.cell_value(true_class) == 1 else f"{name}={true_class}"
 
 
 def _is_plain_tanh(model: Model, head: Head) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Ints
+from neuroloom.engine.data.booleans import as_bit
+from neuroloom.engine.data.table import text_key
 from neuroloom.engine.errors import InputError
 
 MAX_INPUTS = 16
@@ -14,11 +16,7 @@ MOST_INPUTS_SPELLED = 8
 MAX_COVERED_CELLS = 200_000_000
 ANY = -1
 """A don't-care."""
-SPELLINGS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "on", "high", "h", "⊤"), 1),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n", "off", "low", "l", "⊥"), 0),
-    **dict.fromkeys(("", "-", "–", "—", "x", "×", "*", "?", "d", "dc", "don't care", "don't-care"), ANY),
-}
+DONT_CARES = ("", "-", "–", "—", "x", "×", "*", "?", "d", "dc", "don't care", "don't-care")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +45,11 @@ class TruthTable:
             return f"{self.inputs[0]} … {self.inputs[-1]} = {spell_bits(row, len(self.inputs))}"
         bits = format(row, f"0{len(self.inputs)}b")
         return ", ".join(f"{name}={bit}" for name, bit in zip(self.inputs, bits, strict=False))
+
+
+def cell_value(cell: str) -> int | None:
+    """0, 1 or `ANY`; None if the cell has no place in a truth table."""
+    return ANY if text_key(cell) in DONT_CARES else as_bit(cell)
 
 
 def check_size(inputs: int, outputs: int = 1) -> None:

@@ -74,3 +74,13 @@ def test_bad_input_writes_nothing(tmp_path, words, cause):
     result = neuroloom("logic", *words, "--out", tmp_path / "c.nloom")
     assert (result.code, result.out, list(tmp_path.iterdir())) == (2, "", [])
     assert cause in result.err
+
+
+def test_an_empty_last_column_is_not_built_as_a_constant(tmp_path):
+    (tmp_path / "goal.csv").write_text("a,y,notes\n0,1,\n1,0,\n")
+    result = neuroloom("logic", "--table", tmp_path / "goal.csv")
+    assert result.code == 2
+    assert "no 0 or 1 for “notes”" in result.err
+    assert neuroloom("logic", "--table", tmp_path / "goal.csv", "--ignore", "notes", "--json").json()[
+        "outputs"
+    ] == ["y"]

@@ -27,6 +27,12 @@ def checked(project):
         ("a,b,y\nT,T,F\nT,F,T\nF,T,T\nF,F,F\n", [0, 1, 1, 0]),
         ("My table\n\na;b;y\n0;0;X\n\n0;1;TRUE\n1;0;true\n1;1;False\n", [-1, 1, 1, 0]),
         ("a,b,y\n0,0,0\n0,1,1\n1,0,x\n1,1,-\n", [0, 1, -1, -1]),
+        ("a;b;y\nFALSCH;FALSCH;FALSCH\nWAHR;FALSCH;WAHR\n", [0, -1, 1, -1]),
+        ("a,b,y\n0.00,0.00,0E+00\n1.00,0.00,1E+00\n", [0, -1, 1, -1]),
+        ("a,b,y\n-1,-1,-1\n-1,+1,1\n1,-1,1\n1,1,-1\n", [0, 1, 1, 0]),
+        (",a,b,y\n0,0,0,0\n1,0,1,1\n2,1,0,1\n3,1,1,0\n", [0, 1, 1, 0]),
+        ("a b | y\n----+--\n0 0 | 0\n0 1 | 1\n1 0 | 1\n1 1 | 0\n", [0, 1, 1, 0]),
+        (".i 2\n.o 1\n.ilb a b\n.ob y\n1X 1\n", [0, 0, 1, 1]),
         ("a,b,y\n0,-,0\n1,0,1\n", [0, 0, 1, -1]),
         ("a\tb\ty\nlow\tlow\tno\nhigh\tlow\tyes\nhigh\tlow\tyes\n", [0, -1, 1, -1]),
     ],
@@ -34,6 +40,16 @@ def checked(project):
 def test_truth_tables_as_people_write_them(tmp_path, text, values):
     goal = read(tmp_path, text)
     assert (goal.inputs, goal.outputs, goal.values.ravel().tolist()) == (("a", "b"), ("y",), values)
+
+
+def test_a_first_row_with_dont_cares_is_no_header(tmp_path):
+    assert read(tmp_path, "0,x,x\n1,0,1\n1,1,0\n").inputs == ("column1", "column2")
+    assert read(tmp_path, "x,y,f\n1,0,1\n1,1,0\n").inputs == ("x", "y")
+
+
+def test_notes_say_what_was_skipped_and_nothing_untrue(tmp_path):
+    (tmp_path / "goal.csv").write_text("My gate\n\na,b,y\n0,0,1\n0,1,1\n1,0,1\n1,1,1\n")
+    assert read_goal(tmp_path / "goal.csv")[1] == ["Skipped 1 line above the table, from “My gate”."]
 
 
 def test_named_targets_keep_the_order_of_the_file(tmp_path):
@@ -46,6 +62,7 @@ def test_named_targets_keep_the_order_of_the_file(tmp_path):
     ("text", "cause"),
     [
         ("a,b,y\n0,0,0\n0,1,1\n1,0,I\n1,1,0\n", "“y” holds “I” in data row 3"),
+        ("a,b,y\n0,0,0\n0,-1,1\n1,0,1\n", "“b” holds “-1”"),
         ("a,b,y\n0,0,0\n0,2,1\n1,0,1\n", "“b” holds “2”"),
         ("a,b,y\n0,0,0\n0,1,1\n-,1,0\n", "both 0 and 1 for a=0, b=1"),
         (",".join(f"x{n}" for n in range(18)) + "\n" + "0," * 17 + "1\n" + "1," * 17 + "0\n", "limit is 16"),
