@@ -75,7 +75,8 @@ def _window_file(words: Sequence[str]) -> Path | None:
         print(f"Neuroloom {metadata.version('neuroloom')}")
         parser.exit()
     path: Path | None = arguments.file
-    if path is not None and not path.exists():
+    # Path.exists raises on a name that is too long, such as a pasted formula.
+    if path is not None and not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"{path} is neither a file nor a command. The commands are {', '.join(COMMANDS)}.")
     if extra:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")

@@ -40,6 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
     setting_changes(arguments)
     if arguments.out:
         check_out(arguments.out, arguments.format, arguments.table)
+    elif arguments.format:
+        raise InputError("--format goes with --out, which names the file to write.")
     project = make_project(arguments, read_training_table(arguments), arguments.hidden)
     _check_project(project, trains=arguments.epochs != 0)
     tell(data_notes(project))

@@ -34,7 +34,7 @@ def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "
     add("--target", **columns, required=True, help="a column to predict; repeatable")
     add("--ignore", **columns, help="a column to leave out; repeatable")
     add("--include", **columns, help="a column to use though it was left out, such as an id; repeatable")
-    add("--task", choices=("classification", "regression"), help="guessed when left out")
+    add("--task", type=str.lower, choices=("classification", "regression"), help="guessed when left out")
     add(
         "--derive",
         action="append",
@@ -44,18 +44,24 @@ def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "
     add("--degree", type=int, metavar="N", help="add each standardised number column's powers up to N")
     add("--validation", type=float, metavar="F", help="the share of rows that tells when to stop (0.15)")
     add("--test", type=float, metavar="F", help="the share of rows kept for the final score (0.2)")
-    add("--scale", choices=("standard", "none"), help="for inputs and numeric targets (standard)")
+    add(
+        "--scale",
+        type=str.lower,
+        choices=("standard", "none"),
+        help="for inputs and numeric targets (standard)",
+    )
 
     add = parser.add_argument_group("network (chosen from the data when left out)").add_argument
     add("--hidden", action=hidden_action, metavar="SIZES", help="hidden layers, such as 10,10; 0 for none")
-    add("--activation", choices=[name for name in ACTIVATIONS if name != "softmax"], help="of hidden neurons")
+    hidden_activations = [name for name in ACTIVATIONS if name != "softmax"]
+    add("--activation", type=str.lower, choices=hidden_activations, help="of hidden neurons")
     add("--shortcuts", action="store_const", const=True, help="wire every layer to all later ones")
     add("--no-bias", action="store_true", help="switch every bias off")
     add("--network", type=Path, metavar="MODEL", help="start from this network and its weights")
 
     add = parser.add_argument_group("training (chosen from the data when left out)").add_argument
-    add("--loss", choices=LOSS_TITLES)
-    add("--optimizer", choices=OPTIMISERS)
+    add("--loss", type=str.lower, choices=LOSS_TITLES)
+    add("--optimizer", type=str.lower, choices=OPTIMISERS)
     add("--learning-rate", type=float, metavar="RATE")
     add("--batch-size", type=_batch_size, metavar="N|all")
     add("--l1", type=float, metavar="λ", help="adds λ·Σ|w| to the loss")
