@@ -270,3 +270,18 @@ def test_an_answer_that_overflows_is_left_empty_with_a_warning(houses):
     houses.write_text("area\n1000\n1e200\n")
     rows, notes = predicted(houses.with_name("model.nloom"), houses)
     assert float(rows[1][0]) > 0 and rows[2] == [""] and "1 row are too large" in notes
+
+
+def test_names_of_choices_take_any_letter_case(houses):
+    result = train(houses, "price", "--optimizer", "RMSprop", "--activation", "ReLU", "--epochs", 1)
+    assert result["settings"]["optimizer"] == "rmsprop"
+
+
+def test_a_format_without_a_file_is_refused(houses):
+    result = neuroloom("train", houses, "--target", "price", "--format", "torch")
+    assert result.code == 2 and "--out" in result.err
+
+
+def test_a_very_long_word_is_neither_a_file_nor_a_command():
+    result = neuroloom("a&b" * 200)
+    assert result.code == 2 and "neither a file nor a command" in result.err

@@ -63,6 +63,7 @@ def test_named_targets_keep_the_order_of_the_file(tmp_path):
     [
         ("a,b,y\n0,0,0\n0,1,1\n1,0,I\n1,1,0\n", "“y” holds “I” in data row 3"),
         ("a,b,y\n0,0,0\n0,-1,1\n1,0,1\n", "“b” holds “-1”"),
+        ("ab,y\n00,0\n01,1\n", "“ab” holds “00”"),
         ("a,b,y\n0,0,0\n0,2,1\n1,0,1\n", "“b” holds “2”"),
         ("a,b,y\n0,0,0\n0,1,1\n-,1,0\n", "both 0 and 1 for a=0, b=1"),
         (",".join(f"x{n}" for n in range(18)) + "\n" + "0," * 17 + "1\n" + "1," * 17 + "0\n", "limit is 16"),
