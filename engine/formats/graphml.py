@@ -81,7 +81,7 @@ def _part(kind: type[Part], texts: dict[str, str], element: ElementTree.Element)
     ends = {name: element.attrib[name] for name in ("id", "source", "target") if name in element.attrib}
     values: dict[str, Any] = texts | ends
     try:
-        for name in texts.keys() & {"bias", "x", "y", "weight"}:
+        for name in texts.keys() & {"bias", "threshold", "x", "y", "weight"}:
             values[name] = float(texts[name])
         return msgspec.convert(values, kind, strict=False)
     except ValueError as error:

@@ -40,6 +40,8 @@ class Node(Struct, frozen=True, omit_defaults=True):
     """The name on the canvas, where that is not the label."""
     has_bias: bool = True
     bias_frozen: bool = False
+    threshold: float | None = None
+    """Files written by hand may give τ, which is −bias."""
 
 
 class Wire(Struct, frozen=True, omit_defaults=True):
@@ -190,11 +192,12 @@ def _neuron(node: Node, order: int) -> Neuron:
         return neuron
     require(node.activation, f"{place} has no activation.")
     activation = "_".join((node.activation or "").lower().replace("-", " ").split())
+    bias = -node.threshold if node.bias is None and node.threshold else node.bias or 0.0
     return replace(
         neuron,
         activation=OTHER_NAMES.get(activation, activation),
-        bias=node.bias or 0.0,
-        has_bias=node.has_bias or bool(node.bias),
+        bias=bias,
+        has_bias=node.has_bias or bool(bias),
         bias_frozen=node.bias_frozen,
     )
 

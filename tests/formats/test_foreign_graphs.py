@@ -115,3 +115,12 @@ def test_ids_must_name_one_node_each(old, new, cause, tmp_path):
     (tmp_path / "m.graphml").write_text(BY_HAND.replace(old, new))
     with pytest.raises(InputError, match=cause):
         load(tmp_path / "m.graphml")
+
+
+def test_a_threshold_stands_for_minus_the_bias(path):
+    graph = xor()
+    for _, node in graph.nodes(data=True):
+        if "bias" in node:
+            node["threshold"] = -float(node.pop("bias"))
+    network = load(written(graph, path)).network
+    assert [network.neuron(i).bias for i in (*network.of_kind("hidden"), *network.outputs)] == [-1.5, -1]
