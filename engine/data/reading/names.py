@@ -18,7 +18,7 @@ WORD_GAP = re.compile(r"(?<!\d)[ _.-]|[ _.-](?!\d)")
 def column_names(titles: Sequence[str], known_names: Sequence[str]) -> tuple[list[str], list[str]]:
     """A distinct name for each cell of the header, and notes on those that are not as written."""
     numbered = [f"column{position}" for position in range(1, len(titles) + 1)]
-    if not any(titles) and _lacks_only_the_target(numbered, known_names):
+    if _are_the_inputs_in_order(titles, numbered, known_names):
         names = sorted(known_names, key=lambda name: (len(name), name))
         return names, [f"Took the columns as the model's inputs, in order: {quoted(names)}."]
     respelled = _respelled(titles, known_names)
@@ -54,10 +54,16 @@ def _by_letters(names: Sequence[str], without: Sequence[str]) -> dict[str, list[
     return groups
 
 
-def _lacks_only_the_target(numbered: Sequence[str], known_names: Sequence[str]) -> bool:
-    """Without the target's column, those after it have moved up a place."""
-    are_positional = all(map(POSITIONAL_NAME.fullmatch, known_names))
-    return are_positional and len(known_names) == len(numbered) and set(known_names) != set(numbered)
+def _are_the_inputs_in_order(
+    titles: Sequence[str], numbered: Sequence[str], known_names: Sequence[str]
+) -> bool:
+    """For a model that knows its columns only by place, and a file with one column for each."""
+    if len(known_names) != len(titles) or not all(map(POSITIONAL_NAME.fullmatch, known_names)):
+        return False
+    if any(titles):
+        return not any(POSITIONAL_NAME.fullmatch(text_key(title)) for title in titles)
+    # Without the target's column, those after it have moved up a place.
+    return set(known_names) != set(numbered)
 
 
 def by_column(names: Sequence[str], wanted: Mapping[str, Value]) -> dict[str, Value]:

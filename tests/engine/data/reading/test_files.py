@@ -186,6 +186,9 @@ def test_scoring_without_a_header(save):
     expected = {"column2": ["x"], "column3": ["y"]}
     assert cells(read_table(save("p,x,y\n"), like=model)) == {"column1": ["p"]} | expected
     assert cells(read_table(save("x,y\n"), like=model)) == expected
+    named = read_table(save("a,b\n1,2\n"), like=[Source(f"column{n}", "number") for n in (1, 2)])
+    assert cells(named) == {"column1": ["1"], "column2": ["2"]}
+    assert "in order" in notes(named)
     assert cells(read_table(save("column3,column2\ny,x\n"), like=model)) == expected
 
 
