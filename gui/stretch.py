@@ -69,7 +69,7 @@ class Stretch:
 
     def _train(self, trainer: Trainer) -> None:
         left = math.inf if self._step is None else self._step(trainer)
-        most = 1 + FIRST_CALL_WORK // ((len(trainer.job.parameters) + 100) * max(trainer.batch_size, 32))
+        most = 1 + FIRST_CALL_WORK // trainer.batch_work
         due, last = 1.0, None
         while left and not (self._halt.is_set() or trainer.state.stop):
             now, rate = time.perf_counter(), self._pace(trainer)

@@ -81,6 +81,11 @@ def penalty_slope(w: Floats, l1: float, l2: float) -> Floats:
     return slope
 
 
+def penalty(plan: Plan, parameters: Floats, l1: float, l2: float) -> float:
+    weights = parameters[: len(plan.links)]
+    return float(l1 * np.abs(weights).sum() + l2 / 2 * weights @ weights) if l1 or l2 else 0.0
+
+
 def penalty_gradient(plan: Plan, parameters: Floats, l1: float, l2: float) -> Floats:
     """Weights are penalised, and biases are not."""
     gradient = penalty_slope(parameters, l1, l2)

@@ -61,6 +61,10 @@ class Plan:
     def layer_sizes(self) -> list[int]:
         return [self.input_count, *(g.slots.stop - g.slots.start for g in self.generations)]
 
+    @property
+    def has_steps(self) -> bool:
+        return any(name == "step" for generation in self.generations for name, _ in generation.activations)
+
     def bias_index(self, neuron_id: int) -> int:
         return len(self.links) + self.slot_of[neuron_id] - self.input_count
 

@@ -57,11 +57,10 @@ class Plane:
 
     def loss(self, point: Floats) -> float:
         """What training minimises: the mean loss and the penalties."""
-        job, parameters, (l1, l2) = self.job, self.parameters_at(point), self.penalties
-        weights = parameters[: len(job.plan.links)]
+        job, parameters = self.job, self.parameters_at(point)
         with np.errstate(all="ignore"):
-            penalty = l1 * np.abs(weights).sum() + l2 / 2 * weights @ weights if l1 or l2 else 0.0
-            return passes.mean_loss(job.plan, parameters, job.loss, *job.training) + float(penalty)
+            penalty = passes.penalty(job.plan, parameters, *self.penalties)
+            return passes.mean_loss(job.plan, parameters, job.loss, *job.training) + penalty
 
     def gradient(self, point: Floats) -> Floats:
         job, parameters = self.job, self.parameters_at(point)
@@ -92,8 +91,7 @@ class Plane:
         grid = np.nan_to_num(grid, nan=highest, posinf=highest)
         coarse, fine = np.linspace(0, 1, GRID), np.linspace(0, 1, FINE_GRID)
         # Step neurons make cliffs, beside which a cubic would ripple.
-        has_steps = any(name == "step" for one in self.job.plan.generations for name, _ in one.activations)
-        order = 1 if has_steps else 3
+        order = 1 if self.job.plan.has_steps else 3
         smooth: Floats = RectBivariateSpline(coarse, coarse, grid, kx=order, ky=order)(fine, fine)
         return np.maximum(smooth, 0)
 

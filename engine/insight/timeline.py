@@ -93,7 +93,7 @@ class Timeline:
             return start
         trainer = start.trainer(job)
         while (left := _batches_until(trainer, (epoch, 0))) and not trainer.state.stop:
-            trainer.advance(min(left, 1 + CALL_WORK // _batch_work(trainer)))
+            trainer.advance(min(left, 1 + CALL_WORK // trainer.batch_work))
             between_calls()
         if left or not self._recorded(trainer.state):
             raise InputError(
@@ -121,7 +121,7 @@ class Timeline:
             yield trainer.state
             batches = 1 if done < SINGLE_STEPS else math.ceil(done / 25)
             done += batches
-            if batches >= _batches_until(trainer, stop.position) or done * _batch_work(trainer) > CALL_WORK:
+            if batches >= _batches_until(trainer, stop.position) or done * trainer.batch_work > CALL_WORK:
                 return
             trainer.advance(batches)
 
@@ -155,10 +155,6 @@ def return_to(project: Project, plan: Plan, moment: Moment) -> None:
     elif project.settings != moment.settings:
         state = state.without_best()
     session.store(project, plan, state)
-
-
-def _batch_work(trainer: Trainer) -> int:
-    return (len(trainer.job.parameters) + 100) * max(trainer.batch_size, 32)
 
 
 def _batches_until(trainer: Trainer, position: tuple[int, int]) -> int:

@@ -69,12 +69,9 @@ class WorkedStep:
     def cost(self, parameters: Floats) -> float:
         """The batch's loss with the penalty, by a forward pass alone. Dropout's mask stays as it is."""
         plan, settings = self.job.plan, self.job.settings
-        signals, weights = (
-            passes.forward(plan, parameters, self.inputs, self.keep),
-            parameters[: len(plan.links)],
-        )
-        penalty = settings.l1 * np.abs(weights).sum() + settings.l2 / 2 * (weights**2).sum()
-        return passes.loss_value(plan, signals, self.job.loss, self.targets) + float(penalty)
+        signals = passes.forward(plan, parameters, self.inputs, self.keep)
+        penalty = passes.penalty(plan, parameters, settings.l1, settings.l2)
+        return passes.loss_value(plan, signals, self.job.loss, self.targets) + penalty
 
     @np.errstate(all="ignore")
     def check(self, index: int) -> Check:

@@ -25,8 +25,9 @@ COUNTERS = ("updates", "epoch", "cursor", "epoch_loss", "epoch_gradient", "best_
 def precision_for(job: Job) -> Precision:
     """float32 doubles the speed of a large network. Whatever someone might check by hand gets float64."""
     plan, settings = job.plan, job.settings
-    has_steps = any(name == "step" for generation in plan.generations for name, _ in generation.activations)
-    exact = has_steps or not len(plan.hidden) or settings.batch_size == ALL_ROWS or settings.scale == "none"
+    exact = (
+        plan.has_steps or not len(plan.hidden) or settings.batch_size == ALL_ROWS or settings.scale == "none"
+    )
     return "float64" if exact or len(plan.links) <= DOUBLE_PRECISION_WEIGHTS else "float32"
 
 
@@ -67,6 +68,11 @@ class Trainer:
     @property
     def batches_left_in_epoch(self) -> int:
         return math.ceil((self._rows - self.state.cursor) / self.batch_size)
+
+    @property
+    def batch_work(self) -> int:
+        """About weights × rows: a measure of how long a batch takes."""
+        return (len(self.job.parameters) + 100) * max(self.batch_size, 32)
 
     def advance(self, batches: int) -> None:
         """Runs this many batches, or fewer if a stopping rule applies.
