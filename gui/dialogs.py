@@ -37,6 +37,16 @@ def last_folder(preferences: QSettings) -> Path:
     return folder if folder.is_dir() else Path.home()
 
 
+def ask_which_file(parent: QWidget, preferences: QSettings, title: str, kind: str = "") -> Path | None:
+    """`kind` is a filter such as "Tables (*.csv)". Any other file can be chosen too."""
+    kinds = ";;".join(filter(None, [kind, "All files (*)"]))
+    chosen, _ = QFileDialog.getOpenFileName(parent, title, str(last_folder(preferences)), kinds)
+    if not chosen:
+        return None
+    preferences.setValue("folder", str(Path(chosen).parent))
+    return Path(chosen)
+
+
 def ask_where_to_save(
     parent: QWidget,
     preferences: QSettings,

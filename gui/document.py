@@ -66,6 +66,11 @@ class Document(QObject):
     def is_modified(self) -> bool:
         return self._live is not None or self._saved_position is not self.undo_stack.position
 
+    @property
+    def began_saved(self) -> bool:
+        """Undoing every step would lead back to what is on disk."""
+        return self._saved_position is self.undo_stack.floor
+
     def mark_saved(self, path: Path) -> None:
         self.path, self.name, self._saved_position = path, path.stem, self.undo_stack.position
         self.status_changed.emit()
@@ -77,6 +82,11 @@ class Document(QObject):
     @cached_property
     def problems(self) -> list[Problem]:
         return find_problems(self.project)
+
+    @property
+    def obstacle(self) -> str:
+        """Why training cannot start, or nothing."""
+        return next((problem.message for problem in self.problems if problem.blocks), "")
 
     @cached_property
     def marked_problems(self) -> list[Problem]:

@@ -184,7 +184,7 @@ class Runner(QObject):
 
     def _retrain(self) -> None:
         # Half-drawn networks are usual here, and the message bar already says what they lack.
-        if any(problem.blocks for problem in self._document.problems):
+        if self._document.obstacle:
             self.pause()
             return
         self.prepare()
@@ -198,9 +198,9 @@ class Runner(QObject):
         if self.mode is Mode.RESTING or self._stretch is not None or self._preparation.is_running:
             return
         document, project, jobs = self._document, self._document.project, self._jobs
-        if blocking := [problem for problem in document.problems if problem.blocks]:
+        if obstacle := document.obstacle:
             self.pause()
-            self._refuse(blocking[0].message)
+            self._refuse(obstacle)
             return
         encoding, model = session.training_encoding(project), document.model
         if model is None or encoding is not project.encoding:

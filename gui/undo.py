@@ -70,12 +70,13 @@ class UndoStack:
     def __init__(self) -> None:
         self.done: list[Step] = []
         self.undone: list[Step] = []
-        self._floor = object()
+        self.floor = object()
+        """The position before the oldest step that is kept."""
 
     @property
     def position(self) -> object:
         """Equal for two moments at which the project is the same."""
-        return self.done[-1] if self.done else self._floor
+        return self.done[-1] if self.done else self.floor
 
     def push(self, step: Step, project: Project) -> None:
         self.undone.clear()
@@ -86,7 +87,7 @@ class UndoStack:
         excess = sum(one.size for one in self.done) - MOST_BYTES
         while excess > 0 and len(self.done) > 1:
             excess -= self.done.pop(0).size
-            self._floor = object()
+            self.floor = object()
 
     def _mergeable(self, step: Step) -> int:
         """How many of the latest steps belong to the same gesture, training in between included."""

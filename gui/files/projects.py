@@ -5,14 +5,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QMessageBox, QWidget
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.project_file import without_data
 from neuroloom.engine.project import Project
 from neuroloom.gui.actions import Command
-from neuroloom.gui.dialogs import ask, ask_where_to_save, last_folder, remember
+from neuroloom.gui.dialogs import ask, ask_where_to_save, ask_which_file, remember
 from neuroloom.gui.files.examples import Example, examples
 from neuroloom.gui.panel import Context
 from neuroloom.gui.undo import TRAINING, Step
@@ -83,21 +83,15 @@ class Files(QObject):
         document = self._document
         if document.path is not None or document.name not in {one.title for one in examples()}:
             return False
-        steps = document.undo_stack.done
-        return (bool(steps) or document.state is not document.project.training) and all(
-            map(_is_only_training, steps)
-        )
+        return document.began_saved and all(map(_is_only_training, document.undo_stack.done))
 
     def _ask_open(self) -> None:
         patterns = " ".join(
             f"*{suffix}" for suffix in (*registry.model_suffixes(), ".tsv", ".txt", ".data", ".xlsx", ".pla")
         )
-        folder = str(last_folder(self._context.preferences))
-        name, _ = QFileDialog.getOpenFileName(
-            self._window, "Open", folder, f"Projects, models and tables ({patterns});;All files (*)"
-        )
-        if name:
-            self.open(Path(name))
+        kind = f"Projects, models and tables ({patterns})"
+        if path := ask_which_file(self._window, self._context.preferences, "Open", kind):
+            self.open(path)
 
     def open(self, path: Path) -> None:
         """A model replaces the project, and a table becomes its data. A bad file changes nothing."""

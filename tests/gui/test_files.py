@@ -121,6 +121,15 @@ def autosaved(recovery, qtbot):
     assert set(recovery.folder.glob("*.project")).isdisjoint(before)
 
 
+def test_a_recovered_example_is_not_let_go_unasked_after_training(user):
+    example = examples()[0]
+    user.document.open(example.make(), name=example.title, saved=False)
+    user.command("randomise")
+    user.when_asked("Cancel")
+    user.window.files.open_example(examples()[1])
+    assert user.document.name == example.title
+
+
 def test_work_is_offered_only_once_its_program_has_gone(user, tmp_path, qtbot):
     other = Document(user.window)
     other.open(examples()[0].make(), name="Flowers")
