@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture
 def desktop(tmp_path):
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1366x768x24"]
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-nolisten", "tcp", "-screen", "0", "1366x768x24"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         private = {"XDG_CONFIG_HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path), "QT_QPA_PLATFORM": "xcb"}
         yield os.environ | private | {"DISPLAY": f":{server.stdout.readline().strip()}"}
@@ -42,6 +42,14 @@ def test_drag_from_the_palette_train_save_and_quit(desktop, user, tmp_path):
             ["xdotool", *words.split()], env=desktop, check=True, timeout=60, stdout=subprocess.DEVNULL
         )
 
+    def focus_the_window():
+        deadline = time.monotonic() + 60
+        words = ["xdotool", "search", "--onlyvisible", "--name", "real.*Neuroloom", "windowfocus"]
+        while subprocess.run(words, env=desktop, capture_output=True, timeout=60).returncode:
+            assert program.poll() is None, program.stderr.read()
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+
     def save_until(condition):
         deadline = time.monotonic() + 60
         while not condition(registry.load(path)):
@@ -52,7 +60,8 @@ def test_drag_from_the_palette_train_save_and_quit(desktop, user, tmp_path):
         [sys.executable, MAIN, path], env=desktop, stderr=subprocess.PIPE, text=True
     ) as program:
         try:
-            xdotool("search --sync --onlyvisible --name real.*Neuroloom windowfocus --sync sleep 0.5 key F5")
+            focus_the_window()
+            xdotool("sleep 0.5 key F5")
             save_until(lambda saved: saved.training.epoch > 0)
             moves = [start + (end - start) * (step / 5) for step in range(6)]
             xdotool(f"mousemove {start.x()} {start.y()} mousedown 1")
