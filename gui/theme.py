@@ -1,5 +1,7 @@
 """Every colour and type size, for widgets, canvas and plots alike."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from importlib import resources
 from string import Template
@@ -121,6 +123,15 @@ class Theme(QObject):
             application.setFont(self.font())
             application.setStyleSheet(sheet)
             self.changed.emit()
+
+    @contextmanager
+    def on_paper(self) -> Iterator[None]:
+        """Paper is white, whatever the window's theme."""
+        shown, self.colours = self.colours, LIGHT
+        try:
+            yield
+        finally:
+            self.colours = shown
 
     def font(self, pixels: float = TYPE_PIXELS, bold: bool = False) -> QFont:
         font = QFont()

@@ -11,7 +11,7 @@ from neuroloom.engine.formats.atomic import replacing, write_text
 from neuroloom.engine.insight.walkthrough import Walkthrough, handout_html
 from neuroloom.engine.project import Project
 from neuroloom.gui.export import figures
-from neuroloom.gui.theme import LIGHT, theme
+from neuroloom.gui.theme import theme
 
 KINDS = {".pdf": "PDF", ".html": "Web page"}
 LARGEST_FIGURE = QSize(600, 340)
@@ -28,12 +28,9 @@ def save_handout(path: Path, walkthrough: Walkthrough, project: Project, title: 
 
 
 def _image(walkthrough: Walkthrough, project: Project) -> str:
-    shown, theme.colours = theme.colours, LIGHT  # Paper is white, whatever the window's theme.
-    try:
+    with theme.on_paper():
         figure = figures.network_figure(project, walkthrough.row.plan, walkthrough.row.weights)
         picture = base64.b64encode(figures.encode(figure, ".png")).decode()
-    finally:
-        theme.colours = shown
     size = figure.size.scaled(figure.size.boundedTo(LARGEST_FIGURE), Qt.AspectRatioMode.KeepAspectRatio)
     return (
         f'<img alt="The network" width="{size.width()}" height="{size.height()}" '

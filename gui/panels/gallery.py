@@ -1,6 +1,6 @@
 """The lessons as thumbnails. It stays at hand beside an example, and leaves once the user has other data."""
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
+from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPainterPath, QPen, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QListWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
@@ -8,6 +8,7 @@ from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
 from neuroloom.gui.files.examples import Example, examples, lessons
 from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels.tables import Index
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import column
 
@@ -15,7 +16,6 @@ THUMBNAIL = QSize(112, 70)
 """As shown, at the least. The files have more pixels, for sharp screens and presentation mode."""
 GAP, CORNER = 5, 6
 CAPTION_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignHCenter
-Index = QModelIndex | QPersistentModelIndex
 State = QStyle.StateFlag
 
 

@@ -245,4 +245,4 @@ def test_an_untrained_drawing_gets_an_output_that_can_reach_a_number(user, panel
     drop(user, path)
     assert "it predicts “target” from “age”" in user.message
     user.train_until_it_stops()
-    assert float(user.window.toolbar.figures["Validation"].text().removeprefix("R² ")) > 0.95
+    assert float(user.window.toolbar.live.figures["Validation"].text().removeprefix("R² ")) > 0.95

@@ -49,7 +49,7 @@ def test_one_click_trains_the_first_example_and_says_why_it_stopped(iris):
     edges = pixels(iris.canvas)
     iris.train_until_it_stops()
     assert iris.message.startswith("Stopped at epoch")
-    assert float(iris.window.toolbar.figures["Validation"].text().rstrip("%")) > 90
+    assert float(iris.window.toolbar.live.figures["Validation"].text().rstrip("%")) > 90
     assert changed_share(edges, pixels(iris.canvas)) > 0.02
 
 
@@ -188,7 +188,7 @@ def test_train_without_data_says_what_is_missing(user):
 
 
 def test_the_loss_on_show_follows_an_edit_while_paused(iris):
-    figure = iris.window.toolbar.figures["Loss"]
+    figure = iris.window.toolbar.live.figures["Loss"]
     untrained = figure.text()
     iris.train_until_it_stops()
     assert float(untrained) == pytest.approx(iris.document.state.history.points[0, 1], rel=0.01)

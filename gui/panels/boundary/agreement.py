@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroloom.engine.slicing import padded_range, sample_rows
+from neuroloom.engine.slicing import padded_range
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.plots.plotting import Legend, Mark, Plot, line_item, point_size, points_item
@@ -33,12 +33,12 @@ class AgreementPanel(Panel):
         return model is not None and not model.classifies
 
     def refresh(self, change: Change) -> None:
-        model, data = self.document.fitted_model, self.document.project.data
-        assert model is not None and data is not None
+        model = self.document.fitted_model
+        assert model is not None
         if change & (Change.STRUCTURE | Change.DATA | Change.THEME):
             self.target.offer(enumerate(head.target.name for head in model.heads))
             self.target.setVisible(len(model.heads) > 1)
-            self._sample = sample_rows(model, data)
+            self._sample = self.context.insight.sample
             self._set_up(model.heads[self.target.value].target.name)
         sample, head = self._sample, self.target.value
         predicted = model.predict(sample.cells)[head][:, 0]

@@ -27,7 +27,7 @@ from neuroloom.engine.words import count
 from neuroloom.gui.files.table_loader import Origin, Progress
 from neuroloom.gui.panels.data.table_views import RowsView
 from neuroloom.gui.tasks import Task
-from neuroloom.gui.widgets import STRETCH, Choice, button, column, label, restyle, row
+from neuroloom.gui.widgets import STRETCH, Choice, button, column, label, restyle, row, text_box
 
 ENCODINGS = {
     "utf-8": "UTF-8",
@@ -214,13 +214,6 @@ class ReadingPreview(QDialog):
         self._task.cancel()
         if answer == QDialog.DialogCode.Accepted:
             self.chosen.emit(self.origin, self.table)
-
-
-def text_box(name: str) -> QPlainTextEdit:
-    box = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
-    box.setAccessibleName(name)
-    box.setMinimumHeight(40)
-    return box
 
 
 def bullets(notes: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from typing import get_args
 from msgspec import structs
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QFileDialog, QMenu, QProgressBar, QStackedLayout, QToolButton
+from PySide6.QtWidgets import QMenu, QProgressBar, QStackedLayout, QToolButton
 
 from neuroloom.engine.data.dataset import Dataset, Task
 from neuroloom.engine.data.table import Column, ColumnType, Table
@@ -17,15 +17,15 @@ from neuroloom.engine.data.targets import can_be_target
 from neuroloom.engine.words import count, quoted
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change, Offer
-from neuroloom.gui.dialogs import last_folder, remember
+from neuroloom.gui.dialogs import ask_which_file, remember
 from neuroloom.gui.files.table_loader import Origin, TableLoader
 from neuroloom.gui.files.use_data import columns_read, leaks, use_data
 from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.data.reading_preview import ReadingPreview, bullets, text_box
+from neuroloom.gui.panels.data.reading_preview import ReadingPreview, bullets
 from neuroloom.gui.panels.data.table_views import TYPE, ColumnsView, RowsView
-from neuroloom.gui.widgets import Choice, OneLine, button, column, frame, label, row
+from neuroloom.gui.widgets import Choice, OneLine, button, column, frame, label, row, text_box
 
-TABLE_FILES = "Tables (*.csv *.tsv *.txt *.data *.dat *.arff *.xlsx *.xls *.ods);;All files (*)"
+TABLE_FILES = "Tables (*.csv *.tsv *.txt *.data *.dat *.arff *.xlsx *.xls *.ods)"
 TASKS = (("classification", "as classes"), ("regression", "as a number"))
 PAGES = ("Columns", "Rows", "Notes")
 COLUMNS, ROWS, NOTES = range(3)
@@ -229,12 +229,9 @@ class DataPanel(Panel):
             act(Origin(path, table.options))
 
     def _ask_for_file(self, title: str) -> Path | None:
-        name, _ = QFileDialog.getOpenFileName(
-            self, title, str(last_folder(self.context.preferences)), TABLE_FILES
-        )
-        if name:
-            remember(self.context.preferences, Path(name))
-        return Path(name) if name else None
+        if path := ask_which_file(self, self.context.preferences, title, TABLE_FILES):
+            remember(self.context.preferences, path)
+        return path
 
     def _ask_for_table(self) -> None:
         if path := self._ask_for_file("Open table"):

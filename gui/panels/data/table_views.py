@@ -4,43 +4,21 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRectF, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter
-from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from neuroloom.engine.data import summary
 from neuroloom.engine.data.dataset import Dataset, Part
 from neuroloom.engine.data.table import Column
+from neuroloom.gui.panels.tables import ROOT, CompactTable, Index, Role
 from neuroloom.gui.theme import theme, tint
 from neuroloom.gui.widgets import plain_tip
 
-Index = QModelIndex | QPersistentModelIndex
-Role, Align = Qt.ItemDataRole, Qt.AlignmentFlag
-ROOT = QModelIndex()
+Align = Qt.AlignmentFlag
 NAME, TYPE, ROLE, MISSING, SHAPE, REMARK = range(6)
 HEADINGS = {"Column": 190, "Type": 84, "Role": 80, "Missing": 62, "Spread": 76, "Values": 100}
 """With their widths."""
-
-
-class Grid(QTableView):
-    """A compact table that Tab leaves."""
-
-    def __init__(self, name: str, model: QAbstractTableModel) -> None:
-        super().__init__()
-        model.setParent(self)
-        self.setModel(model)
-        self.setAccessibleName(name)
-        self.setTabKeyNavigation(False)
-        self.setWordWrap(False)
-        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
-        self.setMinimumHeight(50)
-        self.horizontalHeader().setHighlightSections(False)
-        self.verticalHeader().setHighlightSections(False)
-        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        self.verticalHeader().setMinimumSectionSize(10)
-
-    def size_rows(self) -> None:
-        self.verticalHeader().setDefaultSectionSize(round(21 * theme.scale))
 
 
 class _DatasetModel(QAbstractTableModel):
@@ -98,7 +76,7 @@ class _Rows(_DatasetModel):
         return QColor(colours.warning if not text else colours.text if is_used else colours.faint)
 
 
-class RowsView(Grid):
+class RowsView(CompactTable):
     def __init__(self) -> None:
         self.rows = _Rows()
         super().__init__("Rows", self.rows)
@@ -221,7 +199,7 @@ class _Bars(QStyledItemDelegate):
             painter.fillRect(bar, index.data(Role.ForegroundRole))
 
 
-class ColumnsView(Grid):
+class ColumnsView(CompactTable):
     """A tick says whether a column is used. Its type and role open menus."""
 
     menu_wanted = Signal(object)

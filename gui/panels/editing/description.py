@@ -20,7 +20,7 @@ from neuroloom.gui.actions import Command, Commands
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import column
+from neuroloom.gui.widgets import column, qt_length
 
 SUGGESTION = "Try:"
 MENU_ARROW = re.compile(r"(\w+) [▸>] ")
@@ -41,10 +41,6 @@ def menu_paths(text: str, commands: Commands) -> Iterator[tuple[int, int, Comman
             yield arrow.start(), arrow.end() + len(name), names[name]
 
 
-def _qt_length(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
-
-
 class Marks(QSyntaxHighlighter):
     """Makes suggestions stand out, and menu paths look like links. The text itself stays plain."""
 
@@ -62,7 +58,7 @@ class Marks(QSyntaxHighlighter):
             link.setForeground(QColor(theme.colours.accent))
             link.setFontUnderline(True)
             link.setAnchorHref(command.id)
-            self.setFormat(_qt_length(text[:start]), _qt_length(text[start:end]), link)
+            self.setFormat(qt_length(text[:start]), qt_length(text[start:end]), link)
 
 
 class Editor(QTextEdit):

@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtWidgets import QTableView
+from PySide6.QtCore import QAbstractTableModel, Qt
 
 from neuroloom.engine.editing import layers, neurons
 from neuroloom.engine.errors import InputError
@@ -13,12 +12,9 @@ from neuroloom.engine.words import count, quoted, short_number
 from neuroloom.gui.changes import Change
 from neuroloom.gui.document import Document
 from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panels.tables import ROOT, CompactTable, Index, Role
 from neuroloom.gui.theme import theme, tint
 from neuroloom.gui.widgets import Choice, OneLine, column, label, row
-
-Index = QModelIndex | QPersistentModelIndex
-Role = Qt.ItemDataRole
-ROOT = QModelIndex()
 
 
 class Matrix(QAbstractTableModel):
@@ -59,9 +55,8 @@ class Matrix(QAbstractTableModel):
         return self._names[ids[section]] if section < len(ids) else "bias"
 
     def _key(self, index: Index) -> tuple[int | None, int]:
-        return self.sources[index.column()] if index.column() < len(self.sources) else None, self.targets[
-            index.row()
-        ]
+        source = self.sources[index.column()] if index.column() < len(self.sources) else None
+        return source, self.targets[index.row()]
 
     def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
         if role == Role.TextAlignmentRole:
@@ -102,11 +97,9 @@ class WeightsPanel(Panel):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.layer = Choice("Layer", letters=22)
-        self.matrix, self.table, self.hint = Matrix(self.document), QTableView(), OneLine("small")
+        self.matrix, self.hint = Matrix(self.document), OneLine("small")
+        self.table = CompactTable("Weights", self.matrix)
         self.layer.chosen.connect(lambda: self.matrix.show_layer(list(self.layer.value)))
-        self.table.setModel(self.matrix)
-        self.table.setAccessibleName("Weights")
-        self.table.setTabKeyNavigation(False)
         self.table.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
         top = row(label("Into", "muted"), self.layer, self.hint, margin=6)
         top.setStretchFactor(self.hint, 1)
@@ -143,7 +136,7 @@ class WeightsPanel(Panel):
         self.hint.show_text(
             ("Inputs are scaled. " if is_scaled else "") + "Double-click to edit; an empty cell is no edge."
         )
-        self.table.verticalHeader().setDefaultSectionSize(round(22 * theme.scale))
+        self.table.size_rows()
         self.table.horizontalHeader().setDefaultSectionSize(
             round((60 if len(self.matrix.sources) > 5 else 110) * theme.scale)
         )

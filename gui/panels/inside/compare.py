@@ -11,9 +11,10 @@ from neuroloom.engine.insight.pool import worker_pool
 from neuroloom.engine.project import Project
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
-from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panel import Context
 from neuroloom.gui.panels.forms import Form
 from neuroloom.gui.panels.inside.sweep_plot import SweepPlot, describe
+from neuroloom.gui.panels.on_request import OnRequestPanel
 from neuroloom.gui.plots.plotting import Legend
 from neuroloom.gui.tasks import Task
 from neuroloom.gui.theme import theme
@@ -22,7 +23,7 @@ from neuroloom.gui.widgets import STRETCH, Choice, FewLines, button, column, fra
 INVITATION = "Sweep trains a copy for each value. Test rows take no part."
 
 
-class ComparePanel(Panel):
+class ComparePanel(OnRequestPanel):
     follows = Change.DATA
     wants_height = 270
 
@@ -30,7 +31,6 @@ class ComparePanel(Panel):
         super().__init__(context)
         self.outcomes: list[Outcome] = []
         self._chosen: Outcome | None = None
-        self._asked_for: Project | None = None
         self._swept: Project | None = None
         """The copy that the last sweep began from."""
         self._knob, self._over = sweeps.KNOBS["width"], ""
@@ -67,7 +67,7 @@ class ComparePanel(Panel):
         return "Compare"
 
     def applies(self) -> bool:
-        return self._asked_for is self.document.project and self._has_table()
+        return self.was_asked_for and self._has_table()
 
     def commands(self) -> list[Command]:
         tip = "Cross-validate several values of width, depth, degree, learning rate and more"
@@ -92,9 +92,9 @@ class ComparePanel(Panel):
         return "" if self._has_table() else "Comparing needs a table, so that some rows can be held back."
 
     def _open(self) -> None:
-        project, self._asked_for, asked_before = self.document.project, self.document.project, self._asked_for
-        self.wanted.emit()
-        if asked_before is not project and project.data is not None:
+        project, is_first = self.document.project, not self.was_asked_for
+        self.ask_for()
+        if is_first and project.data is not None:
             is_plain_fit = project.data.task == "regression" and not project.network.of_kind("hidden")
             self.setting.show_value("degree" if is_plain_fit else "width")
             self._suggest_values()

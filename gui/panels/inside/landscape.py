@@ -10,13 +10,13 @@ from PySide6.QtGui import QShowEvent
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.insight import landscape
 from neuroloom.engine.insight.landscape import Plane, Survey
-from neuroloom.engine.project import Project
 from neuroloom.engine.training.job import JobMaker
 from neuroloom.engine.words import count, short_number
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
-from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panel import Context
 from neuroloom.gui.panels.inside.landscape_plot import LandscapePlot
+from neuroloom.gui.panels.on_request import OnRequestPanel
 from neuroloom.gui.plots.plotting import Legend
 from neuroloom.gui.recorder import Recorder, job_maker
 from neuroloom.gui.tasks import Task
@@ -27,14 +27,13 @@ MOST_LISTED = 400
 RESTING_MILLISECONDS, TRAINING_MILLISECONDS = 30, 400
 
 
-class LandscapePanel(Panel):
+class LandscapePanel(OnRequestPanel):
     follows = Change.MODEL | Change.SETTINGS | Change.LOOKS | Change.SELECTION
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.survey: Survey | None = None
         self.places: list[int] = []
-        self._asked_for: Project | None = None
         self._recorder, self._jobs = Recorder.of(self.document), JobMaker()
         self._zoom, self._is_stale = 1.0, False
         self._since: list[Floats] = []
@@ -63,7 +62,7 @@ class LandscapePanel(Panel):
         return "Landscape"
 
     def applies(self) -> bool:
-        return self._asked_for is self.document.project
+        return self.was_asked_for
 
     def commands(self) -> list[Command]:
         tip = "The loss over two parameters, with the path that training takes"
@@ -72,7 +71,7 @@ class LandscapePanel(Panel):
                 "landscape",
                 "Loss landscape",
                 "Train",
-                self._open,
+                self.ask_for,
                 70,
                 icon="terrain",
                 tip=tip,
@@ -81,15 +80,11 @@ class LandscapePanel(Panel):
         ]
 
     def _why_not(self) -> str:
-        if blocking := [problem.message for problem in self.document.problems if problem.blocks]:
-            return blocking[0]
+        if obstacle := self.document.obstacle:
+            return obstacle
         return (
             "" if self.document.plan.trainable.sum() > 1 else "It takes two parameters that are not frozen."
         )
-
-    def _open(self) -> None:
-        self._asked_for = self.document.project
-        self.wanted.emit()
 
     def refresh(self, change: Change) -> None:
         reason = self._why_not()

@@ -194,8 +194,8 @@ class StepperPanel(Panel):
 
     def _walk_through(self) -> Walkthrough:
         project, plan, place = self.document.project, self.document.plan, self.row_number.value() - 1
-        if blocking := [problem for problem in self.document.problems if problem.blocks]:
-            raise InputError(blocking[0].message)
+        if obstacle := self.document.obstacle:
+            raise InputError(obstacle)
         assert project.data is not None
         if self.scope.value:
             step, self._rows = step_for_batch(project, plan)

@@ -15,7 +15,7 @@ from neuroloom.engine.words import count, quoted
 from neuroloom.gui.changes import Change
 from neuroloom.gui.document import Document
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import STRETCH, column, row
+from neuroloom.gui.widgets import STRETCH, column, qt_length, row
 
 TYPING_MILLISECONDS = 350
 MOST_GUESSES_SHOWN = 12
@@ -113,7 +113,7 @@ class FormulaEditor(QWidget):
     def _mark(self, text: str, position: int) -> QTextEdit.ExtraSelection:
         before = text[: max(0, min(position, len(text.rstrip()) - 1))]
         cursor, look = self.text.textCursor(), QTextCharFormat()
-        cursor.setPosition(len(before.encode("utf-16-le", "surrogatepass")) // 2)  # Qt counts in UTF-16.
+        cursor.setPosition(qt_length(before))
         cursor.movePosition(QTextCursor.MoveOperation.NextCharacter, QTextCursor.MoveMode.KeepAnchor)
         look.setBackground(QColor(theme.colours.error))
         look.setForeground(QColor(theme.colours.surface))

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtWidgets import QFileDialog, QMenu, QPushButton
+from PySide6.QtWidgets import QMenu, QPushButton
 
 from neuroloom.engine.logic import synthesis
 from neuroloom.engine.logic.goal import clear_goal, set_goal, takes_bits
@@ -13,13 +13,13 @@ from neuroloom.engine.logic.truth import TruthTable
 from neuroloom.engine.words import count, quoted
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
-from neuroloom.gui.dialogs import last_folder
+from neuroloom.gui.dialogs import ask_which_file
+from neuroloom.gui.export.hand_in import hand_in
 from neuroloom.gui.files.use_data import is_replaceable
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.panels.logic.building import Builder
 from neuroloom.gui.panels.logic.coach import Coach
 from neuroloom.gui.panels.logic.formula_editor import FormulaEditor
-from neuroloom.gui.panels.logic.sheet import hand_in
 from neuroloom.gui.tasks import Task
 from neuroloom.gui.widgets import STRETCH, Choice, button, column, plain_tip, row
 
@@ -170,12 +170,9 @@ class GoalPanel(Panel):
             clear_goal(project)
 
     def _ask_for_file(self) -> None:
-        kinds = "Truth tables (*.pla *.csv *.tsv *.txt *.xlsx);;All files (*)"
-        name, _ = QFileDialog.getOpenFileName(
-            self, "Load a truth table", str(last_folder(self.context.preferences)), kinds
-        )
-        if name:
-            self._load(Path(name))
+        kind = "Truth tables (*.pla *.csv *.tsv *.txt *.xlsx)"
+        if path := ask_which_file(self, self.context.preferences, "Load a truth table", kind):
+            self._load(path)
 
     def _take_pla(self, path: Path) -> None:
         if path.suffix.lower() == ".pla":

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor
 
 from neuroloom.engine.arrays import Floats
@@ -11,12 +11,10 @@ from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.check import GOAL_MARKS, Check
 from neuroloom.engine.logic.tabulate import hidden_values
 from neuroloom.engine.words import short_number
+from neuroloom.gui.panels.tables import ROOT, Index, Role
 from neuroloom.gui.theme import theme, tint
 from neuroloom.gui.widgets import plain_tip
 
-Index = QModelIndex | QPersistentModelIndex
-Role = Qt.ItemDataRole
-ROOT = QModelIndex()
 BLOCK_ROWS = 32
 WIDEST_NUMBER = "−0.00"
 

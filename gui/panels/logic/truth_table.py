@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QModelIndex, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QResizeEvent
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QTableView
+from PySide6.QtGui import QFontMetrics, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QCheckBox, QTableView
 
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.check import Check, check_model, with_cell
@@ -15,6 +15,7 @@ from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.panels.logic.latest import Latest
 from neuroloom.gui.panels.logic.rows import Rows
+from neuroloom.gui.panels.tables import CompactTable
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import STRETCH, OneLine, button, column, frame, label, restyle, row
 
@@ -29,7 +30,7 @@ TABLE_HINT = "What the network predicts for every pattern of 0 and 1."
 EMPTY = "Draw inputs and an output, or type a formula under Goal. Or start from a blank truth table:"
 
 
-class Grid(QTableView):
+class Grid(CompactTable):
     typed = Signal(object)
     """A goal value, or None for the next one."""
 
@@ -45,7 +46,8 @@ class TruthTablePanel(Panel):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.rows, self.grid, self._latest = Rows(), Grid(), Latest(self)
+        self.rows, self._latest = Rows(), Latest(self)
+        self.grid = Grid("Truth table", self.rows)
         self.verdict, self.reason = OneLine("muted"), label(EMPTY, "muted", wrap=True)
         self.sums = QCheckBox("Hidden neurons")
         self.next_wrong = button("Next wrong row", self._go_to_wrong_row)
@@ -77,16 +79,9 @@ class TruthTablePanel(Panel):
 
     def _set_up_grid(self) -> None:
         grid = self.grid
-        grid.setModel(self.rows)
-        grid.setAccessibleName("Truth table")
         grid.setSelectionMode(QTableView.SelectionMode.NoSelection)
-        grid.setTabKeyNavigation(False)
         grid.setMouseTracking(True)
-        grid.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         grid.verticalHeader().hide()
-        grid.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        grid.verticalHeader().setMinimumSectionSize(10)
-        grid.horizontalHeader().setMinimumSectionSize(10)
         grid.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
         grid.pressed.connect(self._press)
         grid.doubleClicked.connect(self._press)
@@ -156,8 +151,8 @@ class TruthTablePanel(Panel):
         self._light_row()
 
     def _size_cells(self) -> None:
-        self.grid.verticalHeader().setDefaultSectionSize(round(18 * theme.scale))
-        measure, widths = self.grid.fontMetrics().horizontalAdvance, []
+        self.grid.size_rows(18)
+        measure, widths = QFontMetrics(theme.font(bold=True)).horizontalAdvance, []
         for place, heading in enumerate(self.rows.headings):
             title = self.rows.headerData(place, Qt.Orientation.Horizontal)[:14]
             widths.append(max(map(measure, (title, *self.rows.widest_cells(heading)))) + 17)

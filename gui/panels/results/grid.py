@@ -3,25 +3,22 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QApplication, QTableView
+from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.formats.cells import inert
-from neuroloom.gui.theme import theme
+from neuroloom.gui.panels.tables import ROOT, CompactTable, Index, Role
 from neuroloom.gui.widgets import plain_tip
 
-Index = QModelIndex | QPersistentModelIndex
-Role = Qt.ItemDataRole
 Shade = Callable[[int, int], QColor | None]
-ROOT = QModelIndex()
 WIDEST_COLUMN = 190
 MEASURED_ROWS = 20
 
 
 class _Cells(QAbstractTableModel):
-    def __init__(self, parent: QTableView) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.columns: Sequence[str] = ()
         self.rows: Sequence[object] = ()
         self.text: Callable[[int, int], str] = lambda row, column: ""
@@ -47,24 +44,17 @@ class _Cells(QAbstractTableModel):
         return self.text(index.row(), index.column()) if role == Role.DisplayRole else None
 
 
-class Grid(QTableView):
+class Grid(CompactTable):
     def __init__(self, name: str) -> None:
-        super().__init__()
-        self.cells = _Cells(self)
-        self.setModel(self.cells)
-        self.setAccessibleName(name)
-        self.setWordWrap(False)
-        self.setTabKeyNavigation(False)
-        self.setMinimumSize(60, 40)
+        self.cells = _Cells()
+        super().__init__(name, self.cells)
         self.setCornerButtonEnabled(False)
-        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.verticalHeader().setMaximumWidth(WIDEST_COLUMN + 40)
         self.horizontalHeader().setMaximumSectionSize(WIDEST_COLUMN)
         self.horizontalHeader().setMinimumSectionSize(30)
         self.horizontalHeader().setResizeContentsPrecision(MEASURED_ROWS)
         for header in (self.horizontalHeader(), self.verticalHeader()):
             header.setTextElideMode(Qt.TextElideMode.ElideRight)
-            header.setHighlightSections(False)
 
     def show_cells(
         self,
@@ -81,8 +71,7 @@ class Grid(QTableView):
         cells.columns, cells.rows, cells.text, cells.shade = columns, rows, text, shade
         if is_new:
             cells.endResetModel()
-        self.verticalHeader().setMinimumSectionSize(1)
-        self.verticalHeader().setDefaultSectionSize(round(21 * theme.scale))
+        self.size_rows()
         self.resizeColumnsToContents()
         self.viewport().update()
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QProgressBar
+from PySide6.QtWidgets import QProgressBar
 
+from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.formats.atomic import replacing
 from neuroloom.engine.model import Model
 from neuroloom.engine.predictions import Predictions, predict_table
@@ -13,7 +14,7 @@ from neuroloom.engine.slicing import sample_rows, usual_values
 from neuroloom.engine.words import count, short_number
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
-from neuroloom.gui.dialogs import ask_where_to_save, last_folder
+from neuroloom.gui.dialogs import ask_where_to_save, ask_which_file
 from neuroloom.gui.panel import Context, Panel
 from neuroloom.gui.panels.results.grid import Grid
 from neuroloom.gui.panels.results.predict_form import PredictForm
@@ -22,8 +23,6 @@ from neuroloom.gui.widgets import OneLine, button, column, row
 
 
 def _score(model: Model, path: Path, progress: Callable[[float], None]) -> Predictions:
-    from neuroloom.engine.data.reading.files import read_table
-
     return predict_table(model, read_table(path, progress=progress, like=model.sources.values()))
 
 
@@ -99,12 +98,11 @@ class PredictPanel(Panel):
         self.form.show_model(model, lambda: usual_values(model, sample_rows(model, data)) if data else {})
 
     def _ask_to_score(self) -> None:
-        folder = str(last_folder(self.context.preferences))
-        chosen, _ = QFileDialog.getOpenFileName(self, "Score a file", folder)
+        chosen = ask_which_file(self, self.context.preferences, "Score a file")
         if chosen and (model := self.document.model):
             self.wanted.emit()
             self._progress.reset()
-            self._reading.start_thread(partial(_score, model, Path(chosen)))
+            self._reading.start_thread(partial(_score, model, chosen))
             self._arrange()
 
     def _receive(self, scored: Predictions) -> None:

@@ -13,7 +13,8 @@ from neuroloom.engine.slicing import padded_range
 from neuroloom.engine.training.results import Outcome, Results
 from neuroloom.engine.training.verdict import Verdict
 from neuroloom.engine.words import count
-from neuroloom.gui.panels.results.grid import Grid, Index
+from neuroloom.gui.panels.results.grid import Grid
+from neuroloom.gui.panels.tables import Index
 from neuroloom.gui.plots.plotting import Mark, Plot, line_item, point_size, points_item
 from neuroloom.gui.theme import theme, tint
 from neuroloom.gui.widgets import FewLines, OneLine, button, column, restyle, row

@@ -39,8 +39,8 @@ class Scrubber(QObject):
         plot.viewport().installEventFilter(self)
 
     def why_not(self) -> str:
-        if blocking := [problem.message for problem in self._document.problems if problem.blocks]:
-            return blocking[0]
+        if obstacle := self._document.obstacle:
+            return obstacle
         return "" if self._recorder.record().whole.end.state.has_begun else "Nothing has been trained yet."
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:

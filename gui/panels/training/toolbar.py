@@ -1,78 +1,32 @@
-"""The training controls and the live figures."""
+"""The training controls."""
 
-import time
-from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import asdict
 from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QLabel, QSizePolicy, QSlider, QToolButton
+from PySide6.QtWidgets import QSizePolicy, QSlider, QToolButton
 
-from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.optimisers import OPTIMISERS
-from neuroloom.engine.compute.passes import mean_loss
-from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.encoding import Cells
-from neuroloom.engine.data.matching import match, take
-from neuroloom.engine.model import Model, make_heads
 from neuroloom.engine.training import defaults, setup
-from neuroloom.engine.training.job import examples
-from neuroloom.engine.training.problems import project_loss
-from neuroloom.engine.training.scores import actual_values, score_predictions
-from neuroloom.engine.training.session import training_encoding
-from neuroloom.engine.training.state import Stop
-from neuroloom.engine.words import short_number
 from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
 from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.training.loss import history_point
+from neuroloom.gui.panels.training.live_figures import LiveFigures
 from neuroloom.gui.panels.training.settings import SettingsPopup, change_setting
-from neuroloom.gui.runner import FLAT_OUT, Mode
+from neuroloom.gui.runner import FLAT_OUT
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import STRETCH, Choice, NumberField, column, frame, label, plain_tip, row
 
-MOST_SCORED_ROWS = 2000
-SCORE_TIME_SHARE = 0.01
-"""During training, the score is brought up to date as often as this share of the time allows."""
 WORDS_GIVEN_UP = ("follow_edits", "settings", "randomise", "reset", "step", "export", "open_table")
-NO_FIGURE = "–"
-
-
-class ScoredRows(NamedTuple):
-    source: object
-    name: str
-    sign: str
-    cells: Cells
-    actual: list[Floats]
-
-
-def _sample(rows: Ints) -> tuple[str, Ints]:
-    """Few enough to judge between frames, and the sign to put before a figure that comes from them."""
-    if len(rows) <= MOST_SCORED_ROWS:
-        return "", rows
-    return "≈", np.sort(np.random.default_rng(0).choice(rows, MOST_SCORED_ROWS, replace=False))
-
-
-def _scored_rows(model: Model, data: Dataset) -> ScoredRows:
-    rows, name = data.rows(Part.VALIDATION), "Validation"
-    if not len(rows):
-        rows, name = data.rows(Part.TRAINING), "Training"
-    sign, rows = _sample(rows)
-    cells = take(match(model.sources.values(), data.table)[0], rows)
-    return ScoredRows((data, model.sources, model.heads), name, sign, cells, actual_values(model, data, rows))
 
 
 class Toolbar(Panel):
-    follows = Change.MODEL | Change.SETTINGS
+    follows = Change.SETTINGS
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         commands, self.runner = context.commands, context.runner
-        self._scored: ScoredRows | None = None
-        self._score_due = 0.0
         self.train = commands.button("train", primary=True)
         self.pace = QSlider(Qt.Orientation.Horizontal)
         self.pace.setMaximum(FLAT_OUT)
@@ -95,8 +49,7 @@ class Toolbar(Panel):
         names = "open_table", "export", "step", "reset", "randomise", "follow_edits"
         self._shrinkable = [commands.button(name) for name in names]
         commands.action("follow_edits").setIconText("Live")
-        self.figures = {name: label(NO_FIGURE, "figure") for name in ("Epoch", "Loss", "Validation")}
-        self._names = {name: label(name, "small") for name in self.figures}
+        self.live = LiveFigures(context)
         self._row = row(
             *self._shrinkable[:2],
             frame(role="rule"),
@@ -112,7 +65,7 @@ class Toolbar(Panel):
                 self.more,
             ),
             STRETCH,
-            *(column(self._names[name], self.figures[name], spacing=0) for name in self.figures),
+            self.live,
         )
         self._row.setContentsMargins(8, 2, 4, 3)
         self.setLayout(column(frame(self._row, "toolbar")))
@@ -257,64 +210,7 @@ class Toolbar(Panel):
         if change & Change.THEME:
             self.train.setMinimumWidth(round(90 * theme.scale))
             self.rate.setFixedWidth(round(62 * theme.scale))
-            for figure in self.figures.values():
-                figure.setFixedWidth(round(76 * theme.scale))
-            self._fit_buttons()
+            QTimer.singleShot(0, self, self._fit_buttons)  # Once the figures have their new size too.
         if change & Change.SETTINGS:
             self.rate.show_value(document.project.settings.learning_rate)
             self.optimiser.show_value(document.project.settings.optimizer)
-        _show(self.figures["Epoch"], f"{document.state.epoch:,}")
-        _show(self.figures["Loss"], self._loss())
-        if (
-            change != Change.WEIGHTS
-            or self.runner.mode is Mode.RESTING
-            or time.monotonic() >= self._score_due
-        ):
-            start = time.monotonic()
-            self._show_score()
-            self._score_due = start + (time.monotonic() - start) / SCORE_TIME_SHARE
-
-    def _loss(self) -> str:
-        """As recorded, unless the network or data has changed since; then it is measured afresh."""
-        document, project = self.document, self.document.project
-        state, model = document.state, document.fitted_model
-        if len(state.history.points) and (state.moments is not None or state.stop == Stop.NO_GAIN):
-            return short_number(history_point(state)[1])
-        loss = project_loss(project) if model is not None else None
-        if (
-            model is None
-            or loss is None
-            or project.data is None
-            or any(one.blocks for one in document.problems)
-        ):
-            return NO_FIGURE
-        sign, rows = _sample(project.data.rows(Part.TRAINING))
-        with np.errstate(all="ignore"):
-            aimed = replace(model, heads=make_heads(project.network, training_encoding(project)))
-            value = mean_loss(model.plan, model.parameters, loss, *examples(aimed, project.data, rows))
-        return sign + short_number(value) if np.isfinite(value) else NO_FIGURE
-
-    def _show_score(self) -> None:
-        model, data = self.document.fitted_model, self.document.project.data
-        result, name, sign = None, "Validation", ""
-        if model is not None and data is not None:
-            if self._scored is None or self._scored.source != (data, model.sources, model.heads):
-                self._scored = _scored_rows(model, data)
-            _, name, sign, cells, actual = self._scored
-            result = score_predictions(model, model.predict(cells), actual)
-        _show(self._names["Validation"], name)
-        if result is None or result.value is None:
-            _show(self.figures["Validation"], NO_FIGURE)
-        else:
-            _show(
-                self.figures["Validation"],
-                f"R² {sign}{short_number(max(result.value, -99), 2)}"
-                if result.right is None
-                else f"{sign}{result.value:.1%}",
-            )
-        self.figures["Validation"].setToolTip(plain_tip(f"{name} rows: {result}" if result else ""))
-
-
-def _show(widget: QLabel, text: str) -> None:
-    if widget.text() != text:
-        widget.setText(text)

@@ -18,7 +18,6 @@ from PySide6.QtWidgets import QWidget
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.atomic import replacing
 from neuroloom.engine.logic.sheet import PAGE_WIDTH, sheet_html
-from neuroloom.engine.project import Project
 from neuroloom.gui.dialogs import ask_where_to_save
 from neuroloom.gui.export.figures import render_offscreen
 from neuroloom.gui.panel import Context
@@ -33,20 +32,12 @@ def hand_in(context: Context, parent: QWidget) -> None:
     if path is None:
         return
     try:
-        with document.settled() as project, replacing(path) as draft:
-            _print(sheet_html(project, _render_for_paper), draft)
+        with document.settled() as project, replacing(path) as draft, theme.on_paper():
+            _print(sheet_html(project, render_offscreen), draft)
     except InputError as error:
         document.notify(str(error), "error")
     else:
         document.notify(f"Wrote {path.name}: the circuit, its thresholds and the checked truth table.")
-
-
-def _render_for_paper(project: Project, path: Path) -> None:
-    usual, theme.colours = theme.colours, LIGHT
-    try:
-        render_offscreen(project, path)
-    finally:
-        theme.colours = usual
 
 
 def _print(html: str, path: Path) -> None:
