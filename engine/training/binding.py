@@ -81,10 +81,14 @@ def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
             neuron = project.network.neuron(neuron_id)
             scaled = _scales(project) and neuron.activation == "identity"
             target = fitting.fit_target(dataset, output.target, scaled, uses_biases(project.network))
-            targets[output.target] = replace(
-                target, signed=bool(target.classes) and neuron.activation == "tanh"
-            )
+            targets[output.target] = replace(target, signed=aims_at_signs(target, {neuron.activation}))
     project.encoding = replace(encoding, targets=targets, outputs=encoding.outputs | dict(outputs))
+
+
+def aims_at_signs(target: Target, activations: set[str]) -> bool:
+    """A tanh does, and so does a linear output for classes that are written −1 and 1, as in Adaline."""
+    are_signs = list(map(class_key, target.classes)) == [-1, 1]
+    return bool(target.classes) and (activations == {"tanh"} or (are_signs and activations == {"identity"}))
 
 
 def bind_by_label(project: Project) -> None:

@@ -11,6 +11,7 @@ from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model import make_model
 from neuroloom.engine.project import Project, Weights
+from neuroloom.engine.training.binding import aims_at_signs
 from neuroloom.engine.training.job import Job, JobMaker
 from neuroloom.engine.training.problems import find_problems, loss_name, project_loss
 from neuroloom.engine.training.state import TrainingState
@@ -20,13 +21,14 @@ STRETCH_SECONDS = 0.1
 
 
 def training_encoding(project: Project) -> Encoding:
-    """The encoding that training leaves: hinge loss and tanh outputs aim at ±1, all others at 0 and 1."""
+    """The encoding that training leaves, which says whether outputs aim at ±1 or at 0 and 1."""
     network, encoding = project.network, project.encoding
     targets = {}
     for name, target in encoding.targets.items():
         members = [i for i in network.outputs if i in encoding.outputs and encoding.outputs[i].target == name]
-        signed = loss_name(project) == "hinge" or all(network.neuron(i).activation == "tanh" for i in members)
-        targets[name] = replace(target, signed=signed and bool(target.classes))
+        by_hinge = loss_name(project) == "hinge" and bool(target.classes)
+        activations = {network.neuron(i).activation for i in members}
+        targets[name] = replace(target, signed=by_hinge or aims_at_signs(target, activations))
     return encoding if targets == encoding.targets else replace(encoding, targets=targets)
 
 

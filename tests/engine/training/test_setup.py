@@ -132,3 +132,12 @@ def test_two_rows_fix_a_line_when_none_are_held_back():
     project = fitted(table_of(x=[1, 3], y=[5, 9]), hidden=(), task="regression", **EVERY_ROW)
     session.train(project)
     assert predictions(project, table_of(x=[2]))[0, 0] == pytest.approx(7, abs=1e-4)
+
+
+def test_a_linear_output_aims_at_classes_written_as_signs():
+    x, y = np.array([-2.0, -1, 0.5, 3]), np.array([-1.0, -1, 1, 1])
+    project = drawn(table_of(x=x, y=y), ["x"], [], ["y"], "tanh", "identity")
+    setup.change_settings(project, **EVERY_ROW, scale="none", optimizer="sgd", learning_rate=0.1, epochs=500)
+    session.train(project)
+    assert project.model().parameters == pytest.approx(np.polyfit(x, y, 1), abs=1e-3)
+    assert predictions(project).argmax(axis=1).tolist() == [0, 0, 1, 1]
