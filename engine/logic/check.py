@@ -1,11 +1,12 @@
 """A network's truth table beside its goal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Ints
 from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.table import text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.goal import goal_in
@@ -59,7 +60,7 @@ class Check:
         if self.goal is None:
             return ""
         cared, wrong = int((self.goal.values != ANY).any(axis=1).sum()), len(self.wrong_rows)
-        if self._unchecked(self.goal):
+        if self._unchecked(self.goal) or (wrong and self.unmatched):
             return f"The circuit has no neuron for {quoted(self.unmatched)} yet."
         if wrong:
             verb = "disagrees" if wrong == 1 else "disagree"
@@ -79,6 +80,12 @@ def check_model(model: Model | None, data: Dataset | None) -> Check | None:
     tabulation, goal = tabulate(model) if model else None, goal_in(data)
     if tabulation is None and goal is None:
         return None
+    if tabulation and goal:
+        tabulation = replace(
+            tabulation,
+            inputs=_as_spelled_in(goal.inputs, tabulation.inputs),
+            outputs=_as_spelled_in(goal.outputs, tabulation.outputs),
+        )
     own = tabulation.inputs if tabulation else ()
     inputs = tuple(dict.fromkeys((*(goal.inputs if goal else ()), *own)))
     rows = truth.rows_within(own, inputs)
@@ -91,6 +98,12 @@ def check_model(model: Model | None, data: Dataset | None) -> Check | None:
                 values[:, output] = bits[:, tabulation.outputs.index(name)]
         wrong = goal.misses(values)
     return Check(inputs, goal, tabulation, rows, wrong)
+
+
+def _as_spelled_in(wanted: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
+    """Neurons bind to a goal in any letter case, so they are checked against it that way too."""
+    spare = {text_key(name): name for name in wanted if name not in own}
+    return tuple(name if name in wanted else spare.pop(text_key(name), name) for name in own)
 
 
 def with_cell(check: Check, output: str, row: int, value: int) -> TruthTable:

@@ -215,3 +215,14 @@ def test_a_goal_takes_the_drawn_output_and_the_drawn_order_of_inputs(user, table
     state_goal(user, "either = a | high")
     assert goal_of(user.document.project).inputs == ("high", "a")
     assert cells(table, "either") == cells(table, "goal either") == "0111"
+
+
+def test_a_goal_in_capitals_is_checked_against_the_same_inputs(user, table):
+    state_goal(user, "a & ~b")
+    user.press("Build circuit")
+    wait_for(user, "proved smallest")
+    user.qtbot.waitUntil(lambda: len(user.network) == 3)
+    state_goal(user, "A & ~B")
+    assert table.verdict.full_text == "All 4 rows agree with the goal."
+    state_goal(user, "p & ~q")
+    assert "no neuron for “p” and “q”" in table.verdict.full_text
