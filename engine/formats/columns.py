@@ -7,6 +7,7 @@ from neuroloom.engine.data.encoding import Source, Term
 from neuroloom.engine.data.matching import class_key
 from neuroloom.engine.data.reading.marks import number_marks
 from neuroloom.engine.data.table import ReadOptions, as_number
+from neuroloom.engine.formats.names import Names
 from neuroloom.engine.model import Head, Model
 
 MISSING_MARKS = sorted(number_marks(ReadOptions()))
@@ -53,3 +54,10 @@ def output_names(model: Model, head: Head) -> list[str]:
     target = head.target
     prefix = f"{target.name}=" if sum(bool(other.target.classes) for other in model.heads) > 1 else ""
     return [f"p({prefix}{name})" for name in target.classes] or [target.name]
+
+
+def onnx_inputs(model: Model, names: Names) -> dict[str, str]:
+    """Each column's name in the graph. The names of the results are claimed first."""
+    results = [names.claim(name) for name in (("output", "label") if model.classifies else ("output",))]
+    # Columns that collide come last, so that their suffix takes no other column's name.
+    return {name: names.claim(name) for name in sorted(model.sources, key=results.__contains__)}

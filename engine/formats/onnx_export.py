@@ -13,7 +13,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 from neuroloom.engine.compute.activations import LEAK, STEP_TIE
 from neuroloom.engine.data.encoding import Term
-from neuroloom.engine.formats.columns import likely_spellings, membership, output_names, terms_by_column
+from neuroloom.engine.formats.columns import (
+    likely_spellings,
+    membership,
+    onnx_inputs,
+    output_names,
+    terms_by_column,
+)
 from neuroloom.engine.formats.layers import Stack, make_stack
 from neuroloom.engine.formats.names import Names
 from neuroloom.engine.formats.portable import to_portable
@@ -84,11 +90,7 @@ ACTIVATIONS: dict[str, Callable[[Builder, str], str]] = {
 def to_onnx(project: Project) -> onnx.ModelProto:
     model, stack = project.model(), make_stack(project.network)
     builder = Builder(needs_float64(project, model))
-    results = [
-        builder.names.claim(name) for name in (("output", "label") if model.classifies else ("output",))
-    ]
-    # Columns that collide come last, so that their suffix takes no other column's name.
-    columns = {name: builder.names.claim(name) for name in sorted(model.sources, key=results.__contains__)}
+    columns = onnx_inputs(model, builder.names)
     outputs, weight_names = _network(builder, stack, _encode(builder, model, columns))
     heads = [_head(builder, head, outputs, len(stack.output_places)) for head in model.heads]
     names = [name for head in model.heads for name in output_names(model, head)]

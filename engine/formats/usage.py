@@ -8,7 +8,8 @@ import keyword
 from pathlib import Path
 from string import Template
 
-from neuroloom.engine.formats.columns import output_names
+from neuroloom.engine.formats.columns import onnx_inputs, output_names
+from neuroloom.engine.formats.names import Names
 from neuroloom.engine.model import Model
 
 MOST_SHOWN = 30
@@ -16,12 +17,12 @@ MOST_SHOWN = 30
 ONNX = """import numpy as np
 import onnxruntime
 
-columns = $columns
+columns = $onnx_columns
 session = onnxruntime.InferenceSession($file)
 types = {"tensor(float)": np.float32, "tensor(string)": object}
 feed = {
-    given.name: np.array(values, types[given.type]).reshape(-1, 1)
-    for given, values in zip(session.get_inputs(), columns.values())
+    i.name: np.array(columns[i.name], types[i.type]).reshape(-1, 1)
+    for i in session.get_inputs()
 }
 [output] = session.run(["output"], feed)
 print(dict(zip($outputs, output[0].tolist())))"""
@@ -87,15 +88,23 @@ def fill_in(usage: str, path: Path, model: Model | None) -> str:
     module = path.stem if importable else "your_file"
     outputs = [name for head in model.heads for name in output_names(model, head)] if model else []
     return Template(usage).substitute(
-        file=repr(path.name), module=module, columns=_example(model), outputs=repr(outputs)
+        file=repr(path.name),
+        module=module,
+        columns=_example(model, {}),
+        onnx_columns=_example(model, onnx_inputs(model, Names()) if model else {}),
+        outputs=repr(outputs),
     )
 
 
-def _example(model: Model | None) -> str:
+def _example(model: Model | None, renamed: dict[str, str]) -> str:
     if model is None or len(model.sources) > MOST_SHOWN:
         return "...  # Each column's name, and a list of its values"
     values = {
         name: [next(iter(source.classes), "") if source.type == "category" else float(f"{source.fill:.6g}")]
         for name, source in model.sources.items()
     }
-    return "{\n" + "".join(f"    {name!r}: {value!r},\n" for name, value in values.items()) + "}"
+    return (
+        "{\n"
+        + "".join(f"    {renamed.get(name, name)!r}: {value!r},\n" for name, value in values.items())
+        + "}"
+    )

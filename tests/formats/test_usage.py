@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from neuroloom.engine.formats import usage
 from neuroloom.engine.formats.registry import FORMATS, save
 from neuroloom.engine.formats.usage import fill_in
 from support.models import case
@@ -24,3 +25,14 @@ def test_the_example_runs(entry, tmp_path, monkeypatch, capsys):
     exec(fill_in(entry.how_to_use, path, project.model()), {})
     sys.modules.pop("exported", None)
     assert capsys.readouterr().out
+
+
+def test_the_onnx_example_takes_its_columns_in_any_order(tmp_path, monkeypatch, capsys):
+    project, path = case("awkward names")[0], tmp_path / "exported.onnx"
+    save(project, path)
+    monkeypatch.chdir(tmp_path)
+    code = fill_in(usage.ONNX, path, project.model())
+    exec(code, {})
+    exec(code.replace("session = ", "columns = dict(reversed(columns.items()))\nsession = "), {})
+    first, second = capsys.readouterr().out.splitlines()
+    assert first == second
