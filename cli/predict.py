@@ -20,9 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    model = registry.load(arguments.model).model()
+    project = registry.load(arguments.model)
+    model = project.model()
     table = read_table(arguments.table, reading_options(arguments), like=model.sources.values())
     tell(table.notes)
-    predictions = predict_table(model, table)
+    predictions = predict_table(model, table, project.data)
     tell(f"Warning: {warning}" for warning in predictions.warnings)
     predictions.write_csv(sys.stdout)

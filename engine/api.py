@@ -86,7 +86,7 @@ class Net:
     def predict(self, table: "File | Mapping[str, Any] | DataFrame") -> dict[str, NDArray[Any]]:
         """The columns that `neuroloom predict` prints, from raw values."""
         model = self._project.model()
-        predictions = predict_table(model, _read(table, model.sources.values()))
+        predictions = predict_table(model, _read(table, model.sources.values()), self._project.data)
         _warn(predictions.warnings)
         pairs = [
             (head.target.classes, values)

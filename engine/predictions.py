@@ -3,21 +3,24 @@
 import csv
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TextIO
 
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.data.encoding import Source
+from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.encoding import Cells, Source
 from neuroloom.engine.data.matching import match
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.cells import inert
 from neuroloom.engine.model import Model
+from neuroloom.engine.slicing import spell
 from neuroloom.engine.words import count
 
 CHUNK_ROWS = 10_000
+Ranges = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,27 +58,58 @@ class Predictions:
                 answers += numbers
         return zip(*answers, *probabilities, strict=True)
 
-    def write_csv(self, stream: TextIO) -> None:
+    def header_with_table(self) -> list[str]:
+        header, targets = self.header(), len(self.model.heads)
+        answers = [f"predicted {name}" for name in header[:targets]]
+        return [*answers, *header[targets:], *(column.name for column in self.table.columns)]
+
+    def write_csv(self, stream: TextIO, *, with_table: bool = False) -> None:
         writer, targets = csv.writer(stream, lineterminator="\n"), len(self.model.heads)
-        writer.writerow(map(inert, self.header()))
+        writer.writerow(map(inert, self.header_with_table() if with_table else self.header()))
         for start in range(0, len(self), CHUNK_ROWS):
-            rows = self.rows(start, start + CHUNK_ROWS)
-            writer.writerows((*map(inert, row[:targets]), *row[targets:]) for row in rows)
+            cells = [
+                map(column.spell, column.values[start : start + CHUNK_ROWS].tolist())
+                for column in self.table.columns * with_table
+            ]
+            writer.writerows(
+                (*map(inert, row[:targets]), *row[targets:], *map(inert, own))
+                for row, *own in zip(self.rows(start, start + CHUNK_ROWS), *cells, strict=True)
+            )
 
 
-def predict_table(model: Model, table: Table) -> Predictions:
+def training_ranges(model: Model, dataset: Dataset | None) -> Ranges:
+    """The least and greatest training value of each number or date that the model reads."""
+    if dataset is None:
+        return {}
+    rows, ranges = dataset.rows(Part.TRAINING), {}
+    for name, source in model.sources.items():
+        if source.type != "category" and (column := dataset.table.find(name)) and column.is_numeric:
+            values = column.values[rows]
+            ranges[name] = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+    return ranges
+
+
+def extrapolations(model: Model, ranges: Ranges, cells: Cells) -> Iterator[str]:
+    """A warning for each column with values further outside its range than that is wide."""
+    for name, (low, high) in ranges.items():
+        values, source = cells[name], model.sources[name]
+        if far := int(np.count_nonzero((values < 2 * low - high) | (values > 2 * high - low))):
+            where = f" in {count(far, 'row')}" if len(values) > 1 else ""
+            span = f"{spell(source, low)} to {spell(source, high)}"
+            yield f"“{name}” is far outside what was trained on ({span}){where}. Expect a poor answer."
+
+
+def predict_table(model: Model, table: Table, trained_on: Dataset | None = None) -> Predictions:
     """Columns match by name, in any order. Others, the target among them, are passed over."""
     cells, warnings = match(model.sources.values(), table)
     for source in model.sources.values():
         column = table.column(source.name)
         if gaps := int(column.missing.sum()):
-            is_category = source.type == "category"
-            stand_in = (
-                "none of its classes" if is_category else replace(column, type=source.type).spell(source.fill)
-            )
+            stand_in = "none of its classes" if source.type == "category" else spell(source, source.fill)
             warnings.append(
                 f"“{column.name}” is missing in {count(gaps, 'row')}, and counts there as {stand_in}."
             )
+    warnings += extrapolations(model, training_ranges(model, trained_on), cells)
     values = model.predict(cells)
     if overflows := int(np.count_nonzero(~np.isfinite(np.hstack(values)).all(axis=1))):
         warnings.append(f"The numbers in {count(overflows, 'row')} are too large to give an answer.")

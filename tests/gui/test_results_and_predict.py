@@ -84,23 +84,31 @@ def test_the_form_answers_as_values_are_typed(user, trained):
     [expected] = predictions(trained, table_of(area=[2100], town=["Bath"], noise=[0.5]))
     assert form.answer.text() == f"band: {('cheap', 'fair', 'high')[np.argmax(expected)]}"
     assert form.details.text().splitlines()[0].endswith(f" = {expected.max():.1%}")
+    user.fill(form.fields["area"], "2100000")
+    assert "“area” is far outside" in form.details.text() and form.answer.isVisible()
     user.fill(form.fields["area"], "large")
     assert "“area” needs a number" in form.details.text() and not form.answer.isVisible()
 
 
-def test_a_scored_file_is_saved_as_the_command_line_prints_it(user, qtbot, trained, tmp_path):
+def test_a_scored_file_is_saved_with_its_own_columns(user, qtbot, trained, tmp_path):
     new, out, panel = tmp_path / "new.csv", tmp_path / "out.csv", user.show_tab(PredictPanel)
     new.write_text("town,noise\nAyr,1\n")
     user.when_asked(new)
     user.press("Score a file")
     qtbot.waitUntil(lambda: "“area”" in user.message)
-    new.write_text("town,noise,area\nDerby,1,900\nAyr,0,3000\n")
+    new.write_text("id,town,noise,area\n007,Derby,1,900\n008,Ayr,0,3000\n009,=A1,0,900\n")
     user.when_asked(new)
     user.press("Score a file")
     qtbot.waitUntil(panel.grid.isVisible)
-    assert "“Derby”" in user.message and [cells[0] for cells in texts(panel.grid)] == ["cheap", "high"]
+    assert "“Derby”" in user.message and [cells[0] for cells in texts(panel.grid)] == [
+        "cheap",
+        "high",
+        "cheap",
+    ]
     user.when_asked(out)
     user.press("Save as CSV")
     qtbot.waitUntil(lambda: "Saved" in user.message)
     save(trained, tmp_path / "model.nloom")
-    assert out.read_text("utf-8-sig") == neuroloom("predict", tmp_path / "model.nloom", new).out
+    printed = neuroloom("predict", tmp_path / "model.nloom", new).out.splitlines()
+    own = new.read_text().replace("=", "'=").splitlines()
+    assert out.read_text("utf-8-sig") == "predicted " + "".join(map("{},{}\n".format, printed, own))

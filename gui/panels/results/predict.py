@@ -6,10 +6,13 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QProgressBar
 
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine.data.table import Column
 from neuroloom.engine.formats.atomic import replacing
 from neuroloom.engine.model import Model
-from neuroloom.engine.predictions import Predictions, predict_table
+from neuroloom.engine.predictions import Predictions, predict_table, training_ranges
 from neuroloom.engine.slicing import sample_rows, usual_values
 from neuroloom.engine.words import count, short_number
 from neuroloom.gui.actions import Command
@@ -21,15 +24,28 @@ from neuroloom.gui.panels.results.predict_form import PredictForm
 from neuroloom.gui.tasks import Task
 from neuroloom.gui.widgets import OneLine, button, column, row
 
+HINT = "Type values to see the prediction. Blank fields count as the usual value, in grey."
+UNTRAINED = "The weights are still random, so the answers mean nothing. Press Train."
 
-def _score(model: Model, path: Path, progress: Callable[[float], None]) -> Predictions:
-    return predict_table(model, read_table(path, progress=progress, like=model.sources.values()))
+
+def _is_whole(column: Column) -> bool:
+    return column.type == "number" and not (column.values % 1 > 0).any()
+
+
+def _score(model: Model, data: Dataset | None, path: Path, progress: Callable[[float], None]) -> Predictions:
+    sources = list(model.sources.values())
+    table = read_table(path, progress=progress, like=sources)
+    # Whole numbers may be identifiers, and are handed back: 007 and twenty digits must stay as written.
+    unread = set(table.columns).difference(table.find(source.name) for source in sources)
+    if codes := [Source(one.name, "category") for one in unread if _is_whole(one)]:
+        table = read_table(path, progress=progress, like=[*sources, *codes])
+    return predict_table(model, table, data)
 
 
 def _save(predictions: Predictions, path: Path, _: object) -> Path:
     # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark.
     with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
-        predictions.write_csv(file)
+        predictions.write_csv(file, with_table=True)
     return path
 
 
@@ -94,15 +110,26 @@ class PredictPanel(Panel):
         assert model is not None
         if change & Change.OPENED:
             self._close()
-        data = self.document.project.data if self.document.fitted_model else None
+        data = self._data
+        if change & (Change.DATA | Change.STRUCTURE):
+            self.form.ranges = training_ranges(model, data)
         self.form.show_model(model, lambda: usual_values(model, sample_rows(model, data)) if data else {})
+        self._arrange()
+
+    @property
+    def _data(self) -> Dataset | None:
+        return self.document.project.data if self.document.fitted_model else None
+
+    @property
+    def _is_random(self) -> bool:
+        return not (self.document.project.weights_matter or self.document.state.has_begun)
 
     def _ask_to_score(self) -> None:
         chosen = ask_which_file(self, self.context.preferences, "Score a file")
         if chosen and (model := self.document.model):
             self.wanted.emit()
             self._progress.reset()
-            self._reading.start_thread(partial(_score, model, chosen))
+            self._reading.start_thread(partial(_score, model, self._data, chosen))
             self._arrange()
 
     def _receive(self, scored: Predictions) -> None:
@@ -115,12 +142,12 @@ class PredictPanel(Panel):
             cell = next(scored.rows(number, number + 1))[place]
             if place >= targets:
                 return cell and f"{float(cell):.1%}"
-            return cell if scored.model.heads[place].target.classes else cell and short_number(float(cell), 5)
+            return cell if scored.model.heads[place].target.classes else cell and short_number(float(cell), 4)
 
-        titles = [*(f"predicted {name}" for name in header[:targets]), *header[targets:]]
-        self.grid.show_cells([*titles, *(one.name for one in table.columns)], range(1, len(scored) + 1), text)
-        if remarks := [*scored.warnings, *table.notes]:
-            self.document.notify(" ".join(remarks), "warning" if scored.warnings else "done")
+        self.grid.show_cells(scored.header_with_table(), range(1, len(scored) + 1), text)
+        warnings = [UNTRAINED] * self._is_random + scored.warnings
+        if remarks := [*warnings, *table.notes]:
+            self.document.notify(" ".join(remarks), "warning" if warnings else "done")
 
     def _close(self) -> None:
         self._reading.cancel()
@@ -136,9 +163,11 @@ class PredictPanel(Panel):
         self._progress.setVisible(is_reading)
         self._cancel.setVisible(is_reading)
         self.caption.show_text(
-            "Type values to see the prediction. Blank fields count as the usual value, in grey."
-            if scored is None
-            else f"{count(len(scored), 'row')} of {scored.table.name}, by the weights at the time of scoring"
+            f"{count(len(scored), 'row')} of {scored.table.name}, as last scored"
+            if scored is not None
+            else UNTRAINED
+            if self._is_random
+            else HINT
         )
 
     def _ask_to_save(self) -> None:

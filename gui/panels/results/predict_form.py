@@ -9,7 +9,7 @@ from neuroloom.engine.data.encoding import Cells, Source
 from neuroloom.engine.data.table import MISSING_CODE, Column
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model import Model
-from neuroloom.engine.predictions import typed_cell
+from neuroloom.engine.predictions import Ranges, extrapolations, typed_cell
 from neuroloom.engine.words import short_number
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import STRETCH, Choice, OneLine, column, frame, label, restyle, row, scrolling
@@ -22,6 +22,7 @@ class PredictForm(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.fields: dict[str, QLineEdit | Choice] = {}
+        self.ranges: Ranges = {}
         self._shape: object = None
         self._area: QScrollArea = scrolling(column())
         self.answer, self.details = label(role="figure", wrap=True), label(role="muted", wrap=True)
@@ -85,13 +86,16 @@ class PredictForm(QWidget):
     def _answer(self) -> None:
         answers: list[str] = []
         details: list[str] = []
+        doubts: list[str] = []
         try:
-            predicted = self._model.predict(self._cells())
+            cells = self._cells()
+            predicted = self._model.predict(cells)
             if not np.isfinite(np.hstack(predicted)).all():
                 raise InputError("These numbers are too large to give an answer.")
         except InputError as error:
             details = [str(error)]
         else:
+            doubts = list(extrapolations(self._model, self.ranges, cells))
             for head, [values] in zip(self._model.heads, predicted, strict=True):
                 name, classes = head.target.name, head.target.classes
                 answers.append(
@@ -101,5 +105,5 @@ class PredictForm(QWidget):
                 details += [f"p({classes[code]}) = {values[code]:.1%}" for code in likeliest]
         self.answer.setText("\n".join(answers))
         self.answer.setVisible(bool(answers))
-        self.details.setText("\n".join(details))
-        restyle(self.details, "role", "muted" if answers else "error")
+        self.details.setText("\n".join(doubts + details))
+        restyle(self.details, "role", "warning" if doubts else "muted" if answers else "error")

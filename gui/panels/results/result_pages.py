@@ -171,10 +171,11 @@ class ImportancePage(Page):
             self.caption.show_text("Shuffling each column in turn…")
             self.grid.show_cells([], [], lambda r, c: "")
             return
-        measure = "accuracy" if report.results.dataset.task == "classification" else "R²"
+        measure = "Accuracy" if report.results.dataset.task == "classification" else "R²"
         rows = report.results.importance_part.name.lower()
-        self.caption.show_text(f"How much {measure} is lost when a column is shuffled among the {rows} rows")
         falls = list(report.importance.values())
+        aside = ". R² can fall below 0." if falls[0] > 1 else ""
+        self.caption.show_text(f"{measure} lost when a column is shuffled among the {rows} rows{aside}")
         self._bars.shares = tuple(fall / max(falls[0], 1e-9) for fall in falls)
         self.grid.show_cells(
             ["Loss", ""],
