@@ -75,6 +75,12 @@ class Document(QObject):
         self.path, self.name, self._saved_position = path, path.stem, self.undo_stack.position
         self.status_changed.emit()
 
+    def branch_off(self, name: str) -> None:
+        """The latest edit has made another project of this one, which Save must not write over the old."""
+        self.undo_stack.done[-1].home = self.path, self.name
+        self.path, self.name = None, name
+        self.status_changed.emit()
+
     @cached_property
     def plan(self) -> Plan:
         return make_plan(self.project.network)
@@ -254,6 +260,8 @@ class Document(QObject):
         if source:
             step = source.pop()
             step.swap(self.project)
+            if step.home:
+                step.home, (self.path, self.name) = (self.path, self.name), step.home
             destination.append(step)
             self.noticed.emit(None)
             self._announce(classify(step, self.project))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 from neuroloom.engine.network.graph import Patch
@@ -26,6 +27,8 @@ class Step:
     merge: Hashable = None
     made_at: float = field(default_factory=time.monotonic)
     size: int = 0
+    home: tuple[Path | None, str] | None = None
+    """The document's file and name, if the edit made another project of it."""
 
     def __bool__(self) -> bool:
         return bool(self.patch.neurons or self.patch.edges or self.values)
@@ -41,6 +44,7 @@ class Step:
         self.patch.neurons |= earlier.patch.neurons
         self.patch.edges |= earlier.patch.edges
         self.values |= earlier.values
+        self.home = earlier.home or self.home
 
     def set(self, project: Project, name: str, value: Any) -> None:
         """Changes one more field of the project as part of this step."""

@@ -153,14 +153,12 @@ class TableLoader(QObject):
                 if (c.name in old.inputs) == bool(c.left_out)
             }
             inputs = [c.name for c in table.columns if chosen.get(c.name, not c.left_out)]
-        said = _size(table) + (f" Predicting {quoted(targets)}." if targets else "")
-        use = partial(use_data, document, f"Open {origin.name}", table, offers=self._notes_offer(table))
-        if not (use(targets, inputs=inputs, said=said) or use([], said=_size(table))):
-            return False
-        if document.path is None and is_replaceable(project):
-            document.name = Path(origin.name).stem
-            document.status_changed.emit()
-        return True
+        said = _size(table) + (f" Predicting {quoted(targets)}; change that under Data." if targets else "")
+        name = "" if is_rereading else Path(origin.name).stem
+        use = partial(
+            use_data, document, f"Open {origin.name}", table, name=name, offers=self._notes_offer(table)
+        )
+        return use(targets, inputs=inputs, said=said) or use([], said=_size(table))
 
 
 def _size(table: Table) -> str:

@@ -42,6 +42,7 @@ def use_data(
     *,
     task: Task | None = None,
     inputs: Collection[str] | None = None,
+    name: str = "",
     said: str = "",
     offers: Sequence[Offer] = (),
 ) -> bool:
@@ -49,12 +50,16 @@ def use_data(
 
     `inputs` default to the columns that the reader did not leave out. `said` and `offers` begin the message
     that follows. Returns False if the data was refused, which the message bar then explains.
+    Data from a new source brings a `name`, for a project that has no file or loses its network to it.
     """
-    outcome = None
+    outcome, neurons, position = None, set(document.project.network.graph), document.undo_stack.position
     with document.edit(title) as project:
         outcome = _apply(project, table, targets, task, inputs)
     if outcome is None:
         return False
+    was_replaced = bool(neurons) and neurons.isdisjoint(project.network.graph)
+    if name and (document.path is None or was_replaced) and document.undo_stack.position is not position:
+        document.branch_off(name)
     report(document, said, outcome, offers)
     return True
 

@@ -246,3 +246,18 @@ def test_an_untrained_drawing_gets_an_output_that_can_reach_a_number(user, panel
     assert "it predicts “target” from “age”" in user.message
     user.train_until_it_stops()
     assert float(user.window.toolbar.live.figures["Validation"].text().removeprefix("R² ")) > 0.95
+
+
+def test_an_unrelated_table_is_never_saved_over_the_open_project(user, trees, tmp_path):
+    path = tmp_path / "flowers.nloom"
+    user.open_example("iris")
+    registry.save(user.document.project, path)
+    user.drop_file(path)
+    before = path.read_bytes()
+    drop(user, trees)
+    assert user.window.windowTitle().startswith("trees")
+    user.when_asked(tmp_path / "trees.nloom")
+    user.keys("Ctrl+S")
+    assert path.read_bytes() == before and registry.load(tmp_path / "trees.nloom").data.table.rows == 80
+    user.keys("Ctrl+Z")
+    assert user.document.path == path and user.document.project.data.table.rows == 150

@@ -46,7 +46,7 @@ class DerivedPanel(OnRequestPanel):
         rows = {
             "Polynomial degree": (
                 self.degree,
-                label("adds powers of each number column, standardised first", "small"),
+                label("adds powers of z(x): each number column x, standardised", "small"),
             ),
             "One more input": (
                 self.kind,

@@ -22,6 +22,7 @@ from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import STRETCH, NumberField, column, label, row
 
 PICTURE_PIXELS = 52
+PROJECT_NAME = "Generated data"
 FIELDS = {
     "size": ("Points", None),
     "noise": ("Noise", 0.1),
@@ -127,10 +128,11 @@ class GeneratorPanel(OnRequestPanel):
         is_new_pattern = present is None or present.name != recipe.name
         if is_new_pattern and is_replaceable(document.project):
             if document.path is None and not document.is_modified:
-                document.open(Project(drawn=False), name="Generated data")
+                document.open(Project(drawn=False), name=PROJECT_NAME)
             elif document.project.weights_matter:
                 with document.edit("Randomise") as project:
                     setup.redraw(project)
-        use_data(document, "Generate data", table, [table.columns[-1].name], said=table.notes[0])
+        name = PROJECT_NAME if present is None else ""
+        use_data(document, "Generate data", table, [table.columns[-1].name], name=name, said=table.notes[0])
         self.ask_for()
         self.refresh(Change.DATA)
