@@ -145,7 +145,7 @@ class Insight(QObject):
         return ailing_neurons(self._document.plan, self._document.parameters, inputs)
 
     def gradient(self) -> Floats | None:
-        """∂L/∂parameters over `training_rows`, without dropout or penalty. None if the loss does not fit."""
+        """Over `training_rows`, with the penalty but without dropout. None if the loss does not fit."""
         project, plan, parameters = self._document.project, self._document.plan, self._document.parameters
         loss, rows = project_loss(project), self.sample.rows[self.training_rows]
         if loss is None or not len(rows):
@@ -157,4 +157,6 @@ class Insight(QObject):
 
         inputs, targets = self._remembered("examples", (self.sample, plan, loss), encoded)
         signals = passes.forward(plan, parameters, inputs)
-        return np.nan_to_num(passes.backward(plan, parameters, signals, loss, targets))
+        gradient = passes.backward(plan, parameters, signals, loss, targets)
+        gradient += passes.penalty_gradient(plan, parameters, project.settings.l1, project.settings.l2)
+        return np.nan_to_num(gradient)

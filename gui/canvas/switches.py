@@ -88,7 +88,9 @@ class Switches(Panel):
             return _describe_row(model, probed, insight.slice.head)
         if insight.shows_gradients:
             rows = count(len(insight.training_rows), "row")
-            return f"∂L/∂w over {rows}, on a log scale. Above each layer, its mean size."
+            settings = self.document.project.settings
+            penalty = " with the penalty" if settings.l1 or settings.l2 else ""
+            return f"∂L/∂w{penalty}, over {rows}, on a log scale. Above each layer, its mean size."
         return "Point at a neuron to see its picture large." if insight.shows_pictures else ""
 
 

@@ -127,6 +127,8 @@ def test_the_gradient_view_shows_gradients_vanish(user):
     signals = passes.forward(job.plan, job.parameters, job.training.inputs)
     whole = passes.backward(job.plan, job.parameters, signals, job.loss, job.training.targets)
     assert user.window.insight.gradient() == pytest.approx(whole)
+    project.settings = project.settings.changed(l2=0.5)
+    assert user.window.insight.gradient()[0] == pytest.approx(whole[0] + 0.5 * job.parameters[0])
 
 
 def open_stepper(user, project):
