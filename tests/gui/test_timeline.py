@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.data.generated import generate
@@ -77,6 +78,12 @@ def test_keys_walk_a_run_whose_rate_changed_and_offer_the_settings_of_then(user,
     user.press("Use the settings of then")
     user.train_until_it_stops()
     assert outcome(document) == first_part
+
+
+def test_a_mere_click_leaves_the_weights_alone(user, loss, qtbot):
+    epoch, viewport = user.document.state.epoch, loss.plot.viewport()
+    qtbot.mouseClick(viewport, Qt.MouseButton.LeftButton, pos=viewport.rect().center())
+    assert loss.scrubber.wanted is None and user.document.state.epoch == epoch > 0
 
 
 def test_a_reopened_project_can_go_back_too(user, loss, tmp_path):

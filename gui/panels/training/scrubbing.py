@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 
 from neuroloom.engine.insight.timeline import Moment, Timeline
@@ -15,6 +15,7 @@ from neuroloom.gui.tasks import Task
 
 KEY_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1, Qt.Key.Key_PageUp: -10, Qt.Key.Key_PageDown: 10}
 KEY_ENDS = {Qt.Key.Key_Home: 0, Qt.Key.Key_End: -1}
+DRAG_PIXELS = 4
 
 
 class Scrubber(QObject):
@@ -29,6 +30,7 @@ class Scrubber(QObject):
         self._context, self._document, self._plot = context, context.document, plot
         self._recorder, self._jobs = Recorder.of(context.document), JobMaker()
         self._gesture, self._is_dragging = object(), False
+        self._pressed: QPointF | None = None
         self._reached: Moment | None = None
         self._replay = Task(self)
         self._replay.produced.connect(self._arrive)
@@ -58,11 +60,16 @@ class Scrubber(QObject):
         point = self._plot.data_point(event.position())
         self.hovered = point.x()
         if event.button() == Qt.MouseButton.LeftButton:
-            if event.type() != QEvent.Type.MouseButtonRelease:
-                self._is_dragging = self._plot.box.viewRect().contains(point) and self._begin()
-            elif self._is_dragging:
+            is_press = event.type() != QEvent.Type.MouseButtonRelease
+            self._pressed = (
+                event.position() if is_press and self._plot.box.viewRect().contains(point) else None
+            )
+            if self._is_dragging:
                 self._is_dragging = False
                 self._go_on()
+        # A stray click must not give up the best weights.
+        elif self._pressed is not None and abs((event.position() - self._pressed).x()) >= DRAG_PIXELS:
+            self._pressed, self._is_dragging = None, self._begin()
         if self._is_dragging:
             self._seek(point.x())
         self.changed.emit()
