@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
+from PySide6.QtTest import QTest
 
 from neuroloom.engine.compute.plan import read_parameters
 from neuroloom.engine.data.dataset import Part
@@ -11,7 +12,7 @@ from neuroloom.engine.training.state import Stop
 from neuroloom.engine.training.trainer import Trainer
 from neuroloom.gui.files.examples import examples
 from neuroloom.gui.runner import FLAT_OUT
-from support.user import changed_share, pixels
+from support.user import LEFT, changed_share, pixels
 
 
 @pytest.fixture
@@ -212,3 +213,15 @@ def test_another_project_opens_while_the_brush_is_on(iris):
     iris.command("paint points")
     iris.open_example("penguins")
     assert not iris.window.commands.action("paint").isChecked()
+
+
+def test_one_click_leaves_the_settings_and_trains_with_what_was_typed(iris):
+    toolbar = iris.window.toolbar
+    iris.press("Settings")
+    field = toolbar.popup.fields["l2"]
+    field.setFocus()
+    field.selectAll()
+    QTest.keyClicks(field, "0.25")
+    spot = toolbar.popup.mapFromGlobal(toolbar.train.mapToGlobal(toolbar.train.rect().center()))
+    QTest.mousePress(toolbar.popup, LEFT, pos=spot)
+    assert iris.window.runner.is_training and iris.document.project.settings.l2 == 0.25

@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtGui import QHideEvent, QMouseEvent
+from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QWidget
 
 from neuroloom.engine.compute.losses import LOSS_TITLES
 from neuroloom.engine.training import setup
@@ -85,6 +86,17 @@ class SettingsPopup(Panel):
             context.commands.button("textbook"), context.commands.button("suggested_settings"), STRETCH
         )
         self.setLayout(column(frame(column(sections, presets, margin=14, spacing=10), "popup")))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        """A click on a button outside closes this and presses that, which Qt does on some platforms only."""
+        super().mousePressEvent(event)
+        clicked = None if self.isVisible() else QApplication.widgetAt(event.globalPosition().toPoint())
+        if isinstance(clicked, QAbstractButton) and clicked.objectName() != "settings":
+            clicked.click()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if focused := self.focusWidget():
+            focused.clearFocus()  # What was typed counts, also without Enter.
 
     def _set(self, name: str, is_count: bool, value: float) -> None:
         change_setting(self.document, name, int(value) if is_count else value)
