@@ -1,7 +1,9 @@
 """What every view of the document has in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
 from PySide6.QtCore import QSettings, Signal
 from PySide6.QtGui import QShowEvent
@@ -22,6 +24,15 @@ class Context:
     commands: Commands
     preferences: QSettings
     insight: Insight
+
+
+class Printable(NamedTuple):
+    """A PDF that a panel can write, for the export dialog to list."""
+
+    title: str
+    purpose: str
+    details: str
+    write: Callable[[Path], None]
 
 
 class Panel(QWidget):
@@ -49,6 +60,9 @@ class Panel(QWidget):
         return True
 
     def commands(self) -> list[Command]:
+        return []
+
+    def printables(self) -> list[Printable]:
         return []
 
     def refresh(self, change: Change) -> None:

@@ -23,8 +23,8 @@ PAGE_WIDTH, FIGURE_HEIGHT = 680, 330
 STYLE = f"""
 body {{ font-family: sans-serif; font-size: 12px; color: #1c2430; }}
 body {{ max-width: {PAGE_WIDTH}px; margin: 0 auto; }}
-h1 {{ font-size: 20px; }} h2 {{ font-size: 14px; margin: 12px 0 4px 0; }}
-table.lined {{ border-collapse: collapse; }}
+h1 {{ font-size: 20px; }} h2 {{ font-size: 14px; margin: 14px 0 4px 0; }}
+table.lined {{ border-collapse: collapse; margin-bottom: 10px; }}
 table.lined td, table.lined th {{ border: 1px solid #c5ccd6; padding: 1px 7px; }}
 th {{ background-color: #eef1f5; }} td.wrong {{ background-color: #fbdcd7; font-weight: bold; }}
 """
@@ -64,7 +64,7 @@ def _neurons(project: Project) -> str:
         weights, threshold = neuron_numbers(network, i)
         total = weighted_sum([(network.name(source), weight) for source, weight in weights.items()])
         caption = describe_neuron(network, i) or network.neuron(i).activation
-        cells = [network.name(i), total, short_number(threshold, 6), "" if "≥" in caption else caption]
+        cells = [network.name(i), total, short_number(threshold, 6), caption]
         rows.append(_row("td", cells, "left"))
     more = f"<p>And {count(len(ids) - MOST_NEURONS, 'more neuron')}.</p>" if len(ids) > MOST_NEURONS else ""
     return _table(rows) + more

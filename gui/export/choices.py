@@ -64,6 +64,9 @@ def export_choices(document: Document, window: QWidget) -> Iterator[FileChoice |
             )
     yield FigureChoice(NETWORK, "The drawing, cropped for a slide.", partial(draw_network, document))
     yield from sorted(_plots(window), key=lambda choice: choice.title)  # Qt's order changes with the tabs.
+    pages = [page for panel in window.findChildren(Panel) if panel.applies() for page in panel.printables()]
+    for title, purpose, details, print_to in sorted(pages, key=lambda page: page.title):
+        yield FileChoice("Pages", title, purpose, ".pdf", details, print_to, title)
     table = partial(FileChoice, "Tables", suffix=".csv")
     if len(document.state.history.points):
         yield table(
@@ -92,7 +95,7 @@ def _plots(window: QWidget) -> Iterator[FigureChoice]:
         for plot in panel.findChildren(Plot) if panel.applies() else []:
             # A plot on one of a panel's pages is only drawn while that page is open.
             is_main = plot is getattr(panel, "plot", None)
-            if is_main or plot.isVisibleTo(panel):
+            if plot.item.isVisible() and (is_main or plot.isVisibleTo(panel)):
                 title = panel.title() if is_main else plot.accessibleName()
                 yield FigureChoice(title, "The plot, with its legend.", partial(_draw_plot, panel, plot))
 

@@ -19,6 +19,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.atomic import replacing
 from neuroloom.engine.logic.sheet import PAGE_WIDTH, sheet_html
 from neuroloom.gui.dialogs import ask_where_to_save
+from neuroloom.gui.document import Document
 from neuroloom.gui.export.figures import render_offscreen
 from neuroloom.gui.panel import Context
 from neuroloom.gui.theme import LIGHT, theme
@@ -32,12 +33,16 @@ def hand_in(context: Context, parent: QWidget) -> None:
     if path is None:
         return
     try:
-        with document.settled() as project, replacing(path) as draft, theme.on_paper():
-            _print(sheet_html(project, render_offscreen), draft)
+        save_hand_in(document, path)
     except InputError as error:
         document.notify(str(error), "error")
     else:
         document.notify(f"Wrote {path.name}: the circuit, its thresholds and the checked truth table.")
+
+
+def save_hand_in(document: Document, path: Path) -> None:
+    with document.settled() as project, replacing(path) as draft, theme.on_paper():
+        _print(sheet_html(project, render_offscreen), draft)
 
 
 def _print(html: str, path: Path) -> None:
@@ -52,5 +57,6 @@ def _print(html: str, path: Path) -> None:
     paper = QAbstractTextDocumentLayout.PaintContext()
     paper.palette.setColor(QPalette.ColorRole.Text, QColor(LIGHT.text))
     with QPainter(writer) as painter:
+        painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
         painter.scale(scale, scale)
         page.documentLayout().draw(painter, paper)

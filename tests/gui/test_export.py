@@ -101,6 +101,18 @@ def test_every_entry_says_what_it_is_for_and_shows_a_use_or_a_picture(user):
     assert {"ONNX", "PyTorch", "Spreadsheet", "Network", "Fit", "Predicted vs actual", "Loss"} <= set(seen)
 
 
+@pytest.mark.parametrize("title", ["Hand-in", "Worked step"])
+def test_the_pages_to_hand_out_are_listed_too(user, tmp_path, title):
+    user.open_example("Backpropagation")
+    user.window.toolbar.rate.setFocus()  # A text field must not keep the shortcut for itself.
+    user.keys("Ctrl+E")
+    dialog, path = user.window.findChild(ExportDialog), tmp_path / "page.pdf"
+    pick(dialog, title)
+    user.when_asked(path)
+    user.press("Save", within=dialog)
+    assert b"/Subtype /Image" in path.read_bytes()
+
+
 def test_a_refusal_is_shown_in_place_and_writes_nothing(user, tmp_path):
     project = models.fitted(["price"])
     project.network.remove(project.network.outputs)

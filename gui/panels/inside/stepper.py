@@ -1,6 +1,7 @@
 """One step of training, worked through page by page, while the canvas shows the part in play."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, QUrl
@@ -20,7 +21,7 @@ from neuroloom.gui.actions import Command
 from neuroloom.gui.changes import Change
 from neuroloom.gui.dialogs import ask_where_to_save
 from neuroloom.gui.export.handout import KINDS, save_handout
-from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panel import Context, Panel, Printable
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import Choice, button, column, label, row
 
@@ -245,22 +246,24 @@ class StepperPanel(Panel):
             with self.document.edit("Step on one row") as project:
                 take_row_step(project, self.walkthrough.row.step)
 
+    def printables(self) -> list[Printable]:
+        details = "One step of training with every number put in, for the row or batch under Step through."
+        return [Printable("Worked step", "Backpropagation, as a handout.", details, self._write_handout)]
+
+    def _write_handout(self, path: Path) -> None:
+        self._open()
+        if self.walkthrough is None:
+            raise InputError(self.hint.text())
+        save_handout(path, self.walkthrough, self.document.project, self.document.name)
+
     def _save(self, suffix: str) -> None:
         self._open()
-        walkthrough, name = self.walkthrough, self.document.name
-        if walkthrough is None:
+        name, preferences = f"{self.document.name} worked step", self.context.preferences
+        if self.walkthrough is None:
             self.document.notify(self.hint.text(), "warning")
-        elif path := ask_where_to_save(
-            self,
-            self.context.preferences,
-            "Save handout",
-            f"{name} worked step",
-            suffix,
-            KINDS[suffix],
-            KINDS,
-        ):
+        elif path := ask_where_to_save(self, preferences, "Save handout", name, suffix, KINDS[suffix], KINDS):
             try:
-                save_handout(path, walkthrough, self.document.project, name)
+                self._write_handout(path)
             except InputError as error:
                 self.document.notify(str(error), "error")
             else:

@@ -12,7 +12,8 @@ from neuroloom.engine.logic.check import Check, check_model, with_cell
 from neuroloom.engine.logic.goal import give_goal_its_neurons, last_gates, set_goal, takes_bits
 from neuroloom.engine.logic.tabulate import neuron_signals
 from neuroloom.gui.changes import Change
-from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.export.hand_in import save_hand_in
+from neuroloom.gui.panel import Context, Panel, Printable
 from neuroloom.gui.panels.logic.latest import Latest
 from neuroloom.gui.panels.logic.rows import Rows
 from neuroloom.gui.panels.tables import CompactTable
@@ -100,6 +101,15 @@ class TruthTablePanel(Panel):
         if self._had_goal and not had_goal:
             self.wanted.emit()
 
+    def printables(self) -> list[Printable]:
+        details = (
+            "One A4 page with the circuit, each neuron's sum and threshold, and the checked truth table."
+        )
+        page = Printable(
+            "Hand-in", "The circuit, checked, on one page.", details, partial(save_hand_in, self.document)
+        )
+        return [page] if self.document.model else []
+
     def refresh(self, change: Change) -> None:
         if change & (Change.MODEL | Change.LOOKS):
             project, model = self.document.project, self.document.model
@@ -168,10 +178,16 @@ class TruthTablePanel(Panel):
         if check is not None and check.tabulation is not None:
             model, names = check.tabulation.model, check.tabulation.inputs
             name_of = dict(zip(model.sources, names, strict=True))
+            focus = self.context.insight.focus
+            values = (
+                dict(zip(model.plan.neuron_ids, focus.outputs, strict=False))
+                if focus
+                else self.document.probe
+            )
             switched_on = {
                 name_of[feature.terms[0].column]
                 for i, feature in zip(model.plan.neuron_ids, model.features, strict=False)
-                if self.document.probe.get(i, 0) >= 0.5
+                if values.get(i, 0) >= 0.5
             }
             row_number = int(truth.row_numbers(np.array([name in switched_on for name in check.inputs])))
         self.rows.lit_row = row_number
