@@ -90,8 +90,7 @@ class TrainingState:
         lower_rate = short_number(settings.learning_rate / 10)
         return {
             None: "",
-            Stop.EPOCH_LIMIT: f"Stopped {at}: this run reached its limit of "
-            f"{count(settings.epochs, 'epoch')}.",
+            Stop.EPOCH_LIMIT: f"Stopped {at}: a run has a limit of {count(settings.epochs, 'epoch')}.",
             Stop.TARGET_LOSS: f"Stopped {at}: the loss reached its target of {settings.target_loss:g}.",
             Stop.SMALL_GRADIENT: f"Stopped {at}: the gradient is nearly zero, so the weights have settled.",
             Stop.NO_GAIN: f"Stopped {at}: no gain on validation rows for {count(settings.patience, 'epoch')}."

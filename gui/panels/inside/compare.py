@@ -177,19 +177,20 @@ class ComparePanel(OnRequestPanel):
             self.adopt.setText(self._adoption(chosen))
             is_best, rival = chosen is comparison.best(self.outcomes), comparison.first_as_good(self.outcomes)
             rank = "Best" if is_best else "Chosen"
-            close = (
-                f" {rival.candidate.name} is within one standard error of it." if is_best and rival else ""
-            )
+            close = f" {self._named(rival)} is within one standard error of it." if is_best and rival else ""
             self.caption.show_text(
-                f"{rank} over {self._over}: {chosen.candidate.name}. {describe(chosen)}.{close}"
+                f"{rank} over {self._over}: {self._named(chosen)}. {describe(chosen)}.{close}"
             )
         elif self.outcomes:
             self.caption.show_text("Every value diverged or has no score. Try a lower learning rate.")
         else:
             self.caption.show_text("Training the copies…" if is_running else INVITATION)
 
+    def _named(self, outcome: Outcome) -> str:
+        return f"{self._knob.title} {outcome.candidate.name}"
+
     def _adoption(self, outcome: Outcome) -> str:
-        return f"Adopt: {self._knob.title} {outcome.candidate.name}"
+        return f"Adopt: {self._named(outcome)}"
 
     def _adopt(self) -> None:
         assert self._chosen is not None

@@ -26,7 +26,8 @@ from neuroloom.gui.runner import Mode
 from neuroloom.gui.theme import theme
 from neuroloom.gui.widgets import column, label, plain_tip, row
 
-MOST_SCORED_ROWS = 2000
+SCORING_WORK, FEWEST_SCORED, MOST_SCORED = 10_000_000, 2000, 10_000
+"""Weights × rows that can be judged between frames, and bounds on those rows."""
 SCORE_TIME_SHARE = 0.01
 """During training, the score is brought up to date as often as this share of the time allows."""
 NO_FIGURE = "–"
@@ -40,18 +41,19 @@ class ScoredRows(NamedTuple):
     actual: list[Floats]
 
 
-def _sample(rows: Ints) -> tuple[str, Ints]:
+def _sample(model: Model, rows: Ints) -> tuple[str, Ints]:
     """Few enough to judge between frames, and the sign to put before a figure that comes from them."""
-    if len(rows) <= MOST_SCORED_ROWS:
+    most = int(np.clip(SCORING_WORK // len(model.parameters), FEWEST_SCORED, MOST_SCORED))
+    if len(rows) <= most:
         return "", rows
-    return "≈", np.sort(np.random.default_rng(0).choice(rows, MOST_SCORED_ROWS, replace=False))
+    return "≈", np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def _scored_rows(model: Model, data: Dataset) -> ScoredRows:
     rows, name = data.rows(Part.VALIDATION), "Validation"
     if not len(rows):
         rows, name = data.rows(Part.TRAINING), "Training"
-    sign, rows = _sample(rows)
+    sign, rows = _sample(model, rows)
     cells = take(match(model.sources.values(), data.table)[0], rows)
     return ScoredRows((data, model.sources, model.heads), name, sign, cells, actual_values(model, data, rows))
 
@@ -94,7 +96,7 @@ class LiveFigures(Panel):
         loss = project_loss(project) if model is not None else None
         if model is None or loss is None or project.data is None or document.obstacle:
             return NO_FIGURE
-        sign, rows = _sample(project.data.rows(Part.TRAINING))
+        sign, rows = _sample(model, project.data.rows(Part.TRAINING))
         with np.errstate(all="ignore"):
             aimed = replace(model, heads=make_heads(project.network, training_encoding(project)))
             value = mean_loss(model.plan, model.parameters, loss, *examples(aimed, project.data, rows))
