@@ -189,6 +189,8 @@ class Toolbar(Panel):
         corner = self.more.mapToGlobal(QPoint(self.more.width(), self.more.height() + 4))
         self.popup.move(max(corner.x() - self.popup.width(), self.window().x()), corner.y())
         self.popup.show()
+        # The popup takes the mouse, so the button would never hear it leave.
+        self.more.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit_buttons()
