@@ -41,6 +41,7 @@ class Document(QObject):
         super().__init__(parent)
         self._held: Change | None = None
         """While an edit closes a stretch of training: what is to be announced together with the edit."""
+        self._announcing, self._owes_probe = 0, False
         self._reset(Project(), None, "")
 
     def _reset(self, project: Project, path: Path | None, name: str) -> None:
@@ -163,7 +164,13 @@ class Document(QObject):
 
     def set_probe(self, values: dict[int, float]) -> None:
         self.probe = values
-        self.changed.emit(Change.PROBE)
+        self.announce_probe()
+
+    def announce_probe(self) -> None:
+        """It waits for an edit that is being announced, or a view would redraw before it knew of that."""
+        self._owes_probe = bool(self._announcing)
+        if not self._owes_probe:
+            self.changed.emit(Change.PROBE)
 
     def select(
         self, neurons: Iterable[int] = (), links: Iterable[Link] = (), notes: Iterable[int] = ()
@@ -313,5 +320,9 @@ class Document(QObject):
         selection = self.selection.within(self.project)
         if selection != self.selection:
             self.selection, change = selection, change | Change.SELECTION
+        self._announcing += 1
         self.changed.emit(change)
+        self._announcing -= 1
+        if self._owes_probe:
+            self.announce_probe()
         self.status_changed.emit()

@@ -55,9 +55,6 @@ class Insight(QObject):
         if change & Change.STRUCTURE:
             self.focus = None
 
-    def _announce(self) -> None:
-        self._document.changed.emit(Change.PROBE)
-
     def _remembered(self, name: str, basis: object, work_out: Callable[[], Value]) -> Value:
         if name not in self._known or self._known[name][0] != basis:
             self._known[name] = basis, work_out()
@@ -71,16 +68,16 @@ class Insight(QObject):
 
     def show_pictures(self, shown: bool) -> None:
         self.shows_pictures = shown
-        self._announce()
+        self._document.announce_probe()
 
     def show_gradients(self, shown: bool) -> None:
         self.shows_gradients = shown
-        self._announce()
+        self._document.announce_probe()
 
     def set_focus(self, focus: Focus | None) -> None:
         if focus is not self.focus:
             self.focus = focus
-            self._announce()
+            self._document.announce_probe()
 
     @property
     def sample(self) -> Sample:
@@ -98,7 +95,7 @@ class Insight(QObject):
 
     def choose_slice(self, choice: SliceChoice) -> None:
         self.choice = choice
-        self._announce()
+        self._document.announce_probe()
 
     def keep_axes(self, axes: tuple[Axis, ...]) -> None:
         """Until the data next changes, these stand in for the axes that would suit it."""
@@ -108,7 +105,7 @@ class Insight(QObject):
 
     def hold(self, held: dict[str, float]) -> None:
         self.held = held
-        self._announce()
+        self._document.announce_probe()
 
     def pick_row(self, row: int | None) -> None:
         data = self._document.project.data
@@ -117,12 +114,12 @@ class Insight(QObject):
                 self._document.notify(f"Row {row + 1:,} is a test row, kept unseen for Results.", "hint")
             row = None
         self.picked_row, self._picked_from = row, data
-        self._announce()
+        self._document.announce_probe()
 
     def hover_row(self, row: int | None) -> None:
         if row != self.hovered_row:
             self.hovered_row = row
-            self._announce()
+            self._document.announce_probe()
 
     @property
     def probed(self) -> Sample | None:

@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 from neuroloom.engine.compute import passes
 from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.training import session
+from neuroloom.gui.changes import Change
 from neuroloom.gui.panels.data.table import DataPanel
 from neuroloom.gui.panels.inside.stepper import StepperPanel
 from neuroloom.gui.theme import LIGHT
@@ -209,6 +210,14 @@ def test_no_view_changes_the_result_of_training(user, qtbot):
             user.press("Train")
     qtbot.waitUntil(lambda: not user.window.runner.is_training)
     assert np.array_equal(user.document.parameters, unwatched.model().parameters)
+
+
+def test_every_view_hears_of_an_edit_before_the_probe_that_it_causes(user):
+    document, heard = user.document, []
+    document.changed.connect(lambda change: change & Change.EDIT and document.set_probe({}))
+    document.changed.connect(heard.append)
+    user.open_example("iris")
+    assert heard[0] & Change.OPENED and heard[1] == Change.PROBE
 
 
 def test_hidden_views_do_no_work(user, monkeypatch):

@@ -107,7 +107,7 @@ class Brush(QWidget):
         self._document.notify("Click or drag on the plot to paint. The right button erases.", "hint")
 
     def stop_if_outdated(self, change: Change) -> None:
-        if self.axes is None or not change & Change.EDIT:
+        if self.axes is None:
             return
         model = self._document.fitted_model
         if (
