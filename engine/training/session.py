@@ -65,10 +65,12 @@ def store(project: Project, plan: Plan, state: TrainingState) -> None:
     """Writes a trainer's weights and progress into the project that it started from."""
     assert state.parameters is not None
     network = project.network
-    if project.start_weights is None:
+    start = project.start_weights or Weights({}, {}, project.weights_matter)
+    # Parts that were added since training began have their start now.
+    if not (all(map(start.edges.__contains__, plan.links)) and start.biases.keys() >= set(plan.neuron_ids)):
         edges = {(source, target): edge["weight"] for source, target, edge in network.graph.edges(data=True)}
         biases = {neuron_id: node["bias"] for neuron_id, node in network.graph.nodes(data=True)}
-        project.start_weights = Weights(edges, biases, project.weights_matter)
+        project.start_weights = Weights(edges | start.edges, biases | start.biases, start.mattered)
     write_parameters(network, plan, state.parameters)
     project.encoding, project.weights_matter = training_encoding(project), True
     project.training = replace_field(state, parameters=None)  # The graph is the truth for resting weights.

@@ -134,7 +134,7 @@ def change_settings(project: Project, **changes: Any) -> None:
 
 
 def reset(project: Project) -> None:
-    """Returns to the weights from before training. Frozen values, and parts added since, stay."""
+    """Returns to the weights from before training. Frozen values stay."""
     network, start = project.network, project.start_weights
     if start is not None:
         for link, weight in start.edges.items():

@@ -6,6 +6,7 @@ from neuroloom.engine.data.dataset import Part
 from neuroloom.engine.data.generated import PATTERNS, generate
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.parts import Edge
 from neuroloom.engine.project import Project
 from neuroloom.engine.training import session, setup
 from neuroloom.engine.training.problems import find_problems
@@ -141,3 +142,16 @@ def test_a_linear_output_aims_at_classes_written_as_signs():
     session.train(project)
     assert project.model().parameters == pytest.approx(np.polyfit(x, y, 1), abs=1e-3)
     assert predictions(project).argmax(axis=1).tolist() == [0, 0, 1, 1]
+
+
+def test_reset_also_untrains_what_was_added_along_the_way():
+    project = fitted(generate("circle"), hidden=(3,), changes={"epochs": 5})
+    network, first = project.network, project.network.edges()
+    session.train(project)
+    skip = network.inputs[0], network.outputs[0]
+    network.connect({skip: Edge(0.25)})
+    project.training = project.training.without_arrays()
+    session.train(project)
+    assert network.edge(skip).weight != 0.25
+    setup.reset(project)
+    assert network.edges() == first | {skip: Edge(0.25)}
