@@ -153,12 +153,17 @@ class TableLoader(QObject):
                 if (c.name in old.inputs) == bool(c.left_out)
             }
             inputs = [c.name for c in table.columns if chosen.get(c.name, not c.left_out)]
-        said = _size(table) + (f" Predicting {quoted(targets)}; change that under Data." if targets else "")
+        said = _size(table) + (f" Predicting {quoted(targets)}." if targets else "")
+        if targets and is_replaceable(project) and not is_rereading:
+            said += " Pick another column under Data if need be."
         name = "" if is_rereading else Path(origin.name).stem
         use = partial(
             use_data, document, f"Open {origin.name}", table, name=name, offers=self._notes_offer(table)
         )
-        return use(targets, inputs=inputs, said=said) or use([], said=_size(table))
+        if use(targets, inputs=inputs, said=said):
+            return True
+        # A new table is still worth showing, but a reading that spoils the old one is just refused.
+        return not is_rereading and use([], said=_size(table))
 
 
 def _size(table: Table) -> str:

@@ -10,7 +10,7 @@ from neuroloom.engine.data.table import Table
 from neuroloom.engine.project import Project
 from neuroloom.engine.training import binding, setup
 from neuroloom.engine.training.problems import FIT_NETWORK, Fix, data_problems
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import count
 from neuroloom.gui.changes import Level, Offer
 from neuroloom.gui.document import Document
 
@@ -50,18 +50,22 @@ def use_data(
 
     `inputs` default to the columns that the reader did not leave out. `said` and `offers` begin the message
     that follows. Returns False if the data was refused, which the message bar then explains.
-    Data from a new source brings a `name`, for a project that has no file or loses its network to it.
+    Data from a new source brings a `name`, for a project that has no file, or whose network it changes.
     """
-    outcome, neurons, position = None, set(document.project.network.graph), document.undo_stack.position
+    outcome, names, position = None, _names(document.project), document.undo_stack.position
     with document.edit(title) as project:
         outcome = _apply(project, table, targets, task, inputs)
     if outcome is None:
         return False
-    was_replaced = bool(neurons) and neurons.isdisjoint(project.network.graph)
-    if name and (document.path is None or was_replaced) and document.undo_stack.position is not position:
+    is_another = document.path is None or not names.items() <= _names(project).items()
+    if name and is_another and document.undo_stack.position is not position:
         document.branch_off(name)
     report(document, said, outcome, offers)
     return True
+
+
+def _names(project: Project) -> dict[int, str]:
+    return {i: project.network.name(i) for i in project.network.graph}
 
 
 def report(document: Document, said: str, outcome: str, offers: Sequence[Offer]) -> None:
@@ -79,6 +83,8 @@ def report(document: Document, said: str, outcome: str, offers: Sequence[Offer])
         )
     elif leak := next(iter(leaks(project.data).values()), None):
         outcome, level = leak, "warning"
+    elif not is_replaceable(project) and not _fits(project):
+        level = "warning"
     mends = [(fix.title, partial(_mend, document, fix)) for fix in _fixes(project)]
     if said or outcome:
         document.notify(f"{said} {outcome}".strip(), level, *mends, *offers)
@@ -127,10 +133,9 @@ def _bind(project: Project) -> str:
     if is_new_target and not project.weights_matter:
         _suit_outputs(project)
     binding.bind_in_order(project)
-    used = columns_read(project)
-    read = [column.name for column in project.data.table.columns if column.name in used]
+    read, inputs = len(columns_read(project)), len(project.data.inputs)
     kept = "your network and its old weights" if is_new_target and project.weights_matter else "your network"
-    return f"Kept {kept}: it predicts {quoted(project.data.targets, 3)} from {quoted(read, 3)}."
+    return f"Kept {kept}" + (f", which reads {read} of {inputs} columns." if read < inputs else ".")
 
 
 def _fits(project: Project) -> bool:

@@ -243,14 +243,16 @@ def test_an_untrained_drawing_gets_an_output_that_can_reach_a_number(user, panel
     path.write_text("age,target\n" + "".join(f"{n / 2},{80 + 3.1 * n}\n" for n in range(60)))
     user.fill(user.window.pieces.shape, "1-2-1")
     drop(user, path)
-    assert "it predicts “target” from “age”" in user.message
+    assert "Predicting “target”. Kept your network." in user.message
     user.train_until_it_stops()
     assert float(user.window.toolbar.live.figures["Validation"].text().removeprefix("R² ")) > 0.95
 
 
-def test_an_unrelated_table_is_never_saved_over_the_open_project(user, trees, tmp_path):
+@pytest.mark.parametrize("is_drawn", [False, True])
+def test_an_unrelated_table_is_never_saved_over_the_open_project(user, trees, tmp_path, is_drawn):
     path = tmp_path / "flowers.nloom"
     user.open_example("iris")
+    user.document.project.drawn = is_drawn
     registry.save(user.document.project, path)
     user.drop_file(path)
     before = path.read_bytes()
@@ -261,3 +263,12 @@ def test_an_unrelated_table_is_never_saved_over_the_open_project(user, trees, tm
     assert path.read_bytes() == before and registry.load(tmp_path / "trees.nloom").data.table.rows == 80
     user.keys("Ctrl+Z")
     assert user.document.path == path and user.document.project.data.table.rows == 150
+
+
+def test_a_type_that_leaves_nothing_to_learn_from_is_refused(user, panel, tmp_path):
+    path = tmp_path / "pairs.csv"
+    path.write_text("mass,kind\n" + "".join(f"{n / 7:.2f},{'ab'[n % 2]}\n" for n in range(20)))
+    drop(user, path)
+    click(panel, "mass", TYPE)
+    pick(user, "Read as date")
+    assert "no column left" in user.message and user.document.project.data.targets == ("kind",)
