@@ -50,6 +50,7 @@ def run(application: QApplication, path: Path | None) -> int:
     window.show()
     recovery = Recovery(window.document, data_folder / "recovery", window.files.may_discard)
     recovery.offer()
+    window.recent_menu.aboutToShow.connect(lambda: recovery.list_in(window.recent_menu))
     QTimer.singleShot(300, window, window.runner.prepare)
     collect_on_this_thread(window)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window, window.close))

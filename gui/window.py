@@ -152,7 +152,7 @@ class Window(QMainWindow):
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
 
     def _add_recent_menu(self) -> None:
-        menu = QMenu("Open recent", self)
+        self.recent_menu = menu = QMenu("Open recent", self)
         self.commands.menus["File"].insertMenu(self.commands.menus["File/Examples"].menuAction(), menu)
 
         def fill() -> None:

@@ -6,7 +6,7 @@ is free was left by a copy that did not exit cleanly.
 
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 from PySide6.QtCore import QLockFile, QObject, QTimer
+from PySide6.QtWidgets import QMenu
 
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
@@ -133,21 +134,29 @@ class Recovery(QObject):
                     _remove(folder, lock)
         return [folder for _, folder in sorted(found, reverse=True)]
 
-    def offer(self) -> bool:
-        """Work that is neither recovered nor discarded is offered again at the next start."""
+    def _recoverable(self) -> Iterator[tuple[Path, Index, str]]:
         for folder in self.left_behind():
             with suppress(OSError, msgspec.DecodeError):
                 index = msgspec.json.decode((folder / INDEX).read_bytes(), type=Index)
                 when = datetime.fromtimestamp((folder / INDEX).stat().st_mtime)
-                self._document.notify(
-                    f"Neuroloom did not close properly, and kept unsaved work on “{index.name}” "
-                    f"from {when:%d %b, %H:%M}.",
-                    "warning",
-                    ("Recover it", partial(self._recover, folder, index)),
-                    ("Discard it", partial(self._discard, folder)),
-                )
-                return True
+                yield folder, index, f"“{index.name}” from {when:%d %b, %H:%M}"
+
+    def offer(self) -> bool:
+        """Work that is neither recovered nor discarded is offered again at the next start."""
+        for folder, index, title in self._recoverable():
+            self._document.notify(
+                f"Neuroloom did not close properly, and kept unsaved work on {title}. "
+                "It waits under File → Open recent.",
+                "warning",
+                ("Recover it", partial(self._recover, folder, index)),
+                ("Discard it", partial(self._discard, folder)),
+            )
+            return True
         return False
+
+    def list_in(self, menu: QMenu) -> None:
+        for folder, index, title in self._recoverable():
+            menu.addAction(f"Recover {title}".replace("&", "&&"), partial(self._recover, folder, index))
 
     def _recover(self, folder: Path, index: Index) -> None:
         lock = _lock(folder)

@@ -145,6 +145,8 @@ def test_work_is_offered_only_once_its_program_has_gone(user, tmp_path, qtbot):
     crashing._timer.stop()
     crashing._lock.unlock()
     assert ours.offer() and "Flowers" in user.message
+    ours.list_in(user.window.recent_menu)
+    assert "Recover “Flowers”" in user.window.recent_menu.actions()[-1].text()
     user.press("Recover it")
     assert user.document.project.description == "second" and user.document.is_modified
     assert user.document.project.data.table.rows == 150
