@@ -1,5 +1,6 @@
 """Moving neurons and notes about."""
 
+import math
 from collections.abc import Collection
 from statistics import fmean
 from typing import Literal
@@ -13,7 +14,7 @@ from neuroloom.engine.network.parts import Kind
 from neuroloom.engine.project import Project
 
 Axis = Literal["x", "y"]
-GRID = 20.0
+GRID, LEAST_GAP = 20.0, 44.0
 
 
 def snapped(value: float) -> float:
@@ -31,9 +32,13 @@ def move(project: Project, neuron_ids: Collection[int], notes: Collection[int], 
 
 
 def align(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
-    middle = fmean(network.graph.nodes[i][axis] for i in neuron_ids)
-    for neuron_id in neuron_ids:
-        network.update(neuron_id, **{axis: middle})
+    """Neurons that would cover each other move apart along the line."""
+    nodes, along, last = network.graph.nodes, "y" if axis == "x" else "x", -math.inf
+    middle = fmean(nodes[i][axis] for i in neuron_ids)
+    for neuron_id in sorted(neuron_ids, key=lambda i: (nodes[i][along], nodes[i][axis])):
+        place = nodes[neuron_id][along]
+        last = place if place - last >= LEAST_GAP else last + ROW_GAP
+        network.update(neuron_id, **{axis: middle, along: last})
 
 
 def distribute(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:

@@ -310,6 +310,8 @@ class Canvas(Surface):
         self.document.select(added, notes=[notes])
         self.setFocus()
         self.reveal(list(network.graph) if name == "layer" else added)
+        if name == "note":
+            self.context.commands.run("inspect")  # Or its letters would be taken for shortcuts.
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(self._piece_of(event) in PIECES)

@@ -205,6 +205,13 @@ def test_nudge_align_and_distribute(chain):
     assert [chain.spot(name) for name in ("h1", "h2")] == [QPoint(300, 205), QPoint(480, 205)]
 
 
+def test_aligning_never_hides_one_neuron_behind_another(chain):
+    chain.keys("Ctrl+A")
+    chain.command("align column")
+    heights = sorted(neuron.y for neuron in chain.network.neurons().values())
+    assert np.diff(heights).min() > 2 * RADIUS
+
+
 def test_snapping_puts_a_dragged_neuron_on_the_grid(chain):
     chain.command("snap to the grid")
     chain.drag("h1", QPoint(313, 317))
@@ -326,7 +333,6 @@ def test_a_wide_layer_folds_and_opens(user):
 
 def test_notes_are_written_moved_and_deleted(user):
     user.drop_piece("note", QPoint(200, 100))
-    user.keys("Return")
     user.type("Try this")
     user.keys("Esc")
     [note] = user.document.project.notes
