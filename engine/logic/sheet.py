@@ -48,6 +48,7 @@ def sheet_html(project: Project, render_figure: Renderer) -> str:
 <p align="center"><img alt="The circuit" width="{width * scale:.0f}" height="{height * scale:.0f}"
 src="data:image/png;base64,{base64.b64encode(picture).decode()}"></p>
 <h2>Neurons</h2>
+<p>A step neuron gives 1 when its weighted sum is at least its threshold τ, and otherwise 0.</p>
 {_neurons(project)}
 <h2>Truth table</h2>
 <p>{escape(checked.verdict() or "No goal was set to check it against.")}</p>

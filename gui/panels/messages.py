@@ -92,6 +92,8 @@ class MessageBar(Panel):
             )
         if runner.is_training:
             return Notice("Training. You can go on editing: the weights that remain are kept.", "hint")
+        if runner.follows_edits:
+            return Notice("Live, or Train as you draw, is on: every edit retrains at once.", "hint")
         if project.data.is_truth_table:
             return Notice(
                 "Click an input to switch it. The truth table marks the rows that miss the goal.", "hint"
@@ -109,12 +111,13 @@ class MessageBar(Panel):
         )
 
     def _drawing_guidance(self) -> Notice:
-        network, offers = self.document.project.network, (self.context.commands.offer("open_table"),)
+        network = self.document.project.network
+        offers = tuple(map(self.context.commands.offer, ("open_table", "generate")))
         if not network.inputs or not network.outputs:
             return Notice(
                 "Drag inputs, neurons and an output onto the canvas, or start from data.",
                 "hint",
-                (*offers, self.context.commands.offer("generate")),
+                offers,
             )
         if not all(network.graph.pred[i] for i in network.outputs):
             return Notice("Drag from one neuron to another to connect them.", "hint", offers)

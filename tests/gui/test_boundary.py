@@ -59,7 +59,7 @@ def test_only_real_mistakes_are_ringed_wherever_the_slice_puts_them(user):
 def test_a_category_is_drawn_as_bands(user):
     panel = open_project(user, trained(mixed_table()))
     assert (panel.across.currentText(), panel.up.currentText()) == ("area", "town")
-    assert re.match(r"\d+ of 192 rows shown. Held at noise = ", panel.caption.full_text)
+    assert re.match(r"\d+ of 192 non-test rows shown. Held at noise = ", panel.caption.full_text)
     image = pixels(panel.plot)
     for area in (1700, 2100):
         low, high = (

@@ -134,6 +134,11 @@ class Building(CommandGroup):
         is_wired = layers.links_across(self.document.project.network, x + 1)
         place = (x + (1 if is_wired else COLUMN_GAP), y)
         self._reshape("Insert layer", lambda project: layers.add_layer(project, LAYER_SIZE, place))
+        self.canvas.fit()
+        if self.document.state.has_begun and not self.canvas.context.runner.follows_edits:
+            self.document.notify(
+                "The new layer has random weights, so what was learnt must be learnt again.", "hint"
+            )
 
     def _freezes(self) -> bool:
         selection, network = self.document.selection, self.document.project.network
@@ -164,7 +169,9 @@ class Building(CommandGroup):
             weak = neurons.weak_links(project.network, self._links())
             project.network.disconnect(weak)
         self.document.notify(
-            f"Pruned {count(len(weak), 'weak edge')}." if weak else "No edge is weak enough to prune."
+            f"Pruned {count(len(weak), 'weak edge')}."
+            if weak
+            else "No edge is weak enough to prune. Frozen ones are spared."
         )
 
     def _switch_biases(self) -> None:

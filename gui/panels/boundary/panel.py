@@ -182,7 +182,7 @@ class BoundaryPanel(Panel):
             held.append(f"and {len(sources) - MOST_NAMED:,} more at their usual values")
         drawn = int(np.isfinite(self.plot.xs + self.plot.ys).sum())
         sentences = [
-            f"{drawn:,} of {sample.total:,} rows shown." if drawn < sample.total else "",
+            f"{drawn:,} of {sample.total:,} non-test rows shown." if drawn < sample.total else "",
             f"From {len(view.plane.sources):,} columns, standardised." if view.plane else "",
             f"Held at {', '.join(held)}" if held else "",
         ]

@@ -88,11 +88,7 @@ class SeparationPanel(Panel):
         self._draw(weights, threshold, wanted)
         self.rule.setText(inequality(list(zip(names, weights, strict=True)), threshold))
         is_step = network.neuron(neuron_id).activation == "step"
-        side = (
-            "It fires on the line and on its blue side."
-            if is_step
-            else "Its sum is above 0 on the blue side."
-        )
+        side = "It fires on the line and on its blue side." if is_step else "That holds on the blue side."
         self.key.setText(
             side + ("" if wanted is None else " The corners show the goal; wrong ones are ringed.")
         )

@@ -108,7 +108,8 @@ class PredictPanel(Panel):
     def refresh(self, change: Change) -> None:
         model = self.document.model
         assert model is not None
-        if change & Change.OPENED:
+        targets = [head.target.name for head in model.heads]
+        if change & Change.OPENED or (self.scored and self.scored.header()[: len(targets)] != targets):
             self._close()
         data = self._data
         if change & (Change.DATA | Change.STRUCTURE):

@@ -159,10 +159,7 @@ class Toolbar(Panel):
 
     def _follow_edits(self) -> None:
         self.runner.follow_edits(not self.runner.follows_edits)
-        if self.runner.follows_edits:
-            self.document.notify("Train as you draw is on: every edit retrains at once.", "hint")
-        else:
-            self.document.noticed.emit(None)
+        self.document.noticed.emit(None)
 
     def _randomise(self) -> None:
         with self.document.edit("Randomise") as project:
