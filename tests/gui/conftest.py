@@ -31,6 +31,8 @@ def window(qtbot, prepared, tmp_path):
     yield window
     window.files.may_discard = lambda: True
     window.close()
+    # The offscreen clipboard outlives Python, and would crash on freeing what was copied.
+    QApplication.clipboard().clear()
     window.deleteLater()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()
