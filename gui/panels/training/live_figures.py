@@ -65,6 +65,8 @@ class LiveFigures(Panel):
         super().__init__(context)
         self._scored: ScoredRows | None = None
         self._score_due = 0.0
+        self._lags = False
+        context.runner.changed.connect(lambda: self._lags and self._hear(Change.SETTINGS))
         self.figures = {name: label(NO_FIGURE, "figure") for name in ("Epoch", "Loss", "Validation")}
         self._names = {name: label(name, "small") for name in self.figures}
         self.setLayout(
@@ -77,6 +79,10 @@ class LiveFigures(Panel):
             for figure in self.figures.values():
                 figure.setFixedWidth(round(76 * theme.scale))
         _show(self.figures["Epoch"], f"{document.state.epoch:,}")
+        self._lags = bool(change & Change.EDIT) and self.context.runner.is_training
+        if self._lags:
+            self._score_due = 0.0
+            return  # The next snapshot brings the figures, and measuring them now would delay the edit.
         _show(self.figures["Loss"], self._loss())
         if (
             change != Change.WEIGHTS
