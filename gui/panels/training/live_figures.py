@@ -66,12 +66,16 @@ class LiveFigures(Panel):
         self._scored: ScoredRows | None = None
         self._score_due = 0.0
         self._lags = False
-        context.runner.changed.connect(lambda: self._lags and self._hear(Change.SETTINGS))
+        context.runner.changed.connect(self._stop_lagging)
         self.figures = {name: label(NO_FIGURE, "figure") for name in ("Epoch", "Loss", "Validation")}
         self._names = {name: label(name, "small") for name in self.figures}
         self.setLayout(
             row(*(column(self._names[name], self.figures[name], spacing=0) for name in self.figures))
         )
+
+    def _stop_lagging(self) -> None:
+        if self._lags:
+            self._hear(Change.SETTINGS)
 
     def refresh(self, change: Change) -> None:
         document = self.document
