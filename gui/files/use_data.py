@@ -76,11 +76,10 @@ def report(document: Document, said: str, outcome: str, offers: Sequence[Offer])
     if problem := next(data_problems(project), None):
         outcome, level = problem.message, "warning" if project.data.targets else "hint"
     elif hindrance := next((one for one in document.marked_problems if one.fixes), None):
-        outcome, level, offers = (
-            hindrance.message,
-            "warning",
-            (*document.offers_for(hindrance.message)[:1], *offers),
-        )
+        level, offers = "warning", (*document.offers_for(hindrance.message)[:1], *offers)
+        # A circuit's own message names every gate, and would not fit beside the buttons.
+        is_circuit = hindrance.blocks and len(hindrance.neurons) > 1 and not is_replaceable(project)
+        outcome = "Kept your circuit, but it cannot learn this table." if is_circuit else hindrance.message
     elif leak := next(iter(leaks(project.data).values()), None):
         outcome, level = leak, "warning"
     elif not is_replaceable(project) and not _fits(project):

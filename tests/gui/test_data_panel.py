@@ -272,3 +272,11 @@ def test_a_type_that_leaves_nothing_to_learn_from_is_refused(user, panel, tmp_pa
     click(panel, "mass", TYPE)
     pick(user, "Read as date")
     assert "no column left" in user.message and user.document.project.data.targets == ("kind",)
+
+
+def test_a_circuit_that_cannot_learn_a_table_says_so_in_full(user, trees):
+    user.drop_piece("Full adder", QPoint(300, 200))
+    drop(user, trees)
+    assert user.window.messages.text.text().endswith("it cannot learn this table.")
+    user.press("Build a fitting network")
+    assert not user.document.obstacle

@@ -50,6 +50,7 @@ class DataPanel(Panel):
         self.columns.menu_wanted.connect(self._open_menu)
         self.loader.busy_changed.connect(self._show_loading)
         self.loader.loaded.connect(self.wanted)
+        self.loader.loaded.connect(partial(context.commands.run, "fit"))  # The inputs may have longer names.
         self.loader.refused.connect(self._refuse)
         self.loader.task.progressed.connect(lambda share: self.bar.setValue(round(100 * share)))
         self.document.file_offered.connect(self._take_file)
