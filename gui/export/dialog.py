@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QEventLoop, QSize, Qt, QTimer
+from PySide6.QtCore import QEvent, QEventLoop, QSignalBlocker, QSize, Qt, QTimer
 from PySide6.QtGui import QFontDatabase, QPixmap, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -64,7 +64,6 @@ class ExportDialog(QDialog):
         drawings = [entry for entry in registry.FORMATS if entry.group == registry.DRAWINGS]
         self.kind = Choice("File type", [(entry, f"{entry.title}  ·  {entry.purpose}") for entry in drawings])
         self.weight_labels = QCheckBox("Write the weights")
-        self.weight_labels.setChecked(self._document.project.network.edge_count <= MOST_LABELLED)
         self.weight_labels.toggled.connect(self._show_choice)
         self.copy, self.save = button("Copy", self._copy), button("Save…", self._save, primary=True)
         self.save.setDefault(True)
@@ -94,6 +93,8 @@ class ExportDialog(QDialog):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._say("")
+        with QSignalBlocker(self.weight_labels):  # As on the canvas.
+            self.weight_labels.setChecked(self._document.project.network.edge_count <= MOST_LABELLED)
         self._refresh()
 
     def changeEvent(self, event: QEvent) -> None:
