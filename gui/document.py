@@ -123,6 +123,10 @@ class Document(QObject):
         return self._live or self.project.training
 
     @property
+    def has_random_weights(self) -> bool:
+        return not (self.project.weights_matter or self.state.has_begun)
+
+    @property
     def parameters(self) -> Floats:
         """In the plan's order. During training these are the trainer's, and the graph lags behind."""
         return (

@@ -21,7 +21,7 @@ TRIAL_ROWS = 1000
 
 def needs_float64(project: Project, model: Model) -> bool:
     # No trial can show that a sum never lands within rounding of a threshold.
-    if any(name == "step" for generation in model.plan.generations for name, _ in generation.activations):
+    if model.plan.has_steps:
         return True
     cells = _trial_cells(project, model)
     with np.errstate(all="ignore"):

@@ -55,6 +55,7 @@ class PredictPanel(Panel):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.scored: Predictions | None = None
+        self._ranges_of: object = None
         self.form, self.grid, self.caption = PredictForm(), Grid("Predictions"), OneLine("small")
         self._progress = QProgressBar(textVisible=False)
         self._back, self._save = (
@@ -112,18 +113,14 @@ class PredictPanel(Panel):
         if change & Change.OPENED or (self.scored and self.scored.header()[: len(targets)] != targets):
             self._close()
         data = self._data
-        if change & (Change.DATA | Change.STRUCTURE):
-            self.form.ranges = training_ranges(model, data)
+        if self._ranges_of != (basis := (data, model.sources)):  # They take a pass over every row.
+            self._ranges_of, self.form.ranges = basis, training_ranges(model, data)
         self.form.show_model(model, lambda: usual_values(model, sample_rows(model, data)) if data else {})
         self._arrange()
 
     @property
     def _data(self) -> Dataset | None:
         return self.document.project.data if self.document.fitted_model else None
-
-    @property
-    def _is_random(self) -> bool:
-        return not (self.document.project.weights_matter or self.document.state.has_begun)
 
     def _ask_to_score(self) -> None:
         chosen = ask_which_file(self, self.context.preferences, "Score a file")
@@ -146,7 +143,7 @@ class PredictPanel(Panel):
             return cell if scored.model.heads[place].target.classes else cell and short_number(float(cell), 4)
 
         self.grid.show_cells(scored.header_with_table(), range(1, len(scored) + 1), text)
-        warnings = [UNTRAINED] * self._is_random + scored.warnings
+        warnings = [UNTRAINED] * self.document.has_random_weights + scored.warnings
         if remarks := [*warnings, *table.notes]:
             self.document.notify(" ".join(remarks), "warning" if warnings else "done")
 
@@ -163,13 +160,10 @@ class PredictPanel(Panel):
             widget.setVisible(scored is not None)
         self._progress.setVisible(is_reading)
         self._cancel.setVisible(is_reading)
-        self.caption.show_text(
-            f"{count(len(scored), 'row')} of {scored.table.name}, as last scored"
-            if scored is not None
-            else UNTRAINED
-            if self._is_random
-            else HINT
-        )
+        if scored is None:
+            self.caption.show_text(UNTRAINED if self.document.has_random_weights else HINT)
+        else:
+            self.caption.show_text(f"{count(len(scored), 'row')} of {scored.table.name}, as last scored")
 
     def _ask_to_save(self) -> None:
         assert self.scored is not None

@@ -108,7 +108,7 @@ class ResultsPanel(Panel):
     def _start(self) -> None:
         model, project = self.document.fitted_model, self.document.project
         if model is not None and project.data is not None and self.applies():
-            is_trained = project.weights_matter or self.document.state.has_begun
+            is_trained = not self.document.has_random_weights
             self._is_stale = False
             with_importance = self.pages.currentWidget() is self.importance
             self._task.start_thread(partial(_report, model, project.data, is_trained, with_importance))
