@@ -52,13 +52,13 @@ def use_data(
     that follows. Returns False if the data was refused, which the message bar then explains.
     Data from a new source brings a `name`, for a project that has no file, or whose network it changes.
     """
-    outcome, names, position = None, _names(document.project), document.undo_stack.position
+    outcome, names = None, _names(document.project)
     with document.edit(title) as project:
         outcome = _apply(project, table, targets, task, inputs)
     if outcome is None:
         return False
     is_another = document.path is None or not names.items() <= _names(project).items()
-    if name and is_another and document.undo_stack.position is not position:
+    if name and is_another:
         document.branch_off(name)
     report(document, said, outcome, offers)
     return True
@@ -78,8 +78,9 @@ def report(document: Document, said: str, outcome: str, offers: Sequence[Offer])
     elif hindrance := next((one for one in document.marked_problems if one.fixes), None):
         level, offers = "warning", (*document.offers_for(hindrance.message)[:1], *offers)
         # A circuit's own message names every gate, and would not fit beside the buttons.
-        is_circuit = hindrance.blocks and len(hindrance.neurons) > 1 and not is_replaceable(project)
-        outcome = "Kept your circuit, but it cannot learn this table." if is_circuit else hindrance.message
+        is_circuit = document.plan.has_steps and not is_replaceable(project)
+        is_long = is_circuit and hindrance.blocks and len(hindrance.neurons) > 1
+        outcome = "Kept your circuit, but it cannot learn this table." if is_long else hindrance.message
     elif leak := next(iter(leaks(project.data).values()), None):
         outcome, level = leak, "warning"
     elif not is_replaceable(project) and not _fits(project):
