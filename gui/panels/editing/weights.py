@@ -138,5 +138,5 @@ class WeightsPanel(Panel):
         )
         self.table.size_rows()
         self.table.horizontalHeader().setDefaultSectionSize(
-            round((60 if len(self.matrix.sources) > 5 else 110) * theme.scale)
+            round((72 if len(self.matrix.sources) > 5 else 110) * theme.scale)
         )
