@@ -69,7 +69,7 @@ class Matrix(QAbstractTableModel):
             return tint(
                 colours.positive if value > 0 else colours.negative, 0.5 * math.tanh(abs(value) / 1.5)
             )
-        return short_number(value) if role == Role.DisplayRole else repr(value)
+        return short_number(value, 2 if abs(value) < 0.01 else 3) if role == Role.DisplayRole else repr(value)
 
     def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
         """A number in an empty cell makes the edge, and emptying a cell deletes it."""
