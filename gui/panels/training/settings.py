@@ -111,7 +111,8 @@ class SettingsPopup(Panel):
         book.add("", self.summed, "½·Σ(ŷ − y)² over the batch's rows too, without dividing by their number.")
         book.add("", self.signs, "The outputs answer −1 or +1, and learn by the perceptron rule.")
         for name, (section, _, tip) in SWITCHES.items():
-            self.boxes[name].clicked.connect(partial(change_setting, self.document, name))
+            # PySide would call a partial without the checked state.
+            self.boxes[name].clicked.connect(lambda on, name=name: change_setting(self.document, name, on))
             forms[section].add("", self.boxes[name], tip)
         self.digits = NumberField("Digits shown", whole=True, zero="usual")
         self.digits.setMaximumWidth(84)
