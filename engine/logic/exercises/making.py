@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from neuroloom.engine.data import splits
-from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
@@ -20,7 +19,7 @@ from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import COLUMN_GAP
 from neuroloom.engine.network.parts import Edge
 from neuroloom.engine.network.weights import randomise
-from neuroloom.engine.project import binding, defaults, setup
+from neuroloom.engine.project import binding, defaults, setup, sharing
 from neuroloom.engine.project.exercise import Exercise, rule_names
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
@@ -55,12 +54,13 @@ def make_exercise(
     is_by_hand = bool(exercise.only) and set(exercise.only) <= {*GATES, *THRESHOLDS}
     scale = "none" if is_by_hand else source.settings.scale
     settings = Settings(validation=source.settings.validation, test=0.0, scale=scale)
+    data = sharing.shared_dataset(source)
     project = Project(
-        data=splits.split(_columns_in_use(source), settings),
+        data=splits.split(data, settings),
         settings=settings,
         description=source.description if task is None else task,
         formula=source.formula if formulas else "",
-        picture=source.picture,
+        picture=sharing.shared_picture(source, data.inputs),
     )
     assert project.data is not None
     if keep or wiring:
@@ -109,16 +109,6 @@ def cautions(source: Project, exercise: Project) -> list[str]:
     return notes
 
 
-def _columns_in_use(source: Project) -> Dataset:
-    """One that the lecturer left out may well give the answer away."""
-    data = source.data
-    assert data is not None
-    features = (feature for i, feature in source.encoding.inputs.items() if i in source.network)
-    used = {*data.inputs, *data.targets, *(term.column for feature in features for term in feature.terms)}
-    table = dataclasses.replace(data.table, columns=tuple(c for c in data.table.columns if c.name in used))
-    return Dataset(table, data.parts, data.targets, data.inputs, data.task, data.is_truth_table)
-
-
 def _start_bare(project: Project, only: tuple[str, ...]) -> None:
     network = project.network
     assert project.data is not None
@@ -165,7 +155,7 @@ def _start_from(source: Project, project: Project, keep: Collection[int], wiring
     # Not the lecturer's own draw, which may have been picked for its luck.
     randomise(project.network, source.settings.seed, source.draws + 1, smooth)
     project.weights_matter = any(neurons[i].kind != "input" for i in kept)
-    encoding = given.encoding
+    encoding = sharing.shared_encoding(given)
     project.encoding = replace(
         encoding,
         inputs={new_ids[i]: feature for i, feature in encoding.inputs.items() if i in new_ids},

@@ -1,0 +1,146 @@
+"""What goes into a file that is meant for someone else. `docs/formats.md` has the same lists.
+
+Each value is built from the fields that are named here, so a field that is added later stays private.
+"""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from neuroloom.engine.data import joining, lags
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.encoding import Encoding, Source
+from neuroloom.engine.data.table import MISSING_CODE, Column, Lag, ReadOptions, Table, text_key
+from neuroloom.engine.project.project import Project
+
+
+def without_data(project: Project) -> Project:
+    """A copy that predicts and trains on, but has no rows. A truth table is a goal, and stays."""
+    data, settings = project.data, project.settings
+    goal = shared_dataset(project) if data is not None and data.is_truth_table else None
+    encoding = shared_encoding(project, also=(settings.time, settings.group))
+    return Project(
+        network=project.network,
+        data=goal,
+        encoding=encoding,
+        settings=settings,
+        training=project.training,
+        start_weights=project.start_weights,
+        weights_matter=project.weights_matter,
+        drawn=project.drawn,
+        chosen=project.chosen,
+        draws=project.draws,
+        formula=project.formula,
+        description=project.description,
+        notes=project.notes,
+        digits=project.digits,
+        picture=shared_picture(project, encoding.sources),
+        exercise=project.exercise if goal else None,
+        student=project.student,
+    )
+
+
+def shared_dataset(project: Project) -> Dataset:
+    """The columns in use, without the rows of a test table or the reader's notes, which quote the file."""
+    data = project.data
+    assert data is not None
+    features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
+    used = {*data.inputs, *data.targets, *(term.column for feature in features for term in feature.terms)}
+    # A lag may have looked back to a test row.
+    table = lags.refreshed(joining.with_test_table(data, None).table) if data.test_table else data.table
+    read = table.options
+    options = ReadOptions(
+        decimal=read.decimal,
+        day_first=read.day_first,
+        missing=read.missing,
+        not_missing=read.not_missing,
+        keep_case=read.keep_case,
+        stand_ins={name: numbers for name, numbers in read.stand_ins.items() if name in used},
+    )
+    columns = tuple(_shared_column(column, used) for column in table.columns if column.name in used)
+    return Dataset(
+        table=Table(table.name, columns, options=options),
+        parts=data.parts[~data.from_test_table],
+        targets=data.targets,
+        inputs=data.inputs,
+        task=data.task,
+        is_truth_table=data.is_truth_table,
+    )
+
+
+def shared_encoding(project: Project, also: Collection[str] = ()) -> Encoding:
+    """The bindings of the neurons that exist. Renames stay for the columns that those need, and `also`."""
+    network, encoding = project.network, project.encoding
+    inputs = {i: feature for i, feature in encoding.inputs.items() if i in network}
+    outputs = {i: output for i, output in encoding.outputs.items() if i in network}
+    read = {term.column for feature in inputs.values() for term in feature.terms}
+    # A neuron that is not bound goes by its label.
+    labels = {network.name(i).partition("=")[0] for i in network.inputs if i not in inputs}
+    labels |= {network.name(i) for i in network.inputs if i not in inputs}
+    sources = {name: source for name, source in encoding.sources.items() if name in read | labels}
+    predicted = {output.target for output in outputs.values()}
+    predicted |= {network.name(i).partition("=")[0] for i in network.outputs if i not in outputs}
+    targets = {name: target for name, target in encoding.targets.items() if name in predicted}
+    needed = {*sources, *targets, *also}
+    needed.update(name for target in targets.values() if target.one_hot for name in target.classes)
+    needed.update(name for source in sources.values() for name in _lag_columns(source.lag))
+    keys = set(map(text_key, needed))
+    return Encoding(
+        {name: _shared_source(one, keys) for name, one in sources.items()}, inputs, targets, outputs
+    )
+
+
+def shared_picture(project: Project, columns: Collection[str]) -> tuple[str, ...] | None:
+    """The picture's columns, if all are among those that are shared."""
+    return project.picture if set(project.picture or ()).issubset(columns) else None
+
+
+def _shared_column(column: Column, used: Collection[str]) -> Column:
+    """With only the classes and spellings that its own rows have."""
+    values, classes = column.values, column.classes
+    present = np.unique(values[~column.missing])
+    if not column.is_numeric:
+        classes = tuple(classes[code] for code in present)
+        values = np.where(column.missing, MISSING_CODE, np.searchsorted(present, values)).astype(np.int32)
+    named = set(classes)
+    return Column(
+        name=column.name,
+        type=column.type,
+        values=values,
+        classes=classes,
+        spellings={text: name for text, name in column.spellings.items() if name in named},
+        numerals={number: text for number, text in column.numerals.items() if number in present},
+        left_out=column.left_out,
+        unit=column.unit,
+        lag=column.lag if _lag_columns(column.lag).issubset(used) else None,
+    )
+
+
+def _shared_source(source: Source, needed: Collection[str]) -> Source:
+    return Source(
+        name=source.name,
+        type=source.type,
+        fill=source.fill,
+        classes=source.classes,
+        spellings=source.spellings,
+        decimal=source.decimal,
+        day_first=source.day_first,
+        unit=source.unit,
+        stand_ins=source.stand_ins,
+        missing=source.missing,
+        renamed=_needed_renames(source.renamed, needed),
+        encoding=source.encoding,
+        separator=source.separator,
+        sheet=source.sheet,
+        units_rows=source.units_rows,
+        lag=source.lag,
+    )
+
+
+def _needed_renames(renamed: Mapping[str, str], needed: Collection[str]) -> dict[str, str]:
+    """A column that gave up its name to a needed one keeps its rename, or it would be read in its place."""
+    return {old: new for old, new in renamed.items() if text_key(new) in needed or text_key(old) in needed}
+
+
+def _lag_columns(lag: Lag | None) -> set[str]:
+    return set() if lag is None else set(filter(None, (lag.column, lag.time, lag.group)))
