@@ -115,7 +115,10 @@ def find_feature(dataset: Dataset, text: str) -> Feature | None:
         above, below = _factor(dataset, text[: sign.start()]), text[sign.end() :]
         if above and dataset.table.find(below):
             return ratio(dataset, above, below)
-    return None
+    # The other inputs that a column gives by itself: a date's cycles, and the pool of rare classes.
+    columns = (c for c in dataset.table.columns if text.startswith(c.name) and c.name not in dataset.targets)
+    features = (feature for column in columns for feature in fitting.column_features(dataset, column))
+    return next((feature for feature in features if feature.label == text), None)
 
 
 def readings(table: Table, label: str) -> Iterator[tuple[Column, str | None]]:

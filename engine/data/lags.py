@@ -19,12 +19,16 @@ def lag_name(lag: Lag) -> str:
     return f"lag({lag.column},{lag.rows})"
 
 
+def _columns_behind(lag: Lag) -> list[str]:
+    return [name for name in (lag.column, lag.time, lag.group) if name]
+
+
 def with_lag(table: Table, lag: Lag, name: str = "") -> Table:
     """The table with this lag as its last column, or worked out anew if it is there already."""
     name = name or lag_name(lag)
     if lag.rows < 1:
         raise InputError(f"“{name}” would reach its own row or a later one. A lag is at least 1.")
-    for needed in filter(None, (lag.column, lag.time, lag.group)):
+    for needed in _columns_behind(lag):
         if table.find(needed) is None:
             raise InputError(f"{table.name} lacks the column “{needed}”, which “{name}” is worked out from.")
     source, earlier = table.column(lag.column), _earlier_rows(table, lag)
@@ -52,7 +56,8 @@ def following(dataset: Dataset, sources: Mapping[str, Source]) -> Dataset:
     absent = {
         n: s.lag for n, s in sources.items() if s.lag and not table.find(n) and table.find(s.lag.column)
     }
-    own = {column.name: column.lag for column in table.columns if column.lag}
+    # An exercise may hold a lag without the columns that it was worked out from. Its values then stay.
+    own = {c.name: c.lag for c in table.columns if c.lag and all(map(table.find, _columns_behind(c.lag)))}
     for name, lag in (own | absent).items():
         if (ordered := _ordered(dataset, lag)) != lag or name in absent:
             table = with_lag(table, ordered, name)

@@ -27,6 +27,10 @@ class Exercise(Struct, frozen=True):
     """The share of rows to get right, or the R² to reach."""
     derived_inputs: bool = True
     """Whether a table's inputs may be squares, products and the like. A goal's never may."""
+    skip_connections: bool = True
+    """Whether an edge may pass over a layer."""
+    ready_circuits: bool = False
+    """Whether wired neurons may come from the palette, or be pasted from another project."""
 
     def __post_init__(self) -> None:
         if self.most_neurons is not None and self.most_neurons < 1:
@@ -48,6 +52,12 @@ def rule_names(typed: Iterable[str]) -> tuple[str, ...]:
 
 def rule_title(name: str) -> str:
     return GATES[name].title if name in GATES else ACTIVATIONS[name].title
+
+
+def why_no_circuits(exercise: Exercise | None) -> str:
+    """Why ready-made circuits are off, or nothing if they are allowed."""
+    is_off = exercise is not None and not exercise.ready_circuits
+    return "This exercise is to be solved without ready-made circuits." if is_off else ""
 
 
 def check_edit(before: Mapping[str, Any], after: Mapping[str, Any]) -> None:

@@ -8,6 +8,7 @@ from neuroloom.engine.network.gates import GATES
 from neuroloom.engine.network.parts import Kind
 from neuroloom.engine.project.editing import fragments, layers, neurons
 from neuroloom.engine.project.editing.neurons import Point
+from neuroloom.engine.project.exercise import why_no_circuits
 from neuroloom.engine.project.project import Note, Project
 
 PIECE_TYPE = "application/x-neuroloom-piece"
@@ -25,6 +26,8 @@ class Piece(NamedTuple):
     key: str = ""
     gate: str | None = None
     """Put down on a neuron, it makes that a step neuron, and this gate if one is named."""
+    why_not: Callable[[Project], str] = lambda _: ""
+    """The reason why this project cannot take it, or nothing."""
 
 
 def _single(
@@ -41,7 +44,8 @@ def _ready(title: str) -> Piece:
         circuit = Project(READY_CIRCUITS[title](), weights_matter=True)
         return fragments.paste(project, fragments.copy(circuit, list(circuit.network.graph)), place)[0]
 
-    return Piece(title, "A small ready circuit of step neurons.", put)
+    tip = "A small ready circuit of step neurons."
+    return Piece(title, tip, put, why_not=lambda project: why_no_circuits(project.exercise))
 
 
 def _layer(project: Project, place: Point) -> list[int]:

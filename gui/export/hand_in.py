@@ -1,4 +1,4 @@
-"""The page to hand in: its preview, and its PDF."""
+"""Handing in: a preview, and one file. An exercise gives the project to mark, and anything else a PDF."""
 
 import dataclasses
 from html import escape
@@ -9,8 +9,9 @@ from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QDialog, QLabel, QLineEdit, QWidget
 
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats import registry
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.dialogs import ask_where_to_save
+from neuroloom.gui.dialogs import ask_where_to_save, remember
 from neuroloom.gui.export.figures import render_offscreen
 from neuroloom.gui.export.pages import PAPER, Pages
 from neuroloom.gui.panel import Context
@@ -93,14 +94,13 @@ class HandInDialog(QDialog):
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MILLISECONDS)
         self._typing.timeout.connect(self._show_pages)
         self.name.textEdited.connect(self._typing.start)
-        save = button("Save the page…", self._save, primary=True)
-        save.setDefault(True)
-        buttons = row(self.status, STRETCH, button("Close", self.close))
-        buttons.setStretch(0, 100)
         if self._project.exercise:
-            self.status.setText("Marking needs the project file.")
-            buttons.addWidget(button("Save the project…", self._save_project))
-        buttons.addWidget(save)
+            save = button("Save the file to hand in…", self._save_answer, primary=True)
+        else:
+            save = button("Save the page…", self._save_page, primary=True)
+        save.setDefault(True)
+        buttons = row(self.status, STRETCH, button("Close", self.close), save)
+        buttons.setStretch(0, 100)
         self.setLayout(column(row(label("Name", "muted"), self.name), self.preview, buttons, margin=10))
         self.resize(round(PAPER.width() * PREVIEW_SCALE) + 56, round(0.9 * parent.window().height()))
         self._show_pages()
@@ -118,11 +118,27 @@ class HandInDialog(QDialog):
             self._sheets.addWidget(shown, alignment=Qt.AlignmentFlag.AlignHCenter)
         return pages
 
-    def _save_project(self) -> None:
-        self.accept()
-        self._context.commands.run("save_as")
+    def _save_answer(self) -> None:
+        """Saves the project under the student's name, so that a later Save updates the same file."""
+        document, preferences = self._document, self._context.preferences
+        assert self._project.exercise is not None
+        name = (
+            f"{self._project.exercise.title or document.name} {document.project.student.strip() or 'answer'}"
+        )
+        if (path := ask_where_to_save(self, preferences, "Hand in", name, ".nloom", "Answer")) is None:
+            return
+        try:
+            with document.settled() as project:
+                registry.save(project, path)
+                document.mark_saved(path)
+        except InputError as error:
+            self.status.setText(str(error))
+        else:
+            remember(preferences, path)
+            self.accept()
+            document.notify(f"Saved {path.name}. That is the one file to hand in.")
 
-    def _save(self) -> None:
+    def _save_page(self) -> None:
         document, preferences = self._document, self._context.preferences
         name = " ".join(filter(None, [document.name, document.project.student]))
         if (path := ask_where_to_save(self, preferences, "Save the page", name, ".pdf", "PDF")) is None:
@@ -133,5 +149,4 @@ class HandInDialog(QDialog):
             self.status.setText(str(error))
         else:
             self.accept()
-            offers = [self._context.commands.offer("save")] if document.project.exercise else []
-            document.notify(f"Wrote {path.name}.", "done", *offers)
+            document.notify(f"Wrote {path.name}.")

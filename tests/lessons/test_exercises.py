@@ -2,7 +2,7 @@
 
 import pytest
 
-from neuroloom.engine.logic.exercises.marking import check_submission
+from neuroloom.engine.logic.exercises.marking import check_submission, mark
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.layers import build_shape
 from neuroloom.engine.training import session
@@ -49,6 +49,8 @@ def test_none_is_solved_as_it_is_shipped():
         project = one.make()
         assert exercise_in(project) == one and project.exercise.hints and project.description
         assert project.network.edge_count == 0 and not checked(one.number, project).passed
+        assert [found.score for found in mark(one.path, [one.path])] == [0]
+        assert not project.exercise.ready_circuits
 
 
 @pytest.mark.parametrize("number", ANSWERS)

@@ -23,6 +23,7 @@ from neuroloom.engine.formats.project.project_checks import check_project
 from neuroloom.engine.network import rules
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Link, Neuron
+from neuroloom.engine.project import binding
 from neuroloom.engine.project.project import Project, Weights
 
 FORMAT = "neuroloom project"
@@ -128,6 +129,8 @@ def _read(path: Path, table_path: Path | None) -> Project:
                 fields["data"]["table"] = tables.convert(tables.document(TABLE), Table)
         project: Project = archive.convert(fields, Project)
     check_project(project)
+    if project.exercise is not None and binding.unbound_inputs(project):
+        binding.bind_by_label(project)  # Version 2 left date cycles and rare classes unbound.
     return project
 
 

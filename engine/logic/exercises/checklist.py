@@ -1,5 +1,6 @@
 """An answer against an exercise's rules. The student's live list and the lecturer's mark are both this."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute.plan import Plan
 from neuroloom.engine.data.dataset import Dataset, Part
 from neuroloom.engine.data.encoding import Cells, Feature, spell
+from neuroloom.engine.data.fitting import CYCLES
 from neuroloom.engine.data.matching import match, take
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import THRESHOLDS
@@ -19,6 +22,7 @@ from neuroloom.engine.logic.truth import ANY
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.model.scores import actual_values, misread, score_predictions
 from neuroloom.engine.network.gates import GATES
+from neuroloom.engine.network.parts import Link
 from neuroloom.engine.project.exercise import Exercise, rule_title
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.words import count, quoted, short_number
@@ -99,9 +103,15 @@ def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist
         verb = "is" if len(odd) == 1 else "are"
         finding = f"{quoted((answer.names[i] for i in odd), 3)} {verb} not." if odd else ""
         items.append(Item(only_rule(exercise.only), not odd, finding, tuple(odd)))
+    if not exercise.skip_connections:
+        skips = _skip_connections(model.plan) if model else []
+        ends = skips[0] if skips else ()
+        edge = " to ".join(f"“{answer.names[i]}”" for i in ends)
+        finding = f"{len(skips):,} found, such as {edge}." if skips else ""
+        items.append(Item("No skip connections", not skips, finding, ends))
     if model and (data.is_truth_table or not exercise.derived_inputs):
         inputs = zip(model.plan.neuron_ids, model.features, strict=False)
-        if odd := [i for i, feature in inputs if _is_derived(feature)]:
+        if odd := [i for i, feature in inputs if _is_derived(feature, model)]:
             finding = f"remove {quoted((answer.names[i] for i in odd), 3)}."
             items.append(Item("No derived inputs", False, finding, tuple(odd)))
     return Checklist(tuple(items), score)
@@ -191,10 +201,24 @@ def _miss(model: Model, data: Dataset, cells: Cells, row: int) -> str:
     return f"{where}, {min(said)[1]}"
 
 
-def _is_derived(feature: Feature) -> bool:
-    return len(feature.terms) > 1 or any(
-        t.function not in ("value", "is") or t.power != 1 for t in feature.terms
+def _is_derived(feature: Feature, model: Model) -> bool:
+    """Whether it is more than a column gives by itself: its value, a class, or a date's cycle."""
+    term, *others = feature.terms
+    is_cycle = (
+        model.sources[term.column].type == "date"
+        and term.function in ("sin", "cos")
+        and any(math.isclose(term.divisor * math.tau, days) for days in CYCLES.values())
     )
+    return bool(others) or term.power != 1 or not (is_cycle or term.function in ("value", "is"))
+
+
+def _skip_connections(plan: Plan) -> list[Link]:
+    """The edges that pass over a layer. A neuron's layer is the length of its longest path from an input."""
+    layers = dict.fromkeys(plan.neuron_ids[: plan.input_count], 0)
+    for source, target in plan.links:  # They are in topological order.
+        if source in layers:
+            layers[target] = max(layers.get(target, 0), layers[source] + 1)
+    return [(s, t) for s, t in plan.links if s in layers and layers[t] > layers[s] + 1]
 
 
 def _odd_neurons(only: tuple[str, ...], model: Model, data: Dataset) -> list[int]:

@@ -83,6 +83,8 @@ def write_exercise(
     only: Sequence[str] = (),
     at_least: float | None = None,
     derived_inputs: bool = True,
+    skip_connections: bool = True,
+    ready_circuits: bool = False,
     keep: Sequence[str] = (),
     keep_wiring: bool = False,
     show_formulas: bool = False,
@@ -92,7 +94,16 @@ def write_exercise(
     if absent := set(keep).difference(map(network.name, network.graph)):
         raise InputError(f"The network has no neuron {quoted(sorted(absent))}.")
     score = usual_score(source) if at_least is None else at_least
-    rules = Exercise(title or path.stem, tuple(hints), most_neurons, rule_names(only), score, derived_inputs)
+    rules = Exercise(
+        title=title or path.stem,
+        hints=tuple(hints),
+        most_neurons=most_neurons,
+        only=rule_names(only),
+        at_least=score,
+        derived_inputs=derived_inputs,
+        skip_connections=skip_connections,
+        ready_circuits=ready_circuits,
+    )
     kept = [i for i in network.graph if network.name(i) in keep]
     exercise = make_exercise(source, rules, task, keep=kept, wiring=keep_wiring, formulas=show_formulas)
     registry.save(exercise, path, "nloom")

@@ -3,10 +3,14 @@
 import csv
 import dataclasses
 import io
+import itertools
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import networkx as nx
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
@@ -15,6 +19,7 @@ from neuroloom.engine.formats.project.project_file import read_without_data
 from neuroloom.engine.logic.exercises.checklist import Answer, Checklist, check_answer
 from neuroloom.engine.project import binding
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.scaling import fold_scaling
 from neuroloom.engine.words import count, inert, printable
 
 MOST_MEGABYTES = 20
@@ -91,11 +96,37 @@ def _mark_files(exercise: Project, files: Iterable[tuple[str, Path]]) -> Iterato
                 submission = read_without_data(path) if is_project else registry.load(path)
                 name = submission.student
                 checked = check_submission(exercise, submission)
+                idle = "" if checked.passed else _why_no_attempt(exercise, submission)
         except InputError as error:
             cause = str(error).replace(f"{path} cannot be opened. ", "").replace(str(path), "It")
             yield Mark(_plain(title), _plain(name), False, 0.0, _plain(f"Unreadable: {cause}"))
         else:
-            yield Mark(_plain(title), _plain(name), checked.passed, checked.score, _plain(checked.reason))
+            score, reason = (0.0, f"Not attempted: {idle}") if idle else (checked.score, checked.reason)
+            yield Mark(_plain(title), _plain(name), checked.passed, score, _plain(reason))
+
+
+def _why_no_attempt(exercise: Project, submission: Project) -> str:
+    """Why the rows that it gets right are no credit to the student; empty if they are."""
+    network = submission.network
+    if set(network.outputs).isdisjoint(itertools.chain(*nx.bfs_layers(network.graph, network.inputs))):
+        return "no input leads to an output."
+    if network.edge_count == exercise.network.edge_count:
+        given, found = _parameters(exercise), _parameters(submission)
+        # Some formats hold float32.
+        if given.keys() == found.keys() and all(
+            math.isclose(given[k], found[k], rel_tol=1e-6) for k in given
+        ):
+            return "the network is as it was handed out."
+    return ""
+
+
+def _parameters(project: Project) -> dict[tuple[str, ...], float]:
+    """The weights and biases in the table's units, by the names of their neurons."""
+    shown = dataclasses.replace(project, network=project.network.copy())
+    fold_scaling(shown)
+    network = shown.network
+    weights = {(network.name(s), network.name(t)): edge.weight for (s, t), edge in network.edges().items()}
+    return weights | {(network.name(i), n.activation, "bias"): n.bias for i, n in network.neurons().items()}
 
 
 def _plain(text: str) -> str:

@@ -10,6 +10,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Neuron
 from neuroloom.engine.project.editing.neurons import Point, bind_new, unique_name
+from neuroloom.engine.project.exercise import Exercise, why_no_circuits
 from neuroloom.engine.project.project import Note, Project
 from neuroloom.engine.project.scaling import fold_scaling, present_scaling
 
@@ -22,6 +23,8 @@ class Fragment(msgspec.Struct, frozen=True):
     edges: list[tuple[int, int, Edge]]
     notes: list[Note]
     weights_matter: bool
+    exercise: Exercise | None = None
+    """The exercise that it was copied from."""
 
     @property
     def places(self) -> list[Point]:
@@ -45,6 +48,7 @@ def copy(project: Project, neuron_ids: Collection[int], notes: Collection[int] =
         [(s, t, network.edge((s, t))) for s, t in links],
         [project.notes[n] for n in sorted(notes)],
         project.weights_matter,
+        project.exercise,
     )
 
 
@@ -70,6 +74,12 @@ def free_middle(project: Project, fragment: Fragment) -> Point:
 
 def paste(project: Project, fragment: Fragment, middle: Point) -> tuple[list[int], range]:
     """Returns the new neurons, and the positions of the new notes. Names in use get a new number."""
+    if (
+        fragment.edges
+        and fragment.exercise != project.exercise
+        and (why := why_no_circuits(project.exercise))
+    ):
+        raise InputError(why)
     network, (x, y) = project.network, fragment.middle
     dx, dy = middle[0] - x, middle[1] - y
     unnamed = {i: replace(n, label="", x=n.x + dx, y=n.y + dy) for i, n in fragment.neurons.items()}

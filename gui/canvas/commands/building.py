@@ -39,6 +39,7 @@ class Building(CommandGroup):
                     10,
                     (piece.key,),
                     tip=piece.tip,
+                    why_not=partial(self._why_not_add, name),
                     scope=canvas,
                 )
                 for name, piece in PIECES.items()
@@ -106,6 +107,9 @@ class Building(CommandGroup):
                 section=90,
             ),
         ]
+
+    def _why_not_add(self, name: str) -> str:
+        return PIECES[name].why_not(self.document.project)
 
     def _links(self) -> list[Link]:
         """The selected edges and those into the selected neurons; every edge if there are none of either."""

@@ -174,9 +174,10 @@ class Description(Panel):
 
     def printables(self) -> list[Printable]:
         details = "A4 pages with your name, the date, the task, the verdict, the network and its numbers."
-        page = Printable(
-            "Hand-in", "Your work, checked, to hand in.", details, partial(save_hand_in, self.document)
-        )
+        title, purpose = "Hand-in", "Your work, checked, to hand in."
+        if self.document.project.exercise:
+            title, purpose = "Printout", "Your work, to read. For a file that can be marked, use Hand in."
+        page = Printable(title, purpose, details, partial(save_hand_in, self.document))
         return [page] if self.document.model else []
 
     def _text(self) -> str:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QGridLayout, QLineEdit, Q
 
 from neuroloom.engine.network.builders import parse_sizes
 from neuroloom.engine.project.editing.layers import build_shape
+from neuroloom.engine.project.project import Project
 from neuroloom.gui.actions import Command
 from neuroloom.gui.canvas.neurons import activation_curve, paint_shape
 from neuroloom.gui.canvas.pieces import BASIC, LOGIC, PIECE_TYPE, PIECES
@@ -29,17 +30,18 @@ class Tile(QToolButton):
         self.setObjectName(f"piece_{name}")
         self.setText(piece.title)
         self.setProperty("role", "tile")
-        self.setToolTip(
-            plain_tip(
-                f"{piece.tip}\nDrag it onto the canvas"
-                + (f", or press {piece.key} there." if piece.key else ".")
-            )
-        )
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setCursor(Qt.CursorShape.OpenHandCursor)
         if name in BASIC:
             self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         self.clicked.connect(lambda: context.commands.run(f"add_{name}"))
+
+    def offer_for(self, project: Project) -> None:
+        """Enables the tile if the project can take its piece. Otherwise the tip says why not."""
+        piece = PIECES[self.name]
+        reason, key = piece.why_not(project), f", or press {piece.key} there" if piece.key else ""
+        self.setEnabled(not reason)
+        self.setToolTip(plain_tip(reason or f"{piece.tip}\nDrag it onto the canvas{key}."))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed = event.position().toPoint()
@@ -105,7 +107,6 @@ class Palette(Panel):
         )
         self.shape.returnPressed.connect(self._build)
         self.shortcuts = QCheckBox("Shortcut connections")
-        self.shortcuts.setToolTip(plain_tip("Build the network with every layer wired to all later ones."))
         self.setLayout(
             column(
                 label("Drag onto the canvas", "heading"),
@@ -145,6 +146,18 @@ class Palette(Panel):
         self.gates.setVisible(is_open)
         self.show_gates.setIcon(theme.icon("chevron-down" if is_open else "chevron-right"))
 
+    def _start_project(self) -> None:
+        project, plan = self.document.project, self.document.plan
+        self.show_gates.setChecked(self.document.is_boolean)
+        for tile in self.tiles.values():
+            tile.offer_for(project)
+        may_skip = project.exercise is None or project.exercise.skip_connections
+        every_pair = sum(a * b for a, b in itertools.combinations(plan.layer_sizes, 2))
+        self.shortcuts.setChecked(may_skip and len(plan.layer_sizes) > 2 and len(plan.links) == every_pair)
+        self.shortcuts.setEnabled(may_skip)
+        tip = "Build the network with every layer wired to all later ones."
+        self.shortcuts.setToolTip(plain_tip(tip if may_skip else "This exercise allows no skip connections."))
+
     def refresh(self, change: Change) -> None:
         if change & Change.THEME:
             size = round(24 * theme.scale)
@@ -152,12 +165,9 @@ class Palette(Panel):
                 self.tiles[name].setIconSize(QSize(size, size))
                 self.tiles[name].setIcon(QIcon(picture(name, size, self.devicePixelRatioF())))
         if change & Change.OPENED:
-            self.show_gates.setChecked(self.document.is_boolean)
+            self._start_project()
         self._fold(self.show_gates.isChecked())
         sizes = self.document.plan.layer_sizes
-        if change & Change.OPENED:
-            every_pair = sum(a * b for a, b in itertools.combinations(sizes, 2))
-            self.shortcuts.setChecked(len(sizes) > 2 and len(self.document.plan.links) == every_pair)
         is_layered = len(sizes) > 1 and all(sizes) and sizes[-1] == len(self.document.plan.outputs)
         self.shape.setText("-".join(map(str, sizes)) if is_layered else "")
         self.shape.setCursorPosition(0)

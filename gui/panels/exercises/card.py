@@ -14,7 +14,7 @@ from neuroloom.gui.panels.logic.latest import Latest
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.widgets import STRETCH, button, column, label, restyle, row
 
-MOST_ITEMS = 4
+MOST_ITEMS = 5
 MARGIN, SPACING = 7, 3
 
 
@@ -69,6 +69,9 @@ class ExerciseCard(Panel):
         assert project.exercise is not None and project.data is not None
         if self.name.text() != project.student:
             self.name.setText(project.student)
+        reason = self.context.commands.table["hand_in"].why_not()
+        self.hand_in.setEnabled(not reason)
+        self.hand_in.setToolTip(reason)
         job = partial(check_answer, project.exercise, project.data, Answer.of(project, self.document.model))
         if change & Change.OPENED:
             self.checklist, self._tallest, self._has_passed = None, 0, False

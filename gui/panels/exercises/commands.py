@@ -39,7 +39,7 @@ def coursework_commands(context: Context, parent: QWidget) -> list[Command]:
             "Hand in…",
             run=hand_in,
             icon="file-check-outline",
-            tip="A page with your name, the task, the verdict and the network, as a PDF",
+            tip="Save your answer to an exercise for marking, or any other network as a PDF",
             why_not=lambda: "" if document.model else "Draw a network with an input and an output first.",
         ),
         file(

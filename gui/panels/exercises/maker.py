@@ -70,11 +70,15 @@ class MakerDialog(QDialog):
         self.formulas.setChecked(project.exercise is not None)
         self.derived = QCheckBox("Allow derived inputs, such as squares")
         self.derived.setChecked(old.derived_inputs)
+        self.skips = QCheckBox("Allow skip connections, which pass over a layer")
+        self.skips.setChecked(old.skip_connections)
+        self.circuits = QCheckBox("Allow ready-made circuits, such as the palette's XOR and Full adder")
+        self.circuits.setChecked(old.ready_circuits)
         self.status, self._latest = label(wrap=True), Latest(self)
         self._lay_out(is_goal, has_formula=bool(project.formula))
         self._latest.produced.connect(self._say)
         self._latest.failed.connect(lambda reason: self._say([reason]))
-        boxes = (box.toggled for box in (*self.allowed.values(), self.derived))
+        boxes = (box.toggled for box in (*self.allowed.values(), self.derived, self.skips))
         for signal in (*boxes, self.most.valueChanged, self.score.valueChanged, self.start.chosen):
             signal.connect(self._try_out)
         self.finished.connect(self._latest.cancel)
@@ -101,6 +105,8 @@ class MakerDialog(QDialog):
             form.add(title, field, tip)
         if has_formula or not is_goal:
             form.add("Goal" if is_goal else "Inputs", self.formulas if is_goal else self.derived)
+        form.add("Wiring", self.skips)
+        form.add("Circuits", self.circuits)
         self.status.setMinimumHeight(3 * self.fontMetrics().height())
         save = button("Save the exercise…", self._save, primary=True)
         self.setLayout(column(form, self.status, row(STRETCH, button("Cancel", self.close), save), margin=12))
@@ -114,6 +120,8 @@ class MakerDialog(QDialog):
             tuple(name for name, box in self.allowed.items() if box.isChecked()),
             round(self.score.value() / self._unit, 6),
             self.derived.isChecked(),
+            self.skips.isChecked(),
+            self.circuits.isChecked(),
         )
         return partial(
             make_exercise,

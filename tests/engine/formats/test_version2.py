@@ -7,7 +7,11 @@ import pytest
 
 from neuroloom import engine
 from neuroloom.engine.formats.registry import load
+from neuroloom.engine.logic.exercises.marking import check_submission
+from neuroloom.engine.project import setup
+from neuroloom.engine.project.editing.neurons import connect
 from neuroloom.engine.project.exercise import Exercise
+from neuroloom.engine.training import session
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FOLDER = Path(__file__).parent / "version2"
@@ -35,6 +39,19 @@ def test_the_project_is_whole_and_trains_on():
     assert net.train(epochs=10).epochs == 15
     expected = [0.8865962982914561, 0.9587921203840024, 0.0018756592017927065]
     np.testing.assert_allclose(net.predict(NEW_ROWS)["p(on)"], expected, rtol=1e-8)
+
+
+def test_an_exercise_with_date_cycles_and_a_lag_of_a_left_out_column_trains():
+    project = load(FOLDER / "dates-exercise.nloom")
+    assert [project.network.name(i) for i in project.network.inputs] == [
+        feature.label for feature in project.model().features
+    ]
+    lag = project.data.table.column("lag(a,1)")
+    connect(project, [(i, *project.network.outputs) for i in project.network.inputs])
+    setup.change_settings(project, seed=1, epochs=300)
+    session.train(project)
+    assert project.data.table.column("lag(a,1)") is lag
+    assert check_submission(load(FOLDER / "dates-exercise.nloom"), project).reason == ""
 
 
 def test_the_exercise_keeps_its_rules():

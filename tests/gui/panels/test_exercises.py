@@ -3,6 +3,7 @@
 import csv
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
 from PySide6.QtCore import QPoint
@@ -10,14 +11,17 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
 from neuroloom.engine.formats.registry import load, save
-from neuroloom.engine.logic.exercises.marking import check_submission
+from neuroloom.engine.logic.building.ready import READY_CIRCUITS
+from neuroloom.engine.logic.exercises.making import make_exercise
+from neuroloom.engine.logic.exercises.marking import check_submission, mark
 from neuroloom.engine.logic.goal import clear_goal, goal_of
 from neuroloom.engine.project import setup
+from neuroloom.engine.project.exercise import Exercise
 from neuroloom.gui.files.examples import exercises, is_ticked
 from neuroloom.gui.panels.exercises.marks import MarksDialog
 from neuroloom.gui.panels.gallery import GalleryPanel
 from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
-from support.exercises import XOR_IN_THREE, XOR_IN_TWO, draw
+from support.exercises import XOR_IN_THREE, XOR_IN_TWO, draw, with_goal
 from support.user import LEFT, PLAIN, pixels
 
 
@@ -31,7 +35,7 @@ def open_exercise(user, number):
 
 def wait_for_line(user, line):
     card = user.window.description.card
-    user.qtbot.waitUntil(lambda: line in [f"{mark.text()} {text.text()}" for mark, text in card.lines])
+    user.qtbot.waitUntil(lambda: line in [f"{tick.text()} {text.text()}" for tick, text in card.lines])
 
 
 def press_and_answer(user, dialog, text, path):
@@ -133,7 +137,9 @@ def test_the_hand_in_has_a_preview_the_name_the_verdict_and_page_numbers(user, t
     QTest.keyClicks(dialog.name, "<i>Ada")
     page = pixels(dialog.preview.findChild(QLabel))
     assert 0.005 < (page.max(axis=2) < 128).mean() < 0.2
-    press_and_answer(user, dialog, "Save the page", tmp_path / "page.pdf")
+    user.press("Close", dialog)
+    [printout] = user.window.description.printables()
+    printout.write(tmp_path / "page.pdf")
     pages = pdf_pages(tmp_path / "page.pdf")
     for words in (
         "Name: <i>Ada",
@@ -146,6 +152,89 @@ def test_the_hand_in_has_a_preview_the_name_the_verdict_and_page_numbers(user, t
         assert words in pages[0]
     assert all(f"Page {n} of {len(pages)}" in text for n, text in enumerate(pages, 1))
     assert user.document.project.student == "<i>Ada"
+
+
+def highlighted(dialog):
+    [one] = [one for one in dialog.findChildren(QPushButton) if one.property("role") == "primary"]
+    return one.text()
+
+
+def test_the_highlighted_button_hands_in_one_file_that_can_be_marked(user, tmp_path):
+    open_exercise(user, 1)
+    user.drag("a", "y")
+    user.drag("b", "y")
+    user.drop_piece("and", "y")
+    user.press("Hand in")
+    dialog = QApplication.activeModalWidget()
+    QTest.keyClicks(dialog.name, "Ada")
+    assert {one.text() for one in dialog.findChildren(QPushButton)} == {"Close", highlighted(dialog)}
+    (folder := tmp_path / "in").mkdir()
+    press_and_answer(user, dialog, highlighted(dialog), folder / "mine")
+    assert list(mark(exercises()[0].path, [folder])) == [("mine.nloom", "Ada", True, 1, "")]
+    assert "mine.nloom" in user.message and not user.document.is_modified
+
+
+def test_without_an_exercise_the_highlighted_button_writes_the_page(user, tmp_path):
+    user.open_example("XOR")
+    user.command("Hand in")
+    dialog = QApplication.activeModalWidget()
+    press_and_answer(user, dialog, highlighted(dialog), tmp_path / "page")
+    assert "Verdict" in pdf_pages(tmp_path / "page.pdf")[0]
+
+
+def copy_everything(user):
+    user.canvas.setFocus()
+    user.keys("Ctrl+A", "Ctrl+C")
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+@pytest.mark.parametrize("route", ["click", "drop", "menu", "search", "paste"])
+def test_ready_made_circuits_are_off_unless_the_lecturer_allows_them(user, window, route, allowed):
+    user.drop_piece("Full adder", QPoint(300, 100))
+    copy_everything(user)
+    lab = make_exercise(with_goal("y = a ^ b"), Exercise(ready_circuits=allowed))
+    user.document.open(lab)
+    user.canvas.setFocus()
+    for name in READY_CIRCUITS:
+        before = user.network.edge_count
+        {
+            "click": partial(user.press, name, window.pieces),
+            "drop": partial(user.drop_piece, name, QPoint(300, 100)),
+            "menu": window.commands.action(f"add_{name}").trigger,
+            "search": partial(user.command, f"Add {name}"),
+            "paste": partial(user.keys, "Ctrl+V"),
+        }[route]()
+        assert (user.network.edge_count > before) == allowed
+        assert ("without ready-made circuits" in window.pieces.tiles[name].toolTip()) != allowed
+        if popup := QApplication.activePopupWidget():
+            popup.close()
+            window.activateWindow()
+            QApplication.processEvents()
+
+
+def test_a_student_may_copy_their_own_wiring(user):
+    open_exercise(user, 8)
+    user.drag("a", "sum")
+    copy_everything(user)
+    user.keys("Ctrl+V")
+    assert user.network.edge_count == 2
+
+
+def test_a_lecturer_forbids_skips_and_the_student_sees_which_edge_skips(user, window, tmp_path):
+    user.document.open(draw(make_exercise(with_goal("y = a ^ b"), Exercise()), XOR_IN_TWO))
+    user.command("Make an exercise")
+    maker = QApplication.activeModalWidget()
+    user.press(maker.skips.text(), maker)
+    user.press(maker.circuits.text(), maker)
+    user.qtbot.waitUntil(lambda: "No skip connections" in maker.status.text())
+    press_and_answer(user, maker, "Save the exercise", tmp_path / "lab.nloom")
+    lab = load(tmp_path / "lab.nloom")
+    assert (lab.exercise.skip_connections, lab.exercise.ready_circuits) == (False, True)
+    user.document.open(draw(lab, XOR_IN_TWO))
+    wait_for_line(user, "✗ No skip connections: 2 found, such as “a” to “y”.")
+    assert not window.pieces.shortcuts.isEnabled()
+    user.press("Show me")
+    assert user.document.selection.neurons == {user.named("a"), user.named("y")}
 
 
 def test_the_hand_in_takes_any_network_and_names_its_neurons_rightly(user, window, tmp_path):

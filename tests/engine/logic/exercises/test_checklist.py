@@ -11,7 +11,7 @@ from neuroloom.engine.logic.exercises.gate_kinds import gate_kinds
 from neuroloom.engine.logic.exercises.making import make_exercise
 from neuroloom.engine.logic.exercises.marking import check_submission
 from neuroloom.engine.project.exercise import Exercise
-from support.exercises import draw, with_goal
+from support.exercises import XOR_FROM_NAND, XOR_IN_THREE, XOR_IN_TWO, draw, with_goal
 
 
 def by_enumeration(weights, bias):
@@ -71,6 +71,20 @@ def test_a_product_as_an_input_is_no_answer_to_a_goal():
     inputs[a] = replace(inputs[a], terms=inputs[a].terms + inputs[b].terms)
     answer.encoding = replace(answer.encoding, inputs=inputs)
     assert check_submission(exercise, answer).reason == "No derived inputs: remove “a”."
+
+
+@pytest.mark.parametrize(
+    ("neurons", "reason"),
+    [
+        (XOR_IN_THREE, ""),
+        ({"idle": (1, {})} | XOR_IN_THREE | {"g": (1, {"a": 1, "b": 1, "idle": 1})}, ""),
+        (XOR_IN_TWO, "No skip connections: 2 found, such as “a” to “y”."),
+        (XOR_FROM_NAND, "No skip connections: 2 found, such as “a” to “p”."),
+    ],
+)
+def test_an_edge_that_passes_over_a_layer_is_a_skip(neurons, reason):
+    exercise = make_exercise(with_goal("y = a ^ b"), Exercise(skip_connections=False))
+    assert check_submission(exercise, draw(make_exercise(exercise, Exercise()), neurons)).reason == reason
 
 
 def test_dont_cares_do_not_count():
