@@ -17,13 +17,13 @@ def use_this_clone() -> None:
     sys.modules["neuroloom"] = module_from_spec(spec)
 
 
-def render_figure(project: "Project", path: Path) -> None:
+def render_figure(project: "Project", suffix: str) -> bytes:
     from neuroloom.gui.shell.launch import load_qt
 
     load_qt()
     from neuroloom.gui.export.figures import render_offscreen
 
-    render_offscreen(project, path)
+    return render_offscreen(project, suffix)
 
 
 def open_window(path: Path | None) -> int:

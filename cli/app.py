@@ -8,9 +8,9 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from neuroloom.engine.errors import InputError
 
@@ -32,12 +32,13 @@ COMMANDS = {
     "exercise": "Make an exercise of a project's goal or table.",
     "mark": "Mark models against an exercise, as CSV.",
 }
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def run(
     words: Sequence[str],
     open_window: Callable[[Path | None], int],
-    render_figure: Callable[["Project", Path], None],
+    render_figure: Callable[["Project", str], bytes],
 ) -> int:
     """Subcommands find `render_figure` among their arguments, which keeps Qt out of this package."""
     for stream in (sys.stdout, sys.stderr):
@@ -45,7 +46,9 @@ def run(
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if not words or words[0] not in COMMANDS:
-            return open_window(_window_file(words))
+            with _somewhere_to_print():
+                path = _window_file(words)
+            return open_window(path)
         command = importlib.import_module(f"neuroloom.cli.{words[0].replace('-', '_')}")
         parser = argparse.ArgumentParser(f"neuroloom {words[0]}", description=COMMANDS[words[0]])
         parser.set_defaults(render_figure=render_figure, words=words[1:])
@@ -55,28 +58,48 @@ def run(
         # As in the window: on busy cores more threads are slower, and their sums would not repeat exactly.
         with _somewhere_to_print(), threadpool_limits(1, "blas"):
             command.run(parser.parse_intermixed_args(words[1:]))
-            sys.stdout.flush()
     except InputError as error:
-        if sys.platform == "win32" and sys.stderr is None:
-            ctypes.windll.user32.MessageBoxW(None, str(error), "Neuroloom", 0x10)
-        print(f"neuroloom: {error}", file=sys.stderr)
-        return 2
+        return _refuse(str(error))
     except OSError as error:
-        # Windows calls a closed pipe an invalid argument.
-        if error.errno != errno.EPIPE and (error.errno, error.filename) != (errno.EINVAL, None):
+        # The reader has gone, as with `| head`. Windows calls a closed pipe an invalid argument.
+        is_closed = error.errno == errno.EPIPE or (error.errno, error.filename) == (errno.EINVAL, None)
+        if not is_closed and error.errno not in NO_ROOM:
             raise
-        # The reader has gone, as with `| head`. Python would complain again while flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
+        return 0 if is_closed else _refuse(f"The output cannot be written: {error.strerror}.")
     except KeyboardInterrupt:
         return 130
     return 0
 
 
+def _refuse(message: str) -> int:
+    if sys.platform == "win32" and sys.stderr is None:
+        ctypes.windll.user32.MessageBoxW(None, message, "Neuroloom", 0x10)
+    try:
+        print(f"neuroloom: {message}", file=sys.stderr)
+    except OSError:
+        _discard(sys.stderr)
+    return 2
+
+
+def _discard(stream: TextIO) -> None:
+    """Drops what a stream could not write, or Python would complain again while flushing at exit."""
+    with suppress(io.UnsupportedOperation):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 @contextmanager
 def _somewhere_to_print() -> Iterator[None]:
-    """A program that Windows starts without a console has no standard streams."""
-    with redirect_stdout(sys.stdout or io.StringIO()), redirect_stderr(sys.stderr or io.StringIO()):
-        yield
+    """Gives standard streams, which Windows denies a program without a console, and flushes the output."""
+    out = sys.stdout or io.StringIO()
+    if out is sys.__stdout__ and isinstance(out.buffer, io.RawIOBase):
+        # Under `python -u`, the part of a write that finds no room would be dropped without an error.
+        out = open(out.fileno(), "w", 1, out.encoding, out.errors, closefd=False)  # noqa: SIM115
+    with redirect_stdout(out), redirect_stderr(sys.stderr or io.StringIO()):
+        try:
+            yield
+        finally:
+            out.flush()
 
 
 def _window_file(words: Sequence[str]) -> Path | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from neuroloom.cli import train
+from neuroloom.cli.options.output import add_force_option
 from neuroloom.cli.options.training import (
     add_training_options,
     data_notes,
@@ -39,9 +40,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     over("--folds", type=int, default=5, metavar="K", help="cross-validate over this many folds (5)")
     over("--seeds", type=int, metavar="N", help="keep one split, and train from this many seeds")
     group.add_argument("--jobs", type=int, metavar="N", help="threads (one for each core)")
-    add = parser.add_argument_group("output").add_argument
+    output = parser.add_argument_group("output")
+    add = output.add_argument
     add("--out", type=Path, metavar="FILE", help="train the best as `train` would, and save it")
     add("--format", metavar="NAME", help="the format of --out, where the extension does not say: torch")
+    add_force_option(output)
     add("--json", action="store_true", help="print the results as one JSON object")
 
 
@@ -51,8 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"--jobs must be 1 or more, not {arguments.jobs}.")
     if len(arguments.sweep) > 1:
         raise InputError("Give --sweep once: one setting is swept at a time.")
-    if arguments.out:
-        train.check_out(arguments.out, arguments.format, arguments.table)
+    train.check_out(arguments, whole_project=False)  # Of --network, only the wiring would be saved.
     candidates = _candidates(arguments)
     outcomes = _compare(candidates, arguments)
     tell(

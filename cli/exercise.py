@@ -3,9 +3,11 @@
 import argparse
 from pathlib import Path
 
+from neuroloom.cli.options.output import add_force_option
 from neuroloom.cli.printing.output import tell
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
+from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.logic.exercises.making import (
     USUAL_SCORE,
     write_exercise,
@@ -17,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("project", type=Path, metavar="PROJECT", help="a project with a goal, or with a table and a target")
     add("--out", type=Path, required=True, metavar="FILE", help="the exercise, as a .nloom file")
+    add_force_option(parser)
     add("--most-neurons", type=int, metavar="N", help="the most that may be used; inputs are not counted")
     add(
         "--only",
@@ -41,9 +44,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    source, out = registry.load(arguments.project), arguments.out
-    if out.resolve() == arguments.project.resolve():
-        raise InputError(f"{out} is the project itself, and would lose its solution. Write to another file.")
+    out = arguments.out
+    check_output(out, {arguments.project: "project"}, force=arguments.force)
+    source = registry.load(arguments.project)
     if source.data is None or not source.data.targets:
         raise InputError(
             f"{arguments.project} has no goal, and no table with a target, to make an exercise of."

@@ -3,9 +3,11 @@
 import argparse
 from pathlib import Path
 
+from neuroloom.cli.options.output import add_force_option
 from neuroloom.cli.printing.output import tell
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
+from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.formats.project.project_file import without_data
 
 OPTIONS = dict.fromkeys(option for entry in registry.FORMATS for option in entry.options)
@@ -22,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--format", metavar="NAME", help="one of those below, where several share the extension"
     )
     parser.add_argument("--without-data", action="store_true", help="leave the table out of a .nloom file")
+    add_force_option(parser)
     for option in OPTIONS:
         takers = ", ".join(entry.name for entry in registry.FORMATS if option in entry.options)
         described = f"{option.title[0].lower()}{option.title[1:]} ({takers})"
@@ -32,6 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
     entry = registry.find_format(arguments.file, arguments.format)
     if arguments.without_data and entry.name != "nloom":
         raise InputError(f"--without-data does not apply to {arguments.file}: only a .nloom file holds data.")
+    sources = {arguments.model: "project"}
+    check_output(arguments.file, sources, force=arguments.force, whole_project=not arguments.without_data)
     project = registry.load(arguments.model)
     if arguments.without_data:
         project = without_data(project)

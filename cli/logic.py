@@ -3,9 +3,11 @@
 import argparse
 from pathlib import Path
 
+from neuroloom.cli.options.output import add_force_option
 from neuroloom.cli.printing.output import print_json, tell
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import atomic, registry
+from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.logic.bit_words import bit_names
 from neuroloom.engine.logic.building import synthesis
 from neuroloom.engine.logic.building.circuit import Circuit
@@ -36,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--explain", action="store_true", help="say whether one perceptron can do it, and why")
     add("--out", type=Path, metavar="FILE", help="write the circuit, in any format of `export`")
     add("--sheet", type=Path, metavar="FILE.html", help="write a page to hand in")
+    add_force_option(parser)
     add("--student", default="", metavar="NAME", help="the name on the page, and in the project")
     add("--json", action="store_true", help="print the result as one JSON object")
 
@@ -89,14 +92,14 @@ def _check(arguments: argparse.Namespace) -> None:
     if arguments.inputs is not None and arguments.harden:
         raise InputError("--inputs does not go with --harden, which keeps the model's own inputs.")
     synthesis.check_seconds(arguments.time_limit)
+    sources = {arguments.harden: "project", arguments.table: "table"}
     if arguments.out:
         registry.find_format(arguments.out)
-    if arguments.sheet and arguments.sheet.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{arguments.sheet}: the sheet needs the extension .html.")
-    for path in filter(None, (arguments.out, arguments.sheet)):
-        atomic.check_writable(path)
-        if arguments.table and path.resolve() == arguments.table.resolve():
-            raise InputError(f"{path} is the table itself. Write to another file.")
+        check_output(arguments.out, sources, force=arguments.force, whole_project=True)
+    if arguments.sheet:
+        if arguments.sheet.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{arguments.sheet}: the sheet needs the extension .html.")
+        check_output(arguments.sheet, sources | {arguments.out: "circuit"}, force=arguments.force)
 
 
 def _goal(arguments: argparse.Namespace) -> tuple[TruthTable, Formulas | None]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from neuroloom.cli.options import improving
+from neuroloom.cli.options.output import add_force_option
 from neuroloom.cli.options.training import (
     add_training_options,
     data_notes,
@@ -30,7 +31,7 @@ from neuroloom.engine.data.reading.columns import stand_ins
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.results import assess
 from neuroloom.engine.formats import registry, trace_file
-from neuroloom.engine.formats.atomic import check_writable
+from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.formats.report.repeating import record_command
 from neuroloom.engine.model.threshold import choosing_part
 from neuroloom.engine.project.exercise import SOLVES_IT
@@ -45,7 +46,8 @@ from neuroloom.engine.words import short_number
 def configure(parser: argparse.ArgumentParser) -> None:
     add_training_options(parser)
     improving.add_options(parser)
-    add = parser.add_argument_group("output").add_argument
+    output = parser.add_argument_group("output")
+    add = output.add_argument
     add(
         "--threshold",
         type=_threshold,
@@ -55,6 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="FILE", help="save the model in the format that the extension names")
     add("--format", metavar="NAME", help="the format of --out, where the extension does not say: torch")
     add("--trace", type=Path, metavar="FILE", help="write the parameters after every batch, as CSV")
+    add_force_option(output)
     add("--importance", action="store_true", help="also report how much each column matters")
     add("--json", action="store_true", help="print the results as one JSON object")
 
@@ -70,10 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
     # Whatever can be refused without the table is refused before a long read or run.
     setting_changes(arguments)
     improving.check_options(arguments)
-    if arguments.out:
-        check_out(arguments.out, arguments.format, arguments.table, arguments.test_table)
-    elif arguments.format:
-        raise InputError("--format goes with --out, which names the file to write.")
+    check_out(arguments, whole_project=True)
     if arguments.trace:
         _check_trace(arguments)
     project = make_project(arguments, read_training_table(arguments), arguments.hidden)
@@ -107,23 +107,23 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
 
-def check_out(path: Path, format_name: str | None, *tables: Path | None) -> None:
-    registry.find_format(path, format_name)
-    _check_path(path, *tables)
+def check_out(arguments: argparse.Namespace, *, whole_project: bool) -> None:
+    """Refuses an `--out` or a `--format` that cannot be followed."""
+    if arguments.out:
+        registry.find_format(arguments.out, arguments.format)
+        check_output(arguments.out, _sources(arguments), force=arguments.force, whole_project=whole_project)
+    elif arguments.format:
+        raise InputError("--format goes with --out, which names the file to write.")
 
 
 def _check_trace(arguments: argparse.Namespace) -> None:
     if arguments.solve or arguments.epochs == 0:
         raise InputError("--trace follows plain training, and with these options there is none.")
-    _check_path(arguments.trace, arguments.table, arguments.test_table)
-    if arguments.trace.resolve() in [path.resolve() for path in (arguments.out, arguments.network) if path]:
-        raise InputError(f"{arguments.trace} is the model's file. Name another for the trace.")
+    check_output(arguments.trace, _sources(arguments) | {arguments.out: "model"}, force=arguments.force)
 
 
-def _check_path(path: Path, *tables: Path | None) -> None:
-    check_writable(path)
-    if path.exists() and any(table and table.exists() and path.samefile(table) for table in tables):
-        raise InputError(f"{path} is the table itself, which saving would overwrite. Name another file.")
+def _sources(arguments: argparse.Namespace) -> dict[Path | None, str]:
+    return {arguments.network: "project", arguments.test_table: "test table", arguments.table: "table"}
 
 
 def _check_project(project: Project, trains: bool) -> None:

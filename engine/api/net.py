@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,6 +25,7 @@ from neuroloom.engine.evaluation.scoring import own_data, score_table
 from neuroloom.engine.evaluation.search import best, smallest
 from neuroloom.engine.evaluation.verdict import judge, overrun_epoch
 from neuroloom.engine.formats import registry, trace_file
+from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.model.predictions import Predictions, answer_sources, predict_table
 from neuroloom.engine.model.scores import score
 from neuroloom.engine.project import setup
@@ -49,6 +51,12 @@ class Net:
 
     def __init__(self, _project: Project) -> None:
         self._project = _project
+        self._sources: dict[Path | None, str] = {}
+
+    def _protect(self, source: "Rows | None", role: str) -> None:
+        """Keeps outputs off a file that was read, wherever the working directory goes."""
+        if isinstance(source, str | PathLike):
+            self._sources[Path(source).absolute()] = role
 
     @property
     def graph(self) -> "nx.DiGraph[int]":
@@ -71,6 +79,8 @@ class Net:
         setup.use_table(
             self._project, read(table, reading(missing, rename)), names(target), task=task, changes=changes
         )
+        self._protect(table, "table")
+        self._protect(test_table, "test table")
         if test_table is not None:
             setup.use_test_table(self._project, read(test_table, like=sources_of(self._data("A test"))))
         setup.change_settings(self._project, **changes)
@@ -80,10 +90,17 @@ class Net:
         rename_column(self._project, old, new)
 
     def train(
-        self, *, threshold: float | Literal["auto"] | None = None, trace: File | None = None, **settings: Any
+        self,
+        *,
+        threshold: float | Literal["auto"] | None = None,
+        trace: File | None = None,
+        force: bool = False,
+        **settings: Any,
     ) -> Report:
         """Trains on from the present weights until a stopping rule applies. The settings are kept."""
         project = self._project
+        if trace is not None:
+            check_output(Path(trace), self._sources, force=force)
         setup.change_settings(project, **checked(settings))
         if "optimizer" in settings:
             project.training = project.training.without_arrays()
@@ -195,12 +212,15 @@ class Net:
             for value, one in zip(tried, outcomes, strict=True)
         ]
 
-    def export(self, path: File, format: str | None = None, **options: bool) -> None:
+    def export(self, path: File, format: str | None = None, *, force: bool = False, **options: bool) -> None:
         """Writes the format that the extension names. Drawings need the window or the command line."""
+        registry.find_format(Path(path), format)
+        check_output(Path(path), self._sources, force=force, whole_project=True)
         warn(registry.save(self._project, Path(path), format, None, **options))
 
-    def exercise(self, path: File, **rules: Any) -> None:
+    def exercise(self, path: File, *, force: bool = False, **rules: Any) -> None:
         """Writes an exercise of this goal or table, without the solution."""
         from neuroloom.engine.logic.exercises.making import write_exercise
 
+        check_output(Path(path), self._sources, force=force)
         warn(write_exercise(self._project, Path(path), **rules))

@@ -46,13 +46,18 @@ def build(
         setup.use_test_table(project, read(test_table, like=sources_of(project.data)))
     features = setup.derived_inputs(project, names(derive))
     setup.fit_network(project, hidden, activation, features=features, changes=changes)
-    return Net(project)
+    net = Net(project)
+    net._protect(table, "table")
+    net._protect(test_table, "test table")
+    return net
 
 
 def load(source: "File | nx.DiGraph[Any]") -> Net:
     """A project or an importable model; or a DiGraph with the attributes of the GraphML format."""
     if not isinstance(source, nx.Graph):
-        return Net(registry.load(Path(source)))
+        net = Net(registry.load(Path(source)))
+        net._protect(source, "project")
+        return net
     if not source.is_directed():
         raise InputError("The graph's edges have no direction. Give a DiGraph.")
     data = nx.node_link_data(nx.relabel_nodes(source, str), edges="edges")

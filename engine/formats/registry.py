@@ -18,7 +18,8 @@ from neuroloom.engine.formats.running import usage
 from neuroloom.engine.formats.weights import node_link, weights_csv
 from neuroloom.engine.project.project import Project
 
-Renderer = Callable[[Project, Path], None]
+Renderer = Callable[[Project, str], bytes]
+"""Draws the network in the format that an extension names."""
 
 # Where the file is going, as the export dialog heads its list.
 PROJECTS = "Project"
@@ -162,12 +163,14 @@ def save(
         raise InputError(f"{path}: “{name.replace('_', '-')}” is no option of “{entry.name}”.{advice}")
     if entry.named:
         arguments["name"] = path.stem
-    write = _module(entry).write if entry.module else render_figure
-    if write is None:
+    if not entry.module and render_figure is None:
         raise InputError(f"{path}: a figure needs the window or the `neuroloom export` command to draw it.")
     with replacing(path) as draft:
         try:
-            return list(write(project, draft, **arguments) or [])
+            if render_figure and not entry.module:
+                draft.write_bytes(render_figure(project, entry.suffix))
+                return []
+            return list(_module(entry).write(project, draft, **arguments) or [])
         except InputError as error:
             raise InputError(f"{path} was not written. {error}", error.neurons) from error
 

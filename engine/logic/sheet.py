@@ -4,10 +4,8 @@ import base64
 import dataclasses
 import datetime
 import math
-import tempfile
 from collections.abc import Iterable
 from html import escape
-from pathlib import Path
 
 import numpy as np
 
@@ -49,9 +47,7 @@ def sheet_html(project: Project, render_figure: Renderer) -> str:
 
 
 def figure_html(project: Project, render_figure: Renderer) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        render_figure(project, Path(folder, "network.png"))
-        picture = Path(folder, "network.png").read_bytes()
+    picture = render_figure(project, ".png")
     return f'<p align="center">{image_html(picture, "The network", FIGURE_HEIGHT)}</p>'
 
 

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -94,13 +93,11 @@ def _make_room_for_weights(drawing: Drawing, look: Look) -> None:
         drawing.notes = [box.translated(box.topLeft() * (SPREADING - 1)) for box in drawing.notes]
 
 
-def render_offscreen(project: Project, path: Path) -> None:
-    """The network's figure, for the command line."""
+def render_offscreen(project: Project, suffix: str) -> bytes:
+    """The network's figure in the format that `suffix` names. It needs no window."""
     _application()
     plan = make_plan(project.network)
-    path.write_bytes(
-        encode(network_figure(project, plan, read_parameters(project.network, plan)), path.suffix)
-    )
+    return encode(network_figure(project, plan, read_parameters(project.network, plan)), suffix)
 
 
 def encode(figure: Figure, suffix: str) -> bytes:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QMarginsF, QRectF, QSizeF, Qt
+from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import (
     QAbstractTextDocumentLayout,
     QColor,
@@ -76,16 +76,18 @@ class Pages:
         return image.scaledToWidth(image.width() // 2, Qt.TransformationMode.SmoothTransformation)
 
     def write(self, path: Path) -> None:
+        buffer = QBuffer()  # Writing to a file itself, Qt would not report a full disk.
+        buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+        writer = QPdfWriter(buffer)
+        writer.setCreator("Neuroloom")
+        writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
+        writer.setPageMargins(QMarginsF())
+        with QPainter(writer) as painter:
+            painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
+            painter.scale(writer.width() / PAPER.width(), writer.width() / PAPER.width())
+            for page in range(len(self)):
+                if page:
+                    writer.newPage()
+                self._paint(painter, page)
         with replacing(path) as draft:
-            writer = QPdfWriter(str(draft))
-            writer.setCreator("Neuroloom")
-            writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
-            writer.setPageMargins(QMarginsF())
-            with QPainter(writer) as painter:
-                painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
-                painter.scale(writer.width() / PAPER.width(), writer.width() / PAPER.width())
-                for page in range(len(self)):
-                    if page:
-                        writer.newPage()
-                    self._paint(painter, page)
-            del writer  # It holds the file open, and Windows would not move it.
+            draft.write_bytes(buffer.data().data())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QByteArray, QMarginsF, QRectF, Qt
+from PySide6.QtCore import QBuffer, QByteArray, QMarginsF, QRectF, Qt
 from PySide6.QtGui import (
     QAbstractTextDocumentLayout,
     QColor,
@@ -38,7 +38,9 @@ class Piece(NamedTuple):
 def write(project: Project, path: Path) -> None:
     blocks = report_blocks(project)
     _application()
-    writer = QPdfWriter(str(path))
+    buffer = QBuffer()  # Writing to a file itself, Qt would not report a full disk.
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    writer = QPdfWriter(buffer)
     writer.setTitle(question(project))
     writer.setCreator("Neuroloom")
     writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
@@ -61,6 +63,7 @@ def write(project: Project, path: Path) -> None:
             painter.setPen(QColor(LIGHT.muted))
             corner = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignBottom
             painter.drawText(QRectF(0, room, WIDTH, FOOTER), corner, f"{number} of {len(pages)}")
+    path.write_bytes(buffer.data().data())
 
 
 def _paginated(pieces: list[Piece], room: float) -> list[list[tuple[float, Piece]]]:

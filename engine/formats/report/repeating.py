@@ -23,7 +23,7 @@ from neuroloom.engine.training import least_squares, session
 
 CHECKING_WORK = 2 * 10**10
 """Epochs × rows × parameters up to which the run is repeated, to see that it comes out the same."""
-OUTPUT_OPTIONS = {"--out": 1, "--format": 1, "--trace": 1, "--json": 0, "--importance": 0}
+OUTPUT_OPTIONS = {"--out": 1, "--format": 1, "--trace": 1, "--force": 0, "--json": 0, "--importance": 0}
 """With the number of words that follow each."""
 SPLIT = ("seed", "validation", "test", "time", "group")
 SWITCHES = {"balance": "--balance", "shuffle": "--no-shuffle", "zero_is_mistake": "--zero-is-right"}

@@ -1,6 +1,5 @@
 """Bad files and failed writes: a clear error, and nothing lost."""
 
-import errno
 import os
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from neuroloom.engine.formats.atomic import write_text
 from neuroloom.engine.formats.registry import FORMATS, load, model_suffixes, save
 from neuroloom.engine.project.project import Project
 from support.commands import neuroloom
+from support.disk import full_disk
 from support.models import case, predictions
 
 
@@ -86,14 +86,10 @@ def test_weights_from_elsewhere_are_pointed_to_onnx(tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
-    def fill_the_disk(project, draft):
-        draft.write_text("half")
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    for name, cause in (("m.svg", "No space left"), ("m.onnx", "no input neuron")):
+    for name, cause in (("m.svg", "File too large"), ("m.onnx", "no input neuron")):
         (tmp_path / name).write_text("old")
-        with pytest.raises(InputError, match=f"{name}.*{cause}"):
-            save(Project(), tmp_path / name, render_figure=fill_the_disk)
+        with pytest.raises(InputError, match=f"{name}.*{cause}"), full_disk(100):
+            save(Project(), tmp_path / name, render_figure=lambda project, suffix: bytes(200))
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old", "old"]
 
 
