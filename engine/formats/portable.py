@@ -21,6 +21,7 @@ from neuroloom.engine.network.layout import tidy
 from neuroloom.engine.network.parts import Edge, Kind, Link, Neuron
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import Scaling, fold_scaling, unfold_scaling
+from neuroloom.engine.project.sharing import shared_encoding
 
 VERSION = 2
 KINDS: dict[str, Kind] = {"input": "input", "hidden": "hidden", "output": "output"}
@@ -78,7 +79,7 @@ def folded_copy(project: Project) -> tuple[Project, Scaling]:
 
 def to_portable(project: Project, folded: Scaling, spell: Callable[[str], str] = str) -> Portable:
     """`spell` turns a label into one that the format can hold."""
-    network, encoding = project.network, project.encoding
+    network, encoding = project.network, shared_encoding(project)
     labels, every = _labels(network, encoding, spell), complete(network, encoding)
     # A neuron that is not bound goes by its label alone, unless that had to change.
     bound = {*encoding.inputs, *encoding.outputs}

@@ -103,7 +103,7 @@ def _targets(trial: Trial, rows: list[list[float]]) -> list[dict[str, Any]]:
 
 
 def _rows(trial: Trial) -> list[list[float]]:
-    """Some rows' inputs, then their true answers, with each class as its position."""
+    """Some rows' inputs, then their true answers, with each class as its position. None is a test table's."""
     data = trial.project.data
     if data is None or trial.rows is None:
         return []
@@ -114,7 +114,8 @@ def _rows(trial: Trial) -> list[list[float]]:
             columns.append(np.full(len(trial.rows), np.nan))
         else:
             columns.append((class_codes(column, classes) if classes else column.values)[trial.rows])
-    rows: list[list[float]] = np.column_stack(columns)[:MOST_ROWS].tolist()
+    is_own = ~data.from_test_table[trial.rows]
+    rows: list[list[float]] = np.column_stack(columns)[is_own][:MOST_ROWS].tolist()
     return rows
 
 
