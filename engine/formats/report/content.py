@@ -7,7 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.data.dataset import ADDED, Part
+from neuroloom.engine.data.dataset import ADDED, Dataset, Part
+from neuroloom.engine.data.generated import Recipe
+from neuroloom.engine.data.making.cells import EDITED
+from neuroloom.engine.data.making.sampling import Sample
+from neuroloom.engine.data.reading.columns import stand_ins
 from neuroloom.engine.data.splits import split_words
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.curves import class_curves
@@ -174,16 +178,28 @@ def _data(results: Results) -> Iterator[Block]:
             reason = "the rows are split by it" if column.name == data.group else column.left_out
             reasons.setdefault(reason or "not chosen as an input", []).append(column.name)
     notes = [f"Left out {quoted(names, MOST_NAMES)}: {reason}." for reason, names in reasons.items()]
-    notes += [note for note in data.table.notes if not note.startswith("Left out “")] + data.notes()
-    notes += gap_notes(results.model, data.table)
+    notes += [*data.notes(), *gap_notes(results.model, data.table), *_table_notes(data, used)]
     items = "".join(f"<li>{_text(note)}</li>" for note in notes)
-    yield Block("text", f"<ul>{items}</ul>" if notes else _paragraph("No column or row was left out."))
+    yield Block("text", f"<ul>{items}</ul>" if notes else _paragraph("No column was left out."))
     jobs = {Part.TRAINING: "train the model", Part.VALIDATION: "check it along the way", Part.TEST: "test it"}
     shares = ", ".join(
         f"{count(len(one.rows), 'row')} {jobs[part]}" for part, one in results.outcomes.items()
     )
     yield _heading("How the rows were split")
     yield Block("text", _paragraph(f"{split_words(data)} {shares}."))
+
+
+def _table_notes(data: Dataset, used: Sequence[str]) -> Iterator[str]:
+    """What a reader must know of the table's origin. Its own notes quote the file, so they stay out."""
+    table = data.table
+    if Sample.of(table) or Recipe.of(table):
+        yield "The rows were generated, not measured."
+    if EDITED in table.notes:
+        yield EDITED
+    if table.options.header is not None:
+        columns = [table.column(name) for name in (*used, *data.named_targets)]
+        yield from (stand_ins.note(name, values) for name, values in stand_ins.suspects(columns).items())
+        yield "Any lines that were skipped in reading the file are not counted here."
 
 
 def _scores(results: Results) -> Iterator[Block]:

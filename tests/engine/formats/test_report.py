@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.reading.columns import stand_ins
 from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.results import assess
@@ -52,13 +52,11 @@ RUNS = [
 
 
 @pytest.mark.parametrize("options", RUNS)
-def test_the_command_that_is_worked_out_from_a_project_repeats_its_run(folder, options):
+def test_the_recorded_command_repeats_its_run(folder, options):
     expected = scores("train", *shlex.split(options), "--out", "m.nloom")
-    project = registry.load(folder / "m.nloom")
-    project.command = ()
-    page.write(project, folder / "r.html")
+    page.write(registry.load(folder / "m.nloom"), folder / "r.html")
     words = command_in(folder / "r.html")
-    assert "--network" not in words and scores(*words) == expected
+    assert words == ["train", *shlex.split(options)] and scores(*words) == expected
 
 
 def test_the_command_that_was_given_is_kept_without_its_folders_and_outputs(folder):
@@ -69,15 +67,33 @@ def test_the_command_that_was_given_is_kept_without_its_folders_and_outputs(fold
 
 
 def test_a_run_that_was_changed_midway_is_not_claimed_to_repeat(folder):
-    project = fitted(read_table(folder / "air.csv"), changes={"epochs": 5})
-    session.train(project)
+    scores("train", "air.csv", "--target", "gas", "--epochs", 5, "--out", "m.nloom")
+    project = registry.load(folder / "m.nloom")
     setup.change_settings(project, learning_rate=0.1)
     session.train(project)
     remark, command = recipe(project)
-    assert "no options describe" in remark
+    assert "No single command" in remark
+    page.write(project, folder / "r.html")
     registry.save(project, folder / "model.nloom")
-    again = scores(*shlex.split(command)[1:])
-    assert again[2]["r2"] == pytest.approx(assess(project.model(), project.data).summary(Part.TEST)["r2"])
+    assert neuroloom(*shlex.split(command)[1:]).code == 0
+    assert (folder / "report.html").read_bytes() == (folder / "r.html").read_bytes()
+
+
+def test_a_saved_command_that_holds_the_path_of_an_output_is_shown_without_it(folder):
+    scores("train", "air.csv", "--target", "gas", "--epochs", 5, "--out", "m.nloom")
+    project = registry.load(folder / "m.nloom")
+    project.command += ("--ou", "/home/ann/m.nloom", "--trac=/home/ann/t.csv", "--js")
+    assert recipe(project).command == "neuroloom train air.csv --target gas --epochs 5"
+
+
+def test_the_report_warns_of_a_stand_in_only_in_a_column_that_the_model_reads(folder):
+    a, b = np.random.default_rng(0).normal(size=(2, 200))
+    y = a + b
+    a[:9], b[:9] = -999, -9999
+    write_csv(folder / "t.csv", table_of(a=a, b=b, y=y))
+    scores("train", "t.csv", "--target", "y", "--ignore", "b", "--solve", "--out=r.html", "--format=report")
+    text = (folder / "r.html").read_text("utf-8")
+    assert stand_ins.note("a", [-999]) in html.unescape(text) and "-9999" not in text
 
 
 def test_the_report_holds_every_part_and_names_stay_text(folder):
@@ -116,7 +132,7 @@ def test_the_report_tells_of_gaps_and_draws_the_strongest_inputs(folder):
     assert "“c0” is missing in 7 rows" in text and "<title>c19</title>" in text and "and 6 more" in text
 
 
-def test_a_run_that_overran_offers_its_best_epoch_and_a_command_repeats_that(folder):
+def test_a_run_that_overran_offers_its_best_epoch(folder):
     project = fitted(
         read_table(folder / "my staff.csv"), hidden=(32,), changes={"patience": 0, "epochs": 200}
     )
@@ -129,4 +145,3 @@ def test_a_run_that_overran_offers_its_best_epoch_and_a_command_repeats_that(fol
     mend(project, doubt)
     assert all(one.fix != doubt.fix for one in verdict().doubts)
     assert f"lowest at epoch {project.training.best_epoch}," in doubt.text
-    assert "trains the same model" in recipe(project).remark

@@ -212,12 +212,12 @@ def test_a_scored_file_is_saved_with_its_own_columns(user, qtbot, trained, tmp_p
     assert out.read_text("utf-8-sig") == "predicted " + "".join(map("{},{}\n".format, printed, own))
 
 
-def test_a_run_in_the_window_gets_a_report_whose_command_trains_it_again(user, tmp_path):
+def test_a_run_in_the_window_gets_a_report_whose_command_starts_from_the_saved_project(user, tmp_path):
     user.document.open(fitted(mixed_table(), changes={"epochs": 30}))
     user.train_until_it_stops()
     with user.document.settled() as project:
         user.document.wait_for("Exporting", lambda: save(project, tmp_path / "r.pdf", "report"))
-        assert "trains the same model" in recipe(project).remark
+        assert "model.nloom" in recipe(project).command
     assert (tmp_path / "r.pdf").read_bytes().startswith(b"%PDF")
 
 
