@@ -35,6 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"the share of rows, or the R², to reach; default: 1 for a goal, {USUAL_SCORE} for a table",
     )
     add("--no-derived", action="store_true", help="forbid derived inputs, such as squares")
+    add("--no-skips", action="store_true", help="forbid skip connections: edges that pass over a layer")
+    add("--ready-circuits", action="store_true", help="allow ready-made circuits, such as XOR and Full adder")
     add("--title", help="default: the name of FILE")
     add("--task", metavar="TEXT", help="default: the project's description")
     add("--hint", action="append", default=[], metavar="TEXT", help="shown on request; repeatable")
@@ -61,6 +63,8 @@ def run(arguments: argparse.Namespace) -> None:
         only=arguments.only,
         at_least=arguments.at_least,
         derived_inputs=not arguments.no_derived,
+        skip_connections=not arguments.no_skips,
+        ready_circuits=arguments.ready_circuits,
         keep=arguments.keep,
         keep_wiring=arguments.keep_wiring,
         show_formulas=arguments.show_formulas,

@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--time-limit", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="default: 10")
     add("--explain", action="store_true", help="say whether one perceptron can do it, and why")
     add("--out", type=Path, metavar="FILE", help="write the circuit, in any format of `export`")
-    add("--sheet", type=Path, metavar="FILE.html", help="write a page to hand in")
+    add("--sheet", type=Path, metavar="FILE.html", help="write a page to print; `mark` needs --out")
     add_force_option(parser)
     add("--student", default="", metavar="NAME", help="the name on the page, and in the project")
     add("--json", action="store_true", help="print the result as one JSON object")

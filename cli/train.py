@@ -56,6 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, metavar="FILE", help="save the model in the format that the extension names")
     add("--format", metavar="NAME", help="the format of --out, where the extension does not say: torch")
+    add("--student", default="", metavar="NAME", help="the name in a project that is handed in")
     add("--trace", type=Path, metavar="FILE", help="write the parameters after every batch, as CSV")
     add_force_option(output)
     add("--importance", action="store_true", help="also report how much each column matters")
@@ -79,6 +80,7 @@ def run(arguments: argparse.Namespace) -> None:
     project = make_project(arguments, read_training_table(arguments), arguments.hidden)
     if project.exercise and (arguments.search or arguments.simplify or arguments.solve):
         raise InputError(f"{arguments.network}: {SOLVES_IT}")
+    project.student = arguments.student or project.student
     _check_project(project, trains=arguments.epochs != 0)
     tell(data_notes(project))
     assert project.data is not None

@@ -218,6 +218,11 @@ class Net:
         check_output(Path(path), self._sources, force=force, whole_project=True)
         warn(registry.save(self._project, Path(path), format, None, **options))
 
+    def hand_in(self, path: File, student: str = "") -> None:
+        """Writes the `.nloom` file that `mark` takes, with the student's name in it."""
+        self._project.student = student or self._project.student
+        self.export(path, "nloom")
+
     def exercise(self, path: File, *, force: bool = False, **rules: Any) -> None:
         """Writes an exercise of this goal or table, without the solution."""
         from neuroloom.engine.logic.exercises.making import write_exercise

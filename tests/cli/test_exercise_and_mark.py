@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from neuroloom import engine
 from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.logic.goal import set_goal
 from neuroloom.engine.project.project import Note
@@ -160,6 +161,54 @@ def test_a_table_is_scored_on_every_row_and_the_answer_is_no_input(tmp_path):
     assert float(found["own.nloom"]["score"]) == pytest.approx(np.mean(np.equal(predicted, actual)[1:]))
     assert "no input “leak”" in found["leak.nloom"]["reason"]
     assert found["other.nloom"]["passed"] == "0"
+
+
+@pytest.mark.parametrize("start", [(), ("--keep-wiring",), ("--keep", "g1")])
+def test_a_file_that_was_not_attempted_scores_0(tmp_path, start):
+    set_xor(*start)
+    named = hand_in(tmp_path, "named.nloom", {}, "Ann")
+    named.network.update(named.network.outputs[0], x=999.0)
+    save(named, tmp_path / "in/moved.json")
+    hand_in(tmp_path, "tried.nloom", {"y": (1, {"a": 1, "b": 1})})
+    found = marks("in")
+    assert float(found.pop("tried.nloom")["score"]) > 0
+    assert [(row["score"], row["reason"][:13]) for row in found.values()] == [("0", "Not attempted")] * 2
+
+
+def test_skips_can_be_forbidden_and_ready_made_circuits_allowed(tmp_path):
+    set_xor()
+    rules = load(tmp_path / "lab.nloom").exercise
+    assert (rules.skip_connections, rules.ready_circuits) == (True, False)
+    assert "No skip connections" in set_xor("--no-skips", "--ready-circuits").err
+    assert load(tmp_path / "lab.nloom").exercise.ready_circuits
+    hand_in(tmp_path, "layers.nloom", XOR_IN_THREE)
+    hand_in(tmp_path, "skips.nloom", XOR_IN_TWO)
+    assert [(row["passed"], row["score"]) for row in marks("in").values()] == [("1", "1"), ("0", "1")]
+
+
+def test_answers_from_the_command_line_and_python_are_marked_by_name(tmp_path):
+    write_table(tmp_path)
+    net = engine.build("t.csv", "side", ignore="leak")
+    net.train()
+    net.exercise("lab.nloom", keep_wiring=True)
+    run(
+        "train",
+        "t.csv",
+        "--target",
+        "side",
+        "--network",
+        "lab.nloom",
+        "--student",
+        "Ann",
+        "--out",
+        "in/a.nloom",
+    )
+    answer = engine.load("lab.nloom")
+    answer.train()
+    answer.hand_in("in/b.nloom", "Bo")
+    with pytest.raises(engine.InputError, match=r"\.nloom"):
+        answer.hand_in("in/b.pdf")
+    assert [(row["name"], row["passed"]) for row in marks("in").values()] == [("Ann", "1"), ("Bo", "1")]
 
 
 def test_kept_neurons_have_their_numbers_and_formulas_are_given_on_request(tmp_path):
