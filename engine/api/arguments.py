@@ -4,12 +4,13 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroloom.engine.data.dataset import Task
 from neuroloom.engine.data.reading.files import GUESS_ALL, read_frame, read_table
 from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError
@@ -51,6 +52,12 @@ def columns(lines: Iterable[Sequence[Any]]) -> dict[str, NDArray[Any]]:
 
 def names(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
+
+
+def checked_task(task: Task | None) -> Task | None:
+    if task not in (None, *get_args(Task)):
+        raise InputError(f"The task is “classification” or “regression”, not “{task}”.")
+    return task
 
 
 def checked(settings: dict[str, Any]) -> dict[str, Any]:

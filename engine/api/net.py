@@ -11,7 +11,17 @@ from typing import Any, Literal
 import networkx as nx
 from numpy.typing import NDArray
 
-from neuroloom.engine.api.arguments import File, Rows, checked, columns, names, read, reading, warn
+from neuroloom.engine.api.arguments import (
+    File,
+    Rows,
+    checked,
+    checked_task,
+    columns,
+    names,
+    read,
+    reading,
+    warn,
+)
 from neuroloom.engine.data.dataset import Dataset, Part, Task
 from neuroloom.engine.data.matching import match
 from neuroloom.engine.data.reading.files import sources_of
@@ -77,7 +87,11 @@ class Net:
         """Gives the network a table to train on. Inputs and outputs bind by label, and the weights stay."""
         changes = checked(settings)
         setup.use_table(
-            self._project, read(table, reading(missing, rename)), names(target), task=task, changes=changes
+            self._project,
+            read(table, reading(missing, rename)),
+            names(target),
+            task=checked_task(task),
+            changes=changes,
         )
         self._protect(table, "table")
         self._protect(test_table, "test table")
@@ -199,7 +213,7 @@ class Net:
     ) -> list[dict[str, Any]]:
         """Cross-validates each value of a setting, without the test rows. This network stays as it is."""
         self._data("A sweep")
-        tried = list(values)
+        tried = [values] if isinstance(values, str) else list(values)
         candidates = sweeps.vary(self._project, setting, tried, exact=exact)
         outcomes = comparison.compare(candidates, folds=folds, executor=executor)
         return [

@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroloom.engine.api.arguments import File, Rows, checked, names, read, reading
+from neuroloom.engine.api.arguments import File, Rows, checked, checked_task, names, read, reading
 from neuroloom.engine.api.net import Net
 from neuroloom.engine.data.dataset import Task
 from neuroloom.engine.data.making.sampling import sample
@@ -40,7 +40,9 @@ def build(
     if hidden is not None and not all(size >= 1 for size in hidden):
         raise InputError("Each hidden layer needs at least one neuron. For no hidden layer, give hidden=[].")
     project, rows = Project(), read(table, reading(missing, rename))
-    setup.use_table(project, rows, names(target), ignore=names(ignore), task=task, changes=changes)
+    setup.use_table(
+        project, rows, names(target), ignore=names(ignore), task=checked_task(task), changes=changes
+    )
     if test_table is not None:
         assert project.data is not None
         setup.use_test_table(project, read(test_table, like=sources_of(project.data)))

@@ -127,6 +127,8 @@ def vary(project: Project, setting: str, values: Sequence[object], *, exact: boo
     """A copy of the project for each value. With `exact` they lose their hidden neurons, to be solved."""
     knob, candidates = find_knob(setting), []
     check(Candidate("", project))
+    if not values:
+        raise InputError(f"Give at least one value of {setting} to try.")
     if exact and knob not in map(KNOBS.get, EXACT_SETTINGS):
         raise InputError(f"An exact solution depends on {' and '.join(EXACT_SETTINGS)} alone, not {setting}.")
     for word in map(str, values):

@@ -4,16 +4,19 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.data.encoding import Encoding, Source, Target
+from neuroloom.engine.data.reading.limits import check_json
 from neuroloom.engine.errors import InputError
 
 MEGABYTE = 1_000_000
 MAX_POWER = 100
+Value = TypeVar("Value")
 
 
 @contextmanager
@@ -43,6 +46,13 @@ def check_bytes(size: int, most: int, subject: str) -> None:
     require(
         size <= most, f"{subject} {math.ceil(size / MEGABYTE):,} MB; the limit is {most // MEGABYTE:,} MB."
     )
+
+
+def decode_json(text: bytes | str, kind: type[Value], *, strict: bool = True) -> Value:
+    """Decodes and validates JSON, unless it holds too much to decode."""
+    data = text.encode() if isinstance(text, str) else text
+    check_json(data, "It")
+    return msgspec.json.decode(data, type=kind, strict=strict)
 
 
 def check_version(found: int, newest: int) -> None:

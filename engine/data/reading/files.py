@@ -18,7 +18,7 @@ from neuroloom.engine.data.reading.columns.typed import type_columns
 from neuroloom.engine.data.reading.declared import arff, frames, json_records, orange
 from neuroloom.engine.data.reading.declared.fields import Field, gather, text_cells
 from neuroloom.engine.data.reading.gathered import Gathered, Progress, stage
-from neuroloom.engine.data.reading.limits import MAX_BYTES, MAX_CELLS, check_bytes
+from neuroloom.engine.data.reading.limits import MAX_BYTES, MAX_CELLS, check_bytes, check_json
 from neuroloom.engine.data.reading.records import SEPARATORS
 from neuroloom.engine.data.reading.text import guess_encoding, open_text
 from neuroloom.engine.data.reading.wanted import Wanted
@@ -107,10 +107,13 @@ def _gather(data: bytes, options: ReadOptions, wanted: Wanted, progress: Progres
     """From text of any kind."""
     _check_options(options)
     encoding = options.encoding or guess_encoding(data, wanted.rule("encoding"))
-    first_lines, stream = read_first_lines(open_text(data, encoding), options), open_text(data, encoding)
+    is_json, stream = json_records.is_json(open_text(data, encoding)), open_text(data, encoding)
+    # JSON may be one enormous line.
+    first_lines = [] if is_json else read_first_lines(open_text(data, encoding), options)
     used = structs.replace(options, encoding="utf-8" if encoding == "ascii" else encoding)
     is_laid_out = options.header is False or options.units_rows is not None
-    if json_records.is_json(first_lines):
+    if is_json:
+        check_json(data)
         gathered = json_records.read_json(stream.read().removeprefix("\ufeff"), used, wanted)
     elif options.header is not False and arff.is_arff(first_lines):
         gathered = arff.read_arff(stream, used, wanted)

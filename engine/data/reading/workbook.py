@@ -11,9 +11,9 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from neuroloom.engine.data.reading.archives import ARCHIVE_ERRORS, zipped_tables
+from neuroloom.engine.data.reading.archives import ARCHIVE_ERRORS, read_member, zipped_tables
 from neuroloom.engine.data.reading.bare import packed
-from neuroloom.engine.data.reading.limits import MAX_SHEET_CELLS, check_bytes, check_shape
+from neuroloom.engine.data.reading.limits import MAX_SHEET_CELLS, check_bytes, check_shape, check_unpacked
 from neuroloom.engine.data.table import text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.words import quoted
@@ -23,8 +23,12 @@ if TYPE_CHECKING:
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
-FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)><[vfi]')
+ROW = re.compile(rb'<row r="(\d{1,18})"')
+COLUMN = re.compile(rb'<c r="([A-Z]{1,9})')
+FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,9})(\d{1,18})"[^<>]*(?<!/)><[vfi]')
+ODS_SHEET = re.compile(rb"<table:table[\s>]")
+ODS_PART = re.compile(rb"<table:(?:covered-)?table-(row|cell)([\s/][^<>]*|)>")
+ODS_REPEATS = re.compile(rb'-repeated="(\d{1,18})"')
 
 
 class Sheet(NamedTuple):
@@ -64,7 +68,7 @@ def read_sheet(
     check_shape(sheet.height, sheet.width, MAX_SHEET_CELLS)
     others = [name for name in book.sheet_names if name != sheet.name]
     notes = [f"Read the sheet “{sheet.name}”, not {quoted(others)}."] if others and wanted is None else []
-    if any(top < bottom for (top, _), (bottom, _) in sheet.merged_cell_ranges or ()):
+    if any(top < bottom for (top, _), (bottom, _) in _merged_ranges(sheet)):
         notes.append("Cells that are merged over several rows count in each of them.")
     if sheet.width == 1 and sheet.height:
         lines = [row[-1] for row in _rows(sheet)]
@@ -79,12 +83,22 @@ def read_sheet(
     return Sheet(sheet.name, text.getvalue().encode(), ",", notes)
 
 
+def _merged_ranges(sheet: "CalamineSheet") -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """The corners of each merged block. The library cannot tell them for `.ods` and `.xlsb`."""
+    from python_calamine import CalamineError
+
+    try:
+        return sheet.merged_cell_ranges or []
+    except CalamineError:
+        return []
+
+
 def _rows(sheet: "CalamineSheet") -> Iterator[list[str]]:
     """From the sheet's first row on, but only from its first column that holds anything."""
     if sheet.start is None:
         return
     merges = defaultdict(list)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in _merged_ranges(sheet):
         if 0 <= left - sheet.start[1] < sheet.width:
             merges[top].append((left - sheet.start[1], bottom))
     held: dict[int, tuple[str, int]] = {}
@@ -126,21 +140,42 @@ def sheet_names(path: Path) -> tuple[str, ...]:
 
 
 def _check_size(data: bytes) -> None:
-    """Goes by what the archive declares, since a sheet is unpacked whole, empty cells included."""
+    """Measures each sheet before the library does, which unpacks one whole, empty cells included."""
     if not zipfile.is_zipfile(io.BytesIO(data)):
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_bytes(sum(member.file_size for member in archive.infolist()))
+        check_unpacked(sum(member.file_size for member in archive.infolist()), len(data))
         for name in archive.namelist():
             if name.startswith("xl/worksheets/"):
-                with archive.open(name) as member:
-                    corner = LAST_CELL.search(member.read(4096))
-                # The declared size counts cells that are only formatted, which are not unpacked.
-                if corner and int(corner[2]) * _column_number(corner[1]) > MAX_SHEET_CELLS:
-                    rows = columns = 0
-                    for cell in FILLED_CELL.finditer(archive.read(name)):
-                        rows, columns = int(cell[2]), max(columns, _column_number(cell[1]))
-                        check_shape(rows, columns, MAX_SHEET_CELLS)
+                _check_xlsx_sheet(read_member(archive, name))
+            elif name == "content.xml":
+                _check_ods_sheets(read_member(archive, name))
+
+
+def _check_xlsx_sheet(xml: bytes) -> None:
+    rows = max(map(int, ROW.findall(xml)), default=0)
+    columns = max(map(_column_number, set(COLUMN.findall(xml))), default=0)
+    # That quick bound counts cells that are only formatted, which are not unpacked.
+    if rows * columns > MAX_SHEET_CELLS:
+        rows = columns = 0
+        for cell in FILLED_CELL.finditer(xml):
+            rows, columns = max(rows, int(cell[2])), max(columns, _column_number(cell[1]))
+        check_shape(rows, columns, MAX_SHEET_CELLS)
+
+
+def _check_ods_sheets(xml: bytes) -> None:
+    """One tag can stand for any number of equal rows or cells."""
+    for sheet in ODS_SHEET.split(xml)[1:]:
+        row = column = rows = columns = 0
+        for tag in ODS_PART.finditer(sheet):
+            repeats = int(found[1]) if (found := ODS_REPEATS.search(tag[2])) else 1
+            if tag[1] == b"row":
+                row, column = row + repeats, 0
+            else:
+                column += repeats
+                if b"value-type" in tag[2]:
+                    rows, columns = row, max(columns, column)
+        check_shape(rows, columns, MAX_SHEET_CELLS)
 
 
 def _column_number(letters: bytes) -> int:

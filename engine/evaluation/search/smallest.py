@@ -116,6 +116,8 @@ def simplify(
     project: Project, *, edges: int | None = None, executor: Executor | None = None
 ) -> tuple[list[Size], Size]:
     """Gives the project its `best_size`, or its largest within so many edges. Returns the curve, and that."""
+    if edges is not None and (not isinstance(edges, int | np.integer) or edges < 1):
+        raise InputError(f"The number of edges must be a whole number from 1 up, not {edges!r}.")
     sizes = list(shrink(project, executor=executor))
     chosen = best_size(sizes) if edges is None else next((s for s in sizes if s.edges <= edges), sizes[-1])
     install(project, chosen.network)

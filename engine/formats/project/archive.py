@@ -14,6 +14,7 @@ from neuroloom.engine.formats.guard import MEGABYTE, check_bytes, require
 
 MOST_COMPRESSED = 16 * MEGABYTE
 """Larger archives are stored as they are: deflating floats is slow and gains little."""
+MOST_INFLATED_JSON = 20 * MEGABYTE
 ALWAYS_UNPACKED = 250 * MEGABYTE
 MOST_EXPANSION = 20
 
@@ -57,8 +58,8 @@ class Archive(zipfile.ZipFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._arrays: dict[str, NDArray[Any]] = {}
-        members = self.infolist()
-        most = max(ALWAYS_UNPACKED, MOST_EXPANSION * path.stat().st_size)
+        members, self._size = self.infolist(), path.stat().st_size
+        most = max(ALWAYS_UNPACKED, MOST_EXPANSION * self._size)
         check_bytes(sum(member.file_size for member in members), most, "It would unpack to")
         # Other methods are unpacked without regard to the declared size.
         plain = {member.compress_type for member in members} <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
@@ -66,8 +67,11 @@ class Archive(zipfile.ZipFile):
 
     def document(self, name: str) -> Any:
         require(name in self.NameToInfo, f"It lacks its part “{name}”.")
+        size = self.getinfo(name).file_size
+        # Decoded JSON takes up to 25 times its size. `write_archive` never compresses a large document.
+        check_bytes(size, max(MOST_INFLATED_JSON, self._size), f"Its part “{name}” would unpack to")
         with self.open(name) as member:
-            return msgspec.json.decode(member.read(self.getinfo(name).file_size + 1))
+            return msgspec.json.decode(member.read(size + 1))
 
     def array(self, name: str) -> NDArray[Any]:
         if name not in self._arrays:

@@ -10,7 +10,7 @@ import msgspec
 import networkx as nx
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.guard import require
+from neuroloom.engine.formats.guard import decode_json, require
 from neuroloom.engine.formats.portable import (
     VERSION,
     Node,
@@ -28,6 +28,8 @@ RECORD = "encoding"
 BY_LABEL = ("inputs", "outputs", "folded_inputs", "folded_outputs")
 TEXTS = ("label", "display_name", RECORD)
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+MAX_ELEMENTS = 3_000_000
+DECLARATION = re.compile(rb"<!(ENTITY|ATTLIST)")
 Part = TypeVar("Part", Node, Wire)
 
 
@@ -50,7 +52,7 @@ def write(project: Project, path: Path) -> None:
 
 
 def read(path: Path) -> Project:
-    root = ElementTree.parse(path).getroot()
+    root = _parse(path.read_bytes())
     graphs = root.findall(".//{*}graph")
     require(len(graphs) == 1, f"It holds {len(graphs)} graphs, where one is needed.")
     graph, keys = graphs[0], root.findall("{*}key")
@@ -81,9 +83,16 @@ def read(path: Path) -> Project:
     nodes, edges = parts(Node, node_elements, "node"), parts(Wire, edge_elements, "edge")
     whole = values(graph).get(RECORD)
     texts = [whole] if whole else [text for element in node_elements if (text := values(element).get(RECORD))]
-    return from_portable(
-        Portable(nodes, edges, _joined([msgspec.json.decode(t, type=Record) for t in texts]))
-    )
+    return from_portable(Portable(nodes, edges, _joined([decode_json(t, Record) for t in texts])))
+
+
+def _parse(data: bytes) -> ElementTree.Element:
+    """The root element, unless the tree would be far larger than any network's."""
+    marks = data.replace(b"\0", b"")  # So that those of UTF-16 are found too.
+    require(not DECLARATION.search(marks), "It declares XML entities or attributes, which are not read.")
+    elements = marks.count(b"<") - marks.count(b"</")
+    require(elements <= MAX_ELEMENTS, f"It holds {elements:,} XML elements; the limit is {MAX_ELEMENTS:,}.")
+    return ElementTree.fromstring(data)
 
 
 def _share(record: Record, label: str, described: set[str]) -> Record:

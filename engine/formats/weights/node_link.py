@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from neuroloom.engine.formats.guard import require
+from neuroloom.engine.formats.guard import decode_json, require
 from neuroloom.engine.formats.portable import (
     VERSION,
     Node,
@@ -55,7 +55,7 @@ def write(project: Project, path: Path) -> None:
 
 
 def read(path: Path) -> Project:
-    data = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=NodeLink, strict=False)
+    data = decode_json(path.read_bytes().removeprefix(codecs.BOM_UTF8), NodeLink, strict=False)
     require(data.directed, "Its edges have no direction. Write it from a directed graph.")
     require(data.edges is not msgspec.UNSET or data.links is not msgspec.UNSET, "It has no “edges”.")
     return from_portable(Portable(data.nodes, data.edges or data.links or [], data.graph.encoding))

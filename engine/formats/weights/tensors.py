@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Bools, Floats
-from neuroloom.engine.formats.guard import check_array, require
+from neuroloom.engine.formats.guard import check_array, decode_json, require
 from neuroloom.engine.formats.layers import Layer, Stack, make_stack
 from neuroloom.engine.formats.portable import (
     Node,
@@ -83,7 +83,7 @@ def from_tensors(text: str | None, tensor: Callable[[str], NDArray[Any]]) -> Pro
     require(
         text, "Neuroloom did not write it, so it does not say how its arrays are wired. Use ONNX instead."
     )
-    description = msgspec.json.decode(text or "", type=Description)
+    description = decode_json(text or "", Description)
     groups = [description.inputs, *(layer.neurons for layer in description.layers)]
     members = [i for group in groups for i in group]
     rules.check_size(len(members), 0)

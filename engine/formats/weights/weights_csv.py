@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.guard import require
+from neuroloom.engine.formats.guard import decode_json, require
 from neuroloom.engine.formats.portable import (
     Node,
     Portable,
@@ -88,7 +88,7 @@ def read(path: Path) -> Project:
     in_order = rows if any(row[-1].startswith(VERSION_1) for row in rows) else sorted(rows, key=_place)
     text = "".join(row[-1] for row in in_order)
     require(text.startswith("{") and text.endswith("}"), "Rows are missing, or cells of its last column.")
-    description = msgspec.json.decode(text, type=Description)
+    description = decode_json(text, Description)
     require(len(rows) == description.rows, f"It has {len(rows):,} of its {description.rows:,} rows.")
     nodes, edges = {str(node.id): node for node in description.nodes}, []
     for number, (kind, _, _, value, activation, frozen, source, target, _) in enumerate(rows, 2):

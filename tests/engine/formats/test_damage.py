@@ -72,8 +72,8 @@ def test_endless_nesting_and_entities_are_refused(tmp_path):
     (tmp_path / "m.json").write_text('{"other": ' + "[" * 200_000)
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     (tmp_path / "m.graphml").write_text(f'<!DOCTYPE g [<!ENTITY e0 "ha">{entities}]><graphml>&e10;</graphml>')
-    for name in ("m.json", "m.graphml"):
-        with pytest.raises(InputError, match="damaged"):
+    for name, cause in (("m.json", "damaged"), ("m.graphml", "declares XML entities")):
+        with pytest.raises(InputError, match=cause):
             load(tmp_path / name)
 
 

@@ -4,7 +4,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import numpy as np
 from msgspec import structs
@@ -60,16 +60,17 @@ def is_arff(first_lines: Sequence[str]) -> bool:
     return any(START.match(line) for _, line in _without_comments(first_lines[:2000]) if line[0] == "@")
 
 
-def read_arff(text: Iterable[str], options: ReadOptions, wanted: Wanted) -> Gathered:
+def read_arff(text: TextIO, options: ReadOptions, wanted: Wanted) -> Gathered:
     lines = _without_comments(text)
     attributes = _attributes(lines)
-    check_shape(1, len(attributes))
+    check_shape(sum(1 for _ in lines), len(attributes))
+    text.seek(0)
+    _attributes(lines := _without_comments(text))
     known = [{_written(attribute.zero): 0} for attribute in attributes]
     codes, places, weights = array("i"), list[int](), []
     for place, line in lines:
         if len(places) % 1000 == 0:
             progress()
-            check_shape(len(places), len(attributes))
         row, weight = _row(line, place, known)
         codes.extend(row)
         places.append(place)

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 import numpy as np
 
 from neuroloom.engine.data.reading.declared.fields import Field, gather, text_cells
 from neuroloom.engine.data.reading.gathered import Gathered
-from neuroloom.engine.data.reading.limits import check_shape
+from neuroloom.engine.data.reading.limits import MAX_COLUMNS, check_shape
 from neuroloom.engine.data.reading.wanted import Wanted
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.errors import InputError
@@ -18,11 +18,12 @@ START = re.compile(r'\s*(\[\s*[{\[\]]|\{\s*")')
 SECOND_LINE = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
 # Python writes these for missing and infinite numbers, though JSON has no such words.
 NOT_A_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
+LONGEST_PREFIX = 1000
 NO_TABLE = 'it is JSON, but no table. Give a list of records, such as [{"mass": 1.5, "kind": "oak"}, ...].'
 
 
-def is_json(first_lines: list[str]) -> bool:
-    return bool(START.match("".join(first_lines[:5])))
+def is_json(stream: TextIO) -> bool:
+    return bool(START.match(stream.read(4096).removeprefix("\ufeff")))
 
 
 def read_json(text: str, options: ReadOptions, wanted: Wanted) -> Gathered:
@@ -31,15 +32,26 @@ def read_json(text: str, options: ReadOptions, wanted: Wanted) -> Gathered:
     decoder = msgspec.json.Decoder()
     try:
         document = decoder.decode_lines(text) if SECOND_LINE.match(text) else decoder.decode(text)
-        records = [dict(_flattened(record)) for record in _records(document)]
+        records, names = _records(document), dict[str, str]()
+        for number, record in enumerate(records):
+            # In place and with each name stored once, which halves the memory.
+            records[number] = {_known(name, names): value for name, value in _flattened(record)}
     except msgspec.DecodeError as error:
         raise InputError(f"it is damaged: {error}.") from None
     except RecursionError:
         raise InputError("it is JSON that is nested too deeply to be a table.") from None
-    names = list(dict.fromkeys(name for record in records for name in record))
     check_shape(len(records), len(names))
     fields = [Field(name, text_cells(_spell(record.get(name)) for record in records)) for name in names]
     return gather(fields, options, wanted, np.arange(len(records)) + 1)
+
+
+def _known(name: str, names: dict[str, str]) -> str:
+    """The stored copy of a column's name, which is added if it is new."""
+    if name not in names:
+        if len(names) == MAX_COLUMNS:
+            raise InputError(f"it has more columns than the limit of {MAX_COLUMNS:,}.")
+        names[name] = name
+    return names[name]
 
 
 def _records(document: Any) -> list[dict[str, Any]]:
@@ -72,6 +84,8 @@ def _is_list_of(value: Any, kind: type) -> bool:
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    if len(prefix) > LONGEST_PREFIX:
+        raise InputError(f"it nests fields under names of over {LONGEST_PREFIX:,} characters in all.")
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{name}.")
