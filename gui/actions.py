@@ -32,6 +32,7 @@ MAC_RESERVED = ("Ctrl+F5", "F11")
 """VoiceOver and Show Desktop."""
 ROLES = {"quit": QAction.MenuRole.QuitRole, "about": QAction.MenuRole.AboutRole}
 """macOS moves these to the application menu. Qt would also move any other whose title looks the part."""
+TextField = QLineEdit | QPlainTextEdit | QTextEdit
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,16 @@ def _is_function_key(text: str) -> bool:
     return bool(re.search(r"F\d+$", text))
 
 
+def _text_field(widget: QObject | None) -> TextField | None:
+    if isinstance(widget, QAbstractSpinBox):
+        return widget.findChild(QLineEdit)
+    return widget if isinstance(widget, TextField) else None
+
+
+def _text(field: TextField) -> str:
+    return field.text() if isinstance(field, QLineEdit) else field.toPlainText()
+
+
 class Commands(QObject):
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
@@ -81,22 +92,34 @@ class Commands(QObject):
         self._texts: dict[str, tuple[str, str]] = {}
         self._primary: set[str] = set()
         self.menus: dict[str, QMenu] = {}
+        self._at_last_edit: tuple[TextField, str] | None = None
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._watch_field)
 
     def _watch_field(self, _: QWidget | None, focused: QWidget | None) -> None:
-        if isinstance(focused, (QLineEdit, QPlainTextEdit, QTextEdit, QAbstractSpinBox)):
+        if focused is not None and _text_field(focused) is not None:
             focused.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """On Linux a text field would keep Ctrl+E and Ctrl+K for itself, as in Emacs."""
-        return (
-            event.type() == QEvent.Type.ShortcutOverride
-            and isinstance(event, QKeyEvent)
-            and event.modifiers() == Qt.KeyboardModifier.ControlModifier
-            and event.key() in (Qt.Key.Key_E, Qt.Key.Key_K)
-        )
+        """Gives the window those shortcuts that a text field would claim, but should not have."""
+        if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
+            return False
+        is_control = event.modifiers() == Qt.KeyboardModifier.ControlModifier
+        if is_control and event.key() in (Qt.Key.Key_E, Qt.Key.Key_K):  # As in Emacs, on Linux.
+            return True
+        field = _text_field(watched)
+        if field is None or field.window() is not self._window:
+            return False
+        history = field if isinstance(field, QLineEdit) else field.document()
+        if event.matches(QKeySequence.StandardKey.Undo):
+            return not history.isUndoAvailable() or self._at_last_edit == (field, _text(field))
+        return event.matches(QKeySequence.StandardKey.Redo) and not history.isRedoAvailable()
+
+    def note_edit(self) -> None:
+        """Makes Undo go to the project, until more is typed in the field that has the focus."""
+        field = _text_field(self._window.focusWidget())
+        self._at_last_edit = None if field is None else (field, _text(field))
 
     def action(self, command_id: str) -> QAction:
         """May be asked for before its command is added, so panels can be built in any order."""

@@ -21,6 +21,7 @@ from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import MAX_SEED
 from neuroloom.engine.project.state import Stop
+from neuroloom.engine.project.thresholds import keep_thresholds
 from neuroloom.engine.training import least_squares, session
 from neuroloom.engine.words import short_number
 from neuroloom.engine.workers import progress
@@ -174,9 +175,10 @@ def run_trial(candidate: Candidate, held: Ints, number: int) -> Trial:
 
 def adopt(project: Project, candidate: Candidate) -> None:
     """Gives a project with the same data the candidate's network and settings: solved, or ready to train."""
-    chosen = candidate.project
+    chosen, old = candidate.project, project.encoding
     take_network(project, chosen.network)
     project.encoding, project.settings = chosen.encoding, chosen.settings
+    keep_thresholds(project, old)
     _start_afresh(project)
     if candidate.exact:
         least_squares.solve(project)

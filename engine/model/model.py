@@ -60,6 +60,14 @@ class Model:
     def classifies(self) -> bool:
         return all(head.target.classes for head in self.heads)
 
+    def predicts_like(self, other: "Model") -> bool:
+        """Whether both have the same wiring, parameters and encoding."""
+        ours, theirs = (
+            (one.plan.links, one.plan.activations, one.sources, one.features, one.heads)
+            for one in (self, other)
+        )
+        return ours == theirs and np.array_equal(self.parameters, other.parameters, equal_nan=True)
+
     def encode(self, cells: Cells, order: Order = "C") -> Floats:
         return encode(self.features, self.sources, cells, len(next(iter(cells.values()))), order)
 
@@ -92,6 +100,7 @@ def complete(network: Network, encoding: Encoding) -> Encoding:
     """The encoding of exactly this network's inputs and outputs, in order.
 
     An unbound neuron stands for what its label says: a column's raw value, or `column=class`.
+    An activation whose range settles how classes are coded overrules what the encoding says.
     """
     inputs, outputs = {}, {}
     sources: dict[str, Source] = {}
@@ -119,6 +128,9 @@ def complete(network: Network, encoding: Encoding) -> Encoding:
         target = targets.get(output.target) or encoding.targets.get(output.target, Target(output.target))
         if output.class_name is not None and output.class_name not in target.classes:
             target = replace(target, classes=sort_classes({*target.classes, output.class_name}))
+        activation = ACTIVATIONS[network.neuron(neuron_id).activation]
+        if target.classes and (activation.is_signed or activation.bounds[0] >= 0):
+            target = replace(target, signed=activation.is_signed)
         targets[output.target] = target
     for name, target in targets.items():
         if len(target.classes) == 1:

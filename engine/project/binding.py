@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from neuroloom.engine.data import derived, fitting
 from neuroloom.engine.data.dataset import ONE_CHOICE, Dataset, Task
-from neuroloom.engine.data.encoding import Feature, Output, Source, Target
+from neuroloom.engine.data.encoding import Encoding, Feature, Output, Source, Target
 from neuroloom.engine.data.matching import class_key
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import ACTIVATIONS
+from neuroloom.engine.functions.losses import LOSSES
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import UNSCALED, present_scaling, record_scaling, rescale
@@ -33,7 +34,11 @@ def output_choices(dataset: Dataset, *, share: bool = True) -> list[Output]:
 
 
 def output_label(dataset: Dataset, output: Output) -> str:
-    bare = output.class_name is None or dataset.is_truth_table
+    """`target=class`. The bare name stands for a number, or for a truth table's true value."""
+    bare = output.class_name is None or (
+        dataset.is_truth_table
+        and output.class_name == fitting.fit_target(dataset, output.target, scaled=False).classes[-1]
+    )
     return output.target if bare else f"{output.target}={output.class_name}"
 
 
@@ -86,9 +91,23 @@ def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
         if output.target not in targets:
             neuron = project.network.neuron(neuron_id)
             scaled = _scales(project) and neuron.activation == "identity"
-            target = fitting.fit_target(dataset, output.target, scaled, _may_centre(project))
-            targets[output.target] = replace(target, signed=aims_at_signs(target, {neuron.activation}))
+            targets[output.target] = fitting.fit_target(dataset, output.target, scaled, _may_centre(project))
     project.encoding = replace(encoding, targets=targets, outputs=encoding.outputs | dict(outputs))
+    project.encoding = with_class_coding(project, outputs)
+
+
+def with_class_coding(project: Project, neuron_ids: Collection[int]) -> Encoding:
+    """The encoding, with these outputs' classes coded as training would code them: ±1, or 0 and 1."""
+    network, encoding, settings = project.network, project.encoding, project.settings
+    bound = {i: encoding.outputs[i].target for i in network.outputs if i in encoding.outputs}
+    is_signed_loss = any(loss.is_signed for loss in LOSSES if loss.name == settings.loss)
+    targets = dict(encoding.targets)
+    for name in {bound[i] for i in neuron_ids if i in bound}:
+        target = targets[name]
+        activations = {network.neuron(i).activation for i in bound if bound[i] == name}
+        by_loss = is_signed_loss and settings.optimizer != "perceptron" and bool(target.classes)
+        targets[name] = replace(target, signed=by_loss or aims_at_signs(target, activations))
+    return encoding if targets == encoding.targets else replace(encoding, targets=targets)
 
 
 def aims_at_signs(target: Target, activations: set[str]) -> bool:
@@ -145,7 +164,12 @@ def free_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Outpu
     free_features = [feature for feature in input_choices(dataset) if feature.terms not in taken_terms]
     features = dict(zip(unbound_inputs(project), free_features, strict=False))
     taken = {encoding.outputs.get(i) for i in network.outputs}
-    choices = output_choices(dataset, share=len(network.outputs) <= len(dataset.targets))
+    choices = output_choices(dataset, share=False)
+    # Two classes get an output each only if there are enough to go round. A bit does only under a softmax.
+    is_softmax = all(ACTIVATIONS[network.neuron(i).activation].is_joint for i in network.outputs)
+    takes_pairs = not dataset.is_truth_table or (is_softmax and len(dataset.targets) == 1)
+    if len(network.outputs) < len(choices) or not takes_pairs:
+        choices = output_choices(dataset)
     return features, dict(zip(unbound_outputs(project), (c for c in choices if c not in taken), strict=False))
 
 

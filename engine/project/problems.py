@@ -166,6 +166,7 @@ def _set_activation(ids: Sequence[int], activation: str) -> Callable[[Project], 
     def apply(project: Project) -> None:
         for neuron_id in ids:
             project.network.update(neuron_id, activation=activation)
+        project.encoding = binding.with_class_coding(project, ids)
 
     return apply
 

@@ -27,10 +27,7 @@ def thresholded(project: Project, threshold: float | str | None) -> Iterator[Non
 
 
 def keep_thresholds(project: Project, old: Encoding) -> None:
-    """A chosen threshold goes with its target to a new network."""
+    """Gives each target of a new encoding the threshold that it had in the old one, or its lack of one."""
     for name, target in old.targets.items():
-        if (
-            target.threshold is not None
-            and project.encoding.targets.get(name, Target(name)).classes == target.classes
-        ):
+        if project.encoding.targets.get(name, Target(name)).classes == target.classes:
             project.encoding = with_threshold(project.encoding, target.threshold, name)

@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace as replace_field
+from dataclasses import replace
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from neuroloom.engine.compute.plan import Plan, write_parameters
 from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model.model import Model, make_model
-from neuroloom.engine.project.binding import aims_at_signs
+from neuroloom.engine.project.binding import with_class_coding
 from neuroloom.engine.project.problems import find_problems, project_loss
 from neuroloom.engine.project.project import Project, Weights
 from neuroloom.engine.project.state import TrainingState
@@ -22,19 +22,21 @@ STRETCH_SECONDS = 0.1
 
 def training_encoding(project: Project) -> Encoding:
     """The encoding that training leaves, which says whether outputs aim at ±1 or at 0 and 1."""
-    network, encoding = project.network, project.encoding
-    targets, loss = {}, project_loss(project)
-    for name, target in encoding.targets.items():
-        members = [i for i in network.outputs if i in encoding.outputs and encoding.outputs[i].target == name]
-        by_loss = loss is not None and loss.is_signed and bool(target.classes)
-        activations = {network.neuron(i).activation for i in members}
-        targets[name] = replace(target, signed=by_loss or aims_at_signs(target, activations))
-    return encoding if targets == encoding.targets else replace(encoding, targets=targets)
+    return with_class_coding(project, project.network.outputs)
 
 
 def training_model(project: Project, plan: Plan | None = None) -> Model:
     """The model as training sees it, and will leave it."""
-    return make_model(project.network, training_encoding(project), plan)
+    encoding = training_encoding(project)
+    model = make_model(project.network, encoding, plan)
+    # Hinge loss needs targets of ±1 even for outputs that cannot be negative.
+    heads = (
+        replace(head, target=structs.replace(head.target, signed=True))
+        if head.target.name in encoding.targets and encoding.targets[head.target.name].signed
+        else head
+        for head in model.heads
+    )
+    return replace(model, heads=tuple(heads))
 
 
 def make_job(project: Project, plan: Plan | None = None) -> Job:
@@ -87,4 +89,4 @@ def store(project: Project, plan: Plan, state: TrainingState) -> None:
         project.start_weights = Weights(edges | start.edges, biases | start.biases, start.mattered)
     write_parameters(network, plan, state.parameters)
     project.encoding, project.weights_matter = training_encoding(project), True
-    project.training = replace_field(state, parameters=None)  # The graph is the truth for resting weights.
+    project.training = replace(state, parameters=None)  # The graph is the truth for resting weights.

@@ -65,6 +65,7 @@ class Window(QMainWindow):
         )
         self.commands.fill(self.menuBar())
         self._add_recent_menu()
+        self._latest_edit: tuple[object, bool] = None, False
         self.document.status_changed.connect(self._show_status)
         self.document.changed.connect(self._follow)
         self.runner.changed.connect(self.commands.refresh)
@@ -198,6 +199,10 @@ class Window(QMainWindow):
     def _show_status(self) -> None:
         self.setWindowTitle(f"{self.document.name.replace('[*]', '[*][*]')}[*] – Neuroloom")
         self.setWindowModified(self.document.is_modified)
+        latest = self.document.undo_stack.position, self.runner.is_training
+        if latest != self._latest_edit:
+            self._latest_edit = latest
+            self.commands.note_edit()
         self.commands.refresh()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

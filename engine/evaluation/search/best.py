@@ -30,6 +30,7 @@ from neuroloom.engine.project.editing.inputs import bound_features
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
 from neuroloom.engine.project.settings import Settings
+from neuroloom.engine.project.thresholds import keep_thresholds
 from neuroloom.engine.words import count
 
 PLENTY_OF_ROWS = 50_000
@@ -126,7 +127,8 @@ def take_best(project: Project, found: Found) -> None:
     project.settings = usual.changed(
         **defaults.TRAINING_ON | {"l2": found.l2, "balance": given.balance} | kept
     )
-    project.encoding = found.encoding
+    old, project.encoding = project.encoding, found.encoding
+    keep_thresholds(project, old)
     install(project, found.network)
     if project.settings.scale == "none":
         fold_scaling(project)
@@ -158,12 +160,7 @@ def _bare(project: Project) -> Project:
     bare = Project(data=sampled(replace(data, parts=parts), len(features), given.seed))
     bare.settings = Settings(seed=given.seed)
     setup.fit_network(bare, (), features=features, changes={"balance": given.balance})
-    old = project.encoding.targets
-    targets = {
-        name: structs.replace(target, threshold=old[name].threshold if name in old else None)
-        for name, target in bare.encoding.targets.items()
-    }
-    bare.encoding = structs.replace(bare.encoding, targets=targets)
+    keep_thresholds(bare, project.encoding)
     return bare
 
 

@@ -106,6 +106,7 @@ def update_neurons(project: Project, neuron_ids: Iterable[int], **changes: Any) 
     if project.weights_matter and changes.keys() & {"activation", "kind"}:
         # Only inputs and linear outputs have their scaling in the weights that are shown.
         rescale(project, dict.fromkeys(present_scaling(project).keys() & ids, UNSCALED))
+    switched = [i for i in ids if activation not in (None, network.neuron(i).activation)]
     for neuron_id in ids:
         old, own = network.neuron(neuron_id), dict(changes)
         if changes.get("kind") == "input":
@@ -119,6 +120,7 @@ def update_neurons(project: Project, neuron_ids: Iterable[int], **changes: Any) 
         ):
             record_scaling(project, {neuron_id: UNSCALED})
         network.update(neuron_id, **own)
+    project.encoding = binding.with_class_coding(project, switched)
     project.weights_matter |= activation in THRESHOLDS
     if activation and not set(ids).isdisjoint(network.outputs):
         project.chosen |= {"outputs"}

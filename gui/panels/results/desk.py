@@ -46,6 +46,9 @@ class Desk(QWidget):
         super().__init__()
         self._context, self._document = context, context.document
         self.file: ScoredFile | None = None
+        self._scorer: Model | None = None
+        """The model that scored the file, or is scoring it."""
+        self._name = self._outdated = ""
         self._selected: int | None = None
         self._about_row = ""
         self.form, self.book, self.answer = PredictForm(), FileBook(context), Answer(context.runner)
@@ -66,6 +69,7 @@ class Desk(QWidget):
         self._reading.produced.connect(self._receive)
         self._reading.progressed.connect(lambda share: self._progress.setValue(round(100 * share)))
         self._reading.ended.connect(self._arrange)
+        self._reading.failed.connect(self._close)
         self._saving.produced.connect(
             lambda path: self._document.notify(f"Saved the predictions in {path.name}.")
         )
@@ -75,11 +79,11 @@ class Desk(QWidget):
     def follow(self, change: Change) -> None:
         model, data, insight = self._document.model, self._data, self._context.insight
         assert model is not None
-        targets = [head.target.name for head in model.heads]
-        if change & Change.OPENED or (
-            self.file and [h.target.name for h in self.file.predictions.model.heads] != targets
-        ):
+        if change & Change.OPENED:
             self._close()
+        elif self._scorer and not model.predicts_like(self._scorer):
+            self._close()
+            self._outdated = f"The model has changed since {self._name} was scored. Score it again."
         if change & (Change.EDIT | Change.THEME):
             self.form.show_model(model, insight.square if data else None, lambda: Profile(model, data).usual)
             self.book.show_page()
@@ -95,7 +99,11 @@ class Desk(QWidget):
             self._arrange()
 
     def score(self, path: Path) -> None:
+        """Scores a file with the model at rest. The last file's results go, even if this one is refused."""
+        self._context.runner.pause()
+        self._go_back()
         if model := self._document.model:
+            self._scorer, self._name = model, path.name
             self._progress.reset()
             balance = self._document.project.settings.balance
             self._reading.start_thread(partial(score_file, model, self._data, balance, path))
@@ -106,7 +114,7 @@ class Desk(QWidget):
         return self._document.project.data if self._document.fitted_model else None
 
     def _hear_edit(self) -> None:
-        self._about_row = ""
+        self._about_row = self._outdated = ""
         self._answer()
         self._arrange()
 
@@ -132,7 +140,7 @@ class Desk(QWidget):
 
     def _close(self) -> None:
         self._reading.cancel()
-        self.file = None
+        self.file, self._scorer, self._outdated = None, None, ""
         self.book.show_file(None)
         self._arrange()
 
@@ -151,9 +159,9 @@ class Desk(QWidget):
         self._cancel.setVisible(is_reading)
         if file is not None:
             rows, name = count(len(file.predictions), "row"), file.predictions.table.name
-            self.caption.show_text(f"{rows} of {name}, as last scored")
+            self.caption.show_text(f"{rows} of {name}")
         else:
-            hint = HINT if self.form.fields else PAD_HINT
+            hint = self._outdated or (HINT if self.form.fields else PAD_HINT)
             self.caption.show_text(
                 UNTRAINED if self._document.has_random_weights else self._about_row or hint
             )

@@ -34,7 +34,7 @@ class BestPanel(OnRequestPanel):
         super().__init__(context)
         self.standing: Standing | None = None
         self._searched: Project | None = None
-        """The copy that the search under way began from."""
+        """The project that the candidates were scored for."""
         self._outcome = ""
         self.task = Task(self)
         self.list, self.caption = Listing("Candidates", 0), label("", "small", wrap=True)
@@ -104,13 +104,15 @@ class BestPanel(OnRequestPanel):
 
     def _cancel_if_outdated(self, change: Change) -> None:
         project, searched = self.document.project, self._searched
-        if change & Change.OPENED:
-            self.standing, self._outcome = None, ""
-        if searched is None or not self.task.is_running:
+        if searched is None:
             return
-        if searched.data is not project.data or searched.settings.balance != project.settings.balance:
-            self._outcome = "The data changed, so the search was cancelled."
+        is_outdated = searched.data is not project.data or change & Change.OPENED
+        if self.task.is_running and (is_outdated or searched.settings.balance != project.settings.balance):
+            self.standing, self._outcome = None, "The data changed, so the search was cancelled."
             self._cancel()
+        elif is_outdated:
+            self.standing, self._outcome, self._searched = None, "", None
+            self._show_state()
 
     def _arrive(self, standing: "Standing") -> None:
         self.standing = standing
@@ -127,6 +129,7 @@ class BestPanel(OnRequestPanel):
         self.context.runner.pause()
         with self.document.edit(TITLE) as project:
             best.take_best(project, found)
+            self._searched = replace(project)  # Taking the best deals the rows anew.
             project.runs = runs.with_present_run(project, "Best network")
         commands.run("fit")
         scores, taught = best.describe_scores(self.standing), TAUGHT if self.standing.is_final else ""

@@ -10,6 +10,8 @@ from neuroloom.engine.evaluation import runs
 from neuroloom.engine.evaluation.adopting import install
 from neuroloom.engine.evaluation.search import smallest
 from neuroloom.engine.evaluation.search.smallest import Size
+from neuroloom.engine.project.thresholds import keep_thresholds
+from neuroloom.engine.training.session import training_encoding
 from neuroloom.gui.panel import Context
 from neuroloom.gui.panels.search.size_plot import SizePlot
 from neuroloom.gui.state.changes import Change
@@ -120,8 +122,10 @@ class SizePage(QWidget):
         # Train as you draw would retrain each size, and the curve would no longer be true of it.
         self._is_editing, follows, runner.follows_edits = True, runner.follows_edits, False
         with self._document.edit("Simplify", self._gesture) as project:
-            project.encoding = self._begun.encoding
+            old = project.encoding
             install(project, size.network)
+            project.encoding = training_encoding(self._begun)
+            keep_thresholds(project, old)
             if not self.is_running:
                 if (
                     project.runs
