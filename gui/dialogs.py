@@ -1,11 +1,15 @@
 """The few modal questions: they are for choosing files and for work that could be lost."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.overwrite import Sources, check_output, is_replaceable
+from neuroloom.gui.panel import Context
 
 Answer = QMessageBox.StandardButton
 MOST_RECENT = 8
@@ -63,19 +67,40 @@ def ask_which_file(parent: QWidget, preferences: QSettings, title: str, kind: st
 
 def ask_where_to_save(
     parent: QWidget,
-    preferences: QSettings,
+    context: Context,
     title: str,
     name: str,
     suffix: str,
     kind: str,
     others: Iterable[str] = (),
+    *,
+    sources: Sources | None = None,
+    whole_project: bool = False,
+    show_error: Callable[[str], object] | None = None,
 ) -> Path | None:
-    """A path that ends in `suffix`, unless one of the `others` was typed. Replacing is confirmed first."""
+    """A path that ends in `suffix`, unless one of the `others` was typed. Replacing is confirmed first.
+
+    The document's sources and any further `sources` are refused, through `show_error` or else a notice.
+    """
+    document, preferences = context.document, context.preferences
     suggestion = last_folder(preferences) / (re.sub(r'[\\/:*?"<>|]', "", name) + suffix)
     chosen, _ = QFileDialog.getSaveFileName(parent, title, str(suggestion), f"{kind} (*{suffix})")
     if not chosen:
         return None
     path = Path(chosen if chosen.lower().endswith((suffix, *others)) else chosen + suffix)
+    known, data = {**document.sources, **(sources or {})}, document.project.data
+    try:
+        # The question about replacing stands in for `force`.
+        check_output(path, known, force=True, whole_project=whole_project)
+        # A saved project knows only the names of its tables.
+        if data and path.name in (data.table.name, data.test_table) and not is_replaceable(path):
+            raise InputError(f"{path} looks like the table that this project came from. Name another file.")
+    except InputError as error:
+        if show_error:
+            show_error(str(error))
+        else:
+            document.refuse(error)
+        return None
     # The dialog has only confirmed the name as it was typed.
     is_unconfirmed = path != Path(chosen) and path.exists()
     if (

@@ -239,12 +239,13 @@ class ExportDialog(QDialog):
         suffixes = choice.suffixes if isinstance(choice, FileChoice) else [one for one, _ in DRAWING_KINDS]
         path = ask_where_to_save(
             self,
-            self._context.preferences,
+            self._context,
             f"Save: {choice.title}",
             self._file_name(),
             self.kind.value,
             choice.title,
             suffixes,
+            show_error=lambda text: self._say(text, "error"),
         )
         if path is None:
             return

@@ -125,7 +125,17 @@ class HandInDialog(QDialog):
         name = (
             f"{self._project.exercise.title or document.name} {document.project.student.strip() or 'answer'}"
         )
-        if (path := ask_where_to_save(self, preferences, "Hand in", name, ".nloom", "Answer")) is None:
+        path = ask_where_to_save(
+            self,
+            self._context,
+            "Hand in",
+            name,
+            ".nloom",
+            "Answer",
+            whole_project=True,
+            show_error=self.status.setText,
+        )
+        if path is None:
             return
         try:
             with document.settled() as project:
@@ -139,9 +149,12 @@ class HandInDialog(QDialog):
             document.notify(f"Saved {path.name}. That is the one file to hand in.")
 
     def _save_page(self) -> None:
-        document, preferences = self._document, self._context.preferences
+        document = self._document
         name = " ".join(filter(None, [document.name, document.project.student]))
-        if (path := ask_where_to_save(self, preferences, "Save the page", name, ".pdf", "PDF")) is None:
+        path = ask_where_to_save(
+            self, self._context, "Save the page", name, ".pdf", "PDF", show_error=self.status.setText
+        )
+        if path is None:
             return
         try:
             self._show_pages().write(path)

@@ -107,6 +107,7 @@ class Files(QObject):
                 if stamp(path) not in (None, written):
                     project = self._load(path)  # The answer may just have saved it.
                 self._document.open(project, path if path.suffix.lower() == SUFFIX else None, path.stem)
+                self._document.sources[path.absolute()] = "project"
         except InputError as error:
             self._document.refuse(error)
         else:
@@ -134,16 +135,16 @@ class Files(QObject):
         return self._write(path) if chosen == "Overwrite it" else chosen is not None and self.save_as()
 
     def save_as(self) -> bool:
-        path = self._ask_path("Save project", self._document.name)
+        path = self._ask_path("Save project", self._document.name, whole_project=True)
         return path is not None and self._write(path)
 
     def _share(self) -> None:
         if path := self._ask_path("Save a copy without the data", f"{self._document.name} (no data)"):
             self._write(path, is_copy=True)
 
-    def _ask_path(self, title: str, name: str) -> Path | None:
+    def _ask_path(self, title: str, name: str, whole_project: bool = False) -> Path | None:
         return ask_where_to_save(
-            self._window, self._context.preferences, title, name, SUFFIX, "Neuroloom project"
+            self._window, self._context, title, name, SUFFIX, "Neuroloom project", whole_project=whole_project
         )
 
     def _write(self, path: Path, is_copy: bool = False) -> bool:

@@ -84,6 +84,8 @@ class Document(QObject, Derived):
         self.project, self.path, self.name = project, path, name or (path.stem if path else "Untitled")
         self.stamp = stamp(path)
         """That of the file as it was opened or last saved."""
+        self.sources: dict[Path | None, str] = {path: "project"}
+        """The files that were read for this project, which no export may replace."""
         self.undo_stack = UndoStack()
         self.selection = Selection()
         self.probe: dict[int, float] = {}
@@ -112,7 +114,7 @@ class Document(QObject, Derived):
 
     def mark_saved(self, path: Path) -> None:
         self.path, self.name, self._saved_position = path, path.stem, self.undo_stack.position
-        self.stamp = stamp(path)
+        self.stamp, self.sources[path] = stamp(path), "project"
         self.status_changed.emit()
 
     def branch_off(self, name: str) -> None:

@@ -38,6 +38,7 @@ class Opening(QObject):
         super().__init__(panel)
         self._context, self._document, self._panel, self._loader = context, context.document, panel, loader
         loader.refused.connect(self._refuse)
+        loader.loaded.connect(self._note_source)
         self._document.file_offered.connect(self._take_file)
 
     def commands(self) -> list[Command]:
@@ -124,6 +125,10 @@ class Opening(QObject):
         elif path := self._ask_for_file(f"Where is {table.name}?"):
             act(Origin(path, table.options))
 
+    def _note_source(self) -> None:
+        if (origin := self._loader.origin()) and isinstance(origin.content, Path):
+            self._document.sources[origin.content.absolute()] = "table"
+
     def _ask_for_file(self, title: str) -> Path | None:
         if path := ask_which_file(self._panel, self._context.preferences, title, TABLE_FILES):
             remember(self._context.preferences, path)
@@ -146,6 +151,7 @@ class Opening(QObject):
             return table
 
         if table := self._document.perform(f"Open {path.name}", use):
+            self._document.sources[path.absolute()] = "test table"
             said = (
                 f"The test rows are now {count(len(self._dataset.rows(Part.TEST)), 'row')} of {table.name}."
             )

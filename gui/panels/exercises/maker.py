@@ -146,15 +146,17 @@ class MakerDialog(QDialog):
     def _save(self) -> None:
         document, name = self._document, f"{self.title.text().strip()} exercise".strip()
         path = ask_where_to_save(
-            self, self._context.preferences, "Save the exercise", name, ".nloom", "Exercise"
+            self,
+            self._context,
+            "Save the exercise",
+            name,
+            ".nloom",
+            "Exercise",
+            show_error=lambda text: self._say([text]),
         )
         if path is None:
             return
         try:
-            if document.path and path.resolve() == document.path.resolve():
-                raise InputError(
-                    f"{path.name} is this project, and would lose its solution. Use another name."
-                )
             registry.save(self._recipe()(), path)
         except InputError as error:
             self._say([str(error)])

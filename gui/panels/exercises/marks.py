@@ -107,12 +107,17 @@ class MarksDialog(QDialog):
         self._context.document.open_wanted.emit(self._folder / item.text(0))
 
     def _save(self) -> None:
-        assert self._exercise is not None
+        assert self._exercise is not None and self._folder is not None
         name = f"{self._exercise.stem} marks"
-        if path := ask_where_to_save(self, self._preferences, "Save the marks", name, ".csv", "CSV"):
+        sources: dict[Path | None, str] = {self._folder / one.file: "submission" for one in self.marks}
+        sources[self._exercise] = "exercise"
+        show_error = partial(self._say, role="error")
+        if path := ask_where_to_save(
+            self, self._context, "Save the marks", name, ".csv", "CSV", sources=sources, show_error=show_error
+        ):
             try:
                 write_text(path, "\ufeff" + marks_csv(self.marks))  # Without the mark, Excel garbles names.
             except InputError as error:
-                self._say(str(error), "error")
+                show_error(str(error))
             else:
                 self._say(f"{summary(self.marks)} Wrote {path.name}.")

@@ -335,10 +335,12 @@ class StepperPanel(Panel):
 
     def _save(self, suffix: str) -> None:
         self._open_pages()
-        name, preferences = f"{self.document.name} worked step", self.context.preferences
+        name = f"{self.document.name} worked step"
         if self.walkthrough is None:
             self.document.notify(self.hint.text(), "warning")
-        elif path := ask_where_to_save(self, preferences, "Save handout", name, suffix, KINDS[suffix], KINDS):
+        elif path := ask_where_to_save(
+            self, self.context, "Save handout", name, suffix, KINDS[suffix], KINDS
+        ):
             try:
                 self._write_handout(path)
             except InputError as error:

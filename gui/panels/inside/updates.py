@@ -116,7 +116,7 @@ class UpdatesView(QWidget):
 
     def _save(self) -> None:
         table, name = self.table, f"{self._document.name} updates"
-        path = ask_where_to_save(self, self._context.preferences, "Export updates", name, ".csv", "Table")
+        path = ask_where_to_save(self, self._context, "Export updates", name, ".csv", "Table")
         if table is None or path is None:
             return
         try:

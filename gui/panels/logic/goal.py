@@ -189,6 +189,7 @@ class GoalPanel(Panel):
             self._load(path)
 
     def _load(self, path: Path) -> None:
+        self.document.sources[path.absolute()] = "truth table"
         self._loading.start_thread(lambda _progress: (path.name, *read_goal(path)))
 
     def _use_table(self) -> None:

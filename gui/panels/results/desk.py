@@ -104,6 +104,7 @@ class Desk(QWidget):
         self._go_back()
         if model := self._document.model:
             self._scorer, self._name = model, path.name
+            self._document.sources[path.absolute()] = "scored table"
             self._progress.reset()
             balance = self._document.project.settings.balance
             self._reading.start_thread(partial(score_file, model, self._data, balance, path))
@@ -168,11 +169,8 @@ class Desk(QWidget):
 
     def _ask_to_save(self) -> None:
         assert self.file is not None
-        name, preferences = (
-            f"{Path(self.file.predictions.table.name).stem} predictions",
-            self._context.preferences,
-        )
-        if path := ask_where_to_save(self, preferences, "Save the predictions", name, ".csv", "CSV"):
+        name = f"{Path(self.file.predictions.table.name).stem} predictions"
+        if path := ask_where_to_save(self, self._context, "Save the predictions", name, ".csv", "CSV"):
             self._saving.start_thread(partial(_save, self.file.predictions, path))
 
 
