@@ -19,7 +19,12 @@ def _from_version_1(fields: Fields) -> Fields:
     return fields | {"chosen": unusual if fields.get("drawn", True) else []}
 
 
-STEPS: tuple[Callable[[Fields], Fields], ...] = (_from_version_1,)
+def _from_version_2(fields: Fields) -> Fields:
+    """Version 3 only adds fields, whose defaults are what version 2 meant."""
+    return fields
+
+
+STEPS: tuple[Callable[[Fields], Fields], ...] = (_from_version_1, _from_version_2)
 VERSION = len(STEPS) + 1
 
 
