@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.data.booleans import is_boolean, pattern_numbers
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.words import count, quoted
@@ -17,7 +19,7 @@ Task = Literal["classification", "regression"]
 MAX_CLASSES = 200
 MOST_CLASS_CODES = 12
 CLASS_WORDS = re.compile(r"(?<![a-z])(class|label|category|type|species|cluster|digit)(?![a-z])")
-SHORT_TABLE = 16
+FEWEST_ROWS_TO_SPLIT = 20
 AUTOENCODER_COPY = "a copy for the autoencoder to aim at"
 """The `left_out` of a target that is meant to equal an input."""
 TEST_TABLE = "marks the rows of the test table"
@@ -51,6 +53,46 @@ class Dataset:
     time: str = ""
     group: str = ""
     """The columns that the rows were split by."""
+    earlier_training_rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """Hashes of the rows that the weights learned from and the table no longer has."""
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether it has too few rows with an answer to spare any for a score."""
+        missing = np.any([self.table.column(name).missing for name in self.targets], axis=0)
+        return np.count_nonzero(~missing & ~self.from_test_table) < FEWEST_ROWS_TO_SPLIT
+
+    @cached_property
+    def _boolean_patterns(self) -> int:
+        """How many input patterns it lists, if its targets are a Boolean function of its inputs; else 0."""
+        patterns = pattern_numbers([self.table.column(name) for name in self.inputs])
+        targets = [self.table.column(name) for name in self.targets]
+        if patterns is None or self.task != "classification" or not all(map(is_boolean, targets)):
+            return 0
+        for column in targets:
+            is_true = column.values == 1
+            if np.isin(patterns[is_true], patterns[~is_true & ~column.missing]).any():
+                return 0
+        return len(np.unique(patterns[~self.from_test_table]))
+
+    @property
+    def is_complete_truth_table(self) -> bool:
+        """Whether it gives one answer for every pattern of its Boolean inputs, so that no new row exists."""
+        return not self.is_truth_table and self._boolean_patterns == 2 ** len(self.inputs)
+
+    @property
+    def needs_every_row(self) -> bool:
+        """Whether holding rows out would cost more than their score could tell."""
+        return self.is_small or self.is_complete_truth_table
+
+    @property
+    def is_boolean_function(self) -> bool:
+        """Whether it is to be learned exactly: a goal, a complete truth table, or a few rows of one."""
+        return (
+            self.is_truth_table
+            or self.is_complete_truth_table
+            or (self.is_small and self._boolean_patterns > 0)
+        )
 
     @property
     def named_targets(self) -> tuple[str, ...]:
@@ -73,6 +115,12 @@ class Dataset:
         if self.test_table:
             return "file"
         return "group" if self.group else "time" if self.time else "random"
+
+    def untrained(self) -> "Dataset":
+        """The dataset for new weights, which have learned from no row."""
+        if not (self.held_rows_were_trained or len(self.earlier_training_rows)):
+            return self
+        return replace(self, held_rows_were_trained=False, earlier_training_rows=np.empty(0, np.int64))
 
     def rows(self, part: Part) -> Ints:
         return np.flatnonzero(self.parts == part)
@@ -103,10 +151,6 @@ class Dataset:
             notes.append(
                 f"Each “{self.group}” stays in one part, so those that begin latest by “{self.time}” are "
                 "held back, and the parts may overlap in time."
-            )
-        if len(self.rows(Part.TRAINING)) < self.table.rows - unused <= SHORT_TABLE:
-            notes.append(
-                "Some of these few rows are held back. To use all, set the validation and test shares to 0."
             )
         for column in map(self.table.column, self.targets):
             if self.task == "regression":

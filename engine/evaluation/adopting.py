@@ -26,4 +26,3 @@ def install(project: Project, trained: Network, state: TrainingState | None = No
     plan = make_plan(trained)
     session.store(project, plan, replace(state or TrainingState(), parameters=read_parameters(trained, plan)))
     project.network.apply(Patch({**trained.neurons()}))  # A new weight would have cost a gate its name.
-    project.chosen |= {"layers"}

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
@@ -10,6 +9,7 @@ from msgspec import structs
 from neuroloom.engine.compute.plan import Plan
 from neuroloom.engine.data import splits
 from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.split_record import keep_subsets, key_columns, record_split
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.adopting import install
 from neuroloom.engine.functions.activations import ACTIVATIONS
@@ -76,6 +76,7 @@ def _present_run(project: Project, name: str, plan: Plan | None) -> Run:
         scores=(training, validation, test),
         is_sampled=max(map(len, parts)) > most,
         name=name,
+        split=record_split(data, key_columns(project.encoding, data.table)),
     )
 
 
@@ -97,8 +98,12 @@ def restore(project: Project, run: Run) -> None:
     edges = dict(zip(links, map(Edge, run.weights.tolist(), run.frozen.tolist()), strict=True))
     network = Network.of(run.neurons, edges)
     if any(getattr(run.settings, name) != getattr(project.settings, name) for name in setup.SPLIT_SETTINGS):
-        data = splits.split(data, run.settings)
-    project.data = replace(data, held_rows_were_trained=False)
+        data = splits.split(data, run.settings).untrained()
+    if run.split is not None:
+        data = keep_subsets(
+            data, run.split, key_columns(run.encoding, data.table), run.table == data.table.name
+        )
+    project.data = data
     project.encoding, project.settings = run.encoding, run.settings
     state = TrainingState(epoch=run.epoch, best_epoch=run.best_epoch, stop=run.stop, history=run.history)
     install(project, network, state)

@@ -15,7 +15,7 @@ from neuroloom.engine.evaluation.results import Outcome, Results, pooled
 from neuroloom.engine.model.drift import drifts
 from neuroloom.engine.model.examples import examples
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import HANDFUL
+from neuroloom.engine.model.scores import HANDFUL, score
 from neuroloom.engine.project import new_data, setup
 from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.project import Project
@@ -47,6 +47,8 @@ def judge(results: Results, balanced: bool = False, overrun: int | None = None) 
 
     `overrun` is the epoch after which the validation loss rose, as `overrun_epoch` finds it.
     """
+    if results.dataset.is_complete_truth_table and results.held_out is None:
+        return _judge_truth_table(results.model, results.dataset)
     doubts = flatteries(results)
     verdict, time = _judge_fit(results, is_flattered=bool(doubts)), results.dataset.time
     if doubts and verdict.kind != "good":
@@ -176,6 +178,18 @@ def leaks_in_use(model: Model, dataset: Dataset) -> dict[str, str]:
     return {name: text for name, text in find_leaks(dataset).items() if dataset.table.column(name) in used}
 
 
+def _judge_truth_table(model: Model, dataset: Dataset) -> Verdict:
+    found = score(model, dataset, dataset.rows(Part.TRAINING))
+    assert found is not None
+    if found.right == found.rows:
+        return Verdict("good", f"The model gets all {found.rows:,} rows of the truth table right.")
+    return Verdict(
+        "underfits",
+        f"The model gets {found.right:,} of the truth table's {found.rows:,} rows right. "
+        "Train longer, or add hidden neurons.",
+    )
+
+
 def _judge_fit(results: Results, is_flattered: bool) -> Verdict:
     trained = results.outcomes[Part.TRAINING].measure(results.measure)
     if trained is None:
@@ -204,7 +218,9 @@ def _judge_held_out(results: Results, trained: float) -> Verdict:
             "For a fair score, train again from random weights.",
         )
     if (held := results.held_out) is None:
-        return Verdict("unsure", "No rows were held out, so nothing shows how the model does on new rows.")
+        return Verdict(
+            "unsure", "No rows were held out, so this is a training score, which says little about new rows."
+        )
     if len(held.rows) < HANDFUL or held.measure(results.measure) is None:
         rows = count(len(held.rows), "row")
         return Verdict("unsure", f"Too few rows were held out ({rows}) to tell whether the model overfits.")

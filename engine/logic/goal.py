@@ -63,6 +63,8 @@ def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = 
     ]
     unsplit = np.full(len(goal.values), Part.UNUSED, np.int8)
     data = Dataset(Table(name, tuple(columns)), unsplit, goal.outputs, goal.inputs, is_truth_table=True)
+    if project.data is not None and not project.data.is_truth_table and project.data.table.name != name:
+        setup.start_new_project(project)
     setup.use_dataset(project, split(data, project.settings))
     project.formula, network = formula, project.network
     if len(goal.outputs) == len(network.outputs) == len(binding.unbound_outputs(project)) == 1:

@@ -18,14 +18,18 @@ PLOTTED_INPUTS = 2
 FEW_INPUTS = 15
 MANY_CLASSES = 10
 LARGEST_PENALTY = 0.1
+MOST_TANH_BITS = 6
+"""On truth tables of more inputs, such as parity, tanh neurons stall where ReLUs get there."""
 TRAINING_ON = {"learning_rate": 0.0003, "epochs": 20, "target_loss": 0.0}
 """Gentle enough that a press of Train does not undo what the search found."""
 
 
 def hidden_layers(dataset: Dataset, input_count: int) -> tuple[int, ...]:
-    if dataset.is_truth_table:
-        # Wider than needed: the smallest networks stall from about half of all starts.
-        return (min(32, max(4, 2 * input_count)),)
+    if _is_wide_truth_table(dataset):
+        return (min(512, max(64, 2**input_count // 8)),)
+    if dataset.is_boolean_function:
+        # Wider than needed: XOR stalls from half of all starts with 2 neurons, and from 1 in 25 with 4.
+        return (min(32, max(8, 4 * input_count)),)
     if input_count <= PLOTTED_INPUTS:
         return (8, 8)
     if (classes := _class_count(dataset)) > MANY_CLASSES:
@@ -37,7 +41,9 @@ def hidden_layers(dataset: Dataset, input_count: int) -> tuple[int, ...]:
 
 
 def hidden_activation(dataset: Dataset, input_count: int, hidden: Sequence[int]) -> str:
-    if dataset.is_truth_table or input_count <= PLOTTED_INPUTS:
+    if _is_wide_truth_table(dataset):
+        return "relu"
+    if dataset.is_boolean_function or input_count <= PLOTTED_INPUTS:
         return "tanh"
     # A ReLU can die, which a narrow layer cannot afford.
     return (
@@ -55,8 +61,12 @@ def plain(given: Settings) -> Settings:
 def settings_for(dataset: Dataset, hidden: Sequence[int], given: Settings) -> Settings:
     """Keeps the given seed, shares and scaling, and chooses the rest. It adds no penalty."""
     base, rows = plain(given), len(dataset.rows(Part.TRAINING))
-    if dataset.is_truth_table:
-        return base.changed(batch_size=ALL_ROWS, learning_rate=0.05, epochs=2000, target_loss=0.01)
+    if dataset.is_boolean_function:
+        # One wrong answer adds at least log 2 to the summed cross-entropy, so below this none is left.
+        target_loss = min(0.01, float(f"{0.4 / max(1, rows * len(dataset.targets)):.1g}"))
+        if _is_wide_truth_table(dataset):
+            return base.changed(epochs=10_000, patience=0, target_loss=target_loss)
+        return base.changed(batch_size=ALL_ROWS, learning_rate=0.05, epochs=2000, target_loss=target_loss)
     if dataset.task == "regression" and not hidden:
         # A convex problem with one answer, the least-squares fit: noise and early stops only miss it.
         return base.changed(batch_size=ALL_ROWS, learning_rate=0.03, epochs=5000, patience=0)
@@ -82,7 +92,7 @@ def regularised(model: Model, dataset: Dataset) -> dict[str, Any]:
 
 def penalty(model: Model, dataset: Dataset) -> float:
     """The L2 factor for a chosen network. Telling several classes apart takes larger weights."""
-    if dataset.is_truth_table or len(model.features) <= PLOTTED_INPUTS:
+    if dataset.is_boolean_function or dataset.is_small or len(model.features) <= PLOTTED_INPUTS:
         return 0.0
     share = 0.8 if _class_count(dataset) > 2 else 1.3
     # Small weights leave tanh a straight line, while a ReLU still bends.
@@ -98,6 +108,11 @@ def usual_penalty(model: Model, dataset: Dataset, share: float = 1.0) -> float:
         _noise(model, dataset) * min(len(model.features), 10) * (2 if dataset.task == "regression" else 1)
     )
     return float(f"{min(LARGEST_PENALTY, share * strength / rows):.1g}")
+
+
+def _is_wide_truth_table(dataset: Dataset) -> bool:
+    """A goal is none: it keeps its tanh neurons however wide it is, since those harden into steps."""
+    return len(dataset.inputs) > MOST_TANH_BITS and dataset.is_complete_truth_table
 
 
 def _class_count(dataset: Dataset) -> int:

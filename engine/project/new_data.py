@@ -4,7 +4,9 @@ from collections.abc import Collection, Sequence
 
 from neuroloom.engine.data import joining
 from neuroloom.engine.data.dataset import Dataset, Task, untargeted
+from neuroloom.engine.data.generated import Recipe
 from neuroloom.engine.data.making import cells
+from neuroloom.engine.data.making.sampling import Sample
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import binding, setup
@@ -26,21 +28,13 @@ def take_table(
     """Makes this the project's data, and returns a sentence on what happened to the network.
 
     For the same question, inputs come and go with their columns. For another, a network that the user
-    shaped is kept and bound, and a suggested one is replaced if it does not fit.
+    shaped is kept and bound, and a suggested one is replaced if it does not fit. Another table is
+    another project, with settings of its own.
     `inputs` default to the columns that the reader did not leave out.
     """
-    is_another = project.data is not None and project.data.table.name != table.name
-    said = _take(project, table, targets, task, inputs)
-    # Nothing on the first screen shows this setting, and it changes every score.
-    is_balanced = project.settings.balance and project.data and project.data.task == "classification"
-    note = "The classes are still balanced, under Settings." if is_another and is_balanced else ""
-    return f"{said} {note}".strip()
-
-
-def _take(
-    project: Project, table: Table, targets: Sequence[str], task: Task | None, inputs: Collection[str] | None
-) -> str:
     old = project.data
+    if old is not None and _is_another_table(old, table):
+        setup.start_new_project(project)
     if not targets:
         setup.use_dataset(project, untargeted(table))
         return ""
@@ -58,7 +52,7 @@ def _take(
             return said
     else:
         setup.use_dataset(project, new)
-    if not is_replaceable(project):
+    if not setup.is_replaceable(project):
         return _bind(project)
     if fits(project):
         return ""
@@ -68,9 +62,13 @@ def _take(
     return f"Built a network with {count(len(project.network.inputs), 'input')}."
 
 
-def is_replaceable(project: Project) -> bool:
-    """The network is a suggestion, in which the user has drawn and typed nothing."""
-    return not len(project.network) or not (project.drawn or project.chosen & {"layers", "weights"})
+def _is_another_table(old: Dataset, table: Table) -> bool:
+    """A table that is read again, with other rows or columns, is the same one. So is another toy pattern."""
+    if all(Recipe.of(one) or Sample.of(one) for one in (old.table, table)):
+        return False
+    return old.table.name != table.name or (
+        bool(old.targets) and not any(map(table.find, old.inputs + old.named_targets))
+    )
 
 
 def fits(project: Project) -> bool:
@@ -81,7 +79,7 @@ def fits(project: Project) -> bool:
 
 def fixes(project: Project) -> list[Fix]:
     """What to offer when a network was kept for new data."""
-    if project.data is None or not project.data.targets or is_replaceable(project):
+    if project.data is None or not project.data.targets or setup.is_replaceable(project):
         return []
     features = [feature for i, feature in project.encoding.inputs.items() if i in project.network]
     has_numbers = any(term.function != "is" for feature in features for term in feature.terms)

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.data.split_record import SplitRecord
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.parts import Neuron
 from neuroloom.engine.project.settings import Settings
@@ -36,6 +37,8 @@ class Run(Struct, frozen=True, eq=False):
     """The user's name for it."""
     is_plotted: bool = False
     """Its curves stay on the loss plot."""
+    split: SplitRecord | None = None
+    """Which rows it trained on. Format version 2 did not record that."""
 
     def __post_init__(self) -> None:
         edges, points = np.size(self.weights), self.history.points

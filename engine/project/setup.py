@@ -1,17 +1,16 @@
 """Edits that make a project ready to train. The window and the command line share them, and so agree."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from msgspec.structs import asdict
 
-from neuroloom.engine.data import derived, joining, lags, splits
+from neuroloom.engine.data import derived, joining, lags, split_record, splits
 from neuroloom.engine.data.choices import as_one_choice
-from neuroloom.engine.data.dataset import Dataset, Part, Task, check_learnable, make_dataset
+from neuroloom.engine.data.dataset import Dataset, Task, check_learnable, make_dataset
 from neuroloom.engine.data.encoding import Encoding, Feature
 from neuroloom.engine.data.making import cells
-from neuroloom.engine.data.table import Table
+from neuroloom.engine.data.table import Table, text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import THRESHOLDS
 from neuroloom.engine.network.builders import layered
@@ -41,10 +40,15 @@ def use_table(
     task: Task | None = None,
     changes: Mapping[str, Any] | None = None,
 ) -> None:
-    marked = cells.with_marks_of(project.encoding, table)
+    """Makes the table the project's data, under the column names and missing marks that its model knows."""
+    table, names = cells.with_names_of(project.encoding, project.data, table)
+    table = cells.with_marks_of(project.encoding, table)
+    targets, ignore, include = (
+        [names.get(text_key(name), name) for name in given] for given in (targets, ignore, include)
+    )
     use_dataset(
         project,
-        dealt(project, marked, targets, ignore=ignore, include=include, task=task, changes=changes),
+        dealt(project, table, targets, ignore=ignore, include=include, task=task, changes=changes),
     )
 
 
@@ -79,14 +83,50 @@ def dealt(
         # Typed rows all train as they are, which is no choice for the next table.
         stale |= {n: getattr(Settings(), n) for n in TYPED_SETTINGS.keys() - project.chosen}
     given = {name: value for name, value in (changes or {}).items() if name in SPLIT_SETTINGS}
+    is_new_rule = any(getattr(project.settings, name) != value for name, value in given.items())
     project.settings = project.settings.changed(**stale | given)
     project.chosen |= set(changes or ())
-    return lags.following(splits.split(dataset, project.settings), project.encoding.sources)
+    _suggest_shares(project, dataset)
+    return _split(project, dataset, is_new_rule)
+
+
+def _suggest_shares(project: Project, dataset: Dataset) -> None:
+    """A truth table or a small table trains on every row, unless the user asked for a split."""
+    settings, old, free = project.settings, project.data, {"validation", "test"} - project.chosen
+    if dataset.is_truth_table or dataset.table.name == TYPED_NAME:
+        return
+    if dataset.needs_every_row and not (settings.time or settings.group):
+        project.settings = settings.changed(**dict.fromkeys(free, 0.0))
+    elif project.encoding.targets and (
+        old is None or old.needs_every_row or old.table.name != dataset.table.name
+    ):
+        # A share of 0 that nobody chose was meant for the former table.
+        project.settings = settings.changed(
+            **{n: getattr(settings, n) or getattr(Settings(), n) for n in free}
+        )
+
+
+def _split(project: Project, dataset: Dataset, is_new_rule: bool) -> Dataset:
+    """Splits by the project's settings. For trained weights, known rows keep their subset.
+
+    If the user has asked for another split, they get it, flagged where it holds out trained rows.
+    """
+    old, encoding = project.data, project.encoding
+    dataset = lags.following(splits.split(dataset, project.settings), encoding.sources)
+    if old is None or project.start_weights is None:
+        return dataset
+    columns = split_record.key_columns(encoding, old.table, dataset.table)
+    if not encoding.sources.keys() & columns:
+        return dataset
+    follow = split_record.flag_trained_rows if is_new_rule else split_record.keep_subsets
+    return follow(
+        dataset, split_record.record_split(old, columns), columns, old.table.name == dataset.table.name
+    )
 
 
 def use_dataset(project: Project, dataset: Dataset) -> None:
     """Makes this the project's data. The network stays, and binds to it by label."""
-    project.data, project.training = _marked(project, dataset), TrainingState()
+    project.data, project.training = dataset, TrainingState()
     if not dataset.is_truth_table:
         project.formula = ""
     if not dataset.targets:
@@ -142,6 +182,7 @@ def fit_network(
         hidden is None and activation is None and not changes.keys() & {"l1", "l2", "dropout", "optimizer"}
     )
     if hidden is None:
+        project.drawn = False
         is_perceptron = changes.get("optimizer") == "perceptron"
         hidden = () if is_perceptron else defaults.hidden_layers(dataset, len(features))
     project.settings = defaults.settings_for(dataset, hidden, project.settings).changed(**changes)
@@ -206,8 +247,10 @@ def change_settings(project: Project, **changes: Any) -> None:
     if dataset is None or not dataset.targets:
         return
     resplit = any(getattr(new, name) != getattr(old, name) for name in SPLIT_SETTINGS)
+    if (new.time, new.group) != (old.time, old.group):
+        _suggest_shares(project, dataset)
     if resplit:
-        project.data = _marked(project, lags.following(splits.split(dataset, new), project.encoding.sources))
+        project.data = _split(project, dataset, is_new_rule=True)
         binding.follow_reading(project)
     if new.group and new.group != old.group:
         project.network.remove(binding.readers(project, [new.group]))
@@ -240,7 +283,24 @@ def use_textbook(project: Project) -> None:
 def use_test_table(project: Project, table: Table | None) -> None:
     """Takes the test rows from a separate table, or with None from the project's own again."""
     assert project.data is not None
-    use_dataset(project, splits.split(joining.with_test_table(project.data, table), project.settings))
+    dataset = joining.with_test_table(project.data, table)
+    use_dataset(project, _split(project, dataset, is_new_rule=table is None))
+
+
+def start_new_project(project: Project) -> None:
+    """Drops all that belonged to the former table. Only a network that the user drew stays."""
+    if is_replaceable(project):
+        project.network.clear()
+        project.encoding, project.description, project.notes = Encoding(), "", ()
+        project.chosen, project.weights_matter, project.drawn = frozenset(), False, False
+        _forget_training(project)
+    project.settings, project.chosen = Settings(), project.chosen & BUILT
+    project.runs, project.command, project.picture = (), (), None
+
+
+def is_replaceable(project: Project) -> bool:
+    """The network is a suggestion, in which the user has drawn and typed nothing."""
+    return not len(project.network) or not (project.drawn or project.chosen & {"layers", "weights"})
 
 
 def suggest_settings(project: Project) -> None:
@@ -305,16 +365,5 @@ def refit_if_free(project: Project) -> None:
 
 def _forget_training(project: Project) -> None:
     project.training, project.start_weights = TrainingState(), None
-    if project.data is not None and project.data.held_rows_were_trained:
-        project.data = replace(project.data, held_rows_were_trained=False)
-
-
-def _marked(project: Project, dataset: Dataset) -> Dataset:
-    """The dataset, marked if it holds back rows that the project's weights have already learned from."""
-    old = project.data
-    if old is None or project.start_weights is None:
-        return dataset
-    if (old.table.name, old.table.rows) != (dataset.table.name, dataset.table.rows):
-        return dataset
-    moved = (old.parts == Part.TRAINING) & (dataset.parts > Part.TRAINING)
-    return replace(dataset, held_rows_were_trained=old.held_rows_were_trained or bool(moved.any()))
+    if project.data is not None:
+        project.data = project.data.untrained()

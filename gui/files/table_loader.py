@@ -14,12 +14,12 @@ from neuroloom.engine.data.dataset import Dataset, untargeted
 from neuroloom.engine.data.reading.glimpse import Glimpse, glimpse_file, glimpse_text
 from neuroloom.engine.data.reading.wording import PASTED_NAME
 from neuroloom.engine.data.surveying.leaks import find_leaks
-from neuroloom.engine.data.surveying.targets import can_be_target, likely_target
+from neuroloom.engine.data.surveying.targets import can_be_target, likely_target, truth_table_outputs
 from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.new_data import is_replaceable
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.setup import is_replaceable
 from neuroloom.engine.words import count, quoted
 from neuroloom.gui.files.stand_ins import offer_stand_ins, suspected
 from neuroloom.gui.files.use_data import report, use_data
@@ -196,7 +196,11 @@ def _usable(table: Table, names: Iterable[str]) -> list[str]:
 
 
 def _likely_targets(table: Table) -> list[str]:
-    return _usable(table, table.targets) or list(filter(None, [likely_target(table)]))
+    return (
+        _usable(table, table.targets)
+        or truth_table_outputs(table)
+        or list(filter(None, [likely_target(table)]))
+    )
 
 
 def _size(table: Table) -> str:

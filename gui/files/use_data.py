@@ -6,7 +6,7 @@ from functools import partial
 from neuroloom.engine.data.dataset import Task
 from neuroloom.engine.data.surveying.leaks import find_leaks
 from neuroloom.engine.data.table import Table
-from neuroloom.engine.project import new_data
+from neuroloom.engine.project import new_data, setup
 from neuroloom.engine.project.problems import Fix, circuit_verdict, is_circuit
 from neuroloom.engine.project.project import Project
 from neuroloom.gui.state.changes import Level, Offer
@@ -69,7 +69,7 @@ def report(document: Document, said: str, outcome: str, offers: Sequence[Offer])
         level = "done" if is_right else "hint"
     elif leak := next(iter(find_leaks(project.data).values()), None):
         outcome, level = leak, "warning"
-    elif not new_data.is_replaceable(project) and not new_data.fits(project):
+    elif not setup.is_replaceable(project) and not new_data.fits(project):
         level = "warning"
     mends = [(fix.title, partial(_mend, document, fix)) for fix in new_data.fixes(project)]
     if said or outcome:

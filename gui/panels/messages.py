@@ -57,7 +57,11 @@ class MessageBar(Panel):
 
     def _hear_notice(self, notice: Notice | None) -> None:
         state, data = self.document.state, self.document.project.data
-        has_finished = notice and notice.text == state.explain_stop(self.document.project.settings)
+        has_finished = (
+            notice
+            and state.stop
+            and notice.text.startswith(state.explain_stop(self.document.project.settings))
+        )
         if notice and has_finished and not notice.offers and data is not None and not data.is_truth_table:
             notice = replace(notice, offers=tuple(map(self.context.commands.offer, ("results", "export"))))
             for problem in [one for one in self.document.marked_problems if one.fixes][:1]:

@@ -252,7 +252,9 @@ class Document(QObject, Derived):
             keeps_moments = same_rule and not change & Change.MODEL
             state = project.training
             step.set(project, "training", state.without_best() if keeps_moments else state.without_arrays())
-        if change & Change.STRUCTURE and "drawn" not in step.values:
+        # A network that arrives trained, from a search or an earlier run, is not the user's drawing.
+        is_trained = "start_weights" in step.values and project.start_weights is not None
+        if change & Change.STRUCTURE and "drawn" not in step.values and not is_trained:
             graph, patch = project.network.graph, step.patch.neurons
             all_new = all(i in patch and patch[i] is None for i in graph)
             # Neurons that come and go with the table's columns are not the user's drawing.

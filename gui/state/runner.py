@@ -14,7 +14,7 @@ from PySide6.QtCore import QCoreApplication, QElapsedTimer, QEvent, QObject, Qt,
 from neuroloom.engine.compute import preparation
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.problems import project_loss
+from neuroloom.engine.project.problems import circuit_verdict, project_loss
 from neuroloom.engine.project.state import Stop, TrainingState
 from neuroloom.engine.training.job import JobMaker
 from neuroloom.engine.training.trainer import Trainer
@@ -259,9 +259,13 @@ class Runner(QObject):
         self._document.notify(message, "error", *self._document.offers_for(message))
 
     def _report(self, state: TrainingState) -> None:
-        reason = state.explain_stop(self._document.project.settings)
+        project = self._document.project
+        reason = state.explain_stop(project.settings)
         if state.stop == Stop.DIVERGED:
             self._document.notify(reason, "error", ("Reset and use a lower rate", self._retry_slower))
+        elif state.stop and project.data is not None and project.data.is_complete_truth_table:
+            verdict, is_right = circuit_verdict(project)
+            self._document.notify(f"{reason} {verdict}", "done" if is_right else "warning")
         elif state.stop:
             self._document.notify(reason)
 

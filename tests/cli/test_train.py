@@ -159,13 +159,6 @@ def test_other_rules_learn_too(mixed, words):
     assert train(mixed, "band", *words)["test"]["accuracy"] > 0.55
 
 
-def test_a_tiny_table_still_learns_its_training_rows_and_says_how_to_use_all(tmp_path):
-    table = write_csv(tmp_path / "xor.csv", table_of(a=[0, 0, 1, 1], b=[0, 1, 0, 1], y=[0, 1, 1, 0]))
-    result = neuroloom("train", table, "--target", "y", "--json")
-    assert (result.json()["training"]["accuracy"], result.json()["verdict"]) == (1, "unsure")
-    assert "shares to 0" in result.err and train(table, "y", *EVERY_ROW)["training"]["right"] == 4
-
-
 def test_several_targets_are_scored_each_in_its_own_units(tmp_path):
     table = write_csv(tmp_path / "t.csv", table_of(area=X, price=Y, days=X / 100))
     errors = train(table, "price", "--target", "days", "--solve")["test"]["targets"]
@@ -217,7 +210,6 @@ def test_bad_options_name_the_cause_before_training_and_write_nothing(houses, mo
     ("text", "cause"),
     [
         ("x,y\n1,a\n2,a\n3,a\n4,a\n", "only one class"),
-        ("x,y\n1,a\n2,b\n", "only 2 rows"),
         ("x,y\n1,\n2,NA\n3,\n4,\n", "every cell is missing"),
         ("x,y\n1,inf\n2,-inf\n3,inf\n4,inf\n", "inf"),
     ],

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from neuroloom.engine.arrays import Ints
 from neuroloom.engine.data import lags
+from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Encoding, Source
 from neuroloom.engine.data.matching import class_codes
 from neuroloom.engine.data.reading.columns import stand_ins
@@ -82,6 +83,32 @@ def without_stand_ins(table: Table, found: Mapping[str, Sequence[float]]) -> Tab
     notes += [f"Read {stand_ins.spelled(values)} as missing, in “{name}”." for name, values in found.items()]
     options = structs.replace(table.options, stand_ins=declared)
     return lags.refreshed(replace(table, columns=columns, notes=tuple(notes), options=options))
+
+
+def with_names_of(encoding: Encoding, old: Dataset | None, table: Table) -> tuple[Table, dict[str, str]]:
+    """Renames the columns that were renamed for a model. Also gives each new name by the old one's key."""
+    saved = {was: now for source in encoding.sources.values() for was, now in source.renamed.items()}
+    saved |= old.table.options.names if old and encoding.sources else {}
+    pending = {
+        column.name: now
+        for was, now in saved.items()
+        if (column := table.find(was)) and column.name not in table.options.names.values()
+    }
+    # Names may have been swapped, so a new name is only taken if its present owner is renamed too.
+    names = {
+        was: now for was, now in pending.items() if (table.find(now) or table.column(was)).name in pending
+    }
+    if not names:
+        return table, {}
+    options = structs.replace(
+        table.options,
+        names=table.options.names | names,
+        types={names.get(name, name): kind for name, kind in table.options.types.items()},
+        stand_ins={names.get(name, name): marks for name, marks in table.options.stand_ins.items()},
+    )
+    columns = tuple(replace(column, name=names.get(column.name, column.name)) for column in table.columns)
+    table = replace(table, columns=columns, options=options)
+    return table, {text_key(was): now for was, now in names.items() if not table.find(was)}
 
 
 def with_marks_of(encoding: Encoding, table: Table) -> Table:

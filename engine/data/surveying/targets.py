@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from neuroloom.engine.data.booleans import is_boolean, pattern_numbers
 from neuroloom.engine.data.dataset import MAX_CLASSES
 from neuroloom.engine.data.table import Column, Table, text_key
 
@@ -17,6 +18,15 @@ def can_be_target(column: Column) -> bool:
     if column.is_numeric:
         return bool(np.fmin.reduce(column.values) < np.fmax.reduce(column.values))
     return 2 <= len(column.classes) <= MAX_CLASSES
+
+
+def truth_table_outputs(table: Table) -> list[str]:
+    """If the first columns list every Boolean pattern once, the Boolean columns that follow them."""
+    columns, inputs = [c for c in table.columns if not c.left_out], table.rows.bit_length() - 1
+    patterns, outputs = pattern_numbers(columns[:inputs]), columns[inputs:]
+    if patterns is None or len(np.unique(patterns)) < table.rows or not all(map(is_boolean, outputs)):
+        return []
+    return [column.name for column in outputs]
 
 
 def likely_target(table: Table, hints: Iterable[str] = ()) -> str | None:

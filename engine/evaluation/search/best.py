@@ -115,7 +115,7 @@ def take_best(project: Project, found: Found) -> None:
             data, parts=np.where(data.parts == Part.VALIDATION, np.int8(Part.TRAINING), data.parts)
         )
         given = given.changed(validation=0.0)
-    project.data = replace(data, held_rows_were_trained=False)
+    project.data = data.untrained()
     # The outputs are new, so a loss or rule that was picked for the old ones may not fit.
     project.chosen = project.chosen - setup.BUILT - {"loss", "optimizer"}
     kept = {
@@ -130,6 +130,7 @@ def take_best(project: Project, found: Found) -> None:
     old, project.encoding = project.encoding, found.encoding
     keep_thresholds(project, old)
     install(project, found.network)
+    project.drawn = False
     if project.settings.scale == "none":
         fold_scaling(project)
 

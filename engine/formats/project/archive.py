@@ -21,13 +21,14 @@ MOST_EXPANSION = 20
 
 def write_archive(path: Path, documents: dict[str, Any]) -> None:
     arrays: dict[str, NDArray[Any]] = {}
+    names: dict[int, str] = {}
 
     def refer(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
             raise TypeError(f"A {type(value).__name__} cannot be saved.")
-        name = f"arrays/{len(arrays)}.npy"
+        name = names.setdefault(id(value), f"arrays/{len(arrays)}.npy")  # Runs share their split.
         arrays[name] = value
         return name
 

@@ -50,6 +50,8 @@ def _check_data(dataset: Dataset) -> None:
     for column in columns:
         _check_column(column, rows)
     check_array(dataset.parts, "The rows' parts", "i", (rows,))
+    earlier = dataset.earlier_training_rows
+    check_array(earlier, "The earlier training rows", "i", (np.size(earlier),))
     require(_within(dataset.parts, min(Part), max(Part)), "A row is in no known part of the split.")
     if dataset.task == "regression":
         numeric = all(column.is_numeric for column in dataset.target_columns())

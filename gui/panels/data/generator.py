@@ -16,8 +16,8 @@ from neuroloom.engine.data.making.sampling import Sample, parse_ranges, sample, 
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.new_data import is_replaceable
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.setup import is_replaceable
 from neuroloom.gui.actions import Command
 from neuroloom.gui.files.use_data import use_data
 from neuroloom.gui.panel import Context

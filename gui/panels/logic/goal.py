@@ -11,7 +11,7 @@ from neuroloom.engine.logic.building.forms import DEFAULT_SECONDS, FORMS
 from neuroloom.engine.logic.goal import clear_goal, set_goal, takes_bits
 from neuroloom.engine.logic.parsing.goal_files import from_table, read_goal
 from neuroloom.engine.logic.truth import TruthTable
-from neuroloom.engine.project.new_data import is_replaceable
+from neuroloom.engine.project.setup import is_replaceable
 from neuroloom.engine.words import count, quoted
 from neuroloom.gui.actions import Command
 from neuroloom.gui.dialogs import ask_which_file

@@ -9,14 +9,15 @@ from neuroloom.engine.data.dataset import Part, guess_task
 from neuroloom.engine.data.surveying.leaks import find_leaks
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.project import binding
+from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import session
 from support.learning import column, fitted, mixed_table, table_of, with_data
 
 
 @given(st.lists(st.integers(1, 60), min_size=2, max_size=6), st.integers(0, 99))
 def test_every_class_is_shared_out_in_proportion_and_trains(sizes, seed):
-    names = np.repeat([f"c{n}" for n in range(len(sizes) + 1)], [*sizes, 10])
+    names = np.repeat([f"c{n}" for n in range(len(sizes) + 1)], [*sizes, 18])
     dataset = with_data(table_of(x=np.arange(len(names)), y=names), seed=seed).data
     for name in set(names):
         parts = dataset.parts[names == name]
@@ -60,7 +61,7 @@ def test_a_short_run_of_whole_numbers_is_no_list_of_classes():
 )
 def test_hopeless_targets_are_refused(target, cause):
     with pytest.raises(InputError, match=cause):
-        with_data(table_of(x=range(len(target)), y=target))
+        setup.use_table(Project(), table_of(x=range(len(target)), y=target), ["y"], changes={"test": 0.2})
 
 
 @pytest.mark.parametrize("target", ["band", "noise"])

@@ -63,11 +63,11 @@ def test_leaving_out_a_column_removes_only_its_input():
     assert project.network.edge_count == len(edges)
 
 
-def test_chosen_settings_outlast_a_new_table_and_a_new_optimiser():
+def test_chosen_settings_outlast_a_new_target_and_a_new_optimiser():
     project = opened(houses())
     setup.change_settings(project, learning_rate=0.5, l2=0.0)
     setup.change_settings(project, optimizer="sgd")
-    take_table(project, numbers("other", a=range(40), b=np.arange(40) ** 2), ["b"])
+    take_table(project, project.data.table, ["area"])
     assert (project.settings.learning_rate, project.settings.optimizer) == (0.5, "sgd")
     setup.suggest_settings(project)
     assert (project.settings.learning_rate, project.settings.optimizer) == (0.01, "adam")

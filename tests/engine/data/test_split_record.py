@@ -1,0 +1,121 @@
+"""A trained model goes on with a changed table, and no row that it learned from is held out."""
+
+from importlib import resources
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.split_record import hash_rows
+from neuroloom.engine.evaluation import runs
+from neuroloom.engine.formats import registry
+from neuroloom.engine.project import setup
+from neuroloom.engine.training import session
+from support.commands import neuroloom
+from support.learning import fitted, table_of
+
+
+@pytest.fixture
+def go_on(tmp_path):
+    """Trains on a frame, from the model so far. Gives each numbered row's subset, and the summary."""
+    model = tmp_path / "model.nloom"
+
+    def train(frame, *words, name="table.csv"):
+        frame.to_csv(tmp_path / name, index=False)
+        network = ("--network", model) if model.exists() else ()
+        words = ("--epochs", 30, "--out", model, "--json", *network, *words)
+        summary = neuroloom("train", tmp_path / name, *words).json()
+        return pd.Series(registry.load(model).data.parts, frame.index), summary
+
+    return train
+
+
+@pytest.fixture
+def iris():
+    frame = pd.read_csv(resources.files("neuroloom.resources") / "datasets" / "iris.csv")
+    return frame.drop_duplicates().set_axis([*frame.columns[:-1], "y"], axis=1)
+
+
+def sales(days):
+    noise = np.random.default_rng(0).normal(size=400)[:days]
+    return pd.DataFrame({"day": np.arange(days) / 2, "shop": np.arange(days) % 25, "x": noise, "y": noise**2})
+
+
+@pytest.mark.parametrize("name", ["table.csv", "other.csv"])
+def test_rows_keep_their_subset_when_the_table_grows_and_is_sorted(go_on, iris, name):
+    before, _ = go_on(iris.iloc[1:], "--target", "y")
+    after, summary = go_on(iris.sort_values(iris.columns[1])[iris.columns[::-1]], "--target", "y", name=name)
+    assert (after[before.index] == before).all()
+    assert summary["test"]["rows"] >= 29
+
+
+def test_a_training_row_that_left_the_table_trains_when_it_returns(go_on, iris):
+    first, _ = go_on(iris, "--target", "y")
+    go_on(iris.iloc[::2], "--target", "y")
+    last, _ = go_on(iris.iloc[::-1], "--target", "y")
+    assert (last[first.index[first == Part.TRAINING]] == Part.TRAINING).all()
+
+
+def test_a_corrected_row_keeps_its_subset(go_on, iris):
+    go_on(iris, "--target", "y")
+    turned = iris.iloc[::-1].copy()
+    before, _ = go_on(turned, "--target", "y")
+    turned.iloc[::3, 0] += 0.01
+    assert (go_on(turned, "--target", "y")[0] == before).all()
+
+
+def test_new_rows_join_their_group(go_on):
+    before, _ = go_on(sales(100), "--target", "y", "--group", "shop")
+    after, _ = go_on(sales(313).iloc[::-1], "--target", "y")
+    assert (after == before[after.index % 25].to_numpy()).all()
+
+
+def test_by_time_the_latest_rows_test_and_trained_ones_never_do(go_on):
+    go_on(sales(100), "--target", "y", "--time", "day")
+    longer, _ = go_on(sales(200), "--target", "y")
+    assert longer.tolist() == [Part.TRAINING] * 130 + [Part.VALIDATION] * 30 + [Part.TEST] * 40
+    shorter, _ = go_on(sales(150), "--target", "y")
+    assert (shorter[:130] == Part.TRAINING).all()
+
+
+@pytest.mark.parametrize("target", ["y", "sales"])
+def test_saved_names_and_with_them_the_split_by_time_apply_to_the_next_table(go_on, target):
+    go_on(sales(100), "--target", "sales", "--rename", "day=when", "--rename", "y=sales", "--time", "when")
+    parts, summary = go_on(sales(120), "--target", target)
+    assert (summary["split"], summary["targets"]) == ("time", ["sales"])
+    assert parts.is_monotonic_increasing
+
+
+def test_another_seed_gives_another_split_and_no_good_verdict(go_on, iris):
+    before, _ = go_on(iris, "--target", "y")
+    after, summary = go_on(iris.iloc[::-1], "--target", "y", "--seed", 1)
+    assert (after[before.index] != before).any() and summary["verdict"] == "unsure"
+    assert go_on(iris, "--target", "y")[1]["verdict"] == "unsure"
+
+
+def test_restoring_a_run_brings_back_its_own_split_and_warning(tmp_path):
+    frame = sales(120)
+    project = fitted(table_of(**frame[:100]), changes={"epochs": 5})
+    first = project.data.parts
+    for seed in (0, 1):
+        setup.change_settings(project, seed=seed)
+        session.train(project)
+        project.runs = runs.with_present_run(project)
+    setup.reset(project)
+    setup.use_table(project, table_of(**frame[::-1]), ["y"])
+    registry.save(project, tmp_path / "runs.nloom")
+    project = registry.load(tmp_path / "runs.nloom")
+    runs.restore(project, project.runs[1])
+    assert project.data.held_rows_were_trained
+    runs.restore(project, project.runs[0])
+    assert not project.data.held_rows_were_trained
+    np.testing.assert_array_equal(project.data.parts[::-1][:100], first)
+
+
+def test_a_row_hashes_alike_however_its_cells_are_spelled():
+    one = table_of(n=[0.0, 1 / 3, np.nan], code=[1, 2, 3], word=["Oak", "elm", "elm"])
+    other = table_of(n=[-0.0, 0.333333333333333, np.nan], code=["1", "2.0", "3"], word=["oak", "Elm", "Elm"])
+    hashes = hash_rows(one, ["n", "code", "word"])
+    assert len(set(hashes)) == 3
+    np.testing.assert_array_equal(hashes, hash_rows(other, ["n", "code", "word"]))
