@@ -60,6 +60,12 @@ def why_no_circuits(exercise: Exercise | None) -> str:
     return "This exercise is to be solved without ready-made circuits." if is_off else ""
 
 
+def why_no_gate(exercise: Exercise | None, gate: str) -> str:
+    """Why this gate is off, or nothing. Where one neuron is the whole circuit, a gate is a ready-made one."""
+    is_whole = exercise is not None and exercise.most_neurons == 1 and gate not in ("", *exercise.only)
+    return why_no_circuits(exercise) if is_whole else ""
+
+
 def check_edit(before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
     """Refuses an edit of what an exercise sets. Both hold a project's fields by name."""
     if before.get("exercise") is None:

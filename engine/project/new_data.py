@@ -146,6 +146,7 @@ def _suit_outputs(project: Project) -> None:
         is_guess = network.neuron(neuron_id).activation in DEFAULT_OUTPUTS and "outputs" not in project.chosen
         if is_guess and not network.graph.succ[neuron_id]:
             network.update(neuron_id, activation=suitable)
+            project.encoding = binding.with_class_coding(project, [neuron_id])
 
 
 def _start_afresh(project: Project) -> None:

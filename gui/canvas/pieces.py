@@ -8,7 +8,7 @@ from neuroloom.engine.network.gates import GATES
 from neuroloom.engine.network.parts import Kind
 from neuroloom.engine.project.editing import fragments, layers, neurons
 from neuroloom.engine.project.editing.neurons import Point
-from neuroloom.engine.project.exercise import why_no_circuits
+from neuroloom.engine.project.exercise import why_no_circuits, why_no_gate
 from neuroloom.engine.project.project import Note, Project
 
 PIECE_TYPE = "application/x-neuroloom-piece"
@@ -36,7 +36,10 @@ def _single(
     def put(project: Project, place: Point) -> list[int]:
         return neurons.add_neurons(project, kind, [place], activation, gate)
 
-    return Piece(title, tip, put, kind, kind == "hidden", key, gate if gate or activation else None)
+    def why_not(project: Project) -> str:
+        return why_no_gate(project.exercise, gate)
+
+    return Piece(title, tip, put, kind, kind == "hidden", key, gate if gate or activation else None, why_not)
 
 
 def _ready(title: str) -> Piece:

@@ -99,7 +99,8 @@ def _describe_row(model: Model, row: Sample, head: int) -> str:
     target = model.heads[head].target
     if target.classes:
         truth = "unspecified" if np.isnan(actual) else target.classes[int(actual)]
-        guess = f"{target.classes[predicted.argmax()]} ({predicted.max():.0%})"
+        chosen = int(target.choose(predicted))
+        guess = f"{target.classes[chosen]} ({predicted[chosen]:.0%})"
     else:
         truth, guess = short_number(actual, 4), short_number(predicted[0], 4)
     scaled = " Neurons show scaled values." if any(feature.is_scaled for feature in model.features) else ""

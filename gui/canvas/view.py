@@ -296,6 +296,9 @@ class Canvas(Surface):
     def put(self, name: str, point: QPointF | None = None) -> None:
         """Adds a piece from the palette: at a point, or else wherever there is room."""
         piece, network = PIECES[name], self.document.project.network
+        if reason := piece.why_not(self.document.project):
+            self.document.notify(reason, "hint")
+            return
         under = None if point is None else self._gate_place(name, point)
         if under is not None:
             with self.document.edit(f"Make {network.name(under)} {piece.title}") as project:

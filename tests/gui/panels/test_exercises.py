@@ -33,6 +33,11 @@ def open_exercise(user, number):
     user.qtbot.waitUntil(lambda: user.window.description.card.checklist is not None)
 
 
+def set_threshold(user, text):
+    user.click("y")
+    user.fill(user.window.inspector.neuron_form.bias, text)
+
+
 def wait_for_line(user, line):
     card = user.window.description.card
     user.qtbot.waitUntil(lambda: line in [f"{tick.text()} {text.text()}" for tick, text in card.lines])
@@ -66,7 +71,7 @@ def test_a_student_sees_a_failing_row_solves_it_and_gets_a_tick(user, window):
     user.drag("b", "y")
     wait_for_line(user, "✗ Every row right: 2 of 4. For a=0, b=1, y should be 0.")
     assert not is_ticked(window.preferences, exercises()[0])
-    user.drop_piece("and", "y")
+    set_threshold(user, "2")
     wait_for_line(user, "✓ Every row right: 4 of 4.")
     assert "Solved" in user.message and is_ticked(window.preferences, exercises()[0])
     assert user.show_tab(GalleryPanel).progress.text() == "Exercises: 1 of 12"
@@ -163,7 +168,7 @@ def test_the_highlighted_button_hands_in_one_file_that_can_be_marked(user, tmp_p
     open_exercise(user, 1)
     user.drag("a", "y")
     user.drag("b", "y")
-    user.drop_piece("and", "y")
+    set_threshold(user, "2")
     user.press("Hand in")
     dialog = QApplication.activeModalWidget()
     QTest.keyClicks(dialog.name, "Ada")
@@ -256,3 +261,13 @@ def test_the_checklist_follows_training(user, window):
     user.train_until_it_stops()
     trained = check_submission(user.document.project, user.document.project).score
     user.qtbot.waitUntil(lambda: card.checklist.score == trained != before)
+
+
+@pytest.mark.parametrize(
+    ("rules", "gate"),
+    [({"most_neurons": 1}, ""), ({"most_neurons": 2}, "and"), ({"most_neurons": 1, "only": ("and",)}, "and")],
+)
+def test_a_gate_cannot_be_dropped_in_as_the_whole_answer(user, rules, gate):
+    user.document.open(make_exercise(with_goal("y = a & b"), Exercise(**rules)))
+    user.drop_piece("and", "y")
+    assert user.network.neuron(user.named("y")).gate == gate
