@@ -169,6 +169,7 @@ def test_the_highlighted_button_hands_in_one_file_that_can_be_marked(user, tmp_p
     user.drag("a", "y")
     user.drag("b", "y")
     set_threshold(user, "2")
+    wait_for_line(user, "✓ Every row right: 4 of 4.")
     user.press("Hand in")
     dialog = QApplication.activeModalWidget()
     QTest.keyClicks(dialog.name, "Ada")
