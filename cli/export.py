@@ -8,7 +8,7 @@ from neuroloom.cli.printing.output import tell
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.overwrite import check_output
-from neuroloom.engine.formats.project.project_file import without_data
+from neuroloom.engine.project.sharing import without_data
 
 OPTIONS = dict.fromkeys(option for entry in registry.FORMATS for option in entry.options)
 

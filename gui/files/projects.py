@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QMessageBox, QWidget
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
-from neuroloom.engine.formats.project.project_file import without_data
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.sharing import without_data
 from neuroloom.gui.actions import Command
 from neuroloom.gui.dialogs import ask, ask_where_to_save, ask_which_file, choose, remember
 from neuroloom.gui.files.examples import Example, examples, exercises

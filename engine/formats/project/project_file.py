@@ -61,13 +61,6 @@ def read_without_data(path: Path) -> Project:
     return _read(path, None)
 
 
-def without_data(project: Project) -> Project:
-    """For sharing. It still predicts, so it keeps the encoding, with its class names, means and fills."""
-    if project.data is not None and (project.data.is_truth_table or project.exercise):
-        return project
-    return dataclasses.replace(project, data=None, runs=(), command=())
-
-
 def save_table_half(table: Table, path: Path) -> None:
     """The large half of a project, which seldom changes."""
     with replacing(path) as draft:

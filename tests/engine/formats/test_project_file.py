@@ -15,6 +15,7 @@ from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Neuron
 from neuroloom.engine.project.project import Note, Project
+from neuroloom.engine.project.sharing import without_data
 from support import models
 from support.models import predictions
 
@@ -85,7 +86,7 @@ def test_the_same_project_gives_the_same_bytes(sound, tmp_path):
 
 def test_without_its_data_it_still_predicts(tmp_path):
     project = full_project()
-    save(project_file.without_data(project), tmp_path / "p.nloom")
+    save(without_data(project), tmp_path / "p.nloom")
     shared, table = load(tmp_path / "p.nloom"), project.data.table
     assert shared.data is None
     assert "table.json" not in zipfile.ZipFile(tmp_path / "p.nloom").namelist()

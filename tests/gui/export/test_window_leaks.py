@@ -1,0 +1,30 @@
+"""Planted strings are sought in every page, figure and table that the window writes."""
+
+from PySide6.QtCore import QCoreApplication
+
+from neuroloom.engine.formats import registry
+from neuroloom.gui.export import figures
+from neuroloom.gui.export.choices import FileChoice, export_choices
+from support.planted import LEFT_OUT_NAMES, found, planted_project
+
+
+def test_nothing_that_the_window_exports_holds_what_was_planted(user, tmp_path, tmp_path_factory):
+    user.document.open(registry.load(planted_project(tmp_path_factory)))
+    QCoreApplication.processEvents()
+    hits = {}
+    for choice in export_choices(user.document, user.window):
+        if isinstance(choice, FileChoice):
+            path = tmp_path / f"{choice.title}{choice.suffixes[0]}"
+            choice.write(path, {})
+        else:
+            path = tmp_path / f"{choice.title}.svg"
+            path.write_bytes(figures.encode(choice.draw(True), ".svg"))
+        hits[path.name] = found(path)
+    assert {
+        "Hand-in.pdf",
+        "Worked step.pdf",
+        "Network.svg",
+        "Loss history.csv",
+        "Spreadsheet.xlsx",
+    } < hits.keys()
+    assert {name: strings for name, strings in hits.items() if strings} == {"Report.html": LEFT_OUT_NAMES}
