@@ -92,7 +92,7 @@ def _discard(stream: TextIO) -> None:
 def _somewhere_to_print() -> Iterator[None]:
     """Gives standard streams, which Windows denies a program without a console, and flushes the output."""
     out = sys.stdout or io.StringIO()
-    if out is sys.__stdout__ and isinstance(out.buffer, io.RawIOBase):
+    if isinstance(out, io.TextIOWrapper) and isinstance(out.buffer, io.FileIO):
         # Under `python -u`, the part of a write that finds no room would be dropped without an error.
         out = open(out.fileno(), "w", 1, out.encoding, out.errors, closefd=False)  # noqa: SIM115
     with redirect_stdout(out), redirect_stderr(sys.stderr or io.StringIO()):
