@@ -27,10 +27,10 @@ def glimpse_file(path: Path, encoding: str | None) -> Glimpse:
         if is_workbook(start):
             return Glimpse(sheets=sheet_names(path))
         stream = open_text(start, encoding or guess_encoding(start))
-    except (OSError, InputError):
+        stream.reconfigure(errors="replace")
+        return glimpse_text(stream.read())
+    except (OSError, InputError, UnicodeError):  # UTF-16 refuses text that has no byte order mark.
         return Glimpse()
-    stream.reconfigure(errors="replace")
-    return glimpse_text(stream.read())
 
 
 def glimpse_text(text: str) -> Glimpse:

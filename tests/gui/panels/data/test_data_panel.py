@@ -204,6 +204,18 @@ def test_a_refusal_changes_nothing_and_the_preview_mends_it(user, trees, tmp_pat
     assert user.document.project.data.table.column("b,c").classes == ("x,y", "z,z,z")
 
 
+def test_the_preview_refuses_utf_16_for_a_file_that_is_not(user, panel, tmp_path):
+    path = tmp_path / "plain.csv"
+    path.write_text("a,b\n" + "".join(f"{n},{n * n}\n" for n in range(8)))
+    drop(user, path)
+    user.command("How the table is read")
+    preview = user.window.findChild(ReadingPreview)
+    user.choose(preview.form.choices["encoding"], "UTF-16")
+    user.qtbot.waitUntil(lambda: "encoding" in preview.status.text())
+    assert not preview.use.isEnabled()
+    preview.reject()
+
+
 def test_the_preview_names_its_guesses(user, panel, tmp_path):
     path = tmp_path / "days.csv"
     path.write_text("day;n\n" + "".join(f"0{n}/02/2024;{n * n},5\n" for n in range(1, 8)))
