@@ -36,7 +36,13 @@ def window(qtbot, prepared, tmp_path):
     window.deleteLater()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()
-    qtbot.waitUntil(lambda: not [t for t in set(threading.enumerate()) - threads if "neuroloom" in t.name])
+
+    def have_ended():
+        # The kernel's pool lasts as long as the process, and starts its threads when it first needs them.
+        names = [thread.name for thread in set(threading.enumerate()) - threads]
+        return not [name for name in names if "neuroloom" in name and "neuroloom-helper" not in name]
+
+    qtbot.waitUntil(have_ended)
     assert not [widget for widget in QApplication.topLevelWidgets() if widget.isVisible()]
 
 
