@@ -49,7 +49,7 @@ class Dataset:
     is_truth_table: bool = False
     """Every row trains, and a missing target is a don't-care."""
     held_rows_were_trained: bool = False
-    """The rows were dealt out anew after training, so held-out scores flatter the present weights."""
+    """The weights were trained under another split, so held-out scores may be too good."""
     time: str = ""
     group: str = ""
     """The columns that the rows were split by."""
@@ -60,7 +60,7 @@ class Dataset:
     def is_small(self) -> bool:
         """Whether it has too few rows with an answer to spare any for a score."""
         missing = np.any([self.table.column(name).missing for name in self.targets], axis=0)
-        return np.count_nonzero(~missing & ~self.from_test_table) < FEWEST_ROWS_TO_SPLIT
+        return int(np.count_nonzero(~missing & ~self.from_test_table)) < FEWEST_ROWS_TO_SPLIT
 
     @cached_property
     def _boolean_patterns(self) -> int:

@@ -214,7 +214,7 @@ def _judge_held_out(results: Results, trained: float) -> Verdict:
     if results.dataset.held_rows_were_trained:
         return Verdict(
             "unsure",
-            "The rows were split anew after training, so the model has seen some that are now held out. "
+            "The weights were trained under another split, and may have seen rows that are now held out. "
             "For a fair score, train again from random weights.",
         )
     if (held := results.held_out) is None:

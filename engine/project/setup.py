@@ -1,13 +1,15 @@
 """Edits that make a project ready to train. The window and the command line share them, and so agree."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from msgspec.structs import asdict
 
 from neuroloom.engine.data import derived, joining, lags, split_record, splits
 from neuroloom.engine.data.choices import as_one_choice
-from neuroloom.engine.data.dataset import Dataset, Task, check_learnable, make_dataset
+from neuroloom.engine.data.dataset import Dataset, Part, Task, check_learnable, make_dataset
 from neuroloom.engine.data.encoding import Encoding, Feature
 from neuroloom.engine.data.making import cells
 from neuroloom.engine.data.table import Table, text_key
@@ -113,7 +115,9 @@ def _split(project: Project, dataset: Dataset, is_new_rule: bool) -> Dataset:
     """
     old, encoding = project.data, project.encoding
     dataset = lags.following(splits.split(dataset, project.settings), encoding.sources)
-    if old is None or project.start_weights is None:
+    if old is None:
+        return replace(dataset, held_rows_were_trained=_was_fitted_to_other_rows(encoding, dataset))
+    if project.start_weights is None:
         return dataset
     columns = split_record.key_columns(encoding, old.table, dataset.table)
     if not encoding.sources.keys() & columns:
@@ -122,6 +126,19 @@ def _split(project: Project, dataset: Dataset, is_new_rule: bool) -> Dataset:
     return follow(
         dataset, split_record.record_split(old, columns), columns, old.table.name == dataset.table.name
     )
+
+
+def _was_fitted_to_other_rows(encoding: Encoding, dataset: Dataset) -> bool:
+    """For a model that came without its rows: its inputs' means tell whether these are its training rows."""
+    if not (dataset.parts > Part.TRAINING)[~dataset.from_test_table].any():
+        return False
+    for feature in encoding.inputs.values():
+        column = dataset.table.find(feature.label)
+        if feature.center and column is not None and column.is_numeric and feature.label in encoding.sources:
+            values = np.nan_to_num(column.values, nan=encoding.sources[feature.label].fill)
+            if abs(values[dataset.parts == Part.TRAINING].mean() - feature.center) > 1e-9 * feature.scale:
+                return True
+    return False
 
 
 def use_dataset(project: Project, dataset: Dataset) -> None:

@@ -94,6 +94,18 @@ def test_another_seed_gives_another_split_and_no_good_verdict(go_on, iris):
     assert go_on(iris, "--target", "y")[1]["verdict"] == "unsure"
 
 
+@pytest.mark.parametrize("name", ["copy.nloom", "weights.json"])
+def test_a_model_without_its_rows_is_only_trusted_on_the_split_that_it_had(tmp_path, go_on, iris, name):
+    go_on(iris.iloc[1:], "--target", "y")
+    options = ["--without-data"] if name == "copy.nloom" else []
+    assert neuroloom("export", tmp_path / "model.nloom", tmp_path / name, *options).code == 0
+    for frame, verdict in ((iris.iloc[1:], "good"), (iris, "unsure")):
+        assert (
+            go_on(frame, "--target", "y", "--network", tmp_path / name, "--epochs", 200)[1]["verdict"]
+            == verdict
+        )
+
+
 def test_restoring_a_run_brings_back_its_own_split_and_warning(tmp_path):
     frame = sales(120)
     project = fitted(table_of(**frame[:100]), changes={"epochs": 5})

@@ -89,7 +89,7 @@ def test_verdicts(classifier):
 def test_a_new_split_after_training_is_owned_up_to_until_the_weights_are_redrawn():
     project = trained(generate("blobs"), changes={"epochs": 20})
     setup.change_settings(project, seed=1)
-    assert "split anew" in judge(results_of(project)).text
+    assert "another split" in judge(results_of(project)).text
     setup.redraw(project)
     session.train(project)
     assert judge(results_of(project)).kind == "good"

@@ -118,7 +118,7 @@ def array(name_of, change):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda z, p: z["manifest.json"].update(version=3), "newer Neuroloom"),
+        (lambda z, p: z["manifest.json"].update(version=99), "newer Neuroloom"),
         (lambda z, p: z["manifest.json"].update(format="other"), "not a project"),
         (lambda z, p: z.pop("table.json"), "lacks its part “table.json”"),
         (lambda z, p: p["settings"].update(dropout=2), "The dropout must"),

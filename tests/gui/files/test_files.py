@@ -67,7 +67,7 @@ def test_a_damaged_or_newer_project_is_refused_and_the_open_one_stays(user, save
             content = old.read(name)
             new.writestr(
                 name,
-                content.replace(b'"version":2', b'"version":99').replace(b'"version": 2', b'"version": 99'),
+                content.replace(b'"version":3', b'"version":99').replace(b'"version": 3', b'"version": 99'),
             )
     project = user.document.project
     for name, cause in (("cut.nloom", "damaged"), ("new.nloom", "newer")):
