@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.building.synthesis import Synthesis, synthesise
+from neuroloom.engine.logic.building.synthesis import SynthesisResult, synthesise
 from neuroloom.engine.logic.building.two_level import sum_of_products
 from neuroloom.engine.logic.parsing.goal_files import read_goal
-from neuroloom.engine.logic.parsing.parse import parse
+from neuroloom.engine.logic.parsing.parse import parse_goal
 from neuroloom.engine.logic.truth import TruthTable
 
 FORMULAS = {
@@ -37,7 +37,7 @@ def random_function(inputs: int) -> TruthTable:
     return single_output(np.random.default_rng(0).integers(0, 2, 2**inputs))
 
 
-def timed(table: TruthTable, form: str, seconds: float) -> tuple[Synthesis, float]:
+def timed(table: TruthTable, form: str, seconds: float) -> tuple[SynthesisResult, float]:
     start = time.perf_counter()
     *_, result = synthesise(table, form, seconds=seconds)
     return result, time.perf_counter() - start
@@ -45,7 +45,7 @@ def timed(table: TruthTable, form: str, seconds: float) -> tuple[Synthesis, floa
 
 def four_input_classes() -> list[tuple[TruthTable, int]]:
     """A random member of each class under renaming and negating, with the size of the class."""
-    patterns, places, draws = truth.patterns(4), np.arange(16), np.random.default_rng(0)
+    patterns, places, draws = truth.input_patterns(4), np.arange(16), np.random.default_rng(0)
     orders = itertools.permutations(range(4))
     moves = np.array([truth.row_numbers(patterns[:, order]) ^ flip for order in orders for flip in range(16)])
     seen, classes = np.zeros(2**16, bool), []
@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--time-limit", type=float, default=10)
     arguments = parser.parse_args()
-    tables = {name: parse(text).formulas.truth_table() for name, text in FORMULAS.items()}
+    tables = {name: parse_goal(text).formulas.truth_table() for name, text in FORMULAS.items()}
     if arguments.folder:
         tables |= {path.stem: read_goal(path)[0] for path in sorted(arguments.folder.glob("*.pla"))}
     tables |= {f"random, {inputs} inputs": random_function(inputs) for inputs in (6, 8, 10)}
@@ -97,7 +97,7 @@ def main() -> None:
     for name, table in tables.items():
         plain = len(timed(table, "two-level", 1)[0].circuit.gates)
         result, seconds = timed(table, "smallest", arguments.time_limit)
-        proof = "yes" if result.proved_smallest else f"at least {result.least}"
+        proof = "yes" if result.proved_smallest else f"at least {result.lower_bound}"
         print(f"| {name} | {plain} | {len(result.circuit.gates)} | {proof} | {seconds:.2f} |", flush=True)
     report_four_inputs()
     if importlib.util.find_spec("sympy"):

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn import metrics
 from threadpoolctl import threadpool_limits
 
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.data.table import Column, Table
-from neuroloom.engine.evaluation.explaining.contributions import Explainer
-from neuroloom.engine.evaluation.results import assess
-from neuroloom.engine.evaluation.verdict import judge
+from neuroloom.engine.evaluation.explaining.contributions import ShapleyExplainer
+from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.evaluation.verdict import diagnose
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 
@@ -30,8 +30,8 @@ def project_of(rows):
         Column("y", "category", rare, ("no", "yes")),
     )
     project = Project()
-    setup.use_table(project, Table("made", columns), ["y"])
-    setup.fit_network(project)
+    setup.set_table(project, Table("made", columns), ["y"])
+    setup.build_network(project)
     return project
 
 
@@ -44,12 +44,12 @@ def seconds(work):
 def measure(rows):
     project = project_of(rows)
     model, data = project.model(), project.data
-    cells = match(model.sources.values(), data.table)[0]
+    cells = match_columns(model.sources.values(), data.table)[0]
     actual = data.table.column("y").values
 
     def ours():
-        results = assess(model, data)
-        return results.table, judge(results)
+        results = evaluate_model(model, data)
+        return results.table, diagnose(results)
 
     def peers():
         shares = model.predict(cells)[0][:, 1]
@@ -61,7 +61,7 @@ def measure(rows):
     own = seconds(ours)
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    one_row = seconds(lambda: Explainer(model, data).explain(take(cells, slice(1))))
+    one_row = seconds(lambda: ShapleyExplainer(model, data).explain(take_rows(cells, slice(1))))
     print(f"| {rows:,} | {own:.2f} s | {own / seconds(peers):.1f} | {megabytes:.0f} MB | {one_row:.3f} s |")
 
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 
-from neuroloom.engine.compute.preparation import prepare
+from neuroloom.engine.compute.preparation import compile_kernels
 
 ROUNDS = 11
 # Both sides end by themselves in the same way, as soon as their event loop is idle after the first paint.
@@ -50,7 +50,7 @@ def launch(code, folder):
 
 
 def main():
-    prepare()
+    compile_kernels()
     with tempfile.TemporaryDirectory() as folder:
         rounds = [[launch(code, folder) for code in SIDES.values()] for _ in range(ROUNDS + 1)][1:]
     ours, empty = map(statistics.median, zip(*rounds, strict=True))

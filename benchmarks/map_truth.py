@@ -21,9 +21,9 @@ from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine import build
 from neuroloom.engine.formats import registry
-from neuroloom.gui.panels.boundary.map_panel import MapPanel
+from neuroloom.gui.panels.boundary.map_panel import PredictionMapPanel
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.shell.window import Window
+from neuroloom.gui.shell.window import MainWindow
 from neuroloom.gui.theme import theme
 
 CELLS = 40
@@ -32,16 +32,16 @@ HEADER = """| Table | Classes | Trained | Slice | Map | Map as JSON | Fullest ce
 
 
 def share_in_colour(panel, answers):
-    panel.wanted.emit()
+    panel.show_requested.emit()
     QApplication.processEvents()
-    plot, drawn = panel.plot, np.isfinite(panel.plot.places).all(axis=1)
-    for layer in (plot.dots, plot.rings):
+    plot, drawn = panel.plot, np.isfinite(panel.plot.positions).all(axis=1)
+    for layer in (plot.points, plot.error_rings):
         layer.hide()
     image = plot.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
-    for layer in (plot.dots, plot.rings):
+    for layer in (plot.points, plot.error_rings):
         layer.show()
     pixels = np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3]
-    xs, ys = plot.to_widget(plot.places[drawn]).astype(int).T
+    xs, ys = plot.data_to_widget(plot.positions[drawn]).astype(int).T
     tints = 255.0 - pixels[ys, xs]
     inks = 255.0 - np.array([QColor(theme.class_colour(n)).getRgb()[:3] for n in answers[plot.rows[drawn]]])
     # A region is its class's colour, thinned with white.
@@ -69,7 +69,9 @@ def measure(window, net, table, folder):
     answers = probabilities.argmax(axis=1)
     net.export(folder / "net.nloom")
     window.document.open(registry.load(folder / "net.nloom"))
-    shares = [f"{share_in_colour(window.panel(kind), answers):.1%}" for kind in (BoundaryPanel, MapPanel)]
+    shares = [
+        f"{share_in_colour(window.panel(kind), answers):.1%}" for kind in (BoundaryPanel, PredictionMapPanel)
+    ]
     return len(columns), " | ".join([*shares, exported(net, folder, answers, probabilities)])
 
 
@@ -82,7 +84,7 @@ def main():
     application = QApplication([])
     theme.apply("light")
     with tempfile.TemporaryDirectory() as scratch:
-        window = Window(QSettings(f"{scratch}/window.ini", QSettings.Format.IniFormat))
+        window = MainWindow(QSettings(f"{scratch}/window.ini", QSettings.Format.IniFormat))
         window.setWindowState(Qt.WindowState.WindowNoState)
         window.resize(1366, 768)
         window.show()

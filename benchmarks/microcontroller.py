@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.neural_network import MLPClassifier
 
 from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.layers import make_stack
+from neuroloom.engine.formats.layers import make_layer_stack
 from neuroloom.engine.formats.portable import folded_copy
 from neuroloom.engine.formats.registry import save
 
@@ -28,7 +28,7 @@ ROWS = slice(None, None, 5)
 
 def as_scikit_learn(project, rows):
     """The same weights, with the scaling folded in, since emlearn leaves that to the user."""
-    layers = make_stack(folded_copy(project)[0].network).layers
+    layers = make_layer_stack(folded_copy(project)[0].network).layers
     peer = MLPClassifier((10, 10), activation="tanh").partial_fit(rows[:3], [0, 1, 2], classes=[0, 1, 2])
     peer.coefs_, peer.intercepts_ = [one.weights.T for one in layers], [one.biases for one in layers]
     return peer

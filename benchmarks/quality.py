@@ -24,15 +24,19 @@ from threadpoolctl import threadpool_limits
 
 from neuroloom.engine.compute import preparation
 from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.evaluation.search.best import search
+from neuroloom.engine.evaluation.search.best import search_best
 from neuroloom.engine.evaluation.search.smallest import simplify
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.training import session
 
-OURS = {"train": [session.train], "search": [search], "simplify": [session.train, simplify]}
+OURS = {
+    "train": [session.train_project],
+    "search": [search_best],
+    "simplify": [session.train_project, simplify],
+}
 PEERS = ("boosting", "catboost")
 LONG_TABLE = 2000
 """Longer tables are split twice, and others three times."""
@@ -42,11 +46,13 @@ def run_ours(method, entry, table, learn, test):
     """As `neuroloom train --test 0` on a table that holds the rows to learn from, and no others."""
     shown = replace(table, columns=tuple(replace(c, values=c.values[learn]) for c in table.columns))
     project = Project(settings=Settings(test=0.0))
-    setup.use_table(project, shown, [entry["target"]], task=entry["task"])
-    setup.fit_network(project)
+    setup.set_table(project, shown, [entry["target"]], task=entry["task"])
+    setup.build_network(project)
     for step in OURS[method]:
         step(project)
-    return score(project.model(), replace(project.data, table=table), test).value, project.network.edge_count
+    return score_rows(
+        project.model(), replace(project.data, table=table), test
+    ).value, project.network.edge_count
 
 
 def run_peer(method, entry, frame, learn, test, seed):
@@ -105,7 +111,7 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
     parser.add_argument("--seeds", type=int, help="splits of each table (3, or 2 of a long one)")
     arguments = parser.parse_args()
-    preparation.prepare()
+    preparation.compile_kernels()
     print_row("Table (edges)", arguments.methods)
     print_row("---", ["---"] * len(arguments.methods))
     tables = []

@@ -17,7 +17,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from workloads import LEARNING_RATE, classification_job, epochs_per_second, seconds
 
-from neuroloom.engine.compute.crew import core_count
+from neuroloom.engine.compute.crew import cpu_count
 from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.training.trainer import Trainer
 
@@ -51,7 +51,7 @@ def sklearn_side(job):
 
     def train(epochs):
         model = MLPClassifier(
-            job.plan.layer_sizes[1:-1],
+            job.schedule.layer_sizes[1:-1],
             "tanh",
             alpha=0,
             batch_size=job.batch_size,
@@ -70,7 +70,7 @@ def torch_side(job):
     import torch
 
     inputs, classes = map(torch.from_numpy, rows_of(job))
-    pairs = itertools.pairwise(job.plan.layer_sizes)
+    pairs = itertools.pairwise(job.schedule.layer_sizes)
     model = torch.nn.Sequential(
         *[part for pair in pairs for part in (torch.nn.Linear(*pair), torch.nn.Tanh())][:-1]
     )
@@ -132,7 +132,7 @@ def jax_side(job):
             jnp.asarray(g.matrix(job.parameters).T, jnp.float32),
             jnp.asarray(job.parameters[g.biases], jnp.float32),
         )
-        for g in job.plan.generations
+        for g in job.schedule.generations
     ]
     zeros = jax.tree.map(jnp.zeros_like, layers)
     start = (layers, zeros, zeros, jnp.float32(1))
@@ -162,7 +162,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.4, help="for each side in each round")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
-    options, peak, cores = parser.parse_args(), peak_flops(), core_count()
+    options, peak, cores = parser.parse_args(), peak_flops(), cpu_count()
     print(f"Epochs/s, and how many times as fast Neuroloom is ({cores} × {peak / 1e9:.0f} GFLOP/s)\n")
     headings = ["Network, rows, batch", "Neuroloom", "Share of peak", *options.peers]
     print(f"| {' | '.join(headings)} |\n|{' --- |' * len(headings)}")

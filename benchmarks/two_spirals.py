@@ -7,7 +7,7 @@ from workloads import project_for
 
 from neuroloom.engine.compute import passes
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.settings import ALL_ROWS
+from neuroloom.engine.project.settings import FULL_BATCH
 from neuroloom.engine.training import session
 from neuroloom.engine.training.trainer import Trainer
 
@@ -24,14 +24,14 @@ def spirals():
 def learn(seed):
     """How many points are right, and after how many epochs."""
     project = project_for(*spirals(), seed=seed, validation=0.0, test=0.0, scale="none")
-    changes = {"batch_size": ALL_ROWS, "l2": 0.0, "epochs": EPOCHS}
-    setup.fit_network(project, (5, 5, 5), "tanh", shortcuts=True, changes=changes)
+    changes = {"batch_size": FULL_BATCH, "l2": 0.0, "epochs": EPOCHS}
+    setup.build_network(project, (5, 5, 5), "tanh", shortcuts=True, changes=changes)
     job = session.make_job(project)
     assert len(job.parameters) == 138
     trainer, right = Trainer(job, project.training), 0
     while right < 194 and not trainer.state.stop:
         trainer.advance(EPOCHS_BETWEEN_CHECKS)
-        outputs = passes.evaluate(job.plan, trainer.state.parameters, job.training.inputs)
+        outputs = passes.evaluate(job.schedule, trainer.state.parameters, job.training.inputs)
         right = int((outputs.round() == job.training.targets).sum())
     return right, trainer.state.epoch
 

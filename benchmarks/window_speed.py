@@ -20,20 +20,20 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from workloads import ENDLESS, noisy_project, seconds
 
-from neuroloom.engine.compute.preparation import prepare
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.compute.preparation import compile_kernels
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.data.painting import add_points
 from neuroloom.engine.formats import registry
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import session
 from neuroloom.engine.training.trainer import Trainer
-from neuroloom.gui.files.use_data import use_data
-from neuroloom.gui.shell.application import run
+from neuroloom.gui.files.use_data import set_project_data
+from neuroloom.gui.shell.application import run_application
 from neuroloom.gui.shell.desktop import Application
-from neuroloom.gui.shell.window import Window
+from neuroloom.gui.shell.window import MainWindow
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.runner import FLAT_OUT, Mode
+from neuroloom.gui.state.runner import MAX_PACE, TrainingMode
 
 ROUNDS, ROUND_SECONDS = 3, 1.5
 SMALL = ((4, 10, 10, 3), 150, 16)
@@ -45,7 +45,7 @@ WIDE, HUGE = ((200, 400, 45, 10), 500, 32), ((400, 700, 308, 10), 500, 32)
 class Bench:
     def __init__(self, window, clock):
         self.window, self.document, self.runner, self.clock = window, window.document, window.runner, clock
-        self.runner.pace = FLAT_OUT
+        self.runner.pace = MAX_PACE
         self.frames = [[]]
         self.document.changed.connect(self._count_frame)
 
@@ -94,13 +94,13 @@ class Bench:
         assert self.runner.is_training
 
     def next_snapshot(self):
-        state = self.document.state
-        self.wait(until=lambda: self.document.state is not state)
-        return np.array([time.perf_counter(), self.document.state.updates])
+        state = self.document.training_state
+        self.wait(until=lambda: self.document.training_state is not state)
+        return np.array([time.perf_counter(), self.document.training_state.updates])
 
     def frames_and_speed(self, work):
         name, frames, shares = self.open(noisy_project(*work)), [], []
-        trainer = Trainer(session.make_job(self.document.project), self.document.state)
+        trainer = Trainer(session.make_job(self.document.project), self.document.training_state)
         trainer.advance(0)
         batches = round(1000 / seconds(trainer.advance, 1000))
         for _ in range(ROUNDS):
@@ -114,7 +114,7 @@ class Bench:
             frames += self.frames[1:-1]
             self.press_train()
             self.wait(0.5)
-        shown = ", ".join(place.tabs.currentWidget().title() for place in self.window.places)
+        shown = ", ".join(place.tabs.currentWidget().title() for place in self.window.panel_areas)
         middle, high = 1000 * np.percentile(list(map(sum, frames)), [50, 95])
         print(f"{name}, showing {shown}: {len(frames) / ROUNDS / ROUND_SECONDS:.0f} frames a second")
         print(f"  whole frame: median {middle:.1f} ms, 95th percentile {high:.1f} ms")
@@ -159,9 +159,9 @@ class Bench:
             project.data = add_points(project.data, cells, project.settings.validation)
 
     def retraining(self):
-        project, table = Project(), generate("circle")
-        setup.use_table(project, table, [table.columns[-1].name])
-        setup.fit_network(project, (8, 8))
+        project, table = Project(), make_toy_table("circle")
+        setup.set_table(project, table, [table.columns[-1].name])
+        setup.build_network(project, (8, 8))
         self.open(project)
         self.window.commands.run("follow_edits")
         actions = {
@@ -175,10 +175,10 @@ class Bench:
                 self.wait(0.5)
                 start = time.perf_counter()
                 action()
-                self.wait(until=lambda: self.runner.mode is Mode.RESTING)
+                self.wait(until=lambda: self.runner.mode is TrainingMode.IDLE)
                 self.paint()
                 delays[what].append(time.perf_counter() - start)
-                assert self.document.state.stop
+                assert self.document.training_state.stop
         self.window.commands.run("follow_edits")
         print("Circle data, 2-8-8-1, from the edit to the converged boundary on screen")
         for what, values in delays.items():
@@ -201,11 +201,13 @@ class Bench:
     def long_table(self):
         self.delays(LONG)
         table = self.document.project.data.table
-        self.stall("change the target", lambda: use_data(self.document, "Change target", table, ["x0"]))
+        self.stall(
+            "change the target", lambda: set_project_data(self.document, "Change target", table, ["x0"])
+        )
 
     def export(self, path):
-        with self.document.settled() as project:
-            self.document.wait_for("Exporting", lambda: registry.save(project, path))
+        with self.document.synced_project() as project:
+            self.document.run_modal("Exporting", lambda: registry.save(project, path))
 
     def large_networks(self):
         with tempfile.TemporaryDirectory() as folder:
@@ -225,13 +227,13 @@ class Bench:
             self.stall("undo that", self.document.undo)
 
     def memory(self, minutes):
-        self.document.project.settings = ENDLESS.changed(batch_size=16)
+        self.document.project.settings = ENDLESS.with_changes(batch_size=16)
         self.press_train()
         for minute in range(1, minutes + 1):
             self.frames = [[]]
             self.wait(60)
             resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-            work, epoch = 1000 * statistics.median(map(sum, self.frames)), self.document.state.epoch
+            work, epoch = 1000 * statistics.median(map(sum, self.frames)), self.document.training_state.epoch
             print(f"Minute {minute}: {resident / 1e6:.0f} MB, epoch {epoch:,}, {work:.1f} ms a snapshot")
 
 
@@ -258,7 +260,7 @@ def main():
     application = Application()
 
     def measure():
-        [window] = [widget for widget in application.topLevelWidgets() if isinstance(widget, Window)]
+        [window] = [widget for widget in application.topLevelWidgets() if isinstance(widget, MainWindow)]
         bench = Bench(window, time.thread_time if options.cpu_time else time.perf_counter)
         try:
             window.activateWindow()
@@ -271,11 +273,11 @@ def main():
             window.runner.close()
             application.exit()
 
-    prepare()
+    compile_kernels()
     QTimer.singleShot(1000, measure)
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"XDG_CONFIG_HOME": folder, "XDG_DATA_HOME": folder}  # Not the user's own layout.
-        run(application, None)
+        run_application(application, None)
 
 
 if __name__ == "__main__":

@@ -7,15 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.compute.plan import make_schedule, read_parameters
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.functions.losses import SOFTMAX_CROSS_ENTROPY
 from neuroloom.engine.model.examples import Examples
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import MAX_COUNT, Settings
-from neuroloom.engine.training.job import Job
+from neuroloom.engine.training.job import TrainingJob
 
 LEARNING_RATE = 0.001
 SETTLING_SECONDS = 0.15
@@ -33,15 +33,17 @@ def _noisy_classes(columns: int, classes: int, rows: int):
     return inputs, (scores + draws.normal(size=scores.shape)).argmax(axis=1)
 
 
-def classification_job(sizes: Sequence[int], rows: int, batch_size: int) -> Job:
+def classification_job(sizes: Sequence[int], rows: int, batch_size: int) -> TrainingJob:
     """tanh layers, softmax outputs and Adam, on training rows alone."""
     inputs, classes = _noisy_classes(sizes[0], sizes[-1], rows)
     targets = np.eye(sizes[-1])[classes]
     labels = [[f"{letter}{n}" for n in range(size)] for letter, size in (("x", sizes[0]), ("y", sizes[-1]))]
-    network = layered(labels[0], sizes[1:-1], labels[1], "tanh", "softmax")
-    plan, settings = make_plan(network), ENDLESS.changed(batch_size=batch_size)
+    network = build_layered(labels[0], sizes[1:-1], labels[1], "tanh", "softmax")
+    plan, settings = make_schedule(network), ENDLESS.with_changes(batch_size=batch_size)
     training, validation = Examples(inputs, targets), Examples(inputs[:0], targets[:0])
-    return Job(plan, read_parameters(network, plan), SOFTMAX_CROSS_ENTROPY, settings, training, validation)
+    return TrainingJob(
+        plan, read_parameters(network, plan), SOFTMAX_CROSS_ENTROPY, settings, training, validation
+    )
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -72,7 +74,7 @@ def project_for(inputs, answers, **settings) -> Project:
     columns = [Column(f"x{n}", "number", values) for n, values in enumerate(inputs.T)]
     table = Table("benchmark", (*columns, Column("y", "number", np.asarray(answers, float))))
     project = Project(settings=Settings(**settings))
-    setup.use_table(project, table, ["y"], task="classification")
+    setup.set_table(project, table, ["y"], task="classification")
     return project
 
 
@@ -80,6 +82,6 @@ def noisy_project(sizes: Sequence[int], rows: int, batch_size: int) -> Project:
     """`classification_job`'s kind of work as a whole project, with rows held back."""
     inputs, classes = _noisy_classes(sizes[0], sizes[-1], rows)
     project = project_for(inputs, classes)
-    setup.fit_network(project, sizes[1:-1], "tanh")
-    project.settings = ENDLESS.changed(batch_size=batch_size)
+    setup.build_network(project, sizes[1:-1], "tanh")
+    project.settings = ENDLESS.with_changes(batch_size=batch_size)
     return project

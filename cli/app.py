@@ -36,7 +36,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def run(
-    words: Sequence[str],
+    argv: Sequence[str],
     open_window: Callable[[Path | None], int],
     render_figure: Callable[["Project", str], bytes],
 ) -> int:
@@ -45,19 +45,19 @@ def run(
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        if not words or words[0] not in COMMANDS:
+        if not argv or argv[0] not in COMMANDS:
             with _somewhere_to_print():
-                path = _window_file(words)
+                path = _window_file(argv)
             return open_window(path)
-        command = importlib.import_module(f"neuroloom.cli.{words[0].replace('-', '_')}")
-        parser = argparse.ArgumentParser(f"neuroloom {words[0]}", description=COMMANDS[words[0]])
-        parser.set_defaults(render_figure=render_figure, words=words[1:])
+        command = importlib.import_module(f"neuroloom.cli.{argv[0].replace('-', '_')}")
+        parser = argparse.ArgumentParser(f"neuroloom {argv[0]}", description=COMMANDS[argv[0]])
+        parser.set_defaults(render_figure=render_figure, words=argv[1:])
         command.configure(parser)
         from threadpoolctl import threadpool_limits
 
         # As in the window: on busy cores more threads are slower, and their sums would not repeat exactly.
         with _somewhere_to_print(), threadpool_limits(1, "blas"):
-            command.run(parser.parse_intermixed_args(words[1:]))
+            command.run(parser.parse_intermixed_args(argv[1:]))
     except InputError as error:
         return _refuse(str(error))
     except OSError as error:

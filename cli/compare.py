@@ -14,16 +14,23 @@ from neuroloom.cli.options.training import (
     read_training_table,
     setting_changes,
 )
-from neuroloom.cli.printing.output import print_json, tell
+from neuroloom.cli.printing.output import print_json, print_notes
 from neuroloom.cli.printing.progress import progress_bar
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation import sweeps
-from neuroloom.engine.evaluation.comparison import Candidate, Outcome, adopt, best, compare, first_as_good
+from neuroloom.engine.evaluation.comparison import (
+    Candidate,
+    CandidateScores,
+    apply_candidate,
+    best_candidate,
+    cross_validate,
+    first_within_one_se,
+)
 from neuroloom.engine.formats import registry
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import session
-from neuroloom.engine.words import count
+from neuroloom.engine.words import format_count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="SETTING[=VALUES]",
-        help=f"such as degree=1-9 or l2=0,0.01,0.1; one of {', '.join(sweeps.KNOBS)}",
+        help=f"such as degree=1-9 or l2=0,0.01,0.1; one of {', '.join(sweeps.HYPERPARAMETERS)}",
     )
     over = group.add_mutually_exclusive_group().add_argument
     over("--folds", type=int, default=5, metavar="K", help="cross-validate over this many folds (5)")
@@ -54,17 +61,17 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"--jobs must be 1 or more, not {arguments.jobs}.")
     if len(arguments.sweep) > 1:
         raise InputError("Give --sweep once: one setting is swept at a time.")
-    train.check_out(arguments, whole_project=False)  # Of --network, only the wiring would be saved.
+    train.check_output_path(arguments, whole_project=False)  # Of --network, only the wiring would be saved.
     candidates = _candidates(arguments)
     outcomes = _compare(candidates, arguments)
-    tell(
-        f"Warning: {one.candidate.name} diverged in {one.diverged} of {count(len(one.trials), 'run')}."
+    print_notes(
+        f"Warning: {one.candidate.name} diverged in {one.diverged} of {format_count(len(one.fold_scores), 'run')}."
         for one in outcomes
         if one.diverged
     )
-    winner = best(outcomes)
-    if rival := first_as_good(outcomes):
-        tell([f"{rival.candidate.name.capitalize()} is within one standard error of the best."])
+    winner = best_candidate(outcomes)
+    if rival := first_within_one_se(outcomes):
+        print_notes([f"{rival.candidate.name.capitalize()} is within one standard error of the best."])
     if arguments.out:
         _save(winner, arguments)
     if arguments.json:
@@ -78,25 +85,27 @@ def _candidates(arguments: argparse.Namespace) -> list[Candidate]:
     for hidden in arguments.hidden or [None]:
         project = make_project(arguments, table, hidden)
         if arguments.epochs == 0:
-            project.settings = project.settings.changed(epochs=0)
+            project.settings = project.settings.with_changes(epochs=0)
         name = "hidden " + (",".join(map(str, sweeps.hidden_sizes(project))) or "0")
         if not arguments.sweep:
             found.append(Candidate(name, project, arguments.solve))
             continue
         setting, _, text = arguments.sweep[0].partition("=")
         prefix = f"{name}, " if len(arguments.hidden or ()) > 1 else ""
-        values = sweeps.split_values(text or sweeps.find_knob(setting).usual)
-        varied = sweeps.vary(project, setting, values, exact=arguments.solve)
+        values = sweeps.parse_sweep_values(text or sweeps.find_hyperparameter(setting).default_values)
+        varied = sweeps.sweep_candidates(project, setting, values, exact=arguments.solve)
         found += [replace(one, name=f"{prefix}{setting} {one.name}") for one in varied]
-    tell(data_notes(project))
+    print_notes(data_notes(project))
     if arguments.network:
-        tell([f"Each run draws new weights, since those in {arguments.network.name} may have seen its rows."])
+        print_notes(
+            [f"Each run draws new weights, since those in {arguments.network.name} may have seen its rows."]
+        )
     return found
 
 
-def _compare(candidates: list[Candidate], arguments: argparse.Namespace) -> list[Outcome]:
+def _compare(candidates: list[Candidate], arguments: argparse.Namespace) -> list[CandidateScores]:
     with progress_bar("Comparing"):
-        return compare(
+        return cross_validate(
             candidates,
             folds=arguments.folds,
             seeds=arguments.seeds,
@@ -104,56 +113,67 @@ def _compare(candidates: list[Candidate], arguments: argparse.Namespace) -> list
         )
 
 
-def _save(winner: Outcome | None, arguments: argparse.Namespace) -> None:
+def _save(winner: CandidateScores | None, arguments: argparse.Namespace) -> None:
     if winner is None:
         raise InputError("No candidate has a sound validation score, so there is none to save.")
     project = Project(data=winner.candidate.project.data, drawn=winner.candidate.project.drawn)
-    adopt(project, winner.candidate)
+    apply_candidate(project, winner.candidate)
     if arguments.epochs == 0:
-        project.settings = project.settings.changed(epochs=Project().settings.epochs)
+        project.settings = project.settings.with_changes(epochs=Project().settings.epochs)
     elif not winner.candidate.exact:
-        session.train(project)
+        session.train_project(project)
     registry.save(project, arguments.out, arguments.format, arguments.render_figure)
-    tell([f"Saved {winner.candidate.name} as {arguments.out}."])
+    print_notes([f"Saved {winner.candidate.name} as {arguments.out}."])
 
 
 def _summary(
-    outcomes: list[Outcome], winner: Outcome | None, arguments: argparse.Namespace
+    outcomes: list[CandidateScores], winner: CandidateScores | None, arguments: argparse.Namespace
 ) -> dict[str, object]:
     def known(*values: float) -> list[float | None]:
         return [value if math.isfinite(value) else None for value in values]
 
-    def describe(one: Outcome) -> dict[str, object]:
+    def describe(one: CandidateScores) -> dict[str, object]:
         names = ("train_mean", "train_std", "validation_mean", "validation_std")
         return {
             "name": one.candidate.name,
-            "layers": one.candidate.project.model().plan.layer_sizes,
+            "layers": one.candidate.project.model().schedule.layer_sizes,
             **dict(zip(names, known(*one.training, *one.validation), strict=True)),
-            "validation_scores": known(*(trial.validation for trial in one.trials)),
+            "validation_scores": known(*(trial.validation for trial in one.fold_scores)),
             "diverged": one.diverged,
         }
 
     return {
-        "metric": outcomes[0].candidate.measure.key,
+        "metric": outcomes[0].candidate.metric.key,
         **({"folds": arguments.folds} if arguments.seeds is None else {"seeds": arguments.seeds}),
         "runs": [describe(one) for one in outcomes],
         "best": winner and outcomes.index(winner),
     }
 
 
-def _lines(outcomes: list[Outcome], winner: Outcome | None, arguments: argparse.Namespace) -> list[str]:
+def _lines(
+    outcomes: list[CandidateScores], winner: CandidateScores | None, arguments: argparse.Namespace
+) -> list[str]:
     data = outcomes[0].candidate.project.data
     assert data is not None
-    over = count(arguments.folds, "fold") if arguments.seeds is None else count(arguments.seeds, "seed")
-    metric = outcomes[0].candidate.measure.title
+    over = (
+        format_count(arguments.folds, "fold")
+        if arguments.seeds is None
+        else format_count(arguments.seeds, "seed")
+    )
+    metric = outcomes[0].candidate.metric.title
     width = max(len(one.candidate.name) for one in outcomes)
     rows = [("", "Training", "Validation", "")] + [
-        (one.candidate.name, one.spell(one.training), one.spell(one.validation), "best" * (one is winner))
+        (
+            one.candidate.name,
+            one.format_score(one.training),
+            one.format_score(one.validation),
+            "best" * (one is winner),
+        )
         for one in outcomes
     ]
     return [
         f"{metric[0].upper()}{metric[1:]}, as mean ± standard deviation over {over}; "
-        f"{count(len(data.rows(Part.TEST)), 'test row')} set aside.",
+        f"{format_count(len(data.rows(Subset.TEST)), 'test row')} set aside.",
         *(
             f"{name:<{width}}  {first:>17}  {second:>17}  {mark}".rstrip()
             for name, first, second, mark in rows

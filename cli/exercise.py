@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from neuroloom.cli.options.output import add_force_option
-from neuroloom.cli.printing.output import tell
+from neuroloom.cli.printing.output import print_notes
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.logic.exercises.making import (
-    USUAL_SCORE,
+    DEFAULT_PASS_SCORE,
     write_exercise,
 )
 from neuroloom.engine.logic.exercises.marking import check_submission, load_exercise
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--at-least",
         type=float,
         metavar="SCORE",
-        help=f"the share of rows, or the R², to reach; default: 1 for a goal, {USUAL_SCORE} for a table",
+        help=f"the share of rows, or the R², to reach; default: 1 for a goal, {DEFAULT_PASS_SCORE} for a table",
     )
     add("--no-derived", action="store_true", help="forbid derived inputs, such as squares")
     add("--no-skips", action="store_true", help="forbid skip connections: edges that pass over a layer")
@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
         show_formulas=arguments.show_formulas,
     )
     rules = load_exercise(out)
-    tell(
+    print_notes(
         [f"Wrote {out}. The rules: {'; '.join(item.rule for item in check_submission(rules, rules).items)}."]
     )
-    tell(notes)
+    print_notes(notes)

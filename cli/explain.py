@@ -5,15 +5,15 @@ from itertools import chain
 from pathlib import Path
 
 from neuroloom.cli.options.reading import add_reading_options, reading_options
-from neuroloom.cli.printing.output import tell
+from neuroloom.cli.printing.output import print_notes
 from neuroloom.cli.score import print_csv
-from neuroloom.engine.data.matching import match
+from neuroloom.engine.data.matching import match_columns
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.explaining.contributions import Explainer, find_head
-from neuroloom.engine.evaluation.explaining.effects import Profile, effect_lines, held_values
-from neuroloom.engine.evaluation.scoring import own_data
+from neuroloom.engine.evaluation.explaining.contributions import ShapleyExplainer, find_head
+from neuroloom.engine.evaluation.explaining.effects import EffectGrid, effects_table, parse_held_values
+from neuroloom.engine.evaluation.scoring import training_dataset
 from neuroloom.engine.formats import registry
-from neuroloom.engine.model.predictions import predict_table, read_for
+from neuroloom.engine.model.predictions import predict_table, read_for_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,20 +30,20 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.effects == bool(arguments.table) or (arguments.hold and not arguments.effects):
         raise InputError("Give either a TABLE of rows to explain, or --effects with any --hold.")
     project = registry.load(arguments.model)
-    model, data = project.model(), own_data(project)
+    model, data = project.model(), training_dataset(project)
     head = find_head(model, arguments.target)
     if len(model.heads) > 1 and arguments.target is None:
-        tell([f"This explains “{model.heads[head].target.name}”. Name another with --target."])
+        print_notes([f"This explains “{model.heads[head].target.name}”. Name another with --target."])
     if arguments.effects:
         if data is None:
             raise InputError(f"{arguments.model.name} holds no table, and effects need the columns' ranges.")
-        held = held_values(model, dict(text.partition("=")[::2] for text in arguments.hold))
-        print_csv(effect_lines(model.heads[head].target, Profile(model, data).effects(model, held, head)))
+        held = parse_held_values(model, dict(text.partition("=")[::2] for text in arguments.hold))
+        print_csv(effects_table(model.heads[head].target, EffectGrid(model, data).effects(model, held, head)))
         return
-    table = read_for(model, arguments.table, reading_options(arguments))
-    tell(table.notes)
-    tell(f"Warning: {warning}" for warning in predict_table(model, table, data).warnings)
+    table = read_for_model(model, arguments.table, reading_options(arguments))
+    print_notes(table.notes)
+    print_notes(f"Warning: {warning}" for warning in predict_table(model, table, data).warnings)
     if data is None:
-        tell([f"{arguments.model.name} holds no table, so the base is the answer for usual values."])
-    explainer = Explainer(model, data, head)
-    print_csv(chain([explainer.header()], explainer.lines(match(model.sources.values(), table)[0])))
+        print_notes([f"{arguments.model.name} holds no table, so the base is the answer for usual values."])
+    explainer = ShapleyExplainer(model, data, head)
+    print_csv(chain([explainer.header()], explainer.rows(match_columns(model.sources.values(), table)[0])))

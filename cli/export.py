@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from neuroloom.cli.options.output import add_force_option
-from neuroloom.cli.printing.output import tell
+from neuroloom.cli.printing.output import print_notes
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.overwrite import check_output
@@ -42,4 +42,4 @@ def run(arguments: argparse.Namespace) -> None:
         project = without_data(project)
     options = {option.name: getattr(arguments, option.name) for option in OPTIONS}
     warnings = registry.save(project, arguments.file, entry.name, arguments.render_figure, **options)
-    tell([f"Wrote {arguments.file} ({entry.title}).", *warnings])
+    print_notes([f"Wrote {arguments.file} ({entry.title}).", *warnings])

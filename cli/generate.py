@@ -4,10 +4,10 @@ import argparse
 import csv
 import sys
 
-from neuroloom.cli.printing.output import tell
-from neuroloom.engine.data.generated import USUAL_SIZE
+from neuroloom.cli.printing.output import print_notes
+from neuroloom.engine.data.generated import DEFAULT_SIZE
 from neuroloom.engine.data.making.formulas import parse_formula
-from neuroloom.engine.data.making.sampling import parse_ranges, sample
+from neuroloom.engine.data.making.sampling import parse_ranges, sample_formula
 from neuroloom.engine.words import quoted
 
 
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="x=LOW:HIGH",
         help="where an input is drawn from (-1:1); repeatable",
     )
-    add("--rows", type=int, default=USUAL_SIZE, metavar="N", help=f"how many rows ({USUAL_SIZE})")
+    add("--rows", type=int, default=DEFAULT_SIZE, metavar="N", help=f"how many rows ({DEFAULT_SIZE})")
     add(
         "--noise",
         type=float,
@@ -36,10 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     ranges = parse_ranges(",".join(arguments.ranges))
-    table = sample(arguments.formula, ranges, arguments.rows, arguments.noise, arguments.seed)
+    table = sample_formula(arguments.formula, ranges, arguments.rows, arguments.noise, arguments.seed)
     if unranged := [name for name in parse_formula(arguments.formula).inputs if name not in ranges]:
-        tell([f"Drew {quoted(unranged)} from -1 to 1. Give another range with --range."])
-    cells = (map(column.spell, column.values) for column in table.columns)
+        print_notes([f"Drew {quoted(unranged)} from -1 to 1. Give another range with --range."])
+    cells = (map(column.format_value, column.values) for column in table.columns)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(column.name for column in table.columns)
     writer.writerows(zip(*cells, strict=True))

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from neuroloom.cli.options.reading import add_reading_options, reading_options, tell_notes
+from neuroloom.cli.options.reading import add_reading_options, print_table_notes, reading_options
 from neuroloom.cli.printing.output import print_json
 from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.data.surveying import summary
 from neuroloom.engine.data.table import Column, Table
-from neuroloom.engine.words import count
+from neuroloom.engine.words import format_count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
         print_json({"rows": table.rows, "notes": table.notes, "columns": columns, "options": options})
     else:
         _print_overview(table)
-        tell_notes(table)
+        print_table_notes(table)
 
 
 def _facts(column: Column) -> dict[str, object]:
@@ -40,21 +40,21 @@ def _facts(column: Column) -> dict[str, object]:
     if column.left_out:
         facts["reason"] = column.left_out
     if column.type == "number":
-        facts["mean"] = summary.mean(column)
+        facts["mean"] = summary.column_mean(column)
     elif column.type == "category":
         facts["classes"] = column.classes
     elif column.type == "date" and len(days := summary.known_values(column)):
-        facts |= {"earliest": column.spell(days.min()), "latest": column.spell(days.max())}
+        facts |= {"earliest": column.format_value(days.min()), "latest": column.format_value(days.max())}
     return facts
 
 
 def _print_overview(table: Table) -> None:
-    print(f"{table.name}: {count(table.rows, 'row')}, {count(len(table.columns), 'column')}\n")
+    print(f"{table.name}: {format_count(table.rows, 'row')}, {format_count(len(table.columns), 'column')}\n")
     width = max(len("Column"), *(len(column.name) for column in table.columns))
     print(f"{'Column':<{width}}  Type      Missing  Used  Values")
     for column in table.columns:
         used = "no" if column.left_out else "yes"
         missing = column.missing.sum()
         print(
-            f"{column.name:<{width}}  {column.type:<8}  {missing:>7,}  {used:<4}  {summary.describe(column)}"
+            f"{column.name:<{width}}  {column.type:<8}  {missing:>7,}  {used:<4}  {summary.describe_column(column)}"
         )

@@ -4,23 +4,23 @@ import argparse
 from pathlib import Path
 
 from neuroloom.cli.options.output import add_force_option
-from neuroloom.cli.printing.output import print_json, tell
+from neuroloom.cli.printing.output import print_json, print_notes
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import atomic, registry
 from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.logic.bit_words import bit_names
 from neuroloom.engine.logic.building import synthesis
 from neuroloom.engine.logic.building.circuit import Circuit
-from neuroloom.engine.logic.building.forms import DEFAULT_SECONDS, FORMS
+from neuroloom.engine.logic.building.forms import CIRCUIT_FORMS, DEFAULT_SECONDS
 from neuroloom.engine.logic.building.harden import harden
-from neuroloom.engine.logic.explain import Verdict, explain
-from neuroloom.engine.logic.expression import Formulas
-from neuroloom.engine.logic.goal import goal_of, set_goal, takes_bits, use_circuit
+from neuroloom.engine.logic.explain import SeparabilityResult, check_separability
+from neuroloom.engine.logic.expression import GoalFormulas
+from neuroloom.engine.logic.goal import has_boolean_inputs, project_goal, set_circuit, set_goal
 from neuroloom.engine.logic.parsing.goal_files import read_goal, with_inputs
-from neuroloom.engine.logic.parsing.parse import parse
-from neuroloom.engine.logic.sheet import sheet_html
-from neuroloom.engine.logic.truth import ANY, TruthTable
-from neuroloom.engine.project.exercise import SOLVES_IT
+from neuroloom.engine.logic.parsing.parse import parse_goal
+from neuroloom.engine.logic.sheet import hand_in_html
+from neuroloom.engine.logic.truth import DONT_CARE, TruthTable
+from neuroloom.engine.project.exercise import EXERCISE_REFUSAL
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.words import quoted
 
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("formulas", nargs="*", metavar="EXPR", help='a formula, such as "ab + c\'" or "sum = a ^ b"')
     add("--table", type=Path, metavar="FILE", help="a CSV truth table or a PLA, instead of formulas")
     add("--harden", type=Path, metavar="MODEL", help="turn this network into step neurons instead")
-    add("--form", type=str.lower, choices=FORMS, default="smallest", help="default: smallest")
+    add("--form", type=str.lower, choices=CIRCUIT_FORMS, default="smallest", help="default: smallest")
     add("--inputs", metavar="a,b,c", help="name and order the inputs")
     add("--target", action="append", default=[], metavar="COL", help="an output of the table; repeatable")
     add("--ignore", action="append", default=[], metavar="COL", help="a column to leave out; repeatable")
@@ -47,12 +47,16 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     if arguments.harden:
         project = registry.load(arguments.harden)
-        if not takes_bits(project):
+        if not has_boolean_inputs(project):
             raise InputError(f"{arguments.harden} cannot be hardened: its inputs are not 0 and 1.")
         if project.exercise is not None:
-            raise InputError(f"{arguments.harden}: {SOLVES_IT}")
+            raise InputError(f"{arguments.harden}: {EXERCISE_REFUSAL}")
         hardened = harden(project.model(), arguments.time_limit)
-        circuit, summary, goal = hardened.circuit, hardened.summary(), goal_of(project) or hardened.before
+        circuit, summary, goal = (
+            hardened.circuit,
+            hardened.summary(),
+            project_goal(project) or hardened.before,
+        )
         facts = {
             "proved_smallest": False,
             "changed_rows": hardened.before.patterns[hardened.changed_rows].tolist(),
@@ -62,13 +66,15 @@ def run(arguments: argparse.Namespace) -> None:
         goal, formulas = _goal(arguments)
         *_, best = synthesis.synthesise(goal, arguments.form, formulas, arguments.time_limit)
         circuit, summary = best.circuit, best.summary()
-        facts = {"proved_smallest": best.proved_smallest, "form": best.form, "at_least": best.least}
+        facts = {"proved_smallest": best.proved_smallest, "form": best.form, "at_least": best.lower_bound}
         if formulas:
             facts["read_as"] = formulas.lines()
             project.formula = "\n".join(formulas.exact_lines() if arguments.inputs else arguments.formulas)
-    verdicts = [explain(goal, output) for output in range(len(goal.outputs))] if arguments.explain else []
+    verdicts = (
+        [check_separability(goal, output) for output in range(len(goal.outputs))] if arguments.explain else []
+    )
     if arguments.out or arguments.sheet:
-        use_circuit(project, circuit)
+        set_circuit(project, circuit)
         project.student = arguments.student or project.student
         if project.data is None:
             set_goal(project, goal, project.formula)
@@ -102,37 +108,37 @@ def _check(arguments: argparse.Namespace) -> None:
         check_output(arguments.sheet, sources | {arguments.out: "circuit"}, force=arguments.force)
 
 
-def _goal(arguments: argparse.Namespace) -> tuple[TruthTable, Formulas | None]:
+def _goal(arguments: argparse.Namespace) -> tuple[TruthTable, GoalFormulas | None]:
     inputs = None if arguments.inputs is None else [name.strip() for name in arguments.inputs.split(",")]
     if inputs is not None and not all(inputs):
         raise InputError(f"--inputs “{arguments.inputs}” has an empty name. Write them like a,b,c.")
     inputs = inputs and [bit for name in inputs for bit in bit_names(name)]
     if arguments.table:
         goal, notes = read_goal(arguments.table, arguments.target, arguments.ignore)
-        tell(notes)
-        if (goal.values == ANY).all():
+        print_notes(notes)
+        if (goal.values == DONT_CARE).all():
             raise InputError(
                 f"{arguments.table.name} gives no 0 or 1 for {quoted(goal.outputs)}. "
                 "Fill it in, or leave it out with --ignore."
             )
         return goal if inputs is None else with_inputs(goal, inputs), None
-    reading = parse("\n".join(arguments.formulas), inputs)
-    tell(f"Read as: {line}" for line in reading.formulas.lines())
+    reading = parse_goal("\n".join(arguments.formulas), inputs)
+    print_notes(f"Read as: {line}" for line in reading.formulas.lines())
     if reading.guesses:
-        tell([" ".join([*reading.notes(), "To settle it otherwise, list the names with --inputs."])])
+        print_notes([" ".join([*reading.notes(), "To settle it otherwise, list the names with --inputs."])])
     return reading.formulas.truth_table(), reading.formulas
 
 
 def _write(project: Project, arguments: argparse.Namespace) -> None:
     if arguments.out:
         registry.save(project, arguments.out, None, arguments.render_figure)
-        tell([f"Wrote {arguments.out}."])
+        print_notes([f"Wrote {arguments.out}."])
     if arguments.sheet:
-        atomic.write_text(arguments.sheet, sheet_html(project, arguments.render_figure))
-        tell([f"Wrote {arguments.sheet}."])
+        atomic.write_text_atomically(arguments.sheet, hand_in_html(project, arguments.render_figure))
+        print_notes([f"Wrote {arguments.sheet}."])
 
 
-def _as_json(circuit: Circuit, verdicts: list[Verdict]) -> dict[str, object]:
+def _as_json(circuit: Circuit, verdicts: list[SeparabilityResult]) -> dict[str, object]:
     result: dict[str, object] = {
         "inputs": circuit.inputs,
         "outputs": circuit.outputs,
@@ -145,7 +151,7 @@ def _as_json(circuit: Circuit, verdicts: list[Verdict]) -> dict[str, object]:
     return result
 
 
-def _verdict_as_json(verdict: Verdict) -> dict[str, object]:
+def _verdict_as_json(verdict: SeparabilityResult) -> dict[str, object]:
     table, gate = verdict.table, verdict.gate
     if gate is not None:
         weights = [gate.weights.get(signal, 0) for signal in range(len(table.inputs))]

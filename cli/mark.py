@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from neuroloom.cli.printing.output import tell
-from neuroloom.engine.logic.exercises.marking import mark, marks_csv, summary
+from neuroloom.cli.printing.output import print_notes
+from neuroloom.engine.logic.exercises.marking import describe_marks, mark, marks_csv
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,4 +16,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     marks = list(mark(arguments.exercise, arguments.paths))
     sys.stdout.write(marks_csv(marks))
-    tell([summary(marks)])
+    print_notes([describe_marks(marks)])

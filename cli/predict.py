@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from neuroloom.cli.options.reading import add_reading_options, reading_options
-from neuroloom.cli.printing.output import tell
+from neuroloom.cli.printing.output import print_notes
 from neuroloom.engine.formats import registry
-from neuroloom.engine.model.predictions import predict_table, read_for
+from neuroloom.engine.model.predictions import predict_table, read_for_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     project = registry.load(arguments.model)
     model = project.model()
-    table = read_for(model, arguments.table, reading_options(arguments))
-    tell(table.notes)
+    table = read_for_model(model, arguments.table, reading_options(arguments))
+    print_notes(table.notes)
     predictions = predict_table(model, table, project.data)
-    tell(f"Warning: {warning}" for warning in predictions.warnings)
+    print_notes(f"Warning: {warning}" for warning in predictions.warnings)
     predictions.write_csv(sys.stdout)

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from neuroloom.cli.options.reading import add_reading_options, reading_options
-from neuroloom.cli.printing.output import print_json, tell
-from neuroloom.cli.printing.train_report import importance_json, importance_lines, score_lines
-from neuroloom.engine.data.dataset import Part
+from neuroloom.cli.printing.output import print_json, print_notes
+from neuroloom.cli.printing.train_report import format_importance, format_scores, importance_json
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.curves import curve_lines
-from neuroloom.engine.evaluation.scoring import own_data, score_table
+from neuroloom.engine.evaluation.curves import curves_table
+from neuroloom.engine.evaluation.scoring import score_table, training_dataset
 from neuroloom.engine.formats import registry
-from neuroloom.engine.model.predictions import predict_table, read_for
-from neuroloom.engine.words import inert
+from neuroloom.engine.model.predictions import predict_table, read_for_model
+from neuroloom.engine.words import escape_formula
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,28 +31,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     project = registry.load(arguments.model)
-    model, data = project.model(), own_data(project)
-    if arguments.curves and not model.classifies:
+    model, data = project.model(), training_dataset(project)
+    if arguments.curves and not model.is_classifier:
         raise InputError(f"--curves is for classes, and {arguments.model.name} predicts a number.")
-    table = read_for(model, arguments.table, reading_options(arguments))
-    tell(table.notes)
+    table = read_for_model(model, arguments.table, reading_options(arguments))
+    print_notes(table.notes)
     results, verdict, warnings = scored = score_table(
         predict_table(model, table, data), data, project.settings.balance
     )
-    tell(f"Warning: {warning}" for warning in warnings)
+    print_notes(f"Warning: {warning}" for warning in warnings)
     if arguments.curves:
-        print_csv(curve_lines(results.outcomes[Part.TEST]))
+        print_csv(curves_table(results.subsets[Subset.TEST]))
     elif arguments.json:
         more = importance_json(results) if arguments.importance else {}
         print_json(scored.summary() | more)
     else:
-        lines = importance_lines(results) if arguments.importance else []
-        print(*score_lines(results), "", verdict.text, *lines, sep="\n")
+        lines = format_importance(results) if arguments.importance else []
+        print(*format_scores(results), "", verdict.text, *lines, sep="\n")
 
 
 def print_csv(lines: Iterable[Sequence[str | float]]) -> None:
     """A number that overflowed is left empty."""
     csv.writer(sys.stdout, lineterminator="\n").writerows(
-        [inert(cell) if isinstance(cell, str) else cell if math.isfinite(cell) else "" for cell in line]
+        [
+            escape_formula(cell) if isinstance(cell, str) else cell if math.isfinite(cell) else ""
+            for cell in line
+        ]
         for line in lines
     )

@@ -17,35 +17,35 @@ from neuroloom.cli.options.training import (
     read_training_table,
     setting_changes,
 )
-from neuroloom.cli.printing.output import print_json, tell
+from neuroloom.cli.printing.output import print_json, print_notes
 from neuroloom.cli.printing.train_report import (
-    Run,
+    FitResult,
+    format_importance,
+    format_summary,
     importance_json,
-    importance_lines,
     summary_json,
-    summary_lines,
 )
 from neuroloom.engine.compute import preparation
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.reading.columns import stand_ins
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.results import assess
+from neuroloom.engine.evaluation.results import evaluate_model
 from neuroloom.engine.formats import registry, trace_file
 from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.formats.report.repeating import record_command
-from neuroloom.engine.model.threshold import choosing_part
-from neuroloom.engine.project.exercise import SOLVES_IT
+from neuroloom.engine.model.threshold import threshold_subset
+from neuroloom.engine.project.exercise import EXERCISE_REFUSAL
 from neuroloom.engine.project.problems import Problem, data_problems, find_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.state import Stop, TrainingState
-from neuroloom.engine.project.thresholds import thresholded
+from neuroloom.engine.project.state import StopReason, TrainingState
+from neuroloom.engine.project.thresholds import applying_threshold
 from neuroloom.engine.training import least_squares, session
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_training_options(parser)
-    improving.add_options(parser)
+    improving._add_search_options(parser)
     output = parser.add_argument_group("output")
     add = output.add_argument
     add(
@@ -73,28 +73,28 @@ def _threshold(text: str) -> float | str:
 def run(arguments: argparse.Namespace) -> None:
     # Whatever can be refused without the table is refused before a long read or run.
     setting_changes(arguments)
-    improving.check_options(arguments)
-    check_out(arguments, whole_project=True)
+    improving._check_search_options(arguments)
+    check_output_path(arguments, whole_project=True)
     if arguments.trace:
         _check_trace(arguments)
     project = make_project(arguments, read_training_table(arguments), arguments.hidden)
     if project.exercise and (arguments.search or arguments.simplify or arguments.solve):
-        raise InputError(f"{arguments.network}: {SOLVES_IT}")
+        raise InputError(f"{arguments.network}: {EXERCISE_REFUSAL}")
     project.student = arguments.student or project.student
     _check_project(project, trains=arguments.epochs != 0)
-    tell(data_notes(project))
+    print_notes(data_notes(project))
     assert project.data is not None
-    if arguments.threshold == "auto" and choosing_part(project.data) == Part.TRAINING:
-        tell(["There are no validation rows, so the threshold is chosen on the training rows."])
-    with thresholded(project, arguments.threshold):
-        done, extra = improving.fit(project, arguments, lambda: _fit(project, arguments))
-    results = assess(project.model(), project.data, project.settings.balance)
+    if arguments.threshold == "auto" and threshold_subset(project.data) == Subset.TRAINING:
+        print_notes(["There are no validation rows, so the threshold is chosen on the training rows."])
+    with applying_threshold(project, arguments.threshold):
+        done, extra = improving._fit_and_simplify(project, arguments, lambda: _fit(project, arguments))
+    results = evaluate_model(project.model(), project.data, project.settings.balance)
     record_command(project, arguments.words, [arguments.table, arguments.test_table, arguments.network])
-    suspects = stand_ins.suspects(project.data.table.columns)
-    warnings = [stand_ins.note(name, value) for name, value in suspects.items()]
+    suspects = stand_ins.find_sentinels(project.data.table.columns)
+    warnings = [stand_ins.describe_sentinels(name, value) for name, value in suspects.items()]
     if arguments.out:
         on_saving = registry.save(project, arguments.out, arguments.format, arguments.render_figure)
-        tell([*(f"Warning: {warning}" for warning in on_saving), f"Saved {arguments.out}."])
+        print_notes([*(f"Warning: {warning}" for warning in on_saving), f"Saved {arguments.out}."])
         warnings += on_saving
     if arguments.json:
         summary: dict[str, Any] = summary_json(project, results, done)
@@ -102,14 +102,14 @@ def run(arguments: argparse.Namespace) -> None:
         print_json(summary | extra.json | (importance_json(results) if arguments.importance else {}))
     else:
         print(
-            *summary_lines(project, results, done),
+            *format_summary(project, results, done),
             *extra.lines,
-            *(importance_lines(results) if arguments.importance else ()),
+            *(format_importance(results) if arguments.importance else ()),
             sep="\n",
         )
 
 
-def check_out(arguments: argparse.Namespace, *, whole_project: bool) -> None:
+def check_output_path(arguments: argparse.Namespace, *, whole_project: bool) -> None:
     """Refuses an `--out` or a `--format` that cannot be followed."""
     if arguments.out:
         registry.find_format(arguments.out, arguments.format)
@@ -130,28 +130,30 @@ def _sources(arguments: argparse.Namespace) -> dict[Path | None, str]:
 
 def _check_project(project: Project, trains: bool) -> None:
     problems = find_problems(project)
-    fatal: list[Problem] = [p for p in problems if p.blocks] if trains else list(data_problems(project))
+    fatal: list[Problem] = [p for p in problems if p.is_blocking] if trains else list(data_problems(project))
     if fatal:
         raise InputError(fatal[0].message)
-    tell(f"Warning: {problem.message}" for problem in problems)
+    print_notes(f"Warning: {problem.message}" for problem in problems)
 
 
-def _fit(project: Project, arguments: argparse.Namespace) -> Run:
+def _fit(project: Project, arguments: argparse.Namespace) -> FitResult:
     if arguments.epochs == 0:
-        return Run("untrained", "The network was not trained.", 0.0)
+        return FitResult("untrained", "The network was not trained.", 0.0)
     if arguments.solve:
         start = time.perf_counter()
-        least_squares.solve(project)
-        done = Run("solved", "Solved exactly by least squares.", time.perf_counter() - start)
+        least_squares.solve_least_squares(project)
+        done = FitResult("solved", "Solved exactly by least squares.", time.perf_counter() - start)
     else:
-        if not preparation.is_prepared():
-            tell(["Compiling the training kernel, which happens only once."])
-            preparation.prepare()
-        tracing = trace_file.tracing(project, arguments.trace) if arguments.trace else nullcontext()
+        if not preparation.is_kernel_cached():
+            print_notes(["Compiling the training kernel, which happens only once."])
+            preparation.compile_kernels()
+        tracing = trace_file.trace_writer(project, arguments.trace) if arguments.trace else nullcontext()
         with tracing as watch, _progress_bar(project) as progress:
-            seconds = session.train(project, progress, watch)
-        done = Run(str(project.training.stop), project.training.explain_stop(project.settings), seconds)
-    tell([f"Warning: {done.reason}" if project.training.stop == Stop.DIVERGED else done.reason])
+            seconds = session.train_project(project, progress, watch)
+        done = FitResult(
+            str(project.training.stop), project.training.describe_stop(project.settings), seconds
+        )
+    print_notes([f"Warning: {done.reason}" if project.training.stop == StopReason.DIVERGED else done.reason])
     return done
 
 
@@ -167,7 +169,7 @@ def _progress_bar(project: Project) -> Iterator[Callable[[TrainingState], None] 
         task = bar.add_task("Preparing", total=project.settings.epochs)
 
         def show(state: TrainingState) -> None:
-            losses = [f", loss {short_number(loss)}" for loss in state.history.points[-1:, 1]]
+            losses = [f", loss {format_number(loss)}" for loss in state.history.points[-1:, 1]]
             bar.update(task, completed=state.epoch, description=f"Epoch {state.epoch:,}{''.join(losses)}")
 
         yield show

@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from neuroloom.cli.printing.output import tell
+from neuroloom.cli.printing.output import print_notes
 from neuroloom.engine.formats import registry
 from neuroloom.engine.logic.building.two_level import as_formulas
-from neuroloom.engine.logic.goal import takes_bits
-from neuroloom.engine.logic.tabulate import tabulate, truth_table_csv
+from neuroloom.engine.logic.goal import has_boolean_inputs
+from neuroloom.engine.logic.tabulate import tabulate_model, truth_table_csv
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,9 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     project = registry.load(arguments.model)
-    if not takes_bits(project):
-        tell(["This model was not made for inputs of 0 and 1, so its truth table may mean little."])
+    if not has_boolean_inputs(project):
+        print_notes(["This model was not made for inputs of 0 and 1, so its truth table may mean little."])
     if arguments.formula:
-        print("\n".join(as_formulas(tabulate(project.model()).truth_table()).lines()))
+        print("\n".join(as_formulas(tabulate_model(project.model()).truth_table()).lines()))
     else:
         sys.stdout.write(truth_table_csv(project, hidden=arguments.hidden))

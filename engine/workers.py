@@ -11,32 +11,32 @@ from typing import Any, Literal
 
 from neuroloom.engine.errors import InputError
 
-Message = tuple[Literal["value", "progress", "refusal", "fault", "end"], Any]
-Watcher = Callable[[float | None], None]
-_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+WorkerMessage = tuple[Literal["value", "progress", "refusal", "fault", "end"], Any]
+ProgressCallback = Callable[[float | None], None]
+_watcher: ContextVar[ProgressCallback | None] = ContextVar("watcher", default=None)
 
 
 class Cancelled(BaseException):
-    """Unwinds a job from inside its call to `progress`."""
+    """Unwinds a job from inside its call to `report_progress`."""
 
 
-def progress(share: float | None = None) -> None:
+def report_progress(fraction: float | None = None) -> None:
     """Long work calls this now and then, with the share done if it knows. It may be cancelled here."""
     if watcher := _watcher.get():
-        watcher(share)
+        watcher(fraction)
 
 
 @contextmanager
-def watched(watcher: Watcher | None) -> Iterator[None]:
-    """Hears this thread's calls to `progress`. With None, the work inside cannot be cancelled."""
-    token = _watcher.set(watcher)
+def progress_callback(callback: ProgressCallback | None) -> Iterator[None]:
+    """Hears this thread's calls to `report_progress`. With None, the work inside cannot be cancelled."""
+    token = _watcher.set(callback)
     try:
         yield
     finally:
         _watcher.reset(token)
 
 
-def deliver(job: Callable[[], Any], send: Callable[[Message], None]) -> None:
+def run_job(job: Callable[[], Any], send: Callable[[WorkerMessage], None]) -> None:
     """Sends the job's result, or each value that it yields, and then how it ended."""
     try:
         result = job()
@@ -52,11 +52,11 @@ def deliver(job: Callable[[], Any], send: Callable[[Message], None]) -> None:
         send(("end", None))
 
 
-def serve(connection: Any) -> None:
+def serve_job(connection: Any) -> None:
     """Runs the one job that comes down a pipe."""
     threading.Thread(target=exit_with_parent, daemon=True).start()
     job, arguments = connection.recv()
-    deliver(lambda: job(*arguments), connection.send)
+    run_job(lambda: job(*arguments), connection.send)
 
 
 def exit_with_parent() -> None:

@@ -22,9 +22,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from neuroloom.gui.state.changes import Offer
+from neuroloom.gui.state.changes import MessageAction
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import plain_tip
+from neuroloom.gui.widgets import plain_tooltip
 
 MENUS = ("&File", "&Edit", "&Network", "&Data", "&Train", "&Logic", "&View", "&Help")
 ON_MAC = sys.platform == "darwin"
@@ -41,13 +41,13 @@ class Command:
     text: str | Callable[[], str]
     menu: str
     """"File", or "File/Examples" for a submenu."""
-    run: Callable[[], object]
+    callback: Callable[[], object]
     section: int = 50
     """Sections sort within the menu, with a line between them."""
     keys: tuple[str | QKeySequence.StandardKey, ...] = ()
     icon: str | Callable[[], str] = ""
     tip: str = ""
-    why_not: Callable[[], str] = lambda: ""
+    disabled_reason: Callable[[], str] = lambda: ""
     """The reason why it cannot run now, or nothing. Asked after every edit, so it must be cheap."""
     is_checked: Callable[[], bool] | None = None
     scope: QWidget | None = None
@@ -81,11 +81,11 @@ def _text(field: TextField) -> str:
     return field.text() if isinstance(field, QLineEdit) else field.toPlainText()
 
 
-class Commands(QObject):
+class CommandRegistry(QObject):
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self._window = window
-        self.table: dict[str, Command] = {}
+        self.by_id: dict[str, Command] = {}
         self._actions: dict[str, QAction] = {}
         self._keys: dict[str, list[QKeySequence]] = {}
         self._icons: dict[str, tuple[str, str]] = {}
@@ -130,7 +130,7 @@ class Commands(QObject):
 
     def add(self, commands: Iterable[Command]) -> None:
         for command in commands:
-            self.table[command.id] = command
+            self.by_id[command.id] = command
             action = self.action(command.id)
             action.setCheckable(command.is_checked is not None)
             action.setMenuRole(ROLES.get(command.id, QAction.MenuRole.NoRole))
@@ -148,10 +148,10 @@ class Commands(QObject):
                 (command.scope or self._window).addAction(action)
 
     def run(self, command_id: str) -> None:
-        command = self.table[command_id]
+        command = self.by_id[command_id]
         self._finish_typing()
-        if not command.why_not():
-            command.run()
+        if not command.disabled_reason():
+            command.callback()
         self.refresh()
 
     def _finish_typing(self) -> None:
@@ -166,12 +166,12 @@ class Commands(QObject):
         elif field.isModified():
             field.editingFinished.emit()
 
-    def button(self, command_id: str, *, text: bool = True, primary: bool = False) -> QToolButton:
+    def button(self, command_id: str, *, show_text: bool = True, primary: bool = False) -> QToolButton:
         button = QToolButton()
         button.setObjectName(command_id)
         button.setDefaultAction(self.action(command_id))
         button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        if text:
+        if show_text:
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         if primary:
             button.setProperty("role", "primary")
@@ -179,18 +179,18 @@ class Commands(QObject):
             self.action(command_id).setIconVisibleInMenu(False)
         return button
 
-    def offer(self, command_id: str) -> Offer:
+    def message_action(self, command_id: str) -> MessageAction:
         """A button for the message bar."""
-        return self.table[command_id].title, partial(self.run, command_id)
+        return self.by_id[command_id].title, partial(self.run, command_id)
 
     def shortcut_text(self, command_id: str) -> str:
         keys = self._keys.get(command_id)
         return keys[0].toString(QKeySequence.SequenceFormat.NativeText) if keys else ""
 
-    def fill(self, bar: QMenuBar) -> None:
+    def populate_menu_bar(self, bar: QMenuBar) -> None:
         self.menus = {title.replace("&", ""): bar.addMenu(title) for title in MENUS}
         sections: dict[str, int] = {}
-        for command in sorted(self.table.values(), key=lambda command: command.section):
+        for command in sorted(self.by_id.values(), key=lambda command: command.section):
             top, _, submenu = command.menu.partition("/")
             if sections.setdefault(top, command.section) != command.section:
                 self.menus[top].addSeparator()
@@ -204,15 +204,15 @@ class Commands(QObject):
         self.refresh()
 
     def refresh(self) -> None:
-        for command in self.table.values():
-            action, reason, title = self._actions[command.id], command.why_not(), command.title
+        for command in self.by_id.values():
+            action, reason, title = self._actions[command.id], command.disabled_reason(), command.title
             if self._texts.get(command.id) != (title, reason):
                 self._texts[command.id] = title, reason
                 action.setText(title.replace("&", "&&"))
                 action.setEnabled(not reason)
                 keys = self.shortcut_text(command.id)
                 action.setToolTip(
-                    plain_tip(reason or (command.tip or title) + (f"  ({keys})" if keys else ""))
+                    plain_tooltip(reason or (command.tip or title) + (f"  ({keys})" if keys else ""))
                 )
             if command.is_checked is not None:
                 action.setChecked(command.is_checked())

@@ -9,13 +9,13 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.overwrite import Sources, check_output, is_replaceable
-from neuroloom.gui.panel import Context
+from neuroloom.gui.panel import AppContext
 
 Answer = QMessageBox.StandardButton
-MOST_RECENT = 8
+MAX_RECENT_FILES = 8
 
 
-def ask(parent: QWidget, question: str, answers: Answer, default: Answer) -> Answer:
+def ask_question(parent: QWidget, question: str, answers: Answer, default: Answer) -> Answer:
     box = QMessageBox(QMessageBox.Icon.Question, "Neuroloom", "", answers, parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setText(question)
@@ -25,7 +25,7 @@ def ask(parent: QWidget, question: str, answers: Answer, default: Answer) -> Ans
     return answer
 
 
-def choose(parent: QWidget, question: str, answers: list[str]) -> str | None:
+def ask_choice(parent: QWidget, question: str, answers: list[str]) -> str | None:
     """One of the answers, of which the first is the safe one, or None for Cancel."""
     box = QMessageBox(QMessageBox.Icon.Warning, "Neuroloom", "", Answer.Cancel, parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
@@ -39,14 +39,14 @@ def choose(parent: QWidget, question: str, answers: list[str]) -> str | None:
     )
 
 
-def recent(preferences: QSettings) -> list[Path]:
+def recent_files(preferences: QSettings) -> list[Path]:
     names = preferences.value("recent", [], list)
     return [Path(name) for name in names] if isinstance(names, list) else []
 
 
-def remember(preferences: QSettings, path: Path) -> None:
-    paths = dict.fromkeys([path.resolve(), *recent(preferences)])
-    preferences.setValue("recent", [str(one) for one in paths][:MOST_RECENT])
+def add_recent_file(preferences: QSettings, path: Path) -> None:
+    paths = dict.fromkeys([path.resolve(), *recent_files(preferences)])
+    preferences.setValue("recent", [str(one) for one in paths][:MAX_RECENT_FILES])
     preferences.setValue("folder", str(path.resolve().parent))
 
 
@@ -55,9 +55,9 @@ def last_folder(preferences: QSettings) -> Path:
     return folder if folder.is_dir() else Path.home()
 
 
-def ask_which_file(parent: QWidget, preferences: QSettings, title: str, kind: str = "") -> Path | None:
-    """`kind` is a filter such as "Tables (*.csv)". Any other file can be chosen too."""
-    kinds = ";;".join(filter(None, [kind, "All files (*)"]))
+def ask_open_path(parent: QWidget, preferences: QSettings, title: str, name_filter: str = "") -> Path | None:
+    """`name_filter` is a filter such as "Tables (*.csv)". Any other file can be chosen too."""
+    kinds = ";;".join(filter(None, [name_filter, "All files (*)"]))
     chosen, _ = QFileDialog.getOpenFileName(parent, title, str(last_folder(preferences)), kinds)
     if not chosen:
         return None
@@ -65,29 +65,29 @@ def ask_which_file(parent: QWidget, preferences: QSettings, title: str, kind: st
     return Path(chosen)
 
 
-def ask_where_to_save(
+def ask_save_path(
     parent: QWidget,
-    context: Context,
+    context: AppContext,
     title: str,
     name: str,
     suffix: str,
-    kind: str,
-    others: Iterable[str] = (),
+    file_type: str,
+    other_suffixes: Iterable[str] = (),
     *,
     sources: Sources | None = None,
     whole_project: bool = False,
     show_error: Callable[[str], object] | None = None,
 ) -> Path | None:
-    """A path that ends in `suffix`, unless one of the `others` was typed. Replacing is confirmed first.
+    """A path that ends in `suffix`, unless one of the `other_suffixes` was typed. Replacing is confirmed first.
 
     The document's sources and any further `sources` are refused, through `show_error` or else a notice.
     """
     document, preferences = context.document, context.preferences
     suggestion = last_folder(preferences) / (re.sub(r'[\\/:*?"<>|]', "", name) + suffix)
-    chosen, _ = QFileDialog.getSaveFileName(parent, title, str(suggestion), f"{kind} (*{suffix})")
+    chosen, _ = QFileDialog.getSaveFileName(parent, title, str(suggestion), f"{file_type} (*{suffix})")
     if not chosen:
         return None
-    path = Path(chosen if chosen.lower().endswith((suffix, *others)) else chosen + suffix)
+    path = Path(chosen if chosen.lower().endswith((suffix, *other_suffixes)) else chosen + suffix)
     known, data = {**document.sources, **(sources or {})}, document.project.data
     try:
         # The question about replacing stands in for `force`.
@@ -99,13 +99,13 @@ def ask_where_to_save(
         if show_error:
             show_error(str(error))
         else:
-            document.refuse(error)
+            document.show_error(error)
         return None
     # The dialog has only confirmed the name as it was typed.
     is_unconfirmed = path != Path(chosen) and path.exists()
     if (
         is_unconfirmed
-        and ask(parent, f"Replace “{path.name}”?", Answer.Yes | Answer.No, Answer.No) != Answer.Yes
+        and ask_question(parent, f"Replace “{path.name}”?", Answer.Yes | Answer.No, Answer.No) != Answer.Yes
     ):
         return None
     preferences.setValue("folder", str(path.parent))

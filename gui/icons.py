@@ -11,12 +11,12 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPixmap
 
-SIZES = (16, 32, 64)
-BASELINE = 7 / 8
+ICON_SIZES = (16, 32, 64)
+ICON_BASELINE = 7 / 8
 
 
 @cache
-def _font() -> tuple[str, dict[str, str]]:
+def _icon_font() -> tuple[str, dict[str, str]]:
     """Its family, and each icon's code point."""
     package = importlib.util.find_spec("qtawesome")
     assert package is not None and package.origin is not None
@@ -28,11 +28,11 @@ def _font() -> tuple[str, dict[str, str]]:
 
 @cache
 def glyph_icon(name: str, colour: str, disabled_colour: str) -> QIcon:
-    family, codes = _font()
+    family, codes = _icon_font()
     icon, font = QIcon(), QFont(family)
     font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     font.setStyleStrategy(QFont.StyleStrategy.NoFontMerging | QFont.StyleStrategy.NoSubpixelAntialias)
-    for size in SIZES:
+    for size in ICON_SIZES:
         font.setPixelSize(size * 15 // 16)
         for mode, ink in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, disabled_colour)):
             pixmap = QPixmap(size, size)
@@ -40,6 +40,6 @@ def glyph_icon(name: str, colour: str, disabled_colour: str) -> QIcon:
             with QPainter(pixmap) as painter:
                 painter.setFont(font)
                 painter.setPen(QColor(ink))
-                painter.drawText(0, round(BASELINE * size), chr(int(codes[name], 16)))
+                painter.drawText(0, round(ICON_BASELINE * size), chr(int(codes[name], 16)))
             icon.addPixmap(pixmap, mode)
     return icon

@@ -16,8 +16,8 @@ from neuroloom.gui.icons import glyph_icon
 
 CLASS_SYMBOLS = ("o", "s", "t1", "d", "t", "p", "star", "h", "t2", "t3", "+")
 """pyqtgraph's names. There is one more than there are colours, so pairs stay distinct past ten classes."""
-MODES = {"system": "Follow the system", "light": "Light", "dark": "Dark"}
-TYPE_PIXELS = 13
+THEME_MODES = {"system": "Follow the system", "light": "Light", "dark": "Dark"}
+FONT_PIXELS = 13
 PRESENTATION_SCALE = 1.35
 
 
@@ -27,18 +27,18 @@ class Theme(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.mode = "system"
-        self.presenting = False
+        self.is_presenting = False
         self.colours = LIGHT
 
     @property
     def scale(self) -> float:
-        return PRESENTATION_SCALE if self.presenting else 1.0
+        return PRESENTATION_SCALE if self.is_presenting else 1.0
 
     def apply(self, mode: str | None = None, presenting: bool | None = None) -> None:
         application = QApplication.instance()
         assert isinstance(application, QApplication)
-        self.mode = mode if mode in MODES else self.mode
-        self.presenting = self.presenting if presenting is None else presenting
+        self.mode = mode if mode in THEME_MODES else self.mode
+        self.is_presenting = self.is_presenting if presenting is None else presenting
         system_is_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark
         self.colours = DARK if self.mode == "dark" or (self.mode == "system" and system_is_dark) else LIGHT
         sheet = self._style_sheet()
@@ -51,7 +51,7 @@ class Theme(QObject):
             self.changed.emit()
 
     @contextmanager
-    def on_paper(self) -> Iterator[None]:
+    def print_colours(self) -> Iterator[None]:
         """Paper is white, whatever the window's theme."""
         shown, self.colours = self.colours, LIGHT
         try:
@@ -59,13 +59,13 @@ class Theme(QObject):
         finally:
             self.colours = shown
 
-    def font(self, pixels: float = TYPE_PIXELS, bold: bool = False) -> QFont:
+    def font(self, pixels: float = FONT_PIXELS, bold: bool = False) -> QFont:
         font = QFont()
         font.setPixelSize(round(pixels * self.scale))
         font.setWeight(QFont.Weight.DemiBold if bold else QFont.Weight.Normal)
         return font
 
-    def canvas_font(self, units: float = TYPE_PIXELS, bold: bool = False) -> QFont:
+    def canvas_font(self, units: float = FONT_PIXELS, bold: bool = False) -> QFont:
         """The canvas grows by zooming, so its type takes no part in presentation mode's scale."""
         return self.font(units / self.scale, bold)
 
@@ -102,7 +102,7 @@ class Theme(QObject):
         return template.substitute(asdict(self.colours), **sizes, folder=str(folder).replace("\\", "/"))
 
 
-def tint(colour: str, opacity: float) -> QColor:
+def with_alpha(colour: str, opacity: float) -> QColor:
     tinted = QColor(colour)
     tinted.setAlphaF(opacity)
     return tinted

@@ -25,10 +25,10 @@ from PySide6.QtWidgets import (
 )
 
 STRETCH = None
-Part = QWidget | QLayout | None
+LayoutItem = QWidget | QLayout | None
 
 
-def plain_tip(text: str) -> str:
+def plain_tooltip(text: str) -> str:
     """A tooltip that shows exactly this text. Qt would render anything that looks like HTML."""
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
 
@@ -42,19 +42,19 @@ def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
     return widget
 
 
-def text_box(name: str) -> QPlainTextEdit:
+def read_only_text(name: str) -> QPlainTextEdit:
     box = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
     box.setAccessibleName(name)
     box.setMinimumHeight(40)
     return box
 
 
-def qt_length(text: str) -> int:
+def utf16_length(text: str) -> int:
     """Qt counts positions in UTF-16."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def restyle(widget: QWidget, name: str, value: str) -> None:
+def set_style_property(widget: QWidget, name: str, value: str) -> None:
     """Changes a property that the style sheet selects on."""
     if widget.property(name) != value:
         widget.setProperty(name, value)
@@ -70,16 +70,16 @@ def button(text: str, on_click: Callable[[], object], *, primary: bool = False) 
     return widget
 
 
-def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+def hbox(*parts: LayoutItem, margin: int = 0, spacing: int = 6) -> QBoxLayout:
     """`STRETCH` among the parts takes up the spare room."""
     return _fill(QHBoxLayout(), parts, margin, spacing)
 
 
-def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+def vbox(*parts: LayoutItem, margin: int = 0, spacing: int = 6) -> QBoxLayout:
     return _fill(QVBoxLayout(), parts, margin, spacing)
 
 
-def _fill(box: QBoxLayout, parts: Iterable[Part], margin: int, spacing: int) -> QBoxLayout:
+def _fill(box: QBoxLayout, parts: Iterable[LayoutItem], margin: int, spacing: int) -> QBoxLayout:
     box.setContentsMargins(margin, margin, margin, margin)
     box.setSpacing(spacing)
     for part in parts:
@@ -100,7 +100,7 @@ def frame(layout: QLayout | None = None, role: str = "") -> QFrame:
     return widget
 
 
-def scrolling(layout: QLayout) -> QScrollArea:
+def scroll_area(layout: QLayout) -> QScrollArea:
     area = QScrollArea(widgetResizable=True)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -108,7 +108,7 @@ def scrolling(layout: QLayout) -> QScrollArea:
     return area
 
 
-class _LiveText(QLabel):
+class _ElidedLabelBase(QLabel):
     """Paints its own text. A label that is given new text has the whole window laid out and painted again."""
 
     def __init__(self, role: str = "") -> None:
@@ -121,10 +121,10 @@ class _LiveText(QLabel):
     def text(self) -> str:
         return self._shown
 
-    def show_text(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         if text != self.full_text:
             self.full_text = text
-            self.setToolTip(plain_tip(text))
+            self.setToolTip(plain_tooltip(text))
             self.setAccessibleDescription(text)
             self._fit()
 
@@ -159,27 +159,27 @@ class _LiveText(QLabel):
             painter.drawText(self.contentsRect(), self.alignment(), self._shown)
 
 
-class OneLine(_LiveText):
+class ElidedLabel(_ElidedLabelBase):
     """A line of text that shortens itself to fit, and never widens its panel. The tooltip has all of it."""
 
-    def __init__(self, role: str = "", *, hugs: bool = False) -> None:
-        """With `hugs` it takes no more room than its text needs."""
+    def __init__(self, role: str = "", *, fit_to_text: bool = False) -> None:
+        """With `fit_to_text` it takes no more room than its text needs."""
         super().__init__(role)
-        self._hugs = hugs
-        if hugs:
+        self._hugs = fit_to_text
+        if fit_to_text:
             self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
-    def show_text(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         if self._hugs and text != self.full_text:
             self.updateGeometry()
-        super().show_text(text)
+        super().set_text(text)
 
 
-class FewLines(_LiveText):
+class TwoLineLabel(_ElidedLabelBase):
     """Text that is cut short after two lines, and takes no room while empty. The tooltip has it all."""
 
-    def show_text(self, text: str) -> None:
-        super().show_text(text)
+    def set_text(self, text: str) -> None:
+        super().set_text(text)
         self.setHidden(not text)
 
     def _shorten(self, words: str, width: int) -> str:
@@ -195,22 +195,22 @@ class FewLines(_LiveText):
         return f"{start}\n{second}".strip()
 
 
-class Choice(QComboBox):
-    """A drop-down of values. `chosen` comes from the user alone, so views can refresh it freely."""
+class ComboBox(QComboBox):
+    """A drop-down of values. `value_chosen` comes from the user alone, so views can refresh it freely."""
 
-    chosen = Signal(object)
+    value_chosen = Signal(object)
 
-    def __init__(self, name: str, options: Iterable[tuple[Any, str]] = (), *, letters: int = 8) -> None:
+    def __init__(self, name: str, options: Iterable[tuple[Any, str]] = (), *, min_chars: int = 8) -> None:
         super().__init__()
         self._options: list[tuple[Any, str]] = []
         self.setAccessibleName(name)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(letters)
+        self.setMinimumContentsLength(min_chars)
         self.setMaxVisibleItems(16)
-        self.offer(options)
-        self.activated.connect(lambda: self.chosen.emit(self.value))
+        self.set_options(options)
+        self.activated.connect(lambda: self.value_chosen.emit(self.value))
 
-    def offer(self, options: Iterable[tuple[Any, str]]) -> None:
+    def set_options(self, options: Iterable[tuple[Any, str]]) -> None:
         """Pairs of value and title."""
         options = list(options)
         if options != self._options:
@@ -222,7 +222,7 @@ class Choice(QComboBox):
     def value(self) -> Any:
         return self._options[self.currentIndex()][0] if self.currentIndex() >= 0 else None
 
-    def show_value(self, value: Any) -> None:
+    def set_value(self, value: Any) -> None:
         """A value that is not on offer leaves the box blank."""
         self.setCurrentIndex(next((n for n, option in enumerate(self._options) if option[0] == value), -1))
 
@@ -237,18 +237,18 @@ class Choice(QComboBox):
 class NumberField(QLineEdit):
     """Takes a number as people type it: 0.5, 0,5, −1e-3. Up and Down change it by `step`."""
 
-    entered = Signal(float)
+    value_entered = Signal(float)
 
-    def __init__(self, name: str, *, step: float = 0.1, whole: bool = False, zero: str = "") -> None:
-        """`zero` is a word that stands for 0, such as "off"."""
+    def __init__(self, name: str, *, step: float = 0.1, integer: bool = False, zero_text: str = "") -> None:
+        """`zero_text` is a word that stands for 0, such as "off"."""
         super().__init__()
-        self._zero, self._digits = zero, 0
-        self._step, self._whole, self._value = 1 if whole else step, whole, math.nan
+        self._zero, self._digits = zero_text, 0
+        self._step, self._whole, self._value = 1 if integer else step, integer, math.nan
         self.setAccessibleName(name)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.editingFinished.connect(self._commit)
 
-    def show_value(self, value: float | None, digits: int = 0) -> None:
+    def set_value(self, value: float | None, digits: int = 0) -> None:
         """None leaves it blank, as for several things that differ. Half-typed text is left alone."""
         self._digits = digits
         self._value = math.nan if value is None else value
@@ -262,7 +262,7 @@ class NumberField(QLineEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         direction = {Qt.Key.Key_Up: 1, Qt.Key.Key_Down: -1}.get(Qt.Key(event.key()))
         if direction and math.isfinite(self._value):
-            self.entered.emit(round(self._value + direction * self._step, 10))
+            self.value_entered.emit(round(self._value + direction * self._step, 10))
         else:
             super().keyPressEvent(event)
 
@@ -278,9 +278,9 @@ class NumberField(QLineEdit):
             )
         except ValueError:
             value = math.nan
-        self.show_value(self._value if math.isfinite(self._value) else None, self._digits)
+        self.set_value(self._value if math.isfinite(self._value) else None, self._digits)
         if math.isfinite(value) and (value.is_integer() or not self._whole):
-            self.entered.emit(value)
+            self.value_entered.emit(value)
         elif typed.strip():
             reason = f"“{typed}” is not a {'whole' if self._whole else 'finite'} number."
-            QToolTip.showText(self.mapToGlobal(self.rect().bottomLeft()), plain_tip(reason), self)
+            QToolTip.showText(self.mapToGlobal(self.rect().bottomLeft()), plain_tooltip(reason), self)

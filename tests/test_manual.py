@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from neuroloom.gui.help.manual import PAGES
+from neuroloom.gui.help.manual import MANUAL_PAGES
 from support.commands import neuroloom
 
 ROOT = Path(__file__).parents[1]
@@ -57,8 +57,8 @@ def test_links_lead_to_files_and_headings(page):
 
 def test_every_page_is_in_the_window_and_the_readme():
     readme = DOCUMENTS[0].read_text("utf-8")
-    assert sorted(PAGES) == sorted(page.stem for page in DOCUMENTS[1:])
-    assert [name for name in PAGES if f"docs/{name}.md" not in readme] == []
+    assert sorted(MANUAL_PAGES) == sorted(page.stem for page in DOCUMENTS[1:])
+    assert [name for name in MANUAL_PAGES if f"docs/{name}.md" not in readme] == []
 
 
 def test_ci_runs_the_readmes_test_line():

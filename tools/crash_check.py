@@ -19,9 +19,9 @@ from PySide6.QtWidgets import QApplication
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.project import project_file
 from neuroloom.gui.files.examples import examples
-from neuroloom.gui.files.recovery import INDEX, Index, Recovery
-from neuroloom.gui.shell.application import run
-from neuroloom.gui.shell.window import Window
+from neuroloom.gui.files.recovery import INDEX_FILE, Autosave, AutosaveIndex
+from neuroloom.gui.shell.application import run_application
+from neuroloom.gui.shell.window import MainWindow
 from neuroloom.gui.state.document import Document
 
 MOST_SECONDS_LOST = 10
@@ -33,7 +33,7 @@ def edit_for_ever(path: Path, saves: bool) -> None:
     platformdirs.user_data_path = platformdirs.user_config_path = lambda *_, **__: path.parent
 
     def edit() -> None:
-        window = next(one for one in application.topLevelWidgets() if isinstance(one, Window))
+        window = next(one for one in application.topLevelWidgets() if isinstance(one, MainWindow))
         with window.document.edit("Edit") as project:
             project.description = repr(time.time())
         window.runner.start()
@@ -45,13 +45,13 @@ def edit_for_ever(path: Path, saves: bool) -> None:
     timer = QTimer(interval=0 if saves else 100)
     timer.timeout.connect(edit)
     timer.start()
-    run(application, path)
+    run_application(application, path)
 
 
 def kill_once(folder: Path, saves: bool, seconds: float) -> tuple[float, bool]:
     """The seconds of edits that were lost, and whether a save was cut off."""
     path = folder / "work.nloom"
-    registry.save(examples()[0].make(), path)
+    registry.save(examples()[0].load(), path)
     child = subprocess.Popen(
         [sys.executable, __file__, "--child", str(path), str(int(saves))], stdout=subprocess.PIPE
     )
@@ -61,9 +61,9 @@ def kill_once(folder: Path, saves: bool, seconds: float) -> tuple[float, bool]:
     child.kill()
     last = float([first, *child.communicate()[0].split()][-1])
     kept = [registry.load(path)]
-    for left in Recovery(Document(), folder / "recovery", lambda: True).left_behind():
-        index = msgspec.json.decode((left / INDEX).read_bytes(), type=Index)
-        kept.append(project_file.load_halves(left / index.project, left / index.table))
+    for left in Autosave(Document(), folder / "recovery", lambda: True).orphaned_folders():
+        index = msgspec.json.decode((left / INDEX_FILE).read_bytes(), type=AutosaveIndex)
+        kept.append(project_file.load_manifest_and_table(left / index.project, left / index.table))
     was_saving = any(folder.glob(".neuroloom-*"))
     return last - max(float(project.description or first) for project in kept), was_saving
 

@@ -10,7 +10,7 @@ from neuroloom.engine.formats.registry import save
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
-from neuroloom.engine.project.units import set_biases, set_weights
+from neuroloom.engine.project.units import set_shown_biases, set_shown_weights
 
 RESOURCES = Path(__file__).resolve().parent.parent / "resources"
 EVERY_ROW_TRAINS = {"validation": 0.0, "test": 0.0}
@@ -18,7 +18,7 @@ EVERY_ROW_TRAINS = {"validation": 0.0, "test": 0.0}
 
 def start(table, description, **settings):
     project = Project(settings=Settings(**settings), description=description, drawn=False)
-    setup.use_table(project, table, [table.columns[-1].name])
+    setup.set_table(project, table, [table.columns[-1].name])
     return project
 
 
@@ -41,8 +41,8 @@ def type_in(project, neurons):
     network = project.network
     for target, (*weights, bias) in zip([*network.of_kind("hidden"), *network.outputs], neurons, strict=True):
         links = sorted(network.graph.in_edges(target))
-        set_weights(project, dict(zip(links, map(float, weights), strict=True)))
-        set_biases(project, {target: float(bias)})
+        set_shown_weights(project, dict(zip(links, map(float, weights), strict=True)))
+        set_shown_biases(project, {target: float(bias)})
 
 
 def spread_out(project):

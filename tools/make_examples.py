@@ -18,13 +18,13 @@ EXAMPLES = {"Iris-flowers": ("iris.csv", (), 8), "Palmer-penguins": ("penguins.c
 if __name__ == "__main__":
     for name, (table_name, ignored, draws) in EXAMPLES.items():
         project = Project(drawn=False)
-        setup.use_table(
+        setup.set_table(
             project,
             replace(read_table(RESOURCES / "datasets" / table_name), name=table_name),
             ["species"],
             ignore=ignored,
         )
-        setup.fit_network(project, (6,), "tanh")
+        setup.build_network(project, (6,), "tanh")
         for _ in range(draws):
-            setup.redraw(project)
+            setup.reinitialise_weights(project)
         save(project, RESOURCES / "examples" / f"{name}.nloom")

@@ -6,17 +6,17 @@ from lesson_parts import EVERY_ROW_TRAINS, RESOURCES, generated, start
 from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.logic.exercises.making import make_exercise
 from neuroloom.engine.logic.goal import set_goal
-from neuroloom.engine.logic.parsing.parse import parse
+from neuroloom.engine.logic.parsing.parse import parse_goal
 from neuroloom.engine.project.exercise import Exercise
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.files.examples import Example
+from neuroloom.gui.files.examples import ExampleProject
 
 STEPS = ("step",)
 
 
 def goal(formula):
     project = Project()
-    set_goal(project, parse(formula).formulas.truth_table(), formula)
+    set_goal(project, parse_goal(formula).formulas.truth_table(), formula)
     return project
 
 
@@ -126,6 +126,6 @@ EXERCISES = {
 if __name__ == "__main__":
     (RESOURCES / "exercises").mkdir(exist_ok=True)
     for number, (name, (source, task, hints, rules)) in enumerate(EXERCISES.items(), 1):
-        shipped = Example(RESOURCES / "exercises" / f"{number:02}-{name}.nloom")
+        shipped = ExampleProject(RESOURCES / "exercises" / f"{number:02}-{name}.nloom")
         exercise = Exercise(shipped.title, tuple(hints), derived_inputs=False, **rules)
         save(make_exercise(source, exercise, task, formulas=True), shipped.path)

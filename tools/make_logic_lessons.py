@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from neuroloom.engine.formats.registry import save
-from neuroloom.engine.logic.building.circuit import Circuit, Unit
+from neuroloom.engine.logic.building.circuit import Circuit, ThresholdGate
 from neuroloom.engine.logic.building.ready import XOR
-from neuroloom.engine.logic.building.two_level import two_level
-from neuroloom.engine.logic.goal import set_goal, use_circuit
-from neuroloom.engine.logic.parsing.parse import parse
+from neuroloom.engine.logic.building.two_level import two_level_circuit
+from neuroloom.engine.logic.goal import set_circuit, set_goal
+from neuroloom.engine.logic.parsing.parse import parse_goal
 from neuroloom.engine.project.project import Project
 
 FOLDER = Path(__file__).resolve().parent.parent / "resources" / "lessons"
@@ -15,9 +15,9 @@ FOLDER = Path(__file__).resolve().parent.parent / "resources" / "lessons"
 
 def lesson(formula, gates, description):
     """Without gates, the circuit is the formula's sum of products."""
-    project, goal = Project(description=description), parse(formula).formulas.truth_table()
+    project, goal = Project(description=description), parse_goal(formula).formulas.truth_table()
     set_goal(project, goal, formula)
-    use_circuit(project, Circuit(goal.inputs, goal.outputs, gates) if gates else two_level(goal))
+    set_circuit(project, Circuit(goal.inputs, goal.outputs, gates) if gates else two_level_circuit(goal))
     project.drawn = False
     return project
 
@@ -25,7 +25,7 @@ def lesson(formula, gates, description):
 def perceptron():
     project = lesson(
         "y = a & b",
-        (Unit({0: 2, 1: 2}, 0, output=0),),
+        (ThresholdGate({0: 2, 1: 2}, 0, output=0),),
         "A perceptron is one step neuron. It fires when its weighted sum reaches the threshold τ, so a "
         "straight line parts its 0s from its 1s. Rosenblatt's rule takes one row at a time. After a wrong 0 "
         "it adds the inputs, times the Rate, to the weights and lowers τ. After a wrong 1 it does the "
@@ -34,14 +34,18 @@ def perceptron():
         "Try: Under Goal, change the formula to a | b (OR) and Train. With a ^ b (XOR) the line never "
         "settles.",
     )
-    project.settings = project.settings.changed(optimizer="perceptron", learning_rate=0.5)
+    project.settings = project.settings.with_changes(optimizer="perceptron", learning_rate=0.5)
     return project
 
 
 def gates():
     return lesson(
         "both = a & b\neither = a | b\nnot_a = ~a",
-        (Unit({0: 1, 1: 1}, 2, output=0), Unit({0: 1, 1: 1}, 1, output=1), Unit({0: -1}, 0, output=2)),
+        (
+            ThresholdGate({0: 1, 1: 1}, 2, output=0),
+            ThresholdGate({0: 1, 1: 1}, 1, output=1),
+            ThresholdGate({0: -1}, 0, output=2),
+        ),
         "One step neuron is enough for each basic gate. With both weights 1, a threshold of 2 gives AND and "
         "a threshold of 1 gives OR. NOT has the weight −1 and the threshold 0.\n"
         "Try: Click the inputs, or a row of the truth table, and watch the neurons light up.\n"

@@ -6,7 +6,7 @@ import numpy as np
 from lesson_parts import generated, start, write
 
 from neuroloom.engine.project import setup
-from neuroloom.gui.panels.pixels.pad import stroke
+from neuroloom.gui.panels.pixels.pad import stroke_coverage
 
 SIDE, ROWS, INKS = 12, 2400, 16
 
@@ -47,7 +47,7 @@ def draw(digit, draws):
     for points in map(np.array, strokes):
         wavy = points + 0.06 * np.sin(5 * points[:, ::-1] + tremor)
         for first, second in itertools.pairwise(((wavy - 0.5) @ shape + centre) * SIDE):
-            picture = np.maximum(picture, stroke(SIDE, first, second))
+            picture = np.maximum(picture, stroke_coverage(SIDE, first, second))
     return np.rint(INKS * picture).ravel()
 
 
@@ -64,7 +64,7 @@ def pictures():
         "Try: Under Predict, draw a digit that fills the pad. Then draw it small, in a corner: the network "
         "has learned where ink lies, and knows nothing of shapes.",
     )
-    setup.fit_network(project, (15,), changes={"l2": 0.01})
+    setup.build_network(project, (15,), changes={"l2": 0.01})
     return project
 
 

@@ -32,7 +32,7 @@ def leakage():
         "Try: In the Data tab, tick “treated”, and train again. Now it is right for new patients too, but "
         "treatment follows the diagnosis. No split mends a column that comes after the answer.",
     )
-    setup.fit_network(project, (16,), "tanh", changes={"epochs": 200})
+    setup.build_network(project, (16,), "tanh", changes={"epochs": 200})
     return project
 
 
@@ -56,7 +56,7 @@ def rare_classes():
         "Try: Go back to 0.5, and under Scores press Balance the classes. Recall rises likewise, but under "
         "Curves the probabilities are now too high.",
     )
-    setup.fit_network(project, (4,), changes={"epochs": 100})
+    setup.build_network(project, (4,), changes={"epochs": 100})
     return project
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lesson_parts import EVERY_ROW_TRAINS, RESOURCES, start, type_in, write
 
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.settings import TEXTBOOK
@@ -13,7 +13,7 @@ from neuroloom.engine.training import least_squares
 
 def line_of_best_fit():
     project = start(
-        generate("line", 40, noise=0.5),
+        make_toy_table("line", 40, noise=0.5),
         "One neuron computes y = w·x + b. Each epoch steps downhill on the loss L, here the mean squared "
         "error: w ← w − α·∂L/∂w, and likewise b; α is the Rate. L is convex, a bowl with one lowest point, "
         "where the gradient is zero.\n"
@@ -23,14 +23,14 @@ def line_of_best_fit():
         "Try: Reset, and set Rate to 0.3: it overshoots to and fro, yet settles. At 0.4 it diverges.",
         **EVERY_ROW_TRAINS,
     )
-    setup.fit_network(project, (), changes=TEXTBOOK | {"learning_rate": 0.03})
+    setup.build_network(project, (), changes=TEXTBOOK | {"learning_rate": 0.03})
     type_in(project, [(-1, -1)])
     return project
 
 
 def capacity():
     project = start(
-        generate("quadratic", 50, noise=0.5, seed=9),
+        make_toy_table("quadratic", 50, noise=0.5, seed=9),
         "These generated points are a parabola plus noise. Ten train the model; forty validation rows, "
         "drawn hollow, only judge it. Each fit is solved exactly, so any fault lies in the model's "
         "capacity. A straight line has too little: that is underfitting.\n"
@@ -42,8 +42,8 @@ def capacity():
         validation=0.8,
         test=0.0,
     )
-    setup.fit_network(project, ())
-    least_squares.solve(project)
+    setup.build_network(project, ())
+    least_squares.solve_least_squares(project)
     return project
 
 
@@ -58,7 +58,7 @@ def iris():
         "sepals.\n"
         "Try: Turn on View ▸ Neuron pictures, to see what each neuron has learned.",
     )
-    setup.fit_network(project, (10, 10))
+    setup.build_network(project, (10, 10))
     return project
 
 

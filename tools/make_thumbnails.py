@@ -9,28 +9,32 @@ from PySide6.QtCore import QEventLoop, QRectF, QSettings, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.project.editing.inputs import set_degree
+from neuroloom.engine.project.editing.inputs import set_polynomial_degree
 from neuroloom.engine.training import least_squares
-from neuroloom.gui.export.figures import network_figure, picture
+from neuroloom.gui.export.figures import figure_image, network_figure
 from neuroloom.gui.files.examples import lessons
-from neuroloom.gui.panels.boundary.map_panel import MapPanel
+from neuroloom.gui.panels.boundary.map_panel import PredictionMapPanel
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
 from neuroloom.gui.panels.gallery import THUMBNAIL
 from neuroloom.gui.panels.inside.landscape import LandscapePanel
 from neuroloom.gui.panels.logic.separation import SeparationPanel
 from neuroloom.gui.panels.training.loss import LossPanel
 from neuroloom.gui.panels.training.settings import change_setting
-from neuroloom.gui.shell.window import Window
-from neuroloom.gui.state.runner import FLAT_OUT
+from neuroloom.gui.shell.window import MainWindow
+from neuroloom.gui.state.runner import MAX_PACE
 from neuroloom.gui.theme import theme
 
 SIZE = THUMBNAIL * 3
 PLOT_SCALE = 2
 """A plot is laid out at this many times the thumbnail's size, which keeps its points visible."""
 SETTLE_MILLISECONDS = 1000
-PLOTS = {1: SeparationPanel, 8: LossPanel, 11: LandscapePanel, 17: MapPanel, 19: MapPanel} | dict.fromkeys(
-    (5, 6, 7, 9, 13, 14, 16, 18), BoundaryPanel
-)
+PLOTS = {
+    1: SeparationPanel,
+    8: LossPanel,
+    11: LandscapePanel,
+    17: PredictionMapPanel,
+    19: PredictionMapPanel,
+} | dict.fromkeys((5, 6, 7, 9, 13, 14, 16, 18), BoundaryPanel)
 """These lessons show a plot of their result, and the others their network."""
 
 
@@ -43,39 +47,39 @@ def settle():
 def do_lesson(window, number):
     if number == 7:
         with window.document.edit("Overfit") as project:
-            set_degree(project, 9)
-            least_squares.solve(project)
+            set_polynomial_degree(project, 9)
+            least_squares.solve_least_squares(project)
         return
     if number == 11:
         change_setting(window.document, "batch_size", 1)
         window.commands.run("landscape")
-    window.runner.pace = FLAT_OUT
+    window.runner.pace = MAX_PACE
     window.runner.start()
     while window.runner.is_training:
         settle()
 
 
 def plot_picture(panel):
-    panel.wanted.emit()
+    panel.show_requested.emit()
     settle()
     plot = panel.plot
     for side in ("left", "bottom"):
-        plot.item.hideAxis(side)
+        plot.plot_item.hideAxis(side)
     plot.setFixedSize(THUMBNAIL * PLOT_SCALE)
     settle()
     # A plot that brings its axes back gets room for them.
-    plot.setFixedSize(2 * plot.size() - plot.box.size().toSize())
+    plot.setFixedSize(2 * plot.size() - plot.view_box.size().toSize())
     settle()
     image = blank()
     with QPainter(image) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        area = plot.box.sceneBoundingRect()
+        area = plot.view_box.sceneBoundingRect()
         plot.scene().render(painter, QRectF(image.rect()), area, Qt.AspectRatioMode.IgnoreAspectRatio)
     return image
 
 
 def network_picture(document):
-    drawing = picture(network_figure(document.project, document.plan, document.parameters, False))
+    drawing = figure_image(network_figure(document.project, document.plan, document.parameters, False))
     drawing = drawing.scaled(
         SIZE * 0.96, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
     )
@@ -92,7 +96,7 @@ def blank():
 
 
 def draw(window, lesson):
-    window.document.open(lesson.make())
+    window.document.open(lesson.load())
     if lesson.number in PLOTS:
         do_lesson(window, lesson.number)
     for mode in ("light", "dark"):
@@ -109,7 +113,7 @@ if __name__ == "__main__":
     application = QApplication([])
     theme.apply("light")
     with tempfile.TemporaryDirectory() as folder:
-        window = Window(QSettings(str(Path(folder) / "window.ini"), QSettings.Format.IniFormat))
+        window = MainWindow(QSettings(str(Path(folder) / "window.ini"), QSettings.Format.IniFormat))
         window.show()
         for lesson in lessons():
             if str(lesson.number) in sys.argv[1:] or not sys.argv[1:]:

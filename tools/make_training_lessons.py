@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from lesson_parts import EVERY_ROW_TRAINS, RESOURCES, generated, spread_out, start, type_in, write
 
-from neuroloom.engine.data.dataset import Part, make_dataset
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.dataset import Subset, make_dataset
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.data.splits import split
+from neuroloom.engine.data.splits import split_dataset
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.autoencoder import make_autoencoder
-from neuroloom.engine.project.settings import ALL_ROWS, TEXTBOOK, Settings
+from neuroloom.engine.project.settings import FULL_BATCH, TEXTBOOK, Settings
 
 
 def local_minima():
@@ -37,7 +37,7 @@ def local_minima():
     )
     # The penalty keeps the weights finite, so that a run ends in a true minimum and not on an endless slope.
     changes = TEXTBOOK | {"learning_rate": 2.0, "l2": 0.005, "epochs": 1000, "gradient_tolerance": 1e-4}
-    setup.fit_network(project, (2,), "tanh", changes=changes)
+    setup.build_network(project, (2,), "tanh", changes=changes)
     spread_out(project)
     return project
 
@@ -49,7 +49,8 @@ def random_labels():
     # Rows are held back class by class. With both halves balanced, either target holds back the same rows.
     numbered = generated("", "", {"row": range(len(bits))})
     unseen = (
-        split(make_dataset(numbered, ["row"], task="regression"), Settings(**shares)).parts == Part.VALIDATION
+        split_dataset(make_dataset(numbered, ["row"], task="regression"), Settings(**shares)).parts
+        == Subset.VALIDATION
     )
     draws, heads = np.random.default_rng(1), np.empty(len(bits), bool)
     for half in (unseen, ~unseen):
@@ -74,8 +75,8 @@ def random_labels():
         "learning needs an assumption.",
         **shares,
     )
-    changes = {"batch_size": ALL_ROWS, "learning_rate": 0.03, "epochs": 300, "patience": 0}
-    setup.fit_network(project, (8,), "tanh", changes=changes)
+    changes = {"batch_size": FULL_BATCH, "learning_rate": 0.03, "epochs": 300, "patience": 0}
+    setup.build_network(project, (8,), "tanh", changes=changes)
     project.drawn = True  # So that picking the other target keeps it.
     return project
 
@@ -95,7 +96,7 @@ def activations():
         "is frozen.",
         **EVERY_ROW_TRAINS,
     )
-    setup.fit_network(project, (3,), changes=TEXTBOOK | {"learning_rate": 0.5, "epochs": 500})
+    setup.build_network(project, (3,), changes=TEXTBOOK | {"learning_rate": 0.5, "epochs": 500})
     network = project.network
     hidden = network.of_kind("hidden")
     heights = sorted(network.neuron(i).y for i in hidden)
@@ -126,7 +127,7 @@ def backpropagation():
         **EVERY_ROW_TRAINS,
     )
     changes = TEXTBOOK | {"loss": "mse", "learning_rate": 2.0, "epochs": 5000, "target_loss": 0.01}
-    setup.fit_network(project, (2,), "sigmoid", changes=changes)
+    setup.build_network(project, (2,), "sigmoid", changes=changes)
     type_in(project, [(1, -2, -1), (-1, 2, 1), (2, -1, -0.5)])
     spread_out(project)
     project.network.update(*project.network.outputs, label="y")
@@ -135,7 +136,7 @@ def backpropagation():
 
 def batches():
     project = start(
-        generate("line", 200, noise=1.0),
+        make_toy_table("line", 200, noise=1.0),
         "An epoch uses each of these 200 rows once. Full-batch learning averages them all into one exact "
         "step. Mini-batches of 20 make ten rougher steps, and online learning makes 200, one for each row.\n"
         "Try: Open Train ▸ Loss landscape and Train. The path is smooth, but 30 steps do not reach the "
@@ -146,7 +147,7 @@ def batches():
         "row tugs at it.",
         **EVERY_ROW_TRAINS,
     )
-    setup.fit_network(project, (), changes=TEXTBOOK | {"learning_rate": 0.02, "epochs": 30})
+    setup.build_network(project, (), changes=TEXTBOOK | {"learning_rate": 0.02, "epochs": 30})
     type_in(project, [(-1, -1)])
     return project
 
@@ -184,8 +185,8 @@ def houses():
         "Try: In Results, open Importance. Area and postcode matter; bedrooms add little once the area is "
         "known.",
     )
-    setup.use_table(project, table, ["price", "days to sell"])
-    setup.fit_network(project, (6,), "tanh", changes={"epochs": 300})
+    setup.set_table(project, table, ["price", "days to sell"])
+    setup.build_network(project, (6,), "tanh", changes={"epochs": 300})
     return project
 
 
@@ -214,13 +215,13 @@ def spirals():
         **EVERY_ROW_TRAINS,
     )
     changes = {
-        "batch_size": ALL_ROWS,
+        "batch_size": FULL_BATCH,
         "learning_rate": 0.02,
         "epochs": 5000,
         "target_loss": 0.01,
         "scale": "none",
     }
-    setup.fit_network(project, (5, 5, 5), "tanh", shortcuts=True, changes=changes)
+    setup.build_network(project, (5, 5, 5), "tanh", shortcuts=True, changes=changes)
     return project
 
 
@@ -274,7 +275,7 @@ def margins():
     )
     changes = TEXTBOOK | {"loss": "hinge", "l2": 0.1, "learning_rate": 0.05, "epochs": 400}
     # The margin goes on changing after the hinge loss has reached zero.
-    setup.fit_network(project, (), changes=changes | {"target_loss": 0.0})
+    setup.build_network(project, (), changes=changes | {"target_loss": 0.0})
     return project
 
 

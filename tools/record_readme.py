@@ -13,17 +13,17 @@ from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.compute import preparation
 from neuroloom.gui.files.examples import examples
-from neuroloom.gui.shell.window import Window
+from neuroloom.gui.shell.window import MainWindow
 from neuroloom.gui.theme import theme
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "images" / "training.gif"
 SHOWN_EPOCHS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80)
 
 
-def record(window: Window) -> list[Image.Image]:
+def record(window: MainWindow) -> list[Image.Image]:
     frames = []
     for epoch in SHOWN_EPOCHS:
-        while window.document.state.epoch < epoch or window.runner.is_training:
+        while window.document.training_state.epoch < epoch or window.runner.is_training:
             window.commands.run("step") if not window.runner.is_training else QTest.qWait(5)
         QTest.qWait(400)
         image = window.grab().toImage()
@@ -36,11 +36,11 @@ def record(window: Window) -> list[Image.Image]:
 
 
 def main() -> None:
-    preparation.prepare()
+    preparation.compile_kernels()
     application = QApplication([])
     theme.apply("light")
     with tempfile.TemporaryDirectory() as folder:
-        window = Window(QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat))
+        window = MainWindow(QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat))
         window.setWindowState(Qt.WindowState.WindowNoState)
         window.resize(1366, 768)
         window.files.open_example(next(one for one in examples() if "penguins" in one.title))

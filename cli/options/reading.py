@@ -3,8 +3,8 @@
 import argparse
 from typing import cast, get_args
 
-from neuroloom.cli.printing.output import tell
-from neuroloom.engine.data.reading.columns.stand_ins import suspects
+from neuroloom.cli.printing.output import print_notes
+from neuroloom.engine.data.reading.columns.stand_ins import find_sentinels
 from neuroloom.engine.data.reading.records import SEPARATORS
 from neuroloom.engine.data.table import ColumnType, ReadOptions, Table, as_number
 
@@ -86,10 +86,10 @@ def reading_options(arguments: argparse.Namespace) -> ReadOptions:
     )
 
 
-def tell_notes(table: Table) -> None:
+def print_table_notes(table: Table) -> None:
     """The notes on how a table was read, and the flags that act on any about stand-ins."""
-    tell(table.notes)
-    if found := suspects(table.columns):
+    print_notes(table.notes)
+    if found := find_sentinels(table.columns):
         pairs = [(name, value) for name, values in found.items() for value in values]
         # A number is named for the whole table only if no other column holds it as a true value.
         numbers, marks = (c for c in table.columns if c.type == "number"), {value for _, value in pairs}
@@ -98,7 +98,7 @@ def tell_notes(table: Table) -> None:
             flags = [f"--missing={value:.15g}" for _, value in pairs]
         else:
             flags = [f'--stand-in "{name}={value:.15g}"' for name, value in pairs]
-        tell([f"To treat such numbers as missing, add {' '.join(dict.fromkeys(flags))}"])
+        print_notes([f"To treat such numbers as missing, add {' '.join(dict.fromkeys(flags))}"])
 
 
 def _stand_in(text: str) -> tuple[str, float]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from neuroloom.cli.options.reading import add_reading_options, reading_options, tell_notes
-from neuroloom.cli.printing.output import tell
-from neuroloom.engine.data.reading.files import read_table, sources_of
+from neuroloom.cli.options.reading import add_reading_options, print_table_notes, reading_options
+from neuroloom.cli.printing.output import print_notes
+from neuroloom.engine.data.reading.files import dataset_sources, read_table
 from neuroloom.engine.data.surveying.leaks import find_leaks
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
@@ -15,11 +15,11 @@ from neuroloom.engine.formats import registry
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import LOSS_TITLES
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.network.builders import parse_sizes
+from neuroloom.engine.network.builders import parse_layer_sizes
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
-from neuroloom.engine.project.settings import ALL_ROWS, TEXTBOOK, Settings
+from neuroloom.engine.project.settings import FULL_BATCH, TEXTBOOK, Settings
 from neuroloom.engine.words import quoted
 
 BUILDING_OPTIONS = ("activation", "shortcuts", "derive", "degree")
@@ -99,7 +99,7 @@ def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "
 
 def _batch_size(text: str) -> int:
     if text.strip().casefold() == "all":
-        return ALL_ROWS
+        return FULL_BATCH
     if not text.strip().isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"“{text}” is neither a whole number above 0 nor “all”")
     return int(text)
@@ -117,13 +117,13 @@ def setting_changes(arguments: argparse.Namespace) -> dict[str, Any]:
         del given["epochs"]
     elif arguments.epochs and (implied | given).get("patience") == 0:
         implied |= {"target_loss": 0.0, "gradient_tolerance": 0.0}
-    Settings().changed(**implied | given)
+    Settings().with_changes(**implied | given)
     return implied | given
 
 
 def read_training_table(arguments: argparse.Namespace) -> Table:
     table = read_table(arguments.table, reading_options(arguments))
-    tell_notes(table)
+    print_table_notes(table)
     return table
 
 
@@ -136,9 +136,9 @@ def make_project(arguments: argparse.Namespace, table: Table, hidden: str | None
     _use_table(project, arguments, table, changes)
     features = setup.derived_inputs(project, arguments.derive or (), arguments.degree)
     sizes: Sequence[int] | None = () if arguments.solve else None
-    setup.fit_network(
+    setup.build_network(
         project,
-        sizes if hidden is None else parse_sizes(hidden),
+        sizes if hidden is None else parse_layer_sizes(hidden),
         arguments.activation,
         features=features,
         shortcuts=bool(arguments.shortcuts),
@@ -151,7 +151,7 @@ def make_project(arguments: argparse.Namespace, table: Table, hidden: str | None
 def _use_table(
     project: Project, arguments: argparse.Namespace, table: Table, changes: dict[str, Any]
 ) -> None:
-    setup.use_table(
+    setup.set_table(
         project,
         table,
         arguments.target,
@@ -161,11 +161,11 @@ def _use_table(
         changes=changes,
     )
     assert project.data is not None
-    tell(note for note in project.data.table.notes if note not in table.notes)
+    print_notes(note for note in project.data.table.notes if note not in table.notes)
     if arguments.test_table:
-        test_table = read_table(arguments.test_table, like=sources_of(project.data))
-        tell(test_table.notes)
-        setup.use_test_table(project, test_table)
+        test_table = read_table(arguments.test_table, like=dataset_sources(project.data))
+        print_notes(test_table.notes)
+        setup.set_test_table(project, test_table)
 
 
 def _from_network(
@@ -180,10 +180,12 @@ def _from_network(
     project.weights_matter = True
     is_unnamed = arguments.network.suffix.lower() == ".onnx" and not project.encoding.inputs
     _use_table(project, arguments, table, changes)
-    if is_unnamed and any(binding.free_bindings(project)):
+    if is_unnamed and any(binding.propose_bindings(project)):
         binding.bind_in_order(project)
-        tell([f"{arguments.network.name} names no columns, so its inputs and outputs were bound in order."])
-    project.settings = project.settings.changed(**changes)
+        print_notes(
+            [f"{arguments.network.name} names no columns, so its inputs and outputs were bound in order."]
+        )
+    project.settings = project.settings.with_changes(**changes)
     read = {table.find(term.column) for feature in project.encoding.inputs.values() for term in feature.terms}
     left_out = filter(None, [*arguments.ignore, arguments.group])
     if ignored := [name for name in left_out if table.column(name) in read]:
@@ -196,9 +198,9 @@ def _from_network(
         setup.remove_biases(project)
     if changes.get("scale") == "standard":
         before = project.encoding
-        binding.refit(project, keep_scaled=True)
+        binding.refit_encoding(project, keep_scaled=True)
         if project.encoding != before:
-            tell([f"The weights from {arguments.network.name} now start on scaled values."])
+            print_notes([f"The weights from {arguments.network.name} now start on scaled values."])
     return project
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping
 
 
-def tell(notes: Iterable[str]) -> None:
+def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print(note, file=sys.stderr)
 

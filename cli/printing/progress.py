@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from neuroloom.engine.workers import watched
+from neuroloom.engine.workers import progress_callback
 
 
 @contextmanager
@@ -15,5 +15,5 @@ def progress_bar(title: str) -> Iterator[None]:
 
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task(title, total=1)
-        with watched(lambda share: bar.update(task, completed=share)):
+        with progress_callback(lambda share: bar.update(task, completed=share)):
             yield

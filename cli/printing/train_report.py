@@ -6,46 +6,46 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from neuroloom.cli.printing.output import tell
-from neuroloom.engine.data.splits import split_words
+from neuroloom.cli.printing.output import print_notes
+from neuroloom.engine.data.splits import describe_split
 from neuroloom.engine.evaluation.explaining.importance import importance_title
-from neuroloom.engine.evaluation.flattery import Doubt
-from neuroloom.engine.evaluation.results import PARTS, Results
+from neuroloom.engine.evaluation.flattery import ScoreWarning
+from neuroloom.engine.evaluation.results import SUBSETS, Results
 from neuroloom.engine.evaluation.verdict import (
     Verdict,
     all_warnings,
-    judge,
+    describe_linear_baseline,
+    diagnose,
     leaks_in_use,
-    linear_words,
-    overrun_epoch,
+    overfitting_epoch,
 )
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.model.equation import linear_equations
 from neuroloom.engine.project.problems import loss_name
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.settings import ALL_ROWS
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.project.settings import FULL_BATCH
+from neuroloom.engine.words import format_count, quoted
 
 
-class Run(NamedTuple):
+class FitResult(NamedTuple):
     stop: str
     reason: str
     seconds: float
 
 
-def summary_json(project: Project, results: Results, run: Run) -> dict[str, object]:
+def summary_json(project: Project, results: Results, run: FitResult) -> dict[str, object]:
     assert project.data is not None
     model, settings = project.model(), project.settings
     scores = {
-        part.name.lower(): results.summary(part) if part in results.outcomes else None for part in PARTS
+        part.name.lower(): results.summary(part) if part in results.subsets else None for part in SUBSETS
     }
     verdict = _verdict(project, results, run)
-    batch_size = "all" if settings.batch_size == ALL_ROWS else settings.batch_size
+    batch_size = "all" if settings.batch_size == FULL_BATCH else settings.batch_size
     return {
         "task": project.data.task,
         "targets": project.data.named_targets,
         "inputs": [feature.label for feature in model.features],
-        "layers": model.plan.layer_sizes,
+        "layers": model.schedule.layer_sizes,
         "weights": project.network.edge_count,
         "biases": _bias_count(project),
         "settings": asdict(settings) | {"loss": loss_name(project), "batch_size": batch_size},
@@ -60,48 +60,46 @@ def summary_json(project: Project, results: Results, run: Run) -> dict[str, obje
     }
 
 
-def _verdict(project: Project, results: Results, run: Run) -> Verdict:
-    verdict = judge(results, project.settings.balance, overrun_epoch(project))
+def _verdict(project: Project, results: Results, run: FitResult) -> Verdict:
+    verdict = diagnose(results, project.settings.balance, overfitting_epoch(project))
     if run.stop == "untrained":
-        return verdict._replace(doubts=())
+        return verdict._replace(warnings=())
     leaks = leaks_in_use(results.model, results.dataset).values()  # These were told before training.
-    tell_doubts(doubt for doubt in verdict.doubts if doubt.text not in leaks)
+    print_warnings(doubt for doubt in verdict.warnings if doubt.text not in leaks)
     return verdict
 
 
-def tell_doubts(doubts: Iterable[Doubt]) -> None:
+def print_warnings(doubts: Iterable[ScoreWarning]) -> None:
     """Each with the option that mends it."""
     for doubt in doubts:
         options = (
             f"--{n}" if v is True else shlex.join([f"--{n}", str(v)]) for n, v in doubt.changes.items()
         )
-        tell([f"Warning: {doubt.text}" + "".join(f" Try {option}." for option in options)])
+        print_notes([f"Warning: {doubt.text}" + "".join(f" Try {option}." for option in options)])
 
 
-def summary_lines(project: Project, results: Results, run: Run) -> list[str]:
+def format_summary(project: Project, results: Results, run: FitResult) -> list[str]:
     assert project.data is not None
     model = project.model()
-    shape = "-".join(map(str, model.plan.layer_sizes))
-    size = (
-        f"{count(project.network.edge_count, 'weight')} and {count(_bias_count(project), 'bias', 'biases')}"
-    )
+    shape = "-".join(map(str, model.schedule.layer_sizes))
+    size = f"{format_count(project.network.edge_count, 'weight')} and {format_count(_bias_count(project), 'bias', 'biases')}"
     targets = quoted(project.data.named_targets)
     lines = [
         f"{project.data.task.capitalize()} of {targets}: a {shape} network with {size}.",
         *([_settings_line(project)] if run.stop not in ("solved", "untrained") else []),
         *linear_equations(model, as_drawn=True),
-        *([split_words(project.data)] if project.data.split_kind != "random" else []),
+        *([describe_split(project.data)] if project.data.split_kind != "random" else []),
         "",
     ]
     if run.stop == "untrained":
         return [*lines, *_aligned(results.table)]
-    return [*lines, *score_lines(results), "", _verdict(project, results, run).text]
+    return [*lines, *format_scores(results), "", _verdict(project, results, run).text]
 
 
-def score_lines(results: Results) -> list[str]:
+def format_scores(results: Results) -> list[str]:
     lines, model = _aligned(results.table), results.model
-    part, outcome = max(results.outcomes.items())
-    if model.classifies and len(model.heads) == 1:
+    part, outcome = max(results.subsets.items())
+    if model.is_classifier and len(model.heads) == 1:
         rows = [[f"{results.title(part)} rows by class", "Rows", "Precision", "Recall"]]
         for name, members, *shares in outcome.class_scores(0):
             rows.append(
@@ -112,7 +110,7 @@ def score_lines(results: Results) -> list[str]:
             lines.append(
                 f"The answer is “{target.classes[1]}” from a probability of {target.threshold:g} on."
             )
-    return [*lines, "", words] if (words := linear_words(results)) else lines
+    return [*lines, "", words] if (words := describe_linear_baseline(results)) else lines
 
 
 def _settings_line(project: Project) -> str:
@@ -130,11 +128,11 @@ def _settings_line(project: Project) -> str:
 
 
 def importance_json(results: Results) -> dict[str, object]:
-    spreads = {name: one.spread for name, one in results.importances.items()}
+    spreads = {name: one.std for name, one in results.importances.items()}
     return {"importance": results.importance(), "importance_std": spreads}
 
 
-def importance_lines(results: Results) -> list[str]:
+def format_importance(results: Results) -> list[str]:
     rows = [[name, f"{rise:z.3f} ± {spread:.3f}"] for name, (rise, spread) in results.importances.items()]
     return ["", *_aligned([["Column", importance_title(results.model)], *rows])]
 

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroloom.engine.data.dataset import Task
+from neuroloom.engine.data.dataset import TaskType
 from neuroloom.engine.data.reading.files import GUESS_ALL, read_frame, read_table
 from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError
@@ -20,47 +20,47 @@ from neuroloom.engine.words import quoted
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-File = str | os.PathLike[str]
-Rows: TypeAlias = "File | Mapping[str, Any] | DataFrame"
+FilePath = str | os.PathLike[str]
+TableLike: TypeAlias = "FilePath | Mapping[str, Any] | DataFrame"
 
 
-def read(table: Rows, options: ReadOptions = GUESS_ALL, **wanted: Any) -> Table:
+def _read_table_like(table: TableLike, options: ReadOptions = GUESS_ALL, **wanted: Any) -> Table:
     """`wanted` are the `like` and `also` of `read_table`."""
     if isinstance(table, str | os.PathLike):
         found = read_table(Path(table), options, **wanted)
     else:
         found = read_frame(table, options, **wanted)
-    warn(found.notes, depth=4)
+    _warn(found.notes, depth=4)
     return found
 
 
-def reading(missing: Iterable[str | float], rename: Mapping[str, str] | None) -> ReadOptions:
+def _read_options(missing: Iterable[str | float], rename: Mapping[str, str] | None) -> ReadOptions:
     marks = [missing] if isinstance(missing, str) else missing
     return ReadOptions(missing=tuple(map(str, marks)), names=dict(rename or {}))
 
 
-def warn(notes: Iterable[str], depth: int = 3) -> None:
+def _warn(notes: Iterable[str], depth: int = 3) -> None:
     for note in notes:
         warnings.warn(note, stacklevel=depth)
 
 
-def columns(lines: Iterable[Sequence[Any]]) -> dict[str, NDArray[Any]]:
+def _as_arrays(lines: Iterable[Sequence[Any]]) -> dict[str, NDArray[Any]]:
     """Lines of which the first is the header, as arrays by name."""
     header, *body = lines
     return {name: np.array([line[place] for line in body]) for place, name in enumerate(header)}
 
 
-def names(given: str | Sequence[str]) -> list[str]:
+def _as_list(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def checked_task(task: Task | None) -> Task | None:
-    if task not in (None, *get_args(Task)):
+def checked_task(task: TaskType | None) -> TaskType | None:
+    if task not in (None, *get_args(TaskType)):
         raise InputError(f"The task is “classification” or “regression”, not “{task}”.")
     return task
 
 
-def checked(settings: dict[str, Any]) -> dict[str, Any]:
+def _validate_settings(settings: dict[str, Any]) -> dict[str, Any]:
     if unknown := settings.keys() - Settings.__struct_fields__:
         raise TypeError(f"There is no setting {quoted(sorted(unknown))}.")
     given = {

@@ -12,36 +12,36 @@ import networkx as nx
 from numpy.typing import NDArray
 
 from neuroloom.engine.api.arguments import (
-    File,
-    Rows,
-    checked,
+    FilePath,
+    TableLike,
+    _as_arrays,
+    _as_list,
+    _read_options,
+    _read_table_like,
+    _validate_settings,
+    _warn,
     checked_task,
-    columns,
-    names,
-    read,
-    reading,
-    warn,
 )
-from neuroloom.engine.data.dataset import Dataset, Part, Task
-from neuroloom.engine.data.matching import match
-from neuroloom.engine.data.reading.files import sources_of
+from neuroloom.engine.data.dataset import Dataset, Subset, TaskType
+from neuroloom.engine.data.matching import match_columns
+from neuroloom.engine.data.reading.files import dataset_sources
 from neuroloom.engine.errors import InputError as InputError
 from neuroloom.engine.evaluation import comparison, sweeps
-from neuroloom.engine.evaluation.curves import curve_lines
-from neuroloom.engine.evaluation.explaining.contributions import Explainer, find_head
-from neuroloom.engine.evaluation.explaining.effects import Profile, effect_lines, held_values
-from neuroloom.engine.evaluation.results import PARTS, assess
-from neuroloom.engine.evaluation.scoring import own_data, score_table
+from neuroloom.engine.evaluation.curves import curves_table
+from neuroloom.engine.evaluation.explaining.contributions import ShapleyExplainer, find_head
+from neuroloom.engine.evaluation.explaining.effects import EffectGrid, effects_table, parse_held_values
+from neuroloom.engine.evaluation.results import SUBSETS, evaluate_model
+from neuroloom.engine.evaluation.scoring import score_table, training_dataset
 from neuroloom.engine.evaluation.search import best, smallest
-from neuroloom.engine.evaluation.verdict import judge, overrun_epoch
+from neuroloom.engine.evaluation.verdict import diagnose, overfitting_epoch
 from neuroloom.engine.formats import registry, trace_file
 from neuroloom.engine.formats.overwrite import check_output
-from neuroloom.engine.model.predictions import Predictions, answer_sources, predict_table
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.model.predictions import Predictions, predict_table, target_sources
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.renaming import rename_column
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.thresholds import thresholded
+from neuroloom.engine.project.thresholds import applying_threshold
 from neuroloom.engine.training import session
 
 
@@ -63,7 +63,7 @@ class Net:
         self._project = _project
         self._sources: dict[Path | None, str] = {}
 
-    def _protect(self, source: "Rows | None", role: str) -> None:
+    def _protect(self, source: "TableLike | None", role: str) -> None:
         """Keeps outputs off a file that was read, wherever the working directory goes."""
         if isinstance(source, str | PathLike):
             self._sources[Path(source).absolute()] = role
@@ -75,28 +75,30 @@ class Net:
 
     def bind(
         self,
-        table: Rows,
+        table: TableLike,
         target: str | Sequence[str],
         *,
-        task: Task | None = None,
-        test_table: "Rows | None" = None,
+        task: TaskType | None = None,
+        test_table: "TableLike | None" = None,
         missing: Iterable[str | float] = (),
         rename: Mapping[str, str] | None = None,
         **settings: Any,
     ) -> None:
         """Gives the network a table to train on. Inputs and outputs bind by label, and the weights stay."""
-        changes = checked(settings)
-        setup.use_table(
+        changes = _validate_settings(settings)
+        setup.set_table(
             self._project,
-            read(table, reading(missing, rename)),
-            names(target),
+            _read_table_like(table, _read_options(missing, rename)),
+            _as_list(target),
             task=checked_task(task),
             changes=changes,
         )
         self._protect(table, "table")
         self._protect(test_table, "test table")
         if test_table is not None:
-            setup.use_test_table(self._project, read(test_table, like=sources_of(self._data("A test"))))
+            setup.set_test_table(
+                self._project, _read_table_like(test_table, like=dataset_sources(self._data("A test")))
+            )
         setup.change_settings(self._project, **changes)
 
     def rename(self, old: str, new: str) -> None:
@@ -107,7 +109,7 @@ class Net:
         self,
         *,
         threshold: float | Literal["auto"] | None = None,
-        trace: File | None = None,
+        trace: FilePath | None = None,
         force: bool = False,
         **settings: Any,
     ) -> Report:
@@ -115,40 +117,40 @@ class Net:
         project = self._project
         if trace is not None:
             check_output(Path(trace), self._sources, force=force)
-        setup.change_settings(project, **checked(settings))
+        setup.change_settings(project, **_validate_settings(settings))
         if "optimizer" in settings:
             project.training = project.training.without_arrays()
-        tracing = nullcontext() if trace is None else trace_file.tracing(project, Path(trace))
-        with thresholded(project, threshold), tracing as watch:
-            session.train(project, None, watch)
+        tracing = nullcontext() if trace is None else trace_file.trace_writer(project, Path(trace))
+        with applying_threshold(project, threshold), tracing as watch:
+            session.train_project(project, None, watch)
         return self._report(str(project.training.stop))
 
     def search(self, *, executor: Executor | None = None) -> Report:
         """Replaces the network with the best that cross-validation finds. Test rows take no part."""
-        best.search(self._project, executor=executor)
+        best.search_best(self._project, executor=executor)
         return self._report("searched")
 
     def simplify(self, *, edges: int | None = None, executor: Executor | None = None) -> dict[str, Any]:
         """Removes what the network can do without, or cuts it to at most `edges`, and says what is left."""
         project = self._project
-        return smallest.summary(project, *smallest.simplify(project, edges=edges, executor=executor))
+        return smallest.simplify_summary(project, *smallest.simplify(project, edges=edges, executor=executor))
 
     def _report(self, stop: str) -> Report:
         project, data = self._project, self._data("A report")
         model = project.model()
-        scores = [score(model, data, data.rows(part)) for part in PARTS]
+        scores = [score_rows(model, data, data.rows(part)) for part in SUBSETS]
         training, validation, test = (one.value if one else None for one in scores)
         return Report(project.training.epoch, stop, training, validation, test)
 
     def results(self) -> dict[str, Any]:
         """Each part's scores, the verdict and its warnings, as in `neuroloom train --json`."""
         data, balance = self._data("A verdict"), self._project.settings.balance
-        results = assess(self._project.model(), data, balance)
-        verdict = judge(results, balance, overrun_epoch(self._project))
-        return {part.name.lower(): results.summary(part) for part in results.outcomes} | {
+        results = evaluate_model(self._project.model(), data, balance)
+        verdict = diagnose(results, balance, overfitting_epoch(self._project))
+        return {part.name.lower(): results.summary(part) for part in results.subsets} | {
             "split": data.split_kind,
             "verdict": verdict.kind,
-            "warnings": [doubt.text for doubt in verdict.doubts],
+            "warnings": [doubt.text for doubt in verdict.warnings],
         }
 
     def _data(self, subject: str) -> Dataset:
@@ -156,39 +158,39 @@ class Net:
             raise InputError(f"{subject} needs data. Bind a table first.")
         return self._project.data
 
-    def _predictions(self, table: Rows) -> Predictions:
+    def _predictions(self, table: TableLike) -> Predictions:
         model = self._project.model()
-        rows = read(table, like=model.sources.values(), also=answer_sources(model))
-        return predict_table(model, rows, own_data(self._project))
+        rows = _read_table_like(table, like=model.sources.values(), also=target_sources(model))
+        return predict_table(model, rows, training_dataset(self._project))
 
-    def predict(self, table: Rows) -> dict[str, NDArray[Any]]:
+    def predict(self, table: TableLike) -> dict[str, NDArray[Any]]:
         """The columns that `neuroloom predict` prints, from raw values."""
         predictions = self._predictions(table)
-        warn(predictions.warnings)
+        _warn(predictions.warnings)
         return dict(zip(predictions.header(), predictions.columns(), strict=True))
 
-    def score(self, table: Rows, *, importance: bool = False, curves: bool = False) -> dict[str, Any]:
+    def score(self, table: TableLike, *, importance: bool = False, curves: bool = False) -> dict[str, Any]:
         """What `neuroloom score --json` says of a table that holds the answers."""
         project = self._project
-        if curves and not project.model().classifies:
+        if curves and not project.model().is_classifier:
             raise InputError("The curves are for classes, and this model predicts a number.")
-        scored = score_table(self._predictions(table), own_data(project), project.settings.balance)
-        warn(scored.warnings)
+        scored = score_table(self._predictions(table), training_dataset(project), project.settings.balance)
+        _warn(scored.warnings)
         summary: dict[str, Any] = scored.summary()
         if importance:
             summary["importance"] = scored.results.importance()
         if curves:
-            summary["curves"] = columns(curve_lines(scored.results.outcomes[Part.TEST]))
+            summary["curves"] = _as_arrays(curves_table(scored.results.subsets[Subset.TEST]))
         return summary
 
-    def explain(self, table: Rows, target: str | None = None) -> dict[str, NDArray[Any]]:
+    def explain(self, table: TableLike, target: str | None = None) -> dict[str, NDArray[Any]]:
         """The columns that `neuroloom explain` prints: what each column adds to each row's prediction."""
         predictions = self._predictions(table)
         model = predictions.model
-        warn(predictions.warnings)
-        explainer = Explainer(model, own_data(self._project), find_head(model, target))
-        cells, _ = match(model.sources.values(), predictions.table)
-        return columns([explainer.header(), *explainer.lines(cells)])
+        _warn(predictions.warnings)
+        explainer = ShapleyExplainer(model, training_dataset(self._project), find_head(model, target))
+        cells, _ = match_columns(model.sources.values(), predictions.table)
+        return _as_arrays([explainer.header(), *explainer.rows(cells)])
 
     def effects(
         self, hold: Mapping[str, object] | None = None, target: str | None = None
@@ -197,10 +199,10 @@ class Net:
         model = self._project.model()
         head, held = (
             find_head(model, target),
-            held_values(model, {n: str(v) for n, v in (hold or {}).items()}),
+            parse_held_values(model, {n: str(v) for n, v in (hold or {}).items()}),
         )
-        found = Profile(model, self._data("An effect")).effects(model, held, head)
-        return columns(effect_lines(model.heads[head].target, found))
+        found = EffectGrid(model, self._data("An effect")).effects(model, held, head)
+        return _as_arrays(effects_table(model.heads[head].target, found))
 
     def sweep(
         self,
@@ -214,8 +216,8 @@ class Net:
         """Cross-validates each value of a setting, without the test rows. This network stays as it is."""
         self._data("A sweep")
         tried = [values] if isinstance(values, str) else list(values)
-        candidates = sweeps.vary(self._project, setting, tried, exact=exact)
-        outcomes = comparison.compare(candidates, folds=folds, executor=executor)
+        candidates = sweeps.sweep_candidates(self._project, setting, tried, exact=exact)
+        outcomes = comparison.cross_validate(candidates, folds=folds, executor=executor)
         return [
             {
                 "value": value,
@@ -226,20 +228,22 @@ class Net:
             for value, one in zip(tried, outcomes, strict=True)
         ]
 
-    def export(self, path: File, format: str | None = None, *, force: bool = False, **options: bool) -> None:
+    def export(
+        self, path: FilePath, format: str | None = None, *, force: bool = False, **options: bool
+    ) -> None:
         """Writes the format that the extension names. Drawings need the window or the command line."""
         registry.find_format(Path(path), format)
         check_output(Path(path), self._sources, force=force, whole_project=True)
-        warn(registry.save(self._project, Path(path), format, None, **options))
+        _warn(registry.save(self._project, Path(path), format, None, **options))
 
-    def hand_in(self, path: File, student: str = "") -> None:
+    def hand_in(self, path: FilePath, student: str = "") -> None:
         """Writes the `.nloom` file that `mark` takes, with the student's name in it."""
         self._project.student = student or self._project.student
         self.export(path, "nloom")
 
-    def exercise(self, path: File, *, force: bool = False, **rules: Any) -> None:
+    def exercise(self, path: FilePath, *, force: bool = False, **rules: Any) -> None:
         """Writes an exercise of this goal or table, without the solution."""
         from neuroloom.engine.logic.exercises.making import write_exercise
 
         check_output(Path(path), self._sources, force=force)
-        warn(write_exercise(self._project, Path(path), **rules))
+        _warn(write_exercise(self._project, Path(path), **rules))

@@ -13,7 +13,7 @@ from neuroloom.engine.arrays import Ints
 SHUFFLE, DROPOUT = 0, 1
 
 
-def mix(key: Any, number: Any) -> Any:
+def splitmix64(key: Any, number: Any) -> Any:
     """Output `number` of the SplitMix64 generator that starts at `key`."""
     bits = np.uint64(key) + np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -23,12 +23,12 @@ def mix(key: Any, number: Any) -> Any:
 
 def uniform(key: Any, number: Any) -> Any:
     """At least 0 and below 1."""
-    return np.int64(mix(key, number) >> np.uint64(11)) * 2.0**-53
+    return np.int64(splitmix64(key, number) >> np.uint64(11)) * 2.0**-53
 
 
 def shuffle(order: Ints, rows: int, seed: int, epoch: int) -> None:
     """Fills `order` with every row number once, by Fisher and Yates's method."""
-    key = mix(mix(seed, SHUFFLE), epoch)
+    key = splitmix64(splitmix64(seed, SHUFFLE), epoch)
     for row in range(rows):
         place = int(uniform(key, row) * (row + 1))
         order[row] = order[place]
@@ -37,4 +37,6 @@ def shuffle(order: Ints, rows: int, seed: int, epoch: int) -> None:
 
 def dropout_factor(seed: int, epoch: int, slot: Any, position: Any, rate: float) -> Any:
     """0 where this neuron is dropped for the row at this position in the epoch, and 1 / (1 − rate) if not."""
-    return (uniform(mix(mix(mix(seed, DROPOUT), epoch), slot), position) >= rate) / (1 - rate)
+    return (uniform(splitmix64(splitmix64(splitmix64(seed, DROPOUT), epoch), slot), position) >= rate) / (
+        1 - rate
+    )

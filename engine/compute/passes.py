@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan
+from neuroloom.engine.compute.plan import Schedule
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import Loss
-from neuroloom.engine.functions.optimisers import Correction
-from neuroloom.engine.functions.rounding import cleared
+from neuroloom.engine.functions.optimisers import PerceptronRule
+from neuroloom.engine.functions.rounding import snap_to_zero
 
 CHUNK_CELLS = 1 << 20
 """Long tables go through in pieces of about this many rows × neurons, which bounds memory."""
@@ -25,7 +25,7 @@ class Signals(NamedTuple):
     """The outputs after dropout."""
 
 
-def forward(plan: Plan, parameters: Floats, inputs: Floats, keep: Floats | None = None) -> Signals:
+def forward(plan: Schedule, parameters: Floats, inputs: Floats, keep: Floats | None = None) -> Signals:
     """z = Σ w·a + bias, then a = f(z). `inputs` is [rows, inputs].
 
     `keep` is dropout's [rows, slots] factor: 0 for a dropped neuron, 1 / (1 − rate) for a kept one.
@@ -46,7 +46,7 @@ def forward(plan: Plan, parameters: Floats, inputs: Floats, keep: Floats | None 
 
 
 def backward(
-    plan: Plan,
+    plan: Schedule,
     parameters: Floats,
     signals: Signals,
     loss: Loss,
@@ -57,7 +57,7 @@ def backward(
     """∂L/∂parameters, by the chain rule from the last generation back. `targets` is [rows, outputs]."""
     by_output = np.zeros_like(signals.outputs)  # ∂L/∂a
     by_sum = np.zeros_like(signals.sums)  # δ = ∂L/∂z
-    slope = loss.slope(signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs], targets)
+    slope = loss.grad(signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs], targets)
     (by_sum if loss.slope_is_by_sum else by_output)[:, plan.outputs] = _shares(
         loss, slope, targets, row_weights
     )
@@ -76,7 +76,7 @@ def backward(
 
 
 def loss_value(
-    plan: Plan, signals: Signals, loss: Loss, targets: Floats, row_weights: Floats | None = None
+    plan: Schedule, signals: Signals, loss: Loss, targets: Floats, row_weights: Floats | None = None
 ) -> float:
     values = loss.value(signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs], targets)
     return float(_shares(loss, values, targets, row_weights).sum())
@@ -90,25 +90,25 @@ def _shares(loss: Loss, cells: Floats, targets: Floats, row_weights: Floats | No
     return cared_for / loss.divisor(*targets.shape)
 
 
-def penalty_slope(w: Floats, l1: float, l2: float) -> Floats:
+def penalty_derivative(w: Floats, l1: float, l2: float) -> Floats:
     """The derivative of l1·|w| + l2/2·w²."""
-    slope: Floats = l1 * np.sign(cleared(w)) + l2 * w
+    slope: Floats = l1 * np.sign(snap_to_zero(w)) + l2 * w
     return slope
 
 
-def penalty(plan: Plan, parameters: Floats, l1: float, l2: float) -> float:
+def penalty(plan: Schedule, parameters: Floats, l1: float, l2: float) -> float:
     weights = parameters[: len(plan.links)]
     return float(l1 * np.abs(weights).sum() + l2 / 2 * weights @ weights) if l1 or l2 else 0.0
 
 
-def penalty_gradient(plan: Plan, parameters: Floats, l1: float, l2: float) -> Floats:
+def penalty_gradient(plan: Schedule, parameters: Floats, l1: float, l2: float) -> Floats:
     """Weights are penalised, and biases are not."""
-    gradient = penalty_slope(parameters, l1, l2)
+    gradient = penalty_derivative(parameters, l1, l2)
     gradient[len(plan.links) :] = 0
     return gradient
 
 
-def perceptron_correction(plan: Plan, signals: Signals, rule: Correction, targets: Floats) -> Floats:
+def perceptron_correction(plan: Schedule, signals: Signals, rule: PerceptronRule, targets: Floats) -> Floats:
     """Rosenblatt's error·x for the output neurons' parameters, in the shape of a gradient."""
     errors = np.zeros_like(signals.outputs)
     z, a = signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs]
@@ -122,12 +122,12 @@ def perceptron_correction(plan: Plan, signals: Signals, rule: Correction, target
     return correction
 
 
-def chunks(plan: Plan, rows: int) -> Iterator[slice]:
+def chunks(plan: Schedule, rows: int) -> Iterator[slice]:
     size = max(1, CHUNK_CELLS // max(1, len(plan.neuron_ids)))
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
-def evaluate(plan: Plan, parameters: Floats, inputs: Floats) -> Floats:
+def evaluate(plan: Schedule, parameters: Floats, inputs: Floats) -> Floats:
     """The output neurons' values, [rows, outputs], for any number of rows."""
     outputs = np.empty((len(inputs), len(plan.outputs)), parameters.dtype)
     for rows in chunks(plan, len(inputs)):
@@ -136,7 +136,7 @@ def evaluate(plan: Plan, parameters: Floats, inputs: Floats) -> Floats:
 
 
 def mean_loss(
-    plan: Plan,
+    plan: Schedule,
     parameters: Floats,
     loss: Loss,
     inputs: Floats,

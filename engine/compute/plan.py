@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
-from neuroloom.engine.functions.activations import THRESHOLDS
-from neuroloom.engine.network.generations import generations
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network.generations import topological_generations
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Link
 
@@ -44,7 +44,7 @@ class Generation:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Schedule:
     neuron_ids: tuple[int, ...]
     """The neuron in each slot."""
     slot_of: dict[int, int]
@@ -63,9 +63,9 @@ class Plan:
         return [self.input_count, *(g.slots.stop - g.slots.start for g in self.generations)]
 
     @property
-    def has_steps(self) -> bool:
+    def has_thresholds(self) -> bool:
         """Whether any neuron is a hard threshold."""
-        return not THRESHOLDS.isdisjoint(self.activations)
+        return not THRESHOLD_ACTIVATIONS.isdisjoint(self.activations)
 
     @property
     def activations(self) -> list[str]:
@@ -78,9 +78,9 @@ class Plan:
         return len(self.links) + self.slot_of[neuron_id] - self.input_count
 
 
-def make_plan(network: Network) -> Plan:
+def make_schedule(network: Network) -> Schedule:
     graph = network.graph
-    inputs, *later = generations(network)
+    inputs, *later = topological_generations(network)
     groups = [sorted(group, key=lambda i: graph.nodes[i]["activation"]) for group in later]
     neuron_ids = tuple(itertools.chain(inputs, *groups))
     slot_of = {neuron_id: slot for slot, neuron_id in enumerate(neuron_ids)}
@@ -107,7 +107,7 @@ def make_plan(network: Network) -> Plan:
     neurons = [graph.nodes[i] for i in neuron_ids[len(inputs) :]]
     trainable = [not edge["frozen"] for edge in _edges(network, links)]
     trainable += [neuron["has_bias"] and not neuron["bias_frozen"] for neuron in neurons]
-    return Plan(
+    return Schedule(
         neuron_ids=neuron_ids,
         slot_of=slot_of,
         links=tuple(links),
@@ -133,12 +133,12 @@ def _edges(network: Network, links: Iterable[Link]) -> list[Mapping[str, Any]]:
     return [targets[source][target] for source, target in links]
 
 
-def read_parameters(network: Network, plan: Plan) -> Floats:
+def read_parameters(network: Network, plan: Schedule) -> Floats:
     nodes, weights = network.graph.nodes, [edge["weight"] for edge in _edges(network, plan.links)]
     return np.array(weights + [nodes[i]["bias"] for i in plan.neuron_ids[plan.input_count :]], np.float64)
 
 
-def write_parameters(network: Network, plan: Plan, parameters: Floats) -> None:
+def write_parameters(network: Network, plan: Schedule, parameters: Floats) -> None:
     """Stores trained values. Frozen ones are left alone, so they stay exactly as typed."""
     count, values = len(plan.links), parameters.tolist()
     network.set_weights(

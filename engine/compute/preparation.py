@@ -23,12 +23,12 @@ CHECKSUM = "checksum"
 _LOADING = threading.Lock()
 
 
-def is_prepared() -> bool:
+def is_kernel_cached() -> bool:
     """Whether training can start without compiling."""
     return all(_is_sound(_folder(precision)) for precision in PRECISIONS)
 
 
-def prepare() -> None:
+def compile_kernels() -> None:
     """Fills the cache, in a few seconds. Any number of processes may do so at once."""
     for precision in PRECISIONS:
         load_kernel(precision)
@@ -79,10 +79,10 @@ def _compile(precision: Precision, folder: Path | None) -> Callable[..., int]:
     typeof: Any = numba.typeof
     usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
-        kernel = numba.njit(nogil=True, cache=folder is not None, **lanes.OPTIONS)(loop.run)
+        kernel = numba.njit(nogil=True, cache=folder is not None, **lanes.JIT_OPTIONS)(loop.run)
     finally:
         config.CACHE_DIR = usual
-    compiled: Callable[..., int] = kernel.compile((typeof(layout.sample_work(precision)), numba.intp))
+    compiled: Callable[..., int] = kernel.compile((typeof(layout.example_args(precision)), numba.intp))
     return compiled
 
 

@@ -13,23 +13,23 @@ from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.booleans import is_boolean, pattern_numbers
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import format_count, quoted
 
-Task = Literal["classification", "regression"]
+TaskType = Literal["classification", "regression"]
 MAX_CLASSES = 200
-MOST_CLASS_CODES = 12
+MAX_CLASS_CODES = 12
 CLASS_WORDS = re.compile(r"(?<![a-z])(class|label|category|type|species|cluster|digit)(?![a-z])")
-FEWEST_ROWS_TO_SPLIT = 20
+MIN_ROWS_TO_SPLIT = 20
 AUTOENCODER_COPY = "a copy for the autoencoder to aim at"
 """The `left_out` of a target that is meant to equal an input."""
 TEST_TABLE = "marks the rows of the test table"
-ONE_CHOICE = "says which of the one-hot targets holds the 1"
-TWIN_SETS = "numbers each set of rows with the same inputs"
-ADDED = (TEST_TABLE, ONE_CHOICE, TWIN_SETS)
+ONE_HOT_TARGET = "says which of the one-hot targets holds the 1"
+DUPLICATE_GROUPS = "numbers each set of rows with the same inputs"
+HELPER_COLUMNS = (TEST_TABLE, ONE_HOT_TARGET, DUPLICATE_GROUPS)
 """Each is the `left_out` of a column that is added to the table for that purpose."""
 
 
-class Part(IntEnum):
+class Subset(IntEnum):
     UNUSED = -1
     TRAINING = 0
     VALIDATION = 1
@@ -40,12 +40,12 @@ class Part(IntEnum):
 class Dataset:
     table: Table
     parts: Ints
-    """The `Part` of each row."""
+    """The `Subset` of each row."""
     targets: tuple[str, ...] = ()
     """Empty until the user has picked one."""
     inputs: tuple[str, ...] = ()
     """The columns that a fitted network takes."""
-    task: Task = "classification"
+    task: TaskType = "classification"
     is_truth_table: bool = False
     """Every row trains, and a missing target is a don't-care."""
     held_rows_were_trained: bool = False
@@ -60,7 +60,7 @@ class Dataset:
     def is_small(self) -> bool:
         """Whether it has too few rows with an answer to spare any for a score."""
         missing = np.any([self.table.column(name).missing for name in self.targets], axis=0)
-        return int(np.count_nonzero(~missing & ~self.from_test_table)) < FEWEST_ROWS_TO_SPLIT
+        return int(np.count_nonzero(~missing & ~self.test_table_mask)) < MIN_ROWS_TO_SPLIT
 
     @cached_property
     def _boolean_patterns(self) -> int:
@@ -73,7 +73,7 @@ class Dataset:
             is_true = column.values == 1
             if np.isin(patterns[is_true], patterns[~is_true & ~column.missing]).any():
                 return 0
-        return len(np.unique(patterns[~self.from_test_table]))
+        return len(np.unique(patterns[~self.test_table_mask]))
 
     @property
     def is_complete_truth_table(self) -> bool:
@@ -98,7 +98,7 @@ class Dataset:
     def named_targets(self) -> tuple[str, ...]:
         """The targets as the user named them, before one-hot columns were made one choice."""
         columns = map(self.table.column, self.targets)
-        return tuple(n for c in columns for n in (c.classes if c.left_out == ONE_CHOICE else [c.name]))
+        return tuple(n for c in columns for n in (c.classes if c.left_out == ONE_HOT_TARGET else [c.name]))
 
     @property
     def test_table(self) -> str:
@@ -106,7 +106,7 @@ class Dataset:
         return next((c.classes[0] for c in self.table.columns if c.left_out == TEST_TABLE), "")
 
     @property
-    def from_test_table(self) -> Bools:
+    def test_table_mask(self) -> Bools:
         marks = (~column.missing for column in self.table.columns if column.left_out == TEST_TABLE)
         return next(marks, np.zeros(self.table.rows, bool))
 
@@ -122,31 +122,31 @@ class Dataset:
             return self
         return replace(self, held_rows_were_trained=False, earlier_training_rows=np.empty(0, np.int64))
 
-    def rows(self, part: Part) -> Ints:
-        return np.flatnonzero(self.parts == part)
+    def rows(self, subset: Subset) -> Ints:
+        return np.flatnonzero(self.parts == subset)
 
-    def seen_rows(self) -> Ints:
+    def non_test_rows(self) -> Ints:
         """The training and validation rows: all that a choice of model may go by."""
-        return np.flatnonzero((self.parts == Part.TRAINING) | (self.parts == Part.VALIDATION))
+        return np.flatnonzero((self.parts == Subset.TRAINING) | (self.parts == Subset.VALIDATION))
 
     def target_columns(self) -> list[Column]:
         columns = [self.table.column(name) for name in self.targets]
         return [column.as_category() for column in columns] if self.task == "classification" else columns
 
-    def distinct(self, name: str) -> Floats:
+    def unique_training_values(self, name: str) -> Floats:
         """A column's values in the training rows, each once and ascending."""
         column = self.table.column(name)
-        return np.unique(column.values[(self.parts == Part.TRAINING) & ~column.missing])
+        return np.unique(column.values[(self.parts == Subset.TRAINING) & ~column.missing])
 
     def notes(self) -> list[str]:
         """What was done with the targets that a user may not expect."""
         if self.is_truth_table or not self.targets:
             return []
         notes = []
-        if unused := len(self.rows(Part.UNUSED)):
+        if unused := len(self.rows(Subset.UNUSED)):
             untimed = self.time and self.table.column(self.time).missing.any()
             needed = quoted(self.targets) + (f" or “{self.time}”" if untimed else "")
-            notes.append(f"Left out {count(unused, 'row')} with no value for {needed}.")
+            notes.append(f"Left out {format_count(unused, 'row')} with no value for {needed}.")
         if self.time and self.group:
             notes.append(
                 f"Each “{self.group}” stays in one part, so those that begin latest by “{self.time}” are "
@@ -157,20 +157,20 @@ class Dataset:
                 if column.type == "date":
                     notes.append(f"The dates in “{column.name}” are predicted as days since 1970.")
                 continue
-            if column.left_out == ONE_CHOICE:
+            if column.left_out == ONE_HOT_TARGET:
                 notes.append(f"Each row has one 1 in {quoted(column.classes)}, so they count as one choice.")
             values, counts = np.unique(column.values[~column.missing], return_counts=True)
             if column.is_numeric and len(values) > 2:
                 notes.append(f"The numbers in “{column.name}” are taken as codes for {len(values)} classes.")
-            if lone := [column.spell(value) for value in values[counts == 1]]:
+            if lone := [column.format_value(value) for value in values[counts == 1]]:
                 notes.append(
                     f"“{column.name}” has just one row of {quoted(lone)}: too few to learn and test."
                 )
         return notes
 
 
-def untargeted(table: Table) -> Dataset:
-    return Dataset(table, np.full(table.rows, Part.UNUSED, np.int8))
+def dataset_without_target(table: Table) -> Dataset:
+    return Dataset(table, np.full(table.rows, Subset.UNUSED, np.int8))
 
 
 def make_dataset(
@@ -179,23 +179,25 @@ def make_dataset(
     *,
     ignore: Sequence[str] = (),
     include: Sequence[str] = (),
-    task: Task | None = None,
+    task: TaskType | None = None,
 ) -> Dataset:
     """Not yet split. Names match in any letter case. `include` puts back columns that the reader left out."""
     columns = list(dict.fromkeys(table.column(name) for name in targets))
     if not columns:
         raise InputError("Name the column to predict.")
-    spelt_out = [name for column in columns if column.left_out == ONE_CHOICE for name in column.classes]
+    spelt_out = [name for column in columns if column.left_out == ONE_HOT_TARGET for name in column.classes]
     dropped = {table.column(name) for name in (*ignore, *spelt_out)}.union(columns)
     kept = {table.column(name) for name in include}
     inputs = [c.name for c in table.columns if c not in dropped and (c in kept or not c.left_out)]
     task = task or guess_task(columns)
     for column in columns:
         _check_target(table, column, task, len(columns))
-    return replace(untargeted(table), targets=tuple(c.name for c in columns), inputs=tuple(inputs), task=task)
+    return replace(
+        dataset_without_target(table), targets=tuple(c.name for c in columns), inputs=tuple(inputs), task=task
+    )
 
 
-def guess_task(targets: Sequence[Column]) -> Task:
+def guess_task(targets: Sequence[Column]) -> TaskType:
     if any(not column.is_numeric for column in targets):
         return "classification"
     distinct = [np.unique(column.values[~column.missing]) for column in targets]
@@ -217,10 +219,10 @@ def _are_class_codes(column: Column) -> bool:
     counts_up = values[0] in (-1, 0, 1) and values[-1] - values[0] < 1.25 * len(values)
     # Amounts thin out towards their ends, while a long list of codes is used about evenly.
     evenly_used = counts.min() >= max(20, counts.max() / 2)
-    return bool(counts_up and (len(values) <= MOST_CLASS_CODES or evenly_used))
+    return bool(counts_up and (len(values) <= MAX_CLASS_CODES or evenly_used))
 
 
-def _check_target(table: Table, column: Column, task: Task, target_count: int) -> None:
+def _check_target(table: Table, column: Column, task: TaskType, target_count: int) -> None:
     place = f"{table.name}: the target “{column.name}”"
     distinct = np.unique(column.values[~column.missing])
     if len(distinct) == 0:
@@ -242,5 +244,5 @@ def check_learnable(dataset: Dataset) -> None:
         if known.min() == known.max():
             raise InputError(
                 f"{dataset.table.name}: the target “{column.name}” has only one class or value, "
-                f"“{column.spell(known[0])}”, so there is nothing to learn."
+                f"“{column.format_value(known[0])}”, so there is nothing to learn."
             )

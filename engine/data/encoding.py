@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from neuroloom.engine.arrays import Floats, Ints, Order
 from neuroloom.engine.data.table import Column, Lag
 from neuroloom.engine.functions.terms import TERM_FUNCTIONS
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 
-Cells = Mapping[str, NDArray[Any]]
+ColumnArrays = Mapping[str, NDArray[Any]]
 """Raw values by column: floats with NaN for missing, or positions in `Source.classes` with −1 for none."""
 
 
@@ -102,7 +102,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
         """Of two classes, the later one's probability at which the answer changes."""
         return 0.5 if self.threshold is None else self.threshold
 
-    def choose(self, probabilities: Floats) -> Ints:
+    def predict_class(self, probabilities: Floats) -> Ints:
         """The position in `classes` of the answer, from probabilities along the last axis."""
         if self.threshold is None:
             return np.asarray(probabilities.argmax(axis=-1))
@@ -129,10 +129,10 @@ def term_values(term: Term, source: Source, cells: NDArray[Any]) -> Floats:
     if term.function == "is":
         codes = [code for code, name in enumerate(source.classes) if name in term.classes]
         return np.isin(cells, codes).astype(np.float64)
-    return number_term(term, filled(source, cells))
+    return apply_term(term, impute(source, cells))
 
 
-def filled(source: Source, numbers: Floats) -> Floats:
+def impute(source: Source, numbers: Floats) -> Floats:
     """A column's numbers with its gaps and stand-ins replaced. The running exports trace this."""
     is_gap = np.isnan(numbers)
     for stand_in in source.stand_ins:
@@ -140,8 +140,8 @@ def filled(source: Source, numbers: Floats) -> Floats:
     return np.where(is_gap, source.fill, numbers)
 
 
-def number_term(term: Term, numbers: Floats) -> Floats:
-    """Any term but "is", of `filled` numbers. The running exports trace this."""
+def apply_term(term: Term, numbers: Floats) -> Floats:
+    """Any term but "is", of `impute` numbers. The running exports trace this."""
     function = TERM_FUNCTIONS[term.function]
     if term.shift != 0:
         numbers = numbers - term.shift
@@ -151,7 +151,7 @@ def number_term(term: Term, numbers: Floats) -> Floats:
     return numbers if term.power == 1 else numbers**term.power
 
 
-def feature_values(feature: Feature, sources: Mapping[str, Source], cells: Cells) -> Floats:
+def feature_values(feature: Feature, sources: Mapping[str, Source], cells: ColumnArrays) -> Floats:
     first, *others = (term_values(term, sources[term.column], cells[term.column]) for term in feature.terms)
     for values in others:
         first = first * values
@@ -159,7 +159,11 @@ def feature_values(feature: Feature, sources: Mapping[str, Source], cells: Cells
 
 
 def encode(
-    features: Sequence[Feature], sources: Mapping[str, Source], cells: Cells, rows: int, order: Order = "C"
+    features: Sequence[Feature],
+    sources: Mapping[str, Source],
+    cells: ColumnArrays,
+    rows: int,
+    order: Order = "C",
 ) -> Floats:
     """The input neurons' values, [rows, features]. Training reads them by row, and `forward` by column."""
     inputs = np.empty((rows, len(features)), order=order)
@@ -168,11 +172,11 @@ def encode(
     return inputs
 
 
-def spell(source: Source, value: float) -> str:
+def format_cell(source: Source, value: float) -> str:
     """One cell, briefly."""
     if np.isnan(value) or (source.type == "category" and not 0 <= value < len(source.classes)):
         return "missing"
     if source.type == "category":
         return source.classes[int(value)]
     is_plain = source.type == "number" and not value.is_integer()
-    return short_number(value, 4) if is_plain else Column("", source.type, np.empty(0)).spell(value)
+    return format_number(value, 4) if is_plain else Column("", source.type, np.empty(0)).format_value(value)

@@ -7,19 +7,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.data.dataset import ONE_CHOICE, Dataset, Part
+from neuroloom.engine.data.dataset import ONE_HOT_TARGET, Dataset, Subset
 from neuroloom.engine.data.encoding import Feature, Source, Target, Term, feature_values
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.data.table import GUESSED_ENCODINGS, Column
 from neuroloom.engine.errors import InputError
 
-MOST_CLASS_INPUTS = 20
+MAX_CLASS_INPUTS = 20
 RARE_SHARE = 0.005
 CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 
 def fit_source(dataset: Dataset, column: Column) -> Source:
-    known = column.values[(dataset.parts == Part.TRAINING) & ~column.missing]
+    known = column.values[(dataset.parts == Subset.TRAINING) & ~column.missing]
     if column.is_numeric:
         fill = float(np.median(known)) if len(known) else 0.0
         source = Source(column.name, "date" if column.type == "date" else "number", fill)
@@ -40,7 +40,7 @@ def with_reading_rules(source: Source, dataset: Dataset) -> Source:
         decimal=(options.decimal or source.decimal) if source.type == "number" else None,
         day_first=options.day_first if has_dates and options.day_first is not None else source.day_first,
         unit=(column.unit or source.unit) if source.type != "category" else "",
-        stand_ins=table.stand_ins(column.lag.column if column.lag else column.name),
+        stand_ins=table.sentinels(column.lag.column if column.lag else column.name),
         missing=options.missing,
         renamed=options.names,
         encoding=None if options.encoding in GUESSED_ENCODINGS else options.encoding,
@@ -55,13 +55,13 @@ def plain_feature(column: str) -> Feature:
     return Feature(column, (Term(column),))
 
 
-def indicator(column: str, class_name: str) -> Feature:
+def indicator_feature(column: str, class_name: str) -> Feature:
     return Feature(f"{column}={class_name}", (Term(column, "is", classes=(class_name,)),))
 
 
 def column_features(dataset: Dataset, column: Column) -> list[Feature]:
     """The unscaled inputs that stand for a column."""
-    training = dataset.parts == Part.TRAINING
+    training = dataset.parts == Subset.TRAINING
     known = column.values[training & ~column.missing]
     if column.type == "number":
         return [plain_feature(column.name)]
@@ -70,14 +70,14 @@ def column_features(dataset: Dataset, column: Column) -> list[Feature]:
     codes, counts = np.unique(known, return_counts=True)
     names = [column.classes[code] for code in codes]
     if len(names) == 2 and len(known) == training.sum():
-        return [indicator(column.name, names[1])]
-    commonest = np.argsort(-counts, kind="stable")[:MOST_CLASS_INPUTS]
+        return [indicator_feature(column.name, names[1])]
+    commonest = np.argsort(-counts, kind="stable")[:MAX_CLASS_INPUTS]
     common = {names[position] for position in commonest if counts[position] >= RARE_SHARE * len(known)}
     rare = tuple(name for name in names if name not in common)
     if len(rare) < 2:
-        return [indicator(column.name, name) for name in names]
+        return [indicator_feature(column.name, name) for name in names]
     pooled = Feature(f"{column.name}=(rare)", (Term(column.name, "is", classes=rare),))
-    return [*(indicator(column.name, name) for name in names if name in common), pooled]
+    return [*(indicator_feature(column.name, name) for name in names if name in common), pooled]
 
 
 def _cycles(name: str, days: Floats) -> list[Feature]:
@@ -101,25 +101,25 @@ def standardise(
     bare = unscaled(feature)
     if all(term.function == "is" for term in feature.terms):
         return bare
-    cells, _ = match([sources[term.column] for term in feature.terms], dataset.table)
+    cells, _ = match_columns([sources[term.column] for term in feature.terms], dataset.table)
     with np.errstate(over="ignore", invalid="ignore"):
-        values = feature_values(bare, sources, take(cells, dataset.rows(Part.TRAINING)))
+        values = feature_values(bare, sources, take_rows(cells, dataset.rows(Subset.TRAINING)))
     if not np.isfinite(values).all():
         raise InputError(f"{dataset.table.name}: the values of “{feature.label}” are too large to work with.")
     center, scale = _center_and_scale(values, centred)
     return replace(bare, center=center, scale=scale)
 
 
-def z_score(dataset: Dataset, term: Term) -> Term:
+def standardise_term(dataset: Dataset, term: Term) -> Term:
     """The term, with its column standardised before the power is taken."""
     column = dataset.table.column(term.column)
-    shift, divisor = _center_and_scale(column.values[(dataset.parts == Part.TRAINING) & ~column.missing])
+    shift, divisor = _center_and_scale(column.values[(dataset.parts == Subset.TRAINING) & ~column.missing])
     return replace(term, shift=shift, divisor=divisor)
 
 
 def refit_terms(dataset: Dataset, feature: Feature) -> Feature:
     """The feature with its standardised powers fitted to the present training rows."""
-    terms = (z_score(dataset, term) if term.is_z_score else term for term in feature.terms)
+    terms = (standardise_term(dataset, term) if term.is_z_score else term for term in feature.terms)
     return replace(feature, terms=tuple(terms))
 
 
@@ -131,16 +131,16 @@ def fit_target(dataset: Dataset, name: str, scaled: bool, centred: bool = True) 
     column = dataset.table.column(name)
     if dataset.is_truth_table:
         return Target(column.name, ("0", "1"))
-    target = Target(column.name, stand_ins=dataset.table.stand_ins(column.name))
+    target = Target(column.name, stand_ins=dataset.table.sentinels(column.name))
     if dataset.task == "classification":
         classes = column.as_category().classes
         # A book's first row may be all there is so far, and its label implies the other one.
         if column.is_numeric and classes in (("0",), ("1",), ("-1",)):
             classes = ("-1", "1") if classes == ("-1",) else ("0", "1")
-        return replace(target, classes=classes, one_hot=column.left_out == ONE_CHOICE)
+        return replace(target, classes=classes, one_hot=column.left_out == ONE_HOT_TARGET)
     if not scaled:
         return target
-    center, scale = _center_and_scale(column.values[dataset.rows(Part.TRAINING)], centred)
+    center, scale = _center_and_scale(column.values[dataset.rows(Subset.TRAINING)], centred)
     return replace(target, center=center, scale=scale)
 
 

@@ -11,57 +11,57 @@ from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 
-FEWEST_POINTS, MOST_POINTS = 10, 100_000
+MIN_POINTS, MAX_POINTS = 10, 100_000
 CLASS_NAMES = ("A", "B", "C", "D", "E", "F")
 DECIMALS = 4
-USUAL_SIZE, USUAL_NOISE = 300, 0.1
-NOTE = "Generated, not measured: {} points with noise {} from seed {}."
-NOTE_PATTERN = re.compile(NOTE.format(r"(\d{1,9})", r"(\d{1,2}(?:\.\d+)?)", r"(\d{1,10})"))
-Draws = np.random.Generator
+DEFAULT_SIZE, DEFAULT_NOISE = 300, 0.1
+TOY_NOTE = "Generated, not measured: {} points with noise {} from seed {}."
+TOY_NOTE_PATTERN = re.compile(TOY_NOTE.format(r"(\d{1,9})", r"(\d{1,2}(?:\.\d+)?)", r"(\d{1,10})"))
+Rng = np.random.Generator
 
 
-class Pattern(NamedTuple):
+class ToyDataset(NamedTuple):
     title: str
-    place: Callable[[Draws, Ints], Floats] | None = None
+    sample_points: Callable[[Rng, Ints], Floats] | None = None
     """Classification: a point [rows, 2] for each row's class."""
-    height: Callable[[Floats], Floats] | None = None
+    target_function: Callable[[Floats], Floats] | None = None
     """Regression: the target at each point [rows, inputs]."""
     inputs: int = 2
-    most_classes: int = 2
+    max_classes: int = 2
 
     @property
     def target(self) -> str:
-        return "class" if self.place else "y"
+        return "class" if self.sample_points else "y"
 
 
 def _polar(radius: Floats | float, angle: Floats) -> Floats:
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
 
 
-def _circle(draws: Draws, classes: Ints) -> Floats:
+def _circle(draws: Rng, classes: Ints) -> Floats:
     share = draws.random(len(classes))
     radius = np.where(classes == 1, 1.3 * np.sqrt(share), 2 + 0.8 * share)
     return _polar(radius, draws.uniform(0, math.tau, len(classes)))
 
 
-def _xor(draws: Draws, classes: Ints) -> Floats:
+def _xor(draws: Rng, classes: Ints) -> Floats:
     side = draws.choice([-1, 1], len(classes))
     signs = np.column_stack([side, np.where(classes == 1, -side, side)])
     points: Floats = signs * draws.uniform(0.2, 2.8, (len(classes), 2))
     return points
 
 
-def _blobs(draws: Draws, classes: Ints) -> Floats:
+def _blobs(draws: Rng, classes: Ints) -> Floats:
     centres = _polar(2.0, math.tau * classes / (classes.max() + 1) + math.pi / 4)
     return centres + draws.normal(0, 0.3, centres.shape)
 
 
-def _moons(draws: Draws, classes: Ints) -> Floats:
+def _moons(draws: Rng, classes: Ints) -> Floats:
     arc = _polar(1.8, draws.uniform(0, math.pi, len(classes))) - (0.9, 0.45)
     return np.where(classes[:, None] == 1, -arc, arc)
 
 
-def _spirals(draws: Draws, classes: Ints) -> Floats:
+def _spirals(draws: Rng, classes: Ints) -> Floats:
     along = np.sqrt(draws.uniform(0.01, 1, len(classes)))
     return _polar(2.9 * along, 1.25 * math.tau * along + math.pi * classes)
 
@@ -74,64 +74,66 @@ def _bumps(points: Floats) -> Floats:
     return heights
 
 
-PATTERNS = {
-    "circle": Pattern("Circle", _circle),
-    "xor": Pattern("XOR", _xor),
-    "blobs": Pattern("Blobs", _blobs, most_classes=len(CLASS_NAMES)),
-    "moons": Pattern("Moons", _moons),
-    "spirals": Pattern("Spirals", _spirals),
-    "line": Pattern("Noisy line", height=lambda x: 0.8 * x[:, 0] + 1, inputs=1),
-    "quadratic": Pattern(
-        "Noisy quadratic", height=lambda x: 0.6 * x[:, 0] ** 2 - 0.5 * x[:, 0] - 1, inputs=1
+TOY_DATASETS = {
+    "circle": ToyDataset("Circle", _circle),
+    "xor": ToyDataset("XOR", _xor),
+    "blobs": ToyDataset("Blobs", _blobs, max_classes=len(CLASS_NAMES)),
+    "moons": ToyDataset("Moons", _moons),
+    "spirals": ToyDataset("Spirals", _spirals),
+    "line": ToyDataset("Noisy line", target_function=lambda x: 0.8 * x[:, 0] + 1, inputs=1),
+    "quadratic": ToyDataset(
+        "Noisy quadratic", target_function=lambda x: 0.6 * x[:, 0] ** 2 - 0.5 * x[:, 0] - 1, inputs=1
     ),
-    "plane": Pattern("Plane", height=lambda x: 0.7 * x[:, 0] - 0.5 * x[:, 1] + 0.5),
-    "bumps": Pattern("Bumps", height=_bumps),
+    "plane": ToyDataset("Plane", target_function=lambda x: 0.7 * x[:, 0] - 0.5 * x[:, 1] + 0.5),
+    "bumps": ToyDataset("Bumps", target_function=_bumps),
 }
 
 
-class Recipe(NamedTuple):
-    """The arguments of `generate`."""
+class ToyParams(NamedTuple):
+    """The arguments of `make_toy_table`."""
 
     name: str
-    size: int = USUAL_SIZE
-    noise: float = USUAL_NOISE
+    size: int = DEFAULT_SIZE
+    noise: float = DEFAULT_NOISE
     seed: int = 0
     classes: int = 2
 
     @staticmethod
-    def of(table: Table) -> "Recipe | None":
+    def from_table(table: Table) -> "ToyParams | None":
         """How a table was generated, as its own note says; None for any other table."""
-        name = next((name for name, pattern in PATTERNS.items() if pattern.title == table.name), None)
-        said = NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
+        name = next((name for name, pattern in TOY_DATASETS.items() if pattern.title == table.name), None)
+        said = TOY_NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
         if name is None or said is None:
             return None
-        return Recipe(name, int(said[1]), float(said[2]), int(said[3]), len(table.columns[-1].classes) or 2)
+        return ToyParams(
+            name, int(said[1]), float(said[2]), int(said[3]), len(table.columns[-1].classes) or 2
+        )
 
 
-def generate(
-    name: str, size: int = USUAL_SIZE, noise: float = USUAL_NOISE, seed: int = 0, classes: int = 2
+def make_toy_table(
+    name: str, size: int = DEFAULT_SIZE, noise: float = DEFAULT_NOISE, seed: int = 0, classes: int = 2
 ) -> Table:
     """The last column is the target. `noise` is the deviation of what is added to points, or to heights."""
-    pattern = PATTERNS[name]
-    if not FEWEST_POINTS <= size <= MOST_POINTS:
-        raise InputError(f"A generated set has {FEWEST_POINTS} to {MOST_POINTS:,} points, not {size:,}.")
+    pattern = TOY_DATASETS[name]
+    if not MIN_POINTS <= size <= MAX_POINTS:
+        raise InputError(f"A generated set has {MIN_POINTS} to {MAX_POINTS:,} points, not {size:,}.")
     if not 0 <= noise <= 10:
         raise InputError(f"The noise must lie between 0 and 10, not {noise:g}.")
-    if not 2 <= classes <= pattern.most_classes:
-        raise InputError(f"“{pattern.title}” has at least 2 classes and at most {pattern.most_classes}.")
+    if not 2 <= classes <= pattern.max_classes:
+        raise InputError(f"“{pattern.title}” has at least 2 classes and at most {pattern.max_classes}.")
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed must lie between 0 and {2**32 - 1:,}.")
     draws = np.random.default_rng([seed, 5])
-    if pattern.place:
+    if pattern.sample_points:
         codes = np.arange(size, dtype=np.int32) % classes
-        points = pattern.place(draws, codes) + noise * draws.normal(size=(size, 2))
+        points = pattern.sample_points(draws, codes) + noise * draws.normal(size=(size, 2))
         target = Column(pattern.target, "category", codes, CLASS_NAMES[:classes])
     else:
-        assert pattern.height
+        assert pattern.target_function
         points = draws.uniform(-3, 3, (size, pattern.inputs))
-        heights = pattern.height(points) + noise * draws.normal(size=size)
+        heights = pattern.target_function(points) + noise * draws.normal(size=size)
         target = Column(pattern.target, "number", heights.round(DECIMALS))
     names = ("x",) if pattern.inputs == 1 else ("x1", "x2")
     inputs = [Column(n, "number", values.round(DECIMALS)) for n, values in zip(names, points.T, strict=True)]
-    note = NOTE.format(size, np.format_float_positional(noise + 0.0, trim="-"), seed)
+    note = TOY_NOTE.format(size, np.format_float_positional(noise + 0.0, trim="-"), seed)
     return Table(pattern.title, (*inputs, target), (note,))

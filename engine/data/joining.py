@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuroloom.engine.data.dataset import TEST_TABLE, Dataset, Part
+from neuroloom.engine.data.dataset import TEST_TABLE, Dataset, Subset
 from neuroloom.engine.data.matching import class_codes
 from neuroloom.engine.data.table import MISSING_CODE, Column, Table, sort_classes
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import format_count, quoted
 
 
 def with_test_table(dataset: Dataset, test: Table | None) -> Dataset:
     """The dataset with these test rows in place of any that it had, or with none. Split it afterwards."""
-    own = ~dataset.from_test_table
+    own = ~dataset.test_table_mask
     columns = [replace(c, values=c.values[own]) for c in dataset.table.columns if c.left_out != TEST_TABLE]
     if test is not None:
-        _check(dataset, test)
+        _check_test_table(dataset, test)
         used, name = {*dataset.targets, *dataset.inputs}, "test table"
         while dataset.table.find(name):
             name += "′"
@@ -24,22 +24,22 @@ def with_test_table(dataset: Dataset, test: Table | None) -> Dataset:
         columns = [_joined(column, test, column.name in used) for column in columns]
         columns.append(Column(name, "category", marks, (test.name,), left_out=TEST_TABLE))
     table = replace(dataset.table, columns=tuple(columns))
-    return replace(dataset, table=table, parts=np.full(table.rows, Part.UNUSED, np.int8))
+    return replace(dataset, table=table, parts=np.full(table.rows, Subset.UNUSED, np.int8))
 
 
-def given_test_table(dataset: Dataset) -> Table | None:
+def extract_test_table(dataset: Dataset) -> Table | None:
     """The rows that `with_test_table` added, as a table again."""
-    rows = dataset.from_test_table
+    rows = dataset.test_table_mask
     if not rows.any():
         return None
     columns = (replace(c, values=c.values[rows]) for c in dataset.table.columns if c.left_out != TEST_TABLE)
     return Table(dataset.test_table, tuple(columns))
 
 
-def _check(dataset: Dataset, test: Table) -> None:
+def _check_test_table(dataset: Dataset, test: Table) -> None:
     if absent := [name for name in (*dataset.targets, *dataset.inputs) if test.find(name) is None]:
         raise InputError(
-            f"{test.name} lacks {count(len(absent), 'column')} that the test rows need: {quoted(absent, 12)}."
+            f"{test.name} lacks {format_count(len(absent), 'column')} that the test rows need: {quoted(absent, 12)}."
         )
     for own in dataset.target_columns():
         other = test.column(own.name)
@@ -50,7 +50,7 @@ def _check(dataset: Dataset, test: Table) -> None:
         # It would get an output, and so a test row would shape the network.
         unknown = (class_codes(other, own.classes, own.spellings) == MISSING_CODE) & ~other.missing
         if unknown.any():
-            names = quoted(map(other.spell, np.unique(other.values[unknown])))
+            names = quoted(map(other.format_value, np.unique(other.values[unknown])))
             raise InputError(
                 f"{test.name}: “{own.name}” holds {names}, "
                 f"but in {dataset.table.name} it holds {quoted(own.classes)}. "

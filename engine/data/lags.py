@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.dataset import TWIN_SETS, Dataset
+from neuroloom.engine.data.dataset import DUPLICATE_GROUPS, Dataset
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.table import MISSING_CODE, Column, Lag, Table
 from neuroloom.engine.errors import InputError
 
-WRITTEN = re.compile(r"\blag ?\((.+?)(?:[,;] ?(-?\d{1,9}))? ?\)(?=\s*(?:$|[*×·/÷^)+²³]))", re.IGNORECASE)
+LAG_PATTERN = re.compile(r"\blag ?\((.+?)(?:[,;] ?(-?\d{1,9}))? ?\)(?=\s*(?:$|[*×·/÷^)+²³]))", re.IGNORECASE)
 
 
 def lag_name(lag: Lag) -> str:
@@ -39,7 +39,7 @@ def with_lag(table: Table, lag: Lag, name: str = "") -> Table:
     return replace(table, columns=tuple(columns.values()))
 
 
-def add_lag(dataset: Dataset, name: str, rows: int) -> tuple[Dataset, Column]:
+def add_lag_column(dataset: Dataset, name: str, rows: int) -> tuple[Dataset, Column]:
     """The dataset with one more input column, in the order and within the groups of its split."""
     lag = _ordered(dataset, Lag(dataset.table.column(name).name, rows))
     if (column := dataset.table.find(lag_name(lag))) is None:
@@ -50,7 +50,7 @@ def add_lag(dataset: Dataset, name: str, rows: int) -> tuple[Dataset, Column]:
     return replace(dataset, inputs=tuple(dict.fromkeys((*dataset.inputs, column.name)))), column
 
 
-def following(dataset: Dataset, sources: Mapping[str, Source]) -> Dataset:
+def sync_lags(dataset: Dataset, sources: Mapping[str, Source]) -> Dataset:
     """With the lags that a model reads and the table lacks, and all of them following the split's columns."""
     table = dataset.table
     absent = {
@@ -74,7 +74,7 @@ def _ordered(dataset: Dataset, lag: Lag) -> Lag:
 
     def first(*names: str | None) -> str | None:
         found = (table.find(name) for name in names if name)
-        return next((column.name for column in found if column and column.left_out != TWIN_SETS), None)
+        return next((column.name for column in found if column and column.left_out != DUPLICATE_GROUPS), None)
 
     newest_first = (c.name for c in table.columns if c.type == "date" and (np.diff(c.values) <= 0).all())
     return Lag(
@@ -82,7 +82,7 @@ def _ordered(dataset: Dataset, lag: Lag) -> Lag:
     )
 
 
-def refreshed(table: Table) -> Table:
+def recompute_lags(table: Table) -> Table:
     """With every lag worked out again, after cells or rows have changed."""
     for column in table.columns:
         if column.lag:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.encoding import Cells, Source
+from neuroloom.engine.data.encoding import ColumnArrays, Source
 from neuroloom.engine.data.table import MISSING_CODE, Column, Table, as_number, text_key
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import format_count, quoted
 
 
 def class_key(name: str) -> str | float:
@@ -30,14 +30,14 @@ def class_codes(column: Column, classes: Sequence[str], spellings: Mapping[str, 
     return found
 
 
-def match(sources: Iterable[Source], table: Table) -> tuple[Cells, list[str]]:
+def match_columns(sources: Iterable[Source], table: Table) -> tuple[ColumnArrays, list[str]]:
     """The cells that a model needs, and a warning for each column with unseen classes or another unit."""
     sources = list(sources)
     if absent := [source.name for source in sources if table.find(source.name) is None]:
         advice = f"Its columns are {quoted((column.name for column in table.columns), 12)}."
         if table.options.header is False:
             advice = "Columns match by name, and it has no header: add a first line that names them."
-        needed = f"{count(len(absent), 'column')} that the model needs: {quoted(absent, 12)}"
+        needed = f"{format_count(len(absent), 'column')} that the model needs: {quoted(absent, 12)}"
         raise InputError(f"{table.name} lacks {needed}. {advice}")
     cells: dict[str, NDArray[Any]] = {}
     warnings = []
@@ -47,9 +47,9 @@ def match(sources: Iterable[Source], table: Table) -> tuple[Cells, list[str]]:
             cells[source.name] = codes = class_codes(column, source.classes, source.spellings)
             unseen = column.values[(codes == MISSING_CODE) & ~column.missing]
             if len(unseen):
-                names = quoted(map(column.spell, np.unique(unseen)))
+                names = quoted(map(column.format_value, np.unique(unseen)))
                 warnings.append(
-                    f"“{column.name}” holds {names}, not seen in training, in {count(len(unseen), 'row')}. "
+                    f"“{column.name}” holds {names}, not seen in training, in {format_count(len(unseen), 'row')}. "
                     "It counts as none of the known classes."
                 )
         elif column.is_numeric:
@@ -75,5 +75,5 @@ def _has_another_unit(column: Column, source: Source) -> bool:
     return source.unit == "%" and bool(0 < np.fmax.reduce(np.abs(column.values)) <= 1 < abs(source.fill))
 
 
-def take(cells: Cells, rows: Ints | slice) -> Cells:
+def take_rows(cells: ColumnArrays, rows: Ints | slice) -> ColumnArrays:
     return {name: values[rows] for name, values in cells.items()}

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.matching import class_key
 from neuroloom.engine.data.table import MISSING_CODE, Column, as_number
 from neuroloom.engine.errors import InputError
@@ -30,17 +30,17 @@ def add_points(dataset: Dataset, cells: Mapping[str, Floats | Sequence[float]], 
         new = given.get(column.name, blank).astype(column.values.dtype)
         return replace(column, values=np.concatenate([column.values, new]))
 
-    used, validating = np.count_nonzero(dataset.parts != Part.UNUSED), len(dataset.rows(Part.VALIDATION))
-    parts = np.full(added, Part.TRAINING, np.int8)
+    used, validating = np.count_nonzero(dataset.parts != Subset.UNUSED), len(dataset.rows(Subset.VALIDATION))
+    parts = np.full(added, Subset.TRAINING, np.int8)
     for row in range(added):
         # Never two in a row, or a whole stroke could go unlearned while a shortfall is made up.
         if (used + row) % 2 and validating + 1 <= validation * (used + row + 1):
-            parts[row], validating = Part.VALIDATION, validating + 1
+            parts[row], validating = Subset.VALIDATION, validating + 1
     table = replace(table, columns=tuple(map(extended, table.columns)))
     return replace(dataset, table=table, parts=np.concatenate([dataset.parts, parts]))
 
 
-def class_cell(column: Column, class_name: str) -> float:
+def class_value(column: Column, class_name: str) -> float:
     """The value that stands for a class in a column; missing if the column cannot hold it."""
     if column.is_numeric:
         number = as_number(class_name)
@@ -52,7 +52,7 @@ def class_cell(column: Column, class_name: str) -> float:
 def erase_rows(dataset: Dataset, rows: Ints | Sequence[int]) -> Dataset:
     kept = np.ones(dataset.table.rows, bool)
     kept[np.asarray(rows, np.intp)] = False
-    if not (dataset.parts[kept] == Part.TRAINING).any():
+    if not (dataset.parts[kept] == Subset.TRAINING).any():
         raise InputError("The last training point has to stay. Paint some others first.")
     columns = tuple(replace(column, values=column.values[kept]) for column in dataset.table.columns)
     return replace(dataset, table=replace(dataset.table, columns=columns), parts=dataset.parts[kept])

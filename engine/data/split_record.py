@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.data.matching import class_key
 from neuroloom.engine.data.splits import group_codes
@@ -47,7 +47,7 @@ def record_split(dataset: Dataset, columns: tuple[str, ...]) -> SplitRecord:
     """Records which subset each row is in. Runs on one dataset share the record."""
     earlier = dataset.earlier_training_rows
     hashes = np.concatenate([hash_rows(dataset.table, columns), earlier])
-    parts = np.pad(dataset.parts, (0, len(earlier)), constant_values=Part.TRAINING)
+    parts = np.pad(dataset.parts, (0, len(earlier)), constant_values=Subset.TRAINING)
     return SplitRecord(hashes, parts, dataset.table.rows, dataset.held_rows_were_trained)
 
 
@@ -67,18 +67,18 @@ def keep_subsets(dataset: Dataset, record: SplitRecord, columns: Sequence[str], 
     `is_edited` says that this is the recorded table again, so that a changed row is known by its place.
     """
     matches = _match_rows(hash_rows(dataset.table, columns), record, is_edited)
-    before = np.where(matches == NO_MATCH, Part.UNUSED, record.parts[matches]).astype(np.int8)
-    fresh, own = dataset.parts, (dataset.parts != Part.UNUSED) & ~dataset.from_test_table
-    is_known = own & (before != Part.UNUSED) & np.isin(before, fresh[own])
+    before = np.where(matches == NO_MATCH, Subset.UNUSED, record.parts[matches]).astype(np.int8)
+    fresh, own = dataset.parts, (dataset.parts != Subset.UNUSED) & ~dataset.test_table_mask
+    is_known = own & (before != Subset.UNUSED) & np.isin(before, fresh[own])
     parts = np.where(is_known, before, fresh)
     if dataset.group:
         groups = group_codes(dataset.table.column(dataset.group))
-        earliest = np.full(groups.max() + 1, Part.TEST + 1, np.int8)
+        earliest = np.full(groups.max() + 1, Subset.TEST + 1, np.int8)
         np.minimum.at(earliest, groups[is_known], before[is_known])
-        parts = np.where(own & (earliest[groups] <= Part.TEST), earliest[groups], parts)
+        parts = np.where(own & (earliest[groups] <= Subset.TEST), earliest[groups], parts)
     elif dataset.time:
         parts = np.minimum(parts, fresh)  # As later rows arrive, the former test rows come to train.
-    if not (parts == Part.TRAINING).any():
+    if not (parts == Subset.TRAINING).any():
         parts = fresh
     return _with_history(replace(dataset, parts=parts), record, matches)
 
@@ -91,8 +91,8 @@ def flag_trained_rows(
 
 
 def _with_history(dataset: Dataset, record: SplitRecord, matches: Ints) -> Dataset:
-    found, was_trained = matches != NO_MATCH, record.parts == Part.TRAINING
-    is_leaked = found & was_trained[matches] & (dataset.parts > Part.TRAINING) & ~dataset.from_test_table
+    found, was_trained = matches != NO_MATCH, record.parts == Subset.TRAINING
+    is_leaked = found & was_trained[matches] & (dataset.parts > Subset.TRAINING) & ~dataset.test_table_mask
     was_trained[matches[found]] = False
     return replace(
         dataset,

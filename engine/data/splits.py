@@ -8,19 +8,19 @@ from typing import Protocol
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.data.dataset import TWIN_SETS, Dataset, Part, check_learnable
-from neuroloom.engine.data.surveying.neighbours import fingerprints
+from neuroloom.engine.data.dataset import DUPLICATE_GROUPS, Dataset, Subset, check_learnable
+from neuroloom.engine.data.surveying.neighbours import row_hashes
 from neuroloom.engine.data.table import Column
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.words import count
+from neuroloom.engine.words import format_count
 
-FEWEST_ROWS = 3
-MOST_FOLDS = 100
-TWINS = "(twins)"
+MIN_ROWS = 3
+MAX_FOLDS = 100
+DUPLICATES = "(twins)"
 """As the group, this keeps rows with the same inputs together."""
 
 
-class Rule(Protocol):
+class SplitSettings(Protocol):
     """What `Settings` says about the split."""
 
     @property
@@ -35,49 +35,49 @@ class Rule(Protocol):
     def group(self) -> str: ...
 
 
-def split(dataset: Dataset, rule: Rule) -> Dataset:
+def split_dataset(dataset: Dataset, settings: SplitSettings) -> Dataset:
     """Deals the rows out afresh. At random, each class is shared in proportion and keeps a training row."""
     missing = np.array([column.missing for column in dataset.target_columns()])
-    parts = np.full(dataset.table.rows, Part.UNUSED, np.int8)
+    parts = np.full(dataset.table.rows, Subset.UNUSED, np.int8)
     if dataset.is_truth_table:
-        parts[~missing.all(axis=0)] = Part.TRAINING
+        parts[~missing.all(axis=0)] = Subset.TRAINING
         return replace(dataset, parts=parts)
-    dataset = _ruled(dataset, rule)
-    usable, given = ~missing.any(axis=0), dataset.from_test_table
-    parts[usable & given] = Part.TEST
+    dataset = _ruled(dataset, settings)
+    usable, given = ~missing.any(axis=0), dataset.test_table_mask
+    parts[usable & given] = Subset.TEST
     if dataset.time:
         usable &= ~dataset.table.column(dataset.time).missing
     rows = np.flatnonzero(usable & ~given)
-    shares = {Part.VALIDATION: rule.validation, Part.TEST: 0.0 if given.any() else rule.test}
+    shares = {Subset.VALIDATION: settings.validation, Subset.TEST: 0.0 if given.any() else settings.test}
     shares = {part: share for part, share in shares.items() if share}
     if shares:
         check_learnable(dataset)
-    if len(rows) < (FEWEST_ROWS if shares else 1):
+    if len(rows) < (MIN_ROWS if shares else 1):
         raise InputError(
-            f"{dataset.table.name} has only {count(len(rows), 'row')} with a target: "
-            f"too few to train on and hold some back. At least {FEWEST_ROWS} are needed."
+            f"{dataset.table.name} has only {format_count(len(rows), 'row')} with a target: "
+            f"too few to train on and hold some back. At least {MIN_ROWS} are needed."
         )
     if dataset.time or dataset.group:
-        blocks = _blocks(dataset, rows, [1 - sum(shares.values()), *shares.values()], rule.seed)
-        parts[rows] = np.array([Part.TRAINING, *shares])[blocks]
+        blocks = _blocks(dataset, rows, [1 - sum(shares.values()), *shares.values()], settings.seed)
+        parts[rows] = np.array([Subset.TRAINING, *shares])[blocks]
         return replace(dataset, parts=parts)
-    rows, strata = np.random.default_rng([rule.seed, 1]).permutation(rows), _strata(dataset)
-    parts[rows], total = Part.TRAINING, len(rows)
+    rows, strata = np.random.default_rng([settings.seed, 1]).permutation(rows), _strata(dataset)
+    parts[rows], total = Subset.TRAINING, len(rows)
     for part, share in reversed(shares.items()):
         parts[_stratified(rows, strata[rows], max(round(share * total), 1))] = part
-        rows = rows[parts[rows] == Part.TRAINING]
+        rows = rows[parts[rows] == Subset.TRAINING]
     return replace(dataset, parts=parts)
 
 
 def make_folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
     """The rows that each fold holds out. Test rows take no part, and by time the earliest only ever train."""
-    if not 2 <= folds <= MOST_FOLDS:
-        raise InputError(f"The number of folds must lie between 2 and {MOST_FOLDS}, not {folds}.")
-    rows, lead = dataset.seen_rows(), int(_looks_ahead(dataset))
+    if not 2 <= folds <= MAX_FOLDS:
+        raise InputError(f"The number of folds must lie between 2 and {MAX_FOLDS}, not {folds}.")
+    rows, lead = dataset.non_test_rows(), int(_looks_ahead(dataset))
     # R² needs two rows.
     if len(rows) < (needed := (folds + lead) * (2 if dataset.task == "regression" else 1)):
         raise InputError(
-            f"{dataset.table.name} has {count(len(rows), 'row')} besides the test rows, "
+            f"{dataset.table.name} has {format_count(len(rows), 'row')} besides the test rows, "
             f"and {folds} folds need {needed}."
         )
     if dataset.time or dataset.group:
@@ -87,28 +87,28 @@ def make_folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
     return [np.sort(rows[number::folds]) for number in range(folds)]
 
 
-def without_fold(dataset: Dataset, held: Ints, validation: float, seed: int) -> Dataset:
+def fold_dataset(dataset: Dataset, held_out: Ints, validation: float, seed: int) -> Dataset:
     """The dataset that a fold trains on, with that share of its rows to validate on.
 
     The held rows and the test rows are unused, and by time so are all later ones.
     """
-    rows = np.setdiff1d(dataset.seen_rows(), held, assume_unique=True)
-    if _looks_ahead(dataset) and len(held):
+    rows = np.setdiff1d(dataset.non_test_rows(), held_out, assume_unique=True)
+    if _looks_ahead(dataset) and len(held_out):
         times = dataset.table.column(dataset.time).values
-        rows = rows[times[rows] < times[held].min()]
-    parts = np.full_like(dataset.parts, Part.UNUSED)
-    parts[rows] = Part.TRAINING
+        rows = rows[times[rows] < times[held_out].min()]
+    parts = np.full_like(dataset.parts, Subset.UNUSED)
+    parts[rows] = Subset.TRAINING
     if not (dataset.time or dataset.group):
         steps = np.diff(np.floor(np.arange(len(rows) + 1) * validation))
-        parts[_dealt(dataset, rows, seed)[steps > 0]] = Part.VALIDATION
+        parts[_dealt(dataset, rows, seed)[steps > 0]] = Subset.VALIDATION
     elif validation and _turns(dataset, rows, seed).any():
-        parts[rows[_blocks(dataset, rows, [1 - validation, validation], seed) == 1]] = Part.VALIDATION
+        parts[rows[_blocks(dataset, rows, [1 - validation, validation], seed) == 1]] = Subset.VALIDATION
     return replace(dataset, parts=parts)
 
 
-def split_words(dataset: Dataset) -> str:
+def describe_split(dataset: Dataset) -> str:
     if dataset.group:
-        alike = "inputs" if dataset.group == TWINS else f"“{dataset.group}”"
+        alike = "inputs" if dataset.group == DUPLICATES else f"“{dataset.group}”"
         rule = f"Rows with the same {alike} stay in one part."
     elif dataset.time:
         rule = f"The earliest rows by “{dataset.time}” train, and later ones are held out."
@@ -118,7 +118,7 @@ def split_words(dataset: Dataset) -> str:
     return given if dataset.test_table else rule
 
 
-def tells_time(column: Column) -> bool:
+def is_time_like(column: Column) -> bool:
     """Whether the values are in order of time: numbers, dates, or periods such as 2024-Q1."""
     names = column.classes
     periods = len({re.sub(r"\d", "0", name) for name in names}) == 1 and re.match(r"\d{4}", names[0])
@@ -132,19 +132,19 @@ def group_codes(column: Column) -> Ints:
     return codes
 
 
-def _ruled(dataset: Dataset, rule: Rule) -> Dataset:
-    columns = [column for column in dataset.table.columns if column.left_out != TWIN_SETS]
-    if rule.group == TWINS and dataset.inputs:
-        marks = fingerprints([dataset.table.column(name).values for name in dataset.inputs])
+def _ruled(dataset: Dataset, rule: SplitSettings) -> Dataset:
+    columns = [column for column in dataset.table.columns if column.left_out != DUPLICATE_GROUPS]
+    if rule.group == DUPLICATES and dataset.inputs:
+        marks = row_hashes([dataset.table.column(name).values for name in dataset.inputs])
         sets = np.unique(marks, return_inverse=True)[1] + 1.0
-        columns.append(Column(TWINS, "number", sets, left_out=TWIN_SETS))
+        columns.append(Column(DUPLICATES, "number", sets, left_out=DUPLICATE_GROUPS))
     if tuple(columns) != dataset.table.columns:
         dataset = replace(dataset, table=replace(dataset.table, columns=tuple(columns)))
     table = dataset.table
     time, group = (name and table.column(name).name for name in (rule.time, rule.group))
     for name in {time, group}.intersection(dataset.targets):
         raise InputError(f"“{name}” is the target, so the rows cannot be split by it.")
-    if time and not tells_time(table.column(time)):
+    if time and not is_time_like(table.column(time)):
         raise InputError(f"{table.name}: a split by time needs dates or numbers, and “{time}” holds text.")
     return replace(dataset, time=time, group=group, inputs=tuple(n for n in dataset.inputs if n != group))
 
@@ -182,7 +182,7 @@ def _blocks(dataset: Dataset, rows: Ints, shares: Sequence[float], seed: int) ->
     if len(ends) < len(shares):
         raise InputError(
             f"{dataset.table.name}: “{dataset.group or dataset.time}” has only "
-            f"{count(len(ends), 'value')} in the rows to deal out, too few to make {len(shares)} parts."
+            f"{format_count(len(ends), 'value')} in the rows to deal out, too few to make {len(shares)} parts."
         )
     cuts = [-1]
     for number, aim in enumerate(np.cumsum(shares)[:-1] / sum(shares) * len(rows), 1):

@@ -16,9 +16,9 @@ from neuroloom.engine.words import quoted
 
 ColumnType = Literal["number", "category", "date", "text"]
 MISSING_CODE = -1
-SPREADSHEET_DAYS, FIGURES = "spreadsheet days", "figures"
+SPREADSHEET_DAYS, NUMERIC_DATES = "spreadsheet days", "figures"
 """The `unit` of dates that were written as numbers: 45382; or 20240331 and Unix time."""
-SERIAL_OF_1970 = 25_569
+UNIX_EPOCH_SERIAL = 25_569
 GUESSED_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 ROW_WEIGHTS = "it says how much each row counts in training"
 """The `left_out` of the column that a file declares to hold weights."""
@@ -97,10 +97,10 @@ class Column:
             return self
         distinct = np.unique(self.values[~self.missing])
         codes = np.where(self.missing, MISSING_CODE, np.searchsorted(distinct, self.values))
-        classes = tuple(self.numerals.get(value) or self.spell(value) for value in distinct.tolist())
+        classes = tuple(self.numerals.get(value) or self.format_value(value) for value in distinct.tolist())
         return replace(self, type="category", values=codes.astype(np.int32), classes=classes)
 
-    def spell(self, value: float) -> str:
+    def format_value(self, value: float) -> str:
         """One of `values` as text; empty where missing."""
         if not self.is_numeric:
             return "" if value == MISSING_CODE else self.classes[int(value)]
@@ -115,9 +115,9 @@ class Column:
     def _has_times(self) -> bool:
         return self.type == "date" and bool((self.values % 1 > 0).any())
 
-    def spell_for_file(self, value: float) -> str:
+    def format_for_file(self, value: float) -> str:
         """Among times of day, midnight is written out too: other programs want one spelling to a column."""
-        text = self.spell(value)
+        text = self.format_value(value)
         return f"{text} 00:00:00" if text and self._has_times and " " not in text else text
 
 
@@ -155,7 +155,7 @@ class Table:
         exact = [column for column in alike if column.name == name]
         return (exact or alike)[0] if exact or len(alike) == 1 else None
 
-    def stand_ins(self, name: str) -> tuple[float, ...]:
+    def sentinels(self, name: str) -> tuple[float, ...]:
         """The numbers that were declared to mean "no value" in this column."""
         everywhere = [number for number in map(as_number, self.options.missing) if number is not None]
         return tuple(dict.fromkeys([*everywhere, *self.options.stand_ins.get(name, ())]))
@@ -163,7 +163,7 @@ class Table:
     def column(self, name: str) -> Column:
         found = self.find(name)
         if found is None:
-            names = quoted((column.name for column in self.columns), most=12)
+            names = quoted((column.name for column in self.columns), limit=12)
             raise InputError(f"{self.name} has no column “{name}”. Its columns are {names}.")
         return found
 

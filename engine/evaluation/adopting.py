@@ -2,27 +2,31 @@
 
 from dataclasses import replace
 
-from neuroloom.engine.compute.plan import make_plan, read_parameters
-from neuroloom.engine.network.graph import Network, Patch
-from neuroloom.engine.network.weights import randomise
+from neuroloom.engine.compute.plan import make_schedule, read_parameters
+from neuroloom.engine.network.graph import Network, NetworkPatch
+from neuroloom.engine.network.weights import init_weights
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.training import session
 
 
-def take_network(project: Project, other: Network) -> None:
+def replace_network(project: Project, other: Network) -> None:
     """Makes the project's network equal to another, ids included."""
     graph = project.network.graph
     project.network.apply(
-        Patch(dict.fromkeys(graph) | other.neurons(), dict.fromkeys(graph.edges) | other.edges())
+        NetworkPatch(dict.fromkeys(graph) | other.neurons(), dict.fromkeys(graph.edges) | other.edges())
     )
 
 
-def install(project: Project, trained: Network, state: TrainingState | None = None) -> None:
+def install_network(project: Project, trained: Network, state: TrainingState | None = None) -> None:
     """For a network that fits the project's encoding. Reset then leads to random weights."""
-    take_network(project, trained)
-    randomise(project.network, project.settings.seed)
+    replace_network(project, trained)
+    init_weights(project.network, project.settings.seed)
     project.start_weights, project.weights_matter = None, False
-    plan = make_plan(trained)
-    session.store(project, plan, replace(state or TrainingState(), parameters=read_parameters(trained, plan)))
-    project.network.apply(Patch({**trained.neurons()}))  # A new weight would have cost a gate its name.
+    plan = make_schedule(trained)
+    session.store_result(
+        project, plan, replace(state or TrainingState(), parameters=read_parameters(trained, plan))
+    )
+    project.network.apply(
+        NetworkPatch({**trained.neurons()})
+    )  # A new weight would have cost a gate its name.

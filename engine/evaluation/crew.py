@@ -9,30 +9,30 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from neuroloom.engine.compute.crew import core_count
-from neuroloom.engine.workers import Cancelled, progress, watched
+from neuroloom.engine.compute.crew import cpu_count
+from neuroloom.engine.workers import Cancelled, progress_callback, report_progress
 
 Result = TypeVar("Result")
 POLL_SECONDS = 0.05
 
 
 @dataclass
-class Crew:
+class ParallelMap:
     executor: Executor
-    is_over: threading.Event | None
+    cancelled: threading.Event | None
     """Tells jobs on this machine's threads that their results are no longer wanted."""
     done: float = 0.0
 
-    def run(self, jobs: Sequence[Callable[[], Result]], share: float = 1.0) -> Iterator[Result]:
+    def run(self, jobs: Sequence[Callable[[], Result]], fraction: float = 1.0) -> Iterator[Result]:
         """Each job's result, in the jobs' order. Together they are this share of the whole work."""
-        futures, start = [self.executor.submit(_alone, job, self.is_over) for job in jobs], self.done
+        futures, start = [self.executor.submit(_alone, job, self.cancelled) for job in jobs], self.done
         try:
             for future in futures:
                 while True:
-                    progress(start + share * sum(one.done() for one in futures) / len(futures))
+                    report_progress(start + fraction * sum(one.done() for one in futures) / len(futures))
                     if wait([future], POLL_SECONDS).done:
                         break
-                self.done += share / len(futures)
+                self.done += fraction / len(futures)
                 yield future.result()
         finally:
             for future in futures:
@@ -40,15 +40,15 @@ class Crew:
 
 
 @contextmanager
-def crew(executor: Executor | None, threads: int | None = None) -> Iterator[Crew]:
+def parallel_map(executor: Executor | None, threads: int | None = None) -> Iterator[ParallelMap]:
     """Without an executor, a thread for each core. Leaving the block ends their jobs within moments."""
     is_over = threading.Event()
     with _ONE_BLAS_THREAD, ExitStack() as stack:
         executor = executor or stack.enter_context(
-            ThreadPoolExecutor(threads or core_count(), "neuroloom-crew")
+            ThreadPoolExecutor(threads or cpu_count(), "neuroloom-crew")
         )
         stack.callback(is_over.set)
-        yield Crew(executor, is_over if isinstance(executor, ThreadPoolExecutor) else None)
+        yield ParallelMap(executor, is_over if isinstance(executor, ThreadPoolExecutor) else None)
 
 
 def _alone(job: Callable[[], Result], is_over: threading.Event | None) -> Result:
@@ -56,7 +56,7 @@ def _alone(job: Callable[[], Result], is_over: threading.Event | None) -> Result
         if is_over is not None and is_over.is_set():
             raise Cancelled
 
-    with _ONE_BLAS_THREAD, watched(end_if_over):
+    with _ONE_BLAS_THREAD, progress_callback(end_if_over):
         return job()
 
 

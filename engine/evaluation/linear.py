@@ -8,50 +8,50 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import chunks
-from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.encoding import Cells
-from neuroloom.engine.data.matching import take
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import ColumnArrays
+from neuroloom.engine.data.matching import take_rows
 from neuroloom.engine.functions.activations import softmax
-from neuroloom.engine.model.examples import examples
+from neuroloom.engine.model.examples import encode_examples
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import actual_values
+from neuroloom.engine.model.scores import true_values
 
 ROWS = (2000, 50_000)
 CELLS = 2_000_000
 """Rows × inputs to fit on. So simple a model gains little from more."""
-MOST_STEPS, REMEMBERED_STEPS, TOLERANCE = 200, 10, 1e-8
+MAX_STEPS, REMEMBERED_STEPS, TOLERANCE = 200, 10, 1e-8
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearBaseline:
     weights: list[Floats]
     """For each head, [inputs + 1, classes or 1] on the encoded inputs, with the bias last."""
 
-    def predict(self, model: Model, cells: Cells) -> list[Floats]:
+    def predict(self, model: Model, cells: ColumnArrays) -> list[Floats]:
         """As `Model.predict` does."""
         rows = len(next(iter(cells.values())))
         sums = [np.empty((rows, weights.shape[1])) for weights in self.weights]
         with np.errstate(all="ignore"):
-            for chunk in chunks(model.plan, rows):
-                inputs = model.encode(take(cells, chunk))
+            for chunk in chunks(model.schedule, rows):
+                inputs = model.encode(take_rows(cells, chunk))
                 for values, weights in zip(sums, self.weights, strict=True):
                     values[chunk] = inputs @ weights[:-1] + weights[-1]
             return [softmax(values) if values.shape[1] > 1 else values for values in sums]
 
 
-def fit_linear(model: Model, dataset: Dataset, balance: bool = False) -> Linear | None:
+def fit_linear_baseline(model: Model, dataset: Dataset, balance: bool = False) -> LinearBaseline | None:
     """On training rows. None where the inputs overflow."""
     most = int(np.clip(CELLS // len(model.features), *ROWS))
-    rows = np.random.default_rng(0).permutation(dataset.rows(Part.TRAINING))[:most]
+    rows = np.random.default_rng(0).permutation(dataset.rows(Subset.TRAINING))[:most]
     with np.errstate(all="ignore"):
-        inputs, _, row_weights = examples(model, dataset, rows, balance)
+        inputs, _, row_weights = encode_examples(model, dataset, rows, balance)
         center, scale = inputs.mean(axis=0), inputs.std(axis=0)
     if not np.isfinite(scale).all():
         return None
     # Switches stay as they are, or the penalty would go easy on rare ones.
     scale[(scale < 1e-12 * np.abs(center)) | np.isin(inputs, (0, 1)).all(axis=0)] = 1
     design, fitted = np.column_stack([(inputs - center) / scale, np.ones(len(rows))]), []
-    for head, actual in zip(model.heads, actual_values(model, dataset, rows), strict=True):
+    for head, actual in zip(model.heads, true_values(model, dataset, rows), strict=True):
         if classes := len(head.target.classes):
             aims = (actual[:, None] == np.arange(classes)).astype(float)
             weights = _logistic(design, aims if row_weights is None else aims * row_weights[:, None])
@@ -59,7 +59,7 @@ def fit_linear(model: Model, dataset: Dataset, balance: bool = False) -> Linear 
             weights = _least_squares(design, actual[:, None])
         slopes = weights[:-1] / scale[:, None]
         fitted.append(np.vstack([slopes, weights[-1] - center @ slopes]))
-    return Linear(fitted)
+    return LinearBaseline(fitted)
 
 
 def _least_squares(design: Floats, aims: Floats) -> Floats:
@@ -88,7 +88,7 @@ def _minimise(function: Callable[[Floats], tuple[float, Floats]], point: Floats,
     """L-BFGS, for a convex function. The recent steps, and how the slope changed, stand for its curvature."""
     recent: deque[tuple[Floats, Floats]] = deque(maxlen=REMEMBERED_STEPS)
     value, slope = function(point)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         step, shares = -slope, []
         for moved, bent in reversed(recent):
             shares.append(np.vdot(moved, step) / np.vdot(moved, bent))

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import structs
 
-from neuroloom.engine.compute.plan import Plan
+from neuroloom.engine.compute.plan import Schedule
 from neuroloom.engine.data import splits
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.split_record import keep_subsets, key_columns, record_split
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.adopting import install
+from neuroloom.engine.evaluation.adopting import install_network
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.model.measures import ACCURACY, AUC, BALANCED_ACCURACY, R2, Measure, judging_measure
+from neuroloom.engine.model.measures import ACCURACY, AUC, BALANCED_ACCURACY, R2, Metric, default_metric
 from neuroloom.engine.model.model import make_model
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge
@@ -24,37 +24,42 @@ from neuroloom.engine.project.runs import Run
 from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.words import quoted
 
-MOST_RUNS = 20
-MOST_EDGES = 200_000
+MAX_RUNS = 20
+MAX_EDGES = 200_000
 """In all the runs together. The oldest go first, but never one that was named or plotted."""
 SCORING_WORK = 100_000_000
-MOST_SCORED_ROWS = 50_000
+MAX_SCORED_ROWS = 50_000
 """Beyond these rows × weights, or these rows, a sample is scored, so that the window does not stall."""
-MEASURES = {measure.key: measure for measure in (ACCURACY, R2, AUC, BALANCED_ACCURACY)}
+RUN_METRICS = {measure.key: measure for measure in (ACCURACY, R2, AUC, BALANCED_ACCURACY)}
 
 
-def with_present_run(project: Project, name: str = "", plan: Plan | None = None) -> tuple[Run, ...]:
+def with_current_run(project: Project, name: str = "", plan: Schedule | None = None) -> tuple[Run, ...]:
     """The project's runs, followed by its network as it is now. Every neuron must be bound to the data."""
-    if project.network.edge_count > MOST_EDGES:
+    if project.network.edge_count > MAX_EDGES:
         return project.runs
     runs = [*project.runs, _present_run(project, name, plan)]
     for old in project.runs:
-        is_full = len(runs) > MOST_RUNS or sum(len(run.weights) for run in runs) > MOST_EDGES
+        is_full = len(runs) > MAX_RUNS or sum(len(run.weights) for run in runs) > MAX_EDGES
         if is_full and not (old.name or old.is_plotted):
             runs.remove(old)
     return tuple(runs)
 
 
-def _present_run(project: Project, name: str, plan: Plan | None) -> Run:
+def _present_run(project: Project, name: str, plan: Schedule | None) -> Run:
     network, data, state = project.network, project.data, project.training
     assert data is not None
-    model, measure = make_model(network, project.encoding, plan), judging_measure(data)
-    plan, parts = model.plan, [data.rows(part) for part in (Part.TRAINING, Part.VALIDATION, Part.TEST)]
-    most = min(MOST_SCORED_ROWS, SCORING_WORK // len(model.parameters))
+    model, measure = make_model(network, project.encoding, plan), default_metric(data)
+    plan, parts = (
+        model.schedule,
+        [data.rows(part) for part in (Subset.TRAINING, Subset.VALIDATION, Subset.TEST)],
+    )
+    most = min(MAX_SCORED_ROWS, SCORING_WORK // len(model.parameters))
     samples = (
         rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, False) for rows in parts
     )
-    training, validation, test = (measure.on(model, data, rows) if len(rows) else None for rows in samples)
+    training, validation, test = (
+        measure.evaluate(model, data, rows) if len(rows) else None for rows in samples
+    )
     used = (plan.activations[slot] for slot in plan.hidden)
     titles = dict.fromkeys(ACTIVATIONS[name].title for name in used if name != "identity")
     edges = len(plan.links)
@@ -80,11 +85,11 @@ def _present_run(project: Project, name: str, plan: Plan | None) -> Run:
     )
 
 
-def change(project: Project, run: Run, **changes: object) -> None:
+def update_run(project: Project, run: Run, **changes: object) -> None:
     project.runs = tuple(structs.replace(one, **changes) if one is run else one for one in project.runs)
 
 
-def restore(project: Project, run: Run) -> None:
+def restore_run(project: Project, run: Run) -> None:
     """Brings back the run's network, weights, settings and loss curve, and deals the rows as they were."""
     data = project.data
     predicted = list(dict.fromkeys(output.target for output in run.encoding.outputs.values()))
@@ -96,9 +101,9 @@ def restore(project: Project, run: Run) -> None:
         )
     links = [(source, target) for source, target in run.links.tolist()]
     edges = dict(zip(links, map(Edge, run.weights.tolist(), run.frozen.tolist()), strict=True))
-    network = Network.of(run.neurons, edges)
+    network = Network.from_values(run.neurons, edges)
     if any(getattr(run.settings, name) != getattr(project.settings, name) for name in setup.SPLIT_SETTINGS):
-        data = splits.split(data, run.settings).untrained()
+        data = splits.split_dataset(data, run.settings).untrained()
     if run.split is not None:
         data = keep_subsets(
             data, run.split, key_columns(run.encoding, data.table), run.table == data.table.name
@@ -106,20 +111,20 @@ def restore(project: Project, run: Run) -> None:
     project.data = data
     project.encoding, project.settings = run.encoding, run.settings
     state = TrainingState(epoch=run.epoch, best_epoch=run.best_epoch, stop=run.stop, history=run.history)
-    install(project, network, state)
+    install_network(project, network, state)
     binding.bind_by_label(project)
 
 
-def measure_of(run: Run) -> Measure:
-    return MEASURES.get(run.measure, R2)
+def run_metric(run: Run) -> Metric:
+    return RUN_METRICS.get(run.measure, R2)
 
 
-def spell_scores(run: Run) -> list[str]:
-    spell, mark = measure_of(run).spell, "≈ " if run.is_sampled else ""
+def format_run_scores(run: Run) -> list[str]:
+    spell, mark = run_metric(run).format_value, "≈ " if run.is_sampled else ""
     return ["" if score is None else mark + spell(score) for score in run.scores]
 
 
-def traits(run: Run) -> dict[str, str]:
+def describe_settings(run: Run) -> dict[str, str]:
     """Its table and each of its settings, in a word or two."""
     found = {"table": run.table, "targets": ", ".join(run.encoding.targets)}
     for name, value in structs.asdict(run.settings).items():
@@ -138,9 +143,9 @@ def traits(run: Run) -> dict[str, str]:
     }
 
 
-def tell_apart(runs: Sequence[Run]) -> list[str]:
+def describe_differences(runs: Sequence[Run]) -> list[str]:
     """For the first run its optimiser and rate, and for each later one what changed since the one before."""
-    every = [traits(run) for run in runs]
+    every = [describe_settings(run) for run in runs]
     changes = [
         ", ".join(text for name, text in one.items() if text != before[name]) or "the same settings"
         for before, one in itertools.pairwise(every)

@@ -5,40 +5,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.data.choices import choice_column
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.choices import decode_one_hot
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import Target
-from neuroloom.engine.data.matching import class_codes, match
+from neuroloom.engine.data.matching import class_codes, match_columns
 from neuroloom.engine.data.table import MISSING_CODE, Column, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.flattery import MANY_TWINS, Doubt, twins
-from neuroloom.engine.evaluation.results import Results, assess_cells
+from neuroloom.engine.evaluation.flattery import MANY_DUPLICATES, ScoreWarning, find_duplicates
+from neuroloom.engine.evaluation.results import Results, evaluate_columns
 from neuroloom.engine.evaluation.verdict import (
-    LEAST_LEAD,
+    MIN_LEAD,
     Verdict,
     beats_baseline,
-    gap_is_clear,
-    rows_doubts,
-    with_doubts,
+    held_out_warnings,
+    is_significant_gap,
+    with_warnings,
 )
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.model.predictions import Predictions
-from neuroloom.engine.model.scores import HANDFUL
+from neuroloom.engine.model.scores import MIN_RELIABLE_ROWS
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import format_count, quoted
 
 
-class Scored(NamedTuple):
+class ScoredTable(NamedTuple):
     results: Results
     verdict: Verdict
     warnings: list[str]
 
     def summary(self) -> dict[str, object]:
         """For scripts."""
-        return self.results.summary(Part.TEST) | {"verdict": self.verdict.kind, "warnings": self.warnings}
+        return self.results.summary(Subset.TEST) | {"verdict": self.verdict.kind, "warnings": self.warnings}
 
 
-def own_data(project: Project) -> Dataset | None:
+def training_dataset(project: Project) -> Dataset | None:
     """The project's data, if the model could have been trained on it."""
     data, model = project.data, project.model()
     names = (*model.sources, *(head.target.name for head in model.heads))
@@ -47,46 +47,49 @@ def own_data(project: Project) -> Dataset | None:
     return data
 
 
-def holds_answers(model: Model, table: Table) -> bool:
+def has_targets(model: Model, table: Table) -> bool:
     answers = (_answers(head.target, table) for head in model.heads)
     return all(column is not None and not column.missing.all() for column in answers)
 
 
-def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: bool = False) -> Scored:
+def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: bool = False) -> ScoredTable:
     """Every row that has its answers is scored, as a test row."""
     model, table = predictions.model, predictions.table
     dataset, doubts = _as_test_rows(model, table)
-    cells, _ = match(model.sources.values(), table)
-    results = assess_cells(model, dataset, cells, trained_on, balanced)
-    doubts += (doubt._replace(fix="", changes={}) for doubt in rows_doubts(results, balanced))
+    cells, _ = match_columns(model.sources.values(), table)
+    results = evaluate_columns(model, dataset, cells, trained_on, balanced)
+    doubts += (doubt._replace(fix="", changes={}) for doubt in held_out_warnings(results, balanced))
     if trained_on is not None and not trained_on.is_truth_table:
-        own, _ = match(model.sources.values(), trained_on.table)
-        known = np.concatenate([np.zeros(table.rows, bool), trained_on.parts == Part.TRAINING])
+        own, _ = match_columns(model.sources.values(), trained_on.table)
+        known = np.concatenate([np.zeros(table.rows, bool), trained_on.parts == Subset.TRAINING])
         both = [np.concatenate([cells[name], own[name]]) for name in cells]
-        found, excess, is_fine = twins(both, known, dataset.rows(Part.TEST))
-        if is_fine and excess >= MANY_TWINS:
+        found, excess, is_fine = find_duplicates(both, known, dataset.rows(Subset.TEST))
+        if is_fine and excess >= MANY_DUPLICATES:
             text = f"{found.sum():,} of these {len(found):,} rows were trained on, or have twins that were."
-            doubts.insert(0, Doubt("on rows that it has seen", text))
+            doubts.insert(0, ScoreWarning("on rows that it has seen", text))
     warnings = [*predictions.warnings, *(doubt.text for doubt in doubts)]
-    if unused := len(dataset.rows(Part.UNUSED)):
-        warnings.append(f"Left out {count(unused, 'row')} without an answer.")
-    return Scored(results, with_doubts(_judge(results, trained_on), doubts), warnings)
+    if unused := len(dataset.rows(Subset.UNUSED)):
+        warnings.append(f"Left out {format_count(unused, 'row')} without an answer.")
+    return ScoredTable(results, with_warnings(_judge(results, trained_on), doubts), warnings)
 
 
 def _judge(results: Results, trained_on: Dataset | None) -> Verdict:
-    outcome, measure = results.outcomes[Part.TEST], results.measure
-    if len(outcome.rows) < HANDFUL:
-        return Verdict("unsure", f"The score rests on only {count(len(outcome.rows), 'row')}.")
-    if trained_on is not None and len(rows := trained_on.rows(Part(trained_on.parts.max()))):
-        before = measure.on(results.model, trained_on, rows)
-        if before is not None and gap_is_clear(results, before, outcome):
-            part, now = Part(trained_on.parts.max()).name.lower(), measure.spell(outcome.measure(measure))
+    outcome, measure = results.subsets[Subset.TEST], results.metric
+    if len(outcome.rows) < MIN_RELIABLE_ROWS:
+        return Verdict("unsure", f"The score rests on only {format_count(len(outcome.rows), 'row')}.")
+    if trained_on is not None and len(rows := trained_on.rows(Subset(trained_on.parts.max()))):
+        before = measure.evaluate(results.model, trained_on, rows)
+        if before is not None and is_significant_gap(results, before, outcome):
+            part, now = (
+                Subset(trained_on.parts.max()).name.lower(),
+                measure.format_value(outcome.metric_value(measure)),
+            )
             return Verdict(
                 "overfits",
                 f"The model does clearly worse on these rows: {measure.title} {now}, against "
-                f"{measure.spell(before)} on its own {part} rows. They may be later, or of another kind.",
+                f"{measure.format_value(before)} on its own {part} rows. They may be later, or of another kind.",
             )
-    if not beats_baseline(results, [Part.TEST], LEAST_LEAD / 2):
+    if not beats_baseline(results, [Subset.TEST], MIN_LEAD / 2):
         return Verdict("unsure", "On these rows, the model does little or no better than the baseline.")
     return Verdict("good", "The model beats the baseline on these rows.")
 
@@ -95,10 +98,10 @@ def _answers(target: Target, table: Table) -> Column | None:
     """The target's column; or, for one-hot targets, the choice that theirs make."""
     if (column := table.find(target.name)) or not (target.one_hot and all(map(table.find, target.classes))):
         return column
-    return choice_column(target.name, [replace(table.column(name), name=name) for name in target.classes])
+    return decode_one_hot(target.name, [replace(table.column(name), name=name) for name in target.classes])
 
 
-def _as_test_rows(model: Model, table: Table) -> tuple[Dataset, list[Doubt]]:
+def _as_test_rows(model: Model, table: Table) -> tuple[Dataset, list[ScoreWarning]]:
     columns, doubts = [], []
     for target in (head.target for head in model.heads):
         column = _answers(target, table)
@@ -112,21 +115,21 @@ def _as_test_rows(model: Model, table: Table) -> tuple[Dataset, list[Doubt]]:
             unknown = column.values[(class_codes(column, target.classes) == MISSING_CODE) & ~column.missing]
         if len(unknown):
             text = (
-                f"{table.name}: “{column.name}” holds {quoted(map(column.spell, np.unique(unknown)))} in "
-                f"{count(len(unknown), 'row')}, but the model answers {quoted(target.classes)}."
+                f"{table.name}: “{column.name}” holds {quoted(map(column.format_value, np.unique(unknown)))} in "
+                f"{format_count(len(unknown), 'row')}, but the model answers {quoted(target.classes)}."
             )
             if len(unknown) == np.count_nonzero(~column.missing):
                 raise InputError(text)
-            doubts.append(Doubt("it does not know every class", f"{text} They count as wrong."))
+            doubts.append(ScoreWarning("it does not know every class", f"{text} They count as wrong."))
         columns.append(column)
     answered = ~np.any([column.missing for column in columns], axis=0)
     if not answered.any():
         raise InputError(f"{table.name} has no row with every answer.")
     dataset = Dataset(
         replace(table, columns=tuple(dict.fromkeys([*table.columns, *columns]))),
-        np.where(answered, Part.TEST, Part.UNUSED).astype(np.int8),
+        np.where(answered, Subset.TEST, Subset.UNUSED).astype(np.int8),
         tuple(column.name for column in columns),
         tuple(model.sources),
-        "classification" if model.classifies else "regression",
+        "classification" if model.is_classifier else "regression",
     )
     return dataset, doubts

@@ -1,4 +1,4 @@
-"""The settings that can be swept. Adding one is one entry in `KNOBS`."""
+"""The settings that can be swept. Adding one is one entry in `HYPERPARAMETERS`."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,38 +9,42 @@ from msgspec.structs import asdict
 
 from neuroloom.engine.data import fitting
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.comparison import Candidate, check
+from neuroloom.engine.evaluation.comparison import Candidate, check_candidate
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.network.generations import generations
+from neuroloom.engine.network.generations import topological_generations
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing import inputs
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.settings import ALL_ROWS
+from neuroloom.engine.project.settings import FULL_BATCH
 
-MOST_VALUES = 50
-USUAL_WIDTH = 8
-MOST_LAYERS = 100
+MAX_VALUES = 50
+DEFAULT_WIDTH = 8
+MAX_LAYERS = 100
 EXACT_SETTINGS = ("degree", "l2")
 
 
-class Knob(NamedTuple):
+class Hyperparameter(NamedTuple):
     title: str
-    usual: str
+    default_values: str
     """Values worth trying, as a user would type them."""
-    read: Callable[[str], Any]
+    parse: Callable[[str], Any]
     apply: Callable[[Project, Any], None]
 
 
 def hidden_sizes(project: Project) -> list[int]:
     hidden = set(project.network.of_kind("hidden"))
-    return [size for group in generations(project.network) if (size := len(hidden.intersection(group)))]
+    return [
+        size
+        for group in topological_generations(project.network)
+        if (size := len(hidden.intersection(group)))
+    ]
 
 
 def _rebuild(project: Project, hidden: Sequence[int]) -> None:
     """Fully connected layers on the same inputs, with the same activation and settings."""
     network = project.network
     activations = [network.neuron(i).activation for i in network.of_kind("hidden")]
-    setup.fit_network(
+    setup.build_network(
         project,
         hidden,
         activations[0] if activations else "tanh",
@@ -55,9 +59,9 @@ def _set_width(project: Project, width: int) -> None:
 
 
 def _set_depth(project: Project, depth: int) -> None:
-    if depth > MOST_LAYERS:
-        raise InputError(f"A sweep builds at most {MOST_LAYERS} hidden layers, not {depth:,}.")
-    _rebuild(project, [max(hidden_sizes(project), default=USUAL_WIDTH)] * depth)
+    if depth > MAX_LAYERS:
+        raise InputError(f"A sweep builds at most {MAX_LAYERS} hidden layers, not {depth:,}.")
+    _rebuild(project, [max(hidden_sizes(project), default=DEFAULT_WIDTH)] * depth)
 
 
 def _setting(name: str) -> Callable[[Project, Any], None]:
@@ -78,33 +82,33 @@ def _number(word: str) -> float:
 
 
 def _batch_size(word: str) -> int:
-    return ALL_ROWS if word == "all" else _whole(word)
+    return FULL_BATCH if word == "all" else _whole(word)
 
 
 GRADIENT_RULES = ", ".join(name for name in OPTIMISERS if name != "perceptron")
-KNOBS = {
-    "width": Knob("Width", "1, 2, 4, 8, 16, 32", _whole, _set_width),
-    "depth": Knob("Depth", "0-4", _whole, _set_depth),
-    "degree": Knob("Polynomial degree", "1-9", _whole, inputs.set_degree),
-    "learning-rate": Knob(
+HYPERPARAMETERS = {
+    "width": Hyperparameter("Width", "1, 2, 4, 8, 16, 32", _whole, _set_width),
+    "depth": Hyperparameter("Depth", "0-4", _whole, _set_depth),
+    "degree": Hyperparameter("Polynomial degree", "1-9", _whole, inputs.set_polynomial_degree),
+    "learning-rate": Hyperparameter(
         "Learning rate", "0.001, 0.003, 0.01, 0.03, 0.1", _number, _setting("learning_rate")
     ),
-    "batch-size": Knob("Batch size", "8, 32, 128, all", _batch_size, _setting("batch_size")),
-    "optimizer": Knob("Optimiser", GRADIENT_RULES, str, _setting("optimizer")),
-    "l2": Knob("L2 penalty", "0, 0.0001, 0.001, 0.01, 0.1", _number, _setting("l2")),
-    "l1": Knob("L1 penalty", "0, 0.0001, 0.001, 0.01, 0.1", _number, _setting("l1")),
-    "dropout": Knob("Dropout", "0, 0.1, 0.2, 0.3, 0.5", _number, _setting("dropout")),
+    "batch-size": Hyperparameter("Batch size", "8, 32, 128, all", _batch_size, _setting("batch_size")),
+    "optimizer": Hyperparameter("Optimiser", GRADIENT_RULES, str, _setting("optimizer")),
+    "l2": Hyperparameter("L2 penalty", "0, 0.0001, 0.001, 0.01, 0.1", _number, _setting("l2")),
+    "l1": Hyperparameter("L1 penalty", "0, 0.0001, 0.001, 0.01, 0.1", _number, _setting("l1")),
+    "dropout": Hyperparameter("Dropout", "0, 0.1, 0.2, 0.3, 0.5", _number, _setting("dropout")),
 }
 
 
-def find_knob(setting: str) -> Knob:
+def find_hyperparameter(setting: str) -> Hyperparameter:
     setting = setting.strip().casefold().replace("_", "-").replace("optimiser", "optimizer")
-    if setting not in KNOBS:
-        raise InputError(f"“{setting}” cannot be swept; use {', '.join(KNOBS)}.")
-    return KNOBS[setting]
+    if setting not in HYPERPARAMETERS:
+        raise InputError(f"“{setting}” cannot be swept; use {', '.join(HYPERPARAMETERS)}.")
+    return HYPERPARAMETERS[setting]
 
 
-def split_values(text: str) -> list[str]:
+def parse_sweep_values(text: str) -> list[str]:
     """The words of "8, 32, all" or "1-9", each once. Between spaces or semicolons, "0,1" is a tenth."""
     text = re.sub(r"(?<=[0-9]) *(?:[-–]|\.\.|to) *(?=[0-9])", "-", text.strip().casefold())
     words: list[str] = []
@@ -114,27 +118,29 @@ def split_values(text: str) -> list[str]:
         for word in [part.replace(",", ".")] if is_decimal else filter(None, part.split(",")):
             if ends := re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", word):
                 low, high = sorted(map(int, ends.groups()))
-                words += map(str, range(low, high + 1)[: MOST_VALUES + 1])
+                words += map(str, range(low, high + 1)[: MAX_VALUES + 1])
             else:
                 words.append(word)
     words = list(dict.fromkeys(words))
-    if not 1 <= len(words) <= MOST_VALUES:
-        raise InputError(f"Give between 1 and {MOST_VALUES} values, such as 1, 2, 4 or 1-9.")
+    if not 1 <= len(words) <= MAX_VALUES:
+        raise InputError(f"Give between 1 and {MAX_VALUES} values, such as 1, 2, 4 or 1-9.")
     return words
 
 
-def vary(project: Project, setting: str, values: Sequence[object], *, exact: bool = False) -> list[Candidate]:
+def sweep_candidates(
+    project: Project, setting: str, values: Sequence[object], *, exact: bool = False
+) -> list[Candidate]:
     """A copy of the project for each value. With `exact` they lose their hidden neurons, to be solved."""
-    knob, candidates = find_knob(setting), []
-    check(Candidate("", project))
+    knob, candidates = find_hyperparameter(setting), []
+    check_candidate(Candidate("", project))
     if not values:
         raise InputError(f"Give at least one value of {setting} to try.")
-    if exact and knob not in map(KNOBS.get, EXACT_SETTINGS):
+    if exact and knob not in map(HYPERPARAMETERS.get, EXACT_SETTINGS):
         raise InputError(f"An exact solution depends on {' and '.join(EXACT_SETTINGS)} alone, not {setting}.")
     for word in map(str, values):
         copy = replace(project, network=project.network.copy())
         if exact and hidden_sizes(copy):
             _rebuild(copy, [])
-        knob.apply(copy, knob.read(word))
+        knob.apply(copy, knob.parse(word))
         candidates.append(Candidate(word, copy, exact))
     return candidates

@@ -5,140 +5,144 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.matching import match
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.matching import match_columns
 from neuroloom.engine.data.splits import group_codes
 from neuroloom.engine.data.surveying import neighbours
 from neuroloom.engine.data.surveying.leaks import find_leaks
-from neuroloom.engine.evaluation.flattery import Doubt, aims, flatteries
-from neuroloom.engine.evaluation.results import Outcome, Results, pooled
-from neuroloom.engine.model.drift import drifts
-from neuroloom.engine.model.examples import examples
+from neuroloom.engine.evaluation.flattery import ScoreWarning, ideal_predictions, leakage_warnings
+from neuroloom.engine.evaluation.results import Results, SubsetResult, concatenate_results
+from neuroloom.engine.model.drift import trend_warnings
+from neuroloom.engine.model.examples import encode_examples
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import HANDFUL, score
+from neuroloom.engine.model.scores import MIN_RELIABLE_ROWS, score_rows
 from neuroloom.engine.project import new_data, setup
 from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.state import Stop
-from neuroloom.engine.words import count
+from neuroloom.engine.project.state import StopReason
+from neuroloom.engine.words import format_count
 
-LEAST_LEAD = 0.1
+MIN_LEAD = 0.1
 """A model that removes less than this share of the baseline's error has learned next to nothing."""
-LEAST_GAP = 0.08
-FEWEST_FOR_A_PATTERN = 30
-LEAST_RECALL = 0.5
-LEAST_RISE, PATIENCE = 0.15, 50
-FEWEST_BESIDE_A_LEAK = 5
+MIN_GAP = 0.08
+MIN_FOR_A_PATTERN = 30
+MIN_RECALL = 0.5
+MIN_RISE, PATIENCE = 0.15, 50
+MIN_BESIDE_A_LEAK = 5
 """Among fewer columns, as in a made-up table, it is usual for one to fix the answer."""
 
 
 class Verdict(NamedTuple):
     kind: Literal["good", "underfits", "overfits", "unsure"]
     text: str
-    doubts: tuple[Doubt, ...] = ()
+    warnings: tuple[ScoreWarning, ...] = ()
     """A verdict with any is never good."""
 
 
 UNTRAINED = Verdict("unsure", "These are the scores of random weights. Press Train.")
 
 
-def judge(results: Results, balanced: bool = False, overrun: int | None = None) -> Verdict:
+def diagnose(results: Results, balanced: bool = False, overrun: int | None = None) -> Verdict:
     """`balanced` says that the classes were already weighed equally, so that is no fix to offer.
 
-    `overrun` is the epoch after which the validation loss rose, as `overrun_epoch` finds it.
+    `overrun` is the epoch after which the validation loss rose, as `overfitting_epoch` finds it.
     """
     if results.dataset.is_complete_truth_table and results.held_out is None:
         return _judge_truth_table(results.model, results.dataset)
-    doubts = flatteries(results)
+    doubts = leakage_warnings(results)
     verdict, time = _judge_fit(results, is_flattered=bool(doubts)), results.dataset.time
     if doubts and verdict.kind != "good":
-        verdict = verdict._replace(text=f"{verdict.text} Besides, {doubts[0].brief}.")
+        verdict = verdict._replace(text=f"{verdict.text} Besides, {doubts[0].summary}.")
     named = [name for doubt in doubts for name in doubt.changes.values()]
-    if len(results.model.sources) >= FEWEST_BESIDE_A_LEAK:
+    if len(results.model.sources) >= MIN_BESIDE_A_LEAK:
         leaks = leaks_in_use(results.model, results.dataset).items()
-        doubts += [Doubt(f"“{name}” may hold the answer", text) for name, text in leaks if name not in named]
+        doubts += [
+            ScoreWarning(f"“{name}” may hold the answer", text) for name, text in leaks if name not in named
+        ]
     if verdict.kind == "overfits" and time in results.model.sources and len(results.model.sources) > 1:
         text = f"“{time}” is also an input, and later rows lie beyond all that the model has seen of it."
-        doubts.append(Doubt("it leans on the time", text, f"Leave “{time}” out", {"ignore": time}))
+        doubts.append(ScoreWarning("it leans on the time", text, f"Leave “{time}” out", {"ignore": time}))
     if verdict.kind == "overfits" and overrun is not None:
         text = f"The validation loss was lowest at epoch {overrun:,}, and rose as training went on."
-        doubts.append(Doubt("it trained too long", text, "Stop at the best epoch", {"patience": PATIENCE}))
-    return with_doubts(verdict, [*doubts, *rows_doubts(results, balanced)])
+        doubts.append(
+            ScoreWarning("it trained too long", text, "Stop at the best epoch", {"patience": PATIENCE})
+        )
+    return with_warnings(verdict, [*doubts, *held_out_warnings(results, balanced)])
 
 
-def overrun_epoch(project: Project) -> int | None:
+def overfitting_epoch(project: Project) -> int | None:
     """The epoch with the lowest validation loss, if a run without patience ended clearly above that."""
     epochs, _, losses = project.training.history.points.T
     if project.settings.patience or not len(losses) or np.isnan(losses).any():
         return None
     # The last tenth as a whole, since one epoch's loss is noisy.
-    has_risen = losses[-len(losses) // 10 :].mean() > (1 + LEAST_RISE) * losses.min()
+    has_risen = losses[-len(losses) // 10 :].mean() > (1 + MIN_RISE) * losses.min()
     return int(epochs[losses.argmin()]) if has_risen else None
 
 
 def all_warnings(project: Project, verdict: Verdict) -> list[str]:
     """The verdict's doubts, then what may be wrong with the columns, the network and the run."""
     assert project.data is not None
-    model, warnings = project.model(), [doubt.text for doubt in verdict.doubts]
+    model, warnings = project.model(), [doubt.text for doubt in verdict.warnings]
     warnings += leaks_in_use(model, project.data).values()
-    warnings += drifts(model, match(model.sources.values(), project.data.table)[0])
+    warnings += trend_warnings(model, match_columns(model.sources.values(), project.data.table)[0])
     warnings += (problem.message for problem in find_problems(project))
-    if project.training.stop == Stop.DIVERGED:
-        warnings.append(project.training.explain_stop(project.settings))
+    if project.training.stop == StopReason.DIVERGED:
+        warnings.append(project.training.describe_stop(project.settings))
     return list(dict.fromkeys(warnings))
 
 
-def mend(project: Project, doubt: Doubt) -> Project:
+def apply_fix(project: Project, doubt: ScoreWarning) -> Project:
     """Makes the doubt's changes, and starts again from the seed's first weights, as a new run would."""
     data, changes = project.data, dict(doubt.changes)
     assert data is not None
     if name := changes.pop("ignore", None):
-        new_data.take_table(project, data.table, data.targets, data.task, set(data.inputs) - {name})
+        new_data.replace_table(project, data.table, data.targets, data.task, set(data.inputs) - {name})
     setup.change_settings(project, **changes)
-    setup.redraw(project, draw=0)
+    setup.reinitialise_weights(project, draw=0)
     return project
 
 
-def with_doubts(verdict: Verdict, doubts: list[Doubt]) -> Verdict:
+def with_warnings(verdict: Verdict, doubts: list[ScoreWarning]) -> Verdict:
     if doubts and verdict.kind == "good":
-        return Verdict("unsure", f"The model beats the baseline, but {doubts[0].brief}.", tuple(doubts))
-    return verdict._replace(doubts=tuple(doubts))
+        return Verdict("unsure", f"The model beats the baseline, but {doubts[0].summary}.", tuple(doubts))
+    return verdict._replace(warnings=tuple(doubts))
 
 
-def rows_doubts(results: Results, balanced: bool) -> Iterator[Doubt]:
+def held_out_warnings(results: Results, balanced: bool) -> Iterator[ScoreWarning]:
     """Those that the held-out rows give by themselves: they are few, or a rare class is missed."""
     if (held := results.held_out) is None:
         return
-    part, last = max(results.outcomes.items())
-    name = "file’s" if results.is_of_file else part.name.lower()
-    if len(last.rows) < HANDFUL <= len(held.rows):
-        text = f"The {name} score rests on only {count(len(last.rows), 'row')}, so luck moves it far."
-        yield Doubt("on only a handful of rows", text)
+    part, last = max(results.subsets.items())
+    name = "file’s" if results.is_external else part.name.lower()
+    if len(last.rows) < MIN_RELIABLE_ROWS <= len(held.rows):
+        text = f"The {name} score rests on only {format_count(len(last.rows), 'row')}, so luck moves it far."
+        yield ScoreWarning("on only a handful of rows", text)
     if not results.has_rare_class:
         return
     scores, even = held.class_scores(0), len(held.rows) / len(held.model.heads[0].target.classes)
-    missed = [s for s in scores if 3 <= s.rows < even and s.recall is not None and s.recall < LEAST_RECALL]
+    missed = [s for s in scores if 3 <= s.rows < even and s.recall is not None and s.recall < MIN_RECALL]
     if missed:
-        parts = (one.name.lower() for one in results.outcomes if one != Part.TRAINING)
-        kinds = "" if results.is_of_file else " and ".join(parts) + " "
+        parts = (one.name.lower() for one in results.subsets if one != Subset.TRAINING)
+        kinds = "" if results.is_external else " and ".join(parts) + " "
         worst = min(missed, key=lambda score: (score.recall, -score.rows))
         found = round((worst.recall or 0) * worst.rows)
         text = (
             f"It finds {f'only {found:,}' if found else 'none'} of the {worst.rows:,} "
             f"{kinds}rows of the rare class “{worst.name}”."
         ) + (" Balancing, or another threshold, trades misses for false alarms." if len(scores) == 2 else "")
-        doubt = Doubt(f"it misses most rows of “{worst.name}”", text)
+        doubt = ScoreWarning(f"it misses most rows of “{worst.name}”", text)
         yield doubt if balanced else doubt._replace(fix="Balance the classes", changes={"balance": True})
 
 
-def gap_is_clear(results: Results, before: float, after: Outcome) -> bool:
+def is_significant_gap(results: Results, before: float, after: SubsetResult) -> bool:
     """Whether these rows score lower than `before` by more than luck, and by enough to matter."""
-    if (value := after.measure(results.measure)) is None:
+    if (value := after.metric_value(results.metric)) is None:
         return False
-    return before - value > max(LEAST_GAP, 2 * _noise(results, after, (before + max(value, 0)) / 2))
+    return before - value > max(MIN_GAP, 2 * _noise(results, after, (before + max(value, 0)) / 2))
 
 
-def _noise(results: Results, outcome: Outcome, value: float) -> float:
+def _noise(results: Results, outcome: SubsetResult, value: float) -> float:
     """The standard error of such a score on these rows. Where classes are rare, they set it."""
     if not results.has_rare_class:
         return outcome.standard_error(value)
@@ -146,21 +150,21 @@ def _noise(results: Results, outcome: Outcome, value: float) -> float:
     return outcome.standard_error(value, round(len(sizes) ** 2 / sum(1 / size for size in sizes)))
 
 
-def beats_baseline(results: Results, parts: Sequence[Part], lead: float) -> bool:
+def beats_baseline(results: Results, parts: Sequence[Subset], lead: float) -> bool:
     value, baseline = (
-        pooled([each[part] for part in parts]).measure(results.measure)
-        for each in (results.outcomes, results.baselines)
+        concatenate_results([each[part] for part in parts]).metric_value(results.metric)
+        for each in (results.subsets, results.baselines)
     )
     return value is not None and baseline is not None and value - baseline >= lead * (1 - baseline)
 
 
-def linear_words(results: Results) -> str:
+def describe_linear_baseline(results: Results) -> str:
     """Whether the hidden neurons earn their place, on the last rows held out; empty if there are none."""
-    part, outcome = max(results.outcomes.items())
-    if part == Part.TRAINING or not results.linear or len(results.model.plan.layer_sizes) < 3:
+    part, outcome = max(results.subsets.items())
+    if part == Subset.TRAINING or not results.linear or len(results.model.schedule.layer_sizes) < 3:
         return ""
-    own, line = outcome.measure(results.measure), results.linear[part].measure(results.measure)
-    if own is None or line is None or len(outcome.rows) < HANDFUL:
+    own, line = outcome.metric_value(results.metric), results.linear[part].metric_value(results.metric)
+    if own is None or line is None or len(outcome.rows) < MIN_RELIABLE_ROWS:
         return ""
     luck = max(0.01, 1.5 * _noise(results, outcome, (own + line) / 2))
     if own - line > luck:
@@ -179,22 +183,22 @@ def leaks_in_use(model: Model, dataset: Dataset) -> dict[str, str]:
 
 
 def _judge_truth_table(model: Model, dataset: Dataset) -> Verdict:
-    found = score(model, dataset, dataset.rows(Part.TRAINING))
+    found = score_rows(model, dataset, dataset.rows(Subset.TRAINING))
     assert found is not None
-    if found.right == found.rows:
+    if found.correct == found.rows:
         return Verdict("good", f"The model gets all {found.rows:,} rows of the truth table right.")
     return Verdict(
         "underfits",
-        f"The model gets {found.right:,} of the truth table's {found.rows:,} rows right. "
+        f"The model gets {found.correct:,} of the truth table's {found.rows:,} rows right. "
         "Train longer, or add hidden neurons.",
     )
 
 
 def _judge_fit(results: Results, is_flattered: bool) -> Verdict:
-    trained = results.outcomes[Part.TRAINING].measure(results.measure)
+    trained = results.subsets[Subset.TRAINING].metric_value(results.metric)
     if trained is None:
         return Verdict("unsure", "The training rows give no score to judge the model by.")
-    if not beats_baseline(results, [Part.TRAINING], LEAST_LEAD):
+    if not beats_baseline(results, [Subset.TRAINING], MIN_LEAD):
         return Verdict(
             "underfits",
             "The model underfits: even on training rows it is little or no better than the baseline. "
@@ -221,15 +225,15 @@ def _judge_held_out(results: Results, trained: float) -> Verdict:
         return Verdict(
             "unsure", "No rows were held out, so this is a training score, which says little about new rows."
         )
-    if len(held.rows) < HANDFUL or held.measure(results.measure) is None:
-        rows = count(len(held.rows), "row")
+    if len(held.rows) < MIN_RELIABLE_ROWS or held.metric_value(results.metric) is None:
+        rows = format_count(len(held.rows), "row")
         return Verdict("unsure", f"Too few rows were held out ({rows}) to tell whether the model overfits.")
-    parts, kind = [part for part in results.outcomes if part != Part.TRAINING], results.dataset.split_kind
+    parts, kind = [part for part in results.subsets if part != Subset.TRAINING], results.dataset.split_kind
     # Later rows, or another file's, are not like the validation rows, which must not make up for them.
     if kind in ("time", "file"):
-        parts, held = parts[-1:], results.outcomes[parts[-1]]
-    has_lead = beats_baseline(results, parts, LEAST_LEAD / 2)
-    if gap_is_clear(results, trained, held):
+        parts, held = parts[-1:], results.subsets[parts[-1]]
+    has_lead = beats_baseline(results, parts, MIN_LEAD / 2)
+    if is_significant_gap(results, trained, held):
         how = (
             "clearly better on training rows than on"
             if has_lead
@@ -249,43 +253,45 @@ def _judge_held_out(results: Results, trained: float) -> Verdict:
     if (groups := _too_few_groups(results, held, parts)) is not None:
         return Verdict(
             "unsure",
-            f"The rows held out come from only {count(groups, 'value')} of “{results.dataset.group}”, "
+            f"The rows held out come from only {format_count(groups, 'value')} of “{results.dataset.group}”, "
             "so their lead over the baseline may be luck.",
         )
-    by = f" by {results.measure.title}" if results.has_rare_class else ""
+    by = f" by {results.metric.title}" if results.has_rare_class else ""
     return Verdict(
         "good", f"The model beats the baseline{by}, with no clear sign of underfitting or overfitting."
     )
 
 
-def _too_few_groups(results: Results, held: Outcome, parts: Sequence[Part]) -> int | None:
+def _too_few_groups(results: Results, held: SubsetResult, parts: Sequence[Subset]) -> int | None:
     """Rows of one group are right or wrong together, so it is the number of groups that sets the luck."""
     if results.dataset.split_kind != "group":
         return None
     groups = len(np.unique(group_codes(results.dataset.table.column(results.dataset.group))[held.rows]))
-    value = held.measure(results.measure) or 0
-    baseline = pooled([results.baselines[part] for part in parts]).measure(results.measure) or 0
+    value = held.metric_value(results.metric) or 0
+    baseline = (
+        concatenate_results([results.baselines[part] for part in parts]).metric_value(results.metric) or 0
+    )
     return groups if value - baseline < 2 * held.standard_error((value + baseline) / 2, groups) else None
 
 
 def _leaves_a_pattern(results: Results) -> bool:
     """Whether correcting each row by its neighbours' errors would remove much of the error."""
-    outcome, validation = results.outcomes[Part.TRAINING], results.outcomes.get(Part.VALIDATION)
-    measure = results.measure
-    error = 1 - (outcome.measure(measure) or 0)
+    outcome, validation = results.subsets[Subset.TRAINING], results.subsets.get(Subset.VALIDATION)
+    measure = results.metric
+    error = 1 - (outcome.metric_value(measure) or 0)
     # Validation rows add evidence, unless their errors are so much larger that overfitting made them.
-    if validation and 1 - (validation.measure(measure) or 0) <= 2 * error:
-        outcome = pooled([outcome, validation])
-    if len(outcome.rows) < FEWEST_FOR_A_PATTERN or results.dataset.is_truth_table:
+    if validation and 1 - (validation.metric_value(measure) or 0) <= 2 * error:
+        outcome = concatenate_results([outcome, validation])
+    if len(outcome.rows) < MIN_FOR_A_PATTERN or results.dataset.is_truth_table:
         return False
-    model, sample = outcome.model, outcome.among(neighbours.sample(len(outcome.rows)))
+    model, sample = outcome.model, outcome.take(neighbours.sample_rows(len(outcome.rows)))
     with np.errstate(all="ignore"):
-        nearest = neighbours.nearest_rows(examples(model, results.dataset, sample.rows).inputs)
+        nearest = neighbours.nearest_neighbours(encode_examples(model, results.dataset, sample.rows).inputs)
         corrected = [
             guess + (aim - guess)[nearest].mean(axis=1)
-            for guess, aim in zip(sample.predicted, aims(model, sample.actual), strict=True)
+            for guess, aim in zip(sample.predicted, ideal_predictions(model, sample.actual), strict=True)
         ]
-    before, after = sample.measure(measure), measure.of(model, corrected, sample.actual)
+    before, after = sample.metric_value(measure), measure.compute(model, corrected, sample.actual)
     if before is None or after is None:
         return False
     return after - before > max(error / 3, 0.03, 4 / len(sample.rows))

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.workers import progress
+from neuroloom.engine.workers import report_progress
 
 IN_USE = (5, 32)
 """What Windows answers on replacing a file that another program holds."""
@@ -27,7 +27,7 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Gives a new file with the same extension to fill, which takes the place of `path` on success."""
     check_writable(path)
     target = Path(os.path.realpath(path))  # A link stays a link.
@@ -39,7 +39,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
-        progress()  # The last place at which a cancel leaves the old file.
+        report_progress()  # The last place at which a cancel leaves the old file.
         try:
             draft.replace(target)
         except PermissionError as error:
@@ -56,6 +56,6 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
+def write_text_atomically(path: Path, text: str) -> None:
+    with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")

@@ -20,13 +20,13 @@ Value = TypeVar("Value")
 
 
 @contextmanager
-def reading(path: Path, most_bytes: int) -> Iterator[None]:
+def guarded_read(path: Path, max_bytes: int) -> Iterator[None]:
     """Checks the file's size, and turns every failure to read it into an `InputError` that names it."""
     try:
         size = path.stat().st_size
         require(path.is_file(), "It is a folder or a device.")
         require(size > 0, "It is empty.")
-        check_bytes(size, most_bytes, "It holds")
+        check_bytes(size, max_bytes, "It holds")
         yield
     except InputError as error:
         raise InputError(f"{path} cannot be opened. {error}") from error

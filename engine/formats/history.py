@@ -2,10 +2,10 @@
 
 import math
 
-from neuroloom.engine.project.state import History
+from neuroloom.engine.project.state import LossHistory
 
 
-def history_csv(history: History) -> str:
+def history_csv(history: LossHistory) -> str:
     """The validation loss is empty where there were no validation rows."""
     lines = [
         f"{epoch:.0f},{training!r},{validation if math.isfinite(validation) else ''}\n"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats
-from neuroloom.engine.network.generations import generations
+from neuroloom.engine.network.generations import topological_generations
 from neuroloom.engine.network.graph import Network
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class DenseLayer:
     """A topological generation. Layers count from 1, and the inputs are layer 0."""
 
     number: int
@@ -31,11 +31,11 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class LayerStack:
     inputs: list[int]
-    layers: list[Layer]
+    layers: list[DenseLayer]
     output_layers: list[int]
-    output_places: list[int]
+    output_indices: list[int]
     """Where the outputs are, in their stored order, once `output_layers` stand side by side."""
 
     @property
@@ -47,18 +47,18 @@ class Stack:
         return sum(len(self.layers[number - 1].neurons) for number in self.output_layers)
 
 
-def make_stack(network: Network) -> Stack:
+def make_layer_stack(network: Network) -> LayerStack:
     nodes = network.graph.nodes
-    inputs, *later = generations(network)
+    inputs, *later = topological_generations(network)
     groups = [inputs, *(sorted(g, key=lambda i: (nodes[i]["activation"], nodes[i]["order"])) for g in later)]
     layer_of = {i: number for number, group in enumerate(groups) for i in group}
     layers = [_layer(network, number, groups, layer_of) for number in range(1, len(groups))]
     output_layers = sorted({layer_of[i] for i in network.outputs})
     places = {i: place for place, i in enumerate(i for number in output_layers for i in groups[number])}
-    return Stack(inputs, layers, output_layers, [places[i] for i in network.outputs])
+    return LayerStack(inputs, layers, output_layers, [places[i] for i in network.outputs])
 
 
-def _layer(network: Network, number: int, groups: list[list[int]], layer_of: dict[int, int]) -> Layer:
+def _layer(network: Network, number: int, groups: list[list[int]], layer_of: dict[int, int]) -> DenseLayer:
     graph, members = network.graph, groups[number]
     reads = sorted({layer_of[source] for i in members for source in graph.pred[i]}) or [0]
     sources = [i for earlier in reads for i in groups[earlier]]
@@ -75,4 +75,4 @@ def _layer(network: Network, number: int, groups: list[list[int]], layer_of: dic
         runs.append((activation, slice(start, start := start + len(list(run)))))
     biases = np.array([neuron.bias for neuron in neurons], np.float64)
     fixed = np.array([neuron.bias_frozen or not neuron.has_bias for neuron in neurons])
-    return Layer(number, members, reads, sources, weights, present, frozen, biases, fixed, runs)
+    return DenseLayer(number, members, reads, sources, weights, present, frozen, biases, fixed, runs)

@@ -7,8 +7,8 @@ import numpy as np
 
 from neuroloom.engine.compute.passes import forward
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.insight.class_map import Mapper
-from neuroloom.engine.insight.slicing import sample_rows
+from neuroloom.engine.insight.class_map import ClassMapper
+from neuroloom.engine.insight.slicing import plot_sample
 from neuroloom.engine.project.problems import data_problems
 from neuroloom.engine.project.project import Project
 
@@ -19,15 +19,17 @@ def write(project: Project, path: Path) -> list[str]:
     data = project.data
     if data is None or not data.targets:
         raise InputError("A map places the rows of a table, and this model has none. Use its .nloom project.")
-    if unbound := next((problem for problem in data_problems(project) if problem.blocks), None):
+    if unbound := next((problem for problem in data_problems(project) if problem.is_blocking), None):
         raise InputError(unbound.message, unbound.neurons)
     model = project.model()
-    target, sample = model.heads[0].target, sample_rows(model, data)
+    target, sample = model.heads[0].target, plot_sample(model, data)
     if not target.classes:
         raise InputError(f"A map shows classes, and “{target.name}” is predicted as a number.")
     with np.errstate(all="ignore"):
-        placed = Mapper(model, sample, 0).place(model, forward(model.plan, model.parameters, sample.inputs))
-    xs, ys = placed.places.round(6).T.tolist()
+        placed = ClassMapper(model, sample, 0).transform(
+            model, forward(model.schedule, model.parameters, sample.inputs)
+        )
+    xs, ys = placed.positions.round(6).T.tolist()
     grid = placed.regions(PIXELS)[0].tolist()
     content = {"rows": sample.rows.tolist(), "x": xs, "y": ys, "classes": target.classes, "grid": grid}
     path.write_bytes(msgspec.json.encode(content))

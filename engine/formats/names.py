@@ -3,7 +3,7 @@
 from collections import Counter
 
 
-class Names:
+class UniqueNames:
     """Hands out each name once. A repeat is numbered by `pattern`, as in `x_2`."""
 
     def __init__(self, pattern: str = "{}_{}") -> None:

@@ -13,23 +13,23 @@ from msgspec.structs import replace
 from neuroloom.engine.data.encoding import Encoding, Feature, Output, Source, Target
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.guard import check_encoding, check_version, require
-from neuroloom.engine.formats.names import Names
-from neuroloom.engine.model.model import complete
+from neuroloom.engine.formats.names import UniqueNames
+from neuroloom.engine.model.model import complete_encoding
 from neuroloom.engine.network import rules
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.layout import tidy
-from neuroloom.engine.network.parts import Edge, Kind, Link, Neuron
+from neuroloom.engine.network.layout import auto_layout
+from neuroloom.engine.network.parts import Edge, Link, Neuron, NeuronKind
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import Scaling, fold_scaling, unfold_scaling
 from neuroloom.engine.project.sharing import shared_encoding
 
 VERSION = 2
-KINDS: dict[str, Kind] = {"input": "input", "hidden": "hidden", "output": "output"}
-OTHER_NAMES = {"linear": "identity", "logistic": "sigmoid", "leakyrelu": "leaky_relu"}
+KINDS: dict[str, NeuronKind] = {"input": "input", "hidden": "hidden", "output": "output"}
+ACTIVATION_ALIASES = {"linear": "identity", "logistic": "sigmoid", "leakyrelu": "leaky_relu"}
 Value = TypeVar("Value")
 
 
-class Node(Struct, frozen=True, omit_defaults=True):
+class NodeSpec(Struct, frozen=True, omit_defaults=True):
     id: Any
     kind: str | None = None
     label: str | int | float | None = None
@@ -45,14 +45,14 @@ class Node(Struct, frozen=True, omit_defaults=True):
     """Files written by hand may give τ, which is −bias."""
 
 
-class Wire(Struct, frozen=True, omit_defaults=True):
+class EdgeSpec(Struct, frozen=True, omit_defaults=True):
     source: Any
     target: Any
     weight: float | None = None
     frozen: bool = False
 
 
-class Record(Struct, frozen=True, omit_defaults=True):
+class EncodingSpec(Struct, frozen=True, omit_defaults=True):
     """The encoding, with inputs and outputs by label."""
 
     version: int
@@ -65,10 +65,10 @@ class Record(Struct, frozen=True, omit_defaults=True):
     folded_outputs: dict[str, tuple[float, float]] = {}
 
 
-class Portable(Struct, frozen=True):
-    nodes: list[Node]
-    edges: list[Wire]
-    record: Record = Record(VERSION)
+class ModelSpec(Struct, frozen=True):
+    nodes: list[NodeSpec]
+    edges: list[EdgeSpec]
+    record: EncodingSpec = EncodingSpec(VERSION)
 
 
 def folded_copy(project: Project) -> tuple[Project, Scaling]:
@@ -77,10 +77,10 @@ def folded_copy(project: Project) -> tuple[Project, Scaling]:
     return twin, fold_scaling(twin)
 
 
-def to_portable(project: Project, folded: Scaling, spell: Callable[[str], str] = str) -> Portable:
-    """`spell` turns a label into one that the format can hold."""
+def to_spec(project: Project, folded: Scaling, clean_label: Callable[[str], str] = str) -> ModelSpec:
+    """`clean_label` turns a label into one that the format can hold."""
     network, encoding = project.network, shared_encoding(project)
-    labels, every = _labels(network, encoding, spell), complete(network, encoding)
+    labels, every = _labels(network, encoding, clean_label), complete_encoding(network, encoding)
     # A neuron that is not bound goes by its label alone, unless that had to change.
     bound = {*encoding.inputs, *encoding.outputs}
     bound.update(i for i in labels if labels[i] != network.name(i))
@@ -91,7 +91,7 @@ def to_portable(project: Project, folded: Scaling, spell: Callable[[str], str] =
     inputs, outputs = by_label(every.inputs, network.inputs), by_label(every.outputs, network.outputs)
     columns = {term.column for feature in inputs.values() for term in feature.terms}
     columns.update(encoding.sources)  # An unbound input may have a fill too.
-    record = Record(
+    record = EncodingSpec(
         VERSION,
         {name: source for name, source in every.sources.items() if name in columns},
         inputs,
@@ -101,11 +101,11 @@ def to_portable(project: Project, folded: Scaling, spell: Callable[[str], str] =
         by_label(folded, network.outputs),
     )
     nodes = [_node(i, network.neuron(i), labels[i]) for kind in KINDS.values() for i in network.of_kind(kind)]
-    edges = [Wire(*link, edge.weight, edge.frozen) for link, edge in network.edges().items()]
-    return Portable(nodes, edges, record)
+    edges = [EdgeSpec(*link, edge.weight, edge.frozen) for link, edge in network.edges().items()]
+    return ModelSpec(nodes, edges, record)
 
 
-def from_portable(portable: Portable) -> Project:
+def from_spec(portable: ModelSpec) -> Project:
     """Checks everything, and takes folded scaling out again so that the weights train well."""
     nodes, record = portable.nodes, portable.record
     check_version(record.version, VERSION)
@@ -115,10 +115,12 @@ def from_portable(portable: Portable) -> Project:
     for node in nodes:
         require(str(node.id) not in ids, f"Two nodes have the id “{node.id}”.")
         ids[str(node.id)] = len(ids)
-    network = Network.of({i: _neuron(node, i) for i, node in enumerate(nodes)}, _edges(portable.edges, ids))
+    network = Network.from_values(
+        {i: _neuron(node, i) for i, node in enumerate(nodes)}, _edges(portable.edges, ids)
+    )
     places = {(node.x, node.y) for node in nodes}
     if any(None in place for place in places) or len(places) == 1 < len(nodes):
-        tidy(network)
+        auto_layout(network)
 
     def by_id(values: Mapping[str, Value], neuron_ids: list[int]) -> dict[int, Value]:
         return {i: values[_label(nodes[i])] for i in neuron_ids if _label(nodes[i]) in values}
@@ -140,7 +142,7 @@ def from_portable(portable: Portable) -> Project:
 
 def _labels(network: Network, encoding: Encoding, spell: Callable[[str], str]) -> dict[int, str]:
     """Distinct labels, except that inputs which carry the same value share one."""
-    names, labels = Names("{} ({})"), {}
+    names, labels = UniqueNames("{} ({})"), {}
     shared: dict[Feature | str, str] = {}
     for i in network.inputs:
         meaning = encoding.inputs.get(i, network.name(i))
@@ -162,9 +164,9 @@ def _meaning(network: Network, encoding: Encoding, neuron_id: int) -> str:
     return output.target if is_bare else f"{output.target}={output.class_name}"
 
 
-def _node(neuron_id: int, neuron: Neuron, label: str) -> Node:
+def _node(neuron_id: int, neuron: Neuron, label: str) -> NodeSpec:
     display_name = None if neuron.label == label else neuron.label
-    return Node(
+    return NodeSpec(
         neuron_id,
         neuron.kind,
         label,
@@ -178,11 +180,11 @@ def _node(neuron_id: int, neuron: Neuron, label: str) -> Node:
     )
 
 
-def _label(node: Node) -> str:
+def _label(node: NodeSpec) -> str:
     return str(node.id if node.label is None else node.label)
 
 
-def _neuron(node: Node, order: int) -> Neuron:
+def _neuron(node: NodeSpec, order: int) -> Neuron:
     place = f"The node “{_label(node)}”"
     kind = KINDS.get((node.kind or "").strip().lower())
     if kind is None:
@@ -197,14 +199,14 @@ def _neuron(node: Node, order: int) -> Neuron:
     bias = -node.threshold if node.bias is None and node.threshold else node.bias or 0.0
     return replace(
         neuron,
-        activation=OTHER_NAMES.get(activation, activation),
+        activation=ACTIVATION_ALIASES.get(activation, activation),
         bias=bias,
         has_bias=node.has_bias or bool(bias),
         bias_frozen=node.bias_frozen,
     )
 
 
-def _edges(wires: list[Wire], ids: Mapping[str, int]) -> dict[Link, Edge]:
+def _edges(wires: list[EdgeSpec], ids: Mapping[str, int]) -> dict[Link, Edge]:
     edges: dict[Link, Edge] = {}
     for wire in wires:
         source, target = ids.get(str(wire.source)), ids.get(str(wire.target))

@@ -11,14 +11,14 @@ from types import ModuleType
 from typing import NamedTuple
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.atomic import replacing
-from neuroloom.engine.formats.guard import MEGABYTE, reading
+from neuroloom.engine.formats.atomic import atomic_write
+from neuroloom.engine.formats.guard import MEGABYTE, guarded_read
 from neuroloom.engine.formats.project import project_file
 from neuroloom.engine.formats.running import usage
 from neuroloom.engine.formats.weights import node_link, weights_csv
 from neuroloom.engine.project.project import Project
 
-Renderer = Callable[[Project, str], bytes]
+FigureRenderer = Callable[[Project, str], bytes]
 """Draws the network in the format that an extension names."""
 
 # Where the file is going, as the export dialog heads its list.
@@ -31,14 +31,14 @@ DRAWINGS = "Onto a slide"
 DESTINATIONS = (PEOPLE, PROGRAMS, DEVICES, DRAWINGS, WEIGHTS)
 
 
-class Option(NamedTuple):
+class FormatOption(NamedTuple):
     """Something to tick. `with_rows` is `--with-rows` on the command line."""
 
     name: str
     title: str
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     name: str
     """Entries that share a name are one format with several extensions."""
     suffix: str
@@ -48,12 +48,12 @@ class Format(NamedTuple):
     module: str = ""
     """Its place in the package, where a leading dot means this folder. Empty for a drawing."""
     how_to_use: usage.Usage = ""
-    opens_megabytes: int = 0
+    max_megabytes: int = 0
     """The size of the largest file that is opened; 0 for a format that is only written."""
-    options: tuple[Option, ...] = ()
-    named: bool = False
+    options: tuple[FormatOption, ...] = ()
+    takes_name: bool = False
     """`write` also takes `name`, the file's stem. The path that it fills is only a draft's."""
-    suits: Callable[[Project], bool] = lambda project: True
+    is_available: Callable[[Project], bool] = lambda project: True
     """Whether the dialog offers it."""
 
 
@@ -65,52 +65,52 @@ def _classifies_a_table(project: Project) -> bool:
     return _learns_a_table(project) and project.data is not None and project.data.task == "classification"
 
 
-FLOAT64 = Option("float64", "Take float64 inputs, for columns of over 7 digits")
-WITH_ROWS = Option("with_rows", "Put up to 1,000 of the table's rows in the page")
+FLOAT64 = FormatOption("float64", "Take float64 inputs, for columns of over 7 digits")
+WITH_ROWS = FormatOption("with_rows", "Put up to 1,000 of the table's rows in the page")
 
 # fmt: off
 FORMATS = (
-    Format("nloom", ".nloom", "Neuroloom project", PROJECTS, "Everything, to go on from later.",
-           ".project.project_file", opens_megabytes=project_file.MAX_MEGABYTES),
-    Format("html", ".html", "Page that runs", PEOPLE, "Offline, with inputs to change.",
-           ".web.page", usage.PAGE, options=(WITH_ROWS,), named=True),
-    *(Format("report", suffix, "Report", PEOPLE, "Scores, warnings and reasons, for a manager.",
-             module, usage.REPORT, suits=_learns_a_table)
+    FileFormat("nloom", ".nloom", "Neuroloom project", PROJECTS, "Everything, to go on from later.",
+           ".project.project_file", max_megabytes=project_file.MAX_MEGABYTES),
+    FileFormat("html", ".html", "Page that runs", PEOPLE, "Offline, with inputs to change.",
+           ".web.page", usage.PAGE, options=(WITH_ROWS,), takes_name=True),
+    *(FileFormat("report", suffix, "Report", PEOPLE, "Scores, warnings and reasons, for a manager.",
+             module, usage.REPORT, is_available=_learns_a_table)
       for suffix, module in ((".html", ".report.page"), (".pdf", "gui.export.report_pdf"))),
-    Format("xlsx", ".xlsx", "Spreadsheet", PEOPLE, "Predictions from typed values, with no code.",
+    FileFormat("xlsx", ".xlsx", "Spreadsheet", PEOPLE, "Predictions from typed values, with no code.",
            ".running.spreadsheet", usage.SPREADSHEET),
-    Format("onnx", ".onnx", "ONNX", PROGRAMS, "Runs in nearly any language or app.",
+    FileFormat("onnx", ".onnx", "ONNX", PROGRAMS, "Runs in nearly any language or app.",
            ".onnx_file", usage.ONNX, 400, options=(FLOAT64,)),
-    Format("numpy", ".py", "Python", PROGRAMS, "A readable file that needs only NumPy.",
+    FileFormat("numpy", ".py", "Python", PROGRAMS, "A readable file that needs only NumPy.",
            ".running.numpy_file", usage.NUMPY),
-    Format("torch", ".py", "PyTorch", PROGRAMS, "A module to train further, or on a GPU.",
+    FileFormat("torch", ".py", "PyTorch", PROGRAMS, "A module to train further, or on a GPU.",
            ".running.torch_file", usage.TORCH),
-    *(Format("js", suffix, "JavaScript", PROGRAMS, "A module for a web page or Node.",
+    *(FileFormat("js", suffix, "JavaScript", PROGRAMS, "A module for a web page or Node.",
              ".web.module", usage.JAVASCRIPT) for suffix in (".mjs", ".js")),
-    Format("c", ".h", "C header", DEVICES, "For an Arduino, or any C or C++ program.",
-           ".device.c_header", usage.arduino, options=(FLOAT64,), named=True),
-    Format("onnx-plain", ".onnx", "Plain ONNX", DEVICES, "One matrix in and one out, for OpenCV.",
+    FileFormat("c", ".h", "C header", DEVICES, "For an Arduino, or any C or C++ program.",
+           ".device.c_header", usage.arduino, options=(FLOAT64,), takes_name=True),
+    FileFormat("onnx-plain", ".onnx", "Plain ONNX", DEVICES, "One matrix in and one out, for OpenCV.",
            ".device.plain_onnx", usage.PLAIN_ONNX),
-    Format("csv", ".csv", "CSV", WEIGHTS, "One row per weight or bias.",
+    FileFormat("csv", ".csv", "CSV", WEIGHTS, "One row per weight or bias.",
            ".weights.weights_csv", usage.CSV, 200),
-    Format("json", ".json", "JSON", WEIGHTS, "The graph and its encoding, for your code.",
+    FileFormat("json", ".json", "JSON", WEIGHTS, "The graph and its encoding, for your code.",
            ".weights.node_link", usage.JSON, 100),
-    Format("graphml", ".graphml", "GraphML", WEIGHTS, "The graph, for networkx, Gephi or yEd.",
+    FileFormat("graphml", ".graphml", "GraphML", WEIGHTS, "The graph, for networkx, Gephi or yEd.",
            ".weights.graphml", usage.GRAPHML, 100),
-    Format("npz", ".npz", "NumPy", WEIGHTS, "A matrix and a bias vector per layer.",
+    FileFormat("npz", ".npz", "NumPy", WEIGHTS, "A matrix and a bias vector per layer.",
            ".weights.npz", usage.NPZ, 200),
-    Format("safetensors", ".safetensors", "Safetensors", WEIGHTS, "The same, for torch.nn.Sequential.",
+    FileFormat("safetensors", ".safetensors", "Safetensors", WEIGHTS, "The same, for torch.nn.Sequential.",
            ".weights.safe_tensors", usage.SAFETENSORS, 200),
-    Format("map", ".json", "Map data", WEIGHTS, "A classifier’s map of all columns, as numbers.",
-           ".map_file", usage.MAP, suits=_classifies_a_table),
-    Format("svg", ".svg", "SVG", DRAWINGS, "Vectors, for slides and the web."),
-    Format("pdf", ".pdf", "PDF", DRAWINGS, "Vectors, for LaTeX and print."),
-    Format("png", ".png", "PNG", DRAWINGS, "A picture that goes anywhere."),
+    FileFormat("map", ".json", "Map data", WEIGHTS, "A classifier’s map of all columns, as numbers.",
+           ".map_file", usage.MAP, is_available=_classifies_a_table),
+    FileFormat("svg", ".svg", "SVG", DRAWINGS, "Vectors, for slides and the web."),
+    FileFormat("pdf", ".pdf", "PDF", DRAWINGS, "Vectors, for LaTeX and print."),
+    FileFormat("png", ".png", "PNG", DRAWINGS, "A picture that goes anywhere."),
 )
 # fmt: on
 
 
-def find_format(path: Path, format_name: str | None = None) -> Format:
+def find_format(path: Path, format_name: str | None = None) -> FileFormat:
     """The named format, or else the first with the file's extension."""
     named = [entry for entry in FORMATS if format_name is None or entry.name == format_name.lower()]
     named.sort(key=lambda entry: entry.name == "report")  # A bare .pdf is the drawing.
@@ -128,13 +128,13 @@ def find_format(path: Path, format_name: str | None = None) -> Format:
 
 
 def model_suffixes() -> list[str]:
-    return [entry.suffix for entry in FORMATS if entry.opens_megabytes]
+    return [entry.suffix for entry in FORMATS if entry.max_megabytes]
 
 
-def is_model(path: Path) -> bool:
+def is_model_file(path: Path) -> bool:
     """Whether the file is for `load`, rather than a table."""
     suffix = path.suffix.lower()
-    shared_with_tables = {".csv": weights_csv.is_export, ".json": node_link.is_graph}
+    shared_with_tables = {".csv": weights_csv.is_weights_csv, ".json": node_link.is_node_link}
     return shared_with_tables[suffix](path) if suffix in shared_with_tables else suffix in model_suffixes()
 
 
@@ -142,7 +142,7 @@ def load(path: Path) -> Project:
     if path.suffix.lower() not in model_suffixes():
         raise InputError(f"{path} cannot be opened as a model. Models are {', '.join(model_suffixes())}.")
     entry = find_format(path)
-    with reading(path, entry.opens_megabytes * MEGABYTE):
+    with guarded_read(path, entry.max_megabytes * MEGABYTE):
         project: Project = _module(entry).read(path)
     return project
 
@@ -151,7 +151,7 @@ def save(
     project: Project,
     path: Path,
     format_name: str | None = None,
-    render_figure: Renderer | None = None,
+    render_figure: FigureRenderer | None = None,
     **options: bool,
 ) -> list[str]:
     """Writes the whole file and returns warnings, or raises `InputError` and leaves what was there."""
@@ -161,11 +161,11 @@ def save(
         takers = [one.suffix for one in FORMATS if any(option.name == name for option in one.options)]
         advice = f" It is for {' and '.join(dict.fromkeys(takers))}." if takers else ""
         raise InputError(f"{path}: “{name.replace('_', '-')}” is no option of “{entry.name}”.{advice}")
-    if entry.named:
+    if entry.takes_name:
         arguments["name"] = path.stem
     if not entry.module and render_figure is None:
         raise InputError(f"{path}: a figure needs the window or the `neuroloom export` command to draw it.")
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         try:
             if render_figure and not entry.module:
                 draft.write_bytes(render_figure(project, entry.suffix))
@@ -175,6 +175,6 @@ def save(
             raise InputError(f"{path} was not written. {error}", error.neurons) from error
 
 
-def _module(entry: Format) -> ModuleType:
+def _module(entry: FileFormat) -> ModuleType:
     is_here = entry.module.startswith(".")
     return importlib.import_module(entry.module if is_here else f"neuroloom.{entry.module}", __package__)

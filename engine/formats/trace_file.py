@@ -6,31 +6,31 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from neuroloom.engine.compute.plan import make_plan
-from neuroloom.engine.formats.atomic import replacing
-from neuroloom.engine.insight.trace import Trace
+from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.formats.atomic import atomic_write
+from neuroloom.engine.insight.trace import UpdateTrace
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training.trainer import Update
-from neuroloom.engine.words import inert
+from neuroloom.engine.training.trainer import BatchUpdate
+from neuroloom.engine.words import escape_formula
 
 
 @contextmanager
-def writing(path: Path, headings: Iterable[str]) -> Iterator[Callable[[Iterable[float]], object]]:
+def csv_writer(path: Path, headings: Iterable[str]) -> Iterator[Callable[[Iterable[float]], object]]:
     """Gives a function that writes one line, with every digit. NaN leaves its cell empty."""
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic_write(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(inert, headings))
+        writer.writerow(map(escape_formula, headings))
         yield lambda line: writer.writerow("" if math.isnan(number) else number for number in line)
 
 
 @contextmanager
-def tracing(project: Project, path: Path) -> Iterator[Callable[[Update], None]]:
-    """Gives a `watch` for `session.train`, which writes a line for each batch."""
-    trace = Trace(project, make_plan(project.network))
-    with writing(path, ["epoch", "row", "changed", *trace.names]) as write:
+def trace_writer(project: Project, path: Path) -> Iterator[Callable[[BatchUpdate], None]]:
+    """Gives a `watch` for `session.train_project`, which writes a line for each batch."""
+    trace = UpdateTrace(project, make_schedule(project.network))
+    with csv_writer(path, ["epoch", "row", "changed", *trace.names]) as write:
 
-        def watch(update: Update) -> None:
+        def watch(update: BatchUpdate) -> None:
             changed = int((update.after != update.before).any())
-            write([*trace.place(update).values(), changed, *trace.parameters(update.after)])
+            write([*trace.position(update).values(), changed, *trace.parameters(update.after)])
 
         yield watch

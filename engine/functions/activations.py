@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.functions.rounding import ROUNDING, cleared
-from neuroloom.engine.functions.written import BRACKETS, Written
+from neuroloom.engine.functions.rounding import ZERO_TOLERANCE, snap_to_zero
+from neuroloom.engine.functions.written import IVERSON_NOTE, FunctionNotation
 
-STEP_TIE = 1e-6
+STEP_TOLERANCE = 1e-6
 """A sum this far below zero still fires, so that 0.1 + 0.7 reaches 0.8."""
 LEAK = 0.01
 GELU_GAIN, GELU_CUBE = math.sqrt(2 / math.pi), 0.044715
@@ -24,7 +24,7 @@ class Activation(NamedTuple):
     title: str
     apply: Callable[[Floats], Floats]
     backward: Callable[[Floats, Floats, Floats], Floats]
-    written: Written
+    notation: FunctionNotation
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """No output lies outside these."""
     is_threshold: bool = False
@@ -45,7 +45,7 @@ class Activation(NamedTuple):
 
 
 def step(z: Floats) -> Floats:
-    return (z >= -STEP_TIE).astype(z.dtype)
+    return (z >= -STEP_TOLERANCE).astype(z.dtype)
 
 
 def sigmoid(z: Floats) -> Floats:
@@ -78,7 +78,7 @@ ACTIVATIONS = {
         "Step",
         step,
         lambda z, a, gradient: np.zeros_like(gradient),
-        Written("[{z} ≥ 0]", "0", _FLAT),
+        FunctionNotation("[{z} ≥ 0]", "0", _FLAT),
         bounds=(0, 1),
         is_threshold=True,
     ),
@@ -86,7 +86,7 @@ ACTIVATIONS = {
         "Sign",
         lambda z: 2 * step(z) - 1,
         lambda z, a, gradient: np.zeros_like(gradient),
-        Written("2·[{z} ≥ 0] − 1", "0", _FLAT),
+        FunctionNotation("2·[{z} ≥ 0] − 1", "0", _FLAT),
         bounds=(-1, 1),
         is_threshold=True,
     ),
@@ -94,42 +94,42 @@ ACTIVATIONS = {
         "Identity",
         lambda z: z,
         lambda z, a, gradient: gradient,
-        Written("{z}", "1"),
+        FunctionNotation("{z}", "1"),
     ),
     "sigmoid": Activation(
         "Sigmoid",
         sigmoid,
         lambda z, a, gradient: gradient * a * (1 - a),
-        Written("1 / (1 + exp(−{z}))", "{a}·(1 − {a})"),
+        FunctionNotation("1 / (1 + exp(−{z}))", "{a}·(1 − {a})"),
         bounds=(0, 1),
     ),
     "tanh": Activation(
         "Tanh",
         np.tanh,
         lambda z, a, gradient: gradient * (1 - a * a),
-        Written("tanh({z})", "(1 − ({a})²)"),
+        FunctionNotation("tanh({z})", "(1 − ({a})²)"),
         bounds=(-1, 1),
     ),
     "relu": Activation(
         "ReLU",
         lambda z: np.maximum(z, 0),
-        lambda z, a, gradient: gradient * (z > ROUNDING),
-        Written("max(0, {z})", "[{z} &gt; 0]", BRACKETS),
+        lambda z, a, gradient: gradient * (z > ZERO_TOLERANCE),
+        FunctionNotation("max(0, {z})", "[{z} &gt; 0]", IVERSON_NOTE),
         bounds=(0, math.inf),
         is_rectifier=True,
     ),
     "leaky_relu": Activation(
         "Leaky ReLU",
         lambda z: np.maximum(z, LEAK * z),
-        lambda z, a, gradient: np.where(z > ROUNDING, gradient, LEAK * gradient),
-        Written(f"max({{z}}, {LEAK}·{{z}})", f"max({LEAK}, [{{z}} &gt; 0])", BRACKETS),
+        lambda z, a, gradient: np.where(z > ZERO_TOLERANCE, gradient, LEAK * gradient),
+        FunctionNotation(f"max({{z}}, {LEAK}·{{z}})", f"max({LEAK}, [{{z}} &gt; 0])", IVERSON_NOTE),
         is_rectifier=True,
     ),
     "softplus": Activation(
         "Softplus",
         lambda z: np.logaddexp(0, z),
         lambda z, a, gradient: gradient * sigmoid(z),
-        Written("ln(1 + exp({z}))", "1 / (1 + exp(−{z}))"),
+        FunctionNotation("ln(1 + exp({z}))", "1 / (1 + exp(−{z}))"),
         bounds=(0, math.inf),
         is_rectifier=True,
     ),
@@ -137,7 +137,7 @@ ACTIVATIONS = {
         "GELU",
         lambda z: 0.5 * z * (1 + _gelu_tanh(z)),
         _gelu_backward,
-        Written(
+        FunctionNotation(
             f"½·{{z}}·(1 + {_GELU_TANH})",
             f"½·(1 + {_GELU_TANH} + {{z}}·(1 − {_GELU_TANH}²)·√(2/π)·(1 + 3·{GELU_CUBE}·({{z}})²))",
         ),
@@ -147,25 +147,25 @@ ACTIVATIONS = {
     "abs": Activation(
         "Absolute value",
         np.abs,
-        lambda z, a, gradient: gradient * np.sign(cleared(z)),
-        Written("|{z}|", "sign({z})"),
+        lambda z, a, gradient: gradient * np.sign(snap_to_zero(z)),
+        FunctionNotation("|{z}|", "sign({z})"),
         bounds=(0, math.inf),
     ),
     "sin": Activation(
         "Sine",
         np.sin,
         lambda z, a, gradient: gradient * np.cos(z),
-        Written("sin({z})", "cos({z})"),
+        FunctionNotation("sin({z})", "cos({z})"),
         bounds=(-1, 1),
     ),
     "softmax": Activation(
         "Softmax",
         softmax,
         lambda z, a, gradient: a * (gradient - (gradient * a).sum(axis=1, keepdims=True)),
-        Written("exp({z}) / {S}", "{a}·({slope} − {M})"),
+        FunctionNotation("exp({z}) / {S}", "{a}·({slope} − {M})"),
         bounds=(0, 1),
         is_joint=True,
     ),
 }
 
-THRESHOLDS = frozenset(name for name, activation in ACTIVATIONS.items() if activation.is_threshold)
+THRESHOLD_ACTIVATIONS = frozenset(name for name, activation in ACTIVATIONS.items() if activation.is_threshold)

@@ -15,15 +15,15 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative", "power")
 FUNCTIONS = ("absolute", "exp", "log", "log1p", "tanh", "sin", "cos", "maximum", "minimum")
-TESTS = ("less", "greater", "greater_equal", "equal", "isnan", "bitwise_or")
-OPERATORS = (*ARITHMETIC, *FUNCTIONS, *TESTS, "where", "number")
+PREDICATES = ("less", "greater", "greater_equal", "equal", "isnan", "bitwise_or")
+OPERATORS = (*ARITHMETIC, *FUNCTIONS, *PREDICATES, "where", "number")
 """NumPy's names, and "number", which turns a truth value into 0 or 1."""
 NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "power": 1}
 OPPOSITE = {"add": "subtract", "subtract": "add"}
 Value = TypeVar("Value")
 
 
-class Expression(NDArrayOperatorsMixin):
+class TracedExpression(NDArrayOperatorsMixin):
     """An operator on expressions and constants; or a "variable", whose one operand is its name."""
 
     dtype = None
@@ -41,13 +41,13 @@ class Expression(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("A formula cannot branch on its argument. Use np.where.")
 
-    def astype(self, dtype: Any) -> "Expression":
-        return Expression("number", self) if self.operator in TESTS else self
+    def astype(self, dtype: Any) -> "TracedExpression":
+        return TracedExpression("number", self) if self.operator in PREDICATES else self
 
 
 def variable(name: object) -> Any:
     """Stands in for an array."""
-    return Expression("variable", name)
+    return TracedExpression("variable", name)
 
 
 def _record(operator: str, *operands: Any) -> Any:
@@ -57,13 +57,13 @@ def _record(operator: str, *operands: Any) -> Any:
     if operator not in OPERATORS:
         raise NotImplementedError(f"No export can spell “{operator}”. Add it to OPERATORS and their tables.")
     if operator not in ("where", "bitwise_or"):
-        operands = tuple(one.astype(float) if isinstance(one, Expression) else one for one in operands)
-    if operator in NEUTRAL and not isinstance(constant := operands[1], Expression):
+        operands = tuple(one.astype(float) if isinstance(one, TracedExpression) else one for one in operands)
+    if operator in NEUTRAL and not isinstance(constant := operands[1], TracedExpression):
         if np.all(np.equal(constant, NEUTRAL[operator])):
             return operands[0]
         if operator in OPPOSITE and np.all(np.less(constant, 0)):
-            return Expression(OPPOSITE[operator], operands[0], np.negative(constant))
-    return Expression(operator, *operands)
+            return TracedExpression(OPPOSITE[operator], operands[0], np.negative(constant))
+    return TracedExpression(operator, *operands)
 
 
 def fold(expression: Any, apply: Callable[..., Value], leaf: Callable[[Any], Value]) -> Value:
@@ -71,7 +71,7 @@ def fold(expression: Any, apply: Callable[..., Value], leaf: Callable[[Any], Val
     done: dict[int, Value] = {}
 
     def visit(node: Any) -> Value:
-        if not isinstance(node, Expression):
+        if not isinstance(node, TracedExpression):
             return leaf(node)
         if id(node) not in done:
             done[id(node)] = (
@@ -82,28 +82,28 @@ def fold(expression: Any, apply: Callable[..., Value], leaf: Callable[[Any], Val
     return visit(expression)
 
 
-class Level(IntEnum):
+class Precedence(IntEnum):
     """How tightly a spelling holds together."""
 
     CHOICE, OR, COMPARISON, SUM, PRODUCT, SIGN, POWER, CALL = range(8)
 
 
-class Text(NamedTuple):
+class CodeText(NamedTuple):
     text: str
-    level: Level = Level.CALL
+    level: Precedence = Precedence.CALL
 
 
-Operators = dict[str, str | Text]
+Operators = dict[str, str | CodeText]
 INFIX: Operators = {
-    "add": Text("{} + {}", Level.SUM),
-    "subtract": Text("{} - {}", Level.SUM),
-    "multiply": Text("{} * {}", Level.PRODUCT),
-    "divide": Text("{} / {}", Level.PRODUCT),
-    "negative": Text("-{}", Level.SIGN),
-    "less": Text("{} < {}", Level.COMPARISON),
-    "greater": Text("{} > {}", Level.COMPARISON),
-    "greater_equal": Text("{} >= {}", Level.COMPARISON),
-    "equal": Text("{} == {}", Level.COMPARISON),
+    "add": CodeText("{} + {}", Precedence.SUM),
+    "subtract": CodeText("{} - {}", Precedence.SUM),
+    "multiply": CodeText("{} * {}", Precedence.PRODUCT),
+    "divide": CodeText("{} / {}", Precedence.PRODUCT),
+    "negative": CodeText("-{}", Precedence.SIGN),
+    "less": CodeText("{} < {}", Precedence.COMPARISON),
+    "greater": CodeText("{} > {}", Precedence.COMPARISON),
+    "greater_equal": CodeText("{} >= {}", Precedence.COMPARISON),
+    "equal": CodeText("{} == {}", Precedence.COMPARISON),
 }
 """What most languages share."""
 
@@ -112,37 +112,39 @@ INFIX: Operators = {
 class Language:
     """A back end that writes text. A variable's name is its text."""
 
-    operators: Mapping[str, str | Text]
+    operators: Mapping[str, str | CodeText]
     """Templates. A bare one is a call, which needs no brackets around its operands."""
     constant: Callable[[Any], str]
 
-    def spell(self, expression: Any) -> str:
+    def emit(self, expression: Any) -> str:
         return fold(expression, self._operation, self._leaf).text
 
-    def spell_in_steps(self, expression: Any) -> tuple[dict[str, str], str]:
+    def emit_in_steps(self, expression: Any) -> tuple[dict[str, str], str]:
         """Temporaries t1, t2, ... for whatever is used twice, and then the result."""
         uses: Counter[int] = Counter()
         fold(expression, lambda node, *_: uses.update(map(id, node.operands)), lambda _: None)
         steps: dict[str, str] = {}
 
-        def operation(node: Expression, *operands: Text) -> Text:
+        def operation(node: TracedExpression, *operands: CodeText) -> CodeText:
             spelt = self._operation(node, *operands)
-            if uses[id(node)] < 2 or node.operator in TESTS:
+            if uses[id(node)] < 2 or node.operator in PREDICATES:
                 return spelt
             steps[name := f"t{len(steps) + 1}"] = spelt.text
-            return Text(name)
+            return CodeText(name)
 
         return steps, fold(expression, operation, self._leaf).text
 
-    def _leaf(self, node: Any) -> Text:
-        text = node.operands[0] if isinstance(node, Expression) else self.constant(node)
-        return Text(text, Level.SIGN if text.startswith("-") else Level.CALL)
+    def _leaf(self, node: Any) -> CodeText:
+        text = node.operands[0] if isinstance(node, TracedExpression) else self.constant(node)
+        return CodeText(text, Precedence.SIGN if text.startswith("-") else Precedence.CALL)
 
-    def _operation(self, node: Expression, *operands: Text) -> Text:
+    def _operation(self, node: TracedExpression, *operands: CodeText) -> CodeText:
         entry = self.operators[node.operator]
-        template, level = Text(entry) if isinstance(entry, str) else entry
+        template, level = CodeText(entry) if isinstance(entry, str) else entry
         texts = []
         for place, (text, inner) in enumerate(operands):
-            chains = place == 0 and inner == level and level in (Level.OR, Level.SUM, Level.PRODUCT)
-            texts.append(text if level == Level.CALL or inner > level or chains else f"({text})")
-        return Text(template.format(*texts), level)
+            chains = (
+                place == 0 and inner == level and level in (Precedence.OR, Precedence.SUM, Precedence.PRODUCT)
+            )
+            texts.append(text if level == Precedence.CALL or inner > level or chains else f"({text})")
+        return CodeText(template.format(*texts), level)

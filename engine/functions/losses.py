@@ -10,21 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.functions.rounding import ROUNDING, cleared
-from neuroloom.engine.functions.written import BRACKETS, Written
+from neuroloom.engine.functions.rounding import ZERO_TOLERANCE, snap_to_zero
+from neuroloom.engine.functions.written import IVERSON_NOTE, FunctionNotation
 
-Formula = Callable[[Floats, Floats, Floats], Floats]
+LossFunction = Callable[[Floats, Floats, Floats], Floats]
 
 
 class Loss(NamedTuple):
     name: str
     title: str
-    value: Formula
-    slope: Formula
-    written: Written
+    value: LossFunction
+    grad: LossFunction
+    notation: FunctionNotation
     mean_over_outputs: bool = True
     mean_over_rows: bool = True
-    cancels: str = ""
+    fused_activation: str = ""
     """The activation that every output must have. The loss cancels its derivative."""
     square_factor: float = 0
     """Above 0 if a cell's loss is this multiple of (a − y)², which least squares can minimise."""
@@ -34,7 +34,7 @@ class Loss(NamedTuple):
     @property
     def slope_is_by_sum(self) -> bool:
         """The slope is ∂L/∂z, not ∂L/∂a."""
-        return bool(self.cancels)
+        return bool(self.fused_activation)
 
     def divisor(self, rows: int, outputs: int) -> int:
         """What the sum over all cells is divided by."""
@@ -52,34 +52,32 @@ SQUARED_ERROR = Loss(
     "Squared error",
     lambda z, a, y: (a - y) ** 2,
     lambda z, a, y: 2 * (a - y),
-    Written("({a} − {y})²", "2·({a} − {y})"),
+    FunctionNotation("({a} − {y})²", "2·({a} − {y})"),
     square_factor=1,
 )
-HALF_MEAN_SQUARES = Loss(
+HALF_MSE = Loss(
     "half-mse",
     "Half squared error, mean",
     lambda z, a, y: 0.5 * (a - y) ** 2,
     lambda z, a, y: a - y,
-    Written("½·({a} − {y})²", "({a} − {y})"),
+    FunctionNotation("½·({a} − {y})²", "({a} − {y})"),
     mean_over_outputs=False,
     square_factor=0.5,
 )
-HALF_SUMMED_SQUARES = HALF_MEAN_SQUARES._replace(
-    name="half-sse", title="Half squared error, sum", mean_over_rows=False
-)
+HALF_SSE = HALF_MSE._replace(name="half-sse", title="Half squared error, sum", mean_over_rows=False)
 ABSOLUTE_ERROR = Loss(
     "mae",
     "Absolute error",
     lambda z, a, y: np.abs(a - y),
-    lambda z, a, y: np.sign(cleared(a - y)),
-    Written("|{a} − {y}|", "sign({a} − {y})"),
+    lambda z, a, y: np.sign(snap_to_zero(a - y)),
+    FunctionNotation("|{a} − {y}|", "sign({a} − {y})"),
 )
 HINGE = Loss(
     "hinge",
     "Hinge",
     lambda z, a, y: np.maximum(0, 1 - y * a),
-    lambda z, a, y: np.where(y * a < 1 - ROUNDING, -y, 0),
-    Written("max(0, 1 − {y}·{a})", "−{y}·[{y}·{a} &lt; 1]", BRACKETS),
+    lambda z, a, y: np.where(y * a < 1 - ZERO_TOLERANCE, -y, 0),
+    FunctionNotation("max(0, 1 − {y}·{a})", "−{y}·[{y}·{a} &lt; 1]", IVERSON_NOTE),
     is_signed=True,
 )
 # Both cross-entropies work from the sums, so that an output rounded to 0 or 1 gives no log(0).
@@ -90,17 +88,17 @@ SIGMOID_CROSS_ENTROPY = Loss(
     "Cross-entropy",
     lambda z, a, y: np.logaddexp(0, z) - y * z,
     lambda z, a, y: a - y,
-    Written("({y}·ln({a}) + (1 − {y})·ln(1 − {a}))", "({a} − {y})", _CANCELS),
-    cancels="sigmoid",
+    FunctionNotation("({y}·ln({a}) + (1 − {y})·ln(1 − {a}))", "({a} − {y})", _CANCELS),
+    fused_activation="sigmoid",
 )
 SOFTMAX_CROSS_ENTROPY = Loss(
     "cross-entropy",
     "Cross-entropy",
     lambda z, a, y: -y * log_softmax(z),
     lambda z, a, y: a * np.nansum(y, axis=1, keepdims=True) - np.nan_to_num(y),
-    Written("{y}·ln({a})", "{a} − {y}", _CANCELS),
+    FunctionNotation("{y}·ln({a})", "{a} − {y}", _CANCELS),
     mean_over_outputs=False,
-    cancels="softmax",
+    fused_activation="softmax",
 )
 
 LOSSES = (
@@ -108,8 +106,8 @@ LOSSES = (
     SIGMOID_CROSS_ENTROPY,
     SOFTMAX_CROSS_ENTROPY,
     HINGE,
-    HALF_SUMMED_SQUARES,
-    HALF_MEAN_SQUARES,
+    HALF_SSE,
+    HALF_MSE,
     ABSOLUTE_ERROR,
 )
 LOSS_TITLES = {loss.name: loss.title for loss in LOSSES}
@@ -120,4 +118,11 @@ def find_loss(name: str, output_activations: set[str]) -> Loss | None:
     if name not in LOSS_TITLES:
         raise KeyError(name)
     named = (loss for loss in LOSSES if loss.name == name)
-    return next((loss for loss in named if not loss.cancels or output_activations == {loss.cancels}), None)
+    return next(
+        (
+            loss
+            for loss in named
+            if not loss.fused_activation or output_activations == {loss.fused_activation}
+        ),
+        None,
+    )

@@ -10,44 +10,44 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.functions.activations import STEP_TIE
-from neuroloom.engine.functions.losses import Formula
+from neuroloom.engine.functions.activations import STEP_TOLERANCE
+from neuroloom.engine.functions.losses import LossFunction
 
-Update = tuple[Floats, Floats, Floats]
+OptimiserStep = tuple[Floats, Floats, Floats]
 MOMENTUM = 0.9
 
 
-def sgd(g: Floats, m: Floats, v: Floats, t: int) -> Update:
+def sgd(g: Floats, m: Floats, v: Floats, t: int) -> OptimiserStep:
     return g, m, v
 
 
-def momentum(g: Floats, m: Floats, v: Floats, t: int) -> Update:
+def momentum(g: Floats, m: Floats, v: Floats, t: int) -> OptimiserStep:
     m = MOMENTUM * m + g
     return m, m, v
 
 
-def nesterov(g: Floats, m: Floats, v: Floats, t: int) -> Update:
+def nesterov(g: Floats, m: Floats, v: Floats, t: int) -> OptimiserStep:
     m = MOMENTUM * m + g
     return g + MOMENTUM * m, m, v
 
 
-def adagrad(g: Floats, m: Floats, v: Floats, t: int) -> Update:
+def adagrad(g: Floats, m: Floats, v: Floats, t: int) -> OptimiserStep:
     v = v + g * g
     return g / (np.sqrt(v) + 1e-10), m, v
 
 
-def rmsprop(g: Floats, m: Floats, v: Floats, t: int) -> Update:
+def rmsprop(g: Floats, m: Floats, v: Floats, t: int) -> OptimiserStep:
     v = 0.99 * v + 0.01 * g * g
     return g / (np.sqrt(v) + 1e-8), m, v
 
 
-def adam(g: Floats, m: Floats, v: Floats, t: int) -> Update:
+def adam(g: Floats, m: Floats, v: Floats, t: int) -> OptimiserStep:
     m = 0.9 * m + 0.1 * g
     v = 0.999 * v + 0.001 * g * g
     return m / (1 - 0.9**t) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8), m, v
 
 
-class Rule(NamedTuple):
+class UpdateNotation(NamedTuple):
     """An update as it is written. The moments change first, and the weight takes their new values."""
 
     w: str
@@ -57,36 +57,42 @@ class Rule(NamedTuple):
 
 class Optimiser(NamedTuple):
     title: str
-    update: Callable[[Floats, Floats, Floats, int], Update]
-    usual_rate: float
-    written: Rule
+    update: Callable[[Floats, Floats, Floats, int], OptimiserStep]
+    default_rate: float
+    notation: UpdateNotation
     follows_gradient: bool = True
-    """Otherwise it goes by a `Correction`, one row at a time and without penalties."""
+    """Otherwise it goes by a `PerceptronRule`, one row at a time and without penalties."""
 
 
-_PLAIN = Rule("{w} − {rate}·{g}")
+_PLAIN = UpdateNotation("{w} − {rate}·{g}")
 _GATHERED = f"{MOMENTUM}·{{m}} + {{g}}"
 
 OPTIMISERS = {
     "sgd": Optimiser("Gradient descent", sgd, 0.1, _PLAIN),
-    "momentum": Optimiser("Momentum", momentum, 0.02, Rule("{w} − {rate}·{m}", m=_GATHERED)),
+    "momentum": Optimiser("Momentum", momentum, 0.02, UpdateNotation("{w} − {rate}·{m}", m=_GATHERED)),
     "nesterov": Optimiser(
-        "Nesterov", nesterov, 0.02, Rule(f"{{w}} − {{rate}}·({{g}} + {MOMENTUM}·{{m}})", m=_GATHERED)
+        "Nesterov",
+        nesterov,
+        0.02,
+        UpdateNotation(f"{{w}} − {{rate}}·({{g}} + {MOMENTUM}·{{m}})", m=_GATHERED),
     ),
     "adagrad": Optimiser(
-        "Adagrad", adagrad, 0.1, Rule("{w} − {rate}·{g} / (√({v}) + 10<sup>−10</sup>)", v="{v} + ({g})²")
+        "Adagrad",
+        adagrad,
+        0.1,
+        UpdateNotation("{w} − {rate}·{g} / (√({v}) + 10<sup>−10</sup>)", v="{v} + ({g})²"),
     ),
     "rmsprop": Optimiser(
         "RMSprop",
         rmsprop,
         0.005,
-        Rule("{w} − {rate}·{g} / (√({v}) + 10<sup>−8</sup>)", v="0.99·{v} + 0.01·({g})²"),
+        UpdateNotation("{w} − {rate}·{g} / (√({v}) + 10<sup>−8</sup>)", v="0.99·{v} + 0.01·({g})²"),
     ),
     "adam": Optimiser(
         "Adam",
         adam,
         0.01,
-        Rule(
+        UpdateNotation(
             "{w} − {rate}·({m} / (1 − 0.9<sup>{t}</sup>))"
             " / (√({v} / (1 − 0.999<sup>{t}</sup>)) + 10<sup>−8</sup>)",
             m="0.9·{m} + 0.1·{g}",
@@ -97,16 +103,16 @@ OPTIMISERS = {
 }
 
 
-class Correction(NamedTuple):
+class PerceptronRule(NamedTuple):
     """One book's form of the perceptron rule: a plain step along error·x. A mistake is an error but 0."""
 
-    error: Formula
-    written: Rule
+    error: LossFunction
+    notation: UpdateNotation
 
 
-ON_STEPS = Correction(lambda z, a, y: a - y, Rule("{w} + {rate}·({y} − {a})·{x}"))
-ON_SIGNS = Correction(lambda z, a, y: 0.5 * (a - y), Rule("{w} + {rate}·[{a} ≠ {y}]·{y}·{x}"))
-ON_SIGNS_AND_ZERO = Correction(
-    lambda z, a, y: -y * (y * z <= STEP_TIE), Rule("{w} + {rate}·[{y}·{z} ≤ 0]·{y}·{x}")
+STEP_RULE = PerceptronRule(lambda z, a, y: a - y, UpdateNotation("{w} + {rate}·({y} − {a})·{x}"))
+SIGN_RULE = PerceptronRule(lambda z, a, y: 0.5 * (a - y), UpdateNotation("{w} + {rate}·[{a} ≠ {y}]·{y}·{x}"))
+STRICT_SIGN_RULE = PerceptronRule(
+    lambda z, a, y: -y * (y * z <= STEP_TOLERANCE), UpdateNotation("{w} + {rate}·[{y}·{z} ≤ 0]·{y}·{x}")
 )
-CORRECTIONS = (ON_STEPS, ON_SIGNS, ON_SIGNS_AND_ZERO)
+PERCEPTRON_RULES = (STEP_RULE, SIGN_RULE, STRICT_SIGN_RULE)

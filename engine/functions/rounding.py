@@ -7,9 +7,9 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 
-ROUNDING = 1e-13
+ZERO_TOLERANCE = 1e-13
 
 
-def cleared(values: Floats) -> Floats:
+def snap_to_zero(values: Floats) -> Floats:
     """With 0 in place of what rounding has left of it."""
-    return np.where(np.abs(values) <= ROUNDING, 0, values)
+    return np.where(np.abs(values) <= ZERO_TOLERANCE, 0, values)

@@ -12,7 +12,7 @@ from neuroloom.engine.arrays import Floats
 
 
 class TermFunction(NamedTuple):
-    written: str
+    template: str
     """How labels and equations spell it, with {} for the argument."""
     apply: Callable[[Floats], Floats]
     needs_positive: bool = False

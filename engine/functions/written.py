@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-BRACKETS = "[…] is 1 if true and 0 if not"
+IVERSON_NOTE = "[…] is 1 if true and 0 if not"
 
 
-class Written(NamedTuple):
+class FunctionNotation(NamedTuple):
     value: str
-    slope: str
-    remark: str = ""
+    derivative: str
+    note: str = ""
     """On the slope."""

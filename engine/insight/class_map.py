@@ -12,9 +12,9 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.passes import Signals
-from neuroloom.engine.insight.components import main_direction
-from neuroloom.engine.insight.leaning import Leaning
-from neuroloom.engine.insight.slicing import Sample
+from neuroloom.engine.insight.components import first_component
+from neuroloom.engine.insight.leaning import DecisionFunction
+from neuroloom.engine.insight.slicing import PlotSample
 from neuroloom.engine.model.model import Model
 
 GAP = 0.008
@@ -24,23 +24,23 @@ NARROWEST_REGION = 0.16
 REACH = 0.45
 SCATTER = 0.6
 """How far rows with the same answer fan out across their wedge."""
-LEAST_PROBABILITY = 1e-300
+MIN_PROBABILITY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
-class Strip:
+class BinaryMap:
     """Two classes: the later one's probability rises from left to right."""
 
-    places: Floats
+    positions: Floats
     """[rows, 2]"""
-    answers: Ints
+    predicted: Ints
     border: float
-    leaning: Leaning
+    decision_function: DecisionFunction
     unit: float
     low: float
     high: float
 
-    def across(self, scores: Floats) -> Floats:
+    def x_positions(self, scores: Floats) -> Floats:
         return _across(scores, self.unit, self.low, self.high)
 
     def regions(self, pixels: int) -> tuple[Ints, Floats]:
@@ -51,11 +51,11 @@ class Strip:
 
 
 @dataclass(frozen=True, eq=False)
-class Wheel:
+class MulticlassMap:
     """More classes: a wedge for each. All meet in the middle, where a row may pass between any two."""
 
-    places: Floats
-    answers: Ints
+    positions: Floats
+    predicted: Ints
     ring: Ints
     """The classes, clockwise from the top."""
 
@@ -65,7 +65,7 @@ class Wheel:
         ends: Floats = 0.5 + 0.5 * directions / np.abs(directions).max(axis=1, keepdims=True)
         return ends
 
-    def name_places(self) -> Floats:
+    def label_positions(self) -> Floats:
         """At the rim, and near a corner where a wedge reaches one, since rows keep out of those."""
         choices = np.array([self.spokes(offset) for offset in (0.5, 0.4, 0.6, 0.3, 0.7)])
         cornered = np.abs(choices - 0.5).min(axis=2)
@@ -78,33 +78,33 @@ class Wheel:
         return self.ring[wedges % len(self.ring)], np.minimum(_rounded_square(xs, ys) / REACH, 1)
 
 
-class Mapper:
+class ClassMapper:
     """Holds what the table decides, which stays put while the weights change."""
 
-    def __init__(self, model: Model, sample: Sample, head: int) -> None:
+    def __init__(self, model: Model, sample: PlotSample, head: int) -> None:
         self._head, classes = head, len(model.heads[head].target.classes)
         members = sample.actual[head][:, None] == np.arange(classes)
         inputs = np.clip(np.nan_to_num(sample.inputs), -1e100, 1e100)
         means = members.T @ inputs / np.maximum(members.sum(axis=0), 1)[:, None]
         self.ring = _tour(means)
         # Ranks within each class spread its rows evenly, and part those that are equal.
-        order, self._spread = main_direction(inputs - members @ means).argsort(), np.full(len(inputs), 0.5)
+        order, self._spread = first_component(inputs - members @ means).argsort(), np.full(len(inputs), 0.5)
         for is_member in members[order].T:
             self._spread[order[is_member]] = _centres(int(is_member.sum()))
 
     @np.errstate(all="ignore")
-    def place(self, model: Model, signals: Signals) -> Strip | Wheel:
+    def transform(self, model: Model, signals: Signals) -> BinaryMap | MulticlassMap:
         """`signals` are those of the sample's rows."""
         head = model.heads[self._head]
-        probabilities = head.read(signals.outputs[:, model.plan.outputs])
-        answers = head.target.choose(probabilities)
+        probabilities = head.decode(signals.outputs[:, model.schedule.outputs])
+        answers = head.target.predict_class(probabilities)
         if len(self.ring) == 2:
-            leaning = Leaning.of(model, head)
+            leaning = DecisionFunction.from_head(model, head)
             return self._strip(leaning, leaning.scores(signals, probabilities), answers)
-        return self._wheel(np.log(np.fmax(probabilities, LEAST_PROBABILITY, dtype=np.float64)), answers)
+        return self._wheel(np.log(np.fmax(probabilities, MIN_PROBABILITY, dtype=np.float64)), answers)
 
-    def _strip(self, leaning: Leaning, scores: Floats, answers: Ints) -> Strip:
-        scores, cut = np.clip(np.nan_to_num(scores), -1e100, 1e100), leaning.cut
+    def _strip(self, leaning: DecisionFunction, scores: Floats, answers: Ints) -> BinaryMap:
+        scores, cut = np.clip(np.nan_to_num(scores), -1e100, 1e100), leaning.threshold
         unit = float(np.abs(scores).mean()) or 1.0
         squeezed, middle = np.arcsinh(scores / unit), math.asinh(cut / unit)
         below, above = max(middle - squeezed.min(), 0), max(squeezed.max() - middle, 0)
@@ -113,9 +113,9 @@ class Mapper:
         xs, [border] = _across(scores, unit, low, high), _across(np.array([cut]), unit, low, high)
         xs = np.where(answers == 1, np.maximum(xs, border + GAP), np.minimum(xs, border - GAP))
         places = np.column_stack([xs, EDGE + (REACH * 2 - EDGE) * self._spread])
-        return Strip(places, answers, float(border), leaning, unit, low, high)
+        return BinaryMap(places, answers, float(border), leaning, unit, low, high)
 
-    def _wheel(self, scores: Floats, answers: Ints) -> Wheel:
+    def _wheel(self, scores: Floats, answers: Ints) -> MulticlassMap:
         """A row nears a side as that neighbour catches up, and the middle as any other class does."""
         count, rows = len(self.ring), np.arange(len(scores))
         wedges = self.ring.argsort()[answers]
@@ -134,7 +134,7 @@ class Mapper:
         room = np.maximum(1 - GAP / radii / half, 0.2)
         directions = ring_directions(wedges + 0.5 + sideways * room / 2, count)
         places = 0.5 + directions * (radii / _rounded_square(*directions.T))[:, None]
-        return Wheel(places, answers, self.ring)
+        return MulticlassMap(places, answers, self.ring)
 
 
 def ring_directions(positions: Floats | Ints, count: int) -> Floats:

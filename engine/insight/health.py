@@ -4,11 +4,11 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import forward
-from neuroloom.engine.compute.plan import Plan
+from neuroloom.engine.compute.plan import Schedule
 from neuroloom.engine.functions.activations import ACTIVATIONS, Activation
 
 FLAT_SLOPE, FLAT_ROWS = 0.05, 0.95
-MEANINGS = {
+STATUS_DESCRIPTIONS = {
     "dead": "Dead: it is on the flat of its curve for every training row, so next to no gradient passes.",
     "saturated": f"Saturated: on the flat of its curve for {FLAT_ROWS:.0%} of the training rows or more.",
 }
@@ -18,8 +18,8 @@ def _slopes(activation: Activation, sums: Floats) -> Floats:
     return np.abs(activation.backward(sums, activation.apply(sums), np.ones_like(sums)))
 
 
-def ailing_neurons(plan: Plan, parameters: Floats, inputs: Floats) -> dict[int, str]:
-    """A key of `MEANINGS` for each such slot, judged on these rows."""
+def find_dead_or_saturated(plan: Schedule, parameters: Floats, inputs: Floats) -> dict[int, str]:
+    """A key of `STATUS_DESCRIPTIONS` for each such slot, judged on these rows."""
     signals = forward(plan, parameters, inputs)
     found: dict[int, str] = {}
     for name, slots in (run for generation in plan.generations for run in generation.activations):

@@ -9,20 +9,20 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute import passes
-from neuroloom.engine.compute.plan import Plan, read_parameters, write_parameters
+from neuroloom.engine.compute.plan import Schedule, read_parameters, write_parameters
 from neuroloom.engine.insight.timeline import Timeline
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.state import TrainingState
-from neuroloom.engine.training.job import Job
+from neuroloom.engine.training.job import TrainingJob
 
 GRID = 31
 FINE_GRID = 121
-MOST_ROWS, FEWEST_ROWS = 2000, 32
+MAX_ROWS, MIN_ROWS = 2000, 32
 PASS_WORK = 400_000
 """Weights × rows for one point of the grid."""
 
 
-class Frame(NamedTuple):
+class PlaneBounds(NamedTuple):
     """A rectangle of the plane."""
 
     x: tuple[float, float]
@@ -30,23 +30,23 @@ class Frame(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
-    job: Job
+class LossPlane:
+    job: TrainingJob
     """Its parameters are the ones held fixed."""
-    places: list[int]
+    indices: list[int]
     """Where the two that vary are in the parameters."""
 
-    def sampled(self) -> "Plane":
+    def sampled(self) -> "LossPlane":
         """With evenly spaced training rows, few enough to try a whole grid on."""
         inputs = self.job.training.inputs
-        most = int(np.clip(PASS_WORK // len(self.job.parameters), FEWEST_ROWS, MOST_ROWS))
+        most = int(np.clip(PASS_WORK // len(self.job.parameters), MIN_ROWS, MAX_ROWS))
         rows = np.linspace(0, len(inputs) - 1, min(most, len(inputs))).round().astype(int)
         training, nothing = self.job.training.take(rows), self.job.training.take(rows[:0])
         return replace(self, job=replace(self.job, training=training, validation=nothing))
 
     def parameters_at(self, point: Floats) -> Floats:
         parameters = self.job.parameters.copy()
-        parameters[self.places] = point
+        parameters[self.indices] = point
         return parameters
 
     @property
@@ -58,20 +58,24 @@ class Plane:
         """What training minimises: the mean loss and the penalties."""
         job, parameters = self.job, self.parameters_at(point)
         with np.errstate(all="ignore"):
-            penalty = passes.penalty(job.plan, parameters, *self.penalties)
-            return passes.mean_loss(job.plan, parameters, job.loss, *job.training) + penalty
+            penalty = passes.penalty(job.schedule, parameters, *self.penalties)
+            return passes.mean_loss(job.schedule, parameters, job.loss, *job.training) + penalty
 
     def gradient(self, point: Floats) -> Floats:
         job, parameters = self.job, self.parameters_at(point)
         with np.errstate(all="ignore"):
-            signals = passes.forward(job.plan, parameters, job.training.inputs)
+            signals = passes.forward(job.schedule, parameters, job.training.inputs)
             _, targets, weights = job.training
-            gradient = passes.backward(job.plan, parameters, signals, job.loss, targets, row_weights=weights)
-            return (gradient + passes.penalty_gradient(job.plan, parameters, *self.penalties))[self.places]
+            gradient = passes.backward(
+                job.schedule, parameters, signals, job.loss, targets, row_weights=weights
+            )
+            return (gradient + passes.penalty_gradient(job.schedule, parameters, *self.penalties))[
+                self.indices
+            ]
 
-    def bottom(self) -> Floats | None:
+    def minimum(self) -> Floats | None:
         """The lowest point, where the loss is a quadratic bowl: one step of Newton's method finds it."""
-        first, *later = self.job.plan.generations
+        first, *later = self.job.schedule.generations
         is_linear = not later and all(name == "identity" for name, _ in first.activations)
         if not is_linear or not self.job.loss.square_factor or self.penalties[0]:
             return None
@@ -79,16 +83,16 @@ class Plane:
         curvature = np.array([self.gradient(unit) - slope for unit in np.eye(2)])
         return np.linalg.lstsq(curvature, -slope)[0] if np.isfinite(curvature).all() else None
 
-    def losses(self, frame: Frame, between_rows: Callable[[], object] = lambda: None) -> Floats:
+    def losses(self, frame: PlaneBounds, callback: Callable[[], object] = lambda: None) -> Floats:
         """[FINE_GRID, FINE_GRID], y first: cubics through a coarser grid, exact for a bowl."""
         grid = np.empty((GRID, GRID))
         for row, y in enumerate(np.linspace(*frame.y, GRID)):
-            between_rows()
+            callback()
             grid[row] = [self.loss(np.array([x, y])) for x in np.linspace(*frame.x, GRID)]
         highest = grid.max(initial=0, where=np.isfinite(grid))
         grid = np.nan_to_num(grid, nan=highest, posinf=highest)
         # Step neurons make cliffs, beside which a cubic would ripple.
-        refine = _interpolation(2 if self.job.plan.has_steps else 4)
+        refine = _interpolation(2 if self.job.schedule.has_thresholds else 4)
         smooth: Floats = refine @ grid @ refine.T
         return np.maximum(smooth, 0)
 
@@ -106,7 +110,7 @@ def _interpolation(points: int) -> Floats:
     return matrix
 
 
-def frame_around(path: Floats, bottom: Floats | None, aspect: float, zoom: float = 1.0) -> Frame:
+def bounds_around(path: Floats, bottom: Floats | None, aspect: float, zoom: float = 1.0) -> PlaneBounds:
     """Holds the path and the bottom, `aspect` times as wide as high, so both axes have one scale.
 
     A path that diverges is let go. Sizes and centres come in steps, so the frame stays still in training.
@@ -122,42 +126,42 @@ def frame_around(path: Floats, bottom: Floats | None, aspect: float, zoom: float
     centre = path[-1] if zoom > 1 else (low + high) / 2
     half = max(half, 1e-9 * np.abs(centre).max())
     x, y = (np.round(centre / half * 6) * half / 6).tolist()
-    return Frame((x - half * aspect, x + half * aspect), (y - half, y + half))
+    return PlaneBounds((x - half * aspect, x + half * aspect), (y - half, y + half))
 
 
-class Survey(NamedTuple):
-    plane: Plane
+class LossLandscape(NamedTuple):
+    plane: LossPlane
     """On the sample of rows that was measured."""
     rows: int
     """The training rows that it was drawn from."""
-    frame: Frame
+    bounds: PlaneBounds
     losses: Floats
     path: Floats
 
 
-def survey(
-    plane: Plane,
+def compute_landscape(
+    plane: LossPlane,
     run: Timeline,
     aspect: float,
     zoom: float,
-    earlier: Survey | None,
-    between_rows: Callable[[], object],
-) -> Survey:
+    earlier: LossLandscape | None,
+    callback: Callable[[], object],
+) -> LossLandscape:
     """Keeps the losses of an earlier survey of the same network, rows and places, where they still hold."""
-    sample, path = plane.sampled(), run.path(plane.job, plane.places)
-    frame = frame_around(path, sample.bottom(), aspect, zoom)
+    sample, path = plane.sampled(), run.path(plane.job, plane.indices)
+    frame = bounds_around(path, sample.minimum(), aspect, zoom)
     origin = np.zeros(2)
     if (
         earlier is not None
-        and (earlier.frame, earlier.plane.penalties, earlier.plane.job.loss)
+        and (earlier.bounds, earlier.plane.penalties, earlier.plane.job.loss)
         == (frame, sample.penalties, sample.job.loss)
         and np.array_equal(earlier.plane.parameters_at(origin), sample.parameters_at(origin))
     ):
         return earlier._replace(plane=sample, path=path)
-    return Survey(sample, len(plane.job.training.inputs), frame, sample.losses(frame, between_rows), path)
+    return LossLandscape(sample, len(plane.job.training.inputs), frame, sample.losses(frame, callback), path)
 
 
-def start_from(project: Project, plan: Plan, places: list[int], point: Floats) -> None:
+def restart_from_point(project: Project, plan: Schedule, places: list[int], point: Floats) -> None:
     """A new run begins here. Reset returns here too, unless other parameters have been trained."""
     parameters = read_parameters(project.network, plan)
     parameters[places] = point

@@ -10,13 +10,15 @@ from neuroloom.engine.compute.passes import Signals
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.model.model import Head, Model
 
-RISING = frozenset({"step", "sign", "sigmoid", "tanh", "identity", "relu", "leaky_relu", "softplus"})
+MONOTONIC_ACTIVATIONS = frozenset(
+    {"step", "sign", "sigmoid", "tanh", "identity", "relu", "leaky_relu", "softplus"}
+)
 """Activations that never fall, so that the sum says all that the output does."""
 FARTHEST_SUM = 40.0
 
 
 @dataclass(frozen=True)
-class Leaning:
+class DecisionFunction:
     """The score is the sum of the one output neuron, or else the log odds."""
 
     head: Head
@@ -24,11 +26,11 @@ class Leaning:
     activation: str = "sigmoid"
 
     @staticmethod
-    def of(model: Model, head: Head) -> "Leaning":
-        slot = int(model.plan.outputs[head.positions[0]])
-        activation = model.plan.activations[slot]
-        has_sum = head.finish == "clip" and activation in RISING
-        return Leaning(head, slot, activation) if has_sum else Leaning(head, None)
+    def from_head(model: Model, head: Head) -> "DecisionFunction":
+        slot = int(model.schedule.outputs[head.positions[0]])
+        activation = model.schedule.activations[slot]
+        has_sum = head.finish == "clip" and activation in MONOTONIC_ACTIVATIONS
+        return DecisionFunction(head, slot, activation) if has_sum else DecisionFunction(head, None)
 
     def scores(self, signals: Signals, probabilities: Floats) -> Floats:
         if self.slot is None:
@@ -39,18 +41,18 @@ class Leaning:
     def score_at(self, probability: float) -> float:
         """The least score that gives the later class this probability."""
         if self.slot is None:
-            return sum_at("sigmoid", probability)
+            return inverse_activation("sigmoid", probability)
         gain, offset = self.head.gain[1], self.head.offset[1]
-        return float(np.sign(gain)) * sum_at(self.activation, (probability - offset) / gain)
+        return float(np.sign(gain)) * inverse_activation(self.activation, (probability - offset) / gain)
 
     @cached_property
-    def cut(self) -> float:
+    def threshold(self) -> float:
         """The score at which the answer changes."""
         return self.score_at(self.head.target.cutoff)
 
 
 @lru_cache(maxsize=256)
-def sum_at(activation: str, output: float) -> float:
+def inverse_activation(activation: str, output: float) -> float:
     """The least sum for which a rising activation reaches this output, by bisection."""
     low, high = -FARTHEST_SUM, FARTHEST_SUM
     for _ in range(45):

@@ -9,26 +9,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model.model import Model
 
 SMALLEST_NOTICED = 5
-MOST_ROWS = 400
-LEAST_LIKENESS = 0.15
+MAX_ROWS = 400
+MIN_LIKENESS = 0.15
 """How much better a pixel must correlate with its neighbours than with one half a line away."""
 
 
 @dataclass(frozen=True, eq=False)
-class Square:
+class PixelGrid:
     """Pictures are [side, side] from the top left, from 0 for bare paper to 1 for full ink."""
 
     table: Table
     columns: tuple[str, ...]
     """Line by line. Those that never vary are here too, though no input reads them."""
-    paper: float
-    ink: float
+    background: float
+    foreground: float
     """The cells' values for 0 and 1."""
     average: Floats
 
@@ -36,16 +36,18 @@ class Square:
     def side(self) -> int:
         return math.isqrt(len(self.columns))
 
-    def pictures(self, rows: Ints) -> Floats:
-        return self.picture_of(_cells(self.table, self.columns, rows))
+    def images(self, rows: Ints) -> Floats:
+        return self.to_image(_cells(self.table, self.columns, rows))
 
-    def picture_of(self, cells: Floats) -> Floats:
+    def to_image(self, cells: Floats) -> Floats:
         """From values in the order of `columns`, along the last axis. A missing one is paper."""
-        shares: Floats = np.clip(np.nan_to_num((cells - self.paper) / (self.ink - self.paper)), 0, 1)
+        shares: Floats = np.clip(
+            np.nan_to_num((cells - self.background) / (self.foreground - self.background)), 0, 1
+        )
         return shares.reshape(*cells.shape[:-1], self.side, self.side)
 
-    def cells_of(self, picture: Floats) -> dict[str, float]:
-        values = self.paper + picture.ravel() * (self.ink - self.paper)
+    def from_image(self, picture: Floats) -> dict[str, float]:
+        values = self.background + picture.ravel() * (self.foreground - self.background)
         return dict(zip(self.columns, values.tolist(), strict=True))
 
     def input_slots(self, model: Model) -> Ints:
@@ -57,26 +59,26 @@ class Square:
         }
         return np.array([slots.get(name, -1) for name in self.columns])
 
-    def weight_tiles(self, model: Model, input_slots: Ints) -> Floats:
+    def weight_images(self, model: Model, input_slots: Ints) -> Floats:
         """[neurons of the first layer, side, side]: each pixel's weight, as stored.
 
         On standardised inputs that is its say in the sum. In the table's units a pixel that is hardly
         ever inked has a huge weight, and would outshine the rest.
         """
-        first = model.plan.generations[0]
-        weights = np.zeros((first.slots.stop - first.slots.start, model.plan.input_count + 1))
+        first = model.schedule.generations[0]
+        weights = np.zeros((first.slots.stop - first.slots.start, model.schedule.input_count + 1))
         weights[:, first.sources] = first.matrix(model.parameters)
         return np.nan_to_num(weights[:, input_slots]).reshape(-1, self.side, self.side)
 
 
-def find_square(data: Dataset | None, said: Sequence[str] | None = None) -> Square | None:
-    """`said` is `Project.picture`. It gives way only if the table lacks those columns."""
-    if data is None or data.is_truth_table or (said is not None and not said):
+def find_pixel_grid(data: Dataset | None, chosen: Sequence[str] | None = None) -> PixelGrid | None:
+    """`chosen` is `Project.picture`. It gives way only if the table lacks those columns."""
+    if data is None or data.is_truth_table or (chosen is not None and not chosen):
         return None
-    seen = np.flatnonzero(data.parts != Part.TEST)
-    rows = seen[:: max(1, len(seen) // MOST_ROWS)]
-    is_said = said is not None and set(said) <= set(number_columns(data)) and _is_square(len(said))
-    columns = tuple(said) if said and is_said else likely_columns(data)
+    seen = np.flatnonzero(data.parts != Subset.TEST)
+    rows = seen[:: max(1, len(seen) // MAX_ROWS)]
+    is_said = chosen is not None and set(chosen) <= set(number_columns(data)) and _is_square(len(chosen))
+    columns = tuple(chosen) if chosen and is_said else guess_pixel_columns(data)
     if not is_said and not (len(columns) >= SMALLEST_NOTICED**2 and _is_square(len(columns))):
         return None
     cells = _cells(data.table, columns, rows)
@@ -89,14 +91,14 @@ def find_square(data: Dataset | None, said: Sequence[str] | None = None) -> Squa
     side, low, high = math.isqrt(len(columns)), float(known.min()), float(known.max())
     mean = cells.mean(axis=0).reshape(side, side)
     paper, ink = (high, low) if mean[:: side - 1, :: side - 1].mean() > (low + high) / 2 else (low, high)
-    return Square(data.table, columns, paper, ink, (mean - paper) / (ink - paper))
+    return PixelGrid(data.table, columns, paper, ink, (mean - paper) / (ink - paper))
 
 
 def number_columns(data: Dataset) -> list[str]:
     return [one.name for one in data.table.columns if one.type == "number" and one.name not in data.targets]
 
 
-def likely_columns(data: Dataset) -> tuple[str, ...]:
+def guess_pixel_columns(data: Dataset) -> tuple[str, ...]:
     """The most columns of numbers whose names differ only in their digits, or else all of them."""
     names = number_columns(data)
     stems = [re.sub(r"\d+", "", name) for name in names]
@@ -106,7 +108,7 @@ def likely_columns(data: Dataset) -> tuple[str, ...]:
     return tuple(names)
 
 
-def square_from(data: Dataset, first: str, side: int) -> tuple[str, ...]:
+def pixel_columns_from(data: Dataset, first: str, side: int) -> tuple[str, ...]:
     """So many columns of numbers, from this one on."""
     names = number_columns(data)
     names = names[names.index(first) :]
@@ -139,4 +141,4 @@ def _looks_like_pictures(cells: Floats) -> bool:
         pairs = int((varies[step:] & varies[:-step]).sum())
         return float((scores[:, step:] * scores[:, :-step]).mean(axis=0).sum() / max(1, pairs))
 
-    return min(likeness(1), likeness(side)) > likeness(side // 2) + LEAST_LIKENESS
+    return min(likeness(1), likeness(side)) > likeness(side // 2) + MIN_LIKENESS

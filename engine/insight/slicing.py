@@ -10,33 +10,33 @@ from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.compute.passes import evaluate
-from neuroloom.engine.compute.plan import Plan
-from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.encoding import Cells, Source
-from neuroloom.engine.data.matching import match, take
-from neuroloom.engine.insight.components import FEWEST_COLUMNS, Plane, numeric, principal_plane
+from neuroloom.engine.compute.plan import Schedule
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import ColumnArrays, Source
+from neuroloom.engine.data.matching import match_columns, take_rows
+from neuroloom.engine.insight.components import MIN_PCA_COLUMNS, PcaPlane, fit_pca, numeric_sources
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import actual_values
+from neuroloom.engine.model.scores import true_values
 
-MOST_POINTS, MOST_WIDE_POINTS, WIDE_INPUTS = 1200, 700, 40
+MAX_POINTS, MAX_WIDE_POINTS, WIDE_INPUTS = 1200, 700, 40
 """Each frame passes every point through the network, so one with more inputs gets fewer."""
 BINS = 8
 MARGIN = 0.07
 JITTER = 0.33
-CROWD, MOST_CROWDED = 40, 20
-MOST_GRIDS = 5
+CROWD, MAX_CROWDED = 40, 20
+MAX_GRIDS = 5
 BENEATH_ROWS = 0
 CLOSE_DEVIATIONS = 0.25
 """A slice agrees about a number if it is this close, in standard deviations of the network's predictions."""
-LEAST_AGREEMENT = 0.9
+MIN_AGREEMENT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class PlotSample:
     """Training and validation rows, thinned out evenly. Test rows are never looked at."""
 
     rows: Ints
-    cells: Cells
+    cells: ColumnArrays
     inputs: Floats
     """The cells as the input neurons receive them."""
     actual: list[Floats]
@@ -44,29 +44,29 @@ class Sample:
     total: int
 
 
-def sample_rows(model: Model, dataset: Dataset) -> Sample:
-    seen = dataset.seen_rows()
-    most = MOST_POINTS if len(model.features) <= WIDE_INPUTS else MOST_WIDE_POINTS
+def plot_sample(model: Model, dataset: Dataset) -> PlotSample:
+    seen = dataset.non_test_rows()
+    most = MAX_POINTS if len(model.features) <= WIDE_INPUTS else MAX_WIDE_POINTS
     rows = seen if len(seen) <= most else np.sort(np.random.default_rng(0).choice(seen, most, replace=False))
-    return replace(sample_of(model, dataset, rows), total=len(seen))
+    return replace(sample_from_rows(model, dataset, rows), total=len(seen))
 
 
-def sample_of(model: Model, dataset: Dataset, rows: Ints) -> Sample:
-    cells = take(match(model.sources.values(), dataset.table)[0], rows)
+def sample_from_rows(model: Model, dataset: Dataset, rows: Ints) -> PlotSample:
+    cells = take_rows(match_columns(model.sources.values(), dataset.table)[0], rows)
     with np.errstate(all="ignore"):
         inputs = model.encode(cells)
-    is_validation = dataset.parts[rows] == Part.VALIDATION
-    return Sample(rows, cells, inputs, actual_values(model, dataset, rows), is_validation, len(rows))
+    is_validation = dataset.parts[rows] == Subset.VALIDATION
+    return PlotSample(rows, cells, inputs, true_values(model, dataset, rows), is_validation, len(rows))
 
 
 @dataclass(frozen=True)
-class Axis:
+class SliceAxis:
     """A number runs from `low` to `high`. A category's classes are bands around 0, 1, 2..."""
 
     source: Source
     low: float
     high: float
-    is_whole: bool = False
+    is_integer: bool = False
     """Its rows hold whole numbers alone."""
 
     def cells_at(self, positions: Floats) -> NDArray[Any]:
@@ -90,14 +90,14 @@ class Axis:
             return np.where(cells < 0, np.nan, cells + spread)
         # So, less widely, do many rows with the same few whole numbers, which would hide each other.
         distinct = np.unique(cells[~np.isnan(cells)])
-        is_crowded = 1 < len(distinct) <= min(MOST_CROWDED, len(cells) / CROWD) and not (distinct % 1).any()
+        is_crowded = 1 < len(distinct) <= min(MAX_CROWDED, len(cells) / CROWD) and not (distinct % 1).any()
         return cells + spread * min(0.4, MARGIN * np.ptp(distinct) / JITTER) if is_crowded else cells
 
 
-def make_axis(source: Source, cells: NDArray[Any]) -> Axis:
+def make_axis(source: Source, cells: NDArray[Any]) -> SliceAxis:
     if source.type == "category":
-        return Axis(source, -0.5, max(1, len(source.classes)) - 0.5)
-    return Axis(source, *padded_range(cells), is_whole=not (cells % 1 > 0).any())
+        return SliceAxis(source, -0.5, max(1, len(source.classes)) - 0.5)
+    return SliceAxis(source, *padded_range(cells), is_integer=not (cells % 1 > 0).any())
 
 
 def padded_range(values: Floats) -> tuple[float, float]:
@@ -108,7 +108,7 @@ def padded_range(values: Floats) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def most_informative(model: Model, sample: Sample, head: int = 0) -> list[str]:
+def most_informative(model: Model, sample: PlotSample, head: int = 0) -> list[str]:
     """The model's columns, by the share of the target's variance that each explains alone, in coarse bins."""
     known = ~np.isnan(sample.actual[head])
     actual, classes = sample.actual[head][known], model.heads[head].target.classes
@@ -131,7 +131,7 @@ def most_informative(model: Model, sample: Sample, head: int = 0) -> list[str]:
     return sorted(model.sources, key=explained, reverse=True)
 
 
-def usual_values(model: Model, sample: Sample) -> dict[str, float]:
+def typical_values(model: Model, sample: PlotSample) -> dict[str, float]:
     """Where columns are held: a number at its median, a category at its commonest class."""
     held = {}
     for name, source in model.sources.items():
@@ -148,19 +148,19 @@ class SliceChoice(NamedTuple):
     head: int = 0
     columns: tuple[str, ...] = ()
     """None at all leaves it to `most_informative`."""
-    on_plane: bool = False
+    use_pca: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    sample: Sample
+    sample: PlotSample
     head: int
-    axes: tuple[Axis, ...]
+    axes: tuple[SliceAxis, ...]
     """With one alone, the target runs up the plot."""
     held: dict[str, float]
     sources: tuple[Source, ...]
     """All that the model reads, the most informative first."""
-    plane: Plane | None = None
+    plane: PcaPlane | None = None
     """If there is one, the axes are its directions."""
     _grids: dict[int, Floats] = field(default_factory=dict, init=False)
 
@@ -170,7 +170,7 @@ class Slice:
         names = {source.name for source in varying}
         return tuple(source for source in self.sources if source.name not in names)
 
-    def moved(self, held: Mapping[str, float]) -> "Slice":
+    def with_held(self, held: Mapping[str, float]) -> "Slice":
         """Columns and classes that the model no longer has are passed over."""
         known = {
             source.name: held[source.name]
@@ -180,7 +180,7 @@ class Slice:
         return replace(self, held=self.held | known)
 
     @property
-    def hides_nothing(self) -> bool:
+    def shows_all_columns(self) -> bool:
         """Every column is on an axis."""
         return self.plane is None and not self.held_sources
 
@@ -189,13 +189,13 @@ class Slice:
         """Where the sample's rows fall along each axis."""
         cells = self.sample.cells
         if self.plane:
-            return list(self.plane.scores(cells).T)
+            return list(self.plane.transform(cells).T)
         return [axis.positions(cells[axis.source.name], seed) for seed, axis in enumerate(self.axes, 1)]
 
     def grid(self, model: Model, pixels: int) -> Floats:
         """The input neurons' values, [up, across, inputs], with about this many pixels along each axis."""
         if pixels not in self._grids:
-            if len(self._grids) >= MOST_GRIDS:
+            if len(self._grids) >= MAX_GRIDS:
                 self._grids.clear()
             mesh = np.meshgrid(*(axis.centres(axis.pixels(pixels)) for axis in self.axes))
             inputs = self.inputs_at(model, [one.ravel() for one in mesh])
@@ -206,7 +206,7 @@ class Slice:
         """The input neurons' values at these places along each axis."""
         cells = {name: np.broadcast_to(value, len(places[0])) for name, value in self.held.items()}
         if self.plane:
-            cells.update(self.plane.cells_at(np.column_stack(places)))
+            cells.update(self.plane.inverse_transform(np.column_stack(places)))
         else:
             cells.update({a.source.name: a.cells_at(p) for a, p in zip(self.axes, places, strict=True)})
         return model.encode(cells)
@@ -219,48 +219,55 @@ class Slice:
     @np.errstate(all="ignore")
     def agreement(self, model: Model, predicted: Floats) -> "Agreement":
         """How far what the slice shows beneath each row is what the network `predicted` for that row."""
-        if self.hides_nothing or not self.is_drawn.any():
+        if self.shows_all_columns or not self.is_drawn.any():
             return Agreement(1.0)
         if BENEATH_ROWS not in self._grids:
             self._grids[BENEATH_ROWS] = self.inputs_at(model, [at[self.is_drawn] for at in self.positions])
         head, predicted = model.heads[self.head], predicted[self.is_drawn]
-        shown = head.read(evaluate(model.plan, model.parameters, self._grids[BENEATH_ROWS]))
+        shown = head.decode(evaluate(model.schedule, model.parameters, self._grids[BENEATH_ROWS]))
         if head.target.classes:
-            return Agreement(float(np.mean(head.target.choose(shown) == head.target.choose(predicted))))
+            return Agreement(
+                float(np.mean(head.target.predict_class(shown) == head.target.predict_class(predicted)))
+            )
         within = CLOSE_DEVIATIONS * float(predicted.std())
         return Agreement(float(np.mean(np.isclose(shown, predicted, 1e-9, np.nan_to_num(within)))), within)
 
 
 class Agreement(NamedTuple):
-    share: float
+    fraction: float
     """Of the rows drawn."""
-    within: float | None = None
+    tolerance: float | None = None
     """For a number, how close counts as agreeing."""
 
 
-def hasty(plan: Plan, parameters: Floats) -> Floats:
+def preview_parameters(plan: Schedule, parameters: Floats) -> Floats:
     """For pictures in motion. float32 takes half the time, but would move a step's tie."""
-    return parameters if plan.has_steps else parameters.astype(np.float32)
+    return parameters if plan.has_thresholds else parameters.astype(np.float32)
 
 
-def has_plane(model: Model) -> bool:
-    return len(numeric(model.sources.values())) >= FEWEST_COLUMNS
+def supports_pca(model: Model) -> bool:
+    return len(numeric_sources(model.sources.values())) >= MIN_PCA_COLUMNS
 
 
-def make_slice(model: Model, sample: Sample, choice: SliceChoice) -> Slice:
+def make_slice(model: Model, sample: PlotSample, choice: SliceChoice) -> Slice:
     """Whatever part of the choice does not suit this model gives way to the usual."""
     head = choice.head if choice.head < len(model.heads) else 0
     ranked, plane = most_informative(model, sample, head), None
-    if choice.on_plane and has_plane(model):
-        training = take(sample.cells, np.flatnonzero(~sample.is_validation))
-        plane = principal_plane(numeric(model.sources.values()), training)
+    if choice.use_pca and supports_pca(model):
+        training = take_rows(sample.cells, np.flatnonzero(~sample.is_validation))
+        plane = fit_pca(numeric_sources(model.sources.values()), training)
         axes = [
-            make_axis(Source(f"component {n + 1} ({plane.shares[n]:.0%} of the variance)", "number"), scores)
-            for n, scores in enumerate(plane.scores(sample.cells).T)
+            make_axis(
+                Source(
+                    f"component {n + 1} ({plane.explained_variance_ratio[n]:.0%} of the variance)", "number"
+                ),
+                scores,
+            )
+            for n, scores in enumerate(plane.transform(sample.cells).T)
         ]
     else:
         is_usable = choice.columns and set(choice.columns) <= model.sources.keys()
         names = choice.columns if is_usable else [name for name in model.sources if name in ranked[:2]]
         axes = [make_axis(model.sources[name], sample.cells[name]) for name in names]
     sources = tuple(model.sources[name] for name in ranked)
-    return Slice(sample, head, tuple(axes), usual_values(model, sample), sources, plane)
+    return Slice(sample, head, tuple(axes), typical_values(model, sample), sources, plane)

@@ -8,18 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan
+from neuroloom.engine.compute.plan import Schedule
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.training import session
-from neuroloom.engine.training.job import Job
-from neuroloom.engine.training.trainer import Trainer, Update
+from neuroloom.engine.training.job import TrainingJob
+from neuroloom.engine.training.trainer import BatchUpdate, Trainer
 
-MOST_MOMENTS = 128
-FEWEST_MOMENTS = 3
-MOST_BYTES = 32 << 20
+MAX_CHECKPOINTS = 128
+MIN_CHECKPOINTS = 3
+MAX_BYTES = 32 << 20
 CALL_WORK = 200_000_000
 """Weights × rows that take some tens of milliseconds."""
 SINGLE_STEPS = 120
@@ -28,12 +28,12 @@ CHANGED = "cannot be replayed: the network, data or settings changed during that
 
 
 @dataclass(frozen=True, eq=False)
-class Moment:
+class Checkpoint:
     state: TrainingState
     """With its parameters."""
     settings: Settings
     """Those that training went on with."""
-    is_turn: bool = False
+    is_boundary: bool = False
     """Replay would not lead here: the run began, stopped or was edited."""
 
     @cached_property
@@ -46,7 +46,7 @@ class Moment:
         arrays = state.parameters, state.moments, state.best_parameters, state.sound_parameters
         return state.history.points.nbytes + sum(array.nbytes for array in arrays if array is not None)
 
-    def trainer(self, job: Job) -> Trainer:
+    def trainer(self, job: TrainingJob) -> Trainer:
         assert self.state.parameters is not None
         trainer = Trainer(replace(job, parameters=self.state.parameters, settings=self.settings), self.state)
         trainer.advance(0)
@@ -57,24 +57,24 @@ class Moment:
 class Timeline:
     """Moments of one network on one set of rows, in order. A job for any of them serves to replay all."""
 
-    moments: tuple[Moment, ...]
+    checkpoints: tuple[Checkpoint, ...]
 
     @property
-    def end(self) -> Moment:
-        return self.moments[-1]
+    def end(self) -> Checkpoint:
+        return self.checkpoints[-1]
 
-    def then(self, moment: Moment) -> "Timeline":
+    def appended(self, moment: Checkpoint) -> "Timeline":
         """The timeline that ends in this moment. Whatever lay beyond it is gone."""
-        if any(one.is_turn and one.position == moment.position for one in self.moments):
-            moment = replace(moment, is_turn=True)
-        kept = [*(one for one in self.moments if one.position < moment.position), moment]
-        while len(kept) > FEWEST_MOMENTS and (
-            len(kept) > MOST_MOMENTS or sum(one.size for one in kept) > MOST_BYTES
+        if any(one.is_boundary and one.position == moment.position for one in self.checkpoints):
+            moment = replace(moment, is_boundary=True)
+        kept = [*(one for one in self.checkpoints if one.position < moment.position), moment]
+        while len(kept) > MIN_CHECKPOINTS and (
+            len(kept) > MAX_CHECKPOINTS or sum(one.size for one in kept) > MAX_BYTES
         ):
             gaps = [
                 (kept[n + 1].state.epoch - kept[n - 1].state.epoch, n)
                 for n in range(1, len(kept) - 1)
-                if not kept[n].is_turn
+                if not kept[n].is_boundary
             ]
             del kept[min(gaps)[1] if gaps else 0]
         return Timeline(tuple(kept))
@@ -82,27 +82,27 @@ class Timeline:
     def epochs(self) -> Floats:
         """Those that can be returned to: their loss is on record, so a replay can be checked."""
         recorded = self.end.state.history.points[:, 0]
-        first_epoch, first_cursor = self.moments[0].position
+        first_epoch, first_cursor = self.checkpoints[0].position
         return np.unique(recorded[recorded >= first_epoch + bool(first_cursor)])
 
-    def at(self, epoch: int, job: Job, between_calls: Callable[[], object] = lambda: None) -> Moment:
+    def at(self, epoch: int, job: TrainingJob, callback: Callable[[], object] = lambda: None) -> Checkpoint:
         """The run as it stood after this many epochs. The last of them gives the very end."""
         if epoch >= self.end.state.epoch and (epoch or not self.end.state.cursor):
             return self.end
-        start = next(one for one in reversed(self.moments) if one.position <= (epoch, 0))
+        start = next(one for one in reversed(self.checkpoints) if one.position <= (epoch, 0))
         if start.state.stop and start.position == (epoch, 0):
             return start
         trainer = start.trainer(job)
         while (left := _batches_until(trainer, (epoch, 0))) and not trainer.state.stop:
             trainer.advance(min(left, 1 + CALL_WORK // trainer.batch_work))
-            between_calls()
+            callback()
         if left or not self._recorded(trainer.state):
             raise InputError(f"Epoch {epoch:,} {CHANGED}.")
-        return Moment(trainer.state, start.settings)
+        return Checkpoint(trainer.state, start.settings)
 
-    def updates(self, job: Job) -> Iterator[Update]:
+    def updates(self, job: TrainingJob) -> Iterator[BatchUpdate]:
         """Every update of the run in turn, replayed across its pauses and edits."""
-        turns = [self.moments[0], *(one for one in self.moments[1:] if one.is_turn)]
+        turns = [self.checkpoints[0], *(one for one in self.checkpoints[1:] if one.is_boundary)]
         for start, stop in zip(turns, [*turns[1:], self.end], strict=True):
             if start.position == stop.position:
                 continue
@@ -112,10 +112,10 @@ class Timeline:
                     raise InputError(f"These updates {CHANGED}.")
                 yield update
 
-    def path(self, job: Job, places: list[int]) -> Floats:
+    def path(self, job: TrainingJob, places: list[int]) -> Floats:
         """[points, places]: some parameters along the run. The first steps after a turn are all there."""
-        turns = [one for one in self.moments if one.is_turn]
-        states = {one.position: one.state.parameters for one in self.moments}
+        turns = [one for one in self.checkpoints if one.is_boundary]
+        states = {one.position: one.state.parameters for one in self.checkpoints}
         points = {position: values[places] for position, values in states.items() if values is not None}
         for start, stop in list(zip(turns, [*turns[1:], self.end], strict=True))[-TRACED_TURNS:]:
             for state in self._steps(start, stop, job):
@@ -123,7 +123,7 @@ class Timeline:
                 points[state.epoch, state.cursor] = state.parameters[places]
         return np.array([points[position] for position in sorted(points)])
 
-    def _steps(self, start: Moment, stop: Moment, job: Job) -> Iterator[TrainingState]:
+    def _steps(self, start: Checkpoint, stop: Checkpoint, job: TrainingJob) -> Iterator[TrainingState]:
         """The states in between, ever further apart, for as long as replaying them is quick."""
         if start is stop:
             return
@@ -144,28 +144,30 @@ class Timeline:
         return not len(known) or bool((np.abs(known - loss) <= 1e-6 * loss).any())
 
 
-def begin(moment: Moment) -> Timeline:
-    return Timeline((replace(moment, is_turn=True),))
+def start_timeline(moment: Checkpoint) -> Timeline:
+    return Timeline((replace(moment, is_boundary=True),))
 
 
-def presumed(project: Project, plan: Plan, end: Moment) -> Timeline:
+def infer_timeline(project: Project, plan: Schedule, end: Checkpoint) -> Timeline:
     """For a run that was not watched, as in an opened file. It holds if nothing changed along the way."""
     start = project.start_weights
     if start is None or start.edges.keys() != set(plan.links) or start.biases.keys() != set(plan.neuron_ids):
-        return begin(end)
+        return start_timeline(end)
     biases = [start.biases[i] for i in plan.neuron_ids[plan.input_count :]]
     parameters = np.array([*(start.edges[link] for link in plan.links), *biases])
-    return begin(Moment(TrainingState(parameters), end.settings)).then(replace(end, is_turn=True))
+    return start_timeline(Checkpoint(TrainingState(parameters), end.settings)).appended(
+        replace(end, is_boundary=True)
+    )
 
 
-def return_to(project: Project, plan: Plan, moment: Moment) -> None:
+def restore_checkpoint(project: Project, plan: Schedule, moment: Checkpoint) -> None:
     """The project's settings stay. If they are the moment's, training on repeats the run."""
     state = moment.state
     if project.settings.optimizer != moment.settings.optimizer:
         state = replace(state.without_arrays(), parameters=state.parameters)
     elif project.settings != moment.settings:
         state = state.without_best()
-    session.store(project, plan, state)
+    session.store_result(project, plan, state)
 
 
 def _batches_until(trainer: Trainer, position: tuple[int, int]) -> int:

@@ -5,12 +5,12 @@ import re
 from neuroloom.engine.errors import InputError
 
 MAX_WIDTH = 32
-RANGE = r"\[ *([0-9]{1,9}) *(?:\.\.\.?|:|…) *([0-9]{1,9}) *\]"
+BIT_RANGE = r"\[ *([0-9]{1,9}) *(?:\.\.\.?|:|…) *([0-9]{1,9}) *\]"
 
 
 def bit_names(name: str) -> list[str]:
     """The bits of a word, the highest first. Any other name stands for itself."""
-    word = re.fullmatch(f"(.+){RANGE}", name)
+    word = re.fullmatch(f"(.+){BIT_RANGE}", name)
     if word is None:
         return [name]
     stem, high, low = word[1], int(word[2]), int(word[3])

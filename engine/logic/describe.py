@@ -6,47 +6,47 @@ import re
 from collections.abc import Sequence
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan
-from neuroloom.engine.functions.activations import STEP_TIE, THRESHOLDS
+from neuroloom.engine.compute.plan import Schedule
+from neuroloom.engine.functions.activations import STEP_TOLERANCE, THRESHOLD_ACTIVATIONS
 from neuroloom.engine.network.gates import GATES
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 
 LONGEST_CAPTION = 32
 LETTERS = re.compile(r"[^\W\d_]\S*")
 """A name that can follow its factor without a dot."""
 Terms = Sequence[tuple[str, float]]
 """Names with their weights."""
-Live = tuple[Plan, Floats]
+LiveParameters = tuple[Schedule, Floats]
 """A plan with its parameters, which during training are ahead of the graph."""
 
 
 def describe_neuron(
-    network: Network, neuron_id: int, *, boolean_inputs: bool = True, live: Live | None = None
+    network: Network, neuron_id: int, *, boolean_inputs: bool = True, live: LiveParameters | None = None
 ) -> str:
     """'AND', 'a ∧ ¬b' or '2a + b − c ≥ 2'. Empty for any neuron but a step or a sign, whose −1 is false."""
     graph, neuron = network.graph, network.neuron(neuron_id)
-    if neuron.kind == "input" or neuron.activation not in THRESHOLDS:
+    if neuron.kind == "input" or neuron.activation not in THRESHOLD_ACTIVATIONS:
         return ""
-    weights, threshold = neuron_numbers(network, neuron_id, live)
+    weights, threshold = weights_and_threshold(network, neuron_id, live)
     sources = {i: graph.nodes[i]["activation"] for i in weights if graph.nodes[i]["kind"] != "input"}
     signs = {i for i, activation in sources.items() if activation == "sign"}
-    if neuron.gate and not signs and (weights, threshold) == neuron_numbers(network, neuron_id):
+    if neuron.gate and not signs and (weights, threshold) == weights_and_threshold(network, neuron_id):
         return f"At least {neuron.gate_count}" if neuron.gate == "at_least" else GATES[neuron.gate].title
     terms = [(network.name(i), weight) for i, weight in weights.items() if weight]
-    reads_bits = all(sources[i] in THRESHOLDS if i in sources else boolean_inputs for i in weights)
+    reads_bits = all(sources[i] in THRESHOLD_ACTIVATIONS if i in sources else boolean_inputs for i in weights)
     # A sign gives 2·bit − 1.
     on_bits = [
         (network.name(i), 2 * weight if i in signs else weight) for i, weight in weights.items() if weight
     ]
-    logic = _logic(on_bits, threshold + sum(weights[i] for i in signs) - STEP_TIE) if reads_bits else ""
-    captions = [logic, inequality(terms, threshold)]
+    logic = _logic(on_bits, threshold + sum(weights[i] for i in signs) - STEP_TOLERANCE) if reads_bits else ""
+    captions = [logic, format_inequality(terms, threshold)]
     fitting = (caption for caption in captions if 0 < len(caption) <= LONGEST_CAPTION)
-    return next(fitting, f"Σ ≥ {short_number(threshold)}")
+    return next(fitting, f"Σ ≥ {format_number(threshold)}")
 
 
-def neuron_numbers(
-    network: Network, neuron_id: int, live: Live | None = None
+def weights_and_threshold(
+    network: Network, neuron_id: int, live: LiveParameters | None = None
 ) -> tuple[dict[int, float], float]:
     """The weight of each source, inputs first, and the threshold."""
     nodes, sources = network.graph.nodes, network.graph.pred[neuron_id]
@@ -59,11 +59,11 @@ def neuron_numbers(
     return {i: weights[i] for i in order}, -float(parameters[plan.bias_index(neuron_id)])
 
 
-def inequality(terms: Terms, threshold: float) -> str:
-    return f"{weighted_sum(terms)} ≥ {_number(threshold)}"
+def format_inequality(terms: Terms, threshold: float) -> str:
+    return f"{format_weighted_sum(terms)} ≥ {_number(threshold)}"
 
 
-def weighted_sum(terms: Terms, digits: int = 3) -> str:
+def format_weighted_sum(terms: Terms, digits: int = 3) -> str:
     """'2a + b − c'."""
     text = ""
     for name, weight in terms:
@@ -78,7 +78,7 @@ def weighted_sum(terms: Terms, digits: int = 3) -> str:
 
 
 def _number(value: float, digits: int = 3) -> str:
-    return short_number(value, 10 if value == round(value) else digits)
+    return format_number(value, 10 if value == round(value) else digits)
 
 
 def _logic(terms: Terms, threshold: float) -> str:

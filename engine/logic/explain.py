@@ -6,22 +6,22 @@ import numpy as np
 
 from neuroloom.engine.arrays import Ints
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.building.circuit import Unit
-from neuroloom.engine.logic.describe import inequality, weighted_sum
-from neuroloom.engine.logic.separation import Witness, refute, separate
+from neuroloom.engine.logic.building.circuit import ThresholdGate
+from neuroloom.engine.logic.describe import format_inequality, format_weighted_sum
+from neuroloom.engine.logic.separation import Witness, find_separating_gate, find_witness
 from neuroloom.engine.logic.solver import Deadline
 from neuroloom.engine.logic.truth import TruthTable
 
-MOST_ROWS_PAIRED = 1024
+MAX_ROWS_PAIRED = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class SeparabilityResult:
     """Exactly one of `gate` and `witness` is set."""
 
     table: TruthTable
     output: int
-    gate: Unit | None = None
+    gate: ThresholdGate | None = None
     witness: Witness | None = None
 
     def lines(self) -> list[str]:
@@ -29,20 +29,20 @@ class Verdict:
         if self.gate is not None:
             terms = [(table.inputs[signal], weight) for signal, weight in self.gate.weights.items()]
             return [
-                f"Yes, one perceptron can compute {name}: fire when {inequality(terms, self.gate.threshold)}."
+                f"Yes, one perceptron can compute {name}: fire when {format_inequality(terms, self.gate.threshold)}."
             ]
         assert self.witness is not None
         weights, patterns = [f"w({name})" for name in table.inputs], table.patterns
 
         def total(counts: Ints) -> str:
-            return weighted_sum(list(zip(weights, counts.tolist(), strict=True)))
+            return format_weighted_sum(list(zip(weights, counts.tolist(), strict=True)))
 
         lines = [f"No, one perceptron cannot compute {name}. With weights w and threshold τ:"]
         for value, sign, side in zip((1, 0), "≥<", self.witness, strict=True):
             for row, times in side.items():
                 again = f"   (count it {times} times)" if times > 1 else ""
                 lines.append(
-                    f"  {table.spell_row(row)} gives {value}, so  {total(patterns[row])} {sign} τ{again}"
+                    f"  {table.format_row(row)} gives {value}, so  {total(patterns[row])} {sign} τ{again}"
                 )
         ones = self.witness.ones
         summed, size = total(np.array(list(ones.values())) @ patterns[list(ones)]), sum(ones.values())
@@ -54,17 +54,17 @@ class Verdict:
         ]
 
 
-def explain(table: TruthTable, output: int = 0) -> Verdict:
+def check_separability(table: TruthTable, output: int = 0) -> SeparabilityResult:
     signals, wanted = table.patterns.T, table.values[:, output]
     witness = _two_way_input(wanted)
-    if witness is None and (gate := separate(signals, wanted, Deadline())):
-        return Verdict(table, output, gate=gate)
-    witness = witness or _equal_pairs(signals, wanted) or refute(signals, wanted, Deadline())
+    if witness is None and (gate := find_separating_gate(signals, wanted, Deadline())):
+        return SeparabilityResult(table, output, gate=gate)
+    witness = witness or _equal_pairs(signals, wanted) or find_witness(signals, wanted, Deadline())
     if witness is None:
         raise InputError(
             f"The solver could not settle whether one perceptron computes {table.outputs[output]}."
         )
-    return Verdict(table, output, witness=witness)
+    return SeparabilityResult(table, output, witness=witness)
 
 
 def _two_way_input(wanted: Ints) -> Witness | None:
@@ -81,7 +81,7 @@ def _two_way_input(wanted: Ints) -> Witness | None:
 
 def _equal_pairs(signals: Ints, wanted: Ints) -> Witness | None:
     """Two rows that give 1 and two that give 0, with the same sum of inputs."""
-    sides = [np.flatnonzero(wanted == value)[:MOST_ROWS_PAIRED] for value in (1, 0)]
+    sides = [np.flatnonzero(wanted == value)[:MAX_ROWS_PAIRED] for value in (1, 0)]
     codes = 3 ** np.arange(len(signals)) @ signals  # In base 3, two rows add without a carry.
     sums = [np.add.outer(codes[side], codes[side]).ravel() for side in sides]
     shared, *places = np.intersect1d(sums[0], sums[1], return_indices=True)

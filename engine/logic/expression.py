@@ -12,10 +12,10 @@ import numpy as np
 from neuroloom.engine.arrays import Bools, Ints
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.bit_words import bit_names
-from neuroloom.engine.logic.truth import ANY, TruthTable
+from neuroloom.engine.logic.truth import DONT_CARE, TruthTable
 
 
-class Operator(NamedTuple):
+class LogicOperator(NamedTuple):
     sign: str
     apply: Callable[[Ints, Ints], Ints]
     chains: bool = False
@@ -23,18 +23,18 @@ class Operator(NamedTuple):
 
 
 OPERATORS = {
-    "and": Operator("∧", operator.and_, chains=True),
-    "xor": Operator("⊕", operator.xor, chains=True),
-    "or": Operator("∨", operator.or_, chains=True),
-    "nand": Operator("↑", lambda a, b: ~(a & b)),
-    "nor": Operator("↓", lambda a, b: ~(a | b)),
-    "implies": Operator("→", lambda a, b: ~a | b),
-    "iff": Operator("↔", lambda a, b: ~(a ^ b)),
+    "and": LogicOperator("∧", operator.and_, chains=True),
+    "xor": LogicOperator("⊕", operator.xor, chains=True),
+    "or": LogicOperator("∨", operator.or_, chains=True),
+    "nand": LogicOperator("↑", lambda a, b: ~(a & b)),
+    "nor": LogicOperator("↓", lambda a, b: ~(a | b)),
+    "implies": LogicOperator("→", lambda a, b: ~a | b),
+    "iff": LogicOperator("↔", lambda a, b: ~(a ^ b)),
 }
 ARITHMETIC = {
-    "plus": Operator("+", operator.add, chains=True),
-    "minus": Operator("−", operator.sub, chains=True),
-    "times": Operator("×", operator.mul, chains=True),
+    "plus": LogicOperator("+", operator.add, chains=True),
+    "minus": LogicOperator("−", operator.sub, chains=True),
+    "times": LogicOperator("×", operator.mul, chains=True),
 }
 COMPARISONS: dict[str, Callable[[Ints, Ints], Bools]] = {
     "<": operator.lt,
@@ -45,18 +45,18 @@ COMPARISONS: dict[str, Callable[[Ints, Ints], Bools]] = {
     ">": operator.gt,
 }
 SIGNS = {kind: one.sign for kind, one in (OPERATORS | ARITHMETIC).items()} | {s: s for s in COMPARISONS}
-NUMBERS = frozenset({*ARITHMETIC, "number", "word", "count"})
+INTEGER_KINDS = frozenset({*ARITHMETIC, "number", "word", "count"})
 """The kinds whose value is a whole number rather than true or false."""
 RESERVED_WORDS = frozenset({*OPERATORS, "not", "xnor", "true", "false"})
 INDEX = r"(?:\[[0-9]+\]|\([0-9]+\))"
 """What makes `d[0]` and `sel(1)` names of their own."""
-CELL_MARKS = {0: "0", 1: "1", ANY: "-"}
+CELL_SYMBOLS = {0: "0", 1: "1", DONT_CARE: "-"}
 
 
-class Expression(NamedTuple):
+class LogicExpression(NamedTuple):
     kind: str
-    """A key of `SIGNS`, one of `NUMBERS`, "not", "name", "0" or "1"; or "result", which fills a word."""
-    operands: tuple["Expression", ...] = ()
+    """A key of `SIGNS`, one of `INTEGER_KINDS`, "not", "name", "0" or "1"; or "result", which fills a word."""
+    operands: tuple["LogicExpression", ...] = ()
     """Those of a word are its bits, the highest first."""
     name: str = ""
     """How a name, word or number is written."""
@@ -64,7 +64,7 @@ class Expression(NamedTuple):
     def __str__(self) -> str:
         """With every bracket written, so that no rule of precedence is needed to read it."""
         if self.kind in ("name", "word", "number"):
-            return spell_name(self.name) if self.kind == "name" else self.name
+            return format_name(self.name) if self.kind == "name" else self.name
         if self.kind in ("count", "result"):
             listed = ", ".join(map(str, self.operands))
             return f"count({listed})" if self.kind == "count" else listed
@@ -88,41 +88,43 @@ class Expression(NamedTuple):
         if self.kind == "not":
             return ~self.operands[0].evaluate(values, zeros)
         if self.kind in COMPARISONS:
-            return np.packbits(COMPARISONS[self.kind](*(one.amount(values, zeros) for one in self.operands)))
+            return np.packbits(
+                COMPARISONS[self.kind](*(one.evaluate_integer(values, zeros) for one in self.operands))
+            )
         operands = (operand.evaluate(values, zeros) for operand in self.operands)
         return functools.reduce(OPERATORS[self.kind].apply, operands)
 
-    def amount(self, values: Mapping[str, Ints], zeros: Ints) -> Ints:
+    def evaluate_integer(self, values: Mapping[str, Ints], zeros: Ints) -> Ints:
         """A whole number for each row. True counts as 1."""
-        if self.kind not in NUMBERS:
+        if self.kind not in INTEGER_KINDS:
             return np.unpackbits(self.evaluate(values, zeros).astype(np.uint8)).astype(np.int64)
         if self.kind == "number":
             return np.full(8 * len(zeros), int(self.name))
-        amounts = (operand.amount(values, zeros) for operand in self.operands)
+        amounts = (operand.evaluate_integer(values, zeros) for operand in self.operands)
         if self.kind == "word":
             return functools.reduce(lambda higher, bit: 2 * higher + bit, amounts)
         return functools.reduce(ARITHMETIC["plus" if self.kind == "count" else self.kind].apply, amounts)
 
 
-def variable(name: str, negated: bool = False) -> Expression:
-    plain = Expression("name", name=name)
-    return Expression("not", (plain,)) if negated else plain
+def variable(name: str, negated: bool = False) -> LogicExpression:
+    plain = LogicExpression("name", name=name)
+    return LogicExpression("not", (plain,)) if negated else plain
 
 
-def chain(kind: str, operands: list[Expression]) -> Expression:
+def chain(kind: str, operands: list[LogicExpression]) -> LogicExpression:
     """The AND, OR or XOR of any number of operands."""
     if len(operands) > 1:
-        return Expression(kind, tuple(operands))
-    return operands[0] if operands else Expression("1" if kind == "and" else "0")
+        return LogicExpression(kind, tuple(operands))
+    return operands[0] if operands else LogicExpression("1" if kind == "and" else "0")
 
 
-def spell_name(name: str) -> str:
+def format_name(name: str) -> str:
     """In double quotes where it would not be read back as one name."""
     plain = re.fullmatch(rf"([^\W\d]\w*){INDEX}*", name)
     return name if plain and plain[1].casefold() not in RESERVED_WORDS else f'"{name}"'
 
 
-class Cell(NamedTuple):
+class GoalCell(NamedTuple):
     """A goal cell that is set apart from its formula: `y(a=1, b=0) = -`."""
 
     output: str
@@ -130,16 +132,16 @@ class Cell(NamedTuple):
     value: int
 
     def __str__(self) -> str:
-        where = ", ".join(f"{spell_name(name)}={bit}" for name, bit in self.where.items())
-        return f"{spell_name(self.output)}({where}) = {CELL_MARKS[self.value]}"
+        where = ", ".join(f"{format_name(name)}={bit}" for name, bit in self.where.items())
+        return f"{format_name(self.output)}({where}) = {CELL_SYMBOLS[self.value]}"
 
 
 @dataclass(frozen=True)
-class Formulas:
+class GoalFormulas:
     inputs: tuple[str, ...]
-    outputs: dict[str, Expression]
+    outputs: dict[str, LogicExpression]
     """In order. A formula may use the outputs before it. A "result" goes by the name of its word."""
-    cells: tuple[Cell, ...] = ()
+    cells: tuple[GoalCell, ...] = ()
     """They overrule the formulas in the table, but not where one formula uses another."""
 
     @property
@@ -152,22 +154,22 @@ class Formulas:
 
     def exact_lines(self) -> list[str]:
         """With the inputs listed, as in `y(a, b) = ...`, so that they read back as just these formulas."""
-        return self._lines(f"({', '.join(map(spell_name, self.inputs))})")
+        return self._lines(f"({', '.join(map(format_name, self.inputs))})")
 
     def _lines(self, listed: str) -> list[str]:
         lines = [
-            f"{name if one.kind == 'result' else spell_name(name)}{listed} = {one}"
+            f"{name if one.kind == 'result' else format_name(name)}{listed} = {one}"
             for name, one in self.outputs.items()
         ]
         return [*lines, *map(str, self.cells)]
 
     def truth_table(self) -> TruthTable:
-        patterns, outputs = truth.patterns(len(self.inputs)), self.output_bits
+        patterns, outputs = truth.input_patterns(len(self.inputs)), self.output_bits
         values: dict[str, Ints] = dict(zip(self.inputs, np.packbits(patterns.T, axis=1), strict=True))
         zeros = np.packbits(np.zeros(len(patterns), np.uint8))
         for name, expression in self.outputs.items():
             if expression.kind == "result":
-                amount = expression.operands[0].amount(values, zeros)
+                amount = expression.operands[0].evaluate_integer(values, zeros)
                 for place, bit in enumerate(reversed(bit_names(name))):
                     values[bit] = np.packbits(amount >> place & 1)
             else:

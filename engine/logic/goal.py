@@ -5,16 +5,16 @@ import re
 
 import numpy as np
 
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import Encoding
-from neuroloom.engine.data.splits import split
+from neuroloom.engine.data.splits import split_dataset
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.logic.building.circuit import Circuit
-from neuroloom.engine.logic.parsing.goal_files import from_table
-from neuroloom.engine.logic.truth import ANY, MAX_INPUTS, TruthTable, cell_value
+from neuroloom.engine.logic.parsing.goal_files import goal_from_table
+from neuroloom.engine.logic.truth import DONT_CARE, MAX_INPUTS, TruthTable, parse_truth_cell
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
-from neuroloom.engine.network.parts import Kind, Neuron
+from neuroloom.engine.network.parts import Neuron, NeuronKind
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.state import TrainingState
@@ -22,11 +22,11 @@ from neuroloom.engine.project.state import TrainingState
 GOAL_NAME = "Goal"
 
 
-def goal_of(project: Project) -> TruthTable | None:
-    return goal_in(project.data)
+def project_goal(project: Project) -> TruthTable | None:
+    return dataset_goal(project.data)
 
 
-def takes_bits(project: Project) -> bool:
+def has_boolean_inputs(project: Project) -> bool:
     """Whether 0 and 1 are what the inputs are meant to carry."""
     if project.data is not None:
         return project.data.is_truth_table or _has_bit_inputs(project.data)
@@ -37,12 +37,12 @@ def takes_bits(project: Project) -> bool:
 def _has_bit_inputs(data: Dataset) -> bool:
     columns = map(data.table.column, data.inputs)
     return 0 < len(data.inputs) <= MAX_INPUTS and all(
-        np.isin(c.values, (0, 1)).all() if c.is_numeric else None not in map(cell_value, c.classes)
+        np.isin(c.values, (0, 1)).all() if c.is_numeric else None not in map(parse_truth_cell, c.classes)
         for c in columns
     )
 
 
-def goal_in(data: Dataset | None) -> TruthTable | None:
+def dataset_goal(data: Dataset | None) -> TruthTable | None:
     return _goal(data) if data is not None and data.is_truth_table and data.targets else None
 
 
@@ -51,49 +51,49 @@ def _goal(data: Dataset) -> TruthTable:
     unused = [
         column.name for column in data.table.columns if column.name not in (*data.inputs, *data.targets)
     ]
-    return from_table(data.table, data.targets, unused)[0]
+    return goal_from_table(data.table, data.targets, unused)[0]
 
 
 def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = GOAL_NAME) -> None:
     """The network stays, and binds to the goal by name. A single output stands for a single goal."""
     cells = [*goal.patterns.T.astype(np.int8, order="C"), *goal.values.T]
     columns = [
-        Column(title, "number", np.where(bits == ANY, np.nan, bits))
+        Column(title, "number", np.where(bits == DONT_CARE, np.nan, bits))
         for title, bits in zip((*goal.inputs, *goal.outputs), cells, strict=True)
     ]
-    unsplit = np.full(len(goal.values), Part.UNUSED, np.int8)
+    unsplit = np.full(len(goal.values), Subset.UNUSED, np.int8)
     data = Dataset(Table(name, tuple(columns)), unsplit, goal.outputs, goal.inputs, is_truth_table=True)
     if project.data is not None and not project.data.is_truth_table and project.data.table.name != name:
         setup.start_new_project(project)
-    setup.use_dataset(project, split(data, project.settings))
+    setup.set_dataset(project, split_dataset(data, project.settings))
     project.formula, network = formula, project.network
     if len(goal.outputs) == len(network.outputs) == len(binding.unbound_outputs(project)) == 1:
-        binding.bind_outputs(project, binding.free_bindings(project)[1])
+        binding.bind_outputs(project, binding.propose_bindings(project)[1])
         if re.fullmatch(r"y\d*", network.name(network.outputs[0])):
             network.update(network.outputs[0], label=goal.outputs[0])
 
 
 def clear_goal(project: Project) -> None:
     project.data, project.formula, project.training = None, "", TrainingState()
-    if takes_bits(project):
+    if has_boolean_inputs(project):
         project.encoding = Encoding()  # The neurons go by their labels again.
 
 
-def last_gates(network: Network) -> list[int]:
+def dangling_gates(network: Network) -> list[int]:
     """Hidden neurons that are wired in and feed nothing: what the user probably means as outputs."""
     return [i for i in network.of_kind("hidden") if network.graph.pred[i] and not network.graph.succ[i]]
 
 
-def give_goal_its_neurons(project: Project) -> None:
+def add_goal_neurons(project: Project) -> None:
     """Spare inputs and outputs take the goal's names in order, and the rest are added."""
-    goal, network = goal_of(project), project.network
+    goal, network = project_goal(project), project.network
     assert goal is not None
-    for neuron_id in last_gates(network)[: max(0, len(goal.outputs) - len(network.outputs))]:
+    for neuron_id in dangling_gates(network)[: max(0, len(goal.outputs) - len(network.outputs))]:
         network.update(neuron_id, kind="output")
     binding.bind_in_order(project)
     read = {feature.label for i, feature in project.encoding.inputs.items() if i in network}
     written = {output.target for i, output in project.encoding.outputs.items() if i in network}
-    wanted: list[tuple[Kind, list[str]]] = [
+    wanted: list[tuple[NeuronKind, list[str]]] = [
         ("input", [name for name in goal.inputs if name not in read]),
         ("output", [name for name in goal.outputs if name not in written]),
     ]
@@ -108,9 +108,9 @@ def give_goal_its_neurons(project: Project) -> None:
     binding.bind_by_label(project)
 
 
-def use_circuit(project: Project, circuit: Circuit) -> None:
+def set_circuit(project: Project, circuit: Circuit) -> None:
     """Replaces the project's network."""
-    network = circuit.network()
+    network = circuit.to_network()
     project.network.clear()
     project.network.insert(network)
     project.encoding, project.weights_matter = Encoding(), True

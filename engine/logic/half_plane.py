@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.functions.activations import THRESHOLDS
-from neuroloom.engine.logic.describe import Live, neuron_numbers
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.logic.describe import LiveParameters, weights_and_threshold
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import units
 from neuroloom.engine.project.project import Project
 
-MOST_LINES = 24
+MAX_LINES = 24
 DRAG_STEPS = 100
 """A dragged line is placed to at least this part of the plot, so its numbers stay short."""
 BIT_MARGIN = 0.4
@@ -22,7 +22,7 @@ FARTHEST_CORNER = 4
 """Crossings count towards the frame up to this many times the distance of the farthest line."""
 
 
-class Line(NamedTuple):
+class Hyperplane(NamedTuple):
     """`weights · x + bias = level`, where x holds the outputs of the `axes` neurons."""
 
     neuron_id: int
@@ -31,7 +31,7 @@ class Line(NamedTuple):
     bias: float
     level: float = 0.0
 
-    def cut(self, low: Floats, high: Floats) -> Floats:
+    def intersect_box(self, low: Floats, high: Floats) -> Floats:
         """Where it crosses the edges of a box: a line's two ends, or a plane's corners in order."""
         corners = np.array(list(itertools.product(*zip(low, high, strict=True))))
         with np.errstate(all="ignore"):
@@ -47,7 +47,7 @@ class Line(NamedTuple):
         flat = np.delete(points - points.mean(axis=0), np.abs(self.weights).argmax(), axis=1)
         return np.asarray(points[np.arctan2(flat[:, 0], flat[:, -1]).argsort()])
 
-    def through(self, point: Floats, other: Floats | None, spans: Floats) -> "Line":
+    def moved_through(self, point: Floats, other: Floats | None, spans: Floats) -> "Hyperplane":
         """Moved onto a point and, with another, turned. The weights keep their size, and the line its sides.
 
         `spans` are the plot's width and height, in which sizes are measured.
@@ -72,9 +72,11 @@ def box_edges(dimensions: int) -> list[tuple[int, int]]:
     return [(a, b) for a, b in itertools.combinations(range(2**dimensions), 2) if (a ^ b).bit_count() == 1]
 
 
-def line_of(network: Network, live: Live, neuron_id: int, axes: tuple[int, ...], level: float = 0.0) -> Line:
-    weights, threshold = neuron_numbers(network, neuron_id, live)
-    return Line(neuron_id, axes, np.array([weights.get(i, 0.0) for i in axes]), -threshold, level)
+def neuron_hyperplane(
+    network: Network, live: LiveParameters, neuron_id: int, axes: tuple[int, ...], level: float = 0.0
+) -> Hyperplane:
+    weights, threshold = weights_and_threshold(network, neuron_id, live)
+    return Hyperplane(neuron_id, axes, np.array([weights.get(i, 0.0) for i in axes]), -threshold, level)
 
 
 def threshold_neurons(network: Network, axes: Sequence[int]) -> list[int]:
@@ -82,27 +84,29 @@ def threshold_neurons(network: Network, axes: Sequence[int]) -> list[int]:
     graph = network.graph
     readers = sorted({i for axis in axes for i in graph.succ[axis]})
     found = [
-        i for i in readers if graph.nodes[i]["activation"] in THRESHOLDS and graph.pred[i].keys() <= set(axes)
+        i
+        for i in readers
+        if graph.nodes[i]["activation"] in THRESHOLD_ACTIVATIONS and graph.pred[i].keys() <= set(axes)
     ]
-    return found[:MOST_LINES]
+    return found[:MAX_LINES]
 
 
-def store_line(project: Project, line: Line) -> None:
+def set_hyperplane(project: Project, line: Hyperplane) -> None:
     """As if its numbers had been typed."""
     network = project.network
     weights = zip(line.axes, line.weights.tolist(), strict=True)
-    units.set_weights(
+    units.set_shown_weights(
         project, {(i, line.neuron_id): w for i, w in weights if network.graph.has_edge(i, line.neuron_id)}
     )
     if network.neuron(line.neuron_id).has_bias:
-        units.set_biases(project, {line.neuron_id: line.bias})
+        units.set_shown_biases(project, {line.neuron_id: line.bias})
 
 
-def frame_around(lines: Sequence[Line], points: Floats) -> tuple[Floats, Floats]:
+def plot_bounds(lines: Sequence[Hyperplane], points: Floats) -> tuple[Floats, Floats]:
     """The low and high corners of a frame for the points, widened to the lines if any would miss it."""
     low, high = points.min(axis=0) - BIT_MARGIN, points.max(axis=0) + BIT_MARGIN
     lines = [line for line in lines if 1e-9 < np.abs(line.weights).max() < 1e9 and abs(line.bias) < 1e9]
-    if all(len(line.cut(low, high)) for line in lines):
+    if all(len(line.intersect_box(low, high)) for line in lines):
         return low, high
     nearest = [one.weights * (one.level - one.bias) / (one.weights @ one.weights) for one in lines]
     reach, crossings = FARTHEST_CORNER * max(1, np.abs(nearest).max()), []

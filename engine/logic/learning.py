@@ -6,15 +6,15 @@ from enum import Enum, auto
 import numpy as np
 
 from neuroloom.engine.data.dataset import Dataset
-from neuroloom.engine.logic.check import check_model
-from neuroloom.engine.logic.explain import explain
-from neuroloom.engine.logic.goal import goal_in
+from neuroloom.engine.logic.check import check_goal
+from neuroloom.engine.logic.explain import check_separability
+from neuroloom.engine.logic.goal import dataset_goal
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.project import defaults, setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.state import Stop, TrainingState
+from neuroloom.engine.project.state import StopReason, TrainingState
 
-MOST_ROWS_JUDGED = 1024
+MAX_ROWS_JUDGED = 1024
 """Judging happens between frames."""
 EPOCHS_TO_SEE_A_CYCLE = 6
 PLATEAU_EPOCHS = 150
@@ -22,7 +22,7 @@ PLATEAU_GAIN = 0.02
 MAX_WIDTH = 256
 
 
-class Progress(Enum):
+class LearningStatus(Enum):
     IMPOSSIBLE = auto()
     """The network has one layer, and the goal is not separable."""
     STUCK = auto()
@@ -31,40 +31,41 @@ class Progress(Enum):
 
 
 def use_perceptron(project: Project) -> None:
-    setup.fit_network(project, changes={"optimizer": "perceptron"})
+    setup.build_network(project, changes={"optimizer": "perceptron"})
 
 
-def widen(project: Project) -> None:
+def widen_hidden_layer(project: Project) -> None:
     assert project.data is not None
-    usual = defaults.hidden_layers(project.data, len(project.data.inputs))[0]
-    setup.fit_network(project, [min(MAX_WIDTH, max(usual, 2 * len(project.network.of_kind("hidden"))))])
+    usual = defaults.suggest_layers(project.data, len(project.data.inputs))[0]
+    setup.build_network(project, [min(MAX_WIDTH, max(usual, 2 * len(project.network.of_kind("hidden"))))])
 
 
-def judge(project: Project, model: Model, state: TrainingState) -> Progress | None:
+def learning_status(project: Project, model: Model, state: TrainingState) -> LearningStatus | None:
     """None while there is nothing to say."""
     data, is_perceptron = project.data, project.settings.optimizer == "perceptron"
     if (
         data is None
         or not data.is_truth_table
-        or data.table.rows > MOST_ROWS_JUDGED
-        or state.stop == Stop.DIVERGED
+        or data.table.rows > MAX_ROWS_JUDGED
+        or state.stop == StopReason.DIVERGED
     ):
         return None
     has_ended = state.stop is not None
     if not has_ended and not (state.epoch >= EPOCHS_TO_SEE_A_CYCLE if is_perceptron else _is_flat(state)):
         return None
-    if len(model.plan.generations) == 1 and not _is_separable(data):
-        return Progress.IMPOSSIBLE
+    if len(model.schedule.generations) == 1 and not _is_separable(data):
+        return LearningStatus.IMPOSSIBLE
     if is_perceptron:
         return None
-    checked = check_model(model, data)
+    checked = check_goal(model, data)
     if checked is not None and checked.wrong.any():
         return (
-            Progress.STUCK
-            if state.stop != Stop.TARGET_LOSS and (_is_flat(state) or state.stop == Stop.SMALL_GRADIENT)
+            LearningStatus.STUCK
+            if state.stop != StopReason.TARGET_LOSS
+            and (_is_flat(state) or state.stop == StopReason.SMALL_GRADIENT)
             else None
         )
-    return Progress.LEARNT if has_ended else None
+    return LearningStatus.LEARNT if has_ended else None
 
 
 def _is_flat(state: TrainingState) -> bool:
@@ -75,6 +76,6 @@ def _is_flat(state: TrainingState) -> bool:
 
 @functools.lru_cache(maxsize=1)
 def _is_separable(data: Dataset) -> bool:
-    goal = goal_in(data)
+    goal = dataset_goal(data)
     assert goal is not None
-    return all(explain(goal, output).gate for output in range(len(goal.outputs)))
+    return all(check_separability(goal, output).gate for output in range(len(goal.outputs)))

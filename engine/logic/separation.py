@@ -1,6 +1,6 @@
 """Can one threshold gate give these values? Either its weights, or rows that contradict each other.
 
-Throughout, `signals` is [signals, rows] of integers, and `wanted` is [rows] of 0, 1 and `ANY`.
+Throughout, `signals` is [signals, rows] of integers, and `wanted` is [rows] of 0, 1 and `DONT_CARE`.
 Whatever is returned has been checked in integer arithmetic.
 """
 
@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.logic.building.circuit import Unit
-from neuroloom.engine.logic.solver import Deadline, Program
-from neuroloom.engine.logic.truth import ANY
+from neuroloom.engine.logic.building.circuit import ThresholdGate
+from neuroloom.engine.logic.solver import Deadline, LinearProgram
+from neuroloom.engine.logic.truth import DONT_CARE
 
 MAX_WEIGHT = 100_000
 """Sums of such weights stay exact in float32, which some exports use."""
@@ -40,22 +40,22 @@ class Witness(NamedTuple):
         return rows_agree and totals[0] == totals[1] and totals[0][0] > 0
 
 
-def separate(signals: Ints, wanted: Ints, deadline: Deadline) -> Unit | None:
+def find_separating_gate(signals: Ints, wanted: Ints, deadline: Deadline) -> ThresholdGate | None:
     """A gate with small integer weights that gives the wanted values, if one is found."""
     weights, _ = _linear_program(signals, wanted, deadline)
-    return None if weights is None else whole_numbers(weights, signals, wanted)
+    return None if weights is None else round_to_integer_gate(weights, signals, wanted)
 
 
-def refute(signals: Ints, wanted: Ints, deadline: Deadline) -> Witness | None:
+def find_witness(signals: Ints, wanted: Ints, deadline: Deadline) -> Witness | None:
     """The proof that no gate gives the wanted values, if there is one. This is Farkas's lemma."""
     weights, rows = _linear_program(signals, wanted, deadline)
     if weights is not None:
         return None
     for whole in (False, True):  # The first pass narrows the rows down to a few.
-        program, signs = Program(), 2 * wanted[rows] - 1
-        times = program.variables(len(rows), cost=1, whole=whole)
-        program.require((times, np.vstack([signals[:, rows] * signs, signs])), lower=0, upper=0)
-        program.require((times, 1), lower=2)
+        program, signs = LinearProgram(), 2 * wanted[rows] - 1
+        times = program.add_variables(len(rows), cost=1, integer=whole)
+        program.add_constraints((times, np.vstack([signals[:, rows] * signs, signs])), lower=0, upper=0)
+        program.add_constraints((times, 1), lower=2)
         values = program.solve(deadline).values
         if values is None:
             return None
@@ -67,17 +67,19 @@ def refute(signals: Ints, wanted: Ints, deadline: Deadline) -> Witness | None:
     return witness if witness.holds(signals, wanted) else None
 
 
-def whole_numbers(weights: Floats, signals: Ints, wanted: Ints) -> Unit | None:
+def round_to_integer_gate(weights: Floats, signals: Ints, wanted: Ints) -> ThresholdGate | None:
     """The smallest rounded multiple of these weights that still separates the rows."""
     ones, zeros = signals[:, wanted == 1], signals[:, wanted == 0]
     if not ones.shape[1] or not zeros.shape[1]:
-        return Unit({}, 0 if ones.shape[1] else 1)
+        return ThresholdGate({}, 0 if ones.shape[1] else 1)
     largest, size = np.abs(weights).max(initial=0), 1
     while largest and size <= MAX_WEIGHT:
         rounded = np.rint(weights * size / largest).astype(np.int64)
         threshold = int((rounded @ ones).min())
         if threshold > (rounded @ zeros).max():
-            return Unit({int(signal): int(rounded[signal]) for signal in np.flatnonzero(rounded)}, threshold)
+            return ThresholdGate(
+                {int(signal): int(rounded[signal]) for signal in np.flatnonzero(rounded)}, threshold
+            )
         # The solver's own scale is very often whole already, so it is not stepped over.
         following = math.ceil(size * 1.1)
         size = round(largest) if size < round(largest) < following else following
@@ -89,15 +91,15 @@ def _linear_program(signals: Ints, wanted: Ints, deadline: Deadline) -> tuple[Fl
 
     Few rows decide the answer, so the worst-served ones are added until all are served.
     """
-    cared = np.flatnonzero(wanted != ANY)
-    program = Program(presolve="off")
-    plus, minus = (program.variables(len(signals), cost=1) for _ in range(2))
-    threshold = program.variables(1, lower=-math.inf)
+    cared = np.flatnonzero(wanted != DONT_CARE)
+    program = LinearProgram(presolve="off")
+    plus, minus = (program.add_variables(len(signals), cost=1) for _ in range(2))
+    threshold = program.add_variables(1, lower=-math.inf)
     rows = added = np.random.default_rng(0).permutation(cared)[:FIRST_ROWS]
     while True:
         fires, read = wanted[added] == 1, signals[:, added].T
         lower, upper = np.where(fires, 0, -math.inf), np.where(fires, math.inf, -1)
-        program.require((plus, read), (minus, -read), (threshold, -1), lower=lower, upper=upper)
+        program.add_constraints((plus, read), (minus, -read), (threshold, -1), lower=lower, upper=upper)
         values = program.solve(deadline).values
         if values is None:
             deadline.check()

@@ -9,26 +9,26 @@ from html import escape
 
 import numpy as np
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.registry import Renderer
+from neuroloom.engine.formats.registry import FigureRenderer
 from neuroloom.engine.functions.activations import ACTIVATIONS, Activation
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.check import GOAL_MARKS, Check, check_model
-from neuroloom.engine.logic.describe import describe_neuron, neuron_numbers, weighted_sum
+from neuroloom.engine.logic.check import GOAL_SYMBOLS, GoalCheck, check_goal
+from neuroloom.engine.logic.describe import describe_neuron, format_weighted_sum, weights_and_threshold
 from neuroloom.engine.logic.exercises.checklist import Answer, check_answer
-from neuroloom.engine.logic.goal import takes_bits
-from neuroloom.engine.model.scores import score
-from neuroloom.engine.network.generations import generations
+from neuroloom.engine.logic.goal import has_boolean_inputs
+from neuroloom.engine.model.scores import score_rows
+from neuroloom.engine.network.generations import topological_generations
 from neuroloom.engine.project import binding
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
-from neuroloom.engine.words import count, short_number
+from neuroloom.engine.words import format_count, format_number
 
-MOST_ROWS = 128
-MOST_NEURONS = 60
-MOST_TERMS = 20
+MAX_ROWS = 128
+MAX_NEURONS = 60
+MAX_TERMS = 20
 PAGE_WIDTH, FIGURE_HEIGHT = 680, 260
 STYLE = f"""
 body {{ font-family: sans-serif; font-size: 12px; color: #1c2430; }}
@@ -41,12 +41,12 @@ th {{ background-color: #eef1f5; }} td.wrong {{ background-color: #fbdcd7; font-
 """
 
 
-def sheet_html(project: Project, render_figure: Renderer) -> str:
+def hand_in_html(project: Project, render_figure: FigureRenderer) -> str:
     """A self-contained page."""
     return page_html(project, figure_html(project, render_figure))
 
 
-def figure_html(project: Project, render_figure: Renderer) -> str:
+def figure_html(project: Project, render_figure: FigureRenderer) -> str:
     picture = render_figure(project, ".png")
     return f'<p align="center">{image_html(picture, "The network", FIGURE_HEIGHT)}</p>'
 
@@ -58,22 +58,22 @@ def image_html(picture: bytes, name: str, most_height: int) -> str:
 alt="{escape(name)}" src="data:image/png;base64,{base64.b64encode(picture).decode()}">"""
 
 
-def sheet_title(project: Project) -> str:
+def hand_in_title(project: Project) -> str:
     if project.exercise is not None and project.exercise.title:
         return project.exercise.title
     names = list(dict.fromkeys(head.target.name for head in project.model().heads))
-    listed = ", ".join(names) if len(names) <= MOST_TERMS // 2 else count(len(names), "output")
+    listed = ", ".join(names) if len(names) <= MAX_TERMS // 2 else format_count(len(names), "output")
     return f"{'A perceptron circuit' if _is_all_steps(project) else 'A network'} for {listed}"
 
 
 def page_html(project: Project, figure: str, maps: str = "") -> str:
-    checked, title = circuit_check(project), escape(sheet_title(project))
+    checked, title = circuit_check(project), escape(hand_in_title(project))
     today = datetime.date.today()
     data = project.data
     task = [project.description, f"Goal: {project.formula}" if project.formula else ""]
     if data is not None and data.targets and not data.is_truth_table:
         task.append(
-            f"Predict {', '.join(data.targets)} from {data.table.name}, {count(data.table.rows, 'row')}."
+            f"Predict {', '.join(data.targets)} from {data.table.name}, {format_count(data.table.rows, 'row')}."
         )
     sections = {
         "Task": _paragraphs(task),
@@ -93,12 +93,12 @@ def page_html(project: Project, figure: str, maps: str = "") -> str:
 """
 
 
-def circuit_check(project: Project) -> Check | None:
+def circuit_check(project: Project) -> GoalCheck | None:
     """None for a network that has no truth table worth showing."""
-    if not takes_bits(project) or (project.data is None and not _is_all_steps(project)):
+    if not has_boolean_inputs(project) or (project.data is None and not _is_all_steps(project)):
         return None
     try:
-        return check_model(project.model(), project.data)
+        return check_goal(project.model(), project.data)
     except InputError:
         return None
 
@@ -107,24 +107,26 @@ def _is_all_steps(project: Project) -> bool:
     return all(n.activation == "step" for n in project.network.neurons().values() if n.kind != "input")
 
 
-def _verdict(project: Project, checked: Check | None) -> str:
+def _verdict(project: Project, checked: GoalCheck | None) -> str:
     data = project.data
     if project.exercise is not None and data is not None:
-        listed = check_answer(project.exercise, data, Answer.of(project))
+        listed = check_answer(project.exercise, data, Answer.from_project(project))
         lines = [f"{'✓' if item.is_met else '✗'} {item}" for item in listed.items]
         return f"<p><strong>{'Passed' if listed.passed else 'Not passed'}.</strong></p>{_paragraphs(lines)}"
     if checked is not None and checked.goal is not None:
-        return _paragraphs([checked.verdict()])
+        return _paragraphs([checked.describe()])
     if data is None or not data.targets:
         return _paragraphs(["No goal was set to check it against."])
     if data.is_truth_table or binding.unbound_inputs(project) or binding.unbound_outputs(project):
         return _paragraphs(["It cannot be scored: its inputs and outputs do not match the columns."])
-    scores = {part: score(project.model(), data, data.rows(part)) for part in Part if part != Part.UNUSED}
+    scores = {
+        part: score_rows(project.model(), data, data.rows(part)) for part in Subset if part != Subset.UNUSED
+    }
     lines = [f"{part.name.capitalize()} rows: {found}." for part, found in scores.items() if found]
-    if project.training.has_begun:
+    if project.training.has_started:
         settings = project.settings
         rule = f"{OPTIMISERS[settings.optimizer].title} at a rate of {settings.learning_rate:g}"
-        lines.append(f"Trained for {count(project.training.epoch, 'epoch')} by {rule}.")
+        lines.append(f"Trained for {format_count(project.training.epoch, 'epoch')} by {rule}.")
     if data.held_rows_were_trained:
         lines.append("Some held-back rows were trained on earlier, so their scores flatter it.")
     return _paragraphs(lines)
@@ -135,20 +137,24 @@ def _neurons(project: Project) -> str:
     project = dataclasses.replace(project, network=project.network.copy())
     fold_scaling(project)
     network, digits, is_circuit = project.network, max(4, project.digits), _is_all_steps(project)
-    ids = [i for group in generations(network) for i in group if network.neuron(i).kind != "input"]
+    ids = [
+        i for group in topological_generations(network) for i in group if network.neuron(i).kind != "input"
+    ]
     titles = ["Threshold τ", "Computes"] if is_circuit else ["Bias", "Activation"]
     rows = [_row("th", ["Neuron", "Weighted sum", *titles], "left")]
-    for i in ids[:MOST_NEURONS]:
-        weights, threshold = neuron_numbers(network, i)
+    for i in ids[:MAX_NEURONS]:
+        weights, threshold = weights_and_threshold(network, i)
         terms = [(network.name(source), weight) for source, weight in weights.items()]
-        is_short = len(terms) <= MOST_TERMS or is_circuit
-        total = weighted_sum(terms, digits) if is_short else f"{len(terms):,} terms, too many to list"
+        is_short = len(terms) <= MAX_TERMS or is_circuit
+        total = format_weighted_sum(terms, digits) if is_short else f"{len(terms):,} terms, too many to list"
         caption = ACTIVATIONS[network.neuron(i).activation].title
         if is_circuit:
-            caption = describe_neuron(network, i, boolean_inputs=takes_bits(project))
-        number = short_number(threshold if is_circuit else -threshold, max(digits, 6 * is_circuit))
+            caption = describe_neuron(network, i, boolean_inputs=has_boolean_inputs(project))
+        number = format_number(threshold if is_circuit else -threshold, max(digits, 6 * is_circuit))
         rows.append(_row("td", [network.name(i), total, number, caption], "left"))
-    more = f"<p>And {count(len(ids) - MOST_NEURONS, 'more neuron')}.</p>" if len(ids) > MOST_NEURONS else ""
+    more = (
+        f"<p>And {format_count(len(ids) - MAX_NEURONS, 'more neuron')}.</p>" if len(ids) > MAX_NEURONS else ""
+    )
     if is_circuit:
         legend = "A step neuron gives 1 when its weighted sum is at least its threshold τ, and otherwise 0."
     else:
@@ -158,7 +164,7 @@ def _neurons(project: Project) -> str:
 
 
 def _explained(activation: Activation) -> str:
-    gives = "its share of exp(z)" if activation.is_joint else activation.written[0].format(z="z")
+    gives = "its share of exp(z)" if activation.is_joint else activation.notation[0].format(z="z")
     return f"{activation.title} gives {gives}"
 
 
@@ -166,21 +172,23 @@ def _paragraphs(texts: Iterable[str]) -> str:
     return "".join(f"<p>{escape(text).replace(chr(10), '<br>')}</p>" for text in texts if text)
 
 
-def _truth_table(checked: Check) -> str:
+def _truth_table(checked: GoalCheck) -> str:
     """In blocks side by side. Of a long table, the wrong rows and the first ones."""
-    tabulation, goal, patterns = checked.tabulation, checked.goal, truth.patterns(len(checked.inputs))
+    tabulation, goal, patterns = checked.tabulation, checked.goal, truth.input_patterns(len(checked.inputs))
     assert tabulation is not None
     is_wrong = np.isin(np.arange(len(patterns)), checked.wrong_rows)
-    shown = np.sort(np.argsort(~is_wrong, kind="stable")[:MOST_ROWS])
+    shown = np.sort(np.argsort(~is_wrong, kind="stable")[:MAX_ROWS])
     titles = [*checked.inputs, *tabulation.outputs]
     if goal:
         titles += [*(f"goal {name}" if len(goal.outputs) > 1 else "goal" for name in goal.outputs), ""]
     rows = []
     for row in shown.tolist():
         cells = [str(bit) for bit in patterns[row]]
-        cells += [tabulation.spell(checked.rows[row], output) for output in range(len(tabulation.outputs))]
+        cells += [
+            tabulation.format_cell(checked.rows[row], output) for output in range(len(tabulation.outputs))
+        ]
         if goal:
-            cells += [*(GOAL_MARKS[value] for value in goal.values[row].tolist()), checked.mark(row)]
+            cells += [*(GOAL_SYMBOLS[value] for value in goal.values[row].tolist()), checked.mark(row)]
         rows.append(_row('td class="wrong"' if is_wrong[row] else "td", cells))
     block_width = sum(16 + 6 * max(len(title), 1) for title in titles)
     blocks = max(1, min((PAGE_WIDTH + 8) // block_width, len(rows) // 8))

@@ -19,24 +19,24 @@ class Deadline:
         self._end = monotonic() + seconds
 
     @property
-    def left(self) -> float:
+    def remaining(self) -> float:
         return max(self._end - monotonic(), 0.0)
 
     def check(self) -> None:
-        if not self.left:
+        if not self.remaining:
             raise OutOfTime
 
     def within(self, seconds: float) -> "Deadline":
-        return Deadline(min(seconds, self.left))
+        return Deadline(min(seconds, self.remaining))
 
 
-class Answer(NamedTuple):
+class Solution(NamedTuple):
     values: Floats | None
     """The best point found."""
-    is_impossible: bool
+    is_infeasible: bool
 
 
-class Program:
+class LinearProgram:
     """Minimises its variables' costs. Rows may be added between solves."""
 
     def __init__(self, **options: float | str) -> None:
@@ -48,24 +48,24 @@ class Program:
         for name, value in {"output_flag": False, "threads": 1, **options}.items():
             self._highs.setOptionValue(name, value)
 
-    def variables(
+    def add_variables(
         self,
         count: int,
         lower: ArrayLike = 0,
         upper: ArrayLike = math.inf,
         cost: ArrayLike = 0,
         *,
-        whole: bool = False,
+        integer: bool = False,
     ) -> Ints:
         """Adds variables, and returns their columns."""
         columns = np.arange(count, dtype=np.int32) + self._highs.getNumCol()
         self._highs.addVars(count, _spread(lower, count), _spread(upper, count))
         self._highs.changeColsCost(count, columns, _spread(cost, count))
-        if whole:
+        if integer:
             self._highs.changeColsIntegrality(count, columns, np.ones(count, np.uint8))
         return columns
 
-    def require(
+    def add_constraints(
         self, *terms: tuple[ArrayLike, ArrayLike], lower: ArrayLike = -math.inf, upper: ArrayLike = math.inf
     ) -> None:
         """Adds rows `lower ≤ Σ factor·variable ≤ upper`.
@@ -90,15 +90,15 @@ class Program:
             factors[used].astype(np.float64),
         )
 
-    def solve(self, deadline: Deadline) -> Answer:
+    def solve(self, deadline: Deadline) -> Solution:
         deadline.check()
         # HiGHS counts its limit over all solves of one program.
-        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + deadline.left)
+        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + deadline.remaining)
         self._highs.run()
         if self._highs.getModelStatus() == self._infeasible:
-            return Answer(None, is_impossible=True)
+            return Solution(None, is_infeasible=True)
         found = self._highs.getInfo().primal_solution_status == self._feasible
-        return Answer(np.array(self._highs.getSolution().col_value) if found else None, is_impossible=False)
+        return Solution(np.array(self._highs.getSolution().col_value) if found else None, is_infeasible=False)
 
 
 def _spread(values: ArrayLike, count: int) -> NDArray[np.float64]:

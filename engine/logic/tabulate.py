@@ -8,7 +8,7 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.passes import Signals, forward
-from neuroloom.engine.data.encoding import Cells, Source
+from neuroloom.engine.data.encoding import ColumnArrays, Source
 from neuroloom.engine.data.table import MISSING_CODE
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import ACTIVATIONS
@@ -16,18 +16,18 @@ from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.truth import TruthTable
 from neuroloom.engine.model.model import Head, Model
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import inert
+from neuroloom.engine.words import escape_formula
 
 
 @dataclass(frozen=True, eq=False)
-class Tabulation:
+class ModelTable:
     model: Model
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     values: Floats
     """[rows, outputs]: 0 or 1 for two classes, the class's position for more, or the number predicted."""
 
-    def spell(self, row: int, output: int) -> str:
+    def format_cell(self, row: int, output: int) -> str:
         value, classes = float(self.values[row, output]), self.model.heads[output].target.classes
         return classes[int(value)] if len(classes) > 2 else repr(value + 0.0).removesuffix(".0")
 
@@ -40,14 +40,14 @@ class Tabulation:
         return TruthTable(self.inputs, self.outputs, (self.values >= middles).astype(np.int8))
 
 
-def tabulate(model: Model) -> Tabulation:
+def tabulate_model(model: Model) -> ModelTable:
     inputs = input_names(model)
-    predictions = model.predict(_cells(model, truth.patterns(len(inputs))))
+    predictions = model.predict(_cells(model, truth.input_patterns(len(inputs))))
     if not all(np.isfinite(shares).all() for shares in predictions):
         raise InputError("The weights are so large that the network's sums overflow.")
     columns = [_column(head, shares) for head, shares in zip(model.heads, predictions, strict=True)]
     outputs = tuple(_bit_name(head.target.name, head.target.classes) for head in model.heads)
-    return Tabulation(model, inputs, outputs, np.column_stack(columns).astype(np.float64))
+    return ModelTable(model, inputs, outputs, np.column_stack(columns).astype(np.float64))
 
 
 def input_names(model: Model) -> tuple[str, ...]:
@@ -60,23 +60,23 @@ def input_names(model: Model) -> tuple[str, ...]:
 def neuron_signals(model: Model, patterns: Ints) -> Signals:
     """Every neuron's sum and output for these patterns, by `model.plan.slot_of`."""
     with np.errstate(all="ignore"):
-        return forward(model.plan, model.parameters, model.encode(_cells(model, patterns), "F"))
+        return forward(model.schedule, model.parameters, model.encode(_cells(model, patterns), "F"))
 
 
 def truth_table_csv(project: Project, *, hidden: bool = False) -> str:
     """The inputs, then the outputs. With `hidden`, each hidden neuron's Σ w·a and output come between."""
     model = project.model()
-    table, plan = tabulate(model), model.plan
-    patterns = truth.patterns(len(table.inputs))
+    table, plan = tabulate_model(model), model.schedule
+    patterns = truth.input_patterns(len(table.inputs))
     shown = [plan.neuron_ids[slot] for slot in plan.hidden] if hidden else []
     titles = [title for i in shown for title in (f"Σ {project.network.name(i)}", project.network.name(i))]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(inert, [*table.inputs, *titles, *table.outputs]))
+    writer.writerow(map(escape_formula, [*table.inputs, *titles, *table.outputs]))
     for rows in np.array_split(np.arange(len(patterns)), 1 + len(patterns) // 1024):
         inner = hidden_values(model, patterns[rows], shown).tolist()
         for row, values in zip(rows.tolist(), inner, strict=True):
-            outputs = [inert(table.spell(row, output)) for output in range(len(table.outputs))]
+            outputs = [escape_formula(table.format_cell(row, output)) for output in range(len(table.outputs))]
             writer.writerow([*patterns[row].tolist(), *(f"{value:.12g}" for value in values), *outputs])
     return text.getvalue()
 
@@ -85,14 +85,14 @@ def hidden_values(model: Model, patterns: Ints, neuron_ids: list[int]) -> Floats
     """[rows, 2 × neurons]: each neuron's Σ w·a, which is what meets its threshold, then its output."""
     values = np.empty((len(patterns), 2 * len(neuron_ids)))
     if neuron_ids:
-        plan, signals = model.plan, neuron_signals(model, patterns)
+        plan, signals = model.schedule, neuron_signals(model, patterns)
         slots = [plan.slot_of[i] for i in neuron_ids]
         values[:, 0::2] = signals.sums[:, slots] - model.parameters[[plan.bias_index(i) for i in neuron_ids]]
         values[:, 1::2] = signals.outputs[:, slots]
     return np.round(values, 12) + 0.0
 
 
-def _cells(model: Model, patterns: Ints) -> Cells:
+def _cells(model: Model, patterns: Ints) -> ColumnArrays:
     return {name: _cell(source, patterns[:, n]) for n, (name, source) in enumerate(model.sources.items())}
 
 
@@ -106,14 +106,14 @@ def _cell(source: Source, bits: Ints) -> Floats | Ints:
 
 def _true_class(classes: tuple[str, ...]) -> int:
     """The position of the class that 1 stands for: the later one, but "high" rather than "low"."""
-    return 0 if len(classes) == 1 or truth.cell_value(classes[0]) == 1 else 1
+    return 0 if len(classes) == 1 or truth.parse_truth_cell(classes[0]) == 1 else 1
 
 
 def _column(head: Head, shares: Floats) -> Floats | Ints:
     classes = head.target.classes
     if len(classes) == 2:
-        return np.where(head.target.choose(shares) == _true_class(classes), 1, 0)
-    return head.target.choose(shares) if classes else shares[:, 0]
+        return np.where(head.target.predict_class(shares) == _true_class(classes), 1, 0)
+    return head.target.predict_class(shares) if classes else shares[:, 0]
 
 
 def _bit_name(name: str, classes: tuple[str, ...]) -> str:
@@ -121,9 +121,9 @@ def _bit_name(name: str, classes: tuple[str, ...]) -> str:
     if len(classes) not in (1, 2):
         return name
     true_class = classes[_true_class(classes)]
-    return name if truth.cell_value(true_class) == 1 else f"{name}={true_class}"
+    return name if truth.parse_truth_cell(true_class) == 1 else f"{name}={true_class}"
 
 
 def _is_signed(model: Model, head: Head) -> bool:
-    slot = model.plan.outputs[head.positions[0]]
-    return not head.target.classes and ACTIVATIONS[model.plan.activations[slot]].is_signed
+    slot = model.schedule.outputs[head.positions[0]]
+    return not head.target.classes and ACTIVATIONS[model.schedule.activations[slot]].is_signed

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Ints
-from neuroloom.engine.data.booleans import as_bit
+from neuroloom.engine.data.booleans import parse_bool
 from neuroloom.engine.data.table import text_key
 from neuroloom.engine.errors import InputError
 
 MAX_INPUTS = 16
 MAX_OUTPUTS = 64
-MOST_INPUTS_SPELLED = 8
+MAX_INPUTS_SPELLED = 8
 """A row of more inputs is shown as one string of bits."""
 MAX_COVERED_CELLS = 200_000_000
-ANY = -1
+DONT_CARE = -1
 """A don't-care."""
-DONT_CARES = ("", "-", "–", "—", "x", "×", "*", "?", "d", "dc", "don't care", "don't-care")
+DONT_CARE_TEXTS = ("", "-", "–", "—", "x", "×", "*", "?", "d", "dc", "don't care", "don't-care")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,35 +25,35 @@ class TruthTable:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     values: Ints
-    """[rows, outputs] of 0, 1 and `ANY`."""
+    """[rows, outputs] of 0, 1 and `DONT_CARE`."""
 
     @property
     def patterns(self) -> Ints:
-        return patterns(len(self.inputs))
+        return input_patterns(len(self.inputs))
 
-    def misses(self, values: Ints) -> Bools:
+    def mismatches(self, values: Ints) -> Bools:
         """The cells where these values, [rows, outputs], go against the table."""
-        wrong: Bools = (self.values != ANY) & (self.values != values)
+        wrong: Bools = (self.values != DONT_CARE) & (self.values != values)
         return wrong
 
-    def over(self, inputs: tuple[str, ...]) -> "TruthTable":
+    def with_inputs(self, inputs: tuple[str, ...]) -> "TruthTable":
         """The same functions of these inputs, which are its own in any order and perhaps more."""
         return TruthTable(inputs, self.outputs, self.values[rows_within(self.inputs, inputs)])
 
-    def spell_row(self, row: int) -> str:
+    def format_row(self, row: int) -> str:
         """'a=0, b=1'."""
-        if len(self.inputs) > MOST_INPUTS_SPELLED:
-            return f"{self.inputs[0]} … {self.inputs[-1]} = {spell_bits(row, len(self.inputs))}"
+        if len(self.inputs) > MAX_INPUTS_SPELLED:
+            return f"{self.inputs[0]} … {self.inputs[-1]} = {format_bits(row, len(self.inputs))}"
         bits = format(row, f"0{len(self.inputs)}b")
         return ", ".join(f"{name}={bit}" for name, bit in zip(self.inputs, bits, strict=False))
 
 
-def cell_value(cell: str) -> int | None:
-    """0, 1 or `ANY`; None if the cell has no place in a truth table."""
-    return ANY if text_key(cell) in DONT_CARES else as_bit(cell)
+def parse_truth_cell(cell: str) -> int | None:
+    """0, 1 or `DONT_CARE`; None if the cell has no place in a truth table."""
+    return DONT_CARE if text_key(cell) in DONT_CARE_TEXTS else parse_bool(cell)
 
 
-def check_size(inputs: int, outputs: int = 1) -> None:
+def check_table_size(inputs: int, outputs: int = 1) -> None:
     if inputs > MAX_INPUTS:
         raise InputError(
             f"That makes {inputs:,} inputs. Each one doubles the truth table, so the limit is {MAX_INPUTS}."
@@ -63,15 +63,15 @@ def check_size(inputs: int, outputs: int = 1) -> None:
 
 
 @functools.lru_cache(maxsize=2)
-def patterns(inputs: int) -> Ints:
+def input_patterns(inputs: int) -> Ints:
     """Every row's inputs, [rows, inputs]. Callers share it, so it is read-only."""
-    check_size(inputs)
+    check_table_size(inputs)
     bits = np.asfortranarray(bits_of(np.arange(2**inputs), inputs))  # It is mostly read by column.
     bits.flags.writeable = False
     return bits
 
 
-def spell_bits(row: int, inputs: int) -> str:
+def format_bits(row: int, inputs: int) -> str:
     """In groups of four."""
     return format(row, f"0{inputs + (inputs - 1) // 4}_b").replace("_", " ")
 
@@ -88,18 +88,18 @@ def row_numbers(bits: Ints) -> Ints:
 def rows_within(some: tuple[str, ...], inputs: tuple[str, ...]) -> Ints:
     """For each row over `inputs`, the row over `some` of them that agrees with it."""
     if some == inputs:
-        return np.arange(len(patterns(len(inputs))))
-    return row_numbers(patterns(len(inputs))[:, [inputs.index(name) for name in some]])
+        return np.arange(len(input_patterns(len(inputs))))
+    return row_numbers(input_patterns(len(inputs))[:, [inputs.index(name) for name in some]])
 
 
-def cover(cubes: Ints, marks: Bools, place: str) -> Bools:
-    """For each row, the marks of the cubes that it lies in. `cubes` is [cubes, inputs] of 0, 1 and `ANY`."""
-    inputs, free = cubes.shape[1], (cubes == ANY).sum(axis=1)
+def cover_cubes(cubes: Ints, marks: Bools, place: str) -> Bools:
+    """For each row, the marks of the cubes that it lies in. `cubes` is [cubes, inputs] of 0, 1 and `DONT_CARE`."""
+    inputs, free = cubes.shape[1], (cubes == DONT_CARE).sum(axis=1)
     if (1 << free).sum() * marks.shape[1] > MAX_COVERED_CELLS:
         raise InputError(f"{place}: its rows stand for more than the limit of {MAX_COVERED_CELLS:,} cells.")
     covered = np.zeros((2**inputs, marks.shape[1]), bool)
     np.logical_or.at(covered, row_numbers(cubes[free == 0]), marks[free == 0])
     by_input = covered.reshape((2,) * inputs + (-1,))
     for bits, marked in zip(cubes[free > 0].tolist(), marks[free > 0], strict=True):
-        by_input[tuple(slice(None) if bit == ANY else bit for bit in bits)] |= marked
+        by_input[tuple(slice(None) if bit == DONT_CARE else bit for bit in bits)] |= marked
     return covered

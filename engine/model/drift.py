@@ -6,23 +6,23 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import evaluate
-from neuroloom.engine.data.encoding import Cells, Term
-from neuroloom.engine.data.matching import take
+from neuroloom.engine.data.encoding import ColumnArrays, Term
+from neuroloom.engine.data.matching import take_rows
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 
-MOST_ROWS = 1000
-LEAST_DRIFT = 0.05
+MAX_TREND_ROWS = 1000
+MIN_TREND = 0.05
 """As a share of the answers' standard deviation."""
 
 
-def drifts(model: Model, cells: Cells) -> Iterator[str]:
+def trend_warnings(model: Model, cells: ColumnArrays) -> Iterator[str]:
     """A warning for each date whose trend would move the answers for these rows within a year."""
     dates = {(Term(name),) for name, source in model.sources.items() if source.type == "date"}
     if not dates:
         return
     rows = len(next(iter(cells.values())))
-    inputs = model.encode(take(cells, np.arange(0, rows, rows // MOST_ROWS + 1)))
+    inputs = model.encode(take_rows(cells, np.arange(0, rows, rows // MAX_TREND_ROWS + 1)))
     now = _answers(model, inputs)
     for place, feature in enumerate(model.features):
         if feature.terms not in dates:
@@ -30,9 +30,11 @@ def drifts(model: Model, cells: Cells) -> Iterator[str]:
         later = inputs.copy()
         later[:, place] += 365 / feature.scale
         moves = np.abs(_answers(model, later) - now).mean(axis=0)
-        if len(clear := moves[moves > LEAST_DRIFT * now.std(axis=0)]):
+        if len(clear := moves[moves > MIN_TREND * now.std(axis=0)]):
             move = float(clear.max())
-            amount = f"{short_number(100 * move, 2)} points" if model.classifies else short_number(move, 2)
+            amount = (
+                f"{format_number(100 * move, 2)} points" if model.is_classifier else format_number(move, 2)
+            )
             yield (
                 f"The answers drift with the calendar: a year later, they move by {amount} on average. "
                 f"Unless that trend is real, delete the input “{feature.label}” and train again."
@@ -40,5 +42,5 @@ def drifts(model: Model, cells: Cells) -> Iterator[str]:
 
 
 def _answers(model: Model, inputs: Floats) -> Floats:
-    outputs = evaluate(model.plan, model.parameters, inputs)
-    return np.hstack([head.read(outputs) for head in model.heads])
+    outputs = evaluate(model.schedule, model.parameters, inputs)
+    return np.hstack([head.decode(outputs) for head in model.heads])

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.polynomial.polynomial import polypow
 
-from neuroloom.engine.data.derived import raised
+from neuroloom.engine.data.derived import format_power
 from neuroloom.engine.data.encoding import Feature, Term
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.terms import TERM_FUNCTIONS
 from neuroloom.engine.model.model import Head, Model
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 
 DIGITS = 5
-Sum = dict[int | None, float]
+LinearTerms = dict[int | None, float]
 """The factor of each slot, with None for the constant."""
 
 
@@ -23,7 +23,7 @@ def linear_equations(model: Model, *, as_drawn: bool = False) -> list[str]:
 
     Powers of standardised columns are multiplied out. `as_drawn` puts the edges' own numbers before that.
     """
-    plan = model.plan
+    plan = model.schedule
     if len(plan.generations) != 1 or any(head.target.classes for head in model.heads):
         return []
     if any(plan.activations[slot] != "identity" for slot in plan.outputs):
@@ -44,7 +44,7 @@ def linear_equations(model: Model, *, as_drawn: bool = False) -> list[str]:
 
 def network_equations(model: Model, name_of: Callable[[int], str]) -> list[str]:
     """A line for each neuron but the inputs, in the order of computing. `name_of` takes a neuron's id."""
-    plan, lines, joint = model.plan, [], []
+    plan, lines, joint = model.schedule, [], []
     names = [*map(_input_name, model.features), *map(name_of, plan.neuron_ids[plan.input_count :])]
     heads = {int(plan.outputs[position]): head for head in model.heads for position in head.positions}
     for slot, total in _sums(model).items():
@@ -68,9 +68,9 @@ def network_equations(model: Model, name_of: Callable[[int], str]) -> list[str]:
     return lines
 
 
-def _sums(model: Model) -> dict[int, Sum]:
+def _sums(model: Model) -> dict[int, LinearTerms]:
     """Each neuron's sum by slot, on unscaled inputs."""
-    plan, sums = model.plan, dict[int, Sum]()
+    plan, sums = model.schedule, dict[int, LinearTerms]()
     for generation in plan.generations:
         matrix, biases = generation.matrix(model.parameters), model.parameters[generation.biases]
         for slot, (weights, bias) in enumerate(zip(matrix, biases, strict=True), generation.slots.start):
@@ -84,20 +84,20 @@ def _sums(model: Model) -> dict[int, Sum]:
     return sums
 
 
-def _rescaled(total: Sum, head: Head) -> Sum:
+def _rescaled(total: LinearTerms, head: Head) -> LinearTerms:
     scaled = {slot: factor * head.target.scale for slot, factor in total.items()}
     scaled[None] += head.target.center
     return scaled
 
 
-def _spell(total: Sum, names: list[str]) -> str:
+def _spell(total: LinearTerms, names: list[str]) -> str:
     return _added(("" if slot is None else names[slot], factor) for slot, factor in total.items())
 
 
 def _added(terms: Iterable[tuple[str, float]]) -> str:
     """The constant, whose name is "", comes last."""
     ordered = sorted(terms, key=lambda term: not term[0])
-    pieces = [short_number(factor, DIGITS) + (name and f"·{name}") for name, factor in ordered if factor]
+    pieces = [format_number(factor, DIGITS) + (name and f"·{name}") for name, factor in ordered if factor]
     first, *others = pieces or ["0"]
     return first + "".join(f" − {piece[1:]}" if piece[0] == "−" else f" + {piece}" for piece in others)
 
@@ -119,7 +119,9 @@ def _in_table_units(feature: Feature) -> dict[str, float]:
         if others or abs(first.shift) > 2 * first.divisor:
             return {"·".join(map(_factor, feature.terms)): unit}
         factors = unit * polypow([-first.shift, 1], first.power)
-    return {raised(first.column, power) if power else "": factor for power, factor in enumerate(factors)}
+    return {
+        format_power(first.column, power) if power else "": factor for power, factor in enumerate(factors)
+    }
 
 
 def _factor(term: Term, divided: bool = False) -> str:
@@ -132,5 +134,5 @@ def _factor(term: Term, divided: bool = False) -> str:
     if term.divisor != 1 and (divided or not term.is_z_score):
         inner = f"{f'({inner})' if term.shift else inner}/{term.divisor:.7g}"
     if term.function != "value":
-        return TERM_FUNCTIONS[term.function].written.format(inner)
-    return raised(inner if inner == term.column else f"({inner})", term.power)
+        return TERM_FUNCTIONS[term.function].template.format(inner)
+    return format_power(inner if inner == term.column else f"({inner})", term.power)

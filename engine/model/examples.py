@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import actual_values
+from neuroloom.engine.model.scores import true_values
 
 
 class Examples(NamedTuple):
@@ -25,11 +25,11 @@ class Examples(NamedTuple):
         )
 
 
-def examples(model: Model, dataset: Dataset, rows: Ints, balance: bool = False) -> Examples:
+def encode_examples(model: Model, dataset: Dataset, rows: Ints, balance: bool = False) -> Examples:
     """With `balance`, the rows are weighed so that each class of the training rows counts equally."""
-    cells, _ = match(model.sources.values(), dataset.table)
-    targets = np.empty((len(rows), len(model.plan.outputs)))
-    for head, actual in zip(model.heads, actual_values(model, dataset, rows), strict=True):
+    cells, _ = match_columns(model.sources.values(), dataset.table)
+    targets = np.empty((len(rows), len(model.schedule.outputs)))
+    for head, actual in zip(model.heads, true_values(model, dataset, rows), strict=True):
         target = head.target
         if not target.classes:
             targets[:, head.positions[0]] = (actual - target.center) / target.scale
@@ -38,10 +38,10 @@ def examples(model: Model, dataset: Dataset, rows: Ints, balance: bool = False) 
             if gain > 0:
                 targets[:, position] = np.where(actual == code, 1, -1 if target.signed else 0)
                 targets[np.isnan(actual), position] = np.nan
-    return Examples(model.encode(take(cells, rows)), targets, row_weights(dataset, rows, balance))
+    return Examples(model.encode(take_rows(cells, rows)), targets, sample_weights(dataset, rows, balance))
 
 
-def row_weights(dataset: Dataset, rows: Ints, balance: bool = True) -> Floats | None:
+def sample_weights(dataset: Dataset, rows: Ints, balance: bool = True) -> Floats | None:
     """Those that the file declares, with a mean of 1 over the training rows. None stands for all 1.
 
     With `balance`, each class of the training rows weighs the same in all; of several targets, on average.
@@ -51,7 +51,7 @@ def row_weights(dataset: Dataset, rows: Ints, balance: bool = True) -> Floats | 
         return None
     weights, training = (
         np.ones(dataset.table.rows) if declared is None else declared,
-        dataset.rows(Part.TRAINING),
+        dataset.rows(Subset.TRAINING),
     )
     if not balance:
         return weights[rows] / (weights[training].mean() or 1)

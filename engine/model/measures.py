@@ -9,40 +9,40 @@ import numpy as np
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Target
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import actual_values, score_predictions
-from neuroloom.engine.words import short_number
+from neuroloom.engine.model.scores import score_predictions, true_values
+from neuroloom.engine.words import format_number
 
 RARE_SHARE = 0.5
 """A class is rare below this much of an even share: one row in four, for two classes."""
-FEWEST_FOR_RARITY = 40
+MIN_ROWS_FOR_RARITY = 40
 EPSILON = float(np.finfo(np.float64).eps)
 
-Formula = Callable[[Model, list[Floats], list[Floats]], float | None]
-"""From a model, what it predicted and the `actual_values`. None where the rows leave it undefined."""
+MetricFunction = Callable[[Model, list[Floats], list[Floats]], float | None]
+"""From a model, what it predicted and the `true_values`. None where the rows leave it undefined."""
 
 
 @dataclass(frozen=True)
-class Measure:
+class Metric:
     key: str
     title: str
-    of: Formula
-    is_share: bool = False
+    compute: MetricFunction
+    is_percentage: bool = False
 
-    def on(self, model: Model, dataset: Dataset, rows: Ints) -> float | None:
-        cells, _ = match(model.sources.values(), dataset.table)
-        return self.of(model, model.predict(take(cells, rows)), actual_values(model, dataset, rows))
+    def evaluate(self, model: Model, dataset: Dataset, rows: Ints) -> float | None:
+        cells, _ = match_columns(model.sources.values(), dataset.table)
+        return self.compute(model, model.predict(take_rows(cells, rows)), true_values(model, dataset, rows))
 
-    def spell(self, value: float | None) -> str:
+    def format_value(self, value: float | None) -> str:
         if value is None or not np.isfinite(value):
             return "undefined"
-        if self.is_share:
+        if self.is_percentage:
             return f"{value:.1%}"
-        return f"{value:z.3f}".replace("-", "−") if abs(value) < 10 else short_number(value)
+        return f"{value:z.3f}".replace("-", "−") if abs(value) < 10 else format_number(value)
 
 
-def hits_above(scores: Floats, positive: Bools) -> tuple[Floats, Ints, Ints]:
+def binary_counts(scores: Floats, positive: Bools) -> tuple[Floats, Ints, Ints]:
     """Each distinct score from the highest down, and the positive and negative rows that reach it."""
     order = np.argsort(-scores)
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
@@ -50,8 +50,8 @@ def hits_above(scores: Floats, positive: Bools) -> tuple[Floats, Ints, Ints]:
     return scores[order][ends], found, ends + 1 - found
 
 
-def area_under_roc(scores: Floats, positive: Bools) -> float:
-    _, found, false = hits_above(scores, positive)
+def roc_auc(scores: Floats, positive: Bools) -> float:
+    _, found, false = binary_counts(scores, positive)
     return float(np.trapezoid(np.r_[0, found / found[-1]], np.r_[0, false / false[-1]]))
 
 
@@ -83,14 +83,12 @@ def _auc(target: Target, probabilities: Floats, truth: Ints) -> float | None:
     """Each class against the rest, and the plain mean over the classes that the rows hold."""
     codes = [1] if len(target.classes) == 2 else range(len(target.classes))
     splits = [(code, truth == code) for code in codes]
-    areas = [
-        area_under_roc(probabilities[:, code], mask) for code, mask in splits if 0 < mask.sum() < len(mask)
-    ]
+    areas = [roc_auc(probabilities[:, code], mask) for code, mask in splits if 0 < mask.sum() < len(mask)]
     return float(np.mean(areas)) if areas else None
 
 
 def _balanced_accuracy(target: Target, probabilities: Floats, truth: Ints) -> float:
-    rows, right = np.bincount(truth + 1), np.bincount(truth + 1, target.choose(probabilities) == truth)
+    rows, right = np.bincount(truth + 1), np.bincount(truth + 1, target.predict_class(probabilities) == truth)
     return float(np.mean(right[rows > 0] / rows[rows > 0]))
 
 
@@ -103,14 +101,14 @@ def _plain(model: Model, predicted: list[Floats], actual: list[Floats]) -> float
     return score.value if score else None
 
 
-ACCURACY = Measure("accuracy", "accuracy", _plain, is_share=True)
-R2 = Measure("r2", "R²", _plain)
-AUC = Measure("auc", "AUC", partial(_over_targets, _auc))
-BALANCED_ACCURACY = Measure(
-    "balanced_accuracy", "balanced accuracy", partial(_over_targets, _balanced_accuracy), is_share=True
+ACCURACY = Metric("accuracy", "accuracy", _plain, is_percentage=True)
+R2 = Metric("r2", "R²", _plain)
+AUC = Metric("auc", "AUC", partial(_over_targets, _auc))
+BALANCED_ACCURACY = Metric(
+    "balanced_accuracy", "balanced accuracy", partial(_over_targets, _balanced_accuracy), is_percentage=True
 )
-LOG_LOSS = Measure("log_loss", "log loss", partial(_over_targets, _log_loss))
-CLASS_MEASURES = (BALANCED_ACCURACY, AUC, LOG_LOSS)
+LOG_LOSS = Metric("log_loss", "log loss", partial(_over_targets, _log_loss))
+CLASS_METRICS = (BALANCED_ACCURACY, AUC, LOG_LOSS)
 
 
 def rare_class(dataset: Dataset) -> str | None:
@@ -118,19 +116,19 @@ def rare_class(dataset: Dataset) -> str | None:
     if dataset.task != "classification" or dataset.is_truth_table or len(dataset.targets) != 1:
         return None
     [column] = dataset.target_columns()
-    codes, counts = np.unique(column.values[dataset.seen_rows()], return_counts=True)
-    if counts.sum() < FEWEST_FOR_RARITY or counts.min() >= RARE_SHARE * counts.mean():
+    codes, counts = np.unique(column.values[dataset.non_test_rows()], return_counts=True)
+    if counts.sum() < MIN_ROWS_FOR_RARITY or counts.min() >= RARE_SHARE * counts.mean():
         return None
     return str(column.classes[codes[counts.argmin()]])
 
 
-def sought_class(dataset: Dataset, classes: tuple[str, ...]) -> int:
+def positive_class(dataset: Dataset, classes: tuple[str, ...]) -> int:
     """The position of the class whose recall and precision matter: a rare one, or else the last."""
     rare = rare_class(dataset)
     return classes.index(rare) if rare in classes else len(classes) - 1
 
 
-def judging_measure(dataset: Dataset) -> Measure:
+def default_metric(dataset: Dataset) -> Metric:
     """What models of this data are compared by. Higher is better."""
     if dataset.task == "regression":
         return R2

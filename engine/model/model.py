@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from neuroloom.engine.arrays import Floats, Order
 from neuroloom.engine.compute.passes import chunks, evaluate
-from neuroloom.engine.compute.plan import Plan, make_plan, read_parameters
-from neuroloom.engine.data.encoding import Cells, Encoding, Feature, Output, Source, Target, encode
-from neuroloom.engine.data.fitting import indicator, plain_feature
-from neuroloom.engine.data.matching import take
+from neuroloom.engine.compute.plan import Schedule, make_schedule, read_parameters
+from neuroloom.engine.data.encoding import ColumnArrays, Encoding, Feature, Output, Source, Target, encode
+from neuroloom.engine.data.fitting import indicator_feature, plain_feature
+from neuroloom.engine.data.matching import take_rows
 from neuroloom.engine.data.table import sort_classes
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import ACTIVATIONS, softmax
@@ -37,7 +37,7 @@ class Head:
     offset: tuple[float, ...]
     finish: Literal["none", "clip", "share", "softmax"] = "none"
 
-    def read(self, outputs: Floats) -> Floats:
+    def decode(self, outputs: Floats) -> Floats:
         values: Floats = outputs[:, self.positions] * self.gain + self.offset
         if self.finish == "clip":
             return np.clip(values, 0, 1)
@@ -49,7 +49,7 @@ class Head:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    plan: Plan
+    schedule: Schedule
     parameters: Floats
     sources: dict[str, Source]
     """The columns in use, in the order of the inputs that first read them."""
@@ -57,46 +57,52 @@ class Model:
     heads: tuple[Head, ...]
 
     @property
-    def classifies(self) -> bool:
+    def is_classifier(self) -> bool:
         return all(head.target.classes for head in self.heads)
 
     def predicts_like(self, other: "Model") -> bool:
         """Whether both have the same wiring, parameters and encoding."""
         ours, theirs = (
-            (one.plan.links, one.plan.activations, one.sources, one.features, one.heads)
+            (one.schedule.links, one.schedule.activations, one.sources, one.features, one.heads)
             for one in (self, other)
         )
         return ours == theirs and np.array_equal(self.parameters, other.parameters, equal_nan=True)
 
-    def encode(self, cells: Cells, order: Order = "C") -> Floats:
+    def encode(self, cells: ColumnArrays, order: Order = "C") -> Floats:
         return encode(self.features, self.sources, cells, len(next(iter(cells.values()))), order)
 
-    def predict(self, cells: Cells) -> list[Floats]:
+    def predict(self, cells: ColumnArrays) -> list[Floats]:
         """For each head, [rows, classes] or [rows, 1]. The predicted class is the first most probable."""
-        outputs = np.empty((len(next(iter(cells.values()))), len(self.plan.outputs)))
+        outputs = np.empty((len(next(iter(cells.values()))), len(self.schedule.outputs)))
         with np.errstate(all="ignore"):
-            for rows in chunks(self.plan, len(outputs)):
-                outputs[rows] = evaluate(self.plan, self.parameters, self.encode(take(cells, rows), "F"))
-            return [head.read(outputs) for head in self.heads]
+            for rows in chunks(self.schedule, len(outputs)):
+                outputs[rows] = evaluate(
+                    self.schedule, self.parameters, self.encode(take_rows(cells, rows), "F")
+                )
+            return [head.decode(outputs) for head in self.heads]
 
 
-def make_model(network: Network, encoding: Encoding, plan: Plan | None = None) -> Model:
+def make_model(network: Network, encoding: Encoding, schedule: Schedule | None = None) -> Model:
     if not network.inputs or not network.outputs:
         raise InputError(f"The network has no {'output' if network.inputs else 'input'} neuron.")
-    encoding = complete(network, encoding)
-    plan = plan or make_plan(network)
+    encoding = complete_encoding(network, encoding)
+    schedule = schedule or make_schedule(network)
     features = tuple(encoding.inputs[i] for i in network.inputs)
     return Model(
-        plan, read_parameters(network, plan), encoding.sources, features, make_heads(network, encoding)
+        schedule,
+        read_parameters(network, schedule),
+        encoding.sources,
+        features,
+        make_heads(network, encoding),
     )
 
 
 def make_heads(network: Network, encoding: Encoding) -> tuple[Head, ...]:
-    encoding = complete(network, encoding)
+    encoding = complete_encoding(network, encoding)
     return tuple(_head(network, encoding, target) for target in encoding.targets.values())
 
 
-def complete(network: Network, encoding: Encoding) -> Encoding:
+def complete_encoding(network: Network, encoding: Encoding) -> Encoding:
     """The encoding of exactly this network's inputs and outputs, in order.
 
     An unbound neuron stands for what its label says: a column's raw value, or `column=class`.
@@ -108,7 +114,9 @@ def complete(network: Network, encoding: Encoding) -> Encoding:
     for neuron_id in network.inputs:
         column, _, class_name = network.name(neuron_id).partition("=")
         named = (
-            indicator(column, class_name) if column and class_name else plain_feature(network.name(neuron_id))
+            indicator_feature(column, class_name)
+            if column and class_name
+            else plain_feature(network.name(neuron_id))
         )
         inputs[neuron_id] = feature = encoding.inputs.get(neuron_id, named)
         for term in feature.terms:

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.encoding import Cells, Source, spell
-from neuroloom.engine.data.matching import match
-from neuroloom.engine.data.reading.typed import typed_cell as typed_cell
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import ColumnArrays, Source, format_cell
+from neuroloom.engine.data.matching import match_columns
+from neuroloom.engine.data.reading.typed import parse_cell as parse_cell
 from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.words import count, inert
+from neuroloom.engine.words import escape_formula, format_count
 
 CHUNK_ROWS = 10_000
 Ranges = dict[str, tuple[float, float]]
@@ -37,13 +37,13 @@ class Predictions:
         """The targets, then a probability for each class."""
         targets = [head.target for head in self.model.heads]
         several = sum(bool(target.classes) for target in targets) > 1
-        return self.answer_names() + [
+        return self.target_names() + [
             f"p({target.name}={name})" if several else f"p({name})"
             for target in targets
             for name in target.classes
         ]
 
-    def answer_names(self) -> list[str]:
+    def target_names(self) -> list[str]:
         targets = (head.target for head in self.model.heads)
         return [name for target in targets for name in (target.classes if target.one_hot else [target.name])]
 
@@ -56,7 +56,7 @@ class Predictions:
             if not target.classes:
                 answers.append(values[:, 0])
                 continue
-            codes = np.where(np.isfinite(values[:, 0]), target.choose(values), -1)
+            codes = np.where(np.isfinite(values[:, 0]), target.predict_class(values), -1)
             if target.one_hot:
                 answers += [np.where(codes == code, "1", "0") for code in range(len(target.classes))]
             else:
@@ -70,42 +70,42 @@ class Predictions:
         return zip(*(c.tolist() if c.dtype.kind == "U" else _numerals(c) for c in columns), strict=True)
 
     def header_with_table(self) -> list[str]:
-        answers = [f"predicted {name}" for name in self.answer_names()]
+        answers = [f"predicted {name}" for name in self.target_names()]
         return [*answers, *self.header()[len(answers) :], *(column.name for column in self.table.columns)]
 
     def write_csv(self, stream: TextIO, *, with_table: bool = False) -> None:
-        writer, answers = csv.writer(stream, lineterminator="\n"), len(self.answer_names())
-        writer.writerow(map(inert, self.header_with_table() if with_table else self.header()))
+        writer, answers = csv.writer(stream, lineterminator="\n"), len(self.target_names())
+        writer.writerow(map(escape_formula, self.header_with_table() if with_table else self.header()))
         for start in range(0, len(self), CHUNK_ROWS):
             cells = [
-                map(column.spell_for_file, column.values[start : start + CHUNK_ROWS].tolist())
+                map(column.format_for_file, column.values[start : start + CHUNK_ROWS].tolist())
                 for column in (self.table.columns if with_table else ())
             ]
             writer.writerows(
-                (*map(inert, row[:answers]), *row[answers:], *map(inert, own))
+                (*map(escape_formula, row[:answers]), *row[answers:], *map(escape_formula, own))
                 for row, *own in zip(self.rows(start, start + CHUNK_ROWS), *cells, strict=True)
             )
 
 
-def read_for(
+def read_for_model(
     model: Model,
     path: Path,
     options: ReadOptions | None = None,
     progress: Callable[[float], None] | None = None,
     *,
-    as_written: Iterable[str] = (),
+    as_text: Iterable[str] = (),
 ) -> Table:
     """A file by the model's own rules, with the answers too if it holds them.
 
-    The columns named `as_written` stay text, so that identifiers can be handed back digit for digit.
+    The columns named `as_text` stay text, so that identifiers can be handed back digit for digit.
     """
     from neuroloom.engine.data.reading.files import read_table
 
-    others = [*(Source(name, "category") for name in as_written), *answer_sources(model)]
+    others = [*(Source(name, "category") for name in as_text), *target_sources(model)]
     return read_table(path, options or ReadOptions(), progress, like=model.sources.values(), also=others)
 
 
-def answer_sources(model: Model) -> list[Source]:
+def target_sources(model: Model) -> list[Source]:
     """How the model's targets are read, where a table holds them."""
     targets = (head.target for head in model.heads)
     decimal = next((source.decimal for source in model.sources.values() if source.decimal), None)
@@ -127,7 +127,7 @@ def training_ranges(model: Model, dataset: Dataset | None) -> Ranges:
     """The least and greatest training value of each number or date that the model reads."""
     if dataset is None:
         return {}
-    rows, ranges = dataset.rows(Part.TRAINING), {}
+    rows, ranges = dataset.rows(Subset.TRAINING), {}
     for name, source in model.sources.items():
         if source.type != "category" and (column := dataset.table.find(name)) and column.is_numeric:
             values = column.values[rows]
@@ -135,32 +135,34 @@ def training_ranges(model: Model, dataset: Dataset | None) -> Ranges:
     return ranges
 
 
-def extrapolations(model: Model, ranges: Ranges, cells: Cells) -> Iterator[str]:
+def extrapolation_warnings(model: Model, ranges: Ranges, cells: ColumnArrays) -> Iterator[str]:
     """A warning for each column with values further outside its range than that is wide."""
     for name, (low, high) in ranges.items():
         values, source = cells[name], model.sources[name]
         if far := int(np.count_nonzero((values < 2 * low - high) | (values > 2 * high - low))):
-            where = f" in {count(far, 'row')}" if len(values) > 1 else ""
-            span = f"{spell(source, low)} to {spell(source, high)}"
+            where = f" in {format_count(far, 'row')}" if len(values) > 1 else ""
+            span = f"{format_cell(source, low)} to {format_cell(source, high)}"
             yield f"“{name}” is far outside what was trained on ({span}){where}. Expect a poor answer."
 
 
-def gap_notes(model: Model, table: Table) -> Iterator[str]:
+def missing_value_warnings(model: Model, table: Table) -> Iterator[str]:
     for source in model.sources.values():
         column = table.column(source.name)
         if gaps := int(column.missing.sum()):
-            stand_in = "none of its classes" if source.type == "category" else spell(source, source.fill)
-            yield f"“{column.name}” is missing in {count(gaps, 'row')}, and counts there as {stand_in}."
+            stand_in = (
+                "none of its classes" if source.type == "category" else format_cell(source, source.fill)
+            )
+            yield f"“{column.name}” is missing in {format_count(gaps, 'row')}, and counts there as {stand_in}."
 
 
 def predict_table(model: Model, table: Table, trained_on: Dataset | None = None) -> Predictions:
     """Columns match by name, in any order. Others, the target among them, are passed over."""
-    cells, warnings = match(model.sources.values(), table)
-    warnings += gap_notes(model, table)
-    warnings += extrapolations(model, training_ranges(model, trained_on), cells)
+    cells, warnings = match_columns(model.sources.values(), table)
+    warnings += missing_value_warnings(model, table)
+    warnings += extrapolation_warnings(model, training_ranges(model, trained_on), cells)
     values = model.predict(cells)
     if overflows := int(np.count_nonzero(~np.isfinite(np.hstack(values)).all(axis=1))):
-        warnings.append(f"The numbers in {count(overflows, 'row')} are too large to give an answer.")
+        warnings.append(f"The numbers in {format_count(overflows, 'row')} are too large to give an answer.")
     return Predictions(model, table, values, warnings)
 
 

@@ -6,18 +6,18 @@ import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.dataset import Dataset
-from neuroloom.engine.data.matching import class_codes, match, take
+from neuroloom.engine.data.matching import class_codes, match_columns, take_rows
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 
-HANDFUL = 20
+MIN_RELIABLE_ROWS = 20
 """A score on fewer rows than this says little."""
 
 
 @dataclass(frozen=True)
 class Score:
     rows: int
-    right: int | None = None
+    correct: int | None = None
     """Classification: the rows with every target right."""
     r2: float | None = None
     """Regression: the mean over the targets. None where a target does not vary in these rows."""
@@ -25,17 +25,17 @@ class Score:
     @property
     def value(self) -> float | None:
         """The accuracy or R²."""
-        return self.r2 if self.right is None else self.right / self.rows
+        return self.r2 if self.correct is None else self.correct / self.rows
 
     def __str__(self) -> str:
-        if self.right is not None:
-            return f"{self.right / self.rows:.1%} ({self.right:,} of {self.rows:,})"
+        if self.correct is not None:
+            return f"{self.correct / self.rows:.1%} ({self.correct:,} of {self.rows:,})"
         if self.r2 is None:
             return "R² undefined"
-        return f"R² {self.r2:z.3f}".replace("-", "−") if self.r2 > -10 else f"R² {short_number(self.r2)}"
+        return f"R² {self.r2:z.3f}".replace("-", "−") if self.r2 > -10 else f"R² {format_number(self.r2)}"
 
 
-def actual_values(model: Model, dataset: Dataset, rows: Ints) -> list[Floats]:
+def true_values(model: Model, dataset: Dataset, rows: Ints) -> list[Floats]:
     """For each head, the rows' true numbers or class positions; NaN where the table has none."""
     actual = []
     for head in model.heads:
@@ -46,10 +46,10 @@ def actual_values(model: Model, dataset: Dataset, rows: Ints) -> list[Floats]:
     return actual
 
 
-def misread(model: Model, predicted: list[Floats], actual: list[Floats]) -> Bools:
+def misclassified(model: Model, predicted: list[Floats], actual: list[Floats]) -> Bools:
     """The rows in which a classifier gets any target wrong."""
     wrong = [
-        (head.target.choose(probabilities) != truth) & ~np.isnan(truth)
+        (head.target.predict_class(probabilities) != truth) & ~np.isnan(truth)
         for head, probabilities, truth in zip(model.heads, predicted, actual, strict=True)
     ]
     rows: Bools = np.logical_or.reduce(wrong)
@@ -61,8 +61,8 @@ def score_predictions(model: Model, predicted: list[Floats], actual: list[Floats
     rows = len(actual[0])
     if not rows:
         return None
-    if model.classifies:
-        return Score(rows, right=rows - int(misread(model, predicted, actual).sum()))
+    if model.is_classifier:
+        return Score(rows, correct=rows - int(misclassified(model, predicted, actual).sum()))
     with np.errstate(all="ignore"):
         shares = [
             np.mean((p[:, 0] - truth) ** 2) / truth.var() for p, truth in zip(predicted, actual, strict=True)
@@ -72,6 +72,6 @@ def score_predictions(model: Model, predicted: list[Floats], actual: list[Floats
     return Score(rows, r2=r2 if varies and np.isfinite(r2) else None)
 
 
-def score(model: Model, dataset: Dataset, rows: Ints) -> Score | None:
-    cells, _ = match(model.sources.values(), dataset.table)
-    return score_predictions(model, model.predict(take(cells, rows)), actual_values(model, dataset, rows))
+def score_rows(model: Model, dataset: Dataset, rows: Ints) -> Score | None:
+    cells, _ = match_columns(model.sources.values(), dataset.table)
+    return score_predictions(model, model.predict(take_rows(cells, rows)), true_values(model, dataset, rows))

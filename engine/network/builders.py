@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network import rules
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.layout import tidy
+from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.network.parts import Edge, Neuron
-from neuroloom.engine.network.weights import randomise
+from neuroloom.engine.network.weights import init_weights
 
 
-def parse_sizes(text: str) -> tuple[int, ...]:
+def parse_layer_sizes(text: str) -> tuple[int, ...]:
     """Layer sizes from '10,10' or '4-10-3'. '0' is no layer at all."""
     if text.strip() == "0":
         return ()
@@ -22,7 +22,7 @@ def parse_sizes(text: str) -> tuple[int, ...]:
     return tuple(map(int, parts))
 
 
-def layered(
+def build_layered(
     inputs: Sequence[str],
     hidden: Sequence[int],
     outputs: Sequence[str],
@@ -44,6 +44,6 @@ def layered(
     layers += [[network.add(Neuron("output", label, output_activation)) for label in outputs]]
     for earlier, later in sorted(pairs, key=lambda pair: pair[1]):
         network.connect(dict.fromkeys(itertools.product(layers[earlier], layers[later]), Edge(0.0)))
-    randomise(network, seed)
-    tidy(network)
+    init_weights(network, seed)
+    auto_layout(network)
     return network

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 
-class Gate(NamedTuple):
+class GateType(NamedTuple):
     title: str
     weight: int
     threshold: Callable[[int, int], int]
@@ -12,11 +12,11 @@ class Gate(NamedTuple):
 
 
 GATES = {
-    "and": Gate("AND", 1, lambda wires, k: wires),
-    "or": Gate("OR", 1, lambda wires, k: 1),
-    "not": Gate("NOT", -1, lambda wires, k: 0),
-    "nand": Gate("NAND", -1, lambda wires, k: 1 - wires),
-    "nor": Gate("NOR", -1, lambda wires, k: 0),
-    "majority": Gate("Majority", 1, lambda wires, k: wires // 2 + 1),
-    "at_least": Gate("At least k", 1, lambda wires, k: k),
+    "and": GateType("AND", 1, lambda wires, k: wires),
+    "or": GateType("OR", 1, lambda wires, k: 1),
+    "not": GateType("NOT", -1, lambda wires, k: 0),
+    "nand": GateType("NAND", -1, lambda wires, k: 1 - wires),
+    "nor": GateType("NOR", -1, lambda wires, k: 0),
+    "majority": GateType("Majority", 1, lambda wires, k: wires // 2 + 1),
+    "at_least": GateType("At least k", 1, lambda wires, k: k),
 }

@@ -6,7 +6,7 @@ from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.network.graph import Network
 
 
-def generations(network: Network) -> list[list[int]]:
+def topological_generations(network: Network) -> list[list[int]]:
     """Neuron ids in groups that depend on earlier groups alone. The first group is the inputs.
 
     Softmax outputs share the last group, because each needs the others' sums. Groups are sorted by

@@ -14,15 +14,15 @@ from msgspec.structs import asdict, replace
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network import rules
 from neuroloom.engine.network.gates import GATES
-from neuroloom.engine.network.parts import Edge, Kind, Link, Neuron
-from neuroloom.engine.workers import progress
+from neuroloom.engine.network.parts import Edge, Link, Neuron, NeuronKind
+from neuroloom.engine.workers import report_progress
 
 EDGES_AT_ONCE = 10_000
 """Long work reports its progress after each so many."""
 
 
 @dataclass
-class Patch:
+class NetworkPatch:
     """Values for some neurons and edges. None stands for one that does not exist."""
 
     neurons: dict[int, Neuron | None] = field(default_factory=dict)
@@ -36,11 +36,11 @@ class Network:
         self.graph: nx.DiGraph[int] = nx.DiGraph()
         self.next_id = 0
         self.edge_count = 0  # networkx counts edges by walking every node.
-        self._journal: Patch | None = None
-        self._ranked: dict[Kind, list[int]] = {}
+        self._journal: NetworkPatch | None = None
+        self._ranked: dict[NeuronKind, list[int]] = {}
 
     @classmethod
-    def of(cls, neurons: Mapping[int, Neuron], edges: Mapping[Link, Edge]) -> "Network":
+    def from_values(cls, neurons: Mapping[int, Neuron], edges: Mapping[Link, Edge]) -> "Network":
         """A checked network with exactly these values."""
         rules.check_size(len(neurons), len(edges))
         network = cls()
@@ -81,11 +81,11 @@ class Network:
         """The label, or a stand-in for a neuron that has none."""
         return str(self.graph.nodes[neuron_id]["label"]) or f"neuron {neuron_id}"
 
-    def values(self, name: str) -> set[Any]:
+    def distinct_values(self, name: str) -> set[Any]:
         """The distinct values of one field among the neurons."""
         return {node[name] for node in self.graph.nodes.values()}
 
-    def of_kind(self, kind: Kind) -> list[int]:
+    def of_kind(self, kind: NeuronKind) -> list[int]:
         """Ids in their stored order."""
         if kind not in self._ranked:
             ranked = [(node["order"], i) for i, node in self.graph.nodes(data=True) if node["kind"] == kind]
@@ -192,12 +192,12 @@ class Network:
         return new_ids
 
     def clear(self) -> None:
-        self.apply(Patch(dict.fromkeys(self.graph), dict.fromkeys(self.graph.edges)))
+        self.apply(NetworkPatch(dict.fromkeys(self.graph), dict.fromkeys(self.graph.edges)))
 
     @contextmanager
-    def recording(self) -> Iterator[Patch]:
+    def recording(self) -> Iterator[NetworkPatch]:
         """Fills a patch that undoes whatever is changed meanwhile. An exception applies it."""
-        self._journal = undo = Patch()
+        self._journal = undo = NetworkPatch()
         try:
             yield undo
         except BaseException:
@@ -207,11 +207,11 @@ class Network:
         finally:
             self._journal = None
 
-    def current(self, patch: Patch) -> Patch:
+    def snapshot(self, patch: NetworkPatch) -> NetworkPatch:
         """The present values of the things that a patch names."""
         targets = dict(self.graph.adjacency()) if patch.edges else {}  # Far quicker than `graph.edges`.
         edges = (targets[source].get(target) if source in targets else None for source, target in patch.edges)
-        return Patch(
+        return NetworkPatch(
             {i: self.neuron(i) if i in self else None for i in patch.neurons},
             {
                 link: Edge(edge["weight"], edge["frozen"]) if edge else None
@@ -219,7 +219,7 @@ class Network:
             },
         )
 
-    def apply(self, patch: Patch) -> None:
+    def apply(self, patch: NetworkPatch) -> None:
         """Restores recorded values, unchecked."""
         for neuron_id, neuron in patch.neurons.items():
             if neuron is not None:
@@ -249,7 +249,7 @@ class Network:
         for number, (link, edge) in enumerate(edges.items(), 1):
             self._put_edge(link, edge)
             if not number % EDGES_AT_ONCE:
-                progress(number / len(edges))
+                report_progress(number / len(edges))
         if is_new:
             self._check_acyclic([])
 

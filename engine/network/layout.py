@@ -4,20 +4,20 @@ import itertools
 import re
 from statistics import fmean
 
-from neuroloom.engine.functions.activations import THRESHOLDS
-from neuroloom.engine.network.generations import generations
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network.generations import topological_generations
 from neuroloom.engine.network.graph import Network
 
 COLUMN_GAP = 170.0
 ROW_GAP = 64.0
 SWEEPS = 2
-WIDEST_OPEN_LAYER = 32
+MAX_EXPANDED_LAYER = 32
 """The canvas folds a layer with more neurons into one block."""
 BLOCK_HEIGHT = 420.0
-MOST_LABELLED = 24
+MAX_LABELLED_EDGES = 24
 """Up to this many edges, weights and biases are written out, and need room."""
 LABELLED_ROW_GAP, GAP_PER_CROSSING = 104.0, 85.0
-FEWEST_IN_CATEGORY = 3
+MIN_CATEGORY_SIZE = 3
 RAMP_NAME = re.compile(r"(.+) from −?\d\S* to −?\d\S*")
 
 
@@ -26,7 +26,7 @@ def row_gap(size: int) -> float:
     return ROW_GAP if size <= 6 else 50.0
 
 
-def category_of(network: Network, neuron_id: int) -> str:
+def input_category(network: Network, neuron_id: int) -> str:
     """The group that an input's name puts it in, as for "colour=red" or the ramp "age from 20 to 35"."""
     node = network.graph.nodes[neuron_id]
     if node["kind"] != "input":
@@ -36,38 +36,38 @@ def category_of(network: Network, neuron_id: int) -> str:
     return f"{ramp[1]} ramps" if ramp else column if equals else ""
 
 
-def rows_of(network: Network, column: list[int]) -> list[list[int]]:
+def drawn_rows(network: Network, column: list[int]) -> list[list[int]]:
     """A column as it is drawn: a category's inputs share a row, unless their weights are written out."""
     rows: list[list[int]] = []
-    for category, run in itertools.groupby(column, lambda i: category_of(network, i)):
+    for category, run in itertools.groupby(column, lambda i: input_category(network, i)):
         members = list(run)
-        folds = category and len(members) >= FEWEST_IN_CATEGORY and network.edge_count > MOST_LABELLED
+        folds = category and len(members) >= MIN_CATEGORY_SIZE and network.edge_count > MAX_LABELLED_EDGES
         rows += [members] if folds else [[i] for i in members]
     return rows
 
 
-def tidy(network: Network) -> None:
+def auto_layout(network: Network) -> None:
     """Moves every neuron. Inputs and outputs keep their stored order."""
     graph = network.graph
     last_outputs = [i for i in network.outputs if not graph.succ[i]]
     at_the_end = set(last_outputs)
-    inner = [[i for i in group if i not in at_the_end] for group in generations(network)[1:]]
+    inner = [[i for i in group if i not in at_the_end] for group in topological_generations(network)[1:]]
     columns = [column for column in (network.inputs, *inner, last_outputs) if column]
     # Circuits need room for the weights and thresholds written beside each neuron.
-    spread = 1.75 if THRESHOLDS & network.values("activation") else 1
-    is_labelled = 0 < network.edge_count <= MOST_LABELLED
+    spread = 1.75 if THRESHOLD_ACTIVATIONS & network.distinct_values("activation") else 1
+    is_labelled = 0 < network.edge_count <= MAX_LABELLED_EDGES
 
     def least_gap(rows: int) -> float:
         return max(row_gap(rows) * spread, LABELLED_ROW_GAP if is_labelled and rows <= 6 else 0)
 
-    sizes = [len(rows_of(network, column)) for column in columns]
-    shown = [rows * least_gap(rows) if rows <= WIDEST_OPEN_LAYER else BLOCK_HEIGHT for rows in sizes]
+    sizes = [len(drawn_rows(network, column)) for column in columns]
+    shown = [rows * least_gap(rows) if rows <= MAX_EXPANDED_LAYER else BLOCK_HEIGHT for rows in sizes]
     tallest = max(shown, default=0)
     height: dict[int, float] = {}
 
     def stack(column: list[int]) -> None:
         # Short columns spread out beside tall ones, which keeps their names legible when zoomed out.
-        rows = len(rows_of(network, column))
+        rows = len(drawn_rows(network, column))
         gap = max(least_gap(rows), round(min(tallest / (rows + 1), tallest / 6)))
         height.update({i: (row - (len(column) - 1) / 2) * gap for row, i in enumerate(column)})
 

@@ -4,14 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["input", "hidden", "output"]
-KINDS: tuple[Kind, ...] = ("input", "hidden", "output")
+NeuronKind = Literal["input", "hidden", "output"]
+NEURON_KINDS: tuple[NeuronKind, ...] = ("input", "hidden", "output")
 Link = tuple[int, int]
 """An edge's source and target ids."""
 
 
 class Neuron(Struct, frozen=True, omit_defaults=True):
-    kind: Kind
+    kind: NeuronKind
     label: str = ""
     activation: str = "identity"
     bias: float = 0.0

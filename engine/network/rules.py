@@ -5,7 +5,7 @@ import math
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.network.gates import GATES
-from neuroloom.engine.network.parts import KINDS, Edge, Neuron
+from neuroloom.engine.network.parts import NEURON_KINDS, Edge, Neuron
 
 MAX_NEURONS = 5_000
 MAX_EDGES = 500_000
@@ -20,7 +20,7 @@ def check_size(neurons: int, edges: int) -> None:
 
 def check_neuron(neuron: Neuron, has_sources: bool, has_targets: bool) -> None:
     name = f"“{neuron.label}”"
-    if neuron.kind not in KINDS:
+    if neuron.kind not in NEURON_KINDS:
         raise InputError(f"{name} has the kind “{neuron.kind}”; use input, hidden or output.")
     if neuron.activation not in ACTIVATIONS:
         raise InputError(f"{name} has the activation “{neuron.activation}”; use {', '.join(ACTIVATIONS)}.")

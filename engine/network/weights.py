@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLDS
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Link
 
 
-def randomise(network: Network, seed: int, draw: int = 0, links: Iterable[Link] | None = None) -> None:
+def init_weights(network: Network, seed: int, draw: int = 0, links: Iterable[Link] | None = None) -> None:
     """Draws new weights for the given edges, or for all of them, with biases back at 0. Frozen values stay.
 
     The draw is uniform: He's range into a rectifier, and Glorot's elsewhere.
@@ -32,13 +32,13 @@ def randomise(network: Network, seed: int, draw: int = 0, links: Iterable[Link] 
                 network.update(neuron_id, bias=0.0)
 
 
-def wire(network: Network, links: Iterable[Link], seed: int) -> list[Link]:
+def add_missing_edges(network: Network, links: Iterable[Link], seed: int) -> list[Link]:
     """Adds those edges that are missing: weight 1 into a hard threshold, a seeded random one elsewhere."""
     graph = network.graph
     added = [link for link in links if not graph.has_edge(*link)]
     network.connect(dict.fromkeys(added, Edge(1.0)))
-    smooth = [link for link in added if graph.nodes[link[1]]["activation"] not in THRESHOLDS]
+    smooth = [link for link in added if graph.nodes[link[1]]["activation"] not in THRESHOLD_ACTIVATIONS]
     if smooth:
         source, target = min(smooth)
-        randomise(network, seed, draw=(source << 32) + target, links=smooth)
+        init_weights(network, seed, draw=(source << 32) + target, links=smooth)
     return added

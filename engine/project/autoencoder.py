@@ -7,13 +7,13 @@ from neuroloom.engine.data.table import Column
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.settings import ALL_ROWS
+from neuroloom.engine.project.settings import FULL_BATCH
 
-CODE_SIZE = 2
-MOST_FULL_BATCH_ROWS = 2000
+LATENT_SIZE = 2
+MAX_FULL_BATCH_ROWS = 2000
 
 
-def rebuildable(dataset: Dataset) -> list[Column]:
+def autoencoder_columns(dataset: Dataset) -> list[Column]:
     """The number columns that are inputs, or would be once there is a target."""
     return [
         column
@@ -23,19 +23,19 @@ def rebuildable(dataset: Dataset) -> list[Column]:
     ]
 
 
-def obstacle(dataset: Dataset | None) -> str:
+def why_no_autoencoder(dataset: Dataset | None) -> str:
     """Why this data cannot have an autoencoder; empty if it can."""
-    if dataset is None or dataset.is_truth_table or len(rebuildable(dataset)) < 2:
+    if dataset is None or dataset.is_truth_table or len(autoencoder_columns(dataset)) < 2:
         return "An autoencoder needs a table with two or more columns of numbers as inputs."
     return ""
 
 
 def make_autoencoder(project: Project) -> None:
     """Adds the copies to the table, and replaces the network with a linear one that has a narrow middle."""
-    if reason := obstacle(project.data):
+    if reason := why_no_autoencoder(project.data):
         raise InputError(reason)
     assert project.data is not None
-    originals, table = rebuildable(project.data), project.data.table
+    originals, table = autoencoder_columns(project.data), project.data.table
     table = replace(
         table, columns=tuple(column for column in table.columns if column.left_out != AUTOENCODER_COPY)
     )
@@ -46,13 +46,13 @@ def make_autoencoder(project: Project) -> None:
         raise InputError(
             f"{table.name} already has a column “{taken[0]}”, a name that the autoencoder needs."
         )
-    dataset = setup.dealt(
+    dataset = setup.prepare_dataset(
         project,
         replace(table, columns=(*table.columns, *copies)),
         [copy.name for copy in copies],
         task="regression",
     )
-    setup.use_dataset(project, replace(dataset, inputs=tuple(column.name for column in originals)))
+    setup.set_dataset(project, replace(dataset, inputs=tuple(column.name for column in originals)))
     # With no noisy batches and no early stop, it ends at the principal components.
-    exact = {"batch_size": ALL_ROWS, "patience": 0} if table.rows <= MOST_FULL_BATCH_ROWS else {}
-    setup.fit_network(project, [min(CODE_SIZE, len(originals) - 1)], "identity", changes=exact)
+    exact = {"batch_size": FULL_BATCH, "patience": 0} if table.rows <= MAX_FULL_BATCH_ROWS else {}
+    setup.build_network(project, [min(LATENT_SIZE, len(originals) - 1)], "identity", changes=exact)

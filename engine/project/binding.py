@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec.structs import replace
 
 from neuroloom.engine.data import derived, fitting
-from neuroloom.engine.data.dataset import ONE_CHOICE, Dataset, Task
+from neuroloom.engine.data.dataset import ONE_HOT_TARGET, Dataset, TaskType
 from neuroloom.engine.data.encoding import Encoding, Feature, Output, Source, Target
 from neuroloom.engine.data.matching import class_key
 from neuroloom.engine.data.table import Table
@@ -14,16 +14,16 @@ from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import LOSSES
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.scaling import UNSCALED, present_scaling, record_scaling, rescale
+from neuroloom.engine.project.scaling import UNSCALED, current_scaling, rescale, set_encoding_scaling
 
 
-def input_choices(dataset: Dataset, names: Sequence[str] | None = None) -> list[Feature]:
+def available_features(dataset: Dataset, names: Sequence[str] | None = None) -> list[Feature]:
     """The unscaled features of the named columns, or of all that are in use."""
     columns = map(dataset.table.column, dataset.inputs if names is None else names)
     return [feature for column in columns for feature in fitting.column_features(dataset, column)]
 
 
-def output_choices(dataset: Dataset, *, share: bool = True) -> list[Output]:
+def available_outputs(dataset: Dataset, *, share: bool = True) -> list[Output]:
     """What outputs can stand for. With `share`, two classes get a single one, for the later class."""
     choices = []
     for name in dataset.targets:
@@ -42,7 +42,7 @@ def output_label(dataset: Dataset, output: Output) -> str:
     return output.target if bare else f"{output.target}={output.class_name}"
 
 
-def implied_task(project: Project, table: Table, targets: Sequence[str]) -> Task | None:
+def implied_task(project: Project, table: Table, targets: Sequence[str]) -> TaskType | None:
     """What the network's outputs already take these targets for, where they say."""
     network, encoding = project.network, project.encoding
     columns = [table.column(name) for name in targets]
@@ -53,7 +53,7 @@ def implied_task(project: Project, table: Table, targets: Sequence[str]) -> Task
             if table.find(output.target) in columns:
                 return "regression" if output.class_name is None else "classification"
             continue
-        for column, class_name in derived.readings(table, network.name(neuron_id)):
+        for column, class_name in derived.parse_label(table, network.name(neuron_id)):
             if column in columns and class_name is not None:
                 return "classification"
             if column in columns and len(column.as_category().classes) > 2:
@@ -68,7 +68,7 @@ def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
     # A trained network's scaled inputs are joined by scaled ones.
     scaled = _scales(project) or any(other.is_scaled for other in encoding.inputs.values())
     centred = _may_centre(project) and (_scales(project) or any(other.center for other in inputs.values()))
-    before = present_scaling(project)
+    before = current_scaling(project)
     for neuron_id, feature in features.items():
         for term in feature.terms:
             known = sources.get(term.column)
@@ -80,7 +80,7 @@ def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
         inputs[neuron_id] = fitting.standardise(dataset, feature, sources, centred) if scaled else feature
     project.encoding = replace(encoding, sources=sources, inputs=inputs)
     if project.weights_matter:
-        record_scaling(project, {i: before.get(i, UNSCALED) for i in features})
+        set_encoding_scaling(project, {i: before.get(i, UNSCALED) for i in features})
         rescale(project, {i: (inputs[i].center, inputs[i].scale) for i in features})
 
 
@@ -106,11 +106,11 @@ def with_class_coding(project: Project, neuron_ids: Collection[int]) -> Encoding
         target = targets[name]
         activations = {network.neuron(i).activation for i in bound if bound[i] == name}
         by_loss = is_signed_loss and settings.optimizer != "perceptron" and bool(target.classes)
-        targets[name] = replace(target, signed=by_loss or aims_at_signs(target, activations))
+        targets[name] = replace(target, signed=by_loss or uses_signed_labels(target, activations))
     return encoding if targets == encoding.targets else replace(encoding, targets=targets)
 
 
-def aims_at_signs(target: Target, activations: set[str]) -> bool:
+def uses_signed_labels(target: Target, activations: set[str]) -> bool:
     """A tanh or sign does, and so does a linear output for classes written −1 and 1, as in Adaline."""
     are_signs = list(map(class_key, target.classes)) == [-1, 1]
     is_signed = bool(activations) and all(ACTIVATIONS[name].is_signed for name in activations)
@@ -131,19 +131,19 @@ def bind_by_label(project: Project) -> None:
     if "weights" in project.chosen:
         # Typed weights keep their numbers when their neuron loses its column.
         rescale(
-            project, dict.fromkeys(present_scaling(project).keys() - inputs.keys() - kept.keys(), UNSCALED)
+            project, dict.fromkeys(current_scaling(project).keys() - inputs.keys() - kept.keys(), UNSCALED)
         )
     project.encoding = replace(encoding, sources=sources, targets=targets, inputs=inputs, outputs=kept)
-    follow_reading(project)
+    sync_reading_rules(project)
     features = {i: _labelled_feature(dataset, network.name(i)) for i in unbound_inputs(project)}
     bind_inputs(project, {i: feature for i, feature in features.items() if feature})
     outputs = {i: _labelled_output(dataset, network.name(i)) for i in unbound_outputs(project)}
     bind_outputs(project, {i: output for i, output in outputs.items() if output})
     if not project.weights_matter:
-        refit(project)
+        refit_encoding(project)
 
 
-def follow_reading(project: Project) -> None:
+def sync_reading_rules(project: Project) -> None:
     """The model reads new rows by the rules that its table is now read by."""
     dataset, encoding = _data(project), project.encoding
     sources, targets = dict(encoding.sources), dict(encoding.targets)
@@ -152,31 +152,31 @@ def follow_reading(project: Project) -> None:
             sources[name] = fitting.with_reading_rules(source, dataset)
     for name, target in encoding.targets.items():
         if dataset.table.find(name):
-            stand_ins = sorted({*target.stand_ins, *dataset.table.stand_ins(name)})
+            stand_ins = sorted({*target.stand_ins, *dataset.table.sentinels(name)})
             targets[name] = replace(target, stand_ins=tuple(stand_ins))
     project.encoding = replace(encoding, sources=sources, targets=targets)
 
 
-def free_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Output]]:
+def propose_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Output]]:
     """For each unbound neuron, the next column or class that has no neuron yet."""
     dataset, network, encoding = _data(project), project.network, project.encoding
     taken_terms = {encoding.inputs[i].terms for i in network.inputs if i in encoding.inputs}
-    free_features = [feature for feature in input_choices(dataset) if feature.terms not in taken_terms]
+    free_features = [feature for feature in available_features(dataset) if feature.terms not in taken_terms]
     features = dict(zip(unbound_inputs(project), free_features, strict=False))
     taken = {encoding.outputs.get(i) for i in network.outputs}
-    choices = output_choices(dataset, share=False)
+    choices = available_outputs(dataset, share=False)
     # Two classes get an output each only if there are enough to go round. A bit does only under a softmax.
     is_softmax = all(ACTIVATIONS[network.neuron(i).activation].is_joint for i in network.outputs)
     takes_pairs = not dataset.is_truth_table or (is_softmax and len(dataset.targets) == 1)
     if len(network.outputs) < len(choices) or not takes_pairs:
-        choices = output_choices(dataset)
+        choices = available_outputs(dataset)
     return features, dict(zip(unbound_outputs(project), (c for c in choices if c not in taken), strict=False))
 
 
 def bind_in_order(project: Project) -> None:
-    """Applies `free_bindings`, and names the neurons after them."""
+    """Applies `propose_bindings`, and names the neurons after them."""
     dataset, network = _data(project), project.network
-    features, outputs = free_bindings(project)
+    features, outputs = propose_bindings(project)
     bind_inputs(project, features)
     bind_outputs(project, outputs)
     for neuron_id, feature in features.items():
@@ -185,7 +185,7 @@ def bind_in_order(project: Project) -> None:
         network.update(neuron_id, label=output_label(dataset, output))
 
 
-def refit(project: Project, *, keep_scaled: bool = False) -> None:
+def refit_encoding(project: Project, *, keep_scaled: bool = False) -> None:
     """Fits fills and scaling anew to the training rows, as the settings ask. The weights stay.
 
     With `keep_scaled`, it only adds scaling to what has none.
@@ -222,14 +222,14 @@ def unbound_outputs(project: Project) -> list[int]:
     return [i for i in project.network.outputs if i not in project.encoding.outputs]
 
 
-def columns_read(project: Project) -> set[str]:
+def used_columns(project: Project) -> set[str]:
     """The columns of the project's table that feed an input neuron."""
     features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
     found = (_data(project).table.find(term.column) for feature in features for term in feature.terms)
     return {column.name for column in found if column}
 
 
-def readers(project: Project, names: Collection[str]) -> list[int]:
+def inputs_reading(project: Project, names: Collection[str]) -> list[int]:
     """The input neurons that read any of these columns."""
     table, inputs = _data(project).table, project.encoding.inputs
     columns = {table.column(name) for name in names}
@@ -302,7 +302,7 @@ def _labelled_feature(dataset: Dataset, label: str) -> Feature | None:
         return None  # Such as the logarithm of a column with zeros: the neuron is marked as unbound.
 
 
-def makes_one_choice(project: Project, targets: Sequence[str]) -> bool:
+def is_softmax_over(project: Project, targets: Sequence[str]) -> bool:
     """The outputs are one softmax, with a neuron for each of these columns."""
     outputs = [ACTIVATIONS[project.network.neuron(i).activation] for i in project.network.outputs]
     return len(outputs) == len(targets) and all(activation.is_joint for activation in outputs)
@@ -310,9 +310,9 @@ def makes_one_choice(project: Project, targets: Sequence[str]) -> bool:
 
 def _labelled_output(dataset: Dataset, label: str) -> Output | None:
     for column in map(dataset.table.column, dataset.targets):
-        if column.left_out == ONE_CHOICE and label in column.classes:
+        if column.left_out == ONE_HOT_TARGET and label in column.classes:
             return Output(column.name, label)
-    for column, class_name in derived.readings(dataset.table, label):
+    for column, class_name in derived.parse_label(dataset.table, label):
         if column.name in dataset.targets:
             classes = fitting.fit_target(dataset, column.name, scaled=False).classes
             if class_name is None and len(classes) in (0, 2):

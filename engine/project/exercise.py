@@ -10,7 +10,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.network.gates import GATES
 
-SOLVES_IT = "This is an exercise, so that is for you to work out."
+EXERCISE_REFUSAL = "This is an exercise, so that is for you to work out."
 """Why a command that would find the answer is off."""
 
 
@@ -44,13 +44,13 @@ class Exercise(Struct, frozen=True):
                 )
 
 
-def rule_names(typed: Iterable[str]) -> tuple[str, ...]:
+def parse_allowed_names(typed: Iterable[str]) -> tuple[str, ...]:
     """Gates and activations as `Exercise.only` spells them: “Leaky ReLU” is "leaky_relu"."""
     names = (re.sub("[- ]", "_", name.strip().lower()) for text in typed for name in text.split(","))
     return tuple(dict.fromkeys(names))
 
 
-def rule_title(name: str) -> str:
+def allowed_title(name: str) -> str:
     return GATES[name].title if name in GATES else ACTIVATIONS[name].title
 
 
@@ -66,7 +66,7 @@ def why_no_gate(exercise: Exercise | None, gate: str) -> str:
     return why_no_circuits(exercise) if is_whole else ""
 
 
-def check_edit(before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+def check_exercise_edit(before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
     """Refuses an edit of what an exercise sets. Both hold a project's fields by name."""
     if before.get("exercise") is None:
         return

@@ -3,26 +3,26 @@
 from collections.abc import Collection, Sequence
 
 from neuroloom.engine.data import joining
-from neuroloom.engine.data.dataset import Dataset, Task, untargeted
-from neuroloom.engine.data.generated import Recipe
+from neuroloom.engine.data.dataset import Dataset, TaskType, dataset_without_target
+from neuroloom.engine.data.generated import ToyParams
 from neuroloom.engine.data.making import cells
-from neuroloom.engine.data.making.sampling import Sample
+from neuroloom.engine.data.making.sampling import FormulaParams
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing.inputs import add_input
-from neuroloom.engine.project.problems import FIT_NETWORK, Fix, data_problems
+from neuroloom.engine.project.problems import BUILD_NETWORK, Fix, data_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import count
+from neuroloom.engine.words import format_count
 
 DEFAULT_OUTPUTS = ("sigmoid", "softmax", "identity")
 
 
-def take_table(
+def replace_table(
     project: Project,
     table: Table,
     targets: Sequence[str],
-    task: Task | None = None,
+    task: TaskType | None = None,
     inputs: Collection[str] | None = None,
 ) -> str:
     """Makes this the project's data, and returns a sentence on what happened to the network.
@@ -36,48 +36,50 @@ def take_table(
     if old is not None and _is_another_table(old, table):
         setup.start_new_project(project)
     if not targets:
-        setup.use_dataset(project, untargeted(table))
+        setup.set_dataset(project, dataset_without_target(table))
         return ""
     ignore = [] if inputs is None else [c.name for c in table.columns if c.name not in inputs]
-    is_read_anew = old is not None and old.table.name == table.name and not untargeted(table).test_table
+    is_read_anew = (
+        old is not None and old.table.name == table.name and not dataset_without_target(table).test_table
+    )
     if not is_read_anew:
-        table = cells.with_marks_of(project.encoding, table)
-    held = joining.given_test_table(old) if old and is_read_anew else None
-    new = setup.dealt(
+        table = cells.with_model_na_values(project.encoding, table)
+    held = joining.extract_test_table(old) if old and is_read_anew else None
+    new = setup.prepare_dataset(
         project, table, targets, ignore=ignore, include=list(inputs or ()), task=task, test_table=held
     )
-    if old is not None and _same_question(old, new) and binding.columns_read(project):
+    if old is not None and _same_question(old, new) and binding.used_columns(project):
         said = _follow_columns(project, old, new)
         if next(data_problems(project), None) is None:
             return said
     else:
-        setup.use_dataset(project, new)
+        setup.set_dataset(project, new)
     if not setup.is_replaceable(project):
         return _bind(project)
-    if fits(project):
+    if network_fits_data(project):
         return ""
-    setup.fit_network(project)
+    setup.build_network(project)
     # They spoke of the network that has gone.
     project.description, project.notes = "", ()
-    return f"Built a network with {count(len(project.network.inputs), 'input')}."
+    return f"Built a network with {format_count(len(project.network.inputs), 'input')}."
 
 
 def _is_another_table(old: Dataset, table: Table) -> bool:
     """A table that is read again, with other rows or columns, is the same one. So is another toy pattern."""
-    if all(Recipe.of(one) or Sample.of(one) for one in (old.table, table)):
+    if all(ToyParams.from_table(one) or FormulaParams.from_table(one) for one in (old.table, table)):
         return False
     return old.table.name != table.name or (
         bool(old.targets) and not any(map(table.find, old.inputs + old.named_targets))
     )
 
 
-def fits(project: Project) -> bool:
+def network_fits_data(project: Project) -> bool:
     assert project.data is not None
-    reads_all = binding.columns_read(project) == set(project.data.inputs)
+    reads_all = binding.used_columns(project) == set(project.data.inputs)
     return reads_all and next(data_problems(project), None) is None
 
 
-def fixes(project: Project) -> list[Fix]:
+def new_data_fixes(project: Project) -> list[Fix]:
     """What to offer when a network was kept for new data."""
     if project.data is None or not project.data.targets or setup.is_replaceable(project):
         return []
@@ -85,7 +87,7 @@ def fixes(project: Project) -> list[Fix]:
     has_numbers = any(term.function != "is" for feature in features for term in feature.terms)
     is_unscaled = project.weights_matter and has_numbers and not any(f.is_scaled for f in features)
     rescale = Fix("Rescale and randomise", _start_afresh)
-    return [FIT_NETWORK, rescale] if is_unscaled or project.start_weights else [FIT_NETWORK]
+    return [BUILD_NETWORK, rescale] if is_unscaled or project.start_weights else [BUILD_NETWORK]
 
 
 def _same_question(old: Dataset, new: Dataset) -> bool:
@@ -96,23 +98,23 @@ def _follow_columns(project: Project, old: Dataset, new: Dataset) -> str:
     before, after = ({(name, one.table.column(name).type) for name in one.inputs} for one in (old, new))
     if before and not after:
         raise InputError(f"{new.table.name} has no column left to learn from, besides the target.")
-    network, gone = project.network, binding.readers(project, {name for name, _ in before - after})
+    network, gone = project.network, binding.inputs_reading(project, {name for name, _ in before - after})
     come = {name for name, _ in after - before} - (
-        binding.columns_read(project) - dict(before - after).keys()
+        binding.used_columns(project) - dict(before - after).keys()
     )
     # The leavers stay until the newcomers have been wired like them, but stand for nothing.
     binding.unbind(project, gone)
     for neuron_id in gone:
         network.update(neuron_id, label="")
-    setup.use_dataset(project, new)
-    added = binding.input_choices(new, [name for name in new.inputs if name in come])
+    setup.set_dataset(project, new)
+    added = binding.available_features(new, [name for name in new.inputs if name in come])
     for feature in added:
         add_input(project, feature)
     network.remove(gone)
     if added:
         _move_into_place(project, len(added))
     changes = (("Removed", len(gone)), ("Added", len(added)))
-    return " ".join(f"{verb} {count(number, 'input')}." for verb, number in changes if number)
+    return " ".join(f"{verb} {format_count(number, 'input')}." for verb, number in changes if number)
 
 
 def _move_into_place(project: Project, newcomers: int) -> None:
@@ -134,14 +136,14 @@ def _bind(project: Project) -> str:
     if is_new_target and not project.weights_matter:
         _suit_outputs(project)
     binding.bind_in_order(project)
-    read, inputs = len(binding.columns_read(project)), len(project.data.inputs)
+    read, inputs = len(binding.used_columns(project)), len(project.data.inputs)
     kept = "your network and its old weights" if is_new_target and project.weights_matter else "your network"
     return f"Kept {kept}" + (f", which reads {read} of {inputs} columns." if read < inputs else ".")
 
 
 def _suit_outputs(project: Project) -> None:
     """An output's activation may date from before there was this target to suit."""
-    network, suitable = project.network, setup.output_activation(project)
+    network, suitable = project.network, setup.suggest_output_activation(project)
     for neuron_id in network.outputs:
         is_guess = network.neuron(neuron_id).activation in DEFAULT_OUTPUTS and "outputs" not in project.chosen
         if is_guess and not network.graph.succ[neuron_id]:
@@ -151,4 +153,4 @@ def _suit_outputs(project: Project) -> None:
 
 def _start_afresh(project: Project) -> None:
     _suit_outputs(project)
-    setup.redraw(project)
+    setup.reinitialise_weights(project)

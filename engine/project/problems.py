@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import networkx as nx
 import numpy as np
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLDS
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
 from neuroloom.engine.functions.losses import Loss, find_loss
 from neuroloom.engine.model.model import make_heads
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import count, quoted, short_number
+from neuroloom.engine.words import format_count, format_number, quoted
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class Fix:
 class Problem:
     message: str
     neurons: tuple[int, ...] = ()
-    blocks: bool = True
+    is_blocking: bool = True
     """Training cannot start. Otherwise this is a warning."""
     fixes: tuple[Fix, ...] = ()
     is_about_data: bool = False
     """The network cannot even be scored."""
 
 
-FIT_NETWORK = Fix("Build a fitting network", setup.fit_network)
+BUILD_NETWORK = Fix("Build a fitting network", setup.build_network)
 
 
 def find_problems(project: Project) -> list[Problem]:
@@ -44,9 +44,9 @@ def find_problems(project: Project) -> list[Problem]:
         *(replace(one, is_about_data=True) for one in data_problems(project)),
         *_loose_ends(project.network),
     ]
-    if not any(problem.blocks for problem in problems):
+    if not any(problem.is_blocking for problem in problems):
         problems += [*_loss_problems(project), *_gradient_problems(project)]
-    return sorted(problems, key=lambda problem: not problem.blocks)
+    return sorted(problems, key=lambda problem: not problem.is_blocking)
 
 
 def loss_name(project: Project) -> str:
@@ -70,7 +70,7 @@ def _output_activations(project: Project) -> set[str]:
 
 
 def _about(network: Network, ids: Sequence[int], singular: str, plural: str) -> str:
-    return f"{quoted(map(network.name, ids), most=3)} {singular if len(ids) == 1 else plural}"
+    return f"{quoted(map(network.name, ids), limit=3)} {singular if len(ids) == 1 else plural}"
 
 
 def data_problems(project: Project) -> Iterator[Problem]:
@@ -80,17 +80,17 @@ def data_problems(project: Project) -> Iterator[Problem]:
         yield Problem("There is no data to learn from. Open a table, or state a truth-table goal.")
     elif not dataset.targets:
         yield Problem("Pick the column to predict.")
-    elif not (dataset.parts == Part.TRAINING.value).any():
+    elif not (dataset.parts == Subset.TRAINING.value).any():
         yield Problem("No row says what the output should be.")
     elif not network.inputs or not network.outputs:
         yield Problem(
-            f"The network has no {'output' if network.inputs else 'input'} yet.", fixes=(FIT_NETWORK,)
+            f"The network has no {'output' if network.inputs else 'input'} yet.", fixes=(BUILD_NETWORK,)
         )
     elif unbound := [*binding.unbound_inputs(project), *binding.unbound_outputs(project)]:
-        can_bind = any(binding.free_bindings(project))
+        can_bind = any(binding.propose_bindings(project))
         fixes = (
             *([Fix("Bind the columns in order", binding.bind_in_order)] if can_bind else []),
-            FIT_NETWORK,
+            BUILD_NETWORK,
         )
         yield Problem(_why_unbound(project, unbound), tuple(unbound), fixes=fixes)
     else:
@@ -99,10 +99,10 @@ def data_problems(project: Project) -> Iterator[Problem]:
                 dataset.table.column(head.target.name).name for head in make_heads(network, project.encoding)
             }
         except InputError as error:
-            yield Problem(str(error), error.neurons, fixes=(FIT_NETWORK,))
+            yield Problem(str(error), error.neurons, fixes=(BUILD_NETWORK,))
         else:
             if absent := [name for name in dataset.targets if name not in predicted]:
-                yield Problem(f"No output stands for {quoted(absent)}.", fixes=(FIT_NETWORK,))
+                yield Problem(f"No output stands for {quoted(absent)}.", fixes=(BUILD_NETWORK,))
 
 
 def _why_unbound(project: Project, unbound: Sequence[int]) -> str:
@@ -124,22 +124,22 @@ def _why_unbound(project: Project, unbound: Sequence[int]) -> str:
 def is_circuit(network: Network) -> bool:
     """Every neuron is a hard threshold: such a network is built to be right, rather than to be trained."""
     activations = {node["activation"] for node in network.graph.nodes.values() if node["kind"] != "input"}
-    return bool(activations) and activations <= THRESHOLDS
+    return bool(activations) and activations <= THRESHOLD_ACTIVATIONS
 
 
-def circuit_verdict(project: Project) -> tuple[str, bool]:
+def describe_circuit_score(project: Project) -> tuple[str, bool]:
     """How a hand-built network does on the whole table, and whether it gets every row right."""
     assert project.data is not None
-    found = score(project.model(), project.data, np.flatnonzero(project.data.parts != Part.UNUSED))
+    found = score_rows(project.model(), project.data, np.flatnonzero(project.data.parts != Subset.UNUSED))
     assert found is not None
-    if found.right is None:
+    if found.correct is None:
         return f"Your network scores {found} on this table.", False
-    if found.right == found.rows:
+    if found.correct == found.rows:
         return (
             f"Your network gets {'the row' if found.rows == 1 else f'all {found.rows:,} rows'} right.",
             True,
         )
-    return f"Your network gets {found.right:,} of {count(found.rows, 'row')} right.", False
+    return f"Your network gets {found.correct:,} of {format_count(found.rows, 'row')} right.", False
 
 
 def _ancestors(graph: "nx.DiGraph[int]", ids: Sequence[int]) -> set[int]:
@@ -156,10 +156,14 @@ def _loose_ends(network: Network) -> Iterator[Problem]:
         return
     useful = _ancestors(network.graph, network.outputs)
     if dead := [i for i in sorted(network.graph) if i not in useful]:
-        yield Problem(f"{_about(network, dead, 'leads', 'lead')} to no output.", tuple(dead), blocks=False)
+        yield Problem(
+            f"{_about(network, dead, 'leads', 'lead')} to no output.", tuple(dead), is_blocking=False
+        )
     inputs = set(network.inputs)
     if unfed := [i for i in sorted(useful - inputs) if not network.graph.pred[i]]:
-        yield Problem(f"{_about(network, unfed, 'receives', 'receive')} no edge.", tuple(unfed), blocks=False)
+        yield Problem(
+            f"{_about(network, unfed, 'receives', 'receive')} no edge.", tuple(unfed), is_blocking=False
+        )
 
 
 def _set_activation(ids: Sequence[int], activation: str) -> Callable[[Project], None]:
@@ -182,7 +186,7 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
 
     def refit() -> Fix:
         # Worked out only for a problem: it reads every row, and this check follows every edit.
-        suitable = setup.output_activation(project)
+        suitable = setup.suggest_output_activation(project)
         return Fix(f"Make the outputs {suitable}", _set_activation(outputs, suitable))
 
     automatic = Fix("Choose the loss for me", _set(loss="auto"))
@@ -194,7 +198,9 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
             yield Problem("The perceptron rule learns classes, not numbers.", fixes=(use_adam,))
         elif not setup.has_threshold_outputs(network):
             fixes = [refit(), use_adam]
-            if all(binding.aims_at_signs(one, {"identity"}) for one in project.encoding.targets.values()):
+            if all(
+                binding.uses_signed_labels(one, {"identity"}) for one in project.encoding.targets.values()
+            ):
                 fixes.insert(0, Fix("Make them sign, for labels of ±1", _set_activation(outputs, "sign")))
             yield Problem("The perceptron rule trains step or sign outputs.", outputs, fixes=tuple(fixes))
     elif len(softmax) == 1:
@@ -206,7 +212,7 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
         yield Problem("Hinge loss is for classes, and the target is a number.", fixes=(automatic,))
     elif name == "hinge" and any(ACTIVATIONS[one].bounds[0] > -1 for one in activations):
         message = "Hinge loss aims at −1 and +1, and these outputs cannot reach −1."
-        yield Problem(message, outputs, blocks=False, fixes=(refit(), automatic))
+        yield Problem(message, outputs, is_blocking=False, fixes=(refit(), automatic))
     elif regresses:
         yield from _targets_out_of_reach(project)
 
@@ -218,12 +224,12 @@ def _targets_out_of_reach(project: Project) -> Iterator[Problem]:
         if (activation := ACTIVATIONS[network.neuron(i).activation]).is_bounded:
             target = encoding.targets[encoding.outputs[i].target]
             low, high = (bound * target.scale + target.center for bound in activation.bounds)
-            values = project.data.table.column(target.name).values[project.data.rows(Part.TRAINING)]
+            values = project.data.table.column(target.name).values[project.data.rows(Subset.TRAINING)]
             least, most = values.min(), values.max()
             if least < low or most > high:
                 message = (
-                    f"{quoted([network.name(i)])} can give only {short_number(low)} to {short_number(high)}, "
-                    f"and its target reaches {short_number(most if most > high else least)}."
+                    f"{quoted([network.name(i)])} can give only {format_number(low)} to {format_number(high)}, "
+                    f"and its target reaches {format_number(most if most > high else least)}."
                 )
                 yield Problem(message, (i,), False, (Fix("Make the outputs identity", _free_outputs),))
 
@@ -231,7 +237,7 @@ def _targets_out_of_reach(project: Project) -> Iterator[Problem]:
 def _free_outputs(project: Project) -> None:
     _set_activation(project.network.outputs, "identity")(project)
     if not project.weights_matter:
-        binding.refit(project)  # Now the target can be scaled.
+        binding.refit_encoding(project)  # Now the target can be scaled.
 
 
 def _gradient_problems(project: Project) -> Iterator[Problem]:
@@ -250,13 +256,15 @@ def _gradient_problems(project: Project) -> Iterator[Problem]:
     if not learners & useful:
         yield Problem("Every weight and bias is frozen, so there is nothing to train.")
         return
-    steps = {i for i in useful if neurons[i].activation in THRESHOLDS and neurons[i].kind != "input"}
+    steps = {
+        i for i in useful if neurons[i].activation in THRESHOLD_ACTIVATIONS and neurons[i].kind != "input"
+    }
     if not steps:
         return
     if project.settings.optimizer == "perceptron":
         if hidden := sorted((learners & useful).difference(network.outputs)):
             yield Problem(
-                "The perceptron rule changes the outputs' weights alone.", tuple(hidden), blocks=False
+                "The perceptron rule changes the outputs' weights alone.", tuple(hidden), is_blocking=False
             )
         return
     downstream = {i for layer in nx.bfs_layers(graph, list(learners)) for i in layer}

@@ -14,11 +14,11 @@ from neuroloom.engine.project.runs import Run
 from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.project.state import TrainingState
 
-MOST_DIGITS = 15
+MAX_DIGITS = 15
 
 
 @dataclass(frozen=True)
-class Weights:
+class WeightSnapshot:
     edges: dict[Link, float]
     biases: dict[int, float]
     mattered: bool
@@ -42,7 +42,7 @@ class Project:
     encoding: Encoding = field(default_factory=Encoding)
     settings: Settings = field(default_factory=Settings)
     training: TrainingState = field(default_factory=TrainingState)
-    start_weights: Weights | None = None
+    start_weights: WeightSnapshot | None = None
     """The weights from before training, which Reset returns to."""
     weights_matter: bool = False
     """They were typed, trained or imported, so binding data must not change what they compute."""

@@ -9,7 +9,7 @@ from neuroloom.engine.data.split_record import SplitRecord
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.parts import Neuron
 from neuroloom.engine.project.settings import Settings
-from neuroloom.engine.project.state import History, Stop
+from neuroloom.engine.project.state import LossHistory, StopReason
 
 
 class Run(Struct, frozen=True, eq=False):
@@ -22,10 +22,10 @@ class Run(Struct, frozen=True, eq=False):
     frozen: Bools
     encoding: Encoding
     settings: Settings
-    history: History
+    history: LossHistory
     epoch: int
     best_epoch: int
-    stop: Stop | None
+    stop: StopReason | None
     shape: str
     """Such as "4-12-3 tanh"."""
     measure: str

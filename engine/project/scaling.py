@@ -5,7 +5,7 @@ from dataclasses import replace as replace_field
 
 from msgspec.structs import replace
 
-from neuroloom.engine.functions.rounding import ROUNDING
+from neuroloom.engine.functions.rounding import ZERO_TOLERANCE
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Link
 from neuroloom.engine.project.project import Project
@@ -15,7 +15,7 @@ Scaling = Mapping[int, tuple[float, float]]
 UNSCALED = (0.0, 1.0)
 
 
-def present_scaling(project: Project) -> Scaling:
+def current_scaling(project: Project) -> Scaling:
     """Of the scaled inputs and linear outputs. A target's scaling cannot pass through another activation."""
     network, encoding = project.network, project.encoding
     scaling = {i: (f.center, f.scale) for i in network.inputs if (f := encoding.inputs.get(i))}
@@ -28,7 +28,7 @@ def present_scaling(project: Project) -> Scaling:
 
 def fold_scaling(project: Project) -> Scaling:
     """Makes the stored weights work on the table's own units. Returns the scaling that went into them."""
-    scaling = present_scaling(project)
+    scaling = current_scaling(project)
     rescale(project, dict.fromkeys(scaling, UNSCALED))
     return scaling
 
@@ -40,13 +40,13 @@ def unfold_scaling(project: Project, scaling: Scaling) -> None:
     rescale(project, scaling)
     # Folding gave a frozen bias to each neuron that had none, and only rounding is left of it.
     for neuron_id, folded_bias in frozen.items():
-        if abs(network.neuron(neuron_id).bias) < ROUNDING * abs(folded_bias):
+        if abs(network.neuron(neuron_id).bias) < ZERO_TOLERANCE * abs(folded_bias):
             network.update(neuron_id, has_bias=False, bias_frozen=False)
 
 
 def rescale(project: Project, wanted: Scaling) -> None:
     """Gives these neurons another scaling. The weights follow, and so do those that Reset returns to."""
-    network, present = project.network, present_scaling(project)
+    network, present = project.network, current_scaling(project)
     changes = {}
     for neuron_id, (center, scale) in wanted.items():
         old_center, old_scale = present.get(neuron_id, UNSCALED)
@@ -68,11 +68,11 @@ def rescale(project: Project, wanted: Scaling) -> None:
         kept = {link: weight for link, weight in start.edges.items() if graph.has_edge(*link)}
         start_edges, start_biases = _converted(edges | kept, biases | start.biases, changes)
         project.start_weights = replace_field(start, edges=start_edges, biases=start_biases)
-    record_scaling(project, wanted)
+    set_encoding_scaling(project, wanted)
     project.training = project.training.without_arrays()
 
 
-def record_scaling(project: Project, scaling: Scaling) -> None:
+def set_encoding_scaling(project: Project, scaling: Scaling) -> None:
     """Changes the encoding alone."""
     encoding = project.encoding
     inputs, targets = dict(encoding.inputs), dict(encoding.targets)

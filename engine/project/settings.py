@@ -10,7 +10,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.losses import LOSS_TITLES
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 
-ALL_ROWS = 0
+FULL_BATCH = 0
 MAX_COUNT = 1_000_000_000
 MAX_SEED = 2**32 - 1
 MAX_FACTOR = 1e30
@@ -21,7 +21,7 @@ LIMITS = (
 )
 TEXTBOOK: dict[str, Any] = {
     "optimizer": "sgd",
-    "batch_size": ALL_ROWS,
+    "batch_size": FULL_BATCH,
     "l1": 0.0,
     "l2": 0.0,
     "dropout": 0.0,
@@ -36,7 +36,7 @@ class Settings(Struct, frozen=True):
     optimizer: str = "adam"
     learning_rate: float = 0.01
     batch_size: int = 32
-    """`ALL_ROWS` for full-batch training."""
+    """`FULL_BATCH` for full-batch training."""
     l1: float = 0.0
     l2: float = 0.0
     dropout: float = 0.0
@@ -82,9 +82,9 @@ class Settings(Struct, frozen=True):
                 "The validation and test shares must add up to less than 1, to leave training rows."
             )
 
-    def changed(self, **changes: Any) -> "Settings":
+    def with_changes(self, **changes: Any) -> "Settings":
         """A checked copy. A new optimiser brings its usual rate, unless one is given."""
         optimizer = changes.get("optimizer", self.optimizer)
         if optimizer != self.optimizer and optimizer in OPTIMISERS:
-            changes.setdefault("learning_rate", OPTIMISERS[optimizer].usual_rate)
+            changes.setdefault("learning_rate", OPTIMISERS[optimizer].default_rate)
         return Settings(**asdict(self) | changes)

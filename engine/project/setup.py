@@ -8,16 +8,16 @@ import numpy as np
 from msgspec.structs import asdict
 
 from neuroloom.engine.data import derived, joining, lags, split_record, splits
-from neuroloom.engine.data.choices import as_one_choice
-from neuroloom.engine.data.dataset import Dataset, Part, Task, check_learnable, make_dataset
+from neuroloom.engine.data.choices import merge_one_hot_targets
+from neuroloom.engine.data.dataset import Dataset, Subset, TaskType, check_learnable, make_dataset
 from neuroloom.engine.data.encoding import Encoding, Feature
 from neuroloom.engine.data.making import cells
 from neuroloom.engine.data.table import Table, text_key
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.functions.activations import THRESHOLDS
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.weights import randomise
+from neuroloom.engine.network.weights import init_weights
 from neuroloom.engine.project import binding, defaults
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
@@ -26,42 +26,42 @@ from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.project.thresholds import keep_thresholds
 
 SPLIT_SETTINGS = frozenset({"seed", "validation", "test", "time", "group"})
-TYPED_NAME = "Typed table"
-TYPED_SETTINGS = {"validation": 0.0, "test": 0.0, "scale": "none", "shuffle": False}
-BUILT = frozenset({"layers", "weights", "outputs"})
+TYPED_TABLE_NAME = "Typed table"
+TYPED_TABLE_SETTINGS = {"validation": 0.0, "test": 0.0, "scale": "none", "shuffle": False}
+NETWORK_CHOICES = frozenset({"layers", "weights", "outputs"})
 """What can be chosen about a network, and goes with it."""
 
 
-def use_table(
+def set_table(
     project: Project,
     table: Table,
     targets: Sequence[str],
     *,
     ignore: Sequence[str] = (),
     include: Sequence[str] = (),
-    task: Task | None = None,
+    task: TaskType | None = None,
     changes: Mapping[str, Any] | None = None,
 ) -> None:
     """Makes the table the project's data, under the column names and missing marks that its model knows."""
     table, names = cells.with_names_of(project.encoding, project.data, table)
-    table = cells.with_marks_of(project.encoding, table)
+    table = cells.with_model_na_values(project.encoding, table)
     targets, ignore, include = (
         [names.get(text_key(name), name) for name in given] for given in (targets, ignore, include)
     )
-    use_dataset(
+    set_dataset(
         project,
-        dealt(project, table, targets, ignore=ignore, include=include, task=task, changes=changes),
+        prepare_dataset(project, table, targets, ignore=ignore, include=include, task=task, changes=changes),
     )
 
 
-def dealt(
+def prepare_dataset(
     project: Project,
     table: Table,
     targets: Sequence[str],
     *,
     ignore: Sequence[str] = (),
     include: Sequence[str] = (),
-    task: Task | None = None,
+    task: TaskType | None = None,
     test_table: Table | None = None,
     changes: Mapping[str, Any] | None = None,
 ) -> Dataset:
@@ -70,23 +70,23 @@ def dealt(
     dataset = make_dataset(table, targets, ignore=ignore, include=include, task=task)
     if test_table is not None:
         dataset = joining.with_test_table(dataset, test_table)
-    choice = as_one_choice(dataset)
+    choice = merge_one_hot_targets(dataset)
     # A network that has an output of its own for each column keeps them apart, unless those are a softmax.
-    is_free = not project.network.outputs or not (project.drawn or project.chosen & BUILT)
-    is_softmax = binding.makes_one_choice(project, dataset.targets) and not project.encoding.outputs
+    is_free = not project.network.outputs or not (project.drawn or project.chosen & NETWORK_CHOICES)
+    is_softmax = binding.is_softmax_over(project, dataset.targets) and not project.encoding.outputs
     if is_free or is_softmax or choice.targets[0] in project.encoding.targets:
         dataset = choice
     # A split by a column of an earlier table cannot apply to this one.
     columns = {"time": project.settings.time, "group": project.settings.group}
     stale = {
-        name: "" for name, column in columns.items() if column != splits.TWINS and not table.find(column)
+        name: "" for name, column in columns.items() if column != splits.DUPLICATES and not table.find(column)
     }
-    if project.data is not None and project.data.table.name == TYPED_NAME != table.name:
+    if project.data is not None and project.data.table.name == TYPED_TABLE_NAME != table.name:
         # Typed rows all train as they are, which is no choice for the next table.
-        stale |= {n: getattr(Settings(), n) for n in TYPED_SETTINGS.keys() - project.chosen}
+        stale |= {n: getattr(Settings(), n) for n in TYPED_TABLE_SETTINGS.keys() - project.chosen}
     given = {name: value for name, value in (changes or {}).items() if name in SPLIT_SETTINGS}
     is_new_rule = any(getattr(project.settings, name) != value for name, value in given.items())
-    project.settings = project.settings.changed(**stale | given)
+    project.settings = project.settings.with_changes(**stale | given)
     project.chosen |= set(changes or ())
     _suggest_shares(project, dataset)
     return _split(project, dataset, is_new_rule)
@@ -95,15 +95,15 @@ def dealt(
 def _suggest_shares(project: Project, dataset: Dataset) -> None:
     """A truth table or a small table trains on every row, unless the user asked for a split."""
     settings, old, free = project.settings, project.data, {"validation", "test"} - project.chosen
-    if dataset.is_truth_table or dataset.table.name == TYPED_NAME:
+    if dataset.is_truth_table or dataset.table.name == TYPED_TABLE_NAME:
         return
     if dataset.needs_every_row and not (settings.time or settings.group):
-        project.settings = settings.changed(**dict.fromkeys(free, 0.0))
+        project.settings = settings.with_changes(**dict.fromkeys(free, 0.0))
     elif project.encoding.targets and (
         old is None or old.needs_every_row or old.table.name != dataset.table.name
     ):
         # A share of 0 that nobody chose was meant for the former table.
-        project.settings = settings.changed(
+        project.settings = settings.with_changes(
             **{n: getattr(settings, n) or getattr(Settings(), n) for n in free}
         )
 
@@ -114,7 +114,7 @@ def _split(project: Project, dataset: Dataset, is_new_rule: bool) -> Dataset:
     If the user has asked for another split, they get it, flagged where it holds out trained rows.
     """
     old, encoding = project.data, project.encoding
-    dataset = lags.following(splits.split(dataset, project.settings), encoding.sources)
+    dataset = lags.sync_lags(splits.split_dataset(dataset, project.settings), encoding.sources)
     if old is None:
         return replace(dataset, held_rows_were_trained=_was_fitted_to_other_rows(encoding, dataset))
     if project.start_weights is None:
@@ -130,18 +130,18 @@ def _split(project: Project, dataset: Dataset, is_new_rule: bool) -> Dataset:
 
 def _was_fitted_to_other_rows(encoding: Encoding, dataset: Dataset) -> bool:
     """For a model that came without its rows: its inputs' means tell whether these are its training rows."""
-    if not (dataset.parts > Part.TRAINING)[~dataset.from_test_table].any():
+    if not (dataset.parts > Subset.TRAINING)[~dataset.test_table_mask].any():
         return False
     for feature in encoding.inputs.values():
         column = dataset.table.find(feature.label)
         if feature.center and column is not None and column.is_numeric and feature.label in encoding.sources:
             values = np.nan_to_num(column.values, nan=encoding.sources[feature.label].fill)
-            if abs(values[dataset.parts == Part.TRAINING].mean() - feature.center) > 1e-9 * feature.scale:
+            if abs(values[dataset.parts == Subset.TRAINING].mean() - feature.center) > 1e-9 * feature.scale:
                 return True
     return False
 
 
-def use_dataset(project: Project, dataset: Dataset) -> None:
+def set_dataset(project: Project, dataset: Dataset) -> None:
     """Makes this the project's data. The network stays, and binds to it by label."""
     project.data, project.training = dataset, TrainingState()
     if not dataset.is_truth_table:
@@ -150,14 +150,16 @@ def use_dataset(project: Project, dataset: Dataset) -> None:
         return
     binding.bind_by_label(project)
     kept = _kept_settings(project)
-    if project.network.outputs and project.settings == defaults.plain(project.settings).changed(**kept):
+    if project.network.outputs and project.settings == defaults.base_settings(project.settings).with_changes(
+        **kept
+    ):
         suggested = defaults.settings_for(dataset, project.network.of_kind("hidden"), project.settings)
-        project.settings = suggested.changed(**kept)
+        project.settings = suggested.with_changes(**kept)
 
 
 def _kept_settings(project: Project) -> dict[str, Any]:
     """Those that no suggestion changes: what the user chose, and how the rows are dealt out."""
-    is_typed = project.data is not None and project.data.table.name == TYPED_NAME
+    is_typed = project.data is not None and project.data.table.name == TYPED_TABLE_NAME
     kept = project.chosen | SPLIT_SETTINGS | ({"shuffle"} if is_typed else set())
     return {name: value for name, value in asdict(project.settings).items() if name in kept}
 
@@ -165,14 +167,14 @@ def _kept_settings(project: Project) -> dict[str, Any]:
 def derived_inputs(project: Project, texts: Iterable[str], degree: int | None = None) -> list[Feature]:
     """The inputs of the columns in use, and those that these texts stand for. A lag joins the table."""
     assert project.data is not None
-    features = binding.input_choices(project.data)
+    features = binding.available_features(project.data)
     if degree is not None:
-        features = derived.polynomial(project.data, features, degree)
+        features = derived.polynomial_features(project.data, features, degree)
     project.data, more = derived.parse_features(project.data, texts)
     return list(dict.fromkeys([*features, *more]))
 
 
-def fit_network(
+def build_network(
     project: Project,
     hidden: Sequence[int] | None = None,
     activation: str | None = None,
@@ -186,11 +188,11 @@ def fit_network(
     dataset = project.data
     assert dataset is not None
     check_learnable(dataset)
-    features = binding.input_choices(dataset) if features is None else features
+    features = binding.available_features(dataset) if features is None else features
     if not features:
         raise InputError(f"{dataset.table.name} has no column left to learn from, besides the target.")
-    outputs = binding.output_choices(dataset)
-    project.chosen -= BUILT
+    outputs = binding.available_outputs(dataset)
+    project.chosen -= NETWORK_CHOICES
     if hidden and project.settings.optimizer == "perceptron":
         project.chosen -= {"optimizer"}  # It could not train the layers that are asked for.
     changes = _kept_settings(project) | (changes or {})
@@ -201,14 +203,14 @@ def fit_network(
     if hidden is None:
         project.drawn = False
         is_perceptron = changes.get("optimizer") == "perceptron"
-        hidden = () if is_perceptron else defaults.hidden_layers(dataset, len(features))
-    project.settings = defaults.settings_for(dataset, hidden, project.settings).changed(**changes)
-    network = layered(
+        hidden = () if is_perceptron else defaults.suggest_layers(dataset, len(features))
+    project.settings = defaults.settings_for(dataset, hidden, project.settings).with_changes(**changes)
+    network = build_layered(
         [feature.label for feature in features],
         hidden,
         [binding.output_label(dataset, output) for output in outputs],
-        activation or defaults.hidden_activation(dataset, len(features), hidden),
-        output_activation(project),
+        activation or defaults.suggest_activation(dataset, len(features), hidden),
+        suggest_output_activation(project),
         shortcuts=shortcuts,
         seed=project.settings.seed,
     )
@@ -223,8 +225,8 @@ def fit_network(
     binding.bind_outputs(project, dict(zip(project.network.outputs, outputs, strict=True)))
     keep_thresholds(project, old)
     if penalised:
-        project.settings = project.settings.changed(
-            **defaults.regularised(project.model(), dataset) | changes
+        project.settings = project.settings.with_changes(
+            **defaults.suggest_regularisation(project.model(), dataset) | changes
         )
 
 
@@ -236,10 +238,10 @@ def remove_biases(project: Project) -> None:
 def has_threshold_outputs(network: Network) -> bool:
     """All are steps, or all are signs: what the perceptron rule trains."""
     activations = {network.neuron(i).activation for i in network.outputs}
-    return len(activations) == 1 and activations <= THRESHOLDS
+    return len(activations) == 1 and activations <= THRESHOLD_ACTIVATIONS
 
 
-def output_activation(project: Project) -> str:
+def suggest_output_activation(project: Project) -> str:
     """The activation that suits the project's target and settings."""
     dataset, settings = project.data, project.settings
     if dataset is None or not dataset.targets:
@@ -247,8 +249,8 @@ def output_activation(project: Project) -> str:
     if dataset.task == "regression" or settings.loss == "hinge":
         return "identity"
     if settings.optimizer == "perceptron":
-        return "sign" if "sign" in project.network.values("activation") else "step"
-    return "softmax" if len(binding.output_choices(dataset)) > len(dataset.targets) else "sigmoid"
+        return "sign" if "sign" in project.network.distinct_values("activation") else "step"
+    return "softmax" if len(binding.available_outputs(dataset)) > len(dataset.targets) else "sigmoid"
 
 
 def change_settings(project: Project, **changes: Any) -> None:
@@ -256,11 +258,11 @@ def change_settings(project: Project, **changes: Any) -> None:
     old, dataset = project.settings, project.data
     # Another optimiser brings its usual rate, but not over a typed one.
     rate = {"learning_rate": old.learning_rate} if "learning_rate" in project.chosen else {}
-    project.settings = new = old.changed(**rate | changes)
+    project.settings = new = old.with_changes(**rate | changes)
     project.chosen |= set(changes)
     if new.seed != old.seed and not project.weights_matter:
         project.draws = 0
-        randomise(project.network, new.seed)
+        init_weights(project.network, new.seed)
     if dataset is None or not dataset.targets:
         return
     resplit = any(getattr(new, name) != getattr(old, name) for name in SPLIT_SETTINGS)
@@ -268,17 +270,17 @@ def change_settings(project: Project, **changes: Any) -> None:
         _suggest_shares(project, dataset)
     if resplit:
         project.data = _split(project, dataset, is_new_rule=True)
-        binding.follow_reading(project)
+        binding.sync_reading_rules(project)
     if new.group and new.group != old.group:
-        project.network.remove(binding.readers(project, [new.group]))
+        project.network.remove(binding.inputs_reading(project, [new.group]))
         project.training = project.training.without_arrays()
     if not project.weights_matter and (resplit or new.scale != old.scale):
-        binding.refit(project)
+        binding.refit_encoding(project)
     elif new.scale == "none" and old.scale != "none":
         fold_scaling(project)
 
 
-def use_textbook(project: Project) -> None:
+def apply_textbook_settings(project: Project) -> None:
     """Plain steps on every row, in order. The shown weights stay, as do a typed rate and batch size."""
     changes = TEXTBOOK | {
         "validation": 0.0,
@@ -293,15 +295,15 @@ def use_textbook(project: Project) -> None:
         del changes["batch_size"]
     fold_scaling(project)
     if project.data is not None and project.data.test_table:
-        use_test_table(project, None)
+        set_test_table(project, None)
     change_settings(project, **changes)
 
 
-def use_test_table(project: Project, table: Table | None) -> None:
+def set_test_table(project: Project, table: Table | None) -> None:
     """Takes the test rows from a separate table, or with None from the project's own again."""
     assert project.data is not None
     dataset = joining.with_test_table(project.data, table)
-    use_dataset(project, _split(project, dataset, is_new_rule=table is None))
+    set_dataset(project, _split(project, dataset, is_new_rule=table is None))
 
 
 def start_new_project(project: Project) -> None:
@@ -311,7 +313,7 @@ def start_new_project(project: Project) -> None:
         project.encoding, project.description, project.notes = Encoding(), "", ()
         project.chosen, project.weights_matter, project.drawn = frozenset(), False, False
         _forget_training(project)
-    project.settings, project.chosen = Settings(), project.chosen & BUILT
+    project.settings, project.chosen = Settings(), project.chosen & NETWORK_CHOICES
     project.runs, project.command, project.picture = (), (), None
 
 
@@ -320,17 +322,17 @@ def is_replaceable(project: Project) -> bool:
     return not len(project.network) or not (project.drawn or project.chosen & {"layers", "weights"})
 
 
-def suggest_settings(project: Project) -> None:
+def apply_suggested_settings(project: Project) -> None:
     """Gives up the chosen settings for those that suit the data. The rows keep their parts."""
     assert project.data is not None
-    project.chosen &= BUILT
-    given = project.settings.changed(scale="standard")
+    project.chosen &= NETWORK_CHOICES
+    given = project.settings.with_changes(scale="standard")
     suggested = defaults.settings_for(project.data, project.network.of_kind("hidden"), given)
-    change_settings(project, **asdict(suggested.changed(**_kept_settings(project))))
-    project.chosen &= BUILT
+    change_settings(project, **asdict(suggested.with_changes(**_kept_settings(project))))
+    project.chosen &= NETWORK_CHOICES
 
 
-def reset(project: Project) -> None:
+def reset_weights(project: Project) -> None:
     """Returns to the weights from before training. Frozen values stay."""
     network, start = project.network, project.start_weights
     if start is not None:
@@ -343,26 +345,26 @@ def reset(project: Project) -> None:
         project.weights_matter = start.mattered or _has_frozen(project)
         _suit_new_weights(project)
     _forget_training(project)
-    refit_if_free(project)
+    refit_if_untrained(project)
 
 
-def redraw(project: Project, draw: int | None = None) -> None:
+def reinitialise_weights(project: Project, draw: int | None = None) -> None:
     """The seed's next random weights, or this draw, with the scaling fitted afresh. Rows keep their parts."""
     project.draws = project.draws + 1 if draw is None else draw
-    randomise(project.network, project.settings.seed, project.draws)
+    init_weights(project.network, project.settings.seed, project.draws)
     project.weights_matter = _has_frozen(project)
     _suit_new_weights(project)
     _forget_training(project)
-    refit_if_free(project)
+    refit_if_untrained(project)
 
 
 def _suit_new_weights(project: Project) -> None:
     """The gentle steps that follow a search would get nowhere from random weights."""
-    settings, gentle = project.settings, defaults.TRAINING_ON.keys() - project.chosen
-    is_gentle = all(getattr(settings, name) == defaults.TRAINING_ON[name] for name in gentle)
+    settings, gentle = project.settings, defaults.FINE_TUNING.keys() - project.chosen
+    is_gentle = all(getattr(settings, name) == defaults.FINE_TUNING[name] for name in gentle)
     if project.data and project.data.targets and is_gentle and gentle - {"target_loss"}:
         usual = defaults.settings_for(project.data, project.network.of_kind("hidden"), settings)
-        project.settings = settings.changed(**{name: getattr(usual, name) for name in gentle})
+        project.settings = settings.with_changes(**{name: getattr(usual, name) for name in gentle})
 
 
 def _has_frozen(project: Project) -> bool:
@@ -372,12 +374,12 @@ def _has_frozen(project: Project) -> bool:
     return has_frozen_bias or any(edge["frozen"] for *_, edge in graph.edges(data=True))
 
 
-def refit_if_free(project: Project) -> None:
+def refit_if_untrained(project: Project) -> None:
     """Fits the scaling to the table and the outputs as they are now, unless the weights rest on it."""
     if not project.weights_matter:
         project.chosen -= {"weights"}
         if project.data is not None and project.data.targets:
-            binding.refit(project)
+            binding.refit_encoding(project)
 
 
 def _forget_training(project: Project) -> None:

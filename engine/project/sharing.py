@@ -47,7 +47,7 @@ def shared_dataset(project: Project) -> Dataset:
     features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
     used = {*data.inputs, *data.targets, *(term.column for feature in features for term in feature.terms)}
     # A lag may have looked back to a test row.
-    table = lags.refreshed(joining.with_test_table(data, None).table) if data.test_table else data.table
+    table = lags.recompute_lags(joining.with_test_table(data, None).table) if data.test_table else data.table
     read = table.options
     options = ReadOptions(
         decimal=read.decimal,
@@ -60,7 +60,7 @@ def shared_dataset(project: Project) -> Dataset:
     columns = tuple(_shared_column(column, used) for column in table.columns if column.name in used)
     return Dataset(
         table=Table(table.name, columns, options=options),
-        parts=data.parts[~data.from_test_table],
+        parts=data.parts[~data.test_table_mask],
         targets=data.targets,
         inputs=data.inputs,
         task=data.task,

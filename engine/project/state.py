@@ -8,12 +8,12 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.project.settings import Settings
-from neuroloom.engine.words import count, short_number
+from neuroloom.engine.words import format_count, format_number
 
 HISTORY_POINTS = 4096
 
 
-class Stop(StrEnum):
+class StopReason(StrEnum):
     EPOCH_LIMIT = "epoch_limit"
     TARGET_LOSS = "target_loss"
     SMALL_GRADIENT = "small_gradient"
@@ -23,14 +23,14 @@ class Stop(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class LossHistory:
     """The loss after each epoch, without penalties. Long runs keep evenly spaced epochs and the latest."""
 
     points: Floats = field(default_factory=lambda: np.empty((0, 3)))
     """Rows of epoch, training loss and validation loss; the last is NaN without validation rows."""
     stride: int = 1
 
-    def extended(self, points: Floats) -> "History":
+    def extended(self, points: Floats) -> "LossHistory":
         if not len(points):
             return self
         joined, stride = np.concatenate([self.points, points]), self.stride
@@ -38,7 +38,7 @@ class History:
             kept = joined[:, 0] % stride == 0
             kept[-1] = True
             if kept.sum() <= HISTORY_POINTS:
-                return History(joined[kept], stride)
+                return LossHistory(joined[kept], stride)
             stride *= 2
 
 
@@ -65,11 +65,11 @@ class TrainingState:
     best_parameters: Floats | None = None
     best_loss: float = math.inf
     best_epoch: int = 0
-    stop: Stop | None = None
-    history: History = field(default_factory=History)
+    stop: StopReason | None = None
+    history: LossHistory = field(default_factory=LossHistory)
 
     @property
-    def has_begun(self) -> bool:
+    def has_started(self) -> bool:
         return bool(self.epoch or self.cursor)
 
     def at_epoch_start(self) -> "TrainingState":
@@ -85,18 +85,18 @@ class TrainingState:
         """After a change to the network, the data or the optimiser, which the arrays no longer fit."""
         return replace(self.without_best(), parameters=None, moments=None, updates=0)
 
-    def explain_stop(self, settings: Settings) -> str:
+    def describe_stop(self, settings: Settings) -> str:
         at = f"at epoch {self.epoch:,}"
-        lower_rate = short_number(settings.learning_rate / 10)
+        lower_rate = format_number(settings.learning_rate / 10)
         is_perfect = settings.optimizer == "perceptron" and self.history.points[-1:, 1].tolist() == [0]
         return {
             None: "",
-            Stop.EPOCH_LIMIT: f"Stopped {at}: a run has a limit of {count(settings.epochs, 'epoch')}.",
-            Stop.TARGET_LOSS: f"Stopped {at}: the loss reached its target of {settings.target_loss:g}.",
-            Stop.SMALL_GRADIENT: f"Stopped {at}: the gradient is nearly zero, so the weights have settled.",
-            Stop.NO_GAIN: f"Stopped {at}: no gain on validation rows for {count(settings.patience, 'epoch')}."
+            StopReason.EPOCH_LIMIT: f"Stopped {at}: a run has a limit of {format_count(settings.epochs, 'epoch')}.",
+            StopReason.TARGET_LOSS: f"Stopped {at}: the loss reached its target of {settings.target_loss:g}.",
+            StopReason.SMALL_GRADIENT: f"Stopped {at}: the gradient is nearly zero, so the weights have settled.",
+            StopReason.NO_GAIN: f"Stopped {at}: no gain on validation rows for {format_count(settings.patience, 'epoch')}."
             f" The best weights, from epoch {self.best_epoch:,}, are restored.",
-            Stop.NO_MISTAKES: f"Stopped {at}: the perceptron gets every training row right.",
-            Stop.DIVERGED: f"Training diverged after epoch {self.epoch:,}, and paused at the last finite "
+            StopReason.NO_MISTAKES: f"Stopped {at}: the perceptron gets every training row right.",
+            StopReason.DIVERGED: f"Training diverged after epoch {self.epoch:,}, and paused at the last finite "
             f"weights. Try a lower learning rate, such as {lower_rate}.",
-        }[Stop.NO_MISTAKES if is_perfect and self.stop == Stop.TARGET_LOSS else self.stop]
+        }[StopReason.NO_MISTAKES if is_perfect and self.stop == StopReason.TARGET_LOSS else self.stop]

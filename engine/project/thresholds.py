@@ -10,7 +10,7 @@ from neuroloom.engine.project.project import Project
 
 
 @contextmanager
-def thresholded(project: Project, threshold: float | str | None) -> Iterator[None]:
+def applying_threshold(project: Project, threshold: float | str | None) -> Iterator[None]:
     """Around training: a threshold is checked before it, and "auto" is chosen after it."""
     if isinstance(threshold, str) and threshold != "auto":
         raise InputError(f"The threshold is a probability or “auto”, not “{threshold}”.")

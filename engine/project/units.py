@@ -10,18 +10,18 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan
+from neuroloom.engine.compute.plan import Schedule
 from neuroloom.engine.network.parts import Link
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.scaling import UNSCALED, present_scaling, record_scaling, rescale
+from neuroloom.engine.project.scaling import UNSCALED, current_scaling, rescale, set_encoding_scaling
 
 EVERYDAY_DOUBLINGS = 2
 """Values within this many doublings of 1 train well enough as they are."""
 
 
-def in_table_units(project: Project, plan: Plan) -> Callable[[Floats], Floats]:
+def table_units_converter(project: Project, plan: Schedule) -> Callable[[Floats], Floats]:
     """A quick function from stored parameters to shown ones, until the wiring or the encoding changes."""
-    scaling = present_scaling(project)
+    scaling = current_scaling(project)
     if not scaling:
         return lambda parameters: parameters
     centers, scales = np.array([scaling.get(i, UNSCALED) for i in plan.neuron_ids]).T
@@ -41,20 +41,20 @@ def in_table_units(project: Project, plan: Plan) -> Callable[[Floats], Floats]:
 
 
 def shown_weights(project: Project, links: Iterable[Link]) -> dict[Link, float]:
-    scaling, network = present_scaling(project), project.network
+    scaling, network = current_scaling(project), project.network
     return {
         (s, t): network.edge((s, t)).weight / scaling.get(s, UNSCALED)[1] * scaling.get(t, UNSCALED)[1]
         for s, t in links
     }
 
 
-def set_weights(project: Project, weights: Mapping[Link, float]) -> None:
+def set_shown_weights(project: Project, weights: Mapping[Link, float]) -> None:
     """Typed weights. No other number that matters changes as it is shown."""
     network = project.network
     has_bias = all(network.neuron(target).has_bias for _, target in weights)
     if not project.weights_matter or not has_bias:
-        uncentre(project)
-    scaling, stored = present_scaling(project), {}
+        remove_centring(project)
+    scaling, stored = current_scaling(project), {}
     for (source, target), weight in weights.items():
         center, scale = scaling.get(source, UNSCALED)
         stored[source, target] = new = weight / scaling.get(target, UNSCALED)[1] * scale
@@ -65,25 +65,27 @@ def set_weights(project: Project, weights: Mapping[Link, float]) -> None:
     _mark_typed(project)
 
 
-def set_biases(project: Project, biases: Mapping[int, float]) -> None:
+def set_shown_biases(project: Project, biases: Mapping[int, float]) -> None:
     """Typed biases. A neuron whose bias was switched off gets one."""
-    uncentre(project)
-    scaling = present_scaling(project)
+    remove_centring(project)
+    scaling = current_scaling(project)
     for neuron_id, bias in biases.items():
         project.network.update(neuron_id, has_bias=True, bias=bias / scaling.get(neuron_id, UNSCALED)[1])
     _mark_typed(project)
 
 
-def uncentre(project: Project) -> None:
+def remove_centring(project: Project) -> None:
     """Centring is a bias in disguise, which would move a typed or frozen one whenever an edge changes.
 
     What is left is a division by a power of two, so that typed numbers stay exact.
     """
-    wanted = {i: (0.0, _plain_scale(*pair)) for i, pair in present_scaling(project).items()}
+    wanted = {i: (0.0, _plain_scale(*pair)) for i, pair in current_scaling(project).items()}
     if project.weights_matter:
         rescale(project, wanted)
     else:
-        record_scaling(project, wanted)  # Random weights mean nothing, and their biases had best stay 0.
+        set_encoding_scaling(
+            project, wanted
+        )  # Random weights mean nothing, and their biases had best stay 0.
 
 
 def _plain_scale(center: float, scale: float) -> float:

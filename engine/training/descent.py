@@ -9,7 +9,7 @@ from neuroloom.engine.compute import draws, passes
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.project.state import TrainingState
-from neuroloom.engine.training.job import Job
+from neuroloom.engine.training.job import TrainingJob
 
 
 def epoch_order(settings: Settings, rows: int, epoch: int) -> Ints:
@@ -20,7 +20,7 @@ def epoch_order(settings: Settings, rows: int, epoch: int) -> Ints:
     return order
 
 
-def next_rows(job: Job, state: TrainingState) -> Ints:
+def next_batch_rows(job: TrainingJob, state: TrainingState) -> Ints:
     """The training rows of the next batch. A batch of all rows needs no shuffle."""
     rows = len(job.training.inputs)
     order = (
@@ -31,9 +31,9 @@ def next_rows(job: Job, state: TrainingState) -> Ints:
     return order[state.cursor : state.cursor + job.batch_size]
 
 
-def next_dropout(job: Job, state: TrainingState, rows: int) -> Floats:
+def next_dropout_mask(job: TrainingJob, state: TrainingState, rows: int) -> Floats:
     """The next batch's factor for every neuron's output, [rows, slots]. Only hidden ones are dropped."""
-    plan, settings = job.plan, job.settings
+    plan, settings = job.schedule, job.settings
     positions = state.cursor + np.arange(rows)[:, np.newaxis]
     keep = np.ones((rows, len(plan.neuron_ids)))
     with np.errstate(over="ignore"):
@@ -43,17 +43,17 @@ def next_dropout(job: Job, state: TrainingState, rows: int) -> Floats:
     return keep
 
 
-def step(job: Job, state: TrainingState) -> TrainingState:
+def reference_step(job: TrainingJob, state: TrainingState) -> TrainingState:
     """Forward, backward and update, for the next batch. No loss is recorded, and no stopping rule applies."""
-    plan, settings, parameters = job.plan, job.settings, state.parameters
+    plan, settings, parameters = job.schedule, job.settings, state.parameters
     assert parameters is not None and state.moments is not None
-    rows = next_rows(job, state)
+    rows = next_batch_rows(job, state)
     inputs, targets, row_weights = job.training.take(rows)
-    keep = next_dropout(job, state, len(rows))
+    keep = next_dropout_mask(job, state, len(rows))
 
     signals = passes.forward(plan, parameters, inputs, keep)
-    if job.correction:
-        gradient = passes.perceptron_correction(plan, signals, job.correction, targets)
+    if job.perceptron_rule:
+        gradient = passes.perceptron_correction(plan, signals, job.perceptron_rule, targets)
     else:
         gradient = passes.backward(plan, parameters, signals, job.loss, targets, keep, row_weights)
         gradient += passes.penalty_gradient(plan, parameters, settings.l1, settings.l2)

@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.compute.plan import Schedule
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import Loss
 from neuroloom.engine.functions.optimisers import (
-    ON_SIGNS,
-    ON_SIGNS_AND_ZERO,
-    ON_STEPS,
     OPTIMISERS,
-    Correction,
+    SIGN_RULE,
+    STEP_RULE,
+    STRICT_SIGN_RULE,
+    PerceptronRule,
 )
-from neuroloom.engine.model.examples import Examples, examples
+from neuroloom.engine.model.examples import Examples, encode_examples
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.project.settings import Settings
 
@@ -26,8 +26,8 @@ MAX_INPUT_CELLS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    plan: Plan
+class TrainingJob:
+    schedule: Schedule
     parameters: Floats
     loss: Loss
     settings: Settings
@@ -38,26 +38,26 @@ class Job:
     def batch_size(self) -> int:
         """Rosenblatt's rule takes one row at a time, whatever the settings say."""
         rows = len(self.training.inputs)
-        return 1 if self.correction else min(self.settings.batch_size or rows, rows)
+        return 1 if self.perceptron_rule else min(self.settings.batch_size or rows, rows)
 
     @cached_property
-    def correction(self) -> Correction | None:
+    def perceptron_rule(self) -> PerceptronRule | None:
         """The form of the perceptron rule that applies, or None where the gradient is followed."""
         if OPTIMISERS[self.settings.optimizer].follows_gradient:
             return None
-        names = self.plan.activations
-        if not all(ACTIVATIONS[names[slot]].is_signed for slot in self.plan.outputs):
-            return ON_STEPS
-        return ON_SIGNS_AND_ZERO if self.settings.zero_is_mistake else ON_SIGNS
+        names = self.schedule.activations
+        if not all(ACTIVATIONS[names[slot]].is_signed for slot in self.schedule.outputs):
+            return STEP_RULE
+        return STRICT_SIGN_RULE if self.settings.zero_is_mistake else SIGN_RULE
 
 
-class JobMaker:
+class JobCache:
     """Remembers the rows that it last encoded, since most edits leave them as they were."""
 
     def __init__(self) -> None:
         self._last: tuple[object, Examples, Examples] | None = None
 
-    def make(self, model: Model, dataset: Dataset, loss: Loss, settings: Settings) -> Job:
+    def get_job(self, model: Model, dataset: Dataset, loss: Loss, settings: Settings) -> TrainingJob:
         """Takes immutable values alone, so it can run beside the editor."""
         source = dataset, model.sources, model.features, model.heads, settings.balance
         if self._last is None or self._last[0] != source:
@@ -65,8 +65,8 @@ class JobMaker:
             self._last = None  # Or both sets of rows would be in memory at once.
             with np.errstate(all="ignore"):
                 parts = [
-                    examples(model, dataset, dataset.rows(p), settings.balance)
-                    for p in (Part.TRAINING, Part.VALIDATION)
+                    encode_examples(model, dataset, dataset.rows(p), settings.balance)
+                    for p in (Subset.TRAINING, Subset.VALIDATION)
                 ]
             self._last = source, parts[0], parts[1]
         _, training, validation = self._last
@@ -74,7 +74,7 @@ class JobMaker:
             raise InputError(
                 "Cross-entropy needs classes, or targets between 0 and 1. Use squared error (mse)."
             )
-        return Job(model.plan, model.parameters, loss, settings, training, validation)
+        return TrainingJob(model.schedule, model.parameters, loss, settings, training, validation)
 
 
 def _check_size(rows: int, inputs: int) -> None:

@@ -12,10 +12,10 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.project.problems import project_loss
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import session
-from neuroloom.engine.training.job import Job
+from neuroloom.engine.training.job import TrainingJob
 
 
-def obstacle(project: Project) -> str:
+def why_no_least_squares(project: Project) -> str:
     """Why the project cannot be solved exactly; empty if it can."""
     network = project.network
     if network.of_kind("hidden") or any(network.graph.succ[i] for i in network.outputs):
@@ -28,9 +28,9 @@ def obstacle(project: Project) -> str:
     return "An L1 penalty has no exact solution. Set it to 0, or train." if project.settings.l1 else ""
 
 
-def solve(project: Project) -> None:
+def solve_least_squares(project: Project) -> None:
     """Sets the weights that minimise squared error plus the L2 penalty. Frozen values stay."""
-    if reason := obstacle(project):
+    if reason := why_no_least_squares(project):
         raise InputError(reason)
     job = session.make_job(project)
     parameters = job.parameters.copy()
@@ -39,18 +39,18 @@ def solve(project: Project) -> None:
             places, values = _solve_output(job, position, neuron_id)
             parameters[places] = values
     losses = [
-        mean_loss(job.plan, parameters, job.loss, *rows) if len(rows.inputs) else math.nan
+        mean_loss(job.schedule, parameters, job.loss, *rows) if len(rows.inputs) else math.nan
         for rows in (job.training, job.validation)
     ]
     state = project.training.without_arrays()
     earlier = state.history.points[state.history.points[:, 0] < state.epoch]
     history = replace(state.history, points=earlier).extended(np.array([[state.epoch, *losses]]))
-    session.store(project, job.plan, replace(state, parameters=parameters, history=history))
+    session.store_result(project, job.schedule, replace(state, parameters=parameters, history=history))
 
 
-def _solve_output(job: Job, position: int, neuron_id: int) -> tuple[Ints, Floats]:
+def _solve_output(job: TrainingJob, position: int, neuron_id: int) -> tuple[Ints, Floats]:
     """Where one output's free parameters are, and their best values."""
-    plan, (inputs, targets, row_weights) = job.plan, job.training
+    plan, (inputs, targets, row_weights) = job.schedule, job.training
     incoming = {
         index: plan.slot_of[source]
         for index, (source, target) in enumerate(plan.links)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.compute.crew import Crew
+from neuroloom.engine.compute.crew import ThreadTuner
 from neuroloom.engine.compute.kernel import layout
-from neuroloom.engine.compute.kernel.layout import Outcome, Precision
+from neuroloom.engine.compute.kernel.layout import KernelStatus, Precision
 from neuroloom.engine.compute.preparation import load_kernel
-from neuroloom.engine.functions.optimisers import CORRECTIONS, ON_STEPS, OPTIMISERS
-from neuroloom.engine.project.settings import ALL_ROWS
-from neuroloom.engine.project.state import Stop, TrainingState
-from neuroloom.engine.training.job import Job
+from neuroloom.engine.functions.optimisers import OPTIMISERS, PERCEPTRON_RULES, STEP_RULE
+from neuroloom.engine.project.settings import FULL_BATCH
+from neuroloom.engine.project.state import StopReason, TrainingState
+from neuroloom.engine.training.job import TrainingJob
 
 EXACT_LOSS_ROWS = 1000
 """Up to this many rows, the training loss is measured after the epoch; beyond, it is the batches' mean."""
@@ -24,19 +24,22 @@ COUNTERS = ("updates", "epoch", "cursor", "epoch_loss", "epoch_gradient", "best_
 """The fields of the state that the kernel keeps up to date."""
 
 
-def precision_for(job: Job) -> Precision:
+def precision_for(job: TrainingJob) -> Precision:
     """float32 doubles the speed of a large network. Whatever someone might check by hand gets float64."""
-    plan, settings = job.plan, job.settings
+    plan, settings = job.schedule, job.settings
     exact = (
-        plan.has_steps or not len(plan.hidden) or settings.batch_size == ALL_ROWS or settings.scale == "none"
+        plan.has_thresholds
+        or not len(plan.hidden)
+        or settings.batch_size == FULL_BATCH
+        or settings.scale == "none"
     )
     return "float64" if exact or len(plan.links) <= DOUBLE_PRECISION_WEIGHTS else "float32"
 
 
-class Update(NamedTuple):
+class BatchUpdate(NamedTuple):
     """What one batch did."""
 
-    job: Job
+    job: TrainingJob
     epoch: int
     """Whole epochs done before it."""
     rows: Ints
@@ -48,7 +51,7 @@ class Update(NamedTuple):
 class Trainer:
     """Goes on from `state`. The result is the same however the batches are grouped into calls."""
 
-    def __init__(self, job: Job, state: TrainingState, precision: Precision | None = None) -> None:
+    def __init__(self, job: TrainingJob, state: TrainingState, precision: Precision | None = None) -> None:
         self.job, self.batch_size = job, job.batch_size
         self._rows = len(job.training.inputs)
         state = state.without_best() if state.stop else state
@@ -61,27 +64,32 @@ class Trainer:
         self.state = replace(state, parameters=job.parameters)
 
         self._precision = precision or precision_for(job)
-        self._crew = Crew(len(job.parameters), self.batch_size)
-        wiring, self._places = layout.make_wiring(job.plan, job.loss)
-        self._memory = layout.make_memory(wiring, self._precision, self._rows, EPOCHS_PER_CALL)
+        self._crew = ThreadTuner(len(job.parameters), self.batch_size)
+        wiring, self._places = layout.make_block_layout(job.schedule, job.loss)
+        self._memory = layout.make_shared_buffers(wiring, self._precision, self._rows, EPOCHS_PER_CALL)
         assert state.moments is not None
-        is_weight = np.arange(len(job.parameters)) < len(job.plan.links)
+        is_weight = np.arange(len(job.parameters)) < len(job.schedule.links)
         for row, values in {
             layout.VALUES: job.parameters,
             layout.BEST: state.best_parameters,
-            layout.SOUND: state.sound_parameters,
+            layout.LAST_FINITE: state.sound_parameters,
             layout.FIRST_MOMENTS: state.moments[0],
             layout.SECOND_MOMENTS: state.moments[1],
-            layout.ROLES: job.plan.trainable * np.where(is_weight, layout.WEIGHT, layout.BIAS),
+            layout.ROLES: job.schedule.trainable * np.where(is_weight, layout.WEIGHT, layout.BIAS),
         }.items():
             with np.errstate(over="ignore"):
                 self._memory.parameters[row][self._places] = job.parameters if values is None else values
         counters = {name: getattr(state, name) for name in COUNTERS}
-        self._progress = layout.record(layout.PROGRESS, shuffled_epoch=-1, **counters)
+        self._progress = layout.make_record(layout.PROGRESS, shuffled_epoch=-1, **counters)
         self._rules = _rules(job, state)
         parts = layout.make_rows(*job.training), layout.make_rows(*job.validation)
-        self._work = layout.Work(
-            wiring, self._memory, self._rules, self._progress, *parts, layout.make_scratch(self._memory)
+        self._work = layout.KernelArgs(
+            wiring,
+            self._memory,
+            self._rules,
+            self._progress,
+            *parts,
+            layout.make_thread_buffers(self._memory),
         )
 
     @property
@@ -107,22 +115,22 @@ class Trainer:
             self._run(0)
         state = self.state
         if batches and not (state.stop or state.cursor) and state.epoch >= self._rules["last_epoch"]:
-            self.state = replace(state, stop=Stop.EPOCH_LIMIT)
+            self.state = replace(state, stop=StopReason.EPOCH_LIMIT)
         while batches > 0 and not self.state.stop and not self._progress["interrupted"]:
             stretch = min(batches, (EPOCHS_PER_CALL - 1) * self.batches_per_epoch)
             self._run(stretch)
             batches -= stretch
 
-    def step(self) -> Update | None:
+    def step(self) -> BatchUpdate | None:
         """Runs one batch, and tells of it. None if training stopped instead, or the batch diverged."""
         start, updates, before = self.state, int(self._progress["updates"]), self._read(layout.VALUES)
         self.advance(1)
-        if self._progress["updates"] == updates or self.state.stop == Stop.DIVERGED:
+        if self._progress["updates"] == updates or self.state.stop == StopReason.DIVERGED:
             return None
         rows = np.arange(start.cursor, min(start.cursor + self.batch_size, self._rows))
         if self._progress["shuffled_epoch"] == start.epoch:
             rows = self._memory.order[rows]
-        return Update(self.job, start.epoch, rows, before, self._read(layout.VALUES))
+        return BatchUpdate(self.job, start.epoch, rows, before, self._read(layout.VALUES))
 
     def interrupt(self) -> None:
         """Ends this trainer's work for good, from any thread, even in the middle of a batch.
@@ -136,17 +144,19 @@ class Trainer:
             return
         progress, before = self._progress, self.state
         progress["recorded"] = 0
-        outcome = Outcome(self._crew.run(load_kernel(self._precision), self._work, batches))
+        outcome = KernelStatus(self._crew.run(load_kernel(self._precision), self._work, batches))
         history = before.history.extended(self._memory.history[: progress["recorded"]])
-        if outcome == Outcome.INTERRUPTED:
+        if outcome == KernelStatus.INTERRUPTED:
             return
         if not batches:
             self.state = replace(before, history=history)
             return
         counters = {name: progress[name].item() for name in COUNTERS}
         state = replace(before, history=history, **counters)
-        if outcome == Outcome.DIVERGED:
-            state = replace(state.without_arrays().at_epoch_start(), parameters=self._read(layout.SOUND))
+        if outcome == KernelStatus.DIVERGED:
+            state = replace(
+                state.without_arrays().at_epoch_start(), parameters=self._read(layout.LAST_FINITE)
+            )
         else:
             state = replace(
                 state,
@@ -155,26 +165,28 @@ class Trainer:
                 .take(self._places, axis=1)
                 .astype(np.float64),
                 best_parameters=self._read(layout.BEST) if math.isfinite(state.best_loss) else None,
-                sound_parameters=self._read(layout.SOUND) if state.cursor else None,
+                sound_parameters=self._read(layout.LAST_FINITE) if state.cursor else None,
             )
-        if outcome == Outcome.NO_GAIN:
+        if outcome == KernelStatus.NO_GAIN:
             state = replace(state, parameters=state.best_parameters, moments=None, updates=0)
-        self.state = state if outcome == Outcome.GOING_ON else replace(state, stop=Stop[outcome.name])
+        self.state = (
+            state if outcome == KernelStatus.RUNNING else replace(state, stop=StopReason[outcome.name])
+        )
 
     def _read(self, row: int) -> Floats:
         """Frozen values, which float32 may have rounded, come from the job. So do any too large for it."""
         values = self._memory.parameters[row].take(self._places)
-        return np.where(self.job.plan.trainable & np.isfinite(values), values, self.job.parameters)
+        return np.where(self.job.schedule.trainable & np.isfinite(values), values, self.job.parameters)
 
 
-def _rules(job: Job, state: TrainingState) -> np.void:
+def _rules(job: TrainingJob, state: TrainingState) -> np.void:
     settings = job.settings
-    perceptron = job.correction is not None
-    rules: np.void = layout.record(
+    perceptron = job.perceptron_rule is not None
+    rules: np.void = layout.make_record(
         layout.RULES,
         optimiser=list(OPTIMISERS).index(settings.optimizer),
         perceptron=perceptron,
-        correction=CORRECTIONS.index(job.correction or ON_STEPS),
+        correction=PERCEPTRON_RULES.index(job.perceptron_rule or STEP_RULE),
         batch_size=job.batch_size,
         shuffles=settings.shuffle,
         seed=settings.seed,

@@ -8,114 +8,116 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QFontMetricsF
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
-from neuroloom.engine.compute.plan import Plan
-from neuroloom.engine.functions.activations import THRESHOLDS
-from neuroloom.engine.functions.rounding import cleared
+from neuroloom.engine.compute.plan import Schedule
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.functions.rounding import snap_to_zero
 from neuroloom.engine.network.parts import Link
-from neuroloom.engine.network.routing import RADIUS, curve_points, route
+from neuroloom.engine.network.routing import NEURON_RADIUS, curve_points, route_edges
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.units import in_table_units
-from neuroloom.engine.words import short_number
-from neuroloom.gui.canvas.blocks import fold
+from neuroloom.engine.project.units import table_units_converter
+from neuroloom.engine.words import format_number
+from neuroloom.gui.canvas.blocks import collapse_neurons
 from neuroloom.gui.theme import theme
 
 NOTE_WIDTH = 240.0
 NOTE_PADDING = 9.0
-NOTE_TEXT = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignLeft
+NOTE_TEXT_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignLeft
 Value = TypeVar("Value")
 
 
-class Label(NamedTuple):
+class EdgeLabel(NamedTuple):
     """The number that is written on an edge."""
 
-    box: QRectF
+    rect: QRectF
     text: str
     value: float
     edge: int
 
 
-class Drawing:
+class Scene:
     def __init__(
         self,
         project: Project,
-        plan: Plan,
-        opened: frozenset[int] = frozenset(),
-        pixels: frozenset[int] = frozenset(),
+        plan: Schedule,
+        expanded: frozenset[int] = frozenset(),
+        pixel_inputs: frozenset[int] = frozenset(),
     ) -> None:
-        """`opened` holds neurons that are not to be folded, and `pixels` the inputs that make a picture."""
+        """`expanded` holds neurons that are not to be folded, and `pixel_inputs` the inputs that make a picture."""
         network = project.network
         self.project, self.plan = project, plan
         self.neurons = [network.neuron(i) for i in plan.neuron_ids]
-        self.ends = np.zeros((len(plan.links), 2), np.intp)
+        self.edge_slots = np.zeros((len(plan.links), 2), np.intp)
         """Each edge's source and target slot."""
         for generation in plan.generations:
             rows, cells = np.divmod(generation.cells, max(1, len(generation.sources)))
-            self.ends[generation.weights] = np.c_[generation.sources[cells], rows + generation.slots.start]
-        self.has_steps = plan.has_steps
-        self.classes = self._class_numbers()
-        self.notes = [note_rectangle(note.text, note.x, note.y) for note in project.notes]
-        self.folded: Bools = np.zeros(len(self.neurons), bool)
-        self._in_table_units = in_table_units(project, plan)
+            self.edge_slots[generation.weights] = np.c_[
+                generation.sources[cells], rows + generation.slots.start
+            ]
+        self.has_steps = plan.has_thresholds
+        self.class_indices = self._class_numbers()
+        self.note_rects = [note_rect(note.text, note.x, note.y) for note in project.notes]
+        self.is_collapsed: Bools = np.zeros(len(self.neurons), bool)
+        self._in_table_units = table_units_converter(project, plan)
         self._shown: tuple[Floats, Floats] | None = None
         self._captions: dict[int, str] = {}
-        self.labels: list[Label] = []
+        self.edge_labels: list[EdgeLabel] = []
         """As they were last painted."""
         places = np.array([(neuron.x, neuron.y) for neuron in self.neurons]).reshape(-1, 2)
-        self.blocks = fold(network, plan, places, opened, pixels)
-        for block in self.blocks:
-            self.folded[block.slots] = True
-        self.place(places)
+        self.collapsed = collapse_neurons(network, plan, places, expanded, pixel_inputs)
+        for block in self.collapsed:
+            self.is_collapsed[block.slots] = True
+        self.set_positions(places)
 
-    def place(self, places: Floats, ghosts: Sequence[int] = ()) -> None:
-        """Puts the neurons at these [slots, 2] positions, and routes the edges around all but `ghosts`."""
-        self.places = places
-        self.block_boxes = [block.rectangle(places) for block in self.blocks]
-        solid = ~self.folded
-        solid[list(ghosts)] = False
-        self.curves = route(places, self.ends, solid)
+    def set_positions(self, places: Floats, ignored: Sequence[int] = ()) -> None:
+        """Puts the neurons at these [slots, 2] positions, and routes the edges around all but `ignored`."""
+        self.positions = places
+        self.collapsed_rects = [block.rect(places) for block in self.collapsed]
+        solid = ~self.is_collapsed
+        solid[list(ignored)] = False
+        self.curves = route_edges(places, self.edge_slots, solid)
         """[edges, 3, 2]: each edge's start, control point and end."""
         start, control, end = self.curves.transpose(1, 0, 2)
-        self.is_bent: Bools = np.hypot(*(start + end - 2 * control).T) > 1
-        self.edge_boxes = np.c_[
+        self.is_curved: Bools = np.hypot(*(start + end - 2 * control).T) > 1
+        self.edge_bounds = np.c_[
             np.minimum(np.minimum(start, end), control), np.maximum(np.maximum(start, end), control)
         ]
         self._room: dict[int, float] = {}
         self._kept: dict[str, tuple[Hashable, Any]] = {}
 
-    def kept(self, name: str, basis: Hashable, work_out: Callable[[], Value]) -> Value:
+    def cached(self, name: str, basis: Hashable, work_out: Callable[[], Value]) -> Value:
         """Something that is costly to lay out, until its basis changes or a neuron moves."""
         if name not in self._kept or self._kept[name][0] != basis:
             self._kept[name] = basis, work_out()
         value: Value = self._kept[name][1]
         return value
 
-    def shown(self, parameters: Floats) -> Floats:
+    def display_parameters(self, parameters: Floats) -> Floats:
         """In the table's own units."""
         if self._shown is None or self._shown[0] is not parameters:
-            self._shown, self._captions = (parameters, self._in_table_units(cleared(parameters))), {}
+            self._shown, self._captions = (parameters, self._in_table_units(snap_to_zero(parameters))), {}
         return self._shown[1]
 
-    def number(self, value: float, digits: int = 3) -> str:
+    def format_number(self, value: float, digits: int = 3) -> str:
         """With more digits if the user has asked for them."""
-        return short_number(
+        return format_number(
             round(value, 12) if abs(value) < 1e-12 else value, max(digits, self.project.digits)
         )
 
-    def room(self, slot: int, fellows: Ints | None = None) -> float:
+    def clearance(self, slot: int, fellows: Ints | None = None) -> float:
         """The distance to the nearest neuron but its `fellows`, which decides whether text has space."""
         if slot not in self._room:
-            distances = np.hypot(*(self.places - self.places[slot]).T)
+            distances = np.hypot(*(self.positions - self.positions[slot]).T)
             distances[slot if fellows is None else fellows] = 1000
             self._room[slot] = float(distances.min())
         return self._room[slot]
 
     def caption(self, slot: int, parameters: Floats) -> str:
         """What a step neuron computes."""
-        if self.neurons[slot].activation not in THRESHOLDS:
+        if self.neurons[slot].activation not in THRESHOLD_ACTIVATIONS:
             return ""
         from neuroloom.engine.logic.describe import describe_neuron
 
-        live, data = (self.plan, self.shown(parameters)), self.project.data
+        live, data = (self.plan, self.display_parameters(parameters)), self.project.data
         if slot not in self._captions:
             boolean = data is None or data.is_truth_table
             self._captions[slot] = describe_neuron(
@@ -135,57 +137,71 @@ class Drawing:
         }
 
     def centre(self, neuron_id: int) -> QPointF:
-        return QPointF(*self.places[self.plan.slot_of[neuron_id]])
+        return QPointF(*self.positions[self.plan.slot_of[neuron_id]])
 
-    def neuron_at(self, point: QPointF, slack: float = 0, skip: frozenset[int] = frozenset()) -> int | None:
-        distances = np.where(self.folded, np.inf, np.hypot(*(self.places - (point.x(), point.y())).T))
-        distances[[self.plan.slot_of[i] for i in skip]] = np.inf
-        if not len(distances) or distances.min() > RADIUS + 1 + slack:
+    def neuron_at(
+        self, point: QPointF, tolerance: float = 0, exclude: frozenset[int] = frozenset()
+    ) -> int | None:
+        distances = np.where(
+            self.is_collapsed, np.inf, np.hypot(*(self.positions - (point.x(), point.y())).T)
+        )
+        distances[[self.plan.slot_of[i] for i in exclude]] = np.inf
+        if not len(distances) or distances.min() > NEURON_RADIUS + 1 + tolerance:
             return None
         return self.plan.neuron_ids[int(distances.argmin())]
 
-    def block_at(self, point: QPointF) -> frozenset[int]:
+    def collapsed_at(self, point: QPointF) -> frozenset[int]:
         hit = [
-            block for block, box in zip(self.blocks, self.block_boxes, strict=True) if box.contains(point)
+            block
+            for block, box in zip(self.collapsed, self.collapsed_rects, strict=True)
+            if box.contains(point)
         ][:1]
         return frozenset(self.plan.neuron_ids[slot] for block in hit for slot in block.slots.tolist())
 
     def note_at(self, point: QPointF) -> int | None:
-        return next((n for n in reversed(range(len(self.notes))) if self.notes[n].contains(point)), None)
+        return next(
+            (n for n in reversed(range(len(self.note_rects))) if self.note_rects[n].contains(point)), None
+        )
 
     def edges_in(self, area: QRectF) -> Ints:
         """The edges that may pass through an area."""
-        left, top, right, bottom = self.edge_boxes.T
+        left, top, right, bottom = self.edge_bounds.T
         inside = (
             (right >= area.left()) & (left <= area.right()) & (bottom >= area.top()) & (top <= area.bottom())
         )
         return np.flatnonzero(inside)
 
-    def link_at(self, point: QPointF, slack: float, favoured: frozenset[int] = frozenset()) -> Link | None:
-        """The edge whose number is there, or the nearest in reach. Those of `favoured` neurons lie on top."""
-        for label in self.labels:
-            if label.box.contains(point):
+    def link_at(
+        self, point: QPointF, tolerance: float, preferred: frozenset[int] = frozenset()
+    ) -> Link | None:
+        """The edge whose number is there, or the nearest in reach. Those of `preferred` neurons lie on top."""
+        for label in self.edge_labels:
+            if label.rect.contains(point):
                 return self.plan.links[label.edge]
-        near = self.edges_in(QRectF(point.x() - slack, point.y() - slack, 2 * slack, 2 * slack))
+        near = self.edges_in(
+            QRectF(point.x() - tolerance, point.y() - tolerance, 2 * tolerance, 2 * tolerance)
+        )
         if not len(near):
             return None
-        corners = curve_points(self.curves[near], np.linspace(0, 1, 13 if self.is_bent[near].any() else 2))
+        corners = curve_points(self.curves[near], np.linspace(0, 1, 13 if self.is_curved[near].any() else 2))
         starts, spans = corners[:, :-1], np.diff(corners, axis=1)
         offsets = (point.x(), point.y()) - starts
         along = np.clip((offsets * spans).sum(axis=2) / np.maximum((spans**2).sum(axis=2), 1e-9), 0, 1)
         distances = np.linalg.norm(offsets - along[..., None] * spans, axis=2).min(axis=1)
-        on_top = np.isin(self.ends[near], [self.plan.slot_of[i] for i in favoured]).any(axis=1)
-        best = int(np.where(distances <= slack, distances - slack * on_top, np.inf).argmin())
-        return self.plan.links[near[best]] if distances[best] <= slack else None
+        on_top = np.isin(self.edge_slots[near], [self.plan.slot_of[i] for i in preferred]).any(axis=1)
+        best = int(np.where(distances <= tolerance, distances - tolerance * on_top, np.inf).argmin())
+        return self.plan.links[near[best]] if distances[best] <= tolerance else None
 
     def slots_in(self, area: QRectF, margin: float = 0) -> Ints:
-        x, y = self.places.T
+        x, y = self.positions.T
         area = area.adjusted(-margin, -margin, margin, margin)
         return np.flatnonzero(
             (x >= area.left()) & (x <= area.right()) & (y >= area.top()) & (y <= area.bottom())
         )
 
 
-def note_rectangle(text: str, x: float, y: float) -> QRectF:
-    box = QFontMetricsF(theme.canvas_font()).boundingRect(QRectF(0, 0, NOTE_WIDTH, 0), NOTE_TEXT, text or " ")
+def note_rect(text: str, x: float, y: float) -> QRectF:
+    box = QFontMetricsF(theme.canvas_font()).boundingRect(
+        QRectF(0, 0, NOTE_WIDTH, 0), NOTE_TEXT_FLAGS, text or " "
+    )
     return QRectF(x, y, max(box.width(), 30) + 2 * NOTE_PADDING + 2, box.height() + 2 * NOTE_PADDING)

@@ -10,16 +10,16 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
-from neuroloom.engine.network.layout import MOST_LABELLED as MOST_LABELLED
-from neuroloom.gui.canvas.drawing import Drawing, Label
-from neuroloom.gui.canvas.labels import Boxes, place_labels
-from neuroloom.gui.canvas.look import Look
-from neuroloom.gui.theme import tint
+from neuroloom.engine.network.layout import MAX_LABELLED_EDGES as MAX_LABELLED_EDGES
+from neuroloom.gui.canvas.drawing import EdgeLabel, Scene
+from neuroloom.gui.canvas.labels import BoxArray, place_labels
+from neuroloom.gui.canvas.look import CanvasStyle
+from neuroloom.gui.theme import with_alpha
 
-MOST_DETAILED = 320
+MAX_DETAILED_EDGES = 320
 """Past this many visible edges only the strong paths are drawn in full, and the rest make a faint ground."""
 STRONG_EDGES, GROUND_EDGES = 120, 240
-MOST_LABELS = 120
+MAX_EDGE_LABELS = 120
 MOST_HEADED, THINNEST_HEADED = 60, 1.5
 """Among more edges, those that are thinner on screen have no arrowhead: the heads would be one blot."""
 LEVELS = 8
@@ -28,10 +28,10 @@ Arrow = tuple[QLineF | QPainterPath, QPolygonF | None]
 """Its shaft and its head."""
 
 
-def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> Ints:
+def paint_edges(painter: QPainter, drawing: Scene, look: CanvasStyle) -> Ints:
     """Returns those whose numbers should be written."""
-    plan, area = drawing.plan, look.visible
-    shown = drawing.kept(
+    plan, area = drawing.plan, look.visible_rect
+    shown = drawing.cached(
         "edges in sight",
         area and area.getRect(),
         lambda: np.arange(len(plan.links)) if area is None else drawing.edges_in(area),
@@ -39,62 +39,66 @@ def paint_edges(painter: QPainter, drawing: Drawing, look: Look) -> Ints:
     if not len(shown):
         return shown
     values = (look.parameters if look.edge_values is None else look.edge_values)[: len(plan.links)]
-    chosen, forward = drawing.kept("chosen", (look.selection, look.hovered), lambda: _chosen(drawing, look))
+    chosen, forward = drawing.cached("chosen", (look.selection, look.hovered), lambda: _chosen(drawing, look))
     fades = bool(look.selection.neurons) and len(shown) > 12
-    if look.edges_in_play is not None:
-        forward, fades = np.isin(np.arange(len(values)), look.edges_in_play), True
-    drawn, is_mesh = shown, len(shown) > MOST_DETAILED
+    if look.highlighted_edges is not None:
+        forward, fades = np.isin(np.arange(len(values)), look.highlighted_edges), True
+    drawn, is_mesh = shown, len(shown) > MAX_DETAILED_EDGES
     if is_mesh:
         _paint_ground(painter, drawing, look, shown)
         drawn = _thinned(
-            drawing, np.abs(values) if look.strengths is None else look.strengths, shown, forward
+            drawing, np.abs(values) if look.edge_strengths is None else look.edge_strengths, shown, forward
         )
     strengths = _strengths(drawing, look, np.abs(values[drawn]), drawn)
-    if len(drawn) > MOST_LABELLED:
+    if len(drawn) > MAX_LABELLED_EDGES:
         strengths = np.round(strengths * LEVELS) / LEVELS
-    is_even = len(shown) <= MOST_LABELLED and look.strengths is None
+    is_even = len(shown) <= MAX_LABELLED_EDGES and look.edge_strengths is None
     opacity = 0.8 if is_even else 0.22 + 0.68 * strengths
     opacities = np.where(forward[drawn], 0.95, opacity * (0.22 if fades else 1))
-    if look.signals is not None and drawing.has_steps:
-        opacities = np.where((look.signals[drawing.ends[drawn, 0]] > 0) | chosen[drawn], 1.0, 0.38)
+    if look.circuit_outputs is not None and drawing.has_steps:
+        opacities = np.where(
+            (look.circuit_outputs[drawing.edge_slots[drawn, 0]] > 0) | chosen[drawn], 1.0, 0.38
+        )
     widths = (0.7 + 3.0 * strengths) * (1.0 if len(shown) <= MOST_HEADED else 0.78) * max(1, 0.6 / look.zoom)
     order = np.lexsort((values[drawn] > 0, strengths, forward[drawn]))
     edges = drawn[order]
     _paint_arrows(
         painter, drawing, look, edges, values[edges], widths[order], opacities[order], chosen[edges]
     )
-    if look.edges_in_play is not None:
-        return look.edges_in_play[: 2 * MOST_LABELLED]
-    if look.weight_labels or (look.weight_labels is None and len(shown) <= MOST_LABELLED and look.zoom > 0.4):
-        return np.sort(edges[-MOST_LABELS:])
-    is_few = look.weight_labels is None and np.count_nonzero(forward) <= 2 * MOST_LABELLED
+    if look.highlighted_edges is not None:
+        return look.highlighted_edges[: 2 * MAX_LABELLED_EDGES]
+    if look.weight_labels or (
+        look.weight_labels is None and len(shown) <= MAX_LABELLED_EDGES and look.zoom > 0.4
+    ):
+        return np.sort(edges[-MAX_EDGE_LABELS:])
+    is_few = look.weight_labels is None and np.count_nonzero(forward) <= 2 * MAX_LABELLED_EDGES
     return np.flatnonzero(forward) if is_few else shown[:0]
 
 
-def _strengths(drawing: Drawing, look: Look, sizes: Floats, edges: Ints) -> Floats:
+def _strengths(drawing: Scene, look: CanvasStyle, sizes: Floats, edges: Ints) -> Floats:
     """From 0 to 1. It goes by the stored weights, whose sizes compare whatever the columns' units."""
-    least = 1e-9 if len(drawing.ends) > MOST_DETAILED else 1.5 if drawing.has_steps else 0.5
+    least = 1e-9 if len(drawing.edge_slots) > MAX_DETAILED_EDGES else 1.5 if drawing.has_steps else 0.5
     strong = max(least, float(np.sort(sizes)[round(0.98 * (len(sizes) - 1))]))
-    if look.edges_in_play is not None and look.edge_values is not None:
-        strong = float(np.abs(look.edge_values[look.edges_in_play]).max(initial=0)) or 1
-    strengths = np.minimum(sizes / strong, 1) if look.strengths is None else look.strengths[edges]
-    if look.edges_in_play is not None:
-        return np.where(np.isin(edges, look.edges_in_play), strengths, 0.2)
+    if look.highlighted_edges is not None and look.edge_values is not None:
+        strong = float(np.abs(look.edge_values[look.highlighted_edges]).max(initial=0)) or 1
+    strengths = np.minimum(sizes / strong, 1) if look.edge_strengths is None else look.edge_strengths[edges]
+    if look.highlighted_edges is not None:
+        return np.where(np.isin(edges, look.highlighted_edges), strengths, 0.2)
     return strengths
 
 
-def _thinned(drawing: Drawing, sizes: Floats, shown: Ints, forward: Bools) -> Ints:
+def _thinned(drawing: Scene, sizes: Floats, shown: Ints, forward: Bools) -> Ints:
     """The strong paths, and the strongest of the edges that the user has brought forward."""
     in_sight = np.zeros(len(sizes), bool)
     in_sight[shown] = True
     wanted = np.flatnonzero(forward & in_sight)
     paths = strong_paths(drawing, np.where(in_sight, sizes, 0))
-    return np.union1d(paths if len(paths) else shown[:1], wanted[_largest(sizes[wanted], MOST_DETAILED)])
+    return np.union1d(paths if len(paths) else shown[:1], wanted[_largest(sizes[wanted], MAX_DETAILED_EDGES)])
 
 
-def strong_paths(drawing: Drawing, sizes: Floats) -> Ints:
+def strong_paths(drawing: Scene, sizes: Floats) -> Ints:
     """From the outputs backwards, the edges that carry most into the neurons that were reached so far."""
-    generations, (sources, targets) = drawing.plan.generations, drawing.ends.T
+    generations, (sources, targets) = drawing.plan.generations, drawing.edge_slots.T
     reach, found = np.full(len(drawing.neurons), 1e-12), []
     reach[drawing.plan.outputs] = 1
     for generation in reversed(generations):
@@ -112,18 +116,18 @@ def _largest(values: Floats, most: int) -> Ints:
     return np.arange(len(values)) if len(values) <= most else np.argpartition(values, -most)[-most:]
 
 
-def _chosen(drawing: Drawing, look: Look) -> tuple[Bools, Bools]:
+def _chosen(drawing: Scene, look: CanvasStyle) -> tuple[Bools, Bools]:
     """The edges that are selected or pointed at; and those with the edges of the selected neurons."""
     slot_of, size = drawing.plan.slot_of, len(drawing.neurons)
-    chosen, is_selected = np.zeros(len(drawing.ends), bool), np.zeros(size, bool)
+    chosen, is_selected = np.zeros(len(drawing.edge_slots), bool), np.zeros(size, bool)
     if links := look.selection.links | ({look.hovered} if isinstance(look.hovered, tuple) else set()):
         codes = [slot_of[source] * size + slot_of[target] for source, target in links]
-        chosen = np.isin(drawing.ends[:, 0] * size + drawing.ends[:, 1], codes)
+        chosen = np.isin(drawing.edge_slots[:, 0] * size + drawing.edge_slots[:, 1], codes)
     is_selected[[slot_of[i] for i in look.selection.neurons]] = True
-    return chosen, chosen | is_selected[drawing.ends[:, 0]] | is_selected[drawing.ends[:, 1]]
+    return chosen, chosen | is_selected[drawing.edge_slots[:, 0]] | is_selected[drawing.edge_slots[:, 1]]
 
 
-def _colour(look: Look, weight: float) -> str:
+def _colour(look: CanvasStyle, weight: float) -> str:
     return (
         look.colours.positive if weight > 0 else look.colours.negative if weight < 0 else look.colours.faint
     )
@@ -132,7 +136,7 @@ def _colour(look: Look, weight: float) -> str:
 @lru_cache(maxsize=4096)
 def _inks(colour: str, opacity: float, width: float, frozen: bool, negative: bool) -> tuple[QPen, QBrush]:
     """Making a pen takes longer than drawing with it."""
-    brush = QBrush(tint(colour, opacity))
+    brush = QBrush(with_alpha(colour, opacity))
     pen = QPen(brush, width, c=Qt.PenCapStyle.FlatCap)
     if frozen:
         pen.setDashPattern([1, 1])
@@ -144,8 +148,8 @@ def _inks(colour: str, opacity: float, width: float, frozen: bool, negative: boo
 
 def _paint_arrows(
     painter: QPainter,
-    drawing: Drawing,
-    look: Look,
+    drawing: Scene,
+    look: CanvasStyle,
     edges: Ints,
     weights: Floats,
     widths: Floats,
@@ -163,7 +167,9 @@ def _paint_arrows(
         arrows = [arrow for arrow, _ in batch]
         if is_chosen:
             _stroke(
-                painter, arrows, QPen(tint(look.colours.accent, 0.28), width + 7, c=Qt.PenCapStyle.RoundCap)
+                painter,
+                arrows,
+                QPen(with_alpha(look.colours.accent, 0.28), width + 7, c=Qt.PenCapStyle.RoundCap),
             )
         _stroke(painter, arrows, pen)
         painter.setPen(Qt.PenStyle.NoPen)
@@ -173,13 +179,13 @@ def _paint_arrows(
                 painter.drawConvexPolygon(head)
 
 
-def _arrows(drawing: Drawing, edges: Ints, widths: Floats, headed: Bools) -> Iterator[Arrow]:
+def _arrows(drawing: Scene, edges: Ints, widths: Floats, headed: Bools) -> Iterator[Arrow]:
     starts, controls, tips = drawing.curves[edges].transpose(1, 0, 2)
     lengths = headed * (4.5 + 1.9 * widths)
     headings = (tips - controls) * (lengths / np.maximum(np.hypot(*(tips - controls).T), 1e-9))[:, None]
     bases, wings = tips - headings, headings[:, ::-1] * (0.42, -0.42)
     shafts, heads = np.hstack([starts, bases, controls]), np.hstack([tips, bases + wings, bases - wings])
-    columns = shafts, heads, drawing.is_bent[edges], headed
+    columns = shafts, heads, drawing.is_curved[edges], headed
     for shaft, head, is_bent, has_head in zip(*(one.tolist() for one in columns), strict=True):
         line: QLineF | QPainterPath = QLineF(*shaft[:4])
         if is_bent:
@@ -197,39 +203,46 @@ def _stroke(painter: QPainter, arrows: list[Arrow], pen: QPen) -> None:
             painter.strokePath(shaft, pen)
 
 
-def _paint_ground(painter: QPainter, drawing: Drawing, look: Look, edges: Ints) -> None:
+def _paint_ground(painter: QPainter, drawing: Scene, look: CanvasStyle, edges: Ints) -> None:
     """A sample of the mesh, to show what is wired to what."""
 
     def lines() -> list[QLineF]:
         sample = np.random.default_rng(0).choice(edges, GROUND_EDGES, replace=False)
         return [QLineF(*ends) for ends in drawing.curves[sample, ::2].reshape(-1, 4).tolist()]
 
-    painter.setPen(QPen(tint(look.colours.faint, 0.22), 0 if look.visible is not None else 0.7 / look.zoom))
-    painter.drawLines(drawing.kept("ground", look.visible and look.visible.getRect(), lines))
+    painter.setPen(
+        QPen(with_alpha(look.colours.faint, 0.22), 0 if look.visible_rect is not None else 0.7 / look.zoom)
+    )
+    painter.drawLines(drawing.cached("ground", look.visible_rect and look.visible_rect.getRect(), lines))
 
 
-def label_boxes(
-    drawing: Drawing, look: Look, edges: Ints, obstacles: Callable[[], list[QRectF]]
-) -> list[Label]:
+def layout_edge_labels(
+    drawing: Scene, look: CanvasStyle, edges: Ints, obstacles: Callable[[], list[QRectF]]
+) -> list[EdgeLabel]:
     """Each number that finds a place."""
-    values = (drawing.shown(look.parameters) if look.edge_values is None else look.edge_values)[edges]
+    values = (drawing.display_parameters(look.parameters) if look.edge_values is None else look.edge_values)[
+        edges
+    ]
     texts = [
-        drawing.number(v, 3 if abs(v) >= 1 or len(edges) <= MOST_LABELLED else 2) for v in values.tolist()
+        drawing.format_number(v, 3 if abs(v) >= 1 or len(edges) <= MAX_LABELLED_EDGES else 2)
+        for v in values.tolist()
     ]
     metrics = QFontMetricsF(look.font(11.5, bold=True))
     height, widths = metrics.height(), np.array([metrics.horizontalAdvance(text) + 8 for text in texts])
     basis = edges.tobytes(), height
     # Each keeps the most room that it has needed, so that numbers stand still while they change.
-    room = drawing.kept("label room", basis, lambda: np.zeros(len(edges)))
+    room = drawing.cached("label room", basis, lambda: np.zeros(len(edges)))
     np.maximum(room, widths, out=room)
 
     def place() -> Floats:
         sizes = np.c_[room, np.full(len(room), height)]
-        return place_labels(drawing.curves[edges], drawing.is_bent[edges], sizes, Boxes.of(obstacles()))
+        return place_labels(
+            drawing.curves[edges], drawing.is_curved[edges], sizes, BoxArray.from_rects(obstacles())
+        )
 
-    middles = drawing.kept("labels", (basis, room.tobytes()), place).tolist()
+    middles = drawing.cached("labels", (basis, room.tobytes()), place).tolist()
     return [
-        Label(QRectF(x - width / 2, y - height / 2, width, height), text, value, edge)
+        EdgeLabel(QRectF(x - width / 2, y - height / 2, width, height), text, value, edge)
         for (x, y), width, text, value, edge in zip(
             middles, widths.tolist(), texts, values.tolist(), edges.tolist(), strict=True
         )
@@ -237,11 +250,11 @@ def label_boxes(
     ]
 
 
-def paint_labels(painter: QPainter, look: Look, labels: list[Label]) -> None:
+def paint_edge_labels(painter: QPainter, look: CanvasStyle, labels: list[EdgeLabel]) -> None:
     painter.setFont(look.font(11.5, bold=True))
     painter.setBrush(QColor(look.colours.surface))
     for box, text, value, _ in labels:
-        painter.setPen(QPen(tint(_colour(look, value), 0.6), 1))
+        painter.setPen(QPen(with_alpha(_colour(look, value), 0.6), 1))
         painter.drawRoundedRect(box, box.height() / 2.6, box.height() / 2.6)
         painter.setPen(QColor(look.colours.text))
         painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)

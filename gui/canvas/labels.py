@@ -16,32 +16,32 @@ GRAZING_COST = 1.0
 GAP = 1.5
 
 
-class Boxes(NamedTuple):
+class BoxArray(NamedTuple):
     """Upright boxes, as [..., 2] middles and half sizes."""
 
-    middles: Floats
-    halves: Floats
+    centres: Floats
+    half_sizes: Floats
 
     @classmethod
-    def of(cls, rectangles: Sequence[QRectF]) -> "Boxes":
+    def from_rects(cls, rectangles: Sequence[QRectF]) -> "BoxArray":
         sides = np.array([box.getRect() for box in rectangles]).reshape(-1, 4)
         return cls(sides[:, :2] + sides[:, 2:] / 2, sides[:, 2:] / 2)
 
-    def touch(self, middles: Floats, half: Floats) -> Bools:
+    def overlaps(self, middles: Floats, half: Floats) -> Bools:
         """For boxes of one size at these [n, 2] middles, whether any of ours overlaps each."""
-        apart = np.abs(middles[:, None] - self.middles) >= half + self.halves
+        apart = np.abs(middles[:, None] - self.centres) >= half + self.half_sizes
         return np.asarray(~np.all(np.any(apart, axis=2), axis=1))
 
 
-def place_labels(curves: Floats, is_bent: Bools, sizes: Floats, obstacles: Boxes) -> Floats:
+def place_labels(curves: Floats, is_curved: Bools, sizes: Floats, obstacles: BoxArray) -> Floats:
     """The middle of a label of each [edges, 2] size, or NaN where its edge has no free place."""
-    corners = curve_points(curves, np.linspace(0, 1, 9 if is_bent.any() else 2))
+    corners = curve_points(curves, np.linspace(0, 1, 9 if is_curved.any() else 2))
     candidates, halves = curve_points(curves, ALONG), sizes / 2 + GAP
     costs = np.empty(candidates.shape[:2])
     for edge, (middles, half) in enumerate(zip(candidates, halves, strict=True)):
         others = np.delete(corners, edge, axis=0)
         grazes, crosses = _lines_under(middles, half, others, corners[edge])
-        is_taken = crosses | (grazes > 1) | obstacles.touch(middles, half)
+        is_taken = crosses | (grazes > 1) | obstacles.overlaps(middles, half)
         costs[edge] = np.where(is_taken, np.inf, GRAZING_COST * grazes + np.abs(ALONG - FAVOURITE))
     chosen = np.full((len(curves), 2), np.nan)
     # The edge with the fewest places left chooses first.
@@ -72,7 +72,7 @@ def _lines_under(middles: Floats, half: Floats, others: Floats, own: Floats) -> 
     meets = (np.abs(along_own - 0.5) <= 0.5) & (np.abs(along_other - 0.5) <= 0.5)
     pieces = np.nonzero(meets)[2]
     crossings = own[pieces] + along_own[meets][:, None] * own_spans[pieces]
-    return grazes, Boxes(crossings, np.zeros(2)).touch(middles, half)
+    return grazes, BoxArray(crossings, np.zeros(2)).overlaps(middles, half)
 
 
 def _cross(first: Floats, second: Floats) -> Floats:

@@ -7,18 +7,18 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
-from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLDS
-from neuroloom.engine.network.routing import RADIUS
-from neuroloom.engine.words import short_number
-from neuroloom.gui.canvas.drawing import Drawing
-from neuroloom.gui.canvas.look import Look
-from neuroloom.gui.theme import theme, tint
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network.routing import NEURON_RADIUS
+from neuroloom.engine.words import format_number
+from neuroloom.gui.canvas.drawing import Scene
+from neuroloom.gui.canvas.look import CanvasStyle
+from neuroloom.gui.theme import theme, with_alpha
 
 CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
 DETAIL_ZOOM = 0.3
 
 
-def paint_shape(painter: QPainter, kind: str, centre: QPointF, radius: float = RADIUS) -> None:
+def paint_neuron_shape(painter: QPainter, kind: str, centre: QPointF, radius: float = NEURON_RADIUS) -> None:
     if kind == "input":
         half = radius * 0.9
         painter.drawRoundedRect(
@@ -41,52 +41,64 @@ def activation_curve(name: str) -> QPolygonF:
     )
 
 
-def paint_neuron(painter: QPainter, drawing: Drawing, look: Look, slot: int) -> None:
+def paint_neuron(painter: QPainter, drawing: Scene, look: CanvasStyle, slot: int) -> None:
     neuron, neuron_id, colours = drawing.neurons[slot], drawing.plan.neuron_ids[slot], look.colours
-    centre, is_input = QPointF(*drawing.places[slot].tolist()), neuron.kind == "input"
+    centre, is_input = QPointF(*drawing.positions[slot].tolist()), neuron.kind == "input"
     bias = lean = 0.0
     if not is_input:
         index = drawing.plan.bias_index(neuron_id)
-        bias, stored = float(drawing.shown(look.parameters)[index]), float(look.parameters[index])
+        bias, stored = (
+            float(drawing.display_parameters(look.parameters)[index]),
+            float(look.parameters[index]),
+        )
         lean = stored if stored * bias > 0 else 0  # Like an edge's width, the tint is the standardised size.
-    value = None if look.signals is None else float(look.signals[slot])
-    is_lit = value == 1 and look.values is None and (is_input or neuron.activation in THRESHOLDS)
+    value = None if look.circuit_outputs is None else float(look.circuit_outputs[slot])
+    is_lit = (
+        value == 1 and look.neuron_values is None and (is_input or neuron.activation in THRESHOLD_ACTIVATIONS)
+    )
     is_selected = neuron_id in look.selection.neurons
-    if slot in look.slots_in_play:
+    if slot in look.highlighted_slots:
         painter.setPen(QPen(QColor(colours.warning), 1))
-        painter.setBrush(tint(colours.lit, 0.75))
-        paint_shape(painter, neuron.kind, centre, RADIUS + 6)
+        painter.setBrush(with_alpha(colours.lit, 0.75))
+        paint_neuron_shape(painter, neuron.kind, centre, NEURON_RADIUS + 6)
     elif is_selected or look.hovered == neuron_id:
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(tint(colours.accent, 0.3 if is_selected else 0.14))
-        paint_shape(painter, neuron.kind, centre, RADIUS + 6)
-    rim = theme.class_colour(drawing.classes[slot]) if slot in drawing.classes else colours.muted
+        painter.setBrush(with_alpha(colours.accent, 0.3 if is_selected else 0.14))
+        paint_neuron_shape(painter, neuron.kind, centre, NEURON_RADIUS + 6)
+    rim = theme.class_colour(drawing.class_indices[slot]) if slot in drawing.class_indices else colours.muted
     pixel = 1 / look.zoom
     painter.setPen(
         QPen(QColor(colours.accent if is_selected else rim), max(2.4 if is_selected else 1.6, pixel))
     )
-    box = QRectF(centre.x() - RADIUS, centre.y() - RADIUS, 2 * RADIUS, 2 * RADIUS)
-    written = math.nan if look.values is None else float(look.values[slot])
-    is_tile = bool(look.tiles and not look.pictures and look.values is None and slot in look.tiles.slots)
-    if look.pictures and not look.pictures.is_curve:
-        painter.setBrush(look.pictures.brush(slot, box))
-    elif look.tiles and is_tile:
-        painter.setBrush(look.tiles.brush(slot, box))
+    box = QRectF(centre.x() - NEURON_RADIUS, centre.y() - NEURON_RADIUS, 2 * NEURON_RADIUS, 2 * NEURON_RADIUS)
+    written = math.nan if look.neuron_values is None else float(look.neuron_values[slot])
+    is_tile = bool(
+        look.weight_images
+        and not look.activation_maps
+        and look.neuron_values is None
+        and slot in look.weight_images.slots
+    )
+    if look.activation_maps and not look.activation_maps.is_curve:
+        painter.setBrush(look.activation_maps.brush(slot, box))
+    elif look.weight_images and is_tile:
+        painter.setBrush(look.weight_images.brush(slot, box))
     else:
-        is_plain = look.pictures or neuron.activation in THRESHOLDS
-        wash = written if look.values is not None else 0 if is_plain else lean
+        is_plain = look.activation_maps or neuron.activation in THRESHOLD_ACTIVATIONS
+        wash = written if look.neuron_values is not None else 0 if is_plain else lean
         painter.setBrush(QColor(colours.lit) if is_lit else _washed(look, wash))
-    paint_shape(painter, neuron.kind, centre)
+    paint_neuron_shape(painter, neuron.kind, centre)
     painter.setBrush(Qt.BrushStyle.NoBrush)
     if neuron.kind == "output":
-        is_filled = look.pictures is not None or look.values is not None
+        is_filled = look.activation_maps is not None or look.neuron_values is not None
         painter.setPen(
-            QPen(QColor(rim), max(3.2, 2 * pixel) if slot in drawing.classes and not is_filled else 1.2)
+            QPen(QColor(rim), max(3.2, 2 * pixel) if slot in drawing.class_indices and not is_filled else 1.2)
         )
-        paint_shape(painter, neuron.kind, centre, RADIUS + 3 if is_filled else RADIUS - 3.6)
-    if look.pictures and look.pictures.is_curve:
-        look.pictures.paint_curve(painter, slot, box.adjusted(6, 9, -6, -9))
-    elif look.zoom > DETAIL_ZOOM and not look.pictures and not is_tile:
+        paint_neuron_shape(
+            painter, neuron.kind, centre, NEURON_RADIUS + 3 if is_filled else NEURON_RADIUS - 3.6
+        )
+    if look.activation_maps and look.activation_maps.is_curve:
+        look.activation_maps.paint_curve(painter, slot, box.adjusted(6, 9, -6, -9))
+    elif look.zoom > DETAIL_ZOOM and not look.activation_maps and not is_tile:
         painter.setPen(
             QPen(QColor(colours.on_lit if is_lit else colours.text), 1.7, c=Qt.PenCapStyle.RoundCap)
         )
@@ -94,13 +106,13 @@ def paint_neuron(painter: QPainter, drawing: Drawing, look: Look, slot: int) -> 
             _paint_inside(painter, neuron.activation if not is_input else "", centre, bias, value)
         else:
             _paint_value(painter, look, box, written)
-    if slot in look.flags:
-        _paint_flag(painter, look, centre, look.flags[slot])
+    if slot in look.warnings:
+        _paint_flag(painter, look, centre, look.warnings[slot])
     if neuron_id in look.problems:
         _paint_badge(painter, look, centre, colours.error if look.problems[neuron_id] else colours.warning)
 
 
-def _washed(look: Look, value: float) -> QColor:
+def _washed(look: CanvasStyle, value: float) -> QColor:
     paper, ink = (
         QColor(look.colours.surface),
         QColor(look.colours.positive if value > 0 else look.colours.negative),
@@ -115,7 +127,7 @@ def _paint_inside(
 ) -> None:
     box = QRectF(centre, centre)
     if activation == "step":
-        text = f"τ {short_number(-bias, 2)}"
+        text = f"τ {format_number(-bias, 2)}"
         painter.setFont(theme.canvas_font((13 if len(text) < 5 else 10.5), bold=True))
         painter.drawText(box, CENTRED, text)
     elif activation == "softmax":
@@ -125,7 +137,7 @@ def _paint_inside(
     elif activation:
         painter.drawPolyline(activation_curve(activation).translated(centre))
     elif value is not None:
-        text = short_number(value)
+        text = format_number(value)
         painter.setFont(theme.canvas_font(min(17, 50 / len(text)), bold=True))
         painter.drawText(box, CENTRED, text)
     else:
@@ -133,17 +145,17 @@ def _paint_inside(
         painter.drawPolyline([centre + QPointF(2, -4), centre + QPointF(6, 0), centre + QPointF(2, 4)])
 
 
-def _paint_value(painter: QPainter, look: Look, box: QRectF, value: float) -> None:
+def _paint_value(painter: QPainter, look: CanvasStyle, box: QRectF, value: float) -> None:
     is_small = look.zoom < 0.8
-    text = short_number(round(value, 2), 2 if is_small or abs(value) >= 1e5 else 3)
+    text = format_number(round(value, 2), 2 if is_small or abs(value) >= 1e5 else 3)
     if is_small and abs(value) < 1:
         text = text.replace("0.", ".")
     painter.setFont(theme.canvas_font(min(16, 58 / max(len(text), 1)), bold=True))
     painter.drawText(box, CENTRED, text)
 
 
-def _paint_flag(painter: QPainter, look: Look, centre: QPointF, word: str) -> None:
-    spot = centre + QPointF(0, RADIUS * 0.7)
+def _paint_flag(painter: QPainter, look: CanvasStyle, centre: QPointF, word: str) -> None:
+    spot = centre + QPointF(0, NEURON_RADIUS * 0.7)
     painter.setFont(theme.canvas_font(min(max(10.5, 9 / look.zoom), 20), bold=True))
     box = painter.boundingRect(QRectF(spot, spot), CENTRED, word).adjusted(-4, 0, 4, 0)
     painter.setPen(QPen(QColor(look.colours.warning), 1))
@@ -152,8 +164,8 @@ def _paint_flag(painter: QPainter, look: Look, centre: QPointF, word: str) -> No
     painter.drawText(box, CENTRED, word)
 
 
-def _paint_badge(painter: QPainter, look: Look, centre: QPointF, colour: str) -> None:
-    spot, radius = centre + QPointF(RADIUS, -RADIUS) * 0.8, max(8, 6 / look.zoom)
+def _paint_badge(painter: QPainter, look: CanvasStyle, centre: QPointF, colour: str) -> None:
+    spot, radius = centre + QPointF(NEURON_RADIUS, -NEURON_RADIUS) * 0.8, max(8, 6 / look.zoom)
     painter.setPen(QPen(QColor(look.colours.surface), 1.5))
     painter.setBrush(QColor(colour))
     painter.drawEllipse(spot, radius, radius)

@@ -12,12 +12,12 @@ from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QTransform
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import forward
 from neuroloom.engine.formats.colours import Colours
-from neuroloom.engine.insight.slicing import Slice, hasty
+from neuroloom.engine.insight.slicing import Slice, preview_parameters
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.words import short_number
-from neuroloom.gui.theme import theme, tint
+from neuroloom.engine.words import format_number
+from neuroloom.gui.theme import theme, with_alpha
 
-SMALL_PIXELS, LARGE_PIXELS, FEWEST_PIXELS = 24, 72, 8
+THUMBNAIL_RESOLUTION, PREVIEW_RESOLUTION, FEWEST_PIXELS = 24, 72, 8
 MOST_WORK = 30_000_000
 """Pixels × parameters."""
 STRONGEST_INK, SHADES = 0.88, 63
@@ -25,15 +25,17 @@ CARD_SIDE, CARD_MARGIN = 190, 10
 Align = Qt.AlignmentFlag
 
 
-class Pictures:
+class ActivationMaps:
     """One pass over the grid feeds them all. Blue is above zero and orange below; a class has its colour."""
 
     def __init__(self, model: Model, view: Slice, classes: Mapping[int, int], pixels: int) -> None:
-        self.view, self.is_curve = view, len(view.axes) == 1
+        self.slice, self.is_curve = view, len(view.axes) == 1
         pixels = int(np.clip(np.sqrt(MOST_WORK / len(model.parameters)), FEWEST_PIXELS, pixels))
         inputs = view.grid(model, pixels)
         outputs = forward(
-            model.plan, hasty(model.plan, model.parameters), inputs.reshape(-1, inputs.shape[2])
+            model.schedule,
+            preview_parameters(model.schedule, model.parameters),
+            inputs.reshape(-1, inputs.shape[2]),
         ).outputs
         self.values: Floats = np.nan_to_num(outputs.T).reshape(-1, *inputs.shape[:2])
         """[slots, up, across]"""
@@ -76,15 +78,15 @@ def _palettes(colours: Colours) -> NDArray[np.uint32]:
     return np.asarray(inks.astype(np.int64) @ (1 << 16, 1 << 8, 1, 1 << 24), np.uint32)
 
 
-def paint_card(
-    painter: QPainter, pictures: Pictures, slot: int, note: str, neuron: QRectF, room: QRectF
+def paint_activation_preview(
+    painter: QPainter, pictures: ActivationMaps, slot: int, note: str, neuron: QRectF, room: QRectF
 ) -> None:
     """The large picture, beside its neuron. The painter and both boxes are in pixels."""
     colours, side, values = theme.colours, CARD_SIDE * theme.scale, pictures.values[slot]
     painter.setFont(theme.font(12))
     metrics, wrapped = painter.fontMetrics(), Align.AlignLeft | Qt.TextFlag.TextWordWrap
     line = metrics.height() + 2
-    words = f"Output {short_number(values.min(), 2)} to {short_number(values.max(), 2)}. {note}"
+    words = f"Output {format_number(values.min(), 2)} to {format_number(values.max(), 2)}. {note}"
     text = painter.boundingRect(QRectF(0, 0, side + line, 0), wrapped, words)
     card = QRectF(0, 0, side + line + 2 * CARD_MARGIN, side + line + text.height() + 2 * CARD_MARGIN)
     # The tooltip comes up on the right.
@@ -101,10 +103,10 @@ def paint_card(
     if pictures.is_curve:
         pictures.paint_curve(painter, slot, box.adjusted(0, 8, 0, -8))
     else:
-        _paint_rows(painter, pictures.view, box)
+        _paint_rows(painter, pictures.slice, box)
     painter.setPen(QColor(colours.warning if note else colours.text))
     painter.drawText(text.translated(card.left() + CARD_MARGIN, box.bottom() + line), wrapped, words)
-    names = [axis.source.name for axis in pictures.view.axes] + ["output"]
+    names = [axis.source.name for axis in pictures.slice.axes] + ["output"]
     across, up = (metrics.elidedText(name, Qt.TextElideMode.ElideRight, int(side)) for name in names[:2])
     painter.setPen(QColor(colours.muted))
     painter.drawText(QRectF(box.left(), box.bottom(), side, line), Align.AlignCenter, across)
@@ -123,6 +125,6 @@ def _paint_rows(painter: QPainter, view: Slice, box: QRectF) -> None:
     known = np.isfinite(xs + ys)
     places = np.c_[box.left() + xs[known] * box.width(), box.bottom() - ys[known] * box.height()]
     painter.setPen(
-        QPen(tint(theme.colours.text, 0.4), 3 if len(places) < 400 else 2, c=Qt.PenCapStyle.RoundCap)
+        QPen(with_alpha(theme.colours.text, 0.4), 3 if len(places) < 400 else 2, c=Qt.PenCapStyle.RoundCap)
     )
     painter.drawPoints([QPointF(x, y) for x, y in places.tolist()])

@@ -22,17 +22,24 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from neuroloom.engine.network.parts import Link
-from neuroloom.engine.network.routing import RADIUS
+from neuroloom.engine.network.routing import NEURON_RADIUS
 from neuroloom.engine.project.editing import arranging, layers, neurons
-from neuroloom.gui.canvas.handling.describing import describe
-from neuroloom.gui.canvas.handling.gestures import Connect, DragWeight, Gesture, Move, Pan, RubberBand
-from neuroloom.gui.canvas.handling.scrolling import Scrolling, change_weights
-from neuroloom.gui.canvas.pieces import PIECE_TYPE, PIECES
-from neuroloom.gui.canvas.surface import Surface
-from neuroloom.gui.panel import Context
+from neuroloom.gui.canvas.handling.describing import describe_item
+from neuroloom.gui.canvas.handling.gestures import (
+    ConnectGesture,
+    Gesture,
+    MoveGesture,
+    PanGesture,
+    RubberBandGesture,
+    WeightGesture,
+)
+from neuroloom.gui.canvas.handling.scrolling import WheelHandler, change_weights
+from neuroloom.gui.canvas.pieces import PALETTE_ITEMS, PALETTE_MIME_TYPE
+from neuroloom.gui.canvas.surface import CanvasViewport
+from neuroloom.gui.panel import AppContext
 from neuroloom.gui.state.changes import Change, Selection
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import plain_tip
+from neuroloom.gui.widgets import plain_tooltip
 
 Button, Key, Modifier = Qt.MouseButton, Qt.Key, Qt.KeyboardModifier
 ARROWS = {Key.Key_Left: (-1, 0), Key.Key_Right: (1, 0), Key.Key_Up: (0, -1), Key.Key_Down: (0, 1)}
@@ -40,32 +47,34 @@ HANDLE_PIXELS = 7
 EDGE_PIXELS = 5
 
 
-class Canvas(Surface):
-    menu_wanted = Signal(object)
+class Canvas(CanvasViewport):
+    context_menu_requested = Signal(object)
     """Carries the global position for a context menu."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.setAccessibleName("Network canvas")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.customContextMenuRequested.connect(lambda pixel: self.menu_wanted.emit(self.mapToGlobal(pixel)))
+        self.customContextMenuRequested.connect(
+            lambda pixel: self.context_menu_requested.emit(self.mapToGlobal(pixel))
+        )
         self.gesture: Gesture | None = None
         self._picture = QPixmap()
-        self._scrolling, self._pressed = Scrolling(self), QPointF()
+        self._scrolling, self._pressed = WheelHandler(self), QPointF()
         self._on_drag: Callable[[], Gesture] | None = None
         self._on_click: Callable[[], object] | None = None
 
     def refresh(self, change: Change) -> None:
         if change & Change.STRUCTURE:
             self.gesture = self._on_drag = self._on_click = None
-            self._scrolling.end()
+            self._scrolling.reset()
         if change & Change.SELECTION:
             selection = self.document.selection
             parts: list[int | Link] = [*selection.neurons, *selection.links]
-            self.setAccessibleDescription(describe(self.document, parts[0]) if len(parts) == 1 else "")
+            self.setAccessibleDescription(describe_item(self.document, parts[0]) if len(parts) == 1 else "")
         super().refresh(change)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -86,7 +95,7 @@ class Canvas(Surface):
             painter.drawPixmap(0, 0, self._picture)
 
     def _handle(self, neuron_id: int) -> QPointF:
-        return self.drawing.centre(neuron_id) + QPointF(RADIUS + 3 / self.zoom, 0)
+        return self.scene.centre(neuron_id) + QPointF(NEURON_RADIUS + 3 / self.zoom, 0)
 
     def _paint_handle(self, painter: QPainter, neuron_id: int) -> None:
         spot, radius = self._handle(neuron_id), HANDLE_PIXELS / self.zoom
@@ -103,36 +112,36 @@ class Canvas(Surface):
             and QLineF(self._handle(hovered), point).length() * self.zoom <= HANDLE_PIXELS + 1
         )
 
-    def part_at(self, point: QPointF) -> int | Link | None:
+    def item_at(self, point: QPointF) -> int | Link | None:
         if self._is_on_handle(point):
             return self.hovered
-        neuron_id = self.drawing.neuron_at(point, slack=3 / self.zoom)
-        if neuron_id is not None or self.drawing.block_at(point) or self.drawing.note_at(point) is not None:
+        neuron_id = self.scene.neuron_at(point, tolerance=3 / self.zoom)
+        if neuron_id is not None or self.scene.collapsed_at(point) or self.scene.note_at(point) is not None:
             return neuron_id
-        return self.drawing.link_at(point, EDGE_PIXELS / self.zoom, self.document.selection.neurons)
+        return self.scene.link_at(point, EDGE_PIXELS / self.zoom, self.document.selection.neurons)
 
     def _selection_at(self, point: QPointF) -> Selection:
-        part, note = self.part_at(point), self.drawing.note_at(point)
+        part, note = self.item_at(point), self.scene.note_at(point)
         if note is not None:
             return Selection(notes=frozenset({note}))
         if isinstance(part, tuple):
             return Selection(links=frozenset({part}))
-        return Selection(self.drawing.block_at(point) if part is None else frozenset({part}))
+        return Selection(self.scene.collapsed_at(point) if part is None else frozenset({part}))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        point, document = self.to_canvas(event.position()), self.document
+        point, document = self.map_to_scene(event.position()), self.document
         if self.gesture is not None:
             self.cancel_gesture()
             return
         self._pressed, self._on_click, self._on_drag = event.position(), None, None
         if event.button() == Button.MiddleButton or event.modifiers() & Modifier.AltModifier:
-            self._on_drag = lambda: Pan(self, point)
+            self._on_drag = lambda: PanGesture(self, point)
             return
-        part, hit = self.part_at(point), self._selection_at(point)
+        part, hit = self.item_at(point), self._selection_at(point)
         adds = bool(event.modifiers() & (Modifier.ShiftModifier | Modifier.ControlModifier))
         if adds:
             self._on_click = lambda: document.set_selection(document.selection ^ hit)
-            self._on_drag = lambda: RubberBand(self, point)
+            self._on_drag = lambda: RubberBandGesture(self, point)
             return
         if not hit or hit | document.selection != document.selection:
             document.set_selection(hit)
@@ -140,11 +149,13 @@ class Canvas(Surface):
             return
         self._on_click = lambda: self._click(hit, part)
         if self._is_on_handle(point):
-            self._on_drag = lambda: Connect(self, point, document.selection.neurons)
+            self._on_drag = lambda: ConnectGesture(self, point, document.selection.neurons)
         elif isinstance(part, tuple):
-            self._on_drag = lambda: DragWeight(self, point, part)
+            self._on_drag = lambda: WeightGesture(self, point, part)
         else:
-            self._on_drag = (lambda: Move(self, point, part)) if hit else (lambda: RubberBand(self, point))
+            self._on_drag = (
+                (lambda: MoveGesture(self, point, part)) if hit else (lambda: RubberBandGesture(self, point))
+            )
 
     def _click(self, hit: Selection, part: int | Link | None) -> None:
         self.document.set_selection(hit)
@@ -155,21 +166,23 @@ class Canvas(Surface):
         document = self.document
         inputs = document.selection.neurons.intersection(document.project.network.inputs)
         if inputs and document.is_boolean:
-            document.set_probe(document.probe | {i: float(not document.probe.get(i)) for i in inputs})
+            document.set_input_values(
+                document.input_values | {i: float(not document.input_values.get(i)) for i in inputs}
+            )
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        point = self.to_canvas(event.position())
+        point = self.map_to_scene(event.position())
         if (
             self._on_drag
             and (event.position() - self._pressed).manhattanLength() >= QApplication.startDragDistance() / 2
         ):
-            self.keeps_fitting = False
+            self.auto_fit = False
             self.gesture, self._on_drag, self._on_click = self._on_drag(), None, None
         if self.gesture is not None:
             self.gesture.move(point)
             self.update()
         elif not event.buttons():
-            self._hover(self.part_at(point))
+            self._hover(self.item_at(point))
             on_edge, on_handle = isinstance(self.hovered, tuple), self._is_on_handle(point)
             shapes = Qt.CursorShape
             self.setCursor(
@@ -200,32 +213,32 @@ class Canvas(Surface):
             self.update()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        point = self.to_canvas(event.position())
-        part, network = self.part_at(point), self.document.project.network
+        point = self.map_to_scene(event.position())
+        part, network = self.item_at(point), self.document.project.network
         is_switch = (
             isinstance(part, int) and self.document.is_boolean and network.neuron(part).kind == "input"
         )
         if is_switch or event.button() != Button.LeftButton or event.modifiers():
             self.mousePressEvent(event)
-        elif block := self.drawing.block_at(point):
-            self.opened |= block
-            self.redraw()
-            self.reveal(list(block))
+        elif block := self.scene.collapsed_at(point):
+            self.expanded |= block
+            self.rebuild_scene()
+            self.ensure_visible(list(block))
         elif self._selection_at(point):
             self.context.commands.run("inspect")
-        elif (near := self.drawing.neuron_at(point, slack=RADIUS)) is not None:
+        elif (near := self.scene.neuron_at(point, tolerance=NEURON_RADIUS)) is not None:
             # On its name or bias, where a new neuron would hide it.
             self.document.select([near])
             self.context.commands.run("inspect")
         else:
-            self.put("neuron", point)
+            self.add_item("neuron", point)
 
     def leaveEvent(self, event: QEvent) -> None:
         self._hover(None)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.gesture is None:
-            self._scrolling.scroll(event, self.part_at(self.to_canvas(event.position())))
+            self._scrolling.handle(event, self.item_at(self.map_to_scene(event.position())))
 
     def event(self, event: QEvent) -> bool:
         if (
@@ -235,9 +248,11 @@ class Canvas(Surface):
             self.zoom_by(1 + event.value(), event.position())
             return True
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            part = self.part_at(self.to_canvas(QPointF(event.pos())))
+            part = self.item_at(self.map_to_scene(QPointF(event.pos())))
             QToolTip.showText(
-                event.globalPos(), "" if part is None else plain_tip(describe(self.document, part)), self
+                event.globalPos(),
+                "" if part is None else plain_tooltip(describe_item(self.document, part)),
+                self,
             )
             return True
         return super().event(event)
@@ -245,28 +260,28 @@ class Canvas(Surface):
     def start_connecting(self) -> None:
         """For the keyboard: Tab then picks the target, and Enter makes the edges."""
         sources = self.document.selection.neurons
-        self.gesture = Connect(self, self.drawing.centre(min(sources)), sources)
+        self.gesture = ConnectGesture(self, self.scene.centre(min(sources)), sources)
         self.document.notify("Tab picks the neuron to connect to, Enter connects, and Esc cancels.", "hint")
         self.focusNextPrevChild(True)
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
         """Tab walks through the neurons from left to right, and then leaves the canvas."""
         network, gesture = self.document.project.network, self.gesture
-        order = [i for column in layers.columns(network, network.graph) for i in column][
+        order = [i for column in layers.group_by_column(network, network.graph) for i in column][
             :: 1 if forwards else -1
         ]
         selection = self.document.selection
         current = selection.neurons or {target for _, target in selection.links}
-        if isinstance(gesture, Connect):
+        if isinstance(gesture, ConnectGesture):
             current = gesture.targets or gesture.sources
         after = max((n + 1 for n, i in enumerate(order) if i in current), default=0)
-        if isinstance(gesture, Connect):
+        if isinstance(gesture, ConnectGesture):
             target = next((i for i in order[after:] + order if i not in gesture.sources), order[0])
-            gesture.aim(frozenset({target}), self.drawing.centre(target))
+            gesture.set_targets(frozenset({target}), self.scene.centre(target))
             self.update()
         elif after < len(order):
             self.document.select([order[after]])
-            self.reveal([order[after]])
+            self.ensure_visible([order[after]])
         else:
             self.document.select()
             return super().focusNextPrevChild(forwards)
@@ -281,11 +296,13 @@ class Canvas(Surface):
             self._finish_gesture() if self.gesture else self.context.commands.run("inspect")
         elif key in ARROWS and self.gesture is None:
             dx, dy = ARROWS[key]
-            step = arranging.GRID if self.snaps or event.modifiers() & Modifier.ShiftModifier else 4
+            step = (
+                arranging.GRID_SIZE if self.snaps_to_grid or event.modifiers() & Modifier.ShiftModifier else 4
+            )
             if selection.neurons or selection.notes:
-                self.keeps_fitting = False
+                self.auto_fit = False
                 with self.document.edit("Move", ("nudge", selection), cosmetic=True) as project:
-                    arranging.move(project, selection.neurons, selection.notes, dx * step, dy * step)
+                    arranging.move_items(project, selection.neurons, selection.notes, dx * step, dy * step)
             elif selection.links:
                 change_weights(self.document, selection.links, dx - dy)
             else:
@@ -293,9 +310,9 @@ class Canvas(Surface):
         else:
             super().keyPressEvent(event)
 
-    def put(self, name: str, point: QPointF | None = None) -> None:
+    def add_item(self, name: str, point: QPointF | None = None) -> None:
         """Adds a piece from the palette: at a point, or else wherever there is room."""
-        piece, network = PIECES[name], self.document.project.network
+        piece, network = PALETTE_ITEMS[name], self.document.project.network
         if reason := piece.why_not(self.document.project):
             self.document.notify(reason, "hint")
             return
@@ -306,41 +323,49 @@ class Canvas(Surface):
             self.document.select([under])
             self.setFocus()
             return
-        link = self.drawing.link_at(point, 8) if piece.splices and point is not None else None
-        middle = (self.middle.x(), self.middle.y())
-        place = arranging.free_place(network, piece.kind, middle) if point is None else self.place_for(point)
+        link = self.scene.link_at(point, 8) if piece.can_split_edge and point is not None else None
+        middle = (self.centre.x(), self.centre.y())
+        place = (
+            arranging.free_position(network, piece.kind, middle) if point is None else self.snap_point(point)
+        )
         if name == "layer" and point is None and network.outputs:
-            x, y = layers.centre(network, network.outputs)
+            x, y = layers.centroid(network, network.outputs)
             place = (x - 1, y)
-        self.keeps_fitting, notes = self.keeps_fitting and point is None, len(self.document.project.notes)
+        self.auto_fit, notes = self.auto_fit and point is None, len(self.document.project.notes)
         added: list[int] = []
         with self.document.edit(f"Add {piece.title}") as project:
-            added = piece.put(project, place)
+            added = piece.add(project, place)
             if link is not None:
-                neurons.splice(project, added[0], link)
+                neurons.splice_neuron(project, added[0], link)
         self.document.select(added, notes=[notes])
         self.setFocus()
-        self.reveal(list(network.graph) if name == "layer" else added)
+        self.ensure_visible(list(network.graph) if name == "layer" else added)
         if name == "note":
             self.context.commands.run("inspect")  # Or its letters would be taken for shortcuts.
 
     def _gate_place(self, name: str, point: QPointF) -> int | None:
         """A gate that is put down on a neuron does not hide it: the neuron becomes that gate."""
-        under = self.drawing.neuron_at(point, slack=RADIUS / 2) if PIECES[name].gate is not None else None
+        under = (
+            self.scene.neuron_at(point, tolerance=NEURON_RADIUS / 2)
+            if PALETTE_ITEMS[name].gate is not None
+            else None
+        )
         return None if under in self.document.project.network.inputs else under
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(self._piece_of(event) in PIECES)
+        event.setAccepted(self._piece_of(event) in PALETTE_ITEMS)
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
-        name, point = self._piece_of(event), self.to_canvas(event.position())
+        name, point = self._piece_of(event), self.map_to_scene(event.position())
         under = self._gate_place(name, point)
-        self._hover(self.drawing.link_at(point, 8) if under is None and PIECES[name].splices else under)
+        self._hover(
+            self.scene.link_at(point, 8) if under is None and PALETTE_ITEMS[name].can_split_edge else under
+        )
 
     def dropEvent(self, event: QDropEvent) -> None:
         event.accept()
-        self.put(self._piece_of(event), self.to_canvas(event.position()))
+        self.add_item(self._piece_of(event), self.map_to_scene(event.position()))
 
     @staticmethod
     def _piece_of(event: QDropEvent) -> str:
-        return bytes(event.mimeData().data(PIECE_TYPE).data()).decode("ascii", "replace")
+        return bytes(event.mimeData().data(PALETTE_MIME_TYPE).data()).decode("ascii", "replace")

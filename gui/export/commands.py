@@ -3,10 +3,10 @@
 from PySide6.QtWidgets import QWidget
 
 from neuroloom.gui.actions import Command
-from neuroloom.gui.panel import Context
+from neuroloom.gui.panel import AppContext
 
 
-def export_commands(context: Context, window: QWidget) -> list[Command]:
+def export_commands(context: AppContext, window: QWidget) -> list[Command]:
     document = context.document
 
     def why_not() -> str:
@@ -21,14 +21,16 @@ def export_commands(context: Context, window: QWidget) -> list[Command]:
         dialog.activateWindow()
 
     def copy_network() -> None:
-        from neuroloom.gui.export.choices import draw_network
+        from neuroloom.gui.export.choices import document_figure
         from neuroloom.gui.export.figures import copy_to_clipboard
 
-        copy_to_clipboard(draw_network(document, None))
+        copy_to_clipboard(document_figure(document, None))
         document.notify("Copied the network as a picture.")
 
     tip = "The model, its weights, figures and tables"
     return [
         Command("export", "Export…", "File", show_dialog, 30, ("Ctrl+E",), "export", tip, why_not),
-        Command("copy_figure", "Copy the network as a picture", "File", copy_network, 30, why_not=why_not),
+        Command(
+            "copy_figure", "Copy the network as a picture", "File", copy_network, 30, disabled_reason=why_not
+        ),
     ]

@@ -20,16 +20,26 @@ from PySide6.QtWidgets import (
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
-from neuroloom.engine.formats.atomic import replacing
-from neuroloom.engine.formats.running.usage import fill_in
-from neuroloom.gui.canvas.edges import MOST_DETAILED, MOST_LABELLED
-from neuroloom.gui.dialogs import ask_where_to_save
-from neuroloom.gui.export.choices import NETWORK, FigureChoice, FileChoice, export_choices
-from neuroloom.gui.export.figures import Figure, copy_to_clipboard, encode, picture
-from neuroloom.gui.panel import Context
+from neuroloom.engine.formats.atomic import atomic_write
+from neuroloom.engine.formats.running.usage import format_usage
+from neuroloom.gui.canvas.edges import MAX_DETAILED_EDGES, MAX_LABELLED_EDGES
+from neuroloom.gui.dialogs import ask_save_path
+from neuroloom.gui.export.choices import NETWORK_TITLE, FigureExport, FileExport, available_exports
+from neuroloom.gui.export.figures import Figure, copy_to_clipboard, encode_figure, figure_image
+from neuroloom.gui.panel import AppContext
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import STRETCH, Choice, OneLine, button, column, frame, label, restyle, row
+from neuroloom.gui.widgets import (
+    STRETCH,
+    ComboBox,
+    ElidedLabel,
+    button,
+    frame,
+    hbox,
+    label,
+    set_style_property,
+    vbox,
+)
 
 REDRAW_MILLISECONDS = 400
 READABLE = (".html", ".pdf", ".xlsx", ".svg", ".png")
@@ -41,10 +51,10 @@ DRAWING_KINDS = [(one.suffix, f"{one.title}  ·  {one.purpose}") for one in regi
 class ExportDialog(QDialog):
     """It is not modal, so a plot can be adjusted or training watched while it is open."""
 
-    def __init__(self, context: Context, window: QWidget) -> None:
+    def __init__(self, context: AppContext, window: QWidget) -> None:
         super().__init__(window)
         self._context, self._document, self._window = context, context.document, window
-        self._choices: list[FileChoice | FigureChoice] = []
+        self._choices: list[FileExport | FigureExport] = []
         self._saved_as: dict[str, Path] = {}
         self._is_busy = False
         self.setWindowTitle("Export")
@@ -56,7 +66,7 @@ class ExportDialog(QDialog):
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         self.list.setStyleSheet("QTreeView::item { padding: 3px 8px; }")
         self.list.currentItemChanged.connect(self._choose)
-        self.heading, self.status = OneLine("figure"), label(wrap=True)
+        self.heading, self.status = ElidedLabel("figure"), label(wrap=True)
         self.usage = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.usage.setAccessibleName("How to use the file")
         family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
@@ -65,16 +75,19 @@ class ExportDialog(QDialog):
         self.preview.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.preview.setAccessibleName("Preview")
         self.preview.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.kind = Choice("File type")
-        self.kind.chosen.connect(self._show_choice)
+        self.file_type = ComboBox("File type")
+        self.file_type.value_chosen.connect(self._show_choice)
         options = dict.fromkeys(option for entry in registry.FORMATS for option in entry.options)
         self.options = {option: QCheckBox(option.title) for option in options}
         self.weight_labels = QCheckBox("Write the weights")
         for box in (self.weight_labels, *self.options.values()):
             box.toggled.connect(self._show_choice)
-        self.copy, self.save = button("Copy", self._copy), button("Save…", self._save, primary=True)
-        self.save.setDefault(True)
-        self.look = button("Open the file", self._look)
+        self.copy_button, self.save_button = (
+            button("Copy", self._copy),
+            button("Save…", self._save, primary=True),
+        )
+        self.save_button.setDefault(True)
+        self.open_button = button("Open the file", self._look)
         self._lay_out()
         self._redraw = QTimer(self, singleShot=True, interval=REDRAW_MILLISECONDS)
         self._redraw.timeout.connect(self._refresh)
@@ -82,30 +95,32 @@ class ExportDialog(QDialog):
         theme.changed.connect(self._redraw.start)
 
     def _lay_out(self) -> None:
-        options = row(self.kind, self.weight_labels, spacing=12)
-        options.setStretchFactor(self.kind, 1)
-        buttons = row(self.copy, STRETCH, self.look, button("Close", self.close), self.save)
+        options = hbox(self.file_type, self.weight_labels, spacing=12)
+        options.setStretchFactor(self.file_type, 1)
+        buttons = hbox(
+            self.copy_button, STRETCH, self.open_button, button("Close", self.close), self.save_button
+        )
         ticks = self.options.values()
-        details = column(
+        details = vbox(
             self.heading, self.usage, self.preview, *ticks, options, self.status, buttons, spacing=8
         )
         for part in (self.usage, self.preview):
             details.setStretchFactor(part, 1)
-        whole = row(frame(column(self.list, margin=6), "card"), details, margin=12, spacing=14)
+        whole = hbox(frame(vbox(self.list, margin=6), "card"), details, margin=12, spacing=14)
         whole.setStretch(0, 1)
         whole.setStretch(1, 1)
         self.setLayout(whole)
         self.resize((self.screen().availableSize() * 0.92).boundedTo(QSize(1160, 660) * theme.scale))
 
     @property
-    def choice(self) -> FileChoice | FigureChoice:
+    def current_export(self) -> FileExport | FigureExport:
         item = self.list.currentItem()
         return self._choices[int(item.data(0, CHOICE)) if item else 0]
 
     def showEvent(self, event: QShowEvent) -> None:
         self._say("")
         with QSignalBlocker(self.weight_labels):  # As on the canvas.
-            self.weight_labels.setChecked(self._document.project.network.edge_count <= MOST_LABELLED)
+            self.weight_labels.setChecked(self._document.project.network.edge_count <= MAX_LABELLED_EDGES)
         self._refresh()
 
     def changeEvent(self, event: QEvent) -> None:
@@ -131,7 +146,7 @@ class ExportDialog(QDialog):
     def _refresh(self) -> None:
         if not self.isVisible() or self._is_busy:
             return
-        old, self._choices = self._choices, export_choices(self._document, self._window)
+        old, self._choices = self._choices, available_exports(self._document, self._window)
         if [one.title for one in old] != [one.title for one in self._choices]:
             self._fill_list()
             self._show_choice()
@@ -151,7 +166,7 @@ class ExportDialog(QDialog):
                 group.setFont(0, theme.font(bold=True))
                 group.setForeground(0, self.palette().link())
                 group.setFirstColumnSpanned(True)
-            suffix = f"  {choice.suffixes[0]}" if isinstance(choice, FileChoice) else ""
+            suffix = f"  {choice.suffixes[0]}" if isinstance(choice, FileExport) else ""
             item = QTreeWidgetItem(self.list, [f"   {choice.title}{suffix}", choice.purpose])
             item.setData(0, CHOICE, number)
             item.setToolTip(1, choice.purpose)
@@ -160,46 +175,48 @@ class ExportDialog(QDialog):
         self.list.blockSignals(False)
 
     def _choose(self) -> None:
-        self._context.preferences.setValue("export", self.choice.title)
+        self._context.preferences.setValue("export", self.current_export.title)
         self._say("")
         self._show_choice()
         self._redraw.start()  # A plot that was just brought forward sharpens a moment later.
 
     def _show_choice(self) -> None:
-        choice = self.choice
-        is_figure = isinstance(choice, FigureChoice)
+        choice = self.current_export
+        is_figure = isinstance(choice, FigureExport)
         self.usage.setVisible(not is_figure)
         self.preview.setVisible(is_figure)
-        self.kind.offer(
-            DRAWING_KINDS if isinstance(choice, FigureChoice) else [(s, s) for s in choice.suffixes]
+        self.file_type.set_options(
+            DRAWING_KINDS if isinstance(choice, FigureExport) else [(s, s) for s in choice.suffixes]
         )
-        self.kind.setVisible(self.kind.count() > 1)
+        self.file_type.setVisible(self.file_type.count() > 1)
         for option, box in self.options.items():
-            box.setVisible(isinstance(choice, FileChoice) and option in choice.options)
-        self.weight_labels.setVisible(choice.title == NETWORK)
-        fits = self._document.project.network.edge_count <= MOST_DETAILED
+            box.setVisible(isinstance(choice, FileExport) and option in choice.options)
+        self.weight_labels.setVisible(choice.title == NETWORK_TITLE)
+        fits = self._document.project.network.edge_count <= MAX_DETAILED_EDGES
         self.weight_labels.setEnabled(fits)
-        self.weight_labels.setToolTip("" if fits else f"There is no room for over {MOST_DETAILED} weights.")
-        self.copy.setText("Copy the picture" if is_figure else "Copy this text")
-        self.look.setVisible(self._saved_as.get(choice.title, Path()).suffix.lower() in READABLE)
-        if isinstance(choice, FigureChoice):
-            self.heading.show_text(choice.title)
+        self.weight_labels.setToolTip(
+            "" if fits else f"There is no room for over {MAX_DETAILED_EDGES} weights."
+        )
+        self.copy_button.setText("Copy the picture" if is_figure else "Copy this text")
+        self.open_button.setVisible(self._saved_as.get(choice.title, Path()).suffix.lower() in READABLE)
+        if isinstance(choice, FigureExport):
+            self.heading.set_text(choice.title)
             try:
                 self._show_preview(self._figure(choice))
             except InputError as error:
                 self.preview.setText(str(error))
             return
-        path = self._saved_as.get(choice.title, Path(self._file_name())).with_suffix(self.kind.value)
-        self.heading.show_text(f"How to use {path.name}")
+        path = self._saved_as.get(choice.title, Path(self._file_name())).with_suffix(self.file_type.value)
+        self.heading.set_text(f"How to use {path.name}")
         try:
             project, model = self._document.project, self._document.model
-            text = fill_in(choice.how_to_use, path, project, model, **self._ticked(choice))
+            text = format_usage(choice.usage, path, project, model, **self._ticked(choice))
         except InputError as error:
             text = str(error)
         if text != self.usage.toPlainText():
             self.usage.setPlainText(text)
 
-    def _ticked(self, choice: FileChoice) -> dict[str, bool]:
+    def _ticked(self, choice: FileExport) -> dict[str, bool]:
         return {one.name: self.options[one].isChecked() for one in choice.options}
 
     def _show_preview(self, figure: Figure) -> None:
@@ -207,22 +224,22 @@ class ExportDialog(QDialog):
             layout.activate()
         fitted = figure.size.scaled(self.preview.size(), Qt.AspectRatioMode.KeepAspectRatio)
         density = self.devicePixelRatioF()
-        image = picture(figure, density * min(1.5, max(1, fitted.width()) / figure.size.width()))
+        image = figure_image(figure, density * min(1.5, max(1, fitted.width()) / figure.size.width()))
         image.setDevicePixelRatio(density)
         self.preview.setPixmap(QPixmap.fromImage(image))
 
-    def _figure(self, choice: FigureChoice) -> Figure:
+    def _figure(self, choice: FigureExport) -> Figure:
         return choice.draw(self.weight_labels.isEnabled() and self.weight_labels.isChecked())
 
     def _file_name(self) -> str:
         """Python can import it, and it is never the name of the table that the project was named after."""
-        choice = self.choice
-        ending = choice.title if isinstance(choice, FigureChoice) else choice.name_ending
+        choice = self.current_export
+        ending = choice.title if isinstance(choice, FigureExport) else choice.name_suffix
         name = re.sub(r"\W+", "_", f"{self._document.name[:60]} {ending}".lower()).strip("_")
         return name if name.isidentifier() else f"my_{name}"
 
     def _copy(self) -> None:
-        if isinstance(choice := self.choice, FigureChoice):
+        if isinstance(choice := self.current_export, FigureExport):
             self._attempt(lambda: copy_to_clipboard(self._figure(choice)), "Copied the picture.")
         else:
             self._attempt(
@@ -230,19 +247,19 @@ class ExportDialog(QDialog):
             )
 
     def _look(self) -> None:
-        path = self._saved_as[self.choice.title]
+        path = self._saved_as[self.current_export.title]
         if not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
             self._say(f"No program here opens {path}.", "error")
 
     def _save(self) -> None:
-        choice = self.choice
-        suffixes = choice.suffixes if isinstance(choice, FileChoice) else [one for one, _ in DRAWING_KINDS]
-        path = ask_where_to_save(
+        choice = self.current_export
+        suffixes = choice.suffixes if isinstance(choice, FileExport) else [one for one, _ in DRAWING_KINDS]
+        path = ask_save_path(
             self,
             self._context,
             f"Save: {choice.title}",
             self._file_name(),
-            self.kind.value,
+            self.file_type.value,
             choice.title,
             suffixes,
             show_error=lambda text: self._say(text, "error"),
@@ -253,14 +270,14 @@ class ExportDialog(QDialog):
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
         if self._attempt(lambda: self._write(choice, path), f"Saved {path}."):
             self._saved_as[choice.title] = path
-            self.kind.show_value(path.suffix.lower())
+            self.file_type.set_value(path.suffix.lower())
             self._show_choice()
 
-    def _write(self, choice: FileChoice | FigureChoice, path: Path) -> list[str] | None:
-        if isinstance(choice, FileChoice):
+    def _write(self, choice: FileExport | FigureExport, path: Path) -> list[str] | None:
+        if isinstance(choice, FileExport):
             return choice.write(path, self._ticked(choice))
-        with replacing(path) as draft:
-            draft.write_bytes(encode(self._figure(choice), path.suffix))
+        with atomic_write(path) as draft:
+            draft.write_bytes(encode_figure(self._figure(choice), path.suffix))
         return None
 
     def _attempt(self, work: Callable[[], list[str] | None], done: str) -> bool:
@@ -280,4 +297,4 @@ class ExportDialog(QDialog):
     def _say(self, text: str, role: str = "") -> None:
         self.status.setText(text)
         self.status.setVisible(bool(text))
-        restyle(self.status, "role", role)
+        set_style_property(self.status, "role", role)

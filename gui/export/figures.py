@@ -16,28 +16,28 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan, make_plan, read_parameters
+from neuroloom.engine.compute.plan import Schedule, make_schedule, read_parameters
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.weights.graphml import fit_for_xml
-from neuroloom.engine.insight.pixels import find_square
+from neuroloom.engine.formats.weights.graphml import xml_safe
+from neuroloom.engine.insight.pixels import find_pixel_grid
 from neuroloom.engine.model.model import make_model
 from neuroloom.engine.project.problems import data_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.canvas.drawing import Drawing
-from neuroloom.gui.canvas.edges import MOST_LABELLED, MOST_LABELS
-from neuroloom.gui.canvas.look import Look
-from neuroloom.gui.canvas.painting import bounds, paint_network, placed_weights
-from neuroloom.gui.canvas.tiles import Tiles
+from neuroloom.gui.canvas.drawing import Scene
+from neuroloom.gui.canvas.edges import MAX_EDGE_LABELS, MAX_LABELLED_EDGES
+from neuroloom.gui.canvas.look import CanvasStyle
+from neuroloom.gui.canvas.painting import layout_weight_labels, paint_network, scene_bounds
+from neuroloom.gui.canvas.tiles import WeightImages
 from neuroloom.gui.theme import theme
 
-MARGIN = 10
+FIGURE_MARGIN = 10
 SPREADING, MOST_SPREADINGS = 1.25, 8
 SLIDE = QSize(1100, 620)
 LEAST_ZOOM = 0.51
 DOTS_PER_INCH = 96
 PICTURE_SCALE = 3
-MOST_PIXELS = 24_000_000
-LONGEST_SIDE = 16_000
+MAX_PIXELS = 24_000_000
+MAX_SIDE = 16_000
 """In pixels. PDF viewers stop at 200 inches, and Qt's pictures at 32,767 pixels."""
 
 
@@ -48,23 +48,25 @@ class Figure(NamedTuple):
 
 
 def network_figure(
-    project: Project, plan: Plan, parameters: Floats, weight_labels: bool | None = None
+    project: Project, plan: Schedule, parameters: Floats, weight_labels: bool | None = None
 ) -> Figure:
     if not len(project.network):
         raise InputError("There is no network to draw.")
     tiles = _tiles(project, plan, parameters)
     pixels = frozenset(plan.neuron_ids[slot] for slot in (tiles.input_slots.tolist() if tiles else ()))
-    drawing = Drawing(project, plan, pixels=pixels)
-    look = Look(theme.colours, parameters, weight_labels=weight_labels, tiles=tiles)
+    drawing = Scene(project, plan, pixel_inputs=pixels)
+    look = CanvasStyle(theme.colours, parameters, weight_labels=weight_labels, weight_images=tiles)
     if not weight_labels:
         # A large drawing will be shrunk onto a slide, so its type grows as it does on the canvas.
-        size = bounds(drawing, look).size()
+        size = scene_bounds(drawing, look).size()
         fit = min(SLIDE.width() / size.width(), SLIDE.height() / size.height())
         look = replace(look, zoom=min(1.0, max(LEAST_ZOOM, fit)))
-    if len(plan.links) <= (MOST_LABELS if weight_labels else 0 if weight_labels is False else MOST_LABELLED):
+    if len(plan.links) <= (
+        MAX_EDGE_LABELS if weight_labels else 0 if weight_labels is False else MAX_LABELLED_EDGES
+    ):
         _make_room_for_weights(drawing, look)
-    box = bounds(drawing, look).adjusted(-MARGIN, -MARGIN, MARGIN, MARGIN)
-    scale = min(1.0, LONGEST_SIDE / max(box.width(), box.height()))
+    box = scene_bounds(drawing, look).adjusted(-FIGURE_MARGIN, -FIGURE_MARGIN, FIGURE_MARGIN, FIGURE_MARGIN)
+    scale = min(1.0, MAX_SIDE / max(box.width(), box.height()))
 
     def paint(painter: QPainter) -> None:
         painter.scale(scale, scale)
@@ -74,33 +76,33 @@ def network_figure(
     return Figure(QSize(math.ceil(box.width() * scale), math.ceil(box.height() * scale)), paint)
 
 
-def _tiles(project: Project, plan: Plan, parameters: Floats) -> Tiles | None:
-    square = find_square(project.data, project.picture)
+def _tiles(project: Project, plan: Schedule, parameters: Floats) -> WeightImages | None:
+    square = find_pixel_grid(project.data, project.picture)
     if square is None or next(data_problems(project), None):
         return None
     model = replace(make_model(project.network, project.encoding, plan), parameters=parameters)
     slots = square.input_slots(model)
-    return Tiles(square, slots, model, None) if (slots >= 0).any() else None
+    return WeightImages(square, slots, model, None) if (slots >= 0).any() else None
 
 
-def _make_room_for_weights(drawing: Drawing, look: Look) -> None:
+def _make_room_for_weights(drawing: Scene, look: CanvasStyle) -> None:
     """Paper has no edge, so the neurons move apart until every weight has a place."""
-    edges = np.arange(len(drawing.ends))
-    for _ in range(MOST_SPREADINGS if len(edges) and not drawing.blocks else 0):
-        if len(placed_weights(drawing, look, edges)) == len(edges):
+    edges = np.arange(len(drawing.edge_slots))
+    for _ in range(MOST_SPREADINGS if len(edges) and not drawing.collapsed else 0):
+        if len(layout_weight_labels(drawing, look, edges)) == len(edges):
             return
-        drawing.place(drawing.places * SPREADING)
-        drawing.notes = [box.translated(box.topLeft() * (SPREADING - 1)) for box in drawing.notes]
+        drawing.set_positions(drawing.positions * SPREADING)
+        drawing.note_rects = [box.translated(box.topLeft() * (SPREADING - 1)) for box in drawing.note_rects]
 
 
 def render_offscreen(project: Project, suffix: str) -> bytes:
     """The network's figure in the format that `suffix` names. It needs no window."""
-    _application()
-    plan = make_plan(project.network)
-    return encode(network_figure(project, plan, read_parameters(project.network, plan)), suffix)
+    ensure_application()
+    plan = make_schedule(project.network)
+    return encode_figure(network_figure(project, plan, read_parameters(project.network, plan)), suffix)
 
 
-def encode(figure: Figure, suffix: str) -> bytes:
+def encode_figure(figure: Figure, suffix: str) -> bytes:
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     suffix = suffix.lower()
@@ -112,14 +114,14 @@ def encode(figure: Figure, suffix: str) -> bytes:
 def copy_to_clipboard(figure: Figure) -> None:
     """As a picture, and as vectors for programs that take them."""
     data = QMimeData()
-    data.setImageData(picture(figure))
-    data.setData("image/svg+xml", encode(figure, ".svg"))
+    data.setImageData(figure_image(figure))
+    data.setData("image/svg+xml", encode_figure(figure, ".svg"))
     QApplication.clipboard().setMimeData(data)
 
 
-def picture(figure: Figure, scale: float = PICTURE_SCALE) -> QImage:
+def figure_image(figure: Figure, scale: float = PICTURE_SCALE) -> QImage:
     width, height = figure.size.width(), figure.size.height()
-    scale = min(scale, math.sqrt(MOST_PIXELS / (width * height)), LONGEST_SIDE / max(width, height))
+    scale = min(scale, math.sqrt(MAX_PIXELS / (width * height)), MAX_SIDE / max(width, height))
     image = QImage(
         math.ceil(width * scale), math.ceil(height * scale), QImage.Format.Format_ARGB32_Premultiplied
     )
@@ -139,7 +141,7 @@ def _paint(figure: Figure, device: QPaintDevice, scale: float = 1) -> None:
 
 
 def _write_png(figure: Figure, buffer: QBuffer) -> None:
-    picture(figure).save(buffer, "PNG")  # type: ignore[call-overload]
+    figure_image(figure).save(buffer, "PNG")  # type: ignore[call-overload]
 
 
 def _write_pdf(figure: Figure, buffer: QBuffer) -> None:
@@ -168,7 +170,7 @@ def _portable_svg(content: bytes) -> bytes:
     text = re.sub(r"<g [^>]*>\s*</g>\s*", "", content.decode("utf-8", "replace"))
     text = re.sub(r'<g [^>]*transform="matrix\(([^)]*)\)"[^>]*>(?:\s*<[^<>]*/>)+', _with_plain_stroke, text)
     text = re.sub(r'font-family="[^"]*"', f"font-family=\"'{family}', sans-serif\"", text)
-    return fit_for_xml(text.replace("\r\n", "\n")).encode()
+    return xml_safe(text.replace("\r\n", "\n")).encode()
 
 
 def _with_plain_stroke(group: re.Match[str]) -> str:
@@ -182,7 +184,7 @@ def _with_plain_stroke(group: re.Match[str]) -> str:
 
 
 @cache
-def _application() -> object:
+def ensure_application() -> object:
     """Qt lays text out only while an application lives."""
     if running := QApplication.instance():
         return running

@@ -16,18 +16,18 @@ from PySide6.QtGui import (
     QTextFormat,
 )
 
-from neuroloom.engine.formats.atomic import replacing
+from neuroloom.engine.formats.atomic import atomic_write
 from neuroloom.gui.theme import LIGHT
 
-PAPER = QSizeF(794, 1123)
+PAGE_SIZE = QSizeF(794, 1123)
 """A4 in CSS pixels."""
 MARGIN, FOOTER_PIXELS = 53, 10
 
 
-class Pages:
+class PagedDocument:
     def __init__(self, html: str, footer: str) -> None:
         self._footer, self._text = footer, QTextDocument()
-        self._body = QRectF(MARGIN, MARGIN, PAPER.width() - 2 * MARGIN, PAPER.height() - 2 * MARGIN)
+        self._body = QRectF(MARGIN, MARGIN, PAGE_SIZE.width() - 2 * MARGIN, PAGE_SIZE.height() - 2 * MARGIN)
         self._text.setUseDesignMetrics(True)  # Or letters would be spaced for one scale and drawn at another.
         self._text.setHtml(html)
         self._text.setDocumentMargin(0)
@@ -63,9 +63,9 @@ class Pages:
         painter.drawText(below, Qt.AlignmentFlag.AlignLeft, footer)
         painter.drawText(below, Qt.AlignmentFlag.AlignRight, f"Page {page + 1} of {len(self)}")
 
-    def picture(self, page: int, scale: float) -> QImage:
+    def page_image(self, page: int, scale: float) -> QImage:
         """Painted at twice the size and shrunk, which keeps a large figure's lines smooth."""
-        image = QImage((PAPER * 2 * scale).toSize(), QImage.Format.Format_RGB32)
+        image = QImage((PAGE_SIZE * 2 * scale).toSize(), QImage.Format.Format_RGB32)
         image.fill(QColor(LIGHT.surface))
         with QPainter(image) as painter:
             painter.setRenderHints(
@@ -75,7 +75,7 @@ class Pages:
             self._paint(painter, page)
         return image.scaledToWidth(image.width() // 2, Qt.TransformationMode.SmoothTransformation)
 
-    def write(self, path: Path) -> None:
+    def write_pdf(self, path: Path) -> None:
         buffer = QBuffer()  # Writing to a file itself, Qt would not report a full disk.
         buffer.open(QBuffer.OpenModeFlag.WriteOnly)
         writer = QPdfWriter(buffer)
@@ -84,10 +84,10 @@ class Pages:
         writer.setPageMargins(QMarginsF())
         with QPainter(writer) as painter:
             painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
-            painter.scale(writer.width() / PAPER.width(), writer.width() / PAPER.width())
+            painter.scale(writer.width() / PAGE_SIZE.width(), writer.width() / PAGE_SIZE.width())
             for page in range(len(self)):
                 if page:
                     writer.newPage()
                 self._paint(painter, page)
-        with replacing(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_bytes(buffer.data().data())

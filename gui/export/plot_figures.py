@@ -14,10 +14,10 @@ from PySide6.QtCore import QPointF, QRect, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QImage, QPainter, QPainterPath, QPen, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
-from neuroloom.gui.export.figures import MARGIN, Figure
+from neuroloom.gui.export.figures import FIGURE_MARGIN, Figure
 from neuroloom.gui.plots.plotting import Legend, Plot
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import FewLines
+from neuroloom.gui.widgets import TwoLineLabel
 
 PLOT_SIZE = QSize(560, 380)
 CAPTION_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignLeft
@@ -27,13 +27,13 @@ LONGEST_CAPTION = 400
 def plot_figure(plot: Plot) -> Figure:
     width, legend = PLOT_SIZE.width(), Legend()
     legend.resize(width, 0)
-    legend.show_marks([mark for shown in _beside(plot, Legend) for mark in shown.marks])
-    texts = [plot.figure_caption, *(shown.full_text for shown in _beside(plot, FewLines))]
+    legend.set_markers([mark for shown in _beside(plot, Legend) for mark in shown.markers])
+    texts = [plot.figure_caption, *(shown.full_text for shown in _beside(plot, TwoLineLabel))]
     captions = [" ".join(text.split()) for text in texts if text]
     caption = "\n".join(
         text if len(text) <= LONGEST_CAPTION else text[:LONGEST_CAPTION] + "…" for text in captions
     )
-    box = QRect(MARGIN, PLOT_SIZE.height() + legend.height() + 3, width - 2 * MARGIN, 0)
+    box = QRect(FIGURE_MARGIN, PLOT_SIZE.height() + legend.height() + 3, width - 2 * FIGURE_MARGIN, 0)
     box.setHeight(
         QFontMetrics(theme.font(12)).boundingRect(box, CAPTION_FLAGS, caption).height() if caption else 0
     )
@@ -47,7 +47,7 @@ def plot_figure(plot: Plot) -> Figure:
         painter.translate(0, PLOT_SIZE.height())
         legend.paint(painter)
 
-    return Figure(QSize(width, box.y() + box.height() + MARGIN // 2), paint)
+    return Figure(QSize(width, box.y() + box.height() + FIGURE_MARGIN // 2), paint)
 
 
 def _beside(plot: Plot, kind: type[QWidget]) -> list[Any]:
@@ -57,27 +57,27 @@ def _beside(plot: Plot, kind: type[QWidget]) -> list[Any]:
 @contextmanager
 def _resized(plot: Plot) -> Iterator[None]:
     """Every figure has the same size, whatever room the plot has in the window."""
-    before = plot.item.geometry()
-    plot.item.setGeometry(MARGIN, 0, PLOT_SIZE.width() - MARGIN, PLOT_SIZE.height())
+    before = plot.plot_item.geometry()
+    plot.plot_item.setGeometry(FIGURE_MARGIN, 0, PLOT_SIZE.width() - FIGURE_MARGIN, PLOT_SIZE.height())
     try:
         # An axis learns how wide its numbers are by drawing them.
         scratch = QImage(1, 1, QImage.Format.Format_RGB32)
         with QPainter(scratch) as painter:
             for side in ("left", "bottom"):
-                plot.item.layout.activate()
-                plot.item.getAxis(side).generateDrawSpecs(painter)
-        plot.item.layout.activate()
-        plot.box.prepareForPaint()
+                plot.plot_item.layout.activate()
+                plot.plot_item.getAxis(side).generateDrawSpecs(painter)
+        plot.plot_item.layout.activate()
+        plot.view_box.prepareForPaint()
         yield
     finally:
-        plot.item.setGeometry(before)
+        plot.plot_item.setGeometry(before)
 
 
 def _paint_scene(painter: QPainter, plot: Plot) -> None:
-    for item in _parts(plot.item):
+    for item in _parts(plot.plot_item):
         painter.save()
-        if plot.box.childGroup.isAncestorOf(item):
-            painter.setClipRect(plot.box.sceneBoundingRect())
+        if plot.view_box.childGroup.isAncestorOf(item):
+            painter.setClipRect(plot.view_box.sceneBoundingRect())
         painter.setOpacity(item.effectiveOpacity())
         _paint_item(painter, item, item.deviceTransform(QTransform()))
         painter.restore()

@@ -20,28 +20,28 @@ from PySide6.QtGui import (
 from PySide6.QtSvg import QSvgRenderer
 
 from neuroloom.engine.formats.colours import LIGHT
-from neuroloom.engine.formats.report.content import STYLE, WIDTH, Block, question, report_blocks
+from neuroloom.engine.formats.report.content import STYLE, WIDTH, ReportSection, report_sections, report_title
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.export.figures import _application
+from neuroloom.gui.export.figures import ensure_application
 
 MARGIN_MILLIMETRES = 18
 TALLEST_PICTURE = 400
 GAP, HEADING_GAP, FOOTER = 6, 14, 26
 
 
-class Piece(NamedTuple):
+class Flowable(NamedTuple):
     height: float
     paint: Callable[[QPainter], None]
-    leads_in: bool
+    keep_with_next: bool
 
 
 def write(project: Project, path: Path) -> None:
-    blocks = report_blocks(project)
-    _application()
+    blocks = report_sections(project)
+    ensure_application()
     buffer = QBuffer()  # Writing to a file itself, Qt would not report a full disk.
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     writer = QPdfWriter(buffer)
-    writer.setTitle(question(project))
+    writer.setTitle(report_title(project))
     writer.setCreator("Neuroloom")
     writer.setPageSize(QPageSize(QPageSize.PageSizeId.A4))
     writer.setPageMargins(QMarginsF(*[MARGIN_MILLIMETRES] * 4), QPageLayout.Unit.Millimeter)
@@ -66,13 +66,15 @@ def write(project: Project, path: Path) -> None:
     path.write_bytes(buffer.data().data())
 
 
-def _paginated(pieces: list[Piece], room: float) -> list[list[tuple[float, Piece]]]:
+def _paginated(pieces: list[Flowable], room: float) -> list[list[tuple[float, Flowable]]]:
     """Each page's pieces with their tops. One that is taller than a page runs on over the next."""
-    pages: list[list[tuple[float, Piece]]] = [[]]
+    pages: list[list[tuple[float, Flowable]]] = [[]]
     top = 0.0
     for number, piece in enumerate(pieces):
-        needed = piece.height + (GAP + min(pieces[number + 1].height, room / 2) if piece.leads_in else 0)
-        follows = bool(number) and pieces[number - 1].leads_in and piece.height > room / 2
+        needed = piece.height + (
+            GAP + min(pieces[number + 1].height, room / 2) if piece.keep_with_next else 0
+        )
+        follows = bool(number) and pieces[number - 1].keep_with_next and piece.height > room / 2
         if top + needed > room and not follows:
             pages.append([])
             top = 0.0
@@ -91,7 +93,7 @@ def _font(pixels: int) -> QFont:
     return font
 
 
-def _text(block: Block) -> Piece:
+def _text(block: ReportSection) -> Flowable:
     document, paper = QTextDocument(), QAbstractTextDocumentLayout.PaintContext()
     document.setDefaultFont(_font(13))
     document.setDefaultStyleSheet(STYLE)
@@ -106,12 +108,12 @@ def _text(block: Block) -> Piece:
         painter.translate(0, above)
         document.documentLayout().draw(painter, paper)
 
-    return Piece(above + document.size().height(), paint, block.kind == "lead-in")
+    return Flowable(above + document.size().height(), paint, block.kind == "lead-in")
 
 
-def _picture(block: Block) -> Piece:
+def _picture(block: ReportSection) -> Flowable:
     renderer = QSvgRenderer(QByteArray(block.markup.encode(errors="replace")))
     size = renderer.viewBoxF().size()
     size *= min(1, WIDTH / size.width(), TALLEST_PICTURE / size.height())
     area = QRectF((WIDTH - size.width()) / 2, 0, size.width(), size.height())
-    return Piece(size.height(), lambda painter: renderer.render(painter, area), leads_in=False)
+    return Flowable(size.height(), lambda painter: renderer.render(painter, area), keep_with_next=False)

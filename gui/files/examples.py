@@ -10,11 +10,11 @@ from neuroloom import resources
 from neuroloom.engine.formats import registry
 from neuroloom.engine.project.project import Project
 
-FOLDER = Path(resources.__file__).parent
-TICKS = "solved"
+RESOURCES_FOLDER = Path(resources.__file__).parent
+SOLVED_KEY = "solved"
 
 
-class Example(NamedTuple):
+class ExampleProject(NamedTuple):
     """The file's name says the rest: `03-XOR.nloom` is lesson 3."""
 
     path: Path
@@ -44,42 +44,42 @@ class Example(NamedTuple):
         return self.subject if self.number is None else f"{kind} {self.number}: {self.subject}"
 
     @property
-    def command(self) -> str:
+    def command_id(self) -> str:
         """The id of the command that opens it."""
         return f"{'exercise' if self.is_exercise else 'example'}_{self.name}"
 
     def thumbnail(self, *, dark: bool) -> Path:
-        return FOLDER / "thumbnails" / ("dark" if dark else "light") / f"{self.number:02}.png"
+        return RESOURCES_FOLDER / "thumbnails" / ("dark" if dark else "light") / f"{self.number:02}.png"
 
-    def make(self) -> Project:
+    def load(self) -> Project:
         return registry.load(self.path)
 
 
 @cache
-def examples() -> list[Example]:
+def examples() -> list[ExampleProject]:
     """The first is what the program starts with."""
-    folders = (FOLDER / "examples", FOLDER / "lessons")
-    return [Example(path) for folder in folders for path in sorted(folder.glob("*.nloom"))]
+    folders = (RESOURCES_FOLDER / "examples", RESOURCES_FOLDER / "lessons")
+    return [ExampleProject(path) for folder in folders for path in sorted(folder.glob("*.nloom"))]
 
 
-def lessons() -> list[Example]:
+def lessons() -> list[ExampleProject]:
     return [example for example in examples() if example.number is not None]
 
 
 @cache
-def exercises() -> list[Example]:
-    return [Example(path) for path in sorted((FOLDER / "exercises").glob("*.nloom"))]
+def exercises() -> list[ExampleProject]:
+    return [ExampleProject(path) for path in sorted((RESOURCES_FOLDER / "exercises").glob("*.nloom"))]
 
 
-def exercise_in(project: Project) -> Example | None:
+def find_exercise(project: Project) -> ExampleProject | None:
     """The shipped exercise that this project answers, under whatever name it was saved."""
     title = project.exercise.title if project.exercise else None
     return next((one for one in exercises() if one.title == title), None)
 
 
-def is_ticked(preferences: QSettings, exercise: Example) -> bool:
-    return preferences.contains(f"{TICKS}/{exercise.subject}")
+def is_solved_exercise(preferences: QSettings, exercise: ExampleProject) -> bool:
+    return preferences.contains(f"{SOLVED_KEY}/{exercise.subject}")
 
 
-def tick(preferences: QSettings, exercise: Example) -> None:
-    preferences.setValue(f"{TICKS}/{exercise.subject}", True)
+def mark_solved(preferences: QSettings, exercise: ExampleProject) -> None:
+    preferences.setValue(f"{SOLVED_KEY}/{exercise.subject}", True)

@@ -12,28 +12,28 @@ from neuroloom.engine.formats import registry
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.sharing import without_data
 from neuroloom.gui.actions import Command
-from neuroloom.gui.dialogs import ask, ask_where_to_save, ask_which_file, choose, remember
-from neuroloom.gui.files.examples import Example, examples, exercises
-from neuroloom.gui.panel import Context
-from neuroloom.gui.state.document import stamp
-from neuroloom.gui.state.undo import TRAINING, Step
+from neuroloom.gui.dialogs import add_recent_file, ask_choice, ask_open_path, ask_question, ask_save_path
+from neuroloom.gui.files.examples import ExampleProject, examples, exercises
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.state.document import file_stamp
+from neuroloom.gui.state.undo import TRAINING_TITLE, UndoStep
 
 Standard, Answer = QKeySequence.StandardKey, QMessageBox.StandardButton
-SUFFIX = ".nloom"
+PROJECT_SUFFIX = ".nloom"
 
 
-def _is_only_training(step: Step) -> bool:
+def _is_only_training(step: UndoStep) -> bool:
     changes_weights = bool(step.patch.neurons or step.patch.edges)
-    return step.title in (TRAINING, "Reset", "Randomise") or (
+    return step.title in (TRAINING_TITLE, "Reset", "Randomise") or (
         not changes_weights and "settings" in step.values
     )
 
 
-class Files(QObject):
-    def __init__(self, context: Context, window: QWidget) -> None:
+class ProjectFiles(QObject):
+    def __init__(self, context: AppContext, window: QWidget) -> None:
         super().__init__(window)
         self._context, self._document, self._window = context, context.document, window
-        context.document.open_wanted.connect(self.open)
+        context.document.open_requested.connect(self.open)
 
     def commands(self) -> list[Command]:
         file = partial(Command, menu="File", section=10)
@@ -42,96 +42,105 @@ class Files(QObject):
             return "" if self._document.project.data else "This project has no data."
 
         return [
-            file("new", "New", run=self.new, keys=(Standard.New,), icon="file-outline"),
-            file("open", "Open…", run=self._ask_open, keys=(Standard.Open,), icon="folder-open-outline"),
+            file("new", "New", callback=self.new, keys=(Standard.New,), icon="file-outline"),
+            file("open", "Open…", callback=self._ask_open, keys=(Standard.Open,), icon="folder-open-outline"),
             file(
-                "save", "Save", run=self.save, keys=(Standard.Save,), icon="content-save-outline", section=20
+                "save",
+                "Save",
+                callback=self.save,
+                keys=(Standard.Save,),
+                icon="content-save-outline",
+                section=20,
             ),
-            file("save_as", "Save as…", run=self.save_as, keys=("Ctrl+Shift+S",), section=20),
+            file("save_as", "Save as…", callback=self.save_as, keys=("Ctrl+Shift+S",), section=20),
             file(
                 "save_without_data",
                 "Save a copy without the data…",
-                run=self._share,
+                callback=self._share,
                 section=20,
-                why_not=has_no_data,
+                disabled_reason=has_no_data,
             ),
             *(
-                Command(one.command, one.title, menu, partial(self.open_example, one), 10)
+                Command(one.command_id, one.title, menu, partial(self.open_example, one), 10)
                 for menu, group in (("File/Examples", examples()), ("File/Exercises", exercises()))
                 for one in group
             ),
         ]
 
-    def may_discard(self) -> bool:
+    def confirm_discard(self) -> bool:
         """Asks first if there are unsaved changes."""
         if not self._document.is_modified:
             return True
         question = f"Save the changes to “{self._document.name}”?"
-        answer = ask(self._window, question, Answer.Save | Answer.Discard | Answer.Cancel, Answer.Save)
+        answer = ask_question(
+            self._window, question, Answer.Save | Answer.Discard | Answer.Cancel, Answer.Save
+        )
         return self.save() if answer == Answer.Save else answer == Answer.Discard
 
     def new(self) -> None:
-        if self.may_discard():
+        if self.confirm_discard():
             self._document.open(Project())
 
-    def open_example(self, example: Example) -> None:
+    def open_example(self, example: ExampleProject) -> None:
         """It has no path, so saving never overwrites it."""
-        if self._is_example_as_drawn() or self.may_discard():
-            self._document.open(example.make(), name=example.title)
+        if self._is_example_as_drawn() or self.confirm_discard():
+            self._document.open(example.load(), name=example.title)
 
     def _is_example_as_drawn(self) -> bool:
         """Training an example or trying its settings is not work that one would miss in the next example."""
         document = self._document
         if document.path is not None or document.name not in {one.title for one in examples()}:
             return False
-        return document.began_saved and all(map(_is_only_training, document.undo_stack.done))
+        return document.is_undoable_to_saved and all(map(_is_only_training, document.undo_stack.done))
 
     def _ask_open(self) -> None:
         patterns = " ".join(
             f"*{suffix}" for suffix in (*registry.model_suffixes(), ".tsv", ".txt", ".data", ".xlsx", ".pla")
         )
         kind = f"Projects, models and tables ({patterns})"
-        if path := ask_which_file(self._window, self._context.preferences, "Open", kind):
+        if path := ask_open_path(self._window, self._context.preferences, "Open", kind):
             self.open(path)
 
     def open(self, path: Path) -> None:
         """A model replaces the project, and a table becomes its data. A bad file changes nothing."""
         try:
-            if not registry.is_model(path):
+            if not registry.is_model_file(path):
                 self._offer_table(path)
             else:
                 project = self._load(path)
-                written = stamp(path)
-                if not self.may_discard():
+                written = file_stamp(path)
+                if not self.confirm_discard():
                     return
-                if stamp(path) not in (None, written):
+                if file_stamp(path) not in (None, written):
                     project = self._load(path)  # The answer may just have saved it.
-                self._document.open(project, path if path.suffix.lower() == SUFFIX else None, path.stem)
+                self._document.open(
+                    project, path if path.suffix.lower() == PROJECT_SUFFIX else None, path.stem
+                )
                 self._document.sources[path.absolute()] = "project"
         except InputError as error:
-            self._document.refuse(error)
+            self._document.show_error(error)
         else:
-            remember(self._context.preferences, path)
+            add_recent_file(self._context.preferences, path)
 
     def _load(self, path: Path) -> Project:
-        return self._document.wait_for(f"Opening {path.name}", partial(registry.load, path))
+        return self._document.run_modal(f"Opening {path.name}", partial(registry.load, path))
 
     def _offer_table(self, path: Path) -> None:
         """An exercise keeps its own table, so another begins a new project."""
-        if self._document.why_not_solve():
-            if not self.may_discard():
+        if self._document.exercise_restriction():
+            if not self.confirm_discard():
                 return
             self._document.open(Project())
-        self._document.file_offered.emit(path)
+        self._document.data_file_received.emit(path)
 
     def save(self) -> bool:
         path = self._document.path
         if path is None:
             return self.save_as()
-        if self._document.stamp is None or stamp(path) in (None, self._document.stamp):
+        if self._document.saved_stamp is None or file_stamp(path) in (None, self._document.saved_stamp):
             return self._write(path)
         question = f"“{path.name}” has changed on disk since you opened it, perhaps in another window."
-        chosen = choose(self._window, question, ["Save as…", "Overwrite it"])
+        chosen = ask_choice(self._window, question, ["Save as…", "Overwrite it"])
         return self._write(path) if chosen == "Overwrite it" else chosen is not None and self.save_as()
 
     def save_as(self) -> bool:
@@ -143,21 +152,27 @@ class Files(QObject):
             self._write(path, is_copy=True)
 
     def _ask_path(self, title: str, name: str, whole_project: bool = False) -> Path | None:
-        return ask_where_to_save(
-            self._window, self._context, title, name, SUFFIX, "Neuroloom project", whole_project=whole_project
+        return ask_save_path(
+            self._window,
+            self._context,
+            title,
+            name,
+            PROJECT_SUFFIX,
+            "Neuroloom project",
+            whole_project=whole_project,
         )
 
     def _write(self, path: Path, is_copy: bool = False) -> bool:
         document = self._document
         try:
-            with document.settled() as project:
+            with document.synced_project() as project:
                 write = partial(registry.save, without_data(project) if is_copy else project, path)
-                warnings = document.wait_for(f"Saving {path.name}", write)
+                warnings = document.run_modal(f"Saving {path.name}", write)
                 if not is_copy:
                     document.mark_saved(path)
         except InputError as error:
-            document.refuse(error, self._context.commands.offer("save_as"))
+            document.show_error(error, self._context.commands.message_action("save_as"))
             return False
-        remember(self._context.preferences, path)
+        add_recent_file(self._context.preferences, path)
         document.notify("\n".join([f"Saved {path.name}.", *warnings]), "warning" if warnings else "done")
         return True

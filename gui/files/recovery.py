@@ -26,13 +26,13 @@ from neuroloom.engine.network.parts import Edge
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import session
 from neuroloom.gui.state.document import Document
-from neuroloom.gui.state.tasks import Task
+from neuroloom.gui.state.tasks import Worker
 
 AUTOSAVE_MILLISECONDS = 3000
-INDEX, LOCK = "index.json", "lock"
+INDEX_FILE, LOCK_FILE = "index.json", "lock"
 
 
-class Index(msgspec.Struct, frozen=True):
+class AutosaveIndex(msgspec.Struct, frozen=True):
     """Written last, so that it always names a matching pair of whole files."""
 
     name: str
@@ -43,23 +43,23 @@ class Index(msgspec.Struct, frozen=True):
 
 
 def _lock(folder: Path) -> QLockFile | None:
-    lock = QLockFile(str(folder / LOCK))
+    lock = QLockFile(str(folder / LOCK_FILE))
     lock.setStaleLockTime(0)  # Stale only once its process has gone.
     return lock if lock.tryLock(0) else None
 
 
-class Recovery(QObject):
-    def __init__(self, document: Document, root: Path, may_discard: Callable[[], bool]) -> None:
+class Autosave(QObject):
+    def __init__(self, document: Document, root: Path, confirm_discard: Callable[[], bool]) -> None:
         super().__init__(document)
-        self._document, self._root, self._may_discard = document, root, may_discard
+        self._document, self._root, self._may_discard = document, root, confirm_discard
         self.folder = root / uuid.uuid4().hex
         self._lock: QLockFile | None = None
         self._saved: tuple[object, object] | None = None
         self._table: tuple[Table | None, str] = (None, "")
         self._claimed: list[tuple[Path, QLockFile]] = []
         self._has_warned = False
-        self._task = Task(self)
-        self._task.produced.connect(self._written)
+        self._task = Worker(self)
+        self._task.result_ready.connect(self._written)
         self._task.failed.connect(self._warn)
         self._timer = QTimer(self, interval=AUTOSAVE_MILLISECONDS)
         self._timer.timeout.connect(self.autosave)
@@ -68,12 +68,12 @@ class Recovery(QObject):
     def autosave(self) -> None:
         """Writes a copy on a thread, while training goes on. The table is written only when it is new."""
         document = self._document
-        moment = (document.undo_stack.position, document.state)
+        moment = (document.undo_stack.position, document.training_state)
         if self._task.is_running or (moment == self._saved and document.is_modified):
             return
         if not document.is_modified:
             with suppress(OSError):
-                (self.folder / INDEX).unlink()
+                (self.folder / INDEX_FILE).unlink()
             self._saved = None
             return
         # A large graph is slow to copy, so the thread makes it afresh from arrays that never change.
@@ -82,30 +82,32 @@ class Recovery(QObject):
         table = project.data.table if project.data else None
         table_name = self._table[1] if table is self._table[0] else f"{uuid.uuid4().hex}.table"
         project_name = f"{uuid.uuid4().hex}.project"
-        index = Index(document.name, str(document.path or ""), project_name, table_name, document.stamp)
-        live = None if document.state is project.training else document.state
+        index = AutosaveIndex(
+            document.name, str(document.path or ""), project_name, table_name, document.saved_stamp
+        )
+        live = None if document.training_state is project.training else document.training_state
 
         def write(_: Callable[[float], None]) -> tuple[object, ...]:
             edges = map(Edge, weights.tolist(), (~plan.trainable).tolist())
-            project.network = Network.of(neurons, dict(zip(plan.links, edges, strict=False)))
+            project.network = Network.from_values(neurons, dict(zip(plan.links, edges, strict=False)))
             project.network.next_id = next_id
             if live is not None:
-                session.store(project, plan, live)
+                session.store_result(project, plan, live)
             self._write(project, index)
             return moment, (table, table_name)
 
         self._task.start_thread(write)
 
-    def _write(self, project: Project, index: Index) -> None:
+    def _write(self, project: Project, index: AutosaveIndex) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._lock = self._lock or _lock(self.folder)
             if project.data is not None and not (self.folder / index.table).exists():
-                project_file.save_table_half(project.data.table, self.folder / index.table)
-            project_file.save_other_half(project, self.folder / index.project)
-            atomic.write_text(self.folder / INDEX, msgspec.json.encode(index).decode())
+                project_file.save_table(project.data.table, self.folder / index.table)
+            project_file.save_manifest(project, self.folder / index.project)
+            atomic.write_text_atomically(self.folder / INDEX_FILE, msgspec.json.encode(index).decode())
             for path in self.folder.iterdir():
-                if path.name not in (INDEX, LOCK, index.project, index.table):
+                if path.name not in (INDEX_FILE, LOCK_FILE, index.project, index.table):
                     path.unlink()
         except OSError as error:
             raise InputError(f"{self.folder}: {error.strerror}.") from error
@@ -122,30 +124,30 @@ class Recovery(QObject):
             self._has_warned = True
             self._document.notify(f"Autosave is failing, so save often. {reason}", "warning")
 
-    def left_behind(self) -> list[Path]:
+    def orphaned_folders(self) -> list[Path]:
         """The folders of crashed copies that hold unsaved work, the newest first."""
         found = []
         for folder in self._root.glob("*/"):
             if (
                 folder != self.folder
-                and any((folder / name).exists() for name in (LOCK, INDEX))
+                and any((folder / name).exists() for name in (LOCK_FILE, INDEX_FILE))
                 and (lock := _lock(folder))
             ):
-                if (folder / INDEX).exists():
-                    found.append(((folder / INDEX).stat().st_mtime, folder))
+                if (folder / INDEX_FILE).exists():
+                    found.append(((folder / INDEX_FILE).stat().st_mtime, folder))
                     lock.unlock()
                 else:
                     _remove(folder, lock)
         return [folder for _, folder in sorted(found, reverse=True)]
 
-    def _recoverable(self) -> Iterator[tuple[Path, Index, str]]:
-        for folder in self.left_behind():
+    def _recoverable(self) -> Iterator[tuple[Path, AutosaveIndex, str]]:
+        for folder in self.orphaned_folders():
             with suppress(OSError, msgspec.DecodeError):
-                index = msgspec.json.decode((folder / INDEX).read_bytes(), type=Index)
-                when = datetime.fromtimestamp((folder / INDEX).stat().st_mtime)
+                index = msgspec.json.decode((folder / INDEX_FILE).read_bytes(), type=AutosaveIndex)
+                when = datetime.fromtimestamp((folder / INDEX_FILE).stat().st_mtime)
                 yield folder, index, f"“{index.name}” from {when:%d %b, %H:%M}"
 
-    def offer(self) -> bool:
+    def offer_recovery(self) -> bool:
         """Work that is neither recovered nor discarded is offered again at the next start."""
         for folder, index, title in self._recoverable():
             self._document.notify(
@@ -158,17 +160,17 @@ class Recovery(QObject):
             return True
         return False
 
-    def list_in(self, menu: QMenu) -> None:
+    def add_recovery_actions(self, menu: QMenu) -> None:
         for folder, index, title in self._recoverable():
             menu.addAction(f"Recover {title}".replace("&", "&&"), partial(self._recover, folder, index))
 
-    def _recover(self, folder: Path, index: Index) -> None:
+    def _recover(self, folder: Path, index: AutosaveIndex) -> None:
         lock = _lock(folder)
         if lock is None:
             self._document.notify("Another Neuroloom window has taken that work.", "warning")
             return
         try:
-            project = project_file.load_halves(folder / index.project, folder / index.table)
+            project = project_file.load_manifest_and_table(folder / index.project, folder / index.table)
         except InputError as error:
             self._document.notify(str(error), "error")
         else:
@@ -176,7 +178,7 @@ class Recovery(QObject):
                 self._document.open(
                     project, Path(index.path) if index.path else None, index.name, saved=False
                 )
-                self._document.stamp = index.stamp
+                self._document.saved_stamp = index.stamp
                 self._document.notify(f"Recovered “{index.name}”. Save it to keep it.")
                 self._claimed.append((folder, lock))
                 return
@@ -185,8 +187,8 @@ class Recovery(QObject):
     def _discard(self, folder: Path) -> None:
         if lock := _lock(folder):
             _remove(folder, lock)
-        self._document.noticed.emit(None)
-        self.offer()
+        self._document.message_posted.emit(None)
+        self.offer_recovery()
 
     def close(self) -> None:
         """A clean exit: the user has saved the work or let it go."""
@@ -198,6 +200,6 @@ class Recovery(QObject):
 
 def _remove(folder: Path, lock: QLockFile) -> None:
     with suppress(OSError):
-        (folder / INDEX).unlink()
+        (folder / INDEX_FILE).unlink()
     lock.unlock()
     shutil.rmtree(folder, ignore_errors=True)

@@ -15,10 +15,10 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from neuroloom.gui.actions import Command, Commands
-from neuroloom.gui.help.manual import Manual
+from neuroloom.gui.actions import Command, CommandRegistry
+from neuroloom.gui.help.manual import ManualDialog
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import column, frame, label
+from neuroloom.gui.widgets import frame, label, vbox
 
 GESTURES = {
     "Connect": "Drag one neuron onto another",
@@ -50,8 +50,8 @@ def _two_columns(name: str) -> QTreeWidget:
     return tree
 
 
-class CommandSearch(QWidget):
-    def __init__(self, window: QWidget, commands: Commands) -> None:
+class CommandSearchPopup(QWidget):
+    def __init__(self, window: QWidget, commands: CommandRegistry) -> None:
         super().__init__(window, Qt.WindowType.Popup)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._commands = commands
@@ -62,7 +62,7 @@ class CommandSearch(QWidget):
         )
         self.query.setAccessibleName("Search commands")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setLayout(column(frame(column(self.query, self.list, margin=10), "popup")))
+        self.setLayout(vbox(frame(vbox(self.query, self.list, margin=10), "popup")))
         self.query.textChanged.connect(self._search)
         self.query.returnPressed.connect(self._run)
         self.query.installEventFilter(self)
@@ -80,19 +80,19 @@ class CommandSearch(QWidget):
             return not all(word in text.casefold() for word in words)
 
         self._found = [
-            one for one in self._commands.table.values() if not misses(f"{one.menu} {one.title} {one.tip}")
+            one for one in self._commands.by_id.values() if not misses(f"{one.menu} {one.title} {one.tip}")
         ]
         self._found.sort(
             key=lambda one: (
                 misses(one.title),
-                bool(one.why_not()),
+                bool(one.disabled_reason()),
                 not one.title.casefold().startswith(query.casefold()),
                 len(one.title) if words else 0,
             )
         )
         self.list.clear()
         for command in self._found:
-            reason = command.why_not()
+            reason = command.disabled_reason()
             item = QTreeWidgetItem(
                 self.list,
                 [
@@ -105,7 +105,7 @@ class CommandSearch(QWidget):
         self.list.setCurrentIndex(self.list.model().index(0, 0))
 
     def _run(self) -> None:
-        if self._found and not (command := self._found[self.list.currentIndex().row()]).why_not():
+        if self._found and not (command := self._found[self.list.currentIndex().row()]).disabled_reason():
             self.close()
             # Later: a modal dialog would delete this popup while it is still handling the key.
             QTimer.singleShot(0, self._commands, partial(self._commands.run, command.id))
@@ -122,13 +122,13 @@ def _show_sheet(window: QWidget, title: str, content: QWidget) -> QDialog:
     sheet = QDialog(window)
     sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     sheet.setWindowTitle(title)
-    sheet.setLayout(column(frame(column(content, margin=14), "card")))
+    sheet.setLayout(vbox(frame(vbox(content, margin=14), "card")))
     sheet.show()
     return sheet
 
 
-def show_shortcuts(window: QWidget, commands: Commands) -> None:
-    keyed = [command for command in commands.table.values() if commands.shortcut_text(command.id)]
+def show_shortcuts(window: QWidget, commands: CommandRegistry) -> None:
+    keyed = [command for command in commands.by_id.values() if commands.shortcut_text(command.id)]
 
     def lines(on_canvas: bool) -> Iterable[tuple[str, str]]:
         return (
@@ -162,13 +162,13 @@ def show_about(window: QWidget) -> None:
     _show_sheet(window, "About Neuroloom", label(text))
 
 
-def help_commands(window: QWidget, commands: Commands) -> list[Command]:
+def help_commands(window: QWidget, commands: CommandRegistry) -> list[Command]:
     return [
         Command(
             "manual",
             "Manual",
             "Help",
-            lambda: Manual(window),
+            lambda: ManualDialog(window),
             10,
             ("F1", QKeySequence.StandardKey.HelpContents),
             "book-open-page-variant-outline",
@@ -177,7 +177,7 @@ def help_commands(window: QWidget, commands: Commands) -> list[Command]:
             "search",
             "Find a command…",
             "Help",
-            lambda: CommandSearch(window, commands),
+            lambda: CommandSearchPopup(window, commands),
             10,
             ("Ctrl+K", "Ctrl+Shift+P"),
             "magnify",

@@ -15,11 +15,11 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QDialog, QListWidget, QTextBrowser, QWidget
 
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import frame, row
+from neuroloom.gui.widgets import frame, hbox
 
-FOLDER = Path(__file__).resolve().parents[2] / "docs"
+DOCS_FOLDER = Path(__file__).resolve().parents[2] / "docs"
 PICTURE = "\N{OBJECT REPLACEMENT CHARACTER}"
-PAGES = (
+MANUAL_PAGES = (
     *("first-circuit", "first-model", "first-lab", "window", "circuits", "exercises", "lessons"),
     *("reading-tables", "training", "results", "explaining", "best-and-smallest", "comparing"),
     *("pictures", "inside", "formats", "devices-and-web"),
@@ -27,23 +27,23 @@ PAGES = (
 )
 
 
-class Page(QTextBrowser):
+class ManualBrowser(QTextBrowser):
     def loadResource(self, kind: int, name: QUrl | str) -> QImage:
         """A picture, no wider than the page. Qt's own scaling would make its text ragged."""
-        image, ratio = QImage(str(FOLDER / QUrl(name).path())), self.devicePixelRatioF()
+        image, ratio = QImage(str(DOCS_FOLDER / QUrl(name).path())), self.devicePixelRatioF()
         width = min(image.width(), self.viewport().width() - 70)
         image = image.scaledToWidth(round(width * ratio), Qt.TransformationMode.SmoothTransformation)
         image.setDevicePixelRatio(ratio)
         return image
 
 
-class Manual(QDialog):
+class ManualDialog(QDialog):
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Neuroloom manual")
-        self._texts = [(FOLDER / f"{name}.md").read_text("utf-8") for name in PAGES]
-        self.contents, self.page = QListWidget(), Page(openLinks=False)
+        self._texts = [(DOCS_FOLDER / f"{name}.md").read_text("utf-8") for name in MANUAL_PAGES]
+        self.contents, self.page = QListWidget(), ManualBrowser(openLinks=False)
         self.contents.setAccessibleName("Contents")
         self.contents.addItems([text.partition("\n")[0].lstrip("# ") for text in self._texts])
         self.contents.setFixedWidth(round(220 * theme.scale))
@@ -51,7 +51,7 @@ class Manual(QDialog):
         self.contents.setWordWrap(True)
         self.page.setAccessibleName("Page")
         self.page.setFrameShape(QTextBrowser.Shape.NoFrame)
-        self.setLayout(row(self.contents, frame(role="rule"), self.page, spacing=0))
+        self.setLayout(hbox(self.contents, frame(role="rule"), self.page, spacing=0))
         self.contents.currentRowChanged.connect(self._show)
         self.page.anchorClicked.connect(self._follow)
         self.resize(min(1200, window.width() - 80), window.height() - 60)
@@ -94,8 +94,8 @@ class Manual(QDialog):
         if not link.isRelative():
             QDesktopServices.openUrl(link)
             return
-        if name in PAGES:
-            self.contents.setCurrentRow(PAGES.index(name))
+        if name in MANUAL_PAGES:
+            self.contents.setCurrentRow(MANUAL_PAGES.index(name))
         if link.fragment():
             self.page.moveCursor(QTextCursor.MoveOperation.End)
             for block in self._blocks():

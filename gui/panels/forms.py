@@ -3,10 +3,10 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
 
-from neuroloom.gui.widgets import label, plain_tip
+from neuroloom.gui.widgets import label, plain_tooltip
 
 
-class Form(QFormLayout):
+class FormLayout(QFormLayout):
     def __init__(self) -> None:
         super().__init__()
         self.setContentsMargins(0, 0, 0, 0)
@@ -14,8 +14,8 @@ class Form(QFormLayout):
         self.setVerticalSpacing(5)
         self.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
 
-    def add(self, title: str, field: QWidget, tip: str = "") -> None:
-        field.setToolTip(plain_tip(tip))
+    def add_field(self, title: str, field: QWidget, tip: str = "") -> None:
+        field.setToolTip(plain_tooltip(tip))
         if title:
             name = label(title, "muted")
             name.setToolTip(field.toolTip())
@@ -23,12 +23,12 @@ class Form(QFormLayout):
         else:
             self.addRow(field)
 
-    def show_row(self, field: QWidget, is_shown: object) -> None:
+    def set_field_visible(self, field: QWidget, is_shown: object) -> None:
         if self.isRowVisible(field) != bool(is_shown):
             self.setRowVisible(field, bool(is_shown))
 
 
-def show_flags(box: QCheckBox, flags: set[bool]) -> None:
+def set_tristate(box: QCheckBox, flags: set[bool]) -> None:
     """Half ticked where the selected things differ."""
     states = Qt.CheckState
     box.setTristate(len(flags) > 1)

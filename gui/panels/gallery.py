@@ -17,12 +17,12 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QListWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from neuroloom.gui.actions import Command
-from neuroloom.gui.files.examples import Example, examples, exercises, is_ticked, lessons
-from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.tables import Index
+from neuroloom.gui.files.examples import ExampleProject, examples, exercises, is_solved_exercise, lessons
+from neuroloom.gui.panel import AppContext, Panel
+from neuroloom.gui.panels.tables import ModelIndex
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.theme import DARK, theme
-from neuroloom.gui.widgets import column, frame, label, row
+from neuroloom.gui.widgets import frame, hbox, label, vbox
 
 THUMBNAIL = QSize(112, 70)
 """As shown, at the least. The files have more pixels, for sharp screens and presentation mode."""
@@ -31,19 +31,19 @@ CAPTION_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignHCenter
 State = QStyle.StateFlag
 
 
-class Card(QStyledItemDelegate):
+class LessonDelegate(QStyledItemDelegate):
     """Reads a picture only when it comes into view."""
 
-    def __init__(self, parent: "Shelf") -> None:
+    def __init__(self, parent: "LessonGrid") -> None:
         super().__init__(parent)
         self._shelf = parent
 
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+    def sizeHint(self, option: QStyleOptionViewItem, index: ModelIndex) -> QSize:
         return self._shelf.gridSize()
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         lesson, colours = lessons()[index.row()] if index.row() < len(lessons()) else None, theme.colours
-        is_open = lesson is not None and lesson == self._shelf.opened
+        is_open = lesson is not None and lesson == self._shelf.open_example
         marked = is_open or option.state & (State.State_MouseOver | State.State_HasFocus)
         card = QRectF(option.rect).adjusted(GAP, GAP + 2, -GAP, 0)
         box = QRectF(card.x(), card.y(), card.width(), card.width() * THUMBNAIL.height() / THUMBNAIL.width())
@@ -77,7 +77,7 @@ class Card(QStyledItemDelegate):
         painter.restore()
 
 
-class Openers(QListWidget):
+class SingleClickList(QListWidget):
     """One click, or Enter, opens an item."""
 
     def __init__(self, name: str) -> None:
@@ -94,13 +94,13 @@ class Openers(QListWidget):
             super().keyPressEvent(event)
 
 
-class Shelf(Openers):
+class LessonGrid(SingleClickList):
     """Cards in rows that fill its width. The last stands for the exercises."""
 
     def __init__(self) -> None:
         super().__init__("Lessons")
-        self.opened: Example | None = None
-        self.setItemDelegate(Card(self))
+        self.open_example: ExampleProject | None = None
+        self.setItemDelegate(LessonDelegate(self))
         self.setViewMode(QListWidget.ViewMode.IconMode)
         self.setMovement(QListWidget.Movement.Static)
         self.setResizeMode(QListWidget.ResizeMode.Adjust)
@@ -120,30 +120,34 @@ class Shelf(Openers):
         super().resizeEvent(event)
 
 
-class GalleryPanel(Panel):
-    follows = Change.OPENED
+class LessonsPanel(Panel):
+    observed_changes = Change.OPENED
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.shelf, self.ladder, self.progress = Shelf(), Openers("Exercises"), label(role="heading")
-        self.ladder.addItems([f"{one.number}. {one.subject}" for one in exercises()])
-        self.ladder.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.lesson_grid, self.exercise_list, self.progress = (
+            LessonGrid(),
+            SingleClickList("Exercises"),
+            label(role="heading"),
+        )
+        self.exercise_list.addItems([f"{one.number}. {one.subject}" for one in exercises()])
+        self.exercise_list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.progress.setContentsMargins(6, 5, 6, 2)
-        self.shelf.clicked.connect(partial(self._pick, lessons()))
-        self.ladder.clicked.connect(partial(self._pick, exercises()))
-        listed = column(self.progress, self.ladder, spacing=0)
-        self._side = frame(row(frame(role="rule"), listed, spacing=0), "card")
+        self.lesson_grid.clicked.connect(partial(self._pick, lessons()))
+        self.exercise_list.clicked.connect(partial(self._pick, exercises()))
+        listed = vbox(self.progress, self.exercise_list, spacing=0)
+        self._side = frame(hbox(frame(role="rule"), listed, spacing=0), "card")
         self._side.hide()  # Until its card is clicked, so that the first screen stays calm.
-        self.setLayout(row(self.shelf, self._side, spacing=0))
+        self.setLayout(hbox(self.lesson_grid, self._side, spacing=0))
         self._shown_beside: str | None = None
         """The name of the data that it stays beside; None while it is not wanted."""
         self.document.changed.connect(self._follow_opening)
-        self.document.noticed.connect(self._show_ticks)  # Solving an exercise is announced.
+        self.document.message_posted.connect(self._show_ticks)  # Solving an exercise is announced.
 
     def title(self) -> str:
         return "Lessons"
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         return self._shown_beside == self._data_name()
 
     def commands(self) -> list[Command]:
@@ -155,13 +159,13 @@ class GalleryPanel(Panel):
         ]
 
     def refresh(self, change: Change) -> None:
-        self.shelf.opened = opened = self._example()
-        self.shelf.fit_cards()
-        self.shelf.setCurrentRow(lessons().index(opened) if opened in lessons() else 0)
-        self.shelf.viewport().update()
+        self.lesson_grid.open_example = opened = self._example()
+        self.lesson_grid.fit_cards()
+        self.lesson_grid.setCurrentRow(lessons().index(opened) if opened in lessons() else 0)
+        self.lesson_grid.viewport().update()
         self._side.setFixedWidth(round(LADDER_WIDTH * theme.scale))
-        self.ladder.setIconSize(QSize(15, 15) * theme.scale)
-        self.ladder.setCurrentRow(exercises().index(opened) if opened in exercises() else -1)
+        self.exercise_list.setIconSize(QSize(15, 15) * theme.scale)
+        self.exercise_list.setCurrentRow(exercises().index(opened) if opened in exercises() else -1)
         self._show_ticks()
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -171,14 +175,17 @@ class GalleryPanel(Panel):
     def _show_ticks(self) -> None:
         if not self.isVisible():
             return
-        ticks, colours = [is_ticked(self.context.preferences, one) for one in exercises()], theme.colours
+        ticks, colours = (
+            [is_solved_exercise(self.context.preferences, one) for one in exercises()],
+            theme.colours,
+        )
         solved, open_ = theme.icon("check-circle", colours.good), theme.icon("circle-outline", colours.faint)
         for place, is_solved in enumerate(ticks):
-            self.ladder.item(place).setIcon(solved if is_solved else open_)
-            self.ladder.item(place).setToolTip("Solved" if is_solved else "")
+            self.exercise_list.item(place).setIcon(solved if is_solved else open_)
+            self.exercise_list.item(place).setToolTip("Solved" if is_solved else "")
         self.progress.setText(f"Exercises: {sum(ticks)} of {len(ticks)}" if any(ticks) else "Exercises")
 
-    def _example(self) -> Example | None:
+    def _example(self) -> ExampleProject | None:
         """The one that is open, if any."""
         name = self.document.name if self.document.path is None else None
         return next((one for one in (*examples(), *exercises()) if one.title == name), None)
@@ -194,10 +201,10 @@ class GalleryPanel(Panel):
 
     def _open(self) -> None:
         self._shown_beside = self._data_name()
-        self.wanted.emit()
+        self.show_requested.emit()
 
-    def _pick(self, listed: list[Example], index: Index) -> None:
+    def _pick(self, listed: list[ExampleProject], index: ModelIndex) -> None:
         if index.row() < len(listed):
-            self.context.commands.run(listed[index.row()].command)
+            self.context.commands.run(listed[index.row()].command_id)
         else:
             self._side.show()

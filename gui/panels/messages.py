@@ -7,14 +7,14 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QProgressBar, QPushButton, QSizePolicy
 
-from neuroloom.engine.project.problems import circuit_verdict, is_circuit
-from neuroloom.engine.project.setup import TYPED_NAME
-from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.state.changes import Change, Notice
+from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
+from neuroloom.engine.project.setup import TYPED_TABLE_NAME
+from neuroloom.gui.panel import AppContext, Panel
+from neuroloom.gui.state.changes import Change, StatusMessage
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import STRETCH, button, column, frame, label, plain_tip, restyle, row
+from neuroloom.gui.widgets import STRETCH, button, frame, hbox, label, plain_tooltip, set_style_property, vbox
 
-MOST_OFFERS = 3
+MAX_ACTIONS = 3
 MOST_JUDGED_ROWS = 50_000
 MOST_LISTED, MOST_LINES = 3, 12
 """Items that show unasked, and lines that the bar may grow to."""
@@ -27,46 +27,48 @@ ICONS = {
 
 
 class MessageBar(Panel):
-    follows = Change.EDIT | Change.WEIGHTS
+    observed_changes = Change.EDIT | Change.WEIGHTS
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._notice: Notice | None = None
-        self.shown = Notice("")
+        self._notice: StatusMessage | None = None
+        self.message = StatusMessage("")
         self._icon, self.text = QLabel(), label(wrap=True)
         self._lists_all, self._more = False, button("", self._list_all)
         self._busy = QProgressBar(maximum=0, textVisible=False)
         self._busy.setFixedWidth(120)
-        self.buttons: list[QPushButton] = [button("", partial(self._accept, n)) for n in range(MOST_OFFERS)]
+        self.buttons: list[QPushButton] = [button("", partial(self._accept, n)) for n in range(MAX_ACTIONS)]
         for widget in (*self.buttons, self._more):
             # A click leaves the focus where it was, as the button is about to go.
             widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._bar = frame(
-            row(self._icon, self.text, self._busy, self._more, *self.buttons, STRETCH, spacing=8)
+            hbox(self._icon, self.text, self._busy, self._more, *self.buttons, STRETCH, spacing=8)
         )
         self._bar.setContentsMargins(12, 0, 10, 1)
-        self.setLayout(column(self._bar))
+        self.setLayout(vbox(self._bar))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._show)
-        self.document.noticed.connect(self._hear_notice)
-        context.runner.changed.connect(self._show)
+        self.document.message_posted.connect(self._hear_notice)
+        context.runner.state_changed.connect(self._show)
 
     def _accept(self, position: int) -> None:
-        self.shown.offers[position][1]()
+        self.message.actions[position][1]()
 
-    def _hear_notice(self, notice: Notice | None) -> None:
-        state, data = self.document.state, self.document.project.data
+    def _hear_notice(self, notice: StatusMessage | None) -> None:
+        state, data = self.document.training_state, self.document.project.data
         has_finished = (
             notice
             and state.stop
-            and notice.text.startswith(state.explain_stop(self.document.project.settings))
+            and notice.text.startswith(state.describe_stop(self.document.project.settings))
         )
-        if notice and has_finished and not notice.offers and data is not None and not data.is_truth_table:
-            notice = replace(notice, offers=tuple(map(self.context.commands.offer, ("results", "export"))))
+        if notice and has_finished and not notice.actions and data is not None and not data.is_truth_table:
+            notice = replace(
+                notice, actions=tuple(map(self.context.commands.message_action, ("results", "export")))
+            )
             for problem in [one for one in self.document.marked_problems if one.fixes][:1]:
-                notice = Notice(
-                    f"{notice.text}\n{problem.message}", "warning", self.document.offers_for(problem.message)
+                notice = StatusMessage(
+                    f"{notice.text}\n{problem.message}", "warning", self.document.fix_actions(problem.message)
                 )
         self._notice, self._lists_all = notice, False
         # A notice is taken back just before a change is announced, when guidance would still be stale.
@@ -98,7 +100,7 @@ class MessageBar(Panel):
         self.setFixedHeight(max(round(33 * theme.scale), height + 8))
 
     def _show(self) -> None:
-        self.shown = notice = self._notice or self._guidance()
+        self.message = notice = self._notice or self._guidance()
         colours = theme.colours
         colour = {"done": colours.good, "warning": colours.warning, "error": colours.error}.get(notice.level)
         self._icon.setPixmap(
@@ -107,82 +109,84 @@ class MessageBar(Panel):
         items = [line for line in notice.text.splitlines() if line.strip()]
         listed = items if self._lists_all or len(items) <= MOST_LISTED + 1 else items[:MOST_LISTED]
         self.text.setText("\n".join(f"•  {item}" if len(items) > 1 else item for item in listed))
-        self.text.setToolTip(plain_tip(notice.text))
+        self.text.setToolTip(plain_tooltip(notice.text))
         self._more.setText(f"{len(items) - len(listed)} more")
         self._more.setVisible(listed is not items)
-        self._busy.setVisible(self.context.runner.is_preparing)
-        restyle(self._bar, "level", notice.level)
+        self._busy.setVisible(self.context.runner.is_compiling)
+        set_style_property(self._bar, "level", notice.level)
         for position, widget in enumerate(self.buttons):
-            widget.setVisible(position < len(notice.offers))
-            if position < len(notice.offers):
-                widget.setText(notice.offers[position][0].replace("&", "&&"))
+            widget.setVisible(position < len(notice.actions))
+            if position < len(notice.actions):
+                widget.setText(notice.actions[position][0].replace("&", "&&"))
         self._fit()
 
-    def _guidance(self) -> Notice:
+    def _guidance(self) -> StatusMessage:
         document, runner = self.document, self.context.runner
-        project, offer = document.project, self.context.commands.offer
-        if runner.is_preparing:
-            return Notice(
+        project, offer = document.project, self.context.commands.message_action
+        if runner.is_compiling:
+            return StatusMessage(
                 "Preparing the training engine. This happens once, and takes a few seconds.", "hint"
             )
         if project.data is None:
             return self._drawing_guidance()
         if project.exercise and not project.network.edge_count:
-            return Notice(
+            return StatusMessage(
                 "Read the task above the canvas. Drag from one neuron to another to wire them.", "hint"
             )
         if project.data.is_truth_table and not len(project.network):
             text = "Build a circuit for this goal, draw one, or let a network learn it."
-            return Notice(text, "hint", (offer("build_circuit"), offer("learn_network")))
+            return StatusMessage(text, "hint", (offer("build_circuit"), offer("learn_network")))
         for problem in document.marked_problems:
             is_next_step = not problem.neurons and not project.data.targets
-            return Notice(
-                problem.message, "hint" if is_next_step else "warning", document.offers_for(problem.message)
+            return StatusMessage(
+                problem.message, "hint" if is_next_step else "warning", document.fix_actions(problem.message)
             )
         if runner.is_training:
-            return Notice("Training. You can go on editing: the weights that remain are kept.", "hint")
-        if runner.follows_edits:
-            return Notice("Live, or Train as you draw, is on: every edit retrains at once.", "hint")
+            return StatusMessage("Training. You can go on editing: the weights that remain are kept.", "hint")
+        if runner.retrains_on_edit:
+            return StatusMessage("Live, or Train as you draw, is on: every edit retrains at once.", "hint")
         if project.data.is_truth_table:
-            return Notice(
+            return StatusMessage(
                 "Click an input to switch it. The truth table marks the rows that miss the goal.", "hint"
             )
         is_quick = project.data.table.rows <= MOST_JUDGED_ROWS
-        if is_quick and document.fitted_model is not None and is_circuit(project.network):
-            text, is_right = circuit_verdict(project)
-            return Notice(text, "done" if is_right else "hint")
-        if "Try:" in project.description and not document.state.has_begun:
-            return Notice("Read the text above the canvas, and try what it suggests.", "hint")
-        if document.state.has_begun or project.start_weights is not None:
-            return Notice(
+        if is_quick and document.bound_model is not None and is_circuit(project.network):
+            text, is_right = describe_circuit_score(project)
+            return StatusMessage(text, "done" if is_right else "hint")
+        if "Try:" in project.description and not document.training_state.has_started:
+            return StatusMessage("Read the text above the canvas, and try what it suggests.", "hint")
+        if document.training_state.has_started or project.start_weights is not None:
+            return StatusMessage(
                 "Press Train to go on, or Reset to start again.", "hint", (offer("results"), offer("export"))
             )
         name = project.data.table.name
-        return Notice(
-            f"Press Train to watch this network learn {'these rows' if name == TYPED_NAME else name}.",
+        return StatusMessage(
+            f"Press Train to watch this network learn {'these rows' if name == TYPED_TABLE_NAME else name}.",
             "hint",
             (offer("open_table"),),
         )
 
-    def _drawing_guidance(self) -> Notice:
+    def _drawing_guidance(self) -> StatusMessage:
         network = self.document.project.network
-        offers = tuple(map(self.context.commands.offer, ("open_table", "generate")))
+        offers = tuple(map(self.context.commands.message_action, ("open_table", "generate")))
         if not network.inputs or not network.outputs:
-            return Notice(
+            return StatusMessage(
                 "Drag inputs, neurons and an output onto the canvas, or start from data.",
                 "hint",
                 offers,
             )
-        offers = (offers[0], self.context.commands.offer("type_table"), offers[1])
+        offers = (offers[0], self.context.commands.message_action("type_table"), offers[1])
         if not all(network.graph.pred[i] for i in network.outputs):
-            return Notice("Drag from one neuron to another to connect them.", "hint", offers)
+            return StatusMessage("Drag from one neuron to another to connect them.", "hint", offers)
         for problem in self.document.marked_problems:
             if problem.neurons:
-                return Notice(problem.message, "warning", self.document.offers_for(problem.message))
+                return StatusMessage(problem.message, "warning", self.document.fix_actions(problem.message))
         if self.document.is_boolean:
-            return Notice(
+            return StatusMessage(
                 "Click an input to switch it. To train, type a formula under Goal, or open a table.",
                 "hint",
                 offers,
             )
-        return Notice("This model has no data with it. Open a table to train it further.", "hint", offers)
+        return StatusMessage(
+            "This model has no data with it. Open a table to train it further.", "hint", offers
+        )

@@ -23,21 +23,21 @@ from PySide6.QtWidgets import (
 
 from neuroloom.gui.theme import theme
 
-Index = QModelIndex | QPersistentModelIndex
+ModelIndex = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
-ROOT = QModelIndex()
+ROOT_INDEX = QModelIndex()
 
 
-class CellEditor(QStyledItemDelegate):
+class CellDelegate(QStyledItemDelegate):
     """A text field low enough for a row."""
 
-    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
+    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: ModelIndex) -> QWidget:
         editor = QLineEdit(parent)
         editor.setAlignment(index.data(Role.TextAlignmentRole) or Qt.AlignmentFlag.AlignLeft)
         editor.setStyleSheet("padding: 0 2px; border-radius: 0; min-height: 0")
         return editor
 
-    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
+    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: ModelIndex) -> None:
         """A cell that was only passed through must not put its old value back."""
         if cast(QLineEdit, editor).isModified():
             super().setModelData(editor, model, index)
@@ -52,7 +52,7 @@ class CellEditor(QStyledItemDelegate):
         return super().eventFilter(editor, event)
 
 
-class CompactTable(QTableView):
+class CompactTableView(QTableView):
     """Low rows of one line each. Tab leaves it."""
 
     def __init__(self, name: str, model: QAbstractTableModel) -> None:
@@ -69,5 +69,5 @@ class CompactTable(QTableView):
             header.setHighlightSections(False)
             header.setMinimumSectionSize(10)
 
-    def size_rows(self, pixels: int = 21) -> None:
+    def set_row_height(self, pixels: int = 21) -> None:
         self.verticalHeader().setDefaultSectionSize(round(pixels * theme.scale))

@@ -8,15 +8,15 @@ from PySide6.QtGui import QFontMetricsF, QMouseEvent, QPainter, QPaintEvent, QRe
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from neuroloom.engine.formats.charts.sheet import TYPE_SIZE, Sheet
-from neuroloom.gui.theme import theme, tint
+from neuroloom.engine.formats.charts.sheet import FONT_SIZE, SvgCanvas
+from neuroloom.gui.theme import theme, with_alpha
 
 SCROLL_BAR = MARGIN = 12
 FIGURE_SIZE = (640, 260)
 
 
-class _Paper(QWidget):
-    def __init__(self, chart: "Chart") -> None:
+class _ChartSurface(QWidget):
+    def __init__(self, chart: "SvgChart") -> None:
         super().__init__()
         self.renderer, self.area = QSvgRenderer(self), QRectF()
         self._pressed, self._dragged = chart.pressed, chart.dragged
@@ -25,7 +25,7 @@ class _Paper(QWidget):
         with QPainter(self) as painter:
             self.renderer.render(painter, self.area)
             if not self.isEnabled():
-                painter.fillRect(self.rect(), tint(theme.colours.surface, 0.7))
+                painter.fillRect(self.rect(), with_alpha(theme.colours.surface, 0.7))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
@@ -37,7 +37,7 @@ class _Paper(QWidget):
             self._dragged.emit(event.position() / theme.scale)
 
 
-class Chart(QScrollArea):
+class SvgChart(QScrollArea):
     """It scrolls if the chart needs more height than there is. The signals carry places on the sheet."""
 
     pressed = Signal(QPointF)
@@ -45,25 +45,25 @@ class Chart(QScrollArea):
 
     def __init__(self, name: str, *, draggable: bool = False) -> None:
         super().__init__()
-        self.draw: Callable[[Sheet], Any] | None = None
-        self.drawn: Any = None
+        self.draw: Callable[[SvgCanvas], Any] | None = None
+        self.draw_result: Any = None
         """What `draw` returned, such as the frames of its plots."""
-        self.paper = _Paper(self)
+        self.surface = _ChartSurface(self)
         self.setAccessibleName(name)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setWidget(self.paper)
-        self.paper.setAutoFillBackground(False)
+        self.setWidget(self.surface)
+        self.surface.setAutoFillBackground(False)
         self.viewport().setAutoFillBackground(False)
         if draggable:
-            self.paper.setCursor(Qt.CursorShape.SizeHorCursor)
+            self.surface.setCursor(Qt.CursorShape.SizeHorCursor)
 
-    def show_chart(self, draw: Callable[[Sheet], Any] | None) -> None:
+    def set_chart(self, draw: Callable[[SvgCanvas], Any] | None) -> None:
         self.draw, scale = draw, theme.scale
         width, height = max(200, int((self.width() - SCROLL_BAR) / scale)), int(self.height() / scale)
-        size, self.drawn = self._load(self.paper.renderer, width, height)
-        self.paper.area = QRectF(0, 0, size.width() * scale, size.height() * scale)
-        self.paper.resize(self.paper.area.size().toSize())
-        self.paper.update()
+        size, self.draw_result = self._load(self.surface.renderer, width, height)
+        self.surface.area = QRectF(0, 0, size.width() * scale, size.height() * scale)
+        self.surface.resize(self.surface.area.size().toSize())
+        self.surface.update()
 
     def figure(self) -> tuple[QSize, Callable[[QPainter], None]]:
         """Its size for a slide, and what paints it there."""
@@ -74,11 +74,11 @@ class Chart(QScrollArea):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self.show_chart(self.draw)
+        self.set_chart(self.draw)
 
     def _load(self, renderer: QSvgRenderer, width: int, height: int) -> tuple[QSize, Any]:
-        metrics = QFontMetricsF(theme.font(TYPE_SIZE))
-        sheet = Sheet(
+        metrics = QFontMetricsF(theme.font(FONT_SIZE))
+        sheet = SvgCanvas(
             width, height, theme.colours, lambda text: metrics.horizontalAdvance(text) / theme.scale
         )
         drawn = self.draw(sheet) if self.draw else None

@@ -20,15 +20,15 @@ from PySide6.QtWidgets import QWidget
 
 from neuroloom.engine.arrays import Bools, Ints
 from neuroloom.engine.logic.building.two_level import Product, sum_of_products
-from neuroloom.engine.logic.check import GOAL_MARKS, Check
+from neuroloom.engine.logic.check import GOAL_SYMBOLS, GoalCheck
 from neuroloom.engine.logic.expression import chain, variable
-from neuroloom.engine.logic.truth import ANY
-from neuroloom.gui.theme import theme, tint
+from neuroloom.engine.logic.truth import DONT_CARE
+from neuroloom.gui.theme import theme, with_alpha
 
-MOST_INPUTS = 5
+MAX_KARNAUGH_INPUTS = 5
 LARGEST_CELL, LABELS, GAP = 52, 22, 10
 PAPER_CELL, PAPER_DENSITY = 34, 3
-TYPED_VALUES = {"0": 0, "1": 1, "-": ANY, "x": ANY, " ": None}
+GOAL_KEYS = {"0": 0, "1": 1, "-": DONT_CARE, "x": DONT_CARE, " ": None}
 """None steps to the next value."""
 ARROWS = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}
 CENTRED = Qt.AlignmentFlag.AlignCenter
@@ -39,7 +39,7 @@ def gray_code(bits: int) -> Ints:
     return np.asarray(numbers ^ (numbers >> 1))
 
 
-def sides(inputs: int) -> tuple[int, int, int]:
+def split_inputs(inputs: int) -> tuple[int, int, int]:
     """How many inputs choose the map, its row and its column."""
     maps = max(inputs - 4, 0)
     return maps, (inputs - maps) // 2, (inputs - maps + 1) // 2
@@ -47,7 +47,7 @@ def sides(inputs: int) -> tuple[int, int, int]:
 
 def table_rows(inputs: int) -> Ints:
     """The truth table's row in each cell, [maps, rows, columns]."""
-    maps, down, across = sides(inputs)
+    maps, down, across = split_inputs(inputs)
     return (gray_code(maps)[:, None, None] << down | gray_code(down)[:, None]) << across | gray_code(across)
 
 
@@ -61,9 +61,9 @@ def _runs(covered: Bools) -> Iterator[tuple[float, float]]:
 
 
 class KarnaughMap(QWidget):
-    picked = Signal(int)
+    row_clicked = Signal(int)
     """A row of the truth table."""
-    typed = Signal(int, object)
+    goal_entered = Signal(int, object)
     """A row and its new goal value, or None for the next one."""
 
     def __init__(self) -> None:
@@ -78,9 +78,9 @@ class KarnaughMap(QWidget):
         self.values: Ints = np.zeros(1, np.int8)
         self.wrong: Bools = np.zeros(1, bool)
         self.products: list[Product] = []
-        self.formula, self.lit_row, self._cursor = "", -1, 0
+        self.formula, self.highlighted_row, self._cursor = "", -1, 0
 
-    def show_output(self, check: Check, output: str, *, with_loops: bool) -> None:
+    def set_output(self, check: GoalCheck, output: str, *, with_loops: bool) -> None:
         """Shows the goal, with the cells that the network gets wrong in red; without one, the network."""
         table = check.goal
         rows: Ints = np.arange(len(check.rows))
@@ -112,7 +112,7 @@ class KarnaughMap(QWidget):
             QRectF(x + n * (across * side + gap), y, across * side, down * side) for n in range(maps)
         ], side
 
-    def cell_box(self, row: int) -> QRectF:
+    def cell_rect(self, row: int) -> QRectF:
         [[which, down, across]] = np.argwhere(table_rows(len(self.inputs)) == row).tolist()
         boxes, side = self._boxes()
         return QRectF(boxes[which].x() + across * side, boxes[which].y() + down * side, side, side)
@@ -121,7 +121,7 @@ class KarnaughMap(QWidget):
         if self.inputs:
             self._paint(self)
 
-    def png(self) -> bytes:
+    def to_png(self) -> bytes:
         """For paper, from a map that is not on show: it takes the size that its cells need."""
         maps, _, across = table_rows(len(self.inputs)).shape
         size = QSize(maps * (across * PAPER_CELL + GAP) + 4 * LABELS, 4 * PAPER_CELL + 3 * LABELS)
@@ -143,7 +143,7 @@ class KarnaughMap(QWidget):
 
     def _paint_labels(self, painter: QPainter) -> None:
         (boxes, side), room = self._boxes(), LABELS * theme.scale
-        maps, down, across = sides(len(self.inputs))
+        maps, down, across = split_inputs(len(self.inputs))
 
         def write(box: QRectF, text: str, *, is_name: bool = False) -> None:
             painter.setFont(theme.font(12, bold=is_name))
@@ -169,17 +169,17 @@ class KarnaughMap(QWidget):
 
     def _name_width(self) -> float:
         """Of the names beside the rows."""
-        maps, down, _ = sides(len(self.inputs))
+        maps, down, _ = split_inputs(len(self.inputs))
         widths = map(
             QFontMetrics(theme.font(12, bold=True)).horizontalAdvance, self.inputs[maps : maps + down]
         )
         return min(max(widths, default=0) + 8, self.width() / 5)
 
     def _paint_cell(self, painter: QPainter, row: int) -> None:
-        box, colours, value = self.cell_box(row), theme.colours, int(self.values[row])
+        box, colours, value = self.cell_rect(row), theme.colours, int(self.values[row])
         painter.fillRect(box, QColor(colours.error_soft if self.wrong[row] else colours.surface))
-        if row == self.lit_row:
-            painter.fillRect(box, tint(colours.lit, 0.35))
+        if row == self.highlighted_row:
+            painter.fillRect(box, with_alpha(colours.lit, 0.35))
         painter.setPen(QColor(colours.border))
         painter.drawRect(box)
         if self.hasFocus() and row == self._cursor:
@@ -187,7 +187,7 @@ class KarnaughMap(QWidget):
             painter.drawRect(box.adjusted(1, 1, -1, -1))
         painter.setFont(theme.font(14, bold=value == 1))
         painter.setPen(QColor(colours.error if self.wrong[row] else colours.text if value else colours.muted))
-        painter.drawText(box, CENTRED, GOAL_MARKS[value])
+        painter.drawText(box, CENTRED, GOAL_SYMBOLS[value])
 
     def _paint_loops(self, painter: QPainter) -> None:
         (boxes, side), rows, inputs = self._boxes(), table_rows(len(self.inputs)), len(self.inputs)
@@ -200,7 +200,7 @@ class KarnaughMap(QWidget):
                 side * (2 + number % 3) / 20,
             )
             painter.setPen(QPen(QColor(colour), 1.8))
-            painter.setBrush(tint(colour, 0.08))
+            painter.setBrush(with_alpha(colour, 0.08))
             for box, cells in zip(boxes, covered, strict=True):
                 painter.setClipRect(box.adjusted(-3, -3, 3, 3))
                 for (top, bottom), (left, right) in itertools.product(
@@ -212,12 +212,12 @@ class KarnaughMap(QWidget):
 
     def _pick(self, row: int) -> None:
         self._cursor = row
-        self.picked.emit(row)
+        self.row_clicked.emit(row)
         self.update()
 
     def _row_at(self, event: QMouseEvent) -> int | None:
         return next(
-            (row for row in range(len(self.values)) if self.cell_box(row).contains(event.position())), None
+            (row for row in range(len(self.values)) if self.cell_rect(row).contains(event.position())), None
         )
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -226,11 +226,11 @@ class KarnaughMap(QWidget):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if (row := self._row_at(event)) is not None:
-            self.typed.emit(row, None)
+            self.goal_entered.emit(row, None)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.text().lower() in TYPED_VALUES:
-            self.typed.emit(self._cursor, TYPED_VALUES[event.text().lower()])
+        if event.text().lower() in GOAL_KEYS:
+            self.goal_entered.emit(self._cursor, GOAL_KEYS[event.text().lower()])
         elif step := ARROWS.get(Qt.Key(event.key())):
             cells = np.hstack(list(table_rows(len(self.inputs))))
             down, across = (np.argwhere(cells == self._cursor)[0] + step) % cells.shape

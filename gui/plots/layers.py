@@ -17,35 +17,35 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPixmap, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QWidget
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.gui.plots.plotting import Mark, Plot
-from neuroloom.gui.plots.shading import Image, as_qimage
-from neuroloom.gui.theme import theme, tint
+from neuroloom.gui.plots.plotting import Marker, Plot
+from neuroloom.gui.plots.shading import RgbArray, to_qimage
+from neuroloom.gui.theme import theme, with_alpha
 
 FARTHEST_PIXEL = 20_000
 """Far outside the plot, Qt's coordinates would overflow."""
 USUAL_ROOM, LARGEST_GROWTH = 480, 1.6
 """Dots grow in a plot that is larger than a square of this side."""
-NOWHERE = np.empty((0, 2))
+NO_POINTS = np.empty((0, 2))
 
 
-class Layer(QGraphicsItem):
+class PlotLayer(QGraphicsItem):
     """It lies above the plot's earlier layers."""
 
     is_empty = True
-    is_in_figures = True
+    is_exported = True
 
     def __init__(self, plot: Plot) -> None:
-        super().__init__(plot.box)
-        self.plot, self._bounds = plot, plot.box.rect()
-        self.setZValue(len(plot.box.childItems()))
+        super().__init__(plot.view_box)
+        self.plot, self._bounds = plot, plot.view_box.rect()
+        self.setZValue(len(plot.view_box.childItems()))
         self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
-        plot.box.sigResized.connect(self._resize)
+        plot.view_box.sigResized.connect(self._resize)
         self._basis: object = None
         self._kept: QPixmap | None = None
-        plot.box.sigRangeChanged.connect(lambda *_: self.update())
+        plot.view_box.sigRangeChanged.connect(lambda *_: self.update())
         plot.layers.append(self)
 
-    def changed(self, is_empty: bool) -> None:
+    def invalidate(self, is_empty: bool) -> None:
         if not (is_empty and self.is_empty):
             self.is_empty, self._basis = is_empty, None
             self.update()
@@ -60,10 +60,10 @@ class Layer(QGraphicsItem):
 
     def paint(self, painter: QPainter, option: Any, widget: QWidget | None = None) -> None:
         """Without a widget it is for a figure, which wants shapes rather than pixels."""
-        if self.is_empty or (widget is None and not self.is_in_figures):
+        if self.is_empty or (widget is None and not self.is_exported):
             return
         ratio, size = self.plot.devicePixelRatioF(), self.boundingRect().size()
-        basis = ratio, size, self.plot.box.viewRange(), theme.colours, theme.scale
+        basis = ratio, size, self.plot.view_box.viewRange(), theme.colours, theme.scale
         if widget is None or self._basis != basis:
             self._basis, self._kept = basis, None
             self.draw(painter, widget is None)
@@ -78,19 +78,19 @@ class Layer(QGraphicsItem):
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         raise NotImplementedError
 
-    def pixels(self, places: Floats) -> Floats:
-        return np.asarray(np.clip(self.plot.to_box(places), -FARTHEST_PIXEL, FARTHEST_PIXEL))
+    def to_pixels(self, places: Floats) -> Floats:
+        return np.asarray(np.clip(self.plot.data_to_view_box(places), -FARTHEST_PIXEL, FARTHEST_PIXEL))
 
 
-class Ground(Layer):
+class ImageLayer(PlotLayer):
     """An image that fills the plot."""
 
     image: QImage | None = None
 
-    def show_image(self, image: Image | None) -> None:
+    def set_image(self, image: RgbArray | None) -> None:
         """The lowest line comes first."""
-        self.image = None if image is None else as_qimage(image[::-1])
-        self.changed(image is None)
+        self.image = None if image is None else to_qimage(image[::-1])
+        self.invalidate(image is None)
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         if self.image is not None:
@@ -98,60 +98,62 @@ class Ground(Layer):
             painter.drawImage(self.boundingRect(), self.image)
 
 
-class Stroke(NamedTuple):
-    places: Floats
+class Polyline(NamedTuple):
+    points: Floats
     """[points, 2]. A NaN breaks the line."""
     colour: QColor | str
     width: float = 1.0
-    in_pairs: bool = False
+    as_segments: bool = False
     fill: QColor | None = None
 
 
-class Lines(Layer):
-    strokes: Sequence[Stroke] = ()
+class LineLayer(PlotLayer):
+    lines: Sequence[Polyline] = ()
 
-    def show_strokes(self, strokes: Sequence[Stroke]) -> None:
-        self.strokes = strokes
-        self.changed(not strokes)
+    def set_lines(self, strokes: Sequence[Polyline]) -> None:
+        self.lines = strokes
+        self.invalidate(not strokes)
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for stroke in self.strokes:
-            if len(stroke.places):
+        for stroke in self.lines:
+            if len(stroke.points):
                 pen = QPen(QColor(stroke.colour), stroke.width * theme.scale, c=Qt.PenCapStyle.FlatCap)
-                connect = "pairs" if stroke.in_pairs else "finite"
-                path = pg.arrayToQPath(*self.pixels(stroke.places).T, connect)
+                connect = "pairs" if stroke.as_segments else "finite"
+                path = pg.arrayToQPath(*self.to_pixels(stroke.points).T, connect)
                 if stroke.fill is not None:
                     painter.fillPath(path, stroke.fill)
                 painter.strokePath(path, pen)
 
 
-class Dots(Layer):
-    places: Floats = NOWHERE
-    kinds: Ints = np.empty(0, np.intp)
-    marks: Sequence[Mark] = ()
+class ScatterLayer(PlotLayer):
+    points: Floats = NO_POINTS
+    marker_indices: Ints = np.empty(0, np.intp)
+    markers: Sequence[Marker] = ()
     size = 0.0
 
-    def show_dots(self, places: Floats, kinds: Ints | int, marks: Sequence[Mark], size: float) -> None:
+    def set_points(self, places: Floats, kinds: Ints | int, marks: Sequence[Marker], size: float) -> None:
         """`kinds` gives each place's position in `marks`. A place with a NaN is not drawn."""
         known = np.isfinite(places).all(axis=1)
-        self.places, self.kinds = places[known], np.broadcast_to(kinds, len(places))[known]
-        self.marks, self.size = marks, size
-        self.changed(not known.any())
+        self.points, self.marker_indices = places[known], np.broadcast_to(kinds, len(places))[known]
+        self.markers, self.size = marks, size
+        self.invalidate(not known.any())
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, for_figure)
         room = math.sqrt(self.boundingRect().width() * self.boundingRect().height())
         size = self.size * round(min(max(room / USUAL_ROOM / theme.scale, 1), LARGEST_GROWTH), 1)
         if for_figure:
-            for (x, y), kind in zip(self.pixels(self.places).tolist(), self.kinds.tolist(), strict=True):
-                _draw_mark(painter, self.marks[kind], size, x, y)
+            for (x, y), kind in zip(
+                self.to_pixels(self.points).tolist(), self.marker_indices.tolist(), strict=True
+            ):
+                _draw_mark(painter, self.markers[kind], size, x, y)
             return
         ratio = self.plot.devicePixelRatioF()
-        stamps = [_stamp(mark, size, ratio, theme.colours.surface) for mark in self.marks]
-        corners = np.floor(self.pixels(self.places) - _reach(size)).astype(int)
+        stamps = [_stamp(mark, size, ratio, theme.colours.surface) for mark in self.markers]
+        corners = np.floor(self.to_pixels(self.points) - _reach(size)).astype(int)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-        for (x, y), kind in zip(corners.tolist(), self.kinds.tolist(), strict=True):
+        for (x, y), kind in zip(corners.tolist(), self.marker_indices.tolist(), strict=True):
             painter.drawPixmap(x, y, stamps[kind])
 
 
@@ -167,7 +169,7 @@ def _blank(width: float, height: float, ratio: float) -> QPixmap:
 
 
 @lru_cache(maxsize=1024)
-def _stamp(mark: Mark, size: float, ratio: float, _paper: str) -> QPixmap:
+def _stamp(mark: Marker, size: float, ratio: float, _paper: str) -> QPixmap:
     side = 2 * _reach(size) + 1
     pixmap = _blank(side, side, ratio)
     with QPainter(pixmap) as painter:
@@ -176,50 +178,50 @@ def _stamp(mark: Mark, size: float, ratio: float, _paper: str) -> QPixmap:
     return pixmap
 
 
-def _draw_mark(painter: QPainter, mark: Mark, size: float, x: float, y: float) -> None:
+def _draw_mark(painter: QPainter, mark: Marker, size: float, x: float, y: float) -> None:
     painter.setPen(mark.pen(size))
     painter.setBrush(mark.brush())
     shape = Symbols["o" if mark.symbol == "ring" else mark.symbol]
     painter.drawPath(QTransform(size, 0, 0, size, x, y).map(shape))
 
 
-class Word(NamedTuple):
+class PlotText(NamedTuple):
     x: float
     y: float
     text: str
-    colour: str = ""
+    border_colour: str = ""
     """Its chip has a rim of this colour. Without one there is no chip."""
-    ink: str = ""
+    text_colour: str = ""
 
 
-class Words(Layer):
+class TextLayer(PlotLayer):
     """Each moves in from the plot's edge until it fits, and is left out if it would cover an earlier one."""
 
-    words: Sequence[Word] = ()
+    texts: Sequence[PlotText] = ()
 
-    def show_words(self, words: Sequence[Word]) -> None:
-        if words != self.words:
-            self.words = words
-            self.changed(not words)
+    def set_texts(self, words: Sequence[PlotText]) -> None:
+        if words != self.texts:
+            self.texts = words
+            self.invalidate(not words)
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(theme.font(11, bold=True))
         room, metrics = self.boundingRect().adjusted(2, 2, -2, -2), painter.fontMetrics()
         taken: list[QRectF] = []
-        for word in self.words:
+        for word in self.texts:
             text = metrics.elidedText(
                 " ".join(word.text.split()), Qt.TextElideMode.ElideRight, int(room.width() / 3)
             )
             box = QRectF(0, 0, metrics.horizontalAdvance(text) + 8, metrics.height())
-            box.moveCenter(QPointF(*self.pixels(np.array(word[:2])).tolist()))
+            box.moveCenter(QPointF(*self.to_pixels(np.array(word[:2])).tolist()))
             box.moveLeft(min(max(box.left(), room.left()), room.right() - box.width()))
             box.moveTop(min(max(box.top(), room.top()), room.bottom() - box.height()))
             if not any(map(box.intersects, taken)):
                 taken.append(box)
-                if word.colour:
-                    painter.setPen(QColor(word.colour))
-                    painter.setBrush(tint(theme.colours.surface, 0.88))
+                if word.border_colour:
+                    painter.setPen(QColor(word.border_colour))
+                    painter.setBrush(with_alpha(theme.colours.surface, 0.88))
                     painter.drawRoundedRect(box, 4, 4)
-                painter.setPen(QColor(word.ink or theme.colours.text))
+                painter.setPen(QColor(word.text_colour or theme.colours.text))
                 painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)

@@ -2,7 +2,7 @@
 
 import math
 
-MOST_TICKS = 5
+MAX_LOG_TICKS = 5
 
 
 def log_ticks(low: float, high: float) -> list[tuple[float, str]]:
@@ -11,6 +11,6 @@ def log_ticks(low: float, high: float) -> list[tuple[float, str]]:
     for factors in ((1, 2, 5), (1, 3), (1,)):
         values = [factor * 10.0**decade for decade in decades for factor in factors]
         ticks = [(math.log10(value), f"{value:g}") for value in values if low <= math.log10(value) <= high]
-        if len(ticks) <= MOST_TICKS:
+        if len(ticks) <= MAX_LOG_TICKS:
             return ticks
-    return ticks[:: -math.ceil(len(ticks) / MOST_TICKS)]
+    return ticks[:: -math.ceil(len(ticks) / MAX_LOG_TICKS)]

@@ -12,8 +12,8 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.gui.plots.ticks import Counting, NaturalAxis
-from neuroloom.gui.theme import theme, tint
+from neuroloom.gui.plots.ticks import FittedAxis, TickFormat
+from neuroloom.gui.theme import theme, with_alpha
 
 THINNEST_LINE = 1.2
 LONGEST_AXIS_NAME = 48
@@ -27,16 +27,16 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
     """A plot that sets its own range. Its text is never taken for HTML."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(enableMenu=False, axisItems={side: NaturalAxis(side) for side in ("bottom", "left")})
+        super().__init__(enableMenu=False, axisItems={side: FittedAxis(side) for side in ("bottom", "left")})
         self.setAccessibleName(name)
         self.setMinimumSize(160, 90)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.item: Any = self.getPlotItem()
-        self.box: Any = self.item.getViewBox()
-        self.item.hideButtons()
-        self.item.layout.setContentsMargins(2, 6, 14, 2)
-        self.box.setMouseEnabled(False, False)
-        self.box.disableAutoRange()
+        self.plot_item: Any = self.getPlotItem()
+        self.view_box: Any = self.plot_item.getViewBox()
+        self.plot_item.hideButtons()
+        self.plot_item.layout.setContentsMargins(2, 6, 14, 2)
+        self.view_box.setMouseEnabled(False, False)
+        self.view_box.disableAutoRange()
         self.layers: list[object] = []
         """Python must hold them, or Qt would lose their `paint`."""
         self.figure_caption = ""
@@ -45,60 +45,60 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self._names = ("", "")
         self._style: object = None
         for side in ("bottom", "left"):
-            self.item.getAxis(side).enableAutoSIPrefix(False)
-        self.follow_theme()
+            self.plot_item.getAxis(side).enableAutoSIPrefix(False)
+        self.apply_theme()
 
-    def follow_theme(self) -> None:
+    def apply_theme(self) -> None:
         if self._style == (theme.colours, theme.scale):
             return
         self._style = theme.colours, theme.scale
         self.setBackground(theme.colours.surface)
         for side in ("bottom", "left"):
-            axis = self.item.getAxis(side)
+            axis = self.plot_item.getAxis(side)
             axis.setPen(theme.colours.border)
             axis.setTextPen(theme.colours.muted)
             axis.setStyle(tickFont=theme.font(11), tickLength=4, maxTickLevel=1, maxTextLevel=1)
             axis.label.setFont(theme.font(12))
         self._write_names()
 
-    def name_axes(self, x: str, y: str) -> None:
+    def set_axis_labels(self, x: str, y: str) -> None:
         if self._names != (x, y):
             self._names = x, y
             self._write_names()
 
     def _write_names(self) -> None:
         for side, name in zip(("bottom", "left"), self._names, strict=True):
-            axis = self.item.getAxis(side)
+            axis = self.plot_item.getAxis(side)
             axis.setLabel(html.escape(_shortened(name, LONGEST_AXIS_NAME)), color=theme.colours.muted)
             axis.resizeEvent()  # Centres the new name.
 
-    def name_ticks(self, side: str, ticks: Iterable[tuple[float, str]] | None) -> None:
+    def set_tick_labels(self, side: str, ticks: Iterable[tuple[float, str]] | None) -> None:
         """None goes back to numbers."""
-        self.item.getAxis(side).relabel("number", list(ticks or ()))
+        self.plot_item.getAxis(side).set_tick_format("number", list(ticks or ()))
 
-    def count_in(self, side: str, counting: Counting) -> None:
+    def set_tick_format(self, side: str, counting: TickFormat) -> None:
         """Dates are days since 1970."""
-        self.item.getAxis(side).relabel(counting, [])
+        self.plot_item.getAxis(side).set_tick_format(counting, [])
 
-    def show_range(self, x: tuple[float, float], y: tuple[float, float]) -> None:
-        if [list(x), list(y)] != self.box.viewRange():
-            self.box.setRange(xRange=x, yRange=y, padding=0)
+    def set_view_range(self, x: tuple[float, float], y: tuple[float, float]) -> None:
+        if [list(x), list(y)] != self.view_box.viewRange():
+            self.view_box.setRange(xRange=x, yRange=y, padding=0)
 
-    def data_point(self, pixel: QPointF) -> QPointF:
-        point: QPointF = self.box.mapSceneToView(self.mapToScene(pixel.toPoint()))
+    def pixel_to_data(self, pixel: QPointF) -> QPointF:
+        point: QPointF = self.view_box.mapSceneToView(self.mapToScene(pixel.toPoint()))
         return point
 
-    def to_box(self, places: Floats) -> Floats:
+    def data_to_view_box(self, places: Floats) -> Floats:
         """From the data's units to pixels from the top left of the area within the axes."""
-        (left, right), (low, high) = self.box.viewRange()
-        size = self.box.rect().size()
+        (left, right), (low, high) = self.view_box.viewRange()
+        size = self.view_box.rect().size()
         return np.asarray((places - (left, high)) / (right - left, low - high) * size.toTuple())
 
-    def to_widget(self, places: Floats) -> Floats:
-        return np.asarray(self.to_box(places) + self.box.scenePos().toTuple())
+    def data_to_widget(self, places: Floats) -> Floats:
+        return np.asarray(self.data_to_view_box(places) + self.view_box.scenePos().toTuple())
 
 
-class Mark(NamedTuple):
+class Marker(NamedTuple):
     """How some points, or a line, are drawn and named."""
 
     name: str
@@ -121,13 +121,13 @@ class Mark(NamedTuple):
 
     def brush(self) -> QColor:
         return (
-            tint(theme.colours.surface, 0.9 if self.symbol != "ring" else 0)
+            with_alpha(theme.colours.surface, 0.9 if self.symbol != "ring" else 0)
             if self.hollow
             else QColor(self.colour)
         )
 
 
-def points_item(mark: Mark, x: Floats, y: Floats, size: float) -> Any:
+def scatter_item(mark: Marker, x: Floats, y: Floats, size: float) -> Any:
     pen, known = mark.pen(size), np.isfinite(x) & np.isfinite(y)
     pen.setCosmetic(True)
     symbol = "o" if mark.symbol == "ring" else mark.symbol
@@ -136,7 +136,7 @@ def points_item(mark: Mark, x: Floats, y: Floats, size: float) -> Any:
     )
 
 
-class _Line(pg.PlotCurveItem):  # type: ignore[misc]
+class _CurveItem(pg.PlotCurveItem):  # type: ignore[misc]
     def paint(self, painter: QPainter, option: Any, widget: QWidget | None) -> None:
         """A cosmetic pen's width is in device pixels, and at 1 Qt leaves gaps between short segments."""
         pen = self.opts["pen"]
@@ -147,10 +147,10 @@ class _Line(pg.PlotCurveItem):  # type: ignore[misc]
         self.opts["pen"] = pen
 
 
-def line_item(mark: Mark) -> Any:
+def line_item(mark: Marker) -> Any:
     pen = mark.pen()
     pen.setCosmetic(True)
-    return _Line(pen=pen, antialias=True, connect="finite")
+    return _CurveItem(pen=pen, antialias=True, connect="finite")
 
 
 def point_size(count: int) -> float:
@@ -164,19 +164,19 @@ class Legend(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.marks: Sequence[Mark] = ()
+        self.markers: Sequence[Marker] = ()
 
-    def show_marks(self, marks: Sequence[Mark]) -> None:
-        self.marks = marks
+    def set_markers(self, marks: Sequence[Marker]) -> None:
+        self.markers = marks
         self.setAccessibleName("Legend: " + ", ".join(mark.name for mark in marks))
-        self.setFixedHeight(round(max((box.bottom() for box, _ in self.boxes()), default=0)))
+        self.setFixedHeight(round(max((box.bottom() for box, _ in self.entry_rects()), default=0)))
         self.update()
 
-    def boxes(self) -> list[tuple[QRectF, Mark]]:
+    def entry_rects(self) -> list[tuple[QRectF, Marker]]:
         self.setFont(theme.font(12))
         metrics, x, y, found = self.fontMetrics(), 10.0, 0.0, []
         height = metrics.height() + 1
-        for mark in self.marks:
+        for mark in self.markers:
             name = metrics.elidedText(" ".join(mark.name.split()), Qt.TextElideMode.ElideRight, 170)
             width = (
                 (1.5 if mark.symbol in ("line", "dashes") else 1) * height
@@ -191,7 +191,7 @@ class Legend(QWidget):
         return found
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.show_marks(self.marks)
+        self.set_markers(self.markers)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -200,7 +200,7 @@ class Legend(QWidget):
     def paint(self, painter: QPainter) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(theme.font(12))
-        for box, mark in self.boxes():
+        for box, mark in self.entry_rects():
             is_line, height = mark.symbol in ("line", "dashes"), box.height()
             painter.save()
             painter.translate(box.left() + height * 0.4, box.center().y())

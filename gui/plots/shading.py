@@ -10,7 +10,7 @@ from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.formats.colours import Colours
 from neuroloom.gui.theme import theme
 
-Image = NDArray[np.uint8]
+RgbArray = NDArray[np.uint8]
 SHADES = 64
 
 
@@ -18,7 +18,7 @@ def _rgb(colours: list[str] | tuple[str, ...]) -> Floats:
     return np.array([QColor(colour).getRgb() for colour in colours], np.float32)[:, :3]
 
 
-def tilted(probabilities: Floats, threshold: float | None) -> Floats:
+def reweight_to_threshold(probabilities: Floats, threshold: float | None) -> Floats:
     """Two classes' probabilities, reweighed so that they are equal at the threshold."""
     if threshold is None:
         return probabilities
@@ -28,7 +28,7 @@ def tilted(probabilities: Floats, threshold: float | None) -> Floats:
     return shares
 
 
-def class_image(probabilities: Floats) -> Image:
+def class_image(probabilities: Floats) -> RgbArray:
     """[height, width, classes] to RGB: the winning class's colour, stronger where the network is surer."""
     even = 1 / probabilities.shape[2]
     winner = probabilities.argmax(axis=2)
@@ -36,18 +36,18 @@ def class_image(probabilities: Floats) -> Image:
     return region_image(winner, (highest - even) / (1 - even))
 
 
-def region_image(classes: Ints, sureness: Floats) -> Image:
+def region_image(classes: Ints, confidence: Floats) -> RgbArray:
     """Sureness runs from 0 to 1."""
     shades = _region_shades(theme.colours)
-    levels = (np.fmin(np.fmax(sureness, 0), 1) * (SHADES - 1)).astype(np.intp)
+    levels = (np.fmin(np.fmax(confidence, 0), 1) * (SHADES - 1)).astype(np.intp)
     return shades.take(classes * SHADES + levels, axis=0, mode="wrap")
 
 
 @cache
-def _region_shades(colours: Colours) -> Image:
+def _region_shades(colours: Colours) -> RgbArray:
     """[colours × shades, RGB]"""
     paper, strengths = _rgb([colours.surface]), np.linspace(0.12, 0.33, SHADES)[:, None]
-    shades: Image = (paper + (_rgb(colours.classes) - paper)[:, None] * strengths).astype(np.uint8)
+    shades: RgbArray = (paper + (_rgb(colours.classes) - paper)[:, None] * strengths).astype(np.uint8)
     return shades.reshape(-1, 3)
 
 
@@ -81,37 +81,37 @@ def boundary_segments(probabilities: Floats) -> Floats:
     return segments
 
 
-def ramp_colours(values: Floats, low: float, high: float, strength: float = 1.0) -> Image:
+def ramp_colours(values: Floats, low: float, high: float, strength: float = 1.0) -> RgbArray:
     """Values of any shape to RGB, along the theme's ramp. Less strength thins it with the paper."""
     levels = np.clip(np.nan_to_num((values - low) / ((high - low) or 1), nan=0.5), 0, 1) * 255
-    colours: Image = _ramp_shades(theme.colours, strength).take(levels.astype(np.intp), axis=0)
+    colours: RgbArray = _ramp_shades(theme.colours, strength).take(levels.astype(np.intp), axis=0)
     return colours
 
 
 @cache
-def _ramp_shades(colours: Colours, strength: float) -> Image:
+def _ramp_shades(colours: Colours, strength: float) -> RgbArray:
     paper = _rgb([colours.surface])
     stops = paper + strength * (_rgb(colours.ramp) - paper)
     inks = [np.interp(np.linspace(0, 1, 256), np.linspace(0, 1, len(stops)), ink) for ink in stops.T]
     return np.stack(inks, axis=1).astype(np.uint8)
 
 
-def ink_colours(shares: Floats) -> Image:
+def greyscale_colours(shares: Floats) -> RgbArray:
     """Pictures of any shape to RGB: 0 is paper, and 1 is ink."""
     paper, ink = _rgb([theme.colours.surface, theme.colours.text])
-    colours: Image = (paper + shares[..., None] * (ink - paper)).astype(np.uint8)
+    colours: RgbArray = (paper + shares[..., None] * (ink - paper)).astype(np.uint8)
     return colours
 
 
-def signed_colours(shares: Floats) -> Image:
+def diverging_colours(shares: Floats) -> RgbArray:
     """From −1 to 1, to RGB: blue above zero, and orange below."""
     below, paper, above = _rgb([theme.colours.negative, theme.colours.surface, theme.colours.positive])
     inks = np.where(shares[..., None] < 0, paper - below, above - paper)
-    colours: Image = (paper + shares[..., None] * inks).astype(np.uint8)
+    colours: RgbArray = (paper + shares[..., None] * inks).astype(np.uint8)
     return colours
 
 
-def as_qimage(image: Image) -> QImage:
+def to_qimage(image: RgbArray) -> QImage:
     height, width, _ = image.shape
     lines = np.ascontiguousarray(image)
     shared = QImage(lines.data, width, height, 3 * width, QImage.Format.Format_RGB888)

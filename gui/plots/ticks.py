@@ -9,7 +9,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics
 
-Counting = Literal["number", "whole", "date", "nothing"]
+TickFormat = Literal["number", "whole", "date", "nothing"]
 Ticks = list[tuple[float, str]]
 WIDEST_NAME, NARROWEST_NAME = 7.0, 2.6
 """In heights of a line."""
@@ -25,9 +25,9 @@ DAYS_IN = {"m": 1 / 1440, "D": 1.0, "M": 30.44, "Y": 365.25}
 FARTHEST_DAY = 2e6
 
 
-def round_ticks(low: float, high: float, most: float, whole: bool = False) -> Ticks:
+def round_ticks(low: float, high: float, max_ticks: float, integer: bool = False) -> Ticks:
     """At multiples of 1, 2 or 5 times a power of ten."""
-    rough = max((high - low) / max(most, 1), 1 if whole else 1e-300)
+    rough = max((high - low) / max(max_ticks, 1), 1 if integer else 1e-300)
     power = math.floor(math.log10(rough))
     step = next(factor * 10.0**power for factor in (1, 2, 5, 10) if factor * 10.0**power >= rough * 0.999)
     values = [n * step + 0.0 for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
@@ -37,11 +37,11 @@ def round_ticks(low: float, high: float, most: float, whole: bool = False) -> Ti
     return [(value, format(value, style).replace("-", "−")) for value in values]
 
 
-def date_ticks(low: float, high: float, most: float) -> Ticks:
+def date_ticks(low: float, high: float, max_ticks: float) -> Ticks:
     """At the starts of hours, days, Mondays, months or years. The ends are days since 1970."""
     if max(abs(low), abs(high)) > FARTHEST_DAY:
         return []
-    rough = (high - low) / max(most, 1)
+    rough = (high - low) / max(max_ticks, 1)
     unit, size = next((one for one in DATE_STEPS if DAYS_IN[one[0]] * one[1] >= rough), DATE_STEPS[-1])
     kind = f"datetime64[{unit}]"
     first, last = (np.array([low, high]) * 1440).astype("datetime64[m]").astype(kind).astype(int)
@@ -53,26 +53,26 @@ def date_ticks(low: float, high: float, most: float) -> Ticks:
     return [(day, name) for day, name in zip(days.tolist(), names, strict=True) if low <= day <= high]
 
 
-class NaturalAxis(pg.AxisItem):  # type: ignore[misc]
+class FittedAxis(pg.AxisItem):  # type: ignore[misc]
     def __init__(self, side: str) -> None:
-        self.counting: Counting = "number"
+        self.tick_format: TickFormat = "number"
         self.names: Sequence[tuple[float, str]] = ()
         self._labels: dict[float, str] = {}
         super().__init__(side)
         if side == "bottom":
             self.setStyle(hideOverlappingLabels=OVERHANG_PIXELS)
 
-    def relabel(self, counting: Counting, names: Sequence[tuple[float, str]]) -> None:
+    def set_tick_format(self, counting: TickFormat, names: Sequence[tuple[float, str]]) -> None:
         """Without names, the ticks go by how the axis counts."""
-        if (counting, names) != (self.counting, self.names):
-            self.counting, self.names, self.picture = counting, names, None
+        if (counting, names) != (self.tick_format, self.names):
+            self.tick_format, self.names, self.picture = counting, names, None
             self.update()
 
     def tickValues(self, start: float, end: float, size: float) -> Any:
         self._labels, (low, high) = {}, sorted((start, end))
         if self.logMode or self.style["tickFont"] is None or not 0 < high - low < math.inf:
             return super().tickValues(start, end, size)
-        if self.counting == "nothing":
+        if self.tick_format == "nothing":
             return []
         metrics = QFontMetrics(self.style["tickFont"])
         if self.names:
@@ -93,10 +93,10 @@ class NaturalAxis(pg.AxisItem):  # type: ignore[misc]
     def _counted(self, metrics: QFontMetrics, low: float, high: float, size: float) -> Ticks:
         most = size / metrics.height() / (1.9 if self.orientation == "left" else 2.6)
         while True:
-            if self.counting == "date":
+            if self.tick_format == "date":
                 ticks = date_ticks(low, high, most)
             else:
-                ticks = round_ticks(low, high, max(most, 2.5), self.counting == "whole")
+                ticks = round_ticks(low, high, max(most, 2.5), self.tick_format == "whole")
             needed = max((self._extent(metrics, label) + 6 for _, label in ticks), default=0)
             if len(ticks) < 2 or most < 2 or (ticks[1][0] - ticks[0][0]) / (high - low) * size >= needed:
                 return ticks

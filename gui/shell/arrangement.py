@@ -13,10 +13,10 @@ PLOTS_SHARE, BELOW_SHARE, UPPER_PLOT_SHARE = 0.3, 0.335, 0.64
 PRESENTED_PLOTS_SHARE = 0.34
 
 
-class Arrangement(QSplitter):
-    def __init__(self, side: QWidget, description: QWidget, canvas: QWidget, places: list[PanelTabs]) -> None:
+class PanelSplitter(QSplitter):
+    def __init__(self, side: QWidget, description: QWidget, canvas: QWidget, areas: list[PanelTabs]) -> None:
         super().__init__()
-        self._below, *self._right = places
+        self._below, *self._right = areas
         self._middle, self._plots = QSplitter(Qt.Orientation.Vertical), QSplitter(Qt.Orientation.Vertical)
         self._splitters = {"across": self, "middle": self._middle, "plots": self._plots}
         self._dragged: set[str] = set()
@@ -32,34 +32,34 @@ class Arrangement(QSplitter):
         self._middle.setStretchFactor(1, 1)
         self._below.tabs.currentChanged.connect(self._make_room)
         self._side, self._is_presenting = side, False
-        self._below.wanted.connect(self._unfold)
+        self._below.show_requested.connect(self._unfold)
         theme.changed.connect(self._follow_theme)
         description.installEventFilter(self)
 
     def _follow_theme(self) -> None:
         """An audience needs the network and the plots, so the rest makes way until it is asked for."""
-        if self._is_presenting != theme.presenting:
-            self._is_presenting = theme.presenting
-            self._side.setVisible(not theme.presenting)
-            self._below.fold(theme.presenting)
-        self.size_parts()
+        if self._is_presenting != theme.is_presenting:
+            self._is_presenting = theme.is_presenting
+            self._side.setVisible(not theme.is_presenting)
+            self._below.set_collapsed(theme.is_presenting)
+        self.apply_default_sizes()
 
     def _unfold(self) -> None:
         if self._below.maximumHeight() < self.height():
-            self._below.fold(False)
-            self.size_parts()
+            self._below.set_collapsed(False)
+            self.apply_default_sizes()
 
-    def show_side(self) -> None:
+    def show_sidebar(self) -> None:
         if self._side.isHidden():
             self._side.show()
-            self.size_parts()
+            self.apply_default_sizes()
 
-    def hide_what_is_empty(self) -> None:
+    def hide_empty_areas(self) -> None:
         self._plots.setVisible(not all(place.isHidden() for place in self._right))
 
     def reset(self) -> None:
         self._dragged.clear()
-        self.size_parts()
+        self.apply_default_sizes()
 
     def restore(self, preferences: QSettings) -> None:
         for name, splitter in self._splitters.items():
@@ -88,9 +88,9 @@ class Arrangement(QSplitter):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self.size_parts()
+        self.apply_default_sizes()
 
-    def size_parts(self) -> None:
+    def apply_default_sizes(self) -> None:
         if self.isHidden():  # One of its parts fills the window.
             return
         width, height = self.width(), self.height()
@@ -114,7 +114,7 @@ class Arrangement(QSplitter):
         if self.isHidden():
             return
         panel, (above, canvas, below) = self._below.tabs.currentWidget(), self._middle.sizes()
-        wanted = round(panel.wants_height * theme.scale) if isinstance(panel, Panel) else 0
+        wanted = round(panel.preferred_height * theme.scale) if isinstance(panel, Panel) else 0
         lent = max(0, min(wanted, (canvas + below) // 2, self._below.maximumHeight()) - (below - self._lent))
         if lent != self._lent:
             self._middle.setSizes([above, canvas - lent + self._lent, below + lent - self._lent])

@@ -1,7 +1,7 @@
 """The command that turns any table into a task without labels."""
 
 from neuroloom.engine.project import autoencoder
-from neuroloom.engine.words import count
+from neuroloom.engine.words import format_count
 from neuroloom.gui.actions import Command
 from neuroloom.gui.state.document import Document
 
@@ -15,8 +15,8 @@ def autoencoder_command(document: Document) -> Command:
         if project.data is not before:
             inputs, middle, _ = document.plan.layer_sizes
             document.notify(
-                f"Press Train, and the network learns to rebuild {count(inputs, 'column')} from "
-                f"{count(middle, 'number')}. Undo brings the former network back."
+                f"Press Train, and the network learns to rebuild {format_count(inputs, 'column')} from "
+                f"{format_count(middle, 'number')}. Undo brings the former network back."
             )
 
     return Command(
@@ -27,5 +27,5 @@ def autoencoder_command(document: Document) -> Command:
         40,
         icon="arrow-collapse-horizontal",
         tip="Learn without labels: squeeze the number columns through a narrow layer, and rebuild them",
-        why_not=lambda: autoencoder.obstacle(document.project.data),
+        disabled_reason=lambda: autoencoder.why_no_autoencoder(document.project.data),
     )

@@ -4,8 +4,8 @@ from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRect, Qt,
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QMainWindow, QProgressBar, QWidget
 
-from neuroloom.gui.state.waiting import Waiting
-from neuroloom.gui.widgets import STRETCH, button, label, row
+from neuroloom.gui.state.waiting import ModalWorker
+from neuroloom.gui.widgets import STRETCH, button, hbox, label
 
 Type = QEvent.Type
 USER_EVENTS = {
@@ -15,26 +15,26 @@ USER_EVENTS = {
 STEPS = 1000
 
 
-class Curtain(QFrame):
+class BusyOverlay(QFrame):
     """It lies over the message line. Meanwhile no view is painted, timed, resized or worked by the user."""
 
-    def __init__(self, window: QMainWindow, over: QWidget, waiting: Waiting) -> None:
+    def __init__(self, window: QMainWindow, over: QWidget, worker: ModalWorker) -> None:
         super().__init__(window)
-        self._window, self._over, self._waiting = window, over, waiting
+        self._window, self._over, self._waiting = window, over, worker
         self._title, self._bar = label(), QProgressBar(textVisible=False)
         self._bar.setFixedWidth(220)
-        self.cancel = button("Cancel", waiting.cancel)
-        self.cancel.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.cancel_button = button("Cancel", worker.cancel)
+        self.cancel_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setProperty("level", "hint")
-        self.setLayout(row(self._title, self._bar, self.cancel, STRETCH, spacing=12))
+        self.setLayout(hbox(self._title, self._bar, self.cancel_button, STRETCH, spacing=12))
         self.setContentsMargins(12, 0, 10, 1)
         self.hide()
-        waiting.began.connect(self._lower)
-        waiting.progressed.connect(self._show_share)
-        waiting.ended.connect(self._lift)
+        worker.started.connect(self._lower)
+        worker.progress_changed.connect(self._show_share)
+        worker.finished.connect(self._lift)
 
     def _lower(self, title: str, can_cancel: bool) -> None:
-        self.cancel.setVisible(can_cancel)
+        self.cancel_button.setVisible(can_cancel)
         self._title.setText(f"{title}…")
         self.setGeometry(QRect(self._over.mapTo(self._window, QPoint()), self._over.size()))
         self._freeze(True)
@@ -59,7 +59,7 @@ class Curtain(QFrame):
     def _show_share(self, share: float | None) -> None:
         self._bar.setMaximum(0 if share is None else STEPS)
         self._bar.setValue(round(STEPS * (share or 0)))
-        if self._waiting.is_cancelled and self.cancel.isVisible():
+        if self._waiting.is_cancelled and self.cancel_button.isVisible():
             self._title.setText("Cancelling…")
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -70,7 +70,7 @@ class Curtain(QFrame):
             return isinstance(watched, QWidget) and not watched.updatesEnabled()
         if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape:
             self._waiting.cancel()
-        if kind not in USER_EVENTS or watched is self.cancel or watched.isWindowType():
+        if kind not in USER_EVENTS or watched is self.cancel_button or watched.isWindowType():
             return False
         event.ignore()
         return True

@@ -21,7 +21,7 @@ def log_path() -> Path:
     return data_folder() / "faults.log"
 
 
-def keep_log(path: Path) -> None:
+def set_up_logging(path: Path) -> None:
     log.handlers = [] if sys.stderr is None else [logging.StreamHandler()]
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -35,8 +35,8 @@ def keep_log(path: Path) -> None:
     threading.excepthook = lambda fault: log.error("Fault on a thread", exc_info=fault.exc_value)
 
 
-def record(fault: BaseException, path: Path) -> str:
+def log_exception(error: BaseException, path: Path) -> str:
     """Logs it, and returns what to tell the user."""
-    log.error("Unexpected fault", exc_info=fault)
-    summary = f"{type(fault).__name__}: {str(fault).strip().rpartition(chr(10))[2][:120]}"
+    log.error("Unexpected fault", exc_info=error)
+    summary = f"{type(error).__name__}: {str(error).strip().rpartition(chr(10))[2][:120]}"
     return f"Something went wrong ({summary}). The details are in {path}."

@@ -10,7 +10,7 @@ from pathlib import Path
 from neuroloom.engine.errors import InputError
 from neuroloom.gui.shell import faults
 
-ADVICE = """\
+INSTALL_ADVICE = """\
 On Debian or Ubuntu, Qt needs these packages:
   sudo apt install libegl1 libgl1 libdbus-1-3 libfontconfig1 libglib2.0-0 libxkbcommon-x11-0 \
 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 fonts-dejavu-core
@@ -25,7 +25,7 @@ def load_qt() -> None:
     try:
         importlib.import_module("PySide6.QtWidgets")
     except ImportError as error:
-        advice = f"\n{ADVICE}" if sys.platform == "linux" else ""
+        advice = f"\n{INSTALL_ADVICE}" if sys.platform == "linux" else ""
         raise InputError(f"Qt could not be loaded: {error}{advice}") from error
 
 
@@ -34,13 +34,13 @@ def launch(path: Path | None) -> int:
     if on_linux and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise InputError(NO_DISPLAY)
     gc.disable()  # Starting makes many objects and no garbage. From then on, `application` collects by timer.
-    faults.keep_log(faults.log_path())
+    faults.set_up_logging(faults.log_path())
     try:
         return _start(path)
     except InputError:
         raise
     except Exception as fault:
-        raise InputError(faults.record(fault, faults.log_path())) from fault
+        raise InputError(faults.log_exception(fault, faults.log_path())) from fault
 
 
 def _start(path: Path | None) -> int:
@@ -59,14 +59,14 @@ def _start(path: Path | None) -> int:
     application = Application()
     qInstallMessageHandler(None)
 
-    from neuroloom.gui.shell.application import run
+    from neuroloom.gui.shell.application import run_application
 
-    return run(application, path)
+    return run_application(application, path)
 
 
 def _why_no_window(plugins: Path) -> str:
     try:
         ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
     except OSError as error:
-        return f"Qt lacks a system library: {error}\n{ADVICE}"
+        return f"Qt lacks a system library: {error}\n{INSTALL_ADVICE}"
     return NO_DISPLAY

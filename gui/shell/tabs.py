@@ -10,12 +10,12 @@ from neuroloom.gui.panel import Panel
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.state.document import Document
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import column
+from neuroloom.gui.widgets import vbox
 
 LEAST_HEIGHT, ANY_HEIGHT = 130, (1 << 24) - 1
 
 
-class FillButton(QToolButton):
+class MaximiseButton(QToolButton):
     """Makes a part of the window fill it, and come back."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class FillButton(QToolButton):
         self._draw()
         theme.changed.connect(self._draw)
 
-    def show_filling(self, fills: bool) -> None:
+    def set_maximised(self, fills: bool) -> None:
         self._fills = fills
         self._draw()
 
@@ -42,7 +42,7 @@ class FillButton(QToolButton):
 
 
 class PanelTabs(QFrame):
-    wanted = Signal()
+    show_requested = Signal()
     """The user or a command has asked for one of its panels."""
 
     def __init__(self, document: Document, panels: Sequence[Panel]) -> None:
@@ -52,24 +52,24 @@ class PanelTabs(QFrame):
         self.setProperty("role", "card")
         # Otherwise the widest panel, even a hidden one, would set the least size of the window.
         self.setMinimumSize(300, LEAST_HEIGHT)
-        self.setLayout(column(self.tabs))
+        self.setLayout(vbox(self.tabs))
         for panel in panels:
             self.tabs.addTab(panel, "")
-            panel.wanted.connect(partial(self.bring_forward, panel))
-        self.fill = FillButton()
-        self.tabs.setCornerWidget(self.fill)
-        self.tabs.tabBarClicked.connect(self.wanted)
-        self.tabs.tabBarDoubleClicked.connect(self.fill.click)
+            panel.show_requested.connect(partial(self.show_panel, panel))
+        self.maximise_button = MaximiseButton()
+        self.tabs.setCornerWidget(self.maximise_button)
+        self.tabs.tabBarClicked.connect(self.show_requested)
+        self.tabs.tabBarDoubleClicked.connect(self.maximise_button.click)
         self.tabs.tabBar().setAccessibleName("Panels")
         document.changed.connect(self._follow)
 
-    def bring_forward(self, panel: Panel) -> None:
+    def show_panel(self, panel: Panel) -> None:
         self._follow(Change.EDIT)
-        if panel.applies():
+        if panel.is_applicable():
             self.tabs.setCurrentWidget(panel)
-            self.wanted.emit()
+            self.show_requested.emit()
 
-    def fold(self, is_folded: bool) -> None:
+    def set_collapsed(self, is_folded: bool) -> None:
         """Folded, it shows its tabs alone."""
         bar = self.tabs.tabBar().sizeHint().height()
         self.setMinimumHeight(bar if is_folded else LEAST_HEIGHT)
@@ -78,7 +78,7 @@ class PanelTabs(QFrame):
     def _follow(self, change: Change) -> None:
         if not change & Change.EDIT:
             return
-        applying = [panel for panel in self.panels if panel.applies()]
+        applying = [panel for panel in self.panels if panel.is_applicable()]
         if applying and (change & Change.OPENED or self.tabs.currentWidget() not in applying):
             self.tabs.setTabVisible(self.tabs.indexOf(applying[0]), True)
             self.tabs.setCurrentWidget(applying[0])

@@ -7,51 +7,51 @@ from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
-from neuroloom.gui.actions import Command, Commands
+from neuroloom.gui.actions import Command, CommandRegistry
 from neuroloom.gui.canvas.commands import canvas_commands
-from neuroloom.gui.canvas.switches import Switches
+from neuroloom.gui.canvas.switches import OverlayBar
 from neuroloom.gui.canvas.view import Canvas
-from neuroloom.gui.dialogs import recent
+from neuroloom.gui.dialogs import recent_files
 from neuroloom.gui.export.commands import export_commands
-from neuroloom.gui.files.projects import Files
+from neuroloom.gui.files.projects import ProjectFiles
 from neuroloom.gui.help.finder import help_commands
-from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.panel import AppContext, Panel
 from neuroloom.gui.panels import catalogue
-from neuroloom.gui.panels.editing.description import Description
-from neuroloom.gui.panels.editing.inspector import Inspector
-from neuroloom.gui.panels.editing.palette import Palette
+from neuroloom.gui.panels.editing.description import DescriptionPanel
+from neuroloom.gui.panels.editing.inspector import InspectorPanel
+from neuroloom.gui.panels.editing.palette import PalettePanel
 from neuroloom.gui.panels.messages import MessageBar
-from neuroloom.gui.panels.training.toolbar import Toolbar
-from neuroloom.gui.shell.arrangement import Arrangement
+from neuroloom.gui.panels.training.toolbar import TrainingToolbar
+from neuroloom.gui.shell.arrangement import PanelSplitter
 from neuroloom.gui.shell.autoencoder import autoencoder_command
-from neuroloom.gui.shell.curtain import Curtain
-from neuroloom.gui.shell.stage import Stage
-from neuroloom.gui.shell.tabs import FillButton, PanelTabs
+from neuroloom.gui.shell.curtain import BusyOverlay
+from neuroloom.gui.shell.stage import PanelMaximiser
+from neuroloom.gui.shell.tabs import MaximiseButton, PanelTabs
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.state.document import Document
-from neuroloom.gui.state.insight import Insight
-from neuroloom.gui.state.runner import Runner
-from neuroloom.gui.state.tasks import Task
-from neuroloom.gui.theme import MODES, theme
-from neuroloom.gui.widgets import STRETCH, column, frame, row
+from neuroloom.gui.state.insight import InspectionState
+from neuroloom.gui.state.runner import TrainingRunner
+from neuroloom.gui.state.tasks import Worker
+from neuroloom.gui.theme import THEME_MODES, theme
+from neuroloom.gui.widgets import STRETCH, frame, hbox, vbox
 
 Standard = QKeySequence.StandardKey
-USUAL_SIZE = QSize(1500, 900)
+DEFAULT_SIZE = QSize(1500, 900)
 
 
-class Window(QMainWindow):
+class MainWindow(QMainWindow):
     def __init__(self, preferences: QSettings) -> None:
         super().__init__()
         self.preferences, self.document = preferences, Document(self)
-        self.runner, self.commands = Runner(self.document), Commands(self)
-        self.insight = Insight(self.document)
-        context = Context(self.document, self.runner, self.commands, preferences, self.insight)
-        self.files = Files(context, self)
-        self.toolbar, self.messages = Toolbar(context), MessageBar(context)
-        self.pieces, self.inspector = Palette(context), Inspector(context)
-        self.canvas, self.description = Canvas(context), Description(context)
-        self.places = [
-            PanelTabs(self.document, [make(context) for make in place]) for place in catalogue.PLACES
+        self.runner, self.commands = TrainingRunner(self.document), CommandRegistry(self)
+        self.inspection = InspectionState(self.document)
+        context = AppContext(self.document, self.runner, self.commands, preferences, self.inspection)
+        self.files = ProjectFiles(context, self)
+        self.toolbar, self.message_bar = TrainingToolbar(context), MessageBar(context)
+        self.palette_panel, self.inspector = PalettePanel(context), InspectorPanel(context)
+        self.canvas, self.description = Canvas(context), DescriptionPanel(context)
+        self.panel_areas = [
+            PanelTabs(self.document, [make(context) for make in place]) for place in catalogue.PANEL_AREAS
         ]
         self._lay_out(context)
         self.commands.add([*self.files.commands(), *self._own_commands(), *canvas_commands(self.canvas)])
@@ -63,46 +63,46 @@ class Window(QMainWindow):
                 *help_commands(self, self.commands),
             ]
         )
-        self.commands.fill(self.menuBar())
+        self.commands.populate_menu_bar(self.menuBar())
         self._add_recent_menu()
         self._latest_edit: tuple[object, bool] = None, False
         self.document.status_changed.connect(self._show_status)
         self.document.changed.connect(self._follow)
-        self.runner.changed.connect(self.commands.refresh)
+        self.runner.state_changed.connect(self.commands.refresh)
         theme.changed.connect(self.commands.refresh)
-        self.inspector.wanted.connect(self._show_side)
-        self.pieces.wanted.connect(self._show_side)
+        self.inspector.show_requested.connect(self._show_side)
+        self.palette_panel.show_requested.connect(self._show_side)
         self.setAcceptDrops(True)
         self._restore_layout()
         self.document.open(self.document.project)
 
-    def panel(self, kind: type[catalogue.AnyPanel]) -> catalogue.AnyPanel:
+    def panel(self, kind: type[catalogue.PanelT]) -> catalogue.PanelT:
         found = self.findChild(kind)
         assert found is not None
         return found
 
-    def _lay_out(self, context: Context) -> None:
-        zooming = row(
-            Switches(context),
-            *(self.commands.button(name, text=False) for name in ("tidy", "zoom_out", "zoom_in", "fit")),
+    def _lay_out(self, context: AppContext) -> None:
+        zooming = hbox(
+            OverlayBar(context),
+            *(self.commands.button(name, show_text=False) for name in ("tidy", "zoom_out", "zoom_in", "fit")),
             spacing=0,
         )
-        self.fill_canvas = FillButton()
-        self.canvas.setLayout(column(row(STRETCH, self.fill_canvas), STRETCH, zooming, margin=4))
-        side = frame(column(self.pieces, frame(role="line"), self.inspector, spacing=0), "card")
-        self.arrangement = Arrangement(side, self.description, self.canvas, self.places)
-        self.stage = Stage(self.arrangement, self.canvas, self.fill_canvas, self.places)
-        self.setCentralWidget(frame(column(self.toolbar, self.messages, self.stage, spacing=0)))
-        self.curtain = Curtain(self, self.messages, self.document.waiting)
+        self.maximise_button = MaximiseButton()
+        self.canvas.setLayout(vbox(hbox(STRETCH, self.maximise_button), STRETCH, zooming, margin=4))
+        side = frame(vbox(self.palette_panel, frame(role="line"), self.inspector, spacing=0), "card")
+        self.splitter = PanelSplitter(side, self.description, self.canvas, self.panel_areas)
+        self.maximiser = PanelMaximiser(self.splitter, self.canvas, self.maximise_button, self.panel_areas)
+        self.setCentralWidget(frame(vbox(self.toolbar, self.message_bar, self.maximiser, spacing=0)))
+        self.busy_overlay = BusyOverlay(self, self.message_bar, self.document.modal_worker)
 
     def _restore_layout(self) -> None:
         room = self.screen().availableSize()
-        self.resize(room.boundedTo(USUAL_SIZE))
-        if room.height() <= USUAL_SIZE.height():
+        self.resize(room.boundedTo(DEFAULT_SIZE))
+        if room.height() <= DEFAULT_SIZE.height():
             self.setWindowState(Qt.WindowState.WindowMaximized)
         if isinstance(geometry := self.preferences.value("layout/window"), QByteArray):
             self.restoreGeometry(geometry)
-        self.arrangement.restore(self.preferences)
+        self.splitter.restore(self.preferences)
 
     def _own_commands(self) -> list[Command]:
         document, view = self.document, partial(Command, menu="View", section=30)
@@ -118,7 +118,9 @@ class Window(QMainWindow):
             def why_not() -> str:
                 return f"There is nothing to {name}." if title() == name.capitalize() else ""
 
-            return Command(name, title, "Edit", getattr(document, name), 10, keys, name, why_not=why_not)
+            return Command(
+                name, title, "Edit", getattr(document, name), 10, keys, name, disabled_reason=why_not
+            )
 
         return [
             Command("quit", "Quit", "File", self.close, 90, ("Ctrl+Q",)),
@@ -129,35 +131,35 @@ class Window(QMainWindow):
                     f"theme_{mode}",
                     title,
                     menu="View/Theme",
-                    run=partial(self._set_theme, mode),
+                    callback=partial(self._set_theme, mode),
                     is_checked=partial(lambda mode: theme.mode == mode, mode),
                 )
-                for mode, title in MODES.items()
+                for mode, title in THEME_MODES.items()
             ),
             view(
                 "present",
                 "Presentation mode",
-                run=lambda: theme.apply(presenting=not theme.presenting),
+                callback=lambda: theme.apply(presenting=not theme.is_presenting),
                 keys=("F9", "Ctrl+Shift+F"),
-                is_checked=lambda: theme.presenting,
+                is_checked=lambda: theme.is_presenting,
                 tip="A large network and large type, for a projector",
             ),
             view(
                 "full_screen",
                 "Full screen",
-                run=self._switch_full_screen,
+                callback=self._switch_full_screen,
                 keys=("F11", Standard.FullScreen),
                 is_checked=self.isFullScreen,
             ),
             view(
                 "fill_window",
                 "Fill the window with this panel",
-                run=self.stage.switch_focused,
+                callback=self.maximiser.toggle_focused,
                 keys=("Ctrl+Shift+M",),
                 icon="arrow-expand",
-                is_checked=lambda: self.stage.filling is not None,
+                is_checked=lambda: self.maximiser.maximised is not None,
             ),
-            view("reset_layout", "Reset the layout", run=self.arrangement.reset),
+            view("reset_layout", "Reset the layout", callback=self.splitter.reset),
         ]
 
     def _set_theme(self, mode: str) -> None:
@@ -173,7 +175,7 @@ class Window(QMainWindow):
 
         def fill() -> None:
             menu.clear()
-            for path in recent(self.preferences):
+            for path in recent_files(self.preferences):
                 menu.addAction(
                     f"{path.name}  ({path.parent})".replace("&", "&&"), partial(self.files.open, path)
                 )
@@ -183,14 +185,14 @@ class Window(QMainWindow):
         menu.aboutToShow.connect(fill)
 
     def _show_side(self) -> None:
-        self.stage.fill(None)
-        self.arrangement.show_side()
+        self.maximiser.maximise(None)
+        self.splitter.show_sidebar()
 
     def _follow(self, change: Change) -> None:
-        if change & Change.OPENED or (self.stage.filling and self.stage.filling.isHidden()):
-            self.stage.fill(None)
+        if change & Change.OPENED or (self.maximiser.maximised and self.maximiser.maximised.isHidden()):
+            self.maximiser.maximise(None)
         if change & Change.EDIT:
-            self.arrangement.hide_what_is_empty()
+            self.splitter.hide_empty_areas()
         if change & Change.OPENED:
             self.canvas.setFocus()
         if change == Change.SELECTION:
@@ -216,12 +218,12 @@ class Window(QMainWindow):
         QTimer.singleShot(0, self, partial(self.files.open, path))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.files.may_discard():
+        if not self.files.confirm_discard():
             event.ignore()
             return
         self.runner.close()
-        for task in self.findChildren(Task):
+        for task in self.findChildren(Worker):
             task.cancel()
         self.preferences.setValue("layout/window", self.saveGeometry())
-        self.stage.fill(None)
-        self.arrangement.save(self.preferences)
+        self.maximiser.maximise(None)
+        self.splitter.save(self.preferences)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from neuroloom.engine.network.parts import Link, Neuron
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.state.undo import Step
+from neuroloom.gui.state.undo import UndoStep
 
 
 class Change(Flag):
@@ -18,20 +18,20 @@ class Change(Flag):
     """Neurons, edges, activations or freezing: the plan is new."""
     WEIGHTS = auto()
     """Weights, biases or training progress. Comes with every frame of training."""
-    LOOKS = auto()
+    APPEARANCE = auto()
     """Positions, names, notes or the description."""
     DATA = auto()
     """The data or the encoding."""
     SETTINGS = auto()
     SELECTION = auto()
-    PROBE = auto()
+    INSPECTION = auto()
     THEME = auto()
     OPENED = auto()
     """Another project. Comes with all the rest."""
 
-    EDIT = STRUCTURE | LOOKS | DATA | SETTINGS
+    EDIT = STRUCTURE | APPEARANCE | DATA | SETTINGS
     MODEL = STRUCTURE | WEIGHTS | DATA
-    EVERYTHING = EDIT | WEIGHTS | SELECTION | PROBE | THEME | OPENED
+    EVERYTHING = EDIT | WEIGHTS | SELECTION | INSPECTION | THEME | OPENED
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Selection:
     def __or__(self, other: "Selection") -> "Selection":
         return Selection(self.neurons | other.neurons, self.links | other.links, self.notes | other.notes)
 
-    def within(self, project: Project) -> "Selection":
+    def restricted_to(self, project: Project) -> "Selection":
         graph = project.network.graph
         return Selection(
             frozenset(i for i in self.neurons if i in graph),
@@ -59,17 +59,17 @@ class Selection:
         )
 
 
-Level = Literal["hint", "done", "warning", "error"]
-Offer = tuple[str, Callable[[], object]]
+MessageLevel = Literal["hint", "done", "warning", "error"]
+MessageAction = tuple[str, Callable[[], object]]
 
 
 @dataclass(frozen=True)
-class Notice:
+class StatusMessage:
     """For the message bar, with buttons for what the user may want next. Several lines make a list."""
 
     text: str
-    level: Level = "done"
-    offers: tuple[Offer, ...] = ()
+    level: MessageLevel = "done"
+    actions: tuple[MessageAction, ...] = ()
 
 
 FIELD_CHANGES = {
@@ -78,33 +78,33 @@ FIELD_CHANGES = {
     "encoding": Change.DATA,
     "settings": Change.SETTINGS,
     "training": Change.WEIGHTS,
-    "notes": Change.LOOKS,
-    "description": Change.LOOKS,
-    "runs": Change.LOOKS,
+    "notes": Change.APPEARANCE,
+    "description": Change.APPEARANCE,
+    "runs": Change.APPEARANCE,
     "exercise": Change.DATA,
-    "digits": Change.LOOKS | Change.WEIGHTS,
-    "picture": Change.LOOKS,
-    "student": Change.LOOKS,
+    "digits": Change.APPEARANCE | Change.WEIGHTS,
+    "picture": Change.APPEARANCE,
+    "student": Change.APPEARANCE,
 }
 
 
-def classify(step: Step, project: Project) -> Change:
+def classify_change(step: UndoStep, project: Project) -> Change:
     """What differs between the project and the other side of a step."""
-    change, now = Change.NOTHING, project.network.current(step.patch)
+    change, now = Change.NOTHING, project.network.snapshot(step.patch)
     for name in step.values:
         change |= FIELD_CHANGES.get(name, Change.NOTHING)
     for neuron_id, old in step.patch.neurons.items():
         new = now.neurons[neuron_id]
         if old is None or new is None or _wiring(old) != _wiring(new):
-            return change | Change.STRUCTURE | Change.WEIGHTS | Change.LOOKS
+            return change | Change.STRUCTURE | Change.WEIGHTS | Change.APPEARANCE
         if old.bias != new.bias:
             change |= Change.WEIGHTS
         if replace(old, bias=new.bias) != new:
-            change |= Change.LOOKS
+            change |= Change.APPEARANCE
     for link, old_edge in step.patch.edges.items():
         new_edge = now.edges[link]
         if old_edge is None or new_edge is None or old_edge.frozen != new_edge.frozen:
-            return change | Change.STRUCTURE | Change.WEIGHTS | Change.LOOKS
+            return change | Change.STRUCTURE | Change.WEIGHTS | Change.APPEARANCE
     return change | Change.WEIGHTS if step.patch.edges else change
 
 

@@ -5,35 +5,35 @@ from dataclasses import replace
 from functools import cached_property
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan, make_plan, read_parameters
+from neuroloom.engine.compute.plan import Schedule, make_schedule, read_parameters
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.functions.rounding import cleared
+from neuroloom.engine.functions.rounding import snap_to_zero
 from neuroloom.engine.model.model import Model, make_model
 from neuroloom.engine.project.problems import Problem, data_problems, find_problems, is_circuit
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.state import TrainingState
-from neuroloom.engine.project.units import in_table_units
+from neuroloom.engine.project.units import table_units_converter
 from neuroloom.engine.training import session
 from neuroloom.gui.state.changes import Change
 
 
-class Derived:
+class DerivedState:
     project: Project
-    _live: TrainingState | None
+    _snapshot: TrainingState | None
     """The running trainer's latest snapshot."""
 
     @cached_property
-    def plan(self) -> Plan:
-        return make_plan(self.project.network)
+    def plan(self) -> Schedule:
+        return make_schedule(self.project.network)
 
     @cached_property
     def problems(self) -> list[Problem]:
         return find_problems(self.project)
 
     @property
-    def obstacle(self) -> str:
+    def training_blocker(self) -> str:
         """Why training cannot start, or nothing."""
-        return next((problem.message for problem in self.problems if problem.blocks), "")
+        return next((problem.message for problem in self.problems if problem.is_blocking), "")
 
     @cached_property
     def marked_problems(self) -> list[Problem]:
@@ -43,7 +43,7 @@ class Derived:
         if not is_circuit(self.project.network) or self.project.settings.optimizer == "perceptron":
             return self.problems
         unbound = {problem.message for problem in data_problems(self.project)}
-        return [one for one in self.problems if one.message in unbound or not (one.blocks or one.fixes)]
+        return [one for one in self.problems if one.message in unbound or not (one.is_blocking or one.fixes)]
 
     @cached_property
     def resting_parameters(self) -> Floats:
@@ -62,47 +62,47 @@ class Derived:
         return replace(self._training_model, parameters=self.parameters)
 
     @cached_property
-    def _bound_model(self) -> Model | None:
+    def _cached_model(self) -> Model | None:
         try:
-            if self._live is not None or session.training_encoding(self.project) is self.project.encoding:
+            if self._snapshot is not None or session.training_encoding(self.project) is self.project.encoding:
                 return self._training_model
             return make_model(self.project.network, self.project.encoding, self.plan)
         except InputError:
             return None
 
     @property
-    def state(self) -> TrainingState:
-        return self._live or self.project.training
+    def training_state(self) -> TrainingState:
+        return self._snapshot or self.project.training
 
     @property
     def has_random_weights(self) -> bool:
-        return not (self.project.weights_matter or self.state.has_begun)
+        return not (self.project.weights_matter or self.training_state.has_started)
 
     @property
     def parameters(self) -> Floats:
         """In the plan's order. During training these are the trainer's, and the graph lags behind."""
         return (
             self.resting_parameters
-            if self._live is None or self._live.parameters is None
-            else self._live.parameters
+            if self._snapshot is None or self._snapshot.parameters is None
+            else self._snapshot.parameters
         )
 
     @cached_property
     def _in_table_units(self) -> Callable[[Floats], Floats]:
-        return in_table_units(self.project, self.plan)
+        return table_units_converter(self.project, self.plan)
 
     @property
-    def shown_parameters(self) -> Floats:
+    def display_parameters(self) -> Floats:
         """The same in the table's own units, as they are shown and typed everywhere."""
-        return self._in_table_units(cleared(self.parameters))
+        return self._in_table_units(snap_to_zero(self.parameters))
 
     @property
     def model(self) -> Model | None:
         """With the present parameters; None while the network cannot predict."""
-        return self._bound_model and replace(self._bound_model, parameters=self.parameters)
+        return self._cached_model and replace(self._cached_model, parameters=self.parameters)
 
     @property
-    def fitted_model(self) -> Model | None:
+    def bound_model(self) -> Model | None:
         """The model, if every input and output is bound to the project's data."""
         data, encoding, network = self.project.data, self.project.encoding, self.project.network
         if data is None or not data.targets:
@@ -120,13 +120,13 @@ class Derived:
             return data.is_truth_table
         return not any(i in self.project.network and feature.is_scaled for i, feature in inputs.items())
 
-    def _forget(self, change: Change) -> None:
+    def _invalidate(self, change: Change) -> None:
         for name, causes in (
             ("plan", Change.STRUCTURE),
             ("resting_parameters", Change.STRUCTURE | Change.WEIGHTS),
             ("_in_table_units", Change.STRUCTURE | Change.DATA),
             ("_training_model", Change.EDIT),
-            ("_bound_model", Change.EDIT),
+            ("_cached_model", Change.EDIT),
             ("problems", Change.EDIT),
             ("marked_problems", Change.EDIT),
         ):

@@ -1,9 +1,9 @@
 """The open project, its undo stack and its change signals. Views follow it, and never call each other.
 
 The document and the runner take turns with the project. While a trainer runs, the runner passes its
-snapshots to `show_training`, and the graph lags behind. Before anything reads or changes the graph, the
-document calls `halt`, and stores what it gets back as one undo step. It then makes the edit, if there is
-one, announces both as one `Change`, and calls `go_on` with the edit's own part of that. There the runner
+snapshots to `show_snapshot`, and the graph lags behind. Before anything reads or changes the graph, the
+document calls `suspend`, and stores what it gets back as one undo step. It then makes the edit, if there is
+one, announces both as one `Change`, and calls `resume` with the edit's own part of that. There the runner
 decides whether to rest, resume or retrain. A pause is such a turn without an edit, after which it rests.
 """
 
@@ -19,40 +19,47 @@ from PySide6.QtCore import QObject, Signal
 
 from neuroloom.engine.compute.passes import Signals, forward
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.runs import with_present_run
-from neuroloom.engine.network.graph import Patch
+from neuroloom.engine.evaluation.runs import with_current_run
+from neuroloom.engine.network.graph import NetworkPatch
 from neuroloom.engine.network.parts import Link
-from neuroloom.engine.project.exercise import SOLVES_IT
+from neuroloom.engine.project.exercise import EXERCISE_REFUSAL
 from neuroloom.engine.project.problems import Fix
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.training import session
-from neuroloom.engine.workers import progress
-from neuroloom.gui.state.changes import Change, Level, Notice, Offer, Selection, classify
-from neuroloom.gui.state.derived import Derived
-from neuroloom.gui.state.undo import TRAINING, Step, UndoStack, recorded
-from neuroloom.gui.state.waiting import Waiting, WithdrawnError
+from neuroloom.engine.workers import report_progress
+from neuroloom.gui.state.changes import (
+    Change,
+    MessageAction,
+    MessageLevel,
+    Selection,
+    StatusMessage,
+    classify_change,
+)
+from neuroloom.gui.state.derived import DerivedState
+from neuroloom.gui.state.undo import TRAINING_TITLE, UndoStack, UndoStep, record_step
+from neuroloom.gui.state.waiting import ModalWorker, UserCancelledError
 
 Result = TypeVar("Result")
-MANY_EDGES = 30_000
+LARGE_NETWORK_EDGES = 30_000
 """From here on, one walk through the graph would be felt as a stall."""
 
 
-class Trained(NamedTuple):
+class SuspendedTraining(NamedTuple):
     state: TrainingState
-    follows_edit: bool
+    is_retraining: bool
     """It was retraining for the latest edit, so the two are undone together."""
 
 
-class Training(Protocol):
+class TrainingControl(Protocol):
     @property
     def is_training(self) -> bool: ...
-    def halt(self) -> Trained | None: ...
-    def go_on(self, edited: Change) -> None: ...
+    def suspend(self) -> SuspendedTraining | None: ...
+    def resume(self, edited: Change) -> None: ...
     def pause(self) -> None: ...
 
 
-def stamp(path: Path | None) -> str | None:
+def file_stamp(path: Path | None) -> str | None:
     """Differs once the file has been written again. None if there is no file."""
     try:
         found = path.stat() if path else None
@@ -61,38 +68,38 @@ def stamp(path: Path | None) -> str | None:
     return f"{found.st_mtime_ns} {found.st_size}" if found else None
 
 
-class Document(QObject, Derived):
+class Document(QObject, DerivedState):
     changed = Signal(object)
     """Carries a `Change`."""
     status_changed = Signal()
     """The name, the saved state or the undo stack."""
-    noticed = Signal(object)
-    """Carries a `Notice`, or None to take the last one back."""
-    file_offered = Signal(object)
+    message_posted = Signal(object)
+    """Carries a `StatusMessage`, or None to take the last one back."""
+    data_file_received = Signal(object)
     """Carries the path of a table or a PLA that the user opened or dropped, for its panel to load."""
-    open_wanted = Signal(object)
+    open_requested = Signal(object)
     """Carries the path of a file to open, as if from the File menu."""
-    runner: Training
+    runner: TrainingControl
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self.waiting = Waiting(self)
+        self.modal_worker = ModalWorker(self)
         self._news: list[Change] = []
         self._reset(Project(), None, "")
 
     def _reset(self, project: Project, path: Path | None, name: str) -> None:
         self.project, self.path, self.name = project, path, name or (path.stem if path else "Untitled")
-        self.stamp = stamp(path)
+        self.saved_stamp = file_stamp(path)
         """That of the file as it was opened or last saved."""
         self.sources: dict[Path | None, str] = {path: "project"}
         """The files that were read for this project, which no export may replace."""
         self.undo_stack = UndoStack()
         self.selection = Selection()
-        self.probe: dict[int, float] = {}
+        self.input_values: dict[int, float] = {}
         """The values that the user has put on input neurons; 0 where absent."""
         self._saved_position: object = self.undo_stack.position
-        self._live = None
-        self._forget(Change.EVERYTHING)
+        self._snapshot = None
+        self._invalidate(Change.EVERYTHING)
 
     def open(self, project: Project, path: Path | None = None, name: str = "", *, saved: bool = True) -> None:
         """`path` is where Save writes; an example or an import has none."""
@@ -100,42 +107,42 @@ class Document(QObject, Derived):
         self._reset(project, path, name)
         if not saved:
             self._saved_position = None
-        self.noticed.emit(None)
+        self.message_posted.emit(None)
         self._announce(Change.EVERYTHING)
 
     @property
     def is_modified(self) -> bool:
-        return self._live is not None or self._saved_position is not self.undo_stack.position
+        return self._snapshot is not None or self._saved_position is not self.undo_stack.position
 
     @property
-    def began_saved(self) -> bool:
+    def is_undoable_to_saved(self) -> bool:
         """Undoing every step would lead back to what is on disk."""
-        return self._saved_position is self.undo_stack.floor
+        return self._saved_position is self.undo_stack.base_position
 
     def mark_saved(self, path: Path) -> None:
         self.path, self.name, self._saved_position = path, path.stem, self.undo_stack.position
-        self.stamp, self.sources[path] = stamp(path), "project"
+        self.saved_stamp, self.sources[path] = file_stamp(path), "project"
         self.status_changed.emit()
 
-    def branch_off(self, name: str) -> None:
+    def detach_from_file(self, name: str) -> None:
         """The latest edit has made another project of this one, which Save must not write over the old."""
-        self.undo_stack.done[-1].home = self.path, self.name, self.stamp
+        self.undo_stack.done[-1].previous_file = self.path, self.name, self.saved_stamp
         self.path, self.name = None, name
         self.status_changed.emit()
 
-    def probe_signals(self) -> Signals:
+    def forward_input_values(self) -> Signals:
         """What every neuron does for the probed input values, as one row."""
         plan = self.plan
-        inputs = np.array([[self.probe.get(i, 0.0) for i in plan.neuron_ids[: plan.input_count]]])
+        inputs = np.array([[self.input_values.get(i, 0.0) for i in plan.neuron_ids[: plan.input_count]]])
         with np.errstate(all="ignore"):
             return forward(plan, self.parameters, inputs)
 
-    def set_probe(self, values: dict[int, float]) -> None:
-        self.probe = values
-        self.announce_probe()
+    def set_input_values(self, values: dict[int, float]) -> None:
+        self.input_values = values
+        self.emit_inspection_changed()
 
-    def announce_probe(self) -> None:
-        self._tell(Change.PROBE)
+    def emit_inspection_changed(self) -> None:
+        self._tell(Change.INSPECTION)
 
     def select(
         self, neurons: Iterable[int] = (), links: Iterable[Link] = (), notes: Iterable[int] = ()
@@ -143,115 +150,117 @@ class Document(QObject, Derived):
         self.set_selection(Selection(frozenset(neurons), frozenset(links), frozenset(notes)))
 
     def set_selection(self, selection: Selection) -> None:
-        selection = selection.within(self.project)
+        selection = selection.restricted_to(self.project)
         if selection != self.selection:
             self.selection = selection
             self._tell(Change.SELECTION)
 
-    def notify(self, text: str, level: Level = "done", *offers: Offer) -> None:
-        self.noticed.emit(Notice(text, level, offers))
+    def notify(self, text: str, level: MessageLevel = "done", *offers: MessageAction) -> None:
+        self.message_posted.emit(StatusMessage(text, level, offers))
 
-    def refuse(self, error: InputError, *offers: Offer) -> None:
-        if isinstance(error, WithdrawnError):
+    def show_error(self, error: InputError, *offers: MessageAction) -> None:
+        if isinstance(error, UserCancelledError):
             self.notify(str(error), "hint")
         else:
             self.notify(str(error), "error", *offers)
 
-    def why_not_solve(self) -> str:
+    def exercise_restriction(self) -> str:
         """For the `why_not` of a command that would do an exercise for the student."""
-        return SOLVES_IT if self.project.exercise else ""
+        return EXERCISE_REFUSAL if self.project.exercise else ""
 
-    def offers_for(self, message: str) -> tuple[Offer, ...]:
+    def fix_actions(self, message: str) -> tuple[MessageAction, ...]:
         """The one-click fixes of the problem that has this message."""
         fixes = [fix for problem in self.problems if problem.message == message for fix in problem.fixes]
         return tuple((fix.title, partial(self._apply, fix)) for fix in fixes)
 
     def _apply(self, fix: Fix) -> None:
-        self.perform(fix.title, fix.apply)
+        self.run_edit(fix.title, fix.apply)
 
-    def wait_for(self, title: str, job: Callable[[], Result]) -> Result:
+    def run_modal(self, title: str, job: Callable[[], Result]) -> Result:
         """The result of a job that may be long. It runs on a thread, so it must not touch Qt.
 
         After a tenth of a second the window shows its progress and a Cancel button, and takes no other
-        input. Cancelling raises an `InputError` here, as soon as the job calls `workers.progress`.
+        input. Cancelling raises an `InputError` here, as soon as the job calls `workers.report_progress`.
         """
-        return self.waiting.run(title, job)
+        return self.modal_worker.run(title, job)
 
     @property
     def is_large(self) -> bool:
-        return self.project.network.edge_count >= MANY_EDGES
+        return self.project.network.edge_count >= LARGE_NETWORK_EDGES
 
-    def walk(self, title: str, job: Callable[[], Result], edges: int = 0) -> Result:
+    def run_modal_if_large(self, title: str, job: Callable[[], Result], edges: int = 0) -> Result:
         """For work on the whole graph that cannot be left half done. Only a large one is waited for."""
-        is_large = self.is_large or edges >= MANY_EDGES
-        return self.waiting.run(title, job, can_cancel=False) if is_large else job()
+        is_large = self.is_large or edges >= LARGE_NETWORK_EDGES
+        return self.modal_worker.run(title, job, can_cancel=False) if is_large else job()
 
     @contextmanager
-    def settled(self) -> Iterator[Project]:
+    def synced_project(self) -> Iterator[Project]:
         """The project with the latest weights in it, to save or export. Training goes on afterwards."""
         try:
             self._announce(self._keep_training())
             yield self.project
         finally:
-            self.runner.go_on(Change.NOTHING)
+            self.runner.resume(Change.NOTHING)
 
     @contextmanager
-    def edit(self, title: str, merge: Hashable = None, *, cosmetic: bool = False) -> Iterator[Project]:
+    def edit(self, title: str, merge_key: Hashable = None, *, cosmetic: bool = False) -> Iterator[Project]:
         """One undoable step. An `InputError` inside takes it back and is shown, not raised.
 
-        Steps with equal `merge` keys join when they follow closely; with a bare `object()` they always do.
+        Steps with equal `merge_key` keys join when they follow closely; with a bare `object()` they always do.
         A `cosmetic` edit changes only positions or text, and training runs on through it.
         """
         with self._turn(cosmetic) as steps:
-            with recorded(self.project, title, merge) as step:
+            with record_step(self.project, title, merge_key) as step:
                 yield self.project
             steps.append(step)
 
-    def perform(self, title: str, change: Callable[[Project], Result]) -> Result | None:
-        """An `edit` that may be long, made by way of `wait_for`. None if it was refused or cancelled."""
+    def run_edit(self, title: str, change: Callable[[Project], Result]) -> Result | None:
+        """An `edit` that may be long, made by way of `run_modal`. None if it was refused or cancelled."""
 
         def job() -> Result:
-            with recorded(self.project, title) as step:
+            with record_step(self.project, title) as step:
                 result = change(self.project)
-                progress()
+                report_progress()
             steps.append(step)
             return result
 
         with self._turn(cosmetic=False) as steps:
-            return self.wait_for(title, job)
+            return self.run_modal(title, job)
         return None
 
     @contextmanager
-    def _turn(self, cosmetic: bool) -> Iterator[list[Step]]:
+    def _turn(self, cosmetic: bool) -> Iterator[list[UndoStep]]:
         """The document's turn with the project. The caller adds the step that it has made to the list."""
         trained, edited = Change.NOTHING if cosmetic else self._keep_training(), Change.NOTHING
-        steps: list[Step] = []
+        steps: list[UndoStep] = []
         try:
             yield steps
         except InputError as error:
-            self.refuse(error)
+            self.show_error(error)
         else:
             for step in filter(None, steps):
-                self.noticed.emit(None)
-                edited = self.walk(step.title, partial(self._push, step))
+                self.message_posted.emit(None)
+                edited = self.run_modal_if_large(step.title, partial(self._push, step))
         finally:
             self._announce(trained | edited)
             if not cosmetic:
-                self.runner.go_on(edited)
+                self.runner.resume(edited)
 
-    def _push(self, step: Step) -> Change:
-        change = classify(step, self.project)
+    def _push(self, step: UndoStep) -> Change:
+        change = classify_change(step, self.project)
         self._follow_up(step, change)
         self.undo_stack.push(step, self.project)
         return change | (Change.WEIGHTS if "training" in step.values else Change.NOTHING)
 
-    def _follow_up(self, step: Step, change: Change) -> None:
+    def _follow_up(self, step: UndoStep, change: Change) -> None:
         project = self.project
         if "training" not in step.values and change & (Change.MODEL | Change.SETTINGS):
             same_rule = step.values.get("settings", project.settings).optimizer == project.settings.optimizer
             keeps_moments = same_rule and not change & Change.MODEL
             state = project.training
-            step.set(project, "training", state.without_best() if keeps_moments else state.without_arrays())
+            step.set_field(
+                project, "training", state.without_best() if keeps_moments else state.without_arrays()
+            )
         # A network that arrives trained, from a search or an earlier run, is not the user's drawing.
         is_trained = "start_weights" in step.values and project.start_weights is not None
         if change & Change.STRUCTURE and "drawn" not in step.values and not is_trained:
@@ -259,44 +268,49 @@ class Document(QObject, Derived):
             all_new = all(i in patch and patch[i] is None for i in graph)
             # Neurons that come and go with the table's columns are not the user's drawing.
             if all_new or "data" not in step.values:
-                step.set(project, "drawn", not (all_new and len(graph) > 1 and project.data is not None))
+                step.set_field(
+                    project, "drawn", not (all_new and len(graph) > 1 and project.data is not None)
+                )
 
     def undo(self) -> None:
         self.runner.pause()
         done, undone = self.undo_stack.done, self.undo_stack.undone
         self._swap(done, undone)
-        if done and undone[-1].title == TRAINING != done[-1].title:
+        if done and undone[-1].title == TRAINING_TITLE != done[-1].title:
             self.notify(f"Took back the training since “{done[-1].title}”. Undo again for that too.", "hint")
 
     def redo(self) -> None:
         self.runner.pause()
         self._swap(self.undo_stack.undone, self.undo_stack.done)
 
-    def take_back(self, merge: Hashable) -> None:
+    def cancel_edit(self, merge_key: Hashable) -> None:
         """Cancels a gesture that is under way, and any training since, leaving nothing to redo."""
-        with self.settled():
+        with self.synced_project():
             done = self.undo_stack.done
-            while any(step.merge is merge for step in done[-2:]):
+            while any(step.merge_key is merge_key for step in done[-2:]):
                 self._swap(done, [])
 
-    def _swap(self, source: list[Step], destination: list[Step]) -> None:
+    def _swap(self, source: list[UndoStep], destination: list[UndoStep]) -> None:
         if source:
             step = source.pop()
 
             def swap() -> Change:
                 step.swap(self.project)
-                return classify(step, self.project)
+                return classify_change(step, self.project)
 
-            change = self.walk(step.title, swap, len(step.patch.edges))
-            if step.home:
-                step.home, (self.path, self.name, self.stamp) = (self.path, self.name, self.stamp), step.home
+            change = self.run_modal_if_large(step.title, swap, len(step.patch.edges))
+            if step.previous_file:
+                step.previous_file, (self.path, self.name, self.saved_stamp) = (
+                    (self.path, self.name, self.saved_stamp),
+                    step.previous_file,
+                )
             destination.append(step)
-            self.noticed.emit(None)
+            self.message_posted.emit(None)
             self._announce(change)
 
-    def show_training(self, state: TrainingState) -> None:
+    def show_snapshot(self, state: TrainingState) -> None:
         """A snapshot of the running trainer."""
-        is_first, self._live = self._live is None, state
+        is_first, self._snapshot = self._snapshot is None, state
         if is_first and session.training_encoding(self.project) is not self.project.encoding:
             self._announce(Change.DATA)
         elif is_first:
@@ -305,44 +319,48 @@ class Document(QObject, Derived):
 
     def _keep_training(self) -> Change:
         """Halts the runner. What it has trained goes into the graph, as one undo step, unannounced."""
-        trained = self.runner.halt()
+        trained = self.runner.suspend()
         if trained is None:
             return Change.NOTHING
-        self._live = None
-        change = self.walk("Keeping the trained weights", partial(self._store, trained))
-        self._forget(change)
+        self._snapshot = None
+        change = self.run_modal_if_large("Keeping the trained weights", partial(self._store, trained))
+        self._invalidate(change)
         return change
 
-    def _store(self, trained: Trained) -> Change:
-        with recorded(self.project, TRAINING) as step:
-            session.store(self.project, self.plan, trained.state)
+    def _store(self, trained: SuspendedTraining) -> Change:
+        with record_step(self.project, TRAINING_TITLE) as step:
+            session.store_result(self.project, self.plan, trained.state)
         # Training can change only the weights of edges, so comparing them all again would be wasted.
-        change = Change.WEIGHTS | classify(replace(step, patch=Patch(step.patch.neurons)), self.project)
+        change = Change.WEIGHTS | classify_change(
+            replace(step, patch=NetworkPatch(step.patch.neurons)), self.project
+        )
         done = self.undo_stack.done
-        if trained.follows_edit and done and "training" in done[-1].values:
+        if trained.is_retraining and done and "training" in done[-1].values:
             edit = done.pop()
-            step.absorb(edit)
-            step.title, step.merge, step.made_at = edit.title, edit.merge, edit.made_at
+            step.merge_with(edit)
+            step.title, step.merge_key, step.timestamp = edit.title, edit.merge_key, edit.timestamp
         elif trained.state.stop:
             change |= self._list_run(step, change)
         self.undo_stack.push(step, self.project)
         return change
 
-    def _list_run(self, step: Step, stored: Change) -> Change:
+    def _list_run(self, step: UndoStep, stored: Change) -> Change:
         """A finished run joins the training's own step of undo, so the two come and go together."""
-        self._forget(stored)
-        if self.fitted_model is None:
+        self._invalidate(stored)
+        if self.bound_model is None:
             return Change.NOTHING
-        step.set(self.project, "runs", with_present_run(self.project, plan=self.plan))
-        return Change.LOOKS
+        step.set_field(self.project, "runs", with_current_run(self.project, plan=self.plan))
+        return Change.APPEARANCE
 
     def _announce(self, change: Change) -> None:
         if not change:
             return
-        self._forget(change)
+        self._invalidate(change)
         # What every view is about to ask for is worked out where it cannot stall the window.
-        self.walk("Drawing the network", lambda: (self.model, self.shown_parameters, self.marked_problems))
-        selection = self.selection.within(self.project)
+        self.run_modal_if_large(
+            "Drawing the network", lambda: (self.model, self.display_parameters, self.marked_problems)
+        )
+        selection = self.selection.restricted_to(self.project)
         if selection != self.selection:
             self.selection, change = selection, change | Change.SELECTION
         self._tell(change)

@@ -16,30 +16,30 @@ FIRST_CALL_WORK = 20_000_000
 """Weights × rows that take a few milliseconds."""
 
 
-class Stretch:
+class TrainingThread:
     def __init__(
         self,
         make_trainer: Callable[[], Trainer],
         pace: Callable[[Trainer], float],
         step: Callable[[Trainer], int] | None,
-        earlier: "Stretch | None",
-        ended: Callable[[], None],
+        previous: "TrainingThread | None",
+        on_finished: Callable[[], None],
     ) -> None:
         """`pace` gives batches a second, and `step` how many to take. The callables run on its thread."""
-        self.state: TrainingState | None = None
+        self.snapshot: TrainingState | None = None
         """The latest snapshot, once there is one."""
-        self.fault: Exception | None = None
-        self.is_over = False
+        self.error: Exception | None = None
+        self.is_finished = False
         """It came to an end by itself."""
         self._pace, self._step, self._halt = pace, step, threading.Event()
         self._trainer: Trainer | None = None
-        arguments = make_trainer, earlier and earlier._thread, ended
+        arguments = make_trainer, previous and previous._thread, on_finished
         self._thread: threading.Thread = threading.Thread(
             target=self._run, args=arguments, name="neuroloom-training", daemon=True
         )
         self._thread.start()
 
-    def halt(self) -> TrainingState | None:
+    def stop(self) -> TrainingState | None:
         """The last snapshot, if it has not been taken yet.
 
         It does not wait for the thread, which may be encoding or loading the kernel.
@@ -51,10 +51,10 @@ class Stretch:
         self._halt.set()
         if (trainer := self._trainer) is not None:
             trainer.interrupt()
-        return self.state
+        return self.snapshot
 
-    def wait(self, most_seconds: float) -> None:
-        self._thread.join(most_seconds)
+    def wait(self, timeout: float) -> None:
+        self._thread.join(timeout)
 
     def _run(
         self, make_trainer: Callable[[], Trainer], earlier: threading.Thread | None, ended: Callable[[], None]
@@ -66,10 +66,10 @@ class Stretch:
                 self._trainer = make_trainer()
                 self._train(self._trainer)
         except Exception as fault:
-            self.fault = fault
+            self.error = fault
         self._trainer = None
         if not self._halt.is_set():
-            self.is_over = True
+            self.is_finished = True
             ended()
 
     def _train(self, trainer: Trainer) -> None:
@@ -86,7 +86,7 @@ class Stretch:
                 trainer.advance(batches)
                 if self._halt.is_set():
                     return
-                self.state, left, due = trainer.state, left - batches, due - batches
+                self.snapshot, left, due = trainer.state, left - batches, due - batches
                 busy = max(time.thread_time() - busy_since, 1e-6)
                 most = max(1, min(8 * most, int(batches * CALL_SECONDS / busy)))
             if rate < math.inf and due < 1:

@@ -10,24 +10,24 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from neuroloom.engine.workers import Cancelled, Message, deliver, serve, watched
+from neuroloom.engine.workers import Cancelled, WorkerMessage, progress_callback, run_job, serve_job
 
 POLL_MILLISECONDS = 20
 
 
-class Task(QObject):
+class Worker(QObject):
     """Runs one job at a time; starting another cancels the first, whose results are then dropped."""
 
-    produced = Signal(object)
+    result_ready = Signal(object)
     """The job's result, or each value in turn if it is a generator."""
-    progressed = Signal(float)
+    progress_changed = Signal(float)
     failed = Signal(str)
-    ended = Signal()
+    finished = Signal()
     """After success or failure, but not after `cancel`."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._messages: queue.SimpleQueue[WorkerMessage] = queue.SimpleQueue()
         self._cancelled = threading.Event()
         self._thread: threading.Thread | None = None
         self._process: BaseProcess | None = None
@@ -39,7 +39,7 @@ class Task(QObject):
         return self._timer.isActive()
 
     def start_thread(self, job: Callable[[Callable[[float], None]], Any]) -> None:
-        """For work that mostly runs outside the GIL. The job gets `workers.progress`, to call often."""
+        """For work that mostly runs outside the GIL. The job gets `workers.report_progress`, to call often."""
         messages, cancelled = self._begin()
 
         def progress(fraction: float | None) -> None:
@@ -49,8 +49,8 @@ class Task(QObject):
                 messages.put(("progress", fraction))
 
         def run() -> None:
-            with watched(progress):
-                deliver(lambda: job(progress), messages.put)
+            with progress_callback(progress):
+                run_job(lambda: job(progress), messages.put)
 
         self._thread = threading.Thread(target=run, name="neuroloom-task", daemon=True)
         self._thread.start()
@@ -68,7 +68,7 @@ class Task(QObject):
         messages, _ = self._begin()
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        self._process = context.Process(target=serve, args=(theirs,), daemon=True)
+        self._process = context.Process(target=serve_job, args=(theirs,), daemon=True)
         self._process.start()
         theirs.close()
 
@@ -94,7 +94,7 @@ class Task(QObject):
             self._process.join()
             self._process = None
 
-    def _begin(self) -> tuple["queue.SimpleQueue[Message]", threading.Event]:
+    def _begin(self) -> tuple["queue.SimpleQueue[WorkerMessage]", threading.Event]:
         self.cancel()
         self._messages, self._cancelled = queue.SimpleQueue(), threading.Event()
         self._timer.start()
@@ -105,19 +105,19 @@ class Task(QObject):
         while self.is_running and messages is self._messages and not messages.empty():
             kind, value = messages.get()
             if kind == "progress":
-                self.progressed.emit(value)
+                self.progress_changed.emit(value)
             elif kind == "value":
-                self.produced.emit(value)
+                self.result_ready.emit(value)
             else:
                 self.cancel()
                 if kind == "refusal":
                     self.failed.emit(value)
-                self.ended.emit()
+                self.finished.emit()
                 if kind == "fault":
                     raise RuntimeError(f"A background job failed:\n{value}")
 
 
-def _until_end(receive: Callable[[], Message]) -> Iterator[Message]:
+def _until_end(receive: Callable[[], WorkerMessage]) -> Iterator[WorkerMessage]:
     while (message := receive())[0] == "value":
         yield message
     yield message

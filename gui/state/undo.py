@@ -7,105 +7,105 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from neuroloom.engine.network.graph import Patch
-from neuroloom.engine.project.exercise import check_edit
+from neuroloom.engine.network.graph import NetworkPatch
+from neuroloom.engine.project.exercise import check_exercise_edit
 from neuroloom.engine.project.project import Project
 
-MOST_BYTES = 256 << 20
+MAX_UNDO_BYTES = 256 << 20
 BYTES_PER_PART = 250
 MERGE_SECONDS = 1.5
-TRAINING = "Training"
+TRAINING_TITLE = "Training"
 VALUE_FIELDS = tuple(one.name for one in fields(Project) if one.name != "network")
 
 
 @dataclass(eq=False)
-class Step:
+class UndoStep:
     """The values on the other side of an edit. Swapping them in undoes it, and swapping again redoes it."""
 
     title: str
-    patch: Patch
+    patch: NetworkPatch
     values: dict[str, Any] = field(default_factory=dict)
-    merge: Hashable = None
-    made_at: float = field(default_factory=time.monotonic)
-    size: int = 0
-    home: tuple[Path | None, str, str | None] | None = None
+    merge_key: Hashable = None
+    timestamp: float = field(default_factory=time.monotonic)
+    nbytes: int = 0
+    previous_file: tuple[Path | None, str, str | None] | None = None
     """The document's file, name and stamp, if the edit made another project of it."""
 
     def __bool__(self) -> bool:
         return bool(self.patch.neurons or self.patch.edges or self.values)
 
     def swap(self, project: Project) -> None:
-        patch, self.patch = self.patch, project.network.current(self.patch)
+        patch, self.patch = self.patch, project.network.snapshot(self.patch)
         project.network.apply(patch)
         for name, value in self.values.items():
             self.values[name] = getattr(project, name)
             setattr(project, name, value)
 
-    def absorb(self, earlier: "Step") -> None:
+    def merge_with(self, earlier: "UndoStep") -> None:
         self.patch.neurons |= earlier.patch.neurons
         self.patch.edges |= earlier.patch.edges
         self.values |= earlier.values
-        self.home = earlier.home or self.home
+        self.previous_file = earlier.previous_file or self.previous_file
 
-    def set(self, project: Project, name: str, value: Any) -> None:
+    def set_field(self, project: Project, name: str, value: Any) -> None:
         """Changes one more field of the project as part of this step."""
         self.values.setdefault(name, getattr(project, name))
         setattr(project, name, value)
 
 
 @contextmanager
-def recorded(project: Project, title: str, merge: Hashable = None) -> Iterator[Step]:
+def record_step(project: Project, title: str, merge_key: Hashable = None) -> Iterator[UndoStep]:
     """Fills a step with whatever really changes meanwhile. An exception leaves the project as it was."""
     before = {name: getattr(project, name) for name in VALUE_FIELDS}
     with project.network.recording() as patch:
-        step = Step(title, patch, merge=merge)
+        step = UndoStep(title, patch, merge_key=merge_key)
         try:
             yield step
-            check_edit(before, vars(project))
+            check_exercise_edit(before, vars(project))
         except BaseException:
             for name, value in before.items():
                 setattr(project, name, value)
             raise
-    now = project.network.current(Patch(patch.neurons) if title == TRAINING else patch)
+    now = project.network.snapshot(NetworkPatch(patch.neurons) if title == TRAINING_TITLE else patch)
     patch.neurons = {i: old for i, old in patch.neurons.items() if old != now.neurons[i]}
-    if title != TRAINING:  # It sets each weight once, and only changes were recorded.
+    if title != TRAINING_TITLE:  # It sets each weight once, and only changes were recorded.
         patch.edges = {link: old for link, old in patch.edges.items() if old != now.edges[link]}
     step.values = {name: old for name, old in before.items() if old != getattr(project, name)}
 
 
 class UndoStack:
     def __init__(self) -> None:
-        self.done: list[Step] = []
-        self.undone: list[Step] = []
-        self.floor = object()
+        self.done: list[UndoStep] = []
+        self.undone: list[UndoStep] = []
+        self.base_position = object()
         """The position before the oldest step that is kept."""
 
     @property
     def position(self) -> object:
         """Equal for two moments at which the project is the same."""
-        return self.done[-1] if self.done else self.floor
+        return self.done[-1] if self.done else self.base_position
 
-    def push(self, step: Step, project: Project) -> None:
+    def push(self, step: UndoStep, project: Project) -> None:
         self.undone.clear()
         for _ in range(self._mergeable(step)):
-            step.absorb(self.done.pop())
-        step.size = _size(step, project)
+            step.merge_with(self.done.pop())
+        step.nbytes = _size(step, project)
         self.done.append(step)
-        excess = sum(one.size for one in self.done) - MOST_BYTES
+        excess = sum(one.nbytes for one in self.done) - MAX_UNDO_BYTES
         while excess > 0 and len(self.done) > 1:
-            excess -= self.done.pop(0).size
-            self.floor = object()
+            excess -= self.done.pop(0).nbytes
+            self.base_position = object()
 
-    def _mergeable(self, step: Step) -> int:
+    def _mergeable(self, step: UndoStep) -> int:
         """How many of the latest steps belong to the same gesture, training in between included."""
-        count = 2 if len(self.done) > 1 and self.done[-1].title == TRAINING else 1
-        if step.merge is None or not self.done or self.done[-count].merge != step.merge:
+        count = 2 if len(self.done) > 1 and self.done[-1].title == TRAINING_TITLE else 1
+        if step.merge_key is None or not self.done or self.done[-count].merge_key != step.merge_key:
             return 0
-        is_one_gesture = type(step.merge) is object
-        return count if is_one_gesture or step.made_at - self.done[-count].made_at < MERGE_SECONDS else 0
+        is_one_gesture = type(step.merge_key) is object
+        return count if is_one_gesture or step.timestamp - self.done[-count].timestamp < MERGE_SECONDS else 0
 
 
-def _size(step: Step, project: Project) -> int:
+def _size(step: UndoStep, project: Project) -> int:
     parts = 4 + len(step.patch.neurons) + len(step.patch.edges)
     if (weights := step.values.get("start_weights")) is not None:
         parts += len(weights.edges)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from PySide6.QtCore import QCoreApplication, QObject, QTimer, Signal
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.workers import Cancelled, watched
+from neuroloom.engine.workers import Cancelled, progress_callback
 
 Result = TypeVar("Result")
 UNNOTICED_SECONDS = 0.1
@@ -17,18 +17,18 @@ UNNOTICED_SECONDS = 0.1
 TURN_SECONDS = 0.02
 
 
-class WithdrawnError(InputError):
+class UserCancelledError(InputError):
     """The user cancelled. It takes the way of any refusal: what was begun is taken back."""
 
 
-class Waiting(QObject):
-    """From `began` to `ended` the job has the project to itself, and the window must keep all else off it."""
+class ModalWorker(QObject):
+    """From `started` to `finished` the job has the project to itself, and the window must keep all else off it."""
 
-    began = Signal(str, bool)
+    started = Signal(str, bool)
     """Carries the title, and whether the job can be cancelled."""
-    progressed = Signal(object)
+    progress_changed = Signal(object)
     """Carries the share that is done, or None while the job does not say."""
-    ended = Signal()
+    finished = Signal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -38,7 +38,7 @@ class Waiting(QObject):
         self._same_turn = QTimer(self, singleShot=True, interval=0)
 
     def cancel(self) -> None:
-        """Takes effect when the job next calls `workers.progress`."""
+        """Takes effect when the job next calls `workers.report_progress`."""
         self.is_cancelled = True
 
     def run(self, title: str, job: Callable[[], Result], *, can_cancel: bool = True) -> Result:
@@ -49,10 +49,10 @@ class Waiting(QObject):
 
         def work() -> None:
             try:
-                with watched(self._hear if can_cancel else None):
+                with progress_callback(self._hear if can_cancel else None):
                     outcome.set_result(job())
             except Cancelled:
-                outcome.set_exception(WithdrawnError("Cancelled. Nothing has changed."))
+                outcome.set_exception(UserCancelledError("Cancelled. Nothing has changed."))
             except BaseException as fault:
                 outcome.set_exception(fault)
 
@@ -61,14 +61,14 @@ class Waiting(QObject):
             self._patience = time.monotonic() + UNNOTICED_SECONDS
             self._same_turn.start()
         if wait([outcome], max(self._patience - time.monotonic(), TURN_SECONDS)).not_done:
-            self.began.emit(title, can_cancel)
+            self.started.emit(title, can_cancel)
             try:
                 while not outcome.done():
-                    self.progressed.emit(self._share)
+                    self.progress_changed.emit(self._share)
                     QCoreApplication.processEvents()
                     wait([outcome], TURN_SECONDS)
             finally:
-                self.ended.emit()
+                self.finished.emit()
         return outcome.result()
 
     def _hear(self, share: float | None) -> None:

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from support.commands import neuroloom
 from support.learning import write_csv
 
 
 @pytest.fixture
 def circle(tmp_path):
-    return write_csv(tmp_path / "circle.csv", generate("circle", 120))
+    return write_csv(tmp_path / "circle.csv", make_toy_table("circle", 120))
 
 
 def compare(path, *words, target="class"):
@@ -25,7 +25,7 @@ def test_runs_come_in_the_order_asked(circle):
 
 
 def test_the_best_of_a_sweep_is_saved_as_train_would_make_it(tmp_path):
-    table = write_csv(tmp_path / "curve.csv", generate("quadratic", 100, 0.6))
+    table = write_csv(tmp_path / "curve.csv", make_toy_table("quadratic", 100, 0.6))
     chosen, direct = tmp_path / "chosen.nloom", tmp_path / "direct.nloom"
     result = compare(table, "--sweep", "degree=1-9", "--solve", "--out", chosen, target="y")
     [winner] = [line.split()[1] for line in result.out.splitlines() if line.endswith("best")]

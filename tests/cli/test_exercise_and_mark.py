@@ -139,7 +139,7 @@ def test_nothing_of_a_trained_solution_is_in_the_file(tmp_path, start):
     save(own, tmp_path / "own.nloom")
     assert "90% of the rows" in run("exercise", "own.nloom", "--out", "lab.nloom", *start).err
     numbers = [*(edge.weight for edge in own.network.edges().values()), *own.start_weights.edges.values()]
-    numbers += [0.0345, *filter(None, own.network.values("bias"))]
+    numbers += [0.0345, *filter(None, own.network.distinct_values("bias"))]
     with zipfile.ZipFile(tmp_path / "lab.nloom") as archive:
         content = b"".join(map(archive.read, archive.namelist()))
     assert b"secret" not in content

@@ -124,7 +124,7 @@ def test_a_project_may_be_saved_over_itself_whole():
 @pytest.mark.parametrize("start", CSV_WRITERS)
 def test_someone_elses_table_is_refused_before_the_work_unless_forced(start, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.delattr(session, "train")
+        patch.delattr(session, "train_project")
         [line] = refusal(f"{start} other.csv").splitlines()
     assert "other.csv exists" in line and "--force" in line
     assert run(f"{start} other.csv --force").code == 0

@@ -73,9 +73,9 @@ def test_no_hidden_layer_reaches_the_least_squares_line(houses, words):
 
 def test_the_command_and_the_engine_calls_of_the_window_give_the_same_weights(mixed):
     project = Project()
-    setup.use_table(project, read_table(mixed), ["band"])
-    setup.fit_network(project)
-    session.train(project)
+    setup.set_table(project, read_table(mixed), ["band"])
+    setup.build_network(project)
+    session.train_project(project)
     assert (saved(mixed, "band").model().parameters == project.model().parameters).all()
     assert (saved(mixed, "band", "--seed", 1).model().parameters != project.model().parameters).any()
 

@@ -20,13 +20,13 @@ from pathlib import Path
 import python_calamine
 from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.registry import is_model, load
+from neuroloom.engine.formats.registry import is_model_file, load
 
 cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 700_000_000
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for path in sorted(Path(sys.argv[1]).iterdir()):
     try:
-        (load if is_model(path) else read_table)(path)
+        (load if is_model_file(path) else read_table)(path)
     except InputError as error:
         print(error)
 """

@@ -6,14 +6,14 @@ from PySide6.QtCore import QCoreApplication, QEvent, QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.compute import preparation
-from neuroloom.gui.shell.window import Window
+from neuroloom.gui.shell.window import MainWindow
 from neuroloom.gui.theme import theme
 from support.user import User
 
 
 @pytest.fixture(scope="session")
 def prepared():
-    preparation.prepare()
+    preparation.compile_kernels()
 
 
 @pytest.fixture
@@ -22,14 +22,14 @@ def window(qtbot, prepared, tmp_path):
     gc.disable()  # As in the program: the collector must not run on a worker.
     theme.apply("light", presenting=False)
     threads = set(threading.enumerate())
-    window = Window(QSettings(str(tmp_path / "window.ini"), QSettings.Format.IniFormat))
+    window = MainWindow(QSettings(str(tmp_path / "window.ini"), QSettings.Format.IniFormat))
     window.setWindowState(Qt.WindowState.WindowNoState)
     window.resize(1366, 768)
     with qtbot.waitActive(window):
         window.show()
         window.activateWindow()
     yield window
-    window.files.may_discard = lambda: True
+    window.files.confirm_discard = lambda: True
     window.close()
     # The offscreen clipboard outlives Python, and would crash on freeing what was copied.
     QApplication.clipboard().clear()

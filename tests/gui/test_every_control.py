@@ -12,8 +12,8 @@ from neuroloom.engine.evaluation.search import best
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.settings import Settings
 from neuroloom.gui.actions import MENUS
-from neuroloom.gui.files.examples import FOLDER
-from neuroloom.gui.widgets import Choice, NumberField
+from neuroloom.gui.files.examples import RESOURCES_FOLDER
+from neuroloom.gui.widgets import ComboBox, NumberField
 from support.walker import Walker, choose, click, enter, title
 
 # What a disabled command may need first.
@@ -39,7 +39,7 @@ def table(user):
     """Iris, with a small network that has trained a little."""
     user.open_example("Iris flowers")
     with user.document.edit("Keep the walk short") as project:
-        setup.fit_network(project, hidden=(2,))
+        setup.build_network(project, hidden=(2,))
         setup.change_settings(project, epochs=3)
     user.train_until_it_stops()
     return user.document.project
@@ -57,15 +57,17 @@ def pictures(user):
 
 @pytest.fixture
 def walker(user, monkeypatch, tmp_path):
-    explore = best.explore
+    explore = best.iter_search
 
     def explore_briefly(project):
         """The whole search takes 20 seconds, and has tests of its own."""
         with closing(explore(project)) as standings:
             yield next(standings)
 
-    monkeypatch.setattr(best, "explore", explore_briefly)
-    walker = Walker(user, monkeypatch, tmp_path, shutil.copy(FOLDER / "datasets" / "iris.csv", tmp_path))
+    monkeypatch.setattr(best, "iter_search", explore_briefly)
+    walker = Walker(
+        user, monkeypatch, tmp_path, shutil.copy(RESOURCES_FOLDER / "datasets" / "iris.csv", tmp_path)
+    )
     yield walker
     walker.close_dialogs()
     # On a busy machine, a cancelled job may take a while to end.
@@ -153,7 +155,7 @@ def test_each_setting_arrives_in_the_project(user, make):
     make(user)
     with document.edit("Begin from the defaults") as project:
         project.settings = Settings()
-    kinds = QCheckBox | Choice | NumberField
+    kinds = QCheckBox | ComboBox | NumberField
     controls = {title(one): one for one in toolbar.findChildren(QWidget) if isinstance(one, kinds)}
     assert set(controls) == {*SETTINGS, "Digits shown"}
     for name, (answer, expected) in SETTINGS.items():
@@ -166,7 +168,7 @@ def test_each_setting_arrives_in_the_project(user, make):
         before = asdict(document.project.settings)
         if answer is None:
             click(control)
-        elif isinstance(control, Choice):
+        elif isinstance(control, ComboBox):
             assert answer in map(control.itemText, range(control.count()))
             choose(control, control.findText(answer))
         else:
@@ -178,4 +180,4 @@ def test_each_setting_arrives_in_the_project(user, make):
     for name, field in {"Balance the classes": "balance", "Shuffle each epoch": "shuffle"}.items():
         click(controls[name])
         assert getattr(document.project.settings, field) is controls[name].isChecked() is (field == "shuffle")
-    toolbar.popup.hide()
+    toolbar.settings_popup.hide()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 
-from neuroloom.engine.data.matching import match
+from neuroloom.engine.data.matching import match_columns
 from neuroloom.engine.formats.registry import FORMATS
 from neuroloom.gui.export.dialog import ExportDialog
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
@@ -35,9 +35,9 @@ def test_xor_drawn_from_step_neurons_reads_0_1_1_0(user):
     user.click("h2")
     user.fill(user.window.inspector.neuron_form.bias, "2")
     table = user.window.panel(TruthTablePanel)
-    place = [heading.title for heading in table.rows.headings].index("y1")
+    place = [heading.title for heading in table.table_model.columns].index("y1")
     assert table.isVisible()
-    assert [table.rows.index(row, place).data() for row in range(table.rows.rowCount())] == [
+    assert [table.table_model.index(row, place).data() for row in range(table.table_model.rowCount())] == [
         "0",
         "1",
         "1",
@@ -47,7 +47,7 @@ def test_xor_drawn_from_step_neurons_reads_0_1_1_0(user):
 
 def shown_predictions(user):
     model = user.document.model
-    return model.predict(match(model.sources.values(), user.document.project.data.table)[0])[0]
+    return model.predict(match_columns(model.sources.values(), user.document.project.data.table)[0])[0]
 
 
 def by_hand(graph, row):
@@ -71,12 +71,12 @@ def by_hand(graph, row):
 def test_load_train_save_reopen_and_export(user, qtbot, tmp_path):
     user.when_asked(IRIS)
     user.press("Open table")
-    qtbot.waitUntil(lambda: user.document.fitted_model is not None, timeout=30_000)
+    qtbot.waitUntil(lambda: user.document.bound_model is not None, timeout=30_000)
     boundary, loss = user.show_tab(BoundaryPanel), user.window.panel(LossPanel)
     qtbot.wait(50)
     before = pixels(boundary.plot), pixels(loss.plot)
     user.train_until_it_stops()
-    losses = user.document.state.history.points[:, 1]
+    losses = user.document.training_state.history.points[:, 1]
     assert losses[-1] < losses[0] / 5
     assert changed_share(before[0], pixels(boundary.plot)) > 0.3
     assert changed_share(before[1], pixels(loss.plot)) > 0.005

@@ -14,10 +14,10 @@ import numpy as np
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.compute.plan import make_schedule, read_parameters
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.gui.canvas.pieces import PIECES
+from neuroloom.gui.canvas.pieces import PALETTE_ITEMS
 from neuroloom.gui.files.examples import examples
 from neuroloom.gui.plots.plotting import Plot
 from neuroloom.gui.state.undo import VALUE_FIELDS
@@ -70,7 +70,7 @@ class Machine:
         self.user, self.window, self.document, self.path = user, user.window, user.document, path
         self.random = random.Random(SEED)
         self.start = None
-        self.window.files.may_discard = lambda: True
+        self.window.files.confirm_discard = lambda: True
 
     def place(self):
         canvas = self.user.canvas
@@ -84,7 +84,7 @@ class Machine:
 
     def add(self):
         if len(self.user.network) < MOST_NEURONS:
-            self.user.drop_piece(self.random.choice([*PIECES, *["neuron"] * 20]), self.place())
+            self.user.drop_piece(self.random.choice([*PALETTE_ITEMS, *["neuron"] * 20]), self.place())
 
     def drag(self):
         self.user.drag(self.target(), self.target())
@@ -112,7 +112,7 @@ class Machine:
         if fields:
             field = self.random.choice(fields)
             if field in (form.activation, form.kind):
-                field.chosen.emit(
+                field.value_chosen.emit(
                     self.random.choice(
                         list(ACTIVATIONS) if field is form.activation else ["input", "hidden", "output"]
                     )
@@ -122,11 +122,13 @@ class Machine:
 
     def look(self):
         name = self.random.choice(VIEWS)
-        if name in self.window.commands.table:
+        if name in self.window.commands.by_id:
             self.window.commands.run(name)
         else:
-            shown = [panel for place in self.window.places for panel in place.panels if panel.applies()]
-            self.random.choice(shown).wanted.emit()
+            shown = [
+                panel for place in self.window.panel_areas for panel in place.panels if panel.is_applicable()
+            ]
+            self.random.choice(shown).show_requested.emit()
 
     def use_plot(self):
         """Paints, probes, goes back in time or restarts, whatever a drag does there."""
@@ -140,15 +142,15 @@ class Machine:
             self.user.drag(*ends, widget=plot.viewport())
 
     def change_optimiser(self):
-        self.window.toolbar.optimiser.chosen.emit(self.random.choice(list(OPTIMISERS)))
+        self.window.toolbar.optimiser.value_chosen.emit(self.random.choice(list(OPTIMISERS)))
 
     def accept_fix(self):
-        blocking = [problem for problem in self.document.problems if problem.blocks]
-        for _, fix in self.document.offers_for(blocking[0].message)[:1] if blocking else ():
+        blocking = [problem for problem in self.document.problems if problem.is_blocking]
+        for _, fix in self.document.fix_actions(blocking[0].message)[:1] if blocking else ():
             fix()
 
     def train(self):
-        if any(problem.blocks for problem in self.document.problems):
+        if any(problem.is_blocking for problem in self.document.problems):
             self.accept_fix()
         self.window.commands.run(self.random.choice(["train", "train", "step"]))
         self.user.qtbot.wait(self.random.choice([0, 2, 40]))
@@ -180,24 +182,24 @@ class Machine:
 
     def check(self):
         QApplication.processEvents()
-        network, drawing = self.user.network, self.user.canvas.drawing
+        network, drawing = self.user.network, self.user.canvas.scene
         assert nx.is_directed_acyclic_graph(network.graph)
         assert network.edge_count == network.graph.number_of_edges()
         ids = drawing.plan.neuron_ids
         drawn = {
             i: (n.kind, n.label, n.activation, *at)
-            for i, n, at in zip(ids, drawing.neurons, drawing.places.tolist(), strict=True)
+            for i, n, at in zip(ids, drawing.neurons, drawing.positions.tolist(), strict=True)
         }
         assert (
             drawn == {i: (n.kind, n.label, n.activation, n.x, n.y) for i, n in network.neurons().items()}
-            or drawing.blocks
+            or drawing.collapsed
         )
-        assert {(ids[source], ids[target]) for source, target in drawing.ends.tolist()} == set(
+        assert {(ids[source], ids[target]) for source, target in drawing.edge_slots.tolist()} == set(
             network.graph.edges
         )
         assert np.isfinite(self.document.parameters).all()
-        if self.document.state is self.document.project.training:
-            assert np.array_equal(self.document.parameters, read_parameters(network, make_plan(network)))
+        if self.document.training_state is self.document.project.training:
+            assert np.array_equal(self.document.parameters, read_parameters(network, make_schedule(network)))
 
     def run_round(self):
         example = self.random.choice(examples())

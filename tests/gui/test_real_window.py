@@ -29,12 +29,12 @@ def desktop(tmp_path):
 
 
 def test_drag_from_the_palette_train_save_and_quit(desktop, user, tmp_path):
-    path, project = tmp_path / "real.nloom", examples()[0].make()
-    project.settings = project.settings.changed(epochs=10**6, patience=0)
+    path, project = tmp_path / "real.nloom", examples()[0].load()
+    project.settings = project.settings.with_changes(epochs=10**6, patience=0)
     registry.save(project, path)
     # An offscreen window of the same size says where things are.
     user.drop_file(path)
-    tile = user.window.pieces.tiles["neuron"]
+    tile = user.window.palette_panel.buttons["neuron"]
     start, end = tile.mapTo(user.window, tile.rect().center()), user.canvas.mapTo(user.window, QPoint(50, 40))
 
     def xdotool(words):

@@ -5,19 +5,19 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.evaluation.search import student
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.model.threshold import with_threshold
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.editing.layers import build_shape
+from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.training import session
-from neuroloom.gui.panels.editing.inspector import Inspector
-from neuroloom.gui.panels.inside.compare import ComparePanel
+from neuroloom.gui.panels.editing.inspector import InspectorPanel
+from neuroloom.gui.panels.inside.compare import SweepPanel
 from neuroloom.gui.panels.logic.goal import GoalPanel
 from neuroloom.gui.panels.results.predict import PredictPanel
 from neuroloom.gui.panels.search import size_page
-from neuroloom.gui.panels.search.best import BestPanel
+from neuroloom.gui.panels.search.best import BestNetworkPanel
 from neuroloom.gui.panels.search.smallest import SimplifyPanel
 from support.learning import fitted, mixed_table, write_csv
 
@@ -27,7 +27,7 @@ ADDER = "S[2..0] = A[1..0] + B[1..0]"
 
 def open_trained(user, table):
     project = fitted(table, hidden=(3,), changes={"epochs": 30})
-    session.train(project)
+    session.train_project(project)
     user.document.open(project)
 
 
@@ -40,15 +40,15 @@ def score_file(user, path):
 def desk(user, tmp_path):
     """The Predict tab, with a scored file on show."""
     open_trained(user, mixed_table())
-    desk = user.show_tab(PredictPanel).desk
+    desk = user.show_tab(PredictPanel).view
     score_file(user, write_csv(tmp_path / "new.csv", mixed_table(40, seed=5)))
-    user.qtbot.waitUntil(desk.book.isVisible)
+    user.qtbot.waitUntil(desk.file_results.isVisible)
     return desk
 
 
 def shows_predictions(desk):
     buttons = [one for one in desk.findChildren(QPushButton) if one.text().startswith("Save as CSV")]
-    return desk.book.isVisible() or buttons[0].isVisible()
+    return desk.file_results.isVisible() or buttons[0].isVisible()
 
 
 def test_a_refused_file_leaves_no_predictions_to_save(user, desk, tmp_path):
@@ -80,10 +80,10 @@ def threshold(user):
 @pytest.mark.parametrize(("before", "after"), [(None, 0.2), (0.2, None)])
 def test_the_slider_of_simplify_keeps_the_threshold(user, monkeypatch, before, after):
     monkeypatch.setattr(size_page, "STEP_MILLISECONDS", 1)
-    open_trained(user, generate("circle", 80))
+    open_trained(user, make_toy_table("circle", 80))
     set_threshold(user, before)
     user.command("Simplify")
-    page = user.window.panel(SimplifyPanel).page
+    page = user.window.panel(SimplifyPanel).view
     user.qtbot.waitUntil(lambda: not page.is_running, timeout=PATIENCE)
     assert threshold(user) == before
     set_threshold(user, after)
@@ -91,33 +91,33 @@ def test_the_slider_of_simplify_keeps_the_threshold(user, monkeypatch, before, a
         setup.change_settings(project, loss="hinge")
     user.qtbot.keyClick(page.slider, Qt.Key.Key_Home)
     user.qtbot.keyClick(page.slider, Qt.Key.Key_End)
-    assert page.shown is not None and threshold(user) == after
+    assert page.current_size is not None and threshold(user) == after
     assert not user.document.model.heads[0].target.signed  # These weights learned 0 and 1.
 
 
 def test_adopting_a_swept_value_keeps_the_threshold(user):
-    open_trained(user, generate("circle", 80))
+    open_trained(user, make_toy_table("circle", 80))
     user.command("Compare: sweep")
-    panel = user.window.panel(ComparePanel)
+    panel = user.window.panel(SweepPanel)
     user.fill(panel.values, "2")
-    user.qtbot.waitUntil(panel.adopt.isVisible, timeout=PATIENCE)
+    user.qtbot.waitUntil(panel.adopt_button.isVisible, timeout=PATIENCE)
     set_threshold(user, 0.2)
-    user.press(panel.adopt.text())
+    user.press(panel.adopt_button.text())
     assert len(user.network.of_kind("hidden")) == 2 and threshold(user) == 0.2
 
 
 def test_a_search_keeps_the_threshold_and_its_list_goes_with_the_table(user, monkeypatch):
     monkeypatch.setattr(student, "EPOCHS", 10**5)
-    open_trained(user, generate("circle", 80))
+    open_trained(user, make_toy_table("circle", 80))
     user.command("Find the best network")
-    panel = user.window.panel(BestPanel)
+    panel = user.window.panel(BestNetworkPanel)
     set_threshold(user, 0.2)
     user.qtbot.waitUntil(lambda: panel.list.rowCount() > 0, timeout=PATIENCE)
     user.press("Stop and keep the best so far")
     kept, listed = threshold(user), panel.list.rowCount()
     with user.document.edit("Open a table") as project:
-        setup.use_table(project, mixed_table(), ["band"])
-    user.show_tab(BestPanel)
+        setup.set_table(project, mixed_table(), ["band"])
+    user.show_tab(BestNetworkPanel)
     assert (kept, listed > 0, panel.list.rowCount()) == (0.2, True, 0)
 
 
@@ -130,22 +130,22 @@ def state_goal(user, text):
 
 def draw(user, sizes):
     with user.document.edit("Draw") as project:
-        build_shape(project, sizes, shortcuts=False)
+        build_from_sizes(project, sizes, shortcuts=False)
 
 
 def test_an_output_made_tanh_is_cut_at_zero_at_once(user):
     state_goal(user, "y = a & b")
     draw(user, [2, 1])
     user.click(user.network.outputs[0])
-    activation = user.window.panel(Inspector).neuron_form.activation
+    activation = user.window.panel(InspectorPanel).neuron_form.activation
     user.choose(activation, "Linear (identity)")
     user.train_until_it_stops()
     data = user.document.project.data
-    assert score(user.document.model, data, np.arange(4)).right == 4
+    assert score_rows(user.document.model, data, np.arange(4)).correct == 4
     user.click(user.network.outputs[0])
     user.choose(activation, "Tanh")
     # Least squares gives −¼, ¼, ¼ and ¾, of which three are above 0.
-    assert score(user.document.model, data, np.arange(4)).right == 2
+    assert score_rows(user.document.model, data, np.arange(4)).correct == 2
 
 
 def test_binding_in_order_takes_each_bit_once_and_is_undone_by_its_key(user):
@@ -177,7 +177,7 @@ def test_undo_takes_back_whichever_came_last_of_typing_and_a_command(user):
 
 def test_undo_takes_back_a_number_while_its_field_has_the_focus(user):
     draw(user, [2, 1])
-    field = user.window.toolbar.rate
+    field = user.window.toolbar.learning_rate
     before = user.document.project.settings.learning_rate
     user.fill(field, "0.123")
     assert user.document.project.settings.learning_rate == 0.123

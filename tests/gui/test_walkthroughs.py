@@ -56,8 +56,8 @@ def test_a_circuit_by_hand(user, picture):
     user.click("x1")
     picture("circuit-drawn")
     state_goal(user, "x1 xor x2")
-    rows = user.window.panel(TruthTablePanel).rows
-    user.qtbot.waitUntil(lambda: rows.check is not None and rows.check.is_right, timeout=30_000)
+    rows = user.window.panel(TruthTablePanel).table_model
+    user.qtbot.waitUntil(lambda: rows.check is not None and rows.check.is_correct, timeout=30_000)
     user.click(gates[1])
     user.fill(user.window.inspector.neuron_form.bias, "-2")
     user.qtbot.waitUntil(lambda: rows.check.wrong_rows.tolist() == [3], timeout=30_000)
@@ -66,13 +66,13 @@ def test_a_circuit_by_hand(user, picture):
 
 def test_from_a_table_to_a_model_at_work(user, picture, tmp_path):
     user.drop_file(PENGUINS)
-    user.qtbot.waitUntil(lambda: user.document.fitted_model is not None, timeout=60_000)
+    user.qtbot.waitUntil(lambda: user.document.bound_model is not None, timeout=60_000)
     assert user.document.project.data.targets == ("species",)
     user.train_until_it_stops()
     user.show_tab(ResultsPanel)
     picture("table-results")
     user.show_tab(PredictPanel)
-    user.window.insight.select_row(200)
+    user.window.inspection.select_row(200)
     picture("table-predict")
     user.press("Export")
     export = dialog(user, "Export")
@@ -94,13 +94,13 @@ def test_a_lab_from_setting_to_marking(user, picture, tmp_path):
     form.title.setText("The carry bit")
     form.task.setPlainText("Build the carry of a full adder from a single neuron.")
     form.hints.setPlainText("It is 1 when at least two inputs are.")
-    form.most.setValue(1)
+    form.max_neurons.setValue(1)
     picture("lab-setting", form)
     user.when_asked(lab)
     user.press("Save the exercise", within=form)
     user.qtbot.waitUntil(lab.exists, timeout=30_000)
 
-    user.window.files.may_discard = lambda: True
+    user.window.files.confirm_discard = lambda: True
     user.drop_file(lab)
     user.qtbot.wait(100)
     for name in "abc":
@@ -118,7 +118,7 @@ def test_a_lab_from_setting_to_marking(user, picture, tmp_path):
     for title, path in (("Choose a file", lab), ("Choose a folder", folder)):
         user.when_asked(path)
         user.press(title, within=marks)
-    user.qtbot.waitUntil(lambda: len(marks.marks) == 3 and marks.save.isEnabled(), timeout=60_000)
+    user.qtbot.waitUntil(lambda: len(marks.marks) == 3 and marks.save_button.isEnabled(), timeout=60_000)
     marks.resize(marks.width(), 260)
     picture("lab-marking", marks.table)
     assert [(one.file, bool(one.passed)) for one in marks.marks] == [

@@ -5,12 +5,12 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.project import new_data
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.canvas.painting import bounds
+from neuroloom.gui.canvas.painting import scene_bounds
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
 from neuroloom.gui.panels.editing.weights import WeightsPanel
 from neuroloom.gui.panels.inside.stepper import StepperPanel
@@ -51,7 +51,7 @@ class Student:
 
 def one_step_of_backpropagation(user, shape, row, hidden, output, rate):
     student = Student(user)
-    student.fill(user.window.pieces.shape, shape)
+    student.fill(user.window.palette_panel.layer_sizes, shape)
     student.drag(user.spot("h1") - QPoint(0, 70), user.spot("h2") + QPoint(20, 70))
     student.choose(user.window.inspector.neuron_form.activation, "Sigmoid")
     student.paste_rows(row)
@@ -60,7 +60,7 @@ def one_step_of_backpropagation(user, shape, row, hidden, output, rate):
     student.click("y1")
     student.paste_weights(output)
     student.use_textbook("½ in the squared error")
-    student.fill(user.window.toolbar.rate, rate)
+    student.fill(user.window.toolbar.learning_rate, rate)
     student.press("Step")
     user.qtbot.waitUntil(lambda: user.document.project.training.epoch == 1)
     return student.gestures
@@ -73,7 +73,7 @@ def test_mazurs_example(user):
     assert shown(user.document.project)[0] == pytest.approx(0.149780716, abs=5e-10)
     loss = user.window.panel(LossPanel)
     assert loss.readout.text().endswith("training 0.280471447")
-    key = [mark.name for mark in user.window.panel(BoundaryPanel).plot.marks]
+    key = [mark.name for mark in user.window.panel(BoundaryPanel).plot.markers]
     assert key == ["−0.99", "0.01", "1.01"]
 
 
@@ -85,15 +85,15 @@ def test_han_and_kambers_example(user):
 
 def test_the_perceptron_through_the_origin(user):
     student = Student(user)
-    student.fill(user.window.pieces.shape, "2-1")
+    student.fill(user.window.palette_panel.layer_sizes, "2-1")
     student.paste_rows("-1\t-1\t1\n1\t0\t-1\n-1\t1.5\t1")
-    assert [mark.name for mark in user.window.panel(LossPanel).legend.marks] == ["Training"]
+    assert [mark.name for mark in user.window.panel(LossPanel).legend.markers] == ["Training"]
     student.show_tab(WeightsPanel)
     student.paste_weights("0 0 0")
     student.click("y1")
     student.press("Has a bias")
     student.use_textbook("Labels of ±1, with a sign unit")
-    student.fill(user.window.toolbar.rate, "1")
+    student.fill(user.window.toolbar.learning_rate, "1")
     student.command("Table of updates")
     student.press("Train")
     updates = user.window.panel(StepperPanel).updates
@@ -103,12 +103,12 @@ def test_the_perceptron_through_the_origin(user):
 
 def test_an_outputs_value_stays_in_view_as_weights_are_typed(user):
     user.document.open(Project())
-    user.fill(user.window.pieces.shape, "2-2-1")
+    user.fill(user.window.palette_panel.layer_sizes, "2-2-1")
     user.show_tab(WeightsPanel)
     user.click("y1")
     user.choose(user.window.inspector.neuron_form.activation, "Linear (identity)")
     user.fill(user.window.inspector.neuron_form.bias, "-0.888")
-    assert user.canvas.visible_area().contains(bounds(user.canvas.drawing, user.canvas.look()))
+    assert user.canvas.visible_rect().contains(scene_bounds(user.canvas.scene, user.canvas.canvas_style()))
 
 
 def type_cells(user, *texts):
@@ -121,7 +121,7 @@ def type_cells(user, *texts):
 def test_a_step_goes_by_what_was_typed_without_enter(user):
     user.document.open(worked_example([(1, 2, 1)], [[(0, 0, 0)]], "identity", loss="half-sse"))
     weights = user.show_tab(WeightsPanel)
-    user.window.toolbar.rate.setFocus()
+    user.window.toolbar.learning_rate.setFocus()
     user.keys("Ctrl+A")
     user.type("0.5")
     user.press("Step")
@@ -149,7 +149,7 @@ def test_a_cell_that_was_left_open_keeps_the_trained_weight(user):
 @pytest.mark.parametrize("source", ["typed", "file"])
 def test_a_softmax_layer_on_one_hot_rows_is_scored_as_one_choice(user, source, tmp_path):
     user.document.open(Project())
-    user.fill(user.window.pieces.shape, "2-3")
+    user.fill(user.window.palette_panel.layer_sizes, "2-3")
     user.show_tab(WeightsPanel)
     Student.paste_weights(user, "0.2 0 0\n0 0.2 0\n-0.1 -0.1 0")
     if source == "typed":
@@ -158,9 +158,11 @@ def test_a_softmax_layer_on_one_hot_rows_is_scored_as_one_choice(user, source, t
     else:
         (tmp_path / "rows.csv").write_text("x1,x2,y1,y2,y3\n1,0,1,0,0\n0,1,0,1,0\n-1,-1,0,0,1\n")
         with user.document.edit("Open") as project:
-            new_data.take_table(project, read_table(tmp_path / "rows.csv"), ["y1", "y2", "y3"])
+            new_data.replace_table(project, read_table(tmp_path / "rows.csv"), ["y1", "y2", "y3"])
     project = user.document.project
-    assert cells(project.data.table)["y1 / y2 / y3"] == ["y1", "y2", "y3"] and not user.document.obstacle
+    assert (
+        cells(project.data.table)["y1 / y2 / y3"] == ["y1", "y2", "y3"] and not user.document.training_blocker
+    )
     assert shown(project)[:6] == pytest.approx([0.2, 0, 0, 0.2, -0.1, -0.1])
     # No output reaches a half, yet the largest is always right.
-    assert score(project.model(), project.data, project.data.rows(Part.TRAINING)).value == 1
+    assert score_rows(project.model(), project.data, project.data.rows(Subset.TRAINING)).value == 1

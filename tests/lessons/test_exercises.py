@@ -4,9 +4,9 @@ import pytest
 
 from neuroloom.engine.logic.exercises.marking import check_submission, mark
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.editing.layers import build_shape
+from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.training import session
-from neuroloom.gui.files.examples import exercise_in, exercises
+from neuroloom.gui.files.examples import exercises, find_exercise
 from support.exercises import XOR_FROM_NAND, XOR_IN_THREE, XOR_IN_TWO, draw, nand
 
 VOTES = dict.fromkeys("abc", 1)
@@ -40,14 +40,14 @@ ANSWERS = {
 
 
 def checked(number, answer):
-    return check_submission(exercises()[number - 1].make(), answer)
+    return check_submission(exercises()[number - 1].load(), answer)
 
 
 def test_none_is_solved_as_it_is_shipped():
     assert [one.number for one in exercises()] == [*range(1, 13)]
     for one in exercises():
-        project = one.make()
-        assert exercise_in(project) == one and project.exercise.hints and project.description
+        project = one.load()
+        assert find_exercise(project) == one and project.exercise.hints and project.description
         assert project.network.edge_count == 0 and not checked(one.number, project).passed
         assert [found.score for found in mark(one.path, [one.path])] == [0]
         assert not project.exercise.ready_circuits
@@ -56,16 +56,16 @@ def test_none_is_solved_as_it_is_shipped():
 @pytest.mark.parametrize("number", ANSWERS)
 def test_a_solution_passes_and_a_near_miss_fails(number):
     solution, near_miss, reason = ANSWERS[number]
-    activation, make = "relu" if number == 11 else "step", exercises()[number - 1].make
+    activation, make = "relu" if number == 11 else "step", exercises()[number - 1].load
     assert checked(number, draw(make(), solution, activation)).reason == ""
     assert reason in checked(number, draw(make(), near_miss, activation)).reason
 
 
 def spirals(sizes, seed, epochs=5000):
-    project = exercises()[11].make()
-    build_shape(project, sizes, shortcuts=True)
+    project = exercises()[11].load()
+    build_from_sizes(project, sizes, shortcuts=True)
     setup.change_settings(project, batch_size=0, epochs=epochs, seed=seed)
-    session.train(project)
+    session.train_project(project)
     return checked(12, project)
 
 

@@ -3,19 +3,19 @@
 import numpy as np
 
 from neuroloom.engine.logic import learning
-from neuroloom.engine.logic.check import check_model
+from neuroloom.engine.logic.check import check_goal
 from neuroloom.engine.logic.describe import describe_neuron
-from neuroloom.engine.logic.explain import explain
-from neuroloom.engine.logic.goal import goal_of, set_goal
+from neuroloom.engine.logic.explain import check_separability
+from neuroloom.engine.logic.goal import project_goal, set_goal
 from neuroloom.engine.network.parts import Edge, Neuron
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.state import Stop
+from neuroloom.engine.project.state import StopReason
 from support.circuits import best, by_hand, formula_table, table_of, train
 from support.lessons import lesson
 
 
 def checked(project):
-    return check_model(project.model(), project.data)
+    return check_goal(project.model(), project.data)
 
 
 def captions(project):
@@ -35,11 +35,11 @@ def test_the_line_moves_only_after_a_wrong_row_and_ends_at_and():
         moves += any(change)
     assert moves >= 3
     assert project.training.epoch <= 6
-    assert (project.training.stop, captions(project)) == (Stop.NO_MISTAKES, ["AND"])
+    assert (project.training.stop, captions(project)) == (StopReason.NO_MISTAKES, ["AND"])
     set_goal(project, formula_table("a | b"))
-    assert train(project) == Stop.NO_MISTAKES
+    assert train(project) == StopReason.NO_MISTAKES
     set_goal(project, formula_table("a ^ b"))
-    assert train(project) == Stop.EPOCH_LIMIT
+    assert train(project) == StopReason.EPOCH_LIMIT
 
 
 def test_basic_gates():
@@ -58,20 +58,20 @@ def test_xor():
     project = lesson(3)
     assert captions(project) == ["OR", "NAND", "AND"]
     assert by_hand(project.network) == [[0], [1], [1], [0]]
-    assert list(map(len, explain(goal_of(project)).witness)) == [2, 2]
-    assert best(goal_of(project)).summary() == "2 gates with skip connections, proved smallest."
+    assert list(map(len, check_separability(project_goal(project)).witness)) == [2, 2]
+    assert best(project_goal(project)).summary() == "2 gates with skip connections, proved smallest."
     learning.use_perceptron(project)
-    assert train(project) == Stop.EPOCH_LIMIT
-    setup.fit_network(project)
+    assert train(project) == StopReason.EPOCH_LIMIT
+    setup.build_network(project)
     train(project)
-    assert checked(project).is_right
+    assert checked(project).is_correct
 
 
 def test_any_function():
     project = lesson(4)
     assert (len(captions(project)), captions(project)[-1]) == (4, "OR")
-    assert checked(project).is_right
-    assert len(best(goal_of(project)).circuit.gates) == 2
-    assert explain(goal_of(project)).gate is None
+    assert checked(project).is_correct
+    assert len(best(project_goal(project)).circuit.gates) == 2
+    assert check_separability(project_goal(project)).gate is None
     for values in np.random.default_rng(0).integers(0, 2, (12, 16)):
         assert len(best(table_of(values), seconds=60).circuit.gates) <= 3

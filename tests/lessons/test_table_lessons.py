@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.evaluation.comparison import best, compare
-from neuroloom.engine.evaluation.results import assess
-from neuroloom.engine.evaluation.sweeps import vary
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.evaluation.comparison import best_candidate, cross_validate
+from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.evaluation.sweeps import sweep_candidates
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.editing.inputs import set_degree
-from neuroloom.engine.project.state import Stop
+from neuroloom.engine.project.editing.inputs import set_polynomial_degree
+from neuroloom.engine.project.state import StopReason
 from neuroloom.engine.training import session
-from neuroloom.engine.training.least_squares import solve
+from neuroloom.engine.training.least_squares import solve_least_squares
 from support.lessons import lesson
 
 
@@ -19,11 +19,11 @@ def test_gradient_descent_ends_at_the_least_squares_line_from_every_start():
     project = lesson(5)
     line = np.polyfit(*(column.values for column in project.data.table.columns), 1)
     for _ in range(4):
-        session.train(project)
-        assert project.training.stop == Stop.SMALL_GRADIENT
+        session.train_project(project)
+        assert project.training.stop == StopReason.SMALL_GRADIENT
         assert project.model().parameters == pytest.approx(line, abs=1e-5)
-        setup.redraw(project)
-    solve(project)
+        setup.reinitialise_weights(project)
+    solve_least_squares(project)
     assert project.model().parameters == pytest.approx(line)
 
 
@@ -31,39 +31,41 @@ def test_a_large_step_overshoots_and_a_larger_one_diverges():
     def run(**changes):
         project = lesson(5)
         setup.change_settings(project, **changes)
-        session.train(project)
+        session.train_project(project)
         return project.training.stop, project.model().parameters[0]
 
     stop, best = run(learning_rate=0.3)
-    assert stop == Stop.SMALL_GRADIENT
+    assert stop == StopReason.SMALL_GRADIENT
     assert [run(learning_rate=0.3, epochs=epochs)[1] > best for epochs in (1, 2, 3, 4)] == [True, False] * 2
-    assert run(learning_rate=0.4)[0] == Stop.DIVERGED
+    assert run(learning_rate=0.4)[0] == StopReason.DIVERGED
 
 
 def test_degree_2_fits_and_degree_9_memorises():
     project, errors = lesson(7), {}
-    assert [len(project.data.rows(part)) for part in (Part.TRAINING, Part.VALIDATION)] == [10, 40]
+    assert [len(project.data.rows(part)) for part in (Subset.TRAINING, Subset.VALIDATION)] == [10, 40]
     for degree in (1, 2, 9):
         if degree > 1:
-            set_degree(project, degree)
-            solve(project)
-        errors[degree] = [o.errors(0).rmse for o in assess(project.model(), project.data).outcomes.values()]
+            set_polynomial_degree(project, degree)
+            solve_least_squares(project)
+        errors[degree] = [
+            o.errors(0).rmse for o in evaluate_model(project.model(), project.data).subsets.values()
+        ]
     assert all(np.less(errors[2], errors[1]))
     assert errors[9][0] < 1e-6 and errors[9][1] > errors[1][1]
 
 
 def test_a_sweep_of_the_degree_does_best_near_2():
-    outcomes = compare(vary(lesson(7), "degree", range(1, 10), exact=True))
-    assert outcomes.index(best(outcomes)) + 1 in (2, 3)
+    outcomes = cross_validate(sweep_candidates(lesson(7), "degree", range(1, 10), exact=True))
+    assert outcomes.index(best_candidate(outcomes)) + 1 in (2, 3)
     assert outcomes[8].validation[0] > 0
 
 
 def test_iris_has_170_weights_and_learns_from_the_petals():
     project = lesson(12)
-    plan = project.model().plan
+    plan = project.model().schedule
     assert (plan.layer_sizes, len(plan.links), len(plan.trainable)) == ([4, 10, 10, 3], 170, 193)
-    session.train(project)
-    results = assess(project.model(), project.data)
-    assert results.outcomes[Part.TEST].score.rows == 30 and results.outcomes[Part.TEST].score.right >= 28
-    assert {outcome.class_scores(0)[0][2:] for outcome in results.outcomes.values()} == {(1, 1)}
+    session.train_project(project)
+    results = evaluate_model(project.model(), project.data)
+    assert results.subsets[Subset.TEST].score.rows == 30 and results.subsets[Subset.TEST].score.correct >= 28
+    assert {outcome.class_scores(0)[0][2:] for outcome in results.subsets.values()} == {(1, 1)}
     assert set(list(results.importance())[:2]) == {"petal length", "petal width"}

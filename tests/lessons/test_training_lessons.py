@@ -7,25 +7,25 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
 from neuroloom.engine.compute import passes
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.evaluation.results import assess
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.evaluation.results import evaluate_model
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing import layers
 from neuroloom.engine.project.problems import find_problems
-from neuroloom.engine.project.state import Stop
-from neuroloom.engine.project.units import set_weights
+from neuroloom.engine.project.state import StopReason
+from neuroloom.engine.project.units import set_shown_weights
 from neuroloom.engine.training import session
 from support.lessons import lesson
 
 
-def score(project, part=Part.TRAINING):
-    return assess(project.model(), project.data).outcomes[part].score
+def score(project, part=Subset.TRAINING):
+    return evaluate_model(project.model(), project.data).subsets[part].score
 
 
 def train(project, **settings):
     setup.change_settings(project, **settings)
     assert not find_problems(project)
-    session.train(project)
+    session.train_project(project)
     return project
 
 
@@ -33,7 +33,7 @@ def starts(project, count):
     """Train, then Randomise and Train again."""
     for _ in range(count):
         yield train(project)
-        setup.redraw(project)
+        setup.reinitialise_weights(project)
 
 
 def resize(project, size):
@@ -47,14 +47,14 @@ def cells(project, names):
 
 
 def gradient(job, parameters, rows=slice(None)):
-    signals = passes.forward(job.plan, parameters, job.training.inputs[rows])
-    slope = passes.backward(job.plan, parameters, signals, job.loss, job.training.targets[rows])
-    return slope + passes.penalty_gradient(job.plan, parameters, job.settings.l1, job.settings.l2)
+    signals = passes.forward(job.schedule, parameters, job.training.inputs[rows])
+    slope = passes.backward(job.schedule, parameters, signals, job.loss, job.training.targets[rows])
+    return slope + passes.penalty_gradient(job.schedule, parameters, job.settings.l1, job.settings.l2)
 
 
 def test_6_the_first_start_ends_in_a_true_local_minimum():
     project = train(lesson(6))
-    assert project.training.stop == Stop.SMALL_GRADIENT and 0.4 < score(project).value < 0.6
+    assert project.training.stop == StopReason.SMALL_GRADIENT and 0.4 < score(project).value < 0.6
     job = session.make_job(project)
     curvature = approx_fprime(job.parameters, lambda parameters: gradient(job, parameters))
     assert np.linalg.eigvalsh(curvature).min() > 0
@@ -68,15 +68,15 @@ def test_6_other_starts_end_elsewhere_and_spare_neurons_help():
 
 def test_8_random_labels_are_memorised_and_the_mirror_swaps_right_and_wrong():
     project = train(lesson(8))
-    unseen, before = project.data.rows(Part.VALIDATION), score(project, Part.VALIDATION).right
-    assert (score(project).right, len(unseen)) == (32, 32) and 11 <= before <= 21
+    unseen, before = project.data.rows(Subset.VALIDATION), score(project, Subset.VALIDATION).correct
+    assert (score(project).correct, len(unseen)) == (32, 32) and 11 <= before <= 21
     coin, mirror = cells(project, ["coin", "mirror"]).T
     assert np.flatnonzero(coin != mirror).tolist() == unseen.tolist()
     assert len(np.unique(cells(project, project.data.inputs), axis=0)) == 2**6
-    setup.use_table(project, project.data.table, ["mirror"])
+    setup.set_table(project, project.data.table, ["mirror"])
     binding.bind_in_order(project)
-    assert project.data.rows(Part.VALIDATION).tolist() == unseen.tolist()
-    assert (score(project).right, score(project, Part.VALIDATION).right) == (32, 32 - before)
+    assert project.data.rows(Subset.VALIDATION).tolist() == unseen.tolist()
+    assert (score(project).correct, score(project, Subset.VALIDATION).correct) == (32, 32 - before)
 
 
 def test_9_the_three_activations_and_a_steep_sigmoid():
@@ -84,12 +84,12 @@ def test_9_the_three_activations_and_a_steep_sigmoid():
 
     def hidden():
         model = project.model()
-        outputs = passes.forward(model.plan, model.parameters, model.encode({"x": x})).outputs
-        return {project.network.name(i): outputs[:, slot] for i, slot in model.plan.slot_of.items()}
+        outputs = passes.forward(model.schedule, model.parameters, model.encode({"x": x})).outputs
+        return {project.network.name(i): outputs[:, slot] for i, slot in model.schedule.slot_of.items()}
 
     for name, wanted in {"step": x > 0, "sigmoid": 1 / (1 + np.exp(-x)), "ReLU": np.maximum(0, x)}.items():
         assert hidden()[name] == pytest.approx(wanted.astype(float))
-    set_weights(project, {(*project.network.inputs, project.network.of_kind("hidden")[1]): 20})
+    set_shown_weights(project, {(*project.network.inputs, project.network.of_kind("hidden")[1]): 20})
     assert hidden()["sigmoid"] == pytest.approx(hidden()["step"], abs=0.01)
 
 
@@ -105,7 +105,7 @@ def test_9_softmax_gives_probabilities_and_training_finds_the_bands():
 def test_10_the_numbers_worked_by_hand():
     project = lesson(10)
     job, first = session.make_job(project), slice(1)
-    plan, (inputs, targets, _) = job.plan, job.training
+    plan, (inputs, targets, _) = job.schedule, job.training
     assert (plan.layer_sizes, inputs[0].tolist(), targets[0].tolist()) == ([2, 2, 1], [1, 0], [1])
     signals = passes.forward(plan, job.parameters, inputs[first])
     assert signals.sums[0, 2:].tolist() == [0] * 3 and signals.outputs[0, 2:].tolist() == [0.5] * 3
@@ -125,7 +125,7 @@ def test_10_finite_differences_confirm_every_gradient():
     job = session.make_job(lesson(10))
     inputs, targets, _ = job.training.take(slice(1))
     measured = approx_fprime(
-        job.parameters, lambda at: passes.mean_loss(job.plan, at, job.loss, inputs, targets)
+        job.parameters, lambda at: passes.mean_loss(job.schedule, at, job.loss, inputs, targets)
     )
     assert gradient(job, job.parameters, [0]) == pytest.approx(measured, abs=1e-6)
 
@@ -154,11 +154,11 @@ def test_11_smaller_batches_arrive_sooner_and_rest_less():
 
 def test_13_one_network_predicts_price_and_time():
     project = train(lesson(13))
-    model, results = project.model(), assess(project.model(), project.data)
+    model, results = project.model(), evaluate_model(project.model(), project.data)
     assert project.data.table.notes[0].startswith("Generated")
     assert [head.target.name for head in model.heads] == ["price", "days to sell"]
     assert sum(feature.label.startswith("postcode=") for feature in model.features) == 4
-    assert results.outcomes[Part.TEST].score.r2 > 0.9
+    assert results.subsets[Subset.TEST].score.r2 > 0.9
     codes = [model.sources["postcode"].classes.index(name) for name in ("AB1", "EF9")]
     for area, bedrooms in ((60, 2), (120, 3), (180, 5)):
         house = {"area": np.full(2, area, float), "bedrooms": np.full(2, bedrooms, float)}
@@ -171,11 +171,11 @@ def test_13_one_network_predicts_price_and_time():
 def test_14_shortcuts_untangle_the_spirals():
     """A long run is chaotic, and ends differently on another processor, so this judges many starts."""
     project, plain = lesson(14), lesson(14)
-    plan = project.model().plan
+    plan = project.model().schedule
     assert (plan.layer_sizes, len(plan.links)) == ([2, 5, 5, 5, 1], 2 * 5 + 7 * 5 + 12 * 5 + 17)
     x1, x2 = cells(project, ["x1", "x2"])[:97].T
     assert np.ptp(np.unwrap(np.arctan2(x1, x2))) == pytest.approx(3 * 2 * np.pi, abs=0.01)
-    layers.build_shape(plain, plan.layer_sizes, shortcuts=False)
+    layers.build_from_sizes(plain, plan.layer_sizes, shortcuts=False)
     assert np.median([score(one).value for one in starts(project, 11)]) >= 0.95
     assert np.median([score(one).value for one in starts(plain, 5)]) < 0.85
 
@@ -183,7 +183,7 @@ def test_14_shortcuts_untangle_the_spirals():
 def test_14_only_the_first_layer_has_straight_borders():
     job = session.make_job(train(lesson(14)))
     plane = np.column_stack([job.training.inputs, np.ones(194)])
-    sums = passes.forward(job.plan, job.parameters, job.training.inputs).sums[:, 2:]
+    sums = passes.forward(job.schedule, job.parameters, job.training.inputs).sums[:, 2:]
     bends = np.linalg.lstsq(plane, sums)[1]
     assert bends[:5].max() < 1e-9 and bends[5:].min() > 1
 

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 
 from neuroloom.engine.logic.building.synthesis import synthesise
-from neuroloom.engine.logic.parsing.parse import parse
+from neuroloom.engine.logic.parsing.parse import parse_goal
 from neuroloom.engine.logic.truth import TruthTable
 from neuroloom.engine.training import session
 from neuroloom.engine.training.trainer import Trainer
@@ -27,7 +27,7 @@ def numbered_function(number, inputs):
 
 
 def formula_table(text):
-    return parse(text).formulas.truth_table()
+    return parse_goal(text).formulas.truth_table()
 
 
 def best(table, form="smallest", seconds=10.0, formulas=None):
@@ -60,5 +60,5 @@ def train(project, batches=100_000):
     job = session.make_job(project)
     trainer = Trainer(job, project.training)
     trainer.advance(batches)
-    session.store(project, job.plan, trainer.state)
+    session.store_result(project, job.schedule, trainer.state)
     return trainer.state.stop

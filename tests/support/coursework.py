@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neuroloom.engine.compute.plan import make_plan
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project import setup, units
 from neuroloom.engine.project.editing.neurons import update_neurons
 from neuroloom.engine.project.project import Project
@@ -20,24 +20,28 @@ def worked_example(rows, layers, activation, **settings):
     names = [f"x{n + 1}" for n in range(inputs)] + [f"y{n + 1}" for n in range(outputs)]
     table = table_of(**dict(zip(names, np.array(rows, float).T, strict=True)))
     hidden = [len(layer) for layer in layers[:-1]]
-    network = layered(names[:inputs], hidden, names[inputs:], activation, activation)
+    network = build_layered(names[:inputs], hidden, names[inputs:], activation, activation)
     project = Project(network, settings=Settings(validation=0.0, test=0.0))
     sources, rest = network.inputs, [*network.of_kind("hidden"), *network.outputs]
     for layer in layers:
         ids, rest = rest[: len(layer)], rest[len(layer) :]
         for neuron_id, (*weights, bias) in zip(ids, layer, strict=True):
             update_neurons(project, [neuron_id], **{"has_bias": False} if bias is None else {"bias": bias})
-            units.set_weights(project, {(s, neuron_id): w for s, w in zip(sources, weights, strict=True)})
+            units.set_shown_weights(
+                project, {(s, neuron_id): w for s, w in zip(sources, weights, strict=True)}
+            )
         sources = ids
-    setup.use_table(project, table, names[inputs:])
-    setup.use_textbook(project)
+    setup.set_table(project, table, names[inputs:])
+    setup.apply_textbook_settings(project)
     setup.change_settings(project, **settings)
     return project
 
 
 def shown(project):
     """Every weight, neuron by neuron, and then every bias."""
-    return units.in_table_units(project, make_plan(project.network))(project.model().parameters).tolist()
+    return units.table_units_converter(project, make_schedule(project.network))(
+        project.model().parameters
+    ).tolist()
 
 
 def through_the_origin(**settings):

@@ -22,8 +22,8 @@ def draw(project, neurons, activation="step"):
             ids[name] = network.add(Neuron("hidden", name, activation))
         links = {(ids[source], ids[name]): float(weight) for source, weight in weights.items()}
         network.connect(dict.fromkeys(links, Edge(0.0)))
-        units.set_weights(project, links)
-        units.set_biases(project, {ids[name]: -float(threshold)})
+        units.set_shown_weights(project, links)
+        units.set_shown_biases(project, {ids[name]: -float(threshold)})
     return project
 
 

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.compute.plan import make_schedule, read_parameters
 from neuroloom.engine.functions.losses import LOSSES, find_loss
 from neuroloom.engine.model.examples import Examples
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.training import descent
-from neuroloom.engine.training.job import Job
+from neuroloom.engine.training.job import TrainingJob
 from neuroloom.engine.training.trainer import Trainer
 
-LOSS_CASES = [*((loss.name, loss.cancels or None) for loss in LOSSES), ("mse", "softmax")]
+LOSS_CASES = [*((loss.name, loss.fused_activation or None) for loss in LOSSES), ("mse", "softmax")]
 """Each loss with the outputs that it can take. None is a mixture."""
 
 
 def dense(sizes, activation="tanh", output_activation="identity", **options):
     inputs, outputs = ([f"{letter}{n}" for n in range(sizes[end])] for letter, end in (("x", 0), ("y", -1)))
-    return layered(inputs, sizes[1:-1], outputs, activation, output_activation, **options)
+    return build_layered(inputs, sizes[1:-1], outputs, activation, output_activation, **options)
 
 
 def random_examples(network, loss, rows, seed=0, weighted=False):
@@ -33,11 +33,11 @@ def random_examples(network, loss, rows, seed=0, weighted=False):
 
 def job_for(network, training, validation=None, loss="mse", **settings):
     """No stopping rule applies but the epoch limit, unless `settings` name one."""
-    plan = make_plan(network)
+    plan = make_schedule(network)
     training = Examples(
         *(np.array(part, float).reshape(len(part), -1) for part in training[:2]), *training[2:]
     )
-    return Job(
+    return TrainingJob(
         plan,
         read_parameters(network, plan),
         find_loss(loss, {network.neuron(i).activation for i in network.outputs}),
@@ -57,5 +57,5 @@ def stepped(job, batches):
     """The same by the NumPy reference."""
     state = Trainer(job, TrainingState()).state
     for _ in range(batches):
-        state = descent.step(job, state)
+        state = descent.reference_step(job, state)
     return state

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuroloom.engine.data.matching import match
+from neuroloom.engine.data.matching import match_columns
 from neuroloom.engine.data.table import Column, Table, sort_classes
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
@@ -27,21 +27,21 @@ def table_of(**columns):
 def with_data(table, *targets, task=None, **settings):
     """The target is the last column unless named."""
     project = Project(settings=Settings(**settings))
-    setup.use_table(project, table, targets or [table.columns[-1].name], task=task)
+    setup.set_table(project, table, targets or [table.columns[-1].name], task=task)
     return project
 
 
 def fitted(table, *targets, hidden=None, task=None, changes=None, **settings):
     project = with_data(table, *targets, task=task, **settings)
     project.chosen |= set(changes or ())
-    setup.fit_network(project, hidden, changes=changes)
+    setup.build_network(project, hidden, changes=changes)
     return project
 
 
 def predictions(project, table=None):
     """The first target's probabilities or numbers."""
     model = project.model()
-    return model.predict(match(model.sources.values(), table or project.data.table)[0])[0]
+    return model.predict(match_columns(model.sources.values(), table or project.data.table)[0])[0]
 
 
 def mixed_table(rows=240, seed=0):
@@ -56,6 +56,8 @@ def mixed_table(rows=240, seed=0):
 
 def write_csv(path, table):
     lines = [[column.name for column in table.columns]]
-    lines += [[column.spell(column.values[row]) for column in table.columns] for row in range(table.rows)]
+    lines += [
+        [column.format_value(column.values[row]) for column in table.columns] for row in range(table.rows)
+    ]
     path.write_text("".join(",".join(line) + "\n" for line in lines), encoding="utf-8")
     return path

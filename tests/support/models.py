@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from neuroloom.engine.data.encoding import Encoding, Feature, Source, Term
-from neuroloom.engine.data.matching import match
+from neuroloom.engine.data.matching import match_columns
 from neuroloom.engine.data.table import Column, Table, sort_classes
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.terms import TERM_FUNCTIONS
@@ -83,7 +83,7 @@ def train(project, batches=12):
     job = session.make_job(project)
     trainer = Trainer(job, project.training)
     trainer.advance(batches)
-    session.store(project, job.plan, trainer.state)
+    session.store_result(project, job.schedule, trainer.state)
     return project
 
 
@@ -91,9 +91,9 @@ def fitted(targets, hidden=(5, 4), activation="tanh", table=None, extra=(), date
     project = Project()
     ignore = [] if table else ["size", "heavy", "long", "price", "age"]
     ignore += [] if dated else ["seen"]  # The cycles of a date make ONNX turn to float64.
-    setup.use_table(project, table or mixed_table(), targets, ignore=ignore)
-    features = [*binding.input_choices(project.data), *extra]
-    setup.fit_network(project, hidden, activation, features=features, changes={"batch_size": 8} | changes)
+    setup.set_table(project, table or mixed_table(), targets, ignore=ignore)
+    features = [*binding.available_features(project.data), *extra]
+    setup.build_network(project, hidden, activation, features=features, changes={"batch_size": 8} | changes)
     return project
 
 
@@ -123,7 +123,7 @@ def tie_circuit():
         Column("b", "number", np.array([0.0, 1, 0, 1])),
     )
     numbered = {i: replace(neuron, order=i) for i, neuron in enumerate(neurons)}
-    return Project(Network.of(numbered, edges)), Table("bits", columns)
+    return Project(Network.from_values(numbered, edges)), Table("bits", columns)
 
 
 def random_case(seed):
@@ -142,7 +142,9 @@ def every_activation():
     neurons.append(Neuron("output", "second softmax", "softmax"))
     edges = {(0, i): Edge(1.0) for i in range(1, len(neurons) - 1)}
     numbered = {i: replace(neuron, order=i) for i, neuron in enumerate(neurons)}
-    return Project(Network.of(numbered, edges)), Table("x", (Column("x", "number", np.arange(-16, 17) / 4),))
+    return Project(Network.from_values(numbered, edges)), Table(
+        "x", (Column("x", "number", np.arange(-16, 17) / 4),)
+    )
 
 
 def every_term():
@@ -152,7 +154,7 @@ def every_term():
     neurons = [Neuron("input", f"x{n}") for n in range(len(terms))]
     neurons += [Neuron("output", f"y{n}", "identity") for n in range(len(terms))]
     numbered = {i: replace(neuron, order=i) for i, neuron in enumerate(neurons)}
-    network = Network.of(numbered, {(i, i + len(terms)): Edge(1.0) for i in range(len(terms))})
+    network = Network.from_values(numbered, {(i, i + len(terms)): Edge(1.0) for i in range(len(terms))})
     source = Source("x", "number", fill=1.25, stand_ins=(-200.0, -999.9))
     encoding = Encoding({"x": source}, {i: Feature(f"x{i}", (term,)) for i, term in enumerate(terms)})
     values = np.r_[np.arange(-8, 9) / 4, np.nan, -200, -999.9]
@@ -204,20 +206,20 @@ def case(name):
 
 def predictions(project, table):
     model = project.model()
-    return np.hstack(model.predict(match(model.sources.values(), table)[0]))
+    return np.hstack(model.predict(match_columns(model.sources.values(), table)[0]))
 
 
 def labels(project, table):
     """The predicted classes of each target that has some."""
     model = project.model()
-    pairs = zip(model.heads, model.predict(match(model.sources.values(), table)[0]), strict=True)
-    return [[h.target.classes[c] for c in h.target.choose(p)] for h, p in pairs if h.target.classes]
+    pairs = zip(model.heads, model.predict(match_columns(model.sources.values(), table)[0]), strict=True)
+    return [[h.target.classes[c] for c in h.target.predict_class(p)] for h, p in pairs if h.target.classes]
 
 
 def coded_rows(project, table):
     """[rows, columns] as C and plain ONNX take them: raw numbers, and each class as its position."""
     sources = project.model().sources
-    cells, _ = match(sources.values(), table)
+    cells, _ = match_columns(sources.values(), table)
     return np.column_stack(
         [cells[n] if s.type == "category" else table.column(n).values for n, s in sources.items()]
     ).astype(float)
@@ -225,7 +227,10 @@ def coded_rows(project, table):
 
 def raw_columns(table):
     """Floats with NaN for missing, or text that is empty for missing."""
-    return {c.name: c.values if c.is_numeric else [c.spell(code) for code in c.values] for c in table.columns}
+    return {
+        c.name: c.values if c.is_numeric else [c.format_value(code) for code in c.values]
+        for c in table.columns
+    }
 
 
 def disagreement(found, expected):

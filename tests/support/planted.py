@@ -63,7 +63,7 @@ def planted_project(tmp_path_factory):
         *("--ou", path, f"--trac={folder / 'trace.csv'}"),
     ).json()
     project = registry.load(path)
-    project.runs = (replace(runs.with_present_run(project, "zqrun")[-1], table="zqearlier.csv"),)
+    project.runs = (replace(runs.with_current_run(project, "zqrun")[-1], table="zqearlier.csv"),)
     # What a deleted input leaves behind.
     source, feature = next(iter(project.encoding.sources.values())), project.encoding.inputs[0]
     project.encoding = replace(

@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.pixels.pad import stroke
+from neuroloom.gui.panels.pixels.pad import stroke_coverage
 from support.learning import table_of
 
 
@@ -18,7 +18,7 @@ def open_project(user, project):
 
 
 def pixel_of(plot, x, y):
-    return plot.mapFromScene(plot.box.mapViewToScene(QPointF(x, y)))
+    return plot.mapFromScene(plot.view_box.mapViewToScene(QPointF(x, y)))
 
 
 def around(image, pixel, reach=0):
@@ -49,6 +49,8 @@ def bars(side, rows=120):
     draws, pictures = np.random.default_rng(0), []
     for number in range(rows):
         ends = side * np.c_[[0.25, 0.75], draws.uniform(0.3, 0.7, 2)]
-        pictures.append(np.rint(255 * stroke(side, *(ends[:, ::-1] if number % 2 else ends))).ravel())
+        pictures.append(
+            np.rint(255 * stroke_coverage(side, *(ends[:, ::-1] if number % 2 else ends))).ravel()
+        )
     columns = {f"p{n}": one for n, one in enumerate(np.transpose(pictures))}
     return columns | {"bar": np.resize(["lying", "standing"], rows)}

@@ -10,7 +10,7 @@ def read(text, **options):
 
 def cells(table):
     """Each column's cells as text, by name."""
-    return {column.name: [column.spell(value) for value in column.values] for column in table.columns}
+    return {column.name: [column.format_value(value) for value in column.values] for column in table.columns}
 
 
 def notes(table):

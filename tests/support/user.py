@@ -8,9 +8,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QFileDialog, QLineEdit, QMessageBox
 
 from neuroloom.engine.network.routing import curve_points
-from neuroloom.gui.canvas.pieces import PIECE_TYPE
+from neuroloom.gui.canvas.pieces import PALETTE_MIME_TYPE
 from neuroloom.gui.files.examples import examples
-from neuroloom.gui.state.runner import FLAT_OUT
+from neuroloom.gui.state.runner import MAX_PACE
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -35,7 +35,7 @@ class User:
 
     def open_example(self, name):
         example = next(one for one in examples() if name.lower() in one.title.lower())
-        self.document.open(example.make(), name=example.title)
+        self.document.open(example.load(), name=example.title)
         QApplication.processEvents()
 
     def named(self, label):
@@ -43,7 +43,7 @@ class User:
 
     def spot(self, part):
         """The canvas pixel of a neuron (id or name), of an edge (a pair of those), or a QPoint itself."""
-        drawing = self.canvas.drawing
+        drawing = self.canvas.scene
         if isinstance(part, QPoint):
             return part
         if isinstance(part, tuple):
@@ -52,7 +52,7 @@ class User:
             points = [QPointF(x, y) for x, y in curve_points(curve, np.linspace(0.3, 0.8, 24))[0].tolist()]
             spots = [self.canvas.transform().map(point).toPoint() for point in points]
             return next(
-                one for one in spots if self.canvas.part_at(self.canvas.to_canvas(QPointF(one))) == link
+                one for one in spots if self.canvas.item_at(self.canvas.map_to_scene(QPointF(one))) == link
             )
         neuron_id = self.named(part) if isinstance(part, str) else part
         return self.canvas.transform().map(drawing.centre(neuron_id)).toPoint()
@@ -85,7 +85,7 @@ class User:
 
     def drop_piece(self, name, part):
         data = QMimeData()
-        data.setData(PIECE_TYPE, name.encode())
+        data.setData(PALETTE_MIME_TYPE, name.encode())
         self._drop(self.canvas, data, self.spot(part))
 
     def drop_file(self, path):
@@ -148,7 +148,7 @@ class User:
     def show_tab(self, kind):
         self.qtbot.wait(10)  # A new table first gets the view that the window picks for it.
         panel = self.window.panel(kind)
-        tabs = next(place.tabs for place in self.window.places if panel in place.panels)
+        tabs = next(place.tabs for place in self.window.panel_areas if panel in place.panels)
         assert tabs.isTabVisible(tabs.indexOf(panel))
         QTest.mouseClick(tabs.tabBar(), LEFT, PLAIN, tabs.tabBar().tabRect(tabs.indexOf(panel)).center())
         QApplication.processEvents()
@@ -173,11 +173,11 @@ class User:
         QTimer.singleShot(0, self.window, reply)
 
     def train_until_it_stops(self):
-        self.window.toolbar.pace.setValue(FLAT_OUT)
+        self.window.toolbar.pace.setValue(MAX_PACE)
         self.press("Train")
         self.qtbot.waitUntil(lambda: not self.window.runner.is_training, timeout=30_000)
 
     @property
     def message(self):
         QApplication.processEvents()
-        return self.window.messages.shown.text
+        return self.window.message_bar.message.text

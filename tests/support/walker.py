@@ -35,9 +35,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from neuroloom.gui.actions import Commands
-from neuroloom.gui.state.runner import FLAT_OUT
-from neuroloom.gui.state.tasks import Task
+from neuroloom.gui.actions import CommandRegistry
+from neuroloom.gui.state.runner import MAX_PACE
+from neuroloom.gui.state.tasks import Worker
 from support.user import LEFT, PLAIN
 
 Key = Qt.Key
@@ -130,7 +130,7 @@ def gestures(widget):
         case QMenu():
             for path in menu_items(widget):
                 # A command is the same action as in the menu bar.
-                if path[-1].isEnabled() and not isinstance(path[-1].parent(), Commands):
+                if path[-1].isEnabled() and not isinstance(path[-1].parent(), CommandRegistry):
                     yield path[-1].text(), partial(click_through, widget, path)
         case QHeaderView():
             yield f"click {widget.orientation().name}", lambda: click(widget.viewport(), QPoint(8, 8))
@@ -193,7 +193,7 @@ class Walker:
         self.ignored = ()
         """The beginnings of names that another test walks."""
         self._route, self._project, self._opened = (), None, None
-        commands = self.window.commands.table.items()
+        commands = self.window.commands.by_id.items()
         self._switches = {name: one.is_checked() for name, one in commands if one.is_checked}
         monkeypatch.chdir(folder)
         monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: True)
@@ -254,7 +254,7 @@ class Walker:
     def commands(self):
         """The items of the menu bar, as functions by name. One that is disabled has None."""
         bar, ids = self.window.menuBar(), {}
-        for name in self.window.commands.table:
+        for name in self.window.commands.by_id:
             ids[self.window.commands.action(name)] = name
         return {
             f"{path[0].text().replace('&', '')}/{ids.get(path[-1], path[-1].text())}": (
@@ -272,12 +272,12 @@ class Walker:
                 one for one in self.window.findChildren(QTimer) if one.isSingleShot() and one.isActive()
             ]
             if self.window.runner.is_training:
-                self.window.toolbar.pace.setValue(FLAT_OUT)
+                self.window.toolbar.pace.setValue(MAX_PACE)
                 self.user.qtbot.wait(10)
             elif timers:  # Skips the delay.
                 timers[0].stop()
                 timers[0].timeout.emit()
-            elif any(task.is_running for task in self.window.findChildren(Task)):
+            elif any(task.is_running for task in self.window.findChildren(Worker)):
                 self.user.qtbot.wait(10)
             else:
                 return
@@ -316,7 +316,7 @@ class Walker:
     def _go_back(self):
         """Takes back the edits and the switches of the last walk, which is quicker than opening anew."""
         for name, was_checked in self._switches.items():
-            if self.window.commands.table[name].is_checked() != was_checked:
+            if self.window.commands.by_id[name].is_checked() != was_checked:
                 self.window.commands.run(name)
         while self.document.undo_stack.done:
             self.document.undo()

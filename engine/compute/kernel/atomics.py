@@ -34,7 +34,7 @@ def read(typing_context: Any, pointer: Any) -> Any:
 
 
 @intrinsic
-def nap(typing_context: Any, address: Any) -> Any:
+def sleep_briefly(typing_context: Any, address: Any) -> Any:
     """Gives up the core for a moment, through the system's sleeping function at this address."""
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:

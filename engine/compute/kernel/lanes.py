@@ -37,21 +37,21 @@ ZERO: Any = np.intp(0)
 ONE: Any = np.intp(1)
 
 # The kernel allocates nothing, so it can do without reference counts.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
     """For the kernel's parts, which only other compiled code can call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **JIT_OPTIONS)(function))
 
 
-def pasted(function: Function) -> Function:
+def inlined(function: Function) -> Function:
     """The same for a small part that calls large ones, which Numba would otherwise compile once more."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, inline="always", **OPTIONS)(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, inline="always", **JIT_OPTIONS)(function))
 
 
 @intrinsic
-def stay_apart(typing_context: Any) -> Any:
+def no_inline(typing_context: Any) -> Any:
     """Keeps a compiled part out of its callers, so that its loops have the registers to themselves."""
 
     def write(context: Any, builder: Any, *_: Any) -> Any:
@@ -194,7 +194,7 @@ for _operator in (operator.add, operator.sub, operator.mul, operator.truediv):
 
 
 @lanewise
-def spread(number: Any, like: Lanes) -> Lanes:
+def broadcast(number: Any, like: Lanes) -> Lanes:
     """The same number in every lane."""
     return like.new(like.as_vector(number))
 
@@ -229,7 +229,7 @@ def _prefetch(for_writing: bool) -> Any:
 
 prefetch = _prefetch(for_writing=False)
 """Asks for what a pointer points to, so that it is in the cache by the time it is needed."""
-claim = _prefetch(for_writing=True)
+prefetch_for_write = _prefetch(for_writing=True)
 """The same for a place that is about to change, which the other cores must first give up."""
 
 
@@ -250,10 +250,10 @@ def _across(combine: Callable[[Lanes, Lanes], Lanes], lanes: Lanes) -> Any:
 
 
 @lanewise
-def sum_across(lanes: Lanes) -> Any:
+def reduce_sum(lanes: Lanes) -> Any:
     return _across(np.add, lanes)
 
 
 @lanewise
-def maximum_across(lanes: Lanes) -> Any:
+def reduce_max(lanes: Lanes) -> Any:
     return _across(np.maximum, lanes)

@@ -8,22 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.compute.plan import Generation, Plan
+from neuroloom.engine.compute.plan import Generation, Schedule
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import LOSSES, Loss
 
 Precision = Literal["float64", "float32"]
 Records = NDArray[np.void]
-Wholes = NDArray[np.intp]
-WIDEST_VECTOR, MOST_LANES = 128, 32
+Indices = NDArray[np.intp]
+MAX_VECTOR_BYTES, MAX_LANES = 128, 32
 """In bytes and in numbers, on any processor."""
 TILE_ROWS = 128
 """A *strip* is as many rows as a vector has lanes. Gradients are summed over a *tile* of strips."""
-DELTA_STEP = TILE_ROWS + MOST_LANES
+DELTA_STEP = TILE_ROWS + MAX_LANES
 """Steps of a power of two would crowd into a few places of the processor's cache."""
 BLOCK_NEURONS, BLOCK_SOURCES, WIDEST_GAP = 30, 256, 16
 """So many neurons' and sources' signals fit in the first-level cache."""
-PARCEL_SIZE = 1024
+CHUNK_SIZE = 1024
 """The fewest parameters that are worth a task of their own."""
 FIXED, BIAS, WEIGHT = 0, 1, 2
 
@@ -38,7 +38,7 @@ BLOCK = _record("start stop first_source source_count first_weight first_bias ac
 Neurons with many or scattered sources have several blocks, of which the first opens and the last closes.
 The one that opens has the biases.
 """
-PARCEL = _record("first_block last_block start size")
+CHUNK = _record("first_block last_block start size")
 """Blocks whose gradient one task adds up, and where their parameters lie."""
 SHAPE = _record(
     "slots inputs hidden outputs parameters source_stop softmax_start softmax_stop "
@@ -57,10 +57,10 @@ STAGE = _record("kind tasks start stop batch_rows shuffled threads call nap")
 """What the threads are at. Helpers stay while `call` does, and `nap` is the address of a C function."""
 
 
-class Outcome(IntEnum):
+class KernelStatus(IntEnum):
     """Why the kernel returned."""
 
-    GOING_ON = 0
+    RUNNING = 0
     INTERRUPTED = 1
     DIVERGED = 2
     TARGET_LOSS = 3
@@ -70,15 +70,15 @@ class Outcome(IntEnum):
     EPOCH_LIMIT = 7
 
 
-class Wiring(NamedTuple):
+class BlockLayout(NamedTuple):
     shape: Any
     blocks: Records
-    parcels: Records
-    hidden: Wholes
-    outputs: Wholes
+    chunks: Records
+    hidden: Indices
+    outputs: Indices
 
 
-class Memory(NamedTuple):
+class SharedBuffers(NamedTuple):
     """What the kernel writes to, and all its threads share."""
 
     parameters: Floats
@@ -87,12 +87,12 @@ class Memory(NamedTuple):
     """[TILE_ROWS, slots and padding]"""
     deltas: Floats
     """[slots, DELTA_STEP]"""
-    order: Wholes
+    order: Indices
     """The training rows, shuffled."""
     history: Floats
     """[epochs, 3]: the points that this call adds."""
     stage: Any
-    tasks: Wholes
+    tasks: Indices
     """How many of the stage's tasks are done, and then 1 for each that is still to be taken."""
     results: Floats
     """[tasks, 2]"""
@@ -101,12 +101,12 @@ class Memory(NamedTuple):
     """The widths of `parameters` and `sent`."""
 
 
-class Scratch(NamedTuple):
+class ThreadBuffers(NamedTuple):
     """What one thread has to itself."""
 
     signals: Floats
     """[SIGNAL_ROWS, slots and padding] vectors."""
-    rows: Wholes
+    rows: Indices
     """The row in each lane."""
     signal_step: int
     thread: int
@@ -114,7 +114,7 @@ class Scratch(NamedTuple):
     call: int
 
 
-class Rows(NamedTuple):
+class KernelRows(NamedTuple):
     inputs: Floats
     targets: Floats
     weights: Floats
@@ -122,27 +122,27 @@ class Rows(NamedTuple):
     size: int
 
 
-class Work(NamedTuple):
+class KernelArgs(NamedTuple):
     """All that one thread of the kernel works with. In there, the arrays are flat pointers."""
 
-    wiring: Wiring
-    memory: Memory
+    wiring: BlockLayout
+    memory: SharedBuffers
     rules: Any
     progress: Any
-    training: Rows
-    validation: Rows
-    scratch: Scratch
+    training: KernelRows
+    validation: KernelRows
+    scratch: ThreadBuffers
 
 
-VALUES, FIRST_MOMENTS, SECOND_MOMENTS, BEST, SOUND, GRADIENT, ROLES = range(7)
+VALUES, FIRST_MOMENTS, SECOND_MOMENTS, BEST, LAST_FINITE, GRADIENT, ROLES = range(7)
 PARAMETER_ROWS = ROLES + 1
 """SOUND holds the last values that gave a finite loss, and ROLES is FIXED, BIAS or WEIGHT."""
-SUMS, OUTPUTS, SENT, KEEP, TARGETS, BY_OUTPUT, BY_SUM = range(7)
-SIGNAL_ROWS = BY_SUM + 1
+SUMS, OUTPUTS, SENT, KEEP, TARGETS, GRAD_A, GRAD_Z = range(7)
+SIGNAL_ROWS = GRAD_Z + 1
 """Named as in `passes`."""
 
 
-def record(dtype: np.dtype[np.void], **values: float) -> Any:
+def make_record(dtype: np.dtype[np.void], **values: float) -> Any:
     """A structure that both Python and the kernel can change. Fields that are left out hold 0."""
     made = np.zeros(1, dtype)[0]
     for name, value in values.items():
@@ -150,7 +150,7 @@ def record(dtype: np.dtype[np.void], **values: float) -> Any:
     return made
 
 
-def make_wiring(plan: Plan, loss: Loss) -> tuple[Wiring, Ints]:
+def make_block_layout(plan: Schedule, loss: Loss) -> tuple[BlockLayout, Ints]:
     """Also gives the place of each of the plan's parameters among the kernel's."""
     blocks, parcels, places = [], [], np.zeros(len(plan.trainable), np.intp)
     bias_places = places[len(plan.links) :]
@@ -165,12 +165,12 @@ def make_wiring(plan: Plan, loss: Loss) -> tuple[Wiring, Ints]:
         ranges = neurons.start, neurons.stop, run.start, len(run)
         blocks.append((*ranges, first_weight, first_bias, kind, opens, closes))
         size += len(neurons) * (len(run) + opens)
-        if size >= PARCEL_SIZE or number == len(pieces) - 1:
+        if size >= CHUNK_SIZE or number == len(pieces) - 1:
             parcels.append((first_block, number, start, size))
             # Vectors are read and written whole, so a spare one keeps them from another thread's.
-            start, size, first_block = start + (math.ceil(size / MOST_LANES) + 1) * MOST_LANES, 0, number + 1
+            start, size, first_block = start + (math.ceil(size / MAX_LANES) + 1) * MAX_LANES, 0, number + 1
     joint = [slot for slot, name in enumerate(plan.activations) if ACTIVATIONS[name].is_joint]
-    shape = record(
+    shape = make_record(
         SHAPE,
         slots=len(plan.neuron_ids),
         inputs=plan.input_count,
@@ -186,7 +186,7 @@ def make_wiring(plan: Plan, loss: Loss) -> tuple[Wiring, Ints]:
         mean_over_rows=loss.mean_over_rows,
     )
     hidden, outputs = np.array(plan.hidden, np.intp), np.array(plan.outputs, np.intp)
-    return Wiring(shape, np.array(blocks, BLOCK), np.array(parcels, PARCEL), hidden, outputs), places
+    return BlockLayout(shape, np.array(blocks, BLOCK), np.array(parcels, CHUNK), hidden, outputs), places
 
 
 class _Piece(NamedTuple):
@@ -228,18 +228,18 @@ def _source_runs(sources: Ints) -> list[range]:
     return runs or [range(0)]
 
 
-def make_memory(wiring: Wiring, precision: Precision, rows: int, epochs: int) -> Memory:
-    slots, lanes = int(wiring.shape["slots"]), WIDEST_VECTOR // np.dtype(precision).itemsize
+def make_shared_buffers(wiring: BlockLayout, precision: Precision, rows: int, epochs: int) -> SharedBuffers:
+    slots, lanes = int(wiring.shape["slots"]), MAX_VECTOR_BYTES // np.dtype(precision).itemsize
     width = int(wiring.shape["parameters"])
     row_step = (math.ceil(slots / lanes) + 1 | 1) * lanes
-    tasks = max(TILE_ROWS, len(wiring.parcels))
-    return Memory(
-        aligned((PARAMETER_ROWS, width), precision),
-        aligned((TILE_ROWS, row_step), precision),
-        aligned((slots, DELTA_STEP), precision),
+    tasks = max(TILE_ROWS, len(wiring.chunks))
+    return SharedBuffers(
+        aligned_zeros((PARAMETER_ROWS, width), precision),
+        aligned_zeros((TILE_ROWS, row_step), precision),
+        aligned_zeros((slots, DELTA_STEP), precision),
         np.zeros(rows, np.intp),
         np.zeros((epochs, 3)),
-        record(STAGE, threads=1),
+        make_record(STAGE, threads=1),
         np.zeros(1 + tasks, np.intp),
         np.zeros((tasks, 2)),
         width,
@@ -247,22 +247,24 @@ def make_memory(wiring: Wiring, precision: Precision, rows: int, epochs: int) ->
     )
 
 
-def make_scratch(memory: Memory, thread: int = 0) -> Scratch:
-    lanes = WIDEST_VECTOR // memory.sent.itemsize
-    signals = aligned((SIGNAL_ROWS, (memory.row_step + 1) * lanes), memory.sent.dtype)
+def make_thread_buffers(memory: SharedBuffers, thread: int = 0) -> ThreadBuffers:
+    lanes = MAX_VECTOR_BYTES // memory.sent.itemsize
+    signals = aligned_zeros((SIGNAL_ROWS, (memory.row_step + 1) * lanes), memory.sent.dtype)
     signals[KEEP] = 1
-    return Scratch(signals, np.zeros(lanes, np.intp), signals.shape[1], thread, int(memory.stage["call"]))
+    return ThreadBuffers(
+        signals, np.zeros(lanes, np.intp), signals.shape[1], thread, int(memory.stage["call"])
+    )
 
 
-def aligned(shape: tuple[int, int], precision: Any) -> Floats:
+def aligned_zeros(shape: tuple[int, int], precision: Any) -> Floats:
     size = math.prod(shape) * np.dtype(precision).itemsize
-    space = np.zeros(size + WIDEST_VECTOR, np.uint8)
-    start = -space.ctypes.data % WIDEST_VECTOR
+    space = np.zeros(size + MAX_VECTOR_BYTES, np.uint8)
+    start = -space.ctypes.data % MAX_VECTOR_BYTES
     array: Floats = space[start : start + size].view(precision).reshape(shape)
     return array
 
 
-def make_rows(inputs: Floats, targets: Floats, weights: Floats | None) -> Rows:
+def make_rows(inputs: Floats, targets: Floats, weights: Floats | None) -> KernelRows:
     def table(values: Floats) -> Floats:
         """The one kind of array that the kernel is compiled for. It is a copy only if need be."""
         view = np.ascontiguousarray(values, np.float64).reshape(-1)
@@ -270,12 +272,14 @@ def make_rows(inputs: Floats, targets: Floats, weights: Floats | None) -> Rows:
         return view
 
     column = table(np.empty(0) if weights is None else weights)
-    return Rows(table(inputs), table(targets), column, weights is not None, len(inputs))
+    return KernelRows(table(inputs), table(targets), column, weights is not None, len(inputs))
 
 
-def sample_work(precision: Precision) -> Work:
+def example_args(precision: Precision) -> KernelArgs:
     """Empty values of the types that the kernel takes."""
     whole, rows = np.zeros(0, np.intp), make_rows(np.zeros(0), np.zeros(0), None)
-    wiring = Wiring(record(SHAPE), np.zeros(0, BLOCK), np.zeros(0, PARCEL), whole, whole)
-    memory = make_memory(wiring, precision, 0, 0)
-    return Work(wiring, memory, record(RULES), record(PROGRESS), rows, rows, make_scratch(memory))
+    wiring = BlockLayout(make_record(SHAPE), np.zeros(0, BLOCK), np.zeros(0, CHUNK), whole, whole)
+    memory = make_shared_buffers(wiring, precision, 0, 0)
+    return KernelArgs(
+        wiring, memory, make_record(RULES), make_record(PROGRESS), rows, rows, make_thread_buffers(memory)
+    )

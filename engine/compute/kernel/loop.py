@@ -6,8 +6,15 @@ from numba.extending import register_jitable
 
 from neuroloom.engine.compute import draws
 from neuroloom.engine.compute.kernel import layout, stages, strips
-from neuroloom.engine.compute.kernel.lanes import OPTIONS, as_pointers, compiled, numbers, pasted, vectors
-from neuroloom.engine.compute.kernel.layout import TILE_ROWS, Outcome, Work
+from neuroloom.engine.compute.kernel.lanes import (
+    JIT_OPTIONS,
+    as_pointers,
+    compiled,
+    inlined,
+    numbers,
+    vectors,
+)
+from neuroloom.engine.compute.kernel.layout import TILE_ROWS, KernelArgs, KernelStatus
 
 LARGEST_LOSS = 1e30
 LARGEST_SQUARES = 1e30
@@ -15,28 +22,28 @@ LARGEST_SQUARES = 1e30
 LEAST_GAIN = 1e-4
 """The share by which the validation loss must fall to count as a gain."""
 
-for _function in (draws.mix, draws.uniform, draws.shuffle, draws.dropout_factor):
-    register_jitable(**OPTIONS)(_function)
+for _function in (draws.splitmix64, draws.uniform, draws.shuffle, draws.dropout_factor):
+    register_jitable(**JIT_OPTIONS)(_function)
 
 
-def run(arrays: Work, batches: int) -> int:
-    """Trains for this many batches, or until there is a reason to stop. Returns an `Outcome`.
+def run(arrays: KernelArgs, batches: int) -> int:
+    """Trains for this many batches, or until there is a reason to stop. Returns an `KernelStatus`.
 
     With no batches at all, it records the present losses instead.
     """
     work = as_pointers(arrays)
     rules, progress = work.rules, work.progress
     if work.scratch.thread:
-        stages.assist(work)
-        return Outcome.GOING_ON.value
+        stages.run_worker(work)
+        return KernelStatus.RUNNING.value
     rows, measuring = work.training.size, batches == 0
     while batches or measuring:
         if not measuring:
             sound = _train_batch(work)
             if progress.interrupted:
-                return Outcome.INTERRUPTED.value
+                return KernelStatus.INTERRUPTED.value
             if not sound:
-                return Outcome.DIVERGED.value
+                return KernelStatus.DIVERGED.value
             batches -= 1
             if progress.cursor < rows:
                 continue
@@ -46,23 +53,23 @@ def run(arrays: Work, batches: int) -> int:
         training_loss = measured if afresh else progress.epoch_loss / strips.divisor(work.wiring, rows)
         validation_loss = _mean_loss(work, stages.MEASURE_VALIDATION, work.validation.size)
         if progress.interrupted:
-            return Outcome.INTERRUPTED.value
+            return KernelStatus.INTERRUPTED.value
         finite = math.isfinite(measured) and (math.isfinite(validation_loss) or not work.validation.size)
         if not (finite and training_loss < LARGEST_LOSS):
-            return Outcome.DIVERGED.value
+            return KernelStatus.DIVERGED.value
         point = numbers(work.memory.history, 3 * progress.recorded)
         point[0], point[1], point[2] = progress.epoch + (not measuring), training_loss, validation_loss
         progress.recorded += 1
         if measuring:
             break
         outcome = _finish_epoch(work, training_loss, validation_loss)
-        if outcome != Outcome.GOING_ON:
+        if outcome != KernelStatus.RUNNING:
             return outcome.value
-    return Outcome.GOING_ON.value
+    return KernelStatus.RUNNING.value
 
 
-@pasted
-def _train_batch(work: Work) -> bool:
+@inlined
+def _train_batch(work: KernelArgs) -> bool:
     """Returns whether the parameters are still sound."""
     memory, rules, progress, stage = work.memory, work.rules, work.progress, work.memory.stage
     start, stop = progress.cursor, min(progress.cursor + rules.batch_size, work.training.size)
@@ -76,7 +83,7 @@ def _train_batch(work: Work) -> bool:
             return False
         is_last = stage.stop == stop
         progress.updates += is_last
-        stages.lead(work, stages.UPDATE if is_last else stages.GRADIENT, len(work.wiring.parcels))
+        stages.run_stage(work, stages.UPDATE if is_last else stages.GRADIENT, len(work.wiring.chunks))
     progress.cursor, squares = stop, 0.0
     for task in range(stage.tasks):
         result = numbers(memory.results, 2 * task)
@@ -84,19 +91,19 @@ def _train_batch(work: Work) -> bool:
     return squares < LARGEST_SQUARES
 
 
-@pasted
-def _run_tile(work: Work, kind: int, start: int, stop: int) -> float:
+@inlined
+def _run_tile(work: KernelArgs, kind: int, start: int, stop: int) -> float:
     """For the rows from `start` on. Returns the sum of their losses."""
     stage, total = work.memory.stage, 0.0
     stage.start, stage.stop = start, min(start + TILE_ROWS, stop)
-    stages.lead(work, kind, stages.strip_count(work.memory, stage.stop - start))
+    stages.run_stage(work, kind, stages.strip_count(work.memory, stage.stop - start))
     for task in range(stage.tasks):
         total += work.memory.results[2 * task]
     return total
 
 
-@pasted
-def _mean_loss(work: Work, kind: int, rows: int) -> float:
+@inlined
+def _mean_loss(work: KernelArgs, kind: int, rows: int) -> float:
     """Over the first rows, without dropout. NaN if there are none."""
     work.memory.stage.shuffled, total = False, 0.0
     for position in range(0, rows, TILE_ROWS):
@@ -107,26 +114,30 @@ def _mean_loss(work: Work, kind: int, rows: int) -> float:
 
 
 @compiled
-def _keep_values(work: Work, row: int) -> None:
+def _keep_values(work: KernelArgs, row: int) -> None:
     values, kept = vectors(work.memory.parameters, 0), vectors(stages.parameter_row(work.memory, row), 0)
     for at in range(stages.strip_count(work.memory, work.wiring.shape.parameters)):
         kept[at] = values[at]
 
 
 @compiled
-def _finish_epoch(work: Work, training_loss: float, validation_loss: float) -> Outcome:
+def _finish_epoch(work: KernelArgs, training_loss: float, validation_loss: float) -> KernelStatus:
     rules, progress = work.rules, work.progress
     settled = progress.epoch_gradient < rules.gradient_tolerance
     progress.epoch += 1
     progress.cursor, progress.epoch_loss, progress.epoch_gradient = 0, 0.0, 0.0
-    _keep_values(work, layout.SOUND)
+    _keep_values(work, layout.LAST_FINITE)
     if validation_loss < progress.best_loss * (1 - LEAST_GAIN):
         progress.best_loss, progress.best_epoch = validation_loss, progress.epoch
         _keep_values(work, layout.BEST)
     if rules.target_loss and training_loss <= rules.target_loss:
-        return Outcome.TARGET_LOSS
+        return KernelStatus.TARGET_LOSS
     if settled:
-        return Outcome.NO_MISTAKES if rules.perceptron and training_loss == 0 else Outcome.SMALL_GRADIENT
+        return (
+            KernelStatus.NO_MISTAKES
+            if rules.perceptron and training_loss == 0
+            else KernelStatus.SMALL_GRADIENT
+        )
     if not math.isnan(validation_loss) and 0 < rules.patience <= progress.epoch - progress.best_epoch:
-        return Outcome.NO_GAIN
-    return Outcome.EPOCH_LIMIT if progress.epoch >= rules.last_epoch else Outcome.GOING_ON
+        return KernelStatus.NO_GAIN
+    return KernelStatus.EPOCH_LIMIT if progress.epoch >= rules.last_epoch else KernelStatus.RUNNING

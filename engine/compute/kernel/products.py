@@ -13,15 +13,15 @@ from neuroloom.engine.compute.kernel.lanes import (
     ZERO,
     Lanes,
     Pointer,
-    claim,
+    broadcast,
     compiled,
     lane_count,
     lanewise,
     load,
+    no_inline,
     numbers,
     prefetch,
-    spread,
-    stay_apart,
+    prefetch_for_write,
     store,
     vectors,
 )
@@ -67,7 +67,7 @@ def add_weighted(
     giver_step: int,
 ) -> None:
     """totals[t] += Σ over g of weights[t·taker_step + g·giver_step] · values[g], with a lane for each row."""
-    stay_apart()
+    no_inline()
     for first in range(0, takers, 5):
         a, b, c, d, e = _five_from(first, takers)
         five = totals[a], totals[b], totals[c], totals[d], totals[e]
@@ -98,15 +98,15 @@ def add_weight_gradients(
 
     The weights change next, so they are claimed while there are sums to get on with.
     """
-    stay_apart()
-    zero = spread(0, vectors(deltas, 0)[0])
+    no_inline()
+    zero = broadcast(0, vectors(deltas, 0)[0])
     for source in range(0, sources, lane_count(sent)):
         for first in range(0, neurons, 5):
             a, b, c, d, e = _five_from(first, neurons)
             starts = a * DELTA_STEP, b * DELTA_STEP, c * DELTA_STEP, d * DELTA_STEP, e * DELTA_STEP
             for neuron in (a, b, c, d, e):
                 prefetch(numbers(gradient, neuron * sources + source + lane_count(sent) - 1))
-                claim(numbers(weights, neuron * sources + source))
+                prefetch_for_write(numbers(weights, neuron * sources + source))
             five = _add_terms(
                 (zero, zero, zero, zero, zero), rows, deltas, starts, ONE, numbers(sent, source), row_step
             )
@@ -142,5 +142,5 @@ def _transpose(like: Lanes, source: Pointer, source_step: Any, target: Pointer, 
 @compiled
 def transpose(source: Pointer, source_step: int, target: Pointer, target_step: int) -> None:
     """target[a·target_step + b] = source[b·source_step + a], for a square as wide as a vector."""
-    stay_apart()
+    no_inline()
     _transpose(vectors(source, 0)[0], source, source_step, target, target_step)

@@ -12,21 +12,21 @@ from neuroloom.engine.compute.kernel import atomics, layout, strips
 from neuroloom.engine.compute.kernel.lanes import (
     Lanes,
     Pointer,
+    broadcast,
     compiled,
+    inlined,
     lane_count,
     lanewise,
-    maximum_across,
+    no_inline,
     numbers,
-    pasted,
-    spread,
-    stay_apart,
-    sum_across,
+    reduce_max,
+    reduce_sum,
     vectors,
 )
-from neuroloom.engine.compute.kernel.layout import DELTA_STEP, Memory, Work
+from neuroloom.engine.compute.kernel.layout import DELTA_STEP, KernelArgs, SharedBuffers
 from neuroloom.engine.compute.kernel.products import add_weight_gradients, transpose
-from neuroloom.engine.compute.kernel.tracing import multiply_add, one_of
-from neuroloom.engine.compute.passes import penalty_slope
+from neuroloom.engine.compute.kernel.tracing import multiply_add, switch_on
+from neuroloom.engine.compute.passes import penalty_derivative
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 
 LEARN, MEASURE_TRAINING, MEASURE_VALIDATION, GRADIENT, UPDATE = (cast(int, kind) for kind in np.arange(5))
@@ -42,8 +42,8 @@ PATIENCE = 400_000
 """How often a waiting thread looks before it naps: for a few tasks' time."""
 
 
-@pasted
-def lead(work: Work, kind: int, tasks: int) -> None:
+@inlined
+def run_stage(work: KernelArgs, kind: int, tasks: int) -> None:
     """Sets a stage going, takes part in it, and waits until all its tasks are done."""
     stage, done = work.memory.stage, work.memory.tasks
     stage.kind, stage.tasks = kind, tasks
@@ -57,8 +57,8 @@ def lead(work: Work, kind: int, tasks: int) -> None:
         looks = _wait(stage, looks)
 
 
-@pasted
-def assist(work: Work) -> None:
+@inlined
+def run_worker(work: KernelArgs) -> None:
     """Takes what tasks it can until the leader's call is over. The leader never counts on it."""
     stage, looks = work.memory.stage, 0
     while stage.call == work.scratch.call:
@@ -70,14 +70,14 @@ def assist(work: Work) -> None:
 @compiled
 def _wait(stage: Any, looks: int) -> int:
     if looks > PATIENCE:
-        atomics.nap(stage.nap)
+        atomics.sleep_briefly(stage.nap)
     return looks + 1
 
 
 @compiled
-def _take_tasks(work: Work) -> int:
+def _take_tasks(work: KernelArgs) -> int:
     """Each thread starts at its own share, so that it tends to find the same numbers in its cache."""
-    stay_apart()
+    no_inline()
     stage, done, taken = work.memory.stage, work.memory.tasks, 0
     tasks, alone = stage.tasks, stage.threads == 1 and not work.scratch.thread
     first = 0 if alone else tasks * work.scratch.thread // stage.threads % max(1, tasks)
@@ -88,7 +88,7 @@ def _take_tasks(work: Work) -> int:
             if stage.kind < GRADIENT:
                 _run_strip(work, task)
             else:
-                parcel = work.wiring.parcels[task]
+                parcel = work.wiring.chunks[task]
                 for number in range(parcel.first_block, parcel.last_block + 1):
                     _add_gradient(work, work.wiring.blocks[number])
                 if stage.kind == UPDATE:
@@ -100,10 +100,10 @@ def _take_tasks(work: Work) -> int:
 
 
 @compiled
-def _run_strip(work: Work, task: int) -> None:
+def _run_strip(work: KernelArgs, task: int) -> None:
     """Its result is the sum of its rows' losses. Learning leaves their signals and δ in the tile."""
     wiring, memory, rules, stage = work.wiring, work.memory, work.rules, work.memory.stage
-    strip, lanes, learns = strips.strip_in(work.scratch), lane_count(memory.sent), stage.kind == LEARN
+    strip, lanes, learns = strips.strip_view(work.scratch), lane_count(memory.sent), stage.kind == LEARN
     position, rows = stage.start + task * lanes, work.scratch.rows
     for lane in range(lanes):
         place = min(position + lane, stage.stop - 1)
@@ -125,16 +125,16 @@ def _run_strip(work: Work, task: int) -> None:
         for slot in range(wiring.shape.inputs // lanes * lanes, wiring.shape.source_stop, lanes):
             transpose(numbers(strip.sent, slot * lanes), lanes, numbers(sent, slot), row_step)
         for slot in range(wiring.shape.inputs, wiring.shape.slots):
-            vectors(numbers(memory.deltas, slot * DELTA_STEP), task)[0] = strip.by_sum[slot]
+            vectors(numbers(memory.deltas, slot * DELTA_STEP), task)[0] = strip.grad_z[slot]
 
 
 @compiled
-def parameter_row(memory: Memory, row: int) -> Pointer:
+def parameter_row(memory: SharedBuffers, row: int) -> Pointer:
     return numbers(memory.parameters, row * memory.parameter_step)
 
 
 @compiled
-def _add_gradient(work: Work, block: Any) -> None:
+def _add_gradient(work: KernelArgs, block: Any) -> None:
     """Adds what a tile's rows contribute to ∂L/∂parameters."""
     memory, rows = work.memory, work.memory.stage.stop - work.memory.stage.start
     gradient = parameter_row(memory, layout.GRADIENT)
@@ -154,11 +154,11 @@ def _add_gradient(work: Work, block: Any) -> None:
             total = deltas[0]
             for number in range(1, strip_count(memory, rows)):
                 total = total + deltas[number]
-            gradient[block.first_bias + slot - block.start] += sum_across(total)
+            gradient[block.first_bias + slot - block.start] += reduce_sum(total)
 
 
 @compiled
-def strip_count(memory: Memory, rows: int) -> int:
+def strip_count(memory: SharedBuffers, rows: int) -> int:
     lanes: int = lane_count(memory.sent)
     return (rows + lanes - 1) // lanes
 
@@ -168,9 +168,12 @@ def _step(rules: Any, t: int, role: Lanes, w: Lanes, slope: Lanes, m: Lanes, v: 
     """The new w, m and v, the steepest gradient so far, and a sum that shows divergence."""
     (optimiser, rate, l1, l2, penalised), (steepest, squares) = rules, sizes
     free = role > layout.FIXED
-    cost_slopes = [lambda: slope, lambda: slope + np.where(role > layout.BIAS, penalty_slope(w, l1, l2), 0)]
-    g = np.where(free, one_of(cost_slopes, penalised), 0)
-    direction, m, v = one_of([each.update for each in OPTIMISERS.values()], optimiser, g, m, v, t)
+    cost_slopes = [
+        lambda: slope,
+        lambda: slope + np.where(role > layout.BIAS, penalty_derivative(w, l1, l2), 0),
+    ]
+    g = np.where(free, switch_on(cost_slopes, penalised), 0)
+    direction, m, v = switch_on([each.update for each in OPTIMISERS.values()], optimiser, g, m, v, t)
     moved = np.where(free, w - rate * direction, 0)
     # Moments that fade away would linger as subnormal numbers, which some processors are very slow with.
     faded = 1e4 * np.finfo(w.dtype).tiny
@@ -180,23 +183,23 @@ def _step(rules: Any, t: int, role: Lanes, w: Lanes, slope: Lanes, m: Lanes, v: 
 
 
 @compiled
-def _update(work: Work, task: int) -> None:
+def _update(work: KernelArgs, task: int) -> None:
     """Takes the optimiser's step, and clears the gradient."""
-    memory, rules, start = work.memory, work.rules, work.wiring.parcels[task].start
+    memory, rules, start = work.memory, work.rules, work.wiring.chunks[task].start
     chosen = rules.optimiser, rules.learning_rate, rules.l1, rules.l2, np.intp(rules.l1 + rules.l2 > 0)
     values, gradient = _part(memory, layout.VALUES, start), _part(memory, layout.GRADIENT, start)
     first, second = _part(memory, layout.FIRST_MOMENTS, start), _part(memory, layout.SECOND_MOMENTS, start)
     roles, t = _part(memory, layout.ROLES, start), work.progress.updates
-    zero = steepest = squares = spread(0, values[0])
-    for at in range(strip_count(memory, work.wiring.parcels[task].size)):
+    zero = steepest = squares = broadcast(0, values[0])
+    for at in range(strip_count(memory, work.wiring.chunks[task].size)):
         values[at], first[at], second[at], steepest, squares = _step(
             chosen, t, roles[at], values[at], gradient[at], first[at], second[at], (steepest, squares)
         )
         gradient[at] = zero
     result = numbers(memory.results, 2 * task)
-    result[0], result[1] = maximum_across(steepest), sum_across(squares)
+    result[0], result[1] = reduce_max(steepest), reduce_sum(squares)
 
 
 @compiled
-def _part(memory: Memory, row: int, start: int) -> Pointer:
+def _part(memory: SharedBuffers, row: int, start: int) -> Pointer:
     return vectors(numbers(parameter_row(memory, row), start), 0)

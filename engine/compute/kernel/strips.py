@@ -11,6 +11,7 @@ from neuroloom.engine.compute.kernel.lanes import (
     ZERO,
     Lanes,
     Pointer,
+    broadcast,
     compiled,
     halves,
     lane_count,
@@ -19,29 +20,26 @@ from neuroloom.engine.compute.kernel.lanes import (
     maximum,
     numbers,
     prefetch,
-    spread,
+    reduce_sum,
     store,
-    sum_across,
     vectors,
 )
-from neuroloom.engine.compute.kernel.layout import Rows, Scratch, Wiring
+from neuroloom.engine.compute.kernel.layout import BlockLayout, KernelRows, ThreadBuffers
 from neuroloom.engine.compute.kernel.products import add_weighted, transpose
-from neuroloom.engine.compute.kernel.tracing import Traced, one_of
+from neuroloom.engine.compute.kernel.tracing import Traced, switch_on
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import LOSSES, SOFTMAX_CROSS_ENTROPY
-from neuroloom.engine.functions.optimisers import CORRECTIONS
+from neuroloom.engine.functions.optimisers import PERCEPTRON_RULES
 
 # Softmax looks across neurons, which lanes cannot. It goes through as an identity, and is then seen to apart.
 _SINGLE = [ACTIVATIONS["identity"] if each.is_joint else each for each in ACTIVATIONS.values()]
 # These take what `_softmax` leaves in place of the sums, log a, and outputs already multiplied by Σy.
-_FROM_LOGS = SOFTMAX_CROSS_ENTROPY._replace(
-    value=lambda logs, a, y: -y * logs, slope=lambda logs, a, y: a - y
-)
+_FROM_LOGS = SOFTMAX_CROSS_ENTROPY._replace(value=lambda logs, a, y: -y * logs, grad=lambda logs, a, y: a - y)
 _LOSSES = [_FROM_LOGS if loss is SOFTMAX_CROSS_ENTROPY else loss for loss in LOSSES]
 _SOFTMAX_LOSS = LOSSES.index(SOFTMAX_CROSS_ENTROPY)
 
 
-class Strip(NamedTuple):
+class StripSignals(NamedTuple):
     """Each points to a vector for every slot."""
 
     sums: Pointer
@@ -50,21 +48,21 @@ class Strip(NamedTuple):
     keep: Pointer
     targets: Pointer
     """In the outputs' stored order. NaN, a don't-care, also fills the lanes that have no row."""
-    by_output: Pointer
-    by_sum: Pointer
+    grad_a: Pointer
+    grad_z: Pointer
 
 
 @compiled
-def strip_in(scratch: Scratch) -> Strip:
+def strip_view(scratch: ThreadBuffers) -> StripSignals:
     signals, step = scratch.signals, scratch.signal_step // lane_count(scratch.signals)
-    return Strip(
+    return StripSignals(
         vectors(signals, layout.SUMS * step),
         vectors(signals, layout.OUTPUTS * step),
         vectors(signals, layout.SENT * step),
         vectors(signals, layout.KEEP * step),
         vectors(signals, layout.TARGETS * step),
-        vectors(signals, layout.BY_OUTPUT * step),
-        vectors(signals, layout.BY_SUM * step),
+        vectors(signals, layout.GRAD_A * step),
+        vectors(signals, layout.GRAD_Z * step),
     )
 
 
@@ -73,12 +71,12 @@ def _activate(kind: Any, first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
     """Two neurons at once, since each step of a formula such as tanh's has to wait for the one before."""
     both = first.shuffled(range(2 * len(first)), second).value
     z = Traced(first.builder, both.type, both)
-    return halves(one_of([activation.apply for activation in _SINGLE], z.new(kind.value), z))
+    return halves(switch_on([activation.apply for activation in _SINGLE], z.new(kind.value), z))
 
 
 @lanewise
 def _through_activation(kind: int, z: Lanes, a: Lanes, gradient: Lanes) -> Lanes:
-    return one_of([activation.backward for activation in _SINGLE], kind, z, a, gradient)
+    return switch_on([activation.backward for activation in _SINGLE], kind, z, a, gradient)
 
 
 @lanewise
@@ -88,17 +86,17 @@ def _cared_for(y: Lanes, cells: Lanes) -> Lanes:
 
 @lanewise
 def _loss_value(kind: int, z: Lanes, a: Lanes, y: Lanes) -> Lanes:
-    return _cared_for(y, one_of([loss.value for loss in _LOSSES], kind, z, a, y))
+    return _cared_for(y, switch_on([loss.value for loss in _LOSSES], kind, z, a, y))
 
 
 @lanewise
 def _loss_slope(kind: int, z: Lanes, a: Lanes, y: Lanes) -> Lanes:
-    return _cared_for(y, one_of([loss.slope for loss in _LOSSES], kind, z, a, y))
+    return _cared_for(y, switch_on([loss.grad for loss in _LOSSES], kind, z, a, y))
 
 
 @lanewise
 def _perceptron_error(kind: int, z: Lanes, a: Lanes, y: Lanes) -> Lanes:
-    return _cared_for(y, one_of([rule.error for rule in CORRECTIONS], kind, z, a, y))
+    return _cared_for(y, switch_on([rule.error for rule in PERCEPTRON_RULES], kind, z, a, y))
 
 
 @lanewise
@@ -112,7 +110,7 @@ def _log(x: Lanes) -> Lanes:
 
 
 @compiled
-def forward(wiring: Wiring, parameters: Pointer, strip: Strip, wants_loss: bool) -> None:
+def forward(wiring: BlockLayout, parameters: Pointer, strip: StripSignals, wants_loss: bool) -> None:
     """Goes on from the inputs in `strip.sent`."""
     for index in range(len(wiring.blocks)):
         block = wiring.blocks[index]
@@ -120,7 +118,7 @@ def forward(wiring: Wiring, parameters: Pointer, strip: Strip, wants_loss: bool)
         if block.opens:
             biases = numbers(parameters, block.first_bias - start)
             for slot in range(start, stop):
-                strip.sums[slot] = spread(biases[slot], strip.sums[0])
+                strip.sums[slot] = broadcast(biases[slot], strip.sums[0])
         add_weighted(
             vectors(strip.sums, start),
             stop - start,
@@ -141,49 +139,54 @@ def forward(wiring: Wiring, parameters: Pointer, strip: Strip, wants_loss: bool)
 
 
 @compiled
-def _softmax(strip: Strip, start: int, stop: int, wants_logs: bool) -> None:
+def _softmax(strip: StripSignals, start: int, stop: int, wants_logs: bool) -> None:
     top = strip.sums[start]
     for slot in range(start + 1, stop):
         top = maximum(top, strip.sums[slot])
-    total = spread(0, top)
+    total = broadcast(0, top)
     for slot in range(start, stop):
         strip.outputs[slot] = _exp(strip.sums[slot] - top)
         total = total + strip.outputs[slot]
-    share, log_total = spread(1, top) / total, _log(total) if wants_logs else top
+    share, log_total = broadcast(1, top) / total, _log(total) if wants_logs else top
     for slot in range(start, stop):
         strip.outputs[slot] = strip.outputs[slot] * share
         strip.sums[slot] = strip.sums[slot] - top - log_total
 
 
 @compiled
-def summed_loss(wiring: Wiring, strip: Strip, row_weights: Lanes) -> Any:
-    total = spread(0, strip.sums[0])
+def summed_loss(wiring: BlockLayout, strip: StripSignals, row_weights: Lanes) -> Any:
+    total = broadcast(0, strip.sums[0])
     for index in range(wiring.shape.outputs):
         slot = wiring.outputs[index]
         total = total + _loss_value(
             wiring.shape.loss, strip.sums[slot], strip.outputs[slot], strip.targets[index]
         )
-    return sum_across(total * row_weights) / wiring.shape.loss_cells
+    return reduce_sum(total * row_weights) / wiring.shape.loss_cells
 
 
 @compiled
-def divisor(wiring: Wiring, rows: int) -> int:
+def divisor(wiring: BlockLayout, rows: int) -> int:
     """Of the sum of so many rows' losses."""
     return rows if wiring.shape.mean_over_rows or not rows else 1
 
 
 @compiled
 def backward(
-    wiring: Wiring, parameters: Pointer, strip: Strip, row_weights: Lanes, batch_rows: int, rules: Any
+    wiring: BlockLayout,
+    parameters: Pointer,
+    strip: StripSignals,
+    row_weights: Lanes,
+    batch_rows: int,
+    rules: Any,
 ) -> None:
     """Leaves every δ in `strip.by_sum`. For the perceptron rule, that is the error at the outputs alone."""
-    shape, zero = wiring.shape, spread(0, strip.sums[0])
+    shape, zero = wiring.shape, broadcast(0, strip.sums[0])
     for slot in range(shape.inputs, shape.slots):
-        strip.by_output[slot] = strip.by_sum[slot] = zero
+        strip.grad_a[slot] = strip.grad_z[slot] = zero
     if rules.perceptron:
         for index in range(wiring.shape.outputs):
             slot, target = wiring.outputs[index], strip.targets[index]
-            strip.by_sum[slot] = _perceptron_error(
+            strip.grad_z[slot] = _perceptron_error(
                 rules.correction, strip.sums[slot], strip.outputs[slot], target
             )
         return
@@ -192,15 +195,15 @@ def backward(
         block = wiring.blocks[index]
         if block.closes:
             for slot in range(block.start, block.stop):
-                by_output = strip.by_output[slot] * strip.keep[slot]
-                strip.by_sum[slot] = strip.by_sum[slot] + _through_activation(
+                by_output = strip.grad_a[slot] * strip.keep[slot]
+                strip.grad_z[slot] = strip.grad_z[slot] + _through_activation(
                     block.activation, strip.sums[slot], strip.outputs[slot], by_output
                 )
         inputs = max(0, shape.inputs - block.first_source)  # Nothing is passed back to them.
         add_weighted(
-            vectors(strip.by_output, block.first_source + inputs),
+            vectors(strip.grad_a, block.first_source + inputs),
             block.source_count - inputs,
-            vectors(strip.by_sum, block.start),
+            vectors(strip.grad_z, block.start),
             block.stop - block.start,
             numbers(parameters, block.first_weight + inputs),
             ONE,
@@ -209,16 +212,16 @@ def backward(
 
 
 @compiled
-def _start_from_loss(wiring: Wiring, strip: Strip, share: Lanes) -> None:
-    shape, zero = wiring.shape, spread(0, strip.sums[0])
-    mass = spread(1, zero)
+def _start_from_loss(wiring: BlockLayout, strip: StripSignals, share: Lanes) -> None:
+    shape, zero = wiring.shape, broadcast(0, strip.sums[0])
+    mass = broadcast(1, zero)
     if shape.loss == _SOFTMAX_LOSS:
         mass = zero
         for index in range(wiring.shape.outputs):
             # A softmax output whose target is a don't-care still moves the others.
             strip.targets[index] = _cared_for(strip.targets[index], strip.targets[index])
             mass = mass + strip.targets[index]
-    slopes = strip.by_sum if shape.slope_is_by_sum else strip.by_output
+    slopes = strip.grad_z if shape.slope_is_by_sum else strip.grad_a
     for index in range(wiring.shape.outputs):
         slot = wiring.outputs[index]
         slope = _loss_slope(shape.loss, strip.sums[slot], strip.outputs[slot] * mass, strip.targets[index])
@@ -226,9 +229,9 @@ def _start_from_loss(wiring: Wiring, strip: Strip, share: Lanes) -> None:
     if shape.loss != _SOFTMAX_LOSS:
         mean = zero
         for slot in range(shape.softmax_start, shape.softmax_stop):
-            mean = mean + strip.by_output[slot] * strip.outputs[slot]
+            mean = mean + strip.grad_a[slot] * strip.outputs[slot]
         for slot in range(shape.softmax_start, shape.softmax_stop):
-            strip.by_output[slot] = strip.outputs[slot] * (strip.by_output[slot] - mean)
+            strip.grad_a[slot] = strip.outputs[slot] * (strip.grad_a[slot] - mean)
 
 
 @lanewise
@@ -251,7 +254,13 @@ def _first_lanes(count: int, lanes: Lanes) -> Lanes:
 
 @compiled
 def load_rows(
-    shape: Any, strip: Strip, examples: Rows, rows: Pointer, count: int, tile: Pointer, row_step: int
+    shape: Any,
+    strip: StripSignals,
+    examples: KernelRows,
+    rows: Pointer,
+    count: int,
+    tile: Pointer,
+    row_step: int,
 ) -> Lanes:
     """Takes in `count` rows, and returns their weights. `rows` names one for every lane all the same.
 
@@ -268,18 +277,20 @@ def load_rows(
         strip.sent[column] = _gather(like, examples.inputs, rows, inputs, column)
     for column in range(outputs):
         strip.targets[column] = _first_lanes(count, _gather(like, examples.targets, rows, outputs, column))
-    return _gather(like, examples.weights, rows, ONE, ZERO) if examples.is_weighted else spread(1, like)
+    return _gather(like, examples.weights, rows, ONE, ZERO) if examples.is_weighted else broadcast(1, like)
 
 
 @compiled
-def prefetch_row(shape: Any, examples: Rows, row: int) -> None:
+def prefetch_row(shape: Any, examples: KernelRows, row: int) -> None:
     for table, columns in ((examples.inputs, shape.inputs), (examples.targets, shape.outputs)):
         prefetch(numbers(table, row * columns))
         prefetch(numbers(table, (row + 1) * columns - 1))
 
 
 @compiled
-def draw_dropout(wiring: Wiring, strip: Strip, seed: int, epoch: int, position: int, rate: float) -> None:
+def draw_dropout(
+    wiring: BlockLayout, strip: StripSignals, seed: int, epoch: int, position: int, rate: float
+) -> None:
     for index in range(wiring.shape.hidden):
         slot = wiring.hidden[index]
         keep = numbers(vectors(strip.keep, slot), 0)

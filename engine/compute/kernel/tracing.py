@@ -154,7 +154,7 @@ OPERATIONS |= {
 }
 
 
-def one_of(formulas: Iterable[Callable[..., Any]], number: Any, *operands: Any) -> Any:
+def switch_on(formulas: Iterable[Callable[..., Any]], number: Any, *operands: Any) -> Any:
     """Applies the formula that `number` picks while the kernel runs, so one compilation serves all."""
     builder = number.builder
     *cases, last = blocks = [(formula, builder.append_basic_block()) for formula in formulas]

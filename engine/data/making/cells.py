@@ -13,10 +13,10 @@ from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Encoding, Source
 from neuroloom.engine.data.matching import class_codes
 from neuroloom.engine.data.reading.columns import stand_ins
-from neuroloom.engine.data.reading.marks import class_marks
+from neuroloom.engine.data.reading.marks import category_na_values
 from neuroloom.engine.data.reading.numbers import parse_number
-from neuroloom.engine.data.reading.records import NO_SEPARATOR, records, split_lines, tidy
-from neuroloom.engine.data.reading.typed import typed_cell
+from neuroloom.engine.data.reading.records import NO_SEPARATOR, clean_cell, parse_rows, split_lines
+from neuroloom.engine.data.reading.typed import parse_cell
 from neuroloom.engine.data.table import (
     MISSING_CODE,
     Column,
@@ -28,21 +28,21 @@ from neuroloom.engine.data.table import (
 )
 from neuroloom.engine.errors import InputError
 
-EDITED = "Some cells or rows were changed here, so the table is no longer as its source has it."
+EDITED_NOTE = "Some cells or rows were changed here, so the table is no longer as its source has it."
 
 
-def split_block(text: str, table: Table) -> list[list[str]]:
+def split_pasted_cells(text: str, table: Table) -> list[list[str]]:
     """Copied cells as rows. A comma parts cells, unless it is the table's decimal mark."""
     from neuroloom.engine.data.reading.bare.separators import guess_separator
 
     lines = split_lines(text.replace("\r\n", "\n").replace("\r", "\n"))
     if "\t" in text:
         separator = "\t"
-    elif table.options.decimal == "," and all(parse_number(tidy(line) or "0") for line in lines):
+    elif table.options.decimal == "," and all(parse_number(clean_cell(line) or "0") for line in lines):
         separator = NO_SEPARATOR
     else:
         separator = guess_separator(lines)
-    return [[tidy(cell) for cell in record.cells] for record in records(lines, separator)]
+    return [[clean_cell(cell) for cell in record.cells] for record in parse_rows(lines, separator)]
 
 
 def with_cells(table: Table, top: int, block: Mapping[str, Sequence[str]]) -> Table:
@@ -57,10 +57,10 @@ def with_rows(table: Table, rows: Ints) -> Table:
     return _edited(table, [_pruned(replace(column, values=column.values[rows])) for column in table.columns])
 
 
-def with_type(table: Table, name: str, kind: ColumnType) -> Table:
+def with_column_type(table: Table, name: str, kind: ColumnType) -> Table:
     """For a table that cannot be read again: the column's cells, as they are shown, read as another type."""
     column = table.column(name)
-    texts = [column.spell(value) for value in column.values.tolist()]
+    texts = [column.format_value(value) for value in column.values.tolist()]
     read = _read_column(name, texts, kind)
     if lost := [text for text, is_gap in zip(texts, read.missing.tolist(), strict=True) if text and is_gap]:
         raise InputError(f"“{name}” holds “{lost[0]}”, which is no {kind}. Change or clear such cells first.")
@@ -68,7 +68,7 @@ def with_type(table: Table, name: str, kind: ColumnType) -> Table:
     return _edited(table, [typed if other is column else other for other in table.columns])
 
 
-def without_stand_ins(table: Table, found: Mapping[str, Sequence[float]]) -> Table:
+def mask_sentinels(table: Table, found: Mapping[str, Sequence[float]]) -> Table:
     """With these numbers as missing, here and in every table that is later read like this one."""
     told = table.options.stand_ins
     declared = told | {name: (*told.get(name, ()), *values) for name, values in found.items()}
@@ -78,11 +78,14 @@ def without_stand_ins(table: Table, found: Mapping[str, Sequence[float]]) -> Tab
         else c
         for c in table.columns
     )
-    doubts = {stand_ins.note(name, values) for name, values in found.items()}
+    doubts = {stand_ins.describe_sentinels(name, values) for name, values in found.items()}
     notes = [note for note in table.notes if note not in doubts]
-    notes += [f"Read {stand_ins.spelled(values)} as missing, in “{name}”." for name, values in found.items()]
+    notes += [
+        f"Read {stand_ins.format_sentinels(values)} as missing, in “{name}”."
+        for name, values in found.items()
+    ]
     options = structs.replace(table.options, stand_ins=declared)
-    return lags.refreshed(replace(table, columns=columns, notes=tuple(notes), options=options))
+    return lags.recompute_lags(replace(table, columns=columns, notes=tuple(notes), options=options))
 
 
 def with_names_of(encoding: Encoding, old: Dataset | None, table: Table) -> tuple[Table, dict[str, str]]:
@@ -111,7 +114,7 @@ def with_names_of(encoding: Encoding, old: Dataset | None, table: Table) -> tupl
     return table, {text_key(was): now for was, now in names.items() if not table.find(was)}
 
 
-def with_marks_of(encoding: Encoding, table: Table) -> Table:
+def with_model_na_values(encoding: Encoding, table: Table) -> Table:
     """If the table has a model's columns, what means "no value" to the model means that here too."""
     sources = [source for source in encoding.sources.values() if not source.lag]
     if not sources or not all(table.find(source.name) for source in sources):
@@ -119,9 +122,9 @@ def with_marks_of(encoding: Encoding, table: Table) -> Table:
     found, marks = {}, {one.name: one.stand_ins for one in sources}
     for name, numbers in (marks | {name: one.stand_ins for name, one in encoding.targets.items()}).items():
         column = table.find(name)
-        if column and column.is_numeric and (new := set(numbers) - set(table.stand_ins(column.name))):
+        if column and column.is_numeric and (new := set(numbers) - set(table.sentinels(column.name))):
             found[column.name] = sorted(new)
-    table = without_stand_ins(table, found) if found else table
+    table = mask_sentinels(table, found) if found else table
     words = tuple(dict.fromkeys((*table.options.missing, *(m for one in sources for m in one.missing))))
     if words == table.options.missing:
         return table
@@ -129,15 +132,15 @@ def with_marks_of(encoding: Encoding, table: Table) -> Table:
 
 
 def _read_column(name: str, texts: Sequence[str], kind: ColumnType | None = None) -> Column:
-    from neuroloom.engine.data.reading.files import read_fields
+    from neuroloom.engine.data.reading.files import read_text_columns
 
-    return read_fields({name: texts}, ReadOptions(types={name: kind} if kind else {})).columns[0]
+    return read_text_columns({name: texts}, ReadOptions(types={name: kind} if kind else {})).columns[0]
 
 
 def _edited(table: Table, columns: Sequence[Column]) -> Table:
     was_read = table.options.header is not None
-    notes = (*table.notes, EDITED) if was_read and EDITED not in table.notes else table.notes
-    return lags.refreshed(replace(table, columns=tuple(columns), notes=notes))
+    notes = (*table.notes, EDITED_NOTE) if was_read and EDITED_NOTE not in table.notes else table.notes
+    return lags.recompute_lags(replace(table, columns=tuple(columns), notes=notes))
 
 
 def _lengthened(column: Column, rows: int) -> Column:
@@ -151,7 +154,7 @@ def _written(table: Table, column: Column, top: int, texts: Sequence[str]) -> Co
     rows, values = slice(top, top + len(texts)), column.values.copy()
     others = np.delete(column.missing, rows)
     if not column.is_numeric:
-        marks = class_marks(table.options, column.classes)
+        marks = category_na_values(table.options, column.classes)
         texts = ["" if text_key(text) in marks else text for text in texts]
         if not others.all() or not all(parse_number(text) for text in texts if text) or not any(texts):
             return _with_classes(column, rows, texts)
@@ -160,7 +163,7 @@ def _written(table: Table, column: Column, top: int, texts: Sequence[str]) -> Co
     source = Source(column.name, "date" if column.type == "date" else "number", decimal=options.decimal)
     source = structs.replace(source, day_first=options.day_first, missing=options.missing)
     try:
-        values[rows] = [typed_cell(source, text) for text in texts]
+        values[rows] = [parse_cell(source, text) for text in texts]
     except InputError:
         if not others.all():
             raise
@@ -170,7 +173,7 @@ def _written(table: Table, column: Column, top: int, texts: Sequence[str]) -> Co
         return replace(
             read, name=column.name, type="category" if read.type == "text" else read.type, left_out=""
         )
-    values[np.isin(values, table.stand_ins(column.name))] = math.nan
+    values[np.isin(values, table.sentinels(column.name))] = math.nan
     return replace(column, values=values)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import sigmoid
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import format_count, quoted
 
 if TYPE_CHECKING:
     from lark import Lark, Tree
@@ -41,7 +41,7 @@ SPELLINGS = str.maketrans(
     {"−": "-", "–": "-", "×": "*", "·": "*", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!=", "²": "^2", "³": "^3"}
 )
 UNCLEAR_DIVISOR = re.compile(r"/\s*[0-9.]+\s*(?![eE][-+]?[0-9]|(?i:and|x?or)\b)(\(|[^\W\d]\w*)")
-LONGEST = 1000
+MAX_LENGTH = 1000
 CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 Operation = Callable[..., Any]
 COMPARISONS: dict[str, Operation] = {
@@ -55,27 +55,27 @@ ARITHMETIC: dict[str, Operation] = {
     "add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide,
     "remainder": np.remainder, "power": np.power, "negative": np.negative, "absolute": np.abs,
 }  # fmt: skip
-OF_ONE: dict[str, Operation] = {
+UNARY_FUNCTIONS: dict[str, Operation] = {
     "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
     "tanh": np.tanh, "exp": np.exp, "log": np.log, "ln": np.log, "log2": np.log2, "log10": np.log10,
     "sqrt": np.sqrt, "abs": np.abs, "sign": np.sign, "floor": np.floor, "ceil": np.ceil,
     "round": lambda x: np.trunc(x + np.copysign(0.5, x)), "relu": lambda x: np.maximum(x, 0),
     "sigmoid": sigmoid,
 }  # fmt: skip
-OF_SEVERAL: dict[str, Operation] = {"max": np.maximum, "min": np.minimum}
+VARIADIC_FUNCTIONS: dict[str, Operation] = {"max": np.maximum, "min": np.minimum}
 
 
-class Formula(NamedTuple):
+class ArithmeticFormula(NamedTuple):
     target: str
     inputs: tuple[str, ...]
     """In natural order: x1, x2, x10."""
     tree: "Tree[Any]"
 
     @property
-    def is_truth(self) -> bool:
+    def is_boolean(self) -> bool:
         return self.tree.data == "chain" or self.tree.data in LOGIC
 
-    def values(self, inputs: Mapping[str, Floats]) -> Floats:
+    def evaluate(self, inputs: Mapping[str, Floats]) -> Floats:
         """Truth is 1 or 0. Where the formula has no value, as for log(−1), it is NaN."""
         done: dict[int, Any] = {}
         with np.errstate(all="ignore"):
@@ -86,12 +86,12 @@ class Formula(NamedTuple):
         return np.where(np.isfinite(result), result + 0.0, np.nan)
 
 
-def parse_formula(text: str) -> Formula:
+def parse_formula(text: str) -> ArithmeticFormula:
     """Without a name and an equals sign, the result is called y."""
     from lark import UnexpectedInput
 
-    if len(text) > LONGEST:
-        raise InputError(f"The formula has {len(text):,} characters; the limit is {LONGEST:,}.")
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
     plain = text.translate(SPELLINGS).strip()
     if unclear := UNCLEAR_DIVISOR.search(plain):
         raise InputError(f"It is unclear how far “{unclear[0]}” divides. Add brackets, or a * sign.")
@@ -111,7 +111,7 @@ def parse_formula(text: str) -> Formula:
         raise InputError(f"“{target}” is on both sides of the formula. Give the result a name of its own.")
     inputs = sorted(names - CONSTANTS.keys(), key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
     spare = next(name for name in ("y", "z", "result", "_".join(names) + "_") if name not in names)
-    return Formula(str(target or spare), tuple(inputs), tree)
+    return ArithmeticFormula(str(target or spare), tuple(inputs), tree)
 
 
 @cache
@@ -122,14 +122,16 @@ def _parser() -> "Lark":
 
 
 def _check_call(name: str, arguments: int) -> None:
-    if name.lower() not in OF_ONE | OF_SEVERAL:
-        known = quoted([*OF_ONE, *OF_SEVERAL], most=30)
+    if name.lower() not in UNARY_FUNCTIONS | VARIADIC_FUNCTIONS:
+        known = quoted([*UNARY_FUNCTIONS, *VARIADIC_FUNCTIONS], limit=30)
         raise InputError(
             f"“{name}” is no function. To multiply, write {name}*(…). The functions are {known}."
         )
-    if (name.lower() in OF_ONE) != (arguments == 1):
-        needed = "one value" if name.lower() in OF_ONE else "two values or more"
-        raise InputError(f"“{name}” takes {needed}, and the formula gives it {count(arguments, 'value')}.")
+    if (name.lower() in UNARY_FUNCTIONS) != (arguments == 1):
+        needed = "one value" if name.lower() in UNARY_FUNCTIONS else "two values or more"
+        raise InputError(
+            f"“{name}” takes {needed}, and the formula gives it {format_count(arguments, 'value')}."
+        )
 
 
 def _value(kind: str, parts: list[Any], inputs: Mapping[str, Floats]) -> Any:
@@ -139,7 +141,11 @@ def _value(kind: str, parts: list[Any], inputs: Mapping[str, Floats]) -> Any:
         return inputs[parts[0]] if parts[0] in inputs else np.float64(CONSTANTS[parts[0]])
     if kind == "call":
         name, arguments = parts[0].lower(), parts[1:]
-        return OF_ONE[name](*arguments) if name in OF_ONE else reduce(OF_SEVERAL[name], arguments)
+        return (
+            UNARY_FUNCTIONS[name](*arguments)
+            if name in UNARY_FUNCTIONS
+            else reduce(VARIADIC_FUNCTIONS[name], arguments)
+        )
     if kind in ARITHMETIC:
         return ARITHMETIC[kind](*parts)
     if kind == "chain":

@@ -28,7 +28,7 @@ CHUNK_BYTES = 1 << 20
 ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError)
 
 
-def unpacked(data: bytes, member: str | None) -> tuple[bytes, list[str]]:
+def decompress(data: bytes, member: str | None) -> tuple[bytes, list[str]]:
     """The table's own bytes, and notes. `member` picks one among the tables of a zip archive."""
     notes = []
     try:

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from neuroloom.engine.data.reading.numbers import clock_hours, parse_number
-from neuroloom.engine.data.table import SERIAL_OF_1970, as_number
+from neuroloom.engine.data.table import UNIX_EPOCH_SERIAL, as_number
 
 # English, German, French and Spanish. Any start of three letters or more will do.
 MONTH_NAMES = (
@@ -39,7 +39,7 @@ FILLER = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(?:st|
 ISO = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?")
 YEAR_FIRST = re.compile(r"(\d{4})([-/.]) ?(\d\d?)\2 ?(\d\d?)\.?|(\d{4})(年)(\d\d?)月(\d\d?)日")
 YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
-COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
+COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
 YEAR_AND_MONTH = re.compile(r"(?P<year>[12]\d{3})[-/m](?P<month>\d\d)")
 MONTH_AND_YEAR = re.compile(r"(?P<month>\d\d?)[-/](?P<year>(?:19|20)\d\d)")
 SHORT_MONTH = re.compile(r"(\w{3})-(\d\d)")
@@ -47,12 +47,12 @@ QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- /](\d{4})")
 PIECE = re.compile(r"\d+|[^\d\s,./-]+")
 MIDNIGHT_1970 = datetime(1970, 1, 1)
 # The range of each way of counting, its units in a day, and its day 0.
-COUNTS = (((10_000, 80_000), 1, -SERIAL_OF_1970), ((1e8, 5e9), 86_400, 0), ((1e11, 5e12), 86_400_000, 0))
+COUNTS = (((10_000, 80_000), 1, -UNIX_EPOCH_SERIAL), ((1e8, 5e9), 86_400, 0), ((1e11, 5e12), 86_400_000, 0))
 CENTURY_TURN = 50
-LONGEST = 60
+MAX_DATE_LENGTH = 60
 
 
-class Moment(NamedTuple):
+class ParsedDate(NamedTuple):
     """Days since 1970 with the day or the month written first; NaN where that order does not fit."""
 
     day_first: float
@@ -63,40 +63,40 @@ class Moment(NamedTuple):
         return self.day_first if day_first else self.month_first
 
     @property
-    def only_day_first(self) -> bool | None:
+    def implied_day_first(self) -> bool | None:
         """The order that the cell proves."""
         return False if math.isnan(self.day_first) else True if math.isnan(self.month_first) else None
 
     @property
     def is_ambiguous(self) -> bool:
-        return self.only_day_first is None and self.day_first != self.month_first
+        return self.implied_day_first is None and self.day_first != self.month_first
 
 
-def parse_date(cell: str) -> Moment | None:
-    if len(cell) > LONGEST:
+def parse_date(cell: str) -> ParsedDate | None:
+    if len(cell) > MAX_DATE_LENGTH:
         return None
     if ISO.fullmatch(cell):  # The commonest spelling, and several times as fast this way.
         with suppress(ValueError):
             days = (datetime.fromisoformat(cell) - MIDNIGHT_1970) / timedelta(days=1)
-            return Moment(days, days)
+            return ParsedDate(days, days)
     text, hours = _without_time(cell.lower())
     if parts := YEAR_LAST.fullmatch(text):
         first, mark, second, year = parts.groups()
         readings, is_dotted = (_days(year, second, first), _days(year, first, second)), mark == "."
     else:
         readings, is_dotted = (_unambiguous_days(text),) * 2, False
-    moment = Moment(readings[0] + hours / 24, readings[1] + hours / 24, is_dotted)
+    moment = ParsedDate(readings[0] + hours / 24, readings[1] + hours / 24, is_dotted)
     return None if math.isnan(moment.day_first) and math.isnan(moment.month_first) else moment
 
 
-def parse_counted_date(cell: str) -> Moment | None:
+def parse_date_or_serial(cell: str) -> ParsedDate | None:
     """A date that may also be a spreadsheet's count of days, or Unix time in seconds or milliseconds."""
     moment, number = parse_date(cell), as_number(cell)
     if moment or number is None:
         return moment
     for (low, high), per_day, origin in COUNTS:
         if low <= number < high:
-            return Moment(number / per_day + origin, number / per_day + origin)
+            return ParsedDate(number / per_day + origin, number / per_day + origin)
     return None
 
 
@@ -126,7 +126,7 @@ def _unambiguous_days(text: str) -> float:
     if parts := YEAR_FIRST.fullmatch(text):
         year, _, month, day = filter(None, parts.groups())
         return _days(year, month, day)
-    if parts := COMPACT.fullmatch(text):
+    if parts := COMPACT_DATE.fullmatch(text):
         return _days(*parts.groups())
     if parts := YEAR_AND_MONTH.fullmatch(text) or MONTH_AND_YEAR.fullmatch(text):
         return _days(parts["year"], parts["month"], 1)
@@ -158,6 +158,6 @@ def _days(year: str, month: str | int, day: str | int) -> float:
         return math.nan
 
 
-def is_value(cell: str) -> bool:
+def is_number_or_date(cell: str) -> bool:
     """Whether a cell is a number or a date, and so not a name."""
     return parse_number(cell) is not None or parse_date(cell) is not None

@@ -12,16 +12,16 @@ from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.fitting import fit_source
 from neuroloom.engine.data.lags import with_lag
-from neuroloom.engine.data.reading.archives import unpacked
-from neuroloom.engine.data.reading.bare.reader import gather_text, read_first_lines
-from neuroloom.engine.data.reading.columns.typed import type_columns
+from neuroloom.engine.data.reading.archives import decompress
+from neuroloom.engine.data.reading.bare.reader import read_delimited, read_first_lines
+from neuroloom.engine.data.reading.columns.typed import convert_columns
 from neuroloom.engine.data.reading.declared import arff, frames, json_records, orange
-from neuroloom.engine.data.reading.declared.fields import Field, gather, text_cells
-from neuroloom.engine.data.reading.gathered import Gathered, Progress, stage
+from neuroloom.engine.data.reading.declared.fields import DeclaredColumn, make_raw_table, raw_text_column
+from neuroloom.engine.data.reading.gathered import RawTable, ReadProgress, scale_progress
 from neuroloom.engine.data.reading.limits import MAX_BYTES, MAX_CELLS, check_bytes, check_json
 from neuroloom.engine.data.reading.records import SEPARATORS
 from neuroloom.engine.data.reading.text import guess_encoding, open_text
-from neuroloom.engine.data.reading.wanted import Wanted
+from neuroloom.engine.data.reading.wanted import ExpectedSchema
 from neuroloom.engine.data.reading.wording import PASTED_NAME
 from neuroloom.engine.data.reading.workbook import is_workbook, read_sheet
 from neuroloom.engine.data.table import ReadOptions, Table
@@ -35,7 +35,7 @@ WESTERN = "Read the text as Windows-1252, since it is not UTF-8. If letters look
 def read_table(
     path: Path,
     options: ReadOptions = GUESS_ALL,
-    progress: Progress | None = None,
+    progress: ReadProgress | None = None,
     *,
     like: Iterable[Source] | None = None,
     also: Iterable[Source] = (),
@@ -44,12 +44,12 @@ def read_table(
 
     `like` are the columns of a model to score, and `also` are others to read as told if they are there.
     """
-    name, report, wanted = path.name or str(path), progress or _ignore, Wanted(like or (), also)
+    name, report, wanted = path.name or str(path), progress or _ignore, ExpectedSchema(like or (), also)
     with _naming(name):
-        data, notes = unpacked(_read_bytes(path), options.sheet or wanted.rule("sheet"))
+        data, notes = decompress(_read_bytes(path), options.sheet or wanted.file_option("sheet"))
         report(0.0)
         read = _gather_sheet if is_workbook(data) else _gather
-        gathered = read(data, options, wanted, stage(report, 0.0, 0.9))
+        gathered = read(data, options, wanted, scale_progress(report, 0.0, 0.9))
         gathered = replace(gathered, notes=[*notes, *gathered.notes])
     return _table(name, gathered, options, wanted, report)
 
@@ -57,15 +57,17 @@ def read_table(
 def read_pasted(
     text: str,
     options: ReadOptions = GUESS_ALL,
-    progress: Progress | None = None,
+    progress: ReadProgress | None = None,
     *,
     like: Iterable[Source] | None = None,
 ) -> Table:
-    report, wanted = progress or _ignore, Wanted(like or ())
+    report, wanted = progress or _ignore, ExpectedSchema(like or ())
     with _naming(PASTED_NAME):
         data = text.encode(errors="replace")
         check_bytes(len(data))
-        gathered = _gather(data, structs.replace(options, encoding="utf-8"), wanted, stage(report, 0.0, 0.9))
+        gathered = _gather(
+            data, structs.replace(options, encoding="utf-8"), wanted, scale_progress(report, 0.0, 0.9)
+        )
     return _table(PASTED_NAME, gathered, options, wanted, report)
 
 
@@ -77,36 +79,42 @@ def read_frame(
     also: Iterable[Source] = (),
 ) -> Table:
     """A DataFrame or a mapping of columns. Every row is data; types and roles are found as in a file."""
-    wanted = Wanted(like or (), also)
+    wanted = ExpectedSchema(like or (), also)
     with _naming(FRAME_NAME):
-        gathered = frames.gather_frame(values, options, wanted)
+        gathered = frames.read_dataframe(values, options, wanted)
     return _table(FRAME_NAME, gathered, options, wanted, _ignore)
 
 
-def read_fields(texts: Mapping[str, Sequence[str]], options: ReadOptions) -> Table:
+def read_text_columns(texts: Mapping[str, Sequence[str]], options: ReadOptions) -> Table:
     """Columns of text that are already apart."""
-    gathered = gather([Field(name, text_cells(cells)) for name, cells in texts.items()], options, Wanted())
-    return _table(FRAME_NAME, gathered, options, Wanted(), _ignore)
+    gathered = make_raw_table(
+        [DeclaredColumn(name, raw_text_column(cells)) for name, cells in texts.items()],
+        options,
+        ExpectedSchema(),
+    )
+    return _table(FRAME_NAME, gathered, options, ExpectedSchema(), _ignore)
 
 
-def sources_of(dataset: Dataset) -> list[Source]:
+def dataset_sources(dataset: Dataset) -> list[Source]:
     """The `like` with which to read more rows for a dataset, such as its test rows."""
     columns = map(dataset.table.column, dict.fromkeys((*dataset.inputs, *dataset.named_targets)))
     return [fit_source(dataset, column) for column in columns]
 
 
-def _gather_sheet(data: bytes, options: ReadOptions, wanted: Wanted, progress: Progress) -> Gathered:
-    sheet = read_sheet(data, options.sheet, wanted.rule("sheet"), stage(progress, 0.0, 0.75))
+def _gather_sheet(
+    data: bytes, options: ReadOptions, wanted: ExpectedSchema, progress: ReadProgress
+) -> RawTable:
+    sheet = read_sheet(data, options.sheet, wanted.file_option("sheet"), scale_progress(progress, 0.0, 0.75))
     as_text = structs.replace(options, encoding="utf-8", separator=sheet.separator, sheet=sheet.name)
-    gathered = _gather(sheet.text, as_text, wanted, stage(progress, 0.75, 1.0))
+    gathered = _gather(sheet.text, as_text, wanted, scale_progress(progress, 0.75, 1.0))
     used = structs.replace(gathered.options, encoding=None, separator=None)
     return replace(gathered, notes=[*sheet.notes, *gathered.notes], options=used)
 
 
-def _gather(data: bytes, options: ReadOptions, wanted: Wanted, progress: Progress) -> Gathered:
+def _gather(data: bytes, options: ReadOptions, wanted: ExpectedSchema, progress: ReadProgress) -> RawTable:
     """From text of any kind."""
     _check_options(options)
-    encoding = options.encoding or guess_encoding(data, wanted.rule("encoding"))
+    encoding = options.encoding or guess_encoding(data, wanted.file_option("encoding"))
     is_json, stream = json_records.is_json(open_text(data, encoding)), open_text(data, encoding)
     # JSON may be one enormous line.
     first_lines = [] if is_json else read_first_lines(open_text(data, encoding), options)
@@ -120,15 +128,17 @@ def _gather(data: bytes, options: ReadOptions, wanted: Wanted, progress: Progres
     elif not is_laid_out and (separator := orange.orange_separator(first_lines)):
         gathered = orange.read_orange(stream, separator, used, wanted)
     else:
-        gathered = gather_text(data, encoding, used, wanted, progress)
+        gathered = read_delimited(data, encoding, used, wanted, progress)
     if encoding == "cp1252" and options.encoding is None:
         return replace(gathered, notes=[WESTERN, *gathered.notes])
     return gathered
 
 
-def _table(name: str, gathered: Gathered, told: ReadOptions, wanted: Wanted, progress: Progress) -> Table:
+def _table(
+    name: str, gathered: RawTable, told: ReadOptions, wanted: ExpectedSchema, progress: ReadProgress
+) -> Table:
     with _naming(name):
-        typed = type_columns(gathered, wanted, stage(progress, 0.9, 1.0))
+        typed = convert_columns(gathered, wanted, scale_progress(progress, 0.9, 1.0))
     # What a format implies must not pass for something that the user said.
     used = structs.replace(typed.options, keep_case=told.keep_case, not_missing=told.not_missing)
     table = Table(name, tuple(typed.columns), (*gathered.notes, *typed.notes), used, gathered.targets)

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.reading.columns.cells import Cells
+from neuroloom.engine.data.reading.columns.cells import RawColumn
 from neuroloom.engine.data.table import ColumnType, ReadOptions
 
-Progress = Callable[[float], None]
+ReadProgress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class Gathered:
-    columns: Mapping[str, Cells]
+class RawTable:
+    columns: Mapping[str, RawColumn]
     lines: Ints
     """Where in the file each row is."""
     options: ReadOptions
@@ -24,5 +24,5 @@ class Gathered:
     """The last three are what the file itself declares."""
 
 
-def stage(progress: Progress, start: float, end: float) -> Progress:
+def scale_progress(progress: ReadProgress, start: float, end: float) -> ReadProgress:
     return lambda share: progress(start + (end - start) * share)

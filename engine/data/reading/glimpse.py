@@ -11,13 +11,13 @@ BYTES_SHOWN = 32_000
 LINES_SHOWN = 200
 
 
-class Glimpse(NamedTuple):
+class FilePreview(NamedTuple):
     text: str = ""
     """The first lines, numbered."""
     sheets: tuple[str, ...] = ()
 
 
-def glimpse_file(path: Path, encoding: str | None) -> Glimpse:
+def preview_file(path: Path, encoding: str | None) -> FilePreview:
     """Empty where there is nothing to show: reading the table says why."""
     from neuroloom.engine.data.reading.workbook import is_workbook, sheet_names
 
@@ -25,14 +25,14 @@ def glimpse_file(path: Path, encoding: str | None) -> Glimpse:
         with path.open("rb") as file:
             start = file.read(BYTES_SHOWN)
         if is_workbook(start):
-            return Glimpse(sheets=sheet_names(path))
+            return FilePreview(sheets=sheet_names(path))
         stream = open_text(start, encoding or guess_encoding(start))
         stream.reconfigure(errors="replace")
-        return glimpse_text(stream.read())
+        return preview_text(stream.read())
     except (OSError, InputError, UnicodeError):  # UTF-16 refuses text that has no byte order mark.
-        return Glimpse()
+        return FilePreview()
 
 
-def glimpse_text(text: str) -> Glimpse:
+def preview_text(text: str) -> FilePreview:
     lines = io.StringIO(text[:BYTES_SHOWN], newline=None).readlines()[:LINES_SHOWN]
-    return Glimpse("".join(f"{number:>3}  {line}" for number, line in enumerate(lines, 1)))
+    return FilePreview("".join(f"{number:>3}  {line}" for number, line in enumerate(lines, 1)))

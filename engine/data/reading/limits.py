@@ -40,8 +40,8 @@ def check_json(data: bytes, subject: str = "it") -> None:
             raise InputError(f"{subject} holds about {found:,} JSON {noun}; the limit is {most:,}.")
 
 
-def check_shape(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
+def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"it has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
-    if rows * columns > most_cells:
-        raise InputError(f"it has {rows:,} rows of {columns:,} columns; the limit is {most_cells:,} cells.")
+    if rows * columns > max_cells:
+        raise InputError(f"it has {rows:,} rows of {columns:,} columns; the limit is {max_cells:,} cells.")

@@ -7,9 +7,9 @@ from neuroloom.engine.data.table import ReadOptions, text_key
 
 SPREADSHEET_ERRORS = r"#n/a #na #div/0! #value! #ref! #name? #num! #null! #nv #wert!"
 SIGNS_AND_WORDS = r"? . .. ... - -- --- – — na n/a n.a. n.a nan -nan null (null) <na> nat \n"
-EVERYWHERE = frozenset(["", *SIGNS_AND_WORDS.split(), *SPREADSHEET_ERRORS.split()])
+NA_VALUES = frozenset(["", *SIGNS_AND_WORDS.split(), *SPREADSHEET_ERRORS.split()])
 # Among classes these may well be answers: a pain of "none", a cause that is "unknown".
-AMONG_NUMBERS = frozenset(
+NUMERIC_NA_VALUES = frozenset(
     [
         "none",
         "nil",
@@ -29,25 +29,25 @@ PLACE_CODE = re.compile(r"(?!NO|OK)[A-Z]{2}|EMEA|APAC|LATAM")
 ELEMENT = re.compile(r"(?!No)[A-Z][a-z]")
 
 
-def is_mark(cell: str) -> bool:
+def is_na(cell: str) -> bool:
     key = cell.casefold()
-    return key in EVERYWHERE or key in AMONG_NUMBERS
+    return key in NA_VALUES or key in NUMERIC_NA_VALUES
 
 
-def number_marks(options: ReadOptions) -> frozenset[str]:
+def numeric_na_values(options: ReadOptions) -> frozenset[str]:
     """The marks in a column of numbers or dates, as `text_key` spells them."""
-    return class_marks(options, ()) | AMONG_NUMBERS.difference(map(text_key, options.not_missing))
+    return category_na_values(options, ()) | NUMERIC_NA_VALUES.difference(map(text_key, options.not_missing))
 
 
-def class_marks(options: ReadOptions, classes: Collection[str]) -> frozenset[str]:
+def category_na_values(options: ReadOptions, classes: Collection[str]) -> frozenset[str]:
     """The marks in a column that is known to have these classes."""
     kept = set(map(text_key, [*options.not_missing, *classes])) - {""}
-    return (EVERYWHERE - kept) | set(map(text_key, options.missing))
+    return (NA_VALUES - kept) | set(map(text_key, options.missing))
 
 
-def marks_that_are_classes(cells: Collection[str]) -> list[str]:
+def na_lookalike_classes(cells: Collection[str]) -> list[str]:
     """Going by the company they keep: NA beside EU, Na beside Mg, - beside +."""
-    others = [cell for cell in cells if not is_mark(cell)]
+    others = [cell for cell in cells if not is_na(cell)]
     alike = {
         "NA": 2 * sum(bool(PLACE_CODE.fullmatch(cell)) for cell in others) >= len(others) > 0,
         "Na": 2 * sum(bool(ELEMENT.fullmatch(cell)) for cell in others) >= len(others) > 0,

@@ -21,7 +21,7 @@ def column_names(
     """A distinct name for each cell of the header, and notes on those that are not as written."""
     if new_names:
         names, notes = column_names(titles, (), {})
-        renamed = told_by_column(names, new_names)
+        renamed = match_names_strictly(names, new_names)
         names = [renamed.get(name, name) for name in names]
         if twice := [name for name, copies in Counter(names).items() if copies > 1 or not name]:
             raise InputError(f"each column needs a name of its own, and {quoted(twice)} is none.")
@@ -75,16 +75,16 @@ def _are_the_inputs_in_order(
     return set(known_names) != set(numbered)
 
 
-def by_column(names: Sequence[str], wanted: Mapping[str, Value]) -> dict[str, Value]:
+def match_names(names: Sequence[str], wanted: Mapping[str, Value]) -> dict[str, Value]:
     """`wanted`, keyed by the table's own spelling of each name. Names that it lacks are dropped."""
     spelled = {text_key(name): name for name in names} | {name: name for name in names}
     found = ((spelled.get(name) or spelled.get(text_key(name)), value) for name, value in wanted.items())
     return {name: value for name, value in found if name}
 
 
-def told_by_column(names: Sequence[str], told: Mapping[str, Value]) -> dict[str, Value]:
-    """As `by_column`, for what the user said: a name that the table lacks is a slip."""
+def match_names_strictly(names: Sequence[str], told: Mapping[str, Value]) -> dict[str, Value]:
+    """As `match_names`, for what the user said: a name that the table lacks is a slip."""
     keys = set(map(text_key, names))
     if absent := [name for name in told if text_key(name) not in keys]:
         raise InputError(f"it has no column {quoted(absent)}. Its columns are {quoted(names, 12)}.")
-    return by_column(names, told)
+    return match_names(names, told)

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč"
-MEASURE = (
+UNIT_PATTERN = (
     r"[%‰°]|°\s?[CF]|[kcmµμn]?m[23²³]?|[kmµμ]?g|[mdc]?[lL]|[mµμ]?s|sec|min|h|hrs?|lbs?"
     r"|oz|ft|in|mi|mph|kmh|km/h|m/s|[kM]?Wh?|[kMG]?Hz|[hkM]?Pa|bar|[KMGT]B|kcal|cc|CC|b?hp|rpm|ppm|sq\.? ?ft"
     r"|(?i:kg|km|cm|(?:second|minute|min|hour|day|week|month|year|yr|mile)s?)"
@@ -32,7 +32,7 @@ BRACKETED = re.compile(rf"({CURRENCY})? ?\((.*)\) ?({CURRENCY}|%)?")
 DRESSED = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY})? ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])??)(?P<exponent>[eED][-+]?\d+)?"
-    rf"(?P<last_sign>-?) ?(?P<after>{CURRENCY}|{MEASURE})?",
+    rf"(?P<last_sign>-?) ?(?P<after>{CURRENCY}|{UNIT_PATTERN})?",
     re.ASCII,
 )
 # Thousands come in threes, or in twos above the first as in India.
@@ -45,35 +45,35 @@ PLAIN = re.compile(r"[-+]?(?:\d+|\d*\.(?:\d{1,2}|\d{4,})|0\.\d+)(?:[eE][-+]?\d+)
 CLOCK = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?", re.IGNORECASE)
 INFINITE = re.compile(r"[-+]?(?:inf|infinity|∞|1\.#inf)", re.IGNORECASE)
 LOOKALIKES = str.maketrans("−–’０１２３４５６７８９．，－＋％", "--'0123456789.,-+%")
-HOURS, TRUTH = "h:mm", "true/false"
-LONGEST = 400
+HOURS_UNIT, BOOLEAN_UNIT = "h:mm", "true/false"
+MAX_NUMBER_LENGTH = 400
 
 
-class Number(NamedTuple):
+class ParsedNumber(NamedTuple):
     """A cell's value with either decimal mark; NaN where that mark does not fit."""
 
-    point: float
-    comma: float
+    with_point: float
+    with_comma: float
     unit: str = ""
 
     def value(self, decimal: str) -> float:
-        return self.point if decimal == "." else self.comma
+        return self.with_point if decimal == "." else self.with_comma
 
     @property
-    def only_decimal(self) -> str | None:
+    def implied_decimal(self) -> str | None:
         """The decimal mark that the cell proves."""
-        return "," if math.isnan(self.point) else "." if math.isnan(self.comma) else None
+        return "," if math.isnan(self.with_point) else "." if math.isnan(self.with_comma) else None
 
     @property
     def is_ambiguous(self) -> bool:
-        return self.only_decimal is None and self.point != self.comma
+        return self.implied_decimal is None and self.with_point != self.with_comma
 
 
-def parse_number(cell: str) -> Number | None:
+def parse_number(cell: str) -> ParsedNumber | None:
     if PLAIN.fullmatch(cell):
         value = float(cell)
-        return Number(value, math.nan if "." in cell else value)
-    if len(cell) > LONGEST:
+        return ParsedNumber(value, math.nan if "." in cell else value)
+    if len(cell) > MAX_NUMBER_LENGTH:
         return None
     cell = cell.translate(LOOKALIKES)
     if "(" in cell and (parts := BRACKETED.fullmatch(cell)):
@@ -81,14 +81,14 @@ def parse_number(cell: str) -> Number | None:
     if parts := DRESSED.fullmatch(NO_CENTS.sub("00", cell) if "-" in cell else cell):
         return _undress(parts)
     if parts := NO_AMOUNT.fullmatch(cell):
-        return Number(0.0, 0.0, _unit(parts[1] or parts[2]))
+        return ParsedNumber(0.0, 0.0, _unit(parts[1] or parts[2]))
     if INFINITE.fullmatch(cell):
-        return Number(math.inf, math.inf)
+        return ParsedNumber(math.inf, math.inf)
     hours = clock_hours(cell.removeprefix("-"))
     if hours is None:
         return None
     hours = -hours if cell.startswith("-") else hours
-    return Number(hours, hours, HOURS)
+    return ParsedNumber(hours, hours, HOURS_UNIT)
 
 
 def clock_hours(text: str) -> float | None:
@@ -99,7 +99,7 @@ def clock_hours(text: str) -> float | None:
     return hour + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
 
 
-def _undress(parts: re.Match[str]) -> Number | None:
+def _undress(parts: re.Match[str]) -> ParsedNumber | None:
     sign = parts["sign"] + parts["inner_sign"] + parts["last_sign"]
     exponent = (parts["exponent"] or "").replace("D", "e")
     readings = [DIGITS[decimal].fullmatch(parts["digits"].replace("'", "_")) for decimal in ".,"]
@@ -111,7 +111,7 @@ def _undress(parts: re.Match[str]) -> Number | None:
         else math.nan
         for digits in readings
     )
-    return Number(point, comma, _unit(parts["before"] or parts["after"] or ""))
+    return ParsedNumber(point, comma, _unit(parts["before"] or parts["after"] or ""))
 
 
 def _unit(written: str) -> str:

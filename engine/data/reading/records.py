@@ -19,13 +19,13 @@ SEPARATORS = {
 WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\'[^\']*\'(?!\S)|[^ \t\n]+)')
 GAP = re.compile(r"[ \t]{2,}|\t")
 COMMENT = re.compile(r" *(?:#+|%+|//)(?: +(?!of )(?=\S)| *$)")
-RULE = re.compile(r"(?=[\s|+:=-]*$).*?[=-]{3}.*|```\w*")
+HORIZONTAL_RULE = re.compile(r"(?=[\s|+:=-]*$).*?[=-]{3}.*|```\w*")
 # Quotes that some programs put round text, and the guards that keep a spreadsheet from converting it.
 WRAPPED = re.compile(r"""'([^']*)'|="(.*)"|“([^“”]*)”|'([-+]?[\d.,]+)""")
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"))
 
 
-class Record(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
     text: str
@@ -33,7 +33,7 @@ class Record(NamedTuple):
     span: int = 1
 
 
-def tidy(cell: str) -> str:
+def clean_cell(cell: str) -> str:
     """A cell without stray spaces, wrapping quotes and invisible characters."""
     if not (cell.isascii() and cell.isprintable()):
         cell = unicodedata.normalize("NFC", cell.translate(INVISIBLE))
@@ -47,9 +47,9 @@ def split_lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def records(
+def parse_rows(
     lines: list[str], separator: str, first_line: int = 1, read_line: Callable[[], str] = str
-) -> Iterator[Record]:
+) -> Iterator[TextRow]:
     """A quoted cell that runs past the end of `lines` extends them by `read_line`."""
 
     def lines_from(position: int) -> Iterator[str]:
@@ -67,12 +67,12 @@ def records(
             except csv.Error:
                 cells = _split_misquoted(line, separator)
         else:
-            cells = split(line, separator)
-        yield Record(first_line + position, cells, line, span)
+            cells = split_line(line, separator)
+        yield TextRow(first_line + position, cells, line, span)
         position += span
 
 
-def split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     if separator == SPACES:
         return [plain or quoted.replace('""', '"') for quoted, plain in WORD.findall(line)]
     if separator == ALIGNED:
@@ -93,5 +93,5 @@ def _split_misquoted(line: str, separator: str) -> list[str]:
     """A quote that is never closed is an ordinary character: it must not swallow the rows below."""
     line = line.replace('\\"', '""')
     if line.count('"') % 2 or len(line) > csv.field_size_limit():
-        return split(line, separator)
+        return split_line(line, separator)
     return next(csv.reader([line], **_dialect(separator)))

@@ -5,7 +5,7 @@ import io
 from neuroloom.engine.data.table import GUESSED_ENCODINGS
 from neuroloom.engine.errors import InputError
 
-STRETCH = 65_536
+PROBE_BYTES = 65_536
 
 
 def guess_encoding(data: bytes, usual: str | None = None) -> str:
@@ -13,10 +13,10 @@ def guess_encoding(data: bytes, usual: str | None = None) -> str:
     import chardet
 
     # Stretches of plain ASCII say nothing about the encoding, and would cost as much as parsing them.
-    later = (data[start : start + STRETCH] for start in range(STRETCH, len(data), STRETCH))
+    later = (data[start : start + PROBE_BYTES] for start in range(PROBE_BYTES, len(data), PROBE_BYTES))
     telling = (stretch for stretch in later if not stretch.isascii())
     # chardet takes a start such as "BMI" for a file signature, and a last "é" for cut-off UTF-8.
-    probe = b"".join((data[:4].lower(), data[4:STRETCH], *telling, b"\n\n"))
+    probe = b"".join((data[:4].lower(), data[4:PROBE_BYTES], *telling, b"\n\n"))
     found = chardet.detect(
         probe, max_bytes=len(probe), include_encodings=GUESSED_ENCODINGS, compat_names=False
     )

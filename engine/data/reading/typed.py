@@ -4,16 +4,16 @@ import math
 
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.reading.dates import parse_date
-from neuroloom.engine.data.reading.marks import number_marks
+from neuroloom.engine.data.reading.marks import numeric_na_values
 from neuroloom.engine.data.reading.numbers import parse_number
 from neuroloom.engine.data.table import ReadOptions, text_key
 from neuroloom.engine.errors import InputError
 
 
-def typed_cell(source: Source, text: str) -> float:
+def parse_cell(source: Source, text: str) -> float:
     """A number or date as someone typed it; NaN, for missing, if it is blank or a mark."""
     text = text.strip()
-    if text_key(text) in number_marks(ReadOptions(missing=source.missing)):
+    if text_key(text) in numeric_na_values(ReadOptions(missing=source.missing)):
         return math.nan
     if source.type == "date":
         moment, usual = parse_date(text), bool(source.day_first)

@@ -6,12 +6,12 @@ from typing import Any
 from msgspec import structs
 
 from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.reading.dates import is_value
-from neuroloom.engine.data.reading.names import by_column, column_names
+from neuroloom.engine.data.reading.dates import is_number_or_date
+from neuroloom.engine.data.reading.names import column_names, match_names
 from neuroloom.engine.data.table import ReadOptions, text_key
 
 
-class Wanted:
+class ExpectedSchema:
     """False when there is no model, and the table is read for its own sake."""
 
     def __init__(self, needed: Iterable[Source] = (), also: Iterable[Source] = ()) -> None:
@@ -32,12 +32,12 @@ class Wanted:
         return list(self._needed)
 
     @property
-    def titles(self) -> list[str]:
+    def header_keys(self) -> list[str]:
         """What a header may call those columns, as `text_key` spells it: their names, or the former ones."""
         former = (old for old, new in self.renamed.items() if new in self._needed)
         return [*map(text_key, self._needed), *map(text_key, former)]
 
-    def rule(self, name: str) -> Any:
+    def file_option(self, name: str) -> Any:
         """A field of `Source` that holds for the whole training file."""
         return next(filter(None, (getattr(source, name) for source in self._needed.values())), None)
 
@@ -48,26 +48,26 @@ class Wanted:
     def name_columns(self, titles: Sequence[str], told: Mapping[str, str]) -> tuple[list[str], list[str]]:
         """A name for each title, and notes. Columns that were renamed in training are renamed here."""
         own, _ = column_names(titles, (), {})
-        renamed = by_column(own, self.renamed)
+        renamed = match_names(own, self.renamed)
         # Where a new name is also an old one, it takes all the old ones to show which the table uses.
-        if len(renamed) == len(self.renamed) or not by_column(own, dict.fromkeys(renamed.values())):
+        if len(renamed) == len(self.renamed) or not match_names(own, dict.fromkeys(renamed.values())):
             titles = [renamed.get(name, title) for name, title in zip(own, titles, strict=True)]
         return column_names(titles, self.names, told)
 
-    def by_column(self, names: Sequence[str]) -> dict[str, Source]:
-        return by_column(names, self._sources)
+    def sources_by_name(self, names: Sequence[str]) -> dict[str, Source]:
+        return match_names(names, self._sources)
 
-    def by_place(self, titles: Sequence[str]) -> list[Source | None]:
+    def sources_by_position(self, titles: Sequence[str]) -> list[Source | None]:
         """The needed source, if any, that each column of a table with these titles is read as."""
         names, _ = self.name_columns(titles, {})
-        found = by_column(names, self._needed)
+        found = match_names(names, self._needed)
         return [found.get(name) for name in names]
 
 
-def fits(source: Source | None, cell: str) -> bool:
+def fits_source(source: Source | None, cell: str) -> bool:
     """Whether the model can make something of this cell, which shows that its line is a row of data."""
     if source is None:
         return False
     if source.type != "category":
-        return is_value(cell)
+        return is_number_or_date(cell)
     return cell in source.spellings or text_key(cell) in map(text_key, source.classes)

@@ -31,7 +31,7 @@ ODS_PART = re.compile(rb"<table:(?:covered-)?table-(row|cell)([\s/][^<>]*|)>")
 ODS_REPEATS = re.compile(rb'-repeated="(\d{1,18})"')
 
 
-class Sheet(NamedTuple):
+class SheetText(NamedTuple):
     name: str
     text: bytes
     separator: str
@@ -43,22 +43,24 @@ def is_workbook(data: bytes) -> bool:
 
 
 def read_sheet(
-    data: bytes, wanted: str | None, usual: str | None, progress: Callable[[float], None]
-) -> Sheet:
-    """The `wanted` sheet, or the `usual` one if it is there, or else the visible one with the most cells."""
+    data: bytes, sheet_name: str | None, default_sheet: str | None, progress: Callable[[float], None]
+) -> SheetText:
+    """The `sheet_name` sheet, or the `default_sheet` one if it is there, or else the visible one with the most cells."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         _check_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        if wanted is None and usual in book.sheet_names:
-            names = [usual]
-        elif wanted is None:
+        if sheet_name is None and default_sheet in book.sheet_names:
+            names = [default_sheet]
+        elif sheet_name is None:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         else:
-            names = [name for name in book.sheet_names if text_key(name) == text_key(wanted)]
+            names = [name for name in book.sheet_names if text_key(name) == text_key(sheet_name)]
         if not names:
-            raise InputError(f"it has no sheet “{wanted}”. Its sheets are {quoted(book.sheet_names, 12)}.")
+            raise InputError(
+                f"it has no sheet “{sheet_name}”. Its sheets are {quoted(book.sheet_names, 12)}."
+            )
         sheet = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height * sheet.width)
     except (CalamineError, *ARCHIVE_ERRORS):
         raise InputError(
@@ -67,20 +69,20 @@ def read_sheet(
         ) from None
     check_shape(sheet.height, sheet.width, MAX_SHEET_CELLS)
     others = [name for name in book.sheet_names if name != sheet.name]
-    notes = [f"Read the sheet “{sheet.name}”, not {quoted(others)}."] if others and wanted is None else []
+    notes = [f"Read the sheet “{sheet.name}”, not {quoted(others)}."] if others and sheet_name is None else []
     if any(top < bottom for (top, _), (bottom, _) in _merged_ranges(sheet)):
         notes.append("Cells that are merged over several rows count in each of them.")
     if sheet.width == 1 and sheet.height:
         lines = [row[-1] for row in _rows(sheet)]
         if separator := packed.inner_separator(lines):
-            return Sheet(sheet.name, "\n".join(lines).encode(), separator, [*notes, packed.NOTE])
+            return SheetText(sheet.name, "\n".join(lines).encode(), separator, [*notes, packed.PACKED_NOTE])
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     for number, row in enumerate(_rows(sheet)):
         writer.writerow(row)
         if number % 1000 == 0:
             progress(number / (sheet.total_height + 1))
-    return Sheet(sheet.name, text.getvalue().encode(), ",", notes)
+    return SheetText(sheet.name, text.getvalue().encode(), ",", notes)
 
 
 def _merged_ranges(sheet: "CalamineSheet") -> list[tuple[tuple[int, int], tuple[int, int]]]:

@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.data.dataset import AUTOENCODER_COPY, Dataset, Part
+from neuroloom.engine.data.dataset import AUTOENCODER_COPY, Dataset, Subset
 
-FEWEST_ROWS = 30
-MOST_ROWS = 10_000
-MOST_UNEXPLAINED = 0.01
+MIN_LEAK_ROWS = 30
+MAX_LEAK_ROWS = 10_000
+MAX_UNEXPLAINED = 0.01
 _found: WeakKeyDictionary[Dataset, Mapping[str, str]] = WeakKeyDictionary()
 
 
@@ -22,11 +22,11 @@ def find_leaks(dataset: Dataset) -> Mapping[str, str]:
 
 
 def _search(dataset: Dataset) -> dict[str, str]:
-    rows = dataset.rows(Part.TRAINING)
+    rows = dataset.rows(Subset.TRAINING)
     # A table with one input is there to show how that input fixes the target.
-    if dataset.is_truth_table or len(dataset.inputs) < 2 or len(rows) < FEWEST_ROWS:
+    if dataset.is_truth_table or len(dataset.inputs) < 2 or len(rows) < MIN_LEAK_ROWS:
         return {}
-    rows = np.random.default_rng(0).permutation(rows)[:MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(rows)[:MAX_LEAK_ROWS]
     classifies = dataset.task == "classification"
     leaks = {}
     for target in map(dataset.table.column, dataset.targets):
@@ -35,7 +35,7 @@ def _search(dataset: Dataset) -> dict[str, str]:
         # Ranks, so that a few huge values do not decide.
         answers = np.searchsorted(np.sort(target.values[rows]), target.values[rows]).astype(float)
         for column in map(dataset.table.column, dataset.inputs):
-            if _unexplained(column.values[rows], column.is_numeric, answers, classifies) < MOST_UNEXPLAINED:
+            if _unexplained(column.values[rows], column.is_numeric, answers, classifies) < MAX_UNEXPLAINED:
                 leaks[column.name] = (
                     f"“{column.name}” alone gives “{target.name}” away almost exactly. "
                     "Leave it out unless it will be known before the answer is."

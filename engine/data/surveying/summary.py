@@ -4,9 +4,9 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data.table import Column
-from neuroloom.engine.words import count, quoted, short_number
+from neuroloom.engine.words import format_count, format_number, quoted
 
-BARS = 12
+HISTOGRAM_BINS = 12
 
 
 def known_values(column: Column) -> Floats:
@@ -14,7 +14,7 @@ def known_values(column: Column) -> Floats:
     return known
 
 
-def mean(column: Column) -> float | None:
+def column_mean(column: Column) -> float | None:
     known = known_values(column)
     if not len(known):
         return None
@@ -23,30 +23,33 @@ def mean(column: Column) -> float | None:
     return float(plain if np.isfinite(plain) else (known / len(known)).sum())
 
 
-def distribution(column: Column) -> Ints:
+def column_histogram(column: Column) -> Ints:
     """Rows in each of a few bars: from low to high for numbers, and the commonest first for classes."""
     known = known_values(column)
     if not column.is_numeric:
-        return np.sort(np.bincount(known.astype(int)))[::-1][:BARS]
-    if len(np.unique(known[:1000])) <= BARS and len(counts := np.unique_counts(known).counts) <= BARS:
+        return np.sort(np.bincount(known.astype(int)))[::-1][:HISTOGRAM_BINS]
+    if (
+        len(np.unique(known[:1000])) <= HISTOGRAM_BINS
+        and len(counts := np.unique_counts(known).counts) <= HISTOGRAM_BINS
+    ):
         return counts
     halves = known / 2
     shares = (halves - halves.min()) / (halves.max() - halves.min())
-    return np.bincount(np.minimum(shares * BARS, BARS - 1).astype(int))
+    return np.bincount(np.minimum(shares * HISTOGRAM_BINS, HISTOGRAM_BINS - 1).astype(int))
 
 
-def describe(column: Column) -> str:
+def describe_column(column: Column) -> str:
     """'4.3 to 7.9, mean 5.84', or '2 classes: “ash” and “oak”'."""
     known = known_values(column)
     if not len(known):
         return "no values"
     if column.type == "date":
-        return f"{column.spell(known.min())} to {column.spell(known.max())}"
+        return f"{column.format_value(known.min())} to {column.format_value(known.max())}"
     if column.type == "number":
         low, high, middle = (
-            short_number(value, 4) for value in (known.min(), known.max(), mean(column) or 0.0)
+            format_number(value, 4) for value in (known.min(), known.max(), column_mean(column) or 0.0)
         )
         return f"{low} to {high}, mean {middle}"
     if column.type == "text":
-        return count(len(column.classes), "different value")
-    return f"{count(len(column.classes), 'class', 'classes')}: {quoted(column.classes, 4)}"
+        return format_count(len(column.classes), "different value")
+    return f"{format_count(len(column.classes), 'class', 'classes')}: {quoted(column.classes, 4)}"

@@ -8,7 +8,7 @@ from neuroloom.engine.data.booleans import is_boolean, pattern_numbers
 from neuroloom.engine.data.dataset import MAX_CLASSES
 from neuroloom.engine.data.table import Column, Table, text_key
 
-USUAL_NAMES = (
+COMMON_TARGET_NAMES = (
     "target", "label", "class", "y", "outcome", "output", "species", "diagnosis", "survived", "churn",
     "result", "response", "quality", "price",
 )  # fmt: skip
@@ -29,7 +29,7 @@ def truth_table_outputs(table: Table) -> list[str]:
     return [column.name for column in outputs]
 
 
-def likely_target(table: Table, hints: Iterable[str] = ()) -> str | None:
+def guess_target(table: Table, hints: Iterable[str] = ()) -> str | None:
     """The first hint that names a column, or a column with a usual name, or else the last usable one."""
     for column in filter(None, map(table.find, hints)):
         if can_be_target(column):
@@ -40,4 +40,4 @@ def likely_target(table: Table, hints: Iterable[str] = ()) -> str | None:
     named = {text_key(column.name): column.name for column in usable}
     if "x" in named and text_key(usable[-1].name) != "y":
         named.pop("y", None)  # It is a coordinate.
-    return next((named[name] for name in USUAL_NAMES if name in named), usable[-1].name)
+    return next((named[name] for name in COMMON_TARGET_NAMES if name in named), usable[-1].name)

@@ -6,42 +6,44 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import evaluate
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import feature_values
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.model.measures import row_log_losses
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import actual_values
+from neuroloom.engine.model.scores import true_values
 
-ROWS = (100, 2000)
-REPEATS = 10
-WORK = 8 * 10**9
+IMPORTANCE_ROWS = (100, 2000)
+N_REPEATS = 10
+IMPORTANCE_WORK = 8 * 10**9
 """Rows × repeats × columns × parameters: wide models are judged on fewer rows."""
 
 
 class Importance(NamedTuple):
-    rise: float
+    mean: float
     """The mean over the repeats."""
-    spread: float
+    std: float
     """Their standard deviation."""
 
 
-def measure_importance(model: Model, dataset: Dataset) -> dict[str, Importance]:
+def permutation_importance(model: Model, dataset: Dataset) -> dict[str, Importance]:
     """Largest first. Dropping columns by it is choosing a model, so test rows count only if all are such."""
-    draws, seen = np.random.default_rng(0), dataset.seen_rows()
-    size = int(np.clip(WORK // (REPEATS * len(model.sources) * len(model.parameters)), *ROWS))
-    sample = draws.permutation(seen if len(seen) else dataset.rows(Part.TEST))[:size]
-    rows = np.tile(sample, REPEATS)
-    shuffled = np.concatenate([draws.permutation(sample) for _ in range(REPEATS)])
-    every, _ = match(model.sources.values(), dataset.table)
-    cells, actual = take(every, rows), actual_values(model, dataset, rows)
+    draws, seen = np.random.default_rng(0), dataset.non_test_rows()
+    size = int(
+        np.clip(IMPORTANCE_WORK // (N_REPEATS * len(model.sources) * len(model.parameters)), *IMPORTANCE_ROWS)
+    )
+    sample = draws.permutation(seen if len(seen) else dataset.rows(Subset.TEST))[:size]
+    rows = np.tile(sample, N_REPEATS)
+    shuffled = np.concatenate([draws.permutation(sample) for _ in range(N_REPEATS)])
+    every, _ = match_columns(model.sources.values(), dataset.table)
+    cells, actual = take_rows(every, rows), true_values(model, dataset, rows)
 
     def losses() -> Floats:
-        outputs = evaluate(model.plan, model.parameters, inputs)
+        outputs = evaluate(model.schedule, model.parameters, inputs)
         each = [
-            _row_losses(head.read(outputs), truth) for head, truth in zip(model.heads, actual, strict=True)
+            _row_losses(head.decode(outputs), truth) for head, truth in zip(model.heads, actual, strict=True)
         ]
-        means: Floats = np.mean(each, axis=0).reshape(REPEATS, -1).mean(axis=1)
+        means: Floats = np.mean(each, axis=0).reshape(N_REPEATS, -1).mean(axis=1)
         return means
 
     found = {}
@@ -55,11 +57,11 @@ def measure_importance(model: Model, dataset: Dataset) -> dict[str, Importance]:
                 inputs[:, place] = feature_values(model.features[place], model.sources, mixed)
             rises = np.nan_to_num(losses() - whole, posinf=0, neginf=0)
             found[name], inputs[:, places] = Importance(float(rises.mean()), float(rises.std(ddof=1))), kept
-    return dict(sorted(found.items(), key=lambda item: -item[1].rise))
+    return dict(sorted(found.items(), key=lambda item: -item[1].mean))
 
 
 def importance_title(model: Model) -> str:
-    return f"{'Rise in log loss' if model.classifies else 'R² lost'} when the column is shuffled"
+    return f"{'Rise in log loss' if model.is_classifier else 'R² lost'} when the column is shuffled"
 
 
 def _row_losses(predicted: Floats, truth: Floats) -> Floats:

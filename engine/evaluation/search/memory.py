@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.evaluation.search.practice import Fold, Practice
-from neuroloom.engine.evaluation.search.shapes import View
-from neuroloom.engine.workers import progress
+from neuroloom.engine.evaluation.search.practice import Fold, FoldData
+from neuroloom.engine.evaluation.search.shapes import InputExpansion
+from neuroloom.engine.workers import report_progress
 
-MOST_CENTRES = 4500
+MAX_CENTRES = 4500
 """Solving takes the cube of this in time, and its square in memory."""
 RIDGE = 0.03
 SHARPNESSES = (1.0, 1.5, 2.0, 3.0)
@@ -25,31 +25,33 @@ ROWS_AT_ONCE = 192
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class KernelSpace:
     """Where rows lie for measuring their distance: about 1 apart, and further along columns that matter."""
 
-    view: View
+    view: InputExpansion
     scales: Floats
     middle: Floats
 
-    def place(self, inputs: Floats) -> Floats:
+    def transform(self, inputs: Floats) -> Floats:
         # Further out, float32 could no longer tell the distance between two rows.
-        return np.clip((self.view.of(inputs) - self.middle) * self.scales, -FURTHEST, FURTHEST).astype(
+        return np.clip((self.view.transform(inputs) - self.middle) * self.scales, -FURTHEST, FURTHEST).astype(
             np.float32
         )
 
 
-def make_space(practice: Practice, view: View, worths: Floats) -> Space:
+def make_kernel_space(practice: FoldData, view: InputExpansion, worths: Floats) -> KernelSpace:
     """A column with ramps is measured by them alone, which is to say by rank."""
-    inputs = practice.examples.inputs[:: math.ceil(len(practice.examples.inputs) / MOST_CENTRES)]
+    inputs = practice.examples.inputs[:: math.ceil(len(practice.examples.inputs) / MAX_CENTRES)]
     view = replace(view, plain=np.setdiff1d(view.plain, view.ramped))
     behind = np.r_[view.plain, view.ramped]
-    seen, columns = view.of(inputs), practice.columns[behind]
+    seen, columns = view.transform(inputs), practice.columns[behind]
     # The floor keeps a class that few rows have from counting as much as a whole number column.
     spreads = np.maximum(np.bincount(columns, seen.var(axis=0)), 0.5)
     column_worths = np.sqrt(np.bincount(practice.columns, worths**2)) + 1e-9
     scales = np.sqrt(column_worths[columns] / spreads[columns])
-    return Space(view, scales / (np.sqrt(2 * (seen * scales).var(axis=0).sum()) or 1), seen.mean(axis=0))
+    return KernelSpace(
+        view, scales / (np.sqrt(2 * (seen * scales).var(axis=0).sum()) or 1), seen.mean(axis=0)
+    )
 
 
 def squared_distances(rows: Floats, others: Floats) -> Floats:
@@ -65,26 +67,29 @@ def _likeness(rows: Floats, others: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Memory:
+class KernelRidge:
     """Kernel ridge regression: each remembered row pulls the answer by its likeness to the row in hand."""
 
-    space: Space
+    space: KernelSpace
     centres: Floats
-    pulls: Floats
-    base: Floats
+    dual_coef: Floats
+    intercept: Floats
 
-    def answer(self, inputs: Floats) -> Floats:
-        placed = self.space.place(inputs)
+    def predict(self, inputs: Floats) -> Floats:
+        placed = self.space.transform(inputs)
         pieces = np.array_split(placed, math.ceil(len(placed) / ROWS_AT_ONCE))
-        return np.concatenate([_likeness(piece, self.centres) @ self.pulls for piece in pieces]) + self.base
+        return (
+            np.concatenate([_likeness(piece, self.centres) @ self.dual_coef for piece in pieces])
+            + self.intercept
+        )
 
 
-def memorise(practice: Practice, space: Space, rows: Ints) -> Memory:
+def fit_kernel_ridge(practice: FoldData, space: KernelSpace, rows: Ints) -> KernelRidge:
     inputs, targets, _ = practice.examples.take(
-        np.random.default_rng(practice.seed).permutation(rows)[:MOST_CENTRES]
+        np.random.default_rng(practice.seed).permutation(rows)[:MAX_CENTRES]
     )
-    centres, base = space.place(inputs), targets.mean(axis=0)
-    return Memory(space, centres, _solve(centres, (targets - base).astype(np.float32)), base)
+    centres, base = space.transform(inputs), targets.mean(axis=0)
+    return KernelRidge(space, centres, _solve(centres, (targets - base).astype(np.float32)), base)
 
 
 def _solve(centres: Floats, wanted: Floats) -> Floats:
@@ -94,7 +99,7 @@ def _solve(centres: Floats, wanted: Floats) -> Floats:
     """
     lower, blocks, values = np.empty((len(centres),) * 2, np.float32), [], wanted.copy()
     for start in range(0, len(centres), ROWS_AT_ONCE):
-        progress()
+        report_progress()
         here = slice(start, start + ROWS_AT_ONCE)
         panel = _likeness(centres[start:], centres[here])
         np.fill_diagonal(panel, 1 + RIDGE)
@@ -108,26 +113,28 @@ def _solve(centres: Floats, wanted: Floats) -> Floats:
     return values
 
 
-def recall_fold(practice: Practice, view: View, worths: Floats, fold: Fold) -> Floats:
-    memory = memorise(practice, make_space(practice, view, worths), fold.training)
-    return memory.answer(practice.examples.inputs[fold.held])
+def predict_fold(practice: FoldData, view: InputExpansion, worths: Floats, fold: Fold) -> Floats:
+    memory = fit_kernel_ridge(practice, make_kernel_space(practice, view, worths), fold.training)
+    return memory.predict(practice.examples.inputs[fold.held])
 
 
-def recall_all(
-    practice: Practice, view: View, worths: Floats, sharpness: float
+def fit_predictor(
+    practice: FoldData, view: InputExpansion, worths: Floats, sharpness: float
 ) -> Callable[[Floats], Floats]:
     """The answering function of a memory of every row."""
-    memory = memorise(practice, make_space(practice, view, worths), np.arange(len(practice.examples.inputs)))
+    memory = fit_kernel_ridge(
+        practice, make_kernel_space(practice, view, worths), np.arange(len(practice.examples.inputs))
+    )
     return partial(_recall, practice, memory, sharpness)
 
 
-def _recall(practice: Practice, memory: Memory, sharpness: float, inputs: Floats) -> Floats:
-    return as_outputs(practice, sharpness, memory.answer(inputs))
+def _recall(practice: FoldData, memory: KernelRidge, sharpness: float, inputs: Floats) -> Floats:
+    return as_outputs(practice, sharpness, memory.predict(inputs))
 
 
-def as_outputs(practice: Practice, sharpness: float, answers: Floats) -> Floats:
+def as_outputs(practice: FoldData, sharpness: float, answers: Floats) -> Floats:
     """A memory's answers as output neurons give them: for classes, probabilities, balanced if need be."""
-    if not practice.model.classifies:
+    if not practice.model.is_classifier:
         return answers
     _, targets, weights = practice.examples
 
@@ -136,6 +143,6 @@ def as_outputs(practice: Practice, sharpness: float, answers: Floats) -> Floats:
         return np.maximum(shares, 1e-3) ** sharpness * weight
 
     yes = odds(answers, targets)
-    if practice.loss.cancels == "softmax":
+    if practice.loss.fused_activation == "softmax":
         return np.asarray(yes / yes.sum(axis=1, keepdims=True))
     return yes / (yes + odds(1 - answers, 1 - targets))

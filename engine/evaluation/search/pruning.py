@@ -8,14 +8,14 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import forward
-from neuroloom.engine.compute.plan import Plan, read_parameters
+from neuroloom.engine.compute.plan import Schedule, read_parameters
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Link
 
 MEASURED_ROWS = 1000
 
 
-class Worths(NamedTuple):
+class Saliency(NamedTuple):
     edges: Floats
     """About how far the outputs' sums would move if an edge carried its mean in place of its signal."""
     neurons: Floats
@@ -24,7 +24,7 @@ class Worths(NamedTuple):
     """Each neuron's mean output."""
 
 
-def weigh(plan: Plan, parameters: Floats, inputs: Floats) -> Worths:
+def compute_saliency(plan: Schedule, parameters: Floats, inputs: Floats) -> Saliency:
     edges, squares = np.zeros(len(plan.links)), np.zeros(len(plan.neuron_ids))
     with np.errstate(all="ignore"):
         signals = forward(plan, parameters, inputs[:: math.ceil(len(inputs) / MEASURED_ROWS)])
@@ -40,15 +40,15 @@ def weigh(plan: Plan, parameters: Floats, inputs: Floats) -> Worths:
             reach = np.sqrt(squares[targets]) / sum_spreads[targets]
             edges[here] = np.nan_to_num(np.abs(parameters[here]) * spreads[sources] * reach, posinf=0)
             np.add.at(squares, sources, edges[here] ** 2)
-    return Worths(edges, np.sqrt(squares), signals.outputs.mean(axis=0))
+    return Saliency(edges, np.sqrt(squares), signals.outputs.mean(axis=0))
 
 
-def prune(network: Network, plan: Plan, inputs: Floats, edges: int) -> None:
+def prune_edges(network: Network, plan: Schedule, inputs: Floats, edges: int) -> None:
     """Cuts the weakest edges until about so many are left, and the hidden neurons that this leaves idle.
 
     Frozen values stay, and so does the strongest path to each output. Inputs stay, even without an edge.
     """
-    worths = weigh(plan, read_parameters(network, plan), inputs)
+    worths = compute_saliency(plan, read_parameters(network, plan), inputs)
     worth = dict(zip(plan.links, worths.edges.tolist(), strict=True))
     means = dict(zip(plan.neuron_ids, worths.means.tolist(), strict=True))
     kept = _lifelines(network, plan, worth)
@@ -61,7 +61,7 @@ def prune(network: Network, plan: Plan, inputs: Floats, edges: int) -> None:
     network.remove(i for i, neuron in idle if neuron.kind == "hidden" and not neuron.bias_frozen)
 
 
-def bypass_relays(network: Network) -> None:
+def remove_pass_through_neurons(network: Network) -> None:
     """Removes hidden neurons that only rescale their one source, which their targets can do themselves."""
     graph = network.graph
     for relay in network.of_kind("hidden"):
@@ -90,7 +90,7 @@ def bypass_relays(network: Network) -> None:
         network.remove([relay])
 
 
-def _lifelines(network: Network, plan: Plan, worth: dict[Link, float]) -> set[Link]:
+def _lifelines(network: Network, plan: Schedule, worth: dict[Link, float]) -> set[Link]:
     """The frozen edges, and the strongest path into each output and through each frozen value."""
     graph = network.graph
     kept = {link for link, is_free in zip(plan.links, plan.trainable, strict=False) if not is_free}

@@ -17,15 +17,15 @@ from neuroloom.engine.data.encoding import Feature, Term
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Neuron
-from neuroloom.engine.network.weights import randomise
+from neuroloom.engine.network.weights import init_weights
 
 RAMPS = 10
-MOST_BENT = 16
+MAX_PIECEWISE_COLUMNS = 16
 BENDS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class InputExpansion:
     """What a network takes of the encoded inputs: some as they are, and then ramps on some of those."""
 
     plain: Ints
@@ -36,13 +36,13 @@ class View:
     means: Floats
 
     @classmethod
-    def unbent(cls, plain: Ints) -> "View":
+    def without_ramps(cls, plain: Ints) -> "InputExpansion":
         return cls(plain, plain[:0], np.empty(0), np.empty(0), np.empty(0))
 
     def ramps(self, inputs: Floats) -> Floats:
         return np.clip((inputs[:, self.ramped] - self.starts) / (self.ends - self.starts), 0, 1) - self.means
 
-    def of(self, inputs: Floats) -> Floats:
+    def transform(self, inputs: Floats) -> Floats:
         return np.hstack([inputs[:, self.plain], self.ramps(inputs)])
 
     def features(self, model: Model) -> list[Feature]:
@@ -51,35 +51,39 @@ class View:
         for place, start, end, mean in zip(self.ramped, self.starts, self.ends, self.means, strict=True):
             feature = model.features[place]
             low, high = (float(value * feature.scale + feature.center) for value in (start, end))
-            features.append(replace(derived.ramp(feature.terms[0].column, low, high), center=float(mean)))
+            features.append(
+                replace(derived.ramp_feature(feature.terms[0].column, low, high), center=float(mean))
+            )
         return features
 
 
-def bent_view(model: Model, inputs: Floats, plain: Ints, worths: Floats) -> View:
+def piecewise_expansion(model: Model, inputs: Floats, plain: Ints, worths: Floats) -> InputExpansion:
     """With ramps on the number columns that are worth most."""
     knots: dict[int, Floats] = {}
     for place in plain[np.argsort(-worths[plain], kind="stable")]:
         terms = model.features[place].terms
         is_number = terms == (Term(terms[0].column),) and model.sources[terms[0].column].type == "number"
-        if is_number and len(knots) < MOST_BENT:
+        if is_number and len(knots) < MAX_PIECEWISE_COLUMNS:
             found = np.unique(np.quantile(inputs[:, place], np.linspace(0, 1, RAMPS + 1), method="nearest"))
             if len(found) > 2:
                 knots[place] = found
     if not knots:
-        return View.unbent(plain)
+        return InputExpansion.without_ramps(plain)
     ramps = [(place, *ends) for place in sorted(knots) for ends in itertools.pairwise(knots[place])]
     ramped, starts, ends = map(np.array, zip(*ramps, strict=True))
-    uncentred = View(plain, ramped, starts, ends, np.zeros(len(ramps)))
-    return View(plain, ramped, starts, ends, uncentred.ramps(inputs).mean(axis=0))
+    uncentred = InputExpansion(plain, ramped, starts, ends, np.zeros(len(ramps)))
+    return InputExpansion(plain, ramped, starts, ends, uncentred.ramps(inputs).mean(axis=0))
 
 
-def edge_count(view: View, hidden: Sequence[int], outputs: int) -> int:
+def edge_count(view: InputExpansion, hidden: Sequence[int], outputs: int) -> int:
     bent = len(np.unique(view.ramped))
     sizes = [len(view.plain) + (BENDS - 1) * bent, *hidden, outputs]
     return BENDS * (len(view.ramped) + bent) + sum(a * b for a, b in itertools.pairwise(sizes))
 
 
-def build(model: Model, view: View, hidden: Sequence[int], outputs: Sequence[Neuron]) -> Network:
+def build_candidate(
+    model: Model, view: InputExpansion, hidden: Sequence[int], outputs: Sequence[Neuron]
+) -> Network:
     """Unweighted and not laid out. Its inputs are in the view's order."""
     network = Network()
     inputs = np.array([network.add(Neuron("input", feature.label)) for feature in view.features(model)])
@@ -102,9 +106,9 @@ def build(model: Model, view: View, hidden: Sequence[int], outputs: Sequence[Neu
     return network
 
 
-def draw_weights(network: Network, seed: int, draw: int) -> None:
+def init_candidate_weights(network: Network, seed: int, draw: int) -> None:
     """Random ones, except that a column's first bend starts halfway between its value and its rank."""
-    randomise(network, seed, draw)
+    init_weights(network, seed, draw)
     graph = network.graph
     bends = [i for i in network.of_kind("hidden") if graph.nodes[i]["activation"] == "identity"]
     for first, second in zip(bends[::BENDS], bends[1::BENDS], strict=True):

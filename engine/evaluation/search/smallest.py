@@ -15,27 +15,27 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.passes import chunks, evaluate, forward
-from neuroloom.engine.compute.plan import make_plan, read_parameters, write_parameters
+from neuroloom.engine.compute.plan import make_schedule, read_parameters, write_parameters
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.adopting import install
-from neuroloom.engine.evaluation.comparison import lacks_rows
-from neuroloom.engine.evaluation.crew import crew
-from neuroloom.engine.evaluation.search.practice import Practice, anneal, make_practice
-from neuroloom.engine.evaluation.search.pruning import bypass_relays, prune
-from neuroloom.engine.functions.activations import THRESHOLDS
+from neuroloom.engine.evaluation.adopting import install_network
+from neuroloom.engine.evaluation.comparison import why_no_validation
+from neuroloom.engine.evaluation.crew import parallel_map
+from neuroloom.engine.evaluation.search.practice import FoldData, make_fold_data, train_cosine_annealed
+from neuroloom.engine.evaluation.search.pruning import prune_edges, remove_pass_through_neurons
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
 from neuroloom.engine.model.equation import network_equations
 from neuroloom.engine.model.examples import Examples
-from neuroloom.engine.model.measures import Measure
+from neuroloom.engine.model.measures import Metric
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.layout import tidy
-from neuroloom.engine.network.weights import randomise
+from neuroloom.engine.network.layout import auto_layout
+from neuroloom.engine.network.weights import init_weights
 from neuroloom.engine.project import defaults
 from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import format_count, quoted
 
-MOST_EDGES = 200_000
-MOST_WRITTEN_EDGES = 80
+MAX_EDGES = 200_000
+MAX_WRITTEN_EDGES = 80
 MANY_EDGES = 500
 """Above this, each step keeps half of the edges, and below it `KEPT_SHARE`."""
 KEPT_SHARE = 0.75
@@ -53,14 +53,14 @@ LARGEST_LOSS = 1e30
 
 
 @dataclass(frozen=True, eq=False)
-class Size:
+class PrunedNetwork:
     """A point on the curve of score against size."""
 
     network: Network
     score: float | None
     losses: Floats
     """Both on the rows that the folds held out."""
-    measure: Measure
+    metric: Metric
 
     @property
     def loss(self) -> float:
@@ -71,25 +71,27 @@ class Size:
         return self.network.edge_count
 
 
-def why_not(project: Project) -> str:
-    if reason := lacks_rows(project):
+def why_no_simplify(project: Project) -> str:
+    if reason := why_no_validation(project):
         return reason
-    if project.network.values("activation") & THRESHOLDS:
+    if project.network.distinct_values("activation") & THRESHOLD_ACTIVATIONS:
         return "Simplify retrains by gradient, which step and sign neurons block."
-    if project.network.edge_count > MOST_EDGES:
-        return f"Simplify takes networks of up to {MOST_EDGES:,} edges."
+    if project.network.edge_count > MAX_EDGES:
+        return f"Simplify takes networks of up to {MAX_EDGES:,} edges."
     return ""
 
 
-def shrink(project: Project, *, executor: Executor | None = None) -> Iterator[Size]:
+def pruning_path(project: Project, *, executor: Executor | None = None) -> Iterator[PrunedNetwork]:
     """Ever smaller networks, from the project's own on. The project is left as it is."""
-    if reason := why_not(project) or next((one.message for one in find_problems(project) if one.blocks), ""):
+    if reason := why_no_simplify(project) or next(
+        (one.message for one in find_problems(project) if one.is_blocking), ""
+    ):
         raise InputError(reason)
-    practice, sizes = make_practice(project), _sizes(project.network.edge_count)
+    practice, sizes = make_fold_data(project), _sizes(project.network.edge_count)
     assert project.data is not None
-    l2, own = defaults.penalty(practice.model, project.data), project.network.copy()
+    l2, own = defaults.suggest_l2(practice.model, project.data), project.network.copy()
     rows = [np.flatnonzero(practice.is_training), *(fold.training for fold in practice.folds)]
-    with crew(executor) as workers:
+    with parallel_map(executor) as workers:
         beginnings = [
             partial(
                 _begin, practice, own, some, l2, draw=number if number or not project.weights_matter else None
@@ -105,7 +107,7 @@ def shrink(project: Project, *, executor: Executor | None = None) -> Iterator[Si
                 yield (last := _judged(practice, shown, networks[1:]))
 
 
-def best_size(sizes: Sequence[Size]) -> Size:
+def choose_pruned(sizes: Sequence[PrunedNetwork]) -> PrunedNetwork:
     """The smallest whose loss is within noise of the lowest."""
     lowest = min(sizes, key=lambda size: size.loss)
     error = lowest.losses.std() / math.sqrt(len(lowest.losses))
@@ -114,20 +116,24 @@ def best_size(sizes: Sequence[Size]) -> Size:
 
 def simplify(
     project: Project, *, edges: int | None = None, executor: Executor | None = None
-) -> tuple[list[Size], Size]:
-    """Gives the project its `best_size`, or its largest within so many edges. Returns the curve, and that."""
+) -> tuple[list[PrunedNetwork], PrunedNetwork]:
+    """Gives the project its `choose_pruned`, or its largest within so many edges. Returns the curve, and that."""
     if edges is not None and (not isinstance(edges, int | np.integer) or edges < 1):
         raise InputError(f"The number of edges must be a whole number from 1 up, not {edges!r}.")
-    sizes = list(shrink(project, executor=executor))
-    chosen = best_size(sizes) if edges is None else next((s for s in sizes if s.edges <= edges), sizes[-1])
-    install(project, chosen.network)
+    sizes = list(pruning_path(project, executor=executor))
+    chosen = (
+        choose_pruned(sizes) if edges is None else next((s for s in sizes if s.edges <= edges), sizes[-1])
+    )
+    install_network(project, chosen.network)
     return sizes, chosen
 
 
-def summary(project: Project, sizes: Sequence[Size], chosen: Size) -> dict[str, Any]:
+def simplify_summary(
+    project: Project, sizes: Sequence[PrunedNetwork], chosen: PrunedNetwork
+) -> dict[str, Any]:
     """In plain values, for a project that has taken the chosen size."""
     return {
-        "metric": chosen.measure.key,
+        "metric": chosen.metric.key,
         "edges": chosen.edges,
         "unneeded_columns": unneeded_columns(project, sizes[0], chosen),
         "equations": equations(project),
@@ -142,7 +148,7 @@ def summary(project: Project, sizes: Sequence[Size], chosen: Size) -> dict[str, 
     }
 
 
-def unneeded_columns(project: Project, first: Size, size: Size) -> list[str]:
+def unneeded_columns(project: Project, first: PrunedNetwork, size: PrunedNetwork) -> list[str]:
     """Those that the first network reads, and this one does not."""
 
     def read_by(network: Network) -> dict[str, None]:
@@ -155,15 +161,13 @@ def unneeded_columns(project: Project, first: Size, size: Size) -> list[str]:
 def equations(project: Project) -> list[str]:
     """The project's network written out in the table's units, unless it is too large to read so."""
     network = project.network
-    return (
-        network_equations(project.model(), network.name) if network.edge_count <= MOST_WRITTEN_EDGES else []
-    )
+    return network_equations(project.model(), network.name) if network.edge_count <= MAX_WRITTEN_EDGES else []
 
 
-def describe(first: Size, size: Size) -> str:
-    hidden, spell = len(size.network.of_kind("hidden")), size.measure.spell
-    shape = f"{count(size.edges, 'edge')} and {count(hidden, 'hidden neuron')}"
-    score = f"cross-validated {size.measure.title} {spell(size.score)}"
+def describe_pruned(first: PrunedNetwork, size: PrunedNetwork) -> str:
+    hidden, spell = len(size.network.of_kind("hidden")), size.metric.format_value
+    shape = f"{format_count(size.edges, 'edge')} and {format_count(hidden, 'hidden neuron')}"
+    score = f"cross-validated {size.metric.title} {spell(size.score)}"
     against = "" if size is first else f", against {spell(first.score)} with {first.edges:,}"
     return f"{shape}: {score}{against}."
 
@@ -184,18 +188,18 @@ def _sizes(edges: int) -> list[int]:
 
 
 def _begin(
-    practice: Practice, network: Network, rows: Ints, l2: float, draw: int | None
+    practice: FoldData, network: Network, rows: Ints, l2: float, draw: int | None
 ) -> tuple[Network, Examples]:
     """A trained copy, from this draw of weights or as it is, and what its smaller selves will learn from."""
     network, examples = network.copy(), practice.examples.take(rows)
     if draw is not None:
-        randomise(network, practice.seed, draw)
+        init_weights(network, practice.seed, draw)
         _retrain(practice, network, examples, FIRST_BATCHES, l2=l2)
     if practice.loss.is_signed:
         return network, examples  # Hinge loss knows only right and wrong.
-    draws, plan = np.random.default_rng([practice.seed, 13]), make_plan(network)
+    draws, plan = np.random.default_rng([practice.seed, 13]), make_schedule(network)
     first, second = draws.integers(len(rows), size=(2, MIXED_ROWS))
-    taken = practice.some_columns(draws, MIXED_ROWS, MIXED_SHARE)
+    taken = practice.random_column_mask(draws, MIXED_ROWS, MIXED_SHARE)
     inputs = np.concatenate(
         [examples.inputs, np.where(taken, examples.inputs[second], examples.inputs[first])]
     )
@@ -204,31 +208,31 @@ def _begin(
         return network, Examples(inputs, evaluate(plan, read_parameters(network, plan), inputs), weights)
 
 
-def _step(practice: Practice, network: Network, lesson: Examples, edges: int) -> Network:
+def _step(practice: FoldData, network: Network, lesson: Examples, edges: int) -> Network:
     """A copy cut to this size. A penalty first starves the edges to be cut, and the rest then recover."""
     network = network.copy()
     if edges < network.edge_count:
         _retrain(practice, network, lesson, BATCHES, l1=L1)
-        prune(network, make_plan(network), lesson.inputs, edges)
+        prune_edges(network, make_schedule(network), lesson.inputs, edges)
         _retrain(practice, network, lesson, BATCHES, l2=L2)
     return network
 
 
-def _retrain(practice: Practice, network: Network, rows: Examples, batches: int, **penalty: float) -> None:
-    plan, batch_size = make_plan(network), 64 if len(rows.inputs) < MANY_ROWS else 256
-    job = practice.job(
+def _retrain(practice: FoldData, network: Network, rows: Examples, batches: int, **penalty: float) -> None:
+    plan, batch_size = make_schedule(network), 64 if len(rows.inputs) < MANY_ROWS else 256
+    job = practice.make_job(
         plan, read_parameters(network, plan), rows, batch_size=batch_size, learning_rate=RATE, **penalty
     )
-    write_parameters(network, plan, anneal(job, batches))
+    write_parameters(network, plan, train_cosine_annealed(job, batches))
 
 
-def _judged(practice: Practice, own: Network, of_folds: Sequence[Network]) -> Size:
+def _judged(practice: FoldData, own: Network, of_folds: Sequence[Network]) -> PrunedNetwork:
     sums: list[Floats] = []
     outputs: list[Floats] = []
     held = practice.held
     with np.errstate(all="ignore"):
         for network, fold in zip(of_folds, practice.folds, strict=True):
-            plan = make_plan(network)
+            plan = make_schedule(network)
             parameters = read_parameters(network, plan)
             for rows in chunks(plan, len(fold.held)):
                 signals = forward(plan, parameters, practice.examples.inputs[fold.held[rows]])
@@ -236,13 +240,15 @@ def _judged(practice: Practice, own: Network, of_folds: Sequence[Network]) -> Si
                 outputs.append(signals.outputs[:, plan.outputs])
         losses = practice.loss.value(np.concatenate(sums), np.concatenate(outputs), held.targets).sum(axis=1)
         losses = losses if held.weights is None else losses * held.weights
-    return Size(own, practice.score(np.concatenate(outputs)), np.fmin(losses, LARGEST_LOSS), practice.measure)
+    return PrunedNetwork(
+        own, practice.score(np.concatenate(outputs)), np.fmin(losses, LARGEST_LOSS), practice.metric
+    )
 
 
 def _presentable(network: Network) -> Network:
     """Without relays and the inputs that feed nothing, and laid out afresh."""
     network = network.copy()
-    bypass_relays(network)
+    remove_pass_through_neurons(network)
     network.remove(i for i in network.inputs if not network.graph.succ[i])
-    tidy(network)
+    auto_layout(network)
     return network

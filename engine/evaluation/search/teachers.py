@@ -8,66 +8,72 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import evaluate
-from neuroloom.engine.compute.plan import Plan
-from neuroloom.engine.evaluation.search.practice import Fold, Practice, anneal, train
-from neuroloom.engine.evaluation.search.pruning import weigh
-from neuroloom.engine.evaluation.search.shapes import View
+from neuroloom.engine.compute.plan import Schedule
+from neuroloom.engine.evaluation.search.practice import Fold, FoldData, train_batches, train_cosine_annealed
+from neuroloom.engine.evaluation.search.pruning import compute_saliency
+from neuroloom.engine.evaluation.search.shapes import InputExpansion
 from neuroloom.engine.model.examples import Examples
 from neuroloom.engine.project.state import TrainingState
 
 MANY_ROWS = 1500
-RATE = 0.005
+TEACHER_RATE = 0.005
 BLEND_PARTS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Committee:
+class FoldEnsemble:
     """The folds' networks of one candidate, which answer with their mean."""
 
-    plan: Plan
-    view: View
+    plan: Schedule
+    view: InputExpansion
     members: list[Floats]
 
     def answer(self, inputs: Floats) -> Floats:
-        seen = self.view.of(inputs).astype(np.float32)
+        seen = self.view.transform(inputs).astype(np.float32)
         answers = [evaluate(self.plan, member.astype(np.float32), seen) for member in self.members]
         mean: Floats = np.mean(answers, axis=0)
         return mean
 
 
-class Trained(NamedTuple):
+class TrainedFold(NamedTuple):
     held: Floats
     """The outputs for the fold's held rows."""
-    worths: Floats
+    saliency: Floats
     """How much each input mattered. Like the outputs, these are from before it learned the held rows."""
     parameters: Floats
     """After learning those rows too."""
 
 
 def train_fold(
-    practice: Practice, plan: Plan, view: View, start: Floats, fold: Fold, l2: float, dropout: float
-) -> Trained:
-    every = practice.examples._replace(inputs=view.of(practice.examples.inputs))
+    practice: FoldData,
+    plan: Schedule,
+    view: InputExpansion,
+    start: Floats,
+    fold: Fold,
+    l2: float,
+    dropout: float,
+) -> TrainedFold:
+    every = practice.examples._replace(inputs=view.transform(practice.examples.inputs))
     rows = len(fold.training)
     batch_size, patience = (128, 15) if rows > MANY_ROWS else (32, 40)
-    job = practice.job(
+    job = practice.make_job(
         plan,
         start,
         every.take(fold.training),
         batch_size=batch_size,
-        learning_rate=RATE,
+        learning_rate=TEACHER_RATE,
         l2=l2,
         dropout=dropout,
     )
-    stops = job.settings.changed(patience=patience, epochs=min(400, max(40, 450_000 // rows)))
-    state = train(replace(job, settings=stops, validation=every.take(fold.held)), TrainingState())
+    stops = job.settings.with_changes(patience=patience, epochs=min(400, max(40, 450_000 // rows)))
+    state = train_batches(replace(job, settings=stops, validation=every.take(fold.held)), TrainingState())
     best = start if state.best_parameters is None else state.best_parameters
     batches = math.ceil(len(every.inputs) / batch_size) * max(2, state.best_epoch // 5)
-    gentle = job.settings.changed(learning_rate=RATE / 2)
-    return Trained(
+    gentle = job.settings.with_changes(learning_rate=TEACHER_RATE / 2)
+    return TrainedFold(
         evaluate(plan, best, every.inputs[fold.held]),
-        weigh(plan, best, job.training.inputs).neurons[: plan.input_count],
-        anneal(replace(job, parameters=best, settings=gentle, training=every), batches),
+        compute_saliency(plan, best, job.training.inputs).neurons[: plan.input_count],
+        train_cosine_annealed(replace(job, parameters=best, settings=gentle, training=every), batches),
     )
 
 
@@ -78,7 +84,7 @@ def squared_error(held: Examples, outputs: Floats) -> float:
     return float(np.nan_to_num(error, nan=math.inf))
 
 
-def blend(held: Examples, outputs: list[Floats]) -> list[float]:
+def blend_weights(held: Examples, outputs: list[Floats]) -> list[float]:
     """Each candidate's share. Part after part goes to the one that helps the mixture most."""
     parts, total = [0] * len(outputs), np.zeros_like(held.targets)
     for size in range(1, BLEND_PARTS + 1):

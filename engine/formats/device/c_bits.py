@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from neuroloom.engine.formats.device.c_names import CNames, defines
-from neuroloom.engine.formats.running.precision import Trial
-from neuroloom.engine.formats.running.statements import block, quote, weighted_sum
-from neuroloom.engine.functions.activations import STEP_TIE
+from neuroloom.engine.formats.running.precision import ExportModel
+from neuroloom.engine.formats.running.statements import braced, emit_weighted_sum, quote
+from neuroloom.engine.functions.activations import STEP_TOLERANCE
 
 INT_MAX, LONG_MAX = 2**15 - 1, 2**31 - 1
 """The least that C promises."""
 
 
-def bits_function(trial: Trial, names: CNames) -> str:
+def bits_function(trial: ExportModel, names: CNames) -> str:
     """Empty if the network is no such circuit."""
     network, model, layers = trial.project.network, trial.model, trial.stack.layers
     if not trial.is_circuit or any(name != "step" for layer in layers for name, _ in layer.activations):
@@ -31,8 +31,8 @@ def bits_function(trial: Trial, names: CNames) -> str:
     for layer in layers:
         for i, weights, bias in zip(layer.neurons, layer.weights, layer.biases, strict=True):
             terms = {layer.sources[column]: weights[column] for column in np.flatnonzero(weights)}
-            total = weighted_sum([(weight, values[s]) for s, weight in terms.items()], "{:.0f}".format)
-            least = math.ceil(-bias - STEP_TIE)
+            total = emit_weighted_sum([(weight, values[s]) for s, weight in terms.items()], "{:.0f}".format)
+            least = math.ceil(-bias - STEP_TOLERANCE)
             lines.append(f"const {kind} {values[i]} = {total} >= {least};  // {quote(network.name(i))}")
             used.update(terms)
     lines += [f"(void){name};" for i, name in values.items() if i not in used]
@@ -43,5 +43,5 @@ def bits_function(trial: Trial, names: CNames) -> str:
     signature = f"static inline void {names.lower}_bits(const unsigned char *input, unsigned char *bits) {{"
     return (
         f"#define {names.upper}_BITS {len(bits)}\n\n{defines('Places in `bits`', bits)}\n\n"
-        f"// The same circuit in integers alone, for inputs of 0 and 1.\n{block(signature, lines)}"
+        f"// The same circuit in integers alone, for inputs of 0 and 1.\n{braced(signature, lines)}"
     )

@@ -10,15 +10,27 @@ import numpy as np
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.formats.device.c_bits import bits_function
 from neuroloom.engine.formats.device.c_names import CNames, c_string, defines
-from neuroloom.engine.formats.running.columns import answer_names, choices, day_warnings
-from neuroloom.engine.formats.running.precision import FLOAT64_ADVICE, TOLERANCE, Real, Trial, amount
-from neuroloom.engine.formats.running.statements import SIGNS, Dialect, Statements, block, quote
-from neuroloom.engine.functions.expression import Language, Level, Operators, Text
+from neuroloom.engine.formats.running.columns import all_output_names, class_targets, date_warnings
+from neuroloom.engine.formats.running.precision import (
+    FLOAT64_ADVICE,
+    TOLERANCE,
+    ExportModel,
+    FloatType,
+    format_error,
+)
+from neuroloom.engine.formats.running.statements import (
+    C_LIKE_OPERATORS,
+    Dialect,
+    ScalarBackend,
+    braced,
+    quote,
+)
+from neuroloom.engine.functions.expression import CodeText, Language, Operators, Precedence
 from neuroloom.engine.model.model import SHARE_FLOOR
 from neuroloom.engine.project.project import Project
 
 OPERATORS: Operators = {
-    **SIGNS,
+    **C_LIKE_OPERATORS,
     "power": "pow${f}({}, {})",
     "absolute": "fabs${f}({})",
     "exp": "exp${f}({})",
@@ -30,7 +42,7 @@ OPERATORS: Operators = {
     "maximum": "${p}_max({}, {})",
     "minimum": "${p}_min({}, {})",
     "isnan": "isnan({})",
-    "number": Text("{} ? 1 : 0", Level.CHOICE),
+    "number": CodeText("{} ? 1 : 0", Precedence.CHOICE),
 }
 TYPES = {np.float32: "float", np.float64: "double"}
 TOP = """// A neural network from Neuroloom, for C99 or C++. It allocates nothing, and needs only math.h.
@@ -85,21 +97,25 @@ static inline void ${p}_share($real *values, int first, int count) {
 
 
 def write(project: Project, path: Path, name: str, float64: bool = False) -> list[str]:
-    trial, given_as = Trial(project), np.float64 if float64 else np.float32
-    worked_in = np.float64 if float64 else trial.working_type()
-    path.write_text(Header(trial, name, given_as, worked_in).text(), encoding="utf-8")
-    warnings = trial.warnings(trial.rehearse(given_as, worked_in), given_as, FLOAT64_ADVICE)
-    warnings += day_warnings(trial.model)
-    if not warnings and (error := trial.error(trial.rehearse(np.float32, np.float32))) > TOLERANCE:
+    trial, given_as = ExportModel(project), np.float64 if float64 else np.float32
+    worked_in = np.float64 if float64 else trial.working_dtype()
+    path.write_text(CHeader(trial, name, given_as, worked_in).text(), encoding="utf-8")
+    warnings = trial.warnings(trial.simulate(given_as, worked_in), given_as, FLOAT64_ADVICE)
+    warnings += date_warnings(trial.model)
+    if not warnings and (error := trial.error(trial.simulate(np.float32, np.float32))) > TOLERANCE:
         return [
-            f"It computes in double. On AVR, where that has only 32 bits, answers differ by {amount(error)}."
+            f"It computes in double. On AVR, where that has only 32 bits, answers differ by {format_error(error)}."
         ]
     return warnings
 
 
-class Header:
+class CHeader:
     def __init__(
-        self, trial: Trial, stem: str, given_as: Real = np.float32, worked_in: Real = np.float32
+        self,
+        trial: ExportModel,
+        stem: str,
+        given_as: FloatType = np.float32,
+        worked_in: FloatType = np.float32,
     ) -> None:
         self._trial, self._model = trial, trial.model
         self._given, self._real = TYPES[given_as], TYPES[worked_in]
@@ -116,13 +132,13 @@ class Header:
         dialect = Dialect(
             self._language, f"{names.lower}_", f"const {self._real}", "int", given_as, worked_in
         )
-        self.code = Statements(trial, dialect)
+        self.code = ScalarBackend(trial, dialect)
         self.bits = bits_function(trial, names)
 
     def text(self) -> str:
         code, p = self.code, self.names.lower
         functions = [
-            block(f"static inline {self._real} {name}({self._real} z) {{", body)
+            braced(f"static inline {self._real} {name}({self._real} z) {{", body)
             for name, body in code.functions.items()
         ]
         called = set(re.findall(rf"\b{p}_(\w+)\(", "\n".join([*code.lines, *functions])))
@@ -130,7 +146,7 @@ class Header:
             self._fill(TOP),
             *self._constants(),
             self._fill(FLASH) if code.tables else "",
-            *code.spelt_tables(self._table_opening, "};"),
+            *code.emit_tables(self._table_opening, "};"),
             *(self._fill(text) for name, text in HELPERS.items() if name in called),
             *functions,
             self._predict(),
@@ -157,7 +173,7 @@ class Header:
             if source.classes:
                 classes = dict(zip(names.classes[name], map(quote, source.classes), strict=True))
                 parts.append(defines(f"Values of input[{names.inputs[name]}]", classes))
-        outputs = dict(zip(names.outputs, map(quote, answer_names(self._model)), strict=True))
+        outputs = dict(zip(names.outputs, map(quote, all_output_names(self._model)), strict=True))
         return [*parts, defines("Places in `output`", outputs)]
 
     def _table_opening(self, name: str, rows: list[list[float]]) -> str:
@@ -177,11 +193,11 @@ class Header:
                 f"for (int i = 0; i < {count}; i++) result[i] = (float)output[i];",
             ]
         signature = f"{self.names.lower}_predict(const {self._given} *input, {self._given} *{result})"
-        return block(f"static inline void {signature} {{", lines)
+        return braced(f"static inline void {signature} {{", lines)
 
     def _choosers(self) -> list[str]:
         parts, given = [], np.float32 if self._given == "float" else np.float64
-        for target, first in choices(self._model):
+        for target, first in class_targets(self._model):
             ending, count, at = (
                 self.names.endings[target.name],
                 len(target.classes),
@@ -197,11 +213,11 @@ class Header:
             names = f"static const char *const names[] = {{{', '.join(map(c_string, target.classes))}}};"
             parts += [
                 f"// The answer for {quote(target.name)}, as a position among its classes.\n"
-                + block(
+                + braced(
                     f"static inline int {self.names.lower}_choose{ending}(const {self._given} *output) {{",
                     lines,
                 ),
-                block(
+                braced(
                     f"static inline const char *{self.names.lower}_class_name{ending}(int position) {{",
                     [names, "return names[position];"],
                 ),
@@ -216,5 +232,5 @@ def _about(source: Source) -> str:
     return quote(source.name) + kinds[source.type]
 
 
-def _literal(value: Any, dtype: Real) -> str:
+def _literal(value: Any, dtype: FloatType) -> str:
     return f"{np.float32(value)!s}f" if dtype is np.float32 else repr(float(value))

@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from neuroloom.engine.formats.names import Names
-from neuroloom.engine.formats.running.columns import choices
+from neuroloom.engine.formats.names import UniqueNames
+from neuroloom.engine.formats.running.columns import class_targets
 from neuroloom.engine.model.model import Model
 
-LONGEST = 40
-SIGNS = {"<": " less ", ">": " more ", "+": " plus "}
+MAX_NAME_LENGTH = 40
+SIGN_WORDS = {"<": " less ", ">": " more ", "+": " plus "}
 
 
 class CNames:
@@ -17,7 +17,7 @@ class CNames:
         word = _word(stem)
         self.upper = word if word[:1].isalpha() else f"MODEL_{word}".rstrip("_")
         self.lower = self.upper.lower()
-        self._names = Names()
+        self._names = UniqueNames()
         for fixed in ("INPUTS", "OUTPUTS", "BITS", "FLASH", "NEUROLOOM_H"):
             self.claim(fixed)
         self.inputs = {name: self.claim("INPUT", _word(name, n)) for n, name in enumerate(model.sources)}
@@ -30,7 +30,7 @@ class CNames:
             for n, head in enumerate(model.heads)
             for c, one in enumerate(head.target.classes or [None])
         ]
-        targets, endings = [target.name for target, _ in choices(model)], Names()
+        targets, endings = [target.name for target, _ in class_targets(model)], UniqueNames()
         self.endings = {
             name: f"_{endings.claim(_word(name, n)).lower()}" if len(targets) > 1 else ""
             for n, name in enumerate(targets)
@@ -54,6 +54,6 @@ def c_string(text: str) -> str:
 
 
 def _word(text: str, otherwise: object = "") -> str:
-    text = re.sub(r"^-(?=\d)", "minus ", text).translate(str.maketrans(SIGNS)).upper()
+    text = re.sub(r"^-(?=\d)", "minus ", text).translate(str.maketrans(SIGN_WORDS)).upper()
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().upper()
-    return re.sub(r"[^A-Z0-9]+", "_", letters)[:LONGEST].strip("_") or str(otherwise)
+    return re.sub(r"[^A-Z0-9]+", "_", letters)[:MAX_NAME_LENGTH].strip("_") or str(otherwise)

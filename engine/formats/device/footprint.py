@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from neuroloom.engine.formats.device.c_header import Header
-from neuroloom.engine.formats.running.columns import choices
-from neuroloom.engine.formats.running.precision import Trial
-from neuroloom.engine.formats.running.statements import block, quote
+from neuroloom.engine.formats.device.c_header import CHeader
+from neuroloom.engine.formats.running.columns import class_targets
+from neuroloom.engine.formats.running.precision import ExportModel
+from neuroloom.engine.formats.running.statements import braced, quote
 from neuroloom.engine.project.project import Project
 
 UNO_FLASH, UNO_RAM = 32_256, 2_048
@@ -28,7 +28,7 @@ LIBRARY_BYTES = {
 NEEDS = {"softmax": ["exp"], "tanh": ["exp"], "pow": ["exp", "log"], "cos": ["sin"]}
 STACK_BYTES = 80
 START_BYTES = 130
-MOST_LISTED = 30
+MAX_LISTED = 30
 
 
 class Footprint(NamedTuple):
@@ -36,7 +36,7 @@ class Footprint(NamedTuple):
     ram: int
 
 
-def footprint(trial: Trial, header: Header) -> Footprint:
+def estimate_footprint(trial: ExportModel, header: CHeader) -> Footprint:
     """In bytes, in the smallest program that calls it. A circuit is counted as its integer function."""
     network, code = trial.project.network, header.code
     if header.bits:
@@ -61,10 +61,10 @@ def footprint(trial: Trial, header: Header) -> Footprint:
     )
 
 
-def how_to_use(project: Project, path: Path, float64: bool = False) -> str:
-    trial = Trial(project)
-    header = Header(trial, path.stem)
-    flash, ram = footprint(trial, header)
+def arduino_sketch(project: Project, path: Path, float64: bool = False) -> str:
+    trial = ExportModel(project)
+    header = CHeader(trial, path.stem)
+    flash, ram = estimate_footprint(trial, header)
     verdict = "It fits" if flash < UNO_FLASH * 0.9 and ram < UNO_RAM * 0.85 else "That is too much for"
     return "\n".join(
         [
@@ -73,21 +73,23 @@ def how_to_use(project: Project, path: Path, float64: bool = False) -> str:
             "// Put the header in the sketch's folder.",
             f"#include {quote(path.name)}",
             "",
-            block("void setup() {", ["Serial.begin(9600);"]),
+            braced("void setup() {", ["Serial.begin(9600);"]),
             "",
-            block("void loop() {", [*_loop(trial, header, "double" if float64 else "float"), "delay(1000);"]),
+            braced(
+                "void loop() {", [*_loop(trial, header, "double" if float64 else "float"), "delay(1000);"]
+            ),
         ]
     )
 
 
-def _loop(trial: Trial, header: Header, real: str) -> list[str]:
+def _loop(trial: ExportModel, header: CHeader, real: str) -> list[str]:
     names, model = header.names, trial.model
     p, upper = names.lower, names.upper
     lines = [f"{'unsigned char' if header.bits else real} input[{upper}_INPUTS] = {{0}};"]
-    for name, source in list(model.sources.items())[:MOST_LISTED]:
+    for name, source in list(model.sources.items())[:MAX_LISTED]:
         value = 1 if header.bits else next(iter(names.classes[name]), f"{source.fill:.6g}")
         lines.append(f"input[{names.inputs[name]}] = {value};")
-    if len(model.sources) > MOST_LISTED:
+    if len(model.sources) > MAX_LISTED:
         lines.append("// The header lists the other inputs.")
     if header.bits:
         printing = f"for (int i = 0; i < {upper}_BITS; i++) Serial.println(bits[i]);"
@@ -99,9 +101,9 @@ def _loop(trial: Trial, header: Header, real: str) -> list[str]:
             printing,
         ]
     lines += ["", f"{real} output[{upper}_OUTPUTS];", f"{p}_predict(input, output);"]
-    if not choices(model):
-        return [*lines, *(f"Serial.println(output[{name}], 4);" for name in names.outputs[:MOST_LISTED])]
-    endings = list(names.endings.values())[:MOST_LISTED]
+    if not class_targets(model):
+        return [*lines, *(f"Serial.println(output[{name}], 4);" for name in names.outputs[:MAX_LISTED])]
+    endings = list(names.endings.values())[:MAX_LISTED]
     return [*lines, *(f"Serial.println({p}_class_name{one}({p}_choose{one}(output)));" for one in endings)]
 
 

@@ -5,19 +5,19 @@ from pathlib import Path
 import numpy as np
 
 from neuroloom.engine.formats.onnx_import.reference import run_reference
-from neuroloom.engine.formats.running.columns import day_warnings
+from neuroloom.engine.formats.running.columns import date_warnings
 from neuroloom.engine.formats.running.onnx_export import PLAIN_INPUT, to_plain_onnx
-from neuroloom.engine.formats.running.precision import Trial
+from neuroloom.engine.formats.running.precision import ExportModel
 from neuroloom.engine.project.project import Project
 
 
 def write(project: Project, path: Path) -> list[str]:
-    trial = Trial(project)
+    trial = ExportModel(project)
     model = to_plain_onnx(trial)
     path.write_bytes(model.SerializeToString())
     with np.errstate(over="ignore"):
         matrix = np.column_stack([trial.cells[name] for name in trial.model.sources]).astype(np.float32)
     [found] = run_reference(model, {PLAIN_INPUT: matrix})
-    found = max(found, trial.rehearse(np.float32, np.float32), key=trial.error)
+    found = max(found, trial.simulate(np.float32, np.float32), key=trial.error)
     advice = "Plain ONNX is float32 throughout; the usual ONNX need not be."
-    return trial.warnings(found, np.float32, advice) + day_warnings(trial.model)
+    return trial.warnings(found, np.float32, advice) + date_warnings(trial.model)

@@ -12,10 +12,21 @@ from neuroloom.engine.data.encoding import Output, Target
 from neuroloom.engine.data.table import sort_classes
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.guard import require
-from neuroloom.engine.formats.onnx_import.onnx_operators import OPERATORS, Flags, Winner, run_operator
+from neuroloom.engine.formats.onnx_import.onnx_operators import (
+    OPERATORS,
+    ArgMaxLabel,
+    BinaryLabels,
+    run_operator,
+)
 from neuroloom.engine.formats.onnx_import.reference import check_import
-from neuroloom.engine.formats.onnx_import.sums import Sum, Tracer, UnsupportedError, is_computed, tensor_of
-from neuroloom.engine.formats.portable import VERSION, Node, Portable, Record, from_portable
+from neuroloom.engine.formats.onnx_import.sums import (
+    OnnxTracer,
+    SymbolicSum,
+    UnsupportedError,
+    is_symbolic,
+    tensor_of,
+)
+from neuroloom.engine.formats.portable import VERSION, EncodingSpec, ModelSpec, NodeSpec, from_spec
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.words import quoted
 
@@ -37,13 +48,13 @@ def from_onnx(model: onnx.ModelProto) -> Project:
             f"It uses {quoted(dict.fromkeys(unknown))}, which Neuroloom does not support. "
             "Only multilayer perceptrons can be imported."
         )
-    tracer = Tracer()
+    tracer = OnnxTracer()
     values: dict[str, Any] = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     inputs = [declared for declared in graph.input if declared.name not in values]
     shapes = {declared.name: _row_shape(tracer, declared) for declared in inputs}
     values |= {name: tracer.add_inputs(shape, math.prod(shape)) for name, shape in shapes.items()}
     if 1 < len(inputs) == len(tracer.nodes):
-        tracer.nodes = [Node(i, "input", declared.name) for i, declared in enumerate(inputs)]
+        tracer.nodes = [NodeSpec(i, "input", declared.name) for i, declared in enumerate(inputs)]
     with np.errstate(all="ignore"):
         for node in nodes:
             try:
@@ -68,7 +79,7 @@ def _needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return needed[::-1]
 
 
-def _row_shape(tracer: Tracer, declared: onnx.ValueInfoProto) -> tuple[int, ...]:
+def _row_shape(tracer: OnnxTracer, declared: onnx.ValueInfoProto) -> tuple[int, ...]:
     """The input's shape for one row. A plain vector of a fixed length is one row."""
     tensor = declared.type.tensor_type
     require(tensor.elem_type != onnx.TensorProto.STRING, f"Its input “{declared.name}” is text.")
@@ -80,12 +91,12 @@ def _row_shape(tracer: Tracer, declared: onnx.ValueInfoProto) -> tuple[int, ...]
     return (1, *sizes[1:])
 
 
-def _project(tracer: Tracer, results: list[Any]) -> Project:
-    labels = [result for result in results if isinstance(result, Winner | Flags)]
-    tensors = [result for result in results if not isinstance(result, Winner | Flags)]
+def _project(tracer: OnnxTracer, results: list[Any]) -> Project:
+    labels = [result for result in results if isinstance(result, ArgMaxLabel | BinaryLabels)]
+    tensors = [result for result in results if not isinstance(result, ArgMaxLabel | BinaryLabels)]
     gives_numbers, tensors = bool(tensors), tensors or [label.scores for label in labels[:1]]
-    require(all(map(is_computed, tensors)), "An output does not depend on the inputs.")
-    sums: list[Sum] = [one for tensor in tensors for one in tensor.flat]
+    require(all(map(is_symbolic, tensors)), "An output does not depend on the inputs.")
+    sums: list[SymbolicSum] = [one for tensor in tensors for one in tensor.flat]
     label = labels[0] if labels else None
     # 1 − p beside p is the same neuron.
     plain = [one for one in sums if not (label and one.is_complement and (1 - one) in sums)]
@@ -97,13 +108,13 @@ def _project(tracer: Tracer, results: list[Any]) -> Project:
     require(tracer.softmax_groups in ([], [ids]), "“Softmax” is only supported as the last step.")
     names = [f"y{n + 1}" for n in range(len(ids))] if len(ids) > 1 else ["y"]
     targets, outputs = [], []
-    if isinstance(label, Flags) and all(tracer.nodes[i].activation == "sigmoid" for i in ids):
+    if isinstance(label, BinaryLabels) and all(tracer.nodes[i].activation == "sigmoid" for i in ids):
         threshold = None if label.threshold == 0.5 else label.threshold
         targets = [Target(name, ("0", "1"), threshold=threshold) for name in names]
         outputs = [Output(name, "1") for name in names]
     # Scores that the file gives as they are, and that are no probabilities, stay plain numbers.
     elif (tracer.softmax_groups and len(ids) > 1) or len(plain) < len(sums) or not gives_numbers:
-        classes = label.classes if isinstance(label, Winner) else tuple(map(str, range(len(sums))))
+        classes = label.classes if isinstance(label, ArgMaxLabel) else tuple(map(str, range(len(sums))))
         require(
             len(classes) == len(sums) and len(ids) in (1, len(sums)), "Its classes do not match its outputs."
         )
@@ -114,10 +125,10 @@ def _project(tracer: Tracer, results: list[Any]) -> Project:
         tracer.nodes[i] = replace(tracer.nodes[i], kind="output", label=name)
     for number, node in enumerate([node for node in tracer.nodes if node.kind == "hidden"], 1):
         tracer.nodes[node.id] = replace(node, label=f"h{number}")
-    record = Record(
+    record = EncodingSpec(
         VERSION,
         sources=tracer.sources,
         targets={target.name: target for target in targets},
         outputs=dict(zip(names, outputs, strict=False)),
     )
-    return from_portable(Portable(tracer.nodes, tracer.edges, record))
+    return from_spec(ModelSpec(tracer.nodes, tracer.edges, record))

@@ -10,7 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.formats.onnx_import.sums import Tensor, Tracer, is_computed, need
+from neuroloom.engine.formats.onnx_import.sums import OnnxTracer, Tensor, is_symbolic, require_supported
 from neuroloom.engine.functions.activations import LEAK
 
 ACTIVATIONS = {
@@ -22,11 +22,11 @@ ACTIVATIONS = {
     "Abs": "abs",
 }
 Attributes = dict[str, Any]
-Operator = Callable[[Tracer, list[Any], Attributes], Any]
+Operator = Callable[[OnnxTracer, list[Any], Attributes], Any]
 
 
 @dataclass(frozen=True)
-class Winner:
+class ArgMaxLabel:
     """The class with the largest score."""
 
     scores: Tensor
@@ -34,56 +34,58 @@ class Winner:
 
 
 @dataclass(frozen=True)
-class Flags:
+class BinaryLabels:
     """For each score, whether it is above the threshold."""
 
     scores: Tensor
     threshold: float
 
 
-def run_operator(tracer: Tracer, node: onnx.NodeProto, inputs: list[Any]) -> Any:
+def run_operator(tracer: OnnxTracer, node: onnx.NodeProto, inputs: list[Any]) -> Any:
     attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-    if inputs and isinstance(inputs[0], Winner | Flags) and node.op_type in KEEP_LABELS:
+    if inputs and isinstance(inputs[0], ArgMaxLabel | BinaryLabels) and node.op_type in KEEP_LABELS:
         return inputs[0]
-    has_labels = any(isinstance(value, Winner | Flags) for value in inputs)
-    need(not has_labels or node.op_type in ("Gather", "ArrayFeatureExtractor"), "on classes")
+    has_labels = any(isinstance(value, ArgMaxLabel | BinaryLabels) for value in inputs)
+    require_supported(not has_labels or node.op_type in ("Gather", "ArrayFeatureExtractor"), "on classes")
     if node.op_type not in ("Gemm", "MatMul", "Transpose"):
         tracer.spend(sum(map(_size, inputs)))
     return OPERATORS[node.op_type](tracer, inputs, attributes)
 
 
 def _size(value: Any) -> int:
-    return sum(len(one.weights) + 1 for one in value.flat) if is_computed(value) else np.size(value)
+    return sum(len(one.weights) + 1 for one in value.flat) if is_symbolic(value) else np.size(value)
 
 
 def _activation(name: str) -> Operator:
     return lambda tracer, inputs, _: tracer.activate(inputs[0], name)
 
 
-def _leaky_relu(tracer: Tracer, inputs: list[Any], attributes: Attributes) -> Tensor:
+def _leaky_relu(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Tensor:
     slope = attributes.get("alpha", LEAK)
-    need(math.isclose(slope, LEAK, rel_tol=1e-6), f"with the slope {slope:g} (only {LEAK} is)")
+    require_supported(math.isclose(slope, LEAK, rel_tol=1e-6), f"with the slope {slope:g} (only {LEAK} is)")
     return tracer.activate(inputs[0], "leaky_relu")
 
 
-def _gelu(tracer: Tracer, inputs: list[Any], attributes: Attributes) -> Tensor:
-    need(attributes.get("approximate") == b"tanh", "in its exact form (only its tanh form is)")
+def _gelu(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Tensor:
+    require_supported(attributes.get("approximate") == b"tanh", "in its exact form (only its tanh form is)")
     return tracer.activate(inputs[0], "gelu")
 
 
-def _softmax(tracer: Tracer, inputs: list[Any], attributes: Attributes) -> Tensor:
+def _softmax(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Tensor:
     _check_whole_row(inputs[0], attributes.get("axis", -1))
     return tracer.activate(inputs[0], "softmax")
 
 
 def _check_whole_row(sums: Tensor, axis: int) -> None:
-    need(is_computed(sums), "on constants")
-    need(sums.ndim == 1 or axis % sums.ndim, "across rows")
-    need(sums.shape[axis] == sums.size, f"in {sums.size // sums.shape[axis]} groups (only one is)")
+    require_supported(is_symbolic(sums), "on constants")
+    require_supported(sums.ndim == 1 or axis % sums.ndim, "across rows")
+    require_supported(
+        sums.shape[axis] == sums.size, f"in {sums.size // sums.shape[axis]} groups (only one is)"
+    )
 
 
 def _elementwise(operation: Callable[[Any, Any], Any]) -> Operator:
-    def run(tracer: Tracer, inputs: list[Any], _: Attributes) -> Any:
+    def run(tracer: OnnxTracer, inputs: list[Any], _: Attributes) -> Any:
         count = math.prod(np.broadcast_shapes(*map(np.shape, inputs)))
         tracer.spend(sum(_size(one) * count / max(np.size(one), 1) for one in inputs))
         return np.asarray(operation(*inputs))
@@ -94,14 +96,14 @@ def _elementwise(operation: Callable[[Any, Any], Any]) -> Operator:
 _add, _multiply = _elementwise(np.add), _elementwise(np.multiply)
 
 
-def _divide(tracer: Tracer, inputs: list[Any], _: Attributes) -> Any:
-    need(not is_computed(inputs[1]), "other than by a constant")
+def _divide(tracer: OnnxTracer, inputs: list[Any], _: Attributes) -> Any:
+    require_supported(not is_symbolic(inputs[1]), "other than by a constant")
     return _multiply(tracer, [inputs[0], 1 / inputs[1].astype(np.float64)], {})
 
 
-def _gemm(tracer: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
+def _gemm(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
     first, second, *rest = inputs
-    need(not attributes.get("transA"), "other than by constant weights")
+    require_supported(not attributes.get("transA"), "other than by constant weights")
     sums = tracer.product(first, second.T if attributes.get("transB") else second)
     if (alpha := attributes.get("alpha", 1.0)) != 1:
         sums = sums * alpha
@@ -110,24 +112,28 @@ def _gemm(tracer: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
     return _add(tracer, [sums, rest[0] * np.float64(attributes.get("beta", 1.0))], {})
 
 
-def _batch_norm(_: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
-    need(not attributes.get("training_mode"), "in training mode")
+def _batch_norm(_: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
+    require_supported(not attributes.get("training_mode"), "in training mode")
     channels = (inputs[0].shape[1],) + (1,) * (inputs[0].ndim - 2)
     scale, bias, mean, variance = (np.asarray(values, np.float64).reshape(channels) for values in inputs[1:])
     return (inputs[0] + -mean) * (scale / np.sqrt(variance + attributes.get("epsilon", 1e-5))) + bias
 
 
-def _scaler(_: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
+def _scaler(_: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
     return (inputs[0] + np.negative(attributes.get("offset", 0.0))) * np.array(attributes.get("scale", 1.0))
 
 
-def _imputer(tracer: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
+def _imputer(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
     [sums], replaced = inputs, attributes.get("replaced_value_float", 0.0)
-    need(is_computed(sums) and "imputed_value_floats" in attributes, "other than on float inputs")
+    require_supported(
+        is_symbolic(sums) and "imputed_value_floats" in attributes, "other than on float inputs"
+    )
     for one, fill in zip(
         sums.flat, np.broadcast_to(attributes["imputed_value_floats"], sums.size), strict=True
     ):
-        need(one.neuron is not None and tracer.nodes[one.neuron].kind == "input", "after the first step")
+        require_supported(
+            one.neuron is not None and tracer.nodes[one.neuron].kind == "input", "after the first step"
+        )
         # The shortest decimal that the file's float32 stands for is the one that a table holds.
         stand_ins = () if math.isnan(replaced) else (float(str(np.float32(replaced))),)
         name = str(tracer.nodes[one.neuron].label)
@@ -135,21 +141,21 @@ def _imputer(tracer: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
     return sums
 
 
-def _concat(_: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
-    need(len(set(map(is_computed, inputs))) == 1, "between computed and constant tensors")
+def _concat(_: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
+    require_supported(len(set(map(is_symbolic, inputs))) == 1, "between computed and constant tensors")
     return np.concatenate(inputs, attributes["axis"])
 
 
-def _reshape(tracer: Tracer, inputs: list[Any], _: Attributes) -> Any:
+def _reshape(tracer: OnnxTracer, inputs: list[Any], _: Attributes) -> Any:
     value, shape = inputs[0], inputs[1].astype(int).tolist()
     shape = [value.shape[axis] if size == 0 else size for axis, size in enumerate(shape)]
-    if is_computed(value) and tracer.fixed_rows > 1 and shape[0] % tracer.fixed_rows == 0:
+    if is_symbolic(value) and tracer.fixed_rows > 1 and shape[0] % tracer.fixed_rows == 0:
         shape[0] //= tracer.fixed_rows
     return value.reshape(shape)
 
 
-def _slice(_: Tracer, inputs: list[Any], _attributes: Attributes) -> Any:
-    need(len(inputs) > 2, "before operator set 10")
+def _slice(_: OnnxTracer, inputs: list[Any], _attributes: Attributes) -> Any:
+    require_supported(len(inputs) > 2, "before operator set 10")
     value, starts, ends, *optional = inputs
     axes, steps = [*optional, None, None][:2]
     ranges = [slice(None)] * value.ndim
@@ -158,8 +164,8 @@ def _slice(_: Tracer, inputs: list[Any], _attributes: Attributes) -> Any:
     return value[tuple(ranges)]
 
 
-def _product(_: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
-    need(not is_computed(inputs[0]), "on a computed tensor")
+def _product(_: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
+    require_supported(not is_symbolic(inputs[0]), "on a computed tensor")
     return np.asarray(inputs[0].prod(_axes(inputs, attributes), keepdims=bool(attributes.get("keepdims", 1))))
 
 
@@ -169,31 +175,33 @@ def _axes(inputs: list[Any], attributes: Attributes) -> Any:
     return None if axes is None else tuple(np.ravel(axes).tolist())
 
 
-def _cast(_: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
+def _cast(_: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
     dtype = helper.tensor_dtype_to_np_dtype(attributes["to"])
-    if not is_computed(inputs[0]):
+    if not is_symbolic(inputs[0]):
         return inputs[0].astype(dtype)
-    need(dtype.kind == "f", "to whole numbers")
+    require_supported(dtype.kind == "f", "to whole numbers")
     return inputs[0]
 
 
-def _constant(_: Tracer, _inputs: list[Any], attributes: Attributes) -> Any:
+def _constant(_: OnnxTracer, _inputs: list[Any], attributes: Attributes) -> Any:
     [value] = attributes.values()
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.array(value)
 
 
-def _arg_max(_: Tracer, inputs: list[Any], attributes: Attributes) -> Winner:
+def _arg_max(_: OnnxTracer, inputs: list[Any], attributes: Attributes) -> ArgMaxLabel:
     _check_whole_row(inputs[0], attributes.get("axis", 0))
-    return Winner(inputs[0], tuple(map(str, range(inputs[0].size))))
+    return ArgMaxLabel(inputs[0], tuple(map(str, range(inputs[0].size))))
 
 
-def _gather(tracer: Tracer, inputs: list[Any], attributes: Attributes) -> Any:
+def _gather(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
     values, places = inputs
-    if isinstance(places, Winner):
-        need(isinstance(values, np.ndarray) and not is_computed(values), "other than to name a class")
-        return Winner(places.scores, class_names(values.ravel().tolist()))
-    need(isinstance(values, np.ndarray) and isinstance(places, np.ndarray), "on classes")
-    need(not is_computed(places), "by computed places")
+    if isinstance(places, ArgMaxLabel):
+        require_supported(
+            isinstance(values, np.ndarray) and not is_symbolic(values), "other than to name a class"
+        )
+        return ArgMaxLabel(places.scores, class_names(values.ravel().tolist()))
+    require_supported(isinstance(values, np.ndarray) and isinstance(places, np.ndarray), "on classes")
+    require_supported(not is_symbolic(places), "by computed places")
     axis = attributes.get("axis", 0)
     tracer.spend(places.size * values.size / max(values.shape[axis], 1))
     return np.asarray(np.take(values, places, axis))
@@ -235,5 +243,5 @@ OPERATORS: dict[str, Operator] = {
     "Gather": _gather,
     "ArrayFeatureExtractor": lambda t, x, a: _gather(t, x, {"axis": -1}),
     "ArgMax": _arg_max,
-    "Binarizer": lambda t, x, a: Flags(x[0], a.get("threshold", 0.0)),
+    "Binarizer": lambda t, x, a: BinaryLabels(x[0], a.get("threshold", 0.0)),
 }

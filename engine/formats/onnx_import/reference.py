@@ -12,11 +12,11 @@ from onnx.reference import ReferenceEvaluator
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.formats.guard import require
-from neuroloom.engine.formats.onnx_import.onnx_operators import Flags, Winner, class_names
+from neuroloom.engine.formats.onnx_import.onnx_operators import ArgMaxLabel, BinaryLabels, class_names
 from neuroloom.engine.project.project import Project
 
-ROWS = 8
-MOST_CELLS = 5_000_000
+CHECK_ROWS = 8
+MAX_CELLS = 5_000_000
 TOLERANCE = 1e-3
 """As a share of the largest output. The file works in float32, and a misreading is far coarser."""
 WHOLE_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
@@ -38,8 +38,8 @@ def check_import(
 ) -> None:
     """Refuses an import unless it gives the file's outputs on a few rows. `shapes` are those of one row."""
     ours = project.model()
-    count = max(ROWS, fixed_rows)
-    require(count * len(project.network) <= MOST_CELLS, f"It is written for batches of {count:,} rows.")
+    count = max(CHECK_ROWS, fixed_rows)
+    require(count * len(project.network) <= MAX_CELLS, f"It is written for batches of {count:,} rows.")
     rows = np.random.default_rng(0).normal(size=(count, len(ours.sources))).astype(np.float32)
     for place, name in enumerate(ours.sources):
         if source := project.encoding.sources.get(name):
@@ -51,9 +51,9 @@ def check_import(
     found = np.hstack(answers)
     for result, theirs in zip(results, _file_outputs(model, nodes, shapes, fixed_rows, rows), strict=True):
         agrees = len(theirs) == len(found)
-        if agrees and isinstance(result, Winner):
+        if agrees and isinstance(result, ArgMaxLabel):
             agrees = _names_the_best(theirs[:, 0], ours.heads[0].target.classes, answers[0])
-        elif agrees and not isinstance(result, Flags):
+        elif agrees and not isinstance(result, BinaryLabels):
             slack = TOLERANCE * np.abs(theirs).max() + 1e-6
             agrees = all(np.abs(found - column[:, None]).max(axis=0).min() <= slack for column in theirs.T)
         require(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.formats.guard import require
-from neuroloom.engine.formats.portable import Node, Wire
+from neuroloom.engine.formats.portable import EdgeSpec, NodeSpec
 from neuroloom.engine.network import rules
 
 MAX_WORK = 20 * rules.MAX_EDGES
@@ -25,13 +25,13 @@ class UnsupportedError(Exception):
     """An operator is used in a way that no neuron can follow."""
 
 
-def need(holds: object, otherwise: str) -> None:
+def require_supported(holds: object, otherwise: str) -> None:
     if not holds:
         raise UnsupportedError(otherwise)
 
 
 @dataclass(frozen=True, slots=True)
-class Sum:
+class SymbolicSum:
     weights: dict[int, float]
     """By neuron id."""
     offset: float = 0.0
@@ -49,46 +49,46 @@ class Sum:
         """It is 1 − p, for some neuron's p."""
         return (1 - self).neuron is not None
 
-    def __add__(self, other: "Sum | float") -> "Sum":
-        if isinstance(other, Sum):
-            return combined([(1.0, self), (1.0, other)])
-        return Sum(self.weights, self.offset + float(other), self.is_layer)
+    def __add__(self, other: "SymbolicSum | float") -> "SymbolicSum":
+        if isinstance(other, SymbolicSum):
+            return linear_combination([(1.0, self), (1.0, other)])
+        return SymbolicSum(self.weights, self.offset + float(other), self.is_layer)
 
-    def __mul__(self, factor: "Sum | float") -> "Sum":
-        if isinstance(factor, Sum):
+    def __mul__(self, factor: "SymbolicSum | float") -> "SymbolicSum":
+        if isinstance(factor, SymbolicSum):
             raise UnsupportedError("between two computed tensors")
-        return combined([(float(factor), self)], self.is_layer)
+        return linear_combination([(float(factor), self)], self.is_layer)
 
-    def __rsub__(self, other: float) -> "Sum":
+    def __rsub__(self, other: float) -> "SymbolicSum":
         return self * -1.0 + other
 
     __radd__, __rmul__ = __add__, __mul__
 
 
-def combined(terms: Iterable[tuple[float, Sum]], is_layer: bool = False) -> Sum:
+def linear_combination(terms: Iterable[tuple[float, SymbolicSum]], is_layer: bool = False) -> SymbolicSum:
     weights: dict[int, float] = {}
     offset = 0.0
     for factor, term in terms:
         offset += factor * term.offset
         for neuron, weight in term.weights.items():
             weights[neuron] = weights.get(neuron, 0.0) + factor * weight
-    return Sum({neuron: weight for neuron, weight in weights.items() if weight}, offset, is_layer)
+    return SymbolicSum({neuron: weight for neuron, weight in weights.items() if weight}, offset, is_layer)
 
 
-def is_computed(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.size > 0 and isinstance(value.flat[0], Sum)
+def is_symbolic(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.size > 0 and isinstance(value.flat[0], SymbolicSum)
 
 
-def tensor_of(sums: Iterable[Sum], shape: tuple[int, ...]) -> Tensor:
+def tensor_of(sums: Iterable[SymbolicSum], shape: tuple[int, ...]) -> Tensor:
     return np.fromiter(sums, object).reshape(shape)
 
 
-class Tracer:
+class OnnxTracer:
     """Collects the neurons and edges."""
 
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
-        self.edges: list[Wire] = []
+        self.nodes: list[NodeSpec] = []
+        self.edges: list[EdgeSpec] = []
         self.sources: dict[str, Source] = {}
         """The columns whose gaps the file fills."""
         self.softmax_groups: list[list[int]] = []
@@ -104,24 +104,26 @@ class Tracer:
         first = len(self.nodes)
         rules.check_size(first + count, 0)
         # As the columns of a table without a header are called.
-        self.nodes += [Node(i, "input", f"column{i + 1}") for i in range(first, first + count)]
+        self.nodes += [NodeSpec(i, "input", f"column{i + 1}") for i in range(first, first + count)]
         return self._since(first, shape)
 
     def activate(self, sums: Tensor, activation: str) -> Tensor:
-        need(is_computed(sums), "on constants")
+        require_supported(is_symbolic(sums), "on constants")
         first = len(self.nodes)
         rules.check_size(first + sums.size, len(self.edges) + sum(len(one.weights) for one in sums.flat))
         for i, one in enumerate(sums.flat, first):
-            self.nodes.append(Node(i, "hidden", None, activation, one.offset))
-            self.edges += [Wire(source, i, weight) for source, weight in one.weights.items()]
+            self.nodes.append(NodeSpec(i, "hidden", None, activation, one.offset))
+            self.edges += [EdgeSpec(source, i, weight) for source, weight in one.weights.items()]
         if activation == "softmax":
             self.softmax_groups.append(list(range(first, len(self.nodes))))
         return self._since(first, sums.shape)
 
     def product(self, sums: Tensor, matrix: Tensor) -> Tensor:
         """As `sums @ matrix`."""
-        need(is_computed(sums) and not is_computed(matrix), "other than by constant weights")
-        need(matrix.ndim in (1, 2) and sums.shape[-1:] == matrix.shape[:1], "with weights of another width")
+        require_supported(is_symbolic(sums) and not is_symbolic(matrix), "other than by constant weights")
+        require_supported(
+            matrix.ndim in (1, 2) and sums.shape[-1:] == matrix.shape[:1], "with weights of another width"
+        )
         columns = matrix.reshape(len(matrix), -1).T.astype(np.float64)
         repeats = sums.size // len(matrix)
         rules.check_size(len(self.nodes) + repeats * len(columns), repeats * int(np.count_nonzero(columns)))
@@ -132,8 +134,10 @@ class Tracer:
             self.spend(np.count_nonzero(columns, axis=0) @ [len(one.weights) + 1 for one in row])
             for column in columns:
                 used = np.flatnonzero(column)
-                results.append(combined(zip(column[used].tolist(), row[used], strict=True), is_layer=True))
+                results.append(
+                    linear_combination(zip(column[used].tolist(), row[used], strict=True), is_layer=True)
+                )
         return tensor_of(results, sums.shape[:-1] + matrix.shape[1:])
 
     def _since(self, first: int, shape: tuple[int, ...]) -> Tensor:
-        return tensor_of((Sum({i: 1.0}) for i in range(first, len(self.nodes))), shape)
+        return tensor_of((SymbolicSum({i: 1.0}) for i in range(first, len(self.nodes))), shape)

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.guard import MEGABYTE, check_bytes, require
 
-MOST_COMPRESSED = 16 * MEGABYTE
+MAX_COMPRESSED = 16 * MEGABYTE
 """Larger archives are stored as they are: deflating floats is slow and gains little."""
-MOST_INFLATED_JSON = 20 * MEGABYTE
+MAX_INFLATED_JSON = 20 * MEGABYTE
 ALWAYS_UNPACKED = 250 * MEGABYTE
-MOST_EXPANSION = 20
+MAX_EXPANSION = 20
 
 
 def write_archive(path: Path, documents: dict[str, Any]) -> None:
@@ -35,7 +35,7 @@ def write_archive(path: Path, documents: dict[str, Any]) -> None:
     plain = msgspec.to_builtins(documents, str_keys=True, enc_hook=refer)
     texts = {name: _json(document) for name, document in plain.items()}
     size = sum(map(len, texts.values())) + sum(array.nbytes for array in arrays.values())
-    method = zipfile.ZIP_DEFLATED if size <= MOST_COMPRESSED else zipfile.ZIP_STORED
+    method = zipfile.ZIP_DEFLATED if size <= MAX_COMPRESSED else zipfile.ZIP_STORED
     with zipfile.ZipFile(path, "w", method, compresslevel=1) as archive:
         for name, text in texts.items():
             with archive.open(name, "w") as member:
@@ -60,7 +60,7 @@ class Archive(zipfile.ZipFile):
         super().__init__(path)
         self._arrays: dict[str, NDArray[Any]] = {}
         members, self._size = self.infolist(), path.stat().st_size
-        most = max(ALWAYS_UNPACKED, MOST_EXPANSION * self._size)
+        most = max(ALWAYS_UNPACKED, MAX_EXPANSION * self._size)
         check_bytes(sum(member.file_size for member in members), most, "It would unpack to")
         # Other methods are unpacked without regard to the declared size.
         plain = {member.compress_type for member in members} <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
@@ -70,7 +70,7 @@ class Archive(zipfile.ZipFile):
         require(name in self.NameToInfo, f"It lacks its part “{name}”.")
         size = self.getinfo(name).file_size
         # Decoded JSON takes up to 25 times its size. `write_archive` never compresses a large document.
-        check_bytes(size, max(MOST_INFLATED_JSON, self._size), f"Its part “{name}” would unpack to")
+        check_bytes(size, max(MAX_INFLATED_JSON, self._size), f"Its part “{name}” would unpack to")
         with self.open(name) as member:
             return msgspec.json.decode(member.read(size + 1))
 

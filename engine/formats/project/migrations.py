@@ -28,7 +28,7 @@ STEPS: tuple[Callable[[Fields], Fields], ...] = (_from_version_1, _from_version_
 VERSION = len(STEPS) + 1
 
 
-def migrated(fields: Fields, version: int) -> Fields:
+def migrate(fields: Fields, version: int) -> Fields:
     check_version(version, VERSION)
     for step in STEPS[version - 1 :]:
         fields = step(fields)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.table import MISSING_CODE, Column
 from neuroloom.engine.formats.guard import check_array, check_encoding, require
-from neuroloom.engine.project.project import MOST_DIGITS, Project
+from neuroloom.engine.project.project import MAX_DIGITS, Project
 from neuroloom.engine.project.state import TrainingState
 
 MAX_COUNTER = 2**62
@@ -19,7 +19,7 @@ def check_project(project: Project) -> None:
     check_encoding(project.encoding)
     _check_training(project.training, network.edge_count + len(network) - len(network.inputs))
     require(0 <= project.draws <= MAX_COUNTER, "The count of draws is out of range.")
-    require(0 <= project.digits <= MOST_DIGITS, "The number of digits is out of range.")
+    require(0 <= project.digits <= MAX_DIGITS, "The number of digits is out of range.")
     has_task = project.data is not None and project.data.targets
     require(project.exercise is None or has_task, "Its exercise has no goal or table.")
     if project.data is not None:
@@ -52,7 +52,7 @@ def _check_data(dataset: Dataset) -> None:
     check_array(dataset.parts, "The rows' parts", "i", (rows,))
     earlier = dataset.earlier_training_rows
     check_array(earlier, "The earlier training rows", "i", (np.size(earlier),))
-    require(_within(dataset.parts, min(Part), max(Part)), "A row is in no known part of the split.")
+    require(_within(dataset.parts, min(Subset), max(Subset)), "A row is in no known part of the split.")
     if dataset.task == "regression":
         numeric = all(column.is_numeric for column in dataset.target_columns())
         require(numeric, "The target of its regression holds text.")

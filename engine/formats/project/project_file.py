@@ -15,16 +15,16 @@ from msgspec import Struct
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.table import Table
-from neuroloom.engine.formats.atomic import replacing
-from neuroloom.engine.formats.guard import MEGABYTE, check_array, reading, require
+from neuroloom.engine.formats.atomic import atomic_write
+from neuroloom.engine.formats.guard import MEGABYTE, check_array, guarded_read, require
 from neuroloom.engine.formats.project.archive import Archive, write_archive
-from neuroloom.engine.formats.project.migrations import VERSION, migrated
+from neuroloom.engine.formats.project.migrations import VERSION, migrate
 from neuroloom.engine.formats.project.project_checks import check_project
 from neuroloom.engine.network import rules
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Link, Neuron
 from neuroloom.engine.project import binding
-from neuroloom.engine.project.project import Project, Weights
+from neuroloom.engine.project.project import Project, WeightSnapshot
 
 FORMAT = "neuroloom project"
 MANIFEST = "manifest.json"
@@ -61,20 +61,20 @@ def read_without_data(path: Path) -> Project:
     return _read(path, None)
 
 
-def save_table_half(table: Table, path: Path) -> None:
+def save_table(table: Table, path: Path) -> None:
     """The large half of a project, which seldom changes."""
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         write_archive(draft, {TABLE: table})
 
 
-def save_other_half(project: Project, path: Path) -> None:
-    with replacing(path) as draft:
+def save_manifest(project: Project, path: Path) -> None:
+    with atomic_write(path) as draft:
         write_archive(draft, {MANIFEST: _manifest(project)})
 
 
-def load_halves(other_half: Path, table_half: Path) -> Project:
+def load_manifest_and_table(other_half: Path, table_half: Path) -> Project:
     """The table half is only read if the project has data."""
-    with reading(other_half, MAX_MEGABYTES * MEGABYTE):
+    with guarded_read(other_half, MAX_MEGABYTES * MEGABYTE):
         return _read(other_half, table_half)
 
 
@@ -109,12 +109,12 @@ def _read(path: Path, table_path: Path | None) -> Project:
     with Archive(path) as archive:
         manifest = archive.document(MANIFEST)
         require(isinstance(manifest, dict) and manifest.get("format") == FORMAT, "It is not a project.")
-        fields = migrated(manifest["project"], manifest["version"])
+        fields = migrate(manifest["project"], manifest["version"])
         fields["network"] = _network(archive.convert(fields["network"], StoredNetwork))
         if fields.get("start_weights") is not None:
             start = archive.convert(fields["start_weights"], StoredWeights)
             edges = dict(zip(_links(start), start.weights.tolist(), strict=True))
-            fields["start_weights"] = Weights(edges, start.biases, start.mattered)
+            fields["start_weights"] = WeightSnapshot(edges, start.biases, start.mattered)
         if table_path is None:
             fields |= {"data": None, "exercise": None, "runs": ()}
         elif fields.get("data") is not None:
@@ -134,7 +134,7 @@ def _network(stored: StoredNetwork) -> Network:
     edges = {link: Edge(weight, frozen) for link, weight, frozen in parts}  # `dict` would keep the GIL.
     require(len(edges) == len(links), "It lists an edge twice.")
     require(all(0 <= i < 2**31 for i in (*stored.neurons, stored.next_id)), "A neuron's id is out of range.")
-    network = Network.of(stored.neurons, edges)
+    network = Network.from_values(stored.neurons, edges)
     network.next_id = max(network.next_id, stored.next_id)
     return network
 

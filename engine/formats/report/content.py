@@ -7,33 +7,39 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.data.dataset import ADDED, Dataset, Part
-from neuroloom.engine.data.generated import Recipe
-from neuroloom.engine.data.making.cells import EDITED
-from neuroloom.engine.data.making.sampling import Sample
+from neuroloom.engine.data.dataset import HELPER_COLUMNS, Dataset, Subset
+from neuroloom.engine.data.generated import ToyParams
+from neuroloom.engine.data.making.cells import EDITED_NOTE
+from neuroloom.engine.data.making.sampling import FormulaParams
 from neuroloom.engine.data.reading.columns import stand_ins
-from neuroloom.engine.data.splits import split_words
+from neuroloom.engine.data.splits import describe_split
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.curves import class_curves
-from neuroloom.engine.evaluation.explaining.effects import Profile
-from neuroloom.engine.evaluation.explaining.importance import REPEATS, importance_title
-from neuroloom.engine.evaluation.results import Outcome, Results, assess
-from neuroloom.engine.evaluation.scoring import own_data
-from neuroloom.engine.evaluation.verdict import Verdict, all_warnings, judge, linear_words, overrun_epoch
+from neuroloom.engine.evaluation.explaining.effects import EffectGrid
+from neuroloom.engine.evaluation.explaining.importance import N_REPEATS, importance_title
+from neuroloom.engine.evaluation.results import Results, SubsetResult, evaluate_model
+from neuroloom.engine.evaluation.scoring import training_dataset
+from neuroloom.engine.evaluation.verdict import (
+    Verdict,
+    all_warnings,
+    describe_linear_baseline,
+    diagnose,
+    overfitting_epoch,
+)
 from neuroloom.engine.formats.charts.columns import draw_effects, draw_importance
 from neuroloom.engine.formats.charts.scores import draw_curves, draw_residuals
-from neuroloom.engine.formats.charts.sheet import Sheet
+from neuroloom.engine.formats.charts.sheet import SvgCanvas
 from neuroloom.engine.formats.colours import LIGHT
-from neuroloom.engine.formats.report.repeating import recipe
+from neuroloom.engine.formats.report.repeating import repeat_command
 from neuroloom.engine.formats.web.drawing import network_svg
 from neuroloom.engine.model import measures
 from neuroloom.engine.model.equation import linear_equations
-from neuroloom.engine.model.predictions import gap_notes
+from neuroloom.engine.model.predictions import missing_value_warnings
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import count, printable, quoted, short_number
+from neuroloom.engine.words import format_count, format_number, printable, quoted
 
 WIDTH = 680
-MOST_NAMES, MOST_BARS, MOST_EFFECTS, MOST_TARGETS, MOST_MATRIX_CLASSES = 40, 20, 15, 4, 12
+MAX_NAMES, MAX_BARS, MAX_EFFECTS, MAX_TARGETS, MAX_MATRIX_CLASSES = 40, 20, 15, 4, 12
 STYLE = f"""
 h1 {{ font-size: 24px; font-weight: 600; margin: 0 0 4px; }}
 h2 {{ font-size: 17px; font-weight: 600; margin: 22px 0 6px; color: {LIGHT.accent}; }}
@@ -60,26 +66,26 @@ GLOSSARY = {
 }
 
 
-class Block(NamedTuple):
+class ReportSection(NamedTuple):
     kind: Literal["lead-in", "text", "svg"]
     """A lead-in stays on the page of what follows it."""
     markup: str
     description: str = ""
 
 
-def question(project: Project) -> str:
+def report_title(project: Project) -> str:
     assert project.data is not None
     return f"Can {quoted(project.data.named_targets)} be predicted?"
 
 
-def report_blocks(project: Project) -> list[Block]:
-    data = own_data(project) if project.data is not None else None
+def report_sections(project: Project) -> list[ReportSection]:
+    data = training_dataset(project) if project.data is not None else None
     if data is None or data.is_truth_table:
         raise InputError("A report needs a model together with the table that it was trained on.")
-    if not (project.weights_matter or project.training.has_begun):
+    if not (project.weights_matter or project.training.has_started):
         raise InputError("A report needs a trained model, and these weights are still random.")
-    results = assess(project.model(), data, project.settings.balance)
-    verdict = judge(results, project.settings.balance, overrun_epoch(project))
+    results = evaluate_model(project.model(), data, project.settings.balance)
+    verdict = diagnose(results, project.settings.balance, overfitting_epoch(project))
     return [
         *_summary(project, results, verdict),
         *_data(results),
@@ -98,16 +104,18 @@ def _paragraph(words: str, style: str = "") -> str:
     return f'<p class="{style}">{_text(words)}</p>' if words else ""
 
 
-def _heading(title: str, words: str = "") -> Block:
-    return Block("lead-in", f"<h2>{_text(title)}</h2>{_paragraph(words)}")
+def _heading(title: str, words: str = "") -> ReportSection:
+    return ReportSection("lead-in", f"<h2>{_text(title)}</h2>{_paragraph(words)}")
 
 
-def _boxes(cells: Iterable[str], style: str = "box", *, across: bool = False) -> Block:
+def _boxes(cells: Iterable[str], style: str = "box", *, across: bool = False) -> ReportSection:
     inner = ("" if across else "</tr><tr>").join(f'<td class="{style}">{cell}</td>' for cell in cells)
-    return Block("text", f'<table width="100%"><tr>{inner}</tr></table>')
+    return ReportSection("text", f'<table width="100%"><tr>{inner}</tr></table>')
 
 
-def _table(lines: Sequence[Sequence[str]], shade: Callable[[int, int], str] = lambda r, c: "") -> Block:
+def _table(
+    lines: Sequence[Sequence[str]], shade: Callable[[int, int], str] = lambda r, c: ""
+) -> ReportSection:
     """The first line is the heading. `shade` gives a cell's colour, if it has one."""
 
     def cell(number: int, place: int) -> str:
@@ -116,101 +124,112 @@ def _table(lines: Sequence[Sequence[str]], shade: Callable[[int, int], str] = la
         return f"<{tag} {looks}>{_text(lines[number][place])}</{tag}>"
 
     rows = ("".join(cell(number, place) for place in range(len(line))) for number, line in enumerate(lines))
-    return Block("text", f'<table width="100%"><tr>{"</tr><tr>".join(rows)}</tr></table>')
+    return ReportSection("text", f'<table width="100%"><tr>{"</tr><tr>".join(rows)}</tr></table>')
 
 
-def _chart(description: str, draw: Callable[[Sheet], object], height: int = 0) -> Block:
-    sheet = Sheet(WIDTH, height)
+def _chart(description: str, draw: Callable[[SvgCanvas], object], height: int = 0) -> ReportSection:
+    sheet = SvgCanvas(WIDTH, height)
     draw(sheet)
-    return Block("svg", sheet.svg(), description)
+    return ReportSection("svg", sheet.svg(), description)
 
 
-def _summary(project: Project, results: Results, verdict: Verdict) -> Iterator[Block]:
-    (part, outcome), data = max(results.outcomes.items()), results.dataset
-    source = f"From {count(len(results.model.sources), 'column')} of {data.table.name}, by a neural network."
-    yield Block("text", f"<h1>{_text(question(project))}</h1>{_paragraph(source, 'muted')}")
+def _summary(project: Project, results: Results, verdict: Verdict) -> Iterator[ReportSection]:
+    (part, outcome), data = max(results.subsets.items()), results.dataset
+    source = f"From {format_count(len(results.model.sources), 'column')} of {data.table.name}, by a neural network."
+    yield ReportSection("text", f"<h1>{_text(report_title(project))}</h1>{_paragraph(source, 'muted')}")
     said = _paragraph(verdict.text, "good" if verdict.kind == "good" else "doubt")
-    yield Block("text", _paragraph(_in_plain_words(results, part)) + said)
-    trivial = "Always the commonest class" if outcome.model.classifies else "Always the mean"
-    rivals = {"This model": results.outcomes, "A linear model": results.linear, trivial: results.baselines}
-    measure = results.measure
+    yield ReportSection("text", _paragraph(_in_plain_words(results, part)) + said)
+    trivial = "Always the commonest class" if outcome.model.is_classifier else "Always the mean"
+    rivals = {"This model": results.subsets, "A linear model": results.linear, trivial: results.baselines}
+    measure = results.metric
     cards = (
-        f'<span class="big">{measure.spell(each[part].measure(measure))}</span> {measure.title}<br>{name}'
+        f'<span class="big">{measure.format_value(each[part].metric_value(measure))}</span> {measure.title}<br>{name}'
         for name, each in rivals.items()
         if each
     )
     yield _boxes(cards, across=True)
-    yield Block("text", _paragraph(f"{GLOSSARY[measure.key]} {linear_words(results)}", "muted"))
+    yield ReportSection(
+        "text", _paragraph(f"{GLOSSARY[measure.key]} {describe_linear_baseline(results)}", "muted")
+    )
     if warnings := all_warnings(project, verdict):
         yield _heading("Warnings")
         yield from (_boxes([_text(warning)], "warn") for warning in warnings)
 
 
-def _in_plain_words(results: Results, part: Part) -> str:
-    outcome, baseline = results.outcomes[part], results.baselines[part]
-    kind = "that it learned from" if part == Part.TRAINING else "that were kept from its training"
-    start = f"Of {count(len(outcome.rows), 'row')} {kind}"
-    if outcome.model.classifies:
-        words = f"{start}, it gets {outcome.score.right:,} right."
+def _in_plain_words(results: Results, part: Subset) -> str:
+    outcome, baseline = results.subsets[part], results.baselines[part]
+    kind = "that it learned from" if part == Subset.TRAINING else "that were kept from its training"
+    start = f"Of {format_count(len(outcome.rows), 'row')} {kind}"
+    if outcome.model.is_classifier:
+        words = f"{start}, it gets {outcome.score.correct:,} right."
         rare = [s for s in outcome.class_scores(0) if s.name == measures.rare_class(results.dataset)]
         if rare and rare[0].rows:
             name, rows, precision, recall = rare[0]
-            words += f" It finds {round((recall or 0) * rows):,} of the {count(rows, 'row')} of “{name}”"
+            words += (
+                f" It finds {round((recall or 0) * rows):,} of the {format_count(rows, 'row')} of “{name}”"
+            )
             words += "." if precision is None else f", and is right {precision:.0%} of the times it says so."
         return words
     own, trivial = outcome.errors(0), baseline.errors(0)
     if own is None or trivial is None:
         return ""
     return (
-        f"{start}, its “{outcome.model.heads[0].target.name}” is off by {short_number(own.mae)} on average. "
-        f"Always answering the mean is off by {short_number(trivial.mae)}."
+        f"{start}, its “{outcome.model.heads[0].target.name}” is off by {format_number(own.mae)} on average. "
+        f"Always answering the mean is off by {format_number(trivial.mae)}."
     )
 
 
-def _data(results: Results) -> Iterator[Block]:
+def _data(results: Results) -> Iterator[ReportSection]:
     data, used = results.dataset, list(results.model.sources)
-    size = f"{data.table.name} has {count(int((~data.from_test_table).sum()), 'row')}."
-    yield _heading("The data", f"{size} The model reads {quoted(used, MOST_NAMES)}.")
+    size = f"{data.table.name} has {format_count(int((~data.test_table_mask).sum()), 'row')}."
+    yield _heading("The data", f"{size} The model reads {quoted(used, MAX_NAMES)}.")
     reasons: dict[str, list[str]] = {}
     for column in data.table.columns:
-        is_added = column.left_out in ADDED
+        is_added = column.left_out in HELPER_COLUMNS
         if not is_added and column.name not in (*used, *data.named_targets):
             reason = "the rows are split by it" if column.name == data.group else column.left_out
             reasons.setdefault(reason or "not chosen as an input", []).append(column.name)
-    notes = [f"Left out {quoted(names, MOST_NAMES)}: {reason}." for reason, names in reasons.items()]
-    notes += [*data.notes(), *gap_notes(results.model, data.table), *_table_notes(data, used)]
+    notes = [f"Left out {quoted(names, MAX_NAMES)}: {reason}." for reason, names in reasons.items()]
+    notes += [*data.notes(), *missing_value_warnings(results.model, data.table), *_table_notes(data, used)]
     items = "".join(f"<li>{_text(note)}</li>" for note in notes)
-    yield Block("text", f"<ul>{items}</ul>" if notes else _paragraph("No column was left out."))
-    jobs = {Part.TRAINING: "train the model", Part.VALIDATION: "check it along the way", Part.TEST: "test it"}
+    yield ReportSection("text", f"<ul>{items}</ul>" if notes else _paragraph("No column was left out."))
+    jobs = {
+        Subset.TRAINING: "train the model",
+        Subset.VALIDATION: "check it along the way",
+        Subset.TEST: "test it",
+    }
     shares = ", ".join(
-        f"{count(len(one.rows), 'row')} {jobs[part]}" for part, one in results.outcomes.items()
+        f"{format_count(len(one.rows), 'row')} {jobs[part]}" for part, one in results.subsets.items()
     )
     yield _heading("How the rows were split")
-    yield Block("text", _paragraph(f"{split_words(data)} {shares}."))
+    yield ReportSection("text", _paragraph(f"{describe_split(data)} {shares}."))
 
 
 def _table_notes(data: Dataset, used: Sequence[str]) -> Iterator[str]:
     """What a reader must know of the table's origin. Its own notes quote the file, so they stay out."""
     table = data.table
-    if Sample.of(table) or Recipe.of(table):
+    if FormulaParams.from_table(table) or ToyParams.from_table(table):
         yield "The rows were generated, not measured."
-    if EDITED in table.notes:
-        yield EDITED
+    if EDITED_NOTE in table.notes:
+        yield EDITED_NOTE
     if table.options.header is not None:
         columns = [table.column(name) for name in (*used, *data.named_targets)]
-        yield from (stand_ins.note(name, values) for name, values in stand_ins.suspects(columns).items())
+        yield from (
+            stand_ins.describe_sentinels(name, values)
+            for name, values in stand_ins.find_sentinels(columns).items()
+        )
         yield "Any lines that were skipped in reading the file are not counted here."
 
 
-def _scores(results: Results) -> Iterator[Block]:
+def _scores(results: Results) -> Iterator[ReportSection]:
     words = "The last column counts: the model was fitted to the others." if results.held_out else ""
     yield _heading("Scores", words)
     yield _table(results.table, lambda number, place: LIGHT.accent_soft if number == 1 else "")
 
 
-def _errors(results: Results, balanced: bool) -> Iterator[Block]:
-    part, outcome = max(results.outcomes.items())
-    for head, target in enumerate(one.target for one in outcome.model.heads[:MOST_TARGETS]):
+def _errors(results: Results, balanced: bool) -> Iterator[ReportSection]:
+    part, outcome = max(results.subsets.items())
+    for head, target in enumerate(one.target for one in outcome.model.heads[:MAX_TARGETS]):
         rows = f"the {part.name.lower()} rows of “{target.name}”"
         if not target.classes:
             words = f"Residuals on {rows}. Each dot is a row; the nearer the dashed line, the better."
@@ -219,7 +238,7 @@ def _errors(results: Results, balanced: bool) -> Iterator[Block]:
             continue
         yield from _confusion(outcome, head, rows)
         threshold = target.cutoff
-        sought = measures.sought_class(results.dataset, target.classes)
+        sought = measures.positive_class(results.dataset, target.classes)
         if len(target.classes) == 2 and (curves := class_curves(outcome, head, sought)):
             words = (
                 f"It answers “{target.classes[1]}” from a probability of {threshold:g} on, which the large "
@@ -229,7 +248,7 @@ def _errors(results: Results, balanced: bool) -> Iterator[Block]:
             )
             if balanced:
                 words += " Here they are meant to be too high for a rare class, since classes were balanced."
-            yield Block("lead-in", _paragraph(words))
+            yield ReportSection("lead-in", _paragraph(words))
             yield _chart(
                 "ROC, precision–recall and calibration",
                 partial(draw_curves, curves=curves, threshold=threshold if sought else 1 - threshold),
@@ -237,11 +256,11 @@ def _errors(results: Results, balanced: bool) -> Iterator[Block]:
             )
 
 
-def _confusion(outcome: Outcome, head: int, rows: str) -> Iterator[Block]:
-    counts, scores = outcome.confusion(head), outcome.class_scores(head)
+def _confusion(outcome: SubsetResult, head: int, rows: str) -> Iterator[ReportSection]:
+    counts, scores = outcome.confusion_matrix(head), outcome.class_scores(head)
     words = "Recall is how much of a class is found, and precision how often that answer is right."
     shares = [["–" if one is None else f"{one:.1%}" for one in (s.recall, s.precision)] for s in scores]
-    if len(scores) > MOST_MATRIX_CLASSES:
+    if len(scores) > MAX_MATRIX_CLASSES:
         yield _heading("Where it goes wrong", f"The confusion of classes on {rows}. {words}")
         others = counts - np.diag(counts.diagonal())
         taken = [f"{scores[one.argmax()].name} ({one.max():,})" if one.any() else "" for one in others]
@@ -261,19 +280,19 @@ def _confusion(outcome: Outcome, head: int, rows: str) -> Iterator[Block]:
     yield _table([["Actual ↓  Predicted →", *(s.name for s in scores), "Recall", "Precision"], *lines], shade)
 
 
-def _columns(results: Results) -> Iterator[Block]:
+def _columns(results: Results) -> Iterator[ReportSection]:
     model, ranked = results.model, list(results.importances)
     words = (
         f"Importance: the longer the bar, the more the model relies on the column. "
-        f"{importance_title(model)}, ± the deviation over {REPEATS} shuffles. It is measured on rows that "
+        f"{importance_title(model)}, ± the deviation over {N_REPEATS} shuffles. It is measured on rows that "
         "were not held back for the test, so a model that overfits can rely on noise."
     )
-    cut = f" The first {MOST_BARS} of {len(ranked):,} columns are shown." if len(ranked) > MOST_BARS else ""
+    cut = f" The first {MAX_BARS} of {len(ranked):,} columns are shown." if len(ranked) > MAX_BARS else ""
     yield _heading("Which columns matter", words + cut)
-    leading = {name: results.importances[name] for name in ranked[:MOST_BARS]}
+    leading = {name: results.importances[name] for name in ranked[:MAX_BARS]}
     yield _chart("Importance of each column", partial(draw_importance, importances=leading))
-    profile = Profile(model, results.dataset)
-    for head, target in enumerate(one.target for one in model.heads[:MOST_TARGETS]):
+    profile = EffectGrid(model, results.dataset)
+    for head, target in enumerate(one.target for one in model.heads[:MAX_TARGETS]):
         what = f"“{target.name}”"
         if target.classes:
             which = f"“{target.classes[1]}”" if len(target.classes) == 2 else "each class"
@@ -282,22 +301,22 @@ def _columns(results: Results) -> Iterator[Block]:
             f"Effects on {what} as one column varies, with the others held at their usual values. "
             "They show what the model has learned, which need not be cause and effect."
         )
-        effects = profile.effects(model, {}, head, ranked[:MOST_EFFECTS])
+        effects = profile.effects(model, {}, head, ranked[:MAX_EFFECTS])
         yield _heading("What each column does", words)
         height = 130 * -(-len(effects) // 5)
         yield _chart("Effect of each column", partial(draw_effects, effects=effects, target=target), height)
 
 
-def _network(project: Project) -> Iterator[Block]:
+def _network(project: Project) -> Iterator[ReportSection]:
     model = project.model()
-    sizes = "-".join(map(str, model.plan.layer_sizes))
-    weights = count(project.network.edge_count, "weight")
+    sizes = "-".join(map(str, model.schedule.layer_sizes))
+    weights = format_count(project.network.edge_count, "weight")
     words = f"Its layers are {sizes}, with {weights}. Blue weights are positive, and orange ones negative."
-    if project.settings.balance and model.classifies:
+    if project.settings.balance and model.is_classifier:
         words += " The classes counted equally in training."
     yield _heading("The network", words)
-    yield Block("svg", network_svg(project), "The network")
+    yield ReportSection("svg", network_svg(project), "The network")
     yield from (_boxes([f"<code>{_text(equation)}</code>"]) for equation in linear_equations(model))
-    remark, command = recipe(project)
+    remark, command = repeat_command(project)
     yield _heading("To repeat the run", remark)
     yield _boxes([f"<code>{html.escape(command, quote=False)}</code>"])

@@ -14,7 +14,7 @@ OUTPUT_OPTIONS = {"--out": 1, "--format": 1, "--trace": 1, "--force": 0, "--json
 """With the number of words that follow each."""
 
 
-class Recipe(NamedTuple):
+class RepeatCommand(NamedTuple):
     remark: str
     command: str
 
@@ -28,15 +28,15 @@ def record_command(project: Project, words: Sequence[str], paths: Sequence[Path 
     project.command = (_digest(project), *_without_outputs(kept))
 
 
-def recipe(project: Project) -> Recipe:
+def repeat_command(project: Project) -> RepeatCommand:
     """The recorded command if it made the present model, or else one that writes the report again."""
     assert project.data is not None
     if project.command[:1] == (_digest(project),):
         # A saved project may have been recorded with an output's path.
         words = ["neuroloom", "train", *_without_outputs(project.command[1:])]
         remark = f"This command made the model. Run it in the folder of {project.data.table.name}."
-        return Recipe(remark, shlex.join(words))
-    return Recipe(
+        return RepeatCommand(remark, shlex.join(words))
+    return RepeatCommand(
         "No single command made this model. With the project saved as model.nloom, "
         "this one works out every score again.",
         "neuroloom export model.nloom report.html --format report",

@@ -7,14 +7,14 @@ import numpy as np
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.data.encoding import Source, Target, Term
 from neuroloom.engine.data.matching import class_key
-from neuroloom.engine.data.reading.marks import number_marks
-from neuroloom.engine.data.table import SERIAL_OF_1970, SPREADSHEET_DAYS, ReadOptions, as_number
-from neuroloom.engine.formats.names import Names
+from neuroloom.engine.data.reading.marks import numeric_na_values
+from neuroloom.engine.data.table import SPREADSHEET_DAYS, UNIX_EPOCH_SERIAL, ReadOptions, as_number
+from neuroloom.engine.formats.names import UniqueNames
 from neuroloom.engine.model.model import Head, Model
 from neuroloom.engine.words import quoted
 
-MISSING_MARKS = sorted(number_marks(ReadOptions()))
-MOST_RESPELLED = 100
+NA_TEXTS = sorted(numeric_na_values(ReadOptions()))
+MAX_RESPELLED = 100
 
 
 def spellings(source: Source) -> dict[str, str]:
@@ -33,7 +33,7 @@ def likely_spellings(source: Source) -> dict[str, str]:
     seen = spellings(source)
     loose = {class_key(spelling): name for spelling, name in seen.items()}
     likely = dict(seen)
-    for text in list(seen) if len(seen) <= MOST_RESPELLED else []:
+    for text in list(seen) if len(seen) <= MAX_RESPELLED else []:
         number = as_number(text)
         others = (
             [text.lower(), text.upper(), text.title()] if number is None else [repr(number), f"{number:.15g}"]
@@ -44,12 +44,12 @@ def likely_spellings(source: Source) -> dict[str, str]:
     return likely
 
 
-def day_zero(source: Source) -> int:
+def epoch_offset(source: Source) -> int:
     """The number that stands for 1 January 1970 in the column's raw values."""
-    return SERIAL_OF_1970 if source.unit == SPREADSHEET_DAYS else 0
+    return UNIX_EPOCH_SERIAL if source.unit == SPREADSHEET_DAYS else 0
 
 
-def day_warnings(model: Model) -> list[str]:
+def date_warnings(model: Model) -> list[str]:
     """For a file that takes plain numbers, and so would take the table's own for days without a murmur."""
     names = [name for name, source in model.sources.items() if source.type == "date" and source.unit]
     advice = f"Give {quoted(names)} as days since 1970, and not as the numbers that the table holds."
@@ -64,13 +64,13 @@ def terms_by_column(model: Model) -> dict[str, list[Term]]:
     return {name: list(terms) for name, terms in found.items()}
 
 
-def class_codes(model: Model, term: Term) -> list[int]:
+def term_class_codes(model: Model, term: Term) -> list[int]:
     """The positions of the classes that switch an "is" term on."""
     wanted = set(term.classes)
     return [code for code, name in enumerate(model.sources[term.column].classes) if name in wanted]
 
 
-def membership(class_names: list[str], terms: list[Term]) -> Floats:
+def membership_matrix(class_names: list[str], terms: list[Term]) -> Floats:
     """[class_names, terms]: 1 where the class switches the term on."""
     members = [set(term.classes) for term in terms]
     return np.array([[name in classes for classes in members] for name in class_names], np.float64).reshape(
@@ -78,17 +78,17 @@ def membership(class_names: list[str], terms: list[Term]) -> Floats:
     )
 
 
-def output_names(model: Model, head: Head) -> list[str]:
+def head_output_names(model: Model, head: Head) -> list[str]:
     target = head.target
     prefix = f"{target.name}=" if sum(bool(other.target.classes) for other in model.heads) > 1 else ""
     return [f"p({prefix}{name})" for name in target.classes] or [target.name]
 
 
-def answer_names(model: Model) -> list[str]:
-    return [name for head in model.heads for name in output_names(model, head)]
+def all_output_names(model: Model) -> list[str]:
+    return [name for head in model.heads for name in head_output_names(model, head)]
 
 
-def choices(model: Model) -> list[tuple[Target, int]]:
+def class_targets(model: Model) -> list[tuple[Target, int]]:
     """Each target that has classes, and the place of its first probability among the answers."""
     widths = (len(head.positions) for head in model.heads)
     starts = itertools.accumulate(widths, initial=0)
@@ -97,8 +97,8 @@ def choices(model: Model) -> list[tuple[Target, int]]:
     ]
 
 
-def onnx_inputs(model: Model, names: Names) -> dict[str, str]:
+def onnx_inputs(model: Model, names: UniqueNames) -> dict[str, str]:
     """Each column's name in the graph. The names of the results are claimed first."""
-    results = [names.claim(name) for name in (("output", "label") if model.classifies else ("output",))]
+    results = [names.claim(name) for name in (("output", "label") if model.is_classifier else ("output",))]
     # Columns that collide come last, so that their suffix takes no other column's name.
     return {name: names.claim(name) for name in sorted(model.sources, key=results.__contains__)}

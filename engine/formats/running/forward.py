@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from neuroloom.engine.data.encoding import Feature, Source, Term, filled, number_term
-from neuroloom.engine.formats.layers import Layer, Stack
+from neuroloom.engine.data.encoding import Feature, Source, Term, apply_term, impute
+from neuroloom.engine.formats.layers import DenseLayer, LayerStack
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.model.model import SHARE_FLOOR, Model
 
@@ -21,7 +21,7 @@ Values = TypeVar("Values")
 NEGLIGIBLE = 1e-6
 
 
-def share(values: Any) -> Any:
+def normalise(values: Any) -> Any:
     """Shares that add up to 1, and are equal where all values are 0."""
     return (values + SHARE_FLOOR) / (values + SHARE_FLOOR).sum(axis=1, keepdims=True)
 
@@ -29,7 +29,7 @@ def share(values: Any) -> Any:
 FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     **{name: activation.apply for name, activation in ACTIVATIONS.items()},
     "clip": lambda z: np.minimum(np.maximum(z, 0), 1),
-    "share": share,
+    "share": normalise,
 }
 """What is done to a run of neurons. A back end traces those that it has no name for, which it can do
 with all but softmax and share, since they work across neurons."""
@@ -39,7 +39,7 @@ class Backend(ABC, Generic[Values]):
     """`Values` is its way to refer to several numbers, side by side, of each row."""
 
     @abstractmethod
-    def sums(self, layer: Layer, sources: Values) -> Values: ...
+    def linear(self, layer: DenseLayer, sources: Values) -> Values: ...
 
     @abstractmethod
     def apply(self, function: str, values: Values) -> Values: ...
@@ -64,11 +64,11 @@ class Backend(ABC, Generic[Values]):
     def picked(self, values: Values, places: Sequence[int], width: int) -> Values:
         return values if list(places) == list(range(width)) else self.pick(values, places)
 
-    def forward(self, model: Model, stack: Stack, inputs: Values) -> list[Values]:
+    def forward(self, model: Model, stack: LayerStack, inputs: Values) -> list[Values]:
         """From the input neurons' values to each target's probabilities, or its number."""
         layers = [inputs]
         for layer in stack.layers:
-            sums, runs = self.sums(layer, self.joined([layers[number] for number in layer.reads])), []
+            sums, runs = self.linear(layer, self.joined([layers[number] for number in layer.reads])), []
             for name, run in layer.activations:
                 z = self.picked(sums, range(run.start, run.stop), len(layer.neurons))
                 runs.append(z if name == "identity" else self.apply(name, z))
@@ -76,23 +76,23 @@ class Backend(ABC, Generic[Values]):
         outputs = self.joined([layers[number] for number in stack.output_layers])
         answers = []
         for head in model.heads:
-            places = [stack.output_places[position] for position in head.positions]
+            places = [stack.output_indices[position] for position in head.positions]
             values = self.rescale(self.picked(outputs, places, stack.output_width), head.gain, head.offset)
             answers.append(values if head.finish == "none" else self.apply(head.finish, values))
         return answers
 
 
-def fill_gaps(source: Source, numbers: Any, given_as: type[np.floating[Any]] = np.float64) -> Any:
+def impute_as(source: Source, numbers: Any, given_as: type[np.floating[Any]] = np.float64) -> Any:
     """A stand-in such as −999.9 is known by what is left of it in the type that it was given as."""
     with np.errstate(over="ignore"):
         stand_ins = np.array(source.stand_ins, given_as)
-    return filled(replace(source, stand_ins=tuple(stand_ins[np.isfinite(stand_ins)].tolist())), numbers)
+    return impute(replace(source, stand_ins=tuple(stand_ins[np.isfinite(stand_ins)].tolist())), numbers)
 
 
 def unscaled_input(feature: Feature, numbers: Mapping[str, Any], among: Callable[[Term], Any]) -> Any:
     """From each column's numbers, with gaps filled. `among` gives 1 where a cell is of a term's classes."""
     factors = (
-        among(term) if term.function == "is" else number_term(term, numbers[term.column])
+        among(term) if term.function == "is" else apply_term(term, numbers[term.column])
         for term in feature.terms
     )
     return functools.reduce(operator.mul, factors)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from neuroloom.engine.formats.running import python_source as source
-from neuroloom.engine.formats.running.columns import day_zero
-from neuroloom.engine.formats.running.precision import Trial
+from neuroloom.engine.formats.running.columns import epoch_offset
+from neuroloom.engine.formats.running.precision import ExportModel
 from neuroloom.engine.formats.running.python_parts import NUMPY_PARTS, READERS
 from neuroloom.engine.model.model import SHARE_FLOOR
 from neuroloom.engine.project.project import Project
@@ -33,7 +33,7 @@ NATIVE = {
 
 
 def write(project: Project, path: Path) -> list[str]:
-    trial, writer = Trial(project), source.Writer(source.NUMPY, NATIVE, "{a} @ W{n}.T + B{n}")
+    trial, writer = ExportModel(project), source.PythonBackend(source.NUMPY, NATIVE, "{a} @ W{n}.T + B{n}")
     model, stack = trial.model, trial.stack
     scaled = any(feature.is_scaled for feature in model.features)
     lines = [f"a0 = {'(encode(columns) - CENTERS) / SCALES' if scaled else 'encode(columns)'}"]
@@ -41,18 +41,22 @@ def write(project: Project, path: Path) -> list[str]:
     predict = "def predict(columns):\n" + source.indented([*lines, "return result"], 1)
     data = ["# A weight matrix has a row for each neuron and a column for each value that feeds its layer."]
     if scaled:
-        data.append(f"CENTERS = np.array({source.floats(feature.center for feature in model.features)})")
-        data.append(f"SCALES = np.array({source.floats(feature.scale for feature in model.features)})")
+        data.append(
+            f"CENTERS = np.array({source.format_floats(feature.center for feature in model.features)})"
+        )
+        data.append(f"SCALES = np.array({source.format_floats(feature.scale for feature in model.features)})")
     for layer in stack.layers:
-        data.append(f"W{layer.number} = np.array({source.matrix(layer)})")
-        data.append(f"B{layer.number} = np.array({source.floats(layer.biases)})")
-    code = [predict, source.chooser(model), source.encoder(model, "{}")]
+        data.append(f"W{layer.number} = np.array({source.format_matrix(layer)})")
+        data.append(f"B{layer.number} = np.array({source.format_floats(layer.biases)})")
+    code = [predict, source.emit_choose(model), source.emit_encode(model, "{}")]
     parts = READERS | NUMPY_PARTS | writer.functions
-    text = source.assemble(TOP + source.name_lists(model), parts, code, data)
+    text = source.assemble_file(TOP + source.emit_name_lists(model), parts, code, data)
     path.write_text(text, encoding="utf-8")
     module: dict[str, Any] = {}
     exec(text, module)  # Our own code, in which users' text stands only as literals.
     columns = trial.raw_columns()
-    columns |= {name: columns[name] + zero for name, one in model.sources.items() if (zero := day_zero(one))}
+    columns |= {
+        name: columns[name] + zero for name, one in model.sources.items() if (zero := epoch_offset(one))
+    }
     with np.errstate(all="ignore"):
         return trial.warnings(module["predict"](columns))

@@ -10,13 +10,13 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
-from neuroloom.engine.formats.layers import Layer
-from neuroloom.engine.formats.names import Names
+from neuroloom.engine.formats.layers import DenseLayer
+from neuroloom.engine.formats.names import UniqueNames
 from neuroloom.engine.formats.running.forward import FUNCTIONS, Backend
-from neuroloom.engine.formats.running.precision import Real
+from neuroloom.engine.formats.running.precision import FloatType
 from neuroloom.engine.formats.weights.tensors import tensor_names
 from neuroloom.engine.functions.activations import LEAK
-from neuroloom.engine.functions.expression import Expression, fold, variable
+from neuroloom.engine.functions.expression import TracedExpression, fold, variable
 from neuroloom.engine.model.model import SHARE_FLOOR
 
 OPERATORS: dict[str, str | Callable[..., str]] = {
@@ -45,7 +45,7 @@ OPERATORS: dict[str, str | Callable[..., str]] = {
     "where": "Where",
     "number": lambda b, x: b.cast(x, bool),
 }
-NATIVE: dict[str, Callable[["Builder", str], str]] = {
+NATIVE: dict[str, Callable[["OnnxBuilder", str], str]] = {
     "sigmoid": lambda b, z: b.op("Sigmoid", z),
     "relu": lambda b, z: b.op("Relu", z),
     "softmax": lambda b, z: b.op("Softmax", z, axis=1),
@@ -58,12 +58,12 @@ NATIVE_IN_FLOAT32 = NATIVE | {
 }
 
 
-class Builder(Backend[str]):
+class OnnxBuilder(Backend[str]):
     """Collects nodes and constants. Every tensor is [rows, columns], and is known by its name."""
 
-    def __init__(self, dtype: Real) -> None:
+    def __init__(self, dtype: FloatType) -> None:
         self.dtype, self.is_double = dtype, dtype is np.float64
-        self.names = Names()
+        self.names = UniqueNames()
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self.weight_names: list[tuple[str, str]] = []
@@ -90,16 +90,16 @@ class Builder(Backend[str]):
     def formula(self, expression: Any) -> str:
         """Its variables are named after tensors."""
 
-        def apply(node: Expression, *operands: str) -> str:
+        def apply(node: TracedExpression, *operands: str) -> str:
             entry = self._operators[node.operator]
             return self.op(entry, *operands) if isinstance(entry, str) else entry(self, *operands)
 
         def leaf(node: Any) -> str:
-            return node.operands[0] if isinstance(node, Expression) else self.constant("constant", node)
+            return node.operands[0] if isinstance(node, TracedExpression) else self.constant("constant", node)
 
         return fold(expression, apply, leaf)
 
-    def side_by_side(self, formulas: Sequence[Any], tensor: str, width: int) -> str:
+    def vectorise(self, formulas: Sequence[Any], tensor: str, width: int) -> str:
         """A column for each formula, whose variables are places in `tensor`.
 
         Formulas that differ only in their places and constants become one, on several columns.
@@ -117,7 +117,7 @@ class Builder(Backend[str]):
                 if nodes[0].operator == "variable":
                     merged[key] = variable(self.picked(tensor, operands[0], width))
                 else:
-                    merged[key] = Expression(nodes[0].operator, *(merge(*group) for group in operands))
+                    merged[key] = TracedExpression(nodes[0].operator, *(merge(*group) for group in operands))
             return merged[key]
 
         blocks = [self.formula(merge(*(formulas[place] for place in places))) for places in alike.values()]
@@ -128,7 +128,7 @@ class Builder(Backend[str]):
         values = self.formula(variable(values) + SHARE_FLOOR)
         return self.op("Div", values, self.op("ReduceSum", values, self.constant("axis", [1], np.int64)))
 
-    def sums(self, layer: Layer, sources: str) -> str:
+    def linear(self, layer: DenseLayer, sources: str) -> str:
         weight, bias = tensor_names(layer)
         self.weight_names.append((self.constant(weight, layer.weights), self.constant(bias, layer.biases)))
         return self.op("Gemm", sources, *self.weight_names[-1], name=f"layer{layer.number}", transB=1)
@@ -148,7 +148,7 @@ class Builder(Backend[str]):
         return self.formula(variable(values) * np.array(gain) + np.array(offset))
 
 
-class PlainBuilder(Builder):
+class PlainOnnxBuilder(OnnxBuilder):
     """Keeps to what OpenCV 4 has. It lacks the newer operators, and its Gather fails on a single row."""
 
     def __init__(self) -> None:
@@ -174,4 +174,4 @@ class PlainBuilder(Builder):
 
 def _varies(node: Any) -> Any:
 
-    return isinstance(node, Expression)
+    return isinstance(node, TracedExpression)

@@ -8,18 +8,18 @@ import onnx
 from onnx import TensorProto, helper
 
 from neuroloom.engine.data.encoding import Target
-from neuroloom.engine.formats.portable import to_portable
+from neuroloom.engine.formats.portable import to_spec
 from neuroloom.engine.formats.running.columns import (
-    answer_names,
+    all_output_names,
     likely_spellings,
-    membership,
+    membership_matrix,
     onnx_inputs,
     terms_by_column,
 )
-from neuroloom.engine.formats.running.forward import fill_gaps, standardised, unscaled_input
-from neuroloom.engine.formats.running.onnx_builder import Builder, PlainBuilder
-from neuroloom.engine.formats.running.precision import Real, Trial
-from neuroloom.engine.formats.weights.tensors import DESCRIPTION, describe
+from neuroloom.engine.formats.running.forward import impute_as, standardised, unscaled_input
+from neuroloom.engine.formats.running.onnx_builder import OnnxBuilder, PlainOnnxBuilder
+from neuroloom.engine.formats.running.precision import ExportModel, FloatType
+from neuroloom.engine.formats.weights.tensors import METADATA_KEY, encode_metadata
 from neuroloom.engine.functions.expression import variable
 from neuroloom.engine.model.model import Model
 
@@ -30,10 +30,10 @@ PRODUCER = "Neuroloom"
 PLAIN_INPUT = "input"
 
 
-def to_onnx(trial: Trial, given_as: Real = np.float32) -> onnx.ModelProto:
+def to_onnx(trial: ExportModel, given_as: FloatType = np.float32) -> onnx.ModelProto:
     """An input for each column, and a `label` beside a classifier's `output`."""
     model = trial.model
-    builder = Builder(np.float64 if given_as is np.float64 else trial.working_type())
+    builder = OnnxBuilder(np.float64 if given_as is np.float64 else trial.working_dtype())
     columns = onnx_inputs(model, builder.names)
     real = helper.np_dtype_to_tensor_dtype(np.dtype(given_as))
     inputs, matches = [], {}
@@ -53,8 +53,8 @@ def to_onnx(trial: Trial, given_as: Real = np.float32) -> onnx.ModelProto:
     builder.name_result(
         result if builder.dtype is given_as else builder.op("Cast", result, to=real), "output"
     )
-    outputs = [helper.make_tensor_value_info("output", real, ["N", len(answer_names(model))])]
-    if model.classifies:
+    outputs = [helper.make_tensor_value_info("output", real, ["N", len(all_output_names(model))])]
+    if model.is_classifier:
         several = len(answers) > 1
         labels = [_label(builder, h.target, p, several) for h, p in zip(model.heads, answers, strict=True)]
         builder.name_result(builder.joined(labels), "label")
@@ -63,9 +63,9 @@ def to_onnx(trial: Trial, given_as: Real = np.float32) -> onnx.ModelProto:
     return _assemble(trial, builder, inputs, outputs, {"columns": {columns[n]: n for n in model.sources}})
 
 
-def to_plain_onnx(trial: Trial) -> onnx.ModelProto:
+def to_plain_onnx(trial: ExportModel) -> onnx.ModelProto:
     """One float matrix in and one out, for runtimes without strings. A class is given by its position."""
-    model, builder = trial.model, PlainBuilder()
+    model, builder = trial.model, PlainOnnxBuilder()
     names, matrix, _ = list(model.sources), builder.names.claim(PLAIN_INPUT), builder.names.claim("output")
     matches = {}
     for place, (name, source) in enumerate(model.sources.items()):
@@ -76,14 +76,16 @@ def to_plain_onnx(trial: Trial) -> onnx.ModelProto:
     answers = builder.forward(model, trial.stack, _encode(builder, model, matrix, names, matches, np.float32))
     builder.name_result(builder.joined(answers), "output")
     inputs = [helper.make_tensor_value_info(matrix, TensorProto.FLOAT, ["N", len(names)])]
-    outputs = [helper.make_tensor_value_info("output", TensorProto.FLOAT, ["N", len(answer_names(model))])]
+    outputs = [
+        helper.make_tensor_value_info("output", TensorProto.FLOAT, ["N", len(all_output_names(model))])
+    ]
     classes = {name: model.sources[name].classes for name in matches}
     return _assemble(trial, builder, inputs, outputs, {"columns": names, "classes": classes})
 
 
 def _assemble(
-    trial: Trial,
-    builder: Builder,
+    trial: ExportModel,
+    builder: OnnxBuilder,
     inputs: list[onnx.ValueInfoProto],
     outputs: list[onnx.ValueInfoProto],
     facts: Mapping[str, object],
@@ -94,23 +96,23 @@ def _assemble(
         ir_version=IR_VERSION,
         producer_name=PRODUCER,
     )
-    facts = {**facts, "outputs": answer_names(trial.model)}
+    facts = {**facts, "outputs": all_output_names(trial.model)}
     targets = [head.target for head in trial.model.heads]
     if thresholds := {one.name: one.threshold for one in targets if one.threshold is not None}:
         facts["thresholds"] = thresholds
     properties = {key: msgspec.json.encode(value).decode() for key, value in facts.items()}
-    properties[DESCRIPTION] = describe(to_portable(trial.project, {}), trial.stack, builder.weight_names)
+    properties[METADATA_KEY] = encode_metadata(to_spec(trial.project, {}), trial.stack, builder.weight_names)
     helper.set_model_props(result, properties)
     return result
 
 
 def _encode(
-    builder: Builder,
+    builder: OnnxBuilder,
     model: Model,
     raw: str,
     columns: list[str],
     matches: Mapping[str, tuple[str, list[str]]],
-    given_as: Real,
+    given_as: FloatType,
 ) -> str:
     """The input neurons' values.
 
@@ -121,25 +123,25 @@ def _encode(
     held: list[object] = [name for name in columns if name not in matches]
     if held:
         formulas = [
-            fill_gaps(model.sources[name], variable(place), given_as)
+            impute_as(model.sources[name], variable(place), given_as)
             for place, name in enumerate(columns)
             if name not in matches
         ]
-        blocks.append(builder.side_by_side(formulas, raw, len(columns)))
+        blocks.append(builder.vectorise(formulas, raw, len(columns)))
     terms = terms_by_column(model)
     for name, (equal, classes) in matches.items():
-        switches = builder.constant("one_hot", membership(classes, terms[name]))
+        switches = builder.constant("one_hot", membership_matrix(classes, terms[name]))
         blocks.append(builder.op("MatMul", builder.cast(equal, bool), switches))
         held += terms[name]
     cells = {key: variable(place) for place, key in enumerate(held)}
     numbers = {name: cells[name] for name in columns if name not in matches}
     formulas = [unscaled_input(feature, numbers, cells.__getitem__) for feature in model.features]
-    inputs = builder.side_by_side(formulas, builder.joined(blocks), len(held))
+    inputs = builder.vectorise(formulas, builder.joined(blocks), len(held))
     centers, scales = np.array([(feature.center, feature.scale) for feature in model.features]).T
     return builder.formula(standardised(variable(inputs), centers, scales, builder.dtype))
 
 
-def _label(builder: Builder, target: Target, shares: str, as_column: bool) -> str:
+def _label(builder: OnnxBuilder, target: Target, shares: str, as_column: bool) -> str:
     if target.threshold is None:
         best = builder.op("ArgMax", shares, axis=1, keepdims=int(as_column))
     else:

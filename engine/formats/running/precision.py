@@ -9,48 +9,48 @@ import numpy as np
 from msgspec.structs import replace
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.data.encoding import Cells, Term
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.encoding import ColumnArrays, Term
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.layers import Layer, make_stack
-from neuroloom.engine.formats.running.columns import class_codes
+from neuroloom.engine.formats.layers import DenseLayer, make_layer_stack
+from neuroloom.engine.formats.running.columns import term_class_codes
 from neuroloom.engine.formats.running.forward import (
     FUNCTIONS,
     Backend,
-    fill_gaps,
+    impute_as,
     standardised,
     unscaled_input,
 )
-from neuroloom.engine.functions.activations import THRESHOLDS
-from neuroloom.engine.model.drift import drifts
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.model.drift import trend_warnings
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import quoted, short_number
+from neuroloom.engine.words import format_number, quoted
 
 TOLERANCE = 1e-5
 """As a share of the largest output."""
 MARGIN = 4
 """Another runtime rounds differently, and meets other rows."""
-MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 10_000, 200_000, 100
+MAX_ROWS, MAX_CELLS, MIN_ROWS = 10_000, 200_000, 100
 FLOAT64_ADVICE = "Export it with float64 inputs: tick that in the dialog, or give --float64 or float64=True."
-Real = type[np.floating[Any]]
+FloatType = type[np.floating[Any]]
 
 
-class Rehearsal(Backend[Floats]):
+class NumpyBackend(Backend[Floats]):
     """The exports' forward pass in NumPy, with numbers of the type that an export would use."""
 
-    def __init__(self, dtype: Real = np.float64) -> None:
+    def __init__(self, dtype: FloatType = np.float64) -> None:
         self._dtype = dtype
 
-    def inputs(self, model: Model, cells: Cells) -> Floats:
+    def inputs(self, model: Model, cells: ColumnArrays) -> Floats:
         numbers = {
-            name: fill_gaps(source, cells[name].astype(self._dtype))
+            name: impute_as(source, cells[name].astype(self._dtype))
             for name, source in model.sources.items()
             if source.type != "category"
         }
 
         def among(term: Term) -> Floats:
-            return np.isin(cells[term.column], class_codes(model, term)).astype(self._dtype)
+            return np.isin(cells[term.column], term_class_codes(model, term)).astype(self._dtype)
 
         return np.column_stack(
             [
@@ -59,10 +59,10 @@ class Rehearsal(Backend[Floats]):
             ]
         )
 
-    def sums(self, layer: Layer, sources: Floats) -> Floats:
+    def linear(self, layer: DenseLayer, sources: Floats) -> Floats:
         weights, biases = layer.weights.T.astype(self._dtype), layer.biases.astype(self._dtype)
         sums: Floats = sources @ weights + biases
-        has_ties = any(name in THRESHOLDS for name, _ in layer.activations)
+        has_ties = any(name in THRESHOLD_ACTIVATIONS for name, _ in layer.activations)
         if has_ties and self._dtype is np.float32 and (np.r_[weights.ravel(), biases] % 0.5).any():
             # Another order of adding may lose a tie that this one keeps, so take the worse rounding.
             sums = sums - np.finfo(np.float32).epsneg * (np.abs(sources) @ np.abs(weights) + np.abs(biases))
@@ -83,12 +83,12 @@ class Rehearsal(Backend[Floats]):
         return values * np.array(gain, self._dtype) + np.array(offset, self._dtype)
 
 
-class Trial:
+class ExportModel:
     """A model about to be exported, and some rows to try it on."""
 
     def __init__(self, project: Project) -> None:
-        self.project, self.model, self.stack = project, project.model(), make_stack(project.network)
-        self._most_rows = int(np.clip(MOST_CELLS // len(project.network), FEWEST_ROWS, MOST_ROWS))
+        self.project, self.model, self.stack = project, project.model(), make_layer_stack(project.network)
+        self._most_rows = int(np.clip(MAX_CELLS // len(project.network), MIN_ROWS, MAX_ROWS))
 
     @cached_property
     def is_circuit(self) -> bool:
@@ -98,7 +98,7 @@ class Trial:
         data = self.project.data
         if data is not None:
             return data.is_truth_table
-        return self.model.plan.has_steps and all(
+        return self.model.schedule.has_thresholds and all(
             one.fill in (0, 0.5, 1) for one in self.model.sources.values()
         )
 
@@ -111,11 +111,13 @@ class Trial:
         return np.random.default_rng(0).permutation(data.table.rows)[: self._most_rows]
 
     @cached_property
-    def cells(self) -> Cells:
+    def cells(self) -> ColumnArrays:
         """Those rows, or else rows that are drawn to suit the encoding."""
         if self.project.data is not None and self.rows is not None:
             with suppress(InputError):  # The table has text where the model needs numbers.
-                return take(match(self.model.sources.values(), self.project.data.table)[0], self.rows)
+                return take_rows(
+                    match_columns(self.model.sources.values(), self.project.data.table)[0], self.rows
+                )
         draws = np.random.default_rng(0)
         rows = self._most_rows if self.rows is None else len(self.rows)
         return {name: _drawn(self.model, name, draws, rows) for name in self.model.sources}
@@ -129,42 +131,42 @@ class Trial:
             for name, source in self.model.sources.items()
         }
 
-    def rehearse(self, given_as: Real = np.float64, worked_in: Real = np.float64) -> Floats:
-        backend = Rehearsal(worked_in)
+    def simulate(self, given_as: FloatType = np.float64, worked_in: FloatType = np.float64) -> Floats:
+        backend = NumpyBackend(worked_in)
         with np.errstate(all="ignore"):
             inputs = backend.inputs(self.model, _rounded(self.cells, given_as))
             return np.hstack(backend.forward(self.model, self.stack, inputs))
 
-    def working_type(self) -> Real:
+    def working_dtype(self) -> FloatType:
         """float32, where that is enough once the inputs have been rounded to it."""
         # No trial can show that a sum never lands within rounding of a threshold.
-        if self.model.plan.has_steps:
+        if self.model.schedule.has_thresholds:
             return np.float64
-        error = _error(self.rehearse(np.float32, np.float32), self.rehearse(np.float32))
+        error = _error(self.simulate(np.float32, np.float32), self.simulate(np.float32))
         return np.float32 if error * MARGIN <= TOLERANCE else np.float64
 
     def error(self, found: Floats) -> float:
         return _error(found, self._exact)
 
-    def warnings(self, found: Floats, given_as: Real = np.float64, advice: str = "") -> list[str]:
+    def warnings(self, found: Floats, given_as: FloatType = np.float64, advice: str = "") -> list[str]:
         """`found` is what the export gives for `cells`. The advice is for float32 that falls short."""
         error = self.error(found)
         if error <= TOLERANCE:
             return self._drifts()
-        verdict = f"The export differs from Neuroloom's own answers by {amount(error)}."
+        verdict = f"The export differs from Neuroloom's own answers by {format_error(error)}."
         if coarse := self._coarse_columns(given_as):
             verdict += f" Its float32 inputs lose digits of {quoted(coarse)} that matter."
         return [f"{verdict} {advice}".strip() if given_as is np.float32 else verdict, *self._drifts()]
 
     def _drifts(self) -> list[str]:
         is_learned = self.project.start_weights is not None and self.rows is not None
-        return list(drifts(self.model, self.cells)) if is_learned else []
+        return list(trend_warnings(self.model, self.cells)) if is_learned else []
 
     @cached_property
     def _exact(self) -> Floats:
         return np.hstack(self.model.predict(self.cells))
 
-    def _coarse_columns(self, given_as: Real) -> list[str]:
+    def _coarse_columns(self, given_as: FloatType) -> list[str]:
         """The columns whose rounding alone does much of the harm, the worst first."""
         harm = {
             name: self.error(np.hstack(self.model.predict({**self.cells, name: values})))
@@ -175,10 +177,10 @@ class Trial:
         return sorted((name for name in harm if harm[name] >= least), key=harm.__getitem__, reverse=True)
 
 
-def amount(error: float) -> str:
+def format_error(error: float) -> str:
     if not np.isfinite(error):
         return "more than its numbers can hold"
-    return f"up to {short_number(100 * error, 2)}% of the largest one"
+    return f"up to {format_number(100 * error, 2)}% of the largest one"
 
 
 def _error(found: Floats, exact: Floats) -> float:
@@ -188,7 +190,7 @@ def _error(found: Floats, exact: Floats) -> float:
     return float(gaps.max(initial=0) / (np.abs(exact[known]).max(initial=0) or 1))
 
 
-def _rounded(cells: Cells, dtype: Real) -> Cells:
+def _rounded(cells: ColumnArrays, dtype: FloatType) -> ColumnArrays:
     with np.errstate(over="ignore"):
         return {n: v.astype(dtype).astype(v.dtype) if v.dtype.kind == "f" else v for n, v in cells.items()}
 
@@ -202,6 +204,6 @@ def _drawn(model: Model, name: str, draws: np.random.Generator, rows: int) -> An
     values = draws.normal(source.fill, abs(next(spreads, 1.0)), rows)
     if source.type == "date" and all(term.divisor >= 1 for _, term in terms):
         return values.round()  # No input follows the time of day.
-    if model.plan.has_steps:
+    if model.schedule.has_thresholds:
         values[::2] = draws.integers(0, 2, len(values[::2]))  # Where a circuit's ties are.
     return values

@@ -1,7 +1,7 @@
 """The fixed parts of the generated Python files. A file gets only those that it uses."""
 
-from neuroloom.engine.formats.running.columns import MISSING_MARKS
-from neuroloom.engine.formats.running.python_source import literal
+from neuroloom.engine.formats.running.columns import NA_TEXTS
+from neuroloom.engine.formats.running.python_source import format_literal
 
 READERS = {
     "is_missing": f"""
@@ -10,7 +10,7 @@ def is_missing(value, declared):
     return text in MISSING or text in declared
 
 
-MISSING = {literal(map(repr, MISSING_MARKS), "{}")}
+MISSING = {format_literal(map(repr, NA_TEXTS), "{}")}
 """,
     "numbers": '''
 def numbers(values, decimal=".", unit="", missing=()):

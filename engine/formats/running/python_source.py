@@ -8,18 +8,22 @@ import numpy as np
 
 from neuroloom.engine.data.encoding import Source, Term
 from neuroloom.engine.data.table import text_key
-from neuroloom.engine.formats.layers import Layer, Stack
-from neuroloom.engine.formats.running.columns import answer_names, choices, day_zero, spellings
-from neuroloom.engine.formats.running.forward import FUNCTIONS, Backend, fill_gaps, unscaled_input
+from neuroloom.engine.formats.layers import DenseLayer, LayerStack
+from neuroloom.engine.formats.running.columns import all_output_names, class_targets, epoch_offset, spellings
+from neuroloom.engine.formats.running.forward import FUNCTIONS, Backend, impute_as, unscaled_input
 from neuroloom.engine.functions import expression
-from neuroloom.engine.functions.activations import THRESHOLDS
-from neuroloom.engine.functions.expression import INFIX, Language, Level, Operators, Text, variable
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.functions.expression import INFIX, CodeText, Language, Operators, Precedence, variable
 from neuroloom.engine.model.model import Model
 
 INDENT = "    "
 LINE_LENGTH = 100
 STRING_LITERAL = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
-SIGNS: Operators = {**INFIX, "power": Text("{} ** {}", Level.POWER), "bitwise_or": "np.logical_or({}, {})"}
+SIGNS: Operators = {
+    **INFIX,
+    "power": CodeText("{} ** {}", Precedence.POWER),
+    "bitwise_or": "np.logical_or({}, {})",
+}
 NUMPY = Language(
     {
         **SIGNS,
@@ -44,7 +48,7 @@ TORCH = Language(
 )
 
 
-class Writer(Backend[str]):
+class PythonBackend(Backend[str]):
     """Writes the lines from the scaled inputs, `a0`, to `result`, and the functions that they call."""
 
     def __init__(self, language: Language, native: Mapping[str, str], sums: str) -> None:
@@ -53,11 +57,11 @@ class Writer(Backend[str]):
         self._lines: list[str] = []
         self.functions: dict[str, str] = {}
 
-    def lines(self, model: Model, stack: Stack) -> list[str]:
+    def lines(self, model: Model, stack: LayerStack) -> list[str]:
         self.keep("result", self.joined(self.forward(model, stack, "a0")))
         return self._lines
 
-    def sums(self, layer: Layer, sources: str) -> str:
+    def linear(self, layer: DenseLayer, sources: str) -> str:
         z = self._sums.format(n=layer.number, a=sources)
         return z if len(layer.activations) == 1 else self.keep("z", z)
 
@@ -66,11 +70,11 @@ class Writer(Backend[str]):
         steps: dict[str, str] = {}
         result = self._native.get(function)
         if result is None:
-            steps, result = self._language.spell_in_steps(FUNCTIONS[function](variable("z")))
-        if function in THRESHOLDS and self._language is TORCH:
+            steps, result = self._language.emit_in_steps(FUNCTIONS[function](variable("z")))
+        if function in THRESHOLD_ACTIVATIONS and self._language is TORCH:
             result += " + 0 * z  # The gradient is 0, rather than absent."
         body = [*(f"{step} = {text}" for step, text in steps.items()), f"return {result}"]
-        if function in THRESHOLDS:
+        if function in THRESHOLD_ACTIVATIONS:
             body.insert(
                 0, '"""A sum just below 0 counts as a tie and fires, so that 0.1 + 0.7 reaches 0.8."""'
             )
@@ -85,14 +89,14 @@ class Writer(Backend[str]):
         return f"{values}[:, {f'{places[0]}:{places[-1] + 1}' if is_run else list(places)}]"
 
     def rescale(self, values: str, gain: Sequence[float], offset: Sequence[float]) -> str:
-        return self._language.spell(variable(values) * np.array(gain) + np.array(offset))
+        return self._language.emit(variable(values) * np.array(gain) + np.array(offset))
 
     def keep(self, name: str, values: str) -> str:
         self._lines.append(f"{name} = {values}")
         return name
 
 
-def assemble(top: str, parts: dict[str, str], code: Sequence[str], data: Sequence[str]) -> str:
+def assemble_file(top: str, parts: dict[str, str], code: Sequence[str], data: Sequence[str]) -> str:
     """A whole file: `code`, then the `parts` that anything calls, then `data`."""
     called = _calls("\n".join([*code, *(text[:LINE_LENGTH] for text in data)]))
     for name in reversed(parts):  # A part calls only earlier ones.
@@ -102,7 +106,7 @@ def assemble(top: str, parts: dict[str, str], code: Sequence[str], data: Sequenc
     return "\n\n\n".join(text.strip("\n") for text in (top, *code, *helpers, "\n".join(data)) if text) + "\n"
 
 
-def literal(items: Iterable[str], brackets: str = "[]", depth: int = 0) -> str:
+def format_literal(items: Iterable[str], brackets: str = "[]", depth: int = 0) -> str:
     """A list or dictionary on one line if it is short, and else filled into several."""
     lines = [""]
     for item in items:
@@ -115,60 +119,60 @@ def literal(items: Iterable[str], brackets: str = "[]", depth: int = 0) -> str:
     return f"{brackets[0]}\n{body}{INDENT * depth}{brackets[1]}"
 
 
-def floats(values: Iterable[float], depth: int = 0) -> str:
-    return literal((repr(float(value)) for value in values), depth=depth)
+def format_floats(values: Iterable[float], depth: int = 0) -> str:
+    return format_literal((repr(float(value)) for value in values), depth=depth)
 
 
-def matrix(layer: Layer) -> str:
+def format_matrix(layer: DenseLayer) -> str:
     """A row per neuron and a column per source."""
     if layer.present.all():
-        return "[\n" + "".join(f"{INDENT}{floats(row, 1)},\n" for row in layer.weights.tolist()) + "]"
+        return "[\n" + "".join(f"{INDENT}{format_floats(row, 1)},\n" for row in layer.weights.tolist()) + "]"
     cells = zip(np.argwhere(layer.present).tolist(), layer.weights[layer.present].tolist(), strict=True)
-    edges = literal((f"({row}, {column}): {weight!r}" for (row, column), weight in cells), "{}")
+    edges = format_literal((f"({row}, {column}): {weight!r}" for (row, column), weight in cells), "{}")
     return f"sparse({len(layer.neurons)}, {len(layer.sources)}, {edges})"
 
 
-def name_lists(model: Model) -> str:
+def emit_name_lists(model: Model) -> str:
     lines = [
-        f"COLUMNS = {literal(map(repr, model.sources))}",
-        f"INPUTS = {literal(repr(feature.label) for feature in model.features)}",
-        f"OUTPUTS = {literal(map(repr, answer_names(model)))}",
+        f"COLUMNS = {format_literal(map(repr, model.sources))}",
+        f"INPUTS = {format_literal(repr(feature.label) for feature in model.features)}",
+        f"OUTPUTS = {format_literal(map(repr, all_output_names(model)))}",
     ]
-    if model.classifies and len(model.heads) == 1:
-        lines.append(f"CLASSES = {literal(map(repr, model.heads[0].target.classes))}")
+    if model.is_classifier and len(model.heads) == 1:
+        lines.append(f"CLASSES = {format_literal(map(repr, model.heads[0].target.classes))}")
     return "\n".join(lines)
 
 
-def encoder(model: Model, result: str) -> str:
+def emit_encode(model: Model, result: str) -> str:
     """`encode(columns)`, which gives unscaled inputs. `result` wraps its NumPy array, shown as `{}`."""
     cells = {name: variable(f"x{place}") for place, name in enumerate(model.sources)}
     lines = ['"""Raw columns as [rows, INPUTS], before scaling."""']
     for place, (name, source) in enumerate(model.sources.items()):
         lines.append(f"x{place} = {_reader(source)}")
         if source.type != "category":
-            lines.append(f"x{place} = {NUMPY.spell(fill_gaps(source, cells[name]))}")
+            lines.append(f"x{place} = {NUMPY.emit(impute_as(source, cells[name]))}")
 
     def among(term: Term) -> Any:
         return variable(
-            f"one_of({NUMPY.spell(cells[term.column])}, {literal(map(repr, term.classes), depth=2)})"
+            f"one_of({NUMPY.emit(cells[term.column])}, {format_literal(map(repr, term.classes), depth=2)})"
         )
 
     inputs = [
-        f"{INDENT}{NUMPY.spell(unscaled_input(f, cells, among))},  # {f.label!r}" for f in model.features
+        f"{INDENT}{NUMPY.emit(unscaled_input(f, cells, among))},  # {f.label!r}" for f in model.features
     ]
     lines += ["inputs = [", *inputs, "]", f"return {result.format('np.column_stack(inputs)')}"]
     return f"def encode(columns):\n{indented(lines, 1)}"
 
 
-def chooser(model: Model) -> str:
+def emit_choose(model: Model) -> str:
     """`choose(result)`, if there are classes to choose from."""
     lines = []
-    for target, first in choices(model):
+    for target, first in class_targets(model):
         best = f"result[:, {first}:{first + len(target.classes)}].argmax(axis=1)"
         if target.threshold is not None:
             best = f"result[:, {first + 1}] >= {target.threshold!r}"
         lines.append(
-            f"{INDENT}{target.name!r}: named({best}, {literal(map(repr, target.classes), depth=2)}),"
+            f"{INDENT}{target.name!r}: named({best}, {format_literal(map(repr, target.classes), depth=2)}),"
         )
     body = ['"""Each target\'s class for each row, from the probabilities."""', "return {", *lines, "}"]
     return f"def choose(result):\n{indented(body, 1)}" if lines else ""
@@ -186,13 +190,13 @@ def _reader(source: Source) -> str:
     values = f"columns[{source.name!r}]"
     if source.type == "category":
         pairs = (f"{spelling!r}: {name!r}" for spelling, name in spellings(source).items())
-        return f"classes({values}, {literal(pairs, '{}', 1)})"
+        return f"classes({values}, {format_literal(pairs, '{}', 1)})"
     rules: dict[str, object] = {
         "decimal": source.decimal if source.decimal == "," else None,
         "unit": source.unit or None,
     }
     if source.type == "date":
-        rules = {"day_first": source.day_first, "day_zero": day_zero(source) or None}
+        rules = {"day_first": source.day_first, "day_zero": epoch_offset(source) or None}
     rules["missing"] = list(map(text_key, source.missing)) or None
     arguments = [values, *(f"{name}={rule!r}" for name, rule in rules.items() if rule is not None)]
     return f"{'dates' if source.type == 'date' else 'numbers'}({', '.join(arguments)})"
@@ -200,4 +204,4 @@ def _reader(source: Source) -> str:
 
 def _constant(value: Any, vector: str) -> str:
     distinct = set(np.ravel(value).tolist())
-    return vector.format(floats(value)) if len(distinct) > 1 else repr(distinct.pop())
+    return vector.format(format_floats(value)) if len(distinct) > 1 else repr(distinct.pop())

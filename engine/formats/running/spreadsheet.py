@@ -9,9 +9,9 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from neuroloom.engine.formats.guard import require
-from neuroloom.engine.formats.running.precision import Trial
-from neuroloom.engine.formats.running.spreadsheet_cells import example, is_typed_as_text
-from neuroloom.engine.formats.running.spreadsheet_formulas import Formulas, Grid
+from neuroloom.engine.formats.running.precision import ExportModel
+from neuroloom.engine.formats.running.spreadsheet_cells import example_cell, is_typed_as_text
+from neuroloom.engine.formats.running.spreadsheet_formulas import ConstantsSheet, SpreadsheetBackend
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.project.project import Project
 
@@ -19,8 +19,8 @@ MAX_NEURONS = 2_000
 MAX_WEIGHTS = 200_000
 MAX_FORMULA_LENGTH = 8_192
 MAX_COLUMNS = 16_384
-MOST_READY_ROWS = 100
-MOST_READY_CELLS = 10_000
+MAX_READY_ROWS = 100
+MAX_READY_CELLS = 10_000
 SHADES = {"raw": "#FFF4CC", "answer": "#DCEBFA", "working": "#EEEEEE"}
 TO_FILL_IN = {"bg_color": "#FFFCF0", "border": 1, "border_color": "#E6DFC4"}
 ABOUT = (
@@ -44,12 +44,12 @@ def write(project: Project, path: Path) -> list[str]:
         f"A spreadsheet takes up to {MAX_NEURONS:,} neurons and {MAX_WEIGHTS:,} weights; this network has "
         f"{len(network):,} and {network.edge_count:,}. Use ONNX or Python instead.",
     )
-    trial = Trial(project)
-    model, formulas = trial.model, Formulas(network, trial.model, trial.stack)
-    width = len(model.sources) + len(formulas.live)
-    fits = width <= MAX_COLUMNS and all(len(live.formula) < MAX_FORMULA_LENGTH for live in formulas.live)
+    trial = ExportModel(project)
+    model, formulas = trial.model, SpreadsheetBackend(network, trial.model, trial.stack)
+    width = len(model.sources) + len(formulas.columns)
+    fits = width <= MAX_COLUMNS and all(len(live.formula) < MAX_FORMULA_LENGTH for live in formulas.columns)
     require(fits, "The model needs more columns or longer formulas than a spreadsheet allows.")
-    rows = int(np.clip(MOST_READY_CELLS // width, 1, MOST_READY_ROWS))
+    rows = int(np.clip(MAX_READY_CELLS // width, 1, MAX_READY_ROWS))
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         _write_predict(book, model, formulas, rows)
@@ -60,10 +60,10 @@ def write(project: Project, path: Path) -> list[str]:
         ready = f"{rows} rows are" if rows > 1 else "It is the one row"
         about.write_column(0, 0, [line.format(rows=ready) for line in ABOUT])
     path.write_bytes(content.getvalue())
-    return trial.warnings(trial.rehearse())
+    return trial.warnings(trial.simulate())
 
 
-def _write_predict(book: Any, model: Model, formulas: Formulas, rows: int) -> None:
+def _write_predict(book: Any, model: Model, formulas: SpreadsheetBackend, rows: int) -> None:
     sheet = book.add_worksheet("Predict")
     heading = {
         role: book.add_format({"bold": True, "bottom": 1, "bg_color": c}) for role, c in SHADES.items()
@@ -73,7 +73,7 @@ def _write_predict(book: Any, model: Model, formulas: Formulas, rows: int) -> No
         sheet.set_column(column, column, _width(source.name))
         sheet.write_column(1, column, [None] * rows, style)
         _write_text(sheet, 0, column, source.name, heading["raw"])
-        if isinstance(value := example(source), str):
+        if isinstance(value := example_cell(source), str):
             _write_text(sheet, 1, column, value, style)
         else:
             sheet.write_number(1, column, value, style)
@@ -86,7 +86,7 @@ def _write_predict(book: Any, model: Model, formulas: Formulas, rows: int) -> No
             sheet.data_validation(1, column, rows, column, choices)
     first = len(model.sources)
     working = book.add_format({"font_color": "#666666"})
-    for place, live in enumerate(formulas.live):
+    for place, live in enumerate(formulas.columns):
         column, style = first + place, working if live.role == "working" else None
         sheet.set_column(column, column, _width(live.heading))
         _write_text(sheet, 0, column, live.heading, heading[live.role])
@@ -97,7 +97,7 @@ def _write_predict(book: Any, model: Model, formulas: Formulas, rows: int) -> No
     sheet.ignore_errors(dict.fromkeys(("number_stored_as_text", "two_digit_text_year"), "A1:XFD1048576"))
     unused = f"=COUNTA($A2:${xl_col_to_name(first - 1)}2)=0"
     faint = {"type": "formula", "criteria": unused, "format": book.add_format({"font_color": "#FFFFFF"})}
-    sheet.conditional_format(1, first, rows, first + len(formulas.live) - 1, faint)
+    sheet.conditional_format(1, first, rows, first + len(formulas.columns) - 1, faint)
     sheet.freeze_panes(1, 0)
 
 
@@ -105,7 +105,7 @@ def _shown(value: Any) -> float | str:
     return value if isinstance(value, str) else float(value) if np.isfinite(value) else "#NUM!"
 
 
-def _write_grid(book: Any, name: str, grid: Grid) -> None:
+def _write_grid(book: Any, name: str, grid: ConstantsSheet) -> None:
     sheet, bold = book.add_worksheet(name), book.add_format({"bold": True, "bottom": 1})
     sheet.set_column(0, max(map(len, grid.rows)), 24)
     for row, values in enumerate(grid.rows):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.reading.numbers import HOURS, TRUTH
-from neuroloom.engine.data.table import SERIAL_OF_1970
+from neuroloom.engine.data.reading.numbers import BOOLEAN_UNIT, HOURS_UNIT
+from neuroloom.engine.data.table import UNIX_EPOCH_SERIAL
 
 GAP = 40
 """Spaces put between the parts of a date, so that each can be cut out by its place."""
@@ -12,22 +12,22 @@ GAP = 40
 
 def is_typed_as_text(source: Source) -> bool:
     """Left to itself a spreadsheet makes 7 of the class 007, 0.4 of 40%, and its own date of 3/2/2024."""
-    return source.type != "number" or source.unit in ("%", HOURS)
+    return source.type != "number" or source.unit in ("%", HOURS_UNIT)
 
 
 def has_written_unit(source: Source) -> bool:
-    return source.type == "number" and source.unit not in ("", "%", HOURS, TRUTH)
+    return source.type == "number" and source.unit not in ("", "%", HOURS_UNIT, BOOLEAN_UNIT)
 
 
 def example_value(source: Source) -> float:
     return round(source.fill) if source.type == "date" else source.fill
 
 
-def example(source: Source) -> str | float:
+def example_cell(source: Source) -> str | float:
     """What the example row holds."""
     if source.type == "category":
         return next(iter(source.classes), "")
-    if source.unit == HOURS:
+    if source.unit == HOURS_UNIT:
         return repr(source.fill).replace(".", source.decimal or ".")
     return str(np.datetime64(round(source.fill), "D")) if source.type == "date" else source.fill
 
@@ -50,7 +50,7 @@ def number_formula(source: Source, raw: str, text: str, marks: str) -> str:
 
 def _pasted_factor(source: Source, raw: str) -> str:
     """A cell that was pasted with its format shows 40% and holds 0.4; or shows 12:00 and holds 0.5."""
-    if source.unit == HOURS:
+    if source.unit == HOURS_UNIT:
         # 1.5 may be 36:00 or an hour and a half, and CELL knows too few formats of time to tell.
         return f"*IF(ABS({raw})<1,24,NA())"
     return f'*IF(IFERROR(LEFT(CELL("format",{raw})),"")="P",100,1)' if source.unit == "%" else ""
@@ -68,7 +68,7 @@ def _written_number(source: Source, text: str) -> str:
         f"IF(IFERROR({parts_thousands},ISERROR({place})),"
         f"_xlfn.NUMBERVALUE({bare},{decimal},{group}),_xlfn.NUMBERVALUE({bare},{group},{decimal}))"
     )
-    if source.unit == TRUTH:
+    if source.unit == BOOLEAN_UNIT:
         return f'IF({text}="true",1,IF({text}="false",0,{number}))'
     return f'IF(ISNUMBER(FIND(":",{text})),24*VALUE({text}),{number})'
 
@@ -76,7 +76,7 @@ def _written_number(source: Source, text: str) -> str:
 def _days(number: str) -> str:
     """From a spreadsheet's count of days, from figures such as 20240331, or from Unix time."""
     compact = f"DATE(INT({number}/10000),MOD(INT({number}/100),100),MOD({number},100))"
-    serial = f"IF({number}<19000101,{number},IF({number}<21000000,{compact},NA()))-{SERIAL_OF_1970}"
+    serial = f"IF({number}<19000101,{number},IF({number}<21000000,{compact},NA()))-{UNIX_EPOCH_SERIAL}"
     return f"IF({number}<1E+8,{serial},{number}/IF({number}<1E+11,86400,86400000))"
 
 
@@ -93,4 +93,4 @@ def _written_date(source: Source, text: str) -> str:
     is_year_last = f"AND(LEN({first})<3,ISNUMBER({second}+0),LEN({year})>1)"
     whole = f'{text}&IF(AND(LEN({text})=7,MID({text},5,1)="-"),"-01","")'
     as_written = f'VALUE(IF(MID({text},11,1)="t",SUBSTITUTE(REPLACE({text},11,1," "),"z",""),{whole}))'
-    return f"IF({is_year_last},{ordered}-{SERIAL_OF_1970},{_days(as_written)})"
+    return f"IF({is_year_last},{ordered}-{UNIX_EPOCH_SERIAL},{_days(as_written)})"

@@ -13,30 +13,30 @@ from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from neuroloom.engine.data.encoding import Source, Term
 from neuroloom.engine.data.table import as_number, text_key
-from neuroloom.engine.formats.layers import Layer, Stack
+from neuroloom.engine.formats.layers import DenseLayer, LayerStack
 from neuroloom.engine.formats.running import spreadsheet_cells as typed
 from neuroloom.engine.formats.running.columns import (
-    MISSING_MARKS,
-    membership,
-    output_names,
+    NA_TEXTS,
+    head_output_names,
+    membership_matrix,
     spellings,
     terms_by_column,
 )
 from neuroloom.engine.formats.running.forward import (
     FUNCTIONS,
     Backend,
-    fill_gaps,
+    impute_as,
     standardised,
     unscaled_input,
 )
-from neuroloom.engine.formats.running.precision import Rehearsal
-from neuroloom.engine.functions.expression import INFIX, Language, Level, Operators, Text, variable
+from neuroloom.engine.formats.running.precision import NumpyBackend
+from neuroloom.engine.functions.expression import INFIX, CodeText, Language, Operators, Precedence, variable
 from neuroloom.engine.model.model import SHARE_FLOOR, Head, Model
 from neuroloom.engine.network.graph import Network
 
 OPERATORS: Operators = {
     **INFIX,
-    "equal": Text("{} = {}", Level.COMPARISON),
+    "equal": CodeText("{} = {}", Precedence.COMPARISON),
     "power": "POWER({},{})",
     "absolute": "ABS({})",
     "exp": "EXP({})",
@@ -47,7 +47,7 @@ OPERATORS: Operators = {
     "cos": "COS({})",
     "maximum": "MAX({},{})",
     "minimum": "MIN({},{})",
-    "isnan": Text('{}=""', Level.COMPARISON),
+    "isnan": CodeText('{}=""', Precedence.COMPARISON),
     "bitwise_or": "OR({},{})",
     "where": "IF({},{},{})",
     "number": "IF({},1,0)",
@@ -60,7 +60,7 @@ NATIVE = {
 }
 
 
-class Live(NamedTuple):
+class FormulaColumn(NamedTuple):
     """A column of formulas."""
 
     heading: str
@@ -73,7 +73,7 @@ class Live(NamedTuple):
 
 
 @dataclass
-class Grid:
+class ConstantsSheet:
     """A sheet of constants, as tables one below another."""
 
     name: str
@@ -91,24 +91,24 @@ class Grid:
         return f"{self.name}!{xl_range_abs(top, first, bottom, first if last is None else last)}"
 
 
-class Formulas(Backend[list[Live]]):
-    """The first sheet's columns are the raw values, then `live`: the answers, then the working."""
+class SpreadsheetBackend(Backend[list[FormulaColumn]]):
+    """The first sheet's columns are the raw values, then `columns`: the answers, then the working."""
 
-    def __init__(self, network: Network, model: Model, stack: Stack) -> None:
-        self.weights, self.encoding = Grid("Weights"), Grid("Encoding")
+    def __init__(self, network: Network, model: Model, stack: LayerStack) -> None:
+        self.weights, self.encoding = ConstantsSheet("Weights"), ConstantsSheet("Encoding")
         self.class_lists: dict[str, str] = {}
         self._network, self._model = network, model
         answers = sum(len(head.target.classes) + 1 for head in model.heads)
         self._first_working = len(model.sources) + answers
-        self._working: list[Live] = []
-        self._answers: list[Live] = []
+        self._working: list[FormulaColumn] = []
+        self._answers: list[FormulaColumn] = []
         with np.errstate(all="ignore"):
             results = self.forward(model, stack, self._add_inputs())
         for head, result in zip(model.heads, results, strict=True):
             self._add_answers(head, result)
-        self.live = self._answers + self._working
+        self.columns = self._answers + self._working
 
-    def sums(self, layer: Layer, sources: list[Live]) -> list[Live]:
+    def linear(self, layer: DenseLayer, sources: list[FormulaColumn]) -> list[FormulaColumn]:
         # One unbroken range of columns, so that a neuron is one SUMPRODUCT. Empty cells are absent edges.
         used = np.flatnonzero(layer.present.any(axis=0)).tolist() or [0]
         columns = np.array([sources[place].column for place in used])
@@ -131,47 +131,54 @@ class Formulas(Backend[list[Live]]):
             f"+{self.weights.area(row, 2)}"
             for row in rows
         )
-        return list(map(Live, names, formulas, Rehearsal().sums(layer, _values(sources)).T))
+        return list(map(FormulaColumn, names, formulas, NumpyBackend().linear(layer, _values(sources)).T))
 
-    def apply(self, function: str, values: list[Live]) -> list[Live]:
-        template = NATIVE.get(function) or SHEET.spell(FUNCTIONS[function](variable("{z}")))
+    def apply(self, function: str, values: list[FormulaColumn]) -> list[FormulaColumn]:
+        template = NATIVE.get(function) or SHEET.emit(FUNCTIONS[function](variable("{z}")))
         # A sum gets a column of its own unless it can simply stand in the brackets of a call.
         if template.count("{z}") > 1 or not re.search(r"[(,]{z}([,)]| >)", template):
             values = self._placed("sum", values)
         every = f"{values[0].formula}:{values[-1].formula}"
         formulas = (template.format(z=one.formula, all=every) for one in values)
         return list(
-            map(Live, (one.heading for one in values), formulas, FUNCTIONS[function](_values(values)).T)
+            map(
+                FormulaColumn,
+                (one.heading for one in values),
+                formulas,
+                FUNCTIONS[function](_values(values)).T,
+            )
         )
 
-    def join(self, parts: Sequence[list[Live]]) -> list[Live]:
+    def join(self, parts: Sequence[list[FormulaColumn]]) -> list[FormulaColumn]:
         return [one for part in parts for one in part]
 
-    def pick(self, values: list[Live], places: Sequence[int]) -> list[Live]:
+    def pick(self, values: list[FormulaColumn], places: Sequence[int]) -> list[FormulaColumn]:
         return [values[place] for place in places]
 
-    def rescale(self, values: list[Live], gain: Sequence[float], offset: Sequence[float]) -> list[Live]:
+    def rescale(
+        self, values: list[FormulaColumn], gain: Sequence[float], offset: Sequence[float]
+    ) -> list[FormulaColumn]:
         return [
-            Live(one.heading, SHEET.spell(variable(one.formula) * a + b), one.values * a + b)
+            FormulaColumn(one.heading, SHEET.emit(variable(one.formula) * a + b), one.values * a + b)
             for one, a, b in zip(values, gain, offset, strict=True)
         ]
 
-    def keep(self, name: str, values: list[Live]) -> list[Live]:
+    def keep(self, name: str, values: list[FormulaColumn]) -> list[FormulaColumn]:
         return self._placed("neuron", values)
 
-    def _placed(self, kind: str, values: Sequence[Live]) -> list[Live]:
+    def _placed(self, kind: str, values: Sequence[FormulaColumn]) -> list[FormulaColumn]:
         """Gives each a working column, and returns references to those."""
         first = self._first_working + len(self._working)
         self._working += [one._replace(heading=f"{kind}: {one.heading}") for one in values]
         return [one._replace(formula=_cell(at), column=at) for at, one in enumerate(values, first)]
 
     def _add(self, kind: str, source: Source, formula: str, values: Sequence[Any]) -> str:
-        return self._placed(kind, [Live(source.name, formula, values)])[0].formula
+        return self._placed(kind, [FormulaColumn(source.name, formula, values)])[0].formula
 
-    def _add_inputs(self) -> list[Live]:
+    def _add_inputs(self) -> list[FormulaColumn]:
         model, terms = self._model, terms_by_column(self._model)
         declared = (text_key(mark) for source in model.sources.values() for mark in source.missing)
-        marks = [[mark] for mark in dict.fromkeys([*MISSING_MARKS, *declared]) if mark]
+        marks = [[mark] for mark in dict.fromkeys([*NA_TEXTS, *declared]) if mark]
         missing = self.encoding.area(self.encoding.add(["Text that counts as missing"], marks), 0)
         numbers, cells = {}, {}
         switches: dict[Term, Any] = {}
@@ -183,13 +190,15 @@ class Formulas(Backend[list[Live]]):
                 cells[name] = np.array([typed.example_value(source), np.nan])
                 numbers[name] = self._add_number(source, _cell(column), missing)
         formulas = (
-            SHEET.spell(
+            SHEET.emit(
                 standardised(unscaled_input(one, numbers, switches.__getitem__), one.center, one.scale)
             )
             for one in model.features
         )
         labels = (feature.label for feature in model.features)
-        return self._placed("input", list(map(Live, labels, formulas, Rehearsal().inputs(model, cells).T)))
+        return self._placed(
+            "input", list(map(FormulaColumn, labels, formulas, NumpyBackend().inputs(model, cells).T))
+        )
 
     def _add_number(self, source: Source, raw: str, marks: str) -> Any:
         unit = None
@@ -202,9 +211,7 @@ class Formulas(Backend[list[Live]]):
         kind = "days since 1970" if source.type == "date" else "number"
         number = self._add(kind, source, typed.number_formula(source, raw, text, marks), [value, ""])
         return variable(
-            self._add(
-                "filled", source, SHEET.spell(fill_gaps(source, variable(number))), [value, source.fill]
-            )
+            self._add("filled", source, SHEET.emit(impute_as(source, variable(number))), [value, source.fill])
         )
 
     def _add_category(self, source: Source, raw: str, terms: list[Term], codes: Any) -> dict[Term, Any]:
@@ -213,7 +220,7 @@ class Formulas(Backend[list[Live]]):
         for spelling, name in list(known.items()):
             if (number := as_number(spelling)) is not None:
                 known.setdefault(f"{number:.15g}", name)
-        switches = membership(list(known.values()), terms).tolist()
+        switches = membership_matrix(list(known.values()), terms).tolist()
         rows = self.encoding.add(
             [f"Spelling of {source.name}", "Number", *(_term_name(term) for term in terms)],
             [[spelling, n, *row] for n, (spelling, row) in enumerate(zip(known, switches, strict=True), 1)],
@@ -231,7 +238,7 @@ class Formulas(Backend[list[Live]]):
             for column, term in enumerate(terms, 2)
         }
 
-    def _add_answers(self, head: Head, result: list[Live]) -> None:
+    def _add_answers(self, head: Head, result: list[FormulaColumn]) -> None:
         target = head.target
         if target.classes:
             first = len(self._model.sources) + len(self._answers) + 1
@@ -241,18 +248,18 @@ class Formulas(Backend[list[Live]]):
             if target.threshold is not None:
                 row = self.encoding.add([f"Threshold of {target.name}"], [[target.threshold]])
                 best = f"IF({_cell(first + 1)}>={self.encoding.area(row, 0)},2,1)"
-            chosen = [target.classes[code] for code in target.choose(_values(result))]
+            chosen = [target.classes[code] for code in target.predict_class(_values(result))]
             formula = f"INDEX({self.encoding.area(listed, 0)},{best})"
-            self._answers.append(Live(target.name, formula, chosen, "answer"))
-        for name, one in zip(output_names(self._model, head), result, strict=True):
-            self._answers.append(Live(name, one.formula, one.values, "answer"))
+            self._answers.append(FormulaColumn(target.name, formula, chosen, "answer"))
+        for name, one in zip(head_output_names(self._model, head), result, strict=True):
+            self._answers.append(FormulaColumn(name, one.formula, one.values, "answer"))
 
 
 def _cell(column: int) -> str:
     return f"{xl_col_to_name(column)}#"
 
 
-def _values(columns: Sequence[Live]) -> Any:
+def _values(columns: Sequence[FormulaColumn]) -> Any:
     return np.column_stack([one.values for one in columns])
 
 

@@ -11,31 +11,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neuroloom.engine.data.encoding import Term
-from neuroloom.engine.formats.layers import Layer
-from neuroloom.engine.formats.running.columns import class_codes
+from neuroloom.engine.formats.layers import DenseLayer
+from neuroloom.engine.formats.running.columns import term_class_codes
 from neuroloom.engine.formats.running.forward import (
     FUNCTIONS,
     Backend,
-    fill_gaps,
+    impute_as,
     standardised,
     unscaled_input,
 )
-from neuroloom.engine.formats.running.precision import Real, Trial
-from neuroloom.engine.functions.expression import INFIX, Language, Level, Operators, Text, variable
+from neuroloom.engine.formats.running.precision import ExportModel, FloatType
+from neuroloom.engine.functions.expression import INFIX, CodeText, Language, Operators, Precedence, variable
 
-SIGNS: Operators = {
+C_LIKE_OPERATORS: Operators = {
     **INFIX,
-    "bitwise_or": Text("{} || {}", Level.OR),
-    "where": Text("{} ? {} : {}", Level.CHOICE),
+    "bitwise_or": CodeText("{} || {}", Precedence.OR),
+    "where": CodeText("{} ? {} : {}", Precedence.CHOICE),
 }
 CELLS_PER_EDGE = 7
 """An edge that is written out takes about as much of a small chip's flash as this many cells of a table."""
 LINE_LENGTH = 100
-MOST_WRITTEN_OUT = 4
+MAX_WRITTEN_OUT = 4
 """Edges. A layer with no more is clearer without a table."""
 
 
-class Slot(NamedTuple):
+class ArrayElement(NamedTuple):
     array: str
     place: int
 
@@ -51,16 +51,16 @@ class Dialect:
     constant: str
     counter: str
     """What declares each."""
-    given_as: Real = np.float64
-    worked_in: Real = np.float64
+    given_as: FloatType = np.float64
+    worked_in: FloatType = np.float64
 
 
-class Statements(Backend[list[Slot]]):
+class ScalarBackend(Backend[list[ArrayElement]]):
     """A dialect supplies `layer(table, a, first, count, to, neurons)`, and `softmax` and `share` of
     `(array, first, count)`."""
 
-    def __init__(self, trial: Trial, dialect: Dialect) -> None:
-        self._trial, self._dialect, self._spell = trial, dialect, dialect.language.spell
+    def __init__(self, trial: ExportModel, dialect: Dialect) -> None:
+        self._trial, self._dialect, self._spell = trial, dialect, dialect.language.emit
         self._sizes = {"a": 0, "output": 0}
         self.lines: list[str] = []
         self.functions: dict[str, list[str]] = {}
@@ -69,11 +69,11 @@ class Statements(Backend[list[Slot]]):
         """A row for each neuron: its bias, then its weights."""
         self.forward(trial.model, trial.stack, self._inputs())
 
-    def sums(self, layer: Layer, sources: list[Slot]) -> list[Slot]:
+    def linear(self, layer: DenseLayer, sources: list[ArrayElement]) -> list[ArrayElement]:
         slots, places = self._new("a", len(layer.neurons)), np.array([source.place for source in sources])
         edges, first, count = int(layer.present.sum()), places[0], places[-1] - places[0] + 1
         self.lines += ["", f"// Layer {layer.number}"]
-        if edges > MOST_WRITTEN_OUT and edges * CELLS_PER_EDGE > count * len(slots):
+        if edges > MAX_WRITTEN_OUT and edges * CELLS_PER_EDGE > count * len(slots):
             table, name = np.zeros((len(slots), 1 + count)), f"{self._dialect.prefix}weights{layer.number}"
             table[:, 0], table[:, 1 + places - first] = layer.biases, layer.weights
             self.tables[name] = table.tolist()
@@ -83,16 +83,16 @@ class Statements(Backend[list[Slot]]):
             slots, layer.neurons, layer.weights, layer.biases, strict=True
         ):
             terms = [(weights[column], str(sources[column])) for column in np.flatnonzero(weights)]
-            total = weighted_sum([*terms, (bias, "")], self._dialect.language.constant)
+            total = emit_weighted_sum([*terms, (bias, "")], self._dialect.language.constant)
             self.lines.append(f"{slot} = {total};  // {quote(self._trial.project.network.name(neuron))}")
         return slots
 
-    def apply(self, function: str, values: list[Slot]) -> list[Slot]:
+    def apply(self, function: str, values: list[ArrayElement]) -> list[ArrayElement]:
         (array, first), name = values[0], self._dialect.prefix + function
         if function in ("softmax", "share"):
             self._call(function, array, first, len(values))
             return values
-        steps, result = self._dialect.language.spell_in_steps(FUNCTIONS[function](variable("z")))
+        steps, result = self._dialect.language.emit_in_steps(FUNCTIONS[function](variable("z")))
         declared = (f"{self._dialect.constant} {step} = {text};" for step, text in steps.items())
         self.functions[name] = [*declared, f"return {result};"]
         loop = f"for ({self._dialect.counter} i = {first}; i < {first + len(values)}; i++) "
@@ -100,37 +100,39 @@ class Statements(Backend[list[Slot]]):
         self.lines.append(f"{loop if len(values) > 1 else ''}{slot} = {name}({slot});")
         return values
 
-    def join(self, parts: Sequence[list[Slot]]) -> list[Slot]:
+    def join(self, parts: Sequence[list[ArrayElement]]) -> list[ArrayElement]:
         return [slot for part in parts for slot in part]
 
-    def pick(self, values: list[Slot], places: Sequence[int]) -> list[Slot]:
+    def pick(self, values: list[ArrayElement], places: Sequence[int]) -> list[ArrayElement]:
         return [values[place] for place in places]
 
-    def rescale(self, values: list[Slot], gain: Sequence[float], offset: Sequence[float]) -> list[Slot]:
+    def rescale(
+        self, values: list[ArrayElement], gain: Sequence[float], offset: Sequence[float]
+    ) -> list[ArrayElement]:
         slots = self._new("output", len(values))
         self.lines.append("")
         for slot, value, a, b in zip(slots, values, gain, offset, strict=True):
             self.lines.append(
-                f"{slot} = {weighted_sum([(a, str(value)), (b, '')], self._dialect.language.constant)};"
+                f"{slot} = {emit_weighted_sum([(a, str(value)), (b, '')], self._dialect.language.constant)};"
             )
         return slots
 
-    def spelt_tables(self, opening: Callable[[str, list[list[float]]], str], closing: str) -> Iterator[str]:
+    def emit_tables(self, opening: Callable[[str, list[list[float]]], str], closing: str) -> Iterator[str]:
         for name, rows in self.tables.items():
-            lines = [line for row in rows for line in filled_lines(map(self._dialect.language.constant, row))]
-            yield "// Each neuron's bias, then its weights.\n" + block(opening(name, rows), lines, closing)
+            lines = [line for row in rows for line in wrap_items(map(self._dialect.language.constant, row))]
+            yield "// Each neuron's bias, then its weights.\n" + braced(opening(name, rows), lines, closing)
 
-    def _inputs(self) -> list[Slot]:
+    def _inputs(self) -> list[ArrayElement]:
         model, dialect, numbers = self._trial.model, self._dialect, {}
         given = {name: variable(f"input[{place}]") for place, name in enumerate(model.sources)}
         for place, (name, source) in enumerate(model.sources.items()):
             if source.type != "category":
                 numbers[name] = variable(f"x{place}")
-                filled = self._spell(fill_gaps(source, given[name], dialect.given_as))
+                filled = self._spell(impute_as(source, given[name], dialect.given_as))
                 self.lines.append(f"{dialect.constant} x{place} = {filled};  // {quote(name)}")
 
         def among(term: Term) -> Any:
-            tests = [self._spell(given[term.column] == code) for code in class_codes(model, term)]
+            tests = [self._spell(given[term.column] == code) for code in term_class_codes(model, term)]
             return variable(f"({' || '.join(tests)} ? {self._spell(1)} : {self._spell(0)})")
 
         slots = self._new("a", len(model.features))
@@ -141,15 +143,15 @@ class Statements(Backend[list[Slot]]):
             self.lines.append(f"{slot} = {self._spell(value)};  // {quote(feature.label)}")
         return slots
 
-    def _new(self, array: str, count: int) -> list[Slot]:
+    def _new(self, array: str, count: int) -> list[ArrayElement]:
         self._sizes[array] += count
-        return [Slot(array, place) for place in range(self._sizes[array] - count, self._sizes[array])]
+        return [ArrayElement(array, place) for place in range(self._sizes[array] - count, self._sizes[array])]
 
     def _call(self, function: str, *arguments: object) -> None:
         self.lines.append(f"{self._dialect.prefix}{function}({', '.join(map(str, arguments))});")
 
 
-def weighted_sum(terms: Sequence[tuple[float, str]], number: Callable[[float], str]) -> str:
+def emit_weighted_sum(terms: Sequence[tuple[float, str]], number: Callable[[float], str]) -> str:
     """'2 * a - b + 0.5', from each weight and what it multiplies, if anything."""
     text = ""
     for weight, name in terms:
@@ -172,7 +174,7 @@ def _escaped(letter: str) -> str:
     return f"\\u{ord(letter):04x}" if letter.isascii() else json.dumps(letter)[1:-1]
 
 
-def filled_lines(items: Iterable[str]) -> list[str]:
+def wrap_items(items: Iterable[str]) -> list[str]:
     """A list's items, as many to a line as fit."""
     lines: list[str] = []
     for item in items:
@@ -183,5 +185,5 @@ def filled_lines(items: Iterable[str]) -> list[str]:
     return lines
 
 
-def block(opening: str, body: Sequence[str], closing: str = "}") -> str:
+def braced(opening: str, body: Sequence[str], closing: str = "}") -> str:
     return "\n".join([opening, *(f"    {line}".rstrip() for line in body), closing])

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from neuroloom.engine.formats.layers import Layer
+from neuroloom.engine.formats.layers import DenseLayer
 from neuroloom.engine.formats.running import numpy_file
 from neuroloom.engine.formats.running import python_source as source
-from neuroloom.engine.formats.running.precision import Trial
+from neuroloom.engine.formats.running.precision import ExportModel
 from neuroloom.engine.formats.running.python_parts import READERS, TORCH_PARTS
 from neuroloom.engine.functions.activations import LEAK
 from neuroloom.engine.project.project import Project
@@ -64,7 +64,7 @@ NATIVE = {
 
 
 def write(project: Project, path: Path) -> list[str]:
-    trial, writer = Trial(project), source.Writer(source.TORCH, NATIVE, "self.layer{n}({a})")
+    trial, writer = ExportModel(project), source.PythonBackend(source.TORCH, NATIVE, "self.layer{n}({a})")
     model, stack = trial.model, trial.stack
     forward = writer.lines(model, stack)
     module = MODULE.format(
@@ -72,24 +72,26 @@ def write(project: Project, path: Path) -> list[str]:
     )
     data = [
         "# A weight matrix has a row for each neuron and a column for each value that feeds its layer.",
-        f"CENTERS = {source.floats(feature.center for feature in model.features)}",
-        f"SCALES = {source.floats(feature.scale for feature in model.features)}",
+        f"CENTERS = {source.format_floats(feature.center for feature in model.features)}",
+        f"SCALES = {source.format_floats(feature.scale for feature in model.features)}",
     ]
     for layer in stack.layers:
         data += [
-            f"W{layer.number} = {source.matrix(layer)}",
-            f"B{layer.number} = {source.floats(layer.biases)}",
+            f"W{layer.number} = {source.format_matrix(layer)}",
+            f"B{layer.number} = {source.format_floats(layer.biases)}",
         ]
-    code = [module, source.chooser(model), source.encoder(model, "torch.from_numpy({})")]
+    code = [module, source.emit_choose(model), source.emit_encode(model, "torch.from_numpy({})")]
     parts = READERS | TORCH_PARTS | writer.functions
-    path.write_text(source.assemble(TOP + source.name_lists(model), parts, code, data), encoding="utf-8")
-    return trial.warnings(trial.rehearse())
+    path.write_text(
+        source.assemble_file(TOP + source.emit_name_lists(model), parts, code, data), encoding="utf-8"
+    )
+    return trial.warnings(trial.simulate())
 
 
-def _construction(layer: Layer) -> str:
+def _construction(layer: DenseLayer) -> str:
     n = layer.number
     if layer.present.all() and not layer.frozen.any() and not layer.fixed_biases.any():
         return f"self.layer{n} = linear(W{n}, B{n})"
-    frozen = source.literal((str(tuple(cell)) for cell in np.argwhere(layer.frozen).tolist()), depth=2)
-    fixed = source.literal(map(str, np.flatnonzero(layer.fixed_biases).tolist()), depth=2)
+    frozen = source.format_literal((str(tuple(cell)) for cell in np.argwhere(layer.frozen).tolist()), depth=2)
+    fixed = source.format_literal(map(str, np.flatnonzero(layer.fixed_biases).tolist()), depth=2)
     return f"self.layer{n} = partly_fixed(W{n}, B{n}, frozen_weights={frozen}, fixed_biases={fixed})"

@@ -1,6 +1,6 @@
 """How to use each export, as text to copy.
 
-`fill_in` says what each `$name` stands for.
+`format_usage` says what each `$name` stands for.
 """
 
 import json
@@ -10,13 +10,13 @@ from pathlib import Path
 from string import Template
 from urllib.parse import quote
 
-from neuroloom.engine.data.encoding import Source, spell
-from neuroloom.engine.formats.names import Names
-from neuroloom.engine.formats.running.columns import answer_names, choices, onnx_inputs
+from neuroloom.engine.data.encoding import Source, format_cell
+from neuroloom.engine.formats.names import UniqueNames
+from neuroloom.engine.formats.running.columns import all_output_names, class_targets, onnx_inputs
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.project.project import Project
 
-MOST_SHOWN = 30
+MAX_SHOWN = 30
 Usage = str | Callable[..., str]
 """A function takes the project, the path and the format's options."""
 
@@ -129,22 +129,22 @@ print(found["classes"], found["x"][:5], found["grid"][0])"""
 
 
 def arduino(project: Project, path: Path, float64: bool = False) -> str:
-    from neuroloom.engine.formats.device.footprint import how_to_use
+    from neuroloom.engine.formats.device.footprint import arduino_sketch
 
-    return how_to_use(project, path, float64)
+    return arduino_sketch(project, path, float64)
 
 
-def fill_in(usage: Usage, path: Path, project: Project, model: Model | None, **options: bool) -> str:
+def format_usage(usage: Usage, path: Path, project: Project, model: Model | None, **options: bool) -> str:
     """`model` is the project's, or None if it has none yet."""
     if not isinstance(usage, str):
         return usage(project, path, **options)
     importable = path.stem.isidentifier() and not keyword.iskeyword(path.stem)
-    sources = list(model.sources.values()) if model and len(model.sources) <= MOST_SHOWN else []
+    sources = list(model.sources.values()) if model and len(model.sources) <= MAX_SHOWN else []
     row = {
         one.name: next(iter(one.classes), "") if one.type == "category" else _rounded(one) for one in sources
     }
-    raw = row | {one.name: spell(one, float(round(one.fill))) for one in sources if one.type == "date"}
-    renamed = onnx_inputs(model, Names()) if model else {}
+    raw = row | {one.name: format_cell(one, float(round(one.fill))) for one in sources if one.type == "date"}
+    renamed = onnx_inputs(model, UniqueNames()) if model else {}
     return Template(usage).substitute(
         file=repr(path.name),
         relative=json.dumps(f"./{quote(path.name)}"),
@@ -154,10 +154,10 @@ def fill_in(usage: Usage, path: Path, project: Project, model: Model | None, **o
         onnx_columns=_listed("{}", (f"{renamed[name]!r}: [{value!r}]," for name, value in row.items())),
         row=_listed("{}", (f"{_key(name)}: {json.dumps(value)}," for name, value in raw.items())),
         ordered=_listed("[]", (f"{_rounded(one)},  # {one.name!r}{_positions(one)}" for one in sources)),
-        outputs=repr(answer_names(model) if model else []),
+        outputs=repr(all_output_names(model) if model else []),
         thresholds="".join(
             f"\n# The answer is {target.classes[1]!r} from a probability of {target.threshold} on."
-            for target, _ in (choices(model) if model else [])
+            for target, _ in (class_targets(model) if model else [])
             if target.threshold is not None
         ),
     )
@@ -173,7 +173,7 @@ def _rounded(source: Source) -> float:
 
 
 def _positions(source: Source) -> str:
-    return "".join(f", {code} for {name!r}" for code, name in enumerate(source.classes[:MOST_SHOWN]))
+    return "".join(f", {code} for {name!r}" for code, name in enumerate(source.classes[:MAX_SHOWN]))
 
 
 def _listed(brackets: str, lines: Iterable[str]) -> str:

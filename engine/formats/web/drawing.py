@@ -8,21 +8,21 @@ import numpy as np
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.formats.colours import LIGHT
 from neuroloom.engine.formats.portable import folded_copy
-from neuroloom.engine.formats.weights.graphml import fit_for_xml
+from neuroloom.engine.formats.weights.graphml import xml_safe
 from neuroloom.engine.functions.activations import ACTIVATIONS
-from neuroloom.engine.model.model import complete
-from neuroloom.engine.network.generations import generations
+from neuroloom.engine.model.model import complete_encoding
+from neuroloom.engine.network.generations import topological_generations
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Link
-from neuroloom.engine.network.routing import RADIUS, curve_points, route
+from neuroloom.engine.network.routing import NEURON_RADIUS, curve_points, route_edges
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 
 TALLEST = 14
 """Neurons. With a wider layer the network is laid out afresh, and only its strongest are drawn."""
 ROW_GAP, COLUMN_GAP = 48.0, 230.0
-MOST_EDGES = 700
-MOST_LABELLED = 24
+MAX_EDGES = 700
+MAX_LABELLED = 24
 LONGEST_NAME = 24
 USUAL_SIZE = (720, 560)
 """In pixels. Type grows where the drawing has to shrink to fit this."""
@@ -44,7 +44,7 @@ def network_svg(project: Project) -> str:
         for i in places
         if network.neuron(i).kind != "hidden"
     }
-    reach = {i: RADIUS + 14 + 0.6 * font * len(name) for i, name in names.items()}
+    reach = {i: NEURON_RADIUS + 14 + 0.6 * font * len(name) for i, name in names.items()}
     left = min(x - (reach[i] if network.neuron(i).kind == "input" else 40) for i, (x, _) in places.items())
     right = max(x + (reach[i] if network.neuron(i).kind == "output" else 40) for i, (x, _) in places.items())
     top, bottom = points[:, 1].min() - 46, points[:, 1].max() + (64 if remarks else 46)
@@ -56,7 +56,7 @@ def network_svg(project: Project) -> str:
         *(_neuron(written, i, places[i], names.get(i), rims.get(i), font) for i in places),
         *(_text(x, y, remark, font, kind="remark", colour=LIGHT.muted) for x, y, remark in remarks),
     ]
-    sizes = "-".join(str(len(group)) for group in generations(network))
+    sizes = "-".join(str(len(group)) for group in topological_generations(network))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="network" role="img" aria-label="A {sizes} network" '
         f'viewBox="{left:.0f} {top:.0f} {right - left:.0f} {bottom - top:.0f}" width="{right - left:.0f}" '
@@ -66,7 +66,7 @@ def network_svg(project: Project) -> str:
 
 def _layout(network: Network) -> tuple[Places, list[tuple[float, float, str]]]:
     """Where each neuron that is drawn stands, and a remark below each layer that was cut short."""
-    groups = generations(network)
+    groups = topological_generations(network)
     stored = {i: (neuron.x, neuron.y) for i, neuron in network.neurons().items()}
     if max(map(len, groups)) <= TALLEST and len(set(stored.values())) == len(stored):
         return stored, []
@@ -92,10 +92,10 @@ def _layout(network: Network) -> tuple[Places, list[tuple[float, float, str]]]:
 def _routes(network: Network, places: Places) -> tuple[list[Link], Floats]:
     """The edges to draw, the strongest last so that they lie on top, and their curves."""
     links = [(s, t) for s in places for t in network.graph.succ[s] if t in places]
-    links = sorted(links, key=lambda link: abs(network.edge(link).weight))[-MOST_EDGES:]
+    links = sorted(links, key=lambda link: abs(network.edge(link).weight))[-MAX_EDGES:]
     rows, points = {i: row for row, i in enumerate(places)}, np.array(list(places.values()), float)
     ends = np.array([(rows[s], rows[t]) for s, t in links], np.intp).reshape(-1, 2)
-    return links, route(points, ends, np.ones(len(points), bool))
+    return links, route_edges(points, ends, np.ones(len(points), bool))
 
 
 def _edges(
@@ -106,7 +106,7 @@ def _edges(
         return
     weights = {link: network.edge(link).weight for link in links}
     sizes = np.abs(list(weights.values()))
-    is_small = len(links) <= MOST_LABELLED
+    is_small = len(links) <= MAX_LABELLED
     strengths = np.minimum(sizes / max(np.quantile(sizes, 0.98), 1.5 if is_small else 0.5), 1)
     for link, (start, control, tip), strength in zip(links, curves, strengths, strict=True):
         sign, colour = ("negative", LIGHT.negative) if weights[link] < 0 else ("positive", LIGHT.positive)
@@ -130,7 +130,7 @@ def _weight_labels(weights: list[float], curves: Floats, taken: Floats) -> Itera
     for weight, candidates in zip(weights, curve_points(curves, LABEL_PLACES), strict=True):
         room = (np.abs(candidates[:, None] - taken) / (44, 22)).max(axis=2).min(axis=1)
         x, y = spot = candidates[np.minimum(room, 1).argmax()]
-        taken, text = np.vstack([taken, spot]), short_number(weight)
+        taken, text = np.vstack([taken, spot]), format_number(weight)
         width, colour = 10 + 7 * len(text), LIGHT.negative if weight < 0 else LIGHT.positive
         yield (
             f'<rect class="weight" x="{x - width / 2:.1f}" y="{y - 9:.1f}" width="{width}" height="18" '
@@ -159,19 +159,21 @@ def _neuron(
     if neuron.kind == "output":
         parts.append(f'<circle class="ring" r="23.5" fill="none" stroke="{colour}" stroke-width="2"/>')
     if neuron.kind != "input" and ACTIVATIONS[neuron.activation].is_threshold:
-        parts.append(_text(0, 0, f"τ {short_number(-neuron.bias, 2)}", 12, kind="inside"))
+        parts.append(_text(0, 0, f"τ {format_number(-neuron.bias, 2)}", 12, kind="inside"))
     else:
         glyph = "M-6,0H6M2,-4L6,0L2,4" if neuron.kind == "input" else _glyph(neuron.activation)
         parts.append(
             f'<path class="glyph" d="{glyph}" fill="none" stroke="{LIGHT.text}" stroke-width="1.7"/>'
         )
     if name and neuron.kind == "input":
-        parts.append(_text(-RADIUS - 8, 0, name, font, "end"))
+        parts.append(_text(-NEURON_RADIUS - 8, 0, name, font, "end"))
     elif name:
         # The name of an output that feeds others would lie across its edges.
         feeds = bool(network.graph.succ[neuron_id])
         parts.append(
-            _text(0, -RADIUS - 14, name, font) if feeds else _text(RADIUS + 11, 0, name, font, "start")
+            _text(0, -NEURON_RADIUS - 14, name, font)
+            if feeds
+            else _text(NEURON_RADIUS + 11, 0, name, font, "start")
         )
     return (
         f'<g class="neuron {neuron.kind}{"" if rim is None else " classed"}" data-id="{neuron_id}" '
@@ -192,7 +194,7 @@ def _rims(project: Project) -> dict[int, int]:
     """The position of the class that each output stands for."""
     if project.data is not None and project.data.is_truth_table:
         return {}
-    encoding = complete(project.network, project.encoding)
+    encoding = complete_encoding(project.network, project.encoding)
     return {
         i: encoding.targets[output.target].classes.index(output.class_name)
         for i, output in encoding.outputs.items()
@@ -221,7 +223,7 @@ def _shortened(name: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return html.escape(fit_for_xml(text))
+    return html.escape(xml_safe(text))
 
 
 def _xy(point: Floats | tuple[float, float]) -> str:

@@ -7,21 +7,34 @@ from pathlib import Path
 
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.table import text_key
-from neuroloom.engine.formats.running.columns import MISSING_MARKS, answer_names, choices, day_zero, spellings
-from neuroloom.engine.formats.running.precision import Trial
-from neuroloom.engine.formats.running.statements import SIGNS, Dialect, Statements, block, filled_lines, quote
-from neuroloom.engine.functions.expression import Language, Level, Operators, Text
+from neuroloom.engine.formats.running.columns import (
+    NA_TEXTS,
+    all_output_names,
+    class_targets,
+    epoch_offset,
+    spellings,
+)
+from neuroloom.engine.formats.running.precision import ExportModel
+from neuroloom.engine.formats.running.statements import (
+    C_LIKE_OPERATORS,
+    Dialect,
+    ScalarBackend,
+    braced,
+    quote,
+    wrap_items,
+)
+from neuroloom.engine.functions.expression import CodeText, Language, Operators, Precedence
 from neuroloom.engine.model.model import SHARE_FLOOR, Model
 from neuroloom.engine.project.project import Project
 
 OPERATORS: Operators = {
-    **SIGNS,
+    **C_LIKE_OPERATORS,
     **{name: f"Math.{name}({{}})" for name in ("exp", "log", "log1p", "tanh", "sin", "cos")},
     "power": "Math.pow({}, {})",
     "absolute": "Math.abs({})",
     "maximum": "Math.max({}, {})",
     "minimum": "Math.min({}, {})",
-    "equal": Text("{} === {}", Level.COMPARISON),
+    "equal": CodeText("{} === {}", Precedence.COMPARISON),
     "isnan": "Number.isNaN({})",
     "number": "Number({})",
 }
@@ -60,49 +73,49 @@ function share(z, first, count) {{
 
 
 def write(project: Project, path: Path) -> list[str]:
-    trial = Trial(project)
+    trial = ExportModel(project)
     model = trial.model
     parts = [
         TOP,
         f"export const COLUMNS = {_texts(model.sources)};\n"
-        f"export const OUTPUTS = {_texts(answer_names(model))};",
+        f"export const OUTPUTS = {_texts(all_output_names(model))};",
         PREDICT,
-        f"export {chooser(model)}" if choices(model) else "",
-        network_code(trial),
-        block("const RULES = [", [f"{_rules(source)}," for source in model.sources.values()], "];"),
-        block("const MISSING = [", filled_lines(map(quote, MISSING_MARKS)), "];"),
-        asset("readers.js"),
+        f"export {emit_choose(model)}" if class_targets(model) else "",
+        emit_forward(trial),
+        braced("const RULES = [", [f"{_rules(source)}," for source in model.sources.values()], "];"),
+        braced("const MISSING = [", wrap_items(map(quote, NA_TEXTS)), "];"),
+        read_asset("readers.js"),
     ]
     path.write_text("\n\n".join(filter(None, parts)), encoding="utf-8")
-    return trial.warnings(trial.rehearse())
+    return trial.warnings(trial.simulate())
 
 
-def network_code(trial: Trial) -> str:
+def emit_forward(trial: ExportModel) -> str:
     """`forward(input)`, which gives `output`, and every neuron's value as `a`."""
-    code = Statements(trial, Dialect(JAVASCRIPT, "", "const", "let"))
+    code = ScalarBackend(trial, Dialect(JAVASCRIPT, "", "const", "let"))
     called = set(re.findall(r"(?m)^(\w+)\(", "\n".join(code.lines)))
     lines = ["const a = [], output = [];", *code.lines, "return { a, output };"]
     parts = [
-        "// `a` holds every neuron's value.\n" + block("function forward(input) {", lines),
-        *(block(f"function {name}(z) {{", body) for name, body in code.functions.items()),
+        "// `a` holds every neuron's value.\n" + braced("function forward(input) {", lines),
+        *(braced(f"function {name}(z) {{", body) for name, body in code.functions.items()),
         *(text for name, text in HELPERS.items() if name in called),
-        *code.spelt_tables(lambda name, _: f"const {name} = [", "];"),
+        *code.emit_tables(lambda name, _: f"const {name} = [", "];"),
     ]
     return "\n\n".join(parts)
 
 
-def chooser(model: Model) -> str:
+def emit_choose(model: Model) -> str:
     lines = []
-    for target, first in choices(model):
+    for target, first in class_targets(model):
         best = f"best(output.slice({first}, {first + len(target.classes)}))"
         if target.threshold is not None:
             best = f"Number(output[{first + 1}] >= {target.threshold!r})"
         lines.append(f"    [{quote(target.name)}]: {_texts(target.classes)}[{best}],")
     best = "const best = (shares) => shares.indexOf(Math.max(...shares));"
-    return block("function choose(output) {", [best, "return {", *lines, "};"])
+    return braced("function choose(output) {", [best, "return {", *lines, "};"])
 
 
-def asset(name: str) -> str:
+def read_asset(name: str) -> str:
     return (resources.files(__package__) / name).read_text("utf-8")
 
 
@@ -121,8 +134,8 @@ def _rules(source: Source) -> str:
         rules["dayFirst"] = str(source.day_first).lower()
     if source.decimal == ",":
         rules["decimal"] = '","'
-    if day_zero(source):
-        rules["dayZero"] = str(day_zero(source))
+    if epoch_offset(source):
+        rules["dayZero"] = str(epoch_offset(source))
     if source.unit and source.type == "number":
         rules["unit"] = quote(source.unit)
     return f"{{ {', '.join(f'{key}: {value}' for key, value in rules.items())} }}"

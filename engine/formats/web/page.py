@@ -14,20 +14,20 @@ from neuroloom.engine.arrays import Floats
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.matching import class_codes
 from neuroloom.engine.formats.colours import DARK, LIGHT, Colours
-from neuroloom.engine.formats.running.precision import Trial
+from neuroloom.engine.formats.running.precision import ExportModel
 from neuroloom.engine.formats.web.drawing import network_svg
-from neuroloom.engine.formats.web.module import asset, network_code
-from neuroloom.engine.functions.activations import THRESHOLDS
+from neuroloom.engine.formats.web.module import emit_forward, read_asset
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import format_count, quoted
 
-MOST_ROWS = 1000
+MAX_ROWS = 1000
 OUTLIERS = 0.002
 """The share of rows at either end that a slider need not reach. Any value can be typed."""
 
 
 def write(project: Project, path: Path, name: str, with_rows: bool = False) -> list[str]:
-    trial = Trial(project)
+    trial = ExportModel(project)
     model, network = trial.model, project.network
     places = {name: place for place, name in enumerate(model.sources)}
     rows = _rows(trial) if with_rows else []
@@ -36,7 +36,9 @@ def write(project: Project, path: Path, name: str, with_rows: bool = False) -> l
         "columns": [_column(trial, source) for source in model.sources.values()],
         "targets": _targets(trial, rows),
         "slots": {i: slot for slot, i in enumerate(trial.stack.neurons)},
-        "thresholds": [i for i in trial.stack.neurons if network.neuron(i).activation in THRESHOLDS],
+        "thresholds": [
+            i for i in trial.stack.neurons if network.neuron(i).activation in THRESHOLD_ACTIVATIONS
+        ],
         "switches": [places[feature.terms[0].column] for feature in model.features]
         if trial.is_circuit
         else [],
@@ -44,23 +46,23 @@ def write(project: Project, path: Path, name: str, with_rows: bool = False) -> l
         "rows": rows,
     }
     targets = quoted(head.target.name for head in model.heads)
-    size = f"{count(len(network), 'neuron')} and {count(network.edge_count, 'weight')}"
-    page = Template(asset("page.html")).substitute(
+    size = f"{format_count(len(network), 'neuron')} and {format_count(network.edge_count, 'weight')}"
+    page = Template(read_asset("page.html")).substitute(
         title=html.escape(name.replace("_", " ").strip().capitalize() if name.islower() else name),
         summary=html.escape(f"A network of {size} works out {targets}. Change an input, and watch."),
         light=_variables(LIGHT),
         dark=_variables(DARK),
-        style=asset("page.css"),
+        style=read_asset("page.css"),
         drawing=network_svg(project),
         facts=msgspec.json.encode(facts).decode().replace("<", "\\u003c"),
-        script="\n".join([network_code(trial), asset("plot.js"), asset("page.js")]),
+        script="\n".join([emit_forward(trial), read_asset("plot.js"), read_asset("page.js")]),
     )
     path.write_text(page, encoding="utf-8")
     lacking = ["The page holds no rows, since the project has no table."] if with_rows and not rows else []
-    return [*trial.warnings(trial.rehearse()), *lacking]
+    return [*trial.warnings(trial.simulate()), *lacking]
 
 
-def _column(trial: Trial, source: Source) -> dict[str, Any]:
+def _column(trial: ExportModel, source: Source) -> dict[str, Any]:
     """Ranges are rounded outwards, so that they give no row away."""
     cells, column = trial.cells[source.name], {"name": source.name, "type": source.type}
     if source.type == "category":
@@ -86,7 +88,7 @@ def _span(values: Floats, whole: bool = False) -> tuple[float, float, float]:
     return float(f"{ends[0]:.15g}"), float(f"{ends[1]:.15g}"), max(step, float(whole))
 
 
-def _targets(trial: Trial, rows: list[list[float]]) -> list[dict[str, Any]]:
+def _targets(trial: ExportModel, rows: list[list[float]]) -> list[dict[str, Any]]:
     targets: list[dict[str, Any]] = []
     first = 0
     for head, values in zip(trial.model.heads, trial.model.predict(trial.cells), strict=True):
@@ -102,7 +104,7 @@ def _targets(trial: Trial, rows: list[list[float]]) -> list[dict[str, Any]]:
     return targets
 
 
-def _rows(trial: Trial) -> list[list[float]]:
+def _rows(trial: ExportModel) -> list[list[float]]:
     """Some rows' inputs, then their true answers, with each class as its position. None is a test table's."""
     data = trial.project.data
     if data is None or trial.rows is None:
@@ -114,8 +116,8 @@ def _rows(trial: Trial) -> list[list[float]]:
             columns.append(np.full(len(trial.rows), np.nan))
         else:
             columns.append((class_codes(column, classes) if classes else column.values)[trial.rows])
-    is_own = ~data.from_test_table[trial.rows]
-    rows: list[list[float]] = np.column_stack(columns)[is_own][:MOST_ROWS].tolist()
+    is_own = ~data.test_table_mask[trial.rows]
+    rows: list[list[float]] = np.column_stack(columns)[is_own][:MAX_ROWS].tolist()
     return rows
 
 

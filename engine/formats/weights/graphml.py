@@ -13,13 +13,13 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.guard import decode_json, require
 from neuroloom.engine.formats.portable import (
     VERSION,
-    Node,
-    Portable,
-    Record,
-    Wire,
+    EdgeSpec,
+    EncodingSpec,
+    ModelSpec,
+    NodeSpec,
     folded_copy,
-    from_portable,
-    to_portable,
+    from_spec,
+    to_spec,
 )
 from neuroloom.engine.network import rules
 from neuroloom.engine.project.project import Project
@@ -30,19 +30,19 @@ TEXTS = ("label", "display_name", RECORD)
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 MAX_ELEMENTS = 3_000_000
 DECLARATION = re.compile(rb"<!(ENTITY|ATTLIST)")
-Part = TypeVar("Part", Node, Wire)
+Part = TypeVar("Part", NodeSpec, EdgeSpec)
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_portable(*folded_copy(project), spell=fit_for_xml)
+    portable = to_spec(*folded_copy(project), clean_label=xml_safe)
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.graph[RECORD], described = _as_text(portable.record), set[str]()
     for node in msgspec.to_builtins(portable.nodes):
         # Editors such as Gephi keep what nodes hold, and drop what the graph holds.
-        if (share := _share(portable.record, node["label"], described)) != Record(VERSION):
+        if (share := _share(portable.record, node["label"], described)) != EncodingSpec(VERSION):
             node[RECORD] = _as_text(share)
         if "display_name" in node:
-            node["display_name"] = fit_for_xml(node["display_name"])
+            node["display_name"] = xml_safe(node["display_name"])
         graph.add_node(node.pop("id"), **node)
     for edge in msgspec.to_builtins(portable.edges):
         graph.add_edge(edge.pop("source"), edge.pop("target"), **edge | {"weight": float(edge["weight"])})
@@ -80,10 +80,10 @@ def read(path: Path) -> Project:
         }
         return [_part(kind, defaults | values(element), element) for element in elements]
 
-    nodes, edges = parts(Node, node_elements, "node"), parts(Wire, edge_elements, "edge")
+    nodes, edges = parts(NodeSpec, node_elements, "node"), parts(EdgeSpec, edge_elements, "edge")
     whole = values(graph).get(RECORD)
     texts = [whole] if whole else [text for element in node_elements if (text := values(element).get(RECORD))]
-    return from_portable(Portable(nodes, edges, _joined([decode_json(t, Record) for t in texts])))
+    return from_spec(ModelSpec(nodes, edges, _joined([decode_json(t, EncodingSpec) for t in texts])))
 
 
 def _parse(data: bytes) -> ElementTree.Element:
@@ -95,7 +95,7 @@ def _parse(data: bytes) -> ElementTree.Element:
     return ElementTree.fromstring(data)
 
 
-def _share(record: Record, label: str, described: set[str]) -> Record:
+def _share(record: EncodingSpec, label: str, described: set[str]) -> EncodingSpec:
     """What the record says of one node. The first to read a column describes it."""
     own: dict[str, Any] = {
         name: {label: held[label]} for name in BY_LABEL if label in (held := getattr(record, name))
@@ -106,18 +106,18 @@ def _share(record: Record, label: str, described: set[str]) -> Record:
     described.update(columns)
     if output := record.outputs.get(label):
         own["targets"] = {output.target: record.targets[output.target]}
-    return Record(VERSION, **own)
+    return EncodingSpec(VERSION, **own)
 
 
-def _joined(shares: list[Record]) -> Record:
+def _joined(shares: list[EncodingSpec]) -> EncodingSpec:
     parts = {
         name: {key: value for share in shares for key, value in getattr(share, name).items()}
         for name in ("sources", "targets", *BY_LABEL)
     }
-    return Record(max((share.version for share in shares), default=VERSION), **parts)
+    return EncodingSpec(max((share.version for share in shares), default=VERSION), **parts)
 
 
-def _as_text(record: Record) -> str:
+def _as_text(record: EncodingSpec) -> str:
     return NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", msgspec.json.encode(record).decode())
 
 
@@ -129,10 +129,10 @@ def _part(kind: type[Part], texts: dict[str, str], element: ElementTree.Element)
             values[name] = float(texts[name])
         return msgspec.convert(values, kind, strict=False)
     except ValueError as error:
-        place = f"node “{ends.get('id')}”" if kind is Node else f"edge from “{ends.get('source')}”"
+        place = f"node “{ends.get('id')}”" if kind is NodeSpec else f"edge from “{ends.get('source')}”"
         raise InputError(f"The {place} has a bad value: {error}.") from error
 
 
-def fit_for_xml(text: str) -> str:
+def xml_safe(text: str) -> str:
     """XML cannot hold control characters, and reads a carriage return as a line feed."""
     return NOT_IN_XML.sub("\ufffd", text)

@@ -11,24 +11,24 @@ from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Bools, Floats
 from neuroloom.engine.formats.guard import check_array, decode_json, require
-from neuroloom.engine.formats.layers import Layer, Stack, make_stack
+from neuroloom.engine.formats.layers import DenseLayer, LayerStack, make_layer_stack
 from neuroloom.engine.formats.portable import (
-    Node,
-    Portable,
-    Record,
-    Wire,
+    EdgeSpec,
+    EncodingSpec,
+    ModelSpec,
+    NodeSpec,
     folded_copy,
-    from_portable,
-    to_portable,
+    from_spec,
+    to_spec,
 )
 from neuroloom.engine.network import rules
 from neuroloom.engine.project.project import Project
 
-DESCRIPTION = "neuroloom"
+METADATA_KEY = "neuroloom"
 """The name under which each format keeps the description."""
 
 
-class LayerDescription(Struct, omit_defaults=True):
+class LayerMetadata(Struct, omit_defaults=True):
     weight: str
     bias: str
     neurons: list[int]
@@ -40,14 +40,14 @@ class LayerDescription(Struct, omit_defaults=True):
     frozen_edges: list[tuple[int, int]] = []
 
 
-class Description(Struct):
+class TensorsMetadata(Struct):
     inputs: list[int]
-    layers: list[LayerDescription]
-    nodes: list[Node]
-    encoding: Record
+    layers: list[LayerMetadata]
+    nodes: list[NodeSpec]
+    encoding: EncodingSpec
 
 
-def tensor_names(layer: Layer) -> tuple[str, str]:
+def tensor_names(layer: DenseLayer) -> tuple[str, str]:
     """As in a `torch.nn.Sequential`, where every second module is an activation."""
     return f"{2 * layer.number - 2}.weight", f"{2 * layer.number - 2}.bias"
 
@@ -55,18 +55,18 @@ def tensor_names(layer: Layer) -> tuple[str, str]:
 def to_tensors(project: Project) -> tuple[dict[str, Floats], str]:
     """The folded weights by name, and their description."""
     twin, folded = folded_copy(project)
-    stack = make_stack(twin.network)
+    stack = make_layer_stack(twin.network)
     require(stack.layers, "The network has no weights or biases.")
     names = [tensor_names(layer) for layer in stack.layers]
     tensors: dict[str, Floats] = {}
     for (weight, bias), layer in zip(names, stack.layers, strict=True):
         tensors |= {weight: layer.weights, bias: layer.biases}
-    return tensors, describe(to_portable(twin, folded), stack, names)
+    return tensors, encode_metadata(to_spec(twin, folded), stack, names)
 
 
-def describe(portable: Portable, stack: Stack, names: list[tuple[str, str]]) -> str:
+def encode_metadata(portable: ModelSpec, stack: LayerStack, names: list[tuple[str, str]]) -> str:
     layers = [
-        LayerDescription(
+        LayerMetadata(
             *pair,
             layer.neurons,
             layer.reads,
@@ -76,20 +76,20 @@ def describe(portable: Portable, stack: Stack, names: list[tuple[str, str]]) -> 
         for pair, layer in zip(names, stack.layers, strict=True)
     ]
     nodes = [replace(node, bias=None) for node in portable.nodes]
-    return msgspec.json.encode(Description(stack.inputs, layers, nodes, portable.record)).decode()
+    return msgspec.json.encode(TensorsMetadata(stack.inputs, layers, nodes, portable.record)).decode()
 
 
 def from_tensors(text: str | None, tensor: Callable[[str], NDArray[Any]]) -> Project:
     require(
         text, "Neuroloom did not write it, so it does not say how its arrays are wired. Use ONNX instead."
     )
-    description = decode_json(text or "", Description)
+    description = decode_json(text or "", TensorsMetadata)
     groups = [description.inputs, *(layer.neurons for layer in description.layers)]
     members = [i for group in groups for i in group]
     rules.check_size(len(members), 0)
     matches = sorted(members) == sorted(node.id for node in description.nodes)
     require(matches, "Its layers do not hold the neurons that it lists.")
-    edges: list[Wire] = []
+    edges: list[EdgeSpec] = []
     bias_of: dict[int, float] = {}
     for number, layer in enumerate(description.layers, 1):
         earlier = layer.reads == sorted(set(layer.reads)) and all(0 <= n < number for n in layer.reads)
@@ -103,12 +103,12 @@ def from_tensors(text: str | None, tensor: Callable[[str], NDArray[Any]]) -> Pro
             present[cell] = True
         rules.check_size(0, len(edges) + int(present.sum()))
         edges += [
-            Wire(sources[column], layer.neurons[row], weight, (row, column) in frozen)
+            EdgeSpec(sources[column], layer.neurons[row], weight, (row, column) in frozen)
             for (row, column), weight in zip(_cells(present), weights[present].tolist(), strict=True)
         ]
         bias_of.update(zip(layer.neurons, biases.tolist(), strict=True))
     nodes = [replace(node, bias=bias_of.get(node.id)) for node in description.nodes]
-    return from_portable(Portable(nodes, edges, description.encoding))
+    return from_spec(ModelSpec(nodes, edges, description.encoding))
 
 
 def _cells(mask: Bools) -> list[tuple[int, int]]:

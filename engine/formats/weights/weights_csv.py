@@ -15,17 +15,17 @@ from msgspec.structs import replace
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.guard import decode_json, require
 from neuroloom.engine.formats.portable import (
-    Node,
-    Portable,
-    Record,
-    Wire,
+    EdgeSpec,
+    EncodingSpec,
+    ModelSpec,
+    NodeSpec,
     folded_copy,
-    from_portable,
-    to_portable,
+    from_spec,
+    to_spec,
 )
 from neuroloom.engine.network import rules
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import inert
+from neuroloom.engine.words import escape_formula
 
 HEADER = ["type", "source", "target", "value", "activation", "frozen", "source_id", "target_id", "neuroloom"]
 CELL_LENGTH = 60
@@ -34,13 +34,13 @@ VERSION_1 = '{"encoding":{"version":1'
 """Its description starts in the first row, and its rows are in no set order."""
 
 
-class Description(Struct):
-    encoding: Record
-    nodes: list[Node]
+class CsvMetadata(Struct):
+    encoding: EncodingSpec
+    nodes: list[NodeSpec]
     rows: int
 
 
-def is_export(path: Path) -> bool:
+def is_weights_csv(path: Path) -> bool:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.readline(200).replace('"', "").strip().split(",") == HEADER
@@ -49,9 +49,9 @@ def is_export(path: Path) -> bool:
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_portable(*folded_copy(project))
+    portable = to_spec(*folded_copy(project))
     nodes = {node.id: node for node in portable.nodes}
-    labels = {node.id: inert(str(node.label)) for node in portable.nodes}
+    labels = {node.id: escape_formula(str(node.label)) for node in portable.nodes}
     rows: list[Sequence[Any]] = [
         ("weight", labels[s], labels[t], float(weight or 0), nodes[t].activation, int(frozen), s, t)
         for s, t, weight, frozen in map(msgspec.structs.astuple, portable.edges)
@@ -63,7 +63,7 @@ def write(project: Project, path: Path) -> None:
     ]
     require(rows, "The network has no weights or biases.")
     unbiased = [replace(node, bias=None) for node in portable.nodes]
-    text = msgspec.json.encode(Description(portable.record, unbiased, len(rows))).decode()
+    text = msgspec.json.encode(CsvMetadata(portable.record, unbiased, len(rows))).decode()
     pieces = list(_pieces(text, max(CELL_LENGTH, math.ceil(len(text) / max(len(rows) - 1, 1)))))
     cells = [""] * (len(rows) - len(pieces)) + pieces
     lines = io.StringIO()  # Many small writes to a file would starve the window's thread of the GIL.
@@ -74,7 +74,7 @@ def write(project: Project, path: Path) -> None:
 
 
 def read(path: Path) -> Project:
-    require(is_export(path), "It is a table, and not weights that Neuroloom exported.")
+    require(is_weights_csv(path), "It is a table, and not weights that Neuroloom exported.")
     csv.field_size_limit(max(csv.field_size_limit(), path.stat().st_size))
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = filter(any, csv.reader(file, strict=True))
@@ -88,7 +88,7 @@ def read(path: Path) -> Project:
     in_order = rows if any(row[-1].startswith(VERSION_1) for row in rows) else sorted(rows, key=_place)
     text = "".join(row[-1] for row in in_order)
     require(text.startswith("{") and text.endswith("}"), "Rows are missing, or cells of its last column.")
-    description = decode_json(text, Description)
+    description = decode_json(text, CsvMetadata)
     require(len(rows) == description.rows, f"It has {len(rows):,} of its {description.rows:,} rows.")
     nodes, edges = {str(node.id): node for node in description.nodes}, []
     for number, (kind, _, _, value, activation, frozen, source, target, _) in enumerate(rows, 2):
@@ -98,10 +98,10 @@ def read(path: Path) -> Project:
         except ValueError as error:
             raise InputError(f"Row {number} has a bad value: {error}.") from error
         if kind == "weight":
-            edges.append(Wire(source, target, weight, is_frozen))
+            edges.append(EdgeSpec(source, target, weight, is_frozen))
         else:
             nodes[target] = replace(nodes[target], activation=activation, bias=weight, bias_frozen=is_frozen)
-    return from_portable(Portable(list(nodes.values()), edges, description.encoding))
+    return from_spec(ModelSpec(list(nodes.values()), edges, description.encoding))
 
 
 def _place(row: Sequence[Any]) -> tuple[bool, str, str]:

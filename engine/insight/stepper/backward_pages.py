@@ -3,85 +3,95 @@
 import numpy as np
 
 from neuroloom.engine.functions.activations import ACTIVATIONS
-from neuroloom.engine.functions.optimisers import OPTIMISERS, Rule
-from neuroloom.engine.functions.rounding import cleared
-from neuroloom.engine.insight.stepper.forward_pages import J, divided, over_batch, penalties, spelled_rows
-from neuroloom.engine.insight.stepper.notation import Term, in_numbers, in_symbols, partial, written_sum
-from neuroloom.engine.insight.stepper.page import Line, Page
-from neuroloom.engine.insight.stepper.row_view import Parameter, RowView
-from neuroloom.engine.words import short_number
+from neuroloom.engine.functions.optimisers import OPTIMISERS, UpdateNotation
+from neuroloom.engine.functions.rounding import snap_to_zero
+from neuroloom.engine.insight.stepper.forward_pages import J, divided, over_batch, penalties, written_rows
+from neuroloom.engine.insight.stepper.notation import (
+    Quantity,
+    format_numbers,
+    format_sum,
+    format_symbols,
+    partial_derivative,
+)
+from neuroloom.engine.insight.stepper.page import EquationLine, StepPage
+from neuroloom.engine.insight.stepper.row_view import StepParameter, StepRow
+from neuroloom.engine.words import format_number
 
 
-def _own_slope(row: RowView, slot: int) -> Line | None:
+def _own_slope(row: StepRow, slot: int) -> EquationLine | None:
     """What the loss itself passes to an output: by its sum under cross-entropy, and else by its output."""
-    loss, written = row.step.job.loss, row.step.job.loss.written
-    template, total = written.slope, sum(row.targets.values())
+    loss, written = row.step.job.loss, row.step.job.loss.notation
+    template, total = written.derivative, sum(row.targets.values())
     if slot in row.softmax and loss.slope_is_by_sum:
         template = template if total == 1 else "{a}·{total} − {y}"
     elif slot not in row.targets:
         return None
-    value = row.by_output(loss.slope, [slot])[0] * row.weight.value / row.shared_by
+    value = row.by_output(loss.grad, [slot])[0] * row.weight.value / row.shared_by
     return row.line(
-        Term(partial(row.loss, row.a(slot).symbol), value),
+        Quantity(partial_derivative(row.loss, row.a(slot).symbol), value),
         row.shared(f"({template})" if row.is_weighted else template),
-        written.remark,
+        written.note,
         a=row.a(slot),
         y=row.y(slot),
         r=row.weight,
-        total=Term(f"Σ{J} <i>y</i>{J}", total),
+        total=Quantity(f"Σ{J} <i>y</i>{J}", total),
     )
 
 
-def _by_output(row: RowView, slot: int, own: Line | None) -> Line:
+def _by_output(row: StepRow, slot: int, own: EquationLine | None) -> EquationLine:
     """∂ℓ/∂a: a share from each neuron that this one feeds, and one from the loss if it is an output."""
-    symbol, edges = partial(row.loss, row.a(slot).symbol), row.edges(slot, 0)
+    symbol, edges = partial_derivative(row.loss, row.a(slot).symbol), row.edges(slot, 0)
     if not edges:
-        return own or Line(symbol, "", "", 0.0, "the loss does not depend on this neuron")
+        return own or EquationLine(symbol, "", "", 0.0, "the loss does not depend on this neuron")
     weights, deltas = row.weights[edges], row.deltas[row.ends[edges, 1]]
     formula, value = row.notation.deltas_from(slot), float(weights @ deltas)
-    working = written_sum("{w}·{d}", row.digits, weights * deltas, w=weights, d=deltas)
+    working = format_sum("{w}·{d}", row.digits, weights * deltas, w=weights, d=deltas)
     remark = f"a share from each of the {len(edges):,} neurons that it feeds" if len(edges) > 1 else ""
     if row.can_drop(slot):
         mask = row.mask(slot)
         formula, value = f"{mask.symbol}·{formula}", mask.value * value
-        working = in_numbers("{d}", row.digits, d=mask) + f"·({working})"
+        working = format_numbers("{d}", row.digits, d=mask) + f"·({working})"
     if own is None:
-        return Line(symbol, formula, working, value, remark)
+        return EquationLine(symbol, formula, working, value, remark)
     remark = "from the loss, and from what it feeds"
-    return Line(
+    return EquationLine(
         symbol, f"{own.formula} + {formula}", f"{own.working} + {working}", own.result + value, remark
     )
 
 
-def softmax(row: RowView) -> Page:
+def softmax_backward_page(row: StepRow) -> StepPage:
     """Only under a loss that does not cancel the softmax's slope."""
     lines, mean = _softmax_slopes(row)
     prose = "Each softmax sum moves every softmax output, so all their slopes are needed before any <i>δ</i>."
-    return Page(prose, [*lines, mean], row.focus(row.softmax))
+    return StepPage(prose, [*lines, mean], row.focus(row.softmax))
 
 
-def _softmax_slopes(row: RowView) -> tuple[list[Line], Line]:
+def _softmax_slopes(row: StepRow) -> tuple[list[EquationLine], EquationLine]:
     lines = [_by_output(row, slot, _own_slope(row, slot)) for slot in row.softmax]
     outputs, slopes = row.outputs[row.softmax], np.array([line.result for line in lines])
-    working = written_sum("{a}·{slope}", row.digits, outputs * slopes, a=outputs, slope=slopes)
-    formula = f"Σ{J} <i>a</i>{J}·{partial(row.loss, f'<i>a</i>{J}')}"
-    return lines, Line("<i>M</i>", formula, working, float(outputs @ slopes))
+    working = format_sum("{a}·{slope}", row.digits, outputs * slopes, a=outputs, slope=slopes)
+    formula = f"Σ{J} <i>a</i>{J}·{partial_derivative(row.loss, f'<i>a</i>{J}')}"
+    return lines, EquationLine("<i>M</i>", formula, working, float(outputs @ slopes))
 
 
-def _delta(row: RowView, slot: int) -> list[Line]:
+def _delta(row: StepRow, slot: int) -> list[EquationLine]:
     delta, own, a = row.delta(slot), _own_slope(row, slot), row.a(slot)
     by_sum = own if row.step.job.loss.slope_is_by_sum else None
-    chain = partial(row.loss, row.z(slot).symbol)
+    chain = partial_derivative(row.loss, row.z(slot).symbol)
     if by_sum and not row.edges(slot, 0):
-        return [Line(delta.symbol, f"{chain} = {by_sum.formula}", by_sum.working, delta.value, by_sum.remark)]
+        return [
+            EquationLine(
+                delta.symbol, f"{chain} = {by_sum.formula}", by_sum.working, delta.value, by_sum.note
+            )
+        ]
     first = _by_output(row, slot, None if by_sum else own)
-    slope = Term(first.symbol, first.result)
-    written = ACTIVATIONS[row.activations[slot]].written
+    slope = Quantity(first.symbol, first.result)
+    written = ACTIVATIONS[row.activations[slot]].notation
     if slot in row.softmax:
         mean = _softmax_slopes(row)[1]
-        line = row.line(delta, written.slope, a=a, slope=slope, M=Term(mean.symbol, mean.result))
+        line = row.line(delta, written.derivative, a=a, slope=slope, M=Quantity(mean.symbol, mean.result))
         return [line._replace(formula=f"{chain} = {line.formula}")]
-    line = row.line(delta, "{slope} · " + written.slope, written.remark, slope=slope, a=a, z=row.z(slot))
+    line = row.line(delta, "{slope} · " + written.derivative, written.note, slope=slope, a=a, z=row.z(slot))
     if by_sum:
         line = line._replace(
             formula=f"{by_sum.formula} + {line.formula}", working=f"{by_sum.working} + {line.working}"
@@ -89,60 +99,66 @@ def _delta(row: RowView, slot: int) -> list[Line]:
     return [first, line._replace(formula=f"{chain} = {line.formula}")]
 
 
-def _gradient(row: RowView, slot: int, parameter: Parameter) -> Line:
+def _gradient(row: StepRow, slot: int, parameter: StepParameter) -> EquationLine:
     step, (place, term, source), z = row.step, parameter, row.z(slot).symbol
     template = "{d}" if source is None else "{d}·{a}"
     terms = {"d": row.delta(slot)} | ({} if source is None else {"a": row.passed_on(source)})
-    formula, working = in_symbols(template, **terms), in_numbers(template, row.digits, **terms)
-    chain = f"{partial(row.loss, z)} · {partial(z, term.symbol)}"
+    formula, working = format_symbols(template, **terms), format_numbers(template, row.digits, **terms)
+    chain = f"{partial_derivative(row.loss, z)} · {partial_derivative(z, term.symbol)}"
     if row.is_batch:
-        sent = np.ones(len(step.rows)) if source is None else cleared(step.signals.sent[:, source])
-        pairs = [(row.deltas_of(other)[slot], sent[other]) for other in spelled_rows(row)]
-        parts = [in_numbers(template, row.digits, d=Term("", d), a=Term("", a)) for d, a in pairs]
+        sent = np.ones(len(step.rows)) if source is None else snap_to_zero(step.signals.sent[:, source])
+        pairs = [(row.deltas_of(other)[slot], sent[other]) for other in written_rows(row)]
+        parts = [format_numbers(template, row.digits, d=Quantity("", d), a=Quantity("", a)) for d, a in pairs]
         working = over_batch(row, parts, [d * a for d, a in pairs], step.loss_gradient[place])
         formula = f"Σ<sub>rows</sub> {formula}{divided(row)}"
     if source is not None and row.is_penalised:
         penalty = " + {l1}·sign({w})" * bool(row.settings.l1) + " + {l2}·{w}" * bool(row.settings.l2)
-        formula += in_symbols(penalty, w=term, **penalties(row))
-        working += in_numbers(penalty, row.digits, w=term, **penalties(row))
+        formula += format_symbols(penalty, w=term, **penalties(row))
+        working += format_numbers(penalty, row.digits, w=term, **penalties(row))
     elif not row.is_batch:
         formula = f"{chain} = {formula}"
     remark = "" if row.plan.trainable[place] else "frozen"
-    return Line(partial(row.cost, term.symbol), formula, working, step.gradient[place], remark, place)
+    return EquationLine(
+        partial_derivative(row.cost, term.symbol), formula, working, step.gradient[place], remark, place
+    )
 
 
-def neuron(row: RowView, slot: int) -> Page:
+def backward_page(row: StepRow, slot: int) -> StepPage:
     lines = _delta(row, slot) + [_gradient(row, slot, parameter) for parameter in row.parameters(slot)]
     prose = (
         "<i>δ</i> is how fast the loss grows with this neuron's sum. The sum grows with a weight as fast as "
         "what that weight multiplies, so by the chain rule its gradient is <i>δ</i> times that."
     )
     known = row.notation.order[row.rank[slot] :]
-    remarks = {other: f"δ = {row.brief(row.deltas[other])}" for other in known}
-    return Page(prose, lines, row.focus([slot], row.edges(slot, 1), remarks, edge_values=row.step.gradient))
+    remarks = {other: f"δ = {row.format_short(row.deltas[other])}" for other in known}
+    return StepPage(
+        prose, lines, row.focus([slot], row.edges(slot, 1), remarks, edge_values=row.step.gradient)
+    )
 
 
-def check(row: RowView, line: Line) -> Line:
+def gradient_check_line(row: StepRow, line: EquationLine) -> EquationLine:
     """A gradient line, found again by finite differences."""
     assert line.gradient_of is not None
-    found, cost = row.step.check(line.gradient_of), row.cost
-    above, below = (short_number(value, max(12, row.digits)) for value in (found.above, found.below))
+    found, cost = row.step.check_gradient(line.gradient_of), row.cost
+    above, below = (format_number(value, max(12, row.digits)) for value in (found.above, found.below))
     formula = f"({cost}(<i>w</i> + <i>h</i>) − {cost}(<i>w</i> − <i>h</i>)) / 2<i>h</i>"
     verdict = (
         "✓ agrees"
         if found.agrees
         else "✗ differs, as happens at a corner or jump of a function, such as ReLU or L1"
     )
-    working = f"({above} − {below}) / {2 * found.nudge:.5f}"
-    return Line("", formula, working, found.slope, verdict, relation="≈")
+    working = f"({above} − {below}) / {2 * found.epsilon:.5f}"
+    return EquationLine("", formula, working, found.grad, verdict, relation="≈")
 
 
-def update(row: RowView, slot: int) -> Page:
+def update_page(row: StepRow, slot: int) -> StepPage:
     optimiser = OPTIMISERS[row.settings.optimizer]
-    rule, title = (row.step.job.correction or optimiser).written, optimiser.title
-    letters = {name: Term(f"<i>{name}</i>", 0) for name in "wgmvtxyza"} | {"rate": Term("<i>α</i>", 0)}
+    rule, title = (row.step.job.perceptron_rule or optimiser).notation, optimiser.title
+    letters = {name: Quantity(f"<i>{name}</i>", 0) for name in "wgmvtxyza"} | {
+        "rate": Quantity("<i>α</i>", 0)
+    }
     stated = [
-        f"<i>{name}</i> ← {in_symbols(getattr(rule, name), **letters)}"
+        f"<i>{name}</i> ← {format_symbols(getattr(rule, name), **letters)}"
         for name in "mvw"
         if getattr(rule, name)
     ]
@@ -151,19 +167,19 @@ def update(row: RowView, slot: int) -> Page:
     if row.is_perceptron:
         prose += ", and <i>x</i> is what the weight multiplies."
     else:
-        prose += f", and <i>g</i> is {partial(row.cost, '<i>w</i>')}."
+        prose += f", and <i>g</i> is {partial_derivative(row.cost, '<i>w</i>')}."
     if "{t}" in rule.w:
         prose += f" This is update <i>t</i> = {row.step.after.updates:,}."
     lines = [line for parameter in row.parameters(slot) for line in _update(row, slot, parameter, rule)]
-    return Page(prose, lines, row.focus([slot], row.edges(slot, 1)))
+    return StepPage(prose, lines, row.focus([slot], row.edges(slot, 1)))
 
 
-def _update(row: RowView, slot: int, parameter: Parameter, rule: Rule) -> list[Line]:
+def _update(row: StepRow, slot: int, parameter: StepParameter, rule: UpdateNotation) -> list[EquationLine]:
     (place, term, source), before, after = parameter, row.step.before, row.step.after
     assert before.moments is not None and after.moments is not None and after.parameters is not None
     if not row.plan.trainable[place] or (row.is_perceptron and slot not in row.targets):
         reason = "no target" if row.plan.trainable[place] else "frozen"
-        return [Line(term.symbol, "", "", term.value, f"{reason}, so it stays", update_of=place)]
+        return [EquationLine(term.symbol, "", "", term.value, f"{reason}, so it stays", update_of=place)]
     numbers = {
         "w": term.value,
         "g": row.step.gradient[place],
@@ -175,9 +191,11 @@ def _update(row: RowView, slot: int, parameter: Parameter, rule: Rule) -> list[L
         "a": row.outputs[slot],
     }
 
-    def line(symbol: str, template: str, moments: list[float], value: float) -> Line:
-        terms = {name: Term("", n) for name, n in (numbers | dict(zip("mv", moments, strict=True))).items()}
-        return Line(symbol, "", in_numbers(template, row.digits, **terms), value, relation="←")
+    def line(symbol: str, template: str, moments: list[float], value: float) -> EquationLine:
+        terms = {
+            name: Quantity("", n) for name, n in (numbers | dict(zip("mv", moments, strict=True))).items()
+        }
+        return EquationLine(symbol, "", format_numbers(template, row.digits, **terms), value, relation="←")
 
     old, new = before.moments[:, place].tolist(), after.moments[:, place].tolist()
     lines = [
@@ -185,5 +203,5 @@ def _update(row: RowView, slot: int, parameter: Parameter, rule: Rule) -> list[L
         for letter, template, value in zip("mv", (rule.m, rule.v), new, strict=True)
         if template
     ]
-    result = float(cleared(after.parameters[place]))
+    result = float(snap_to_zero(after.parameters[place]))
     return [*lines, line(term.symbol, rule.w, new, result)._replace(update_of=place)]

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan
+from neuroloom.engine.compute.plan import Schedule
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 
 LONGEST_NAME = 6
-MOST_TERMS = 10
+MAX_TERMS = 10
 
 
-class Term(NamedTuple):
+class Quantity(NamedTuple):
     symbol: str
     value: float
 
@@ -23,7 +23,7 @@ class Term(NamedTuple):
 class Notation:
     """wᵏⱼᵢ, zᵏⱼ and aᵏⱼ where every edge joins one layer to the next. Else neurons go by name or number."""
 
-    def __init__(self, network: Network, plan: Plan) -> None:
+    def __init__(self, network: Network, plan: Schedule) -> None:
         self._inputs = plan.input_count
         self.names = [network.name(i) for i in plan.neuron_ids]
         heights = [network.neuron(i).y for i in plan.neuron_ids]
@@ -89,7 +89,7 @@ class Notation:
         return f"<i>{letter}</i>{self._above(self._layer[slot])}<sub>{index}</sub>"
 
 
-def partial(of: str, by: str) -> str:
+def partial_derivative(of: str, by: str) -> str:
     return f"∂{of}/∂{by}"
 
 
@@ -98,25 +98,27 @@ def aside(words: str) -> str:
     return f' <span class="aside">{words}</span>'
 
 
-def in_symbols(template: str, **terms: Term) -> str:
+def format_symbols(template: str, **terms: Quantity) -> str:
     return template.format_map({name: term.symbol for name, term in terms.items()})
 
 
-def in_numbers(template: str, digits: int, **terms: Term) -> str:
+def format_numbers(template: str, digits: int, **terms: Quantity) -> str:
     """A negative number stands in brackets, but never in two pairs."""
-    numbers = {name: short_number(term.value, digits) for name, term in terms.items()}
+    numbers = {name: format_number(term.value, digits) for name, term in terms.items()}
     text = template.format_map({name: f"({n})" if n[0] == "−" else n for name, n in numbers.items()})
     return re.sub(r"\((\(−[^() ]*\))\)", r"\1", text)
 
 
-def written_sum(template: str, digits: int, values: Floats, **columns: Floats) -> str:
+def format_sum(template: str, digits: int, values: Floats, **columns: Floats) -> str:
     """The template for each of the `values` that it gives. A long sum has its later terms as one."""
-    shown = len(values) if len(values) <= MOST_TERMS + 2 else MOST_TERMS
+    shown = len(values) if len(values) <= MAX_TERMS + 2 else MAX_TERMS
     parts = [
-        in_numbers(template, digits, **{name: Term("", column[n]) for name, column in columns.items()})
+        format_numbers(
+            template, digits, **{name: Quantity("", column[n]) for name, column in columns.items()}
+        )
         for n in range(shown)
     ]
     if shown < len(values):
-        rest = in_numbers("{rest}", digits, rest=Term("", values[shown:].sum()))
+        rest = format_numbers("{rest}", digits, rest=Quantity("", values[shown:].sum()))
         parts.append(rest + aside(f"({len(values) - shown:,} more terms)"))
     return " + ".join(parts) or "0"

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from neuroloom.engine.arrays import Floats, Ints
 
 
-class Line(NamedTuple):
+class EquationLine(NamedTuple):
     """`symbol = formula = working = result`, where the working is the formula with the numbers put in."""
 
     symbol: str
     formula: str
     working: str
     result: float
-    remark: str = ""
+    note: str = ""
     gradient_of: int | None = None
     """The parameter, if the result is its whole gradient."""
     update_of: int | None = None
@@ -23,7 +23,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Focus:
+class StepFocus:
     """The part of the network that is in play."""
 
     slots: frozenset[int]
@@ -36,7 +36,7 @@ class Focus:
     """For each parameter, what the edges in play are to show in place of their weights."""
 
 
-class Page(NamedTuple):
+class StepPage(NamedTuple):
     prose: str
-    lines: list[Line]
-    focus: Focus
+    lines: list[EquationLine]
+    focus: StepFocus

@@ -7,19 +7,19 @@ from functools import partial
 
 import numpy as np
 
-from neuroloom.engine.data.encoding import spell
+from neuroloom.engine.data.encoding import format_cell
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.insight.slicing import sample_of
+from neuroloom.engine.insight.slicing import sample_from_rows
 from neuroloom.engine.insight.stepper import backward_pages, forward_pages
 from neuroloom.engine.insight.stepper.notation import aside
-from neuroloom.engine.insight.stepper.page import Line, Page
-from neuroloom.engine.insight.stepper.row_view import RowView
+from neuroloom.engine.insight.stepper.page import EquationLine, StepPage
+from neuroloom.engine.insight.stepper.row_view import StepRow
 from neuroloom.engine.model.model import make_model
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.scaling import present_scaling
-from neuroloom.engine.words import short_number
+from neuroloom.engine.project.scaling import current_scaling
+from neuroloom.engine.words import format_number
 
-MOST_HANDOUT_PARAMETERS = 1000
+MAX_HANDOUT_PARAMETERS = 1000
 TEXTBOOK_LINK = "#textbook"
 SCALED = (
     "Training works on scaled numbers, so these weights differ from those on the canvas. "
@@ -32,27 +32,27 @@ LONGEST_LINE = 72
 class Walkthrough:
     """Pages are written when they are opened, since a large network has thousands."""
 
-    def __init__(self, row: RowView, about: str, origins: Mapping[int, str]) -> None:
+    def __init__(self, row: StepRow, about: str, origins: Mapping[int, str]) -> None:
         self.row, names = row, row.notation.names
         neurons = row.notation.order[row.plan.input_count :]
 
-        def each(verb: str, write: Callable[[RowView, int], Page], slots: list[int]) -> None:
+        def each(verb: str, write: Callable[[StepRow, int], StepPage], slots: list[int]) -> None:
             self._pages += [(f"{verb}: {names[slot]}", partial(write, row, slot)) for slot in slots]
 
-        self._pages: list[tuple[str, Callable[[], Page]]] = [
-            ("The row", partial(forward_pages.given, row, about, origins))
+        self._pages: list[tuple[str, Callable[[], StepPage]]] = [
+            ("The row", partial(forward_pages.inputs_page, row, about, origins))
         ]
-        each("Forward", forward_pages.neuron, neurons)
+        each("Forward", forward_pages.forward_page, neurons)
         if row.softmax:
-            self._pages.append(("Forward: softmax", partial(forward_pages.softmax, row)))
+            self._pages.append(("Forward: softmax", partial(forward_pages.softmax_forward_page, row)))
         if row.is_perceptron:
             neurons = [slot for slot in neurons if slot in row.plan.outputs]
         else:
-            self._pages.append(("The loss", partial(forward_pages.loss, row)))
+            self._pages.append(("The loss", partial(forward_pages.loss_page, row)))
             if row.softmax and not row.step.job.loss.slope_is_by_sum:
-                self._pages.append(("Backward: softmax", partial(backward_pages.softmax, row)))
-            each("Backward", backward_pages.neuron, neurons[::-1])
-        each("Update", backward_pages.update, neurons)
+                self._pages.append(("Backward: softmax", partial(backward_pages.softmax_backward_page, row)))
+            each("Backward", backward_pages.backward_page, neurons[::-1])
+        each("Update", backward_pages.update_page, neurons)
 
     @property
     def titles(self) -> list[str]:
@@ -60,15 +60,15 @@ class Walkthrough:
         return [title for title, _ in self._pages]
 
     @np.errstate(all="ignore")
-    def page(self, number: int) -> Page:
+    def page(self, number: int) -> StepPage:
         return self._pages[number][1]()
 
 
-def walk_through(project: Project, row: RowView, table_row: int) -> Walkthrough:
+def make_walkthrough(project: Project, row: StepRow, table_row: int) -> Walkthrough:
     """Ties the row's numbers to the table's own names and units."""
     assert project.data is not None
     model, names = make_model(project.network, project.encoding, row.plan), row.notation.names
-    sample, origins = sample_of(model, project.data, np.array([table_row])), dict(enumerate(names))
+    sample, origins = sample_from_rows(model, project.data, np.array([table_row])), dict(enumerate(names))
     for slot, feature in enumerate(model.features):
         column = feature.terms[0].column
         cell, is_plain = float(sample.cells[column][0]), feature.label == column
@@ -76,11 +76,13 @@ def walk_through(project: Project, row: RowView, table_row: int) -> Walkthrough:
             cell = model.sources[column].fill
             origins[slot] += ", missing and filled in"
         if feature.is_scaled:
-            origins[slot] += f", scaled from {spell(model.sources[column], cell)}" if is_plain else ", scaled"
+            origins[slot] += (
+                f", scaled from {format_cell(model.sources[column], cell)}" if is_plain else ", scaled"
+            )
     for head, [actual] in zip(model.heads, sample.actual, strict=True):
         if (head.target.center, head.target.scale) != (0, 1):
-            origins[int(row.plan.outputs[head.positions[0]])] += f", scaled from {short_number(actual, 6)}"
-    about = f"{SCALED} " if present_scaling(project) else ""
+            origins[int(row.plan.outputs[head.positions[0]])] += f", scaled from {format_number(actual, 6)}"
+    about = f"{SCALED} " if current_scaling(project) else ""
     about += f"Row {table_row + 1:,} of the table"
     if row.is_batch:
         about += f", number {row.place + 1:,} of the {len(row.step.rows):,} in this batch,"
@@ -95,7 +97,7 @@ def style_sheet(muted: str, accent: str) -> str:
     )
 
 
-def page_html(page: Page, digits: int, checks: Mapping[int, Line] | None = None) -> str:
+def page_html(page: StepPage, digits: int, checks: Mapping[int, EquationLine] | None = None) -> str:
     """With `checks`, each gradient has its check below it, or else a link to its parameter's number."""
     rows = []
     for line in page.lines:
@@ -108,14 +110,14 @@ def page_html(page: Page, digits: int, checks: Mapping[int, Line] | None = None)
     return f"<p>{page.prose}</p>" * bool(page.prose) + f'<table cellspacing="0">{"".join(rows)}</table>'
 
 
-def _line_html(line: Line, digits: int, link: str = "") -> str:
-    result = short_number(line.result, digits)
+def _line_html(line: EquationLine, digits: int, link: str = "") -> str:
+    result = format_number(line.result, digits)
     # Between decimals, a dot is easily misread.
     working = re.sub(" ?· ?", "&#8201;×&#8201;", line.working) if line.working.strip("()") != result else ""
     is_long = len(re.sub("<[^>]*>", "", line.formula + line.working)) > LONGEST_LINE
     right = ("<br>= " if is_long else " = ").join(filter(None, [line.formula, working]))
     right += " =&nbsp;" * bool(right) + f"<b>{result}</b>"
-    right += f"&nbsp;&nbsp;{aside(f'({line.remark})')}" if line.remark else ""
+    right += f"&nbsp;&nbsp;{aside(f'({line.note})')}" if line.note else ""
     left = f'<td align="right" style="white-space: nowrap">{line.symbol} {line.relation}</td>'
     return f"<tr>{left}<td>{right}&nbsp;{link}</td></tr>"
 
@@ -123,9 +125,9 @@ def _line_html(line: Line, digits: int, link: str = "") -> str:
 def handout_html(walkthrough: Walkthrough, title: str, figure: Callable[[], str]) -> str:
     """The whole step as one page that needs no other file. `figure` gives an image element."""
     row = walkthrough.row
-    if len(row.weights) > MOST_HANDOUT_PARAMETERS:
+    if len(row.weights) > MAX_HANDOUT_PARAMETERS:
         raise InputError(
-            f"A handout holds up to {MOST_HANDOUT_PARAMETERS:,} weights and biases, "
+            f"A handout holds up to {MAX_HANDOUT_PARAMETERS:,} weights and biases, "
             f"and this network has {len(row.weights):,}."
         )
     heading = "One step of training"

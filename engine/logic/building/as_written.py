@@ -3,23 +3,25 @@
 from collections import Counter
 
 from neuroloom.engine.logic.bit_words import bit_names
-from neuroloom.engine.logic.building.circuit import Circuit, Unit
-from neuroloom.engine.logic.building.sums import Sums
-from neuroloom.engine.logic.expression import COMPARISONS, Expression, Formulas
+from neuroloom.engine.logic.building.circuit import Circuit, ThresholdGate
+from neuroloom.engine.logic.building.sums import ArithmeticBuilder
+from neuroloom.engine.logic.expression import COMPARISONS, GoalFormulas, LogicExpression
 from neuroloom.engine.network.gates import GATES
 
 
-def as_written(formulas: Formulas, *, share_negations: bool = False) -> Circuit:
+def circuit_as_written(formulas: GoalFormulas, *, share_negations: bool = False) -> Circuit:
     """XOR and ↔ take two neurons each, because one cannot do them."""
     signals = {name: signal for signal, name in enumerate(formulas.inputs)}
-    gates: list[Unit] = []
+    gates: list[ThresholdGate] = []
     negations: dict[int, int] = {}
 
     def add(threshold: int, *wires: tuple[int, int]) -> int:
         weights: Counter[int] = Counter()
         for signal, weight in wires:
             weights[signal] += weight
-        gates.append(Unit({signal: weight for signal, weight in weights.items() if weight}, threshold))
+        gates.append(
+            ThresholdGate({signal: weight for signal, weight in weights.items() if weight}, threshold)
+        )
         return len(formulas.inputs) + len(gates) - 1
 
     def differ(a: int, b: int, sign: int = 1) -> int:
@@ -31,7 +33,7 @@ def as_written(formulas: Formulas, *, share_negations: bool = False) -> Circuit:
         half = (len(sources) + 1) // 2
         return differ(parity(sources[:half]), parity(sources[half:])) if len(sources) > 1 else sources[0]
 
-    def build(expression: Expression, is_output: bool = False) -> int:
+    def build(expression: LogicExpression, is_output: bool = False) -> int:
         if expression.kind in COMPARISONS:
             return sums.compare(expression)
         kind, sources = expression.kind, [build(operand) for operand in expression.operands]
@@ -49,16 +51,16 @@ def as_written(formulas: Formulas, *, share_negations: bool = False) -> Circuit:
             return add(0, (sources[0], -1), (sources[1], 1))
         return signals[expression.name] if kind == "name" else add(1 - int(kind))
 
-    def output_gate(expression: Expression) -> int:
+    def output_gate(expression: LogicExpression) -> int:
         signal = build(expression, is_output=True)
         return add(1, (signal, 1)) if expression.kind == "name" else signal
 
-    def word(number: Expression, width: int) -> list[int]:
+    def word(number: LogicExpression, width: int) -> list[int]:
         if number.kind == "word" and len(number.operands) == width:
             return list(map(output_gate, number.operands))
         return sums.digits(number, width)
 
-    sums, outputs = Sums(add, build), formulas.output_bits
+    sums, outputs = ArithmeticBuilder(add, build), formulas.output_bits
     for name, expression in formulas.outputs.items():
         if expression.kind == "result":
             bits = bit_names(name)

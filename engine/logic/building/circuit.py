@@ -12,18 +12,18 @@ import numpy as np
 
 from neuroloom.engine.arrays import Ints
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.describe import inequality
+from neuroloom.engine.logic.describe import format_inequality
 from neuroloom.engine.logic.truth import TruthTable
 from neuroloom.engine.network import rules
 from neuroloom.engine.network.gates import GATES
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.layout import tidy
+from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.network.parts import Edge, Neuron
 
 ROWS_AT_ONCE = 8192
 
 
-class Unit(NamedTuple):
+class ThresholdGate(NamedTuple):
     """One gate: it fires when the weighted sum of some earlier signals reaches the threshold."""
 
     weights: Mapping[int, int]
@@ -39,7 +39,7 @@ class Unit(NamedTuple):
         return (sums >= self.threshold).astype(np.int8)
 
 
-def without_unread(gates: Sequence[Unit], first: int) -> tuple[Unit, ...]:
+def without_unused_gates(gates: Sequence[ThresholdGate], first: int) -> tuple[ThresholdGate, ...]:
     """Leaves out hidden gates that lead to no output. `first` is the signal number of the first gate."""
     read = set(range(first))
     for signal, gate in reversed(list(enumerate(gates, first))):
@@ -54,10 +54,10 @@ def without_unread(gates: Sequence[Unit], first: int) -> tuple[Unit, ...]:
 class Circuit:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    gates: tuple[Unit, ...]
+    gates: tuple[ThresholdGate, ...]
 
     def truth_table(self) -> TruthTable:
-        patterns = truth.patterns(len(self.inputs))
+        patterns = truth.input_patterns(len(self.inputs))
         values = np.empty((len(patterns), len(self.outputs)), np.int8)
         for start in range(0, len(patterns), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
@@ -93,10 +93,10 @@ class Circuit:
         names, lines = self.names(), []
         for name, gate in zip(names[len(self.inputs) :], self.gates, strict=True):
             terms = [(names[signal], weight) for signal, weight in sorted(gate.weights.items())]
-            lines.append(f"{name} = [{inequality(terms, gate.threshold)}]")
+            lines.append(f"{name} = [{format_inequality(terms, gate.threshold)}]")
         return lines
 
-    def network(self) -> Network:
+    def to_network(self) -> Network:
         """Laid out. A neuron's id is its signal number."""
         rules.check_size(len(self.inputs) + len(self.gates), sum(len(gate.weights) for gate in self.gates))
         names, edges = self.names(), {}
@@ -111,12 +111,12 @@ class Circuit:
                 gate=_palette_gate(gate),
             )
             edges.update({(source, signal): Edge(float(weight)) for source, weight in gate.weights.items()})
-        network = Network.of(neurons, edges)
-        tidy(network)
+        network = Network.from_values(neurons, edges)
+        auto_layout(network)
         return network
 
 
-def _palette_gate(unit: Unit) -> str:
+def _palette_gate(unit: ThresholdGate) -> str:
     """The gate that has just these numbers, so that it stays that gate when the user adds a wire."""
     wires = len(unit.weights)
     for key in ("and", "or", "nand", "nor", "majority") if wires > 1 else ("not",):

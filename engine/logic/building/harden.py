@@ -13,15 +13,15 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.functions.activations import STEP_TIE
+from neuroloom.engine.functions.activations import STEP_TOLERANCE
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.building.circuit import Circuit, Unit, without_unread
-from neuroloom.engine.logic.separation import separate
+from neuroloom.engine.logic.building.circuit import Circuit, ThresholdGate, without_unused_gates
+from neuroloom.engine.logic.separation import find_separating_gate
 from neuroloom.engine.logic.solver import Deadline, OutOfTime
-from neuroloom.engine.logic.tabulate import neuron_signals, tabulate
+from neuroloom.engine.logic.tabulate import neuron_signals, tabulate_model
 from neuroloom.engine.logic.truth import TruthTable
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.words import count
+from neuroloom.engine.words import format_count
 
 MAX_CELLS = 1 << 23
 """Rows × neurons."""
@@ -31,7 +31,7 @@ LARGEST_ROUNDED_WEIGHT = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Hardened:
+class HardenResult:
     circuit: Circuit
     before: TruthTable
     changed_rows: list[int]
@@ -39,13 +39,13 @@ class Hardened:
     """Hidden neurons that turned out to be of no use."""
 
     def summary(self) -> str:
-        text = f"Hardened into {count(len(self.circuit.gates), 'step neuron')}"
-        text += f", leaving out {count(self.dropped, 'unneeded one')}. " if self.dropped else ". "
+        text = f"Hardened into {format_count(len(self.circuit.gates), 'step neuron')}"
+        text += f", leaving out {format_count(self.dropped, 'unneeded one')}. " if self.dropped else ". "
         if not self.changed_rows:
-            return text + f"All {count(len(self.before.values), 'row')} are unchanged."
-        named = "; ".join(f"({self.before.spell_row(row)})" for row in self.changed_rows[:8])
+            return text + f"All {format_count(len(self.before.values), 'row')} are unchanged."
+        named = "; ".join(f"({self.before.format_row(row)})" for row in self.changed_rows[:8])
         more = f" and {len(self.changed_rows) - 8:,} more" if len(self.changed_rows) > 8 else ""
-        return text + f"{count(len(self.changed_rows), 'row')} changed: {named}{more}."
+        return text + f"{format_count(len(self.changed_rows), 'row')} changed: {named}{more}."
 
 
 class _Soft(NamedTuple):
@@ -57,17 +57,17 @@ class _Soft(NamedTuple):
     output: int | None
 
 
-def harden(model: Model, seconds: float) -> Hardened:
+def harden(model: Model, seconds: float) -> HardenResult:
     """`seconds` limits the search for better cuts. One whole pass is always made."""
-    tabulation = tabulate(model)
+    tabulation = tabulate_model(model)
     before = tabulation.truth_table()
     most = min(MAX_NEURONS, MAX_CELLS // len(before.values))
-    if (neurons := len(model.plan.neuron_ids) - model.plan.input_count) > most:
+    if (neurons := len(model.schedule.neuron_ids) - model.schedule.input_count) > most:
         raise InputError(f"With this many inputs, at most {most:,} neurons can be hardened, not {neurons:,}.")
     softs = _soft_neurons(model, before)
     hidden = [place for place, soft in enumerate(softs) if soft.output is None]
     deadline, draws = Deadline(seconds), np.random.default_rng(0)
-    cuts, memory = np.full(len(softs), -STEP_TIE), _Memory()
+    cuts, memory = np.full(len(softs), -STEP_TOLERANCE), _Memory()
     gates, wrong = _fit(softs, cuts, before, memory, Deadline())
     tried: set[tuple[float, ...]] = set()
     with contextlib.suppress(OutOfTime):
@@ -83,14 +83,14 @@ def harden(model: Model, seconds: float) -> Hardened:
             new_gates, new_wrong = _fit(softs, moved, before, memory, deadline)
             if len(new_wrong) <= len(wrong):
                 cuts, gates, wrong = moved, new_gates, new_wrong
-    circuit = Circuit(before.inputs, before.outputs, without_unread(gates, len(before.inputs)))
-    changed = np.flatnonzero(before.misses(circuit.truth_table().values).any(axis=1))
-    return Hardened(circuit, before, changed.tolist(), len(gates) - len(circuit.gates))
+    circuit = Circuit(before.inputs, before.outputs, without_unused_gates(gates, len(before.inputs)))
+    changed = np.flatnonzero(before.mismatches(circuit.truth_table().values).any(axis=1))
+    return HardenResult(circuit, before, changed.tolist(), len(gates) - len(circuit.gates))
 
 
 def _soft_neurons(model: Model, before: TruthTable) -> list[_Soft]:
-    plan, columns = model.plan, list(model.sources)
-    sums = neuron_signals(model, truth.patterns(len(columns))).sums
+    plan, columns = model.schedule, list(model.sources)
+    sums = neuron_signals(model, truth.input_patterns(len(columns))).sums
     signals_of = {n: {columns.index(term.column) for term in f.terms} for n, f in enumerate(model.features)}
     feeding: dict[int, list[int]] = {slot: [] for slot in range(plan.input_count, len(plan.neuron_ids))}
     for source, target in plan.links:
@@ -110,13 +110,13 @@ def _soft_neurons(model: Model, before: TruthTable) -> list[_Soft]:
     return softs
 
 
-_Memory = dict[int, tuple[Ints, Ints, Unit]]
+_Memory = dict[int, tuple[Ints, Ints, ThresholdGate]]
 """For each neuron, the signals and values that it was last fitted to, and the gate that came of it."""
 
 
 def _fit(
     softs: list[_Soft], cuts: Floats, before: TruthTable, memory: _Memory, deadline: Deadline
-) -> tuple[list[Unit], Ints]:
+) -> tuple[list[ThresholdGate], Ints]:
     """The gates for these cuts, and the rows that they change."""
     signals, gates = list(before.patterns.T.astype(np.int8)), []
     wrong = np.zeros(len(before.values), bool)
@@ -126,17 +126,17 @@ def _fit(
         wanted = (soft.sums >= cut).astype(np.int8)
         last = memory.get(place)
         if last is None or not (np.array_equal(last[0], read) and np.array_equal(last[1], wanted)):
-            fitted = separate(read, wanted, deadline) or _nearest(read, soft.sums, wanted)
+            fitted = find_separating_gate(read, wanted, deadline) or _nearest(read, soft.sums, wanted)
             memory[place] = last = (read, wanted, fitted)
         weights = {soft.sources[source]: weight for source, weight in last[2].weights.items()}
-        gates.append(Unit(weights, last[2].threshold, soft.output))
+        gates.append(ThresholdGate(weights, last[2].threshold, soft.output))
         signals.append(gates[-1].fires(signals))
         if soft.output is not None:
             wrong |= signals[-1] != wanted
     return gates, np.flatnonzero(wrong)
 
 
-def _nearest(signals: Ints, sums: Floats, wanted: Ints) -> Unit:
+def _nearest(signals: Ints, sums: Floats, wanted: Ints) -> ThresholdGate:
     """When no gate is exact: least squares, rounded at the scale and threshold that miss the fewest rows."""
     design = np.vstack([signals, np.ones(len(sums))])
     direction = np.linalg.lstsq(design @ design.T, design @ sums)[0][:-1]
@@ -150,4 +150,4 @@ def _nearest(signals: Ints, sums: Floats, wanted: Ints) -> Unit:
         misses = np.concatenate([[0], np.bincount(totals - least, 2.0 * wanted - 1).cumsum()])
         choices.append((misses.min(), size, weights.tolist(), least + int(misses.argmin())))
     _, _, best, threshold = min(choices)
-    return Unit({signal: weight for signal, weight in enumerate(best) if weight}, threshold)
+    return ThresholdGate({signal: weight for signal, weight in enumerate(best) if weight}, threshold)

@@ -7,7 +7,7 @@ asks whether the sum reaches its place value, and each lower one asks the same o
 from collections import Counter
 from collections.abc import Callable
 
-from neuroloom.engine.logic.expression import NUMBERS, Expression
+from neuroloom.engine.logic.expression import INTEGER_KINDS, LogicExpression
 from neuroloom.engine.network import rules
 
 Polynomial = Counter[frozenset[int]]
@@ -16,15 +16,15 @@ Wires = dict[int, int]
 ONE = frozenset[int]()
 
 
-class Sums:
-    def __init__(self, add: Callable[..., int], build: Callable[[Expression], int]) -> None:
+class ArithmeticBuilder:
+    def __init__(self, add: Callable[..., int], build: Callable[[LogicExpression], int]) -> None:
         """`add(threshold, *wires)` makes a gate, and `build` the gates of a formula. Both give its signal."""
         self._add, self._build = add, build
         self._products: dict[frozenset[int], int] = {}
 
-    def compare(self, comparison: Expression) -> int:
+    def compare(self, comparison: LogicExpression) -> int:
         sign, sides = comparison.kind, comparison.operands
-        difference = self._polynomial(Expression("minus", sides[::-1] if sign in "<≤" else sides))
+        difference = self._polynomial(LogicExpression("minus", sides[::-1] if sign in "<≤" else sides))
         wires, constant = self._wires(difference)
         if sign not in ("==", "≠"):
             return self._add((sign in "<>") - constant, *wires.items())
@@ -37,7 +37,7 @@ class Sums:
             return self._add(-constant, *wires.items())
         return self._add(1 + constant, *((signal, -weight) for signal, weight in wires.items()))
 
-    def digits(self, number: Expression, width: int) -> list[int]:
+    def digits(self, number: LogicExpression, width: int) -> list[int]:
         """The signals of its lowest digits, the highest of them first."""
         size, polynomial = 2**width, self._polynomial(number)
         # Multiples of the size change no digit, and would only call for more gates.
@@ -55,10 +55,10 @@ class Sums:
                 wires[digits[-1]] = -(2**place)
         return digits[-width:]
 
-    def _polynomial(self, number: Expression) -> Polynomial:
+    def _polynomial(self, number: LogicExpression) -> Polynomial:
         if number.kind in ("number", "0", "1"):
             return Counter({ONE: int(number.name or number.kind)})
-        if number.kind not in NUMBERS:
+        if number.kind not in INTEGER_KINDS:
             return Counter({frozenset([self._build(number)]): 1})
         total, *others = map(self._polynomial, number.operands)
         for other in others:

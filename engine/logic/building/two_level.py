@@ -7,13 +7,13 @@ import numpy as np
 from neuroloom.engine.arrays import Bools, Ints
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.building.circuit import Circuit, Unit
-from neuroloom.engine.logic.expression import Formulas, chain, variable
-from neuroloom.engine.logic.solver import Deadline, Program
+from neuroloom.engine.logic.building.circuit import Circuit, ThresholdGate
+from neuroloom.engine.logic.expression import GoalFormulas, chain, variable
+from neuroloom.engine.logic.solver import Deadline, LinearProgram
 from neuroloom.engine.logic.truth import TruthTable
 
 MAX_PRODUCTS = 4096
-MOST_INPUTS_COVERED_EXACTLY = 7
+MAX_INPUTS_COVERED_EXACTLY = 7
 COVER_NODES = 50
 """A limit on nodes rather than seconds gives the same answer every time."""
 Product = tuple[tuple[int, int], ...]
@@ -29,21 +29,21 @@ def sum_of_products(wanted: Ints) -> list[Product]:
     """No product or literal can be left out. Up to 7 inputs, HiGHS looks for the fewest products."""
     inputs = len(wanted).bit_length() - 1
     products = _minato_morreale(_as_integer(wanted == 1), _as_integer(wanted != 0), 0, inputs)[0]
-    if len(products) > 2 and inputs <= MOST_INPUTS_COVERED_EXACTLY:
+    if len(products) > 2 and inputs <= MAX_INPUTS_COVERED_EXACTLY:
         fewest = _fewest_primes(wanted, inputs)
         products = fewest if fewest and len(fewest) <= len(products) else products
     return sorted(products, key=lambda product: (len(product), product))
 
 
-def as_formulas(table: TruthTable) -> Formulas:
+def as_formulas(table: TruthTable) -> GoalFormulas:
     outputs = {}
     for name, wanted in zip(table.outputs, table.values.T, strict=True):
         products = ([variable(table.inputs[n], not value) for n, value in p] for p in sum_of_products(wanted))
         outputs[name] = chain("or", [chain("and", literals) for literals in products])
-    return Formulas(table.inputs, outputs)
+    return GoalFormulas(table.inputs, outputs)
 
 
-def two_level(table: TruthTable) -> Circuit:
+def two_level_circuit(table: TruthTable) -> Circuit:
     """Outputs share products. A lone literal needs no gate, and a lone product is the output itself."""
     hidden: dict[Product, int] = {}
     outputs = []
@@ -58,14 +58,14 @@ def two_level(table: TruthTable) -> Circuit:
                 weights.update(_conjunction(product).weights)
             else:
                 weights[hidden.setdefault(product, len(table.inputs) + len(hidden))] = 1
-        outputs.append(Unit(weights, 1 - sum(weight < 0 for weight in weights.values()), output))
+        outputs.append(ThresholdGate(weights, 1 - sum(weight < 0 for weight in weights.values()), output))
         if len(hidden) > MAX_PRODUCTS:
             raise TooManyProducts
     return Circuit(table.inputs, table.outputs, (*map(_conjunction, hidden), *outputs))
 
 
-def _conjunction(product: Product) -> Unit:
-    return Unit({n: 2 * value - 1 for n, value in product}, sum(value for _, value in product))
+def _conjunction(product: Product) -> ThresholdGate:
+    return ThresholdGate({n: 2 * value - 1 for n, value in product}, sum(value for _, value in product))
 
 
 def _as_integer(rows: Bools) -> int:
@@ -102,10 +102,10 @@ def _fewest_primes(wanted: Ints, inputs: int) -> list[Product] | None:
     for axis in range(inputs):
         np.moveaxis(prime, axis, 0)[:2] &= ~np.moveaxis(allowed, axis, 0)[2]
     cubes = np.argwhere(prime)
-    covers = ((truth.patterns(inputs)[wanted == 1, None] == cubes) | (cubes == 2)).all(axis=2)
-    program = Program(mip_rel_gap=0.0, mip_max_nodes=COVER_NODES)
-    taken = program.variables(len(cubes), upper=1, cost=100 + (cubes != 2).sum(axis=1), whole=True)
-    program.require((taken, covers), lower=1)
+    covers = ((truth.input_patterns(inputs)[wanted == 1, None] == cubes) | (cubes == 2)).all(axis=2)
+    program = LinearProgram(mip_rel_gap=0.0, mip_max_nodes=COVER_NODES)
+    taken = program.add_variables(len(cubes), upper=1, cost=100 + (cubes != 2).sum(axis=1), integer=True)
+    program.add_constraints((taken, covers), lower=1)
     values = program.solve(Deadline()).values
     if values is None:
         return None

@@ -8,31 +8,31 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Plan
-from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.encoding import Cells, Feature, spell
+from neuroloom.engine.compute.plan import Schedule
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import ColumnArrays, Feature, format_cell
 from neuroloom.engine.data.fitting import CYCLES
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.functions.activations import THRESHOLDS
-from neuroloom.engine.logic.check import check_model
-from neuroloom.engine.logic.exercises.gate_kinds import gate_kinds, levels
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.logic.check import check_goal
+from neuroloom.engine.logic.exercises.gate_kinds import logic_levels, matching_gates
 from neuroloom.engine.logic.tabulate import neuron_signals
-from neuroloom.engine.logic.truth import ANY
+from neuroloom.engine.logic.truth import DONT_CARE
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import actual_values, misread, score_predictions
+from neuroloom.engine.model.scores import misclassified, score_predictions, true_values
 from neuroloom.engine.network.gates import GATES
 from neuroloom.engine.network.parts import Link
-from neuroloom.engine.project.exercise import Exercise, rule_title
+from neuroloom.engine.project.exercise import Exercise, allowed_title
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import count, quoted, short_number
+from neuroloom.engine.words import format_count, format_number, quoted
 
-MOST_CELLS_SPELLED = 3
-READ_OUTS = ("identity", "sigmoid", "softmax")
+MAX_CELLS_SPELLED = 3
+OUTPUT_ACTIVATIONS = ("identity", "sigmoid", "softmax")
 """What a table's outputs may be when a rule names only smooth activations, which are meant for the rest."""
 
 
-class Item(NamedTuple):
+class ChecklistItem(NamedTuple):
     rule: str
     is_met: bool
     finding: str
@@ -47,7 +47,7 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Checklist:
-    items: tuple[Item, ...]
+    items: tuple[ChecklistItem, ...]
     score: float
     """From 0 to 1: the share of rows that are right, or the R²."""
 
@@ -70,11 +70,11 @@ class Answer:
     """Of every neuron."""
     neurons: int
     """Inputs are not counted."""
-    flaw: str = ""
+    error: str = ""
     """Why there is no model."""
 
     @classmethod
-    def of(cls, project: Project, model: Model | None = None) -> "Answer":
+    def from_project(cls, project: Project, model: Model | None = None) -> "Answer":
         network, flaw = project.network, ""
         try:
             model = model or project.model()
@@ -87,62 +87,66 @@ class Answer:
 
 @np.errstate(all="ignore")
 def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist:
-    model, rule = answer.model, score_rule(exercise, data)
+    model, rule = answer.model, describe_score_rule(exercise, data)
     try:
         if model is None:
-            raise InputError(answer.flaw)
+            raise InputError(answer.error)
         score, finding, row = (_on_goal if data.is_truth_table else _on_table)(model, data)
-        items = [Item(rule, score >= exercise.at_least - 1e-12, finding, row=row)]
+        items = [ChecklistItem(rule, score >= exercise.at_least - 1e-12, finding, row=row)]
     except InputError as error:
-        score, items = 0.0, [Item(rule, False, str(error)[:1].lower() + str(error)[1:])]
+        score, items = 0.0, [ChecklistItem(rule, False, str(error)[:1].lower() + str(error)[1:])]
     if (most := exercise.most_neurons) is not None:
         has = f"{answer.neurons:,} used."
-        items.append(Item(f"At most {count(most, 'neuron')} besides inputs", answer.neurons <= most, has))
+        items.append(
+            ChecklistItem(
+                f"At most {format_count(most, 'neuron')} besides inputs", answer.neurons <= most, has
+            )
+        )
     if exercise.only:
         odd = _odd_neurons(exercise.only, model, data) if model else []
         verb = "is" if len(odd) == 1 else "are"
         finding = f"{quoted((answer.names[i] for i in odd), 3)} {verb} not." if odd else ""
-        items.append(Item(only_rule(exercise.only), not odd, finding, tuple(odd)))
+        items.append(ChecklistItem(describe_allowed(exercise.only), not odd, finding, tuple(odd)))
     if not exercise.skip_connections:
-        skips = _skip_connections(model.plan) if model else []
+        skips = _skip_connections(model.schedule) if model else []
         ends = skips[0] if skips else ()
         edge = " to ".join(f"“{answer.names[i]}”" for i in ends)
         finding = f"{len(skips):,} found, such as {edge}." if skips else ""
-        items.append(Item("No skip connections", not skips, finding, ends))
+        items.append(ChecklistItem("No skip connections", not skips, finding, ends))
     if model and (data.is_truth_table or not exercise.derived_inputs):
-        inputs = zip(model.plan.neuron_ids, model.features, strict=False)
+        inputs = zip(model.schedule.neuron_ids, model.features, strict=False)
         if odd := [i for i, feature in inputs if _is_derived(feature, model)]:
             finding = f"remove {quoted((answer.names[i] for i in odd), 3)}."
-            items.append(Item("No derived inputs", False, finding, tuple(odd)))
+            items.append(ChecklistItem("No derived inputs", False, finding, tuple(odd)))
     return Checklist(tuple(items), score)
 
 
-def score_rule(exercise: Exercise, data: Dataset) -> str:
+def describe_score_rule(exercise: Exercise, data: Dataset) -> str:
     if data.task == "regression":
         return f"R² of at least {exercise.at_least:g}"
     return "Every row right" if exercise.at_least == 1 else f"{100 * exercise.at_least:g}% of the rows right"
 
 
-def only_rule(only: tuple[str, ...]) -> str:
-    *others, last = map(rule_title, only)
+def describe_allowed(only: tuple[str, ...]) -> str:
+    *others, last = map(allowed_title, only)
     noun = "gates" if set(only) <= GATES.keys() else "neurons"
     return f"Only {' or '.join(filter(None, [', '.join(others), last]))} {noun}"
 
 
 def _on_goal(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     """The score, what was found, and a row that fails."""
-    check = check_model(model, data)
+    check = check_goal(model, data)
     assert check is not None and check.goal is not None
-    if check.unmatched and not check.is_right:
+    if check.unmatched and not check.is_correct:
         raise InputError(f"There is no neuron for {quoted(check.unmatched)}.")
     goal, wrong = check.goal, check.wrong_rows
-    cared = max(int((goal.values != ANY).any(axis=1).sum()), 1)
+    cared = max(int((goal.values != DONT_CARE).any(axis=1).sum()), 1)
     if not len(wrong):
         return 1.0, f"{cared:,} of {cared:,}.", None
     row, output = int(wrong[0]), int(check.wrong[wrong[0]].argmax())
     finding = (
         f"{cared - len(wrong):,} of {cared:,}. "
-        f"For {goal.spell_row(row)}, {goal.outputs[output]} should be {goal.values[row, output]}."
+        f"For {goal.format_row(row)}, {goal.outputs[output]} should be {goal.values[row, output]}."
     )
     return 1 - len(wrong) / cared, finding, row >> (len(goal.inputs) - len(data.inputs))
 
@@ -150,15 +154,15 @@ def _on_goal(model: Model, data: Dataset) -> tuple[float, str, int | None]:
 def _on_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     """Every row counts, since nobody can tell which of them a submission was trained on."""
     _check_columns(model, data)
-    rows = np.flatnonzero(data.parts != Part.UNUSED)
-    cells = take(match(model.sources.values(), data.table)[0], rows)
-    predicted, actual = model.predict(cells), actual_values(model, data, rows)
+    rows = np.flatnonzero(data.parts != Subset.UNUSED)
+    cells = take_rows(match_columns(model.sources.values(), data.table)[0], rows)
+    predicted, actual = model.predict(cells), true_values(model, data, rows)
     if not all(np.isfinite(values).all() for values in predicted):
         raise InputError("The weights are so large that the network's sums overflow.")
     score = score_predictions(model, predicted, actual)
     assert score is not None
-    if model.classifies:
-        errors: Floats = misread(model, predicted, actual).astype(np.float64)
+    if model.is_classifier:
+        errors: Floats = misclassified(model, predicted, actual).astype(np.float64)
     else:
         errors = np.add.reduce([np.abs(p[:, 0] - truth) for p, truth in zip(predicted, actual, strict=True)])
     value, worst = max(score.value or 0.0, 0.0), int(errors.argmax())
@@ -166,7 +170,7 @@ def _on_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     if value >= 1 - 1e-12:
         return 1.0, found, None
     row = int(rows[worst])
-    return value, f"{found} {_miss(model, data, take(cells, slice(worst, worst + 1)), row)}", row
+    return value, f"{found} {_miss(model, data, take_rows(cells, slice(worst, worst + 1)), row)}", row
 
 
 def _check_columns(model: Model, data: Dataset) -> None:
@@ -176,7 +180,7 @@ def _check_columns(model: Model, data: Dataset) -> None:
     for source in model.sources.values():
         # A list of the right rows' values would stand in for neurons.
         column = data.table.column(source.name)
-        if source.classes and column.type != "category" and len(data.distinct(column.name)) > 2:
+        if source.classes and column.type != "category" and len(data.unique_training_values(column.name)) > 2:
             raise InputError(f"The network takes “{column.name}” for classes, and the table does not.")
     columns = {head.target.name: data.table.find(head.target.name) for head in model.heads}
     if odd := [name for name, column in columns.items() if column is None or column.name not in data.targets]:
@@ -187,17 +191,23 @@ def _check_columns(model: Model, data: Dataset) -> None:
         raise InputError(f"The outputs should give {'a number' if data.task == 'regression' else 'a class'}.")
 
 
-def _miss(model: Model, data: Dataset, cells: Cells, row: int) -> str:
+def _miss(model: Model, data: Dataset, cells: ColumnArrays, row: int) -> str:
     """'For x=1, y should be 2, not 3.'"""
     said = []
     for head, [values] in zip(model.heads, model.predict(cells), strict=True):
         target, column = head.target, data.table.column(head.target.name)
-        given = target.classes[int(target.choose(values))] if target.classes else short_number(values[0], 4)
+        given = (
+            target.classes[int(target.predict_class(values))]
+            if target.classes
+            else format_number(values[0], 4)
+        )
         is_number = data.task == "regression"
-        wanted = short_number(column.values[row], 4) if is_number else column.spell(column.values[row])
+        wanted = (
+            format_number(column.values[row], 4) if is_number else column.format_value(column.values[row])
+        )
         said.append((given == wanted, f"{target.name} should be {wanted}, not {given}."))
-    place = ", ".join(f"{n}={spell(source, float(cells[n][0]))}" for n, source in model.sources.items())
-    where = f"For {place}" if len(cells) <= MOST_CELLS_SPELLED else f"In row {row + 1:,}"
+    place = ", ".join(f"{n}={format_cell(source, float(cells[n][0]))}" for n, source in model.sources.items())
+    where = f"For {place}" if len(cells) <= MAX_CELLS_SPELLED else f"In row {row + 1:,}"
     return f"{where}, {min(said)[1]}"
 
 
@@ -212,7 +222,7 @@ def _is_derived(feature: Feature, model: Model) -> bool:
     return bool(others) or term.power != 1 or not (is_cycle or term.function in ("value", "is"))
 
 
-def _skip_connections(plan: Plan) -> list[Link]:
+def _skip_connections(plan: Schedule) -> list[Link]:
     """The edges that pass over a layer. A neuron's layer is the length of its longest path from an input."""
     layers = dict.fromkeys(plan.neuron_ids[: plan.input_count], 0)
     for source, target in plan.links:  # They are in topological order.
@@ -222,15 +232,15 @@ def _skip_connections(plan: Plan) -> list[Link]:
 
 
 def _odd_neurons(only: tuple[str, ...], model: Model, data: Dataset) -> list[int]:
-    plan, gates = model.plan, GATES.keys() & set(only)
-    reads_out = not (data.is_truth_table or gates or THRESHOLDS.intersection(only))
+    plan, gates = model.schedule, GATES.keys() & set(only)
+    reads_out = not (data.is_truth_table or gates or THRESHOLD_ACTIVATIONS.intersection(only))
     outputs = set(plan.outputs.tolist())
     suspects = [
         slot
         for slot, name in enumerate(plan.activations)
         if slot >= plan.input_count
         and name not in only
-        and not (reads_out and slot in outputs and name in READ_OUTS)
+        and not (reads_out and slot in outputs and name in OUTPUT_ACTIVATIONS)
     ]
     if gates and suspects:
         suspects = [slot for slot, kinds in _gates(model, data, suspects).items() if not kinds & gates]
@@ -238,8 +248,8 @@ def _odd_neurons(only: tuple[str, ...], model: Model, data: Dataset) -> list[int
 
 
 def _gates(model: Model, data: Dataset, slots: list[int]) -> dict[int, set[str]]:
-    plan = model.plan
-    false, true = np.array([levels(name) for name in plan.activations]).T
+    plan = model.schedule
+    false, true = np.array([logic_levels(name) for name in plan.activations]).T
     false[: plan.input_count], true[: plan.input_count] = _input_levels(model, data)
     wires: dict[int, list[tuple[int, int]]] = {slot: [] for slot in range(len(plan.neuron_ids))}
     for place, (source, target) in enumerate(plan.links):
@@ -253,19 +263,19 @@ def _gates(model: Model, data: Dataset, slots: list[int]) -> dict[int, set[str]]
         resting = model.parameters[plan.bias_index(plan.neuron_ids[slot])] + weights @ false[sources]
         is_sound = np.isfinite(resting) and slot not in flipped
         swings = weights * (true - false)[sources]
-        kinds[slot] = gate_kinds(swings, resting, plan.activations[slot]) if is_sound else set()
+        kinds[slot] = matching_gates(swings, resting, plan.activations[slot]) if is_sound else set()
     return kinds
 
 
 def _input_levels(model: Model, data: Dataset) -> Floats:
     """What each input neuron carries for false and for true; NaN if it carries other values too."""
-    inputs = model.plan.input_count
+    inputs = model.schedule.input_count
     try:
         if data.is_truth_table:
             return neuron_signals(model, np.repeat([[0], [1]], len(model.sources), axis=1)).outputs[
                 :, :inputs
             ]
-        values = model.encode(match(model.sources.values(), data.table)[0])
+        values = model.encode(match_columns(model.sources.values(), data.table)[0])
     except InputError:
         return np.full((2, inputs), np.nan)
     ends = np.array([values.min(axis=0), values.max(axis=0)])

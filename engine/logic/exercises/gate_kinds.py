@@ -10,12 +10,12 @@ TOLERANCE = 0.01
 SAMPLES = np.linspace(0, 1, 17)
 
 
-def levels(activation: str) -> tuple[float, float]:
+def logic_levels(activation: str) -> tuple[float, float]:
     """The outputs that stand for false and true."""
     return -1.0 if ACTIVATIONS[activation].is_signed else 0.0, 1.0
 
 
-def gate_kinds(swings: Floats, resting: float, activation: str) -> set[str]:
+def matching_gates(swings: Floats, resting: float, activation: str) -> set[str]:
     """The keys of `GATES` that fit. A gate with one wire counts as that gate with its inputs tied.
 
     `resting` is the sum while every source is false, and each swing is what one source adds by being true.
@@ -40,7 +40,7 @@ def _bits_by_count(least: Floats, most: Floats, activation: str) -> list[int] | 
         return None
     with np.errstate(all="ignore"):
         outputs = ACTIVATIONS[activation].apply(least[:, None] + (most - least)[:, None] * SAMPLES)
-    false, true = ((np.abs(outputs - level) <= TOLERANCE).all(axis=1) for level in levels(activation))
+    false, true = ((np.abs(outputs - level) <= TOLERANCE).all(axis=1) for level in logic_levels(activation))
     return list(map(int, true)) if (false | true).all() else None
 
 

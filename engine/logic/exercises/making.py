@@ -10,28 +10,28 @@ from neuroloom.engine.data import splits
 from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
-from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLDS
-from neuroloom.engine.logic.exercises.checklist import READ_OUTS
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.logic.exercises.checklist import OUTPUT_ACTIVATIONS
 from neuroloom.engine.logic.exercises.marking import check_submission
-from neuroloom.engine.logic.goal import give_goal_its_neurons
+from neuroloom.engine.logic.goal import add_goal_neurons
 from neuroloom.engine.network.gates import GATES
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import COLUMN_GAP
 from neuroloom.engine.network.parts import Edge
-from neuroloom.engine.network.weights import randomise
+from neuroloom.engine.network.weights import init_weights
 from neuroloom.engine.project import binding, defaults, setup, sharing
-from neuroloom.engine.project.exercise import Exercise, rule_names
+from neuroloom.engine.project.exercise import Exercise, parse_allowed_names
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
 from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.words import quoted
 
-USUAL_SCORE = 0.9
+DEFAULT_PASS_SCORE = 0.9
 """To reach on a table, unless the lecturer says otherwise. A goal asks for every row."""
 
 
-def usual_score(project: Project) -> float:
-    return 1.0 if project.data is not None and project.data.is_truth_table else USUAL_SCORE
+def default_pass_score(project: Project) -> float:
+    return 1.0 if project.data is not None and project.data.is_truth_table else DEFAULT_PASS_SCORE
 
 
 def make_exercise(
@@ -51,12 +51,12 @@ def make_exercise(
     if source.data is None or not source.data.targets:
         raise InputError("An exercise needs a goal, or a table with a target, and this project has neither.")
     # Every row is marked, so none is kept for a test. Thresholds are set by hand, on the table's own values.
-    is_by_hand = bool(exercise.only) and set(exercise.only) <= {*GATES, *THRESHOLDS}
+    is_by_hand = bool(exercise.only) and set(exercise.only) <= {*GATES, *THRESHOLD_ACTIVATIONS}
     scale = "none" if is_by_hand else source.settings.scale
     settings = Settings(validation=source.settings.validation, test=0.0, scale=scale)
     data = sharing.shared_dataset(source)
     project = Project(
-        data=splits.split(data, settings),
+        data=splits.split_dataset(data, settings),
         settings=settings,
         description=source.description if task is None else task,
         formula=source.formula if formulas else "",
@@ -89,16 +89,16 @@ def write_exercise(
     keep_wiring: bool = False,
     show_formulas: bool = False,
 ) -> list[str]:
-    """For the command line and the API, which name neurons and gates as people do. Returns the `cautions`."""
+    """For the command line and the API, which name neurons and gates as people do. Returns the `exercise_warnings`."""
     network = source.network
     if absent := set(keep).difference(map(network.name, network.graph)):
         raise InputError(f"The network has no neuron {quoted(sorted(absent))}.")
-    score = usual_score(source) if at_least is None else at_least
+    score = default_pass_score(source) if at_least is None else at_least
     rules = Exercise(
         title=title or path.stem,
         hints=tuple(hints),
         most_neurons=most_neurons,
-        only=rule_names(only),
+        only=parse_allowed_names(only),
         at_least=score,
         derived_inputs=derived_inputs,
         skip_connections=skip_connections,
@@ -107,10 +107,10 @@ def write_exercise(
     kept = [i for i in network.graph if network.name(i) in keep]
     exercise = make_exercise(source, rules, task, keep=kept, wiring=keep_wiring, formulas=show_formulas)
     registry.save(exercise, path, "nloom")
-    return cautions(source, exercise)
+    return exercise_warnings(source, exercise)
 
 
-def cautions(source: Project, exercise: Project) -> list[str]:
+def exercise_warnings(source: Project, exercise: Project) -> list[str]:
     """What a lecturer would want to know before handing it out."""
     notes = []
     if check_submission(exercise, exercise).passed:
@@ -124,19 +124,19 @@ def _start_bare(project: Project, only: tuple[str, ...]) -> None:
     network = project.network
     assert project.data is not None
     if project.data.is_truth_table:
-        give_goal_its_neurons(project)
+        add_goal_neurons(project)
     else:
-        setup.fit_network(project, [])
+        setup.build_network(project, [])
         network.disconnect(network.graph.edges)
         left = min(network.neuron(i).x for i in network.inputs)
         for neuron_id in network.outputs:
             network.update(neuron_id, x=left + 3 * COLUMN_GAP)
     allowed = ["step" if name in GATES else name for name in only]
-    if not (project.data.is_truth_table or THRESHOLDS.intersection(allowed)):
-        allowed += READ_OUTS
+    if not (project.data.is_truth_table or THRESHOLD_ACTIVATIONS.intersection(allowed)):
+        allowed += OUTPUT_ACTIVATIONS
     for neuron_id in network.outputs:
         if only and network.neuron(neuron_id).activation not in allowed:
-            bias = -1.0 if allowed[0] in THRESHOLDS else 0.0
+            bias = -1.0 if allowed[0] in THRESHOLD_ACTIVATIONS else 0.0
             network.update(neuron_id, activation=allowed[0], bias=bias)
     project.encoding = Encoding()
     binding.bind_by_label(project)
@@ -160,11 +160,15 @@ def _start_from(source: Project, project: Project, keep: Collection[int], wiring
         for (s, t), edge in network.edges().items()
         if s in new_ids and t in new_ids and (wiring or t in keep)
     }
-    project.network = Network.of(neurons, edges)
+    project.network = Network.from_values(neurons, edges)
     kept = {new_ids[i] for i in keep}
-    smooth = [link for link in edges if link[1] not in kept and neurons[link[1]].activation not in THRESHOLDS]
+    smooth = [
+        link
+        for link in edges
+        if link[1] not in kept and neurons[link[1]].activation not in THRESHOLD_ACTIVATIONS
+    ]
     # Not the lecturer's own draw, which may have been picked for its luck.
-    randomise(project.network, source.settings.seed, source.draws + 1, smooth)
+    init_weights(project.network, source.settings.seed, source.draws + 1, smooth)
     project.weights_matter = any(neurons[i].kind != "input" for i in kept)
     encoding = sharing.shared_encoding(given)
     project.encoding = replace(

@@ -14,15 +14,15 @@ import networkx as nx
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
-from neuroloom.engine.formats.guard import MEGABYTE, reading
+from neuroloom.engine.formats.guard import MEGABYTE, guarded_read
 from neuroloom.engine.formats.project.project_file import read_without_data
 from neuroloom.engine.logic.exercises.checklist import Answer, Checklist, check_answer
 from neuroloom.engine.project import binding
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
-from neuroloom.engine.words import count, inert, printable
+from neuroloom.engine.words import escape_formula, format_count, printable
 
-MOST_MEGABYTES = 20
+MAX_MEGABYTES = 20
 """For one submission, besides its copy of the exercise's table."""
 LONGEST_TEXT = 1000
 
@@ -53,8 +53,8 @@ def check_submission(exercise: Project, submission: Project) -> Checklist:
     if not exercise.data.is_truth_table:
         binding.bind_by_label(answer)
         if len(answer.network.outputs) == len(exercise.data.targets) == 1:
-            binding.bind_outputs(answer, binding.free_bindings(answer)[1])
-    return check_answer(exercise.exercise, exercise.data, Answer.of(answer))
+            binding.bind_outputs(answer, binding.propose_bindings(answer)[1])
+    return check_answer(exercise.exercise, exercise.data, Answer.from_project(answer))
 
 
 def mark(exercise: Path, paths: Sequence[Path]) -> Iterator[Mark]:
@@ -87,11 +87,11 @@ def _files(folder: Path) -> list[Path]:
 
 def _mark_files(exercise: Project, files: Iterable[tuple[str, Path]]) -> Iterator[Mark]:
     assert exercise.data is not None
-    most = MOST_MEGABYTES * MEGABYTE + 2 * sum(column.values.nbytes for column in exercise.data.table.columns)
+    most = MAX_MEGABYTES * MEGABYTE + 2 * sum(column.values.nbytes for column in exercise.data.table.columns)
     for title, path in files:
         name = ""
         try:
-            with reading(path, most):
+            with guarded_read(path, most):
                 is_project = path.suffix.lower() == ".nloom"
                 submission = read_without_data(path) if is_project else registry.load(path)
                 name = submission.student
@@ -134,10 +134,10 @@ def _plain(text: str) -> str:
     return printable(text[:LONGEST_TEXT]).strip()
 
 
-def summary(marks: Sequence[Mark]) -> str:
+def describe_marks(marks: Sequence[Mark]) -> str:
     if not marks:
         return "There is no file to mark."
-    return f"{sum(one.passed for one in marks):,} of {count(len(marks), 'submission')} passed."
+    return f"{sum(one.passed for one in marks):,} of {format_count(len(marks), 'submission')} passed."
 
 
 def marks_csv(marks: Iterable[Mark]) -> str:
@@ -146,6 +146,12 @@ def marks_csv(marks: Iterable[Mark]) -> str:
     writer.writerow(Mark._fields)
     for one in marks:
         writer.writerow(
-            [inert(one.file), inert(one.name), int(one.passed), one.shown_score, inert(one.reason)]
+            [
+                escape_formula(one.file),
+                escape_formula(one.name),
+                int(one.passed),
+                one.shown_score,
+                escape_formula(one.reason),
+            ]
         )
     return text.getvalue()

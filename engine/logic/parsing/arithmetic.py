@@ -7,7 +7,7 @@ number above 1, a count, a minus or a `<` is arithmetic, and so are the plain br
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from neuroloom.engine.logic.parsing.tokens import OPERAND_ENDS, OPERAND_STARTS, Misread, Token
+from neuroloom.engine.logic.parsing.tokens import OPERAND_ENDS, OPERAND_STARTS, ParseError, Token
 
 MAX_DEPTH = 100
 AS_ARITHMETIC = {"+": "_PLUS"} | dict.fromkeys("*×·⋅•", "_TIMES")
@@ -17,22 +17,22 @@ NAMED_FUNCTIONS = ("count", "equivalent")
 """Without a list after them, these are ordinary names."""
 
 
-class Group(NamedTuple):
+class TokenGroup(NamedTuple):
     """A bracket, or a function with its arguments."""
 
     opening: list[Token]
-    items: list["Token | Group"]
+    items: list["Token | TokenGroup"]
     closing: Token
     is_number: bool
 
 
-Item = Token | Group
+TokenOrGroup = Token | TokenGroup
 
 
-def with_arithmetic(tokens: list[Token], *, is_number: bool) -> list[Token]:
+def tag_arithmetic(tokens: list[Token], *, is_number: bool) -> list[Token]:
     """The tokens with functions and arithmetic signs told apart. `is_number`: the line fills a word."""
-    opened: list[tuple[list[Token], list[Item]]] = []
-    items: list[Item] = []
+    opened: list[tuple[list[Token], list[TokenOrGroup]]] = []
+    items: list[TokenOrGroup] = []
     for place, token in enumerate(tokens):
         if token.kind == "_OPEN":
             opening = [token]
@@ -42,22 +42,24 @@ def with_arithmetic(tokens: list[Token], *, is_number: bool) -> list[Token]:
             opened.append((opening, items))
             items = []
             if len(opened) > MAX_DEPTH:
-                raise Misread(token.start, f"brackets nest deeper than the limit of {MAX_DEPTH}.")
+                raise ParseError(token.start, f"brackets nest deeper than the limit of {MAX_DEPTH}.")
         elif token.kind == "_CLOSE":
             if not opened or opened[-1][0][-1].text + token.text not in ("()", "[]", "{}"):
-                raise Misread(token.start, f"this “{token.text}” closes no bracket of its kind.")
+                raise ParseError(token.start, f"this “{token.text}” closes no bracket of its kind.")
             inner, (opening, items) = items, opened.pop()
             counts = opening[0].text.casefold() == "count"
             is_plain = len(opening) == 1 and _is_one_amount(inner)
-            items.append(Group(opening, inner, token, counts or (is_plain and any(map(_is_numeric, inner)))))
+            items.append(
+                TokenGroup(opening, inner, token, counts or (is_plain and any(map(_is_numeric, inner))))
+            )
         else:
             items.append(token)
     if opened:
-        raise Misread(opened[-1][0][-1].start, "this bracket is never closed.")
+        raise ParseError(opened[-1][0][-1].start, "this bracket is never closed.")
     return list(_retagged(items, is_number))
 
 
-def with_functions(tokens: list[Token]) -> list[Token]:
+def tag_functions(tokens: list[Token]) -> list[Token]:
     """An operator's word opens a function where an operand is due, as in `Or(p, q)`."""
     marked = list(tokens)
     starts: list[int] = []
@@ -79,9 +81,9 @@ def with_functions(tokens: list[Token]) -> list[Token]:
     return marked
 
 
-def _retagged(items: list[Item], is_number: bool) -> Iterator[Token]:
+def _retagged(items: list[TokenOrGroup], is_number: bool) -> Iterator[Token]:
     is_number = is_number and _is_one_amount(items)
-    run: list[Item] = []
+    run: list[TokenOrGroup] = []
     for item in items:
         if isinstance(item, Token) and _ends_run(item):
             yield from _run(run, False)
@@ -92,14 +94,14 @@ def _retagged(items: list[Item], is_number: bool) -> Iterator[Token]:
     yield from _run(run, is_number)
 
 
-def _run(run: list[Item], is_number: bool) -> Iterator[Token]:
+def _run(run: list[TokenOrGroup], is_number: bool) -> Iterator[Token]:
     is_arithmetic = is_number or any(map(_is_numeric, run))
     kinds = ["", *(item.kind if isinstance(item, Token) else "_CLOSE" for item in run), ""]
     for item, before, after in zip(run, kinds, kinds[2:], strict=False):
         first = item if isinstance(item, Token) else item.opening[0]
         if is_arithmetic and before in OPERAND_ENDS and first.kind in OPERAND_STARTS:
             yield first._replace(kind="_TIMES")
-        if isinstance(item, Group):
+        if isinstance(item, TokenGroup):
             is_truth = len(item.opening) > 1 or before == "_NOT" or after == "_PRIME"
             yield from item.opening
             yield from _retagged(item.items, is_arithmetic and not is_truth)
@@ -120,12 +122,16 @@ def _compares(token: Token) -> bool:
     return token.kind == "COMPARE" or (token.kind in INFIX and AS_ARITHMETIC.get(token.text) == "COMPARE")
 
 
-def _is_one_amount(items: list[Item]) -> bool:
+def _is_one_amount(items: list[TokenOrGroup]) -> bool:
     """Whether these may add up to a number, having no comparison. Words may also meet bit by bit."""
     tokens = [item for item in items if isinstance(item, Token)]
     has_words = any(token.kind == "BITS" for token in tokens)
     return not any(_compares(token) or (_ends_run(token) and not has_words) for token in tokens)
 
 
-def _is_numeric(item: Item) -> bool:
-    return item.is_number if isinstance(item, Group) else item.kind in ("BITS", "NUMBER", "_MINUS", "COMPARE")
+def _is_numeric(item: TokenOrGroup) -> bool:
+    return (
+        item.is_number
+        if isinstance(item, TokenGroup)
+        else item.kind in ("BITS", "NUMBER", "_MINUS", "COMPARE")
+    )

@@ -7,9 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic.bit_words import bit_names
-from neuroloom.engine.logic.expression import ARITHMETIC, NUMBERS, OPERATORS, Expression, chain, variable
-from neuroloom.engine.logic.parsing.arithmetic import MAX_DEPTH, with_arithmetic
-from neuroloom.engine.logic.parsing.tokens import MAX_NUMBER, OPERAND_ENDS, Misread, Token
+from neuroloom.engine.logic.expression import (
+    ARITHMETIC,
+    INTEGER_KINDS,
+    OPERATORS,
+    LogicExpression,
+    chain,
+    variable,
+)
+from neuroloom.engine.logic.parsing.arithmetic import MAX_DEPTH, tag_arithmetic
+from neuroloom.engine.logic.parsing.tokens import MAX_NUMBER, OPERAND_ENDS, ParseError, Token
 
 if TYPE_CHECKING:
     from lark import Lark, Tree
@@ -44,42 +51,42 @@ def _parser() -> "Lark":
     return Lark(GRAMMAR, parser="lalr", lexer="basic")
 
 
-def expression(tokens: list[Token], end: int, *, fills_word: bool) -> Expression:
+def parse_expression(tokens: list[Token], end: int, *, fills_word: bool) -> LogicExpression:
     import lark
 
     parser, last = _parser().parse_interactive(""), ""
-    for token in with_arithmetic(tokens, is_number=fills_word):
+    for token in tag_arithmetic(tokens, is_number=fills_word):
         try:
             parser.feed_token(lark.Token(token.kind, token.text, token.start))
         except lark.UnexpectedToken:
             is_stray = token.kind == "_COMMA" and last in OPERAND_ENDS
             cause = STRAY_COMMA if is_stray else f"a name is missing before “{token.text}”."
-            raise Misread(token.start, cause) from None
+            raise ParseError(token.start, cause) from None
         last = token.kind
     try:
         tree = parser.feed_token(lark.Token("$END", ""))
     except lark.UnexpectedToken:
-        raise Misread(end, "a name is missing at the end.") from None
+        raise ParseError(end, "a name is missing at the end.") from None
     if fills_word:
-        return Expression("result", (_amount(tree, 0, bitwise=True),))
+        return LogicExpression("result", (_amount(tree, 0, bitwise=True),))
     return _truth(tree, 0)
 
 
-def _truth(tree: "Tree[Any]", depth: int) -> Expression:
+def _truth(tree: "Tree[Any]", depth: int) -> LogicExpression:
     read = _read(tree, depth, bitwise=False)
-    if read.kind in NUMBERS:
-        raise Misread(_start(tree), "for NOT, write ~." if tree.data == "negate" else NOT_A_TRUTH)
+    if read.kind in INTEGER_KINDS:
+        raise ParseError(_start(tree), "for NOT, write ~." if tree.data == "negate" else NOT_A_TRUTH)
     return read
 
 
-def _amount(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> Expression:
+def _amount(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> LogicExpression:
     read = _read(tree, depth, bitwise=bitwise)
     if _largest(read) > MAX_NUMBER:
-        raise Misread(_start(tree), f"this can pass the limit for a number, which is {MAX_NUMBER:,}.")
+        raise ParseError(_start(tree), f"this can pass the limit for a number, which is {MAX_NUMBER:,}.")
     return read
 
 
-def _read(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> Expression:
+def _read(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> LogicExpression:
     """`bitwise` lets logic work on words, a bit at a time."""
     while tree.data == "group":
         tree = tree.children[0]
@@ -87,15 +94,17 @@ def _read(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> Expression:
     if depth > MAX_DEPTH:
         raise InputError(f"The formula's operators nest deeper than the limit of {MAX_DEPTH}.")
     if kind in ("name", "number"):
-        return Expression(kind, name=str(first))
+        return LogicExpression(kind, name=str(first))
     if kind == "word":
-        return Expression(kind, tuple(map(variable, bit_names(str(first)))), str(first))
+        return LogicExpression(kind, tuple(map(variable, bit_names(str(first)))), str(first))
     if kind in ("true", "false"):
-        return Expression("1" if kind == "true" else "0")
+        return LogicExpression("1" if kind == "true" else "0")
     if kind == "compare":
         return _comparison(tree, depth + 1)
     if kind == "negate":
-        return Expression("minus", (Expression("0"), _read(tree.children[1], depth + 1, bitwise=bitwise)))
+        return LogicExpression(
+            "minus", (LogicExpression("0"), _read(tree.children[1], depth + 1, bitwise=bitwise))
+        )
     branches = list(tree.children)[::-1]
     while kind in CHAINING and branches[-1].data == kind:
         branches += branches.pop().children[::-1]
@@ -103,42 +112,42 @@ def _read(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> Expression:
     branches.reverse()
     operands = [_read(branch, depth + 1, bitwise=bitwise) for branch in branches]
     if kind in ARITHMETIC:
-        return Expression(kind, tuple(operands))
+        return LogicExpression(kind, tuple(operands))
     for branch, operand in zip(branches, operands, strict=True):
-        if operand.kind in NUMBERS and not (operand.kind == "word" and (bitwise or kind == "count")):
-            raise Misread(_start(branch), "for NOT, write ~." if branch.data == "negate" else NOT_A_TRUTH)
+        if operand.kind in INTEGER_KINDS and not (operand.kind == "word" and (bitwise or kind == "count")):
+            raise ParseError(_start(branch), "for NOT, write ~." if branch.data == "negate" else NOT_A_TRUTH)
     if kind == "count":
-        return Expression(kind, tuple(b for one in operands for b in _bits(one, 1)))
+        return LogicExpression(kind, tuple(b for one in operands for b in _bits(one, 1)))
     if kind == "implies" and len(operands) != 2:
-        raise Misread(_start(tree), "Implies takes two formulas.")
+        raise ParseError(_start(tree), "Implies takes two formulas.")
     widths = {len(operand.operands) for operand in operands if operand.kind == "word"}
     if len(widths) > 1:
-        raise Misread(_start(tree), "these words differ in width, so their bits do not pair up.")
+        raise ParseError(_start(tree), "these words differ in width, so their bits do not pair up.")
     if not widths:
         return _logic(kind, operands)
     if widths != {1} and any(operand.kind == "1" for operand in operands):
-        raise Misread(
+        raise ParseError(
             _start(tree), "beside a word, 1 could be its lowest bit or every bit. Name the bits, or use ~."
         )
     columns = zip(*(_bits(operand, min(widths)) for operand in operands), strict=True)
-    return Expression("word", tuple(_logic(kind, list(c)) for c in columns), str(_logic(kind, operands)))
+    return LogicExpression("word", tuple(_logic(kind, list(c)) for c in columns), str(_logic(kind, operands)))
 
 
-def _bits(operand: Expression, width: int) -> tuple[Expression, ...]:
+def _bits(operand: LogicExpression, width: int) -> tuple[LogicExpression, ...]:
     """A single signal meets every bit of a word."""
     return operand.operands if operand.kind == "word" else (operand,) * width
 
 
-def _logic(kind: str, operands: list[Expression]) -> Expression:
+def _logic(kind: str, operands: list[LogicExpression]) -> LogicExpression:
     """As a function, an operator may have any number of operands."""
     if kind in ("iff", "equivalent") or (kind == "xnor" and len(operands) == 2):
-        return chain("and", [Expression("iff", pair) for pair in itertools.pairwise(operands)])
+        return chain("and", [LogicExpression("iff", pair) for pair in itertools.pairwise(operands)])
     if kind in NEGATED and len(operands) != 2:
-        return Expression("not", (chain(NEGATED[kind], operands),))
-    return chain(kind, operands) if kind in CHAINING else Expression(kind, tuple(operands))
+        return LogicExpression("not", (chain(NEGATED[kind], operands),))
+    return chain(kind, operands) if kind in CHAINING else LogicExpression(kind, tuple(operands))
 
 
-def _comparison(tree: "Tree[Any]", depth: int) -> Expression:
+def _comparison(tree: "Tree[Any]", depth: int) -> LogicExpression:
     """`1 <= n <= 2` is both comparisons."""
     sides, signs = (
         tree.children[::2],
@@ -147,18 +156,18 @@ def _comparison(tree: "Tree[Any]", depth: int) -> Expression:
     is_range = set(signs) <= set("<≤") or set(signs) <= set(">≥") or set(signs) == {"=="}
     # In `A > 1 + B > 2`, the plus is as likely to be meant as OR.
     if len(signs) > 1 and (not is_range or any(side.data in ("plus", "times") for side in sides[1:-1])):
-        raise Misread(_start(tree.children[3]), "put each comparison in brackets of its own.")
+        raise ParseError(_start(tree.children[3]), "put each comparison in brackets of its own.")
     pairs = itertools.pairwise(_amount(side, depth, bitwise=False) for side in sides)
-    return chain("and", list(map(Expression, signs, pairs)))
+    return chain("and", list(map(LogicExpression, signs, pairs)))
 
 
-def _largest(number: Expression) -> int:
+def _largest(number: LogicExpression) -> int:
     """A bound on its size, and on that of every step towards it."""
     if number.kind == "number":
         return max(int(number.name), 1)
     if number.kind == "word":
         return int(2 ** len(number.operands)) - 1
-    if number.kind not in NUMBERS:
+    if number.kind not in INTEGER_KINDS:
         return 1
     sizes = map(_largest, number.operands)
     return math.prod(sizes) if number.kind == "times" else sum(sizes)

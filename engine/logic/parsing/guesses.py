@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.parsing import products
-from neuroloom.engine.logic.parsing.tokens import Misread, Token, names_of
+from neuroloom.engine.logic.parsing.tokens import ParseError, Token, token_names
 from neuroloom.engine.words import quoted
 
 
-class Guess(NamedTuple):
+class ProductGuess(NamedTuple):
     """A word that could be one name or a product of letters."""
 
     word: str
@@ -17,7 +17,7 @@ class Guess(NamedTuple):
     is_product: bool
     places: tuple[Token, ...]
 
-    def settled_otherwise(self, text: str) -> str:
+    def with_other_reading(self, text: str) -> str:
         """The text with this word written so that only the other reading is left."""
         for token in reversed(self.places):
             parts = [self.word] if self.is_product else self.factors
@@ -27,7 +27,7 @@ class Guess(NamedTuple):
         return text
 
 
-def guess_words(tokens: list[Token], outputs: list[str], *, is_latex: bool) -> dict[str, Guess]:
+def guess_words(tokens: list[Token], outputs: list[str], *, is_latex: bool) -> dict[str, ProductGuess]:
     places: dict[str, list[Token]] = {}
     for token in tokens:
         if token.kind == "WORD" and token.text not in outputs:
@@ -39,15 +39,15 @@ def guess_words(tokens: list[Token], outputs: list[str], *, is_latex: bool) -> d
     )
     guesses = {}
     for word, uses in places.items():
-        if factors := found.get(word) or products.letters(word):
+        if factors := found.get(word) or products.split_letters(word):
             partly_barred = any(0 < len(use.barred) < len(factors) for use in uses)
-            guesses[word] = Guess(word, tuple(factors), word in found or partly_barred, tuple(uses))
+            guesses[word] = ProductGuess(word, tuple(factors), word in found or partly_barred, tuple(uses))
     return guesses
 
 
-def resolve(
+def resolve_words(
     tokens: list[Token],
-    guesses: dict[str, Guess],
+    guesses: dict[str, ProductGuess],
     inputs: Sequence[str] | None,
     outputs: list[str],
 ) -> Iterator[Token]:
@@ -56,21 +56,27 @@ def resolve(
     for token in tokens:
         if token.kind not in ("WORD", "NAME"):
             if inputs is not None:
-                check_among(token.start, names_of(token), known, inputs)
+                check_known_names(token.start, token_names(token), known, inputs)
             yield token
         elif inputs is None:
             guess = guesses.get(token.text) if token.kind == "WORD" else None
             yield from _factor_tokens(token, guess.factors if guess and guess.is_product else [token.text])
-        elif (parts := products.split_among(token.text, known)) and (token.kind == "WORD" or len(parts) == 1):
+        elif (parts := products.split_into_names(token.text, known)) and (
+            token.kind == "WORD" or len(parts) == 1
+        ):
             yield from _factor_tokens(token, parts)
         else:
-            check_among(token.start, [token.text], known, inputs)
+            check_known_names(token.start, [token.text], known, inputs)
 
 
-def check_among(position: int, names: Iterable[str], known: Collection[str], inputs: Sequence[str]) -> None:
+def check_known_names(
+    position: int, names: Iterable[str], known: Collection[str], inputs: Sequence[str]
+) -> None:
     for name in names:
         if name not in known:
-            raise Misread(position, f"“{name}” is not among the inputs {quoted(inputs, truth.MAX_INPUTS)}.")
+            raise ParseError(
+                position, f"“{name}” is not among the inputs {quoted(inputs, truth.MAX_INPUTS)}."
+            )
 
 
 def _factor_tokens(word: Token, parts: Sequence[str]) -> Iterator[Token]:

@@ -2,9 +2,9 @@
 
 import re
 
-from neuroloom.engine.logic.parsing.tokens import KINDS, QUOTED
+from neuroloom.engine.logic.parsing.tokens import QUOTED, TOKEN_KINDS
 
-COMMANDS = {
+LATEX_COMMANDS = {
     "∧": "land wedge &",
     "·": "cdot times bullet",
     "∨": "lor vee",
@@ -29,7 +29,9 @@ COMMANDS = {
     ";": "\\",
     "": "left right big Big bigl bigr Bigl Bigr quad qquad displaystyle , ; : ! ( ) [ ]",
 }
-SIGNS = {command: sign for sign, commands in COMMANDS.items() for command in commands.split()} | {" ": ""}
+LATEX_SIGNS = {command: sign for sign, commands in LATEX_COMMANDS.items() for command in commands.split()} | {
+    " ": ""
+}
 _INDEX = r"_(?:\{\w+\}|[0-9]+|[^\W_])"
 _PIECE = re.compile(
     rf"""(?P<kept>{QUOTED}|/\\)
@@ -43,7 +45,7 @@ _PIECE = re.compile(
 )
 
 
-def without_latex(text: str) -> str:
+def latex_to_plain(text: str) -> str:
     if text.count("$") % 2 == 0:  # A lone one is a slip.
         text = re.sub(f"({QUOTED})|[$]", lambda found: found[1] or " ", text)
     return _PIECE.sub(lambda piece: _plain(piece).ljust(len(piece[0])), text)
@@ -54,10 +56,10 @@ def _plain(piece: re.Match[str]) -> str:
         return f"¬{letter}{_unbraced(piece['index'] or '')}"
     if piece["text"]:
         words = piece["text"].strip()
-        is_operator = words.casefold() in (*KINDS, "", "count")
+        is_operator = words.casefold() in (*TOKEN_KINDS, "", "count")
         return f" {words}" if is_operator else f'"{words}"'
     if piece["command"]:
-        return SIGNS.get(piece["command"], piece[0])
+        return LATEX_SIGNS.get(piece["command"], piece[0])
     return "'" if piece["prime"] else _unbraced(piece["subscript"] or "") or piece["kept"] or ""
 
 

@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.expression import Cell, Formulas
+from neuroloom.engine.logic.expression import GoalCell, GoalFormulas
 from neuroloom.engine.logic.parsing import cell_lines, grammar
-from neuroloom.engine.logic.parsing.arithmetic import INFIX, with_functions
-from neuroloom.engine.logic.parsing.guesses import Guess, check_among, guess_words, resolve
-from neuroloom.engine.logic.parsing.latex import without_latex
+from neuroloom.engine.logic.parsing.arithmetic import INFIX, tag_functions
+from neuroloom.engine.logic.parsing.guesses import ProductGuess, check_known_names, guess_words, resolve_words
+from neuroloom.engine.logic.parsing.latex import latex_to_plain
 from neuroloom.engine.logic.parsing.term_lists import TermList, find_term_list
 from neuroloom.engine.logic.parsing.tokens import (
     LINE,
     NAME,
     FormulaError,
-    Misread,
+    ParseError,
     Token,
     name_token,
-    names_of,
+    token_names,
     tokenise,
 )
 from neuroloom.engine.words import quoted
@@ -30,9 +30,9 @@ _HEAD = re.compile(rf'\s*({NAME})\s*(?:\(((?:[\w\s,.:[\]]|\([0-9]+\)|"[^"\n]*")*
 
 
 @dataclass(frozen=True)
-class Reading:
-    formulas: Formulas
-    guesses: tuple[Guess, ...]
+class ParsedGoal:
+    formulas: GoalFormulas
+    guesses: tuple[ProductGuess, ...]
 
     def notes(self) -> list[str]:
         as_products = [f"“{g.word}” as {' ∧ '.join(g.factors)}" for g in self.guesses if g.is_product]
@@ -42,7 +42,7 @@ class Reading:
         return notes + ([f"Took as names, not products: {quoted(as_names)}."] if as_names else [])
 
 
-class _Line(NamedTuple):
+class _FormulaLine(NamedTuple):
     name: Token | None
     declared: list[str]
     """The inputs listed after the name, as in f(a, b) = ..."""
@@ -52,30 +52,30 @@ class _Line(NamedTuple):
 
     @property
     def outputs(self) -> list[str]:
-        return names_of(self.name) if self.name else []
+        return token_names(self.name) if self.name else []
 
 
-def parse(text: str, inputs: Sequence[str] | None = None, *, first: Sequence[str] = ()) -> Reading:
+def parse_goal(text: str, inputs: Sequence[str] | None = None, *, first: Sequence[str] = ()) -> ParsedGoal:
     """`inputs` names and orders the variables. Otherwise they sort naturally, after those in `first`."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"The formulas have {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
-    plain = without_latex(text)
+    plain = latex_to_plain(text)
     try:
         return _parse(plain, inputs, first, is_latex=plain != text)
-    except Misread as fault:
+    except ParseError as fault:
         raise FormulaError(text, fault.position, fault.cause) from None
 
 
-def _parse(text: str, inputs: Sequence[str] | None, first: Sequence[str], *, is_latex: bool) -> Reading:
+def _parse(text: str, inputs: Sequence[str] | None, first: Sequence[str], *, is_latex: bool) -> ParsedGoal:
     spans = [match.span() for match in LINE.finditer(text) if match.group().strip()]
-    cells = {span: cell for span in spans if (cell := cell_lines.read(text[slice(*span)]))}
+    cells = {span: cell for span in spans if (cell := cell_lines.parse_cell_line(text[slice(*span)]))}
     lines = [_line(text, *span) for span in spans if span not in cells]
     if not lines:
         raise InputError("There is no formula. Write one like a & ~b, or ab + bc + ac.")
     if inputs is None and any(line.declared for line in lines):
         inputs = list(dict.fromkeys(name for line in lines for name in line.declared))
     named, unnamed = [name for line in lines for name in line.outputs], sum(not one.name for one in lines)
-    truth.check_size(len(inputs or ()), len(named) + unnamed)
+    truth.check_table_size(len(inputs or ()), len(named) + unnamed)
     for listed in (inputs or (), *(line.declared for line in lines if line.terms)):
         if twice := {name for name in listed if listed.count(name) > 1}:
             raise InputError(f"The inputs name {quoted(sorted(twice))} twice.")
@@ -83,9 +83,9 @@ def _parse(text: str, inputs: Sequence[str] | None, first: Sequence[str], *, is_
         _check_typed_or(lines)
     tokens = [token for line in lines for token in line.tokens]
     guesses = guess_words(tokens, named, is_latex=is_latex) if inputs is None else {}
-    lines = [line._replace(tokens=list(resolve(line.tokens, guesses, inputs, named))) for line in lines]
+    lines = [line._replace(tokens=list(resolve_words(line.tokens, guesses, inputs, named))) for line in lines]
     read = [
-        line.terms or grammar.expression(line.tokens, line.end, fills_word=_fills_word(line))
+        line.terms or grammar.parse_expression(line.tokens, line.end, fills_word=_fills_word(line))
         for line in lines
     ]
     _check_names(lines, inputs or ())
@@ -93,52 +93,54 @@ def _parse(text: str, inputs: Sequence[str] | None, first: Sequence[str], *, is_
     found = _used_inputs(lines, named, first) if inputs is None else inputs
     inputs = tuple(dict.fromkeys([*found, *(name for cell in cells.values() for name in cell.where)]))
     spare = _spare_names({*inputs, *named}, unnamed)
-    outputs, set_apart = {}, list[Cell]()
+    outputs, set_apart = {}, list[GoalCell]()
     for line, meaning in zip(lines, read, strict=True):
         name = line.name.text if line.name else next(spare)
         if isinstance(meaning, TermList):
-            check_among(meaning.start, line.declared, inputs, inputs)
-            meaning, dont_cares = meaning.meaning(name, line.declared or listed)
+            check_known_names(meaning.start, line.declared, inputs, inputs)
+            meaning, dont_cares = meaning.to_expression(name, line.declared or listed)
             set_apart += dont_cares
         outputs[name] = meaning
-    truth.check_size(len(inputs))
+    truth.check_table_size(len(inputs))
     if not inputs:
         raise InputError("The formula has no input. Use a name in it, or list the inputs, as in f(a, b) = 1.")
-    formulas = Formulas(inputs, outputs, (*set_apart, *cells.values()))
+    formulas = GoalFormulas(inputs, outputs, (*set_apart, *cells.values()))
     bits = set(formulas.output_bits)
     for (start, _), cell in cells.items():
         if cell.output not in bits or not bits.isdisjoint(cell.where):
-            raise Misread(start, f"this cell of “{cell.output}” belongs to no formula. Change or delete it.")
-    return Reading(formulas, tuple(guesses.values()))
+            raise ParseError(
+                start, f"this cell of “{cell.output}” belongs to no formula. Change or delete it."
+            )
+    return ParsedGoal(formulas, tuple(guesses.values()))
 
 
-def _fills_word(line: _Line) -> bool:
+def _fills_word(line: _FormulaLine) -> bool:
     return line.name is not None and line.name.kind == "BITS"
 
 
-def _line(text: str, start: int, end: int) -> _Line:
+def _line(text: str, start: int, end: int) -> _FormulaLine:
     head, name, declared = _HEAD.match(text, start, end), None, []
     if head is not None:
         name, start = name_token(head[1], head.start(1)), head.end()
         if name.barred:
-            raise Misread(name.start, "the name of a formula cannot have an overbar.")
+            raise ParseError(name.start, "the name of a formula cannot have an overbar.")
         listed = (name_token(word, head.start(2)) for word in re.findall(NAME, head[2] or ""))
-        declared = [bit for token in listed for bit in names_of(token)]
+        declared = [bit for token in listed for bit in token_names(token)]
     terms = find_term_list(text, start, end)
-    tokens = [] if terms else with_functions(tokenise(text, start, end))
-    line = _Line(name, declared, tokens, terms, start + len(text[start:end].rstrip()))
+    tokens = [] if terms else tag_functions(tokenise(text, start, end))
+    line = _FormulaLine(name, declared, tokens, terms, start + len(text[start:end].rstrip()))
     if terms and _fills_word(line):
-        raise Misread(terms.start, "a list of terms gives one bit, so it cannot fill a word.")
+        raise ParseError(terms.start, "a list of terms gives one bit, so it cannot fill a word.")
     is_logic = [t.kind in (*INFIX, "_NOT") and t.text != "+" for t in tokens[2:4]]
     if name is None and any(is_logic) and tokens[0].kind in ("WORD", "NAME") and tokens[1].text == "<=":
-        raise Misread(tokens[1].start, "to name a formula, write =. To compare, put brackets round it.")
+        raise ParseError(tokens[1].start, "to name a formula, write =. To compare, put brackets round it.")
     return line
 
 
-def _used_inputs(lines: list[_Line], outputs: list[str], first: Sequence[str]) -> list[str]:
+def _used_inputs(lines: list[_FormulaLine], outputs: list[str], first: Sequence[str]) -> list[str]:
     """The bits of a word go from the highest down."""
     tokens = [token for line in lines for token in line.tokens]
-    used = {name for token in tokens for name in names_of(token)}.difference(outputs)
+    used = {name for token in tokens for name in token_names(token)}.difference(outputs)
     stems = {token.text.rpartition("[")[0] for token in tokens if token.kind == "BITS"}
 
     def order(name: str) -> tuple[object, int]:
@@ -150,7 +152,7 @@ def _used_inputs(lines: list[_Line], outputs: list[str], first: Sequence[str]) -
     return [name for name in dict.fromkeys([*first, *sorted(used, key=order)]) if name in used]
 
 
-def _check_typed_or(lines: list[_Line]) -> None:
+def _check_typed_or(lines: list[_FormulaLine]) -> None:
     """People type v for ∨, and `p v q` would pass for a product of three."""
     ends, starts = ("WORD", "NAME", "_CLOSE", "_PRIME"), ("WORD", "NAME", "FUNCTION", "_OPEN", "_NOT")
     between = [
@@ -160,22 +162,22 @@ def _check_typed_or(lines: list[_Line]) -> None:
         if token[:2] == ("WORD", "v") and before.kind in ends and after.kind in starts
     ]
     if between and len(between) == sum(token.text == "v" for line in lines for token in line.tokens):
-        raise Misread(
+        raise ParseError(
             between[0].start, 'this “v” could be OR or a name. Write | for OR, or "v" for the name.'
         )
 
 
-def _check_names(lines: list[_Line], inputs: Sequence[str]) -> None:
+def _check_names(lines: list[_FormulaLine], inputs: Sequence[str]) -> None:
     """A formula may use the ones above it, but not itself or the ones below."""
     taken, used = set(inputs), {}
     for line in lines:
-        used.update({name: token for token in line.tokens for name in names_of(token)})
+        used.update({name: token for token in line.tokens for name in token_names(token)})
         for name in line.outputs:
             if line.name and name in taken:
-                raise Misread(line.name.start, f"the name “{name}” is already taken.")
+                raise ParseError(line.name.start, f"the name “{name}” is already taken.")
             if name in used:
                 cause = f"“{name}” is the name of a formula, and can only be used on the lines after it."
-                raise Misread(used[name].start, cause)
+                raise ParseError(used[name].start, cause)
             taken.add(name)
     words = {
         t.text.rpartition("[")[0]
@@ -186,7 +188,9 @@ def _check_names(lines: list[_Line], inputs: Sequence[str]) -> None:
     for name, token in used.items():
         if name.partition("(")[0] in words:
             stem = name.partition("(")[0]
-            raise Misread(token.start, f"“{stem}” is a word. Name its bits, as in {stem}[1..0] or {stem}[0].")
+            raise ParseError(
+                token.start, f"“{stem}” is a word. Name its bits, as in {stem}[1..0] or {stem}[0]."
+            )
 
 
 def _natural_order(name: str) -> tuple[list[tuple[int, str]], str]:

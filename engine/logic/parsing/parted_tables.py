@@ -13,18 +13,18 @@ from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.bit_words import bit_names
-from neuroloom.engine.words import count
+from neuroloom.engine.words import format_count
 
-PARTINGS = ("", "|", "||", ":")
+DIVIDERS = ("", "|", "||", ":")
 _PARTING = re.compile(r"\|\|?|:(?![0-9]+\])")
 _RULE = re.compile(r"[\s|+]*([-~_=])\1\1[-~_=|+\s]*")
 _BITS = re.compile(r"[-01xX*?\s|:]*[01][-01xX*?\s|:]*")
-Line = tuple[int, str]
-Parted = tuple[list[str], list[str], list[list[str]]]
+NumberedLine = tuple[int, str]
+DividedTable = tuple[list[str], list[str], list[list[str]]]
 """The names of the inputs and of the outputs, and the rows with a cell for each."""
 
 
-def read_parted(text: str, name: str) -> tuple[Table, list[str]] | None:
+def read_divided_table(text: str, name: str) -> tuple[Table, list[str]] | None:
     """The table and the names of its outputs; None for text of any other kind."""
     numbered = enumerate(text.lstrip("\ufeff").splitlines(), 1)
     lines = [(n, kept) for n, line in numbered if (kept := re.sub(r"(^|\s)#.*", "", line)).strip()]
@@ -33,7 +33,7 @@ def read_parted(text: str, name: str) -> tuple[Table, list[str]] | None:
     if parted is None:
         return None
     inputs, outputs, rows = parted
-    truth.check_size(len(inputs) - 1, len(outputs))  # One may only number the rows.
+    truth.check_table_size(len(inputs) - 1, len(outputs))  # One may only number the rows.
     if len({*inputs, *outputs}) < len(inputs) + len(outputs):
         raise InputError(f"{name} gives one name to two of its inputs and outputs.")
     columns = []
@@ -43,7 +43,7 @@ def read_parted(text: str, name: str) -> tuple[Table, list[str]] | None:
     return Table(name, tuple(columns)), outputs
 
 
-def _separated(lines: list[str]) -> Parted | None:
+def _separated(lines: list[str]) -> DividedTable | None:
     separator = max(",;\t", key=lines[0].count)
     try:
         header, *rows = ([cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator))
@@ -55,17 +55,17 @@ def _separated(lines: list[str]) -> Parted | None:
         names += bit_names(title) if title or len(names) <= place else []
     while names and not names[-1]:
         names.pop()
-    gaps = [place for place, title in enumerate(names) if title in PARTINGS and place]
+    gaps = [place for place, title in enumerate(names) if title in DIVIDERS and place]
     if len(gaps) != 1 or gaps[0] + 1 == len(names) or not rows or {"0", "1"}.intersection(names):
         return None
     gap, width = gaps[0], len(names)
-    if any(len(row) < width or row[gap] not in PARTINGS or any(row[width:]) for row in rows):
+    if any(len(row) < width or row[gap] not in DIVIDERS or any(row[width:]) for row in rows):
         return None
     names[0] = names[0] or "column1"
     return names[:gap], names[gap + 1 :], [row[:gap] + row[gap + 1 : width] for row in rows]
 
 
-def _spaced(lines: list[Line], name: str) -> Parted | None:
+def _spaced(lines: list[NumberedLine], name: str) -> DividedTable | None:
     """Titles may stand above the header, and the header need not name the outputs."""
     first = len(lines)
     while first and len(sides := _sides(lines[first - 1][1])) == 2 and all(sides):
@@ -96,7 +96,7 @@ def _sides(line: str) -> list[list[str]]:
 def _is_row(line: str) -> bool:
     cells = [cell for side in _sides(line) for cell in side]
     is_known = [
-        bool(re.fullmatch("[-+−]?[0-9]+|[-01xX]+", c)) or truth.cell_value(c) is not None for c in cells
+        bool(re.fullmatch("[-+−]?[0-9]+|[-01xX]+", c)) or truth.parse_truth_cell(c) is not None for c in cells
     ]
     return all(is_known)
 
@@ -111,4 +111,6 @@ def _cells(typed: list[str], words: list[list[str]], place: str) -> list[str]:
     elif len("".join(typed)) == bits:
         return list("".join(typed))
     wanted = " ".join(bit for word in words for bit in word)[:80]
-    raise InputError(f"{place} has “{' '.join(typed)[:40]}” where {count(bits, 'bit')} belong, for {wanted}.")
+    raise InputError(
+        f"{place} has “{' '.join(typed)[:40]}” where {format_count(bits, 'bit')} belong, for {wanted}."
+    )

@@ -11,7 +11,7 @@ COMMON_NAMES = frozenset({"on", "no", "up", "go", "in", "en", "cin", "bin", "rst
 """Words that the rules below would take for products."""
 
 
-def split_among(word: str, names: Collection[str]) -> list[str] | None:
+def split_into_names(word: str, names: Collection[str]) -> list[str] | None:
     """The word as a run of these names, taking long names first."""
     if word in names:
         return [word]
@@ -27,7 +27,7 @@ def split_among(word: str, names: Collection[str]) -> list[str] | None:
     return endings.get(0)
 
 
-def letters(word: str) -> list[str] | None:
+def split_letters(word: str) -> list[str] | None:
     """The word as a product of single letters, if it can be one."""
     parts = LETTER.findall(word)
     return parts if "".join(parts) == word and 1 < len(parts) <= LONGEST_PRODUCT else None
@@ -42,7 +42,7 @@ def guess_products(words: Collection[str], *, writes_and: bool, is_textbook: boo
     products: dict[str, list[str]] = {}
     candidates = {}
     for word in words:
-        parts, numbered = letters(word), NUMBERED.findall(word)
+        parts, numbered = split_letters(word), NUMBERED.findall(word)
         if parts is None:
             continue
         if len(numbered) > 1 and all(part[-1].isdigit() for part in numbered):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from neuroloom.engine.logic.expression import Cell, Expression, chain, variable
-from neuroloom.engine.logic.parsing.tokens import QUOTED, Misread
-from neuroloom.engine.logic.truth import ANY
+from neuroloom.engine.logic.expression import GoalCell, LogicExpression, chain, variable
+from neuroloom.engine.logic.parsing.tokens import QUOTED, ParseError
+from neuroloom.engine.logic.truth import DONT_CARE
 
 MAX_TERMS = 4096
 _SUM, _PRODUCT = r"[Σ∑]|(?i:sum|sigma)", r"[Π∏]|(?i:prod|product|pi)"
@@ -27,13 +27,15 @@ class TermList(NamedTuple):
     dont_cares: list[int]
     start: int
 
-    def meaning(self, output: str, inputs: Sequence[str]) -> tuple[Expression, list[Cell]]:
+    def to_expression(self, output: str, inputs: Sequence[str]) -> tuple[LogicExpression, list[GoalCell]]:
         """The canonical sum of products or product of sums. The first input is the highest bit."""
         if not inputs:
-            raise Misread(self.start, "a list of terms needs its inputs named, as in f(a, b, c) = Σm(0, 2).")
+            raise ParseError(
+                self.start, "a list of terms needs its inputs named, as in f(a, b, c) = Σm(0, 2)."
+            )
         if (last := max([0, *self.rows, *self.dont_cares])) >> len(inputs):
             cause = f"there is no row {last:,}: with these inputs, the last is {2 ** len(inputs) - 1:,}."
-            raise Misread(self.start, cause)
+            raise ParseError(self.start, cause)
 
         def bits(row: int) -> dict[str, int]:
             return dict(zip(inputs, map(int, format(row, f"0{len(inputs)}b")), strict=True))
@@ -43,7 +45,7 @@ class TermList(NamedTuple):
             chain(inner, [variable(name, bit != self.lists_ones) for name, bit in bits(row).items()])
             for row in self.rows
         ]
-        return chain(outer, terms), [Cell(output, bits(row), ANY) for row in self.dont_cares]
+        return chain(outer, terms), [GoalCell(output, bits(row), DONT_CARE) for row in self.dont_cares]
 
 
 def find_term_list(text: str, start: int, end: int) -> TermList | None:
@@ -52,11 +54,13 @@ def find_term_list(text: str, start: int, end: int) -> TermList | None:
         return None
     line = _LINE.fullmatch(text[start:end].strip())
     if line is None:
-        raise Misread(found.start(), "a list of terms stands alone, as in f(a, b, c) = Σm(0, 2, 6) + d(4).")
+        raise ParseError(
+            found.start(), "a list of terms stands alone, as in f(a, b, c) = Σm(0, 2, 6) + d(4)."
+        )
     lists_ones = bool(re.fullmatch(_SUM, line["sign"])) if line["sign"] else line["letter"] == "m"
     rows, dont_cares = (_rows(line[group] or "", found.start()) for group in (3, 4))
     if both := set(rows).intersection(dont_cares):
-        raise Misread(found.start(), f"row {min(both):,} is listed as a term and as a don't-care.")
+        raise ParseError(found.start(), f"row {min(both):,} is listed as a term and as a don't-care.")
     return TermList(lists_ones, rows, dont_cares, found.start())
 
 
@@ -67,8 +71,8 @@ def _rows(listed: str, start: int) -> list[int]:
         ends = re.fullmatch(r"([0-9]{1,9})(?:\s*(?:[-–]|\.\.)\s*([0-9]{1,9}))?", item.strip())
         span = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else range(0)
         if not span:
-            raise Misread(start, f"“{item.strip()[:20]}” is no row number. Write them like 0, 2, 10-15.")
+            raise ParseError(start, f"“{item.strip()[:20]}” is no row number. Write them like 0, 2, 10-15.")
         rows.update(span[: MAX_TERMS + 1])
         if len(rows) > MAX_TERMS:
-            raise Misread(start, f"the limit for a list is {MAX_TERMS:,} rows.")
+            raise ParseError(start, f"the limit for a list is {MAX_TERMS:,} rows.")
     return sorted(rows)

@@ -5,7 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.bit_words import RANGE, bit_names
+from neuroloom.engine.logic.bit_words import BIT_RANGE, bit_names
 from neuroloom.engine.logic.expression import INDEX
 
 OVERBARS = "\u0304\u0305"
@@ -28,17 +28,19 @@ SPELLINGS = {
     "TRUE": "1 ⊤ true",
     "FALSE": "0 ⊥ false",
 }
-KINDS = {spelling: kind for kind, spellings in SPELLINGS.items() for spelling in spellings.split()}
+TOKEN_KINDS = {spelling: kind for kind, spellings in SPELLINGS.items() for spelling in spellings.split()}
 QUOTED = r'["“][^"“”\n]+["”]'
-_KEYWORD = rf"(?i:{'|'.join(filter(str.isalpha, KINDS))})(?![\w{OVERBARS}])"
+_KEYWORD = rf"(?i:{'|'.join(filter(str.isalpha, TOKEN_KINDS))})(?![\w{OVERBARS}])"
 _STEM = rf"[^\W\d][\w{OVERBARS}]*+"
-_RANGE = RANGE.replace("([", "(?:[")
+_RANGE = BIT_RANGE.replace("([", "(?:[")
 NAME = rf"(?={_KEYWORD}){_STEM}|(?!{_KEYWORD}){_STEM}{INDEX}*(?:{_RANGE})?|{QUOTED}"
 LINE = re.compile(r'(?:"[^"\n]*"|[^;\n])+')
 OPERAND_STARTS = ("WORD", "NAME", "BITS", "NUMBER", "TRUE", "FALSE", "FUNCTION", "_OPEN", "_NOT")
 OPERAND_ENDS = ("WORD", "NAME", "BITS", "NUMBER", "TRUE", "FALSE", "_CLOSE", "_PRIME")
 MAX_NUMBER = 2**32
-_SIGNS = "|".join(re.escape(sign) for sign in sorted(KINDS, key=len, reverse=True) if not sign.isalnum())
+_SIGNS = "|".join(
+    re.escape(sign) for sign in sorted(TOKEN_KINDS, key=len, reverse=True) if not sign.isalnum()
+)
 _TOKEN = re.compile(rf"(?P<name>{NAME})|(?P<number>0x[0-9a-fA-F]+|0b[01]+|[0-9]+(?:\.[0-9]+)?)|{_SIGNS}|\S")
 SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 SHOWN_AROUND = 36
@@ -70,7 +72,7 @@ class Token(NamedTuple):
     """Which characters of `text` had an overbar."""
 
 
-class Misread(Exception):
+class ParseError(Exception):
     """A `FormulaError` that has not yet met its text."""
 
     def __init__(self, position: int, cause: str) -> None:
@@ -81,31 +83,31 @@ def tokenise(text: str, start: int, end: int) -> list[Token]:
     tokens = []
     for match in _TOKEN.finditer(text, start, end):
         typed = match.group()
-        if kind := KINDS.get(typed.casefold()):
+        if kind := TOKEN_KINDS.get(typed.casefold()):
             tokens.append(Token(kind, typed, *match.span()))
         elif match.group("name"):
             tokens.append(name_token(typed, match.start()))
         elif match.group("number"):
             tokens += _number_tokens(typed, match.start())
         else:
-            raise Misread(match.start(), _why_not(text, match.start()))
+            raise ParseError(match.start(), _why_not(text, match.start()))
     return tokens
 
 
 def _number_tokens(typed: str, start: int) -> list[Token]:
     if re.fullmatch(r"[01]\.[01]", typed):  # A dot is AND, too.
-        return [Token(KINDS[sign], sign, at, at + 1) for at, sign in enumerate(typed, start)]
+        return [Token(TOKEN_KINDS[sign], sign, at, at + 1) for at, sign in enumerate(typed, start)]
     if "." in typed:
-        raise Misread(start, "numbers must be whole.")
+        raise ParseError(start, "numbers must be whole.")
     if re.match("0[0-9]", typed):
-        raise Misread(start, f"“{typed[:12]}” may be binary. Write it with 0b in front, or drop the 0.")
+        raise ParseError(start, f"“{typed[:12]}” may be binary. Write it with 0b in front, or drop the 0.")
     if len(typed) > 40 or int(typed, 0) > MAX_NUMBER:
-        raise Misread(start, f"the limit for a number is {MAX_NUMBER:,}.")
+        raise ParseError(start, f"the limit for a number is {MAX_NUMBER:,}.")
     number = str(int(typed, 0))
-    return [Token(KINDS.get(number, "NUMBER"), number, start, start + len(typed))]
+    return [Token(TOKEN_KINDS.get(number, "NUMBER"), number, start, start + len(typed))]
 
 
-def names_of(token: Token) -> list[str]:
+def token_names(token: Token) -> list[str]:
     """The signals that a token names."""
     if token.kind == "BITS":
         return bit_names(token.text)
@@ -126,14 +128,14 @@ def name_token(typed: str, start: int) -> Token:
             letters.append(character)
     word = unicodedata.normalize("NFC", "".join(letters))
     token = Token("WORD", word, start, start + len(typed), frozenset(barred))
-    if span := re.search(f"{RANGE}$", word):
+    if span := re.search(f"{BIT_RANGE}$", word):
         token = token._replace(kind="BITS", text=f"{word[: span.start()]}[{int(span[1])}..{int(span[2])}]")
         if barred:
-            raise Misread(start, "a word cannot have an overbar. Write ~ before it.")
+            raise ParseError(start, "a word cannot have an overbar. Write ~ before it.")
         try:
             bit_names(token.text)
         except InputError as error:
-            raise Misread(start, str(error)) from None
+            raise ParseError(start, str(error)) from None
     elif word[-1] in "])":
         return token._replace(kind="NAME")
     return token

@@ -4,29 +4,29 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.logic.search.construct import add_easy_outputs, missing_outputs
-from neuroloom.engine.logic.search.view import Gates, View
-from neuroloom.engine.logic.separation import separate
+from neuroloom.engine.logic.search.view import Gates, ReducedTable
+from neuroloom.engine.logic.separation import find_separating_gate
 from neuroloom.engine.logic.solver import Deadline
-from neuroloom.engine.logic.truth import ANY
+from neuroloom.engine.logic.truth import DONT_CARE
 
 CELLS = 20_000
 """Starts × gates × rows: enough to make NumPy's overhead small."""
 CHECK_EVERY = 40
 
 
-def descend(
-    view: View, start: Gates, hidden: int, draws: np.random.Generator, deadline: Deadline
+def search_by_gradient(
+    view: ReducedTable, start: Gates, hidden: int, draws: np.random.Generator, deadline: Deadline
 ) -> Gates | None:
     """Tries to complete `start` with this many more hidden gates."""
-    known = view.run(start)
-    wanted = view.wanted[draws.permutation(missing_outputs(view, start))]
+    known = view.evaluate(start)
+    wanted = view.targets[draws.permutation(missing_outputs(view, start))]
     (first, rows), gates = known.shape, hidden + len(wanted)
     starts = max(1, min(64, CELLS // (gates * rows)))
     # Signals run from −1 to 1 here. The first is a constant 1, and outputs pass on their wanted values.
     signals = np.ones((starts, 1 + first + gates, rows), np.float32)
     middle = (known.max(axis=1) + known.min(axis=1)) / 2
     signals[:, 1 : 1 + first] = 2 * (known - middle[:, None])
-    signals[:, -len(wanted) :] = signs = np.where(wanted == ANY, 0, 2 * wanted - 1).astype(np.float32)
+    signals[:, -len(wanted) :] = signs = np.where(wanted == DONT_CARE, 0, 2 * wanted - 1).astype(np.float32)
     mask = np.tri(gates, signals.shape[1], first, dtype=np.float32)
     weights = (draws.normal(0, 0.5, (starts, *mask.shape)) * mask).astype(np.float32)
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
@@ -59,9 +59,9 @@ def descend(
     return None
 
 
-def _complete(view: View, gates: Gates, columns: Floats, deadline: Deadline) -> Gates | None:
+def _complete(view: ReducedTable, gates: Gates, columns: Floats, deadline: Deadline) -> Gates | None:
     for column in columns:
-        gate = separate(view.run(gates), (column > 0).astype(np.int8), deadline)
+        gate = find_separating_gate(view.evaluate(gates), (column > 0).astype(np.int8), deadline)
         if gate is None:
             return None
         gates = (*gates, gate)

@@ -10,20 +10,20 @@ import itertools
 import numpy as np
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.logic.building.circuit import Unit
+from neuroloom.engine.logic.building.circuit import ThresholdGate
 from neuroloom.engine.logic.search.exact import WEIGHT_BOUNDS
-from neuroloom.engine.logic.search.view import View
+from neuroloom.engine.logic.search.view import ReducedTable
 
-MOST_INPUTS = 4
-
-
-def is_enumerable(view: View) -> bool:
-    return len(view.wanted) == 1 and len(view.signals) <= MOST_INPUTS
+MAX_ENUMERATED_INPUTS = 4
 
 
-def helping_gate(view: View) -> Unit | None:
+def is_enumerable(view: ReducedTable) -> bool:
+    return len(view.targets) == 1 and len(view.signals) <= MAX_ENUMERATED_INPUTS
+
+
+def enumerate_hidden_gate(view: ReducedTable) -> ThresholdGate | None:
     """A hidden gate that makes the output separable, or None if there is none. The view is a plain one."""
-    inputs, wanted = len(view.signals), view.wanted[0]
+    inputs, wanted = len(view.signals), view.targets[0]
     bits = 1 << np.arange(len(wanted))  # A set of rows is an integer.
     sums = _all_weights(inputs, WEIGHT_BOUNDS[inputs + 1]) @ view.signals
     lowest_one, highest_zero = sums[:, wanted == 1].min(axis=1), sums[:, wanted == 0].max(axis=1)
@@ -37,7 +37,7 @@ def helping_gate(view: View) -> Unit | None:
     if not len(fitting):
         return None
     choice, row = divmod(int(fitting.min()), len(wanted))
-    return Unit({n: w for n, w in enumerate(weights[choice].tolist()) if w}, int(sums[choice, row]))
+    return ThresholdGate({n: w for n, w in enumerate(weights[choice].tolist()) if w}, int(sums[choice, row]))
 
 
 def _all_weights(inputs: int, bound: int) -> Ints:

@@ -6,31 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.logic.building.circuit import Circuit, Unit
-from neuroloom.engine.logic.truth import ANY, TruthTable
+from neuroloom.engine.logic.building.circuit import Circuit, ThresholdGate
+from neuroloom.engine.logic.truth import DONT_CARE, TruthTable
 
-Gates = tuple[Unit, ...]
+Gates = tuple[ThresholdGate, ...]
 """A circuit over a view's signals."""
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ReducedTable:
     table: TruthTable
     fold: Ints
     """[signals, inputs]: each signal is this sum of inputs."""
     signals: Ints
     """[signals, rows], without repeated rows or rows that nobody cares about."""
-    wanted: Ints
+    targets: Ints
     """[outputs, rows]"""
 
-    def run(self, gates: Gates) -> Ints:
+    def evaluate(self, gates: Gates) -> Ints:
         """The view's signals, followed by those of the gates."""
         signals = list(self.signals)
         for gate in gates:
             signals.append(gate.fires(signals))
         return np.array(signals)
 
-    def circuit(self, gates: Gates) -> Circuit:
+    def to_circuit(self, gates: Gates) -> Circuit:
         """The same gates, reading the table's own inputs."""
         own, inputs = self.fold.shape
         lifted = []
@@ -41,7 +41,7 @@ class View:
             lifted.append(gate._replace(weights=weights))
         return Circuit(self.table.inputs, self.table.outputs, tuple(lifted))
 
-    def gates(self, circuit: Circuit) -> Gates:
+    def from_circuit(self, circuit: Circuit) -> Gates:
         """The reverse of `circuit`, for a plain view. Inputs that do not matter are held at 0."""
         own, inputs = self.fold.shape
         numbers = {int(n): signal for signal, n in enumerate(self.fold.argmax(axis=1))}
@@ -52,7 +52,7 @@ class View:
         )
 
 
-def plain_view(table: TruthTable) -> View:
+def drop_unused_inputs(table: TruthTable) -> ReducedTable:
     """Leaves out the inputs that change nothing. No circuit is lost, so proofs carry over."""
     cube = table.values.reshape((2,) * len(table.inputs) + (-1,))
     matter = [n for n in range(len(table.inputs)) if (cube.take(0, n) != cube.take(1, n)).any()]
@@ -61,7 +61,7 @@ def plain_view(table: TruthTable) -> View:
     return view
 
 
-def symmetric_view(plain: View) -> View:
+def merge_symmetric_inputs(plain: ReducedTable) -> ReducedTable:
     """Merges inputs that only matter by their sum or difference. Good for finding, useless for proving."""
     view = plain
     for second in reversed(range(1, len(plain.fold))):
@@ -74,15 +74,15 @@ def symmetric_view(plain: View) -> View:
     return view
 
 
-def _folded(table: TruthTable, fold: Ints) -> View | None:
+def _folded(table: TruthTable, fold: Ints) -> ReducedTable | None:
     """None if rows that want different values fall together."""
-    cared = (table.values != ANY).any(axis=1)
+    cared = (table.values != DONT_CARE).any(axis=1)
     signals, values = fold @ table.patterns[cared].T, table.values[cared]
     spans = np.abs(fold).sum(axis=1) + 1
     keys = np.cumprod([1, *spans[:-1]]) @ signals
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    wanted = np.full((len(firsts), len(table.outputs)), ANY, np.int8)
+    wanted = np.full((len(firsts), len(table.outputs)), DONT_CARE, np.int8)
     np.maximum.at(wanted, groups, values)
     if ((values == 0) & (wanted[groups] == 1)).any():
         return None
-    return View(table, fold, signals[:, firsts], wanted.T)
+    return ReducedTable(table, fold, signals[:, firsts], wanted.T)

@@ -9,19 +9,21 @@ from msgspec.structs import replace
 
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
-from neuroloom.engine.network.parts import Kind
+from neuroloom.engine.network.parts import NeuronKind
 from neuroloom.engine.project.editing.neurons import Point
 from neuroloom.engine.project.project import Project
 
 Axis = Literal["x", "y"]
-GRID, LEAST_GAP = 20.0, 44.0
+GRID_SIZE, MIN_GAP = 20.0, 44.0
 
 
-def snapped(value: float) -> float:
-    return round(value / GRID) * GRID
+def snap_value(value: float) -> float:
+    return round(value / GRID_SIZE) * GRID_SIZE
 
 
-def move(project: Project, neuron_ids: Collection[int], notes: Collection[int], dx: float, dy: float) -> None:
+def move_items(
+    project: Project, neuron_ids: Collection[int], notes: Collection[int], dx: float, dy: float
+) -> None:
     for neuron_id in neuron_ids:
         neuron = project.network.neuron(neuron_id)
         project.network.update(neuron_id, x=neuron.x + dx, y=neuron.y + dy)
@@ -31,17 +33,17 @@ def move(project: Project, neuron_ids: Collection[int], notes: Collection[int], 
     )
 
 
-def align(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
+def align_neurons(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
     """Neurons that would cover each other move apart along the line."""
     nodes, along, last = network.graph.nodes, "y" if axis == "x" else "x", -math.inf
     middle = fmean(nodes[i][axis] for i in neuron_ids)
     for neuron_id in sorted(neuron_ids, key=lambda i: (nodes[i][along], nodes[i][axis])):
         place = nodes[neuron_id][along]
-        last = place if place - last >= LEAST_GAP else last + ROW_GAP
+        last = place if place - last >= MIN_GAP else last + ROW_GAP
         network.update(neuron_id, **{axis: middle, along: last})
 
 
-def distribute(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
+def distribute_neurons(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
     """Even gaps between the two outermost."""
     ranked = sorted((network.graph.nodes[i][axis], i) for i in neuron_ids)
     first, last = ranked[0][0], ranked[-1][0]
@@ -49,13 +51,13 @@ def distribute(network: Network, neuron_ids: Collection[int], axis: Axis) -> Non
         network.update(neuron_id, **{axis: first + (last - first) * rank / (len(ranked) - 1)})
 
 
-def snap(network: Network, neuron_ids: Collection[int]) -> None:
+def snap_to_grid(network: Network, neuron_ids: Collection[int]) -> None:
     for neuron_id in neuron_ids:
         neuron = network.neuron(neuron_id)
-        network.update(neuron_id, x=snapped(neuron.x), y=snapped(neuron.y))
+        network.update(neuron_id, x=snap_value(neuron.x), y=snap_value(neuron.y))
 
 
-def free_place(network: Network, kind: Kind, middle: Point) -> Point:
+def free_position(network: Network, kind: NeuronKind, middle: Point) -> Point:
     """Where a neuron goes when it is added without the mouse: below the last of its kind."""
     alike = network.of_kind(kind)
     x, y = middle[0] + {"input": -COLUMN_GAP, "hidden": 0, "output": COLUMN_GAP}[kind], middle[1] - ROW_GAP

@@ -9,9 +9,9 @@ from neuroloom.engine.data.encoding import Feature
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.layout import row_gap
 from neuroloom.engine.network.parts import Edge, Neuron
-from neuroloom.engine.network.weights import wire
+from neuroloom.engine.network.weights import add_missing_edges
 from neuroloom.engine.project import binding
-from neuroloom.engine.project.editing.layers import centre
+from neuroloom.engine.project.editing.layers import centroid
 from neuroloom.engine.project.project import Project
 
 
@@ -20,7 +20,7 @@ def bound_features(project: Project) -> dict[int, Feature]:
     return {i: inputs[i] for i in project.network.inputs if i in inputs}
 
 
-def degree(project: Project) -> int:
+def polynomial_degree(project: Project) -> int:
     """The highest power that any one input takes of a column."""
     return max((f.terms[0].power for f in bound_features(project).values() if len(f.terms) == 1), default=1)
 
@@ -31,7 +31,7 @@ def add_input(project: Project, feature: Feature) -> None:
     _change_inputs(project, [feature], [])
 
 
-def derive(project: Project, texts: Iterable[str]) -> list[Feature]:
+def parse_derived(project: Project, texts: Iterable[str]) -> list[Feature]:
     """What texts such as a/b and lag(a,1) stand for. The project's table gains a column for each lag."""
     assert project.data is not None
     project.data, features = derived.parse_features(project.data, texts)
@@ -39,22 +39,22 @@ def derive(project: Project, texts: Iterable[str]) -> list[Feature]:
 
 
 def add_derived(project: Project, text: str) -> None:
-    for feature in derive(project, [text]):
+    for feature in parse_derived(project, [text]):
         add_input(project, feature)
 
 
 def add_lag(project: Project, name: str, rows: int) -> None:
     assert project.data is not None
-    project.data, column = lags.add_lag(project.data, name, rows)
+    project.data, column = lags.add_lag_column(project.data, name, rows)
     for feature in fitting.column_features(project.data, column):
         add_input(project, feature)
 
 
-def set_degree(project: Project, highest: int) -> None:
+def set_polynomial_degree(project: Project, highest: int) -> None:
     """Gives every number column that is an input its powers up to this one, and no others."""
     assert project.data is not None
     present = bound_features(project)
-    wanted = derived.polynomial(project.data, list(present.values()), highest)
+    wanted = derived.polynomial_features(project.data, list(present.values()), highest)
     kept = {feature.label for feature in wanted} & {feature.label for feature in present.values()}
     _change_inputs(
         project,
@@ -66,7 +66,7 @@ def set_degree(project: Project, highest: int) -> None:
 def _change_inputs(project: Project, features: Sequence[Feature], removed: Sequence[int]) -> None:
     """New inputs feed whatever the old ones fed, and join their column."""
     network = project.network
-    middle = centre(network, network.inputs)
+    middle = centroid(network, network.inputs)
     height = np.ptp([network.neuron(i).y for i in network.inputs])
     fed = sorted({target for i in network.inputs for target in network.graph.succ[i]})
     network.remove(removed)
@@ -76,7 +76,7 @@ def _change_inputs(project: Project, features: Sequence[Feature], removed: Seque
     if project.start_weights is not None:
         network.connect(dict.fromkeys(links, Edge(0.0)))  # What was learned holds until training goes on.
     else:
-        wire(network, links, project.settings.seed)
+        add_missing_edges(network, links, project.settings.seed)
     steps, least_gap = len(network.inputs) - 1, row_gap(len(network.inputs))
     gap = max(least_gap, float(height) / max(steps, 1))
     # A tall column moves away, or its edges would be nearly vertical.

@@ -10,15 +10,15 @@ from neuroloom.engine.project import units
 from neuroloom.engine.project.editing.neurons import update_neurons
 from neuroloom.engine.project.project import Project
 
-Cell = tuple[int | None, int]
+MatrixCell = tuple[int | None, int]
 """An edge's source and target; no source stands for the target's bias."""
-Block = list[list[float | None]]
-MOST_CHARACTERS = 20_000_000
+MatrixValues = list[list[float | None]]
+MAX_MATRIX_CHARACTERS = 20_000_000
 _WRAPPING = re.compile(r"\\(begin|end)\{\w+\}|\\left|\\right|^\s*(\w+\s*=\s*)?([\w.]+\()?|[$()]")
 _ROW_END = re.compile(r"\\\\|\]\s*,?\s*\[")
 
 
-def read_number(text: str) -> float | None:
+def parse_weight(text: str) -> float | None:
     """0.5, 0,5, −1e-3 or 1/3. None for an empty cell."""
     if not text.strip():
         return None
@@ -32,10 +32,12 @@ def read_number(text: str) -> float | None:
     return number
 
 
-def read_block(text: str) -> Block:
+def parse_matrix(text: str) -> MatrixValues:
     """Cells from a spreadsheet, or a matrix as NumPy, MATLAB, LaTeX or a book prints it."""
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"The clipboard holds over {MOST_CHARACTERS:,} characters, too many for a layer.")
+    if len(text) > MAX_MATRIX_CHARACTERS:
+        raise InputError(
+            f"The clipboard holds over {MAX_MATRIX_CHARACTERS:,} characters, too many for a layer."
+        )
     if "\t" in text and "[" not in text:
         rows = [line.split("\t") for line in text.splitlines() if line.strip()]
     else:
@@ -47,7 +49,7 @@ def read_block(text: str) -> Block:
         raise InputError("The clipboard holds no numbers.")
     if len(set(map(len, rows))) > 1:
         raise InputError(f"The pasted rows differ in length: {', '.join(str(len(row)) for row in rows[:8])}.")
-    return [list(map(read_number, row)) for row in rows]
+    return [list(map(parse_weight, row)) for row in rows]
 
 
 def _cells(line: str, is_code: bool) -> list[str]:
@@ -57,9 +59,9 @@ def _cells(line: str, is_code: bool) -> list[str]:
     return re.split(r"[\s&]+" if has_decimal_commas else r"[\s,&]+", line.strip(", "))
 
 
-def placed(
-    block: Block, targets: Sequence[int], sources: Sequence[int], corner: tuple[int, int]
-) -> tuple[dict[Cell, float | None], bool]:
+def place_matrix(
+    block: MatrixValues, targets: Sequence[int], sources: Sequence[int], corner: tuple[int, int]
+) -> tuple[dict[MatrixCell, float | None], bool]:
     """The cells that a block fills from a corner, and whether it had to be turned to fit."""
     rows, columns = targets[corner[0] :], [*sources, None][corner[1] :]
     height, width = len(block), len(block[0])
@@ -80,7 +82,7 @@ def placed(
     return cells, is_turned
 
 
-def fill(project: Project, cells: Mapping[Cell, float | None]) -> None:
+def fill_matrix(project: Project, cells: Mapping[MatrixCell, float | None]) -> None:
     """A number in an empty cell makes the edge, and None deletes the edge or the bias."""
     network = project.network
     edges = {(source, target): value for (source, target), value in cells.items() if source is not None}
@@ -89,8 +91,8 @@ def fill(project: Project, cells: Mapping[Cell, float | None]) -> None:
     network.disconnect([link for link in edges.keys() - weights.keys() if network.graph.has_edge(*link)])
     network.connect({link: Edge(0.0) for link in weights if not network.graph.has_edge(*link)})
     if weights:
-        units.set_weights(project, weights)
+        units.set_shown_weights(project, weights)
     if typed := {target: value for target, value in biases.items() if value is not None}:
-        units.set_biases(project, typed)
+        units.set_shown_biases(project, typed)
     if off := biases.keys() - typed.keys():
         update_neurons(project, off, has_bias=False)

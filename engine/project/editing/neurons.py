@@ -9,33 +9,33 @@ from typing import Any
 from msgspec.structs import replace
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.functions.activations import THRESHOLDS
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
 from neuroloom.engine.network import rules
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Edge, Kind, Link, Neuron
-from neuroloom.engine.network.weights import wire
+from neuroloom.engine.network.parts import Edge, Link, Neuron, NeuronKind
+from neuroloom.engine.network.weights import add_missing_edges
 from neuroloom.engine.project import binding, setup, units
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.scaling import UNSCALED, present_scaling, record_scaling, rescale
+from neuroloom.engine.project.scaling import UNSCALED, current_scaling, rescale, set_encoding_scaling
 
 Point = tuple[float, float]
-STEMS = {"input": "x", "hidden": "h", "output": "y"}
-PASS_THROUGH = -1.0
+NAME_PREFIXES = {"input": "x", "hidden": "h", "output": "y"}
+DEFAULT_STEP_BIAS = -1.0
 """The bias of a new step neuron: with τ = 1, one wire of weight 1 makes it fire."""
 
 
-def fresh_names(network: Network, stem: str) -> Iterator[str]:
-    taken = network.values("label")
+def unused_names(network: Network, stem: str) -> Iterator[str]:
+    taken = network.distinct_values("label")
     return (name for number in itertools.count(1) if (name := f"{stem}{number}") not in taken)
 
 
 def unique_name(network: Network, label: str) -> str:
-    if label not in network.values("label") or not label:
+    if label not in network.distinct_values("label") or not label:
         return label
-    return next(fresh_names(network, re.sub(r"\d+$", "", label)))
+    return next(unused_names(network, re.sub(r"\d+$", "", label)))
 
 
-def usual_activation(project: Project, kind: Kind) -> str:
+def default_activation(project: Project, kind: NeuronKind) -> str:
     """That of the network's other neurons, or else what suits the data."""
     network = project.network
     if kind == "input":
@@ -44,31 +44,31 @@ def usual_activation(project: Project, kind: Kind) -> str:
     if others:
         return others.most_common(1)[0][0]
     has_table = project.data is not None and not project.data.is_truth_table
-    if not has_table and "step" in network.values("activation"):
+    if not has_table and "step" in network.distinct_values("activation"):
         return "step"
-    return "tanh" if kind == "hidden" else setup.output_activation(project)
+    return "tanh" if kind == "hidden" else setup.suggest_output_activation(project)
 
 
 def add_neurons(
-    project: Project, kind: Kind, places: Sequence[Point], activation: str | None = None, gate: str = ""
+    project: Project, kind: NeuronKind, places: Sequence[Point], activation: str | None = None, gate: str = ""
 ) -> list[int]:
     """New inputs and outputs take the next columns or classes that have no neuron yet."""
     network = project.network
     rules.check_size(len(network) + len(places), network.edge_count)
-    activation = "step" if gate else activation or usual_activation(project, kind)
-    bias = PASS_THROUGH if activation == "step" else 0.0
+    activation = "step" if gate else activation or default_activation(project, kind)
+    bias = DEFAULT_STEP_BIAS if activation == "step" else 0.0
     has_bias = bool(bias) or binding.uses_biases(network)
     added = [
         network.add(Neuron(kind, name, activation, bias, has_bias, x=x, y=y, gate=gate, gate_count=2))
-        for (x, y), name in zip(places, fresh_names(network, STEMS[kind]), strict=False)
+        for (x, y), name in zip(places, unused_names(network, NAME_PREFIXES[kind]), strict=False)
     ]
     project.weights_matter |= activation == "step"
     if kind != "hidden":
-        bind_new(project, added)
+        bind_new_neurons(project, added)
     return added
 
 
-def bind_new(project: Project, neuron_ids: Sequence[int]) -> None:
+def bind_new_neurons(project: Project, neuron_ids: Sequence[int]) -> None:
     """Binds by label where that works, and otherwise in order, unless older neurons are waiting too."""
     if project.data is None or not project.data.targets:
         return
@@ -77,7 +77,7 @@ def bind_new(project: Project, neuron_ids: Sequence[int]) -> None:
         binding.bind_in_order(project)
 
 
-def connect(project: Project, links: Sequence[Link]) -> list[Link]:
+def connect_neurons(project: Project, links: Sequence[Link]) -> list[Link]:
     """Adds the edges that are missing. A fresh output that a gate feeds becomes a step neuron too."""
     network = project.network
     if project.data is None or project.data.is_truth_table:
@@ -85,11 +85,11 @@ def connect(project: Project, links: Sequence[Link]) -> list[Link]:
             end = network.neuron(target)
             is_fresh = (end.kind, end.activation, end.bias) == ("output", "sigmoid", 0)
             if is_fresh and not network.graph.pred[target] and network.neuron(source).activation == "step":
-                network.update(target, activation="step", bias=PASS_THROUGH)
-    return wire(network, links, project.settings.seed)
+                network.update(target, activation="step", bias=DEFAULT_STEP_BIAS)
+    return add_missing_edges(network, links, project.settings.seed)
 
 
-def splice(project: Project, neuron_id: int, link: Link) -> None:
+def splice_neuron(project: Project, neuron_id: int, link: Link) -> None:
     """Puts a neuron into an edge. The edge's weight moves to the second half."""
     network, (source, target) = project.network, link
     edge = network.edge(link)
@@ -101,32 +101,32 @@ def update_neurons(project: Project, neuron_ids: Iterable[int], **changes: Any) 
     """Changes the same fields of several neurons. A `bias` is in the table's units."""
     network, ids = project.network, list(neuron_ids)
     bias, activation = changes.pop("bias", None), changes.get("activation")
-    if changes.get("has_bias") is False or changes.get("bias_frozen") or activation in THRESHOLDS:
-        units.uncentre(project)
+    if changes.get("has_bias") is False or changes.get("bias_frozen") or activation in THRESHOLD_ACTIVATIONS:
+        units.remove_centring(project)
     if project.weights_matter and changes.keys() & {"activation", "kind"}:
         # Only inputs and linear outputs have their scaling in the weights that are shown.
-        rescale(project, dict.fromkeys(present_scaling(project).keys() & ids, UNSCALED))
+        rescale(project, dict.fromkeys(current_scaling(project).keys() & ids, UNSCALED))
     switched = [i for i in ids if activation not in (None, network.neuron(i).activation)]
     for neuron_id in ids:
         old, own = network.neuron(neuron_id), dict(changes)
         if changes.get("kind") == "input":
             own |= {"activation": "identity", "bias": 0.0, "gate": ""}
         elif "kind" in changes and old.kind == "input":
-            own["activation"] = usual_activation(project, changes["kind"])
+            own["activation"] = default_activation(project, changes["kind"])
         if (
             old.kind == "output"
             and activation not in (None, old.activation)
             and neuron_id in project.encoding.outputs
         ):
-            record_scaling(project, {neuron_id: UNSCALED})
+            set_encoding_scaling(project, {neuron_id: UNSCALED})
         network.update(neuron_id, **own)
     project.encoding = binding.with_class_coding(project, switched)
-    project.weights_matter |= activation in THRESHOLDS
+    project.weights_matter |= activation in THRESHOLD_ACTIVATIONS
     if activation and not set(ids).isdisjoint(network.outputs):
         project.chosen |= {"outputs"}
-        setup.refit_if_free(project)
+        setup.refit_if_untrained(project)
     if bias is not None:
-        units.set_biases(project, dict.fromkeys(ids, bias))
+        units.set_shown_biases(project, dict.fromkeys(ids, bias))
     if "kind" in changes:
         inputs, outputs = set(network.inputs), set(network.outputs)
         project.encoding = replace(
@@ -134,7 +134,7 @@ def update_neurons(project: Project, neuron_ids: Iterable[int], **changes: Any) 
             inputs={i: f for i, f in project.encoding.inputs.items() if i in inputs},
             outputs={i: o for i, o in project.encoding.outputs.items() if i in outputs},
         )
-        bind_new(project, ids)
+        bind_new_neurons(project, ids)
 
 
 def is_bound(project: Project, neuron_id: int) -> bool:
@@ -143,7 +143,7 @@ def is_bound(project: Project, neuron_id: int) -> bool:
     return kind == "hidden" or neuron_id in (encoding.inputs if kind == "input" else encoding.outputs)
 
 
-def rename(project: Project, neuron_id: int, label: str) -> None:
+def rename_neuron(project: Project, neuron_id: int, label: str) -> None:
     """An unbound input or output takes the column that its new name matches."""
     if not label.strip() and project.network.neuron(neuron_id).kind != "hidden":
         raise InputError("An input or output needs a name.")

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from neuroloom.engine.data.dataset import ONE_CHOICE, Dataset
+from neuroloom.engine.data.dataset import ONE_HOT_TARGET, Dataset
 from neuroloom.engine.data.encoding import Encoding, Feature
 from neuroloom.engine.data.lags import lag_name
 from neuroloom.engine.data.table import Lag, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.parts import Neuron
-from neuroloom.engine.project.editing.rows import is_worked_out
+from neuroloom.engine.project.editing.rows import is_computed
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
 
@@ -27,8 +27,10 @@ def rename_column(project: Project, old: str, new: str) -> None:
     column = table.column(old)
     if not new or table.find(new) not in (None, column):
         raise InputError(f"Another column is already called “{new}”." if new else "A column needs a name.")
-    is_one_hot = any(other.left_out == ONE_CHOICE and column.name in other.classes for other in table.columns)
-    if is_worked_out(column) or is_one_hot:
+    is_one_hot = any(
+        other.left_out == ONE_HOT_TARGET and column.name in other.classes for other in table.columns
+    )
+    if is_computed(column) or is_one_hot:
         raise InputError(f"“{column.name}” takes its name from, or gives it to, another column.")
     renaming = _Renaming(table, column.name, new)
     for neuron_id, label in renaming.labels(project.network.neurons(), project.encoding).items():

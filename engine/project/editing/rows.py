@@ -7,31 +7,38 @@ from dataclasses import replace
 import numpy as np
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.choices import as_one_choice, choice_column
-from neuroloom.engine.data.dataset import ADDED, ONE_CHOICE, Dataset, Part, Task, make_dataset
+from neuroloom.engine.data.choices import decode_one_hot, merge_one_hot_targets
+from neuroloom.engine.data.dataset import (
+    HELPER_COLUMNS,
+    ONE_HOT_TARGET,
+    Dataset,
+    Subset,
+    TaskType,
+    make_dataset,
+)
 from neuroloom.engine.data.fitting import plain_feature
 from neuroloom.engine.data.making import cells
 from neuroloom.engine.data.table import Column, Table, text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import ACTIVATIONS
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing.inputs import add_input
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import count
+from neuroloom.engine.words import format_count
 
 
-def is_worked_out(column: Column) -> bool:
+def is_computed(column: Column) -> bool:
     """Its cells follow from other columns, and cannot be typed."""
-    return column.lag is not None or column.left_out in ADDED
+    return column.lag is not None or column.left_out in HELPER_COLUMNS
 
 
-def start_table(project: Project) -> Table:
+def create_typed_table(project: Project) -> Table:
     """One row of zeros, with a column for each input and output neuron. Every row will train."""
     network = project.network
     if not len(network):
         network.insert(
-            layered(["x1", "x2"], (), ["y"], output_activation="sigmoid", seed=project.settings.seed)
+            build_layered(["x1", "x2"], (), ["y"], output_activation="sigmoid", seed=project.settings.seed)
         )
         project.drawn = True
     if not network.inputs or not network.outputs:
@@ -44,13 +51,15 @@ def start_table(project: Project) -> Table:
             name += "′"
         names[text_key(name)] = name
         network.update(neuron_id, label=name)
-    table = Table(setup.TYPED_NAME, tuple(Column(name, "number", np.zeros(1)) for name in names.values()))
+    table = Table(
+        setup.TYPED_TABLE_NAME, tuple(Column(name, "number", np.zeros(1)) for name in names.values())
+    )
     targets = [network.name(neuron_id) for neuron_id in network.outputs]
     kept = project.chosen - {"validation", "test"}  # One row cannot be dealt out.
-    typed = {name: value for name, value in setup.TYPED_SETTINGS.items() if name not in kept}
-    project.settings = project.settings.changed(time="", group="", **typed)
+    typed = {name: value for name, value in setup.TYPED_TABLE_SETTINGS.items() if name not in kept}
+    project.settings = project.settings.with_changes(time="", group="", **typed)
     dataset = make_dataset(table, targets, task=_fitting_task(project, table, targets))
-    setup.use_dataset(project, replace(dataset, parts=np.full(1, Part.TRAINING, np.int8)))
+    setup.set_dataset(project, replace(dataset, parts=np.full(1, Subset.TRAINING, np.int8)))
     return table
 
 
@@ -67,12 +76,12 @@ def write_cells(project: Project, top: int, left: int, block: Sequence[Sequence[
         columns = list(table.columns[left:])
     if (width := max(map(len, block))) > len(columns):
         raise InputError(
-            f"The rows have {count(width, 'cell')}, and from here the table has room for {len(columns)}."
+            f"The rows have {format_count(width, 'cell')}, and from here the table has room for {len(columns)}."
         )
     texts = {
         column.name: [row[place] if place < len(row) else "" for row in block]
         for place, column in enumerate(columns[:width])
-        if not is_worked_out(column)
+        if not is_computed(column)
     }
     if not texts:
         raise InputError(f"“{columns[0].name}” is worked out from other columns. Change those instead.")
@@ -80,7 +89,7 @@ def write_cells(project: Project, top: int, left: int, block: Sequence[Sequence[
     _adopt(
         project,
         changed,
-        np.pad(_data(project).parts, (0, changed.rows - table.rows), constant_values=Part.UNUSED),
+        np.pad(_data(project).parts, (0, changed.rows - table.rows), constant_values=Subset.UNUSED),
     )
 
 
@@ -102,7 +111,7 @@ def add_column(project: Project) -> None:
     columns = (*dataset.table.columns, Column(name, "number", np.zeros(dataset.table.rows)))
     targets, inputs = ((name,), ()) if name in outputs else ((), (name,))
     wider = replace(dataset, table=replace(dataset.table, columns=columns))
-    setup.use_dataset(project, replace(wider, targets=wider.targets + targets, inputs=wider.inputs + inputs))
+    setup.set_dataset(project, replace(wider, targets=wider.targets + targets, inputs=wider.inputs + inputs))
     if name not in labels and dataset.targets:
         add_input(project, plain_feature(name))
 
@@ -112,7 +121,7 @@ def _data(project: Project) -> Dataset:
     return project.data
 
 
-def _fitting_task(project: Project, table: Table, targets: Sequence[str]) -> Task:
+def _fitting_task(project: Project, table: Table, targets: Sequence[str]) -> TaskType:
     """A few typed numbers are classes only if they are all 0 and 1, or −1 and 1, and no output is linear."""
     columns = [table.column(name) for name in targets]
     if not all(column.is_numeric for column in columns):
@@ -129,29 +138,33 @@ def _adopt(project: Project, table: Table, parts: Ints) -> None:
         project.data = replace(old, table=table, parts=parts)
         return
     columns = [
-        choice_column(c.name, [table.column(name) for name in c.classes]) if c.left_out == ONE_CHOICE else c
+        decode_one_hot(c.name, [table.column(name) for name in c.classes])
+        if c.left_out == ONE_HOT_TARGET
+        else c
         for c in table.columns
     ]
     table, task = replace(table, columns=tuple(columns)), old.task
-    follows_values = table.name == setup.TYPED_NAME and task == _fitting_task(project, old.table, old.targets)
+    follows_values = table.name == setup.TYPED_TABLE_NAME and task == _fitting_task(
+        project, old.table, old.targets
+    )
     if follows_values or not all(table.column(name).is_numeric for name in old.targets):
         task = _fitting_task(project, table, old.targets)
     make_dataset(table, old.targets, task=task)  # Refuses targets that nothing could be trained on.
     needed = filter(None, (*old.targets, old.time))
     is_usable = ~np.any([table.column(name).missing for name in needed], axis=0)
-    parts = np.where(is_usable, np.where(parts == Part.UNUSED, Part.TRAINING, parts), Part.UNUSED).astype(
-        np.int8
-    )
-    if not (parts == Part.TRAINING).any():
+    parts = np.where(
+        is_usable, np.where(parts == Subset.UNUSED, Subset.TRAINING, parts), Subset.UNUSED
+    ).astype(np.int8)
+    if not (parts == Subset.TRAINING).any():
         raise InputError("At least one training row has to keep its answer.")
     new = replace(old, table=table, parts=parts, task=task)
     # A lone row is left as it is, or its 1 could not be moved.
-    if binding.makes_one_choice(project, old.targets) and is_usable.sum() > 1:
-        new = as_one_choice(new)
+    if binding.is_softmax_over(project, old.targets) and is_usable.sum() > 1:
+        new = merge_one_hot_targets(new)
     if project.weights_matter and _outline(old) == _outline(new):
         project.data = new  # Training goes on from where it is.
     else:
-        setup.use_dataset(project, new)
+        setup.set_dataset(project, new)
 
 
 def _outline(dataset: Dataset) -> object:

@@ -6,12 +6,12 @@ from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QMenu
 
 from neuroloom.gui.actions import Command
-from neuroloom.gui.canvas.commands.arranging import Arranging
-from neuroloom.gui.canvas.commands.building import Building
-from neuroloom.gui.canvas.commands.selecting import Selecting
+from neuroloom.gui.canvas.commands.arranging import LayoutCommands
+from neuroloom.gui.canvas.commands.building import NetworkCommands
+from neuroloom.gui.canvas.commands.selecting import SelectionCommands
 from neuroloom.gui.canvas.view import Canvas
 
-ON_SELECTION = (
+SELECTION_MENU = (
     *(
         "inspect",
         "connect",
@@ -24,7 +24,7 @@ ON_SELECTION = (
     ),
     *("", "freeze", "randomise_selection", "prune", "", "cut", "copy", "duplicate", "delete"),
 )
-ON_NOTHING = (
+BACKGROUND_MENU = (
     "add_input",
     "add_neuron",
     "add_output",
@@ -39,16 +39,20 @@ ON_NOTHING = (
 
 
 def canvas_commands(canvas: Canvas) -> list[Command]:
-    canvas.menu_wanted.connect(partial(_show_menu, canvas))
-    return [command for group in (Selecting, Building, Arranging) for command in group(canvas).table()]
+    canvas.context_menu_requested.connect(partial(_show_menu, canvas))
+    return [
+        command
+        for group in (SelectionCommands, NetworkCommands, LayoutCommands)
+        for command in group(canvas).commands()
+    ]
 
 
 def _show_menu(canvas: Canvas, position: QPoint) -> None:
     menu, commands = QMenu(canvas), canvas.context.commands
-    for name in ON_SELECTION if canvas.document.selection else ON_NOTHING:
+    for name in SELECTION_MENU if canvas.document.selection else BACKGROUND_MENU:
         if not name:
             menu.addSeparator()
-        elif not commands.table[name].why_not():
+        elif not commands.by_id[name].disabled_reason():
             menu.addAction(commands.action(name))
     menu.aboutToHide.connect(menu.deleteLater)
     menu.popup(position)

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtGui import QKeySequence
 
-from neuroloom.engine.network.layout import WIDEST_OPEN_LAYER, rows_of, tidy
+from neuroloom.engine.network.layout import MAX_EXPANDED_LAYER, auto_layout, drawn_rows
 from neuroloom.engine.project.editing import arranging
 from neuroloom.gui.actions import Command
 from neuroloom.gui.canvas.commands.group import CommandGroup
@@ -13,18 +13,18 @@ from neuroloom.gui.canvas.commands.group import CommandGroup
 Standard = QKeySequence.StandardKey
 
 
-class Arranging(CommandGroup):
-    def table(self) -> list[Command]:
+class LayoutCommands(CommandGroup):
+    def commands(self) -> list[Command]:
         return [*self._arranging(), *self._viewing()]
 
     def _arranging(self) -> list[Command]:
         arrange = partial(Command, menu="Network/Arrange", section=50)
         several = self._needs(lambda: len(self._neurons) > 1, "Select two or more neurons first.")
         moves = {
-            "Align in a column": partial(arranging.align, axis="x"),
-            "Align in a row": partial(arranging.align, axis="y"),
-            "Distribute downwards": partial(arranging.distribute, axis="y"),
-            "Distribute across": partial(arranging.distribute, axis="x"),
+            "Align in a column": partial(arranging.align_neurons, axis="x"),
+            "Align in a row": partial(arranging.align_neurons, axis="y"),
+            "Distribute downwards": partial(arranging.distribute_neurons, axis="y"),
+            "Distribute across": partial(arranging.distribute_neurons, axis="x"),
         }
         return [
             Command(
@@ -35,17 +35,17 @@ class Arranging(CommandGroup):
                 50,
                 ("Ctrl+T",),
                 "auto-fix",
-                why_not=self._is_empty,
+                disabled_reason=self._is_empty,
             ),
             *(
-                arrange(title, title, run=partial(self._arrange, title, move), why_not=several)
+                arrange(title, title, callback=partial(self._arrange, title, move), disabled_reason=several)
                 for title, move in moves.items()
             ),
             arrange(
                 "snap_now",
                 "Move onto the grid",
-                run=partial(self._arrange, "Snap", arranging.snap),
-                why_not=self._no_neuron,
+                callback=partial(self._arrange, "Snap", arranging.snap_to_grid),
+                disabled_reason=self._no_neuron,
             ),
             self._switch("snap", "Snap to the grid", False),
             self._switch("weight_labels", "Show weights as numbers", True),
@@ -55,26 +55,32 @@ class Arranging(CommandGroup):
         canvas, view = self.canvas, partial(Command, menu="View", section=10)
         is_wide = self._needs(
             lambda: self._neurons and self._foldable(),
-            f"Select a category's inputs, or a layer of more than {WIDEST_OPEN_LAYER} neurons, first.",
+            f"Select a category's inputs, or a layer of more than {MAX_EXPANDED_LAYER} neurons, first.",
         )
         return [
             view(
                 "zoom_in",
                 "Zoom in",
-                run=lambda: canvas.zoom_by(1.25),
+                callback=lambda: canvas.zoom_by(1.25),
                 keys=(Standard.ZoomIn, "Ctrl+="),
                 icon="plus",
             ),
             view(
                 "zoom_out",
                 "Zoom out",
-                run=lambda: canvas.zoom_by(0.8),
+                callback=lambda: canvas.zoom_by(0.8),
                 keys=(Standard.ZoomOut,),
                 icon="minus",
             ),
-            view("fit", "Fit the network", run=canvas.fit, keys=("Ctrl+0",), icon="fit-to-screen-outline"),
-            view("fold", "Fold or open the block", run=self._fold, why_not=is_wide),
-            view("focus_canvas", "Go to the canvas", run=canvas.setFocus, keys=("Ctrl+1",)),
+            view(
+                "fit",
+                "Fit the network",
+                callback=canvas.fit_to_view,
+                keys=("Ctrl+0",),
+                icon="fit-to-screen-outline",
+            ),
+            view("fold", "Fold or open the block", callback=self._fold, disabled_reason=is_wide),
+            view("focus_canvas", "Go to the canvas", callback=canvas.setFocus, keys=("Ctrl+1",)),
         ]
 
     def _switch(self, name: str, title: str, default: bool) -> Command:
@@ -91,8 +97,8 @@ class Arranging(CommandGroup):
 
     def _tidy(self) -> None:
         with self.document.edit("Tidy layout", cosmetic=True) as project:
-            tidy(project.network)
-        self.canvas.fit()
+            auto_layout(project.network)
+        self.canvas.fit_to_view()
 
     def _arrange(self, title: str, move: Callable[..., None]) -> None:
         with self.document.edit(title, cosmetic=True) as project:
@@ -100,13 +106,13 @@ class Arranging(CommandGroup):
 
     def _foldable(self) -> frozenset[int]:
         layer, first = self._layer, min(self._neurons)
-        rows = rows_of(self.document.project.network, layer)
-        if len(rows) > WIDEST_OPEN_LAYER or first in self.canvas.pixels():
+        rows = drawn_rows(self.document.project.network, layer)
+        if len(rows) > MAX_EXPANDED_LAYER or first in self.canvas.pixel_inputs():
             return frozenset(layer)
         return frozenset(i for row in rows if first in row and len(row) > 1 for i in row)
 
     def _fold(self) -> None:
-        layer, opened = self._foldable(), self.canvas.opened
-        self.canvas.opened = opened - layer if opened & layer else opened | layer
-        self.canvas.redraw()
-        self.canvas.fit()
+        layer, opened = self._foldable(), self.canvas.expanded
+        self.canvas.expanded = opened - layer if opened & layer else opened | layer
+        self.canvas.rebuild_scene()
+        self.canvas.fit_to_view()

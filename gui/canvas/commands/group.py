@@ -11,7 +11,7 @@ class CommandGroup:
     def __init__(self, canvas: Canvas) -> None:
         self.canvas, self.document = canvas, canvas.document
 
-    def table(self) -> list[Command]:
+    def commands(self) -> list[Command]:
         raise NotImplementedError
 
     @staticmethod

@@ -11,58 +11,78 @@ from neuroloom.engine.project.editing import fragments
 from neuroloom.gui.actions import Command
 from neuroloom.gui.canvas.commands.group import CommandGroup
 
-Standard = QKeySequence.StandardKey
-FRAGMENT_TYPE = "application/x-neuroloom-fragment"
+StandardKey = QKeySequence.StandardKey
+FRAGMENT_MIME_TYPE = "application/x-neuroloom-fragment"
 
 
-class Selecting(CommandGroup):
-    def table(self) -> list[Command]:
+class SelectionCommands(CommandGroup):
+    def commands(self) -> list[Command]:
         edit = partial(Command, menu="Edit", section=20, scope=self.canvas)
         copyable = self._needs(
             lambda: self._neurons or self.document.selection.notes, "Select neurons or notes first."
         )
         selected = self._needs(lambda: self.document.selection, "Select something first.")
         return [
-            edit("cut", "Cut", run=self._cut, keys=(Standard.Cut,), icon="content-cut", why_not=copyable),
             edit(
-                "copy", "Copy", run=self._copy, keys=(Standard.Copy,), icon="content-copy", why_not=copyable
+                "cut",
+                "Cut",
+                callback=self._cut,
+                keys=(StandardKey.Cut,),
+                icon="content-cut",
+                disabled_reason=copyable,
             ),
-            edit("paste", "Paste", run=self._paste, keys=(Standard.Paste,), icon="content-paste"),
-            edit("duplicate", "Duplicate", run=self._duplicate, keys=("Ctrl+D",), why_not=copyable),
+            edit(
+                "copy",
+                "Copy",
+                callback=self._copy,
+                keys=(StandardKey.Copy,),
+                icon="content-copy",
+                disabled_reason=copyable,
+            ),
+            edit("paste", "Paste", callback=self._paste, keys=(StandardKey.Paste,), icon="content-paste"),
+            edit(
+                "duplicate", "Duplicate", callback=self._duplicate, keys=("Ctrl+D",), disabled_reason=copyable
+            ),
             edit(
                 "delete",
                 "Delete",
-                run=self._delete,
+                callback=self._delete,
                 keys=("Del", "Backspace"),
                 icon="delete-outline",
-                why_not=selected,
+                disabled_reason=selected,
             ),
-            edit("select_all", "Select all", run=self._select_all, keys=(Standard.SelectAll,), section=30),
+            edit(
+                "select_all",
+                "Select all",
+                callback=self._select_all,
+                keys=(StandardKey.SelectAll,),
+                section=30,
+            ),
             edit(
                 "select_layer",
                 "Select the layer",
-                run=self._select_layer,
+                callback=self._select_layer,
                 keys=("A",),
                 section=30,
-                why_not=self._no_neuron,
+                disabled_reason=self._no_neuron,
             ),
             edit(
                 "next_edge",
                 "Select the next edge in",
-                run=self._next_edge,
+                callback=self._next_edge,
                 keys=("E",),
                 section=30,
-                why_not=selected,
+                disabled_reason=selected,
             ),
         ]
 
     def _fragment(self) -> fragments.Fragment:
-        with self.document.settled() as project:
-            return fragments.copy(project, self._neurons, self.document.selection.notes)
+        with self.document.synced_project() as project:
+            return fragments.copy_fragment(project, self._neurons, self.document.selection.notes)
 
     def _copy(self) -> None:
         data = QMimeData()
-        data.setData(FRAGMENT_TYPE, msgspec.json.encode(self._fragment()))
+        data.setData(FRAGMENT_MIME_TYPE, msgspec.json.encode(self._fragment()))
         QGuiApplication.clipboard().setMimeData(data)
 
     def _cut(self) -> None:
@@ -71,8 +91,8 @@ class Selecting(CommandGroup):
 
     def _paste(self) -> None:
         data = QGuiApplication.clipboard().mimeData()
-        if data is not None and data.hasFormat(FRAGMENT_TYPE):
-            self._put("Paste", lambda: fragments.decode(bytes(data.data(FRAGMENT_TYPE).data())))
+        if data is not None and data.hasFormat(FRAGMENT_MIME_TYPE):
+            self._put("Paste", lambda: fragments.decode_fragment(bytes(data.data(FRAGMENT_MIME_TYPE).data())))
         elif data is not None and "\t" in data.text():
             self.canvas.context.commands.run("paste_table")
         else:
@@ -87,14 +107,16 @@ class Selecting(CommandGroup):
         notes = range(0)
         with self.document.edit(title) as project:
             fragment = fetch()
-            added, notes = fragments.paste(project, fragment, fragments.free_middle(project, fragment))
+            added, notes = fragments.paste_fragment(
+                project, fragment, fragments.paste_position(project, fragment)
+            )
         self.document.select(added, notes=notes)
-        self.canvas.reveal(added)
+        self.canvas.ensure_visible(added)
 
     def _delete(self) -> None:
         selection = self.document.selection
         self.document.select()
-        self.canvas.keeps_fitting = False
+        self.canvas.auto_fit = False
         with self.document.edit("Delete") as project:
             project.network.disconnect(selection.links)
             project.network.remove(selection.neurons)

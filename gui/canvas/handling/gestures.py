@@ -12,36 +12,36 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.parts import Link
-from neuroloom.engine.network.routing import RADIUS
+from neuroloom.engine.network.routing import NEURON_RADIUS
 from neuroloom.engine.project import units
 from neuroloom.engine.project.editing import arranging, neurons
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.scaling import UNSCALED, present_scaling
-from neuroloom.gui.canvas.surface import Surface
+from neuroloom.engine.project.scaling import UNSCALED, current_scaling
+from neuroloom.gui.canvas.surface import CanvasViewport
 from neuroloom.gui.state.changes import Selection
-from neuroloom.gui.theme import theme, tint
+from neuroloom.gui.theme import theme, with_alpha
 
 WEIGHT_PER_PIXEL = 0.02
 
 
-def weight_units(project: Project, links: Iterable[Link]) -> dict[Link, float]:
+def weight_steps(project: Project, links: Iterable[Link]) -> dict[Link, float]:
     """The power of ten that suits each weight: one on a column of millions moves in millionths."""
-    scaling = present_scaling(project)
+    scaling = current_scaling(project)
     return {
         (s, t): 10.0 ** int(math.log10(scaling.get(t, UNSCALED)[1] / scaling.get(s, UNSCALED)[1]))
         for s, t in links
     }
 
 
-def raised(weights: dict[Link, float], steps: dict[Link, float], by: float) -> dict[Link, float]:
+def nudge_weights(weights: dict[Link, float], steps: dict[Link, float], by: float) -> dict[Link, float]:
     return {
         link: round(w + by * steps[link], 10 - round(math.log10(steps[link]))) for link, w in weights.items()
     }
 
 
 class Gesture:
-    def __init__(self, surface: Surface, start: QPointF) -> None:
-        self.surface, self.document, self.start, self.point = surface, surface.document, start, start
+    def __init__(self, surface: CanvasViewport, start: QPointF) -> None:
+        self.viewport, self.document, self.start, self.point = surface, surface.document, start, start
 
     def move(self, point: QPointF) -> None:
         self.point = point
@@ -55,10 +55,10 @@ class Gesture:
     def paint(self, painter: QPainter) -> None:
         """Draws over the network."""
 
-    def say(self, painter: QPainter, text: str, colour: str) -> None:
+    def paint_tooltip(self, painter: QPainter, text: str, colour: str) -> None:
         """A bubble beside the pointer, kept inside the view."""
         painter.save()
-        pixel, view = painter.transform().map(self.point), QRectF(self.surface.rect()).adjusted(6, 6, -6, -6)
+        pixel, view = painter.transform().map(self.point), QRectF(self.viewport.rect()).adjusted(6, 6, -6, -6)
         painter.resetTransform()
         painter.setFont(theme.font(bold=True))
         flags = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignCenter
@@ -79,21 +79,23 @@ class Gesture:
         painter.restore()
 
 
-class Pan(Gesture):
+class PanGesture(Gesture):
     def move(self, point: QPointF) -> None:
-        self.surface.pan_by((point - self.start) * self.surface.zoom)
+        self.viewport.pan_by((point - self.start) * self.viewport.zoom)
 
 
-class RubberBand(Gesture):
-    def __init__(self, surface: Surface, start: QPointF) -> None:
+class RubberBandGesture(Gesture):
+    def __init__(self, surface: CanvasViewport, start: QPointF) -> None:
         super().__init__(surface, start)
         self._before = self.document.selection
 
     def move(self, point: QPointF) -> None:
-        self.point, drawing = point, self.surface.drawing
+        self.point, drawing = point, self.viewport.scene
         area = QRectF(self.start, point).normalized()
-        ids = frozenset(drawing.plan.neuron_ids[slot] for slot in drawing.slots_in(area, RADIUS / 2).tolist())
-        notes = frozenset(n for n, box in enumerate(drawing.notes) if area.intersects(box))
+        ids = frozenset(
+            drawing.plan.neuron_ids[slot] for slot in drawing.slots_in(area, NEURON_RADIUS / 2).tolist()
+        )
+        notes = frozenset(n for n, box in enumerate(drawing.note_rects) if area.intersects(box))
         self.document.set_selection(self._before | Selection(ids, notes=notes))
 
     def cancel(self) -> None:
@@ -101,28 +103,28 @@ class RubberBand(Gesture):
 
     def paint(self, painter: QPainter) -> None:
         painter.setPen(QPen(QColor(theme.colours.accent), 0))
-        painter.setBrush(tint(theme.colours.accent, 0.08))
+        painter.setBrush(with_alpha(theme.colours.accent, 0.08))
         painter.drawRect(QRectF(self.start, self.point).normalized())
 
 
-class Connect(Gesture):
+class ConnectGesture(Gesture):
     """Wires from some neurons to the one under the pointer, or to a new one in empty space."""
 
-    def __init__(self, surface: Surface, start: QPointF, sources: frozenset[int]) -> None:
+    def __init__(self, surface: CanvasViewport, start: QPointF, sources: frozenset[int]) -> None:
         super().__init__(surface, start)
         self.sources = sources
         self.targets: frozenset[int] = frozenset()
-        self.refusal = ""
+        self.error = ""
 
     def move(self, point: QPointF) -> None:
-        drawing = self.surface.drawing
-        under = drawing.neuron_at(point, slack=6 / self.surface.zoom)
-        self.aim(drawing.block_at(point) if under is None else frozenset({under}), point)
+        drawing = self.viewport.scene
+        under = drawing.neuron_at(point, tolerance=6 / self.viewport.zoom)
+        self.set_targets(drawing.collapsed_at(point) if under is None else frozenset({under}), point)
 
-    def aim(self, targets: frozenset[int], point: QPointF) -> None:
+    def set_targets(self, targets: frozenset[int], point: QPointF) -> None:
         self.point = point
         if targets != self.targets:
-            self.targets, self.refusal = targets, self._refusal(targets)
+            self.targets, self.error = targets, self._refusal(targets)
 
     def _refusal(self, targets: frozenset[int]) -> str:
         network = self.document.project.network
@@ -135,63 +137,63 @@ class Connect(Gesture):
         return ""
 
     def finish(self) -> None:
-        if self.refusal:
+        if self.error:
             if self.targets != self.sources:
-                self.document.notify(self.refusal, "warning")
+                self.document.notify(self.error, "warning")
             return
         added: list[int] = []
         links: list[Link] = []
         with self.document.edit("Connect") as project:
             if not self.targets:
-                added = neurons.add_neurons(project, "hidden", [self.surface.place_for(self.point)])
-            links = neurons.connect(
+                added = neurons.add_neurons(project, "hidden", [self.viewport.snap_point(self.point)])
+            links = neurons.connect_neurons(
                 project, list(itertools.product(sorted(self.sources), added or sorted(self.targets)))
             )
         self.document.select(added, [] if added else links)
 
     def paint(self, painter: QPainter) -> None:
-        drawing, colour = self.surface.drawing, theme.colours.error if self.refusal else theme.colours.accent
+        drawing, colour = self.viewport.scene, theme.colours.error if self.error else theme.colours.accent
         end = drawing.centre(min(self.targets)) if len(self.targets) == 1 else self.point
         painter.setPen(QPen(QColor(colour), 2.2, Qt.PenStyle.DashLine, Qt.PenCapStyle.RoundCap))
-        painter.setBrush(tint(colour, 0.12))
+        painter.setBrush(with_alpha(colour, 0.12))
         for source in sorted(self.sources)[:64]:
             painter.drawLine(drawing.centre(source), end)
-        painter.drawEllipse(end, *[RADIUS + (6 if self.targets else 0)] * 2)
-        if self.refusal and self.targets != self.sources:
-            self.say(painter, self.refusal, colour)
+        painter.drawEllipse(end, *[NEURON_RADIUS + (6 if self.targets else 0)] * 2)
+        if self.error and self.targets != self.sources:
+            self.paint_tooltip(painter, self.error, colour)
 
 
-class Move(Gesture):
+class MoveGesture(Gesture):
     """Moves the selection. Over another neuron it connects instead, and on an edge it splices."""
 
-    def __init__(self, surface: Surface, start: QPointF, grabbed: int | None) -> None:
+    def __init__(self, surface: CanvasViewport, start: QPointF, grabbed: int | None) -> None:
         super().__init__(surface, start)
         self._selection, self._grabbed = self.document.selection, grabbed
-        drawing = surface.drawing
-        self._places, self._notes = drawing.places, drawing.notes
+        drawing = surface.scene
+        self._places, self._notes = drawing.positions, drawing.note_rects
         self._slots = [drawing.plan.slot_of[i] for i in self._selection.neurons]
         self._anchor = start if grabbed is None else drawing.centre(grabbed)
         self._shift = QPointF()
-        self._connect = Connect(surface, start, self._selection.neurons)
+        self._connect = ConnectGesture(surface, start, self._selection.neurons)
         self._splice: Link | None = None
 
     def move(self, point: QPointF) -> None:
-        drawing, moving = self.surface.drawing, self._selection.neurons
-        under = drawing.neuron_at(point, skip=moving) if moving else None
-        block = drawing.block_at(point) - moving if moving else frozenset()
-        self._connect.aim(block if under is None else frozenset({under}), point)
-        self.point, place = point, self.surface.place_for(self._anchor + point - self.start)
+        drawing, moving = self.viewport.scene, self._selection.neurons
+        under = drawing.neuron_at(point, exclude=moving) if moving else None
+        block = drawing.collapsed_at(point) - moving if moving else frozenset()
+        self._connect.set_targets(block if under is None else frozenset({under}), point)
+        self.point, place = point, self.viewport.snap_point(self._anchor + point - self.start)
         self._shift = QPointF() if self._connect.targets else QPointF(*place) - self._anchor
         places = self._places.copy()
         places[self._slots] += (self._shift.x(), self._shift.y())
         # An edge must not dodge the neuron that is being dropped into it.
-        drawing.place(places, self._slots if self._can_splice() else ())
-        drawing.notes = [
+        drawing.set_positions(places, self._slots if self._can_splice() else ())
+        drawing.note_rects = [
             box.translated(self._shift) if n in self._selection.notes else box
             for n, box in enumerate(self._notes)
         ]
         self._splice = drawing.link_at(point, 8) if self._can_splice() and not self._connect.targets else None
-        self.surface.hovered = self._splice
+        self.viewport.hovered = self._splice
 
     def _can_splice(self) -> bool:
         network, grabbed = self.document.project.network, self._grabbed
@@ -206,41 +208,45 @@ class Move(Gesture):
             return
         selection = self._selection
         with self.document.edit("Splice" if self._splice else "Move", cosmetic=not self._splice) as project:
-            arranging.move(project, selection.neurons, selection.notes, self._shift.x(), self._shift.y())
+            arranging.move_items(
+                project, selection.neurons, selection.notes, self._shift.x(), self._shift.y()
+            )
             if self._splice is not None and self._grabbed is not None:
-                neurons.splice(project, self._grabbed, self._splice)
+                neurons.splice_neuron(project, self._grabbed, self._splice)
 
     def cancel(self) -> None:
-        self.surface.hovered = None
-        self.surface.redraw()
+        self.viewport.hovered = None
+        self.viewport.rebuild_scene()
 
     def paint(self, painter: QPainter) -> None:
         if self._connect.targets:
             self._connect.paint(painter)
         elif self._splice:
-            self.say(painter, "Release to put it into this edge", theme.colours.accent)
+            self.paint_tooltip(painter, "Release to put it into this edge", theme.colours.accent)
 
 
-class DragWeight(Gesture):
+class WeightGesture(Gesture):
     """Up raises the selected weights and down lowers them. The whole drag is one undo step."""
 
-    def __init__(self, surface: Surface, start: QPointF, link: Link) -> None:
+    def __init__(self, surface: CanvasViewport, start: QPointF, link: Link) -> None:
         super().__init__(surface, start)
-        with self.document.settled() as project:
+        with self.document.synced_project() as project:
             self._weights = units.shown_weights(project, self.document.selection.links)
-            self._steps = weight_units(project, self._weights)
+            self._steps = weight_steps(project, self._weights)
         self._link, self._key, self._weight = link, object(), self._weights[link]
 
     def move(self, point: QPointF) -> None:
         self.point = point
-        by = round((self.start.y() - point.y()) * self.surface.zoom * WEIGHT_PER_PIXEL, 1)
-        weights = raised(self._weights, self._steps, by)
+        by = round((self.start.y() - point.y()) * self.viewport.zoom * WEIGHT_PER_PIXEL, 1)
+        weights = nudge_weights(self._weights, self._steps, by)
         self._weight = weights[self._link]
         with self.document.edit("Change weight", self._key) as project:
-            units.set_weights(project, weights)
+            units.set_shown_weights(project, weights)
 
     def cancel(self) -> None:
-        self.document.take_back(self._key)
+        self.document.cancel_edit(self._key)
 
     def paint(self, painter: QPainter) -> None:
-        self.say(painter, f"Weight {self.surface.drawing.number(self._weight)}", theme.colours.accent)
+        self.paint_tooltip(
+            painter, f"Weight {self.viewport.scene.format_number(self._weight)}", theme.colours.accent
+        )

@@ -9,9 +9,9 @@ from PySide6.QtGui import QInputDevice, QWheelEvent
 
 from neuroloom.engine.network.parts import Link
 from neuroloom.engine.project import units
-from neuroloom.gui.canvas.edges import MOST_LABELLED
-from neuroloom.gui.canvas.handling.gestures import raised, weight_units
-from neuroloom.gui.canvas.surface import Surface
+from neuroloom.gui.canvas.edges import MAX_LABELLED_EDGES
+from neuroloom.gui.canvas.handling.gestures import nudge_weights, weight_steps
+from neuroloom.gui.canvas.surface import CanvasViewport
 from neuroloom.gui.state.document import Document
 
 Modifier, Phase = Qt.KeyboardModifier, Qt.ScrollPhase
@@ -23,23 +23,25 @@ PAUSE_SECONDS = 0.5
 
 def change_weights(document: Document, links: frozenset[Link], notches: float) -> None:
     with document.edit("Change weight", ("weight", links)) as project:
-        steps = weight_units(project, links)
-        units.set_weights(project, raised(units.shown_weights(project, links), steps, notches * PER_NOTCH))
+        steps = weight_steps(project, links)
+        units.set_shown_weights(
+            project, nudge_weights(units.shown_weights(project, links), steps, notches * PER_NOTCH)
+        )
 
 
-class Scrolling:
-    def __init__(self, surface: Surface) -> None:
+class WheelHandler:
+    def __init__(self, surface: CanvasViewport) -> None:
         self._surface, self._document = surface, surface.document
         self._owner: Callable[[QWheelEvent], None] | None = None
         self._last_time, self._last_place, self._unspent = 0.0, QPointF(), 0
 
-    def end(self) -> None:
+    def reset(self) -> None:
         self._owner, self._unspent = None, 0
 
-    def scroll(self, event: QWheelEvent, part: int | Link | None) -> None:
+    def handle(self, event: QWheelEvent, part: int | Link | None) -> None:
         """`part` is under the pointer now."""
         if self._begins(event):
-            self.end()
+            self.reset()
         if not event.angleDelta().isNull() or not event.pixelDelta().isNull():
             self._owner = self._owner or self._choose(event, part)
             self._owner(event)
@@ -59,7 +61,7 @@ class Scrolling:
         if isinstance(part, tuple) and part in document.selection.links:
             return partial(self._change_weights, document.selection.links)
         # In a mesh the pointer is always on some edge, so there the edge must be selected first.
-        if isinstance(part, tuple) and len(document.plan.links) <= MOST_LABELLED:
+        if isinstance(part, tuple) and len(document.plan.links) <= MAX_LABELLED_EDGES:
             return partial(self._change_weights, frozenset({part}))
         if document.project.data is None and part in document.project.network.inputs:
             assert isinstance(part, int)
@@ -77,9 +79,9 @@ class Scrolling:
             change_weights(self._document, links, notches)
 
     def _change_input(self, neuron_id: int, event: QWheelEvent) -> None:
-        probe = self._document.probe
+        probe = self._document.input_values
         value = round(probe.get(neuron_id, 0.0) + self._whole_notches(event) * PER_NOTCH, 10)
-        self._document.set_probe(probe | {neuron_id: value})
+        self._document.set_input_values(probe | {neuron_id: value})
 
     def _move_view(self, event: QWheelEvent) -> None:
         """Two fingers pan and a wheel zooms. Windows sends a pinch as a scroll with Ctrl."""

@@ -7,42 +7,42 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QScrollArea, QSlider
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.data.encoding import Source, spell
+from neuroloom.engine.data.encoding import Source, format_cell
 from neuroloom.engine.insight.slicing import Slice
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import OneLine, frame
+from neuroloom.gui.widgets import ElidedLabel, frame
 
 MOST_SLIDERS = 40
 ROWS_IN_SIGHT = 3.5
 STOPS = 101
 
 
-class HeldSliders(QScrollArea):
-    moved = Signal(str, float)
+class FixedValueSliders(QScrollArea):
+    value_changed = Signal(str, float)
 
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._basis: object = None
-        self._rows: list[tuple[Source, Floats, QSlider, OneLine]] = []
+        self._rows: list[tuple[Source, Floats, QSlider, ElidedLabel]] = []
 
-    def show_slice(self, view: Slice) -> None:
+    def set_slice(self, view: Slice) -> None:
         if self._basis != (basis := (view.sample, view.held_sources, theme.scale)):
             self._basis = basis
             self._build(view)
         for source, stops, slider, figure in self._rows:
             with QSignalBlocker(slider):
                 slider.setValue(int(np.abs(stops - view.held[source.name]).argmin()))
-            figure.show_text(spell(source, view.held[source.name]))
+            figure.set_text(format_cell(source, view.held[source.name]))
 
     def _build(self, view: Slice) -> None:
         grid, self._rows = QGridLayout(), []
         grid.setContentsMargins(10, 2, 4, 2)
         grid.setVerticalSpacing(3)
         for place, source in enumerate(view.held_sources[:MOST_SLIDERS]):
-            stops, name, figure = _stops(view, source), OneLine("small"), OneLine("small")
-            name.show_text(source.name)
+            stops, name, figure = _stops(view, source), ElidedLabel("small"), ElidedLabel("small")
+            name.set_text(source.name)
             slider = QSlider(Qt.Orientation.Horizontal)
             slider.setMaximum(len(stops) - 1)
             slider.setPageStep(max(1, len(stops) // 10))
@@ -56,7 +56,7 @@ class HeldSliders(QScrollArea):
         self.setFixedHeight(round(min(len(self._rows), ROWS_IN_SIGHT) * 21 * theme.scale) + 4)
 
     def _slide(self, name: str, stops: Floats, position: int) -> None:
-        self.moved.emit(name, float(stops[position]))
+        self.value_changed.emit(name, float(stops[position]))
 
 
 def _stops(view: Slice, source: Source) -> Floats:

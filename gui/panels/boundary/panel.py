@@ -6,23 +6,23 @@ import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 
-from neuroloom.engine.data.encoding import Term, spell
-from neuroloom.engine.insight.slicing import LEAST_AGREEMENT, Slice, SliceChoice, has_plane
-from neuroloom.engine.logic.half_plane import line_of, threshold_neurons
+from neuroloom.engine.data.encoding import Term, format_cell
+from neuroloom.engine.insight.slicing import MIN_AGREEMENT, Slice, SliceChoice, supports_pca
+from neuroloom.engine.logic.half_plane import neuron_hyperplane, threshold_neurons
 from neuroloom.engine.model.equation import linear_equations
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.project.problems import loss_name
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 from neuroloom.gui.actions import Command
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.boundary.held_sliders import HeldSliders
-from neuroloom.gui.panels.boundary.neuron_lines import NeuronLines
-from neuroloom.gui.panels.boundary.painting import Brush
-from neuroloom.gui.panels.boundary.row_panel import RowPanel
-from neuroloom.gui.panels.boundary.slice_plot import SlicePlot
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.boundary.held_sliders import FixedValueSliders
+from neuroloom.gui.panels.boundary.neuron_lines import DecisionLines
+from neuroloom.gui.panels.boundary.painting import PointBrush
+from neuroloom.gui.panels.boundary.row_panel import ScatterPanel
+from neuroloom.gui.panels.boundary.slice_plot import BoundaryPlot
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import Choice, FewLines, column, frame, label, restyle, row
+from neuroloom.gui.widgets import ComboBox, TwoLineLabel, frame, hbox, label, set_style_property, vbox
 
 LIVE_WORK, RESTING_WORK = 1_500_000, 40_000_000
 """Roughly the multiplications to spend on the grid in a frame, and once the weights have come to rest."""
@@ -35,17 +35,22 @@ MOST_NAMED = 40
 PLANE = object()
 
 
-class BoundaryPanel(RowPanel):
-    follows = Change.MODEL | Change.PROBE | Change.SETTINGS | Change.SELECTION | Change.LOOKS
-    plot: SlicePlot
+class BoundaryPanel(ScatterPanel):
+    observed_changes = (
+        Change.MODEL | Change.INSPECTION | Change.SETTINGS | Change.SELECTION | Change.APPEARANCE
+    )
+    plot: BoundaryPlot
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.build_around(SlicePlot())  # At once, since its commands need the brush.
-        self.across, self.up = Choice("Column across", letters=5), Choice("Column up", letters=5)
-        self.lines = NeuronLines(self.document, self.plot)
-        self.sliders, self.brush = HeldSliders(), Brush(context, self.plot)
-        self.equation, self.agreement = FewLines("heading"), FewLines("small")
+        self.set_up_plot(BoundaryPlot())  # At once, since its commands need the brush.
+        self.x_choice, self.y_choice = (
+            ComboBox("Column across", min_chars=5),
+            ComboBox("Column up", min_chars=5),
+        )
+        self.lines = DecisionLines(self.document, self.plot)
+        self.sliders, self.brush = FixedValueSliders(), PointBrush(context, self.plot)
+        self.equation, self.agreement = TwoLineLabel("heading"), TwoLineLabel("small")
         self._shown: Slice | None = None
         self._basis: object = None
         self._wants_sliders = False
@@ -58,33 +63,40 @@ class BoundaryPanel(RowPanel):
         self._judging = QTimer(self, singleShot=True, interval=JUDGING_MILLISECONDS)
         for timer in (self._arriving, self._judging):
             timer.timeout.connect(self._judge)
-        for choice in (self.across, self.up):
-            choice.chosen.connect(self._pick)
-        self.sliders.moved.connect(lambda name, value: self.insight.hold(self.insight.held | {name: value}))
+        for choice in (self.x_choice, self.y_choice):
+            choice.value_chosen.connect(self._pick)
+        self.sliders.value_changed.connect(
+            lambda name, value: self.inspection.set_fixed_values(self.inspection.fixed_values | {name: value})
+        )
         self.document.changed.connect(self._hear_of_data)
 
     def _lay_out(self) -> None:
-        self.empty = label(
+        self.placeholder = label(
             "Connect the inputs and outputs to the data, and the network's predictions appear here.",
             "muted",
             wrap=True,
         )
-        self.empty.setMargin(16)
-        controls = row(
-            label("x", "muted"), self.across, label("y", "muted"), self.up, self.target, self.brush
+        self.placeholder.setMargin(16)
+        controls = hbox(
+            label("x", "muted"),
+            self.x_choice,
+            label("y", "muted"),
+            self.y_choice,
+            self.target_choice,
+            self.brush,
         )
         controls.setContentsMargins(10, 6, 4, 0)
-        for choice in (self.across, self.up):
+        for choice in (self.x_choice, self.y_choice):
             controls.setStretchFactor(choice, 1)
-        self._slider_switch = self.context.commands.button("slice_sliders", text=False)
-        foot = row(self.caption, self._slider_switch, spacing=0)
+        self._slider_switch = self.context.commands.button("slice_sliders", show_text=False)
+        foot = hbox(self.caption, self._slider_switch, spacing=0)
         foot.setContentsMargins(0, 0, 4, 0)
         self.content = frame(
-            column(
+            vbox(
                 controls, self.plot, self.legend, self.equation, self.agreement, foot, self.sliders, spacing=1
             )
         )
-        self.setLayout(column(self.content, self.empty))
+        self.setLayout(vbox(self.content, self.placeholder))
         for text in (self.agreement, self.equation):
             text.setContentsMargins(10, 0, 8, 0)
 
@@ -92,13 +104,13 @@ class BoundaryPanel(RowPanel):
         data = self.document.project.data
         return "Fit" if data is not None and data.task == "regression" else "Decision boundary"
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         data = self.document.project.data
         return data is not None and bool(data.targets)
 
     def commands(self) -> list[Command]:
         def why_not() -> str:
-            model = self.document.fitted_model
+            model = self.document.bound_model
             return "" if model and len(model.sources) > 1 else "A slice needs a network with several columns."
 
         sliders = Command(
@@ -109,24 +121,24 @@ class BoundaryPanel(RowPanel):
             20,
             icon="tune",
             tip="Move the slice with a slider for each column that is held",
-            why_not=why_not,
+            disabled_reason=why_not,
             is_checked=lambda: self._wants_sliders,
         )
-        return [sliders, self.brush.command(self.wanted.emit)]
+        return [sliders, self.brush.command(self.show_requested.emit)]
 
     def _switch_sliders(self) -> None:
         """Closing them takes the slice back to the usual values."""
         self._wants_sliders = not self._wants_sliders
-        self.wanted.emit()
-        self.insight.hold({})
-        self._show_held(self.insight.slice)
+        self.show_requested.emit()
+        self.inspection.set_fixed_values({})
+        self._show_held(self.inspection.slice)
 
     def _pick(self) -> None:
         self.brush.stop()
         self._is_chosen = True
-        across, up, view = self.across.value, self.up.value, self.plot.view
+        across, up, view = self.x_choice.value, self.y_choice.value, self.plot.slice
         if across is PLANE:
-            self.insight.choose_slice(SliceChoice(self.target.value, on_plane=True))
+            self.inspection.set_slice_choice(SliceChoice(self.target_choice.value, use_pca=True))
             return
         if view.plane:
             up = next(source.name for source in view.sources if source.name != across)
@@ -135,8 +147,8 @@ class BoundaryPanel(RowPanel):
             before = [axis.source.name for axis in view.axes]
             across, up = (across, before[0]) if across != before[0] else (before[-1], up)
         columns = (across,) if up in (None, across) else (across, up)
-        self.insight.choose_slice(SliceChoice(self.target.value, columns))
-        self._show_choices(self.plot.view)
+        self.inspection.set_slice_choice(SliceChoice(self.target_choice.value, columns))
+        self._show_choices(self.plot.slice)
 
     def _hear_of_data(self, change: Change) -> None:
         if change & Change.DATA and (data := self.document.project.data):
@@ -147,69 +159,69 @@ class BoundaryPanel(RowPanel):
     def showEvent(self, event: QShowEvent) -> None:
         self._is_chosen |= not (event.spontaneous() or self._arriving.isActive())
         super().showEvent(event)
-        if self._shown is not None and self.applies():
+        if self._shown is not None and self.is_applicable():
             self._sharpen.start()
             self._show_agreement()
 
     def _judge(self) -> None:
         """The map takes over from a slice that misleads, and never the other way, so views do not flicker."""
-        is_in_use = self._is_chosen or self.brush.axes or self._wants_sliders
-        least = LEAST_IN_TRAINING if self.context.runner.is_training else LEAST_AGREEMENT
+        is_in_use = self._is_chosen or self.brush.frozen_axes or self._wants_sliders
+        least = LEAST_IN_TRAINING if self.context.runner.is_training else MIN_AGREEMENT
         if self.isVisible() and self._show_agreement() < least and not is_in_use:
-            self.insight.slice_misleads.emit()
+            self.inspection.slice_rejected.emit()
 
     def _show_agreement(self) -> float:
-        model = self.document.fitted_model
-        if model is None or self.insight.slice.hides_nothing:
-            self.agreement.show_text("")
+        model = self.document.bound_model
+        if model is None or self.inspection.slice.shows_all_columns:
+            self.agreement.set_text("")
             return 1.0
-        share, within = self.insight.slice.agreement(model, self.insight.predicted)
-        verb = "agrees with" if within is None else f"is within {short_number(within, 2)} of"
-        self.agreement.show_text(f"The slice {verb} the network on {math.floor(100 * share)}% of the rows.")
-        restyle(self.agreement, "role", "small" if share >= LEAST_AGREEMENT else "warning")
+        share, within = self.inspection.slice.agreement(model, self.inspection.predictions)
+        verb = "agrees with" if within is None else f"is within {format_number(within, 2)} of"
+        self.agreement.set_text(f"The slice {verb} the network on {math.floor(100 * share)}% of the rows.")
+        set_style_property(self.agreement, "role", "small" if share >= MIN_AGREEMENT else "warning")
         return share
 
     def refresh(self, change: Change) -> None:
-        model = self.document.fitted_model
+        model = self.document.bound_model
         self.content.setVisible(model is not None)
-        self.empty.setVisible(model is None)
+        self.placeholder.setVisible(model is None)
         if change & Change.THEME:
-            self.plot.follow_theme()
+            self.plot.apply_theme()
         if model is None:
             return
         self.brush.stop_if_outdated(change)  # This panel hears of a change before the brush does.
-        if self.brush.axes:
-            self.insight.keep_axes(self.brush.axes)
-        is_new = change != Change.WEIGHTS and self._show_slice(model, self.insight.slice)
+        if self.brush.frozen_axes:
+            self.inspection.freeze_axes(self.brush.frozen_axes)
+        is_new = change != Change.WEIGHTS and self._show_slice(model, self.inspection.slice)
         if is_new or change & Change.MODEL:
             self._draw(is_final=False)
             self._sharpen.start()
-            self.show_mistakes_and_legend(model)
+            self.update_errors_and_legend(model)
             equations = linear_equations(model, as_drawn=True)
-            if (equation := equations[self.plot.view.head] if equations else "") or self.equation.full_text:
-                self.equation.show_text(equation)
+            if (equation := equations[self.plot.slice.head] if equations else "") or self.equation.full_text:
+                self.equation.set_text(equation)
             if not self._judging.isActive():
                 self._judging.start()
         self._show_lines(model)
-        self.show_chosen_rows(model)
+        self.update_highlights(model)
 
     def _show_lines(self, model: Model) -> None:
         """Those of step neurons, if the network's two inputs are the columns on the axes, as they are."""
-        network, plan, lines = self.document.project.network, model.plan, []
-        if plan.input_count == 2 and plan.has_steps:
+        network, plan, lines = self.document.project.network, model.schedule, []
+        if plan.input_count == 2 and plan.has_thresholds:
             readers = dict(zip((feature.terms for feature in model.features), plan.neuron_ids, strict=False))
-            found = [readers.get((Term(axis.source.name),)) for axis in self.plot.view.axes]
+            found = [readers.get((Term(axis.source.name),)) for axis in self.plot.slice.axes]
             if len(axes := tuple(i for i in found if i is not None)) == 2:
-                live = plan, self.document.shown_parameters
-                lines = [line_of(network, live, i, axes) for i in threshold_neurons(network, axes)]
-        self.lines.show_lines(lines)
+                live = plan, self.document.display_parameters
+                lines = [neuron_hyperplane(network, live, i, axes) for i in threshold_neurons(network, axes)]
+        self.lines.set_lines(lines)
 
     def _draw(self, is_final: bool) -> None:
         work, most_pixels = (RESTING_WORK, RESTING_PIXELS) if is_final else (LIVE_WORK, LIVE_PIXELS)
-        model = self.document.fitted_model
+        model = self.document.bound_model
         if model is not None and self.isVisible():
-            cost = len(model.parameters) / 4 + 8 * len(model.plan.neuron_ids)
-            self.plot.show_model(
+            cost = len(model.parameters) / 4 + 8 * len(model.schedule.neuron_ids)
+            self.plot.draw_predictions(
                 model, int(np.clip(np.sqrt(work / cost), FEWEST_PIXELS, most_pixels)), is_final
             )
 
@@ -220,50 +232,55 @@ class BoundaryPanel(RowPanel):
             view.sample,
             view.head,
             view.axes,
-            model.plan.activations[-1],
+            model.schedule.activations[-1],
             has_hinge,
             theme.colours,
             theme.scale,
         )
         if view is self._shown and basis == self._basis:
             return False
-        self._shown = self.plot.view = view
+        self._shown = self.plot.slice = view
         if basis != self._basis:
             self._basis = basis
-            self.plot.show_slice(model, view, has_hinge, self.target_counting())
-            self.brush.follow()
+            self.plot.set_slice(model, view, has_hinge, self.target_tick_format())
+            self.brush.update_choices()
             self._show_choices(view)
         self._show_held(view)
         self._show_agreement()
         return True
 
     def _show_choices(self, view: Slice) -> None:
-        model = self.document.fitted_model
+        model = self.document.bound_model
         assert model is not None
-        self.show_targets(model)
+        self.update_target_choice(model)
         columns, target = [(name, name) for name in model.sources], model.heads[view.head].target
-        self.across.offer([(PLANE, "Principal components"), *columns] if has_plane(model) else columns)
-        self.up.setEnabled(view.plane is None)
+        self.x_choice.set_options(
+            [(PLANE, "Principal components"), *columns] if supports_pca(model) else columns
+        )
+        self.y_choice.setEnabled(view.plane is None)
         if view.plane:
-            self.across.show_value(PLANE)
-            self.up.offer([(PLANE, "Component 2")])
+            self.x_choice.set_value(PLANE)
+            self.y_choice.set_options([(PLANE, "Component 2")])
         else:
-            self.up.offer([*columns, (None, "probability" if target.classes else target.name)])
-            self.across.show_value(view.axes[0].source.name)
-            self.up.show_value(view.axes[1].source.name if len(view.axes) == 2 else None)
+            self.y_choice.set_options([*columns, (None, "probability" if target.classes else target.name)])
+            self.x_choice.set_value(view.axes[0].source.name)
+            self.y_choice.set_value(view.axes[1].source.name if len(view.axes) == 2 else None)
 
     def _show_held(self, view: Slice) -> None:
         sources = view.held_sources
-        held = [f"{source.name} = {spell(source, view.held[source.name])}" for source in sources[:MOST_NAMED]]
+        held = [
+            f"{source.name} = {format_cell(source, view.held[source.name])}"
+            for source in sources[:MOST_NAMED]
+        ]
         if len(sources) > MOST_NAMED:
             held.append(f"and {len(sources) - MOST_NAMED:,} more at their usual values")
         sentences = [
-            self.thinning(),
+            self.describe_subsample(),
             f"From {len(view.plane.sources):,} columns, standardised." if view.plane else "",
             f"Held at {', '.join(held)}" if held else "",
         ]
-        self.caption.show_text(" ".join(filter(None, sentences)))
+        self.caption.set_text(" ".join(filter(None, sentences)))
         self._slider_switch.setVisible(bool(held))
         self.sliders.setVisible(bool(held) and self._wants_sliders)
         if held and self._wants_sliders:
-            self.sliders.show_slice(view)
+            self.sliders.set_slice(view)

@@ -10,14 +10,14 @@ from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Feature
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing import inputs
-from neuroloom.engine.project.editing.rows import is_worked_out
+from neuroloom.engine.project.editing.rows import is_computed
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import least_squares
 from neuroloom.gui.actions import Command
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.on_request import OnRequestPanel
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.on_request import OnDemandPanel
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.widgets import STRETCH, Choice, FewLines, button, column, label, row
+from neuroloom.gui.widgets import STRETCH, ComboBox, TwoLineLabel, button, hbox, label, vbox
 
 KINDS = {
     "power": ("Power", "to the"),
@@ -41,24 +41,26 @@ def _spin_box(name: str, lowest: int, highest: int = derived.MAX_POWER) -> QSpin
     return box
 
 
-class DerivedPanel(OnRequestPanel):
-    follows = Change.EDIT
+class DerivedInputsPanel(OnDemandPanel):
+    observed_changes = Change.EDIT
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.degree, self.exponent = _spin_box("Polynomial degree", 1), _spin_box("Power", 2)
         self.degree.valueChanged.connect(self._set_degree)
-        self.kind = Choice("Kind of input", [(kind, title) for kind, (title, _) in KINDS.items()], letters=11)
-        self.rows_back = _spin_box("Rows back", 1, MOST_ROWS_BACK)
-        self.kind.chosen.connect(self._show_kind)
-        self.first, self.second = Choice("Column"), Choice("Second column")
+        self.kind = ComboBox(
+            "Kind of input", [(kind, title) for kind, (title, _) in KINDS.items()], min_chars=11
+        )
+        self.lag = _spin_box("Rows back", 1, MOST_ROWS_BACK)
+        self.kind.value_chosen.connect(self._show_kind)
+        self.first_column, self.second_column = ComboBox("Column"), ComboBox("Second column")
         self._suggests_lag = True
-        for choice in (self.kind, self.first):
-            choice.chosen.connect(lambda: setattr(self, "_suggests_lag", False))
-        self.keep_solved = QCheckBox("Solve again after each change here")
-        self.keep_solved.setChecked(True)
+        for choice in (self.kind, self.first_column):
+            choice.value_chosen.connect(lambda: setattr(self, "_suggests_lag", False))
+        self.auto_solve = QCheckBox("Solve again after each change here")
+        self.auto_solve.setChecked(True)
         self._straighten = button("Remove the hidden neurons", self._make_linear)
-        self._sign, self._hint = label(role="muted"), FewLines("small")
+        self._sign, self._hint = label(role="muted"), TwoLineLabel("small")
         rows = {
             "Polynomial degree": (
                 self.degree,
@@ -67,33 +69,35 @@ class DerivedPanel(OnRequestPanel):
             "One more input": (
                 self.kind,
                 label("of", "muted"),
-                self.first,
+                self.first_column,
                 self._sign,
-                self.second,
+                self.second_column,
                 self.exponent,
-                self.rows_back,
+                self.lag,
                 button("Add", self._add),
             ),
-            "Least squares": (context.commands.button("solve"), self.keep_solved, self._straighten),
+            "Least squares": (context.commands.button("solve"), self.auto_solve, self._straighten),
         }
         grid = QGridLayout()
         grid.setSpacing(8)
         for position, (title, parts) in enumerate(rows.items()):
             grid.addWidget(label(title, "muted"), position, 0)
-            grid.addLayout(row(*parts, STRETCH), position, 1)
-        self.setLayout(column(grid, self._hint, STRETCH, margin=10))
+            grid.addLayout(hbox(*parts, STRETCH), position, 1)
+        self.setLayout(vbox(grid, self._hint, STRETCH, margin=10))
 
     def title(self) -> str:
         return "Derived inputs"
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         """Once asked for, or where a straight fit or a derived input shows that it is of interest."""
         project = self.document.project
         if self._why_not():
             return False
         features = inputs.bound_features(project).values()
-        has_derived = inputs.degree(project) > 1 or any(len(feature.terms) > 1 for feature in features)
-        return self.was_asked_for or has_derived or not project.network.of_kind("hidden")
+        has_derived = inputs.polynomial_degree(project) > 1 or any(
+            len(feature.terms) > 1 for feature in features
+        )
+        return self.was_requested or has_derived or not project.network.of_kind("hidden")
 
     def commands(self) -> list[Command]:
         return [
@@ -101,11 +105,11 @@ class DerivedPanel(OnRequestPanel):
                 "derive",
                 "Derived inputs…",
                 "Data",
-                self.ask_for,
+                self.request_show,
                 40,
                 icon="function-variant",
                 tip="Powers, products, ratios, earlier values (lags), sines and logarithms of columns",
-                why_not=self._why_not,
+                disabled_reason=self._why_not,
             ),
             Command(
                 "solve",
@@ -115,29 +119,29 @@ class DerivedPanel(OnRequestPanel):
                 60,
                 icon="equal-box",
                 tip="Set the weights to the least-squares fit, without training",
-                why_not=lambda: (
-                    self.document.why_not_solve()
+                disabled_reason=lambda: (
+                    self.document.exercise_restriction()
                     or self._why_not_bound()
-                    or least_squares.obstacle(self.document.project)
+                    or least_squares.why_no_least_squares(self.document.project)
                 ),
             ),
         ]
 
     def refresh(self, change: Change) -> None:
         project = self.document.project
-        self.second.offer((name, name) for name in self._number_columns())
+        self.second_column.set_options((name, name) for name in self._number_columns())
         self.degree.blockSignals(True)
-        self.degree.setValue(inputs.degree(project))
+        self.degree.setValue(inputs.polynomial_degree(project))
         self.degree.blockSignals(False)
-        obstacle = self.document.why_not_solve() or least_squares.obstacle(project)
-        self.keep_solved.setVisible(not obstacle and self._is_small())
+        obstacle = self.document.exercise_restriction() or least_squares.why_no_least_squares(project)
+        self.auto_solve.setVisible(not obstacle and self._is_small())
         self._straighten.setVisible(bool(project.network.of_kind("hidden")))
         # In a time series, the likeliest input is the answer's own last value.
         if is_series := self._suggests_lag and bool(self._data.time):
-            self.kind.show_value("lag")
+            self.kind.set_value("lag")
         self._show_kind()
-        if is_series and self.first.findText(target := self._data.targets[0]) >= 0:
-            self.first.show_value(target)
+        if is_series and self.first_column.findText(target := self._data.targets[0]) >= 0:
+            self.first_column.set_value(target)
 
     @property
     def _data(self) -> Dataset:
@@ -151,7 +155,7 @@ class DerivedPanel(OnRequestPanel):
         return self._data.table.rows * len(self.document.project.network.inputs) <= LIVE_SOLVING_CELLS
 
     def _why_not_bound(self) -> str:
-        return "" if self.document.fitted_model else "This needs data, and a network bound to it."
+        return "" if self.document.bound_model else "This needs data, and a network bound to it."
 
     def _why_not(self) -> str:
         if reason := self._why_not_bound():
@@ -164,13 +168,15 @@ class DerivedPanel(OnRequestPanel):
     def _show_kind(self) -> None:
         kind = self.kind.value
         # An earlier row may show anything, its answer too.
-        own = [column.name for column in self._data.table.columns if not is_worked_out(column)]
-        self.first.offer((name, name) for name in (own if kind == "lag" else self._number_columns()))
-        self.second.setVisible(kind in ("product", "ratio"))
+        own = [column.name for column in self._data.table.columns if not is_computed(column)]
+        self.first_column.set_options(
+            (name, name) for name in (own if kind == "lag" else self._number_columns())
+        )
+        self.second_column.setVisible(kind in ("product", "ratio"))
         self.exponent.setVisible(kind == "power")
-        self.rows_back.setVisible(kind == "lag")
+        self.lag.setVisible(kind == "lag")
         self._sign.setText(KINDS[kind][1])
-        self._hint.show_text(self._explain(kind) or least_squares.obstacle(self.document.project))
+        self._hint.set_text(self._explain(kind) or least_squares.why_no_least_squares(self.document.project))
 
     def _explain(self, kind: str) -> str:
         data = self._data
@@ -181,49 +187,49 @@ class DerivedPanel(OnRequestPanel):
         return "A ratio counts as 0 where its second column is 0." if kind == "ratio" else ""
 
     def _feature(self) -> Feature:
-        kind, name = self.kind.value, self.first.value
+        kind, name = self.kind.value, self.first_column.value
         if kind == "power":
-            return derived.power(self._data, name, self.exponent.value())
+            return derived.power_feature(self._data, name, self.exponent.value())
         if kind == "product":
-            return derived.product(*map(fitting.plain_feature, (name, self.second.value)))
+            return derived.product_feature(*map(fitting.plain_feature, (name, self.second_column.value)))
         if kind == "ratio":
-            return derived.ratio(self._data, fitting.plain_feature(name), self.second.value)
+            return derived.ratio_feature(self._data, fitting.plain_feature(name), self.second_column.value)
         # Counts and sums of money are often 0, which has no logarithm.
-        from_zero = kind == "log" and self._data.distinct(name)[:1].tolist() == [0]
-        return derived.function_of(self._data, name, kind, plus_one=from_zero)
+        from_zero = kind == "log" and self._data.unique_training_values(name)[:1].tolist() == [0]
+        return derived.function_feature(self._data, name, kind, plus_one=from_zero)
 
     def _add(self) -> None:
         def add(project: Project) -> None:
             if self.kind.value == "lag":
-                inputs.add_lag(project, self.first.value, self.rows_back.value())
+                inputs.add_lag(project, self.first_column.value, self.lag.value())
             else:
                 inputs.add_input(project, self._feature())
 
         self._change("Add a derived input", add)
 
     def _set_degree(self, degree: int) -> None:
-        self._change("Change the degree", partial(inputs.set_degree, highest=degree))
+        self._change("Change the degree", partial(inputs.set_polynomial_degree, highest=degree))
         self.refresh(Change.EDIT)
 
     def _make_linear(self) -> None:
         features = [
             fitting.unscaled(feature) for feature in inputs.bound_features(self.document.project).values()
         ]
-        self._change("Remove the hidden neurons", partial(setup.fit_network, hidden=(), features=features))
+        self._change("Remove the hidden neurons", partial(setup.build_network, hidden=(), features=features))
 
     def _change(self, title: str, apply: Callable[[Project], None]) -> None:
-        self.was_asked_for = True
+        self.was_requested = True
         with self.document.edit(title) as project:
             apply(project)
-            is_wanted = self.keep_solved.isChecked() and not project.exercise
-            if is_wanted and self._is_small() and not least_squares.obstacle(project):
-                least_squares.solve(project)
+            is_wanted = self.auto_solve.isChecked() and not project.exercise
+            if is_wanted and self._is_small() and not least_squares.why_no_least_squares(project):
+                least_squares.solve_least_squares(project)
 
     def _solve(self) -> None:
         self.context.runner.pause()
         is_solved = False
         with self.document.edit("Solve exactly") as project:
-            least_squares.solve(project)
+            least_squares.solve_least_squares(project)
             is_solved = True
         if is_solved:
             self.document.notify("Solved exactly: no weights have a lower loss on the training rows.")

@@ -9,23 +9,23 @@ from PySide6.QtCore import QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QToolButton
 
-from neuroloom.engine.data.dataset import Task
-from neuroloom.engine.data.generated import PATTERNS, Recipe, generate
+from neuroloom.engine.data.dataset import TaskType
+from neuroloom.engine.data.generated import TOY_DATASETS, ToyParams, make_toy_table
 from neuroloom.engine.data.making.formulas import parse_formula
-from neuroloom.engine.data.making.sampling import Sample, parse_ranges, sample, spell_ranges
+from neuroloom.engine.data.making.sampling import FormulaParams, format_ranges, parse_ranges, sample_formula
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.setup import is_replaceable
 from neuroloom.gui.actions import Command
-from neuroloom.gui.files.use_data import use_data
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.on_request import OnRequestPanel
+from neuroloom.gui.files.use_data import set_project_data
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.on_request import OnDemandPanel
 from neuroloom.gui.plots.shading import ramp_colours
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import STRETCH, NumberField, column, label, row
+from neuroloom.gui.widgets import STRETCH, NumberField, hbox, label, vbox
 
 PICTURE_PIXELS = 52
 PROJECT_NAME = "Generated data"
@@ -35,14 +35,16 @@ FIELDS = {
     "seed": ("Seed", None),
     "classes": ("Classes", None),
 }
-"""Each is a field of `Recipe`: its title, and the step of the arrow keys (None for a count)."""
+"""Each is a field of `ToyParams`: its title, and the step of the arrow keys (None for a count)."""
 
 
 def _picture(name: str) -> QIcon:
-    pattern = PATTERNS[name]
-    size = 900 if pattern.height and pattern.inputs == 2 else 160
-    *inputs, target = (c.values for c in generate(name, size, classes=min(3, pattern.most_classes)).columns)
-    if pattern.place:
+    pattern = TOY_DATASETS[name]
+    size = 900 if pattern.target_function and pattern.inputs == 2 else 160
+    *inputs, target = (
+        c.values for c in make_toy_table(name, size, classes=min(3, pattern.max_classes)).columns
+    )
+    if pattern.sample_points:
         inks = [QColor(theme.class_colour(code)) for code in target.tolist()]
     elif len(inputs) == 1:
         inputs, inks = (
@@ -63,20 +65,20 @@ def _picture(name: str) -> QIcon:
     return QIcon(picture)
 
 
-class GeneratorPanel(OnRequestPanel):
-    follows = Change.DATA
+class SyntheticDataPanel(OnDemandPanel):
+    observed_changes = Change.DATA
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._recipe = Recipe("circle")
-        self.tiles = {name: self._tile(name) for name in PATTERNS}
+        self._recipe = ToyParams("circle")
+        self.pattern_buttons = {name: self._tile(name) for name in TOY_DATASETS}
         self.fields: dict[str, NumberField] = {}
-        controls = row()
+        controls = hbox()
         for name, (title, step) in FIELDS.items():
-            self.fields[name] = field = NumberField(title, step=step or 1, whole=step is None)
+            self.fields[name] = field = NumberField(title, step=step or 1, integer=step is None)
             field.setMaximumWidth(72)
-            field.entered.connect(partial(self._set, name, step is None))
-            controls.addLayout(row(label(title, "muted"), field))
+            field.value_entered.connect(partial(self._set, name, step is None))
+            controls.addLayout(hbox(label(title, "muted"), field))
             controls.addSpacing(8)
         controls.addStretch(1)
         controls.addWidget(context.commands.button("paint"))
@@ -85,11 +87,11 @@ class GeneratorPanel(OnRequestPanel):
         for name, line in (("Formula", self.formula), ("Ranges", self.ranges)):
             line.setAccessibleName(name)
             line.returnPressed.connect(self._use_formula)
-        typed = row(label("Formula", "muted"), self.formula, label("for", "muted"), self.ranges)
+        typed = hbox(label("Formula", "muted"), self.formula, label("for", "muted"), self.ranges)
         typed.setStretchFactor(self.formula, 2)
         typed.setStretchFactor(self.ranges, 1)
-        tiles = row(*self.tiles.values(), spacing=4)
-        self.setLayout(column(tiles, typed, controls, STRETCH, margin=8, spacing=6))
+        tiles = hbox(*self.pattern_buttons.values(), spacing=4)
+        self.setLayout(vbox(tiles, typed, controls, STRETCH, margin=8, spacing=6))
 
     def _tile(self, name: str) -> QToolButton:
         tile = QToolButton()
@@ -104,20 +106,22 @@ class GeneratorPanel(OnRequestPanel):
     def title(self) -> str:
         return "Generate"
 
-    def applies(self) -> bool:
-        return self.was_asked_for or self._present() is not None or self._sample() is not None
+    def is_applicable(self) -> bool:
+        return self.was_requested or self._present() is not None or self._sample() is not None
 
     def commands(self) -> list[Command]:
         tip = "Circles, spirals, noisy lines and more, without a file"
         return [
-            Command("generate", "Generate data…", "Data", self.ask_for, 20, icon="scatter-plot", tip=tip),
+            Command(
+                "generate", "Generate data…", "Data", self.request_show, 20, icon="scatter-plot", tip=tip
+            ),
             Command(
                 "formula_data", "Data from a formula…", "Data", self._ask_for_formula, 20, icon="function"
             ),
         ]
 
     def _ask_for_formula(self) -> None:
-        self.ask_for()
+        self.request_show()
         self.formula.setFocus()
         self.formula.selectAll()
 
@@ -125,27 +129,27 @@ class GeneratorPanel(OnRequestPanel):
         present = self._present()
         self._recipe = present or self._recipe
         if made := self._sample():
-            self._recipe = Recipe("circle", made.rows, made.noise, made.seed)
+            self._recipe = ToyParams("circle", made.rows, made.noise, made.seed)
             self.formula.setText(made.formula)
-            self.ranges.setText(spell_ranges(made.ranges))
-        for name, tile in self.tiles.items():
+            self.ranges.setText(format_ranges(made.ranges))
+        for name, tile in self.pattern_buttons.items():
             tile.setChecked(present is not None and present.name == name)
             if change & Change.THEME:
                 tile.setIcon(_picture(name))
         for name, field in self.fields.items():
-            field.show_value(getattr(self._recipe, name))
-        self.fields["classes"].setEnabled(PATTERNS[self._recipe.name].most_classes > 2)
+            field.set_value(getattr(self._recipe, name))
+        self.fields["classes"].setEnabled(TOY_DATASETS[self._recipe.name].max_classes > 2)
 
-    def _present(self) -> Recipe | None:
+    def _present(self) -> ToyParams | None:
         data = self.document.project.data
-        return None if data is None else Recipe.of(data.table)
+        return None if data is None else ToyParams.from_table(data.table)
 
-    def _sample(self) -> Sample | None:
+    def _sample(self) -> FormulaParams | None:
         data = self.document.project.data
-        return None if data is None else Sample.of(data.table)
+        return None if data is None else FormulaParams.from_table(data.table)
 
     def _pick(self, name: str) -> None:
-        self._use(self._recipe._replace(name=name, classes=min(3, PATTERNS[name].most_classes)))
+        self._use(self._recipe._replace(name=name, classes=min(3, TOY_DATASETS[name].max_classes)))
 
     def _set(self, name: str, is_count: bool, value: float) -> None:
         changes: dict[str, Any] = {name: int(value) if is_count else value}
@@ -155,11 +159,13 @@ class GeneratorPanel(OnRequestPanel):
         else:
             self._use(recipe)
 
-    def _use(self, recipe: Recipe) -> None:
+    def _use(self, recipe: ToyParams) -> None:
         present = self._present()
-        self._take(lambda: generate(*recipe), is_new_pattern=present is None or present.name != recipe.name)
+        self._take(
+            lambda: make_toy_table(*recipe), is_new_pattern=present is None or present.name != recipe.name
+        )
 
-    def _use_formula(self, recipe: Recipe | None = None) -> None:
+    def _use_formula(self, recipe: ToyParams | None = None) -> None:
         made, formula = self._sample(), self.formula.text().strip()
         # The noise that suits the patterns would spoil a formula that nobody asked to be noisy.
         recipe = recipe or (self._recipe if made else self._recipe._replace(noise=0.0))
@@ -173,7 +179,7 @@ class GeneratorPanel(OnRequestPanel):
                 ranges = {
                     name: ends for name, ends in ranges.items() if name in inputs or name not in made.ranges
                 }
-            return sample(formula, ranges, recipe.size, recipe.noise, recipe.seed)
+            return sample_formula(formula, ranges, recipe.size, recipe.noise, recipe.seed)
 
         self._take(make, is_new)
 
@@ -182,20 +188,22 @@ class GeneratorPanel(OnRequestPanel):
         try:
             table = make()
         except InputError as error:
-            document.refuse(error)
+            document.show_error(error)
             return
         if is_new_pattern and is_replaceable(document.project):
             if document.path is None and not document.is_modified:
                 document.open(Project(drawn=False), name=PROJECT_NAME)
             elif document.project.weights_matter:
                 with document.edit("Randomise") as project:
-                    setup.redraw(project)
+                    setup.reinitialise_weights(project)
         name = "" if was_generated else PROJECT_NAME
         # The outputs may still stand for an earlier y of another kind.
         target = table.columns[-1]
-        task: Task = (
+        task: TaskType = (
             "regression" if target.is_numeric and len(np.unique(target.values)) > 2 else "classification"
         )
-        use_data(document, "Generate data", table, [target.name], task=task, name=name, said=table.notes[0])
-        self.ask_for()
+        set_project_data(
+            document, "Generate data", table, [target.name], task=task, name=name, message=table.notes[0]
+        )
+        self.request_show()
         self.refresh(Change.DATA)

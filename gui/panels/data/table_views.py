@@ -8,15 +8,15 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
-from neuroloom.engine.data.dataset import Dataset, Part
+from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.surveying import summary
 from neuroloom.engine.data.table import Column, Table
-from neuroloom.gui.panels.tables import ROOT, CellEditor, CompactTable, Index, Role
-from neuroloom.gui.theme import theme, tint
-from neuroloom.gui.widgets import plain_tip
+from neuroloom.gui.panels.tables import ROOT_INDEX, CellDelegate, CompactTableView, ModelIndex, Role
+from neuroloom.gui.theme import theme, with_alpha
+from neuroloom.gui.widgets import plain_tooltip
 
 Align = Qt.AlignmentFlag
-NAME, TYPE, ROLE, MISSING, SHAPE, REMARK = range(6)
+NAME_COLUMN, TYPE_COLUMN, ROLE_COLUMN, MISSING_COLUMN, HISTOGRAM_COLUMN, NOTE_COLUMN = range(6)
 HEADINGS = {"Column": 190, "Type": 84, "Role": 80, "Missing": 62, "Spread": 76, "Values": 100}
 """With their widths."""
 
@@ -32,18 +32,18 @@ class _DatasetModel(QAbstractTableModel):
         return (*self.dataset.targets, *self.dataset.named_targets) if self.dataset else ()
 
 
-class Rows(_DatasetModel):
+class RowsModel(_DatasetModel):
     def __init__(self) -> None:
         super().__init__()
-        self.rows = 0
+        self.n_rows = 0
 
-    def show_dataset(self, dataset: Dataset | None) -> bool:
+    def set_dataset(self, dataset: Dataset | None) -> bool:
         """Edited rows and added columns make no other table, so the cursor stays where it is."""
         table = dataset.table if dataset else None
         names = _names(self.dataset.table) if self.dataset else []
         if table is None or not names or _names(table)[: len(names)] != names:
             self.beginResetModel()
-            self.dataset, self.columns, self.rows = (
+            self.dataset, self.columns, self.n_rows = (
                 dataset,
                 table.columns if table else (),
                 table.rows if table else 0,
@@ -51,16 +51,16 @@ class Rows(_DatasetModel):
             self.endResetModel()
             return True
         if is_wider := len(table.columns) > len(self.columns):
-            self.beginInsertColumns(ROOT, len(self.columns), len(table.columns) - 1)
+            self.beginInsertColumns(ROOT_INDEX, len(self.columns), len(table.columns) - 1)
             self.columns = (*self.columns, *table.columns[len(self.columns) :])
             self.endInsertColumns()
-        old, new = self.rows, table.rows
+        old, new = self.n_rows, table.rows
         if new > old:
             # The spare row of an editor, which was typed into, becomes the first of the new ones.
-            self.beginInsertRows(ROOT, self.rowCount(), self.rowCount() + new - old - 1)
+            self.beginInsertRows(ROOT_INDEX, self.rowCount(), self.rowCount() + new - old - 1)
         elif new < old:
-            self.beginRemoveRows(ROOT, new, old - 1)
-        self.dataset, self.columns, self.rows = dataset, table.columns, new
+            self.beginRemoveRows(ROOT_INDEX, new, old - 1)
+        self.dataset, self.columns, self.n_rows = dataset, table.columns, new
         if new > old:
             self.endInsertRows()
         elif new < old:
@@ -69,10 +69,10 @@ class Rows(_DatasetModel):
         self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, self.columnCount() - 1))
         return is_wider
 
-    def rowCount(self, parent: Index = ROOT) -> int:
-        return self.rows
+    def rowCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
+        return self.n_rows
 
-    def columnCount(self, parent: Index = ROOT) -> int:
+    def columnCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
         return len(self.columns)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
@@ -80,39 +80,41 @@ class Rows(_DatasetModel):
             return str(section + 1) if role == Role.DisplayRole else None
         column = self.columns[section]
         if role == Role.ToolTipRole:
-            return plain_tip(f"{column.name}\n{column.type}: {_glance(column).description}")
+            return plain_tooltip(f"{column.name}\n{column.type}: {_glance(column).description}")
         if role == Role.TextAlignmentRole:
             return _alignment(column)
         return column.name if role == Role.DisplayRole else None
 
-    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+    def data(self, index: ModelIndex, role: int = Role.DisplayRole) -> Any:
         assert self.dataset is not None
         column, colours = self.columns[index.column()], theme.colours
         if role == Role.TextAlignmentRole:
             return _alignment(column)
         if role == Role.BackgroundRole and column.name in self.targets:
-            return tint(colours.accent, 0.08)
+            return with_alpha(colours.accent, 0.08)
         if role == Role.ToolTipRole and self.dataset.targets:
-            return f"Row {index.row() + 1:,}: {Part(self.dataset.parts[index.row()]).name.lower()}"
+            return f"Row {index.row() + 1:,}: {Subset(self.dataset.parts[index.row()]).name.lower()}"
         if role not in (Role.DisplayRole, Role.ForegroundRole):
             return None
-        text = column.spell(column.values[index.row()])
+        text = column.format_value(column.values[index.row()])
         if role == Role.DisplayRole:
             return text or "missing"
         is_used = not self.dataset.targets or column.name in (*self.dataset.inputs, *self.targets)
         return QColor(colours.warning if not text else colours.text if is_used else colours.faint)
 
 
-class RowsView(CompactTable):
-    def __init__(self, rows: Rows | None = None) -> None:
-        self.rows = rows or Rows()
-        super().__init__("Rows", self.rows)
+class RowsView(CompactTableView):
+    def __init__(self, rows: RowsModel | None = None) -> None:
+        self.rows_model = rows or RowsModel()
+        super().__init__("Rows", self.rows_model)
 
-    def show_dataset(self, dataset: Dataset | None) -> None:
-        self.size_rows()
-        is_new, metrics = self.rows.show_dataset(dataset), self.fontMetrics()
-        for position, column in enumerate(self.rows.columns if is_new or self.rows.rows <= 20 else ()):
-            texts = [column.name, "new row", *map(column.spell, column.values[:20])]
+    def set_dataset(self, dataset: Dataset | None) -> None:
+        self.set_row_height()
+        is_new, metrics = self.rows_model.set_dataset(dataset), self.fontMetrics()
+        for position, column in enumerate(
+            self.rows_model.columns if is_new or self.rows_model.n_rows <= 20 else ()
+        ):
+            texts = [column.name, "new row", *map(column.format_value, column.values[:20])]
             width = metrics.horizontalAdvance(max(texts, key=len)[:26]) + 22
             self.setColumnWidth(position, width if is_new else max(width, self.columnWidth(position)))
 
@@ -125,32 +127,32 @@ def _alignment(column: Column) -> Qt.AlignmentFlag:
     return Align.AlignVCenter | (Align.AlignRight if column.is_numeric else Align.AlignLeft)
 
 
-class _Glance(NamedTuple):
+class _ColumnSummary(NamedTuple):
     missing: int
     bars: list[int]
     description: str
 
 
-_glances: WeakKeyDictionary[Column, _Glance] = WeakKeyDictionary()
+_glances: WeakKeyDictionary[Column, _ColumnSummary] = WeakKeyDictionary()
 
 
-def _glance(column: Column) -> _Glance:
+def _glance(column: Column) -> _ColumnSummary:
     """Worked out once for each column, when it first comes into view."""
     if column not in _glances:
-        bars = summary.distribution(column).tolist()
-        _glances[column] = _Glance(int(column.missing.sum()), bars, summary.describe(column))
+        bars = summary.column_histogram(column).tolist()
+        _glances[column] = _ColumnSummary(int(column.missing.sum()), bars, summary.describe_column(column))
     return _glances[column]
 
 
-class _Columns(_DatasetModel):
-    ticked = Signal(str, bool)
-    renamed = Signal(str, str)
+class _ColumnsModel(_DatasetModel):
+    column_toggled = Signal(str, bool)
+    column_renamed = Signal(str, str)
 
     def __init__(self) -> None:
         super().__init__()
         self.warnings: Mapping[str, str] = {}
 
-    def show_dataset(self, dataset: Dataset) -> None:
+    def set_dataset(self, dataset: Dataset) -> None:
         """With as many columns as before, the view keeps its place."""
         is_new = len(dataset.table.columns) != len(self.columns)
         if is_new:
@@ -160,17 +162,17 @@ class _Columns(_DatasetModel):
             self.endResetModel()
         self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, self.columnCount() - 1))
 
-    def rowCount(self, parent: Index = ROOT) -> int:
+    def rowCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
         return len(self.columns)
 
-    def columnCount(self, parent: Index = ROOT) -> int:
+    def columnCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
         return len(HEADINGS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
         if orientation == Qt.Orientation.Vertical:
             return None
         if role == Role.TextAlignmentRole:
-            return Align.AlignVCenter | (Align.AlignRight if section == MISSING else Align.AlignLeft)
+            return Align.AlignVCenter | (Align.AlignRight if section == MISSING_COLUMN else Align.AlignLeft)
         return [*HEADINGS][section] if role == Role.DisplayRole else None
 
     def role_of(self, column: Column) -> str:
@@ -180,63 +182,67 @@ class _Columns(_DatasetModel):
         is_input = column.name in self.dataset.inputs if self.dataset.targets else not column.left_out
         return "input" if is_input else "left out"
 
-    def flags(self, index: Index) -> Qt.ItemFlag:
+    def flags(self, index: ModelIndex) -> Qt.ItemFlag:
         flags = super().flags(index)
         return (
             flags | Qt.ItemFlag.ItemIsUserCheckable | Qt.ItemFlag.ItemIsEditable
-            if index.column() == NAME
+            if index.column() == NAME_COLUMN
             else flags
         )
 
-    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
+    def setData(self, index: ModelIndex, value: Any, role: int = Role.EditRole) -> bool:
         name = self.columns[index.row()].name
         if role == Role.CheckStateRole:
-            self.ticked.emit(name, Qt.CheckState(value) == Qt.CheckState.Checked)
+            self.column_toggled.emit(name, Qt.CheckState(value) == Qt.CheckState.Checked)
         elif value != name:
-            self.renamed.emit(name, value)
+            self.column_renamed.emit(name, value)
         return True
 
-    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+    def data(self, index: ModelIndex, role: int = Role.DisplayRole) -> Any:
         column, place = self.columns[index.row()], index.column()
         if role in (Role.DisplayRole, Role.EditRole):
             return self._text(column, place)
         if role == Role.ToolTipRole:
-            return plain_tip(self._text(column, place)) if place in (NAME, REMARK) else None
-        if role == Role.CheckStateRole and place == NAME:
+            return plain_tooltip(self._text(column, place)) if place in (NAME_COLUMN, NOTE_COLUMN) else None
+        if role == Role.CheckStateRole and place == NAME_COLUMN:
             return Qt.CheckState.Unchecked if self.role_of(column) == "left out" else Qt.CheckState.Checked
-        if role == Role.TextAlignmentRole and place == MISSING:
+        if role == Role.TextAlignmentRole and place == MISSING_COLUMN:
             return Align.AlignVCenter | Align.AlignRight
-        if role == Role.FontRole and place in (NAME, ROLE) and self.role_of(column) == "target":
+        if role == Role.FontRole and place in (NAME_COLUMN, ROLE_COLUMN) and self.role_of(column) == "target":
             return theme.font(bold=True)
         if role == Role.ForegroundRole:
             return QColor(self._colour(column, place))
         return _glance(column).bars if role == Role.UserRole else None
 
     def _text(self, column: Column, place: int) -> str:
-        if place == REMARK:
+        if place == NOTE_COLUMN:
             reason = column.left_out.capitalize() if self.role_of(column) == "left out" else ""
             return self.warnings.get(column.name) or reason or _glance(column).description
-        if place == MISSING:
+        if place == MISSING_COLUMN:
             return f"{_glance(column).missing:,}"
-        return {NAME: column.name, TYPE: f"{column.type} ▾", ROLE: f"{self.role_of(column)} ▾"}.get(place, "")
+        return {
+            NAME_COLUMN: column.name,
+            TYPE_COLUMN: f"{column.type} ▾",
+            ROLE_COLUMN: f"{self.role_of(column)} ▾",
+        }.get(place, "")
 
     def _colour(self, column: Column, place: int) -> str:
         colours, role = theme.colours, self.role_of(column)
-        if place in (ROLE, REMARK) and column.name in self.warnings:
+        if place in (ROLE_COLUMN, NOTE_COLUMN) and column.name in self.warnings:
             return colours.warning
-        if place == REMARK:
+        if place == NOTE_COLUMN:
             return colours.muted
-        if place == MISSING:
+        if place == MISSING_COLUMN:
             return colours.warning if _glance(column).missing else colours.faint
-        if role == "target" and place != TYPE:
+        if role == "target" and place != TYPE_COLUMN:
             return colours.accent
-        if place == SHAPE:
+        if place == HISTOGRAM_COLUMN:
             return colours.faint if role == "left out" else colours.positive
         return colours.muted if role == "left out" else colours.text
 
 
-class _Bars(QStyledItemDelegate):
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+class _HistogramDelegate(QStyledItemDelegate):
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         super().paint(painter, option, index)
         bars, room = index.data(Role.UserRole), option.rect.adjusted(7, 3, -5, -3)
         for position, rows in enumerate(bars):
@@ -248,19 +254,19 @@ class _Bars(QStyledItemDelegate):
             painter.fillRect(bar, index.data(Role.ForegroundRole))
 
 
-class ColumnsView(CompactTable):
+class ColumnsView(CompactTableView):
     """A tick says whether a column is used. Its type and role open menus, and its name can be typed over."""
 
-    menu_wanted = Signal(object)
+    menu_requested = Signal(object)
     """Carries the index of a type or role cell."""
 
     def __init__(self) -> None:
-        self.columns = _Columns()
-        super().__init__("Columns", self.columns)
-        self.setItemDelegateForColumn(SHAPE, _Bars(self))
+        self.columns_model = _ColumnsModel()
+        super().__init__("Columns", self.columns_model)
+        self.setItemDelegateForColumn(HISTOGRAM_COLUMN, _HistogramDelegate(self))
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.setItemDelegateForColumn(NAME, CellEditor(self))
+        self.setItemDelegateForColumn(NAME_COLUMN, CellDelegate(self))
         self.setEditTriggers(QTableView.EditTrigger.DoubleClicked | QTableView.EditTrigger.EditKeyPressed)
         self.setShowGrid(False)
         self.setAlternatingRowColors(True)
@@ -268,18 +274,18 @@ class ColumnsView(CompactTable):
         self.horizontalHeader().setStretchLastSection(True)
         self.clicked.connect(self._open_menu)
 
-    def show_dataset(self, dataset: Dataset, warnings: Mapping[str, str]) -> None:
-        self.columns.warnings = warnings
-        self.columns.show_dataset(dataset)
-        self.size_rows()
+    def set_dataset(self, dataset: Dataset, warnings: Mapping[str, str]) -> None:
+        self.columns_model.warnings = warnings
+        self.columns_model.set_dataset(dataset)
+        self.set_row_height()
         for position, width in enumerate(HEADINGS.values()):
             self.setColumnWidth(position, round(width * theme.scale))
         longest = max((column.name for column in dataset.table.columns), key=len)
         needed = self.fontMetrics().horizontalAdvance(longest) + round(44 * theme.scale)
-        self.setColumnWidth(NAME, min(max(needed, 100), HEADINGS["Column"]))
+        self.setColumnWidth(NAME_COLUMN, min(max(needed, 100), HEADINGS["Column"]))
 
-    def rename(self, position: int) -> None:
-        self.setCurrentIndex(self.columns.index(position, NAME))
+    def start_renaming(self, position: int) -> None:
+        self.setCurrentIndex(self.columns_model.index(position, NAME_COLUMN))
         self.edit(self.currentIndex())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -288,5 +294,5 @@ class ColumnsView(CompactTable):
         super().keyPressEvent(event)
 
     def _open_menu(self, index: QModelIndex) -> None:
-        if index.column() in (TYPE, ROLE):
-            self.menu_wanted.emit(index)
+        if index.column() in (TYPE_COLUMN, ROLE_COLUMN):
+            self.menu_requested.emit(index)

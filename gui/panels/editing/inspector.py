@@ -7,38 +7,38 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QLineEdit, QPlainTextEdit
 
 from neuroloom.engine.network.gates import GATES
 from neuroloom.engine.network.parts import Link
-from neuroloom.engine.project.units import set_weights
-from neuroloom.engine.words import count
+from neuroloom.engine.project.units import set_shown_weights
+from neuroloom.engine.words import format_count
 from neuroloom.gui.actions import Command
-from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.editing.neuron_form import NeuronForm, common
-from neuroloom.gui.panels.forms import Form, show_flags
+from neuroloom.gui.panel import AppContext, Panel
+from neuroloom.gui.panels.editing.neuron_form import NeuronForm, common_value
+from neuroloom.gui.panels.forms import FormLayout, set_tristate
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.widgets import STRETCH, NumberField, OneLine, column, frame, label, scrolling
+from neuroloom.gui.widgets import STRETCH, ElidedLabel, NumberField, frame, label, scroll_area, vbox
 
 HINT = "Click a neuron or edge to edit it.\n\nDrag from one neuron to another to connect them."
 
 
-class Inspector(Panel):
-    follows = Change.EDIT | Change.WEIGHTS | Change.SELECTION | Change.PROBE
+class InspectorPanel(Panel):
+    observed_changes = Change.EDIT | Change.WEIGHTS | Change.SELECTION | Change.INSPECTION
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self._links: list[Link] = []
         self._weight_places: list[int] = []
-        self.heading, self.summary = OneLine("heading"), label(role="muted", wrap=True)
+        self.heading, self.summary = ElidedLabel("heading"), label(role="muted", wrap=True)
         self.neuron_form = NeuronForm(self.document)
         self.weight, self.frozen = NumberField("Weight"), QCheckBox("Freeze the weight")
-        form = Form()
-        form.add("Weight", self.weight, "Up and Down change it by 0.1.")
-        form.add("", self.frozen, "Training leaves a frozen value as it is.")
+        form = FormLayout()
+        form.add_field("Weight", self.weight, "Up and Down change it by 0.1.")
+        form.add_field("", self.frozen, "Training leaves a frozen value as it is.")
         self.edge_form = frame(form)
         self.note = QPlainTextEdit(tabChangesFocus=True)
         self.note.setAccessibleName("Note")
         self.note.setMaximumHeight(120)
         parts = (self.heading, self.summary, self.neuron_form, self.edge_form, self.note, STRETCH)
-        self.setLayout(column(scrolling(column(*parts, margin=10))))
-        self.weight.entered.connect(self._set_weight)
+        self.setLayout(vbox(scroll_area(vbox(*parts, margin=10))))
+        self.weight.value_entered.connect(self._set_weight)
         self.frozen.clicked.connect(self._freeze)
         self.note.textChanged.connect(self._write_note)
         for field in (*self.findChildren(QLineEdit), self.note):
@@ -57,15 +57,21 @@ class Inspector(Panel):
                 30,
                 (),
                 "pencil-outline",
-                why_not=why_not,
+                disabled_reason=why_not,
             ),
             Command(
-                "rename", "Rename", "Edit", lambda: self._focus(rename=True), 30, ("F2",), why_not=why_not
+                "rename",
+                "Rename",
+                "Edit",
+                lambda: self._focus(rename=True),
+                30,
+                ("F2",),
+                disabled_reason=why_not,
             ),
         ]
 
     def _focus(self, rename: bool = False) -> None:
-        self.wanted.emit()
+        self.show_requested.emit()
         form = self.neuron_form
         fields: list[QLineEdit | QPlainTextEdit] = [
             self.note,
@@ -93,12 +99,13 @@ class Inspector(Panel):
         return False
 
     def refresh(self, change: Change) -> None:
-        if change & ~(Change.WEIGHTS | Change.PROBE):
+        if change & ~(Change.WEIGHTS | Change.INSPECTION):
             self._show_selection(change)
         if self.document.selection.neurons:
-            self.neuron_form.show_numbers()
-        self.weight.show_value(
-            common(self.document.shown_parameters[self._weight_places].tolist()), self.document.project.digits
+            self.neuron_form.update_values()
+        self.weight.set_value(
+            common_value(self.document.display_parameters[self._weight_places].tolist()),
+            self.document.project.digits,
         )
 
     def _show_selection(self, change: Change) -> None:
@@ -118,18 +125,18 @@ class Inspector(Panel):
         }
         for widget, applies in shown.items():
             widget.setVisible(bool(applies))
-        self.heading.show_text(self._heading())
+        self.heading.set_text(self._heading())
         if selection.neurons:
-            self.neuron_form.show_neurons(sorted(selection.neurons))
-        show_flags(self.frozen, {project.network.edge(link).frozen for link in self._links})
+            self.neuron_form.set_neurons(sorted(selection.neurons))
+        set_tristate(self.frozen, {project.network.edge(link).frozen for link in self._links})
         if shown[self.note] and (text := project.notes[min(selection.notes)].text) != self.note.toPlainText():
             self.note.setPlainText(text)
         if not selection:
             biases = sum(
                 node["has_bias"] and node["kind"] != "input" for node in project.network.graph.nodes.values()
             )
-            sizes = f"{count(len(self.document.plan.links), 'weight')}, {count(biases, 'bias', 'biases')}"
-            self.summary.setText(f"{count(len(project.network), 'neuron')}\n{sizes}\n\n{HINT}")
+            sizes = f"{format_count(len(self.document.plan.links), 'weight')}, {format_count(biases, 'bias', 'biases')}"
+            self.summary.setText(f"{format_count(len(project.network), 'neuron')}\n{sizes}\n\n{HINT}")
 
     def _heading(self) -> str:
         selection, network = self.document.selection, self.document.project.network
@@ -139,7 +146,7 @@ class Inspector(Panel):
                 "edge": len(selection.links),
                 "note": len(selection.notes),
             }
-            return ", ".join(count(size, noun) for noun, size in sizes.items() if size) or "Network"
+            return ", ".join(format_count(size, noun) for noun, size in sizes.items() if size) or "Network"
         if selection.links:
             return " → ".join(map(network.name, self._links[0]))
         if selection.notes:
@@ -149,7 +156,7 @@ class Inspector(Panel):
 
     def _set_weight(self, weight: float) -> None:
         with self.document.edit("Change weight", ("weight", frozenset(self._links))) as project:
-            set_weights(project, dict.fromkeys(self._links, weight))
+            set_shown_weights(project, dict.fromkeys(self._links, weight))
 
     def _freeze(self, frozen: bool) -> None:
         with self.document.edit("Freeze" if frozen else "Unfreeze") as project:

@@ -6,42 +6,42 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QDrag, QIcon, QMouseEvent, QPainter, QPen, QPixmap
 from PySide6.QtWidgets import QApplication, QCheckBox, QGridLayout, QLineEdit, QSizePolicy, QToolButton
 
-from neuroloom.engine.network.builders import parse_sizes
-from neuroloom.engine.project.editing.layers import build_shape
+from neuroloom.engine.network.builders import parse_layer_sizes
+from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.project.project import Project
 from neuroloom.gui.actions import Command
-from neuroloom.gui.canvas.neurons import activation_curve, paint_shape
-from neuroloom.gui.canvas.pieces import BASIC, LOGIC, PIECE_TYPE, PIECES
-from neuroloom.gui.panel import Context, Panel
+from neuroloom.gui.canvas.neurons import activation_curve, paint_neuron_shape
+from neuroloom.gui.canvas.pieces import BASIC_ITEMS, LOGIC_ITEMS, PALETTE_ITEMS, PALETTE_MIME_TYPE
+from neuroloom.gui.panel import AppContext, Panel
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import button, column, frame, label, plain_tip, row
+from neuroloom.gui.widgets import button, frame, hbox, label, plain_tooltip, vbox
 
 ICON_UNITS = 48
 PER_ROW = 3
 
 
-class Tile(QToolButton):
+class PaletteButton(QToolButton):
     """Dragged, it goes where it is dropped. Clicked, it goes wherever there is room."""
 
-    def __init__(self, context: Context, name: str) -> None:
+    def __init__(self, context: AppContext, name: str) -> None:
         super().__init__()
-        piece, self.name, self._pressed = PIECES[name], name, QPoint()
+        piece, self.name, self._pressed = PALETTE_ITEMS[name], name, QPoint()
         self.setObjectName(f"piece_{name}")
         self.setText(piece.title)
         self.setProperty("role", "tile")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setCursor(Qt.CursorShape.OpenHandCursor)
-        if name in BASIC:
+        if name in BASIC_ITEMS:
             self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         self.clicked.connect(lambda: context.commands.run(f"add_{name}"))
 
     def offer_for(self, project: Project) -> None:
         """Enables the tile if the project can take its piece. Otherwise the tip says why not."""
-        piece = PIECES[self.name]
+        piece = PALETTE_ITEMS[self.name]
         reason, key = piece.why_not(project), f", or press {piece.key} there" if piece.key else ""
         self.setEnabled(not reason)
-        self.setToolTip(plain_tip(reason or f"{piece.tip}\nDrag it onto the canvas{key}."))
+        self.setToolTip(plain_tooltip(reason or f"{piece.tip}\nDrag it onto the canvas{key}."))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed = event.position().toPoint()
@@ -52,18 +52,18 @@ class Tile(QToolButton):
         if self.isDown() and distance >= QApplication.startDragDistance():
             self.setDown(False)
             data, drag = QMimeData(), QDrag(self)
-            data.setData(PIECE_TYPE, self.name.encode())
+            data.setData(PALETTE_MIME_TYPE, self.name.encode())
             drag.setMimeData(data)
-            drag.setPixmap(picture(self.name, ICON_UNITS, self.devicePixelRatioF()))
+            drag.setPixmap(item_pixmap(self.name, ICON_UNITS, self.devicePixelRatioF()))
             drag.setHotSpot(QPoint(ICON_UNITS // 2, ICON_UNITS // 2))
             drag.exec(Qt.DropAction.CopyAction)
 
 
-def picture(name: str, size: int, ratio: float) -> QPixmap:
+def item_pixmap(name: str, size: int, ratio: float) -> QPixmap:
     pixmap = QPixmap(QSize(size, size) * ratio)
     pixmap.setDevicePixelRatio(ratio)
     pixmap.fill(Qt.GlobalColor.transparent)
-    colours, kind = theme.colours, PIECES[name].kind
+    colours, kind = theme.colours, PALETTE_ITEMS[name].kind
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.translate(size / 2, size / 2)
@@ -72,49 +72,49 @@ def picture(name: str, size: int, ratio: float) -> QPixmap:
         painter.setBrush(QColor(colours.surface))
         if name == "layer":
             for height in (-15.5, 0, 15.5):
-                paint_shape(painter, kind, QPointF(0, height), 6.2)
+                paint_neuron_shape(painter, kind, QPointF(0, height), 6.2)
         elif name == "note":
             painter.setBrush(QColor(colours.warning_soft))
             painter.drawRoundedRect(QRectF(-20, -15, 40, 30), 5, 5)
             painter.drawLines([QPointF(-11, -5), QPointF(11, -5), QPointF(-11, 5), QPointF(4, 5)])
         else:
-            paint_shape(painter, kind, QPointF())
+            paint_neuron_shape(painter, kind, QPointF())
             if kind == "output":
-                paint_shape(painter, kind, QPointF(), 13)
+                paint_neuron_shape(painter, kind, QPointF(), 13)
             elif kind == "hidden":
                 painter.setPen(QPen(QColor(colours.accent), 3, c=Qt.PenCapStyle.RoundCap))
                 painter.drawPolyline(activation_curve("tanh" if name == "neuron" else "step"))
     return pixmap
 
 
-class Palette(Panel):
-    follows = Change.STRUCTURE
+class PalettePanel(Panel):
+    observed_changes = Change.STRUCTURE
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.tiles = {name: Tile(context, name) for name in PIECES}
-        self.gates = frame(self._grid(list(LOGIC)))
-        self.show_gates = QToolButton()
-        self.show_gates.setText("Logic gates")
-        self.show_gates.setCheckable(True)
-        self.show_gates.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.show_gates.setProperty("role", "fold")
-        self.show_gates.toggled.connect(self._fold)
-        self.shape = QLineEdit(placeholderText="4-10-10-3")
-        self.shape.setAccessibleName("Layer sizes")
-        self.shape.setToolTip(
-            plain_tip("Type the size of each layer, inputs first, and press Enter to get that network.")
+        self.buttons = {name: PaletteButton(context, name) for name in PALETTE_ITEMS}
+        self.gates = frame(self._grid(list(LOGIC_ITEMS)))
+        self.gates_toggle = QToolButton()
+        self.gates_toggle.setText("Logic gates")
+        self.gates_toggle.setCheckable(True)
+        self.gates_toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.gates_toggle.setProperty("role", "fold")
+        self.gates_toggle.toggled.connect(self._fold)
+        self.layer_sizes = QLineEdit(placeholderText="4-10-10-3")
+        self.layer_sizes.setAccessibleName("Layer sizes")
+        self.layer_sizes.setToolTip(
+            plain_tooltip("Type the size of each layer, inputs first, and press Enter to get that network.")
         )
-        self.shape.returnPressed.connect(self._build)
-        self.shortcuts = QCheckBox("Shortcut connections")
+        self.layer_sizes.returnPressed.connect(self._build)
+        self.skip_connections = QCheckBox("Shortcut connections")
         self.setLayout(
-            column(
+            vbox(
                 label("Drag onto the canvas", "heading"),
-                self._grid(list(BASIC)),
-                self.show_gates,
+                self._grid(list(BASIC_ITEMS)),
+                self.gates_toggle,
                 self.gates,
-                row(label("Layers", "muted"), self.shape, button("Build", self._build)),
-                self.shortcuts,
+                hbox(label("Layers", "muted"), self.layer_sizes, button("Build", self._build)),
+                self.skip_connections,
                 margin=10,
                 spacing=5,
             )
@@ -126,48 +126,52 @@ class Palette(Panel):
         grid.setSpacing(4)
         grid.setContentsMargins(0, 0, 0, 0)
         for position, name in enumerate(names):
-            grid.addWidget(self.tiles[name], *divmod(position, PER_ROW))
+            grid.addWidget(self.buttons[name], *divmod(position, PER_ROW))
         return grid
 
     def commands(self) -> list[Command]:
         return [Command("type_shape", "Build from layer sizes…", "Network", self._ask_shape, 10, ("Ctrl+L",))]
 
     def _ask_shape(self) -> None:
-        self.wanted.emit()
-        self.shape.setFocus()
-        self.shape.selectAll()
+        self.show_requested.emit()
+        self.layer_sizes.setFocus()
+        self.layer_sizes.selectAll()
 
     def _build(self) -> None:
         with self.document.edit("Build network") as project:
-            sizes = parse_sizes(self.shape.text() or self.shape.placeholderText())
-            build_shape(project, sizes, self.shortcuts.isChecked())
+            sizes = parse_layer_sizes(self.layer_sizes.text() or self.layer_sizes.placeholderText())
+            build_from_sizes(project, sizes, self.skip_connections.isChecked())
 
     def _fold(self, is_open: bool) -> None:
         self.gates.setVisible(is_open)
-        self.show_gates.setIcon(theme.icon("chevron-down" if is_open else "chevron-right"))
+        self.gates_toggle.setIcon(theme.icon("chevron-down" if is_open else "chevron-right"))
 
     def _start_project(self) -> None:
         project, plan = self.document.project, self.document.plan
-        self.show_gates.setChecked(self.document.is_boolean)
-        for tile in self.tiles.values():
+        self.gates_toggle.setChecked(self.document.is_boolean)
+        for tile in self.buttons.values():
             tile.offer_for(project)
         may_skip = project.exercise is None or project.exercise.skip_connections
         every_pair = sum(a * b for a, b in itertools.combinations(plan.layer_sizes, 2))
-        self.shortcuts.setChecked(may_skip and len(plan.layer_sizes) > 2 and len(plan.links) == every_pair)
-        self.shortcuts.setEnabled(may_skip)
+        self.skip_connections.setChecked(
+            may_skip and len(plan.layer_sizes) > 2 and len(plan.links) == every_pair
+        )
+        self.skip_connections.setEnabled(may_skip)
         tip = "Build the network with every layer wired to all later ones."
-        self.shortcuts.setToolTip(plain_tip(tip if may_skip else "This exercise allows no skip connections."))
+        self.skip_connections.setToolTip(
+            plain_tooltip(tip if may_skip else "This exercise allows no skip connections.")
+        )
 
     def refresh(self, change: Change) -> None:
         if change & Change.THEME:
             size = round(24 * theme.scale)
-            for name in BASIC:
-                self.tiles[name].setIconSize(QSize(size, size))
-                self.tiles[name].setIcon(QIcon(picture(name, size, self.devicePixelRatioF())))
+            for name in BASIC_ITEMS:
+                self.buttons[name].setIconSize(QSize(size, size))
+                self.buttons[name].setIcon(QIcon(item_pixmap(name, size, self.devicePixelRatioF())))
         if change & Change.OPENED:
             self._start_project()
-        self._fold(self.show_gates.isChecked())
+        self._fold(self.gates_toggle.isChecked())
         sizes = self.document.plan.layer_sizes
         is_layered = len(sizes) > 1 and all(sizes) and sizes[-1] == len(self.document.plan.outputs)
-        self.shape.setText("-".join(map(str, sizes)) if is_layered else "")
-        self.shape.setCursorPosition(0)
+        self.layer_sizes.setText("-".join(map(str, sizes)) if is_layered else "")
+        self.layer_sizes.setCursorPosition(0)

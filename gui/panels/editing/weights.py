@@ -8,18 +8,18 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QPushButton
 
 from neuroloom.engine.project.editing import layers, matrix
-from neuroloom.engine.words import count, quoted, short_number
-from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.tables import ROOT, CellEditor, CompactTable, Index, Role
+from neuroloom.engine.words import format_count, format_number, quoted
+from neuroloom.gui.panel import AppContext, Panel
+from neuroloom.gui.panels.tables import ROOT_INDEX, CellDelegate, CompactTableView, ModelIndex, Role
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.state.document import Document
-from neuroloom.gui.theme import theme, tint
-from neuroloom.gui.widgets import Choice, OneLine, column, label, row
+from neuroloom.gui.theme import theme, with_alpha
+from neuroloom.gui.widgets import ComboBox, ElidedLabel, hbox, label, vbox
 
 Keys = QKeySequence.StandardKey
 
 
-class Matrix(QAbstractTableModel):
+class WeightMatrixModel(QAbstractTableModel):
     """A row per neuron of the layer; a column per source, and a last one for the bias."""
 
     def __init__(self, document: Document) -> None:
@@ -30,25 +30,28 @@ class Matrix(QAbstractTableModel):
         self._names: dict[int, str] = {}
         self._places: dict[tuple[int | None, int], int] = {}
 
-    def show_layer(self, targets: list[int]) -> None:
+    def set_layer(self, targets: list[int]) -> None:
         network, plan = self.document.project.network, self.document.plan
         self.beginResetModel()
         feeding = {source for target in targets for source in network.graph.pred[target]}
         feeding = feeding or set(network.inputs)  # So that typing can wire it.
-        self.targets, self.sources = targets, [i for one in layers.columns(network, feeding) for i in one]
+        self.targets, self.sources = (
+            targets,
+            [i for one in layers.group_by_column(network, feeding) for i in one],
+        )
         self._names = {i: network.name(i) for i in (*targets, *feeding)}
         members = set(targets)
         self._places = {link: n for n, link in enumerate(plan.links) if link[1] in members}
         self._places |= {(None, i): plan.bias_index(i) for i in targets if network.neuron(i).has_bias}
         self.endResetModel()
 
-    def rowCount(self, parent: Index = ROOT) -> int:
+    def rowCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
         return len(self.targets)
 
-    def columnCount(self, parent: Index = ROOT) -> int:
+    def columnCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
         return len(self.sources) + 1
 
-    def flags(self, index: Index) -> Qt.ItemFlag:
+    def flags(self, index: ModelIndex) -> Qt.ItemFlag:
         return super().flags(index) | Qt.ItemFlag.ItemIsEditable
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
@@ -57,52 +60,56 @@ class Matrix(QAbstractTableModel):
         ids = self.targets if orientation == Qt.Orientation.Vertical else self.sources
         return self._names[ids[section]] if section < len(ids) else "bias"
 
-    def _key(self, index: Index) -> tuple[int | None, int]:
+    def _key(self, index: ModelIndex) -> tuple[int | None, int]:
         source = self.sources[index.column()] if index.column() < len(self.sources) else None
         return source, self.targets[index.row()]
 
-    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+    def data(self, index: ModelIndex, role: int = Role.DisplayRole) -> Any:
         if role == Role.TextAlignmentRole:
             return Qt.AlignmentFlag.AlignCenter
         place = self._places.get(self._key(index))
         if role not in (Role.DisplayRole, Role.EditRole, Role.BackgroundRole) or place is None:
             return None
-        value, colours = float(self.document.shown_parameters[place]), theme.colours
+        value, colours = float(self.document.display_parameters[place]), theme.colours
         if role == Role.BackgroundRole:
             # A weight's standardised size, so that columns can be compared.
             size = abs(self.document.parameters[place] if index.column() < len(self.sources) else value)
-            return tint(colours.positive if value > 0 else colours.negative, 0.5 * math.tanh(size / 1.5))
+            return with_alpha(
+                colours.positive if value > 0 else colours.negative, 0.5 * math.tanh(size / 1.5)
+            )
         digits = max(2 if abs(value) < 0.01 else 3, self.document.project.digits)
-        return short_number(value, digits) if role == Role.DisplayRole else f"{value:.15g}"
+        return format_number(value, digits) if role == Role.DisplayRole else f"{value:.15g}"
 
-    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
+    def setData(self, index: ModelIndex, value: Any, role: int = Role.EditRole) -> bool:
         with self.document.edit("Change weight") as project:
-            matrix.fill(project, {self._key(index): matrix.read_number(str(value))})
+            matrix.fill_matrix(project, {self._key(index): matrix.parse_weight(str(value))})
         return True
 
     def paste(self, text: str, corner: tuple[int, int]) -> None:
         pasted = 0
         with self.document.edit("Paste weights") as project:
-            cells, is_turned = matrix.placed(matrix.read_block(text), self.targets, self.sources, corner)
-            matrix.fill(project, cells)
+            cells, is_turned = matrix.place_matrix(
+                matrix.parse_matrix(text), self.targets, self.sources, corner
+            )
+            matrix.fill_matrix(project, cells)
             pasted = len(cells)
         if pasted:
             turned = ", turned so that each neuron has a row" if is_turned else ""
-            self.document.notify(f"Pasted {count(pasted, 'number')}{turned}.")
+            self.document.notify(f"Pasted {format_count(pasted, 'number')}{turned}.")
 
-    def as_text(self, indexes: list[QModelIndex]) -> str:
+    def format_cells(self, indexes: list[QModelIndex]) -> str:
         rows, columns = sorted({i.row() for i in indexes}), sorted({i.column() for i in indexes})
         lines = ([self.data(self.index(r, c), Role.EditRole) or "" for c in columns] for r in rows)
         return "\n".join(map("\t".join, lines))
 
 
-class MatrixTable(CompactTable):
+class WeightMatrixView(CompactTableView):
     """Copies and pastes blocks of cells."""
 
-    def __init__(self, model: Matrix) -> None:
+    def __init__(self, model: WeightMatrixModel) -> None:
         super().__init__("Weights", model)
         self._matrix = model
-        self.setItemDelegate(CellEditor(self))
+        self.setItemDelegate(CellDelegate(self))
 
     def paste(self) -> None:
         chosen = self.selectedIndexes()
@@ -120,32 +127,32 @@ class MatrixTable(CompactTable):
         if event.matches(Keys.Paste):
             self.paste()
         elif event.matches(Keys.Copy):
-            QApplication.clipboard().setText(self._matrix.as_text(self.selectedIndexes()))
+            QApplication.clipboard().setText(self._matrix.format_cells(self.selectedIndexes()))
         else:
             super().keyPressEvent(event)
 
 
 class WeightsPanel(Panel):
-    follows = Change.STRUCTURE | Change.WEIGHTS | Change.LOOKS | Change.SELECTION | Change.DATA
+    observed_changes = Change.STRUCTURE | Change.WEIGHTS | Change.APPEARANCE | Change.SELECTION | Change.DATA
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.layer = Choice("Layer", letters=22)
-        self.matrix, self.hint = Matrix(self.document), OneLine("small")
-        self.table = MatrixTable(self.matrix)
+        self.layer = ComboBox("Layer", min_chars=22)
+        self.matrix, self.hint = WeightMatrixModel(self.document), ElidedLabel("small")
+        self.table = WeightMatrixView(self.matrix)
         paste = QPushButton("Paste")
         paste.setToolTip("A matrix from a spreadsheet, NumPy, MATLAB or LaTeX, from the selected cell on")
         paste.clicked.connect(self.table.paste)
-        self.layer.chosen.connect(lambda: self.matrix.show_layer(list(self.layer.value)))
+        self.layer.value_chosen.connect(lambda: self.matrix.set_layer(list(self.layer.value)))
         self.table.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        top = row(label("Into", "muted"), self.layer, self.hint, paste, margin=6)
+        top = hbox(label("Into", "muted"), self.layer, self.hint, paste, margin=6)
         top.setStretchFactor(self.hint, 1)
-        self.setLayout(column(top, self.table, spacing=0))
+        self.setLayout(vbox(top, self.table, spacing=0))
 
     def title(self) -> str:
         return "Weights"
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         project = self.document.project
         can_be_wired = project.exercise is not None and len(project.network) > len(project.network.inputs)
         return project.network.edge_count > 0 or can_be_wired
@@ -156,24 +163,28 @@ class WeightsPanel(Panel):
             return
         project, selection = self.document.project, self.document.selection
         network = project.network
-        found = [tuple(one) for one in layers.columns(network, set(network.graph).difference(network.inputs))]
+        found = [
+            tuple(one)
+            for one in layers.group_by_column(network, set(network.graph).difference(network.inputs))
+        ]
         wanted = selection.neurons or {target for _, target in selection.links}
         fitting = [
             one for ids in (wanted, self.matrix.targets) for one in found if not set(ids).isdisjoint(one)
         ]
-        self.layer.offer(
-            (one, f"{count(len(one), 'neuron')}: {quoted(map(network.name, one), most=2)}") for one in found
+        self.layer.set_options(
+            (one, f"{format_count(len(one), 'neuron')}: {quoted(map(network.name, one), limit=2)}")
+            for one in found
         )
-        self.layer.show_value((fitting or found)[0])
+        self.layer.set_value((fitting or found)[0])
         if (
             change & Change.STRUCTURE
             or list(self.layer.value) != self.matrix.targets
-            or change & Change.LOOKS
+            or change & Change.APPEARANCE
         ):
-            self.matrix.show_layer(list(self.layer.value))
-        self.hint.show_text("Type over a cell to edit it; an empty cell is no edge.")
+            self.matrix.set_layer(list(self.layer.value))
+        self.hint.set_text("Type over a cell to edit it; an empty cell is no edge.")
         self.table.viewport().update()
-        self.table.size_rows()
+        self.table.set_row_height()
         self.table.horizontalHeader().setDefaultSectionSize(
             round(max(72 if len(self.matrix.sources) > 5 else 110, 8 * project.digits + 44) * theme.scale)
         )

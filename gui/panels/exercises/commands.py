@@ -7,27 +7,27 @@ from PySide6.QtWidgets import QWidget
 from neuroloom.engine.errors import InputError
 from neuroloom.gui.actions import Command
 from neuroloom.gui.export.hand_in import HandInDialog
-from neuroloom.gui.panel import Context
+from neuroloom.gui.panel import AppContext
 
 
-def coursework_commands(context: Context, parent: QWidget) -> list[Command]:
+def exercise_commands(context: AppContext, parent: QWidget) -> list[Command]:
     document, file = context.document, partial(Command, menu="File", section=45)
 
     def hand_in() -> None:
         try:
             HandInDialog(context, parent.window()).open()
         except InputError as error:
-            document.refuse(error)
+            document.show_error(error)
 
     def make() -> None:
-        from neuroloom.gui.panels.exercises.maker import MakerDialog
+        from neuroloom.gui.panels.exercises.maker import MakeExerciseDialog
 
-        MakerDialog(context, parent.window()).open()
+        MakeExerciseDialog(context, parent.window()).open()
 
     def mark() -> None:
-        from neuroloom.gui.panels.exercises.marks import MarksDialog
+        from neuroloom.gui.panels.exercises.marks import MarkingDialog
 
-        MarksDialog(context, parent.window()).show()
+        MarkingDialog(context, parent.window()).show()
 
     def has_no_task() -> str:
         data = document.project.data
@@ -37,23 +37,25 @@ def coursework_commands(context: Context, parent: QWidget) -> list[Command]:
         file(
             "hand_in",
             "Hand in…",
-            run=hand_in,
+            callback=hand_in,
             icon="file-check-outline",
             tip="Save your answer to an exercise for marking, or any other network as a PDF",
-            why_not=lambda: "" if document.model else "Draw a network with an input and an output first.",
+            disabled_reason=lambda: (
+                "" if document.model else "Draw a network with an input and an output first."
+            ),
         ),
         file(
             "make_exercise",
             "Make an exercise…",
-            run=make,
+            callback=make,
             icon="school-outline",
             tip="Set this goal or table as a task with rules, without your solution",
-            why_not=has_no_task,
+            disabled_reason=has_no_task,
         ),
         file(
             "mark",
             "Mark submissions…",
-            run=mark,
+            callback=mark,
             icon="checkbox-multiple-marked-outline",
             tip="Check a folder of answers against your own copy of an exercise",
         ),

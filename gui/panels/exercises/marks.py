@@ -8,23 +8,32 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QDialog, QFileDialog, QSizePolicy, QTreeWidget, QTreeWidgetItem, QWidget
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.atomic import write_text
-from neuroloom.engine.logic.exercises.marking import Mark, mark, marks_csv, summary
-from neuroloom.gui.dialogs import ask_where_to_save, ask_which_file, last_folder
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.forms import Form
-from neuroloom.gui.state.tasks import Task
+from neuroloom.engine.formats.atomic import write_text_atomically
+from neuroloom.engine.logic.exercises.marking import Mark, describe_marks, mark, marks_csv
+from neuroloom.gui.dialogs import ask_open_path, ask_save_path, last_folder
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.forms import FormLayout
+from neuroloom.gui.state.tasks import Worker
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import OneLine, button, column, frame, label, plain_tip, restyle, row
+from neuroloom.gui.widgets import (
+    ElidedLabel,
+    button,
+    frame,
+    hbox,
+    label,
+    plain_tooltip,
+    set_style_property,
+    vbox,
+)
 
 COLUMNS = {"File": 190, "Name": 150, "Passed": 64, "Score": 64, "Reason": 0}
 ASKING = "Choose your own copy of the exercise, and the folder of submissions."
 
 
-class MarksDialog(QDialog):
+class MarkingDialog(QDialog):
     """It is not modal, so a submission can be opened and looked at beside it."""
 
-    def __init__(self, context: Context, parent: QWidget) -> None:
+    def __init__(self, context: AppContext, parent: QWidget) -> None:
         super().__init__(parent)
         self._context, self._preferences = context, context.preferences
         self.marks: list[Mark] = []
@@ -33,7 +42,7 @@ class MarksDialog(QDialog):
         self._folder: Path | None = None
         self.setWindowTitle("Mark submissions")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._places, self.status = (OneLine(), OneLine()), label(ASKING, "muted", wrap=True)
+        self._places, self.status = (ElidedLabel(), ElidedLabel()), label(ASKING, "muted", wrap=True)
         self.table = QTreeWidget()
         self.table.setRootIsDecorated(False)
         self.table.setAllColumnsShowFocus(True)
@@ -42,27 +51,25 @@ class MarksDialog(QDialog):
         for place, width in enumerate(COLUMNS.values()):
             self.table.setColumnWidth(place, round(width * theme.scale))
         self.table.itemActivated.connect(self._open)
-        self.save = button("Save as CSV…", self._save, primary=True)
-        form = Form()
+        self.save_button = button("Save as CSV…", self._save, primary=True)
+        form = FormLayout()
         choosers = button("Choose a file…", self._ask_exercise), button("Choose a folder…", self._ask_folder)
         for title, shown, chooser in zip(("Exercise", "Submissions"), self._places, choosers, strict=True):
             shown.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-            form.add(title, frame(row(shown, chooser)))
-        below = row(self.status, button("Close", self.close), self.save)
+            form.add_field(title, frame(hbox(shown, chooser)))
+        below = hbox(self.status, button("Close", self.close), self.save_button)
         below.setStretch(0, 1)
-        self.setLayout(column(form, self.table, below, margin=12))
+        self.setLayout(vbox(form, self.table, below, margin=12))
         self.resize(round(940 * theme.scale), 520)
-        self.task = Task(self)
-        self.task.produced.connect(self._add)
-        self.task.failed.connect(partial(self._say, role="error"))
-        self.task.ended.connect(self._finish)
-        self.finished.connect(self.task.cancel)
+        self.worker = Worker(self)
+        self.worker.result_ready.connect(self._add)
+        self.worker.failed.connect(partial(self._say, role="error"))
+        self.worker.finished.connect(self._finish)
+        self.finished.connect(self.worker.cancel)
         self._start()
 
     def _ask_exercise(self) -> None:
-        if path := ask_which_file(
-            self, self._preferences, "Your copy of the exercise", "Exercises (*.nloom)"
-        ):
+        if path := ask_open_path(self, self._preferences, "Your copy of the exercise", "Exercises (*.nloom)"):
             self._exercise = path
             self._preferences.setValue("marking/exercise", str(path))
             self._start()
@@ -77,12 +84,12 @@ class MarksDialog(QDialog):
     def _start(self) -> None:
         self.marks = []
         self.table.clear()
-        self.save.setEnabled(False)
+        self.save_button.setEnabled(False)
         for shown, path in zip(self._places, (self._exercise, self._folder), strict=True):
-            shown.show_text(f"{path.name}   ({path.parent})" if path else "None chosen")
+            shown.set_text(f"{path.name}   ({path.parent})" if path else "None chosen")
         if self._exercise and self._folder:
             self._say("Marking…")
-            self.task.start_process(mark, self._exercise, [self._folder])
+            self.worker.start_process(mark, self._exercise, [self._folder])
 
     def _add(self, marked: Mark) -> None:
         self.marks.append(marked)
@@ -90,21 +97,21 @@ class MarksDialog(QDialog):
         item = QTreeWidgetItem(self.table, cells)
         item.setForeground(2, QColor(theme.colours.good if marked.passed else theme.colours.error))
         for place, cell in enumerate(cells):
-            item.setToolTip(place, plain_tip(cell))
-        self._say(f"Marking… {summary(self.marks)}")
+            item.setToolTip(place, plain_tooltip(cell))
+        self._say(f"Marking… {describe_marks(self.marks)}")
 
     def _finish(self) -> None:
         if self.status.property("role") != "error":
-            self.save.setEnabled(bool(self.marks))
-            self._say(summary(self.marks) + (" Double-click a row to open it." if self.marks else ""))
+            self.save_button.setEnabled(bool(self.marks))
+            self._say(describe_marks(self.marks) + (" Double-click a row to open it." if self.marks else ""))
 
     def _say(self, text: str, role: str = "muted") -> None:
         self.status.setText(text)
-        restyle(self.status, "role", role)
+        set_style_property(self.status, "role", role)
 
     def _open(self, item: QTreeWidgetItem) -> None:
         assert self._folder is not None
-        self._context.document.open_wanted.emit(self._folder / item.text(0))
+        self._context.document.open_requested.emit(self._folder / item.text(0))
 
     def _save(self) -> None:
         assert self._exercise is not None and self._folder is not None
@@ -112,12 +119,14 @@ class MarksDialog(QDialog):
         sources: dict[Path | None, str] = {self._folder / one.file: "submission" for one in self.marks}
         sources[self._exercise] = "exercise"
         show_error = partial(self._say, role="error")
-        if path := ask_where_to_save(
+        if path := ask_save_path(
             self, self._context, "Save the marks", name, ".csv", "CSV", sources=sources, show_error=show_error
         ):
             try:
-                write_text(path, "\ufeff" + marks_csv(self.marks))  # Without the mark, Excel garbles names.
+                write_text_atomically(
+                    path, "\ufeff" + marks_csv(self.marks)
+                )  # Without the mark, Excel garbles names.
             except InputError as error:
                 show_error(str(error))
             else:
-                self._say(f"{summary(self.marks)} Wrote {path.name}.")
+                self._say(f"{describe_marks(self.marks)} Wrote {path.name}.")

@@ -9,64 +9,64 @@ from PySide6.QtGui import QShowEvent
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.insight import landscape
-from neuroloom.engine.insight.landscape import Plane, Survey
-from neuroloom.engine.project.scaling import present_scaling
-from neuroloom.engine.training.job import JobMaker
-from neuroloom.engine.words import count, short_number
+from neuroloom.engine.insight.landscape import LossLandscape, LossPlane
+from neuroloom.engine.project.scaling import current_scaling
+from neuroloom.engine.training.job import JobCache
+from neuroloom.engine.words import format_count, format_number
 from neuroloom.gui.actions import Command
-from neuroloom.gui.panel import Context
+from neuroloom.gui.panel import AppContext
 from neuroloom.gui.panels.inside.landscape_plot import LandscapePlot
-from neuroloom.gui.panels.late import LatePanel
-from neuroloom.gui.panels.on_request import OnRequestPanel
+from neuroloom.gui.panels.late import LazyPanel
+from neuroloom.gui.panels.on_request import OnDemandPanel
 from neuroloom.gui.plots.plotting import Legend
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.recorder import Recorder, job_maker
-from neuroloom.gui.state.tasks import Task
-from neuroloom.gui.widgets import Choice, FewLines, column, label, row
+from neuroloom.gui.state.recorder import TimelineRecorder, job_factory
+from neuroloom.gui.state.tasks import Worker
+from neuroloom.gui.widgets import ComboBox, TwoLineLabel, hbox, label, vbox
 
 HINT = "Click to start from there; scroll to zoom."
 MOST_LISTED = 400
 RESTING_MILLISECONDS, TRAINING_MILLISECONDS = 30, 400
 
 
-class LandscapePanel(LatePanel, OnRequestPanel):
-    follows = Change.MODEL | Change.SETTINGS | Change.LOOKS | Change.SELECTION
+class LandscapePanel(LazyPanel, OnDemandPanel):
+    observed_changes = Change.MODEL | Change.SETTINGS | Change.APPEARANCE | Change.SELECTION
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.survey: Survey | None = None
-        self.places: list[int] = []
-        self._recorder, self._jobs = Recorder.of(self.document), JobMaker()
+        self.surface: LossLandscape | None = None
+        self.parameter_indices: list[int] = []
+        self._recorder, self._jobs = TimelineRecorder.for_document(self.document), JobCache()
         self._zoom, self._is_stale = 1.0, False
         self._since: list[Floats] = []
         """Where training has been since the survey under way began."""
         self._path: Floats = np.empty((0, 2))
 
     def build(self) -> None:
-        self.plot, self.legend, self.caption = LandscapePlot(), Legend(), FewLines("small")
-        self.plot.clicked.connect(self._start_from)
+        self.plot, self.legend, self.caption = LandscapePlot(), Legend(), TwoLineLabel("small")
+        self.plot.point_clicked.connect(self._start_from)
         self.plot.zoomed.connect(self._zoom_by)
-        self.plot.box.sigResized.connect(self._survey_soon)
-        self.choices = [Choice(f"Parameter along {axis}") for axis in "xy"]
-        for axis, choice in enumerate(self.choices):
-            choice.chosen.connect(lambda place, axis=axis: self._choose(axis, place))
-        self._task, self._timer = Task(self), QTimer(self, singleShot=True)
+        self.plot.view_box.sigResized.connect(self._survey_soon)
+        self.axis_choices = [ComboBox(f"Parameter along {axis}") for axis in "xy"]
+        for axis, choice in enumerate(self.axis_choices):
+            choice.value_chosen.connect(lambda place, axis=axis: self._choose(axis, place))
+        self._task, self._timer = Worker(self), QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._start_survey)
-        self._task.produced.connect(self._show_survey)
+        self._task.result_ready.connect(self._show_survey)
         self._task.failed.connect(self._show_nothing)
-        self._task.ended.connect(self._survey_if_stale)
-        across, up = self.choices
-        top = row(label("x", "muted"), across, label("y", "muted"), up, margin=6)
-        for choice in self.choices:
+        self._task.finished.connect(self._survey_if_stale)
+        across, up = self.axis_choices
+        top = hbox(label("x", "muted"), across, label("y", "muted"), up, margin=6)
+        for choice in self.axis_choices:
             top.setStretchFactor(choice, 1)
         self.caption.setContentsMargins(10, 0, 6, 4)
-        self.setLayout(column(top, self.plot, self.legend, self.caption, spacing=1))
+        self.setLayout(vbox(top, self.plot, self.legend, self.caption, spacing=1))
 
     def title(self) -> str:
         return "Landscape"
 
-    def applies(self) -> bool:
-        return self.was_asked_for
+    def is_applicable(self) -> bool:
+        return self.was_requested
 
     def commands(self) -> list[Command]:
         tip = "The loss over two parameters, with the path that training takes"
@@ -75,16 +75,16 @@ class LandscapePanel(LatePanel, OnRequestPanel):
                 "landscape",
                 "Loss landscape",
                 "Train",
-                self.ask_for,
+                self.request_show,
                 70,
                 icon="terrain",
                 tip=tip,
-                why_not=self._why_not,
+                disabled_reason=self._why_not,
             )
         ]
 
     def _why_not(self) -> str:
-        if obstacle := self.document.obstacle:
+        if obstacle := self.document.training_blocker:
             return obstacle
         return (
             "" if self.document.plan.trainable.sum() > 1 else "It takes two parameters that are not frozen."
@@ -94,13 +94,13 @@ class LandscapePanel(LatePanel, OnRequestPanel):
         reason = self._why_not()
         if reason or change & (Change.STRUCTURE | Change.DATA | Change.THEME):
             self._show_nothing(reason)
-            self.plot.follow_theme()
-            self.legend.show_marks(self.plot.marks())
+            self.plot.apply_theme()
+            self.legend.set_markers(self.plot.markers())
         if reason:
             return
         if change != Change.WEIGHTS:
             self._list_parameters(change)
-        self._since.append(self.document.parameters[self.places])
+        self._since.append(self.document.parameters[self.parameter_indices])
         self._show_position()
         self._survey_soon()
 
@@ -111,28 +111,32 @@ class LandscapePanel(LatePanel, OnRequestPanel):
         picked = (
             [plan.links.index(link) for link in sorted(selection.links)] if len(selection.links) <= 2 else []
         )
-        kept = [] if change & Change.OPENED else self.places
+        kept = [] if change & Change.OPENED else self.parameter_indices
         wanted = [*(picked if change & Change.SELECTION else ()), *kept, *free[:2].tolist()]
         places = [place for place in dict.fromkeys(wanted) if place in free][:2]
-        self._set_places(self.places if set(places) == set(kept) else places)
+        self._set_places(self.parameter_indices if set(places) == set(kept) else places)
 
     def _choose(self, axis: int, place: int) -> None:
-        places = self.places[::-1] if place == self.places[1 - axis] else list(self.places)
+        places = (
+            self.parameter_indices[::-1]
+            if place == self.parameter_indices[1 - axis]
+            else list(self.parameter_indices)
+        )
         places[axis] = place
         self._set_places(places)
         self._survey_soon()
 
     def _set_places(self, places: list[int]) -> None:
-        if places != self.places:
-            self.places, self._zoom = places, 1.0
+        if places != self.parameter_indices:
+            self.parameter_indices, self._zoom = places, 1.0
             self._show_nothing("")
         listed = sorted({*np.flatnonzero(self.document.plan.trainable)[-MOST_LISTED:].tolist(), *places})
-        for choice, place in zip(self.choices, places, strict=True):
-            choice.offer((one, self._name(one)) for one in listed)
-            choice.show_value(place)
+        for choice, place in zip(self.axis_choices, places, strict=True):
+            choice.set_options((one, self._name(one)) for one in listed)
+            choice.set_value(place)
         # The loss is a round bowl only in the weights that training moves, which the edges show rescaled.
-        suffix = " (standardised)" if present_scaling(self.document.project) else ""
-        self.plot.name_axes(*(self._name(place) + suffix for place in places))
+        suffix = " (standardised)" if current_scaling(self.document.project) else ""
+        self.plot.set_axis_labels(*(self._name(place) + suffix for place in places))
 
     def _name(self, place: int) -> str:
         plan, name = self.document.plan, self.document.project.network.name
@@ -149,25 +153,25 @@ class LandscapePanel(LatePanel, OnRequestPanel):
         if not (self._timer.isActive() or self._task.is_running):
             self._timer.start(
                 TRAINING_MILLISECONDS
-                if self.survey and self.context.runner.is_training
+                if self.surface and self.context.runner.is_training
                 else RESTING_MILLISECONDS
             )
 
     def _start_survey(self) -> None:
         if not self.isVisible() or self._why_not():
-            self._jobs = JobMaker()  # Lets go of the encoded rows.
+            self._jobs = JobCache()  # Lets go of the encoded rows.
             return
         make_job, places, past = (
-            job_maker(self.document, self._jobs),
-            self.places,
-            self._recorder.record().past,
+            job_factory(self.document, self._jobs),
+            self.parameter_indices,
+            self._recorder.recording().past,
         )
-        aspect, zoom, earlier = self.plot.aspect, self._zoom, self.survey
+        aspect, zoom, earlier = self.plot.aspect, self._zoom, self.surface
         self._is_stale, self._path, self._since = False, np.vstack([self._path, *self._since]), []
 
-        def look(progress: Callable[[float], None]) -> Survey:
-            return landscape.survey(
-                Plane(make_job(), places), past, aspect, zoom, earlier, lambda: progress(0)
+        def look(progress: Callable[[float], None]) -> LossLandscape:
+            return landscape.compute_landscape(
+                LossPlane(make_job(), places), past, aspect, zoom, earlier, lambda: progress(0)
             )
 
         self._task.start_thread(look)
@@ -180,44 +184,44 @@ class LandscapePanel(LatePanel, OnRequestPanel):
         if self._is_stale:
             self._survey_soon()
 
-    def _show_survey(self, survey: Survey) -> None:
+    def _show_survey(self, survey: LossLandscape) -> None:
         if not self.isVisible():
             self._is_stale = True
             return
-        if self.survey is None or survey.losses is not self.survey.losses:
-            self.plot.show_losses(survey.frame, survey.losses)
-        self.survey, self._path = survey, survey.path
+        if self.surface is None or survey.losses is not self.surface.losses:
+            self.plot.set_losses(survey.bounds, survey.losses)
+        self.surface, self._path = survey, survey.path
         self._show_position()
 
     def _show_position(self) -> None:
-        if self.survey is None:
+        if self.surface is None:
             return
-        plane, point = self.survey.plane, self.document.parameters[self.places]
+        plane, point = self.surface.plane, self.document.parameters[self.parameter_indices]
         plane = replace(plane, job=replace(plane.job, parameters=self.document.parameters))
         # After an edit, the old path does not lead to the new point.
         path = np.vstack([self._path, *self._since * self.context.runner.is_training])
         has_gradient = plane.job.settings.optimizer != "perceptron"
-        self.plot.show_path(path, point, -plane.gradient(point) * has_gradient)
-        others, rows = int(plane.job.plan.trainable.sum()) - 2, len(plane.job.training.inputs)
-        sample = f" on {rows:,} of the training rows" if rows < self.survey.rows else ""
+        self.plot.set_path(path, point, -plane.gradient(point) * has_gradient)
+        others, rows = int(plane.job.schedule.trainable.sum()) - 2, len(plane.job.training.inputs)
+        sample = f" on {rows:,} of the training rows" if rows < self.surface.rows else ""
         penalty = " (penalty included)" if any(plane.penalties) else ""
-        held = f", with {count(others, 'other parameter')} held fixed" if others else ""
+        held = f", with {format_count(others, 'other parameter')} held fixed" if others else ""
         self.plot.setToolTip(HINT)
-        self.caption.show_text(f"Loss {short_number(plane.loss(point))}{penalty}{sample}{held}.")
+        self.caption.set_text(f"Loss {format_number(plane.loss(point))}{penalty}{sample}{held}.")
 
     def _show_nothing(self, reason: str) -> None:
         self._task.cancel()
-        self.survey, self._path, self._since = None, np.empty((0, 2)), []
-        self.plot.show_nothing()
-        for choice in self.choices:
+        self.surface, self._path, self._since = None, np.empty((0, 2)), []
+        self.plot.hide_surface()
+        for choice in self.axis_choices:
             choice.setEnabled(not reason)
-        self.caption.show_text(reason or "Measuring the loss…")
+        self.caption.set_text(reason or "Measuring the loss…")
 
     def _start_from(self, point: Floats) -> None:
-        if self.survey is None:
+        if self.surface is None:
             return
         with self.document.edit("Start from here") as project:
-            landscape.start_from(project, self.document.plan, self.places, point)
+            landscape.restart_from_point(project, self.document.plan, self.parameter_indices, point)
         self._path, self._since = np.array([point]), []
         self._task.cancel()
         self._show_position()

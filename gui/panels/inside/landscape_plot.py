@@ -6,10 +6,10 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QWheelEvent
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.insight.landscape import Frame
-from neuroloom.gui.plots.plotting import Mark, Plot, line_item
+from neuroloom.engine.insight.landscape import PlaneBounds
+from neuroloom.gui.plots.plotting import Marker, Plot, line_item
 from neuroloom.gui.plots.shading import boundary_segments
-from neuroloom.gui.theme import theme, tint
+from neuroloom.gui.theme import theme, with_alpha
 
 LEVELS = 11
 ARROW_SHARE = 0.16
@@ -19,7 +19,7 @@ ZOOM_STEP = 2**0.5
 
 
 class LandscapePlot(Plot):
-    clicked = Signal(object)
+    point_clicked = Signal(object)
     """Carries the point."""
     zoomed = Signal(float)
 
@@ -27,7 +27,7 @@ class LandscapePlot(Plot):
         super().__init__("Loss landscape")
         self._least_slope = 0.0
         self._image = pg.ImageItem(axisOrder="row-major")
-        self._contours, self._path, self._arrow = (line_item(Mark("", "black", "line")) for _ in range(3))
+        self._contours, self._path, self._arrow = (line_item(Marker("", "black", "line")) for _ in range(3))
         self._steps, self._here = pg.ScatterPlotItem(antialias=True), pg.ScatterPlotItem(antialias=True)
         self._parts = (self._image, self._contours, self._path, self._steps, self._arrow, self._here)
         for part in self._parts:
@@ -35,26 +35,26 @@ class LandscapePlot(Plot):
         self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         self.viewport().setCursor(Qt.CursorShape.CrossCursor)
         # An axis that grew with its numbers would change the plot's shape, and so its numbers again.
-        self.item.getAxis("left").setWidth(56)
+        self.plot_item.getAxis("left").setWidth(56)
 
     @property
     def aspect(self) -> float:
-        return round(float(np.clip(self.box.width() / max(self.box.height(), 1), 0.2, 5)), 2)
+        return round(float(np.clip(self.view_box.width() / max(self.view_box.height(), 1), 0.2, 5)), 2)
 
-    def marks(self) -> list[Mark]:
+    def markers(self) -> list[Marker]:
         colours = theme.colours
         return [
-            Mark("Now", colours.lit, outline=colours.text),
-            Mark("Path", colours.text, "line"),
-            Mark("−Gradient", colours.error, "line"),
-            Mark("Low loss", colours.accent, "s"),
+            Marker("Now", colours.lit, outline=colours.text),
+            Marker("Path", colours.text, "line"),
+            Marker("−Gradient", colours.error, "line"),
+            Marker("Low loss", colours.accent, "s"),
         ]
 
-    def show_nothing(self) -> None:
+    def hide_surface(self) -> None:
         for part in self._parts:
             part.hide()
 
-    def show_losses(self, frame: Frame, losses: Floats) -> None:
+    def set_losses(self, frame: PlaneBounds, losses: Floats) -> None:
         """Contours are evenly spaced in the root of the height, as they then are on a bowl."""
         heights = np.sqrt((losses - losses.min()) / max(np.ptp(losses), 1e-9 * losses.max(), 1e-300))
         paper, ink = (
@@ -72,13 +72,13 @@ class LandscapePlot(Plot):
         # Taking each band for a class makes the contours its decision boundaries.
         nearness = np.exp(-((heights[..., None] * LEVELS - np.arange(LEVELS + 1)) ** 2))
         ends = low + (boundary_segments(nearness).reshape(-1, 2) - 0.5) * cell
-        self._contours.setData(*ends.T, connect="pairs", pen=pg.mkPen(tint(theme.colours.accent, 0.5)))
-        self.show_range(*frame)
+        self._contours.setData(*ends.T, connect="pairs", pen=pg.mkPen(with_alpha(theme.colours.accent, 0.5)))
+        self.set_view_range(*frame)
         for part in self._parts:
             part.show()
 
-    def show_path(self, path: Floats, here: Floats, downhill: Floats) -> None:
-        (now, route, gradient, _), view = self.marks(), self.box.viewRect()
+    def set_path(self, path: Floats, here: Floats, downhill: Floats) -> None:
+        (now, route, gradient, _), view = self.markers(), self.view_box.viewRect()
         # Qt cannot draw to the far points of a run that diverges.
         offsets = path - view.center().toTuple()
         path = path - offsets * (1 - 1 / np.maximum(1, np.hypot(*offsets.T) / (20 * view.height())))[:, None]
@@ -93,9 +93,9 @@ class LandscapePlot(Plot):
             self._arrow.setData(corners.real, corners.imag, pen=pg.mkPen(gradient.colour, width=2))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        point = self.data_point(event.position())
-        if event.button() == Qt.MouseButton.LeftButton and self.box.viewRect().contains(point):
-            self.clicked.emit(np.array(point.toTuple()))
+        point = self.pixel_to_data(event.position())
+        if event.button() == Qt.MouseButton.LeftButton and self.view_box.viewRect().contains(point):
+            self.point_clicked.emit(np.array(point.toTuple()))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self.zoomed.emit(ZOOM_STEP ** (event.angleDelta().y() / 120))

@@ -10,37 +10,37 @@ from PySide6.QtGui import QHideEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import QMenu, QSpinBox, QTextBrowser, QToolButton, QWidget
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.insight.stepper import backward_pages
 from neuroloom.engine.insight.stepper.notation import Notation
-from neuroloom.engine.insight.stepper.page import Line, Page
-from neuroloom.engine.insight.stepper.row_view import DIGITS, RowView
+from neuroloom.engine.insight.stepper.page import EquationLine, StepPage
+from neuroloom.engine.insight.stepper.row_view import DIGITS, StepRow
 from neuroloom.engine.insight.stepper.walkthrough import (
     TEXTBOOK_LINK,
     Walkthrough,
+    make_walkthrough,
     page_html,
     style_sheet,
-    walk_through,
 )
 from neuroloom.engine.insight.stepper.worked_step import (
+    apply_row_step,
     row_between,
     step_for_batch,
     step_for_row,
-    take_row_step,
 )
 from neuroloom.gui.actions import Command
-from neuroloom.gui.dialogs import ask_where_to_save
-from neuroloom.gui.export.handout import KINDS, save_handout
-from neuroloom.gui.panel import Context, Panel, Printable
+from neuroloom.gui.dialogs import ask_save_path
+from neuroloom.gui.export.handout import HANDOUT_FORMATS, save_handout
+from neuroloom.gui.panel import AppContext, Panel, Printout
 from neuroloom.gui.panels.inside.updates import UpdatesView
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.runner import Mode
+from neuroloom.gui.state.runner import TrainingMode
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import Choice, button, column, label, row
+from neuroloom.gui.widgets import ComboBox, button, hbox, label, vbox
 
 
-class Scope(Enum):
+class StepScope(Enum):
     ROW = "One row"
     BATCH = "Next batch"
     UPDATES = "Updates"
@@ -51,63 +51,74 @@ MOST_CHECKS = 64
 
 
 class StepperPanel(Panel):
-    follows = Change.EDIT | Change.WEIGHTS | Change.PROBE
-    wants_height = 270
+    observed_changes = Change.EDIT | Change.WEIGHTS | Change.INSPECTION
+    preferred_height = 270
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.walkthrough: Walkthrough | None = None
-        self.page: Page | None = None
+        self.page: StepPage | None = None
         self._rows: Ints = np.arange(0)
         """The rows of the table that the row number counts through."""
         self._picked: int | None = None
-        self._checks: dict[int, Line] = {}
+        self._checks: dict[int, EquationLine] = {}
         self._page_number = 0
-        self.scope, self.contents = (
-            Choice("Step for", [(one, one.value) for one in Scope], letters=9),
-            Choice("Page", letters=10),
+        self.scope, self.page_choice = (
+            ComboBox("Step for", [(one, one.value) for one in StepScope], min_chars=9),
+            ComboBox("Page", min_chars=10),
         )
         self._scope_was_chosen = False
         self.updates = UpdatesView(context)
-        self._place = context.document.state.epoch, context.document.state.cursor
+        self._place = context.document.training_state.epoch, context.document.training_state.cursor
         self.row_number = QSpinBox(minimum=1)
         self.row_number.setKeyboardTracking(False)
         self.row_number.setAccessibleName("Row")
-        self.check = button("Check", self._check_page)
-        self.check.setToolTip("Find this page's gradients again, by nudging each weight up and down")
+        self.check_button = button("Check", self._check_page)
+        self.check_button.setToolTip("Find this page's gradients again, by nudging each weight up and down")
         self.text = QTextBrowser(openLinks=False)
         self.text.setAccessibleName("Working")
         self.text.setFrameShape(QTextBrowser.Shape.NoFrame)
         self.hint = label("", "muted", wrap=True)
         self._lay_out()
-        self.scope.chosen.connect(self._choose_scope)
+        self.scope.value_chosen.connect(self._choose_scope)
         self.row_number.valueChanged.connect(self._work_out)
-        self.contents.chosen.connect(self._turn_to)
+        self.page_choice.value_chosen.connect(self._turn_to)
         self.text.anchorClicked.connect(self._check_link)
-        context.runner.changed.connect(self._follow_runner)
+        context.runner.state_changed.connect(self._follow_runner)
         context.document.changed.connect(self._select_used_row)
 
     def _lay_out(self) -> None:
         commands = self.context.commands
-        self.save = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.save.setText("Handout")
-        self.save.setToolTip("Save the whole step as a worked example")
-        self.save.setMenu(QMenu(self.save))
-        self.save.menu().addActions([commands.action(f"handout{suffix}") for suffix in KINDS])
-        self.take = button("Apply", self._take_step)
-        self.take.setToolTip("Make this update to the weights")
-        back, on = (commands.button(name, text=False) for name in ("page_back", "page_on"))
-        paging = row(self.row_number, back, self.contents, on, self.check, self.take, self.save, spacing=4)
-        paging.setStretchFactor(self.contents, 1)
+        self.handout_button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.handout_button.setText("Handout")
+        self.handout_button.setToolTip("Save the whole step as a worked example")
+        self.handout_button.setMenu(QMenu(self.handout_button))
+        self.handout_button.menu().addActions(
+            [commands.action(f"handout{suffix}") for suffix in HANDOUT_FORMATS]
+        )
+        self.apply_button = button("Apply", self._take_step)
+        self.apply_button.setToolTip("Make this update to the weights")
+        back, on = (commands.button(name, show_text=False) for name in ("page_back", "page_on"))
+        paging = hbox(
+            self.row_number,
+            back,
+            self.page_choice,
+            on,
+            self.check_button,
+            self.apply_button,
+            self.handout_button,
+            spacing=4,
+        )
+        paging.setStretchFactor(self.page_choice, 1)
         self._paging = QWidget()
         self._paging.setLayout(paging)
-        controls = row(self.scope, self._paging, self.updates.controls, spacing=4)
+        controls = hbox(self.scope, self._paging, self.updates.controls, spacing=4)
         controls.setStretchFactor(self._paging, 1)
         controls.setStretchFactor(self.updates.controls, 1)
         controls.setContentsMargins(8, 4, 6, 2)
         self.hint.setMargin(12)
         self.text.document().setDocumentMargin(6)
-        self.setLayout(column(controls, self.text, self.updates, self.hint, spacing=0))
+        self.setLayout(vbox(controls, self.text, self.updates, self.hint, spacing=0))
         for filler in (self.text, self.updates, self.hint):
             self.layout().setStretchFactor(filler, 1)  # type: ignore[union-attr]
         self.setMinimumWidth(240)
@@ -115,14 +126,14 @@ class StepperPanel(Panel):
     def title(self) -> str:
         return "Step through"
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         return not self._why_not()
 
     def _why_not(self) -> str:
         project = self.document.project
         if project.data is None or not project.data.targets:
             return "Open a table, or give a truth table to learn, first."
-        is_circuit = project.data.is_truth_table and self.document.plan.has_steps
+        is_circuit = project.data.is_truth_table and self.document.plan.has_thresholds
         if is_circuit and project.settings.optimizer != "perceptron":
             return "Step neurons pass no gradient. Make them sigmoids, or use the perceptron rule."
         return ""
@@ -133,12 +144,12 @@ class StepperPanel(Panel):
             self._open_pages()
             self._turn_to(self._page_number + pages * is_open)
 
-        train = partial(Command, menu="Train/Step through", section=45, why_not=self._why_not)
+        train = partial(Command, menu="Train/Step through", section=45, disabled_reason=self._why_not)
         return [
             train(
                 "step_through",
                 "Step through backpropagation",
-                run=self._open_pages,
+                callback=self._open_pages,
                 keys=("Ctrl+B",),
                 icon="function-variant",
                 tip="One step of training as the textbook writes it, with this network's numbers",
@@ -146,53 +157,61 @@ class StepperPanel(Panel):
             train(
                 "updates",
                 "Table of updates",
-                run=partial(self._open, Scope.UPDATES),
+                callback=partial(self._open, StepScope.UPDATES),
                 icon="table-clock",
                 tip="Every update so far: its row, sum, answer, mistake and new weights",
             ),
-            train("page_on", "Next page", run=partial(turn, 1), keys=("Ctrl+]",), icon="chevron-right"),
-            train("page_back", "Previous page", run=partial(turn, -1), keys=("Ctrl+[",), icon="chevron-left"),
+            train("page_on", "Next page", callback=partial(turn, 1), keys=("Ctrl+]",), icon="chevron-right"),
+            train(
+                "page_back",
+                "Previous page",
+                callback=partial(turn, -1),
+                keys=("Ctrl+[",),
+                icon="chevron-left",
+            ),
             *(
                 train(
                     f"handout{suffix}",
                     f"Save the step as a handout ({kind})…",
-                    run=partial(self._save, suffix),
+                    callback=partial(self._save, suffix),
                 )
-                for suffix, kind in KINDS.items()
+                for suffix, kind in HANDOUT_FORMATS.items()
             ),
         ]
 
-    def _open(self, scope: Scope) -> None:
+    def _open(self, scope: StepScope) -> None:
         self.context.runner.pause()
-        self.wanted.emit()
+        self.show_requested.emit()
         if scope != self.scope.value:
-            self.scope.show_value(scope)
+            self.scope.set_value(scope)
             self._choose_scope()
 
     def _open_pages(self) -> None:
-        self.wanted.emit()
-        self._open(Scope.BATCH if self.scope.value is Scope.UPDATES else self.scope.value)
+        self.show_requested.emit()
+        self._open(StepScope.BATCH if self.scope.value is StepScope.UPDATES else self.scope.value)
 
     def _select_used_row(self, change: Change) -> None:
         """After a step on one row, every view marks that row."""
-        state = self.document.state
+        state = self.document.training_state
         before, self._place = self._place, (state.epoch, state.cursor)
         if self._place != before and not change & Change.OPENED:
             used = row_between(self.document.project, before, self._place)
             if used is not None:
                 self._picked = used  # The pages go on to the next row.
-                self.context.insight.select_row(used)
+                self.context.inspection.select_row(used)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self.context.insight.set_focus(self.page and self.page.focus)
+        self.context.inspection.set_step_highlight(self.page and self.page.focus)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.context.insight.set_focus(None)
+        self.context.inspection.set_step_highlight(None)
 
     def _follow_runner(self) -> None:
-        if self.context.runner.mode is not Mode.STEP:  # It is over at once, and the page would flicker.
-            self._hear(Change.SETTINGS)
+        if (
+            self.context.runner.mode is not TrainingMode.STEP
+        ):  # It is over at once, and the page would flicker.
+            self._on_changed(Change.SETTINGS)
 
     def refresh(self, change: Change) -> None:
         if change & Change.OPENED:
@@ -200,19 +219,24 @@ class StepperPanel(Panel):
             self._show_row_number(0)
         if not self._scope_was_chosen and change & (Change.OPENED | Change.SETTINGS):
             # With the rows in order, one follows a book, and the book takes them as training does.
-            self.scope.show_value(Scope.ROW if self.document.project.settings.shuffle else Scope.BATCH)
+            self.scope.set_value(StepScope.ROW if self.document.project.settings.shuffle else StepScope.BATCH)
         if change & Change.THEME:
             # Large type leaves room for an icon alone.
-            self.save.setIcon(theme.icon("file-document-outline") if theme.presenting else QIcon())
+            self.handout_button.setIcon(
+                theme.icon("file-document-outline") if theme.is_presenting else QIcon()
+            )
             self.text.document().setDefaultStyleSheet(style_sheet(theme.colours.muted, theme.colours.accent))
             self.text.setStyleSheet(f"QTextBrowser {{ font-size: {theme.font(14).pixelSize()}px; }}")
-        picked, is_new = self.context.insight.picked_row, self.context.insight.picked_row != self._picked
+        picked, is_new = (
+            self.context.inspection.inspected_row,
+            self.context.inspection.inspected_row != self._picked,
+        )
         self._picked = picked
         # A row that was picked in passing, as by typing it, must not lead away from the book's next step.
-        in_passing = change != Change.PROBE and self.scope.value is Scope.BATCH
-        if is_new and picked is not None and self.scope.value is not Scope.UPDATES and not in_passing:
+        in_passing = change != Change.INSPECTION and self.scope.value is StepScope.BATCH
+        if is_new and picked is not None and self.scope.value is not StepScope.UPDATES and not in_passing:
             self._go_to_row(picked)
-        elif change == Change.PROBE or (change == Change.WEIGHTS and self.context.runner.is_training):
+        elif change == Change.INSPECTION or (change == Change.WEIGHTS and self.context.runner.is_training):
             return
         self._work_out()
 
@@ -220,11 +244,11 @@ class StepperPanel(Panel):
         data = self.document.project.data
         assert data is not None
         if (
-            not (self.scope.value is Scope.BATCH and picked in self._rows)
-            and data.parts[picked] == Part.TRAINING
+            not (self.scope.value is StepScope.BATCH and picked in self._rows)
+            and data.parts[picked] == Subset.TRAINING
         ):
-            self.scope.show_value(Scope.ROW)
-            self._rows = data.rows(Part.TRAINING)
+            self.scope.set_value(StepScope.ROW)
+            self._rows = data.rows(Subset.TRAINING)
         if picked in self._rows:
             self._show_row_number(int(np.flatnonzero(self._rows == picked)[0]))
 
@@ -241,7 +265,7 @@ class StepperPanel(Panel):
 
     def _work_out(self) -> None:
         self.walkthrough, self.page, reason = None, None, "Pause training to work through its next step."
-        lists = self.scope.value is Scope.UPDATES
+        lists = self.scope.value is StepScope.UPDATES
         self._paging.setHidden(lists)
         self.updates.setVisible(lists)
         self.updates.controls.setVisible(lists)
@@ -255,45 +279,45 @@ class StepperPanel(Panel):
         self.hint.setText(reason)
         self.hint.setVisible(self.walkthrough is None and not lists)
         self.text.setVisible(self.walkthrough is not None)
-        for control in (self.row_number, self.contents, self.check, self.take):
+        for control in (self.row_number, self.page_choice, self.check_button, self.apply_button):
             control.setEnabled(self.walkthrough is not None)
         if self.walkthrough is None:
-            self.context.insight.set_focus(None)
+            self.context.inspection.set_step_highlight(None)
             return
         titles = self.walkthrough.titles
-        self.contents.offer((n, f"{n + 1}/{len(titles)}  {title}") for n, title in enumerate(titles))
+        self.page_choice.set_options((n, f"{n + 1}/{len(titles)}  {title}") for n, title in enumerate(titles))
         self._turn_to(self._page_number)
 
     def _walk_through(self) -> Walkthrough:
         project, plan, place = self.document.project, self.document.plan, self.row_number.value() - 1
-        if obstacle := self.document.obstacle:
+        if obstacle := self.document.training_blocker:
             raise InputError(obstacle)
         assert project.data is not None
-        is_batch = self.scope.value is Scope.BATCH
+        is_batch = self.scope.value is StepScope.BATCH
         if is_batch:
             step, self._rows = step_for_batch(project, plan)
         else:
-            self._rows = project.data.rows(Part.TRAINING)
+            self._rows = project.data.rows(Subset.TRAINING)
         place = min(place, len(self._rows) - 1)
         table_row = int(self._rows[place])
         if not is_batch:
             step = step_for_row(project, plan, table_row)
         self._show_row_number(place)
-        view = RowView(
+        view = StepRow(
             step, Notation(project.network, plan), place if is_batch else 0, max(DIGITS, project.digits)
         )
-        return walk_through(project, view, table_row)
+        return make_walkthrough(project, view, table_row)
 
     def _turn_to(self, number: int) -> None:
         if self.walkthrough is None:
             return
-        number = min(max(number, 0), self.contents.count() - 1)
+        number = min(max(number, 0), self.page_choice.count() - 1)
         is_same, self._page_number = number == self._page_number, number
         self.page, self._checks = self.walkthrough.page(number), {}
-        self.contents.setCurrentIndex(number)
-        self.check.setEnabled(any(line.gradient_of is not None for line in self.page.lines))
+        self.page_choice.setCurrentIndex(number)
+        self.check_button.setEnabled(any(line.gradient_of is not None for line in self.page.lines))
         self._show_page(keep_place=is_same)
-        self.context.insight.set_focus(self.page.focus if self.isVisible() else None)
+        self.context.inspection.set_step_highlight(self.page.focus if self.isVisible() else None)
 
     def _show_page(self, keep_place: bool = True) -> None:
         assert self.page is not None and self.walkthrough is not None
@@ -312,20 +336,20 @@ class StepperPanel(Panel):
         assert self.page is not None and self.walkthrough is not None
         lines = {line.gradient_of: line for line in self.page.lines if line.gradient_of is not None}
         for place in [p for p in lines if p not in self._checks and only in (None, p)][:MOST_CHECKS]:
-            self._checks[place] = backward_pages.check(self.walkthrough.row, lines[place])
+            self._checks[place] = backward_pages.gradient_check_line(self.walkthrough.row, lines[place])
         self._show_page()
 
     def _take_step(self) -> None:
         assert self.walkthrough is not None
-        if self.scope.value is Scope.BATCH:
+        if self.scope.value is StepScope.BATCH:
             self.context.runner.step(batches=1)
         else:
             with self.document.edit("Step on one row") as project:
-                take_row_step(project, self.walkthrough.row.step)
+                apply_row_step(project, self.walkthrough.row.step)
 
-    def printables(self) -> list[Printable]:
+    def printouts(self) -> list[Printout]:
         details = "One step of training with every number put in, for the row or batch under Step through."
-        return [Printable("Worked step", "Backpropagation, as a handout.", details, self._write_handout)]
+        return [Printout("Worked step", "Backpropagation, as a handout.", details, self._write_handout)]
 
     def _write_handout(self, path: Path) -> None:
         self._open_pages()
@@ -338,8 +362,8 @@ class StepperPanel(Panel):
         name = f"{self.document.name} worked step"
         if self.walkthrough is None:
             self.document.notify(self.hint.text(), "warning")
-        elif path := ask_where_to_save(
-            self, self.context, "Save handout", name, suffix, KINDS[suffix], KINDS
+        elif path := ask_save_path(
+            self, self.context, "Save handout", name, suffix, HANDOUT_FORMATS[suffix], HANDOUT_FORMATS
         ):
             try:
                 self._write_handout(path)

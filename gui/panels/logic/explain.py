@@ -5,23 +5,23 @@ from PySide6.QtWidgets import QPlainTextEdit
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic.building.two_level import as_formulas
-from neuroloom.engine.logic.explain import explain
-from neuroloom.engine.logic.goal import goal_in, takes_bits
-from neuroloom.engine.logic.tabulate import tabulate
+from neuroloom.engine.logic.explain import check_separability
+from neuroloom.engine.logic.goal import dataset_goal, has_boolean_inputs
+from neuroloom.engine.logic.tabulate import tabulate_model
 from neuroloom.engine.model.model import Model
 from neuroloom.gui.actions import Command
-from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.logic.latest import Latest
+from neuroloom.gui.panel import AppContext, Panel
+from neuroloom.gui.panels.logic.latest import LatestJobWorker
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.widgets import column, label, row
+from neuroloom.gui.widgets import hbox, label, vbox
 
 LONGEST_FORMULA = 4000
 
 
 class ExplainPanel(Panel):
-    follows = Change.MODEL | Change.LOOKS
+    observed_changes = Change.MODEL | Change.APPEARANCE
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.verdicts, self.formulas = (QPlainTextEdit(readOnly=True, tabChangesFocus=True) for _ in range(2))
         self._jobs = {}
@@ -33,13 +33,13 @@ class ExplainPanel(Panel):
             text.setProperty("role", "flat")
             text.setMinimumSize(60, 30)
             text.document().setDocumentMargin(0)
-            self._jobs[text] = latest = Latest(self)
-            for signal in (latest.produced, latest.failed):
+            self._jobs[text] = latest = LatestJobWorker(self)
+            for signal in (latest.result_ready, latest.failed):
                 signal.connect(
                     lambda words, text=text: words != text.toPlainText() and text.setPlainText(words)
                 )
-        right = column(label(self.formulas.accessibleName(), "heading"), self.formulas, spacing=2)
-        layout = row(self.verdicts, right, margin=6, spacing=12)
+        right = vbox(label(self.formulas.accessibleName(), "heading"), self.formulas, spacing=2)
+        layout = hbox(self.verdicts, right, margin=6, spacing=12)
         layout.setStretch(0, 7)
         layout.setStretch(1, 3)
         self.setLayout(layout)
@@ -47,10 +47,12 @@ class ExplainPanel(Panel):
     def title(self) -> str:
         return "Explain"
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         project = self.document.project
-        has_logic = takes_bits(project) and (project.data is not None or project.network.edge_count > 0)
-        return has_logic and not self.document.why_not_solve()
+        has_logic = has_boolean_inputs(project) and (
+            project.data is not None or project.network.edge_count > 0
+        )
+        return has_logic and not self.document.exercise_restriction()
 
     def commands(self) -> list[Command]:
         return [
@@ -58,24 +60,26 @@ class ExplainPanel(Panel):
                 "explain",
                 "Can one perceptron do this?",
                 "Logic",
-                self.wanted.emit,
+                self.show_requested.emit,
                 40,
                 icon="help-circle-outline",
                 tip="The weights, or the rows that contradict each other; and the network as a formula",
-                why_not=self._why_not,
+                disabled_reason=self._why_not,
             )
         ]
 
     def _why_not(self) -> str:
         return (
-            "" if self.applies() else self.document.why_not_solve() or "Draw a circuit or state a goal first."
+            ""
+            if self.is_applicable()
+            else self.document.exercise_restriction() or "Draw a circuit or state a goal first."
         )
 
     def refresh(self, change: Change) -> None:
         model, data = self.document.model, self.document.project.data
         if change & Change.DATA or data is None or not data.is_truth_table:
-            self._jobs[self.verdicts].soon(lambda: _verdicts(model, data))
-        self._jobs[self.formulas].soon(lambda: _formulas(model))
+            self._jobs[self.verdicts].submit(lambda: _verdicts(model, data))
+        self._jobs[self.formulas].submit(lambda: _formulas(model))
 
 
 def _whole(model: Model | None) -> Model:
@@ -86,10 +90,12 @@ def _whole(model: Model | None) -> Model:
 
 def _verdicts(model: Model | None, data: Dataset | None) -> str:
     """About the goal, or without one, about what the network computes."""
-    table = goal_in(data) or tabulate(_whole(model)).truth_table()
-    return "\n\n".join("\n".join(explain(table, output).lines()) for output in range(len(table.outputs)))
+    table = dataset_goal(data) or tabulate_model(_whole(model)).truth_table()
+    return "\n\n".join(
+        "\n".join(check_separability(table, output).lines()) for output in range(len(table.outputs))
+    )
 
 
 def _formulas(model: Model | None) -> str:
-    lines = as_formulas(tabulate(_whole(model)).truth_table()).lines()
+    lines = as_formulas(tabulate_model(_whole(model)).truth_table()).lines()
     return "\n".join(line if len(line) <= LONGEST_FORMULA else f"{line[:LONGEST_FORMULA]}…" for line in lines)

@@ -8,18 +8,18 @@ from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QMenu, QPlainTextEdit, QPushButton, QTextEdit, QWidget
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.expression import Formulas
+from neuroloom.engine.logic.expression import GoalFormulas
 from neuroloom.engine.logic.goal import clear_goal, set_goal
 from neuroloom.engine.logic.parsing.tokens import FormulaError
-from neuroloom.engine.words import count, quoted
+from neuroloom.engine.words import format_count, quoted
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.state.document import Document
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import STRETCH, column, qt_length, row
+from neuroloom.gui.widgets import STRETCH, hbox, utf16_length, vbox
 
 if TYPE_CHECKING:
-    from neuroloom.engine.logic.parsing.guesses import Guess
-    from neuroloom.engine.logic.parsing.parse import Reading
+    from neuroloom.engine.logic.parsing.guesses import ProductGuess
+    from neuroloom.engine.logic.parsing.parse import ParsedGoal
 
 TYPING_MILLISECONDS = 350
 MOST_GUESSES_SHOWN = 12
@@ -33,7 +33,7 @@ NOTATION = (
 )
 
 
-def _other_reading(guess: "Guess") -> str:
+def _other_reading(guess: "ProductGuess") -> str:
     return f"Read “{guess.word}” as {'one name' if guess.is_product else ' ∧ '.join(guess.factors)}"
 
 
@@ -42,19 +42,19 @@ class FormulaEditor(QWidget):
         super().__init__()
         self._document = document
         self.text = QPlainTextEdit(placeholderText=EXAMPLES, tabChangesFocus=True)
-        self.reading = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
-        self.words = QPushButton("Name or product?")
+        self.parsed_text = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.ambiguity_button = QPushButton("Name or product?")
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MILLISECONDS)
         self._applied = ""
         """The text that the project's goal last came from."""
-        for part, name in ((self.text, "Formulas"), (self.reading, "How the formulas were read")):
+        for part, name in ((self.text, "Formulas"), (self.parsed_text, "How the formulas were read")):
             part.setAccessibleName(name)
             part.setMinimumSize(60, 36)
-        self.reading.setProperty("role", "flat")
-        self._menu = QMenu(self.words)
-        self._guesses: tuple[Guess, ...] = ()
-        self.words.clicked.connect(self._settle_the_only_guess)
-        halves = row(self.text, column(self.reading, row(self.words, STRETCH), spacing=2))
+        self.parsed_text.setProperty("role", "flat")
+        self._menu = QMenu(self.ambiguity_button)
+        self._guesses: tuple[ProductGuess, ...] = ()
+        self.ambiguity_button.clicked.connect(self._settle_the_only_guess)
+        halves = hbox(self.text, vbox(self.parsed_text, hbox(self.ambiguity_button, STRETCH), spacing=2))
         halves.setStretch(0, 1)
         halves.setStretch(1, 1)
         self.setLayout(halves)
@@ -67,14 +67,14 @@ class FormulaEditor(QWidget):
     def is_blank(self) -> bool:
         return not self.text.toPlainText().strip()
 
-    def apply(self) -> Formulas | None:
+    def apply(self) -> GoalFormulas | None:
         """Makes the text the goal, if it can be read. Erasing the text clears its goal."""
         self._typing.stop()
         text, reading = self.text.toPlainText(), self._read()
         if text != self._applied and (reading or (self._applied and self.is_blank)):
             self._applied, project = text if reading else "", self._document.project
             had_table = project.data is not None and not project.formula
-            with self._document.edit("Type the goal", merge="formula") as project:
+            with self._document.edit("Type the goal", merge_key="formula") as project:
                 if reading:
                     set_goal(project, reading.formulas.truth_table(), text)
                 else:
@@ -98,13 +98,13 @@ class FormulaEditor(QWidget):
         if change & Change.DATA:
             self._read()
 
-    def _parse(self) -> "Reading":
-        from neuroloom.engine.logic.parsing.parse import parse
+    def _parse(self) -> "ParsedGoal":
+        from neuroloom.engine.logic.parsing.parse import parse_goal
 
         network = self._document.project.network
-        return parse(self.text.toPlainText(), first=[network.name(i) for i in network.inputs])
+        return parse_goal(self.text.toPlainText(), first=[network.name(i) for i in network.inputs])
 
-    def _read(self) -> "Reading | None":
+    def _read(self) -> "ParsedGoal | None":
         """Shows how the text is read, or where it goes wrong."""
         text, marks, reading, colours = self.text.toPlainText(), [], None, theme.colours
         shown, colour = self._about_goal(), colours.muted
@@ -116,8 +116,8 @@ class FormulaEditor(QWidget):
             shown, colour, marks = error.summary, colours.error, [self._mark(text, error.position)]
         except InputError as error:
             shown, colour = str(error), colours.error
-        self.reading.setStyleSheet(f"QPlainTextEdit {{ color: {colour}; }}")
-        self.reading.setPlainText(shown)
+        self.parsed_text.setStyleSheet(f"QPlainTextEdit {{ color: {colour}; }}")
+        self.parsed_text.setPlainText(shown)
         self.text.setExtraSelections(marks)
         self._offer_other_readings(reading.guesses if reading else ())
         return reading
@@ -127,14 +127,14 @@ class FormulaEditor(QWidget):
         if data is None:
             return NOTATION
         return (
-            f"The goal is a table: {quoted(data.targets)} from {count(len(data.inputs), 'input')}.\n"
+            f"The goal is a table: {quoted(data.targets)} from {format_count(len(data.inputs), 'input')}.\n"
             "Click its cells under Truth table, or type 0, 1 or - in them."
         )
 
     def _mark(self, text: str, position: int) -> QTextEdit.ExtraSelection:
         before = text[: max(0, min(position, len(text.rstrip()) - 1))]
         cursor, look = self.text.textCursor(), QTextCharFormat()
-        cursor.setPosition(qt_length(before))
+        cursor.setPosition(utf16_length(before))
         cursor.movePosition(QTextCursor.MoveOperation.NextCharacter, QTextCursor.MoveMode.KeepAnchor)
         look.setBackground(QColor(theme.colours.error))
         look.setForeground(QColor(theme.colours.surface))
@@ -142,13 +142,13 @@ class FormulaEditor(QWidget):
         mark.cursor, mark.format = cursor, look
         return mark
 
-    def _offer_other_readings(self, guesses: "tuple[Guess, ...]") -> None:
-        self.words.setVisible(bool(guesses))
+    def _offer_other_readings(self, guesses: "tuple[ProductGuess, ...]") -> None:
+        self.ambiguity_button.setVisible(bool(guesses))
         # One guess is settled by the button itself, and several by its menu.
         self._guesses = guesses
         self._menu.clear()
-        self.words.setMenu(self._menu if len(guesses) > 1 else None)  # type: ignore[arg-type]
-        self.words.setText(_other_reading(guesses[0]) if len(guesses) == 1 else "Name or product?")
+        self.ambiguity_button.setMenu(self._menu if len(guesses) > 1 else None)  # type: ignore[arg-type]
+        self.ambiguity_button.setText(_other_reading(guesses[0]) if len(guesses) == 1 else "Name or product?")
         for guess in guesses[:MOST_GUESSES_SHOWN]:
             self._menu.addAction(_other_reading(guess), partial(self._settle, guess.word))
 
@@ -164,5 +164,5 @@ class FormulaEditor(QWidget):
             return
         for guess in guesses:
             if guess.word == word:
-                self.text.setPlainText(guess.settled_otherwise(text))
+                self.text.setPlainText(guess.with_other_reading(text))
                 self.text.setFocus()

@@ -6,36 +6,36 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from neuroloom.engine.errors import InputError
-from neuroloom.gui.state.tasks import Task
+from neuroloom.gui.state.tasks import Worker
 
 REST_MILLISECONDS = 150
 
 
-class Latest(QObject):
+class LatestJobWorker(QObject):
     """Of the jobs asked for while one runs on its thread, only the last is done."""
 
-    produced = Signal(object)
+    result_ready = Signal(object)
     failed = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._waiting: Callable[[], Any] | None = None
-        self._task = Task(self)
+        self._task = Worker(self)
         self._rest = QTimer(self, singleShot=True, interval=REST_MILLISECONDS)
-        self._task.produced.connect(self.produced)
+        self._task.result_ready.connect(self.result_ready)
         self._task.failed.connect(self.failed)
-        self._task.ended.connect(self._rest.start)
+        self._task.finished.connect(self._rest.start)
         self._rest.timeout.connect(self._start)
 
-    def now(self, job: Callable[[], Any]) -> None:
+    def run_now(self, job: Callable[[], Any]) -> None:
         """For a job that takes less than a frame."""
         self.cancel()
         try:
-            self.produced.emit(job())
+            self.result_ready.emit(job())
         except InputError as error:
             self.failed.emit(str(error))
 
-    def soon(self, job: Callable[[], Any]) -> None:
+    def submit(self, job: Callable[[], Any]) -> None:
         self._waiting = job
         if not self._task.is_running and not self._rest.isActive():
             self._start()

@@ -6,16 +6,16 @@ import numpy as np
 from PySide6.QtWidgets import QSizePolicy
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.logic.describe import inequality
-from neuroloom.engine.logic.half_plane import Line, frame_around
-from neuroloom.engine.logic.spaces import Answers, Space, spaces_of, wanted_corners
-from neuroloom.engine.words import short_number
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.boundary.neuron_lines import NeuronLines
-from neuroloom.gui.panels.boundary.plane_plot import PlanePlot
-from neuroloom.gui.panels.late import LatePanel
+from neuroloom.engine.logic.describe import format_inequality
+from neuroloom.engine.logic.half_plane import Hyperplane, plot_bounds
+from neuroloom.engine.logic.spaces import NeuronResponse, NeuronSpace, goal_at_corners, neuron_spaces
+from neuroloom.engine.words import format_number
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.boundary.neuron_lines import DecisionLines
+from neuroloom.gui.panels.boundary.plane_plot import SeparationPlot
+from neuroloom.gui.panels.late import LazyPanel
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.widgets import STRETCH, Choice, column, label, row
+from neuroloom.gui.widgets import STRETCH, ComboBox, hbox, label, vbox
 
 MOST_OFFERED = 200
 LIVE_WORK, RESTING_WORK = 30_000, 400_000
@@ -24,29 +24,31 @@ WIDEST_WITH_CORNERS = 3.5
 ZOOMS = (1 / 1024, 1.0)
 
 
-class SeparationPanel(LatePanel):
-    follows = Change.MODEL | Change.LOOKS | Change.SELECTION | Change.PROBE
+class SeparationPanel(LazyPanel):
+    observed_changes = Change.MODEL | Change.APPEARANCE | Change.SELECTION | Change.INSPECTION
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._chosen: Space | None = None
+        self._chosen: NeuronSpace | None = None
         self._wanted: Ints | None = None
-        self._listed: tuple[object, list[Space]] = None, []
+        self._listed: tuple[object, list[NeuronSpace]] = None, []
         self._frame: tuple[Floats, Floats] | None = None
         self._zoom = 1.0
         self.document.changed.connect(self._come_forward)
 
     def build(self) -> None:
-        self.neuron, self.plot = Choice("Neuron", letters=7), PlanePlot()
-        self.lines = NeuronLines(self.document, self.plot)
-        self.rule, self.key = label("", "heading", wrap=True), label("", "small", wrap=True)
-        self.neuron.chosen.connect(self._pick)
-        self.plot.pointed.connect(self._probe)
+        self.neuron_choice, self.plot = ComboBox("Neuron", min_chars=7), SeparationPlot()
+        self.lines = DecisionLines(self.document, self.plot)
+        self.rule, self.caption = label("", "heading", wrap=True), label("", "small", wrap=True)
+        self.neuron_choice.value_chosen.connect(self._pick)
+        self.plot.point_clicked.connect(self._probe)
         self.plot.zoomed.connect(self._zoom_by)
-        self.plot.moved.connect(self._redraw)
-        for part in (self.plot, self.rule, self.key):  # Their contents must not move the splitter.
+        self.plot.view_changed.connect(self._redraw)
+        for part in (self.plot, self.rule, self.caption):  # Their contents must not move the splitter.
             part.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        layout = row(self.plot, column(self.neuron, self.rule, self.key, STRETCH, margin=6), spacing=0)
+        layout = hbox(
+            self.plot, vbox(self.neuron_choice, self.rule, self.caption, STRETCH, margin=6), spacing=0
+        )
         layout.setStretch(0, 3)
         layout.setStretch(1, 2)
         self.setLayout(layout)
@@ -56,30 +58,31 @@ class SeparationPanel(LatePanel):
             "Separating plane" if all(len(one.axes) == 3 for one in self._spaces[:1]) else "Separating line"
         )
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         return self.document.is_boolean and bool(self._spaces)
 
     @property
-    def _spaces(self) -> list[Space]:
+    def _spaces(self) -> list[NeuronSpace]:
         if self._listed[0] is not self.document.plan:
-            self._listed = self.document.plan, spaces_of(self.document.project.network)
+            self._listed = self.document.plan, neuron_spaces(self.document.project.network)
         return self._listed[1]
 
     def _come_forward(self, change: Change) -> None:
         if change == Change.SELECTION and not self.isVisible() and self.document.is_boolean:
             selected = self.document.selection.neurons
             if any(selected == {one.neuron_id} and one.is_direct for one in self._spaces):
-                self.wanted.emit()
+                self.show_requested.emit()
 
-    def _pick(self, space: Space) -> None:
+    def _pick(self, space: NeuronSpace) -> None:
         self._chosen = space
         self.document.select([space.neuron_id] if space.is_direct else [])
-        self.refresh(Change.LOOKS)
+        self.refresh(Change.APPEARANCE)
 
     def _probe(self, point: Floats) -> None:
         if self._shows_inputs and (self.document.project.data is None or not (point % 1).any()):
-            self.document.set_probe(
-                self.document.probe | dict(zip(self.neuron.value.axes, point.tolist(), strict=True))
+            self.document.set_input_values(
+                self.document.input_values
+                | dict(zip(self.neuron_choice.value.axes, point.tolist(), strict=True))
             )
 
     def _zoom_by(self, factor: float) -> None:
@@ -87,22 +90,22 @@ class SeparationPanel(LatePanel):
         self._redraw()
 
     def _redraw(self) -> None:
-        if self.isVisible() and self.neuron.value in self._spaces:
+        if self.isVisible() and self.neuron_choice.value in self._spaces:
             self._draw()
 
     @property
     def _shows_inputs(self) -> bool:
         plan = self.document.plan
-        return all(plan.slot_of[i] < plan.input_count for i in self.neuron.value.axes)
+        return all(plan.slot_of[i] < plan.input_count for i in self.neuron_choice.value.axes)
 
     def refresh(self, change: Change) -> None:
         if change & Change.THEME:
-            self.plot.follow_theme()
+            self.plot.apply_theme()
         if change & Change.OPENED:
             self._chosen, self._zoom = None, 1.0
         if change & (Change.EDIT | Change.SELECTION):
             self._choose()
-            self._wanted = wanted_corners(self.document.project, self.neuron.value)
+            self._wanted = goal_at_corners(self.document.project, self.neuron_choice.value)
         self._draw()
 
     def _choose(self) -> None:
@@ -115,17 +118,17 @@ class SeparationPanel(LatePanel):
         if is_in_plane and not usual.is_direct:
             chosen = usual
         offered = dict.fromkeys([*spaces[:MOST_OFFERED], chosen])
-        self.neuron.offer(
+        self.neuron_choice.set_options(
             (one, name(one.neuron_id) + ("" if one.is_direct else ", whole network")) for one in offered
         )
-        self.neuron.show_value(chosen)
+        self.neuron_choice.set_value(chosen)
 
     def _draw(self) -> None:
-        document, plot, space = self.document, self.plot, self.neuron.value
+        document, plot, space = self.document, self.plot, self.neuron_choice.value
         network = document.project.network
-        answers = Answers(network, (document.plan, document.parameters), document.model, space)
+        answers = NeuronResponse(network, (document.plan, document.parameters), document.model, space)
         lines, names = answers.lines(), [network.name(i) for i in space.axes]
-        point = document.probe_signals().outputs[0, [document.plan.slot_of[i] for i in space.axes]]
+        point = document.forward_input_values().outputs[0, [document.plan.slot_of[i] for i in space.axes]]
         point = np.clip(np.nan_to_num(point), -1e9, 1e9)
         if len(space.axes) == 3:
             plot.show_cube(answers, names)
@@ -136,38 +139,40 @@ class SeparationPanel(LatePanel):
             neurons = 4 if space.is_direct else len(document.plan.neuron_ids)
             plot.show_plane(answers, names, (low, high), max(24, math.isqrt(work // neurons)))
             has_corners = self._wanted is not None or (high - low).max() <= WIDEST_WITH_CORNERS
-        self.lines.show_lines([] if plot.is_cube else lines)
+        self.lines.set_lines([] if plot.is_cube else lines)
         plot.show_corners(answers if has_corners else None, self._wanted)
         plot.show_point(point)
         self._explain(answers, lines, names)
 
-    def _framed(self, answers: Answers, lines: list[Line], point: Floats) -> tuple[Floats, Floats]:
+    def _framed(
+        self, answers: NeuronResponse, lines: list[Hyperplane], point: Floats
+    ) -> tuple[Floats, Floats]:
         """With a goal, only its corners matter. While a line is dragged, the frame keeps still."""
-        if self._frame is None or not self.lines.grip:
+        if self._frame is None or not self.lines.drag:
             is_real = self.document.project.data is None and self._shows_inputs
-            low, high = frame_around(lines if is_real else [], answers.corners())
+            low, high = plot_bounds(lines if is_real else [], answers.corners())
             middle, half = (low + high) / 2, (high - low) / 2 / self._zoom
             reach = np.maximum(np.abs(point - middle) - half, 0) * 1.2
             self._frame = middle - half - reach * (point < middle), middle + half + reach * (point > middle)
         return self._frame
 
-    def _explain(self, answers: Answers, lines: list[Line], names: list[str]) -> None:
+    def _explain(self, answers: NeuronResponse, lines: list[Hyperplane], names: list[str]) -> None:
         space, is_cube = answers.space, self.plot.is_cube
         name, rule = self.document.project.network.name(space.neuron_id), ""
         if space.is_direct and lines:
             terms = list(zip(names, lines[0].weights.tolist(), strict=True))
-            rule = inequality(terms, lines[0].level - lines[0].bias)
+            rule = format_inequality(terms, lines[0].level - lines[0].bias)
         self.rule.setText(rule)
         self.rule.setVisible(bool(rule))
-        says = "fires" if answers.activation.is_threshold else f"reaches {short_number(answers.middle)}"
+        says = "fires" if answers.activation.is_threshold else f"reaches {format_number(answers.threshold)}"
         sentences = [
             f"Blue where {name} {says}." if self._wanted is None or not is_cube else "",
             "" if self._wanted is None else "The corners show the goal; wrong ones are ringed.",
             "Drag to turn the cube."
             if is_cube
             else "Drag a line, or its handles."
-            if self.lines.ends
+            if self.lines.segments
             else "",
         ]
-        self.key.setText(" ".join(filter(None, sentences)))
+        self.caption.setText(" ".join(filter(None, sentences)))
         self.plot.figure_caption = " ".join([rule and f"{rule}.", *sentences[:-1]]).strip()

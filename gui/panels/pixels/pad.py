@@ -6,8 +6,8 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.insight.pixels import Square
-from neuroloom.gui.plots.shading import as_qimage, ink_colours
+from neuroloom.engine.insight.pixels import PixelGrid
+from neuroloom.gui.plots.shading import greyscale_colours, to_qimage
 from neuroloom.gui.theme import theme
 
 THINNEST_PEN = 0.75
@@ -15,14 +15,14 @@ PEN_SHARE = 1 / 22
 """Half the pen's width: in pixels at least, and otherwise as a share of the side."""
 
 
-class Pad(QWidget):
-    drawn = Signal()
+class DrawingPad(QWidget):
+    edited = Signal()
     """The user has changed the picture."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.square: Square | None = None
-        self.picture: Floats = np.zeros((1, 1))
+        self.pixel_grid: PixelGrid | None = None
+        self.image: Floats = np.zeros((1, 1))
         self._last: Floats = np.zeros(2)
         self.setAccessibleName("Drawing pad")
         self.setToolTip("Drag to draw. The right button erases.")
@@ -33,40 +33,40 @@ class Pad(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(170, 170)
 
-    def show_square(self, square: Square) -> None:
+    def set_pixel_grid(self, square: PixelGrid) -> None:
         """The drawing stays while its size does."""
-        self.square = square
-        if self.picture.shape != (square.side, square.side):
-            self.show_picture(np.zeros((square.side, square.side)))
+        self.pixel_grid = square
+        if self.image.shape != (square.side, square.side):
+            self.set_image(np.zeros((square.side, square.side)))
 
-    def show_picture(self, picture: Floats) -> None:
-        self.picture = picture
+    def set_image(self, picture: Floats) -> None:
+        self.image = picture
         self.update()
 
-    def show_row(self, row: int) -> None:
-        assert self.square is not None
-        self.show_picture(self.square.pictures(np.array([row]))[0])
+    def set_row(self, row: int) -> None:
+        assert self.pixel_grid is not None
+        self.set_image(self.pixel_grid.images(np.array([row]))[0])
 
     def clear(self) -> None:
-        self.show_picture(np.zeros_like(self.picture))
-        self.drawn.emit()
+        self.set_image(np.zeros_like(self.image))
+        self.edited.emit()
 
     def values(self) -> dict[str, float]:
         """The picture as cells in the table's own units, by column."""
-        return self.square.cells_of(self.picture) if self.square else {}
+        return self.pixel_grid.from_image(self.image) if self.pixel_grid else {}
 
-    def paper(self) -> QRectF:
+    def image_rect(self) -> QRectF:
         side = min(self.width(), self.height()) - 2
         return QRectF((self.width() - side) // 2, 1, side, side)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.drawImage(self.paper(), as_qimage(ink_colours(self.picture)))
+            painter.drawImage(self.image_rect(), to_qimage(greyscale_colours(self.image)))
             painter.setPen(QColor(theme.colours.faint))
-            painter.drawRect(self.paper())
-            if not self.picture.any():
+            painter.drawRect(self.image_rect())
+            if not self.image.any():
                 painter.setPen(QColor(theme.colours.muted))
-                painter.drawText(self.paper(), Qt.AlignmentFlag.AlignCenter, "Draw here")
+                painter.drawText(self.image_rect(), Qt.AlignmentFlag.AlignCenter, "Draw here")
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._last = self._place(event.position())
@@ -74,17 +74,17 @@ class Pad(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         start, self._last = self._last, self._place(event.position())
-        cover = stroke(len(self.picture), start, self._last)
+        cover = stroke_coverage(len(self.image), start, self._last)
         erases = event.buttons() & Qt.MouseButton.RightButton
-        self.show_picture(np.minimum(self.picture, 1 - cover) if erases else np.maximum(self.picture, cover))
-        self.drawn.emit()
+        self.set_image(np.minimum(self.image, 1 - cover) if erases else np.maximum(self.image, cover))
+        self.edited.emit()
 
     def _place(self, point: QPointF) -> Floats:
-        paper = self.paper()
-        return np.array(((point - paper.topLeft()) / paper.width() * len(self.picture)).toTuple())
+        paper = self.image_rect()
+        return np.array(((point - paper.topLeft()) / paper.width() * len(self.image)).toTuple())
 
 
-def stroke(side: int, start: Floats, end: Floats) -> Floats:
+def stroke_coverage(side: int, start: Floats, end: Floats) -> Floats:
     """How much of each pixel a soft round pen covers, between two places given as x and y in pixels."""
     offsets = np.dstack(np.meshgrid(np.arange(side), np.arange(side))) + 0.5 - start
     step = end - start

@@ -9,20 +9,20 @@ from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtWidgets import QListView
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.insight.pixels import Square
-from neuroloom.gui.plots.shading import as_qimage, ink_colours
+from neuroloom.engine.insight.pixels import PixelGrid
+from neuroloom.gui.plots.shading import greyscale_colours, to_qimage
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import plain_tip
+from neuroloom.gui.widgets import plain_tooltip
 
-SIDE = 56
+THUMBNAIL_SIDE = 56
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
 
 
-class _Rows(QAbstractListModel):
+class _RowThumbnailModel(QAbstractListModel):
     def __init__(self) -> None:
         super().__init__()
-        self.square: Square | None = None
+        self.square: PixelGrid | None = None
         self.rows: Ints = np.empty(0, np.intp)
         self.caption: Callable[[int], str] = str
 
@@ -34,10 +34,10 @@ class _Rows(QAbstractListModel):
         if role == Qt.ItemDataRole.DisplayRole:
             return self.caption(place)
         if role == Qt.ItemDataRole.ToolTipRole:
-            return plain_tip(f"Row {self.rows[place] + 1:,}: {self.caption(place)}")
+            return plain_tooltip(f"Row {self.rows[place] + 1:,}: {self.caption(place)}")
         if role == Qt.ItemDataRole.DecorationRole and self.square is not None:
-            side, [picture] = round(SIDE * theme.scale), self.square.pictures(self.rows[[place]])
-            pixmap = QPixmap.fromImage(as_qimage(ink_colours(picture)).scaled(side, side))
+            side, [picture] = round(THUMBNAIL_SIDE * theme.scale), self.square.images(self.rows[[place]])
+            pixmap = QPixmap.fromImage(to_qimage(greyscale_colours(picture)).scaled(side, side))
             with QPainter(pixmap) as painter:
                 painter.setPen(theme.colours.border)
                 painter.drawRect(0, 0, side - 1, side - 1)
@@ -45,13 +45,13 @@ class _Rows(QAbstractListModel):
         return None
 
 
-class RowPictures(QListView):
-    row_chosen = Signal(int)
+class RowThumbnailView(QListView):
+    row_selected = Signal(int)
     """Carries a place in the table."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self._rows = _Rows()
+        self._rows = _RowThumbnailModel()
         self.setModel(self._rows)
         self.setAccessibleName(name)
         self.setViewMode(QListView.ViewMode.IconMode)
@@ -59,10 +59,10 @@ class RowPictures(QListView):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
 
-    def show_rows(self, square: Square, rows: Ints, caption: Callable[[int], str]) -> None:
+    def set_rows(self, square: PixelGrid, rows: Ints, caption: Callable[[int], str]) -> None:
         """`caption` takes a position in `rows`, and gives about ten letters, such as "3 → 8 (71%)"."""
         self.setFont(theme.font(11))
-        self.setGridSize(QSize(SIDE + 30, SIDE + 26) * theme.scale)
+        self.setGridSize(QSize(THUMBNAIL_SIDE + 30, THUMBNAIL_SIDE + 26) * theme.scale)
         self._rows.beginResetModel()
         self._rows.square, self._rows.rows, self._rows.caption = square, rows, caption
         self._rows.endResetModel()
@@ -70,4 +70,4 @@ class RowPictures(QListView):
     def currentChanged(self, current: Index, previous: Index) -> None:
         super().currentChanged(current, previous)
         if current.isValid():
-            self.row_chosen.emit(int(self._rows.rows[current.row()]))
+            self.row_selected.emit(int(self._rows.rows[current.row()]))

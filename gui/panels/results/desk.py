@@ -6,24 +6,24 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from neuroloom.engine.data.dataset import Dataset, Part
-from neuroloom.engine.data.encoding import Cells
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import ColumnArrays
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.explaining.effects import Profile
-from neuroloom.engine.formats.atomic import replacing
+from neuroloom.engine.evaluation.explaining.effects import EffectGrid
+from neuroloom.engine.formats.atomic import atomic_write
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.model.predictions import Predictions
-from neuroloom.engine.words import count
-from neuroloom.gui.dialogs import ask_where_to_save
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.results.answer import Answer
-from neuroloom.gui.panels.results.predict_form import PredictForm
-from neuroloom.gui.panels.results.scored_file import FileBook, ScoredFile, score_file
+from neuroloom.engine.words import format_count
+from neuroloom.gui.dialogs import ask_save_path
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.results.answer import RowPrediction
+from neuroloom.gui.panels.results.predict_form import PredictionForm
+from neuroloom.gui.panels.results.scored_file import FileResultsView, ScoredFile, score_file
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.tasks import Task
-from neuroloom.gui.widgets import OneLine, button, column, row
+from neuroloom.gui.state.tasks import Worker
+from neuroloom.gui.widgets import ElidedLabel, button, hbox, vbox
 
 HINT = "Type values, or select a row anywhere. Blank fields count as the usual value, in grey."
 PAD_HINT = "Draw a picture, or select a row anywhere."
@@ -32,52 +32,56 @@ UNTRAINED = "The weights are still random, so the answers mean nothing. Press Tr
 
 def _save(predictions: Predictions, path: Path, _: object) -> Path:
     # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark.
-    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+    with atomic_write(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         predictions.write_csv(file, with_table=True)
     return path
 
 
-def _row_cells(model: Model, table: Table, number: int) -> Cells:
-    return take(match(model.sources.values(), table)[0], np.array([number]))
+def _row_cells(model: Model, table: Table, number: int) -> ColumnArrays:
+    return take_rows(match_columns(model.sources.values(), table)[0], np.array([number]))
 
 
-class Desk(QWidget):
-    def __init__(self, context: Context) -> None:
+class PredictionView(QWidget):
+    def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context, self._document = context, context.document
-        self.file: ScoredFile | None = None
+        self.scored_file: ScoredFile | None = None
         self._scorer: Model | None = None
         """The model that scored the file, or is scoring it."""
         self._name = self._outdated = ""
         self._selected: int | None = None
         self._about_row = ""
-        self.form, self.book, self.answer = PredictForm(), FileBook(context), Answer(context.runner)
-        self.caption, self._progress = OneLine("small"), QProgressBar(textVisible=False)
+        self.form, self.file_results, self.prediction = (
+            PredictionForm(),
+            FileResultsView(context),
+            RowPrediction(context.runner),
+        )
+        self.caption, self._progress = ElidedLabel("small"), QProgressBar(textVisible=False)
         self._back = button("Back to the form", self._go_back)
         self._save, self._cancel = button("Save as CSV…", self._ask_to_save), button("Cancel", self._go_back)
         score = context.commands.button("score_file")
-        bar = row(self.caption, self._progress, self._cancel, self._save, self._back, score)
-        body = row(self.form, self.book, self.answer, spacing=12)
+        bar = hbox(self.caption, self._progress, self._cancel, self._save, self._back, score)
+        body = hbox(self.form, self.file_results, self.prediction, spacing=12)
         bar.setStretch(0, 1)
         for place, stretch in enumerate((5, 7, 6)):
             body.setStretch(place, stretch)
-        self.setLayout(column(bar, body, spacing=2))
+        self.setLayout(vbox(bar, body, spacing=2))
         self.form.edited.connect(self._hear_edit)
-        self.book.contents.currentRowChanged.connect(self._arrange)
-        self.book.rows.row_chosen.connect(self._explain_file_row)
-        self._reading, self._saving = Task(self), Task(self)
-        self._reading.produced.connect(self._receive)
-        self._reading.progressed.connect(lambda share: self._progress.setValue(round(100 * share)))
-        self._reading.ended.connect(self._arrange)
+        self.file_results.page_list.currentRowChanged.connect(self._arrange)
+        self.file_results.rows.row_selected.connect(self._explain_file_row)
+        self._reading, self._saving = Worker(self), Worker(self)
+        self._reading.result_ready.connect(self._receive)
+        self._reading.progress_changed.connect(lambda share: self._progress.setValue(round(100 * share)))
+        self._reading.finished.connect(self._arrange)
         self._reading.failed.connect(self._close)
-        self._saving.produced.connect(
+        self._saving.result_ready.connect(
             lambda path: self._document.notify(f"Saved the predictions in {path.name}.")
         )
         for task in (self._reading, self._saving):
             task.failed.connect(lambda message: self._document.notify(message, "error"))
 
-    def follow(self, change: Change) -> None:
-        model, data, insight = self._document.model, self._data, self._context.insight
+    def refresh(self, change: Change) -> None:
+        model, data, insight = self._document.model, self._data, self._context.inspection
         assert model is not None
         if change & Change.OPENED:
             self._close()
@@ -85,20 +89,22 @@ class Desk(QWidget):
             self._close()
             self._outdated = f"The model has changed since {self._name} was scored. Score it again."
         if change & (Change.EDIT | Change.THEME):
-            self.form.show_model(model, insight.square if data else None, lambda: Profile(model, data).usual)
-            self.book.show_page()
+            self.form.set_model(
+                model, insight.pixel_grid if data else None, lambda: EffectGrid(model, data).defaults
+            )
+            self.file_results.refresh_page()
         number = insight.selected_row if data else None
         is_new = number != self._selected or bool(change & Change.DATA and self._about_row)
         if is_new:
             self._selected, self._about_row = number, ""
             if data is not None and number is not None:
-                self.form.fill(_row_cells(model, data.table, number), number)
+                self.form.set_row(_row_cells(model, data.table, number), number)
                 self._about_row = _about(data, number)
-        if is_new or change & ~(Change.PROBE | Change.SELECTION):
+        if is_new or change & ~(Change.INSPECTION | Change.SELECTION):
             self._answer(at_once=is_new or change != Change.WEIGHTS)
             self._arrange()
 
-    def score(self, path: Path) -> None:
+    def start_scoring(self, path: Path) -> None:
         """Scores a file with the model at rest. The last file's results go, even if this one is refused."""
         self._context.runner.pause()
         self._go_back()
@@ -112,7 +118,7 @@ class Desk(QWidget):
 
     @property
     def _data(self) -> Dataset | None:
-        return self._document.project.data if self._document.fitted_model else None
+        return self._document.project.data if self._document.bound_model else None
 
     def _hear_edit(self) -> None:
         self._about_row = self._outdated = ""
@@ -120,29 +126,31 @@ class Desk(QWidget):
         self._arrange()
 
     def _answer(self, at_once: bool = True) -> None:
-        if self.file is None and (model := self._document.model):
+        if self.scored_file is None and (model := self._document.model):
             try:
-                self.answer.show_answer(model, self._data, self.form.cells(), at_once=at_once)
+                self.prediction.show_prediction(model, self._data, self.form.cells(), immediately=at_once)
             except InputError as error:
-                self.answer.show_fault(str(error))
+                self.prediction.show_error(str(error))
 
     def _explain_file_row(self, number: int) -> None:
-        assert self.file is not None
-        model, table = self.file.predictions.model, self.file.predictions.table
-        self.answer.show_answer(model, self.file.trained_on, _row_cells(model, table, number))
-        self.answer.show()
+        assert self.scored_file is not None
+        model, table = self.scored_file.predictions.model, self.scored_file.predictions.table
+        self.prediction.show_prediction(
+            model, self.scored_file.training_data, _row_cells(model, table, number)
+        )
+        self.prediction.show()
 
     def _receive(self, file: ScoredFile) -> None:
-        self.file = file
-        self.book.show_file(file)
+        self.scored_file = file
+        self.file_results.set_file(file)
         warnings = [UNTRAINED, *file.warnings] if self._document.has_random_weights else file.warnings
         if remarks := [*warnings, *file.predictions.table.notes]:
             self._document.notify("\n".join(remarks), "warning" if warnings else "done")
 
     def _close(self) -> None:
         self._reading.cancel()
-        self.file, self._scorer, self._outdated = None, None, ""
-        self.book.show_file(None)
+        self.scored_file, self._scorer, self._outdated = None, None, ""
+        self.file_results.set_file(None)
         self._arrange()
 
     def _go_back(self) -> None:
@@ -150,32 +158,33 @@ class Desk(QWidget):
         self._answer()
 
     def _arrange(self) -> None:
-        file, is_reading = self.file, self._reading.is_running
-        has_row = self.book.page is self.book.rows and self.book.rows.grid.currentIndex().isValid()
+        file, is_reading = self.scored_file, self._reading.is_running
+        has_row = (
+            self.file_results.current_page is self.file_results.rows
+            and self.file_results.rows.grid.currentIndex().isValid()
+        )
         self.form.setVisible(file is None)
-        self.answer.setVisible(file is None or has_row)
-        for widget in (self.book, self._save, self._back):
+        self.prediction.setVisible(file is None or has_row)
+        for widget in (self.file_results, self._save, self._back):
             widget.setVisible(file is not None)
         self._progress.setVisible(is_reading)
         self._cancel.setVisible(is_reading)
         if file is not None:
-            rows, name = count(len(file.predictions), "row"), file.predictions.table.name
-            self.caption.show_text(f"{rows} of {name}")
+            rows, name = format_count(len(file.predictions), "row"), file.predictions.table.name
+            self.caption.set_text(f"{rows} of {name}")
         else:
             hint = self._outdated or (HINT if self.form.fields else PAD_HINT)
-            self.caption.show_text(
-                UNTRAINED if self._document.has_random_weights else self._about_row or hint
-            )
+            self.caption.set_text(UNTRAINED if self._document.has_random_weights else self._about_row or hint)
 
     def _ask_to_save(self) -> None:
-        assert self.file is not None
-        name = f"{Path(self.file.predictions.table.name).stem} predictions"
-        if path := ask_where_to_save(self, self._context, "Save the predictions", name, ".csv", "CSV"):
-            self._saving.start_thread(partial(_save, self.file.predictions, path))
+        assert self.scored_file is not None
+        name = f"{Path(self.scored_file.predictions.table.name).stem} predictions"
+        if path := ask_save_path(self, self._context, "Save the predictions", name, ".csv", "CSV"):
+            self._saving.start_thread(partial(_save, self.scored_file.predictions, path))
 
 
 def _about(data: Dataset, number: int) -> str:
     targets = map(data.table.column, data.targets)
-    truth = ", ".join(f"{one.name} is {one.spell(one.values[number]) or 'missing'}" for one in targets)
-    part = Part(data.parts[number]).name.lower()
+    truth = ", ".join(f"{one.name} is {one.format_value(one.values[number]) or 'missing'}" for one in targets)
+    part = Subset(data.parts[number]).name.lower()
     return f"Row {number + 1:,} ({part}), where {truth}. Change a value to see what would follow."

@@ -6,79 +6,79 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
-from neuroloom.engine.data.encoding import Cells, Source
+from neuroloom.engine.data.encoding import ColumnArrays, Source
 from neuroloom.engine.data.table import MISSING_CODE, Column
-from neuroloom.engine.insight.pixels import Square
+from neuroloom.engine.insight.pixels import PixelGrid
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.predictions import typed_cell
-from neuroloom.gui.panels.pixels.pad import Pad
-from neuroloom.gui.widgets import STRETCH, Choice, OneLine, button, column, frame, row, scrolling
+from neuroloom.engine.model.predictions import parse_cell
+from neuroloom.gui.panels.pixels.pad import DrawingPad
+from neuroloom.gui.widgets import STRETCH, ComboBox, ElidedLabel, button, frame, hbox, scroll_area, vbox
 
 FIELDS_ACROSS = 3
 
 
-def _spelled(source: Source, value: float) -> str:
-    return Column(source.name, source.type, np.empty(0)).spell(value)
+def _format_value(source: Source, value: float) -> str:
+    return Column(source.name, source.type, np.empty(0)).format_value(value)
 
 
-class PredictForm(QWidget):
+class PredictionForm(QWidget):
     edited = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.fields: dict[str, QLineEdit | Choice] = {}
-        self.pad = Pad()
+        self.fields: dict[str, QLineEdit | ComboBox] = {}
+        self.pad = DrawingPad()
         self._filled: dict[str, float] = {}
         """The exact cells of the row that was filled in, until each is typed over or drawn on."""
         self._shape: object = None
-        self._area = scrolling(column())
+        self._area = scroll_area(vbox())
         self._drawing = frame(
-            column(self.pad, row(STRETCH, button("Clear", self.pad.clear), STRETCH), spacing=3)
+            vbox(self.pad, hbox(STRETCH, button("Clear", self.pad.clear), STRETCH), spacing=3)
         )
-        self.pad.drawn.connect(lambda: self._edit(*self.pad.values()))
-        self.setLayout(row(self._drawing, self._area))
+        self.pad.edited.connect(lambda: self._edit(*self.pad.values()))
+        self.setLayout(hbox(self._drawing, self._area))
 
-    def show_model(
-        self, model: Model, square: Square | None, usual: Callable[[], Mapping[str, float]]
+    def set_model(
+        self, model: Model, square: PixelGrid | None, defaults: Callable[[], Mapping[str, float]]
     ) -> None:
-        """`usual` gives the class that each new drop-down starts at."""
+        """`defaults` gives the class that each new drop-down starts at."""
         self._sources, pixels = model.sources, set(square.columns if square else ())
         typed = [source for name, source in model.sources.items() if name not in pixels]
         self._drawing.setVisible(square is not None)
         self._area.setVisible(bool(typed))
         if square is not None:
-            self.pad.show_square(square)
+            self.pad.set_pixel_grid(square)
         shape = [(source.name, source.type, source.classes) for source in typed]
         if shape != self._shape:
             self._shape, self._filled = shape, {}
             self._build_fields(typed)
-            for name, value in usual().items():
-                if isinstance(field := self.fields.get(name), Choice):
-                    field.show_value(int(value))
+            for name, value in defaults().items():
+                if isinstance(field := self.fields.get(name), ComboBox):
+                    field.set_value(int(value))
         for source in typed:
             if isinstance(field := self.fields[source.name], QLineEdit):
-                field.setPlaceholderText(_spelled(source, float(f"{source.fill:.10g}")))
+                field.setPlaceholderText(_format_value(source, float(f"{source.fill:.10g}")))
 
-    def fill(self, cells: Cells, number: int) -> None:
+    def set_row(self, cells: ColumnArrays, number: int) -> None:
         """With the one row of `cells`, which has this place in the table."""
         self._filled = {name: values[0].item() for name, values in cells.items()}
         for name, field in self.fields.items():
-            if isinstance(field, Choice):
-                field.show_value(self._filled[name])
+            if isinstance(field, ComboBox):
+                field.set_value(self._filled[name])
             else:
-                field.setText(_spelled(self._sources[name], self._filled[name]))
+                field.setText(_format_value(self._sources[name], self._filled[name]))
                 field.setCursorPosition(0)
         if not self._drawing.isHidden():
-            self.pad.show_row(number)
+            self.pad.set_row(number)
 
-    def cells(self) -> Cells:
+    def cells(self) -> ColumnArrays:
         """Raises for a field that cannot be read."""
         values = self.pad.values() | self._filled
         for name, field in self.fields.items():
-            if isinstance(field, Choice):
+            if isinstance(field, ComboBox):
                 values[name] = field.value
             elif name not in self._filled:
-                values[name] = typed_cell(self._sources[name], field.text())
+                values[name] = parse_cell(self._sources[name], field.text())
         return {name: np.array([values[name]]) for name in self._sources}
 
     def _edit(self, *names: str) -> None:
@@ -92,20 +92,22 @@ class PredictForm(QWidget):
         self.fields = {source.name: self._field(source) for source in sources}
         line = place = 0
         for source in sources:
-            title, span = OneLine("small"), 2 if source.type == "date" else 1
-            title.show_text(source.name)
+            title, span = ElidedLabel("small"), 2 if source.type == "date" else 1
+            title.set_text(source.name)
             if place + span > FIELDS_ACROSS:
                 line, place = line + 1, 0
-            grid.addLayout(column(title, self.fields[source.name], spacing=0), line, place, 1, span)
+            grid.addLayout(vbox(title, self.fields[source.name], spacing=0), line, place, 1, span)
             place += span
         for position in range(FIELDS_ACROSS):
             grid.setColumnStretch(position, 1)
-        self._area.setWidget(frame(column(grid, STRETCH), "page"))
+        self._area.setWidget(frame(vbox(grid, STRETCH), "page"))
 
-    def _field(self, source: Source) -> QLineEdit | Choice:
+    def _field(self, source: Source) -> QLineEdit | ComboBox:
         if source.type == "category":
-            choice = Choice(source.name, [*enumerate(source.classes), (MISSING_CODE, "(unknown)")], letters=3)
-            choice.chosen.connect(lambda: self._edit(source.name))
+            choice = ComboBox(
+                source.name, [*enumerate(source.classes), (MISSING_CODE, "(unknown)")], min_chars=3
+            )
+            choice.value_chosen.connect(lambda: self._edit(source.name))
             return choice
         field = QLineEdit()
         field.setAccessibleName(source.name)

@@ -3,16 +3,16 @@
 from functools import partial
 
 from neuroloom.engine.data.dataset import Dataset
-from neuroloom.engine.evaluation.flattery import Doubt
-from neuroloom.engine.evaluation.results import Results, assess
-from neuroloom.engine.evaluation.verdict import UNTRAINED, Verdict, judge, mend, overrun_epoch
-from neuroloom.engine.insight.pixels import Square
+from neuroloom.engine.evaluation.flattery import ScoreWarning
+from neuroloom.engine.evaluation.results import Results, evaluate_model
+from neuroloom.engine.evaluation.verdict import UNTRAINED, Verdict, apply_fix, diagnose, overfitting_epoch
+from neuroloom.engine.insight.pixels import PixelGrid
 from neuroloom.engine.model.model import Model
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.results.book import Book
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.results.book import ResultsView
 from neuroloom.gui.panels.results.column_pages import EffectsPage, ImportancePage
 from neuroloom.gui.panels.results.pages import ConfusionPage, CurvesPage, ResidualsPage, ScoresPage
-from neuroloom.gui.panels.results.refresher import Job, Refresher
+from neuroloom.gui.panels.results.refresher import ThrottledWorker, WorkerJob
 from neuroloom.gui.panels.results.threshold_page import ThresholdPage
 from neuroloom.gui.state.changes import Change
 
@@ -20,61 +20,61 @@ from neuroloom.gui.state.changes import Change
 def _assess(
     model: Model, dataset: Dataset, balance: bool, overrun: int | None, is_trained: bool
 ) -> tuple[Results, Verdict]:
-    results = assess(model, dataset, balance)
+    results = evaluate_model(model, dataset, balance)
     _ = results.table  # Worked out here, off the window's thread.
-    return results, judge(results, balance, overrun) if is_trained else UNTRAINED
+    return results, diagnose(results, balance, overrun) if is_trained else UNTRAINED
 
 
-class ProjectBook(Book):
-    def __init__(self, context: Context) -> None:
+class ProjectResultsView(ResultsView):
+    def __init__(self, context: AppContext) -> None:
         self._context, self._document = context, context.document
         self.scores, self.residuals, self.curves = ScoresPage(), ResidualsPage(), CurvesPage()
         self.confusion, self.threshold = ConfusionPage(self._square), ThresholdPage(context.document)
         self.importance, self.effects = ImportancePage(context), EffectsPage(context)
         pages = self.scores, self.confusion, self.residuals, self.threshold, self.curves
         super().__init__([*pages, self.importance, self.effects])
-        self._work = Refresher(self, context.runner, self._job)
-        self._work.produced.connect(lambda both: self.show_results(*both))
-        self._work.failed.connect(self.withdraw)
-        self.scores.fix_chosen.connect(self._mend)
+        self._work = ThrottledWorker(self, context.runner, self._job)
+        self._work.result_ready.connect(lambda both: self.set_results(*both))
+        self._work.failed.connect(self.clear_results)
+        self.scores.fix_requested.connect(self._mend)
         for page in self.pages:
-            page.row_chosen.connect(context.insight.select_row)
+            page.row_selected.connect(context.inspection.select_row)
         for name in ("best_network", "simplify"):
-            self.scores.offers.addWidget(context.commands.button(name))
+            self.scores.button_row.addWidget(context.commands.button(name))
 
-    def follow(self, change: Change) -> None:
+    def refresh(self, change: Change) -> None:
         if change & Change.OPENED or (
             self.results and self.results.dataset is not self._document.project.data
         ):
-            self.withdraw("Scoring…")
-        model, results = self._document.fitted_model, self.results
+            self.clear_results("Scoring…")
+        model, results = self._document.bound_model, self.results
         if change & Change.DATA:
             self._work.cancel()  # A job on the old data has nothing more to say.
         if change & (Change.MODEL | Change.SETTINGS):
-            self._work.ask(at_once=results is None or bool(change & Change.DATA))
+            self._work.request(immediately=results is None or bool(change & Change.DATA))
         if results is None or model is None:
             return
         if change & Change.DATA and self._is_moved_threshold(results, model):
-            self.show_results(results.with_model(model))
-        elif change & Change.THEME or (change & Change.PROBE and self.page is self.effects):
-            self.show_page()
+            self.set_results(results.with_model(model))
+        elif change & Change.THEME or (change & Change.INSPECTION and self.current_page is self.effects):
+            self.refresh_page()
 
     def _is_moved_threshold(self, results: Results, model: Model) -> bool:
         old = results.model
         same_classes = [h.target.classes for h in old.heads] == [h.target.classes for h in model.heads]
-        return self.page is self.threshold and same_classes
+        return self.current_page is self.threshold and same_classes
 
-    def _square(self) -> Square | None:
-        return self._context.insight.square if self._document.fitted_model else None
+    def _square(self) -> PixelGrid | None:
+        return self._context.inspection.pixel_grid if self._document.bound_model else None
 
-    def _job(self) -> Job | None:
-        document, model, project = self._document, self._document.fitted_model, self._document.project
+    def _job(self) -> WorkerJob | None:
+        document, model, project = self._document, self._document.bound_model, self._document.project
         if model is None or project.data is None or project.data.is_truth_table:
             return None
         balance, is_trained = project.settings.balance, not document.has_random_weights
-        return partial(_assess, model, project.data, balance, overrun_epoch(project), is_trained)
+        return partial(_assess, model, project.data, balance, overfitting_epoch(project), is_trained)
 
-    def _mend(self, doubt: Doubt) -> None:
+    def _mend(self, doubt: ScoreWarning) -> None:
         self._context.runner.pause()
-        if self._document.perform(doubt.fix, partial(mend, doubt=doubt)):
+        if self._document.run_edit(doubt.fix, partial(apply_fix, doubt=doubt)):
             self._context.runner.start()

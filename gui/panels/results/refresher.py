@@ -5,28 +5,30 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer
 
-from neuroloom.gui.state.runner import Runner
-from neuroloom.gui.state.tasks import Task
+from neuroloom.gui.state.runner import TrainingRunner
+from neuroloom.gui.state.tasks import Worker
 
-LIVE_MILLISECONDS = 1000
-Job = Callable[[], Any]
+THROTTLE_MILLISECONDS = 1000
+WorkerJob = Callable[[], Any]
 
 
-class Refresher(Task):
+class ThrottledWorker(Worker):
     """One job at a time, about once a second while training runs, and always one after the last change."""
 
-    def __init__(self, parent: QObject, runner: Runner, make_job: Callable[[], Job | None]) -> None:
+    def __init__(
+        self, parent: QObject, runner: TrainingRunner, make_job: Callable[[], WorkerJob | None]
+    ) -> None:
         """`make_job` takes what the job needs from the document when its turn comes."""
         super().__init__(parent)
         self._runner, self._make_job, self._is_stale = runner, make_job, False
         self._wait = QTimer(self, singleShot=True)
         self._wait.timeout.connect(self._start)
-        self.ended.connect(self._schedule)
-        runner.changed.connect(self._hurry)
+        self.finished.connect(self._schedule)
+        runner.state_changed.connect(self._hurry)
 
-    def ask(self, *, at_once: bool = False) -> None:
+    def request(self, *, immediately: bool = False) -> None:
         self._is_stale = True
-        if at_once:
+        if immediately:
             self._wait.start(0)
         self._schedule()
 
@@ -36,7 +38,7 @@ class Refresher(Task):
 
     def _schedule(self) -> None:
         if self._is_stale and not self._wait.isActive():
-            self._wait.start(LIVE_MILLISECONDS if self._runner.is_training else 0)
+            self._wait.start(THROTTLE_MILLISECONDS if self._runner.is_training else 0)
 
     def _start(self) -> None:
         if not self.is_running:

@@ -9,28 +9,28 @@ import numpy as np
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.table import Column
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.scoring import Scored, holds_answers, score_table
+from neuroloom.engine.evaluation.scoring import ScoredTable, has_targets, score_table
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.predictions import Predictions, answer_sources, predict_table, read_for
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.results.book import Book
+from neuroloom.engine.model.predictions import Predictions, predict_table, read_for_model, target_sources
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.results.book import ResultsView
 from neuroloom.gui.panels.results.column_pages import ImportancePage
 from neuroloom.gui.panels.results.pages import (
     ConfusionPage,
     CurvesPage,
-    Page,
+    PageData,
     ResidualsPage,
+    ResultsPage,
     ScoresPage,
-    Shown,
 )
-from neuroloom.gui.panels.results.row_list import RowList, answer_fields, table_fields
-from neuroloom.gui.widgets import column
+from neuroloom.gui.panels.results.row_list import RowTableView, data_columns, prediction_columns
+from neuroloom.gui.widgets import vbox
 
 
 class ScoredFile(NamedTuple):
     predictions: Predictions
-    trained_on: Dataset | None
-    scored: Scored | None
+    training_data: Dataset | None
+    scored: ScoredTable | None
     warnings: list[str]
 
 
@@ -41,52 +41,52 @@ def _is_whole(one: Column) -> bool:
 def score_file(
     model: Model, data: Dataset | None, balance: bool, path: Path, progress: Callable[[float], None]
 ) -> ScoredFile:
-    table = read_for(model, path, progress=progress)
+    table = read_for_model(model, path, progress=progress)
     # Whole numbers may be identifiers, and are handed back: 007 and twenty digits must stay as written.
     lagged = (source.lag for source in model.sources.values() if source.lag)
-    read = [*model.sources, *(one.name for one in answer_sources(model))]
+    read = [*model.sources, *(one.name for one in target_sources(model))]
     read += (name for lag in lagged for name in (lag.column, lag.time, lag.group) if name)
     read += (name for head in model.heads if head.target.one_hot for name in head.target.classes)
     if codes := [one.name for one in set(table.columns) - set(map(table.find, read)) if _is_whole(one)]:
-        table = read_for(model, path, progress=progress, as_written=codes)
+        table = read_for_model(model, path, progress=progress, as_text=codes)
     predictions = predict_table(model, table, data)
     try:
-        scored = score_table(predictions, data, balance) if holds_answers(model, table) else None
+        scored = score_table(predictions, data, balance) if has_targets(model, table) else None
     except InputError as error:  # The predictions are of use all the same.
         return ScoredFile(predictions, data, None, [*predictions.warnings, f"It was not scored. {error}"])
     return ScoredFile(predictions, data, scored, predictions.warnings)
 
 
-class RowsPage(Page):
+class RowsPage(ResultsPage):
     title = "Rows"
 
     def __init__(self) -> None:
         super().__init__()
-        self.grid = RowList("Predictions")
-        self.grid.row_chosen.connect(self.row_chosen)
-        self.setLayout(column(self.grid))
+        self.grid = RowTableView("Predictions")
+        self.grid.row_selected.connect(self.row_selected)
+        self.setLayout(vbox(self.grid))
 
-    def show_results(self, shown: Shown) -> None:
+    def set_results(self, shown: PageData) -> None:
         """The rows are there with or without results."""
 
 
-class FileBook(Book):
-    def __init__(self, context: Context) -> None:
+class FileResultsView(ResultsView):
+    def __init__(self, context: AppContext) -> None:
         self.rows, self.scores, self.confusion = RowsPage(), ScoresPage(), ConfusionPage()
         pages = self.rows, self.scores, self.confusion, ResidualsPage(), CurvesPage(), ImportancePage(context)
         super().__init__(pages)
 
-    def show_file(self, file: ScoredFile | None) -> None:
+    def set_file(self, file: ScoredFile | None) -> None:
         if file is None:
-            self.rows.grid.show_rows(np.empty(0, int), [])
+            self.rows.grid.set_rows(np.empty(0, int), [])
         else:
             predictions = file.predictions
-            fields = answer_fields(predictions.model, predictions.values)
-            self.rows.grid.show_rows(
-                np.arange(len(predictions)), [*fields, *table_fields(predictions.table, slice(None))]
+            fields = prediction_columns(predictions.model, predictions.values)
+            self.rows.grid.set_rows(
+                np.arange(len(predictions)), [*fields, *data_columns(predictions.table, slice(None))]
             )
         if file is None or file.scored is None:
-            self.show_results(None)
+            self.set_results(None)
         else:
-            self.show_results(file.scored.results, file.scored.verdict)
-            self.turn_to(self.scores)
+            self.set_results(file.scored.results, file.scored.verdict)
+            self.set_current_page(self.scores)

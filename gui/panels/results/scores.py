@@ -6,38 +6,40 @@ from typing import TYPE_CHECKING
 from neuroloom.gui.actions import Command
 from neuroloom.gui.panel import Panel
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.widgets import column
+from neuroloom.gui.widgets import vbox
 
 if TYPE_CHECKING:
-    from neuroloom.gui.panels.results.project_book import ProjectBook
+    from neuroloom.gui.panels.results.project_book import ProjectResultsView
 
 
 class ResultsPanel(Panel):
-    follows = Change.MODEL | Change.SETTINGS | Change.PROBE
-    wants_height = 290
+    observed_changes = Change.MODEL | Change.SETTINGS | Change.INSPECTION
+    preferred_height = 290
 
     @cached_property
-    def book(self) -> "ProjectBook":
+    def view(self) -> "ProjectResultsView":
         """Made on first use, to keep the launch short."""
-        from neuroloom.gui.panels.results.project_book import ProjectBook
+        from neuroloom.gui.panels.results.project_book import ProjectResultsView
 
-        book = ProjectBook(self.context)
-        self.setLayout(column(book, margin=6))
+        book = ProjectResultsView(self.context)
+        self.setLayout(vbox(book, margin=6))
         return book
 
     def title(self) -> str:
         return "Results"
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         data = self.document.project.data
-        return data is not None and not data.is_truth_table and self.document.fitted_model is not None
+        return data is not None and not data.is_truth_table and self.document.bound_model is not None
 
     def commands(self) -> list[Command]:
         def why_not() -> str:
-            return "" if self.applies() else "Results need a table, and a network bound to it."
+            return "" if self.is_applicable() else "Results need a table, and a network bound to it."
 
         tip = "Scores, confusion matrix, threshold, ROC curve, importance and effects"
-        return [Command("results", "Results", "Train", self.wanted.emit, 60, (), "poll", tip, why_not)]
+        return [
+            Command("results", "Results", "Train", self.show_requested.emit, 60, (), "poll", tip, why_not)
+        ]
 
     def refresh(self, change: Change) -> None:
-        self.book.follow(change)
+        self.view.refresh(change)

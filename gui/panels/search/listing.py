@@ -6,14 +6,14 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import plain_tip
+from neuroloom.gui.widgets import plain_tooltip
 
 
-class Listing(QTableWidget):
-    def __init__(self, name: str, stretched: int) -> None:
-        """The `stretched` column takes the spare width."""
+class TextTableWidget(QTableWidget):
+    def __init__(self, name: str, stretch_column: int) -> None:
+        """The `stretch_column` column takes the spare width."""
         super().__init__()
-        self._stretched = stretched
+        self._stretched = stretch_column
         self.setAccessibleName(name)
         self.setTabKeyNavigation(False)
         self.setWordWrap(False)
@@ -28,7 +28,7 @@ class Listing(QTableWidget):
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
 
-    def show_rows(self, titles: Sequence[str], rows: Sequence[Sequence[str]]) -> list[list[QTableWidgetItem]]:
+    def set_rows(self, titles: Sequence[str], rows: Sequence[Sequence[str]]) -> list[list[QTableWidgetItem]]:
         """Returns the cells, which are read-only."""
         cells = [[QTableWidgetItem(text) for text in row] for row in rows]
         with QSignalBlocker(self):
@@ -38,7 +38,7 @@ class Listing(QTableWidget):
             for row, line in enumerate(cells):
                 for column, cell in enumerate(line):
                     cell.setFlags(Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable)
-                    cell.setToolTip(plain_tip(cell.text()))
+                    cell.setToolTip(plain_tooltip(cell.text()))
                     self.setItem(row, column, cell)
         self.horizontalHeader().setSectionResizeMode(self._stretched, QHeaderView.ResizeMode.Stretch)
         self.verticalHeader().setDefaultSectionSize(round(22 * theme.scale))

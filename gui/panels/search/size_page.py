@@ -7,16 +7,16 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QProgressBar, QSlider, QWidget
 
 from neuroloom.engine.evaluation import runs
-from neuroloom.engine.evaluation.adopting import install
+from neuroloom.engine.evaluation.adopting import install_network
 from neuroloom.engine.evaluation.search import smallest
-from neuroloom.engine.evaluation.search.smallest import Size
+from neuroloom.engine.evaluation.search.smallest import PrunedNetwork
 from neuroloom.engine.project.thresholds import keep_thresholds
 from neuroloom.engine.training.session import training_encoding
-from neuroloom.gui.panel import Context
-from neuroloom.gui.panels.search.size_plot import SizePlot
+from neuroloom.gui.panel import AppContext
+from neuroloom.gui.panels.search.size_plot import PruningPlot
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.tasks import Task
-from neuroloom.gui.widgets import button, column, label, row, text_box
+from neuroloom.gui.state.tasks import Worker
+from neuroloom.gui.widgets import button, hbox, label, read_only_text, vbox
 
 STEP_MILLISECONDS = 160
 """Sizes often arrive faster than they could be watched."""
@@ -24,24 +24,24 @@ RUN_NAME = "Simplified"
 INVITATION = "Simplify removes the edges, neurons and columns that the network can do without."
 
 
-class SizePage(QWidget):
-    def __init__(self, context: Context) -> None:
+class SimplifyView(QWidget):
+    def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context, self._document = context, context.document
-        self.sizes: list[Size] = []
-        self.shown: Size | None = None
-        self._arrived: deque[Size] = deque()
+        self.sizes: list[PrunedNetwork] = []
+        self.current_size: PrunedNetwork | None = None
+        self._arrived: deque[PrunedNetwork] = deque()
         self._begun, self._gesture, self._is_editing = self._document.project, object(), False
-        self.task, self._pace = Task(self), QTimer(self, interval=STEP_MILLISECONDS)
-        self.plot, self.equations = SizePlot(), text_box("Equations")
+        self.worker, self._pace = Worker(self), QTimer(self, interval=STEP_MILLISECONDS)
+        self.plot, self.equations = PruningPlot(), read_only_text("Equations")
         self.slider, self.progress = QSlider(Qt.Orientation.Horizontal), QProgressBar(textVisible=False)
         self.slider.setAccessibleName("Size")
         self.slider.setToolTip("Pick a size. The star is the smallest within noise of the best.")
         self.slider.setPageStep(1)
-        self.run, self.caption = button("Simplify", self._toggle), label("", "small", wrap=True)
-        views = row(
-            column(self.plot, row(self.run, self.slider, self.progress), spacing=2),
-            column(self.caption, self.equations),
+        self.run_button, self.caption = button("Simplify", self._toggle), label("", "small", wrap=True)
+        views = hbox(
+            vbox(self.plot, hbox(self.run_button, self.slider, self.progress), spacing=2),
+            vbox(self.caption, self.equations),
             margin=6,
             spacing=10,
         )
@@ -49,11 +49,11 @@ class SizePage(QWidget):
             views.setStretch(side, 1)
         self.setLayout(views)
         self.slider.valueChanged.connect(lambda value: self._pick(len(self.sizes) - 1 - value))
-        self.plot.picked.connect(self._pick)
+        self.plot.size_clicked.connect(self._pick)
         self._pace.timeout.connect(self._show_next)
-        self.task.progressed.connect(lambda share: self.progress.setValue(round(100 * share)))
-        self.task.produced.connect(self._arrived.append)
-        self.task.failed.connect(lambda reason: self._document.notify(reason, "error"))
+        self.worker.progress_changed.connect(lambda share: self.progress.setValue(round(100 * share)))
+        self.worker.result_ready.connect(self._arrived.append)
+        self.worker.failed.connect(lambda reason: self._document.notify(reason, "error"))
         self._document.changed.connect(self._hear)
 
     @property
@@ -64,15 +64,15 @@ class SizePage(QWidget):
         if self.is_running:
             return
         self._context.runner.pause()
-        self._context.runner.prepare()
+        self._context.runner.warm_up()
         project = self._document.project
         self._begun = copy = replace(project, network=project.network.copy())
-        self.sizes, self.shown, self._gesture = [], None, object()
+        self.sizes, self.current_size, self._gesture = [], None, object()
         self._document.notify("Simplifying: the weakest edges go, and the rest are retrained.", "hint")
         self.progress.setValue(0)
-        self.task.start_thread(lambda _: smallest.shrink(copy))
+        self.worker.start_thread(lambda _: smallest.pruning_path(copy))
         self._pace.start()
-        self.show_state()
+        self.refresh()
 
     def _toggle(self) -> None:
         if self.is_running:
@@ -81,7 +81,7 @@ class SizePage(QWidget):
             self._context.commands.run("simplify")
 
     def _halt(self) -> None:
-        self.task.cancel()
+        self.worker.cancel()
         self._pace.stop()
         self._arrived.clear()
 
@@ -91,39 +91,39 @@ class SizePage(QWidget):
             return
         project, begun = self._document.project, self._begun
         is_outdated = project.data is not begun.data or project.encoding.inputs != begun.encoding.inputs
-        if self.is_running or self.shown or is_outdated:
+        if self.is_running or self.current_size or is_outdated:
             self._halt()
-            self.sizes, self.shown = [] if is_outdated else self.sizes, None
-            self.show_state()
+            self.sizes, self.current_size = [] if is_outdated else self.sizes, None
+            self.refresh()
 
     def _show_next(self) -> None:
         if self._arrived:
             self.sizes.append(self._arrived.popleft())
             self._take(self.sizes[-1])
-        elif not self.task.is_running:
+        elif not self.worker.is_running:
             self._finish()
 
     def _finish(self) -> None:
         self.sizes += self._arrived
         self._halt()
         if self.sizes:
-            self._take(size := smallest.best_size(self.sizes))
-            self._document.notify(f"Simplified to {smallest.describe(self.sizes[0], size)}")
-        self.show_state()
+            self._take(size := smallest.choose_pruned(self.sizes))
+            self._document.notify(f"Simplified to {smallest.describe_pruned(self.sizes[0], size)}")
+        self.refresh()
 
     def _pick(self, position: int) -> None:
-        if not self.is_running and self.sizes[position] is not self.shown:
+        if not self.is_running and self.sizes[position] is not self.current_size:
             self._context.runner.pause()
             self._take(self.sizes[position])
 
-    def _take(self, size: Size) -> None:
+    def _take(self, size: PrunedNetwork) -> None:
         """The whole descent, and any sliding after it, is one step to undo."""
         runner = self._context.runner
         # Train as you draw would retrain each size, and the curve would no longer be true of it.
-        self._is_editing, follows, runner.follows_edits = True, runner.follows_edits, False
+        self._is_editing, follows, runner.retrains_on_edit = True, runner.retrains_on_edit, False
         with self._document.edit("Simplify", self._gesture) as project:
             old = project.encoding
-            install(project, size.network)
+            install_network(project, size.network)
             project.encoding = training_encoding(self._begun)
             keep_thresholds(project, old)
             if not self.is_running:
@@ -133,17 +133,17 @@ class SizePage(QWidget):
                     and project.runs[-1] not in self._begun.runs
                 ):
                     project.runs = project.runs[:-1]
-                project.runs = runs.with_present_run(project, RUN_NAME)
-        self._is_editing, runner.follows_edits, self.shown = False, follows, size
+                project.runs = runs.with_current_run(project, RUN_NAME)
+        self._is_editing, runner.retrains_on_edit, self.current_size = False, follows, size
         columns = smallest.describe_columns(smallest.unneeded_columns(self._begun, self.sizes[0], size))
-        too_large = f"Equations are given up to {smallest.MOST_WRITTEN_EDGES} edges."
+        too_large = f"Equations are given up to {smallest.MAX_WRITTEN_EDGES} edges."
         self.equations.setPlainText("\n".join([columns, "", *(smallest.equations(project) or [too_large])]))
         self._context.commands.run("fit")
-        self.show_state()
+        self.refresh()
 
-    def show_state(self) -> None:
-        sizes, shown, is_running = self.sizes, self.shown, self.is_running
-        self.run.setText("Stop" if is_running else "Simplify")
+    def refresh(self) -> None:
+        sizes, shown, is_running = self.sizes, self.current_size, self.is_running
+        self.run_button.setText("Stop" if is_running else "Simplify")
         self.progress.setVisible(is_running)
         self.slider.setVisible(not is_running)
         self.slider.setEnabled(len(sizes) > 1)
@@ -151,10 +151,10 @@ class SizePage(QWidget):
             self.slider.setMaximum(max(0, len(sizes) - 1))
             if shown:
                 self.slider.setValue(len(sizes) - 1 - sizes.index(shown))
-        self.plot.show_sizes(sizes, shown, smallest.best_size(sizes) if sizes and not is_running else None)
+        self.plot.set_sizes(sizes, shown, smallest.choose_pruned(sizes) if sizes and not is_running else None)
         if shown is None:
             changed = "The network has changed since. The slider brings back any size on this curve."
             self.caption.setText("Training the folds…" if is_running else changed if sizes else INVITATION)
             self.equations.clear()
             return
-        self.caption.setText(smallest.describe(sizes[0], shown))
+        self.caption.setText(smallest.describe_pruned(sizes[0], shown))

@@ -3,33 +3,33 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from neuroloom.engine.evaluation.comparison import lacks_rows
+from neuroloom.engine.evaluation.comparison import why_no_validation
 from neuroloom.gui.actions import Command
-from neuroloom.gui.panels.on_request import OnRequestPanel
+from neuroloom.gui.panels.on_request import OnDemandPanel
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.widgets import column
+from neuroloom.gui.widgets import vbox
 
 if TYPE_CHECKING:
-    from neuroloom.gui.panels.search.size_page import SizePage
+    from neuroloom.gui.panels.search.size_page import SimplifyView
 
 
-class SimplifyPanel(OnRequestPanel):
-    follows = Change.NOTHING
-    wants_height = 225
+class SimplifyPanel(OnDemandPanel):
+    observed_changes = Change.NOTHING
+    preferred_height = 225
 
     @cached_property
-    def page(self) -> "SizePage":
-        from neuroloom.gui.panels.search.size_page import SizePage
+    def view(self) -> "SimplifyView":
+        from neuroloom.gui.panels.search.size_page import SimplifyView
 
-        page = SizePage(self.context)
-        self.setLayout(column(page))
+        page = SimplifyView(self.context)
+        self.setLayout(vbox(page))
         return page
 
     def title(self) -> str:
         return "Simplify"
 
-    def applies(self) -> bool:
-        return self.was_asked_for and not lacks_rows(self.document.project)
+    def is_applicable(self) -> bool:
+        return self.was_requested and not why_no_validation(self.document.project)
 
     def commands(self) -> list[Command]:
         tip = "Remove the edges, neurons and columns that the network can do without"
@@ -42,17 +42,21 @@ class SimplifyPanel(OnRequestPanel):
                 60,
                 icon="content-cut",
                 tip=tip,
-                why_not=self._why_not,
+                disabled_reason=self._why_not,
             )
         ]
 
     def _why_not(self) -> str:
         document = self.document
-        return document.why_not_solve() or lacks_rows(document.project) or document.obstacle
+        return (
+            document.exercise_restriction()
+            or why_no_validation(document.project)
+            or document.training_blocker
+        )
 
     def _start(self) -> None:
-        self.page.start()
-        self.ask_for()
+        self.view.start()
+        self.request_show()
 
     def refresh(self, change: Change) -> None:
-        self.page.show_state()
+        self.view.refresh()

@@ -10,23 +10,23 @@ from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QCheckBox
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.functions.losses import LOSS_TITLES
 from neuroloom.engine.project.problems import loss_name
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.state import Stop, TrainingState
-from neuroloom.engine.words import short_number
+from neuroloom.engine.project.state import StopReason, TrainingState
+from neuroloom.engine.words import format_number
 from neuroloom.gui.actions import Command
-from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.training.scrubbing import Scrubber
+from neuroloom.gui.panel import AppContext, Panel
+from neuroloom.gui.panels.training.scrubbing import TimelineScrubber
 from neuroloom.gui.plots.log_axis import log_ticks
-from neuroloom.gui.plots.plotting import Legend, Mark, Plot, line_item
+from neuroloom.gui.plots.plotting import Legend, Marker, Plot, line_item
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.recorder import Recorder
+from neuroloom.gui.state.recorder import TimelineRecorder
 from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import OneLine, column, row
+from neuroloom.gui.widgets import ElidedLabel, hbox, vbox
 
-MOST_DRAWN, MOST_DRAWN_LIVE = 400, 100
+MAX_POINTS, MAX_LIVE_POINTS = 400, 100
 """Points of a curve. Stroking them is most of what this plot costs in a frame of training."""
 FEW_EPOCHS = 5
 EARLY_SHARE = 0.05
@@ -36,7 +36,7 @@ RUN_COLOURS = (0, 3, 4, 7, 5, 8)
 """Among the theme's class colours, those least like the live curves."""
 
 
-class Curves(NamedTuple):
+class LossCurves(NamedTuple):
     points: Floats
     training: str
     validation: str
@@ -45,14 +45,14 @@ class Curves(NamedTuple):
 
 
 class LossPanel(Panel):
-    follows = Change.MODEL | Change.SETTINGS | Change.LOOKS
+    observed_changes = Change.MODEL | Change.SETTINGS | Change.APPEARANCE
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self._trained: Project | None = None
-        self._recorder = Recorder.of(self.document)
-        self.plot, self.legend, self.readout = Plot("Loss by epoch"), Legend(), OneLine("small")
-        self.scrubber = Scrubber(context, self.plot)
+        self._recorder = TimelineRecorder.for_document(self.document)
+        self.plot, self.legend, self.readout = Plot("Loss by epoch"), Legend(), ElidedLabel("small")
+        self.scrubber = TimelineScrubber(context, self.plot)
         self.scrubber.changed.connect(self._read_out)
         self.log_scale = QCheckBox("Log scale")
         self.log_scale.toggled.connect(lambda: self.refresh(Change.SETTINGS))
@@ -60,33 +60,35 @@ class LossPanel(Panel):
         self._curves: list[tuple[Any, Any]] = []
         self._ticks: tuple[float, float] | None = None
         """The range that the logarithmic ticks were made for."""
-        self.cursor_line, self.now_line, self._dot = (
+        self.cursor_line, self.current_epoch_line, self._dot = (
             pg.InfiniteLine(),
             pg.InfiniteLine(),
             pg.ScatterPlotItem(),
         )
-        for item in (self.cursor_line, self.now_line, self._dot):
+        for item in (self.cursor_line, self.current_epoch_line, self._dot):
             self.plot.addItem(item)
         self.plot.viewport().setCursor(Qt.CursorShape.SizeHorCursor)
-        self.plot.item.geometryChanged.connect(self._name_axes)
+        self.plot.plot_item.geometryChanged.connect(self._name_axes)
         self.readout.setContentsMargins(10, 0, 6, 0)
-        controls = row(self.legend, context.commands.button("runs", text=False), self.log_scale, spacing=2)
+        controls = hbox(
+            self.legend, context.commands.button("runs", show_text=False), self.log_scale, spacing=2
+        )
         controls.setStretchFactor(self.legend, 1)
         controls.setContentsMargins(0, 0, 10, 0)
-        self.setLayout(column(self.plot, controls, self.readout, spacing=0))
+        self.setLayout(vbox(self.plot, controls, self.readout, spacing=0))
         self.setContentsMargins(0, 0, 0, 5)
         self.document.changed.connect(self._notice)
 
     def title(self) -> str:
         return "Loss"
 
-    def applies(self) -> bool:
+    def is_applicable(self) -> bool:
         """A truth table is often met by hand, so there it waits for training."""
         project = self.document.project
         has_table = (
             project.data is not None and bool(project.data.targets) and not project.data.is_truth_table
         )
-        return has_table or self.document.state.has_begun or self._trained is project
+        return has_table or self.document.training_state.has_started or self._trained is project
 
     def commands(self) -> list[Command]:
         return [
@@ -98,32 +100,32 @@ class LossPanel(Panel):
                 70,
                 icon="history",
                 tip="Drag along the loss plot to return to any epoch",
-                why_not=self.scrubber.why_not,
+                disabled_reason=self.scrubber.disabled_reason,
             ),
         ]
 
     def _notice(self, change: Change) -> None:
         project = self.document.project
-        if self._trained is not project and self.document.state.has_begun:
+        if self._trained is not project and self.document.training_state.has_started:
             self._trained = project
             if self.document.is_boolean and project.settings.optimizer != "perceptron":
-                self.wanted.emit()
+                self.show_requested.emit()
 
     def _explain_timeline(self) -> None:
-        self.wanted.emit()
+        self.show_requested.emit()
         self.plot.setFocus()
         self.document.notify("Drag along the loss plot, or press ← and →, to return to any epoch.", "hint")
 
     def refresh(self, change: Change) -> None:
-        state, colours = self.document.state, theme.colours
-        whole = self._recorder.record().whole.end.state
+        state, colours = self.document.training_state, theme.colours
+        whole = self._recorder.recording().full.end.state
         is_rewound = (state.epoch, state.cursor) < (whole.epoch, whole.cursor)
         plotted = [run for run in self.document.project.runs if run.is_plotted]
         inks = [theme.class_colour(RUN_COLOURS[n % len(RUN_COLOURS)]) for n in range(len(plotted))]
-        runs = [Curves(run.history.points, ink, ink, 0.8) for run, ink in zip(plotted, inks, strict=True)]
+        runs = [LossCurves(run.history.points, ink, ink, 0.8) for run, ink in zip(plotted, inks, strict=True)]
         if is_rewound:
-            runs.append(Curves(whole.history.points, colours.accent, colours.good, 0.3))
-        runs += [Curves(state.history.points, colours.accent, colours.good)]
+            runs.append(LossCurves(whole.history.points, colours.accent, colours.good, 0.3))
+        runs += [LossCurves(state.history.points, colours.accent, colours.good)]
         style = (colours, theme.scale, self.log_scale.isChecked(), [run[1:] for run in runs])
         if style != self._style:
             self._style = style
@@ -131,35 +133,37 @@ class LossPanel(Panel):
         if change != Change.WEIGHTS:
             self._name_axes()
         points = whole.history.points
-        marks = [Mark("Training", colours.accent, "line")]
+        marks = [Marker("Training", colours.accent, "line")]
         if np.isfinite(points[:, 2]).any() if len(points) else self._has_validation_rows():
-            marks.append(Mark("Validation", colours.good, "dashes"))
-        marks += [Mark(run.title, ink, "line") for run, ink in zip(plotted, inks, strict=True)]
-        if list(self.legend.marks) != marks:
-            self.legend.show_marks(marks)
-        most = MOST_DRAWN if state is self.document.project.training else MOST_DRAWN_LIVE
-        self._draw([thinned(run.points, most) for run in runs], has_dot=is_rewound or len(points) == 1)
-        self.now_line.setVisible(is_rewound or state.stop == Stop.NO_GAIN)
-        if self.now_line.isVisible():
-            self.now_line.setValue(state.best_epoch if state.stop == Stop.NO_GAIN else state.epoch)
+            marks.append(Marker("Validation", colours.good, "dashes"))
+        marks += [Marker(run.title, ink, "line") for run, ink in zip(plotted, inks, strict=True)]
+        if list(self.legend.markers) != marks:
+            self.legend.set_markers(marks)
+        most = MAX_POINTS if state is self.document.project.training else MAX_LIVE_POINTS
+        self._draw([downsample(run.points, most) for run in runs], has_dot=is_rewound or len(points) == 1)
+        self.current_epoch_line.setVisible(is_rewound or state.stop == StopReason.NO_GAIN)
+        if self.current_epoch_line.isVisible():
+            self.current_epoch_line.setValue(
+                state.best_epoch if state.stop == StopReason.NO_GAIN else state.epoch
+            )
         self._read_out()
 
     def _has_validation_rows(self) -> bool:
         data = self.document.project.data
-        return data is not None and len(data.rows(Part.VALIDATION)) > 0
+        return data is not None and len(data.rows(Subset.VALIDATION)) > 0
 
-    def _restyle(self, runs: list[Curves]) -> None:
+    def _restyle(self, runs: list[LossCurves]) -> None:
         colours = theme.colours
-        self.plot.follow_theme()
+        self.plot.apply_theme()
         self._ticks = None
-        self.plot.name_ticks("left", None)
+        self.plot.set_tick_labels("left", None)
         self.cursor_line.setPen(colours.faint)
-        self.now_line.setPen(pg.mkPen(colours.muted, style=Qt.PenStyle.DotLine))
+        self.current_epoch_line.setPen(pg.mkPen(colours.muted, style=Qt.PenStyle.DotLine))
         for pair in self._curves:
             for curve in pair:
                 self.plot.removeItem(curve)
         self._curves = [
-            (line_item(Mark("", run.training, "line")), line_item(Mark("", run.validation, "dashes")))
+            (line_item(Marker("", run.training, "line")), line_item(Marker("", run.validation, "dashes")))
             for run in runs
         ]
         for run, pair in zip(runs, self._curves, strict=True):
@@ -169,11 +173,13 @@ class LossPanel(Panel):
 
     def _name_axes(self) -> None:
         """A low plot gives the room for their names to the curves."""
-        project, height = self.document.project, self.plot.item.height()
+        project, height = self.document.project, self.plot.plot_item.height()
         is_scaled = any((one.center, one.scale) != (0, 1) for one in project.encoding.targets.values())
         name = LOSS_TITLES[loss_name(project)] + (", scaled" if is_scaled else "")
         fits = QFontMetrics(theme.font(12)).horizontalAdvance(name) < height - 30 * theme.scale
-        self.plot.name_axes("Epoch" if height > TALL_PLOT * theme.scale else "", name if fits else "Loss")
+        self.plot.set_axis_labels(
+            "Epoch" if height > TALL_PLOT * theme.scale else "", name if fits else "Loss"
+        )
         self.plot.setToolTip(f"{name}, by epoch. Drag along it to go back in training.")
 
     def _draw(self, runs: list[Floats], has_dot: bool) -> None:
@@ -201,41 +207,43 @@ class LossPanel(Panel):
         )
         if is_log and heights != self._ticks:
             self._ticks = heights
-            self.plot.name_ticks("left", log_ticks(*heights))
-        self.plot.show_range((0.0, _round_up(every[:, 0].max(initial=10))), heights)
+            self.plot.set_tick_labels("left", log_ticks(*heights))
+        self.plot.set_view_range((0.0, _round_up(every[:, 0].max(initial=10))), heights)
 
     def _read_out(self) -> None:
-        hovered, wanted = self.scrubber.hovered, self.scrubber.wanted
-        state = self.document.state if hovered is None else self._recorder.record().whole.end.state
+        hovered, wanted = self.scrubber.hovered_epoch, self.scrubber.requested_epoch
+        state = self.document.training_state if hovered is None else self._recorder.recording().full.end.state
         self.cursor_line.setVisible(hovered is not None and len(state.history.points) > 0)
         if not len(state.history.points):
             goes_on = (
                 "Train goes on from these weights" if self.document.project.weights_matter else "Press Train"
             )
-            self.readout.show_text(f"{goes_on}, and the loss appears here.")
+            self.readout.set_text(f"{goes_on}, and the loss appears here.")
             return
         epoch, training, validation = history_point(state, hovered if wanted is None else wanted)
         if hovered is not None:
             self.cursor_line.setValue(epoch)
-        name = "Best epoch" if hovered is None and state.stop == Stop.NO_GAIN else "Epoch"
+        name = "Best epoch" if hovered is None and state.stop == StopReason.NO_GAIN else "Epoch"
         digits = max(4, self.document.project.digits)
-        rest = f",  validation {short_number(validation, digits)}" if np.isfinite(validation) else ""
-        self.readout.show_text(f"{name} {epoch:,.0f}:  training {short_number(training, digits)}{rest}")
+        rest = f",  validation {format_number(validation, digits)}" if np.isfinite(validation) else ""
+        self.readout.set_text(f"{name} {epoch:,.0f}:  training {format_number(training, digits)}{rest}")
 
 
 def history_point(state: TrainingState, epoch: float | None = None) -> Floats:
     """The recorded point nearest to an epoch, or to the one that the present weights are from."""
     if epoch is None:
-        epoch = state.best_epoch if state.stop == Stop.NO_GAIN else state.epoch
+        epoch = state.best_epoch if state.stop == StopReason.NO_GAIN else state.epoch
     point: Floats = state.history.points[np.abs(state.history.points[:, 0] - epoch).argmin()]
     return point
 
 
-def thinned(points: Floats, most: int) -> Floats:
+def downsample(points: Floats, max_points: int) -> Floats:
     """Each stretch keeps its highest and lowest training loss, so that spikes still show."""
-    if len(points) <= most:
+    if len(points) <= max_points:
         return points
-    size = 1 << math.ceil(math.log2(2 * len(points) / most))  # Steady, so that the curve does not shimmer.
+    size = 1 << math.ceil(
+        math.log2(2 * len(points) / max_points)
+    )  # Steady, so that the curve does not shimmer.
     stretches = points[: len(points) // size * size, 1].reshape(-1, size)
     starts, last = np.arange(len(stretches)) * size, len(points) - 1
     places = np.concatenate([[0, last], starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)])

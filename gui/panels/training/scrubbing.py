@@ -6,44 +6,46 @@ import numpy as np
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 
-from neuroloom.engine.insight.timeline import Moment, Timeline
-from neuroloom.engine.training.job import JobMaker
-from neuroloom.gui.panel import Context
+from neuroloom.engine.insight.timeline import Checkpoint, Timeline
+from neuroloom.engine.training.job import JobCache
+from neuroloom.gui.panel import AppContext
 from neuroloom.gui.plots.plotting import Plot
-from neuroloom.gui.state.recorder import Recorder, job_maker
-from neuroloom.gui.state.tasks import Task
+from neuroloom.gui.state.recorder import TimelineRecorder, job_factory
+from neuroloom.gui.state.tasks import Worker
 
 KEY_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1, Qt.Key.Key_PageUp: -10, Qt.Key.Key_PageDown: 10}
 KEY_ENDS = {Qt.Key.Key_Home: 0, Qt.Key.Key_End: -1}
 DRAG_PIXELS = 4
 
 
-class Scrubber(QObject):
+class TimelineScrubber(QObject):
     changed = Signal()
     """The pointer moved, or a replay began or ended."""
 
-    def __init__(self, context: Context, plot: Plot) -> None:
+    def __init__(self, context: AppContext, plot: Plot) -> None:
         super().__init__(plot)
-        self.hovered: float | None = None
-        self.wanted: int | None = None
+        self.hovered_epoch: float | None = None
+        self.requested_epoch: int | None = None
         """The epoch that is on its way."""
         self._context, self._document, self._plot = context, context.document, plot
-        self._recorder, self._jobs = Recorder.of(context.document), JobMaker()
+        self._recorder, self._jobs = TimelineRecorder.for_document(context.document), JobCache()
         self._gesture, self._is_dragging = object(), False
         self._pressed: QPointF | None = None
-        self._reached: Moment | None = None
-        self._replay = Task(self)
-        self._replay.produced.connect(self._arrive)
+        self._reached: Checkpoint | None = None
+        self._replay = Worker(self)
+        self._replay.result_ready.connect(self._arrive)
         self._replay.failed.connect(self._give_up)
-        self._replay.ended.connect(self._go_on)
+        self._replay.finished.connect(self._go_on)
         plot.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         plot.installEventFilter(self)
         plot.viewport().installEventFilter(self)
 
-    def why_not(self) -> str:
-        if obstacle := self._document.obstacle:
+    def disabled_reason(self) -> str:
+        if obstacle := self._document.training_blocker:
             return obstacle
-        return "" if self._recorder.record().whole.end.state.has_begun else "Nothing has been trained yet."
+        return (
+            "" if self._recorder.recording().full.end.state.has_started else "Nothing has been trained yet."
+        )
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
@@ -52,17 +54,17 @@ class Scrubber(QObject):
             self._point(event)
             return True
         if event.type() == QEvent.Type.Leave:
-            self.hovered = None
+            self.hovered_epoch = None
             self.changed.emit()
         return False
 
     def _point(self, event: QMouseEvent) -> None:
-        point = self._plot.data_point(event.position())
-        self.hovered = point.x()
+        point = self._plot.pixel_to_data(event.position())
+        self.hovered_epoch = point.x()
         if event.button() == Qt.MouseButton.LeftButton:
             is_press = event.type() != QEvent.Type.MouseButtonRelease
             self._pressed = (
-                event.position() if is_press and self._plot.box.viewRect().contains(point) else None
+                event.position() if is_press and self._plot.view_box.viewRect().contains(point) else None
             )
             if self._is_dragging:
                 self._is_dragging = False
@@ -77,69 +79,76 @@ class Scrubber(QObject):
     def _press(self, key: Qt.Key) -> bool:
         if key not in KEY_STEPS | KEY_ENDS or not self._begin():
             return False
-        epochs = self._recorder.record().whole.epochs()
-        here = np.abs(epochs - (self._document.state.epoch if self.wanted is None else self.wanted)).argmin()
-        self.hovered = None
+        epochs = self._recorder.recording().full.epochs()
+        here = np.abs(
+            epochs
+            - (self._document.training_state.epoch if self.requested_epoch is None else self.requested_epoch)
+        ).argmin()
+        self.hovered_epoch = None
         self._seek(
             epochs[KEY_ENDS[key] if key in KEY_ENDS else np.clip(here + KEY_STEPS[key], 0, len(epochs) - 1)]
         )
         return True
 
     def _begin(self) -> bool:
-        if self.why_not():
+        if self.disabled_reason():
             return False
         self._context.runner.pause()
-        record = self._recorder.record()
-        if record.past is record.whole:
+        record = self._recorder.recording()
+        if record.past is record.full:
             self._gesture = object()  # Wandering about in one run is one step to undo.
-        return len(record.whole.epochs()) > 0
+        return len(record.full.epochs()) > 0
 
     def _seek(self, epoch: float) -> None:
-        epochs = self._recorder.record().whole.epochs()
+        epochs = self._recorder.recording().full.epochs()
         if len(epochs):
-            self.wanted = int(epochs[np.abs(epochs - epoch).argmin()])
+            self.requested_epoch = int(epochs[np.abs(epochs - epoch).argmin()])
             self._go_on()
 
     def _go_on(self) -> None:
         """Replays the latest wish. One under way finishes first, so that a drag shows its progress."""
         if self._replay.is_running:
             return
-        whole, epoch = self._recorder.record().whole, self.wanted
-        if epoch == self._document.state.epoch and (epoch or not self._document.state.cursor):
-            self.wanted = epoch = None
+        whole, epoch = self._recorder.recording().full, self.requested_epoch
+        if epoch == self._document.training_state.epoch and (
+            epoch or not self._document.training_state.cursor
+        ):
+            self.requested_epoch = epoch = None
         if epoch is not None:
-            make_job = job_maker(self._document, self._jobs)
+            make_job = job_factory(self._document, self._jobs)
             self._replay.start_thread(
                 lambda progress: (whole, whole.at(epoch, make_job(), partial(progress, 0)))
             )
         elif not self._is_dragging:
-            self._jobs = JobMaker()  # Lets go of the encoded rows.
+            self._jobs = JobCache()  # Lets go of the encoded rows.
             self._report()
         self.changed.emit()
 
-    def _arrive(self, replayed: tuple[Timeline, Moment]) -> None:
+    def _arrive(self, replayed: tuple[Timeline, Checkpoint]) -> None:
         whole, moment = replayed
-        if whole is not self._recorder.record().whole or self._context.runner.is_training:
-            self.wanted = self._reached = None
+        if whole is not self._recorder.recording().full or self._context.runner.is_training:
+            self.requested_epoch = self._reached = None
             return
         self._reached = moment
-        self._recorder.go_to(moment, self._gesture)
-        if self.wanted == moment.state.epoch:
-            self.wanted = None
+        self._recorder.rewind_to(moment, self._gesture)
+        if self.requested_epoch == moment.state.epoch:
+            self.requested_epoch = None
 
     def _give_up(self, reason: str) -> None:
-        self.wanted, self._reached, self._is_dragging = None, None, False
+        self.requested_epoch, self._reached, self._is_dragging = None, None, False
         self._document.notify(reason, "warning")
 
     def _report(self) -> None:
-        whole, moment, self._reached = self._recorder.record().whole, self._reached, None
+        whole, moment, self._reached = self._recorder.recording().full, self._reached, None
         if moment is None or moment is whole.end:
             return
         epoch = moment.state.epoch
         text, offers = f"Back at epoch {epoch:,}. ", [("Resume from here", self._context.runner.start)]
         if moment.settings != self._document.project.settings:
             text += "The settings have changed since, so training on takes a new course."
-            offers = [("Use the settings of then", partial(self._recorder.go_to, moment, with_settings=True))]
+            offers = [
+                ("Use the settings of then", partial(self._recorder.rewind_to, moment, with_settings=True))
+            ]
         elif epoch and epoch == whole.epochs()[0]:
             text += "What came before was another network or other data; Undo goes further."
         else:

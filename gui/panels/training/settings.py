@@ -8,17 +8,17 @@ from PySide6.QtGui import QHideEvent, QMouseEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QWidget
 
 from neuroloom.engine.data.dataset import TEST_TABLE, Dataset
-from neuroloom.engine.data.splits import TWINS, tells_time
+from neuroloom.engine.data.splits import DUPLICATES, is_time_like
 from neuroloom.engine.functions.losses import LOSS_TITLES
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.neurons import update_neurons
 from neuroloom.engine.project.problems import loss_name
-from neuroloom.engine.project.project import MOST_DIGITS
-from neuroloom.gui.panel import Context, Panel
-from neuroloom.gui.panels.forms import Form
+from neuroloom.engine.project.project import MAX_DIGITS
+from neuroloom.gui.panel import AppContext, Panel
+from neuroloom.gui.panels.forms import FormLayout
 from neuroloom.gui.state.changes import Change
 from neuroloom.gui.state.document import Document
-from neuroloom.gui.widgets import STRETCH, Choice, NumberField, column, frame, label, row
+from neuroloom.gui.widgets import STRETCH, ComboBox, NumberField, frame, hbox, label, vbox
 
 # Each is a field of `Settings`: its title, the step of the arrow keys (None for a count), and a tip.
 SECTIONS: dict[str, dict[str, tuple[str, float | None, str]]] = {
@@ -67,68 +67,81 @@ def change_setting(document: Document, name: str, value: Any) -> None:
 
 
 class SettingsPopup(Panel):
-    follows = Change.EDIT
+    observed_changes = Change.EDIT
 
-    def __init__(self, context: Context, parent: QWidget) -> None:
+    def __init__(self, context: AppContext, parent: QWidget) -> None:
         super().__init__(context)
         self.setParent(parent, Qt.WindowType.Popup)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMouseReplay)
         self.setAccessibleName("Training settings")
         self.fields: dict[str, NumberField] = {}
-        self.loss = Choice("Loss", letters=19)
-        self.loss.chosen.connect(partial(change_setting, self.document, "loss"))
+        self.loss = ComboBox("Loss", min_chars=19)
+        self.loss.value_chosen.connect(partial(change_setting, self.document, "loss"))
         self.scale = QCheckBox("Standardise numbers")
         self.scale.clicked.connect(
             lambda on: change_setting(self.document, "scale", "standard" if on else "none")
         )
-        forms = {title: Form() for title in SECTIONS}
-        forms["Learning"].add("Loss", self.loss)
-        self.split = Choice("Split", letters=12)
-        self.split.chosen.connect(self._split_by)
-        forms["Rows"].add("Split", self.split, "Which rows are held back. Folds follow the same rule.")
+        forms = {title: FormLayout() for title in SECTIONS}
+        forms["Learning"].add_field("Loss", self.loss)
+        self.split = ComboBox("Split", min_chars=12)
+        self.split.value_chosen.connect(self._split_by)
+        forms["Rows"].add_field("Split", self.split, "Which rows are held back. Folds follow the same rule.")
         for title, fields in SECTIONS.items():
             for name, (words, step, tip) in fields.items():
-                field = NumberField(words, step=step or 1, whole=step is None, zero=ZERO_MEANS.get(name, ""))
-                field.entered.connect(partial(self._set, name, step is None))
+                field = NumberField(
+                    words, step=step or 1, integer=step is None, zero_text=ZERO_MEANS.get(name, "")
+                )
+                field.value_entered.connect(partial(self._set, name, step is None))
                 field.setMaximumWidth(200 if title == "Learning" else 84)
                 self.fields[name] = field
-                forms[title].add(words, field, tip)
-        forms["Rows"].add(
+                forms[title].add_field(words, field, tip)
+        forms["Rows"].add_field(
             "", self.scale, "Scale each number to mean 0 and deviation 1, fitted on the training rows."
         )
-        self.boxes = {name: QCheckBox(title) for name, (_, title, _) in SWITCHES.items()}
-        forms["Book conventions"] = book = Form()
-        self.half, self.summed = QCheckBox("½ in the squared error"), QCheckBox("Sum over rows, not mean")
-        self.signs = QCheckBox("Labels of ±1, with a sign unit")
-        self.half.clicked.connect(
+        self.check_boxes = {name: QCheckBox(title) for name, (_, title, _) in SWITCHES.items()}
+        forms["Book conventions"] = book = FormLayout()
+        self.half_loss, self.summed_loss = (
+            QCheckBox("½ in the squared error"),
+            QCheckBox("Sum over rows, not mean"),
+        )
+        self.signed_labels = QCheckBox("Labels of ±1, with a sign unit")
+        self.half_loss.clicked.connect(
             lambda on: change_setting(self.document, "loss", "half-mse" if on else "mse")
         )
-        self.summed.clicked.connect(
+        self.summed_loss.clicked.connect(
             lambda on: change_setting(self.document, "loss", "half-sse" if on else "half-mse")
         )
-        self.signs.clicked.connect(self._use_signs)
-        book.add("", self.half, "½·Σ(ŷ − y)² over the outputs, so that its derivative is plain ŷ − y.")
-        book.add("", self.summed, "½·Σ(ŷ − y)² over the batch's rows too, without dividing by their number.")
-        book.add("", self.signs, "The outputs answer −1 or +1, and learn by the perceptron rule.")
+        self.signed_labels.clicked.connect(self._use_signs)
+        book.add_field(
+            "", self.half_loss, "½·Σ(ŷ − y)² over the outputs, so that its derivative is plain ŷ − y."
+        )
+        book.add_field(
+            "", self.summed_loss, "½·Σ(ŷ − y)² over the batch's rows too, without dividing by their number."
+        )
+        book.add_field(
+            "", self.signed_labels, "The outputs answer −1 or +1, and learn by the perceptron rule."
+        )
         for name, (section, _, tip) in SWITCHES.items():
             # PySide would call a partial without the checked state.
-            self.boxes[name].clicked.connect(lambda on, name=name: change_setting(self.document, name, on))
-            forms[section].add("", self.boxes[name], tip)
-        self.digits = NumberField("Digits shown", whole=True, zero="usual")
+            self.check_boxes[name].clicked.connect(
+                lambda on, name=name: change_setting(self.document, name, on)
+            )
+            forms[section].add_field("", self.check_boxes[name], tip)
+        self.digits = NumberField("Digits shown", integer=True, zero_text="usual")
         self.digits.setMaximumWidth(84)
-        self.digits.entered.connect(self._show_digits)
-        book.add(
+        self.digits.value_entered.connect(self._show_digits)
+        book.add_field(
             "Digits shown",
             self.digits,
-            f"Significant digits of weights, sums and losses, up to {MOST_DIGITS}.",
+            f"Significant digits of weights, sums and losses, up to {MAX_DIGITS}.",
         )
-        sections = row(
-            *(column(label(title, "heading"), form, STRETCH) for title, form in forms.items()), spacing=22
+        sections = hbox(
+            *(vbox(label(title, "heading"), form, STRETCH) for title, form in forms.items()), spacing=22
         )
-        presets = row(
+        presets = hbox(
             context.commands.button("textbook"), context.commands.button("suggested_settings"), STRETCH
         )
-        self.setLayout(column(frame(column(sections, presets, margin=14, spacing=10), "popup")))
+        self.setLayout(vbox(frame(vbox(sections, presets, margin=14, spacing=10), "popup")))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         """A click on a button outside closes this and presses that, which Qt does on some platforms only."""
@@ -152,7 +165,7 @@ class SettingsPopup(Panel):
         elif kind != "file":
             with self.document.edit("Change the split") as project:
                 if project.data is not None and project.data.test_table:
-                    setup.use_test_table(project, None)
+                    setup.set_test_table(project, None)
                 setup.change_settings(
                     project, **{one: name if one == kind else "" for one in ("time", "group")}
                 )
@@ -166,7 +179,7 @@ class SettingsPopup(Panel):
 
     def _show_digits(self, digits: float) -> None:
         with self.document.edit("Change the digits shown", "digits", cosmetic=True) as project:
-            project.digits = min(max(0, int(digits)), MOST_DIGITS)
+            project.digits = min(max(0, int(digits)), MAX_DIGITS)
 
     def _show_split(self, data: Dataset | None) -> None:
         choices = {("random", ""): "At random"}
@@ -175,31 +188,31 @@ class SettingsPopup(Panel):
                 c for c in data.table.columns if c.name not in data.targets and c.left_out != TEST_TABLE
             ]
             # Dates make the likeliest times, and names the likeliest groups.
-            times = sorted(filter(tells_time, others), key=lambda one: one.type != "date")
+            times = sorted(filter(is_time_like, others), key=lambda one: one.type != "date")
             groups = sorted(others, key=lambda one: one.is_numeric)
             choices[("file", "")] = "Test rows from a file…"
             for kind, columns in (("time", times), ("group", groups)):
                 choices |= {(kind, c.name): f"By {kind}: {c.name}" for c in columns[:MOST_SPLIT_COLUMNS]}
-            choices[("group", TWINS)] = "Identical rows together"
+            choices[("group", DUPLICATES)] = "Identical rows together"
             kind, name = data.split_kind, data.test_table or data.group or data.time
             choices.setdefault((kind, name), f"By {kind}: {name}")
-        self.split.offer(choices.items())
-        self.split.show_value((kind, name) if len(choices) > 1 else ("random", ""))
+        self.split.set_options(choices.items())
+        self.split.set_value((kind, name) if len(choices) > 1 else ("random", ""))
 
     def refresh(self, change: Change) -> None:
         project = self.document.project
         chosen = f": {LOSS_TITLES[loss_name(project)].lower()}" if project.settings.loss == "auto" else ""
-        self.loss.offer([("auto", f"Auto{chosen}"), *LOSS_TITLES.items()])
-        self.loss.show_value(project.settings.loss)
+        self.loss.set_options([("auto", f"Auto{chosen}"), *LOSS_TITLES.items()])
+        self.loss.set_value(project.settings.loss)
         self.scale.setChecked(project.settings.scale == "standard")
         self._show_split(project.data)
-        for name, box in self.boxes.items():
+        for name, box in self.check_boxes.items():
             box.setChecked(getattr(project.settings, name))
         outputs = {project.network.neuron(i).activation for i in project.network.outputs}
-        self.half.setChecked(project.settings.loss in ("half-mse", "half-sse"))
-        self.summed.setChecked(project.settings.loss == "half-sse")
-        self.signs.setChecked(outputs == {"sign"})
-        self.boxes["zero_is_mistake"].setEnabled(outputs == {"sign"})
-        self.digits.show_value(project.digits)
+        self.half_loss.setChecked(project.settings.loss in ("half-mse", "half-sse"))
+        self.summed_loss.setChecked(project.settings.loss == "half-sse")
+        self.signed_labels.setChecked(outputs == {"sign"})
+        self.check_boxes["zero_is_mistake"].setEnabled(outputs == {"sign"})
+        self.digits.set_value(project.digits)
         for name, field in self.fields.items():
-            field.show_value(getattr(project.settings, name))
+            field.set_value(getattr(project.settings, name))

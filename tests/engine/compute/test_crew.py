@@ -10,10 +10,10 @@ import pytest
 
 from neuroloom.engine.compute import crew
 from neuroloom.engine.compute.kernel import layout
-from neuroloom.engine.compute.plan import make_plan
+from neuroloom.engine.compute.plan import make_schedule
 from neuroloom.engine.compute.preparation import load_kernel
 from neuroloom.engine.functions.losses import SQUARED_ERROR
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.training.trainer import Trainer
 from support.jobs import dense, job_for, random_examples, stepped, trained
@@ -29,8 +29,8 @@ def large_job(**settings):
 
 
 def force_threads(monkeypatch, threads):
-    monkeypatch.setattr(crew.Crew, "_take_turn", lambda _, *call: crew.run_on_threads(*call, threads))
-    monkeypatch.setattr(crew, "LEAST_WORK", 1)
+    monkeypatch.setattr(crew.ThreadTuner, "_take_turn", lambda _, *call: crew.run_on_threads(*call, threads))
+    monkeypatch.setattr(crew, "MIN_WORK", 1)
 
 
 @pytest.mark.parametrize("scale", ["standard", "none"], ids=["float32", "float64"])
@@ -51,7 +51,7 @@ def test_a_large_network_on_threads_trains_as_in_numpy(monkeypatch):
 def test_a_helper_takes_tasks_and_leaves_with_the_leader():
     trainer, kernel = Trainer(large_job(epochs=10**9), TrainingState()), load_kernel("float32")
     work = trainer._work
-    scratch = layout.make_scratch(work.memory, 1)
+    scratch = layout.make_thread_buffers(work.memory, 1)
     helper = threading.Thread(target=kernel, args=(work._replace(scratch=scratch), 0))
 
     def lead(work, batches):
@@ -73,16 +73,16 @@ def test_the_crew_settles_on_the_quickest_number_of_threads(monkeypatch, seconds
     turns = []
     clock = SimpleNamespace(perf_counter=lambda: sum(seconds[threads] for threads in turns))
     monkeypatch.setattr(crew, "time", clock)
-    monkeypatch.setattr(crew, "core_count", lambda: 4)
+    monkeypatch.setattr(crew, "cpu_count", lambda: 4)
     monkeypatch.setattr(
-        crew, "run_on_threads", lambda *call: turns.append(call[-1]) or layout.Outcome.GOING_ON
+        crew, "run_on_threads", lambda *call: turns.append(call[-1]) or layout.KernelStatus.RUNNING
     )
-    crew.Crew(crew.TURN_WORK, 1).run(None, None, 1000)
+    crew.ThreadTuner(crew.TURN_WORK, 1).run(None, None, 1000)
     assert len(turns) == 1000 and clock.perf_counter() < 1.15 * 1000 * min(seconds.values())
 
 
 def test_scattered_edges_take_room_in_step_with_their_number():
-    network = layered([f"x{n}" for n in range(3000)], [], ["y"])
+    network = build_layered([f"x{n}" for n in range(3000)], [], ["y"])
     network.disconnect([link for n, link in enumerate(network.edges()) if n % 100])
-    wiring, _ = layout.make_wiring(make_plan(network), SQUARED_ERROR)
-    assert wiring.parcels["size"].sum() == 31
+    wiring, _ = layout.make_block_layout(make_schedule(network), SQUARED_ERROR)
+    assert wiring.chunks["size"].sum() == 31

@@ -56,7 +56,7 @@ def test_gradients_match_finite_differences(loss, outputs, seed, l1, l2, dropout
     network = random_network(seed, SMOOTH, outputs)
     inputs, targets, row_weights = examples = random_examples(network, loss, 6, seed, weighted=seed % 2)
     job = job_for(network, examples, loss=loss)
-    plan, keep = job.plan, np.ones((6, len(network)))
+    plan, keep = job.schedule, np.ones((6, len(network)))
     keep[:, plan.hidden] = np.random.default_rng(seed).binomial(1, 1 - dropout, (6, len(plan.hidden)))
     keep[:, plan.hidden] /= 1 - dropout
 
@@ -80,14 +80,14 @@ def test_outputs_and_losses_follow_their_definitions(loss, outputs, seed):
     inputs, y, _ = examples = random_examples(network, loss, 5, seed)
     job = job_for(network, examples, loss=loss)
     a = np.array([outputs_by_hand(network, row) for row in inputs])
-    np.testing.assert_allclose(passes.evaluate(job.plan, job.parameters, inputs), a, atol=1e-10)
-    cells = CELLS_BY_HAND[job.loss.cancels or loss](a, y)
-    measured = passes.mean_loss(job.plan, job.parameters, job.loss, *examples)
+    np.testing.assert_allclose(passes.evaluate(job.schedule, job.parameters, inputs), a, atol=1e-10)
+    cells = CELLS_BY_HAND[job.loss.fused_activation or loss](a, y)
+    measured = passes.mean_loss(job.schedule, job.parameters, job.loss, *examples)
     assert measured == pytest.approx(np.nansum(cells))
 
 
 @pytest.mark.parametrize("outputs", ["sigmoid", "softmax"])
 def test_cross_entropy_stays_finite_when_outputs_round_to_0_and_1(outputs):
     job = job_for(dense([1, 2], output_activation=outputs), ([1], [[0, 1]]), loss="cross-entropy")
-    loss = passes.mean_loss(job.plan, np.array([5000.0, -5000, 0, 0]), job.loss, *job.training)
+    loss = passes.mean_loss(job.schedule, np.array([5000.0, -5000, 0, 0]), job.loss, *job.training)
     assert loss == {"sigmoid": 5000, "softmax": 10_000}[outputs]

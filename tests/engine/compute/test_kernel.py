@@ -45,7 +45,7 @@ def assert_paths_agree(job, batches, tolerance):
     for epoch, *losses in kernel.history.points[[0, -1]]:
         parameters = stepped(job, int(epoch) * -(-len(job.training.inputs) // job.batch_size)).parameters
         parts = (job.training, job.validation)
-        expected = [passes.mean_loss(job.plan, parameters, job.loss, *part) for part in parts]
+        expected = [passes.mean_loss(job.schedule, parameters, job.loss, *part) for part in parts]
         np.testing.assert_allclose(losses, expected, rtol=tolerance, atol=tolerance)
 
 
@@ -82,7 +82,9 @@ def test_large_networks_train_in_float32_as_in_numpy(activation, case):
     network = dense([45, 38, 9, 3], activation, outputs or "identity")
     training, validation = random_examples(network, loss, 300), random_examples(network, loss, 40, seed=1)
     job = job_for(network, training, validation, loss, optimizer="momentum", batch_size=170, dropout=0.1)
-    job = replace(job, settings=job.settings.changed(learning_rate=0.01 if job.loss.mean_over_rows else 1e-4))
+    job = replace(
+        job, settings=job.settings.with_changes(learning_rate=0.01 if job.loss.mean_over_rows else 1e-4)
+    )
     assert precision_for(job) == "float32"
     assert_paths_agree(job, 4, 1e-5)
 
@@ -122,7 +124,7 @@ def apply_to_first_row(held):
 
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 def test_fast_functions_are_right_to_rounding(precision):
-    rows = layout.aligned((6, 24_000), precision)
+    rows = layout.aligned_zeros((6, 24_000), precision)
     size = rows.shape[1] // 2
     rows[0] = [*np.linspace(-80, 80, size), *(np.geomspace(1e-30, 80, size) * (-1) ** np.arange(size))]
     rows[0, 0] = np.nan
@@ -136,16 +138,16 @@ TRAIN_IN_A_NEW_PROCESS = """
 import sys
 import numpy as np
 from support.jobs import *
-from neuroloom.engine.compute.preparation import is_prepared, prepare
+from neuroloom.engine.compute.preparation import is_kernel_cached, compile_kernels
 network = dense([5, 9, 3], output_activation="softmax")
 job = job_for(network, random_examples(network, "mse", 90), loss="cross-entropy", batch_size=70, dropout=0.2)
-reference, was_prepared = stepped(job, 6), is_prepared()
+reference, was_prepared = stepped(job, 6), is_kernel_cached()
 assert "numba" not in sys.modules
 np.testing.assert_allclose(trained(job, 6).parameters, reference.parameters, atol=1e-12)
 compiled = bool(sys.modules["neuroloom.engine.compute.kernel.strips"].forward.signatures)
 if "prepare" in sys.argv:
-    prepare()
-print(was_prepared, compiled, is_prepared())
+    compile_kernels()
+print(was_prepared, compiled, is_kernel_cached())
 """
 
 

@@ -24,13 +24,13 @@ def test_the_record_covers_every_loss_and_activation_with_a_gradient():
 @pytest.mark.parametrize("optimizer", sorted(OPTIMISERS.keys() - {"perceptron"}))
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["settings"]["loss"])
 def test_twenty_steps_match_pytorch(case, optimizer, monkeypatch):
-    network = Network.of(
+    network = Network.from_values(
         {i: Neuron(kind, "", activation, bias, order=i) for i, kind, activation, bias in case["neurons"]},
         {(source, target): Edge(weight) for source, target, weight in case["edges"]},
     )
     job = job_for(network, (case["inputs"], case["targets"]), optimizer=optimizer, **case["settings"])
-    order = [job.plan.links.index(link) for link in network.edges()]
-    order += [job.plan.bias_index(i) for i in network.neurons() if i not in network.inputs]
+    order = [job.schedule.links.index(link) for link in network.edges()]
+    order += [job.schedule.bias_index(i) for i in network.neurons() if i not in network.inputs]
     expected = case["after"][optimizer]
 
     np.testing.assert_allclose(stepped(job, 20).parameters[order], expected, rtol=0, atol=1e-9)

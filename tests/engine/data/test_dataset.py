@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroloom.engine.data.dataset import Part, guess_task
+from neuroloom.engine.data.dataset import Subset, guess_task
 from neuroloom.engine.data.surveying.leaks import find_leaks
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
@@ -21,14 +21,14 @@ def test_every_class_is_shared_out_in_proportion_and_trains(sizes, seed):
     dataset = with_data(table_of(x=np.arange(len(names)), y=names), seed=seed).data
     for name in set(names):
         parts = dataset.parts[names == name]
-        assert (parts == Part.TRAINING).any()
-        assert abs((parts == Part.TEST).sum() - 0.2 * len(parts)) < 2
-    assert len(dataset.rows(Part.TEST)) == round(0.2 * len(names))
+        assert (parts == Subset.TRAINING).any()
+        assert abs((parts == Subset.TEST).sum() - 0.2 * len(parts)) < 2
+    assert len(dataset.rows(Subset.TEST)) == round(0.2 * len(names))
 
 
 def test_rows_without_a_target_are_left_out_with_a_note():
     dataset = with_data(table_of(x=range(8), y=[1.5, 2, np.nan, 4, 5, 6, 7, 8])).data
-    assert dataset.rows(Part.UNUSED).tolist() == [2]
+    assert dataset.rows(Subset.UNUSED).tolist() == [2]
     assert dataset.notes()[0] == "Left out 1 row with no value for “y”."
 
 
@@ -61,19 +61,19 @@ def test_a_short_run_of_whole_numbers_is_no_list_of_classes():
 )
 def test_hopeless_targets_are_refused(target, cause):
     with pytest.raises(InputError, match=cause):
-        setup.use_table(Project(), table_of(x=range(len(target)), y=target), ["y"], changes={"test": 0.2})
+        setup.set_table(Project(), table_of(x=range(len(target)), y=target), ["y"], changes={"test": 0.2})
 
 
 @pytest.mark.parametrize("target", ["band", "noise"])
 def test_changing_the_test_rows_changes_no_weight_and_no_fitted_statistic(target):
     def trained(table):
         project = fitted(table, target, changes={"epochs": 8})
-        session.train(project)
+        session.train_project(project)
         return project
 
     table = mixed_table()
     first = trained(table)
-    is_test = first.data.parts == Part.TEST
+    is_test = first.data.parts == Subset.TEST
 
     def spoiled(column):
         if column.is_numeric:
@@ -100,13 +100,17 @@ def test_training_inputs_are_standardised_and_zeros_and_ones_left_alone():
 def test_rare_classes_share_an_input():
     towns = ["Ayr"] * 400 + ["Bath"] * 400 + ["Cork", "Derby", "Ely"]
     dataset = with_data(table_of(town=towns, y=np.arange(803.0)), validation=0.0, test=0.0).data
-    assert [f.label for f in binding.input_choices(dataset)] == ["town=Ayr", "town=Bath", "town=(rare)"]
+    assert [f.label for f in binding.available_features(dataset)] == ["town=Ayr", "town=Bath", "town=(rare)"]
 
 
 def test_dates_give_a_trend_and_the_cycles_that_they_cover():
     days = Column("day", "date", np.arange(19_000.0, 19_100))
     dataset = with_data(Table("t", (days, column("y", np.arange(100.0))))).data
-    assert [f.label for f in binding.input_choices(dataset)] == ["day", "day (week sin)", "day (week cos)"]
+    assert [f.label for f in binding.available_features(dataset)] == [
+        "day",
+        "day (week sin)",
+        "day (week cos)",
+    ]
 
 
 def test_columns_that_give_the_target_away_are_named_and_honest_ones_are_not():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.data import derived
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.training import session
@@ -32,7 +32,7 @@ TABLE = table_of(a=A, b=B, town=TOWN, **{"a*b (old)": -A}, y=A + B)
 def test_written_inputs_compute_what_they_say_and_their_labels_read_back(text, expected):
     project = with_data(TABLE, **EVERY_ROW, scale="none")
     feature = derived.parse_feature(project.data, text)
-    setup.fit_network(project, features=[feature])
+    setup.build_network(project, features=[feature])
     assert np.allclose(session.make_job(project).training.inputs[:, 0], expected)
     assert derived.parse_feature(project.data, feature.label) == feature
 
@@ -55,13 +55,18 @@ def test_impossible_inputs_name_the_cause(text, cause):
 
 def test_a_new_degree_replaces_the_old_powers():
     dataset = with_data(table_of(a=A, flag=[0, 1] * 20, y=B)).data
-    fifth = derived.polynomial(dataset, binding.input_choices(dataset), 5)
-    assert [f.label for f in derived.polynomial(dataset, fifth, 3)] == ["a", "z(a)²", "z(a)³", "flag"]
+    fifth = derived.polynomial_features(dataset, binding.available_features(dataset), 5)
+    assert [f.label for f in derived.polynomial_features(dataset, fifth, 3)] == [
+        "a",
+        "z(a)²",
+        "z(a)³",
+        "flag",
+    ]
 
 
 def test_standardised_powers_follow_a_new_split():
     project = with_data(TABLE)
-    setup.fit_network(project, features=[derived.power(project.data, "a", 2, standardised=True)])
+    setup.build_network(project, features=[derived.power_feature(project.data, "a", 2, standardised=True)])
     setup.change_settings(project, seed=5)
     [term] = project.model().features[0].terms
-    assert term.shift == pytest.approx(A[project.data.rows(Part.TRAINING)].mean())
+    assert term.shift == pytest.approx(A[project.data.rows(Subset.TRAINING)].mean())

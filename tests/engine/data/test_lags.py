@@ -8,7 +8,7 @@ import pytest
 
 from neuroloom.engine.data.encoding import Term
 from neuroloom.engine.formats import registry
-from neuroloom.engine.model.predictions import predict_table, read_for
+from neuroloom.engine.model.predictions import predict_table, read_for_model
 from neuroloom.engine.project.editing.renaming import rename_column
 from support.commands import neuroloom
 
@@ -86,5 +86,5 @@ def test_renaming_changes_no_answer(tmp_path, frame):
     frame.rename(columns={"a": "sales", "b": "a", "day": "when"}).to_csv(tmp_path / "new.csv", index=False)
     for name in ("t.csv", "new.csv"):
         np.testing.assert_array_equal(
-            predict_table(model, read_for(model, tmp_path / name)).values[0], before
+            predict_table(model, read_for_model(model, tmp_path / name)).values[0], before
         )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.split_record import hash_rows
 from neuroloom.engine.evaluation import runs
 from neuroloom.engine.formats import registry
@@ -54,7 +54,7 @@ def test_a_training_row_that_left_the_table_trains_when_it_returns(go_on, iris):
     first, _ = go_on(iris, "--target", "y")
     go_on(iris.iloc[::2], "--target", "y")
     last, _ = go_on(iris.iloc[::-1], "--target", "y")
-    assert (last[first.index[first == Part.TRAINING]] == Part.TRAINING).all()
+    assert (last[first.index[first == Subset.TRAINING]] == Subset.TRAINING).all()
 
 
 def test_a_corrected_row_keeps_its_subset(go_on, iris):
@@ -74,9 +74,9 @@ def test_new_rows_join_their_group(go_on):
 def test_by_time_the_latest_rows_test_and_trained_ones_never_do(go_on):
     go_on(sales(100), "--target", "y", "--time", "day")
     longer, _ = go_on(sales(200), "--target", "y")
-    assert longer.tolist() == [Part.TRAINING] * 130 + [Part.VALIDATION] * 30 + [Part.TEST] * 40
+    assert longer.tolist() == [Subset.TRAINING] * 130 + [Subset.VALIDATION] * 30 + [Subset.TEST] * 40
     shorter, _ = go_on(sales(150), "--target", "y")
-    assert (shorter[:130] == Part.TRAINING).all()
+    assert (shorter[:130] == Subset.TRAINING).all()
 
 
 @pytest.mark.parametrize("target", ["y", "sales"])
@@ -112,15 +112,15 @@ def test_restoring_a_run_brings_back_its_own_split_and_warning(tmp_path):
     first = project.data.parts
     for seed in (0, 1):
         setup.change_settings(project, seed=seed)
-        session.train(project)
-        project.runs = runs.with_present_run(project)
-    setup.reset(project)
-    setup.use_table(project, table_of(**frame[::-1]), ["y"])
+        session.train_project(project)
+        project.runs = runs.with_current_run(project)
+    setup.reset_weights(project)
+    setup.set_table(project, table_of(**frame[::-1]), ["y"])
     registry.save(project, tmp_path / "runs.nloom")
     project = registry.load(tmp_path / "runs.nloom")
-    runs.restore(project, project.runs[1])
+    runs.restore_run(project, project.runs[1])
     assert project.data.held_rows_were_trained
-    runs.restore(project, project.runs[0])
+    runs.restore_run(project, project.runs[0])
     assert not project.data.held_rows_were_trained
     np.testing.assert_array_equal(project.data.parts[::-1][:100], first)
 

@@ -3,18 +3,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroloom.engine.data.dataset import Part, make_dataset
-from neuroloom.engine.data.joining import given_test_table, with_test_table
-from neuroloom.engine.data.splits import make_folds, split, without_fold
+from neuroloom.engine.data.dataset import Subset, make_dataset
+from neuroloom.engine.data.joining import extract_test_table, with_test_table
+from neuroloom.engine.data.splits import fold_dataset, make_folds, split_dataset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project.settings import Settings
 from support.learning import EVERY_ROW, table_of
 
-PARTS = (Part.TRAINING, Part.VALIDATION, Part.TEST)
+PARTS = (Subset.TRAINING, Subset.VALIDATION, Subset.TEST)
 
 
 def dealt(table, **settings):
-    return split(make_dataset(table, ["y"]), Settings(**settings))
+    return split_dataset(make_dataset(table, ["y"]), Settings(**settings))
 
 
 def visits(seed, keys=40, rows=300):
@@ -41,7 +41,7 @@ def test_by_time_each_part_and_fold_comes_after_all_that_it_learns_from(seed):
     assert training.max() < validation.min() and validation.max() < test.min()
     assert abs(len(test) - 60) < 12 and (dataset.split_kind, dataset.time) == ("time", "key")
     for held in make_folds(dataset, 4, seed):
-        fold = without_fold(dataset, held, 0.2, seed)
+        fold = fold_dataset(dataset, held, 0.2, seed)
         learned, stopping = (times[fold.rows(part)] for part in PARTS[:2])
         assert learned.max() < stopping.min() and stopping.max() < times[held].min() <= validation.max()
 
@@ -50,14 +50,16 @@ def test_by_time_each_part_and_fold_comes_after_all_that_it_learns_from(seed):
 def test_by_group_no_group_is_in_two_parts_or_folds(seed, time):
     groups, table = visits(seed)
     dataset = dealt(table, group="key", time=time, seed=seed)
-    assert dataset.inputs == ("x",) and abs(len(dataset.rows(Part.TEST)) - 60) < 12
+    assert dataset.inputs == ("x",) and abs(len(dataset.rows(Subset.TEST)) - 60) < 12
     assert sum(len(set(groups[dataset.rows(part)])) for part in PARTS) == len(set(groups))
     folds = make_folds(dataset, 4, seed)
-    assert sorted(np.concatenate(folds)) == dataset.seen_rows().tolist()
+    assert sorted(np.concatenate(folds)) == dataset.non_test_rows().tolist()
     for held in folds:
-        fold = without_fold(dataset, held, 0.2, seed)
-        sets = [set(groups[rows]) for rows in (held, fold.rows(Part.TRAINING), fold.rows(Part.VALIDATION))]
-        assert all(sets) and sum(map(len, sets)) == len(set(groups[dataset.seen_rows()]))
+        fold = fold_dataset(dataset, held, 0.2, seed)
+        sets = [
+            set(groups[rows]) for rows in (held, fold.rows(Subset.TRAINING), fold.rows(Subset.VALIDATION))
+        ]
+        assert all(sets) and sum(map(len, sets)) == len(set(groups[dataset.non_test_rows()]))
 
 
 def test_groups_of_each_class_reach_every_part():
@@ -88,18 +90,18 @@ def test_a_rule_that_cannot_be_followed_is_refused(rule, cause):
 
 def test_one_row_is_enough_when_none_is_held_back():
     dataset = dealt(table_of(x=[0.05], y=[0.99]), **EVERY_ROW)
-    assert (dataset.parts.tolist(), dataset.task) == ([Part.TRAINING], "regression")
+    assert (dataset.parts.tolist(), dataset.task) == ([Subset.TRAINING], "regression")
 
 
 def test_the_rows_of_a_test_table_are_the_test_rows_whatever_the_seed():
     own = make_dataset(table_of(town=["Bath", "Cork"] * 10, x=range(20), y=["no", "yes"] * 10), ["y"])
     test = table_of(y=["YES", "", "no"], x=[1, 2, 3], town=["cork", "Bath", "Ayr"])
     for seed in range(3):
-        dataset = split(with_test_table(own, test), Settings(seed=seed))
-        assert dataset.rows(Part.TEST).tolist() == [20, 22] and len(dataset.rows(Part.VALIDATION)) == 3
+        dataset = split_dataset(with_test_table(own, test), Settings(seed=seed))
+        assert dataset.rows(Subset.TEST).tolist() == [20, 22] and len(dataset.rows(Subset.VALIDATION)) == 3
     town = dataset.table.column("town")
-    assert [town.spell(code) for code in town.values[18:]] == ["Bath", "Cork", "Cork", "Bath", "Ayr"]
-    assert (dataset.split_kind, dataset.inputs, given_test_table(dataset).rows) == ("file", own.inputs, 3)
+    assert [town.format_value(code) for code in town.values[18:]] == ["Bath", "Cork", "Cork", "Bath", "Ayr"]
+    assert (dataset.split_kind, dataset.inputs, extract_test_table(dataset).rows) == ("file", own.inputs, 3)
     assert with_test_table(dataset, None).table.rows == 20
 
 

@@ -6,34 +6,39 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.data.splits import make_folds
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation import comparison, sweeps
-from neuroloom.engine.evaluation.comparison import Candidate, best, compare
+from neuroloom.engine.evaluation.comparison import Candidate, best_candidate, cross_validate
 from neuroloom.engine.training import session
 from support.learning import fitted, mixed_table, predictions, table_of
 
 
 def degrees(seed=0):
-    return sweeps.vary(fitted(generate("quadratic", 50, 0.6, seed)), "degree", range(1, 10), exact=True)
+    return sweeps.sweep_candidates(
+        fitted(make_toy_table("quadratic", 50, 0.6, seed)), "degree", range(1, 10), exact=True
+    )
 
 
 def widths():
-    return sweeps.vary(fitted(mixed_table(120), changes={"epochs": 30, "dropout": 0.1}), "width", [2, 6])
+    return sweeps.sweep_candidates(
+        fitted(mixed_table(120), changes={"epochs": 30, "dropout": 0.1}), "width", [2, 6]
+    )
 
 
 def figures(executor=None, threads=None):
     return [
-        [one.trials for one in compare(s, executor=executor, threads=threads)] for s in (degrees(), widths())
+        [one.fold_scores for one in cross_validate(s, executor=executor, threads=threads)]
+        for s in (degrees(), widths())
     ]
 
 
 def test_on_quadratic_data_training_error_falls_and_validation_error_is_lowest_near_two():
     """One sample's noise can favour a higher degree, so this takes the mean of several."""
     scores = np.array(
-        [[(one.training[0], one.validation[0]) for one in compare(degrees(n))] for n in range(5)]
+        [[(one.training[0], one.validation[0]) for one in cross_validate(degrees(n))] for n in range(5)]
     )
     assert (np.diff(scores[..., 0]) > 0).all()
     assert 1 + scores[..., 1].mean(axis=0).argmax() in (2, 3)
@@ -41,21 +46,23 @@ def test_on_quadratic_data_training_error_falls_and_validation_error_is_lowest_n
 
 def test_an_earlier_candidate_within_one_standard_error_is_pointed_out():
     def outcome(*scores):
-        return comparison.Outcome(None, tuple(comparison.Trial(1.0, score, False) for score in scores))
+        return comparison.CandidateScores(
+            None, tuple(comparison.FoldScore(1.0, score, False) for score in scores)
+        )
 
     poor, close, top = outcome(0.79, 0.79), outcome(0.81, 0.81), outcome(0.8, 0.9)
-    assert comparison.first_as_good([poor, close, top]) is close
-    assert comparison.first_as_good([poor, top, close]) is None
+    assert comparison.first_within_one_se([poor, close, top]) is close
+    assert comparison.first_within_one_se([poor, top, close]) is None
 
 
 def test_each_fold_scores_what_scikit_learn_scores():
     cubic = degrees()[2]
     data = cubic.project.data
     x, y = (column.values for column in data.table.columns)
-    powers, usable = np.vander(x, 4), np.flatnonzero(data.parts != Part.TEST)
+    powers, usable = np.vander(x, 4), np.flatnonzero(data.parts != Subset.TEST)
     folds = make_folds(data, 5, seed=0)
     assert sorted(np.concatenate(folds)) == list(usable)
-    for held, trial in zip(folds, compare([cubic])[0].trials, strict=True):
+    for held, trial in zip(folds, cross_validate([cubic])[0].fold_scores, strict=True):
         rest = np.setdiff1d(usable, held)
         peer = LinearRegression().fit(powers[rest], y[rest])
         assert trial[:2] == pytest.approx([peer.score(powers[rows], y[rows]) for rows in (rest, held)])
@@ -71,11 +78,11 @@ def test_a_rare_class_is_judged_by_auc_and_balancing_reaches_the_folds():
     noisy = x + np.random.default_rng(1).normal(size=300)
     table = table_of(x=x, z=x[::-1], left=np.where(noisy > 1.8, "yes", "no"))
     plain, balanced = (
-        compare([Candidate("", fitted(table, hidden=(3,), changes={"epochs": 20, "balance": on}))])[0]
+        cross_validate([Candidate("", fitted(table, hidden=(3,), changes={"epochs": 20, "balance": on}))])[0]
         for on in (False, True)
     )
-    assert plain.candidate.measure.key == "auc" and 0.7 < plain.validation[0] < 0.97
-    assert plain.trials != balanced.trials
+    assert plain.candidate.metric.key == "auc" and 0.7 < plain.validation[0] < 0.97
+    assert plain.fold_scores != balanced.fold_scores
 
 
 @pytest.mark.peers
@@ -85,14 +92,14 @@ def test_a_dask_cluster_gives_the_figures_of_one_core(dask_executor):
 
 @pytest.mark.parametrize("seeds", [None, 3])
 def test_test_rows_play_no_part(seeds):
-    project = fitted(generate("plane", 80), hidden=(3,), changes={"epochs": 20})
+    project = fitted(make_toy_table("plane", 80), hidden=(3,), changes={"epochs": 20})
     data = project.data
     spoiled = table_of(
-        **{c.name: np.where(data.parts == Part.TEST, 1e6, c.values) for c in data.table.columns}
+        **{c.name: np.where(data.parts == Subset.TEST, 1e6, c.values) for c in data.table.columns}
     )
     other = replace(project, data=replace(data, table=spoiled))
-    [first], [second] = (compare([Candidate("", one)], seeds=seeds) for one in (project, other))
-    assert first.trials == second.trials and len(set(first.trials)) == (seeds or 5)
+    [first], [second] = (cross_validate([Candidate("", one)], seeds=seeds) for one in (project, other))
+    assert first.fold_scores == second.fold_scores and len(set(first.fold_scores)) == (seeds or 5)
 
 
 def test_a_fold_is_stratified_and_has_no_say_in_scaling_or_stopping():
@@ -100,36 +107,42 @@ def test_a_fold_is_stratified_and_has_no_say_in_scaling_or_stopping():
     data = candidate.project.data
     folds = make_folds(data, 4, seed=0)
     assert np.ptp([np.bincount(data.table.column("band").values[rows]) for rows in folds], axis=0).max() <= 1
-    trial = comparison.trial_project(candidate, folds[0], 0)
-    assert (trial.data.parts[folds[0]] == Part.UNUSED).all() and len(trial.data.rows(Part.VALIDATION))
+    trial = comparison.fold_project(candidate, folds[0], 0)
+    assert (trial.data.parts[folds[0]] == Subset.UNUSED).all() and len(trial.data.rows(Subset.VALIDATION))
     noise = next(feature for feature in trial.model().features if feature.label == "noise")
     assert noise.center == pytest.approx(
-        data.table.column("noise").values[trial.data.rows(Part.TRAINING)].mean()
+        data.table.column("noise").values[trial.data.rows(Subset.TRAINING)].mean()
     )
 
 
-@pytest.mark.parametrize("setting", sweeps.KNOBS)
+@pytest.mark.parametrize("setting", sweeps.HYPERPARAMETERS)
 def test_every_usual_value_makes_a_difference_and_leaves_the_project_alone(setting):
-    project = fitted(generate("bumps", 300), hidden=(3,), changes={"epochs": 3})
+    project = fitted(make_toy_table("bumps", 300), hidden=(3,), changes={"epochs": 3})
     before = project.network.edges(), project.settings
-    candidates = sweeps.vary(project, setting, sweeps.split_values(sweeps.KNOBS[setting].usual))
-    assert len({one.trials for one in compare(candidates, seeds=1)}) == len(candidates)
+    candidates = sweeps.sweep_candidates(
+        project, setting, sweeps.parse_sweep_values(sweeps.HYPERPARAMETERS[setting].default_values)
+    )
+    assert len({one.fold_scores for one in cross_validate(candidates, seeds=1)}) == len(candidates)
     assert (project.network.edges(), project.settings) == before
 
 
 def test_a_value_that_diverges_is_never_the_best():
-    project = fitted(generate("line", 60), hidden=(), changes={"optimizer": "sgd", "epochs": 200})
-    wild, tame = compare(sweeps.vary(project, "learning-rate", [50, 0.1]))
-    assert (wild.diverged, tame.diverged) == (5, 0) and best([wild, tame]) is tame and best([wild]) is None
+    project = fitted(make_toy_table("line", 60), hidden=(), changes={"optimizer": "sgd", "epochs": 200})
+    wild, tame = cross_validate(sweeps.sweep_candidates(project, "learning-rate", [50, 0.1]))
+    assert (
+        (wild.diverged, tame.diverged) == (5, 0)
+        and best_candidate([wild, tame]) is tame
+        and best_candidate([wild]) is None
+    )
 
 
 def test_an_adopted_network_trains_like_one_that_was_built_that_way():
     table, changes = mixed_table(), {"epochs": 20}
     project, built = (fitted(table, hidden=hidden, changes=changes) for hidden in ((3, 3), (5, 5)))
-    session.train(project)
-    comparison.adopt(project, sweeps.vary(project, "width", [5])[0])
+    session.train_project(project)
+    comparison.apply_candidate(project, sweeps.sweep_candidates(project, "width", [5])[0])
     for one in (project, built):
-        session.train(one)
+        session.train_project(one)
     np.testing.assert_array_equal(predictions(project), predictions(built))
 
 
@@ -145,10 +158,10 @@ def test_an_adopted_network_trains_like_one_that_was_built_that_way():
     ],
 )
 def test_values_are_read_as_people_type_them(text, words):
-    assert sweeps.split_values(text) == words.split()
+    assert sweeps.parse_sweep_values(text) == words.split()
 
 
 @pytest.mark.parametrize("text", ["", "1-999999999"])
 def test_no_values_and_too_many_are_refused(text):
     with pytest.raises(InputError, match="between 1 and 50 values"):
-        sweeps.split_values(text)
+        sweeps.parse_sweep_values(text)

@@ -3,28 +3,28 @@ import itertools
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.data.matching import match, take
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.data.matching import match_columns, take_rows
 from neuroloom.engine.evaluation.explaining import contributions
-from neuroloom.engine.evaluation.explaining.contributions import Explainer
-from neuroloom.engine.evaluation.explaining.effects import Profile, held_values
-from neuroloom.engine.evaluation.results import assess
+from neuroloom.engine.evaluation.explaining.contributions import ShapleyExplainer
+from neuroloom.engine.evaluation.explaining.effects import EffectGrid, parse_held_values
+from neuroloom.engine.evaluation.results import evaluate_model
 from neuroloom.engine.project import setup
 from neuroloom.engine.training import session
-from neuroloom.engine.training.least_squares import solve
+from neuroloom.engine.training.least_squares import solve_least_squares
 from support.flattery import attrition
 from support.learning import EVERY_ROW, fitted, mixed_table, predictions, table_of
 
 
 def cells_of(project, rows):
-    return take(match(project.model().sources.values(), project.data.table)[0], rows)
+    return take_rows(match_columns(project.model().sources.values(), project.data.table)[0], rows)
 
 
 def test_few_columns_get_the_mean_over_every_order():
     project = fitted(mixed_table(90), changes={"epochs": 20})
-    session.train(project)
+    session.train_project(project)
     model, row = project.model(), cells_of(project, [17])  # Its area is missing.
-    others, code = cells_of(project, project.data.rows(Part.TRAINING)), predictions(project)[17].argmax()
+    others, code = cells_of(project, project.data.rows(Subset.TRAINING)), predictions(project)[17].argmax()
 
     def worth(names):
         cells = {n: np.repeat(row[n], len(values)) if n in names else values for n, values in others.items()}
@@ -34,7 +34,7 @@ def test_few_columns_get_the_mean_over_every_order():
     for order in itertools.permutations(row):
         for place, name in enumerate(order):
             expected[name] += (worth(order[: place + 1]) - worth(order[:place])) / 6
-    why = Explainer(model, project.data).explain(row)
+    why = ShapleyExplainer(model, project.data).explain(row)
     assert why.contributions == pytest.approx(expected) and why.base == pytest.approx(worth(()))
 
 
@@ -43,17 +43,17 @@ def test_many_columns_of_a_linear_model_get_weight_times_distance_from_the_mean(
     values, weights = draws.normal(5, 2, (80, 30)), draws.normal(size=30)
     table = table_of(**{f"x{n}": one for n, one in enumerate(values.T)}, y=values @ weights)
     project = fitted(table, hidden=(), **EVERY_ROW)
-    solve(project)
-    why = Explainer(project.model(), project.data).explain(cells_of(project, [3]))
+    solve_least_squares(project)
+    why = ShapleyExplainer(project.model(), project.data).explain(cells_of(project, [3]))
     assert list(why.contributions.values()) == pytest.approx(weights * (values[3] - values.mean(axis=0)))
 
 
 def test_drawn_orders_add_up_and_come_close_to_the_exact_values(monkeypatch):
     project = fitted(attrition(), changes={"epochs": 30})
-    session.train(project)
-    exact = Explainer(project.model(), project.data).explain(cells_of(project, [2]))
-    monkeypatch.setattr(contributions, "MOST_EXACT", 0)
-    drawn = Explainer(project.model(), project.data).explain(cells_of(project, [2]))
+    session.train_project(project)
+    exact = ShapleyExplainer(project.model(), project.data).explain(cells_of(project, [2]))
+    monkeypatch.setattr(contributions, "MAX_EXACT_COLUMNS", 0)
+    drawn = ShapleyExplainer(project.model(), project.data).explain(cells_of(project, [2]))
     assert drawn.contributions != exact.contributions
     assert drawn.contributions == pytest.approx(exact.contributions, abs=0.003)
     assert drawn.base + sum(drawn.contributions.values()) == pytest.approx(predictions(project)[2, 1])
@@ -62,19 +62,19 @@ def test_drawn_orders_add_up_and_come_close_to_the_exact_values(monkeypatch):
 def test_an_effect_is_the_prediction_with_the_other_columns_held():
     project = fitted(mixed_table())
     model = project.model()
-    held = held_values(model, {"town": "cork", "noise": "0,5"})
-    [effect] = Profile(model, project.data).effects(model, held, names=["area"])
+    held = parse_held_values(model, {"town": "cork", "noise": "0,5"})
+    [effect] = EffectGrid(model, project.data).effects(model, held, names=["area"])
     size = len(effect.values)
     asked = table_of(area=effect.values, town=["Cork"] * size, noise=[0.5] * size)
-    assert effect.answers == pytest.approx(predictions(project, asked)) and 500 < effect.values[0] < 1200
+    assert effect.predictions == pytest.approx(predictions(project, asked)) and 500 < effect.values[0] < 1200
 
 
 def test_importance_keeps_its_ranking_when_a_rare_class_is_retrained():
     project = fitted(attrition(), changes={"epochs": 60})
     for _ in range(4):
-        session.train(project)
-        importances = assess(project.model(), project.data).importances
+        session.train_project(project)
+        importances = evaluate_model(project.model(), project.data).importances
         ranking = list(importances)
         assert ranking[:2] == ["overtime", "years"] and set(ranking[2:4]) == {"pay", "distance"}
-        assert 0 < importances["overtime"].spread < importances["overtime"].rise / 4
-        setup.redraw(project)
+        assert 0 < importances["overtime"].std < importances["overtime"].mean / 4
+        setup.reinitialise_weights(project)

@@ -5,13 +5,13 @@ import pytest
 from sklearn import calibration, linear_model, metrics
 from sklearn.utils.class_weight import compute_sample_weight
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.table import Column
 from neuroloom.engine.evaluation.curves import class_curves
-from neuroloom.engine.evaluation.results import assess
-from neuroloom.engine.evaluation.verdict import judge, mend
+from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.evaluation.verdict import apply_fix, diagnose
 from neuroloom.engine.model import measures
-from neuroloom.engine.model.examples import examples
+from neuroloom.engine.model.examples import encode_examples
 from neuroloom.engine.model.threshold import best_threshold, with_threshold
 from neuroloom.engine.training import session
 from support.flattery import air_quality, attrition, repeated, visits
@@ -22,12 +22,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 def trained(table, *targets, **options):
     project = fitted(table, *targets, changes={"epochs": 40}, **options)
-    session.train(project)
+    session.train_project(project)
     return project
 
 
 def results_of(project):
-    return assess(project.model(), project.data, project.settings.balance)
+    return evaluate_model(project.model(), project.data, project.settings.balance)
 
 
 def truth_of(project, rows):
@@ -48,31 +48,39 @@ def leavers():
 @pytest.mark.parametrize("table", [attrition(400), mixed_table(400)], ids=["two classes", "three"])
 def test_figures_and_the_linear_model_equal_scikit_learns(table):
     project = trained(table)
-    results, rows = results_of(project), project.data.rows(Part.TEST)
-    actual, shares, summary = truth_of(project, rows), predictions(project)[rows], results.summary(Part.TEST)
+    results, rows = results_of(project), project.data.rows(Subset.TEST)
+    actual, shares, summary = (
+        truth_of(project, rows),
+        predictions(project)[rows],
+        results.summary(Subset.TEST),
+    )
     ranked = shares[:, 1] if shares.shape[1] == 2 else shares
     assert summary["auc"] == pytest.approx(metrics.roc_auc_score(actual, ranked, multi_class="ovr"))
     assert summary["log_loss"] == pytest.approx(metrics.log_loss(actual, shares))
     assert summary["balanced_accuracy"] == pytest.approx(
         metrics.balanced_accuracy_score(actual, shares.argmax(1))
     )
-    training = project.data.rows(Part.TRAINING)
-    inputs, unseen = (examples(project.model(), project.data, each).inputs for each in (training, rows))
+    training = project.data.rows(Subset.TRAINING)
+    inputs, unseen = (
+        encode_examples(project.model(), project.data, each).inputs for each in (training, rows)
+    )
     peer = linear_model.LogisticRegression(tol=1e-8, max_iter=999).fit(inputs, truth_of(project, training))
-    assert results.linear[Part.TEST].predicted[0] == pytest.approx(peer.predict_proba(unseen), abs=2e-3)
+    assert results.linear[Subset.TEST].predicted[0] == pytest.approx(peer.predict_proba(unseen), abs=2e-3)
 
 
 def test_the_linear_model_of_a_number_is_least_squares():
     project = fitted(air_quality(300))
-    training, rows = project.data.rows(Part.TRAINING), project.data.rows(Part.TEST)
-    inputs, unseen = (examples(project.model(), project.data, each).inputs for each in (training, rows))
+    training, rows = project.data.rows(Subset.TRAINING), project.data.rows(Subset.TEST)
+    inputs, unseen = (
+        encode_examples(project.model(), project.data, each).inputs for each in (training, rows)
+    )
     peer = linear_model.LinearRegression().fit(inputs, truth_of(project, training))
     expected = peer.score(unseen, truth_of(project, rows))
-    assert results_of(project).summary(Part.TEST)["linear"] == pytest.approx(expected)
+    assert results_of(project).summary(Subset.TEST)["linear"] == pytest.approx(expected)
 
 
 def test_curves_equal_scikit_learns_with_tied_probabilities(leavers):
-    outcome = results_of(leavers).outcomes[Part.TEST]
+    outcome = results_of(leavers).subsets[Subset.TEST]
     outcome = replace(outcome, predicted=[outcome.predicted[0].round(2)])
     curves, actual, shares = class_curves(outcome, 0, 1), outcome.actual[0], outcome.predicted[0][:, 1]
     false_alarms, recall, thresholds = metrics.roc_curve(actual, shares, drop_intermediate=False)
@@ -85,24 +93,24 @@ def test_curves_equal_scikit_learns_with_tied_probabilities(leavers):
 
 
 def test_the_suggested_threshold_is_the_best_on_validation_rows_and_spares_the_baseline(leavers):
-    rows = leavers.data.rows(Part.VALIDATION)
+    rows = leavers.data.rows(Subset.VALIDATION)
     actual, shares = truth_of(leavers, rows), predictions(leavers)[rows, 1]
     false_alarms, recall, _ = metrics.roc_curve(actual, shares)
     encoding = with_threshold(leavers.encoding, best_threshold(leavers.model(), leavers.data))
-    summary = results_of(replace(leavers, encoding=encoding)).summary(Part.VALIDATION)
+    summary = results_of(replace(leavers, encoding=encoding)).summary(Subset.VALIDATION)
     assert summary["balanced_accuracy"] == pytest.approx((1 + max(recall - false_alarms)) / 2)
     assert summary["baseline"] == np.mean(actual == 0)
 
 
 def test_a_rare_class_is_not_judged_by_accuracy_and_balancing_finds_it(leavers):
-    verdict = judge(results_of(leavers))
-    assert measures.judging_measure(leavers.data) is measures.AUC
+    verdict = diagnose(results_of(leavers))
+    assert measures.default_metric(leavers.data) is measures.AUC
     assert verdict.kind == "unsure" and "misses most rows of “Yes”" in verdict.text
-    project = mend(fitted(attrition(), changes={"epochs": 40}), verdict.doubts[0])
-    job, rows = session.make_job(project), project.data.rows(Part.TRAINING)
+    project = apply_fix(fitted(attrition(), changes={"epochs": 40}), verdict.warnings[0])
+    job, rows = session.make_job(project), project.data.rows(Subset.TRAINING)
     assert job.training.weights == pytest.approx(compute_sample_weight("balanced", truth_of(project, rows)))
-    session.train(project)
-    assert judge(results_of(project), balanced=True).kind == "good"
+    session.train_project(project)
+    assert diagnose(results_of(project), balanced=True).kind == "good"
 
 
 def with_numbered_patients(table):
@@ -124,12 +132,12 @@ def with_numbered_patients(table):
 def test_a_flattering_split_is_named_and_its_fix_ends_the_doubt(table, changes):
     project = trained(table)
     before = results_of(project)
-    verdict = judge(before)
-    assert verdict.kind != "good" and [doubt.changes for doubt in verdict.doubts] == [changes]
-    session.train(mend(project, verdict.doubts[0]))
+    verdict = diagnose(before)
+    assert verdict.kind != "good" and [doubt.changes for doubt in verdict.warnings] == [changes]
+    session.train_project(apply_fix(project, verdict.warnings[0]))
     after = results_of(project)
-    assert changes not in [doubt.changes for doubt in judge(after).doubts]
-    assert after.outcomes[Part.TEST].score.value < before.outcomes[Part.TEST].score.value
+    assert changes not in [doubt.changes for doubt in diagnose(after).warnings]
+    assert after.subsets[Subset.TEST].score.value < before.subsets[Subset.TEST].score.value
 
 
 def harmless_tables():
@@ -151,17 +159,17 @@ def harmless_tables():
     "table", list(harmless_tables()), ids=["steady", "visits", "coarse", "amount", "sorted"]
 )
 def test_no_split_is_urged_where_chance_is_fair(table):
-    assert not [doubt for doubt in judge(results_of(trained(table))).doubts if doubt.fix]
+    assert not [doubt for doubt in diagnose(results_of(trained(table))).warnings if doubt.fix]
 
 
 def test_coin_tosses_by_patient_are_never_green_by_luck():
     for seed in range(12):
         project = fitted(visits(30, seed=seed), group="patient", changes={"epochs": 2})
-        session.train(project)
-        assert judge(results_of(project)).kind != "good"
+        session.train_project(project)
+        assert diagnose(results_of(project)).kind != "good"
 
 
 def test_a_handful_of_test_rows_is_never_green():
     results = results_of(trained(mixed_table(400), test=0.03))
     assert "Test (only 12 rows)" in results.table[0]
-    assert judge(results).kind == "unsure" and "only 12 rows" in judge(results).doubts[0].text
+    assert diagnose(results).kind == "unsure" and "only 12 rows" in diagnose(results).warnings[0].text

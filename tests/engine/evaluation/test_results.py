@@ -2,23 +2,23 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.data.generated import generate
-from neuroloom.engine.evaluation.results import assess
-from neuroloom.engine.evaluation.verdict import judge
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.data.generated import make_toy_table
+from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.evaluation.verdict import diagnose
 from neuroloom.engine.project import setup
 from neuroloom.engine.training import session
-from neuroloom.engine.training.least_squares import solve
+from neuroloom.engine.training.least_squares import solve_least_squares
 from support.learning import EVERY_ROW, fitted, mixed_table, predictions, table_of
 
 
 def results_of(project):
-    return assess(project.model(), project.data)
+    return evaluate_model(project.model(), project.data)
 
 
 def trained(table, *targets, **options):
     project = fitted(table, *targets, **options)
-    session.train(project)
+    session.train_project(project)
     return project
 
 
@@ -28,34 +28,34 @@ def classifier():
 
 
 def test_class_scores_match_scikit_learn(classifier):
-    results, rows = results_of(classifier), classifier.data.rows(Part.TEST)
+    results, rows = results_of(classifier), classifier.data.rows(Subset.TEST)
     every = classifier.data.table.column("band").values
     actual, predicted = every[rows], predictions(classifier)[rows].argmax(axis=1)
-    outcome = results.outcomes[Part.TEST]
+    outcome = results.subsets[Subset.TEST]
     assert outcome.score.value == metrics.accuracy_score(actual, predicted) < 1
-    assert (outcome.confusion(0) == metrics.confusion_matrix(actual, predicted)).all()
+    assert (outcome.confusion_matrix(0) == metrics.confusion_matrix(actual, predicted)).all()
     precision, recall, _, sizes = metrics.precision_recall_fscore_support(actual, predicted)
     assert np.allclose([score[1:] for score in outcome.class_scores(0)], np.c_[sizes, precision, recall])
-    assert outcome.cell(0, 1, 0).rows.tolist() == rows[(actual == 1) & (predicted == 0)].tolist()
-    commonest = np.bincount(every[classifier.data.rows(Part.TRAINING)]).argmax()
-    assert results.baselines[Part.TEST].score.value == np.mean(actual == commonest)
+    assert outcome.confusion_cell(0, 1, 0).rows.tolist() == rows[(actual == 1) & (predicted == 0)].tolist()
+    commonest = np.bincount(every[classifier.data.rows(Subset.TRAINING)]).argmax()
+    assert results.baselines[Subset.TEST].score.value == np.mean(actual == commonest)
 
 
 def test_regression_scores_match_scikit_learn_in_the_targets_units():
     project = fitted(mixed_table(), "area", hidden=())
-    solve(project)
-    results, rows = results_of(project), project.data.rows(Part.TEST)
+    solve_least_squares(project)
+    results, rows = results_of(project), project.data.rows(Subset.TEST)
     every = project.data.table.column("area").values
     actual, predicted = every[rows], predictions(project)[rows, 0]
-    outcome = results.outcomes[Part.TEST]
+    outcome = results.subsets[Subset.TEST]
     assert outcome.score.value == pytest.approx(metrics.r2_score(actual, predicted))
     errors = (
         metrics.root_mean_squared_error(actual, predicted),
         metrics.mean_absolute_error(actual, predicted),
     )
     assert outcome.errors(0) == pytest.approx(errors)
-    mean = np.full(len(rows), every[project.data.rows(Part.TRAINING)].mean())
-    assert results.baselines[Part.TEST].score.value == pytest.approx(metrics.r2_score(actual, mean))
+    mean = np.full(len(rows), every[project.data.rows(Subset.TRAINING)].mean())
+    assert results.baselines[Subset.TEST].score.value == pytest.approx(metrics.r2_score(actual, mean))
 
 
 def test_importance_ranks_whole_columns(classifier):
@@ -66,7 +66,7 @@ def test_importance_ranks_whole_columns(classifier):
 
 def test_verdicts(classifier):
     def verdict(project):
-        return judge(results_of(project))
+        return diagnose(results_of(project))
 
     draws = np.random.default_rng(0)
     noise = table_of(**{f"x{n}": draws.normal(size=150) for n in range(12)}, y=draws.choice(["a", "b"], 150))
@@ -74,22 +74,25 @@ def test_verdicts(classifier):
     assert verdict(classifier).kind == "good"
     assert verdict(trained(noise, hidden=(32,), changes=memorise)).kind == "overfits"
     assert (
-        verdict(trained(generate("quadratic", noise=3), hidden=(), changes={"epochs": 1})).kind == "underfits"
+        verdict(trained(make_toy_table("quadratic", noise=3), hidden=(), changes={"epochs": 1})).kind
+        == "underfits"
     )
-    assert "pattern is left" in verdict(trained(generate("moons"), hidden=(), changes={"epochs": 60})).text
-    assert "pattern is left" in verdict(trained(generate("quadratic"), hidden=())).text
-    assert verdict(trained(generate("line", noise=1), hidden=())).kind == "good"
-    assert "Too few rows" in verdict(trained(generate("blobs", 20), changes={"epochs": 60})).text
+    assert (
+        "pattern is left" in verdict(trained(make_toy_table("moons"), hidden=(), changes={"epochs": 60})).text
+    )
+    assert "pattern is left" in verdict(trained(make_toy_table("quadratic"), hidden=())).text
+    assert verdict(trained(make_toy_table("line", noise=1), hidden=())).kind == "good"
+    assert "Too few rows" in verdict(trained(make_toy_table("blobs", 20), changes={"epochs": 60})).text
     assert (
         "No rows were held out"
-        in verdict(trained(generate("blobs"), changes={"epochs": 20}, **EVERY_ROW)).text
+        in verdict(trained(make_toy_table("blobs"), changes={"epochs": 20}, **EVERY_ROW)).text
     )
 
 
 def test_a_new_split_after_training_is_owned_up_to_until_the_weights_are_redrawn():
-    project = trained(generate("blobs"), changes={"epochs": 20})
+    project = trained(make_toy_table("blobs"), changes={"epochs": 20})
     setup.change_settings(project, seed=1)
-    assert "another split" in judge(results_of(project)).text
-    setup.redraw(project)
-    session.train(project)
-    assert judge(results_of(project)).kind == "good"
+    assert "another split" in diagnose(results_of(project)).text
+    setup.reinitialise_weights(project)
+    session.train_project(project)
+    assert diagnose(results_of(project)).kind == "good"

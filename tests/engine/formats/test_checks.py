@@ -48,7 +48,7 @@ def test_an_unknown_operator_or_a_branch_is_an_error():
 def test_a_spelt_formula_keeps_its_brackets(formula):
     z = np.array([-1.5, 0.5, 2.0])
     expected = [formula(one) for one in z.tolist()]
-    np.testing.assert_allclose(eval(python_source.NUMPY.spell(formula(variable("z")))), expected)
+    np.testing.assert_allclose(eval(python_source.NUMPY.emit(formula(variable("z")))), expected)
 
 
 @pytest.mark.parametrize(("file", "format_name"), [("m.onnx", None), ("m.onnx", "onnx-plain"), ("m.h", None)])

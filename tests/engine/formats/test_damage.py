@@ -10,7 +10,7 @@ import pytest
 import safetensors.numpy
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.atomic import write_text
+from neuroloom.engine.formats.atomic import write_text_atomically
 from neuroloom.engine.formats.registry import FORMATS, load, model_suffixes, save
 from neuroloom.engine.project.project import Project
 from support.commands import neuroloom
@@ -46,7 +46,7 @@ def test_changed_bytes_give_a_clear_error_or_a_project_that_works(path):
 
 def test_an_oversized_file_is_refused_unread(path):
     os.truncate(
-        path, next(entry for entry in FORMATS if entry.suffix == path.suffix).opens_megabytes * 10**6 + 1
+        path, next(entry for entry in FORMATS if entry.suffix == path.suffix).max_megabytes * 10**6 + 1
     )
     with pytest.raises(InputError, match="MB; the limit is"):
         load(path)
@@ -97,7 +97,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
 def test_a_link_and_a_files_mode_survive(tmp_path):
     (tmp_path / "real").touch(0o600)
     (tmp_path / "link").symlink_to("real")
-    write_text(tmp_path / "link", "new")
+    write_text_atomically(tmp_path / "link", "new")
     assert ((tmp_path / "real").read_text(), (tmp_path / "real").stat().st_mode & 0o777) == ("new", 0o600)
 
 

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.data.making.sampling import sample
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.data.making.sampling import sample_formula
 from neuroloom.engine.formats import registry
 from neuroloom.engine.logic.exercises.making import make_exercise
 from neuroloom.engine.project.exercise import Exercise
@@ -65,14 +65,16 @@ def test_an_exercise_holds_the_columns_in_use_and_no_test_rows(planted, tmp_path
     assert found(tmp_path / "lab.nloom") == {OWN_NUMBER}
     own, shared = project.data.table, registry.load(tmp_path / "lab.nloom").data.table
     assert [column.name for column in shared.columns] == ["size", "weight", "colour", "kind"]
-    rows = ~project.data.from_test_table
+    rows = ~project.data.test_table_mask
     for column in shared.columns:
         source = own.column(column.name)
-        assert list(map(column.spell, column.values)) == list(map(source.spell, source.values[rows]))
+        assert list(map(column.format_value, column.values)) == list(
+            map(source.format_value, source.values[rows])
+        )
 
 
 def test_an_exercise_does_not_give_away_the_formula_of_a_generated_table(tmp_path):
-    source = fitted(sample("y = 3.1415 * x", {}))
+    source = fitted(sample_formula("y = 3.1415 * x", {}))
     registry.save(source, tmp_path / "mine.nloom")
     registry.save(make_exercise(source, Exercise()), tmp_path / "lab.nloom")
     for name, is_there in (("mine.nloom", True), ("lab.nloom", False)):
@@ -102,7 +104,7 @@ def test_a_truth_table_stays_in_a_copy_without_the_columns_and_notes_of_its_file
     registry.save(project, tmp_path / "goal.nloom")
     written("export", tmp_path / "goal.nloom", tmp_path / "copy.nloom", "--without-data")
     assert found(tmp_path / "copy.nloom") == {OWN_NUMBER}
-    assert not len(registry.load(tmp_path / "copy.nloom").data.rows(Part.TEST))
+    assert not len(registry.load(tmp_path / "copy.nloom").data.rows(Subset.TEST))
 
 
 def test_a_column_that_gave_up_its_name_is_not_read_in_place_of_the_one_that_took_it(tmp_path):

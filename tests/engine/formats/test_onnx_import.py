@@ -56,7 +56,7 @@ def test_graphs_give_what_onnx_runtime_gives(body, layers, tmp_path):
     project = load(path := written(body, tmp_path / "m.onnx"))
     [expected] = onnxruntime.InferenceSession(path).run(None, {"x": X})
     assert disagreement(imported_predictions(project), expected) < 1e-5
-    assert project.model().plan.layer_sizes == layers
+    assert project.model().schedule.layer_sizes == layers
     assert len({(neuron.x, neuron.y) for neuron in project.network.neurons().values()}) == sum(layers)
 
 
@@ -180,7 +180,7 @@ def test_scikit_learn_classifiers(classes, zipmap, tmp_path):
     project = load(tmp_path / "m.onnx")
     assert disagreement(imported_predictions(project), maker.predict_proba(X)) < 1e-5
     assert project.model().heads[0].target.classes == tuple(map(str, classes))
-    assert project.model().plan.layer_sizes == [4, 6, 5, 1 if len(classes) == 2 else 3]
+    assert project.model().schedule.layer_sizes == [4, 6, 5, 1 if len(classes) == 2 else 3]
 
 
 @pytest.mark.peers
@@ -195,7 +195,7 @@ def test_scikit_learn_regressors(targets, activation, tmp_path):
     onnx.save(to_onnx(maker, X[:1]), tmp_path / "m.onnx")
     project = load(tmp_path / "m.onnx")
     assert disagreement(imported_predictions(project), maker.predict(X).reshape(len(X), -1)) < 1e-5
-    assert project.model().plan.layer_sizes == [4, 6, targets]
+    assert project.model().schedule.layer_sizes == [4, 6, targets]
 
 
 @pytest.mark.peers

@@ -95,9 +95,11 @@ def test_without_its_data_it_still_predicts(tmp_path):
 
 def test_the_table_can_be_saved_once_and_the_rest_often(tmp_path):
     project = full_project()
-    project_file.save_table_half(project.data.table, tmp_path / "table")
-    project_file.save_other_half(models.train(project), tmp_path / "rest")
-    assert plain(project_file.load_halves(tmp_path / "rest", tmp_path / "table")) == plain(project)
+    project_file.save_table(project.data.table, tmp_path / "table")
+    project_file.save_manifest(models.train(project), tmp_path / "rest")
+    assert plain(project_file.load_manifest_and_table(tmp_path / "rest", tmp_path / "table")) == plain(
+        project
+    )
 
 
 def test_nothing_is_saved_that_could_not_be_opened(tmp_path):

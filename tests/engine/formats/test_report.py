@@ -11,11 +11,11 @@ import pytest
 from neuroloom.engine.data.reading.columns import stand_ins
 from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.results import assess
-from neuroloom.engine.evaluation.verdict import judge, mend, overrun_epoch
+from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.evaluation.verdict import apply_fix, diagnose, overfitting_epoch
 from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.report import page
-from neuroloom.engine.formats.report.repeating import recipe
+from neuroloom.engine.formats.report.repeating import repeat_command
 from neuroloom.engine.project import setup
 from neuroloom.engine.training import session
 from support.commands import neuroloom
@@ -70,8 +70,8 @@ def test_a_run_that_was_changed_midway_is_not_claimed_to_repeat(folder):
     scores("train", "air.csv", "--target", "gas", "--epochs", 5, "--out", "m.nloom")
     project = registry.load(folder / "m.nloom")
     setup.change_settings(project, learning_rate=0.1)
-    session.train(project)
-    remark, command = recipe(project)
+    session.train_project(project)
+    remark, command = repeat_command(project)
     assert "No single command" in remark
     page.write(project, folder / "r.html")
     registry.save(project, folder / "model.nloom")
@@ -83,7 +83,7 @@ def test_a_saved_command_that_holds_the_path_of_an_output_is_shown_without_it(fo
     scores("train", "air.csv", "--target", "gas", "--epochs", 5, "--out", "m.nloom")
     project = registry.load(folder / "m.nloom")
     project.command += ("--ou", "/home/ann/m.nloom", "--trac=/home/ann/t.csv", "--js")
-    assert recipe(project).command == "neuroloom train air.csv --target gas --epochs 5"
+    assert repeat_command(project).command == "neuroloom train air.csv --target gas --epochs 5"
 
 
 def test_the_report_warns_of_a_stand_in_only_in_a_column_that_the_model_reads(folder):
@@ -93,7 +93,7 @@ def test_the_report_warns_of_a_stand_in_only_in_a_column_that_the_model_reads(fo
     write_csv(folder / "t.csv", table_of(a=a, b=b, y=y))
     scores("train", "t.csv", "--target", "y", "--ignore", "b", "--solve", "--out=r.html", "--format=report")
     text = (folder / "r.html").read_text("utf-8")
-    assert stand_ins.note("a", [-999]) in html.unescape(text) and "-9999" not in text
+    assert stand_ins.describe_sentinels("a", [-999]) in html.unescape(text) and "-9999" not in text
 
 
 def test_the_report_holds_every_part_and_names_stay_text(folder):
@@ -102,7 +102,7 @@ def test_the_report_holds_every_part_and_names_stay_text(folder):
     project = fitted(table_of(**{name: columns.pop("patient")}, **columns), changes={"epochs": 30})
     with pytest.raises(InputError, match="still random"):
         page.write(project, folder / "r.html")
-    session.train(project)
+    session.train_project(project)
     page.write(project, folder / "r.html")
     text = (folder / "r.html").read_text("utf-8")
     assert "<script" not in text and "Rows with the same “&lt;script&gt;&amp; ” share their answer" in text
@@ -126,7 +126,7 @@ def test_the_report_tells_of_gaps_and_draws_the_strongest_inputs(folder):
     columns = {f"c{n}": draws.normal(size=300) for n in range(20)}
     columns["c0"][:7] = np.nan
     project = fitted(table_of(**columns, y=columns["c19"]), hidden=())
-    session.train(project)
+    session.train_project(project)
     page.write(project, folder / "r.html")
     text = (folder / "r.html").read_text("utf-8")
     assert "“c0” is missing in 7 rows" in text and "<title>c19</title>" in text and "and 6 more" in text
@@ -138,10 +138,10 @@ def test_a_run_that_overran_offers_its_best_epoch(folder):
     )
 
     def verdict():
-        session.train(project)
-        return judge(assess(project.model(), project.data), overrun=overrun_epoch(project))
+        session.train_project(project)
+        return diagnose(evaluate_model(project.model(), project.data), overrun=overfitting_epoch(project))
 
-    [doubt] = [one for one in verdict().doubts if one.fix == "Stop at the best epoch"]
-    mend(project, doubt)
-    assert all(one.fix != doubt.fix for one in verdict().doubts)
+    [doubt] = [one for one in verdict().warnings if one.fix == "Stop at the best epoch"]
+    apply_fix(project, doubt)
+    assert all(one.fix != doubt.fix for one in verdict().warnings)
     assert f"lowest at epoch {project.training.best_epoch}," in doubt.text

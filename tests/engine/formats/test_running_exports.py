@@ -14,7 +14,7 @@ import pytest
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.registry import save
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
 from support import models, runners
@@ -39,7 +39,7 @@ def test_onnx_runtime_agrees(name, tmp_path):
     output, *labels = runners.run_onnx(path, raw_columns(table))
     assert disagreement(output, predictions(project, table)) < 1e-5
     found = [found.reshape(table.rows, -1).T.tolist() for found in labels]
-    assert found == ([models.labels(project, table)] if project.model().classifies else [])
+    assert found == ([models.labels(project, table)] if project.model().is_classifier else [])
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -66,7 +66,7 @@ def test_ties_fire_exactly(tmp_path):
 
 
 def test_onnx_is_float32_with_a_matrix_product_per_layer(tmp_path):
-    path = exported(Project(layered(["a", "b"], [8, 8], ["y"])), tmp_path / "m.onnx")
+    path = exported(Project(build_layered(["a", "b"], [8, 8], ["y"])), tmp_path / "m.onnx")
     operators = [node.op_type for node in onnx.load(path).graph.node]
     assert operators == ["Concat", "IsNaN", "Where", "Gemm", "Tanh", "Gemm", "Tanh", "Gemm", "Identity"]
     assert not computes_in_float64(path)
@@ -144,7 +144,7 @@ def test_no_users_text_enters_a_formula(tmp_path):
 
 def test_the_spreadsheet_states_its_limit(tmp_path):
     with pytest.raises(InputError, match="up to 2,000 neurons and 200,000 weights"):
-        save(Project(layered(["a"], [2000], ["y"])), tmp_path / "m.xlsx")
+        save(Project(build_layered(["a"], [2000], ["y"])), tmp_path / "m.xlsx")
     assert not list(tmp_path.iterdir())
 
 
@@ -172,7 +172,7 @@ def test_libreoffice_takes_cells_as_people_type_them_and_follows_a_changed_weigh
     ]
     for row, values in enumerate([*(v for group in alike for v in group), ("heavy", 9, day, "Dream")], 2):
         for column, value in enumerate(values, 1):
-            book["Predict"].cell(row, column).value = value
+            book["Predict"].confusion_cell(row, column).value = value
     book.save(tmp_path / "a.xlsx")
     book["Weights"]["D2"] = 5
     book.save(tmp_path / "b.xlsx")

@@ -7,7 +7,7 @@ import pytest
 
 from neuroloom.engine.formats.registry import FORMATS, save
 from neuroloom.engine.formats.running import usage
-from neuroloom.engine.formats.running.usage import fill_in
+from neuroloom.engine.formats.running.usage import format_usage
 from support.models import case
 
 WITH_CODE = [
@@ -25,7 +25,7 @@ def test_the_example_runs(entry, tmp_path, monkeypatch, capsys):
     save(project, path, entry.name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    exec(fill_in(entry.how_to_use, path, project, project.model()), {})
+    exec(format_usage(entry.how_to_use, path, project, project.model()), {})
     sys.modules.pop("exported", None)
     assert capsys.readouterr().out
 
@@ -34,7 +34,7 @@ def test_the_onnx_example_takes_its_columns_in_any_order(tmp_path, monkeypatch, 
     project, path = case("awkward names")[0], tmp_path / "exported.onnx"
     save(project, path)
     monkeypatch.chdir(tmp_path)
-    code = fill_in(usage.ONNX, path, project, project.model())
+    code = format_usage(usage.ONNX, path, project, project.model())
     exec(code, {})
     exec(code.replace("session = ", "columns = dict(reversed(columns.items()))\nsession = "), {})
     first, second = capsys.readouterr().out.splitlines()

@@ -9,7 +9,7 @@ from neuroloom import engine
 from neuroloom.engine.formats.registry import load
 from neuroloom.engine.logic.exercises.marking import check_submission
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.editing.neurons import connect
+from neuroloom.engine.project.editing.neurons import connect_neurons
 from neuroloom.engine.project.exercise import Exercise
 from neuroloom.engine.training import session
 
@@ -47,9 +47,9 @@ def test_an_exercise_with_date_cycles_and_a_lag_of_a_left_out_column_trains():
         feature.label for feature in project.model().features
     ]
     lag = project.data.table.column("lag(a,1)")
-    connect(project, [(i, *project.network.outputs) for i in project.network.inputs])
+    connect_neurons(project, [(i, *project.network.outputs) for i in project.network.inputs])
     setup.change_settings(project, seed=1, epochs=300)
-    session.train(project)
+    session.train_project(project)
     assert project.data.table.column("lag(a,1)") is lag
     assert check_submission(load(FOLDER / "dates-exercise.nloom"), project).reason == ""
 

@@ -11,10 +11,10 @@ import safetensors.numpy
 from msgspec.structs import replace
 
 from neuroloom.engine.data.table import Table
-from neuroloom.engine.formats.registry import is_model, load, save
+from neuroloom.engine.formats.registry import is_model_file, load, save
 from neuroloom.engine.network.parts import Neuron
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import inert
+from neuroloom.engine.words import escape_formula
 from support import models
 from support.models import CASES, case, disagreement, predictions, raw_columns
 
@@ -187,7 +187,7 @@ def test_json_records_are_a_table_and_not_a_model(tmp_path):
     save(case("ties")[0], tmp_path / "model.json")
     (tmp_path / "records.json").write_text('[{"nodes": [1], "edges": 2}]')
     (tmp_path / "columns.json").write_text('{"a": [1], "b": [2]}')
-    assert [is_model(tmp_path / f"{name}.json") for name in ("model", "records", "columns")] == [
+    assert [is_model_file(tmp_path / f"{name}.json") for name in ("model", "records", "columns")] == [
         True,
         False,
         False,
@@ -198,16 +198,16 @@ def test_a_csv_is_a_model_only_if_it_is_our_export(tmp_path):
     save(case("ties")[0], tmp_path / "weights.CSV")
     (tmp_path / "table.csv").write_text("type,source,target,value\na,b,c,1\n")
     names = ["weights.CSV", "table.csv", "absent.csv", "a.nloom", "a.xlsx"]
-    assert [is_model(tmp_path / name) for name in names] == [True, False, False, True, False]
+    assert [is_model_file(tmp_path / name) for name in names] == [True, False, False, True, False]
 
 
 @pytest.mark.parametrize(
     "text", ["-1", "+2.5e3", "-.5", "-3%", "-", "++", "a=b", "p(-1)", "'quoted", "", "重"]
 )
 def test_harmless_text_is_left_alone(text):
-    assert inert(text) == text
+    assert escape_formula(text) == text
 
 
 @pytest.mark.parametrize("text", ["=1", "-1+2", "+cmd|x", "@SUM(A1)", " =1", "\t1", "\r1", "-A1"])
 def test_text_that_could_be_a_formula_is_marked(text):
-    assert inert(text) == f"'{text}"
+    assert escape_formula(text) == f"'{text}"

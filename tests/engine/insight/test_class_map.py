@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.compute.passes import forward
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import map_file
-from neuroloom.engine.insight.class_map import Mapper
-from neuroloom.engine.insight.layer_views import LayerViews
-from neuroloom.engine.insight.slicing import SliceChoice, hasty, make_slice, sample_rows
+from neuroloom.engine.insight.class_map import ClassMapper
+from neuroloom.engine.insight.layer_views import LayerProjector
+from neuroloom.engine.insight.slicing import SliceChoice, make_slice, plot_sample, preview_parameters
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import session
 from support.learning import fitted, predictions, table_of
@@ -32,13 +32,13 @@ def saved_map(project, tmp_path):
 def test_rows_lie_spread_out_in_the_region_of_their_answer(classes, epochs, tmp_path):
     project = fitted(blobs(classes, 780), hidden=[16])
     if epochs:
-        project.settings = project.settings.changed(epochs=epochs)
-        session.train(project)
+        project.settings = project.settings.with_changes(epochs=epochs)
+        session.train_project(project)
     saved, grid, places, beneath = saved_map(project, tmp_path)
     probabilities = predictions(project)[saved["rows"]]
     assert (beneath == probabilities.argmax(axis=1)).all()
     assert len(np.unique(grid)) == len(saved["classes"]) == classes
-    assert Part.TEST not in project.data.parts[saved["rows"]]
+    assert Subset.TEST not in project.data.parts[saved["rows"]]
     assert np.unique((places * 40).astype(int), axis=0, return_counts=True)[1].max() < 0.05 * len(places)
     borders = np.argwhere((np.diff(grid, axis=0)[:, 1:] != 0) | (np.diff(grid, axis=1)[1:] != 0)) / len(grid)
     second, first = np.log(np.sort(probabilities)[:, -2:] + 1e-300).T
@@ -50,17 +50,20 @@ def test_rows_lie_spread_out_in_the_region_of_their_answer(classes, epochs, tmp_
 def test_no_row_jumps_as_the_weights_move(classes):
     project = fitted(blobs(classes, 200), hidden=[8])
     model = project.model()
-    sample = sample_rows(model, project.data)
-    mapper, goal = Mapper(model, sample, 0), np.random.default_rng(1).normal(0, 0.5, len(model.parameters))
+    sample = plot_sample(model, project.data)
+    mapper, goal = (
+        ClassMapper(model, sample, 0),
+        np.random.default_rng(1).normal(0, 0.5, len(model.parameters)),
+    )
     path = []
     for parameters in np.linspace(model.parameters, goal, 1500):
         path.append(
-            mapper.place(
-                replace(model, parameters=parameters), forward(model.plan, parameters, sample.inputs)
+            mapper.transform(
+                replace(model, parameters=parameters), forward(model.schedule, parameters, sample.inputs)
             )
         )
-    steps = np.linalg.norm(np.diff([one.places for one in path], axis=0), axis=2)
-    assert (path[0].answers != path[-1].answers).mean() > 0.2
+    steps = np.linalg.norm(np.diff([one.positions for one in path], axis=0), axis=2)
+    assert (path[0].predicted != path[-1].predicted).mean() > 0.2
     assert steps.max() < 0.12 and steps.mean() < 0.002
 
 
@@ -93,12 +96,12 @@ def test_live_views_of_a_diverging_run_keep_the_rows_in_sight(weight, classes):
     for neuron_id in project.network.of_kind("hidden"):
         project.network.update(neuron_id, activation="identity")
     model = project.model()
-    model, sample = replace(model, parameters=weight * model.parameters), sample_rows(model, project.data)
+    model, sample = replace(model, parameters=weight * model.parameters), plot_sample(model, project.data)
     with np.errstate(all="ignore"):
-        signals = forward(model.plan, hasty(model.plan, model.parameters), sample.inputs)
-    views = [Mapper(model, sample, 0).place(model, signals)]
-    views += LayerViews(model, sample, 0).views(model, signals, [0, 1, 2])
-    assert all(np.isfinite(view.places).all() for view in views)
+        signals = forward(model.schedule, preview_parameters(model.schedule, model.parameters), sample.inputs)
+    views = [ClassMapper(model, sample, 0).transform(model, signals)]
+    views += LayerProjector(model, sample, 0).project(model, signals, [0, 1, 2])
+    assert all(np.isfinite(view.positions).all() for view in views)
 
 
 def test_a_map_needs_rows_and_classes(tmp_path):
@@ -113,8 +116,10 @@ def test_a_slice_agrees_on_the_rows_that_holding_the_other_columns_does_not_chan
     table = blobs(3, 200, columns=4)
     project = fitted(table, hidden=[5])
     model = project.model()
-    view = make_slice(model, sample_rows(model, project.data), SliceChoice(columns=("c0", "c1")))
+    view = make_slice(model, plot_sample(model, project.data), SliceChoice(columns=("c0", "c1")))
     held = {name: np.full(200, view.held[name]) for name in ("c2", "c3")}
     flattened = table_of(c0=table.column("c0").values, c1=table.column("c1").values, **held)
     own, shown = (predictions(project, one)[view.sample.rows] for one in (table, flattened))
-    assert 0.1 < view.agreement(model, own).share == np.mean(own.argmax(axis=1) == shown.argmax(axis=1)) < 1
+    assert (
+        0.1 < view.agreement(model, own).fraction == np.mean(own.argmax(axis=1) == shown.argmax(axis=1)) < 1
+    )

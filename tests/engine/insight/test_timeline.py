@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.insight import timeline
-from neuroloom.engine.insight.timeline import Moment
+from neuroloom.engine.insight.timeline import Checkpoint
 from neuroloom.engine.project.state import TrainingState
 from neuroloom.engine.training import session
 from neuroloom.engine.training.trainer import Trainer
@@ -17,16 +17,16 @@ from support.learning import fitted
 
 def moons(hidden=(4,), **changes):
     changes = {"epochs": 40, "patience": 0, "batch_size": 16} | changes
-    return fitted(generate("moons", 80, 0.4), hidden=hidden, changes=changes)
+    return fitted(make_toy_table("moons", 80, 0.4), hidden=hidden, changes=changes)
 
 
 def watched(job, batches, run=None):
     """Trains until it stops, taking a snapshot every few batches as the window does."""
-    run = run or timeline.begin(Moment(TrainingState(job.parameters), job.settings))
+    run = run or timeline.start_timeline(Checkpoint(TrainingState(job.parameters), job.settings))
     trainer = run.end.trainer(job)
     while not trainer.state.stop:
         trainer.advance(batches)
-        run = run.then(Moment(trainer.state, trainer.job.settings, bool(trainer.state.stop)))
+        run = run.appended(Checkpoint(trainer.state, trainer.job.settings, bool(trainer.state.stop)))
     return run
 
 
@@ -48,22 +48,22 @@ def test_resuming_from_any_epoch_repeats_the_run(optimizer, dropout, patience, h
     project = moons(hidden, optimizer=optimizer, dropout=dropout, patience=patience)
     job = session.make_job(project)
     run = watched(job, batches)
-    session.store(project, job.plan, run.end.state)
+    session.store_result(project, job.schedule, run.end.state)
     epoch = int(share * run.end.state.epoch)
-    timeline.return_to(project, job.plan, run.at(epoch, job))
+    timeline.restore_checkpoint(project, job.schedule, run.at(epoch, job))
     assert project.training.epoch == epoch
-    session.train(project)
+    session.train_project(project)
     assert_same(replace(project.training, parameters=project.model().parameters), run.end.state)
 
 
 def test_each_part_of_a_run_is_replayed_with_its_own_settings(monkeypatch):
-    monkeypatch.setattr(timeline, "MOST_MOMENTS", 4)
+    monkeypatch.setattr(timeline, "MAX_CHECKPOINTS", 4)
     job = session.make_job(moons())
     first = watched(job, 3)
-    faster = job.settings.changed(learning_rate=0.2)
-    turn = Moment(first.end.state.without_best(), faster, is_turn=True)
-    run = watched(job, 3, first.then(turn))
-    for start, epoch in ((first.moments[0], 17), (turn, 61)):
+    faster = job.settings.with_changes(learning_rate=0.2)
+    turn = Checkpoint(first.end.state.without_best(), faster, is_boundary=True)
+    run = watched(job, 3, first.appended(turn))
+    for start, epoch in ((first.checkpoints[0], 17), (turn, 61)):
         direct = start.trainer(job)
         direct.advance((epoch - start.state.epoch) * direct.batches_per_epoch)
         assert_same(run.at(epoch, job).state, direct.state)
@@ -71,23 +71,25 @@ def test_each_part_of_a_run_is_replayed_with_its_own_settings(monkeypatch):
 
 def test_memory_is_bounded_and_the_moments_stay_spread_out(monkeypatch):
     job = session.make_job(moons(epochs=600))
-    epochs = [one.state.epoch for one in watched(job, 4).moments]
-    assert len(epochs) == timeline.MOST_MOMENTS and epochs[0] == 0 and max(np.diff(epochs)) <= 10
-    monkeypatch.setattr(timeline, "MOST_BYTES", 100_000)
+    epochs = [one.state.epoch for one in watched(job, 4).checkpoints]
+    assert len(epochs) == timeline.MAX_CHECKPOINTS and epochs[0] == 0 and max(np.diff(epochs)) <= 10
+    monkeypatch.setattr(timeline, "MAX_BYTES", 100_000)
     small = watched(job, 4)
-    assert sum(one.size for one in small.moments) <= 100_000
+    assert sum(one.size for one in small.checkpoints) <= 100_000
     assert small.at(333, job).state.epoch == 333
 
 
 def test_an_unwatched_run_is_replayed_from_its_first_weights_or_refused():
     project = moons()
     job = session.make_job(project)
-    session.train(project)
-    end = Moment(replace(project.training, parameters=project.model().parameters), project.settings)
-    assert_same(timeline.presumed(project, job.plan, end).at(9, job).state, watched(job, 7).at(9, job).state)
-    changed = replace(end, settings=project.settings.changed(learning_rate=0.02))
+    session.train_project(project)
+    end = Checkpoint(replace(project.training, parameters=project.model().parameters), project.settings)
+    assert_same(
+        timeline.infer_timeline(project, job.schedule, end).at(9, job).state, watched(job, 7).at(9, job).state
+    )
+    changed = replace(end, settings=project.settings.with_changes(learning_rate=0.02))
     with pytest.raises(InputError, match="Epoch 9 cannot be replayed"):
-        timeline.presumed(project, job.plan, changed).at(9, job)
+        timeline.infer_timeline(project, job.schedule, changed).at(9, job)
 
 
 def test_the_path_has_every_early_step_though_no_snapshot_saw_it():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.parsing.parse import parse
+from neuroloom.engine.logic.parsing.parse import parse_goal
 from neuroloom.engine.logic.parsing.tokens import FormulaError
 from support.circuits import best, by_hand, computes
 
@@ -39,12 +39,12 @@ def bits(number, width):
     ],
 )
 def test_arithmetic_agrees_with_python_in_every_form(text, function):
-    read = parse(text, ["A[1]", "A[0]", "B[1]", "B[0]", "c"]).formulas
+    read = parse_goal(text, ["A[1]", "A[0]", "B[1]", "B[0]", "c"]).formulas
     wanted = [list(map(int, function(*row))) for row in itertools.product(range(4), range(4), range(2))]
     assert read.truth_table().values.tolist() == wanted
     for form in ("as-written", "two-level", "smallest"):
-        assert by_hand(best(read.truth_table(), form, 0.05, read).circuit.network()) == wanted
-    assert parse("\n".join(read.exact_lines())).formulas == read
+        assert by_hand(best(read.truth_table(), form, 0.05, read).circuit.to_network()) == wanted
+    assert parse_goal("\n".join(read.exact_lines())).formulas == read
 
 
 AMOUNTS = st.recursive(
@@ -57,12 +57,12 @@ AMOUNTS = st.recursive(
 @given(AMOUNTS, st.sampled_from(["<", "<=", "==", "!=", ">=", ">"]), AMOUNTS, st.integers(1, 5))
 def test_random_arithmetic_is_built_as_python_reckons_it(left, sign, right, width):
     text = f"S[{width - 1}..0] = {left}; y = {left} + 2 {sign} {right}"
-    read = parse(text, ["A[1]", "A[0]", "B[1]", "B[0]"]).formulas
+    read = parse_goal(text, ["A[1]", "A[0]", "B[1]", "B[0]"]).formulas
     python = f"{left}, {left} + 2 {sign} {right}".replace("[1..0]", "")
     python = python.replace("count(A[0], B[1])", "(A % 2 + B // 2)")
     pairs = (eval(python, {"A": a, "B": b}) for a in range(4) for b in range(4))
     wanted = [[*bits(number, width), int(holds)] for number, holds in pairs]
-    assert by_hand(best(read.truth_table(), "as-written", 1, read).circuit.network()) == wanted
+    assert by_hand(best(read.truth_table(), "as-written", 1, read).circuit.to_network()) == wanted
 
 
 @pytest.mark.parametrize(
@@ -76,16 +76,16 @@ def test_random_arithmetic_is_built_as_python_reckons_it(left, sign, right, widt
     ],
 )
 def test_known_constructions_are_proved_smallest(text, gates):
-    read = parse(text).formulas
+    read = parse_goal(text).formulas
     found = best(read.truth_table(), "smallest", 60, read)
     assert (len(found.circuit.gates), found.proved_smallest) == (gates, True)
 
 
 def test_a_words_bits_go_from_the_highest_down():
-    table = parse("S[1..0] = B[1..0] + A[10..9] + d[1] + d[0]").formulas.truth_table()
+    table = parse_goal("S[1..0] = B[1..0] + A[10..9] + d[1] + d[0]").formulas.truth_table()
     assert table.inputs == ("A[10]", "A[9]", "B[1]", "B[0]", "d[0]", "d[1]")
     assert table.outputs == ("S[1]", "S[0]")
-    assert parse("f(c, A[1..0]) = c").formulas.inputs == ("c", "A[1]", "A[0]")
+    assert parse_goal("f(c, A[1..0]) = c").formulas.inputs == ("c", "A[1]", "A[0]")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_words_bits_go_from_the_highest_down():
     ],
 )
 def test_shows_how_it_was_read(text, shown):
-    assert parse(text).formulas.lines() == [f"y = {shown}"]
+    assert parse_goal(text).formulas.lines() == [f"y = {shown}"]
 
 
 @pytest.mark.parametrize(
@@ -125,22 +125,22 @@ def test_shows_how_it_was_read(text, shown):
     ],
 )
 def test_term_lists_take_the_first_input_as_the_highest_bit(terms):
-    read = parse(f"G(r, q, p) = {terms}").formulas
+    read = parse_goal(f"G(r, q, p) = {terms}").formulas
     table = read.truth_table()
     assert (table.inputs, table.values.ravel().tolist()) == (("r", "q", "p"), [1, 0, 1, 0, -1, 0, 1, 0])
-    assert computes(best(table, "as-written", 1, read).circuit.network(), table)
+    assert computes(best(table, "as-written", 1, read).circuit.to_network(), table)
     assert best(table, "smallest", 1, read).circuit.equations() == ["G = [−p ≥ 0]"]
 
 
 def test_each_term_list_follows_its_own_inputs():
-    table = parse("f(a, b) = Σm(1); g(b, a) = Σm(1); h = Σm(0-2)").formulas.truth_table()
+    table = parse_goal("f(a, b) = Σm(1); g(b, a) = Σm(1); h = Σm(0-2)").formulas.truth_table()
     assert table.values.T.tolist() == [[0, 1, 0, 0], [0, 0, 1, 0], [1, 1, 1, 0]]
 
 
 def test_a_cell_overrules_its_formula():
-    read = parse("y = a ^ b\ny(a=1, b=1) = 1; y(b=0, a=0) = -").formulas
+    read = parse_goal("y = a ^ b\ny(a=1, b=1) = 1; y(b=0, a=0) = -").formulas
     assert read.truth_table().values.ravel().tolist() == [-1, 1, 1, 1]
-    assert computes(best(read.truth_table(), "as-written", 1, read).circuit.network(), read.truth_table())
+    assert computes(best(read.truth_table(), "as-written", 1, read).circuit.to_network(), read.truth_table())
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_a_cell_overrules_its_formula():
 )
 def test_what_could_be_misread_is_refused(text, marked, cause):
     with pytest.raises(FormulaError, match=cause) as caught:
-        parse(text)
+        parse_goal(text)
     assert caught.value.position == text.index(marked)
 
 
@@ -180,8 +180,8 @@ PIECES = "a b A[1..0] d[0] 0 1 2 + - * & | ~ ' ( ) { } , = == < ; count( Or( Σm
 @given(st.lists(st.sampled_from([*PIECES.split(), " "]), max_size=9).map("".join))
 def test_any_mix_is_read_or_refused(text):
     try:
-        read = parse(text).formulas
+        read = parse_goal(text).formulas
     except InputError:
         return
-    again = parse("\n".join(read.exact_lines())).formulas
+    again = parse_goal("\n".join(read.exact_lines())).formulas
     assert again.truth_table().values.tolist() == read.truth_table().values.tolist()

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from neuroloom.engine.logic.explain import explain
-from neuroloom.engine.logic.separation import refute
+from neuroloom.engine.logic.explain import check_separability
+from neuroloom.engine.logic.separation import find_witness
 from neuroloom.engine.logic.solver import Deadline
 from support.circuits import formula_table, numbered_function, table_of
 
@@ -22,7 +22,7 @@ def check_witness(table, witness):
 
 def is_separable(table):
     """The verdict, once its evidence has been checked without the solver."""
-    verdict = explain(table)
+    verdict = check_separability(table)
     if verdict.gate is None:
         check_witness(table, verdict.witness)
         return False
@@ -44,8 +44,8 @@ def test_sparse_tables_get_a_witness_of_any_size():
         values = np.full(2**10, -1)
         values[draws.choice(len(values), 22, replace=False)] = draws.integers(0, 2, 22)
         table = table_of(values)
-        sizes.add(sum(map(len, explain(table).witness or ())))
-        witness = refute(table.patterns.T, values, Deadline())
+        sizes.add(sum(map(len, check_separability(table).witness or ())))
+        witness = find_witness(table.patterns.T, values, Deadline())
         assert is_separable(table) == (witness is None)
         if witness:
             check_witness(table, witness)
@@ -59,7 +59,7 @@ def test_sixteen_inputs():
 
 
 def test_the_words_for_xor_and_for_a_threshold_function():
-    assert explain(formula_table("a ^ b")).lines()[1:7] == [
+    assert check_separability(formula_table("a ^ b")).lines()[1:7] == [
         "  a=0, b=1 gives 1, so  w(b) ≥ τ",
         "  a=1, b=0 gives 1, so  w(a) ≥ τ",
         "  a=0, b=0 gives 0, so  0 < τ",
@@ -67,4 +67,4 @@ def test_the_words_for_xor_and_for_a_threshold_function():
         "Add the rows that give 1:  w(a) + w(b) ≥ 2τ",
         "Add the rows that give 0:  w(a) + w(b) < 2τ",
     ]
-    assert explain(formula_table("a + bc'")).lines()[0].endswith("2a + b − c ≥ 1.")
+    assert check_separability(formula_table("a + bc'")).lines()[0].endswith("2a + b − c ≥ 1.")

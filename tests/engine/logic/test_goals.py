@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic.building.ready import READY_CIRCUITS
-from neuroloom.engine.logic.check import check_model, with_cell
-from neuroloom.engine.logic.goal import clear_goal, give_goal_its_neurons, goal_of, set_goal
+from neuroloom.engine.logic.check import check_goal, goal_with_cell
+from neuroloom.engine.logic.goal import add_goal_neurons, clear_goal, project_goal, set_goal
 from neuroloom.engine.logic.parsing.goal_files import read_goal, with_inputs
 from neuroloom.engine.logic.parsing.pla import parse_pla
 from neuroloom.engine.logic.parsing.rewriting import with_cell_line
@@ -20,7 +20,7 @@ def read(tmp_path, text, *targets):
 
 
 def checked(project):
-    return check_model(project.model(), project.data)
+    return check_goal(project.model(), project.data)
 
 
 @pytest.mark.parametrize(
@@ -119,17 +119,17 @@ def test_inputs_are_reordered_or_renamed():
 def test_a_goal_trains_on_every_specified_row():
     project = Project()
     set_goal(project, table_of([0, 1, -1, -1], [0, 1, 1, -1]))
-    assert project.data.rows(Part.TRAINING).tolist() == [0, 1, 2]
-    assert goal_of(project).values.T.tolist() == [[0, 1, -1, -1], [0, 1, 1, -1]]
+    assert project.data.rows(Subset.TRAINING).tolist() == [0, 1, 2]
+    assert project_goal(project).values.T.tolist() == [[0, 1, -1, -1], [0, 1, 1, -1]]
 
 
 def test_a_circuit_is_checked_by_name_and_follows_edits():
     project = Project(READY_CIRCUITS["Full adder"](), weights_matter=True)
     set_goal(project, formula_table("carry(cin, b, a) = a & b | a & cin"))
     assert checked(project).wrong_rows.tolist() == [0b110]
-    assert checked(project).verdict() == "1 of 8 rows disagrees with the goal."
+    assert checked(project).describe() == "1 of 8 rows disagrees with the goal."
     set_goal(project, formula_table("sum = a ^ b ^ cin"))
-    assert checked(project).is_right
+    assert checked(project).is_correct
     project.network.update(project.network.outputs[0], bias=-2.0)
     assert len(checked(project).wrong_rows) == 4
 
@@ -137,13 +137,13 @@ def test_a_circuit_is_checked_by_name_and_follows_edits():
 def test_a_goal_renames_spare_neurons_and_adds_the_rest():
     project = Project(READY_CIRCUITS["XOR"](), weights_matter=True)
     set_goal(project, formula_table("f(p, q, r) = p ^ q"))
-    assert not checked(project).is_right
+    assert not checked(project).is_correct
     assert checked(project).unmatched == ["p", "q", "r"]
-    give_goal_its_neurons(project)
+    add_goal_neurons(project)
     assert [project.network.name(i) for i in project.network.inputs] == ["p", "q", "r"]
-    assert checked(project).is_right
+    assert checked(project).is_correct
     clear_goal(project)
-    assert goal_of(project) is None
+    assert project_goal(project) is None
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_a_short_row_is_named(tmp_path, text, cause):
 def test_drawn_inputs_are_not_called_missing():
     project = Project()
     set_goal(project, formula_table("y = x1 & x2"))
-    assert check_model(None, project.data, ("X1", "x2")).verdict() == "The circuit has no neuron for “y” yet."
+    assert check_goal(None, project.data, ("X1", "x2")).describe() == "The circuit has no neuron for “y” yet."
 
 
 @given(
@@ -197,7 +197,7 @@ def test_changed_cells_never_cost_the_typed_text(changes):
     project = Project()
     set_goal(project, formula_table(typed), typed)
     for output, row, value in changes:
-        goal = with_cell(check_model(None, project.data), output, row, value)
+        goal = goal_with_cell(check_goal(None, project.data), output, row, value)
         set_goal(project, goal, with_cell_line(project.formula, goal, output, row))
         assert project.formula.startswith(typed)
         assert formula_table(project.formula).values.tolist() == goal.values.tolist()

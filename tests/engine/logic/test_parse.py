@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.parsing.parse import parse
+from neuroloom.engine.logic.parsing.parse import parse_goal
 from neuroloom.engine.logic.parsing.tokens import FormulaError
 from support.circuits import best, by_hand
 
@@ -45,11 +45,11 @@ def test_every_form_of_a_random_formula_agrees_with_python(case):
     wanted = [
         [int(function(dict(zip(NAMES, bits, strict=True))))] for bits in itertools.product((0, 1), repeat=5)
     ]
-    read = parse(text, NAMES).formulas
+    read = parse_goal(text, NAMES).formulas
     assert read.truth_table().values.tolist() == wanted
     for form in ("as-written", "two-level", "smallest"):
-        assert by_hand(best(read.truth_table(), form, 0.1, read).circuit.network()) == wanted
-    assert parse("\n".join(read.exact_lines())).formulas == read
+        assert by_hand(best(read.truth_table(), form, 0.1, read).circuit.to_network()) == wanted
+    assert parse_goal("\n".join(read.exact_lines())).formulas == read
 
 
 @pytest.mark.parametrize(
@@ -77,19 +77,19 @@ def test_every_form_of_a_random_formula_agrees_with_python(case):
     ],
 )
 def test_shows_how_it_was_read(text, shown):
-    assert parse(text).formulas.lines() == [f"y = {shown}"]
+    assert parse_goal(text).formulas.lines() == [f"y = {shown}"]
 
 
 def test_inputs_sort_naturally_or_as_listed():
-    assert parse("x10 | x2 | B | a").formulas.inputs == ("a", "B", "x2", "x10")
-    assert parse("f(c, b, a) = ab").formulas.inputs == ("c", "b", "a")
-    assert parse("ab + c", ["c", "ab", "z"]).formulas.lines() == ["y = ab ∨ c"]
-    assert parse("rainsun", ["rain", "sun"]).formulas.lines() == ["y = rain ∧ sun"]
+    assert parse_goal("x10 | x2 | B | a").formulas.inputs == ("a", "B", "x2", "x10")
+    assert parse_goal("f(c, b, a) = ab").formulas.inputs == ("c", "b", "a")
+    assert parse_goal("ab + c", ["c", "ab", "z"]).formulas.lines() == ["y = ab ∨ c"]
+    assert parse_goal("rainsun", ["rain", "sun"]).formulas.lines() == ["y = rain ∧ sun"]
 
 
 def test_outputs_avoid_the_names_of_inputs_and_feed_later_lines():
-    assert list(parse("x & y").formulas.outputs) == ["f"]
-    read = parse("both = a & b; (a | b) & ~both\n\n~a").formulas
+    assert list(parse_goal("x & y").formulas.outputs) == ["f"]
+    read = parse_goal("both = a & b; (a | b) & ~both\n\n~a").formulas
     assert (read.inputs, list(read.outputs)) == (("a", "b"), ["both", "y1", "y2"])
     assert read.truth_table().values[:, 1].tolist() == [0, 1, 1, 0]
 
@@ -102,9 +102,9 @@ def test_outputs_avoid_the_names_of_inputs_and_feed_later_lines():
     ],
 )
 def test_a_guess_is_told_and_can_be_reversed(text, note, settled):
-    reading = parse(text)
+    reading = parse_goal(text)
     assert note in reading.notes()[0]
-    again = parse(reading.guesses[0].settled_otherwise(text))
+    again = parse_goal(reading.guesses[0].with_other_reading(text))
     assert again.formulas.lines() == [f"y = {settled}"]
     assert not again.guesses
 
@@ -125,7 +125,7 @@ def test_a_guess_is_told_and_can_be_reversed(text, note, settled):
 )
 def test_an_error_points_at_the_character(text, position, cause):
     with pytest.raises(FormulaError, match=cause) as caught:
-        parse(text)
+        parse_goal(text)
     assert caught.value.position == position
     shown, caret = str(caught.value).splitlines()[1:]
     assert shown[caret.index("^") :] == text[position:]
@@ -147,24 +147,24 @@ def test_an_error_points_at_the_character(text, position, cause):
 )
 def test_absurd_formulas_are_refused(text):
     with pytest.raises(InputError, match="limit"):
-        parse(text)
+        parse_goal(text)
 
 
 def test_a_long_flat_formula_is_no_nesting():
-    assert parse("a | " * 3000 + "b").formulas.truth_table().values.ravel().tolist() == [0, 1, 1, 1]
+    assert parse_goal("a | " * 3000 + "b").formulas.truth_table().values.ravel().tolist() == [0, 1, 1, 1]
 
 
 @given(st.text("ab1x0 ~&|^()'=;\"<->\u0305\u0301₁²é\n", max_size=12))
 def test_any_text_is_read_or_refused(text):
     try:
-        read = parse(text).formulas
+        read = parse_goal(text).formulas
     except InputError:
         return
-    assert parse("\n".join(read.exact_lines())).formulas == read
+    assert parse_goal("\n".join(read.exact_lines())).formulas == read
 
 
 def test_a_v_that_may_mean_or_is_not_taken_for_a_name():
     with pytest.raises(InputError, match="character 3: this “v” could be OR"):
-        parse("p v ~q")
+        parse_goal("p v ~q")
     for text, inputs in (("u v w", ["u", "v", "w"]), ('u "v" w', None), ("u v w + v", None)):
-        assert parse(text, inputs).formulas.inputs == ("u", "v", "w")
+        assert parse_goal(text, inputs).formulas.inputs == ("u", "v", "w")

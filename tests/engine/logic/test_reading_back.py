@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom import main
-from neuroloom.engine.compute.plan import make_plan
+from neuroloom.engine.compute.plan import make_schedule
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic.building.harden import harden
 from neuroloom.engine.logic.building.ready import READY_CIRCUITS
@@ -14,9 +14,9 @@ from neuroloom.engine.logic.building.two_level import as_formulas
 from neuroloom.engine.logic.describe import describe_neuron
 from neuroloom.engine.logic.exercises.making import make_exercise
 from neuroloom.engine.logic.goal import set_goal
-from neuroloom.engine.logic.sheet import sheet_html
-from neuroloom.engine.logic.tabulate import tabulate, truth_table_csv
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.logic.sheet import hand_in_html
+from neuroloom.engine.logic.tabulate import tabulate_model, truth_table_csv
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Neuron
 from neuroloom.engine.project import setup
@@ -30,7 +30,7 @@ from support.networks import random_network
 def perceptron(weights, threshold, names="abcdefghijklmnopq", output="y"):
     neurons = {n: Neuron("input", name, order=n) for n, name in enumerate(names[: len(weights)])}
     neurons[99] = Neuron("output", output, "step", bias=-threshold)
-    return Network.of(neurons, {(n, 99): Edge(weight) for n, weight in enumerate(weights)})
+    return Network.from_values(neurons, {(n, 99): Edge(weight) for n, weight in enumerate(weights)})
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_real_inputs_get_the_inequality():
 def test_a_caption_follows_training():
     network = perceptron([1, 1], 2)
     network.update(99, gate="and")
-    plan = make_plan(network)
+    plan = make_schedule(network)
     assert describe_neuron(network, 99, live=(plan, np.array([1.0, -1.0, -1.0]))) == "a ∧ ¬b"
 
 
@@ -81,23 +81,23 @@ def test_class_inputs_are_bits_and_too_many_inputs_are_refused():
     lines = truth_table_csv(Project(perceptron([1, -1], 1, ["level=high", "level2=tall"]))).splitlines()
     assert (lines[0], lines[3]) == ("level,level2=tall,y", "1,0,1")
     with pytest.raises(InputError, match="limit is 16"):
-        tabulate(Project(perceptron([1] * 17, 1)).model())
+        tabulate_model(Project(perceptron([1] * 17, 1)).model())
 
 
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh"])
 @pytest.mark.parametrize("seed", range(4))
 def test_trained_xor_hardens_and_reads_back(activation, seed):
     project = Project()
-    project.settings = project.settings.changed(seed=seed)
+    project.settings = project.settings.with_changes(seed=seed)
     set_goal(project, formula_table("a ^ b"))
-    setup.fit_network(project, (6,), activation)
+    setup.build_network(project, (6,), activation)
     train(project)
     hardened = harden(project.model(), 60)
-    network = hardened.circuit.network()
+    network = hardened.circuit.to_network()
     assert by_hand(network) == [[0], [1], [1], [0]]
     assert "All 4 rows are unchanged" in hardened.summary()
     assert max(abs(edge.weight) for edge in network.edges().values()) <= 3
-    assert as_formulas(tabulate(Project(network).model()).truth_table()).lines() == [
+    assert as_formulas(tabulate_model(Project(network).model()).truth_table()).lines() == [
         "y = (¬a ∧ b) ∨ (a ∧ ¬b)"
     ]
 
@@ -106,13 +106,13 @@ def test_trained_xor_hardens_and_reads_back(activation, seed):
 def test_hardening_names_exactly_the_rows_that_changed(seed):
     model = Project(random_network(seed, output_activation="sigmoid", inputs=4)).model()
     hardened = harden(model, 0.02)
-    differs = np.array(by_hand(hardened.circuit.network())) != (tabulate(model).values >= 0.5)
+    differs = np.array(by_hand(hardened.circuit.to_network())) != (tabulate_model(model).values >= 0.5)
     assert hardened.changed_rows == np.flatnonzero(differs.any(axis=1)).tolist()
 
 
 def test_a_change_that_cannot_be_avoided_is_named():
     """Rounded to one step neuron, a single soft one cannot give two outputs two different cuts."""
-    network = layered(["a", "b"], [1], ["either", "both"], "sigmoid", "sigmoid")
+    network = build_layered(["a", "b"], [1], ["either", "both"], "sigmoid", "sigmoid")
     for link in network.edges():
         network.update_edge(link, weight=1.0)
     for output, bias in zip(network.outputs, (-0.6, -0.8), strict=True):
@@ -125,7 +125,7 @@ def test_a_change_that_cannot_be_avoided_is_named():
 def test_the_sheet_marks_wrong_rows_and_keeps_names_as_text():
     project = Project(perceptron([1, 1], 1, ["a", "<b>"]), weights_matter=True)
     set_goal(project, formula_table('y(a, "<b>") = a ^ "<b>"'))
-    page = sheet_html(project, main.render_figure)
+    page = hand_in_html(project, main.render_figure)
     assert "<b>" not in page
     assert "a + &lt;b&gt;" in page
     assert (page.count("✓"), page.count("✗")) == (3, 1)
@@ -143,5 +143,5 @@ def test_sign_neurons_are_captioned_tabulated_and_hardened_with_minus_one_as_fal
         "AND",
     ]
     model = Project(network).model()
-    assert tabulate(model).values.ravel().tolist() == [-1, 1, 1, -1]
-    assert by_hand(harden(model, 1).circuit.network()) == [[0], [1], [1], [0]]
+    assert tabulate_model(model).values.ravel().tolist() == [-1, 1, 1, -1]
+    assert by_hand(harden(model, 1).circuit.to_network()) == [[0], [1], [1], [0]]

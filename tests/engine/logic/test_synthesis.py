@@ -10,9 +10,9 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.logic import solver
 from neuroloom.engine.logic.building.synthesis import synthesise
 from neuroloom.engine.logic.building.two_level import sum_of_products
-from neuroloom.engine.logic.parsing.parse import parse
+from neuroloom.engine.logic.parsing.parse import parse_goal
 from neuroloom.engine.logic.search import exact, few_inputs
-from neuroloom.engine.logic.search.view import plain_view
+from neuroloom.engine.logic.search.view import drop_unused_inputs
 from support.circuits import best, by_hand, computes, formula_table, numbered_function, table_of
 
 
@@ -32,7 +32,7 @@ def test_all_functions_of_three_inputs():
     for number in range(256):
         table = numbered_function(number, 3)
         results = {form: best(table, form) for form in ("smallest", "two-level", "as-written")}
-        assert all(computes(result.circuit.network(), table) for result in results.values())
+        assert all(computes(result.circuit.to_network(), table) for result in results.values())
         assert results["smallest"].proved_smallest
         sizes.append(len(results["smallest"].circuit.gates))
     assert (sizes.count(1), sizes.count(2)) == (104, 152)
@@ -41,7 +41,7 @@ def test_all_functions_of_three_inputs():
 @given(tables(most_inputs=8))
 def test_every_form_of_a_random_table_is_right(table):
     circuits = {form: best(table, form, 0.1).circuit for form in ("smallest", "two-level", "as-written")}
-    assert all(computes(circuit.network(), table) for circuit in circuits.values())
+    assert all(computes(circuit.to_network(), table) for circuit in circuits.values())
     assert len(circuits["smallest"].gates) <= len(circuits["two-level"].gates)
 
 
@@ -78,14 +78,14 @@ def test_a_cyclic_map_gets_its_fewest_products():
 def test_known_smallest_circuits(table, gates):
     result = best(table, seconds=60)
     assert (len(result.circuit.gates), result.proved_smallest) == (gates, True)
-    assert computes(result.circuit.network(), table)
+    assert computes(result.circuit.to_network(), table)
 
 
 @pytest.mark.parametrize("text", ["a^b^c^d^e^g^h^i", "a^~b^c^d^~e^g^h^i^j^k"])
 def test_long_parity_takes_four_gates_and_claims_no_proof(text):
     results = synthesise(formula_table(text), "smallest", seconds=60)
     result = next(result for result in results if len(result.circuit.gates) <= 4)
-    assert computes(result.circuit.network(), formula_table(text))
+    assert computes(result.circuit.to_network(), formula_table(text))
     assert not result.proved_smallest
     assert "skip connections" in result.summary()
     assert "proved" not in result.summary()
@@ -114,7 +114,7 @@ def test_proofs_for_two_outputs_with_dont_cares_agree_with_brute_force():
         assert result.proved_smallest
         assert (len(result.circuit.gates) == 2) == two_suffice
         assert (
-            exact.find_circuit(plain_view(table_of(*columns)), 0, solver.Deadline()).is_impossible
+            exact.solve_exactly(drop_unused_inputs(table_of(*columns)), 0, solver.Deadline()).is_impossible
             != two_suffice
         )
         seen.add(two_suffice)
@@ -124,9 +124,9 @@ def test_proofs_for_two_outputs_with_dont_cares_agree_with_brute_force():
 def test_enumeration_and_the_solver_agree_on_two_gates_for_four_inputs():
     draws, seen = np.random.default_rng(2), set()
     for share in (0, 0, 0, 0.08) * 5:
-        view = plain_view(table_of(np.where(draws.random(16) < share, -1, draws.integers(0, 2, 16))))
-        impossible = exact.find_circuit(view, 1, solver.Deadline()).is_impossible
-        assert (few_inputs.helping_gate(view) is None) == impossible
+        view = drop_unused_inputs(table_of(np.where(draws.random(16) < share, -1, draws.integers(0, 2, 16))))
+        impossible = exact.solve_exactly(view, 1, solver.Deadline()).is_impossible
+        assert (few_inputs.enumerate_hidden_gate(view) is None) == impossible
         seen.add(impossible)
     assert seen == {True, False}
 
@@ -137,7 +137,7 @@ def test_a_large_circuit_improves_an_output_at_a_time():
     start = len(next(results).circuit.gates)
     better = next(result.circuit for result in results if len(result.circuit.gates) < start)
     assert len(better.gates) > 0.8 * start
-    assert computes(better.network(), table)
+    assert computes(better.to_network(), table)
 
 
 def test_the_search_stops_when_the_clock_says_so(monkeypatch):
@@ -158,19 +158,19 @@ def test_the_search_stops_when_the_clock_says_so(monkeypatch):
     ],
 )
 def test_gate_counts_of_the_plain_forms(text, form, gates):
-    formulas = parse(text).formulas
+    formulas = parse_goal(text).formulas
     assert len(best(formulas.truth_table(), form, formulas=formulas).circuit.gates) == gates
 
 
 def test_built_gates_stay_gates_when_rewired():
-    formulas = parse("a & b & c").formulas
-    network = best(formulas.truth_table(), "as-written", formulas=formulas).circuit.network()
+    formulas = parse_goal("a & b & c").formulas
+    network = best(formulas.truth_table(), "as-written", formulas=formulas).circuit.to_network()
     network.remove(network.inputs[:1])
     assert by_hand(network) == [[0], [0], [0], [1]]
 
 
 def test_sixteen_inputs_are_built_as_written_and_refused_by_the_search():
-    formulas = parse(" ^ ".join(f"x{n}" for n in range(16))).formulas
+    formulas = parse_goal(" ^ ".join(f"x{n}" for n in range(16))).formulas
     table = formulas.truth_table()
     built = best(table, "as-written", formulas=formulas).circuit.truth_table()
     assert built.values.ravel().tolist() == [row.bit_count() % 2 for row in range(2**16)]

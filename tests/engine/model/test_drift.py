@@ -14,7 +14,7 @@ def solved(gain_a_day):
     table = table_of(price=price, sales=10 * price + gain_a_day * days)
     table = replace(table, columns=(Column("day", "date", 19_000 + days), *table.columns))
     project = fitted(table, hidden=())
-    least_squares.solve(project)
+    least_squares.solve_least_squares(project)
     return project
 
 

@@ -9,7 +9,7 @@ import pytest
 from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.formats import registry
-from neuroloom.engine.model.predictions import predict_table, read_for
+from neuroloom.engine.model.predictions import predict_table, read_for_model
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from support.commands import neuroloom
@@ -47,13 +47,13 @@ def write(path, rows, separator=","):
 
 
 def answers(model, path):
-    return predict_table(model, read_for(model, path)).values[0]
+    return predict_table(model, read_for_model(model, path)).values[0]
 
 
 def fitted(table, target):
     project = Project()
-    setup.use_table(project, table, [target])
-    setup.fit_network(project, [3])
+    setup.set_table(project, table, [target])
+    setup.build_network(project, [3])
     return project
 
 

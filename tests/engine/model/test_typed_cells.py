@@ -4,7 +4,7 @@ import pytest
 
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.model.predictions import typed_cell
+from neuroloom.engine.model.predictions import parse_cell
 
 
 @pytest.mark.parametrize(
@@ -20,10 +20,10 @@ from neuroloom.engine.model.predictions import typed_cell
     ],
 )
 def test_typed_text_is_read_as_the_training_table_was(source, text, value):
-    assert typed_cell(source, text) == pytest.approx(value, nan_ok=True)
+    assert parse_cell(source, text) == pytest.approx(value, nan_ok=True)
 
 
 @pytest.mark.parametrize(("kind", "text"), [("number", "many"), ("number", "inf"), ("date", "02/01/1970")])
 def test_what_is_no_value_or_could_be_two_is_refused(kind, text):
     with pytest.raises(InputError, match=text):
-        typed_cell(Source("a", kind), text)
+        parse_cell(Source("a", kind), text)

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroloom.engine.compute.plan import make_plan
+from neuroloom.engine.compute.plan import make_schedule
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.network.builders import layered, parse_sizes
-from neuroloom.engine.network.generations import generations
+from neuroloom.engine.network.builders import build_layered, parse_layer_sizes
+from neuroloom.engine.network.generations import topological_generations
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.layout import tidy
+from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.network.parts import Edge, Neuron
-from neuroloom.engine.network.weights import randomise
+from neuroloom.engine.network.weights import init_weights
 from support.networks import random_network
 
 seeds = st.integers(0, 10_000)
@@ -45,15 +45,15 @@ def test_an_edge_is_accepted_exactly_when_networkx_finds_the_result_acyclic(seed
 @given(seeds)
 def test_a_recorded_patch_undoes_edits_and_restores_the_plan(seed):
     network = random_network(seed)
-    before, links = contents(network), make_plan(network).links
+    before, links = contents(network), make_schedule(network).links
     with network.recording() as undo:
         network.remove(list(network.graph)[1::3])
         network.insert(random_network(seed + 1))
-        randomise(network, seed)
-        tidy(network)
-    after, redo = contents(network), network.current(undo)
+        init_weights(network, seed)
+        auto_layout(network)
+    after, redo = contents(network), network.snapshot(undo)
     network.apply(undo)
-    assert contents(network) == before and make_plan(network).links == links
+    assert contents(network) == before and make_schedule(network).links == links
     network.apply(redo)
     assert contents(network) == after
 
@@ -70,7 +70,7 @@ def test_an_edit_that_fails_half_way_is_taken_back():
 @given(seeds)
 def test_every_edge_runs_to_a_later_generation_and_softmax_outputs_come_last(seed):
     network = random_network(seed, output_activation="softmax")
-    groups = generations(network)
+    groups = topological_generations(network)
     depth = {i: number for number, group in enumerate(groups) for i in group}
     assert sorted(depth) == sorted(network.graph) and all(groups)
     assert all(depth[source] < depth[target] for source, target in network.graph.edges)
@@ -80,7 +80,7 @@ def test_every_edge_runs_to_a_later_generation_and_softmax_outputs_come_last(see
 @given(seeds)
 def test_tidy_edges_run_left_to_right_and_no_neurons_overlap(seed):
     network = random_network(seed)
-    tidy(network)
+    auto_layout(network)
     places = {i: (neuron.x, neuron.y) for i, neuron in network.neurons().items()}
     assert all(places[source][0] < places[target][0] for source, target in network.graph.edges)
     assert min(math.dist(*pair) for pair in itertools.combinations(places.values(), 2)) >= 50
@@ -93,23 +93,23 @@ def test_tidy_untangles_crossed_wires():
     )
     for first, middle, last in zip(inputs, reversed(hidden), outputs, strict=True):
         network.connect({(first, middle): Edge(1.0), (middle, last): Edge(1.0)})
-    tidy(network)
+    auto_layout(network)
     assert all(network.neuron(source).y == network.neuron(target).y for source, target in network.graph.edges)
 
 
 @pytest.mark.parametrize(("activation", "variance"), [("tanh", 2 / (60 + 40)), ("relu", 2 / 60)])
 def test_starting_weights_have_glorots_or_hes_variance(activation, variance):
-    network = layered([f"x{n}" for n in range(60)], [40], ["y"], activation)
+    network = build_layered([f"x{n}" for n in range(60)], [40], ["y"], activation)
     weights = [edge.weight for (source, _), edge in network.edges().items() if source < 60]
     assert np.var(weights) == pytest.approx(variance, rel=0.06)
 
 
 @pytest.mark.parametrize("text", ["4-10-3", "4,10,3", " 4, 10 ,3 ", "4 10 3", "4x10x3", "4–10–3"])
 def test_sizes_are_read_however_they_are_separated(text):
-    assert parse_sizes(text) == (4, 10, 3)
+    assert parse_layer_sizes(text) == (4, 10, 3)
 
 
 @pytest.mark.parametrize("text", ["", "-3", "4,,3", "4,0,3", "2.5", "ten"])
 def test_other_sizes_are_refused(text):
     with pytest.raises(InputError, match="layer sizes"):
-        parse_sizes(text)
+        parse_layer_sizes(text)

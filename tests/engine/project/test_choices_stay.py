@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
-from neuroloom.engine.compute.plan import make_plan, read_parameters
+from neuroloom.engine.compute.plan import make_schedule, read_parameters
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import registry
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.project import binding, problems, setup, units
 from neuroloom.engine.project.editing import layers, matrix, neurons
-from neuroloom.engine.project.new_data import take_table
+from neuroloom.engine.project.new_data import replace_table
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import session
-from neuroloom.gui.state.undo import recorded
+from neuroloom.gui.state.undo import record_step
 
 
 def numbers(name="numbers", **columns):
@@ -33,32 +33,34 @@ def houses(rows=60):
 
 def opened(table):
     project = Project(drawn=False)
-    take_table(project, table, [table.columns[-1].name])
+    replace_table(project, table, [table.columns[-1].name])
     return project
 
 
 def shown(project):
     """Every number on the canvas, by the cell of the weight matrix."""
-    plan = make_plan(project.network)
-    values = units.in_table_units(project, plan)(read_parameters(project.network, plan))
+    plan = make_schedule(project.network)
+    values = units.table_units_converter(project, plan)(read_parameters(project.network, plan))
     cells = [*plan.links, *((None, i) for i in plan.neuron_ids[plan.input_count :])]
     return dict(zip(cells, values.tolist(), strict=True))
 
 
 def type_layer(project, targets, text):
     sources = sorted(project.network.graph.pred[targets[0]])
-    matrix.fill(project, matrix.placed(matrix.read_block(text), targets, sources, (0, 0))[0])
+    matrix.fill_matrix(project, matrix.place_matrix(matrix.parse_matrix(text), targets, sources, (0, 0))[0])
 
 
 def test_leaving_out_a_column_removes_only_its_input():
     project = opened(houses())
-    layers.build_shape(project, [3, 9, 7, 1], False)
+    layers.build_from_sizes(project, [3, 9, 7, 1], False)
     setup.change_settings(project, learning_rate=0.001)
     edges, settings = project.network.edges(), project.settings
-    assert take_table(project, project.data.table, ["price"], inputs=["area", "slope"]) == "Removed 1 input."
-    assert make_plan(project.network).layer_sizes == [2, 9, 7, 1]
+    assert (
+        replace_table(project, project.data.table, ["price"], inputs=["area", "slope"]) == "Removed 1 input."
+    )
+    assert make_schedule(project.network).layer_sizes == [2, 9, 7, 1]
     assert project.network.edges().items() < edges.items() and project.settings == settings
-    take_table(project, project.data.table, ["price"], inputs=["area", "year", "slope"])
+    replace_table(project, project.data.table, ["price"], inputs=["area", "year", "slope"])
     assert list(map(project.network.name, project.network.inputs)) == ["area", "year", "slope"]
     assert project.network.edge_count == len(edges)
 
@@ -67,9 +69,9 @@ def test_chosen_settings_outlast_a_new_target_and_a_new_optimiser():
     project = opened(houses())
     setup.change_settings(project, learning_rate=0.5, l2=0.0)
     setup.change_settings(project, optimizer="sgd")
-    take_table(project, project.data.table, ["area"])
+    replace_table(project, project.data.table, ["area"])
     assert (project.settings.learning_rate, project.settings.optimizer) == (0.5, "sgd")
-    setup.suggest_settings(project)
+    setup.apply_suggested_settings(project)
     assert (project.settings.learning_rate, project.settings.optimizer) == (0.01, "adam")
 
 
@@ -78,14 +80,14 @@ def test_a_books_triangle_is_right_whichever_came_first(table_first):
     x1, x2 = np.random.default_rng(1).uniform(-20, 70, (2, 200))
     table = numbers(x1=x1, x2=x2, y1=(x1 >= 0) & (x2 >= 0) & (x1 + x2 <= 60))
     project = opened(table) if table_first else Project()
-    layers.build_shape(project, [2, 3, 1], False)
+    layers.build_from_sizes(project, [2, 3, 1], False)
     hidden, outputs = project.network.of_kind("hidden"), project.network.outputs
     neurons.update_neurons(project, [*hidden, *outputs], activation="step")
     type_layer(project, hidden, "[1 0 0; 0 1 0; -1 -1 60]")
     type_layer(project, outputs, "1 1 1 -3")
     if not table_first:
-        take_table(project, table, ["y1"])
-    assert problems.circuit_verdict(project) == ("Your network gets all 200 rows right.", True)
+        replace_table(project, table, ["y1"])
+    assert problems.describe_circuit_score(project) == ("Your network gets all 200 rows right.", True)
     typed = shown(project)
     assert sorted(typed.values()) == [-3, -1, -1, 0, 0, 0, 0, 1, 1, 1, 1, 1, 60]
     setup.change_settings(project, scale="none")
@@ -94,7 +96,7 @@ def test_a_books_triangle_is_right_whichever_came_first(table_first):
 
 def test_a_typed_bias_of_zero_is_the_threshold_of_a_step():
     project = Project()
-    layers.build_shape(project, [2, 1], False)
+    layers.build_from_sizes(project, [2, 1], False)
     neurons.update_neurons(project, project.network.outputs, bias=0.0)
     neurons.update_neurons(project, project.network.outputs, activation="step")
     assert project.network.neuron(project.network.outputs[0]).bias == 0
@@ -102,8 +104,8 @@ def test_a_typed_bias_of_zero_is_the_threshold_of_a_step():
 
 def test_shown_weights_are_the_exported_ones_and_the_least_squares_line(tmp_path):
     project = opened(houses())
-    setup.fit_network(project, [])
-    session.train(project)
+    setup.build_network(project, [])
+    session.train_project(project)
     area, year, _, bias = shown(project).values()
     assert (area, year, bias) == pytest.approx((3000, 500, 9e4 - 500 * 1990), rel=1e-3)
     registry.save(project, tmp_path / "line.npz")
@@ -113,11 +115,11 @@ def test_shown_weights_are_the_exported_ones_and_the_least_squares_line(tmp_path
 
 def test_typing_into_a_trained_network_changes_that_number_alone():
     project = opened(houses())
-    session.train(project)
+    session.train_project(project)
     before = shown(project)
     link, bias = next(iter(before)), (None, project.network.of_kind("hidden")[2])
     for cell, value in ((link, 0.25), (bias, -4.0)):
-        matrix.fill(project, {cell: value})
+        matrix.fill_matrix(project, {cell: value})
         before[cell] = value
         assert shown(project) == pytest.approx(before, rel=1e-9)
 
@@ -126,23 +128,23 @@ def test_reset_fits_the_scaling_to_the_table_as_it_is_now():
     values = np.r_[np.random.default_rng(0).normal(10, 1, 50), [-200] * 10]
     target = np.where(values > 0, 2 * values, 20)
     project = opened(numbers(x=values, y=target))
-    session.train(project)
-    take_table(project, numbers(x=np.where(values > 0, values, np.nan), y=target), ["y"])
-    setup.reset(project)
+    session.train_project(project)
+    replace_table(project, numbers(x=np.where(values > 0, values, np.nan), y=target), ["y"])
+    setup.reset_weights(project)
     assert project.model().features[0].center == pytest.approx(10, abs=0.5)
-    session.train(project)
-    assert score(project.model(), project.data, np.arange(60)).value > 0.95
+    session.train_project(project)
+    assert score_rows(project.model(), project.data, np.arange(60)).value > 0.95
 
 
 def test_the_textbook_preset_touches_no_weight_and_reset_keeps_the_typed_ones():
     project = opened(houses())
-    units.set_weights(project, dict.fromkeys(project.network.edges(), 0.5))
+    units.set_shown_weights(project, dict.fromkeys(project.network.edges(), 0.5))
     typed = shown(project)
-    session.train(project)
+    session.train_project(project)
     trained = shown(project)
-    setup.use_textbook(project)
+    setup.apply_textbook_settings(project)
     assert shown(project) == pytest.approx(trained) and (project.data.parts == 0).all()
-    setup.reset(project)
+    setup.reset_weights(project)
     assert shown(project) == typed
 
 
@@ -154,7 +156,7 @@ def edits(project, draw):
     value = draw.choice([0.0, -1.0, 0.15, 1e-3, 250.0])
 
     def typed(cell):
-        matrix.fill(project, {cell: value})
+        matrix.fill_matrix(project, {cell: value})
         return {cell: value}
 
     def chosen():
@@ -172,13 +174,15 @@ def edits(project, draw):
 
     def other_columns():
         names = [column.name for column in table.columns[:-1]]
-        take_table(project, table, ["price"], inputs=draw.sample(names, draw.randint(1, 3)))
+        replace_table(project, table, ["price"], inputs=draw.sample(names, draw.randint(1, 3)))
 
     def other_rows():
-        take_table(project, houses(draw.choice([30, 90])), ["price"], inputs=project.data.inputs)
+        replace_table(project, houses(draw.choice([30, 90])), ["price"], inputs=project.data.inputs)
 
     def other_binding():
-        binding.bind_inputs(project, {network.inputs[0]: draw.choice(binding.input_choices(project.data))})
+        binding.bind_inputs(
+            project, {network.inputs[0]: draw.choice(binding.available_features(project.data))}
+        )
 
     return [
         lambda: typed(link),
@@ -192,7 +196,7 @@ def edits(project, draw):
         ),
         lambda: neurons.update_neurons(project, [neuron], bias_frozen=True),
         lambda: network.disconnect([link]),
-        lambda: neurons.connect(project, [(draw.choice(network.inputs), neuron)]) and None,
+        lambda: neurons.connect_neurons(project, [(draw.choice(network.inputs), neuron)]) and None,
         lambda: layers.resize_layer(project, network.of_kind("hidden"), draw.randint(2, 4)) and None,
     ]
 
@@ -201,15 +205,15 @@ def edits(project, draw):
 @given(st.integers(0, 10**6), st.booleans())
 def test_no_typed_value_or_chosen_setting_changes_unless_an_edit_names_it(seed, is_trained):
     draw, project, promised = random.Random(seed), opened(houses()), {}
-    layers.build_shape(project, [3, 3, 1], True)
+    layers.build_from_sizes(project, [3, 3, 1], True)
     if is_trained:
         setup.change_settings(project, epochs=2)
-        session.train(project)
+        session.train_project(project)
     for _ in range(25):
         if not (project.network.edge_count and project.network.inputs):
             break
         try:
-            with recorded(project, "edit"):
+            with record_step(project, "edit"):
                 promised |= draw.choice(edits(project, draw))() or {}
         except InputError:
             pass

@@ -1,7 +1,7 @@
 import pytest
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.project.editing.matrix import placed, read_block
+from neuroloom.engine.project.editing.matrix import parse_matrix, place_matrix
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from neuroloom.engine.project.editing.matrix import placed, read_block
     ],
 )
 def test_a_matrix_reads_the_same_however_it_is_written(text):
-    assert read_block(text) == [[0.5, -1], [2, 0.25]]
+    assert parse_matrix(text) == [[0.5, -1], [2, 0.25]]
 
 
 @pytest.mark.parametrize(
@@ -28,13 +28,13 @@ def test_a_matrix_reads_the_same_however_it_is_written(text):
 )
 def test_what_is_no_matrix_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):
-        read_block(text)
+        parse_matrix(text)
 
 
 def test_a_block_is_turned_only_when_its_shape_says_so():
-    assert placed([[1, 2, 3]], [7], [0, 1], (0, 0)) == ({(0, 7): 1, (1, 7): 2, (None, 7): 3}, False)
-    assert placed([[1], [2]], [7], [0, 1], (0, 0)) == ({(0, 7): 1, (1, 7): 2}, True)
-    cells, is_turned = placed([[1, 2, 3], [4, 5, 6]], [7, 8, 9], [0, 1], (0, 0))
+    assert place_matrix([[1, 2, 3]], [7], [0, 1], (0, 0)) == ({(0, 7): 1, (1, 7): 2, (None, 7): 3}, False)
+    assert place_matrix([[1], [2]], [7], [0, 1], (0, 0)) == ({(0, 7): 1, (1, 7): 2}, True)
+    cells, is_turned = place_matrix([[1, 2, 3], [4, 5, 6]], [7, 8, 9], [0, 1], (0, 0))
     assert is_turned and cells[0, 9] == 3 and (None, 7) not in cells
     with pytest.raises(InputError, match="room for 1 × 3"):
-        placed([[1, 2], [3, 4]], [7], [0, 1], (0, 0))
+        place_matrix([[1, 2], [3, 4]], [7], [0, 1], (0, 0))

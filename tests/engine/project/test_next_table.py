@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.evaluation import runs
 from neuroloom.engine.evaluation.search import best
 from neuroloom.engine.logic.goal import set_goal
-from neuroloom.engine.logic.parsing.goal_files import from_table
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.logic.parsing.goal_files import goal_from_table
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project import new_data, setup
 from neuroloom.engine.project.editing import rows
 from neuroloom.engine.project.project import Project
@@ -17,11 +17,11 @@ from support.learning import fitted, mixed_table, table_of
 
 
 def test_typed_rows_are_taken_in_order_and_the_next_table_is_shuffled():
-    project, table = Project(layered(["a", "b"], [], ["y"])), mixed_table()
-    rows.start_table(project)
+    project, table = Project(build_layered(["a", "b"], [], ["y"])), mixed_table()
+    rows.create_typed_table(project)
     rows.write_cells(project, 0, 0, [["0", "1", "1"], ["1", "0", "0"], ["1", "1", "1"]])
     assert not project.settings.shuffle
-    new_data.take_table(project, table, [table.columns[-1].name])
+    new_data.replace_table(project, table, [table.columns[-1].name])
     assert project.settings.shuffle
 
 
@@ -29,10 +29,10 @@ def test_another_table_gets_the_network_and_settings_of_a_new_project():
     project, other = fitted(mixed_table(rows=90)), replace(mixed_table(seed=1), name="next.csv")
     targets = project.data.targets
     setup.change_settings(project, balance=True, seed=4)
-    best.search(project)
-    project.runs = runs.with_present_run(project)
+    best.search_best(project)
+    project.runs = runs.with_current_run(project)
     assert project.settings.validation == 0
-    new_data.take_table(project, other, targets)
+    new_data.replace_table(project, other, targets)
     fresh = fitted(other)
     assert (project.settings, project.runs, project.chosen) == (fresh.settings, (), frozenset())
     np.testing.assert_array_equal(project.data.parts, fresh.data.parts)
@@ -40,25 +40,25 @@ def test_another_table_gets_the_network_and_settings_of_a_new_project():
 
 
 def test_a_drawn_network_comes_along_without_its_settings():
-    project = Project(layered(["a", "b"], [3], ["y"]))
-    new_data.take_table(project, table_of(a=range(30), b=np.arange(30) % 7, y=np.arange(30) % 2), ["y"])
+    project = Project(build_layered(["a", "b"], [3], ["y"]))
+    new_data.replace_table(project, table_of(a=range(30), b=np.arange(30) % 7, y=np.arange(30) % 2), ["y"])
     setup.change_settings(project, balance=True, learning_rate=0.7)
     edges = project.network.edges()
-    new_data.take_table(project, replace(project.data.table, name="next.csv"), ["y"])
+    new_data.replace_table(project, replace(project.data.table, name="next.csv"), ["y"])
     assert project.network.edges() == edges
     assert (project.settings.balance, project.settings.learning_rate) == (False, 0.01)
 
 
 def test_settings_stay_for_the_same_table_and_from_one_generated_pattern_to_the_next():
-    project = fitted(generate("circle"))
+    project = fitted(make_toy_table("circle"))
     setup.change_settings(project, learning_rate=0.3)
-    for table in (generate("circle", 500), generate("moons")):
-        new_data.take_table(project, table, project.data.targets)
+    for table in (make_toy_table("circle", 500), make_toy_table("moons")):
+        new_data.replace_table(project, table, project.data.targets)
         assert project.settings.learning_rate == 0.3
 
 
 def test_a_goal_does_not_inherit_the_settings_of_a_table():
     project = fitted(mixed_table())
     setup.change_settings(project, balance=True)
-    set_goal(project, from_table(table_of(a=[0, 0, 1, 1], b=[0, 1, 0, 1], y=[0, 0, 0, 1]), ["y"])[0])
+    set_goal(project, goal_from_table(table_of(a=[0, 0, 1, 1], b=[0, 1, 0, 1], y=[0, 0, 0, 1]), ["y"])[0])
     assert not project.settings.balance

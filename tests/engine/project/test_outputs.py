@@ -8,10 +8,10 @@ import pytest
 
 from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.logic.goal import set_goal
-from neuroloom.engine.logic.parsing.parse import parse
-from neuroloom.engine.model.examples import examples
+from neuroloom.engine.logic.parsing.parse import parse_goal
+from neuroloom.engine.model.examples import encode_examples
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.editing.layers import build_shape
+from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.project.editing.neurons import add_neurons, update_neurons
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import session
@@ -31,8 +31,8 @@ ANSWERS = {
 
 def with_goal(formula, sizes):
     project = Project()
-    set_goal(project, parse(formula).formulas.truth_table())
-    build_shape(project, sizes, shortcuts=False)
+    set_goal(project, parse_goal(formula).formulas.truth_table())
+    build_from_sizes(project, sizes, shortcuts=False)
     return project
 
 
@@ -82,7 +82,7 @@ def test_a_new_output_does_not_inherit_the_rule_of_a_deleted_one():
 def test_hinge_loss_aims_at_signs_even_with_a_sigmoid():
     project = fitted_to_and("sigmoid")
     setup.change_settings(project, loss="hinge")
-    targets = examples(session.training_model(project), project.data, np.arange(4)).targets
+    targets = encode_examples(session.training_model(project), project.data, np.arange(4)).targets
     assert targets.ravel().tolist() == [-1, -1, -1, 1]
 
 
@@ -100,6 +100,6 @@ def test_a_softmax_pair_on_one_bit_has_two_names():
 def test_two_classes_share_an_output_where_there_are_too_few_for_each():
     project = Project()
     table = table_of(x=list(range(30)), sick=["no", "yes"] * 15, old=["no", "no", "yes"] * 10)
-    setup.use_table(project, table, ["sick", "old"])
-    build_shape(project, [1, 3], shortcuts=False)
+    setup.set_table(project, table, ["sick", "old"])
+    build_from_sizes(project, [1, 3], shortcuts=False)
     assert names(project) == ["sick=yes", "old=yes", "y3"]

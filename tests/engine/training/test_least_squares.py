@@ -4,12 +4,12 @@ from numpy.polynomial import Polynomial
 from sklearn.linear_model import LinearRegression, Ridge
 
 from neuroloom.engine.data import derived
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model.equation import linear_equations
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.training import session
-from neuroloom.engine.training.least_squares import solve
+from neuroloom.engine.training.least_squares import solve_least_squares
 from support.learning import EVERY_ROW, fitted, predictions, table_of, with_data
 
 DRAWS = np.random.default_rng(0)
@@ -20,9 +20,9 @@ HOUSES = table_of(a=X[:, 0], b=X[:, 1], c=X[:, 2], y=Y[:, 0], days=Y[:, 1])
 
 def solved_polynomial(x, y, degree, **settings):
     project = with_data(table_of(x=x, y=y), **EVERY_ROW, **settings)
-    features = derived.polynomial(project.data, binding.input_choices(project.data), degree)
-    setup.fit_network(project, (), features=features)
-    solve(project)
+    features = derived.polynomial_features(project.data, binding.available_features(project.data), degree)
+    setup.build_network(project, (), features=features)
+    solve_least_squares(project)
     return project
 
 
@@ -35,18 +35,18 @@ def test_polynomials_match_numpy(x, degree, scale):
     assert np.allclose(predictions(project)[:, 0], Polynomial.fit(x, y, degree)(x), rtol=1e-9)
 
 
-@pytest.mark.parametrize("finish", [solve, session.train])
+@pytest.mark.parametrize("finish", [solve_least_squares, session.train_project])
 def test_no_hidden_layer_reaches_the_least_squares_fit_of_the_training_rows(finish):
     project = fitted(HOUSES, "y", "days", hidden=())
     finish(project)
-    rows = project.data.rows(Part.TRAINING)
+    rows = project.data.rows(Subset.TRAINING)
     expected = LinearRegression().fit(X[rows], Y[rows]).predict(X)[:, 0]
     assert np.abs(predictions(project)[:, 0] - expected).max() < 1e-4 * expected.std()
 
 
 def test_an_l2_penalty_gives_ridge_regression():
     project = fitted(HOUSES, "y", "days", hidden=(), changes={"l2": 0.5}, scale="none", **EVERY_ROW)
-    solve(project)
+    solve_least_squares(project)
     assert np.allclose(predictions(project)[:, 0], Ridge(0.5 * Y.size / 2).fit(X, Y).predict(X)[:, 0])
 
 
@@ -55,7 +55,7 @@ def test_frozen_values_stay_and_the_rest_make_up_for_them():
     network = project.network
     (a, b), [y] = network.inputs, network.outputs
     network.update_edge((a, y), weight=100.0, frozen=True)
-    solve(project)
+    solve_least_squares(project)
     slope, intercept = np.polyfit(X[:, 1], Y[:, 0] - 100 * X[:, 0], 1)
     found = network.edge((a, y)).weight, network.edge((b, y)).weight, network.neuron(y).bias
     assert found == pytest.approx((100, slope, intercept))
@@ -63,17 +63,17 @@ def test_frozen_values_stay_and_the_rest_make_up_for_them():
 
 def test_a_line_without_a_bias_goes_through_the_origin_though_it_is_scaled():
     project = with_data(table_of(a=X[:, 0], y=Y[:, 0]), **EVERY_ROW)
-    setup.fit_network(project, (), biases=False)
-    solve(project)
+    setup.build_network(project, (), biases=False)
+    solve_least_squares(project)
     assert np.allclose(predictions(project)[:, 0], X[:, 0] * (X[:, 0] @ Y[:, 0]) / (X[:, 0] @ X[:, 0]))
 
 
 def test_solving_again_leaves_one_loss_for_the_epoch():
     project = fitted(HOUSES, "y", hidden=())
-    solve(project)
+    solve_least_squares(project)
     [first] = project.training.history.points[:, 1]
     setup.change_settings(project, l2=1.0)
-    solve(project)
+    solve_least_squares(project)
     [second] = project.training.history.points[:, 1]
     assert second > first
 
@@ -81,8 +81,8 @@ def test_solving_again_leaves_one_loss_for_the_epoch():
 def test_reset_undoes_solving():
     project = fitted(HOUSES, "y", hidden=())
     before = predictions(project)
-    solve(project)
-    setup.reset(project)
+    solve_least_squares(project)
+    setup.reset_weights(project)
     assert (predictions(project) == before).all()
 
 
@@ -91,7 +91,7 @@ def test_reset_undoes_solving():
 )
 def test_what_has_no_exact_solution_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
-        solve(fitted(HOUSES, "y", **options))
+        solve_least_squares(fitted(HOUSES, "y", **options))
 
 
 def test_equations_are_in_the_tables_units():

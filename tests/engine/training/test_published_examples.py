@@ -2,12 +2,12 @@
 
 import pytest
 
-from neuroloom.engine.compute.plan import make_plan
+from neuroloom.engine.compute.plan import make_schedule
 from neuroloom.engine.insight.stepper.notation import Notation
-from neuroloom.engine.insight.stepper.row_view import RowView
+from neuroloom.engine.insight.stepper.row_view import StepRow
 from neuroloom.engine.insight.stepper.worked_step import step_for_row
 from neuroloom.engine.project.editing.neurons import update_neurons
-from neuroloom.engine.project.state import Stop
+from neuroloom.engine.project.state import StopReason
 from neuroloom.engine.training import session
 from support.coursework import shown, through_the_origin, worked_example
 from support.learning import predictions
@@ -28,13 +28,13 @@ BROWNLEE_ROWS = [
 
 
 def trained(project):
-    session.train(project)
+    session.train_project(project)
     return shown(project)
 
 
 def steps(project):
     updates = []
-    session.train(project, watch=updates.append)
+    session.train_project(project, on_update=updates.append)
     return updates
 
 
@@ -53,11 +53,11 @@ def test_mazurs_first_step():
 def test_mazurs_errors_once_the_biases_are_frozen_as_his_are():
     project = mazur()
     update_neurons(project, [*project.network.of_kind("hidden"), *project.network.outputs], bias_frozen=True)
-    session.train(project)
+    session.train_project(project)
     # He goes on from rounded weights.
     assert project.training.history.points[:, 1] == pytest.approx([0.298371109, 0.291027924], abs=2e-7)
-    project.settings = project.settings.changed(epochs=9999)
-    session.train(project)
+    project.settings = project.settings.with_changes(epochs=9999)
+    session.train_project(project)
     assert project.training.history.points[-1, 1] == pytest.approx(0.000035085, abs=2e-8)
 
 
@@ -72,7 +72,7 @@ def test_han_and_kambers_step():
 def test_the_perceptron_through_the_origin_makes_two_mistakes():
     project = through_the_origin()
     mistakes = [update.rows[0] for update in steps(project) if (update.after != update.before).any()]
-    assert (mistakes, shown(project), project.training.stop) == ([0, 2], [-2, 0.5, 0], Stop.NO_MISTAKES)
+    assert (mistakes, shown(project), project.training.stop) == ([0, 2], [-2, 0.5, 0], StopReason.NO_MISTAKES)
 
 
 def test_a_zero_sum_may_count_as_plus_one_instead():
@@ -128,7 +128,7 @@ def test_brownlees_sigmoid_row_by_row():
 def test_a_sum_of_zero_on_paper_takes_the_slope_at_the_corner(weights, activation, slope):
     project = worked_example([(1, 2, 1)], [[weights]], activation, learning_rate=1.0, epochs=1, **HALF)
     expected = [weight + slope * x for weight, x in zip(weights, (1, 2, 1), strict=True)]
-    step = step_for_row(project, make_plan(project.network), 0)
+    step = step_for_row(project, make_schedule(project.network), 0)
     assert step.after.parameters.tolist() == pytest.approx(expected)
-    assert RowView(step, Notation(project.network, step.job.plan), 0).sums[-1] == 0
+    assert StepRow(step, Notation(project.network, step.job.schedule), 0).sums[-1] == 0
     assert trained(project) == pytest.approx(expected)

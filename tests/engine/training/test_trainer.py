@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from neuroloom.engine.compute import passes
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.project.state import HISTORY_POINTS, Stop, TrainingState
+from neuroloom.engine.project.state import HISTORY_POINTS, StopReason, TrainingState
 from neuroloom.engine.training import descent
 from neuroloom.engine.training.trainer import Trainer
 from support.jobs import dense, job_for, random_examples, trained
@@ -34,30 +34,30 @@ def line_job(x, **settings):
 
 def resume(job, state, **changes):
     """As after a pause: the weights come back in a new job, and the rest in the state."""
-    job = replace(job, parameters=state.parameters, settings=job.settings.changed(**changes))
+    job = replace(job, parameters=state.parameters, settings=job.settings.with_changes(**changes))
     return Trainer(job, replace(state, parameters=None))
 
 
 def test_the_epoch_limit_counts_from_the_start_of_each_run():
     job = noise_job(epochs=7, batch_size=8)
     state = trained(job)
-    assert (state.stop, state.epoch, state.updates) == (Stop.EPOCH_LIMIT, 7, 28)
+    assert (state.stop, state.epoch, state.updates) == (StopReason.EPOCH_LIMIT, 7, 28)
     assert state.history.points[:, 0].tolist() == list(range(8))
     again = resume(job, state)
     again.advance(1000)
-    assert (again.state.stop, again.state.epoch) == (Stop.EPOCH_LIMIT, 14)
+    assert (again.state.stop, again.state.epoch) == (StopReason.EPOCH_LIMIT, 14)
 
 
 def test_a_limit_of_no_epochs_changes_nothing():
     job = noise_job(epochs=0)
     state = trained(job)
-    assert (state.stop, state.epoch) == (Stop.EPOCH_LIMIT, 0)
+    assert (state.stop, state.epoch) == (StopReason.EPOCH_LIMIT, 0)
     np.testing.assert_array_equal(state.parameters, job.parameters)
 
 
 def test_training_stops_at_the_first_epoch_that_reaches_the_target_loss():
     state = trained(noise_job(target_loss=0.15))
-    assert state.stop == Stop.TARGET_LOSS
+    assert state.stop == StopReason.TARGET_LOSS
     assert state.history.points[-1, 1] <= 0.15 < state.history.points[:-1, 1].min()
 
 
@@ -66,7 +66,7 @@ def test_a_linear_model_settles_on_the_least_squares_line(optimizer, rate):
     settings = {"optimizer": optimizer, "learning_rate": rate, "epochs": 5000, "gradient_tolerance": 1e-6}
     job = line_job(np.linspace(-1, 2, 50), **settings)
     state = trained(job)
-    assert state.stop == Stop.SMALL_GRADIENT
+    assert state.stop == StopReason.SMALL_GRADIENT
     np.testing.assert_allclose(state.parameters, np.polyfit(*map(np.ravel, job.training[:2]), 1), atol=1e-4)
 
 
@@ -83,16 +83,16 @@ def test_the_textbook_step_is_exact_on_unscaled_years():
 def test_no_gain_on_validation_rows_restores_the_best_weights(sizes):
     job = noise_job(sizes, patience=15, batch_size=10)
     state = trained(job)
-    assert (state.stop, state.epoch) == (Stop.NO_GAIN, state.best_epoch + 15)
+    assert (state.stop, state.epoch) == (StopReason.NO_GAIN, state.best_epoch + 15)
     np.testing.assert_array_equal(state.parameters, trained(job, 3 * state.best_epoch).parameters)
-    restored = passes.mean_loss(job.plan, state.parameters, job.loss, *job.validation)
+    restored = passes.mean_loss(job.schedule, state.parameters, job.loss, *job.validation)
     assert restored == pytest.approx(state.history.points[1:, 2].min(), rel=2e-4)
-    assert f"from epoch {state.best_epoch}," in state.explain_stop(job.settings)
+    assert f"from epoch {state.best_epoch}," in state.describe_stop(job.settings)
 
 
 def test_patience_needs_validation_rows():
     state = trained(line_job(np.arange(5.0), patience=2, epochs=30))
-    assert (state.stop, state.epoch) == (Stop.EPOCH_LIMIT, 30)
+    assert (state.stop, state.epoch) == (StopReason.EPOCH_LIMIT, 30)
 
 
 @pytest.mark.parametrize(
@@ -103,19 +103,19 @@ def test_patience_needs_validation_rows():
 def test_divergence_goes_back_to_the_last_finite_weights(sizes, rows, rate, batch_size):
     job = noise_job(sizes, rows, "identity", optimizer="momentum", learning_rate=rate, batch_size=batch_size)
     state = trained(job)
-    assert state.stop == Stop.DIVERGED
-    assert np.isfinite(passes.evaluate(job.plan, state.parameters, job.training.inputs)).all()
+    assert state.stop == StopReason.DIVERGED
+    assert np.isfinite(passes.evaluate(job.schedule, state.parameters, job.training.inputs)).all()
     assert np.isfinite(state.history.points).all()
     before = trained(job, state.epoch * math.ceil(rows / job.batch_size))
     np.testing.assert_allclose(state.parameters, before.parameters, rtol=1e-7)
-    assert "lower learning rate" in state.explain_stop(job.settings)
+    assert "lower learning rate" in state.describe_stop(job.settings)
 
 
 def test_training_goes_on_at_a_lower_rate_after_divergence():
     job = line_job(np.linspace(-1, 2, 50), optimizer="sgd", learning_rate=5.0, gradient_tolerance=1e-6)
     trainer = resume(job, trained(job), learning_rate=0.2)
     trainer.advance(1000)
-    assert trainer.state.stop == Stop.SMALL_GRADIENT
+    assert trainer.state.stop == StopReason.SMALL_GRADIENT
 
 
 @pytest.mark.parametrize("sizes", [SMALL, LARGE])
@@ -132,7 +132,7 @@ def test_frozen_values_and_absent_biases_stay_exactly_as_typed(sizes, optimizer)
     trainer = Trainer(job, TrainingState(moments=np.ones((2, len(job.parameters))), updates=5))
     trainer.advance(5)
     assert (trainer.state.parameters != job.parameters).mean() > 0.8
-    assert trainer.state.parameters[~job.plan.trainable].tolist() == [0.1, 1e20, 1 / 3, 0]
+    assert trainer.state.parameters[~job.schedule.trainable].tolist() == [0.1, 1e20, 1 / 3, 0]
 
 
 def rows_used(trainer, batches):
@@ -169,11 +169,11 @@ def test_an_epoch_starts_afresh_when_the_rows_that_it_had_reached_are_gone():
 
 def test_shuffles_are_even_and_dropout_keeps_its_share():
     job = noise_job(rows=4, batch_size=3, dropout=0.3)
-    orders = [tuple(descent.next_rows(job, TrainingState(epoch=epoch))) for epoch in range(2400)]
+    orders = [tuple(descent.next_batch_rows(job, TrainingState(epoch=epoch))) for epoch in range(2400)]
     assert all(60 < orders.count(order) < 140 for order in itertools.permutations(range(4), 3))
-    keep = descent.next_dropout(job, TrainingState(), 20_000)
-    np.testing.assert_allclose((keep[:, job.plan.hidden] == 0).mean(axis=0), 0.3, atol=0.01)
-    np.testing.assert_allclose(np.corrcoef(keep[:, job.plan.hidden].T), np.eye(5), atol=0.03)
+    keep = descent.next_dropout_mask(job, TrainingState(), 20_000)
+    np.testing.assert_allclose((keep[:, job.schedule.hidden] == 0).mean(axis=0), 0.3, atol=0.01)
+    np.testing.assert_allclose(np.corrcoef(keep[:, job.schedule.hidden].T), np.eye(5), atol=0.03)
     np.testing.assert_allclose(keep.mean(axis=0), 1, atol=0.02)
 
 
@@ -206,9 +206,9 @@ def test_an_earlier_state_is_not_changed_by_further_training():
 def test_the_loss_of_a_long_table_is_the_mean_over_its_batches():
     job = noise_job(rows=1100, batch_size=1000)
     first, total = Trainer(job, TrainingState()).state, 0
-    for state in (first, descent.step(job, first)):
-        batch = job.training.take(descent.next_rows(job, state))
-        total += passes.mean_loss(job.plan, state.parameters, job.loss, *batch) * len(batch[0])
+    for state in (first, descent.reference_step(job, first)):
+        batch = job.training.take(descent.next_batch_rows(job, state))
+        total += passes.mean_loss(job.schedule, state.parameters, job.loss, *batch) * len(batch[0])
     assert trained(job, 2).history.points[1, 1] == pytest.approx(total / 1100, rel=1e-12)
 
 
@@ -241,24 +241,28 @@ def test_the_perceptron_rule_is_rosenblatts_to_the_last_bit():
     job = perceptron_job(inputs, inputs @ [1, -2] > 0.55)
     trainer, weights = Trainer(job, TrainingState()), job.parameters
     while not trainer.state.stop:
-        (row,) = descent.next_rows(job, trainer.state)
+        (row,) = descent.next_batch_rows(job, trainer.state)
         x = np.append(inputs[row], 1)
         weights = weights + 0.1 * ((job.training.targets[row, 0] - (weights @ x >= -1e-6)) * x)
         trainer.advance(1)
         np.testing.assert_array_equal(trainer.state.parameters, weights)
-    assert trainer.state.stop == Stop.NO_MISTAKES
-    np.testing.assert_array_equal(passes.evaluate(job.plan, weights, inputs), job.training.targets)
+    assert trainer.state.stop == StopReason.NO_MISTAKES
+    np.testing.assert_array_equal(passes.evaluate(job.schedule, weights, inputs), job.training.targets)
 
 
 def test_the_perceptron_cycles_on_xor():
-    assert trained(perceptron_job(BITS, [0, 1, 1, 0])).stop == Stop.EPOCH_LIMIT
+    assert trained(perceptron_job(BITS, [0, 1, 1, 0])).stop == StopReason.EPOCH_LIMIT
 
 
 def test_a_mistake_that_no_weight_can_mend_is_not_called_right():
-    assert trained(perceptron_job(BITS, [0, 1, 1, 1], has_bias=False)).stop == Stop.SMALL_GRADIENT
+    assert trained(perceptron_job(BITS, [0, 1, 1, 1], has_bias=False)).stop == StopReason.SMALL_GRADIENT
 
 
 def test_a_tie_fires_in_training_too():
     job = replace(perceptron_job(BITS, [0, 0, 0, 1]), parameters=np.array([0.1, 0.7, -0.8]))
     state = trained(job)
-    assert (state.stop, state.epoch, state.parameters.tolist()) == (Stop.NO_MISTAKES, 1, [0.1, 0.7, -0.8])
+    assert (state.stop, state.epoch, state.parameters.tolist()) == (
+        StopReason.NO_MISTAKES,
+        1,
+        [0.1, 0.7, -0.8],
+    )

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.compute.passes import evaluate
-from neuroloom.engine.network.routing import RADIUS, curve_points
+from neuroloom.engine.network.routing import NEURON_RADIUS, curve_points
 from neuroloom.engine.network.rules import MAX_NEURONS
 from neuroloom.gui.panels.editing.weights import WeightsPanel
 from neuroloom.gui.state import undo
@@ -74,7 +74,7 @@ def test_xor_by_keyboard_alone(user):
 
 
 def test_iris_network_takes_three_gestures_by_typing(user):
-    user.fill(user.window.pieces.shape, "4-10-10-3")
+    user.fill(user.window.palette_panel.layer_sizes, "4-10-10-3")
     assert user.document.plan.layer_sizes == [4, 10, 10, 3]
     assert user.network.edge_count == 170
 
@@ -126,7 +126,7 @@ def test_a_drag_is_one_undo_step_and_escape_cancels_it(chain):
 
 def test_the_handle_dragged_into_empty_space_makes_its_target(chain):
     QTest.mouseMove(chain.canvas, chain.spot("h1"))
-    chain.drag(chain.spot("h1") + QPoint(round(RADIUS) + 3, 0), QPoint(400, 340))
+    chain.drag(chain.spot("h1") + QPoint(round(NEURON_RADIUS) + 3, 0), QPoint(400, 340))
     assert chain.network.graph.has_edge(chain.named("h1"), chain.named("h3"))
     assert chain.spot("h3") == QPoint(400, 340)
 
@@ -143,8 +143,8 @@ def test_a_double_click_adds_a_neuron_which_can_be_dropped_into_an_edge(chain):
 def test_a_double_click_on_the_corner_of_a_weights_label_edits_that_weight(user):
     build(user, "2-1")
     user.canvas.repaint()
-    label = user.canvas.drawing.labels[0]
-    corner = user.canvas.transform().map(label.box.topRight()).toPoint() + QPoint(-3, 3)
+    label = user.canvas.scene.edge_labels[0]
+    corner = user.canvas.transform().map(label.rect.topRight()).toPoint() + QPoint(-3, 3)
     QTest.mouseClick(user.canvas, LEFT, pos=corner)
     QTest.mouseDClick(user.canvas, LEFT, pos=corner)
     user.type("0.25")
@@ -201,7 +201,7 @@ def test_rubber_band_copy_paste_and_delete(chain):
 
 
 def test_the_oldest_steps_are_forgotten_once_undo_holds_too_much(user, monkeypatch):
-    monkeypatch.setattr(undo, "MOST_BYTES", 20 * undo.BYTES_PER_PART)
+    monkeypatch.setattr(undo, "MAX_UNDO_BYTES", 20 * undo.BYTES_PER_PART)
     for place in range(10):
         user.drop_piece("neuron", QPoint(40 + 60 * place, 60))
     user.keys(*["Ctrl+Z"] * 10)
@@ -222,7 +222,7 @@ def test_aligning_never_hides_one_neuron_behind_another(chain):
     chain.keys("Ctrl+A")
     chain.command("align column")
     heights = sorted(neuron.y for neuron in chain.network.neurons().values())
-    assert np.diff(heights).min() > 2 * RADIUS
+    assert np.diff(heights).min() > 2 * NEURON_RADIUS
 
 
 def test_snapping_puts_a_dragged_neuron_on_the_grid(chain):
@@ -307,12 +307,12 @@ def test_pruning_removes_only_weak_edges(user):
 
 def test_skip_edges_curve_around_neurons_in_their_way(chain):
     chain.drag("x1", "y1")
-    drawing = chain.canvas.drawing
+    drawing = chain.canvas.scene
     edge = drawing.plan.links.index((chain.named("x1"), chain.named("y1")))
     path = curve_points(drawing.curves[[edge]], np.linspace(0, 1, 200))[0]
     for name in ("h1", "h2"):
         centre = drawing.centre(chain.named(name))
-        assert np.hypot(*(path - (centre.x(), centre.y())).T).min() > RADIUS + 4
+        assert np.hypot(*(path - (centre.x(), centre.y())).T).min() > NEURON_RADIUS + 4
 
 
 def test_selecting_a_neuron_dims_the_other_edges(user):
@@ -336,12 +336,12 @@ def test_zoom_pan_and_fit(user):
 
 def test_a_wide_layer_folds_and_opens(user):
     build(user, "4-100-3")
-    [box] = user.canvas.drawing.block_boxes
+    [box] = user.canvas.scene.collapsed_rects
     middle = user.canvas.transform().map(QPointF(box.center())).toPoint()
     user.click(middle)
     assert len(user.document.selection.neurons) == 100
     QTest.mouseDClick(user.canvas, LEFT, pos=middle)
-    assert not user.canvas.drawing.blocks
+    assert not user.canvas.scene.collapsed
 
 
 def test_notes_are_written_moved_and_deleted(user):
@@ -366,5 +366,5 @@ def test_a_neuron_that_leads_nowhere_is_marked(chain):
 @pytest.mark.parametrize("shape", [f"2-{MAX_NEURONS}-1", "1000-1000-1", "4-x-3", "7"])
 def test_a_shape_past_the_limits_or_misspelt_is_refused(chain, shape):
     build(chain, shape)
-    assert chain.window.messages.shown.level == "error"
+    assert chain.window.message_bar.message.level == "error"
     assert len(chain.network) == 4

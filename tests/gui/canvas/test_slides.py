@@ -10,11 +10,11 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.data.table import Column, Table
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
 from neuroloom.gui.canvas.edges import STRONG_EDGES, strong_paths
-from neuroloom.gui.canvas.painting import placed_weights
+from neuroloom.gui.canvas.painting import layout_weight_labels
 from support.learning import fitted, table_of
 from support.user import LEFT, PLAIN, changed_share, pixels
 
@@ -25,13 +25,13 @@ def show(user, *sizes):
     names = [
         [f"{letter}{n + 1}" for n in range(size)] for letter, size in (("x", sizes[0]), ("y", sizes[-1]))
     ]
-    user.document.open(Project(layered(names[0], sizes[1:-1], names[1])))
+    user.document.open(Project(build_layered(names[0], sizes[1:-1], names[1])))
     QApplication.processEvents()
 
 
 def written(user):
-    drawing = user.canvas.drawing
-    return placed_weights(drawing, user.canvas.look(), np.arange(len(drawing.ends)))
+    drawing = user.canvas.scene
+    return layout_weight_labels(drawing, user.canvas.canvas_style(), np.arange(len(drawing.edge_slots)))
 
 
 def swipe(user, spots, phased=True):
@@ -46,10 +46,10 @@ def swipe(user, spots, phased=True):
 @pytest.mark.parametrize("sizes", [(4, 3, 1), (2, 2, 2), (3, 4, 3), (2, 4, 2)])
 def test_every_weight_is_written_clear_of_the_others_and_of_crossings(user, sizes):
     show(user, *sizes)
-    boxes = [label.box for label in written(user)]
+    boxes = [label.rect for label in written(user)]
     assert len(boxes) == user.network.edge_count
     assert not any(a.intersects(b) for a, b in itertools.combinations(boxes, 2))
-    lines = [QLineF(*curve[::2].ravel()) for curve in user.canvas.drawing.curves]
+    lines = [QLineF(*curve[::2].ravel()) for curve in user.canvas.scene.curves]
     meetings = [a.intersects(b) for a, b in itertools.combinations(lines, 2)]
     crossings = [point for kind, point in meetings if kind == QLineF.IntersectionType.BoundedIntersection]
     assert crossings and not any(box.contains(point) for box in boxes for point in crossings)
@@ -74,16 +74,16 @@ def test_a_categorys_inputs_fold_into_a_named_block_and_open(user):
     size, answer = table_of(size=draws.normal(size=90), y=draws.normal(size=90)).columns
     user.document.open(fitted(Table("things", (colour, size, answer)), hidden=(6,)))
     QApplication.processEvents()
-    [block], [box] = user.canvas.drawing.blocks, user.canvas.drawing.block_boxes
+    [block], [box] = user.canvas.scene.collapsed, user.canvas.scene.collapsed_rects
     assert (block.name, len(block.slots)) == ("colour", 5)
     folded = pixels(user.canvas)
     QTest.mouseDClick(user.canvas, LEFT, pos=user.canvas.transform().map(box.center()).toPoint())
-    assert not user.canvas.drawing.blocks and changed_share(folded, pixels(user.canvas)) > 0.02
+    assert not user.canvas.scene.collapsed and changed_share(folded, pixels(user.canvas)) > 0.02
 
 
 def test_a_mesh_shows_the_path_that_carries_the_signal_and_not_a_strong_dead_end(user):
     show(user, 30, 30, 30, 2)
-    drawing = user.canvas.drawing
+    drawing = user.canvas.scene
     places = {tuple(map(user.network.name, link)): n for n, link in enumerate(drawing.plan.links)}
     sizes = np.random.default_rng(0).uniform(0.01, 0.1, len(places))
     path = [places[link] for link in (("x3", "h5"), ("h5", "h40"), ("h40", "y1"))]
@@ -124,7 +124,7 @@ def test_an_input_takes_real_values_without_a_table(user):
     show(user, 2, 1)
     user.scroll("x2", 3)
     weight = user.network.edge((user.named("x2"), user.named("y1"))).weight
-    assert user.canvas.look().values.tolist() == pytest.approx([0, 0.3, 0.3 * weight])
+    assert user.canvas.canvas_style().neuron_values.tolist() == pytest.approx([0, 0.3, 0.3 * weight])
 
 
 def test_a_gate_dropped_on_an_output_becomes_its_gate(user):
@@ -134,5 +134,5 @@ def test_a_gate_dropped_on_an_output_becomes_its_gate(user):
     answers = []
     for name in ("x1", "x2", "x1", "x2"):
         user.click(name)
-        answers.append(user.canvas.look().signals[-1])
+        answers.append(user.canvas.canvas_style().circuit_outputs[-1])
     assert answers == [1, 0, 1, 1]

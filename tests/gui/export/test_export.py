@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QApplication
 
 from neuroloom import main
 from neuroloom.engine.formats.registry import DESTINATIONS, model_suffixes, save
-from neuroloom.engine.network.layout import tidy
+from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.project.project import Project
 from neuroloom.gui.export.dialog import ExportDialog
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
@@ -42,7 +42,7 @@ def pick(dialog, title):
 def export(user, dialog, title, path):
     pick(dialog, title)
     if dialog.preview.isVisible():
-        user.choose(dialog.kind, dialog.kind.itemText([".svg", ".pdf", ".png"].index(path.suffix)))
+        user.choose(dialog.file_type, dialog.file_type.itemText([".svg", ".pdf", ".png"].index(path.suffix)))
     user.when_asked(path)
     user.press("Save", within=dialog)
     return path
@@ -74,7 +74,7 @@ def test_an_export_during_training_predicts_from_raw_values_what_the_window_did(
     table, untrained = project.data.table, models.predictions(project, project.data.table)
     user.document.open(project)
     user.keys("F5")
-    qtbot.waitUntil(lambda: user.document.state.epoch > 1)
+    qtbot.waitUntil(lambda: user.document.training_state.epoch > 1)
     user.keys("Ctrl+E")
     dialog = user.window.findChild(ExportDialog)
     path = export(user, dialog, "Python", tmp_path / "birds.py")
@@ -90,9 +90,9 @@ def test_every_entry_says_what_it_is_for_and_shows_a_use_or_a_picture(user):
     dialog = open_dialog(user, models.train(models.fitted(["price"])))
     dialog.list.setFocus()
     seen = {}
-    while dialog.choice.title not in seen:
+    while dialog.current_export.title not in seen:
         is_figure = dialog.preview.isVisible()
-        seen[dialog.choice.title] = (
+        seen[dialog.current_export.title] = (
             pixels(dialog.preview).std() > 5 if is_figure else dialog.usage.toPlainText()
         )
         assert dialog.list.currentItem().text(1).endswith(".")
@@ -104,7 +104,7 @@ def test_every_entry_says_what_it_is_for_and_shows_a_use_or_a_picture(user):
 @pytest.mark.parametrize("title", ["Hand-in", "Worked step"])
 def test_the_pages_to_hand_out_are_listed_too(user, tmp_path, title):
     user.open_example("Backpropagation")
-    user.window.toolbar.rate.setFocus()  # A text field must not keep the shortcut for itself.
+    user.window.toolbar.learning_rate.setFocus()  # A text field must not keep the shortcut for itself.
     user.keys("Ctrl+E")
     dialog, path = user.window.findChild(ExportDialog), tmp_path / "page.pdf"
     pick(dialog, title)
@@ -138,11 +138,11 @@ def test_the_boundary_is_vectors_and_text_and_looks_alike_in_every_format(user, 
     width, height = map(float, re.search(rb"/MediaBox \[0 0 (\S+) (\S+)\]", pdf.read_bytes()).groups())
     assert width / height == pytest.approx(picture.width() / picture.height(), rel=0.01)
     assert b"/FontFile" in pdf.read_bytes()
-    assert plot.item.geometry().toRect() == plot.rect()  # It fits its panel again.
+    assert plot.plot_item.geometry().toRect() == plot.rect()  # It fits its panel again.
 
 
 def test_the_network_is_cropped_and_has_weight_labels_on_request(user, tmp_path):
-    tidy((project := models.tie_circuit()[0]).network)
+    auto_layout((project := models.tie_circuit()[0]).network)
     dialog = open_dialog(user, project)
     labelled = svg_texts(export(user, dialog, "Network", tmp_path / "a.svg"))
     QTest.keyClick(dialog.weight_labels, Qt.Key.Key_Space)
@@ -221,12 +221,12 @@ def test_a_saved_page_can_be_opened_at_once_and_a_script_cannot(user, tmp_path, 
     opened = []
     monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(url.toLocalFile()) or True)
     dialog = open_dialog(user, models.fitted(["size"]))
-    assert not dialog.look.isVisible()
+    assert not dialog.open_button.isVisible()
     page = export(user, dialog, "Page that runs", tmp_path / "birds #1.html")
     user.press("Open the file", within=dialog)
     assert opened == [page.as_posix()]
     export(user, dialog, "Python", tmp_path / "birds.py")
-    assert not dialog.look.isVisible()
+    assert not dialog.open_button.isVisible()
 
 
 def test_the_sketch_follows_the_float64_box(user):

@@ -33,6 +33,6 @@ def test_a_small_circuit_is_handed_in_with_its_map_and_simplest_sum(user, tmp_pa
 
 
 def test_an_exercise_is_not_solved_by_the_map_on_its_page(user, tmp_path):
-    user.window.commands.run(exercises()[1].command)
+    user.window.commands.run(exercises()[1].command_id)
     text, _ = handed_in(user, tmp_path / "page.pdf")
     assert "Karnaugh map" in text and "∨" not in text.partition("Karnaugh map")[2]

@@ -4,7 +4,7 @@ from PySide6.QtCore import QCoreApplication
 
 from neuroloom.engine.formats import registry
 from neuroloom.gui.export import figures
-from neuroloom.gui.export.choices import FileChoice, export_choices
+from neuroloom.gui.export.choices import FileExport, available_exports
 from support.planted import LEFT_OUT_NAMES, found, planted_project
 
 
@@ -12,13 +12,13 @@ def test_nothing_that_the_window_exports_holds_what_was_planted(user, tmp_path, 
     user.document.open(registry.load(planted_project(tmp_path_factory)))
     QCoreApplication.processEvents()
     hits = {}
-    for choice in export_choices(user.document, user.window):
-        if isinstance(choice, FileChoice):
+    for choice in available_exports(user.document, user.window):
+        if isinstance(choice, FileExport):
             path = tmp_path / f"{choice.title}{choice.suffixes[0]}"
             choice.write(path, {})
         else:
             path = tmp_path / f"{choice.title}.svg"
-            path.write_bytes(figures.encode(choice.draw(True), ".svg"))
+            path.write_bytes(figures.encode_figure(choice.draw(True), ".svg"))
         hits[path.name] = found(path)
     assert {
         "Hand-in.pdf",

@@ -8,13 +8,13 @@ import pytest
 from PySide6.QtCore import QPoint, QSettings
 
 from neuroloom.engine.formats import registry
-from neuroloom.gui.dialogs import recent
+from neuroloom.gui.dialogs import recent_files
 from neuroloom.gui.files.examples import examples
-from neuroloom.gui.files.recovery import Recovery
-from neuroloom.gui.shell.application import report_faults
-from neuroloom.gui.shell.window import Window
+from neuroloom.gui.files.recovery import Autosave
+from neuroloom.gui.shell.application import install_exception_hook
+from neuroloom.gui.shell.window import MainWindow
 from neuroloom.gui.state.document import Document
-from neuroloom.gui.state.runner import Runner
+from neuroloom.gui.state.runner import TrainingRunner
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def saved(user, tmp_path):
 def test_saving_during_training_stores_the_present_weights_and_goes_on(user, saved, qtbot):
     untrained = user.network.edges()
     user.keys("F5")
-    qtbot.waitUntil(lambda: user.document.state.epoch > 2, timeout=20_000)
+    qtbot.waitUntil(lambda: user.document.training_state.epoch > 2, timeout=20_000)
     user.keys("Ctrl+S")
     assert user.window.runner.is_training
     stored = registry.load(saved)
@@ -86,17 +86,20 @@ def test_a_copy_without_data_predicts_but_holds_no_rows(user, saved, tmp_path):
 
 def test_recent_files_and_the_layout_are_remembered_and_can_be_reset(user, saved, tmp_path, qtbot):
     window = user.window
-    width, handle = window.pieces.width(), window.arrangement.handle(1)
+    width, handle = window.palette_panel.width(), window.splitter.handle(1)
     user.drag(QPoint(0, 100), QPoint(90, 100), widget=handle)
-    assert window.pieces.width() > width + 50
+    assert window.palette_panel.width() > width + 50
     window.close()
-    again = Window(QSettings(window.preferences.fileName(), QSettings.Format.IniFormat))
+    again = MainWindow(QSettings(window.preferences.fileName(), QSettings.Format.IniFormat))
     qtbot.addWidget(again)
     again.show()
     again.resize(1366, 768)
-    assert recent(again.preferences) == [saved] and again.pieces.width() == window.pieces.width()
+    assert (
+        recent_files(again.preferences) == [saved]
+        and again.palette_panel.width() == window.palette_panel.width()
+    )
     again.commands.run("reset_layout")
-    assert again.pieces.width() == width
+    assert again.palette_panel.width() == width
     again.close()
 
 
@@ -104,7 +107,7 @@ def test_an_unexpected_exception_is_shown_and_logged_and_saving_still_works(
     user, saved, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
-    report_faults(user.window, tmp_path / "logs" / "faults.log")
+    install_exception_hook(user.window, tmp_path / "logs" / "faults.log")
     user.drop_piece("note", QPoint(40, 40))
     user.window.toolbar.pace.valueChanged.connect(lambda: 1 / 0)
     user.window.toolbar.pace.setFocus()
@@ -124,7 +127,7 @@ def autosaved(recovery, qtbot):
 
 def test_a_recovered_example_is_not_let_go_unasked_after_training(user):
     example = examples()[0]
-    user.document.open(example.make(), name=example.title, saved=False)
+    user.document.open(example.load(), name=example.title, saved=False)
     user.command("randomise")
     user.when_asked("Cancel")
     user.window.files.open_example(examples()[1])
@@ -133,21 +136,21 @@ def test_a_recovered_example_is_not_let_go_unasked_after_training(user):
 
 def test_work_is_offered_only_once_its_program_has_gone(user, tmp_path, qtbot):
     other = Document(user.window)
-    Runner(other)
-    other.open(examples()[0].make(), name="Flowers")
-    crashing = Recovery(other, tmp_path / "recovery", lambda: True)
-    ours = Recovery(user.document, tmp_path / "recovery", lambda: True)
+    TrainingRunner(other)
+    other.open(examples()[0].load(), name="Flowers")
+    crashing = Autosave(other, tmp_path / "recovery", lambda: True)
+    ours = Autosave(user.document, tmp_path / "recovery", lambda: True)
     for description in ("first", "second"):
         with other.edit("Describe") as project:
             project.description = description
         tables = set(crashing.folder.glob("*.table"))
         autosaved(crashing, qtbot)
     assert set(crashing.folder.glob("*.table")) == tables, "an unchanged table is not written again"
-    assert not ours.offer()
+    assert not ours.offer_recovery()
     crashing._timer.stop()
     crashing._lock.unlock()
-    assert ours.offer() and "Flowers" in user.message
-    ours.list_in(user.window.recent_menu)
+    assert ours.offer_recovery() and "Flowers" in user.message
+    ours.add_recovery_actions(user.window.recent_menu)
     assert "Recover “Flowers”" in user.window.recent_menu.actions()[-1].text()
     user.press("Recover it")
     assert user.document.project.description == "second" and user.document.is_modified

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton
 
 from neuroloom.engine import build, load
 from neuroloom.gui.export.dialog import ExportDialog
-from neuroloom.gui.panels.exercises.marks import MarksDialog
-from neuroloom.gui.panels.results.desk import Desk
+from neuroloom.gui.panels.exercises.marks import MarkingDialog
+from neuroloom.gui.panels.results.desk import PredictionView
 from support.disk import contents, full_disk
 
 IRIS = Path(__file__).parents[3] / "resources" / "datasets" / "iris.csv"
@@ -82,8 +82,8 @@ def test_no_table_that_was_read_is_replaced(user, folder):
     user.qtbot.waitUntil(lambda: user.document.project.data is not None)
     run(user, "open_test_table", folder / "test.csv")
     run(user, "score_file", folder / "new.csv")
-    desk = user.window.findChild(Desk)
-    user.qtbot.waitUntil(lambda: desk.file is not None)
+    desk = user.window.findChild(PredictionView)
+    user.qtbot.waitUntil(lambda: desk.scored_file is not None)
     for name, role in (("iris.csv", "table"), ("test.csv", "test table"), ("new.csv", "scored table")):
         assert f"the {role} itself" in export(user, "CSV", folder / name)
         answer(user, desk, "Save as CSV", folder / name)
@@ -105,10 +105,10 @@ def test_marks_do_not_replace_a_submission(user, folder):
     submission = Path(shutil.copy(folder / "weights.csv", folder / "in"))
     load(folder / "m.nloom").exercise(folder / "lab.nloom")
     user.window.commands.run("mark")
-    marks = user.window.findChild(MarksDialog)
+    marks = user.window.findChild(MarkingDialog)
     answer(user, marks, "Choose a file", folder / "lab.nloom")
     answer(user, marks, "Choose a folder", folder / "in")
-    user.qtbot.waitUntil(marks.save.isEnabled, timeout=60_000)
+    user.qtbot.waitUntil(marks.save_button.isEnabled, timeout=60_000)
     answer(user, marks, "Save as CSV", submission)
     assert "the submission itself" in marks.status.text()
     assert submission.read_bytes() == (folder / "weights.csv").read_bytes()
@@ -125,7 +125,7 @@ def test_every_export_keeps_the_old_file_on_a_full_disk(user, folder, kind):
     dialog, tried = user.window.findChild(ExportDialog), set()
     for item in dialog.list.findItems(r"^\s+\S.*", Qt.MatchFlag.MatchRegularExpression):
         dialog.list.setCurrentItem(item)
-        suffixes = getattr(dialog.choice, "suffixes", (".svg", ".pdf", ".png"))
+        suffixes = getattr(dialog.current_export, "suffixes", (".svg", ".pdf", ".png"))
         for path in (folder / f"old{suffix}" for suffix in suffixes):
             path.write_text("old")
             before = contents(folder)
@@ -133,7 +133,7 @@ def test_every_export_keeps_the_old_file_on_a_full_disk(user, folder, kind):
                 answer(user, dialog, "Save", path)
             assert contents(folder) == before and dialog.status.property("role") == "error"
             if dialog.status.text() == f"{path} cannot be written: File too large.":
-                tried.add(dialog.choice.title + path.suffix)
+                tried.add(dialog.current_export.title + path.suffix)
     own = {"Worked step.pdf", "Report.pdf"} if kind == "table" else {"Truth table.csv"}
     assert {"Network.png", "Hand-in.pdf", *own} <= tried
     dialog.close()

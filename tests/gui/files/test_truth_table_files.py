@@ -20,11 +20,11 @@ def open_rows(user, tmp_path):
 def test_xor_is_learned_and_only_a_right_result_gets_a_tick(user, open_rows):
     open_rows("a,b,y", [(0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 0)])
     user.train_until_it_stops()
-    assert "all 4 rows right" in user.message and user.window.messages.shown.level == "done"
+    assert "all 4 rows right" in user.message and user.window.message_bar.message.level == "done"
     with user.document.edit("Take the hidden layer away") as project:
-        setup.fit_network(project, [])
+        setup.build_network(project, [])
     user.train_until_it_stops()
-    assert "of 4 rows right" in user.message and user.window.messages.shown.level == "warning"
+    assert "of 4 rows right" in user.message and user.window.message_bar.message.level == "warning"
 
 
 def test_every_output_of_a_full_adder_is_a_target(user, open_rows):

@@ -14,12 +14,12 @@ from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.logic.building.ready import READY_CIRCUITS
 from neuroloom.engine.logic.exercises.making import make_exercise
 from neuroloom.engine.logic.exercises.marking import check_submission, mark
-from neuroloom.engine.logic.goal import clear_goal, goal_of
+from neuroloom.engine.logic.goal import clear_goal, project_goal
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.exercise import Exercise
-from neuroloom.gui.files.examples import exercises, is_ticked
-from neuroloom.gui.panels.exercises.marks import MarksDialog
-from neuroloom.gui.panels.gallery import GalleryPanel
+from neuroloom.gui.files.examples import exercises, is_solved_exercise
+from neuroloom.gui.panels.exercises.marks import MarkingDialog
+from neuroloom.gui.panels.gallery import LessonsPanel
 from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
 from support.exercises import XOR_IN_THREE, XOR_IN_TWO, draw, with_goal
 from support.user import LEFT, PLAIN, pixels
@@ -27,7 +27,7 @@ from support.user import LEFT, PLAIN, pixels
 
 def open_exercise(user, number):
     user.window.commands.run("gallery")
-    ladder = user.show_tab(GalleryPanel).ladder
+    ladder = user.show_tab(LessonsPanel).exercise_list
     ladder.scrollToItem(ladder.item(number - 1))
     QTest.mouseClick(ladder.viewport(), LEFT, PLAIN, ladder.visualItemRect(ladder.item(number - 1)).center())
     user.qtbot.waitUntil(lambda: user.window.description.card.checklist is not None)
@@ -63,18 +63,18 @@ def test_a_student_sees_a_failing_row_solves_it_and_gets_a_tick(user, window):
     open_exercise(user, 1)
     wait_for_line(user, "✗ Every row right: 3 of 4. For a=1, b=1, y should be 1.")
     user.press("Show me")
-    assert list(user.document.probe.values()) == [1, 1]
+    assert list(user.document.input_values.values()) == [1, 1]
     assert "Hint" not in window.description.editor.toPlainText()
     user.press("Hint")
     assert window.description.editor.toPlainText().count("Hint: ") == 1
     user.drag("a", "y")
     user.drag("b", "y")
     wait_for_line(user, "✗ Every row right: 2 of 4. For a=0, b=1, y should be 0.")
-    assert not is_ticked(window.preferences, exercises()[0])
+    assert not is_solved_exercise(window.preferences, exercises()[0])
     set_threshold(user, "2")
     wait_for_line(user, "✓ Every row right: 4 of 4.")
-    assert "Solved" in user.message and is_ticked(window.preferences, exercises()[0])
-    assert user.show_tab(GalleryPanel).progress.text() == "Exercises: 1 of 12"
+    assert "Solved" in user.message and is_solved_exercise(window.preferences, exercises()[0])
+    assert user.show_tab(LessonsPanel).progress.text() == "Exercises: 1 of 12"
     user.drop_piece("neuron", QPoint(300, 40))
     wait_for_line(user, "✗ At most 1 neuron besides inputs: 2 used.")
 
@@ -82,24 +82,26 @@ def test_a_student_sees_a_failing_row_solves_it_and_gets_a_tick(user, window):
 def test_the_goal_is_locked_and_nothing_solves_it(user, window):
     open_exercise(user, 5)
     for name in ("build_circuit", "learn_perceptron", "learn_network", "harden", "explain", "type_goal"):
-        assert "exercise" in window.commands.table[name].why_not(), name
+        assert "exercise" in window.commands.by_id[name].disabled_reason(), name
     table = window.panel(TruthTablePanel)
     QTest.mouseClick(
-        table.grid.viewport(), LEFT, PLAIN, table.grid.visualRect(table.rows.index(0, 3)).center()
+        table.grid.viewport(), LEFT, PLAIN, table.grid.visualRect(table.table_model.index(0, 3)).center()
     )
     table.grid.setFocus()
     user.type("1")
     assert "The exercise sets the goal" in user.message
     with user.document.edit("Any other way") as project:
         clear_goal(project)
-    assert goal_of(user.document.project).values.ravel().tolist() == [0, 1, 1, 0]
+    assert project_goal(user.document.project).values.ravel().tolist() == [0, 1, 1, 0]
     user.press("Karnaugh map")
-    assert table.map.isVisible() and not table.map.products and not table.cover.text()
+    assert (
+        table.karnaugh_map.isVisible() and not table.karnaugh_map.products and not table.formula_label.text()
+    )
 
 
 def test_every_task_and_its_rules_fit(user, window):
     for one in exercises():
-        user.document.open(one.make(), name=one.title)
+        user.document.open(one.load(), name=one.title)
         card = window.description.card
         user.qtbot.waitUntil(lambda card=card: card.checklist is not None)
         QApplication.processEvents()
@@ -125,9 +127,9 @@ def test_a_lecturer_sets_an_exercise_and_marks_a_folder(user, window, tmp_path):
         project.student = name
         save(project, tmp_path / "in" / f"{len(answer)}.nloom")
     window.commands.run("mark")
-    marks = window.findChild(MarksDialog)
+    marks = window.findChild(MarkingDialog)
     press_and_answer(user, marks, "Choose a folder", tmp_path / "in")
-    user.qtbot.waitUntil(marks.save.isEnabled, timeout=60_000)
+    user.qtbot.waitUntil(marks.save_button.isEnabled, timeout=60_000)
     assert marks.status.text().startswith("1 of 2 submissions passed.")
     press_and_answer(user, marks, "Save as CSV", tmp_path / "marks.csv")
     rows = csv.DictReader((tmp_path / "marks.csv").read_text("utf-8-sig").splitlines())
@@ -143,7 +145,7 @@ def test_the_hand_in_has_a_preview_the_name_the_verdict_and_page_numbers(user, t
     page = pixels(dialog.preview.findChild(QLabel))
     assert 0.005 < (page.max(axis=2) < 128).mean() < 0.2
     user.press("Close", dialog)
-    [printout] = user.window.description.printables()
+    [printout] = user.window.description.printouts()
     printout.write(tmp_path / "page.pdf")
     pages = pdf_pages(tmp_path / "page.pdf")
     for words in (
@@ -204,14 +206,14 @@ def test_ready_made_circuits_are_off_unless_the_lecturer_allows_them(user, windo
     for name in READY_CIRCUITS:
         before = user.network.edge_count
         {
-            "click": partial(user.press, name, window.pieces),
+            "click": partial(user.press, name, window.palette_panel),
             "drop": partial(user.drop_piece, name, QPoint(300, 100)),
             "menu": window.commands.action(f"add_{name}").trigger,
             "search": partial(user.command, f"Add {name}"),
             "paste": partial(user.keys, "Ctrl+V"),
         }[route]()
         assert (user.network.edge_count > before) == allowed
-        assert ("without ready-made circuits" in window.pieces.tiles[name].toolTip()) != allowed
+        assert ("without ready-made circuits" in window.palette_panel.buttons[name].toolTip()) != allowed
         if popup := QApplication.activePopupWidget():
             popup.close()
             window.activateWindow()
@@ -238,7 +240,7 @@ def test_a_lecturer_forbids_skips_and_the_student_sees_which_edge_skips(user, wi
     assert (lab.exercise.skip_connections, lab.exercise.ready_circuits) == (False, True)
     user.document.open(draw(lab, XOR_IN_TWO))
     wait_for_line(user, "✗ No skip connections: 2 found, such as “a” to “y”.")
-    assert not window.pieces.shortcuts.isEnabled()
+    assert not window.palette_panel.skip_connections.isEnabled()
     user.press("Show me")
     assert user.document.selection.neurons == {user.named("a"), user.named("y")}
 
@@ -246,8 +248,8 @@ def test_a_lecturer_forbids_skips_and_the_student_sees_which_edge_skips(user, wi
 def test_the_hand_in_takes_any_network_and_names_its_neurons_rightly(user, window, tmp_path):
     user.open_example("Iris flowers")
     with user.document.edit("Rectifiers") as project:
-        setup.fit_network(project, [3], "relu")
-    [hand_in] = window.description.printables()
+        setup.build_network(project, [3], "relu")
+    [hand_in] = window.description.printouts()
     hand_in.write(tmp_path / "page.pdf")
     [text] = pdf_pages(tmp_path / "page.pdf")
     assert "ReLU gives max(0, z)" in text and "Test rows: " in text and "step" not in text.lower()
@@ -255,7 +257,7 @@ def test_the_hand_in_takes_any_network_and_names_its_neurons_rightly(user, windo
 
 def test_the_checklist_follows_training(user, window):
     open_exercise(user, 12)
-    user.fill(window.pieces.shape, "2-8-1")
+    user.fill(window.palette_panel.layer_sizes, "2-8-1")
     wait_for_line(user, "✓ At most 25 neurons besides inputs: 9 used.")
     card = window.description.card
     before = card.checklist.score

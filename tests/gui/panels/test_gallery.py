@@ -5,18 +5,18 @@ from PySide6.QtCore import QPoint, QPointF
 from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.evaluation.results import assess
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.evaluation.results import evaluate_model
 from neuroloom.engine.formats.registry import load
 from neuroloom.gui.files.examples import lessons
 from neuroloom.gui.panels.data.table import DataPanel
-from neuroloom.gui.panels.editing.description import MENU_ARROW, menu_paths
-from neuroloom.gui.panels.gallery import GalleryPanel
+from neuroloom.gui.panels.editing.description import MENU_ARROW, find_menu_paths
+from neuroloom.gui.panels.gallery import LessonsPanel
 from support.user import LEFT, PLAIN, pixels
 
 
 def click_card(user, number):
-    shelf = user.show_tab(GalleryPanel).shelf
+    shelf = user.show_tab(LessonsPanel).lesson_grid
     item = shelf.item(number - 1)
     shelf.scrollToItem(item)
     QTest.mouseClick(shelf.viewport(), LEFT, PLAIN, shelf.visualItemRect(item).center())
@@ -41,15 +41,15 @@ def test_every_lesson_shows_its_whole_text_and_names_real_commands(user, window)
         user.open_example(lesson.title)
         text = user.document.project.description
         assert text.count("\nTry: ") in (2, 3), lesson.name
-        assert len([*menu_paths(text, window.commands)]) == len(MENU_ARROW.findall(text)), lesson.name
+        assert len([*find_menu_paths(text, window.commands)]) == len(MENU_ARROW.findall(text)), lesson.name
         assert window.description.editor.verticalScrollBar().maximum() == 0, lesson.name
-        assert user.message and window.messages.shown.level == "hint", lesson.name
+        assert user.message and window.message_bar.message.level == "hint", lesson.name
 
 
 def test_a_card_opens_its_lesson_and_saving_leaves_the_original(user, window, tmp_path):
-    gallery, lesson = window.panel(GalleryPanel), lessons()[10]
+    gallery, lesson = window.panel(LessonsPanel), lessons()[10]
     original = lesson.path.read_bytes()
-    assert not gallery.applies()
+    assert not gallery.is_applicable()
     user.command("Lessons")
     picture = pixels(gallery)
     assert (picture.max(axis=2) - picture.min(axis=2) > 30).mean() > 0.03
@@ -63,15 +63,15 @@ def test_a_card_opens_its_lesson_and_saving_leaves_the_original(user, window, tm
 
 def test_the_gallery_works_by_keys_and_leaves_with_the_users_own_table(user, window, tmp_path, qtbot):
     user.open_example("Iris flowers")
-    gallery = user.show_tab(GalleryPanel)
-    gallery.shelf.setFocus()
+    gallery = user.show_tab(LessonsPanel)
+    gallery.lesson_grid.setFocus()
     user.keys("Right", "Return")
-    assert user.document.name == lessons()[1].title and gallery.applies()
+    assert user.document.name == lessons()[1].title and gallery.is_applicable()
     user.open_example("Iris flowers")
     (table := tmp_path / "own.csv").write_text("x,y\n" + "".join(f"{n / 7},{n * n}\n" for n in range(20)))
     user.drop_file(table)
     qtbot.waitUntil(lambda: user.document.project.data.table.name == "own.csv")
-    assert not gallery.applies() and not gallery.isVisible()
+    assert not gallery.is_applicable() and not gallery.isVisible()
 
 
 @pytest.mark.parametrize("arrow", "▸>")
@@ -109,13 +109,13 @@ def test_the_description_can_be_put_away_until_the_next_lesson(user, window):
 
 def test_picking_the_mirror_in_lesson_8_keeps_the_network_and_the_unseen_rows(user):
     def right():
-        outcomes = assess(user.document.fitted_model, user.document.project.data).outcomes
-        return outcomes[Part.TRAINING].score.right, outcomes[Part.VALIDATION].score.right
+        outcomes = evaluate_model(user.document.bound_model, user.document.project.data).subsets
+        return outcomes[Subset.TRAINING].score.correct, outcomes[Subset.VALIDATION].score.correct
 
     user.open_example("Lesson 8")
     user.train_until_it_stops()
     _, unseen = right()
-    user.choose(user.show_tab(DataPanel).target, "mirror")
+    user.choose(user.show_tab(DataPanel).target_choice, "mirror")
     assert right() == (32, 32 - unseen) and user.document.project.description
 
 

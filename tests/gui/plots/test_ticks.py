@@ -19,7 +19,7 @@ def day(*parts):
 
 def test_numbers_get_round_ticks_and_whole_numbers_no_halves():
     assert labels(round_ticks(0.8, 3.2, 6)) == ["1.0", "1.5", "2.0", "2.5", "3.0"]
-    assert labels(round_ticks(2006.8, 2009.2, 6, whole=True)) == ["2007", "2008", "2009"]
+    assert labels(round_ticks(2006.8, 2009.2, 6, integer=True)) == ["2007", "2008", "2009"]
     assert labels(round_ticks(-210_000, 210_000, 3)) == ["−200,000", "0", "200,000"]
 
 
@@ -46,13 +46,13 @@ def test_category_labels_never_overprint(qtbot, side, count):
     plot = Plot("Names")
     qtbot.addWidget(plot)
     plot.resize(380, 260)
-    plot.show_range((-0.5, count - 0.5), (-0.5, count - 0.5))
-    plot.name_ticks(side, [(n, f"{n} Research and Development") for n in range(count)])
+    plot.set_view_range((-0.5, count - 0.5), (-0.5, count - 0.5))
+    plot.set_tick_labels(side, [(n, f"{n} Research and Development") for n in range(count)])
     plot.show()
     qtbot.wait(30)
     image = QImage(1, 1, QImage.Format.Format_RGB32)
     with QPainter(image) as painter:
-        texts = plot.item.getAxis(side).generateDrawSpecs(painter)[2]
+        texts = plot.plot_item.getAxis(side).generateDrawSpecs(painter)[2]
         metrics = painter.fontMetrics()
     boxes = [
         QRectF(box.x(), box.y() + text.count("\n") * metrics.height(), box.width(), 0.8 * metrics.height())
@@ -66,11 +66,11 @@ def test_a_number_at_the_end_of_an_axis_is_whole_or_absent(qtbot):
     plot = Plot("Shares")
     qtbot.addWidget(plot)
     plot.resize(380, 260)
-    plot.show_range((0, 1), (0, 1))
-    plot.name_ticks("bottom", [(0.5, "50%"), (0.98, "99.9999%")])
+    plot.set_view_range((0, 1), (0, 1))
+    plot.set_tick_labels("bottom", [(0.5, "50%"), (0.98, "99.9999%")])
     plot.show()
     qtbot.wait(30)
     image = QImage(1, 1, QImage.Format.Format_RGB32)
     with QPainter(image) as painter:
-        texts = plot.item.getAxis("bottom").generateDrawSpecs(painter)[2]
+        texts = plot.plot_item.getAxis("bottom").generateDrawSpecs(painter)[2]
     assert [text for _, _, text in texts] == ["50%"]

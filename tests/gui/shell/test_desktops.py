@@ -21,7 +21,7 @@ def mac(monkeypatch, request):
 def test_a_native_menu_holds_no_key_that_is_for_the_canvas_alone(mac):
     commands = mac.window.commands
     assert not [
-        one.id for one in commands.table.values() if one.scope and commands.action(one.id).shortcuts()
+        one.id for one in commands.by_id.values() if one.scope and commands.action(one.id).shortcuts()
     ]
     mac.open_example("iris")
     mac.window.toolbar.pace.setFocus()
@@ -37,7 +37,7 @@ def test_a_mac_needs_no_function_key_and_keeps_settings_in_its_menu(mac):
     for name in ("train", "step", "reset", "randomise", "follow_edits", "present"):
         assert not re.search(r"F\d", commands.shortcut_text(name))
     assert "Ctrl+F5" not in [key.toString() for key in commands.action("follow_edits").shortcuts()]
-    moved = {name for name in commands.table if commands.action(name).menuRole() != QAction.MenuRole.NoRole}
+    moved = {name for name in commands.by_id if commands.action(name).menuRole() != QAction.MenuRole.NoRole}
     assert moved == {"quit", "about"}
 
 

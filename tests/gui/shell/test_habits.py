@@ -18,13 +18,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from neuroloom.gui.help.manual import PAGES, Manual
+from neuroloom.gui.help.manual import MANUAL_PAGES, ManualDialog
 from support.user import LEFT, pixels
 
 
 def test_the_dark_theme_reaches_widgets_canvas_and_plots(user):
     user.open_example("iris")
-    parts = [user.window.pieces, user.canvas, *user.window.places]
+    parts = [user.window.palette_panel, user.canvas, *user.window.panel_areas]
     assert min(pixels(part).mean() for part in parts) > 190
     user.command("theme dark")
     assert max(pixels(part).mean() for part in parts) < 90
@@ -33,14 +33,14 @@ def test_the_dark_theme_reaches_widgets_canvas_and_plots(user):
 @pytest.mark.parametrize("example", ["iris", "XOR"])
 def test_presentation_mode_has_larger_type_and_still_fits(user, example):
     user.open_example(example)
-    height = user.window.messages.text.fontMetrics().height()
+    height = user.window.message_bar.text.fontMetrics().height()
     user.keys("F9")
-    assert user.window.messages.text.fontMetrics().height() > 1.2 * height
+    assert user.window.message_bar.text.fontMetrics().height() > 1.2 * height
     assert user.window.size().toTuple() == (1366, 768)
 
 
 def test_no_two_commands_share_a_key(window):
-    actions = map(window.commands.action, window.commands.table)
+    actions = map(window.commands.action, window.commands.by_id)
     keys = [key.toString() for action in actions for key in action.shortcuts() if not key.isEmpty()]
     assert len(keys) > 40 and sorted(keys) == sorted(set(keys))
 
@@ -61,7 +61,7 @@ def test_the_context_menu_acts_on_what_was_clicked(user):
     )
     menu = QApplication.activePopupWidget()
     QTest.mouseClick(menu, LEFT, pos=menu.actionGeometry(user.window.commands.action("delete")).center())
-    assert len(user.network) == 12 and "h2" not in user.network.values("label")
+    assert len(user.network) == 12 and "h2" not in user.network.distinct_values("label")
 
 
 def test_every_control_has_a_name_for_screen_readers(user):
@@ -90,8 +90,8 @@ def test_every_control_has_a_name_for_screen_readers(user):
 
 def test_the_manual_opens_offline_on_every_page(user):
     user.keys("F1")
-    manual = user.window.findChild(Manual)
-    for position in range(len(PAGES)):
+    manual = user.window.findChild(ManualDialog)
+    for position in range(len(MANUAL_PAGES)):
         QTest.mouseClick(
             manual.contents.viewport(),
             LEFT,

@@ -4,15 +4,15 @@ import numpy as np
 from PySide6.QtCore import QPoint, QRect
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.canvas.painting import bounds, placed_weights
+from neuroloom.gui.canvas.painting import layout_weight_labels, scene_bounds
 
 
 def test_every_part_fills_the_window_with_one_click_and_comes_back(user):
     user.open_example("iris")
     window = user.window
-    parts = [user.canvas, *window.places]
+    parts = [user.canvas, *window.panel_areas]
 
     def places():
         QApplication.processEvents()
@@ -22,7 +22,7 @@ def test_every_part_fills_the_window_with_one_click_and_comes_back(user):
     for part in parts:
         user.press("Fill the window", part)
         [filled] = places()
-        assert part.isVisible() and filled.size() == window.stage.size()
+        assert part.isVisible() and filled.size() == window.maximiser.size()
         user.keys("Esc") if part is user.canvas else user.press("Back", part)
         assert places() == usual and not user.document.selection
 
@@ -30,22 +30,22 @@ def test_every_part_fills_the_window_with_one_click_and_comes_back(user):
 def test_asking_for_another_panel_brings_the_rest_back(user):
     user.open_example("iris")
     user.keys("Ctrl+Shift+M")
-    assert not user.window.places[0].isVisible()
+    assert not user.window.panel_areas[0].isVisible()
     user.window.commands.run("results")
-    assert user.window.places[0].isVisible() and user.canvas.isVisible()
+    assert user.window.panel_areas[0].isVisible() and user.canvas.isVisible()
 
 
 def test_presentation_mode_makes_the_network_larger_and_keeps_weights_and_names(user):
-    user.document.open(Project(layered(list("abcd"), [3], ["probability of rain"])))
+    user.document.open(Project(build_layered(list("abcd"), [3], ["probability of rain"])))
     canvas = user.canvas
     QApplication.processEvents()
     zoom = canvas.zoom
     user.keys("F9")
     user.qtbot.waitUntil(lambda: canvas.zoom > 1.15 * zoom)
-    assert canvas.visible_area().contains(bounds(canvas.drawing, canvas.look()))
-    assert len(placed_weights(canvas.drawing, canvas.look(), np.arange(15))) == 15
+    assert canvas.visible_rect().contains(scene_bounds(canvas.scene, canvas.canvas_style()))
+    assert len(layout_weight_labels(canvas.scene, canvas.canvas_style(), np.arange(15))) == 15
     user.keys("Ctrl+L")
-    assert user.window.pieces.shape.hasFocus() and user.window.pieces.isVisible()
+    assert user.window.palette_panel.layer_sizes.hasFocus() and user.window.palette_panel.isVisible()
 
 
 def test_several_warnings_are_listed_whole(user):
@@ -53,6 +53,6 @@ def test_several_warnings_are_listed_whole(user):
     user.document.notify("\n".join(warnings), "warning")
     user.press("2 more")
     QApplication.processEvents()
-    text = user.window.messages.text
+    text = user.window.message_bar.text
     assert [line.lstrip("• ") for line in text.text().splitlines()] == warnings
     user.qtbot.waitUntil(lambda: text.height() >= text.heightForWidth(text.width()))

@@ -7,22 +7,22 @@ import pytest
 from PySide6.QtCore import Qt
 
 from neuroloom.engine.compute import preparation
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.data.painting import add_points
 from neuroloom.engine.training import job
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.state.runner import Mode
+from neuroloom.gui.state.runner import TrainingMode
 from support.learning import fitted, predictions, table_of
 from support.user import changed_share, pixels
 
 
 def rest(user):
-    user.qtbot.waitUntil(lambda: user.window.runner.mode is Mode.RESTING, timeout=20_000)
+    user.qtbot.waitUntil(lambda: user.window.runner.mode is TrainingMode.IDLE, timeout=20_000)
 
 
 @pytest.fixture
 def circle(user):
-    user.document.open(fitted(generate("circle"), hidden=(8, 8)))
+    user.document.open(fitted(make_toy_table("circle"), hidden=(8, 8)))
     return user
 
 
@@ -52,20 +52,20 @@ def test_switching_it_on_trains_at_once_and_switching_it_off_leaves_edits_alone(
     assert accuracy(circle) > 0.95
     assert changed_share(before, pixels(plot)) > 0.1
     circle.keys("Ctrl+F5")
-    epoch = circle.document.state.epoch
+    epoch = circle.document.training_state.epoch
     delete(circle, "h1")
-    assert circle.document.state.epoch == epoch
+    assert circle.document.training_state.epoch == epoch
 
 
 def test_an_edit_retrains_and_one_undo_takes_back_both(following):
-    edges, epoch = following.network.edges(), following.document.state.epoch
+    edges, epoch = following.network.edges(), following.document.training_state.epoch
     delete(following, "h1")
-    assert following.document.state.epoch > epoch
-    assert following.document.state.stop
+    assert following.document.training_state.epoch > epoch
+    assert following.document.training_state.stop
     assert accuracy(following) > 0.95
     following.keys("Ctrl+Z")
-    assert following.window.runner.mode is Mode.RESTING
-    assert (following.network.edges(), following.document.state.epoch) == (edges, epoch)
+    assert following.window.runner.mode is TrainingMode.IDLE
+    assert (following.network.edges(), following.document.training_state.epoch) == (edges, epoch)
 
 
 def test_the_boundary_follows_painted_points(following):
@@ -86,28 +86,28 @@ def test_the_boundary_follows_painted_points(following):
 def test_reset_and_a_half_drawn_network_are_left_as_they_are(following):
     following.keys("F7")
     rest(following)
-    assert not following.document.state.has_begun
+    assert not following.document.training_state.has_started
     delete(following, following.network.outputs[0])
-    assert not following.document.state.has_begun
-    assert following.window.messages.shown.level != "error"
+    assert not following.document.training_state.has_started
+    assert following.window.message_bar.message.level != "error"
 
 
 def test_steps_of_one_batch_add_up(circle):
     for updates in (1, 2, 3):
         circle.window.runner.step(batches=1)
         rest(circle)
-        assert circle.document.state.updates == updates
+        assert circle.document.training_state.updates == updates
 
 
 def test_rows_are_encoded_beside_the_window_and_once_for_many_edits(circle, monkeypatch):
-    encode, threads, go_on = job.examples, [], threading.Event()
+    encode, threads, go_on = job.encode_examples, [], threading.Event()
 
     def slowly(*arguments):
         threads.append(threading.current_thread())
         assert go_on.wait(20)
         return encode(*arguments)
 
-    monkeypatch.setattr(job, "examples", slowly)
+    monkeypatch.setattr(job, "encode_examples", slowly)
     circle.keys("F5")
     circle.qtbot.waitUntil(lambda: bool(threads))
     circle.keys("F5")
@@ -116,15 +116,15 @@ def test_rows_are_encoded_beside_the_window_and_once_for_many_edits(circle, monk
     circle.keys("Ctrl+F5")
     rest(circle)
     delete(circle, "h1")
-    assert circle.document.state.stop
+    assert circle.document.training_state.stop
     assert len(threads) == 2  # Training rows and validation rows.
     assert threading.main_thread() not in threads
 
 
 def test_train_says_that_it_is_preparing_and_then_goes_ahead(circle, monkeypatch):
-    monkeypatch.setattr(preparation, "is_prepared", lambda: False)
+    monkeypatch.setattr(preparation, "is_kernel_cached", lambda: False)
     circle.keys("F5")
-    assert circle.window.toolbar.train.text().rstrip("…") == "Preparing"
+    assert circle.window.toolbar.train_button.text().rstrip("…") == "Preparing"
     assert "Preparing" in circle.message
-    circle.qtbot.waitUntil(lambda: circle.document.state.has_begun, timeout=60_000)
-    assert circle.window.toolbar.train.text() == "Pause"
+    circle.qtbot.waitUntil(lambda: circle.document.training_state.has_started, timeout=60_000)
+    assert circle.window.toolbar.train_button.text() == "Pause"

@@ -11,12 +11,14 @@ from neuroloom.engine.formats import registry
 from neuroloom.gui.state import derived
 from neuroloom.gui.state import document as document_module
 from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.tasks import Task
+from neuroloom.gui.state.tasks import Worker
 
 
 def meanwhile(user, act):
     """Acts once the progress is on screen."""
-    user.document.waiting.progressed.connect(lambda _: act(), Qt.ConnectionType.SingleShotConnection)
+    user.document.modal_worker.progress_changed.connect(
+        lambda _: act(), Qt.ConnectionType.SingleShotConnection
+    )
 
 
 def test_cancel_takes_a_half_made_edit_back(user):
@@ -26,17 +28,17 @@ def test_cancel_takes_a_half_made_edit_back(user):
     def endless(project):
         project.network.disconnect(list(edges)[:5])
         for _ in range(2000):
-            workers.progress(0.5)
+            workers.report_progress(0.5)
             time.sleep(0.005)
         return "done"
 
     def cancel():
-        seen.append(user.window.curtain.isVisible())
-        user.press("Cancel", user.window.curtain)
+        seen.append(user.window.busy_overlay.isVisible())
+        user.press("Cancel", user.window.busy_overlay)
 
     meanwhile(user, cancel)
-    assert user.document.perform("Prune", endless) is None
-    assert seen == [True] and not user.window.curtain.isVisible()
+    assert user.document.run_edit("Prune", endless) is None
+    assert seen == [True] and not user.window.busy_overlay.isVisible()
     assert user.network.edges() == edges and not user.document.is_modified
     assert user.message.startswith("Cancelled")
 
@@ -50,12 +52,12 @@ def test_keys_clicks_and_timers_wait_for_the_work(user):
     def meddle():
         timer.start()
         user.keys("N", "F5")
-        QTest.mouseClick(user.window.toolbar.train, Qt.MouseButton.LeftButton)
+        QTest.mouseClick(user.window.toolbar.train_button, Qt.MouseButton.LeftButton)
         assert not user.window.close()
         go_on.set()
 
     meanwhile(user, meddle)
-    assert user.document.wait_for("Working", lambda: go_on.wait(20))
+    assert user.document.run_modal("Working", lambda: go_on.wait(20))
     assert len(user.network) == neurons and not user.window.runner.is_training
     user.qtbot.waitUntil(lambda: fired == [True])
     user.keys("N")
@@ -63,15 +65,15 @@ def test_keys_clicks_and_timers_wait_for_the_work(user):
 
 
 def test_a_large_network_is_edited_and_undone_beside_the_window(user, monkeypatch):
-    monkeypatch.setattr(document_module, "MANY_EDGES", 10)
+    monkeypatch.setattr(document_module, "LARGE_NETWORK_EDGES", 10)
     user.open_example("iris")
-    edges, threads, make_plan = user.network.edges(), set(), derived.make_plan
+    edges, threads, make_plan = user.network.edges(), set(), derived.make_schedule
     monkeypatch.setattr(
-        derived, "make_plan", lambda net: threads.add(threading.current_thread()) or make_plan(net)
+        derived, "make_schedule", lambda net: threads.add(threading.current_thread()) or make_plan(net)
     )
     user.click("h1")
     user.keys("Delete")
-    assert len(user.canvas.drawing.ends) == len(edges) - 7
+    assert len(user.canvas.scene.edge_slots) == len(edges) - 7
     user.keys("Ctrl+Z")
     assert user.network.edges() == edges
     assert threads and threading.main_thread() not in threads
@@ -80,10 +82,10 @@ def test_a_large_network_is_edited_and_undone_beside_the_window(user, monkeypatc
 def test_views_hear_changes_in_order_even_when_one_makes_another(user):
     user.open_example("iris")
     document, heard = user.document, []
-    document.changed.connect(lambda change: change & Change.STRUCTURE and document.announce_probe())
+    document.changed.connect(lambda change: change & Change.STRUCTURE and document.emit_inspection_changed())
     document.changed.connect(heard.append)
     user.keys("N")
-    assert heard[0] & Change.STRUCTURE and Change.PROBE in heard[1:]
+    assert heard[0] & Change.STRUCTURE and Change.INSPECTION in heard[1:]
 
 
 def test_a_job_that_panics_still_ends(user):
@@ -93,8 +95,8 @@ def test_a_job_that_panics_still_ends(user):
     def job(_):
         raise Panic("in a library")
 
-    task = Task(user.window)
-    with user.qtbot.captureExceptions() as faults, user.qtbot.waitSignal(task.ended):
+    task = Worker(user.window)
+    with user.qtbot.captureExceptions() as faults, user.qtbot.waitSignal(task.finished):
         task.start_thread(job)
     assert "in a library" in str(faults[0][1])
 

@@ -10,19 +10,26 @@ from typing import TextIO
 import numpy as np
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.reading.bare.head import SAMPLE_ROWS, Head
+from neuroloom.engine.data.reading.bare.head import SAMPLE_ROWS, TableHead
 from neuroloom.engine.data.reading.bare.native import parse_block
-from neuroloom.engine.data.reading.columns.cells import Cells, Gatherer
+from neuroloom.engine.data.reading.columns.cells import RawColumn, RawColumnBuilder
 from neuroloom.engine.data.reading.columns.kinds import (
-    MOST_BAD_WORDS,
-    TOO_LONG,
+    LONG_DIGITS,
+    MAX_BAD_WORDS,
     are_dates_in_digits,
-    padded_code,
-    winner,
+    find_padded_code,
+    majority_vote,
 )
-from neuroloom.engine.data.reading.marks import is_mark
-from neuroloom.engine.data.reading.numbers import Number, parse_number
-from neuroloom.engine.data.reading.records import COMMENT, RULE, Record, records, split_lines, tidy
+from neuroloom.engine.data.reading.marks import is_na
+from neuroloom.engine.data.reading.numbers import ParsedNumber, parse_number
+from neuroloom.engine.data.reading.records import (
+    COMMENT,
+    HORIZONTAL_RULE,
+    TextRow,
+    clean_cell,
+    parse_rows,
+    split_lines,
+)
 from neuroloom.engine.data.table import ColumnType
 
 FEWEST_DISTINCT = 20
@@ -31,7 +38,7 @@ SMALLEST_NATIVE_BLOCK = 500_000
 """Below this, importing pandas takes longer than it saves."""
 
 
-class Oddity(Enum):
+class LineAnomaly(Enum):
     EMPTY = auto()
     COMMENT = auto()
     REPEATED_HEADER = auto()
@@ -41,79 +48,84 @@ class Oddity(Enum):
 
 
 @dataclass(frozen=True)
-class Body:
-    columns: list[Cells]
+class TableBody:
+    columns: list[RawColumn]
     lines: Ints
     """The line on which each row starts."""
-    oddities: dict[Oddity, list[int]]
+    anomalies: dict[LineAnomaly, list[int]]
     """The lines of each kind. Short, long and spanning rows are among the rows; the others are not."""
 
 
-def make_gatherers(head: Head, types: Sequence[ColumnType | None], decimal: str | None) -> list[Gatherer]:
+def make_column_builders(
+    head: TableHead, types: Sequence[ColumnType | None], decimal: str | None
+) -> list[RawColumnBuilder]:
     """Numbers are converted at once where the sample shows many, all bare, and settles their decimal mark."""
     samples = [_bare_numbers(head, n) if kind in (None, "number") else [] for n, kind in enumerate(types)]
-    proofs = [winner(Counter(filter(None, (number.only_decimal for number in sample)))) for sample in samples]
-    usual = winner(Counter(filter(None, proofs)))
+    proofs = [
+        majority_vote(Counter(filter(None, (number.implied_decimal for number in sample))))
+        for sample in samples
+    ]
+    usual = majority_vote(Counter(filter(None, proofs)))
     gatherers = []
     for sample, proof in zip(samples, proofs, strict=True):
         fallback = None if any(number.is_ambiguous for number in sample) else "."
-        gatherers.append(Gatherer((decimal or proof or usual or fallback) if sample else None))
+        gatherers.append(RawColumnBuilder((decimal or proof or usual or fallback) if sample else None))
     return gatherers
 
 
-def _bare_numbers(head: Head, column: int) -> list[Number]:
+def _bare_numbers(head: TableHead, column: int) -> list[ParsedNumber]:
     """A column's distinct numbers in the sample, if they are many and it holds little else."""
     rows = head.layout.data
     texts = list({row.cells[column] for row in rows if column < len(row.cells)})
     if len(texts) < max(FEWEST_DISTINCT, len(rows) // 4) or are_dates_in_digits(head.titles[column], texts):
         return []
-    if any(map(TOO_LONG.fullmatch, texts)):
+    if any(map(LONG_DIGITS.fullmatch, texts)):
         return []
-    if padded_code(head.titles[column], [text for text in texts if not is_mark(text)], len(rows)):
+    if find_padded_code(head.titles[column], [text for text in texts if not is_na(text)], len(rows)):
         return []
-    parsed = [parse_number(text) for text in texts if not is_mark(text)]
+    parsed = [parse_number(text) for text in texts if not is_na(text)]
     numbers = [number for number in parsed if number and not number.unit]
-    return numbers if len(numbers) >= len(parsed) - MOST_BAD_WORDS else []
+    return numbers if len(numbers) >= len(parsed) - MAX_BAD_WORDS else []
 
 
 @dataclass
 class BodyReader:
-    head: Head
-    gatherers: Sequence[Gatherer]
+    head: TableHead
+    builders: Sequence[RawColumnBuilder]
     stream: TextIO
     _next_line: int = 1
     _lines: list[Ints] = field(default_factory=list)
-    _oddities: dict[Oddity, list[int]] = field(default_factory=lambda: defaultdict(list))
+    _oddities: dict[LineAnomaly, list[int]] = field(default_factory=lambda: defaultdict(list))
 
-    def read(self, first_lines: list[str], progress: Callable[[], None]) -> Body:
+    def read(self, first_lines: list[str], progress: Callable[[], None]) -> TableBody:
         """`first_lines` were already taken from the stream."""
         layout = self.head.layout
         self._next_line = layout.line_below_header if self.head.sources else layout.data[0].line
         self._add_lines(first_lines[self._next_line - 1 :])
         # Each column costs a little in each block, so wide tables get larger blocks.
-        size = BLOCK_CHARACTERS * (1 + len(self.gatherers) // 200)
+        size = BLOCK_CHARACTERS * (1 + len(self.builders) // 200)
         while block := self.stream.read(size) + self.stream.readline():
             progress()
             is_worthwhile = len(block) >= SMALLEST_NATIVE_BLOCK or len(self._lines) > 1
-            if is_worthwhile and (columns := parse_block(block, self.head, self.gatherers)):
+            if is_worthwhile and (columns := parse_block(block, self.head, self.builders)):
                 self._add_columns(columns)
             else:
                 self._add_lines(split_lines(block))
-        columns = [gatherer.finish() for gatherer in self.gatherers]
-        return Body(columns, np.concatenate(self._lines), self._oddities)
+        columns = [gatherer.finish() for gatherer in self.builders]
+        return TableBody(columns, np.concatenate(self._lines), self._oddities)
 
-    def _add_columns(self, columns: Sequence[Cells]) -> None:
-        for gatherer, cells in zip(self.gatherers, columns, strict=True):
+    def _add_columns(self, columns: Sequence[RawColumn]) -> None:
+        for gatherer, cells in zip(self.builders, columns, strict=True):
             gatherer.add(cells)
         rows = len(columns[0].codes)
         self._lines.append(np.arange(self._next_line, self._next_line + rows))
         self._next_line += rows
 
     def _add_lines(self, lines: list[str]) -> None:
-        width = len(self.gatherers)
+        width = len(self.builders)
         cells: list[str] = []
         starts = []
-        for record in records(lines, self.head.separator, self._next_line, self.stream.readline):
+        for record in parse_rows(lines, self.head.separator, self._next_line, self.stream.readline):
             if skipped := self._reason_to_skip(record):
                 self._oddities[skipped].append(record.line)
                 continue
@@ -121,41 +133,46 @@ class BodyReader:
             if len(row) != width:
                 row = self._fit(record)
             if record.span > 1:
-                self._oddities[Oddity.SPANNING].append(record.line)
+                self._oddities[LineAnomaly.SPANNING].append(record.line)
             cells += row
             starts.append(record.line)
-        for column, gatherer in enumerate(self.gatherers):
+        for column, gatherer in enumerate(self.builders):
             gatherer.add(gatherer.convert(cells[column::width]))
         self._lines.append(np.array(starts, np.int64))
         self._next_line += len(lines)
 
-    def _reason_to_skip(self, record: Record) -> Oddity | None:
+    def _reason_to_skip(self, record: TextRow) -> LineAnomaly | None:
         cells, header = record.cells, self.head.layout.header
-        first = tidy(cells[0]) if cells else ""
-        if not first and not any(map(tidy, cells)):
-            return None if self._is_missing_row(record) else Oddity.EMPTY
-        is_lone_remark = first.startswith("#") and len(cells) == 1 < len(self.gatherers)
-        if is_lone_remark or COMMENT.match(record.text) or RULE.fullmatch(record.text):
-            return None if self.head.is_row(cells) else Oddity.COMMENT
-        if header and len(cells) > 1 and first == header.cells[0] and list(map(tidy, cells)) == header.cells:
-            return Oddity.REPEATED_HEADER
+        first = clean_cell(cells[0]) if cells else ""
+        if not first and not any(map(clean_cell, cells)):
+            return None if self._is_missing_row(record) else LineAnomaly.EMPTY
+        is_lone_remark = first.startswith("#") and len(cells) == 1 < len(self.builders)
+        if is_lone_remark or COMMENT.match(record.text) or HORIZONTAL_RULE.fullmatch(record.text):
+            return None if self.head.is_row(cells) else LineAnomaly.COMMENT
+        if (
+            header
+            and len(cells) > 1
+            and first == header.cells[0]
+            and list(map(clean_cell, cells)) == header.cells
+        ):
+            return LineAnomaly.REPEATED_HEADER
         return None
 
-    def _is_missing_row(self, record: Record) -> bool:
+    def _is_missing_row(self, record: TextRow) -> bool:
         """Whether a line without any text is a row whose values are all missing."""
         head = self.head
-        if len(self.gatherers) > 1:
-            return head.keeps_empty_rows and len(record.cells) == len(self.gatherers)
+        if len(self.builders) > 1:
+            return head.keeps_empty_rows and len(record.cells) == len(self.builders)
         # In a table of one column, programs write "" for it, and spreadsheets a blank line.
         rows = head.layout.data
         is_double_spaced = len(rows) > 2 and all(b.line - a.line > 1 for a, b in pairwise(rows[:10]))
         is_inside = bool(rows) and (record.line < rows[-1].line or len(rows) == SAMPLE_ROWS)
         return record.text == '""' or (head.keeps_empty_rows and is_inside and not is_double_spaced)
 
-    def _fit(self, record: Record) -> list[str]:
+    def _fit(self, record: TextRow) -> list[str]:
         titles, cells = self.head.titles, record.cells
-        if any(map(tidy, cells[len(titles) :])):
-            self._oddities[Oddity.LONG].append(record.line)
+        if any(map(clean_cell, cells[len(titles) :])):
+            self._oddities[LineAnomaly.LONG].append(record.line)
         elif any(titles[len(cells) :]) or (len(cells) < len(titles) and not self.head.layout.header):
-            self._oddities[Oddity.SHORT].append(record.line)
+            self._oddities[LineAnomaly.SHORT].append(record.line)
         return cells[: len(titles)] + [""] * (len(titles) - len(cells))

@@ -7,11 +7,11 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.reading.bare.body import Body, Oddity
-from neuroloom.engine.data.reading.dates import is_value
-from neuroloom.engine.data.reading.marks import is_mark
+from neuroloom.engine.data.reading.bare.body import LineAnomaly, TableBody
+from neuroloom.engine.data.reading.dates import is_number_or_date
+from neuroloom.engine.data.reading.marks import is_na
 from neuroloom.engine.data.reading.numbers import parse_number
-from neuroloom.engine.data.reading.wanted import fits
+from neuroloom.engine.data.reading.wanted import fits_source
 
 TOTAL_WORD = (
     r"(?:grand |sub-?)?totals?|sum|summe|gesamt\w*|insgesamt|totale|totaal|somme|suma|итого|合计|合計"
@@ -27,11 +27,11 @@ MOST_FOOTER_ROWS = 30
 FEWEST_SUMMED = 3
 
 
-class Footer:
-    def __init__(self, body: Body, sources: Sequence[Source | None]) -> None:
+class FooterDetector:
+    def __init__(self, body: TableBody, sources: Sequence[Source | None]) -> None:
         self._body, self._sources = body, sources
         self._parsed: dict[tuple[int, str], Floats] = {}
-        self._ragged = {*body.oddities[Oddity.SHORT], *body.oddities[Oddity.LONG]}
+        self._ragged = {*body.anomalies[LineAnomaly.SHORT], *body.anomalies[LineAnomaly.LONG]}
 
     def length(self) -> int:
         """How many of the last rows are totals or remarks."""
@@ -70,7 +70,7 @@ class Footer:
         read = [
             source
             for source, cell in zip(self._sources, self._cells(row), strict=False)
-            if source and fits(source, cell)
+            if source and fits_source(source, cell)
         ]
         label = self._label(row)[1]
         if not read:
@@ -94,7 +94,9 @@ class Footer:
     def _label(self, row: int) -> tuple[int, str]:
         """The row's first text that is no number, date or mark, and its column."""
         texts = enumerate(self._cells(row))
-        return next(((n, text) for n, text in texts if not is_mark(text) and not is_value(text)), (0, ""))
+        return next(
+            ((n, text) for n, text in texts if not is_na(text) and not is_number_or_date(text)), (0, "")
+        )
 
     def _is_new(self, row: int, column: int) -> bool:
         codes = self._body.columns[column].codes
@@ -117,7 +119,7 @@ class Footer:
         """Whether it shares a word with some of the rows above, as a firm called Total would."""
         for cells in self._body.columns:
             text, same = cells.text(row), cells.codes[:row] == cells.codes[row]
-            if not is_mark(text) and not is_value(text) and same.any() and not same.all():
+            if not is_na(text) and not is_number_or_date(text) and same.any() and not same.all():
                 return True
         return False
 
@@ -136,32 +138,32 @@ class Footer:
             return False
         is_set_apart = ":" in label or self._among_values(column) or self._follows_gap(row)
         if self._body.lines[row] in self._ragged:
-            return (is_set_apart or len(label.split()) > 2) and not any(map(is_value, texts[2:]))
+            return (is_set_apart or len(label.split()) > 2) and not any(map(is_number_or_date, texts[2:]))
         return (is_set_apart or len(label.split()) > 4) and not any(texts[1:])
 
     def _follows_gap(self, row: int) -> bool:
         """Whether the last empty line is just above, and the only one between rows."""
         lines = self._body.lines
-        gaps = [line for line in self._body.oddities[Oddity.EMPTY] if line < lines[row]]
+        gaps = [line for line in self._body.anomalies[LineAnomaly.EMPTY] if line < lines[row]]
         return bool(gaps) and gaps[0] > lines[max(row - 5, 0)] and gaps[-1] - gaps[0] < len(gaps)
 
     def _among_values(self, column: int) -> bool:
         cells = self._body.columns[column]
-        texts = [text for row in range(min(len(cells.codes), 20)) if not is_mark(text := cells.text(row))]
-        return 2 * sum(map(is_value, texts)) > len(texts)
+        texts = [text for row in range(min(len(cells.codes), 20)) if not is_na(text := cells.text(row))]
+        return 2 * sum(map(is_number_or_date, texts)) > len(texts)
 
     def _numbers(self, column: int, decimal: str) -> Floats:
         if (column, decimal) not in self._parsed:
             cells = self._body.columns[column]
             numbers = map(parse_number, cells.texts)
-            self._parsed[column, decimal] = cells.spread([n.value(decimal) if n else np.nan for n in numbers])
+            self._parsed[column, decimal] = cells.expand([n.value(decimal) if n else np.nan for n in numbers])
         return self._parsed[column, decimal]
 
     def _comparisons(self, row: int, others: slice) -> Iterator[list[tuple[float, Floats]]]:
         """For each number in the row: its readings, each with its column's numbers in `others`."""
         for column, text in enumerate(self._cells(row)):
             if number := parse_number(text):
-                decimals = number.only_decimal or ".,"
+                decimals = number.implied_decimal or ".,"
                 above = [self._numbers(column, decimal)[others] for decimal in decimals]
                 yield [(number.value(d), a[np.isfinite(a)]) for d, a in zip(decimals, above, strict=True)]
 

@@ -8,15 +8,15 @@ from itertools import pairwise
 from statistics import median_high
 
 from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.reading.dates import is_value, parse_date
-from neuroloom.engine.data.reading.marks import is_mark
-from neuroloom.engine.data.reading.numbers import CURRENCY, MEASURE, parse_number
-from neuroloom.engine.data.reading.records import COMMENT, Record
-from neuroloom.engine.data.reading.wanted import fits
+from neuroloom.engine.data.reading.dates import is_number_or_date, parse_date
+from neuroloom.engine.data.reading.marks import is_na
+from neuroloom.engine.data.reading.numbers import CURRENCY, UNIT_PATTERN, parse_number
+from neuroloom.engine.data.reading.records import COMMENT, TextRow
+from neuroloom.engine.data.reading.wanted import fits_source
 from neuroloom.engine.data.table import ReadOptions, as_number, text_key
 
 UNIT = re.compile(
-    rf"[(\[].*[)\]]|(?:in )?(?:{CURRENCY}|{MEASURE})|\S+/\S+"
+    rf"[(\[].*[)\]]|(?:in )?(?:{CURRENCY}|{UNIT_PATTERN})|\S+/\S+"
     r"|[KNVAJCFt]|deg\w*|units?|count|percent|\w*(?:metre|meter|gram)s?",
     re.IGNORECASE,
 )
@@ -25,10 +25,10 @@ FEWEST_BELOW_SUBHEADER = 6
 
 
 @dataclass(frozen=True)
-class Layout:
-    header: Record | None
-    units: Sequence[Record]
-    data: Sequence[Record]
+class HeaderLayout:
+    header: TextRow | None
+    units: Sequence[TextRow]
+    data: Sequence[TextRow]
     """As many of the data rows as the sample holds."""
 
     @property
@@ -44,7 +44,7 @@ class Layout:
 class _Profile:
     """What the rows well inside the table look like."""
 
-    def __init__(self, rows: Sequence[Record]) -> None:
+    def __init__(self, rows: Sequence[TextRow]) -> None:
         wide = [row for row in rows if len(row.cells) > 1] or rows
         inside = wide[min(len(wide) // 3 or 1, MOST_TITLE_ROWS) :] or wide
         self.width = median_high(len(row.cells) for row in inside)
@@ -56,21 +56,21 @@ class _Profile:
         self.value_columns = {column: parse for column, parse in parsers.items() if parse}
         self.text_columns = sorted(set(range(self.width)) - set(self.value_columns))
 
-    def words(self, row: Record) -> list[str]:
+    def words(self, row: TextRow) -> list[str]:
         """The row's text in columns of numbers or dates."""
         cells = ((_cell(row, column), parse) for column, parse in self.value_columns.items())
-        return [cell for cell, parse in cells if not is_mark(cell) and not parse(cell)]
+        return [cell for cell, parse in cells if not is_na(cell) and not parse(cell)]
 
-    def values(self, row: Record) -> list[str]:
+    def values(self, row: TextRow) -> list[str]:
         return [cell for column, parse in self.value_columns.items() if parse(cell := _cell(row, column))]
 
-    def recurring(self, row: Record) -> int:
+    def recurring(self, row: TextRow) -> int:
         """How many of its text cells turn up again in their columns, repeats of a header apart."""
         copies = self.copies[row.text] if self.words(row) or self.copies[row.text] * 10 < self.rows else 1
         cells = ((column, _cell(row, column).casefold()) for column in self.text_columns)
         return sum(bool(cell) and self.counts[column][cell] > copies for column, cell in cells)
 
-    def is_data(self, row: Record) -> bool:
+    def is_data(self, row: TextRow) -> bool:
         words = self.words(row)
         evidence = len(self.values(row)) + self.recurring(row)
         if not self.value_columns:
@@ -79,7 +79,7 @@ class _Profile:
         has_typo = any(character.isdigit() for word in words for character in word)
         return evidence > len(words) or (evidence == len(words) and has_typo)
 
-    def is_title(self, row: Record) -> bool:
+    def is_title(self, row: TextRow) -> bool:
         """Too narrow to be the header or a row of the table."""
         if row.cells[0].endswith(":") and not all(cell.endswith(":") for cell in row.cells if cell):
             return True
@@ -91,7 +91,9 @@ class _Profile:
         return is_sparse and not _lacks_only_a_corner(row) and not self.is_data(row)
 
 
-def find_layout(rows: Sequence[Record], options: ReadOptions, titles: Collection[str], needed: int) -> Layout:
+def find_header(
+    rows: Sequence[TextRow], options: ReadOptions, titles: Collection[str], needed: int
+) -> HeaderLayout:
     """`rows` are the first rows that are not empty, tidied. A model has `needed` of the `titles`."""
     profile = _Profile(rows)
     named = _row_with_names(rows, titles, needed) if options.header is not False else None
@@ -102,47 +104,47 @@ def find_layout(rows: Sequence[Record], options: ReadOptions, titles: Collection
     if has_header is None:
         has_header = named == start or _is_header(rows[start], rows[start + 1 :], profile)
     if not has_header:
-        return Layout(None, (), rows[start:])
+        return HeaderLayout(None, (), rows[start:])
     below = rows[start + 1 :]
     units = options.units_rows
     if units is None and not needed:
         are_units = (_is_units(row, profile) or _is_subheader(row, below, profile) for row in below)
         units = next((n for n, is_units in enumerate(are_units) if not is_units), 0)
-    return Layout(rows[start], below[: units or 0], below[units:])
+    return HeaderLayout(rows[start], below[: units or 0], below[units:])
 
 
-def without_units(layout: Layout, sources: Sequence[Source | None], in_training: int) -> Layout:
+def skip_units_rows(layout: HeaderLayout, sources: Sequence[Source | None], in_training: int) -> HeaderLayout:
     """When scoring, a row is given up only if the model can read none of it, and it holds units or
     stands where the training file had such a row.
     """
 
-    def is_units(place: int, row: Record) -> bool:
-        cells = [
-            (source, cell) for source, cell in zip(sources, row.cells, strict=False) if not is_mark(cell)
-        ]
-        if not cells or any(fits(source, cell) if source else is_value(cell) for source, cell in cells):
+    def is_units(place: int, row: TextRow) -> bool:
+        cells = [(source, cell) for source, cell in zip(sources, row.cells, strict=False) if not is_na(cell)]
+        if not cells or any(
+            fits_source(source, cell) if source else is_number_or_date(cell) for source, cell in cells
+        ):
             return False
         return place < in_training or _has_units([c for s, c in cells if s and s.type != "category"])
 
     if layout.header is None:
         return layout
     units = next((place for place, row in enumerate(layout.data) if not is_units(place, row)), 0)
-    return Layout(layout.header, layout.data[:units], layout.data[units:])
+    return HeaderLayout(layout.header, layout.data[:units], layout.data[units:])
 
 
-def _row_with_names(rows: Sequence[Record], titles: Collection[str], needed: int) -> int | None:
+def _row_with_names(rows: Sequence[TextRow], titles: Collection[str], needed: int) -> int | None:
     keys = set(titles)
     matches = [len(keys.intersection(map(text_key, row.cells))) for row in rows[:MOST_TITLE_ROWS]]
     return matches.index(max(matches)) if 2 * max(matches) > needed else None
 
 
-def _past_prose(rows: Sequence[Record], start: int, profile: _Profile) -> int:
+def _past_prose(rows: Sequence[TextRow], start: int, profile: _Profile) -> int:
     """A comment is a header only if it and any comments below it have a word for each column."""
     end = next((n for n in range(start, len(rows)) if not COMMENT.match(rows[n].text)), start)
     return start if all(len(row.cells) == profile.width for row in rows[start:end]) else end
 
 
-def _first_row(rows: Sequence[Record], profile: _Profile) -> int:
+def _first_row(rows: Sequence[TextRow], profile: _Profile) -> int:
     wide = [n for n, row in enumerate(rows[:MOST_TITLE_ROWS]) if not profile.is_title(row)]
     if not wide:
         return 0
@@ -157,7 +159,7 @@ def _first_row(rows: Sequence[Record], profile: _Profile) -> int:
     return start
 
 
-def _outranks(row: Record, earlier: Record, follows_gap: bool, profile: _Profile) -> bool:
+def _outranks(row: TextRow, earlier: TextRow, follows_gap: bool, profile: _Profile) -> bool:
     """Whether `row` is the header, and what came before it was facts about the file or group headings."""
     if _has_units(profile.words(row)) and not COMMENT.match(earlier.text):
         return False
@@ -170,34 +172,34 @@ def _outranks(row: Record, earlier: Record, follows_gap: bool, profile: _Profile
     return (is_apart and _filled(row) >= profile.filled - 1) or is_fuller
 
 
-def _is_header(row: Record, below: Sequence[Record], profile: _Profile) -> bool:
+def _is_header(row: TextRow, below: Sequence[TextRow], profile: _Profile) -> bool:
     if not below:
-        return not any(map(is_value, row.cells))
+        return not any(map(is_number_or_date, row.cells))
     if _has_numbered_names(row, below, profile) or _tops_row_names(row, below):
         return True
     if profile.is_data(row):
         return False
     # With nothing but gaps where the numbers go, only a header has text in every cell.
-    return bool(profile.words(row)) or not profile.value_columns or not any(map(is_mark, row.cells))
+    return bool(profile.words(row)) or not profile.value_columns or not any(map(is_na, row.cells))
 
 
-def _tops_row_names(row: Record, below: Sequence[Record]) -> bool:
+def _tops_row_names(row: TextRow, below: Sequence[TextRow]) -> bool:
     """R and pandas leave the corner above their row names empty."""
     return _lacks_only_a_corner(row) and are_row_names(below)
 
 
-def are_row_names(rows: Sequence[Record]) -> bool:
+def are_row_names(rows: Sequence[TextRow]) -> bool:
     """Whether the first cells count up, or are all quoted and distinct."""
     names = [row.cells[0] for row in rows]
     counts_up = any(names == [str(start + n) for n in range(len(rows))] for start in (0, 1))
     return counts_up or (all(row.text.startswith('"') for row in rows) and len(set(names)) == len(names))
 
 
-def _lacks_only_a_corner(row: Record) -> bool:
+def _lacks_only_a_corner(row: TextRow) -> bool:
     return not row.cells[0] and all(row.cells[1:])
 
 
-def _has_numbered_names(row: Record, below: Sequence[Record], profile: _Profile) -> bool:
+def _has_numbered_names(row: TextRow, below: Sequence[TextRow], profile: _Profile) -> bool:
     """Columns named 0, 1, 2 or 1990, 2000, 2005, above rows that do not run like that."""
     names, *others = ([as_number(cell) or 0.0 for cell in profile.values(r)] for r in (row, *below[:3]))
     if len(names) < 2 or profile.recurring(row):
@@ -221,7 +223,7 @@ def _rise_evenly(numbers: Sequence[float]) -> bool:
     return len(steps) == 1 and min(steps) > 0
 
 
-def _is_units(row: Record, profile: _Profile) -> bool:
+def _is_units(row: TextRow, profile: _Profile) -> bool:
     words = profile.words(row)
     if set(row.cells) <= {"-", ""}:
         return True
@@ -230,13 +232,13 @@ def _is_units(row: Record, profile: _Profile) -> bool:
     return len(words) > 1 or _has_units(words) or (_filled(row) == 1 < profile.filled)
 
 
-def _is_subheader(row: Record, below: Sequence[Record], profile: _Profile) -> bool:
+def _is_subheader(row: TextRow, below: Sequence[TextRow], profile: _Profile) -> bool:
     """As surveys export: words found nowhere else among the classes, and no value where all rows have one."""
     repeating = [
         column for column in profile.text_columns if 2 * len(profile.counts[column]) <= profile.rows + 2
     ]
     cells = [(column, _cell(row, column).casefold()) for column in repeating]
-    novel = sum(not is_mark(cell) and profile.counts[column][cell] == 1 for column, cell in cells)
+    novel = sum(not is_na(cell) and profile.counts[column][cell] == 1 for column, cell in cells)
     if not novel or profile.values(row) or len(below) < FEWEST_BELOW_SUBHEADER:
         return False
     if not profile.value_columns:
@@ -253,18 +255,18 @@ def _has_units(words: Sequence[str]) -> bool:
     return 2 * sum(bool(UNIT.fullmatch(word)) for word in words) > len(words)
 
 
-def _parser(rows: Sequence[Record], column: int) -> Callable[[str], object] | None:
+def _parser(rows: Sequence[TextRow], column: int) -> Callable[[str], object] | None:
     """What parses at least half of a column's cells."""
-    cells = [cell for row in rows if not is_mark(cell := _cell(row, column))][:30]
+    cells = [cell for row in rows if not is_na(cell := _cell(row, column))][:30]
     for parse in (parse_number, parse_date):
         if 2 * sum(parse(cell) is not None for cell in cells) >= len(cells) > 0:
             return parse
     return None
 
 
-def _cell(row: Record, column: int) -> str:
+def _cell(row: TextRow, column: int) -> str:
     return row.cells[column] if column < len(row.cells) else ""
 
 
-def _filled(row: Record) -> int:
+def _filled(row: TextRow) -> int:
     return len(row.cells) - row.cells.count("")

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neuroloom.engine.arrays import Bools
-from neuroloom.engine.data.reading.bare.head import Head
-from neuroloom.engine.data.reading.columns.cells import Cells, Gatherer
-from neuroloom.engine.data.reading.records import COMMENT, RULE, SPACES, tidy
+from neuroloom.engine.data.reading.bare.head import TableHead
+from neuroloom.engine.data.reading.columns.cells import RawColumn, RawColumnBuilder
+from neuroloom.engine.data.reading.records import COMMENT, HORIZONTAL_RULE, SPACES, clean_cell
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
 
-def parse_block(block: str, head: Head, gatherers: Sequence[Gatherer]) -> list[Cells] | None:
+def parse_block(block: str, head: TableHead, gatherers: Sequence[RawColumnBuilder]) -> list[RawColumn] | None:
     """The block's columns, or None if it needs reading line by line."""
     frame = _parse(block, head.separator, gatherers)
     if frame is None:
         return None
-    readers = chain(gatherers, repeat(Gatherer(None)))
+    readers = chain(gatherers, repeat(RawColumnBuilder(None)))
     columns = [
         _cells(column, gatherer) for (_, column), gatherer in zip(frame.items(), readers, strict=False)
     ]
@@ -36,7 +36,7 @@ def parse_block(block: str, head: Head, gatherers: Sequence[Gatherer]) -> list[C
     return cells[: len(gatherers)] + [gatherer.convert(blank) for gatherer in gatherers[len(cells) :]]
 
 
-def _parse(block: str, separator: str, gatherers: Sequence[Gatherer]) -> "DataFrame | None":
+def _parse(block: str, separator: str, gatherers: Sequence[RawColumnBuilder]) -> "DataFrame | None":
     import pandas as pd
 
     decimals = {gatherer.decimal for gatherer in gatherers if gatherer.decimal} or {"."}
@@ -48,7 +48,7 @@ def _parse(block: str, separator: str, gatherers: Sequence[Gatherer]) -> "DataFr
     if whole and _has_leading_zeros(data, separator):
         whole = set()
     as_text: dict[Any, Any] = {n: object for n, g in enumerate(gatherers) if not g.decimal and n not in whole}
-    marks: dict[Any, Any] = {n: gatherer.marks_seen() for n, gatherer in enumerate(gatherers)}
+    marks: dict[Any, Any] = {n: gatherer.na_values_seen() for n, gatherer in enumerate(gatherers)}
     try:
         return pd.read_csv(
             io.BytesIO(data),
@@ -73,11 +73,11 @@ def _has_leading_zeros(data: bytes, separator: str) -> bool:
     return bool(np.isin(octets[:-2][is_padding], list(f'\n\t "{separator[0]}'.encode())).any())
 
 
-def _cells(column: "Series[Any]", gatherer: Gatherer) -> Cells | None:
+def _cells(column: "Series[Any]", gatherer: RawColumnBuilder) -> RawColumn | None:
     """None where pandas converted text that is needed as it was written."""
     kind = column.dtype.kind
     if gatherer.decimal and kind in "if":
-        return Cells([""], np.zeros(len(column), np.int8), column.to_numpy(np.float64))
+        return RawColumn([""], np.zeros(len(column), np.int8), column.to_numpy(np.float64))
     if kind not in "iO":
         return None
     codes, distinct = column.array.factorize(use_na_sentinel=False)
@@ -86,11 +86,11 @@ def _cells(column: "Series[Any]", gatherer: Gatherer) -> Cells | None:
     return (
         gatherer.convert([texts[code] for code in codes.tolist()])
         if gatherer.decimal
-        else Cells(texts, codes)
+        else RawColumn(texts, codes)
     )
 
 
-def _has_even_rows(columns: Sequence[Cells], block: str, head: Head) -> bool:
+def _has_even_rows(columns: Sequence[RawColumn], block: str, head: TableHead) -> bool:
     rows, width = len(columns[0].codes), len(columns)
     named = max((n for n, title in enumerate(head.titles, 1) if title), default=len(head.titles))
     if width < named or not all(_gaps(column).all() for column in columns[len(head.titles) :]):
@@ -106,11 +106,12 @@ def _has_even_rows(columns: Sequence[Cells], block: str, head: Head) -> bool:
     return unquoted.count(head.separator) == rows * (width - 1)
 
 
-def _may_hold_other_lines(columns: Sequence[Cells], head: Head) -> bool:
+def _may_hold_other_lines(columns: Sequence[RawColumn], head: TableHead) -> bool:
     """Empty rows, comments, rules or the header again."""
-    starts = map(tidy, columns[0].texts)
+    starts = map(clean_cell, columns[0].texts)
     if any(
-        COMMENT.match(start) or RULE.fullmatch(start) or start == head.titles[0] != "" for start in starts
+        COMMENT.match(start) or HORIZONTAL_RULE.fullmatch(start) or start == head.titles[0] != ""
+        for start in starts
     ):
         return True
     suspects = np.ones(len(columns[0].codes), bool)
@@ -121,6 +122,6 @@ def _may_hold_other_lines(columns: Sequence[Cells], head: Head) -> bool:
     return True
 
 
-def _gaps(column: Cells) -> Bools:
-    gaps: Bools = np.array([not tidy(text) for text in column.texts])[column.codes]
+def _gaps(column: RawColumn) -> Bools:
+    gaps: Bools = np.array([not clean_cell(text) for text in column.texts])[column.codes]
     return gaps if column.numbers is None else gaps & np.isnan(column.numbers)

@@ -6,16 +6,16 @@ from typing import TextIO
 from msgspec import structs
 
 from neuroloom.engine.data.reading.bare import packed
-from neuroloom.engine.data.reading.bare.body import BodyReader, make_gatherers
+from neuroloom.engine.data.reading.bare.body import BodyReader, make_column_builders
 from neuroloom.engine.data.reading.bare.head import read_head
-from neuroloom.engine.data.reading.bare.rows import data_rows
-from neuroloom.engine.data.reading.columns.cells import Gatherer
-from neuroloom.engine.data.reading.gathered import Gathered, Progress
+from neuroloom.engine.data.reading.bare.rows import select_data_rows
+from neuroloom.engine.data.reading.columns.cells import RawColumnBuilder
+from neuroloom.engine.data.reading.gathered import RawTable, ReadProgress
 from neuroloom.engine.data.reading.limits import MAX_CELLS, check_shape
-from neuroloom.engine.data.reading.names import told_by_column
+from neuroloom.engine.data.reading.names import match_names_strictly
 from neuroloom.engine.data.reading.records import NO_SEPARATOR, split_lines
 from neuroloom.engine.data.reading.text import open_text
-from neuroloom.engine.data.reading.wanted import Wanted
+from neuroloom.engine.data.reading.wanted import ExpectedSchema
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.errors import InputError
 
@@ -23,31 +23,33 @@ HEAD_CHARACTERS = 256_000
 FEWEST_HEAD_LINES = 30
 
 
-def gather_text(
-    data: bytes, encoding: str, options: ReadOptions, wanted: Wanted, progress: Progress
-) -> Gathered:
+def read_delimited(
+    data: bytes, encoding: str, options: ReadOptions, schema: ExpectedSchema, progress: ReadProgress
+) -> RawTable:
     stream = open_text(data, encoding)
     first_lines, notes = read_first_lines(stream, options), []
-    if options.separator != NO_SEPARATOR and (repair := packed.find_repair(first_lines)):
+    if options.separator != NO_SEPARATOR and (repair := packed.find_line_fix(first_lines)):
         data = "\n".join(map(repair.apply, first_lines + split_lines(stream.read()))).encode()
         stream = open_text(data, "utf-8")
         first_lines, notes = read_first_lines(stream, options), [repair.note]
-    head = read_head(first_lines, options, wanted)
+    head = read_head(first_lines, options, schema)
     # Counting lines takes a while, so it is done only if the first ones suggest that the limit is near.
     if len(data) * len(first_lines) * len(head.titles) > stream.buffer.tell() * MAX_CELLS / 4:
         check_shape(data.count(b"\n") or data.count(b"\r"), len(head.titles))
-    names, name_notes = wanted.name_columns(head.titles, options.names)
-    sources = wanted.by_column(names)
-    types = {name: source.type for name, source in sources.items()} | told_by_column(names, options.types)
+    names, name_notes = schema.name_columns(head.titles, options.names)
+    sources = schema.sources_by_name(names)
+    types = {name: source.type for name, source in sources.items()} | match_names_strictly(
+        names, options.types
+    )
 
     if stream.buffer.tell() < len(data):
-        gatherers = make_gatherers(head, [types.get(name) for name in names], options.decimal)
+        gatherers = make_column_builders(head, [types.get(name) for name in names], options.decimal)
     else:
-        gatherers = [Gatherer(None) for _ in names]
+        gatherers = [RawColumnBuilder(None) for _ in names]
     body = BodyReader(head, gatherers, stream).read(
         first_lines, lambda: progress(stream.buffer.tell() / len(data))
     )
-    rows = data_rows(body, options.footer_rows, head.sources)
+    rows = select_data_rows(body, options.footer_rows, head.sources)
     columns = {
         name: cells
         for name, title, cells in zip(names, head.titles, rows.columns, strict=True)
@@ -63,7 +65,7 @@ def gather_text(
         units_rows=len(head.layout.units),
         footer_rows=rows.footer_rows,
     )
-    return Gathered(columns, rows.lines, used, [*notes, *head.notes, *name_notes, *rows.notes])
+    return RawTable(columns, rows.lines, used, [*notes, *head.notes, *name_notes, *rows.notes])
 
 
 def read_first_lines(stream: TextIO, options: ReadOptions) -> list[str]:

@@ -4,14 +4,22 @@ import re
 from collections import Counter
 from itertools import islice
 
-from neuroloom.engine.data.reading.dates import is_value, parse_date
+from neuroloom.engine.data.reading.dates import is_number_or_date, parse_date
 from neuroloom.engine.data.reading.numbers import parse_number
-from neuroloom.engine.data.reading.records import ALIGNED, COMMENT, NO_SEPARATOR, RULE, SPACES, records, tidy
-from neuroloom.engine.data.reading.wanted import Wanted
+from neuroloom.engine.data.reading.records import (
+    ALIGNED,
+    COMMENT,
+    HORIZONTAL_RULE,
+    NO_SEPARATOR,
+    SPACES,
+    clean_cell,
+    parse_rows,
+)
+from neuroloom.engine.data.reading.wanted import ExpectedSchema
 from neuroloom.engine.data.table import text_key
 
-MARKS = ("\t", ";", "|", ",")
-CANDIDATES = (*MARKS, SPACES, ALIGNED)
+DELIMITERS = ("\t", ";", "|", ",")
+CANDIDATES = (*DELIMITERS, SPACES, ALIGNED)
 """Earlier ones win a tie: they turn up inside cells less often."""
 # What is left in a cell when a line was cut at the wrong character.
 LEFTOVERS = re.compile(r'[;|\t"]|,(?! )|\S  +\S|^[-+]?[\d.]+ [-+]?[\d.]+')
@@ -19,34 +27,38 @@ LINES_JUDGED = 200
 CELLS_JUDGED = 30
 
 
-def separator_of_names(lines: list[str], wanted: Wanted) -> str | None:
+def separator_from_schema(lines: list[str], wanted: ExpectedSchema) -> str | None:
     """The one that cuts one of the first lines into a model's names, however odd the rows below are."""
-    titles = set(wanted.titles)
-    if lines and text_key(tidy(lines[0].strip('"'))) in titles:
+    titles = set(wanted.header_keys)
+    if lines and text_key(clean_cell(lines[0].strip('"'))) in titles:
         return NO_SEPARATOR
     for line in lines[:CELLS_JUDGED]:
-        for separator in filter(None, (wanted.rule("separator"), *MARKS)):
-            row = next(records([line], separator))
-            named = titles.intersection(text_key(tidy(cell)) for cell in row.cells)
+        for separator in filter(None, (wanted.file_option("separator"), *DELIMITERS)):
+            row = next(parse_rows([line], separator))
+            named = titles.intersection(text_key(clean_cell(cell)) for cell in row.cells)
             if len(row.cells) > 1 and len(named) >= len(wanted.names):
                 return str(separator)
     return None
 
 
 def guess_separator(lines: list[str]) -> str:
-    rows = (line for line in lines if line.strip() and not COMMENT.match(line) and not RULE.fullmatch(line))
+    rows = (
+        line
+        for line in lines
+        if line.strip() and not COMMENT.match(line) and not HORIZONTAL_RULE.fullmatch(line)
+    )
     lines = list(islice(rows, LINES_JUDGED))
     scores = {separator: _score(lines, separator) for separator in CANDIDATES}
     best = max(scores, key=scores.__getitem__)
     # Tabs that line columns up come in runs of any length.
     has_runs = 0 < sum("\t\t" in line.strip() for line in lines) < len(lines) / 2
-    if best == "\t" and has_runs and not is_even(lines, best) and is_even(lines, SPACES):
+    if best == "\t" and has_runs and not splits_evenly(lines, best) and splits_evenly(lines, SPACES):
         return SPACES
     return NO_SEPARATOR if scores[best] == 0 or _is_one_column(lines, best) else best
 
 
 def _score(lines: list[str], separator: str) -> float:
-    rows = [record.cells for record in records(list(lines), separator)]
+    rows = [record.cells for record in parse_rows(list(lines), separator)]
     cut = [row for row in rows if len(row) > 1]
     if not cut or (2 * len(cut) < len(rows) and len(rows[-1]) == 1):
         return 0.0
@@ -58,24 +70,26 @@ def _score(lines: list[str], separator: str) -> float:
     return total / len(rows) * (0.9 if separator in (SPACES, ALIGNED) else 1.0)
 
 
-def is_even(lines: list[str], separator: str) -> bool:
-    return len({len(record.cells) for record in records(list(lines), separator)}) == 1
+def splits_evenly(lines: list[str], separator: str) -> bool:
+    return len({len(record.cells) for record in parse_rows(list(lines), separator)}) == 1
 
 
 def _cleanness(row: list[str]) -> float:
-    unclean = sum(bool(LEFTOVERS.search(cell.strip())) and not is_value(tidy(cell)) for cell in row)
+    unclean = sum(
+        bool(LEFTOVERS.search(cell.strip())) and not is_number_or_date(clean_cell(cell)) for cell in row
+    )
     return 1.0 - 0.4 * unclean / len(row) - 0.15 * bool(unclean)
 
 
 def _is_one_column(lines: list[str], separator: str) -> bool:
     """Decimal commas, and spaces within names or dates, can pass for separators."""
-    rows = [record.cells for record in records(list(lines), separator)]
+    rows = [record.cells for record in parse_rows(list(lines), separator)]
     if separator == ",":
         top = next(n for n, row in enumerate(rows) if len(row) > 1)
-        return top > 0 and all(parse_number(tidy(line)) for line in lines[top:])
+        return top > 0 and all(parse_number(clean_cell(line)) for line in lines[top:])
     if separator not in (SPACES, ALIGNED):
         return False
-    if all(parse_date(tidy(line)) for line in lines[1:] or lines):
+    if all(parse_date(clean_cell(line)) for line in lines[1:] or lines):
         return True
-    has_values = all(any(map(is_value, row)) for row in rows[len(rows) // 2 :][:3])
-    return not has_values and not is_even(lines, separator)
+    has_values = all(any(map(is_number_or_date, row)) for row in rows[len(rows) // 2 :][:3])
+    return not has_values and not splits_evenly(lines, separator)

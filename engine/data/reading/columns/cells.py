@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
-from neuroloom.engine.data.reading.marks import is_mark
+from neuroloom.engine.data.reading.marks import is_na
 from neuroloom.engine.data.reading.numbers import parse_number
-from neuroloom.engine.data.reading.records import tidy
+from neuroloom.engine.data.reading.records import clean_cell
 
 DIGITS = re.compile(r"0|-?[1-9][0-9]{0,14}")
 MOST_UNTIDY = 1000
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawColumn:
     texts: Sequence[str]
     """The distinct cells. Once gathered they are tidied, and the empty one comes first."""
     codes: Ints
@@ -25,10 +25,10 @@ class Cells:
     """In a column of many plain numbers, those are kept here and not as text; NaN for other cells."""
     decimal: str | None = None
     """The decimal mark of `numbers`."""
-    untidy: Mapping[str, str] = field(default_factory=dict)
+    cleaned: Mapping[str, str] = field(default_factory=dict)
     """The tidied text of cells that needed it."""
 
-    def take(self, rows: Bools) -> "Cells":
+    def take(self, rows: Bools) -> "RawColumn":
         numbers = None if self.numbers is None else self.numbers[rows]
         return replace(self, codes=self.codes[rows], numbers=numbers)
 
@@ -43,7 +43,7 @@ class Cells:
             return repr(float(self.numbers[row]))
         return self.texts[int(self.codes[row])]
 
-    def spread(self, values: Sequence[float]) -> Floats:
+    def expand(self, values: Sequence[float]) -> Floats:
         """A number for each row, given one for each of `texts`."""
         if self.numbers is not None and len(self.texts) == 1:
             return self.numbers
@@ -51,7 +51,7 @@ class Cells:
         return spread if self.numbers is None else np.where(np.isnan(self.numbers), spread, self.numbers)
 
 
-class Gatherer:
+class RawColumnBuilder:
     """With a `decimal` mark, numbers are converted as they come, since their text would fill the memory."""
 
     def __init__(self, decimal: str | None) -> None:
@@ -63,9 +63,9 @@ class Gatherer:
         self._codes: list[Ints] = []
         self._numbers: list[Floats] = []
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: RawColumn) -> None:
         """Takes cells as they stand in the file."""
-        known, tidied = self._codes_by_text, list(map(tidy, cells.texts))
+        known, tidied = self._codes_by_text, list(map(clean_cell, cells.texts))
         if len(self._untidy) < MOST_UNTIDY:
             self._untidy |= {raw: text for raw, text in zip(cells.texts, tidied, strict=True) if raw != text}
         self.is_all_digits = self.is_all_digits and all(map(DIGITS.fullmatch, cells.texts))
@@ -74,7 +74,7 @@ class Gatherer:
         if cells.numbers is not None:
             self._numbers.append(cells.numbers)
 
-    def convert(self, texts: Sequence[str]) -> Cells:
+    def convert(self, texts: Sequence[str]) -> RawColumn:
         numbers = None
         if self.decimal:
             numbers = np.array([self._number(text, self.decimal) for text in texts], np.float64)
@@ -83,16 +83,16 @@ class Gatherer:
                 for text, is_left in zip(texts, np.isnan(numbers).tolist(), strict=True)
             ]
         codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-        return Cells(list(codes), np.array([codes[text] for text in texts], np.int32), numbers)
+        return RawColumn(list(codes), np.array([codes[text] for text in texts], np.int32), numbers)
 
-    def marks_seen(self) -> list[str]:
+    def na_values_seen(self) -> list[str]:
         """The missing-value marks that need not be told apart any more."""
-        return list(filter(is_mark, self._codes_by_text)) if self.decimal else [""]
+        return list(filter(is_na, self._codes_by_text)) if self.decimal else [""]
 
-    def finish(self) -> Cells:
+    def finish(self) -> RawColumn:
         codes, numbers = np.concatenate(self._codes), np.concatenate(self._numbers) if self.decimal else None
         self._codes, self._numbers = [], []
-        return Cells(list(self._codes_by_text), codes, numbers, self.decimal, self._untidy)
+        return RawColumn(list(self._codes_by_text), codes, numbers, self.decimal, self._untidy)
 
     @staticmethod
     def _number(cell: str, decimal: str) -> float:
@@ -101,5 +101,5 @@ class Gatherer:
                 return float(cell.replace(decimal, "."))
             except ValueError:
                 pass
-        number = parse_number(tidy(cell))
+        number = parse_number(clean_cell(cell))
         return number.value(decimal) if number and not number.unit else np.nan

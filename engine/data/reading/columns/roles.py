@@ -21,7 +21,7 @@ FEWEST_FOR_A_PATTERN = 20
 MOST_CLASSES = 1000
 
 
-def assign_roles(
+def mark_left_out(
     columns: Sequence[Column], typed: Collection[str], declared: Mapping[str, str]
 ) -> list[Column]:
     """Fills in `left_out`, where the file has not `declared` it. Columns in `typed` keep their type."""

@@ -16,7 +16,7 @@ FEWEST_BESIDE_A_ZERO = 30
 MOST_ROWS_JUDGED = 50_000
 
 
-def suspects(columns: Sequence[Column]) -> dict[str, tuple[float, ...]]:
+def find_sentinels(columns: Sequence[Column]) -> dict[str, tuple[float, ...]]:
     """The likely stand-ins of each column that has any: extreme values that recur, far from the rest."""
     tallies = {
         c.name: _tally(c.values) for c in columns if c.type == "number" and not c.lag and not c.left_out
@@ -33,11 +33,11 @@ def suspects(columns: Sequence[Column]) -> dict[str, tuple[float, ...]]:
     return {name: values for name, values in found.items() if values}
 
 
-def note(name: str, values: Sequence[float]) -> str:
-    return f"“{name}” holds {spelled(values)}, far from the rest. If that means no value, name it as missing."
+def describe_sentinels(name: str, values: Sequence[float]) -> str:
+    return f"“{name}” holds {format_sentinels(values)}, far from the rest. If that means no value, name it as missing."
 
 
-def spelled(values: Iterable[float]) -> str:
+def format_sentinels(values: Iterable[float]) -> str:
     return " and ".join(f"{value:.15g}" for value in sorted(set(values)))
 
 

@@ -7,23 +7,23 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.reading.columns.cells import Cells
-from neuroloom.engine.data.reading.columns.kinds import Survey, winner
+from neuroloom.engine.data.reading.columns.cells import RawColumn
+from neuroloom.engine.data.reading.columns.kinds import InferredType, majority_vote
 from neuroloom.engine.data.reading.dates import may_start_with_the_year
-from neuroloom.engine.data.reading.numbers import HOURS, TRUTH
-from neuroloom.engine.data.reading.wording import excerpt, lines_named
-from neuroloom.engine.data.table import FIGURES, SPREADSHEET_DAYS, Column, ReadOptions, as_number
-from neuroloom.engine.words import count
+from neuroloom.engine.data.reading.numbers import BOOLEAN_UNIT, HOURS_UNIT
+from neuroloom.engine.data.reading.wording import excerpt, format_line_numbers
+from neuroloom.engine.data.table import NUMERIC_DATES, SPREADSHEET_DAYS, Column, ReadOptions, as_number
+from neuroloom.engine.words import format_count
 
-MOST_NUMERALS = 200
+MAX_NUMERALS = 200
 MOST_BAD_CELLS_NAMED = 3
-CONVERSIONS = {HOURS: "times as hours", TRUTH: "true as 1 and false as 0"}
+CONVERSIONS = {HOURS_UNIT: "times as hours", BOOLEAN_UNIT: "true as 1 and false as 0"}
 USUAL_DECIMALS = {",": ".", ";": ","}
 """By separator: spreadsheets use semicolons where the comma is taken."""
 
 
 @dataclass(frozen=True)
-class Context:
+class ConversionContext:
     """What is known beyond a column's own cells."""
 
     lines: Ints
@@ -36,9 +36,9 @@ class Context:
 
 
 def number_column(
-    name: str, cells: Cells, survey: Survey, context: Context, source: Source | None
+    name: str, cells: RawColumn, survey: InferredType, context: ConversionContext, source: Source | None
 ) -> tuple[Column, list[str]]:
-    proved = context.options.decimal or winner(survey.decimal_votes)
+    proved = context.options.decimal or majority_vote(survey.decimal_votes)
     unsure = next((code for code, number in survey.numbers.items() if number.is_ambiguous), None)
     decimal, is_doubtful = proved or ".", False
     if unsure is not None and not proved:
@@ -57,21 +57,21 @@ def number_column(
         notes.append(f"“{name}”: read {CONVERSIONS.get(unit, f'the numbers without their “{unit}”')}.")
     if survey.flagged:
         notes.append(f"“{name}”: read the numbers without their flags, as in {excerpt(survey.flagged)}.")
-    values, doubts = _without_stand_ins(name, cells.spread(by_text), context, source)
+    values, doubts = _without_stand_ins(name, cells.expand(by_text), context, source)
     numerals = _numerals(cells, survey, by_text)
     return Column(name, "number", values, numerals=numerals, unit=unit), notes + doubts
 
 
-def _readings(cells: Cells, survey: Survey, decimal: str, is_told: bool = False) -> list[float]:
+def _readings(cells: RawColumn, survey: InferredType, decimal: str, is_told: bool = False) -> list[float]:
     """The value of each of `cells.texts`. Unless the user named the mark, a cell may prove another."""
     by_text = [math.nan] * len(cells.texts)
     for code, number in survey.numbers.items():
-        by_text[code] = number.value(decimal if is_told else number.only_decimal or decimal)
+        by_text[code] = number.value(decimal if is_told else number.implied_decimal or decimal)
     return by_text
 
 
 def _likelier_decimal(
-    example: str, cells: Cells, survey: Survey, context: Context, source: Source | None
+    example: str, cells: RawColumn, survey: InferredType, context: ConversionContext, source: Source | None
 ) -> tuple[str, bool]:
     """The mark of a column like "1,234" that proves none, and whether that guess needs a note."""
     usual = USUAL_DECIMALS.get(context.separator)
@@ -81,7 +81,7 @@ def _likelier_decimal(
     if source and source.fill and is_foreign and usual and usual != decimal:
         # The two readings lie a thousand times apart, so the median from training tells them apart.
         def distance(mark: str) -> float:
-            median = float(np.nanmedian(np.abs(cells.spread(_readings(cells, survey, mark)))))
+            median = float(np.nanmedian(np.abs(cells.expand(_readings(cells, survey, mark)))))
             return abs(math.log(median) - math.log(abs(source.fill))) if median else math.inf
 
         return min(decimal, usual, key=distance), True
@@ -89,36 +89,40 @@ def _likelier_decimal(
     return decimal, known != "." or "," in example
 
 
-def date_column(name: str, cells: Cells, survey: Survey, context: Context) -> tuple[Column, list[str]]:
+def date_column(
+    name: str, cells: RawColumn, survey: InferredType, context: ConversionContext
+) -> tuple[Column, list[str]]:
     proved = context.options.day_first
     if proved is None:
-        proved = winner(survey.day_first_votes)
-    orders = (proved, context.day_first, likelier_order(survey, context.decimal))
+        proved = majority_vote(survey.day_first_votes)
+    orders = (proved, context.day_first, guess_day_first(survey, context.decimal))
     day_first = next(order for order in orders if order is not None)
     by_text = [math.nan] * len(cells.texts)
-    for code, moment in survey.moments.items():
+    for code, moment in survey.dates.items():
         by_text[code] = moment.value(day_first)
-    column = Column(name, "date", cells.spread(by_text))
+    column = Column(name, "date", cells.expand(by_text))
     notes = _bad_cell_notes(name, "date", cells, survey, by_text, context.lines)
-    if (first := next((code for code in survey.moments if not math.isnan(by_text[code])), None)) is not None:
-        reading = f"“{name}”: read {excerpt(cells.texts[first])} as the date {column.spell(by_text[first])}."
+    if (first := next((code for code in survey.dates if not math.isnan(by_text[code])), None)) is not None:
+        reading = (
+            f"“{name}”: read {excerpt(cells.texts[first])} as the date {column.format_value(by_text[first])}."
+        )
         if number := as_number(cells.texts[first]):
-            column = replace(column, unit=SPREADSHEET_DAYS if number < 1e6 else FIGURES)
+            column = replace(column, unit=SPREADSHEET_DAYS if number < 1e6 else NUMERIC_DATES)
             notes.append(reading)
-        elif may_start_with_the_year(cells.texts[code] for code in survey.moments):
+        elif may_start_with_the_year(cells.texts[code] for code in survey.dates):
             notes.append(f"{reading} If the year comes first, write it with four digits.")
-    unsure = next((code for code, moment in survey.moments.items() if moment.is_ambiguous), None)
+    unsure = next((code for code, moment in survey.dates.items() if moment.is_ambiguous), None)
     if unsure is not None and context.options.day_first is None:
-        example = f"{excerpt(cells.texts[unsure])} is {column.spell(by_text[unsure])}"
+        example = f"{excerpt(cells.texts[unsure])} is {column.format_value(by_text[unsure])}"
         reading = f"{'day' if day_first else 'month'} first, so {example}"
         doubt = "" if proved is not None else " The dates are ambiguous: if that is wrong, name their order."
         notes.append(f"“{name}”: read dates {reading}.{doubt}")
     return column, notes
 
 
-def likelier_order(survey: Survey, decimal: str | None) -> bool:
+def guess_day_first(survey: InferredType, decimal: str | None) -> bool:
     """Day first if written with dots or beside decimal commas, or if that spaces the dates more evenly."""
-    moments = list(survey.moments.values())
+    moments = list(survey.dates.values())
     if decimal == "," or any(moment.is_dotted for moment in moments):
         return True
     by_day, by_month = (np.diff([moment.value(order) for moment in moments]) for order in (True, False))
@@ -126,7 +130,7 @@ def likelier_order(survey: Survey, decimal: str | None) -> bool:
 
 
 def _bad_cell_notes(
-    name: str, kind: str, cells: Cells, survey: Survey, by_text: list[float], lines: Ints
+    name: str, kind: str, cells: RawColumn, survey: InferredType, by_text: list[float], lines: Ints
 ) -> list[str]:
     codes = [code for code in survey.counts if math.isnan(by_text[code])]
     if not codes:
@@ -142,13 +146,15 @@ def _bad_cell_notes(
 
 
 def _without_stand_ins(
-    name: str, values: Floats, context: Context, source: Source | None
+    name: str, values: Floats, context: ConversionContext, source: Source | None
 ) -> tuple[Floats, list[str]]:
     """Infinities, and numbers that the user named as marks, become missing."""
     notes = []
     if (infinite := np.isinf(values)).any():
-        cells = count(int(infinite.sum()), "infinite value")
-        notes.append(f"“{name}”: counted {cells} as missing, on {lines_named(context.lines[infinite])}.")
+        cells = format_count(int(infinite.sum()), "infinite value")
+        notes.append(
+            f"“{name}”: counted {cells} as missing, on {format_line_numbers(context.lines[infinite])}."
+        )
         values = np.where(infinite, np.nan, values)
     marks = [number for number in map(as_number, context.options.missing) if number is not None]
     marks += [*context.options.stand_ins.get(name, ()), *(source.stand_ins if source else ())]
@@ -157,8 +163,8 @@ def _without_stand_ins(
     return values, notes
 
 
-def _numerals(cells: Cells, survey: Survey, by_text: list[float]) -> dict[float, str]:
-    if cells.numbers is not None or len(survey.numbers) > MOST_NUMERALS:
+def _numerals(cells: RawColumn, survey: InferredType, by_text: list[float]) -> dict[float, str]:
+    if cells.numbers is not None or len(survey.numbers) > MAX_NUMERALS:
         return {}
     commonest_last = sorted(survey.numbers, key=lambda code: (survey.counts[code], -code))
     return {by_text[code]: cells.texts[code] for code in commonest_last if math.isfinite(by_text[code])}

@@ -9,25 +9,25 @@ from typing import NamedTuple, TextIO
 import numpy as np
 from msgspec import structs
 
-from neuroloom.engine.data.reading.columns.cells import Cells
-from neuroloom.engine.data.reading.declared.fields import Field, gather, text_cells
-from neuroloom.engine.data.reading.gathered import Gathered
+from neuroloom.engine.data.reading.columns.cells import RawColumn
+from neuroloom.engine.data.reading.declared.fields import DeclaredColumn, make_raw_table, raw_text_column
+from neuroloom.engine.data.reading.gathered import RawTable
 from neuroloom.engine.data.reading.limits import check_shape
-from neuroloom.engine.data.reading.wanted import Wanted
+from neuroloom.engine.data.reading.wanted import ExpectedSchema
 from neuroloom.engine.data.reading.wording import excerpt
 from neuroloom.engine.data.table import ROW_WEIGHTS, ColumnType, ReadOptions, as_number
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.words import count, quoted
-from neuroloom.engine.workers import progress
+from neuroloom.engine.words import format_count, quoted
+from neuroloom.engine.workers import report_progress
 
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 WORD = re.compile(rf"{QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
 # Against the rules, many files leave values that hold spaces unquoted.
 PHRASE = re.compile(rf"{QUOTED}|%.*|[{{}}]|[^\s,{{}}%](?:[^,{{}}%]*[^\s,{{}}%])?")
 SPECIAL = re.compile(r"""['"{}%]""")
-START = re.compile(r"@(relation|attribute)\s", re.IGNORECASE)
+ARFF_START = re.compile(r"@(relation|attribute)\s", re.IGNORECASE)
 ESCAPE = re.compile(r"\\(.)")
-TYPES: dict[str, ColumnType] = {
+ARFF_TYPES: dict[str, ColumnType] = {
     **dict.fromkeys(("numeric", "real", "integer"), "number"),
     "{": "category",
     "string": "text",
@@ -39,10 +39,10 @@ DATE_CODES = {
     "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p",
     "EEE": "%a", "Z": "%z", "X": "%z", "XXX": "%z",
 }  # fmt: skip
-Lines = Iterator[tuple[int, str]]
+NumberedLines = Iterator[tuple[int, str]]
 
 
-class Attribute(NamedTuple):
+class ArffAttribute(NamedTuple):
     name: str
     type: ColumnType
     details: list[str]
@@ -57,10 +57,10 @@ class Attribute(NamedTuple):
 
 
 def is_arff(first_lines: Sequence[str]) -> bool:
-    return any(START.match(line) for _, line in _without_comments(first_lines[:2000]) if line[0] == "@")
+    return any(ARFF_START.match(line) for _, line in _without_comments(first_lines[:2000]) if line[0] == "@")
 
 
-def read_arff(text: TextIO, options: ReadOptions, wanted: Wanted) -> Gathered:
+def read_arff(text: TextIO, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
     lines = _without_comments(text)
     attributes = _attributes(lines)
     check_shape(sum(1 for _ in lines), len(attributes))
@@ -70,7 +70,7 @@ def read_arff(text: TextIO, options: ReadOptions, wanted: Wanted) -> Gathered:
     codes, places, weights = array("i"), list[int](), []
     for place, line in lines:
         if len(places) % 1000 == 0:
-            progress()
+            report_progress()
         row, weight = _row(line, place, known)
         codes.extend(row)
         places.append(place)
@@ -83,29 +83,29 @@ def read_arff(text: TextIO, options: ReadOptions, wanted: Wanted) -> Gathered:
             texts = [_iso_date(text, attribute.details[0]) for text in texts]
         if attribute.type == "category" and (strays := sorted(set(texts) - {"", *attribute.details})):
             notes.append(f"“{attribute.name}” holds {quoted(strays)}, which its header does not declare.")
-        fields.append(Field(attribute.name, Cells(texts, column), attribute.type))
+        fields.append(DeclaredColumn(attribute.name, RawColumn(texts, column), attribute.type))
     if set(weights) - {"1"}:
-        fields.append(Field("row weight", text_cells(weights), "number", ROW_WEIGHTS))
+        fields.append(DeclaredColumn("row weight", raw_text_column(weights), "number", ROW_WEIGHTS))
     # Declared classes are classes, even if they differ only in case, or look like missing marks.
     classes = {name for attribute in attributes if attribute.type == "category" for name in attribute.details}
     exact = structs.replace(options, keep_case=True, not_missing=(*options.not_missing, *sorted(classes)))
-    return gather(fields, exact, wanted, np.array(places), notes)
+    return make_raw_table(fields, exact, schema, np.array(places), notes)
 
 
-def _without_comments(text: Iterable[str]) -> Lines:
+def _without_comments(text: Iterable[str]) -> NumberedLines:
     stripped = enumerate((line.removeprefix("\ufeff").strip() for line in text), 1)
     return ((place, line) for place, line in stripped if line and line[0] != "%")
 
 
-def _attributes(lines: Lines) -> list[Attribute]:
-    attributes: list[Attribute] = []
+def _attributes(lines: NumberedLines) -> list[ArffAttribute]:
+    attributes: list[ArffAttribute] = []
     for place, line in lines:
         keyword, *words = _words(WORD, line) or [""]
         if keyword.lower() == "@data" and attributes:
             return attributes
         if keyword.lower() != "@attribute":
             continue
-        kind = TYPES.get(words[1].lower().partition("[")[0]) if len(words) > 1 else None
+        kind = ARFF_TYPES.get(words[1].lower().partition("[")[0]) if len(words) > 1 else None
         if kind is None:
             raise InputError(
                 f"the attribute on line {place} is not numeric, nominal, a string or a date: {excerpt(line)}."
@@ -117,7 +117,7 @@ def _attributes(lines: Lines) -> list[Attribute]:
                 line += f" {more[1]}"
             phrases = _words(PHRASE if "," in line else WORD, line[line.index(words[0]) + len(words[0]) :])
             details = [phrase for phrase in phrases if phrase not in "{}"]
-        attributes.append(Attribute(_unquoted(words[0]), kind, [_unquoted(word) for word in details]))
+        attributes.append(ArffAttribute(_unquoted(words[0]), kind, [_unquoted(word) for word in details]))
     raise InputError("it starts like an ARFF file, but has no attributes followed by @data.")
 
 
@@ -139,7 +139,9 @@ def _row(line: str, place: int, known: list[dict[str, int]]) -> tuple[list[int],
             row[index] = known[index].setdefault(word, len(known[index]))
         return row, weight
     if len(words) != width and len(words := _words(PHRASE, line)) != width:
-        raise InputError(f"line {place} has {count(len(words), 'value')} for {count(width, 'attribute')}.")
+        raise InputError(
+            f"line {place} has {format_count(len(words), 'value')} for {format_count(width, 'attribute')}."
+        )
     return [seen.setdefault(word, len(seen)) for seen, word in zip(known, words, strict=True)], weight
 
 

@@ -7,14 +7,14 @@ from typing import Any, TextIO
 import msgspec
 import numpy as np
 
-from neuroloom.engine.data.reading.declared.fields import Field, gather, text_cells
-from neuroloom.engine.data.reading.gathered import Gathered
+from neuroloom.engine.data.reading.declared.fields import DeclaredColumn, make_raw_table, raw_text_column
+from neuroloom.engine.data.reading.gathered import RawTable
 from neuroloom.engine.data.reading.limits import MAX_COLUMNS, check_shape
-from neuroloom.engine.data.reading.wanted import Wanted
+from neuroloom.engine.data.reading.wanted import ExpectedSchema
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.errors import InputError
 
-START = re.compile(r'\s*(\[\s*[{\[\]]|\{\s*")')
+JSON_START = re.compile(r'\s*(\[\s*[{\[\]]|\{\s*")')
 SECOND_LINE = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
 # Python writes these for missing and infinite numbers, though JSON has no such words.
 NOT_A_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
@@ -23,10 +23,10 @@ NO_TABLE = 'it is JSON, but no table. Give a list of records, such as [{"mass": 
 
 
 def is_json(stream: TextIO) -> bool:
-    return bool(START.match(stream.read(4096).removeprefix("\ufeff")))
+    return bool(JSON_START.match(stream.read(4096).removeprefix("\ufeff")))
 
 
-def read_json(text: str, options: ReadOptions, wanted: Wanted) -> Gathered:
+def read_json(text: str, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
     if "NaN" in text or "Infinity" in text:
         text = NOT_A_NUMBER.sub(lambda found: found[1] or "null", text)
     decoder = msgspec.json.Decoder()
@@ -41,8 +41,11 @@ def read_json(text: str, options: ReadOptions, wanted: Wanted) -> Gathered:
     except RecursionError:
         raise InputError("it is JSON that is nested too deeply to be a table.") from None
     check_shape(len(records), len(names))
-    fields = [Field(name, text_cells(_spell(record.get(name)) for record in records)) for name in names]
-    return gather(fields, options, wanted, np.arange(len(records)) + 1)
+    fields = [
+        DeclaredColumn(name, raw_text_column(_spell(record.get(name)) for record in records))
+        for name in names
+    ]
+    return make_raw_table(fields, options, schema, np.arange(len(records)) + 1)
 
 
 def _known(name: str, names: dict[str, str]) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from neuroloom.engine.data.making.sampling import Sample, sample
+from neuroloom.engine.data.making.sampling import FormulaParams, sample_formula
 from neuroloom.engine.errors import InputError
 from support.commands import neuroloom
 
@@ -30,7 +30,7 @@ from support.commands import neuroloom
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_values(formula, reference):
-    a, b, result = (column.values for column in sample(formula, {"a": (-1, 1), "b": (-2, 2)}).columns)
+    a, b, result = (column.values for column in sample_formula(formula, {"a": (-1, 1), "b": (-2, 2)}).columns)
     np.testing.assert_allclose(result, reference(a, b), atol=1e-12)
 
 
@@ -53,7 +53,7 @@ def test_values(formula, reference):
 )
 def test_refusals(formula, cause):
     with pytest.raises(InputError, match=cause):
-        sample(formula, {})
+        sample_formula(formula, {})
 
 
 def test_the_command():
@@ -79,7 +79,7 @@ def test_the_command():
 
 
 def test_noise_flips_a_truth_and_the_table_remembers_its_making():
-    table = sample("max(x, 0) > 0", {"x": (-1, 1)}, 2000, 0.2, 3)
+    table = sample_formula("max(x, 0) > 0", {"x": (-1, 1)}, 2000, 0.2, 3)
     x, truth = (column.values for column in table.columns)
     assert set(truth) == {0, 1} and np.mean(truth != (x > 0)) == pytest.approx(0.2, abs=0.03)
-    assert Sample.of(table) == Sample("max(x, 0) > 0", {"x": (-1, 1)}, 2000, 0.2, 3)
+    assert FormulaParams.from_table(table) == FormulaParams("max(x, 0) > 0", {"x": (-1, 1)}, 2000, 0.2, 3)

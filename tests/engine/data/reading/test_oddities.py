@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.reading.columns.stand_ins import suspects
+from neuroloom.engine.data.reading.columns.stand_ins import find_sentinels
 from neuroloom.engine.data.table import Column
 from support.commands import neuroloom
 from support.reading import cells, notes, read
@@ -98,11 +98,11 @@ COLUMNS = {
 def test_a_stand_in_is_noticed_whatever_its_value(name, values):
     numbers = COLUMNS[name].copy()
     numbers[:30] = np.resize(values, 30)
-    assert suspects([Column(name, "number", numbers)]) == {name: values}
+    assert find_sentinels([Column(name, "number", numbers)]) == {name: values}
 
 
 def test_ordinary_columns_raise_no_alarm():
-    assert suspects([Column(name, "number", numbers) for name, numbers in COLUMNS.items()]) == {}
+    assert find_sentinels([Column(name, "number", numbers) for name, numbers in COLUMNS.items()]) == {}
 
 
 def test_the_command_line_names_the_flag(tmp_path):

@@ -6,18 +6,18 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from neuroloom.engine.compute.plan import make_plan
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.search import smallest
-from neuroloom.engine.evaluation.search.pruning import bypass_relays
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.evaluation.search.pruning import remove_pass_through_neurons
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.network.parts import Edge
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.problems import find_problems
-from neuroloom.engine.project.units import in_table_units
+from neuroloom.engine.project.units import table_units_converter
 from neuroloom.engine.training import session
-from neuroloom.engine.words import short_number
+from neuroloom.engine.words import format_number
 from support.learning import fitted, mixed_table, predictions, table_of
 
 
@@ -29,17 +29,17 @@ def houses(rows=300):
 
 def trained(table, **options):
     project = fitted(table, **options)
-    session.train(project)
+    session.train_project(project)
     return project
 
 
 def test_it_keeps_the_score_and_says_which_columns_can_go():
     project = trained(houses())
-    rows = project.data.rows(Part.TEST)
-    before = score(project.model(), project.data, rows).value
+    rows = project.data.rows(Subset.TEST)
+    before = score_rows(project.model(), project.data, rows).value
     sizes, chosen = smallest.simplify(project)
     assert project.network.edge_count == chosen.edges <= 15 and not find_problems(project)
-    assert score(project.model(), project.data, rows).value > before - 0.02
+    assert score_rows(project.model(), project.data, rows).value > before - 0.02
     assert smallest.unneeded_columns(project, sizes[0], chosen) == ["door", "dice"]
     assert list(project.model().sources) == ["area", "age"]
     assert (np.diff([size.edges for size in sizes]) < 0).all() and sizes[-1].score < chosen.score - 0.05
@@ -54,9 +54,9 @@ def test_the_equations_compute_the_predictions_with_the_numbers_on_the_edges():
     for line in lines:
         exec(re.sub(r"(?<=\d),", "", line).replace("·", "*").replace("−", "-"), values)
     np.testing.assert_allclose(values["price"], predictions(project)[:, 0], rtol=2e-3)
-    plan = make_plan(project.network)
-    for number in in_table_units(project, plan)(project.model().parameters):
-        assert short_number(abs(number), 5) in " ".join(lines)
+    plan = make_schedule(project.network)
+    for number in table_units_converter(project, plan)(project.model().parameters):
+        assert format_number(abs(number), 5) in " ".join(lines)
 
 
 def test_frozen_values_stay_at_every_size():
@@ -65,7 +65,7 @@ def test_frozen_values_stay_at_every_size():
     link, neuron = (network.inputs[3], network.of_kind("hidden")[0]), network.of_kind("hidden")[1]
     network.update_edge(link, weight=1e-4, frozen=True)
     network.update(neuron, bias=0.125, bias_frozen=True)
-    sizes = list(smallest.shrink(project))
+    sizes = list(smallest.pruning_path(project))
     assert sizes[-1].edges < 10
     for size in sizes:
         assert size.network.edge(link) == network.edge(link) and size.network.neuron(neuron).bias == 0.125
@@ -73,7 +73,7 @@ def test_frozen_values_stay_at_every_size():
 
 def test_neither_test_rows_nor_cores_change_the_result():
     project, other = (trained(houses(100), hidden=(4,)) for _ in range(2))
-    is_test = project.data.parts == Part.TEST
+    is_test = project.data.parts == Subset.TEST
     spoiled = table_of(**{c.name: np.where(is_test, 1e6, c.values) for c in project.data.table.columns})
     other.data = replace(other.data, table=spoiled)
     for one, threads in ((project, 1), (other, 4)):
@@ -91,7 +91,7 @@ def test_a_limit_on_edges_picks_the_size_and_every_class_keeps_a_path():
 
 def test_step_neurons_are_refused():
     project = fitted(houses(50))
-    setup.fit_network(project, (3,), "step")
+    setup.build_network(project, (3,), "step")
     with pytest.raises(InputError, match="step and sign neurons"):
         smallest.simplify(project)
 
@@ -106,7 +106,7 @@ def test_relays_are_bypassed_without_changing_an_answer():
     network.connect({(network.inputs[0], network.of_kind("hidden")[-1]): Edge(0.4)})
     network.update_edge((network.inputs[0], frozen), frozen=True)
     before = predictions(project)
-    bypass_relays(network)
+    remove_pass_through_neurons(network)
     assert relay not in network and frozen in network
     np.testing.assert_allclose(predictions(project), before)
 
@@ -122,6 +122,6 @@ def test_a_chain_of_relus_becomes_one_where_that_is_exact(gain, bias, left):
         network.update(neuron_id, activation="relu", bias=bias)
     network.connect(dict.fromkeys(pairwise(chain), Edge(gain)))
     before = predictions(project)
-    bypass_relays(network)
+    remove_pass_through_neurons(network)
     assert len(network.of_kind("hidden")) == left and before.std() > 0
     np.testing.assert_allclose(predictions(project), before)

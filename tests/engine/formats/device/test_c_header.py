@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.device.c_header import Header
-from neuroloom.engine.formats.device.footprint import footprint, how_to_use
+from neuroloom.engine.formats.device.c_header import CHeader
+from neuroloom.engine.formats.device.footprint import arduino_sketch, estimate_footprint
 from neuroloom.engine.formats.registry import save
-from neuroloom.engine.formats.running.precision import Trial
+from neuroloom.engine.formats.running.precision import ExportModel
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.parts import Edge, Neuron
 from neuroloom.engine.project.project import Project
@@ -37,7 +37,7 @@ def adder():
         Neuron("output", "sum", "step", -1, order=4),
     ]
     edges = {(source, target): Edge(1.0) for source in range(3) for target in (3, 4)} | {(3, 4): Edge(-2.0)}
-    return Project(Network.of(dict(enumerate(neurons)), edges))
+    return Project(Network.from_values(dict(enumerate(neurons)), edges))
 
 
 def smallest_program(stem, bits=False):
@@ -96,7 +96,7 @@ def test_avr_agrees_and_the_stated_size_is_near_the_built_one(name, tmp_path):
         '#include "m.h"', "m_predict(input, output)", rows, expected.shape[1], tmp_path
     )
     assert disagreement(found, expected) < 1e-5
-    stated = footprint(trial := Trial(project), Header(trial, "m"))
+    stated = estimate_footprint(trial := ExportModel(project), CHeader(trial, "m"))
     assert stated.flash == pytest.approx(flash, rel=0.25)
     assert stated.ram == pytest.approx(ram, abs=70)
 
@@ -120,6 +120,6 @@ def test_a_circuit_needs_integers_alone(tmp_path):
 def test_the_sketch_compiles(name, float64, tmp_path):
     project, path = adder() if name == "adder" else case(name)[0], tmp_path / "int.h"
     save(project, path, float64=float64)
-    sketch = how_to_use(project, path, float64)
+    sketch = arduino_sketch(project, path, float64)
     assert re.match(r"// About .* of flash and \d+ bytes of RAM", sketch)
     runners.build_for_avr(f"{ARDUINO}{sketch}\nint main() {{ setup(); loop(); }}\n", tmp_path, "avr-g++")

@@ -38,5 +38,5 @@ def test_what_cannot_be_read_is_an_error(row, cause, tmp_path):
 def test_the_example_runs(tmp_path):
     project, path = case("awkward names")[0], tmp_path / "my #1.mjs"
     save(project, path)
-    (tmp_path / "use.mjs").write_text(usage.fill_in(usage.JAVASCRIPT, path, project, project.model()))
+    (tmp_path / "use.mjs").write_text(usage.format_usage(usage.JAVASCRIPT, path, project, project.model()))
     assert "p(" in runners.run(["node", "use.mjs"], tmp_path)

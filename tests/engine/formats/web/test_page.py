@@ -14,7 +14,7 @@ from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.formats.colours import LIGHT
 from neuroloom.engine.formats.registry import save
 from neuroloom.engine.formats.web.drawing import network_svg
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.project import Project
 from support import models
 from support.models import AWKWARD, case
@@ -36,9 +36,9 @@ def visit(browser, tmp_path):
     def open_page(project, width=1280, touch=False, **options):
         save(project, path := tmp_path / "page.html", **options)
         pages.append(page := browser.new_page(viewport={"width": width, "height": 760}, has_touch=touch))
-        page.on("pageerror", faults.append)
-        page.on("console", faults.append)
-        page.on("request", lambda request: requests.append(request.url))
+        page.evaluate("pageerror", faults.append)
+        page.evaluate("console", faults.append)
+        page.evaluate("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
         return page
 
@@ -81,7 +81,7 @@ def test_the_iris_page_is_small_and_holds_rows_only_on_request(tmp_path):
 def test_the_drawing_keeps_names_as_text_and_cuts_wide_layers_short():
     drawing = ElementTree.parse(io.StringIO(network_svg(case("awkward names")[0])))
     assert {"<b>bold</b>", "<r>&</r>"} <= {text.text for text in drawing.iterfind(".//{*}text")}
-    wide = network_svg(Project(layered(["a"], [500], ["y"])))
+    wide = network_svg(Project(build_layered(["a"], [500], ["y"])))
     assert "and 486 more" in wide
     assert len(wide) < 30_000
 
@@ -105,7 +105,7 @@ def test_typing_keys_and_clicks_give_what_predict_gives(visit):
         mass, length = (float(field.input_value()) for field in page.get_by_role("spinbutton").all())
         probabilities = expected(project, mass=mass, length=length, island=2)
         answers.add(answer := page.locator("output").inner_text())
-        assert answer == target.classes[target.choose(probabilities)]
+        assert answer == target.classes[target.predict_class(probabilities)]
     assert answers == {"no", "yes"}
     assert len(tints) > 1
 
@@ -148,7 +148,7 @@ def test_names_stay_text(visit):
 
 
 def test_the_drawing_leaves_room_for_edges_that_bend():
-    network = layered(["a"], [1, 1, 1], ["y"], shortcuts=True)
+    network = build_layered(["a"], [1, 1, 1], ["y"], shortcuts=True)
     for place, neuron_id in enumerate(sorted(network.graph)):
         network.update(neuron_id, x=60.0 * place, y=0.0)
     network.update(network.of_kind("hidden")[1], y=25.0)

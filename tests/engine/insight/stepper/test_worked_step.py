@@ -11,19 +11,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neuroloom.engine.compute.plan import make_plan
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.insight.stepper import backward_pages, worked_step
 from neuroloom.engine.insight.stepper.notation import Notation
-from neuroloom.engine.insight.stepper.row_view import RowView
-from neuroloom.engine.insight.stepper.walkthrough import Walkthrough, handout_html, walk_through
+from neuroloom.engine.insight.stepper.row_view import StepRow
+from neuroloom.engine.insight.stepper.walkthrough import Walkthrough, handout_html, make_walkthrough
 from neuroloom.engine.insight.stepper.worked_step import (
     WorkedStep,
+    apply_row_step,
     step_for_batch,
     step_for_row,
-    take_row_step,
 )
 from neuroloom.engine.network.parts import Edge
 from neuroloom.engine.project.state import TrainingState
@@ -57,7 +57,7 @@ def plain(markup):
 
 
 def lines_of(network, step, place=0):
-    row = RowView(step, Notation(network, step.job.plan), place, digits=17)
+    row = StepRow(step, Notation(network, step.job.schedule), place, digits=17)
     book = Walkthrough(row, "", defaultdict(str))
     return row, [line for number in range(len(book.titles)) for line in book.page(number).lines]
 
@@ -100,7 +100,7 @@ def moments_of_training(draw):
 
 
 def one_real_step(job, state, **changes):
-    trainer = Trainer(replace(job, settings=job.settings.changed(**changes)), state)
+    trainer = Trainer(replace(job, settings=job.settings.with_changes(**changes)), state)
     trainer.advance(1)
     return trainer.state.parameters
 
@@ -123,7 +123,7 @@ def test_the_pages_give_one_real_training_step(moment, place):
         # Plain descent at rate 1 moves each weight by exactly the trainer's gradient.
         real = job.parameters - one_real_step(job, state, optimizer="sgd", learning_rate=1.0)
         shown = {line.gradient_of: line.result for line in lines}
-        trainable = np.flatnonzero(job.plan.trainable)
+        trainable = np.flatnonzero(job.schedule.trainable)
         np.testing.assert_allclose([shown[i] for i in trainable], real[trainable], rtol=1e-9, atol=1e-11)
 
 
@@ -134,23 +134,23 @@ def test_finite_differences_confirm_every_gradient(seed, case):
         network, random_examples(network, case[0], 5, seed), loss=case[0], l1=0.01, l2=0.1, dropout=0.2
     )
     row, lines = lines_of(network, WorkedStep(job, TrainingState()))
-    checks = [backward_pages.check(row, line) for line in lines if line.gradient_of is not None]
-    assert len(checks) == len(job.parameters) and all("agrees" in check.remark for check in checks)
+    checks = [backward_pages.gradient_check_line(row, line) for line in lines if line.gradient_of is not None]
+    assert len(checks) == len(job.parameters) and all("agrees" in check.note for check in checks)
     assert_adds_up(checks)
 
 
 def test_the_check_notices_a_wrong_gradient():
     network = dense([2, 2, 1])
     step = WorkedStep(job_for(network, random_examples(network, "mse", 8)), TrainingState())
-    assert step.check(0).agrees
+    assert step.check_gradient(0).agrees
     step.gradient[0] *= 1.001
-    assert not step.check(0).agrees
+    assert not step.check_gradient(0).agrees
 
 
 def test_a_step_worked_by_hand():
     """x = 2 → w = 0.5 → identity → w = 3 → identity, with y = 1: a = 3, L = 4, δ = 4 and 12."""
     network = dense([1, 1, 1], "identity")
-    for link, weight in zip(make_plan(network).links, (0.5, 3), strict=True):
+    for link, weight in zip(make_schedule(network).links, (0.5, 3), strict=True):
         network.update_edge(link, weight=weight)
     job = job_for(network, ([2], [1]), optimizer="sgd", learning_rate=0.125)
     _, lines = lines_of(network, WorkedStep(job, TrainingState()))
@@ -169,7 +169,7 @@ def test_symbols_go_by_layer_from_the_top_and_by_name_once_an_edge_skips():
     network.update(second, y=-500.0, label="<q>")
 
     def weight():
-        plan = make_plan(network)
+        plan = make_schedule(network)
         return plain(Notation(network, plan).weight(plan.slot_of[x0], plan.slot_of[second]))
 
     assert weight() == "w^1_11"
@@ -198,29 +198,29 @@ def test_softmax_of_huge_sums_stays_finite():
 
 def test_a_batch_names_its_rows_in_the_table_and_one_row_can_be_applied():
     project = fitted(mixed_table(), hidden=[3])
-    plan = make_plan(project.network)
+    plan = make_schedule(project.network)
     batch, rows = step_for_batch(project, plan)
-    assert len(rows) == project.settings.batch_size and (project.data.parts[rows] == Part.TRAINING).all()
+    assert len(rows) == project.settings.batch_size and (project.data.parts[rows] == Subset.TRAINING).all()
     alone = step_for_row(project, plan, int(rows[5]))
     assert alone.loss == pytest.approx(batch.row_loss(5))
-    take_row_step(project, alone)
+    apply_row_step(project, alone)
     assert np.array_equal(project.model().parameters, alone.after.parameters)
     assert (project.training.updates, project.training.cursor) == (1, 0)
 
 
 def test_a_table_too_long_for_a_batch_still_gives_one_row(monkeypatch):
-    monkeypatch.setattr(worked_step, "MOST_ROWS", 50)
+    monkeypatch.setattr(worked_step, "MAX_ROWS", 50)
     project = fitted(mixed_table(), hidden=[3])
-    plan = make_plan(project.network)
+    plan = make_schedule(project.network)
     with pytest.raises(InputError, match="up to 50 training rows"):
         step_for_batch(project, plan)
     assert step_for_row(project, plan, 0).loss > 0
 
 
 def handout_for(project):
-    plan, row = make_plan(project.network), int(project.data.rows(Part.TRAINING)[0])
-    view = RowView(step_for_row(project, plan, row), Notation(project.network, plan), 0)
-    return handout_html(walk_through(project, view, row), "<script>", str)
+    plan, row = make_schedule(project.network), int(project.data.rows(Subset.TRAINING)[0])
+    view = StepRow(step_for_row(project, plan, row), Notation(project.network, plan), 0)
+    return handout_html(make_walkthrough(project, view, row), "<script>", str)
 
 
 def test_the_handout_keeps_names_as_text_and_has_a_limit():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from neuroloom.engine.data.encoding import Output
-from neuroloom.engine.logic.exercises.gate_kinds import gate_kinds
+from neuroloom.engine.logic.exercises.gate_kinds import matching_gates
 from neuroloom.engine.logic.exercises.making import make_exercise
 from neuroloom.engine.logic.exercises.marking import check_submission
 from neuroloom.engine.project.exercise import Exercise
@@ -29,7 +29,7 @@ def by_enumeration(weights, bias):
 
 @given(st.lists(st.integers(-9, 9), min_size=1, max_size=5), st.integers(-15, 15))
 def test_a_neuron_is_a_gate_by_what_it_computes(weights, bias):
-    assert gate_kinds(np.array(weights, float), bias, "step") == by_enumeration(weights, bias)
+    assert matching_gates(np.array(weights, float), bias, "step") == by_enumeration(weights, bias)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_neuron_is_a_gate_by_what_it_computes(weights, bias):
     ],
 )
 def test_other_activations_and_many_wires(swings, resting, activation, is_and):
-    assert ("and" in gate_kinds(np.array(swings, float), resting, activation)) == is_and
+    assert ("and" in matching_gates(np.array(swings, float), resting, activation)) == is_and
 
 
 def test_signs_feed_a_gate_with_minus_one_for_false():

@@ -6,7 +6,7 @@ import pytest
 from neuroloom import engine
 from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.editing.neurons import connect
+from neuroloom.engine.project.editing.neurons import connect_neurons
 from neuroloom.engine.training import session
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -44,9 +44,9 @@ def test_the_start_scores_0_and_passes_once_it_is_wired_and_trained(tmp_path, ta
     engine.build(table, "y", hidden=[], **options).exercise(lab, **rules)
     project = load(lab)
     assert "k=(rare)" in [feature.label for feature in project.model().features]
-    connect(project, [(i, *project.network.outputs) for i in project.network.inputs])
+    connect_neurons(project, [(i, *project.network.outputs) for i in project.network.inputs])
     setup.change_settings(project, seed=1, epochs=300)
-    session.train(project)
+    session.train_project(project)
     save(project, answer)
     untouched, trained = engine.mark(lab, lab, answer)
     assert (untouched["score"], untouched["reason"][:13]) == (0, "Not attempted")

@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QSlider
 
-from neuroloom.engine.compute.plan import make_plan
+from neuroloom.engine.compute.plan import make_schedule
 from neuroloom.engine.training import session
 from neuroloom.gui.theme import LIGHT
 from support.learning import fitted, mixed_table, predictions, table_of
@@ -18,8 +18,8 @@ from support.user import changed_share, pixels
 
 def trained(table, hidden=(), **options):
     project = fitted(table, hidden=list(hidden), **options)
-    project.settings = project.settings.changed(epochs=300, learning_rate=0.05, patience=0, l2=0.0)
-    session.train(project)
+    project.settings = project.settings.with_changes(epochs=300, learning_rate=0.05, patience=0, l2=0.0)
+    session.train_project(project)
     return project
 
 
@@ -28,7 +28,7 @@ def test_seven_classes_each_get_their_region_and_validation_points_are_hollow(us
     radii = np.tile(np.linspace(4, 9, 8), 7)
     table = table_of(x=radii * np.cos(angles), y=radii * np.sin(angles), kind=np.repeat(list("abcdefg"), 8))
     plot = open_project(user, trained(table)).plot
-    image, sample = pixels(plot), plot.view.sample
+    image, sample = pixels(plot), plot.slice.sample
     for number, angle in enumerate(np.unique(angles) + 0.2):
         [colour] = around(image, pixel_of(plot, 6 * np.cos(angle), 6 * np.sin(angle)))
         assert tint_among(colour, LIGHT.classes[:7]) == number
@@ -47,10 +47,10 @@ def test_only_real_mistakes_are_ringed_wherever_the_slice_puts_them(user):
     kind[[8, 20, 31]] = "no"
     project = trained(table_of(across=across, up=up, hidden=hidden, kind=kind))
     panel = open_project(user, project)
-    user.choose(panel.across, "across")
-    user.choose(panel.up, "up")
+    user.choose(panel.x_choice, "across")
+    user.choose(panel.y_choice, "up")
     assert panel.caption.text() == "Held at hidden = 1"
-    rows, image = panel.plot.view.sample.rows, pixels(panel.plot)
+    rows, image = panel.plot.slice.sample.rows, pixels(panel.plot)
     ringed = [has_colour(around(image, pixel_of(panel.plot, across[r], up[r]), 9), LIGHT.error) for r in rows]
     wrong = (predictions(project).argmax(axis=1) != (kind == "yes"))[rows]
     assert ringed == wrong.tolist() and 0 < wrong.sum() < (kind[rows] == "no").sum()
@@ -58,7 +58,7 @@ def test_only_real_mistakes_are_ringed_wherever_the_slice_puts_them(user):
 
 def test_a_category_is_drawn_as_bands(user):
     panel = open_project(user, trained(mixed_table()))
-    assert (panel.across.currentText(), panel.up.currentText()) == ("area", "town")
+    assert (panel.x_choice.currentText(), panel.y_choice.currentText()) == ("area", "town")
     assert re.match(r"\d+ of 192 non-test rows shown. Held at noise = ", panel.caption.full_text)
     image = pixels(panel.plot)
     for area in (1700, 2100):
@@ -73,8 +73,10 @@ def test_a_category_is_drawn_as_bands(user):
 def test_a_line_fit_shows_its_curve_and_its_equation_in_the_tables_units(user):
     x = np.linspace(100, 200, 12)
     project = fitted(table_of(length=x, mass=3 * x + 40), hidden=[])
-    project.settings = project.settings.changed(optimizer="sgd", patience=0, l2=0.0, gradient_tolerance=1e-12)
-    session.train(project)
+    project.settings = project.settings.with_changes(
+        optimizer="sgd", patience=0, l2=0.0, gradient_tolerance=1e-12
+    )
+    session.train_project(project)
     panel = open_project(user, project)
     assert panel.equation.text() == "mass = 3·length + 40"
     image = pixels(panel.plot)
@@ -110,7 +112,7 @@ def test_hinge_loss_shows_its_margin(user):
 
 def test_a_slider_moves_the_slice_and_closing_it_moves_it_back(user, qtbot):
     panel = open_project(user, trained(mixed_table()))
-    user.choose(panel.up, "noise")
+    user.choose(panel.y_choice, "noise")
     usual, spot = panel.caption.full_text, (2100, 0.1)
     QTest.mouseClick(panel.findChild(object, "slice_sliders"), Qt.MouseButton.LeftButton)
     [slider] = panel.sliders.findChildren(QSlider)
@@ -132,20 +134,20 @@ def test_a_wide_table_offers_the_principal_plane(user):
     columns = {f"c{n}": side + draws.normal(0, 1.5, 120) for n in range(30)}
     panel = open_project(user, trained(table_of(**columns, kind=np.where(side > 0, "b", "a"))))
     before = pixels(panel.plot)
-    user.choose(panel.across, "Principal components")
+    user.choose(panel.x_choice, "Principal components")
     plot, image = panel.plot, pixels(panel.plot)
     assert changed_share(before[:200], image[:200]) > 0.1
-    assert ((plot.xs > 0) == plot.view.sample.actual[0]).mean() > 0.97
-    edges = [pixel_of(plot, x, plot.heights[1]) + QPoint(0, 4) for x in (-4, 4)]
+    assert ((plot.xs > 0) == plot.slice.sample.actual[0]).mean() > 0.97
+    edges = [pixel_of(plot, x, plot.y_range[1]) + QPoint(0, 4) for x in (-4, 4)]
     assert [tint_among(around(image, spot)[0], LIGHT.classes[:2]) for spot in edges] == [0, 1]
-    user.choose(panel.across, "c7")
-    assert panel.up.isEnabled() and panel.plot.view.axes[0].source.name == "c7"
+    user.choose(panel.x_choice, "c7")
+    assert panel.y_choice.isEnabled() and panel.plot.slice.axes[0].source.name == "c7"
 
 
 @pytest.mark.parametrize("weight", [1e300, 0.0])
 def test_extreme_weights_draw_without_a_fault(user, weight):
     project = fitted(mixed_table(), hidden=[3])
-    for link in make_plan(project.network).links:
+    for link in make_schedule(project.network).links:
         project.network.update_edge(link, weight=weight)
     panel = open_project(user, project)
     for name in ("Pictures", "Gradients"):
@@ -157,7 +159,7 @@ def test_a_linear_output_on_signed_classes_has_no_margin_without_hinge_loss(user
     a, b = np.random.default_rng(0).normal(size=(2, 40))
     project = fitted(table_of(a=a, b=b, kind=np.sign(a)), hidden=[], loss="mse")
     project.network.update(project.network.outputs[0], activation="identity")
-    session.train(project)
+    session.train_project(project)
     panel = open_project(user, project)
     assert project.encoding.targets["kind"].signed
     assert "margin" not in panel.legend.accessibleName() and not has_colour(

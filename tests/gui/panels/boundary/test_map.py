@@ -7,12 +7,12 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.training import session
-from neuroloom.gui.export.figures import picture
+from neuroloom.gui.export.figures import figure_image
 from neuroloom.gui.export.plot_figures import plot_figure
-from neuroloom.gui.panels.boundary.layers_panel import LayersPanel
-from neuroloom.gui.panels.boundary.map_panel import MapPanel
+from neuroloom.gui.panels.boundary.layers_panel import LayerProjectionPanel
+from neuroloom.gui.panels.boundary.map_panel import PredictionMapPanel
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
 from neuroloom.gui.theme import LIGHT
 from support.learning import EVERY_ROW, fitted, predictions, table_of
@@ -21,30 +21,31 @@ from support.user import LEFT, PLAIN, pixels
 
 
 def opened(user, project, epochs=30):
-    project.settings = project.settings.changed(epochs=epochs, patience=0)
-    session.train(project)
+    project.settings = project.settings.with_changes(epochs=epochs, patience=0)
+    session.train_project(project)
     user.document.open(project, name="Made up")
     user.qtbot.wait(20)
     return project
 
 
 def colours_beneath(plot, classes):
-    for layer in (plot.dots, plot.rings):
+    for layer in (plot.points, plot.error_rings):
         layer.hide()
     image = pixels(plot)
     return [
-        tint_among(around(image, pixel_of(plot, *place))[0], LIGHT.classes[:classes]) for place in plot.places
+        tint_among(around(image, pixel_of(plot, *place))[0], LIGHT.classes[:classes])
+        for place in plot.positions
     ]
 
 
 def test_the_map_takes_over_from_a_slice_that_misleads_until_the_user_goes_back(user):
     project = opened(user, fitted(blobs(6, 300), hidden=[12]))
-    panel = user.window.panel(MapPanel)
+    panel = user.window.panel(PredictionMapPanel)
     plot, image = panel.plot, pixels(panel.plot)
     assert panel.isVisible() and "all 12 columns" in panel.caption.text()
     marked = [
         has_colour(around(image, pixel_of(plot, *place), 3), LIGHT.classes[row % 6])
-        for row, place in zip(plot.rows, plot.places, strict=True)
+        for row, place in zip(plot.rows, plot.positions, strict=True)
     ]
     assert np.mean(marked) > 0.9
     assert np.mean(colours_beneath(plot, 6) == predictions(project)[plot.rows].argmax(axis=1)) >= 0.97
@@ -65,18 +66,18 @@ def test_a_faithful_slice_stays(user):
 
 def test_pointing_shows_a_row_and_a_click_selects_it_in_every_view(user):
     project = opened(user, fitted(blobs(3, 60), hidden=[4]))
-    plot, insight = user.show_tab(MapPanel).plot, user.window.insight
-    row, spot = int(plot.rows[7]), pixel_of(plot, *plot.places[7])
+    plot, insight = user.show_tab(PredictionMapPanel).plot, user.window.inspection
+    row, spot = int(plot.rows[7]), pixel_of(plot, *plot.positions[7])
     QTest.mouseMove(plot.viewport(), spot)
     user.qtbot.waitUntil(lambda: insight.hovered_row == row)
-    assert plot.card.lines[0] == f"Row {row + 1} is k{row % 3:02}"
+    assert plot.row_tooltip.lines[0] == f"Row {row + 1} is k{row % 3:02}"
     QTest.mouseClick(plot.viewport(), LEFT, PLAIN, spot)
     flat = user.show_tab(BoundaryPanel).plot
     assert insight.selected_row == row
-    assert has_colour(around(pixels(flat), pixel_of(flat, *flat.places[7]), 12), LIGHT.accent, 20)
-    insight.hover_row(None)
-    insight.select_row(int(project.data.rows(Part.TEST)[0]))
-    assert insight.probed is None and not has_colour(pixels(flat), LIGHT.accent, 20)
+    assert has_colour(around(pixels(flat), pixel_of(flat, *flat.positions[7]), 12), LIGHT.accent, 20)
+    insight.set_hovered_row(None)
+    insight.select_row(int(project.data.rows(Subset.TEST)[0]))
+    assert insight.active_sample is None and not has_colour(pixels(flat), LIGHT.accent, 20)
 
 
 def test_the_map_and_the_slice_follow_the_threshold(user):
@@ -86,7 +87,7 @@ def test_the_map_and_the_slice_follow_the_threshold(user):
         with user.document.edit("Threshold") as edited:
             target = msgspec.structs.replace(edited.encoding.targets["kind"], threshold=threshold)
             edited.encoding = msgspec.structs.replace(edited.encoding, targets={"kind": target})
-        plot = user.show_tab(MapPanel).plot
+        plot = user.show_tab(PredictionMapPanel).plot
         assert colours_beneath(plot, 2) == (later[plot.rows] >= threshold).tolist()
         flat = user.show_tab(BoundaryPanel).plot
         assert abs(np.mean(colours_beneath(flat, 2)) - np.mean(later >= threshold)) < 0.12
@@ -96,7 +97,7 @@ def test_the_map_and_the_slice_follow_the_threshold(user):
 def test_a_regression_on_many_columns_opens_on_predicted_against_actual(user):
     columns = {f"c{n}": one for n, one in enumerate(np.random.default_rng(0).normal(size=(6, 150)))}
     project = opened(user, fitted(table_of(**columns, total=sum(columns.values())), hidden=[]), 150)
-    panel = user.window.panel(MapPanel)
+    panel = user.window.panel(PredictionMapPanel)
     assert panel.isVisible() and panel.title() == "Predicted vs actual"
     np.testing.assert_allclose(panel.plot.ys, predictions(project)[panel.plot.rows, 0])
     image = pixels(panel.plot)
@@ -110,9 +111,9 @@ def test_xor_comes_apart_on_the_way_through_the_layers(user):
     project = opened(
         user, fitted(table_of(a=a, b=b, kind=np.where(a * b > 0, "p", "q")), hidden=[6], **EVERY_ROW), 300
     )
-    panel = user.show_tab(LayersPanel)
+    panel = user.show_tab(LayerProjectionPanel)
     plot, is_later = panel.plot, a * b < 0
-    np.testing.assert_allclose(plot.places, np.c_[a, b])
+    np.testing.assert_allclose(plot.positions, np.c_[a, b])
     middle = (a.min() + a.max()) / 2
     assert around(pixels(plot), pixel_of(plot, middle, 0.1), 1).min() < 240  # A line of the grid.
     user.show_tab(BoundaryPanel)
@@ -121,7 +122,7 @@ def test_xor_comes_apart_on_the_way_through_the_layers(user):
     assert plot.xs[~is_later].max() < plot.xs[is_later].min()
     QTest.keyClick(panel.slider, Qt.Key.Key_End)
     np.testing.assert_allclose(plot.xs, predictions(project)[:, 1])
-    figure = picture(plot_figure(plot))
+    figure = figure_image(plot_figure(plot))
     assert LIGHT.classes[1] in {
         figure.pixelColor(figure.width() - n, y).name()
         for n in range(60, 160, 3)

@@ -5,9 +5,9 @@ import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.logic.half_plane import Line
-from neuroloom.engine.logic.tabulate import tabulate
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.logic.half_plane import Hyperplane
+from neuroloom.engine.logic.tabulate import tabulate_model
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project import units
 from neuroloom.engine.project.project import Project
 from neuroloom.gui.panels.logic.separation import SeparationPanel
@@ -22,17 +22,17 @@ SIDES = (LIGHT.negative, LIGHT.positive)
 def type_in(project, neurons):
     network = project.network
     for target, (*weights, bias) in zip([*network.of_kind("hidden"), *network.outputs], neurons, strict=True):
-        units.set_weights(
+        units.set_shown_weights(
             project, dict(zip(sorted(network.graph.in_edges(target)), map(float, weights), strict=True))
         )
-        units.set_biases(project, {target: float(bias)})
+        units.set_shown_biases(project, {target: float(bias)})
     return project
 
 
 def built(user, *neurons, activation="step"):
     inputs, hidden = ["a", "b", "c"][: len(neurons[0]) - 1], [len(neurons) - 1] if neurons[1:] else []
     user.document.open(
-        type_in(Project(network=layered(inputs, hidden, ["y"], activation, activation)), neurons)
+        type_in(Project(network=build_layered(inputs, hidden, ["y"], activation, activation)), neurons)
     )
     return user.show_tab(SeparationPanel)
 
@@ -50,19 +50,19 @@ def test_a_triangle_shows_without_a_table_and_a_click_gives_the_inputs_real_valu
         has_colour(around(image, pixel_of(plot, *on), 1), LIGHT.text, 70) for on in [(1, 3), (0, 3), (3, 0)]
     )
     QTest.mouseClick(plot.viewport(), LEFT, PLAIN, pixel_of(plot, 1.5, 0.7))
-    assert list(user.document.probe.values()) == pytest.approx([1.5, 0.7], abs=0.11)
-    assert user.document.probe_signals().outputs[0, -1] == 1
+    assert list(user.document.input_values.values()) == pytest.approx([1.5, 0.7], abs=0.11)
+    assert user.document.forward_input_values().outputs[0, -1] == 1
 
 
 def test_dragging_a_line_turns_and_into_or_and_a_handle_turns_it(user):
     panel = built(user, (1, 1, -1.5))
     drag(user, panel.plot, (0.75, 0.75), (0.25, 0.25))
-    assert tabulate(user.document.model).values.ravel().tolist() == [0, 1, 1, 1]
+    assert tabulate_model(user.document.model).values.ravel().tolist() == [0, 1, 1, 1]
     assert user.document.parameters == pytest.approx([1, 1, -0.5], abs=0.04)
-    [(_, ends)] = panel.lines.ends
+    [(_, ends)] = panel.lines.segments
     top, bottom = sorted((ends[0] + share * (ends[1] - ends[0]) for share in (0.1, 0.9)), key=lambda p: p[0])
     drag(user, panel.plot, top, (bottom[0], 1.3))
-    assert tabulate(user.document.model).values.ravel().tolist() == [0, 0, 1, 1]
+    assert tabulate_model(user.document.model).values.ravel().tolist() == [0, 0, 1, 1]
     user.keys("Ctrl+Z", "Ctrl+Z")
     assert user.document.parameters.tolist() == [1, 1, -1.5]
 
@@ -77,7 +77,7 @@ def test_a_line_is_dragged_over_a_table_in_its_own_units(user):
     assert predictions(project)[:, 1].sum() == 2
     drag(user, plot, (2000, 680), (2000, 400))
     assert predictions(project)[:, 1].tolist() == (price > 400).tolist()
-    assert user.document.shown_parameters == pytest.approx([0, 1, -400], abs=6)
+    assert user.document.display_parameters == pytest.approx([0, 1, -400], abs=6)
 
 
 @pytest.mark.parametrize("activation", ["relu", "identity", "sigmoid"])
@@ -91,7 +91,7 @@ def test_only_the_rows_that_the_truth_table_rejects_are_ringed(user, activation)
         with user.document.edit("Type") as project:
             type_in(project, [(1, 1, bias)])
         image = pixels(plot)
-        assert (tabulate(user.document.model).values.ravel() != [0, 0, 0, 1]).tolist() == wrong
+        assert (tabulate_model(user.document.model).values.ravel() != [0, 0, 0, 1]).tolist() == wrong
         assert [
             has_colour(around(image, pixel_of(plot, *at), 18), LIGHT.error, 20) for at in np.ndindex(2, 2)
         ] == wrong
@@ -100,7 +100,7 @@ def test_only_the_rows_that_the_truth_table_rejects_are_ringed(user, activation)
 def test_three_inputs_show_a_cube_that_turns(user):
     plot = built(user, (1, 1, 1, -1.5)).plot
     image, corners = pixels(plot), np.array(list(np.ndindex(2, 2, 2)))
-    spots = [pixel_of(plot, *place) for place in plot.flat(corners)]
+    spots = [pixel_of(plot, *place) for place in plot.project_points(corners)]
     assert [has_colour(around(image, spot, 5), LIGHT.positive, 9) for spot in spots] == (
         corners.sum(axis=1) > 1
     ).tolist()
@@ -109,5 +109,5 @@ def test_three_inputs_show_a_cube_that_turns(user):
 
 
 def test_the_majority_plane_cuts_the_cube_in_a_regular_hexagon():
-    outline = Line(0, (1, 2, 3), np.ones(3), -1.5).cut(np.zeros(3), np.ones(3))
+    outline = Hyperplane(0, (1, 2, 3), np.ones(3), -1.5).intersect_box(np.zeros(3), np.ones(3))
     assert np.linalg.norm(outline - np.roll(outline, 1, axis=0), axis=1) == pytest.approx([0.5**0.5] * 6)

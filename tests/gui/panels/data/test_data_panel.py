@@ -9,14 +9,20 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.compute.plan import make_plan, read_parameters
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.compute.plan import make_schedule, read_parameters
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.reading import files
 from neuroloom.engine.formats import registry
-from neuroloom.engine.network.builders import layered
-from neuroloom.gui.panels.data.reading_preview import ReadingPreview
+from neuroloom.engine.network.builders import build_layered
+from neuroloom.gui.panels.data.reading_preview import ReadOptionsDialog
 from neuroloom.gui.panels.data.table import DataPanel
-from neuroloom.gui.panels.data.table_views import NAME, REMARK, ROLE, SHAPE, TYPE
+from neuroloom.gui.panels.data.table_views import (
+    HISTOGRAM_COLUMN,
+    NAME_COLUMN,
+    NOTE_COLUMN,
+    ROLE_COLUMN,
+    TYPE_COLUMN,
+)
 from support.commands import neuroloom
 from support.user import LEFT, PLAIN, pixels
 
@@ -41,7 +47,7 @@ def panel(window):
 def settle(user):
     loader = user.window.panel(DataPanel).loader
     QApplication.processEvents()
-    user.qtbot.waitUntil(lambda: loader.loading is None)
+    user.qtbot.waitUntil(lambda: loader.pending_source is None)
 
 
 def drop(user, path):
@@ -50,7 +56,7 @@ def drop(user, path):
 
 
 def cell(panel, name, place):
-    names = [column.name for column in panel.columns.columns.columns]
+    names = [column.name for column in panel.columns.columns_model.columns]
     index = panel.columns.model().index(names.index(name), place)
     panel.columns.scrollTo(index)
     return index
@@ -79,7 +85,7 @@ def assert_matches_the_command_line(user, path, *flags):
     expected = registry.load(out)
     assert user.document.project.settings == expected.settings
     assert np.array_equal(
-        user.document.parameters, read_parameters(expected.network, make_plan(expected.network))
+        user.document.parameters, read_parameters(expected.network, make_schedule(expected.network))
     )
 
 
@@ -90,15 +96,15 @@ def test_opening_a_table_is_enough_to_train(user, panel, trees):
     assert "80 rows" in user.message
     assert "predict “species”" in user.message
     assert (user.document.name, user.document.is_modified) == ("trees", False)
-    assert cell(panel, "Id", REMARK).data() == "It numbers the rows"
+    assert cell(panel, "Id", NOTE_COLUMN).data() == "It numbers the rows"
     assert_matches_the_command_line(user, trees, "--target", "species")
     user.train_until_it_stops()
-    assert user.document.state.epoch > 0
+    assert user.document.training_state.epoch > 0
 
 
 def test_distributions_are_drawn(user, panel, trees):
     drop(user, trees)
-    box = panel.columns.visualRect(cell(panel, "mass", SHAPE))
+    box = panel.columns.visualRect(cell(panel, "mass", HISTOGRAM_COLUMN))
     bars = pixels(panel.columns.viewport())[box.top() : box.bottom(), box.left() : box.right()]
     heights = (bars[..., 2] - bars[..., 0] > 100).sum(axis=0)
     assert len(set(heights.tolist())) > 4
@@ -106,31 +112,31 @@ def test_distributions_are_drawn(user, panel, trees):
 
 def test_another_target_rebuilds_the_network_in_one_undo_step(user, panel, trees):
     drop(user, trees)
-    user.choose(panel.target, "plot")
+    user.choose(panel.target_choice, "plot")
     assert_matches_the_command_line(user, trees, "--target", "plot")
-    user.choose(panel.task, "as a number")
+    user.choose(panel.task_choice, "as a number")
     assert labels(user, user.network.outputs) == ["plot"]
-    click(panel, "mass", ROLE)
+    click(panel, "mass", ROLE_COLUMN)
     pick(user, "Predict this as well")
     assert labels(user, user.network.outputs) == ["plot", "mass"]
     user.keys("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
-    assert panel.target.currentText() == "species"
+    assert panel.target_choice.currentText() == "species"
     assert labels(user, user.network.outputs) == ["species=oak"]
 
 
 def test_columns_can_be_left_out_and_put_back(user, panel, trees):
     drop(user, trees)
-    click(panel, "mass", NAME)
-    click(panel, "Id", NAME)
+    click(panel, "mass", NAME_COLUMN)
+    click(panel, "Id", NAME_COLUMN)
     assert labels(user, user.network.inputs) == ["Id", "<b>height", "plot"]
-    click(panel, "species", NAME)
+    click(panel, "species", NAME_COLUMN)
     assert "is the target" in user.message
 
 
 def test_a_type_can_be_overruled_and_choices_survive(user, panel, trees):
     drop(user, trees)
-    click(panel, "mass", NAME)
-    click(panel, "plot", TYPE)
+    click(panel, "mass", NAME_COLUMN)
+    click(panel, "plot", TYPE_COLUMN)
     pick(user, "Read as category")
     assert labels(user, user.network.inputs) == ["<b>height", "plot=0", "plot=1", "plot=2"]
 
@@ -138,11 +144,11 @@ def test_a_type_can_be_overruled_and_choices_survive(user, panel, trees):
 def test_a_clicked_row_flows_through_the_network(user, panel, trees):
     drop(user, trees)
     user.press("Rows", panel)
-    row = int(user.document.project.data.rows(Part.TRAINING)[0])
+    row = int(user.document.project.data.rows(Subset.TRAINING)[0])
     index = panel.rows.model().index(row, 1)
     panel.rows.scrollTo(index)
     QTest.mouseClick(panel.rows.viewport(), LEFT, PLAIN, panel.rows.visualRect(index).center())
-    assert panel.context.insight.picked_row == row
+    assert panel.context.inspection.inspected_row == row
 
 
 def test_a_leak_is_pointed_out(user, panel, tmp_path):
@@ -153,19 +159,19 @@ def test_a_leak_is_pointed_out(user, panel, tmp_path):
     drop(user, path)
     assert "“code” alone gives “label” away" in user.message
     assert "Check what to predict" in user.message
-    assert "gives" in cell(panel, "code", REMARK).data()
+    assert "gives" in cell(panel, "code", NOTE_COLUMN).data()
 
 
 def test_a_drawn_network_is_kept_and_bound(user, trees):
     with user.document.edit("Draw") as project:
-        project.network.insert(layered(["a", "b"], [2], ["out"], "tanh", "sigmoid"))
+        project.network.insert(build_layered(["a", "b"], [2], ["out"], "tanh", "sigmoid"))
         project.weights_matter = True
     weights = user.document.parameters.copy()
     drop(user, trees)
     assert np.array_equal(user.document.parameters, weights)
     assert labels(user, user.network.inputs) == ["mass", "<b>height"]
     assert "Kept your network" in user.message
-    assert [title for title, _ in user.window.messages.shown.offers[:2]] == [
+    assert [title for title, _ in user.window.message_bar.message.actions[:2]] == [
         "Build a fitting network",
         "Rescale and randomise",
     ]
@@ -195,11 +201,11 @@ def test_a_refusal_changes_nothing_and_the_preview_mends_it(user, trees, tmp_pat
     assert "odd.csv: there are more cells" in user.message
     assert user.document.project.data is before
     user.press("Reading options")
-    preview = user.window.findChild(ReadingPreview)
+    preview = user.window.findChild(ReadOptionsDialog)
     user.choose(preview.form.choices["separator"], "colon")
-    user.qtbot.waitUntil(preview.use.isEnabled)
+    user.qtbot.waitUntil(preview.accept_button.isEnabled)
     assert preview.status.text() == "Read as 7 rows of 2 columns"
-    assert "1:x,y" in preview.raw.toPlainText()
+    assert "1:x,y" in preview.raw_text.toPlainText()
     user.press("Use this reading", preview)
     assert user.document.project.data.table.column("b,c").classes == ("x,y", "z,z,z")
 
@@ -209,10 +215,10 @@ def test_the_preview_refuses_utf_16_for_a_file_that_is_not(user, panel, tmp_path
     path.write_text("a,b\n" + "".join(f"{n},{n * n}\n" for n in range(8)))
     drop(user, path)
     user.command("How the table is read")
-    preview = user.window.findChild(ReadingPreview)
+    preview = user.window.findChild(ReadOptionsDialog)
     user.choose(preview.form.choices["encoding"], "UTF-16")
     user.qtbot.waitUntil(lambda: "encoding" in preview.status.text())
-    assert not preview.use.isEnabled()
+    assert not preview.accept_button.isEnabled()
     preview.reject()
 
 
@@ -221,12 +227,12 @@ def test_the_preview_names_its_guesses(user, panel, tmp_path):
     path.write_text("day;n\n" + "".join(f"0{n}/02/2024;{n * n},5\n" for n in range(1, 8)))
     drop(user, path)
     user.command("How the table is read")
-    preview = user.window.findChild(ReadingPreview)
-    user.qtbot.waitUntil(preview.use.isEnabled)
+    preview = user.window.findChild(ReadOptionsDialog)
+    user.qtbot.waitUntil(preview.accept_button.isEnabled)
     assert preview.form.choices["decimal"].currentText() == "Automatic (comma)"
     assert preview.rows.model().index(0, 0).data() == "2024-02-01"
     user.choose(preview.form.choices["day_first"], "month first")
-    user.qtbot.waitUntil(preview.use.isEnabled)
+    user.qtbot.waitUntil(preview.accept_button.isEnabled)
     assert preview.rows.model().index(0, 0).data() == "2024-01-02"
     QTest.keyClick(preview, Qt.Key.Key_Escape)
     assert panel.rows.model().index(0, 0).data() == "2024-02-01"
@@ -244,7 +250,7 @@ def test_loading_shows_progress_and_can_be_cancelled(user, panel, trees, monkeyp
 
     monkeypatch.setattr(files, "read_table", read_for_ever)
     user.drop_file(trees)
-    user.qtbot.waitUntil(lambda: panel.bar.isVisible() and panel.bar.value() > 0)
+    user.qtbot.waitUntil(lambda: panel.progress_bar.isVisible() and panel.progress_bar.value() > 0)
     user.press("Cancel", panel)
     assert stopped.wait(5)
     assert user.document.project.data is None
@@ -254,11 +260,11 @@ def test_loading_shows_progress_and_can_be_cancelled(user, panel, trees, monkeyp
 def test_an_untrained_drawing_gets_an_output_that_can_reach_a_number(user, panel, tmp_path):
     path = tmp_path / "heights.csv"
     path.write_text("age,target\n" + "".join(f"{n / 2},{80 + 3.1 * n}\n" for n in range(60)))
-    user.fill(user.window.pieces.shape, "1-2-1")
+    user.fill(user.window.palette_panel.layer_sizes, "1-2-1")
     drop(user, path)
     assert "Predicting “target”. Kept your network." in user.message
     user.train_until_it_stops()
-    assert float(user.window.toolbar.live.figures["Validation"].text().removeprefix("R² ")) > 0.95
+    assert float(user.window.toolbar.metrics.value_labels["Validation"].text().removeprefix("R² ")) > 0.95
 
 
 @pytest.mark.parametrize("is_drawn", [False, True])
@@ -282,7 +288,7 @@ def test_a_type_that_leaves_nothing_to_learn_from_is_refused(user, panel, tmp_pa
     path = tmp_path / "pairs.csv"
     path.write_text("mass,kind\n" + "".join(f"{n / 7:.2f},{'ab'[n % 2]}\n" for n in range(20)))
     drop(user, path)
-    click(panel, "mass", TYPE)
+    click(panel, "mass", TYPE_COLUMN)
     pick(user, "Read as date")
     assert "no column left" in user.message and user.document.project.data.targets == ("kind",)
 
@@ -290,9 +296,9 @@ def test_a_type_that_leaves_nothing_to_learn_from_is_refused(user, panel, tmp_pa
 def test_a_circuit_is_told_how_much_of_a_table_it_gets_right(user, trees):
     user.drop_piece("Full adder", QPoint(300, 200))
     drop(user, trees)
-    assert user.window.messages.text.text().endswith("of 80 rows right.")
+    assert user.window.message_bar.text.text().endswith("of 80 rows right.")
     user.press("Build a fitting network")
-    assert not user.document.obstacle
+    assert not user.document.training_blocker
 
 
 def test_another_table_says_how_to_get_the_trained_model_back(user, trees, tmp_path):

@@ -7,10 +7,10 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.network.builders import layered
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.panels.data.derived import DerivedPanel
+from neuroloom.gui.panels.data.derived import DerivedInputsPanel
 from neuroloom.gui.panels.data.table import ROWS, DataPanel
 from support.flattery import air_quality
 from support.learning import fitted
@@ -46,20 +46,22 @@ def open_readings(user, panel, tmp_path):
     ]
     (tmp_path / "air.csv").write_text("gas,kind,y\n" + "".join(lines))
     user.drop_file(tmp_path / "air.csv")
-    user.qtbot.waitUntil(lambda: user.document.project.data is not None and panel.loader.loading is None)
+    user.qtbot.waitUntil(
+        lambda: user.document.project.data is not None and panel.loader.pending_source is None
+    )
 
 
 def test_a_book_s_one_row_is_typed_for_a_drawn_network(user):
-    user.document.open(Project(layered(["i1", "i2"], [2], ["o1", "o2"], "sigmoid", "sigmoid")))
-    before = user.document.shown_parameters.copy()
+    user.document.open(Project(build_layered(["i1", "i2"], [2], ["o1", "o2"], "sigmoid", "sigmoid")))
+    before = user.document.display_parameters.copy()
     user.command("Type a table")
     enter(user, "", "0.1", "0.01", "0.99")
     user.keys(*["Shift+Tab"] * 4)
     enter(user, "0.05")
     assert table(user) == {"i1": ["0.05"], "i2": ["0.1"], "o1": ["0.01"], "o2": ["0.99"]}
-    assert (user.document.project.data.task, user.document.obstacle) == ("regression", "")
+    assert (user.document.project.data.task, user.document.training_blocker) == ("regression", "")
     assert {user.network.neuron(i).activation for i in user.network.outputs} == {"sigmoid"}
-    np.testing.assert_array_equal(user.document.shown_parameters, before)
+    np.testing.assert_array_equal(user.document.display_parameters, before)
 
 
 def test_rows_are_typed_pasted_and_deleted_from_an_empty_canvas(user, panel):
@@ -73,8 +75,8 @@ def test_rows_are_typed_pasted_and_deleted_from_an_empty_canvas(user, panel):
         "x2": ["-1", "0", "1.5", "2"],
         "y": ["1", "-1", "1", "-1"],
     }
-    assert user.document.fitted_model.heads[0].target.classes == ("-1", "1")
-    assert (user.document.project.data.parts == Part.TRAINING).all()
+    assert user.document.bound_model.heads[0].target.classes == ("-1", "1")
+    assert (user.document.project.data.parts == Subset.TRAINING).all()
     header = panel.rows.verticalHeader()
     QTest.mouseClick(header.viewport(), LEFT, PLAIN, QPoint(5, header.sectionViewportPosition(1) + 9))
     user.keys("Del")
@@ -90,10 +92,10 @@ def test_editing_a_file_s_rows_keeps_their_parts_and_shows_the_selected_row(user
     user.show_tab(DataPanel)
     panel.show_page(ROWS)
     parts, unmarked = user.document.project.data.parts, pixels(panel.rows)
-    panel.context.insight.select_row(2)
+    panel.context.inspection.select_row(2)
     user.qtbot.waitUntil(lambda: changed_share(unmarked, pixels(panel.rows)) > 0.01)
     click(panel.rows, 1, 0)
-    assert panel.context.insight.selected_row == 1
+    assert panel.context.inspection.selected_row == 1
     enter(user, "2,5", "OAK")
     assert (table(user)["gas"][1], table(user)["kind"][1]) == ("2.5", "oak")
     np.testing.assert_array_equal(user.document.project.data.parts, parts)
@@ -114,26 +116,26 @@ def test_a_stand_in_a_new_name_and_a_lag_outlast_reading_again(user, panel, tmp_
     user.keys("Return")
     user.qtbot.waitUntil(lambda: "ozone" in table(user))
     user.command("Derived inputs")
-    derived = user.window.panel(DerivedPanel)
+    derived = user.window.panel(DerivedInputsPanel)
     user.choose(derived.kind, "Earlier value")
-    user.choose(derived.first, "y")
+    user.choose(derived.first_column, "y")
     user.press("Add", derived)
-    panel.opening.set_type("kind", "category")
-    user.qtbot.waitUntil(lambda: panel.loader.loading is None)
+    panel.table_commands.set_column_type("kind", "category")
+    user.qtbot.waitUntil(lambda: panel.loader.pending_source is None)
     assert table(user)["ozone"].count("") == 5 and table(user)["lag(y,1)"] == ["", *table(user)["y"][:-1]]
-    sources = user.document.fitted_model.sources
+    sources = user.document.bound_model.sources
     assert (set(sources), sources["ozone"].stand_ins) == ({"ozone", "kind", "lag(y,1)"}, (-200,))
 
 
 def test_a_time_series_is_offered_its_own_last_value_until_the_user_chooses(user):
     user.document.open(fitted(air_quality(200), time="when"))
     user.command("Derived inputs")
-    derived = user.window.panel(DerivedPanel)
+    derived = user.window.panel(DerivedInputsPanel)
     user.press("Add", derived)
-    user.choose(derived.first, "heat")
+    user.choose(derived.first_column, "heat")
     user.press("Add", derived)
-    assert list(user.document.fitted_model.sources)[-2:] == ["lag(gas,1)", "lag(heat,1)"]
-    assert derived.first.value == "heat"
+    assert list(user.document.bound_model.sources)[-2:] == ["lag(gas,1)", "lag(heat,1)"]
+    assert derived.first_column.value == "heat"
 
 
 def test_data_from_a_formula(user):
@@ -146,7 +148,7 @@ def test_data_from_a_formula(user):
         user.type(formula)
         user.keys("Return")
         data = user.document.project.data
-        assert (list(table(user)), data.task, user.document.obstacle) == (names, task, "")
+        assert (list(table(user)), data.task, user.document.training_blocker) == (names, task, "")
     np.testing.assert_allclose(data.table.column("y").values, np.sin(3 * data.table.column("x").values))
 
 
@@ -154,6 +156,6 @@ def test_test_rows_from_another_file_are_read_by_the_same_rules(user, panel, tmp
     open_readings(user, panel, tmp_path)
     user.press("Treat −200 as missing")
     (tmp_path / "later.csv").write_text("y,gas,kind\n1,-200,OAK\n2,5,ash\n")
-    panel.opening.use_test_rows(tmp_path / "later.csv")
-    assert user.document.project.data.rows(Part.TEST).tolist() == [40, 41]
+    panel.table_commands.load_test_rows(tmp_path / "later.csv")
+    assert user.document.project.data.rows(Subset.TEST).tolist() == [40, 41]
     assert (table(user)["gas"][-2:], table(user)["kind"][-2:]) == (["", "5"], ["oak", "ash"])

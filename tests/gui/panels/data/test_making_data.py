@@ -4,18 +4,18 @@ from numpy.polynomial import Polynomial
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.data.derived import DerivedPanel
-from neuroloom.gui.panels.data.generator import GeneratorPanel
+from neuroloom.gui.panels.data.derived import DerivedInputsPanel
+from neuroloom.gui.panels.data.generator import SyntheticDataPanel
 from neuroloom.gui.theme import theme
 from support.learning import fitted, predictions
 from support.user import pixels
 
 
 def stroke(user, plot, start, end, **options):
-    ends = [plot.mapFromScene(plot.box.mapViewToScene(QPointF(*point))) for point in (start, end)]
+    ends = [plot.mapFromScene(plot.view_box.mapViewToScene(QPointF(*point))) for point in (start, end)]
     user.drag(*ends, widget=plot.viewport(), **options)
 
 
@@ -28,10 +28,10 @@ def curve_height(plot):
 def test_a_generated_set_gets_a_network_and_follows_its_fields(user):
     user.command("Generate data")
     user.press("Blobs")
-    panel = user.window.panel(GeneratorPanel)
+    panel = user.window.panel(SyntheticDataPanel)
     for name, text in {"classes": "5", "size": "100", "noise": "0.4", "seed": "7"}.items():
         user.fill(panel.fields[name], text)
-    expected = generate("blobs", 100, 0.4, 7, 5).columns[0].values
+    expected = make_toy_table("blobs", 100, 0.4, 7, 5).columns[0].values
     assert (user.document.project.data.table.columns[0].values == expected).all()
     assert len(user.network.outputs) == 5
     user.fill(panel.fields["size"], "3")
@@ -42,12 +42,15 @@ def test_a_generated_set_gets_a_network_and_follows_its_fields(user):
 
 def test_raising_the_degree_solves_again_and_bends_the_curve(user):
     user.open_example("Capacity")
-    panel, plot = user.show_tab(DerivedPanel), user.window.panel(BoundaryPanel).plot
+    panel, plot = user.show_tab(DerivedInputsPanel), user.window.panel(BoundaryPanel).plot
     before = curve_height(plot)
     panel.degree.setFocus()
     user.keys("Up", "Up")
     project = user.document.project
-    (x, y), rows = (column.values for column in project.data.table.columns), project.data.rows(Part.TRAINING)
+    (x, y), rows = (
+        (column.values for column in project.data.table.columns),
+        project.data.rows(Subset.TRAINING),
+    )
     assert np.allclose(predictions(project)[:, 0], Polynomial.fit(x[rows], y[rows], 3)(x))
     assert curve_height(plot) > before + 0.15
     user.keys("Down")
@@ -55,11 +58,11 @@ def test_raising_the_degree_solves_again_and_bends_the_curve(user):
 
 
 def test_a_product_input_lets_one_neuron_learn_xor(user):
-    user.document.open(fitted(generate("xor", noise=0), changes={"epochs": 50}))
+    user.document.open(fitted(make_toy_table("xor", noise=0), changes={"epochs": 50}))
     user.command("Derived inputs")
-    panel, before = user.window.panel(DerivedPanel), user.network.edges()
+    panel, before = user.window.panel(DerivedInputsPanel), user.network.edges()
     user.choose(panel.kind, "Product")
-    user.choose(panel.second, "x2")
+    user.choose(panel.second_column, "x2")
     user.press("Add")
     assert before.items() < user.network.edges().items()
     user.press("Add")
@@ -71,19 +74,19 @@ def test_a_product_input_lets_one_neuron_learn_xor(user):
 
 
 def test_points_are_painted_and_erased_during_training_while_the_axes_keep_still(user, qtbot):
-    user.document.open(fitted(generate("circle", 60), changes={"patience": 0, "epochs": 10**6}))
+    user.document.open(fitted(make_toy_table("circle", 60), changes={"patience": 0, "epochs": 10**6}))
     panel, before = user.window.panel(BoundaryPanel), user.document.project.data
     user.press("Train")
     user.command("Paint points")
-    user.choose(panel.brush.ink, "B")
-    area = panel.plot.box.viewRect()
+    user.choose(panel.brush.target_choice, "B")
+    area = panel.plot.view_box.viewRect()
     corner = np.array([area.right(), area.bottom()]) * 0.97
     stroke(user, panel.plot, corner, corner - (2, 0))
     painted = user.document.project.data
     x1, x2, classes = (column.values[60:] for column in painted.table.columns)
     assert classes.tolist() == [1] * 4 and (painted.parts[:60] == before.parts).all()
     assert (x1[0], x2[0]) == pytest.approx(corner, abs=0.06)
-    assert user.window.runner.is_training and panel.plot.box.viewRect() == area
+    assert user.window.runner.is_training and panel.plot.view_box.viewRect() == area
     stroke(user, panel.plot, corner, corner - (2, 0), button=Qt.MouseButton.RightButton)
     assert user.document.project.data.table.rows <= 60
     user.press("Pause")

@@ -24,14 +24,14 @@ def paste(user, panel, text):
 
 def test_a_pasted_matrix_is_one_undo_step_and_shows_as_typed_beside_a_table(user):
     user.open_example("iris")
-    user.fill(user.window.pieces.shape, "4-2-3")
+    user.fill(user.window.palette_panel.layer_sizes, "4-2-3")
     panel = user.show_tab(WeightsPanel)
     before = cells(panel)
     paste(user, panel, "[[1, -1, 0.5, 2, 3], [0.123456789, 0, 7, 8, -9]]")
     assert cells(panel) == [["1", "−1", "0.5", "2", "3"], ["0.123", "0", "7", "8", "−9"]]
     user.press("Settings")
-    user.fill(user.window.toolbar.popup.digits, "9")
-    user.window.toolbar.popup.hide()
+    user.fill(user.window.toolbar.settings_popup.digits, "9")
+    user.window.toolbar.settings_popup.hide()
     assert cells(panel)[1][0] == "0.123456789"
     user.document.undo()
     user.document.undo()
@@ -39,7 +39,7 @@ def test_a_pasted_matrix_is_one_undo_step_and_shows_as_typed_beside_a_table(user
 
 
 def test_a_matrix_that_does_not_fit_changes_nothing(user):
-    user.fill(user.window.pieces.shape, "2-1")
+    user.fill(user.window.palette_panel.layer_sizes, "2-1")
     panel = user.show_tab(WeightsPanel)
     before = cells(panel)
     paste(user, panel, "1 2\n3 4")
@@ -47,19 +47,19 @@ def test_a_matrix_that_does_not_fit_changes_nothing(user):
 
 
 def test_an_input_takes_any_number_without_a_table(user):
-    user.fill(user.window.pieces.shape, "2-1")
+    user.fill(user.window.palette_panel.layer_sizes, "2-1")
     paste(user, user.show_tab(WeightsPanel), "2 0 -1")
     user.click("x1")
     user.fill(user.window.inspector.neuron_form.value, "0.5")
-    assert user.document.probe_signals().outputs[0, -1] == pytest.approx(0.5)
+    assert user.document.forward_input_values().outputs[0, -1] == pytest.approx(0.5)
 
 
 def test_the_books_conventions_and_the_split_are_chosen_by_name(user):
     user.open_example("penguins")
-    popup = user.window.toolbar.popup
+    popup = user.window.toolbar.settings_popup
     user.press("Settings")
     for name, loss in (("½ in the squared error", "half-mse"), ("Sum over rows, not mean", "half-sse")):
-        box = next(one for one in (popup.half, popup.summed) if one.text() == name)
+        box = next(one for one in (popup.half_loss, popup.summed_loss) if one.text() == name)
         QTest.keyClick(box, Qt.Key.Key_Space)
         assert user.document.project.settings.loss == loss
     user.choose(popup.split, "By group: island")
@@ -69,8 +69,8 @@ def test_the_books_conventions_and_the_split_are_chosen_by_name(user):
 
 
 def test_a_double_click_under_a_neuron_edits_its_bias(user):
-    user.fill(user.window.pieces.shape, "2-1")
-    under = user.canvas.drawing.centre(user.named("y1")) + QPointF(0, 30)
+    user.fill(user.window.palette_panel.layer_sizes, "2-1")
+    under = user.canvas.scene.centre(user.named("y1")) + QPointF(0, 30)
     QTest.mouseDClick(
         user.canvas, Qt.MouseButton.LeftButton, pos=user.canvas.transform().map(under).toPoint()
     )

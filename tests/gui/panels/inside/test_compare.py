@@ -3,9 +3,9 @@ import threading
 import numpy as np
 import pytest
 
-from neuroloom.engine.compute.crew import core_count
-from neuroloom.engine.data.generated import generate
-from neuroloom.gui.panels.inside.compare import ComparePanel
+from neuroloom.engine.compute.crew import cpu_count
+from neuroloom.engine.data.generated import make_toy_table
+from neuroloom.gui.panels.inside.compare import SweepPanel
 from neuroloom.gui.theme import theme
 from support.curves import has_colour_at
 from support.learning import fitted
@@ -17,22 +17,22 @@ def workers():
 
 def opened(user, project):
     user.document.open(project)
-    panel = user.window.panel(ComparePanel)
-    assert not panel.applies()
+    panel = user.window.panel(SweepPanel)
+    assert not panel.is_applicable()
     user.command("sweep a setting")
     return panel
 
 
 def test_a_sweep_of_the_degree_is_plotted_and_one_click_adopts_the_best(user):
-    panel = opened(user, fitted(generate("quadratic", 100, 0.6)))
+    panel = opened(user, fitted(make_toy_table("quadratic", 100, 0.6)))
     before = user.network.edges()
     user.choose(panel.setting, "Polynomial degree")
     user.fill(panel.values, "1-12")
     user.qtbot.waitUntil(lambda: "between 1 and 9" in user.message)
     user.fill(panel.values, "1-9")
-    user.qtbot.waitUntil(lambda: len(panel.outcomes) == 9 and not panel.task.is_running, timeout=60_000)
+    user.qtbot.waitUntil(lambda: len(panel.results) == 9 and not panel.worker.is_running, timeout=60_000)
     assert not workers() and user.network.edges() == before
-    error = 1 - panel.outcomes[0].validation[0]
+    error = 1 - panel.results[0].validation[0]
     assert has_colour_at(panel.plot, 0.05, np.log10(error), theme.colours.good)
     user.press("Adopt: Polynomial degree 2")
     assert user.document.plan.layer_sizes == [2, 1]
@@ -45,9 +45,9 @@ def test_a_sweep_of_the_degree_is_plotted_and_one_click_adopts_the_best(user):
 @pytest.mark.parametrize("ending", ["cancel", "close"])
 def test_no_worker_outlives_a_sweep_that_is_cut_short(user, ending):
     endless = {"epochs": 10**9, "patience": 0, "gradient_tolerance": 0.0}
-    panel = opened(user, fitted(generate("spirals", 200), changes=endless))
+    panel = opened(user, fitted(make_toy_table("spirals", 200), changes=endless))
     user.press("Sweep")
-    user.qtbot.waitUntil(lambda: len(workers()) == min(core_count(), 30), timeout=20_000)
+    user.qtbot.waitUntil(lambda: len(workers()) == min(cpu_count(), 30), timeout=20_000)
     user.press("Cancel") if ending == "cancel" else user.window.close()
     user.qtbot.waitUntil(lambda: not workers(), timeout=30_000)
-    assert not panel.task.is_running and not panel.outcomes
+    assert not panel.worker.is_running and not panel.results

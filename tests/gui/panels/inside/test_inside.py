@@ -9,7 +9,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.compute import passes
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.training import session
 from neuroloom.gui.panels.data.table import DataPanel
 from neuroloom.gui.panels.inside.stepper import StepperPanel
@@ -46,7 +46,7 @@ def test_a_picture_shows_its_neurons_output_and_grows_on_hover(user):
     assert blueness(user, hidden, 0, -14) == 0
     user.press("Pictures")
     assert blueness(user, hidden, 0, -14) > 80 and blueness(user, hidden, 0, 14) < -80
-    user.choose(panel.across, "b")
+    user.choose(panel.x_choice, "b")
     assert blueness(user, hidden, 14, 0) > 80 and blueness(user, hidden, -14, 0) < -80
     before = pixels(user.canvas)
     QTest.mouseMove(user.canvas, user.spot(hidden))
@@ -79,7 +79,7 @@ def test_a_hovered_point_flows_through_the_canvas_and_a_click_keeps_it(user):
     plot, status = open_project(user, project).plot, user.window.findChild(object, "pictures").parent().status
     plain = pixels(user.canvas)
     for place, sign in ((plot.xs.argmax(), 1), (plot.xs.argmin(), -1)):
-        spot, row = pixel_of(plot, plot.xs[place], plot.ys[place]), plot.view.sample.rows[place]
+        spot, row = pixel_of(plot, plot.xs[place], plot.ys[place]), plot.slice.sample.rows[place]
         QTest.mouseMove(plot.viewport(), spot)
         assert sign * blueness(user, hidden, 0, -14) > 30
         assert re.match(
@@ -98,12 +98,12 @@ def test_a_row_can_be_picked_in_the_table_unless_it_is_a_test_row(user):
     open_project(user, project)
     rows = user.show_tab(DataPanel).rows
     user.press("Rows")
-    for part in (Part.TRAINING, Part.TEST):
+    for part in (Subset.TRAINING, Subset.TEST):
         row = int(project.data.rows(part)[1])
         index = rows.model().index(row, 0)
         rows.scrollTo(index)
         QTest.mouseClick(rows.viewport(), LEFT, pos=rows.visualRect(index).center())
-        assert user.window.insight.picked_row == (row if part == Part.TRAINING else None)
+        assert user.window.inspection.inspected_row == (row if part == Subset.TRAINING else None)
     assert "test row" in user.message
 
 
@@ -125,11 +125,11 @@ def test_the_gradient_view_shows_gradients_vanish(user):
     gradients = ink_by_layer()
     assert weights[1] > weights[-2] / 2 and gradients[1] < gradients[-2] / 3
     job = session.make_job(project)
-    signals = passes.forward(job.plan, job.parameters, job.training.inputs)
-    whole = passes.backward(job.plan, job.parameters, signals, job.loss, job.training.targets)
-    assert user.window.insight.gradient() == pytest.approx(whole)
-    project.settings = project.settings.changed(l2=0.5)
-    assert user.window.insight.gradient()[0] == pytest.approx(whole[0] + 0.5 * job.parameters[0])
+    signals = passes.forward(job.schedule, job.parameters, job.training.inputs)
+    whole = passes.backward(job.schedule, job.parameters, signals, job.loss, job.training.targets)
+    assert user.window.inspection.gradient() == pytest.approx(whole)
+    project.settings = project.settings.with_changes(l2=0.5)
+    assert user.window.inspection.gradient()[0] == pytest.approx(whole[0] + 0.5 * job.parameters[0])
 
 
 def open_stepper(user, project):
@@ -151,7 +151,7 @@ def test_the_stepper_lights_the_part_in_play_and_checks_a_gradient(user):
     user.keys("Ctrl+]")
     assert "tanh(" in panel.text.toPlainText() and lit() == [hidden]
     user.keys(*["Ctrl+]"] * 4)
-    assert "Backward" in panel.contents.currentText() and lit() == [hidden]
+    assert "Backward" in panel.page_choice.currentText() and lit() == [hidden]
     user.press("Check", panel)
     assert panel.text.toPlainText().count("✓ agrees") == 3
     user.keys("Ctrl+[")
@@ -168,7 +168,9 @@ def test_apply_makes_the_update_that_was_shown_and_can_be_undone(user, qtbot, sc
     for updates in (1, 2):
         promised = panel.walkthrough.row.step.after.parameters
         user.press("Apply", panel)
-        qtbot.waitUntil(lambda n=updates: user.document.state.updates == n and panel.walkthrough is not None)
+        qtbot.waitUntil(
+            lambda n=updates: user.document.training_state.updates == n and panel.walkthrough is not None
+        )
         assert user.document.parameters == pytest.approx(promised, abs=1e-12)
     while user.document.undo_stack.done:
         user.keys("Ctrl+Z")
@@ -191,22 +193,22 @@ def test_no_view_changes_the_result_of_training(user, qtbot):
         return fitted(mixed_table(), hidden=[4], changes={"dropout": 0.2, "epochs": 25, "patience": 0})
 
     unwatched = project()
-    session.train(unwatched)
-    panel, insight = open_project(user, project()), user.window.insight
+    session.train_project(unwatched)
+    panel, insight = open_project(user, project()), user.window.inspection
     for name in ("Pictures", "Gradients"):
         user.press(name)
     stepper = user.show_tab(StepperPanel)
     user.choose(stepper.scope, "Next batch")
     user.press("Train")
     for epoch in (3, 8):
-        qtbot.waitUntil(lambda n=epoch: user.document.state.epoch >= n)
+        qtbot.waitUntil(lambda n=epoch: user.document.training_state.epoch >= n)
         QTest.mouseMove(
             panel.plot.viewport(), pixel_of(panel.plot, panel.plot.xs[epoch], panel.plot.ys[epoch])
         )
-        insight.hold({"noise": float(epoch)})
+        insight.set_fixed_values({"noise": float(epoch)})
         pixels(user.canvas)
         user.keys("Ctrl+B", *["Ctrl+]"] * 6)
-        if not user.document.state.stop:
+        if not user.document.training_state.stop:
             user.press("Train")
     qtbot.waitUntil(lambda: not user.window.runner.is_training)
     assert np.array_equal(user.document.parameters, unwatched.model().parameters)
@@ -214,19 +216,19 @@ def test_no_view_changes_the_result_of_training(user, qtbot):
 
 def test_every_view_hears_of_an_edit_before_the_probe_that_it_causes(user):
     document, heard = user.document, []
-    document.changed.connect(lambda change: change & Change.EDIT and document.set_probe({}))
+    document.changed.connect(lambda change: change & Change.EDIT and document.set_input_values({}))
     document.changed.connect(heard.append)
     user.open_example("iris")
-    assert heard[0] & Change.OPENED and heard[1] == Change.PROBE
+    assert heard[0] & Change.OPENED and heard[1] == Change.INSPECTION
 
 
 def test_hidden_views_do_no_work(user, monkeypatch):
     open_project(user, fitted(mixed_table(), hidden=[4], changes={"epochs": 5}))
     user.show_tab(DataPanel)
     for costly in (
-        "gui.canvas.overlays.Pictures",
-        "gui.state.insight.Insight.gradient",
-        "gui.panels.inside.stepper.RowView",
+        "gui.canvas.overlays.ActivationMaps",
+        "gui.state.insight.InspectionState.gradient",
+        "gui.panels.inside.stepper.StepRow",
     ):
         monkeypatch.setattr(f"neuroloom.{costly}", lambda *_: pytest.fail("a hidden view did its work"))
     user.train_until_it_stops()

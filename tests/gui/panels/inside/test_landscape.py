@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.training import session
 from neuroloom.gui.panels.inside.landscape import LandscapePanel
 from neuroloom.gui.theme import theme
@@ -17,12 +17,12 @@ def opened(user, project):
     panel = user.window.panel(LandscapePanel)
     assert not panel.isVisible()
     user.command("Loss landscape")
-    user.qtbot.waitUntil(lambda: panel.survey is not None, timeout=20_000)
+    user.qtbot.waitUntil(lambda: panel.surface is not None, timeout=20_000)
     return panel
 
 
 def test_a_line_fit_shows_its_bowl_and_a_large_step_overshoots(user):
-    table = generate("line", 60, 0.3)
+    table = make_toy_table("line", 60, 0.3)
     changes = {"optimizer": "sgd", "learning_rate": 0.28, "epochs": 12}
     panel = opened(user, fitted(table, hidden=(), changes=changes, scale="none", **EVERY_ROW))
     plot, bottom = panel.plot, np.polyfit(*(column.values for column in table.columns), 1)
@@ -37,30 +37,30 @@ def test_a_line_fit_shows_its_bowl_and_a_large_step_overshoots(user):
     QTest.mouseClick(plot.viewport(), LEFT, PLAIN, pixel_of(plot, *start))
     assert user.document.parameters == pytest.approx(start, abs=0.03)
     user.train_until_it_stops()
-    user.qtbot.waitUntil(lambda: len(panel.survey.path) == 13)
-    sides = np.sign(panel.survey.path[:4, 0] - bottom[0])
+    user.qtbot.waitUntil(lambda: len(panel.surface.path) == 13)
+    sides = np.sign(panel.surface.path[:4, 0] - bottom[0])
     assert sides.tolist() == [-1, 1, -1, 1]
-    assert has_colour_at(plot, *panel.survey.path[1], theme.colours.text)
+    assert has_colour_at(plot, *panel.surface.path[1], theme.colours.text)
     user.keys("Ctrl+Z")
-    user.qtbot.waitUntil(lambda: len(panel.survey.path) == 1)
+    user.qtbot.waitUntil(lambda: len(panel.surface.path) == 1)
     here = user.document.parameters
-    downhill = -panel.survey.plane.gradient(here)
-    tip = here + downhill / np.hypot(*downhill) * 0.12 * plot.box.viewRect().height()
+    downhill = -panel.surface.plane.gradient(here)
+    tip = here + downhill / np.hypot(*downhill) * 0.12 * plot.view_box.viewRect().height()
     assert has_colour_at(plot, *tip, theme.colours.error)
 
 
 def test_it_follows_the_choice_of_parameters_and_leaves_training_as_it_is(user):
     project, unwatched = (
-        fitted(generate("moons", 80), hidden=(3,), changes={"epochs": 30}) for _ in range(2)
+        fitted(make_toy_table("moons", 80), hidden=(3,), changes={"epochs": 30}) for _ in range(2)
     )
     panel = opened(user, project)
     assert "11 other parameters held fixed" in panel.caption.full_text
-    user.choose(panel.choices[1], "bias of h2")
+    user.choose(panel.axis_choices[1], "bias of h2")
     user.click(("x2", "h3"))
-    assert [choice.currentText() for choice in panel.choices] == ["x2 → h3", "x1 → h1"]
+    assert [choice.currentText() for choice in panel.axis_choices] == ["x2 → h3", "x1 → h1"]
     user.press("Train")
     user.qtbot.waitUntil(lambda: user.document.project.training.epoch == 30, timeout=20_000)
-    session.train(unwatched)
+    session.train_project(unwatched)
     np.testing.assert_array_equal(user.document.parameters, unwatched.model().parameters)
     user.keys("Ctrl+A", "Del")
-    assert panel.survey is None and "no input" in panel.caption.full_text
+    assert panel.surface is None and "no input" in panel.caption.full_text

@@ -18,7 +18,7 @@ def open_updates(user, project):
 
 def take_step(user, qtbot, view, steps):
     user.press("Step")
-    qtbot.waitUntil(lambda: view.table is not None and len(view.table.lines) == steps + 1)
+    qtbot.waitUntil(lambda: view.table is not None and len(view.table.rows) == steps + 1)
 
 
 def cells(view, line):
@@ -31,7 +31,7 @@ def test_each_step_adds_a_line_and_marks_its_row(user, qtbot, tmp_path):
     assert view.hint.isVisible()
     for steps in range(1, 5):
         take_step(user, qtbot, view, steps)
-        assert user.window.insight.selected_row == (steps - 1) % 3
+        assert user.window.inspection.selected_row == (steps - 1) % 3
     assert cells(view, 3) == ["1", "3", "−0.5", "−1", "1", "yes", "−2", "0.5"]
     assert view.summary.text() == "2 mistakes in 4 steps."
 
@@ -43,7 +43,7 @@ def test_each_step_adds_a_line_and_marks_its_row(user, qtbot, tmp_path):
     QTest.mouseClick(
         view.grid.viewport(), LEFT, pos=view.grid.visualRect(view.grid.model().index(2, 0)).center()
     )
-    assert user.window.insight.selected_row == 1
+    assert user.window.inspection.selected_row == 1
     user.when_asked(tmp_path / "updates.csv")
     user.press("Export…", view.controls)
     lines = (tmp_path / "updates.csv").read_text("utf-8").splitlines()
@@ -54,12 +54,12 @@ def test_each_step_adds_a_line_and_marks_its_row(user, qtbot, tmp_path):
 def test_the_table_follows_a_new_rate_a_typed_weight_and_reset(user, qtbot):
     view = open_updates(user, through_the_origin())
     take_step(user, qtbot, view, 1)
-    user.fill(user.window.toolbar.rate, "0.5")
+    user.fill(user.window.toolbar.learning_rate, "0.5")
     take_step(user, qtbot, view, 2)
     with user.document.edit("Type a weight") as project:
-        units.set_weights(project, {(project.network.inputs[1], project.network.outputs[0]): -3.0})
+        units.set_shown_weights(project, {(project.network.inputs[1], project.network.outputs[0]): -3.0})
     take_step(user, qtbot, view, 3)
-    assert [line[-2:] for line in view.table.lines] == [[0, 0], [-1, -1], [-1, -1], [-1.5, -2.25]]
+    assert [line[-2:] for line in view.table.rows] == [[0, 0], [-1, -1], [-1, -1], [-1.5, -2.25]]
     user.press("Reset")
     assert view.table is None and view.hint.isVisible()
 
@@ -74,7 +74,7 @@ def test_the_pages_go_on_to_the_next_row_with_the_chosen_digits(user, qtbot):
             lambda n=row: panel.walkthrough is not None and f"Row {n} of" in panel.text.toPlainText()
         )
         user.press("Apply", panel)
-    qtbot.waitUntil(lambda: user.document.state.epoch == 1 and panel.walkthrough is not None)
+    qtbot.waitUntil(lambda: user.document.training_state.epoch == 1 and panel.walkthrough is not None)
     user.command("Next page")
     assert "0.666666667" in panel.text.toPlainText()
 
@@ -93,16 +93,16 @@ def test_scaled_arithmetic_is_owned_up_to_until_the_preset_ends_it(user):
 def test_labels_of_plus_and_minus_one_are_offered_a_sign_unit_and_its_convention(user, qtbot):
     table = table_of(x1=[2, 1, -1], x2=[1, 3, -1], y=[1, -1, -1])
     project = fitted(table, hidden=(), task="classification", **EVERY_ROW)
-    project.settings = project.settings.changed(optimizer="perceptron", target_loss=0.005)
+    project.settings = project.settings.with_changes(optimizer="perceptron", target_loss=0.005)
     open_project(user, project)
-    popup = user.window.toolbar.popup
+    popup = user.window.toolbar.settings_popup
     user.press("Settings")
-    assert not popup.boxes["zero_is_mistake"].isEnabled()
+    assert not popup.check_boxes["zero_is_mistake"].isEnabled()
     popup.hide()
     user.press("Make them sign, for labels of ±1")
     user.press("Settings")
-    assert popup.signs.isChecked() and popup.boxes["zero_is_mistake"].isEnabled()
+    assert popup.signed_labels.isChecked() and popup.check_boxes["zero_is_mistake"].isEnabled()
     popup.hide()
     user.press("Train")
     qtbot.waitUntil(lambda: project.training.stop is not None, timeout=20_000)
-    assert "every training row right" in project.training.explain_stop(project.settings)
+    assert "every training row right" in project.training.describe_stop(project.settings)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.logic.goal import goal_of, set_goal
+from neuroloom.engine.logic.goal import project_goal, set_goal
 from neuroloom.gui.panels.logic.goal import GoalPanel
 from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
 from neuroloom.gui.plots.karnaugh import table_rows
@@ -31,25 +31,27 @@ def test_neighbours_differ_in_one_input(inputs):
 def test_loops_wrap_round_the_corners_and_a_cell_can_be_changed(user):
     table = state(user, "f(a, b, c, d) = Σm(0, 2, 8, 10)")
     user.press("Karnaugh map")
-    assert table.cover.text() == "f = ¬b ∧ ¬d" and not table.grid.isVisible()
-    shown = pixels(table.map)
+    assert table.formula_label.text() == "f = ¬b ∧ ¬d" and not table.grid.isVisible()
+    shown = pixels(table.karnaugh_map)
 
     def is_looped(row):
-        left, top, right, bottom = table.map.cell_box(row).adjusted(2, 2, -2, -2).toRect().getCoords()
+        left, top, right, bottom = (
+            table.karnaugh_map.cell_rect(row).adjusted(2, 2, -2, -2).toRect().getCoords()
+        )
         return np.ptp(shown[top:bottom, left:right], axis=2).max() > 180
 
     assert [row for row in range(16) if is_looped(row)] == [0, 2, 8, 10]
-    QTest.mouseDClick(table.map, LEFT, PLAIN, table.map.cell_box(5).center().toPoint())
-    assert np.flatnonzero(goal_of(user.document.project).values).tolist() == [0, 2, 5, 8, 10]
+    QTest.mouseDClick(table.karnaugh_map, LEFT, PLAIN, table.karnaugh_map.cell_rect(5).center().toPoint())
+    assert np.flatnonzero(project_goal(user.document.project).values).tolist() == [0, 2, 5, 8, 10]
     assert user.document.project.formula == "f(a, b, c, d) = Σm(0, 2, 8, 10)\nf(a=0, b=1, c=0, d=1) = 1"
 
 
 def test_six_inputs_go_back_to_rows(user):
     table = state(user, "count(x[4..0]) > 2")
     user.press("Karnaugh map")
-    assert table.map.isVisible()
+    assert table.karnaugh_map.isVisible()
     state(user, "count(x[5..0]) > 2")
-    assert table.grid.isVisible() and not table.as_map.isVisible()
+    assert table.grid.isVisible() and not table.karnaugh_toggle.isVisible()
 
 
 def test_a_changed_cell_leaves_half_typed_text_alone(user):
@@ -57,7 +59,7 @@ def test_a_changed_cell_leaves_half_typed_text_alone(user):
     user.keys("Ctrl+G", "End")
     user.type(" | (c &")
     QTest.mouseClick(
-        table.grid.viewport(), LEFT, PLAIN, table.grid.visualRect(table.rows.index(0, 2)).center()
+        table.grid.viewport(), LEFT, PLAIN, table.grid.visualRect(table.table_model.index(0, 2)).center()
     )
-    assert goal_of(user.document.project).values[0, 0] == 1
+    assert project_goal(user.document.project).values[0, 0] == 1
     assert editor.text.toPlainText() == "a & b | (c &"

@@ -4,13 +4,13 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.logic.goal import goal_of
+from neuroloom.engine.logic.goal import project_goal
 from neuroloom.engine.project import setup
 from neuroloom.gui.panels.logic.explain import ExplainPanel
 from neuroloom.gui.panels.logic.goal import GoalPanel
 from neuroloom.gui.panels.logic.separation import SeparationPanel
 from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
-from neuroloom.gui.state.runner import FLAT_OUT
+from neuroloom.gui.state.runner import MAX_PACE
 from support.circuits import by_hand
 from support.user import LEFT, PLAIN, changed_share, pixels
 
@@ -23,14 +23,14 @@ def table(window):
 
 
 def cells(table, title):
-    rows = table.rows
-    place = [heading.title for heading in rows.headings].index(title)
+    rows = table.table_model
+    place = [heading.title for heading in rows.columns].index(title)
     return "".join(rows.index(row, place).data() or " " for row in range(rows.rowCount()))
 
 
 def cell_box(table, title, row):
-    place = [heading.title for heading in table.rows.headings].index(title)
-    return table.grid.visualRect(table.rows.index(row, place))
+    place = [heading.title for heading in table.table_model.columns].index(title)
+    return table.grid.visualRect(table.table_model.index(row, place))
 
 
 def click_cell(table, title, row):
@@ -49,7 +49,7 @@ def wait_for(user, words):
 
 def test_a_typed_formula_becomes_a_circuit_in_one_undo_step(user, table):
     state_goal(user, "a'b + ab'")
-    assert "y = (¬a ∧ b) ∨ (a ∧ ¬b)" in user.window.panel(GoalPanel).editor.reading.toPlainText()
+    assert "y = (¬a ∧ b) ∨ (a ∧ ¬b)" in user.window.panel(GoalPanel).editor.parsed_text.toPlainText()
     assert cells(table, "goal y") == "0110"
     user.press("Build circuit")
     wait_for(user, "2 gates with skip connections, proved smallest")
@@ -66,19 +66,19 @@ def test_an_error_is_marked_and_a_guess_is_reversed(user):
     editor = user.window.panel(GoalPanel).editor
     state_goal(user, "ab + c")
     user.press("Read “ab” as one name")
-    user.qtbot.waitUntil(lambda: goal_of(user.document.project).inputs == ("ab", "c"))
+    user.qtbot.waitUntil(lambda: project_goal(user.document.project).inputs == ("ab", "c"))
     user.keys("End")
     user.type(" $ d")
     user.qtbot.waitUntil(lambda: bool(editor.text.extraSelections()))
     marks = editor.text.extraSelections()
     assert marks[0].cursor.selectedText() == "$"
-    assert goal_of(user.document.project).inputs == ("ab", "c")
+    assert project_goal(user.document.project).inputs == ("ab", "c")
 
 
 def test_rows_set_the_inputs_and_inputs_light_their_row(user, table):
     user.open_example("XOR")
     click_cell(table, "a", 2)
-    assert [user.document.probe[user.named(name)] for name in "ab"] == [1, 0]
+    assert [user.document.input_values[user.named(name)] for name in "ab"] == [1, 0]
     user.click("b")
     shown = pixels(table.grid.viewport())
     corners = [cell_box(table, "a", row).topLeft() for row in range(4)]
@@ -149,7 +149,7 @@ def test_the_line_moves_as_the_perceptron_learns_and_xor_is_explained(user, tabl
 
 def test_xor_is_learnt_hardened_and_read_back(user):
     state_goal(user, "a ^ b")
-    user.window.toolbar.pace.setValue(FLAT_OUT)
+    user.window.toolbar.pace.setValue(MAX_PACE)
     user.command("Learn with a hidden layer")
     wait_for(user, "Every row is right")
     user.press("Harden into step neurons")
@@ -162,10 +162,10 @@ def test_xor_is_learnt_hardened_and_read_back(user):
 def test_a_plateau_offers_a_way_out(user, table):
     state_goal(user, "a ^ b")
     with user.document.edit("Too narrow") as project:
-        setup.fit_network(project, [1])
+        setup.build_network(project, [1])
     user.train_until_it_stops()
     wait_for(user, "plateau")
-    assert "Try another start" in dict(user.window.messages.shown.offers)
+    assert "Try another start" in dict(user.window.message_bar.message.actions)
     user.press("Use a wider network")
     wait_for(user, "Every row is right")
     user.qtbot.waitUntil(lambda: cells(table, "y") == "0110")
@@ -176,7 +176,7 @@ def test_a_dropped_pla_is_searched_until_stopped(user, table, tmp_path):
     (tmp_path / "parity.pla").write_text("\n".join([".i 8", ".o 1", *rows]))
     user.drop_file(tmp_path / "parity.pla")
     wait_for(user, "8 inputs, as in parity.pla")
-    user.choose(user.window.panel(GoalPanel).seconds, "10 min")
+    user.choose(user.window.panel(GoalPanel).time_limit, "10 min")
     user.keys("Ctrl+Return")
     wait_for(user, "So far: 4 gates")
     user.press("Stop and use it")
@@ -195,7 +195,7 @@ def test_sixteen_inputs_as_written(user, table):
     )
     table.grid.setFocus()
     QTest.keyClick(table.grid, Qt.Key.Key_End, Qt.KeyboardModifier.ControlModifier)
-    assert list(user.document.probe.values()) == [1] * 16
+    assert list(user.document.input_values.values()) == [1] * 16
 
 
 def test_a_goal_takes_the_drawn_output_and_the_drawn_order_of_inputs(user, table):
@@ -208,7 +208,7 @@ def test_a_goal_takes_the_drawn_output_and_the_drawn_order_of_inputs(user, table
         user.drag(new, "h1")
     user.drag("h1", "y1")
     state_goal(user, "either = a | high")
-    assert goal_of(user.document.project).inputs == ("high", "a")
+    assert project_goal(user.document.project).inputs == ("high", "a")
     assert cells(table, "either") == cells(table, "goal either") == "0111"
 
 

@@ -2,11 +2,11 @@ import numpy as np
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.insight.pixels import find_square
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.insight.pixels import find_pixel_grid
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.training import session
-from neuroloom.gui.panels.pixels.pad import Pad
+from neuroloom.gui.panels.pixels.pad import DrawingPad
 from neuroloom.gui.panels.pixels.panel import PixelsPanel
 from neuroloom.gui.theme import LIGHT
 from support.learning import fitted, table_of
@@ -22,7 +22,7 @@ def test_a_tile_shows_each_weight_at_its_pixel_and_a_click_selects_the_neuron(us
     network.set_weights({(i, first): {"p20": 1.0, "p35": -1.0}.get(name, 0.0) for name, i in named.items()})
     user.document.open(project)
     plot = user.show_tab(PixelsPanel).plot
-    image, tile = pixels(plot), plot.sheet.boxes()[1].translated(plot.box.scenePos())
+    image, tile = pixels(plot), plot.image_layer.image_rects()[1].translated(plot.view_box.scenePos())
     for number, colour in ((20, LIGHT.positive), (35, LIGHT.negative), (27, LIGHT.surface)):
         spot = tile.topLeft().toPoint() + QPoint(2 * (number % 8) + 1, 2 * (number // 8) + 1) * (
             tile.width() / 16
@@ -31,20 +31,20 @@ def test_a_tile_shows_each_weight_at_its_pixel_and_a_click_selects_the_neuron(us
     QTest.mouseClick(plot.viewport(), LEFT, PLAIN, tile.center().toPoint())
     assert user.document.selection.neurons == {first}
     user.press("No picture")
-    assert user.window.insight.square is None
+    assert user.window.inspection.pixel_grid is None
     user.press("Show")
-    assert len(project.picture) == 64 and user.window.insight.square.side == 8
+    assert len(project.picture) == 64 and user.window.inspection.pixel_grid.side == 8
 
 
 def test_the_lessons_network_reads_a_digit_drawn_on_the_pad(qtbot):
-    project, pad = lesson(19), Pad()
-    project.settings = project.settings.changed(epochs=25)
-    session.train(project)
+    project, pad = lesson(19), DrawingPad()
+    project.settings = project.settings.with_changes(epochs=25)
+    session.train_project(project)
     model = project.model()
-    assert score(model, project.data, project.data.rows(Part.TEST)).value > 0.95
+    assert score_rows(model, project.data, project.data.rows(Subset.TEST)).value > 0.95
     qtbot.addWidget(pad)
     pad.resize(122, 122)
-    pad.show_square(find_square(project.data))
+    pad.set_pixel_grid(find_pixel_grid(project.data))
 
     def read(*points, button=LEFT):
         QTest.mousePress(pad, button, PLAIN, QPoint(*points[0]))
@@ -56,6 +56,6 @@ def test_the_lessons_network_reads_a_digit_drawn_on_the_pad(qtbot):
     assert read((60, 18), (60, 104)) == 1
     assert has_colour(around(pixels(pad), QPoint(56, 60)), LIGHT.text, 70)
     read((60, 18), (60, 104), button=Qt.MouseButton.RightButton)
-    assert pad.picture.max() <= 0.5
+    assert pad.image.max() <= 0.5
     pad.clear()
     assert read((30, 18), (90, 18), (52, 104)) == 7

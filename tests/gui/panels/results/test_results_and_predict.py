@@ -6,14 +6,14 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 from sklearn.metrics import average_precision_score
 
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.formats.registry import save
-from neuroloom.engine.formats.report.repeating import recipe
+from neuroloom.engine.formats.report.repeating import repeat_command
 from neuroloom.engine.model.measures import AUC
 from neuroloom.engine.training import session
 from neuroloom.gui.panels.results.predict import PredictPanel
 from neuroloom.gui.panels.results.scores import ResultsPanel
-from neuroloom.gui.state.runner import FLAT_OUT
+from neuroloom.gui.state.runner import MAX_PACE
 from neuroloom.gui.theme import theme
 from support.commands import neuroloom
 from support.flattery import attrition, visits
@@ -38,20 +38,20 @@ def has_colour(widget, colour):
 @pytest.fixture
 def trained(user):
     project = fitted(mixed_table(), changes={"epochs": 30})
-    session.train(project)
+    session.train_project(project)
     user.document.open(project)
     return project
 
 
 def turn_to(book, page):
-    click_cell(book.contents, book.pages.index(page))
+    click_cell(book.page_list, book.pages.index(page))
     assert page.isVisible()
 
 
 def results_of(user, qtbot, project):
-    session.train(project)
+    session.train_project(project)
     user.document.open(project)
-    book = user.show_tab(ResultsPanel).book
+    book = user.show_tab(ResultsPanel).view
     qtbot.waitUntil(lambda: book.results is not None)
     return book
 
@@ -63,13 +63,15 @@ def spot(frame, value):
 def test_results_follow_training_and_a_confusion_cell_shows_its_rows(user, qtbot):
     project = fitted(mixed_table(), changes={"epochs": 30})
     user.document.open(project)
-    book = user.show_tab(ResultsPanel).book
+    book = user.show_tab(ResultsPanel).view
     qtbot.waitUntil(lambda: "random weights" in book.scores.verdict.text())
     user.train_until_it_stops()
-    rows, shares = project.data.rows(Part.TEST), predictions(project)
+    rows, shares = project.data.rows(Subset.TEST), predictions(project)
     actual, predicted = project.data.table.column("band").values[rows], shares[rows].argmax(1)
     qtbot.waitUntil(lambda: f"({(actual == predicted).sum()} of 48)" in texts(book.scores.grid)[0][2])
-    assert texts(book.scores.grid)[0][1].startswith(user.window.toolbar.live.figures["Validation"].text())
+    assert texts(book.scores.grid)[0][1].startswith(
+        user.window.toolbar.metrics.value_labels["Validation"].text()
+    )
     turn_to(book, book.confusion)
     assert len(texts(book.confusion.rows)) == (actual != predicted).sum()
     click_cell(book.confusion.matrix, 1, 3)
@@ -81,21 +83,21 @@ def test_results_follow_training_and_a_confusion_cell_shows_its_rows(user, qtbot
     turn_to(book, book.importance)
     qtbot.waitUntil(lambda: book.importance.ranking[:1] == ["area"])
 
-    desk = user.show_tab(PredictPanel).desk
+    desk = user.show_tab(PredictPanel).view
     assert float(desk.form.fields["noise"].text()) == project.data.table.column("noise").values[expected[2]]
-    qtbot.waitUntil(lambda: desk.answer.why is not None)
-    why = desk.answer.why
+    qtbot.waitUntil(lambda: desk.prediction.explanation is not None)
+    why = desk.prediction.explanation
     assert why.base + sum(why.contributions.values()) == pytest.approx(shares[expected[2], 1])
-    assert has_colour(desk.answer.chart, theme.colours.positive)
+    assert has_colour(desk.prediction.chart, theme.colours.positive)
 
 
 def test_regression_shows_the_residuals_of_the_chosen_rows(user, qtbot):
     book = results_of(user, qtbot, fitted(mixed_table(), "area", changes={"epochs": 2}))
-    assert "Model: RMSE of area" in book.scores.grid.cells.rows and book.contents.isRowHidden(1)
+    assert "Model: RMSE of area" in book.scores.grid.table_model.rows and book.page_list.isRowHidden(1)
     turn_to(book, book.residuals)
     qtbot.wait(20)
     before = pixels(book.residuals.chart)
-    user.choose(book.part, "Training rows")
+    user.choose(book.subset_choice, "Training rows")
     assert changed_share(before, pixels(book.residuals.chart)) > 0.01
 
 
@@ -103,28 +105,28 @@ def test_one_click_splits_by_the_column_that_the_verdict_names(user, qtbot):
     project = fitted(visits(), changes={"epochs": 40})
     book = results_of(user, qtbot, project)
     assert book.scores.verdict.property("role") == "warning" and "“patient”" in book.scores.verdict.text()
-    user.window.toolbar.pace.setValue(FLAT_OUT)
+    user.window.toolbar.pace.setValue(MAX_PACE)
     user.press("Split by “patient”")
     qtbot.waitUntil(lambda: project.training.stop is not None, timeout=20_000)
     final = project.model().parameters
     qtbot.waitUntil(lambda: bool(book.results) and np.array_equal(book.results.model.parameters, final))
     assert book.verdict.kind != "good"
-    assert book.results.outcomes[Part.TEST].score.value < 0.75
-    assert [doubt.fix for doubt in book.scores.doubts] == ["Stop at the best epoch"]
+    assert book.results.subsets[Subset.TEST].score.value < 0.75
+    assert [doubt.fix for doubt in book.scores.warnings] == ["Stop at the best epoch"]
     assert project.data.group == "patient" and "patient" not in project.model().sources
 
 
 def test_dragging_the_threshold_moves_the_matrix_and_is_one_undo_step(user, qtbot):
     project = fitted(attrition(), changes={"epochs": 20})
     book = results_of(user, qtbot, project)
-    auc = book.results.outcomes[Part.VALIDATION].measure(AUC)
-    assert user.window.toolbar.live.figures["Validation"].text() == f"AUC {auc:.2f}"
+    auc = book.results.subsets[Subset.VALIDATION].metric_value(AUC)
+    assert user.window.toolbar.metrics.value_labels["Validation"].text() == f"AUC {auc:.2f}"
     turn_to(book, book.curves)
     assert has_colour(book.curves.chart, theme.colours.accent)
     turn_to(book, page := book.threshold)
     qtbot.wait(20)
-    user.drag(spot(page.chart.drawn, 0.5), spot(page.chart.drawn, 0.2), widget=page.chart.paper)
-    rows = project.data.rows(Part.VALIDATION)
+    user.drag(spot(page.chart.draw_result, 0.5), spot(page.chart.draw_result, 0.2), widget=page.chart.surface)
+    rows = project.data.rows(Subset.VALIDATION)
     found = (predictions(project)[rows, 1] >= 0.2) & (project.data.table.column("left").values[rows] == 1)
     assert project.encoding.targets["left"].threshold == 0.2
     assert texts(page.matrix)[1][3] == str(found.sum()) and found.sum() > 10
@@ -139,57 +141,64 @@ def test_dragging_a_held_value_moves_the_other_effects(user, qtbot):
     turn_to(book, page := book.effects)
     qtbot.wait(20)
     assert [effect.source.name for effect in page.effects] == ["area", "town", "noise"]
-    town, before = page.effects[1].answers, pixels(page.chart)
-    user.drag(spot(page.chart.drawn[0], 2000.0), spot(page.chart.drawn[0], 2800.0), widget=page.chart.paper)
+    town, before = page.effects[1].predictions, pixels(page.chart)
+    user.drag(
+        spot(page.chart.draw_result[0], 2000.0),
+        spot(page.chart.draw_result[0], 2800.0),
+        widget=page.chart.surface,
+    )
     assert page.effects[0].held == pytest.approx(2800, abs=15)
-    assert (page.effects[1].answers[:, 2] > town[:, 2]).all() and changed_share(
+    assert (page.effects[1].predictions[:, 2] > town[:, 2]).all() and changed_share(
         before, pixels(page.chart)
     ) > 0.005
 
 
 def test_the_toolbar_owns_up_to_a_handful_of_rows(user):
     user.document.open(fitted(mixed_table(60)))
-    assert "Only 9 rows" in [one.text() for one in user.window.toolbar.live.findChildren(QLabel)]
+    assert "Only 9 rows" in [one.text() for one in user.window.toolbar.metrics.findChildren(QLabel)]
 
 
 def test_a_file_with_answers_gets_results_and_sorts_by_probability(user, qtbot, trained, tmp_path):
-    table, desk = mixed_table(90, seed=5), user.show_tab(PredictPanel).desk
+    table, desk = mixed_table(90, seed=5), user.show_tab(PredictPanel).view
     user.when_asked(write_csv(tmp_path / "new.csv", table))
     user.press("Score a file")
-    qtbot.waitUntil(desk.book.scores.isVisible)
+    qtbot.waitUntil(desk.file_results.scores.isVisible)
     shares = predictions(trained, table)
     assert (
         f"({(shares.argmax(1) == table.column('band').values).sum()} of 90)"
-        in texts(desk.book.scores.grid)[0][0]
+        in texts(desk.file_results.scores.grid)[0][0]
     )
-    turn_to(desk.book, desk.book.rows)
-    header = desk.book.rows.grid.horizontalHeader()
+    turn_to(desk.file_results, desk.file_results.rows)
+    header = desk.file_results.rows.grid.horizontalHeader()
     QTest.mouseClick(
         header.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(header.sectionPosition(2) + 20, 8)
     )
-    assert list(desk.book.rows.grid.cells.rows) == (np.argsort(-shares[:, 1]) + 1).tolist()
-    click_cell(desk.book.rows.grid, 0)
-    assert desk.answer.isVisible() and f"p(fair) = {shares[:, 1].max():.1%}" in desk.answer.details.text()
+    assert list(desk.file_results.rows.grid.table_model.rows) == (np.argsort(-shares[:, 1]) + 1).tolist()
+    click_cell(desk.file_results.rows.grid, 0)
+    assert (
+        desk.prediction.isVisible()
+        and f"p(fair) = {shares[:, 1].max():.1%}" in desk.prediction.details.text()
+    )
 
 
 def test_the_form_answers_as_values_are_typed(user, trained):
-    desk = user.show_tab(PredictPanel).desk
-    form, answer = desk.form, desk.answer
+    desk = user.show_tab(PredictPanel).view
+    form, answer = desk.form, desk.prediction
     user.fill(form.fields["area"], "2,100")
     user.fill(form.fields["noise"], "0,5")
     user.choose(form.fields["town"], "Bath")
     [expected] = predictions(trained, table_of(area=[2100], town=["Bath"], noise=[0.5]))
-    assert answer.figure.text() == f"band: {('cheap', 'fair', 'high')[np.argmax(expected)]}"
+    assert answer.headline.text() == f"band: {('cheap', 'fair', 'high')[np.argmax(expected)]}"
     assert f" = {expected.max():.1%}" in answer.details.text()
     user.fill(form.fields["area"], "2100000")
-    assert "“area” is far outside" in answer.details.text() and answer.figure.isVisible()
+    assert "“area” is far outside" in answer.details.text() and answer.headline.isVisible()
     user.fill(form.fields["area"], "large")
-    assert "“area” needs a number" in answer.details.text() and not answer.figure.isVisible()
+    assert "“area” needs a number" in answer.details.text() and not answer.headline.isVisible()
 
 
 def test_a_scored_file_is_saved_with_its_own_columns(user, qtbot, trained, tmp_path):
     new, out = tmp_path / "new.csv", tmp_path / "out.csv"
-    grid = user.show_tab(PredictPanel).desk.book.rows.grid
+    grid = user.show_tab(PredictPanel).view.file_results.rows.grid
     new.write_text("town,noise\nAyr,1\n")
     user.when_asked(new)
     user.press("Score a file")
@@ -215,9 +224,9 @@ def test_a_scored_file_is_saved_with_its_own_columns(user, qtbot, trained, tmp_p
 def test_a_run_in_the_window_gets_a_report_whose_command_starts_from_the_saved_project(user, tmp_path):
     user.document.open(fitted(mixed_table(), changes={"epochs": 30}))
     user.train_until_it_stops()
-    with user.document.settled() as project:
-        user.document.wait_for("Exporting", lambda: save(project, tmp_path / "r.pdf", "report"))
-        assert "model.nloom" in recipe(project).command
+    with user.document.synced_project() as project:
+        user.document.run_modal("Exporting", lambda: save(project, tmp_path / "r.pdf", "report"))
+        assert "model.nloom" in repeat_command(project).command
     assert (tmp_path / "r.pdf").read_bytes().startswith(b"%PDF")
 
 
@@ -225,10 +234,10 @@ def test_only_pages_that_suit_the_results_are_listed_while_scoring(user, qtbot):
     book = results_of(user, qtbot, fitted(attrition(), changes={"epochs": 5}))
 
     def listed():
-        return [page.title for n, page in enumerate(book.pages) if not book.contents.isRowHidden(n)]
+        return [page.title for n, page in enumerate(book.pages) if not book.page_list.isRowHidden(n)]
 
     before = listed()
-    book.withdraw("Scoring…")
+    book.clear_results("Scoring…")
     assert listed() == before and "Residuals" not in before
 
 
@@ -248,9 +257,9 @@ def test_a_rare_class_that_sorts_first_is_the_one_that_is_looked_for(user, qtbot
     book = results_of(user, qtbot, project)
     page = next(one for one in book.pages if one.title == "Threshold")
     turn_to(book, page)
-    rare = int((x[project.data.rows(Part.VALIDATION)] > 1.3).sum())
-    assert f" of {rare} “ja”" in page.figures.text()
+    rare = int((x[project.data.rows(Subset.VALIDATION)] > 1.3).sum())
+    assert f" of {rare} “ja”" in page.summary.text()
     save(project, tmp_path / "report.html", "report")
-    test = project.data.rows(Part.TEST)
+    test = project.data.rows(Subset.TEST)
     precision = average_precision_score(x[test] > 1.3, predictions(project)[test, 0])
     assert f"AP {precision:.3f}" in (tmp_path / "report.html").read_text("utf-8") and precision < 0.9

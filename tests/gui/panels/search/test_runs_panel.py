@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 
-from neuroloom.engine.data.dataset import Part
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.formats import registry
-from neuroloom.engine.model.scores import score
+from neuroloom.engine.model.scores import score_rows
 from neuroloom.gui.panels.search.runs import NAME, PLOT, SETTINGS, RunsPanel
 from neuroloom.gui.panels.training.loss import LossPanel
 from neuroloom.gui.theme import theme
@@ -15,14 +15,16 @@ from support.learning import fitted, predictions
 
 @pytest.fixture
 def panel(user):
-    user.document.open(fitted(generate("circle", 120), hidden=(6,), changes={"epochs": 100, "patience": 0}))
+    user.document.open(
+        fitted(make_toy_table("circle", 120), hidden=(6,), changes={"epochs": 100, "patience": 0})
+    )
     user.train_until_it_stops()
     return user.window.panel(RunsPanel)
 
 
 def train_slowly(user):
     user.press("Reset")
-    user.fill(user.window.toolbar.rate, "0.0001")
+    user.fill(user.window.toolbar.learning_rate, "0.0001")
     user.train_until_it_stops()
     user.command("Runs")
 
@@ -39,9 +41,9 @@ def test_a_run_is_listed_named_saved_and_restored(user, panel, tmp_path):
     project = user.document.project
     first, accuracy = (
         predictions(project),
-        score(project.model(), project.data, project.data.rows(Part.TEST)).value,
+        score_rows(project.model(), project.data, project.data.rows(Subset.TEST)).value,
     )
-    assert not panel.applies()
+    assert not panel.is_applicable()
     train_slowly(user)
     assert [panel.list.item(row, SETTINGS).text() for row in (0, 1)] == [
         "Adam, rate 0.01",
@@ -59,18 +61,18 @@ def test_a_run_is_listed_named_saved_and_restored(user, panel, tmp_path):
     click(user, panel, 0, NAME)
     user.press("Restore", panel)
     np.testing.assert_array_equal(predictions(user.document.project), first)
-    assert user.document.project.settings.learning_rate == 0.01 and user.document.state.epoch == 100
+    assert user.document.project.settings.learning_rate == 0.01 and user.document.training_state.epoch == 100
     assert len(user.document.project.runs) == 2 and "<b>quick" in user.message
     user.keys("Ctrl+Z")
     np.testing.assert_array_equal(predictions(user.document.project), second)
 
 
 def test_a_plotted_run_stays_under_later_ones(user, panel):
-    loss, (epoch, training, _) = user.window.panel(LossPanel), user.document.state.history.points[50]
+    loss, (epoch, training, _) = user.window.panel(LossPanel), user.document.training_state.history.points[50]
     train_slowly(user)
     assert not has_colour_at(loss.plot, epoch, training, theme.class_colour(0))
     click(user, panel, 0, PLOT)
-    user.qtbot.waitUntil(lambda: loss.legend.marks[-1].name == "Run 1")
+    user.qtbot.waitUntil(lambda: loss.legend.markers[-1].name == "Run 1")
     assert has_colour_at(loss.plot, epoch, training, theme.class_colour(0))
     user.press("Delete", panel)
     assert [run.title for run in user.document.project.runs] == ["Run 2"]

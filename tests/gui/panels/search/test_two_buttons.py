@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.evaluation.search import student
 from neuroloom.engine.project import setup
 from neuroloom.gui.panels.search import size_page
-from neuroloom.gui.panels.search.best import BestPanel
+from neuroloom.gui.panels.search.best import BestNetworkPanel
 from neuroloom.gui.panels.search.smallest import SimplifyPanel
 from neuroloom.gui.theme import theme
 from support.curves import has_colour_at
@@ -22,14 +22,14 @@ def searching(user, monkeypatch, epochs):
     monkeypatch.setattr(student, "EPOCHS", epochs)
     user.document.open(fitted(mixed_table(100)))
     user.command("Find the best network")
-    return user.window.panel(BestPanel)
+    return user.window.panel(BestNetworkPanel)
 
 
 def test_the_best_network_is_taken_over_and_undone_in_one_step(user, monkeypatch):
     panel = searching(user, monkeypatch, 2)
     before = user.network.edges(), user.document.project.settings, user.document.project.data
-    user.qtbot.waitUntil(lambda: not panel.task.is_running, timeout=PATIENCE)
-    assert "taught by the blend" in user.message and not user.document.obstacle
+    user.qtbot.waitUntil(lambda: not panel.worker.is_running, timeout=PATIENCE)
+    assert "taught by the blend" in user.message and not user.document.training_blocker
     assert panel.list.item(panel.list.rowCount() - 1, 0).text() == "Blend"
     assert user.document.project.runs[-1].scores[2] > 0.6
     user.keys("Ctrl+Z")
@@ -39,9 +39,9 @@ def test_the_best_network_is_taken_over_and_undone_in_one_step(user, monkeypatch
 def test_stopping_keeps_the_best_so_far(user, monkeypatch):
     panel = searching(user, monkeypatch, 10**5)
     user.qtbot.waitUntil(lambda: panel.list.rowCount() > 0, timeout=PATIENCE)
-    name = panel.standing.best.name
+    name = panel.leaderboard.best.name
     user.press("Stop and keep the best so far")
-    assert not panel.task.is_running and f"Found {name}" in user.message
+    assert not panel.worker.is_running and f"Found {name}" in user.message
     assert user.document.project.runs[-1].scores[0] > 0.6
 
 
@@ -49,7 +49,7 @@ def test_new_data_cancels_a_search(user, monkeypatch):
     panel = searching(user, monkeypatch, 10**5)
     with user.document.edit("Split") as project:
         setup.change_settings(project, test=0.5)
-    assert not panel.task.is_running and "cancelled" in panel.caption.text()
+    assert not panel.worker.is_running and "cancelled" in panel.caption.text()
 
 
 @pytest.fixture
@@ -58,14 +58,14 @@ def page(user, monkeypatch):
     user.document.open(fitted(mixed_table(), hidden=(6,)))
     user.train_until_it_stops()
     user.command("Simplify")
-    return user.window.panel(SimplifyPanel).page
+    return user.window.panel(SimplifyPanel).view
 
 
 def test_simplify_shrinks_the_drawing_and_its_slider_picks_any_size_within_one_undo_step(user, page):
     before, seen = predictions(user.document.project), set()
     user.document.changed.connect(lambda: seen.add(user.network.edge_count))
     user.qtbot.waitUntil(lambda: not page.is_running, timeout=PATIENCE)
-    chosen = page.shown
+    chosen = page.current_size
     assert len(seen) > 4 and user.network.edge_count == chosen.edges < 24
     assert "·area" in page.equations.toPlainText()
     assert has_colour_at(page.plot, math.log10(chosen.edges), 100 * chosen.score, theme.colours.good)
@@ -78,9 +78,9 @@ def test_simplify_shrinks_the_drawing_and_its_slider_picks_any_size_within_one_u
     assert [run.title for run in user.document.project.runs] == ["Run 1", "Simplified"]
     user.keys("Ctrl+Z")
     np.testing.assert_array_equal(predictions(user.document.project), before)
-    assert user.document.state.epoch and "has changed since" in page.caption.text()
+    assert user.document.training_state.epoch and "has changed since" in page.caption.text()
 
 
 def test_another_project_ends_simplifying(user, page):
-    user.document.open(fitted(generate("circle", 50)))
+    user.document.open(fitted(make_toy_table("circle", 50)))
     assert not page.is_running and not page.sizes

@@ -5,7 +5,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.data.generated import generate
+from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.formats import registry
 from neuroloom.gui.panels.boundary.panel import BoundaryPanel
 from neuroloom.gui.panels.training.loss import LossPanel
@@ -19,24 +19,28 @@ from support.user import changed_share, pixels
 @pytest.fixture
 def loss(user):
     changes = {"epochs": 100, "patience": 0, "dropout": 0.1}
-    user.document.open(fitted(generate("circle", 120), hidden=(6,), changes=changes))
+    user.document.open(fitted(make_toy_table("circle", 120), hidden=(6,), changes=changes))
     user.train_until_it_stops()
     return user.window.panel(LossPanel)
 
 
 def drag_back(user, panel, start, end):
     plot = panel.plot
-    middle = plot.box.viewRect().center().y()
+    middle = plot.view_box.viewRect().center().y()
     user.drag(pixel_of(plot, start, middle), pixel_of(plot, end, middle), widget=plot.viewport())
-    user.qtbot.waitUntil(lambda: panel.scrubber.wanted is None)
+    user.qtbot.waitUntil(lambda: panel.scrubber.requested_epoch is None)
 
 
 def outcome(document):
-    return document.parameters.tolist(), document.state.history.points.tolist(), document.state.stop
+    return (
+        document.parameters.tolist(),
+        document.training_state.history.points.tolist(),
+        document.training_state.stop,
+    )
 
 
 def test_curves_are_drawn_on_both_scales_and_read_out_on_hover(user, loss):
-    epoch, training, validation = user.document.state.history.points[40]
+    epoch, training, validation = user.document.training_state.history.points[40]
     assert has_colour_at(loss.plot, epoch, training, theme.colours.accent)
     user.press("Log scale")
     assert has_colour_at(loss.plot, epoch, np.log10(training), theme.colours.accent)
@@ -49,10 +53,10 @@ def test_dragging_back_and_resuming_repeats_the_run_and_can_be_undone(user, loss
     document, boundary = user.document, user.window.panel(BoundaryPanel).plot
     original, picture, steps = outcome(document), pixels(boundary), len(document.undo_stack.done)
     drag_back(user, loss, 90, 5)
-    assert document.state.epoch == 5 and "Back at epoch 5" in user.message
+    assert document.training_state.epoch == 5 and "Back at epoch 5" in user.message
     user.qtbot.waitUntil(lambda: changed_share(picture, pixels(boundary)) > 0.1)
     drag_back(user, loss, 5, 30)
-    assert document.state.epoch == 30 and len(document.undo_stack.done) == steps + 1
+    assert document.training_state.epoch == 30 and len(document.undo_stack.done) == steps + 1
     earlier = outcome(document)
     user.train_until_it_stops()
     assert outcome(document) == original
@@ -65,14 +69,16 @@ def test_dragging_back_and_resuming_repeats_the_run_and_can_be_undone(user, loss
 def test_keys_walk_a_run_whose_rate_changed_and_offer_the_settings_of_then(user, loss):
     document = user.document
     first_part = outcome(document)
-    user.fill(user.window.toolbar.rate, "0.05")
+    user.fill(user.window.toolbar.learning_rate, "0.05")
     user.train_until_it_stops()
     whole = outcome(document)
     user.command("Go back in training")
     for key, epoch in (("Home", 0), ("End", 200), ("PgUp", 190), ("Home", 0), ("Right", 1)):
         user.keys(key)
         user.qtbot.waitUntil(
-            lambda epoch=epoch: document.state.epoch == epoch and loss.scrubber.wanted is None
+            lambda epoch=epoch: (
+                document.training_state.epoch == epoch and loss.scrubber.requested_epoch is None
+            )
         )
         assert outcome(document)[1] == whole[1][: epoch + 1]
     user.press("Use the settings of then")
@@ -81,9 +87,9 @@ def test_keys_walk_a_run_whose_rate_changed_and_offer_the_settings_of_then(user,
 
 
 def test_a_mere_click_leaves_the_weights_alone(user, loss, qtbot):
-    epoch, viewport = user.document.state.epoch, loss.plot.viewport()
+    epoch, viewport = user.document.training_state.epoch, loss.plot.viewport()
     qtbot.mouseClick(viewport, Qt.MouseButton.LeftButton, pos=viewport.rect().center())
-    assert loss.scrubber.wanted is None and user.document.state.epoch == epoch > 0
+    assert loss.scrubber.requested_epoch is None and user.document.training_state.epoch == epoch > 0
 
 
 def test_a_reopened_project_can_go_back_too(user, loss, tmp_path):
@@ -91,16 +97,18 @@ def test_a_reopened_project_can_go_back_too(user, loss, tmp_path):
     registry.save(user.document.project, tmp_path / "run.nloom")
     user.document.open(registry.load(tmp_path / "run.nloom"))
     drag_back(user, loss, 80, 20)
-    assert user.document.state.epoch == 20
+    assert user.document.training_state.epoch == 20
     user.train_until_it_stops()
     assert outcome(user.document) == original
 
 
 def test_a_huge_first_loss_leaves_the_rest_of_the_curve_its_height(user):
     changes = {"epochs": 100, "patience": 0, "learning_rate": 0.1}
-    user.document.open(fitted(generate("plane", 400, 0.1), hidden=(), changes=changes | {"batch_size": 8}))
+    user.document.open(
+        fitted(make_toy_table("plane", 400, 0.1), hidden=(), changes=changes | {"batch_size": 8})
+    )
     user.train_until_it_stops()
-    plot, points = user.window.panel(LossPanel).plot, user.document.state.history.points
+    plot, points = user.window.panel(LossPanel).plot, user.document.training_state.history.points
     assert points[0, 1] > 10 * points[50, 1]
-    assert points[5:, 1:].max() < plot.box.viewRange()[1][1] < 5 * points[5:, 1:].max()
+    assert points[5:, 1:].max() < plot.view_box.viewRange()[1][1] < 5 * points[5:, 1:].max()
     assert has_colour_at(plot, 50, points[50, 1], theme.colours.accent)

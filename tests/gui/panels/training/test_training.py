@@ -6,13 +6,13 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.compute.plan import read_parameters
-from neuroloom.engine.data.dataset import Part
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.project import units
-from neuroloom.engine.project.state import Stop
+from neuroloom.engine.project.state import StopReason
 from neuroloom.engine.training import session
 from neuroloom.engine.training.trainer import Trainer
 from neuroloom.gui.files.examples import examples
-from neuroloom.gui.state.runner import FLAT_OUT
+from neuroloom.gui.state.runner import MAX_PACE
 from support.user import LEFT, changed_share, pixels
 
 
@@ -24,7 +24,7 @@ def iris(user):
 
 def set_setting(user, name, text):
     user.press("Settings")
-    popup = user.window.toolbar.popup
+    popup = user.window.toolbar.settings_popup
     field = popup.fields[name]
     field.setFocus()
     field.selectAll()
@@ -35,10 +35,10 @@ def set_setting(user, name, text):
 
 
 def train_a_little(user, epochs=3):
-    goal = user.document.state.epoch + epochs
+    goal = user.document.training_state.epoch + epochs
     if not user.window.runner.is_training:
         user.keys("F5")
-    user.qtbot.waitUntil(lambda: user.document.state.epoch >= goal, timeout=20_000)
+    user.qtbot.waitUntil(lambda: user.document.training_state.epoch >= goal, timeout=20_000)
 
 
 def step(user):
@@ -51,12 +51,12 @@ def test_one_click_trains_the_first_example_and_says_why_it_stopped(iris):
     edges = pixels(iris.canvas)
     iris.train_until_it_stops()
     assert iris.message.startswith("Stopped at epoch")
-    assert float(iris.window.toolbar.live.figures["Validation"].text().rstrip("%")) > 90
+    assert float(iris.window.toolbar.metrics.value_labels["Validation"].text().rstrip("%")) > 90
     assert changed_share(edges, pixels(iris.canvas)) > 0.02
 
 
 def test_pauses_moves_and_renames_do_not_change_the_result(iris):
-    project = examples()[0].make()
+    project = examples()[0].load()
     trainer = Trainer(session.make_job(project), project.training)
     trainer.advance(10**8)
     train_a_little(iris)
@@ -68,7 +68,7 @@ def test_pauses_moves_and_renames_do_not_change_the_result(iris):
     iris.keys("F5")
     step(iris)
     iris.train_until_it_stops()
-    assert iris.document.state.epoch == trainer.state.epoch
+    assert iris.document.training_state.epoch == trainer.state.epoch
     assert np.array_equal(read_parameters(iris.network, iris.document.plan), trainer.state.parameters)
 
 
@@ -77,7 +77,7 @@ def test_an_edit_during_training_keeps_the_surviving_weights(iris):
     train_a_little(iris, 10)
     iris.window.toolbar.pace.setValue(0)
     iris.click("h2")
-    with iris.document.settled():
+    with iris.document.synced_project():
         trained = iris.network.edges()
     iris.keys("Del")
     assert iris.window.runner.is_training and len(iris.network) == 12
@@ -93,7 +93,7 @@ def test_an_edit_that_breaks_training_pauses_and_marks_the_cause(iris):
     iris.drop_piece("input", QPoint(60, 40))
     assert not iris.window.runner.is_training
     assert "“x1” matches no column" in iris.message
-    assert iris.canvas.look().problems[iris.named("x1")]
+    assert iris.canvas.canvas_style().problems[iris.named("x1")]
 
 
 def test_a_stretch_of_training_is_one_undo_step(iris):
@@ -101,19 +101,19 @@ def test_a_stretch_of_training_is_one_undo_step(iris):
     train_a_little(iris)
     iris.keys("Ctrl+Z")
     assert not iris.window.runner.is_training
-    assert iris.network.edges() == start and iris.document.state.epoch == 0
+    assert iris.network.edges() == start and iris.document.training_state.epoch == 0
     assert not iris.document.is_modified
     iris.keys("Ctrl+Y")
-    assert iris.network.edges() != start and iris.document.state.epoch >= 3
+    assert iris.network.edges() != start and iris.document.training_state.epoch >= 3
 
 
 def test_step_reset_and_randomise(iris):
     start, parts = iris.network.edges(), iris.document.project.data.parts
     step(iris)
     step(iris)
-    assert iris.document.state.epoch == 2 and iris.network.edges() != start
+    assert iris.document.training_state.epoch == 2 and iris.network.edges() != start
     iris.press("Reset")
-    assert iris.document.state.epoch == 0 and iris.network.edges() == start
+    assert iris.document.training_state.epoch == 0 and iris.network.edges() == start
     iris.press("Randomise")
     assert all(edge != start[link] for link, edge in iris.network.edges().items())
     assert np.array_equal(iris.document.project.data.parts, parts)
@@ -129,11 +129,11 @@ def test_a_frozen_weight_keeps_exactly_its_typed_value(iris):
 
 
 def test_the_textbook_preset_takes_one_plain_gradient_step_on_raw_values(iris):
-    iris.fill(iris.window.pieces.shape, "4-3")
-    before = iris.document.shown_parameters
+    iris.fill(iris.window.palette_panel.layer_sizes, "4-3")
+    before = iris.document.display_parameters
     iris.command("textbook")
     data = iris.document.project.data
-    rows = data.rows(Part.TRAINING)
+    rows = data.rows(Subset.TRAINING)
     x = np.column_stack([column.values[rows] for column in data.table.columns[:4]])
     y = np.eye(3)[data.table.columns[4].values[rows]]
     weights = before[:12].reshape(3, 4)
@@ -150,10 +150,10 @@ def test_divergence_pauses_at_finite_weights_and_offers_a_lower_rate(iris):
     iris.keys("A")
     iris.choose(iris.window.inspector.neuron_form.activation, "Linear (identity)")
     iris.choose(iris.window.toolbar.optimiser, "Gradient descent")
-    iris.fill(iris.window.toolbar.rate, "1000")
+    iris.fill(iris.window.toolbar.learning_rate, "1000")
     iris.train_until_it_stops()
-    state = iris.document.state
-    assert state.stop == Stop.DIVERGED and "lower learning rate" in iris.message
+    state = iris.document.training_state
+    assert state.stop == StopReason.DIVERGED and "lower learning rate" in iris.message
     assert np.isfinite(iris.document.parameters).all() and np.isfinite(state.history.points).all()
     iris.press("Reset and use a lower rate")
     assert iris.document.project.settings.learning_rate == 100
@@ -174,16 +174,16 @@ def test_settings_are_typed_and_bad_ones_refused(iris):
     assert "dropout" in iris.message
     iris.train_until_it_stops()
     assert "limit of 7 epochs" in iris.message
-    assert iris.document.state.updates == 7
+    assert iris.document.training_state.updates == 7
 
 
 def test_the_slowest_pace_is_one_batch_at_a_time(iris):
     iris.window.toolbar.pace.setValue(0)
     iris.keys("F5")
-    iris.qtbot.waitUntil(lambda: iris.document.state.updates > 0, timeout=20_000)
-    assert iris.document.state.epoch == 0
-    iris.window.toolbar.pace.setValue(FLAT_OUT)
-    iris.qtbot.waitUntil(lambda: iris.document.state.stop is not None, timeout=20_000)
+    iris.qtbot.waitUntil(lambda: iris.document.training_state.updates > 0, timeout=20_000)
+    assert iris.document.training_state.epoch == 0
+    iris.window.toolbar.pace.setValue(MAX_PACE)
+    iris.qtbot.waitUntil(lambda: iris.document.training_state.stop is not None, timeout=20_000)
 
 
 def test_train_without_data_says_what_is_missing(user):
@@ -192,10 +192,10 @@ def test_train_without_data_says_what_is_missing(user):
 
 
 def test_the_loss_on_show_follows_an_edit_while_paused(iris):
-    figure = iris.window.toolbar.live.figures["Loss"]
+    figure = iris.window.toolbar.metrics.value_labels["Loss"]
     untrained = figure.text()
     iris.train_until_it_stops()
-    assert float(untrained) == pytest.approx(iris.document.state.history.points[0, 1], rel=0.01)
+    assert float(untrained) == pytest.approx(iris.document.training_state.history.points[0, 1], rel=0.01)
     trained = float(figure.text())
     iris.click("petal width")
     iris.keys("Del")
@@ -221,10 +221,12 @@ def test_another_project_opens_while_the_brush_is_on(iris):
 def test_one_click_leaves_the_settings_and_trains_with_what_was_typed(iris):
     toolbar = iris.window.toolbar
     iris.press("Settings")
-    field = toolbar.popup.fields["l2"]
+    field = toolbar.settings_popup.fields["l2"]
     field.setFocus()
     field.selectAll()
     QTest.keyClicks(field, "0.25")
-    spot = toolbar.popup.mapFromGlobal(toolbar.train.mapToGlobal(toolbar.train.rect().center()))
-    QTest.mousePress(toolbar.popup, LEFT, pos=spot)
+    spot = toolbar.settings_popup.mapFromGlobal(
+        toolbar.train_button.mapToGlobal(toolbar.train_button.rect().center())
+    )
+    QTest.mousePress(toolbar.settings_popup, LEFT, pos=spot)
     assert iris.window.runner.is_training and iris.document.project.settings.l2 == 0.25
