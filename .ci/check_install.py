@@ -13,8 +13,8 @@ CLONE = Path(__file__).resolve().parent.parent
 SHIPPED = ("main.py", "cli", "docs/*.md", "engine", "gui", "resources")
 OPEN_WINDOW = """
 from PySide6.QtCore import QTimer
-from neuroloom.gui.shell.application import run_application
-from neuroloom.gui.shell.desktop import Application
+from neuroloom.gui.shell.startup import run_application
+from neuroloom.gui.shell.qt_application import Application
 application = Application()
 def report():
     print(*(widget.windowTitle() for widget in application.topLevelWidgets() if widget.isVisible()))

@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.building.synthesis import SynthesisResult, synthesise
-from neuroloom.engine.logic.building.two_level import sum_of_products
-from neuroloom.engine.logic.parsing.goal_files import read_goal
-from neuroloom.engine.logic.parsing.parse import parse_goal
+from neuroloom.engine.logic.goal_files import read_goal
+from neuroloom.engine.logic.parsing.parser import parse_goal
+from neuroloom.engine.logic.synthesis import SynthesisResult, synthesise
 from neuroloom.engine.logic.truth import TruthTable
+from neuroloom.engine.logic.two_level import sum_of_products
 
 FORMULAS = {
     "x2'x3 + x1x4 + x2'x1'": "x2'x3 + x1x4 + x2'x1'",

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn import metrics
 from threadpoolctl import threadpool_limits
 
-from neuroloom.engine.data.matching import match_columns, take_rows
+from neuroloom.engine.data.encoding import match_columns, take_rows
 from neuroloom.engine.data.table import Column, Table
-from neuroloom.engine.evaluation.explaining.contributions import ShapleyExplainer
+from neuroloom.engine.evaluation.diagnostics import diagnose
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.evaluation.verdict import diagnose
+from neuroloom.engine.inspection.explanations import ShapleyExplainer
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 

@@ -15,8 +15,8 @@ import numpy as np
 import onnx
 import pandas as pd
 
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.registry import load, save
+from neuroloom.engine.io.reader import read_table
+from neuroloom.engine.registry import load, save
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import runners

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 
-from neuroloom.engine.compute.preparation import compile_kernels
+from neuroloom.engine.compute.runtime import compile_kernels
 
 ROUNDS = 11
 # Both sides end by themselves in the same way, as soon as their event loop is idle after the first paint.

@@ -61,7 +61,7 @@ def measure(reader, path):
     """Processor seconds, the whole process's peak megabytes, and the longest wait for progress."""
     import pandas as pd
 
-    from neuroloom.engine.data.reading.files import read_table
+    from neuroloom.engine.io.reader import read_table
 
     moments = [time.process_time()]
     if reader == "pandas":

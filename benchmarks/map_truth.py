@@ -19,12 +19,11 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QColor, QImage
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine import build
-from neuroloom.engine.formats import registry
-from neuroloom.gui.panels.boundary.map_panel import PredictionMapPanel
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
+from neuroloom.engine import build, registry
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.projections import PredictionMapPanel
 from neuroloom.gui.shell.window import MainWindow
-from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets.theme import theme
 
 CELLS = 40
 HEADER = """| Table | Classes | Trained | Slice | Map | Map as JSON | Fullest cell | Doubtful, sure |

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from neuroloom import resources
-from neuroloom.engine.formats.registry import load, save
+from neuroloom.engine.registry import load, save
 
 SUBMISSIONS = 120
 IRIS = Path(resources.__file__).parent / "datasets" / "iris.csv"

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 from sklearn.neural_network import MLPClassifier
 
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.layers import make_layer_stack
-from neuroloom.engine.formats.portable import folded_copy
-from neuroloom.engine.formats.registry import save
+from neuroloom.engine.formats.interchange import folded_copy
+from neuroloom.engine.formats.tensors import make_layer_stack
+from neuroloom.engine.io.reader import read_table
+from neuroloom.engine.registry import save
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import models, runners

@@ -22,20 +22,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from neuroloom.engine.compute import preparation
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.evaluation.search.best import search_best
-from neuroloom.engine.evaluation.search.smallest import simplify
-from neuroloom.engine.model.scores import score_rows
+from neuroloom.engine.compute import runtime
+from neuroloom.engine.io.reader import read_table
+from neuroloom.engine.model.metrics import score_rows
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
-from neuroloom.engine.training import session
+from neuroloom.engine.selection.search import search_best
+from neuroloom.engine.selection.simplify import simplify
+from neuroloom.engine.training import fit
 
 OURS = {
-    "train": [session.train_project],
+    "train": [fit.train_project],
     "search": [search_best],
-    "simplify": [session.train_project, simplify],
+    "simplify": [fit.train_project, simplify],
 }
 PEERS = ("boosting", "catboost")
 LONG_TABLE = 2000
@@ -111,7 +111,7 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
     parser.add_argument("--seeds", type=int, help="splits of each table (3, or 2 of a long one)")
     arguments = parser.parse_args()
-    preparation.compile_kernels()
+    runtime.compile_kernels()
     print_row("Table (edges)", arguments.methods)
     print_row("---", ["---"] * len(arguments.methods))
     tables = []

@@ -8,8 +8,8 @@ import tracemalloc
 
 from workloads import noisy_project, seconds
 
-from neuroloom.engine.compute.preparation import compile_kernels
-from neuroloom.engine.training import session
+from neuroloom.engine.compute.runtime import compile_kernels
+from neuroloom.engine.training import fit
 
 EPOCHS, ROUNDS = 10, 3
 PAIRS = [
@@ -22,7 +22,7 @@ PAIRS = [
 
 def peak_bytes(project):
     tracemalloc.start()
-    session.train_project(project)
+    fit.train_project(project)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return peak
@@ -39,9 +39,7 @@ def main():
     print("| Edges, rows | Ten times | Seconds | Peak MB |\n| --- | --- | --- | --- |")
     for pair in PAIRS:
         projects = [noisy_project(sizes, rows, batch_size=64) for sizes, rows in pair]
-        rounds = [
-            [seconds(session.train_project, fresh(project)) for project in projects] for _ in range(ROUNDS)
-        ]
+        rounds = [[seconds(fit.train_project, fresh(project)) for project in projects] for _ in range(ROUNDS)]
         times = [min(side) for side in zip(*rounds, strict=True)]
         peaks = [peak_bytes(fresh(project)) / 1e6 for project in projects]
         cells = [f"{project.network.edge_count:,}, {project.data.table.rows:,}" for project in projects]

@@ -17,8 +17,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from workloads import LEARNING_RATE, classification_job, epochs_per_second, seconds
 
-from neuroloom.engine.compute.crew import cpu_count
-from neuroloom.engine.project.state import TrainingState
+from neuroloom.engine.compute.runtime import cpu_count
+from neuroloom.engine.project.training_state import TrainingState
 from neuroloom.engine.training.trainer import Trainer
 
 WORK = [

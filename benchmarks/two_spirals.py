@@ -8,7 +8,7 @@ from workloads import project_for
 from neuroloom.engine.compute import passes
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.settings import FULL_BATCH
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import Trainer
 
 EPOCHS, EPOCHS_BETWEEN_CHECKS, SEEDS = 8000, 50, 10
@@ -26,7 +26,7 @@ def learn(seed):
     project = project_for(*spirals(), seed=seed, validation=0.0, test=0.0, scale="none")
     changes = {"batch_size": FULL_BATCH, "l2": 0.0, "epochs": EPOCHS}
     setup.build_network(project, (5, 5, 5), "tanh", shortcuts=True, changes=changes)
-    job = session.make_job(project)
+    job = fit.make_job(project)
     assert len(job.parameters) == 138
     trainer, right = Trainer(job, project.training), 0
     while right < 194 and not trainer.state.stop:

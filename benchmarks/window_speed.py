@@ -20,20 +20,20 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from workloads import ENDLESS, noisy_project, seconds
 
-from neuroloom.engine.compute.preparation import compile_kernels
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.data.painting import add_points
-from neuroloom.engine.formats import registry
+from neuroloom.engine import registry
+from neuroloom.engine.compute.runtime import compile_kernels
+from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.project import setup
+from neuroloom.engine.project.editing.cells import add_points
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import Trainer
-from neuroloom.gui.files.use_data import set_project_data
-from neuroloom.gui.shell.application import run_application
-from neuroloom.gui.shell.desktop import Application
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.training import MAX_PACE, TrainingMode
+from neuroloom.gui.files.table_loader import set_project_data
+from neuroloom.gui.shell.qt_application import Application
+from neuroloom.gui.shell.startup import run_application
 from neuroloom.gui.shell.window import MainWindow
-from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.runner import MAX_PACE, TrainingMode
 
 ROUNDS, ROUND_SECONDS = 3, 1.5
 SMALL = ((4, 10, 10, 3), 150, 16)
@@ -100,7 +100,7 @@ class Bench:
 
     def frames_and_speed(self, work):
         name, frames, shares = self.open(noisy_project(*work)), [], []
-        trainer = Trainer(session.make_job(self.document.project), self.document.training_state)
+        trainer = Trainer(fit.make_job(self.document.project), self.document.training_state)
         trainer.advance(0)
         batches = round(1000 / seconds(trainer.advance, 1000))
         for _ in range(ROUNDS):

@@ -7,15 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from neuroloom.engine.compute.plan import make_schedule, read_parameters
+from neuroloom.engine.compute.schedule import make_schedule, read_parameters
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.functions.losses import SOFTMAX_CROSS_ENTROPY
-from neuroloom.engine.model.examples import Examples
+from neuroloom.engine.model.model import Examples
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import MAX_COUNT, Settings
-from neuroloom.engine.training.job import TrainingJob
+from neuroloom.engine.training.trainer import TrainingJob
 
 LEARNING_RATE = 0.001
 SETTLING_SECONDS = 0.15

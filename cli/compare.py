@@ -6,20 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from neuroloom.cli import train
-from neuroloom.cli.options.output import add_force_option
-from neuroloom.cli.options.training import (
+from neuroloom.cli.options import (
+    add_force_option,
     add_training_options,
     data_notes,
     make_project,
     read_training_table,
     setting_changes,
 )
-from neuroloom.cli.printing.output import print_json, print_notes
-from neuroloom.cli.printing.progress import progress_bar
+from neuroloom.cli.output import print_json, print_notes, progress_bar
+from neuroloom.engine import registry
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation import sweeps
-from neuroloom.engine.evaluation.comparison import (
+from neuroloom.engine.evaluation.cross_validation import (
     Candidate,
     CandidateScores,
     apply_candidate,
@@ -27,10 +26,10 @@ from neuroloom.engine.evaluation.comparison import (
     cross_validate,
     first_within_one_se,
 )
-from neuroloom.engine.formats import registry
+from neuroloom.engine.formatting import format_count
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
-from neuroloom.engine.words import format_count
+from neuroloom.engine.selection import sweep
+from neuroloom.engine.training import fit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="SETTING[=VALUES]",
-        help=f"such as degree=1-9 or l2=0,0.01,0.1; one of {', '.join(sweeps.HYPERPARAMETERS)}",
+        help=f"such as degree=1-9 or l2=0,0.01,0.1; one of {', '.join(sweep.HYPERPARAMETERS)}",
     )
     over = group.add_mutually_exclusive_group().add_argument
     over("--folds", type=int, default=5, metavar="K", help="cross-validate over this many folds (5)")
@@ -86,14 +85,14 @@ def _candidates(arguments: argparse.Namespace) -> list[Candidate]:
         project = make_project(arguments, table, hidden)
         if arguments.epochs == 0:
             project.settings = project.settings.with_changes(epochs=0)
-        name = "hidden " + (",".join(map(str, sweeps.hidden_sizes(project))) or "0")
+        name = "hidden " + (",".join(map(str, sweep.hidden_sizes(project))) or "0")
         if not arguments.sweep:
             found.append(Candidate(name, project, arguments.solve))
             continue
         setting, _, text = arguments.sweep[0].partition("=")
         prefix = f"{name}, " if len(arguments.hidden or ()) > 1 else ""
-        values = sweeps.parse_sweep_values(text or sweeps.find_hyperparameter(setting).default_values)
-        varied = sweeps.sweep_candidates(project, setting, values, exact=arguments.solve)
+        values = sweep.parse_sweep_values(text or sweep.find_hyperparameter(setting).default_values)
+        varied = sweep.sweep_candidates(project, setting, values, exact=arguments.solve)
         found += [replace(one, name=f"{prefix}{setting} {one.name}") for one in varied]
     print_notes(data_notes(project))
     if arguments.network:
@@ -121,7 +120,7 @@ def _save(winner: CandidateScores | None, arguments: argparse.Namespace) -> None
     if arguments.epochs == 0:
         project.settings = project.settings.with_changes(epochs=Project().settings.epochs)
     elif not winner.candidate.exact:
-        session.train_project(project)
+        fit.train_project(project)
     registry.save(project, arguments.out, arguments.format, arguments.render_figure)
     print_notes([f"Saved {winner.candidate.name} as {arguments.out}."])
 

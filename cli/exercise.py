@@ -3,16 +3,13 @@
 import argparse
 from pathlib import Path
 
-from neuroloom.cli.options.output import add_force_option
-from neuroloom.cli.printing.output import print_notes
+from neuroloom.cli.options import add_force_option
+from neuroloom.cli.output import print_notes
+from neuroloom.engine import registry
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats import registry
+from neuroloom.engine.exercises.authoring import DEFAULT_PASS_SCORE, write_exercise
+from neuroloom.engine.exercises.marking import check_submission, load_exercise
 from neuroloom.engine.formats.overwrite import check_output
-from neuroloom.engine.logic.exercises.making import (
-    DEFAULT_PASS_SCORE,
-    write_exercise,
-)
-from neuroloom.engine.logic.exercises.marking import check_submission, load_exercise
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,15 +4,19 @@ import argparse
 from itertools import chain
 from pathlib import Path
 
-from neuroloom.cli.options.reading import add_reading_options, reading_options
-from neuroloom.cli.printing.output import print_notes
-from neuroloom.cli.score import print_csv
-from neuroloom.engine.data.matching import match_columns
+from neuroloom.cli.options import add_reading_options, reading_options
+from neuroloom.cli.output import print_csv, print_notes
+from neuroloom.engine import registry
+from neuroloom.engine.data.encoding import match_columns
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.explaining.contributions import ShapleyExplainer, find_head
-from neuroloom.engine.evaluation.explaining.effects import EffectGrid, effects_table, parse_held_values
 from neuroloom.engine.evaluation.scoring import training_dataset
-from neuroloom.engine.formats import registry
+from neuroloom.engine.inspection.explanations import (
+    EffectGrid,
+    ShapleyExplainer,
+    effects_table,
+    find_head,
+    parse_held_values,
+)
 from neuroloom.engine.model.predictions import predict_table, read_for_model
 
 

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from neuroloom.cli.options.output import add_force_option
-from neuroloom.cli.printing.output import print_notes
+from neuroloom.cli.options import add_force_option
+from neuroloom.cli.output import print_notes
+from neuroloom.engine import registry
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats import registry
 from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.project.sharing import without_data
 

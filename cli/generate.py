@@ -4,11 +4,10 @@ import argparse
 import csv
 import sys
 
-from neuroloom.cli.printing.output import print_notes
-from neuroloom.engine.data.generated import DEFAULT_SIZE
-from neuroloom.engine.data.making.formulas import parse_formula
-from neuroloom.engine.data.making.sampling import parse_ranges, sample_formula
-from neuroloom.engine.words import quoted
+from neuroloom.cli.output import print_notes
+from neuroloom.engine.data.formulas import parse_formula
+from neuroloom.engine.data.synthetic import DEFAULT_SIZE, parse_ranges, sample_formula
+from neuroloom.engine.formatting import quoted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from neuroloom.cli.options.reading import add_reading_options, print_table_notes, reading_options
-from neuroloom.cli.printing.output import print_json
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.data.surveying import summary
+from neuroloom.cli.options import add_reading_options, print_table_notes, reading_options
+from neuroloom.cli.output import print_json
+from neuroloom.engine.data import profiling
 from neuroloom.engine.data.table import Column, Table
-from neuroloom.engine.words import format_count
+from neuroloom.engine.formatting import format_count
+from neuroloom.engine.io.reader import read_table
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +40,10 @@ def _facts(column: Column) -> dict[str, object]:
     if column.left_out:
         facts["reason"] = column.left_out
     if column.type == "number":
-        facts["mean"] = summary.column_mean(column)
+        facts["mean"] = profiling.column_mean(column)
     elif column.type == "category":
         facts["classes"] = column.classes
-    elif column.type == "date" and len(days := summary.known_values(column)):
+    elif column.type == "date" and len(days := profiling.known_values(column)):
         facts |= {"earliest": column.format_value(days.min()), "latest": column.format_value(days.max())}
     return facts
 
@@ -56,5 +56,5 @@ def _print_overview(table: Table) -> None:
         used = "no" if column.left_out else "yes"
         missing = column.missing.sum()
         print(
-            f"{column.name:<{width}}  {column.type:<8}  {missing:>7,}  {used:<4}  {summary.describe_column(column)}"
+            f"{column.name:<{width}}  {column.type:<8}  {missing:>7,}  {used:<4}  {profiling.describe_column(column)}"
         )

@@ -3,26 +3,24 @@
 import argparse
 from pathlib import Path
 
-from neuroloom.cli.options.output import add_force_option
-from neuroloom.cli.printing.output import print_json, print_notes
+from neuroloom.cli.options import add_force_option
+from neuroloom.cli.output import print_json, print_notes
+from neuroloom.engine import registry
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats import atomic, registry
+from neuroloom.engine.exercises.hand_in import hand_in_html
+from neuroloom.engine.formats import files
 from neuroloom.engine.formats.overwrite import check_output
-from neuroloom.engine.logic.bit_words import bit_names
-from neuroloom.engine.logic.building import synthesis
-from neuroloom.engine.logic.building.circuit import Circuit
-from neuroloom.engine.logic.building.forms import CIRCUIT_FORMS, DEFAULT_SECONDS
-from neuroloom.engine.logic.building.harden import harden
-from neuroloom.engine.logic.explain import SeparabilityResult, check_separability
+from neuroloom.engine.formatting import quoted
+from neuroloom.engine.logic import synthesis
+from neuroloom.engine.logic.circuit import CIRCUIT_FORMS, DEFAULT_SECONDS, Circuit
 from neuroloom.engine.logic.expression import GoalFormulas
 from neuroloom.engine.logic.goal import has_boolean_inputs, project_goal, set_circuit, set_goal
-from neuroloom.engine.logic.parsing.goal_files import read_goal, with_inputs
-from neuroloom.engine.logic.parsing.parse import parse_goal
-from neuroloom.engine.logic.sheet import hand_in_html
-from neuroloom.engine.logic.truth import DONT_CARE, TruthTable
-from neuroloom.engine.project.exercise import EXERCISE_REFUSAL
-from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import quoted
+from neuroloom.engine.logic.goal_files import read_goal, with_inputs
+from neuroloom.engine.logic.harden import harden
+from neuroloom.engine.logic.parsing.parser import parse_goal
+from neuroloom.engine.logic.separability import SeparabilityResult, check_separability
+from neuroloom.engine.logic.truth import DONT_CARE, TruthTable, bit_names
+from neuroloom.engine.project.project import EXERCISE_REFUSAL, Project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -134,7 +132,7 @@ def _write(project: Project, arguments: argparse.Namespace) -> None:
         registry.save(project, arguments.out, None, arguments.render_figure)
         print_notes([f"Wrote {arguments.out}."])
     if arguments.sheet:
-        atomic.write_text_atomically(arguments.sheet, hand_in_html(project, arguments.render_figure))
+        files.write_text_atomically(arguments.sheet, hand_in_html(project, arguments.render_figure))
         print_notes([f"Wrote {arguments.sheet}."])
 
 

@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from neuroloom.cli.printing.output import print_notes
-from neuroloom.engine.logic.exercises.marking import describe_marks, mark, marks_csv
+from neuroloom.cli.output import print_notes
+from neuroloom.engine.exercises.marking import describe_marks, mark, marks_csv
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

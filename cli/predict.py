@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from neuroloom.cli.options.reading import add_reading_options, reading_options
-from neuroloom.cli.printing.output import print_notes
-from neuroloom.engine.formats import registry
+from neuroloom.cli.options import add_reading_options, reading_options
+from neuroloom.cli.output import print_notes
+from neuroloom.engine import registry
 from neuroloom.engine.model.predictions import predict_table, read_for_model
 
 

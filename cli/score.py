@@ -1,22 +1,23 @@
 """`neuroloom score`: scores a model on a table that holds the answers."""
 
 import argparse
-import csv
-import math
-import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from neuroloom.cli.options.reading import add_reading_options, reading_options
-from neuroloom.cli.printing.output import print_json, print_notes
-from neuroloom.cli.printing.train_report import format_importance, format_scores, importance_json
+from neuroloom.cli.options import add_reading_options, reading_options
+from neuroloom.cli.output import (
+    format_importance,
+    format_scores,
+    importance_json,
+    print_csv,
+    print_json,
+    print_notes,
+)
+from neuroloom.engine import registry
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.curves import curves_table
+from neuroloom.engine.evaluation.results import curves_table
 from neuroloom.engine.evaluation.scoring import score_table, training_dataset
-from neuroloom.engine.formats import registry
 from neuroloom.engine.model.predictions import predict_table, read_for_model
-from neuroloom.engine.words import escape_formula
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,14 +49,3 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         lines = format_importance(results) if arguments.importance else []
         print(*format_scores(results), "", verdict.text, *lines, sep="\n")
-
-
-def print_csv(lines: Iterable[Sequence[str | float]]) -> None:
-    """A number that overflowed is left empty."""
-    csv.writer(sys.stdout, lineterminator="\n").writerows(
-        [
-            escape_formula(cell) if isinstance(cell, str) else cell if math.isfinite(cell) else ""
-            for cell in line
-        ]
-        for line in lines
-    )

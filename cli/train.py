@@ -1,51 +1,130 @@
-"""`neuroloom train`: builds or loads a network, trains it and reports its score."""
+"""`neuroloom train`: builds or loads a network, trains, searches or simplifies it, and reports its score."""
 
 import argparse
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from neuroloom.cli.options import improving
-from neuroloom.cli.options.output import add_force_option
-from neuroloom.cli.options.training import (
+from neuroloom.cli.options import (
+    add_force_option,
     add_training_options,
     data_notes,
     make_project,
     read_training_table,
     setting_changes,
 )
-from neuroloom.cli.printing.output import print_json, print_notes
-from neuroloom.cli.printing.train_report import (
+from neuroloom.cli.output import (
     FitResult,
     format_importance,
     format_summary,
     importance_json,
+    print_json,
+    print_notes,
+    progress_bar,
     summary_json,
 )
-from neuroloom.engine.compute import preparation
+from neuroloom.engine import registry
+from neuroloom.engine.compute import runtime
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.reading.columns import stand_ins
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.formats import registry, trace_file
+from neuroloom.engine.formats import training_csv
 from neuroloom.engine.formats.overwrite import check_output
-from neuroloom.engine.formats.report.repeating import record_command
-from neuroloom.engine.model.threshold import threshold_subset
-from neuroloom.engine.project.exercise import EXERCISE_REFUSAL
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.io import missing
+from neuroloom.engine.model.equation import linear_equations
+from neuroloom.engine.model.metrics import threshold_subset
 from neuroloom.engine.project.problems import Problem, data_problems, find_problems
-from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.state import StopReason, TrainingState
-from neuroloom.engine.project.thresholds import applying_threshold
-from neuroloom.engine.training import least_squares, session
-from neuroloom.engine.words import format_number
+from neuroloom.engine.project.project import EXERCISE_REFUSAL, Project
+from neuroloom.engine.project.setup import applying_threshold
+from neuroloom.engine.project.training_state import StopReason, TrainingState
+from neuroloom.engine.reports.command import record_command
+from neuroloom.engine.selection import search, simplify
+from neuroloom.engine.training import fit
+
+SHAPING_OPTIONS = ("hidden", "activation", "shortcuts", "no_bias", "solve", "textbook", "loss", "optimizer")
+TRAINING_OPTIONS = ("learning_rate", "batch_size", "l1", "l2", "dropout", "epochs", "patience", "target_loss")
+
+
+@dataclass
+class ExtraOutput:
+    """What the two options add to `train`'s output."""
+
+    lines: list[str] = field(default_factory=list)
+    json: dict[str, object] = field(default_factory=dict)
+
+
+def _add_search_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the best network, and the smallest").add_argument
+    add("--search", action="store_true", help="look for the best network by cross-validation")
+    add("--simplify", action="store_true", help="then remove the edges and neurons that it can do without")
+
+
+def _check_search_options(arguments: argparse.Namespace) -> None:
+    for name in (*SHAPING_OPTIONS, *TRAINING_OPTIONS, "trace") if arguments.search else ():
+        value = getattr(arguments, name, None)
+        if value is not None and value is not False:
+            raise InputError(
+                f"--search chooses the network and trains it, so leave out --{name.replace('_', '-')}."
+            )
+
+
+def _fit_and_simplify(
+    project: Project, arguments: argparse.Namespace, train: Callable[[], FitResult]
+) -> tuple[FitResult, ExtraOutput]:
+    """Searches, or else calls `train`; and then simplifies, if asked."""
+    report = ExtraOutput()
+    if arguments.simplify and not arguments.search and (reason := simplify.why_no_simplify(project)):
+        raise InputError(reason)
+    if arguments.threshold == "auto":
+        project.chosen |= {"validation"}  # The threshold goes by those rows, so the search must leave them.
+    done = _search(project, report) if arguments.search else train()
+    if arguments.simplify:
+        start = time.perf_counter()
+        _simplify(project, report)
+        done = done._replace(seconds=done.seconds + time.perf_counter() - start)
+    return done, report
+
+
+def _search(project: Project, report: ExtraOutput) -> FitResult:
+    start = time.perf_counter()
+    with progress_bar("Searching"):
+        standing = search.search_best(project)
+    found, spell = search.describe_found(standing.best), standing.metric.format_value
+    print_notes([found])
+    width = max(len(entry.name) for entry in standing.entries)
+    report.lines.append(f"Candidates, by {search.describe_scores(standing)}:")
+    for name, score, share in standing.entries:
+        report.lines.append(
+            f"  {name:<{width}}  {spell(score)}" + (f"  {share:.0%} of the blend" if share else "")
+        )
+    report.json["search"] = {
+        "metric": standing.metric.key,
+        "folds": standing.folds,
+        "rows": standing.rows,
+        "edges": standing.best.network.edge_count,
+        "candidates": [entry._asdict() for entry in standing.entries],
+    }
+    return FitResult("searched", found, time.perf_counter() - start)
+
+
+def _simplify(project: Project, report: ExtraOutput) -> None:
+    with progress_bar("Simplifying"):
+        sizes, chosen = simplify.simplify(project)
+    report.json["simplify"] = summary = simplify.simplify_summary(project, sizes, chosen)
+    report.lines.append(f"Simplified to {simplify.describe_pruned(sizes[0], chosen)}")
+    report.lines.append(simplify.describe_columns(summary["unneeded_columns"]))
+    if not linear_equations(project.model()):  # Those are in the report already.
+        report.lines += summary["equations"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_training_options(parser)
-    improving._add_search_options(parser)
+    _add_search_options(parser)
     output = parser.add_argument_group("output")
     add = output.add_argument
     add(
@@ -73,7 +152,7 @@ def _threshold(text: str) -> float | str:
 def run(arguments: argparse.Namespace) -> None:
     # Whatever can be refused without the table is refused before a long read or run.
     setting_changes(arguments)
-    improving._check_search_options(arguments)
+    _check_search_options(arguments)
     check_output_path(arguments, whole_project=True)
     if arguments.trace:
         _check_trace(arguments)
@@ -87,11 +166,11 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.threshold == "auto" and threshold_subset(project.data) == Subset.TRAINING:
         print_notes(["There are no validation rows, so the threshold is chosen on the training rows."])
     with applying_threshold(project, arguments.threshold):
-        done, extra = improving._fit_and_simplify(project, arguments, lambda: _fit(project, arguments))
+        done, extra = _fit_and_simplify(project, arguments, lambda: _fit(project, arguments))
     results = evaluate_model(project.model(), project.data, project.settings.balance)
     record_command(project, arguments.words, [arguments.table, arguments.test_table, arguments.network])
-    suspects = stand_ins.find_sentinels(project.data.table.columns)
-    warnings = [stand_ins.describe_sentinels(name, value) for name, value in suspects.items()]
+    suspects = missing.find_sentinels(project.data.table.columns)
+    warnings = [missing.describe_sentinels(name, value) for name, value in suspects.items()]
     if arguments.out:
         on_saving = registry.save(project, arguments.out, arguments.format, arguments.render_figure)
         print_notes([*(f"Warning: {warning}" for warning in on_saving), f"Saved {arguments.out}."])
@@ -141,15 +220,15 @@ def _fit(project: Project, arguments: argparse.Namespace) -> FitResult:
         return FitResult("untrained", "The network was not trained.", 0.0)
     if arguments.solve:
         start = time.perf_counter()
-        least_squares.solve_least_squares(project)
+        fit.solve_least_squares(project)
         done = FitResult("solved", "Solved exactly by least squares.", time.perf_counter() - start)
     else:
-        if not preparation.is_kernel_cached():
+        if not runtime.is_kernel_cached():
             print_notes(["Compiling the training kernel, which happens only once."])
-            preparation.compile_kernels()
-        tracing = trace_file.trace_writer(project, arguments.trace) if arguments.trace else nullcontext()
+            runtime.compile_kernels()
+        tracing = training_csv.trace_writer(project, arguments.trace) if arguments.trace else nullcontext()
         with tracing as watch, _progress_bar(project) as progress:
-            seconds = session.train_project(project, progress, watch)
+            seconds = fit.train_project(project, progress, watch)
         done = FitResult(
             str(project.training.stop), project.training.describe_stop(project.settings), seconds
         )

@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from neuroloom.cli.printing.output import print_notes
-from neuroloom.engine.formats import registry
-from neuroloom.engine.logic.building.two_level import as_formulas
+from neuroloom.cli.output import print_notes
+from neuroloom.engine import registry
+from neuroloom.engine.logic.check import tabulate_model, truth_table_csv
 from neuroloom.engine.logic.goal import has_boolean_inputs
-from neuroloom.engine.logic.tabulate import tabulate_model, truth_table_csv
+from neuroloom.engine.logic.two_level import as_formulas
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

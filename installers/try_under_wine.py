@@ -77,7 +77,7 @@ def screenshot(name):
 
 
 def use_it(home, work):
-    from neuroloom.engine.formats.registry import load
+    from neuroloom.engine.registry import load
 
     project, table = work / "iris.nloom", bundle.CLONE / "resources" / "datasets" / "iris.csv"
     shutil.copy(table, work)

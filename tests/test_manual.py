@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from neuroloom.gui.help.manual import MANUAL_PAGES
+from neuroloom.gui.shell.help import MANUAL_PAGES
 from support.commands import neuroloom
 
 ROOT = Path(__file__).parents[1]

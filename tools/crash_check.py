@@ -16,13 +16,13 @@ import platformdirs
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.formats import registry
-from neuroloom.engine.formats.project import project_file
-from neuroloom.gui.files.examples import examples
-from neuroloom.gui.files.recovery import INDEX_FILE, Autosave, AutosaveIndex
-from neuroloom.gui.shell.application import run_application
+from neuroloom.engine import registry
+from neuroloom.engine.formats import project_file
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.files.autosave import INDEX_FILE, Autosave, AutosaveIndex
+from neuroloom.gui.files.projects import examples
+from neuroloom.gui.shell.startup import run_application
 from neuroloom.gui.shell.window import MainWindow
-from neuroloom.gui.state.document import Document
 
 MOST_SECONDS_LOST = 10
 

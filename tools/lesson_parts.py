@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from neuroloom.engine.data.table import Column, Table, sort_classes
-from neuroloom.engine.formats.registry import save
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.scaling import set_shown_biases, set_shown_weights
 from neuroloom.engine.project.settings import Settings
-from neuroloom.engine.project.units import set_shown_biases, set_shown_weights
+from neuroloom.engine.registry import save
 
 RESOURCES = Path(__file__).resolve().parent.parent / "resources"
 EVERY_ROW_TRAINS = {"validation": 0.0, "test": 0.0}

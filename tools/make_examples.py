@@ -6,10 +6,10 @@ They ship as projects so that the window opens without loading the table reader.
 from dataclasses import replace
 from pathlib import Path
 
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.registry import save
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.registry import save
 
 RESOURCES = Path(__file__).resolve().parent.parent / "resources"
 # The iris draw is one whose untrained slice is true to its rows, so that the first screen shows the boundary.

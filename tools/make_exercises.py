@@ -3,13 +3,12 @@
 import numpy as np
 from lesson_parts import EVERY_ROW_TRAINS, RESOURCES, generated, start
 
-from neuroloom.engine.formats.registry import load, save
-from neuroloom.engine.logic.exercises.making import make_exercise
+from neuroloom.engine.exercises.authoring import make_exercise
 from neuroloom.engine.logic.goal import set_goal
-from neuroloom.engine.logic.parsing.parse import parse_goal
-from neuroloom.engine.project.exercise import Exercise
-from neuroloom.engine.project.project import Project
-from neuroloom.gui.files.examples import ExampleProject
+from neuroloom.engine.logic.parsing.parser import parse_goal
+from neuroloom.engine.project.project import Exercise, Project
+from neuroloom.engine.registry import load, save
+from neuroloom.gui.files.projects import ExampleProject
 
 STEPS = ("step",)
 

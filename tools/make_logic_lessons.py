@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from neuroloom.engine.formats.registry import save
-from neuroloom.engine.logic.building.circuit import Circuit, ThresholdGate
-from neuroloom.engine.logic.building.ready import XOR
-from neuroloom.engine.logic.building.two_level import two_level_circuit
+from neuroloom.engine.logic.circuit import XOR, Circuit, ThresholdGate
 from neuroloom.engine.logic.goal import set_circuit, set_goal
-from neuroloom.engine.logic.parsing.parse import parse_goal
+from neuroloom.engine.logic.parsing.parser import parse_goal
+from neuroloom.engine.logic.two_level import two_level_circuit
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.registry import save
 
 FOLDER = Path(__file__).resolve().parent.parent / "resources" / "lessons"
 

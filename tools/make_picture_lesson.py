@@ -6,7 +6,7 @@ import numpy as np
 from lesson_parts import generated, start, write
 
 from neuroloom.engine.project import setup
-from neuroloom.gui.panels.pixels.pad import stroke_coverage
+from neuroloom.gui.panels.results.prediction_form import stroke_coverage
 
 SIDE, ROWS, INKS = 12, 2400, 16
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from lesson_parts import EVERY_ROW_TRAINS, RESOURCES, start, type_in, write
 
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.settings import TEXTBOOK
-from neuroloom.engine.training import least_squares
+from neuroloom.engine.training import fit
 
 
 def line_of_best_fit():
@@ -43,7 +43,7 @@ def capacity():
         test=0.0,
     )
     setup.build_network(project, ())
-    least_squares.solve_least_squares(project)
+    fit.solve_least_squares(project)
     return project
 
 

@@ -9,20 +9,20 @@ from PySide6.QtCore import QEventLoop, QRectF, QSettings, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.project.editing.inputs import set_polynomial_degree
-from neuroloom.engine.training import least_squares
+from neuroloom.engine.project.editing.layers import set_polynomial_degree
+from neuroloom.engine.training import fit
+from neuroloom.gui.document.training import MAX_PACE
 from neuroloom.gui.export.figures import figure_image, network_figure
-from neuroloom.gui.files.examples import lessons
-from neuroloom.gui.panels.boundary.map_panel import PredictionMapPanel
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.gallery import THUMBNAIL
-from neuroloom.gui.panels.inside.landscape import LandscapePanel
-from neuroloom.gui.panels.logic.separation import SeparationPanel
-from neuroloom.gui.panels.training.loss import LossPanel
-from neuroloom.gui.panels.training.settings import change_setting
+from neuroloom.gui.files.projects import lessons
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.landscape import LandscapePanel
+from neuroloom.gui.panels.lessons import THUMBNAIL
+from neuroloom.gui.panels.loss import LossPanel
+from neuroloom.gui.panels.projections import PredictionMapPanel
+from neuroloom.gui.panels.separation import SeparationPanel
+from neuroloom.gui.panels.settings import change_setting
 from neuroloom.gui.shell.window import MainWindow
-from neuroloom.gui.state.runner import MAX_PACE
-from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets.theme import theme
 
 SIZE = THUMBNAIL * 3
 PLOT_SCALE = 2
@@ -48,7 +48,7 @@ def do_lesson(window, number):
     if number == 7:
         with window.document.edit("Overfit") as project:
             set_polynomial_degree(project, 9)
-            least_squares.solve_least_squares(project)
+            fit.solve_least_squares(project)
         return
     if number == 11:
         change_setting(window.document, "batch_size", 1)

@@ -7,13 +7,13 @@ import numpy as np
 from lesson_parts import EVERY_ROW_TRAINS, RESOURCES, generated, spread_out, start, type_in, write
 
 from neuroloom.engine.data.dataset import Subset, make_dataset
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.data.splits import split_dataset
+from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.data.table import Table
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.autoencoder import make_autoencoder
 from neuroloom.engine.project.settings import FULL_BATCH, TEXTBOOK, Settings
+from neuroloom.engine.project.setup import make_autoencoder
 
 
 def local_minima():

@@ -11,10 +11,10 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.compute import preparation
-from neuroloom.gui.files.examples import examples
+from neuroloom.engine.compute import runtime
+from neuroloom.gui.files.projects import examples
 from neuroloom.gui.shell.window import MainWindow
-from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets.theme import theme
 
 TARGET = Path(__file__).resolve().parent.parent / "docs" / "images" / "training.gif"
 SHOWN_EPOCHS = (0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 64, 80)
@@ -36,7 +36,7 @@ def record(window: MainWindow) -> list[Image.Image]:
 
 
 def main() -> None:
-    preparation.compile_kernels()
+    runtime.compile_kernels()
     application = QApplication([])
     theme.apply("light")
     with tempfile.TemporaryDirectory() as folder:

@@ -1,48 +1,110 @@
-"""`Net`, and the `Report` that training it gives."""
+"""The public API: `Net`, `Report`, `build`, `load`, `generate` and `mark`."""
 
+import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
+import msgspec
 import networkx as nx
+import numpy as np
 from numpy.typing import NDArray
 
-from neuroloom.engine.api.arguments import (
-    FilePath,
-    TableLike,
-    _as_arrays,
-    _as_list,
-    _read_options,
-    _read_table_like,
-    _validate_settings,
-    _warn,
-    checked_task,
-)
+from neuroloom.engine import registry
 from neuroloom.engine.data.dataset import Dataset, Subset, TaskType
-from neuroloom.engine.data.matching import match_columns
-from neuroloom.engine.data.reading.files import dataset_sources
-from neuroloom.engine.errors import InputError as InputError
-from neuroloom.engine.evaluation import comparison, sweeps
-from neuroloom.engine.evaluation.curves import curves_table
-from neuroloom.engine.evaluation.explaining.contributions import ShapleyExplainer, find_head
-from neuroloom.engine.evaluation.explaining.effects import EffectGrid, effects_table, parse_held_values
-from neuroloom.engine.evaluation.results import SUBSETS, evaluate_model
+from neuroloom.engine.data.encoding import match_columns
+from neuroloom.engine.data.synthetic import sample_formula
+from neuroloom.engine.data.table import ReadOptions, Table
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.evaluation import cross_validation
+from neuroloom.engine.evaluation.diagnostics import diagnose, overfitting_epoch
+from neuroloom.engine.evaluation.results import SUBSETS, curves_table, evaluate_model
 from neuroloom.engine.evaluation.scoring import score_table, training_dataset
-from neuroloom.engine.evaluation.search import best, smallest
-from neuroloom.engine.evaluation.verdict import diagnose, overfitting_epoch
-from neuroloom.engine.formats import registry, trace_file
+from neuroloom.engine.formats import training_csv
+from neuroloom.engine.formats.interchange import EdgeSpec, ModelSpec, NodeSpec, from_spec
 from neuroloom.engine.formats.overwrite import check_output
+from neuroloom.engine.formatting import quoted
+from neuroloom.engine.inspection.explanations import (
+    EffectGrid,
+    ShapleyExplainer,
+    effects_table,
+    find_head,
+    parse_held_values,
+)
+from neuroloom.engine.io.reader import GUESS_ALL, dataset_sources, read_frame, read_table
+from neuroloom.engine.model.metrics import score_rows
 from neuroloom.engine.model.predictions import Predictions, predict_table, target_sources
-from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.editing.renaming import rename_column
+from neuroloom.engine.project.editing.tables import rename_column
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.thresholds import applying_threshold
-from neuroloom.engine.training import session
+from neuroloom.engine.project.settings import Settings
+from neuroloom.engine.project.setup import applying_threshold
+from neuroloom.engine.selection import search, simplify, sweep
+from neuroloom.engine.training import fit
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+FilePath = str | os.PathLike[str]
+TableLike: TypeAlias = "FilePath | Mapping[str, Any] | DataFrame"
+
+
+def _read_table_like(table: TableLike, options: ReadOptions = GUESS_ALL, **wanted: Any) -> Table:
+    """`wanted` are the `like` and `also` of `read_table`."""
+    if isinstance(table, str | os.PathLike):
+        found = read_table(Path(table), options, **wanted)
+    else:
+        found = read_frame(table, options, **wanted)
+    _warn(found.notes, depth=4)
+    return found
+
+
+def _read_options(missing: Iterable[str | float], rename: Mapping[str, str] | None) -> ReadOptions:
+    marks = [missing] if isinstance(missing, str) else missing
+    return ReadOptions(missing=tuple(map(str, marks)), names=dict(rename or {}))
+
+
+def _warn(notes: Iterable[str], depth: int = 3) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=depth)
+
+
+def _as_arrays(lines: Iterable[Sequence[Any]]) -> dict[str, NDArray[Any]]:
+    """Lines of which the first is the header, as arrays by name."""
+    header, *body = lines
+    return {name: np.array([line[place] for line in body]) for place, name in enumerate(header)}
+
+
+def _as_list(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def checked_task(task: TaskType | None) -> TaskType | None:
+    if task not in (None, *get_args(TaskType)):
+        raise InputError(f"The task is “classification” or “regression”, not “{task}”.")
+    return task
+
+
+def _validate_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    if unknown := settings.keys() - Settings.__struct_fields__:
+        raise TypeError(f"There is no setting {quoted(sorted(unknown))}.")
+    given = {
+        n: 0 if (n, v) == ("batch_size", "all") else v.item() if isinstance(v, np.generic) else v
+        for n, v in settings.items()
+    }
+    if given.get("epochs") == 0:
+        raise InputError("The epochs must be at least 1.")
+    try:
+        typed = msgspec.convert(given, Settings)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error)) from error
+    return {name: getattr(typed, name) for name in given}
 
 
 @dataclass(frozen=True)
@@ -120,20 +182,20 @@ class Net:
         setup.change_settings(project, **_validate_settings(settings))
         if "optimizer" in settings:
             project.training = project.training.without_arrays()
-        tracing = nullcontext() if trace is None else trace_file.trace_writer(project, Path(trace))
+        tracing = nullcontext() if trace is None else training_csv.trace_writer(project, Path(trace))
         with applying_threshold(project, threshold), tracing as watch:
-            session.train_project(project, None, watch)
+            fit.train_project(project, None, watch)
         return self._report(str(project.training.stop))
 
     def search(self, *, executor: Executor | None = None) -> Report:
         """Replaces the network with the best that cross-validation finds. Test rows take no part."""
-        best.search_best(self._project, executor=executor)
+        search.search_best(self._project, executor=executor)
         return self._report("searched")
 
     def simplify(self, *, edges: int | None = None, executor: Executor | None = None) -> dict[str, Any]:
         """Removes what the network can do without, or cuts it to at most `edges`, and says what is left."""
         project = self._project
-        return smallest.simplify_summary(project, *smallest.simplify(project, edges=edges, executor=executor))
+        return simplify.simplify_summary(project, *simplify.simplify(project, edges=edges, executor=executor))
 
     def _report(self, stop: str) -> Report:
         project, data = self._project, self._data("A report")
@@ -216,8 +278,8 @@ class Net:
         """Cross-validates each value of a setting, without the test rows. This network stays as it is."""
         self._data("A sweep")
         tried = [values] if isinstance(values, str) else list(values)
-        candidates = sweeps.sweep_candidates(self._project, setting, tried, exact=exact)
-        outcomes = comparison.cross_validate(candidates, folds=folds, executor=executor)
+        candidates = sweep.sweep_candidates(self._project, setting, tried, exact=exact)
+        outcomes = cross_validation.cross_validate(candidates, folds=folds, executor=executor)
         return [
             {
                 "value": value,
@@ -243,7 +305,83 @@ class Net:
 
     def exercise(self, path: FilePath, *, force: bool = False, **rules: Any) -> None:
         """Writes an exercise of this goal or table, without the solution."""
-        from neuroloom.engine.logic.exercises.making import write_exercise
+        from neuroloom.engine.exercises.authoring import write_exercise
 
         check_output(Path(path), self._sources, force=force)
         _warn(write_exercise(self._project, Path(path), **rules))
+
+
+def build(
+    table: TableLike,
+    target: str | Sequence[str],
+    *,
+    hidden: Sequence[int] | None = None,
+    activation: str | None = None,
+    ignore: str | Sequence[str] = (),
+    task: TaskType | None = None,
+    derive: str | Sequence[str] = (),
+    missing: Iterable[str | float] = (),
+    rename: Mapping[str, str] | None = None,
+    test_table: "TableLike | None" = None,
+    **settings: Any,
+) -> Net:
+    """An untrained network that fits a table. Whatever is left out is chosen from the data."""
+    changes = _validate_settings(settings)
+    if hidden is not None and not all(size >= 1 for size in hidden):
+        raise InputError("Each hidden layer needs at least one neuron. For no hidden layer, give hidden=[].")
+    project, rows = Project(), _read_table_like(table, _read_options(missing, rename))
+    setup.set_table(
+        project, rows, _as_list(target), ignore=_as_list(ignore), task=checked_task(task), changes=changes
+    )
+    if test_table is not None:
+        assert project.data is not None
+        setup.set_test_table(project, _read_table_like(test_table, like=dataset_sources(project.data)))
+    features = setup.derived_inputs(project, _as_list(derive))
+    setup.build_network(project, hidden, activation, features=features, changes=changes)
+    net = Net(project)
+    net._protect(table, "table")
+    net._protect(test_table, "test table")
+    return net
+
+
+def load(source: "FilePath | nx.DiGraph[Any]") -> Net:
+    """A project or an importable model; or a DiGraph with the attributes of the GraphML format."""
+    if not isinstance(source, nx.Graph):
+        net = Net(registry.load(Path(source)))
+        net._protect(source, "project")
+        return net
+    if not source.is_directed():
+        raise InputError("The graph's edges have no direction. Give a DiGraph.")
+    data = nx.node_link_data(nx.relabel_nodes(source, str), edges="edges")
+    try:
+        plain = msgspec.to_builtins(
+            data, enc_hook=lambda value: value.item() if isinstance(value, np.generic) else None
+        )
+        nodes, edges = msgspec.convert(
+            (plain["nodes"], plain["edges"]), tuple[list[NodeSpec], list[EdgeSpec]], strict=False
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(f"The graph is no network: {error}") from error
+    return Net(from_spec(ModelSpec(nodes, edges)))
+
+
+def generate(
+    formula: str,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    *,
+    rows: int = 300,
+    noise: float = 0.0,
+    seed: int = 0,
+) -> dict[str, NDArray[Any]]:
+    """The table that `neuroloom generate` prints."""
+    return {
+        column.name: column.values
+        for column in sample_formula(formula, ranges or {}, rows, noise, seed).columns
+    }
+
+
+def mark(exercise: FilePath, *paths: FilePath) -> list[dict[str, Any]]:
+    """The rows of `neuroloom mark`: file, name, passed, score and reason."""
+    from neuroloom.engine.exercises import marking
+
+    return [one._asdict() for one in marking.mark(Path(exercise), [*map(Path, paths)])]

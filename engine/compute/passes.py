@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Schedule
+from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import Loss
 from neuroloom.engine.functions.optimisers import PerceptronRule

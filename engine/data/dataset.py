@@ -1,7 +1,7 @@
-"""A table put to work: which columns are targets and inputs, and which rows are held back."""
+"""A table with its targets, inputs and task, and the subset that each row belongs to."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -10,10 +10,9 @@ from typing import Literal
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
-from neuroloom.engine.data.booleans import is_boolean, pattern_numbers
-from neuroloom.engine.data.table import Column, Table
+from neuroloom.engine.data.table import MISSING_CODE, Column, Table, is_boolean, pattern_numbers, text_key
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.words import format_count, quoted
+from neuroloom.engine.formatting import format_count, quoted
 
 TaskType = Literal["classification", "regression"]
 MAX_CLASSES = 200
@@ -246,3 +245,60 @@ def check_learnable(dataset: Dataset) -> None:
                 f"{dataset.table.name}: the target “{column.name}” has only one class or value, "
                 f"“{column.format_value(known[0])}”, so there is nothing to learn."
             )
+
+
+def merge_one_hot_targets(dataset: Dataset) -> Dataset:
+    """With one target in place of several that have exactly one 1 in each row; otherwise as it is."""
+    table, names = dataset.table, dataset.targets
+    if len(names) < 2 or dataset.task != "classification" or dataset.is_truth_table:
+        return dataset
+    columns = [table.column(name) for name in names]
+    choice = decode_one_hot(" / ".join(dataset.targets), columns)
+    known = ~np.any([column.missing for column in columns], axis=0)
+    if choice.missing[known].any() or (table.find(choice.name) or choice).left_out != ONE_HOT_TARGET:
+        return dataset
+    others = (column for column in table.columns if column.left_out != ONE_HOT_TARGET)
+    return replace(dataset, table=replace(table, columns=(*others, choice)), targets=(choice.name,))
+
+
+def decode_one_hot(name: str, columns: Sequence[Column]) -> Column:
+    """Which of the columns holds a row's 1. Missing unless just one does, and all the others hold 0."""
+    bits = np.array([c.values if c.is_numeric else np.full(len(c.values), np.nan) for c in columns])
+    is_choice = ((bits == 1).sum(axis=0) == 1) & ((bits == 0).sum(axis=0) == len(columns) - 1)
+    codes = np.where(is_choice, (bits == 1).argmax(axis=0), MISSING_CODE).astype(np.int32)
+    return Column(name, "category", codes, tuple(column.name for column in columns), left_out=ONE_HOT_TARGET)
+
+
+COMMON_TARGET_NAMES = (
+    "target", "label", "class", "y", "outcome", "output", "species", "diagnosis", "survived", "churn",
+    "result", "response", "quality", "price",
+)  # fmt: skip
+
+
+def can_be_target(column: Column) -> bool:
+    if column.is_numeric:
+        return bool(np.fmin.reduce(column.values) < np.fmax.reduce(column.values))
+    return 2 <= len(column.classes) <= MAX_CLASSES
+
+
+def truth_table_outputs(table: Table) -> list[str]:
+    """If the first columns list every Boolean pattern once, the Boolean columns that follow them."""
+    columns, inputs = [c for c in table.columns if not c.left_out], table.rows.bit_length() - 1
+    patterns, outputs = pattern_numbers(columns[:inputs]), columns[inputs:]
+    if patterns is None or len(np.unique(patterns)) < table.rows or not all(map(is_boolean, outputs)):
+        return []
+    return [column.name for column in outputs]
+
+
+def guess_target(table: Table, hints: Iterable[str] = ()) -> str | None:
+    """The first hint that names a column, or a column with a usual name, or else the last usable one."""
+    for column in filter(None, map(table.find, hints)):
+        if can_be_target(column):
+            return column.name
+    usable = [c for c in table.columns if not c.left_out and c.type != "date" and can_be_target(c)]
+    if not usable or sum(not column.left_out for column in table.columns) < 2:
+        return None
+    named = {text_key(column.name): column.name for column in usable}
+    if "x" in named and text_key(usable[-1].name) != "y":
+        named.pop("y", None)  # It is a coordinate.
+    return next((named[name] for name in COMMON_TARGET_NAMES if name in named), usable[-1].name)

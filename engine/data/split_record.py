@@ -10,8 +10,7 @@ from msgspec import Struct
 
 from neuroloom.engine.arrays import Ints
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import Encoding
-from neuroloom.engine.data.matching import class_key
+from neuroloom.engine.data.encoding import Encoding, class_key
 from neuroloom.engine.data.splits import group_codes
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError

@@ -1,7 +1,8 @@
-"""A table of typed columns. Tables are immutable: a change makes a new one."""
+"""An immutable table of typed columns, its size limits, and the options that it was read with."""
 
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -10,9 +11,54 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from neuroloom.engine.arrays import Bools, Floats
+from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.words import quoted
+from neuroloom.engine.formatting import quoted
+
+MAX_BYTES = 1_000_000_000
+MAX_CELLS = 100_000_000
+MAX_COLUMNS = 10_000
+MAX_SHEET_CELLS = 25_000_000
+MAX_JSON_BYTES = 400_000_000
+MAX_JSON_VALUES = 20_000_000
+MAX_JSON_CONTAINERS = 3_000_000
+ALWAYS_UNPACKED = 250_000_000
+MOST_EXPANSION = 100
+
+
+def check_bytes(size: int, most: int = MAX_BYTES) -> None:
+    if size > most:
+        raise InputError(f"it holds {size / 1e6:,.0f} MB; the limit is {most / 1e6:,.0f} MB.")
+
+
+def check_unpacked(size: int, packed_size: int) -> None:
+    """Refuses a compressed file that is too large unpacked, or far larger than it looks."""
+    if size > MAX_BYTES:
+        raise InputError(f"unpacked, it is larger than the limit of {MAX_BYTES / 1e6:,.0f} MB.")
+    if size > max(ALWAYS_UNPACKED, MOST_EXPANSION * packed_size):
+        raise InputError(
+            f"it unpacks to over {ALWAYS_UNPACKED / 1e6:,.0f} MB and over {MOST_EXPANSION} times its size, "
+            "which is the limit. If you trust it, unpack it first."
+        )
+
+
+def check_json(data: bytes, subject: str = "it") -> None:
+    """Refuses JSON that would fill the memory once decoded. It counts marks, those in strings too."""
+    check_bytes(len(data), MAX_JSON_BYTES)
+    for marks, most, noun in (
+        (b"{[", MAX_JSON_CONTAINERS, "objects and lists"),
+        (b",", MAX_JSON_VALUES, "values"),
+    ):
+        if (found := sum(map(data.count, marks))) > most:
+            raise InputError(f"{subject} holds about {found:,} JSON {noun}; the limit is {most:,}.")
+
+
+def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"it has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if rows * columns > max_cells:
+        raise InputError(f"it has {rows:,} rows of {columns:,} columns; the limit is {max_cells:,} cells.")
+
 
 ColumnType = Literal["number", "category", "date", "text"]
 MISSING_CODE = -1
@@ -187,3 +233,33 @@ def sort_classes(classes: Iterable[str]) -> tuple[str, ...]:
     if all(as_number(name) is not None for name in names):
         names.sort(key=float)
     return tuple(names)
+
+
+BOOLEAN_NUMERAL = re.compile(r"\+?([01])(?:[.,]0*)?(?:e[-+]?0+)?")
+BOOLEAN_WORDS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "high", "h", "⊤", "wahr", "vrai", "verdadero"), 1),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "low", "l", "⊥", "falsch", "faux", "falso"), 0),
+}
+
+
+def parse_bool(cell: str) -> int | None:
+    """0 or 1 for such a word, or for a numeral such as 1.00. "01" is a code, or two bits."""
+    key = text_key(cell)
+    numeral = BOOLEAN_NUMERAL.fullmatch(key)
+    return int(numeral[1]) if numeral else BOOLEAN_WORDS.get(key)
+
+
+def is_boolean(column: Column) -> bool:
+    """Whether the column holds both truth values and nothing else: 0 and 1, −1 and 1, or words for them."""
+    if not column.is_numeric:
+        return len(column.classes) == 2 and set(map(parse_bool, column.classes)) == {0, 1}
+    low, high = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
+    return bool(low in (-1, 0) and high == 1 and np.isin(column.values[~column.missing], (low, high)).all())
+
+
+def pattern_numbers(columns: Sequence[Column]) -> Ints | None:
+    """Each row's cells read as one binary number. None unless all the columns are Boolean and full."""
+    if not 0 < len(columns) < 63 or not all(is_boolean(c) and not c.missing.any() for c in columns):
+        return None
+    numbers: Ints = np.sum([(c.values == 1).astype(np.int64) << bit for bit, c in enumerate(columns)], axis=0)
+    return numbers

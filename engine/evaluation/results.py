@@ -1,4 +1,4 @@
-"""An honest account of a model: its scores beside two baselines, and its errors."""
+"""A model's scores beside two baselines, its errors, and its ROC and calibration curves."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,15 +12,13 @@ import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays
-from neuroloom.engine.data.matching import match_columns, take_rows
-from neuroloom.engine.evaluation.explaining.importance import Importance, permutation_importance
-from neuroloom.engine.evaluation.linear import fit_linear_baseline
-from neuroloom.engine.model import measures
-from neuroloom.engine.model.measures import Metric
-from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.scores import MIN_RELIABLE_ROWS, Score, score_predictions, true_values
-from neuroloom.engine.words import format_count, format_number
+from neuroloom.engine.data.encoding import ColumnArrays, match_columns, take_rows
+from neuroloom.engine.evaluation.linear_baseline import fit_linear_baseline
+from neuroloom.engine.formatting import format_count, format_number
+from neuroloom.engine.inspection.explanations import Importance, permutation_importance
+from neuroloom.engine.model import metrics
+from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, Metric, Score, binary_counts, score_predictions
+from neuroloom.engine.model.model import Model, true_values
 
 SUBSETS = (Subset.TRAINING, Subset.VALIDATION, Subset.TEST)
 Value = TypeVar("Value")
@@ -164,13 +162,13 @@ class Results:
 
     @property
     def has_rare_class(self) -> bool:
-        return self.metric not in (measures.ACCURACY, measures.R2)
+        return self.metric not in (metrics.ACCURACY, metrics.R2)
 
     def format_score(self, outcome: SubsetResult) -> str:
         """The figure that judges it."""
         if not self.has_rare_class:
             return str(outcome.score)
-        name = "AUC" if self.metric is measures.AUC else "balanced"
+        name = "AUC" if self.metric is metrics.AUC else "balanced"
         return f"{name} {self.metric.format_value(outcome.metric_value(self.metric))}"
 
     def title(self, part: Subset) -> str:
@@ -202,7 +200,7 @@ class Results:
             for name, each in (("Model", self.subsets), ("Baseline", self.baselines)):
                 rows.append([f"{name}: accuracy", *(str(outcome.score) for outcome in each.values())])
         if model.is_classifier:
-            others = (measure for measure in measures.CLASS_METRICS if measure is not self.metric)
+            others = (measure for measure in metrics.CLASS_METRICS if measure is not self.metric)
             return rows + [
                 [f"Model: {m.title}", *(m.format_value(o.metric_value(m)) for o in outcomes)] for m in others
             ]
@@ -219,7 +217,7 @@ class Results:
         summary: dict[str, object] = {"r2": outcome.score.value}
         if self.model.is_classifier:
             summary = {"accuracy": outcome.score.value, "right": outcome.score.correct}
-            summary |= {measure.key: outcome.metric_value(measure) for measure in measures.CLASS_METRICS}
+            summary |= {measure.key: outcome.metric_value(measure) for measure in metrics.CLASS_METRICS}
         summary |= {"rows": len(outcome.rows), "baseline": self.baselines[part].score.value}
         summary["linear"] = self.linear[part].score.value if self.linear else None
         details = {head.target.name: _details(outcome, place) for place, head in enumerate(heads)}
@@ -254,7 +252,7 @@ def evaluate_columns(
     answers = _trivial_answers(model, basis)
     heads = (replace(h, target=msgspec.structs.replace(h.target, threshold=None)) for h in model.heads)
     plain = replace(model, heads=tuple(heads))
-    results = Results(dataset, {}, {}, {}, measures.default_metric(basis))
+    results = Results(dataset, {}, {}, {}, metrics.default_metric(basis))
     for part in SUBSETS:
         if len(rows := dataset.rows(part)):
             own, actual = take_rows(cells, rows), true_values(model, dataset, rows)
@@ -277,3 +275,59 @@ def _trivial_answers(model: Model, dataset: Dataset) -> list[Floats]:
         else:
             answers.append(np.array([actual.mean()]))
     return answers
+
+
+CALIBRATION_BINS = 10
+
+
+class ClassCurves(NamedTuple):
+    """The first four go together, from the highest threshold down."""
+
+    thresholds: Floats
+    recall: Floats
+    false_positive_rate: Floats
+    """The share of the other classes' rows that are taken for this one."""
+    precision: Floats
+    predicted: Floats
+    observed: Floats
+    """In bins of like probability, each with as many rows: its mean, and the share that are of the class."""
+
+    @property
+    def auc(self) -> float:
+        return float(np.trapezoid(np.r_[0, self.recall], np.r_[0, self.false_positive_rate]))
+
+    @property
+    def average_precision(self) -> float:
+        return float(np.diff(self.recall, prepend=0) @ self.precision)
+
+    def threshold_index(self, threshold: float) -> int:
+        """Of the point that this threshold gives; −1 if no row reaches it."""
+        return int(np.count_nonzero(self.thresholds >= threshold)) - 1
+
+
+def class_curves(outcome: SubsetResult, head: int, code: int) -> ClassCurves | None:
+    """None unless the rows hold both this class and another."""
+    known = ~np.isnan(outcome.actual[head])
+    probabilities, positive = outcome.predicted[head][known, code], outcome.actual[head][known] == code
+    if positive.all() or not positive.any() or not np.isfinite(probabilities).all():
+        return None
+    thresholds, found, false = binary_counts(probabilities, positive)
+    edges = np.percentile(probabilities, np.linspace(0, 1, CALIBRATION_BINS + 1) * 100)
+    bins = np.searchsorted(edges[1:-1], probabilities)
+    sizes = np.bincount(bins)
+    predicted, observed = (
+        np.bincount(bins, w)[sizes > 0] / sizes[sizes > 0] for w in (probabilities, positive)
+    )
+    return ClassCurves(
+        thresholds, found / found[-1], false / false[-1], found / (found + false), predicted, observed
+    )
+
+
+def curves_table(outcome: SubsetResult) -> list[list[str | float]]:
+    """As a table: a heading, and then a line for each threshold of each class."""
+    lines: list[list[str | float]] = [["target", "class", "threshold", "recall", "false_alarms", "precision"]]
+    for place, head in enumerate(outcome.model.heads):
+        for code, name in enumerate(head.target.classes):
+            if (code or len(head.target.classes) > 2) and (curves := class_curves(outcome, place, code)):
+                lines += ([head.target.name, name, *one] for one in np.column_stack(curves[:4]).tolist())
+    return lines

@@ -1,28 +1,51 @@
-"""Keeping finished runs in the project, telling them apart, and going back to one."""
+"""Records finished runs, and puts a past run or another trained network into a project."""
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
 
-from neuroloom.engine.compute.plan import Schedule
+from neuroloom.engine.compute.schedule import Schedule, make_schedule, read_parameters
 from neuroloom.engine.data import splits
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.split_record import keep_subsets, key_columns, record_split
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.adopting import install_network
+from neuroloom.engine.formatting import quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.model.measures import ACCURACY, AUC, BALANCED_ACCURACY, R2, Metric, default_metric
+from neuroloom.engine.model.metrics import ACCURACY, AUC, BALANCED_ACCURACY, R2, Metric, default_metric
 from neuroloom.engine.model.model import make_model
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Edge
+from neuroloom.engine.network.builders import init_weights
+from neuroloom.engine.network.graph import Edge, Network, NetworkPatch
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.runs import Run
-from neuroloom.engine.project.state import TrainingState
-from neuroloom.engine.words import quoted
+from neuroloom.engine.project.training_state import Run, TrainingState
+from neuroloom.engine.training import fit
+
+
+def replace_network(project: Project, other: Network) -> None:
+    """Makes the project's network equal to another, ids included."""
+    graph = project.network.graph
+    project.network.apply(
+        NetworkPatch(dict.fromkeys(graph) | other.neurons(), dict.fromkeys(graph.edges) | other.edges())
+    )
+
+
+def install_network(project: Project, trained: Network, state: TrainingState | None = None) -> None:
+    """For a network that fits the project's encoding. Reset then leads to random weights."""
+    replace_network(project, trained)
+    init_weights(project.network, project.settings.seed)
+    project.start_weights, project.weights_matter = None, False
+    plan = make_schedule(trained)
+    fit.store_result(
+        project, plan, replace(state or TrainingState(), parameters=read_parameters(trained, plan))
+    )
+    project.network.apply(
+        NetworkPatch({**trained.neurons()})
+    )  # A new weight would have cost a gate its name.
+
 
 MAX_RUNS = 20
 MAX_EDGES = 200_000

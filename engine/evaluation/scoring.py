@@ -5,15 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.data.choices import decode_one_hot
-from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import Target
-from neuroloom.engine.data.matching import class_codes, match_columns
+from neuroloom.engine.data.dataset import Dataset, Subset, decode_one_hot
+from neuroloom.engine.data.encoding import Target, class_codes, match_columns
 from neuroloom.engine.data.table import MISSING_CODE, Column, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.flattery import MANY_DUPLICATES, ScoreWarning, find_duplicates
-from neuroloom.engine.evaluation.results import Results, evaluate_columns
-from neuroloom.engine.evaluation.verdict import (
+from neuroloom.engine.evaluation.diagnostics import (
     MIN_LEAD,
     Verdict,
     beats_baseline,
@@ -21,11 +17,13 @@ from neuroloom.engine.evaluation.verdict import (
     is_significant_gap,
     with_warnings,
 )
+from neuroloom.engine.evaluation.leakage import MANY_DUPLICATES, ScoreWarning, find_duplicates
+from neuroloom.engine.evaluation.results import Results, evaluate_columns
+from neuroloom.engine.formatting import format_count, quoted
+from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.model.predictions import Predictions
-from neuroloom.engine.model.scores import MIN_RELIABLE_ROWS
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import format_count, quoted
 
 
 class ScoredTable(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 
 from neuroloom.engine.compute.passes import forward
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.insight.class_map import ClassMapper
-from neuroloom.engine.insight.slicing import plot_sample
+from neuroloom.engine.inspection.class_map import ClassMapper
+from neuroloom.engine.inspection.slices import plot_sample
 from neuroloom.engine.project.problems import data_problems
 from neuroloom.engine.project.project import Project
 

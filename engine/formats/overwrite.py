@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.atomic import check_writable
-from neuroloom.engine.formats.project import project_file
+from neuroloom.engine.formats import project_file
+from neuroloom.engine.formats.files import check_writable
 
 Sources = Mapping[Path | None, str]
 """The files that were read for an output, each with what a message calls it, such as "test table"."""

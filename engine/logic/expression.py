@@ -11,8 +11,7 @@ import numpy as np
 
 from neuroloom.engine.arrays import Bools, Ints
 from neuroloom.engine.logic import truth
-from neuroloom.engine.logic.bit_words import bit_names
-from neuroloom.engine.logic.truth import DONT_CARE, TruthTable
+from neuroloom.engine.logic.truth import DONT_CARE, TruthTable, bit_names
 
 
 class LogicOperator(NamedTuple):

@@ -9,15 +9,14 @@ from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.data.splits import split_dataset
 from neuroloom.engine.data.table import Column, Table
-from neuroloom.engine.logic.building.circuit import Circuit
-from neuroloom.engine.logic.parsing.goal_files import goal_from_table
+from neuroloom.engine.logic.circuit import Circuit
+from neuroloom.engine.logic.goal_files import goal_from_table
 from neuroloom.engine.logic.truth import DONT_CARE, MAX_INPUTS, TruthTable, parse_truth_cell
-from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network.graph import Network, Neuron, NeuronKind
 from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
-from neuroloom.engine.network.parts import Neuron, NeuronKind
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.state import TrainingState
+from neuroloom.engine.project.training_state import TrainingState
 
 GOAL_NAME = "Goal"
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.logic.check import check_goal
-from neuroloom.engine.logic.explain import check_separability
 from neuroloom.engine.logic.goal import dataset_goal
+from neuroloom.engine.logic.separability import check_separability
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.project import defaults, setup
+from neuroloom.engine.project import setup, suggestions
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.state import StopReason, TrainingState
+from neuroloom.engine.project.training_state import StopReason, TrainingState
 
 MAX_ROWS_JUDGED = 1024
 """Judging happens between frames."""
@@ -36,7 +36,7 @@ def use_perceptron(project: Project) -> None:
 
 def widen_hidden_layer(project: Project) -> None:
     assert project.data is not None
-    usual = defaults.suggest_layers(project.data, len(project.data.inputs))[0]
+    usual = suggestions.suggest_layers(project.data, len(project.data.inputs))[0]
     setup.build_network(project, [min(MAX_WIDTH, max(usual, 2 * len(project.network.of_kind("hidden"))))])
 
 

@@ -8,10 +8,10 @@ from numpy.polynomial.polynomial import polypow
 
 from neuroloom.engine.data.derived import format_power
 from neuroloom.engine.data.encoding import Feature, Term
+from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.terms import TERM_FUNCTIONS
 from neuroloom.engine.model.model import Head, Model
-from neuroloom.engine.words import format_number
 
 DIGITS = 5
 LinearTerms = dict[int | None, float]

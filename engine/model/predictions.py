@@ -1,4 +1,4 @@
-"""A model's answers for a new table, as rows of text."""
+"""A model's predictions for a new table, with warnings about missing values and extrapolation."""
 
 import csv
 from collections.abc import Callable, Iterable, Iterator
@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays, Source, format_cell
-from neuroloom.engine.data.matching import match_columns
-from neuroloom.engine.data.reading.typed import parse_cell as parse_cell
+from neuroloom.engine.data.encoding import ColumnArrays, Source, Term, format_cell, match_columns, take_rows
 from neuroloom.engine.data.table import ReadOptions, Table
+from neuroloom.engine.formatting import escape_formula, format_count, format_number
+from neuroloom.engine.io.parsing import parse_cell as parse_cell
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.words import escape_formula, format_count
 
 CHUNK_ROWS = 10_000
 Ranges = dict[str, tuple[float, float]]
@@ -99,7 +99,7 @@ def read_for_model(
 
     The columns named `as_text` stay text, so that identifiers can be handed back digit for digit.
     """
-    from neuroloom.engine.data.reading.files import read_table
+    from neuroloom.engine.io.reader import read_table
 
     others = [*(Source(name, "category") for name in as_text), *target_sources(model)]
     return read_table(path, options or ReadOptions(), progress, like=model.sources.values(), also=others)
@@ -171,3 +171,38 @@ def _numerals(values: Floats) -> list[str]:
     for row in np.flatnonzero(~np.isfinite(values)).tolist():
         numerals[row] = ""
     return numerals
+
+
+MAX_TREND_ROWS = 1000
+MIN_TREND = 0.05
+"""As a share of the answers' standard deviation."""
+
+
+def trend_warnings(model: Model, cells: ColumnArrays) -> Iterator[str]:
+    """A warning for each date whose trend would move the answers for these rows within a year."""
+    dates = {(Term(name),) for name, source in model.sources.items() if source.type == "date"}
+    if not dates:
+        return
+    rows = len(next(iter(cells.values())))
+    inputs = model.encode(take_rows(cells, np.arange(0, rows, rows // MAX_TREND_ROWS + 1)))
+    now = _answers(model, inputs)
+    for place, feature in enumerate(model.features):
+        if feature.terms not in dates:
+            continue
+        later = inputs.copy()
+        later[:, place] += 365 / feature.scale
+        moves = np.abs(_answers(model, later) - now).mean(axis=0)
+        if len(clear := moves[moves > MIN_TREND * now.std(axis=0)]):
+            move = float(clear.max())
+            amount = (
+                f"{format_number(100 * move, 2)} points" if model.is_classifier else format_number(move, 2)
+            )
+            yield (
+                f"The answers drift with the calendar: a year later, they move by {amount} on average. "
+                f"Unless that trend is real, delete the input “{feature.label}” and train again."
+            )
+
+
+def _answers(model: Model, inputs: Floats) -> Floats:
+    outputs = evaluate(model.schedule, model.parameters, inputs)
+    return np.hstack([head.decode(outputs) for head in model.heads])

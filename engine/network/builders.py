@@ -1,15 +1,51 @@
-"""Layered networks from a list of sizes."""
+"""Builds fully connected networks, and initialises weights from a seed."""
 
 import itertools
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.network import rules
-from neuroloom.engine.network.graph import Network
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network import graph
+from neuroloom.engine.network.graph import Edge, Link, Network, Neuron
 from neuroloom.engine.network.layout import auto_layout
-from neuroloom.engine.network.parts import Edge, Neuron
-from neuroloom.engine.network.weights import init_weights
+
+
+def init_weights(network: Network, seed: int, draw: int = 0, links: Iterable[Link] | None = None) -> None:
+    """Draws new weights for the given edges, or for all of them, with biases back at 0. Frozen values stay.
+
+    The draw is uniform: He's range into a rectifier, and Glorot's elsewhere.
+    """
+    graph = network.graph
+    chosen = sorted(graph.edges if links is None else links)
+    units = np.random.default_rng([seed, draw]).uniform(-1, 1, len(chosen))
+    targets, fan_in = dict(graph.adjacency()), dict(graph.in_degree)
+    rectifiers = {i for i, node in graph.nodes.items() if ACTIVATIONS[node["activation"]].is_rectifier}
+    weights = {}
+    for (source, target), unit in zip(chosen, units.tolist(), strict=True):
+        if not targets[source][target]["frozen"]:
+            fan = fan_in[target] + (0 if target in rectifiers else len(targets[source]))
+            weights[source, target] = unit * math.sqrt(6 / fan)
+    network.set_weights(weights)
+    if links is None:
+        for neuron_id, neuron in network.neurons().items():
+            if not neuron.bias_frozen:
+                network.update(neuron_id, bias=0.0)
+
+
+def add_missing_edges(network: Network, links: Iterable[Link], seed: int) -> list[Link]:
+    """Adds those edges that are missing: weight 1 into a hard threshold, a seeded random one elsewhere."""
+    graph = network.graph
+    added = [link for link in links if not graph.has_edge(*link)]
+    network.connect(dict.fromkeys(added, Edge(1.0)))
+    smooth = [link for link in added if graph.nodes[link[1]]["activation"] not in THRESHOLD_ACTIVATIONS]
+    if smooth:
+        source, target = min(smooth)
+        init_weights(network, seed, draw=(source << 32) + target, links=smooth)
+    return added
 
 
 def parse_layer_sizes(text: str) -> tuple[int, ...]:
@@ -34,10 +70,10 @@ def build_layered(
 ) -> Network:
     """A fully connected, laid-out network. With `shortcuts`, every layer feeds all later ones."""
     sizes = [len(inputs), *hidden, len(outputs)]
-    rules.check_size(sum(sizes), 0)
+    graph.check_size(sum(sizes), 0)
     numbers = range(len(sizes))
     pairs = list(itertools.combinations(numbers, 2) if shortcuts else itertools.pairwise(numbers))
-    rules.check_size(sum(sizes), sum(sizes[earlier] * sizes[later] for earlier, later in pairs))
+    graph.check_size(sum(sizes), sum(sizes[earlier] * sizes[later] for earlier, later in pairs))
     network, names = Network(), (f"h{number}" for number in itertools.count(1))
     layers = [[network.add(Neuron("input", label)) for label in inputs]]
     layers += [[network.add(Neuron("hidden", next(names), activation)) for _ in range(n)] for n in hidden]

@@ -1,21 +1,112 @@
-"""The network: a networkx DiGraph that stays valid, and can say what an edit changed."""
+"""The network: neurons and edges in a networkx DiGraph that stays valid and records its edits."""
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import networkx as nx
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.network import rules
-from neuroloom.engine.network.gates import GATES
-from neuroloom.engine.network.parts import Edge, Link, Neuron, NeuronKind
+from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.workers import report_progress
+
+NeuronKind = Literal["input", "hidden", "output"]
+NEURON_KINDS: tuple[NeuronKind, ...] = ("input", "hidden", "output")
+Link = tuple[int, int]
+"""An edge's source and target ids."""
+
+
+class Neuron(Struct, frozen=True, omit_defaults=True):
+    kind: NeuronKind
+    label: str = ""
+    activation: str = "identity"
+    bias: float = 0.0
+    has_bias: bool = True
+    bias_frozen: bool = False
+    x: float = 0.0
+    y: float = 0.0
+    order: int = 0
+    """Its place among the inputs, or among the outputs."""
+    gate: str = ""
+    """The logic gate that it stays as wires come and go; a key of `gates.GATES`."""
+    gate_count: int = 1
+    """The k of an "at least k" gate."""
+
+
+class Edge(Struct, frozen=True, omit_defaults=True, gc=False):
+    weight: float
+    frozen: bool = False
+
+
+class GateType(NamedTuple):
+    title: str
+    weight: int
+    threshold: Callable[[int, int], int]
+    """τ, from the number of wires and the neuron's k."""
+
+
+GATES = {
+    "and": GateType("AND", 1, lambda wires, k: wires),
+    "or": GateType("OR", 1, lambda wires, k: 1),
+    "not": GateType("NOT", -1, lambda wires, k: 0),
+    "nand": GateType("NAND", -1, lambda wires, k: 1 - wires),
+    "nor": GateType("NOR", -1, lambda wires, k: 0),
+    "majority": GateType("Majority", 1, lambda wires, k: wires // 2 + 1),
+    "at_least": GateType("At least k", 1, lambda wires, k: k),
+}
+
+
+MAX_NEURONS = 5_000
+MAX_EDGES = 500_000
+
+
+def check_size(neurons: int, edges: int) -> None:
+    if neurons > MAX_NEURONS:
+        raise InputError(f"That makes {neurons:,} neurons; the limit is {MAX_NEURONS:,}.")
+    if edges > MAX_EDGES:
+        raise InputError(f"That makes {edges:,} edges; the limit is {MAX_EDGES:,}.")
+
+
+def check_neuron(neuron: Neuron, has_sources: bool, has_targets: bool) -> None:
+    name = f"“{neuron.label}”"
+    if neuron.kind not in NEURON_KINDS:
+        raise InputError(f"{name} has the kind “{neuron.kind}”; use input, hidden or output.")
+    if neuron.activation not in ACTIVATIONS:
+        raise InputError(f"{name} has the activation “{neuron.activation}”; use {', '.join(ACTIVATIONS)}.")
+    if neuron.gate and neuron.gate not in GATES:
+        raise InputError(f"{name} is the unknown gate “{neuron.gate}”.")
+    if not all(map(math.isfinite, (neuron.bias, neuron.x, neuron.y))):
+        raise InputError(f"The bias and position of {name} must be finite numbers.")
+    if neuron.bias and not neuron.has_bias:
+        raise InputError(f"{name} has its bias switched off, so it must be 0.")
+    if neuron.activation == "softmax" and neuron.kind != "output":
+        raise InputError(f"Only outputs can be softmax, and {name} is not one.")
+    if has_sources:
+        check_can_receive(neuron)
+    if has_targets:
+        check_can_send(neuron)
+
+
+def check_can_receive(neuron: Neuron) -> None:
+    if neuron.kind == "input":
+        raise InputError(f"“{neuron.label}” is an input, and nothing can feed an input.")
+
+
+def check_can_send(neuron: Neuron) -> None:
+    if neuron.activation == "softmax":
+        raise InputError(f"“{neuron.label}” is a softmax output, and those feed nothing.")
+
+
+def check_edge(edge: Edge) -> None:
+    if not math.isfinite(edge.weight):
+        raise InputError("A weight must be a finite number.")
+
 
 EDGES_AT_ONCE = 10_000
 """Long work reports its progress after each so many."""
@@ -42,10 +133,10 @@ class Network:
     @classmethod
     def from_values(cls, neurons: Mapping[int, Neuron], edges: Mapping[Link, Edge]) -> "Network":
         """A checked network with exactly these values."""
-        rules.check_size(len(neurons), len(edges))
+        check_size(len(neurons), len(edges))
         network = cls()
         for neuron_id, neuron in neurons.items():
-            rules.check_neuron(neuron, has_sources=False, has_targets=False)
+            check_neuron(neuron, has_sources=False, has_targets=False)
             network._put_neuron(neuron_id, neuron)
         network._add_edges(edges, is_new=True)
         return network
@@ -102,8 +193,8 @@ class Network:
 
     def add(self, neuron: Neuron) -> int:
         """Adds a neuron after all others of its kind, and returns its id."""
-        rules.check_size(len(self) + 1, self.edge_count)
-        rules.check_neuron(neuron, has_sources=False, has_targets=False)
+        check_size(len(self) + 1, self.edge_count)
+        check_neuron(neuron, has_sources=False, has_targets=False)
         neuron_id = self.next_id
         self._put_neuron(neuron_id, replace(neuron, order=neuron_id))
         self._retune([neuron_id])
@@ -118,7 +209,7 @@ class Network:
         numbers_changed = (new.bias, new.has_bias, new.activation) != (old.bias, old.has_bias, old.activation)
         if numbers_changed and "gate" not in changes:
             new = replace(new, gate="")
-        rules.check_neuron(new, bool(self.graph.pred[neuron_id]), bool(self.graph.succ[neuron_id]))
+        check_neuron(new, bool(self.graph.pred[neuron_id]), bool(self.graph.succ[neuron_id]))
         self._put_neuron(neuron_id, new)
         self._retune([neuron_id])
 
@@ -131,8 +222,8 @@ class Network:
         """Raises the reason why this edge cannot be added, if there is one."""
         if source == target:
             raise InputError("A neuron cannot feed itself: that would make a cycle.")
-        rules.check_can_receive(self.neuron(target))
-        rules.check_can_send(self.neuron(source))
+        check_can_receive(self.neuron(target))
+        check_can_send(self.neuron(source))
         if self.graph.has_edge(source, target):
             raise InputError(f"“{self.name(source)}” already feeds “{self.name(target)}”.")
         if nx.has_path(self.graph, target, source):
@@ -155,14 +246,14 @@ class Network:
     def update_edge(self, link: Link, **changes: Any) -> None:
         old = self.edge(link)
         new = replace(old, **changes)
-        rules.check_edge(new)
+        check_edge(new)
         self._put_edge(link, new)
         if new.weight != old.weight and self.graph.nodes[link[1]]["gate"]:
             self.update(link[1], gate="")
 
     def set_weights(self, weights: Mapping[Link, float]) -> None:
         """`update_edge` for many weights, quick enough to follow every stretch of training."""
-        rules.check_edge(Edge(next(itertools.filterfalse(math.isfinite, weights.values()), 0.0)))
+        check_edge(Edge(next(itertools.filterfalse(math.isfinite, weights.values()), 0.0)))
         targets, changed = dict(self.graph.adjacency()), set()
         journal = {} if self._journal is None else self._journal.edges
         for link, weight in weights.items():
@@ -180,12 +271,12 @@ class Network:
         for neuron_id, bias in biases.items():
             if (old := self.neuron(neuron_id)).bias != bias:
                 new = replace(old, bias=bias, gate="")
-                rules.check_neuron(new, has_sources=False, has_targets=False)
+                check_neuron(new, has_sources=False, has_targets=False)
                 self._put_neuron(neuron_id, new)
 
     def insert(self, other: "Network") -> dict[int, int]:
         """Adds a copy of another network. Returns the new id of each of its neurons."""
-        rules.check_size(len(self) + len(other), self.edge_count + other.edge_count)
+        check_size(len(self) + len(other), self.edge_count + other.edge_count)
         ranked = sorted(other.neurons().items(), key=lambda item: (item[1].order, item[0]))
         new_ids = {old_id: self.add(neuron) for old_id, neuron in ranked}
         self.connect({(new_ids[s], new_ids[t]): edge for (s, t), edge in other.edges().items()})
@@ -233,16 +324,16 @@ class Network:
     def _add_edges(self, edges: Mapping[Link, Edge], is_new: bool = False) -> None:
         """A new network is thrown away if it has a cycle, so there its edges are put in only once."""
         added = [link for link in edges if not self.graph.has_edge(*link)]
-        rules.check_size(len(self), self.edge_count + len(added))
+        check_size(len(self), self.edge_count + len(added))
         for edge in edges.values():
-            rules.check_edge(edge)
+            check_edge(edge)
         sources, targets = {s for s, _ in edges}, {t for _, t in edges}
         if unknown := (sources | targets).difference(self.graph):
             raise InputError(f"An edge names neuron {min(unknown)}, which does not exist.")
         for source in sources:
-            rules.check_can_send(self.neuron(source))
+            check_can_send(self.neuron(source))
         for target in targets:
-            rules.check_can_receive(self.neuron(target))
+            check_can_receive(self.neuron(target))
         # A cycle has to leave some target again, which spares the search while a network is built forwards.
         if not is_new and any(target in sources or self.graph.succ[target] for target in targets):
             self._check_acyclic(added)
@@ -300,3 +391,25 @@ class Network:
         elif exists:
             self.graph.remove_edge(*link)
         self.edge_count += (edge is not None) - exists
+
+
+def topological_generations(network: Network) -> list[list[int]]:
+    """Neuron ids in groups that depend on earlier groups alone. The first group is the inputs.
+
+    Softmax outputs share the last group, because each needs the others' sums. Groups are sorted by
+    id, since networkx's own order changes when undo adds an edge again.
+    """
+    graph = network.graph
+    depth: dict[int, int] = {}
+    for neuron_id in nx.topological_sort(graph):
+        is_input = graph.nodes[neuron_id]["kind"] == "input"
+        depth[neuron_id] = (
+            0 if is_input else 1 + max(map(depth.__getitem__, graph.pred[neuron_id]), default=0)
+        )
+    last = max(depth.values(), default=0)
+    groups: list[list[int]] = [network.inputs, *([] for _ in range(last))]
+    for neuron_id in sorted(depth):
+        if depth[neuron_id]:
+            is_softmax = ACTIVATIONS[graph.nodes[neuron_id]["activation"]].is_joint
+            groups[last if is_softmax else depth[neuron_id]].append(neuron_id)
+    return groups

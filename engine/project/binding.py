@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from neuroloom.engine.data import derived, fitting
+from neuroloom.engine.data import derived, preprocessing
 from neuroloom.engine.data.dataset import ONE_HOT_TARGET, Dataset, TaskType
-from neuroloom.engine.data.encoding import Encoding, Feature, Output, Source, Target
-from neuroloom.engine.data.matching import class_key
+from neuroloom.engine.data.encoding import Encoding, Feature, Output, Source, Target, class_key
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import ACTIVATIONS
@@ -20,14 +19,14 @@ from neuroloom.engine.project.scaling import UNSCALED, current_scaling, rescale,
 def available_features(dataset: Dataset, names: Sequence[str] | None = None) -> list[Feature]:
     """The unscaled features of the named columns, or of all that are in use."""
     columns = map(dataset.table.column, dataset.inputs if names is None else names)
-    return [feature for column in columns for feature in fitting.column_features(dataset, column)]
+    return [feature for column in columns for feature in preprocessing.column_features(dataset, column)]
 
 
 def available_outputs(dataset: Dataset, *, share: bool = True) -> list[Output]:
     """What outputs can stand for. With `share`, two classes get a single one, for the later class."""
     choices = []
     for name in dataset.targets:
-        classes = fitting.fit_target(dataset, name, scaled=False).classes
+        classes = preprocessing.fit_target(dataset, name, scaled=False).classes
         chosen = classes[1:] if share and len(classes) == 2 else classes
         choices += [Output(name, class_name) for class_name in chosen] or [Output(name)]
     return choices
@@ -37,7 +36,7 @@ def output_label(dataset: Dataset, output: Output) -> str:
     """`target=class`. The bare name stands for a number, or for a truth table's true value."""
     bare = output.class_name is None or (
         dataset.is_truth_table
-        and output.class_name == fitting.fit_target(dataset, output.target, scaled=False).classes[-1]
+        and output.class_name == preprocessing.fit_target(dataset, output.target, scaled=False).classes[-1]
     )
     return output.target if bare else f"{output.target}={output.class_name}"
 
@@ -74,10 +73,12 @@ def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
             known = sources.get(term.column)
             if known is None or (known.type == "category") != (term.function == "is"):
                 column = dataset.table.column(term.column)
-                sources[term.column] = fitting.fit_source(
+                sources[term.column] = preprocessing.fit_source(
                     dataset, column.as_category() if term.classes else column
                 )
-        inputs[neuron_id] = fitting.standardise(dataset, feature, sources, centred) if scaled else feature
+        inputs[neuron_id] = (
+            preprocessing.standardise(dataset, feature, sources, centred) if scaled else feature
+        )
     project.encoding = replace(encoding, sources=sources, inputs=inputs)
     if project.weights_matter:
         set_encoding_scaling(project, {i: before.get(i, UNSCALED) for i in features})
@@ -91,7 +92,9 @@ def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
         if output.target not in targets:
             neuron = project.network.neuron(neuron_id)
             scaled = _scales(project) and neuron.activation == "identity"
-            targets[output.target] = fitting.fit_target(dataset, output.target, scaled, _may_centre(project))
+            targets[output.target] = preprocessing.fit_target(
+                dataset, output.target, scaled, _may_centre(project)
+            )
     project.encoding = replace(encoding, targets=targets, outputs=encoding.outputs | dict(outputs))
     project.encoding = with_class_coding(project, outputs)
 
@@ -149,7 +152,7 @@ def sync_reading_rules(project: Project) -> None:
     sources, targets = dict(encoding.sources), dict(encoding.targets)
     for name, source in encoding.sources.items():
         if _serves(dataset, source):
-            sources[name] = fitting.with_reading_rules(source, dataset)
+            sources[name] = preprocessing.with_reading_rules(source, dataset)
     for name, target in encoding.targets.items():
         if dataset.table.find(name):
             stand_ins = sorted({*target.stand_ins, *dataset.table.sentinels(name)})
@@ -199,17 +202,22 @@ def refit_encoding(project: Project, *, keep_scaled: bool = False) -> None:
     if not keep_scaled:
         for name, source in encoding.sources.items():
             column = dataset.table.column(name)
-            fitted = fitting.fit_source(
+            fitted = preprocessing.fit_source(
                 dataset, column.as_category() if source.type == "category" else column
             )
             sources[name] = replace(fitted, name=name)
-        inputs = {i: fitting.unscaled(fitting.refit_terms(dataset, feature)) for i, feature in inputs.items()}
+        inputs = {
+            i: preprocessing.unscaled(preprocessing.refit_terms(dataset, feature))
+            for i, feature in inputs.items()
+        }
     for neuron_id, feature in inputs.items():
         if scaled and not feature.is_scaled:
-            inputs[neuron_id] = fitting.standardise(dataset, feature, sources, centred)
+            inputs[neuron_id] = preprocessing.standardise(dataset, feature, sources, centred)
     for name, target in encoding.targets.items():
         if not target.classes and not (keep_scaled and (target.center, target.scale) != (0, 1)):
-            fitted_target = fitting.fit_target(dataset, name, scaled and _is_linear(project, name), centred)
+            fitted_target = preprocessing.fit_target(
+                dataset, name, scaled and _is_linear(project, name), centred
+            )
             targets[name] = replace(fitted_target, name=name)
     project.encoding = replace(encoding, sources=sources, inputs=inputs, targets=targets)
 
@@ -314,7 +322,7 @@ def _labelled_output(dataset: Dataset, label: str) -> Output | None:
             return Output(column.name, label)
     for column, class_name in derived.parse_label(dataset.table, label):
         if column.name in dataset.targets:
-            classes = fitting.fit_target(dataset, column.name, scaled=False).classes
+            classes = preprocessing.fit_target(dataset, column.name, scaled=False).classes
             if class_name is None and len(classes) in (0, 2):
                 return Output(column.name, classes[1] if classes else None)
             if class_name in classes:

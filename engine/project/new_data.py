@@ -2,18 +2,17 @@
 
 from collections.abc import Collection, Sequence
 
-from neuroloom.engine.data import joining
+from neuroloom.engine.data import splits
 from neuroloom.engine.data.dataset import Dataset, TaskType, dataset_without_target
-from neuroloom.engine.data.generated import ToyParams
-from neuroloom.engine.data.making import cells
-from neuroloom.engine.data.making.sampling import FormulaParams
+from neuroloom.engine.data.synthetic import FormulaParams, ToyParams
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import format_count
+from neuroloom.engine.io import missing
 from neuroloom.engine.project import binding, setup
-from neuroloom.engine.project.editing.inputs import add_input
+from neuroloom.engine.project.editing.layers import add_input
 from neuroloom.engine.project.problems import BUILD_NETWORK, Fix, data_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import format_count
 
 DEFAULT_OUTPUTS = ("sigmoid", "softmax", "identity")
 
@@ -43,8 +42,8 @@ def replace_table(
         old is not None and old.table.name == table.name and not dataset_without_target(table).test_table
     )
     if not is_read_anew:
-        table = cells.with_model_na_values(project.encoding, table)
-    held = joining.extract_test_table(old) if old and is_read_anew else None
+        table = missing.with_model_na_values(project.encoding, table)
+    held = splits.extract_test_table(old) if old and is_read_anew else None
     new = setup.prepare_dataset(
         project, table, targets, ignore=ignore, include=list(inputs or ()), task=task, test_table=held
     )

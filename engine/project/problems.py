@@ -8,14 +8,14 @@ import numpy as np
 
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import format_count, format_number, quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
 from neuroloom.engine.functions.losses import Loss, find_loss
+from neuroloom.engine.model.metrics import score_rows
 from neuroloom.engine.model.model import make_heads
-from neuroloom.engine.model.scores import score_rows
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import format_count, format_number, quoted
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,93 @@
-"""Everything that a user has open, and that a `.nloom` file holds."""
+"""Everything that a user has open and a `.nloom` file holds, with the rules of an exercise."""
 
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import Struct
 
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.model.model import Model, make_model
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Link
-from neuroloom.engine.project.exercise import Exercise
-from neuroloom.engine.project.runs import Run
+from neuroloom.engine.network.graph import GATES, Link, Network
 from neuroloom.engine.project.settings import Settings
-from neuroloom.engine.project.state import TrainingState
+from neuroloom.engine.project.training_state import Run, TrainingState
+
+EXERCISE_REFUSAL = "This is an exercise, so that is for you to work out."
+"""Why a command that would find the answer is off."""
+
+
+class Exercise(Struct, frozen=True):
+    """The task is the project's description, and the parts to start from are its network."""
+
+    title: str = ""
+    hints: tuple[str, ...] = ()
+    most_neurons: int | None = None
+    """Inputs are not counted."""
+    only: tuple[str, ...] = ()
+    """The gates and activations that are allowed; empty for all."""
+    at_least: float = 1.0
+    """The share of rows to get right, or the R² to reach."""
+    derived_inputs: bool = True
+    """Whether a table's inputs may be squares, products and the like. A goal's never may."""
+    skip_connections: bool = True
+    """Whether an edge may pass over a layer."""
+    ready_circuits: bool = False
+    """Whether wired neurons may come from the palette, or be pasted from another project."""
+
+    def __post_init__(self) -> None:
+        if self.most_neurons is not None and self.most_neurons < 1:
+            raise InputError(f"An exercise must allow at least 1 neuron, not {self.most_neurons}.")
+        if not 0 < self.at_least <= 1:
+            raise InputError(f"The score to reach must be above 0 and at most 1, not {self.at_least:g}.")
+        for name in self.only:
+            if name not in GATES and name not in ACTIVATIONS:
+                raise InputError(
+                    f"There is no gate or activation “{name}”; use {', '.join([*GATES, *ACTIVATIONS])}."
+                )
+
+
+def parse_allowed_names(typed: Iterable[str]) -> tuple[str, ...]:
+    """Gates and activations as `Exercise.only` spells them: “Leaky ReLU” is "leaky_relu"."""
+    names = (re.sub("[- ]", "_", name.strip().lower()) for text in typed for name in text.split(","))
+    return tuple(dict.fromkeys(names))
+
+
+def allowed_title(name: str) -> str:
+    return GATES[name].title if name in GATES else ACTIVATIONS[name].title
+
+
+def why_no_circuits(exercise: Exercise | None) -> str:
+    """Why ready-made circuits are off, or nothing if they are allowed."""
+    is_off = exercise is not None and not exercise.ready_circuits
+    return "This exercise is to be solved without ready-made circuits." if is_off else ""
+
+
+def why_no_gate(exercise: Exercise | None, gate: str) -> str:
+    """Why this gate is off, or nothing. Where one neuron is the whole circuit, a gate is a ready-made one."""
+    is_whole = exercise is not None and exercise.most_neurons == 1 and gate not in ("", *exercise.only)
+    return why_no_circuits(exercise) if is_whole else ""
+
+
+def check_exercise_edit(before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+    """Refuses an edit of what an exercise sets. Both hold a project's fields by name."""
+    if before.get("exercise") is None:
+        return
+    if _question(before) != _question(after):
+        what = "goal" if before["data"] is not None and before["data"].is_truth_table else "table"
+        raise InputError(f"The exercise sets the {what}, so it cannot be changed.")
+    if any(before[name] != after[name] for name in ("exercise", "description")):
+        raise InputError("The exercise sets the task and its rules, so they cannot be changed.")
+
+
+def _question(fields: Mapping[str, Any]) -> tuple[object, ...]:
+    """How rows are dealt out, and which columns feed the network, are left to the student."""
+    data = fields["data"]
+    return () if data is None else (data.table.columns, data.targets, data.task, fields["formula"])
+
 
 MAX_DIGITS = 15
 

@@ -1,29 +1,62 @@
-"""Edits that make a project ready to train. The window and the command line share them, and so agree."""
+"""Makes a project ready to train: sets its data, builds a network, changes settings and resets weights."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
 
-from neuroloom.engine.data import derived, joining, lags, split_record, splits
-from neuroloom.engine.data.choices import merge_one_hot_targets
-from neuroloom.engine.data.dataset import Dataset, Subset, TaskType, check_learnable, make_dataset
-from neuroloom.engine.data.encoding import Encoding, Feature
-from neuroloom.engine.data.making import cells
-from neuroloom.engine.data.table import Table, text_key
+from neuroloom.engine.data import derived, split_record, splits
+from neuroloom.engine.data.dataset import (
+    AUTOENCODER_COPY,
+    Dataset,
+    Subset,
+    TaskType,
+    check_learnable,
+    make_dataset,
+    merge_one_hot_targets,
+)
+from neuroloom.engine.data.encoding import Encoding, Feature, Target
+from neuroloom.engine.data.table import Column, Table, text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
-from neuroloom.engine.network.builders import build_layered
+from neuroloom.engine.io import missing
+from neuroloom.engine.model.metrics import best_threshold, with_threshold
+from neuroloom.engine.network.builders import build_layered, init_weights
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.weights import init_weights
-from neuroloom.engine.project import binding, defaults
+from neuroloom.engine.project import binding, suggestions
+from neuroloom.engine.project.editing import cells
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
-from neuroloom.engine.project.settings import TEXTBOOK, Settings
-from neuroloom.engine.project.state import TrainingState
-from neuroloom.engine.project.thresholds import keep_thresholds
+from neuroloom.engine.project.settings import FULL_BATCH, TEXTBOOK, Settings
+from neuroloom.engine.project.training_state import TrainingState
+
+
+@contextmanager
+def applying_threshold(project: Project, threshold: float | str | None) -> Iterator[None]:
+    """Around training: a threshold is checked before it, and "auto" is chosen after it."""
+    if isinstance(threshold, str) and threshold != "auto":
+        raise InputError(f"The threshold is a probability or “auto”, not “{threshold}”.")
+    if threshold is not None:
+        project.encoding = with_threshold(project.encoding, 0.5 if isinstance(threshold, str) else threshold)
+    yield
+    if threshold == "auto" and project.data is not None:
+        model = project.model()
+        for number, head in enumerate(model.heads):
+            best = best_threshold(model, project.data, number)
+            project.encoding = with_threshold(project.encoding, best, head.target.name)
+    elif isinstance(threshold, float):
+        project.encoding = with_threshold(project.encoding, threshold)
+
+
+def keep_thresholds(project: Project, old: Encoding) -> None:
+    """Gives each target of a new encoding the threshold that it had in the old one, or its lack of one."""
+    for name, target in old.targets.items():
+        if project.encoding.targets.get(name, Target(name)).classes == target.classes:
+            project.encoding = with_threshold(project.encoding, target.threshold, name)
+
 
 SPLIT_SETTINGS = frozenset({"seed", "validation", "test", "time", "group"})
 TYPED_TABLE_NAME = "Typed table"
@@ -44,7 +77,7 @@ def set_table(
 ) -> None:
     """Makes the table the project's data, under the column names and missing marks that its model knows."""
     table, names = cells.with_names_of(project.encoding, project.data, table)
-    table = cells.with_model_na_values(project.encoding, table)
+    table = missing.with_model_na_values(project.encoding, table)
     targets, ignore, include = (
         [names.get(text_key(name), name) for name in given] for given in (targets, ignore, include)
     )
@@ -69,7 +102,7 @@ def prepare_dataset(
     task = task or binding.implied_task(project, table, targets)
     dataset = make_dataset(table, targets, ignore=ignore, include=include, task=task)
     if test_table is not None:
-        dataset = joining.with_test_table(dataset, test_table)
+        dataset = splits.with_test_table(dataset, test_table)
     choice = merge_one_hot_targets(dataset)
     # A network that has an output of its own for each column keeps them apart, unless those are a softmax.
     is_free = not project.network.outputs or not (project.drawn or project.chosen & NETWORK_CHOICES)
@@ -114,7 +147,7 @@ def _split(project: Project, dataset: Dataset, is_new_rule: bool) -> Dataset:
     If the user has asked for another split, they get it, flagged where it holds out trained rows.
     """
     old, encoding = project.data, project.encoding
-    dataset = lags.sync_lags(splits.split_dataset(dataset, project.settings), encoding.sources)
+    dataset = derived.sync_lags(splits.split_dataset(dataset, project.settings), encoding.sources)
     if old is None:
         return replace(dataset, held_rows_were_trained=_was_fitted_to_other_rows(encoding, dataset))
     if project.start_weights is None:
@@ -150,10 +183,10 @@ def set_dataset(project: Project, dataset: Dataset) -> None:
         return
     binding.bind_by_label(project)
     kept = _kept_settings(project)
-    if project.network.outputs and project.settings == defaults.base_settings(project.settings).with_changes(
-        **kept
-    ):
-        suggested = defaults.settings_for(dataset, project.network.of_kind("hidden"), project.settings)
+    if project.network.outputs and project.settings == suggestions.base_settings(
+        project.settings
+    ).with_changes(**kept):
+        suggested = suggestions.settings_for(dataset, project.network.of_kind("hidden"), project.settings)
         project.settings = suggested.with_changes(**kept)
 
 
@@ -203,13 +236,13 @@ def build_network(
     if hidden is None:
         project.drawn = False
         is_perceptron = changes.get("optimizer") == "perceptron"
-        hidden = () if is_perceptron else defaults.suggest_layers(dataset, len(features))
-    project.settings = defaults.settings_for(dataset, hidden, project.settings).with_changes(**changes)
+        hidden = () if is_perceptron else suggestions.suggest_layers(dataset, len(features))
+    project.settings = suggestions.settings_for(dataset, hidden, project.settings).with_changes(**changes)
     network = build_layered(
         [feature.label for feature in features],
         hidden,
         [binding.output_label(dataset, output) for output in outputs],
-        activation or defaults.suggest_activation(dataset, len(features), hidden),
+        activation or suggestions.suggest_activation(dataset, len(features), hidden),
         suggest_output_activation(project),
         shortcuts=shortcuts,
         seed=project.settings.seed,
@@ -226,7 +259,7 @@ def build_network(
     keep_thresholds(project, old)
     if penalised:
         project.settings = project.settings.with_changes(
-            **defaults.suggest_regularisation(project.model(), dataset) | changes
+            **suggestions.suggest_regularisation(project.model(), dataset) | changes
         )
 
 
@@ -302,7 +335,7 @@ def apply_textbook_settings(project: Project) -> None:
 def set_test_table(project: Project, table: Table | None) -> None:
     """Takes the test rows from a separate table, or with None from the project's own again."""
     assert project.data is not None
-    dataset = joining.with_test_table(project.data, table)
+    dataset = splits.with_test_table(project.data, table)
     set_dataset(project, _split(project, dataset, is_new_rule=table is None))
 
 
@@ -327,7 +360,7 @@ def apply_suggested_settings(project: Project) -> None:
     assert project.data is not None
     project.chosen &= NETWORK_CHOICES
     given = project.settings.with_changes(scale="standard")
-    suggested = defaults.settings_for(project.data, project.network.of_kind("hidden"), given)
+    suggested = suggestions.settings_for(project.data, project.network.of_kind("hidden"), given)
     change_settings(project, **asdict(suggested.with_changes(**_kept_settings(project))))
     project.chosen &= NETWORK_CHOICES
 
@@ -360,10 +393,10 @@ def reinitialise_weights(project: Project, draw: int | None = None) -> None:
 
 def _suit_new_weights(project: Project) -> None:
     """The gentle steps that follow a search would get nowhere from random weights."""
-    settings, gentle = project.settings, defaults.FINE_TUNING.keys() - project.chosen
-    is_gentle = all(getattr(settings, name) == defaults.FINE_TUNING[name] for name in gentle)
+    settings, gentle = project.settings, suggestions.FINE_TUNING.keys() - project.chosen
+    is_gentle = all(getattr(settings, name) == suggestions.FINE_TUNING[name] for name in gentle)
     if project.data and project.data.targets and is_gentle and gentle - {"target_loss"}:
-        usual = defaults.settings_for(project.data, project.network.of_kind("hidden"), settings)
+        usual = suggestions.settings_for(project.data, project.network.of_kind("hidden"), settings)
         project.settings = settings.with_changes(**{name: getattr(usual, name) for name in gentle})
 
 
@@ -386,3 +419,52 @@ def _forget_training(project: Project) -> None:
     project.training, project.start_weights = TrainingState(), None
     if project.data is not None:
         project.data = project.data.untrained()
+
+
+LATENT_SIZE = 2
+MAX_FULL_BATCH_ROWS = 2000
+
+
+def autoencoder_columns(dataset: Dataset) -> list[Column]:
+    """The number columns that are inputs, or would be once there is a target."""
+    return [
+        column
+        for column in dataset.table.columns
+        if column.type == "number"
+        and (column.name in dataset.inputs if dataset.targets else not column.left_out)
+    ]
+
+
+def why_no_autoencoder(dataset: Dataset | None) -> str:
+    """Why this data cannot have an autoencoder; empty if it can."""
+    if dataset is None or dataset.is_truth_table or len(autoencoder_columns(dataset)) < 2:
+        return "An autoencoder needs a table with two or more columns of numbers as inputs."
+    return ""
+
+
+def make_autoencoder(project: Project) -> None:
+    """Adds the copies to the table, and replaces the network with a linear one that has a narrow middle."""
+    if reason := why_no_autoencoder(project.data):
+        raise InputError(reason)
+    assert project.data is not None
+    originals, table = autoencoder_columns(project.data), project.data.table
+    table = replace(
+        table, columns=tuple(column for column in table.columns if column.left_out != AUTOENCODER_COPY)
+    )
+    copies = [
+        replace(column, name=f"rebuilt {column.name}", left_out=AUTOENCODER_COPY) for column in originals
+    ]
+    if taken := [copy.name for copy in copies if table.find(copy.name)]:
+        raise InputError(
+            f"{table.name} already has a column “{taken[0]}”, a name that the autoencoder needs."
+        )
+    dataset = prepare_dataset(
+        project,
+        replace(table, columns=(*table.columns, *copies)),
+        [copy.name for copy in copies],
+        task="regression",
+    )
+    set_dataset(project, replace(dataset, inputs=tuple(column.name for column in originals)))
+    # With no noisy batches and no early stop, it ends at the principal components.
+    exact = {"batch_size": FULL_BATCH, "patience": 0} if table.rows <= MAX_FULL_BATCH_ROWS else {}
+    build_network(project, [min(LATENT_SIZE, len(originals) - 1)], "identity", changes=exact)

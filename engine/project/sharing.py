@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from neuroloom.engine.data import joining, lags
+from neuroloom.engine.data import derived, splits
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Encoding, Source
 from neuroloom.engine.data.table import MISSING_CODE, Column, Lag, ReadOptions, Table, text_key
@@ -47,7 +47,9 @@ def shared_dataset(project: Project) -> Dataset:
     features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
     used = {*data.inputs, *data.targets, *(term.column for feature in features for term in feature.terms)}
     # A lag may have looked back to a test row.
-    table = lags.recompute_lags(joining.with_test_table(data, None).table) if data.test_table else data.table
+    table = (
+        derived.recompute_lags(splits.with_test_table(data, None).table) if data.test_table else data.table
+    )
     read = table.options
     options = ReadOptions(
         decimal=read.decimal,

@@ -16,19 +16,18 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.plan import Schedule, make_schedule, read_parameters
+from neuroloom.engine.compute.schedule import Schedule, make_schedule, read_parameters
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.weights.graphml import xml_safe
-from neuroloom.engine.insight.pixels import find_pixel_grid
+from neuroloom.engine.formats.graphml import xml_safe
+from neuroloom.engine.inspection.pixels import find_pixel_grid
 from neuroloom.engine.model.model import make_model
 from neuroloom.engine.project.problems import data_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.canvas.drawing import Scene
 from neuroloom.gui.canvas.edges import MAX_EDGE_LABELS, MAX_LABELLED_EDGES
-from neuroloom.gui.canvas.look import CanvasStyle
 from neuroloom.gui.canvas.painting import layout_weight_labels, paint_network, scene_bounds
-from neuroloom.gui.canvas.tiles import WeightImages
-from neuroloom.gui.theme import theme
+from neuroloom.gui.canvas.scene import CanvasStyle, Scene
+from neuroloom.gui.canvas.thumbnails import WeightImages
+from neuroloom.gui.widgets.theme import theme
 
 FIGURE_MARGIN = 10
 SPREADING, MOST_SPREADINGS = 1.25, 8

@@ -15,9 +15,9 @@ from PySide6.QtGui import QColor, QFontMetrics, QImage, QPainter, QPainterPath, 
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from neuroloom.gui.export.figures import FIGURE_MARGIN, Figure
-from neuroloom.gui.plots.plotting import Legend, Plot
-from neuroloom.gui.theme import theme
-from neuroloom.gui.widgets import TwoLineLabel
+from neuroloom.gui.plots.plot import Legend, Plot
+from neuroloom.gui.widgets.controls import TwoLineLabel
+from neuroloom.gui.widgets.theme import theme
 
 PLOT_SIZE = QSize(560, 380)
 CAPTION_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignLeft

@@ -19,9 +19,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtSvg import QSvgRenderer
 
-from neuroloom.engine.formats.colours import LIGHT
-from neuroloom.engine.formats.report.content import STYLE, WIDTH, ReportSection, report_sections, report_title
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.reports.colours import LIGHT
+from neuroloom.engine.reports.report import STYLE, WIDTH, ReportSection, report_sections, report_title
 from neuroloom.gui.export.figures import ensure_application
 
 MARGIN_MILLIMETRES = 18

@@ -1,6 +1,6 @@
-"""Reads tables beside the window, and makes them the project's data."""
+"""Reads a table in the background, makes it the project's data, and reports the result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,22 +10,137 @@ from weakref import WeakKeyDictionary
 from msgspec import structs
 from PySide6.QtCore import QObject, Signal
 
-from neuroloom.engine.data.dataset import Dataset, dataset_without_target
-from neuroloom.engine.data.reading.glimpse import FilePreview, preview_file, preview_text
-from neuroloom.engine.data.reading.wording import PASTED_NAME
-from neuroloom.engine.data.surveying.leaks import find_leaks
-from neuroloom.engine.data.surveying.targets import can_be_target, guess_target, truth_table_outputs
+from neuroloom.engine.data.dataset import (
+    Dataset,
+    TaskType,
+    can_be_target,
+    dataset_without_target,
+    guess_target,
+    truth_table_outputs,
+)
+from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.project import setup
+from neuroloom.engine.formatting import format_count, quoted
+from neuroloom.engine.io.missing import find_sentinels, format_sentinels, mask_sentinels
+from neuroloom.engine.io.reader import FilePreview, preview_file, preview_text
+from neuroloom.engine.io.text import PASTED_NAME
+from neuroloom.engine.project import new_data, setup
+from neuroloom.engine.project.problems import Fix, describe_circuit_score, is_circuit
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.setup import is_replaceable
-from neuroloom.engine.words import format_count, quoted
-from neuroloom.gui.files.stand_ins import suspected_sentinels, warn_of_sentinels
-from neuroloom.gui.files.use_data import report_data_change, set_project_data
-from neuroloom.gui.state.changes import Change, MessageAction
-from neuroloom.gui.state.document import Document
-from neuroloom.gui.state.tasks import Worker
+from neuroloom.gui.document.changes import Change, MessageAction, MessageLevel
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.workers import Worker
+
+
+def set_project_data(
+    document: Document,
+    title: str,
+    table: Table,
+    targets: Sequence[str],
+    *,
+    task: TaskType | None = None,
+    inputs: Collection[str] | None = None,
+    name: str = "",
+    message: str = "",
+    actions: Sequence[MessageAction] = (),
+) -> bool:
+    """`new_data.replace_table`, as one undo step. `message` and `actions` begin the message that follows.
+
+    Returns False if the data was refused, which the message bar then explains.
+    Data from a new source brings a `name`, for a project that has no file, or whose network it changes.
+    """
+
+    def take(project: Project) -> str:
+        outcome = new_data.replace_table(project, table, targets, task, inputs)
+        assert project.data is not None
+        find_leaks(project.data)  # Worked out here, where the window does not wait for it.
+        return outcome
+
+    names, was_trained = _names(document.project), document.training_state.has_started
+    outcome = document.run_edit(title, take)
+    if outcome is None:
+        return False
+    is_another = document.path is None or not names.items() <= _names(document.project).items()
+    if name and is_another:
+        document.detach_from_file(name)
+        if was_trained and not document.training_state.has_started:
+            message += " Undo brings back the trained model."
+    report_data_change(document, message, outcome, actions)
+    return True
+
+
+def _names(project: Project) -> dict[int, str]:
+    return {i: project.network.name(i) for i in project.network.graph}
+
+
+def report_data_change(
+    document: Document, message: str, outcome: str, actions: Sequence[MessageAction]
+) -> None:
+    """Says `outcome` after `message`, unless a problem or a leak needs saying instead."""
+    project = document.project
+    assert project.data is not None
+    level: MessageLevel = "done"
+    if problem := next((one for one in document.problems if one.is_about_data), None):
+        outcome, level = problem.message, "warning" if project.data.targets else "hint"
+    elif hindrance := next((one for one in document.marked_problems if one.fixes), None):
+        level, actions = "warning", (*document.fix_actions(hindrance.message)[:1], *actions)
+        outcome = hindrance.message
+    elif is_circuit(project.network):
+        outcome, is_right = describe_circuit_score(project)
+        level = "done" if is_right else "hint"
+    elif leak := next(iter(find_leaks(project.data).values()), None):
+        outcome, level = leak, "warning"
+    elif not setup.is_replaceable(project) and not new_data.network_fits_data(project):
+        level = "warning"
+    mends = [(fix.title, partial(_mend, document, fix)) for fix in new_data.new_data_fixes(project)]
+    if message or outcome:
+        document.notify(f"{message} {outcome}".strip(), level, *mends, *actions)
+
+
+def _mend(document: Document, fix: Fix) -> None:
+    document.run_edit(fix.title, fix.apply)
+
+
+SentinelValues = Mapping[str, Sequence[float]]
+_suspected: WeakKeyDictionary[Table, SentinelValues] = WeakKeyDictionary()
+
+
+def suspected_sentinels(table: Table) -> SentinelValues:
+    if table not in _suspected:
+        _suspected[table] = find_sentinels(table.columns) if table.options.header is not None else {}
+    return _suspected[table]
+
+
+def warn_of_sentinels(document: Document, message: str, actions: Sequence[MessageAction]) -> None:
+    """Takes over the message line, since every score would be off until this is settled."""
+    assert document.project.data is not None
+    if found := suspected_sentinels(document.project.data.table):
+        doubt = f"{_numbers(found)} in {quoted(found, 2)} may stand for no value."
+        document.notify(f"{message} {doubt}", "warning", sentinel_action(document, found), *actions)
+
+
+def sentinel_action(document: Document, found: SentinelValues) -> MessageAction:
+    return f"Treat {_numbers(found)} as missing", partial(_declare, document, found)
+
+
+def _numbers(found: SentinelValues) -> str:
+    return format_sentinels(value for values in found.values() for value in values).replace("-", "−")
+
+
+def _declare(document: Document, found: SentinelValues) -> None:
+    data = document.project.data
+    assert data is not None
+    said = f"{_numbers(found)} now counts as missing, here and in every file that the model scores."
+    if document.training_state.has_started:
+        said += " Reset and train again."
+    table = mask_sentinels(data.table, found)
+    task, inputs = (data.task, data.inputs) if data.targets else (None, None)
+    set_project_data(
+        document, "Treat as missing", table, data.named_targets, task=task, inputs=inputs, message=said
+    )
+
 
 ProgressCallback = Callable[[float], None]
 
@@ -42,7 +157,7 @@ class TableSource:
         return self.content.name if isinstance(self.content, Path) else PASTED_NAME
 
     def read(self, progress: ProgressCallback) -> Table:
-        from neuroloom.engine.data.reading.files import read_pasted, read_table
+        from neuroloom.engine.io.reader import read_pasted, read_table
 
         if isinstance(self.content, Path):
             return read_table(self.content, self.options, progress)

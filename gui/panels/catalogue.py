@@ -2,29 +2,26 @@
 
 from typing import TypeVar
 
-from neuroloom.gui.panel import Panel
-from neuroloom.gui.panels.boundary.layers_panel import LayerProjectionPanel
-from neuroloom.gui.panels.boundary.map_panel import PredictionMapPanel
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.data.derived import DerivedInputsPanel
-from neuroloom.gui.panels.data.generator import SyntheticDataPanel
-from neuroloom.gui.panels.data.table import DataPanel
-from neuroloom.gui.panels.editing.weights import WeightsPanel
-from neuroloom.gui.panels.gallery import LessonsPanel
-from neuroloom.gui.panels.inside.compare import SweepPanel
-from neuroloom.gui.panels.inside.landscape import LandscapePanel
-from neuroloom.gui.panels.inside.stepper import StepperPanel
-from neuroloom.gui.panels.logic.explain import ExplainPanel
-from neuroloom.gui.panels.logic.goal import GoalPanel
-from neuroloom.gui.panels.logic.separation import SeparationPanel
-from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
-from neuroloom.gui.panels.pixels.panel import PixelsPanel
-from neuroloom.gui.panels.results.predict import PredictPanel
-from neuroloom.gui.panels.results.scores import ResultsPanel
-from neuroloom.gui.panels.search.best import BestNetworkPanel
-from neuroloom.gui.panels.search.runs import RunsPanel
-from neuroloom.gui.panels.search.smallest import SimplifyPanel
-from neuroloom.gui.panels.training.loss import LossPanel
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.data import DataPanel
+from neuroloom.gui.panels.derived_inputs import DerivedInputsPanel
+from neuroloom.gui.panels.explain import ExplainPanel
+from neuroloom.gui.panels.goal import GoalPanel
+from neuroloom.gui.panels.landscape import LandscapePanel
+from neuroloom.gui.panels.lessons import LessonsPanel
+from neuroloom.gui.panels.loss import LossPanel
+from neuroloom.gui.panels.pixels import PixelsPanel
+from neuroloom.gui.panels.projections import LayerProjectionPanel, PredictionMapPanel
+from neuroloom.gui.panels.results.panels import PredictPanel, ResultsPanel
+from neuroloom.gui.panels.runs import RunsPanel
+from neuroloom.gui.panels.search import BestNetworkPanel, SimplifyPanel
+from neuroloom.gui.panels.separation import SeparationPanel
+from neuroloom.gui.panels.stepper import StepperPanel
+from neuroloom.gui.panels.sweep import SweepPanel
+from neuroloom.gui.panels.synthetic_data import SyntheticDataPanel
+from neuroloom.gui.panels.truth_table import TruthTablePanel
+from neuroloom.gui.panels.weights import WeightsPanel
+from neuroloom.gui.widgets.panel import Panel
 
 PanelT = TypeVar("PanelT", bound=Panel)
 

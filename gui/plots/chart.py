@@ -8,8 +8,8 @@ from PySide6.QtGui import QFontMetricsF, QMouseEvent, QPainter, QPaintEvent, QRe
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from neuroloom.engine.formats.charts.sheet import FONT_SIZE, SvgCanvas
-from neuroloom.gui.theme import theme, with_alpha
+from neuroloom.engine.reports.charts import FONT_SIZE, SvgCanvas
+from neuroloom.gui.widgets.theme import theme, with_alpha
 
 SCROLL_BAR = MARGIN = 12
 FIGURE_SIZE = (640, 260)

@@ -19,11 +19,11 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QWidget
 
 from neuroloom.engine.arrays import Bools, Ints
-from neuroloom.engine.logic.building.two_level import Product, sum_of_products
 from neuroloom.engine.logic.check import GOAL_SYMBOLS, GoalCheck
 from neuroloom.engine.logic.expression import chain, variable
 from neuroloom.engine.logic.truth import DONT_CARE
-from neuroloom.gui.theme import theme, with_alpha
+from neuroloom.engine.logic.two_level import Product, sum_of_products
+from neuroloom.gui.widgets.theme import theme, with_alpha
 
 MAX_KARNAUGH_INPUTS = 5
 LARGEST_CELL, LABELS, GAP = 52, 22, 10

@@ -17,9 +17,9 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPixmap, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QWidget
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.gui.plots.plotting import Marker, Plot
-from neuroloom.gui.plots.shading import RgbArray, to_qimage
-from neuroloom.gui.theme import theme, with_alpha
+from neuroloom.gui.plots.images import RgbArray, to_qimage
+from neuroloom.gui.plots.plot import Marker, Plot
+from neuroloom.gui.widgets.theme import theme, with_alpha
 
 FARTHEST_PIXEL = 20_000
 """Far outside the plot, Qt's coordinates would overflow."""

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from neuroloom.engine.errors import InputError
-from neuroloom.gui.shell import faults
+from neuroloom.gui.shell import error_log
 
 INSTALL_ADVICE = """\
 On Debian or Ubuntu, Qt needs these packages:
@@ -34,32 +34,34 @@ def launch(path: Path | None) -> int:
     if on_linux and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise InputError(NO_DISPLAY)
     gc.disable()  # Starting makes many objects and no garbage. From then on, `application` collects by timer.
-    faults.set_up_logging(faults.log_path())
+    error_log.set_up_logging(error_log.log_path())
     try:
         return _start(path)
     except InputError:
         raise
     except Exception as fault:
-        raise InputError(faults.log_exception(fault, faults.log_path())) from fault
+        raise InputError(error_log.log_exception(fault, error_log.log_path())) from fault
 
 
 def _start(path: Path | None) -> int:
     load_qt()
     from PySide6.QtCore import QLibraryInfo, QtMsgType, qInstallMessageHandler
 
-    from neuroloom.gui.shell.desktop import Application
+    from neuroloom.gui.shell.qt_application import Application
 
     def explain_instead_of_aborting(kind: QtMsgType, _: object, message: str) -> None:
         if kind == QtMsgType.QtFatalMsg:
             plugins = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath))
-            faults.log.error("neuroloom: %s", _why_no_window(plugins) if sys.platform == "linux" else message)
+            error_log.log.error(
+                "neuroloom: %s", _why_no_window(plugins) if sys.platform == "linux" else message
+            )
             os._exit(2)
 
     qInstallMessageHandler(explain_instead_of_aborting)
     application = Application()
     qInstallMessageHandler(None)
 
-    from neuroloom.gui.shell.application import run_application
+    from neuroloom.gui.shell.startup import run_application
 
     return run_application(application, path)
 

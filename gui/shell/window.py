@@ -1,39 +1,92 @@
-"""The main window: it places the panels and gathers their commands."""
+"""The main window, which places the panels and gathers their commands, and the commands of no panel."""
 
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu
+from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
-from neuroloom.gui.actions import Command, CommandRegistry
+from neuroloom.engine.formatting import format_count
+from neuroloom.engine.project import setup
 from neuroloom.gui.canvas.commands import canvas_commands
-from neuroloom.gui.canvas.switches import OverlayBar
-from neuroloom.gui.canvas.view import Canvas
-from neuroloom.gui.dialogs import recent_files
-from neuroloom.gui.export.commands import export_commands
+from neuroloom.gui.canvas.editor import Canvas
+from neuroloom.gui.canvas.overlays import OverlayBar
+from neuroloom.gui.canvas.palette import PalettePanel
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.inspection import InspectionState
+from neuroloom.gui.document.training import TrainingRunner
+from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.files.projects import ProjectFiles
-from neuroloom.gui.help.finder import help_commands
-from neuroloom.gui.panel import AppContext, Panel
 from neuroloom.gui.panels import catalogue
-from neuroloom.gui.panels.editing.description import DescriptionPanel
-from neuroloom.gui.panels.editing.inspector import InspectorPanel
-from neuroloom.gui.panels.editing.palette import PalettePanel
-from neuroloom.gui.panels.messages import MessageBar
-from neuroloom.gui.panels.training.toolbar import TrainingToolbar
-from neuroloom.gui.shell.arrangement import PanelSplitter
-from neuroloom.gui.shell.autoencoder import autoencoder_command
-from neuroloom.gui.shell.curtain import BusyOverlay
-from neuroloom.gui.shell.stage import PanelMaximiser
-from neuroloom.gui.shell.tabs import MaximiseButton, PanelTabs
-from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.document import Document
-from neuroloom.gui.state.insight import InspectionState
-from neuroloom.gui.state.runner import TrainingRunner
-from neuroloom.gui.state.tasks import Worker
-from neuroloom.gui.theme import THEME_MODES, theme
-from neuroloom.gui.widgets import STRETCH, frame, hbox, vbox
+from neuroloom.gui.panels.description import DescriptionPanel
+from neuroloom.gui.panels.inspector import InspectorPanel
+from neuroloom.gui.panels.toolbar import TrainingToolbar
+from neuroloom.gui.shell.help import help_commands
+from neuroloom.gui.shell.layout import MaximiseButton, PanelMaximiser, PanelSplitter, PanelTabs
+from neuroloom.gui.shell.message_bar import BusyOverlay, MessageBar
+from neuroloom.gui.widgets.commands import Command, CommandRegistry
+from neuroloom.gui.widgets.controls import STRETCH, frame, hbox, vbox
+from neuroloom.gui.widgets.dialogs import recent_files
+from neuroloom.gui.widgets.panel import AppContext, Panel
+from neuroloom.gui.widgets.theme import THEME_MODES, theme
+
+
+def export_commands(context: AppContext, window: QWidget) -> list[Command]:
+    document = context.document
+
+    def why_not() -> str:
+        return "" if len(document.project.network) else "There is no network yet."
+
+    def show_dialog() -> None:
+        from neuroloom.gui.export.dialog import ExportDialog
+
+        dialog = window.findChild(ExportDialog) or ExportDialog(context, window)
+        dialog.show()
+        dialog.raise_()
+        dialog.activateWindow()
+
+    def copy_network() -> None:
+        from neuroloom.gui.export.dialog import document_figure
+        from neuroloom.gui.export.figures import copy_to_clipboard
+
+        copy_to_clipboard(document_figure(document, None))
+        document.notify("Copied the network as a picture.")
+
+    tip = "The model, its weights, figures and tables"
+    return [
+        Command("export", "Export…", "File", show_dialog, 30, ("Ctrl+E",), "export", tip, why_not),
+        Command(
+            "copy_figure", "Copy the network as a picture", "File", copy_network, 30, disabled_reason=why_not
+        ),
+    ]
+
+
+def autoencoder_command(document: Document) -> Command:
+    def build() -> None:
+        before = document.project.data
+        with document.edit("Build an autoencoder") as project:
+            setup.make_autoencoder(project)
+            project.description, project.notes = "", ()  # They spoke of the network that has gone.
+        if project.data is not before:
+            inputs, middle, _ = document.plan.layer_sizes
+            document.notify(
+                f"Press Train, and the network learns to rebuild {format_count(inputs, 'column')} from "
+                f"{format_count(middle, 'number')}. Undo brings the former network back."
+            )
+
+    return Command(
+        "autoencoder",
+        "Build an autoencoder",
+        "Data",
+        build,
+        40,
+        icon="arrow-collapse-horizontal",
+        tip="Learn without labels: squeeze the number columns through a narrow layer, and rebuild them",
+        disabled_reason=lambda: setup.why_no_autoencoder(document.project.data),
+    )
+
 
 Standard = QKeySequence.StandardKey
 DEFAULT_SIZE = QSize(1500, 900)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.generated import make_toy_table
+from neuroloom.engine.data.synthetic import make_toy_table
 from support.commands import neuroloom
 from support.learning import write_csv
 

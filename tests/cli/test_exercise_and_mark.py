@@ -9,9 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from neuroloom import engine
-from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.logic.goal import set_goal
 from neuroloom.engine.project.project import Note
+from neuroloom.engine.registry import load, save
 from support.circuits import formula_table
 from support.commands import neuroloom
 from support.exercises import XOR_FROM_NAND, XOR_IN_THREE, XOR_IN_TWO, draw

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from neuroloom.engine.formats import registry
+from neuroloom.engine import registry
 from support.circuits import by_hand
 from support.commands import neuroloom
 

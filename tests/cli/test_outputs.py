@@ -15,8 +15,8 @@ import pytest
 import safetensors.numpy
 
 from neuroloom.engine import InputError, build, load
-from neuroloom.engine.formats.registry import FORMATS
-from neuroloom.engine.training import session
+from neuroloom.engine.registry import FORMATS
+from neuroloom.engine.training import fit
 from support.commands import neuroloom
 from support.disk import contents, full_disk
 
@@ -124,7 +124,7 @@ def test_a_project_may_be_saved_over_itself_whole():
 @pytest.mark.parametrize("start", CSV_WRITERS)
 def test_someone_elses_table_is_refused_before_the_work_unless_forced(start, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.delattr(session, "train_project")
+        patch.delattr(fit, "train_project")
         [line] = refusal(f"{start} other.csv").splitlines()
     assert "other.csv exists" in line and "--force" in line
     assert run(f"{start} other.csv --force").code == 0

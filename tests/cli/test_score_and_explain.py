@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from neuroloom.engine.formats import registry
+from neuroloom.engine import registry
 from support.commands import neuroloom
 from support.flattery import attrition, visits
 from support.learning import mixed_table, predictions, table_of, write_csv

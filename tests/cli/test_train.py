@@ -6,11 +6,11 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats import registry
+from neuroloom.engine import registry
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from support.commands import neuroloom
 from support.learning import mixed_table, predictions, table_of, write_csv
 
@@ -75,7 +75,7 @@ def test_the_command_and_the_engine_calls_of_the_window_give_the_same_weights(mi
     project = Project()
     setup.set_table(project, read_table(mixed), ["band"])
     setup.build_network(project)
-    session.train_project(project)
+    fit.train_project(project)
     assert (saved(mixed, "band").model().parameters == project.model().parameters).all()
     assert (saved(mixed, "band", "--seed", 1).model().parameters != project.model().parameters).any()
 

@@ -12,15 +12,15 @@ import pytest
 import xlsxwriter
 
 from neuroloom.engine import InputError, build
-from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine.io.reader import read_table
 
 CAPPED = """
 import resource, sys
 from pathlib import Path
 import python_calamine
-from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.registry import is_model_file, load
+from neuroloom.engine.registry import is_model_file; from neuroloom.engine.registry import load
 
 cap = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + 700_000_000
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))

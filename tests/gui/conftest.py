@@ -5,15 +5,15 @@ import pytest
 from PySide6.QtCore import QCoreApplication, QEvent, QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.compute import preparation
+from neuroloom.engine.compute import runtime
 from neuroloom.gui.shell.window import MainWindow
-from neuroloom.gui.theme import theme
+from neuroloom.gui.widgets.theme import theme
 from support.user import User
 
 
 @pytest.fixture(scope="session")
 def prepared():
-    preparation.compile_kernels()
+    runtime.compile_kernels()
 
 
 @pytest.fixture

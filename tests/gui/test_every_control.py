@@ -8,12 +8,12 @@ import pytest
 from msgspec.structs import asdict
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from neuroloom.engine.evaluation.search import best
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.settings import Settings
-from neuroloom.gui.actions import MENUS
-from neuroloom.gui.files.examples import RESOURCES_FOLDER
-from neuroloom.gui.widgets import ComboBox, NumberField
+from neuroloom.engine.selection import search
+from neuroloom.gui.files.projects import RESOURCES_FOLDER
+from neuroloom.gui.widgets.commands import MENUS
+from neuroloom.gui.widgets.controls import ComboBox, NumberField
 from support.walker import Walker, choose, click, enter, title
 
 # What a disabled command may need first.
@@ -57,14 +57,14 @@ def pictures(user):
 
 @pytest.fixture
 def walker(user, monkeypatch, tmp_path):
-    explore = best.iter_search
+    explore = search.iter_search
 
     def explore_briefly(project):
         """The whole search takes 20 seconds, and has tests of its own."""
         with closing(explore(project)) as standings:
             yield next(standings)
 
-    monkeypatch.setattr(best, "iter_search", explore_briefly)
+    monkeypatch.setattr(search, "iter_search", explore_briefly)
     walker = Walker(
         user, monkeypatch, tmp_path, shutil.copy(RESOURCES_FOLDER / "datasets" / "iris.csv", tmp_path)
     )

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 
-from neuroloom.engine.data.matching import match_columns
-from neuroloom.engine.formats.registry import FORMATS
+from neuroloom.engine.data.encoding import match_columns
+from neuroloom.engine.registry import FORMATS
 from neuroloom.gui.export.dialog import ExportDialog
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
-from neuroloom.gui.panels.training.loss import LossPanel
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.loss import LossPanel
+from neuroloom.gui.panels.truth_table import TruthTablePanel
 from support.user import changed_share, pixels
 
 IRIS = Path(__file__).parents[2] / "resources" / "datasets" / "iris.csv"

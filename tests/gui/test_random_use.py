@@ -14,13 +14,13 @@ import numpy as np
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.compute.plan import make_schedule, read_parameters
+from neuroloom.engine.compute.schedule import make_schedule, read_parameters
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.gui.canvas.pieces import PALETTE_ITEMS
-from neuroloom.gui.files.examples import examples
-from neuroloom.gui.plots.plotting import Plot
-from neuroloom.gui.state.undo import VALUE_FIELDS
+from neuroloom.gui.canvas.palette import PALETTE_ITEMS
+from neuroloom.gui.document.undo import VALUE_FIELDS
+from neuroloom.gui.files.projects import examples
+from neuroloom.gui.plots.plot import Plot
 
 STEPS = int(os.environ.get("NEUROLOOM_STEPS", "400"))
 SEED = int(os.environ.get("NEUROLOOM_SEED", "7"))

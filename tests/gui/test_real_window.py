@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from PySide6.QtCore import QPoint
 
-from neuroloom.engine.formats import registry
-from neuroloom.gui.files.examples import examples
+from neuroloom.engine import registry
+from neuroloom.gui.files.projects import examples
 
 MAIN = Path(__file__).parents[2] / "main.py"
 pytestmark = pytest.mark.skipif(

@@ -5,20 +5,18 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton
 
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.evaluation.search import student
-from neuroloom.engine.model.scores import score_rows
-from neuroloom.engine.model.threshold import with_threshold
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.engine.model.metrics import score_rows, with_threshold
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.layers import build_from_sizes
-from neuroloom.engine.training import session
-from neuroloom.gui.panels.editing.inspector import InspectorPanel
-from neuroloom.gui.panels.inside.compare import SweepPanel
-from neuroloom.gui.panels.logic.goal import GoalPanel
-from neuroloom.gui.panels.results.predict import PredictPanel
-from neuroloom.gui.panels.search import size_page
-from neuroloom.gui.panels.search.best import BestNetworkPanel
-from neuroloom.gui.panels.search.smallest import SimplifyPanel
+from neuroloom.engine.selection import distillation
+from neuroloom.engine.training import fit
+from neuroloom.gui.panels import simplify_view
+from neuroloom.gui.panels.goal import GoalPanel
+from neuroloom.gui.panels.inspector import InspectorPanel
+from neuroloom.gui.panels.results.panels import PredictPanel
+from neuroloom.gui.panels.search import BestNetworkPanel, SimplifyPanel
+from neuroloom.gui.panels.sweep import SweepPanel
 from support.learning import fitted, mixed_table, write_csv
 
 PATIENCE = 120_000
@@ -27,7 +25,7 @@ ADDER = "S[2..0] = A[1..0] + B[1..0]"
 
 def open_trained(user, table):
     project = fitted(table, hidden=(3,), changes={"epochs": 30})
-    session.train_project(project)
+    fit.train_project(project)
     user.document.open(project)
 
 
@@ -79,7 +77,7 @@ def threshold(user):
 
 @pytest.mark.parametrize(("before", "after"), [(None, 0.2), (0.2, None)])
 def test_the_slider_of_simplify_keeps_the_threshold(user, monkeypatch, before, after):
-    monkeypatch.setattr(size_page, "STEP_MILLISECONDS", 1)
+    monkeypatch.setattr(simplify_view, "STEP_MILLISECONDS", 1)
     open_trained(user, make_toy_table("circle", 80))
     set_threshold(user, before)
     user.command("Simplify")
@@ -107,7 +105,7 @@ def test_adopting_a_swept_value_keeps_the_threshold(user):
 
 
 def test_a_search_keeps_the_threshold_and_its_list_goes_with_the_table(user, monkeypatch):
-    monkeypatch.setattr(student, "EPOCHS", 10**5)
+    monkeypatch.setattr(distillation, "EPOCHS", 10**5)
     open_trained(user, make_toy_table("circle", 80))
     user.command("Find the best network")
     panel = user.window.panel(BestNetworkPanel)

@@ -7,11 +7,10 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.formats import registry
-from neuroloom.gui.panels.logic.goal import GoalPanel
-from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
-from neuroloom.gui.panels.results.predict import PredictPanel
-from neuroloom.gui.panels.results.scores import ResultsPanel
+from neuroloom.engine import registry
+from neuroloom.gui.panels.goal import GoalPanel
+from neuroloom.gui.panels.results.panels import PredictPanel, ResultsPanel
+from neuroloom.gui.panels.truth_table import TruthTablePanel
 from support.commands import neuroloom
 
 PENGUINS = Path(__file__).parents[2] / "resources" / "datasets" / "penguins.csv"

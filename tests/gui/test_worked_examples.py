@@ -6,15 +6,15 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.model.scores import score_rows
+from neuroloom.engine.io.reader import read_table
+from neuroloom.engine.model.metrics import score_rows
 from neuroloom.engine.project import new_data
 from neuroloom.engine.project.project import Project
 from neuroloom.gui.canvas.painting import scene_bounds
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.editing.weights import WeightsPanel
-from neuroloom.gui.panels.inside.stepper import StepperPanel
-from neuroloom.gui.panels.training.loss import LossPanel
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.loss import LossPanel
+from neuroloom.gui.panels.stepper import StepperPanel
+from neuroloom.gui.panels.weights import WeightsPanel
 from support.coursework import shown, worked_example
 from support.reading import cells
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from neuroloom.engine.logic.exercises.marking import check_submission, mark
+from neuroloom.engine.exercises.marking import check_submission, mark
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.layers import build_from_sizes
-from neuroloom.engine.training import session
-from neuroloom.gui.files.examples import exercises, find_exercise
+from neuroloom.engine.training import fit
+from neuroloom.gui.files.projects import exercises, find_exercise
 from support.exercises import XOR_FROM_NAND, XOR_IN_THREE, XOR_IN_TWO, draw, nand
 
 VOTES = dict.fromkeys("abc", 1)
@@ -65,7 +65,7 @@ def spirals(sizes, seed, epochs=5000):
     project = exercises()[11].load()
     build_from_sizes(project, sizes, shortcuts=True)
     setup.change_settings(project, batch_size=0, epochs=epochs, seed=seed)
-    session.train_project(project)
+    fit.train_project(project)
     return checked(12, project)
 
 

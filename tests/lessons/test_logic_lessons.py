@@ -3,13 +3,13 @@
 import numpy as np
 
 from neuroloom.engine.logic import learning
+from neuroloom.engine.logic.captions import describe_neuron
 from neuroloom.engine.logic.check import check_goal
-from neuroloom.engine.logic.describe import describe_neuron
-from neuroloom.engine.logic.explain import check_separability
 from neuroloom.engine.logic.goal import project_goal, set_goal
-from neuroloom.engine.network.parts import Edge, Neuron
+from neuroloom.engine.logic.separability import check_separability
+from neuroloom.engine.network.graph import Edge, Neuron
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.state import StopReason
+from neuroloom.engine.project.training_state import StopReason
 from support.circuits import best, by_hand, formula_table, table_of, train
 from support.lessons import lesson
 

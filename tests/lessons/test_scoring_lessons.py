@@ -1,13 +1,11 @@
 """Each test does what a lesson's text suggests, and checks what the text claims."""
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.evaluation.curves import class_curves
-from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.evaluation.verdict import apply_fix, diagnose
-from neuroloom.engine.model.measures import AUC
-from neuroloom.engine.model.threshold import best_threshold, with_threshold
+from neuroloom.engine.evaluation.diagnostics import apply_fix, diagnose
+from neuroloom.engine.evaluation.results import class_curves, evaluate_model
+from neuroloom.engine.model.metrics import AUC, best_threshold, with_threshold
 from neuroloom.engine.project.new_data import replace_table
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from support.lessons import lesson
 
 
@@ -16,7 +14,7 @@ def results_of(project):
 
 
 def trained(project):
-    session.train_project(project)
+    fit.train_project(project)
     results = results_of(project)
     return results.subsets[Subset.TEST], diagnose(results)
 

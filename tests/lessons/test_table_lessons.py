@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.evaluation.comparison import best_candidate, cross_validate
+from neuroloom.engine.evaluation.cross_validation import best_candidate, cross_validate
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.evaluation.sweeps import sweep_candidates
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.editing.inputs import set_polynomial_degree
-from neuroloom.engine.project.state import StopReason
-from neuroloom.engine.training import session
-from neuroloom.engine.training.least_squares import solve_least_squares
+from neuroloom.engine.project.editing.layers import set_polynomial_degree
+from neuroloom.engine.project.training_state import StopReason
+from neuroloom.engine.selection.sweep import sweep_candidates
+from neuroloom.engine.training import fit
+from neuroloom.engine.training.fit import solve_least_squares
 from support.lessons import lesson
 
 
@@ -19,7 +19,7 @@ def test_gradient_descent_ends_at_the_least_squares_line_from_every_start():
     project = lesson(5)
     line = np.polyfit(*(column.values for column in project.data.table.columns), 1)
     for _ in range(4):
-        session.train_project(project)
+        fit.train_project(project)
         assert project.training.stop == StopReason.SMALL_GRADIENT
         assert project.model().parameters == pytest.approx(line, abs=1e-5)
         setup.reinitialise_weights(project)
@@ -31,7 +31,7 @@ def test_a_large_step_overshoots_and_a_larger_one_diverges():
     def run(**changes):
         project = lesson(5)
         setup.change_settings(project, **changes)
-        session.train_project(project)
+        fit.train_project(project)
         return project.training.stop, project.model().parameters[0]
 
     stop, best = run(learning_rate=0.3)
@@ -64,7 +64,7 @@ def test_iris_has_170_weights_and_learns_from_the_petals():
     project = lesson(12)
     plan = project.model().schedule
     assert (plan.layer_sizes, len(plan.links), len(plan.trainable)) == ([4, 10, 10, 3], 170, 193)
-    session.train_project(project)
+    fit.train_project(project)
     results = evaluate_model(project.model(), project.data)
     assert results.subsets[Subset.TEST].score.rows == 30 and results.subsets[Subset.TEST].score.correct >= 28
     assert {outcome.class_scores(0)[0][2:] for outcome in results.subsets.values()} == {(1, 1)}

@@ -12,9 +12,9 @@ from neuroloom.engine.evaluation.results import evaluate_model
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing import layers
 from neuroloom.engine.project.problems import find_problems
-from neuroloom.engine.project.state import StopReason
-from neuroloom.engine.project.units import set_shown_weights
-from neuroloom.engine.training import session
+from neuroloom.engine.project.scaling import set_shown_weights
+from neuroloom.engine.project.training_state import StopReason
+from neuroloom.engine.training import fit
 from support.lessons import lesson
 
 
@@ -25,7 +25,7 @@ def score(project, part=Subset.TRAINING):
 def train(project, **settings):
     setup.change_settings(project, **settings)
     assert not find_problems(project)
-    session.train_project(project)
+    fit.train_project(project)
     return project
 
 
@@ -55,7 +55,7 @@ def gradient(job, parameters, rows=slice(None)):
 def test_6_the_first_start_ends_in_a_true_local_minimum():
     project = train(lesson(6))
     assert project.training.stop == StopReason.SMALL_GRADIENT and 0.4 < score(project).value < 0.6
-    job = session.make_job(project)
+    job = fit.make_job(project)
     curvature = approx_fprime(job.parameters, lambda parameters: gradient(job, parameters))
     assert np.linalg.eigvalsh(curvature).min() > 0
 
@@ -104,7 +104,7 @@ def test_9_softmax_gives_probabilities_and_training_finds_the_bands():
 
 def test_10_the_numbers_worked_by_hand():
     project = lesson(10)
-    job, first = session.make_job(project), slice(1)
+    job, first = fit.make_job(project), slice(1)
     plan, (inputs, targets, _) = job.schedule, job.training
     assert (plan.layer_sizes, inputs[0].tolist(), targets[0].tolist()) == ([2, 2, 1], [1, 0], [1])
     signals = passes.forward(plan, job.parameters, inputs[first])
@@ -122,7 +122,7 @@ def test_10_the_numbers_worked_by_hand():
 
 
 def test_10_finite_differences_confirm_every_gradient():
-    job = session.make_job(lesson(10))
+    job = fit.make_job(lesson(10))
     inputs, targets, _ = job.training.take(slice(1))
     measured = approx_fprime(
         job.parameters, lambda at: passes.mean_loss(job.schedule, at, job.loss, inputs, targets)
@@ -131,7 +131,7 @@ def test_10_finite_differences_confirm_every_gradient():
 
 
 def test_10_the_same_steps_learn_xor():
-    job = session.make_job(lesson(10))
+    job = fit.make_job(lesson(10))
     mean = np.mean([gradient(job, job.parameters, [row]) for row in range(4)], axis=0)
     stepped = train(lesson(10), epochs=1).model().parameters
     assert stepped == pytest.approx(job.parameters - job.settings.learning_rate * mean)
@@ -181,7 +181,7 @@ def test_14_shortcuts_untangle_the_spirals():
 
 
 def test_14_only_the_first_layer_has_straight_borders():
-    job = session.make_job(train(lesson(14)))
+    job = fit.make_job(train(lesson(14)))
     plane = np.column_stack([job.training.inputs, np.ones(194)])
     sums = passes.forward(job.schedule, job.parameters, job.training.inputs).sums[:, 2:]
     bends = np.linalg.lstsq(plane, sums)[1]

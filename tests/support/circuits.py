@@ -5,10 +5,10 @@ import itertools
 import networkx as nx
 import numpy as np
 
-from neuroloom.engine.logic.building.synthesis import synthesise
-from neuroloom.engine.logic.parsing.parse import parse_goal
+from neuroloom.engine.logic.parsing.parser import parse_goal
+from neuroloom.engine.logic.synthesis import synthesise
 from neuroloom.engine.logic.truth import TruthTable
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import Trainer
 
 
@@ -57,8 +57,8 @@ def computes(network, table):
 
 def train(project, batches=100_000):
     """Trains until a stopping rule applies, and says which."""
-    job = session.make_job(project)
+    job = fit.make_job(project)
     trainer = Trainer(job, project.training)
     trainer.advance(batches)
-    session.store_result(project, job.schedule, trainer.state)
+    fit.store_result(project, job.schedule, trainer.state)
     return trainer.state.stop

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.compute.schedule import make_schedule
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.project import setup, units
+from neuroloom.engine.project import scaling, setup
 from neuroloom.engine.project.editing.neurons import update_neurons
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
@@ -27,7 +27,7 @@ def worked_example(rows, layers, activation, **settings):
         ids, rest = rest[: len(layer)], rest[len(layer) :]
         for neuron_id, (*weights, bias) in zip(ids, layer, strict=True):
             update_neurons(project, [neuron_id], **{"has_bias": False} if bias is None else {"bias": bias})
-            units.set_shown_weights(
+            scaling.set_shown_weights(
                 project, {(s, neuron_id): w for s, w in zip(sources, weights, strict=True)}
             )
         sources = ids
@@ -39,7 +39,7 @@ def worked_example(rows, layers, activation, **settings):
 
 def shown(project):
     """Every weight, neuron by neuron, and then every bias."""
-    return units.table_units_converter(project, make_schedule(project.network))(
+    return scaling.table_units_converter(project, make_schedule(project.network))(
         project.model().parameters
     ).tolist()
 

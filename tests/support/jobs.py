@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from neuroloom.engine.compute.plan import make_schedule, read_parameters
+from neuroloom.engine.compute.schedule import make_schedule, read_parameters
 from neuroloom.engine.functions.losses import LOSSES, find_loss
-from neuroloom.engine.model.examples import Examples
+from neuroloom.engine.model.model import Examples
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.settings import Settings
-from neuroloom.engine.project.state import TrainingState
-from neuroloom.engine.training import descent
-from neuroloom.engine.training.job import TrainingJob
-from neuroloom.engine.training.trainer import Trainer
+from neuroloom.engine.project.training_state import TrainingState
+from neuroloom.engine.training import reference
+from neuroloom.engine.training.trainer import Trainer, TrainingJob
 
 LOSS_CASES = [*((loss.name, loss.fused_activation or None) for loss in LOSSES), ("mse", "softmax")]
 """Each loss with the outputs that it can take. None is a mixture."""
@@ -57,5 +56,5 @@ def stepped(job, batches):
     """The same by the NumPy reference."""
     state = Trainer(job, TrainingState()).state
     for _ in range(batches):
-        state = descent.reference_step(job, state)
+        state = reference.reference_step(job, state)
     return state

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neuroloom.engine.data.matching import match_columns
+from neuroloom.engine.data.encoding import match_columns
 from neuroloom.engine.data.table import Column, Table, sort_classes
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project

@@ -2,7 +2,7 @@
 
 from importlib import resources
 
-from neuroloom.engine.formats.registry import load
+from neuroloom.engine.registry import load
 
 
 def lesson(number):

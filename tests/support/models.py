@@ -5,16 +5,14 @@ import functools
 import numpy as np
 from msgspec.structs import replace
 
-from neuroloom.engine.data.encoding import Encoding, Feature, Source, Term
-from neuroloom.engine.data.matching import match_columns
+from neuroloom.engine.data.encoding import Encoding, Feature, Source, Term, match_columns
 from neuroloom.engine.data.table import Column, Table, sort_classes
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.terms import TERM_FUNCTIONS
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Edge, Neuron
+from neuroloom.engine.network.graph import Edge, Network, Neuron
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import Trainer
 from support.networks import SMOOTH, random_network
 
@@ -80,10 +78,10 @@ def awkward_table():
 
 
 def train(project, batches=12):
-    job = session.make_job(project)
+    job = fit.make_job(project)
     trainer = Trainer(job, project.training)
     trainer.advance(batches)
-    session.store_result(project, job.schedule, trainer.state)
+    fit.store_result(project, job.schedule, trainer.state)
     return project
 
 

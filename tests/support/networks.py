@@ -3,8 +3,7 @@
 import numpy as np
 
 from neuroloom.engine.functions.activations import ACTIVATIONS
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Edge, Neuron
+from neuroloom.engine.network.graph import Edge, Network, Neuron
 
 SINGLE = tuple(name for name, each in ACTIVATIONS.items() if not each.is_joint)
 SMOOTH = tuple(name for name in SINGLE if not ACTIVATIONS[name].is_threshold)

@@ -16,8 +16,8 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtGui import QImage
 
+from neuroloom.engine import registry
 from neuroloom.engine.evaluation import runs
-from neuroloom.engine.formats import registry
 from support.commands import neuroloom
 
 ROWS, TEST_ROWS = 120, 30

@@ -5,8 +5,8 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.pixels.pad import stroke_coverage
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.results.prediction_form import stroke_coverage
 from support.learning import table_of
 
 

@@ -1,7 +1,7 @@
 """Reads tables that tests spell out."""
 
-from neuroloom.engine.data.reading.files import read_pasted
 from neuroloom.engine.data.table import ReadOptions
+from neuroloom.engine.io.reader import read_pasted
 
 
 def read(text, **options):

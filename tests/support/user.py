@@ -7,10 +7,10 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QKeySequence, QWh
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QFileDialog, QLineEdit, QMessageBox
 
-from neuroloom.engine.network.routing import curve_points
-from neuroloom.gui.canvas.pieces import PALETTE_MIME_TYPE
-from neuroloom.gui.files.examples import examples
-from neuroloom.gui.state.runner import MAX_PACE
+from neuroloom.engine.network.layout import curve_points
+from neuroloom.gui.canvas.palette import PALETTE_MIME_TYPE
+from neuroloom.gui.document.training import MAX_PACE
+from neuroloom.gui.files.projects import examples
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 

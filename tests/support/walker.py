@@ -35,9 +35,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from neuroloom.gui.actions import CommandRegistry
-from neuroloom.gui.state.runner import MAX_PACE
-from neuroloom.gui.state.tasks import Worker
+from neuroloom.gui.document.training import MAX_PACE
+from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.widgets.commands import CommandRegistry
 from support.user import LEFT, PLAIN
 
 Key = Qt.Key

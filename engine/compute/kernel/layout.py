@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.compute.plan import Generation, Schedule
+from neuroloom.engine.compute.schedule import Generation, Schedule
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import LOSSES, Loss
 

@@ -4,7 +4,7 @@ import math
 
 from numba.extending import register_jitable
 
-from neuroloom.engine.compute import draws
+from neuroloom.engine.compute import rng
 from neuroloom.engine.compute.kernel import layout, stages, strips
 from neuroloom.engine.compute.kernel.lanes import (
     JIT_OPTIONS,
@@ -22,7 +22,7 @@ LARGEST_SQUARES = 1e30
 LEAST_GAIN = 1e-4
 """The share by which the validation loss must fall to count as a gain."""
 
-for _function in (draws.splitmix64, draws.uniform, draws.shuffle, draws.dropout_factor):
+for _function in (rng.splitmix64, rng.uniform, rng.shuffle, rng.dropout_factor):
     register_jitable(**JIT_OPTIONS)(_function)
 
 
@@ -75,7 +75,7 @@ def _train_batch(work: KernelArgs) -> bool:
     start, stop = progress.cursor, min(progress.cursor + rules.batch_size, work.training.size)
     stage.batch_rows, stage.shuffled = stop - start, rules.shuffles != 0 and stop - start < work.training.size
     if stage.shuffled and progress.shuffled_epoch != progress.epoch:
-        draws.shuffle(memory.order, work.training.size, rules.seed, progress.epoch)
+        rng.shuffle(memory.order, work.training.size, rules.seed, progress.epoch)
         progress.shuffled_epoch = progress.epoch
     for position in range(start, stop, TILE_ROWS):
         progress.epoch_loss += _run_tile(work, stages.LEARN, position, stop)

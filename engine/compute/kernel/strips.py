@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.compute import draws
+from neuroloom.engine.compute import rng
 from neuroloom.engine.compute.kernel import layout
 from neuroloom.engine.compute.kernel.lanes import (
     ONE,
@@ -295,4 +295,4 @@ def draw_dropout(
         slot = wiring.hidden[index]
         keep = numbers(vectors(strip.keep, slot), 0)
         for lane in range(lane_count(keep)):
-            keep[lane] = draws.dropout_factor(seed, epoch, slot, position + lane, rate) if rate else 1
+            keep[lane] = rng.dropout_factor(seed, epoch, slot, position + lane, rate) if rate else 1

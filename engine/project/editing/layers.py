@@ -1,31 +1,34 @@
-"""Edits of whole layers. A layer is the neurons of one kind that stand in one column."""
+"""Edits of whole layers: their size and wiring, the input layer's features, and the weight matrix."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Literal
 
 import numpy as np
 
-from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.data import derived, preprocessing
+from neuroloom.engine.data.encoding import Encoding, Feature
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
-from neuroloom.engine.network import rules
-from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network import graph
+from neuroloom.engine.network.builders import add_missing_edges, build_layered
+from neuroloom.engine.network.graph import Edge, Link, Network, Neuron
 from neuroloom.engine.network.layout import COLUMN_GAP, row_gap
-from neuroloom.engine.network.parts import Link
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding, scaling, setup
 from neuroloom.engine.project.editing.neurons import (
     Point,
     add_neurons,
     bind_new_neurons,
     connect_neurons,
     default_activation,
+    update_neurons,
 )
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.state import TrainingState
-from neuroloom.engine.project.thresholds import keep_thresholds
+from neuroloom.engine.project.setup import keep_thresholds
+from neuroloom.engine.project.training_state import TrainingState
 
 ConnectionPattern = Literal["full", "one to one", "sparse"]
 COLUMN_WIDTH = 45.0
@@ -54,7 +57,7 @@ def centroid(network: Network, neuron_ids: Sequence[int]) -> Point:
 
 
 def column_positions(size: int, middle: Point) -> list[Point]:
-    rules.check_size(size, 0)
+    graph.check_size(size, 0)
     return [(middle[0], middle[1] + (row - (size - 1) / 2) * row_gap(size)) for row in range(size)]
 
 
@@ -75,7 +78,7 @@ def add_layer(project: Project, size: int, place: Point) -> list[int]:
     if not links:
         return add_neurons(project, "hidden", column_positions(size, place))
     sources, targets = sorted({s for s, _ in links}), sorted({t for _, t in links})
-    rules.check_size(len(network) + size, network.edge_count - len(links) + size * len(sources + targets))
+    graph.check_size(len(network) + size, network.edge_count - len(links) + size * len(sources + targets))
     (left, height), (right, _) = centroid(network, sources), centroid(network, targets)
     gap = max(COLUMN_GAP, (right - left) / 2)
     for neuron_id, neuron in network.neurons().items():
@@ -95,7 +98,7 @@ def resize_layer(project: Project, layer: Sequence[int], size: int) -> list[int]
     places, last = column_positions(size, centroid(network, layer)), network.neuron(layer[-1])
     sources = sorted({s for i in layer for s in network.graph.pred[i]} - members)
     targets = sorted({t for i in layer for t in network.graph.succ[i]} - members)
-    rules.check_size(len(network), network.edge_count + (size - len(layer)) * len(sources + targets))
+    graph.check_size(len(network), network.edge_count + (size - len(layer)) * len(sources + targets))
     network.remove(layer[size:])
     for neuron_id, (x, y) in zip(layer, places, strict=False):
         network.update(neuron_id, x=x, y=y)
@@ -114,7 +117,7 @@ def pattern_links(
                 f"One to one needs groups of one size, and these have {len(sources)} and {len(targets)}."
             )
         return list(zip(sources, targets, strict=True))
-    rules.check_size(0, int(len(sources) * len(targets) * (1 if pattern == "full" else SPARSE_SHARE)))
+    graph.check_size(0, int(len(sources) * len(targets) * (1 if pattern == "full" else SPARSE_SHARE)))
     if pattern == "full":
         return list(itertools.product(sources, targets))
     draws = np.random.default_rng([seed, sources[0], targets[0]])
@@ -136,7 +139,7 @@ def build_from_sizes(project: Project, sizes: Sequence[int], shortcuts: bool) ->
     """Replaces the network with one of these layer sizes, bound to the data as far as they match."""
     if len(sizes) < 2:
         raise InputError("Give at least two sizes, inputs first and outputs last, like 4-10-10-3.")
-    rules.check_size(sum(sizes), 0)
+    graph.check_size(sum(sizes), 0)
     inputs, *hidden, outputs = sizes
     activation, data = default_activation(project, "hidden"), project.data
     activation = "tanh" if activation in THRESHOLD_ACTIVATIONS else activation
@@ -155,3 +158,161 @@ def build_from_sizes(project: Project, sizes: Sequence[int], shortcuts: bool) ->
     project.chosen = project.chosen - setup.NETWORK_CHOICES | {"layers"}
     bind_new_neurons(project, [*binding.unbound_inputs(project), *binding.unbound_outputs(project)])
     keep_thresholds(project, old)
+
+
+def bound_features(project: Project) -> dict[int, Feature]:
+    inputs = project.encoding.inputs
+    return {i: inputs[i] for i in project.network.inputs if i in inputs}
+
+
+def polynomial_degree(project: Project) -> int:
+    """The highest power that any one input takes of a column."""
+    return max((f.terms[0].power for f in bound_features(project).values() if len(f.terms) == 1), default=1)
+
+
+def add_input(project: Project, feature: Feature) -> None:
+    if feature.terms in [other.terms for other in bound_features(project).values()]:
+        raise InputError(f"The network already has the input “{feature.label}”.")
+    _change_inputs(project, [feature], [])
+
+
+def parse_derived(project: Project, texts: Iterable[str]) -> list[Feature]:
+    """What texts such as a/b and lag(a,1) stand for. The project's table gains a column for each lag."""
+    assert project.data is not None
+    project.data, features = derived.parse_features(project.data, texts)
+    return features
+
+
+def add_derived(project: Project, text: str) -> None:
+    for feature in parse_derived(project, [text]):
+        add_input(project, feature)
+
+
+def add_lag(project: Project, name: str, rows: int) -> None:
+    assert project.data is not None
+    project.data, column = derived.add_lag_column(project.data, name, rows)
+    for feature in preprocessing.column_features(project.data, column):
+        add_input(project, feature)
+
+
+def set_polynomial_degree(project: Project, highest: int) -> None:
+    """Gives every number column that is an input its powers up to this one, and no others."""
+    assert project.data is not None
+    present = bound_features(project)
+    wanted = derived.polynomial_features(project.data, list(present.values()), highest)
+    kept = {feature.label for feature in wanted} & {feature.label for feature in present.values()}
+    _change_inputs(
+        project,
+        [feature for feature in wanted if feature.label not in kept],
+        [neuron_id for neuron_id, feature in present.items() if feature.label not in kept],
+    )
+
+
+def _change_inputs(project: Project, features: Sequence[Feature], removed: Sequence[int]) -> None:
+    """New inputs feed whatever the old ones fed, and join their column."""
+    network = project.network
+    middle = centroid(network, network.inputs)
+    height = np.ptp([network.neuron(i).y for i in network.inputs])
+    fed = sorted({target for i in network.inputs for target in network.graph.succ[i]})
+    network.remove(removed)
+    added = {network.add(Neuron("input", feature.label)): feature for feature in features}
+    binding.bind_inputs(project, added)
+    links = [(source, target) for source in added for target in fed]
+    if project.start_weights is not None:
+        network.connect(dict.fromkeys(links, Edge(0.0)))  # What was learned holds until training goes on.
+    else:
+        add_missing_edges(network, links, project.settings.seed)
+    steps, least_gap = len(network.inputs) - 1, row_gap(len(network.inputs))
+    gap = max(least_gap, float(height) / max(steps, 1))
+    # A tall column moves away, or its edges would be nearly vertical.
+    x = min([middle[0], *(network.neuron(i).x - steps * least_gap * 0.9 for i in fed)])
+    for row, neuron_id in enumerate(network.inputs):
+        network.update(neuron_id, x=x, y=middle[1] + (row - steps / 2) * gap)
+
+
+MatrixCell = tuple[int | None, int]
+"""An edge's source and target; no source stands for the target's bias."""
+MatrixValues = list[list[float | None]]
+MAX_MATRIX_CHARACTERS = 20_000_000
+_WRAPPING = re.compile(r"\\(begin|end)\{\w+\}|\\left|\\right|^\s*(\w+\s*=\s*)?([\w.]+\()?|[$()]")
+_ROW_END = re.compile(r"\\\\|\]\s*,?\s*\[")
+
+
+def parse_weight(text: str) -> float | None:
+    """0.5, 0,5, −1e-3 or 1/3. None for an empty cell."""
+    if not text.strip():
+        return None
+    above, _, below = text.replace(",", ".").replace("−", "-").replace("–", "-").partition("/")
+    try:
+        number = float(above) / float(below or 1)
+    except (ValueError, ZeroDivisionError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"“{text.strip()[:40]}” is not a number.")
+    return number
+
+
+def parse_matrix(text: str) -> MatrixValues:
+    """Cells from a spreadsheet, or a matrix as NumPy, MATLAB, LaTeX or a book prints it."""
+    if len(text) > MAX_MATRIX_CHARACTERS:
+        raise InputError(
+            f"The clipboard holds over {MAX_MATRIX_CHARACTERS:,} characters, too many for a layer."
+        )
+    if "\t" in text and "[" not in text:
+        rows = [line.split("\t") for line in text.splitlines() if line.strip()]
+    else:
+        # Within brackets a semicolon ends a row, and a comma is never a decimal mark.
+        is_code, text = "[" in text, _ROW_END.sub("\n", _WRAPPING.sub("", text))
+        lines = re.split(r"[;\n]" if is_code else r"\n", re.sub(r"[\[\]]", " ", text))
+        rows = [_cells(line.strip(), is_code) for line in lines if line.strip(" ,\r")]
+    if not rows:
+        raise InputError("The clipboard holds no numbers.")
+    if len(set(map(len, rows))) > 1:
+        raise InputError(f"The pasted rows differ in length: {', '.join(str(len(row)) for row in rows[:8])}.")
+    return [list(map(parse_weight, row)) for row in rows]
+
+
+def _cells(line: str, is_code: bool) -> list[str]:
+    if ";" in line:
+        return line.rstrip(";").split(";")
+    has_decimal_commas = not is_code and " " in line and not re.search(r"\.|,\s", line)
+    return re.split(r"[\s&]+" if has_decimal_commas else r"[\s,&]+", line.strip(", "))
+
+
+def place_matrix(
+    block: MatrixValues, targets: Sequence[int], sources: Sequence[int], corner: tuple[int, int]
+) -> tuple[dict[MatrixCell, float | None], bool]:
+    """The cells that a block fills from a corner, and whether it had to be turned to fit."""
+    rows, columns = targets[corner[0] :], [*sources, None][corner[1] :]
+    height, width = len(block), len(block[0])
+    is_turned = height > len(rows) or width > len(columns)
+    # A block of exactly the weights' shape, turned, is not meant to spill into the biases.
+    is_turned |= height != width and (height, width) == (len(columns) - 1, len(rows))
+    if is_turned and (width > len(rows) or height > len(columns)):
+        raise InputError(
+            f"The pasted matrix is {height} × {width}, and from this cell there is room for "
+            f"{len(rows)} × {len(columns)}, with the biases."
+        )
+    lines = zip(*block, strict=True) if is_turned else block
+    cells = {
+        (source, target): value
+        for target, line in zip(rows, lines, strict=False)
+        for source, value in zip(columns, line, strict=False)
+    }
+    return cells, is_turned
+
+
+def fill_matrix(project: Project, cells: Mapping[MatrixCell, float | None]) -> None:
+    """A number in an empty cell makes the edge, and None deletes the edge or the bias."""
+    network = project.network
+    edges = {(source, target): value for (source, target), value in cells.items() if source is not None}
+    biases = {target: value for (source, target), value in cells.items() if source is None}
+    weights = {link: value for link, value in edges.items() if value is not None}
+    network.disconnect([link for link in edges.keys() - weights.keys() if network.graph.has_edge(*link)])
+    network.connect({link: Edge(0.0) for link in weights if not network.graph.has_edge(*link)})
+    if weights:
+        scaling.set_shown_weights(project, weights)
+    if typed := {target: value for target, value in biases.items() if value is not None}:
+        scaling.set_shown_biases(project, typed)
+    if off := biases.keys() - typed.keys():
+        update_neurons(project, off, has_bias=False)

@@ -1,22 +1,32 @@
-"""Adding and wiring neurons, with the names, activations and bindings that a user would expect."""
+"""Edits of neurons: adding, wiring, changing, arranging, copying and pasting."""
 
 import itertools
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace as replace_field
+from statistics import fmean
+from typing import Any, Literal
 
+import msgspec
 from msgspec.structs import replace
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
-from neuroloom.engine.network import rules
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Edge, Link, Neuron, NeuronKind
-from neuroloom.engine.network.weights import add_missing_edges
-from neuroloom.engine.project import binding, setup, units
-from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.scaling import UNSCALED, current_scaling, rescale, set_encoding_scaling
+from neuroloom.engine.network import graph
+from neuroloom.engine.network.builders import add_missing_edges
+from neuroloom.engine.network.graph import Edge, Link, Network, Neuron, NeuronKind
+from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
+from neuroloom.engine.project import binding, scaling, setup
+from neuroloom.engine.project.project import Exercise, Note, Project, why_no_circuits
+from neuroloom.engine.project.scaling import (
+    UNSCALED,
+    current_scaling,
+    fold_scaling,
+    rescale,
+    set_encoding_scaling,
+)
 
 Point = tuple[float, float]
 NAME_PREFIXES = {"input": "x", "hidden": "h", "output": "y"}
@@ -54,7 +64,7 @@ def add_neurons(
 ) -> list[int]:
     """New inputs and outputs take the next columns or classes that have no neuron yet."""
     network = project.network
-    rules.check_size(len(network) + len(places), network.edge_count)
+    graph.check_size(len(network) + len(places), network.edge_count)
     activation = "step" if gate else activation or default_activation(project, kind)
     bias = DEFAULT_STEP_BIAS if activation == "step" else 0.0
     has_bias = bool(bias) or binding.uses_biases(network)
@@ -102,7 +112,7 @@ def update_neurons(project: Project, neuron_ids: Iterable[int], **changes: Any) 
     network, ids = project.network, list(neuron_ids)
     bias, activation = changes.pop("bias", None), changes.get("activation")
     if changes.get("has_bias") is False or changes.get("bias_frozen") or activation in THRESHOLD_ACTIVATIONS:
-        units.remove_centring(project)
+        scaling.remove_centring(project)
     if project.weights_matter and changes.keys() & {"activation", "kind"}:
         # Only inputs and linear outputs have their scaling in the weights that are shown.
         rescale(project, dict.fromkeys(current_scaling(project).keys() & ids, UNSCALED))
@@ -126,7 +136,7 @@ def update_neurons(project: Project, neuron_ids: Iterable[int], **changes: Any) 
         project.chosen |= {"outputs"}
         setup.refit_if_untrained(project)
     if bias is not None:
-        units.set_shown_biases(project, dict.fromkeys(ids, bias))
+        scaling.set_shown_biases(project, dict.fromkeys(ids, bias))
     if "kind" in changes:
         inputs, outputs = set(network.inputs), set(network.outputs)
         project.encoding = replace(
@@ -164,3 +174,142 @@ def weak_links(network: Network, links: Iterable[Link], share: float = 0.1) -> l
         for link, edge in edges.items()
         if not edge.frozen and abs(edge.weight) <= share * strongest[link[1]]
     ]
+
+
+Axis = Literal["x", "y"]
+GRID_SIZE, MIN_GAP = 20.0, 44.0
+
+
+def snap_value(value: float) -> float:
+    return round(value / GRID_SIZE) * GRID_SIZE
+
+
+def move_items(
+    project: Project, neuron_ids: Collection[int], notes: Collection[int], dx: float, dy: float
+) -> None:
+    for neuron_id in neuron_ids:
+        neuron = project.network.neuron(neuron_id)
+        project.network.update(neuron_id, x=neuron.x + dx, y=neuron.y + dy)
+    project.notes = tuple(
+        replace(note, x=note.x + dx, y=note.y + dy) if n in notes else note
+        for n, note in enumerate(project.notes)
+    )
+
+
+def align_neurons(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
+    """Neurons that would cover each other move apart along the line."""
+    nodes, along, last = network.graph.nodes, "y" if axis == "x" else "x", -math.inf
+    middle = fmean(nodes[i][axis] for i in neuron_ids)
+    for neuron_id in sorted(neuron_ids, key=lambda i: (nodes[i][along], nodes[i][axis])):
+        place = nodes[neuron_id][along]
+        last = place if place - last >= MIN_GAP else last + ROW_GAP
+        network.update(neuron_id, **{axis: middle, along: last})
+
+
+def distribute_neurons(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
+    """Even gaps between the two outermost."""
+    ranked = sorted((network.graph.nodes[i][axis], i) for i in neuron_ids)
+    first, last = ranked[0][0], ranked[-1][0]
+    for rank, (_, neuron_id) in enumerate(ranked):
+        network.update(neuron_id, **{axis: first + (last - first) * rank / (len(ranked) - 1)})
+
+
+def snap_to_grid(network: Network, neuron_ids: Collection[int]) -> None:
+    for neuron_id in neuron_ids:
+        neuron = network.neuron(neuron_id)
+        network.update(neuron_id, x=snap_value(neuron.x), y=snap_value(neuron.y))
+
+
+def free_position(network: Network, kind: NeuronKind, middle: Point) -> Point:
+    """Where a neuron goes when it is added without the mouse: below the last of its kind."""
+    alike = network.of_kind(kind)
+    x, y = middle[0] + {"input": -COLUMN_GAP, "hidden": 0, "output": COLUMN_GAP}[kind], middle[1] - ROW_GAP
+    if alike:
+        x, y = network.neuron(alike[-1]).x, network.neuron(alike[-1]).y
+    for height in sorted(n.y for n in network.neurons().values() if abs(n.x - x) < ROW_GAP):
+        if abs(height - y) < ROW_GAP:
+            y = height + 1.5 * ROW_GAP
+    return x, y
+
+
+MAX_CLIPBOARD_BYTES = 64 << 20
+PASTE_OFFSET = 50
+
+
+class Fragment(msgspec.Struct, frozen=True):
+    neurons: dict[int, Neuron]
+    edges: list[tuple[int, int, Edge]]
+    notes: list[Note]
+    weights_matter: bool
+    exercise: Exercise | None = None
+    """The exercise that it was copied from."""
+
+    @property
+    def positions(self) -> list[Point]:
+        return [(one.x, one.y) for one in self.neurons.values()] + [(one.x, one.y) for one in self.notes]
+
+    @property
+    def centre(self) -> Point:
+        xs, ys = zip(*self.positions or [(0.0, 0.0)], strict=True)
+        return (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2
+
+
+def copy_fragment(project: Project, neuron_ids: Collection[int], notes: Collection[int] = ()) -> Fragment:
+    """The neurons with the edges among them, and their weights as they are shown."""
+    if project.weights_matter and current_scaling(project):
+        project = replace_field(project, network=project.network.copy())
+        fold_scaling(project)
+    network = project.network
+    links = sorted(network.graph.subgraph(neuron_ids).edges)
+    return Fragment(
+        {i: network.neuron(i) for i in sorted(neuron_ids)},
+        [(s, t, network.edge((s, t))) for s, t in links],
+        [project.notes[n] for n in sorted(notes)],
+        project.weights_matter,
+        project.exercise,
+    )
+
+
+def decode_fragment(data: bytes) -> Fragment:
+    if len(data) > MAX_CLIPBOARD_BYTES:
+        raise InputError(
+            f"The clipboard holds over {MAX_CLIPBOARD_BYTES >> 20} MB, which is too much to paste."
+        )
+    try:
+        return msgspec.json.decode(data, type=Fragment)
+    except msgspec.DecodeError as error:
+        raise InputError(f"The clipboard holds no piece of a network: {error}") from error
+
+
+def paste_position(project: Project, fragment: Fragment) -> Point:
+    """Where it was copied from, moved on far enough not to hide its original or an earlier copy."""
+    nodes = project.network.graph.nodes.values()
+    taken = {(round(node["x"]), round(node["y"])) for node in nodes}
+    taken |= {(round(note.x), round(note.y)) for note in project.notes}
+    shift = 0
+    while any((round(x + shift), round(y + shift)) in taken for x, y in fragment.positions[:1]):
+        shift += PASTE_OFFSET
+    return fragment.centre[0] + shift, fragment.centre[1] + shift
+
+
+def paste_fragment(project: Project, fragment: Fragment, middle: Point) -> tuple[list[int], range]:
+    """Returns the new neurons, and the positions of the new notes. Names in use get a new number."""
+    if (
+        fragment.edges
+        and fragment.exercise != project.exercise
+        and (why := why_no_circuits(project.exercise))
+    ):
+        raise InputError(why)
+    network, (x, y) = project.network, fragment.centre
+    dx, dy = middle[0] - x, middle[1] - y
+    unnamed = {i: replace(n, label="", x=n.x + dx, y=n.y + dy) for i, n in fragment.neurons.items()}
+    new_ids = network.insert(Network.from_values(unnamed, {(s, t): edge for s, t, edge in fragment.edges}))
+    for old_id, new_id in new_ids.items():
+        network.update(new_id, label=unique_name(network, fragment.neurons[old_id].label))
+    first_note = len(project.notes)
+    project.notes += tuple(replace(note, x=note.x + dx, y=note.y + dy) for note in fragment.notes)
+    project.weights_matter |= fragment.weights_matter and bool(new_ids)
+    added = list(new_ids.values())
+    if any(neuron.kind != "hidden" for neuron in unnamed.values()):
+        bind_new_neurons(project, added)
+    return added, range(first_note, len(project.notes))

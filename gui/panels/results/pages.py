@@ -1,4 +1,4 @@
-"""The pages that say how good a model is."""
+"""The pages of results: scores, confusion matrix, residuals, curves, threshold, importance and effects."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,25 +9,45 @@ from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QHeaderView, QWidget
 
+from neuroloom.engine.data import profiling
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.surveying import neighbours
-from neuroloom.engine.evaluation.curves import class_curves
-from neuroloom.engine.evaluation.flattery import ScoreWarning
-from neuroloom.engine.evaluation.results import Results, SubsetResult
-from neuroloom.engine.evaluation.verdict import Verdict, describe_linear_baseline
-from neuroloom.engine.formats.charts.scores import draw_curves, draw_residuals
-from neuroloom.engine.insight.pixels import PixelGrid
-from neuroloom.engine.model import measures
-from neuroloom.engine.words import format_count
-from neuroloom.gui.panels.pixels.row_pictures import RowThumbnailView
-from neuroloom.gui.panels.results.grid import TextTableView
-from neuroloom.gui.panels.results.row_list import RowTableColumn, RowTableView, data_columns, percent_column
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.evaluation.diagnostics import Verdict, describe_linear_baseline
+from neuroloom.engine.evaluation.leakage import ScoreWarning
+from neuroloom.engine.evaluation.results import Results, SubsetResult, cached_for_dataset, class_curves
+from neuroloom.engine.formatting import format_count
+from neuroloom.engine.inspection.explanations import (
+    N_REPEATS,
+    EffectCurve,
+    EffectGrid,
+    importance_title,
+    output_label,
+)
+from neuroloom.engine.inspection.pixels import PixelGrid
+from neuroloom.engine.model import metrics
+from neuroloom.engine.model.metrics import best_threshold, threshold_subset, with_threshold
+from neuroloom.engine.reports.charts import (
+    draw_curves,
+    draw_effects,
+    draw_importance,
+    draw_residuals,
+    draw_threshold,
+)
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.training import ThrottledWorker, WorkerJob
+from neuroloom.gui.panels.results.row_views import (
+    RowTableColumn,
+    RowTableView,
+    RowThumbnailView,
+    data_columns,
+    percent_column,
+)
 from neuroloom.gui.plots.chart import SvgChart
-from neuroloom.gui.theme import theme, with_alpha
-from neuroloom.gui.widgets import (
+from neuroloom.gui.widgets.controls import (
     STRETCH,
     ComboBox,
     ElidedLabel,
+    NumberField,
     button,
     frame,
     hbox,
@@ -36,6 +56,9 @@ from neuroloom.gui.widgets import (
     set_style_property,
     vbox,
 )
+from neuroloom.gui.widgets.panel import AppContext
+from neuroloom.gui.widgets.tables import TextTableView
+from neuroloom.gui.widgets.theme import theme, with_alpha
 
 MATRIX_HINT = "Actual classes run down, predicted ones across. Click a count to see its rows."
 MATRIX_SHARE = 0.65
@@ -268,7 +291,7 @@ class ResidualsPage(ResultsPage):
         return not shown.classes
 
     def set_results(self, shown: PageData) -> None:
-        self._rows = shown.evaluation.rows[neighbours.sample_rows(len(shown.evaluation.rows))]
+        self._rows = shown.evaluation.rows[profiling.sample_rows(len(shown.evaluation.rows))]
         self.chart.set_chart(lambda sheet: draw_residuals(sheet, shown.evaluation, shown.target_index))
 
     def _choose(self, point: QPointF) -> None:
@@ -302,7 +325,7 @@ class CurvesPage(ResultsPage):
         self._shown, classes = shown, shown.classes
         self.class_choice.set_options(enumerate(classes))
         if not self._is_chosen:
-            self.class_choice.set_value(measures.positive_class(shown.results.dataset, classes))
+            self.class_choice.set_value(metrics.positive_class(shown.results.dataset, classes))
         code, threshold = self.class_choice.value, None
         if len(classes) == 2:
             cutoff = shown.results.model.heads[shown.target_index].target.cutoff
@@ -321,3 +344,163 @@ class CurvesPage(ResultsPage):
     def _choose(self) -> None:
         self._is_chosen = True
         self.set_results(self._shown)
+
+
+class ThresholdPage(ResultsPage):
+    title, has_target_choice = "Threshold", True
+
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document, self._drag = document, object()
+        self.chart, self.matrix = (
+            SvgChart("Recall and precision by threshold", draggable=True),
+            ConfusionMatrixView(),
+        )
+        self.field, self.caption = NumberField("Threshold", step=0.01), ElidedLabel(fit_to_text=True)
+        self.summary = label(role="small", wrap=True)
+        self.chart.pressed.connect(self._begin_drag)
+        self.chart.dragged.connect(self._follow)
+        self.field.value_entered.connect(self._set)
+        best, even = button("Suggest", self._suggest), button("Back to 0.5", lambda: self._set(None))
+        best.setToolTip("The threshold with the highest balanced accuracy on these rows")
+        body = hbox(self.chart, vbox(self.matrix, self.summary, STRETCH, spacing=2), spacing=4)
+        body.setStretch(0, 1)
+        self.setLayout(vbox(hbox(self.caption, self.field, best, even, STRETCH), body, spacing=4))
+
+    def is_applicable(self, shown: PageData) -> bool:
+        return len(shown.classes) == 2
+
+    def set_results(self, shown: PageData) -> None:
+        part = threshold_subset(shown.results.dataset)
+        self._shown, outcome = shown, shown.results.subsets[part]
+        self._target = outcome.model.heads[shown.target_index].target
+        threshold = self._target.cutoff
+        self.caption.set_text(f"Answer “{shown.classes[1]}” from a probability of")
+        self.field.setFixedWidth(round(64 * theme.scale))
+        self.field.set_value(threshold)
+        self.matrix.set_evaluation(outcome, shown.target_index)
+        self.matrix.setFixedSize(
+            min(self.matrix.full_width, round(300 * theme.scale)), round(80 * theme.scale)
+        )
+        balanced = metrics.BALANCED_ACCURACY
+        sought = metrics.positive_class(shown.results.dataset, shown.classes)
+        counts = outcome.confusion_matrix(shown.target_index)
+        found, false_alarms = int(counts[sought, sought]), int(counts[1 - sought, sought])
+        self.summary.setText(
+            f"Finds {found:,} of {counts[sought].sum():,} “{shown.classes[sought]}”, "
+            f"with {format_count(false_alarms, 'false alarm')}\n"
+            f"Accuracy {outcome.score}\nBalanced accuracy {balanced.format_value(outcome.metric_value(balanced))}\n"
+            f"Drag the line. These are {part.name.lower()} rows, so the test rows stay a fair test."
+        )
+        curves = class_curves(outcome, shown.target_index, sought)
+        self.chart.set_chart(curves and (lambda sheet: draw_threshold(sheet, curves, threshold, not sought)))
+
+    def _begin_drag(self) -> None:
+        self._drag = object()
+
+    def _follow(self, point: QPointF) -> None:
+        if self.chart.draw_result is not None:
+            value = self.chart.draw_result.value_at(point.x())
+            self._set(round(value, 2 if 0.05 < value < 0.95 else 3), self._drag)
+
+    def _suggest(self) -> None:
+        results = self._shown.results
+        try:
+            self._set(best_threshold(results.model, results.dataset, self._shown.target_index))
+            self._document.notify("This threshold gives the highest balanced accuracy on these rows.")
+        except InputError as error:
+            self._document.show_error(error)
+
+    def _set(self, threshold: float | None, gesture: object = None) -> None:
+        with self._document.edit("Move the threshold", gesture) as project:
+            project.encoding = with_threshold(project.encoding, threshold, self._target.name)
+
+
+MAX_BARS, MAX_EFFECTS = 100, 64
+
+
+class ImportancePage(ResultsPage):
+    title = "Importance"
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__()
+        self.chart, self.caption = SvgChart("Importance of each column"), ElidedLabel("small")
+        self.ranking: list[str] = []
+        self._work = ThrottledWorker(self, context.runner, self._job)
+        self._work.result_ready.connect(self._receive)
+        self.setLayout(vbox(self.caption, self.chart, spacing=2))
+
+    def set_results(self, shown: PageData) -> None:
+        self._results = shown.results
+        if set(self.ranking) != set(shown.results.model.sources):
+            self.caption.set_text("Shuffling each column in turn…")
+            self.chart.set_chart(None)
+        self._work.request(immediately=True)
+
+    def _job(self) -> WorkerJob:
+        results = self._results
+        return lambda: results.importances and results
+
+    def _receive(self, results: Results) -> None:
+        self.ranking, title = list(results.importances), importance_title(results.model)
+        cut = f" The first {MAX_BARS} are shown." if len(self.ranking) > MAX_BARS else ""
+        self.caption.set_text(f"{title}, ± the deviation over {N_REPEATS} shuffles.{cut}")
+        leading = {name: results.importances[name] for name in self.ranking[:MAX_BARS]}
+        self.chart.set_chart(lambda sheet: draw_importance(sheet, leading))
+
+
+class EffectsPage(ResultsPage):
+    """The held values are those of the boundary's slice too."""
+
+    title, has_target_choice = "Effects", True
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__()
+        self._insight, self._runner = context.inspection, context.runner
+        self.chart, self.caption = SvgChart("Effect of each column", draggable=True), ElidedLabel("small")
+        self.effects: list[EffectCurve] = []
+        self._ranked: tuple[object, list[str]] = (None, [])
+        self._dragged: int | None = None
+        self._release = button("Usual values", partial(context.inspection.set_fixed_values, {}))
+        self.chart.pressed.connect(self._grab)
+        self.chart.dragged.connect(self._drag)
+        heading = hbox(self.caption, self._release)
+        heading.setStretch(0, 1)
+        self.setLayout(vbox(heading, self.chart, spacing=2))
+
+    def set_results(self, shown: PageData) -> None:
+        model, head, held = shown.results.model, shown.target_index, self._insight.fixed_values
+        profile, target = (
+            cached_for_dataset(EffectGrid, model, shown.results.dataset),
+            model.heads[head].target,
+        )
+        # Ranked at the usual values and at rest, so that neither a drag nor training reorders the plots.
+        basis = profile, head, self._runner.is_training or model
+        if self._ranked[0] != basis:
+            self._ranked = basis, [one.source.name for one in profile.effects(model, {}, head)]
+        names = self._ranked[1]
+        self.effects = effects = profile.effects(model, held, head, names[:MAX_EFFECTS])
+        what = "Each class’s probability" if len(target.classes) > 2 else output_label(target, 1)
+        cut = f" The largest {MAX_EFFECTS} are shown." if len(names) > MAX_EFFECTS else ""
+        self.caption.set_text(f"{what} as one column varies. Drag to hold a column elsewhere.{cut}")
+        self._release.setEnabled(bool(held))
+        self.chart.set_chart(lambda sheet: draw_effects(sheet, effects, target))
+
+    def _grab(self, point: QPointF) -> None:
+        hits = (
+            number
+            for number, frame in enumerate(self.chart.draw_result or ())
+            if frame.left - 7 < point.x() < frame.right + 7 and frame.top - 28 < point.y() < frame.bottom + 20
+        )
+        self._dragged = next(hits, None)
+
+    def _drag(self, point: QPointF) -> None:
+        if self._dragged is None or self._dragged >= len(self.effects):
+            return
+        source, _, values, _ = self.effects[self._dragged]
+        value = self.chart.draw_result[self._dragged].value_at(point.x())
+        if source.type == "category":
+            value = values[np.clip(round(value), 0, len(values) - 1)]
+        elif not (values % 1).any():
+            value = values[np.abs(values - value).argmin()]
+        self._insight.set_fixed_values({**self._insight.fixed_values, source.name: float(value)})

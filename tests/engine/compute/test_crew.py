@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from neuroloom.engine.compute import crew
+from neuroloom.engine.compute import runtime
 from neuroloom.engine.compute.kernel import layout
-from neuroloom.engine.compute.plan import make_schedule
-from neuroloom.engine.compute.preparation import load_kernel
+from neuroloom.engine.compute.runtime import load_kernel
+from neuroloom.engine.compute.schedule import make_schedule
 from neuroloom.engine.functions.losses import SQUARED_ERROR
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.project.state import TrainingState
+from neuroloom.engine.project.training_state import TrainingState
 from neuroloom.engine.training.trainer import Trainer
 from support.jobs import dense, job_for, random_examples, stepped, trained
 
@@ -29,8 +29,10 @@ def large_job(**settings):
 
 
 def force_threads(monkeypatch, threads):
-    monkeypatch.setattr(crew.ThreadTuner, "_take_turn", lambda _, *call: crew.run_on_threads(*call, threads))
-    monkeypatch.setattr(crew, "MIN_WORK", 1)
+    monkeypatch.setattr(
+        runtime.ThreadTuner, "_take_turn", lambda _, *call: runtime.run_on_threads(*call, threads)
+    )
+    monkeypatch.setattr(runtime, "MIN_WORK", 1)
 
 
 @pytest.mark.parametrize("scale", ["standard", "none"], ids=["float32", "float64"])
@@ -63,7 +65,7 @@ def test_a_helper_takes_tasks_and_leaves_with_the_leader():
             work.progress["recorded"] = 0
             kernel(work, batches)
 
-    crew.run_on_threads(lead, work, 10, 2)
+    runtime.run_on_threads(lead, work, 10, 2)
     helper.join(60)
     assert scratch.signals[layout.SUMS].any() and not helper.is_alive()
 
@@ -72,12 +74,12 @@ def test_a_helper_takes_tasks_and_leaves_with_the_leader():
 def test_the_crew_settles_on_the_quickest_number_of_threads(monkeypatch, seconds):
     turns = []
     clock = SimpleNamespace(perf_counter=lambda: sum(seconds[threads] for threads in turns))
-    monkeypatch.setattr(crew, "time", clock)
-    monkeypatch.setattr(crew, "cpu_count", lambda: 4)
+    monkeypatch.setattr(runtime, "time", clock)
+    monkeypatch.setattr(runtime, "cpu_count", lambda: 4)
     monkeypatch.setattr(
-        crew, "run_on_threads", lambda *call: turns.append(call[-1]) or layout.KernelStatus.RUNNING
+        runtime, "run_on_threads", lambda *call: turns.append(call[-1]) or layout.KernelStatus.RUNNING
     )
-    crew.ThreadTuner(crew.TURN_WORK, 1).run(None, None, 1000)
+    runtime.ThreadTuner(runtime.TURN_WORK, 1).run(None, None, 1000)
     assert len(turns) == 1000 and clock.perf_counter() < 1.15 * 1000 * min(seconds.values())
 
 

@@ -138,7 +138,7 @@ TRAIN_IN_A_NEW_PROCESS = """
 import sys
 import numpy as np
 from support.jobs import *
-from neuroloom.engine.compute.preparation import is_kernel_cached, compile_kernels
+from neuroloom.engine.compute.runtime import is_kernel_cached; from neuroloom.engine.compute.runtime import compile_kernels
 network = dense([5, 9, 3], output_activation="softmax")
 job = job_for(network, random_examples(network, "mse", 90), loss="cross-entropy", batch_size=70, dropout=0.2)
 reference, was_prepared = stepped(job, 6), is_kernel_cached()

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Edge, Neuron
+from neuroloom.engine.network.graph import Edge, Network, Neuron
 from neuroloom.engine.training import trainer
 from support.jobs import LOSS_CASES, job_for, stepped, trained
 from support.networks import SMOOTH

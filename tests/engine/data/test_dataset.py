@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom.engine.data.dataset import Subset, guess_task
-from neuroloom.engine.data.surveying.leaks import find_leaks
+from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from support.learning import column, fitted, mixed_table, table_of, with_data
 
 
@@ -68,7 +68,7 @@ def test_hopeless_targets_are_refused(target, cause):
 def test_changing_the_test_rows_changes_no_weight_and_no_fitted_statistic(target):
     def trained(table):
         project = fitted(table, target, changes={"epochs": 8})
-        session.train_project(project)
+        fit.train_project(project)
         return project
 
     table = mixed_table()
@@ -92,7 +92,7 @@ def test_changing_the_test_rows_changes_no_weight_and_no_fitted_statistic(target
 def test_training_inputs_are_standardised_and_zeros_and_ones_left_alone():
     draws = np.random.default_rng(0)
     table = table_of(huge=draws.normal(3e200, 1e200, 90), flag=[0, 1, 1] * 30, y=draws.normal(50, 9, 90))
-    inputs, targets, _ = session.make_job(fitted(table)).training
+    inputs, targets, _ = fit.make_job(fitted(table)).training
     assert np.allclose([inputs[:, 0].mean(), inputs[:, 0].std(), targets.mean(), targets.std()], [0, 1, 0, 1])
     assert set(inputs[:, 1]) == {0, 1}
 

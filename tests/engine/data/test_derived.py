@@ -5,7 +5,7 @@ from neuroloom.engine.data import derived
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project import binding, setup
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from support.learning import EVERY_ROW, table_of, with_data
 
 A, B = np.linspace(0.5, 9, 40), np.linspace(0, 3, 40) ** 2
@@ -33,7 +33,7 @@ def test_written_inputs_compute_what_they_say_and_their_labels_read_back(text, e
     project = with_data(TABLE, **EVERY_ROW, scale="none")
     feature = derived.parse_feature(project.data, text)
     setup.build_network(project, features=[feature])
-    assert np.allclose(session.make_job(project).training.inputs[:, 0], expected)
+    assert np.allclose(fit.make_job(project).training.inputs[:, 0], expected)
     assert derived.parse_feature(project.data, feature.label) == feature
 
 

@@ -4,9 +4,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.generated import TOY_DATASETS, make_toy_table
-from neuroloom.engine.data.painting import add_points, erase_rows
+from neuroloom.engine.data.synthetic import TOY_DATASETS, make_toy_table
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.project.editing.cells import add_points, erase_rows
 from support.learning import mixed_table, with_data
 
 

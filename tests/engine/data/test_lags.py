@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from neuroloom.engine import registry
 from neuroloom.engine.data.encoding import Term
-from neuroloom.engine.formats import registry
 from neuroloom.engine.model.predictions import predict_table, read_for_model
-from neuroloom.engine.project.editing.renaming import rename_column
+from neuroloom.engine.project.editing.tables import rename_column
 from support.commands import neuroloom
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from neuroloom.engine import registry
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.split_record import hash_rows
 from neuroloom.engine.evaluation import runs
-from neuroloom.engine.formats import registry
 from neuroloom.engine.project import setup
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from support.commands import neuroloom
 from support.learning import fitted, table_of
 
@@ -112,7 +112,7 @@ def test_restoring_a_run_brings_back_its_own_split_and_warning(tmp_path):
     first = project.data.parts
     for seed in (0, 1):
         setup.change_settings(project, seed=seed)
-        session.train_project(project)
+        fit.train_project(project)
         project.runs = runs.with_current_run(project)
     setup.reset_weights(project)
     setup.set_table(project, table_of(**frame[::-1]), ["y"])

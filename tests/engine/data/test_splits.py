@@ -4,8 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom.engine.data.dataset import Subset, make_dataset
-from neuroloom.engine.data.joining import extract_test_table, with_test_table
-from neuroloom.engine.data.splits import fold_dataset, make_folds, split_dataset
+from neuroloom.engine.data.splits import (
+    extract_test_table,
+    fold_dataset,
+    make_folds,
+    split_dataset,
+    with_test_table,
+)
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project.settings import Settings
 from support.learning import EVERY_ROW, table_of

@@ -7,23 +7,24 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.generated import make_toy_table
 from neuroloom.engine.data.splits import make_folds
+from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation import comparison, sweeps
-from neuroloom.engine.evaluation.comparison import Candidate, best_candidate, cross_validate
-from neuroloom.engine.training import session
+from neuroloom.engine.evaluation import cross_validation
+from neuroloom.engine.evaluation.cross_validation import Candidate, best_candidate, cross_validate
+from neuroloom.engine.selection import sweep
+from neuroloom.engine.training import fit
 from support.learning import fitted, mixed_table, predictions, table_of
 
 
 def degrees(seed=0):
-    return sweeps.sweep_candidates(
+    return sweep.sweep_candidates(
         fitted(make_toy_table("quadratic", 50, 0.6, seed)), "degree", range(1, 10), exact=True
     )
 
 
 def widths():
-    return sweeps.sweep_candidates(
+    return sweep.sweep_candidates(
         fitted(mixed_table(120), changes={"epochs": 30, "dropout": 0.1}), "width", [2, 6]
     )
 
@@ -46,13 +47,13 @@ def test_on_quadratic_data_training_error_falls_and_validation_error_is_lowest_n
 
 def test_an_earlier_candidate_within_one_standard_error_is_pointed_out():
     def outcome(*scores):
-        return comparison.CandidateScores(
-            None, tuple(comparison.FoldScore(1.0, score, False) for score in scores)
+        return cross_validation.CandidateScores(
+            None, tuple(cross_validation.FoldScore(1.0, score, False) for score in scores)
         )
 
     poor, close, top = outcome(0.79, 0.79), outcome(0.81, 0.81), outcome(0.8, 0.9)
-    assert comparison.first_within_one_se([poor, close, top]) is close
-    assert comparison.first_within_one_se([poor, top, close]) is None
+    assert cross_validation.first_within_one_se([poor, close, top]) is close
+    assert cross_validation.first_within_one_se([poor, top, close]) is None
 
 
 def test_each_fold_scores_what_scikit_learn_scores():
@@ -107,7 +108,7 @@ def test_a_fold_is_stratified_and_has_no_say_in_scaling_or_stopping():
     data = candidate.project.data
     folds = make_folds(data, 4, seed=0)
     assert np.ptp([np.bincount(data.table.column("band").values[rows]) for rows in folds], axis=0).max() <= 1
-    trial = comparison.fold_project(candidate, folds[0], 0)
+    trial = cross_validation.fold_project(candidate, folds[0], 0)
     assert (trial.data.parts[folds[0]] == Subset.UNUSED).all() and len(trial.data.rows(Subset.VALIDATION))
     noise = next(feature for feature in trial.model().features if feature.label == "noise")
     assert noise.center == pytest.approx(
@@ -115,12 +116,12 @@ def test_a_fold_is_stratified_and_has_no_say_in_scaling_or_stopping():
     )
 
 
-@pytest.mark.parametrize("setting", sweeps.HYPERPARAMETERS)
+@pytest.mark.parametrize("setting", sweep.HYPERPARAMETERS)
 def test_every_usual_value_makes_a_difference_and_leaves_the_project_alone(setting):
     project = fitted(make_toy_table("bumps", 300), hidden=(3,), changes={"epochs": 3})
     before = project.network.edges(), project.settings
-    candidates = sweeps.sweep_candidates(
-        project, setting, sweeps.parse_sweep_values(sweeps.HYPERPARAMETERS[setting].default_values)
+    candidates = sweep.sweep_candidates(
+        project, setting, sweep.parse_sweep_values(sweep.HYPERPARAMETERS[setting].default_values)
     )
     assert len({one.fold_scores for one in cross_validate(candidates, seeds=1)}) == len(candidates)
     assert (project.network.edges(), project.settings) == before
@@ -128,7 +129,7 @@ def test_every_usual_value_makes_a_difference_and_leaves_the_project_alone(setti
 
 def test_a_value_that_diverges_is_never_the_best():
     project = fitted(make_toy_table("line", 60), hidden=(), changes={"optimizer": "sgd", "epochs": 200})
-    wild, tame = cross_validate(sweeps.sweep_candidates(project, "learning-rate", [50, 0.1]))
+    wild, tame = cross_validate(sweep.sweep_candidates(project, "learning-rate", [50, 0.1]))
     assert (
         (wild.diverged, tame.diverged) == (5, 0)
         and best_candidate([wild, tame]) is tame
@@ -139,10 +140,10 @@ def test_a_value_that_diverges_is_never_the_best():
 def test_an_adopted_network_trains_like_one_that_was_built_that_way():
     table, changes = mixed_table(), {"epochs": 20}
     project, built = (fitted(table, hidden=hidden, changes=changes) for hidden in ((3, 3), (5, 5)))
-    session.train_project(project)
-    comparison.apply_candidate(project, sweeps.sweep_candidates(project, "width", [5])[0])
+    fit.train_project(project)
+    cross_validation.apply_candidate(project, sweep.sweep_candidates(project, "width", [5])[0])
     for one in (project, built):
-        session.train_project(one)
+        fit.train_project(one)
     np.testing.assert_array_equal(predictions(project), predictions(built))
 
 
@@ -158,10 +159,10 @@ def test_an_adopted_network_trains_like_one_that_was_built_that_way():
     ],
 )
 def test_values_are_read_as_people_type_them(text, words):
-    assert sweeps.parse_sweep_values(text) == words.split()
+    assert sweep.parse_sweep_values(text) == words.split()
 
 
 @pytest.mark.parametrize("text", ["", "1-999999999"])
 def test_no_values_and_too_many_are_refused(text):
     with pytest.raises(InputError, match="between 1 and 50 values"):
-        sweeps.parse_sweep_values(text)
+        sweep.parse_sweep_values(text)

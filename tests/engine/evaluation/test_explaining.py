@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.matching import match_columns, take_rows
-from neuroloom.engine.evaluation.explaining import contributions
-from neuroloom.engine.evaluation.explaining.contributions import ShapleyExplainer
-from neuroloom.engine.evaluation.explaining.effects import EffectGrid, parse_held_values
+from neuroloom.engine.data.encoding import match_columns, take_rows
 from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.inspection import explanations
+from neuroloom.engine.inspection.explanations import EffectGrid, ShapleyExplainer, parse_held_values
 from neuroloom.engine.project import setup
-from neuroloom.engine.training import session
-from neuroloom.engine.training.least_squares import solve_least_squares
+from neuroloom.engine.training import fit
+from neuroloom.engine.training.fit import solve_least_squares
 from support.flattery import attrition
 from support.learning import EVERY_ROW, fitted, mixed_table, predictions, table_of
 
@@ -22,7 +21,7 @@ def cells_of(project, rows):
 
 def test_few_columns_get_the_mean_over_every_order():
     project = fitted(mixed_table(90), changes={"epochs": 20})
-    session.train_project(project)
+    fit.train_project(project)
     model, row = project.model(), cells_of(project, [17])  # Its area is missing.
     others, code = cells_of(project, project.data.rows(Subset.TRAINING)), predictions(project)[17].argmax()
 
@@ -50,9 +49,9 @@ def test_many_columns_of_a_linear_model_get_weight_times_distance_from_the_mean(
 
 def test_drawn_orders_add_up_and_come_close_to_the_exact_values(monkeypatch):
     project = fitted(attrition(), changes={"epochs": 30})
-    session.train_project(project)
+    fit.train_project(project)
     exact = ShapleyExplainer(project.model(), project.data).explain(cells_of(project, [2]))
-    monkeypatch.setattr(contributions, "MAX_EXACT_COLUMNS", 0)
+    monkeypatch.setattr(explanations, "MAX_EXACT_COLUMNS", 0)
     drawn = ShapleyExplainer(project.model(), project.data).explain(cells_of(project, [2]))
     assert drawn.contributions != exact.contributions
     assert drawn.contributions == pytest.approx(exact.contributions, abs=0.003)
@@ -72,7 +71,7 @@ def test_an_effect_is_the_prediction_with_the_other_columns_held():
 def test_importance_keeps_its_ranking_when_a_rare_class_is_retrained():
     project = fitted(attrition(), changes={"epochs": 60})
     for _ in range(4):
-        session.train_project(project)
+        fit.train_project(project)
         importances = evaluate_model(project.model(), project.data).importances
         ranking = list(importances)
         assert ranking[:2] == ["overtime", "years"] and set(ranking[2:4]) == {"pay", "distance"}

@@ -7,13 +7,11 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.table import Column
-from neuroloom.engine.evaluation.curves import class_curves
-from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.evaluation.verdict import apply_fix, diagnose
-from neuroloom.engine.model import measures
-from neuroloom.engine.model.examples import encode_examples
-from neuroloom.engine.model.threshold import best_threshold, with_threshold
-from neuroloom.engine.training import session
+from neuroloom.engine.evaluation.diagnostics import apply_fix, diagnose
+from neuroloom.engine.evaluation.results import class_curves, evaluate_model
+from neuroloom.engine.model.metrics import AUC, best_threshold, default_metric, with_threshold
+from neuroloom.engine.model.model import encode_examples
+from neuroloom.engine.training import fit
 from support.flattery import air_quality, attrition, repeated, visits
 from support.learning import fitted, mixed_table, predictions, table_of
 
@@ -22,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 def trained(table, *targets, **options):
     project = fitted(table, *targets, changes={"epochs": 40}, **options)
-    session.train_project(project)
+    fit.train_project(project)
     return project
 
 
@@ -104,12 +102,12 @@ def test_the_suggested_threshold_is_the_best_on_validation_rows_and_spares_the_b
 
 def test_a_rare_class_is_not_judged_by_accuracy_and_balancing_finds_it(leavers):
     verdict = diagnose(results_of(leavers))
-    assert measures.default_metric(leavers.data) is measures.AUC
+    assert default_metric(leavers.data) is AUC
     assert verdict.kind == "unsure" and "misses most rows of “Yes”" in verdict.text
     project = apply_fix(fitted(attrition(), changes={"epochs": 40}), verdict.warnings[0])
-    job, rows = session.make_job(project), project.data.rows(Subset.TRAINING)
+    job, rows = fit.make_job(project), project.data.rows(Subset.TRAINING)
     assert job.training.weights == pytest.approx(compute_sample_weight("balanced", truth_of(project, rows)))
-    session.train_project(project)
+    fit.train_project(project)
     assert diagnose(results_of(project), balanced=True).kind == "good"
 
 
@@ -134,7 +132,7 @@ def test_a_flattering_split_is_named_and_its_fix_ends_the_doubt(table, changes):
     before = results_of(project)
     verdict = diagnose(before)
     assert verdict.kind != "good" and [doubt.changes for doubt in verdict.warnings] == [changes]
-    session.train_project(apply_fix(project, verdict.warnings[0]))
+    fit.train_project(apply_fix(project, verdict.warnings[0]))
     after = results_of(project)
     assert changes not in [doubt.changes for doubt in diagnose(after).warnings]
     assert after.subsets[Subset.TEST].score.value < before.subsets[Subset.TEST].score.value
@@ -165,7 +163,7 @@ def test_no_split_is_urged_where_chance_is_fair(table):
 def test_coin_tosses_by_patient_are_never_green_by_luck():
     for seed in range(12):
         project = fitted(visits(30, seed=seed), group="patient", changes={"epochs": 2})
-        session.train_project(project)
+        fit.train_project(project)
         assert diagnose(results_of(project)).kind != "good"
 
 

@@ -3,12 +3,12 @@ import pytest
 from sklearn import metrics
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.generated import make_toy_table
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.engine.evaluation.diagnostics import diagnose
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.evaluation.verdict import diagnose
 from neuroloom.engine.project import setup
-from neuroloom.engine.training import session
-from neuroloom.engine.training.least_squares import solve_least_squares
+from neuroloom.engine.training import fit
+from neuroloom.engine.training.fit import solve_least_squares
 from support.learning import EVERY_ROW, fitted, mixed_table, predictions, table_of
 
 
@@ -18,7 +18,7 @@ def results_of(project):
 
 def trained(table, *targets, **options):
     project = fitted(table, *targets, **options)
-    session.train_project(project)
+    fit.train_project(project)
     return project
 
 
@@ -94,5 +94,5 @@ def test_a_new_split_after_training_is_owned_up_to_until_the_weights_are_redrawn
     setup.change_settings(project, seed=1)
     assert "another split" in diagnose(results_of(project)).text
     setup.reinitialise_weights(project)
-    session.train_project(project)
+    fit.train_project(project)
     assert diagnose(results_of(project)).kind == "good"

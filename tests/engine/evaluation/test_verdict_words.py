@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.evaluation.diagnostics import describe_linear_baseline, diagnose
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.evaluation.verdict import describe_linear_baseline, diagnose
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from support.learning import fitted, table_of
 
 
@@ -15,7 +15,7 @@ def test_a_model_that_fails_on_later_rows_is_said_to_be_no_better_than_the_basel
     x, day = np.random.default_rng(0).normal(size=400), np.arange(400.0)
     table = table_of(day=day, x=x, y=np.where(day < 320, x, -x))
     project = fitted(table, hidden=(4,), changes={"epochs": 60}, time="day")
-    session.train_project(project)
+    fit.train_project(project)
     results = evaluate_model(project.model(), project.data)
     assert "no better than the baseline on the latest rows" in diagnose(results).text
 

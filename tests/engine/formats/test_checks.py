@@ -4,12 +4,17 @@ import numpy as np
 import pytest
 
 from neuroloom import engine
+from neuroloom.engine.codegen import (
+    c_header,
+    javascript,
+    numpy_file,
+    onnx_builder,
+    python_source,
+    spreadsheet_formulas,
+)
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.device import c_header
-from neuroloom.engine.formats.registry import save
-from neuroloom.engine.formats.running import numpy_file, onnx_builder, python_source, spreadsheet_formulas
-from neuroloom.engine.formats.web import module
 from neuroloom.engine.functions.expression import OPERATORS, variable
+from neuroloom.engine.registry import save
 from support import models, runners
 from support.commands import neuroloom
 from support.models import case, disagreement, predictions, raw_columns
@@ -20,7 +25,7 @@ TABLES = {
     "PyTorch": python_source.TORCH.operators,
     "spreadsheet": spreadsheet_formulas.OPERATORS,
     "C": c_header.OPERATORS,
-    "JavaScript": module.OPERATORS,
+    "JavaScript": javascript.OPERATORS,
 }
 
 

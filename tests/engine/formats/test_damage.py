@@ -10,9 +10,9 @@ import pytest
 import safetensors.numpy
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.atomic import write_text_atomically
-from neuroloom.engine.formats.registry import FORMATS, load, model_suffixes, save
+from neuroloom.engine.formats.files import write_text_atomically
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.registry import FORMATS, load, model_suffixes, save
 from support.commands import neuroloom
 from support.disk import full_disk
 from support.models import case, predictions
@@ -128,6 +128,6 @@ def test_export_converts_between_formats(tmp_path):
 
 
 def test_the_registry_imports_no_heavy_library():
-    code = "import sys, neuroloom.engine.formats.registry; print(*sys.modules)"
+    code = "import sys, neuroloom.engine.registry; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"onnx", "pandas", "scipy", "xlsxwriter", "safetensors", "numba"} & set(loaded.split())

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.registry import load, save
+from neuroloom.engine.registry import load, save
 from support.models import case, disagreement, predictions
 
 BITS = {"b": np.array([0.0, 1, 0, 1]), "a": np.array([0.0, 0, 1, 1])}

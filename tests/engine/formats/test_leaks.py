@@ -5,12 +5,11 @@ import dataclasses
 import numpy as np
 import pytest
 
+from neuroloom.engine import registry
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.making.sampling import sample_formula
-from neuroloom.engine.formats import registry
-from neuroloom.engine.logic.exercises.making import make_exercise
-from neuroloom.engine.project.exercise import Exercise
-from neuroloom.engine.project.project import Note
+from neuroloom.engine.data.synthetic import sample_formula
+from neuroloom.engine.exercises.authoring import make_exercise
+from neuroloom.engine.project.project import Exercise, Note
 from support.commands import neuroloom
 from support.learning import fitted
 from support.planted import (

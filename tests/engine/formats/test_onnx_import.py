@@ -7,8 +7,8 @@ import pytest
 from onnx import numpy_helper, parser
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.onnx_import.onnx_operators import OPERATORS
-from neuroloom.engine.formats.registry import load, save
+from neuroloom.engine.formats.onnx_operators import OPERATORS
+from neuroloom.engine.registry import load, save
 from support.models import disagreement
 
 DRAWS = np.random.default_rng(0)

@@ -10,12 +10,11 @@ import pytest
 
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.project import project_file
-from neuroloom.engine.formats.registry import load, save
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Neuron
+from neuroloom.engine.formats import project_file
+from neuroloom.engine.network.graph import Network, Neuron
 from neuroloom.engine.project.project import Note, Project
 from neuroloom.engine.project.sharing import without_data
+from neuroloom.engine.registry import load, save
 from support import models
 from support.models import predictions
 

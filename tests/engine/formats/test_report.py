@@ -8,16 +8,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.reading.columns import stand_ins
-from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine import registry
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.evaluation.diagnostics import apply_fix, diagnose, overfitting_epoch
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.evaluation.verdict import apply_fix, diagnose, overfitting_epoch
-from neuroloom.engine.formats import registry
-from neuroloom.engine.formats.report import page
-from neuroloom.engine.formats.report.repeating import repeat_command
+from neuroloom.engine.io import missing
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.project import setup
-from neuroloom.engine.training import session
+from neuroloom.engine.reports import report
+from neuroloom.engine.reports.command import repeat_command
+from neuroloom.engine.training import fit
 from support.commands import neuroloom
 from support.flattery import air_quality, attrition, visits
 from support.learning import fitted, table_of, write_csv
@@ -54,7 +54,7 @@ RUNS = [
 @pytest.mark.parametrize("options", RUNS)
 def test_the_recorded_command_repeats_its_run(folder, options):
     expected = scores("train", *shlex.split(options), "--out", "m.nloom")
-    page.write(registry.load(folder / "m.nloom"), folder / "r.html")
+    report.write(registry.load(folder / "m.nloom"), folder / "r.html")
     words = command_in(folder / "r.html")
     assert words == ["train", *shlex.split(options)] and scores(*words) == expected
 
@@ -70,10 +70,10 @@ def test_a_run_that_was_changed_midway_is_not_claimed_to_repeat(folder):
     scores("train", "air.csv", "--target", "gas", "--epochs", 5, "--out", "m.nloom")
     project = registry.load(folder / "m.nloom")
     setup.change_settings(project, learning_rate=0.1)
-    session.train_project(project)
+    fit.train_project(project)
     remark, command = repeat_command(project)
     assert "No single command" in remark
-    page.write(project, folder / "r.html")
+    report.write(project, folder / "r.html")
     registry.save(project, folder / "model.nloom")
     assert neuroloom(*shlex.split(command)[1:]).code == 0
     assert (folder / "report.html").read_bytes() == (folder / "r.html").read_bytes()
@@ -93,7 +93,7 @@ def test_the_report_warns_of_a_stand_in_only_in_a_column_that_the_model_reads(fo
     write_csv(folder / "t.csv", table_of(a=a, b=b, y=y))
     scores("train", "t.csv", "--target", "y", "--ignore", "b", "--solve", "--out=r.html", "--format=report")
     text = (folder / "r.html").read_text("utf-8")
-    assert stand_ins.describe_sentinels("a", [-999]) in html.unescape(text) and "-9999" not in text
+    assert missing.describe_sentinels("a", [-999]) in html.unescape(text) and "-9999" not in text
 
 
 def test_the_report_holds_every_part_and_names_stay_text(folder):
@@ -101,9 +101,9 @@ def test_the_report_holds_every_part_and_names_stay_text(folder):
     columns = {column.name: column.values for column in visits().columns}
     project = fitted(table_of(**{name: columns.pop("patient")}, **columns), changes={"epochs": 30})
     with pytest.raises(InputError, match="still random"):
-        page.write(project, folder / "r.html")
-    session.train_project(project)
-    page.write(project, folder / "r.html")
+        report.write(project, folder / "r.html")
+    fit.train_project(project)
+    report.write(project, folder / "r.html")
     text = (folder / "r.html").read_text("utf-8")
     assert "<script" not in text and "Rows with the same “&lt;script&gt;&amp; ” share their answer" in text
     for part in ("at random", "Linear model", "Baseline", "confusion matrix", "Importance", "Effects"):
@@ -126,8 +126,8 @@ def test_the_report_tells_of_gaps_and_draws_the_strongest_inputs(folder):
     columns = {f"c{n}": draws.normal(size=300) for n in range(20)}
     columns["c0"][:7] = np.nan
     project = fitted(table_of(**columns, y=columns["c19"]), hidden=())
-    session.train_project(project)
-    page.write(project, folder / "r.html")
+    fit.train_project(project)
+    report.write(project, folder / "r.html")
     text = (folder / "r.html").read_text("utf-8")
     assert "“c0” is missing in 7 rows" in text and "<title>c19</title>" in text and "and 6 more" in text
 
@@ -138,7 +138,7 @@ def test_a_run_that_overran_offers_its_best_epoch(folder):
     )
 
     def verdict():
-        session.train_project(project)
+        fit.train_project(project)
         return diagnose(evaluate_model(project.model(), project.data), overrun=overfitting_epoch(project))
 
     [doubt] = [one for one in verdict().warnings if one.fix == "Stop at the best epoch"]

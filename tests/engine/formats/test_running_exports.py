@@ -13,10 +13,10 @@ import pytest
 
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.registry import save
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
+from neuroloom.engine.registry import save
 from support import models, runners
 from support.models import AWKWARD, CASES, case, disagreement, predictions, raw_columns
 

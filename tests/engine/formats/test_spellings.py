@@ -7,9 +7,9 @@ import numpy as np
 import openpyxl
 import pytest
 
-from neuroloom.engine.data.reading.files import read_table
 from neuroloom.engine.data.table import ReadOptions
-from neuroloom.engine.formats.registry import save
+from neuroloom.engine.io.reader import read_table
+from neuroloom.engine.registry import save
 from support import models, runners
 from support.models import disagreement, predictions
 

@@ -5,8 +5,8 @@ import datetime
 import openpyxl
 import pytest
 
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.registry import save
+from neuroloom.engine.io.reader import read_table
+from neuroloom.engine.registry import save
 from support import models, runners
 
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from neuroloom.engine.formats.registry import FORMATS, save
-from neuroloom.engine.formats.running import usage
-from neuroloom.engine.formats.running.usage import format_usage
+from neuroloom.engine.codegen import usage
+from neuroloom.engine.codegen.usage import format_usage
+from neuroloom.engine.registry import FORMATS, save
 from support.models import case
 
 WITH_CODE = [

@@ -7,9 +7,9 @@ import pytest
 
 from neuroloom import engine
 from neuroloom.engine.data.table import Column, Table
-from neuroloom.engine.formats.registry import load
-from neuroloom.engine.network.parts import Edge
+from neuroloom.engine.network.graph import Edge
 from neuroloom.engine.project.project import Note
+from neuroloom.engine.registry import load
 from support import models
 
 FOLDER = Path(__file__).parent / "version1"

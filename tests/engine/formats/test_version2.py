@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from neuroloom import engine
-from neuroloom.engine.formats.registry import load
-from neuroloom.engine.logic.exercises.marking import check_submission
+from neuroloom.engine.exercises.marking import check_submission
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.neurons import connect_neurons
-from neuroloom.engine.project.exercise import Exercise
-from neuroloom.engine.training import session
+from neuroloom.engine.project.project import Exercise
+from neuroloom.engine.registry import load
+from neuroloom.engine.training import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FOLDER = Path(__file__).parent / "version2"
@@ -49,7 +49,7 @@ def test_an_exercise_with_date_cycles_and_a_lag_of_a_left_out_column_trains():
     lag = project.data.table.column("lag(a,1)")
     connect_neurons(project, [(i, *project.network.outputs) for i in project.network.inputs])
     setup.change_settings(project, seed=1, epochs=300)
-    session.train_project(project)
+    fit.train_project(project)
     assert project.data.table.column("lag(a,1)") is lag
     assert check_submission(load(FOLDER / "dates-exercise.nloom"), project).reason == ""
 

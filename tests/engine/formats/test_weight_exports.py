@@ -11,10 +11,10 @@ import safetensors.numpy
 from msgspec.structs import replace
 
 from neuroloom.engine.data.table import Table
-from neuroloom.engine.formats.registry import is_model_file, load, save
-from neuroloom.engine.network.parts import Neuron
+from neuroloom.engine.formatting import escape_formula
+from neuroloom.engine.network.graph import Neuron
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.words import escape_formula
+from neuroloom.engine.registry import is_model_file, load, save
 from support import models
 from support.models import CASES, case, disagreement, predictions, raw_columns
 

@@ -11,11 +11,11 @@ from neuroloom.engine.compute.passes import forward
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats import map_file
-from neuroloom.engine.insight.class_map import ClassMapper
-from neuroloom.engine.insight.layer_views import LayerProjector
-from neuroloom.engine.insight.slicing import SliceChoice, make_slice, plot_sample, preview_parameters
+from neuroloom.engine.inspection.class_map import ClassMapper
+from neuroloom.engine.inspection.layer_projections import LayerProjector
+from neuroloom.engine.inspection.slices import SliceChoice, make_slice, plot_sample, preview_parameters
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from support.learning import fitted, predictions, table_of
 from support.plots import blobs
 
@@ -33,7 +33,7 @@ def test_rows_lie_spread_out_in_the_region_of_their_answer(classes, epochs, tmp_
     project = fitted(blobs(classes, 780), hidden=[16])
     if epochs:
         project.settings = project.settings.with_changes(epochs=epochs)
-        session.train_project(project)
+        fit.train_project(project)
     saved, grid, places, beneath = saved_map(project, tmp_path)
     probabilities = predictions(project)[saved["rows"]]
     assert (beneath == probabilities.argmax(axis=1)).all()

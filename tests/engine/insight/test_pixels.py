@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.insight.pixels import find_pixel_grid, pixel_columns_from
+from neuroloom.engine.inspection.pixels import find_pixel_grid, pixel_columns_from
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
 from support.learning import table_of, with_data

@@ -3,10 +3,10 @@ import pytest
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from neuroloom.engine.compute.plan import make_schedule, read_parameters
+from neuroloom.engine.compute.schedule import make_schedule, read_parameters
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.insight.health import find_dead_or_saturated
-from neuroloom.engine.insight.slicing import MAX_POINTS, SliceChoice, make_slice, plot_sample
+from neuroloom.engine.inspection.dead_neurons import find_dead_or_saturated
+from neuroloom.engine.inspection.slices import MAX_POINTS, SliceChoice, make_slice, plot_sample
 from support.jobs import dense
 from support.learning import fitted, mixed_table, table_of
 

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroloom.engine.data.generated import make_toy_table
+from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.insight import timeline
-from neuroloom.engine.insight.timeline import Checkpoint
-from neuroloom.engine.project.state import TrainingState
-from neuroloom.engine.training import session
+from neuroloom.engine.inspection import timeline
+from neuroloom.engine.inspection.timeline import Checkpoint
+from neuroloom.engine.project.training_state import TrainingState
+from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import Trainer
 from support.learning import fitted
 
@@ -46,19 +46,19 @@ def assert_same(first, second):
 )
 def test_resuming_from_any_epoch_repeats_the_run(optimizer, dropout, patience, hidden, batches, share):
     project = moons(hidden, optimizer=optimizer, dropout=dropout, patience=patience)
-    job = session.make_job(project)
+    job = fit.make_job(project)
     run = watched(job, batches)
-    session.store_result(project, job.schedule, run.end.state)
+    fit.store_result(project, job.schedule, run.end.state)
     epoch = int(share * run.end.state.epoch)
     timeline.restore_checkpoint(project, job.schedule, run.at(epoch, job))
     assert project.training.epoch == epoch
-    session.train_project(project)
+    fit.train_project(project)
     assert_same(replace(project.training, parameters=project.model().parameters), run.end.state)
 
 
 def test_each_part_of_a_run_is_replayed_with_its_own_settings(monkeypatch):
     monkeypatch.setattr(timeline, "MAX_CHECKPOINTS", 4)
-    job = session.make_job(moons())
+    job = fit.make_job(moons())
     first = watched(job, 3)
     faster = job.settings.with_changes(learning_rate=0.2)
     turn = Checkpoint(first.end.state.without_best(), faster, is_boundary=True)
@@ -70,7 +70,7 @@ def test_each_part_of_a_run_is_replayed_with_its_own_settings(monkeypatch):
 
 
 def test_memory_is_bounded_and_the_moments_stay_spread_out(monkeypatch):
-    job = session.make_job(moons(epochs=600))
+    job = fit.make_job(moons(epochs=600))
     epochs = [one.state.epoch for one in watched(job, 4).checkpoints]
     assert len(epochs) == timeline.MAX_CHECKPOINTS and epochs[0] == 0 and max(np.diff(epochs)) <= 10
     monkeypatch.setattr(timeline, "MAX_BYTES", 100_000)
@@ -81,8 +81,8 @@ def test_memory_is_bounded_and_the_moments_stay_spread_out(monkeypatch):
 
 def test_an_unwatched_run_is_replayed_from_its_first_weights_or_refused():
     project = moons()
-    job = session.make_job(project)
-    session.train_project(project)
+    job = fit.make_job(project)
+    fit.train_project(project)
     end = Checkpoint(replace(project.training, parameters=project.model().parameters), project.settings)
     assert_same(
         timeline.infer_timeline(project, job.schedule, end).at(9, job).state, watched(job, 7).at(9, job).state
@@ -93,7 +93,7 @@ def test_an_unwatched_run_is_replayed_from_its_first_weights_or_refused():
 
 
 def test_the_path_has_every_early_step_though_no_snapshot_saw_it():
-    job = session.make_job(moons())
+    job = fit.make_job(moons())
     run, trainer, steps = watched(job, 1000), Trainer(job, TrainingState()), []
     for _ in range(50):
         steps.append(trainer.state.parameters[[0, 3]])

@@ -5,24 +5,24 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.formats.trace_file import trace_writer
-from neuroloom.engine.insight import timeline, trace
-from neuroloom.engine.insight.stepper.worked_step import row_between, step_for_batch
-from neuroloom.engine.project.state import StopReason
-from neuroloom.engine.training import session
+from neuroloom.engine.formats.training_csv import trace_writer
+from neuroloom.engine.inspection import timeline, trace
+from neuroloom.engine.inspection.stepper.worked_step import row_between, step_for_batch
+from neuroloom.engine.project.training_state import StopReason
+from neuroloom.engine.training import fit
 from support.coursework import shown, through_the_origin
 from support.learning import fitted, mixed_table, table_of
 
 
 def traced(project, path):
     with trace_writer(project, path) as watch:
-        session.train_project(project, on_update=watch)
+        fit.train_project(project, on_update=watch)
     headings, *lines = csv.reader(path.read_text("utf-8").splitlines())
     return headings, np.array(lines, float)
 
 
 def table_for(project):
-    job = session.make_job(project)
+    job = fit.make_job(project)
     end = timeline.Checkpoint(project.training, project.settings)
     updates = timeline.infer_timeline(project, job.schedule, end).updates(job)
     return trace.tabulate_updates(trace.UpdateTrace(project, job.schedule), updates)
@@ -44,7 +44,7 @@ def test_tracing_changes_nothing_and_speaks_of_the_tables_rows_and_units(tmp_pat
     project, twin = (fitted(mixed_table(), hidden=[3], changes={"epochs": 3, "batch_size": 50}) for _ in "ab")
     _, first_rows = step_for_batch(project, project.model().schedule)
     _, lines = traced(project, tmp_path / "trace.csv")
-    session.train_project(twin)
+    fit.train_project(twin)
     assert lines[-1, 3:].tolist() == shown(twin) == shown(project)
     assert lines[:, 0].tolist() == [1] * 4 + [2] * 4 + [3] * 4 and lines[0, 1] == first_rows[0] + 1
     assert (project.data.parts[lines[:, 1].astype(int) - 1] == Subset.TRAINING).all()
@@ -67,7 +67,7 @@ def test_a_name_stays_text_in_the_file(tmp_path):
 
 def test_the_table_works_each_row_out_and_counts_the_mistakes():
     project = through_the_origin()
-    session.train_project(project)
+    fit.train_project(project)
     table = table_for(project)
     assert table.headings == ["epoch", "row", "sum", "answer", "target", "mistake", "x1->y1", "x2->y1"]
     assert all(map(math.isnan, table.rows[0][:6])) and table.rows[0][6:] == [0, 0]
@@ -83,7 +83,7 @@ def test_a_long_run_shows_its_start_and_says_so(monkeypatch):
     monkeypatch.setattr(trace, "MAX_UPDATES", 5)
     project = fitted(mixed_table(), hidden=[3], changes={"epochs": 3, "batch_size": 0})
     project.settings = project.settings.with_changes(epochs=9)
-    session.train_project(project)
+    fit.train_project(project)
     table = table_for(project)
     assert table.summary == "The first 5 steps."
     assert table.column("loss") == pytest.approx(project.training.history.points[:5, 1])
@@ -93,7 +93,7 @@ def test_a_long_run_shows_its_start_and_says_so(monkeypatch):
 def test_the_row_between_two_places_is_the_one_that_training_used(shuffle):
     project = fitted(mixed_table(30), hidden=[], changes={"epochs": 2, "batch_size": 1, "shuffle": shuffle})
     updates, rows = [], project.data.rows(Subset.TRAINING)
-    session.train_project(project, on_update=updates.append)
+    fit.train_project(project, on_update=updates.append)
     for number, update in enumerate(updates):
         before, after = divmod(number, len(rows)), divmod(number + 1, len(rows))
         assert row_between(project, before, after) == rows[update.rows[0]]

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from neuroloom.engine.logic.explain import check_separability
-from neuroloom.engine.logic.separation import find_witness
+from neuroloom.engine.logic.separability import check_separability, find_witness
 from neuroloom.engine.logic.solver import Deadline
 from support.circuits import formula_table, numbered_function, table_of
 

@@ -4,12 +4,11 @@ from hypothesis import strategies as st
 
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.building.ready import READY_CIRCUITS
 from neuroloom.engine.logic.check import check_goal, goal_with_cell
+from neuroloom.engine.logic.circuit import READY_CIRCUITS
 from neuroloom.engine.logic.goal import add_goal_neurons, clear_goal, project_goal, set_goal
-from neuroloom.engine.logic.parsing.goal_files import read_goal, with_inputs
-from neuroloom.engine.logic.parsing.pla import parse_pla
-from neuroloom.engine.logic.parsing.rewriting import with_cell_line
+from neuroloom.engine.logic.goal_files import parse_pla, read_goal, with_inputs
+from neuroloom.engine.logic.parsing.parser import with_cell_line
 from neuroloom.engine.project.project import Project
 from support.circuits import formula_table, table_of
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.parsing.parse import parse_goal
+from neuroloom.engine.logic.parsing.parser import parse_goal
 from neuroloom.engine.logic.parsing.tokens import FormulaError
 from support.circuits import best, by_hand
 

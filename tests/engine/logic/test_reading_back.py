@@ -6,22 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom import main
-from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.compute.schedule import make_schedule
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic.building.harden import harden
-from neuroloom.engine.logic.building.ready import READY_CIRCUITS
-from neuroloom.engine.logic.building.two_level import as_formulas
-from neuroloom.engine.logic.describe import describe_neuron
-from neuroloom.engine.logic.exercises.making import make_exercise
+from neuroloom.engine.exercises.authoring import make_exercise
+from neuroloom.engine.exercises.hand_in import hand_in_html
+from neuroloom.engine.logic.captions import describe_neuron
+from neuroloom.engine.logic.check import tabulate_model, truth_table_csv
+from neuroloom.engine.logic.circuit import READY_CIRCUITS
 from neuroloom.engine.logic.goal import set_goal
-from neuroloom.engine.logic.sheet import hand_in_html
-from neuroloom.engine.logic.tabulate import tabulate_model, truth_table_csv
+from neuroloom.engine.logic.harden import harden
+from neuroloom.engine.logic.two_level import as_formulas
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Edge, Neuron
+from neuroloom.engine.network.graph import Edge, Network, Neuron
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.exercise import Exercise
-from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.project import Exercise, Project
 from support.circuits import by_hand, formula_table, train
 from support.exercises import draw, nand, with_goal
 from support.networks import random_network

@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.logic import solver
-from neuroloom.engine.logic.building.synthesis import synthesise
-from neuroloom.engine.logic.building.two_level import sum_of_products
-from neuroloom.engine.logic.parsing.parse import parse_goal
-from neuroloom.engine.logic.search import exact, few_inputs
-from neuroloom.engine.logic.search.view import drop_unused_inputs
+from neuroloom.engine.logic import search, solver
+from neuroloom.engine.logic.parsing.parser import parse_goal
+from neuroloom.engine.logic.search_heuristics import drop_unused_inputs
+from neuroloom.engine.logic.synthesis import synthesise
+from neuroloom.engine.logic.two_level import sum_of_products
 from support.circuits import best, by_hand, computes, formula_table, numbered_function, table_of
 
 
@@ -114,7 +113,7 @@ def test_proofs_for_two_outputs_with_dont_cares_agree_with_brute_force():
         assert result.proved_smallest
         assert (len(result.circuit.gates) == 2) == two_suffice
         assert (
-            exact.solve_exactly(drop_unused_inputs(table_of(*columns)), 0, solver.Deadline()).is_impossible
+            search.solve_exactly(drop_unused_inputs(table_of(*columns)), 0, solver.Deadline()).is_impossible
             != two_suffice
         )
         seen.add(two_suffice)
@@ -125,8 +124,8 @@ def test_enumeration_and_the_solver_agree_on_two_gates_for_four_inputs():
     draws, seen = np.random.default_rng(2), set()
     for share in (0, 0, 0, 0.08) * 5:
         view = drop_unused_inputs(table_of(np.where(draws.random(16) < share, -1, draws.integers(0, 2, 16))))
-        impossible = exact.solve_exactly(view, 1, solver.Deadline()).is_impossible
-        assert (few_inputs.enumerate_hidden_gate(view) is None) == impossible
+        impossible = search.solve_exactly(view, 1, solver.Deadline()).is_impossible
+        assert (search.enumerate_hidden_gate(view) is None) == impossible
         seen.add(impossible)
     assert seen == {True, False}
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from neuroloom.engine import registry
 from neuroloom.engine.data.table import Column
-from neuroloom.engine.formats import registry
-from neuroloom.engine.training import least_squares
+from neuroloom.engine.training import fit
 from support.learning import fitted, table_of
 
 
@@ -14,7 +14,7 @@ def solved(gain_a_day):
     table = table_of(price=price, sales=10 * price + gain_a_day * days)
     table = replace(table, columns=(Column("day", "date", 19_000 + days), *table.columns))
     project = fitted(table, hidden=())
-    least_squares.solve_least_squares(project)
+    fit.solve_least_squares(project)
     return project
 
 

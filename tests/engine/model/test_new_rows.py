@@ -6,9 +6,9 @@ import io
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.reading.files import read_table
+from neuroloom.engine import registry
 from neuroloom.engine.data.table import ReadOptions
-from neuroloom.engine.formats import registry
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.model.predictions import predict_table, read_for_model
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project

@@ -9,14 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.compute.schedule import make_schedule
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.network.builders import build_layered, parse_layer_sizes
-from neuroloom.engine.network.generations import topological_generations
-from neuroloom.engine.network.graph import Network
+from neuroloom.engine.network.builders import build_layered, init_weights, parse_layer_sizes
+from neuroloom.engine.network.graph import Edge, Network, Neuron, topological_generations
 from neuroloom.engine.network.layout import auto_layout
-from neuroloom.engine.network.parts import Edge, Neuron
-from neuroloom.engine.network.weights import init_weights
 from support.networks import random_network
 
 seeds = st.integers(0, 10_000)

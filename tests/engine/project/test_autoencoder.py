@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.data.dataset import Subset, dataset_without_target
-from neuroloom.engine.data.surveying.leaks import find_leaks
+from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.project.autoencoder import make_autoencoder
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
+from neuroloom.engine.project.setup import make_autoencoder
+from neuroloom.engine.training import fit
 
 X, Y = np.random.default_rng(0).normal(size=(2, 200))
 
@@ -22,7 +22,7 @@ def project_with(columns):
 def test_points_on_a_plane_are_rebuilt_exactly_despite_a_gap():
     project = project_with({"x": X, "y": 1000 + 50 * Y, "z": np.r_[np.nan, (X - 2 * Y)[1:]]})
     make_autoencoder(project)
-    session.train_project(project)
+    fit.train_project(project)
     assert project.model().schedule.layer_sizes == [3, 2, 3]
     assert evaluate_model(project.model(), project.data).subsets[Subset.TEST].score.r2 > 0.9999
     assert not find_leaks(project.data)

@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 
-from neuroloom.engine.compute.plan import make_schedule, read_parameters
+from neuroloom.engine import registry
+from neuroloom.engine.compute.schedule import make_schedule, read_parameters
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats import registry
-from neuroloom.engine.model.scores import score_rows
-from neuroloom.engine.project import binding, problems, setup, units
-from neuroloom.engine.project.editing import layers, matrix, neurons
+from neuroloom.engine.model.metrics import score_rows
+from neuroloom.engine.project import binding, problems, scaling, setup
+from neuroloom.engine.project.editing import layers, neurons
 from neuroloom.engine.project.new_data import replace_table
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
-from neuroloom.gui.state.undo import record_step
+from neuroloom.engine.training import fit
+from neuroloom.gui.document.undo import record_step
 
 
 def numbers(name="numbers", **columns):
@@ -40,14 +40,14 @@ def opened(table):
 def shown(project):
     """Every number on the canvas, by the cell of the weight matrix."""
     plan = make_schedule(project.network)
-    values = units.table_units_converter(project, plan)(read_parameters(project.network, plan))
+    values = scaling.table_units_converter(project, plan)(read_parameters(project.network, plan))
     cells = [*plan.links, *((None, i) for i in plan.neuron_ids[plan.input_count :])]
     return dict(zip(cells, values.tolist(), strict=True))
 
 
 def type_layer(project, targets, text):
     sources = sorted(project.network.graph.pred[targets[0]])
-    matrix.fill_matrix(project, matrix.place_matrix(matrix.parse_matrix(text), targets, sources, (0, 0))[0])
+    layers.fill_matrix(project, layers.place_matrix(layers.parse_matrix(text), targets, sources, (0, 0))[0])
 
 
 def test_leaving_out_a_column_removes_only_its_input():
@@ -105,7 +105,7 @@ def test_a_typed_bias_of_zero_is_the_threshold_of_a_step():
 def test_shown_weights_are_the_exported_ones_and_the_least_squares_line(tmp_path):
     project = opened(houses())
     setup.build_network(project, [])
-    session.train_project(project)
+    fit.train_project(project)
     area, year, _, bias = shown(project).values()
     assert (area, year, bias) == pytest.approx((3000, 500, 9e4 - 500 * 1990), rel=1e-3)
     registry.save(project, tmp_path / "line.npz")
@@ -115,11 +115,11 @@ def test_shown_weights_are_the_exported_ones_and_the_least_squares_line(tmp_path
 
 def test_typing_into_a_trained_network_changes_that_number_alone():
     project = opened(houses())
-    session.train_project(project)
+    fit.train_project(project)
     before = shown(project)
     link, bias = next(iter(before)), (None, project.network.of_kind("hidden")[2])
     for cell, value in ((link, 0.25), (bias, -4.0)):
-        matrix.fill_matrix(project, {cell: value})
+        layers.fill_matrix(project, {cell: value})
         before[cell] = value
         assert shown(project) == pytest.approx(before, rel=1e-9)
 
@@ -128,19 +128,19 @@ def test_reset_fits_the_scaling_to_the_table_as_it_is_now():
     values = np.r_[np.random.default_rng(0).normal(10, 1, 50), [-200] * 10]
     target = np.where(values > 0, 2 * values, 20)
     project = opened(numbers(x=values, y=target))
-    session.train_project(project)
+    fit.train_project(project)
     replace_table(project, numbers(x=np.where(values > 0, values, np.nan), y=target), ["y"])
     setup.reset_weights(project)
     assert project.model().features[0].center == pytest.approx(10, abs=0.5)
-    session.train_project(project)
+    fit.train_project(project)
     assert score_rows(project.model(), project.data, np.arange(60)).value > 0.95
 
 
 def test_the_textbook_preset_touches_no_weight_and_reset_keeps_the_typed_ones():
     project = opened(houses())
-    units.set_shown_weights(project, dict.fromkeys(project.network.edges(), 0.5))
+    scaling.set_shown_weights(project, dict.fromkeys(project.network.edges(), 0.5))
     typed = shown(project)
-    session.train_project(project)
+    fit.train_project(project)
     trained = shown(project)
     setup.apply_textbook_settings(project)
     assert shown(project) == pytest.approx(trained) and (project.data.parts == 0).all()
@@ -156,7 +156,7 @@ def edits(project, draw):
     value = draw.choice([0.0, -1.0, 0.15, 1e-3, 250.0])
 
     def typed(cell):
-        matrix.fill_matrix(project, {cell: value})
+        layers.fill_matrix(project, {cell: value})
         return {cell: value}
 
     def chosen():
@@ -208,7 +208,7 @@ def test_no_typed_value_or_chosen_setting_changes_unless_an_edit_names_it(seed, 
     layers.build_from_sizes(project, [3, 3, 1], True)
     if is_trained:
         setup.change_settings(project, epochs=2)
-        session.train_project(project)
+        fit.train_project(project)
     for _ in range(25):
         if not (project.network.edge_count and project.network.inputs):
             break

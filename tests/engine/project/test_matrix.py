@@ -1,7 +1,7 @@
 import pytest
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.project.editing.matrix import parse_matrix, place_matrix
+from neuroloom.engine.project.editing.layers import parse_matrix, place_matrix
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,17 @@
 import numpy as np
 
-from neuroloom.engine.project.editing.inputs import add_derived
-from neuroloom.engine.training import session
+from neuroloom.engine.project.editing.layers import add_derived
+from neuroloom.engine.training import fit
 from support.learning import fitted, mixed_table, predictions
 
 
 def test_a_new_input_leaves_a_trained_networks_answers_until_it_learns():
     project = fitted(mixed_table(), changes={"epochs": 20})
-    session.train_project(project)
+    fit.train_project(project)
     before = predictions(project)
     add_derived(project, "area^2")
     np.testing.assert_allclose(predictions(project), before)
-    session.train_project(project)
+    fit.train_project(project)
     assert any(edge["weight"] for edge in project.network.graph.succ[project.network.inputs[-1]].values())
 
 

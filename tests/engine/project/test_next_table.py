@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from neuroloom.engine.data.generated import make_toy_table
+from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.evaluation import runs
-from neuroloom.engine.evaluation.search import best
 from neuroloom.engine.logic.goal import set_goal
-from neuroloom.engine.logic.parsing.goal_files import goal_from_table
+from neuroloom.engine.logic.goal_files import goal_from_table
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project import new_data, setup
-from neuroloom.engine.project.editing import rows
+from neuroloom.engine.project.editing import tables
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.selection import search
 from support.learning import fitted, mixed_table, table_of
 
 
 def test_typed_rows_are_taken_in_order_and_the_next_table_is_shuffled():
     project, table = Project(build_layered(["a", "b"], [], ["y"])), mixed_table()
-    rows.create_typed_table(project)
-    rows.write_cells(project, 0, 0, [["0", "1", "1"], ["1", "0", "0"], ["1", "1", "1"]])
+    tables.create_typed_table(project)
+    tables.write_cells(project, 0, 0, [["0", "1", "1"], ["1", "0", "0"], ["1", "1", "1"]])
     assert not project.settings.shuffle
     new_data.replace_table(project, table, [table.columns[-1].name])
     assert project.settings.shuffle
@@ -29,7 +29,7 @@ def test_another_table_gets_the_network_and_settings_of_a_new_project():
     project, other = fitted(mixed_table(rows=90)), replace(mixed_table(seed=1), name="next.csv")
     targets = project.data.targets
     setup.change_settings(project, balance=True, seed=4)
-    best.search_best(project)
+    search.search_best(project)
     project.runs = runs.with_current_run(project)
     assert project.settings.validation == 0
     new_data.replace_table(project, other, targets)

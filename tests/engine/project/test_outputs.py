@@ -6,15 +6,15 @@ import json
 import numpy as np
 import pytest
 
-from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.logic.goal import set_goal
-from neuroloom.engine.logic.parsing.parse import parse_goal
-from neuroloom.engine.model.examples import encode_examples
+from neuroloom.engine.logic.parsing.parser import parse_goal
+from neuroloom.engine.model.model import encode_examples
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.project.editing.neurons import add_neurons, update_neurons
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
+from neuroloom.engine.registry import load, save
+from neuroloom.engine.training import fit
 from support.learning import table_of
 
 SUMS = np.array([-0.25, 0.25, 0.25, 0.75])
@@ -40,7 +40,7 @@ def fitted_to_and(activation):
     project = with_goal("y = a & b", [2, 1])
     update_neurons(project, project.network.outputs, activation=activation, bias=-0.25)
     project.network.set_weights(dict.fromkeys(project.network.edges(), 0.5))
-    project.encoding = session.training_encoding(project)
+    project.encoding = fit.training_encoding(project)
     return project
 
 
@@ -82,7 +82,7 @@ def test_a_new_output_does_not_inherit_the_rule_of_a_deleted_one():
 def test_hinge_loss_aims_at_signs_even_with_a_sigmoid():
     project = fitted_to_and("sigmoid")
     setup.change_settings(project, loss="hinge")
-    targets = encode_examples(session.training_model(project), project.data, np.arange(4)).targets
+    targets = encode_examples(fit.training_model(project), project.data, np.arange(4)).targets
     assert targets.ravel().tolist() == [-1, -1, -1, 1]
 
 
@@ -94,7 +94,7 @@ def test_each_bit_of_a_goal_takes_one_output(outputs):
 
 def test_a_softmax_pair_on_one_bit_has_two_names():
     project = with_goal("y = a ^ b", [2, 3, 2])
-    assert names(project) == ["y=0", "y"] and session.make_job(project)
+    assert names(project) == ["y=0", "y"] and fit.make_job(project)
 
 
 def test_two_classes_share_an_output_where_there_are_too_few_for_each():

@@ -3,15 +3,15 @@ import pytest
 from sklearn.datasets import make_friedman1
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.generated import TOY_DATASETS, make_toy_table
+from neuroloom.engine.data.synthetic import TOY_DATASETS, make_toy_table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.model.scores import score_rows
+from neuroloom.engine.model.metrics import score_rows
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.network.parts import Edge
+from neuroloom.engine.network.graph import Edge
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from support.learning import EVERY_ROW, fitted, mixed_table, predictions, table_of
 
 
@@ -24,7 +24,7 @@ def drawn(table, *shape, **options):
 @pytest.mark.parametrize("name", TOY_DATASETS)
 def test_the_defaults_learn_every_generated_set(name):
     project = fitted(make_toy_table(name, 400))
-    session.train_project(project)
+    fit.train_project(project)
     assert score_rows(project.model(), project.data, project.data.rows(Subset.TEST)).value > 0.92
 
 
@@ -40,7 +40,7 @@ def test_noisier_targets_get_a_larger_penalty_and_a_named_network_none():
 def test_a_drawn_linear_network_reaches_the_least_squares_line():
     table = make_toy_table("line", noise=1)
     project = drawn(table, ["x"], [], ["y"])
-    session.train_project(project)
+    fit.train_project(project)
     (x, y), rows = (column.values for column in table.columns), project.data.rows(Subset.TRAINING)
     assert np.allclose(predictions(project)[:, 0], np.polyval(np.polyfit(x[rows], y[rows], 1), x), atol=1e-4)
 
@@ -49,7 +49,7 @@ def test_a_drawn_linear_network_reaches_the_least_squares_line():
 def test_other_data_and_settings_do_not_change_what_a_trained_network_computes(target):
     table = mixed_table()
     project = fitted(table, target, changes={"epochs": 5})
-    session.train_project(project)
+    fit.train_project(project)
     before = predictions(project)
     setup.set_table(project, mixed_table(90, seed=1), [target])
     setup.change_settings(project, seed=3, test=0.4)
@@ -61,7 +61,7 @@ def test_other_data_and_settings_do_not_change_what_a_trained_network_computes(t
 def test_reset_returns_to_the_start_and_redrawing_keeps_each_rows_part():
     project = fitted(mixed_table(), changes={"epochs": 5})
     start, parts = predictions(project), project.data.parts
-    session.train_project(project)
+    fit.train_project(project)
     setup.reset_weights(project)
     assert (predictions(project) == start).all() and project.training.epoch == 0
     setup.reinitialise_weights(project)
@@ -81,7 +81,7 @@ def test_reset_returns_to_the_start_and_redrawing_keeps_each_rows_part():
 def test_any_way_of_drawing_two_classes_gives_their_probabilities_in_sorted_order(outputs, activation):
     table = table_of(x=np.r_[0:10, 30:40], y=["no"] * 10 + ["yes"] * 10)
     project = drawn(table, ["x"], [], outputs, output_activation=activation)
-    session.train_project(project)
+    fit.train_project(project)
     probabilities = predictions(project)
     assert probabilities.argmax(axis=1).tolist() == [0] * 10 + [1] * 10
     assert np.allclose(probabilities.sum(axis=1), 1) and probabilities.min() >= 0
@@ -124,19 +124,19 @@ def test_a_bounded_output_is_blamed_only_for_targets_out_of_its_reach():
     [problem] = find_problems(project)
     assert "only 0 to 1" in problem.message
     problem.fixes[0].apply(project)
-    session.train_project(project)
+    fit.train_project(project)
     assert score_rows(project.model(), project.data, project.data.rows(Subset.TEST)).value > 0.99
 
 
 def test_a_class_without_an_output_is_named():
     project = drawn(make_toy_table("blobs", classes=3), ["x1"], [], ["class=A", "class=B"], "tanh", "softmax")
     with pytest.raises(InputError, match="No output stands for “C”"):
-        session.make_job(project)
+        fit.make_job(project)
 
 
 def test_two_rows_fix_a_line_when_none_are_held_back():
     project = fitted(table_of(x=[1, 3], y=[5, 9]), hidden=(), task="regression", **EVERY_ROW)
-    session.train_project(project)
+    fit.train_project(project)
     assert predictions(project, table_of(x=[2]))[0, 0] == pytest.approx(7, abs=1e-4)
 
 
@@ -144,7 +144,7 @@ def test_a_linear_output_aims_at_classes_written_as_signs():
     x, y = np.array([-2.0, -1, 0.5, 3]), np.array([-1.0, -1, 1, 1])
     project = drawn(table_of(x=x, y=y), ["x"], [], ["y"], "tanh", "identity")
     setup.change_settings(project, **EVERY_ROW, scale="none", optimizer="sgd", learning_rate=0.1, epochs=500)
-    session.train_project(project)
+    fit.train_project(project)
     assert project.model().parameters == pytest.approx(np.polyfit(x, y, 1), abs=1e-3)
     assert predictions(project).argmax(axis=1).tolist() == [0, 0, 1, 1]
 
@@ -152,11 +152,11 @@ def test_a_linear_output_aims_at_classes_written_as_signs():
 def test_reset_also_untrains_what_was_added_along_the_way():
     project = fitted(make_toy_table("circle"), hidden=(3,), changes={"epochs": 5})
     network, first = project.network, project.network.edges()
-    session.train_project(project)
+    fit.train_project(project)
     skip = network.inputs[0], network.outputs[0]
     network.connect({skip: Edge(0.25)})
     project.training = project.training.without_arrays()
-    session.train_project(project)
+    fit.train_project(project)
     assert network.edge(skip).weight != 0.25
     setup.reset_weights(project)
     assert network.edges() == first | {skip: Edge(0.25)}

@@ -8,8 +8,8 @@ from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model.equation import linear_equations
 from neuroloom.engine.project import binding, setup
-from neuroloom.engine.training import session
-from neuroloom.engine.training.least_squares import solve_least_squares
+from neuroloom.engine.training import fit
+from neuroloom.engine.training.fit import solve_least_squares
 from support.learning import EVERY_ROW, fitted, predictions, table_of, with_data
 
 DRAWS = np.random.default_rng(0)
@@ -35,7 +35,7 @@ def test_polynomials_match_numpy(x, degree, scale):
     assert np.allclose(predictions(project)[:, 0], Polynomial.fit(x, y, degree)(x), rtol=1e-9)
 
 
-@pytest.mark.parametrize("finish", [solve_least_squares, session.train_project])
+@pytest.mark.parametrize("finish", [solve_least_squares, fit.train_project])
 def test_no_hidden_layer_reaches_the_least_squares_fit_of_the_training_rows(finish):
     project = fitted(HOUSES, "y", "days", hidden=())
     finish(project)

@@ -2,13 +2,12 @@
 
 import pytest
 
-from neuroloom.engine.compute.plan import make_schedule
-from neuroloom.engine.insight.stepper.notation import Notation
-from neuroloom.engine.insight.stepper.row_view import StepRow
-from neuroloom.engine.insight.stepper.worked_step import step_for_row
+from neuroloom.engine.compute.schedule import make_schedule
+from neuroloom.engine.inspection.stepper.notation import Notation, StepRow
+from neuroloom.engine.inspection.stepper.worked_step import step_for_row
 from neuroloom.engine.project.editing.neurons import update_neurons
-from neuroloom.engine.project.state import StopReason
-from neuroloom.engine.training import session
+from neuroloom.engine.project.training_state import StopReason
+from neuroloom.engine.training import fit
 from support.coursework import shown, through_the_origin, worked_example
 from support.learning import predictions
 
@@ -28,13 +27,13 @@ BROWNLEE_ROWS = [
 
 
 def trained(project):
-    session.train_project(project)
+    fit.train_project(project)
     return shown(project)
 
 
 def steps(project):
     updates = []
-    session.train_project(project, on_update=updates.append)
+    fit.train_project(project, on_update=updates.append)
     return updates
 
 
@@ -53,11 +52,11 @@ def test_mazurs_first_step():
 def test_mazurs_errors_once_the_biases_are_frozen_as_his_are():
     project = mazur()
     update_neurons(project, [*project.network.of_kind("hidden"), *project.network.outputs], bias_frozen=True)
-    session.train_project(project)
+    fit.train_project(project)
     # He goes on from rounded weights.
     assert project.training.history.points[:, 1] == pytest.approx([0.298371109, 0.291027924], abs=2e-7)
     project.settings = project.settings.with_changes(epochs=9999)
-    session.train_project(project)
+    fit.train_project(project)
     assert project.training.history.points[-1, 1] == pytest.approx(0.000035085, abs=2e-8)
 
 

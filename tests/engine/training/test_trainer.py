@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from neuroloom.engine.compute import passes
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.project.state import HISTORY_POINTS, StopReason, TrainingState
-from neuroloom.engine.training import descent
+from neuroloom.engine.project.training_state import HISTORY_POINTS, StopReason, TrainingState
+from neuroloom.engine.training import reference
 from neuroloom.engine.training.trainer import Trainer
 from support.jobs import dense, job_for, random_examples, trained
 
@@ -169,9 +169,9 @@ def test_an_epoch_starts_afresh_when_the_rows_that_it_had_reached_are_gone():
 
 def test_shuffles_are_even_and_dropout_keeps_its_share():
     job = noise_job(rows=4, batch_size=3, dropout=0.3)
-    orders = [tuple(descent.next_batch_rows(job, TrainingState(epoch=epoch))) for epoch in range(2400)]
+    orders = [tuple(reference.next_batch_rows(job, TrainingState(epoch=epoch))) for epoch in range(2400)]
     assert all(60 < orders.count(order) < 140 for order in itertools.permutations(range(4), 3))
-    keep = descent.next_dropout_mask(job, TrainingState(), 20_000)
+    keep = reference.next_dropout_mask(job, TrainingState(), 20_000)
     np.testing.assert_allclose((keep[:, job.schedule.hidden] == 0).mean(axis=0), 0.3, atol=0.01)
     np.testing.assert_allclose(np.corrcoef(keep[:, job.schedule.hidden].T), np.eye(5), atol=0.03)
     np.testing.assert_allclose(keep.mean(axis=0), 1, atol=0.02)
@@ -206,8 +206,8 @@ def test_an_earlier_state_is_not_changed_by_further_training():
 def test_the_loss_of_a_long_table_is_the_mean_over_its_batches():
     job = noise_job(rows=1100, batch_size=1000)
     first, total = Trainer(job, TrainingState()).state, 0
-    for state in (first, descent.reference_step(job, first)):
-        batch = job.training.take(descent.next_batch_rows(job, state))
+    for state in (first, reference.reference_step(job, first)):
+        batch = job.training.take(reference.next_batch_rows(job, state))
         total += passes.mean_loss(job.schedule, state.parameters, job.loss, *batch) * len(batch[0])
     assert trained(job, 2).history.points[1, 1] == pytest.approx(total / 1100, rel=1e-12)
 
@@ -241,7 +241,7 @@ def test_the_perceptron_rule_is_rosenblatts_to_the_last_bit():
     job = perceptron_job(inputs, inputs @ [1, -2] > 0.55)
     trainer, weights = Trainer(job, TrainingState()), job.parameters
     while not trainer.state.stop:
-        (row,) = descent.next_batch_rows(job, trainer.state)
+        (row,) = reference.next_batch_rows(job, trainer.state)
         x = np.append(inputs[row], 1)
         weights = weights + 0.1 * ((job.training.targets[row, 0] - (weights @ x >= -1e-6)) * x)
         trainer.advance(1)

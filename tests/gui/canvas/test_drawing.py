@@ -10,11 +10,11 @@ from PySide6.QtGui import QColor
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.compute.passes import evaluate
-from neuroloom.engine.network.routing import NEURON_RADIUS, curve_points
-from neuroloom.engine.network.rules import MAX_NEURONS
-from neuroloom.gui.panels.editing.weights import WeightsPanel
-from neuroloom.gui.state import undo
-from neuroloom.gui.theme import theme
+from neuroloom.engine.network.graph import MAX_NEURONS
+from neuroloom.engine.network.layout import NEURON_RADIUS, curve_points
+from neuroloom.gui.document import undo
+from neuroloom.gui.panels.weights import WeightsPanel
+from neuroloom.gui.widgets.theme import theme
 from support.user import LEFT, changed_share, pixels
 
 SHIFT = Qt.KeyboardModifier.ShiftModifier

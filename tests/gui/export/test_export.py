@@ -16,12 +16,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from neuroloom import main
-from neuroloom.engine.formats.registry import DESTINATIONS, model_suffixes, save
 from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.registry import DESTINATIONS, model_suffixes, save
 from neuroloom.gui.export.dialog import ExportDialog
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.theme import LIGHT
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.widgets.theme import LIGHT
 from support import models, runners
 from support.commands import neuroloom
 from support.user import LEFT, PLAIN, pixels

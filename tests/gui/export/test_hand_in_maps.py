@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from neuroloom.gui.export.hand_in import save_hand_in
-from neuroloom.gui.files.examples import exercises
+from neuroloom.gui.export.printouts import save_hand_in
+from neuroloom.gui.files.projects import exercises
 
 pytestmark = pytest.mark.skipif(not shutil.which("pdftotext"), reason="Reading a PDF back needs Poppler.")
 

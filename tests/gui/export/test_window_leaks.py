@@ -2,9 +2,9 @@
 
 from PySide6.QtCore import QCoreApplication
 
-from neuroloom.engine.formats import registry
+from neuroloom.engine import registry
 from neuroloom.gui.export import figures
-from neuroloom.gui.export.choices import FileExport, available_exports
+from neuroloom.gui.export.dialog import FileExport, available_exports
 from support.planted import LEFT_OUT_NAMES, found, planted_project
 
 

@@ -7,14 +7,14 @@ import zipfile
 import pytest
 from PySide6.QtCore import QPoint, QSettings
 
-from neuroloom.engine.formats import registry
-from neuroloom.gui.dialogs import recent_files
-from neuroloom.gui.files.examples import examples
-from neuroloom.gui.files.recovery import Autosave
-from neuroloom.gui.shell.application import install_exception_hook
+from neuroloom.engine import registry
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.training import TrainingRunner
+from neuroloom.gui.files.autosave import Autosave
+from neuroloom.gui.files.projects import examples
+from neuroloom.gui.shell.startup import install_exception_hook
 from neuroloom.gui.shell.window import MainWindow
-from neuroloom.gui.state.document import Document
-from neuroloom.gui.state.runner import TrainingRunner
+from neuroloom.gui.widgets.dialogs import recent_files
 
 
 @pytest.fixture

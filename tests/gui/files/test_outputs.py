@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton
 
 from neuroloom.engine import build, load
 from neuroloom.gui.export.dialog import ExportDialog
-from neuroloom.gui.panels.exercises.marks import MarkingDialog
-from neuroloom.gui.panels.results.desk import PredictionView
+from neuroloom.gui.panels.exercise_dialogs import MarkingDialog
+from neuroloom.gui.panels.results.prediction_view import PredictionView
 from support.disk import contents, full_disk
 
 IRIS = Path(__file__).parents[3] / "resources" / "datasets" / "iris.csv"

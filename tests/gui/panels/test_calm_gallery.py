@@ -1,6 +1,6 @@
 from PySide6.QtTest import QTest
 
-from neuroloom.gui.panels.gallery import LessonsPanel
+from neuroloom.gui.panels.lessons import LessonsPanel
 from support.user import LEFT, PLAIN
 
 

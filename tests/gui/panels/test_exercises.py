@@ -10,17 +10,17 @@ from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
-from neuroloom.engine.formats.registry import load, save
-from neuroloom.engine.logic.building.ready import READY_CIRCUITS
-from neuroloom.engine.logic.exercises.making import make_exercise
-from neuroloom.engine.logic.exercises.marking import check_submission, mark
+from neuroloom.engine.exercises.authoring import make_exercise
+from neuroloom.engine.exercises.marking import check_submission, mark
+from neuroloom.engine.logic.circuit import READY_CIRCUITS
 from neuroloom.engine.logic.goal import clear_goal, project_goal
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.exercise import Exercise
-from neuroloom.gui.files.examples import exercises, is_solved_exercise
-from neuroloom.gui.panels.exercises.marks import MarkingDialog
-from neuroloom.gui.panels.gallery import LessonsPanel
-from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
+from neuroloom.engine.project.project import Exercise
+from neuroloom.engine.registry import load, save
+from neuroloom.gui.files.projects import exercises, is_solved_exercise
+from neuroloom.gui.panels.exercise_dialogs import MarkingDialog
+from neuroloom.gui.panels.lessons import LessonsPanel
+from neuroloom.gui.panels.truth_table import TruthTablePanel
 from support.exercises import XOR_IN_THREE, XOR_IN_TWO, draw, with_goal
 from support.user import LEFT, PLAIN, pixels
 

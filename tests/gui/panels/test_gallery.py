@@ -7,11 +7,11 @@ from PySide6.QtTest import QTest
 
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.formats.registry import load
-from neuroloom.gui.files.examples import lessons
-from neuroloom.gui.panels.data.table import DataPanel
-from neuroloom.gui.panels.editing.description import MENU_ARROW, find_menu_paths
-from neuroloom.gui.panels.gallery import LessonsPanel
+from neuroloom.engine.registry import load
+from neuroloom.gui.files.projects import lessons
+from neuroloom.gui.panels.data import DataPanel
+from neuroloom.gui.panels.description import MENU_ARROW, find_menu_paths
+from neuroloom.gui.panels.lessons import LessonsPanel
 from support.user import LEFT, PLAIN, pixels
 
 

@@ -5,8 +5,7 @@ import pytest
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
-from neuroloom.gui.plots.plotting import Plot
-from neuroloom.gui.plots.ticks import date_ticks, round_ticks
+from neuroloom.gui.plots.plot import Plot, date_ticks, round_ticks
 
 
 def labels(ticks):

@@ -8,13 +8,13 @@ import sys
 import pytest
 from PySide6.QtGui import QAction
 
-from neuroloom.gui import actions
-from neuroloom.gui.files.examples import examples
+from neuroloom.gui.files.projects import examples
+from neuroloom.gui.widgets import commands
 
 
 @pytest.fixture
 def mac(monkeypatch, request):
-    monkeypatch.setattr(actions, "ON_MAC", True)
+    monkeypatch.setattr(commands, "ON_MAC", True)
     return request.getfixturevalue("user")
 
 
@@ -44,7 +44,7 @@ def test_a_mac_needs_no_function_key_and_keeps_settings_in_its_menu(mac):
 def launched(tmp_path, prelude):
     code = f"""
 import os, sys
-from neuroloom.gui.shell import application, launch
+from neuroloom.gui.shell import startup as application; from neuroloom.gui.shell import launch
 {prelude}
 launch.launch(None)
 """

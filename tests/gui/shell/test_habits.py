@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from neuroloom.gui.help.manual import MANUAL_PAGES, ManualDialog
+from neuroloom.gui.shell.help import MANUAL_PAGES, ManualDialog
 from support.user import LEFT, pixels
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
-from neuroloom.engine.compute import preparation
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.data.painting import add_points
-from neuroloom.engine.training import job
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.state.runner import TrainingMode
+from neuroloom.engine.compute import runtime
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.engine.project.editing.cells import add_points
+from neuroloom.engine.training import trainer
+from neuroloom.gui.document.training import TrainingMode
+from neuroloom.gui.panels.boundary import BoundaryPanel
 from support.learning import fitted, predictions, table_of
 from support.user import changed_share, pixels
 
@@ -100,14 +100,14 @@ def test_steps_of_one_batch_add_up(circle):
 
 
 def test_rows_are_encoded_beside_the_window_and_once_for_many_edits(circle, monkeypatch):
-    encode, threads, go_on = job.encode_examples, [], threading.Event()
+    encode, threads, go_on = trainer.encode_examples, [], threading.Event()
 
     def slowly(*arguments):
         threads.append(threading.current_thread())
         assert go_on.wait(20)
         return encode(*arguments)
 
-    monkeypatch.setattr(job, "encode_examples", slowly)
+    monkeypatch.setattr(trainer, "encode_examples", slowly)
     circle.keys("F5")
     circle.qtbot.waitUntil(lambda: bool(threads))
     circle.keys("F5")
@@ -122,7 +122,7 @@ def test_rows_are_encoded_beside_the_window_and_once_for_many_edits(circle, monk
 
 
 def test_train_says_that_it_is_preparing_and_then_goes_ahead(circle, monkeypatch):
-    monkeypatch.setattr(preparation, "is_kernel_cached", lambda: False)
+    monkeypatch.setattr(runtime, "is_kernel_cached", lambda: False)
     circle.keys("F5")
     assert circle.window.toolbar.train_button.text().rstrip("…") == "Preparing"
     assert "Preparing" in circle.message

@@ -6,12 +6,10 @@ import time
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtTest import QTest
 
-from neuroloom.engine import workers
-from neuroloom.engine.formats import registry
-from neuroloom.gui.state import derived
-from neuroloom.gui.state import document as document_module
-from neuroloom.gui.state.changes import Change
-from neuroloom.gui.state.tasks import Worker
+from neuroloom.engine import registry, workers
+from neuroloom.gui.document import document
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.workers import Worker
 
 
 def meanwhile(user, act):
@@ -65,11 +63,11 @@ def test_keys_clicks_and_timers_wait_for_the_work(user):
 
 
 def test_a_large_network_is_edited_and_undone_beside_the_window(user, monkeypatch):
-    monkeypatch.setattr(document_module, "LARGE_NETWORK_EDGES", 10)
+    monkeypatch.setattr(document, "LARGE_NETWORK_EDGES", 10)
     user.open_example("iris")
-    edges, threads, make_plan = user.network.edges(), set(), derived.make_schedule
+    edges, threads, make_plan = user.network.edges(), set(), document.make_schedule
     monkeypatch.setattr(
-        derived, "make_schedule", lambda net: threads.add(threading.current_thread()) or make_plan(net)
+        document, "make_schedule", lambda net: threads.add(threading.current_thread()) or make_plan(net)
     )
     user.click("h1")
     user.keys("Delete")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from neuroloom.engine.data.making.sampling import FormulaParams, sample_formula
+from neuroloom.engine.data.synthetic import FormulaParams, sample_formula
 from neuroloom.engine.errors import InputError
 from support.commands import neuroloom
 

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neuroloom.engine.data.reading import files
-from neuroloom.engine.data.reading.bare import body, reader
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.io import reader
+from neuroloom.engine.io.delimited import body
+from neuroloom.engine.io.delimited import reader as delimited_reader
 from support.reading import cells, read
 
 ODD_LINES = [
@@ -53,7 +54,7 @@ def outcome(text):
 
 
 def use_small_blocks(patch):
-    patch.setattr(reader, "HEAD_CHARACTERS", 2000)
+    patch.setattr(delimited_reader, "HEAD_CHARACTERS", 2000)
     patch.setattr(body, "BLOCK_CHARACTERS", 1500)
     patch.setattr(body, "SMALLEST_NATIVE_BLOCK", 0)
 
@@ -87,7 +88,7 @@ def test_clean_blocks_take_the_fast_path_and_round_correctly(monkeypatch):
 def test_progress_rises_to_one_and_can_cancel(monkeypatch):
     use_small_blocks(monkeypatch)
     text, shares = "\n".join(lines(3000)), []
-    files.read_pasted(text, progress=shares.append)
+    reader.read_pasted(text, progress=shares.append)
     assert shares == sorted(shares)
     assert (len(set(shares)) > 10, shares[-1]) == (True, 1)
 
@@ -96,5 +97,5 @@ def test_progress_rises_to_one_and_can_cancel(monkeypatch):
             raise InterruptedError(share)
 
     with pytest.raises(InterruptedError) as stop:
-        files.read_pasted(text, progress=cancel)
+        reader.read_pasted(text, progress=cancel)
     assert stop.value.args[0] < 0.5

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
-from neuroloom.engine.data.reading.files import read_frame, read_table
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.io.reader import read_frame, read_table
 from support.reading import cells, notes, read
 
 ARFF = r"""% A comment, with @data in it

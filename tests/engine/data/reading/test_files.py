@@ -10,10 +10,9 @@ import pytest
 import xlsxwriter
 
 from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.data.reading.limits import MAX_BYTES, MAX_COLUMNS
-from neuroloom.engine.data.table import ReadOptions
+from neuroloom.engine.data.table import MAX_BYTES, MAX_COLUMNS, ReadOptions
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.io.reader import read_table
 from support.commands import neuroloom
 from support.reading import cells, notes
 
@@ -240,6 +239,6 @@ def test_flags_reach_the_reader(save):
 
 
 def test_small_files_are_read_without_pandas(save):
-    script = "import sys, pathlib, neuroloom.engine.data.reading.files as f"
+    script = "import sys, pathlib, neuroloom.engine.io.reader as f"
     check = "; f.read_table(pathlib.Path(sys.argv[1])); assert 'pandas' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", script + check, save("a,b\n1,2\n")]).returncode == 0

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.reading.columns.stand_ins import find_sentinels
 from neuroloom.engine.data.table import Column
+from neuroloom.engine.io.missing import find_sentinels
 from support.commands import neuroloom
 from support.reading import cells, notes, read
 

@@ -6,18 +6,18 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.compute.schedule import make_schedule
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.search import smallest
-from neuroloom.engine.evaluation.search.pruning import remove_pass_through_neurons
-from neuroloom.engine.model.scores import score_rows
-from neuroloom.engine.network.parts import Edge
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.model.metrics import score_rows
+from neuroloom.engine.network.graph import Edge
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.problems import find_problems
-from neuroloom.engine.project.units import table_units_converter
-from neuroloom.engine.training import session
-from neuroloom.engine.words import format_number
+from neuroloom.engine.project.scaling import table_units_converter
+from neuroloom.engine.selection import simplify
+from neuroloom.engine.selection.pruning import remove_pass_through_neurons
+from neuroloom.engine.training import fit
 from support.learning import fitted, mixed_table, predictions, table_of
 
 
@@ -29,7 +29,7 @@ def houses(rows=300):
 
 def trained(table, **options):
     project = fitted(table, **options)
-    session.train_project(project)
+    fit.train_project(project)
     return project
 
 
@@ -37,18 +37,18 @@ def test_it_keeps_the_score_and_says_which_columns_can_go():
     project = trained(houses())
     rows = project.data.rows(Subset.TEST)
     before = score_rows(project.model(), project.data, rows).value
-    sizes, chosen = smallest.simplify(project)
+    sizes, chosen = simplify.simplify(project)
     assert project.network.edge_count == chosen.edges <= 15 and not find_problems(project)
     assert score_rows(project.model(), project.data, rows).value > before - 0.02
-    assert smallest.unneeded_columns(project, sizes[0], chosen) == ["door", "dice"]
+    assert simplify.unneeded_columns(project, sizes[0], chosen) == ["door", "dice"]
     assert list(project.model().sources) == ["area", "age"]
     assert (np.diff([size.edges for size in sizes]) < 0).all() and sizes[-1].score < chosen.score - 0.05
 
 
 def test_the_equations_compute_the_predictions_with_the_numbers_on_the_edges():
     project = trained(houses())
-    smallest.simplify(project)
-    lines = smallest.equations(project)
+    simplify.simplify(project)
+    lines = simplify.equations(project)
     values = {column.name: column.values for column in project.data.table.columns[:2]}
     values |= {"tanh": np.tanh, "relu": lambda z: np.maximum(z, 0)}
     for line in lines:
@@ -65,7 +65,7 @@ def test_frozen_values_stay_at_every_size():
     link, neuron = (network.inputs[3], network.of_kind("hidden")[0]), network.of_kind("hidden")[1]
     network.update_edge(link, weight=1e-4, frozen=True)
     network.update(neuron, bias=0.125, bias_frozen=True)
-    sizes = list(smallest.pruning_path(project))
+    sizes = list(simplify.pruning_path(project))
     assert sizes[-1].edges < 10
     for size in sizes:
         assert size.network.edge(link) == network.edge(link) and size.network.neuron(neuron).bias == 0.125
@@ -78,22 +78,22 @@ def test_neither_test_rows_nor_cores_change_the_result():
     other.data = replace(other.data, table=spoiled)
     for one, threads in ((project, 1), (other, 4)):
         with ThreadPoolExecutor(threads) as pool:
-            smallest.simplify(one, executor=pool)
+            simplify.simplify(one, executor=pool)
     assert project.network.edges() == other.network.edges()
 
 
 def test_a_limit_on_edges_picks_the_size_and_every_class_keeps_a_path():
     project = trained(mixed_table(), hidden=(5,))
-    smallest.simplify(project, edges=8)
+    simplify.simplify(project, edges=8)
     assert project.network.edge_count <= 8 and not find_problems(project)
-    assert smallest.equations(project)[-1] == "P(class) = exp(z(class)) / Σ exp(z)"
+    assert simplify.equations(project)[-1] == "P(class) = exp(z(class)) / Σ exp(z)"
 
 
 def test_step_neurons_are_refused():
     project = fitted(houses(50))
     setup.build_network(project, (3,), "step")
     with pytest.raises(InputError, match="step and sign neurons"):
-        smallest.simplify(project)
+        simplify.simplify(project)
 
 
 def test_relays_are_bypassed_without_changing_an_answer():

@@ -8,14 +8,12 @@ from importlib import resources
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.device.c_header import CHeader
-from neuroloom.engine.formats.device.footprint import arduino_sketch, estimate_footprint
-from neuroloom.engine.formats.registry import save
-from neuroloom.engine.formats.running.precision import ExportModel
-from neuroloom.engine.network.graph import Network
-from neuroloom.engine.network.parts import Edge, Neuron
+from neuroloom.engine.codegen.backend import ExportModel
+from neuroloom.engine.codegen.c_header import CHeader, arduino_sketch, estimate_footprint
+from neuroloom.engine.io.reader import read_table
+from neuroloom.engine.network.graph import Edge, Network, Neuron
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.registry import save
 from support import models, runners
 from support.models import CASES, case, coded_rows, disagreement, predictions
 

@@ -6,7 +6,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from neuroloom.engine.formats.registry import load, save
+from neuroloom.engine.registry import load, save
 from support import runners
 from support.models import CASES, case, coded_rows, disagreement, predictions
 

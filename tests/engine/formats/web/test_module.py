@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from neuroloom.engine.formats.registry import save
-from neuroloom.engine.formats.running import usage
+from neuroloom.engine.codegen import usage
+from neuroloom.engine.registry import save
 from support import models, runners
 from support.models import CASES, case, disagreement, predictions, raw_columns
 

@@ -10,12 +10,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from neuroloom.engine.data.reading.files import read_table
-from neuroloom.engine.formats.colours import LIGHT
-from neuroloom.engine.formats.registry import save
-from neuroloom.engine.formats.web.drawing import network_svg
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.registry import save
+from neuroloom.engine.reports.colours import LIGHT
+from neuroloom.engine.reports.network_svg import network_svg
 from support import models
 from support.models import AWKWARD, case
 

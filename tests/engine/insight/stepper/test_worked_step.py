@@ -11,22 +11,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neuroloom.engine.compute.plan import make_schedule
+from neuroloom.engine.compute.schedule import make_schedule
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.insight.stepper import backward_pages, worked_step
-from neuroloom.engine.insight.stepper.notation import Notation
-from neuroloom.engine.insight.stepper.row_view import StepRow
-from neuroloom.engine.insight.stepper.walkthrough import Walkthrough, handout_html, make_walkthrough
-from neuroloom.engine.insight.stepper.worked_step import (
+from neuroloom.engine.inspection.stepper import pages, worked_step
+from neuroloom.engine.inspection.stepper.notation import Notation, StepRow
+from neuroloom.engine.inspection.stepper.walkthrough import Walkthrough, handout_html, make_walkthrough
+from neuroloom.engine.inspection.stepper.worked_step import (
     WorkedStep,
     apply_row_step,
     step_for_batch,
     step_for_row,
 )
-from neuroloom.engine.network.parts import Edge
-from neuroloom.engine.project.state import TrainingState
+from neuroloom.engine.network.graph import Edge
+from neuroloom.engine.project.training_state import TrainingState
 from neuroloom.engine.training.trainer import Trainer
 from support.jobs import LOSS_CASES, dense, job_for, random_examples
 from support.learning import fitted, mixed_table, table_of
@@ -134,7 +133,7 @@ def test_finite_differences_confirm_every_gradient(seed, case):
         network, random_examples(network, case[0], 5, seed), loss=case[0], l1=0.01, l2=0.1, dropout=0.2
     )
     row, lines = lines_of(network, WorkedStep(job, TrainingState()))
-    checks = [backward_pages.gradient_check_line(row, line) for line in lines if line.gradient_of is not None]
+    checks = [pages.gradient_check_line(row, line) for line in lines if line.gradient_of is not None]
     assert len(checks) == len(job.parameters) and all("agrees" in check.note for check in checks)
     assert_adds_up(checks)
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from neuroloom.engine.data.encoding import Output
-from neuroloom.engine.logic.exercises.gate_kinds import matching_gates
-from neuroloom.engine.logic.exercises.making import make_exercise
-from neuroloom.engine.logic.exercises.marking import check_submission
-from neuroloom.engine.project.exercise import Exercise
+from neuroloom.engine.exercises.authoring import make_exercise
+from neuroloom.engine.exercises.checklist import matching_gates
+from neuroloom.engine.exercises.marking import check_submission
+from neuroloom.engine.project.project import Exercise
 from support.exercises import XOR_FROM_NAND, XOR_IN_THREE, XOR_IN_TWO, draw, with_goal
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from neuroloom import engine
-from neuroloom.engine.formats.registry import load, save
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.neurons import connect_neurons
-from neuroloom.engine.training import session
+from neuroloom.engine.registry import load, save
+from neuroloom.engine.training import fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -46,7 +46,7 @@ def test_the_start_scores_0_and_passes_once_it_is_wired_and_trained(tmp_path, ta
     assert "k=(rare)" in [feature.label for feature in project.model().features]
     connect_neurons(project, [(i, *project.network.outputs) for i in project.network.inputs])
     setup.change_settings(project, seed=1, epochs=300)
-    session.train_project(project)
+    fit.train_project(project)
     save(project, answer)
     untouched, trained = engine.mark(lab, lab, answer)
     assert (untouched["score"], untouched["reason"][:13]) == (0, "Not attempted")

@@ -8,9 +8,9 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QSlider
 
-from neuroloom.engine.compute.plan import make_schedule
-from neuroloom.engine.training import session
-from neuroloom.gui.theme import LIGHT
+from neuroloom.engine.compute.schedule import make_schedule
+from neuroloom.engine.training import fit
+from neuroloom.gui.widgets.theme import LIGHT
 from support.learning import fitted, mixed_table, predictions, table_of
 from support.plots import around, has_colour, open_project, pixel_of, tint_among
 from support.user import changed_share, pixels
@@ -19,7 +19,7 @@ from support.user import changed_share, pixels
 def trained(table, hidden=(), **options):
     project = fitted(table, hidden=list(hidden), **options)
     project.settings = project.settings.with_changes(epochs=300, learning_rate=0.05, patience=0, l2=0.0)
-    session.train_project(project)
+    fit.train_project(project)
     return project
 
 
@@ -76,7 +76,7 @@ def test_a_line_fit_shows_its_curve_and_its_equation_in_the_tables_units(user):
     project.settings = project.settings.with_changes(
         optimizer="sgd", patience=0, l2=0.0, gradient_tolerance=1e-12
     )
-    session.train_project(project)
+    fit.train_project(project)
     panel = open_project(user, project)
     assert panel.equation.text() == "mass = 3·length + 40"
     image = pixels(panel.plot)
@@ -159,7 +159,7 @@ def test_a_linear_output_on_signed_classes_has_no_margin_without_hinge_loss(user
     a, b = np.random.default_rng(0).normal(size=(2, 40))
     project = fitted(table_of(a=a, b=b, kind=np.sign(a)), hidden=[], loss="mse")
     project.network.update(project.network.outputs[0], activation="identity")
-    session.train_project(project)
+    fit.train_project(project)
     panel = open_project(user, project)
     assert project.encoding.targets["kind"].signed
     assert "margin" not in panel.legend.accessibleName() and not has_colour(

@@ -8,13 +8,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.training import session
+from neuroloom.engine.training import fit
 from neuroloom.gui.export.figures import figure_image
 from neuroloom.gui.export.plot_figures import plot_figure
-from neuroloom.gui.panels.boundary.layers_panel import LayerProjectionPanel
-from neuroloom.gui.panels.boundary.map_panel import PredictionMapPanel
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.theme import LIGHT
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.projections import LayerProjectionPanel, PredictionMapPanel
+from neuroloom.gui.widgets.theme import LIGHT
 from support.learning import EVERY_ROW, fitted, predictions, table_of
 from support.plots import around, blobs, has_colour, pixel_of, tint_among
 from support.user import LEFT, PLAIN, pixels
@@ -22,7 +21,7 @@ from support.user import LEFT, PLAIN, pixels
 
 def opened(user, project, epochs=30):
     project.settings = project.settings.with_changes(epochs=epochs, patience=0)
-    session.train_project(project)
+    fit.train_project(project)
     user.document.open(project, name="Made up")
     user.qtbot.wait(20)
     return project

@@ -5,13 +5,13 @@ import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.logic.half_plane import Hyperplane
-from neuroloom.engine.logic.tabulate import tabulate_model
+from neuroloom.engine.logic.check import tabulate_model
+from neuroloom.engine.logic.decision_lines import Hyperplane
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.project import units
+from neuroloom.engine.project import scaling
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.panels.logic.separation import SeparationPanel
-from neuroloom.gui.theme import LIGHT
+from neuroloom.gui.panels.separation import SeparationPanel
+from neuroloom.gui.widgets.theme import LIGHT
 from support.learning import EVERY_ROW, fitted, predictions, table_of
 from support.plots import around, has_colour, open_project, pixel_of, tint_among
 from support.user import LEFT, PLAIN, changed_share, pixels
@@ -22,10 +22,10 @@ SIDES = (LIGHT.negative, LIGHT.positive)
 def type_in(project, neurons):
     network = project.network
     for target, (*weights, bias) in zip([*network.of_kind("hidden"), *network.outputs], neurons, strict=True):
-        units.set_shown_weights(
+        scaling.set_shown_weights(
             project, dict(zip(sorted(network.graph.in_edges(target)), map(float, weights), strict=True))
         )
-        units.set_shown_biases(project, {target: float(bias)})
+        scaling.set_shown_biases(project, {target: float(bias)})
     return project
 
 

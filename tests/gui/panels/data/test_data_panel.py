@@ -9,20 +9,20 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.engine.compute.plan import make_schedule, read_parameters
+from neuroloom.engine import registry
+from neuroloom.engine.compute.schedule import make_schedule, read_parameters
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.reading import files
-from neuroloom.engine.formats import registry
+from neuroloom.engine.io import reader
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.gui.panels.data.reading_preview import ReadOptionsDialog
-from neuroloom.gui.panels.data.table import DataPanel
-from neuroloom.gui.panels.data.table_views import (
+from neuroloom.gui.panels.data import DataPanel
+from neuroloom.gui.panels.data_tables import (
     HISTOGRAM_COLUMN,
     NAME_COLUMN,
     NOTE_COLUMN,
     ROLE_COLUMN,
     TYPE_COLUMN,
 )
+from neuroloom.gui.panels.read_options import ReadOptionsDialog
 from support.commands import neuroloom
 from support.user import LEFT, PLAIN, pixels
 
@@ -248,7 +248,7 @@ def test_loading_shows_progress_and_can_be_cancelled(user, panel, trees, monkeyp
         finally:
             stopped.set()
 
-    monkeypatch.setattr(files, "read_table", read_for_ever)
+    monkeypatch.setattr(reader, "read_table", read_for_ever)
     user.drop_file(trees)
     user.qtbot.waitUntil(lambda: panel.progress_bar.isVisible() and panel.progress_bar.value() > 0)
     user.press("Cancel", panel)

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QApplication
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.panels.data.derived import DerivedInputsPanel
-from neuroloom.gui.panels.data.table import ROWS, DataPanel
+from neuroloom.gui.panels.data import ROWS, DataPanel
+from neuroloom.gui.panels.derived_inputs import DerivedInputsPanel
 from support.flattery import air_quality
 from support.learning import fitted
 from support.reading import cells

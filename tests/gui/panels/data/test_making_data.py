@@ -5,11 +5,11 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.data.derived import DerivedInputsPanel
-from neuroloom.gui.panels.data.generator import SyntheticDataPanel
-from neuroloom.gui.theme import theme
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.derived_inputs import DerivedInputsPanel
+from neuroloom.gui.panels.synthetic_data import SyntheticDataPanel
+from neuroloom.gui.widgets.theme import theme
 from support.learning import fitted, predictions
 from support.user import pixels
 

@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from neuroloom.gui.panels.editing.weights import WeightsPanel
+from neuroloom.gui.panels.weights import WeightsPanel
 
 
 def cells(panel):

@@ -3,10 +3,10 @@ import threading
 import numpy as np
 import pytest
 
-from neuroloom.engine.compute.crew import cpu_count
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.gui.panels.inside.compare import SweepPanel
-from neuroloom.gui.theme import theme
+from neuroloom.engine.compute.runtime import cpu_count
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.gui.panels.sweep import SweepPanel
+from neuroloom.gui.widgets.theme import theme
 from support.curves import has_colour_at
 from support.learning import fitted
 

@@ -10,11 +10,11 @@ from PySide6.QtTest import QTest
 
 from neuroloom.engine.compute import passes
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.training import session
-from neuroloom.gui.panels.data.table import DataPanel
-from neuroloom.gui.panels.inside.stepper import StepperPanel
-from neuroloom.gui.state.changes import Change
-from neuroloom.gui.theme import LIGHT
+from neuroloom.engine.training import fit
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.panels.data import DataPanel
+from neuroloom.gui.panels.stepper import StepperPanel
+from neuroloom.gui.widgets.theme import LIGHT
 from support.learning import fitted, mixed_table, predictions, table_of
 from support.plots import around, has_colour, open_project, pixel_of
 from support.user import LEFT, changed_share, pixels
@@ -124,7 +124,7 @@ def test_the_gradient_view_shows_gradients_vanish(user):
     user.press("Gradients")
     gradients = ink_by_layer()
     assert weights[1] > weights[-2] / 2 and gradients[1] < gradients[-2] / 3
-    job = session.make_job(project)
+    job = fit.make_job(project)
     signals = passes.forward(job.schedule, job.parameters, job.training.inputs)
     whole = passes.backward(job.schedule, job.parameters, signals, job.loss, job.training.targets)
     assert user.window.inspection.gradient() == pytest.approx(whole)
@@ -193,7 +193,7 @@ def test_no_view_changes_the_result_of_training(user, qtbot):
         return fitted(mixed_table(), hidden=[4], changes={"dropout": 0.2, "epochs": 25, "patience": 0})
 
     unwatched = project()
-    session.train_project(unwatched)
+    fit.train_project(unwatched)
     panel, insight = open_project(user, project()), user.window.inspection
     for name in ("Pictures", "Gradients"):
         user.press(name)
@@ -227,8 +227,8 @@ def test_hidden_views_do_no_work(user, monkeypatch):
     user.show_tab(DataPanel)
     for costly in (
         "gui.canvas.overlays.ActivationMaps",
-        "gui.state.insight.InspectionState.gradient",
-        "gui.panels.inside.stepper.StepRow",
+        "gui.document.inspection.InspectionState.gradient",
+        "gui.panels.stepper.StepRow",
     ):
         monkeypatch.setattr(f"neuroloom.{costly}", lambda *_: pytest.fail("a hidden view did its work"))
     user.train_until_it_stops()

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.training import session
-from neuroloom.gui.panels.inside.landscape import LandscapePanel
-from neuroloom.gui.theme import theme
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.engine.training import fit
+from neuroloom.gui.panels.landscape import LandscapePanel
+from neuroloom.gui.widgets.theme import theme
 from support.curves import has_colour_at
 from support.learning import EVERY_ROW, fitted
 from support.plots import pixel_of
@@ -60,7 +60,7 @@ def test_it_follows_the_choice_of_parameters_and_leaves_training_as_it_is(user):
     assert [choice.currentText() for choice in panel.axis_choices] == ["x2 → h3", "x1 → h1"]
     user.press("Train")
     user.qtbot.waitUntil(lambda: user.document.project.training.epoch == 30, timeout=20_000)
-    session.train_project(unwatched)
+    fit.train_project(unwatched)
     np.testing.assert_array_equal(user.document.parameters, unwatched.model().parameters)
     user.keys("Ctrl+A", "Del")
     assert panel.surface is None and "no input" in panel.caption.full_text

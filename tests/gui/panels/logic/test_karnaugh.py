@@ -3,8 +3,8 @@ import pytest
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.logic.goal import project_goal, set_goal
-from neuroloom.gui.panels.logic.goal import GoalPanel
-from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
+from neuroloom.gui.panels.goal import GoalPanel
+from neuroloom.gui.panels.truth_table import TruthTablePanel
 from neuroloom.gui.plots.karnaugh import table_rows
 from support.circuits import formula_table
 from support.user import LEFT, PLAIN, pixels

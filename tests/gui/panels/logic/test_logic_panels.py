@@ -6,11 +6,11 @@ from PySide6.QtTest import QTest
 
 from neuroloom.engine.logic.goal import project_goal
 from neuroloom.engine.project import setup
-from neuroloom.gui.panels.logic.explain import ExplainPanel
-from neuroloom.gui.panels.logic.goal import GoalPanel
-from neuroloom.gui.panels.logic.separation import SeparationPanel
-from neuroloom.gui.panels.logic.truth_table import TruthTablePanel
-from neuroloom.gui.state.runner import MAX_PACE
+from neuroloom.gui.document.training import MAX_PACE
+from neuroloom.gui.panels.explain import ExplainPanel
+from neuroloom.gui.panels.goal import GoalPanel
+from neuroloom.gui.panels.separation import SeparationPanel
+from neuroloom.gui.panels.truth_table import TruthTablePanel
 from support.circuits import by_hand
 from support.user import LEFT, PLAIN, changed_share, pixels
 

@@ -3,12 +3,12 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.insight.pixels import find_pixel_grid
-from neuroloom.engine.model.scores import score_rows
-from neuroloom.engine.training import session
-from neuroloom.gui.panels.pixels.pad import DrawingPad
-from neuroloom.gui.panels.pixels.panel import PixelsPanel
-from neuroloom.gui.theme import LIGHT
+from neuroloom.engine.inspection.pixels import find_pixel_grid
+from neuroloom.engine.model.metrics import score_rows
+from neuroloom.engine.training import fit
+from neuroloom.gui.panels.pixels import PixelsPanel
+from neuroloom.gui.panels.results.prediction_form import DrawingPad
+from neuroloom.gui.widgets.theme import LIGHT
 from support.learning import fitted, table_of
 from support.lessons import lesson
 from support.plots import around, bars, has_colour
@@ -39,7 +39,7 @@ def test_a_tile_shows_each_weight_at_its_pixel_and_a_click_selects_the_neuron(us
 def test_the_lessons_network_reads_a_digit_drawn_on_the_pad(qtbot):
     project, pad = lesson(19), DrawingPad()
     project.settings = project.settings.with_changes(epochs=25)
-    session.train_project(project)
+    fit.train_project(project)
     model = project.model()
     assert score_rows(model, project.data, project.data.rows(Subset.TEST)).value > 0.95
     qtbot.addWidget(pad)

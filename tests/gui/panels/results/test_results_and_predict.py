@@ -7,14 +7,13 @@ from PySide6.QtWidgets import QLabel
 from sklearn.metrics import average_precision_score
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.formats.registry import save
-from neuroloom.engine.formats.report.repeating import repeat_command
-from neuroloom.engine.model.measures import AUC
-from neuroloom.engine.training import session
-from neuroloom.gui.panels.results.predict import PredictPanel
-from neuroloom.gui.panels.results.scores import ResultsPanel
-from neuroloom.gui.state.runner import MAX_PACE
-from neuroloom.gui.theme import theme
+from neuroloom.engine.model.metrics import AUC
+from neuroloom.engine.registry import save
+from neuroloom.engine.reports.command import repeat_command
+from neuroloom.engine.training import fit
+from neuroloom.gui.document.training import MAX_PACE
+from neuroloom.gui.panels.results.panels import PredictPanel, ResultsPanel
+from neuroloom.gui.widgets.theme import theme
 from support.commands import neuroloom
 from support.flattery import attrition, visits
 from support.learning import fitted, mixed_table, predictions, table_of, write_csv
@@ -38,7 +37,7 @@ def has_colour(widget, colour):
 @pytest.fixture
 def trained(user):
     project = fitted(mixed_table(), changes={"epochs": 30})
-    session.train_project(project)
+    fit.train_project(project)
     user.document.open(project)
     return project
 
@@ -49,7 +48,7 @@ def turn_to(book, page):
 
 
 def results_of(user, qtbot, project):
-    session.train_project(project)
+    fit.train_project(project)
     user.document.open(project)
     book = user.show_tab(ResultsPanel).view
     qtbot.waitUntil(lambda: book.results is not None)

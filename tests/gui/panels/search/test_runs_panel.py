@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 
+from neuroloom.engine import registry
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.formats import registry
-from neuroloom.engine.model.scores import score_rows
-from neuroloom.gui.panels.search.runs import NAME, PLOT, SETTINGS, RunsPanel
-from neuroloom.gui.panels.training.loss import LossPanel
-from neuroloom.gui.theme import theme
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.engine.model.metrics import score_rows
+from neuroloom.gui.panels.loss import LossPanel
+from neuroloom.gui.panels.runs import NAME, PLOT, SETTINGS, RunsPanel
+from neuroloom.gui.widgets.theme import theme
 from support.curves import has_colour_at
 from support.learning import fitted, predictions
 

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.evaluation.search import student
+from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.project import setup
-from neuroloom.gui.panels.search import size_page
-from neuroloom.gui.panels.search.best import BestNetworkPanel
-from neuroloom.gui.panels.search.smallest import SimplifyPanel
-from neuroloom.gui.theme import theme
+from neuroloom.engine.selection import distillation
+from neuroloom.gui.panels import simplify_view
+from neuroloom.gui.panels.search import BestNetworkPanel, SimplifyPanel
+from neuroloom.gui.widgets.theme import theme
 from support.curves import has_colour_at
 from support.learning import fitted, mixed_table, predictions
 
@@ -19,7 +18,7 @@ PATIENCE = 120_000
 
 
 def searching(user, monkeypatch, epochs):
-    monkeypatch.setattr(student, "EPOCHS", epochs)
+    monkeypatch.setattr(distillation, "EPOCHS", epochs)
     user.document.open(fitted(mixed_table(100)))
     user.command("Find the best network")
     return user.window.panel(BestNetworkPanel)
@@ -54,7 +53,7 @@ def test_new_data_cancels_a_search(user, monkeypatch):
 
 @pytest.fixture
 def page(user, monkeypatch):
-    monkeypatch.setattr(size_page, "STEP_MILLISECONDS", 1)
+    monkeypatch.setattr(simplify_view, "STEP_MILLISECONDS", 1)
     user.document.open(fitted(mixed_table(), hidden=(6,)))
     user.train_until_it_stops()
     user.command("Simplify")

@@ -5,11 +5,11 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.data.generated import make_toy_table
-from neuroloom.engine.formats import registry
-from neuroloom.gui.panels.boundary.panel import BoundaryPanel
-from neuroloom.gui.panels.training.loss import LossPanel
-from neuroloom.gui.theme import theme
+from neuroloom.engine import registry
+from neuroloom.engine.data.synthetic import make_toy_table
+from neuroloom.gui.panels.boundary import BoundaryPanel
+from neuroloom.gui.panels.loss import LossPanel
+from neuroloom.gui.widgets.theme import theme
 from support.curves import has_colour_at
 from support.learning import fitted
 from support.plots import pixel_of

@@ -5,14 +5,14 @@ import pytest
 from PySide6.QtCore import QPoint
 from PySide6.QtTest import QTest
 
-from neuroloom.engine.compute.plan import read_parameters
+from neuroloom.engine.compute.schedule import read_parameters
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.project import units
-from neuroloom.engine.project.state import StopReason
-from neuroloom.engine.training import session
+from neuroloom.engine.project import scaling
+from neuroloom.engine.project.training_state import StopReason
+from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import Trainer
-from neuroloom.gui.files.examples import examples
-from neuroloom.gui.state.runner import MAX_PACE
+from neuroloom.gui.document.training import MAX_PACE
+from neuroloom.gui.files.projects import examples
 from support.user import LEFT, changed_share, pixels
 
 
@@ -57,7 +57,7 @@ def test_one_click_trains_the_first_example_and_says_why_it_stopped(iris):
 
 def test_pauses_moves_and_renames_do_not_change_the_result(iris):
     project = examples()[0].load()
-    trainer = Trainer(session.make_job(project), project.training)
+    trainer = Trainer(fit.make_job(project), project.training)
     trainer.advance(10**8)
     train_a_little(iris)
     iris.drag("h1", iris.spot("h1") + QPoint(40, 0))
@@ -125,7 +125,7 @@ def test_a_frozen_weight_keeps_exactly_its_typed_value(iris):
     iris.press("Freeze the weight")
     iris.train_until_it_stops()
     link = iris.named("sepal length"), iris.named("h1")
-    assert units.shown_weights(iris.document.project, [link]) == {link: 0.1}
+    assert scaling.shown_weights(iris.document.project, [link]) == {link: 0.1}
 
 
 def test_the_textbook_preset_takes_one_plain_gradient_step_on_raw_values(iris):

@@ -1,1 +1,0 @@
-"""Options that several commands share, and what they lead to."""

@@ -1,0 +1,145 @@
+"""An ES module without dependencies, and the part of it that the page runs too."""
+
+import re
+from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
+
+from neuroloom.engine.codegen.backend import ExportModel
+from neuroloom.engine.codegen.columns import (
+    NA_TEXTS,
+    all_output_names,
+    class_targets,
+    epoch_offset,
+    spellings,
+)
+from neuroloom.engine.codegen.statements import (
+    C_LIKE_OPERATORS,
+    Dialect,
+    ScalarBackend,
+    braced,
+    quote,
+    wrap_items,
+)
+from neuroloom.engine.data.encoding import Source
+from neuroloom.engine.data.table import text_key
+from neuroloom.engine.functions.expression import CodeText, Language, Operators, Precedence
+from neuroloom.engine.model.model import SHARE_FLOOR, Model
+from neuroloom.engine.project.project import Project
+
+OPERATORS: Operators = {
+    **C_LIKE_OPERATORS,
+    **{name: f"Math.{name}({{}})" for name in ("exp", "log", "log1p", "tanh", "sin", "cos")},
+    "power": "Math.pow({}, {})",
+    "absolute": "Math.abs({})",
+    "maximum": "Math.max({}, {})",
+    "minimum": "Math.min({}, {})",
+    "equal": CodeText("{} === {}", Precedence.COMPARISON),
+    "isnan": "Number.isNaN({})",
+    "number": "Number({})",
+}
+JAVASCRIPT = Language(OPERATORS, lambda value: repr(float(value)).removesuffix(".0"))
+TOP = """// A neural network from Neuroloom. It needs nothing else.
+//
+// `predict(row)` takes an object from each name in COLUMNS to its raw value, with null for a missing one.
+// It returns a number for each name in OUTPUTS: a probability per class, or targets in their own units.
+// For a classifier, `choose(output)` then names each target's class."""
+PREDICT = """export function predict(row) {
+    const given = (name) => (Object.hasOwn(row, name) ? row[name] : undefined);
+    return forward(RULES.map((rules) => read(given(rules.name), rules))).output;
+}"""
+HELPERS = {
+    "layer": """// The weighted sums of `count` values from a[first] on, for `neurons` neurons from a[to] on.
+function layer(weights, a, first, count, to, neurons) {
+    for (let n = 0, w = 0; n < neurons; n++) {
+        let sum = weights[w++];
+        for (let i = 0; i < count; i++) sum += weights[w++] * a[first + i];
+        a[to + n] = sum;
+    }
+}""",
+    "softmax": """function softmax(z, first, count) {
+    let largest = -Infinity, total = 0;
+    for (let i = first; i < first + count; i++) largest = Math.max(largest, z[i]);
+    for (let i = first; i < first + count; i++) total += z[i] = Math.exp(z[i] - largest);
+    for (let i = first; i < first + count; i++) z[i] /= total;
+}""",
+    "share": f"""// Shares that add up to 1, and are equal where all values are 0.
+function share(z, first, count) {{
+    let total = 0;
+    for (let i = first; i < first + count; i++) total += z[i] += {SHARE_FLOOR};
+    for (let i = first; i < first + count; i++) z[i] /= total;
+}}""",
+}
+
+
+def write(project: Project, path: Path) -> list[str]:
+    trial = ExportModel(project)
+    model = trial.model
+    parts = [
+        TOP,
+        f"export const COLUMNS = {_texts(model.sources)};\n"
+        f"export const OUTPUTS = {_texts(all_output_names(model))};",
+        PREDICT,
+        f"export {emit_choose(model)}" if class_targets(model) else "",
+        emit_forward(trial),
+        braced("const RULES = [", [f"{_rules(source)}," for source in model.sources.values()], "];"),
+        braced("const MISSING = [", wrap_items(map(quote, NA_TEXTS)), "];"),
+        read_asset("codegen/readers.js"),
+    ]
+    path.write_text("\n\n".join(filter(None, parts)), encoding="utf-8")
+    return trial.warnings(trial.simulate())
+
+
+def emit_forward(trial: ExportModel) -> str:
+    """`forward(input)`, which gives `output`, and every neuron's value as `a`."""
+    code = ScalarBackend(trial, Dialect(JAVASCRIPT, "", "const", "let"))
+    called = set(re.findall(r"(?m)^(\w+)\(", "\n".join(code.lines)))
+    lines = ["const a = [], output = [];", *code.lines, "return { a, output };"]
+    parts = [
+        "// `a` holds every neuron's value.\n" + braced("function forward(input) {", lines),
+        *(braced(f"function {name}(z) {{", body) for name, body in code.functions.items()),
+        *(text for name, text in HELPERS.items() if name in called),
+        *code.emit_tables(lambda name, _: f"const {name} = [", "];"),
+    ]
+    return "\n\n".join(parts)
+
+
+def emit_choose(model: Model) -> str:
+    lines = []
+    for target, first in class_targets(model):
+        best = f"best(output.slice({first}, {first + len(target.classes)}))"
+        if target.threshold is not None:
+            best = f"Number(output[{first + 1}] >= {target.threshold!r})"
+        lines.append(f"    [{quote(target.name)}]: {_texts(target.classes)}[{best}],")
+    best = "const best = (shares) => shares.indexOf(Math.max(...shares));"
+    return braced("function choose(output) {", [best, "return {", *lines, "};"])
+
+
+def read_asset(name: str) -> str:
+    return (resources.files("neuroloom.engine") / name).read_text("utf-8")
+
+
+def _rules(source: Source) -> str:
+    """How the training table wrote the column."""
+    rules = {"name": quote(source.name)}
+    if source.type == "category":
+        codes = {name: code for code, name in enumerate(source.classes)}
+        others = (f"[{quote(s)}, {codes[name]}]" for s, name in spellings(source).items() if s not in codes)
+        rules |= {"classes": _texts(source.classes), "spellings": f"[{', '.join(others)}]"}
+    elif source.missing:
+        rules["missing"] = _texts(map(text_key, source.missing))
+    if source.type == "date":
+        rules["date"] = "true"
+    if source.day_first is not None:
+        rules["dayFirst"] = str(source.day_first).lower()
+    if source.decimal == ",":
+        rules["decimal"] = '","'
+    if epoch_offset(source):
+        rules["dayZero"] = str(epoch_offset(source))
+    if source.unit and source.type == "number":
+        rules["unit"] = quote(source.unit)
+    return f"{{ {', '.join(f'{key}: {value}' for key, value in rules.items())} }}"
+
+
+def _texts(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(quote, texts))}]"

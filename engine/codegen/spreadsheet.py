@@ -1,0 +1,132 @@
+"""A working spreadsheet: each row of its first sheet takes raw values through a formula per neuron."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xlsxwriter
+from xlsxwriter.utility import xl_col_to_name
+
+from neuroloom.engine.codegen.backend import ExportModel
+from neuroloom.engine.codegen.spreadsheet_formulas import (
+    ConstantsSheet,
+    SpreadsheetBackend,
+    example_cell,
+    is_typed_as_text,
+)
+from neuroloom.engine.formats.files import require
+from neuroloom.engine.model.model import Model
+from neuroloom.engine.project.project import Project
+
+MAX_NEURONS = 2_000
+MAX_WEIGHTS = 200_000
+MAX_FORMULA_LENGTH = 8_192
+MAX_COLUMNS = 16_384
+MAX_READY_ROWS = 100
+MAX_READY_CELLS = 10_000
+SHADES = {"raw": "#FFF4CC", "answer": "#DCEBFA", "working": "#EEEEEE"}
+TO_FILL_IN = {"bg_color": "#FFFCF0", "border": 1, "border_color": "#E6DFC4"}
+ABOUT = (
+    "A neural network from Neuroloom",
+    "Type or paste raw values into the yellow columns of the Predict sheet, one case a row. "
+    "The blue columns give the prediction.",
+    "Row 2 holds an example. {rows} ready; for more, copy the last one downwards.",
+    "Write values as the table did, such as 40%, 13:30 or 20240331.",
+    "Type a duration of 24 hours or more, or paste it as text. Pasted as a number, it gives #N/A.",
+    "An empty cell is a missing value. A class that the network has not seen counts as none of its classes.",
+    "The grey columns show the working, with a formula for each neuron.",
+    "The Weights sheet holds every weight and bias. Change one, and the predictions follow.",
+    "The Encoding sheet holds the class names, their spellings and the text that counts as missing.",
+)
+
+
+def write(project: Project, path: Path) -> list[str]:
+    network = project.network
+    require(
+        len(network) <= MAX_NEURONS and network.edge_count <= MAX_WEIGHTS,
+        f"A spreadsheet takes up to {MAX_NEURONS:,} neurons and {MAX_WEIGHTS:,} weights; this network has "
+        f"{len(network):,} and {network.edge_count:,}. Use ONNX or Python instead.",
+    )
+    trial = ExportModel(project)
+    model, formulas = trial.model, SpreadsheetBackend(network, trial.model, trial.stack)
+    width = len(model.sources) + len(formulas.columns)
+    fits = width <= MAX_COLUMNS and all(len(live.formula) < MAX_FORMULA_LENGTH for live in formulas.columns)
+    require(fits, "The model needs more columns or longer formulas than a spreadsheet allows.")
+    rows = int(np.clip(MAX_READY_CELLS // width, 1, MAX_READY_ROWS))
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        _write_predict(book, model, formulas, rows)
+        _write_grid(book, "Weights", formulas.weights)
+        _write_grid(book, "Encoding", formulas.encoding)
+        about = book.add_worksheet("About")
+        about.set_column(0, 0, 120)
+        ready = f"{rows} rows are" if rows > 1 else "It is the one row"
+        about.write_column(0, 0, [line.format(rows=ready) for line in ABOUT])
+    path.write_bytes(content.getvalue())
+    return trial.warnings(trial.simulate())
+
+
+def _write_predict(book: Any, model: Model, formulas: SpreadsheetBackend, rows: int) -> None:
+    sheet = book.add_worksheet("Predict")
+    heading = {
+        role: book.add_format({"bold": True, "bottom": 1, "bg_color": c}) for role, c in SHADES.items()
+    }
+    for column, source in enumerate(model.sources.values()):
+        style = book.add_format({"num_format": "@" if is_typed_as_text(source) else "General"} | TO_FILL_IN)
+        sheet.set_column(column, column, _width(source.name))
+        sheet.write_column(1, column, [None] * rows, style)
+        _write_text(sheet, 0, column, source.name, heading["raw"])
+        if isinstance(value := example_cell(source), str):
+            _write_text(sheet, 1, column, value, style)
+        else:
+            sheet.write_number(1, column, value, style)
+        if source.classes:
+            choices = {
+                "validate": "list",
+                "source": "=" + formulas.class_lists[source.name],
+                "show_error": False,
+            }
+            sheet.data_validation(1, column, rows, column, choices)
+    first = len(model.sources)
+    working = book.add_format({"font_color": "#666666"})
+    for place, live in enumerate(formulas.columns):
+        column, style = first + place, working if live.role == "working" else None
+        sheet.set_column(column, column, _width(live.heading))
+        _write_text(sheet, 0, column, live.heading, heading[live.role])
+        for row in range(1, rows + 1):
+            value = _shown(live.values[int(row > 1)])  # For viewers that do not calculate.
+            sheet.write_formula(row, column, "=" + live.formula.replace("#", str(row + 1)), style, value)
+    # The table's own spellings are kept as text on purpose.
+    sheet.ignore_errors(dict.fromkeys(("number_stored_as_text", "two_digit_text_year"), "A1:XFD1048576"))
+    unused = f"=COUNTA($A2:${xl_col_to_name(first - 1)}2)=0"
+    faint = {"type": "formula", "criteria": unused, "format": book.add_format({"font_color": "#FFFFFF"})}
+    sheet.conditional_format(1, first, rows, first + len(formulas.columns) - 1, faint)
+    sheet.freeze_panes(1, 0)
+
+
+def _shown(value: Any) -> float | str:
+    return value if isinstance(value, str) else float(value) if np.isfinite(value) else "#NUM!"
+
+
+def _write_grid(book: Any, name: str, grid: ConstantsSheet) -> None:
+    sheet, bold = book.add_worksheet(name), book.add_format({"bold": True, "bottom": 1})
+    sheet.set_column(0, max(map(len, grid.rows)), 24)
+    for row, values in enumerate(grid.rows):
+        for column, value in enumerate(values):
+            if isinstance(value, str):
+                _write_text(sheet, row, column, value, bold if row in grid.headings else None)
+            elif value is not None:
+                sheet.write_number(row, column, value)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup, and copy it into the file unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *filter(None, [style]))
+    else:
+        sheet.write_string(row, column, text, style)
+
+
+def _width(heading: str) -> int:
+    return min(max(len(heading) + 3, 12), 32)

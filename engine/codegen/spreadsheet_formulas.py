@@ -1,0 +1,354 @@
+"""The spreadsheet's formulas, in which `#` stands for the row's number. Users' text stays in cells."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from xlsxwriter.utility import xl_col_to_name, xl_range_abs
+
+from neuroloom.engine.codegen.backend import (
+    FUNCTIONS,
+    Backend,
+    NumpyBackend,
+    impute_as,
+    standardised,
+    unscaled_input,
+)
+from neuroloom.engine.codegen.columns import (
+    NA_TEXTS,
+    head_output_names,
+    membership_matrix,
+    spellings,
+    terms_by_column,
+)
+from neuroloom.engine.data.encoding import Source, Term
+from neuroloom.engine.data.table import UNIX_EPOCH_SERIAL, as_number, text_key
+from neuroloom.engine.formats.tensors import DenseLayer, LayerStack
+from neuroloom.engine.functions.expression import INFIX, CodeText, Language, Operators, Precedence, variable
+from neuroloom.engine.io.parsing import BOOLEAN_UNIT, HOURS_UNIT
+from neuroloom.engine.model.model import SHARE_FLOOR, Head, Model
+from neuroloom.engine.network.graph import Network
+
+GAP = 40
+"""Spaces put between the parts of a date, so that each can be cut out by its place."""
+
+
+def is_typed_as_text(source: Source) -> bool:
+    """Left to itself a spreadsheet makes 7 of the class 007, 0.4 of 40%, and its own date of 3/2/2024."""
+    return source.type != "number" or source.unit in ("%", HOURS_UNIT)
+
+
+def has_written_unit(source: Source) -> bool:
+    return source.type == "number" and source.unit not in ("", "%", HOURS_UNIT, BOOLEAN_UNIT)
+
+
+def example_value(source: Source) -> float:
+    return round(source.fill) if source.type == "date" else source.fill
+
+
+def example_cell(source: Source) -> str | float:
+    """What the example row holds."""
+    if source.type == "category":
+        return next(iter(source.classes), "")
+    if source.unit == HOURS_UNIT:
+        return repr(source.fill).replace(".", source.decimal or ".")
+    return str(np.datetime64(round(source.fill), "D")) if source.type == "date" else source.fill
+
+
+def text_formula(raw: str, unit: str | None) -> str:
+    """A cell's text in lower case, without its unit. Empty for a number, or for an error such as #N/A."""
+    text = f"LOWER({raw})" if unit is None else f'SUBSTITUTE(LOWER({raw}),{unit},"")'
+    return f'IF(ISTEXT({raw}),TRIM({text}),"")'
+
+
+def number_formula(source: Source, raw: str, text: str, marks: str) -> str:
+    """The number, or the days since 1970. Empty where it is missing, and an error where it is neither."""
+    if source.type == "date":
+        plain, written = _days(raw), _written_date(source, text)
+    else:
+        plain, written = f"{raw}{_pasted_factor(source, raw)}", _written_number(source, text)
+    missing = f'OR({text}="",SUMPRODUCT(--EXACT({marks},{text}))>0)'
+    return f'IF(OR(ISNUMBER({raw}),ISLOGICAL({raw})),0+{plain},IF({missing},"",{written}))'
+
+
+def _pasted_factor(source: Source, raw: str) -> str:
+    """A cell that was pasted with its format shows 40% and holds 0.4; or shows 12:00 and holds 0.5."""
+    if source.unit == HOURS_UNIT:
+        # 1.5 may be 36:00 or an hour and a half, and CELL knows too few formats of time to tell.
+        return f"*IF(ABS({raw})<1,24,NA())"
+    return f'*IF(IFERROR(LEFT(CELL("format",{raw})),"")="P",100,1)' if source.unit == "%" else ""
+
+
+def _written_number(source: Source, text: str) -> str:
+    decimal, group = ('","', '"."') if source.decimal == "," else ('"."', '","')
+    bare = f'SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({text},"%",""),"(","-"),")","")'
+    # As in 1,5 or 0,125, a mark that parts no thousands is the decimal mark.
+    place = f"FIND({group},{bare})"
+    parts_thousands = (
+        f"AND(MOD(FIND({decimal},TRIM({bare})&{decimal})-{place},4)=0,LEFT({bare},{place}-1)+0<>0)"
+    )
+    number = (
+        f"IF(IFERROR({parts_thousands},ISERROR({place})),"
+        f"_xlfn.NUMBERVALUE({bare},{decimal},{group}),_xlfn.NUMBERVALUE({bare},{group},{decimal}))"
+    )
+    if source.unit == BOOLEAN_UNIT:
+        return f'IF({text}="true",1,IF({text}="false",0,{number}))'
+    return f'IF(ISNUMBER(FIND(":",{text})),24*VALUE({text}),{number})'
+
+
+def _days(number: str) -> str:
+    """From a spreadsheet's count of days, from figures such as 20240331, or from Unix time."""
+    compact = f"DATE(INT({number}/10000),MOD(INT({number}/100),100),MOD({number},100))"
+    serial = f"IF({number}<19000101,{number},IF({number}<21000000,{compact},NA()))-{UNIX_EPOCH_SERIAL}"
+    return f"IF({number}<1E+8,{serial},{number}/IF({number}<1E+11,86400,86400000))"
+
+
+def _written_date(source: Source, text: str) -> str:
+    """A date with the year last is put in the one order that every locale reads alike."""
+    date = f'LEFT({text},FIND(" ",{text}&" ")-1)'
+    spread = f'SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({date},".","/"),"-","/"),"/",REPT(" ",{GAP}))'
+    first, second, year = (f"TRIM(MID({spread},{1 + place * GAP},{GAP}))" for place in range(3))
+    day, month = (first, second) if source.day_first else (second, first)
+    century = f'IF(LEN({year})=2,IF({year}<"50","20","19"),"")'
+    ordered = f'VALUE({century}&{year}&"-"&{month}&"-"&{day}&MID({text},LEN({date})+1,{GAP}))'
+    if source.day_first is None:
+        ordered = "NA()"  # The table never showed which comes first.
+    is_year_last = f"AND(LEN({first})<3,ISNUMBER({second}+0),LEN({year})>1)"
+    whole = f'{text}&IF(AND(LEN({text})=7,MID({text},5,1)="-"),"-01","")'
+    as_written = f'VALUE(IF(MID({text},11,1)="t",SUBSTITUTE(REPLACE({text},11,1," "),"z",""),{whole}))'
+    return f"IF({is_year_last},{ordered}-{UNIX_EPOCH_SERIAL},{_days(as_written)})"
+
+
+OPERATORS: Operators = {
+    **INFIX,
+    "equal": CodeText("{} = {}", Precedence.COMPARISON),
+    "power": "POWER({},{})",
+    "absolute": "ABS({})",
+    "exp": "EXP({})",
+    "log": "LN({})",
+    "log1p": "LN(1+({}))",
+    "tanh": "TANH({})",
+    "sin": "SIN({})",
+    "cos": "COS({})",
+    "maximum": "MAX({},{})",
+    "minimum": "MIN({},{})",
+    "isnan": CodeText('{}=""', Precedence.COMPARISON),
+    "bitwise_or": "OR({},{})",
+    "where": "IF({},{},{})",
+    "number": "IF({},1,0)",
+}
+SHEET = Language(OPERATORS, lambda value: repr(float(value)).upper().removesuffix(".0"))
+NATIVE = {
+    "sigmoid": "1/(1+EXP(MIN(700,-({z}))))",
+    "softmax": "EXP({z}-MAX({all}))/SUMPRODUCT(EXP({all}-MAX({all})))",
+    "share": f"({{z}}+{SHARE_FLOOR:G})/SUMPRODUCT({{all}}+{SHARE_FLOOR:G})",
+}
+
+
+class FormulaColumn(NamedTuple):
+    """A column of formulas."""
+
+    heading: str
+    formula: str
+    values: Any
+    """What it comes to for the example row, and for an empty row."""
+    role: Literal["answer", "working"] = "working"
+    column: int | None = None
+    """Where it stands, once it has a place."""
+
+
+@dataclass
+class ConstantsSheet:
+    """A sheet of constants, as tables one below another."""
+
+    name: str
+    rows: list[Sequence[str | float | None]] = field(default_factory=list)
+    headings: set[int] = field(default_factory=set)
+
+    def add(self, heading: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> range:
+        self.headings.add(len(self.rows))
+        first = len(self.rows) + 1
+        self.rows += [heading, *rows, []]
+        return range(first, first + max(len(rows), 1))
+
+    def area(self, rows: range | int, first: int, last: int | None = None) -> str:
+        top, bottom = (rows, rows) if isinstance(rows, int) else (rows[0], rows[-1])
+        return f"{self.name}!{xl_range_abs(top, first, bottom, first if last is None else last)}"
+
+
+class SpreadsheetBackend(Backend[list[FormulaColumn]]):
+    """The first sheet's columns are the raw values, then `columns`: the answers, then the working."""
+
+    def __init__(self, network: Network, model: Model, stack: LayerStack) -> None:
+        self.weights, self.encoding = ConstantsSheet("Weights"), ConstantsSheet("Encoding")
+        self.class_lists: dict[str, str] = {}
+        self._network, self._model = network, model
+        answers = sum(len(head.target.classes) + 1 for head in model.heads)
+        self._first_working = len(model.sources) + answers
+        self._working: list[FormulaColumn] = []
+        self._answers: list[FormulaColumn] = []
+        with np.errstate(all="ignore"):
+            results = self.forward(model, stack, self._add_inputs())
+        for head, result in zip(model.heads, results, strict=True):
+            self._add_answers(head, result)
+        self.columns = self._answers + self._working
+
+    def linear(self, layer: DenseLayer, sources: list[FormulaColumn]) -> list[FormulaColumn]:
+        # One unbroken range of columns, so that a neuron is one SUMPRODUCT. Empty cells are absent edges.
+        used = np.flatnonzero(layer.present.any(axis=0)).tolist() or [0]
+        columns = np.array([sources[place].column for place in used])
+        first, last = int(columns.min()), int(columns.max())
+        table = np.full((len(layer.neurons), last - first + 1), None)
+        table[:, columns - first] = np.where(layer.present, layer.weights, np.array(None))[:, used]
+        spanned = self._working[first - self._first_working : last - self._first_working + 1]
+        names = list(map(self._network.name, layer.neurons))
+        rows = self.weights.add(
+            [f"Layer {layer.number}", "Activation", "Bias", *(live.heading for live in spanned)],
+            [
+                [name, neuron.activation, neuron.bias, *weights]
+                for name, neuron, weights in zip(
+                    names, map(self._network.neuron, layer.neurons), table.tolist(), strict=True
+                )
+            ],
+        )
+        formulas = (
+            f"SUMPRODUCT({_cell(first)}:{_cell(last)},{self.weights.area(row, 3, 3 + last - first)})"
+            f"+{self.weights.area(row, 2)}"
+            for row in rows
+        )
+        return list(map(FormulaColumn, names, formulas, NumpyBackend().linear(layer, _values(sources)).T))
+
+    def apply(self, function: str, values: list[FormulaColumn]) -> list[FormulaColumn]:
+        template = NATIVE.get(function) or SHEET.emit(FUNCTIONS[function](variable("{z}")))
+        # A sum gets a column of its own unless it can simply stand in the brackets of a call.
+        if template.count("{z}") > 1 or not re.search(r"[(,]{z}([,)]| >)", template):
+            values = self._placed("sum", values)
+        every = f"{values[0].formula}:{values[-1].formula}"
+        formulas = (template.format(z=one.formula, all=every) for one in values)
+        return list(
+            map(
+                FormulaColumn,
+                (one.heading for one in values),
+                formulas,
+                FUNCTIONS[function](_values(values)).T,
+            )
+        )
+
+    def join(self, parts: Sequence[list[FormulaColumn]]) -> list[FormulaColumn]:
+        return [one for part in parts for one in part]
+
+    def pick(self, values: list[FormulaColumn], places: Sequence[int]) -> list[FormulaColumn]:
+        return [values[place] for place in places]
+
+    def rescale(
+        self, values: list[FormulaColumn], gain: Sequence[float], offset: Sequence[float]
+    ) -> list[FormulaColumn]:
+        return [
+            FormulaColumn(one.heading, SHEET.emit(variable(one.formula) * a + b), one.values * a + b)
+            for one, a, b in zip(values, gain, offset, strict=True)
+        ]
+
+    def keep(self, name: str, values: list[FormulaColumn]) -> list[FormulaColumn]:
+        return self._placed("neuron", values)
+
+    def _placed(self, kind: str, values: Sequence[FormulaColumn]) -> list[FormulaColumn]:
+        """Gives each a working column, and returns references to those."""
+        first = self._first_working + len(self._working)
+        self._working += [one._replace(heading=f"{kind}: {one.heading}") for one in values]
+        return [one._replace(formula=_cell(at), column=at) for at, one in enumerate(values, first)]
+
+    def _add(self, kind: str, source: Source, formula: str, values: Sequence[Any]) -> str:
+        return self._placed(kind, [FormulaColumn(source.name, formula, values)])[0].formula
+
+    def _add_inputs(self) -> list[FormulaColumn]:
+        model, terms = self._model, terms_by_column(self._model)
+        declared = (text_key(mark) for source in model.sources.values() for mark in source.missing)
+        marks = [[mark] for mark in dict.fromkeys([*NA_TEXTS, *declared]) if mark]
+        missing = self.encoding.area(self.encoding.add(["Text that counts as missing"], marks), 0)
+        numbers, cells = {}, {}
+        switches: dict[Term, Any] = {}
+        for column, (name, source) in enumerate(model.sources.items()):
+            if source.type == "category":
+                cells[name] = np.array([0 if source.classes else -1, -1])
+                switches |= self._add_category(source, _cell(column), terms[name], cells[name])
+            else:
+                cells[name] = np.array([example_value(source), np.nan])
+                numbers[name] = self._add_number(source, _cell(column), missing)
+        formulas = (
+            SHEET.emit(
+                standardised(unscaled_input(one, numbers, switches.__getitem__), one.center, one.scale)
+            )
+            for one in model.features
+        )
+        labels = (feature.label for feature in model.features)
+        return self._placed(
+            "input", list(map(FormulaColumn, labels, formulas, NumpyBackend().inputs(model, cells).T))
+        )
+
+    def _add_number(self, source: Source, raw: str, marks: str) -> Any:
+        unit = None
+        if has_written_unit(source):
+            unit = self.encoding.area(
+                self.encoding.add([f"Unit of {source.name}"], [[source.unit.lower()]]), 0
+            )
+        text = self._add("text", source, text_formula(raw, unit), ["", ""])
+        value = example_value(source)
+        kind = "days since 1970" if source.type == "date" else "number"
+        number = self._add(kind, source, number_formula(source, raw, text, marks), [value, ""])
+        return variable(
+            self._add("filled", source, SHEET.emit(impute_as(source, variable(number))), [value, source.fill])
+        )
+
+    def _add_category(self, source: Source, raw: str, terms: list[Term], codes: Any) -> dict[Term, Any]:
+        known = spellings(source)
+        # A spreadsheet turns a pasted 1.0 or 01 into 1.
+        for spelling, name in list(known.items()):
+            if (number := as_number(spelling)) is not None:
+                known.setdefault(f"{number:.15g}", name)
+        switches = membership_matrix(list(known.values()), terms).tolist()
+        rows = self.encoding.add(
+            [f"Spelling of {source.name}", "Number", *(_term_name(term) for term in terms)],
+            [[spelling, n, *row] for n, (spelling, row) in enumerate(zip(known, switches, strict=True), 1)],
+        )
+        texts, numbers = self.encoding.area(rows, 0), self.encoding.area(rows, 1)
+        self.class_lists[source.name] = self.encoding.area(rows[: len(source.classes) or 1], 0)
+        # Spellings that differ only in their line breaks may all match.
+        exact = f'SUMPRODUCT(MAX(EXACT({texts},{raw}&"")*{numbers}))'
+        loose = f"SUMPRODUCT(MAX(EXACT(LOWER(TRIM({texts})),LOWER(TRIM({raw})))*{numbers}))"
+        found = self._add(
+            "spelling", source, f"IF(ISERROR({raw}),0,IF({exact}>0,{exact},{loose}))", codes + 1
+        )
+        return {
+            term: variable(f"IF({found}=0,0,INDEX({self.encoding.area(rows, column)},{found}))")
+            for column, term in enumerate(terms, 2)
+        }
+
+    def _add_answers(self, head: Head, result: list[FormulaColumn]) -> None:
+        target = head.target
+        if target.classes:
+            first = len(self._model.sources) + len(self._answers) + 1
+            shares = f"{_cell(first)}:{_cell(first + len(target.classes) - 1)}"
+            listed = self.encoding.add([f"Classes of {target.name}"], [[name] for name in target.classes])
+            best = f"MATCH(MAX({shares}),{shares},0)"
+            if target.threshold is not None:
+                row = self.encoding.add([f"Threshold of {target.name}"], [[target.threshold]])
+                best = f"IF({_cell(first + 1)}>={self.encoding.area(row, 0)},2,1)"
+            chosen = [target.classes[code] for code in target.predict_class(_values(result))]
+            formula = f"INDEX({self.encoding.area(listed, 0)},{best})"
+            self._answers.append(FormulaColumn(target.name, formula, chosen, "answer"))
+        for name, one in zip(head_output_names(self._model, head), result, strict=True):
+            self._answers.append(FormulaColumn(name, one.formula, one.values, "answer"))
+
+
+def _cell(column: int) -> str:
+    return f"{xl_col_to_name(column)}#"
+
+
+def _values(columns: Sequence[FormulaColumn]) -> Any:
+    return np.column_stack([one.values for one in columns])
+
+
+def _term_name(term: Term) -> str:
+    return f"{term.column}={term.classes[0] if len(term.classes) == 1 else '(several)'}"

@@ -1,0 +1,190 @@
+"""The forward pass as statements on single numbers, which is what C and JavaScript share.
+
+They read `input`, in which a class is its position; keep every neuron's value in `a`; and fill `output`.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.codegen.backend import (
+    FUNCTIONS,
+    Backend,
+    ExportModel,
+    FloatType,
+    impute_as,
+    standardised,
+    unscaled_input,
+)
+from neuroloom.engine.codegen.columns import term_class_codes
+from neuroloom.engine.data.encoding import Term
+from neuroloom.engine.formats.tensors import DenseLayer
+from neuroloom.engine.functions.expression import INFIX, CodeText, Language, Operators, Precedence, variable
+
+C_LIKE_OPERATORS: Operators = {
+    **INFIX,
+    "bitwise_or": CodeText("{} || {}", Precedence.OR),
+    "where": CodeText("{} ? {} : {}", Precedence.CHOICE),
+}
+CELLS_PER_EDGE = 7
+"""An edge that is written out takes about as much of a small chip's flash as this many cells of a table."""
+LINE_LENGTH = 100
+MAX_WRITTEN_OUT = 4
+"""Edges. A layer with no more is clearer without a table."""
+
+
+class ArrayElement(NamedTuple):
+    array: str
+    place: int
+
+    def __str__(self) -> str:
+        return f"{self.array}[{self.place}]"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    language: Language
+    prefix: str
+    """Goes before the name of each function and table."""
+    constant: str
+    counter: str
+    """What declares each."""
+    given_as: FloatType = np.float64
+    worked_in: FloatType = np.float64
+
+
+class ScalarBackend(Backend[list[ArrayElement]]):
+    """A dialect supplies `layer(table, a, first, count, to, neurons)`, and `softmax` and `share` of
+    `(array, first, count)`."""
+
+    def __init__(self, trial: ExportModel, dialect: Dialect) -> None:
+        self._trial, self._dialect, self._spell = trial, dialect, dialect.language.emit
+        self._sizes = {"a": 0, "output": 0}
+        self.lines: list[str] = []
+        self.functions: dict[str, list[str]] = {}
+        """The body of each function of `z` that the lines call."""
+        self.tables: dict[str, list[list[float]]] = {}
+        """A row for each neuron: its bias, then its weights."""
+        self.forward(trial.model, trial.stack, self._inputs())
+
+    def linear(self, layer: DenseLayer, sources: list[ArrayElement]) -> list[ArrayElement]:
+        slots, places = self._new("a", len(layer.neurons)), np.array([source.place for source in sources])
+        edges, first, count = int(layer.present.sum()), places[0], places[-1] - places[0] + 1
+        self.lines += ["", f"// Layer {layer.number}"]
+        if edges > MAX_WRITTEN_OUT and edges * CELLS_PER_EDGE > count * len(slots):
+            table, name = np.zeros((len(slots), 1 + count)), f"{self._dialect.prefix}weights{layer.number}"
+            table[:, 0], table[:, 1 + places - first] = layer.biases, layer.weights
+            self.tables[name] = table.tolist()
+            self._call("layer", name, "a", first, count, slots[0].place, len(slots))
+            return slots
+        for slot, neuron, weights, bias in zip(
+            slots, layer.neurons, layer.weights, layer.biases, strict=True
+        ):
+            terms = [(weights[column], str(sources[column])) for column in np.flatnonzero(weights)]
+            total = emit_weighted_sum([*terms, (bias, "")], self._dialect.language.constant)
+            self.lines.append(f"{slot} = {total};  // {quote(self._trial.project.network.name(neuron))}")
+        return slots
+
+    def apply(self, function: str, values: list[ArrayElement]) -> list[ArrayElement]:
+        (array, first), name = values[0], self._dialect.prefix + function
+        if function in ("softmax", "share"):
+            self._call(function, array, first, len(values))
+            return values
+        steps, result = self._dialect.language.emit_in_steps(FUNCTIONS[function](variable("z")))
+        declared = (f"{self._dialect.constant} {step} = {text};" for step, text in steps.items())
+        self.functions[name] = [*declared, f"return {result};"]
+        loop = f"for ({self._dialect.counter} i = {first}; i < {first + len(values)}; i++) "
+        slot = f"{array}[i]" if len(values) > 1 else values[0]
+        self.lines.append(f"{loop if len(values) > 1 else ''}{slot} = {name}({slot});")
+        return values
+
+    def join(self, parts: Sequence[list[ArrayElement]]) -> list[ArrayElement]:
+        return [slot for part in parts for slot in part]
+
+    def pick(self, values: list[ArrayElement], places: Sequence[int]) -> list[ArrayElement]:
+        return [values[place] for place in places]
+
+    def rescale(
+        self, values: list[ArrayElement], gain: Sequence[float], offset: Sequence[float]
+    ) -> list[ArrayElement]:
+        slots = self._new("output", len(values))
+        self.lines.append("")
+        for slot, value, a, b in zip(slots, values, gain, offset, strict=True):
+            self.lines.append(
+                f"{slot} = {emit_weighted_sum([(a, str(value)), (b, '')], self._dialect.language.constant)};"
+            )
+        return slots
+
+    def emit_tables(self, opening: Callable[[str, list[list[float]]], str], closing: str) -> Iterator[str]:
+        for name, rows in self.tables.items():
+            lines = [line for row in rows for line in wrap_items(map(self._dialect.language.constant, row))]
+            yield "// Each neuron's bias, then its weights.\n" + braced(opening(name, rows), lines, closing)
+
+    def _inputs(self) -> list[ArrayElement]:
+        model, dialect, numbers = self._trial.model, self._dialect, {}
+        given = {name: variable(f"input[{place}]") for place, name in enumerate(model.sources)}
+        for place, (name, source) in enumerate(model.sources.items()):
+            if source.type != "category":
+                numbers[name] = variable(f"x{place}")
+                filled = self._spell(impute_as(source, given[name], dialect.given_as))
+                self.lines.append(f"{dialect.constant} x{place} = {filled};  // {quote(name)}")
+
+        def among(term: Term) -> Any:
+            tests = [self._spell(given[term.column] == code) for code in term_class_codes(model, term)]
+            return variable(f"({' || '.join(tests)} ? {self._spell(1)} : {self._spell(0)})")
+
+        slots = self._new("a", len(model.features))
+        for slot, feature in zip(slots, model.features, strict=True):
+            value = standardised(
+                unscaled_input(feature, numbers, among), feature.center, feature.scale, dialect.worked_in
+            )
+            self.lines.append(f"{slot} = {self._spell(value)};  // {quote(feature.label)}")
+        return slots
+
+    def _new(self, array: str, count: int) -> list[ArrayElement]:
+        self._sizes[array] += count
+        return [ArrayElement(array, place) for place in range(self._sizes[array] - count, self._sizes[array])]
+
+    def _call(self, function: str, *arguments: object) -> None:
+        self.lines.append(f"{self._dialect.prefix}{function}({', '.join(map(str, arguments))});")
+
+
+def emit_weighted_sum(terms: Sequence[tuple[float, str]], number: Callable[[float], str]) -> str:
+    """'2 * a - b + 0.5', from each weight and what it multiplies, if anything."""
+    text = ""
+    for weight, name in terms:
+        if weight:
+            size = number(abs(weight))
+            term = size if not name else name if abs(weight) == 1 else f"{size} * {name}"
+            text += f" {'-' if weight < 0 else '+'} {term}"
+    return f"-{text[3:]}" if text.startswith(" -") else text[3:] or number(0)
+
+
+def quote(text: str) -> str:
+    """A JSON string that can end no comment, line or script element."""
+    return "".join(
+        letter if letter.isprintable() and letter not in "<*?" else _escaped(letter)
+        for letter in json.dumps(text, ensure_ascii=False)
+    )
+
+
+def _escaped(letter: str) -> str:
+    return f"\\u{ord(letter):04x}" if letter.isascii() else json.dumps(letter)[1:-1]
+
+
+def wrap_items(items: Iterable[str]) -> list[str]:
+    """A list's items, as many to a line as fit."""
+    lines: list[str] = []
+    for item in items:
+        if lines and len(lines[-1]) + len(item) < LINE_LENGTH:
+            lines[-1] += f" {item},"
+        else:
+            lines.append(f"{item},")
+    return lines
+
+
+def braced(opening: str, body: Sequence[str], closing: str = "}") -> str:
+    return "\n".join([opening, *(f"    {line}".rstrip() for line in body), closing])

@@ -1,0 +1,179 @@
+"""Runs the compiled kernel: its JIT cache on disk, and the choice of how many threads it gets."""
+
+import ctypes
+import functools
+import hashlib
+import importlib.util
+import math
+import os
+import platform
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args
+
+from platformdirs import user_cache_path
+
+from neuroloom.engine.compute.kernel import layout
+from neuroloom.engine.compute.kernel.layout import (
+    TILE_ROWS,
+    KernelArgs,
+    KernelStatus,
+    Precision,
+    make_thread_buffers,
+)
+from neuroloom.engine.functions import activations, losses, optimisers, rounding
+
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+CHECKSUM = "checksum"
+_LOADING = threading.Lock()
+
+
+def is_kernel_cached() -> bool:
+    """Whether training can start without compiling."""
+    return all(_is_sound(_folder(precision)) for precision in PRECISIONS)
+
+
+def compile_kernels() -> None:
+    """Fills the cache, in a few seconds. Any number of processes may do so at once."""
+    for precision in PRECISIONS:
+        load_kernel(precision)
+
+
+def load_kernel(precision: Precision) -> Callable[..., int]:
+    """`loop.run`, compiled or read from the cache."""
+    with _LOADING:
+        return _load(precision)
+
+
+@functools.cache
+def _load(precision: Precision) -> Callable[..., int]:
+    folder = _folder(precision)
+    # Numba runs whatever machine code it finds, and a damaged block would crash the process.
+    if not _is_sound(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            kernel = _compile(precision, folder)
+            if not _is_sound(folder):
+                (folder / CHECKSUM).write_bytes(_checksum(folder))
+            return kernel
+    except OSError:  # A full disk must not stand in the way of training.
+        shutil.rmtree(folder, ignore_errors=True)
+    return _compile(precision, None)
+
+
+def _checksum(folder: Path) -> bytes:
+    """Of Numba's index and code."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*/*.nb[ic]"))))).digest()
+
+
+def _is_sound(folder: Path) -> bool:
+    try:
+        return (folder / CHECKSUM).read_bytes() == _checksum(folder)
+    except OSError:
+        return False
+
+
+def _compile(precision: Precision, folder: Path | None) -> Callable[..., int]:
+    import numba
+
+    from neuroloom.engine.compute.kernel import lanes, loop
+
+    config: Any = numba.config
+    typeof: Any = numba.typeof
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    try:
+        kernel = numba.njit(nogil=True, cache=folder is not None, **lanes.JIT_OPTIONS)(loop.run)
+    finally:
+        config.CACHE_DIR = usual
+    compiled: Callable[..., int] = kernel.compile((typeof(layout.example_args(precision)), numba.intp))
+    return compiled
+
+
+def _folder(precision: Precision) -> Path:
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("neuroloom", appauthor=False)
+    return Path(root) / f"kernel-{_fingerprint()}" / precision
+
+
+@functools.cache
+def _fingerprint() -> str:
+    """Numba's own check would miss a change to any file but the one that holds `run`."""
+    numba = importlib.util.find_spec("numba")
+    assert numba is not None
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    files += [Path(str(traced.__file__)) for traced in (activations, losses, optimisers, rounding)]
+    files.append(Path(str(numba.origin)))
+    stamps = [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+    return hashlib.sha256(repr((stamps, sys.version, platform.machine())).encode()).hexdigest()[:16]
+
+
+MAX_THREADS = 8
+"""A tile has about so many strips to share out."""
+MIN_TILE_WORK, MIN_WORK, TURN_WORK = 100_000, 20_000_000, 500_000_000
+"""Parameters × rows: for a tile and a call to be worth sharing, and for a turn of some 30 ms."""
+HOPE, SETBACK = 0.98, 1.5
+"""Each turn, a choice that is passed over looks so much quicker, and the present one no slower than so."""
+
+Kernel = Callable[[KernelArgs, int], int]
+_SLEEP = ctypes.CDLL("kernel32").Sleep if sys.platform == "win32" else ctypes.CDLL(None).usleep
+_helpers = ThreadPoolExecutor(MAX_THREADS - 1, "neuroloom-helper")
+_leaders: set[int] = set()
+"""The threads that are in the kernel, each for a trainer of its own."""
+
+
+def cpu_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class ThreadTuner:
+    def __init__(self, parameters: int, batch_size: int) -> None:
+        self._shares = parameters * min(batch_size, TILE_ROWS) >= MIN_TILE_WORK
+        self._batch_work = parameters * batch_size
+        self._seconds: dict[int, float] = {}
+        """For a batch, by the number of threads."""
+        self._threads = 0
+
+    def run(self, kernel: Kernel, work: KernelArgs, batches: int) -> int:
+        """The same as `kernel(work, batches)`."""
+        _leaders.add(threading.get_ident())
+        try:
+            while self._shares and batches * self._batch_work >= MIN_WORK:
+                turn = min(batches, math.ceil(TURN_WORK / self._batch_work))
+                outcome, batches = self._take_turn(kernel, work, turn), batches - turn
+                if outcome != KernelStatus.RUNNING or not batches:
+                    return outcome
+            return kernel(work, batches)
+        finally:
+            _leaders.discard(threading.get_ident())
+
+    def _take_turn(self, kernel: Kernel, work: KernelArgs, batches: int) -> int:
+        most = max(1, min(MAX_THREADS, cpu_count() // len(_leaders)))
+        choices = sorted({1, max(1, most // 2), most})
+        threads, start = min(choices, key=lambda count: self._seconds.get(count, 0)), time.perf_counter()
+        outcome = run_on_threads(kernel, work, batches, threads)
+        seconds = (time.perf_counter() - start) / batches
+        if threads == self._threads:
+            seconds = min(seconds, SETBACK * self._seconds[threads])
+        self._threads = threads
+        self._seconds = {count: HOPE * other for count, other in self._seconds.items()} | {threads: seconds}
+        return outcome
+
+
+def run_on_threads(kernel: Kernel, work: KernelArgs, batches: int, threads: int) -> int:
+    stage = work.memory.stage
+    stage["threads"], stage["nap"] = threads, ctypes.cast(_SLEEP, ctypes.c_void_p).value
+    try:
+        with suppress(RuntimeError):  # No thread can be had, as while Python exits.
+            for thread in range(1, threads):
+                _helpers.submit(kernel, work._replace(scratch=make_thread_buffers(work.memory, thread)), 0)
+        return kernel(work, batches)
+    finally:
+        stage["call"], stage["threads"] = stage["call"] + 1, 1

@@ -1,0 +1,146 @@
+"""The graph, sorted topologically and turned into arrays.
+
+Every neuron gets a *slot*, its column in the arrays of a pass: inputs first, then generation by
+generation. All parameters live in one flat array: the weights, sorted by target slot and then by
+source slot, followed by the bias of every neuron but the inputs, in slot order.
+"""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network.graph import Link, Network, topological_generations
+
+
+@dataclass(frozen=True, eq=False)
+class Generation:
+    """Neurons that can be computed together, by one matrix product."""
+
+    slots: slice
+    sources: Ints
+    """The slots that feed any of them, ascending."""
+    weights: slice
+    biases: slice
+    cells: Ints
+    """Where each weight goes in the flattened [neurons, sources] matrix."""
+    activations: tuple[tuple[str, slice], ...]
+    """Runs of slots that share an activation."""
+
+    def matrix(self, parameters: Floats) -> Floats:
+        """The weights as [neurons, sources], with zeros where there is no edge."""
+        shape = (self.slots.stop - self.slots.start, len(self.sources))
+        if len(self.cells) == shape[0] * shape[1]:
+            return parameters[self.weights].reshape(shape)
+        matrix = np.zeros(shape, parameters.dtype)
+        matrix.ravel()[self.cells] = parameters[self.weights]
+        return matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    neuron_ids: tuple[int, ...]
+    """The neuron in each slot."""
+    slot_of: dict[int, int]
+    links: tuple[Link, ...]
+    """The edge behind each weight."""
+    input_count: int
+    generations: tuple[Generation, ...]
+    hidden: Ints
+    outputs: Ints
+    """The slots of the output neurons, in their stored order."""
+    trainable: Bools
+    """For each parameter: neither frozen nor switched off."""
+
+    @property
+    def layer_sizes(self) -> list[int]:
+        return [self.input_count, *(g.slots.stop - g.slots.start for g in self.generations)]
+
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether any neuron is a hard threshold."""
+        return not THRESHOLD_ACTIVATIONS.isdisjoint(self.activations)
+
+    @property
+    def activations(self) -> list[str]:
+        """For each slot. An input's is the identity."""
+        runs = [run for generation in self.generations for run in generation.activations]
+        later = [name for name, slots in runs for _ in range(slots.start, slots.stop)]
+        return ["identity"] * self.input_count + later
+
+    def bias_index(self, neuron_id: int) -> int:
+        return len(self.links) + self.slot_of[neuron_id] - self.input_count
+
+
+def make_schedule(network: Network) -> Schedule:
+    graph = network.graph
+    inputs, *later = topological_generations(network)
+    groups = [sorted(group, key=lambda i: graph.nodes[i]["activation"]) for group in later]
+    neuron_ids = tuple(itertools.chain(inputs, *groups))
+    slot_of = {neuron_id: slot for slot, neuron_id in enumerate(neuron_ids)}
+    links: list[Link] = []
+    planned = []
+    for group in groups:
+        start, feeding = slot_of[group[0]], [sorted(map(slot_of.__getitem__, graph.pred[t])) for t in group]
+        slots = list(itertools.chain.from_iterable(feeding))
+        sources, columns = np.unique(np.array(slots, np.intp), return_inverse=True)
+        rows = np.repeat(np.arange(len(group)), list(map(len, feeding)))
+        incoming = list(zip(map(neuron_ids.__getitem__, slots), np.array(group)[rows].tolist(), strict=True))
+        first_bias = network.edge_count + start - len(inputs)
+        planned.append(
+            Generation(
+                slots=slice(start, start + len(group)),
+                sources=sources,
+                weights=slice(len(links), len(links) + len(incoming)),
+                biases=slice(first_bias, first_bias + len(group)),
+                cells=rows * len(sources) + columns,
+                activations=_runs([graph.nodes[i]["activation"] for i in group], start),
+            )
+        )
+        links += incoming
+    neurons = [graph.nodes[i] for i in neuron_ids[len(inputs) :]]
+    trainable = [not edge["frozen"] for edge in _edges(network, links)]
+    trainable += [neuron["has_bias"] and not neuron["bias_frozen"] for neuron in neurons]
+    return Schedule(
+        neuron_ids=neuron_ids,
+        slot_of=slot_of,
+        links=tuple(links),
+        input_count=len(inputs),
+        generations=tuple(planned),
+        hidden=np.array(sorted(slot_of[i] for i in network.of_kind("hidden")), np.intp),
+        outputs=np.array([slot_of[i] for i in network.outputs], np.intp),
+        trainable=np.array(trainable, bool),
+    )
+
+
+def _runs(names: list[str], start: int) -> tuple[tuple[str, slice], ...]:
+    runs = []
+    for name, members in itertools.groupby(names):
+        stop = start + len(list(members))
+        runs.append((name, slice(start, stop)))
+        start = stop
+    return tuple(runs)
+
+
+def _edges(network: Network, links: Iterable[Link]) -> list[Mapping[str, Any]]:
+    targets = dict(network.graph.adjacency())  # Far quicker than `graph.edges[link]`.
+    return [targets[source][target] for source, target in links]
+
+
+def read_parameters(network: Network, plan: Schedule) -> Floats:
+    nodes, weights = network.graph.nodes, [edge["weight"] for edge in _edges(network, plan.links)]
+    return np.array(weights + [nodes[i]["bias"] for i in plan.neuron_ids[plan.input_count :]], np.float64)
+
+
+def write_parameters(network: Network, plan: Schedule, parameters: Floats) -> None:
+    """Stores trained values. Frozen ones are left alone, so they stay exactly as typed."""
+    count, values = len(plan.links), parameters.tolist()
+    network.set_weights(
+        dict(itertools.compress(zip(plan.links, values, strict=False), plan.trainable.tolist()))
+    )
+    biases = zip(plan.neuron_ids[plan.input_count :], values[count:], strict=True)
+    network.set_biases(dict(itertools.compress(biases, plan.trainable[count:].tolist())))

@@ -1,1 +1,0 @@
-"""Tables that the user makes: from a formula, or cell by cell."""

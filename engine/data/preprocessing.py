@@ -1,0 +1,163 @@
+"""Working out an encoding. Every statistic comes from the training rows alone."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.dataset import ONE_HOT_TARGET, Dataset, Subset
+from neuroloom.engine.data.encoding import (
+    Feature,
+    Source,
+    Target,
+    Term,
+    feature_values,
+    match_columns,
+    take_rows,
+)
+from neuroloom.engine.data.table import GUESSED_ENCODINGS, Column
+from neuroloom.engine.errors import InputError
+
+MAX_CLASS_INPUTS = 20
+RARE_SHARE = 0.005
+CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
+
+
+def fit_source(dataset: Dataset, column: Column) -> Source:
+    known = column.values[(dataset.parts == Subset.TRAINING) & ~column.missing]
+    if column.is_numeric:
+        fill = float(np.median(known)) if len(known) else 0.0
+        source = Source(column.name, "date" if column.type == "date" else "number", fill)
+    else:
+        source = Source(column.name, "category", classes=tuple(column.classes[c] for c in np.unique(known)))
+    return with_reading_rules(source, dataset)
+
+
+def with_reading_rules(source: Source, dataset: Dataset) -> Source:
+    """The source, to be read from now on as the dataset's table was. What a model computes stays."""
+    table = dataset.table
+    column, options, seen = table.column(source.name), table.options, set(source.classes)
+    # A lag is worked out from the column of times, so it has to know how those are written.
+    has_dates = source.type == "date" or column.lag is not None
+    return replace(
+        source,
+        spellings=source.spellings | {text: name for text, name in column.spellings.items() if name in seen},
+        decimal=(options.decimal or source.decimal) if source.type == "number" else None,
+        day_first=options.day_first if has_dates and options.day_first is not None else source.day_first,
+        unit=(column.unit or source.unit) if source.type != "category" else "",
+        stand_ins=table.sentinels(column.lag.column if column.lag else column.name),
+        missing=options.missing,
+        renamed=options.names,
+        encoding=None if options.encoding in GUESSED_ENCODINGS else options.encoding,
+        separator=None if options.separator == "," else options.separator,
+        sheet=options.sheet,
+        units_rows=options.units_rows or 0,
+        lag=column.lag,
+    )
+
+
+def plain_feature(column: str) -> Feature:
+    return Feature(column, (Term(column),))
+
+
+def indicator_feature(column: str, class_name: str) -> Feature:
+    return Feature(f"{column}={class_name}", (Term(column, "is", classes=(class_name,)),))
+
+
+def column_features(dataset: Dataset, column: Column) -> list[Feature]:
+    """The unscaled inputs that stand for a column."""
+    training = dataset.parts == Subset.TRAINING
+    known = column.values[training & ~column.missing]
+    if column.type == "number":
+        return [plain_feature(column.name)]
+    if column.type == "date":
+        return [plain_feature(column.name), *_cycles(column.name, known)]
+    codes, counts = np.unique(known, return_counts=True)
+    names = [column.classes[code] for code in codes]
+    if len(names) == 2 and len(known) == training.sum():
+        return [indicator_feature(column.name, names[1])]
+    commonest = np.argsort(-counts, kind="stable")[:MAX_CLASS_INPUTS]
+    common = {names[position] for position in commonest if counts[position] >= RARE_SHARE * len(known)}
+    rare = tuple(name for name in names if name not in common)
+    if len(rare) < 2:
+        return [indicator_feature(column.name, name) for name in names]
+    pooled = Feature(f"{column.name}=(rare)", (Term(column.name, "is", classes=rare),))
+    return [*(indicator_feature(column.name, name) for name in names if name in common), pooled]
+
+
+def _cycles(name: str, days: Floats) -> list[Feature]:
+    """A sine and a cosine for each cycle that the dates cover and are fine enough to show."""
+    distinct = np.unique(days)
+    if len(distinct) < 3:
+        return []
+    span, finest = distinct[-1] - distinct[0], np.diff(distinct).min()
+    return [
+        Feature(f"{name} ({cycle} {function})", (Term(name, function, divisor=length / math.tau),))
+        for cycle, length in CYCLES.items()
+        if span >= 0.9 * length and finest <= length / 2
+        for function in ("sin", "cos")
+    ]
+
+
+def standardise(
+    dataset: Dataset, feature: Feature, sources: Mapping[str, Source], centred: bool = True
+) -> Feature:
+    """The feature scaled to mean 0 and deviation 1. Values that are all 0 or 1 are left as they are."""
+    bare = unscaled(feature)
+    if all(term.function == "is" for term in feature.terms):
+        return bare
+    cells, _ = match_columns([sources[term.column] for term in feature.terms], dataset.table)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = feature_values(bare, sources, take_rows(cells, dataset.rows(Subset.TRAINING)))
+    if not np.isfinite(values).all():
+        raise InputError(f"{dataset.table.name}: the values of “{feature.label}” are too large to work with.")
+    center, scale = _center_and_scale(values, centred)
+    return replace(bare, center=center, scale=scale)
+
+
+def standardise_term(dataset: Dataset, term: Term) -> Term:
+    """The term, with its column standardised before the power is taken."""
+    column = dataset.table.column(term.column)
+    shift, divisor = _center_and_scale(column.values[(dataset.parts == Subset.TRAINING) & ~column.missing])
+    return replace(term, shift=shift, divisor=divisor)
+
+
+def refit_terms(dataset: Dataset, feature: Feature) -> Feature:
+    """The feature with its standardised powers fitted to the present training rows."""
+    terms = (standardise_term(dataset, term) if term.is_z_score else term for term in feature.terms)
+    return replace(feature, terms=tuple(terms))
+
+
+def unscaled(feature: Feature) -> Feature:
+    return replace(feature, center=0.0, scale=1.0)
+
+
+def fit_target(dataset: Dataset, name: str, scaled: bool, centred: bool = True) -> Target:
+    column = dataset.table.column(name)
+    if dataset.is_truth_table:
+        return Target(column.name, ("0", "1"))
+    target = Target(column.name, stand_ins=dataset.table.sentinels(column.name))
+    if dataset.task == "classification":
+        classes = column.as_category().classes
+        # A book's first row may be all there is so far, and its label implies the other one.
+        if column.is_numeric and classes in (("0",), ("1",), ("-1",)):
+            classes = ("-1", "1") if classes == ("-1",) else ("0", "1")
+        return replace(target, classes=classes, one_hot=column.left_out == ONE_HOT_TARGET)
+    if not scaled:
+        return target
+    center, scale = _center_and_scale(column.values[dataset.rows(Subset.TRAINING)], centred)
+    return replace(target, center=center, scale=scale)
+
+
+def _center_and_scale(values: Floats, centred: bool = True) -> tuple[float, float]:
+    if np.all((values == 0) | (values == 1)):
+        return 0.0, 1.0
+    if centred and values.min() == values.max():
+        return float(values[0]), 1.0
+    # Squares of very large or very small numbers would leave float64's range.
+    unit = 2.0 ** math.floor(math.log2(np.abs(values).max()))
+    values = values / unit
+    center = values.mean() if centred else 0.0
+    return float(center * unit), float(np.sqrt(np.mean((values - center) ** 2)) * unit)

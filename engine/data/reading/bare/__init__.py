@@ -1,1 +1,0 @@
-"""Bare text declares nothing, so its separator, header and rows are guessed."""

@@ -1,1 +1,0 @@
-"""From gathered cells to typed columns, whatever file they came from."""

@@ -1,0 +1,296 @@
+"""Says plainly whether a score will hold on new rows, or else what is in doubt, and what would mend it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.data import profiling
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import match_columns
+from neuroloom.engine.data.profiling import find_leaks
+from neuroloom.engine.data.splits import group_codes
+from neuroloom.engine.evaluation.leakage import ScoreWarning, ideal_predictions, leakage_warnings
+from neuroloom.engine.evaluation.results import Results, SubsetResult, concatenate_results
+from neuroloom.engine.formatting import format_count
+from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, score_rows
+from neuroloom.engine.model.model import Model, encode_examples
+from neuroloom.engine.model.predictions import trend_warnings
+from neuroloom.engine.project import new_data, setup
+from neuroloom.engine.project.problems import find_problems
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.training_state import StopReason
+
+MIN_LEAD = 0.1
+"""A model that removes less than this share of the baseline's error has learned next to nothing."""
+MIN_GAP = 0.08
+MIN_FOR_A_PATTERN = 30
+MIN_RECALL = 0.5
+MIN_RISE, PATIENCE = 0.15, 50
+MIN_BESIDE_A_LEAK = 5
+"""Among fewer columns, as in a made-up table, it is usual for one to fix the answer."""
+
+
+class Verdict(NamedTuple):
+    kind: Literal["good", "underfits", "overfits", "unsure"]
+    text: str
+    warnings: tuple[ScoreWarning, ...] = ()
+    """A verdict with any is never good."""
+
+
+UNTRAINED = Verdict("unsure", "These are the scores of random weights. Press Train.")
+
+
+def diagnose(results: Results, balanced: bool = False, overrun: int | None = None) -> Verdict:
+    """`balanced` says that the classes were already weighed equally, so that is no fix to offer.
+
+    `overrun` is the epoch after which the validation loss rose, as `overfitting_epoch` finds it.
+    """
+    if results.dataset.is_complete_truth_table and results.held_out is None:
+        return _judge_truth_table(results.model, results.dataset)
+    doubts = leakage_warnings(results)
+    verdict, time = _judge_fit(results, is_flattered=bool(doubts)), results.dataset.time
+    if doubts and verdict.kind != "good":
+        verdict = verdict._replace(text=f"{verdict.text} Besides, {doubts[0].summary}.")
+    named = [name for doubt in doubts for name in doubt.changes.values()]
+    if len(results.model.sources) >= MIN_BESIDE_A_LEAK:
+        leaks = leaks_in_use(results.model, results.dataset).items()
+        doubts += [
+            ScoreWarning(f"“{name}” may hold the answer", text) for name, text in leaks if name not in named
+        ]
+    if verdict.kind == "overfits" and time in results.model.sources and len(results.model.sources) > 1:
+        text = f"“{time}” is also an input, and later rows lie beyond all that the model has seen of it."
+        doubts.append(ScoreWarning("it leans on the time", text, f"Leave “{time}” out", {"ignore": time}))
+    if verdict.kind == "overfits" and overrun is not None:
+        text = f"The validation loss was lowest at epoch {overrun:,}, and rose as training went on."
+        doubts.append(
+            ScoreWarning("it trained too long", text, "Stop at the best epoch", {"patience": PATIENCE})
+        )
+    return with_warnings(verdict, [*doubts, *held_out_warnings(results, balanced)])
+
+
+def overfitting_epoch(project: Project) -> int | None:
+    """The epoch with the lowest validation loss, if a run without patience ended clearly above that."""
+    epochs, _, losses = project.training.history.points.T
+    if project.settings.patience or not len(losses) or np.isnan(losses).any():
+        return None
+    # The last tenth as a whole, since one epoch's loss is noisy.
+    has_risen = losses[-len(losses) // 10 :].mean() > (1 + MIN_RISE) * losses.min()
+    return int(epochs[losses.argmin()]) if has_risen else None
+
+
+def all_warnings(project: Project, verdict: Verdict) -> list[str]:
+    """The verdict's doubts, then what may be wrong with the columns, the network and the run."""
+    assert project.data is not None
+    model, warnings = project.model(), [doubt.text for doubt in verdict.warnings]
+    warnings += leaks_in_use(model, project.data).values()
+    warnings += trend_warnings(model, match_columns(model.sources.values(), project.data.table)[0])
+    warnings += (problem.message for problem in find_problems(project))
+    if project.training.stop == StopReason.DIVERGED:
+        warnings.append(project.training.describe_stop(project.settings))
+    return list(dict.fromkeys(warnings))
+
+
+def apply_fix(project: Project, doubt: ScoreWarning) -> Project:
+    """Makes the doubt's changes, and starts again from the seed's first weights, as a new run would."""
+    data, changes = project.data, dict(doubt.changes)
+    assert data is not None
+    if name := changes.pop("ignore", None):
+        new_data.replace_table(project, data.table, data.targets, data.task, set(data.inputs) - {name})
+    setup.change_settings(project, **changes)
+    setup.reinitialise_weights(project, draw=0)
+    return project
+
+
+def with_warnings(verdict: Verdict, doubts: list[ScoreWarning]) -> Verdict:
+    if doubts and verdict.kind == "good":
+        return Verdict("unsure", f"The model beats the baseline, but {doubts[0].summary}.", tuple(doubts))
+    return verdict._replace(warnings=tuple(doubts))
+
+
+def held_out_warnings(results: Results, balanced: bool) -> Iterator[ScoreWarning]:
+    """Those that the held-out rows give by themselves: they are few, or a rare class is missed."""
+    if (held := results.held_out) is None:
+        return
+    part, last = max(results.subsets.items())
+    name = "file’s" if results.is_external else part.name.lower()
+    if len(last.rows) < MIN_RELIABLE_ROWS <= len(held.rows):
+        text = f"The {name} score rests on only {format_count(len(last.rows), 'row')}, so luck moves it far."
+        yield ScoreWarning("on only a handful of rows", text)
+    if not results.has_rare_class:
+        return
+    scores, even = held.class_scores(0), len(held.rows) / len(held.model.heads[0].target.classes)
+    missed = [s for s in scores if 3 <= s.rows < even and s.recall is not None and s.recall < MIN_RECALL]
+    if missed:
+        parts = (one.name.lower() for one in results.subsets if one != Subset.TRAINING)
+        kinds = "" if results.is_external else " and ".join(parts) + " "
+        worst = min(missed, key=lambda score: (score.recall, -score.rows))
+        found = round((worst.recall or 0) * worst.rows)
+        text = (
+            f"It finds {f'only {found:,}' if found else 'none'} of the {worst.rows:,} "
+            f"{kinds}rows of the rare class “{worst.name}”."
+        ) + (" Balancing, or another threshold, trades misses for false alarms." if len(scores) == 2 else "")
+        doubt = ScoreWarning(f"it misses most rows of “{worst.name}”", text)
+        yield doubt if balanced else doubt._replace(fix="Balance the classes", changes={"balance": True})
+
+
+def is_significant_gap(results: Results, before: float, after: SubsetResult) -> bool:
+    """Whether these rows score lower than `before` by more than luck, and by enough to matter."""
+    if (value := after.metric_value(results.metric)) is None:
+        return False
+    return before - value > max(MIN_GAP, 2 * _noise(results, after, (before + max(value, 0)) / 2))
+
+
+def _noise(results: Results, outcome: SubsetResult, value: float) -> float:
+    """The standard error of such a score on these rows. Where classes are rare, they set it."""
+    if not results.has_rare_class:
+        return outcome.standard_error(value)
+    sizes = [score.rows for score in outcome.class_scores(0) if score.rows]
+    return outcome.standard_error(value, round(len(sizes) ** 2 / sum(1 / size for size in sizes)))
+
+
+def beats_baseline(results: Results, parts: Sequence[Subset], lead: float) -> bool:
+    value, baseline = (
+        concatenate_results([each[part] for part in parts]).metric_value(results.metric)
+        for each in (results.subsets, results.baselines)
+    )
+    return value is not None and baseline is not None and value - baseline >= lead * (1 - baseline)
+
+
+def describe_linear_baseline(results: Results) -> str:
+    """Whether the hidden neurons earn their place, on the last rows held out; empty if there are none."""
+    part, outcome = max(results.subsets.items())
+    if part == Subset.TRAINING or not results.linear or len(results.model.schedule.layer_sizes) < 3:
+        return ""
+    own, line = outcome.metric_value(results.metric), results.linear[part].metric_value(results.metric)
+    if own is None or line is None or len(outcome.rows) < MIN_RELIABLE_ROWS:
+        return ""
+    luck = max(0.01, 1.5 * _noise(results, outcome, (own + line) / 2))
+    if own - line > luck:
+        if not beats_baseline(results, [part], 0):
+            return "A linear model does even worse on the same rows."
+        return "The hidden neurons earn their place: a linear model does worse on the same rows."
+    if own - line > 0.01:
+        return "The hidden neurons' lead over a linear model is so small that it may be luck."
+    how = "better" if line - own > luck else "about as well"
+    return f"A linear model does {how}, so the hidden neurons add nothing."
+
+
+def leaks_in_use(model: Model, dataset: Dataset) -> dict[str, str]:
+    used = {dataset.table.find(name) for name in model.sources}
+    return {name: text for name, text in find_leaks(dataset).items() if dataset.table.column(name) in used}
+
+
+def _judge_truth_table(model: Model, dataset: Dataset) -> Verdict:
+    found = score_rows(model, dataset, dataset.rows(Subset.TRAINING))
+    assert found is not None
+    if found.correct == found.rows:
+        return Verdict("good", f"The model gets all {found.rows:,} rows of the truth table right.")
+    return Verdict(
+        "underfits",
+        f"The model gets {found.correct:,} of the truth table's {found.rows:,} rows right. "
+        "Train longer, or add hidden neurons.",
+    )
+
+
+def _judge_fit(results: Results, is_flattered: bool) -> Verdict:
+    trained = results.subsets[Subset.TRAINING].metric_value(results.metric)
+    if trained is None:
+        return Verdict("unsure", "The training rows give no score to judge the model by.")
+    if not beats_baseline(results, [Subset.TRAINING], MIN_LEAD):
+        return Verdict(
+            "underfits",
+            "The model underfits: even on training rows it is little or no better than the baseline. "
+            "Train longer, or add neurons or inputs; the columns may also say little about the target.",
+        )
+    # The rows of a group or a time share their errors too, and that is no pattern to learn.
+    if not is_flattered and _leaves_a_pattern(results):
+        return Verdict(
+            "underfits",
+            "The model underfits: rows that lie close together share its errors, so a pattern is left to "
+            "learn. Train longer, or add neurons or derived inputs.",
+        )
+    return _judge_held_out(results, trained)
+
+
+def _judge_held_out(results: Results, trained: float) -> Verdict:
+    if results.dataset.held_rows_were_trained:
+        return Verdict(
+            "unsure",
+            "The weights were trained under another split, and may have seen rows that are now held out. "
+            "For a fair score, train again from random weights.",
+        )
+    if (held := results.held_out) is None:
+        return Verdict(
+            "unsure", "No rows were held out, so this is a training score, which says little about new rows."
+        )
+    if len(held.rows) < MIN_RELIABLE_ROWS or held.metric_value(results.metric) is None:
+        rows = format_count(len(held.rows), "row")
+        return Verdict("unsure", f"Too few rows were held out ({rows}) to tell whether the model overfits.")
+    parts, kind = [part for part in results.subsets if part != Subset.TRAINING], results.dataset.split_kind
+    # Later rows, or another file's, are not like the validation rows, which must not make up for them.
+    if kind in ("time", "file"):
+        parts, held = parts[-1:], results.subsets[parts[-1]]
+    has_lead = beats_baseline(results, parts, MIN_LEAD / 2)
+    if is_significant_gap(results, trained, held):
+        how = (
+            "clearly better on training rows than on"
+            if has_lead
+            else "well on training rows, but little or no better than the baseline on"
+        )
+        cause = {
+            "time": "the latest rows. Things may have changed over time; if not, try",
+            "file": "the test table. Its rows may be of another kind; if not, try",
+        }.get(kind, "rows held out. Try")
+        return Verdict(
+            "overfits",
+            f"The model overfits: it does {how} {cause} "
+            "fewer neurons or inputs, a larger L2 penalty, or more rows.",
+        )
+    if not has_lead:
+        return Verdict("unsure", "On rows held out, the model does little or no better than the baseline.")
+    if (groups := _too_few_groups(results, held, parts)) is not None:
+        return Verdict(
+            "unsure",
+            f"The rows held out come from only {format_count(groups, 'value')} of “{results.dataset.group}”, "
+            "so their lead over the baseline may be luck.",
+        )
+    by = f" by {results.metric.title}" if results.has_rare_class else ""
+    return Verdict(
+        "good", f"The model beats the baseline{by}, with no clear sign of underfitting or overfitting."
+    )
+
+
+def _too_few_groups(results: Results, held: SubsetResult, parts: Sequence[Subset]) -> int | None:
+    """Rows of one group are right or wrong together, so it is the number of groups that sets the luck."""
+    if results.dataset.split_kind != "group":
+        return None
+    groups = len(np.unique(group_codes(results.dataset.table.column(results.dataset.group))[held.rows]))
+    value = held.metric_value(results.metric) or 0
+    baseline = (
+        concatenate_results([results.baselines[part] for part in parts]).metric_value(results.metric) or 0
+    )
+    return groups if value - baseline < 2 * held.standard_error((value + baseline) / 2, groups) else None
+
+
+def _leaves_a_pattern(results: Results) -> bool:
+    """Whether correcting each row by its neighbours' errors would remove much of the error."""
+    outcome, validation = results.subsets[Subset.TRAINING], results.subsets.get(Subset.VALIDATION)
+    measure = results.metric
+    error = 1 - (outcome.metric_value(measure) or 0)
+    # Validation rows add evidence, unless their errors are so much larger that overfitting made them.
+    if validation and 1 - (validation.metric_value(measure) or 0) <= 2 * error:
+        outcome = concatenate_results([outcome, validation])
+    if len(outcome.rows) < MIN_FOR_A_PATTERN or results.dataset.is_truth_table:
+        return False
+    model, sample = outcome.model, outcome.take(profiling.sample_rows(len(outcome.rows)))
+    with np.errstate(all="ignore"):
+        nearest = profiling.nearest_neighbours(encode_examples(model, results.dataset, sample.rows).inputs)
+        corrected = [
+            guess + (aim - guess)[nearest].mean(axis=1)
+            for guess, aim in zip(sample.predicted, ideal_predictions(model, sample.actual), strict=True)
+        ]
+    before, after = sample.metric_value(measure), measure.compute(model, corrected, sample.actual)
+    if before is None or after is None:
+        return False
+    return after - before > max(error / 3, 0.03, 4 / len(sample.rows))

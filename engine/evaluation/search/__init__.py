@@ -1,1 +1,0 @@
-"""The two buttons: the best network, and the smallest."""

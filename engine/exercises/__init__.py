@@ -1,0 +1,1 @@
+"""Authoring exercises, checking an answer against their rules, and marking submissions."""

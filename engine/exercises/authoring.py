@@ -1,0 +1,177 @@
+"""From a lecturer's project to an exercise. It is built up from nothing, so no solution can slip in."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from neuroloom.engine import registry
+from neuroloom.engine.data import splits
+from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.exercises.checklist import OUTPUT_ACTIVATIONS
+from neuroloom.engine.exercises.marking import check_submission
+from neuroloom.engine.formatting import quoted
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.logic.goal import add_goal_neurons
+from neuroloom.engine.network.builders import init_weights
+from neuroloom.engine.network.graph import GATES, Edge, Network
+from neuroloom.engine.network.layout import COLUMN_GAP
+from neuroloom.engine.project import binding, setup, sharing, suggestions
+from neuroloom.engine.project.project import Exercise, Project, parse_allowed_names
+from neuroloom.engine.project.scaling import fold_scaling
+from neuroloom.engine.project.settings import Settings
+
+DEFAULT_PASS_SCORE = 0.9
+"""To reach on a table, unless the lecturer says otherwise. A goal asks for every row."""
+
+
+def default_pass_score(project: Project) -> float:
+    return 1.0 if project.data is not None and project.data.is_truth_table else DEFAULT_PASS_SCORE
+
+
+def make_exercise(
+    source: Project,
+    exercise: Exercise,
+    task: str | None = None,
+    *,
+    keep: Collection[int] = (),
+    wiring: bool = False,
+    formulas: bool = False,
+) -> Project:
+    """The student starts from the inputs and outputs.
+
+    The neurons in `keep` come along with their numbers. With `wiring` all others come too, with new weights.
+    `formulas` shows the text behind a goal. The task is the project's description unless one is given.
+    """
+    if source.data is None or not source.data.targets:
+        raise InputError("An exercise needs a goal, or a table with a target, and this project has neither.")
+    # Every row is marked, so none is kept for a test. Thresholds are set by hand, on the table's own values.
+    is_by_hand = bool(exercise.only) and set(exercise.only) <= {*GATES, *THRESHOLD_ACTIVATIONS}
+    scale = "none" if is_by_hand else source.settings.scale
+    settings = Settings(validation=source.settings.validation, test=0.0, scale=scale)
+    data = sharing.shared_dataset(source)
+    project = Project(
+        data=splits.split_dataset(data, settings),
+        settings=settings,
+        description=source.description if task is None else task,
+        formula=source.formula if formulas else "",
+        picture=sharing.shared_picture(source, data.inputs),
+    )
+    assert project.data is not None
+    if keep or wiring:
+        _start_from(source, project, keep, wiring)
+    else:
+        _start_bare(project, exercise.only)
+    project.settings = suggestions.settings_for(project.data, project.network.of_kind("hidden"), settings)
+    project.exercise = exercise
+    return project
+
+
+def write_exercise(
+    source: Project,
+    path: Path,
+    *,
+    title: str | None = None,
+    task: str | None = None,
+    hints: Sequence[str] = (),
+    most_neurons: int | None = None,
+    only: Sequence[str] = (),
+    at_least: float | None = None,
+    derived_inputs: bool = True,
+    skip_connections: bool = True,
+    ready_circuits: bool = False,
+    keep: Sequence[str] = (),
+    keep_wiring: bool = False,
+    show_formulas: bool = False,
+) -> list[str]:
+    """For the command line and the API, which name neurons and gates as people do. Returns the `exercise_warnings`."""
+    network = source.network
+    if absent := set(keep).difference(map(network.name, network.graph)):
+        raise InputError(f"The network has no neuron {quoted(sorted(absent))}.")
+    score = default_pass_score(source) if at_least is None else at_least
+    rules = Exercise(
+        title=title or path.stem,
+        hints=tuple(hints),
+        most_neurons=most_neurons,
+        only=parse_allowed_names(only),
+        at_least=score,
+        derived_inputs=derived_inputs,
+        skip_connections=skip_connections,
+        ready_circuits=ready_circuits,
+    )
+    kept = [i for i in network.graph if network.name(i) in keep]
+    exercise = make_exercise(source, rules, task, keep=kept, wiring=keep_wiring, formulas=show_formulas)
+    registry.save(exercise, path, "nloom")
+    return exercise_warnings(source, exercise)
+
+
+def exercise_warnings(source: Project, exercise: Project) -> list[str]:
+    """What a lecturer would want to know before handing it out."""
+    notes = []
+    if check_submission(exercise, exercise).passed:
+        notes.append("The parts to start from already pass, so there is nothing left to do.")
+    if source.network.edge_count and (reason := check_submission(exercise, source).reason):
+        notes.append(f"Your own network does not pass. {reason}")
+    return notes
+
+
+def _start_bare(project: Project, only: tuple[str, ...]) -> None:
+    network = project.network
+    assert project.data is not None
+    if project.data.is_truth_table:
+        add_goal_neurons(project)
+    else:
+        setup.build_network(project, [])
+        network.disconnect(network.graph.edges)
+        left = min(network.neuron(i).x for i in network.inputs)
+        for neuron_id in network.outputs:
+            network.update(neuron_id, x=left + 3 * COLUMN_GAP)
+    allowed = ["step" if name in GATES else name for name in only]
+    if not (project.data.is_truth_table or THRESHOLD_ACTIVATIONS.intersection(allowed)):
+        allowed += OUTPUT_ACTIVATIONS
+    for neuron_id in network.outputs:
+        if only and network.neuron(neuron_id).activation not in allowed:
+            bias = -1.0 if allowed[0] in THRESHOLD_ACTIVATIONS else 0.0
+            network.update(neuron_id, activation=allowed[0], bias=bias)
+    project.encoding = Encoding()
+    binding.bind_by_label(project)
+
+
+def _start_from(source: Project, project: Project, keep: Collection[int], wiring: bool) -> None:
+    given = dataclasses.replace(source, network=source.network.copy())
+    fold_scaling(given)
+    network = given.network
+    ids = [i for i, neuron in network.neurons().items() if wiring or i in keep or neuron.kind != "hidden"]
+    new_ids = {old: new for new, old in enumerate(ids)}
+    neurons = {}
+    for old, new in new_ids.items():
+        neuron = network.neuron(old)
+        if old not in keep:
+            bias = -1.0 if ACTIVATIONS[neuron.activation].is_threshold and neuron.has_bias else 0.0
+            neuron = replace(neuron, bias=bias, bias_frozen=False, gate="", gate_count=1)
+        neurons[new] = neuron
+    edges = {
+        (new_ids[s], new_ids[t]): edge if t in keep else Edge(0.0)
+        for (s, t), edge in network.edges().items()
+        if s in new_ids and t in new_ids and (wiring or t in keep)
+    }
+    project.network = Network.from_values(neurons, edges)
+    kept = {new_ids[i] for i in keep}
+    smooth = [
+        link
+        for link in edges
+        if link[1] not in kept and neurons[link[1]].activation not in THRESHOLD_ACTIVATIONS
+    ]
+    # Not the lecturer's own draw, which may have been picked for its luck.
+    init_weights(project.network, source.settings.seed, source.draws + 1, smooth)
+    project.weights_matter = any(neurons[i].kind != "input" for i in kept)
+    encoding = sharing.shared_encoding(given)
+    project.encoding = replace(
+        encoding,
+        inputs={new_ids[i]: feature for i, feature in encoding.inputs.items() if i in new_ids},
+        outputs={new_ids[i]: output for i, output in encoding.outputs.items() if i in new_ids},
+        targets={name: replace(target, threshold=None) for name, target in encoding.targets.items()},
+    )
+    binding.bind_by_label(project)

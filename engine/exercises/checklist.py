@@ -1,0 +1,328 @@
+"""Checks an answer against an exercise's rules, for the student's live list and for marking."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute.schedule import Schedule
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import ColumnArrays, Feature, format_cell, match_columns, take_rows
+from neuroloom.engine.data.preprocessing import CYCLES
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import format_count, format_number, quoted
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.logic.check import check_goal, neuron_signals
+from neuroloom.engine.logic.truth import DONT_CARE
+from neuroloom.engine.model.metrics import misclassified, score_predictions
+from neuroloom.engine.model.model import Model, true_values
+from neuroloom.engine.network.graph import GATES, Link
+from neuroloom.engine.project.project import Exercise, Project, allowed_title
+
+TOLERANCE = 0.01
+"""How near a soft neuron must come to its two values."""
+SAMPLES = np.linspace(0, 1, 17)
+
+
+def logic_levels(activation: str) -> tuple[float, float]:
+    """The outputs that stand for false and true."""
+    return -1.0 if ACTIVATIONS[activation].is_signed else 0.0, 1.0
+
+
+def matching_gates(swings: Floats, resting: float, activation: str) -> set[str]:
+    """The keys of `GATES` that fit. A gate with one wire counts as that gate with its inputs tied.
+
+    `resting` is the sum while every source is false, and each swing is what one source adds by being true.
+    """
+    swings = swings[np.argsort(np.abs(swings))]
+    weak = np.count_nonzero(swings == 0)
+    # Wires too weak to matter are always the weakest, and can only shift the sum within a range.
+    for first in range(weak, len(swings)):
+        idle, wires = swings[:first], swings[first:]
+        if not ((wires > 0).all() or (wires < 0).all()):
+            continue
+        slack = resting + idle[idle < 0].sum(), resting + idle[idle > 0].sum()
+        ends = np.sort([np.cumsum([0, *wires]), np.cumsum([0, *wires[::-1]])], axis=0)
+        if (bits := _bits_by_count(ends[0] + slack[0], ends[1] + slack[1], activation)) is not None:
+            return _names(bits)
+    return set()
+
+
+def _bits_by_count(least: Floats, most: Floats, activation: str) -> list[int] | None:
+    """What it gives for each number of true sources; None unless that number settles it."""
+    if ACTIVATIONS[activation].is_joint:
+        return None
+    with np.errstate(all="ignore"):
+        outputs = ACTIVATIONS[activation].apply(least[:, None] + (most - least)[:, None] * SAMPLES)
+    false, true = ((np.abs(outputs - level) <= TOLERANCE).all(axis=1) for level in logic_levels(activation))
+    return list(map(int, true)) if (false | true).all() else None
+
+
+def _names(bits: list[int]) -> set[str]:
+    wires, needed = len(bits) - 1, bits.count(bits[0])
+    if needed > wires or bits[:needed] != [bits[0]] * needed:
+        return set()
+    if bits[0]:
+        fits = {"nand": needed == wires, "nor": needed == 1, "not": wires == 1}
+    else:
+        fits = {"and": needed == wires, "or": needed == 1, "majority": needed == wires // 2 + 1}
+        fits["at_least"] = True
+    return {name for name, holds in fits.items() if holds}
+
+
+MAX_CELLS_SPELLED = 3
+OUTPUT_ACTIVATIONS = ("identity", "sigmoid", "softmax")
+"""What a table's outputs may be when a rule names only smooth activations, which are meant for the rest."""
+
+
+class ChecklistItem(NamedTuple):
+    rule: str
+    is_met: bool
+    finding: str
+    neurons: tuple[int, ...] = ()
+    """Those that break the rule."""
+    row: int | None = None
+    """A row of the goal or table that fails."""
+
+    def __str__(self) -> str:
+        return f"{self.rule}: {self.finding}" if self.finding else f"{self.rule}."
+
+
+@dataclass(frozen=True)
+class Checklist:
+    items: tuple[ChecklistItem, ...]
+    score: float
+    """From 0 to 1: the share of rows that are right, or the R²."""
+
+    @property
+    def passed(self) -> bool:
+        return all(item.is_met for item in self.items)
+
+    @property
+    def reason(self) -> str:
+        """Why it does not pass."""
+        return " ".join(str(item) for item in self.items if not item.is_met)
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """What is judged of a network. It stays as it is while the network is edited."""
+
+    model: Model | None
+    names: Mapping[int, str]
+    """Of every neuron."""
+    neurons: int
+    """Inputs are not counted."""
+    error: str = ""
+    """Why there is no model."""
+
+    @classmethod
+    def from_project(cls, project: Project, model: Model | None = None) -> "Answer":
+        network, flaw = project.network, ""
+        try:
+            model = model or project.model()
+        except InputError as error:
+            flaw = str(error)
+        return cls(
+            model, {i: network.name(i) for i in network.graph}, len(network) - len(network.inputs), flaw
+        )
+
+
+@np.errstate(all="ignore")
+def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist:
+    model, rule = answer.model, describe_score_rule(exercise, data)
+    try:
+        if model is None:
+            raise InputError(answer.error)
+        score, finding, row = (_on_goal if data.is_truth_table else _on_table)(model, data)
+        items = [ChecklistItem(rule, score >= exercise.at_least - 1e-12, finding, row=row)]
+    except InputError as error:
+        score, items = 0.0, [ChecklistItem(rule, False, str(error)[:1].lower() + str(error)[1:])]
+    if (most := exercise.most_neurons) is not None:
+        has = f"{answer.neurons:,} used."
+        items.append(
+            ChecklistItem(
+                f"At most {format_count(most, 'neuron')} besides inputs", answer.neurons <= most, has
+            )
+        )
+    if exercise.only:
+        odd = _odd_neurons(exercise.only, model, data) if model else []
+        verb = "is" if len(odd) == 1 else "are"
+        finding = f"{quoted((answer.names[i] for i in odd), 3)} {verb} not." if odd else ""
+        items.append(ChecklistItem(describe_allowed(exercise.only), not odd, finding, tuple(odd)))
+    if not exercise.skip_connections:
+        skips = _skip_connections(model.schedule) if model else []
+        ends = skips[0] if skips else ()
+        edge = " to ".join(f"“{answer.names[i]}”" for i in ends)
+        finding = f"{len(skips):,} found, such as {edge}." if skips else ""
+        items.append(ChecklistItem("No skip connections", not skips, finding, ends))
+    if model and (data.is_truth_table or not exercise.derived_inputs):
+        inputs = zip(model.schedule.neuron_ids, model.features, strict=False)
+        if odd := [i for i, feature in inputs if _is_derived(feature, model)]:
+            finding = f"remove {quoted((answer.names[i] for i in odd), 3)}."
+            items.append(ChecklistItem("No derived inputs", False, finding, tuple(odd)))
+    return Checklist(tuple(items), score)
+
+
+def describe_score_rule(exercise: Exercise, data: Dataset) -> str:
+    if data.task == "regression":
+        return f"R² of at least {exercise.at_least:g}"
+    return "Every row right" if exercise.at_least == 1 else f"{100 * exercise.at_least:g}% of the rows right"
+
+
+def describe_allowed(only: tuple[str, ...]) -> str:
+    *others, last = map(allowed_title, only)
+    noun = "gates" if set(only) <= GATES.keys() else "neurons"
+    return f"Only {' or '.join(filter(None, [', '.join(others), last]))} {noun}"
+
+
+def _on_goal(model: Model, data: Dataset) -> tuple[float, str, int | None]:
+    """The score, what was found, and a row that fails."""
+    check = check_goal(model, data)
+    assert check is not None and check.goal is not None
+    if check.unmatched and not check.is_correct:
+        raise InputError(f"There is no neuron for {quoted(check.unmatched)}.")
+    goal, wrong = check.goal, check.wrong_rows
+    cared = max(int((goal.values != DONT_CARE).any(axis=1).sum()), 1)
+    if not len(wrong):
+        return 1.0, f"{cared:,} of {cared:,}.", None
+    row, output = int(wrong[0]), int(check.wrong[wrong[0]].argmax())
+    finding = (
+        f"{cared - len(wrong):,} of {cared:,}. "
+        f"For {goal.format_row(row)}, {goal.outputs[output]} should be {goal.values[row, output]}."
+    )
+    return 1 - len(wrong) / cared, finding, row >> (len(goal.inputs) - len(data.inputs))
+
+
+def _on_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
+    """Every row counts, since nobody can tell which of them a submission was trained on."""
+    _check_columns(model, data)
+    rows = np.flatnonzero(data.parts != Subset.UNUSED)
+    cells = take_rows(match_columns(model.sources.values(), data.table)[0], rows)
+    predicted, actual = model.predict(cells), true_values(model, data, rows)
+    if not all(np.isfinite(values).all() for values in predicted):
+        raise InputError("The weights are so large that the network's sums overflow.")
+    score = score_predictions(model, predicted, actual)
+    assert score is not None
+    if model.is_classifier:
+        errors: Floats = misclassified(model, predicted, actual).astype(np.float64)
+    else:
+        errors = np.add.reduce([np.abs(p[:, 0] - truth) for p, truth in zip(predicted, actual, strict=True)])
+    value, worst = max(score.value or 0.0, 0.0), int(errors.argmax())
+    found = f"{score}.".removeprefix("R² ")
+    if value >= 1 - 1e-12:
+        return 1.0, found, None
+    row = int(rows[worst])
+    return value, f"{found} {_miss(model, data, take_rows(cells, slice(worst, worst + 1)), row)}", row
+
+
+def _check_columns(model: Model, data: Dataset) -> None:
+    found = {name: data.table.find(name) for name in model.sources}
+    if odd := [name for name, column in found.items() if column is None or column.name in data.targets]:
+        raise InputError(f"The table has no input {quoted(odd)}.")
+    for source in model.sources.values():
+        # A list of the right rows' values would stand in for neurons.
+        column = data.table.column(source.name)
+        if source.classes and column.type != "category" and len(data.unique_training_values(column.name)) > 2:
+            raise InputError(f"The network takes “{column.name}” for classes, and the table does not.")
+    columns = {head.target.name: data.table.find(head.target.name) for head in model.heads}
+    if odd := [name for name, column in columns.items() if column is None or column.name not in data.targets]:
+        raise InputError(f"The table has no target {quoted(odd)}.")
+    if absent := set(data.targets).difference(column.name for column in columns.values() if column):
+        raise InputError(f"There is no output for {quoted(sorted(absent))}.")
+    if any(bool(head.target.classes) != (data.task == "classification") for head in model.heads):
+        raise InputError(f"The outputs should give {'a number' if data.task == 'regression' else 'a class'}.")
+
+
+def _miss(model: Model, data: Dataset, cells: ColumnArrays, row: int) -> str:
+    """'For x=1, y should be 2, not 3.'"""
+    said = []
+    for head, [values] in zip(model.heads, model.predict(cells), strict=True):
+        target, column = head.target, data.table.column(head.target.name)
+        given = (
+            target.classes[int(target.predict_class(values))]
+            if target.classes
+            else format_number(values[0], 4)
+        )
+        is_number = data.task == "regression"
+        wanted = (
+            format_number(column.values[row], 4) if is_number else column.format_value(column.values[row])
+        )
+        said.append((given == wanted, f"{target.name} should be {wanted}, not {given}."))
+    place = ", ".join(f"{n}={format_cell(source, float(cells[n][0]))}" for n, source in model.sources.items())
+    where = f"For {place}" if len(cells) <= MAX_CELLS_SPELLED else f"In row {row + 1:,}"
+    return f"{where}, {min(said)[1]}"
+
+
+def _is_derived(feature: Feature, model: Model) -> bool:
+    """Whether it is more than a column gives by itself: its value, a class, or a date's cycle."""
+    term, *others = feature.terms
+    is_cycle = (
+        model.sources[term.column].type == "date"
+        and term.function in ("sin", "cos")
+        and any(math.isclose(term.divisor * math.tau, days) for days in CYCLES.values())
+    )
+    return bool(others) or term.power != 1 or not (is_cycle or term.function in ("value", "is"))
+
+
+def _skip_connections(plan: Schedule) -> list[Link]:
+    """The edges that pass over a layer. A neuron's layer is the length of its longest path from an input."""
+    layers = dict.fromkeys(plan.neuron_ids[: plan.input_count], 0)
+    for source, target in plan.links:  # They are in topological order.
+        if source in layers:
+            layers[target] = max(layers.get(target, 0), layers[source] + 1)
+    return [(s, t) for s, t in plan.links if s in layers and layers[t] > layers[s] + 1]
+
+
+def _odd_neurons(only: tuple[str, ...], model: Model, data: Dataset) -> list[int]:
+    plan, gates = model.schedule, GATES.keys() & set(only)
+    reads_out = not (data.is_truth_table or gates or THRESHOLD_ACTIVATIONS.intersection(only))
+    outputs = set(plan.outputs.tolist())
+    suspects = [
+        slot
+        for slot, name in enumerate(plan.activations)
+        if slot >= plan.input_count
+        and name not in only
+        and not (reads_out and slot in outputs and name in OUTPUT_ACTIVATIONS)
+    ]
+    if gates and suspects:
+        suspects = [slot for slot, kinds in _gates(model, data, suspects).items() if not kinds & gates]
+    return [plan.neuron_ids[slot] for slot in suspects]
+
+
+def _gates(model: Model, data: Dataset, slots: list[int]) -> dict[int, set[str]]:
+    plan = model.schedule
+    false, true = np.array([logic_levels(name) for name in plan.activations]).T
+    false[: plan.input_count], true[: plan.input_count] = _input_levels(model, data)
+    wires: dict[int, list[tuple[int, int]]] = {slot: [] for slot in range(len(plan.neuron_ids))}
+    for place, (source, target) in enumerate(plan.links):
+        wires[plan.slot_of[target]].append((plan.slot_of[source], place))
+    kinds = {}
+    # An output that is read the other way round would bring a NOT for nothing.
+    flipped = {int(plan.outputs[head.positions[-1]]) for head in model.heads if head.gain[-1] < 0}
+    for slot in slots:
+        sources, places = np.array(wires[slot], np.intp).reshape(-1, 2).T
+        weights = model.parameters[places]
+        resting = model.parameters[plan.bias_index(plan.neuron_ids[slot])] + weights @ false[sources]
+        is_sound = np.isfinite(resting) and slot not in flipped
+        swings = weights * (true - false)[sources]
+        kinds[slot] = matching_gates(swings, resting, plan.activations[slot]) if is_sound else set()
+    return kinds
+
+
+def _input_levels(model: Model, data: Dataset) -> Floats:
+    """What each input neuron carries for false and for true; NaN if it carries other values too."""
+    inputs = model.schedule.input_count
+    try:
+        if data.is_truth_table:
+            return neuron_signals(model, np.repeat([[0], [1]], len(model.sources), axis=1)).outputs[
+                :, :inputs
+            ]
+        values = model.encode(match_columns(model.sources.values(), data.table)[0])
+    except InputError:
+        return np.full((2, inputs), np.nan)
+    ends = np.array([values.min(axis=0), values.max(axis=0)])
+    return np.where(((values == ends[0]) | (values == ends[1])).all(axis=0), ends, np.nan)

@@ -1,1 +1,0 @@
-"""Exports for microcontrollers and small runtimes."""

@@ -1,0 +1,138 @@
+"""GraphML. It is parsed here because networkx would merge repeated nodes and drop keys' defaults."""
+
+import io
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+from xml.etree import ElementTree
+
+import msgspec
+import networkx as nx
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.files import decode_json, require
+from neuroloom.engine.formats.interchange import (
+    VERSION,
+    EdgeSpec,
+    EncodingSpec,
+    ModelSpec,
+    NodeSpec,
+    folded_copy,
+    from_spec,
+    to_spec,
+)
+from neuroloom.engine.network.graph import check_size
+from neuroloom.engine.project.project import Project
+
+RECORD = "encoding"
+BY_LABEL = ("inputs", "outputs", "folded_inputs", "folded_outputs")
+TEXTS = ("label", "display_name", RECORD)
+NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+MAX_ELEMENTS = 3_000_000
+DECLARATION = re.compile(rb"<!(ENTITY|ATTLIST)")
+Part = TypeVar("Part", NodeSpec, EdgeSpec)
+
+
+def write(project: Project, path: Path) -> None:
+    portable = to_spec(*folded_copy(project), clean_label=xml_safe)
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.graph[RECORD], described = _as_text(portable.record), set[str]()
+    for node in msgspec.to_builtins(portable.nodes):
+        # Editors such as Gephi keep what nodes hold, and drop what the graph holds.
+        if (share := _share(portable.record, node["label"], described)) != EncodingSpec(VERSION):
+            node[RECORD] = _as_text(share)
+        if "display_name" in node:
+            node["display_name"] = xml_safe(node["display_name"])
+        graph.add_node(node.pop("id"), **node)
+    for edge in msgspec.to_builtins(portable.edges):
+        graph.add_edge(edge.pop("source"), edge.pop("target"), **edge | {"weight": float(edge["weight"])})
+    text = io.BytesIO()  # Many small writes to a file would starve the window's thread of the GIL.
+    nx.write_graphml_xml(graph, text, named_key_ids=True)
+    path.write_bytes(text.getvalue())
+
+
+def read(path: Path) -> Project:
+    root = _parse(path.read_bytes())
+    graphs = root.findall(".//{*}graph")
+    require(len(graphs) == 1, f"It holds {len(graphs)} graphs, where one is needed.")
+    graph, keys = graphs[0], root.findall("{*}key")
+    node_elements, edge_elements = graph.findall("{*}node"), graph.findall("{*}edge")
+    check_size(len(node_elements), len(edge_elements))
+    usual = "false" if graph.get("edgedefault") == "undirected" else "true"
+    directed = all(edge.get("directed", usual) in ("true", "1") for edge in edge_elements)
+    require(directed, "Its edges have no direction. Write it from a directed graph.")
+    names = {key.get("id", ""): key.get("attr.name", key.get("id", "")).lower() for key in keys}
+
+    def values(element: ElementTree.Element) -> dict[str, str]:
+        found = {}
+        for data in element:
+            key = data.get("key", "")
+            name, text = names.get(key, key), data.text or ""
+            if name in TEXTS or text.strip():
+                found[name] = text
+        return found
+
+    def parts(kind: type[Part], elements: list[ElementTree.Element], domain: str) -> list[Part]:
+        defaults = {
+            names[key.get("id", "")]: default
+            for key in keys
+            if key.get("for", "all") in (domain, "all") and (default := key.findtext("{*}default"))
+        }
+        return [_part(kind, defaults | values(element), element) for element in elements]
+
+    nodes, edges = parts(NodeSpec, node_elements, "node"), parts(EdgeSpec, edge_elements, "edge")
+    whole = values(graph).get(RECORD)
+    texts = [whole] if whole else [text for element in node_elements if (text := values(element).get(RECORD))]
+    return from_spec(ModelSpec(nodes, edges, _joined([decode_json(t, EncodingSpec) for t in texts])))
+
+
+def _parse(data: bytes) -> ElementTree.Element:
+    """The root element, unless the tree would be far larger than any network's."""
+    marks = data.replace(b"\0", b"")  # So that those of UTF-16 are found too.
+    require(not DECLARATION.search(marks), "It declares XML entities or attributes, which are not read.")
+    elements = marks.count(b"<") - marks.count(b"</")
+    require(elements <= MAX_ELEMENTS, f"It holds {elements:,} XML elements; the limit is {MAX_ELEMENTS:,}.")
+    return ElementTree.fromstring(data)
+
+
+def _share(record: EncodingSpec, label: str, described: set[str]) -> EncodingSpec:
+    """What the record says of one node. The first to read a column describes it."""
+    own: dict[str, Any] = {
+        name: {label: held[label]} for name in BY_LABEL if label in (held := getattr(record, name))
+    }
+    terms = record.inputs[label].terms if label in record.inputs else ()
+    columns = [name for name in (label, *(term.column for term in terms)) if name in record.sources]
+    own["sources"] = {name: record.sources[name] for name in columns if name not in described}
+    described.update(columns)
+    if output := record.outputs.get(label):
+        own["targets"] = {output.target: record.targets[output.target]}
+    return EncodingSpec(VERSION, **own)
+
+
+def _joined(shares: list[EncodingSpec]) -> EncodingSpec:
+    parts = {
+        name: {key: value for share in shares for key, value in getattr(share, name).items()}
+        for name in ("sources", "targets", *BY_LABEL)
+    }
+    return EncodingSpec(max((share.version for share in shares), default=VERSION), **parts)
+
+
+def _as_text(record: EncodingSpec) -> str:
+    return NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", msgspec.json.encode(record).decode())
+
+
+def _part(kind: type[Part], texts: dict[str, str], element: ElementTree.Element) -> Part:
+    ends = {name: element.attrib[name] for name in ("id", "source", "target") if name in element.attrib}
+    values: dict[str, Any] = texts | ends
+    try:
+        for name in texts.keys() & {"bias", "threshold", "x", "y", "weight"}:
+            values[name] = float(texts[name])
+        return msgspec.convert(values, kind, strict=False)
+    except ValueError as error:
+        place = f"node “{ends.get('id')}”" if kind is NodeSpec else f"edge from “{ends.get('source')}”"
+        raise InputError(f"The {place} has a bad value: {error}.") from error
+
+
+def xml_safe(text: str) -> str:
+    """XML cannot hold control characters, and reads a carriage return as a line feed."""
+    return NOT_IN_XML.sub("\ufffd", text)

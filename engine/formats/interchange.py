@@ -1,0 +1,236 @@
+"""A model as nodes, edges and an encoding keyed by label, so that other programs may renumber the nodes."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from neuroloom.engine.data.encoding import Encoding, Feature, Output, Source, Target
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.files import check_encoding, check_version, require
+from neuroloom.engine.model.model import complete_encoding
+from neuroloom.engine.network import graph
+from neuroloom.engine.network.graph import Edge, Link, Network, Neuron, NeuronKind
+from neuroloom.engine.network.layout import auto_layout
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.scaling import Scaling, fold_scaling, unfold_scaling
+from neuroloom.engine.project.sharing import shared_encoding
+
+
+class UniqueNames:
+    """Hands out each name once. A repeat is numbered by `pattern`, as in `x_2`."""
+
+    def __init__(self, pattern: str = "{}_{}") -> None:
+        self._pattern = pattern
+        self._taken: set[str] = set()
+        self._repeats: Counter[str] = Counter()
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while name in self._taken:
+            self._repeats[wanted] += 1
+            name = self._pattern.format(wanted, self._repeats[wanted] + 1)
+        self._taken.add(name)
+        return name
+
+
+VERSION = 2
+KINDS: dict[str, NeuronKind] = {"input": "input", "hidden": "hidden", "output": "output"}
+ACTIVATION_ALIASES = {"linear": "identity", "logistic": "sigmoid", "leakyrelu": "leaky_relu"}
+Value = TypeVar("Value")
+
+
+class NodeSpec(Struct, frozen=True, omit_defaults=True):
+    id: Any
+    kind: str | None = None
+    label: str | int | float | None = None
+    activation: str | None = None
+    bias: float | None = None
+    x: float | None = None
+    y: float | None = None
+    display_name: str | None = None
+    """The name on the canvas, where that is not the label."""
+    has_bias: bool = True
+    bias_frozen: bool = False
+    threshold: float | None = None
+    """Files written by hand may give τ, which is −bias."""
+
+
+class EdgeSpec(Struct, frozen=True, omit_defaults=True):
+    source: Any
+    target: Any
+    weight: float | None = None
+    frozen: bool = False
+
+
+class EncodingSpec(Struct, frozen=True, omit_defaults=True):
+    """The encoding, with inputs and outputs by label."""
+
+    version: int
+    sources: dict[str, Source] = {}
+    inputs: dict[str, Feature] = {}
+    targets: dict[str, Target] = {}
+    outputs: dict[str, Output] = {}
+    folded_inputs: dict[str, tuple[float, float]] = {}
+    """The center and scale that are already in the weights. Predicting does not need them."""
+    folded_outputs: dict[str, tuple[float, float]] = {}
+
+
+class ModelSpec(Struct, frozen=True):
+    nodes: list[NodeSpec]
+    edges: list[EdgeSpec]
+    record: EncodingSpec = EncodingSpec(VERSION)
+
+
+def folded_copy(project: Project) -> tuple[Project, Scaling]:
+    """The model with weights that work on the table's own units, and the scaling that went into them."""
+    twin = Project(project.network.copy(), encoding=project.encoding)
+    return twin, fold_scaling(twin)
+
+
+def to_spec(project: Project, folded: Scaling, clean_label: Callable[[str], str] = str) -> ModelSpec:
+    """`clean_label` turns a label into one that the format can hold."""
+    network, encoding = project.network, shared_encoding(project)
+    labels, every = _labels(network, encoding, clean_label), complete_encoding(network, encoding)
+    # A neuron that is not bound goes by its label alone, unless that had to change.
+    bound = {*encoding.inputs, *encoding.outputs}
+    bound.update(i for i in labels if labels[i] != network.name(i))
+
+    def by_label(values: Mapping[int, Value], ids: list[int]) -> dict[str, Value]:
+        return {labels[i]: values[i] for i in ids if i in bound and i in values}
+
+    inputs, outputs = by_label(every.inputs, network.inputs), by_label(every.outputs, network.outputs)
+    columns = {term.column for feature in inputs.values() for term in feature.terms}
+    columns.update(encoding.sources)  # An unbound input may have a fill too.
+    record = EncodingSpec(
+        VERSION,
+        {name: source for name, source in every.sources.items() if name in columns},
+        inputs,
+        {output.target: every.targets[output.target] for output in outputs.values()},
+        outputs,
+        by_label(folded, network.inputs),
+        by_label(folded, network.outputs),
+    )
+    nodes = [_node(i, network.neuron(i), labels[i]) for kind in KINDS.values() for i in network.of_kind(kind)]
+    edges = [EdgeSpec(*link, edge.weight, edge.frozen) for link, edge in network.edges().items()]
+    return ModelSpec(nodes, edges, record)
+
+
+def from_spec(portable: ModelSpec) -> Project:
+    """Checks everything, and takes folded scaling out again so that the weights train well."""
+    nodes, record = portable.nodes, portable.record
+    check_version(record.version, VERSION)
+    require(nodes, "It holds no neurons.")
+    graph.check_size(len(nodes), len(portable.edges))
+    ids: dict[str, int] = {}
+    for node in nodes:
+        require(str(node.id) not in ids, f"Two nodes have the id “{node.id}”.")
+        ids[str(node.id)] = len(ids)
+    network = Network.from_values(
+        {i: _neuron(node, i) for i, node in enumerate(nodes)}, _edges(portable.edges, ids)
+    )
+    places = {(node.x, node.y) for node in nodes}
+    if any(None in place for place in places) or len(places) == 1 < len(nodes):
+        auto_layout(network)
+
+    def by_id(values: Mapping[str, Value], neuron_ids: list[int]) -> dict[int, Value]:
+        return {i: values[_label(nodes[i])] for i in neuron_ids if _label(nodes[i]) in values}
+
+    inputs, outputs = by_id(record.inputs, network.inputs), by_id(record.outputs, network.outputs)
+    project = Project(network, encoding=Encoding(record.sources, inputs, record.targets, outputs))
+    project.weights_matter = True
+    check_encoding(project.encoding)
+    for i in set(network.inputs + network.outputs).difference(inputs, outputs):
+        if _label(nodes[i]) != network.name(i):
+            network.update(i, label=_label(nodes[i]))
+    unscaled = [i for i, feature in inputs.items() if not feature.is_scaled]
+    linear = [i for i in outputs if network.neuron(i).activation == "identity"]
+    folded = by_id(record.folded_inputs, unscaled) | by_id(record.folded_outputs, linear)
+    require(all(scale for _, scale in folded.values()), "A folded scale is 0.")
+    unfold_scaling(project, folded)
+    return project
+
+
+def _labels(network: Network, encoding: Encoding, spell: Callable[[str], str]) -> dict[int, str]:
+    """Distinct labels, except that inputs which carry the same value share one."""
+    names, labels = UniqueNames("{} ({})"), {}
+    shared: dict[Feature | str, str] = {}
+    for i in network.inputs:
+        meaning = encoding.inputs.get(i, network.name(i))
+        if meaning not in shared:
+            shared[meaning] = names.claim(spell(meaning if isinstance(meaning, str) else meaning.label))
+        labels[i] = shared[meaning]
+    for i in (*network.outputs, *network.of_kind("hidden")):
+        labels[i] = names.claim(spell(_meaning(network, encoding, i)))
+    return labels
+
+
+def _meaning(network: Network, encoding: Encoding, neuron_id: int) -> str:
+    name, output = network.name(neuron_id), encoding.outputs.get(neuron_id)
+    if output is None or network.neuron(neuron_id).kind != "output":
+        return name
+    # A bare name stands for the later of two classes, as the outputs of a circuit do.
+    is_later = encoding.targets[output.target].classes[1:] == (output.class_name,)
+    is_bare = output.class_name is None or (is_later and name == output.target)
+    return output.target if is_bare else f"{output.target}={output.class_name}"
+
+
+def _node(neuron_id: int, neuron: Neuron, label: str) -> NodeSpec:
+    display_name = None if neuron.label == label else neuron.label
+    return NodeSpec(
+        neuron_id,
+        neuron.kind,
+        label,
+        neuron.activation,
+        float(neuron.bias),
+        float(neuron.x),
+        float(neuron.y),
+        display_name,
+        neuron.has_bias,
+        neuron.bias_frozen,
+    )
+
+
+def _label(node: NodeSpec) -> str:
+    return str(node.id if node.label is None else node.label)
+
+
+def _neuron(node: NodeSpec, order: int) -> Neuron:
+    place = f"The node “{_label(node)}”"
+    kind = KINDS.get((node.kind or "").strip().lower())
+    if kind is None:
+        found = f"the kind “{node.kind}”" if node.kind else "no kind"
+        raise InputError(f"{place} has {found}; use input, hidden or output.")
+    label = _label(node) if node.display_name is None else node.display_name
+    neuron = Neuron(kind, label, x=node.x or 0.0, y=node.y or 0.0, order=order)
+    if kind == "input":
+        return neuron
+    require(node.activation, f"{place} has no activation.")
+    activation = "_".join((node.activation or "").lower().replace("-", " ").split())
+    bias = -node.threshold if node.bias is None and node.threshold else node.bias or 0.0
+    return replace(
+        neuron,
+        activation=ACTIVATION_ALIASES.get(activation, activation),
+        bias=bias,
+        has_bias=node.has_bias or bool(bias),
+        bias_frozen=node.bias_frozen,
+    )
+
+
+def _edges(wires: list[EdgeSpec], ids: Mapping[str, int]) -> dict[Link, Edge]:
+    edges: dict[Link, Edge] = {}
+    for wire in wires:
+        source, target = ids.get(str(wire.source)), ids.get(str(wire.target))
+        if source is None or target is None:
+            fault = "names a node that does not exist"
+        elif wire.weight is None:
+            fault = "has no weight"
+        elif (source, target) in edges:
+            fault = "is listed twice"
+        else:
+            edges[source, target] = Edge(wire.weight, wire.frozen)
+            continue
+        raise InputError(f"The edge from “{wire.source}” to “{wire.target}” {fault}.")
+    return edges

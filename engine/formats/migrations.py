@@ -1,0 +1,35 @@
+"""Brings the manifest of an older project file up to the present version, a step at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import asdict
+
+from neuroloom.engine.formats.files import check_version
+from neuroloom.engine.project.settings import Settings
+
+Fields = dict[str, Any]
+
+
+def _from_version_1(fields: Fields) -> Fields:
+    """Version 1 did not record what was chosen. Beside a drawn network, every unusual setting counts so."""
+    settings, usual = fields.get("settings", {}), asdict(Settings())
+    del usual["learning_rate"]  # It went with the optimiser.
+    unusual = [name for name, value in usual.items() if name in settings and settings[name] != value]
+    return fields | {"chosen": unusual if fields.get("drawn", True) else []}
+
+
+def _from_version_2(fields: Fields) -> Fields:
+    """Version 3 only adds fields, whose defaults are what version 2 meant."""
+    return fields
+
+
+STEPS: tuple[Callable[[Fields], Fields], ...] = (_from_version_1, _from_version_2)
+VERSION = len(STEPS) + 1
+
+
+def migrate(fields: Fields, version: int) -> Fields:
+    check_version(version, VERSION)
+    for step in STEPS[version - 1 :]:
+        fields = step(fields)
+    return fields

@@ -1,0 +1,61 @@
+"""JSON, as networkx's node-link data."""
+
+import codecs
+import re
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from neuroloom.engine.formats.files import decode_json, require
+from neuroloom.engine.formats.interchange import (
+    VERSION,
+    EdgeSpec,
+    EncodingSpec,
+    ModelSpec,
+    NodeSpec,
+    folded_copy,
+    from_spec,
+    to_spec,
+)
+from neuroloom.engine.project.project import Project
+
+MAX_SNIFFED = 20_000_000
+"""Bytes. The encoding, which may list many classes, comes before the nodes."""
+
+
+class GraphAttributes(Struct, frozen=True):
+    encoding: EncodingSpec = EncodingSpec(VERSION)
+
+
+class NodeLink(Struct, kw_only=True):
+    directed: bool = True
+    multigraph: bool = False
+    graph: GraphAttributes = GraphAttributes()
+    nodes: list[NodeSpec]
+    edges: list[EdgeSpec] | msgspec.UnsetType = msgspec.UNSET
+    links: list[EdgeSpec] | msgspec.UnsetType = msgspec.UNSET
+    """Where networkx put the edges before version 3.6."""
+
+
+def is_node_link(path: Path) -> bool:
+    """Whether the file is an object with a list of nodes, rather than the records of a table."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(MAX_SNIFFED).removeprefix(codecs.BOM_UTF8).lstrip()
+    except OSError:
+        return False
+    return start.startswith(b"{") and bool(re.search(rb'"nodes"\s*:\s*\[', start))
+
+
+def write(project: Project, path: Path) -> None:
+    portable = to_spec(*folded_copy(project))
+    data = NodeLink(graph=GraphAttributes(portable.record), nodes=portable.nodes, edges=portable.edges)
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(data), indent=1) + b"\n")
+
+
+def read(path: Path) -> Project:
+    data = decode_json(path.read_bytes().removeprefix(codecs.BOM_UTF8), NodeLink, strict=False)
+    require(data.directed, "Its edges have no direction. Write it from a directed graph.")
+    require(data.edges is not msgspec.UNSET or data.links is not msgspec.UNSET, "It has no “edges”.")
+    return from_spec(ModelSpec(data.nodes, data.edges or data.links or [], data.graph.encoding))

@@ -1,1 +1,0 @@
-"""Multilayer perceptrons from other programs' ONNX files."""

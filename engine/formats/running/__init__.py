@@ -1,1 +1,0 @@
-"""Exports that run by themselves: raw values in, answers out."""

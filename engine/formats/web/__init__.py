@@ -1,1 +1,0 @@
-"""Exports for browsers: a JavaScript module, a page that runs, and the drawing as SVG."""

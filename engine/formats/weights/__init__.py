@@ -1,1 +1,0 @@
-"""Formats that hold the weights, and need other code to run them."""

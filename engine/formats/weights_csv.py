@@ -1,0 +1,118 @@
+"""One row per weight or bias. The last column holds the neurons and the encoding, as JSON in short pieces."""
+
+import csv
+import io
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.files import decode_json, require
+from neuroloom.engine.formats.interchange import (
+    EdgeSpec,
+    EncodingSpec,
+    ModelSpec,
+    NodeSpec,
+    folded_copy,
+    from_spec,
+    to_spec,
+)
+from neuroloom.engine.formatting import escape_formula
+from neuroloom.engine.network import graph
+from neuroloom.engine.project.project import Project
+
+HEADER = ["type", "source", "target", "value", "activation", "frozen", "source_id", "target_id", "neuroloom"]
+CELL_LENGTH = 60
+"""Of a piece, where there are rows enough. The pieces fill the last rows, so the table starts clean."""
+VERSION_1 = '{"encoding":{"version":1'
+"""Its description starts in the first row, and its rows are in no set order."""
+
+
+class CsvMetadata(Struct):
+    encoding: EncodingSpec
+    nodes: list[NodeSpec]
+    rows: int
+
+
+def is_weights_csv(path: Path) -> bool:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.readline(200).replace('"', "").strip().split(",") == HEADER
+    except OSError:
+        return False
+
+
+def write(project: Project, path: Path) -> None:
+    portable = to_spec(*folded_copy(project))
+    nodes = {node.id: node for node in portable.nodes}
+    labels = {node.id: escape_formula(str(node.label)) for node in portable.nodes}
+    rows: list[Sequence[Any]] = [
+        ("weight", labels[s], labels[t], float(weight or 0), nodes[t].activation, int(frozen), s, t)
+        for s, t, weight, frozen in map(msgspec.structs.astuple, portable.edges)
+    ]
+    rows += [
+        ("bias", "", labels[i], node.bias or 0.0, node.activation, int(node.bias_frozen), "", i)
+        for i, node in nodes.items()
+        if node.kind != "input" and node.has_bias
+    ]
+    require(rows, "The network has no weights or biases.")
+    unbiased = [replace(node, bias=None) for node in portable.nodes]
+    text = msgspec.json.encode(CsvMetadata(portable.record, unbiased, len(rows))).decode()
+    pieces = list(_pieces(text, max(CELL_LENGTH, math.ceil(len(text) / max(len(rows) - 1, 1)))))
+    cells = [""] * (len(rows) - len(pieces)) + pieces
+    lines = io.StringIO()  # Many small writes to a file would starve the window's thread of the GIL.
+    writer = csv.writer(lines)
+    writer.writerow(HEADER)
+    writer.writerows((*row, cell) for row, cell in zip(sorted(rows, key=_place), cells, strict=True))
+    path.write_text(lines.getvalue(), encoding="utf-8", newline="")
+
+
+def read(path: Path) -> Project:
+    require(is_weights_csv(path), "It is a table, and not weights that Neuroloom exported.")
+    csv.field_size_limit(max(csv.field_size_limit(), path.stat().st_size))
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = filter(any, csv.reader(file, strict=True))
+        rows = list(itertools.islice(lines, 1, graph.MAX_EDGES + graph.MAX_NEURONS + 2))
+    require(len(rows) <= graph.MAX_EDGES + graph.MAX_NEURONS, f"It has over {graph.MAX_EDGES:,} weights.")
+    for number, row in enumerate(rows, 2):
+        require(
+            len(row) == len(HEADER), f"Row {number} has {len(row)} cells, where {len(HEADER)} are needed."
+        )
+    # Sorting the rows in a spreadsheet does no harm.
+    in_order = rows if any(row[-1].startswith(VERSION_1) for row in rows) else sorted(rows, key=_place)
+    text = "".join(row[-1] for row in in_order)
+    require(text.startswith("{") and text.endswith("}"), "Rows are missing, or cells of its last column.")
+    description = decode_json(text, CsvMetadata)
+    require(len(rows) == description.rows, f"It has {len(rows):,} of its {description.rows:,} rows.")
+    nodes, edges = {str(node.id): node for node in description.nodes}, []
+    for number, (kind, _, _, value, activation, frozen, source, target, _) in enumerate(rows, 2):
+        require(kind in ("weight", "bias") and target in nodes, f"Row {number} is no known weight or bias.")
+        try:
+            weight, is_frozen = float(value), bool(int(frozen))
+        except ValueError as error:
+            raise InputError(f"Row {number} has a bad value: {error}.") from error
+        if kind == "weight":
+            edges.append(EdgeSpec(source, target, weight, is_frozen))
+        else:
+            nodes[target] = replace(nodes[target], activation=activation, bias=weight, bias_frozen=is_frozen)
+    return from_spec(ModelSpec(list(nodes.values()), edges, description.encoding))
+
+
+def _place(row: Sequence[Any]) -> tuple[bool, str, str]:
+    """Weights come before biases, and then the ids decide."""
+    return row[0] == "bias", str(row[6]).zfill(12), str(row[7]).zfill(12)
+
+
+def _pieces(text: str, length: int) -> Iterator[str]:
+    """Cut before commas, so that no piece starts like a formula."""
+    start = 0
+    while (end := text.find(",", start + length)) >= 0:
+        yield text[start:end]
+        start = end
+    yield text[start:]

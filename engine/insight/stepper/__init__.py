@@ -1,1 +1,0 @@
-"""One step of training, worked through as pages of mathematics."""

@@ -1,0 +1,1 @@
+"""Looks inside a model and its training: explanations, slices, projections, replay and the stepper."""

@@ -1,0 +1,322 @@
+"""Explains a model by Shapley values, effect curves and permutation importance."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.compute.passes import evaluate
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import (
+    ColumnArrays,
+    Source,
+    Target,
+    class_key,
+    feature_values,
+    format_cell,
+    match_columns,
+    take_rows,
+)
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import quoted
+from neuroloom.engine.model.metrics import row_log_losses
+from neuroloom.engine.model.model import Model, true_values
+from neuroloom.engine.model.predictions import parse_cell
+
+MAX_EXACT_COLUMNS = 8
+"""Up to this many columns every subset is tried. Beyond it, orders are drawn."""
+BACKGROUND_ROWS = (8, 100)
+CANDIDATE_ROWS = 5000
+MIXED_ROWS = 8000
+"""About how many mixed rows are predicted for one explanation, once orders are drawn."""
+SHAPLEY_WORK = 4 * 10**8
+"""Mixed rows × parameters: large models get fewer background rows."""
+CHUNK_CELLS = 1 << 21
+
+
+class Explanation(NamedTuple):
+    """`base` and the contributions add up to `prediction`."""
+
+    label: str
+    """What is explained: the target, or `p(class)`."""
+    base: float
+    contributions: dict[str, float]
+    prediction: float
+
+
+def find_head(model: Model, target: str | None) -> int:
+    """The place of the named target, or of the first."""
+    names = [head.target.name for head in model.heads]
+    if target is not None and target not in names:
+        raise InputError(f"The model has no target “{target}”. It predicts {quoted(names)}.")
+    return 0 if target is None else names.index(target)
+
+
+def output_label(target: Target, code: int) -> str:
+    return f"p({target.classes[code]})" if target.classes else target.name
+
+
+def background_rows(model: Model, trained_on: Dataset | None, most: int) -> ColumnArrays:
+    """Some training rows. A model without its table has each number's fill, and each class in turn."""
+    if trained_on is not None:
+        rows = np.random.default_rng(0).permutation(trained_on.rows(Subset.TRAINING))[:most]
+        return take_rows(match_columns(model.sources.values(), trained_on.table)[0], rows)
+    size = min(most, math.lcm(*(len(source.classes) or 1 for source in model.sources.values())))
+    return {
+        name: np.arange(size) % len(source.classes) if source.classes else np.full(size, source.fill)
+        for name, source in model.sources.items()
+    }
+
+
+def _most_typical(predicted: Floats, rows: Ints) -> int:
+    return int(rows[np.abs(predicted[rows] - predicted[rows].mean(axis=0)).sum(axis=1).argmin()])
+
+
+class ShapleyExplainer:
+    """Gives a row the same explanation whichever rows it comes with."""
+
+    def __init__(self, model: Model, trained_on: Dataset | None, head: int = 0) -> None:
+        self.model, self.head, self._width = model, head, len(model.sources)
+        cells = background_rows(model, trained_on, CANDIDATE_ROWS)
+        predicted = self._predict(cells)
+        size = int(np.clip(SHAPLEY_WORK // (2 * self._width * len(model.parameters)), *BACKGROUND_ROWS))
+        # Evenly through the range of answers, so that few rows have nearly the mean of all.
+        order = np.lexsort((predicted[:, -1], predicted.argmax(axis=1)))
+        self._size = min(size, len(order))
+        chosen = np.array([_most_typical(predicted, rows) for rows in np.array_split(order, self._size)])
+        self._background, self._bases = take_rows(cells, chosen), predicted[chosen].mean(axis=0)
+
+    @property
+    def is_exact(self) -> bool:
+        return self._width <= MAX_EXACT_COLUMNS
+
+    def explain(self, row: ColumnArrays) -> Explanation:
+        """Of the target, the later of two classes' probability, or else the predicted class's."""
+        target, [predicted] = self.model.heads[self.head].target, self._predict(row)
+        code = 1 if len(target.classes) == 2 else int(predicted.argmax())
+        with np.errstate(all="ignore"):
+            shares = self._over_subsets(row, code) if self.is_exact else self._over_orders(row, code)
+        contributions = dict(zip(self.model.sources, (shares + 0.0).tolist(), strict=True))
+        return Explanation(
+            output_label(target, code), float(self._bases[code]), contributions, float(predicted[code])
+        )
+
+    def header(self) -> list[str]:
+        """A column that is itself called base or prediction keeps its place under a longer name."""
+        ends = ("base", "prediction")
+        return [ends[0], *(f"{n} (column)" if n in ends else n for n in self.model.sources), ends[1]]
+
+    def rows(self, cells: ColumnArrays) -> Iterator[list[float]]:
+        """The numbers under `header`, for each row."""
+        for row in range(len(next(iter(cells.values())))):
+            _, base, contributions, prediction = self.explain(take_rows(cells, slice(row, row + 1)))
+            yield [base, *contributions.values(), prediction]
+
+    def _predict(self, cells: ColumnArrays) -> Floats:
+        return self.model.predict(cells)[self.head]
+
+    def _mixed(self, row: ColumnArrays, code: int, own: Bools, others: Ints) -> Floats:
+        """[others, mixes]: the answers for background rows with the row's cells wherever `own` says.
+
+        `own` is [columns, 1 or others, mixes].
+        """
+        cells = {
+            name: np.where(mask, row[name][0], values[others, None]).ravel()
+            for (name, values), mask in zip(self._background.items(), own, strict=True)
+        }
+        return self._predict(cells)[:, code].reshape(len(others), -1)
+
+    def _over_subsets(self, row: ColumnArrays, code: int) -> Floats:
+        width, subsets = self._width, np.arange(2**self._width)
+        own = (subsets >> np.arange(width)[:, None]) & 1 == 1
+        worth = self._mixed(row, code, own[:, None], np.arange(self._size)).mean(axis=0)
+        weights = 1 / (width * np.array([math.comb(width - 1, size) for size in range(width)]))
+        shares = []
+        for column, has in enumerate(own):
+            gains = worth[subsets[~has] | 1 << column] - worth[~has]
+            shares.append(gains @ weights[own.sum(axis=0)[~has]])
+        return np.array(shares)
+
+    @cached_property
+    def _turns(self) -> Ints:
+        """[walks, columns]: when each column is swapped in. Each order is also walked backwards."""
+        repeats = max(1, MIXED_ROWS // (2 * self._size * self._width))
+        ordered = np.tile(np.arange(self._width), (repeats * self._size, 1))
+        turns = np.random.default_rng(0).permuted(ordered, axis=1)
+        return np.concatenate([turns, self._width - 1 - turns])
+
+    def _over_orders(self, row: ColumnArrays, code: int) -> Floats:
+        total, step = np.zeros(self._width), max(1, CHUNK_CELLS // self._width**2)
+        for start in range(0, len(self._turns), step):
+            turns = self._turns[start : start + step]
+            own = turns.T[:, :, None] < np.arange(self._width + 1)
+            path = self._mixed(row, code, own, (start + np.arange(len(turns))) % self._size)
+            total += np.take_along_axis(np.diff(path), turns, axis=1).sum(axis=0)
+        return total / len(self._turns)
+
+
+EFFECT_POINTS = 41
+SAMPLE_ROWS = 5000
+MAX_CLASSES = 30
+COLUMNS_AT_ONCE = 50
+TRIMMED = 0.005
+"""This share of the rows at each end is left off a curve, since one outlier would squeeze all the rest."""
+
+
+class EffectCurve(NamedTuple):
+    source: Source
+    held: float
+    values: Floats
+    """The column's values in the table's units, or positions among its classes."""
+    predictions: Floats
+    """[values, 1] in the target's units, or [values, classes] of probabilities."""
+
+    @property
+    def spread(self) -> float:
+        """How far the column moves the answer."""
+        return float(np.nan_to_num(np.ptp(self.predictions, axis=0).max()))
+
+
+class EffectGrid:
+    """The values that each column runs through, and those at which it is usually held."""
+
+    def __init__(self, model: Model, trained_on: Dataset | None) -> None:
+        self.grids: dict[str, Floats] = {}
+        self.defaults: dict[str, float] = {}
+        for name, cells in background_rows(model, trained_on, SAMPLE_ROWS).items():
+            source = model.sources[name]
+            if source.type == "category":
+                counts = np.bincount(cells[cells >= 0], minlength=max(1, len(source.classes)))
+                self.grids[name] = np.sort(np.argsort(-counts, kind="stable")[:MAX_CLASSES]).astype(float)
+                self.defaults[name] = float(counts.argmax())
+            else:
+                known = cells[~np.isnan(cells)]
+                self.grids[name] = _grid(
+                    known if len(known) else np.array([source.fill]), source.type == "date"
+                )
+                self.defaults[name] = source.fill
+
+    def effects(
+        self, model: Model, held: Mapping[str, float], head: int = 0, names: Sequence[str] | None = None
+    ) -> list[EffectCurve]:
+        """For the named columns, or else for all, the largest first. `held` overrules the usual values."""
+        at = {name: held.get(name, usual) for name, usual in self.defaults.items()}
+        every, effects = list(self.grids if names is None else names), []
+        for start in range(0, len(every), COLUMNS_AT_ONCE):
+            grids = {name: self.grids[name] for name in every[start : start + COLUMNS_AT_ONCE]}
+            ends = np.cumsum([len(grid) for grid in grids.values()])
+            cells = {
+                name: np.full(ends[-1], at[name], int if source.type == "category" else float)
+                for name, source in model.sources.items()
+            }
+            for (name, grid), end in zip(grids.items(), ends, strict=True):
+                cells[name][end - len(grid) : end] = grid
+            for name, curve in zip(grids, np.split(model.predict(cells)[head], ends[:-1]), strict=True):
+                effects.append(EffectCurve(model.sources[name], at[name], grids[name], curve))
+        return sorted(effects, key=lambda effect: -effect.spread) if names is None else effects
+
+
+def effects_table(target: Target, effects: Sequence[EffectCurve]) -> list[list[str | float]]:
+    """As a table: a heading, and then a line for each point of each curve."""
+    codes = plotted_classes(target)
+    lines: list[list[str | float]] = [["column", "value", *(output_label(target, code) for code in codes)]]
+    for source, _, values, answers in effects:
+        for value, numbers in zip(values.tolist(), answers[:, codes].tolist(), strict=True):
+            lines.append(
+                [source.name, value if source.type == "number" else format_cell(source, value), *numbers]
+            )
+    return lines
+
+
+def parse_held_values(model: Model, typed: Mapping[str, object]) -> dict[str, float]:
+    """From cells as they are written, by column."""
+    held = {}
+    for name, cell in typed.items():
+        if (source := model.sources.get(name)) is None:
+            raise InputError(f"The model reads no column “{name}”. It reads {quoted(model.sources, 12)}.")
+        if source.type != "category":
+            held[name] = parse_cell(source, str(cell))
+        elif (key := class_key(str(cell))) in (keys := list(map(class_key, source.classes))):
+            held[name] = float(keys.index(key))
+        else:
+            raise InputError(f"“{name}” has no class “{cell}”. It has {quoted(source.classes, 12)}.")
+    return held
+
+
+def plotted_classes(target: Target) -> range:
+    """The columns of `EffectCurve.predictions` that are worth drawing: two classes say the same thing twice."""
+    return range(1, 2) if len(target.classes) == 2 else range(len(target.classes) or 1)
+
+
+def _grid(values: Floats, are_days: bool) -> Floats:
+    distinct = np.unique(values)
+    if len(distinct) <= EFFECT_POINTS and not (distinct % 1).any():
+        return distinct
+    low, high = np.quantile(values, [TRIMMED, 1 - TRIMMED], method="nearest")
+    if are_days and (weeks := round((high - low) / EFFECT_POINTS / 7)):
+        return np.arange(low, high, 7 * weeks)  # One weekday, or the week's cycle would look like noise.
+    if low == high:
+        low, high = distinct[0], distinct[-1]
+    return np.linspace(float(low), float(high), EFFECT_POINTS)
+
+
+IMPORTANCE_ROWS = (100, 2000)
+N_REPEATS = 10
+IMPORTANCE_WORK = 8 * 10**9
+"""Rows × repeats × columns × parameters: wide models are judged on fewer rows."""
+
+
+class Importance(NamedTuple):
+    mean: float
+    """The mean over the repeats."""
+    std: float
+    """Their standard deviation."""
+
+
+def permutation_importance(model: Model, dataset: Dataset) -> dict[str, Importance]:
+    """Largest first. Dropping columns by it is choosing a model, so test rows count only if all are such."""
+    draws, seen = np.random.default_rng(0), dataset.non_test_rows()
+    size = int(
+        np.clip(IMPORTANCE_WORK // (N_REPEATS * len(model.sources) * len(model.parameters)), *IMPORTANCE_ROWS)
+    )
+    sample = draws.permutation(seen if len(seen) else dataset.rows(Subset.TEST))[:size]
+    rows = np.tile(sample, N_REPEATS)
+    shuffled = np.concatenate([draws.permutation(sample) for _ in range(N_REPEATS)])
+    every, _ = match_columns(model.sources.values(), dataset.table)
+    cells, actual = take_rows(every, rows), true_values(model, dataset, rows)
+
+    def losses() -> Floats:
+        outputs = evaluate(model.schedule, model.parameters, inputs)
+        each = [
+            _row_losses(head.decode(outputs), truth) for head, truth in zip(model.heads, actual, strict=True)
+        ]
+        means: Floats = np.mean(each, axis=0).reshape(N_REPEATS, -1).mean(axis=1)
+        return means
+
+    found = {}
+    with np.errstate(all="ignore"):
+        inputs = model.encode(cells, "F")
+        whole = losses()
+        for name in model.sources:
+            places = [n for n, one in enumerate(model.features) if any(t.column == name for t in one.terms)]
+            kept, mixed = inputs[:, places], {**cells, name: every[name][shuffled]}
+            for place in places:
+                inputs[:, place] = feature_values(model.features[place], model.sources, mixed)
+            rises = np.nan_to_num(losses() - whole, posinf=0, neginf=0)
+            found[name], inputs[:, places] = Importance(float(rises.mean()), float(rises.std(ddof=1))), kept
+    return dict(sorted(found.items(), key=lambda item: -item[1].mean))
+
+
+def importance_title(model: Model) -> str:
+    return f"{'Rise in log loss' if model.is_classifier else 'R² lost'} when the column is shuffled"
+
+
+def _row_losses(predicted: Floats, truth: Floats) -> Floats:
+    """Log loss, or squared error as a share of the variance."""
+    if predicted.shape[1] > 1:
+        return np.where(np.isnan(truth), 0, row_log_losses(predicted, np.nan_to_num(truth).astype(int)))
+    squares: Floats = (predicted[:, 0] - truth) ** 2 / (truth.var() or 1)
+    return squares

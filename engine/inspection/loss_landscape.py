@@ -1,0 +1,171 @@
+"""The loss over a plane of two parameters, with all others held fixed."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute import passes
+from neuroloom.engine.compute.schedule import Schedule, read_parameters, write_parameters
+from neuroloom.engine.inspection.timeline import Timeline
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.training_state import TrainingState
+from neuroloom.engine.training.trainer import TrainingJob
+
+GRID = 31
+FINE_GRID = 121
+MAX_ROWS, MIN_ROWS = 2000, 32
+PASS_WORK = 400_000
+"""Weights × rows for one point of the grid."""
+
+
+class PlaneBounds(NamedTuple):
+    """A rectangle of the plane."""
+
+    x: tuple[float, float]
+    y: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class LossPlane:
+    job: TrainingJob
+    """Its parameters are the ones held fixed."""
+    indices: list[int]
+    """Where the two that vary are in the parameters."""
+
+    def sampled(self) -> "LossPlane":
+        """With evenly spaced training rows, few enough to try a whole grid on."""
+        inputs = self.job.training.inputs
+        most = int(np.clip(PASS_WORK // len(self.job.parameters), MIN_ROWS, MAX_ROWS))
+        rows = np.linspace(0, len(inputs) - 1, min(most, len(inputs))).round().astype(int)
+        training, nothing = self.job.training.take(rows), self.job.training.take(rows[:0])
+        return replace(self, job=replace(self.job, training=training, validation=nothing))
+
+    def parameters_at(self, point: Floats) -> Floats:
+        parameters = self.job.parameters.copy()
+        parameters[self.indices] = point
+        return parameters
+
+    @property
+    def penalties(self) -> tuple[float, float]:
+        settings = self.job.settings
+        return (0.0, 0.0) if settings.optimizer == "perceptron" else (settings.l1, settings.l2)
+
+    def loss(self, point: Floats) -> float:
+        """What training minimises: the mean loss and the penalties."""
+        job, parameters = self.job, self.parameters_at(point)
+        with np.errstate(all="ignore"):
+            penalty = passes.penalty(job.schedule, parameters, *self.penalties)
+            return passes.mean_loss(job.schedule, parameters, job.loss, *job.training) + penalty
+
+    def gradient(self, point: Floats) -> Floats:
+        job, parameters = self.job, self.parameters_at(point)
+        with np.errstate(all="ignore"):
+            signals = passes.forward(job.schedule, parameters, job.training.inputs)
+            _, targets, weights = job.training
+            gradient = passes.backward(
+                job.schedule, parameters, signals, job.loss, targets, row_weights=weights
+            )
+            return (gradient + passes.penalty_gradient(job.schedule, parameters, *self.penalties))[
+                self.indices
+            ]
+
+    def minimum(self) -> Floats | None:
+        """The lowest point, where the loss is a quadratic bowl: one step of Newton's method finds it."""
+        first, *later = self.job.schedule.generations
+        is_linear = not later and all(name == "identity" for name, _ in first.activations)
+        if not is_linear or not self.job.loss.square_factor or self.penalties[0]:
+            return None
+        slope = self.gradient(np.zeros(2))
+        curvature = np.array([self.gradient(unit) - slope for unit in np.eye(2)])
+        return np.linalg.lstsq(curvature, -slope)[0] if np.isfinite(curvature).all() else None
+
+    def losses(self, frame: PlaneBounds, callback: Callable[[], object] = lambda: None) -> Floats:
+        """[FINE_GRID, FINE_GRID], y first: cubics through a coarser grid, exact for a bowl."""
+        grid = np.empty((GRID, GRID))
+        for row, y in enumerate(np.linspace(*frame.y, GRID)):
+            callback()
+            grid[row] = [self.loss(np.array([x, y])) for x in np.linspace(*frame.x, GRID)]
+        highest = grid.max(initial=0, where=np.isfinite(grid))
+        grid = np.nan_to_num(grid, nan=highest, posinf=highest)
+        # Step neurons make cliffs, beside which a cubic would ripple.
+        refine = _interpolation(2 if self.job.schedule.has_thresholds else 4)
+        smooth: Floats = refine @ grid @ refine.T
+        return np.maximum(smooth, 0)
+
+
+def _interpolation(points: int) -> Floats:
+    """[FINE_GRID, GRID]: Lagrange's polynomial through so many of the nearest coarse points."""
+    matrix = np.zeros((FINE_GRID, GRID))
+    for row, place in enumerate(np.linspace(0, GRID - 1, FINE_GRID).tolist()):
+        first = min(max(int(place) + 1 - points // 2, 0), GRID - points)
+        nodes = range(first, first + points)
+        for node in nodes:
+            matrix[row, node] = math.prod(
+                (place - other) / (node - other) for other in nodes if other != node
+            )
+    return matrix
+
+
+def bounds_around(path: Floats, bottom: Floats | None, aspect: float, zoom: float = 1.0) -> PlaneBounds:
+    """Holds the path and the bottom, `aspect` times as wide as high, so both axes have one scale.
+
+    A path that diverges is let go. Sizes and centres come in steps, so the frame stays still in training.
+    """
+    anchors = np.array([path[0]] if bottom is None else [path[0], bottom])
+    reach = 50 * (1 + np.abs(path[0]).max()) if bottom is None else 2 * np.hypot(*(path[0] - bottom)) + 1
+    points = np.vstack([anchors, path[np.hypot(*(path - anchors[-1]).T) <= reach]])
+    if bottom is not None:
+        points = np.vstack([points, 2 * bottom - points])  # Both sides of the bowl.
+    low, high = points.min(axis=0), points.max(axis=0)
+    wanted = max(0.62 * (high - low)[0] / aspect, 0.62 * (high - low)[1], 1.0 if bottom is not None else 1.5)
+    half = 2 ** (np.ceil(3 * np.log2(wanted)) / 3) / zoom
+    centre = path[-1] if zoom > 1 else (low + high) / 2
+    half = max(half, 1e-9 * np.abs(centre).max())
+    x, y = (np.round(centre / half * 6) * half / 6).tolist()
+    return PlaneBounds((x - half * aspect, x + half * aspect), (y - half, y + half))
+
+
+class LossLandscape(NamedTuple):
+    plane: LossPlane
+    """On the sample of rows that was measured."""
+    rows: int
+    """The training rows that it was drawn from."""
+    bounds: PlaneBounds
+    losses: Floats
+    path: Floats
+
+
+def compute_landscape(
+    plane: LossPlane,
+    run: Timeline,
+    aspect: float,
+    zoom: float,
+    earlier: LossLandscape | None,
+    callback: Callable[[], object],
+) -> LossLandscape:
+    """Keeps the losses of an earlier survey of the same network, rows and places, where they still hold."""
+    sample, path = plane.sampled(), run.path(plane.job, plane.indices)
+    frame = bounds_around(path, sample.minimum(), aspect, zoom)
+    origin = np.zeros(2)
+    if (
+        earlier is not None
+        and (earlier.bounds, earlier.plane.penalties, earlier.plane.job.loss)
+        == (frame, sample.penalties, sample.job.loss)
+        and np.array_equal(earlier.plane.parameters_at(origin), sample.parameters_at(origin))
+    ):
+        return earlier._replace(plane=sample, path=path)
+    return LossLandscape(sample, len(plane.job.training.inputs), frame, sample.losses(frame, callback), path)
+
+
+def restart_from_point(project: Project, plan: Schedule, places: list[int], point: Floats) -> None:
+    """A new run begins here. Reset returns here too, unless other parameters have been trained."""
+    parameters = read_parameters(project.network, plan)
+    parameters[places] = point
+    write_parameters(project.network, plan, parameters)
+    project.training, project.weights_matter = TrainingState(), True
+    if plan.trainable.sum() == len(places):
+        project.start_weights = None

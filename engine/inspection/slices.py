@@ -1,0 +1,331 @@
+"""Flat slices through a model's inputs for plotting, along columns or principal components."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.compute.passes import evaluate
+from neuroloom.engine.compute.schedule import Schedule
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import ColumnArrays, Source, match_columns, take_rows
+from neuroloom.engine.model.model import Model, true_values
+
+MIN_PCA_COLUMNS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class PcaPlane:
+    """It lies in the columns' own values, so every point of it is a row that the table could hold."""
+
+    sources: tuple[Source, ...]
+    mean: Floats
+    spread: Floats
+    components: Floats
+    """[2, columns], of length 1 in the standardised columns."""
+    explained_variance_ratio: Floats
+    """The share of all variance along each direction."""
+
+    def transform(self, cells: ColumnArrays) -> Floats:
+        """Where rows fall on the plane, [rows, 2]."""
+        scores: Floats = (_matrix(self.sources, cells) - self.mean) / self.spread @ self.components.T
+        return scores
+
+    def inverse_transform(self, scores: Floats) -> ColumnArrays:
+        values = scores @ self.components * self.spread + self.mean
+        return {source.name: column for source, column in zip(self.sources, values.T, strict=True)}
+
+
+def numeric_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
+    return tuple(source for source in sources if source.type != "category")
+
+
+def fit_pca(sources: tuple[Source, ...], cells: ColumnArrays) -> PcaPlane:
+    """Columns are standardised first, or the one with the largest unit would decide."""
+    values = _matrix(sources, cells)
+    mean, spread = values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
+    # A row of zeros changes nothing, but gives even a single row two directions.
+    centred = np.r_[(values - mean) / spread, np.zeros((1, len(sources)))]
+    _, lengths, directions = np.linalg.svd(centred, full_matrices=False)
+    directions = directions[:2]
+    signs = np.sign(directions[[0, 1], np.abs(directions).argmax(axis=1)])
+    return PcaPlane(
+        sources, mean, spread, directions * signs[:, None], lengths[:2] ** 2 / ((lengths**2).sum() or 1)
+    )
+
+
+def _matrix(sources: tuple[Source, ...], cells: ColumnArrays) -> Floats:
+    return np.column_stack([np.nan_to_num(cells[source.name], nan=source.fill) for source in sources])
+
+
+def first_component(values: Floats, near: Floats | None = None, rounds: int = 20) -> Floats:
+    """Each row's place along the direction in which the rows vary most, by power iteration.
+
+    Starting from places that it should be `near` fixes the sign, and keeps a moving picture from flipping.
+    """
+    centred = values - values.mean(axis=0)
+    centred /= np.abs(centred).max(initial=0) or 1
+    places = np.random.default_rng(0).normal(size=len(values)) if near is None else near
+    for _ in range(rounds):
+        direction = places @ centred
+        places = centred @ (direction / (np.linalg.norm(direction) or 1))
+    return places
+
+
+MAX_POINTS, MAX_WIDE_POINTS, WIDE_INPUTS = 1200, 700, 40
+"""Each frame passes every point through the network, so one with more inputs gets fewer."""
+BINS = 8
+MARGIN = 0.07
+JITTER = 0.33
+CROWD, MAX_CROWDED = 40, 20
+MAX_GRIDS = 5
+BENEATH_ROWS = 0
+CLOSE_DEVIATIONS = 0.25
+"""A slice agrees about a number if it is this close, in standard deviations of the network's predictions."""
+MIN_AGREEMENT = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class PlotSample:
+    """Training and validation rows, thinned out evenly. Test rows are never looked at."""
+
+    rows: Ints
+    cells: ColumnArrays
+    inputs: Floats
+    """The cells as the input neurons receive them."""
+    actual: list[Floats]
+    is_validation: NDArray[np.bool_]
+    total: int
+
+
+def plot_sample(model: Model, dataset: Dataset) -> PlotSample:
+    seen = dataset.non_test_rows()
+    most = MAX_POINTS if len(model.features) <= WIDE_INPUTS else MAX_WIDE_POINTS
+    rows = seen if len(seen) <= most else np.sort(np.random.default_rng(0).choice(seen, most, replace=False))
+    return replace(sample_from_rows(model, dataset, rows), total=len(seen))
+
+
+def sample_from_rows(model: Model, dataset: Dataset, rows: Ints) -> PlotSample:
+    cells = take_rows(match_columns(model.sources.values(), dataset.table)[0], rows)
+    with np.errstate(all="ignore"):
+        inputs = model.encode(cells)
+    is_validation = dataset.parts[rows] == Subset.VALIDATION
+    return PlotSample(rows, cells, inputs, true_values(model, dataset, rows), is_validation, len(rows))
+
+
+@dataclass(frozen=True)
+class SliceAxis:
+    """A number runs from `low` to `high`. A category's classes are bands around 0, 1, 2..."""
+
+    source: Source
+    low: float
+    high: float
+    is_integer: bool = False
+    """Its rows hold whole numbers alone."""
+
+    def cells_at(self, positions: Floats) -> NDArray[Any]:
+        if self.source.type != "category":
+            return positions
+        return np.clip(np.rint(positions), 0, len(self.source.classes) - 1).astype(np.int32)
+
+    def centres(self, count: int) -> Floats:
+        """The middles of this many equal pixels."""
+        return self.low + (np.arange(count) + 0.5) * (self.high - self.low) / count
+
+    def pixels(self, about: int) -> int:
+        """A whole number for each band, so that its edges fall in the right place."""
+        bands = max(1, len(self.source.classes))
+        return max(2, about // bands) * bands
+
+    def positions(self, cells: NDArray[Any], seed: int) -> Floats:
+        """Where rows are drawn; NaN for a missing cell. Rows of one class spread out across its band."""
+        spread = np.random.default_rng(seed).uniform(-JITTER, JITTER, len(cells))
+        if self.source.type == "category":
+            return np.where(cells < 0, np.nan, cells + spread)
+        # So, less widely, do many rows with the same few whole numbers, which would hide each other.
+        distinct = np.unique(cells[~np.isnan(cells)])
+        is_crowded = 1 < len(distinct) <= min(MAX_CROWDED, len(cells) / CROWD) and not (distinct % 1).any()
+        return cells + spread * min(0.4, MARGIN * np.ptp(distinct) / JITTER) if is_crowded else cells
+
+
+def make_axis(source: Source, cells: NDArray[Any]) -> SliceAxis:
+    if source.type == "category":
+        return SliceAxis(source, -0.5, max(1, len(source.classes)) - 0.5)
+    return SliceAxis(source, *padded_range(cells), is_integer=not (cells % 1 > 0).any())
+
+
+def padded_range(values: Floats) -> tuple[float, float]:
+    known = values[np.isfinite(values)]
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+    are_bits = bool(np.isin(known, (0, 1)).all())
+    margin = (high - low) * (0.35 if are_bits else MARGIN) or max(1.0, abs(low) * MARGIN)
+    return low - margin, high + margin
+
+
+def most_informative(model: Model, sample: PlotSample, head: int = 0) -> list[str]:
+    """The model's columns, by the share of the target's variance that each explains alone, in coarse bins."""
+    known = ~np.isnan(sample.actual[head])
+    actual, classes = sample.actual[head][known], model.heads[head].target.classes
+    if len(model.sources) <= 2 or not len(actual):
+        return list(model.sources)
+    target = (actual[:, None] == np.arange(len(classes))).astype(float) if classes else actual[:, None]
+    target = target - target.mean(axis=0)
+
+    def explained(name: str) -> float:
+        values = sample.cells[name][known]
+        if model.sources[name].type != "category":
+            values = np.where(np.isnan(values), model.sources[name].fill, values)
+            values = np.searchsorted(np.quantile(values, np.arange(1, BINS) / BINS), values)
+        _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        sums = np.zeros((len(sizes), target.shape[1]))
+        np.add.at(sums, groups, target)
+        # Each extra group explains a little by chance.
+        return float((sums**2 / sizes[:, None]).sum() - (len(sizes) - 1) * target.var(axis=0).sum())
+
+    return sorted(model.sources, key=explained, reverse=True)
+
+
+def typical_values(model: Model, sample: PlotSample) -> dict[str, float]:
+    """Where columns are held: a number at its median, a category at its commonest class."""
+    held = {}
+    for name, source in model.sources.items():
+        cells = sample.cells[name]
+        if source.type == "category":
+            held[name] = float(np.bincount(cells[cells >= 0], minlength=1).argmax())
+        else:
+            known = np.sort(cells[~np.isnan(cells)])
+            held[name] = float(known[(len(known) - 1) // 2]) if len(known) else source.fill
+    return held
+
+
+class SliceChoice(NamedTuple):
+    head: int = 0
+    columns: tuple[str, ...] = ()
+    """None at all leaves it to `most_informative`."""
+    use_pca: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    sample: PlotSample
+    head: int
+    axes: tuple[SliceAxis, ...]
+    """With one alone, the target runs up the plot."""
+    held: dict[str, float]
+    sources: tuple[Source, ...]
+    """All that the model reads, the most informative first."""
+    plane: PcaPlane | None = None
+    """If there is one, the axes are its directions."""
+    _grids: dict[int, Floats] = field(default_factory=dict, init=False)
+
+    @property
+    def held_sources(self) -> tuple[Source, ...]:
+        varying = self.plane.sources if self.plane else [axis.source for axis in self.axes]
+        names = {source.name for source in varying}
+        return tuple(source for source in self.sources if source.name not in names)
+
+    def with_held(self, held: Mapping[str, float]) -> "Slice":
+        """Columns and classes that the model no longer has are passed over."""
+        known = {
+            source.name: held[source.name]
+            for source in self.sources
+            if source.name in held and (not source.classes or 0 <= held[source.name] < len(source.classes))
+        }
+        return replace(self, held=self.held | known)
+
+    @property
+    def shows_all_columns(self) -> bool:
+        """Every column is on an axis."""
+        return self.plane is None and not self.held_sources
+
+    @cached_property
+    def positions(self) -> list[Floats]:
+        """Where the sample's rows fall along each axis."""
+        cells = self.sample.cells
+        if self.plane:
+            return list(self.plane.transform(cells).T)
+        return [axis.positions(cells[axis.source.name], seed) for seed, axis in enumerate(self.axes, 1)]
+
+    def grid(self, model: Model, pixels: int) -> Floats:
+        """The input neurons' values, [up, across, inputs], with about this many pixels along each axis."""
+        if pixels not in self._grids:
+            if len(self._grids) >= MAX_GRIDS:
+                self._grids.clear()
+            mesh = np.meshgrid(*(axis.centres(axis.pixels(pixels)) for axis in self.axes))
+            inputs = self.inputs_at(model, [one.ravel() for one in mesh])
+            self._grids[pixels] = inputs.reshape(-1, mesh[0].shape[-1], len(model.features))
+        return self._grids[pixels]
+
+    def inputs_at(self, model: Model, places: list[Floats]) -> Floats:
+        """The input neurons' values at these places along each axis."""
+        cells = {name: np.broadcast_to(value, len(places[0])) for name, value in self.held.items()}
+        if self.plane:
+            cells.update(self.plane.inverse_transform(np.column_stack(places)))
+        else:
+            cells.update({a.source.name: a.cells_at(p) for a, p in zip(self.axes, places, strict=True)})
+        return model.encode(cells)
+
+    @cached_property
+    def is_drawn(self) -> Bools:
+        """A row that lacks a value for an axis is not."""
+        return np.asarray(np.isfinite(self.positions).all(axis=0))
+
+    @np.errstate(all="ignore")
+    def agreement(self, model: Model, predicted: Floats) -> "Agreement":
+        """How far what the slice shows beneath each row is what the network `predicted` for that row."""
+        if self.shows_all_columns or not self.is_drawn.any():
+            return Agreement(1.0)
+        if BENEATH_ROWS not in self._grids:
+            self._grids[BENEATH_ROWS] = self.inputs_at(model, [at[self.is_drawn] for at in self.positions])
+        head, predicted = model.heads[self.head], predicted[self.is_drawn]
+        shown = head.decode(evaluate(model.schedule, model.parameters, self._grids[BENEATH_ROWS]))
+        if head.target.classes:
+            return Agreement(
+                float(np.mean(head.target.predict_class(shown) == head.target.predict_class(predicted)))
+            )
+        within = CLOSE_DEVIATIONS * float(predicted.std())
+        return Agreement(float(np.mean(np.isclose(shown, predicted, 1e-9, np.nan_to_num(within)))), within)
+
+
+class Agreement(NamedTuple):
+    fraction: float
+    """Of the rows drawn."""
+    tolerance: float | None = None
+    """For a number, how close counts as agreeing."""
+
+
+def preview_parameters(plan: Schedule, parameters: Floats) -> Floats:
+    """For pictures in motion. float32 takes half the time, but would move a step's tie."""
+    return parameters if plan.has_thresholds else parameters.astype(np.float32)
+
+
+def supports_pca(model: Model) -> bool:
+    return len(numeric_sources(model.sources.values())) >= MIN_PCA_COLUMNS
+
+
+def make_slice(model: Model, sample: PlotSample, choice: SliceChoice) -> Slice:
+    """Whatever part of the choice does not suit this model gives way to the usual."""
+    head = choice.head if choice.head < len(model.heads) else 0
+    ranked, plane = most_informative(model, sample, head), None
+    if choice.use_pca and supports_pca(model):
+        training = take_rows(sample.cells, np.flatnonzero(~sample.is_validation))
+        plane = fit_pca(numeric_sources(model.sources.values()), training)
+        axes = [
+            make_axis(
+                Source(
+                    f"component {n + 1} ({plane.explained_variance_ratio[n]:.0%} of the variance)", "number"
+                ),
+                scores,
+            )
+            for n, scores in enumerate(plane.transform(sample.cells).T)
+        ]
+    else:
+        is_usable = choice.columns and set(choice.columns) <= model.sources.keys()
+        names = choice.columns if is_usable else [name for name in model.sources if name in ranked[:2]]
+        axes = [make_axis(model.sources[name], sample.cells[name]) for name in names]
+    sources = tuple(model.sources[name] for name in ranked)
+    return Slice(sample, head, tuple(axes), typical_values(model, sample), sources, plane)

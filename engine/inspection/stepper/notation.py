@@ -1,0 +1,286 @@
+"""The symbols, numbers and lines from which the stepper's pages are written, as HTML."""
+
+import html
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute.schedule import Schedule
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.functions.activations import ACTIVATIONS
+from neuroloom.engine.functions.losses import LossFunction
+from neuroloom.engine.functions.rounding import snap_to_zero
+from neuroloom.engine.inspection.stepper.worked_step import WorkedStep
+from neuroloom.engine.network.graph import Network
+
+
+class EquationLine(NamedTuple):
+    """`symbol = formula = working = result`, where the working is the formula with the numbers put in."""
+
+    symbol: str
+    formula: str
+    working: str
+    result: float
+    note: str = ""
+    gradient_of: int | None = None
+    """The parameter, if the result is its whole gradient."""
+    update_of: int | None = None
+    """The parameter, if the result is what it becomes."""
+    relation: str = "="
+
+
+@dataclass(frozen=True, eq=False)
+class StepFocus:
+    """The part of the network that is in play."""
+
+    slots: frozenset[int]
+    edges: Ints
+    outputs: Floats
+    """For each slot; NaN where the forward pass has not yet come."""
+    remarks: Mapping[int, str]
+    """Plain text for some slots."""
+    edge_values: Floats | None = None
+    """For each parameter, what the edges in play are to show in place of their weights."""
+
+
+class StepPage(NamedTuple):
+    prose: str
+    lines: list[EquationLine]
+    focus: StepFocus
+
+
+LONGEST_NAME = 6
+MAX_TERMS = 10
+
+
+class Quantity(NamedTuple):
+    symbol: str
+    value: float
+
+
+class Notation:
+    """wᵏⱼᵢ, zᵏⱼ and aᵏⱼ where every edge joins one layer to the next. Else neurons go by name or number."""
+
+    def __init__(self, network: Network, plan: Schedule) -> None:
+        self._inputs = plan.input_count
+        self.names = [network.name(i) for i in plan.neuron_ids]
+        heights = [network.neuron(i).y for i in plan.neuron_ids]
+        spans = [slice(0, plan.input_count), *(generation.slots for generation in plan.generations)]
+        layers = [sorted(range(span.start, span.stop), key=heights.__getitem__) for span in spans]
+        self.order = [slot for layer in layers for slot in layer]
+        """The slots in topological order, and from top to bottom as they are drawn."""
+        self.is_layered = all(
+            (generation.sources >= before.start).all()
+            for before, generation in zip(spans, plan.generations, strict=False)
+        )
+        self._layer = np.repeat(np.arange(len(layers)), [len(layer) for layer in layers]).tolist()
+        if self.is_layered:
+            self._index = {slot: str(n) for layer in layers for n, slot in enumerate(layer, 1)}
+        elif len(set(self.names)) == len(self.names) and max(map(len, self.names)) <= LONGEST_NAME:
+            self._index = dict(enumerate(map(html.escape, self.names)))
+        else:
+            self._index = {slot: str(n) for n, slot in enumerate(self.order, 1)}
+        self._comma = "" if max(map(len, self._index.values())) == 1 else ","
+
+    def of(self, letter: str, slot: int) -> str:
+        return self._indexed(letter, slot, self._index[slot])
+
+    def output(self, slot: int) -> str:
+        return self.plain("x", slot) if slot < self._inputs else self.of("a", slot)
+
+    def plain(self, letter: str, slot: int) -> str:
+        """Without a layer."""
+        return f"<i>{letter}</i><sub>{self._index[slot]}</sub>"
+
+    def weight(self, source: int, target: int) -> str:
+        return self._indexed("w", target, f"{self._index[target]}{self._comma}{self._index[source]}")
+
+    def weights_into(self, slot: int, letter: str) -> str:
+        """Σᵢ wᵏⱼᵢ·aᵏ⁻¹ᵢ"""
+        layer = self._layer[slot] - 1
+        letter = "x" if not layer else letter
+        source = f"<i>{letter}</i>{self._above(layer) if layer else ''}<sub><i>i</i></sub>"
+        weight = self._indexed("w", slot, f"{self._index[slot]}{self._comma}<i>i</i>")
+        return f"Σ<sub><i>i</i></sub> {weight}·{source}"
+
+    def deltas_from(self, slot: int) -> str:
+        """Σₘ wᵏ⁺¹ₘⱼ·δᵏ⁺¹ₘ"""
+        above, m = self._above(self._layer[slot] + 1), "<i>m</i>"
+        weight = f"<i>w</i>{above}<sub>{m}{self._comma}{self._index[slot]}</sub>"
+        return f"Σ<sub>{m}</sub> {weight}·<i>δ</i>{above}<sub>{m}</sub>"
+
+    def key(self) -> str:
+        layer = "<sup><i>k</i></sup>" if self.is_layered else ""
+        before, own = (" of layer <i>k</i> − 1", " of layer <i>k</i>") if self.is_layered else ("", "")
+        return (
+            f"<i>w</i>{layer}<sub><i>ji</i></sub> is the weight from neuron <i>i</i>{before} to neuron "
+            f"<i>j</i>{own}, whose sum is <i>z</i>{layer}<sub><i>j</i></sub> and whose output is "
+            f"<i>a</i>{layer}<sub><i>j</i></sub>."
+            + " A raised number on a letter is its layer, not a power."
+            * self.is_layered
+        )
+
+    def _above(self, layer: int) -> str:
+        return f"<sup>{layer}</sup>" if self.is_layered else ""
+
+    def _indexed(self, letter: str, slot: int, index: str) -> str:
+        return f"<i>{letter}</i>{self._above(self._layer[slot])}<sub>{index}</sub>"
+
+
+def partial_derivative(of: str, by: str) -> str:
+    return f"∂{of}/∂{by}"
+
+
+def aside(words: str) -> str:
+    """Words within a formula."""
+    return f' <span class="aside">{words}</span>'
+
+
+def format_symbols(template: str, **terms: Quantity) -> str:
+    return template.format_map({name: term.symbol for name, term in terms.items()})
+
+
+def format_numbers(template: str, digits: int, **terms: Quantity) -> str:
+    """A negative number stands in brackets, but never in two pairs."""
+    numbers = {name: format_number(term.value, digits) for name, term in terms.items()}
+    text = template.format_map({name: f"({n})" if n[0] == "−" else n for name, n in numbers.items()})
+    return re.sub(r"\((\(−[^() ]*\))\)", r"\1", text)
+
+
+def format_sum(template: str, digits: int, values: Floats, **columns: Floats) -> str:
+    """The template for each of the `values` that it gives. A long sum has its later terms as one."""
+    shown = len(values) if len(values) <= MAX_TERMS + 2 else MAX_TERMS
+    parts = [
+        format_numbers(
+            template, digits, **{name: Quantity("", column[n]) for name, column in columns.items()}
+        )
+        for n in range(shown)
+    ]
+    if shown < len(values):
+        rest = format_numbers("{rest}", digits, rest=Quantity("", values[shown:].sum()))
+        parts.append(rest + aside(f"({len(values) - shown:,} more terms)"))
+    return " + ".join(parts) or "0"
+
+
+DIGITS = 4
+
+
+class StepParameter(NamedTuple):
+    place: int
+    """In the plan's flat array."""
+    term: Quantity
+    source: int | None
+    """The slot that it multiplies; None for a bias."""
+
+
+class StepRow:
+    def __init__(self, step: WorkedStep, notation: Notation, place: int, digits: int = DIGITS) -> None:
+        self.step, self.notation, self.place, self.digits = step, notation, place, digits
+        self.plan, self.settings, self.weights = (
+            step.job.schedule,
+            step.job.settings,
+            snap_to_zero(step.job.parameters),
+        )
+        plan = self.plan
+        self.ends = np.array([(plan.slot_of[s], plan.slot_of[t]) for s, t in plan.links], int).reshape(-1, 2)
+        self.rank = np.argsort(notation.order)
+        self.activations = plan.activations
+        self.softmax = [slot for slot in notation.order if ACTIVATIONS[self.activations[slot]].is_joint]
+        is_zero = snap_to_zero(step.signals.sums[place]) == 0
+        self.sums, self.outputs, self.sent = (
+            np.where(is_zero, snap_to_zero(part[place]), part[place]) for part in step.signals
+        )
+        self.deltas_of = cache(step.deltas)
+        self.deltas = self.deltas_of(place)
+        targets = zip(plan.outputs.tolist(), step.targets[place].tolist(), strict=True)
+        self.targets: dict[int, float] = {slot: y for slot, y in targets if not np.isnan(y)}
+        """By slot. A don't-care has none."""
+        self.is_batch = len(step.rows) > 1
+        self.is_perceptron = step.job.perceptron_rule is not None
+        self.is_penalised = bool(self.settings.l1 or self.settings.l2)
+        self.loss = "<i>ℓ</i>" if self.is_batch else "<i>L</i>"
+        self.cost = "<i>C</i>" if self.is_penalised else "<i>L</i>"
+        self.shared_by = step.job.loss.divisor(1, len(plan.outputs))
+        self.is_weighted = step.row_weights is not None
+        self.weight = Quantity("<i>r</i>", 1.0 if step.row_weights is None else step.row_weights[place])
+
+    def shared(self, template: str) -> str:
+        """One output's term, as it counts in this row's loss."""
+        divided = f"{template} / {self.shared_by}" if self.shared_by > 1 else template
+        return divided + " · {r}" if self.is_weighted else divided
+
+    def format_short(self, value: float) -> str:
+        """For the canvas, which has less room."""
+        return format_number(value, self.digits if self.digits > DIGITS else DIGITS - 1)
+
+    def z(self, slot: int) -> Quantity:
+        return Quantity(self.notation.of("z", slot), self.sums[slot])
+
+    def a(self, slot: int) -> Quantity:
+        return Quantity(self.notation.output(slot), self.outputs[slot])
+
+    def y(self, slot: int) -> Quantity:
+        return Quantity(self.notation.plain("y", slot), self.targets.get(slot, 0.0))
+
+    def delta(self, slot: int) -> Quantity:
+        return Quantity(self.notation.of("δ", slot), self.deltas[slot])
+
+    def by_output(self, formula: LossFunction, slots: list[int]) -> Floats:
+        """The loss's own value or slope at some of the outputs."""
+        outputs, cells = self.plan.outputs, np.zeros(len(self.sums))
+        cells[outputs] = formula(
+            self.sums[None, outputs], self.outputs[None, outputs], self.step.targets[[self.place]]
+        )[0]
+        return cells[slots]
+
+    def can_drop(self, slot: int) -> bool:
+        return bool(self.settings.dropout) and slot in self.plan.hidden
+
+    def mask(self, slot: int) -> Quantity:
+        return Quantity(self.notation.of("d", slot), self.step.keep[self.place, slot])
+
+    def passed_on(self, slot: int) -> Quantity:
+        return Quantity(self.notation.of("ã", slot), self.sent[slot]) if self.can_drop(slot) else self.a(slot)
+
+    def edges(self, slot: int, end: int) -> list[int]:
+        """Those that leave a slot (end 0) or reach it (end 1), in the order of their other ends."""
+        edges = np.flatnonzero(self.ends[:, end] == slot)
+        ordered: list[int] = edges[np.argsort(self.rank[self.ends[edges, 1 - end]])].tolist()
+        return ordered
+
+    def bias(self, slot: int) -> StepParameter | None:
+        """None for one that is switched off, or frozen at 0."""
+        place = self.plan.bias_index(self.plan.neuron_ids[slot])
+        is_used = self.plan.trainable[place] or self.weights[place]
+        return (
+            StepParameter(place, Quantity(self.notation.of("b", slot), self.weights[place]), None)
+            if is_used
+            else None
+        )
+
+    def parameters(self, slot: int) -> list[StepParameter]:
+        sources = [(edge, int(self.ends[edge, 0])) for edge in self.edges(slot, 1)]
+        weights = [
+            StepParameter(e, Quantity(self.notation.weight(s, slot), self.weights[e]), s) for e, s in sources
+        ]
+        return [*weights, *filter(None, [self.bias(slot)])]
+
+    def line(self, result: Quantity, template: str, remark: str = "", **terms: Quantity) -> EquationLine:
+        formula, working = format_symbols(template, **terms), format_numbers(template, self.digits, **terms)
+        return EquationLine(result.symbol, formula, working, result.value, remark)
+
+    def focus(
+        self,
+        slots: Iterable[int],
+        edges: Iterable[int] = (),
+        remarks: Mapping[int, str] | None = None,
+        outputs: Floats | None = None,
+        edge_values: Floats | None = None,
+    ) -> StepFocus:
+        outputs = self.sent if outputs is None else outputs
+        return StepFocus(frozenset(slots), np.array(list(edges), int), outputs, remarks or {}, edge_values)

@@ -1,0 +1,363 @@
+"""The stepper's pages: the forward pass, the loss, backpropagation and the update."""
+
+import html
+from collections.abc import Mapping
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.functions.activations import ACTIVATIONS
+from neuroloom.engine.functions.optimisers import OPTIMISERS, UpdateNotation
+from neuroloom.engine.functions.rounding import snap_to_zero
+from neuroloom.engine.functions.written import IVERSON_NOTE
+from neuroloom.engine.inspection.stepper.notation import (
+    EquationLine,
+    Quantity,
+    StepPage,
+    StepParameter,
+    StepRow,
+    aside,
+    format_numbers,
+    format_sum,
+    format_symbols,
+    partial_derivative,
+)
+
+J = "<sub><i>j</i></sub>"
+MAX_ROWS_SPELLED = 4
+
+
+def _reached(row: StepRow, slot: int) -> Floats:
+    outputs = np.where(row.rank <= row.rank[slot], row.sent, np.nan)
+    outputs[row.softmax] = np.nan
+    return outputs
+
+
+def inputs_page(row: StepRow, about: str, origins: Mapping[int, str]) -> StepPage:
+    """`about` names the row, and `origins` say in plain text what an input or a target is in the table."""
+    inputs = row.notation.order[: row.plan.input_count]
+    outputs = [slot for slot in row.notation.order if slot in row.targets]
+    terms = [(slot, row.a(slot)) for slot in inputs] + [(slot, row.y(slot)) for slot in outputs]
+    lines = [
+        EquationLine(term.symbol, "", "", term.value, html.escape(origins[slot])) for slot, term in terms
+    ]
+    prose = f"{about} gives the inputs <i>x</i> and the targets <i>y</i>. {row.notation.key()}"
+    if len(outputs) < len(row.plan.outputs):
+        prose += " An output without a target is a don't-care, and adds nothing to the loss."
+    return StepPage(prose, lines, row.focus(inputs, outputs=_reached(row, inputs[-1])))
+
+
+def forward_page(row: StepRow, slot: int) -> StepPage:
+    edges, bias, activation = row.edges(slot, 1), row.bias(slot), ACTIVATIONS[row.activations[slot]]
+    weights, received = row.weights[edges], row.sent[row.ends[edges, 0]]
+    formula = row.notation.weights_into(slot, "ã" if row.settings.dropout else "a")
+    working = format_sum("{w}·{a}", row.digits, weights * received, w=weights, a=received)
+    if bias:
+        formula += f" + {bias.term.symbol}"
+        working += format_numbers(" + {b}", row.digits, b=bias.term)
+    lines = [EquationLine(row.z(slot).symbol, formula, working, row.sums[slot])]
+    prose = "The neuron adds up what it receives, each times its weight"
+    if activation.is_joint:
+        prose += ". Its output must wait for the other sums of the softmax."
+    else:
+        prose += f", and applies its activation ({activation.title})."
+        remark = IVERSON_NOTE if activation.is_threshold else ""
+        lines.append(row.line(row.a(slot), activation.notation.value, remark, z=row.z(slot)))
+    if row.can_drop(slot):
+        mask = row.mask(slot)
+        fate = (
+            f"kept, and scaled by 1 / (1 − {row.settings.dropout:g})"
+            if mask.value
+            else "dropped for this row"
+        )
+        lines.append(row.line(row.passed_on(slot), "{d}·{a}", f"dropout: {fate}", d=mask, a=row.a(slot)))
+    remarks = {slot: f"z = {row.format_short(row.sums[slot])}"}
+    return StepPage(prose, lines, row.focus([slot], edges, remarks, _reached(row, slot)))
+
+
+def softmax_forward_page(row: StepRow) -> StepPage:
+    sums = row.sums[row.softmax]
+    # Taking the same from every sum changes no share, and keeps the powers finite.
+    shift = Quantity("<i>c</i>", sums.max() if np.abs(sums).max() > 100 else 0)
+    power = "exp({z} − {c})" if shift.value else "exp({z})"
+    powers = np.exp(sums - shift.value)
+    total = Quantity("<i>S</i>", powers.sum())
+    formula = f"Σ{J} " + format_symbols(power, z=Quantity(f"<i>z</i>{J}", 0), c=shift)
+    working = format_sum(power, row.digits, powers, z=sums, c=np.full(len(sums), shift.value))
+    lines = [
+        EquationLine(
+            total.symbol, formula, working, total.value, "<i>c</i> is the largest sum" * bool(shift.value)
+        )
+    ]
+    lines += [row.line(row.a(s), power + " / {S}", z=row.z(s), c=shift, S=total) for s in row.softmax]
+    remarks = {slot: f"z = {row.format_short(row.sums[slot])}" for slot in row.softmax}
+    prose = "Softmax turns the sums into shares that add up to 1, so each output depends on all of them."
+    return StepPage(prose, lines, row.focus(row.softmax, remarks=remarks))
+
+
+def loss_page(row: StepRow) -> StepPage:
+    step, template = row.step, row.step.job.loss.notation.value
+    slots = [slot for slot in row.notation.order if slot in row.targets]
+    outputs, targets = row.outputs[slots], np.array([row.targets[slot] for slot in slots])
+    cells = row.by_output(step.job.loss.value, slots)
+    formula = f"Σ{J} " + format_symbols(
+        template, a=Quantity(f"<i>a</i>{J}", 0), y=Quantity(f"<i>y</i>{J}", 0)
+    )
+    is_negated = step.job.loss.slope_is_by_sum
+    working = format_sum(template, row.digits, -cells if is_negated else cells, a=outputs, y=targets)
+    if is_negated or row.shared_by > 1 or row.is_weighted:
+        formula, working = "−" * is_negated + formula, "−" * is_negated + f"({working})"
+    prose = f"The loss ({step.job.loss.title.lower()}) says how far the outputs are from the targets"
+    if row.shared_by > 1:
+        formula, working = f"{formula} / {row.shared_by}", f"{working} / {row.shared_by}"
+        prose += f", as a mean over the {row.shared_by} outputs"
+    if row.is_weighted:
+        formula += format_symbols(" · {r}", r=row.weight)
+        working += format_numbers(" · {r}", row.digits, r=row.weight)
+        prose += f", times this row's weight {row.weight.symbol}"
+    lines = [EquationLine(row.loss, formula, working, step.row_loss(row.place))]
+    if row.is_batch:
+        lines.append(_batch_loss(row))
+    if row.is_penalised:
+        lines.append(_cost(row))
+    remarks = {slot: f"y = {row.format_short(y)}" for slot, y in row.targets.items()}
+    return StepPage(prose + ".", lines, row.focus(slots, remarks=remarks))
+
+
+def written_rows(row: StepRow) -> list[int]:
+    """The places in the batch whose terms are written out."""
+    rows = len(row.step.rows)
+    return list(range(rows)) if rows <= MAX_ROWS_SPELLED else [row.place]
+
+
+def divided(row: StepRow) -> str:
+    """What follows a sum over the batch's rows."""
+    return f" / {len(row.step.rows)}" if row.step.job.loss.mean_over_rows else ""
+
+
+def over_batch(row: StepRow, parts: list[str], values: list[float], result: float) -> str:
+    """The mean or sum over the batch, from the parts for `written_rows` and all other rows as one."""
+    rows = len(row.step.rows)
+    if len(parts) < rows:
+        rest = result * row.step.job.loss.divisor(rows, 1) - sum(values)
+        others = format_numbers("{rest}", row.digits, rest=Quantity("", rest))
+        parts = [parts[0] + aside("(this row)"), others + aside(f"(the other {rows - 1:,})")]
+    return f"({' + '.join(parts)}){divided(row)}" if divided(row) else " + ".join(parts)
+
+
+def _batch_loss(row: StepRow) -> EquationLine:
+    step = row.step
+    losses = [step.row_loss(place) for place in written_rows(row)]
+    working = over_batch(row, [format_number(value, row.digits) for value in losses], losses, step.loss)
+    remark = f"the {'mean' if step.job.loss.mean_over_rows else 'sum'} over the batch"
+    return EquationLine("<i>L</i>", f"Σ<sub>rows</sub> {row.loss}{divided(row)}", working, step.loss, remark)
+
+
+def penalties(row: StepRow) -> dict[str, Quantity]:
+    return {
+        "l1": Quantity("<i>λ</i><sub>1</sub>", row.settings.l1),
+        "l2": Quantity("<i>λ</i><sub>2</sub>", row.settings.l2),
+    }
+
+
+def _cost(row: StepRow) -> EquationLine:
+    weights, settings = row.weights[: len(row.ends)], row.settings
+    return row.line(
+        Quantity(row.cost, row.step.cost(row.weights)),
+        "{L}" + " + {l1}·{sizes}" * bool(settings.l1) + " + {l2}/2·{squares}" * bool(settings.l2),
+        "the cost adds a penalty on the weights, but not on the biases",
+        L=Quantity("<i>L</i>", row.step.loss),
+        sizes=Quantity("Σ|<i>w</i>|", np.abs(weights).sum()),
+        squares=Quantity("Σ<i>w</i>²", (weights**2).sum()),
+        **penalties(row),
+    )
+
+
+def _own_slope(row: StepRow, slot: int) -> EquationLine | None:
+    """What the loss itself passes to an output: by its sum under cross-entropy, and else by its output."""
+    loss, written = row.step.job.loss, row.step.job.loss.notation
+    template, total = written.derivative, sum(row.targets.values())
+    if slot in row.softmax and loss.slope_is_by_sum:
+        template = template if total == 1 else "{a}·{total} − {y}"
+    elif slot not in row.targets:
+        return None
+    value = row.by_output(loss.grad, [slot])[0] * row.weight.value / row.shared_by
+    return row.line(
+        Quantity(partial_derivative(row.loss, row.a(slot).symbol), value),
+        row.shared(f"({template})" if row.is_weighted else template),
+        written.note,
+        a=row.a(slot),
+        y=row.y(slot),
+        r=row.weight,
+        total=Quantity(f"Σ{J} <i>y</i>{J}", total),
+    )
+
+
+def _by_output(row: StepRow, slot: int, own: EquationLine | None) -> EquationLine:
+    """∂ℓ/∂a: a share from each neuron that this one feeds, and one from the loss if it is an output."""
+    symbol, edges = partial_derivative(row.loss, row.a(slot).symbol), row.edges(slot, 0)
+    if not edges:
+        return own or EquationLine(symbol, "", "", 0.0, "the loss does not depend on this neuron")
+    weights, deltas = row.weights[edges], row.deltas[row.ends[edges, 1]]
+    formula, value = row.notation.deltas_from(slot), float(weights @ deltas)
+    working = format_sum("{w}·{d}", row.digits, weights * deltas, w=weights, d=deltas)
+    remark = f"a share from each of the {len(edges):,} neurons that it feeds" if len(edges) > 1 else ""
+    if row.can_drop(slot):
+        mask = row.mask(slot)
+        formula, value = f"{mask.symbol}·{formula}", mask.value * value
+        working = format_numbers("{d}", row.digits, d=mask) + f"·({working})"
+    if own is None:
+        return EquationLine(symbol, formula, working, value, remark)
+    remark = "from the loss, and from what it feeds"
+    return EquationLine(
+        symbol, f"{own.formula} + {formula}", f"{own.working} + {working}", own.result + value, remark
+    )
+
+
+def softmax_backward_page(row: StepRow) -> StepPage:
+    """Only under a loss that does not cancel the softmax's slope."""
+    lines, mean = _softmax_slopes(row)
+    prose = "Each softmax sum moves every softmax output, so all their slopes are needed before any <i>δ</i>."
+    return StepPage(prose, [*lines, mean], row.focus(row.softmax))
+
+
+def _softmax_slopes(row: StepRow) -> tuple[list[EquationLine], EquationLine]:
+    lines = [_by_output(row, slot, _own_slope(row, slot)) for slot in row.softmax]
+    outputs, slopes = row.outputs[row.softmax], np.array([line.result for line in lines])
+    working = format_sum("{a}·{slope}", row.digits, outputs * slopes, a=outputs, slope=slopes)
+    formula = f"Σ{J} <i>a</i>{J}·{partial_derivative(row.loss, f'<i>a</i>{J}')}"
+    return lines, EquationLine("<i>M</i>", formula, working, float(outputs @ slopes))
+
+
+def _delta(row: StepRow, slot: int) -> list[EquationLine]:
+    delta, own, a = row.delta(slot), _own_slope(row, slot), row.a(slot)
+    by_sum = own if row.step.job.loss.slope_is_by_sum else None
+    chain = partial_derivative(row.loss, row.z(slot).symbol)
+    if by_sum and not row.edges(slot, 0):
+        return [
+            EquationLine(
+                delta.symbol, f"{chain} = {by_sum.formula}", by_sum.working, delta.value, by_sum.note
+            )
+        ]
+    first = _by_output(row, slot, None if by_sum else own)
+    slope = Quantity(first.symbol, first.result)
+    written = ACTIVATIONS[row.activations[slot]].notation
+    if slot in row.softmax:
+        mean = _softmax_slopes(row)[1]
+        line = row.line(delta, written.derivative, a=a, slope=slope, M=Quantity(mean.symbol, mean.result))
+        return [line._replace(formula=f"{chain} = {line.formula}")]
+    line = row.line(delta, "{slope} · " + written.derivative, written.note, slope=slope, a=a, z=row.z(slot))
+    if by_sum:
+        line = line._replace(
+            formula=f"{by_sum.formula} + {line.formula}", working=f"{by_sum.working} + {line.working}"
+        )
+    return [first, line._replace(formula=f"{chain} = {line.formula}")]
+
+
+def _gradient(row: StepRow, slot: int, parameter: StepParameter) -> EquationLine:
+    step, (place, term, source), z = row.step, parameter, row.z(slot).symbol
+    template = "{d}" if source is None else "{d}·{a}"
+    terms = {"d": row.delta(slot)} | ({} if source is None else {"a": row.passed_on(source)})
+    formula, working = format_symbols(template, **terms), format_numbers(template, row.digits, **terms)
+    chain = f"{partial_derivative(row.loss, z)} · {partial_derivative(z, term.symbol)}"
+    if row.is_batch:
+        sent = np.ones(len(step.rows)) if source is None else snap_to_zero(step.signals.sent[:, source])
+        pairs = [(row.deltas_of(other)[slot], sent[other]) for other in written_rows(row)]
+        parts = [format_numbers(template, row.digits, d=Quantity("", d), a=Quantity("", a)) for d, a in pairs]
+        working = over_batch(row, parts, [d * a for d, a in pairs], step.loss_gradient[place])
+        formula = f"Σ<sub>rows</sub> {formula}{divided(row)}"
+    if source is not None and row.is_penalised:
+        penalty = " + {l1}·sign({w})" * bool(row.settings.l1) + " + {l2}·{w}" * bool(row.settings.l2)
+        formula += format_symbols(penalty, w=term, **penalties(row))
+        working += format_numbers(penalty, row.digits, w=term, **penalties(row))
+    elif not row.is_batch:
+        formula = f"{chain} = {formula}"
+    remark = "" if row.plan.trainable[place] else "frozen"
+    return EquationLine(
+        partial_derivative(row.cost, term.symbol), formula, working, step.gradient[place], remark, place
+    )
+
+
+def backward_page(row: StepRow, slot: int) -> StepPage:
+    lines = _delta(row, slot) + [_gradient(row, slot, parameter) for parameter in row.parameters(slot)]
+    prose = (
+        "<i>δ</i> is how fast the loss grows with this neuron's sum. The sum grows with a weight as fast as "
+        "what that weight multiplies, so by the chain rule its gradient is <i>δ</i> times that."
+    )
+    known = row.notation.order[row.rank[slot] :]
+    remarks = {other: f"δ = {row.format_short(row.deltas[other])}" for other in known}
+    return StepPage(
+        prose, lines, row.focus([slot], row.edges(slot, 1), remarks, edge_values=row.step.gradient)
+    )
+
+
+def gradient_check_line(row: StepRow, line: EquationLine) -> EquationLine:
+    """A gradient line, found again by finite differences."""
+    assert line.gradient_of is not None
+    found, cost = row.step.check_gradient(line.gradient_of), row.cost
+    above, below = (format_number(value, max(12, row.digits)) for value in (found.above, found.below))
+    formula = f"({cost}(<i>w</i> + <i>h</i>) − {cost}(<i>w</i> − <i>h</i>)) / 2<i>h</i>"
+    verdict = (
+        "✓ agrees"
+        if found.agrees
+        else "✗ differs, as happens at a corner or jump of a function, such as ReLU or L1"
+    )
+    working = f"({above} − {below}) / {2 * found.epsilon:.5f}"
+    return EquationLine("", formula, working, found.grad, verdict, relation="≈")
+
+
+def update_page(row: StepRow, slot: int) -> StepPage:
+    optimiser = OPTIMISERS[row.settings.optimizer]
+    rule, title = (row.step.job.perceptron_rule or optimiser).notation, optimiser.title
+    letters = {name: Quantity(f"<i>{name}</i>", 0) for name in "wgmvtxyza"} | {
+        "rate": Quantity("<i>α</i>", 0)
+    }
+    stated = [
+        f"<i>{name}</i> ← {format_symbols(getattr(rule, name), **letters)}"
+        for name in "mvw"
+        if getattr(rule, name)
+    ]
+    rules = ";&nbsp; ".join(stated).replace("(<i>g</i>)", "<i>g</i>")
+    prose = f"{title}: {rules}. The learning rate <i>α</i> is {row.settings.learning_rate:g}"
+    if row.is_perceptron:
+        prose += ", and <i>x</i> is what the weight multiplies."
+    else:
+        prose += f", and <i>g</i> is {partial_derivative(row.cost, '<i>w</i>')}."
+    if "{t}" in rule.w:
+        prose += f" This is update <i>t</i> = {row.step.after.updates:,}."
+    lines = [line for parameter in row.parameters(slot) for line in _update(row, slot, parameter, rule)]
+    return StepPage(prose, lines, row.focus([slot], row.edges(slot, 1)))
+
+
+def _update(row: StepRow, slot: int, parameter: StepParameter, rule: UpdateNotation) -> list[EquationLine]:
+    (place, term, source), before, after = parameter, row.step.before, row.step.after
+    assert before.moments is not None and after.moments is not None and after.parameters is not None
+    if not row.plan.trainable[place] or (row.is_perceptron and slot not in row.targets):
+        reason = "no target" if row.plan.trainable[place] else "frozen"
+        return [EquationLine(term.symbol, "", "", term.value, f"{reason}, so it stays", update_of=place)]
+    numbers = {
+        "w": term.value,
+        "g": row.step.gradient[place],
+        "rate": row.settings.learning_rate,
+        "t": after.updates,
+        "x": 1.0 if source is None else row.sent[source],
+        "y": row.y(slot).value,
+        "z": row.sums[slot],
+        "a": row.outputs[slot],
+    }
+
+    def line(symbol: str, template: str, moments: list[float], value: float) -> EquationLine:
+        terms = {
+            name: Quantity("", n) for name, n in (numbers | dict(zip("mv", moments, strict=True))).items()
+        }
+        return EquationLine(symbol, "", format_numbers(template, row.digits, **terms), value, relation="←")
+
+    old, new = before.moments[:, place].tolist(), after.moments[:, place].tolist()
+    lines = [
+        line(f"<i>{letter}</i>", template, old, value)
+        for letter, template, value in zip("mv", (rule.m, rule.v), new, strict=True)
+        if template
+    ]
+    result = float(snap_to_zero(after.parameters[place]))
+    return [*lines, line(term.symbol, rule.w, new, result)._replace(update_of=place)]

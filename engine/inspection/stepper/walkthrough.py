@@ -1,0 +1,148 @@
+"""A worked step as a small book: its contents, its pages, and the HTML that shows them."""
+
+import html
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from neuroloom.engine.data.encoding import format_cell
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.inspection.slices import sample_from_rows
+from neuroloom.engine.inspection.stepper import pages
+from neuroloom.engine.inspection.stepper.notation import EquationLine, StepPage, StepRow, aside
+from neuroloom.engine.model.model import make_model
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.scaling import current_scaling
+
+MAX_HANDOUT_PARAMETERS = 1000
+TEXTBOOK_LINK = "#textbook"
+SCALED = (
+    "Training works on scaled numbers, so these weights differ from those on the canvas. "
+    f'The <a href="{TEXTBOOK_LINK}">Textbook preset</a> makes them the same.'
+)
+LONGEST_LINE = 72
+"""In letters. Past it, the numbers go below the formula."""
+
+
+class Walkthrough:
+    """Pages are written when they are opened, since a large network has thousands."""
+
+    def __init__(self, row: StepRow, about: str, origins: Mapping[int, str]) -> None:
+        self.row, names = row, row.notation.names
+        neurons = row.notation.order[row.plan.input_count :]
+
+        def each(verb: str, write: Callable[[StepRow, int], StepPage], slots: list[int]) -> None:
+            self._pages += [(f"{verb}: {names[slot]}", partial(write, row, slot)) for slot in slots]
+
+        self._pages: list[tuple[str, Callable[[], StepPage]]] = [
+            ("The row", partial(pages.inputs_page, row, about, origins))
+        ]
+        each("Forward", pages.forward_page, neurons)
+        if row.softmax:
+            self._pages.append(("Forward: softmax", partial(pages.softmax_forward_page, row)))
+        if row.is_perceptron:
+            neurons = [slot for slot in neurons if slot in row.plan.outputs]
+        else:
+            self._pages.append(("The loss", partial(pages.loss_page, row)))
+            if row.softmax and not row.step.job.loss.slope_is_by_sum:
+                self._pages.append(("Backward: softmax", partial(pages.softmax_backward_page, row)))
+            each("Backward", pages.backward_page, neurons[::-1])
+        each("Update", pages.update_page, neurons)
+
+    @property
+    def titles(self) -> list[str]:
+        """Plain text."""
+        return [title for title, _ in self._pages]
+
+    @np.errstate(all="ignore")
+    def page(self, number: int) -> StepPage:
+        return self._pages[number][1]()
+
+
+def make_walkthrough(project: Project, row: StepRow, table_row: int) -> Walkthrough:
+    """Ties the row's numbers to the table's own names and units."""
+    assert project.data is not None
+    model, names = make_model(project.network, project.encoding, row.plan), row.notation.names
+    sample, origins = sample_from_rows(model, project.data, np.array([table_row])), dict(enumerate(names))
+    for slot, feature in enumerate(model.features):
+        column = feature.terms[0].column
+        cell, is_plain = float(sample.cells[column][0]), feature.label == column
+        if is_plain and np.isnan(cell):
+            cell = model.sources[column].fill
+            origins[slot] += ", missing and filled in"
+        if feature.is_scaled:
+            origins[slot] += (
+                f", scaled from {format_cell(model.sources[column], cell)}" if is_plain else ", scaled"
+            )
+    for head, [actual] in zip(model.heads, sample.actual, strict=True):
+        if (head.target.center, head.target.scale) != (0, 1):
+            origins[int(row.plan.outputs[head.positions[0]])] += f", scaled from {format_number(actual, 6)}"
+    about = f"{SCALED} " if current_scaling(project) else ""
+    about += f"Row {table_row + 1:,} of the table"
+    if row.is_batch:
+        about += f", number {row.place + 1:,} of the {len(row.step.rows):,} in this batch,"
+    return Walkthrough(row, about, origins)
+
+
+def style_sheet(muted: str, accent: str) -> str:
+    return (
+        f".aside {{ color: {muted}; font-size: small; }} a {{ color: {accent}; text-decoration: none; }} "
+        "td { padding: 1px 3px; vertical-align: top; white-space: normal; } p { margin: 2px 0 4px; } "
+        "h2 { font-size: medium; margin: 14px 0 0; }"
+    )
+
+
+def page_html(page: StepPage, digits: int, checks: Mapping[int, EquationLine] | None = None) -> str:
+    """With `checks`, each gradient has its check below it, or else a link to its parameter's number."""
+    rows = []
+    for line in page.lines:
+        if checks is None or line.gradient_of is None:
+            rows.append(_line_html(line, digits))
+        elif line.gradient_of in checks:
+            rows += [_line_html(line, digits), _line_html(checks[line.gradient_of], digits)]
+        else:
+            rows.append(_line_html(line, digits, aside(f'<a href="{line.gradient_of}">check</a>')))
+    return f"<p>{page.prose}</p>" * bool(page.prose) + f'<table cellspacing="0">{"".join(rows)}</table>'
+
+
+def _line_html(line: EquationLine, digits: int, link: str = "") -> str:
+    result = format_number(line.result, digits)
+    # Between decimals, a dot is easily misread.
+    working = re.sub(" ?· ?", "&#8201;×&#8201;", line.working) if line.working.strip("()") != result else ""
+    is_long = len(re.sub("<[^>]*>", "", line.formula + line.working)) > LONGEST_LINE
+    right = ("<br>= " if is_long else " = ").join(filter(None, [line.formula, working]))
+    right += " =&nbsp;" * bool(right) + f"<b>{result}</b>"
+    right += f"&nbsp;&nbsp;{aside(f'({line.note})')}" if line.note else ""
+    left = f'<td align="right" style="white-space: nowrap">{line.symbol} {line.relation}</td>'
+    return f"<tr>{left}<td>{right}&nbsp;{link}</td></tr>"
+
+
+def handout_html(walkthrough: Walkthrough, title: str, figure: Callable[[], str]) -> str:
+    """The whole step as one page that needs no other file. `figure` gives an image element."""
+    row = walkthrough.row
+    if len(row.weights) > MAX_HANDOUT_PARAMETERS:
+        raise InputError(
+            f"A handout holds up to {MAX_HANDOUT_PARAMETERS:,} weights and biases, "
+            f"and this network has {len(row.weights):,}."
+        )
+    heading = "One step of training"
+    sections, said = "", set()
+    for number, name in enumerate(walkthrough.titles):
+        page = walkthrough.page(number)
+        # On paper, an explanation is needed only once.
+        text = page_html(page._replace(prose="") if page.prose in said else page, row.digits)
+        sections += f"<h2>{number + 1}. {html.escape(name)}</h2>{text}\n"
+        said.add(page.prose)
+    style = "body { font-family: serif; font-size: 14px; max-width: 52em; margin: auto; } " + style_sheet(
+        "#555555", "black"
+    )
+    return (
+        f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{heading}</title>'
+        f"<style>{style}</style></head><body><h1>{heading}</h1><p>{html.escape(title)}</p>"
+        f"<p>{figure()}</p>"
+        f"<p>Numbers are shown to {row.digits} digits, and worked out in full.</p>\n"
+        f"{sections}</body></html>\n"
+    )

@@ -1,0 +1,136 @@
+"""One step of training with everything in between kept. The engine's own passes give every number."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute import passes
+from neuroloom.engine.compute.schedule import Schedule
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.model.model import Examples, sample_weights
+from neuroloom.engine.project.problems import project_loss
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.training_state import TrainingState
+from neuroloom.engine.training import fit, reference
+from neuroloom.engine.training.trainer import JobCache, Trainer, TrainingJob
+
+MAX_ROWS, MAX_CELLS = 20_000, 5_000_000
+"""For a batch: the training rows to shuffle, and those rows × neurons."""
+EPSILON = 1e-5
+
+
+class GradientCheck(NamedTuple):
+    """A gradient found without the chain rule, as (above − below) / (2·nudge)."""
+
+    epsilon: float
+    above: float
+    below: float
+    grad: float
+    agrees: bool
+
+
+class WorkedStep:
+    @np.errstate(all="ignore")
+    def __init__(self, job: TrainingJob, state: TrainingState) -> None:
+        """The step that a trainer would take next from this state."""
+        self.job, self.before = job, Trainer(job, state).state
+        plan, settings, parameters = job.schedule, job.settings, job.parameters
+        self.rows = reference.next_batch_rows(job, self.before)
+        self.batch = job.training.take(self.rows)
+        self.inputs, self.targets, self.row_weights = self.batch
+        self.keep = reference.next_dropout_mask(job, self.before, len(self.rows))
+        self.signals = passes.forward(plan, parameters, self.inputs, self.keep)
+        self.loss = passes.loss_value(plan, self.signals, job.loss, self.targets, self.row_weights)
+        self.loss_gradient = passes.backward(
+            plan, parameters, self.signals, job.loss, self.targets, self.keep, self.row_weights
+        )
+        self.gradient = self.loss_gradient + passes.penalty_gradient(
+            plan, parameters, settings.l1, settings.l2
+        )
+        self.after = reference.reference_step(job, self.before)
+
+    def _alone(self, place: int) -> tuple[passes.Signals, Examples]:
+        return passes.Signals(*(part[[place]] for part in self.signals)), self.batch.take(np.array([place]))
+
+    def row_loss(self, place: int) -> float:
+        """`place` counts within the batch."""
+        signals, (_, targets, weights) = self._alone(place)
+        return passes.loss_value(self.job.schedule, signals, self.job.loss, targets, weights)
+
+    def deltas(self, place: int) -> Floats:
+        """∂ℓ/∂z of each slot for one row. That is the gradient of its bias, since ∂z/∂b = 1."""
+        job, keep, (signals, (_, targets, weights)) = self.job, self.keep[[place]], self._alone(place)
+        gradient = passes.backward(job.schedule, job.parameters, signals, job.loss, targets, keep, weights)
+        return np.pad(gradient[len(job.schedule.links) :], (job.schedule.input_count, 0))
+
+    def cost(self, parameters: Floats) -> float:
+        """The batch's loss with the penalty, by a forward pass alone. Dropout's mask stays as it is."""
+        plan, settings = self.job.schedule, self.job.settings
+        signals = passes.forward(plan, parameters, self.inputs, self.keep)
+        penalty = passes.penalty(plan, parameters, settings.l1, settings.l2)
+        return passes.loss_value(plan, signals, self.job.loss, self.targets, self.row_weights) + penalty
+
+    @np.errstate(all="ignore")
+    def check_gradient(self, index: int) -> GradientCheck:
+        parameters = self.job.parameters
+        change = np.where(np.arange(len(parameters)) == index, EPSILON, 0)
+        above, below = self.cost(parameters + change), self.cost(parameters - change)
+        slope = (above - below) / (2 * EPSILON)
+        rounding = 1e-14 * max(1, abs(above)) / EPSILON
+        agrees = bool(np.isclose(slope, self.gradient[index], rtol=1e-5, atol=rounding))
+        return GradientCheck(EPSILON, above, below, slope, agrees)
+
+
+def step_for_batch(project: Project, plan: Schedule) -> tuple[WorkedStep, Ints]:
+    """The very next batch of training, and its rows in the table."""
+    assert project.data is not None
+    rows = project.data.rows(Subset.TRAINING)
+    if len(rows) > (most := min(MAX_ROWS, MAX_CELLS // max(1, len(plan.neuron_ids)))):
+        raise InputError(
+            f"A batch can be worked through with up to {most:,} training rows, and there are {len(rows):,}. "
+            "Choose one row instead."
+        )
+    step = WorkedStep(fit.make_job(project, plan), project.training)
+    return step, rows[step.rows]
+
+
+def step_for_row(project: Project, plan: Schedule, row: int) -> WorkedStep:
+    """As if this row of the table were the next batch, all by itself."""
+    model, loss = fit.training_model(project, plan), project_loss(project)
+    assert project.data is not None and loss is not None
+    parts = np.full_like(project.data.parts, Subset.UNUSED)
+    parts[row] = Subset.TRAINING
+    job = JobCache().get_job(model, replace(project.data, parts=parts), loss, project.settings)
+    if job.training.weights is not None:  # Classes are balanced over all training rows.
+        job = replace(
+            job,
+            training=job.training._replace(
+                weights=sample_weights(project.data, np.array([row]), project.settings.balance)
+            ),
+        )
+    return WorkedStep(job, project.training.at_epoch_start())
+
+
+def row_between(project: Project, before: tuple[int, int], after: tuple[int, int]) -> int | None:
+    """The table's row that training used to get from one epoch and cursor to another, if it used just one."""
+    (epoch, cursor), data = before, project.data
+    if data is None or data.table.rows > MAX_ROWS or after not in ((epoch, cursor + 1), (epoch + 1, 0)):
+        return None
+    rows = data.rows(Subset.TRAINING)
+    if cursor >= len(rows) or (after[0] > epoch and cursor + 1 < len(rows)):
+        return None
+    return int(rows[reference.epoch_order(project.settings, len(rows), epoch)[cursor]])
+
+
+def apply_row_step(project: Project, step: WorkedStep) -> None:
+    """Keeps the update. One row out of turn is no part of an epoch, so the run's place stays."""
+    after = step.after
+    assert after.parameters is not None and after.moments is not None
+    if not (np.isfinite(after.parameters).all() and np.isfinite(after.moments).all()):
+        raise InputError("This step would make the weights infinite. Try a lower learning rate.")
+    state = project.training.without_best()
+    state = replace(state, parameters=after.parameters, moments=after.moments, updates=after.updates)
+    fit.store_result(project, step.job.schedule, state)

@@ -1,0 +1,320 @@
+"""Converts raw columns into typed columns of numbers, dates or classes."""
+
+import dataclasses
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.data.encoding import Source
+from neuroloom.engine.data.table import (
+    MISSING_CODE,
+    NUMERIC_DATES,
+    SPREADSHEET_DAYS,
+    Column,
+    ColumnType,
+    ReadOptions,
+    as_number,
+    parse_bool,
+    sort_classes,
+)
+from neuroloom.engine.formatting import format_count, quoted
+from neuroloom.engine.io.inference import InferredType, infer_type, majority_vote, mark_left_out
+from neuroloom.engine.io.missing import (
+    category_na_values,
+    describe_sentinels,
+    find_sentinels,
+    na_lookalike_classes,
+    numeric_na_values,
+)
+from neuroloom.engine.io.parsing import BOOLEAN_UNIT, HOURS_UNIT, may_start_with_the_year
+from neuroloom.engine.io.raw_columns import RawColumn, RawTable, ReadProgress
+from neuroloom.engine.io.schema import ExpectedSchema, match_names_strictly
+from neuroloom.engine.io.text import excerpt, format_line_numbers
+
+MAX_NUMERALS = 200
+MOST_BAD_CELLS_NAMED = 3
+CONVERSIONS = {HOURS_UNIT: "times as hours", BOOLEAN_UNIT: "true as 1 and false as 0"}
+USUAL_DECIMALS = {",": ".", ";": ","}
+"""By separator: spreadsheets use semicolons where the comma is taken."""
+
+
+@dataclass(frozen=True)
+class ConversionContext:
+    """What is known beyond a column's own cells."""
+
+    lines: Ints
+    options: ReadOptions
+    decimal: str | None
+    """As told, or as other columns prove."""
+    day_first: bool | None
+    """The same, or else as in the model's training table."""
+    separator: str
+
+
+def number_column(
+    name: str, cells: RawColumn, survey: InferredType, context: ConversionContext, source: Source | None
+) -> tuple[Column, list[str]]:
+    proved = context.options.decimal or majority_vote(survey.decimal_votes)
+    unsure = next((code for code, number in survey.numbers.items() if number.is_ambiguous), None)
+    decimal, is_doubtful = proved or ".", False
+    if unsure is not None and not proved:
+        decimal, is_doubtful = _likelier_decimal(cells.texts[unsure], cells, survey, context, source)
+    by_text = _readings(cells, survey, decimal, is_told=bool(context.options.decimal))
+    notes = _bad_cell_notes(name, "number", cells, survey, by_text, context.lines)
+    is_mixed = len(survey.decimal_votes) > 1 and not context.options.decimal
+    if is_mixed:
+        notes.append(f"“{name}” mixes decimal points and decimal commas. Both were read as decimal marks.")
+    if unsure is not None and (is_doubtful or is_mixed):
+        notes.append(
+            f"“{name}”: read {excerpt(cells.texts[unsure])} as {by_text[unsure]:.12g}. "
+            "If that is wrong, name the decimal mark."
+        )
+    if unit := next((number.unit for number in survey.numbers.values() if number.unit), ""):
+        notes.append(f"“{name}”: read {CONVERSIONS.get(unit, f'the numbers without their “{unit}”')}.")
+    if survey.flagged:
+        notes.append(f"“{name}”: read the numbers without their flags, as in {excerpt(survey.flagged)}.")
+    values, doubts = _without_stand_ins(name, cells.expand(by_text), context, source)
+    numerals = _numerals(cells, survey, by_text)
+    return Column(name, "number", values, numerals=numerals, unit=unit), notes + doubts
+
+
+def _readings(cells: RawColumn, survey: InferredType, decimal: str, is_told: bool = False) -> list[float]:
+    """The value of each of `cells.texts`. Unless the user named the mark, a cell may prove another."""
+    by_text = [math.nan] * len(cells.texts)
+    for code, number in survey.numbers.items():
+        by_text[code] = number.value(decimal if is_told else number.implied_decimal or decimal)
+    return by_text
+
+
+def _likelier_decimal(
+    example: str, cells: RawColumn, survey: InferredType, context: ConversionContext, source: Source | None
+) -> tuple[str, bool]:
+    """The mark of a column like "1,234" that proves none, and whether that guess needs a note."""
+    usual = USUAL_DECIMALS.get(context.separator)
+    known = context.decimal or (source.decimal if source else None)
+    decimal = known or ("," if usual == "," and "," in example else ".")
+    is_foreign = source and context.separator != (source.separator or ",") and not context.decimal
+    if source and source.fill and is_foreign and usual and usual != decimal:
+        # The two readings lie a thousand times apart, so the median from training tells them apart.
+        def distance(mark: str) -> float:
+            median = float(np.nanmedian(np.abs(cells.expand(_readings(cells, survey, mark)))))
+            return abs(math.log(median) - math.log(abs(source.fill))) if median else math.inf
+
+        return min(decimal, usual, key=distance), True
+    # Where other numbers have decimal points, 1.234 needs no comment.
+    return decimal, known != "." or "," in example
+
+
+def date_column(
+    name: str, cells: RawColumn, survey: InferredType, context: ConversionContext
+) -> tuple[Column, list[str]]:
+    proved = context.options.day_first
+    if proved is None:
+        proved = majority_vote(survey.day_first_votes)
+    orders = (proved, context.day_first, guess_day_first(survey, context.decimal))
+    day_first = next(order for order in orders if order is not None)
+    by_text = [math.nan] * len(cells.texts)
+    for code, moment in survey.dates.items():
+        by_text[code] = moment.value(day_first)
+    column = Column(name, "date", cells.expand(by_text))
+    notes = _bad_cell_notes(name, "date", cells, survey, by_text, context.lines)
+    if (first := next((code for code in survey.dates if not math.isnan(by_text[code])), None)) is not None:
+        reading = (
+            f"“{name}”: read {excerpt(cells.texts[first])} as the date {column.format_value(by_text[first])}."
+        )
+        if number := as_number(cells.texts[first]):
+            column = dataclasses.replace(column, unit=SPREADSHEET_DAYS if number < 1e6 else NUMERIC_DATES)
+            notes.append(reading)
+        elif may_start_with_the_year(cells.texts[code] for code in survey.dates):
+            notes.append(f"{reading} If the year comes first, write it with four digits.")
+    unsure = next((code for code, moment in survey.dates.items() if moment.is_ambiguous), None)
+    if unsure is not None and context.options.day_first is None:
+        example = f"{excerpt(cells.texts[unsure])} is {column.format_value(by_text[unsure])}"
+        reading = f"{'day' if day_first else 'month'} first, so {example}"
+        doubt = "" if proved is not None else " The dates are ambiguous: if that is wrong, name their order."
+        notes.append(f"“{name}”: read dates {reading}.{doubt}")
+    return column, notes
+
+
+def guess_day_first(survey: InferredType, decimal: str | None) -> bool:
+    """Day first if written with dots or beside decimal commas, or if that spaces the dates more evenly."""
+    moments = list(survey.dates.values())
+    if decimal == "," or any(moment.is_dotted for moment in moments):
+        return True
+    by_day, by_month = (np.diff([moment.value(order) for moment in moments]) for order in (True, False))
+    return bool(np.abs(by_day).sum() < np.abs(by_month).sum())
+
+
+def _bad_cell_notes(
+    name: str, kind: str, cells: RawColumn, survey: InferredType, by_text: list[float], lines: Ints
+) -> list[str]:
+    codes = [code for code in survey.counts if math.isnan(by_text[code])]
+    if not codes:
+        return []
+    rows = np.flatnonzero(np.isin(cells.codes, codes))
+    named = ", ".join(
+        f"{excerpt(cells.text(row))} on line {lines[row]}" for row in rows[:MOST_BAD_CELLS_NAMED]
+    )
+    if len(rows) == 1:
+        return [f"“{name}”: {named} is not a {kind}, and counts as missing."]
+    more = ", …" if len(rows) > MOST_BAD_CELLS_NAMED else ""
+    return [f"“{name}”: {len(rows):,} cells are not {kind}s, and count as missing: {named}{more}."]
+
+
+def _without_stand_ins(
+    name: str, values: Floats, context: ConversionContext, source: Source | None
+) -> tuple[Floats, list[str]]:
+    """Infinities, and numbers that the user named as marks, become missing."""
+    notes = []
+    if (infinite := np.isinf(values)).any():
+        cells = format_count(int(infinite.sum()), "infinite value")
+        notes.append(
+            f"“{name}”: counted {cells} as missing, on {format_line_numbers(context.lines[infinite])}."
+        )
+        values = np.where(infinite, np.nan, values)
+    marks = [number for number in map(as_number, context.options.missing) if number is not None]
+    marks += [*context.options.stand_ins.get(name, ()), *(source.stand_ins if source else ())]
+    if marks and (is_marked := np.isin(values, marks)).any():
+        values = np.where(is_marked, np.nan, values)
+    return values, notes
+
+
+def _numerals(cells: RawColumn, survey: InferredType, by_text: list[float]) -> dict[float, str]:
+    if cells.numbers is not None or len(survey.numbers) > MAX_NUMERALS:
+        return {}
+    commonest_last = sorted(survey.numbers, key=lambda code: (survey.counts[code], -code))
+    return {by_text[code]: cells.texts[code] for code in commonest_last if math.isfinite(by_text[code])}
+
+
+def category_column(
+    name: str, kind: ColumnType, cells: RawColumn, options: ReadOptions, source: Source | None
+) -> tuple[Column, list[str]]:
+    """With a model's `source`, cells take the spelling of its classes, and none of those is a mark."""
+    counts = {text: rows for text, rows in zip(cells.texts, cells.counts().tolist(), strict=True) if rows}
+    kept = [*source.classes, *source.spellings] if source else na_lookalike_classes(counts)
+    marks = category_na_values(options, kept)
+    stand_ins = {*options.stand_ins.get(name, ()), *(source.stand_ins if source else ())}
+    present = {
+        text: rows
+        for text, rows in counts.items()
+        if text.casefold() not in marks and not (stand_ins and as_number(text) in stand_ins)
+    }
+    class_of = {text: text for text in present}
+    if source:
+        known = {_key(name): name for name in source.classes}
+        bits = {parse_bool(name): name for name in source.classes}
+        by_bit = bits if len(source.classes) == 2 and bits.keys() == {0, 1} else {}
+        for text in present.keys() - kept:
+            class_of[text] = known.get(_key(text), by_bit.get(parse_bool(text), text))
+    elif not options.keep_case:
+        commonest: dict[str, str] = {}
+        for text in sorted(present, key=lambda text: -present[text]):
+            class_of[text] = commonest.setdefault(_key(text), text)
+    classes = sort_classes(set(class_of.values()))
+    positions = {class_name: position for position, class_name in enumerate(classes)}
+    codes = [positions[class_of[text]] if text in class_of else MISSING_CODE for text in cells.texts]
+    spellings = {text: class_name for text, class_name in class_of.items() if text != class_name}
+    notes = []
+    if spellings:
+        merged = f"{quoted(spellings)} into {quoted(dict.fromkeys(spellings.values()))}"
+        notes.append(f"“{name}”: merged {merged}, as spellings of the same class.")
+    if not source and (rescued := [mark for mark in kept if mark in positions]):
+        notes.append(f"“{name}”: took {quoted(rescued)} as a class like the others, not as a missing value.")
+    spellings |= {raw: class_of[text] for raw, text in cells.cleaned.items() if text in class_of}
+    return Column(name, kind, np.array(codes, np.int32)[cells.codes], classes, spellings), notes
+
+
+def _key(text: str) -> str:
+    """Sets aside letter case, full-width letters and a closing full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
+class TypedColumns(NamedTuple):
+    columns: list[Column]
+    notes: list[str]
+    options: ReadOptions
+    """With the decimal mark and the order of dates filled in."""
+
+
+def convert_columns(file: RawTable, schema: ExpectedSchema, progress: ReadProgress) -> TypedColumns:
+    gathered, names = file.columns, list(file.columns)
+    known = schema.sources_by_name(names)
+    told = match_names_strictly(names, file.options.types)
+    told_stand_ins = match_names_strictly(names, file.options.stand_ins)
+    options = replace(schema.options(file.options), stand_ins=told_stand_ins)
+    declared = {name: "category" if kind == "text" else kind for name, kind in file.types.items()}
+    types = declared | {name: source.type for name, source in known.items()} | told
+    marks = numeric_na_values(options)
+    surveys: dict[str, InferredType] = {}
+    for name, cells in gathered.items():
+        tick = partial(progress, len(surveys) / len(gathered) / 2)
+        tick()
+        surveys[name] = infer_type(name, cells, marks, types.get(name), known.get(name), tick)
+    decimal, day_first = _conventions(list(surveys.values()), list(known.values()), options)
+    context = ConversionContext(file.lines, options, decimal, day_first, options.separator or ",")
+    columns: list[Column] = []
+    notes = []
+    for name, cells in gathered.items():
+        progress((1 + len(columns) / len(gathered)) / 2)
+        kind = surveys[name].type
+        if kind == "number":
+            column, remarks = number_column(name, cells, surveys[name], context, known.get(name))
+        elif kind == "date":
+            column, remarks = date_column(name, cells, surveys[name], context)
+        else:
+            column, remarks = category_column(name, kind, cells, options, known.get(name))
+        columns.append(column)
+        notes += remarks
+        if surveys[name].padded:
+            notes.append(
+                f"“{name}” holds codes such as “{surveys[name].padded}”, so it was read as classes. "
+                "If they are amounts, name its type."
+            )
+    if decimal == "," and options.decimal is None:
+        notes.insert(0, "Took the comma as the decimal mark.")
+    notes += _mark_notes(gathered, columns, marks)
+    if not schema:
+        nominal = [name for name, kind in file.types.items() if kind == "category"]
+        columns = mark_left_out(columns, {*told, *nominal}, file.left_out)
+        notes += _role_notes(columns)
+        notes += [describe_sentinels(name, values) for name, values in find_sentinels(columns).items()]
+    if day_first is None:
+        unsure = (s for s in surveys.values() if any(moment.is_ambiguous for moment in s.dates.values()))
+        day_first = next((guess_day_first(s, decimal) for s in unsure), None)
+    return TypedColumns(columns, notes, replace(options, decimal=decimal, day_first=day_first))
+
+
+def _conventions(
+    surveys: Sequence[InferredType], sources: Sequence[Source], options: ReadOptions
+) -> tuple[str | None, bool | None]:
+    """The decimal mark and the order of dates, as told or as the cells prove; else the order in training."""
+    decimal = options.decimal or majority_vote(sum((s.decimal_votes for s in surveys), Counter[str]()))
+    orders = [options.day_first, majority_vote(sum((s.day_first_votes for s in surveys), Counter[bool]()))]
+    orders += [source.day_first for source in sources]
+    return decimal, next((order for order in orders if order is not None), None)
+
+
+def _mark_notes(
+    gathered: Mapping[str, RawColumn], columns: Sequence[Column], marks: frozenset[str]
+) -> list[str]:
+    found: dict[str, None] = {}
+    places = []
+    for column in columns:
+        cells = gathered[column.name]
+        texts = (cells.texts[code] for code in np.unique(cells.codes[column.missing]))
+        if seen := [text for text in texts if text and text.casefold() in marks]:
+            found |= dict.fromkeys(seen)
+            places.append(column.name)
+    return [f"Read {quoted(found, 8)} as missing, in {quoted(places)}."] if found else []
+
+
+def _role_notes(columns: Sequence[Column]) -> list[str]:
+    return [f"Left out “{column.name}”: {column.left_out}." for column in columns if column.left_out]

@@ -1,0 +1,278 @@
+"""Infers each column's type, and which columns to leave out, such as identifiers and free text."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.encoding import Source
+from neuroloom.engine.data.table import Column, ColumnType, as_number, parse_bool
+from neuroloom.engine.io.parsing import (
+    BOOLEAN_UNIT,
+    COMPACT_DATE,
+    ParsedDate,
+    ParsedNumber,
+    parse_date,
+    parse_date_or_serial,
+    parse_number,
+)
+from neuroloom.engine.io.raw_columns import RawColumn
+from neuroloom.engine.io.schema import POSITIONAL_NAME
+
+Choice = TypeVar("Choice")
+Parsed = TypeVar("Parsed")
+DATE_NAME = re.compile(r"(?<![A-Za-z])(?i:date(?:time)?|datum|fecha|timestamp)(?![a-z])|[a-z]Date(?![a-z])")
+CODE_NAME = re.compile(r"(?i)zip|post ?_?(al|code)|plz|fips|code|(?<![a-z])id(?![a-z])")
+PADDED, LONG_DIGITS = re.compile(r"0\d+"), re.compile(r"\d{16,300}")
+# Statistics offices put letters after a number, such as p for "provisional" and e for "estimated".
+FLAGGED = re.compile(r"(.*\d) [bcdefnpruz]{1,3}")
+MOST_BAD_SHARE = 0.1
+MAX_BAD_WORDS = 3
+MOST_CODES = 10
+TRIAL_CELLS = 2000
+
+
+@dataclass(frozen=True)
+class InferredType:
+    """A column's type, and its distinct cells parsed as that, by their position in `RawColumn.texts`."""
+
+    type: ColumnType
+    counts: Mapping[int, int]
+    """How many rows hold each cell that is not a missing-value mark."""
+    numbers: Mapping[int, ParsedNumber] = field(default_factory=dict)
+    dates: Mapping[int, ParsedDate] = field(default_factory=dict)
+    decimal_votes: Counter[str] = field(default_factory=Counter)
+    day_first_votes: Counter[bool] = field(default_factory=Counter)
+    padded: str = ""
+    """A cell whose leading zeros show that the column's digits are codes."""
+    flagged: str = ""
+    """A cell whose number was read without the letters after it."""
+
+
+def majority_vote(votes: Counter[Choice]) -> Choice | None:
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def infer_type(
+    name: str,
+    cells: RawColumn,
+    na_values: frozenset[str],
+    wanted: ColumnType | None,
+    source: Source | None,
+    callback: Callable[[], None],
+) -> InferredType:
+    """`callback` is called now and then, and may raise to cancel."""
+    rows = cells.counts().tolist()
+    counts = {code: n for code, n in enumerate(rows) if n and cells.texts[code].casefold() not in na_values}
+    if cells.numbers is not None:
+        wanted = "number"
+    if wanted is None and are_dates_in_digits(name, [cells.texts[code] for code in counts]):
+        wanted = "date"
+    if wanted is None and (
+        padded := find_padded_code(name, [cells.texts[code] for code in counts], len(cells.codes))
+    ):
+        return InferredType("category", counts, padded=padded)
+    may_be_bits = wanted == "number" and cells.numbers is None and (not source or 0 <= source.fill <= 1)
+    if may_be_bits and (bits := _bits(cells, counts)):
+        return InferredType("number", counts, numbers=bits)
+    if wanted in (None, "number"):
+        numbers = _parse(parse_number, cells, counts, wanted, callback)
+        flagged = _flagged(cells, counts.keys() - numbers.keys()) if numbers or wanted else {}
+        numbers = _in_one_unit(numbers | flagged, counts, source.unit if source else "")
+        if wanted or (_prevail(numbers, counts) and not _are_codes(numbers, counts)):
+            votes = Counter(number.implied_decimal for number in numbers.values() if number.implied_decimal)
+            if cells.decimal:
+                votes[cells.decimal] += len(cells.codes)
+            example = cells.texts[min(flagged)] if flagged else ""
+            return InferredType("number", counts, numbers=numbers, decimal_votes=votes, flagged=example)
+    if wanted in (None, "date"):
+        moments = _parse(parse_date_or_serial if wanted else parse_date, cells, counts, wanted, callback)
+        if wanted or _prevail(moments, counts):
+            orders = (moment.implied_day_first for moment in moments.values())
+            return InferredType(
+                "date", counts, dates=moments, day_first_votes=Counter(o for o in orders if o is not None)
+            )
+    return InferredType(wanted or "category", counts)
+
+
+def _parse(
+    parse: Callable[[str], Parsed | None],
+    cells: RawColumn,
+    counts: Mapping[int, int],
+    wanted: ColumnType | None,
+    tick: Callable[[], None],
+) -> dict[int, Parsed]:
+    parsed: dict[int, Parsed] = {}
+    for tried, code in enumerate(counts):
+        if tried % TRIAL_CELLS == 0:
+            tick()
+        if (value := parse(cells.texts[code])) is not None:
+            parsed[code] = value
+        elif tried > TRIAL_CELLS and not parsed and not wanted:
+            break
+    return parsed
+
+
+def _flagged(cells: RawColumn, codes: Iterable[int]) -> dict[int, ParsedNumber]:
+    found = ((code, FLAGGED.fullmatch(cells.texts[code])) for code in codes)
+    return {code: number for code, parts in found if parts and (number := parse_number(parts[1]))}
+
+
+def find_padded_code(name: str, texts: list[str], rows: int) -> str:
+    """A cell such as 01013 that shows these digits to be codes. Padded months and hours are shorter.
+
+    So do digits that are too many for a number to tell apart.
+    """
+    long = list(filter(LONG_DIGITS.fullmatch, texts))
+    if len(set(map(float, long))) < len(long) and all(map(str.isdecimal, texts)):
+        return long[0]
+    padded = max(filter(PADDED.fullmatch, texts), key=len, default="")
+    if len(padded) < 3 or not all(map(str.isdecimal, texts)):
+        return ""
+    would_merge = len({text.lstrip("0") for text in texts}) < len(texts)
+    are_few = len(texts) <= min(2 * MOST_CODES, rows / 2)
+    is_long = len(padded) > 4 and sum(text.startswith("0") for text in texts) < len(texts)
+    return padded if would_merge or are_few or is_long or CODE_NAME.search(name) else ""
+
+
+def _bits(cells: RawColumn, counts: Mapping[int, int]) -> dict[int, ParsedNumber]:
+    """TRUE and FALSE as 1 and 0, if the column holds nothing else."""
+    bits = {}
+    for code in counts:
+        if (bit := parse_bool(cells.texts[code])) is None:
+            return {}
+        bits[code] = parse_number(cells.texts[code]) or ParsedNumber(float(bit), float(bit), BOOLEAN_UNIT)
+    return bits if any(bit.unit == BOOLEAN_UNIT for bit in bits.values()) else {}
+
+
+def _in_one_unit(
+    numbers: dict[int, ParsedNumber], counts: Mapping[int, int], usual: str
+) -> dict[int, ParsedNumber]:
+    """5 kg and 500 g cannot be compared as they stand, so only the `usual` or commonest unit counts."""
+    units: Counter[str] = Counter()
+    for code, number in numbers.items():
+        if number.unit:
+            units[number.unit] += counts[code]
+    if len(units) < 2:
+        return numbers
+    kept = ("", usual if usual in units else units.most_common(1)[0][0])
+    return {code: number for code, number in numbers.items() if number.unit in kept}
+
+
+def _prevail(parsed: Mapping[int, object], counts: Mapping[int, int]) -> bool:
+    """Whether the other cells are few enough to be slips, or are a word or two for "no value"."""
+    good = sum(counts[code] for code in parsed)
+    bad = sum(counts.values()) - good
+    has_few_words = len(counts) - len(parsed) <= MAX_BAD_WORDS
+    return bad <= MOST_BAD_SHARE * (good + bad) or (
+        has_few_words and (good > bad or len(parsed) > MOST_CODES)
+    )
+
+
+def _are_codes(numbers: Mapping[int, ParsedNumber], counts: Mapping[int, int]) -> bool:
+    """A few whole numbers and a word that is as regular as they are: 0, 1, 2 and 3+."""
+    commonest_word = max((rows for code, rows in counts.items() if code not in numbers), default=0)
+    is_regular = commonest_word >= max(2, 0.02 * sum(counts.values()))
+    return (
+        is_regular and len(numbers) <= MOST_CODES and all(n.with_point.is_integer() for n in numbers.values())
+    )
+
+
+def are_dates_in_digits(name: str, texts: list[str]) -> bool:
+    """45352 is a date if the name says so; 20240301 also if too many cells fit for chance."""
+    if DATE_NAME.search(name):
+        return bool(texts) and all(as_number(text) and parse_date_or_serial(text) for text in texts)
+    return len(texts) >= 4 and all(COMPACT_DATE.fullmatch(text) and parse_date(text) for text in texts)
+
+
+ROW_NUMBERS = "it numbers the rows"
+SIDE_NOTES = "it has no name and is mostly empty"
+NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
+IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rownames", "unnamed", "userid", "customerid"}
+COUNTER_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "row", "key", "serial", "code"}
+AXIS_WORDS = {"x", "t", "time", "year", "month", "week", "day", "hour", "hours", "age", "step", "epoch"}
+FEWEST_TO_JUDGE = 6
+FEWEST_FOR_A_PATTERN = 20
+MOST_CLASSES = 1000
+
+
+def mark_left_out(
+    columns: Sequence[Column], typed: Collection[str], declared: Mapping[str, str]
+) -> list[Column]:
+    """Fills in `left_out`, where the file has not `declared` it. Columns in `typed` keep their type."""
+    judged = [_judge(column, column.name in typed, position == 0) for position, column in enumerate(columns)]
+    if not all(POSITIONAL_NAME.fullmatch(column.name) for column in columns):
+        judged = [replace(c, left_out=SIDE_NOTES) if _are_side_notes(c) else c for c in judged]
+    judged = [replace(c, left_out=declared[c.name]) if c.name in declared else c for c in judged]
+    if sum(not column.left_out for column in judged) >= 2:
+        return judged
+    # With nothing else to learn from, a count is the x of a curve.
+    return [
+        replace(c, left_out="") if c.left_out == ROW_NUMBERS and not _words(c) & IDENTIFIER_WORDS else c
+        for c in judged
+    ]
+
+
+def _judge(column: Column, is_typed: bool, is_first: bool) -> Column:
+    known = column.values[~column.missing]
+    if not len(known):
+        return replace(column, left_out="every cell is missing")
+    # A lone class beside empty cells is a tick box, and does tell rows apart.
+    if known.min() == known.max() and (column.is_numeric or len(known) == len(column.values)):
+        return replace(column, left_out="it has only one value")
+    if column.type == "text" or (column.type == "category" and not is_typed and _is_text(column, len(known))):
+        return replace(column, type="text", left_out="it is free text or an identifier")
+    if column.type == "number" and not is_typed:
+        return replace(column, left_out=_why_no_quantity(column, known, is_first))
+    return column
+
+
+def _are_side_notes(column: Column) -> bool:
+    """What people jot beside a table, in a column that its header does not name."""
+    return not column.left_out and bool(
+        POSITIONAL_NAME.fullmatch(column.name) and column.missing.mean() > 0.5
+    )
+
+
+def _is_text(column: Column, known: int) -> bool:
+    classes = len(column.classes)
+    if classes == known:
+        return known >= FEWEST_TO_JUDGE or (known > 2 and bool(_words(column) & {"name", *IDENTIFIER_WORDS}))
+    return (classes > FEWEST_FOR_A_PATTERN and 2 * classes > known) or (
+        classes > MOST_CLASSES and 20 * classes > known
+    )
+
+
+def _why_no_quantity(column: Column, known: Floats, is_first: bool) -> str:
+    words = _words(column)
+    is_named_so = bool(words & (IDENTIFIER_WORDS | COUNTER_WORDS))
+    is_unnamed_first = is_first and bool(POSITIONAL_NAME.fullmatch(column.name))
+    if len(known) < 3:
+        return ""
+    if known[-1] == known[0] + len(known) - 1 and np.all(known == known[0] + np.arange(len(known))):
+        is_telling = (is_unnamed_first or len(known) >= FEWEST_FOR_A_PATTERN) and not words & AXIS_WORDS
+        if is_named_so or (is_telling and known[0] in (0, 1)):
+            return ROW_NUMBERS
+    if not (is_named_so or is_unnamed_first) or np.any(known != np.round(known)):
+        return ""
+    distinct = len(np.unique(known))
+    is_unique = distinct >= 0.9 * len(known)
+    if words & IDENTIFIER_WORDS:
+        is_identifier = is_unique or distinct > FEWEST_FOR_A_PATTERN
+    elif is_unnamed_first:
+        is_long = known.min() >= 1000 and known.max() >= 1e6
+        is_identifier = is_unique and is_long and len(known) >= FEWEST_FOR_A_PATTERN
+    else:
+        is_sorted = bool(np.all(known[1:] > known[:-1]))
+        is_identifier = distinct == len(known) >= FEWEST_FOR_A_PATTERN and (is_first or is_sorted)
+    return "it is an identifier" if is_identifier else ""
+
+
+def _words(column: Column) -> set[str]:
+    words = {part.lower() for part in NAME_PARTS.findall(column.name)}
+    # The "number of" something is a quantity.
+    return words - COUNTER_WORDS if "of" in words else words

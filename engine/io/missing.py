@@ -1,0 +1,170 @@
+"""Missing values: NA values such as "n/a", and sentinel values such as −999."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.data import derived
+from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.data.table import Column, ReadOptions, Table, text_key
+
+SPREADSHEET_ERRORS = r"#n/a #na #div/0! #value! #ref! #name? #num! #null! #nv #wert!"
+SIGNS_AND_WORDS = r"? . .. ... - -- --- – — na n/a n.a. n.a nan -nan null (null) <na> nat \n"
+NA_VALUES = frozenset(["", *SIGNS_AND_WORDS.split(), *SPREADSHEET_ERRORS.split()])
+# Among classes these may well be answers: a pain of "none", a cause that is "unknown".
+NUMERIC_NA_VALUES = frozenset(
+    [
+        "none",
+        "nil",
+        "missing",
+        "unknown",
+        "undefined",
+        "not available",
+        "no data",
+        "n.d.",
+        "nd",
+        "k.a.",
+        "*",
+        ":",
+    ]
+)
+PLACE_CODE = re.compile(r"(?!NO|OK)[A-Z]{2}|EMEA|APAC|LATAM")
+ELEMENT = re.compile(r"(?!No)[A-Z][a-z]")
+
+
+def is_na(cell: str) -> bool:
+    key = cell.casefold()
+    return key in NA_VALUES or key in NUMERIC_NA_VALUES
+
+
+def numeric_na_values(options: ReadOptions) -> frozenset[str]:
+    """The marks in a column of numbers or dates, as `text_key` spells them."""
+    return category_na_values(options, ()) | NUMERIC_NA_VALUES.difference(map(text_key, options.not_missing))
+
+
+def category_na_values(options: ReadOptions, classes: Collection[str]) -> frozenset[str]:
+    """The marks in a column that is known to have these classes."""
+    kept = set(map(text_key, [*options.not_missing, *classes])) - {""}
+    return (NA_VALUES - kept) | set(map(text_key, options.missing))
+
+
+def na_lookalike_classes(cells: Collection[str]) -> list[str]:
+    """Going by the company they keep: NA beside EU, Na beside Mg, - beside +."""
+    others = [cell for cell in cells if not is_na(cell)]
+    alike = {
+        "NA": 2 * sum(bool(PLACE_CODE.fullmatch(cell)) for cell in others) >= len(others) > 0,
+        "Na": 2 * sum(bool(ELEMENT.fullmatch(cell)) for cell in others) >= len(others) > 0,
+        "-": "+" in others,
+        "--": "++" in others,
+    }
+    return [mark for mark, is_class in alike.items() if is_class and mark in cells]
+
+
+NINES = re.compile(r"-?9{2,}[789]?(\.9+)?|-9")
+FEWEST_REPEATS = 3
+FEWEST_MEASURES = 8
+"""A column with fewer other values holds codes or steps, among which wide gaps are ordinary."""
+FEWEST_BESIDE_A_ZERO = 30
+MOST_ROWS_JUDGED = 50_000
+
+
+def find_sentinels(columns: Sequence[Column]) -> dict[str, tuple[float, ...]]:
+    """The likely stand-ins of each column that has any: extreme values that recur, far from the rest."""
+    tallies = {
+        c.name: _tally(c.values) for c in columns if c.type == "number" and not c.lag and not c.left_out
+    }
+    found = {name: _apart(values, counts) for name, (values, counts) in tallies.items()}
+    # A logger writes the same stand-in in every column, also where it lies nearer the readings.
+    proven = {value for values in found.values() for value in values if value}
+    for name, (values, _) in tallies.items():
+        if len(values) > FEWEST_MEASURES and not found[name]:
+            ends = ((values[0], values[1:6]), (values[-1], values[-6:-1]))
+            found[name] = tuple(
+                float(end) for end, near in ends if end in proven and np.abs(near - end).min() > np.ptp(near)
+            )
+    return {name: values for name, values in found.items() if values}
+
+
+def describe_sentinels(name: str, values: Sequence[float]) -> str:
+    return f"“{name}” holds {format_sentinels(values)}, far from the rest. If that means no value, name it as missing."
+
+
+def format_sentinels(values: Iterable[float]) -> str:
+    return " and ".join(f"{value:.15g}" for value in sorted(set(values)))
+
+
+def _tally(values: Floats) -> tuple[Floats, Ints]:
+    """The distinct values and their counts. A long column is thinned out, but for its two extremes."""
+    if len(values) > MOST_ROWS_JUDGED:
+        extremes = (values == np.fmin.reduce(values)) | (values == np.fmax.reduce(values))
+        extremes[:: len(values) // MOST_ROWS_JUDGED + 1] = True
+        values = values[extremes]
+    return np.unique(values[~np.isnan(values)], return_counts=True)
+
+
+def _apart(values: Floats, counts: Ints) -> tuple[float, ...]:
+    # Surveys use two codes side by side, such as 98 for "refused" and 99 for "unknown".
+    for low, high in ((1, 1), (2, 0), (0, 2), (1, 0), (0, 1)):
+        rest = slice(low, len(values) - high)
+        ends = [*range(low), *range(len(values) - high, len(values))]
+        if len(values) - len(ends) >= 2 and all(
+            _is_apart(float(values[end]), int(counts[end]), values[rest], counts[rest]) for end in ends
+        ):
+            return tuple(values[ends].tolist())
+    return ()
+
+
+def _is_apart(value: float, rows: int, others: Floats, counts: Ints) -> bool:
+    least, most = float(others[0]), float(others[-1])
+    gap, spread = max(least - value, value - most), most - least
+    if NINES.fullmatch(f"{value:.10g}"):
+        return gap > 2 * spread or (value < -9 and gap > abs(value) / 2) or (value < 0 <= least and rows > 1)
+    if rows < FEWEST_REPEATS:
+        return False
+    if len(others) < FEWEST_MEASURES:
+        return gap > 10 * spread and counts.sum() > rows and (value < 0 or len(others) > 3)
+    if value == 0 < least and len(others) >= FEWEST_BESIDE_A_ZERO and 3 * rows < counts.sum():
+        # An empty field saved as 0, among such measures as blood pressure, which never come near it.
+        low, high = np.quantile(others, (0.05, 0.95), weights=counts, method="inverted_cdf")
+        return bool(3 * gap > high - low)
+    # The only negative value, and no mere next step below the others.
+    is_step = gap <= 2 * np.diff(others[:6]).max() and rows <= 3 * counts[:3].max()
+    return gap > 2 * spread or (value < 0 <= least and not is_step) or (value < 0 and gap > spread)
+
+
+def mask_sentinels(table: Table, found: Mapping[str, Sequence[float]]) -> Table:
+    """With these numbers as missing, here and in every table that is later read like this one."""
+    told = table.options.stand_ins
+    declared = told | {name: (*told.get(name, ()), *values) for name, values in found.items()}
+    columns = tuple(
+        replace(c, values=np.where(np.isin(c.values, found[c.name]), np.nan, c.values))
+        if c.name in found
+        else c
+        for c in table.columns
+    )
+    doubts = {describe_sentinels(name, values) for name, values in found.items()}
+    notes = [note for note in table.notes if note not in doubts]
+    notes += [f"Read {format_sentinels(values)} as missing, in “{name}”." for name, values in found.items()]
+    options = structs.replace(table.options, stand_ins=declared)
+    return derived.recompute_lags(replace(table, columns=columns, notes=tuple(notes), options=options))
+
+
+def with_model_na_values(encoding: Encoding, table: Table) -> Table:
+    """If the table has a model's columns, what means "no value" to the model means that here too."""
+    sources = [source for source in encoding.sources.values() if not source.lag]
+    if not sources or not all(table.find(source.name) for source in sources):
+        return table
+    found, marks = {}, {one.name: one.stand_ins for one in sources}
+    for name, numbers in (marks | {name: one.stand_ins for name, one in encoding.targets.items()}).items():
+        column = table.find(name)
+        if column and column.is_numeric and (new := set(numbers) - set(table.sentinels(column.name))):
+            found[column.name] = sorted(new)
+    table = mask_sentinels(table, found) if found else table
+    words = tuple(dict.fromkeys((*table.options.missing, *(m for one in sources for m in one.missing))))
+    if words == table.options.missing:
+        return table
+    return replace(table, options=structs.replace(table.options, missing=words))

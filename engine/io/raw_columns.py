@@ -1,0 +1,127 @@
+"""What every reader yields: named columns of cells whose types are not yet known."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.data.table import ColumnType, ReadOptions
+from neuroloom.engine.io.missing import is_na
+from neuroloom.engine.io.parsing import parse_number
+from neuroloom.engine.io.text import clean_cell
+
+DIGITS = re.compile(r"0|-?[1-9][0-9]{0,14}")
+MOST_UNTIDY = 1000
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    texts: Sequence[str]
+    """The distinct cells. Once gathered they are tidied, and the empty one comes first."""
+    codes: Ints
+    """Each row's position in `texts`."""
+    numbers: Floats | None = None
+    """In a column of many plain numbers, those are kept here and not as text; NaN for other cells."""
+    decimal: str | None = None
+    """The decimal mark of `numbers`."""
+    cleaned: Mapping[str, str] = field(default_factory=dict)
+    """The tidied text of cells that needed it."""
+
+    def take(self, rows: Bools) -> "RawColumn":
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return replace(self, codes=self.codes[rows], numbers=numbers)
+
+    def counts(self) -> Ints:
+        """How many rows hold each of `texts`."""
+        if len(self.texts) == 1:
+            return np.array([len(self.codes)])
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    def text(self, row: int) -> str:
+        if self.numbers is not None and not np.isnan(self.numbers[row]):
+            return repr(float(self.numbers[row]))
+        return self.texts[int(self.codes[row])]
+
+    def expand(self, values: Sequence[float]) -> Floats:
+        """A number for each row, given one for each of `texts`."""
+        if self.numbers is not None and len(self.texts) == 1:
+            return self.numbers
+        spread: Floats = np.array(values, np.float64)[self.codes]
+        return spread if self.numbers is None else np.where(np.isnan(self.numbers), spread, self.numbers)
+
+
+class RawColumnBuilder:
+    """With a `decimal` mark, numbers are converted as they come, since their text would fill the memory."""
+
+    def __init__(self, decimal: str | None) -> None:
+        self.decimal = decimal
+        self.is_all_digits = True
+        """Every cell so far is a whole number that would be spelled the same after converting it."""
+        self._codes_by_text = {"": 0}
+        self._untidy: dict[str, str] = {}
+        self._codes: list[Ints] = []
+        self._numbers: list[Floats] = []
+
+    def add(self, cells: RawColumn) -> None:
+        """Takes cells as they stand in the file."""
+        known, tidied = self._codes_by_text, list(map(clean_cell, cells.texts))
+        if len(self._untidy) < MOST_UNTIDY:
+            self._untidy |= {raw: text for raw, text in zip(cells.texts, tidied, strict=True) if raw != text}
+        self.is_all_digits = self.is_all_digits and all(map(DIGITS.fullmatch, cells.texts))
+        codes = [known.setdefault(text, len(known)) for text in tidied]
+        self._codes.append(np.array(codes, np.min_scalar_type(-len(known)))[cells.codes])
+        if cells.numbers is not None:
+            self._numbers.append(cells.numbers)
+
+    def convert(self, texts: Sequence[str]) -> RawColumn:
+        numbers = None
+        if self.decimal:
+            numbers = np.array([self._number(text, self.decimal) for text in texts], np.float64)
+            texts = [
+                text if is_left else ""
+                for text, is_left in zip(texts, np.isnan(numbers).tolist(), strict=True)
+            ]
+        codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+        return RawColumn(list(codes), np.array([codes[text] for text in texts], np.int32), numbers)
+
+    def na_values_seen(self) -> list[str]:
+        """The missing-value marks that need not be told apart any more."""
+        return list(filter(is_na, self._codes_by_text)) if self.decimal else [""]
+
+    def finish(self) -> RawColumn:
+        codes, numbers = np.concatenate(self._codes), np.concatenate(self._numbers) if self.decimal else None
+        self._codes, self._numbers = [], []
+        return RawColumn(list(self._codes_by_text), codes, numbers, self.decimal, self._untidy)
+
+    @staticmethod
+    def _number(cell: str, decimal: str) -> float:
+        if "_" not in cell and (decimal == "." or "." not in cell):
+            try:
+                return float(cell.replace(decimal, "."))
+            except ValueError:
+                pass
+        number = parse_number(clean_cell(cell))
+        return number.value(decimal) if number and not number.unit else np.nan
+
+
+ReadProgress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class RawTable:
+    columns: Mapping[str, RawColumn]
+    lines: Ints
+    """Where in the file each row is."""
+    options: ReadOptions
+    """With the guesses about the layout filled in."""
+    notes: Sequence[str] = ()
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    targets: tuple[str, ...] = ()
+    """The last three are what the file itself declares."""
+
+
+def scale_progress(progress: ReadProgress, start: float, end: float) -> ReadProgress:
+    return lambda share: progress(start + (end - start) * share)

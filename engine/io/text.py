@@ -1,0 +1,213 @@
+"""From bytes to rows of text: decompressing, decoding, splitting lines, and citing them in notes."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import shutil
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from neuroloom.engine.arrays import Ints
+from neuroloom.engine.data.table import GUESSED_ENCODINGS, check_unpacked
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import quoted
+
+COMPRESSED: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+UNREADABLE = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"SQLite format": "SQLite", b"\x89HDF": "HDF5"}
+WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
+SIDE_FILE = re.compile(r"(?i)\..*|.*(readme|licen[cs]e).*|index|.*\.(names|info|md|pdf|docx?|html?|png|jpg)")
+CHUNK_BYTES = 1 << 20
+ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError)
+
+
+def decompress(data: bytes, member: str | None) -> tuple[bytes, list[str]]:
+    """The table's own bytes, and notes. `member` picks one among the tables of a zip archive."""
+    notes = []
+    try:
+        if opener := next((opener for start, opener in COMPRESSED.items() if data.startswith(start)), None):
+            packed, plain = opener(io.BytesIO(data)), io.BytesIO()
+            while plain.write(packed.read(CHUNK_BYTES)):
+                check_unpacked(plain.tell(), len(data))
+            data = plain.getvalue()
+        elif (names := zipped_tables(data)) is not None:
+            if member not in names and len(names) != 1:
+                held = f"{quoted(names, 12)}. Unpack it, or name one as the sheet" if names else "no table"
+                raise InputError(f"it is a zip archive that holds {held}.")
+            name = member if member in names else names[0]
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                check_unpacked(archive.getinfo(name).file_size, len(data))
+                data, notes = read_member(archive, name), [f"Read “{name}” from the archive."]
+    except ARCHIVE_ERRORS:
+        raise InputError("it is an archive that is damaged, or locked by a password.") from None
+    for start, kind in UNREADABLE.items():
+        if data.startswith(start) and b"\0" in data[:4096]:
+            raise InputError(f"it is in the {kind} format, which Neuroloom does not read. Save it as CSV.")
+    return data, notes
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """In chunks, since `ZipFile.read` first inflates all there is, whatever size the member declares."""
+    plain = io.BytesIO()
+    with archive.open(name) as member:
+        shutil.copyfileobj(member, plain, CHUNK_BYTES)
+    return plain.getvalue()
+
+
+def zipped_tables(data: bytes) -> list[str] | None:
+    """None unless it is a zip archive, and no workbook."""
+    if not data.startswith(b"PK") or not zipfile.is_zipfile(io.BytesIO(data)):
+        return None
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        names = [member.filename for member in archive.infolist() if not member.is_dir()]
+    if WORKBOOK_PARTS.intersection(names):
+        return None
+    return [name for name in names if not SIDE_FILE.fullmatch(PurePosixPath(name).name)]
+
+
+PROBE_BYTES = 65_536
+
+
+def guess_encoding(data: bytes, usual: str | None = None) -> str:
+    """`usual` is the one that the user named for a like file. It stands unless this one is Unicode."""
+    import chardet
+
+    # Stretches of plain ASCII say nothing about the encoding, and would cost as much as parsing them.
+    later = (data[start : start + PROBE_BYTES] for start in range(PROBE_BYTES, len(data), PROBE_BYTES))
+    telling = (stretch for stretch in later if not stretch.isascii())
+    # chardet takes a start such as "BMI" for a file signature, and a last "é" for cut-off UTF-8.
+    probe = b"".join((data[:4].lower(), data[4:PROBE_BYTES], *telling, b"\n\n"))
+    found = chardet.detect(
+        probe, max_bytes=len(probe), include_encodings=GUESSED_ENCODINGS, compat_names=False
+    )
+    if usual and found["encoding"] in (None, "cp1252"):
+        return usual
+    if found["encoding"] is None:
+        raise InputError("it is a binary file, not a table. Save it as CSV or .xlsx, or unpack it first.")
+    return found["encoding"]
+
+
+def open_text(data: bytes, encoding: str) -> "io.TextIOWrapper[io.BytesIO]":
+    """Every kind of line end comes out as a line feed."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding)
+    except LookupError:
+        raise InputError(f"“{encoding}” is not a known text encoding. Try utf-8 or cp1252.") from None
+
+
+SPACES, ALIGNED, NO_SEPARATOR = "spaces", "aligned", "none"
+SEPARATORS = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "bar": "|",
+    SPACES: SPACES,
+    ALIGNED: ALIGNED,
+    NO_SEPARATOR: NO_SEPARATOR,
+}
+WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\'[^\']*\'(?!\S)|[^ \t\n]+)')
+GAP = re.compile(r"[ \t]{2,}|\t")
+COMMENT = re.compile(r" *(?:#+|%+|//)(?: +(?!of )(?=\S)| *$)")
+HORIZONTAL_RULE = re.compile(r"(?=[\s|+:=-]*$).*?[=-]{3}.*|```\w*")
+# Quotes that some programs put round text, and the guards that keep a spreadsheet from converting it.
+WRAPPED = re.compile(r"""'([^']*)'|="(.*)"|“([^“”]*)”|'([-+]?[\d.,]+)""")
+INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"))
+
+
+class TextRow(NamedTuple):
+    line: int
+    cells: list[str]
+    text: str
+    """The first line that it was read from."""
+    span: int = 1
+
+
+def clean_cell(cell: str) -> str:
+    """A cell without stray spaces, wrapping quotes and invisible characters."""
+    if not (cell.isascii() and cell.isprintable()):
+        cell = unicodedata.normalize("NFC", cell.translate(INVISIBLE))
+    cell = " ".join(cell.split())
+    wrapped = WRAPPED.fullmatch(cell)
+    return wrapped[wrapped.lastindex or 0].strip() if wrapped else cell
+
+
+def split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, breaks at line feeds alone."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def parse_rows(
+    lines: list[str], separator: str, first_line: int = 1, read_line: Callable[[], str] = str
+) -> Iterator[TextRow]:
+    """A quoted cell that runs past the end of `lines` extends them by `read_line`."""
+
+    def lines_from(position: int) -> Iterator[str]:
+        while position < len(lines) or _extend(lines, read_line()):
+            yield lines[position] + "\n"
+            position += 1
+
+    position = 0
+    while position < len(lines):
+        line, span = lines[position], 1
+        if '"' in line and separator not in (SPACES, ALIGNED):
+            reader = csv.reader(lines_from(position), strict=True, **_dialect(separator))
+            try:
+                cells, span = next(reader), reader.line_num
+            except csv.Error:
+                cells = _split_misquoted(line, separator)
+        else:
+            cells = split_line(line, separator)
+        yield TextRow(first_line + position, cells, line, span)
+        position += span
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        return [plain or quoted.replace('""', '"') for quoted, plain in WORD.findall(line)]
+    if separator == ALIGNED:
+        return [cell.strip('"') for cell in GAP.split(line.strip())]
+    return [line] if separator == NO_SEPARATOR else line.split(separator)
+
+
+def _extend(lines: list[str], line: str) -> bool:
+    lines += split_lines(line)
+    return bool(line)
+
+
+def _dialect(separator: str) -> dict[str, Any]:
+    return {"delimiter": "\0" if separator == NO_SEPARATOR else separator, "skipinitialspace": True}
+
+
+def _split_misquoted(line: str, separator: str) -> list[str]:
+    """A quote that is never closed is an ordinary character: it must not swallow the rows below."""
+    line = line.replace('\\"', '""')
+    if line.count('"') % 2 or len(line) > csv.field_size_limit():
+        return split_line(line, separator)
+    return next(csv.reader([line], **_dialect(separator)))
+
+
+PASTED_NAME = "Pasted cells"
+MAX_LINES_NAMED = 5
+
+
+def excerpt(text: str, longest: int = 40) -> str:
+    text = " ".join(text.split())
+    return f"“{text if len(text) <= longest else text[: longest - 1] + '…'}”"
+
+
+def format_line_numbers(lines: Sequence[int] | Ints) -> str:
+    """'line 4', 'lines 4, 9 and 12', 'lines 4, 9, 12, 13, 20 and 80 more'."""
+    shown = [str(line) for line in lines[:MAX_LINES_NAMED]]
+    if len(lines) > MAX_LINES_NAMED:
+        shown.append(f"{len(lines) - MAX_LINES_NAMED:,} more")
+    return f"line {shown[0]}" if len(shown) == 1 else f"lines {', '.join(shown[:-1])} and {shown[-1]}"

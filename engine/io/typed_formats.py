@@ -1,0 +1,417 @@
+"""Readers for sources that state their own column names or types: DataFrames, JSON, ARFF and Orange."""
+
+import csv
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+
+import msgspec
+import numpy as np
+from msgspec import structs
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.data.table import (
+    MAX_COLUMNS,
+    ROW_WEIGHTS,
+    ColumnType,
+    ReadOptions,
+    as_number,
+    check_shape,
+)
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import format_count, quoted
+from neuroloom.engine.io.conversion import MAX_NUMERALS
+from neuroloom.engine.io.inference import LONG_DIGITS, are_dates_in_digits
+from neuroloom.engine.io.raw_columns import RawColumn, RawColumnBuilder, RawTable
+from neuroloom.engine.io.schema import ExpectedSchema, match_names_strictly
+from neuroloom.engine.io.text import clean_cell, excerpt
+from neuroloom.engine.workers import report_progress
+
+if TYPE_CHECKING:
+    from pandas import Series
+
+
+class DeclaredColumn(NamedTuple):
+    name: str
+    cells: RawColumn
+    """As the file spells them; or bare `numbers`, which are spelled only if they must be."""
+    type: ColumnType | None = None
+    """None leaves it to the cells. "text" is a category or free text, whichever the cells look like."""
+    left_out: str = ""
+    is_target: bool = False
+
+
+def raw_text_column(texts: Iterable[str]) -> RawColumn:
+    known: dict[str, int] = {}
+    codes = [known.setdefault(text, len(known)) for text in texts]
+    return RawColumn(list(known), np.array(codes, np.int32))
+
+
+def raw_number_column(numbers: Floats) -> RawColumn:
+    return RawColumn([""], np.zeros(len(numbers), np.int8), numbers, ".")
+
+
+def make_raw_table(
+    fields: Sequence[DeclaredColumn],
+    options: ReadOptions,
+    schema: ExpectedSchema,
+    lines: Ints | None = None,
+    notes: Sequence[str] = (),
+) -> RawTable:
+    """Without `lines`, rows are counted as if under a header."""
+    rows = len(fields[0].cells.codes) if fields else 0
+    if not rows:
+        raise InputError("it has no rows of data.")
+    check_shape(rows, len(fields))
+    names, name_notes = schema.name_columns([clean_cell(field.name) for field in fields], options.names)
+    named = dict(zip(names, fields, strict=True))
+    declared = {name: field.type for name, field in named.items() if field.type}
+    types = declared | {name: source.type for name, source in schema.sources_by_name(names).items()}
+    types |= match_names_strictly(names, options.types)
+    decimal = options.decimal or "."
+    return RawTable(
+        {name: _tidied(field.cells, types.get(name), decimal) for name, field in named.items()},
+        np.arange(rows) + 2 if lines is None else lines,
+        structs.replace(options, header=True, decimal=decimal),
+        [*notes, *name_notes],
+        declared,
+        {name: field.left_out for name, field in named.items() if field.left_out},
+        tuple(name for name, field in named.items() if field.is_target),
+    )
+
+
+def _tidied(cells: RawColumn, kind: ColumnType | None, decimal: str) -> RawColumn:
+    if cells.numbers is not None:
+        if kind in (None, "number"):
+            return cells
+        cells = raw_text_column(
+            "" if np.isnan(n) else repr(n).removesuffix(".0") for n in cells.numbers.tolist()
+        )
+    gatherer = RawColumnBuilder(decimal if kind == "number" and len(cells.texts) > MAX_NUMERALS else None)
+    distinct = gatherer.convert(cells.texts)
+    numbers = None if distinct.numbers is None else distinct.numbers[cells.codes]
+    gatherer.add(RawColumn(distinct.texts, distinct.codes[cells.codes], numbers))
+    return gatherer.finish()
+
+
+def read_dataframe(values: Any, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    import pandas
+
+    columns = pandas.DataFrame(values).items()
+    return make_raw_table(
+        [DeclaredColumn(str(name), _cells(str(name), column)) for name, column in columns], options, schema
+    )
+
+
+def _cells(name: str, column: "Series[Any]") -> RawColumn:
+    """Measurements go as they are. A few values may be classes or codes, which need their spelling."""
+    if column.dtype.kind in "iu" or column.dtype.name.lower() == "float64":
+        distinct = column.dropna().head(100 * MAX_NUMERALS).unique()
+        first = list(map(str, distinct[:MAX_NUMERALS]))
+        may_be_codes = are_dates_in_digits(name, first) or any(map(LONG_DIGITS.fullmatch, first))
+        if len(distinct) > MAX_NUMERALS and not may_be_codes:
+            return raw_number_column(column.to_numpy(np.float64, copy=True, na_value=np.nan))
+    # As text, float32's 0.1 is 0.1, and True and 1 stay apart.
+    codes, texts = column.astype(str).where(column.notna()).factorize()
+    return RawColumn(["", *texts], codes + 1)
+
+
+JSON_START = re.compile(r'\s*(\[\s*[{\[\]]|\{\s*")')
+SECOND_LINE = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
+# Python writes these for missing and infinite numbers, though JSON has no such words.
+NOT_A_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
+LONGEST_PREFIX = 1000
+NO_TABLE = 'it is JSON, but no table. Give a list of records, such as [{"mass": 1.5, "kind": "oak"}, ...].'
+
+
+def is_json(stream: TextIO) -> bool:
+    return bool(JSON_START.match(stream.read(4096).removeprefix("\ufeff")))
+
+
+def read_json(text: str, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    if "NaN" in text or "Infinity" in text:
+        text = NOT_A_NUMBER.sub(lambda found: found[1] or "null", text)
+    decoder = msgspec.json.Decoder()
+    try:
+        document = decoder.decode_lines(text) if SECOND_LINE.match(text) else decoder.decode(text)
+        records, names = _records(document), dict[str, str]()
+        for number, record in enumerate(records):
+            # In place and with each name stored once, which halves the memory.
+            records[number] = {_known(name, names): value for name, value in _flattened(record)}
+    except msgspec.DecodeError as error:
+        raise InputError(f"it is damaged: {error}.") from None
+    except RecursionError:
+        raise InputError("it is JSON that is nested too deeply to be a table.") from None
+    check_shape(len(records), len(names))
+    fields = [
+        DeclaredColumn(name, raw_text_column(_spell(record.get(name)) for record in records))
+        for name in names
+    ]
+    return make_raw_table(fields, options, schema, np.arange(len(records)) + 1)
+
+
+def _known(name: str, names: dict[str, str]) -> str:
+    """The stored copy of a column's name, which is added if it is new."""
+    if name not in names:
+        if len(names) == MAX_COLUMNS:
+            raise InputError(f"it has more columns than the limit of {MAX_COLUMNS:,}.")
+        names[name] = name
+    return names[name]
+
+
+def _records(document: Any) -> list[dict[str, Any]]:
+    """The shapes that pandas writes, and records under one key of a service's answer."""
+    if isinstance(document, list):
+        if all(isinstance(record, dict) for record in document):
+            return document
+        raise InputError(NO_TABLE)
+    parts = list(document.values())
+    if isinstance(document.get("columns"), list) and _is_list_of(document.get("data"), list):
+        names = list(map(str, document["columns"]))
+        if all(len(row) == len(names) for row in document["data"]):
+            return [dict(zip(names, row, strict=True)) for row in document["data"]]
+    elif len(lists := [part for part in parts if _is_list_of(part, dict)]) == 1:
+        return _records(lists[0])
+    elif not lists and _is_list_of(parts, list) and len(set(map(len, parts))) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
+    elif _is_list_of(parts, dict):
+        if all(key.isdecimal() for key in document):
+            return parts
+        if all(part.keys() == parts[0].keys() for part in parts) and all(map(str.isdecimal, parts[0])):
+            return [{name: column[row] for name, column in document.items()} for row in parts[0]]
+    elif not any(isinstance(part, list) for part in parts):
+        return [document]
+    raise InputError(NO_TABLE)
+
+
+def _is_list_of(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    if len(prefix) > LONGEST_PREFIX:
+        raise InputError(f"it nests fields under names of over {LONGEST_PREFIX:,} characters in all.")
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _spell(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+WORD = re.compile(rf"{QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
+# Against the rules, many files leave values that hold spaces unquoted.
+PHRASE = re.compile(rf"{QUOTED}|%.*|[{{}}]|[^\s,{{}}%](?:[^,{{}}%]*[^\s,{{}}%])?")
+SPECIAL = re.compile(r"""['"{}%]""")
+ARFF_START = re.compile(r"@(relation|attribute)\s", re.IGNORECASE)
+ESCAPE = re.compile(r"\\(.)")
+ARFF_TYPES: dict[str, ColumnType] = {
+    **dict.fromkeys(("numeric", "real", "integer"), "number"),
+    "{": "category",
+    "string": "text",
+    "date": "date",
+}
+DATE_PART = re.compile(r"'([^']*)'|([A-Za-z])\2*")
+DATE_CODES = {
+    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d",
+    "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p",
+    "EEE": "%a", "Z": "%z", "X": "%z", "XXX": "%z",
+}  # fmt: skip
+NumberedLines = Iterator[tuple[int, str]]
+
+
+class ArffAttribute(NamedTuple):
+    name: str
+    type: ColumnType
+    details: list[str]
+    """Its classes, or the format of its dates."""
+
+    @property
+    def zero(self) -> str:
+        """What a sparse row means by leaving it out."""
+        if self.type == "category":
+            return self.details[0] if self.details else ""
+        return {"number": "0", "date": "1970-01-01"}.get(self.type, "")
+
+
+def is_arff(first_lines: Sequence[str]) -> bool:
+    return any(ARFF_START.match(line) for _, line in _without_comments(first_lines[:2000]) if line[0] == "@")
+
+
+def read_arff(text: TextIO, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    lines = _without_comments(text)
+    attributes = _attributes(lines)
+    check_shape(sum(1 for _ in lines), len(attributes))
+    text.seek(0)
+    _attributes(lines := _without_comments(text))
+    known = [{_written(attribute.zero): 0} for attribute in attributes]
+    codes, places, weights = array("i"), list[int](), []
+    for place, line in lines:
+        if len(places) % 1000 == 0:
+            report_progress()
+        row, weight = _row(line, place, known)
+        codes.extend(row)
+        places.append(place)
+        weights.append(weight)
+    matrix, notes = np.array(codes, np.int32).reshape(-1, len(attributes)), []
+    fields = []
+    for attribute, words, column in zip(attributes, known, matrix.T, strict=True):
+        texts = [_value(word) if word[0] in "?'\"" else word for word in words]
+        if attribute.type == "date" and attribute.details:
+            texts = [_iso_date(text, attribute.details[0]) for text in texts]
+        if attribute.type == "category" and (strays := sorted(set(texts) - {"", *attribute.details})):
+            notes.append(f"“{attribute.name}” holds {quoted(strays)}, which its header does not declare.")
+        fields.append(DeclaredColumn(attribute.name, RawColumn(texts, column), attribute.type))
+    if set(weights) - {"1"}:
+        fields.append(DeclaredColumn("row weight", raw_text_column(weights), "number", ROW_WEIGHTS))
+    # Declared classes are classes, even if they differ only in case, or look like missing marks.
+    classes = {name for attribute in attributes if attribute.type == "category" for name in attribute.details}
+    exact = structs.replace(options, keep_case=True, not_missing=(*options.not_missing, *sorted(classes)))
+    return make_raw_table(fields, exact, schema, np.array(places), notes)
+
+
+def _without_comments(text: Iterable[str]) -> NumberedLines:
+    stripped = enumerate((line.removeprefix("\ufeff").strip() for line in text), 1)
+    return ((place, line) for place, line in stripped if line and line[0] != "%")
+
+
+def _attributes(lines: NumberedLines) -> list[ArffAttribute]:
+    attributes: list[ArffAttribute] = []
+    for place, line in lines:
+        keyword, *words = _words(WORD, line) or [""]
+        if keyword.lower() == "@data" and attributes:
+            return attributes
+        if keyword.lower() != "@attribute":
+            continue
+        kind = ARFF_TYPES.get(words[1].lower().partition("[")[0]) if len(words) > 1 else None
+        if kind is None:
+            raise InputError(
+                f"the attribute on line {place} is not numeric, nominal, a string or a date: {excerpt(line)}."
+            )
+        details = words[2:]
+        if kind == "category":
+            # A long list of classes may run on over several lines.
+            while "}" not in line and (more := next(lines, None)):
+                line += f" {more[1]}"
+            phrases = _words(PHRASE if "," in line else WORD, line[line.index(words[0]) + len(words[0]) :])
+            details = [phrase for phrase in phrases if phrase not in "{}"]
+        attributes.append(ArffAttribute(_unquoted(words[0]), kind, [_unquoted(word) for word in details]))
+    raise InputError("it starts like an ARFF file, but has no attributes followed by @data.")
+
+
+def _row(line: str, place: int, known: list[dict[str, int]]) -> tuple[list[int], str]:
+    """Each cell's position among the `known` words of its column, and the row's weight."""
+    words = _words(WORD, line) if SPECIAL.search(line) else line.replace(",", " ").split()
+    weight, width = "1", len(known)
+    if len(words) > 3 and (words[-3], words[-1]) == ("{", "}"):
+        words, weight = words[:-3], words[-2]
+        if (number := as_number(weight)) is None or number < 0:
+            raise InputError(f"the weight on line {place}, “{weight}”, is not a number from 0 up.")
+    if words[:1] == ["{"]:
+        row, indices = [0] * width, words[1:-1:2]
+        if len(words) % 2 or words[-1] != "}" or not all(i.isdecimal() and int(i) < width for i in indices):
+            raise InputError(
+                f"line {place} must pair attribute numbers below {width} with values: {excerpt(line)}."
+            )
+        for index, word in zip(map(int, indices), words[2:-1:2], strict=True):
+            row[index] = known[index].setdefault(word, len(known[index]))
+        return row, weight
+    if len(words) != width and len(words := _words(PHRASE, line)) != width:
+        raise InputError(
+            f"line {place} has {format_count(len(words), 'value')} for {format_count(width, 'attribute')}."
+        )
+    return [seen.setdefault(word, len(seen)) for seen, word in zip(known, words, strict=True)], weight
+
+
+def _words(pattern: re.Pattern[str], line: str) -> list[str]:
+    words = pattern.findall(line)
+    return words[:-1] if words and words[-1][0] == "%" else words
+
+
+def _written(value: str) -> str:
+    return "'" + value.replace("\\", "\\\\") + "'"
+
+
+def _value(word: str) -> str:
+    return "" if word == "?" else _unquoted(word)
+
+
+def _unquoted(word: str) -> str:
+    if len(word) < 2 or word[0] not in "'\"" or word[-1] != word[0]:
+        return word
+    return ESCAPE.sub(lambda escape: " " if escape[1] in "nrt" else escape[1], word[1:-1])
+
+
+def _iso_date(text: str, java_format: str) -> str:
+    """A date that does not fit its declared format is left for the general reader."""
+    layout = DATE_PART.sub(lambda part: part[1] or DATE_CODES.get(part[0], part[0]), java_format)
+    try:
+        return datetime.strptime(text, layout).isoformat()
+    except (ValueError, re.error):
+        return text
+
+
+ORANGE_TYPES: dict[str, ColumnType] = {
+    **dict.fromkeys(("c", "continuous", "n", "numeric"), "number"),
+    **dict.fromkeys(("d", "discrete", "categorical"), "category"),
+    **dict.fromkeys(("s", "string", "text"), "text"),
+    **dict.fromkeys(("t", "time"), "date"),
+}
+ORANGE_ROLES = {
+    **dict.fromkeys(("c", "class"), ""),
+    **dict.fromkeys(("m", "meta"), "the file marks it as meta"),
+    **dict.fromkeys(("i", "ignore"), "the file marks it to be ignored"),
+    **dict.fromkeys(("w", "weight"), ROW_WEIGHTS),
+}
+
+
+def orange_separator(first_lines: Sequence[str]) -> str | None:
+    """None unless the second and third lines are Orange's."""
+    if len(first_lines) < 4:
+        return None
+    separator = "\t" if "\t" in first_lines[0] else ","
+    kinds, roles = ([cell.strip() for cell in line.split(separator)] for line in first_lines[1:3])
+    # In place of a type, a column may list its classes.
+    are_kinds = any(kind in ORANGE_TYPES for kind in kinds) and all(
+        k in ORANGE_TYPES or " " in k or not k for k in kinds
+    )
+    are_roles = all(flag in ORANGE_ROLES or "=" in flag for role in roles for flag in role.split())
+    # Single letters in every cell are more likely two rows of data.
+    is_telling = "" in roles or any(
+        len(cell) > 3 and (cell in ORANGE_TYPES or cell in ORANGE_ROLES) for cell in kinds + roles
+    )
+    return separator if are_kinds and are_roles and is_telling else None
+
+
+def read_orange(
+    text: Iterable[str], separator: str, options: ReadOptions, schema: ExpectedSchema
+) -> RawTable:
+    try:
+        names, kinds, roles, *rows = csv.reader(text, delimiter=separator)
+    except (csv.Error, ValueError):
+        raise InputError(
+            "it starts like one of Orange's tables, but has a quote that never closes."
+        ) from None
+    places = [place for place, row in enumerate(rows, 4) if row]
+    rows = [row for row in rows if row]
+    for place, row in zip(places, rows, strict=True):
+        if any(row[len(names) :]):
+            raise InputError(f"line {place} has more cells than the {format_count(len(names), 'column')}.")
+    fields = []
+    for name, kind, role, *texts in list(zip_longest(names, kinds, roles, *rows, fillvalue=""))[: len(names)]:
+        flag = next((flag for flag in role.split() if flag in ORANGE_ROLES), None)
+        declared = ORANGE_TYPES.get(kind.strip(), "category" if kind.strip() else None)
+        cells = raw_text_column("" if text == "~" else text for text in texts)
+        left_out = ORANGE_ROLES[flag] if flag else ""
+        declared = "number" if left_out == ROW_WEIGHTS else declared
+        fields.append(DeclaredColumn(name, cells, declared, left_out, is_target=flag in ("c", "class")))
+    return make_raw_table(fields, options, schema, np.array(places))

@@ -1,1 +1,0 @@
-"""From a goal to a circuit of threshold gates."""

@@ -1,0 +1,149 @@
+"""Integer threshold circuits. Their signals are numbered with the inputs first, then the gates in order."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Ints
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.captions import format_inequality
+from neuroloom.engine.logic.truth import TruthTable
+from neuroloom.engine.network import graph
+from neuroloom.engine.network.graph import GATES, Edge, Network, Neuron
+from neuroloom.engine.network.layout import auto_layout
+
+CIRCUIT_FORMS = {
+    "smallest": "The fewest threshold gates that can be found in the time",
+    "two-level": "A sum of products, with negations folded into the weights",
+    "as-written": "A neuron for each operator",
+}
+DEFAULT_SECONDS = 10.0
+
+
+ROWS_AT_ONCE = 8192
+
+
+class ThresholdGate(NamedTuple):
+    """One gate: it fires when the weighted sum of some earlier signals reaches the threshold."""
+
+    weights: Mapping[int, int]
+    threshold: int
+    output: int | None = None
+    """Which output it is, if any."""
+
+    def fires(self, signals: Sequence[Ints] | Ints) -> Ints:
+        """`signals` is [signals, rows]."""
+        sums = np.zeros(len(signals[0]), np.int64)
+        for signal, weight in self.weights.items():
+            sums += np.int64(weight) * signals[signal]
+        return (sums >= self.threshold).astype(np.int8)
+
+
+def without_unused_gates(gates: Sequence[ThresholdGate], first: int) -> tuple[ThresholdGate, ...]:
+    """Leaves out hidden gates that lead to no output. `first` is the signal number of the first gate."""
+    read = set(range(first))
+    for signal, gate in reversed(list(enumerate(gates, first))):
+        if gate.output is not None or signal in read:
+            read.update([signal, *gate.weights])
+    numbers = {old: new for new, old in enumerate(sorted(read))}
+    kept = (gate for signal, gate in enumerate(gates, first) if signal in read)
+    return tuple(gate._replace(weights={numbers[s]: w for s, w in gate.weights.items()}) for gate in kept)
+
+
+@dataclass(frozen=True)
+class Circuit:
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    gates: tuple[ThresholdGate, ...]
+
+    def truth_table(self) -> TruthTable:
+        patterns = truth.input_patterns(len(self.inputs))
+        values = np.empty((len(patterns), len(self.outputs)), np.int8)
+        for start in range(0, len(patterns), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            signals = list(patterns[rows].T.astype(np.int8, order="C"))
+            for gate in self.gates:
+                signals.append(gate.fires(signals))
+                if gate.output is not None:
+                    values[rows, gate.output] = signals[-1]
+        return TruthTable(self.inputs, self.outputs, values)
+
+    @property
+    def has_skips(self) -> bool:
+        """Whether some wire passes over a layer."""
+        depths = [0] * len(self.inputs)
+        for gate in self.gates:
+            feeding = {depths[signal] for signal in gate.weights}
+            if len(feeding) > 1:
+                return True
+            depths.append(1 + max(feeding, default=0))
+        return False
+
+    def names(self) -> list[str]:
+        """Of every signal."""
+        taken = {*self.inputs, *self.outputs}
+        spare = (name for number in itertools.count(1) if (name := f"g{number}") not in taken)
+        return [
+            *self.inputs,
+            *(next(spare) if g.output is None else self.outputs[g.output] for g in self.gates),
+        ]
+
+    def equations(self) -> list[str]:
+        """'y = [a + b − 2g1 ≥ 1]' for each gate."""
+        names, lines = self.names(), []
+        for name, gate in zip(names[len(self.inputs) :], self.gates, strict=True):
+            terms = [(names[signal], weight) for signal, weight in sorted(gate.weights.items())]
+            lines.append(f"{name} = [{format_inequality(terms, gate.threshold)}]")
+        return lines
+
+    def to_network(self) -> Network:
+        """Laid out. A neuron's id is its signal number."""
+        graph.check_size(len(self.inputs) + len(self.gates), sum(len(gate.weights) for gate in self.gates))
+        names, edges = self.names(), {}
+        neurons = {n: Neuron("input", name, order=n) for n, name in enumerate(self.inputs)}
+        for signal, gate in enumerate(self.gates, len(self.inputs)):
+            neurons[signal] = Neuron(
+                "hidden" if gate.output is None else "output",
+                names[signal],
+                "step",
+                bias=float(-gate.threshold),
+                order=signal if gate.output is None else gate.output,
+                gate=_palette_gate(gate),
+            )
+            edges.update({(source, signal): Edge(float(weight)) for source, weight in gate.weights.items()})
+        network = Network.from_values(neurons, edges)
+        auto_layout(network)
+        return network
+
+
+def _palette_gate(unit: ThresholdGate) -> str:
+    """The gate that has just these numbers, so that it stays that gate when the user adds a wire."""
+    wires = len(unit.weights)
+    for key in ("and", "or", "nand", "nor", "majority") if wires > 1 else ("not",):
+        gate = GATES[key]
+        if set(unit.weights.values()) == {gate.weight} and unit.threshold == gate.threshold(wires, 0):
+            return key
+    return ""
+
+
+XOR = Circuit(
+    ("a", "b"),
+    ("xor",),
+    (
+        ThresholdGate({0: 1, 1: 1}, 1),
+        ThresholdGate({0: -1, 1: -1}, -1),
+        ThresholdGate({2: 1, 3: 1}, 2, output=0),
+    ),
+)
+FULL_ADDER = Circuit(
+    ("a", "b", "cin"),
+    ("sum", "carry"),
+    (ThresholdGate({0: 1, 1: 1, 2: 1}, 2, output=1), ThresholdGate({0: 1, 1: 1, 2: 1, 3: -2}, 1, output=0)),
+)
+READY_CIRCUITS: dict[str, Callable[[], Network]] = {
+    "XOR": XOR.to_network,
+    "Full adder": FULL_ADDER.to_network,
+}

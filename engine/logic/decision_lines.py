@@ -1,0 +1,215 @@
+"""A neuron's decision line over two earlier neurons, or its plane over three, and its values there."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.compute.passes import forward
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.inspection.class_map import MONOTONIC_ACTIVATIONS, inverse_activation
+from neuroloom.engine.logic.captions import LiveParameters, weights_and_threshold
+from neuroloom.engine.logic.goal import project_goal
+from neuroloom.engine.model.model import Head, Model
+from neuroloom.engine.network.graph import Network
+from neuroloom.engine.project import scaling
+from neuroloom.engine.project.project import Project
+
+MAX_LINES = 24
+DRAG_STEPS = 100
+"""A dragged line is placed to at least this part of the plot, so its numbers stay short."""
+BIT_MARGIN = 0.4
+FARTHEST_CORNER = 4
+"""Crossings count towards the frame up to this many times the distance of the farthest line."""
+
+
+class Hyperplane(NamedTuple):
+    """`weights · x + bias = level`, where x holds the outputs of the `axes` neurons."""
+
+    neuron_id: int
+    axes: tuple[int, ...]
+    weights: Floats
+    bias: float
+    level: float = 0.0
+
+    def intersect_box(self, low: Floats, high: Floats) -> Floats:
+        """Where it crosses the edges of a box: a line's two ends, or a plane's corners in order."""
+        corners = np.array(list(itertools.product(*zip(low, high, strict=True))))
+        with np.errstate(all="ignore"):
+            excess = corners @ self.weights + self.bias - self.level
+        found = [
+            corners[a] + (corners[b] - corners[a]) * excess[a] / (excess[a] - excess[b])
+            for a, b in box_edges(len(low))
+            if (excess[a] >= 0) != (excess[b] >= 0) and np.isfinite(excess).all()
+        ]
+        points: Floats = np.array(found).reshape(-1, len(low))
+        if len(points) <= 3:
+            return points
+        flat = np.delete(points - points.mean(axis=0), np.abs(self.weights).argmax(), axis=1)
+        return np.asarray(points[np.arctan2(flat[:, 0], flat[:, -1]).argsort()])
+
+    def moved_through(self, point: Floats, other: Floats | None, spans: Floats) -> "Hyperplane":
+        """Moved onto a point and, with another, turned. The weights keep their size, and the line its sides.
+
+        `spans` are the plot's width and height, in which sizes are measured.
+        """
+        size, weights = float(np.linalg.norm(self.weights * spans)), self.weights
+        step = 10.0 ** math.floor(math.log10(size / DRAG_STEPS))
+        if other is not None and (along := (other - point) / spans).any():
+            across = np.array([-along[1], along[0]]) * size / np.linalg.norm(along)
+            across *= 1 if across @ (self.weights * spans) >= 0 else -1
+            weights = np.array(
+                [_rounded(w / span, step / span) for w, span in zip(across, spans, strict=True)]
+            )
+        return self._replace(weights=weights, bias=_rounded(self.level - float(weights @ point), step))
+
+
+def _rounded(value: float, step: float) -> float:
+    return round(float(value), -math.floor(math.log10(step) + 0.5)) + 0.0
+
+
+def box_edges(dimensions: int) -> list[tuple[int, int]]:
+    """Pairs of corners, which are numbered as binary patterns."""
+    return [(a, b) for a, b in itertools.combinations(range(2**dimensions), 2) if (a ^ b).bit_count() == 1]
+
+
+def neuron_hyperplane(
+    network: Network, live: LiveParameters, neuron_id: int, axes: tuple[int, ...], level: float = 0.0
+) -> Hyperplane:
+    weights, threshold = weights_and_threshold(network, neuron_id, live)
+    return Hyperplane(neuron_id, axes, np.array([weights.get(i, 0.0) for i in axes]), -threshold, level)
+
+
+def threshold_neurons(network: Network, axes: Sequence[int]) -> list[int]:
+    """The step and sign neurons that read nothing but these, and so have a line among them."""
+    graph = network.graph
+    readers = sorted({i for axis in axes for i in graph.succ[axis]})
+    found = [
+        i
+        for i in readers
+        if graph.nodes[i]["activation"] in THRESHOLD_ACTIVATIONS and graph.pred[i].keys() <= set(axes)
+    ]
+    return found[:MAX_LINES]
+
+
+def set_hyperplane(project: Project, line: Hyperplane) -> None:
+    """As if its numbers had been typed."""
+    network = project.network
+    weights = zip(line.axes, line.weights.tolist(), strict=True)
+    scaling.set_shown_weights(
+        project, {(i, line.neuron_id): w for i, w in weights if network.graph.has_edge(i, line.neuron_id)}
+    )
+    if network.neuron(line.neuron_id).has_bias:
+        scaling.set_shown_biases(project, {line.neuron_id: line.bias})
+
+
+def plot_bounds(lines: Sequence[Hyperplane], points: Floats) -> tuple[Floats, Floats]:
+    """The low and high corners of a frame for the points, widened to the lines if any would miss it."""
+    low, high = points.min(axis=0) - BIT_MARGIN, points.max(axis=0) + BIT_MARGIN
+    lines = [line for line in lines if 1e-9 < np.abs(line.weights).max() < 1e9 and abs(line.bias) < 1e9]
+    if all(len(line.intersect_box(low, high)) for line in lines):
+        return low, high
+    nearest = [one.weights * (one.level - one.bias) / (one.weights @ one.weights) for one in lines]
+    reach, crossings = FARTHEST_CORNER * max(1, np.abs(nearest).max()), []
+    for pair in itertools.combinations(lines, 2):
+        matrix, sums = np.array([one.weights for one in pair]), [one.level - one.bias for one in pair]
+        if (
+            np.linalg.matrix_rank(matrix) == 2
+            and np.abs(crossing := np.linalg.solve(matrix, sums)).max() < reach
+        ):
+            crossings.append(crossing)
+    points = np.vstack([points, *nearest, *crossings])
+    margin = 0.2 * np.ptp(points, axis=0).max()
+    return np.floor(points.min(axis=0) - margin), np.ceil(points.max(axis=0) + margin)
+
+
+class NeuronSpace(NamedTuple):
+    neuron_id: int
+    axes: tuple[int, ...]
+    is_direct: bool
+    """The axes are the neuron's own sources. Otherwise they are the network's inputs."""
+
+
+def neuron_spaces(network: Network) -> list[NeuronSpace]:
+    """The whole network first, then each output on its own, and then the hidden neurons."""
+    graph, inputs = network.graph, tuple(network.inputs)
+    direct = []
+    for neuron_id, sources in graph.pred.items():
+        if len(sources) in (2, 3) and not ACTIVATIONS[graph.nodes[neuron_id]["activation"]].is_joint:
+            kinds = {graph.nodes[i]["activation"] for i in sources if graph.nodes[i]["kind"] != "input"}
+            if len(sources) == 2 or kinds <= THRESHOLD_ACTIVATIONS:
+                direct.append(
+                    NeuronSpace(neuron_id, tuple(weights_and_threshold(network, neuron_id)[0]), True)
+                )
+    direct.sort(key=lambda one: (graph.nodes[one.neuron_id]["kind"] != "output", one.neuron_id))
+    outputs = network.outputs if len(inputs) in (2, 3) else []
+    whole = [
+        NeuronSpace(i, inputs, False)
+        for i in outputs
+        if graph.pred[i] and NeuronSpace(i, inputs, True) not in direct
+    ]
+    return whole + direct
+
+
+class NeuronResponse:
+    """What a space's neuron says, read as the truth table reads it."""
+
+    def __init__(
+        self, network: Network, live: LiveParameters, model: Model | None, space: NeuronSpace
+    ) -> None:
+        self._network, self._live, self.space = network, live, space
+        self._slot = live[0].slot_of[space.neuron_id]
+        self._name = network.neuron(space.neuron_id).activation
+        self.activation = ACTIVATIONS[self._name]
+        heads = [head for head in model.heads if head.finish == "clip" and head.gain[1] > 0] if model else []
+        self._head: Head | None = next(
+            (h for h in heads if live[0].outputs[h.positions[0]] == self._slot), None
+        )
+        self.threshold = 0.0 if self.activation.is_signed else 0.5
+        """The output from which it counts as 1."""
+        if head := self._head:
+            self.threshold = (head.target.cutoff - head.offset[1]) / head.gain[1]
+
+    def corners(self) -> Floats:
+        """In the order of a truth table's rows."""
+        signs = [self._network.neuron(i).activation == "sign" for i in self.space.axes]
+        return np.array(list(itertools.product(*([-1.0 if sign else 0.0, 1.0] for sign in signs))))
+
+    def lines(self) -> list[Hyperplane]:
+        network, live, (neuron_id, axes, is_direct) = self._network, self._live, self.space
+        if not is_direct:
+            return [neuron_hyperplane(network, live, i, axes) for i in threshold_neurons(network, axes)]
+        if self._name not in MONOTONIC_ACTIVATIONS:
+            return []
+        return [
+            neuron_hyperplane(network, live, neuron_id, axes, inverse_activation(self._name, self.threshold))
+        ]
+
+    @np.errstate(all="ignore")
+    def values(self, places: Floats) -> Floats:
+        if not self.space.is_direct:
+            return forward(*self._live, places).outputs[:, self._slot]
+        line = neuron_hyperplane(self._network, self._live, *self.space[:2])
+        return self.activation.apply((places @ line.weights + line.bias)[:, None])[:, 0]
+
+    def are_true(self, values: Floats) -> Bools:
+        if head := self._head:
+            outputs = np.broadcast_to(values[:, None], (len(values), head.positions[0] + 1))
+            return np.asarray(head.target.predict_class(head.decode(outputs)) == 1)
+        return values >= self.threshold
+
+
+def goal_at_corners(project: Project, space: NeuronSpace) -> Ints | None:
+    """The goal's value at each corner, if the neuron is an output and the axes are the goal's inputs."""
+    inputs, output = project.encoding.inputs, project.encoding.outputs.get(space.neuron_id)
+    if project.data is None or len(project.data.inputs) != len(space.axes):
+        return None
+    if output is None or output.class_name == "0" or not inputs.keys() >= set(space.axes):
+        return None
+    goal, names = project_goal(project), tuple(inputs[i].label for i in space.axes)
+    if goal is None or set(names) != set(goal.inputs) or output.target not in goal.outputs:
+        return None
+    return goal.with_inputs(names).values[:, goal.outputs.index(output.target)]

@@ -1,1 +1,0 @@
-"""Making exercises, checking an answer against one, and marking many."""

@@ -1,1 +1,0 @@
-"""The search for the circuit with the fewest gates."""

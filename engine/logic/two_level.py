@@ -1,0 +1,118 @@
+"""Irredundant sums of products: as formulas, and as circuits of two layers."""
+
+import itertools
+
+import numpy as np
+
+from neuroloom.engine.arrays import Bools, Ints
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.circuit import Circuit, ThresholdGate
+from neuroloom.engine.logic.expression import GoalFormulas, chain, variable
+from neuroloom.engine.logic.solver import Deadline, LinearProgram
+from neuroloom.engine.logic.truth import TruthTable
+
+MAX_PRODUCTS = 4096
+MAX_INPUTS_COVERED_EXACTLY = 7
+COVER_NODES = 50
+"""A limit on nodes rather than seconds gives the same answer every time."""
+Product = tuple[tuple[int, int], ...]
+"""The inputs that it reads, each with the value that it asks for."""
+
+
+class TooManyProducts(InputError):
+    def __init__(self) -> None:
+        super().__init__(f"As a sum of products this takes more than the limit of {MAX_PRODUCTS:,} products.")
+
+
+def sum_of_products(wanted: Ints) -> list[Product]:
+    """No product or literal can be left out. Up to 7 inputs, HiGHS looks for the fewest products."""
+    inputs = len(wanted).bit_length() - 1
+    products = _minato_morreale(_as_integer(wanted == 1), _as_integer(wanted != 0), 0, inputs)[0]
+    if len(products) > 2 and inputs <= MAX_INPUTS_COVERED_EXACTLY:
+        fewest = _fewest_primes(wanted, inputs)
+        products = fewest if fewest and len(fewest) <= len(products) else products
+    return sorted(products, key=lambda product: (len(product), product))
+
+
+def as_formulas(table: TruthTable) -> GoalFormulas:
+    outputs = {}
+    for name, wanted in zip(table.outputs, table.values.T, strict=True):
+        products = ([variable(table.inputs[n], not value) for n, value in p] for p in sum_of_products(wanted))
+        outputs[name] = chain("or", [chain("and", literals) for literals in products])
+    return GoalFormulas(table.inputs, outputs)
+
+
+def two_level_circuit(table: TruthTable) -> Circuit:
+    """Outputs share products. A lone literal needs no gate, and a lone product is the output itself."""
+    hidden: dict[Product, int] = {}
+    outputs = []
+    for output, wanted in enumerate(table.values.T):
+        products = sum_of_products(wanted)
+        if len(products) == 1:
+            outputs.append(_conjunction(products[0])._replace(output=output))
+            continue
+        weights: dict[int, int] = {}
+        for product in products:
+            if len(product) == 1:
+                weights.update(_conjunction(product).weights)
+            else:
+                weights[hidden.setdefault(product, len(table.inputs) + len(hidden))] = 1
+        outputs.append(ThresholdGate(weights, 1 - sum(weight < 0 for weight in weights.values()), output))
+        if len(hidden) > MAX_PRODUCTS:
+            raise TooManyProducts
+    return Circuit(table.inputs, table.outputs, (*map(_conjunction, hidden), *outputs))
+
+
+def _conjunction(product: Product) -> ThresholdGate:
+    return ThresholdGate({n: 2 * value - 1 for n, value in product}, sum(value for _, value in product))
+
+
+def _as_integer(rows: Bools) -> int:
+    return int.from_bytes(np.packbits(rows, bitorder="little").tobytes(), "little")
+
+
+def _minato_morreale(needed: int, allowed: int, first: int, inputs: int) -> tuple[list[Product], int]:
+    """Products over the inputs from `first` on that cover `needed` within `allowed`, and what they cover.
+
+    Each set of rows is an integer with a bit per row.
+    """
+    rows = 1 << (inputs - first)
+    if not needed or allowed == (1 << rows) - 1:
+        return ([()], allowed) if needed else ([], 0)
+    half = rows // 2
+    needed_on, needed_off = needed >> half, needed & ((1 << half) - 1)
+    allowed_on, allowed_off = allowed >> half, allowed & ((1 << half) - 1)
+    when_off, covered_off = _minato_morreale(needed_off & ~allowed_on, allowed_off, first + 1, inputs)
+    when_on, covered_on = _minato_morreale(needed_on & ~allowed_off, allowed_on, first + 1, inputs)
+    left = (needed_off & ~covered_off) | (needed_on & ~covered_on)
+    products, covered = _minato_morreale(left, allowed_off & allowed_on, first + 1, inputs)
+    products += [((first, value), *rest) for value, part in enumerate((when_off, when_on)) for rest in part]
+    if len(products) > MAX_PRODUCTS:
+        raise TooManyProducts
+    return products, covered_off | covered | (covered_on | covered) << half
+
+
+def _fewest_primes(wanted: Ints, inputs: int) -> list[Product] | None:
+    """The cheapest cover by prime implicants: fewest products first, then fewest literals."""
+    allowed = (wanted != 0).reshape((2,) * inputs)
+    for axis in range(inputs):  # Each axis gets a third place, for "either value".
+        allowed = np.concatenate([allowed, allowed.all(axis=axis, keepdims=True)], axis=axis)
+    prime = allowed.copy()
+    for axis in range(inputs):
+        np.moveaxis(prime, axis, 0)[:2] &= ~np.moveaxis(allowed, axis, 0)[2]
+    cubes = np.argwhere(prime)
+    covers = ((truth.input_patterns(inputs)[wanted == 1, None] == cubes) | (cubes == 2)).all(axis=2)
+    program = LinearProgram(mip_rel_gap=0.0, mip_max_nodes=COVER_NODES)
+    taken = program.add_variables(len(cubes), upper=1, cost=100 + (cubes != 2).sum(axis=1), integer=True)
+    program.add_constraints((taken, covers), lower=1)
+    values = program.solve(Deadline()).values
+    if values is None:
+        return None
+    chosen = values > 0.5
+    times = covers[:, chosen].sum(axis=1)
+    if not times.all() or not covers[times == 1][:, chosen].any(axis=0).all():
+        return None  # It was cut short, and is not irredundant.
+    return [
+        tuple(itertools.compress(enumerate(cube), np.not_equal(cube, 2))) for cube in cubes[chosen].tolist()
+    ]

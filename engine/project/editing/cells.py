@@ -1,0 +1,202 @@
+"""Changed copies of a table or dataset, with typed or pasted cells, or painted points."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.data import derived
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import Encoding, Source, class_codes, class_key
+from neuroloom.engine.data.table import (
+    MISSING_CODE,
+    Column,
+    ColumnType,
+    ReadOptions,
+    Table,
+    as_number,
+    sort_classes,
+    text_key,
+)
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import quoted
+from neuroloom.engine.io.missing import category_na_values
+from neuroloom.engine.io.parsing import parse_cell, parse_number
+from neuroloom.engine.io.text import NO_SEPARATOR, clean_cell, parse_rows, split_lines
+
+EDITED_NOTE = "Some cells or rows were changed here, so the table is no longer as its source has it."
+
+
+def split_pasted_cells(text: str, table: Table) -> list[list[str]]:
+    """Copied cells as rows. A comma parts cells, unless it is the table's decimal mark."""
+    from neuroloom.engine.io.delimited.separators import guess_separator
+
+    lines = split_lines(text.replace("\r\n", "\n").replace("\r", "\n"))
+    if "\t" in text:
+        separator = "\t"
+    elif table.options.decimal == "," and all(parse_number(clean_cell(line) or "0") for line in lines):
+        separator = NO_SEPARATOR
+    else:
+        separator = guess_separator(lines)
+    return [[clean_cell(cell) for cell in record.cells] for record in parse_rows(lines, separator)]
+
+
+def with_cells(table: Table, top: int, block: Mapping[str, Sequence[str]]) -> Table:
+    """The table with these texts in the named columns from row `top` down, and longer if they need it."""
+    rows = max(table.rows, top + max(map(len, block.values())))
+    columns = [_lengthened(column, rows) for column in table.columns]
+    return _edited(table, [_written(table, c, top, block[c.name]) if c.name in block else c for c in columns])
+
+
+def with_rows(table: Table, rows: Ints) -> Table:
+    """The table of just these rows."""
+    return _edited(table, [_pruned(replace(column, values=column.values[rows])) for column in table.columns])
+
+
+def with_column_type(table: Table, name: str, kind: ColumnType) -> Table:
+    """For a table that cannot be read again: the column's cells, as they are shown, read as another type."""
+    column = table.column(name)
+    texts = [column.format_value(value) for value in column.values.tolist()]
+    read = _read_column(name, texts, kind)
+    if lost := [text for text, is_gap in zip(texts, read.missing.tolist(), strict=True) if text and is_gap]:
+        raise InputError(f"“{name}” holds “{lost[0]}”, which is no {kind}. Change or clear such cells first.")
+    typed = replace(read, name=name, left_out=read.left_out if kind == "text" else "")
+    return _edited(table, [typed if other is column else other for other in table.columns])
+
+
+def with_names_of(encoding: Encoding, old: Dataset | None, table: Table) -> tuple[Table, dict[str, str]]:
+    """Renames the columns that were renamed for a model. Also gives each new name by the old one's key."""
+    saved = {was: now for source in encoding.sources.values() for was, now in source.renamed.items()}
+    saved |= old.table.options.names if old and encoding.sources else {}
+    pending = {
+        column.name: now
+        for was, now in saved.items()
+        if (column := table.find(was)) and column.name not in table.options.names.values()
+    }
+    # Names may have been swapped, so a new name is only taken if its present owner is renamed too.
+    names = {
+        was: now for was, now in pending.items() if (table.find(now) or table.column(was)).name in pending
+    }
+    if not names:
+        return table, {}
+    options = structs.replace(
+        table.options,
+        names=table.options.names | names,
+        types={names.get(name, name): kind for name, kind in table.options.types.items()},
+        stand_ins={names.get(name, name): marks for name, marks in table.options.stand_ins.items()},
+    )
+    columns = tuple(replace(column, name=names.get(column.name, column.name)) for column in table.columns)
+    table = replace(table, columns=columns, options=options)
+    return table, {text_key(was): now for was, now in names.items() if not table.find(was)}
+
+
+def _read_column(name: str, texts: Sequence[str], kind: ColumnType | None = None) -> Column:
+    from neuroloom.engine.io.reader import read_text_columns
+
+    return read_text_columns({name: texts}, ReadOptions(types={name: kind} if kind else {})).columns[0]
+
+
+def _edited(table: Table, columns: Sequence[Column]) -> Table:
+    was_read = table.options.header is not None
+    notes = (*table.notes, EDITED_NOTE) if was_read and EDITED_NOTE not in table.notes else table.notes
+    return derived.recompute_lags(replace(table, columns=tuple(columns), notes=notes))
+
+
+def _lengthened(column: Column, rows: int) -> Column:
+    if rows == len(column.values):
+        return column
+    blank = np.full(rows - len(column.values), math.nan if column.is_numeric else MISSING_CODE)
+    return replace(column, values=np.concatenate([column.values, blank.astype(column.values.dtype)]))
+
+
+def _written(table: Table, column: Column, top: int, texts: Sequence[str]) -> Column:
+    rows, values = slice(top, top + len(texts)), column.values.copy()
+    others = np.delete(column.missing, rows)
+    if not column.is_numeric:
+        marks = category_na_values(table.options, column.classes)
+        texts = ["" if text_key(text) in marks else text for text in texts]
+        if not others.all() or not all(parse_number(text) for text in texts if text) or not any(texts):
+            return _with_classes(column, rows, texts)
+        column, values = Column(column.name, "number", values), np.full(len(values), math.nan)
+    options = table.options
+    source = Source(column.name, "date" if column.type == "date" else "number", decimal=options.decimal)
+    source = structs.replace(source, day_first=options.day_first, missing=options.missing)
+    try:
+        values[rows] = [parse_cell(source, text) for text in texts]
+    except InputError:
+        if not others.all():
+            raise
+        # Nothing else is in the column, so what is typed settles its type.
+        padded = [""] * top + list(texts) + [""] * (len(values) - rows.stop)
+        read = _read_column(column.name, padded)
+        return replace(
+            read, name=column.name, type="category" if read.type == "text" else read.type, left_out=""
+        )
+    values[np.isin(values, table.sentinels(column.name))] = math.nan
+    return replace(column, values=values)
+
+
+def _with_classes(column: Column, rows: slice, texts: Sequence[str]) -> Column:
+    """A text that only respells a class is that class. Any other becomes a new one."""
+    known = {text_key(name): name for name in column.classes} | {name: name for name in column.classes}
+    names = [text and (known.get(text) or known.setdefault(text_key(text), text)) for text in texts]
+    classes = sort_classes({*column.classes, *names} - {""})
+    values, codes = class_codes(column, classes), {name: code for code, name in enumerate(classes)}
+    values[rows] = [codes.get(name, MISSING_CODE) for name in names]
+    return _pruned(replace(column, values=values, classes=classes))
+
+
+def _pruned(column: Column) -> Column:
+    """Without the classes that no row has any more, such as a slip of the finger."""
+    if column.is_numeric or column.left_out:
+        return column
+    classes = tuple(column.classes[code] for code in np.unique(column.values[~column.missing]))
+    return replace(column, values=class_codes(column, classes), classes=classes)
+
+
+def add_points(dataset: Dataset, cells: Mapping[str, Floats | Sequence[float]], validation: float) -> Dataset:
+    """Appends rows. `cells` holds values as `Column.values` does; a column that it lacks is missing.
+
+    New rows train, or validate as far as that keeps up the `validation` share. None becomes a test
+    row, since those are kept out of sight.
+    """
+    table = dataset.table
+    given = {table.column(name).name: np.asarray(values) for name, values in cells.items()}
+    if absent := [name for name in dataset.targets if name not in given]:
+        raise InputError(f"A new point needs a value for {quoted(absent)}.")
+    added = len(next(iter(given.values())))
+
+    def extended(column: Column) -> Column:
+        blank = np.full(added, np.nan if column.is_numeric else MISSING_CODE)
+        new = given.get(column.name, blank).astype(column.values.dtype)
+        return replace(column, values=np.concatenate([column.values, new]))
+
+    used, validating = np.count_nonzero(dataset.parts != Subset.UNUSED), len(dataset.rows(Subset.VALIDATION))
+    parts = np.full(added, Subset.TRAINING, np.int8)
+    for row in range(added):
+        # Never two in a row, or a whole stroke could go unlearned while a shortfall is made up.
+        if (used + row) % 2 and validating + 1 <= validation * (used + row + 1):
+            parts[row], validating = Subset.VALIDATION, validating + 1
+    table = replace(table, columns=tuple(map(extended, table.columns)))
+    return replace(dataset, table=table, parts=np.concatenate([dataset.parts, parts]))
+
+
+def class_value(column: Column, class_name: str) -> float:
+    """The value that stands for a class in a column; missing if the column cannot hold it."""
+    if column.is_numeric:
+        number = as_number(class_name)
+        return np.nan if number is None else number
+    codes = {class_key(name): code for code, name in enumerate(column.classes)}
+    return codes.get(class_key(class_name), MISSING_CODE)
+
+
+def erase_rows(dataset: Dataset, rows: Ints | Sequence[int]) -> Dataset:
+    kept = np.ones(dataset.table.rows, bool)
+    kept[np.asarray(rows, np.intp)] = False
+    if not (dataset.parts[kept] == Subset.TRAINING).any():
+        raise InputError("The last training point has to stay. Paint some others first.")
+    columns = tuple(replace(column, values=column.values[kept]) for column in dataset.table.columns)
+    return replace(dataset, table=replace(dataset.table, columns=columns), parts=dataset.parts[kept])

@@ -1,0 +1,135 @@
+"""The network and settings that a table gets when the user names only the target."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from neuroloom.engine.data import profiling
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.model.model import Model, encode_examples
+from neuroloom.engine.project.settings import FULL_BATCH, Settings
+
+MANY_ROWS = 2000
+VERY_MANY_ROWS = 50_000
+PLOTTED_INPUTS = 2
+"""Up to this many inputs the whole function is on view, and tanh draws it smoothly."""
+FEW_INPUTS = 15
+MANY_CLASSES = 10
+MAX_L2 = 0.1
+MAX_TANH_BITS = 6
+"""On truth tables of more inputs, such as parity, tanh neurons stall where ReLUs get there."""
+FINE_TUNING = {"learning_rate": 0.0003, "epochs": 20, "target_loss": 0.0}
+"""Gentle enough that a press of Train does not undo what the search found."""
+
+
+def suggest_layers(dataset: Dataset, input_count: int) -> tuple[int, ...]:
+    if _is_wide_truth_table(dataset):
+        return (min(512, max(64, 2**input_count // 8)),)
+    if dataset.is_boolean_function:
+        # Wider than needed: XOR stalls from half of all starts with 2 neurons, and from 1 in 25 with 4.
+        return (min(32, max(8, 4 * input_count)),)
+    if input_count <= PLOTTED_INPUTS:
+        return (8, 8)
+    if (classes := _class_count(dataset)) > MANY_CLASSES:
+        return (64 if classes <= 32 else 128,)  # A layer narrower than the classes would be a bottleneck.
+    rows = len(dataset.rows(Subset.TRAINING))
+    if rows >= MANY_ROWS:
+        return (32, 16)
+    return (12,) if rows < 1000 and input_count <= FEW_INPUTS else (32,)
+
+
+def suggest_activation(dataset: Dataset, input_count: int, hidden: Sequence[int]) -> str:
+    if _is_wide_truth_table(dataset):
+        return "relu"
+    if dataset.is_boolean_function or input_count <= PLOTTED_INPUTS:
+        return "tanh"
+    # A ReLU can die, which a narrow layer cannot afford.
+    return (
+        "tanh"
+        if min(hidden, default=0) < 16 and tuple(hidden) != suggest_layers(dataset, input_count)
+        else "relu"
+    )
+
+
+def base_settings(given: Settings) -> Settings:
+    """Settings as they start out, but for the given seed, shares and scaling."""
+    return Settings(seed=given.seed, validation=given.validation, test=given.test, scale=given.scale)
+
+
+def settings_for(dataset: Dataset, hidden: Sequence[int], given: Settings) -> Settings:
+    """Keeps the given seed, shares and scaling, and chooses the rest. It adds no penalty."""
+    base, rows = base_settings(given), len(dataset.rows(Subset.TRAINING))
+    if dataset.is_boolean_function:
+        # One wrong answer adds at least log 2 to the summed cross-entropy, so below this none is left.
+        target_loss = min(0.01, float(f"{0.4 / max(1, rows * len(dataset.targets)):.1g}"))
+        if _is_wide_truth_table(dataset):
+            return base.with_changes(epochs=10_000, patience=0, target_loss=target_loss)
+        return base.with_changes(
+            batch_size=FULL_BATCH, learning_rate=0.05, epochs=2000, target_loss=target_loss
+        )
+    if dataset.task == "regression" and not hidden:
+        # A convex problem with one answer, the least-squares fit: noise and early stops only miss it.
+        return base.with_changes(batch_size=FULL_BATCH, learning_rate=0.03, epochs=5000, patience=0)
+    if rows < MANY_ROWS:
+        # Classes that come cleanly apart gain a little for ever. Many columns can do that by memorising.
+        can_finish = dataset.task == "classification" and len(dataset.inputs) <= FEW_INPUTS
+        # One or two validation rows would often restore the weights of the very first epoch.
+        patience = 0 if len(dataset.rows(Subset.VALIDATION)) in (1, 2) else 100
+        return base.with_changes(patience=patience, target_loss=0.005 if can_finish else 0.0)
+    if rows < VERY_MANY_ROWS:
+        return base.with_changes(batch_size=128, learning_rate=0.003, patience=60, epochs=500)
+    return base.with_changes(batch_size=256, learning_rate=0.003, patience=10, epochs=100)
+
+
+def suggest_regularisation(model: Model, dataset: Dataset) -> dict[str, Any]:
+    """The settings that keep a network from overfitting, where the user has left its shape to the program."""
+    l2 = suggest_l2(model, dataset)
+    if not l2 or len(dataset.rows(Subset.TRAINING)) >= MANY_ROWS:
+        return {"l2": l2}
+    # A few validation rows stop a run at a lucky epoch. Calm steps to the penalty's own minimum do better.
+    return {"l2": l2, "patience": 0, "epochs": 500, "batch_size": 128, "learning_rate": 0.005}
+
+
+def suggest_l2(model: Model, dataset: Dataset) -> float:
+    """The L2 factor for a chosen network. Telling several classes apart takes larger weights."""
+    if dataset.is_boolean_function or dataset.is_small or len(model.features) <= PLOTTED_INPUTS:
+        return 0.0
+    share = 0.8 if _class_count(dataset) > 2 else 1.3
+    # Small weights leave tanh a straight line, while a ReLU still bends.
+    return estimate_l2(model, dataset, share / 2 if "tanh" in model.schedule.activations else share)
+
+
+def estimate_l2(model: Model, dataset: Dataset, share: float = 1.0) -> float:
+    """An L2 factor that is larger for noisy targets and many inputs, and smaller for many rows."""
+    rows = len(dataset.rows(Subset.TRAINING))
+    if rows <= profiling.N_NEIGHBOURS:
+        return 0.0
+    strength = (
+        _noise(model, dataset) * min(len(model.features), 10) * (2 if dataset.task == "regression" else 1)
+    )
+    return float(f"{min(MAX_L2, share * strength / rows):.1g}")
+
+
+def _is_wide_truth_table(dataset: Dataset) -> bool:
+    """A goal is none: it keeps its tanh neurons however wide it is, since those harden into steps."""
+    return len(dataset.inputs) > MAX_TANH_BITS and dataset.is_complete_truth_table
+
+
+def _class_count(dataset: Dataset) -> int:
+    return len(dataset.target_columns()[0].classes) if dataset.task == "classification" else 0
+
+
+def _noise(model: Model, dataset: Dataset) -> float:
+    """The share of the targets' variance that neither a linear fit nor each row's neighbours explain."""
+    rows = dataset.rows(Subset.TRAINING)
+    with np.errstate(all="ignore"):
+        sample = encode_examples(model, dataset, rows[profiling.sample_rows(len(rows))])
+    inputs, targets = profiling.z_scores(sample.inputs), profiling.z_scores(sample.targets)
+    guesses = targets[profiling.nearest_neighbours(inputs)].mean(axis=1)
+    # The neighbours' mean carries noise of its own, and a linear fit soaks some up.
+    by_neighbours = np.mean((targets - guesses) ** 2) / (1 + 1 / profiling.N_NEIGHBOURS)
+    weights, _, rank, _ = np.linalg.lstsq(inputs, targets)
+    spare = len(inputs) - rank - 1
+    by_line = np.mean((targets - inputs @ weights) ** 2) * len(inputs) / spare if spare > 0 else 1.0
+    return round(float(min(1.0, by_neighbours, by_line)), 3)

@@ -1,0 +1,178 @@
+"""The table of file formats. A format's module is imported on first use.
+
+Each module has `write(project, path)`, which may return warnings, and `read(path)` if the format can
+be opened. A format's options reach `write` as keyword arguments.
+"""
+
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+from neuroloom.engine.codegen import usage
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats import node_link, project_file, weights_csv
+from neuroloom.engine.formats.files import MEGABYTE, atomic_write, guarded_read
+from neuroloom.engine.project.project import Project
+
+FigureRenderer = Callable[[Project, str], bytes]
+"""Draws the network in the format that an extension names."""
+
+# Where the file is going, as the export dialog heads its list.
+PROJECTS = "Project"
+PEOPLE = "To a colleague or a class"
+PROGRAMS = "Into a program"
+DEVICES = "Onto a small device"
+WEIGHTS = "Numbers for other tools"
+DRAWINGS = "Onto a slide"
+DESTINATIONS = (PEOPLE, PROGRAMS, DEVICES, DRAWINGS, WEIGHTS)
+
+
+class FormatOption(NamedTuple):
+    """Something to tick. `with_rows` is `--with-rows` on the command line."""
+
+    name: str
+    title: str
+
+
+class FileFormat(NamedTuple):
+    name: str
+    """Entries that share a name are one format with several extensions."""
+    suffix: str
+    title: str
+    group: str
+    purpose: str
+    module: str = ""
+    """Its place in the package, where a leading dot means this folder. Empty for a drawing."""
+    how_to_use: usage.Usage = ""
+    max_megabytes: int = 0
+    """The size of the largest file that is opened; 0 for a format that is only written."""
+    options: tuple[FormatOption, ...] = ()
+    takes_name: bool = False
+    """`write` also takes `name`, the file's stem. The path that it fills is only a draft's."""
+    is_available: Callable[[Project], bool] = lambda project: True
+    """Whether the dialog offers it."""
+
+
+def _learns_a_table(project: Project) -> bool:
+    return project.data is not None and bool(project.data.targets) and not project.data.is_truth_table
+
+
+def _classifies_a_table(project: Project) -> bool:
+    return _learns_a_table(project) and project.data is not None and project.data.task == "classification"
+
+
+FLOAT64 = FormatOption("float64", "Take float64 inputs, for columns of over 7 digits")
+WITH_ROWS = FormatOption("with_rows", "Put up to 1,000 of the table's rows in the page")
+
+# fmt: off
+FORMATS = (
+    FileFormat("nloom", ".nloom", "Neuroloom project", PROJECTS, "Everything, to go on from later.",
+           ".formats.project_file", max_megabytes=project_file.MAX_MEGABYTES),
+    FileFormat("html", ".html", "Page that runs", PEOPLE, "Offline, with inputs to change.",
+           ".reports.interactive_page", usage.PAGE, options=(WITH_ROWS,), takes_name=True),
+    *(FileFormat("report", suffix, "Report", PEOPLE, "Scores, warnings and reasons, for a manager.",
+             module, usage.REPORT, is_available=_learns_a_table)
+      for suffix, module in ((".html", ".reports.report"), (".pdf", "gui.export.report_pdf"))),
+    FileFormat("xlsx", ".xlsx", "Spreadsheet", PEOPLE, "Predictions from typed values, with no code.",
+           ".codegen.spreadsheet", usage.SPREADSHEET),
+    FileFormat("onnx", ".onnx", "ONNX", PROGRAMS, "Runs in nearly any language or app.",
+           ".codegen.onnx_file", usage.ONNX, 400, options=(FLOAT64,)),
+    FileFormat("numpy", ".py", "Python", PROGRAMS, "A readable file that needs only NumPy.",
+           ".codegen.numpy_file", usage.NUMPY),
+    FileFormat("torch", ".py", "PyTorch", PROGRAMS, "A module to train further, or on a GPU.",
+           ".codegen.torch_file", usage.TORCH),
+    *(FileFormat("js", suffix, "JavaScript", PROGRAMS, "A module for a web page or Node.",
+             ".codegen.javascript", usage.JAVASCRIPT) for suffix in (".mjs", ".js")),
+    FileFormat("c", ".h", "C header", DEVICES, "For an Arduino, or any C or C++ program.",
+           ".codegen.c_header", usage.arduino, options=(FLOAT64,), takes_name=True),
+    FileFormat("onnx-plain", ".onnx", "Plain ONNX", DEVICES, "One matrix in and one out, for OpenCV.",
+           ".codegen.onnx_plain", usage.PLAIN_ONNX),
+    FileFormat("csv", ".csv", "CSV", WEIGHTS, "One row per weight or bias.",
+           ".formats.weights_csv", usage.CSV, 200),
+    FileFormat("json", ".json", "JSON", WEIGHTS, "The graph and its encoding, for your code.",
+           ".formats.node_link", usage.JSON, 100),
+    FileFormat("graphml", ".graphml", "GraphML", WEIGHTS, "The graph, for networkx, Gephi or yEd.",
+           ".formats.graphml", usage.GRAPHML, 100),
+    FileFormat("npz", ".npz", "NumPy", WEIGHTS, "A matrix and a bias vector per layer.",
+           ".formats.npz", usage.NPZ, 200),
+    FileFormat("safetensors", ".safetensors", "Safetensors", WEIGHTS, "The same, for torch.nn.Sequential.",
+           ".formats.safetensors_file", usage.SAFETENSORS, 200),
+    FileFormat("map", ".json", "Map data", WEIGHTS, "A classifier’s map of all columns, as numbers.",
+           ".formats.map_file", usage.MAP, is_available=_classifies_a_table),
+    FileFormat("svg", ".svg", "SVG", DRAWINGS, "Vectors, for slides and the web."),
+    FileFormat("pdf", ".pdf", "PDF", DRAWINGS, "Vectors, for LaTeX and print."),
+    FileFormat("png", ".png", "PNG", DRAWINGS, "A picture that goes anywhere."),
+)
+# fmt: on
+
+
+def find_format(path: Path, format_name: str | None = None) -> FileFormat:
+    """The named format, or else the first with the file's extension."""
+    named = [entry for entry in FORMATS if format_name is None or entry.name == format_name.lower()]
+    named.sort(key=lambda entry: entry.name == "report")  # A bare .pdf is the drawing.
+    if not named:
+        names = dict.fromkeys(entry.name for entry in FORMATS)
+        raise InputError(f"There is no format “{format_name}”. Use {', '.join(names)}.")
+    for entry in named:
+        if entry.suffix == path.suffix.lower():
+            return entry
+    suffixes = dict.fromkeys(entry.suffix for entry in named)
+    if format_name is not None:
+        raise InputError(f"{path}: the format “{named[0].name}” needs the extension {' or '.join(suffixes)}.")
+    cause = f"the extension “{path.suffix}” names no format" if path.suffix else "it has no extension"
+    raise InputError(f"{path}: {cause}. Use {', '.join(suffixes)}.")
+
+
+def model_suffixes() -> list[str]:
+    return [entry.suffix for entry in FORMATS if entry.max_megabytes]
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether the file is for `load`, rather than a table."""
+    suffix = path.suffix.lower()
+    shared_with_tables = {".csv": weights_csv.is_weights_csv, ".json": node_link.is_node_link}
+    return shared_with_tables[suffix](path) if suffix in shared_with_tables else suffix in model_suffixes()
+
+
+def load(path: Path) -> Project:
+    if path.suffix.lower() not in model_suffixes():
+        raise InputError(f"{path} cannot be opened as a model. Models are {', '.join(model_suffixes())}.")
+    entry = find_format(path)
+    with guarded_read(path, entry.max_megabytes * MEGABYTE):
+        project: Project = _module(entry).read(path)
+    return project
+
+
+def save(
+    project: Project,
+    path: Path,
+    format_name: str | None = None,
+    render_figure: FigureRenderer | None = None,
+    **options: bool,
+) -> list[str]:
+    """Writes the whole file and returns warnings, or raises `InputError` and leaves what was there."""
+    entry = find_format(path, format_name)
+    arguments: dict[str, object] = {name: True for name, ticked in options.items() if ticked}
+    for name in sorted(arguments.keys() - {option.name for option in entry.options}):
+        takers = [one.suffix for one in FORMATS if any(option.name == name for option in one.options)]
+        advice = f" It is for {' and '.join(dict.fromkeys(takers))}." if takers else ""
+        raise InputError(f"{path}: “{name.replace('_', '-')}” is no option of “{entry.name}”.{advice}")
+    if entry.takes_name:
+        arguments["name"] = path.stem
+    if not entry.module and render_figure is None:
+        raise InputError(f"{path}: a figure needs the window or the `neuroloom export` command to draw it.")
+    with atomic_write(path) as draft:
+        try:
+            if render_figure and not entry.module:
+                draft.write_bytes(render_figure(project, entry.suffix))
+                return []
+            return list(_module(entry).write(project, draft, **arguments) or [])
+        except InputError as error:
+            raise InputError(f"{path} was not written. {error}", error.neurons) from error
+
+
+def _module(entry: FileFormat) -> ModuleType:
+    is_here = entry.module.startswith(".")
+    return importlib.import_module(entry.module if is_here else f"neuroloom.{entry.module}", __package__)

@@ -1,0 +1,228 @@
+"""The network as SVG, in the canvas's look but without Qt. A page restyles it by its classes."""
+
+import html
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.formats.graphml import xml_safe
+from neuroloom.engine.formats.interchange import folded_copy
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.functions.activations import ACTIVATIONS
+from neuroloom.engine.model.model import complete_encoding
+from neuroloom.engine.network.graph import Link, Network, topological_generations
+from neuroloom.engine.network.layout import NEURON_RADIUS, curve_points, route_edges
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.reports.colours import LIGHT
+
+TALLEST = 14
+"""Neurons. With a wider layer the network is laid out afresh, and only its strongest are drawn."""
+ROW_GAP, COLUMN_GAP = 48.0, 230.0
+MAX_EDGES = 700
+MAX_LABELLED = 24
+LONGEST_NAME = 24
+USUAL_SIZE = (720, 560)
+"""In pixels. Type grows where the drawing has to shrink to fit this."""
+LABEL_PLACES = np.array([0.68, 0.55, 0.8, 0.42, 0.3, 0.2])
+Places = Mapping[int, tuple[float, float]]
+
+
+def network_svg(project: Project) -> str:
+    """Numbers are written in the table's own units, and widths show the standardised size."""
+    network, written = project.network, folded_copy(project)[0].network
+    places, remarks = _layout(network)
+    points = np.array(list(places.values()))
+    size = np.ptp(points, axis=0) + np.array([300, 100])
+    font = float(np.clip(13 * (size / USUAL_SIZE).max(), 13, 26))
+    targets = project.encoding.targets
+    prefix = f"{next(iter(targets))}=" if len(targets) == 1 < len(network.outputs) else ""
+    names = {
+        i: _shortened(network.name(i).removeprefix(prefix))
+        for i in places
+        if network.neuron(i).kind != "hidden"
+    }
+    reach = {i: NEURON_RADIUS + 14 + 0.6 * font * len(name) for i, name in names.items()}
+    left = min(x - (reach[i] if network.neuron(i).kind == "input" else 40) for i, (x, _) in places.items())
+    right = max(x + (reach[i] if network.neuron(i).kind == "output" else 40) for i, (x, _) in places.items())
+    top, bottom = points[:, 1].min() - 46, points[:, 1].max() + (64 if remarks else 46)
+    rims, (links, curves) = _rims(project), _routes(network, places)
+    bends = curve_points(curves, np.linspace(0, 1, 9))[..., 1]
+    top, bottom = bends.min(initial=top + 12) - 12, bends.max(initial=bottom - 12) + 12
+    parts = [
+        *_edges(network, written, links, curves, points),
+        *(_neuron(written, i, places[i], names.get(i), rims.get(i), font) for i in places),
+        *(_text(x, y, remark, font, kind="remark", colour=LIGHT.muted) for x, y, remark in remarks),
+    ]
+    sizes = "-".join(str(len(group)) for group in topological_generations(network))
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="network" role="img" aria-label="A {sizes} network" '
+        f'viewBox="{left:.0f} {top:.0f} {right - left:.0f} {bottom - top:.0f}" width="{right - left:.0f}" '
+        f'height="{bottom - top:.0f}" font-family="sans-serif">\n' + "\n".join(parts) + "\n</svg>"
+    )
+
+
+def _layout(network: Network) -> tuple[Places, list[tuple[float, float, str]]]:
+    """Where each neuron that is drawn stands, and a remark below each layer that was cut short."""
+    groups = topological_generations(network)
+    stored = {i: (neuron.x, neuron.y) for i, neuron in network.neurons().items()}
+    if max(map(len, groups)) <= TALLEST and len(set(stored.values())) == len(stored):
+        return stored, []
+    places: dict[int, tuple[float, float]] = {}
+    remarks, height = [], ROW_GAP * min(TALLEST, max(map(len, groups)))
+
+    def weakness(i: int) -> tuple[bool, float]:
+        size = sum(abs(edge["weight"]) for edge in network.graph.succ[i].values())
+        return network.neuron(i).kind != "output", -size
+
+    for number, group in enumerate(groups):
+        in_order = sorted(group, key=lambda i: stored[i][1])
+        shown = sorted(sorted(in_order, key=weakness)[:TALLEST], key=lambda i: stored[i][1])
+        gap = min(2 * ROW_GAP, height / max(len(shown), 1))
+        places |= {
+            i: (number * COLUMN_GAP, (row - (len(shown) - 1) / 2) * gap) for row, i in enumerate(shown)
+        }
+        if len(group) > TALLEST:
+            remarks.append((number * COLUMN_GAP, height / 2 + 18, f"and {len(group) - TALLEST:,} more"))
+    return places, remarks
+
+
+def _routes(network: Network, places: Places) -> tuple[list[Link], Floats]:
+    """The edges to draw, the strongest last so that they lie on top, and their curves."""
+    links = [(s, t) for s in places for t in network.graph.succ[s] if t in places]
+    links = sorted(links, key=lambda link: abs(network.edge(link).weight))[-MAX_EDGES:]
+    rows, points = {i: row for row, i in enumerate(places)}, np.array(list(places.values()), float)
+    ends = np.array([(rows[s], rows[t]) for s, t in links], np.intp).reshape(-1, 2)
+    return links, route_edges(points, ends, np.ones(len(points), bool))
+
+
+def _edges(
+    network: Network, written: Network, links: list[Link], curves: Floats, points: Floats
+) -> Iterator[str]:
+    """Blue is positive, and orange and dashed is negative."""
+    if not links:
+        return
+    weights = {link: network.edge(link).weight for link in links}
+    sizes = np.abs(list(weights.values()))
+    is_small = len(links) <= MAX_LABELLED
+    strengths = np.minimum(sizes / max(np.quantile(sizes, 0.98), 1.5 if is_small else 0.5), 1)
+    for link, (start, control, tip), strength in zip(links, curves, strengths, strict=True):
+        sign, colour = ("negative", LIGHT.negative) if weights[link] < 0 else ("positive", LIGHT.positive)
+        width = (0.7 + 3 * strength) * (1 if len(links) <= 60 else 0.78)
+        heading = (tip - control) * (4.5 + 1.9 * width) / max(float(np.hypot(*(tip - control))), 1e-9)
+        base, wing = tip - heading, heading[::-1] * (0.42, -0.42)
+        opacity = 0.8 if is_small else 0.22 + 0.68 * strength
+        dashes = ' stroke-dasharray="16 2.5"' if sign == "negative" else ""
+        yield (
+            f'<g class="edge {sign}" data-from="{link[0]}" opacity="{opacity:.2f}">'
+            f'<path d="M{_xy(start)}Q{_xy(control)} {_xy(base)}" fill="none" stroke="{colour}" '
+            f'stroke-width="{width:.1f}"{dashes}/>'
+            f'<polygon points="{_xy(tip)} {_xy(base + wing)} {_xy(base - wing)}" fill="{colour}"/></g>'
+        )
+    if is_small:
+        yield from _weight_labels([written.edge(link).weight for link in links], curves, points)
+
+
+def _weight_labels(weights: list[float], curves: Floats, taken: Floats) -> Iterator[str]:
+    """Each number takes the place along its edge that is first free, or else the least crowded."""
+    for weight, candidates in zip(weights, curve_points(curves, LABEL_PLACES), strict=True):
+        room = (np.abs(candidates[:, None] - taken) / (44, 22)).max(axis=2).min(axis=1)
+        x, y = spot = candidates[np.minimum(room, 1).argmax()]
+        taken, text = np.vstack([taken, spot]), format_number(weight)
+        width, colour = 10 + 7 * len(text), LIGHT.negative if weight < 0 else LIGHT.positive
+        yield (
+            f'<rect class="weight" x="{x - width / 2:.1f}" y="{y - 9:.1f}" width="{width}" height="18" '
+            f'rx="7" fill="{LIGHT.surface}" stroke="{colour}"/>' + _text(x, y, text, 12)
+        )
+
+
+def _neuron(
+    network: Network,
+    neuron_id: int,
+    place: tuple[float, float],
+    name: str | None,
+    rim: int | None,
+    font: float,
+) -> str:
+    """Inputs are squares, hidden neurons circles, and outputs double circles."""
+    neuron = network.neuron(neuron_id)
+    colour = LIGHT.muted if rim is None else LIGHT.classes[rim % len(LIGHT.classes)]
+    shape = (
+        'rect x="-18" y="-18" width="36" height="36" rx="6"' if neuron.kind == "input" else 'circle r="20"'
+    )
+    parts = [
+        f"<title>{_escaped(network.name(neuron_id))}</title>",
+        f'<{shape} class="body" fill="{LIGHT.surface}" stroke="{colour}" stroke-width="1.6"/>',
+    ]
+    if neuron.kind == "output":
+        parts.append(f'<circle class="ring" r="23.5" fill="none" stroke="{colour}" stroke-width="2"/>')
+    if neuron.kind != "input" and ACTIVATIONS[neuron.activation].is_threshold:
+        parts.append(_text(0, 0, f"τ {format_number(-neuron.bias, 2)}", 12, kind="inside"))
+    else:
+        glyph = "M-6,0H6M2,-4L6,0L2,4" if neuron.kind == "input" else _glyph(neuron.activation)
+        parts.append(
+            f'<path class="glyph" d="{glyph}" fill="none" stroke="{LIGHT.text}" stroke-width="1.7"/>'
+        )
+    if name and neuron.kind == "input":
+        parts.append(_text(-NEURON_RADIUS - 8, 0, name, font, "end"))
+    elif name:
+        # The name of an output that feeds others would lie across its edges.
+        feeds = bool(network.graph.succ[neuron_id])
+        parts.append(
+            _text(0, -NEURON_RADIUS - 14, name, font)
+            if feeds
+            else _text(NEURON_RADIUS + 11, 0, name, font, "start")
+        )
+    return (
+        f'<g class="neuron {neuron.kind}{"" if rim is None else " classed"}" data-id="{neuron_id}" '
+        f'transform="translate({_xy(place)})">{"".join(parts)}</g>'
+    )
+
+
+def _glyph(activation: str) -> str:
+    """The function's graph, to fit a neuron."""
+    if ACTIVATIONS[activation].is_joint:
+        return "M-6,7V2M0,7V-7M6,7V-1"
+    z = np.linspace(-4, 4, 17)
+    values = ACTIVATIONS[activation].apply(z)
+    return "M" + " ".join(map(_xy, np.c_[2.5 * z, 6.5 - 13 * (values - values.min()) / np.ptp(values)]))
+
+
+def _rims(project: Project) -> dict[int, int]:
+    """The position of the class that each output stands for."""
+    if project.data is not None and project.data.is_truth_table:
+        return {}
+    encoding = complete_encoding(project.network, project.encoding)
+    return {
+        i: encoding.targets[output.target].classes.index(output.class_name)
+        for i, output in encoding.outputs.items()
+        if output.class_name is not None
+    }
+
+
+def _text(
+    x: float,
+    y: float,
+    text: str,
+    size: float,
+    anchor: str = "middle",
+    kind: str = "name",
+    colour: str = LIGHT.text,
+) -> str:
+    return (
+        f'<text class="{kind}" x="{x:.1f}" y="{y + 0.35 * size:.1f}" font-size="{size:.0f}" '
+        f'text-anchor="{anchor}" fill="{colour}">{_escaped(text)}</text>'
+    )
+
+
+def _shortened(name: str) -> str:
+    half = LONGEST_NAME // 2
+    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(xml_safe(text))
+
+
+def _xy(point: Floats | tuple[float, float]) -> str:
+    return f"{point[0]:.1f},{point[1]:.1f}"

@@ -1,0 +1,1 @@
+"""Model selection: hyperparameter sweeps, the search for the best network, and pruning."""

@@ -1,0 +1,146 @@
+"""The settings that can be swept. Adding one is one entry in `HYPERPARAMETERS`."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+
+from neuroloom.engine.data import preprocessing
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.evaluation.cross_validation import Candidate, check_candidate
+from neuroloom.engine.functions.optimisers import OPTIMISERS
+from neuroloom.engine.network.graph import topological_generations
+from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project.editing import layers
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.settings import FULL_BATCH
+
+MAX_VALUES = 50
+DEFAULT_WIDTH = 8
+MAX_LAYERS = 100
+EXACT_SETTINGS = ("degree", "l2")
+
+
+class Hyperparameter(NamedTuple):
+    title: str
+    default_values: str
+    """Values worth trying, as a user would type them."""
+    parse: Callable[[str], Any]
+    apply: Callable[[Project, Any], None]
+
+
+def hidden_sizes(project: Project) -> list[int]:
+    hidden = set(project.network.of_kind("hidden"))
+    return [
+        size
+        for group in topological_generations(project.network)
+        if (size := len(hidden.intersection(group)))
+    ]
+
+
+def _rebuild(project: Project, hidden: Sequence[int]) -> None:
+    """Fully connected layers on the same inputs, with the same activation and settings."""
+    network = project.network
+    activations = [network.neuron(i).activation for i in network.of_kind("hidden")]
+    setup.build_network(
+        project,
+        hidden,
+        activations[0] if activations else "tanh",
+        features=[preprocessing.unscaled(feature) for feature in layers.bound_features(project).values()],
+        biases=binding.uses_biases(network),
+        changes=asdict(project.settings),
+    )
+
+
+def _set_width(project: Project, width: int) -> None:
+    _rebuild(project, [width] * max(1, len(hidden_sizes(project))) if width else [])
+
+
+def _set_depth(project: Project, depth: int) -> None:
+    if depth > MAX_LAYERS:
+        raise InputError(f"A sweep builds at most {MAX_LAYERS} hidden layers, not {depth:,}.")
+    _rebuild(project, [max(hidden_sizes(project), default=DEFAULT_WIDTH)] * depth)
+
+
+def _setting(name: str) -> Callable[[Project, Any], None]:
+    return lambda project, value: setup.change_settings(project, **{name: value})
+
+
+def _whole(word: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", word):
+        raise InputError(f"“{word}” is not a whole number of up to nine digits.")
+    return int(word)
+
+
+def _number(word: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        raise InputError(f"“{word}” is not a number.") from None
+
+
+def _batch_size(word: str) -> int:
+    return FULL_BATCH if word == "all" else _whole(word)
+
+
+GRADIENT_RULES = ", ".join(name for name in OPTIMISERS if name != "perceptron")
+HYPERPARAMETERS = {
+    "width": Hyperparameter("Width", "1, 2, 4, 8, 16, 32", _whole, _set_width),
+    "depth": Hyperparameter("Depth", "0-4", _whole, _set_depth),
+    "degree": Hyperparameter("Polynomial degree", "1-9", _whole, layers.set_polynomial_degree),
+    "learning-rate": Hyperparameter(
+        "Learning rate", "0.001, 0.003, 0.01, 0.03, 0.1", _number, _setting("learning_rate")
+    ),
+    "batch-size": Hyperparameter("Batch size", "8, 32, 128, all", _batch_size, _setting("batch_size")),
+    "optimizer": Hyperparameter("Optimiser", GRADIENT_RULES, str, _setting("optimizer")),
+    "l2": Hyperparameter("L2 penalty", "0, 0.0001, 0.001, 0.01, 0.1", _number, _setting("l2")),
+    "l1": Hyperparameter("L1 penalty", "0, 0.0001, 0.001, 0.01, 0.1", _number, _setting("l1")),
+    "dropout": Hyperparameter("Dropout", "0, 0.1, 0.2, 0.3, 0.5", _number, _setting("dropout")),
+}
+
+
+def find_hyperparameter(setting: str) -> Hyperparameter:
+    setting = setting.strip().casefold().replace("_", "-").replace("optimiser", "optimizer")
+    if setting not in HYPERPARAMETERS:
+        raise InputError(f"“{setting}” cannot be swept; use {', '.join(HYPERPARAMETERS)}.")
+    return HYPERPARAMETERS[setting]
+
+
+def parse_sweep_values(text: str) -> list[str]:
+    """The words of "8, 32, all" or "1-9", each once. Between spaces or semicolons, "0,1" is a tenth."""
+    text = re.sub(r"(?<=[0-9]) *(?:[-–]|\.\.|to) *(?=[0-9])", "-", text.strip().casefold())
+    words: list[str] = []
+    parts = [part.strip(",") for part in re.split(r"[;\s]+", text)]
+    for part in parts:
+        is_decimal = len(parts) > 1 and re.fullmatch(r"0,[0-9]+", part)
+        for word in [part.replace(",", ".")] if is_decimal else filter(None, part.split(",")):
+            if ends := re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", word):
+                low, high = sorted(map(int, ends.groups()))
+                words += map(str, range(low, high + 1)[: MAX_VALUES + 1])
+            else:
+                words.append(word)
+    words = list(dict.fromkeys(words))
+    if not 1 <= len(words) <= MAX_VALUES:
+        raise InputError(f"Give between 1 and {MAX_VALUES} values, such as 1, 2, 4 or 1-9.")
+    return words
+
+
+def sweep_candidates(
+    project: Project, setting: str, values: Sequence[object], *, exact: bool = False
+) -> list[Candidate]:
+    """A copy of the project for each value. With `exact` they lose their hidden neurons, to be solved."""
+    knob, candidates = find_hyperparameter(setting), []
+    check_candidate(Candidate("", project))
+    if not values:
+        raise InputError(f"Give at least one value of {setting} to try.")
+    if exact and knob not in map(HYPERPARAMETERS.get, EXACT_SETTINGS):
+        raise InputError(f"An exact solution depends on {' and '.join(EXACT_SETTINGS)} alone, not {setting}.")
+    for word in map(str, values):
+        copy = replace(project, network=project.network.copy())
+        if exact and hidden_sizes(copy):
+            _rebuild(copy, [])
+        knob.apply(copy, knob.parse(word))
+        candidates.append(Candidate(word, copy, exact))
+    return candidates

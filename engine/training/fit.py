@@ -1,0 +1,161 @@
+"""Fits a project's weights, by training or by least squares, and stores the result in the project."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+from threadpoolctl import threadpool_limits
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute.passes import mean_loss
+from neuroloom.engine.compute.schedule import Schedule, write_parameters
+from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.model.model import Model, make_model
+from neuroloom.engine.project.binding import with_class_coding
+from neuroloom.engine.project.problems import find_problems, project_loss
+from neuroloom.engine.project.project import Project, WeightSnapshot
+from neuroloom.engine.project.training_state import TrainingState
+from neuroloom.engine.training.trainer import BatchUpdate, JobCache, Trainer, TrainingJob
+
+CHUNK_SECONDS = 0.1
+
+
+def training_encoding(project: Project) -> Encoding:
+    """The encoding that training leaves, which says whether outputs aim at ±1 or at 0 and 1."""
+    return with_class_coding(project, project.network.outputs)
+
+
+def training_model(project: Project, schedule: Schedule | None = None) -> Model:
+    """The model as training sees it, and will leave it."""
+    encoding = training_encoding(project)
+    model = make_model(project.network, encoding, schedule)
+    # Hinge loss needs targets of ±1 even for outputs that cannot be negative.
+    heads = (
+        replace(head, target=structs.replace(head.target, signed=True))
+        if head.target.name in encoding.targets and encoding.targets[head.target.name].signed
+        else head
+        for head in model.heads
+    )
+    return replace(model, heads=tuple(heads))
+
+
+def make_job(project: Project, schedule: Schedule | None = None) -> TrainingJob:
+    """Raises the first problem that blocks training."""
+    for problem in find_problems(project):
+        if problem.is_blocking:
+            raise InputError(problem.message, problem.neurons)
+    dataset, loss = project.data, project_loss(project)
+    assert dataset is not None and loss is not None
+    return JobCache().get_job(training_model(project, schedule), dataset, loss, project.settings)
+
+
+def train_project(
+    project: Project,
+    progress: Callable[[TrainingState], None] | None = None,
+    on_update: Callable[[BatchUpdate], None] | None = None,
+) -> float:
+    """Trains until a stopping rule applies. Returns the seconds that the loop took.
+
+    `on_update` hears of every update, which is slower and leaves the result as it is.
+    """
+    job = make_job(project)
+    trainer, batches, seconds = Trainer(job, project.training), 1, 0.0
+    trainer.advance(0)  # Loads the compiled kernel, which is not part of the loop's time.
+    while not trainer.state.stop:
+        start = time.perf_counter()
+        if on_update is None:
+            trainer.advance(batches)
+        elif update := trainer.step():
+            on_update(update)
+        stretch = time.perf_counter() - start
+        seconds += stretch
+        # Long stretches are fast, and short ones let progress show and Ctrl+C work.
+        batches *= 4 if stretch < CHUNK_SECONDS / 4 and not on_update else 1
+        if progress:
+            progress(trainer.state)
+    store_result(project, job.schedule, trainer.state)
+    return seconds
+
+
+def store_result(project: Project, schedule: Schedule, state: TrainingState) -> None:
+    """Writes a trainer's weights and progress into the project that it started from."""
+    assert state.parameters is not None
+    network = project.network
+    start = project.start_weights or WeightSnapshot({}, {}, project.weights_matter)
+    # Parts that were added since training began have their start now.
+    if not (
+        all(map(start.edges.__contains__, schedule.links)) and start.biases.keys() >= set(schedule.neuron_ids)
+    ):
+        edges = {(source, target): edge["weight"] for source, target, edge in network.graph.edges(data=True)}
+        biases = {neuron_id: node["bias"] for neuron_id, node in network.graph.nodes(data=True)}
+        project.start_weights = WeightSnapshot(edges | start.edges, biases | start.biases, start.mattered)
+    write_parameters(network, schedule, state.parameters)
+    project.encoding, project.weights_matter = training_encoding(project), True
+    project.training = replace(state, parameters=None)  # The graph is the truth for resting weights.
+
+
+def why_no_least_squares(project: Project) -> str:
+    """Why the project cannot be solved exactly; empty if it can."""
+    network = project.network
+    if network.of_kind("hidden") or any(network.graph.succ[i] for i in network.outputs):
+        return "Only a network without hidden neurons can be solved exactly."
+    if any(network.neuron(i).activation != "identity" for i in network.outputs):
+        return "Solving exactly needs identity outputs, as regression has."
+    loss = project_loss(project)
+    if loss is None or not loss.square_factor:
+        return "Solving exactly needs squared error (mse) as the loss."
+    return "An L1 penalty has no exact solution. Set it to 0, or train." if project.settings.l1 else ""
+
+
+def solve_least_squares(project: Project) -> None:
+    """Sets the weights that minimise squared error plus the L2 penalty. Frozen values stay."""
+    if reason := why_no_least_squares(project):
+        raise InputError(reason)
+    job = make_job(project)
+    parameters = job.parameters.copy()
+    with threadpool_limits(limits=1):
+        for position, neuron_id in enumerate(project.network.outputs):
+            places, values = _solve_output(job, position, neuron_id)
+            parameters[places] = values
+    losses = [
+        mean_loss(job.schedule, parameters, job.loss, *rows) if len(rows.inputs) else math.nan
+        for rows in (job.training, job.validation)
+    ]
+    state = project.training.without_arrays()
+    earlier = state.history.points[state.history.points[:, 0] < state.epoch]
+    history = replace(state.history, points=earlier).extended(np.array([[state.epoch, *losses]]))
+    store_result(project, job.schedule, replace(state, parameters=parameters, history=history))
+
+
+def _solve_output(job: TrainingJob, position: int, neuron_id: int) -> tuple[Ints, Floats]:
+    """Where one output's free parameters are, and their best values."""
+    plan, (inputs, targets, row_weights) = job.schedule, job.training
+    incoming = {
+        index: plan.slot_of[source]
+        for index, (source, target) in enumerate(plan.links)
+        if target == neuron_id
+    }
+    places = np.array([*incoming, plan.bias_index(neuron_id)])
+    known = ~np.isnan(targets[:, position])
+    design = np.column_stack([inputs[:, list(incoming.values())][known], np.ones(known.sum())])
+    free = plan.trainable[places]
+    wanted = targets[known, position] - design[:, ~free] @ job.parameters[places[~free]]
+    if row_weights is not None:
+        roots = np.sqrt(row_weights[known])
+        design, wanted = design * roots[:, np.newaxis], wanted * roots
+    if job.settings.l2:
+        # The penalty is the squared error of extra rows, one for each weight, that all ask for 0.
+        per_square = job.loss.square_factor / job.loss.divisor(*targets.shape)
+        penalty = math.sqrt(job.settings.l2 / 2 / per_square) * np.eye(len(incoming), len(places))
+        design, wanted = np.vstack([design, penalty]), np.concatenate([wanted, np.zeros(len(incoming))])
+    design = design[:, free]
+    if not np.isfinite(design).all():
+        raise InputError("Some inputs are too large to work with. Scale them, or use lower powers.")
+    # Columns of equal size keep a small one from being mistaken for rounding error.
+    sizes = np.abs(design).max(axis=0, initial=0)
+    sizes[sizes == 0] = 1
+    return places[free], np.linalg.lstsq(design / sizes, wanted)[0] / sizes

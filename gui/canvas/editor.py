@@ -1,0 +1,400 @@
+"""The editable canvas, which turns mouse, key and drop events into gestures, edits and tooltips."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, QLineF, QPointF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QDragEnterEvent,
+    QDragMoveEvent,
+    QDropEvent,
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QNativeGestureEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPixmap,
+    QRegion,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QApplication, QToolTip
+
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network.graph import Link
+from neuroloom.engine.network.layout import NEURON_RADIUS
+from neuroloom.engine.project.editing import layers, neurons
+from neuroloom.gui.canvas.gestures import (
+    ConnectGesture,
+    Gesture,
+    MoveGesture,
+    PanGesture,
+    RubberBandGesture,
+    WeightGesture,
+    WheelHandler,
+    change_weights,
+)
+from neuroloom.gui.canvas.palette import PALETTE_ITEMS, PALETTE_MIME_TYPE
+from neuroloom.gui.canvas.viewport import CanvasViewport
+from neuroloom.gui.document.changes import Change, Selection
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.widgets.controls import plain_tooltip
+from neuroloom.gui.widgets.panel import AppContext
+from neuroloom.gui.widgets.theme import theme
+
+
+def describe_item(document: Document, item: int | Link) -> str:
+    network, plan = document.project.network, document.plan
+    shown, digits = document.display_parameters, max(4, document.project.digits)
+    if isinstance(item, tuple):
+        weight = format_number(shown[plan.links.index(item)], digits)
+        frozen = " (frozen)" if network.edge(item).frozen else ""
+        ends = " → ".join(map(network.name, item))
+        return f"{ends}\nWeight {weight}{frozen}\nDrag up or down to change it."
+    neuron = network.neuron(item)
+    if neuron.kind == "input":
+        detail = "Input. Click to switch it." if document.is_boolean else "Input"
+        if document.project.data is None and document.is_boolean:
+            detail += " Scroll on it, or use the inspector, for any other value."
+    else:
+        bias = float(shown[plan.bias_index(item)])
+        offset = (
+            f"τ = {format_number(-bias, digits)}"
+            if neuron.activation in THRESHOLD_ACTIVATIONS
+            else f"bias {format_number(bias, digits)}"
+        )
+        detail = f"{ACTIVATIONS[neuron.activation].title}, {offset if neuron.has_bias else 'no bias'}"
+    problems = [problem.message for problem in document.marked_problems if item in problem.neurons]
+    return "\n".join([network.name(item), detail, *problems])
+
+
+Button, Key, Modifier = Qt.MouseButton, Qt.Key, Qt.KeyboardModifier
+ARROWS = {Key.Key_Left: (-1, 0), Key.Key_Right: (1, 0), Key.Key_Up: (0, -1), Key.Key_Down: (0, 1)}
+HANDLE_PIXELS = 7
+EDGE_PIXELS = 5
+
+
+class Canvas(CanvasViewport):
+    context_menu_requested = Signal(object)
+    """Carries the global position for a context menu."""
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.setAccessibleName("Network canvas")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setAcceptDrops(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.customContextMenuRequested.connect(
+            lambda pixel: self.context_menu_requested.emit(self.mapToGlobal(pixel))
+        )
+        self.gesture: Gesture | None = None
+        self._picture = QPixmap()
+        self._scrolling, self._pressed = WheelHandler(self), QPointF()
+        self._on_drag: Callable[[], Gesture] | None = None
+        self._on_click: Callable[[], object] | None = None
+
+    def refresh(self, change: Change) -> None:
+        if change & Change.STRUCTURE:
+            self.gesture = self._on_drag = self._on_click = None
+            self._scrolling.reset()
+        if change & Change.SELECTION:
+            selection = self.document.selection
+            parts: list[int | Link] = [*selection.neurons, *selection.links]
+            self.setAccessibleDescription(describe_item(self.document, parts[0]) if len(parts) == 1 else "")
+        super().refresh(change)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Qt asks for a part when a button or a line above it changes. The last picture serves for that."""
+        ratio = self.devicePixelRatioF()
+        is_stale = self._picture.size() != self.size() * ratio
+        if is_stale:
+            self._picture = QPixmap(self.size() * ratio)
+        if is_stale or (self.visibleRegion() - QRegion(event.rect())).isEmpty():
+            self._picture.setDevicePixelRatio(ratio)
+            with QPainter(self._picture) as painter:
+                self.paint(painter)
+                if self.gesture is not None:
+                    self.gesture.paint(painter)
+                elif isinstance(self.hovered, int):
+                    self._paint_handle(painter, self.hovered)
+        with QPainter(self) as painter:
+            painter.drawPixmap(0, 0, self._picture)
+
+    def _handle(self, neuron_id: int) -> QPointF:
+        return self.scene.centre(neuron_id) + QPointF(NEURON_RADIUS + 3 / self.zoom, 0)
+
+    def _paint_handle(self, painter: QPainter, neuron_id: int) -> None:
+        spot, radius = self._handle(neuron_id), HANDLE_PIXELS / self.zoom
+        painter.setPen(QPen(QColor(theme.colours.surface), 1.6 / self.zoom))
+        painter.setBrush(QColor(theme.colours.accent))
+        painter.drawEllipse(spot, radius, radius)
+        for arm in (QPointF(radius / 2, 0), QPointF(0, radius / 2)):
+            painter.drawLine(spot - arm, spot + arm)
+
+    def _is_on_handle(self, point: QPointF) -> bool:
+        hovered = self.hovered
+        return (
+            isinstance(hovered, int)
+            and QLineF(self._handle(hovered), point).length() * self.zoom <= HANDLE_PIXELS + 1
+        )
+
+    def item_at(self, point: QPointF) -> int | Link | None:
+        if self._is_on_handle(point):
+            return self.hovered
+        neuron_id = self.scene.neuron_at(point, tolerance=3 / self.zoom)
+        if neuron_id is not None or self.scene.collapsed_at(point) or self.scene.note_at(point) is not None:
+            return neuron_id
+        return self.scene.link_at(point, EDGE_PIXELS / self.zoom, self.document.selection.neurons)
+
+    def _selection_at(self, point: QPointF) -> Selection:
+        part, note = self.item_at(point), self.scene.note_at(point)
+        if note is not None:
+            return Selection(notes=frozenset({note}))
+        if isinstance(part, tuple):
+            return Selection(links=frozenset({part}))
+        return Selection(self.scene.collapsed_at(point) if part is None else frozenset({part}))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        point, document = self.map_to_scene(event.position()), self.document
+        if self.gesture is not None:
+            self.cancel_gesture()
+            return
+        self._pressed, self._on_click, self._on_drag = event.position(), None, None
+        if event.button() == Button.MiddleButton or event.modifiers() & Modifier.AltModifier:
+            self._on_drag = lambda: PanGesture(self, point)
+            return
+        part, hit = self.item_at(point), self._selection_at(point)
+        adds = bool(event.modifiers() & (Modifier.ShiftModifier | Modifier.ControlModifier))
+        if adds:
+            self._on_click = lambda: document.set_selection(document.selection ^ hit)
+            self._on_drag = lambda: RubberBandGesture(self, point)
+            return
+        if not hit or hit | document.selection != document.selection:
+            document.set_selection(hit)
+        if event.button() != Button.LeftButton:
+            return
+        self._on_click = lambda: self._click(hit, part)
+        if self._is_on_handle(point):
+            self._on_drag = lambda: ConnectGesture(self, point, document.selection.neurons)
+        elif isinstance(part, tuple):
+            self._on_drag = lambda: WeightGesture(self, point, part)
+        else:
+            self._on_drag = (
+                (lambda: MoveGesture(self, point, part)) if hit else (lambda: RubberBandGesture(self, point))
+            )
+
+    def _click(self, hit: Selection, part: int | Link | None) -> None:
+        self.document.set_selection(hit)
+        if isinstance(part, int):
+            self.toggle_inputs()
+
+    def toggle_inputs(self) -> None:
+        document = self.document
+        inputs = document.selection.neurons.intersection(document.project.network.inputs)
+        if inputs and document.is_boolean:
+            document.set_input_values(
+                document.input_values | {i: float(not document.input_values.get(i)) for i in inputs}
+            )
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        point = self.map_to_scene(event.position())
+        if (
+            self._on_drag
+            and (event.position() - self._pressed).manhattanLength() >= QApplication.startDragDistance() / 2
+        ):
+            self.auto_fit = False
+            self.gesture, self._on_drag, self._on_click = self._on_drag(), None, None
+        if self.gesture is not None:
+            self.gesture.move(point)
+            self.update()
+        elif not event.buttons():
+            self._hover(self.item_at(point))
+            on_edge, on_handle = isinstance(self.hovered, tuple), self._is_on_handle(point)
+            shapes = Qt.CursorShape
+            self.setCursor(
+                shapes.CrossCursor if on_handle else shapes.SizeVerCursor if on_edge else shapes.ArrowCursor
+            )
+
+    def _hover(self, part: int | Link | None) -> None:
+        if part != self.hovered:
+            self.hovered = part
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        on_click, self._on_click, self._on_drag = self._on_click, None, None
+        if on_click is not None:
+            on_click()
+        self._finish_gesture()
+
+    def _finish_gesture(self) -> None:
+        gesture, self.gesture = self.gesture, None
+        if gesture is not None:
+            gesture.finish()
+            self.update()
+
+    def cancel_gesture(self) -> None:
+        gesture, self.gesture, self._on_drag, self._on_click = self.gesture, None, None, None
+        if gesture is not None:
+            gesture.cancel()
+            self.update()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        point = self.map_to_scene(event.position())
+        part, network = self.item_at(point), self.document.project.network
+        is_switch = (
+            isinstance(part, int) and self.document.is_boolean and network.neuron(part).kind == "input"
+        )
+        if is_switch or event.button() != Button.LeftButton or event.modifiers():
+            self.mousePressEvent(event)
+        elif block := self.scene.collapsed_at(point):
+            self.expanded |= block
+            self.rebuild_scene()
+            self.ensure_visible(list(block))
+        elif self._selection_at(point):
+            self.context.commands.run("inspect")
+        elif (near := self.scene.neuron_at(point, tolerance=NEURON_RADIUS)) is not None:
+            # On its name or bias, where a new neuron would hide it.
+            self.document.select([near])
+            self.context.commands.run("inspect")
+        else:
+            self.add_item("neuron", point)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hover(None)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self.gesture is None:
+            self._scrolling.handle(event, self.item_at(self.map_to_scene(event.position())))
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QNativeGestureEvent)
+            and event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture
+        ):
+            self.zoom_by(1 + event.value(), event.position())
+            return True
+        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            part = self.item_at(self.map_to_scene(QPointF(event.pos())))
+            QToolTip.showText(
+                event.globalPos(),
+                "" if part is None else plain_tooltip(describe_item(self.document, part)),
+                self,
+            )
+            return True
+        return super().event(event)
+
+    def start_connecting(self) -> None:
+        """For the keyboard: Tab then picks the target, and Enter makes the edges."""
+        sources = self.document.selection.neurons
+        self.gesture = ConnectGesture(self, self.scene.centre(min(sources)), sources)
+        self.document.notify("Tab picks the neuron to connect to, Enter connects, and Esc cancels.", "hint")
+        self.focusNextPrevChild(True)
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        """Tab walks through the neurons from left to right, and then leaves the canvas."""
+        network, gesture = self.document.project.network, self.gesture
+        order = [i for column in layers.group_by_column(network, network.graph) for i in column][
+            :: 1 if forwards else -1
+        ]
+        selection = self.document.selection
+        current = selection.neurons or {target for _, target in selection.links}
+        if isinstance(gesture, ConnectGesture):
+            current = gesture.targets or gesture.sources
+        after = max((n + 1 for n, i in enumerate(order) if i in current), default=0)
+        if isinstance(gesture, ConnectGesture):
+            target = next((i for i in order[after:] + order if i not in gesture.sources), order[0])
+            gesture.set_targets(frozenset({target}), self.scene.centre(target))
+            self.update()
+        elif after < len(order):
+            self.document.select([order[after]])
+            self.ensure_visible([order[after]])
+        else:
+            self.document.select()
+            return super().focusNextPrevChild(forwards)
+        return True
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, selection = Key(event.key()), self.document.selection
+        if key == Key.Key_Escape:
+            event.setAccepted(bool(self.gesture or selection))  # Or else it is for the window.
+            self.cancel_gesture() if self.gesture else self.document.select()
+        elif key in (Key.Key_Return, Key.Key_Enter):
+            self._finish_gesture() if self.gesture else self.context.commands.run("inspect")
+        elif key in ARROWS and self.gesture is None:
+            dx, dy = ARROWS[key]
+            step = (
+                neurons.GRID_SIZE if self.snaps_to_grid or event.modifiers() & Modifier.ShiftModifier else 4
+            )
+            if selection.neurons or selection.notes:
+                self.auto_fit = False
+                with self.document.edit("Move", ("nudge", selection), cosmetic=True) as project:
+                    neurons.move_items(project, selection.neurons, selection.notes, dx * step, dy * step)
+            elif selection.links:
+                change_weights(self.document, selection.links, dx - dy)
+            else:
+                self.pan_by(QPointF(-40 * dx, -40 * dy))
+        else:
+            super().keyPressEvent(event)
+
+    def add_item(self, name: str, point: QPointF | None = None) -> None:
+        """Adds a piece from the palette: at a point, or else wherever there is room."""
+        piece, network = PALETTE_ITEMS[name], self.document.project.network
+        if reason := piece.why_not(self.document.project):
+            self.document.notify(reason, "hint")
+            return
+        under = None if point is None else self._gate_place(name, point)
+        if under is not None:
+            with self.document.edit(f"Make {network.name(under)} {piece.title}") as project:
+                neurons.update_neurons(project, [under], activation="step", gate=piece.gate, gate_count=2)
+            self.document.select([under])
+            self.setFocus()
+            return
+        link = self.scene.link_at(point, 8) if piece.can_split_edge and point is not None else None
+        middle = (self.centre.x(), self.centre.y())
+        place = (
+            neurons.free_position(network, piece.kind, middle) if point is None else self.snap_point(point)
+        )
+        if name == "layer" and point is None and network.outputs:
+            x, y = layers.centroid(network, network.outputs)
+            place = (x - 1, y)
+        self.auto_fit, notes = self.auto_fit and point is None, len(self.document.project.notes)
+        added: list[int] = []
+        with self.document.edit(f"Add {piece.title}") as project:
+            added = piece.add(project, place)
+            if link is not None:
+                neurons.splice_neuron(project, added[0], link)
+        self.document.select(added, notes=[notes])
+        self.setFocus()
+        self.ensure_visible(list(network.graph) if name == "layer" else added)
+        if name == "note":
+            self.context.commands.run("inspect")  # Or its letters would be taken for shortcuts.
+
+    def _gate_place(self, name: str, point: QPointF) -> int | None:
+        """A gate that is put down on a neuron does not hide it: the neuron becomes that gate."""
+        under = (
+            self.scene.neuron_at(point, tolerance=NEURON_RADIUS / 2)
+            if PALETTE_ITEMS[name].gate is not None
+            else None
+        )
+        return None if under in self.document.project.network.inputs else under
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(self._piece_of(event) in PALETTE_ITEMS)
+
+    def dragMoveEvent(self, event: QDragMoveEvent) -> None:
+        name, point = self._piece_of(event), self.map_to_scene(event.position())
+        under = self._gate_place(name, point)
+        self._hover(
+            self.scene.link_at(point, 8) if under is None and PALETTE_ITEMS[name].can_split_edge else under
+        )
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.accept()
+        self.add_item(self._piece_of(event), self.map_to_scene(event.position()))
+
+    @staticmethod
+    def _piece_of(event: QDropEvent) -> str:
+        return bytes(event.mimeData().data(PALETTE_MIME_TYPE).data()).decode("ascii", "replace")

@@ -1,0 +1,335 @@
+"""What dragging and scrolling do on the canvas. Points are in scene coordinates."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QInputDevice, QPainter, QPen, QWheelEvent
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.network.graph import Link
+from neuroloom.engine.network.layout import NEURON_RADIUS
+from neuroloom.engine.project import scaling
+from neuroloom.engine.project.editing import neurons
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.scaling import UNSCALED, current_scaling
+from neuroloom.gui.canvas.edges import MAX_LABELLED_EDGES
+from neuroloom.gui.canvas.viewport import CanvasViewport
+from neuroloom.gui.document.changes import Selection
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.widgets.theme import theme, with_alpha
+
+WEIGHT_PER_PIXEL = 0.02
+
+
+def weight_steps(project: Project, links: Iterable[Link]) -> dict[Link, float]:
+    """The power of ten that suits each weight: one on a column of millions moves in millionths."""
+    scaling = current_scaling(project)
+    return {
+        (s, t): 10.0 ** int(math.log10(scaling.get(t, UNSCALED)[1] / scaling.get(s, UNSCALED)[1]))
+        for s, t in links
+    }
+
+
+def nudge_weights(weights: dict[Link, float], steps: dict[Link, float], by: float) -> dict[Link, float]:
+    return {
+        link: round(w + by * steps[link], 10 - round(math.log10(steps[link]))) for link, w in weights.items()
+    }
+
+
+class Gesture:
+    def __init__(self, surface: CanvasViewport, start: QPointF) -> None:
+        self.viewport, self.document, self.start, self.point = surface, surface.document, start, start
+
+    def move(self, point: QPointF) -> None:
+        self.point = point
+
+    def finish(self) -> None:
+        """The button was released."""
+
+    def cancel(self) -> None:
+        """Escape was pressed, or the document changed underneath."""
+
+    def paint(self, painter: QPainter) -> None:
+        """Draws over the network."""
+
+    def paint_tooltip(self, painter: QPainter, text: str, colour: str) -> None:
+        """A bubble beside the pointer, kept inside the view."""
+        painter.save()
+        pixel, view = painter.transform().map(self.point), QRectF(self.viewport.rect()).adjusted(6, 6, -6, -6)
+        painter.resetTransform()
+        painter.setFont(theme.font(bold=True))
+        flags = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignCenter
+        box = (
+            QFontMetricsF(painter.font())
+            .boundingRect(QRectF(0, 0, 300, 0), flags, text)
+            .adjusted(-9, -5, 9, 5)
+        )
+        box.moveLeft(max(view.left(), min(pixel.x() - box.width() / 2, view.right() - box.width())))
+        box.moveTop(
+            pixel.y() + 34 if pixel.y() + 34 + box.height() < view.bottom() else pixel.y() - 34 - box.height()
+        )
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(colour))
+        painter.drawRoundedRect(box, 6, 6)
+        painter.setPen(QColor(theme.colours.surface))
+        painter.drawText(box.adjusted(8, 0, -8, 0), flags, text)
+        painter.restore()
+
+
+class PanGesture(Gesture):
+    def move(self, point: QPointF) -> None:
+        self.viewport.pan_by((point - self.start) * self.viewport.zoom)
+
+
+class RubberBandGesture(Gesture):
+    def __init__(self, surface: CanvasViewport, start: QPointF) -> None:
+        super().__init__(surface, start)
+        self._before = self.document.selection
+
+    def move(self, point: QPointF) -> None:
+        self.point, drawing = point, self.viewport.scene
+        area = QRectF(self.start, point).normalized()
+        ids = frozenset(
+            drawing.plan.neuron_ids[slot] for slot in drawing.slots_in(area, NEURON_RADIUS / 2).tolist()
+        )
+        notes = frozenset(n for n, box in enumerate(drawing.note_rects) if area.intersects(box))
+        self.document.set_selection(self._before | Selection(ids, notes=notes))
+
+    def cancel(self) -> None:
+        self.document.set_selection(self._before)
+
+    def paint(self, painter: QPainter) -> None:
+        painter.setPen(QPen(QColor(theme.colours.accent), 0))
+        painter.setBrush(with_alpha(theme.colours.accent, 0.08))
+        painter.drawRect(QRectF(self.start, self.point).normalized())
+
+
+class ConnectGesture(Gesture):
+    """Wires from some neurons to the one under the pointer, or to a new one in empty space."""
+
+    def __init__(self, surface: CanvasViewport, start: QPointF, sources: frozenset[int]) -> None:
+        super().__init__(surface, start)
+        self.sources = sources
+        self.targets: frozenset[int] = frozenset()
+        self.error = ""
+
+    def move(self, point: QPointF) -> None:
+        drawing = self.viewport.scene
+        under = drawing.neuron_at(point, tolerance=6 / self.viewport.zoom)
+        self.set_targets(drawing.collapsed_at(point) if under is None else frozenset({under}), point)
+
+    def set_targets(self, targets: frozenset[int], point: QPointF) -> None:
+        self.point = point
+        if targets != self.targets:
+            self.targets, self.error = targets, self._refusal(targets)
+
+    def _refusal(self, targets: frozenset[int]) -> str:
+        network = self.document.project.network
+        pairs = list(itertools.islice(itertools.product(sorted(self.sources), sorted(targets)), 200))
+        try:
+            for pair in [pair for pair in pairs if not network.graph.has_edge(*pair)] or pairs:
+                network.check_connection(*pair)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def finish(self) -> None:
+        if self.error:
+            if self.targets != self.sources:
+                self.document.notify(self.error, "warning")
+            return
+        added: list[int] = []
+        links: list[Link] = []
+        with self.document.edit("Connect") as project:
+            if not self.targets:
+                added = neurons.add_neurons(project, "hidden", [self.viewport.snap_point(self.point)])
+            links = neurons.connect_neurons(
+                project, list(itertools.product(sorted(self.sources), added or sorted(self.targets)))
+            )
+        self.document.select(added, [] if added else links)
+
+    def paint(self, painter: QPainter) -> None:
+        drawing, colour = self.viewport.scene, theme.colours.error if self.error else theme.colours.accent
+        end = drawing.centre(min(self.targets)) if len(self.targets) == 1 else self.point
+        painter.setPen(QPen(QColor(colour), 2.2, Qt.PenStyle.DashLine, Qt.PenCapStyle.RoundCap))
+        painter.setBrush(with_alpha(colour, 0.12))
+        for source in sorted(self.sources)[:64]:
+            painter.drawLine(drawing.centre(source), end)
+        painter.drawEllipse(end, *[NEURON_RADIUS + (6 if self.targets else 0)] * 2)
+        if self.error and self.targets != self.sources:
+            self.paint_tooltip(painter, self.error, colour)
+
+
+class MoveGesture(Gesture):
+    """Moves the selection. Over another neuron it connects instead, and on an edge it splices."""
+
+    def __init__(self, surface: CanvasViewport, start: QPointF, grabbed: int | None) -> None:
+        super().__init__(surface, start)
+        self._selection, self._grabbed = self.document.selection, grabbed
+        drawing = surface.scene
+        self._places, self._notes = drawing.positions, drawing.note_rects
+        self._slots = [drawing.plan.slot_of[i] for i in self._selection.neurons]
+        self._anchor = start if grabbed is None else drawing.centre(grabbed)
+        self._shift = QPointF()
+        self._connect = ConnectGesture(surface, start, self._selection.neurons)
+        self._splice: Link | None = None
+
+    def move(self, point: QPointF) -> None:
+        drawing, moving = self.viewport.scene, self._selection.neurons
+        under = drawing.neuron_at(point, exclude=moving) if moving else None
+        block = drawing.collapsed_at(point) - moving if moving else frozenset()
+        self._connect.set_targets(block if under is None else frozenset({under}), point)
+        self.point, place = point, self.viewport.snap_point(self._anchor + point - self.start)
+        self._shift = QPointF() if self._connect.targets else QPointF(*place) - self._anchor
+        places = self._places.copy()
+        places[self._slots] += (self._shift.x(), self._shift.y())
+        # An edge must not dodge the neuron that is being dropped into it.
+        drawing.set_positions(places, self._slots if self._can_splice() else ())
+        drawing.note_rects = [
+            box.translated(self._shift) if n in self._selection.notes else box
+            for n, box in enumerate(self._notes)
+        ]
+        self._splice = drawing.link_at(point, 8) if self._can_splice() and not self._connect.targets else None
+        self.viewport.hovered = self._splice
+
+    def _can_splice(self) -> bool:
+        network, grabbed = self.document.project.network, self._grabbed
+        if grabbed is None or len(self._selection) > 1:
+            return False
+        return network.neuron(grabbed).kind == "hidden" and not network.graph.degree[grabbed]
+
+    def finish(self) -> None:
+        self.cancel()
+        if self._connect.targets:
+            self._connect.finish()
+            return
+        selection = self._selection
+        with self.document.edit("Splice" if self._splice else "Move", cosmetic=not self._splice) as project:
+            neurons.move_items(project, selection.neurons, selection.notes, self._shift.x(), self._shift.y())
+            if self._splice is not None and self._grabbed is not None:
+                neurons.splice_neuron(project, self._grabbed, self._splice)
+
+    def cancel(self) -> None:
+        self.viewport.hovered = None
+        self.viewport.rebuild_scene()
+
+    def paint(self, painter: QPainter) -> None:
+        if self._connect.targets:
+            self._connect.paint(painter)
+        elif self._splice:
+            self.paint_tooltip(painter, "Release to put it into this edge", theme.colours.accent)
+
+
+class WeightGesture(Gesture):
+    """Up raises the selected weights and down lowers them. The whole drag is one undo step."""
+
+    def __init__(self, surface: CanvasViewport, start: QPointF, link: Link) -> None:
+        super().__init__(surface, start)
+        with self.document.synced_project() as project:
+            self._weights = scaling.shown_weights(project, self.document.selection.links)
+            self._steps = weight_steps(project, self._weights)
+        self._link, self._key, self._weight = link, object(), self._weights[link]
+
+    def move(self, point: QPointF) -> None:
+        self.point = point
+        by = round((self.start.y() - point.y()) * self.viewport.zoom * WEIGHT_PER_PIXEL, 1)
+        weights = nudge_weights(self._weights, self._steps, by)
+        self._weight = weights[self._link]
+        with self.document.edit("Change weight", self._key) as project:
+            scaling.set_shown_weights(project, weights)
+
+    def cancel(self) -> None:
+        self.document.cancel_edit(self._key)
+
+    def paint(self, painter: QPainter) -> None:
+        self.paint_tooltip(
+            painter, f"Weight {self.viewport.scene.format_number(self._weight)}", theme.colours.accent
+        )
+
+
+Modifier, Phase = Qt.KeyboardModifier, Qt.ScrollPhase
+NOTCH = 120
+PER_NOTCH = 0.1
+PAUSE_SECONDS = 0.5
+"""Many systems do not say where a scroll ends, so a pause of this length ends it."""
+
+
+def change_weights(document: Document, links: frozenset[Link], notches: float) -> None:
+    with document.edit("Change weight", ("weight", links)) as project:
+        steps = weight_steps(project, links)
+        scaling.set_shown_weights(
+            project, nudge_weights(scaling.shown_weights(project, links), steps, notches * PER_NOTCH)
+        )
+
+
+class WheelHandler:
+    def __init__(self, surface: CanvasViewport) -> None:
+        self._surface, self._document = surface, surface.document
+        self._owner: Callable[[QWheelEvent], None] | None = None
+        self._last_time, self._last_place, self._unspent = 0.0, QPointF(), 0
+
+    def reset(self) -> None:
+        self._owner, self._unspent = None, 0
+
+    def handle(self, event: QWheelEvent, part: int | Link | None) -> None:
+        """`part` is under the pointer now."""
+        if self._begins(event):
+            self.reset()
+        if not event.angleDelta().isNull() or not event.pixelDelta().isNull():
+            self._owner = self._owner or self._choose(event, part)
+            self._owner(event)
+        self._last_time, self._last_place = time.monotonic(), event.position()
+
+    def _begins(self, event: QWheelEvent) -> bool:
+        if event.phase() != Phase.NoScrollPhase:
+            return event.phase() == Phase.ScrollBegin
+        is_wheel = not _is_swipe(event) and event.angleDelta().y() % NOTCH == 0
+        has_moved = (event.position() - self._last_place).manhattanLength() > 3
+        return (is_wheel and has_moved) or time.monotonic() - self._last_time > PAUSE_SECONDS
+
+    def _choose(self, event: QWheelEvent, part: int | Link | None) -> Callable[[QWheelEvent], None]:
+        document, turn = self._document, event.angleDelta()
+        if event.modifiers() or abs(turn.x()) >= abs(turn.y()):
+            return self._move_view
+        if isinstance(part, tuple) and part in document.selection.links:
+            return partial(self._change_weights, document.selection.links)
+        # In a mesh the pointer is always on some edge, so there the edge must be selected first.
+        if isinstance(part, tuple) and len(document.plan.links) <= MAX_LABELLED_EDGES:
+            return partial(self._change_weights, frozenset({part}))
+        if document.project.data is None and part in document.project.network.inputs:
+            assert isinstance(part, int)
+            return partial(self._change_input, part)
+        return self._move_view
+
+    def _whole_notches(self, event: QWheelEvent) -> int:
+        """A trackpad sends slivers, and numbers stay round if they wait for a whole notch."""
+        notches = int((self._unspent + event.angleDelta().y()) / NOTCH)
+        self._unspent += event.angleDelta().y() - notches * NOTCH
+        return 0 if event.phase() == Phase.ScrollMomentum else notches
+
+    def _change_weights(self, links: frozenset[Link], event: QWheelEvent) -> None:
+        if notches := self._whole_notches(event):
+            change_weights(self._document, links, notches)
+
+    def _change_input(self, neuron_id: int, event: QWheelEvent) -> None:
+        probe = self._document.input_values
+        value = round(probe.get(neuron_id, 0.0) + self._whole_notches(event) * PER_NOTCH, 10)
+        self._document.set_input_values(probe | {neuron_id: value})
+
+    def _move_view(self, event: QWheelEvent) -> None:
+        """Two fingers pan and a wheel zooms. Windows sends a pinch as a scroll with Ctrl."""
+        pans = _is_swipe(event) or event.modifiers() & Modifier.ShiftModifier
+        if pans and not event.modifiers() & Modifier.ControlModifier:
+            pixels = event.pixelDelta()
+            self._surface.pan_by(QPointF(event.angleDelta()) / 2 if pixels.isNull() else QPointF(pixels))
+        else:
+            self._surface.zoom_by(1.15 ** (event.angleDelta().y() / NOTCH), event.position())
+
+
+def _is_swipe(event: QWheelEvent) -> bool:
+    is_trackpad = event.deviceType() == QInputDevice.DeviceType.TouchPad
+    return is_trackpad or event.phase() != Phase.NoScrollPhase or bool(event.angleDelta().x())

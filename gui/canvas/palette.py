@@ -1,0 +1,257 @@
+"""The palette: the items that can be dragged onto the canvas, and the field that builds a layered network."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+from PySide6.QtCore import QMimeData, QPoint, QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QDrag, QIcon, QMouseEvent, QPainter, QPen, QPixmap
+from PySide6.QtWidgets import QApplication, QCheckBox, QGridLayout, QLineEdit, QSizePolicy, QToolButton
+
+from neuroloom.engine.logic.circuit import READY_CIRCUITS
+from neuroloom.engine.network.builders import parse_layer_sizes
+from neuroloom.engine.network.graph import GATES, NeuronKind
+from neuroloom.engine.project.editing import layers, neurons
+from neuroloom.engine.project.editing.layers import build_from_sizes
+from neuroloom.engine.project.editing.neurons import Point
+from neuroloom.engine.project.project import Note, Project, why_no_circuits, why_no_gate
+from neuroloom.gui.canvas.painting import activation_curve, paint_neuron_shape
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import button, frame, hbox, label, plain_tooltip, vbox
+from neuroloom.gui.widgets.panel import AppContext, Panel
+from neuroloom.gui.widgets.theme import theme
+
+PALETTE_MIME_TYPE = "application/x-neuroloom-piece"
+DEFAULT_LAYER_SIZE = 4
+
+
+class PaletteItem(NamedTuple):
+    title: str
+    tip: str
+    add: Callable[[Project, Point], list[int]]
+    """Adds it at a place, and returns the new neurons."""
+    kind: NeuronKind = "hidden"
+    can_split_edge: bool = False
+    """Put down on an edge, it goes into that edge."""
+    key: str = ""
+    gate: str | None = None
+    """Put down on a neuron, it makes that a step neuron, and this gate if one is named."""
+    why_not: Callable[[Project], str] = lambda _: ""
+    """The reason why this project cannot take it, or nothing."""
+
+
+def _single(
+    title: str, tip: str, kind: NeuronKind, key: str = "", activation: str | None = None, gate: str = ""
+) -> PaletteItem:
+    def put(project: Project, place: Point) -> list[int]:
+        return neurons.add_neurons(project, kind, [place], activation, gate)
+
+    def why_not(project: Project) -> str:
+        return why_no_gate(project.exercise, gate)
+
+    return PaletteItem(
+        title, tip, put, kind, kind == "hidden", key, gate if gate or activation else None, why_not
+    )
+
+
+def _ready(title: str) -> PaletteItem:
+    def put(project: Project, place: Point) -> list[int]:
+        circuit = Project(READY_CIRCUITS[title](), weights_matter=True)
+        return neurons.paste_fragment(
+            project, neurons.copy_fragment(circuit, list(circuit.network.graph)), place
+        )[0]
+
+    tip = "A small ready circuit of step neurons."
+    return PaletteItem(title, tip, put, why_not=lambda project: why_no_circuits(project.exercise))
+
+
+def _layer(project: Project, place: Point) -> list[int]:
+    return layers.add_layer(project, DEFAULT_LAYER_SIZE, place)
+
+
+def _note(project: Project, place: Point) -> list[int]:
+    project.notes += (Note("Note", *place),)
+    return []
+
+
+BASIC_ITEMS = {
+    "input": _single("Input", "Takes a column of your table, or a 0 or 1 that you click.", "input", "I"),
+    "neuron": _single("Neuron", "Adds up its weighted inputs and applies an activation.", "hidden", "N"),
+    "output": _single("Output", "A neuron whose value is the answer.", "output", "O"),
+    "layer": PaletteItem(
+        "Layer", "A column of neurons. Dropped between two layers, it is wired in.", _layer, key="L"
+    ),
+    "step": _single(
+        "Step", "A perceptron: fires when its sum reaches the threshold τ.", "hidden", "S", "step"
+    ),
+    "note": PaletteItem("Note", "Text on the canvas.", _note, key="T"),
+}
+LOGIC_ITEMS = {
+    **{
+        name: _single(gate.title, "A step neuron that stays this gate as you wire it.", "hidden", gate=name)
+        for name, gate in GATES.items()
+    },
+    **{title: _ready(title) for title in READY_CIRCUITS},
+}
+PALETTE_ITEMS = BASIC_ITEMS | LOGIC_ITEMS
+
+
+ICON_UNITS = 48
+PER_ROW = 3
+
+
+class PaletteButton(QToolButton):
+    """Dragged, it goes where it is dropped. Clicked, it goes wherever there is room."""
+
+    def __init__(self, context: AppContext, name: str) -> None:
+        super().__init__()
+        piece, self.name, self._pressed = PALETTE_ITEMS[name], name, QPoint()
+        self.setObjectName(f"piece_{name}")
+        self.setText(piece.title)
+        self.setProperty("role", "tile")
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setCursor(Qt.CursorShape.OpenHandCursor)
+        if name in BASIC_ITEMS:
+            self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        self.clicked.connect(lambda: context.commands.run(f"add_{name}"))
+
+    def offer_for(self, project: Project) -> None:
+        """Enables the tile if the project can take its piece. Otherwise the tip says why not."""
+        piece = PALETTE_ITEMS[self.name]
+        reason, key = piece.why_not(project), f", or press {piece.key} there" if piece.key else ""
+        self.setEnabled(not reason)
+        self.setToolTip(plain_tooltip(reason or f"{piece.tip}\nDrag it onto the canvas{key}."))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed = event.position().toPoint()
+        super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        distance = (event.position().toPoint() - self._pressed).manhattanLength()
+        if self.isDown() and distance >= QApplication.startDragDistance():
+            self.setDown(False)
+            data, drag = QMimeData(), QDrag(self)
+            data.setData(PALETTE_MIME_TYPE, self.name.encode())
+            drag.setMimeData(data)
+            drag.setPixmap(item_pixmap(self.name, ICON_UNITS, self.devicePixelRatioF()))
+            drag.setHotSpot(QPoint(ICON_UNITS // 2, ICON_UNITS // 2))
+            drag.exec(Qt.DropAction.CopyAction)
+
+
+def item_pixmap(name: str, size: int, ratio: float) -> QPixmap:
+    pixmap = QPixmap(QSize(size, size) * ratio)
+    pixmap.setDevicePixelRatio(ratio)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    colours, kind = theme.colours, PALETTE_ITEMS[name].kind
+    with QPainter(pixmap) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.translate(size / 2, size / 2)
+        painter.scale(size / ICON_UNITS, size / ICON_UNITS)
+        painter.setPen(QPen(QColor(colours.muted), 2.6, c=Qt.PenCapStyle.RoundCap))
+        painter.setBrush(QColor(colours.surface))
+        if name == "layer":
+            for height in (-15.5, 0, 15.5):
+                paint_neuron_shape(painter, kind, QPointF(0, height), 6.2)
+        elif name == "note":
+            painter.setBrush(QColor(colours.warning_soft))
+            painter.drawRoundedRect(QRectF(-20, -15, 40, 30), 5, 5)
+            painter.drawLines([QPointF(-11, -5), QPointF(11, -5), QPointF(-11, 5), QPointF(4, 5)])
+        else:
+            paint_neuron_shape(painter, kind, QPointF())
+            if kind == "output":
+                paint_neuron_shape(painter, kind, QPointF(), 13)
+            elif kind == "hidden":
+                painter.setPen(QPen(QColor(colours.accent), 3, c=Qt.PenCapStyle.RoundCap))
+                painter.drawPolyline(activation_curve("tanh" if name == "neuron" else "step"))
+    return pixmap
+
+
+class PalettePanel(Panel):
+    observed_changes = Change.STRUCTURE
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.buttons = {name: PaletteButton(context, name) for name in PALETTE_ITEMS}
+        self.gates = frame(self._grid(list(LOGIC_ITEMS)))
+        self.gates_toggle = QToolButton()
+        self.gates_toggle.setText("Logic gates")
+        self.gates_toggle.setCheckable(True)
+        self.gates_toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.gates_toggle.setProperty("role", "fold")
+        self.gates_toggle.toggled.connect(self._fold)
+        self.layer_sizes = QLineEdit(placeholderText="4-10-10-3")
+        self.layer_sizes.setAccessibleName("Layer sizes")
+        self.layer_sizes.setToolTip(
+            plain_tooltip("Type the size of each layer, inputs first, and press Enter to get that network.")
+        )
+        self.layer_sizes.returnPressed.connect(self._build)
+        self.skip_connections = QCheckBox("Shortcut connections")
+        self.setLayout(
+            vbox(
+                label("Drag onto the canvas", "heading"),
+                self._grid(list(BASIC_ITEMS)),
+                self.gates_toggle,
+                self.gates,
+                hbox(label("Layers", "muted"), self.layer_sizes, button("Build", self._build)),
+                self.skip_connections,
+                margin=10,
+                spacing=5,
+            )
+        )
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def _grid(self, names: list[str]) -> QGridLayout:
+        grid = QGridLayout()
+        grid.setSpacing(4)
+        grid.setContentsMargins(0, 0, 0, 0)
+        for position, name in enumerate(names):
+            grid.addWidget(self.buttons[name], *divmod(position, PER_ROW))
+        return grid
+
+    def commands(self) -> list[Command]:
+        return [Command("type_shape", "Build from layer sizes…", "Network", self._ask_shape, 10, ("Ctrl+L",))]
+
+    def _ask_shape(self) -> None:
+        self.show_requested.emit()
+        self.layer_sizes.setFocus()
+        self.layer_sizes.selectAll()
+
+    def _build(self) -> None:
+        with self.document.edit("Build network") as project:
+            sizes = parse_layer_sizes(self.layer_sizes.text() or self.layer_sizes.placeholderText())
+            build_from_sizes(project, sizes, self.skip_connections.isChecked())
+
+    def _fold(self, is_open: bool) -> None:
+        self.gates.setVisible(is_open)
+        self.gates_toggle.setIcon(theme.icon("chevron-down" if is_open else "chevron-right"))
+
+    def _start_project(self) -> None:
+        project, plan = self.document.project, self.document.plan
+        self.gates_toggle.setChecked(self.document.is_boolean)
+        for tile in self.buttons.values():
+            tile.offer_for(project)
+        may_skip = project.exercise is None or project.exercise.skip_connections
+        every_pair = sum(a * b for a, b in itertools.combinations(plan.layer_sizes, 2))
+        self.skip_connections.setChecked(
+            may_skip and len(plan.layer_sizes) > 2 and len(plan.links) == every_pair
+        )
+        self.skip_connections.setEnabled(may_skip)
+        tip = "Build the network with every layer wired to all later ones."
+        self.skip_connections.setToolTip(
+            plain_tooltip(tip if may_skip else "This exercise allows no skip connections.")
+        )
+
+    def refresh(self, change: Change) -> None:
+        if change & Change.THEME:
+            size = round(24 * theme.scale)
+            for name in BASIC_ITEMS:
+                self.buttons[name].setIconSize(QSize(size, size))
+                self.buttons[name].setIcon(QIcon(item_pixmap(name, size, self.devicePixelRatioF())))
+        if change & Change.OPENED:
+            self._start_project()
+        self._fold(self.gates_toggle.isChecked())
+        sizes = self.document.plan.layer_sizes
+        is_layered = len(sizes) > 1 and all(sizes) and sizes[-1] == len(self.document.plan.outputs)
+        self.layer_sizes.setText("-".join(map(str, sizes)) if is_layered else "")
+        self.layer_sizes.setCursorPosition(0)

@@ -1,0 +1,180 @@
+"""The images inside neurons: activation maps over the plotted slice, and first-layer weights as pictures."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QTransform
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute.passes import forward
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.inspection.pixels import PixelGrid
+from neuroloom.engine.inspection.slices import Slice, preview_parameters
+from neuroloom.engine.model.model import Model
+from neuroloom.engine.reports.colours import Colours
+from neuroloom.gui.document.inspection import InspectionState
+from neuroloom.gui.plots.images import diverging_colours, greyscale_colours, to_qimage
+from neuroloom.gui.widgets.theme import theme, with_alpha
+
+THUMBNAIL_RESOLUTION, PREVIEW_RESOLUTION, FEWEST_PIXELS = 24, 72, 8
+MOST_WORK = 30_000_000
+"""Pixels × parameters."""
+STRONGEST_INK, SHADES = 0.88, 63
+CARD_SIDE, CARD_MARGIN = 190, 10
+Align = Qt.AlignmentFlag
+
+
+class ActivationMaps:
+    """One pass over the grid feeds them all. Blue is above zero and orange below; a class has its colour."""
+
+    def __init__(self, model: Model, view: Slice, classes: Mapping[int, int], pixels: int) -> None:
+        self.slice, self.is_curve = view, len(view.axes) == 1
+        pixels = int(np.clip(np.sqrt(MOST_WORK / len(model.parameters)), FEWEST_PIXELS, pixels))
+        inputs = view.grid(model, pixels)
+        outputs = forward(
+            model.schedule,
+            preview_parameters(model.schedule, model.parameters),
+            inputs.reshape(-1, inputs.shape[2]),
+        ).outputs
+        self.values: Floats = np.nan_to_num(outputs.T).reshape(-1, *inputs.shape[:2])
+        """[slots, up, across]"""
+        scales = np.maximum(np.abs(self.values).max(axis=(1, 2), keepdims=True), 1)
+        shades = (self.values[:, ::-1] / scales * (SHADES // 2) + SHADES / 2).astype(np.intp)
+        palettes = np.zeros((len(shades), 1, 1), np.intp)
+        for slot, number in classes.items():
+            palettes[slot] = 1 + number % len(theme.colours.classes)
+        self._colours = _palettes(theme.colours).take(palettes * SHADES + shades)
+
+    def brush(self, slot: int, box: QRectF) -> QBrush:
+        """Fills any shape within the box with the picture."""
+        _, height, width = self._colours.shape
+        brush = QBrush(QImage(self._colours[slot].data, width, height, QImage.Format.Format_RGB32).copy())
+        # A brush repeats, and half a pixel of overhang keeps the far side from showing at the edge.
+        across, down = box.width() / (width - 1), box.height() / (height - 1)
+        brush.setTransform(QTransform(across, 0, 0, down, box.left() - across / 2, box.top() - down / 2))
+        return brush
+
+    def paint_curve(self, painter: QPainter, slot: int, box: QRectF) -> None:
+        values = self.values[slot, 0]
+        low, high = min(values.min(), 0), max(values.max(), 0)
+        middle, span = (low + high) / 2, max(high - low, 1)
+        ys = box.center().y() - (np.r_[values, 0] - middle) / span * box.height()
+        painter.setPen(QPen(QColor(theme.colours.faint), 0.8))
+        painter.drawLine(QPointF(box.left(), ys[-1]), QPointF(box.right(), ys[-1]))
+        line = pg.arrayToQPath(np.linspace(box.left(), box.right(), len(values)), ys[:-1])
+        painter.strokePath(line, QPen(QColor(theme.colours.accent), 2, c=Qt.PenCapStyle.RoundCap))
+
+
+@cache
+def _palettes(colours: Colours) -> NDArray[np.uint32]:
+    """[1 + class colours, SHADES] of Qt's pixels. The first is for neurons that stand for no class."""
+    pairs = [(colours.negative, colours.positive), *((colours.muted, one) for one in colours.classes)]
+    low, high = np.array([[QColor(one).getRgb() for one in pair] for pair in pairs]).transpose(1, 0, 2)[
+        :, :, None
+    ]
+    paper, shares = np.array(QColor(colours.surface).getRgb()), np.linspace(-1, 1, SHADES)[:, None]
+    inks = paper + STRONGEST_INK * np.abs(shares) * (np.where(shares < 0, low, high) - paper)
+    return np.asarray(inks.astype(np.int64) @ (1 << 16, 1 << 8, 1, 1 << 24), np.uint32)
+
+
+def paint_activation_preview(
+    painter: QPainter, pictures: ActivationMaps, slot: int, note: str, neuron: QRectF, room: QRectF
+) -> None:
+    """The large picture, beside its neuron. The painter and both boxes are in pixels."""
+    colours, side, values = theme.colours, CARD_SIDE * theme.scale, pictures.values[slot]
+    painter.setFont(theme.font(12))
+    metrics, wrapped = painter.fontMetrics(), Align.AlignLeft | Qt.TextFlag.TextWordWrap
+    line = metrics.height() + 2
+    words = f"Output {format_number(values.min(), 2)} to {format_number(values.max(), 2)}. {note}"
+    text = painter.boundingRect(QRectF(0, 0, side + line, 0), wrapped, words)
+    card = QRectF(0, 0, side + line + 2 * CARD_MARGIN, side + line + text.height() + 2 * CARD_MARGIN)
+    # The tooltip comes up on the right.
+    left = neuron.left() - card.width() - 8
+    top = min(neuron.center().y() - card.height() / 2, room.bottom() - card.height() - 4)
+    card.moveTo(left if left > 0 else neuron.right() + 16, max(4, top))
+    painter.setPen(QPen(QColor(colours.faint), 1))
+    painter.setBrush(QColor(colours.surface))
+    painter.drawRoundedRect(card, 8, 8)
+    box = QRectF(card.left() + CARD_MARGIN + line, card.top() + CARD_MARGIN, side, side)
+    painter.setPen(QColor(colours.border))
+    painter.setBrush(Qt.BrushStyle.NoBrush if pictures.is_curve else pictures.brush(slot, box))
+    painter.drawRect(box)
+    if pictures.is_curve:
+        pictures.paint_curve(painter, slot, box.adjusted(0, 8, 0, -8))
+    else:
+        _paint_rows(painter, pictures.slice, box)
+    painter.setPen(QColor(colours.warning if note else colours.text))
+    painter.drawText(text.translated(card.left() + CARD_MARGIN, box.bottom() + line), wrapped, words)
+    names = [axis.source.name for axis in pictures.slice.axes] + ["output"]
+    across, up = (metrics.elidedText(name, Qt.TextElideMode.ElideRight, int(side)) for name in names[:2])
+    painter.setPen(QColor(colours.muted))
+    painter.drawText(QRectF(box.left(), box.bottom(), side, line), Align.AlignCenter, across)
+    painter.save()
+    painter.translate(box.left() - line, box.bottom())
+    painter.rotate(-90)
+    painter.drawText(QRectF(0, 0, side, line), Align.AlignCenter, up)
+    painter.restore()
+
+
+def _paint_rows(painter: QPainter, view: Slice, box: QRectF) -> None:
+    """Faint dots, which tie the picture to the plot."""
+    xs, ys = (
+        (at - axis.low) / (axis.high - axis.low) for at, axis in zip(view.positions, view.axes, strict=True)
+    )
+    known = np.isfinite(xs + ys)
+    places = np.c_[box.left() + xs[known] * box.width(), box.bottom() - ys[known] * box.height()]
+    painter.setPen(
+        QPen(with_alpha(theme.colours.text, 0.4), 3 if len(places) < 400 else 2, c=Qt.PenCapStyle.RoundCap)
+    )
+    painter.drawPoints([QPointF(x, y) for x, y in places.tolist()])
+
+
+FULL_INK_DEVIATIONS = 2.5
+
+
+class WeightImages:
+    def __init__(self, square: PixelGrid, input_slots: Ints, model: Model, row: int | None) -> None:
+        """Without a row, the inputs show the average picture."""
+        self.pixel_grid, self.row = square, row
+        self.input_slots = input_slots[input_slots >= 0]
+        self.slots = range(
+            model.schedule.generations[0].slots.start, model.schedule.generations[0].slots.stop
+        )
+        """The neurons that have a tile."""
+        weights = square.weight_images(model, input_slots)
+        with np.errstate(all="ignore"):
+            sizes = np.sqrt((weights**2).mean(axis=(1, 2), keepdims=True))
+            self.scaled_weights: Floats = np.clip(np.nan_to_num(weights / sizes / FULL_INK_DEVIATIONS), -1, 1)
+        self.input_image: Floats = square.average if row is None else square.images(np.array([row]))[0]
+
+    def brush(self, slot: int, box: QRectF) -> QBrush:
+        """Fills any shape within the box with the neuron's tile."""
+        brush, side = (
+            QBrush(to_qimage(diverging_colours(self.scaled_weights[self.slots.index(slot)]))),
+            self.pixel_grid.side,
+        )
+        brush.setTransform(QTransform(box.width() / side, 0, 0, box.height() / side, box.left(), box.top()))
+        return brush
+
+    def paint_inputs(self, painter: QPainter, box: QRectF) -> None:
+        """As the largest square that fits the middle of the box."""
+        side = min(box.width(), box.height())
+        square = QRectF(box.center().x() - side / 2, box.center().y() - side / 2, side, side)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
+        painter.drawImage(square, to_qimage(greyscale_colours(self.input_image)))
+        painter.setPen(QPen(QColor(theme.colours.border), 0))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.drawRect(square)
+        painter.restore()
+
+
+def make_weight_images(insight: InspectionState, model: Model) -> WeightImages | None:
+    """None unless the network reads a picture."""
+    if insight.pixel_grid is None or not len(insight.pixel_slots):
+        return None
+    return WeightImages(insight.pixel_grid, insight.pixel_slots, model, insight.active_row)

@@ -1,0 +1,405 @@
+"""The training thread, the runner that shows its snapshots on a timer, and a worker that yields to it."""
+
+import gc
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QCoreApplication, QElapsedTimer, QEvent, QObject, Qt, QTimer, Signal
+
+from neuroloom.engine.compute import runtime
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.project import setup
+from neuroloom.engine.project.problems import describe_circuit_score, project_loss
+from neuroloom.engine.project.training_state import StopReason, TrainingState
+from neuroloom.engine.training.trainer import JobCache, Trainer
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.document import Document, SuspendedTraining
+from neuroloom.gui.document.workers import Worker
+
+CALL_SECONDS = 0.015
+"""Long enough that waiting for the GIL between calls costs little, and shorter than a frame."""
+IDLE_SECONDS = 0.008
+STEP_GRACE_SECONDS = 0.03
+FIRST_CALL_WORK = 20_000_000
+"""Weights × rows that take a few milliseconds."""
+
+
+class TrainingThread:
+    def __init__(
+        self,
+        make_trainer: Callable[[], Trainer],
+        pace: Callable[[Trainer], float],
+        step: Callable[[Trainer], int] | None,
+        previous: "TrainingThread | None",
+        on_finished: Callable[[], None],
+    ) -> None:
+        """`pace` gives batches a second, and `step` how many to take. The callables run on its thread."""
+        self.snapshot: TrainingState | None = None
+        """The latest snapshot, once there is one."""
+        self.error: Exception | None = None
+        self.is_finished = False
+        """It came to an end by itself."""
+        self._pace, self._step, self._halt = pace, step, threading.Event()
+        self._trainer: Trainer | None = None
+        arguments = make_trainer, previous and previous._thread, on_finished
+        self._thread: threading.Thread = threading.Thread(
+            target=self._run, args=arguments, name="neuroloom-training", daemon=True
+        )
+        self._thread.start()
+
+    def stop(self) -> TrainingState | None:
+        """The last snapshot, if it has not been taken yet.
+
+        It does not wait for the thread, which may be encoding or loading the kernel.
+        """
+        if self._halt.is_set():
+            return None
+        if self._step is not None:
+            self.wait(STEP_GRACE_SECONDS)  # Or quick presses of Step would cancel each other.
+        self._halt.set()
+        if (trainer := self._trainer) is not None:
+            trainer.interrupt()
+        return self.snapshot
+
+    def wait(self, timeout: float) -> None:
+        self._thread.join(timeout)
+
+    def _run(
+        self, make_trainer: Callable[[], Trainer], earlier: threading.Thread | None, ended: Callable[[], None]
+    ) -> None:
+        if earlier is not None:
+            earlier.join()
+        try:
+            if not self._halt.is_set():
+                self._trainer = make_trainer()
+                self._train(self._trainer)
+        except Exception as fault:
+            self.error = fault
+        self._trainer = None
+        if not self._halt.is_set():
+            self.is_finished = True
+            ended()
+
+    def _train(self, trainer: Trainer) -> None:
+        left = math.inf if self._step is None else self._step(trainer)
+        most = 1 + FIRST_CALL_WORK // trainer.batch_work
+        due, last = 1.0, None
+        while left and not (self._halt.is_set() or trainer.state.stop):
+            now, rate = time.perf_counter(), self._pace(trainer)
+            # Arrears are capped, or a slow machine would go on racing after the pace was lowered.
+            due = most if rate == math.inf else min(due + rate * (now - (last or now)), max(1, rate / 10))
+            batches, last = int(min(due, most, left)), now
+            if batches:
+                busy_since = time.thread_time()
+                trainer.advance(batches)
+                if self._halt.is_set():
+                    return
+                self.snapshot, left, due = trainer.state, left - batches, due - batches
+                busy = max(time.thread_time() - busy_since, 1e-6)
+                most = max(1, min(8 * most, int(batches * CALL_SECONDS / busy)))
+            if rate < math.inf and due < 1:
+                self._halt.wait(IDLE_SECONDS)
+
+
+MAX_PACE = 100
+DEFAULT_PACE = 55
+FIRST_EPOCHS_A_SECOND, MOST_EPOCHS_A_SECOND, SPEEDING_UP = 3, 150, 0.7
+"""The usual pace eases in: most is learnt in a run's first epochs, and then comes a long flat tail."""
+FRAME_MILLISECONDS = 16
+REST_SHARE = 0.3
+"""After a frame the window rests for at least this share of its time, for the mouse and the trainer."""
+BLINK_MILLISECONDS = 150
+RETRAINING_WAIT_SECONDS = 0.02
+CLOSING_SECONDS = 2.0
+
+
+class TrainingMode(Enum):
+    IDLE = auto()
+    PACED = auto()
+    STEP = auto()
+    FULL_SPEED = auto()
+    SILENT_RETRAINING = auto()
+    """Retraining after an edit. It shows its result alone, so that the Train button does not flicker."""
+    RETRAINING = auto()
+    """The same once it has outlasted a blink: now it can be watched and paused."""
+
+
+def batches_per_second(pace: int, trainer: Trainer) -> float:
+    """From one batch a second, through a pace at which learning can be watched, to no limit."""
+    if pace >= MAX_PACE:
+        return float("inf")
+    done = trainer.state.epoch - trainer.state.run_start
+    epochs = min(FIRST_EPOCHS_A_SECOND + SPEEDING_UP * done, MOST_EPOCHS_A_SECOND)
+    # The perceptron rule is over in a few epochs, and each of its steps is worth seeing.
+    usual = (1 if trainer.job.perceptron_rule else epochs) * trainer.batches_per_epoch
+    return float(
+        usual ** (pace / DEFAULT_PACE) if pace < DEFAULT_PACE else usual * 1.12 ** (pace - DEFAULT_PACE)
+    )
+
+
+def batches_in_step(wanted: int | None, trainer: Trainer) -> int:
+    job = trainer.job
+    by_row = job.perceptron_rule or (job.batch_size == 1 and not job.settings.shuffle)
+    return wanted or (1 if by_row else trainer.batches_left_in_epoch)
+
+
+class TrainingRunner(QObject):
+    state_changed = Signal()
+    """Training started, paused, or finished preparing."""
+    _ended = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.pace = DEFAULT_PACE
+        self.mode = TrainingMode.IDLE
+        self.retrains_on_edit = False
+        """Train as you draw: every edit retrains flat out until a stopping rule applies."""
+        self._document, self._jobs = document, JobCache()
+        self._stretch: TrainingThread | None = None
+        self._latest: TrainingThread | None = None
+        self._step_batches: int | None = None
+        self._preparation = Worker(self)
+        self._has_prepared = False
+        self._preparation.finished.connect(self._load)
+        self._preparation.finished.connect(self._start_thread)
+        self._preparation.finished.connect(self.state_changed)
+        self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._show_frame)
+        self._ended.connect(self._close_if_over, Qt.ConnectionType.QueuedConnection)
+        document.changed.connect(self._forget_rows)
+        document.runner = self
+
+    @property
+    def is_training(self) -> bool:
+        return self.mode not in (TrainingMode.IDLE, TrainingMode.SILENT_RETRAINING)
+
+    @property
+    def is_compiling(self) -> bool:
+        return self.mode is not TrainingMode.IDLE and self._preparation.is_running
+
+    def warm_up(self) -> None:
+        """Gets the kernel ready in the background: it is compiled on the first launch alone."""
+        if self._has_prepared:
+            return
+        self._has_prepared = True
+        if runtime.is_kernel_cached():
+            self._load()
+        else:
+            self._preparation.start_process(runtime.compile_kernels)
+
+    def _load(self) -> None:
+        def load() -> None:
+            runtime.compile_kernels()
+            gc.freeze()  # Or every full collection would stall a frame by walking through Numba.
+
+        if "numba" not in sys.modules and runtime.is_kernel_cached():
+            threading.Thread(target=load, name="neuroloom-loading").start()
+
+    def start(self) -> None:
+        if not self.is_training:
+            self._begin(TrainingMode.PACED)
+
+    def step(self, batches: int | None = None) -> None:
+        """Unless told otherwise: the rest of the epoch, or one row if rows are taken singly in order."""
+        self._step_batches = batches
+        self._begin(TrainingMode.STEP)
+
+    def _begin(self, mode: TrainingMode) -> None:
+        self.pause()
+        self._document.message_posted.emit(None)
+        self.warm_up()
+        self._switch(mode)
+        self._start_thread()
+
+    def pause(self) -> None:
+        with self._document.synced_project():
+            self._switch(TrainingMode.IDLE)
+
+    def toggle(self) -> None:
+        if self.is_training:
+            self.pause()
+        else:
+            self.start()
+
+    def reset(self) -> None:
+        """The one edit that is not retrained for, or its result could never be seen."""
+        self.pause()
+        follows, self.retrains_on_edit = self.retrains_on_edit, False
+        self._document.run_edit("Reset", setup.reset_weights)
+        self.retrains_on_edit = follows
+
+    def set_retrain_on_edit(self, follows: bool) -> None:
+        self.pause()
+        self.retrains_on_edit = follows
+        if follows and not self._document.training_blocker:
+            self._begin(TrainingMode.FULL_SPEED)
+
+    def close(self) -> None:
+        self.pause()
+        self._preparation.cancel()
+        if self._latest is not None:
+            self._latest.wait(CLOSING_SECONDS)  # Compiled code must not be unloaded while it runs.
+
+    def _switch(self, mode: TrainingMode) -> None:
+        before, self.mode = (self.is_training, self.is_compiling), mode
+        if before != (self.is_training, self.is_compiling):
+            self.state_changed.emit()
+
+    def _forget_rows(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self._jobs = JobCache()
+
+    def suspend(self) -> SuspendedTraining | None:
+        self._timer.stop()
+        state = None if self._stretch is None else self._stretch.stop()
+        return (
+            SuspendedTraining(state, self.mode in (TrainingMode.SILENT_RETRAINING, TrainingMode.RETRAINING))
+            if state
+            else None
+        )
+
+    def resume(self, edited: Change) -> None:
+        stretch, self._stretch = self._stretch, None
+        if stretch is not None:
+            self._conclude(stretch)
+        edited &= Change.MODEL | Change.SETTINGS
+        # A return to an earlier point of training, which brings its moments along, is left to stand.
+        is_rewind = edited == Change.WEIGHTS and self._document.training_state.moments is not None
+        if self.retrains_on_edit and edited and not is_rewind:
+            self._retrain()
+        else:
+            self._start_thread()
+
+    def _conclude(self, stretch: TrainingThread) -> None:
+        """If it ended by itself, training rests, and the user is told why."""
+        state, is_silent = stretch.snapshot, self.mode is TrainingMode.SILENT_RETRAINING
+        if stretch.is_finished or (state and state.stop):
+            self._switch(TrainingMode.IDLE)
+        if state is not None and (not is_silent or state.stop == StopReason.DIVERGED):
+            self._report(state)
+        if isinstance(stretch.error, InputError):
+            self._refuse(str(stretch.error))
+        elif stretch.error is not None:
+            raise stretch.error
+
+    def _retrain(self) -> None:
+        # Half-drawn networks are usual here, and the message bar already says what they lack.
+        if self._document.training_blocker:
+            self.pause()
+            return
+        self.warm_up()
+        self._switch(TrainingMode.RETRAINING if self.is_training else TrainingMode.SILENT_RETRAINING)
+        self._start_thread()
+        if self._stretch is not None and self.mode is TrainingMode.SILENT_RETRAINING:
+            # Most retraining is over in this time, and the edit is then painted once, with its result.
+            self._stretch.wait(RETRAINING_WAIT_SECONDS)
+
+    def _start_thread(self) -> None:
+        if self.mode is TrainingMode.IDLE or self._stretch is not None or self._preparation.is_running:
+            return
+        document, project, jobs = self._document, self._document.project, self._jobs
+        if obstacle := document.training_blocker:
+            self.pause()
+            self._refuse(obstacle)
+            return
+        model, loss = document.training_model, project_loss(project)
+        dataset, settings, state = project.data, project.settings, project.training
+        assert dataset is not None and loss is not None
+        self._stretch = self._latest = TrainingThread(
+            lambda: Trainer(jobs.get_job(model, dataset, loss, settings), state),
+            self._batches_a_second,
+            partial(batches_in_step, self._step_batches) if self.mode is TrainingMode.STEP else None,
+            self._latest,
+            self._ended.emit,
+        )
+        self._timer.start(FRAME_MILLISECONDS if self.is_training else BLINK_MILLISECONDS)
+
+    def _batches_a_second(self, trainer: Trainer) -> float:
+        return batches_per_second(self.pace if self.mode is TrainingMode.PACED else MAX_PACE, trainer)
+
+    def _close_if_over(self) -> None:
+        if self._stretch is not None and self._stretch.is_finished:
+            with self._document.synced_project():
+                pass  # `resume` finds it over.
+
+    def _show_frame(self) -> None:
+        """Every view shows the latest snapshot, and is painted."""
+        assert self._stretch is not None
+        clock, state = QElapsedTimer(), self._stretch.snapshot
+        clock.start()
+        if self.mode is TrainingMode.SILENT_RETRAINING:
+            self._switch(TrainingMode.RETRAINING)
+        try:
+            if state is not None and state is not self._document.training_state:
+                self._document.show_snapshot(state)
+                for kind in (QEvent.Type.MetaCall, QEvent.Type.UpdateRequest):  # A plot takes both.
+                    QCoreApplication.sendPostedEvents(None, kind)
+        finally:
+            if self._stretch is not None:
+                spent = clock.elapsed()
+                self._timer.start(max(FRAME_MILLISECONDS - spent, round(REST_SHARE * spent)))
+
+    def _refuse(self, message: str) -> None:
+        self._document.notify(message, "error", *self._document.fix_actions(message))
+
+    def _report(self, state: TrainingState) -> None:
+        project = self._document.project
+        reason = state.describe_stop(project.settings)
+        if state.stop == StopReason.DIVERGED:
+            self._document.notify(reason, "error", ("Reset and use a lower rate", self._retry_slower))
+        elif state.stop and project.data is not None and project.data.is_complete_truth_table:
+            verdict, is_right = describe_circuit_score(project)
+            self._document.notify(f"{reason} {verdict}", "done" if is_right else "warning")
+        elif state.stop:
+            self._document.notify(reason)
+
+    def _retry_slower(self) -> None:
+        with self._document.edit("Lower the learning rate") as project:
+            setup.reset_weights(project)
+            setup.change_settings(project, learning_rate=float(f"{project.settings.learning_rate / 10:.6g}"))
+        self.start()
+
+
+THROTTLE_MILLISECONDS = 1000
+WorkerJob = Callable[[], Any]
+
+
+class ThrottledWorker(Worker):
+    """One job at a time, about once a second while training runs, and always one after the last change."""
+
+    def __init__(
+        self, parent: QObject, runner: TrainingRunner, make_job: Callable[[], WorkerJob | None]
+    ) -> None:
+        """`make_job` takes what the job needs from the document when its turn comes."""
+        super().__init__(parent)
+        self._runner, self._make_job, self._is_stale = runner, make_job, False
+        self._wait = QTimer(self, singleShot=True)
+        self._wait.timeout.connect(self._start)
+        self.finished.connect(self._schedule)
+        runner.state_changed.connect(self._hurry)
+
+    def request(self, *, immediately: bool = False) -> None:
+        self._is_stale = True
+        if immediately:
+            self._wait.start(0)
+        self._schedule()
+
+    def _hurry(self) -> None:
+        self._wait.stop()
+        self._schedule()
+
+    def _schedule(self) -> None:
+        if self._is_stale and not self._wait.isActive():
+            self._wait.start(THROTTLE_MILLISECONDS if self._runner.is_training else 0)
+
+    def _start(self) -> None:
+        if not self.is_running:
+            self._is_stale = False
+            if job := self._make_job():
+                self.start_thread(lambda progress: job())

@@ -1,0 +1,117 @@
+"""The undo stack. It holds ids and values, never Qt objects, and is capped by bytes."""
+
+import time
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from neuroloom.engine.network.graph import NetworkPatch
+from neuroloom.engine.project.project import Project, check_exercise_edit
+
+MAX_UNDO_BYTES = 256 << 20
+BYTES_PER_PART = 250
+MERGE_SECONDS = 1.5
+TRAINING_TITLE = "Training"
+VALUE_FIELDS = tuple(one.name for one in fields(Project) if one.name != "network")
+
+
+@dataclass(eq=False)
+class UndoStep:
+    """The values on the other side of an edit. Swapping them in undoes it, and swapping again redoes it."""
+
+    title: str
+    patch: NetworkPatch
+    values: dict[str, Any] = field(default_factory=dict)
+    merge_key: Hashable = None
+    timestamp: float = field(default_factory=time.monotonic)
+    nbytes: int = 0
+    previous_file: tuple[Path | None, str, str | None] | None = None
+    """The document's file, name and stamp, if the edit made another project of it."""
+
+    def __bool__(self) -> bool:
+        return bool(self.patch.neurons or self.patch.edges or self.values)
+
+    def swap(self, project: Project) -> None:
+        patch, self.patch = self.patch, project.network.snapshot(self.patch)
+        project.network.apply(patch)
+        for name, value in self.values.items():
+            self.values[name] = getattr(project, name)
+            setattr(project, name, value)
+
+    def merge_with(self, earlier: "UndoStep") -> None:
+        self.patch.neurons |= earlier.patch.neurons
+        self.patch.edges |= earlier.patch.edges
+        self.values |= earlier.values
+        self.previous_file = earlier.previous_file or self.previous_file
+
+    def set_field(self, project: Project, name: str, value: Any) -> None:
+        """Changes one more field of the project as part of this step."""
+        self.values.setdefault(name, getattr(project, name))
+        setattr(project, name, value)
+
+
+@contextmanager
+def record_step(project: Project, title: str, merge_key: Hashable = None) -> Iterator[UndoStep]:
+    """Fills a step with whatever really changes meanwhile. An exception leaves the project as it was."""
+    before = {name: getattr(project, name) for name in VALUE_FIELDS}
+    with project.network.recording() as patch:
+        step = UndoStep(title, patch, merge_key=merge_key)
+        try:
+            yield step
+            check_exercise_edit(before, vars(project))
+        except BaseException:
+            for name, value in before.items():
+                setattr(project, name, value)
+            raise
+    now = project.network.snapshot(NetworkPatch(patch.neurons) if title == TRAINING_TITLE else patch)
+    patch.neurons = {i: old for i, old in patch.neurons.items() if old != now.neurons[i]}
+    if title != TRAINING_TITLE:  # It sets each weight once, and only changes were recorded.
+        patch.edges = {link: old for link, old in patch.edges.items() if old != now.edges[link]}
+    step.values = {name: old for name, old in before.items() if old != getattr(project, name)}
+
+
+class UndoStack:
+    def __init__(self) -> None:
+        self.done: list[UndoStep] = []
+        self.undone: list[UndoStep] = []
+        self.base_position = object()
+        """The position before the oldest step that is kept."""
+
+    @property
+    def position(self) -> object:
+        """Equal for two moments at which the project is the same."""
+        return self.done[-1] if self.done else self.base_position
+
+    def push(self, step: UndoStep, project: Project) -> None:
+        self.undone.clear()
+        for _ in range(self._mergeable(step)):
+            step.merge_with(self.done.pop())
+        step.nbytes = _size(step, project)
+        self.done.append(step)
+        excess = sum(one.nbytes for one in self.done) - MAX_UNDO_BYTES
+        while excess > 0 and len(self.done) > 1:
+            excess -= self.done.pop(0).nbytes
+            self.base_position = object()
+
+    def _mergeable(self, step: UndoStep) -> int:
+        """How many of the latest steps belong to the same gesture, training in between included."""
+        count = 2 if len(self.done) > 1 and self.done[-1].title == TRAINING_TITLE else 1
+        if step.merge_key is None or not self.done or self.done[-count].merge_key != step.merge_key:
+            return 0
+        is_one_gesture = type(step.merge_key) is object
+        return count if is_one_gesture or step.timestamp - self.done[-count].timestamp < MERGE_SECONDS else 0
+
+
+def _size(step: UndoStep, project: Project) -> int:
+    parts = 4 + len(step.patch.neurons) + len(step.patch.edges)
+    if (weights := step.values.get("start_weights")) is not None:
+        parts += len(weights.edges)
+    arrays = []
+    if (state := step.values.get("training")) is not None:
+        arrays += [state.moments, state.best_parameters, state.history.points]
+    if (data := step.values.get("data")) is not None:
+        shared = project.data.table.columns if project.data else ()
+        arrays += [data.parts, *(column.values for column in data.table.columns if column not in shared)]
+    return parts * BYTES_PER_PART + sum(int(array.nbytes) for array in arrays if array is not None)

@@ -1,0 +1,203 @@
+"""Autosave, and the offer to recover after a crash.
+
+Each running copy of the program writes to a folder of its own, and holds a lock in it. A folder whose lock
+is free was left by a copy that did not exit cleanly.
+"""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from PySide6.QtCore import QLockFile, QObject, QTimer
+from PySide6.QtWidgets import QMenu
+
+from neuroloom.engine.data.table import Table
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats import files, project_file
+from neuroloom.engine.network.graph import Edge, Network
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.training import fit
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.workers import Worker
+
+AUTOSAVE_MILLISECONDS = 3000
+INDEX_FILE, LOCK_FILE = "index.json", "lock"
+
+
+class AutosaveIndex(msgspec.Struct, frozen=True):
+    """Written last, so that it always names a matching pair of whole files."""
+
+    name: str
+    path: str
+    project: str
+    table: str
+    stamp: str | None = None
+
+
+def _lock(folder: Path) -> QLockFile | None:
+    lock = QLockFile(str(folder / LOCK_FILE))
+    lock.setStaleLockTime(0)  # Stale only once its process has gone.
+    return lock if lock.tryLock(0) else None
+
+
+class Autosave(QObject):
+    def __init__(self, document: Document, root: Path, confirm_discard: Callable[[], bool]) -> None:
+        super().__init__(document)
+        self._document, self._root, self._may_discard = document, root, confirm_discard
+        self.folder = root / uuid.uuid4().hex
+        self._lock: QLockFile | None = None
+        self._saved: tuple[object, object] | None = None
+        self._table: tuple[Table | None, str] = (None, "")
+        self._claimed: list[tuple[Path, QLockFile]] = []
+        self._has_warned = False
+        self._task = Worker(self)
+        self._task.result_ready.connect(self._written)
+        self._task.failed.connect(self._warn)
+        self._timer = QTimer(self, interval=AUTOSAVE_MILLISECONDS)
+        self._timer.timeout.connect(self.autosave)
+        self._timer.start()
+
+    def autosave(self) -> None:
+        """Writes a copy on a thread, while training goes on. The table is written only when it is new."""
+        document = self._document
+        moment = (document.undo_stack.position, document.training_state)
+        if self._task.is_running or (moment == self._saved and document.is_modified):
+            return
+        if not document.is_modified:
+            with suppress(OSError):
+                (self.folder / INDEX_FILE).unlink()
+            self._saved = None
+            return
+        # A large graph is slow to copy, so the thread makes it afresh from arrays that never change.
+        project, plan, weights = replace(document.project), document.plan, document.resting_parameters
+        neurons, next_id = project.network.neurons(), project.network.next_id
+        table = project.data.table if project.data else None
+        table_name = self._table[1] if table is self._table[0] else f"{uuid.uuid4().hex}.table"
+        project_name = f"{uuid.uuid4().hex}.project"
+        index = AutosaveIndex(
+            document.name, str(document.path or ""), project_name, table_name, document.saved_stamp
+        )
+        live = None if document.training_state is project.training else document.training_state
+
+        def write(_: Callable[[float], None]) -> tuple[object, ...]:
+            edges = map(Edge, weights.tolist(), (~plan.trainable).tolist())
+            project.network = Network.from_values(neurons, dict(zip(plan.links, edges, strict=False)))
+            project.network.next_id = next_id
+            if live is not None:
+                fit.store_result(project, plan, live)
+            self._write(project, index)
+            return moment, (table, table_name)
+
+        self._task.start_thread(write)
+
+    def _write(self, project: Project, index: AutosaveIndex) -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._lock = self._lock or _lock(self.folder)
+            if project.data is not None and not (self.folder / index.table).exists():
+                project_file.save_table(project.data.table, self.folder / index.table)
+            project_file.save_manifest(project, self.folder / index.project)
+            files.write_text_atomically(self.folder / INDEX_FILE, msgspec.json.encode(index).decode())
+            for path in self.folder.iterdir():
+                if path.name not in (INDEX_FILE, LOCK_FILE, index.project, index.table):
+                    path.unlink()
+        except OSError as error:
+            raise InputError(f"{self.folder}: {error.strerror}.") from error
+
+    def _written(self, result: tuple[tuple[object, object], tuple[Table | None, str]]) -> None:
+        self._saved, self._table = result
+        # Recovered work is safe in this copy's folder now.
+        for folder, lock in self._claimed:
+            _remove(folder, lock)
+        self._claimed.clear()
+
+    def _warn(self, reason: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._document.notify(f"Autosave is failing, so save often. {reason}", "warning")
+
+    def orphaned_folders(self) -> list[Path]:
+        """The folders of crashed copies that hold unsaved work, the newest first."""
+        found = []
+        for folder in self._root.glob("*/"):
+            if (
+                folder != self.folder
+                and any((folder / name).exists() for name in (LOCK_FILE, INDEX_FILE))
+                and (lock := _lock(folder))
+            ):
+                if (folder / INDEX_FILE).exists():
+                    found.append(((folder / INDEX_FILE).stat().st_mtime, folder))
+                    lock.unlock()
+                else:
+                    _remove(folder, lock)
+        return [folder for _, folder in sorted(found, reverse=True)]
+
+    def _recoverable(self) -> Iterator[tuple[Path, AutosaveIndex, str]]:
+        for folder in self.orphaned_folders():
+            with suppress(OSError, msgspec.DecodeError):
+                index = msgspec.json.decode((folder / INDEX_FILE).read_bytes(), type=AutosaveIndex)
+                when = datetime.fromtimestamp((folder / INDEX_FILE).stat().st_mtime)
+                yield folder, index, f"“{index.name}” from {when:%d %b, %H:%M}"
+
+    def offer_recovery(self) -> bool:
+        """Work that is neither recovered nor discarded is offered again at the next start."""
+        for folder, index, title in self._recoverable():
+            self._document.notify(
+                f"Neuroloom did not close properly, and kept unsaved work on {title}. "
+                "It waits under File → Open recent.",
+                "warning",
+                ("Recover it", partial(self._recover, folder, index)),
+                ("Discard it", partial(self._discard, folder)),
+            )
+            return True
+        return False
+
+    def add_recovery_actions(self, menu: QMenu) -> None:
+        for folder, index, title in self._recoverable():
+            menu.addAction(f"Recover {title}".replace("&", "&&"), partial(self._recover, folder, index))
+
+    def _recover(self, folder: Path, index: AutosaveIndex) -> None:
+        lock = _lock(folder)
+        if lock is None:
+            self._document.notify("Another Neuroloom window has taken that work.", "warning")
+            return
+        try:
+            project = project_file.load_manifest_and_table(folder / index.project, folder / index.table)
+        except InputError as error:
+            self._document.notify(str(error), "error")
+        else:
+            if self._may_discard():
+                self._document.open(
+                    project, Path(index.path) if index.path else None, index.name, saved=False
+                )
+                self._document.saved_stamp = index.stamp
+                self._document.notify(f"Recovered “{index.name}”. Save it to keep it.")
+                self._claimed.append((folder, lock))
+                return
+        lock.unlock()
+
+    def _discard(self, folder: Path) -> None:
+        if lock := _lock(folder):
+            _remove(folder, lock)
+        self._document.message_posted.emit(None)
+        self.offer_recovery()
+
+    def close(self) -> None:
+        """A clean exit: the user has saved the work or let it go."""
+        self._timer.stop()
+        self._task.wait()
+        for folder, lock in [*self._claimed, *([(self.folder, self._lock)] if self._lock else [])]:
+            _remove(folder, lock)
+
+
+def _remove(folder: Path, lock: QLockFile) -> None:
+    with suppress(OSError):
+        (folder / INDEX_FILE).unlink()
+    lock.unlock()
+    shutil.rmtree(folder, ignore_errors=True)

@@ -1,1 +1,0 @@
-"""The manual, the command search and the shortcut sheet."""

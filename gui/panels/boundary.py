@@ -1,0 +1,291 @@
+"""The decision boundary, or the fitted curve or surface, over two columns that the user can pick."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QShowEvent
+
+from neuroloom.engine.data.encoding import Term, format_cell
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.inspection.slices import MIN_AGREEMENT, Slice, SliceChoice, supports_pca
+from neuroloom.engine.logic.decision_lines import neuron_hyperplane, threshold_neurons
+from neuroloom.engine.model.equation import linear_equations
+from neuroloom.engine.model.model import Model
+from neuroloom.engine.project.problems import loss_name
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.panels.boundary_plot import BoundaryPlot, FixedValueSliders, PointBrush
+from neuroloom.gui.panels.scatter import DecisionLines, ScatterPanel
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import (
+    ComboBox,
+    TwoLineLabel,
+    frame,
+    hbox,
+    label,
+    set_style_property,
+    vbox,
+)
+from neuroloom.gui.widgets.panel import AppContext
+from neuroloom.gui.widgets.theme import theme
+
+LIVE_WORK, RESTING_WORK = 1_500_000, 40_000_000
+"""Roughly the multiplications to spend on the grid in a frame, and once the weights have come to rest."""
+LIVE_PIXELS, RESTING_PIXELS, FEWEST_PIXELS = 56, 220, 12
+REST_MILLISECONDS = 200
+JUDGING_MILLISECONDS = 400
+LEAST_IN_TRAINING = 0.75
+"""Agreement often dips for a few epochs, which is no reason to change the view."""
+MOST_NAMED = 40
+PLANE = object()
+
+
+class BoundaryPanel(ScatterPanel):
+    observed_changes = (
+        Change.MODEL | Change.INSPECTION | Change.SETTINGS | Change.SELECTION | Change.APPEARANCE
+    )
+    plot: BoundaryPlot
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.set_up_plot(BoundaryPlot())  # At once, since its commands need the brush.
+        self.x_choice, self.y_choice = (
+            ComboBox("Column across", min_chars=5),
+            ComboBox("Column up", min_chars=5),
+        )
+        self.lines = DecisionLines(self.document, self.plot)
+        self.sliders, self.brush = FixedValueSliders(), PointBrush(context, self.plot)
+        self.equation, self.agreement = TwoLineLabel("heading"), TwoLineLabel("small")
+        self._shown: Slice | None = None
+        self._basis: object = None
+        self._wants_sliders = False
+        self._is_chosen, self._table_name = False, ""
+        """Whether the user came to the slice of this table. If so, it never gives way to the map."""
+        self._lay_out()
+        self._sharpen = QTimer(self, singleShot=True, interval=REST_MILLISECONDS)
+        self._sharpen.timeout.connect(lambda: self._draw(is_final=True))
+        self._arriving = QTimer(self, singleShot=True, interval=0)
+        self._judging = QTimer(self, singleShot=True, interval=JUDGING_MILLISECONDS)
+        for timer in (self._arriving, self._judging):
+            timer.timeout.connect(self._judge)
+        for choice in (self.x_choice, self.y_choice):
+            choice.value_chosen.connect(self._pick)
+        self.sliders.value_changed.connect(
+            lambda name, value: self.inspection.set_fixed_values(self.inspection.fixed_values | {name: value})
+        )
+        self.document.changed.connect(self._hear_of_data)
+
+    def _lay_out(self) -> None:
+        self.placeholder = label(
+            "Connect the inputs and outputs to the data, and the network's predictions appear here.",
+            "muted",
+            wrap=True,
+        )
+        self.placeholder.setMargin(16)
+        controls = hbox(
+            label("x", "muted"),
+            self.x_choice,
+            label("y", "muted"),
+            self.y_choice,
+            self.target_choice,
+            self.brush,
+        )
+        controls.setContentsMargins(10, 6, 4, 0)
+        for choice in (self.x_choice, self.y_choice):
+            controls.setStretchFactor(choice, 1)
+        self._slider_switch = self.context.commands.button("slice_sliders", show_text=False)
+        foot = hbox(self.caption, self._slider_switch, spacing=0)
+        foot.setContentsMargins(0, 0, 4, 0)
+        self.content = frame(
+            vbox(
+                controls, self.plot, self.legend, self.equation, self.agreement, foot, self.sliders, spacing=1
+            )
+        )
+        self.setLayout(vbox(self.content, self.placeholder))
+        for text in (self.agreement, self.equation):
+            text.setContentsMargins(10, 0, 8, 0)
+
+    def title(self) -> str:
+        data = self.document.project.data
+        return "Fit" if data is not None and data.task == "regression" else "Decision boundary"
+
+    def is_applicable(self) -> bool:
+        data = self.document.project.data
+        return data is not None and bool(data.targets)
+
+    def commands(self) -> list[Command]:
+        def why_not() -> str:
+            model = self.document.bound_model
+            return "" if model and len(model.sources) > 1 else "A slice needs a network with several columns."
+
+        sliders = Command(
+            "slice_sliders",
+            "Sliders for the held columns",
+            "View",
+            self._switch_sliders,
+            20,
+            icon="tune",
+            tip="Move the slice with a slider for each column that is held",
+            disabled_reason=why_not,
+            is_checked=lambda: self._wants_sliders,
+        )
+        return [sliders, self.brush.command(self.show_requested.emit)]
+
+    def _switch_sliders(self) -> None:
+        """Closing them takes the slice back to the usual values."""
+        self._wants_sliders = not self._wants_sliders
+        self.show_requested.emit()
+        self.inspection.set_fixed_values({})
+        self._show_held(self.inspection.slice)
+
+    def _pick(self) -> None:
+        self.brush.stop()
+        self._is_chosen = True
+        across, up, view = self.x_choice.value, self.y_choice.value, self.plot.slice
+        if across is PLANE:
+            self.inspection.set_slice_choice(SliceChoice(self.target_choice.value, use_pca=True))
+            return
+        if view.plane:
+            up = next(source.name for source in view.sources if source.name != across)
+        elif across == up:
+            # The column that was given up moves to the other axis.
+            before = [axis.source.name for axis in view.axes]
+            across, up = (across, before[0]) if across != before[0] else (before[-1], up)
+        columns = (across,) if up in (None, across) else (across, up)
+        self.inspection.set_slice_choice(SliceChoice(self.target_choice.value, columns))
+        self._show_choices(self.plot.slice)
+
+    def _hear_of_data(self, change: Change) -> None:
+        if change & Change.DATA and (data := self.document.project.data):
+            if change & Change.OPENED or data.table.name != self._table_name:
+                self._is_chosen, self._table_name = False, data.table.name
+            self._arriving.start()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._is_chosen |= not (event.spontaneous() or self._arriving.isActive())
+        super().showEvent(event)
+        if self._shown is not None and self.is_applicable():
+            self._sharpen.start()
+            self._show_agreement()
+
+    def _judge(self) -> None:
+        """The map takes over from a slice that misleads, and never the other way, so views do not flicker."""
+        is_in_use = self._is_chosen or self.brush.frozen_axes or self._wants_sliders
+        least = LEAST_IN_TRAINING if self.context.runner.is_training else MIN_AGREEMENT
+        if self.isVisible() and self._show_agreement() < least and not is_in_use:
+            self.inspection.slice_rejected.emit()
+
+    def _show_agreement(self) -> float:
+        model = self.document.bound_model
+        if model is None or self.inspection.slice.shows_all_columns:
+            self.agreement.set_text("")
+            return 1.0
+        share, within = self.inspection.slice.agreement(model, self.inspection.predictions)
+        verb = "agrees with" if within is None else f"is within {format_number(within, 2)} of"
+        self.agreement.set_text(f"The slice {verb} the network on {math.floor(100 * share)}% of the rows.")
+        set_style_property(self.agreement, "role", "small" if share >= MIN_AGREEMENT else "warning")
+        return share
+
+    def refresh(self, change: Change) -> None:
+        model = self.document.bound_model
+        self.content.setVisible(model is not None)
+        self.placeholder.setVisible(model is None)
+        if change & Change.THEME:
+            self.plot.apply_theme()
+        if model is None:
+            return
+        self.brush.stop_if_outdated(change)  # This panel hears of a change before the brush does.
+        if self.brush.frozen_axes:
+            self.inspection.freeze_axes(self.brush.frozen_axes)
+        is_new = change != Change.WEIGHTS and self._show_slice(model, self.inspection.slice)
+        if is_new or change & Change.MODEL:
+            self._draw(is_final=False)
+            self._sharpen.start()
+            self.update_errors_and_legend(model)
+            equations = linear_equations(model, as_drawn=True)
+            if (equation := equations[self.plot.slice.head] if equations else "") or self.equation.full_text:
+                self.equation.set_text(equation)
+            if not self._judging.isActive():
+                self._judging.start()
+        self._show_lines(model)
+        self.update_highlights(model)
+
+    def _show_lines(self, model: Model) -> None:
+        """Those of step neurons, if the network's two inputs are the columns on the axes, as they are."""
+        network, plan, lines = self.document.project.network, model.schedule, []
+        if plan.input_count == 2 and plan.has_thresholds:
+            readers = dict(zip((feature.terms for feature in model.features), plan.neuron_ids, strict=False))
+            found = [readers.get((Term(axis.source.name),)) for axis in self.plot.slice.axes]
+            if len(axes := tuple(i for i in found if i is not None)) == 2:
+                live = plan, self.document.display_parameters
+                lines = [neuron_hyperplane(network, live, i, axes) for i in threshold_neurons(network, axes)]
+        self.lines.set_lines(lines)
+
+    def _draw(self, is_final: bool) -> None:
+        work, most_pixels = (RESTING_WORK, RESTING_PIXELS) if is_final else (LIVE_WORK, LIVE_PIXELS)
+        model = self.document.bound_model
+        if model is not None and self.isVisible():
+            cost = len(model.parameters) / 4 + 8 * len(model.schedule.neuron_ids)
+            self.plot.draw_predictions(
+                model, int(np.clip(np.sqrt(work / cost), FEWEST_PIXELS, most_pixels)), is_final
+            )
+
+    def _show_slice(self, model: Model, view: Slice) -> bool:
+        """Returns whether anything is new."""
+        has_hinge = loss_name(self.document.project) == "hinge"
+        basis = (
+            view.sample,
+            view.head,
+            view.axes,
+            model.schedule.activations[-1],
+            has_hinge,
+            theme.colours,
+            theme.scale,
+        )
+        if view is self._shown and basis == self._basis:
+            return False
+        self._shown = self.plot.slice = view
+        if basis != self._basis:
+            self._basis = basis
+            self.plot.set_slice(model, view, has_hinge, self.target_tick_format())
+            self.brush.update_choices()
+            self._show_choices(view)
+        self._show_held(view)
+        self._show_agreement()
+        return True
+
+    def _show_choices(self, view: Slice) -> None:
+        model = self.document.bound_model
+        assert model is not None
+        self.update_target_choice(model)
+        columns, target = [(name, name) for name in model.sources], model.heads[view.head].target
+        self.x_choice.set_options(
+            [(PLANE, "Principal components"), *columns] if supports_pca(model) else columns
+        )
+        self.y_choice.setEnabled(view.plane is None)
+        if view.plane:
+            self.x_choice.set_value(PLANE)
+            self.y_choice.set_options([(PLANE, "Component 2")])
+        else:
+            self.y_choice.set_options([*columns, (None, "probability" if target.classes else target.name)])
+            self.x_choice.set_value(view.axes[0].source.name)
+            self.y_choice.set_value(view.axes[1].source.name if len(view.axes) == 2 else None)
+
+    def _show_held(self, view: Slice) -> None:
+        sources = view.held_sources
+        held = [
+            f"{source.name} = {format_cell(source, view.held[source.name])}"
+            for source in sources[:MOST_NAMED]
+        ]
+        if len(sources) > MOST_NAMED:
+            held.append(f"and {len(sources) - MOST_NAMED:,} more at their usual values")
+        sentences = [
+            self.describe_subsample(),
+            f"From {len(view.plane.sources):,} columns, standardised." if view.plane else "",
+            f"Held at {', '.join(held)}" if held else "",
+        ]
+        self.caption.set_text(" ".join(filter(None, sentences)))
+        self._slider_switch.setVisible(bool(held))
+        self.sliders.setVisible(bool(held) and self._wants_sliders)
+        if held and self._wants_sliders:
+            self.sliders.set_slice(view)

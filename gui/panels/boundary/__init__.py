@@ -1,1 +1,0 @@
-"""Pictures of what the model predicts."""

@@ -1,0 +1,342 @@
+"""The plot of predictions over a slice of the inputs, with its sliders and the brush that paints points."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QEvent, QObject, QPointF, QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QGridLayout, QScrollArea, QSlider, QWidget
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute.passes import evaluate
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.encoding import Source, format_cell, match_columns
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.inspection.slices import Slice, SliceAxis, padded_range, preview_parameters
+from neuroloom.engine.model.model import Model, true_values
+from neuroloom.engine.project.editing.cells import add_points, class_value, erase_rows
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.panels.scatter import ScatterPlot
+from neuroloom.gui.plots.images import boundary_segments, class_image, ramp_colours, reweight_to_threshold
+from neuroloom.gui.plots.layers import Polyline
+from neuroloom.gui.plots.plot import Marker, TickFormat
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, frame, hbox
+from neuroloom.gui.widgets.panel import AppContext
+from neuroloom.gui.widgets.theme import theme
+
+CURVE_POINTS = 300
+SURFACE_STRENGTH = 0.6
+"""Paler than the dots, which would vanish on a surface that fits them."""
+
+
+class BoundaryPlot(ScatterPlot):
+    def __init__(self) -> None:
+        super().__init__("Decision boundary")
+        self.slice: Slice
+
+    def set_slice(self, model: Model, view: Slice, has_hinge: bool, tick_format: TickFormat) -> None:
+        """Sets up whatever stays the same while the weights change. `tick_format` is the target's."""
+        self.slice = view
+        target, actual = model.heads[view.head].target, view.sample.actual[view.head]
+        (across, *upwards), (xs, *ys) = view.axes, view.positions
+        if upwards:
+            self.y_range, name = (upwards[0].low, upwards[0].high), upwards[0].source.name
+            self._put_ticks("left", upwards[0])
+        elif target.classes:
+            # One input: each class gets a row of its own, beneath which its probability is drawn.
+            ys, self.y_range, name = [actual / (len(target.classes) - 1)], (-0.08, 1.08), "probability"
+            self.set_tick_format("left", "number")
+        else:
+            ys, self.y_range, name = [actual], padded_range(actual), target.name
+            self.set_tick_format("left", tick_format)
+        self.set_axis_labels(across.source.name, name)
+        self._put_ticks("bottom", across)
+        self.set_view_range((across.low, across.high), self.y_range)
+        self.set_sample(view.sample, actual, target, colour_by_value=bool(upwards))
+        self.set_positions(np.column_stack([xs, *ys]))
+        self._has_margin = bool(upwards) and has_hinge and _reaches_margin(model, view.head)
+        if self._has_margin or not (upwards or target.classes):
+            self.markers.append(Marker("margin" if upwards else "fit", theme.colours.accent, "line"))
+
+    def _put_ticks(self, side: str, axis: SliceAxis) -> None:
+        if axis.source.classes:
+            self.set_tick_labels(side, enumerate(axis.source.classes))
+        else:
+            self.set_tick_format(
+                side, "date" if axis.source.type == "date" else "whole" if axis.is_integer else "number"
+            )
+
+    @np.errstate(all="ignore")
+    def draw_predictions(self, model: Model, pixels: int, is_final: bool) -> None:
+        """Draws the predictions on a grid of about this many pixels each way."""
+        view, head, colours = self.slice, model.heads[self.slice.head], theme.colours
+        is_flat, classes = len(view.axes) == 1, head.target.classes
+        inputs = view.grid(model, CURVE_POINTS if is_flat else pixels)
+        parameters = model.parameters if is_final else preview_parameters(model.schedule, model.parameters)
+        outputs = evaluate(model.schedule, parameters, inputs.reshape(-1, inputs.shape[2]))
+        predicted = head.decode(outputs)
+        grid, under, over = (
+            reweight_to_threshold(predicted, head.target.threshold).reshape(*inputs.shape[:2], -1),
+            [],
+            [],
+        )
+        if classes:
+            self.background_image.set_image(class_image(grid))
+        else:
+            self.background_image.set_image(
+                None if is_flat else ramp_colours(grid[..., 0], *self.levels, SURFACE_STRENGTH)
+            )
+        if is_flat:
+            xs = view.axes[0].centres(len(predicted))
+            for number, values in enumerate(predicted.T):
+                over.append(
+                    Polyline(np.c_[xs, values], theme.class_colour(number) if classes else colours.accent, 2)
+                )
+        elif classes:
+            under.append(Polyline(self._borders(grid), colours.muted, 1.2, as_segments=True))
+        if self._has_margin:
+            raw = outputs[:, head.positions[0]].reshape(inputs.shape[:2])
+            for side in (1, -1):
+                # As odds against an even class, each side of the margin is a border like any other.
+                odds = np.dstack([np.ones_like(raw), np.exp(np.clip(side * raw - 1, -50, 50))])
+                under.append(Polyline(self._borders(odds), colours.accent, 1.2, as_segments=True))
+        self.lines_below.set_lines(under)
+        self.lines_above.set_lines(over)
+
+    def _borders(self, grid: Floats) -> Floats:
+        """The ends of the segments where the winning class changes."""
+        low, high = np.array([(axis.low, axis.high) for axis in self.slice.axes]).T
+        ends: Floats = low + boundary_segments(grid).reshape(-1, 2) / grid.shape[1::-1] * (high - low)
+        return ends
+
+
+def _reaches_margin(model: Model, head: int) -> bool:
+    """Hinge loss pushes the one output for two classes beyond ±1, which a tanh could never reach."""
+    reading = model.heads[head]
+    slot = model.schedule.outputs[reading.positions[0]]
+    return (
+        reading.target.signed and reading.finish == "clip" and model.schedule.activations[slot] == "identity"
+    )
+
+
+MOST_SLIDERS = 40
+ROWS_IN_SIGHT = 3.5
+STOPS = 101
+
+
+class FixedValueSliders(QScrollArea):
+    value_changed = Signal(str, float)
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._basis: object = None
+        self._rows: list[tuple[Source, Floats, QSlider, ElidedLabel]] = []
+
+    def set_slice(self, view: Slice) -> None:
+        if self._basis != (basis := (view.sample, view.held_sources, theme.scale)):
+            self._basis = basis
+            self._build(view)
+        for source, stops, slider, figure in self._rows:
+            with QSignalBlocker(slider):
+                slider.setValue(int(np.abs(stops - view.held[source.name]).argmin()))
+            figure.set_text(format_cell(source, view.held[source.name]))
+
+    def _build(self, view: Slice) -> None:
+        grid, self._rows = QGridLayout(), []
+        grid.setContentsMargins(10, 2, 4, 2)
+        grid.setVerticalSpacing(3)
+        for place, source in enumerate(view.held_sources[:MOST_SLIDERS]):
+            stops, name, figure = _stops(view, source), ElidedLabel("small"), ElidedLabel("small")
+            name.set_text(source.name)
+            slider = QSlider(Qt.Orientation.Horizontal)
+            slider.setMaximum(len(stops) - 1)
+            slider.setPageStep(max(1, len(stops) // 10))
+            slider.setAccessibleName(source.name)
+            slider.valueChanged.connect(partial(self._slide, source.name, stops))
+            for side, (part, share) in enumerate(((name, 3), (slider, 5), (figure, 2))):
+                grid.addWidget(part, place, side)
+                grid.setColumnStretch(side, share)
+            self._rows.append((source, stops, slider, figure))
+        self.setWidget(frame(grid, "page"))
+        self.setFixedHeight(round(min(len(self._rows), ROWS_IN_SIGHT) * 21 * theme.scale) + 4)
+
+    def _slide(self, name: str, stops: Floats, position: int) -> None:
+        self.value_changed.emit(name, float(stops[position]))
+
+
+def _stops(view: Slice, source: Source) -> Floats:
+    """The classes, or even steps across the column's values: whole ones, if its values are whole."""
+    if source.type == "category":
+        return np.arange(max(1, len(source.classes)), dtype=float)
+    values = np.nan_to_num(view.sample.cells[source.name], nan=source.fill)
+    stops = np.linspace(values.min(), values.max(), STOPS)
+    return np.unique(stops.round() if (values == values.round()).all() else stops)
+
+
+ERASER = object()
+MOST_ROWS = 20_000
+SPACING_PIXELS, ERASER_PIXELS = 12, 14
+VALUE_STEPS = 5
+
+
+class PointBrush(QWidget):
+    """A switch and a choice of ink. While it is on, it takes the plot's mouse events."""
+
+    def __init__(self, context: AppContext, plot: BoundaryPlot) -> None:
+        super().__init__()
+        self.frozen_axes: tuple[SliceAxis, ...] | None = None
+        """The axes that are to keep still; None while not painting."""
+        self._context, self._document, self._plot = context, context.document, plot
+        self._stroke: object = None
+        self._last = QPointF()
+        self.target_choice = ComboBox("What to paint", min_chars=3)
+        self.target_choice.hide()
+        self.setLayout(hbox(self.target_choice, context.commands.button("paint", show_text=False), spacing=2))
+        context.document.changed.connect(self.stop_if_outdated)
+
+    def command(self, show_plot: Callable[[], object]) -> Command:
+        def switch() -> None:
+            show_plot()
+            self.stop() if self.frozen_axes else self._start()
+
+        return Command(
+            "paint",
+            "Paint points",
+            "Data",
+            switch,
+            40,
+            icon="brush",
+            tip="Paint points onto the plot, or erase them",
+            disabled_reason=self._why_not,
+            is_checked=lambda: self.frozen_axes is not None,
+        )
+
+    def update_choices(self) -> None:
+        """Offers the inks that suit the plot's present slice."""
+        model = self._document.bound_model
+        if self.frozen_axes is None or model is None:
+            return
+        if classes := model.heads[0].target.classes:
+            inks: list[tuple[object, str]] = [(name, name) for name in classes]
+        elif len(self.frozen_axes) == 1:
+            inks = [(None, "Point")]
+        else:
+            inks = [(value, format_number(value)) for value in self._values]
+        self.target_choice.set_options([*inks, (ERASER, "Eraser")])
+
+    def stop(self) -> None:
+        if self.frozen_axes is not None:
+            self.frozen_axes = self._stroke = None
+            self.target_choice.hide()
+            self._plot.viewport().removeEventFilter(self)
+            self._plot.viewport().unsetCursor()
+            self._context.commands.refresh()
+
+    def _why_not(self) -> str:
+        data, model = self._document.project.data, self._document.bound_model
+        if data is None or data.is_truth_table or model is None:
+            return "Painting needs a table or a generated set, and a network bound to it."
+        if len(data.targets) > 1:
+            return "A painted point can give only one target."
+        return (
+            f"Tables of over {MOST_ROWS:,} rows cannot be painted on." if data.table.rows > MOST_ROWS else ""
+        )
+
+    def _start(self) -> None:
+        view, data = self._plot.slice, self._document.project.data
+        assert data is not None
+        if any(data.table.find(axis.source.name) is None for axis in view.axes):
+            self._document.notify("To paint, put columns of the table on both axes.", "warning")
+            return
+        actual = view.sample.actual[0]
+        self._values = [float(f"{v:.3g}") for v in np.linspace(actual.max(), actual.min(), VALUE_STEPS)]
+        self.frozen_axes = view.axes
+        self.update_choices()
+        self.target_choice.show()
+        self._plot.viewport().installEventFilter(self)
+        self._plot.viewport().setCursor(Qt.CursorShape.CrossCursor)
+        self._document.notify("Click or drag on the plot to paint. The right button erases.", "hint")
+
+    def stop_if_outdated(self, change: Change) -> None:
+        if self.frozen_axes is None:
+            return
+        model = self._document.bound_model
+        if (
+            change & Change.OPENED
+            or model is None
+            or self._why_not()
+            or any(model.sources.get(axis.source.name) != axis.source for axis in self.frozen_axes)
+        ):
+            self.stop()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not isinstance(event, QMouseEvent):
+            return False
+        if event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick):
+            self._stroke = object()
+        elif event.type() == QEvent.Type.MouseButtonRelease:
+            self._stroke = None
+        erases = self.target_choice.value is ERASER or bool(event.buttons() & Qt.MouseButton.RightButton)
+        moved = (event.position() - self._last).manhattanLength() >= SPACING_PIXELS
+        if self._stroke is not None and (erases or moved or event.type() != QEvent.Type.MouseMove):
+            self._last = event.position()
+            self._touch(self._plot.pixel_to_data(event.position()), erases)
+        return True
+
+    def _touch(self, point: QPointF, erases: bool) -> None:
+        data, model = self._document.project.data, self._document.bound_model
+        assert data is not None and model is not None
+        if not self._plot.view_box.viewRect().contains(point):
+            return
+        if not erases:
+            with self._document.edit("Paint points", self._stroke) as project:
+                project.data = add_points(
+                    data, self._cells_at(point, model, data), project.settings.validation
+                )
+        elif len(rows := self._rows_near(point, model, data)):
+            with self._document.edit("Erase points", self._stroke) as project:
+                project.data = erase_rows(data, rows)
+
+    def _cells_at(self, point: QPointF, model: Model, data: Dataset) -> dict[str, list[float]]:
+        """Columns that are not on an axis get the values at which the plot holds them."""
+        view, target = self._plot.slice, model.heads[0].target
+        values = dict(view.held)
+        for axis, position in zip(view.axes, (point.x(), point.y()), strict=False):
+            values[axis.source.name] = float(axis.cells_at(np.array(_rounded(position, axis.low, axis.high))))
+        cells = {
+            name: class_value(data.table.column(name), source.classes[int(values[name])])
+            if source.classes
+            else values[name]
+            for name, source in model.sources.items()
+        }
+        if target.classes:
+            cells[target.name] = class_value(data.table.column(target.name), self.target_choice.value)
+        else:
+            cells[target.name] = (
+                _rounded(point.y(), *self._plot.y_range) if len(view.axes) == 1 else self.target_choice.value
+            )
+        return {name: [value] for name, value in cells.items()}
+
+    def _rows_near(self, point: QPointF, model: Model, data: Dataset) -> Ints:
+        """Test rows and others out of sight go too, or the score would be for points that are gone."""
+        plot, view = self._plot, self._plot.slice
+        cells, _ = match_columns([axis.source for axis in view.axes], data.table)
+        xs, *upwards = (cells[axis.source.name].astype(float) for axis in view.axes)
+        if upwards:
+            [ys] = upwards
+        else:
+            [actual] = true_values(model, data, np.arange(data.table.rows))
+            ys = actual / max(1, len(model.heads[0].target.classes) - 1)
+        xs[view.sample.rows], ys[view.sample.rows] = plot.xs, plot.ys
+        across, up = plot.view_box.viewPixelSize()
+        return np.flatnonzero(np.hypot((xs - point.x()) / across, (ys - point.y()) / up) <= ERASER_PIXELS)
+
+
+def _rounded(value: float, low: float, high: float) -> float:
+    """To about a ten-thousandth of the axis: the mouse says no more than that."""
+    return round(value, 4 - round(math.log10(high - low)))

@@ -1,0 +1,429 @@
+"""The Data panel, where the target and inputs are chosen, and the commands that open a table."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from msgspec import structs
+from PySide6.QtCore import QModelIndex, QObject, Qt, Signal
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QMenu, QProgressBar, QStackedLayout, QToolButton, QWidget
+
+from neuroloom.engine import workers
+from neuroloom.engine.data.dataset import Dataset, Subset, TaskType, can_be_target
+from neuroloom.engine.data.profiling import find_leaks
+from neuroloom.engine.data.table import ColumnType, Table
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import format_count, quoted
+from neuroloom.engine.io import missing
+from neuroloom.engine.project import setup
+from neuroloom.engine.project.binding import used_columns
+from neuroloom.engine.project.editing import cells, tables
+from neuroloom.engine.project.editing.tables import is_computed, rename_column
+from neuroloom.engine.project.project import Project
+from neuroloom.gui.document.changes import Change, MessageAction
+from neuroloom.gui.files.table_loader import (
+    TableLoader,
+    TableSource,
+    preserved_inputs,
+    sentinel_action,
+    set_project_data,
+    suspected_sentinels,
+)
+from neuroloom.gui.panels.data_tables import TYPE_COLUMN, ColumnsView, RowEditor
+from neuroloom.gui.panels.read_options import ReadOptionsDialog, format_bullets
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import (
+    ComboBox,
+    ElidedLabel,
+    button,
+    frame,
+    hbox,
+    label,
+    read_only_text,
+    vbox,
+)
+from neuroloom.gui.widgets.dialogs import add_recent_file, ask_open_path
+from neuroloom.gui.widgets.panel import AppContext, Panel
+
+TABLE_FILE_FILTER = (
+    "Tables (*.csv *.tsv *.tab *.txt *.data *.dat *.arff *.json *.jsonl *.xlsx *.xls *.ods *.gz *.zip)"
+)
+
+
+class TableCommands(QObject):
+    typing_started = Signal()
+
+    def __init__(self, context: AppContext, panel: QWidget, loader: TableLoader) -> None:
+        super().__init__(panel)
+        self._context, self._document, self._panel, self._loader = context, context.document, panel, loader
+        loader.failed.connect(self._refuse)
+        loader.loaded.connect(self._note_source)
+        self._document.data_file_received.connect(self._take_file)
+
+    def commands(self) -> list[Command]:
+        data = partial(Command, menu="Data", section=10)
+        return [
+            data(
+                "open_table",
+                "Open table…",
+                callback=self._ask_for_table,
+                keys=("Ctrl+Shift+O",),
+                icon="table-arrow-left",
+                tip="Learn from a CSV file or a workbook",
+            ),
+            data("paste_table", "Paste cells as a table", callback=self._paste, icon="content-paste"),
+            data(
+                "type_table",
+                "Type a table",
+                callback=self._start_typing,
+                icon="table-edit",
+                tip="Start a table with a column for each input and output neuron, and type its rows",
+            ),
+            data(
+                "open_test_table",
+                "Open test rows…",
+                callback=self._ask_for_test_rows,
+                tip="Take the test rows from a separate file",
+                disabled_reason=lambda: (
+                    "" if self._has_target() else "Open a table and pick its target first."
+                ),
+            ),
+            data(
+                "reading_options",
+                "How the table is read…",
+                callback=lambda: self._with_origin(self.show_read_options),
+                icon="tune-variant",
+                tip="See and change how the table is read: separator, header, decimal mark, dates",
+                disabled_reason=lambda: "" if self._was_read() else "The data did not come from a file.",
+            ),
+        ]
+
+    def show_read_options(self, origin: TableSource) -> ReadOptionsDialog:
+        data = self._document.project.data
+        is_edited = (
+            data is not None and data.table.name == origin.name and cells.EDITED_NOTE in data.table.notes
+        )
+        dialog = ReadOptionsDialog(self._panel.window(), origin, is_edited)
+        dialog.table_accepted.connect(self._loader.apply_table)
+        dialog.show()
+        return dialog
+
+    def set_column_type(self, name: str, kind: ColumnType) -> None:
+        """From the file, which still has the cells as they were written, unless they were edited since."""
+
+        def read_again(origin: TableSource) -> None:
+            options = structs.replace(origin.options, types=origin.options.types | {name: kind})
+            self._loader.load(replace(origin, options=options))
+
+        dataset = self._dataset
+        if self._was_read() and cells.EDITED_NOTE not in dataset.table.notes:
+            self._with_origin(read_again)
+            return
+        try:
+            table = cells.with_column_type(dataset.table, name, kind)
+        except InputError as error:
+            self._document.show_error(error)
+        else:
+            inputs = preserved_inputs(dataset, table)
+            set_project_data(
+                self._document, f"Read {name} as {kind}", table, dataset.named_targets, inputs=inputs
+            )
+
+    @property
+    def _dataset(self) -> Dataset:
+        assert self._document.project.data is not None
+        return self._document.project.data
+
+    def _has_target(self) -> bool:
+        data = self._document.project.data
+        return data is not None and bool(data.targets) and not data.is_truth_table
+
+    def _was_read(self) -> bool:
+        data = self._document.project.data
+        return data is not None and not data.is_truth_table and data.table.options.header is not None
+
+    def _with_origin(self, act: Callable[[TableSource], object]) -> None:
+        """A project holds the table but not its file, so the user may have to point to that."""
+        table = self._dataset.table
+        if origin := self._loader.current_source():
+            act(origin)
+        elif path := self._ask_for_file(f"Where is {table.name}?"):
+            act(TableSource(path, table.options))
+
+    def _note_source(self) -> None:
+        if (origin := self._loader.current_source()) and isinstance(origin.content, Path):
+            self._document.sources[origin.content.absolute()] = "table"
+
+    def _ask_for_file(self, title: str) -> Path | None:
+        if path := ask_open_path(self._panel, self._context.preferences, title, TABLE_FILE_FILTER):
+            add_recent_file(self._context.preferences, path)
+        return path
+
+    def _ask_for_table(self) -> None:
+        if path := self._ask_for_file("Open table"):
+            self._loader.load(TableSource(path))
+
+    def _ask_for_test_rows(self) -> None:
+        if path := self._ask_for_file("Open test rows"):
+            self.load_test_rows(path)
+
+    def load_test_rows(self, path: Path) -> None:
+        from neuroloom.engine.io.reader import dataset_sources, read_table
+
+        def use(project: Project) -> Table:
+            table = read_table(path, progress=workers.report_progress, like=dataset_sources(self._dataset))
+            setup.set_test_table(project, table)
+            return table
+
+        if table := self._document.run_edit(f"Open {path.name}", use):
+            self._document.sources[path.absolute()] = "test table"
+            said = f"The test rows are now {format_count(len(self._dataset.rows(Subset.TEST)), 'row')} of {table.name}."
+            self._document.notify("\n".join((said, *table.notes)))
+
+    def _take_file(self, path: Path) -> None:
+        if path.suffix.lower() != ".pla":
+            self._loader.load(TableSource(path))
+
+    def _paste(self) -> None:
+        if (text := QGuiApplication.clipboard().text()).strip():
+            self._loader.load(TableSource(text))
+        else:
+            self._document.notify("The clipboard holds no cells. Copy some in a spreadsheet first.", "hint")
+
+    def _start_typing(self) -> None:
+        was_empty = not len(self._document.project.network)
+        if self._document.run_edit("Type a table", tables.create_typed_table):
+            if was_empty:
+                self._context.commands.run("fit")
+            self._document.notify("Type over the zeros, with Tab between cells, or paste rows.", "hint")
+            self.typing_started.emit()
+
+    def _refuse(self, origin: TableSource, reason: str) -> None:
+        can_be_mended = not isinstance(origin.content, Path) or origin.content.is_file()
+        offers = [("Reading options…", partial(self.show_read_options, origin))] if can_be_mended else []
+        self._document.notify(reason, "error", *offers)
+
+
+TASKS = (("classification", "as classes"), ("regression", "as a number"))
+PAGES = ("Columns", "Rows", "Notes")
+COLUMNS, ROWS, NOTES = range(3)
+
+
+class DataPanel(Panel):
+    observed_changes = Change.DATA | Change.STRUCTURE | Change.INSPECTION
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.loader = TableLoader(self.document, self, self._notes_offer)
+        self.table_commands = TableCommands(context, self, self.loader)
+        self.target_choice, self.task_choice = (
+            ComboBox("Column to predict", min_chars=13),
+            ComboBox("Task", TASKS, min_chars=9),
+        )
+        self.columns, self.rows, self.notes = ColumnsView(), RowEditor(context), read_only_text("Notes")
+        self.source_label, self.loading_text = ElidedLabel("small"), ElidedLabel(fit_to_text=True)
+        self.progress_bar = QProgressBar(textVisible=False)
+        self.page_buttons = [QToolButton() for _ in PAGES]
+        self._lay_out()
+        self.target_choice.value_chosen.connect(self._predict)
+        self.task_choice.value_chosen.connect(lambda task: self._use("Change the task", task=task))
+        self.columns.columns_model.column_toggled.connect(self._set_used, Qt.ConnectionType.QueuedConnection)
+        self.columns.columns_model.column_renamed.connect(self._rename, Qt.ConnectionType.QueuedConnection)
+        self.table_commands.typing_started.connect(self._begin_typing)
+        self.columns.menu_requested.connect(self._open_menu)
+        self.loader.busy_changed.connect(self._show_loading)
+        self.loader.loaded.connect(self.show_requested)
+        self.loader.loaded.connect(partial(context.commands.run, "fit"))  # The inputs may have longer names.
+        self.loader.worker.progress_changed.connect(
+            lambda share: self.progress_bar.setValue(round(100 * share))
+        )
+
+    def _lay_out(self) -> None:
+        self.notes.setProperty("role", "flat")
+        self._views = QStackedLayout()
+        for page, view in enumerate((self.columns, self.rows, self.notes)):
+            self._views.addWidget(view)
+            switch = self.page_buttons[page]
+            switch.setText(PAGES[page])
+            switch.setCheckable(True)
+            switch.setAutoExclusive(True)
+            switch.clicked.connect(partial(self.show_page, page))
+        self.show_page(COLUMNS)
+        choosing = hbox(label("Predict", "heading"), self.target_choice, self.task_choice, self.source_label)
+        choosing.setStretchFactor(self.source_label, 1)
+        top = hbox(
+            choosing,
+            *self.page_buttons,
+            self.context.commands.button("reading_options", show_text=False),
+            spacing=2,
+        )
+        top.setContentsMargins(8, 3, 6, 2)
+        self._loading = frame(
+            hbox(self.loading_text, self.progress_bar, button("Cancel", self._cancel), margin=8, spacing=10)
+        )
+        self._table = frame(vbox(top, self._views, spacing=0))
+        self.setLayout(vbox(self._loading, self._table, spacing=0))
+        self._loading.hide()
+
+    def title(self) -> str:
+        return "Data"
+
+    def is_applicable(self) -> bool:
+        return self._dataset is not None or self.loader.pending_source is not None
+
+    @property
+    def _dataset(self) -> Dataset | None:
+        data = self.document.project.data
+        return None if data is None or data.is_truth_table else data
+
+    def commands(self) -> list[Command]:
+        return self.table_commands.commands()
+
+    def refresh(self, change: Change) -> None:
+        dataset = self._dataset
+        self._table.setVisible(dataset is not None)
+        if dataset is None:
+            return
+        self.rows.highlight_row(self.context.inspection.selected_row)
+        if not change & (Change.DATA | Change.STRUCTURE | Change.THEME):
+            return
+        table, warnings = dataset.table, self._warnings(dataset)
+        if not change & (Change.DATA | Change.THEME) and warnings == self.columns.columns_model.warnings:
+            return
+        own, targets = [c for c in table.columns if not is_computed(c)], dataset.named_targets
+        options = [
+            ((c.name,), c.name) for c in own if c.is_numeric or can_be_target(c) or (c.name,) == targets
+        ]
+        several = [(targets, ", ".join(targets))] if len(targets) > 1 else []
+        self.target_choice.set_options([*several, *options])
+        self.target_choice.setPlaceholderText("Pick a column")
+        self.target_choice.set_value(targets)
+        self.task_choice.set_value(dataset.task)
+        self.task_choice.setVisible(
+            bool(dataset.targets) and all(table.column(name).is_numeric for name in dataset.targets)
+        )
+        self.source_label.set_text(f"{table.name}, {format_count(table.rows, 'row')}")
+        self.columns.set_dataset(dataset, warnings)
+        self.rows.set_read_only(self.document.project.exercise is not None)
+        self.rows.set_dataset(dataset)
+        notes = [*find_leaks(dataset).values(), *dataset.notes(), *table.notes]
+        self.notes.setPlainText(format_bullets(notes) or "Nothing had to be guessed, skipped or merged.")
+        self.page_buttons[NOTES].setText(f"Notes ({len(notes)})" if notes else "Notes")
+
+    def show_page(self, page: int) -> None:
+        self.page_buttons[page].setChecked(True)
+        self._views.setCurrentIndex(page)
+
+    def _warnings(self, dataset: Dataset) -> dict[str, str]:
+        """For each column that leaks the target or may hold a stand-in, or whose role is not followed."""
+        read, inputs = used_columns(self.document.project), set(dataset.inputs)
+        unread = dict.fromkeys(inputs - read, "No input neuron reads it yet.")
+        still_read = (
+            dict.fromkeys(read - inputs, "An input neuron still reads it.") if dataset.targets else {}
+        )
+        doubts = {
+            name: f"Holds {missing.format_sentinels(values)}. If that means no value, click its type."
+            for name, values in suspected_sentinels(dataset.table).items()
+        }
+        return {**find_leaks(dataset), **doubts, **unread, **still_read}
+
+    def _use(
+        self,
+        title: str,
+        targets: Sequence[str] = (),
+        inputs: Collection[str] | None = None,
+        task: TaskType | None = None,
+    ) -> None:
+        """What is not given stays as it is."""
+        dataset = self._dataset
+        assert dataset is not None
+        if not targets and not dataset.targets:
+            self.document.notify("Pick the column to predict first.", "hint")
+            return
+        if inputs is None and dataset.targets:
+            former = [name for name in dataset.named_targets if not dataset.table.column(name).left_out]
+            inputs = [*dataset.inputs, *former]
+        said = f"Predicting {quoted(targets)}." if targets else ""
+        task = task or (None if targets else dataset.task)
+        targets = targets or dataset.named_targets
+        set_project_data(self.document, title, dataset.table, targets, task=task, inputs=inputs, message=said)
+        # After a refusal, the controls must go back to what holds.
+        self.refresh(Change.DATA)
+
+    def _predict(self, targets: Sequence[str]) -> None:
+        if self._dataset is not None and tuple(targets) != self._dataset.named_targets:
+            self._use("Change the target", targets)
+
+    def _set_used(self, name: str, is_used: bool) -> None:
+        dataset = self._dataset
+        assert dataset is not None
+        inputs = {*dataset.inputs, name} if is_used else set(dataset.inputs) - {name}
+        targets, chosen = dataset.named_targets, dataset.table.column(name)
+        others = [target for target in targets if target != name]
+        if is_computed(chosen) and not chosen.lag:
+            self.document.notify(f"“{name}” only {chosen.left_out}, and has no other use.", "hint")
+        elif name in targets and not others:
+            self.document.notify(f"“{name}” is the target. Pick another column to predict first.", "hint")
+        else:
+            self._use(
+                f"Use {name}" if is_used else f"Leave out {name}", others if name in targets else (), inputs
+            )
+
+    def _rename(self, old: str, new: str) -> None:
+        with self.document.edit(f"Rename {old}") as project:
+            rename_column(project, old, new)
+
+    def _open_menu(self, index: QModelIndex) -> None:
+        dataset = self._dataset
+        assert dataset is not None
+        chosen, menu = dataset.table.columns[index.row()], QMenu(self)
+        name, targets = chosen.name, dataset.named_targets
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if index.column() == TYPE_COLUMN:
+            for kind in get_args(ColumnType):
+                action = menu.addAction(
+                    f"Read as {kind}", partial(self.table_commands.set_column_type, name, kind)
+                )
+                action.setEnabled(kind != chosen.type and not is_computed(chosen))
+            if values := suspected_sentinels(dataset.table).get(name):
+                menu.addSeparator()
+                menu.addAction(*sentinel_action(self.document, {name: values}))
+        else:
+            menu.addAction("Use as an input", partial(self._set_used, name, True))
+            menu.addAction("Leave out", partial(self._set_used, name, False))
+            if not is_computed(chosen):
+                menu.addAction("Predict this", partial(self._predict, [name]))
+                if targets and name not in targets:
+                    menu.addAction("Predict this as well", partial(self._predict, [*targets, name]))
+                menu.addSeparator()
+                menu.addAction("Rename", partial(self.columns.start_renaming, index.row()))
+        menu.popup(self.columns.viewport().mapToGlobal(self.columns.visualRect(index).bottomLeft()))
+
+    def _begin_typing(self) -> None:
+        self.show_requested.emit()
+        self.refresh(Change.DATA)
+        self.show_page(ROWS)
+        self.rows.focus_first_cell()
+
+    def _notes_offer(self, table: Table) -> list[MessageAction]:
+        def show_notes() -> None:
+            self.show_requested.emit()
+            self.show_page(NOTES)
+
+        return [("See the notes", show_notes)] if table.notes else []
+
+    def _cancel(self) -> None:
+        self.loader.cancel()
+        self.document.notify("Stopped reading. Nothing has changed.", "hint")
+
+    def _show_loading(self) -> None:
+        origin = self.loader.pending_source
+        self.progress_bar.reset()
+        self._loading.setVisible(origin is not None)
+        self._table.setVisible(self._dataset is not None)
+        if origin is not None:
+            self.loading_text.set_text(f"Reading {origin.name}")
+        self.show_requested.emit()

@@ -1,1 +1,0 @@
-"""The panels that choose, show and make data."""

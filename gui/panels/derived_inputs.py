@@ -1,0 +1,239 @@
+"""Powers, products, ratios, lags and functions of columns as inputs, and solving exactly."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QSpinBox
+
+from neuroloom.engine.data import derived, preprocessing
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.encoding import Feature
+from neuroloom.engine.project import setup
+from neuroloom.engine.project.editing import layers
+from neuroloom.engine.project.editing.tables import is_computed
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.training import fit
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import STRETCH, ComboBox, TwoLineLabel, button, hbox, label, vbox
+from neuroloom.gui.widgets.panel import AppContext, OnDemandPanel
+
+KINDS = {
+    "power": ("Power", "to the"),
+    "product": ("Product", "×"),
+    "ratio": ("Ratio", "÷"),
+    "lag": ("Earlier value", "rows back:"),
+    "sin": ("Sine", ""),
+    "cos": ("Cosine", ""),
+    "log": ("Logarithm", ""),
+}
+"""The title of each, and what stands after its first column."""
+MOST_ROWS_BACK = 9999
+LIVE_SOLVING_CELLS = 2_000_000
+"""Rows × inputs up to which solving is quick enough to follow every change."""
+
+
+def _spin_box(name: str, lowest: int, highest: int = derived.MAX_POWER) -> QSpinBox:
+    box = QSpinBox(minimum=lowest, maximum=highest)
+    box.setKeyboardTracking(False)
+    box.setAccessibleName(name)
+    return box
+
+
+class DerivedInputsPanel(OnDemandPanel):
+    observed_changes = Change.EDIT
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.degree, self.exponent = _spin_box("Polynomial degree", 1), _spin_box("Power", 2)
+        self.degree.valueChanged.connect(self._set_degree)
+        self.kind = ComboBox(
+            "Kind of input", [(kind, title) for kind, (title, _) in KINDS.items()], min_chars=11
+        )
+        self.lag = _spin_box("Rows back", 1, MOST_ROWS_BACK)
+        self.kind.value_chosen.connect(self._show_kind)
+        self.first_column, self.second_column = ComboBox("Column"), ComboBox("Second column")
+        self._suggests_lag = True
+        for choice in (self.kind, self.first_column):
+            choice.value_chosen.connect(lambda: setattr(self, "_suggests_lag", False))
+        self.auto_solve = QCheckBox("Solve again after each change here")
+        self.auto_solve.setChecked(True)
+        self._straighten = button("Remove the hidden neurons", self._make_linear)
+        self._sign, self._hint = label(role="muted"), TwoLineLabel("small")
+        rows = {
+            "Polynomial degree": (
+                self.degree,
+                label("adds powers of z(x): each number column x, standardised", "small"),
+            ),
+            "One more input": (
+                self.kind,
+                label("of", "muted"),
+                self.first_column,
+                self._sign,
+                self.second_column,
+                self.exponent,
+                self.lag,
+                button("Add", self._add),
+            ),
+            "Least squares": (context.commands.button("solve"), self.auto_solve, self._straighten),
+        }
+        grid = QGridLayout()
+        grid.setSpacing(8)
+        for position, (title, parts) in enumerate(rows.items()):
+            grid.addWidget(label(title, "muted"), position, 0)
+            grid.addLayout(hbox(*parts, STRETCH), position, 1)
+        self.setLayout(vbox(grid, self._hint, STRETCH, margin=10))
+
+    def title(self) -> str:
+        return "Derived inputs"
+
+    def is_applicable(self) -> bool:
+        """Once asked for, or where a straight fit or a derived input shows that it is of interest."""
+        project = self.document.project
+        if self._why_not():
+            return False
+        features = layers.bound_features(project).values()
+        has_derived = layers.polynomial_degree(project) > 1 or any(
+            len(feature.terms) > 1 for feature in features
+        )
+        return self.was_requested or has_derived or not project.network.of_kind("hidden")
+
+    def commands(self) -> list[Command]:
+        return [
+            Command(
+                "derive",
+                "Derived inputs…",
+                "Data",
+                self.request_show,
+                40,
+                icon="function-variant",
+                tip="Powers, products, ratios, earlier values (lags), sines and logarithms of columns",
+                disabled_reason=self._why_not,
+            ),
+            Command(
+                "solve",
+                "Solve exactly",
+                "Train",
+                self._solve,
+                60,
+                icon="equal-box",
+                tip="Set the weights to the least-squares fit, without training",
+                disabled_reason=lambda: (
+                    self.document.exercise_restriction()
+                    or self._why_not_bound()
+                    or fit.why_no_least_squares(self.document.project)
+                ),
+            ),
+        ]
+
+    def refresh(self, change: Change) -> None:
+        project = self.document.project
+        self.second_column.set_options((name, name) for name in self._number_columns())
+        self.degree.blockSignals(True)
+        self.degree.setValue(layers.polynomial_degree(project))
+        self.degree.blockSignals(False)
+        obstacle = self.document.exercise_restriction() or fit.why_no_least_squares(project)
+        self.auto_solve.setVisible(not obstacle and self._is_small())
+        self._straighten.setVisible(bool(project.network.of_kind("hidden")))
+        # In a time series, the likeliest input is the answer's own last value.
+        if is_series := self._suggests_lag and bool(self._data.time):
+            self.kind.set_value("lag")
+        self._show_kind()
+        if is_series and self.first_column.findText(target := self._data.targets[0]) >= 0:
+            self.first_column.set_value(target)
+
+    @property
+    def _data(self) -> Dataset:
+        assert self.document.project.data is not None
+        return self.document.project.data
+
+    def _number_columns(self) -> list[str]:
+        return [name for name in self._data.inputs if self._data.table.column(name).is_numeric]
+
+    def _is_small(self) -> bool:
+        return self._data.table.rows * len(self.document.project.network.inputs) <= LIVE_SOLVING_CELLS
+
+    def _why_not_bound(self) -> str:
+        return "" if self.document.bound_model else "This needs data, and a network bound to it."
+
+    def _why_not(self) -> str:
+        if reason := self._why_not_bound():
+            return reason
+        if (exercise := self.document.project.exercise) and not exercise.derived_inputs:
+            return "This exercise is to be solved without derived inputs."
+        has_numbers = not self._data.is_truth_table and self._number_columns()
+        return "" if has_numbers else "Derived inputs are made from a table's number columns."
+
+    def _show_kind(self) -> None:
+        kind = self.kind.value
+        # An earlier row may show anything, its answer too.
+        own = [column.name for column in self._data.table.columns if not is_computed(column)]
+        self.first_column.set_options(
+            (name, name) for name in (own if kind == "lag" else self._number_columns())
+        )
+        self.second_column.setVisible(kind in ("product", "ratio"))
+        self.exponent.setVisible(kind == "power")
+        self.lag.setVisible(kind == "lag")
+        self._sign.setText(KINDS[kind][1])
+        self._hint.set_text(self._explain(kind) or fit.why_no_least_squares(self.document.project))
+
+    def _explain(self, kind: str) -> str:
+        data = self._data
+        if kind == "lag":
+            order = f"the order of “{data.time}”" if data.time else "the table's order"
+            groups = f", within each “{data.group}”" if data.group else ""
+            return f"Looks back in {order}{groups}. To change that, split by time or group under Settings."
+        return "A ratio counts as 0 where its second column is 0." if kind == "ratio" else ""
+
+    def _feature(self) -> Feature:
+        kind, name = self.kind.value, self.first_column.value
+        if kind == "power":
+            return derived.power_feature(self._data, name, self.exponent.value())
+        if kind == "product":
+            return derived.product_feature(
+                *map(preprocessing.plain_feature, (name, self.second_column.value))
+            )
+        if kind == "ratio":
+            return derived.ratio_feature(
+                self._data, preprocessing.plain_feature(name), self.second_column.value
+            )
+        # Counts and sums of money are often 0, which has no logarithm.
+        from_zero = kind == "log" and self._data.unique_training_values(name)[:1].tolist() == [0]
+        return derived.function_feature(self._data, name, kind, plus_one=from_zero)
+
+    def _add(self) -> None:
+        def add(project: Project) -> None:
+            if self.kind.value == "lag":
+                layers.add_lag(project, self.first_column.value, self.lag.value())
+            else:
+                layers.add_input(project, self._feature())
+
+        self._change("Add a derived input", add)
+
+    def _set_degree(self, degree: int) -> None:
+        self._change("Change the degree", partial(layers.set_polynomial_degree, highest=degree))
+        self.refresh(Change.EDIT)
+
+    def _make_linear(self) -> None:
+        features = [
+            preprocessing.unscaled(feature)
+            for feature in layers.bound_features(self.document.project).values()
+        ]
+        self._change("Remove the hidden neurons", partial(setup.build_network, hidden=(), features=features))
+
+    def _change(self, title: str, apply: Callable[[Project], None]) -> None:
+        self.was_requested = True
+        with self.document.edit(title) as project:
+            apply(project)
+            is_wanted = self.auto_solve.isChecked() and not project.exercise
+            if is_wanted and self._is_small() and not fit.why_no_least_squares(project):
+                fit.solve_least_squares(project)
+
+    def _solve(self) -> None:
+        self.context.runner.pause()
+        is_solved = False
+        with self.document.edit("Solve exactly") as project:
+            fit.solve_least_squares(project)
+            is_solved = True
+        if is_solved:
+            self.document.notify("Solved exactly: no weights have a lower loss on the training rows.")

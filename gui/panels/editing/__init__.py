@@ -1,1 +1,0 @@
-"""The panels that change the network and its text."""

@@ -1,0 +1,295 @@
+"""The lecturer's dialogs, which make an exercise and mark a folder of submissions."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QDoubleSpinBox,
+    QFileDialog,
+    QGridLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QSizePolicy,
+    QSpinBox,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from neuroloom.engine import registry
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.exercises.authoring import default_pass_score, exercise_warnings, make_exercise
+from neuroloom.engine.exercises.marking import Mark, describe_marks, mark, marks_csv
+from neuroloom.engine.formats.files import write_text_atomically
+from neuroloom.engine.formatting import format_count
+from neuroloom.engine.functions.activations import ACTIVATIONS
+from neuroloom.engine.network.graph import GATES, MAX_NEURONS
+from neuroloom.engine.project.project import Exercise, Project, allowed_title
+from neuroloom.gui.document.workers import LatestJobWorker, Worker
+from neuroloom.gui.widgets.controls import (
+    STRETCH,
+    ComboBox,
+    ElidedLabel,
+    FormLayout,
+    button,
+    frame,
+    hbox,
+    label,
+    plain_tooltip,
+    set_style_property,
+    vbox,
+)
+from neuroloom.gui.widgets.dialogs import ask_open_path, ask_save_path, last_folder
+from neuroloom.gui.widgets.panel import AppContext
+from neuroloom.gui.widgets.theme import theme
+
+PER_ROW = len(GATES)
+
+
+class MakeExerciseDialog(QDialog):
+    def __init__(self, context: AppContext, parent: QWidget) -> None:
+        super().__init__(parent)
+        context.runner.pause()
+        self._context, self._document = context, context.document
+        project, self._selected = self._document.project, self._document.selection.neurons
+        assert project.data is not None
+        old, is_goal = (
+            project.exercise or Exercise(at_least=default_pass_score(project)),
+            project.data.is_truth_table,
+        )
+        self.setWindowTitle("Make an exercise")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.title = QLineEdit(old.title or self._document.name)
+        self.task = QPlainTextEdit(project.description, tabChangesFocus=True, placeholderText="What to do")
+        self.hints = QPlainTextEdit(
+            "\n".join(old.hints), tabChangesFocus=True, placeholderText="One to a line"
+        )
+        starts = [("bare", "The inputs and outputs"), ("wiring", "The whole network, with new weights")]
+        if self._selected:
+            chosen = format_count(len(self._selected), "selected neuron")
+            starts.insert(1, ("selected", f"Those, and the {chosen} with their numbers"))
+        self.start_from = ComboBox("Start from", starts)
+        self.max_neurons = QSpinBox(maximum=MAX_NEURONS, value=old.most_neurons or 0)
+        self.max_neurons.setSpecialValueText("No limit")
+        self._is_r2 = project.data.task == "regression"
+        self._unit = 1 if self._is_r2 else 100
+        self.score = QDoubleSpinBox(decimals=4 if self._is_r2 else 1, suffix="" if self._is_r2 else " %")
+        self.score.setRange(0.001 * self._unit, self._unit)
+        self.score.setSingleStep(0.01 * self._unit)
+        self.score.setValue(old.at_least * self._unit)
+        self.allowed = {name: QCheckBox(allowed_title(name)) for name in (*GATES, *ACTIVATIONS)}
+        for name in old.only:
+            self.allowed[name].setChecked(True)
+        self.formulas = QCheckBox("Show its formulas, and not only its truth table")
+        self.formulas.setChecked(project.exercise is not None)
+        self.derived = QCheckBox("Allow derived inputs, such as squares")
+        self.derived.setChecked(old.derived_inputs)
+        self.skips = QCheckBox("Allow skip connections, which pass over a layer")
+        self.skips.setChecked(old.skip_connections)
+        self.circuits = QCheckBox("Allow ready-made circuits, such as the palette's XOR and Full adder")
+        self.circuits.setChecked(old.ready_circuits)
+        self.status, self._latest = label(wrap=True), LatestJobWorker(self)
+        self._lay_out(is_goal, has_formula=bool(project.formula))
+        self._latest.result_ready.connect(self._say)
+        self._latest.failed.connect(lambda reason: self._say([reason]))
+        boxes = (box.toggled for box in (*self.allowed.values(), self.derived, self.skips))
+        for signal in (
+            *boxes,
+            self.max_neurons.valueChanged,
+            self.score.valueChanged,
+            self.start_from.value_chosen,
+        ):
+            signal.connect(self._try_out)
+        self.finished.connect(self._latest.cancel)
+        self._try_out()
+
+    def _lay_out(self, is_goal: bool, *, has_formula: bool) -> None:
+        grid, form = QGridLayout(), FormLayout()
+        grid.setContentsMargins(0, 2, 0, 2)
+        for place, box in enumerate(self.allowed.values()):
+            grid.addWidget(box, *divmod(place, PER_ROW))
+        self.task.setFixedHeight(90)
+        self.hints.setFixedHeight(60)
+        fields = (
+            ("Title", self.title, ""),
+            ("Task", self.task, "Students read this above the canvas, so leave the answer out."),
+            ("Hints", self.hints, "Students get one at a time, on request."),
+            ("Start from", self.start_from, "To give some neurons with their numbers, select them first."),
+            ("Most neurons", self.max_neurons, "Inputs are not counted."),
+            ("R² to reach" if self._is_r2 else "Rows to get right", self.score, "Every row is counted."),
+            ("Allow only", frame(grid), "With none ticked, all are. A neuron is a gate by what it computes."),
+        )
+        for title, field, tip in fields:
+            field.setAccessibleName(title)
+            form.add_field(title, field, tip)
+        if has_formula or not is_goal:
+            form.add_field("Goal" if is_goal else "Inputs", self.formulas if is_goal else self.derived)
+        form.add_field("Wiring", self.skips)
+        form.add_field("Circuits", self.circuits)
+        self.status.setMinimumHeight(3 * self.fontMetrics().height())
+        save = button("Save the exercise…", self._save, primary=True)
+        self.setLayout(vbox(form, self.status, hbox(STRETCH, button("Cancel", self.close), save), margin=12))
+
+    def _recipe(self) -> "partial[Project]":
+        hints = tuple(filter(None, map(str.strip, self.hints.toPlainText().splitlines())))
+        rules = Exercise(
+            self.title.text().strip(),
+            hints,
+            self.max_neurons.value() or None,
+            tuple(name for name, box in self.allowed.items() if box.isChecked()),
+            round(self.score.value() / self._unit, 6),
+            self.derived.isChecked(),
+            self.skips.isChecked(),
+            self.circuits.isChecked(),
+        )
+        return partial(
+            make_exercise,
+            self._document.project,
+            rules,
+            self.task.toPlainText().strip(),
+            keep=self._selected if self.start_from.value == "selected" else (),
+            wiring=self.start_from.value == "wiring",
+            formulas=self.formulas.isChecked(),
+        )
+
+    def _try_out(self) -> None:
+        make, source = self._recipe(), self._document.project
+        self._latest.submit(lambda: exercise_warnings(source, make()))
+
+    def _say(self, notes: list[str]) -> None:
+        is_tried = self._document.project.network.edge_count > 0
+        fine = "Your own network passes. It is not put in the file." if is_tried else ""
+        self.status.setText(" ".join(notes) or fine)
+        set_style_property(self.status, "role", "warning" if notes else "good")
+
+    def _save(self) -> None:
+        document, name = self._document, f"{self.title.text().strip()} exercise".strip()
+        path = ask_save_path(
+            self,
+            self._context,
+            "Save the exercise",
+            name,
+            ".nloom",
+            "Exercise",
+            show_error=lambda text: self._say([text]),
+        )
+        if path is None:
+            return
+        try:
+            registry.save(self._recipe()(), path)
+        except InputError as error:
+            self._say([str(error)])
+            return
+        self._context.preferences.setValue("marking/exercise", str(path))
+        self.accept()
+        document.notify(f"Wrote {path.name}. Hand out copies, and keep this one to mark against.")
+
+
+COLUMNS = {"File": 190, "Name": 150, "Passed": 64, "Score": 64, "Reason": 0}
+ASKING = "Choose your own copy of the exercise, and the folder of submissions."
+
+
+class MarkingDialog(QDialog):
+    """It is not modal, so a submission can be opened and looked at beside it."""
+
+    def __init__(self, context: AppContext, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._context, self._preferences = context, context.preferences
+        self.marks: list[Mark] = []
+        remembered = Path(str(self._preferences.value("marking/exercise", "")))
+        self._exercise = remembered if remembered.is_file() else None
+        self._folder: Path | None = None
+        self.setWindowTitle("Mark submissions")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._places, self.status = (ElidedLabel(), ElidedLabel()), label(ASKING, "muted", wrap=True)
+        self.table = QTreeWidget()
+        self.table.setRootIsDecorated(False)
+        self.table.setAllColumnsShowFocus(True)
+        self.table.setAccessibleName("Marks")
+        self.table.setHeaderLabels(list(COLUMNS))
+        for place, width in enumerate(COLUMNS.values()):
+            self.table.setColumnWidth(place, round(width * theme.scale))
+        self.table.itemActivated.connect(self._open)
+        self.save_button = button("Save as CSV…", self._save, primary=True)
+        form = FormLayout()
+        choosers = button("Choose a file…", self._ask_exercise), button("Choose a folder…", self._ask_folder)
+        for title, shown, chooser in zip(("Exercise", "Submissions"), self._places, choosers, strict=True):
+            shown.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+            form.add_field(title, frame(hbox(shown, chooser)))
+        below = hbox(self.status, button("Close", self.close), self.save_button)
+        below.setStretch(0, 1)
+        self.setLayout(vbox(form, self.table, below, margin=12))
+        self.resize(round(940 * theme.scale), 520)
+        self.worker = Worker(self)
+        self.worker.result_ready.connect(self._add)
+        self.worker.failed.connect(partial(self._say, role="error"))
+        self.worker.finished.connect(self._finish)
+        self.finished.connect(self.worker.cancel)
+        self._start()
+
+    def _ask_exercise(self) -> None:
+        if path := ask_open_path(self, self._preferences, "Your copy of the exercise", "Exercises (*.nloom)"):
+            self._exercise = path
+            self._preferences.setValue("marking/exercise", str(path))
+            self._start()
+
+    def _ask_folder(self) -> None:
+        if chosen := QFileDialog.getExistingDirectory(
+            self, "Submissions", str(last_folder(self._preferences))
+        ):
+            self._folder = Path(chosen)
+            self._start()
+
+    def _start(self) -> None:
+        self.marks = []
+        self.table.clear()
+        self.save_button.setEnabled(False)
+        for shown, path in zip(self._places, (self._exercise, self._folder), strict=True):
+            shown.set_text(f"{path.name}   ({path.parent})" if path else "None chosen")
+        if self._exercise and self._folder:
+            self._say("Marking…")
+            self.worker.start_process(mark, self._exercise, [self._folder])
+
+    def _add(self, marked: Mark) -> None:
+        self.marks.append(marked)
+        cells = [marked.file, marked.name, "✓" if marked.passed else "✗", marked.shown_score, marked.reason]
+        item = QTreeWidgetItem(self.table, cells)
+        item.setForeground(2, QColor(theme.colours.good if marked.passed else theme.colours.error))
+        for place, cell in enumerate(cells):
+            item.setToolTip(place, plain_tooltip(cell))
+        self._say(f"Marking… {describe_marks(self.marks)}")
+
+    def _finish(self) -> None:
+        if self.status.property("role") != "error":
+            self.save_button.setEnabled(bool(self.marks))
+            self._say(describe_marks(self.marks) + (" Double-click a row to open it." if self.marks else ""))
+
+    def _say(self, text: str, role: str = "muted") -> None:
+        self.status.setText(text)
+        set_style_property(self.status, "role", role)
+
+    def _open(self, item: QTreeWidgetItem) -> None:
+        assert self._folder is not None
+        self._context.document.open_requested.emit(self._folder / item.text(0))
+
+    def _save(self) -> None:
+        assert self._exercise is not None and self._folder is not None
+        name = f"{self._exercise.stem} marks"
+        sources: dict[Path | None, str] = {self._folder / one.file: "submission" for one in self.marks}
+        sources[self._exercise] = "exercise"
+        show_error = partial(self._say, role="error")
+        if path := ask_save_path(
+            self, self._context, "Save the marks", name, ".csv", "CSV", sources=sources, show_error=show_error
+        ):
+            try:
+                write_text_atomically(
+                    path, "\ufeff" + marks_csv(self.marks)
+                )  # Without the mark, Excel garbles names.
+            except InputError as error:
+                show_error(str(error))
+            else:
+                self._say(f"{describe_marks(self.marks)} Wrote {path.name}.")

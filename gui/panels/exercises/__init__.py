@@ -1,1 +1,0 @@
-"""Exercises: the student's checklist, and the lecturer's making and marking."""

@@ -1,0 +1,456 @@
+"""The Goal panel, where a Boolean function is typed or loaded, and then built or learnt."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QMenu, QPlainTextEdit, QPushButton, QTextEdit, QWidget
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formatting import format_count, quoted
+from neuroloom.engine.logic import learning
+from neuroloom.engine.logic.circuit import CIRCUIT_FORMS, DEFAULT_SECONDS
+from neuroloom.engine.logic.expression import GoalFormulas
+from neuroloom.engine.logic.goal import clear_goal, has_boolean_inputs, set_goal
+from neuroloom.engine.logic.goal_files import goal_from_table, read_goal
+from neuroloom.engine.logic.learning import LearningStatus
+from neuroloom.engine.logic.parsing.tokens import FormulaError
+from neuroloom.engine.logic.truth import TruthTable
+from neuroloom.engine.project import setup
+from neuroloom.engine.project.setup import is_replaceable
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import STRETCH, ComboBox, button, hbox, plain_tooltip, utf16_length, vbox
+from neuroloom.gui.widgets.dialogs import ask_open_path
+from neuroloom.gui.widgets.panel import AppContext, Panel
+from neuroloom.gui.widgets.theme import theme
+
+if TYPE_CHECKING:
+    from neuroloom.engine.logic.parsing.parser import ParsedGoal
+    from neuroloom.engine.logic.parsing.products import ProductGuess
+    from neuroloom.gui.panels.circuit_builder import CircuitBuilder
+
+
+TYPING_MILLISECONDS = 350
+MOST_GUESSES_SHOWN = 12
+EXAMPLES = (
+    "Type a formula, one to a line:\n  a'b + ab'\n  wet = rain & ~umbrella\n"
+    "  S[2..0] = A[1..0] + B[1..0]\n  f(a, b, c) = sum m(0, 2, 6) + d(4)"
+)
+NOTATION = (
+    "NOT:  ~a,  !a,  a'\nAND:  a & b,  a * b,  ab\nOR:  a | b,  a + b\nXOR:  a ^ b\n"
+    "Also:  ->,  <->,  count(a, b, c) >= 2,  Or(p, q),  LaTeX"
+)
+
+
+def _other_reading(guess: "ProductGuess") -> str:
+    return f"Read “{guess.word}” as {'one name' if guess.is_product else ' ∧ '.join(guess.factors)}"
+
+
+class FormulaEditor(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.text = QPlainTextEdit(placeholderText=EXAMPLES, tabChangesFocus=True)
+        self.parsed_text = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.ambiguity_button = QPushButton("Name or product?")
+        self._typing = QTimer(self, singleShot=True, interval=TYPING_MILLISECONDS)
+        self._applied = ""
+        """The text that the project's goal last came from."""
+        for part, name in ((self.text, "Formulas"), (self.parsed_text, "How the formulas were read")):
+            part.setAccessibleName(name)
+            part.setMinimumSize(60, 36)
+        self.parsed_text.setProperty("role", "flat")
+        self._menu = QMenu(self.ambiguity_button)
+        self._guesses: tuple[ProductGuess, ...] = ()
+        self.ambiguity_button.clicked.connect(self._settle_the_only_guess)
+        halves = hbox(self.text, vbox(self.parsed_text, hbox(self.ambiguity_button, STRETCH), spacing=2))
+        halves.setStretch(0, 1)
+        halves.setStretch(1, 1)
+        self.setLayout(halves)
+        self.text.textChanged.connect(self._typing.start)
+        self._typing.timeout.connect(self.apply)
+        document.changed.connect(self._follow)
+        theme.changed.connect(self._read)
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.text.toPlainText().strip()
+
+    def apply(self) -> GoalFormulas | None:
+        """Makes the text the goal, if it can be read. Erasing the text clears its goal."""
+        self._typing.stop()
+        text, reading = self.text.toPlainText(), self._read()
+        if text != self._applied and (reading or (self._applied and self.is_blank)):
+            self._applied, project = text if reading else "", self._document.project
+            had_table = project.data is not None and not project.formula
+            with self._document.edit("Type the goal", merge_key="formula") as project:
+                if reading:
+                    set_goal(project, reading.formulas.truth_table(), text)
+                else:
+                    clear_goal(project)
+            if had_table:
+                undo = ("Undo", self._document.undo)
+                self._document.notify("The formula has taken the place of the truth table.", "hint", undo)
+        return reading.formulas if reading else None
+
+    def _follow(self, change: Change) -> None:
+        if not self._document.is_boolean and self.is_blank and not self._applied:
+            return
+        formula = self._document.project.formula
+        is_typed_here = formula == self._applied and (formula or self.text.hasFocus())
+        is_draft = not self.is_blank and self.text.toPlainText() != self._applied
+        # Text that cannot be read yet is in no undo step, so nothing but another project may replace it.
+        if change & Change.OPENED or (change & Change.DATA and not is_typed_here and not is_draft):
+            self._applied = formula
+            self.text.setPlainText(formula)
+            self._typing.stop()
+        if change & Change.DATA:
+            self._read()
+
+    def _parse(self) -> "ParsedGoal":
+        from neuroloom.engine.logic.parsing.parser import parse_goal
+
+        network = self._document.project.network
+        return parse_goal(self.text.toPlainText(), first=[network.name(i) for i in network.inputs])
+
+    def _read(self) -> "ParsedGoal | None":
+        """Shows how the text is read, or where it goes wrong."""
+        text, marks, reading, colours = self.text.toPlainText(), [], None, theme.colours
+        shown, colour = self._about_goal(), colours.muted
+        try:
+            if not self.is_blank:
+                reading = self._parse()
+                shown, colour = "\n".join([*reading.formulas.lines(), *reading.notes()]), colours.text
+        except FormulaError as error:
+            shown, colour, marks = error.summary, colours.error, [self._mark(text, error.position)]
+        except InputError as error:
+            shown, colour = str(error), colours.error
+        self.parsed_text.setStyleSheet(f"QPlainTextEdit {{ color: {colour}; }}")
+        self.parsed_text.setPlainText(shown)
+        self.text.setExtraSelections(marks)
+        self._offer_other_readings(reading.guesses if reading else ())
+        return reading
+
+    def _about_goal(self) -> str:
+        data = self._document.project.data
+        if data is None:
+            return NOTATION
+        return (
+            f"The goal is a table: {quoted(data.targets)} from {format_count(len(data.inputs), 'input')}.\n"
+            "Click its cells under Truth table, or type 0, 1 or - in them."
+        )
+
+    def _mark(self, text: str, position: int) -> QTextEdit.ExtraSelection:
+        before = text[: max(0, min(position, len(text.rstrip()) - 1))]
+        cursor, look = self.text.textCursor(), QTextCharFormat()
+        cursor.setPosition(utf16_length(before))
+        cursor.movePosition(QTextCursor.MoveOperation.NextCharacter, QTextCursor.MoveMode.KeepAnchor)
+        look.setBackground(QColor(theme.colours.error))
+        look.setForeground(QColor(theme.colours.surface))
+        mark = QTextEdit.ExtraSelection()
+        mark.cursor, mark.format = cursor, look
+        return mark
+
+    def _offer_other_readings(self, guesses: "tuple[ProductGuess, ...]") -> None:
+        self.ambiguity_button.setVisible(bool(guesses))
+        # One guess is settled by the button itself, and several by its menu.
+        self._guesses = guesses
+        self._menu.clear()
+        self.ambiguity_button.setMenu(self._menu if len(guesses) > 1 else None)  # type: ignore[arg-type]
+        self.ambiguity_button.setText(_other_reading(guesses[0]) if len(guesses) == 1 else "Name or product?")
+        for guess in guesses[:MOST_GUESSES_SHOWN]:
+            self._menu.addAction(_other_reading(guess), partial(self._settle, guess.word))
+
+    def _settle_the_only_guess(self) -> None:
+        self._settle(self._guesses[0].word)
+
+    def _settle(self, word: str) -> None:
+        """Rewrites the word, so that the choice is saved with the text. The goal follows as for typing."""
+        text = self.text.toPlainText()
+        try:
+            guesses = self._parse().guesses
+        except InputError:
+            return
+        for guess in guesses:
+            if guess.word == word:
+                self.text.setPlainText(guess.with_other_reading(text))
+                self.text.setFocus()
+
+
+class LearningMonitor(QObject):
+    def __init__(self, context: AppContext, parent: QObject) -> None:
+        super().__init__(parent)
+        self._context, self._document = context, context.document
+        self._has_spoken = False
+        self._document.changed.connect(self._follow)
+        # Queued, so that it follows the runner's own word on why training stopped.
+        context.runner.state_changed.connect(self._judge_pause, Qt.ConnectionType.QueuedConnection)
+
+    def commands(self, why_not: Callable[[], str]) -> list[Command]:
+        learn = partial(Command, menu="Logic", section=30, disabled_reason=why_not)
+        return [
+            learn(
+                "learn_perceptron",
+                "Learn with one perceptron",
+                callback=partial(self._learn, learning.use_perceptron),
+                tip="Replace the network with a step neuron, and train it by Rosenblatt's rule",
+            ),
+            learn(
+                "learn_network",
+                "Learn with a hidden layer",
+                callback=partial(self._learn, setup.build_network),
+                tip="Replace the network with one that is wide enough, and train it by gradient descent",
+            ),
+        ]
+
+    def _learn(self, prepare: Callable[..., None], title: str = "Build a network to train") -> None:
+        self._context.runner.pause()
+        with self._document.edit(title) as project:
+            prepare(project)
+        self._context.commands.run("fit")
+        self._context.runner.start()
+
+    def _follow(self, change: Change) -> None:
+        if change == Change.WEIGHTS and self._context.runner.is_training and not self._has_spoken:
+            self._speak()
+
+    def _judge_pause(self) -> None:
+        self._has_spoken = False
+        if not self._context.runner.is_training:
+            self._speak()
+
+    def _speak(self) -> None:
+        document, offer = self._document, self._context.commands.message_action
+        model, state = document.bound_model, document.training_state
+        progress = learning.learning_status(document.project, model, state) if model else None
+        self._has_spoken = progress is not None
+        reason = state.describe_stop(document.project.settings)
+        if progress is LearningStatus.IMPOSSIBLE:
+            text = "It will never settle: no single line puts every row of this goal on its right side."
+            document.notify(text, "warning", offer("explain"), offer("learn_network"))
+        elif progress is LearningStatus.STUCK:
+            again = ("Try another start", partial(self._learn, setup.reinitialise_weights, "Randomise"))
+            wider = ("Use a wider network", partial(self._learn, learning.widen_hidden_layer))
+            text = f"{reason} The loss is on a plateau with rows still wrong. Small networks often stall."
+            document.notify(text.strip(), "warning", again, wider)
+        elif progress is LearningStatus.LEARNT:
+            document.notify(f"{reason} Every row is right.", "done", offer("harden"))
+
+
+TIME_LIMITS = {2.0: "2 s", 10.0: "10 s", 60.0: "1 min", 600.0: "10 min"}
+BLANK_INPUTS = "abcdef"
+
+
+class GoalPanel(Panel):
+    observed_changes = Change.NOTHING
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.editor = FormulaEditor(self.document)
+        self.form = ComboBox(
+            "Form", ((key, key.replace("as-", "as ").capitalize()) for key in CIRCUIT_FORMS), min_chars=9
+        )
+        self.time_limit = ComboBox("Time limit", TIME_LIMITS.items(), min_chars=4)
+        self._coach = LearningMonitor(context, self)
+        self._loading = Worker(self)
+        self._lay_out()
+        self.editor.text.textChanged.connect(context.commands.refresh)
+        self.form.value_chosen.connect(lambda: self.refresh(Change.NOTHING))
+        self._loading.result_ready.connect(lambda loaded: self._use_loaded(*loaded))
+        self._loading.failed.connect(lambda reason: self.document.notify(reason, "error"))
+        self.document.data_file_received.connect(self._take_pla)
+        self.document.changed.connect(self._drop_unfinished)
+
+    def _lay_out(self) -> None:
+        commands, learn = self.context.commands, QPushButton("Learn it")
+        self.time_limit.set_value(DEFAULT_SECONDS)
+        self.time_limit.setToolTip("How long to look for a smaller circuit")
+        self.form.setToolTip(
+            plain_tooltip("\n".join(f"{key}: {text}." for key, text in CIRCUIT_FORMS.items()))
+        )
+        learn.setMenu(QMenu(learn))
+        learn.menu().addActions([commands.action("learn_perceptron"), commands.action("learn_network")])
+        building = (commands.button("build_circuit", primary=True), self.form, self.time_limit, learn)
+        loading = button("Load…", partial(commands.run, "load_goal"))
+        self.setLayout(vbox(self.editor, hbox(*building, STRETCH, loading), margin=6))
+
+    @cached_property
+    def builder(self) -> "CircuitBuilder":
+        from neuroloom.gui.panels.circuit_builder import CircuitBuilder
+
+        return CircuitBuilder(self.context, self)
+
+    def title(self) -> str:
+        return "Goal"
+
+    def is_applicable(self) -> bool:
+        return self.document.is_boolean and self.document.project.exercise is None
+
+    def commands(self) -> list[Command]:
+        document = self.document
+
+        def is_locked() -> str:
+            return "The exercise sets the goal." if document.project.exercise else ""
+
+        logic = partial(Command, menu="Logic", section=10, disabled_reason=is_locked)
+
+        def has_no_goal() -> str:
+            data = document.project.data
+            missing = (
+                "" if data is not None and data.is_truth_table else "State a goal first: type a formula."
+            )
+            return document.exercise_restriction() or missing
+
+        def has_no_table() -> str:
+            data = document.project.data
+            has_table = data and data.targets and not data.is_truth_table
+            return is_locked() or ("" if has_table else "Open a table of 0 and 1 first.")
+
+        def cannot_build() -> str:
+            return has_no_goal() if self.editor.is_blank else document.exercise_restriction()
+
+        def has_no_circuit() -> str:
+            if reason := document.exercise_restriction():
+                return reason
+            if not has_boolean_inputs(document.project):
+                return "The inputs of this network are not 0 and 1."
+            return "" if document.model else "Draw a network with an input and an output first."
+
+        blanks = [
+            logic(
+                f"blank_goal_{n}",
+                format_count(n, "input"),
+                menu="Logic/Blank truth table",
+                callback=partial(self._blank, n),
+            )
+            for n in range(2, len(BLANK_INPUTS) + 1)
+        ]
+        return [
+            logic(
+                "type_goal",
+                "Type a formula",
+                callback=self._start_typing,
+                keys=("Ctrl+G",),
+                icon="function-variant",
+            ),
+            logic(
+                "load_goal",
+                "Load a truth table or PLA…",
+                callback=self._ask_for_file,
+                icon="table-arrow-left",
+            ),
+            logic(
+                "table_as_goal",
+                "Use the table as a goal",
+                callback=self._use_table,
+                disabled_reason=has_no_table,
+            ),
+            *blanks,
+            logic(
+                "clear_goal",
+                "Clear the goal",
+                callback=self._clear,
+                disabled_reason=lambda: is_locked() or has_no_goal(),
+            ),
+            logic(
+                "build_circuit",
+                "Build circuit",
+                callback=self._build,
+                section=20,
+                keys=("Ctrl+Return",),
+                icon="gate-and",
+                tip="Replace the network with step neurons that meet the goal",
+                disabled_reason=cannot_build,
+            ),
+            *self._coach.commands(has_no_goal),
+            logic(
+                "harden",
+                "Harden into step neurons",
+                callback=lambda: self.builder.harden(),
+                section=40,
+                icon="stairs",
+                tip="Give a trained network step neurons and small whole weights, and check every row",
+                disabled_reason=has_no_circuit,
+            ),
+        ]
+
+    def refresh(self, change: Change) -> None:
+        self.time_limit.setEnabled(self.form.value == "smallest")
+
+    def _drop_unfinished(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self._loading.cancel()
+
+    def _build(self) -> None:
+        self.show_requested.emit()
+        formulas = self.editor.apply()
+        if formulas is None and not self.editor.is_blank:
+            self.document.notify(self.editor.parsed_text.toPlainText(), "error")
+        elif self.document.project.data is not None:
+            self.builder.build(self.form.value, formulas, self.time_limit.value)
+
+    def _start_typing(self) -> None:
+        if not self.is_applicable():
+            self._blank(2)
+        self.show_requested.emit()
+        self.editor.text.setFocus()
+        self.editor.text.selectAll()
+
+    def _blank(self, inputs: int) -> None:
+        self._use(
+            "Start a truth table",
+            TruthTable(tuple(BLANK_INPUTS[:inputs]), ("y",), np.zeros((2**inputs, 1), np.int8)),
+        )
+
+    def _clear(self) -> None:
+        with self.document.edit("Clear the goal") as project:
+            clear_goal(project)
+
+    def _ask_for_file(self) -> None:
+        kind = "Truth tables (*.pla *.csv *.tsv *.txt *.xlsx)"
+        if path := ask_open_path(self, self.context.preferences, "Load a truth table", kind):
+            self._load(path)
+
+    def _take_pla(self, path: Path) -> None:
+        if path.suffix.lower() == ".pla":
+            self._load(path)
+
+    def _load(self, path: Path) -> None:
+        self.document.sources[path.absolute()] = "truth table"
+        self._loading.start_thread(lambda _progress: (path.name, *read_goal(path)))
+
+    def _use_table(self) -> None:
+        data = self.document.project.data
+        assert data is not None
+        self._loading.start_thread(
+            lambda _progress: (data.table.name, *goal_from_table(data.table, data.targets))
+        )
+
+    def _use_loaded(self, name: str, goal: TruthTable, notes: list[str]) -> None:
+        self._use(f"Load {name}", goal, name)
+        said = f"The goal is {quoted(goal.outputs)} from {format_count(len(goal.inputs), 'input')}, as in {name}."
+        self.document.notify(
+            " ".join([said, *notes]), "done", self.context.commands.message_action("build_circuit")
+        )
+
+    def _use(self, title: str, goal: TruthTable, name: str = "Goal") -> None:
+        had_table = not self.document.is_boolean and self.document.project.data is not None
+        with self.document.edit(title) as project:
+            if is_replaceable(project) and not has_boolean_inputs(project):
+                # It was fitted to a table, and so were the words about it.
+                project.network.clear()
+                project.description, project.notes = "", ()
+            set_goal(project, goal, name=name)
+        self.editor.text.clear()
+        self.show_requested.emit()
+        if had_table:
+            self.document.notify(
+                "A goal has taken the place of the table.", "hint", ("Undo", self.document.undo)
+            )

@@ -1,1 +1,0 @@
-"""The panels that look into training: one step, the loss landscape, and sweeps."""

@@ -1,0 +1,362 @@
+"""The inspector, which shows and edits the selected neurons, edges or note."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication, QCheckBox, QLabel, QLineEdit, QPlainTextEdit, QWidget
+
+from neuroloom.engine.data.encoding import Feature, Output
+from neuroloom.engine.formatting import format_count, format_number
+from neuroloom.engine.functions.activations import ACTIVATIONS
+from neuroloom.engine.network.graph import GATES, Link, Neuron
+from neuroloom.engine.project import binding
+from neuroloom.engine.project.editing import layers, neurons
+from neuroloom.engine.project.scaling import set_shown_weights
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.document import Document
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import (
+    STRETCH,
+    ComboBox,
+    ElidedLabel,
+    FormLayout,
+    NumberField,
+    frame,
+    label,
+    scroll_area,
+    set_tristate,
+    vbox,
+)
+from neuroloom.gui.widgets.panel import AppContext, Panel
+
+T = TypeVar("T")
+BETTER_KNOWN_AS = {"identity": "Linear (identity)"}
+
+
+def common_value(values: Iterable[T]) -> T | None:
+    """The one value that all share, if there is one."""
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+class NeuronForm(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self.document = document
+        self.neuron_ids: list[int] = []
+        self._neurons: list[Neuron] = []
+        self.name = QLineEdit()
+        self.name.setAccessibleName("Name")
+        self.kind = ComboBox("Kind", [("input", "Input"), ("hidden", "Hidden"), ("output", "Output")])
+        self.column = ComboBox("Column")
+        self.scaling = label(role="small", wrap=True)
+        self.activation = ComboBox("Activation")
+        self.bias = NumberField("Bias")
+        self.value = NumberField("Value")
+        self.gate_count = NumberField("Wires needed", integer=True)
+        self.layer_size = NumberField("Layer size", integer=True)
+        self.has_bias, self.frozen = QCheckBox("Has a bias"), QCheckBox("Freeze the bias")
+        self.form = form = FormLayout()
+        form.add_field("Name", self.name)
+        form.add_field("Value", self.value, "Any number. It flows through the network on the canvas.")
+        form.add_field("Column", self.column, "What it stands for in the data.")
+        form.add_field("", self.scaling)
+        form.add_field("Activation", self.activation)
+        form.add_field("Bias", self.bias)
+        form.add_field("At least", self.gate_count, "How many of its wires must be on.")
+        form.add_field("Kind", self.kind)
+        form.add_field(
+            "Layer size", self.layer_size, "Grows or shrinks this column of neurons. The other weights stay."
+        )
+        form.add_field("", self.has_bias)
+        form.add_field("", self.frozen, "Training leaves a frozen value as it is.")
+        self.setLayout(form)
+        self.name.editingFinished.connect(self.commit_name)
+        self.kind.value_chosen.connect(lambda kind: self._update("Change kind", kind=kind))
+        self.column.value_chosen.connect(self._bind)
+        self.activation.value_chosen.connect(lambda name: self._update("Change activation", activation=name))
+        self.bias.value_entered.connect(
+            lambda value: self._update("Change bias", bias=-value if self._are_steps else value)
+        )
+        self.value.value_entered.connect(
+            lambda value: document.set_input_values(
+                document.input_values | dict.fromkeys(self.neuron_ids, float(value))
+            )
+        )
+        self.gate_count.value_entered.connect(
+            lambda count: self._update("Change gate", gate_count=max(1, int(count)))
+        )
+        self.layer_size.value_entered.connect(self._resize)
+        self.has_bias.clicked.connect(lambda on: self._update("Switch bias", has_bias=on))
+        self.frozen.clicked.connect(lambda on: self._update("Freeze bias", bias_frozen=on))
+
+    @property
+    def _are_steps(self) -> bool:
+        return all(neuron.activation == "step" for neuron in self._neurons)
+
+    def set_neurons(self, ids: list[int]) -> None:
+        network, form = self.document.project.network, self.form
+        chosen = [network.neuron(i) for i in ids]
+        self.neuron_ids, self._neurons = ids, [neuron for neuron in chosen if neuron.kind != "input"]
+        computing, kind = self._neurons, common_value(neuron.kind for neuron in chosen)
+        layer = layers.layer_of(network, ids[0])
+        if not self.name.isModified():
+            self.name.setText(chosen[0].label)
+            self.name.setCursorPosition(0)
+        self.kind.set_value(kind)
+        offered = [name for name in ACTIVATIONS if not ACTIVATIONS[name].is_joint or kind == "output"]
+        self.activation.set_options(
+            (name, BETTER_KNOWN_AS.get(name, ACTIVATIONS[name].title)) for name in offered
+        )
+        self.activation.set_value(common_value(neuron.activation for neuron in computing))
+        self.gate_count.set_value(common_value(neuron.gate_count for neuron in computing))
+        self.layer_size.set_value(len(layer))
+        set_tristate(self.has_bias, {neuron.has_bias for neuron in computing})
+        set_tristate(self.frozen, {neuron.bias_frozen for neuron in computing})
+        title = form.labelForField(self.bias)
+        assert isinstance(title, QLabel)
+        title.setText("Threshold τ" if self._are_steps else "Bias")
+        self.bias.setAccessibleName(title.text())
+        has_bias = any(neuron.has_bias for neuron in computing)
+        form.set_field_visible(self.name, len(ids) == 1)
+        form.set_field_visible(
+            self.value, kind == "input" and self.document.is_boolean and self.document.project.data is None
+        )
+        form.set_field_visible(self.activation, computing)
+        form.set_field_visible(self.bias, has_bias)
+        form.set_field_visible(self.gate_count, common_value(neuron.gate for neuron in chosen) == "at_least")
+        form.set_field_visible(self.layer_size, set(ids).issubset(layer))
+        form.set_field_visible(self.has_bias, computing)
+        form.set_field_visible(self.frozen, has_bias)
+        self._show_binding(kind if len(ids) == 1 else None)
+
+    def update_values(self) -> None:
+        plan, parameters = self.document.plan, self.document.display_parameters
+        bias = common_value(
+            float(parameters[plan.bias_index(i)])
+            for i in self.neuron_ids
+            if plan.slot_of[i] >= plan.input_count
+        )
+        self.bias.set_value(
+            -bias if bias is not None and self._are_steps else bias, self.document.project.digits
+        )
+        self.value.set_value(common_value(self.document.input_values.get(i, 0.0) for i in self.neuron_ids))
+
+    def _show_binding(self, kind: str | None) -> None:
+        project = self.document.project
+        data, encoding = project.data, project.encoding
+        feature = encoding.inputs.get(self.neuron_ids[0]) if kind == "input" else None
+        output = encoding.outputs.get(self.neuron_ids[0]) if kind == "output" else None
+        is_bindable = data is not None and bool(data.targets) and kind in ("input", "output")
+        self.form.set_field_visible(self.column, is_bindable)
+        if data is not None and is_bindable and kind == "input":
+            choices = {one.terms: one for one in binding.available_features(data)} | (
+                {feature.terms: feature} if feature else {}
+            )
+            self.column.set_options((one, one.label) for one in choices.values())
+        elif data is not None and is_bindable:
+            self.column.set_options(
+                (one, binding.output_label(data, one)) for one in binding.available_outputs(data, share=False)
+            )
+        self.column.set_value(feature or output)
+        scaled = feature or (encoding.targets.get(output.target) if output else None)
+        self.form.set_field_visible(self.scaling, scaled and (scaled.center, scaled.scale) != (0, 1))
+        if scaled is not None:
+            shift = f"{'+' if scaled.center < 0 else '−'} {format_number(abs(scaled.center), 4)}"
+            value = f"(value {shift})" if scaled.center else "value"
+            self.scaling.setText(f"Trains on {value} ÷ {format_number(scaled.scale, 4)}")
+
+    def _update(self, title: str, **changes: Any) -> None:
+        network = self.document.project.network
+        ids = [
+            i
+            for i in self.neuron_ids
+            if i in network and ("kind" in changes or network.neuron(i).kind != "input")
+        ]
+        with self.document.edit(title, (title, *ids)) as project:
+            neurons.update_neurons(project, ids, **changes)
+        # A refusal must put the controls back. The neurons may have gone while a drop-down was open.
+        if selected := sorted(self.document.selection.neurons):
+            self.set_neurons(selected)
+
+    def commit_name(self) -> None:
+        if self.name.isModified():
+            self.name.setModified(False)
+            is_cosmetic = neurons.is_bound(self.document.project, self.neuron_ids[0])
+            with self.document.edit("Rename", cosmetic=is_cosmetic) as project:
+                neurons.rename_neuron(project, self.neuron_ids[0], self.name.text())
+
+    def _bind(self, choice: Feature | Output) -> None:
+        with self.document.edit("Bind column") as project:
+            assert project.data is not None
+            if isinstance(choice, Feature):
+                binding.bind_inputs(project, {self.neuron_ids[0]: choice})
+            else:
+                binding.bind_outputs(project, {self.neuron_ids[0]: choice})
+            name = choice.label if isinstance(choice, Feature) else binding.output_label(project.data, choice)
+            project.network.update(self.neuron_ids[0], label=name)
+
+    def _resize(self, size: float) -> None:
+        layer = layers.layer_of(self.document.project.network, self.neuron_ids[0])
+        with self.document.edit("Resize layer") as project:
+            layer = layers.resize_layer(project, layer, int(size))
+        self.document.select(layer)
+
+
+HINT = "Click a neuron or edge to edit it.\n\nDrag from one neuron to another to connect them."
+
+
+class InspectorPanel(Panel):
+    observed_changes = Change.EDIT | Change.WEIGHTS | Change.SELECTION | Change.INSPECTION
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self._links: list[Link] = []
+        self._weight_places: list[int] = []
+        self.heading, self.summary = ElidedLabel("heading"), label(role="muted", wrap=True)
+        self.neuron_form = NeuronForm(self.document)
+        self.weight, self.frozen = NumberField("Weight"), QCheckBox("Freeze the weight")
+        form = FormLayout()
+        form.add_field("Weight", self.weight, "Up and Down change it by 0.1.")
+        form.add_field("", self.frozen, "Training leaves a frozen value as it is.")
+        self.edge_form = frame(form)
+        self.note = QPlainTextEdit(tabChangesFocus=True)
+        self.note.setAccessibleName("Note")
+        self.note.setMaximumHeight(120)
+        parts = (self.heading, self.summary, self.neuron_form, self.edge_form, self.note, STRETCH)
+        self.setLayout(vbox(scroll_area(vbox(*parts, margin=10))))
+        self.weight.value_entered.connect(self._set_weight)
+        self.frozen.clicked.connect(self._freeze)
+        self.note.textChanged.connect(self._write_note)
+        for field in (*self.findChildren(QLineEdit), self.note):
+            field.installEventFilter(self)
+
+    def commands(self) -> list[Command]:
+        def why_not() -> str:
+            return "" if self.document.selection else "Select something first."
+
+        return [
+            Command(
+                "inspect",
+                "Edit in the inspector",
+                "Edit",
+                self._focus,
+                30,
+                (),
+                "pencil-outline",
+                disabled_reason=why_not,
+            ),
+            Command(
+                "rename",
+                "Rename",
+                "Edit",
+                lambda: self._focus(rename=True),
+                30,
+                ("F2",),
+                disabled_reason=why_not,
+            ),
+        ]
+
+    def _focus(self, rename: bool = False) -> None:
+        self.show_requested.emit()
+        form = self.neuron_form
+        fields: list[QLineEdit | QPlainTextEdit] = [
+            self.note,
+            self.weight,
+            form.bias,
+            form.value,
+            form.name,
+            form.layer_size,
+        ]
+        field = next((one for one in ([form.name] if rename else []) + fields if one.isVisible()), None)
+        if field is not None:
+            field.setFocus()
+            field.selectAll()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Enter and Escape lead back to the canvas, so that the keyboard can go on drawing."""
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
+            confirms = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(watched, QLineEdit)
+            if confirms or event.key() == Qt.Key.Key_Escape:
+                if isinstance(watched, QLineEdit) and not confirms:
+                    watched.setModified(False)
+                self.context.commands.run("focus_canvas")
+                self.refresh(Change.SELECTION)
+                return True
+        return False
+
+    def refresh(self, change: Change) -> None:
+        if change & ~(Change.WEIGHTS | Change.INSPECTION):
+            self._show_selection(change)
+        if self.document.selection.neurons:
+            self.neuron_form.update_values()
+        self.weight.set_value(
+            common_value(self.document.display_parameters[self._weight_places].tolist()),
+            self.document.project.digits,
+        )
+
+    def _show_selection(self, change: Change) -> None:
+        selection, project = self.document.selection, self.document.project
+        focused = QApplication.focusWidget()
+        if change & Change.SELECTION and isinstance(focused, QLineEdit) and self.isAncestorOf(focused):
+            # Half-typed text was meant for what used to be selected.
+            focused.setModified(False)
+        self._links = sorted(selection.links)
+        every = self.document.plan.links if selection.links else ()
+        self._weight_places = [n for n, link in enumerate(every) if link in selection.links]
+        shown: dict[QWidget, object] = {
+            self.summary: not selection,
+            self.neuron_form: selection.neurons,
+            self.edge_form: selection.links,
+            self.note: len(selection) == len(selection.notes) == 1,
+        }
+        for widget, applies in shown.items():
+            widget.setVisible(bool(applies))
+        self.heading.set_text(self._heading())
+        if selection.neurons:
+            self.neuron_form.set_neurons(sorted(selection.neurons))
+        set_tristate(self.frozen, {project.network.edge(link).frozen for link in self._links})
+        if shown[self.note] and (text := project.notes[min(selection.notes)].text) != self.note.toPlainText():
+            self.note.setPlainText(text)
+        if not selection:
+            biases = sum(
+                node["has_bias"] and node["kind"] != "input" for node in project.network.graph.nodes.values()
+            )
+            sizes = f"{format_count(len(self.document.plan.links), 'weight')}, {format_count(biases, 'bias', 'biases')}"
+            self.summary.setText(f"{format_count(len(project.network), 'neuron')}\n{sizes}\n\n{HINT}")
+
+    def _heading(self) -> str:
+        selection, network = self.document.selection, self.document.project.network
+        if len(selection) != 1:
+            sizes = {
+                "neuron": len(selection.neurons),
+                "edge": len(selection.links),
+                "note": len(selection.notes),
+            }
+            return ", ".join(format_count(size, noun) for noun, size in sizes.items() if size) or "Network"
+        if selection.links:
+            return " → ".join(map(network.name, self._links[0]))
+        if selection.notes:
+            return "Note"
+        neuron = network.neuron(min(selection.neurons))
+        return f"{GATES[neuron.gate].title} gate" if neuron.gate else f"{neuron.kind.capitalize()} neuron"
+
+    def _set_weight(self, weight: float) -> None:
+        with self.document.edit("Change weight", ("weight", frozenset(self._links))) as project:
+            set_shown_weights(project, dict.fromkeys(self._links, weight))
+
+    def _freeze(self, frozen: bool) -> None:
+        with self.document.edit("Freeze" if frozen else "Unfreeze") as project:
+            for link in self._links:
+                project.network.update_edge(link, frozen=frozen)
+
+    def _write_note(self) -> None:
+        chosen, text = self.document.selection.notes, self.note.toPlainText()
+        if self.note.hasFocus():
+            with self.document.edit("Edit note", ("note", chosen), cosmetic=True) as project:
+                project.notes = tuple(
+                    replace(one, text=text) if n in chosen else one for n, one in enumerate(project.notes)
+                )

@@ -1,0 +1,318 @@
+"""The Landscape panel: contours of the loss over two parameters, the gradient, and the path of training."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QShowEvent, QWheelEvent
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.formatting import format_count, format_number
+from neuroloom.engine.inspection import loss_landscape
+from neuroloom.engine.inspection.loss_landscape import LossLandscape, LossPlane, PlaneBounds
+from neuroloom.engine.project.scaling import current_scaling
+from neuroloom.engine.training.trainer import JobCache
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.recorder import TimelineRecorder, job_factory
+from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.plots.images import boundary_segments
+from neuroloom.gui.plots.plot import Legend, Marker, Plot, line_item
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import ComboBox, TwoLineLabel, hbox, label, vbox
+from neuroloom.gui.widgets.panel import AppContext, LazyPanel, OnDemandPanel
+from neuroloom.gui.widgets.theme import theme, with_alpha
+
+LEVELS = 11
+ARROW_SHARE = 0.16
+"""Of the plot's height."""
+MOST_DOTS = 60
+ZOOM_STEP = 2**0.5
+
+
+class LandscapePlot(Plot):
+    point_clicked = Signal(object)
+    """Carries the point."""
+    zoomed = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__("Loss landscape")
+        self._least_slope = 0.0
+        self._image = pg.ImageItem(axisOrder="row-major")
+        self._contours, self._path, self._arrow = (line_item(Marker("", "black", "line")) for _ in range(3))
+        self._steps, self._here = pg.ScatterPlotItem(antialias=True), pg.ScatterPlotItem(antialias=True)
+        self._parts = (self._image, self._contours, self._path, self._steps, self._arrow, self._here)
+        for part in self._parts:
+            self.addItem(part)
+        self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        self.viewport().setCursor(Qt.CursorShape.CrossCursor)
+        # An axis that grew with its numbers would change the plot's shape, and so its numbers again.
+        self.plot_item.getAxis("left").setWidth(56)
+
+    @property
+    def aspect(self) -> float:
+        return round(float(np.clip(self.view_box.width() / max(self.view_box.height(), 1), 0.2, 5)), 2)
+
+    def markers(self) -> list[Marker]:
+        colours = theme.colours
+        return [
+            Marker("Now", colours.lit, outline=colours.text),
+            Marker("Path", colours.text, "line"),
+            Marker("−Gradient", colours.error, "line"),
+            Marker("Low loss", colours.accent, "s"),
+        ]
+
+    def hide_surface(self) -> None:
+        for part in self._parts:
+            part.hide()
+
+    def set_losses(self, frame: PlaneBounds, losses: Floats) -> None:
+        """Contours are evenly spaced in the root of the height, as they then are on a bowl."""
+        heights = np.sqrt((losses - losses.min()) / max(np.ptp(losses), 1e-9 * losses.max(), 1e-300))
+        paper, ink = (
+            np.array(QColor(one).getRgb())[:3] for one in (theme.colours.surface, theme.colours.accent)
+        )
+        self._image.setImage(
+            (paper + (ink - paper) * (0.03 + 0.55 * (1 - heights[..., None]) ** 1.5)).astype(np.uint8),
+            levels=(0, 255),
+        )
+        low, high = np.array(frame).T
+        # At the bottom, an arrow would only show rounding.
+        self._least_slope = 1e-3 * np.ptp(losses) / (high - low)[1]
+        cell = (high - low) / (len(losses) - 1)
+        self._image.setRect(QRectF(QPointF(*(low - cell / 2)), QPointF(*(high + cell / 2))))
+        # Taking each band for a class makes the contours its decision boundaries.
+        nearness = np.exp(-((heights[..., None] * LEVELS - np.arange(LEVELS + 1)) ** 2))
+        ends = low + (boundary_segments(nearness).reshape(-1, 2) - 0.5) * cell
+        self._contours.setData(*ends.T, connect="pairs", pen=pg.mkPen(with_alpha(theme.colours.accent, 0.5)))
+        self.set_view_range(*frame)
+        for part in self._parts:
+            part.show()
+
+    def set_path(self, path: Floats, here: Floats, downhill: Floats) -> None:
+        (now, route, gradient, _), view = self.markers(), self.view_box.viewRect()
+        # Qt cannot draw to the far points of a run that diverges.
+        offsets = path - view.center().toTuple()
+        path = path - offsets * (1 - 1 / np.maximum(1, np.hypot(*offsets.T) / (20 * view.height())))[:, None]
+        self._path.setData(*path.T, pen=pg.mkPen(route.colour, width=1))
+        self._steps.setData(*path[:MOST_DOTS].T, pen=None, brush=route.colour, size=3.5 * theme.scale)
+        self._here.setData(*here[:, None], pen=pg.mkPen(now.outline), brush=now.colour, size=10 * theme.scale)
+        slope = complex(*downhill)
+        self._arrow.setVisible(bool(self._least_slope < abs(slope) < np.inf))
+        if self._arrow.isVisible():
+            outline = np.array([0, 1, 0.78 + 0.13j, 1, 0.78 - 0.13j])
+            corners = complex(*here) + outline * slope / abs(slope) * ARROW_SHARE * view.height()
+            self._arrow.setData(corners.real, corners.imag, pen=pg.mkPen(gradient.colour, width=2))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        point = self.pixel_to_data(event.position())
+        if event.button() == Qt.MouseButton.LeftButton and self.view_box.viewRect().contains(point):
+            self.point_clicked.emit(np.array(point.toTuple()))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.zoomed.emit(ZOOM_STEP ** (event.angleDelta().y() / 120))
+
+
+HINT = "Click to start from there; scroll to zoom."
+MOST_LISTED = 400
+RESTING_MILLISECONDS, TRAINING_MILLISECONDS = 30, 400
+
+
+class LandscapePanel(LazyPanel, OnDemandPanel):
+    observed_changes = Change.MODEL | Change.SETTINGS | Change.APPEARANCE | Change.SELECTION
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.surface: LossLandscape | None = None
+        self.parameter_indices: list[int] = []
+        self._recorder, self._jobs = TimelineRecorder.for_document(self.document), JobCache()
+        self._zoom, self._is_stale = 1.0, False
+        self._since: list[Floats] = []
+        """Where training has been since the survey under way began."""
+        self._path: Floats = np.empty((0, 2))
+
+    def build(self) -> None:
+        self.plot, self.legend, self.caption = LandscapePlot(), Legend(), TwoLineLabel("small")
+        self.plot.point_clicked.connect(self._start_from)
+        self.plot.zoomed.connect(self._zoom_by)
+        self.plot.view_box.sigResized.connect(self._survey_soon)
+        self.axis_choices = [ComboBox(f"Parameter along {axis}") for axis in "xy"]
+        for axis, choice in enumerate(self.axis_choices):
+            choice.value_chosen.connect(lambda place, axis=axis: self._choose(axis, place))
+        self._task, self._timer = Worker(self), QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._start_survey)
+        self._task.result_ready.connect(self._show_survey)
+        self._task.failed.connect(self._show_nothing)
+        self._task.finished.connect(self._survey_if_stale)
+        across, up = self.axis_choices
+        top = hbox(label("x", "muted"), across, label("y", "muted"), up, margin=6)
+        for choice in self.axis_choices:
+            top.setStretchFactor(choice, 1)
+        self.caption.setContentsMargins(10, 0, 6, 4)
+        self.setLayout(vbox(top, self.plot, self.legend, self.caption, spacing=1))
+
+    def title(self) -> str:
+        return "Landscape"
+
+    def is_applicable(self) -> bool:
+        return self.was_requested
+
+    def commands(self) -> list[Command]:
+        tip = "The loss over two parameters, with the path that training takes"
+        return [
+            Command(
+                "landscape",
+                "Loss landscape",
+                "Train",
+                self.request_show,
+                70,
+                icon="terrain",
+                tip=tip,
+                disabled_reason=self._why_not,
+            )
+        ]
+
+    def _why_not(self) -> str:
+        if obstacle := self.document.training_blocker:
+            return obstacle
+        return (
+            "" if self.document.plan.trainable.sum() > 1 else "It takes two parameters that are not frozen."
+        )
+
+    def refresh(self, change: Change) -> None:
+        reason = self._why_not()
+        if reason or change & (Change.STRUCTURE | Change.DATA | Change.THEME):
+            self._show_nothing(reason)
+            self.plot.apply_theme()
+            self.legend.set_markers(self.plot.markers())
+        if reason:
+            return
+        if change != Change.WEIGHTS:
+            self._list_parameters(change)
+        self._since.append(self.document.parameters[self.parameter_indices])
+        self._show_position()
+        self._survey_soon()
+
+    def _list_parameters(self, change: Change) -> None:
+        """Edges that are selected on the canvas take the axes, however many parameters there are."""
+        plan, selection = self.document.plan, self.document.selection
+        free = np.flatnonzero(plan.trainable)
+        picked = (
+            [plan.links.index(link) for link in sorted(selection.links)] if len(selection.links) <= 2 else []
+        )
+        kept = [] if change & Change.OPENED else self.parameter_indices
+        wanted = [*(picked if change & Change.SELECTION else ()), *kept, *free[:2].tolist()]
+        places = [place for place in dict.fromkeys(wanted) if place in free][:2]
+        self._set_places(self.parameter_indices if set(places) == set(kept) else places)
+
+    def _choose(self, axis: int, place: int) -> None:
+        places = (
+            self.parameter_indices[::-1]
+            if place == self.parameter_indices[1 - axis]
+            else list(self.parameter_indices)
+        )
+        places[axis] = place
+        self._set_places(places)
+        self._survey_soon()
+
+    def _set_places(self, places: list[int]) -> None:
+        if places != self.parameter_indices:
+            self.parameter_indices, self._zoom = places, 1.0
+            self._show_nothing("")
+        listed = sorted({*np.flatnonzero(self.document.plan.trainable)[-MOST_LISTED:].tolist(), *places})
+        for choice, place in zip(self.axis_choices, places, strict=True):
+            choice.set_options((one, self._name(one)) for one in listed)
+            choice.set_value(place)
+        # The loss is a round bowl only in the weights that training moves, which the edges show rescaled.
+        suffix = " (standardised)" if current_scaling(self.document.project) else ""
+        self.plot.set_axis_labels(*(self._name(place) + suffix for place in places))
+
+    def _name(self, place: int) -> str:
+        plan, name = self.document.plan, self.document.project.network.name
+        if place < len(plan.links):
+            return " → ".join(map(name, plan.links[place]))
+        return f"bias of {name(plan.neuron_ids[place - len(plan.links) + plan.input_count])}"
+
+    def _zoom_by(self, factor: float) -> None:
+        self._zoom = float(np.clip(self._zoom * factor, 2**-10, 2**10))
+        self._survey_soon()
+
+    def _survey_soon(self) -> None:
+        self._is_stale = True
+        if not (self._timer.isActive() or self._task.is_running):
+            self._timer.start(
+                TRAINING_MILLISECONDS
+                if self.surface and self.context.runner.is_training
+                else RESTING_MILLISECONDS
+            )
+
+    def _start_survey(self) -> None:
+        if not self.isVisible() or self._why_not():
+            self._jobs = JobCache()  # Lets go of the encoded rows.
+            return
+        make_job, places, past = (
+            job_factory(self.document, self._jobs),
+            self.parameter_indices,
+            self._recorder.recording().past,
+        )
+        aspect, zoom, earlier = self.plot.aspect, self._zoom, self.surface
+        self._is_stale, self._path, self._since = False, np.vstack([self._path, *self._since]), []
+
+        def look(progress: Callable[[float], None]) -> LossLandscape:
+            return loss_landscape.compute_landscape(
+                LossPlane(make_job(), places), past, aspect, zoom, earlier, lambda: progress(0)
+            )
+
+        self._task.start_thread(look)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._survey_if_stale()
+
+    def _survey_if_stale(self) -> None:
+        if self._is_stale:
+            self._survey_soon()
+
+    def _show_survey(self, survey: LossLandscape) -> None:
+        if not self.isVisible():
+            self._is_stale = True
+            return
+        if self.surface is None or survey.losses is not self.surface.losses:
+            self.plot.set_losses(survey.bounds, survey.losses)
+        self.surface, self._path = survey, survey.path
+        self._show_position()
+
+    def _show_position(self) -> None:
+        if self.surface is None:
+            return
+        plane, point = self.surface.plane, self.document.parameters[self.parameter_indices]
+        plane = replace(plane, job=replace(plane.job, parameters=self.document.parameters))
+        # After an edit, the old path does not lead to the new point.
+        path = np.vstack([self._path, *self._since * self.context.runner.is_training])
+        has_gradient = plane.job.settings.optimizer != "perceptron"
+        self.plot.set_path(path, point, -plane.gradient(point) * has_gradient)
+        others, rows = int(plane.job.schedule.trainable.sum()) - 2, len(plane.job.training.inputs)
+        sample = f" on {rows:,} of the training rows" if rows < self.surface.rows else ""
+        penalty = " (penalty included)" if any(plane.penalties) else ""
+        held = f", with {format_count(others, 'other parameter')} held fixed" if others else ""
+        self.plot.setToolTip(HINT)
+        self.caption.set_text(f"Loss {format_number(plane.loss(point))}{penalty}{sample}{held}.")
+
+    def _show_nothing(self, reason: str) -> None:
+        self._task.cancel()
+        self.surface, self._path, self._since = None, np.empty((0, 2)), []
+        self.plot.hide_surface()
+        for choice in self.axis_choices:
+            choice.setEnabled(not reason)
+        self.caption.set_text(reason or "Measuring the loss…")
+
+    def _start_from(self, point: Floats) -> None:
+        if self.surface is None:
+            return
+        with self.document.edit("Start from here") as project:
+            loss_landscape.restart_from_point(project, self.document.plan, self.parameter_indices, point)
+        self._path, self._since = np.array([point]), []
+        self._task.cancel()
+        self._show_position()
+        self._survey_soon()

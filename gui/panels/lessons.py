@@ -1,0 +1,210 @@
+"""The lessons and exercises. They stay at hand beside an example, and leave once the user has other data."""
+
+from functools import partial
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import (
+    QColor,
+    QFontMetrics,
+    QKeyEvent,
+    QPainter,
+    QPainterPath,
+    QPen,
+    QPixmap,
+    QResizeEvent,
+    QShowEvent,
+)
+from PySide6.QtWidgets import QListWidget, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.files.projects import ExampleProject, examples, exercises, is_solved_exercise, lessons
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import frame, hbox, label, vbox
+from neuroloom.gui.widgets.panel import AppContext, Panel
+from neuroloom.gui.widgets.tables import ModelIndex
+from neuroloom.gui.widgets.theme import DARK, theme
+
+THUMBNAIL = QSize(112, 70)
+"""As shown, at the least. The files have more pixels, for sharp screens and presentation mode."""
+GAP, CORNER, LADDER_WIDTH = 5, 6, 170
+CAPTION_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignHCenter
+State = QStyle.StateFlag
+
+
+class LessonDelegate(QStyledItemDelegate):
+    """Reads a picture only when it comes into view."""
+
+    def __init__(self, parent: "LessonGrid") -> None:
+        super().__init__(parent)
+        self._shelf = parent
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: ModelIndex) -> QSize:
+        return self._shelf.gridSize()
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
+        lesson, colours = lessons()[index.row()] if index.row() < len(lessons()) else None, theme.colours
+        is_open = lesson is not None and lesson == self._shelf.open_example
+        marked = is_open or option.state & (State.State_MouseOver | State.State_HasFocus)
+        card = QRectF(option.rect).adjusted(GAP, GAP + 2, -GAP, 0)
+        box = QRectF(card.x(), card.y(), card.width(), card.width() * THUMBNAIL.height() / THUMBNAIL.width())
+        outline = QPainterPath()
+        outline.addRoundedRect(box, CORNER, CORNER)
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setClipPath(outline)
+        if lesson is None:
+            painter.fillRect(box, QColor(colours.accent_soft))
+            inset = box.height() / 5
+            theme.icon("format-list-checks", colours.accent).paint(
+                painter, box.adjusted(inset, inset, -inset, -inset).toRect()
+            )
+        else:
+            picture = QPixmap(str(lesson.thumbnail(dark=colours is DARK))).scaledToWidth(
+                round(box.width() * painter.device().devicePixelRatioF()),
+                Qt.TransformationMode.SmoothTransformation,
+            )
+            painter.drawPixmap(box, picture, QRectF(picture.rect()))
+        painter.setClipping(False)
+        painter.strokePath(
+            outline, QPen(QColor(colours.accent if marked else colours.border), 2 if marked else 1)
+        )
+        painter.setFont(theme.font(12))
+        painter.setPen(QColor(colours.accent if is_open else colours.text))
+        caption = card.adjusted(-GAP, box.height() + 2, GAP, 0)
+        painter.drawText(
+            caption, CAPTION_FLAGS, f"{lesson.number}. {lesson.subject}" if lesson else index.data()
+        )
+        painter.restore()
+
+
+class SingleClickList(QListWidget):
+    """One click, or Enter, opens an item."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
+            self.clicked.emit(self.currentIndex())
+        else:
+            super().keyPressEvent(event)
+
+
+class LessonGrid(SingleClickList):
+    """Cards in rows that fill its width. The last stands for the exercises."""
+
+    def __init__(self) -> None:
+        super().__init__("Lessons")
+        self.open_example: ExampleProject | None = None
+        self.setItemDelegate(LessonDelegate(self))
+        self.setViewMode(QListWidget.ViewMode.IconMode)
+        self.setMovement(QListWidget.Movement.Static)
+        self.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.addItems([*(lesson.title for lesson in lessons()), "Exercises"])
+
+    def fit_cards(self) -> None:
+        room = self.viewport().width() - 2
+        width = room // max(1, int(room // (THUMBNAIL.width() * theme.scale + 2 * GAP)))
+        picture = (width - 2 * GAP) * THUMBNAIL.height() // THUMBNAIL.width()
+        caption = 2 * QFontMetrics(theme.font(12)).lineSpacing()
+        self.setGridSize(QSize(width, GAP + 2 + picture + 3 + caption))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.fit_cards()
+        super().resizeEvent(event)
+
+
+class LessonsPanel(Panel):
+    observed_changes = Change.OPENED
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.lesson_grid, self.exercise_list, self.progress = (
+            LessonGrid(),
+            SingleClickList("Exercises"),
+            label(role="heading"),
+        )
+        self.exercise_list.addItems([f"{one.number}. {one.subject}" for one in exercises()])
+        self.exercise_list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.progress.setContentsMargins(6, 5, 6, 2)
+        self.lesson_grid.clicked.connect(partial(self._pick, lessons()))
+        self.exercise_list.clicked.connect(partial(self._pick, exercises()))
+        listed = vbox(self.progress, self.exercise_list, spacing=0)
+        self._side = frame(hbox(frame(role="rule"), listed, spacing=0), "card")
+        self._side.hide()  # Until its card is clicked, so that the first screen stays calm.
+        self.setLayout(hbox(self.lesson_grid, self._side, spacing=0))
+        self._shown_beside: str | None = None
+        """The name of the data that it stays beside; None while it is not wanted."""
+        self.document.changed.connect(self._follow_opening)
+        self.document.message_posted.connect(self._show_ticks)  # Solving an exercise is announced.
+
+    def title(self) -> str:
+        return "Lessons"
+
+    def is_applicable(self) -> bool:
+        return self._shown_beside == self._data_name()
+
+    def commands(self) -> list[Command]:
+        tip = "A short course on neural networks, with things to try and exercises to solve"
+        return [
+            Command(
+                "gallery", "Lessons and exercises", "Help", self._open, 10, icon="school-outline", tip=tip
+            )
+        ]
+
+    def refresh(self, change: Change) -> None:
+        self.lesson_grid.open_example = opened = self._example()
+        self.lesson_grid.fit_cards()
+        self.lesson_grid.setCurrentRow(lessons().index(opened) if opened in lessons() else 0)
+        self.lesson_grid.viewport().update()
+        self._side.setFixedWidth(round(LADDER_WIDTH * theme.scale))
+        self.exercise_list.setIconSize(QSize(15, 15) * theme.scale)
+        self.exercise_list.setCurrentRow(exercises().index(opened) if opened in exercises() else -1)
+        self._show_ticks()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._show_ticks()
+
+    def _show_ticks(self) -> None:
+        if not self.isVisible():
+            return
+        ticks, colours = (
+            [is_solved_exercise(self.context.preferences, one) for one in exercises()],
+            theme.colours,
+        )
+        solved, open_ = theme.icon("check-circle", colours.good), theme.icon("circle-outline", colours.faint)
+        for place, is_solved in enumerate(ticks):
+            self.exercise_list.item(place).setIcon(solved if is_solved else open_)
+            self.exercise_list.item(place).setToolTip("Solved" if is_solved else "")
+        self.progress.setText(f"Exercises: {sum(ticks)} of {len(ticks)}" if any(ticks) else "Exercises")
+
+    def _example(self) -> ExampleProject | None:
+        """The one that is open, if any."""
+        name = self.document.name if self.document.path is None else None
+        return next((one for one in (*examples(), *exercises()) if one.title == name), None)
+
+    def _data_name(self) -> str:
+        data = self.document.project.data
+        return data.table.name if data else ""
+
+    def _follow_opening(self, change: Change) -> None:
+        if change & Change.OPENED:
+            self._side.setVisible(self.document.project.exercise is not None)
+            self._shown_beside = self._data_name() if self._example() else None
+
+    def _open(self) -> None:
+        self._shown_beside = self._data_name()
+        self.show_requested.emit()
+
+    def _pick(self, listed: list[ExampleProject], index: ModelIndex) -> None:
+        if index.row() < len(listed):
+            self.context.commands.run(listed[index.row()].command_id)
+        else:
+            self._side.show()

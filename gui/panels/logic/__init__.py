@@ -1,1 +1,0 @@
-"""The panels for Boolean circuits."""

@@ -1,0 +1,411 @@
+"""The Loss panel: training and validation loss by epoch. Dragging along it rewinds training."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
+from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent
+from PySide6.QtWidgets import QCheckBox
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.dataset import Subset
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.functions.losses import LOSS_TITLES
+from neuroloom.engine.inspection.timeline import Checkpoint, Timeline
+from neuroloom.engine.project.problems import loss_name
+from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.training_state import StopReason, TrainingState
+from neuroloom.engine.training.trainer import JobCache
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.recorder import TimelineRecorder, job_factory
+from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.plots.plot import Legend, Marker, Plot, line_item, log_ticks
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import ElidedLabel, hbox, vbox
+from neuroloom.gui.widgets.panel import AppContext, Panel
+from neuroloom.gui.widgets.theme import theme
+
+KEY_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1, Qt.Key.Key_PageUp: -10, Qt.Key.Key_PageDown: 10}
+KEY_ENDS = {Qt.Key.Key_Home: 0, Qt.Key.Key_End: -1}
+DRAG_PIXELS = 4
+
+
+class TimelineScrubber(QObject):
+    changed = Signal()
+    """The pointer moved, or a replay began or ended."""
+
+    def __init__(self, context: AppContext, plot: Plot) -> None:
+        super().__init__(plot)
+        self.hovered_epoch: float | None = None
+        self.requested_epoch: int | None = None
+        """The epoch that is on its way."""
+        self._context, self._document, self._plot = context, context.document, plot
+        self._recorder, self._jobs = TimelineRecorder.for_document(context.document), JobCache()
+        self._gesture, self._is_dragging = object(), False
+        self._pressed: QPointF | None = None
+        self._reached: Checkpoint | None = None
+        self._replay = Worker(self)
+        self._replay.result_ready.connect(self._arrive)
+        self._replay.failed.connect(self._give_up)
+        self._replay.finished.connect(self._go_on)
+        plot.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        plot.installEventFilter(self)
+        plot.viewport().installEventFilter(self)
+
+    def disabled_reason(self) -> str:
+        if obstacle := self._document.training_blocker:
+            return obstacle
+        return (
+            "" if self._recorder.recording().full.end.state.has_started else "Nothing has been trained yet."
+        )
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
+            return self._press(Qt.Key(event.key()))
+        if isinstance(event, QMouseEvent) and watched is not self._plot:
+            self._point(event)
+            return True
+        if event.type() == QEvent.Type.Leave:
+            self.hovered_epoch = None
+            self.changed.emit()
+        return False
+
+    def _point(self, event: QMouseEvent) -> None:
+        point = self._plot.pixel_to_data(event.position())
+        self.hovered_epoch = point.x()
+        if event.button() == Qt.MouseButton.LeftButton:
+            is_press = event.type() != QEvent.Type.MouseButtonRelease
+            self._pressed = (
+                event.position() if is_press and self._plot.view_box.viewRect().contains(point) else None
+            )
+            if self._is_dragging:
+                self._is_dragging = False
+                self._go_on()
+        # A stray click must not give up the best weights.
+        elif self._pressed is not None and abs((event.position() - self._pressed).x()) >= DRAG_PIXELS:
+            self._pressed, self._is_dragging = None, self._begin()
+        if self._is_dragging:
+            self._seek(point.x())
+        self.changed.emit()
+
+    def _press(self, key: Qt.Key) -> bool:
+        if key not in KEY_STEPS | KEY_ENDS or not self._begin():
+            return False
+        epochs = self._recorder.recording().full.epochs()
+        here = np.abs(
+            epochs
+            - (self._document.training_state.epoch if self.requested_epoch is None else self.requested_epoch)
+        ).argmin()
+        self.hovered_epoch = None
+        self._seek(
+            epochs[KEY_ENDS[key] if key in KEY_ENDS else np.clip(here + KEY_STEPS[key], 0, len(epochs) - 1)]
+        )
+        return True
+
+    def _begin(self) -> bool:
+        if self.disabled_reason():
+            return False
+        self._context.runner.pause()
+        record = self._recorder.recording()
+        if record.past is record.full:
+            self._gesture = object()  # Wandering about in one run is one step to undo.
+        return len(record.full.epochs()) > 0
+
+    def _seek(self, epoch: float) -> None:
+        epochs = self._recorder.recording().full.epochs()
+        if len(epochs):
+            self.requested_epoch = int(epochs[np.abs(epochs - epoch).argmin()])
+            self._go_on()
+
+    def _go_on(self) -> None:
+        """Replays the latest wish. One under way finishes first, so that a drag shows its progress."""
+        if self._replay.is_running:
+            return
+        whole, epoch = self._recorder.recording().full, self.requested_epoch
+        if epoch == self._document.training_state.epoch and (
+            epoch or not self._document.training_state.cursor
+        ):
+            self.requested_epoch = epoch = None
+        if epoch is not None:
+            make_job = job_factory(self._document, self._jobs)
+            self._replay.start_thread(
+                lambda progress: (whole, whole.at(epoch, make_job(), partial(progress, 0)))
+            )
+        elif not self._is_dragging:
+            self._jobs = JobCache()  # Lets go of the encoded rows.
+            self._report()
+        self.changed.emit()
+
+    def _arrive(self, replayed: tuple[Timeline, Checkpoint]) -> None:
+        whole, moment = replayed
+        if whole is not self._recorder.recording().full or self._context.runner.is_training:
+            self.requested_epoch = self._reached = None
+            return
+        self._reached = moment
+        self._recorder.rewind_to(moment, self._gesture)
+        if self.requested_epoch == moment.state.epoch:
+            self.requested_epoch = None
+
+    def _give_up(self, reason: str) -> None:
+        self.requested_epoch, self._reached, self._is_dragging = None, None, False
+        self._document.notify(reason, "warning")
+
+    def _report(self) -> None:
+        whole, moment, self._reached = self._recorder.recording().full, self._reached, None
+        if moment is None or moment is whole.end:
+            return
+        epoch = moment.state.epoch
+        text, offers = f"Back at epoch {epoch:,}. ", [("Resume from here", self._context.runner.start)]
+        if moment.settings != self._document.project.settings:
+            text += "The settings have changed since, so training on takes a new course."
+            offers = [
+                ("Use the settings of then", partial(self._recorder.rewind_to, moment, with_settings=True))
+            ]
+        elif epoch and epoch == whole.epochs()[0]:
+            text += "What came before was another network or other data; Undo goes further."
+        else:
+            text += "Training on repeats the run exactly, and Undo returns to its end."
+        self._document.notify(text, "hint", *offers)
+
+
+MAX_POINTS, MAX_LIVE_POINTS = 400, 100
+"""Points of a curve. Stroking them is most of what this plot costs in a frame of training."""
+FEW_EPOCHS = 5
+EARLY_SHARE = 0.05
+HEADROOM = 1.5
+TALL_PLOT = 190
+RUN_COLOURS = (0, 3, 4, 7, 5, 8)
+"""Among the theme's class colours, those least like the live curves."""
+
+
+class LossCurves(NamedTuple):
+    points: Floats
+    training: str
+    validation: str
+    """The two curves' colours."""
+    opacity: float = 1.0
+
+
+class LossPanel(Panel):
+    observed_changes = Change.MODEL | Change.SETTINGS | Change.APPEARANCE
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self._trained: Project | None = None
+        self._recorder = TimelineRecorder.for_document(self.document)
+        self.plot, self.legend, self.readout = Plot("Loss by epoch"), Legend(), ElidedLabel("small")
+        self.scrubber = TimelineScrubber(context, self.plot)
+        self.scrubber.changed.connect(self._read_out)
+        self.log_scale = QCheckBox("Log scale")
+        self.log_scale.toggled.connect(lambda: self.refresh(Change.SETTINGS))
+        self._style: object = None
+        self._curves: list[tuple[Any, Any]] = []
+        self._ticks: tuple[float, float] | None = None
+        """The range that the logarithmic ticks were made for."""
+        self.cursor_line, self.current_epoch_line, self._dot = (
+            pg.InfiniteLine(),
+            pg.InfiniteLine(),
+            pg.ScatterPlotItem(),
+        )
+        for item in (self.cursor_line, self.current_epoch_line, self._dot):
+            self.plot.addItem(item)
+        self.plot.viewport().setCursor(Qt.CursorShape.SizeHorCursor)
+        self.plot.plot_item.geometryChanged.connect(self._name_axes)
+        self.readout.setContentsMargins(10, 0, 6, 0)
+        controls = hbox(
+            self.legend, context.commands.button("runs", show_text=False), self.log_scale, spacing=2
+        )
+        controls.setStretchFactor(self.legend, 1)
+        controls.setContentsMargins(0, 0, 10, 0)
+        self.setLayout(vbox(self.plot, controls, self.readout, spacing=0))
+        self.setContentsMargins(0, 0, 0, 5)
+        self.document.changed.connect(self._notice)
+
+    def title(self) -> str:
+        return "Loss"
+
+    def is_applicable(self) -> bool:
+        """A truth table is often met by hand, so there it waits for training."""
+        project = self.document.project
+        has_table = (
+            project.data is not None and bool(project.data.targets) and not project.data.is_truth_table
+        )
+        return has_table or self.document.training_state.has_started or self._trained is project
+
+    def commands(self) -> list[Command]:
+        return [
+            Command(
+                "timeline",
+                "Go back in training",
+                "Train",
+                self._explain_timeline,
+                70,
+                icon="history",
+                tip="Drag along the loss plot to return to any epoch",
+                disabled_reason=self.scrubber.disabled_reason,
+            ),
+        ]
+
+    def _notice(self, change: Change) -> None:
+        project = self.document.project
+        if self._trained is not project and self.document.training_state.has_started:
+            self._trained = project
+            if self.document.is_boolean and project.settings.optimizer != "perceptron":
+                self.show_requested.emit()
+
+    def _explain_timeline(self) -> None:
+        self.show_requested.emit()
+        self.plot.setFocus()
+        self.document.notify("Drag along the loss plot, or press ← and →, to return to any epoch.", "hint")
+
+    def refresh(self, change: Change) -> None:
+        state, colours = self.document.training_state, theme.colours
+        whole = self._recorder.recording().full.end.state
+        is_rewound = (state.epoch, state.cursor) < (whole.epoch, whole.cursor)
+        plotted = [run for run in self.document.project.runs if run.is_plotted]
+        inks = [theme.class_colour(RUN_COLOURS[n % len(RUN_COLOURS)]) for n in range(len(plotted))]
+        runs = [LossCurves(run.history.points, ink, ink, 0.8) for run, ink in zip(plotted, inks, strict=True)]
+        if is_rewound:
+            runs.append(LossCurves(whole.history.points, colours.accent, colours.good, 0.3))
+        runs += [LossCurves(state.history.points, colours.accent, colours.good)]
+        style = (colours, theme.scale, self.log_scale.isChecked(), [run[1:] for run in runs])
+        if style != self._style:
+            self._style = style
+            self._restyle(runs)
+        if change != Change.WEIGHTS:
+            self._name_axes()
+        points = whole.history.points
+        marks = [Marker("Training", colours.accent, "line")]
+        if np.isfinite(points[:, 2]).any() if len(points) else self._has_validation_rows():
+            marks.append(Marker("Validation", colours.good, "dashes"))
+        marks += [Marker(run.title, ink, "line") for run, ink in zip(plotted, inks, strict=True)]
+        if list(self.legend.markers) != marks:
+            self.legend.set_markers(marks)
+        most = MAX_POINTS if state is self.document.project.training else MAX_LIVE_POINTS
+        self._draw([downsample(run.points, most) for run in runs], has_dot=is_rewound or len(points) == 1)
+        self.current_epoch_line.setVisible(is_rewound or state.stop == StopReason.NO_GAIN)
+        if self.current_epoch_line.isVisible():
+            self.current_epoch_line.setValue(
+                state.best_epoch if state.stop == StopReason.NO_GAIN else state.epoch
+            )
+        self._read_out()
+
+    def _has_validation_rows(self) -> bool:
+        data = self.document.project.data
+        return data is not None and len(data.rows(Subset.VALIDATION)) > 0
+
+    def _restyle(self, runs: list[LossCurves]) -> None:
+        colours = theme.colours
+        self.plot.apply_theme()
+        self._ticks = None
+        self.plot.set_tick_labels("left", None)
+        self.cursor_line.setPen(colours.faint)
+        self.current_epoch_line.setPen(pg.mkPen(colours.muted, style=Qt.PenStyle.DotLine))
+        for pair in self._curves:
+            for curve in pair:
+                self.plot.removeItem(curve)
+        self._curves = [
+            (line_item(Marker("", run.training, "line")), line_item(Marker("", run.validation, "dashes")))
+            for run in runs
+        ]
+        for run, pair in zip(runs, self._curves, strict=True):
+            for curve in pair:
+                curve.setOpacity(run.opacity)
+                self.plot.addItem(curve)
+
+    def _name_axes(self) -> None:
+        """A low plot gives the room for their names to the curves."""
+        project, height = self.document.project, self.plot.plot_item.height()
+        is_scaled = any((one.center, one.scale) != (0, 1) for one in project.encoding.targets.values())
+        name = LOSS_TITLES[loss_name(project)] + (", scaled" if is_scaled else "")
+        fits = QFontMetrics(theme.font(12)).horizontalAdvance(name) < height - 30 * theme.scale
+        self.plot.set_axis_labels(
+            "Epoch" if height > TALL_PLOT * theme.scale else "", name if fits else "Loss"
+        )
+        self.plot.setToolTip(f"{name}, by epoch. Drag along it to go back in training.")
+
+    def _draw(self, runs: list[Floats], has_dot: bool) -> None:
+        every, is_log = np.concatenate(runs), self.log_scale.isChecked()
+        positive = every[:, 1:][every[:, 1:] > 0]
+        low, high = (positive.min(), positive.max()) if len(positive) else (0.1, 1.0)
+        floor = low / 100  # A loss of 0 has no logarithm: its curve leaves through the bottom.
+        top = max(map(_top, runs)) or 1.0
+        for points, pair in zip(runs, self._curves, strict=True):
+            # Dashes far outside the plot would still be drawn one by one.
+            losses = (
+                np.log10(np.maximum(points[:, 1:], floor)) if is_log else np.minimum(points[:, 1:], 9 * top)
+            )
+            for curve, values in zip(pair, losses.T, strict=True):
+                curve.setData(
+                    *((points[:, 0], values) if np.isfinite(values).any() else ([], [])), connect="finite"
+                )
+        self._dot.setVisible(has_dot)
+        if has_dot:
+            self._dot.setData(points[-1:, 0], losses[-1:, 0], pen=None, brush=theme.colours.accent, size=9)
+        heights = (
+            (np.floor(2 * np.log10(low) - 0.1) / 2, np.ceil(2 * np.log10(high) + 0.1) / 2)
+            if is_log
+            else (0.0, top)
+        )
+        if is_log and heights != self._ticks:
+            self._ticks = heights
+            self.plot.set_tick_labels("left", log_ticks(*heights))
+        self.plot.set_view_range((0.0, _round_up(every[:, 0].max(initial=10))), heights)
+
+    def _read_out(self) -> None:
+        hovered, wanted = self.scrubber.hovered_epoch, self.scrubber.requested_epoch
+        state = self.document.training_state if hovered is None else self._recorder.recording().full.end.state
+        self.cursor_line.setVisible(hovered is not None and len(state.history.points) > 0)
+        if not len(state.history.points):
+            goes_on = (
+                "Train goes on from these weights" if self.document.project.weights_matter else "Press Train"
+            )
+            self.readout.set_text(f"{goes_on}, and the loss appears here.")
+            return
+        epoch, training, validation = history_point(state, hovered if wanted is None else wanted)
+        if hovered is not None:
+            self.cursor_line.setValue(epoch)
+        name = "Best epoch" if hovered is None and state.stop == StopReason.NO_GAIN else "Epoch"
+        digits = max(4, self.document.project.digits)
+        rest = f",  validation {format_number(validation, digits)}" if np.isfinite(validation) else ""
+        self.readout.set_text(f"{name} {epoch:,.0f}:  training {format_number(training, digits)}{rest}")
+
+
+def history_point(state: TrainingState, epoch: float | None = None) -> Floats:
+    """The recorded point nearest to an epoch, or to the one that the present weights are from."""
+    if epoch is None:
+        epoch = state.best_epoch if state.stop == StopReason.NO_GAIN else state.epoch
+    point: Floats = state.history.points[np.abs(state.history.points[:, 0] - epoch).argmin()]
+    return point
+
+
+def downsample(points: Floats, max_points: int) -> Floats:
+    """Each stretch keeps its highest and lowest training loss, so that spikes still show."""
+    if len(points) <= max_points:
+        return points
+    size = 1 << math.ceil(
+        math.log2(2 * len(points) / max_points)
+    )  # Steady, so that the curve does not shimmer.
+    stretches = points[: len(points) // size * size, 1].reshape(-1, size)
+    starts, last = np.arange(len(stretches)) * size, len(points) - 1
+    places = np.concatenate([[0, last], starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)])
+    kept: Floats = points[np.unique(places)]
+    return kept
+
+
+def _top(points: Floats) -> float:
+    """Where the axis ends. The first epochs' plunge lies above it, or it would flatten the rest."""
+    losses, last = np.nan_to_num(points[:, 1:]), points[:, 0].max(initial=0)
+    first_shown = max(1, EARLY_SHARE * last) if last > FEW_EPOCHS else 0
+    later = losses[points[:, 0] >= first_shown].max(initial=0)
+    highest = min(1.02 * losses.max(initial=0), HEADROOM * later or math.inf)
+    return _round_up(highest) if highest > 0 else 0.0
+
+
+def _round_up(value: float) -> float:
+    """The axes change in steps, so that their numbers can be read during training, and are seldom redrawn."""
+    unit = 10.0 ** math.floor(math.log10(value))
+    return next((step * unit for step in (1, 1.5, 2, 3, 4, 6, 8) if step * unit >= value), 10 * unit)

@@ -1,0 +1,182 @@
+"""Where rows are pictures: one of them beside the weight tiles of the first layer, large enough to read."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QRectF, QSignalBlocker, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen
+from PySide6.QtWidgets import QSpinBox
+
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.inspection.pixels import guess_pixel_columns, number_columns, pixel_columns_from
+from neuroloom.gui.canvas.thumbnails import WeightImages, make_weight_images
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.plots.images import diverging_colours, greyscale_colours, to_qimage
+from neuroloom.gui.plots.layers import PlotLayer
+from neuroloom.gui.plots.plot import Plot
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import ComboBox, TwoLineLabel, button, hbox, label, vbox
+from neuroloom.gui.widgets.panel import AppContext, LazyPanel, OnDemandPanel
+from neuroloom.gui.widgets.theme import theme
+
+KEY = "Blue pixels raise a neuron's sum and orange ones lower it."
+MAX_IMAGES = 143
+TILE_SHARE = 0.9
+"""Of its cell. The rest is the gap."""
+
+
+class WeightImageLayer(PlotLayer):
+    """The picture comes first, and then a tile for each neuron."""
+
+    images: WeightImages | None = None
+    highlighted: frozenset[int] = frozenset()
+
+    def set_images(self, tiles: WeightImages | None, marked: frozenset[int]) -> None:
+        self.images, self.highlighted = tiles, marked
+        self.invalidate(tiles is None)
+
+    def image_rects(self) -> list[QRectF]:
+        room, cells = self.boundingRect(), 1 + min(len(self.images.slots), MAX_IMAGES) if self.images else 0
+        sides = [min(room.width() / n, room.height() / math.ceil(cells / n)) for n in range(1, cells + 1)]
+        across, side = (int(np.argmax(sides)) + 1, max(sides)) if sides else (1, 0)
+        left, top = (room.width() - across * side) / 2, (room.height() - math.ceil(cells / across) * side) / 2
+        gap, size = (1 - TILE_SHARE) * side / 2, int(TILE_SHARE * side)
+        return [
+            QRectF(int(left + gap + n % across * side), int(top + gap + n // across * side), size, size)
+            for n in range(cells)
+        ]
+
+    def draw(self, painter: QPainter, for_figure: bool) -> None:
+        assert self.images is not None
+        tiles, colours = self.images, theme.colours
+        images = [greyscale_colours(tiles.input_image), *diverging_colours(tiles.scaled_weights[:MAX_IMAGES])]
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
+        for slot, image, box in zip([-1, *tiles.slots], images, self.image_rects(), strict=False):
+            # A reader of vector figures would blur a small image.
+            painter.drawImage(box, to_qimage(image).scaled(box.size().toSize() * (2 if for_figure else 1)))
+            is_marked = slot in self.highlighted
+            painter.setPen(
+                QPen(QColor(colours.accent if is_marked else colours.faint), 3 if is_marked else 1)
+            )
+            painter.drawRect(box)
+
+
+class WeightImagePlot(Plot):
+    slot_clicked = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__("Weight tiles")
+        self.image_layer = WeightImageLayer(self)
+        for side in ("bottom", "left"):
+            self.plot_item.hideAxis(side)
+        self.plot_item.layout.setContentsMargins(8, 4, 8, 2)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        point, tiles = event.position() - self.view_box.scenePos(), self.image_layer.images
+        for slot, box in zip(tiles.slots if tiles else (), self.image_layer.image_rects()[1:], strict=False):
+            if box.contains(point):
+                self.slot_clicked.emit(slot)
+
+
+class PixelsPanel(LazyPanel, OnDemandPanel):
+    observed_changes = Change.MODEL | Change.INSPECTION | Change.APPEARANCE | Change.SELECTION
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.inspection = context.inspection
+
+    def build(self) -> None:
+        self.plot, self.caption = WeightImagePlot(), TwoLineLabel("small")
+        self.first_column, self.side = ComboBox("First pixel column", min_chars=4), QSpinBox(minimum=2)
+        self.side.setKeyboardTracking(False)
+        self.side.setAccessibleName("Pixels along a side")
+        self.first_column.value_chosen.connect(self._say)
+        self.side.valueChanged.connect(self._say)
+        self.toggle_button = button("No picture", self._switch)
+        self.plot.slot_clicked.connect(
+            lambda slot: self.document.select([self.document.plan.neuron_ids[slot]])
+        )
+        top = hbox(
+            label("From", "muted"), self.first_column, label("side", "muted"), self.side, self.toggle_button
+        )
+        top.setStretchFactor(self.first_column, 1)
+        top.setContentsMargins(10, 6, 10, 0)
+        self.caption.setContentsMargins(10, 0, 8, 3)
+        self.setLayout(vbox(top, self.plot, self.caption, spacing=1))
+
+    def title(self) -> str:
+        return "Pixels"
+
+    def is_applicable(self) -> bool:
+        return self.inspection.pixel_grid is not None or (self.was_requested and not self._why_not())
+
+    def commands(self) -> list[Command]:
+        tip = "Say which columns are a square of pixels, or that none are"
+        return [
+            Command(
+                "pixels",
+                "Columns as a picture",
+                "Data",
+                self.request_show,
+                40,
+                (),
+                "grid",
+                tip,
+                self._why_not,
+            )
+        ]
+
+    def _why_not(self) -> str:
+        data = self.document.project.data
+        is_wide = data is not None and not data.is_truth_table and len(number_columns(data)) >= 4
+        return "" if is_wide else "A picture needs a table with four or more columns of numbers."
+
+    def _switch(self) -> None:
+        self.was_requested = True
+        if self.inspection.pixel_grid is None:
+            self._say()
+            return
+        with self.document.edit("No picture", cosmetic=True) as project:
+            project.picture = ()
+
+    def _say(self) -> None:
+        with self.document.edit("Columns as a picture", cosmetic=True) as project:
+            assert project.data is not None
+            project.picture = pixel_columns_from(project.data, self.first_column.value, self.side.value())
+        self.refresh(Change.APPEARANCE)
+
+    def refresh(self, change: Change) -> None:
+        data, model, square = (
+            self.document.project.data,
+            self.document.bound_model,
+            self.inspection.pixel_grid,
+        )
+        assert data is not None
+        if change & (Change.DATA | Change.APPEARANCE | Change.THEME):
+            self.plot.apply_theme()
+            self._show_choices(data)
+        tiles = make_weight_images(self.inspection, model) if model else None
+        slot_of = self.document.plan.slot_of
+        self.plot.image_layer.set_images(
+            tiles, frozenset(slot_of[i] for i in self.document.selection.neurons)
+        )
+        if square is None:
+            caption = "Pick the column of the top left pixel and the number of pixels in a line."
+        elif tiles is None:
+            caption = "Give the network these columns as inputs to see its weights as tiles."
+        else:
+            picture = "The average picture" if tiles.row is None else f"Row {tiles.row + 1:,}"
+            some = f"the first {MAX_IMAGES} neurons" if len(tiles.slots) > MAX_IMAGES else "the first layer"
+            caption = f"{picture} and the weights of {some}. {KEY}"
+        if caption != self.caption.full_text:
+            self.caption.set_text(caption)
+
+    def _show_choices(self, data: Dataset) -> None:
+        square, names = self.inspection.pixel_grid, number_columns(data)
+        columns = square.columns if square else guess_pixel_columns(data)
+        self.first_column.set_options((name, name) for name in names)
+        self.first_column.set_value(columns[0])
+        with QSignalBlocker(self.side):
+            self.side.setMaximum(math.isqrt(len(names)))
+            self.side.setValue(math.isqrt(len(columns)))
+        self.toggle_button.setText("No picture" if square else "Show")

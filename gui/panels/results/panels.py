@@ -1,0 +1,91 @@
+"""The Results and Predict panels, which import their content on first use to keep the launch short."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import vbox
+from neuroloom.gui.widgets.dialogs import ask_open_path
+from neuroloom.gui.widgets.panel import Panel
+
+if TYPE_CHECKING:
+    from neuroloom.gui.panels.results.prediction_view import PredictionView
+    from neuroloom.gui.panels.results.results_view import ProjectResultsView
+
+
+class ResultsPanel(Panel):
+    observed_changes = Change.MODEL | Change.SETTINGS | Change.INSPECTION
+    preferred_height = 290
+
+    @cached_property
+    def view(self) -> "ProjectResultsView":
+        """Made on first use, to keep the launch short."""
+        from neuroloom.gui.panels.results.results_view import ProjectResultsView
+
+        book = ProjectResultsView(self.context)
+        self.setLayout(vbox(book, margin=6))
+        return book
+
+    def title(self) -> str:
+        return "Results"
+
+    def is_applicable(self) -> bool:
+        data = self.document.project.data
+        return data is not None and not data.is_truth_table and self.document.bound_model is not None
+
+    def commands(self) -> list[Command]:
+        def why_not() -> str:
+            return "" if self.is_applicable() else "Results need a table, and a network bound to it."
+
+        tip = "Scores, confusion matrix, threshold, ROC curve, importance and effects"
+        return [
+            Command("results", "Results", "Train", self.show_requested.emit, 60, (), "poll", tip, why_not)
+        ]
+
+    def refresh(self, change: Change) -> None:
+        self.view.refresh(change)
+
+
+class PredictPanel(Panel):
+    observed_changes = Change.MODEL | Change.APPEARANCE | Change.INSPECTION
+    preferred_height = 270
+
+    @cached_property
+    def view(self) -> "PredictionView":
+        """Made on first use, to keep the launch short."""
+        from neuroloom.gui.panels.results.prediction_view import PredictionView
+
+        desk = PredictionView(self.context)
+        self.setLayout(vbox(desk, margin=6))
+        return desk
+
+    def title(self) -> str:
+        return "Predict"
+
+    def is_applicable(self) -> bool:
+        """A circuit has its truth table instead."""
+        project, model = self.document.project, self.document.model
+        if project.data is not None:
+            return not project.data.is_truth_table and self.document.bound_model is not None
+        return model is not None and bool(project.encoding.inputs)
+
+    def commands(self) -> list[Command]:
+        def why_not() -> str:
+            return (
+                ""
+                if self.is_applicable()
+                else "Predicting needs a network that is bound to a table's columns."
+            )
+
+        title, icon = "Score a file…", "file-find-outline"
+        tip = "Predict every row of another table, and score them if it holds the answers."
+        return [Command("score_file", title, "Data", self._ask_to_score, 70, (), icon, tip, why_not)]
+
+    def refresh(self, change: Change) -> None:
+        self.view.refresh(change)
+
+    def _ask_to_score(self) -> None:
+        if chosen := ask_open_path(self, self.context.preferences, "Score a file"):
+            self.show_requested.emit()
+            self.view.start_scoring(chosen)

@@ -1,0 +1,310 @@
+"""Predicting one row: the form or drawing pad for its values, and the prediction with its explanation."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QSizePolicy, QWidget
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.encoding import ColumnArrays, Source, format_cell
+from neuroloom.engine.data.table import MISSING_CODE, Column
+from neuroloom.engine.evaluation.results import cached_for_dataset
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.inspection.explanations import Explanation, ShapleyExplainer
+from neuroloom.engine.inspection.pixels import PixelGrid
+from neuroloom.engine.model.model import Model
+from neuroloom.engine.model.predictions import extrapolation_warnings, parse_cell, training_ranges
+from neuroloom.engine.reports.charts import draw_contributions
+from neuroloom.gui.document.training import ThrottledWorker, TrainingRunner, WorkerJob
+from neuroloom.gui.plots.chart import SvgChart
+from neuroloom.gui.plots.images import greyscale_colours, to_qimage
+from neuroloom.gui.widgets.controls import (
+    STRETCH,
+    ComboBox,
+    ElidedLabel,
+    button,
+    frame,
+    hbox,
+    label,
+    scroll_area,
+    set_style_property,
+    vbox,
+)
+from neuroloom.gui.widgets.theme import theme
+
+THINNEST_PEN = 0.75
+PEN_SHARE = 1 / 22
+"""Half the pen's width: in pixels at least, and otherwise as a share of the side."""
+
+
+class DrawingPad(QWidget):
+    edited = Signal()
+    """The user has changed the picture."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pixel_grid: PixelGrid | None = None
+        self.image: Floats = np.zeros((1, 1))
+        self._last: Floats = np.zeros(2)
+        self.setAccessibleName("Drawing pad")
+        self.setToolTip("Drag to draw. The right button erases.")
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(72, 72)
+
+    def sizeHint(self) -> QSize:
+        return QSize(170, 170)
+
+    def set_pixel_grid(self, square: PixelGrid) -> None:
+        """The drawing stays while its size does."""
+        self.pixel_grid = square
+        if self.image.shape != (square.side, square.side):
+            self.set_image(np.zeros((square.side, square.side)))
+
+    def set_image(self, picture: Floats) -> None:
+        self.image = picture
+        self.update()
+
+    def set_row(self, row: int) -> None:
+        assert self.pixel_grid is not None
+        self.set_image(self.pixel_grid.images(np.array([row]))[0])
+
+    def clear(self) -> None:
+        self.set_image(np.zeros_like(self.image))
+        self.edited.emit()
+
+    def values(self) -> dict[str, float]:
+        """The picture as cells in the table's own units, by column."""
+        return self.pixel_grid.from_image(self.image) if self.pixel_grid else {}
+
+    def image_rect(self) -> QRectF:
+        side = min(self.width(), self.height()) - 2
+        return QRectF((self.width() - side) // 2, 1, side, side)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.drawImage(self.image_rect(), to_qimage(greyscale_colours(self.image)))
+            painter.setPen(QColor(theme.colours.faint))
+            painter.drawRect(self.image_rect())
+            if not self.image.any():
+                painter.setPen(QColor(theme.colours.muted))
+                painter.drawText(self.image_rect(), Qt.AlignmentFlag.AlignCenter, "Draw here")
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._last = self._place(event.position())
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        start, self._last = self._last, self._place(event.position())
+        cover = stroke_coverage(len(self.image), start, self._last)
+        erases = event.buttons() & Qt.MouseButton.RightButton
+        self.set_image(np.minimum(self.image, 1 - cover) if erases else np.maximum(self.image, cover))
+        self.edited.emit()
+
+    def _place(self, point: QPointF) -> Floats:
+        paper = self.image_rect()
+        return np.array(((point - paper.topLeft()) / paper.width() * len(self.image)).toTuple())
+
+
+def stroke_coverage(side: int, start: Floats, end: Floats) -> Floats:
+    """How much of each pixel a soft round pen covers, between two places given as x and y in pixels."""
+    offsets = np.dstack(np.meshgrid(np.arange(side), np.arange(side))) + 0.5 - start
+    step = end - start
+    along = np.clip(offsets @ step / (step @ step or 1), 0, 1)
+    distances = np.linalg.norm(offsets - along[..., None] * step, axis=2)
+    cover: Floats = np.clip(max(THINNEST_PEN, PEN_SHARE * side) + 0.5 - distances, 0, 1)
+    return cover
+
+
+FIELDS_ACROSS = 3
+
+
+def _format_value(source: Source, value: float) -> str:
+    return Column(source.name, source.type, np.empty(0)).format_value(value)
+
+
+class PredictionForm(QWidget):
+    edited = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fields: dict[str, QLineEdit | ComboBox] = {}
+        self.pad = DrawingPad()
+        self._filled: dict[str, float] = {}
+        """The exact cells of the row that was filled in, until each is typed over or drawn on."""
+        self._shape: object = None
+        self._area = scroll_area(vbox())
+        self._drawing = frame(
+            vbox(self.pad, hbox(STRETCH, button("Clear", self.pad.clear), STRETCH), spacing=3)
+        )
+        self.pad.edited.connect(lambda: self._edit(*self.pad.values()))
+        self.setLayout(hbox(self._drawing, self._area))
+
+    def set_model(
+        self, model: Model, square: PixelGrid | None, defaults: Callable[[], Mapping[str, float]]
+    ) -> None:
+        """`defaults` gives the class that each new drop-down starts at."""
+        self._sources, pixels = model.sources, set(square.columns if square else ())
+        typed = [source for name, source in model.sources.items() if name not in pixels]
+        self._drawing.setVisible(square is not None)
+        self._area.setVisible(bool(typed))
+        if square is not None:
+            self.pad.set_pixel_grid(square)
+        shape = [(source.name, source.type, source.classes) for source in typed]
+        if shape != self._shape:
+            self._shape, self._filled = shape, {}
+            self._build_fields(typed)
+            for name, value in defaults().items():
+                if isinstance(field := self.fields.get(name), ComboBox):
+                    field.set_value(int(value))
+        for source in typed:
+            if isinstance(field := self.fields[source.name], QLineEdit):
+                field.setPlaceholderText(_format_value(source, float(f"{source.fill:.10g}")))
+
+    def set_row(self, cells: ColumnArrays, number: int) -> None:
+        """With the one row of `cells`, which has this place in the table."""
+        self._filled = {name: values[0].item() for name, values in cells.items()}
+        for name, field in self.fields.items():
+            if isinstance(field, ComboBox):
+                field.set_value(self._filled[name])
+            else:
+                field.setText(_format_value(self._sources[name], self._filled[name]))
+                field.setCursorPosition(0)
+        if not self._drawing.isHidden():
+            self.pad.set_row(number)
+
+    def cells(self) -> ColumnArrays:
+        """Raises for a field that cannot be read."""
+        values = self.pad.values() | self._filled
+        for name, field in self.fields.items():
+            if isinstance(field, ComboBox):
+                values[name] = field.value
+            elif name not in self._filled:
+                values[name] = parse_cell(self._sources[name], field.text())
+        return {name: np.array([values[name]]) for name in self._sources}
+
+    def _edit(self, *names: str) -> None:
+        for name in names:
+            self._filled.pop(name, None)
+        self.edited.emit()
+
+    def _build_fields(self, sources: list[Source]) -> None:
+        grid = QGridLayout()
+        grid.setSpacing(4)
+        self.fields = {source.name: self._field(source) for source in sources}
+        line = place = 0
+        for source in sources:
+            title, span = ElidedLabel("small"), 2 if source.type == "date" else 1
+            title.set_text(source.name)
+            if place + span > FIELDS_ACROSS:
+                line, place = line + 1, 0
+            grid.addLayout(vbox(title, self.fields[source.name], spacing=0), line, place, 1, span)
+            place += span
+        for position in range(FIELDS_ACROSS):
+            grid.setColumnStretch(position, 1)
+        self._area.setWidget(frame(vbox(grid, STRETCH), "page"))
+
+    def _field(self, source: Source) -> QLineEdit | ComboBox:
+        if source.type == "category":
+            choice = ComboBox(
+                source.name, [*enumerate(source.classes), (MISSING_CODE, "(unknown)")], min_chars=3
+            )
+            choice.value_chosen.connect(lambda: self._edit(source.name))
+            return choice
+        field = QLineEdit()
+        field.setAccessibleName(source.name)
+        field.setToolTip("Left blank, it counts as the usual value shown in grey.")
+        field.textEdited.connect(lambda: self._edit(source.name))
+        return field
+
+
+CLASSES_SHOWN = 3
+PredictionQuery = tuple[Model, Dataset | None, ColumnArrays]
+
+
+def _explain(question: PredictionQuery, head: int) -> tuple[PredictionQuery, int, Explanation]:
+    model, data, cells = question
+    return question, head, ShapleyExplainer(model, data, head).explain(cells)
+
+
+def _format_input(source: Source, value: float) -> str:
+    return f"usual {format_cell(source, source.fill)}" if np.isnan(value) else format_cell(source, value)
+
+
+class RowPrediction(QWidget):
+    def __init__(self, runner: TrainingRunner) -> None:
+        super().__init__()
+        self._runner = runner
+        self.explanation: Explanation | None = None
+        self._question: PredictionQuery | None = None
+        self.headline, self.details = label(role="figure", wrap=True), label(role="muted", wrap=True)
+        self.chart, self._target = (
+            SvgChart("What each column contributes"),
+            ComboBox("Target to explain", min_chars=6),
+        )
+        self.chart.setToolTip("Each bar is what one column adds, on the way from the base to the prediction.")
+        self._work = ThrottledWorker(self, runner, self._job)
+        self._work.result_ready.connect(self._receive)
+        self._target.value_chosen.connect(lambda: self._work.request(immediately=True))
+        heading = hbox(self.headline, self._target)
+        heading.setStretch(0, 1)
+        self.setLayout(vbox(heading, self.details, self.chart, spacing=2))
+
+    def show_prediction(
+        self, model: Model, data: Dataset | None, cells: ColumnArrays, *, immediately: bool = True
+    ) -> None:
+        predicted = model.predict(cells)
+        if not np.isfinite(np.hstack(predicted)).all():
+            self.show_error("These numbers are too large to give an answer.")
+            return
+        answers, shares = [], []
+        for head, [values] in zip(model.heads, predicted, strict=True):
+            name, classes = head.target.name, head.target.classes
+            answer = classes[head.target.predict_class(values)] if classes else format_number(values[0], 5)
+            answers.append(f"{name}: {answer}")
+            likeliest = np.argsort(-values, kind="stable")[:CLASSES_SHOWN] if classes else ()
+            shares += [f"p({classes[code]}) = {values[code]:.1%}" for code in likeliest]
+            if head.target.threshold is not None:
+                shares.append(f"“{classes[1]}” from {head.target.threshold * 100:g}% on")
+        doubts = list(
+            extrapolation_warnings(
+                model, cached_for_dataset(training_ranges, model, data) if data else {}, cells
+            )
+        )
+        self.headline.setText(",  ".join(answers))
+        self.headline.show()
+        self.details.setText("\n".join(filter(None, [*doubts, ",  ".join(shares)])))
+        self.details.setVisible(bool(self.details.text()))
+        set_style_property(self.details, "role", "warning" if doubts else "muted")
+        self._target.set_options(enumerate(head.target.name for head in model.heads))
+        self._target.setVisible(len(model.heads) > 1)
+        self._question = model, data, cells
+        self.chart.setEnabled(not immediately)  # The bars of another row fade until this one's arrive.
+        self._work.request(immediately=immediately)
+
+    def show_error(self, message: str) -> None:
+        self._question = self.explanation = None
+        self._work.cancel()
+        self.headline.hide()
+        self.details.setText(message)
+        self.details.show()
+        set_style_property(self.details, "role", "error")
+        self.chart.set_chart(None)
+
+    def _job(self) -> WorkerJob | None:
+        return self._question and partial(_explain, self._question, self._target.value)
+
+    def _receive(self, found: tuple[PredictionQuery, int, Explanation]) -> None:
+        (model, _, cells), head, why = found
+        self.explanation, is_share = why, bool(model.heads[head].target.classes)
+        spelled = {
+            name: _format_input(source, float(cells[name][0])) for name, source in model.sources.items()
+        }
+        self.chart.setEnabled(
+            self._question is not None and (cells is self._question[2] or self._runner.is_training)
+        )
+        self.chart.set_chart(lambda sheet: draw_contributions(sheet, why, spelled, is_share))

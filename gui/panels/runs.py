@@ -1,0 +1,117 @@
+"""The finished runs: each can be named, kept on the loss plot, and restored."""
+
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
+from PySide6.QtWidgets import QTableWidgetItem
+
+from neuroloom.engine.evaluation import runs
+from neuroloom.engine.project.training_state import Run
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import ElidedLabel, button, hbox, plain_tooltip, vbox
+from neuroloom.gui.widgets.panel import AppContext, OnDemandPanel
+from neuroloom.gui.widgets.tables import TextTableWidget
+
+TITLES = ("Plot", "Name", "Network", "Settings", "Epochs", "Training", "Validation", "Test")
+PLOT, NAME, SETTINGS = 0, 1, 3
+LONGEST_NAME = 40
+
+
+class RunsPanel(OnDemandPanel):
+    observed_changes = Change.APPEARANCE
+    preferred_height = 170
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self._listed: tuple[Run, ...] = ()
+        self.list, self.caption = TextTableWidget("Runs", SETTINGS), ElidedLabel("small")
+        self.restore_button, self.delete_button = (
+            button("Restore", self._restore),
+            button("Delete", self._delete),
+        )
+        self.restore_button.setToolTip("Bring back this run's network, weights and settings")
+        below = hbox(self.caption, self.delete_button, self.restore_button, margin=6)
+        below.setStretchFactor(self.caption, 1)
+        self.setLayout(vbox(self.list, below, spacing=0))
+        self.list.itemChanged.connect(self._take_cell)
+
+    def title(self) -> str:
+        return "Runs"
+
+    def is_applicable(self) -> bool:
+        """One run has nothing to be compared with, and a truth table has no scores to compare."""
+        data = self.document.project.data
+        has_table = data is not None and not data.is_truth_table
+        return self.was_requested or (has_table and len(self.document.project.runs) > 1)
+
+    def commands(self) -> list[Command]:
+        tip = "Compare the finished runs, keep their loss curves in view, and go back to one"
+        return [Command("runs", "Runs", "Train", self.request_show, 70, icon="format-list-numbered", tip=tip)]
+
+    def refresh(self, change: Change) -> None:
+        kept = self.document.project.runs
+        if kept is self._listed and not change & Change.THEME:
+            return
+        selected = self.list.currentRow() if len(kept) == len(self._listed) else len(kept) - 1
+        self._listed = kept
+        rows = [
+            (
+                "",
+                run.title,
+                run.shape,
+                apart,
+                f"{run.epoch:,}" if run.epoch else "",
+                *runs.format_run_scores(run),
+            )
+            for run, apart in zip(kept, runs.describe_differences(kept), strict=True)
+        ]
+        cells = self.list.set_rows(TITLES, rows)
+        with QSignalBlocker(self.list):
+            for run, line in zip(kept, cells, strict=True):
+                line[NAME].setFlags(line[NAME].flags() | Qt.ItemFlag.ItemIsEditable)
+                line[SETTINGS].setToolTip(plain_tooltip(", ".join(runs.describe_settings(run).values())))
+                if len(run.history.points):
+                    line[PLOT].setFlags(line[PLOT].flags() | Qt.ItemFlag.ItemIsUserCheckable)
+                    line[PLOT].setCheckState(
+                        Qt.CheckState.Checked if run.is_plotted else Qt.CheckState.Unchecked
+                    )
+                    line[PLOT].setToolTip("Keep its curves on the loss plot")
+        self.list.setCurrentCell(max(0, selected), NAME)
+        for action in (self.restore_button, self.delete_button):
+            action.setEnabled(bool(kept))
+        measures = " or ".join(dict.fromkeys(runs.run_metric(run).title for run in kept))
+        self.caption.set_text(
+            f"Scores are {measures}. Settings are those that changed. Double-click a name to edit it."
+            if kept
+            else "Press Train. Each run that finishes is listed here."
+        )
+
+    def _take_cell(self, cell: QTableWidgetItem) -> None:
+        run = self._listed[cell.row()]
+        self.list.setCurrentCell(cell.row(), NAME)
+        changes: dict[str, object]
+        if cell.column() == PLOT:
+            title, changes = "Plot a run", {"is_plotted": cell.checkState() == Qt.CheckState.Checked}
+        else:
+            title, changes = "Name a run", {"name": " ".join(cell.text().split())[:LONGEST_NAME]}
+
+        def edit() -> None:
+            with self.document.edit(title, cosmetic=True) as project:
+                runs.update_run(project, run, **changes)
+
+        QTimer.singleShot(0, self, edit)  # The edit replaces the cell, which Qt is still using.
+
+    def _restore(self) -> None:
+        run, steps = self._listed[self.list.currentRow()], self.document.undo_stack
+        self.context.runner.pause()
+        before = steps.position
+        self.document.run_edit(f"Restore {run.title}", partial(runs.restore_run, run=run))
+        if steps.position is not before:
+            self.context.commands.run("fit")
+            self.document.notify(f"Restored {run.title}: its network, weights and settings.")
+
+    def _delete(self) -> None:
+        run = self._listed[self.list.currentRow()]
+        with self.document.edit(f"Delete {run.title}", cosmetic=True) as project:
+            project.runs = tuple(one for one in project.runs if one is not run)

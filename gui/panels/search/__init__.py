@@ -1,1 +1,0 @@
-"""Looking for a better network: the best, the smallest, and the runs so far."""

@@ -1,0 +1,381 @@
+"""The toolbar: the training controls, and the live epoch, loss and score."""
+
+import time
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QPoint, QSize, Qt, QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QSlider, QToolButton
+
+from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute.passes import mean_loss
+from neuroloom.engine.data.dataset import Dataset, Subset
+from neuroloom.engine.data.encoding import ColumnArrays, match_columns, take_rows
+from neuroloom.engine.formatting import format_count, format_number
+from neuroloom.engine.functions.optimisers import OPTIMISERS
+from neuroloom.engine.model import metrics
+from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, threshold_subset
+from neuroloom.engine.model.model import Model, encode_examples, true_values
+from neuroloom.engine.project import setup
+from neuroloom.engine.project.problems import project_loss
+from neuroloom.engine.project.training_state import StopReason
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.training import MAX_PACE, TrainingMode
+from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.panels.loss import history_point
+from neuroloom.gui.panels.settings import SettingsPopup, change_setting
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import (
+    STRETCH,
+    ComboBox,
+    ElidedLabel,
+    NumberField,
+    frame,
+    hbox,
+    label,
+    plain_tooltip,
+    vbox,
+)
+from neuroloom.gui.widgets.panel import AppContext, Panel
+from neuroloom.gui.widgets.theme import theme
+
+SCORING_WORK, MIN_SCORED_ROWS, MAX_SCORED_ROWS = 10_000_000, 2000, 10_000
+"""Weights × rows that can be judged between frames, and bounds on those rows."""
+SCORE_TIME_SHARE = 0.01
+"""During training, the score is brought up to date as often as this share of the time allows."""
+NO_VALUE = "–"
+
+
+class ScoringSample(NamedTuple):
+    source: object
+    subset: Subset
+    metric: metrics.Metric
+    sign: str
+    cells: ColumnArrays
+    actual: list[Floats]
+
+
+def _sample(model: Model, rows: Ints) -> tuple[str, Ints]:
+    """Few enough to judge between frames, and the sign to put before a figure that comes from them."""
+    most = int(np.clip(SCORING_WORK // len(model.parameters), MIN_SCORED_ROWS, MAX_SCORED_ROWS))
+    if len(rows) <= most:
+        return "", rows
+    return "≈", np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def _scored_rows(model: Model, data: Dataset) -> ScoringSample:
+    part = threshold_subset(data)
+    sign, rows = _sample(model, data.rows(part))
+    cells = take_rows(match_columns(model.sources.values(), data.table)[0], rows)
+    return ScoringSample(
+        (data, model.sources, model.heads),
+        part,
+        metrics.default_metric(data),
+        sign,
+        cells,
+        true_values(model, data, rows),
+    )
+
+
+class LiveMetrics(Panel):
+    observed_changes = Change.MODEL | Change.SETTINGS
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self._scored: ScoringSample | None = None
+        self._score_due = 0.0
+        self._lags = False
+        self._exact = Worker(self)
+        self._exact.result_ready.connect(self._write_score)
+        context.runner.state_changed.connect(self._stop_lagging)
+        self.value_labels = {name: ElidedLabel("figure") for name in ("Epoch", "Loss", "Validation")}
+        self._names = {name: ElidedLabel("small") for name in self.value_labels}
+        for name, title in self._names.items():
+            title.set_text(name)
+        self.setLayout(
+            hbox(*(vbox(self._names[name], self.value_labels[name], spacing=0) for name in self.value_labels))
+        )
+
+    def _stop_lagging(self) -> None:
+        """Also once training stops, since the score of its last frame may have been passed over."""
+        if self._lags or not self.context.runner.is_training:
+            self._on_changed(Change.SETTINGS)
+
+    def refresh(self, change: Change) -> None:
+        document = self.document
+        if change & Change.THEME:
+            for figure in (*self.value_labels.values(), *self._names.values()):
+                figure.setFixedWidth(round(76 * theme.scale))
+        self.value_labels["Epoch"].set_text(f"{document.training_state.epoch:,}")
+        self._lags = bool(change & Change.EDIT) and self.context.runner.is_training
+        if self._lags:
+            self._score_due = 0.0
+            return  # The next snapshot brings the figures, and measuring them now would delay the edit.
+        self.value_labels["Loss"].set_text(self._loss())
+        if (
+            change != Change.WEIGHTS
+            or self.context.runner.mode is TrainingMode.IDLE
+            or time.monotonic() >= self._score_due
+        ):
+            start = time.monotonic()
+            self._show_score()
+            self._score_due = start + (time.monotonic() - start) / SCORE_TIME_SHARE
+
+    def _loss(self) -> str:
+        """As recorded, unless the network or data has changed since; then it is measured afresh."""
+        document, project = self.document, self.document.project
+        state, model = document.training_state, document.bound_model
+        if len(state.history.points) and (state.moments is not None or state.stop == StopReason.NO_GAIN):
+            return format_number(history_point(state)[1])
+        loss = project_loss(project) if model is not None else None
+        if model is None or loss is None or project.data is None or document.training_blocker:
+            return NO_VALUE
+        sign, rows = _sample(model, project.data.rows(Subset.TRAINING))
+        with np.errstate(all="ignore"):
+            rows_used = encode_examples(document.training_model, project.data, rows, project.settings.balance)
+            value = mean_loss(model.schedule, model.parameters, loss, *rows_used)
+        return sign + format_number(value) if np.isfinite(value) else NO_VALUE
+
+    def _show_score(self) -> None:
+        model, data = self.document.bound_model, self.document.project.data
+        self._exact.cancel()
+        if model is None or data is None:
+            self._scored = None
+            self._write_score(None)
+            return
+        if self._scored is None or self._scored.source != (data, model.sources, model.heads):
+            self._scored = _scored_rows(model, data)
+        _, part, measure, sign, cells, actual = self._scored
+        self._write_score(measure.compute(model, model.predict(cells), actual), sign)
+        if sign and self.context.runner.mode is TrainingMode.IDLE:  # Then it must agree with Results.
+            self._exact.start_thread(lambda progress: measure.evaluate(model, data, data.rows(part)))
+
+    def _write_score(self, value: float | None, sign: str = "") -> None:
+        title, figure, scored = self._names["Validation"], self.value_labels["Validation"], self._scored
+        name = scored.subset.name.capitalize() if scored else "Validation"
+        if scored is None or value is None:
+            title.set_text(name)
+            figure.set_text(NO_VALUE)
+            return
+        measure, rows = scored.metric, len(scored.actual[0])
+        prefix = {metrics.R2: "R² ", metrics.AUC: "AUC ", metrics.BALANCED_ACCURACY: "bal. "}.get(measure, "")
+        # As many decimals as there is room for.
+        spare = 8 - len(prefix + sign)
+        if measure.is_percentage:
+            number = f"{value:.{1 if spare >= 6 else 0}%}"
+        else:
+            number = f"{max(value, -99):z.{max(0, spare - 2 - (value < 0) - (value <= -10))}f}".replace(
+                "-", "−"
+            )
+        is_handful = rows < MIN_RELIABLE_ROWS and scored.subset == Subset.VALIDATION
+        title.set_text(f"Only {format_count(rows, 'row')}" if is_handful else name)
+        figure.set_text(prefix + sign + number)
+        tip = f"{name} {measure.title}: {measure.format_value(value)}, on {'a sample of ' if sign else ''}"
+        tip += format_count(rows, "row") if sign or not scored.sign else "all its rows"
+        figure.setToolTip(plain_tooltip(tip + (". So few say little about new rows." if is_handful else ".")))
+
+
+WORDS_GIVEN_UP = ("follow_edits", "settings", "randomise", "reset", "step", "export", "open_table")
+
+
+class TrainingToolbar(Panel):
+    observed_changes = Change.SETTINGS
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        commands, self.runner = context.commands, context.runner
+        self.train_button = commands.button("train", primary=True)
+        self.pace = QSlider(Qt.Orientation.Horizontal)
+        self.pace.setMaximum(MAX_PACE)
+        self.pace.setValue(self.runner.pace)
+        self.pace.setAccessibleName("Pace")
+        self.pace.setToolTip(plain_tooltip("From one update a second to flat out. The result is the same."))
+        self.pace.setMinimumWidth(60)
+        self.pace.setMaximumWidth(110)
+        self.pace.valueChanged.connect(partial(setattr, self.runner, "pace"))
+        self.learning_rate = NumberField("Learning rate", step=0.001)
+        self.learning_rate.setToolTip(
+            plain_tooltip("The learning rate: how far each update moves the weights.")
+        )
+        self.learning_rate.value_entered.connect(partial(change_setting, self.document, "learning_rate"))
+        self.optimiser = ComboBox(
+            "Optimiser", ((name, one.title) for name, one in OPTIMISERS.items()), min_chars=11
+        )
+        self.optimiser.setSizeAdjustPolicy(ComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.optimiser.value_chosen.connect(partial(change_setting, self.document, "optimizer"))
+        self.settings_popup = SettingsPopup(context, self)
+        self.settings_button = commands.button("settings")
+        names = "open_table", "export", "step", "reset", "randomise", "follow_edits"
+        self._shrinkable = [commands.button(name) for name in names]
+        commands.action("follow_edits").setIconText("Live")
+        self.metrics = LiveMetrics(context)
+        self._row = hbox(
+            *self._shrinkable[:2],
+            frame(role="rule"),
+            self.train_button,
+            *self._shrinkable[2:],
+            frame(role="rule"),
+            *(
+                label("Pace", "muted"),
+                self.pace,
+                label("Rate", "muted"),
+                self.learning_rate,
+                self.optimiser,
+                self.settings_button,
+            ),
+            STRETCH,
+            self.metrics,
+        )
+        self._row.setContentsMargins(8, 2, 4, 3)
+        self.setLayout(vbox(frame(self._row, "toolbar")))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def commands(self) -> list[Command]:
+        command, runner = partial(Command, menu="Train", section=10), self.runner
+
+        def untrained() -> str:
+            was_trained = (
+                self.document.project.start_weights is not None or self.document.training_state.has_started
+            )
+            return "" if was_trained else "There has been no training to take back."
+
+        def no_edges() -> str:
+            return "" if self.document.project.network.edge_count else "There are no weights yet."
+
+        def no_target() -> str:
+            data = self.document.project.data
+            return "" if data is not None and data.targets else "Open a table and pick its target first."
+
+        return [
+            command(
+                "train",
+                lambda: "Preparing…" if runner.is_compiling else "Pause" if runner.is_training else "Train",
+                callback=runner.toggle,
+                keys=("F5", "Ctrl+R"),
+                icon=lambda: "pause" if runner.is_training else "play",
+            ),
+            command(
+                "step",
+                "Step",
+                callback=runner.step,
+                keys=("F6", "Ctrl+J"),
+                icon="skip-next",
+                tip="Train for one epoch, or for one row when rows are taken singly in order",
+            ),
+            command(
+                "reset",
+                "Reset",
+                callback=runner.reset,
+                keys=("F7", "Ctrl+Shift+R"),
+                icon="restore",
+                disabled_reason=untrained,
+                tip="Return to the weights from before training",
+            ),
+            command(
+                "randomise",
+                "Randomise",
+                callback=self._randomise,
+                keys=("F8", "Ctrl+Shift+D"),
+                icon="dice-5-outline",
+                disabled_reason=no_edges,
+                tip="Draw new starting weights, and fit the scaling afresh",
+            ),
+            command(
+                "follow_edits",
+                "Train as you draw",
+                callback=self._follow_edits,
+                keys=("Ctrl+Shift+L", "Ctrl+F5"),
+                icon="lightning-bolt",
+                section=20,
+                is_checked=lambda: runner.retrains_on_edit,
+                tip="Train as you draw: every edit or painted point retrains the network at once",
+            ),
+            command(
+                "settings",
+                "Settings",
+                callback=self._open_settings,
+                keys=("Ctrl+,",),
+                icon="tune-variant",
+                section=30,
+                tip="Loss, batch size, penalties, stopping and held-back rows",
+            ),
+            command(
+                "textbook",
+                "Textbook preset",
+                callback=self._textbook,
+                icon="book-open-variant",
+                section=30,
+                tip="Exactly w ← w − α·∂C/∂w: every row in order, and no scaling, penalty or stopping",
+            ),
+            command(
+                "suggested_settings",
+                "Suggested settings",
+                callback=self._suggested,
+                icon="lightbulb-on-outline",
+                section=30,
+                disabled_reason=no_target,
+                tip="The settings that Neuroloom would choose for this data",
+            ),
+        ]
+
+    def _follow_edits(self) -> None:
+        self.runner.set_retrain_on_edit(not self.runner.retrains_on_edit)
+        self.document.message_posted.emit(None)
+
+    def _randomise(self) -> None:
+        self.document.run_edit("Randomise", setup.reinitialise_weights)
+
+    def _textbook(self) -> None:
+        with self.document.edit("Textbook preset") as project:
+            setup.apply_textbook_settings(project)
+        size, rule = project.settings.batch_size, "w ← w − α·∂C/∂w"
+        if project.settings.optimizer == "perceptron":
+            size, rule = 1, "the perceptron rule"
+        rows = {0: "on all rows at once", 1: "row by row, in order"}.get(size, f"on {size:,} rows at a time")
+        self.document.notify(
+            f"Textbook preset: {rule} {rows}, unscaled. No weight has changed.",
+            "done",
+            self.context.commands.message_action("settings"),
+        )
+
+    def _suggested(self) -> None:
+        self.document.run_edit("Suggested settings", setup.apply_suggested_settings)
+
+    def _open_settings(self) -> None:
+        self.settings_popup.adjustSize()
+        corner = self.settings_button.mapToGlobal(
+            QPoint(self.settings_button.width(), self.settings_button.height() + 4)
+        )
+        self.settings_popup.move(max(corner.x() - self.settings_popup.width(), self.window().x()), corner.y())
+        self.settings_popup.show()
+        # The popup takes the mouse, so the button would never hear it leave.
+        self.settings_button.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_buttons()
+        QTimer.singleShot(0, self, self._fit_buttons)  # At the first showing, sizes are not yet final.
+
+    def _fit_buttons(self) -> None:
+        """In a narrow window, buttons give up their words one after another."""
+        styles = Qt.ToolButtonStyle
+        buttons: list[QToolButton] = [*self._shrinkable, self.settings_button]
+        for button in buttons:
+            button.setToolButtonStyle(styles.ToolButtonTextBesideIcon)
+        for button in sorted(buttons, key=lambda one: WORDS_GIVEN_UP.index(one.objectName())):
+            self._row.invalidate()
+            if self._row.sizeHint().width() > self.width():
+                button.setToolButtonStyle(styles.ToolButtonIconOnly)
+
+    def refresh(self, change: Change) -> None:
+        document = self.document
+        if change & Change.THEME:
+            self.train_button.setMinimumWidth(round(90 * theme.scale))
+            for one in (self.train_button, self.settings_button, *self._shrinkable):
+                one.setIconSize(QSize(16, 16) * theme.scale)
+            self.learning_rate.setFixedWidth(round(62 * theme.scale))
+            QTimer.singleShot(0, self, self._fit_buttons)  # Once the figures have their new size too.
+        if change & Change.SETTINGS:
+            self.learning_rate.set_value(document.project.settings.learning_rate)
+            self.optimiser.set_value(document.project.settings.optimizer)

@@ -1,1 +1,0 @@
-"""The training controls and the loss plot."""

@@ -1,0 +1,461 @@
+"""The Truth table panel: the circuit's outputs for every pattern of inputs, beside the goal."""
+
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QCheckBox, QTableView
+
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.formatting import format_number
+from neuroloom.engine.logic import truth
+from neuroloom.engine.logic.check import (
+    GOAL_SYMBOLS,
+    GoalCheck,
+    check_goal,
+    goal_with_cell,
+    hidden_values,
+    neuron_signals,
+)
+from neuroloom.engine.logic.goal import add_goal_neurons, dangling_gates, has_boolean_inputs, set_goal
+from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.workers import LatestJobWorker
+from neuroloom.gui.plots.karnaugh import GOAL_KEYS, MAX_KARNAUGH_INPUTS, KarnaughMap
+from neuroloom.gui.widgets.commands import Command
+from neuroloom.gui.widgets.controls import (
+    STRETCH,
+    ComboBox,
+    ElidedLabel,
+    button,
+    frame,
+    hbox,
+    label,
+    plain_tooltip,
+    set_style_property,
+    vbox,
+)
+from neuroloom.gui.widgets.panel import AppContext, Panel
+from neuroloom.gui.widgets.tables import ROOT_INDEX, CompactTableView, ModelIndex, Role
+from neuroloom.gui.widgets.theme import theme, with_alpha
+
+CHUNK_ROWS = 32
+WIDEST_NUMBER = "−0.00"
+
+
+class TruthTableColumn(NamedTuple):
+    kind: Literal["input", "inputs", "sum", "hidden", "output", "goal", "mark"]
+    name: str
+    position: int
+    """Among those of its kind; −1 for a goal that has not been stated."""
+
+    @property
+    def title(self) -> str:
+        return {"sum": f"Σ {self.name}", "goal": f"goal {self.name}"}.get(self.kind, self.name)
+
+
+class TruthTableModel(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.check: GoalCheck | None = None
+        self.columns: list[TruthTableColumn] = []
+        self.highlighted_row = -1
+        """The row that the canvas's inputs spell."""
+        self._hidden: list[int] = []
+        self._blocks: dict[int, Floats] = {}
+
+    def set_check(self, check: GoalCheck | None, hidden: dict[int, str], with_goal: bool) -> bool:
+        """`hidden` names the neurons whose sums are shown. True if the columns are new."""
+        headings = _headings(check, list(hidden.values())) if check else []
+        headings = [heading for heading in headings if with_goal or heading.kind != "goal"]
+        is_new = headings != self.columns
+        if is_new:
+            self.beginResetModel()
+        self.check, self.columns, self._hidden, self._blocks = check, headings, list(hidden), {}
+        if is_new:
+            self.endResetModel()
+        return is_new
+
+    def rowCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
+        return len(self.check.rows) if self.check else 0
+
+    def columnCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
+            return None
+        heading = self.columns[section]
+        if role == Role.DisplayRole:
+            follows_its_output = heading.kind == "goal" and self.columns[section - 1].name == heading.name
+            return "goal" if follows_its_output else heading.title
+        return plain_tooltip(heading.title) if role == Role.ToolTipRole else None
+
+    def data(self, index: ModelIndex, role: int = Role.DisplayRole) -> Any:
+        if role == Role.TextAlignmentRole:
+            return Qt.AlignmentFlag.AlignCenter
+        if role not in (Role.DisplayRole, Role.FontRole, Role.BackgroundRole, Role.ForegroundRole):
+            return None
+        assert self.check is not None
+        row, heading, colours = index.row(), self.columns[index.column()], theme.colours
+        if role == Role.DisplayRole:
+            return self._text(self.check, row, heading)
+        if role == Role.FontRole:
+            return theme.font(bold=heading.kind in ("output", "goal", "mark"))
+        is_wrong = self._is_wrong(self.check, row, heading)
+        if role == Role.ForegroundRole:
+            plain = {"mark": colours.good, "sum": colours.muted, "goal": colours.accent}
+            return QColor(colours.error if is_wrong else plain.get(heading.kind, colours.text))
+        if is_wrong or heading.kind == "goal":
+            return QColor(colours.error_soft) if is_wrong else with_alpha(colours.accent, 0.07)
+        return with_alpha(colours.lit, 0.35) if row == self.highlighted_row else None
+
+    def widest_cells(self, heading: TruthTableColumn) -> tuple[str, ...]:
+        """What a column needs room for."""
+        assert self.check is not None
+        first = self._text(self.check, 0, heading)
+        if heading.kind == "output" and self.check.tabulation is not None:
+            classes = self.check.tabulation.model.heads[heading.position].target.classes
+            return classes or (WIDEST_NUMBER if len(first) > 1 else first,)
+        return (WIDEST_NUMBER if heading.kind in ("sum", "hidden") else first,)
+
+    def _text(self, check: GoalCheck, row: int, heading: TruthTableColumn) -> str:
+        kind, _, place = heading
+        if kind == "input":
+            return str(row >> (len(check.inputs) - 1 - place) & 1)
+        if kind == "inputs":
+            return truth.format_bits(row, len(check.inputs))
+        if kind == "goal":
+            return GOAL_SYMBOLS[int(check.goal.values[row, place])] if check.goal and place >= 0 else "·"
+        if kind == "mark":
+            return check.mark(row)
+        tabulation, own_row = check.tabulation, int(check.rows[row])
+        assert tabulation is not None
+        if kind == "output":
+            has_classes = tabulation.model.heads[place].target.classes
+            return (
+                tabulation.format_cell(own_row, place)
+                if has_classes
+                else _short(tabulation.values[own_row, place])
+            )
+        block, within = divmod(own_row, CHUNK_ROWS)
+        if block not in self._blocks:
+            patterns = truth.bits_of(block * CHUNK_ROWS + np.arange(CHUNK_ROWS), len(tabulation.inputs))
+            self._blocks[block] = hidden_values(tabulation.model, patterns, self._hidden)
+        return _short(self._blocks[block][within, 2 * place + (kind == "hidden")])
+
+    @staticmethod
+    def _is_wrong(check: GoalCheck, row: int, heading: TruthTableColumn) -> bool:
+        if heading.kind == "mark":
+            return bool(check.wrong[row].any())
+        names = check.goal.outputs if check.goal and heading.kind in ("output", "goal") else ()
+        return heading.name in names and bool(check.wrong[row, names.index(heading.name)])
+
+
+def _short(value: float) -> str:
+    return format_number(round(float(value), 2))
+
+
+def _headings(check: GoalCheck, hidden: list[str]) -> list[TruthTableColumn]:
+    own, wanted = (side.outputs if side else () for side in (check.tabulation, check.goal))
+    headings = [TruthTableColumn("input", name, place) for place, name in enumerate(check.inputs)]
+    if len(headings) > truth.MAX_INPUTS_SPELLED:  # They would push the outputs out of sight.
+        headings = [TruthTableColumn("inputs", " ".join(check.inputs), 0)]
+    for place, name in enumerate(hidden):
+        headings += [TruthTableColumn("sum", name, place), TruthTableColumn("hidden", name, place)]
+    for name in check.outputs:
+        headings += [TruthTableColumn("output", name, own.index(name))] if name in own else []
+        headings.append(TruthTableColumn("goal", name, wanted.index(name) if name in wanted else -1))
+    return headings + ([TruthTableColumn("mark", "", 0)] if wanted and set(wanted) <= set(own) else [])
+
+
+QUICK_WORK = 300_000
+"""Rows × (neurons + edges) that can be worked out between two frames."""
+MOST_HIDDEN_SHOWN = 100
+SCROLL_BAR_ROOM, MOST_SPARE_PIXELS = 13, 40
+NEXT_VALUE = {0: 1, 1: truth.DONT_CARE, truth.DONT_CARE: 0}
+EDITING_HINT = "Click a row to set the inputs, or a goal cell to set it."
+TABLE_HINT = "What the network predicts for every pattern of 0 and 1."
+NO_MAP = f"A Karnaugh map needs a truth table of up to {MAX_KARNAUGH_INPUTS} inputs."
+EMPTY = "Draw inputs and an output, or type a formula under Goal. Or start from a blank truth table:"
+
+
+class TruthTableView(CompactTableView):
+    goal_entered = Signal(object)
+    """A goal value, or None for the next one."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.text().lower() in GOAL_KEYS:
+            self.goal_entered.emit(GOAL_KEYS[event.text().lower()])
+        else:
+            super().keyPressEvent(event)
+
+
+class TruthTablePanel(Panel):
+    observed_changes = Change.MODEL | Change.APPEARANCE | Change.INSPECTION
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self.table_model, self._latest = TruthTableModel(), LatestJobWorker(self)
+        self.grid = TruthTableView("Truth table", self.table_model)
+        self.verdict, self.reason = ElidedLabel("muted"), label(EMPTY, "muted", wrap=True)
+        self.hidden_toggle = QCheckBox("Hidden neurons")
+        self.next_wrong = button("Next wrong", self._go_to_wrong_row)
+        self.match_button = button("Give the goal its neurons", self._match)
+        self.karnaugh_map, self.karnaugh_toggle, self.output = (
+            KarnaughMap(),
+            QCheckBox("Karnaugh map"),
+            ComboBox("Output", min_chars=4),
+        )
+        self.formula_label = label(role="muted", wrap=True)
+        self.formula_label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.formula_label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.karnaugh_map.row_clicked.connect(self._set_inputs)
+        self.karnaugh_map.goal_entered.connect(
+            lambda row_number, value: self._change_goal(self.output.value, row_number, value)
+        )
+        self._had_goal = False
+        self._is_stale = False
+        """The rows on show belong to an earlier goal, and must not be edited."""
+        self.hidden_toggle.setToolTip("Show each hidden neuron's weighted sum and output")
+        self.match_button.setToolTip(
+            "Spare inputs and outputs take the goal's names, and missing ones are added"
+        )
+        for signal in (self.hidden_toggle.toggled, self.karnaugh_toggle.toggled, self.output.value_chosen):
+            signal.connect(lambda: self._show(self.table_model.check))
+        self._latest.result_ready.connect(self._show)
+        self._latest.failed.connect(lambda reason: self._show(None, reason))
+        self.document.changed.connect(self._come_forward)
+        self._set_up_grid()
+        self.reason.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._blanks = [
+            button(f"{n} inputs", partial(context.commands.run, f"blank_goal_{n}")) for n in (2, 3, 4)
+        ]
+        self._promote = button("Make the last gate an output", self._promote_last_gates, primary=True)
+        self.placeholder = frame(
+            vbox(
+                STRETCH, self.reason, hbox(STRETCH, *self._blanks, self._promote, STRETCH), STRETCH, margin=16
+            )
+        )
+        # Whatever comes and goes lies below the rows, so that they never move under the pointer.
+        below = hbox(
+            self.karnaugh_toggle, self.output, self.hidden_toggle, STRETCH, self.match_button, self.next_wrong
+        )
+        below.setContentsMargins(6, 2, 6, 2)
+        parts = (
+            hbox(self.verdict, margin=6),
+            self.grid,
+            self.karnaugh_map,
+            self.formula_label,
+            self.placeholder,
+            below,
+        )
+        self.setLayout(layout := vbox(*parts, spacing=0))
+        layout.setStretchFactor(self.karnaugh_map, 1)
+
+    def _set_up_grid(self) -> None:
+        grid = self.grid
+        grid.setSelectionMode(QTableView.SelectionMode.NoSelection)
+        grid.setMouseTracking(True)
+        grid.verticalHeader().hide()
+        grid.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        grid.pressed.connect(self._press)
+        grid.doubleClicked.connect(self._press)
+        grid.goal_entered.connect(self._type)
+        grid.selectionModel().currentRowChanged.connect(lambda index: self._set_inputs(index.row()))
+
+    def title(self) -> str:
+        return "Truth table"
+
+    def is_applicable(self) -> bool:
+        return has_boolean_inputs(self.document.project)
+
+    def _come_forward(self, change: Change) -> None:
+        data = self.document.project.data
+        had_goal, self._had_goal = self._had_goal, data is not None and data.is_truth_table
+        if self._had_goal and not had_goal:
+            self.show_requested.emit()
+
+    def refresh(self, change: Change) -> None:
+        if change & (Change.MODEL | Change.APPEARANCE):
+            project, model = self.document.project, self.document.model
+            data, network = project.data, project.network
+            rows = max(2 ** min(len(model.sources), 20) if model else 0, data.table.rows if data else 0)
+            is_quick = rows * (30 + len(network) + network.edge_count) <= QUICK_WORK
+            if change & Change.DATA:
+                self._latest.cancel()
+                self._is_stale = True
+            drawn = tuple(map(network.name, (*network.inputs, *network.outputs)))
+            if model is None and network.inputs and network.outputs:
+                self._latest.run_now(lambda: check_goal(project.model(), data))  # Fails, with the reason.
+            else:
+                (self._latest.run_now if is_quick else self._latest.submit)(
+                    partial(check_goal, model, data, drawn)
+                )
+        if change & Change.THEME:
+            self._size_cells()
+        if change & Change.INSPECTION:
+            self._light_row()
+            if self.table_model.highlighted_row >= 0:
+                self._scroll_to(self.table_model.highlighted_row)
+
+    def _show(self, check: GoalCheck | None, reason: str = EMPTY) -> None:
+        network = self.document.project.network
+        plan = check.tabulation.model.schedule if check and check.tabulation else None
+        ids = [plan.neuron_ids[slot] for slot in plan.hidden[:MOST_HIDDEN_SHOWN]] if plan else []
+        shown = {i: network.name(i) for i in ids if i in network and self.hidden_toggle.isChecked()}
+        self._is_stale = False
+        if self.table_model.set_check(check, shown, with_goal=self.document.is_boolean):
+            self._size_cells()
+        lacks_output = check is None and reason == EMPTY and bool(network.inputs and dangling_gates(network))
+        self.reason.setText(
+            "The truth table shows outputs, and there is none yet." if lacks_output else reason
+        )
+        self._promote.setVisible(lacks_output)
+        for blank in self._blanks:
+            blank.setVisible(reason == EMPTY and not lacks_output)
+        self.placeholder.setVisible(check is None)
+        self._show_map(check)
+        self.grid.setVisible(check is not None and self.karnaugh_map.isHidden())
+        self.hidden_toggle.setVisible(bool(ids) and self.karnaugh_map.isHidden())
+        has_wrong_rows = check is not None and bool(check.wrong.any())
+        self.match_button.setVisible(check is not None and bool(check.unmatched))
+        self.next_wrong.setVisible(has_wrong_rows and self.match_button.isHidden())
+        hint = "" if check is None else EDITING_HINT if self.document.is_boolean else TABLE_HINT
+        self.verdict.set_text((check.describe() if check else "") or hint)
+        set_style_property(
+            self.verdict,
+            "role",
+            "error" if has_wrong_rows else "good" if check and check.is_correct else "muted",
+        )
+        self._light_row()
+
+    def _show_map(self, check: GoalCheck | None) -> None:
+        fits = check is not None and len(check.inputs) <= MAX_KARNAUGH_INPUTS and check.is_boolean
+        is_shown = fits and self.karnaugh_toggle.isChecked()
+        if check is not None and is_shown:
+            self.output.set_options((name, name) for name in check.outputs)
+            # The loops would do half of an exercise.
+            self.karnaugh_map.set_output(
+                check, self.output.value, with_loops=not self.document.exercise_restriction()
+            )
+            self.formula_label.setText(self.karnaugh_map.formula)
+        self.karnaugh_toggle.setVisible(fits)
+        self.karnaugh_map.setVisible(is_shown)
+        self.formula_label.setVisible(is_shown)
+        self.output.setVisible(is_shown and self.output.count() > 1)
+
+    def commands(self) -> list[Command]:
+        def why_not() -> str:
+            return "" if self.is_applicable() and not self.karnaugh_toggle.isHidden() else NO_MAP
+
+        def switch() -> None:
+            self.show_requested.emit()
+            self.karnaugh_toggle.toggle()
+
+        is_checked = self.karnaugh_toggle.isChecked
+        return [
+            Command(
+                "karnaugh",
+                "Karnaugh map",
+                "Logic",
+                switch,
+                40,
+                disabled_reason=why_not,
+                is_checked=is_checked,
+            )
+        ]
+
+    def _size_cells(self) -> None:
+        self.grid.set_row_height(18)
+        measure, widths = QFontMetrics(theme.font(bold=True)).horizontalAdvance, []
+        for place, heading in enumerate(self.table_model.columns):
+            title = self.table_model.headerData(place, Qt.Orientation.Horizontal)[:14]
+            widths.append(max(map(measure, (title, *self.table_model.widest_cells(heading)))) + 17)
+        spare = (self.width() - SCROLL_BAR_ROOM - sum(widths)) // max(len(widths), 1)
+        for place, width in enumerate(widths):
+            self.grid.setColumnWidth(place, width + min(max(spare, 0), MOST_SPARE_PIXELS))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._size_cells()
+
+    def _light_row(self) -> None:
+        check, row_number = self.table_model.check, -1
+        if check is not None and check.tabulation is not None:
+            model, names = check.tabulation.model, check.tabulation.inputs
+            name_of = dict(zip(model.sources, names, strict=True))
+            focus = self.context.inspection.step_highlight
+            values = (
+                dict(zip(model.schedule.neuron_ids, focus.outputs, strict=False))
+                if focus
+                else self.document.input_values
+            )
+            switched_on = {
+                name_of[feature.terms[0].column]
+                for i, feature in zip(model.schedule.neuron_ids, model.features, strict=False)
+                if values.get(i, 0) >= 0.5
+            }
+            row_number = int(truth.row_numbers(np.array([name in switched_on for name in check.inputs])))
+        self.table_model.highlighted_row = self.karnaugh_map.highlighted_row = row_number
+        self.karnaugh_map.update()
+        self.grid.viewport().update()
+
+    def _scroll_to(self, row_number: int) -> None:
+        across = self.grid.horizontalScrollBar().value()
+        self.grid.scrollTo(self.table_model.index(row_number, 0))
+        self.grid.horizontalScrollBar().setValue(across)
+
+    def _set_inputs(self, row_number: int) -> None:
+        check = self.table_model.check
+        if check is not None and check.tabulation is not None and row_number >= 0:
+            model = check.tabulation.model
+            pattern = truth.bits_of(check.rows[[row_number]], len(model.sources))
+            values = neuron_signals(model, pattern).outputs[0, : model.schedule.input_count].tolist()
+            self.document.set_input_values(dict(zip(model.schedule.neuron_ids, values, strict=False)))
+
+    def _press(self, index: QModelIndex) -> None:
+        self._set_inputs(index.row())
+        heading = self.table_model.columns[index.column()]
+        if heading.kind == "goal" and not self.document.project.exercise:
+            self._change_goal(heading.name, index.row(), None)
+
+    def _type(self, value: int | None) -> None:
+        index = self.grid.currentIndex()
+        row_number, place = index.row(), index.column()
+        if index.isValid() and (heading := self.table_model.columns[place]).kind == "goal":
+            self._change_goal(heading.name, row_number, value)
+            following = row_number + (value is not None and row_number + 1 < self.table_model.rowCount())
+            self.grid.setCurrentIndex(self.table_model.index(following, place))
+
+    def _change_goal(self, output: str, row_number: int, value: int | None) -> None:
+        from neuroloom.engine.logic.parsing.parser import with_cell_line
+
+        check = self.table_model.check
+        if check is None or self._is_stale or not self.document.is_boolean:
+            return
+        if value is None:
+            goal, old = check.goal, 0
+            if goal is not None and output in goal.outputs:
+                old = int(goal.values[row_number, goal.outputs.index(output)])
+            value = NEXT_VALUE[old]
+        with self.document.edit("Change the goal") as project:
+            goal, text = goal_with_cell(check, output, row_number, value), project.formula
+            set_goal(project, goal, text and with_cell_line(text, goal, output, row_number))
+
+    def _go_to_wrong_row(self) -> None:
+        assert self.table_model.check is not None
+        wrong = self.table_model.check.wrong_rows
+        self._set_inputs(
+            int(wrong[np.searchsorted(wrong, self.table_model.highlighted_row, side="right") % len(wrong)])
+        )
+
+    def _promote_last_gates(self) -> None:
+        with self.document.edit("Make an output") as project:
+            for neuron_id in dangling_gates(project.network):
+                project.network.update(neuron_id, kind="output")
+
+    def _match(self) -> None:
+        with self.document.edit("Give the goal its neurons") as project:
+            add_goal_neurons(project)
+        self.context.commands.run("fit")

@@ -1,0 +1,296 @@
+"""The Help menu: the offline manual, the command search, the list of shortcuts and the About box."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, QUrl
+from PySide6.QtGui import (
+    QColor,
+    QDesktopServices,
+    QImage,
+    QKeyEvent,
+    QKeySequence,
+    QTextBlock,
+    QTextCursor,
+    QTextFrameFormat,
+    QTextTable,
+)
+from PySide6.QtWidgets import (
+    QApplication,
+    QDialog,
+    QHeaderView,
+    QLineEdit,
+    QListWidget,
+    QTextBrowser,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from neuroloom.gui.widgets.commands import Command, CommandRegistry
+from neuroloom.gui.widgets.controls import frame, hbox, label, vbox
+from neuroloom.gui.widgets.theme import theme
+
+DOCS_FOLDER = Path(__file__).resolve().parents[2] / "docs"
+PICTURE = "\N{OBJECT REPLACEMENT CHARACTER}"
+MANUAL_PAGES = (
+    *("first-circuit", "first-model", "first-lab", "window", "circuits", "exercises", "lessons"),
+    *("reading-tables", "training", "results", "explaining", "best-and-smallest", "comparing"),
+    *("pictures", "inside", "formats", "devices-and-web"),
+    *("command-line", "python", "installing", "performance", "architecture"),
+)
+
+
+class ManualBrowser(QTextBrowser):
+    def loadResource(self, kind: int, name: QUrl | str) -> QImage:
+        """A picture, no wider than the page. Qt's own scaling would make its text ragged."""
+        image, ratio = QImage(str(DOCS_FOLDER / QUrl(name).path())), self.devicePixelRatioF()
+        width = min(image.width(), self.viewport().width() - 70)
+        image = image.scaledToWidth(round(width * ratio), Qt.TransformationMode.SmoothTransformation)
+        image.setDevicePixelRatio(ratio)
+        return image
+
+
+class ManualDialog(QDialog):
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle("Neuroloom manual")
+        self._texts = [(DOCS_FOLDER / f"{name}.md").read_text("utf-8") for name in MANUAL_PAGES]
+        self.contents, self.page = QListWidget(), ManualBrowser(openLinks=False)
+        self.contents.setAccessibleName("Contents")
+        self.contents.addItems([text.partition("\n")[0].lstrip("# ") for text in self._texts])
+        self.contents.setFixedWidth(round(220 * theme.scale))
+        self.contents.setSpacing(3)
+        self.contents.setWordWrap(True)
+        self.page.setAccessibleName("Page")
+        self.page.setFrameShape(QTextBrowser.Shape.NoFrame)
+        self.setLayout(hbox(self.contents, frame(role="rule"), self.page, spacing=0))
+        self.contents.currentRowChanged.connect(self._show)
+        self.page.anchorClicked.connect(self._follow)
+        self.resize(min(1200, window.width() - 80), window.height() - 60)
+        self.show()
+        self.contents.setCurrentRow(0)
+
+    def _show(self, position: int) -> None:
+        self.page.setMarkdown(self._texts[position])
+        document = self.page.document()
+        document.setDocumentMargin(20)
+        # Qt's Markdown comes with no spacing, and with heavy table borders.
+        for table in document.rootFrame().childFrames():
+            if isinstance(table, QTextTable):
+                look = table.format()
+                look.setBorderCollapse(True)
+                look.setBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
+                look.setBorderBrush(QColor(theme.colours.border))
+                look.setCellPadding(5)
+                look.setBottomMargin(8)
+                table.setFormat(look)
+        for block in self._blocks():
+            spacing = block.blockFormat()
+            if spacing.headingLevel():
+                spacing.setTopMargin(16)
+                spacing.setBottomMargin(6)
+            elif block.text() == PICTURE:
+                spacing.setTopMargin(10)
+                spacing.setBottomMargin(14)
+            elif spacing.nonBreakableLines():
+                spacing.setNonBreakableLines(False)
+                spacing.setBackground(QColor(theme.colours.hover))
+            QTextCursor(block).setBlockFormat(spacing)
+
+    def _blocks(self) -> list[QTextBlock]:
+        document = self.page.document()
+        return [document.findBlockByNumber(number) for number in range(document.blockCount())]
+
+    def _follow(self, link: QUrl) -> None:
+        name = Path(link.path()).stem
+        if not link.isRelative():
+            QDesktopServices.openUrl(link)
+            return
+        if name in MANUAL_PAGES:
+            self.contents.setCurrentRow(MANUAL_PAGES.index(name))
+        if link.fragment():
+            self.page.moveCursor(QTextCursor.MoveOperation.End)
+            for block in self._blocks():
+                if (
+                    block.blockFormat().headingLevel()
+                    and block.text().lower().replace(" ", "-") == link.fragment()
+                ):
+                    self.page.setTextCursor(QTextCursor(block))
+
+
+GESTURES = {
+    "Connect": "Drag one neuron onto another",
+    "Add a connected neuron": "Drag a neuron's + handle into empty space",
+    "Add a neuron": "Double-click",
+    "Put a neuron into an edge": "Drop it on the edge",
+    "Change a weight": "Drag the edge up or down, or scroll on it",
+    "Give an input any value": "Scroll on it, when there is no table",
+    "Select several": "Drag a box, or Shift-click",
+    "Pan": "Two fingers, Alt-drag, middle-drag, or the arrows",
+    "Zoom": "Pinch, or turn the wheel",
+    "Open a folded block": "Double-click it",
+    "Select the next neuron": "Tab",
+    "Edit the selection": "Enter",
+    "Nudge the selection": "Arrows; further with Shift",
+    "Cancel a drag": "Esc",
+}
+LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+
+
+def _two_columns(name: str) -> QTreeWidget:
+    tree = QTreeWidget(columnCount=2)
+    tree.setHeaderHidden(True)
+    tree.setRootIsDecorated(False)
+    tree.setAccessibleName(name)
+    tree.header().setStretchLastSection(False)
+    tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+    tree.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+    return tree
+
+
+class CommandSearchPopup(QWidget):
+    def __init__(self, window: QWidget, commands: CommandRegistry) -> None:
+        super().__init__(window, Qt.WindowType.Popup)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._commands = commands
+        self._found: list[Command] = []
+        self.query, self.list = (
+            QLineEdit(placeholderText="Type what you want to do"),
+            _two_columns("Commands"),
+        )
+        self.query.setAccessibleName("Search commands")
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setLayout(vbox(frame(vbox(self.query, self.list, margin=10), "popup")))
+        self.query.textChanged.connect(self._search)
+        self.query.returnPressed.connect(self._run)
+        self.query.installEventFilter(self)
+        self.list.itemClicked.connect(self._run)
+        self.resize(round(620 * theme.scale), 360)
+        self.move(window.mapToGlobal(QPoint((window.width() - self.width()) // 2, 80)))
+        self._search("")
+        self.show()
+        self.query.setFocus()
+
+    def _search(self, query: str) -> None:
+        words = query.casefold().split()
+
+        def misses(text: str) -> bool:
+            return not all(word in text.casefold() for word in words)
+
+        self._found = [
+            one for one in self._commands.by_id.values() if not misses(f"{one.menu} {one.title} {one.tip}")
+        ]
+        self._found.sort(
+            key=lambda one: (
+                misses(one.title),
+                bool(one.disabled_reason()),
+                not one.title.casefold().startswith(query.casefold()),
+                len(one.title) if words else 0,
+            )
+        )
+        self.list.clear()
+        for command in self._found:
+            reason = command.disabled_reason()
+            item = QTreeWidgetItem(
+                self.list,
+                [
+                    f"{command.menu.replace('/', ' › ')} › {command.title}",
+                    reason or self._commands.shortcut_text(command.id),
+                ],
+            )
+            item.setForeground(0, QColor(theme.colours.faint if reason else theme.colours.text))
+            item.setForeground(1, QColor(theme.colours.muted))
+        self.list.setCurrentIndex(self.list.model().index(0, 0))
+
+    def _run(self) -> None:
+        if self._found and not (command := self._found[self.list.currentIndex().row()]).disabled_reason():
+            self.close()
+            # Later: a modal dialog would delete this popup while it is still handling the key.
+            QTimer.singleShot(0, self._commands, partial(self._commands.run, command.id))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        return (
+            isinstance(event, QKeyEvent)
+            and event.key() in LIST_KEYS
+            and QApplication.sendEvent(self.list, event)
+        )
+
+
+def _show_sheet(window: QWidget, title: str, content: QWidget) -> QDialog:
+    sheet = QDialog(window)
+    sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    sheet.setWindowTitle(title)
+    sheet.setLayout(vbox(frame(vbox(content, margin=14), "card")))
+    sheet.show()
+    return sheet
+
+
+def show_shortcuts(window: QWidget, commands: CommandRegistry) -> None:
+    keyed = [command for command in commands.by_id.values() if commands.shortcut_text(command.id)]
+
+    def lines(on_canvas: bool) -> Iterable[tuple[str, str]]:
+        return (
+            (one.title, commands.shortcut_text(one.id))
+            for one in keyed
+            if (one.scope is not None) == on_canvas
+        )
+
+    tree = _two_columns("Shortcuts")
+    for heading, pairs in {
+        "Anywhere": lines(False),
+        "On the canvas": (*GESTURES.items(), *lines(True)),
+    }.items():
+        group = QTreeWidgetItem(tree, [heading])
+        group.setFont(0, theme.font(bold=True))
+        group.addChildren([QTreeWidgetItem(list(pair)) for pair in pairs])
+    tree.expandAll()
+    _show_sheet(window, "Shortcuts and gestures", tree).resize(round(600 * theme.scale), 600)
+
+
+def show_about(window: QWidget) -> None:
+    from importlib import metadata
+
+    text = (
+        f"Neuroloom {metadata.version('neuroloom')}\n"
+        "Draw a neural network and watch it learn. MIT licence.\n\n"
+        "Iris data: R. A. Fisher (1936), from Edgar Anderson's measurements.\n"
+        "Penguin data: Kristen Gorman and Palmer Station Antarctica LTER,\n"
+        "packaged by Horst, Hill and Gorman (CC0)."
+    )
+    _show_sheet(window, "About Neuroloom", label(text))
+
+
+def help_commands(window: QWidget, commands: CommandRegistry) -> list[Command]:
+    return [
+        Command(
+            "manual",
+            "Manual",
+            "Help",
+            lambda: ManualDialog(window),
+            10,
+            ("F1", QKeySequence.StandardKey.HelpContents),
+            "book-open-page-variant-outline",
+        ),
+        Command(
+            "search",
+            "Find a command…",
+            "Help",
+            lambda: CommandSearchPopup(window, commands),
+            10,
+            ("Ctrl+K", "Ctrl+Shift+P"),
+            "magnify",
+        ),
+        Command(
+            "shortcuts",
+            "Shortcuts and gestures",
+            "Help",
+            lambda: show_shortcuts(window, commands),
+            10,
+            ("Ctrl+/",),
+            "keyboard-outline",
+        ),
+        Command("about", "About Neuroloom", "Help", lambda: show_about(window), 90),
+    ]

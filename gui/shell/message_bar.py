@@ -1,0 +1,271 @@
+"""The message bar under the toolbar, and the busy overlay that covers it during long work."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRect, Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QProgressBar, QPushButton, QSizePolicy, QWidget
+
+from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
+from neuroloom.engine.project.setup import TYPED_TABLE_NAME
+from neuroloom.gui.document.changes import Change, StatusMessage
+from neuroloom.gui.document.workers import ModalWorker
+from neuroloom.gui.widgets.controls import (
+    STRETCH,
+    button,
+    frame,
+    hbox,
+    label,
+    plain_tooltip,
+    set_style_property,
+    vbox,
+)
+from neuroloom.gui.widgets.panel import AppContext, Panel
+from neuroloom.gui.widgets.theme import theme
+
+MAX_ACTIONS = 3
+MOST_JUDGED_ROWS = 50_000
+MOST_LISTED, MOST_LINES = 3, 12
+"""Items that show unasked, and lines that the bar may grow to."""
+ICONS = {
+    "hint": "lightbulb-on-outline",
+    "done": "check-circle-outline",
+    "warning": "alert-outline",
+    "error": "alert-circle",
+}
+
+
+class MessageBar(Panel):
+    observed_changes = Change.EDIT | Change.WEIGHTS
+
+    def __init__(self, context: AppContext) -> None:
+        super().__init__(context)
+        self._notice: StatusMessage | None = None
+        self.message = StatusMessage("")
+        self._icon, self.text = QLabel(), label(wrap=True)
+        self._lists_all, self._more = False, button("", self._list_all)
+        self._busy = QProgressBar(maximum=0, textVisible=False)
+        self._busy.setFixedWidth(120)
+        self.buttons: list[QPushButton] = [button("", partial(self._accept, n)) for n in range(MAX_ACTIONS)]
+        for widget in (*self.buttons, self._more):
+            # A click leaves the focus where it was, as the button is about to go.
+            widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._bar = frame(
+            hbox(self._icon, self.text, self._busy, self._more, *self.buttons, STRETCH, spacing=8)
+        )
+        self._bar.setContentsMargins(12, 0, 10, 1)
+        self.setLayout(vbox(self._bar))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._show)
+        self.document.message_posted.connect(self._hear_notice)
+        context.runner.state_changed.connect(self._show)
+
+    def _accept(self, position: int) -> None:
+        self.message.actions[position][1]()
+
+    def _hear_notice(self, notice: StatusMessage | None) -> None:
+        state, data = self.document.training_state, self.document.project.data
+        has_finished = (
+            notice
+            and state.stop
+            and notice.text.startswith(state.describe_stop(self.document.project.settings))
+        )
+        if notice and has_finished and not notice.actions and data is not None and not data.is_truth_table:
+            notice = replace(
+                notice, actions=tuple(map(self.context.commands.message_action, ("results", "export")))
+            )
+            for problem in [one for one in self.document.marked_problems if one.fixes][:1]:
+                notice = StatusMessage(
+                    f"{notice.text}\n{problem.message}", "warning", self.document.fix_actions(problem.message)
+                )
+        self._notice, self._lists_all = notice, False
+        # A notice is taken back just before a change is announced, when guidance would still be stale.
+        if notice:
+            self._show()
+        else:
+            self._soon.start()
+
+    def refresh(self, change: Change) -> None:
+        if change != Change.WEIGHTS or not self.context.runner.is_training:
+            self._show()
+
+    def _list_all(self) -> None:
+        self._lists_all = True
+        self._show()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if event.size().width() != event.oldSize().width():
+            self._fit()
+
+    def _fit(self) -> None:
+        """The text takes the width that it needs, and the bar grows until none of it is cut off."""
+        metrics = self.text.fontMetrics()
+        others = [one for one in (self._icon, self._busy, self._more, *self.buttons) if not one.isHidden()]
+        room = max(200, self.width() - 30 - sum(one.sizeHint().width() + 8 for one in others))
+        width = min(room, metrics.size(0, self.text.text()).width() + 4)
+        height = min(self.text.heightForWidth(width), MOST_LINES * metrics.lineSpacing())
+        self.text.setFixedWidth(width)
+        self.setFixedHeight(max(round(33 * theme.scale), height + 8))
+
+    def _show(self) -> None:
+        self.message = notice = self._notice or self._guidance()
+        colours = theme.colours
+        colour = {"done": colours.good, "warning": colours.warning, "error": colours.error}.get(notice.level)
+        self._icon.setPixmap(
+            theme.icon(ICONS[notice.level], colour or colours.accent).pixmap(round(18 * theme.scale))
+        )
+        items = [line for line in notice.text.splitlines() if line.strip()]
+        listed = items if self._lists_all or len(items) <= MOST_LISTED + 1 else items[:MOST_LISTED]
+        self.text.setText("\n".join(f"•  {item}" if len(items) > 1 else item for item in listed))
+        self.text.setToolTip(plain_tooltip(notice.text))
+        self._more.setText(f"{len(items) - len(listed)} more")
+        self._more.setVisible(listed is not items)
+        self._busy.setVisible(self.context.runner.is_compiling)
+        set_style_property(self._bar, "level", notice.level)
+        for position, widget in enumerate(self.buttons):
+            widget.setVisible(position < len(notice.actions))
+            if position < len(notice.actions):
+                widget.setText(notice.actions[position][0].replace("&", "&&"))
+        self._fit()
+
+    def _guidance(self) -> StatusMessage:
+        document, runner = self.document, self.context.runner
+        project, offer = document.project, self.context.commands.message_action
+        if runner.is_compiling:
+            return StatusMessage(
+                "Preparing the training engine. This happens once, and takes a few seconds.", "hint"
+            )
+        if project.data is None:
+            return self._drawing_guidance()
+        if project.exercise and not project.network.edge_count:
+            return StatusMessage(
+                "Read the task above the canvas. Drag from one neuron to another to wire them.", "hint"
+            )
+        if project.data.is_truth_table and not len(project.network):
+            text = "Build a circuit for this goal, draw one, or let a network learn it."
+            return StatusMessage(text, "hint", (offer("build_circuit"), offer("learn_network")))
+        for problem in document.marked_problems:
+            is_next_step = not problem.neurons and not project.data.targets
+            return StatusMessage(
+                problem.message, "hint" if is_next_step else "warning", document.fix_actions(problem.message)
+            )
+        if runner.is_training:
+            return StatusMessage("Training. You can go on editing: the weights that remain are kept.", "hint")
+        if runner.retrains_on_edit:
+            return StatusMessage("Live, or Train as you draw, is on: every edit retrains at once.", "hint")
+        if project.data.is_truth_table:
+            return StatusMessage(
+                "Click an input to switch it. The truth table marks the rows that miss the goal.", "hint"
+            )
+        is_quick = project.data.table.rows <= MOST_JUDGED_ROWS
+        if is_quick and document.bound_model is not None and is_circuit(project.network):
+            text, is_right = describe_circuit_score(project)
+            return StatusMessage(text, "done" if is_right else "hint")
+        if "Try:" in project.description and not document.training_state.has_started:
+            return StatusMessage("Read the text above the canvas, and try what it suggests.", "hint")
+        if document.training_state.has_started or project.start_weights is not None:
+            return StatusMessage(
+                "Press Train to go on, or Reset to start again.", "hint", (offer("results"), offer("export"))
+            )
+        name = project.data.table.name
+        return StatusMessage(
+            f"Press Train to watch this network learn {'these rows' if name == TYPED_TABLE_NAME else name}.",
+            "hint",
+            (offer("open_table"),),
+        )
+
+    def _drawing_guidance(self) -> StatusMessage:
+        network = self.document.project.network
+        offers = tuple(map(self.context.commands.message_action, ("open_table", "generate")))
+        if not network.inputs or not network.outputs:
+            return StatusMessage(
+                "Drag inputs, neurons and an output onto the canvas, or start from data.",
+                "hint",
+                offers,
+            )
+        offers = (offers[0], self.context.commands.message_action("type_table"), offers[1])
+        if not all(network.graph.pred[i] for i in network.outputs):
+            return StatusMessage("Drag from one neuron to another to connect them.", "hint", offers)
+        for problem in self.document.marked_problems:
+            if problem.neurons:
+                return StatusMessage(problem.message, "warning", self.document.fix_actions(problem.message))
+        if self.document.is_boolean:
+            return StatusMessage(
+                "Click an input to switch it. To train, type a formula under Goal, or open a table.",
+                "hint",
+                offers,
+            )
+        return StatusMessage(
+            "This model has no data with it. Open a table to train it further.", "hint", offers
+        )
+
+
+Type = QEvent.Type
+USER_EVENTS = {
+    *(Type.MouseButtonPress, Type.MouseButtonDblClick, Type.MouseMove, Type.Wheel, Type.NativeGesture),
+    *(Type.KeyPress, Type.Shortcut, Type.ContextMenu, Type.ToolTip, Type.DragEnter, Type.Drop, Type.Close),
+}
+STEPS = 1000
+
+
+class BusyOverlay(QFrame):
+    """It lies over the message line. Meanwhile no view is painted, timed, resized or worked by the user."""
+
+    def __init__(self, window: QMainWindow, over: QWidget, worker: ModalWorker) -> None:
+        super().__init__(window)
+        self._window, self._over, self._waiting = window, over, worker
+        self._title, self._bar = label(), QProgressBar(textVisible=False)
+        self._bar.setFixedWidth(220)
+        self.cancel_button = button("Cancel", worker.cancel)
+        self.cancel_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setProperty("level", "hint")
+        self.setLayout(hbox(self._title, self._bar, self.cancel_button, STRETCH, spacing=12))
+        self.setContentsMargins(12, 0, 10, 1)
+        self.hide()
+        worker.started.connect(self._lower)
+        worker.progress_changed.connect(self._show_share)
+        worker.finished.connect(self._lift)
+
+    def _lower(self, title: str, can_cancel: bool) -> None:
+        self.cancel_button.setVisible(can_cancel)
+        self._title.setText(f"{title}…")
+        self.setGeometry(QRect(self._over.mapTo(self._window, QPoint()), self._over.size()))
+        self._freeze(True)
+        self.raise_()
+
+    def _lift(self) -> None:
+        self._freeze(False)
+
+    def _freeze(self, frozen: bool) -> None:
+        application, layout, views = (
+            QCoreApplication.instance(),
+            self._window.layout(),
+            self._window.centralWidget(),
+        )
+        assert application is not None and layout is not None and views is not None
+        (application.installEventFilter if frozen else application.removeEventFilter)(self)
+        views.setUpdatesEnabled(not frozen)
+        self._window.menuBar().setEnabled(not frozen)
+        layout.setEnabled(not frozen)
+        self.setVisible(frozen)
+
+    def _show_share(self, share: float | None) -> None:
+        self._bar.setMaximum(0 if share is None else STEPS)
+        self._bar.setValue(round(STEPS * (share or 0)))
+        if self._waiting.is_cancelled and self.cancel_button.isVisible():
+            self._title.setText("Cancelling…")
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        kind = event.type()
+        if kind == Type.Timer:
+            return isinstance(watched, QTimer)  # It fires again, and is heard afterwards.
+        if kind == Type.Paint:  # One that was asked for just before.
+            return isinstance(watched, QWidget) and not watched.updatesEnabled()
+        if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape:
+            self._waiting.cancel()
+        if kind not in USER_EVENTS or watched is self.cancel_button or watched.isWindowType():
+            return False
+        event.ignore()
+        return True

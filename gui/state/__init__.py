@@ -1,1 +1,0 @@
-"""The open project and its training run. Nothing here draws."""

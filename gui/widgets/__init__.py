@@ -1,0 +1,1 @@
+"""The theme, controls, commands and base classes that every view is built from."""

@@ -1,0 +1,319 @@
+"""Labels, buttons, input fields and layout helpers. All of them show users' text as plain text."""
+
+import html
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QComboBox,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QToolTip,
+    QVBoxLayout,
+    QWidget,
+)
+
+STRETCH = None
+LayoutItem = QWidget | QLayout | None
+
+
+def plain_tooltip(text: str) -> str:
+    """A tooltip that shows exactly this text. Qt would render anything that looks like HTML."""
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """`role` picks a look from the style sheet: muted, small, heading, figure, good, warning or error."""
+    widget = QLabel(text)
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setWordWrap(wrap)
+    widget.setProperty("role", role)
+    return widget
+
+
+def read_only_text(name: str) -> QPlainTextEdit:
+    box = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+    box.setAccessibleName(name)
+    box.setMinimumHeight(40)
+    return box
+
+
+def utf16_length(text: str) -> int:
+    """Qt counts positions in UTF-16."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def set_style_property(widget: QWidget, name: str, value: str) -> None:
+    """Changes a property that the style sheet selects on."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+def button(text: str, on_click: Callable[[], object], *, primary: bool = False) -> QPushButton:
+    widget = QPushButton(text.replace("&", "&&"))
+    widget.setProperty("role", "primary" if primary else "")
+    widget.setAutoDefault(False)
+    widget.clicked.connect(lambda: on_click())
+    return widget
+
+
+def hbox(*parts: LayoutItem, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    """`STRETCH` among the parts takes up the spare room."""
+    return _fill(QHBoxLayout(), parts, margin, spacing)
+
+
+def vbox(*parts: LayoutItem, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _fill(QVBoxLayout(), parts, margin, spacing)
+
+
+def _fill(box: QBoxLayout, parts: Iterable[LayoutItem], margin: int, spacing: int) -> QBoxLayout:
+    box.setContentsMargins(margin, margin, margin, margin)
+    box.setSpacing(spacing)
+    for part in parts:
+        if part is STRETCH:
+            box.addStretch(1)
+        elif isinstance(part, QWidget):
+            box.addWidget(part)
+        else:
+            box.addLayout(part)
+    return box
+
+
+def frame(layout: QLayout | None = None, role: str = "") -> QFrame:
+    widget = QFrame()
+    widget.setProperty("role", role)
+    if layout is not None:
+        widget.setLayout(layout)
+    return widget
+
+
+def scroll_area(layout: QLayout) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(frame(layout, "page"))
+    return area
+
+
+class _ElidedLabelBase(QLabel):
+    """Paints its own text. A label that is given new text has the whole window laid out and painted again."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__()
+        self.full_text = self._shown = ""
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def text(self) -> str:
+        return self._shown
+
+    def set_text(self, text: str) -> None:
+        if text != self.full_text:
+            self.full_text = text
+            self.setToolTip(plain_tooltip(text))
+            self.setAccessibleDescription(text)
+            self._fit()
+
+    def _shorten(self, words: str, width: int) -> str:
+        return self.fontMetrics().elidedText(words, Qt.TextElideMode.ElideRight, width)
+
+    def _fit(self) -> None:
+        lines = self._shown.count("\n")
+        self._shown = self._shorten(" ".join(self.full_text.split()), self.contentsRect().width())
+        if lines != self._shown.count("\n"):
+            self.updateGeometry()
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        metrics, margins = self.fontMetrics(), self.contentsMargins()
+        height = metrics.height() + self._shown.count("\n") * metrics.lineSpacing()
+        return QSize(metrics.horizontalAdvance(self.full_text) + 4, height).grownBy(margins)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self.sizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.FontChange:
+            self._fit()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.drawText(self.contentsRect(), self.alignment(), self._shown)
+
+
+class ElidedLabel(_ElidedLabelBase):
+    """A line of text that shortens itself to fit, and never widens its panel. The tooltip has all of it."""
+
+    def __init__(self, role: str = "", *, fit_to_text: bool = False) -> None:
+        """With `fit_to_text` it takes no more room than its text needs."""
+        super().__init__(role)
+        self._hugs = fit_to_text
+        if fit_to_text:
+            self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def set_text(self, text: str) -> None:
+        if self._hugs and text != self.full_text:
+            self.updateGeometry()
+        super().set_text(text)
+
+
+class TwoLineLabel(_ElidedLabelBase):
+    """Text that is cut short after two lines, and takes no room while empty. The tooltip has it all."""
+
+    def set_text(self, text: str) -> None:
+        super().set_text(text)
+        self.setHidden(not text)
+
+    def _shorten(self, words: str, width: int) -> str:
+        first = super()._shorten(words, width)
+        if first == words:
+            return words
+        first = first.rpartition(" ")[0]
+        # A list breaks best after a comma, if the rest then fits.
+        for start in (first.rpartition(", ")[0] + "," if ", " in first else first, first):
+            rest = words[len(start) :].strip()
+            if (second := super()._shorten(rest, width)) == rest:
+                break
+        return f"{start}\n{second}".strip()
+
+
+class ComboBox(QComboBox):
+    """A drop-down of values. `value_chosen` comes from the user alone, so views can refresh it freely."""
+
+    value_chosen = Signal(object)
+
+    def __init__(self, name: str, options: Iterable[tuple[Any, str]] = (), *, min_chars: int = 8) -> None:
+        super().__init__()
+        self._options: list[tuple[Any, str]] = []
+        self.setAccessibleName(name)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(min_chars)
+        self.setMaxVisibleItems(16)
+        self.set_options(options)
+        self.activated.connect(lambda: self.value_chosen.emit(self.value))
+
+    def set_options(self, options: Iterable[tuple[Any, str]]) -> None:
+        """Pairs of value and title."""
+        options = list(options)
+        if options != self._options:
+            self._options = options
+            self.clear()
+            self.addItems([title for _, title in options])
+
+    @property
+    def value(self) -> Any:
+        return self._options[self.currentIndex()][0] if self.currentIndex() >= 0 else None
+
+    def set_value(self, value: Any) -> None:
+        """A value that is not on offer leaves the box blank."""
+        self.setCurrentIndex(next((n for n, option in enumerate(self._options) if option[0] == value), -1))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # A scroll that passes over it belongs to the page.
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, 480))
+        super().showPopup()
+
+
+class NumberField(QLineEdit):
+    """Takes a number as people type it: 0.5, 0,5, −1e-3. Up and Down change it by `step`."""
+
+    value_entered = Signal(float)
+
+    def __init__(self, name: str, *, step: float = 0.1, integer: bool = False, zero_text: str = "") -> None:
+        """`zero_text` is a word that stands for 0, such as "off"."""
+        super().__init__()
+        self._zero, self._digits = zero_text, 0
+        self._step, self._whole, self._value = 1 if integer else step, integer, math.nan
+        self.setAccessibleName(name)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.editingFinished.connect(self._commit)
+
+    def set_value(self, value: float | None, digits: int = 0) -> None:
+        """None leaves it blank, as for several things that differ. Half-typed text is left alone."""
+        self._digits = digits
+        self._value = math.nan if value is None else value
+        text = "" if value is None else f"{value:.0f}" if self._whole else f"{value + 0.0:.{max(6, digits)}g}"
+        text = self._zero if value == 0 and self._zero else text
+        if not (self.hasFocus() and self.isModified()) and text != self.text():
+            was_selected = self.hasSelectedText()
+            self.setText(text)
+            self.selectAll() if was_selected else self.setCursorPosition(0)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        direction = {Qt.Key.Key_Up: 1, Qt.Key.Key_Down: -1}.get(Qt.Key(event.key()))
+        if direction and math.isfinite(self._value):
+            self.value_entered.emit(round(self._value + direction * self._step, 10))
+        else:
+            super().keyPressEvent(event)
+
+    def _commit(self) -> None:
+        if not self.isModified():
+            return
+        self.setModified(False)
+        typed = "0" if self._zero and self.text().strip().lower() == self._zero else self.text()
+        try:
+            # In a count, "1,000" is a thousand.
+            value = float(
+                typed.replace("−", "-").replace(",", "" if self._whole and typed[-4:-3] == "," else ".")
+            )
+        except ValueError:
+            value = math.nan
+        self.set_value(self._value if math.isfinite(self._value) else None, self._digits)
+        if math.isfinite(value) and (value.is_integer() or not self._whole):
+            self.value_entered.emit(value)
+        elif typed.strip():
+            reason = f"“{typed}” is not a {'whole' if self._whole else 'finite'} number."
+            QToolTip.showText(self.mapToGlobal(self.rect().bottomLeft()), plain_tooltip(reason), self)
+
+
+class FormLayout(QFormLayout):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setContentsMargins(0, 0, 0, 0)
+        self.setHorizontalSpacing(8)
+        self.setVerticalSpacing(5)
+        self.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+
+    def add_field(self, title: str, field: QWidget, tip: str = "") -> None:
+        field.setToolTip(plain_tooltip(tip))
+        if title:
+            name = label(title, "muted")
+            name.setToolTip(field.toolTip())
+            self.addRow(name, field)
+        else:
+            self.addRow(field)
+
+    def set_field_visible(self, field: QWidget, is_shown: object) -> None:
+        if self.isRowVisible(field) != bool(is_shown):
+            self.setRowVisible(field, bool(is_shown))
+
+
+def set_tristate(box: QCheckBox, flags: set[bool]) -> None:
+    """Half ticked where the selected things differ."""
+    states = Qt.CheckState
+    box.setTristate(len(flags) > 1)
+    box.setCheckState(
+        states.PartiallyChecked if len(flags) > 1 else states.Checked if True in flags else states.Unchecked
+    )

@@ -1,0 +1,112 @@
+"""The few modal questions: they are for choosing files and for work that could be lost."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.overwrite import Sources, check_output, is_replaceable
+from neuroloom.gui.widgets.panel import AppContext
+
+Answer = QMessageBox.StandardButton
+MAX_RECENT_FILES = 8
+
+
+def ask_question(parent: QWidget, question: str, answers: Answer, default: Answer) -> Answer:
+    box = QMessageBox(QMessageBox.Icon.Question, "Neuroloom", "", answers, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(question)
+    box.setDefaultButton(default)
+    answer = Answer(box.exec())
+    box.deleteLater()
+    return answer
+
+
+def ask_choice(parent: QWidget, question: str, answers: list[str]) -> str | None:
+    """One of the answers, of which the first is the safe one, or None for Cancel."""
+    box = QMessageBox(QMessageBox.Icon.Warning, "Neuroloom", "", Answer.Cancel, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(question)
+    buttons = [box.addButton(answer, QMessageBox.ButtonRole.AcceptRole) for answer in answers]
+    box.setDefaultButton(buttons[0])
+    box.exec()
+    box.deleteLater()
+    return next(
+        (one for one, button in zip(answers, buttons, strict=True) if button is box.clickedButton()), None
+    )
+
+
+def recent_files(preferences: QSettings) -> list[Path]:
+    names = preferences.value("recent", [], list)
+    return [Path(name) for name in names] if isinstance(names, list) else []
+
+
+def add_recent_file(preferences: QSettings, path: Path) -> None:
+    paths = dict.fromkeys([path.resolve(), *recent_files(preferences)])
+    preferences.setValue("recent", [str(one) for one in paths][:MAX_RECENT_FILES])
+    preferences.setValue("folder", str(path.resolve().parent))
+
+
+def last_folder(preferences: QSettings) -> Path:
+    folder = Path(str(preferences.value("folder", Path.cwd())))
+    return folder if folder.is_dir() else Path.home()
+
+
+def ask_open_path(parent: QWidget, preferences: QSettings, title: str, name_filter: str = "") -> Path | None:
+    """`name_filter` is a filter such as "Tables (*.csv)". Any other file can be chosen too."""
+    kinds = ";;".join(filter(None, [name_filter, "All files (*)"]))
+    chosen, _ = QFileDialog.getOpenFileName(parent, title, str(last_folder(preferences)), kinds)
+    if not chosen:
+        return None
+    preferences.setValue("folder", str(Path(chosen).parent))
+    return Path(chosen)
+
+
+def ask_save_path(
+    parent: QWidget,
+    context: AppContext,
+    title: str,
+    name: str,
+    suffix: str,
+    file_type: str,
+    other_suffixes: Iterable[str] = (),
+    *,
+    sources: Sources | None = None,
+    whole_project: bool = False,
+    show_error: Callable[[str], object] | None = None,
+) -> Path | None:
+    """A path that ends in `suffix`, unless one of the `other_suffixes` was typed. Replacing is confirmed first.
+
+    The document's sources and any further `sources` are refused, through `show_error` or else a notice.
+    """
+    document, preferences = context.document, context.preferences
+    suggestion = last_folder(preferences) / (re.sub(r'[\\/:*?"<>|]', "", name) + suffix)
+    chosen, _ = QFileDialog.getSaveFileName(parent, title, str(suggestion), f"{file_type} (*{suffix})")
+    if not chosen:
+        return None
+    path = Path(chosen if chosen.lower().endswith((suffix, *other_suffixes)) else chosen + suffix)
+    known, data = {**document.sources, **(sources or {})}, document.project.data
+    try:
+        # The question about replacing stands in for `force`.
+        check_output(path, known, force=True, whole_project=whole_project)
+        # A saved project knows only the names of its tables.
+        if data and path.name in (data.table.name, data.test_table) and not is_replaceable(path):
+            raise InputError(f"{path} looks like the table that this project came from. Name another file.")
+    except InputError as error:
+        if show_error:
+            show_error(str(error))
+        else:
+            document.show_error(error)
+        return None
+    # The dialog has only confirmed the name as it was typed.
+    is_unconfirmed = path != Path(chosen) and path.exists()
+    if (
+        is_unconfirmed
+        and ask_question(parent, f"Replace “{path.name}”?", Answer.Yes | Answer.No, Answer.No) != Answer.Yes
+    ):
+        return None
+    preferences.setValue("folder", str(path.parent))
+    return path
