@@ -18,4 +18,4 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from neuroloom.engine.api import net
 
-    return (vars(net) | vars(net))[name]
+    return vars(net)[name]
