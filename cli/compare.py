@@ -152,8 +152,7 @@ def _summary(
 def _lines(
     outcomes: list[CandidateScores], winner: CandidateScores | None, arguments: argparse.Namespace
 ) -> list[str]:
-    data = outcomes[0].candidate.project.data
-    assert data is not None
+    data = outcomes[0].candidate.project.dataset
     over = (
         format_count(arguments.folds, "fold")
         if arguments.seeds is None

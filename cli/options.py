@@ -282,10 +282,9 @@ def _use_table(
         task=arguments.task,
         changes=changes,
     )
-    assert project.data is not None
-    print_notes(note for note in project.data.table.notes if note not in table.notes)
+    print_notes(note for note in project.dataset.table.notes if note not in table.notes)
     if arguments.test_table:
-        test_table = read_table(arguments.test_table, like=dataset_sources(project.data))
+        test_table = read_table(arguments.test_table, like=dataset_sources(project.dataset))
         print_notes(test_table.notes)
         setup.set_test_table(project, test_table)
 
@@ -328,8 +327,7 @@ def _from_network(
 
 def data_notes(project: Project) -> list[str]:
     """What was taken for granted, and which of the columns in use look like leaks."""
-    dataset = project.data
-    assert dataset is not None
+    dataset = project.dataset
     used = {dataset.table.column(name).name for name in project.model().sources}
     leaks = [f"Warning: {text}" for name, text in find_leaks(dataset).items() if name in used]
     is_idle = project.settings.balance and dataset.task == "regression"

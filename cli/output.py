@@ -60,7 +60,6 @@ class FitResult(NamedTuple):
 
 
 def summary_json(project: Project, results: Results, run: FitResult) -> dict[str, object]:
-    assert project.data is not None
     model, settings = project.model(), project.settings
     scores = {
         part.name.lower(): results.summary(part) if part in results.subsets else None for part in SUBSETS
@@ -68,8 +67,8 @@ def summary_json(project: Project, results: Results, run: FitResult) -> dict[str
     verdict = _verdict(project, results, run)
     batch_size = "all" if settings.batch_size == FULL_BATCH else settings.batch_size
     return {
-        "task": project.data.task,
-        "targets": project.data.named_targets,
+        "task": project.dataset.task,
+        "targets": project.dataset.named_targets,
         "inputs": [feature.label for feature in model.features],
         "layers": model.schedule.layer_sizes,
         "weights": project.network.edge_count,
@@ -79,7 +78,7 @@ def summary_json(project: Project, results: Results, run: FitResult) -> dict[str
         "stop": run.stop,
         "train_seconds": run.seconds,
         **scores,
-        "split": project.data.split_kind,
+        "split": project.dataset.split_kind,
         "verdict": verdict.kind,
         "warnings": all_warnings(project, verdict),
         "equations": linear_equations(model),
@@ -105,16 +104,15 @@ def print_warnings(doubts: Iterable[ScoreWarning]) -> None:
 
 
 def format_summary(project: Project, results: Results, run: FitResult) -> list[str]:
-    assert project.data is not None
     model = project.model()
     shape = "-".join(map(str, model.schedule.layer_sizes))
     size = f"{format_count(project.network.edge_count, 'weight')} and {format_count(_bias_count(project), 'bias', 'biases')}"
-    targets = quoted(project.data.named_targets)
+    targets = quoted(project.dataset.named_targets)
     lines = [
-        f"{project.data.task.capitalize()} of {targets}: a {shape} network with {size}.",
+        f"{project.dataset.task.capitalize()} of {targets}: a {shape} network with {size}.",
         *([_settings_line(project)] if run.stop not in ("solved", "untrained") else []),
         *linear_equations(model, as_drawn=True),
-        *([describe_split(project.data)] if project.data.split_kind != "random" else []),
+        *([describe_split(project.dataset)] if project.dataset.split_kind != "random" else []),
         "",
     ]
     if run.stop == "untrained":

@@ -162,14 +162,13 @@ def run(arguments: argparse.Namespace) -> None:
     project.student = arguments.student or project.student
     _check_project(project, trains=arguments.epochs != 0)
     print_notes(data_notes(project))
-    assert project.data is not None
-    if arguments.threshold == "auto" and threshold_subset(project.data) == Subset.TRAINING:
+    if arguments.threshold == "auto" and threshold_subset(project.dataset) == Subset.TRAINING:
         print_notes(["There are no validation rows, so the threshold is chosen on the training rows."])
     with applying_threshold(project, arguments.threshold):
         done, extra = _fit_and_simplify(project, arguments, lambda: _fit(project, arguments))
-    results = evaluate_model(project.model(), project.data, project.settings.balance)
+    results = evaluate_model(project.model(), project.dataset, project.settings.balance)
     record_command(project, arguments.words, [arguments.table, arguments.test_table, arguments.network])
-    suspects = missing.find_sentinels(project.data.table.columns)
+    suspects = missing.find_sentinels(project.dataset.table.columns)
     warnings = [missing.describe_sentinels(name, value) for name, value in suspects.items()]
     if arguments.out:
         on_saving = registry.save(project, arguments.out, arguments.format, arguments.render_figure)

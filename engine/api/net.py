@@ -334,8 +334,7 @@ def build(
         project, rows, _as_list(target), ignore=_as_list(ignore), task=checked_task(task), changes=changes
     )
     if test_table is not None:
-        assert project.data is not None
-        setup.set_test_table(project, _read_table_like(test_table, like=dataset_sources(project.data)))
+        setup.set_test_table(project, _read_table_like(test_table, like=dataset_sources(project.dataset)))
     features = setup.derived_inputs(project, _as_list(derive))
     setup.build_network(project, hidden, activation, features=features, changes=changes)
     net = Net(project)

@@ -189,7 +189,7 @@ class ExportModel:
             return False
         data = self.project.data
         if data is not None:
-            return data.is_truth_table
+            return data.is_goal
         return self.model.schedule.has_thresholds and all(
             one.fill in (0, 0.5, 1) for one in self.model.sources.values()
         )

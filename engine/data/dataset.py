@@ -45,8 +45,8 @@ class Dataset:
     inputs: tuple[str, ...] = ()
     """The columns that a fitted network takes."""
     task: TaskType = "classification"
-    is_truth_table: bool = False
-    """Every row trains, and a missing target is a don't-care."""
+    is_goal: bool = False
+    """It is a typed goal, not a table that was read: every row trains, and a gap is a don't-care."""
     held_rows_were_trained: bool = False
     """The weights were trained under another split, so held-out scores may be too good."""
     time: str = ""
@@ -54,6 +54,11 @@ class Dataset:
     """The columns that the rows were split by."""
     earlier_training_rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Hashes of the rows that the weights learned from and the table no longer has."""
+
+    @property
+    def is_truth_table(self) -> bool:
+        """The former name of `is_goal`, which `registry` still reads."""
+        return self.is_goal
 
     @cached_property
     def is_small(self) -> bool:
@@ -77,7 +82,7 @@ class Dataset:
     @property
     def is_complete_truth_table(self) -> bool:
         """Whether it gives one answer for every pattern of its Boolean inputs, so that no new row exists."""
-        return not self.is_truth_table and self._boolean_patterns == 2 ** len(self.inputs)
+        return not self.is_goal and self._boolean_patterns == 2 ** len(self.inputs)
 
     @property
     def needs_every_row(self) -> bool:
@@ -87,11 +92,7 @@ class Dataset:
     @property
     def is_boolean_function(self) -> bool:
         """Whether it is to be learned exactly: a goal, a complete truth table, or a few rows of one."""
-        return (
-            self.is_truth_table
-            or self.is_complete_truth_table
-            or (self.is_small and self._boolean_patterns > 0)
-        )
+        return self.is_goal or self.is_complete_truth_table or (self.is_small and self._boolean_patterns > 0)
 
     @property
     def named_targets(self) -> tuple[str, ...]:
@@ -139,7 +140,7 @@ class Dataset:
 
     def notes(self) -> list[str]:
         """What was done with the targets that a user may not expect."""
-        if self.is_truth_table or not self.targets:
+        if self.is_goal or not self.targets:
             return []
         notes = []
         if unused := len(self.rows(Subset.UNUSED)):
@@ -250,7 +251,7 @@ def check_learnable(dataset: Dataset) -> None:
 def merge_one_hot_targets(dataset: Dataset) -> Dataset:
     """With one target in place of several that have exactly one 1 in each row; otherwise as it is."""
     table, names = dataset.table, dataset.targets
-    if len(names) < 2 or dataset.task != "classification" or dataset.is_truth_table:
+    if len(names) < 2 or dataset.task != "classification" or dataset.is_goal:
         return dataset
     columns = [table.column(name) for name in names]
     choice = decode_one_hot(" / ".join(dataset.targets), columns)

@@ -136,7 +136,7 @@ def unscaled(feature: Feature) -> Feature:
 
 def fit_target(dataset: Dataset, name: str, scaled: bool, centred: bool = True) -> Target:
     column = dataset.table.column(name)
-    if dataset.is_truth_table:
+    if dataset.is_goal:
         return Target(column.name, ("0", "1"))
     target = Target(column.name, stand_ins=dataset.table.sentinels(column.name))
     if dataset.task == "classification":

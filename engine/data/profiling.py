@@ -120,7 +120,7 @@ def find_leaks(dataset: Dataset) -> Mapping[str, str]:
 def _search(dataset: Dataset) -> dict[str, str]:
     rows = dataset.rows(Subset.TRAINING)
     # A table with one input is there to show how that input fixes the target.
-    if dataset.is_truth_table or len(dataset.inputs) < 2 or len(rows) < MIN_LEAK_ROWS:
+    if dataset.is_goal or len(dataset.inputs) < 2 or len(rows) < MIN_LEAK_ROWS:
         return {}
     rows = np.random.default_rng(0).permutation(rows)[:MAX_LEAK_ROWS]
     classifies = dataset.task == "classification"

@@ -40,7 +40,7 @@ def split_dataset(dataset: Dataset, settings: SplitSettings) -> Dataset:
     """Deals the rows out afresh. At random, each class is shared in proportion and keeps a training row."""
     missing = np.array([column.missing for column in dataset.target_columns()])
     parts = np.full(dataset.table.rows, Subset.UNUSED, np.int8)
-    if dataset.is_truth_table:
+    if dataset.is_goal:
         parts[~missing.all(axis=0)] = Subset.TRAINING
         return replace(dataset, parts=parts)
     dataset = _ruled(dataset, settings)

@@ -38,8 +38,7 @@ class Candidate:
 
     @cached_property
     def metric(self) -> Metric:
-        assert self.project.data is not None
-        return default_metric(self.project.data)
+        return default_metric(self.project.dataset)
 
 
 class FoldScore(NamedTuple):
@@ -115,8 +114,7 @@ def cross_validate(
     for candidate in candidates:
         check_candidate(candidate)
     first = candidates[0].project
-    assert first.data is not None
-    data, seed = first.data, first.settings.seed
+    data, seed = first.dataset, first.settings.seed
     held = splits.make_folds(data, folds, seed) if seeds is None else _repeats(data, seeds)
     jobs = [
         partial(fit_and_score, one, rows, number) for one in candidates for number, rows in enumerate(held)
@@ -129,7 +127,7 @@ def cross_validate(
 def why_no_validation(project: Project) -> str:
     """Why no rows can be held back, or nothing. It is quick, since the window asks after every edit."""
     data = project.data
-    if data is None or not data.targets or data.is_truth_table:
+    if data is None or not data.targets or data.is_goal:
         return "This needs a table with a target, so that some rows can be held back."
     return ""
 
@@ -152,10 +150,9 @@ def _repeats(dataset: Dataset, seeds: int) -> list[Ints]:
 def fold_project(candidate: Candidate, held: Ints, number: int) -> Project:
     """An untrained copy that knows nothing of the held rows: not in its scaling, nor in when it stops."""
     given, settings = candidate.project, candidate.project.settings
-    assert given.data is not None
     stops_early = settings.patience and not candidate.exact
     share = settings.validation / (1 - settings.test) if stops_early else 0.0
-    data = splits.fold_dataset(given.data, held, share, settings.seed + 1)
+    data = splits.fold_dataset(given.dataset, held, share, settings.seed + 1)
     project = replace(given, network=given.network.copy(), data=data)
     project.settings = settings.with_changes(seed=(settings.seed + number) % (MAX_SEED + 1))
     _start_afresh(project)
@@ -168,8 +165,7 @@ def fit_and_score(candidate: Candidate, held: Ints, number: int) -> FoldScore:
         fit.solve_least_squares(project)
     else:
         fit.train_project(project, lambda state: report_progress())
-    model, dataset = project.model(), project.data
-    assert dataset is not None
+    model, dataset = project.model(), project.dataset
     scores = (
         candidate.metric.evaluate(model, dataset, rows) for rows in (dataset.rows(Subset.TRAINING), held)
     )

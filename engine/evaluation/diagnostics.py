@@ -81,10 +81,9 @@ def overfitting_epoch(project: Project) -> int | None:
 
 def all_warnings(project: Project, verdict: Verdict) -> list[str]:
     """The verdict's doubts, then what may be wrong with the columns, the network and the run."""
-    assert project.data is not None
     model, warnings = project.model(), [doubt.text for doubt in verdict.warnings]
-    warnings += leaks_in_use(model, project.data).values()
-    warnings += trend_warnings(model, match_columns(model.sources.values(), project.data.table)[0])
+    warnings += leaks_in_use(model, project.dataset).values()
+    warnings += trend_warnings(model, match_columns(model.sources.values(), project.dataset.table)[0])
     warnings += (problem.message for problem in find_problems(project))
     if project.training.stop == StopReason.DIVERGED:
         warnings.append(project.training.describe_stop(project.settings))
@@ -93,8 +92,7 @@ def all_warnings(project: Project, verdict: Verdict) -> list[str]:
 
 def apply_fix(project: Project, doubt: ScoreWarning) -> Project:
     """Makes the doubt's changes, and starts again from the seed's first weights, as a new run would."""
-    data, changes = project.data, dict(doubt.changes)
-    assert data is not None
+    data, changes = project.dataset, dict(doubt.changes)
     if name := changes.pop("ignore", None):
         new_data.replace_table(project, data.table, data.targets, data.task, set(data.inputs) - {name})
     setup.change_settings(project, **changes)
@@ -281,7 +279,7 @@ def _leaves_a_pattern(results: Results) -> bool:
     # Validation rows add evidence, unless their errors are so much larger that overfitting made them.
     if validation and 1 - (validation.metric_value(measure) or 0) <= 2 * error:
         outcome = concatenate_results([outcome, validation])
-    if len(outcome.rows) < MIN_FOR_A_PATTERN or results.dataset.is_truth_table:
+    if len(outcome.rows) < MIN_FOR_A_PATTERN or results.dataset.is_goal:
         return False
     model, sample = outcome.model, outcome.take(profiling.sample_rows(len(outcome.rows)))
     with np.errstate(all="ignore"):

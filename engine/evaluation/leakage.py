@@ -40,7 +40,7 @@ class ScoreWarning(NamedTuple):
 
 def leakage_warnings(results: Results) -> list[ScoreWarning]:
     dataset, model, held = results.dataset, results.model, results.held_out
-    if held is None or dataset.is_truth_table or len(dataset.non_test_rows()) < MIN_ROWS:
+    if held is None or dataset.is_goal or len(dataset.non_test_rows()) < MIN_ROWS:
         return []
     by_twins = list(_by_twins(results, held))
     if dataset.split_kind == "file":

@@ -246,7 +246,7 @@ def evaluate_columns(
     basis = trained_on or replace(dataset, parts=np.where(dataset.parts == Subset.TEST, Subset.TRAINING, -1))
     line = (
         cached_for_dataset(fit_linear_baseline, model, basis, balance)
-        if trained_on and not basis.is_truth_table
+        if trained_on and not basis.is_goal
         else None
     )
     answers = _trivial_answers(model, basis)

@@ -69,8 +69,7 @@ def with_current_run(project: Project, name: str = "", plan: Schedule | None = N
 
 
 def _present_run(project: Project, name: str, plan: Schedule | None) -> Run:
-    network, data, state = project.network, project.data, project.training
-    assert data is not None
+    network, data, state = project.network, project.dataset, project.training
     model, measure = make_model(network, project.encoding, plan), default_metric(data)
     plan, parts = (
         model.schedule,

@@ -57,7 +57,7 @@ def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: 
     cells, _ = match_columns(model.sources.values(), table)
     results = evaluate_columns(model, dataset, cells, trained_on, balanced)
     doubts += (doubt._replace(fix="", changes={}) for doubt in held_out_warnings(results, balanced))
-    if trained_on is not None and not trained_on.is_truth_table:
+    if trained_on is not None and not trained_on.is_goal:
         own, _ = match_columns(model.sources.values(), trained_on.table)
         known = np.concatenate([np.zeros(table.rows, bool), trained_on.parts == Subset.TRAINING])
         both = [np.concatenate([cells[name], own[name]]) for name in cells]

@@ -28,7 +28,7 @@ DEFAULT_PASS_SCORE = 0.9
 
 
 def default_pass_score(project: Project) -> float:
-    return 1.0 if project.data is not None and project.data.is_truth_table else DEFAULT_PASS_SCORE
+    return 1.0 if project.has_goal else DEFAULT_PASS_SCORE
 
 
 def make_exercise(
@@ -59,12 +59,11 @@ def make_exercise(
         formula=source.formula if formulas else "",
         picture=sharing.shared_picture(source, data.inputs),
     )
-    assert project.data is not None
     if keep or wiring:
         _start_from(source, project, keep, wiring)
     else:
         _start_bare(project, exercise.only)
-    project.settings = suggestions.settings_for(project.data, project.network.of_kind("hidden"), settings)
+    project.settings = suggestions.settings_for(project.dataset, project.network.of_kind("hidden"), settings)
     project.exercise = exercise
     return project
 
@@ -119,8 +118,7 @@ def exercise_warnings(source: Project, exercise: Project) -> list[str]:
 
 def _start_bare(project: Project, only: tuple[str, ...]) -> None:
     network = project.network
-    assert project.data is not None
-    if project.data.is_truth_table:
+    if project.dataset.is_goal:
         add_goal_neurons(project)
     else:
         setup.build_network(project, [])
@@ -129,7 +127,7 @@ def _start_bare(project: Project, only: tuple[str, ...]) -> None:
         for neuron_id in network.outputs:
             network.update(neuron_id, x=left + 3 * COLUMN_GAP)
     allowed = ["step" if name in GATES else name for name in only]
-    if not (project.data.is_truth_table or THRESHOLD_ACTIVATIONS.intersection(allowed)):
+    if not (project.dataset.is_goal or THRESHOLD_ACTIVATIONS.intersection(allowed)):
         allowed += OUTPUT_ACTIVATIONS
     for neuron_id in network.outputs:
         if only and network.neuron(neuron_id).activation not in allowed:

@@ -137,7 +137,7 @@ def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist
     try:
         if model is None:
             raise InputError(answer.error)
-        score, finding, row = (_on_goal if data.is_truth_table else _on_table)(model, data)
+        score, finding, row = (_on_goal if data.is_goal else _on_table)(model, data)
         items = [ChecklistItem(rule, score >= exercise.at_least - 1e-12, finding, row=row)]
     except InputError as error:
         score, items = 0.0, [ChecklistItem(rule, False, str(error)[:1].lower() + str(error)[1:])]
@@ -159,7 +159,7 @@ def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist
         edge = " to ".join(f"“{answer.names[i]}”" for i in ends)
         finding = f"{len(skips):,} found, such as {edge}." if skips else ""
         items.append(ChecklistItem("No skip connections", not skips, finding, ends))
-    if model and (data.is_truth_table or not exercise.derived_inputs):
+    if model and (data.is_goal or not exercise.derived_inputs):
         inputs = zip(model.schedule.neuron_ids, model.features, strict=False)
         if odd := [i for i, feature in inputs if _is_derived(feature, model)]:
             finding = f"remove {quoted((answer.names[i] for i in odd), 3)}."
@@ -279,7 +279,7 @@ def _skip_connections(plan: Schedule) -> list[Link]:
 
 def _odd_neurons(only: tuple[str, ...], model: Model, data: Dataset) -> list[int]:
     plan, gates = model.schedule, GATES.keys() & set(only)
-    reads_out = not (data.is_truth_table or gates or THRESHOLD_ACTIVATIONS.intersection(only))
+    reads_out = not (data.is_goal or gates or THRESHOLD_ACTIVATIONS.intersection(only))
     outputs = set(plan.outputs.tolist())
     suspects = [
         slot
@@ -317,7 +317,7 @@ def _input_levels(model: Model, data: Dataset) -> Floats:
     """What each input neuron carries for false and for true; NaN if it carries other values too."""
     inputs = model.schedule.input_count
     try:
-        if data.is_truth_table:
+        if data.is_goal:
             return neuron_signals(model, np.repeat([[0], [1]], len(model.sources), axis=1)).outputs[
                 :, :inputs
             ]

@@ -71,7 +71,7 @@ def page_html(project: Project, figure: str, maps: str = "") -> str:
     today = datetime.date.today()
     data = project.data
     task = [project.description, f"Goal: {project.formula}" if project.formula else ""]
-    if data is not None and data.targets and not data.is_truth_table:
+    if data is not None and data.targets and not data.is_goal:
         task.append(
             f"Predict {', '.join(data.targets)} from {data.table.name}, {format_count(data.table.rows, 'row')}."
         )
@@ -117,7 +117,7 @@ def _verdict(project: Project, checked: GoalCheck | None) -> str:
         return _paragraphs([checked.describe()])
     if data is None or not data.targets:
         return _paragraphs(["No goal was set to check it against."])
-    if data.is_truth_table or binding.unbound_inputs(project) or binding.unbound_outputs(project):
+    if data.is_goal or binding.unbound_inputs(project) or binding.unbound_outputs(project):
         return _paragraphs(["It cannot be scored: its inputs and outputs do not match the columns."])
     scores = {
         part: score_rows(project.model(), data, data.rows(part)) for part in Subset if part != Subset.UNUSED

@@ -48,13 +48,13 @@ def load_exercise(path: Path) -> Project:
 
 
 def check_submission(exercise: Project, submission: Project) -> Checklist:
-    assert exercise.exercise is not None and exercise.data is not None
-    answer = dataclasses.replace(submission, data=exercise.data, weights_matter=True)
-    if not exercise.data.is_truth_table:
+    assert exercise.exercise is not None
+    answer = dataclasses.replace(submission, data=exercise.dataset, weights_matter=True)
+    if not exercise.dataset.is_goal:
         binding.bind_by_label(answer)
-        if len(answer.network.outputs) == len(exercise.data.targets) == 1:
+        if len(answer.network.outputs) == len(exercise.dataset.targets) == 1:
             binding.bind_outputs(answer, binding.propose_bindings(answer)[1])
-    return check_answer(exercise.exercise, exercise.data, Answer.from_project(answer))
+    return check_answer(exercise.exercise, exercise.dataset, Answer.from_project(answer))
 
 
 def mark(exercise: Path, paths: Sequence[Path]) -> Iterator[Mark]:
@@ -86,8 +86,9 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _mark_files(exercise: Project, files: Iterable[tuple[str, Path]]) -> Iterator[Mark]:
-    assert exercise.data is not None
-    most = MAX_MEGABYTES * MEGABYTE + 2 * sum(column.values.nbytes for column in exercise.data.table.columns)
+    most = MAX_MEGABYTES * MEGABYTE + 2 * sum(
+        column.values.nbytes for column in exercise.dataset.table.columns
+    )
     for title, path in files:
         name = ""
         try:

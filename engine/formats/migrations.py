@@ -20,7 +20,9 @@ def _from_version_1(fields: Fields) -> Fields:
 
 
 def _from_version_2(fields: Fields) -> Fields:
-    """Version 3 only adds fields, whose defaults are what version 2 meant."""
+    """Renames the dataset's `is_truth_table`. The fields that version 3 adds default to what 2 meant."""
+    if (data := fields.get("data")) is not None:
+        data["is_goal"] = data.pop("is_truth_table", False)
     return fields
 
 

@@ -166,7 +166,7 @@ def check_project(project: Project) -> None:
     _check_training(project.training, network.edge_count + len(network) - len(network.inputs))
     require(0 <= project.draws <= MAX_COUNTER, "The count of draws is out of range.")
     require(0 <= project.digits <= MAX_DIGITS, "The number of digits is out of range.")
-    has_task = project.data is not None and project.data.targets
+    has_task = project.has_targets
     require(project.exercise is None or has_task, "Its exercise has no goal or table.")
     if project.data is not None:
         _check_data(project.data)

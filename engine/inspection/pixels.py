@@ -73,7 +73,7 @@ class PixelGrid:
 
 def find_pixel_grid(data: Dataset | None, chosen: Sequence[str] | None = None) -> PixelGrid | None:
     """`chosen` is `Project.picture`. It gives way only if the table lacks those columns."""
-    if data is None or data.is_truth_table or (chosen is not None and not chosen):
+    if data is None or data.is_goal or (chosen is not None and not chosen):
         return None
     seen = np.flatnonzero(data.parts != Subset.TEST)
     rows = seen[:: max(1, len(seen) // MAX_ROWS)]

@@ -26,10 +26,9 @@ class UpdateTrace:
     """Numbers are in the table's own units. Epochs and rows count from 1."""
 
     def __init__(self, project: Project, plan: Schedule) -> None:
-        assert project.data is not None
         network, scaling = project.network, current_scaling(project)
         neurons = plan.neuron_ids[plan.input_count :]
-        self._rows, self._shown = project.data.rows(Subset.TRAINING), table_units_converter(project, plan)
+        self._rows, self._shown = project.dataset.rows(Subset.TRAINING), table_units_converter(project, plan)
         self._outputs = [(network.name(i), *scaling.get(i, UNSCALED)) for i in network.outputs]
         biased = [i for i in neurons if network.neuron(i).has_bias or scaling]
         self._places = [*range(len(plan.links)), *map(plan.bias_index, biased)]

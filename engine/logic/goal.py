@@ -28,7 +28,7 @@ def project_goal(project: Project) -> TruthTable | None:
 def has_boolean_inputs(project: Project) -> bool:
     """Whether 0 and 1 are what the inputs are meant to carry."""
     if project.data is not None:
-        return project.data.is_truth_table or _has_bit_inputs(project.data)
+        return project.data.is_goal or _has_bit_inputs(project.data)
     return not any(i in project.network and one.is_scaled for i, one in project.encoding.inputs.items())
 
 
@@ -42,7 +42,7 @@ def _has_bit_inputs(data: Dataset) -> bool:
 
 
 def dataset_goal(data: Dataset | None) -> TruthTable | None:
-    return _goal(data) if data is not None and data.is_truth_table and data.targets else None
+    return _goal(data) if data is not None and data.is_goal and data.targets else None
 
 
 @functools.lru_cache(maxsize=2)
@@ -61,8 +61,8 @@ def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = 
         for title, bits in zip((*goal.inputs, *goal.outputs), cells, strict=True)
     ]
     unsplit = np.full(len(goal.values), Subset.UNUSED, np.int8)
-    data = Dataset(Table(name, tuple(columns)), unsplit, goal.outputs, goal.inputs, is_truth_table=True)
-    if project.data is not None and not project.data.is_truth_table and project.data.table.name != name:
+    data = Dataset(Table(name, tuple(columns)), unsplit, goal.outputs, goal.inputs, is_goal=True)
+    if project.data is not None and not project.data.is_goal and project.data.table.name != name:
         setup.start_new_project(project)
     setup.set_dataset(project, split_dataset(data, project.settings))
     project.formula, network = formula, project.network

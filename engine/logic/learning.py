@@ -35,8 +35,7 @@ def use_perceptron(project: Project) -> None:
 
 
 def widen_hidden_layer(project: Project) -> None:
-    assert project.data is not None
-    usual = suggestions.suggest_layers(project.data, len(project.data.inputs))[0]
+    usual = suggestions.suggest_layers(project.dataset, len(project.dataset.inputs))[0]
     setup.build_network(project, [min(MAX_WIDTH, max(usual, 2 * len(project.network.of_kind("hidden"))))])
 
 
@@ -45,7 +44,7 @@ def learning_status(project: Project, model: Model, state: TrainingState) -> Lea
     data, is_perceptron = project.data, project.settings.optimizer == "perceptron"
     if (
         data is None
-        or not data.is_truth_table
+        or not data.is_goal
         or data.table.rows > MAX_ROWS_JUDGED
         or state.stop == StopReason.DIVERGED
     ):

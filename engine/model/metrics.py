@@ -169,7 +169,7 @@ CLASS_METRICS = (BALANCED_ACCURACY, AUC, LOG_LOSS)
 
 def rare_class(dataset: Dataset) -> str | None:
     """The least common class of a lone target, if accuracy would hardly notice it being missed."""
-    if dataset.task != "classification" or dataset.is_truth_table or len(dataset.targets) != 1:
+    if dataset.task != "classification" or dataset.is_goal or len(dataset.targets) != 1:
         return None
     [column] = dataset.target_columns()
     codes, counts = np.unique(column.values[dataset.non_test_rows()], return_counts=True)

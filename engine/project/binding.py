@@ -35,7 +35,7 @@ def available_outputs(dataset: Dataset, *, share: bool = True) -> list[Output]:
 def output_label(dataset: Dataset, output: Output) -> str:
     """`target=class`. The bare name stands for a number, or for a truth table's true value."""
     bare = output.class_name is None or (
-        dataset.is_truth_table
+        dataset.is_goal
         and output.class_name == preprocessing.fit_target(dataset, output.target, scaled=False).classes[-1]
     )
     return output.target if bare else f"{output.target}={output.class_name}"
@@ -62,7 +62,7 @@ def implied_task(project: Project, table: Table, targets: Sequence[str]) -> Task
 
 def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
     """Binds input neurons. Typed or trained weights go on working on the table's own values."""
-    dataset, encoding = _data(project), project.encoding
+    dataset, encoding = project.dataset, project.encoding
     sources, inputs = dict(encoding.sources), dict(encoding.inputs)
     # A trained network's scaled inputs are joined by scaled ones.
     scaled = _scales(project) or any(other.is_scaled for other in encoding.inputs.values())
@@ -86,7 +86,7 @@ def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
 
 
 def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
-    dataset, encoding = _data(project), project.encoding
+    dataset, encoding = project.dataset, project.encoding
     targets = dict(encoding.targets)
     for neuron_id, output in outputs.items():
         if output.target not in targets:
@@ -122,7 +122,7 @@ def uses_signed_labels(target: Target, activations: set[str]) -> bool:
 
 def bind_by_label(project: Project) -> None:
     """Keeps each binding that the data can serve, and binds other neurons by their labels."""
-    dataset, network, encoding = _data(project), project.network, project.encoding
+    dataset, network, encoding = project.dataset, project.network, project.encoding
     sources = {name: source for name, source in encoding.sources.items() if _serves(dataset, source)}
     targets = {name: target for name, target in encoding.targets.items() if _predicts(dataset, target)}
     inputs = {
@@ -148,7 +148,7 @@ def bind_by_label(project: Project) -> None:
 
 def sync_reading_rules(project: Project) -> None:
     """The model reads new rows by the rules that its table is now read by."""
-    dataset, encoding = _data(project), project.encoding
+    dataset, encoding = project.dataset, project.encoding
     sources, targets = dict(encoding.sources), dict(encoding.targets)
     for name, source in encoding.sources.items():
         if _serves(dataset, source):
@@ -162,7 +162,7 @@ def sync_reading_rules(project: Project) -> None:
 
 def propose_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Output]]:
     """For each unbound neuron, the next column or class that has no neuron yet."""
-    dataset, network, encoding = _data(project), project.network, project.encoding
+    dataset, network, encoding = project.dataset, project.network, project.encoding
     taken_terms = {encoding.inputs[i].terms for i in network.inputs if i in encoding.inputs}
     free_features = [feature for feature in available_features(dataset) if feature.terms not in taken_terms]
     features = dict(zip(unbound_inputs(project), free_features, strict=False))
@@ -170,7 +170,7 @@ def propose_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Ou
     choices = available_outputs(dataset, share=False)
     # Two classes get an output each only if there are enough to go round. A bit does only under a softmax.
     is_softmax = all(ACTIVATIONS[network.neuron(i).activation].is_joint for i in network.outputs)
-    takes_pairs = not dataset.is_truth_table or (is_softmax and len(dataset.targets) == 1)
+    takes_pairs = not dataset.is_goal or (is_softmax and len(dataset.targets) == 1)
     if len(network.outputs) < len(choices) or not takes_pairs:
         choices = available_outputs(dataset)
     return features, dict(zip(unbound_outputs(project), (c for c in choices if c not in taken), strict=False))
@@ -178,7 +178,7 @@ def propose_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Ou
 
 def bind_in_order(project: Project) -> None:
     """Applies `propose_bindings`, and names the neurons after them."""
-    dataset, network = _data(project), project.network
+    dataset, network = project.dataset, project.network
     features, outputs = propose_bindings(project)
     bind_inputs(project, features)
     bind_outputs(project, outputs)
@@ -193,9 +193,9 @@ def refit_encoding(project: Project, *, keep_scaled: bool = False) -> None:
 
     With `keep_scaled`, it only adds scaling to what has none.
     """
-    dataset, encoding = _data(project), project.encoding
+    dataset, encoding = project.dataset, project.encoding
     scaled, centred = (
-        project.settings.scale == "standard" and not dataset.is_truth_table,
+        project.settings.scale == "standard" and not dataset.is_goal,
         _may_centre(project),
     )
     sources, inputs, targets = dict(encoding.sources), dict(encoding.inputs), dict(encoding.targets)
@@ -233,13 +233,13 @@ def unbound_outputs(project: Project) -> list[int]:
 def used_columns(project: Project) -> set[str]:
     """The columns of the project's table that feed an input neuron."""
     features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
-    found = (_data(project).table.find(term.column) for feature in features for term in feature.terms)
+    found = (project.dataset.table.find(term.column) for feature in features for term in feature.terms)
     return {column.name for column in found if column}
 
 
 def inputs_reading(project: Project, names: Collection[str]) -> list[int]:
     """The input neurons that read any of these columns."""
-    table, inputs = _data(project).table, project.encoding.inputs
+    table, inputs = project.dataset.table, project.encoding.inputs
     columns = {table.column(name) for name in names}
     bound = (i for i in project.network.inputs if i in inputs)
     return [i for i in bound if any(table.find(term.column) in columns for term in inputs[i].terms)]
@@ -262,17 +262,8 @@ def uses_biases(network: Network) -> bool:
     return any(flags) or not flags
 
 
-def _data(project: Project) -> Dataset:
-    assert project.data is not None
-    return project.data
-
-
 def _scales(project: Project) -> bool:
-    return (
-        project.settings.scale == "standard"
-        and not project.weights_matter
-        and not _data(project).is_truth_table
-    )
+    return project.settings.scale == "standard" and not project.weights_matter and not project.dataset.is_goal
 
 
 def _is_linear(project: Project, target: str) -> bool:

@@ -73,8 +73,7 @@ def _is_another_table(old: Dataset, table: Table) -> bool:
 
 
 def network_fits_data(project: Project) -> bool:
-    assert project.data is not None
-    reads_all = binding.used_columns(project) == set(project.data.inputs)
+    reads_all = binding.used_columns(project) == set(project.dataset.inputs)
     return reads_all and next(data_problems(project), None) is None
 
 
@@ -118,8 +117,7 @@ def _follow_columns(project: Project, old: Dataset, new: Dataset) -> str:
 
 def _move_into_place(project: Project, newcomers: int) -> None:
     """Where the inputs followed the table's order, the last few take their place in it."""
-    assert project.data is not None
-    network, table, ids = project.network, project.data.table, project.network.inputs
+    network, table, ids = project.network, project.dataset.table, project.network.inputs
     features = project.encoding.inputs
     columns = (table.find(features[i].terms[0].column) if i in features else None for i in ids)
     ranks = [table.columns.index(column) if column else len(table.columns) for column in columns]
@@ -130,12 +128,11 @@ def _move_into_place(project: Project, newcomers: int) -> None:
 
 
 def _bind(project: Project) -> str:
-    assert project.data is not None
     is_new_target = binding.unbound_outputs(project) == project.network.outputs
     if is_new_target and not project.weights_matter:
         _suit_outputs(project)
     binding.bind_in_order(project)
-    read, inputs = len(binding.used_columns(project)), len(project.data.inputs)
+    read, inputs = len(binding.used_columns(project)), len(project.dataset.inputs)
     kept = "your network and its old weights" if is_new_target and project.weights_matter else "your network"
     return f"Kept {kept}" + (f", which reads {read} of {inputs} columns." if read < inputs else ".")
 

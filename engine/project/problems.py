@@ -106,8 +106,7 @@ def data_problems(project: Project) -> Iterator[Problem]:
 
 
 def _why_unbound(project: Project, unbound: Sequence[int]) -> str:
-    assert project.data is not None
-    dataset, network = project.data, project.network
+    dataset, network = project.dataset, project.network
     for neuron_id in unbound:
         if column := dataset.table.find(network.name(neuron_id)):
             is_target, name = column.name in dataset.targets, quoted([column.name])
@@ -129,8 +128,9 @@ def is_circuit(network: Network) -> bool:
 
 def describe_circuit_score(project: Project) -> tuple[str, bool]:
     """How a hand-built network does on the whole table, and whether it gets every row right."""
-    assert project.data is not None
-    found = score_rows(project.model(), project.data, np.flatnonzero(project.data.parts != Subset.UNUSED))
+    found = score_rows(
+        project.model(), project.dataset, np.flatnonzero(project.dataset.parts != Subset.UNUSED)
+    )
     assert found is not None
     if found.correct is None:
         return f"Your network scores {found} on this table.", False
@@ -180,7 +180,6 @@ def _set(**changes: str) -> Callable[[Project], None]:
 
 
 def _loss_problems(project: Project) -> Iterator[Problem]:
-    assert project.data is not None
     network, name = project.network, loss_name(project)
     outputs, activations = tuple(network.outputs), _output_activations(project)
 
@@ -191,7 +190,7 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
 
     automatic = Fix("Choose the loss for me", _set(loss="auto"))
     softmax = [i for i in outputs if network.neuron(i).activation == "softmax"]
-    regresses = project.data.task == "regression"
+    regresses = project.dataset.task == "regression"
     if project.settings.optimizer == "perceptron":
         use_adam = Fix("Use Adam", _set(optimizer="adam"))
         if regresses:
@@ -218,13 +217,12 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
 
 
 def _targets_out_of_reach(project: Project) -> Iterator[Problem]:
-    assert project.data is not None
     network, encoding = project.network, project.encoding
     for i in network.outputs:
         if (activation := ACTIVATIONS[network.neuron(i).activation]).is_bounded:
             target = encoding.targets[encoding.outputs[i].target]
             low, high = (bound * target.scale + target.center for bound in activation.bounds)
-            values = project.data.table.column(target.name).values[project.data.rows(Subset.TRAINING)]
+            values = project.dataset.table.column(target.name).values[project.dataset.rows(Subset.TRAINING)]
             least, most = values.min(), values.max()
             if least < low or most > high:
                 message = (

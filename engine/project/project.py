@@ -77,7 +77,7 @@ def check_exercise_edit(before: Mapping[str, Any], after: Mapping[str, Any]) -> 
     if before.get("exercise") is None:
         return
     if _question(before) != _question(after):
-        what = "goal" if before["data"] is not None and before["data"].is_truth_table else "table"
+        what = "goal" if before["data"] is not None and before["data"].is_goal else "table"
         raise InputError(f"The exercise sets the {what}, so it cannot be changed.")
     if any(before[name] != after[name] for name in ("exercise", "description")):
         raise InputError("The exercise sets the task and its rules, so they cannot be changed.")
@@ -145,5 +145,27 @@ class Project:
     student: str = ""
     """Who hands it in."""
 
+    @property
+    def dataset(self) -> Dataset:
+        """`data`, for code that only runs when there is some."""
+        assert self.data is not None
+        return self.data
+
+    @property
+    def has_targets(self) -> bool:
+        """Whether there is something to learn: a goal, or a table with a target."""
+        return self.data is not None and bool(self.data.targets)
+
+    @property
+    def has_goal(self) -> bool:
+        """Whether the data is a typed goal, such as `a xor b`."""
+        return self.data is not None and self.data.is_goal
+
+    @property
+    def has_table_with_targets(self) -> bool:
+        """Whether the data is a table, not a goal, and its target has been picked."""
+        return self.has_targets and not self.has_goal
+
     def model(self) -> Model:
+        """Returns the network with its encoding, ready to predict."""
         return make_model(self.network, self.encoding)

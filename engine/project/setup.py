@@ -128,7 +128,7 @@ def prepare_dataset(
 def _suggest_shares(project: Project, dataset: Dataset) -> None:
     """A truth table or a small table trains on every row, unless the user asked for a split."""
     settings, old, free = project.settings, project.data, {"validation", "test"} - project.chosen
-    if dataset.is_truth_table or dataset.table.name == TYPED_TABLE_NAME:
+    if dataset.is_goal or dataset.table.name == TYPED_TABLE_NAME:
         return
     if dataset.needs_every_row and not (settings.time or settings.group):
         project.settings = settings.with_changes(**dict.fromkeys(free, 0.0))
@@ -177,7 +177,7 @@ def _was_fitted_to_other_rows(encoding: Encoding, dataset: Dataset) -> bool:
 def set_dataset(project: Project, dataset: Dataset) -> None:
     """Makes this the project's data. The network stays, and binds to it by label."""
     project.data, project.training = dataset, TrainingState()
-    if not dataset.is_truth_table:
+    if not dataset.is_goal:
         project.formula = ""
     if not dataset.targets:
         return
@@ -199,11 +199,10 @@ def _kept_settings(project: Project) -> dict[str, Any]:
 
 def derived_inputs(project: Project, texts: Iterable[str], degree: int | None = None) -> list[Feature]:
     """The inputs of the columns in use, and those that these texts stand for. A lag joins the table."""
-    assert project.data is not None
-    features = binding.available_features(project.data)
+    features = binding.available_features(project.dataset)
     if degree is not None:
-        features = derived.polynomial_features(project.data, features, degree)
-    project.data, more = derived.parse_features(project.data, texts)
+        features = derived.polynomial_features(project.dataset, features, degree)
+    project.data, more = derived.parse_features(project.dataset, texts)
     return list(dict.fromkeys([*features, *more]))
 
 
@@ -218,8 +217,7 @@ def build_network(
     changes: dict[str, Any] | None = None,
 ) -> None:
     """Replaces the network, and the settings that the user has not chosen, with ones that suit the data."""
-    dataset = project.data
-    assert dataset is not None
+    dataset = project.dataset
     check_learnable(dataset)
     features = binding.available_features(dataset) if features is None else features
     if not features:
@@ -334,8 +332,7 @@ def apply_textbook_settings(project: Project) -> None:
 
 def set_test_table(project: Project, table: Table | None) -> None:
     """Takes the test rows from a separate table, or with None from the project's own again."""
-    assert project.data is not None
-    dataset = splits.with_test_table(project.data, table)
+    dataset = splits.with_test_table(project.dataset, table)
     set_dataset(project, _split(project, dataset, is_new_rule=table is None))
 
 
@@ -357,10 +354,9 @@ def is_replaceable(project: Project) -> bool:
 
 def apply_suggested_settings(project: Project) -> None:
     """Gives up the chosen settings for those that suit the data. The rows keep their parts."""
-    assert project.data is not None
     project.chosen &= NETWORK_CHOICES
     given = project.settings.with_changes(scale="standard")
-    suggested = suggestions.settings_for(project.data, project.network.of_kind("hidden"), given)
+    suggested = suggestions.settings_for(project.dataset, project.network.of_kind("hidden"), given)
     change_settings(project, **asdict(suggested.with_changes(**_kept_settings(project))))
     project.chosen &= NETWORK_CHOICES
 
@@ -411,7 +407,7 @@ def refit_if_untrained(project: Project) -> None:
     """Fits the scaling to the table and the outputs as they are now, unless the weights rest on it."""
     if not project.weights_matter:
         project.chosen -= {"weights"}
-        if project.data is not None and project.data.targets:
+        if project.has_targets:
             binding.refit_encoding(project)
 
 
@@ -437,7 +433,7 @@ def autoencoder_columns(dataset: Dataset) -> list[Column]:
 
 def why_no_autoencoder(dataset: Dataset | None) -> str:
     """Why this data cannot have an autoencoder; empty if it can."""
-    if dataset is None or dataset.is_truth_table or len(autoencoder_columns(dataset)) < 2:
+    if dataset is None or dataset.is_goal or len(autoencoder_columns(dataset)) < 2:
         return "An autoencoder needs a table with two or more columns of numbers as inputs."
     return ""
 
@@ -446,8 +442,7 @@ def make_autoencoder(project: Project) -> None:
     """Adds the copies to the table, and replaces the network with a linear one that has a narrow middle."""
     if reason := why_no_autoencoder(project.data):
         raise InputError(reason)
-    assert project.data is not None
-    originals, table = autoencoder_columns(project.data), project.data.table
+    originals, table = autoencoder_columns(project.dataset), project.dataset.table
     table = replace(
         table, columns=tuple(column for column in table.columns if column.left_out != AUTOENCODER_COPY)
     )

@@ -17,7 +17,7 @@ from neuroloom.engine.project.project import Project
 def without_data(project: Project) -> Project:
     """A copy that predicts and trains on, but has no rows. A truth table is a goal, and stays."""
     data, settings = project.data, project.settings
-    goal = shared_dataset(project) if data is not None and data.is_truth_table else None
+    goal = shared_dataset(project) if data is not None and data.is_goal else None
     encoding = shared_encoding(project, also=(settings.time, settings.group))
     return Project(
         network=project.network,
@@ -42,8 +42,7 @@ def without_data(project: Project) -> Project:
 
 def shared_dataset(project: Project) -> Dataset:
     """The columns in use, without the rows of a test table or the reader's notes, which quote the file."""
-    data = project.data
-    assert data is not None
+    data = project.dataset
     features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
     used = {*data.inputs, *data.targets, *(term.column for feature in features for term in feature.terms)}
     # A lag may have looked back to a test row.
@@ -66,7 +65,7 @@ def shared_dataset(project: Project) -> Dataset:
         targets=data.targets,
         inputs=data.inputs,
         task=data.task,
-        is_truth_table=data.is_truth_table,
+        is_goal=data.is_goal,
     )
 
 

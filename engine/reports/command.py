@@ -30,11 +30,10 @@ def record_command(project: Project, words: Sequence[str], paths: Sequence[Path 
 
 def repeat_command(project: Project) -> RepeatCommand:
     """The recorded command if it made the present model, or else one that writes the report again."""
-    assert project.data is not None
     if project.command[:1] == (_digest(project),):
         # A saved project may have been recorded with an output's path.
         words = ["neuroloom", "train", *_without_outputs(project.command[1:])]
-        remark = f"This command made the model. Run it in the folder of {project.data.table.name}."
+        remark = f"This command made the model. Run it in the folder of {project.dataset.table.name}."
         return RepeatCommand(remark, shlex.join(words))
     return RepeatCommand(
         "No single command made this model. With the project saved as model.nloom, "
@@ -56,9 +55,10 @@ def _without_outputs(words: Sequence[str]) -> Iterator[str]:
 
 
 def _digest(project: Project) -> str:
-    assert project.data is not None
     model = project.model()
     described = msgspec.json.encode(
-        [project.settings, project.data.table.name, [h.target for h in model.heads]]
+        [project.settings, project.dataset.table.name, [h.target for h in model.heads]]
     )
-    return hashlib.sha256(described + model.parameters.tobytes() + project.data.parts.tobytes()).hexdigest()
+    return hashlib.sha256(
+        described + model.parameters.tobytes() + project.dataset.parts.tobytes()
+    ).hexdigest()

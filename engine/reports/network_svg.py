@@ -190,7 +190,7 @@ def _glyph(activation: str) -> str:
 
 def _rims(project: Project) -> dict[int, int]:
     """The position of the class that each output stands for."""
-    if project.data is not None and project.data.is_truth_table:
+    if project.has_goal:
         return {}
     encoding = complete_encoding(project.network, project.encoding)
     return {

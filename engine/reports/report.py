@@ -76,13 +76,12 @@ class ReportSection(NamedTuple):
 
 
 def report_title(project: Project) -> str:
-    assert project.data is not None
-    return f"Can {quoted(project.data.named_targets)} be predicted?"
+    return f"Can {quoted(project.dataset.named_targets)} be predicted?"
 
 
 def report_sections(project: Project) -> list[ReportSection]:
     data = training_dataset(project) if project.data is not None else None
-    if data is None or data.is_truth_table:
+    if data is None or data.is_goal:
         raise InputError("A report needs a model together with the table that it was trained on.")
     if not (project.weights_matter or project.training.has_started):
         raise InputError("A report needs a trained model, and these weights are still random.")

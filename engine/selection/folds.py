@@ -105,8 +105,8 @@ def subsample(dataset: Dataset, inputs: int, seed: int) -> Dataset:
 def make_fold_data(project: Project) -> FoldData:
     """For a project that is ready to train."""
     model, loss, settings = fit.training_model(project), project_loss(project), project.settings
-    assert project.data is not None and loss is not None
-    dataset = subsample(project.data, len(model.features), settings.seed)
+    assert loss is not None
+    dataset = subsample(project.dataset, len(model.features), settings.seed)
     rows, folds = dataset.non_test_rows(), list[Fold]()
     # From the last, which by time is the one most like the future.
     for held in reversed(_held_rows(dataset, settings.seed)):
@@ -119,7 +119,7 @@ def make_fold_data(project: Project) -> FoldData:
         raise InputError(f"{dataset.table.name} holds values that are too large to work with.")
     actual = true_values(model, dataset, rows[np.concatenate([fold.held for fold in folds])])
     is_training = dataset.parts[rows] == Subset.TRAINING
-    measure = default_metric(project.data)
+    measure = default_metric(project.dataset)
     return FoldData(model, LOSSES.index(loss), measure, settings.seed, encoded, is_training, folds, actual)
 
 

@@ -105,15 +105,13 @@ def iter_search(project: Project, *, executor: Executor | None = None) -> Iterat
 
 def _uses_validation_rows(project: Project) -> bool:
     """Folds do their job, so they are learned from too, unless the user asked for them."""
-    assert project.data is not None
-    is_wanted = "validation" in project.chosen or len(project.data.non_test_rows()) >= PLENTY_OF_ROWS
+    is_wanted = "validation" in project.chosen or len(project.dataset.non_test_rows()) >= PLENTY_OF_ROWS
     return not is_wanted and bool(project.settings.validation)
 
 
 def apply_found(project: Project, found: FoundNetwork) -> None:
     """Validation rows that were learned from become training rows, so that no score flatters."""
-    data, given = project.data, project.settings
-    assert data is not None
+    data, given = project.dataset, project.settings
     if found.took_validation_rows:
         data = replace(
             data, parts=np.where(data.parts == Subset.VALIDATION, np.int8(Subset.TRAINING), data.parts)
@@ -152,8 +150,7 @@ def describe_scores(standing: Leaderboard) -> str:
 
 def _bare(project: Project) -> Project:
     """Every column in use and the derived inputs, with no hidden layer, on the rows that may be learned."""
-    data, given = project.data, project.settings
-    assert data is not None
+    data, given = project.dataset, project.settings
     features = binding.available_features(data)
     usual = {feature.terms for feature in features}
     for feature in bound_features(project).values():
@@ -180,9 +177,8 @@ class _Candidate(NamedTuple):
 class _NetworkSearch:
     def __init__(self, project: Project, workers: ParallelMap) -> None:
         bare, self.takes_validation_rows = _bare(project), _uses_validation_rows(project)
-        assert bare.data is not None
         self.bare, self.workers, self.practice = bare, workers, make_fold_data(bare)
-        self.l2 = suggestions.estimate_l2(self.practice.model, bare.data)
+        self.l2 = suggestions.estimate_l2(self.practice.model, bare.dataset)
         self.candidates: list[_Candidate] = []
         self.best: tuple[float, FoundNetwork] | None = None
 

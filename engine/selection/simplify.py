@@ -88,8 +88,7 @@ def pruning_path(project: Project, *, executor: Executor | None = None) -> Itera
     ):
         raise InputError(reason)
     practice, sizes = make_fold_data(project), _sizes(project.network.edge_count)
-    assert project.data is not None
-    l2, own = suggestions.suggest_l2(practice.model, project.data), project.network.copy()
+    l2, own = suggestions.suggest_l2(practice.model, project.dataset), project.network.copy()
     rows = [np.flatnonzero(practice.is_training), *(fold.training for fold in practice.folds)]
     with parallel_map(executor) as workers:
         beginnings = [

@@ -48,8 +48,8 @@ def make_job(project: Project, schedule: Schedule | None = None) -> TrainingJob:
     for problem in find_problems(project):
         if problem.is_blocking:
             raise InputError(problem.message, problem.neurons)
-    dataset, loss = project.data, project_loss(project)
-    assert dataset is not None and loss is not None
+    dataset, loss = project.dataset, project_loss(project)
+    assert loss is not None
     return JobCache().get_job(training_model(project, schedule), dataset, loss, project.settings)
 
 

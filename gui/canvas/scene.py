@@ -208,7 +208,7 @@ class Scene:
 
         live, data = (self.plan, self.display_parameters(parameters)), self.project.data
         if slot not in self._captions:
-            boolean = data is None or data.is_truth_table
+            boolean = data is None or data.is_goal
             self._captions[slot] = describe_neuron(
                 self.project.network, self.plan.neuron_ids[slot], boolean_inputs=boolean, live=live
             )
@@ -217,7 +217,7 @@ class Scene:
     def _class_numbers(self) -> dict[int, int]:
         """For the outputs that stand for a class of a table, its place among the classes."""
         encoding, data = self.project.encoding, self.project.data
-        if data is not None and data.is_truth_table:
+        if data is not None and data.is_goal:
             return {}
         return {
             self.plan.slot_of[i]: encoding.targets[output.target].classes.index(output.class_name)

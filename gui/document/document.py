@@ -136,7 +136,7 @@ class DerivedState:
         """Inputs are switches: there is no table whose units they would carry."""
         data, inputs = self.project.data, self.project.encoding.inputs
         if data is not None:
-            return data.is_truth_table
+            return data.is_goal
         return not any(i in self.project.network and feature.is_scaled for i, feature in inputs.items())
 
     def _invalidate(self, change: Change) -> None:

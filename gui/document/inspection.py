@@ -80,8 +80,8 @@ class InspectionState(QObject):
         return value
 
     def _fitted(self) -> tuple[Model, Dataset]:
-        model, data = self._document.bound_model, self._document.project.data
-        assert model is not None and data is not None
+        model, data = self._document.bound_model, self._document.project.dataset
+        assert model is not None
         return model, data
 
     def set_activation_maps_visible(self, shown: bool) -> None:

@@ -108,6 +108,6 @@ def _ending(past: Timeline) -> Recording:
 def job_factory(document: Document, jobs: JobCache) -> Callable[[], TrainingJob]:
     """Makes the document's present job when called, on any thread. The project must be able to train."""
     project, loss = document.project, project_loss(document.project)
-    assert project.data is not None and loss is not None
+    assert loss is not None
     model = document.training_model
-    return partial(jobs.get_job, model, project.data, loss, project.settings)
+    return partial(jobs.get_job, model, project.dataset, loss, project.settings)

@@ -309,8 +309,8 @@ class TrainingRunner(QObject):
             self._refuse(obstacle)
             return
         model, loss = document.training_model, project_loss(project)
-        dataset, settings, state = project.data, project.settings, project.training
-        assert dataset is not None and loss is not None
+        dataset, settings, state = project.dataset, project.settings, project.training
+        assert loss is not None
         self._stretch = self._latest = TrainingThread(
             lambda: Trainer(jobs.get_job(model, dataset, loss, settings), state),
             self._batches_a_second,

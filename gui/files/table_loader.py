@@ -54,8 +54,7 @@ def set_project_data(
 
     def take(project: Project) -> str:
         outcome = new_data.replace_table(project, table, targets, task, inputs)
-        assert project.data is not None
-        find_leaks(project.data)  # Worked out here, where the window does not wait for it.
+        find_leaks(project.dataset)  # Worked out here, where the window does not wait for it.
         return outcome
 
     names, was_trained = _names(document.project), document.training_state.has_started
@@ -80,17 +79,16 @@ def report_data_change(
 ) -> None:
     """Says `outcome` after `message`, unless a problem or a leak needs saying instead."""
     project = document.project
-    assert project.data is not None
     level: MessageLevel = "done"
     if problem := next((one for one in document.problems if one.is_about_data), None):
-        outcome, level = problem.message, "warning" if project.data.targets else "hint"
+        outcome, level = problem.message, "warning" if project.dataset.targets else "hint"
     elif hindrance := next((one for one in document.marked_problems if one.fixes), None):
         level, actions = "warning", (*document.fix_actions(hindrance.message)[:1], *actions)
         outcome = hindrance.message
     elif is_circuit(project.network):
         outcome, is_right = describe_circuit_score(project)
         level = "done" if is_right else "hint"
-    elif leak := next(iter(find_leaks(project.data).values()), None):
+    elif leak := next(iter(find_leaks(project.dataset).values()), None):
         outcome, level = leak, "warning"
     elif not setup.is_replaceable(project) and not new_data.network_fits_data(project):
         level = "warning"
@@ -115,8 +113,7 @@ def suspected_sentinels(table: Table) -> SentinelValues:
 
 def warn_of_sentinels(document: Document, message: str, actions: Sequence[MessageAction]) -> None:
     """Takes over the message line, since every score would be off until this is settled."""
-    assert document.project.data is not None
-    if found := suspected_sentinels(document.project.data.table):
+    if found := suspected_sentinels(document.project.dataset.table):
         doubt = f"{_numbers(found)} in {quoted(found, 2)} may stand for no value."
         document.notify(f"{message} {doubt}", "warning", sentinel_action(document, found), *actions)
 
@@ -130,8 +127,7 @@ def _numbers(found: SentinelValues) -> str:
 
 
 def _declare(document: Document, found: SentinelValues) -> None:
-    data = document.project.data
-    assert data is not None
+    data = document.project.dataset
     said = f"{_numbers(found)} now counts as missing, here and in every file that the model scores."
     if document.training_state.has_started:
         said += " Reset and train again."
@@ -267,8 +263,7 @@ class TableLoader(QObject):
         self.loaded.emit()
 
     def _start_afresh(self, origin: TableSource, project: Project) -> None:
-        data = project.data
-        assert data is not None
+        data = project.dataset
         self._document.open(project, name=Path(origin.name).stem)
         advice = f"Press Train to predict {quoted(data.named_targets)}, or pick another column under Data."
         # A leak is told in place of the advice, yet often only shows that the guessed target is wrong.

@@ -239,7 +239,7 @@ class PointBrush(QWidget):
 
     def _why_not(self) -> str:
         data, model = self._document.project.data, self._document.bound_model
-        if data is None or data.is_truth_table or model is None:
+        if data is None or data.is_goal or model is None:
             return "Painting needs a table or a generated set, and a network bound to it."
         if len(data.targets) > 1:
             return "A painted point can give only one target."
@@ -248,8 +248,7 @@ class PointBrush(QWidget):
         )
 
     def _start(self) -> None:
-        view, data = self._plot.slice, self._document.project.data
-        assert data is not None
+        view, data = self._plot.slice, self._document.project.dataset
         if any(data.table.find(axis.source.name) is None for axis in view.axes):
             self._document.notify("To paint, put columns of the table on both axes.", "warning")
             return
@@ -289,8 +288,8 @@ class PointBrush(QWidget):
         return True
 
     def _touch(self, point: QPointF, erases: bool) -> None:
-        data, model = self._document.project.data, self._document.bound_model
-        assert data is not None and model is not None
+        data, model = self._document.project.dataset, self._document.bound_model
+        assert model is not None
         if not self._plot.view_box.viewRect().contains(point):
             return
         if not erases:

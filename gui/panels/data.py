@@ -134,16 +134,15 @@ class TableCommands(QObject):
 
     @property
     def _dataset(self) -> Dataset:
-        assert self._document.project.data is not None
-        return self._document.project.data
+        return self._document.project.dataset
 
     def _has_target(self) -> bool:
         data = self._document.project.data
-        return data is not None and bool(data.targets) and not data.is_truth_table
+        return data is not None and bool(data.targets) and not data.is_goal
 
     def _was_read(self) -> bool:
         data = self._document.project.data
-        return data is not None and not data.is_truth_table and data.table.options.header is not None
+        return data is not None and not data.is_goal and data.table.options.header is not None
 
     def _with_origin(self, act: Callable[[TableSource], object]) -> None:
         """A project holds the table but not its file, so the user may have to point to that."""
@@ -277,7 +276,7 @@ class DataPanel(Panel):
     @property
     def _dataset(self) -> Dataset | None:
         data = self.document.project.data
-        return None if data is None or data.is_truth_table else data
+        return None if data is None or data.is_goal else data
 
     def commands(self) -> list[Command]:
         return self.table_commands.commands()

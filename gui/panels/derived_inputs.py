@@ -144,8 +144,7 @@ class DerivedInputsPanel(OnDemandPanel):
 
     @property
     def _data(self) -> Dataset:
-        assert self.document.project.data is not None
-        return self.document.project.data
+        return self.document.project.dataset
 
     def _number_columns(self) -> list[str]:
         return [name for name in self._data.inputs if self._data.table.column(name).is_numeric]
@@ -161,7 +160,7 @@ class DerivedInputsPanel(OnDemandPanel):
             return reason
         if (exercise := self.document.project.exercise) and not exercise.derived_inputs:
             return "This exercise is to be solved without derived inputs."
-        has_numbers = not self._data.is_truth_table and self._number_columns()
+        has_numbers = not self._data.is_goal and self._number_columns()
         return "" if has_numbers else "Derived inputs are made from a table's number columns."
 
     def _show_kind(self) -> None:

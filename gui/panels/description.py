@@ -93,14 +93,14 @@ class ExerciseChecklist(Panel):
 
     def refresh(self, change: Change) -> None:
         project = self.document.project
-        assert project.exercise is not None and project.data is not None
+        assert project.exercise is not None
         if self.name.text() != project.student:
             self.name.setText(project.student)
         reason = self.context.commands.by_id["hand_in"].disabled_reason()
         self.hand_in_button.setEnabled(not reason)
         self.hand_in_button.setToolTip(reason)
         job = partial(
-            check_answer, project.exercise, project.data, Answer.from_project(project, self.document.model)
+            check_answer, project.exercise, project.dataset, Answer.from_project(project, self.document.model)
         )
         if change & Change.OPENED:
             self.checklist, self._tallest, self._has_passed = None, 0, False
@@ -147,12 +147,11 @@ class ExerciseChecklist(Panel):
         if (item := self._fault()) is None:
             return
         project = self.document.project
-        assert project.data is not None
         if item.row is None:
             self.document.select(item.neurons)
-        elif project.data.is_truth_table:
+        elif project.dataset.is_goal:
             bound = {
-                i: project.data.table.find(f.terms[0].column) for i, f in project.encoding.inputs.items()
+                i: project.dataset.table.find(f.terms[0].column) for i, f in project.encoding.inputs.items()
             }
             self.document.set_input_values(
                 {i: float(c.values[item.row]) for i, c in bound.items() if c is not None}

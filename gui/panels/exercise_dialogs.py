@@ -56,10 +56,9 @@ class MakeExerciseDialog(QDialog):
         context.runner.pause()
         self._context, self._document = context, context.document
         project, self._selected = self._document.project, self._document.selection.neurons
-        assert project.data is not None
         old, is_goal = (
             project.exercise or Exercise(at_least=default_pass_score(project)),
-            project.data.is_truth_table,
+            project.dataset.is_goal,
         )
         self.setWindowTitle("Make an exercise")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -75,7 +74,7 @@ class MakeExerciseDialog(QDialog):
         self.start_from = ComboBox("Start from", starts)
         self.max_neurons = QSpinBox(maximum=MAX_NEURONS, value=old.most_neurons or 0)
         self.max_neurons.setSpecialValueText("No limit")
-        self._is_r2 = project.data.task == "regression"
+        self._is_r2 = project.dataset.task == "regression"
         self._unit = 1 if self._is_r2 else 100
         self.score = QDoubleSpinBox(decimals=4 if self._is_r2 else 1, suffix="" if self._is_r2 else " %")
         self.score.setRange(0.001 * self._unit, self._unit)

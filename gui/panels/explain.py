@@ -77,7 +77,7 @@ class ExplainPanel(Panel):
 
     def refresh(self, change: Change) -> None:
         model, data = self.document.model, self.document.project.data
-        if change & Change.DATA or data is None or not data.is_truth_table:
+        if change & Change.DATA or data is None or not data.is_goal:
             self._jobs[self.verdicts].submit(lambda: _verdicts(model, data))
         self._jobs[self.formulas].submit(lambda: _formulas(model))
 

@@ -303,14 +303,12 @@ class GoalPanel(Panel):
 
         def has_no_goal() -> str:
             data = document.project.data
-            missing = (
-                "" if data is not None and data.is_truth_table else "State a goal first: type a formula."
-            )
+            missing = "" if data is not None and data.is_goal else "State a goal first: type a formula."
             return document.exercise_restriction() or missing
 
         def has_no_table() -> str:
             data = document.project.data
-            has_table = data and data.targets and not data.is_truth_table
+            has_table = data and data.targets and not data.is_goal
             return is_locked() or ("" if has_table else "Open a table of 0 and 1 first.")
 
         def cannot_build() -> str:
@@ -427,8 +425,7 @@ class GoalPanel(Panel):
         self._loading.start_thread(lambda _progress: (path.name, *read_goal(path)))
 
     def _use_table(self) -> None:
-        data = self.document.project.data
-        assert data is not None
+        data = self.document.project.dataset
         self._loading.start_thread(
             lambda _progress: (data.table.name, *goal_from_table(data.table, data.targets))
         )

@@ -191,12 +191,13 @@ class NeuronForm(QWidget):
 
     def _bind(self, choice: Feature | Output) -> None:
         with self.document.edit("Bind column") as project:
-            assert project.data is not None
             if isinstance(choice, Feature):
                 binding.bind_inputs(project, {self.neuron_ids[0]: choice})
             else:
                 binding.bind_outputs(project, {self.neuron_ids[0]: choice})
-            name = choice.label if isinstance(choice, Feature) else binding.output_label(project.data, choice)
+            name = (
+                choice.label if isinstance(choice, Feature) else binding.output_label(project.dataset, choice)
+            )
             project.network.update(self.neuron_ids[0], label=name)
 
     def _resize(self, size: float) -> None:

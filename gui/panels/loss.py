@@ -230,9 +230,7 @@ class LossPanel(Panel):
     def is_applicable(self) -> bool:
         """A truth table is often met by hand, so there it waits for training."""
         project = self.document.project
-        has_table = (
-            project.data is not None and bool(project.data.targets) and not project.data.is_truth_table
-        )
+        has_table = project.has_table_with_targets
         return has_table or self.document.training_state.has_started or self._trained is project
 
     def commands(self) -> list[Command]:

@@ -128,7 +128,7 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
 
     def _why_not(self) -> str:
         data = self.document.project.data
-        is_wide = data is not None and not data.is_truth_table and len(number_columns(data)) >= 4
+        is_wide = data is not None and not data.is_goal and len(number_columns(data)) >= 4
         return "" if is_wide else "A picture needs a table with four or more columns of numbers."
 
     def _switch(self) -> None:
@@ -141,17 +141,15 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
 
     def _say(self) -> None:
         with self.document.edit("Columns as a picture", cosmetic=True) as project:
-            assert project.data is not None
-            project.picture = pixel_columns_from(project.data, self.first_column.value, self.side.value())
+            project.picture = pixel_columns_from(project.dataset, self.first_column.value, self.side.value())
         self.refresh(Change.APPEARANCE)
 
     def refresh(self, change: Change) -> None:
         data, model, square = (
-            self.document.project.data,
+            self.document.project.dataset,
             self.document.bound_model,
             self.inspection.pixel_grid,
         )
-        assert data is not None
         if change & (Change.DATA | Change.APPEARANCE | Change.THEME):
             self.plot.apply_theme()
             self._show_choices(data)

@@ -42,7 +42,7 @@ class RunsPanel(OnDemandPanel):
     def is_applicable(self) -> bool:
         """One run has nothing to be compared with, and a truth table has no scores to compare."""
         data = self.document.project.data
-        has_table = data is not None and not data.is_truth_table
+        has_table = data is not None and not data.is_goal
         return self.was_requested or (has_table and len(self.document.project.runs) > 1)
 
     def commands(self) -> list[Command]:

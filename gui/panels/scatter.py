@@ -319,8 +319,8 @@ class ScatterPanel(LazyPanel):
         self.target_choice.setVisible(len(model.heads) > 1)
 
     def target_tick_format(self) -> TickFormat:
-        data, model = self.document.project.data, self.document.bound_model
-        assert data is not None and model is not None
+        data, model = self.document.project.dataset, self.document.bound_model
+        assert model is not None
         if data.table.column(model.heads[self.inspection.target_index].target.name).type == "date":
             return "date"
         return (

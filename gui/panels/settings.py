@@ -191,7 +191,7 @@ class SettingsPopup(Panel):
 
     def _show_split(self, data: Dataset | None) -> None:
         choices = {("random", ""): "At random"}
-        if data is not None and data.targets and not data.is_truth_table:
+        if data is not None and data.targets and not data.is_goal:
             others = [
                 c for c in data.table.columns if c.name not in data.targets and c.left_out != TEST_TABLE
             ]

@@ -250,7 +250,7 @@ class StepperPanel(Panel):
         project = self.document.project
         if project.data is None or not project.data.targets:
             return "Open a table, or give a truth table to learn, first."
-        is_circuit = project.data.is_truth_table and self.document.plan.has_thresholds
+        is_circuit = project.data.is_goal and self.document.plan.has_thresholds
         if is_circuit and project.settings.optimizer != "perceptron":
             return "Step neurons pass no gradient. Make them sigmoids, or use the perceptron rule."
         return ""
@@ -358,8 +358,7 @@ class StepperPanel(Panel):
         self._work_out()
 
     def _go_to_row(self, picked: int) -> None:
-        data = self.document.project.data
-        assert data is not None
+        data = self.document.project.dataset
         if (
             not (self.scope.value is StepScope.BATCH and picked in self._rows)
             and data.parts[picked] == Subset.TRAINING
@@ -409,12 +408,11 @@ class StepperPanel(Panel):
         project, plan, place = self.document.project, self.document.plan, self.row_number.value() - 1
         if obstacle := self.document.training_blocker:
             raise InputError(obstacle)
-        assert project.data is not None
         is_batch = self.scope.value is StepScope.BATCH
         if is_batch:
             step, self._rows = step_for_batch(project, plan)
         else:
-            self._rows = project.data.rows(Subset.TRAINING)
+            self._rows = project.dataset.rows(Subset.TRAINING)
         place = min(place, len(self._rows) - 1)
         table_row = int(self._rows[place])
         if not is_batch:

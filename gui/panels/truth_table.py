@@ -273,7 +273,7 @@ class TruthTablePanel(Panel):
 
     def _come_forward(self, change: Change) -> None:
         data = self.document.project.data
-        had_goal, self._had_goal = self._had_goal, data is not None and data.is_truth_table
+        had_goal, self._had_goal = self._had_goal, data is not None and data.is_goal
         if self._had_goal and not had_goal:
             self.show_requested.emit()
 

@@ -72,7 +72,7 @@ class MessageBar(Panel):
             and state.stop
             and notice.text.startswith(state.describe_stop(self.document.project.settings))
         )
-        if notice and has_finished and not notice.actions and data is not None and not data.is_truth_table:
+        if notice and has_finished and not notice.actions and data is not None and not data.is_goal:
             notice = replace(
                 notice, actions=tuple(map(self.context.commands.message_action, ("results", "export")))
             )
@@ -143,7 +143,7 @@ class MessageBar(Panel):
             return StatusMessage(
                 "Read the task above the canvas. Drag from one neuron to another to wire them.", "hint"
             )
-        if project.data.is_truth_table and not len(project.network):
+        if project.data.is_goal and not len(project.network):
             text = "Build a circuit for this goal, draw one, or let a network learn it."
             return StatusMessage(text, "hint", (offer("build_circuit"), offer("learn_network")))
         for problem in document.marked_problems:
@@ -155,7 +155,7 @@ class MessageBar(Panel):
             return StatusMessage("Training. You can go on editing: the weights that remain are kept.", "hint")
         if runner.retrains_on_edit:
             return StatusMessage("Live, or Train as you draw, is on: every edit retrains at once.", "hint")
-        if project.data.is_truth_table:
+        if project.data.is_goal:
             return StatusMessage(
                 "Click an input to switch it. The truth table marks the rows that miss the goal.", "hint"
             )

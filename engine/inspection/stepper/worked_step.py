@@ -86,8 +86,7 @@ class WorkedStep:
 
 def step_for_batch(project: Project, plan: Schedule) -> tuple[WorkedStep, Ints]:
     """The very next batch of training, and its rows in the table."""
-    assert project.data is not None
-    rows = project.data.rows(Subset.TRAINING)
+    rows = project.dataset.rows(Subset.TRAINING)
     if len(rows) > (most := min(MAX_ROWS, MAX_CELLS // max(1, len(plan.neuron_ids)))):
         raise InputError(
             f"A batch can be worked through with up to {most:,} training rows, and there are {len(rows):,}. "
@@ -100,15 +99,15 @@ def step_for_batch(project: Project, plan: Schedule) -> tuple[WorkedStep, Ints]:
 def step_for_row(project: Project, plan: Schedule, row: int) -> WorkedStep:
     """As if this row of the table were the next batch, all by itself."""
     model, loss = fit.training_model(project, plan), project_loss(project)
-    assert project.data is not None and loss is not None
-    parts = np.full_like(project.data.parts, Subset.UNUSED)
+    assert loss is not None
+    parts = np.full_like(project.dataset.parts, Subset.UNUSED)
     parts[row] = Subset.TRAINING
-    job = JobCache().get_job(model, replace(project.data, parts=parts), loss, project.settings)
+    job = JobCache().get_job(model, replace(project.dataset, parts=parts), loss, project.settings)
     if job.training.weights is not None:  # Classes are balanced over all training rows.
         job = replace(
             job,
             training=job.training._replace(
-                weights=sample_weights(project.data, np.array([row]), project.settings.balance)
+                weights=sample_weights(project.dataset, np.array([row]), project.settings.balance)
             ),
         )
     return WorkedStep(job, project.training.at_epoch_start())

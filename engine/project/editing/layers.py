@@ -178,8 +178,7 @@ def add_input(project: Project, feature: Feature) -> None:
 
 def parse_derived(project: Project, texts: Iterable[str]) -> list[Feature]:
     """What texts such as a/b and lag(a,1) stand for. The project's table gains a column for each lag."""
-    assert project.data is not None
-    project.data, features = derived.parse_features(project.data, texts)
+    project.data, features = derived.parse_features(project.dataset, texts)
     return features
 
 
@@ -189,17 +188,15 @@ def add_derived(project: Project, text: str) -> None:
 
 
 def add_lag(project: Project, name: str, rows: int) -> None:
-    assert project.data is not None
-    project.data, column = derived.add_lag_column(project.data, name, rows)
-    for feature in preprocessing.column_features(project.data, column):
+    project.data, column = derived.add_lag_column(project.dataset, name, rows)
+    for feature in preprocessing.column_features(project.dataset, column):
         add_input(project, feature)
 
 
 def set_polynomial_degree(project: Project, highest: int) -> None:
     """Gives every number column that is an input its powers up to this one, and no others."""
-    assert project.data is not None
     present = bound_features(project)
-    wanted = derived.polynomial_features(project.data, list(present.values()), highest)
+    wanted = derived.polynomial_features(project.dataset, list(present.values()), highest)
     kept = {feature.label for feature in wanted} & {feature.label for feature in present.values()}
     _change_inputs(
         project,

@@ -53,7 +53,7 @@ def default_activation(project: Project, kind: NeuronKind) -> str:
     others = Counter(network.neuron(i).activation for i in network.of_kind(kind))
     if others:
         return others.most_common(1)[0][0]
-    has_table = project.data is not None and not project.data.is_truth_table
+    has_table = project.data is not None and not project.data.is_goal
     if not has_table and "step" in network.distinct_values("activation"):
         return "step"
     return "tanh" if kind == "hidden" else setup.suggest_output_activation(project)
@@ -90,7 +90,7 @@ def bind_new_neurons(project: Project, neuron_ids: Sequence[int]) -> None:
 def connect_neurons(project: Project, links: Sequence[Link]) -> list[Link]:
     """Adds the edges that are missing. A fresh output that a gate feeds becomes a step neuron too."""
     network = project.network
-    if project.data is None or project.data.is_truth_table:
+    if project.data is None or project.data.is_goal:
         for source, target in links:
             end = network.neuron(target)
             is_fresh = (end.kind, end.activation, end.bias) == ("output", "sigmoid", 0)
@@ -158,7 +158,7 @@ def rename_neuron(project: Project, neuron_id: int, label: str) -> None:
     if not label.strip() and project.network.neuron(neuron_id).kind != "hidden":
         raise InputError("An input or output needs a name.")
     project.network.update(neuron_id, label=label.strip())
-    if not is_bound(project, neuron_id) and project.data is not None and project.data.targets:
+    if not is_bound(project, neuron_id) and project.has_targets:
         binding.bind_by_label(project)
 
 

@@ -76,7 +76,7 @@ def write_cells(project: Project, top: int, left: int, block: Sequence[Sequence[
 
     If the first row names columns of the table, the others go into those columns.
     """
-    table = _data(project).table
+    table = project.dataset.table
     named = [table.find(text) for text in block[0]]
     if len(block) > 1 and all(named):
         columns, block = list(filter(None, named)), block[1:]
@@ -97,12 +97,12 @@ def write_cells(project: Project, top: int, left: int, block: Sequence[Sequence[
     _adopt(
         project,
         changed,
-        np.pad(_data(project).parts, (0, changed.rows - table.rows), constant_values=Subset.UNUSED),
+        np.pad(project.dataset.parts, (0, changed.rows - table.rows), constant_values=Subset.UNUSED),
     )
 
 
 def delete_rows(project: Project, rows: Sequence[int]) -> None:
-    dataset = _data(project)
+    dataset = project.dataset
     kept = np.delete(np.arange(dataset.table.rows), rows)
     if not len(kept):
         raise InputError("A table needs at least one row. Type over this one instead.")
@@ -111,7 +111,7 @@ def delete_rows(project: Project, rows: Sequence[int]) -> None:
 
 def add_column(project: Project) -> None:
     """A column of zeros, for the first neuron that lacks one or else for a new input."""
-    dataset, network = _data(project), project.network
+    dataset, network = project.dataset, project.network
     outputs = [network.name(i) for i in binding.unbound_outputs(project)]
     labels = [*map(network.name, binding.unbound_inputs(project)), *outputs]
     spare = (f"x{number}" for number in itertools.count(len(dataset.inputs) + 1))
@@ -126,11 +126,6 @@ def add_column(project: Project) -> None:
         add_input(project, plain_feature(name))
 
 
-def _data(project: Project) -> Dataset:
-    assert project.data is not None
-    return project.data
-
-
 def _fitting_task(project: Project, table: Table, targets: Sequence[str]) -> TaskType:
     """A few typed numbers are classes only if they are all 0 and 1, or −1 and 1, and no output is linear."""
     columns = [table.column(name) for name in targets]
@@ -143,7 +138,7 @@ def _fitting_task(project: Project, table: Table, targets: Sequence[str]) -> Tas
 
 
 def _adopt(project: Project, table: Table, parts: Ints) -> None:
-    old = _data(project)
+    old = project.dataset
     if not old.targets:
         project.data = dataclasses.replace(old, table=table, parts=parts)
         return
@@ -188,8 +183,7 @@ Value = TypeVar("Value")
 
 def rename_column(project: Project, old: str, new: str) -> None:
     """The model remembers the file's own name for it, so a new table may use either."""
-    assert project.data is not None
-    table, new = project.data.table, " ".join(new.split())
+    table, new = project.dataset.table, " ".join(new.split())
     column = table.column(old)
     if not new or table.find(new) not in (None, column):
         raise InputError(f"Another column is already called “{new}”." if new else "A column needs a name.")
@@ -201,7 +195,7 @@ def rename_column(project: Project, old: str, new: str) -> None:
     renaming = _Renaming(table, column.name, new)
     for neuron_id, label in renaming.labels(project.network.neurons(), project.encoding).items():
         project.network.update(neuron_id, label=label)
-    project.data, project.encoding = renaming.dataset(project.data), renaming.encoding(project.encoding)
+    project.data, project.encoding = renaming.dataset(project.dataset), renaming.encoding(project.encoding)
     project.settings = renaming.settings(project.settings)
     project.picture = project.picture and tuple(map(renaming.name, project.picture))
     project.runs = tuple(

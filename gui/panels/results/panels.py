@@ -32,7 +32,7 @@ class ResultsPanel(Panel):
 
     def is_applicable(self) -> bool:
         data = self.document.project.data
-        return data is not None and not data.is_truth_table and self.document.bound_model is not None
+        return data is not None and not data.is_goal and self.document.bound_model is not None
 
     def commands(self) -> list[Command]:
         def why_not() -> str:
@@ -67,7 +67,7 @@ class PredictPanel(Panel):
         """A circuit has its truth table instead."""
         project, model = self.document.project, self.document.model
         if project.data is not None:
-            return not project.data.is_truth_table and self.document.bound_model is not None
+            return not project.data.is_goal and self.document.bound_model is not None
         return model is not None and bool(project.encoding.inputs)
 
     def commands(self) -> list[Command]:

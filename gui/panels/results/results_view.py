@@ -165,7 +165,7 @@ class ProjectResultsView(ResultsView):
 
     def _job(self) -> WorkerJob | None:
         document, model, project = self._document, self._document.bound_model, self._document.project
-        if model is None or project.data is None or project.data.is_truth_table:
+        if model is None or project.data is None or project.data.is_goal:
             return None
         balance, is_trained = project.settings.balance, not document.has_random_weights
         return partial(_assess, model, project.data, balance, overfitting_epoch(project), is_trained)

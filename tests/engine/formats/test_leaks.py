@@ -99,7 +99,7 @@ def test_a_copy_of_an_exercise_without_the_data_holds_no_rows(planted, tmp_path)
 
 def test_a_truth_table_stays_in_a_copy_without_the_columns_and_notes_of_its_file(planted, tmp_path):
     project = registry.load(planted)
-    project.data = dataclasses.replace(project.data, is_truth_table=True)
+    project.data = dataclasses.replace(project.data, is_goal=True)
     registry.save(project, tmp_path / "goal.nloom")
     written("export", tmp_path / "goal.nloom", tmp_path / "copy.nloom", "--without-data")
     assert found(tmp_path / "copy.nloom") == {OWN_NUMBER}
