@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import metrics
 from threadpoolctl import threadpool_limits
 
-from neuroloom.engine.data.encoding import match_columns, take_rows
+from neuroloom.engine.data.encoding import take_rows
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.evaluation.diagnostics import diagnose
 from neuroloom.engine.evaluation.results import evaluate_model
@@ -44,7 +44,7 @@ def seconds(work):
 def measure(rows):
     project = project_of(rows)
     model, data = project.model(), project.data
-    cells = match_columns(model.sources.values(), data.table)[0]
+    cells = model.select_columns(data.table)
     actual = data.table.column("y").values
 
     def ours():

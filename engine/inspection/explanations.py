@@ -17,7 +17,6 @@ from neuroloom.engine.data.encoding import (
     class_key,
     feature_values,
     format_cell,
-    match_columns,
     take_rows,
 )
 from neuroloom.engine.errors import InputError
@@ -63,7 +62,7 @@ def background_rows(model: Model, trained_on: Dataset | None, most: int) -> Colu
     """Some training rows. A model without its table has each number's fill, and each class in turn."""
     if trained_on is not None:
         rows = np.random.default_rng(0).permutation(trained_on.rows(Subset.TRAINING))[:most]
-        return take_rows(match_columns(model.sources.values(), trained_on.table)[0], rows)
+        return model.select_columns(trained_on.table, rows)
     size = min(most, math.lcm(*(len(source.classes) or 1 for source in model.sources.values())))
     return {
         name: np.arange(size) % len(source.classes) if source.classes else np.full(size, source.fill)
@@ -285,7 +284,7 @@ def permutation_importance(model: Model, dataset: Dataset) -> dict[str, Importan
     sample = draws.permutation(seen if len(seen) else dataset.rows(Subset.TEST))[:size]
     rows = np.tile(sample, N_REPEATS)
     shuffled = np.concatenate([draws.permutation(sample) for _ in range(N_REPEATS)])
-    every, _ = match_columns(model.sources.values(), dataset.table)
+    every = model.select_columns(dataset.table)
     cells, actual = take_rows(every, rows), true_values(model, dataset, rows)
 
     def losses() -> Floats:

@@ -25,7 +25,7 @@ from neuroloom.engine.data.encoding import (
     take_rows,
 )
 from neuroloom.engine.data.preprocessing import indicator_feature, plain_feature
-from neuroloom.engine.data.table import sort_classes
+from neuroloom.engine.data.table import Table, sort_classes
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS, softmax
@@ -79,6 +79,14 @@ class Model:
             for one in (self, other)
         )
         return ours == theirs and np.array_equal(self.parameters, other.parameters, equal_nan=True)
+
+    def select_columns(self, table: Table, rows: Ints | slice = slice(None)) -> ColumnArrays:
+        """Returns these rows of the columns that the model reads, matched by name and coded as in training."""
+        return take_rows(match_columns(self.sources.values(), table)[0], rows)
+
+    def predict_rows(self, table: Table, rows: Ints | slice = slice(None)) -> list[Floats]:
+        """Returns what `predict` gives for these rows of a table."""
+        return self.predict(self.select_columns(table, rows))
 
     def encode(self, cells: ColumnArrays, order: Order = "C") -> Floats:
         return encode(self.features, self.sources, cells, len(next(iter(cells.values()))), order)
@@ -205,7 +213,6 @@ class Examples(NamedTuple):
 
 def encode_examples(model: Model, dataset: Dataset, rows: Ints, balance: bool = False) -> Examples:
     """With `balance`, the rows are weighed so that each class of the training rows counts equally."""
-    cells, _ = match_columns(model.sources.values(), dataset.table)
     targets = np.empty((len(rows), len(model.schedule.outputs)))
     for head, actual in zip(model.heads, true_values(model, dataset, rows), strict=True):
         target = head.target
@@ -216,7 +223,8 @@ def encode_examples(model: Model, dataset: Dataset, rows: Ints, balance: bool = 
             if gain > 0:
                 targets[:, position] = np.where(actual == code, 1, -1 if target.signed else 0)
                 targets[np.isnan(actual), position] = np.nan
-    return Examples(model.encode(take_rows(cells, rows)), targets, sample_weights(dataset, rows, balance))
+    inputs = model.encode(model.select_columns(dataset.table, rows))
+    return Examples(inputs, targets, sample_weights(dataset, rows, balance))
 
 
 def sample_weights(dataset: Dataset, rows: Ints, balance: bool = True) -> Floats | None:

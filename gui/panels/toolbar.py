@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QSizePolicy, QSlider, QToolButton
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.passes import mean_loss
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays, match_columns, take_rows
+from neuroloom.engine.data.encoding import ColumnArrays
 from neuroloom.engine.formatting import format_count, format_number
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.model import metrics
@@ -68,7 +68,7 @@ def _sample(model: Model, rows: Ints) -> tuple[str, Ints]:
 def _scored_rows(model: Model, data: Dataset) -> ScoringSample:
     part = threshold_subset(data)
     sign, rows = _sample(model, data.rows(part))
-    cells = take_rows(match_columns(model.sources.values(), data.table)[0], rows)
+    cells = model.select_columns(data.table, rows)
     return ScoringSample(
         (data, model.sources, model.heads),
         part,

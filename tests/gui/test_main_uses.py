@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, Qt
 
-from neuroloom.engine.data.encoding import match_columns
 from neuroloom.engine.registry import FORMATS
 from neuroloom.gui.export.dialog import ExportDialog
 from neuroloom.gui.panels.boundary import BoundaryPanel
@@ -47,7 +46,7 @@ def test_xor_drawn_from_step_neurons_reads_0_1_1_0(user):
 
 def shown_predictions(user):
     model = user.document.model
-    return model.predict(match_columns(model.sources.values(), user.document.project.data.table)[0])[0]
+    return model.predict_rows(user.document.project.data.table)[0]
 
 
 def by_hand(graph, row):

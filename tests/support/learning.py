@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from neuroloom.engine.data.encoding import match_columns
 from neuroloom.engine.data.table import Column, Table, sort_classes
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.project import Project
@@ -41,7 +40,7 @@ def fitted(table, *targets, hidden=None, task=None, changes=None, **settings):
 def predictions(project, table=None):
     """The first target's probabilities or numbers."""
     model = project.model()
-    return model.predict(match_columns(model.sources.values(), table or project.data.table)[0])[0]
+    return model.predict_rows(table or project.data.table)[0]
 
 
 def mixed_table(rows=240, seed=0):

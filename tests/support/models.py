@@ -204,13 +204,13 @@ def case(name):
 
 def predictions(project, table):
     model = project.model()
-    return np.hstack(model.predict(match_columns(model.sources.values(), table)[0]))
+    return np.hstack(model.predict_rows(table))
 
 
 def labels(project, table):
     """The predicted classes of each target that has some."""
     model = project.model()
-    pairs = zip(model.heads, model.predict(match_columns(model.sources.values(), table)[0]), strict=True)
+    pairs = zip(model.heads, model.predict_rows(table), strict=True)
     return [[h.target.classes[c] for c in h.target.predict_class(p)] for h, p in pairs if h.target.classes]
 
 

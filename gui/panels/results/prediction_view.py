@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays, match_columns, take_rows
+from neuroloom.engine.data.encoding import ColumnArrays
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.scoring import ScoredTable, has_targets, score_table
@@ -115,7 +115,7 @@ def _save(predictions: Predictions, path: Path, _: object) -> Path:
 
 
 def _row_cells(model: Model, table: Table, number: int) -> ColumnArrays:
-    return take_rows(match_columns(model.sources.values(), table)[0], np.array([number]))
+    return model.select_columns(table, np.array([number]))
 
 
 class PredictionView(QWidget):

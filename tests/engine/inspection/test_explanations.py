@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.data.encoding import match_columns, take_rows
 from neuroloom.engine.evaluation.results import evaluate_model
 from neuroloom.engine.inspection import explanations
 from neuroloom.engine.inspection.explanations import EffectGrid, ShapleyExplainer, parse_held_values
@@ -16,7 +15,7 @@ from support.learning import EVERY_ROW, fitted, mixed_table, predictions, table_
 
 
 def cells_of(project, rows):
-    return take_rows(match_columns(project.model().sources.values(), project.data.table)[0], rows)
+    return project.model().select_columns(project.data.table, rows)
 
 
 def test_few_columns_get_the_mean_over_every_order():
