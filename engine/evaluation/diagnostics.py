@@ -11,7 +11,7 @@ from neuroloom.engine.data.encoding import match_columns
 from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.splits import group_codes
 from neuroloom.engine.evaluation.leakage import ScoreWarning, ideal_predictions, leakage_warnings
-from neuroloom.engine.evaluation.results import Results, SubsetResult, concatenate_results
+from neuroloom.engine.evaluation.results import Results, SubsetResult, concatenate_results, evaluate_model
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, score_rows
 from neuroloom.engine.model.model import Model, encode_examples
@@ -39,6 +39,25 @@ class Verdict(NamedTuple):
 
 
 UNTRAINED = Verdict("unsure", "These are the scores of random weights. Press Train.")
+
+
+class Evaluation(NamedTuple):
+    """A model's results on a table, the verdict on them, and the text of every warning."""
+
+    results: Results
+    verdict: Verdict
+    warnings: list[str]
+
+    def summary(self) -> dict[str, object]:
+        """Returns the test rows' figures, the verdict and the warnings, as `score --json` prints them."""
+        return self.results.summary(Subset.TEST) | {"verdict": self.verdict.kind, "warnings": self.warnings}
+
+
+def evaluate_project(project: Project) -> Evaluation:
+    """Scores a project's model on its own table, and diagnoses the scores."""
+    results = evaluate_model(project.model(), project.dataset, project.settings.balance)
+    verdict = diagnose(results, project.settings.balance, overfitting_epoch(project))
+    return Evaluation(results, verdict, all_warnings(project, verdict))
 
 
 def diagnose(results: Results, balanced: bool = False, overrun: int | None = None) -> Verdict:
