@@ -36,7 +36,7 @@ _LOADING = threading.Lock()
 
 def is_kernel_cached() -> bool:
     """Whether training can start without compiling."""
-    return all(_is_sound(_folder(precision)) for precision in PRECISIONS)
+    return all(_is_intact(_folder(precision)) for precision in PRECISIONS)
 
 
 def compile_kernels() -> None:
@@ -55,13 +55,13 @@ def load_kernel(precision: Precision) -> Callable[..., int]:
 def _load(precision: Precision) -> Callable[..., int]:
     folder = _folder(precision)
     # Numba runs whatever machine code it finds, and a damaged block would crash the process.
-    if not _is_sound(folder):
+    if not _is_intact(folder):
         shutil.rmtree(folder, ignore_errors=True)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
             kernel = _compile(precision, folder)
-            if not _is_sound(folder):
+            if not _is_intact(folder):
                 (folder / CHECKSUM).write_bytes(_checksum(folder))
             return kernel
     except OSError:  # A full disk must not stand in the way of training.
@@ -74,7 +74,7 @@ def _checksum(folder: Path) -> bytes:
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*/*.nb[ic]"))))).digest()
 
 
-def _is_sound(folder: Path) -> bool:
+def _is_intact(folder: Path) -> bool:
     try:
         return (folder / CHECKSUM).read_bytes() == _checksum(folder)
     except OSError:
@@ -84,15 +84,15 @@ def _is_sound(folder: Path) -> bool:
 def _compile(precision: Precision, folder: Path | None) -> Callable[..., int]:
     import numba
 
-    from neuroloom.engine.compute.kernel import lanes, loop
+    from neuroloom.engine.compute.kernel import intrinsics, loop
 
     config: Any = numba.config
     typeof: Any = numba.typeof
-    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    previous, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
-        kernel = numba.njit(nogil=True, cache=folder is not None, **lanes.JIT_OPTIONS)(loop.run)
+        kernel = numba.njit(nogil=True, cache=folder is not None, **intrinsics.JIT_OPTIONS)(loop.run)
     finally:
-        config.CACHE_DIR = usual
+        config.CACHE_DIR = previous
     compiled: Callable[..., int] = kernel.compile((typeof(layout.example_args(precision)), numba.intp))
     return compiled
 
@@ -116,15 +116,15 @@ def _fingerprint() -> str:
 
 MAX_THREADS = 8
 """A tile has about so many strips to share out."""
-MIN_TILE_WORK, MIN_WORK, TURN_WORK = 100_000, 20_000_000, 500_000_000
+MIN_TILE_WORK, MIN_WORK, TRIAL_WORK = 100_000, 20_000_000, 500_000_000
 """Parameters × rows: for a tile and a call to be worth sharing, and for a turn of some 30 ms."""
-HOPE, SETBACK = 0.98, 1.5
+TIMING_DECAY, MAX_SLOWDOWN = 0.98, 1.5
 """Each turn, a choice that is passed over looks so much quicker, and the present one no slower than so."""
 
 Kernel = Callable[[KernelArgs, int], int]
 _SLEEP = ctypes.CDLL("kernel32").Sleep if sys.platform == "win32" else ctypes.CDLL(None).usleep
-_helpers = ThreadPoolExecutor(MAX_THREADS - 1, "neuroloom-helper")
-_leaders: set[int] = set()
+_workers = ThreadPoolExecutor(MAX_THREADS - 1, "neuroloom-worker")
+_trainers: set[int] = set()
 """The threads that are in the kernel, each for a trainer of its own."""
 
 
@@ -135,45 +135,47 @@ def cpu_count() -> int:
 
 class ThreadTuner:
     def __init__(self, parameters: int, batch_size: int) -> None:
-        self._shares = parameters * min(batch_size, TILE_ROWS) >= MIN_TILE_WORK
+        self._is_parallel = parameters * min(batch_size, TILE_ROWS) >= MIN_TILE_WORK
         self._batch_work = parameters * batch_size
         self._seconds: dict[int, float] = {}
         """For a batch, by the number of threads."""
         self._threads = 0
 
-    def run(self, kernel: Kernel, work: KernelArgs, batches: int) -> int:
+    def run(self, kernel: Kernel, args: KernelArgs, batches: int) -> int:
         """The same as `kernel(work, batches)`."""
-        _leaders.add(threading.get_ident())
+        _trainers.add(threading.get_ident())
         try:
-            while self._shares and batches * self._batch_work >= MIN_WORK:
-                turn = min(batches, math.ceil(TURN_WORK / self._batch_work))
-                outcome, batches = self._take_turn(kernel, work, turn), batches - turn
-                if outcome != KernelStatus.RUNNING or not batches:
-                    return outcome
-            return kernel(work, batches)
+            while self._is_parallel and batches * self._batch_work >= MIN_WORK:
+                count = min(batches, math.ceil(TRIAL_WORK / self._batch_work))
+                status, batches = self._run_timed(kernel, args, count), batches - count
+                if status != KernelStatus.RUNNING or not batches:
+                    return status
+            return kernel(args, batches)
         finally:
-            _leaders.discard(threading.get_ident())
+            _trainers.discard(threading.get_ident())
 
-    def _take_turn(self, kernel: Kernel, work: KernelArgs, batches: int) -> int:
-        most = max(1, min(MAX_THREADS, cpu_count() // len(_leaders)))
-        choices = sorted({1, max(1, most // 2), most})
+    def _run_timed(self, kernel: Kernel, args: KernelArgs, batches: int) -> int:
+        limit = max(1, min(MAX_THREADS, cpu_count() // len(_trainers)))
+        choices = sorted({1, max(1, limit // 2), limit})
         threads, start = min(choices, key=lambda count: self._seconds.get(count, 0)), time.perf_counter()
-        outcome = run_on_threads(kernel, work, batches, threads)
+        status = run_on_threads(kernel, args, batches, threads)
         seconds = (time.perf_counter() - start) / batches
         if threads == self._threads:
-            seconds = min(seconds, SETBACK * self._seconds[threads])
+            seconds = min(seconds, MAX_SLOWDOWN * self._seconds[threads])
         self._threads = threads
-        self._seconds = {count: HOPE * other for count, other in self._seconds.items()} | {threads: seconds}
-        return outcome
+        self._seconds = {count: TIMING_DECAY * other for count, other in self._seconds.items()} | {
+            threads: seconds
+        }
+        return status
 
 
-def run_on_threads(kernel: Kernel, work: KernelArgs, batches: int, threads: int) -> int:
-    stage = work.memory.stage
-    stage["threads"], stage["nap"] = threads, ctypes.cast(_SLEEP, ctypes.c_void_p).value
+def run_on_threads(kernel: Kernel, args: KernelArgs, batches: int, threads: int) -> int:
+    stage = args.shared.stage
+    stage["threads"], stage["sleep_function"] = threads, ctypes.cast(_SLEEP, ctypes.c_void_p).value
     try:
         with suppress(RuntimeError):  # No thread can be had, as while Python exits.
             for thread in range(1, threads):
-                _helpers.submit(kernel, work._replace(scratch=make_thread_buffers(work.memory, thread)), 0)
-        return kernel(work, batches)
+                _workers.submit(kernel, args._replace(scratch=make_thread_buffers(args.shared, thread)), 0)
+        return kernel(args, batches)
     finally:
-        stage["call"], stage["threads"] = stage["call"] + 1, 1
+        stage["call_id"], stage["threads"] = stage["call_id"] + 1, 1

@@ -218,9 +218,9 @@ class Trainer:
         if self.state.stop:
             return
         progress, before = self._progress, self.state
-        progress["recorded"] = 0
+        progress["history_length"] = 0
         outcome = KernelStatus(self._crew.run(load_kernel(self._precision), self._work, batches))
-        history = before.history.extended(self._memory.history[: progress["recorded"]])
+        history = before.history.extended(self._memory.history[: progress["history_length"]])
         if outcome == KernelStatus.INTERRUPTED:
             return
         if not batches:
@@ -258,16 +258,16 @@ def _rules(job: TrainingJob, state: TrainingState) -> np.void:
     settings = job.settings
     perceptron = job.perceptron_rule is not None
     rules: np.void = layout.make_record(
-        layout.RULES,
+        layout.SETTINGS,
         optimiser=list(OPTIMISERS).index(settings.optimizer),
-        perceptron=perceptron,
-        correction=PERCEPTRON_RULES.index(job.perceptron_rule or STEP_RULE),
+        is_perceptron=perceptron,
+        perceptron_rule=PERCEPTRON_RULES.index(job.perceptron_rule or STEP_RULE),
         batch_size=job.batch_size,
-        shuffles=settings.shuffle,
+        shuffle=settings.shuffle,
         seed=settings.seed,
         last_epoch=state.run_start + settings.epochs,
         patience=settings.patience,
-        measures_afresh=perceptron or len(job.training.inputs) <= EXACT_LOSS_ROWS,
+        exact_loss=perceptron or len(job.training.inputs) <= EXACT_LOSS_ROWS,
         learning_rate=settings.learning_rate,
         l1=0 if perceptron else settings.l1,
         l2=0 if perceptron else settings.l2,

@@ -43,7 +43,7 @@ def _clamp(x: Any, low: float, high: float) -> Any:
     return np.where(raised > high, high, raised)
 
 
-def _doublings(x: Any) -> tuple[Any, Any]:
+def _nearest_power_of_two(x: Any) -> tuple[Any, Any]:
     """The whole number n nearest to x / ln 2, and 2ⁿ."""
     digits, bias = np.finfo(x.dtype).nmant, np.finfo(x.dtype).maxexp - 1
     # Adding this rounds to a whole number, and leaves n's exponent field in the lowest bits.
@@ -52,7 +52,7 @@ def _doublings(x: Any) -> tuple[Any, Any]:
     return rounded - rounder, _on_bits(rounded, ("shl", digits))
 
 
-def _even_and_odd(x: Any) -> tuple[Any, Any]:
+def _pade_terms(x: Any) -> tuple[Any, Any]:
     """Padé's polynomials, by which exp(x) = (even + odd) / (even − odd) for x up to ln 2 / 2."""
     degree = 3 if x.dtype == np.float32 else 6
     terms = [math.comb(degree, power) / math.perm(2 * degree, power) for power in range(degree + 1)]
@@ -63,16 +63,16 @@ def exp(x: Any) -> Any:
     """Gives 0 below the normal numbers, and infinity from just short of the largest."""
     top = np.finfo(x.dtype).maxexp
     x = _clamp(x, (1 - top) * math.log(2), top * math.log(2))
-    n, scale = _doublings(x)
-    even, odd = _even_and_odd(multiply_add(n, -LN2_TAIL, multiply_add(n, -LN2_HEAD, x)))
+    n, scale = _nearest_power_of_two(x)
+    even, odd = _pade_terms(multiply_add(n, -LN2_TAIL, multiply_add(n, -LN2_HEAD, x)))
     return scale * ((even + odd) / (even - odd))
 
 
 def tanh(x: Any) -> Any:
     """(exp(2x) − 1) / (exp(2x) + 1) as one fraction, with nothing lost near zero."""
     twice = _clamp(x + x, -40, 40)
-    n, scale = _doublings(twice)
-    even, odd = _even_and_odd(multiply_add(n, -math.log(2), twice))
+    n, scale = _nearest_power_of_two(twice)
+    even, odd = _pade_terms(multiply_add(n, -math.log(2), twice))
     less, more = scale - 1, scale + 1
     return multiply_add(less, even, more * odd) / multiply_add(more, even, less * odd)
 

@@ -19,9 +19,9 @@ MAX_VECTOR_BYTES, MAX_LANES = 128, 32
 """In bytes and in numbers, on any processor."""
 TILE_ROWS = 128
 """A *strip* is as many rows as a vector has lanes. Gradients are summed over a *tile* of strips."""
-DELTA_STEP = TILE_ROWS + MAX_LANES
+GRAD_Z_STRIDE = TILE_ROWS + MAX_LANES
 """Steps of a power of two would crowd into a few places of the processor's cache."""
-BLOCK_NEURONS, BLOCK_SOURCES, WIDEST_GAP = 30, 256, 16
+BLOCK_NEURONS, BLOCK_SOURCES, MAX_SOURCE_GAP = 30, 256, 16
 """So many neurons' and sources' signals fit in the first-level cache."""
 CHUNK_SIZE = 1024
 """The fewest parameters that are worth a task of their own."""
@@ -32,7 +32,7 @@ def _record(whole: str, real: str = "") -> np.dtype[np.void]:
     return np.dtype([(name, np.intp) for name in whole.split()] + [(name, float) for name in real.split()])
 
 
-BLOCK = _record("start stop first_source source_count first_weight first_bias activation opens closes")
+BLOCK = _record("start stop first_source source_count first_weight first_bias activation is_first is_last")
 """A matrix of weights from a run of slots to the slots from start to stop. A missing edge is a fixed 0.
 
 Neurons with many or scattered sources have several blocks, of which the first opens and the last closes.
@@ -42,18 +42,18 @@ CHUNK = _record("first_block last_block start size")
 """Blocks whose gradient one task adds up, and where their parameters lie."""
 SHAPE = _record(
     "slots inputs hidden outputs parameters source_stop softmax_start softmax_stop "
-    "loss slope_is_by_sum loss_cells mean_over_rows"
+    "loss gives_grad_z loss_divisor mean_over_rows"
 )
-"""A row's loss is divided by `loss_cells`."""
-RULES = _record(
-    "optimiser perceptron correction batch_size shuffles seed last_epoch patience measures_afresh",
+"""A row's loss is divided by `loss_divisor`."""
+SETTINGS = _record(
+    "optimiser is_perceptron perceptron_rule batch_size shuffle seed last_epoch patience exact_loss",
     "learning_rate l1 l2 dropout target_loss gradient_tolerance",
 )
 PROGRESS = _record(
-    "updates epoch cursor best_epoch shuffled_epoch recorded interrupted",
+    "updates epoch cursor best_epoch shuffled_epoch history_length interrupted",
     "epoch_loss epoch_gradient best_loss",
 )
-STAGE = _record("kind tasks start stop batch_rows shuffled threads call nap")
+STAGE = _record("kind tasks start stop batch_rows shuffled threads call_id sleep_function")
 """What the threads are at. Helpers stay while `call` does, and `nap` is the address of a C function."""
 
 
@@ -85,8 +85,8 @@ class SharedBuffers(NamedTuple):
     """[PARAMETER_ROWS, every block's weights and biases]"""
     sent: Floats
     """[TILE_ROWS, slots and padding]"""
-    deltas: Floats
-    """[slots, DELTA_STEP]"""
+    grad_z: Floats
+    """[slots, GRAD_Z_STRIDE]"""
     order: Indices
     """The training rows, shuffled."""
     history: Floats
@@ -96,8 +96,8 @@ class SharedBuffers(NamedTuple):
     """How many of the stage's tasks are done, and then 1 for each that is still to be taken."""
     results: Floats
     """[tasks, 2]"""
-    parameter_step: int
-    row_step: int
+    parameter_stride: int
+    row_stride: int
     """The widths of `parameters` and `sent`."""
 
 
@@ -108,10 +108,10 @@ class ThreadBuffers(NamedTuple):
     """[SIGNAL_ROWS, slots and padding] vectors."""
     rows: Indices
     """The row in each lane."""
-    signal_step: int
+    signal_stride: int
     thread: int
     """0 leads, and the others help."""
-    call: int
+    call_id: int
 
 
 class KernelRows(NamedTuple):
@@ -125,9 +125,9 @@ class KernelRows(NamedTuple):
 class KernelArgs(NamedTuple):
     """All that one thread of the kernel works with. In there, the arrays are flat pointers."""
 
-    wiring: BlockLayout
-    memory: SharedBuffers
-    rules: Any
+    network: BlockLayout
+    shared: SharedBuffers
+    settings: Any
     progress: Any
     training: KernelRows
     validation: KernelRows
@@ -150,46 +150,46 @@ def make_record(dtype: np.dtype[np.void], **values: float) -> Any:
     return made
 
 
-def make_block_layout(plan: Schedule, loss: Loss) -> tuple[BlockLayout, Ints]:
+def make_block_layout(schedule: Schedule, loss: Loss) -> tuple[BlockLayout, Ints]:
     """Also gives the place of each of the plan's parameters among the kernel's."""
-    blocks, parcels, places = [], [], np.zeros(len(plan.trainable), np.intp)
-    bias_places = places[len(plan.links) :]
+    blocks, chunks, places = [], [], np.zeros(len(schedule.trainable), np.intp)
+    bias_places = places[len(schedule.links) :]
     start = size = first_block = 0
-    pieces = [piece for generation in plan.generations for piece in _pieces(generation)]
-    for number, (neurons, kind, run, edges, cells, opens, closes) in enumerate(pieces):
+    pieces = [piece for generation in schedule.generations for piece in _split_into_blocks(generation)]
+    for number, (neurons, kind, run, edges, cells, is_first, is_last) in enumerate(pieces):
         first_weight = start + size
         first_bias = first_weight + len(neurons) * len(run)
         places[edges] = first_weight + cells
-        if opens:
-            bias_places[np.array(neurons) - plan.input_count] = first_bias + np.arange(len(neurons))
+        if is_first:
+            bias_places[np.array(neurons) - schedule.input_count] = first_bias + np.arange(len(neurons))
         ranges = neurons.start, neurons.stop, run.start, len(run)
-        blocks.append((*ranges, first_weight, first_bias, kind, opens, closes))
-        size += len(neurons) * (len(run) + opens)
+        blocks.append((*ranges, first_weight, first_bias, kind, is_first, is_last))
+        size += len(neurons) * (len(run) + is_first)
         if size >= CHUNK_SIZE or number == len(pieces) - 1:
-            parcels.append((first_block, number, start, size))
+            chunks.append((first_block, number, start, size))
             # Vectors are read and written whole, so a spare one keeps them from another thread's.
             start, size, first_block = start + (math.ceil(size / MAX_LANES) + 1) * MAX_LANES, 0, number + 1
-    joint = [slot for slot, name in enumerate(plan.activations) if ACTIVATIONS[name].is_joint]
+    joint = [slot for slot, name in enumerate(schedule.activations) if ACTIVATIONS[name].is_joint]
     shape = make_record(
         SHAPE,
-        slots=len(plan.neuron_ids),
-        inputs=plan.input_count,
-        hidden=len(plan.hidden),
-        outputs=len(plan.outputs),
+        slots=len(schedule.neuron_ids),
+        inputs=schedule.input_count,
+        hidden=len(schedule.hidden),
+        outputs=len(schedule.outputs),
         parameters=start,
         source_stop=max(first + count for _, _, first, count, *_ in blocks),
         softmax_start=min(joint, default=0),
         softmax_stop=max(joint, default=-1) + 1,
         loss=LOSSES.index(loss),
-        slope_is_by_sum=loss.slope_is_by_sum,
-        loss_cells=loss.divisor(1, len(plan.outputs)),
+        gives_grad_z=loss.slope_is_by_sum,
+        loss_divisor=loss.divisor(1, len(schedule.outputs)),
         mean_over_rows=loss.mean_over_rows,
     )
-    hidden, outputs = np.array(plan.hidden, np.intp), np.array(plan.outputs, np.intp)
-    return BlockLayout(shape, np.array(blocks, BLOCK), np.array(parcels, CHUNK), hidden, outputs), places
+    hidden, outputs = np.array(schedule.hidden, np.intp), np.array(schedule.outputs, np.intp)
+    return BlockLayout(shape, np.array(blocks, BLOCK), np.array(chunks, CHUNK), hidden, outputs), places
 
 
-class _Piece(NamedTuple):
+class _Block(NamedTuple):
     """A block, before it has a place."""
 
     neurons: range
@@ -198,11 +198,11 @@ class _Piece(NamedTuple):
     edges: Ints
     cells: Ints
     """Where each edge lies in the block."""
-    opens: bool
-    closes: bool
+    is_first: bool
+    is_last: bool
 
 
-def _pieces(generation: Generation) -> list[_Piece]:
+def _split_into_blocks(generation: Generation) -> list[_Block]:
     """Those that read the same sources come together, while these are in the cache."""
     rows, columns = np.divmod(generation.cells, max(1, len(generation.sources)))
     targets, sources, pieces = generation.slots.start + rows, generation.sources[columns], []
@@ -215,44 +215,44 @@ def _pieces(generation: Generation) -> list[_Piece]:
                 edges = feeding[(sources[feeding] >= run.start) & (sources[feeding] < run.stop)]
                 cells = (targets[edges] - start) * len(run) + sources[edges] - run.start
                 ends = run is runs[0], run is runs[-1]
-                pieces.append(_Piece(neurons, kind, run, generation.weights.start + edges, cells, *ends))
+                pieces.append(_Block(neurons, kind, run, generation.weights.start + edges, cells, *ends))
     return sorted(pieces, key=lambda piece: piece.sources.start)
 
 
 def _source_runs(sources: Ints) -> list[range]:
     """Runs of slots that hold all these and few others. There is always one, if only for the biases."""
     used, runs = np.unique(sources), []
-    for near in np.split(used, np.flatnonzero(np.diff(used) > WIDEST_GAP) + 1):
+    for near in np.split(used, np.flatnonzero(np.diff(used) > MAX_SOURCE_GAP) + 1):
         span = range(near[0], near[-1] + 1) if len(near) else range(0)
         runs += [span[at : at + BLOCK_SOURCES] for at in range(0, len(span), BLOCK_SOURCES)]
     return runs or [range(0)]
 
 
-def make_shared_buffers(wiring: BlockLayout, precision: Precision, rows: int, epochs: int) -> SharedBuffers:
-    slots, lanes = int(wiring.shape["slots"]), MAX_VECTOR_BYTES // np.dtype(precision).itemsize
-    width = int(wiring.shape["parameters"])
-    row_step = (math.ceil(slots / lanes) + 1 | 1) * lanes
-    tasks = max(TILE_ROWS, len(wiring.chunks))
+def make_shared_buffers(network: BlockLayout, precision: Precision, rows: int, epochs: int) -> SharedBuffers:
+    slots, lanes = int(network.shape["slots"]), MAX_VECTOR_BYTES // np.dtype(precision).itemsize
+    width = int(network.shape["parameters"])
+    row_stride = (math.ceil(slots / lanes) + 1 | 1) * lanes
+    tasks = max(TILE_ROWS, len(network.chunks))
     return SharedBuffers(
         aligned_zeros((PARAMETER_ROWS, width), precision),
-        aligned_zeros((TILE_ROWS, row_step), precision),
-        aligned_zeros((slots, DELTA_STEP), precision),
+        aligned_zeros((TILE_ROWS, row_stride), precision),
+        aligned_zeros((slots, GRAD_Z_STRIDE), precision),
         np.zeros(rows, np.intp),
         np.zeros((epochs, 3)),
         make_record(STAGE, threads=1),
         np.zeros(1 + tasks, np.intp),
         np.zeros((tasks, 2)),
         width,
-        row_step,
+        row_stride,
     )
 
 
-def make_thread_buffers(memory: SharedBuffers, thread: int = 0) -> ThreadBuffers:
-    lanes = MAX_VECTOR_BYTES // memory.sent.itemsize
-    signals = aligned_zeros((SIGNAL_ROWS, (memory.row_step + 1) * lanes), memory.sent.dtype)
+def make_thread_buffers(shared: SharedBuffers, thread: int = 0) -> ThreadBuffers:
+    lanes = MAX_VECTOR_BYTES // shared.sent.itemsize
+    signals = aligned_zeros((SIGNAL_ROWS, (shared.row_stride + 1) * lanes), shared.sent.dtype)
     signals[KEEP] = 1
     return ThreadBuffers(
-        signals, np.zeros(lanes, np.intp), signals.shape[1], thread, int(memory.stage["call"])
+        signals, np.zeros(lanes, np.intp), signals.shape[1], thread, int(shared.stage["call_id"])
     )
 
 
@@ -278,8 +278,8 @@ def make_rows(inputs: Floats, targets: Floats, weights: Floats | None) -> Kernel
 def example_args(precision: Precision) -> KernelArgs:
     """Empty values of the types that the kernel takes."""
     whole, rows = np.zeros(0, np.intp), make_rows(np.zeros(0), np.zeros(0), None)
-    wiring = BlockLayout(make_record(SHAPE), np.zeros(0, BLOCK), np.zeros(0, CHUNK), whole, whole)
-    memory = make_shared_buffers(wiring, precision, 0, 0)
+    network = BlockLayout(make_record(SHAPE), np.zeros(0, BLOCK), np.zeros(0, CHUNK), whole, whole)
+    shared = make_shared_buffers(network, precision, 0, 0)
     return KernelArgs(
-        wiring, memory, make_record(RULES), make_record(PROGRESS), rows, rows, make_thread_buffers(memory)
+        network, shared, make_record(SETTINGS), make_record(PROGRESS), rows, rows, make_thread_buffers(shared)
     )

@@ -64,7 +64,7 @@ class Traced(NDArrayOperatorsMixin):
         mask = ir.VectorType(INDEX, len(chosen))(chosen)
         return self.new(self.builder.shuffle_vector(self.value, second.value, mask))
 
-    def numbered(self) -> "Traced":
+    def lane_indices(self) -> "Traced":
         """0, 1, 2 and so on, in lanes like these."""
         return self.new(self.vector([float(lane) for lane in range(len(self))]))
 
@@ -93,7 +93,7 @@ def _instruction(write: Callable[..., Any]) -> Callable[..., Any]:
     return operation
 
 
-def _builtin(name: str) -> Callable[..., Any]:
+def _llvm_intrinsic(name: str) -> Callable[..., Any]:
     def write(builder: Any, *values: Any) -> Any:
         kind = values[0].type
         is_scalar = not isinstance(kind, ir.VectorType)
@@ -109,10 +109,10 @@ def _comparison(sign: str) -> Callable[..., Any]:
     return _instruction(lambda builder, a, b: builder.fcmp_ordered(sign, a, b))
 
 
-multiply_add = _builtin("fmuladd")
+multiply_add = _llvm_intrinsic("fmuladd")
 """a·b + c, in one instruction where the processor has one. Nothing else is fused, or reordered."""
 _quotient = _instruction(ir.IRBuilder.fdiv)
-_power = _builtin("pow")
+_power = _llvm_intrinsic("pow")
 
 
 def _divide(a: Any, b: Any) -> Any:
@@ -138,10 +138,10 @@ OPERATIONS |= {
     np.divide: _divide,
     np.negative: _instruction(ir.IRBuilder.fneg),
     np.power: lambda a, b: a * a if isinstance(b, int) and b == 2 else _power(a, b),
-    np.sqrt: _builtin("sqrt"),
-    np.sin: _builtin("sin"),
-    np.cos: _builtin("cos"),
-    np.absolute: _builtin("fabs"),
+    np.sqrt: _llvm_intrinsic("sqrt"),
+    np.sin: _llvm_intrinsic("sin"),
+    np.cos: _llvm_intrinsic("cos"),
+    np.absolute: _llvm_intrinsic("fabs"),
     np.maximum: _instruction(_maximum),
     np.sign: lambda a: (a > 0) - (a < 0),
     np.less: _comparison("<"),

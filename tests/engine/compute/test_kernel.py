@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from neuroloom.engine.compute import passes
 from neuroloom.engine.compute.kernel import layout
-from neuroloom.engine.compute.kernel.lanes import VECTOR_BYTES, as_pointers, lanewise, vectors
+from neuroloom.engine.compute.kernel.intrinsics import VECTOR_BYTES, as_pointers, lanewise, vector_ptr
 from neuroloom.engine.functions.activations import sigmoid
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.training.trainer import precision_for
@@ -115,7 +115,7 @@ class Held(NamedTuple):
 
 @numba.njit
 def apply_to_first_row(held):
-    step, at = held.rows.strides[0] // VECTOR_BYTES, vectors(as_pointers(held).rows, 0)
+    step, at = held.rows.strides[0] // VECTOR_BYTES, vector_ptr(as_pointers(held).rows, 0)
     for i in range(step):
         results = elementary_functions(at[i])
         for row in range(5):
@@ -138,7 +138,7 @@ TRAIN_IN_A_NEW_PROCESS = """
 import sys
 import numpy as np
 from support.jobs import *
-from neuroloom.engine.compute.runtime import is_kernel_cached; from neuroloom.engine.compute.runtime import compile_kernels
+from neuroloom.engine.compute.runtime import compile_kernels, is_kernel_cached
 network = dense([5, 9, 3], output_activation="softmax")
 job = job_for(network, random_examples(network, "mse", 90), loss="cross-entropy", batch_size=70, dropout=0.2)
 reference, was_prepared = stepped(job, 6), is_kernel_cached()

@@ -30,7 +30,7 @@ def large_job(**settings):
 
 def force_threads(monkeypatch, threads):
     monkeypatch.setattr(
-        runtime.ThreadTuner, "_take_turn", lambda _, *call: runtime.run_on_threads(*call, threads)
+        runtime.ThreadTuner, "_run_timed", lambda _, *call: runtime.run_on_threads(*call, threads)
     )
     monkeypatch.setattr(runtime, "MIN_WORK", 1)
 
@@ -53,7 +53,7 @@ def test_a_large_network_on_threads_trains_as_in_numpy(monkeypatch):
 def test_a_helper_takes_tasks_and_leaves_with_the_leader():
     trainer, kernel = Trainer(large_job(epochs=10**9), TrainingState()), load_kernel("float32")
     work = trainer._work
-    scratch = layout.make_thread_buffers(work.memory, 1)
+    scratch = layout.make_thread_buffers(work.shared, 1)
     helper = threading.Thread(target=kernel, args=(work._replace(scratch=scratch), 0))
 
     def lead(work, batches):
@@ -62,7 +62,7 @@ def test_a_helper_takes_tasks_and_leaves_with_the_leader():
         helper.start()
         deadline = time.monotonic() + 60
         while not scratch.signals[layout.SUMS].any() and time.monotonic() < deadline:
-            work.progress["recorded"] = 0
+            work.progress["history_length"] = 0
             kernel(work, batches)
 
     runtime.run_on_threads(lead, work, 10, 2)
@@ -71,7 +71,7 @@ def test_a_helper_takes_tasks_and_leaves_with_the_leader():
 
 
 @pytest.mark.parametrize("seconds", [{1: 4, 2: 2.5, 4: 1.5}, {1: 4, 2: 2.5, 4: 9}, {1: 4, 2: 9, 4: 20}])
-def test_the_crew_settles_on_the_quickest_number_of_threads(monkeypatch, seconds):
+def test_the_tuner_settles_on_the_quickest_number_of_threads(monkeypatch, seconds):
     turns = []
     clock = SimpleNamespace(perf_counter=lambda: sum(seconds[threads] for threads in turns))
     monkeypatch.setattr(runtime, "time", clock)
@@ -79,7 +79,7 @@ def test_the_crew_settles_on_the_quickest_number_of_threads(monkeypatch, seconds
     monkeypatch.setattr(
         runtime, "run_on_threads", lambda *call: turns.append(call[-1]) or layout.KernelStatus.RUNNING
     )
-    runtime.ThreadTuner(runtime.TURN_WORK, 1).run(None, None, 1000)
+    runtime.ThreadTuner(runtime.TRIAL_WORK, 1).run(None, None, 1000)
     assert len(turns) == 1000 and clock.perf_counter() < 1.15 * 1000 * min(seconds.values())
 
 

@@ -98,9 +98,9 @@ def _pointer(target: Callable[[Any], Any]) -> Any:
     return intrinsic(define)
 
 
-numbers = _pointer(lambda dtype: dtype)
+scalar_ptr = _pointer(lambda dtype: dtype)
 """numbers(pointer, offset) points so many numbers further on."""
-vectors = _pointer(_full_width)
+vector_ptr = _pointer(_full_width)
 """vectors(pointer, offset) does the same in whole vectors, to which the pointer must be aligned."""
 
 
@@ -132,17 +132,17 @@ def as_pointers(typing_context: Any, nested: Any) -> Any:
     return new_type(nested)(nested), write
 
 
-def _lanes_among(kinds: Any) -> Iterator[LanesType]:
+def _lane_types(kinds: Any) -> Iterator[LanesType]:
     for kind in kinds:
         if isinstance(kind, LanesType):
             yield kind
         elif isinstance(kind, types.BaseTuple):
-            yield from _lanes_among(kind)
+            yield from _lane_types(kind)
 
 
 def _trace(formula: Callable[..., Any], builder: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
     """Writes the formula's instructions. Returns the Numba type of its result, and the result."""
-    lanes = next(_lanes_among(kinds))
+    lanes = next(_lane_types(kinds))
 
     def wrap(kind: Any, value: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
@@ -168,7 +168,7 @@ def _register(formula: Callable[..., Any], *patterns: tuple[Any, ...]) -> None:
         key = formula
 
         def generic(self, kinds: Any, keywords: Any) -> Any:
-            if not any(_lanes_among(kinds)):
+            if not any(_lane_types(kinds)):
                 return None
             # A trial run in a function that is thrown away tells the type of the result.
             kinds = [types.unliteral(kind) for kind in kinds]
@@ -199,21 +199,21 @@ def broadcast(number: Any, like: Lanes) -> Lanes:
     return like.new(like.as_vector(number))
 
 
-def _vector_at(like: Lanes, numbers: Pointer, offset: Any) -> Any:
-    kind = ir.VectorType(numbers.value.type.pointee, len(like))
-    return like.builder.bitcast(like.builder.gep(numbers.value, [offset.value]), kind.as_pointer())
+def _vector_at(like: Lanes, pointer: Pointer, offset: Any) -> Any:
+    kind = ir.VectorType(pointer.value.type.pointee, len(like))
+    return like.builder.bitcast(like.builder.gep(pointer.value, [offset.value]), kind.as_pointer())
 
 
 @lanewise
-def load(like: Lanes, numbers: Pointer, offset: Any) -> Lanes:
+def load(like: Lanes, pointer: Pointer, offset: Any) -> Lanes:
     """The vector from numbers[offset] on, aligned or not, in the precision of `like`."""
-    loaded = like.builder.load(_vector_at(like, numbers, offset), align=1)
+    loaded = like.builder.load(_vector_at(like, pointer, offset), align=1)
     return like.new(like.builder.fptrunc(loaded, like.vector))
 
 
 @lanewise
-def store(lanes: Lanes, numbers: Pointer, offset: Any) -> None:
-    lanes.builder.store(lanes.value, _vector_at(lanes, numbers, offset), align=1)
+def store(lanes: Lanes, pointer: Pointer, offset: Any) -> None:
+    lanes.builder.store(lanes.value, _vector_at(lanes, pointer, offset), align=1)
 
 
 def _prefetch(for_writing: bool) -> Any:
@@ -243,7 +243,7 @@ def halves(lanes: Lanes) -> tuple[Lanes, Lanes]:
     return lanes.shuffled(range(middle)), lanes.shuffled(range(middle, len(lanes)))
 
 
-def _across(combine: Callable[[Lanes, Lanes], Lanes], lanes: Lanes) -> Any:
+def _reduce(combine: Callable[[Lanes, Lanes], Lanes], lanes: Lanes) -> Any:
     while len(lanes) > 1:
         lanes = combine(*halves(lanes))
     return lanes.lane(0)
@@ -251,9 +251,44 @@ def _across(combine: Callable[[Lanes, Lanes], Lanes], lanes: Lanes) -> Any:
 
 @lanewise
 def reduce_sum(lanes: Lanes) -> Any:
-    return _across(np.add, lanes)
+    return _reduce(np.add, lanes)
 
 
 @lanewise
 def reduce_max(lanes: Lanes) -> Any:
-    return _across(np.maximum, lanes)
+    return _reduce(np.maximum, lanes)
+
+
+def _atomic(instruction: str) -> Any:
+    def define(typing_context: Any, pointer: Any, value: Any) -> Any:
+        def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.atomic_rmw(instruction, *values, "acq_rel")
+
+        return types.intp(pointer, types.intp), write
+
+    return intrinsic(define)
+
+
+atomic_exchange = _atomic("xchg")
+atomic_add = _atomic("add")
+"""Both take a pointer and a number, and return the number that was there."""
+
+
+@intrinsic
+def atomic_load(typing_context: Any, pointer: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load_atomic(values[0], "acquire", types.intp.bitwidth // 8)
+
+    return types.intp(pointer), write
+
+
+@intrinsic
+def sleep_briefly(typing_context: Any, address: Any) -> Any:
+    """Gives up the core for a moment, through the system's sleeping function at this address."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sleep = builder.inttoptr(values[0], ir.FunctionType(ir.VoidType(), [ir.IntType(32)]).as_pointer())
+        builder.call(sleep, [ir.IntType(32)(0)])
+        return context.get_dummy_value()
+
+    return types.none(address), write

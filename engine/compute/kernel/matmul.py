@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neuroloom.engine.compute.kernel.lanes import (
+from neuroloom.engine.compute.kernel.intrinsics import (
     ONE,
     ZERO,
     Lanes,
@@ -19,45 +19,51 @@ from neuroloom.engine.compute.kernel.lanes import (
     lanewise,
     load,
     no_inline,
-    numbers,
     prefetch,
     prefetch_for_write,
+    scalar_ptr,
     store,
-    vectors,
+    vector_ptr,
 )
-from neuroloom.engine.compute.kernel.layout import DELTA_STEP
+from neuroloom.engine.compute.kernel.layout import GRAD_Z_STRIDE
 from neuroloom.engine.compute.kernel.tracing import multiply_add
 
 
 @compiled
-def _five_from(first: int, count: int) -> tuple[int, int, int, int, int]:
+def _five_indices(first: int, count: int) -> tuple[int, int, int, int, int]:
     last = count - 1
     return first, min(first + 1, last), min(first + 2, last), min(first + 3, last), min(first + 4, last)
 
 
 @lanewise
-def _add_multiples(totals: Any, factors: Any, value: Lanes) -> Any:
+def _multiply_add_each(totals: Any, factors: Any, value: Lanes) -> Any:
     return tuple(multiply_add(factor, value, total) for total, factor in zip(totals, factors, strict=True))
 
 
 @compiled
-def _add_terms(
-    five: Any, count: int, factors: Pointer, starts: Any, factor_step: int, values: Pointer, value_step: int
+def _accumulate(
+    five: Any,
+    count: int,
+    factors: Pointer,
+    starts: Any,
+    factor_stride: int,
+    values: Pointer,
+    value_stride: int,
 ) -> Any:
-    """five[i] + Σ over n of factors[starts[i] + n·factor_step] · the vector at values[n·value_step]"""
+    """five[i] + Σ over n of factors[starts[i] + n·factor_stride] · the vector at values[n·value_stride]"""
     a, b, c, d, e = starts
-    end = count * value_step
+    end = count * value_stride
     place = ZERO
     while place < end:  # LLVM would unroll a counted loop, which costs a short one more than it gains.
         terms = factors[a], factors[b], factors[c], factors[d], factors[e]
-        five = _add_multiples(five, terms, load(five[0], values, place))
-        prefetch(numbers(values, place + lane_count(values)))
-        factors, place = numbers(factors, factor_step), place + value_step
+        five = _multiply_add_each(five, terms, load(five[0], values, place))
+        prefetch(scalar_ptr(values, place + lane_count(values)))
+        factors, place = scalar_ptr(factors, factor_stride), place + value_stride
     return five
 
 
 @compiled
-def add_weighted(
+def add_matmul(
     totals: Pointer,
     takers: int,
     values: Pointer,
@@ -69,18 +75,18 @@ def add_weighted(
     """totals[t] += Σ over g of weights[t·taker_step + g·giver_step] · values[g], with a lane for each row."""
     no_inline()
     for first in range(0, takers, 5):
-        a, b, c, d, e = _five_from(first, takers)
+        a, b, c, d, e = _five_indices(first, takers)
         five = totals[a], totals[b], totals[c], totals[d], totals[e]
         starts = a * taker_step, b * taker_step, c * taker_step, d * taker_step, e * taker_step
-        totals[a], totals[b], totals[c], totals[d], totals[e] = _add_terms(
-            five, givers, weights, starts, giver_step, numbers(values, 0), lane_count(values)
+        totals[a], totals[b], totals[c], totals[d], totals[e] = _accumulate(
+            five, givers, weights, starts, giver_step, scalar_ptr(values, 0), lane_count(values)
         )
 
 
 @lanewise
 def _add_first(count: Any, lanes: Lanes, array: Pointer, offset: Any) -> None:
     """array[offset : offset + count] += lanes[:count]. A whole vector's places must exist."""
-    store(load(lanes, array, offset) + np.where(lanes.numbered() < count, lanes, 0), array, offset)
+    store(load(lanes, array, offset) + np.where(lanes.lane_indices() < count, lanes, 0), array, offset)
 
 
 @compiled
@@ -89,9 +95,9 @@ def add_weight_gradients(
     weights: Pointer,
     neurons: int,
     sources: int,
-    deltas: Pointer,
+    grad_z: Pointer,
     sent: Pointer,
-    row_step: int,
+    row_stride: int,
     rows: int,
 ) -> None:
     """gradient[n·sources + s] += Σ over rows r of deltas[n, r] · sent[r, s], with a lane for each source.
@@ -99,16 +105,28 @@ def add_weight_gradients(
     The weights change next, so they are claimed while there are sums to get on with.
     """
     no_inline()
-    zero = broadcast(0, vectors(deltas, 0)[0])
+    zero = broadcast(0, vector_ptr(grad_z, 0)[0])
     for source in range(0, sources, lane_count(sent)):
         for first in range(0, neurons, 5):
-            a, b, c, d, e = _five_from(first, neurons)
-            starts = a * DELTA_STEP, b * DELTA_STEP, c * DELTA_STEP, d * DELTA_STEP, e * DELTA_STEP
+            a, b, c, d, e = _five_indices(first, neurons)
+            starts = (
+                a * GRAD_Z_STRIDE,
+                b * GRAD_Z_STRIDE,
+                c * GRAD_Z_STRIDE,
+                d * GRAD_Z_STRIDE,
+                e * GRAD_Z_STRIDE,
+            )
             for neuron in (a, b, c, d, e):
-                prefetch(numbers(gradient, neuron * sources + source + lane_count(sent) - 1))
-                prefetch_for_write(numbers(weights, neuron * sources + source))
-            five = _add_terms(
-                (zero, zero, zero, zero, zero), rows, deltas, starts, ONE, numbers(sent, source), row_step
+                prefetch(scalar_ptr(gradient, neuron * sources + source + lane_count(sent) - 1))
+                prefetch_for_write(scalar_ptr(weights, neuron * sources + source))
+            five = _accumulate(
+                (zero, zero, zero, zero, zero),
+                rows,
+                grad_z,
+                starts,
+                ONE,
+                scalar_ptr(sent, source),
+                row_stride,
             )
             _add_first(sources - source, five[0], gradient, a * sources + source)
             if b > a:
@@ -122,12 +140,12 @@ def add_weight_gradients(
 
 
 @lanewise
-def _transpose(like: Lanes, source: Pointer, source_step: Any, target: Pointer, target_step: Any) -> None:
+def _transpose(like: Lanes, source: Pointer, source_stride: Any, target: Pointer, target_stride: Any) -> None:
     def times(step: Any, count: int) -> Any:
         return like.new(like.builder.mul(step.value, step.value.type(count)))
 
     size = len(like)
-    square = [load(like, source, times(source_step, n)) for n in range(size)]
+    square = [load(like, source, times(source_stride, n)) for n in range(size)]
     # Each round swaps one bit of the vector's number with the same bit of the lane's.
     for bit in (1 << power for power in range(size.bit_length() - 1)):
         lanes = [lane + size - bit if lane & bit else lane for lane in range(size)]
@@ -136,11 +154,11 @@ def _transpose(like: Lanes, source: Pointer, source_step: Any, target: Pointer, 
             for n in range(size)
         ]
     for n, vector in enumerate(square):
-        store(vector, target, times(target_step, n))
+        store(vector, target, times(target_stride, n))
 
 
 @compiled
-def transpose(source: Pointer, source_step: int, target: Pointer, target_step: int) -> None:
-    """target[a·target_step + b] = source[b·source_step + a], for a square as wide as a vector."""
+def transpose(source: Pointer, source_stride: int, target: Pointer, target_stride: int) -> None:
+    """target[a·target_stride + b] = source[b·source_stride + a], for a square as wide as a vector."""
     no_inline()
-    _transpose(vectors(source, 0)[0], source, source_step, target, target_step)
+    _transpose(vector_ptr(source, 0)[0], source, source_stride, target, target_stride)
