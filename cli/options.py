@@ -12,8 +12,6 @@ from neuroloom.engine.data.table import ColumnType, ReadOptions, Table, as_numbe
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS
-from neuroloom.engine.functions.losses import LOSS_TITLES
-from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.io.missing import find_sentinels
 from neuroloom.engine.io.reader import dataset_sources, read_table
 from neuroloom.engine.io.text import SEPARATORS
@@ -21,7 +19,7 @@ from neuroloom.engine.network.builders import parse_layer_sizes
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
-from neuroloom.engine.project.settings import FULL_BATCH, TEXTBOOK, Settings
+from neuroloom.engine.project.settings import SETTING_SPECS, SPLIT_SETTINGS, TEXTBOOK, Settings, SettingSpec
 
 
 def add_force_option(group: "argparse._ActionsContainer") -> None:
@@ -149,7 +147,8 @@ BUILDING_OPTIONS = ("activation", "shortcuts", "derive", "degree")
 
 def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "store") -> None:
     parser.add_argument("table", type=Path, metavar="TABLE", help="the table to learn from")
-    add = parser.add_argument_group("columns").add_argument
+    data = parser.add_argument_group("columns and rows")
+    add = data.add_argument
     columns: dict[str, Any] = {"action": "append", "default": [], "metavar": "COL"}
     add("--target", **columns, required=True, help="a column to predict; repeatable")
     add("--ignore", **columns, help="a column to leave out; repeatable")
@@ -162,17 +161,7 @@ def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "
         help="one more input: a^2, a*b, a/b, sin(a), cos(a), log(a) or lag(a,1)",
     )
     add("--degree", type=int, metavar="N", help="add each standardised number column's powers up to N")
-    add("--validation", type=float, metavar="F", help="the share of rows that tells when to stop (0.15)")
-    add("--test", type=float, metavar="F", help="the share of rows kept for the final score (0.2)")
-    add("--time", metavar="COL", help="the earliest rows train, the next validate and the latest test")
-    add("--group", metavar="COL", help="rows that share a value stay in one part; the column is no input")
     add("--test-table", type=Path, metavar="FILE", help="this file's rows are the test rows")
-    add(
-        "--scale",
-        type=str.lower,
-        choices=("standard", "none"),
-        help="for inputs and numeric targets (standard)",
-    )
 
     add = parser.add_argument_group("network (chosen from the data when left out)").add_argument
     add("--hidden", action=hidden_action, metavar="SIZES", help="hidden layers, such as 10,10; 0 for none")
@@ -182,34 +171,12 @@ def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "
     add("--no-bias", action="store_true", help="switch every bias off")
     add("--network", type=Path, metavar="MODEL", help="start from this network and its weights")
 
-    add = parser.add_argument_group("training (chosen from the data when left out)").add_argument
-    add("--loss", type=str.lower, choices=LOSS_TITLES)
-    add("--optimizer", type=str.lower, choices=OPTIMISERS)
-    add("--learning-rate", type=float, metavar="RATE")
-    add("--batch-size", type=_batch_size, metavar="N|all")
-    add("--l1", type=float, metavar="λ", help="adds λ·Σ|w| to the loss")
-    add("--l2", type=float, metavar="λ", help="adds λ/2·Σw² to the loss")
-    add("--dropout", type=float, metavar="F", help="the share of hidden neurons dropped in each step")
-    add("--epochs", type=int, metavar="N", help="the most epochs; 0 leaves the network untrained")
-    add(
-        "--patience",
-        type=int,
-        metavar="N",
-        help="epochs without validation gain before stopping; 0 for never",
+    training = parser.add_argument_group(
+        "training (chosen from the data when left out)", "--epochs 0 leaves the network untrained."
     )
-    add(
-        "--balance", action="store_const", const=True, help="weigh the rows so that each class counts equally"
-    )
-    add("--no-shuffle", dest="shuffle", action="store_const", const=False, help="take the rows in order")
-    add(
-        "--zero-is-right",
-        dest="zero_is_mistake",
-        action="store_const",
-        const=False,
-        help="for the perceptron rule on a sign output: a sum of 0 answers +1, and may be right",
-    )
-    add("--target-loss", type=float, metavar="LOSS", help="stop once the training loss is this low")
-    add("--seed", type=int, metavar="N", help="for the split, the starting weights and the shuffles (0)")
+    for name, spec in SETTING_SPECS.items():
+        _add_setting_option(data if spec.section == "Rows" or name in SPLIT_SETTINGS else training, spec)
+    add = training.add_argument
     add(
         "--textbook",
         action="store_true",
@@ -219,21 +186,31 @@ def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "
     add_reading_options(parser)
 
 
-def _batch_size(text: str) -> int:
-    if text.strip().casefold() == "all":
-        return FULL_BATCH
-    if not text.strip().isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"“{text}” is neither a whole number above 0 nor “all”")
-    return int(text)
+def _add_setting_option(group: "argparse._ActionsContainer", spec: SettingSpec) -> None:
+    """Adds the flag of one setting. Its value is None unless the flag is given."""
+
+    def parse(text: str) -> Any:
+        try:
+            return spec.parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    default, text = getattr(Settings(), spec.name), spec.help[0].lower() + spec.help[1:].rstrip(".")
+    flag = spec.flag or ("--no-" if default is True else "--") + spec.name.replace("_", "-")
+    if spec.value_type is bool:
+        text = f"turn off “{spec.title}”. {spec.help}" if default else text
+        group.add_argument(flag, dest=spec.name, action="store_const", const=not default, help=text)
+        return
+    text += "; 0 for never" if spec.zero_text == "off" else f" ({default})" if spec.section == "Rows" else ""
+    metavar = spec.metavar or {int: "N", float: "F"}.get(spec.value_type)
+    group.add_argument(
+        flag, dest=spec.name, type=parse, choices=spec.choices or None, metavar=metavar, help=text
+    )
 
 
 def setting_changes(arguments: argparse.Namespace) -> dict[str, Any]:
     """The settings that the options name or imply, checked."""
-    given = {
-        name: value
-        for name in Settings.__struct_fields__
-        if (value := getattr(arguments, name, None)) is not None
-    }
+    given = {name: value for name in SETTING_SPECS if (value := getattr(arguments, name)) is not None}
     implied = dict(TEXTBOOK) if arguments.textbook else {}
     if arguments.epochs == 0:
         del given["epochs"]

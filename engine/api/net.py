@@ -28,7 +28,6 @@ from neuroloom.engine.evaluation.scoring import score_table, training_dataset
 from neuroloom.engine.formats import training_csv
 from neuroloom.engine.formats.interchange import EdgeSpec, ModelSpec, NodeSpec, from_spec
 from neuroloom.engine.formats.overwrite import check_output
-from neuroloom.engine.formatting import quoted
 from neuroloom.engine.inspection.explanations import (
     EffectGrid,
     ShapleyExplainer,
@@ -42,7 +41,7 @@ from neuroloom.engine.model.predictions import Predictions, predict_table, targe
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.tables import rename_column
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.settings import Settings
+from neuroloom.engine.project.settings import convert_settings
 from neuroloom.engine.project.setup import applying_threshold
 from neuroloom.engine.selection import search, simplify, sweep
 from neuroloom.engine.training import fit
@@ -91,22 +90,6 @@ def checked_task(task: TaskType | None) -> TaskType | None:
     return task
 
 
-def _validate_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    if unknown := settings.keys() - Settings.__struct_fields__:
-        raise TypeError(f"There is no setting {quoted(sorted(unknown))}.")
-    given = {
-        n: 0 if (n, v) == ("batch_size", "all") else v.item() if isinstance(v, np.generic) else v
-        for n, v in settings.items()
-    }
-    if given.get("epochs") == 0:
-        raise InputError("The epochs must be at least 1.")
-    try:
-        typed = msgspec.convert(given, Settings)
-    except msgspec.ValidationError as error:
-        raise InputError(str(error)) from error
-    return {name: getattr(typed, name) for name in given}
-
-
 @dataclass(frozen=True)
 class Report:
     """How a run ended. Each score is an accuracy or an R², and None where there are no such rows."""
@@ -147,7 +130,7 @@ class Net:
         **settings: Any,
     ) -> None:
         """Gives the network a table to train on. Inputs and outputs bind by label, and the weights stay."""
-        changes = _validate_settings(settings)
+        changes = convert_settings(settings)
         setup.set_table(
             self._project,
             _read_table_like(table, _read_options(missing, rename)),
@@ -179,7 +162,7 @@ class Net:
         project = self._project
         if trace is not None:
             check_output(Path(trace), self._sources, force=force)
-        setup.change_settings(project, **_validate_settings(settings))
+        setup.change_settings(project, **convert_settings(settings))
         if "optimizer" in settings:
             project.training = project.training.without_arrays()
         tracing = nullcontext() if trace is None else training_csv.trace_writer(project, Path(trace))
@@ -326,7 +309,7 @@ def build(
     **settings: Any,
 ) -> Net:
     """An untrained network that fits a table. Whatever is left out is chosen from the data."""
-    changes = _validate_settings(settings)
+    changes = convert_settings(settings)
     if hidden is not None and not all(size >= 1 for size in hidden):
         raise InputError("Each hidden layer needs at least one neuron. For no hidden layer, give hidden=[].")
     project, rows = Project(), _read_table_like(table, _read_options(missing, rename))

@@ -19,8 +19,9 @@ from neuroloom.engine.model.metrics import ACCURACY, AUC, BALANCED_ACCURACY, R2,
 from neuroloom.engine.model.model import make_model
 from neuroloom.engine.network.builders import init_weights
 from neuroloom.engine.network.graph import Edge, Network, NetworkPatch
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.settings import SETTING_SPECS, SPLIT_SETTINGS
 from neuroloom.engine.project.training_state import Run, TrainingState
 from neuroloom.engine.training import fit
 
@@ -124,7 +125,7 @@ def restore_run(project: Project, run: Run) -> None:
     links = [(source, target) for source, target in run.links.tolist()]
     edges = dict(zip(links, map(Edge, run.weights.tolist(), run.frozen.tolist()), strict=True))
     network = Network.from_values(run.neurons, edges)
-    if any(getattr(run.settings, name) != getattr(project.settings, name) for name in setup.SPLIT_SETTINGS):
+    if any(getattr(run.settings, name) != getattr(project.settings, name) for name in SPLIT_SETTINGS):
         data = splits.split_dataset(data, run.settings).untrained()
     if run.split is not None:
         data = keep_subsets(
@@ -147,21 +148,12 @@ def format_run_scores(run: Run) -> list[str]:
 
 
 def describe_settings(run: Run) -> dict[str, str]:
-    """Its table and each of its settings, in a word or two."""
-    found = {"table": run.table, "targets": ", ".join(run.encoding.targets)}
-    for name, value in structs.asdict(run.settings).items():
-        words = {"learning_rate": "rate", "batch_size": "batch", "l1": "L1", "l2": "L2"}.get(
-            name, name.replace("_", " ")
-        )
-        if isinstance(value, bool):
-            found[name] = words if value else f"no {words}"
-        else:
-            found[name] = f"{words} {value:g}" if isinstance(value, float) else f"{words} {value or 'none'}"
-    settings = run.settings
-    return found | {
-        "optimizer": OPTIMISERS[settings.optimizer].title,
-        "batch_size": f"batch {settings.batch_size or 'all'}",
-        "seed": f"seed {settings.seed}",
+    """Returns a word or two on the run's table, its targets and each of its settings."""
+    return {
+        "table": run.table,
+        "targets": ", ".join(run.encoding.targets),
+        **{name: spec.describe(getattr(run.settings, name)) for name, spec in SETTING_SPECS.items()},
+        "optimizer": OPTIMISERS[run.settings.optimizer].title,
     }
 
 

@@ -1,4 +1,4 @@
-"""The settings that can be swept. Adding one is one entry in `HYPERPARAMETERS`."""
+"""Sweeps over a hyperparameter: the network's shape, or any setting whose spec lists values to try."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,12 +10,11 @@ from msgspec.structs import asdict
 from neuroloom.engine.data import preprocessing
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.cross_validation import Candidate, check_candidate
-from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.network.graph import topological_generations
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing import layers
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.settings import FULL_BATCH
+from neuroloom.engine.project.settings import SETTING_SPECS, SettingSpec
 
 MAX_VALUES = 50
 DEFAULT_WIDTH = 8
@@ -64,8 +63,11 @@ def _set_depth(project: Project, depth: int) -> None:
     _rebuild(project, [max(hidden_sizes(project), default=DEFAULT_WIDTH)] * depth)
 
 
-def _setting(name: str) -> Callable[[Project, Any], None]:
-    return lambda project, value: setup.change_settings(project, **{name: value})
+def _from_setting(spec: SettingSpec) -> Hyperparameter:
+    def apply(project: Project, value: Any) -> None:
+        setup.change_settings(project, **{spec.name: value})
+
+    return Hyperparameter(spec.title, spec.sweep, spec.parse, apply)
 
 
 def _whole(word: str) -> int:
@@ -74,30 +76,11 @@ def _whole(word: str) -> int:
     return int(word)
 
 
-def _number(word: str) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        raise InputError(f"“{word}” is not a number.") from None
-
-
-def _batch_size(word: str) -> int:
-    return FULL_BATCH if word == "all" else _whole(word)
-
-
-GRADIENT_RULES = ", ".join(name for name in OPTIMISERS if name != "perceptron")
 HYPERPARAMETERS = {
     "width": Hyperparameter("Width", "1, 2, 4, 8, 16, 32", _whole, _set_width),
     "depth": Hyperparameter("Depth", "0-4", _whole, _set_depth),
     "degree": Hyperparameter("Polynomial degree", "1-9", _whole, layers.set_polynomial_degree),
-    "learning-rate": Hyperparameter(
-        "Learning rate", "0.001, 0.003, 0.01, 0.03, 0.1", _number, _setting("learning_rate")
-    ),
-    "batch-size": Hyperparameter("Batch size", "8, 32, 128, all", _batch_size, _setting("batch_size")),
-    "optimizer": Hyperparameter("Optimiser", GRADIENT_RULES, str, _setting("optimizer")),
-    "l2": Hyperparameter("L2 penalty", "0, 0.0001, 0.001, 0.01, 0.1", _number, _setting("l2")),
-    "l1": Hyperparameter("L1 penalty", "0, 0.0001, 0.001, 0.01, 0.1", _number, _setting("l1")),
-    "dropout": Hyperparameter("Dropout", "0, 0.1, 0.2, 0.3, 0.5", _number, _setting("dropout")),
+    **{name.replace("_", "-"): _from_setting(spec) for name, spec in SETTING_SPECS.items() if spec.sweep},
 }
 
 

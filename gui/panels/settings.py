@@ -1,5 +1,6 @@
 """The training settings that a beginner does not need, folded away behind one button."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.neurons import update_neurons
 from neuroloom.engine.project.problems import loss_name
 from neuroloom.engine.project.project import MAX_DIGITS
+from neuroloom.engine.project.settings import SETTING_SPECS, SettingSpec
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.widgets.controls import (
@@ -28,53 +30,26 @@ from neuroloom.gui.widgets.controls import (
 )
 from neuroloom.gui.widgets.panel import AppContext, Panel
 
-# Each is a field of `Settings`: its title, the step of the arrow keys (None for a count), and a tip.
-SECTIONS: dict[str, dict[str, tuple[str, float | None, str]]] = {
-    "Learning": {
-        "batch_size": ("Batch size", None, "Rows per update: 1 is online learning, and “all” is full batch."),
-        "l2": ("L2 penalty", 0.001, "Adds λ/2·Σw² to the loss, which keeps weights small."),
-        "l1": ("L1 penalty", 0.001, "Adds λ·Σ|w| to the loss, which drives weak weights towards zero."),
-        "dropout": ("Dropout", 0.05, "The share of hidden neurons that is silenced at random for each row."),
-    },
-    "Stop": {
-        "epochs": ("After epochs", None, "The most epochs that one press of Train runs."),
-        "patience": (
-            "Patience",
-            None,
-            "Stop after this many epochs without a gain on validation rows, and restore the best weights.",
-        ),
-        "target_loss": ("Loss below", 0.01, "Stop once the training loss is this low."),
-        "gradient_tolerance": (
-            "Gradient below",
-            1e-6,
-            "Stop once every component of the gradient is this small.",
-        ),
-    },
-    "Rows": {
-        "validation": ("Validation share", 0.05, "Held back to watch for overfitting while training."),
-        "test": ("Test share", 0.05, "Held back for the final score, under Results."),
-        "seed": ("Seed", None, "Decides the split, the starting weights and the shuffles."),
-    },
-}
-SWITCHES = {
-    "balance": ("Learning", "Balance the classes", "Weighs the rows so that each class counts equally."),
-    "shuffle": ("Rows", "Shuffle each epoch", "Off, the rows are taken in the table's order."),
-    "zero_is_mistake": (
-        "Book conventions",
-        "A sum of 0 is a mistake",
-        "Only for labels of ±1: a step unit always fires at 0. Off, a sum of 0 answers +1, and may be right.",
-    ),
-}
-MOST_SPLIT_COLUMNS = 200
-ZERO_MEANS = {"batch_size": "all", "patience": "off", "target_loss": "off", "gradient_tolerance": "off"}
+SECTIONS = ("Learning", "Stop", "Rows", "Book conventions")
+MAX_SPLIT_COLUMNS = 200
 
 
 def change_setting(document: Document, name: str, value: Any) -> None:
+    """Changes one setting as an undo step. Successive changes of the same setting merge."""
     with document.edit(f"Change {name.replace('_', ' ')}", ("setting", name)) as project:
         setup.change_settings(project, **{name: value})
 
 
+def _add_check_box(form: FormLayout, title: str, tip: str, on_click: Callable[[bool], None]) -> QCheckBox:
+    box = QCheckBox(title)
+    box.clicked.connect(lambda: on_click(box.isChecked()))  # PySide would call a partial without the state.
+    form.add_field("", box, tip)
+    return box
+
+
 class SettingsPopup(Panel):
+    """A control for each setting that has a section, and for the loss, the split and the book conventions."""
+
     observed_changes = Change.EDIT
 
     def __init__(self, context: AppContext, parent: QWidget) -> None:
@@ -83,66 +58,43 @@ class SettingsPopup(Panel):
         self.setAttribute(Qt.WidgetAttribute.WA_NoMouseReplay)
         self.setAccessibleName("Training settings")
         self.fields: dict[str, NumberField] = {}
+        self.check_boxes: dict[str, QCheckBox] = {}
+        forms = {title: FormLayout() for title in SECTIONS}
+        book = forms["Book conventions"]
+
         self.loss = ComboBox("Loss", min_chars=19)
         self.loss.value_chosen.connect(partial(change_setting, self.document, "loss"))
-        self.scale = QCheckBox("Standardise numbers")
-        self.scale.clicked.connect(
-            lambda on: change_setting(self.document, "scale", "standard" if on else "none")
-        )
-        forms = {title: FormLayout() for title in SECTIONS}
         forms["Learning"].add_field("Loss", self.loss)
         self.split = ComboBox("Split", min_chars=12)
         self.split.value_chosen.connect(self._split_by)
         forms["Rows"].add_field("Split", self.split, "Which rows are held back. Folds follow the same rule.")
-        for title, fields in SECTIONS.items():
-            for name, (words, step, tip) in fields.items():
-                field = NumberField(
-                    words, step=step or 1, integer=step is None, zero_text=ZERO_MEANS.get(name, "")
-                )
-                field.value_entered.connect(partial(self._set, name, step is None))
-                field.setMaximumWidth(200 if title == "Learning" else 84)
-                self.fields[name] = field
-                forms[title].add_field(words, field, tip)
-        forms["Rows"].add_field(
-            "", self.scale, "Scale each number to mean 0 and deviation 1, fitted on the training rows."
+        self.half_loss = _add_check_box(
+            book,
+            "½ in the squared error",
+            "½·Σ(ŷ − y)² over the outputs, so that its derivative is plain ŷ − y.",
+            partial(self._switch, "loss", "half-mse", "mse"),
         )
-        self.check_boxes = {name: QCheckBox(title) for name, (_, title, _) in SWITCHES.items()}
-        forms["Book conventions"] = book = FormLayout()
-        self.half_loss, self.summed_loss = (
-            QCheckBox("½ in the squared error"),
-            QCheckBox("Sum over rows, not mean"),
+        self.summed_loss = _add_check_box(
+            book,
+            "Sum over rows, not mean",
+            "½·Σ(ŷ − y)² over the batch's rows too, without dividing by their number.",
+            partial(self._switch, "loss", "half-sse", "half-mse"),
         )
-        self.signed_labels = QCheckBox("Labels of ±1, with a sign unit")
-        self.half_loss.clicked.connect(
-            lambda on: change_setting(self.document, "loss", "half-mse" if on else "mse")
+        self.signed_labels = _add_check_box(
+            book,
+            "Labels of ±1, with a sign unit",
+            "The outputs answer −1 or +1, and learn by the perceptron rule.",
+            self._use_signs,
         )
-        self.summed_loss.clicked.connect(
-            lambda on: change_setting(self.document, "loss", "half-sse" if on else "half-mse")
-        )
-        self.signed_labels.clicked.connect(self._use_signs)
-        book.add_field(
-            "", self.half_loss, "½·Σ(ŷ − y)² over the outputs, so that its derivative is plain ŷ − y."
-        )
-        book.add_field(
-            "", self.summed_loss, "½·Σ(ŷ − y)² over the batch's rows too, without dividing by their number."
-        )
-        book.add_field(
-            "", self.signed_labels, "The outputs answer −1 or +1, and learn by the perceptron rule."
-        )
-        for name, (section, _, tip) in SWITCHES.items():
-            # PySide would call a partial without the checked state.
-            self.check_boxes[name].clicked.connect(
-                lambda on, name=name: change_setting(self.document, name, on)
-            )
-            forms[section].add_field("", self.check_boxes[name], tip)
+        for spec in SETTING_SPECS.values():
+            if spec.section:
+                self._add_setting(forms[spec.section], spec)
         self.digits = NumberField("Digits shown", integer=True, zero_text="usual")
         self.digits.setMaximumWidth(84)
-        self.digits.value_entered.connect(self._show_digits)
-        book.add_field(
-            "Digits shown",
-            self.digits,
-            f"Significant digits of weights, sums and losses, up to {MAX_DIGITS}.",
-        )
+        self.digits.value_entered.connect(self._set_digits)
+        tip = f"Significant digits of weights, sums and losses, up to {MAX_DIGITS}."
+        book.add_field("Digits shown", self.digits, tip)
+
         sections = hbox(
             *(vbox(label(title, "heading"), form, STRETCH) for title, form in forms.items()), spacing=22
         )
@@ -152,7 +104,7 @@ class SettingsPopup(Panel):
         self.setLayout(vbox(frame(vbox(sections, presets, margin=14, spacing=10), "popup")))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A click on a button outside closes this and presses that, which Qt does on some platforms only."""
+        """Passes a click outside the popup on to the button there, as Qt does on some platforms only."""
         super().mousePressEvent(event)
         clicked = None if self.isVisible() else QApplication.widgetAt(event.globalPosition().toPoint())
         if isinstance(clicked, QAbstractButton) and clicked.objectName() != "settings":
@@ -162,8 +114,24 @@ class SettingsPopup(Panel):
         if focused := self.focusWidget():
             focused.clearFocus()  # What was typed counts, also without Enter.
 
-    def _set(self, name: str, is_count: bool, value: float) -> None:
-        change_setting(self.document, name, int(value) if is_count else value)
+    def _add_setting(self, form: FormLayout, spec: SettingSpec) -> None:
+        """Adds a check box for a setting with two values, and a number field for any other."""
+        if spec.value_type is bool or spec.choices:
+            on_click = partial(self._switch, spec.name, *(spec.choices or (True, False)))
+            self.check_boxes[spec.name] = _add_check_box(form, spec.title, spec.help, on_click)
+            return
+        field = NumberField(
+            spec.title, step=spec.step, integer=spec.value_type is int, zero_text=spec.zero_text
+        )
+        field.value_entered.connect(
+            lambda value: change_setting(self.document, spec.name, spec.value_type(value))
+        )
+        field.setMaximumWidth(200 if spec.section == "Learning" else 84)
+        form.add_field(spec.title, field, spec.help)
+        self.fields[spec.name] = field
+
+    def _switch(self, name: str, on_value: object, off_value: object, is_on: bool) -> None:
+        change_setting(self.document, name, on_value if is_on else off_value)
 
     def _split_by(self, choice: tuple[str, str]) -> None:
         kind, name = choice
@@ -175,7 +143,7 @@ class SettingsPopup(Panel):
                 if project.data is not None and project.data.test_table:
                     setup.set_test_table(project, None)
                 setup.change_settings(
-                    project, **{one: name if one == kind else "" for one in ("time", "group")}
+                    project, **{rule: name if rule == kind else "" for rule in ("time", "group")}
                 )
         self.refresh(Change.SETTINGS)
 
@@ -185,22 +153,23 @@ class SettingsPopup(Panel):
             setup.change_settings(project, optimizer="perceptron")
         self.refresh(Change.SETTINGS)
 
-    def _show_digits(self, digits: float) -> None:
+    def _set_digits(self, digits: float) -> None:
         with self.document.edit("Change the digits shown", "digits", cosmetic=True) as project:
             project.digits = min(max(0, int(digits)), MAX_DIGITS)
 
     def _show_split(self, data: Dataset | None) -> None:
+        """Lists the ways in which this data can be split, and selects the present one."""
         choices = {("random", ""): "At random"}
         if data is not None and data.targets and not data.is_goal:
             others = [
                 c for c in data.table.columns if c.name not in data.targets and c.left_out != TEST_TABLE
             ]
             # Dates make the likeliest times, and names the likeliest groups.
-            times = sorted(filter(is_time_like, others), key=lambda one: one.type != "date")
-            groups = sorted(others, key=lambda one: one.is_numeric)
+            times = sorted(filter(is_time_like, others), key=lambda column: column.type != "date")
+            groups = sorted(others, key=lambda column: column.is_numeric)
             choices[("file", "")] = "Test rows from a file…"
             for kind, columns in (("time", times), ("group", groups)):
-                choices |= {(kind, c.name): f"By {kind}: {c.name}" for c in columns[:MOST_SPLIT_COLUMNS]}
+                choices |= {(kind, c.name): f"By {kind}: {c.name}" for c in columns[:MAX_SPLIT_COLUMNS]}
             choices[("group", DUPLICATES)] = "Identical rows together"
             kind, name = data.split_kind, data.test_table or data.group or data.time
             choices.setdefault((kind, name), f"By {kind}: {name}")
@@ -212,10 +181,10 @@ class SettingsPopup(Panel):
         chosen = f": {LOSS_TITLES[loss_name(project)].lower()}" if project.settings.loss == "auto" else ""
         self.loss.set_options([("auto", f"Auto{chosen}"), *LOSS_TITLES.items()])
         self.loss.set_value(project.settings.loss)
-        self.scale.setChecked(project.settings.scale == "standard")
         self._show_split(project.data)
         for name, box in self.check_boxes.items():
-            box.setChecked(getattr(project.settings, name))
+            on_value, _ = SETTING_SPECS[name].choices or (True, False)
+            box.setChecked(getattr(project.settings, name) == on_value)
         outputs = {project.network.neuron(i).activation for i in project.network.outputs}
         self.half_loss.setChecked(project.settings.loss in ("half-mse", "half-sse"))
         self.summed_loss.setChecked(project.settings.loss == "half-sse")
