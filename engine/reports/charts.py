@@ -15,13 +15,13 @@ from neuroloom.engine.evaluation.results import ClassCurves, SubsetResult
 from neuroloom.engine.formatting import format_count, format_number, printable
 from neuroloom.engine.inspection.explanations import EffectCurve, Explanation, Importance, plotted_classes
 from neuroloom.engine.reports.colours import LIGHT, Colours
+from neuroloom.engine.reports.ticks import Ticks, nice_ticks
 
 FONT_SIZE = 11
 LINE_HEIGHT = 14
 NAME_GAP = 3
 Values = TypeVar("Values", float, Floats)
 Span = tuple[float, float]
-Ticks = Sequence[tuple[float, str]]
 
 
 def estimate_text_width(text: str) -> float:
@@ -163,15 +163,6 @@ def axis_range(values: Floats, margin: float = 0.05) -> Span:
     return low - extra, high + extra
 
 
-def nice_ticks(span: Span, most: int = 4) -> Ticks:
-    low, high = span
-    unit = 10 ** math.floor(math.log10((high - low) / most))
-    step = unit * next(factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= most)
-    digits = 3 + max(0, math.floor(math.log10(max(abs(low), abs(high)) / step)))
-    values = (step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1))
-    return [(value, format_number(value, digits)) for value in values]
-
-
 MAX_POINTS = 600
 MIN_HEIGHT = 120
 
@@ -251,10 +242,10 @@ def draw_residuals(sheet: SvgCanvas, outcome: SubsetResult, head: int) -> tuple[
     shown, colours = profiling.sample_rows(len(outcome.rows)), sheet.colours
     predicted, residuals = outcome.predicted[head][shown, 0], outcome.residuals(head)[shown]
     across, up = axis_range(predicted), axis_range(np.concatenate([residuals, -residuals]))
-    sheet.height, ticks = max(sheet.height, MIN_HEIGHT), nice_ticks(up, 5)
+    sheet.height, ticks = max(sheet.height, MIN_HEIGHT), nice_ticks(*up, 5)
     left = max(sheet.text_width(name) for _, name in ticks) + 8
     frame = ChartAxes(left, LINE_HEIGHT + 6, sheet.width - 12, sheet.height - 2 * LINE_HEIGHT - 4, across, up)
-    frame.draw_grid(sheet, nice_ticks(across, 8), ticks)
+    frame.draw_grid(sheet, nice_ticks(*across, 8), ticks)
     sheet.text(2, 7, "actual − predicted")
     name = f"predicted {outcome.model.heads[head].target.name}"
     sheet.text(sheet.width / 2, sheet.height - 8, name, anchor="middle", room=sheet.width)
@@ -334,7 +325,7 @@ def draw_effects(sheet: SvgCanvas, effects: Sequence[EffectCurve], target: Targe
     colours, codes, top = sheet.colours, list(plotted_classes(target)), 0.0
     every = np.concatenate([effect.predictions for effect in effects])
     up = axis_range(every)
-    ticks = nice_ticks(up)
+    ticks = nice_ticks(*up)
     if target.classes:
         most = next((share for share in (0.1, 0.2, 0.5) if every[:, codes].max() <= share), 1.0)
         up, ticks = (-0.03 * most, 1.03 * most), [(share, f"{share:.0%}") for share in (0, most / 2, most)]
@@ -382,4 +373,6 @@ def _value_ticks(sheet: SvgCanvas, effect: EffectCurve, frame: ChartAxes) -> Tic
         return [(n, sheet.elide(format_cell(source, value), room)) for n, value in enumerate(values)]
     if source.type == "date":
         return [(value, format_cell(source, value)[:10]) for value in (values[0], values[-1])]
-    return [(v, format_cell(source, v)) for v in values] if len(values) <= 4 else nice_ticks(frame.x_range, 5)
+    return (
+        [(v, format_cell(source, v)) for v in values] if len(values) <= 4 else nice_ticks(*frame.x_range, 5)
+    )

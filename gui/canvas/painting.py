@@ -22,6 +22,7 @@ from neuroloom.gui.canvas.scene import (
     EdgeLabel,
     Scene,
 )
+from neuroloom.gui.plots.images import diverging_colours
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip
@@ -95,7 +96,7 @@ def paint_neuron(painter: QPainter, drawing: Scene, look: CanvasStyle, slot: int
     else:
         is_plain = look.activation_maps or neuron.activation in THRESHOLD_ACTIVATIONS
         wash = written if look.neuron_values is not None else 0 if is_plain else lean
-        painter.setBrush(QColor(colours.lit) if is_lit else _washed(look, wash))
+        painter.setBrush(QColor(colours.lit) if is_lit else _tint(wash))
     paint_neuron_shape(painter, neuron.kind, centre)
     painter.setBrush(Qt.BrushStyle.NoBrush)
     if neuron.kind == "output":
@@ -122,14 +123,9 @@ def paint_neuron(painter: QPainter, drawing: Scene, look: CanvasStyle, slot: int
         _paint_badge(painter, look, centre, colours.error if look.problems[neuron_id] else colours.warning)
 
 
-def _washed(look: CanvasStyle, value: float) -> QColor:
-    paper, ink = (
-        QColor(look.colours.surface),
-        QColor(look.colours.positive if value > 0 else look.colours.negative),
-    )
-    share = 0.45 * math.tanh(abs(value)) if abs(value) > 0 else 0.0
-    parts = (QColor.redF, QColor.greenF, QColor.blueF)
-    return QColor.fromRgbF(*(part(paper) + share * (part(ink) - part(paper)) for part in parts))
+def _tint(value: float) -> QColor:
+    """Returns a pale blue for a positive value and a pale orange for a negative one."""
+    return QColor(*diverging_colours(0.0 if math.isnan(value) else 0.45 * math.tanh(value)).tolist())
 
 
 def _paint_inside(

@@ -1,13 +1,11 @@
 """The images inside neurons: activation maps over the plotted slice, and first-layer weights as pictures."""
 
 from collections.abc import Mapping
-from functools import cache
 
 import numpy as np
 import pyqtgraph as pg
-from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPen, QTransform
+from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QTransform
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.passes import forward
@@ -15,15 +13,14 @@ from neuroloom.engine.formatting import format_number
 from neuroloom.engine.inspection.pixels import PixelGrid
 from neuroloom.engine.inspection.slices import Slice, preview_parameters
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.reports.colours import Colours
 from neuroloom.gui.document.inspection import InspectionState
-from neuroloom.gui.plots.images import diverging_colours, greyscale_colours, to_qimage
+from neuroloom.gui.plots.images import diverging_colours, greyscale_colours, map_colours, to_qimage
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 THUMBNAIL_RESOLUTION, PREVIEW_RESOLUTION, FEWEST_PIXELS = 24, 72, 8
 MOST_WORK = 30_000_000
 """Pixels × parameters."""
-STRONGEST_INK, SHADES = 0.88, 63
+MAP_STRENGTH = 0.88
 CARD_SIDE, CARD_MARGIN = 190, 10
 Align = Qt.AlignmentFlag
 
@@ -43,16 +40,15 @@ class ActivationMaps:
         self.values: Floats = np.nan_to_num(outputs.T).reshape(-1, *inputs.shape[:2])
         """[slots, up, across]"""
         scales = np.maximum(np.abs(self.values).max(axis=(1, 2), keepdims=True), 1)
-        shades = (self.values[:, ::-1] / scales * (SHADES // 2) + SHADES / 2).astype(np.intp)
-        palettes = np.zeros((len(shades), 1, 1), np.intp)
-        for slot, number in classes.items():
-            palettes[slot] = 1 + number % len(theme.colours.classes)
-        self._colours = _palettes(theme.colours).take(palettes * SHADES + shades)
+        self._levels, self._classes = (self.values[:, ::-1] / scales + 1) / 2, classes
 
     def brush(self, slot: int, box: QRectF) -> QBrush:
         """Fills any shape within the box with the picture."""
-        _, height, width = self._colours.shape
-        brush = QBrush(QImage(self._colours[slot].data, width, height, QImage.Format.Format_RGB32).copy())
+        colours, (_, height, width) = theme.colours, self.values.shape
+        low, high = colours.negative, colours.positive
+        if slot in self._classes:
+            low, high = colours.muted, theme.class_colour(self._classes[slot])
+        brush = QBrush(to_qimage(map_colours(self._levels[slot], (low, colours.surface, high), MAP_STRENGTH)))
         # A brush repeats, and half a pixel of overhang keeps the far side from showing at the edge.
         across, down = box.width() / (width - 1), box.height() / (height - 1)
         brush.setTransform(QTransform(across, 0, 0, down, box.left() - across / 2, box.top() - down / 2))
@@ -67,18 +63,6 @@ class ActivationMaps:
         painter.drawLine(QPointF(box.left(), ys[-1]), QPointF(box.right(), ys[-1]))
         line = pg.arrayToQPath(np.linspace(box.left(), box.right(), len(values)), ys[:-1])
         painter.strokePath(line, QPen(QColor(theme.colours.accent), 2, c=Qt.PenCapStyle.RoundCap))
-
-
-@cache
-def _palettes(colours: Colours) -> NDArray[np.uint32]:
-    """[1 + class colours, SHADES] of Qt's pixels. The first is for neurons that stand for no class."""
-    pairs = [(colours.negative, colours.positive), *((colours.muted, one) for one in colours.classes)]
-    low, high = np.array([[QColor(one).getRgb() for one in pair] for pair in pairs]).transpose(1, 0, 2)[
-        :, :, None
-    ]
-    paper, shares = np.array(QColor(colours.surface).getRgb()), np.linspace(-1, 1, SHADES)[:, None]
-    inks = paper + STRONGEST_INK * np.abs(shares) * (np.where(shares < 0, low, high) - paper)
-    return np.asarray(inks.astype(np.int64) @ (1 << 16, 1 << 8, 1, 1 << 24), np.uint32)
 
 
 def paint_activation_preview(

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QShowEvent, QWheelEvent
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QMouseEvent, QShowEvent, QWheelEvent
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.formatting import format_count, format_number
@@ -17,8 +16,9 @@ from neuroloom.engine.training.trainer import JobCache
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.recorder import TimelineRecorder, job_factory
 from neuroloom.gui.document.workers import Worker
-from neuroloom.gui.plots.images import boundary_segments
-from neuroloom.gui.plots.plot import Legend, Marker, Plot, line_item
+from neuroloom.gui.plots.images import boundary_segments, map_colours
+from neuroloom.gui.plots.layers import NO_POINTS, ImageLayer, LineLayer, Polyline, ScatterLayer
+from neuroloom.gui.plots.plot import Legend, Marker, Plot
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import ComboBox, TwoLineLabel, hbox, label, vbox
 from neuroloom.gui.widgets.panel import AppContext, LazyPanel, OnDemandPanel
@@ -39,13 +39,8 @@ class LandscapePlot(Plot):
     def __init__(self) -> None:
         super().__init__("Loss landscape")
         self._least_slope = 0.0
-        self._image = pg.ImageItem(axisOrder="row-major")
-        self._contours, self._path, self._arrow = (line_item(Marker("", "black", "line")) for _ in range(3))
-        self._steps, self._here = pg.ScatterPlotItem(antialias=True), pg.ScatterPlotItem(antialias=True)
-        self._parts = (self._image, self._contours, self._path, self._steps, self._arrow, self._here)
-        for part in self._parts:
-            self.addItem(part)
-        self.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        self._image, self._contours, self._steps = ImageLayer(self), LineLayer(self), ScatterLayer(self)
+        self._lines, self._here = LineLayer(self), ScatterLayer(self)
         self.viewport().setCursor(Qt.CursorShape.CrossCursor)
         # An axis that grew with its numbers would change the plot's shape, and so its numbers again.
         self.plot_item.getAxis("left").setWidth(56)
@@ -64,46 +59,39 @@ class LandscapePlot(Plot):
         ]
 
     def hide_surface(self) -> None:
-        for part in self._parts:
-            part.hide()
+        for layer in self.layers:
+            layer.invalidate(is_empty=True)
 
     def set_losses(self, frame: PlaneBounds, losses: Floats) -> None:
         """Contours are evenly spaced in the root of the height, as they then are on a bowl."""
         heights = np.sqrt((losses - losses.min()) / max(np.ptp(losses), 1e-9 * losses.max(), 1e-300))
-        paper, ink = (
-            np.array(QColor(one).getRgb())[:3] for one in (theme.colours.surface, theme.colours.accent)
-        )
-        self._image.setImage(
-            (paper + (ink - paper) * (0.03 + 0.55 * (1 - heights[..., None]) ** 1.5)).astype(np.uint8),
-            levels=(0, 255),
-        )
+        colours = theme.colours
+        # The losses are measured at the corners of the image's pixels.
+        depths = (1 - (heights[1:, 1:] + heights[:-1, :-1]) / 2) ** 1.5
+        self._image.set_image(map_colours(0.03 + 0.55 * depths, (colours.surface, colours.accent)))
         low, high = np.array(frame).T
         # At the bottom, an arrow would only show rounding.
         self._least_slope = 1e-3 * np.ptp(losses) / (high - low)[1]
         cell = (high - low) / (len(losses) - 1)
-        self._image.setRect(QRectF(QPointF(*(low - cell / 2)), QPointF(*(high + cell / 2))))
         # Taking each band for a class makes the contours its decision boundaries.
         nearness = np.exp(-((heights[..., None] * LEVELS - np.arange(LEVELS + 1)) ** 2))
         ends = low + (boundary_segments(nearness).reshape(-1, 2) - 0.5) * cell
-        self._contours.setData(*ends.T, connect="pairs", pen=pg.mkPen(with_alpha(theme.colours.accent, 0.5)))
+        self._contours.set_lines([Polyline(ends, with_alpha(colours.accent, 0.5), as_segments=True)])
         self.set_view_range(*frame)
-        for part in self._parts:
-            part.show()
 
     def set_path(self, path: Floats, here: Floats, downhill: Floats) -> None:
         (now, route, gradient, _), view = self.markers(), self.view_box.viewRect()
         # Qt cannot draw to the far points of a run that diverges.
         offsets = path - view.center().toTuple()
         path = path - offsets * (1 - 1 / np.maximum(1, np.hypot(*offsets.T) / (20 * view.height())))[:, None]
-        self._path.setData(*path.T, pen=pg.mkPen(route.colour, width=1))
-        self._steps.setData(*path[:MOST_DOTS].T, pen=None, brush=route.colour, size=3.5 * theme.scale)
-        self._here.setData(*here[:, None], pen=pg.mkPen(now.outline), brush=now.colour, size=10 * theme.scale)
-        slope = complex(*downhill)
-        self._arrow.setVisible(bool(self._least_slope < abs(slope) < np.inf))
-        if self._arrow.isVisible():
+        self._steps.set_points(path[:MOST_DOTS], 0, [Marker("", route.colour)], 3.5 * theme.scale)
+        self._here.set_points(here[None], 0, [now], 10 * theme.scale)
+        slope, arrow = complex(*downhill), NO_POINTS
+        if self._least_slope < abs(slope) < np.inf:
             outline = np.array([0, 1, 0.78 + 0.13j, 1, 0.78 - 0.13j])
             corners = complex(*here) + outline * slope / abs(slope) * ARROW_SHARE * view.height()
-            self._arrow.setData(corners.real, corners.imag, pen=pg.mkPen(gradient.colour, width=2))
+            arrow = np.c_[corners.real, corners.imag]
+        self._lines.set_lines([Polyline(path, route.colour, 1.2), Polyline(arrow, gradient.colour, 2)])
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point = self.pixel_to_data(event.position())
@@ -184,7 +172,6 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         reason = self._why_not()
         if reason or change & (Change.STRUCTURE | Change.DATA | Change.THEME):
             self._show_nothing(reason)
-            self.plot.apply_theme()
             self.legend.set_markers(self.plot.markers())
         if reason:
             return

@@ -2,10 +2,9 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QCheckBox
@@ -18,15 +17,17 @@ from neuroloom.engine.inspection.timeline import Checkpoint, Timeline
 from neuroloom.engine.project.problems import loss_name
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.training_state import StopReason, TrainingState
+from neuroloom.engine.reports.ticks import log_ticks
 from neuroloom.engine.training.trainer import JobCache
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.recorder import TimelineRecorder, job_factory
 from neuroloom.gui.document.workers import Worker
-from neuroloom.gui.plots.plot import Legend, Marker, Plot, line_item, log_ticks
+from neuroloom.gui.plots.layers import NO_POINTS, LineLayer, Polyline, ScatterLayer
+from neuroloom.gui.plots.plot import Legend, Marker, Plot
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import ElidedLabel, hbox, vbox
 from neuroloom.gui.widgets.panel import AppContext, Panel
-from neuroloom.gui.widgets.theme import theme
+from neuroloom.gui.widgets.theme import theme, with_alpha
 
 KEY_STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1, Qt.Key.Key_PageUp: -10, Qt.Key.Key_PageDown: 10}
 KEY_ENDS = {Qt.Key.Key_Home: 0, Qt.Key.Key_End: -1}
@@ -201,17 +202,8 @@ class LossPanel(Panel):
         self.scrubber.changed.connect(self._read_out)
         self.log_scale = QCheckBox("Log scale")
         self.log_scale.toggled.connect(lambda: self.refresh(Change.SETTINGS))
-        self._style: object = None
-        self._curves: list[tuple[Any, Any]] = []
-        self._ticks: tuple[float, float] | None = None
-        """The range that the logarithmic ticks were made for."""
-        self.cursor_line, self.current_epoch_line, self._dot = (
-            pg.InfiniteLine(),
-            pg.InfiniteLine(),
-            pg.ScatterPlotItem(),
-        )
-        for item in (self.cursor_line, self.current_epoch_line, self._dot):
-            self.plot.addItem(item)
+        self._cursor_line, self._epoch_line, self._curves = (LineLayer(self.plot) for _ in range(3))
+        self._dot = ScatterLayer(self.plot)
         self.plot.viewport().setCursor(Qt.CursorShape.SizeHorCursor)
         self.plot.plot_item.geometryChanged.connect(self._name_axes)
         self.readout.setContentsMargins(10, 0, 6, 0)
@@ -269,10 +261,6 @@ class LossPanel(Panel):
         if is_rewound:
             runs.append(LossCurves(whole.history.points, colours.accent, colours.good, 0.3))
         runs += [LossCurves(state.history.points, colours.accent, colours.good)]
-        style = (colours, theme.scale, self.log_scale.isChecked(), [run[1:] for run in runs])
-        if style != self._style:
-            self._style = style
-            self._restyle(runs)
         if change != Change.WEIGHTS:
             self._name_axes()
         points = whole.history.points
@@ -283,36 +271,23 @@ class LossPanel(Panel):
         if list(self.legend.markers) != marks:
             self.legend.set_markers(marks)
         most = MAX_POINTS if state is self.document.project.training else MAX_LIVE_POINTS
-        self._draw([downsample(run.points, most) for run in runs], has_dot=is_rewound or len(points) == 1)
-        self.current_epoch_line.setVisible(is_rewound or state.stop == StopReason.NO_GAIN)
-        if self.current_epoch_line.isVisible():
-            self.current_epoch_line.setValue(
-                state.best_epoch if state.stop == StopReason.NO_GAIN else state.epoch
-            )
+        self._draw(
+            [run._replace(points=downsample(run.points, most)) for run in runs],
+            is_rewound or len(points) == 1,
+        )
+        has_best = state.stop == StopReason.NO_GAIN
+        marked = self._vertical_line(state.best_epoch if has_best else state.epoch)
+        self._epoch_line.set_lines(
+            [Polyline(marked, colours.muted, style=Qt.PenStyle.DotLine)] if is_rewound or has_best else []
+        )
         self._read_out()
 
     def _has_validation_rows(self) -> bool:
         data = self.document.project.data
         return data is not None and len(data.rows(Subset.VALIDATION)) > 0
 
-    def _restyle(self, runs: list[LossCurves]) -> None:
-        colours = theme.colours
-        self.plot.apply_theme()
-        self._ticks = None
-        self.plot.set_tick_labels("left", None)
-        self.cursor_line.setPen(colours.faint)
-        self.current_epoch_line.setPen(pg.mkPen(colours.muted, style=Qt.PenStyle.DotLine))
-        for pair in self._curves:
-            for curve in pair:
-                self.plot.removeItem(curve)
-        self._curves = [
-            (line_item(Marker("", run.training, "line")), line_item(Marker("", run.validation, "dashes")))
-            for run in runs
-        ]
-        for run, pair in zip(runs, self._curves, strict=True):
-            for curve in pair:
-                curve.setOpacity(run.opacity)
-                self.plot.addItem(curve)
+    def _vertical_line(self, epoch: float) -> Floats:
+        return np.array([(epoch, y) for y in self.plot.view_box.viewRange()[1]])
 
     def _name_axes(self) -> None:
         """A low plot gives the room for their names to the curves."""
@@ -325,38 +300,35 @@ class LossPanel(Panel):
         )
         self.plot.setToolTip(f"{name}, by epoch. Drag along it to go back in training.")
 
-    def _draw(self, runs: list[Floats], has_dot: bool) -> None:
-        every, is_log = np.concatenate(runs), self.log_scale.isChecked()
+    def _draw(self, runs: list[LossCurves], has_dot: bool) -> None:
+        """Draws the curves and sets the axes. The dot marks the end of the last run."""
+        every, is_log = np.concatenate([run.points for run in runs]), self.log_scale.isChecked()
         positive = every[:, 1:][every[:, 1:] > 0]
         low, high = (positive.min(), positive.max()) if len(positive) else (0.1, 1.0)
         floor = low / 100  # A loss of 0 has no logarithm: its curve leaves through the bottom.
-        top = max(map(_top, runs)) or 1.0
-        for points, pair in zip(runs, self._curves, strict=True):
+        top, lines = max(_top(run.points) for run in runs) or 1.0, []
+        for points, training_colour, validation_colour, opacity in runs:
             # Dashes far outside the plot would still be drawn one by one.
             losses = (
                 np.log10(np.maximum(points[:, 1:], floor)) if is_log else np.minimum(points[:, 1:], 9 * top)
             )
-            for curve, values in zip(pair, losses.T, strict=True):
-                curve.setData(
-                    *((points[:, 0], values) if np.isfinite(values).any() else ([], [])), connect="finite"
-                )
-        self._dot.setVisible(has_dot)
-        if has_dot:
-            self._dot.setData(points[-1:, 0], losses[-1:, 0], pen=None, brush=theme.colours.accent, size=9)
-        heights = (
-            (np.floor(2 * np.log10(low) - 0.1) / 2, np.ceil(2 * np.log10(high) + 0.1) / 2)
-            if is_log
-            else (0.0, top)
-        )
-        if is_log and heights != self._ticks:
-            self._ticks = heights
-            self.plot.set_tick_labels("left", log_ticks(*heights))
-        self.plot.set_view_range((0.0, _round_up(every[:, 0].max(initial=10))), heights)
+            training, validation = (np.column_stack([points[:, 0], values]) for values in losses.T)
+            lines += [
+                Polyline(training, with_alpha(training_colour, opacity), 2),
+                Polyline(validation, with_alpha(validation_colour, opacity), 2, style=Qt.PenStyle.DashLine),
+            ]
+        self._curves.set_lines(lines)
+        self._dot.set_points(training[-1:] if has_dot else NO_POINTS, 0, [Marker("", training_colour)], 9)
+        y_range = (0.0, top)
+        if is_log:
+            y_range = np.floor(2 * np.log10(low) - 0.1) / 2, np.ceil(2 * np.log10(high) + 0.1) / 2
+        self.plot.set_tick_labels("left", log_ticks(*y_range) if is_log else None)
+        self.plot.set_view_range((0.0, _round_up(every[:, 0].max(initial=10))), y_range)
 
     def _read_out(self) -> None:
         hovered, wanted = self.scrubber.hovered_epoch, self.scrubber.requested_epoch
         state = self.document.training_state if hovered is None else self._recorder.recording().full.end.state
-        self.cursor_line.setVisible(hovered is not None and len(state.history.points) > 0)
+        self._cursor_line.set_lines([])
         if not len(state.history.points):
             goes_on = (
                 "Train goes on from these weights" if self.document.project.weights_matter else "Press Train"
@@ -365,7 +337,7 @@ class LossPanel(Panel):
             return
         epoch, training, validation = history_point(state, hovered if wanted is None else wanted)
         if hovered is not None:
-            self.cursor_line.setValue(epoch)
+            self._cursor_line.set_lines([Polyline(self._vertical_line(epoch), theme.colours.faint)])
         name = "Best epoch" if hovered is None and state.stop == StopReason.NO_GAIN else "Epoch"
         digits = max(4, self.document.project.digits)
         rest = f",  validation {format_number(validation, digits)}" if np.isfinite(validation) else ""

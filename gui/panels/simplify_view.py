@@ -13,12 +13,14 @@ from PySide6.QtWidgets import QProgressBar, QSlider, QWidget
 from neuroloom.engine.evaluation import runs
 from neuroloom.engine.evaluation.runs import install_network
 from neuroloom.engine.project.setup import keep_thresholds
+from neuroloom.engine.reports.ticks import log_ticks
 from neuroloom.engine.selection import simplify
 from neuroloom.engine.selection.simplify import PrunedNetwork, describe_pruned
 from neuroloom.engine.training.fit import training_encoding
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Worker
-from neuroloom.gui.plots.plot import Marker, Plot, line_item, log_ticks, scatter_item
+from neuroloom.gui.plots.layers import LineLayer, Polyline, ScatterLayer
+from neuroloom.gui.plots.plot import Marker, Plot
 from neuroloom.gui.widgets.controls import button, hbox, label, plain_tooltip, read_only_text, vbox
 from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.theme import theme
@@ -30,29 +32,27 @@ class PruningPlot(Plot):
     def __init__(self) -> None:
         super().__init__("Score by size")
         self._sizes: Sequence[PrunedNetwork] = ()
+        self._line = LineLayer(self)
+        self._dots, self._star, self._ring = (ScatterLayer(self) for _ in range(3))
 
     def set_sizes(
         self, sizes: Sequence[PrunedNetwork], shown: PrunedNetwork | None, suggested: PrunedNetwork | None
     ) -> None:
         self._sizes = sizes
-        self.plot_item.clear()
-        self.apply_theme()
         self.plot_item.setVisible(bool(sizes))
         if not sizes:
             return
         colours, measure = theme.colours, sizes[0].metric
         x = np.log10([max(1, size.edges) for size in sizes])
         y = np.array([size.score for size in sizes], float) * (100 if measure.is_percentage else 1)
-        line = line_item(Marker("", colours.accent, "line"))
-        line.setData(x, y, connect="finite")
-        self.addItem(line)
-        self.addItem(scatter_item(Marker("", colours.accent), x, y, 6 * theme.scale))
-        for mark, one, width in (
-            (Marker("", colours.good, "star"), suggested, 14),
-            (Marker("", colours.text, "ring", hollow=True), shown, 19),
+        points = np.c_[x, y]
+        self._line.set_lines([Polyline(points, colours.accent, 2)])
+        self._dots.set_points(points, 0, [Marker("", colours.accent)], 6 * theme.scale)
+        for layer, marker, marked, width in (
+            (self._star, Marker("", colours.good, "star"), suggested, 14),
+            (self._ring, Marker("", colours.text, "ring", hollow=True), shown, 19),
         ):
-            at = np.array([size is one for size in sizes])
-            self.addItem(scatter_item(mark, x[at], y[at], width * theme.scale))
+            layer.set_points(points[[size is marked for size in sizes]], 0, [marker], width * theme.scale)
         known = y[np.isfinite(y)] if np.isfinite(y).any() else np.zeros(1)
         low, high = max(known.min(), min(known.max(), 0) - 1), known.max()
         margin, edges = 0.12 * (high - low) or 0.05, (-0.1, max(x[0], 1) + 0.1)

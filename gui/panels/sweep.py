@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QProgressBar, QSpinBox
@@ -14,6 +13,7 @@ from neuroloom.engine.arrays import Floats
 from neuroloom.engine.evaluation import cross_validation
 from neuroloom.engine.evaluation.cross_validation import CandidateScores
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.reports.ticks import log_ticks
 from neuroloom.engine.selection.sweep import (
     EXACT_SETTINGS,
     HYPERPARAMETERS,
@@ -22,7 +22,8 @@ from neuroloom.engine.selection.sweep import (
 )
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Worker
-from neuroloom.gui.plots.plot import Legend, Marker, Plot, line_item, log_ticks, scatter_item
+from neuroloom.gui.plots.layers import LineLayer, Polyline, ScatterLayer
+from neuroloom.gui.plots.plot import Legend, Marker, Plot
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import (
     STRETCH,
@@ -59,6 +60,8 @@ class SweepPlot(Plot):
     def __init__(self) -> None:
         super().__init__("Error by value")
         self._outcomes: Sequence[CandidateScores] = ()
+        self._lines = LineLayer(self)
+        self._dots, self._ring, self._crosses = (ScatterLayer(self) for _ in range(3))
 
     def markers(self) -> list[Marker]:
         colours = theme.colours
@@ -74,8 +77,6 @@ class SweepPlot(Plot):
     ) -> None:
         """A value that diverged is marked at the top, since its error would flatten all others."""
         self._outcomes = outcomes
-        self.plot_item.clear()
-        self.apply_theme()
         self.plot_item.setVisible(bool(outcomes))
         if not outcomes:
             return
@@ -94,12 +95,10 @@ class SweepPlot(Plot):
         low = low if is_log else 0.0
         margin = 0.08 * (high - low) or 1.0
         training, validation, ring, *cross = self.markers()
-        self._draw(training, places - NUDGE, np.maximum(heights[:, 0], low))
-        self._draw(validation, places + NUDGE, np.maximum(heights[:, 1], low))
-        at = np.array([one is chosen for one in outcomes])
-        self.addItem(scatter_item(ring, places[at] + NUDGE, np.nan_to_num(heights[1, 1, at], nan=high), 16))
-        for mark in cross:
-            self.addItem(scatter_item(mark, places[diverged], np.full(diverged.sum(), high), 11))
+        self._draw([training, validation], places + np.array([[-NUDGE], [NUDGE]]), np.maximum(heights, low))
+        rings = np.c_[places + NUDGE, np.nan_to_num(heights[1, 1], nan=high)]
+        self._ring.set_points(rings[[outcome is chosen for outcome in outcomes]], 0, [ring], 16)
+        self._crosses.set_points(np.c_[places, np.full_like(places, high)][diverged], 0, cross, 11)
         self.set_tick_labels("left", log_ticks(low - margin, high + margin) if is_log else None)
         share = measure.title.replace("accuracy", "error, %").capitalize()
         self.set_axis_labels(title, share if measure.is_percentage else f"Error, 1 − {measure.title}")
@@ -107,17 +106,19 @@ class SweepPlot(Plot):
         self.set_tick_labels("bottom", ticks[:: -(-len(ticks) // MOST_TICKS)])
         self.set_view_range((-0.5, len(outcomes) - 0.5), (low - margin, high + margin))
 
-    def _draw(self, mark: Marker, x: Floats, heights: Floats) -> None:
-        lower, middle, upper = heights
-        known = np.isfinite(middle)
-        if not known.any():
-            return
-        line = line_item(mark)
-        line.setData(x, middle, connect="finite")
-        ends = np.column_stack([lower, upper])[known].ravel()
-        bars = pg.PlotCurveItem(np.repeat(x[known], 2), ends, connect="pairs", pen=pg.mkPen(mark.colour))
-        for item in (bars, line, scatter_item(mark._replace(symbol="o"), x, middle, 7 * theme.scale)):
-            self.addItem(item)
+    def _draw(self, markers: list[Marker], x: Floats, heights: Floats) -> None:
+        """Draws curves with error bars. `x` is [curves, values]; `heights` has lower, mean and upper."""
+        lower, means, upper = np.stack(np.broadcast_arrays(x, heights), axis=-1)
+        lines = []
+        for marker, curve, bars in zip(markers, means, np.stack([lower, upper], axis=2), strict=True):
+            ends = bars[np.isfinite(bars).all(axis=(1, 2))].reshape(-1, 2)
+            lines += [
+                Polyline(ends, marker.colour, as_segments=True),
+                Polyline(curve, marker.colour, 2, style=marker.pen().style()),
+            ]
+        self._lines.set_lines(lines)
+        dots = [marker._replace(symbol="o") for marker in markers]
+        self._dots.set_points(means.reshape(-1, 2), np.indices(x.shape)[0].ravel(), dots, 7 * theme.scale)
 
     def _position(self, event: QMouseEvent) -> int | None:
         position = round(self.pixel_to_data(event.position()).x())

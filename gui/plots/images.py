@@ -1,4 +1,4 @@
-"""Predictions over a grid, as the colours of an image."""
+"""The colour maps, and decision regions and boundaries as images and line segments."""
 
 from functools import cache
 
@@ -7,52 +7,74 @@ from numpy.typing import NDArray
 from PySide6.QtGui import QColor, QImage
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.reports.colours import Colours
 from neuroloom.gui.widgets.theme import theme
 
 RgbArray = NDArray[np.uint8]
-SHADES = 64
-
-
-def _rgb(colours: list[str] | tuple[str, ...]) -> Floats:
-    return np.array([QColor(colour).getRgb() for colour in colours], np.float32)[:, :3]
-
-
-def reweight_to_threshold(probabilities: Floats, threshold: float | None) -> Floats:
-    """Two classes' probabilities, reweighed so that they are equal at the threshold."""
-    if threshold is None:
-        return probabilities
-    later = min(max(threshold, 1e-12), 1 - 1e-12)
-    weighed = probabilities * (later, 1 - later)
-    shares: Floats = weighed / weighed.sum(axis=-1, keepdims=True)
-    return shares
-
-
-def class_image(probabilities: Floats) -> RgbArray:
-    """[height, width, classes] to RGB: the winning class's colour, stronger where the network is surer."""
-    even = 1 / probabilities.shape[2]
-    winner = probabilities.argmax(axis=2)
-    highest = np.take_along_axis(probabilities, winner[..., None], 2)[..., 0]
-    return region_image(winner, (highest - even) / (1 - even))
-
-
-def region_image(classes: Ints, confidence: Floats) -> RgbArray:
-    """Sureness runs from 0 to 1."""
-    shades = _region_shades(theme.colours)
-    levels = (np.fmin(np.fmax(confidence, 0), 1) * (SHADES - 1)).astype(np.intp)
-    return shades.take(classes * SHADES + levels, axis=0, mode="wrap")
+LEVELS = 255
+"""Entries in a colour map. The number is odd, so that a diverging map has an exact middle."""
 
 
 @cache
-def _region_shades(colours: Colours) -> RgbArray:
-    """[colours × shades, RGB]"""
-    paper, strengths = _rgb([colours.surface]), np.linspace(0.12, 0.33, SHADES)[:, None]
-    shades: RgbArray = (paper + (_rgb(colours.classes) - paper)[:, None] * strengths).astype(np.uint8)
-    return shades.reshape(-1, 3)
+def _colour_table(stops: tuple[str, ...], background: str, strength: float) -> RgbArray:
+    """Returns [LEVELS, RGB], running evenly through the stops."""
+    base, *colours = np.array([QColor(colour).getRgb() for colour in (background, *stops)], float)[:, :3]
+    channels = (base + strength * (colours - base)).T
+    table = [np.interp(np.linspace(0, len(stops) - 1, LEVELS), range(len(stops)), c) for c in channels]
+    return np.stack(table, axis=1).round().astype(np.uint8)
+
+
+def map_colours(values: Floats | float, stops: tuple[str, ...], strength: float = 1.0) -> RgbArray:
+    """Maps values from 0 to 1, of any shape, to RGB. A strength below 1 fades into the background."""
+    table = _colour_table(stops, theme.colours.surface, strength)
+    colours: RgbArray = table.take(np.rint(values * (LEVELS - 1)).astype(np.intp), axis=0, mode="clip")
+    return colours
+
+
+def ramp_colours(values: Floats, low: float, high: float, strength: float = 1.0) -> RgbArray:
+    """Maps values from `low` to `high` to the theme's ramp."""
+    scaled = np.clip(np.nan_to_num((values - low) / ((high - low) or 1), nan=0.5), 0, 1)
+    return map_colours(scaled, theme.colours.ramp, strength)
+
+
+def greyscale_colours(values: Floats) -> RgbArray:
+    """Maps 0 to the background's colour, and 1 to that of text."""
+    return map_colours(values, (theme.colours.surface, theme.colours.text))
+
+
+def diverging_colours(values: Floats | float) -> RgbArray:
+    """Maps −1 to orange, 0 to the background's colour, and 1 to blue."""
+    colours = theme.colours
+    return map_colours((values + 1) / 2, (colours.negative, colours.surface, colours.positive))
+
+
+def region_image(classes: Ints, confidence: Floats) -> RgbArray:
+    """Returns a tint of each class's colour, stronger as the confidence goes from 0 to 1."""
+    background = theme.colours.surface
+    tables = [_colour_table((background, colour), background, 1.0) for colour in theme.colours.classes]
+    levels = ((0.12 + 0.21 * np.fmin(np.fmax(confidence, 0), 1)) * LEVELS).astype(np.intp)
+    return np.concatenate(tables).take(classes * LEVELS + levels, axis=0, mode="wrap")
+
+
+def class_image(probabilities: Floats) -> RgbArray:
+    """Returns the `region_image` of [height, width, classes] probabilities."""
+    chance = 1 / probabilities.shape[2]
+    winner = probabilities.argmax(axis=2)
+    highest = np.take_along_axis(probabilities, winner[..., None], 2)[..., 0]
+    return region_image(winner, (highest - chance) / (1 - chance))
+
+
+def reweight_to_threshold(probabilities: Floats, threshold: float | None) -> Floats:
+    """Rescales two classes' probabilities so that they are equal at the decision threshold."""
+    if threshold is None:
+        return probabilities
+    cutoff = min(max(threshold, 1e-12), 1 - 1e-12)
+    weighted = probabilities * (cutoff, 1 - cutoff)
+    rescaled: Floats = weighted / weighted.sum(axis=-1, keepdims=True)
+    return rescaled
 
 
 def boundary_segments(probabilities: Floats) -> Floats:
-    """[segments, 2, 2]: where the winning class changes, as x and y in pixels, by marching squares."""
+    """Traces where the winning class changes, by marching squares. Returns [segments, 2, 2] pixels (x, y)."""
     winner = probabilities.argmax(axis=2)
     corners = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
     top_left = winner[:-1, :-1]
@@ -81,37 +103,8 @@ def boundary_segments(probabilities: Floats) -> Floats:
     return segments
 
 
-def ramp_colours(values: Floats, low: float, high: float, strength: float = 1.0) -> RgbArray:
-    """Values of any shape to RGB, along the theme's ramp. Less strength thins it with the paper."""
-    levels = np.clip(np.nan_to_num((values - low) / ((high - low) or 1), nan=0.5), 0, 1) * 255
-    colours: RgbArray = _ramp_shades(theme.colours, strength).take(levels.astype(np.intp), axis=0)
-    return colours
-
-
-@cache
-def _ramp_shades(colours: Colours, strength: float) -> RgbArray:
-    paper = _rgb([colours.surface])
-    stops = paper + strength * (_rgb(colours.ramp) - paper)
-    inks = [np.interp(np.linspace(0, 1, 256), np.linspace(0, 1, len(stops)), ink) for ink in stops.T]
-    return np.stack(inks, axis=1).astype(np.uint8)
-
-
-def greyscale_colours(shares: Floats) -> RgbArray:
-    """Pictures of any shape to RGB: 0 is paper, and 1 is ink."""
-    paper, ink = _rgb([theme.colours.surface, theme.colours.text])
-    colours: RgbArray = (paper + shares[..., None] * (ink - paper)).astype(np.uint8)
-    return colours
-
-
-def diverging_colours(shares: Floats) -> RgbArray:
-    """From −1 to 1, to RGB: blue above zero, and orange below."""
-    below, paper, above = _rgb([theme.colours.negative, theme.colours.surface, theme.colours.positive])
-    inks = np.where(shares[..., None] < 0, paper - below, above - paper)
-    colours: RgbArray = (paper + shares[..., None] * inks).astype(np.uint8)
-    return colours
-
-
 def to_qimage(image: RgbArray) -> QImage:
+    """Returns a QImage with its own copy of [height, width, RGB] pixels."""
     height, width, _ = image.shape
     lines = np.ascontiguousarray(image)
     shared = QImage(lines.data, width, height, 3 * width, QImage.Format.Format_RGB888)

@@ -59,14 +59,13 @@ class PlotLayer(QGraphicsItem):
         return bounds
 
     def paint(self, painter: QPainter, option: Any, widget: QWidget | None = None) -> None:
-        """Without a widget it is for a figure, which wants shapes rather than pixels."""
-        if self.is_empty or (widget is None and not self.is_exported):
+        if self.is_empty:
             return
         ratio, size = self.plot.devicePixelRatioF(), self.boundingRect().size()
         basis = ratio, size, self.plot.view_box.viewRange(), theme.colours, theme.scale
-        if widget is None or self._basis != basis:
+        if self._basis != basis:
             self._basis, self._kept = basis, None
-            self.draw(painter, widget is None)
+            self.draw(painter, False)
             return
         # What is painted twice is likely to stay, while another layer changes.
         if self._kept is None:
@@ -105,6 +104,7 @@ class Polyline(NamedTuple):
     width: float = 1.0
     as_segments: bool = False
     fill: QColor | None = None
+    style: Qt.PenStyle = Qt.PenStyle.SolidLine
 
 
 class LineLayer(PlotLayer):
@@ -117,8 +117,10 @@ class LineLayer(PlotLayer):
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for stroke in self.lines:
-            if len(stroke.points):
-                pen = QPen(QColor(stroke.colour), stroke.width * theme.scale, c=Qt.PenCapStyle.FlatCap)
+            if np.isfinite(stroke.points).all(axis=1).any():
+                pen = QPen(
+                    QColor(stroke.colour), stroke.width * theme.scale, stroke.style, Qt.PenCapStyle.FlatCap
+                )
                 connect = "pairs" if stroke.as_segments else "finite"
                 path = pg.arrayToQPath(*self.to_pixels(stroke.points).T, connect)
                 if stroke.fill is not None:

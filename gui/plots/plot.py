@@ -13,64 +13,14 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent, QPen, QRe
 from PySide6.QtWidgets import QWidget
 
 from neuroloom.engine.arrays import Floats
+from neuroloom.engine.reports.ticks import Ticks, date_ticks, nice_ticks
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
-MAX_LOG_TICKS = 5
-
-
-def log_ticks(low: float, high: float) -> list[tuple[float, str]]:
-    """Round numbers between two logarithms, each with its own logarithm."""
-    decades = range(math.floor(low), math.ceil(high) + 1)
-    for factors in ((1, 2, 5), (1, 3), (1,)):
-        values = [factor * 10.0**decade for decade in decades for factor in factors]
-        ticks = [(math.log10(value), f"{value:g}") for value in values if low <= math.log10(value) <= high]
-        if len(ticks) <= MAX_LOG_TICKS:
-            return ticks
-    return ticks[:: -math.ceil(len(ticks) / MAX_LOG_TICKS)]
-
-
 TickFormat = Literal["number", "whole", "date", "nothing"]
-Ticks = list[tuple[float, str]]
 WIDEST_NAME, NARROWEST_NAME = 7.0, 2.6
 """In heights of a line."""
 OVERHANG_PIXELS = 10
 """How far a label may reach past the end of the axis."""
-DATE_STEPS = [
-    *(("m", minutes) for minutes in (1, 5, 15, 30, 60, 180, 360, 720)),
-    *(("D", days) for days in (1, 2, 7, 14)),
-    *(("M", months) for months in (1, 2, 3, 6)),
-    *(("Y", years) for years in (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)),
-]
-DAYS_IN = {"m": 1 / 1440, "D": 1.0, "M": 30.44, "Y": 365.25}
-FARTHEST_DAY = 2e6
-
-
-def round_ticks(low: float, high: float, max_ticks: float, integer: bool = False) -> Ticks:
-    """At multiples of 1, 2 or 5 times a power of ten."""
-    rough = max((high - low) / max(max_ticks, 1), 1 if integer else 1e-300)
-    power = math.floor(math.log10(rough))
-    step = next(factor * 10.0**power for factor in (1, 2, 5, 10) if factor * 10.0**power >= rough * 0.999)
-    values = [n * step + 0.0 for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
-    largest, decimals = max(abs(low), abs(high)), max(0, -math.floor(math.log10(step) + 1e-9))
-    # Years are written without a comma.
-    style = ".12g" if largest >= 1e9 or decimals > 6 else f"{',' if largest >= 1e4 else ''}.{decimals}f"
-    return [(value, format(value, style).replace("-", "−")) for value in values]
-
-
-def date_ticks(low: float, high: float, max_ticks: float) -> Ticks:
-    """At the starts of hours, days, Mondays, months or years. The ends are days since 1970."""
-    if max(abs(low), abs(high)) > FARTHEST_DAY:
-        return []
-    rough = (high - low) / max(max_ticks, 1)
-    unit, size = next((one for one in DATE_STEPS if DAYS_IN[one[0]] * one[1] >= rough), DATE_STEPS[-1])
-    kind = f"datetime64[{unit}]"
-    first, last = (np.array([low, high]) * 1440).astype("datetime64[m]").astype(kind).astype(int)
-    origin = {"D": 4, "Y": -1970}.get(unit, 0)  # A Monday, and the year 0.
-    moments = np.arange(first - (first - origin) % size, last + 1, size).astype(kind)
-    days = moments.astype("datetime64[m]").astype(int) / 1440
-    # Midnight is named by its date, and other times of day by themselves.
-    names = [str(moment).removesuffix("T00:00").rpartition("T")[2] for moment in moments]
-    return [(day, name) for day, name in zip(days.tolist(), names, strict=True) if low <= day <= high]
 
 
 class FittedAxis(pg.AxisItem):  # type: ignore[misc]
@@ -116,7 +66,7 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
             if self.tick_format == "date":
                 ticks = date_ticks(low, high, most)
             else:
-                ticks = round_ticks(low, high, max(most, 2.5), self.tick_format == "whole")
+                ticks = nice_ticks(low, high, max(most, 2.5), self.tick_format == "whole")
             needed = max((self._extent(metrics, label) + 6 for _, label in ticks), default=0)
             if len(ticks) < 2 or most < 2 or (ticks[1][0] - ticks[0][0]) / (high - low) * size >= needed:
                 return ticks
@@ -148,7 +98,6 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
                 taken[turn], turn = place + half, (turn + 1) % lines
 
 
-THINNEST_LINE = 1.2
 LONGEST_AXIS_NAME = 48
 
 
@@ -170,21 +119,17 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self.plot_item.layout.setContentsMargins(2, 6, 14, 2)
         self.view_box.setMouseEnabled(False, False)
         self.view_box.disableAutoRange()
-        self.layers: list[object] = []
+        self.layers: list[Any] = []
         """Python must hold them, or Qt would lose their `paint`."""
         self.figure_caption = ""
         """For a figure, beside the captions that the window shows."""
-        # Setting either of these lays the plot out again, so they are set only when they change.
         self._names = ("", "")
-        self._style: object = None
         for side in ("bottom", "left"):
             self.plot_item.getAxis(side).enableAutoSIPrefix(False)
         self.apply_theme()
+        theme.changed.connect(self.apply_theme)
 
     def apply_theme(self) -> None:
-        if self._style == (theme.colours, theme.scale):
-            return
-        self._style = theme.colours, theme.scale
         self.setBackground(theme.colours.surface)
         for side in ("bottom", "left"):
             axis = self.plot_item.getAxis(side)
@@ -195,7 +140,7 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self._write_names()
 
     def set_axis_labels(self, x: str, y: str) -> None:
-        if self._names != (x, y):
+        if self._names != (x, y):  # Setting a label lays the plot out again.
             self._names = x, y
             self._write_names()
 
@@ -258,32 +203,6 @@ class Marker(NamedTuple):
             if self.hollow
             else QColor(self.colour)
         )
-
-
-def scatter_item(mark: Marker, x: Floats, y: Floats, size: float) -> Any:
-    pen, known = mark.pen(size), np.isfinite(x) & np.isfinite(y)
-    pen.setCosmetic(True)
-    symbol = "o" if mark.symbol == "ring" else mark.symbol
-    return pg.ScatterPlotItem(
-        x[known], y[known], pen=pen, brush=mark.brush(), symbol=symbol, size=size, antialias=True
-    )
-
-
-class _CurveItem(pg.PlotCurveItem):  # type: ignore[misc]
-    def paint(self, painter: QPainter, option: Any, widget: QWidget | None) -> None:
-        """A cosmetic pen's width is in device pixels, and at 1 Qt leaves gaps between short segments."""
-        pen = self.opts["pen"]
-        self.opts["pen"] = on_screen = QPen(pen)
-        on_screen.setWidthF(max(pen.widthF(), THINNEST_LINE) * (widget.devicePixelRatioF() if widget else 1))
-        on_screen.setCapStyle(Qt.PenCapStyle.FlatCap)
-        super().paint(painter, option, widget)
-        self.opts["pen"] = pen
-
-
-def line_item(mark: Marker) -> Any:
-    pen = mark.pen()
-    pen.setCosmetic(True)
-    return _CurveItem(pen=pen, antialias=True, connect="finite")
 
 
 def point_size(count: int) -> float:

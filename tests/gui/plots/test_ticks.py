@@ -5,7 +5,8 @@ import pytest
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
-from neuroloom.gui.plots.plot import Plot, date_ticks, round_ticks
+from neuroloom.engine.reports.ticks import date_ticks, nice_ticks
+from neuroloom.gui.plots.plot import Plot
 
 
 def labels(ticks):
@@ -17,9 +18,9 @@ def day(*parts):
 
 
 def test_numbers_get_round_ticks_and_whole_numbers_no_halves():
-    assert labels(round_ticks(0.8, 3.2, 6)) == ["1.0", "1.5", "2.0", "2.5", "3.0"]
-    assert labels(round_ticks(2006.8, 2009.2, 6, integer=True)) == ["2007", "2008", "2009"]
-    assert labels(round_ticks(-210_000, 210_000, 3)) == ["−200,000", "0", "200,000"]
+    assert labels(nice_ticks(0.8, 3.2, 6)) == ["1.0", "1.5", "2.0", "2.5", "3.0"]
+    assert labels(nice_ticks(2006.8, 2009.2, 6, integer=True)) == ["2007", "2008", "2009"]
+    assert labels(nice_ticks(-210_000, 210_000, 3)) == ["−200,000", "0", "200,000"]
 
 
 def test_dates_get_ticks_at_the_starts_of_years_months_weeks_and_hours():
