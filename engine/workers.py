@@ -1,4 +1,4 @@
-"""The far end of a background job: its progress and its results. Here a spawned process needs no Qt."""
+"""Progress, cancellation and results of a background job. It needs no Qt, so spawned processes use it."""
 
 import multiprocessing
 import os
@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 from neuroloom.engine.errors import InputError
 
-WorkerMessage = tuple[Literal["value", "progress", "refusal", "fault", "end"], Any]
+WorkerMessage = tuple[Literal["value", "progress", "input_error", "exception", "end"], Any]
 ProgressCallback = Callable[[float | None], None]
-_watcher: ContextVar[ProgressCallback | None] = ContextVar("watcher", default=None)
+_callback: ContextVar[ProgressCallback | None] = ContextVar("progress_callback", default=None)
 
 
 class Cancelled(BaseException):
@@ -21,19 +21,19 @@ class Cancelled(BaseException):
 
 
 def report_progress(fraction: float | None = None) -> None:
-    """Long work calls this now and then, with the share done if it knows. It may be cancelled here."""
-    if watcher := _watcher.get():
-        watcher(fraction)
+    """Reports the fraction done, if known. Raises `Cancelled` if the job has been cancelled."""
+    if callback := _callback.get():
+        callback(fraction)
 
 
 @contextmanager
 def progress_callback(callback: ProgressCallback | None) -> Iterator[None]:
-    """Hears this thread's calls to `report_progress`. With None, the work inside cannot be cancelled."""
-    token = _watcher.set(callback)
+    """Passes this thread's `report_progress` calls to `callback`. With None, nothing can cancel the work."""
+    token = _callback.set(callback)
     try:
         yield
     finally:
-        _watcher.reset(token)
+        _callback.reset(token)
 
 
 def run_job(job: Callable[[], Any], send: Callable[[WorkerMessage], None]) -> None:
@@ -43,24 +43,24 @@ def run_job(job: Callable[[], Any], send: Callable[[WorkerMessage], None]) -> No
         for value in result if isinstance(result, Generator) else [result]:
             send(("value", value))
     except InputError as error:
-        send(("refusal", str(error)))
+        send(("input_error", str(error)))
     except Cancelled:
         return
     except BaseException:  # A panic in a Rust library is no `Exception`.
-        send(("fault", traceback.format_exc()))
+        send(("exception", traceback.format_exc()))
     else:
         send(("end", None))
 
 
 def serve_job(connection: Any) -> None:
-    """Runs the one job that comes down a pipe."""
+    """Runs the one job that comes down a pipe. This is the main function of a worker process."""
     threading.Thread(target=exit_with_parent, daemon=True).start()
     job, arguments = connection.recv()
     run_job(lambda: job(*arguments), connection.send)
 
 
 def exit_with_parent() -> None:
-    """A solver must not run on after the window has been killed."""
+    """Ends this process when its parent ends, so that a solver never outlives a killed window."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import QCoreApplication, QElapsedTimer, QEvent, QObject, Qt, QTimer, Signal
 
@@ -20,7 +19,7 @@ from neuroloom.engine.project.training_state import StopReason, TrainingState
 from neuroloom.engine.training.trainer import JobCache, Trainer
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document, SuspendedTraining
-from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.document.workers import Policy, Worker
 
 CALL_SECONDS = 0.015
 """Long enough that waiting for the GIL between calls costs little, and shorter than a frame."""
@@ -117,6 +116,7 @@ REST_SHARE = 0.3
 BLINK_MILLISECONDS = 150
 RETRAINING_WAIT_SECONDS = 0.02
 CLOSING_SECONDS = 2.0
+THROTTLE_MILLISECONDS = 1000
 
 
 class TrainingMode(Enum):
@@ -164,7 +164,7 @@ class TrainingRunner(QObject):
         self._stretch: TrainingThread | None = None
         self._latest: TrainingThread | None = None
         self._step_batches: int | None = None
-        self._preparation = Worker(self)
+        self._preparation, self._loader = Worker(self), Worker(self)
         self._has_prepared = False
         self._preparation.finished.connect(self._load)
         self._preparation.finished.connect(self._start_thread)
@@ -183,6 +183,13 @@ class TrainingRunner(QObject):
     def is_compiling(self) -> bool:
         return self.mode is not TrainingMode.IDLE and self._preparation.is_running
 
+    def throttled_worker(self, parent: QObject, milliseconds: int = THROTTLE_MILLISECONDS) -> Worker:
+        """Returns a worker that pauses between its jobs while training runs, and only then."""
+        worker = Worker(parent, Policy.THROTTLED)
+        worker.set_interval(milliseconds if self.is_training else 0)
+        self.state_changed.connect(lambda: worker.set_interval(milliseconds if self.is_training else 0))
+        return worker
+
     def warm_up(self) -> None:
         """Gets the kernel ready in the background: it is compiled on the first launch alone."""
         if self._has_prepared:
@@ -199,7 +206,7 @@ class TrainingRunner(QObject):
             gc.freeze()  # Or every full collection would stall a frame by walking through Numba.
 
         if "numba" not in sys.modules and runtime.is_kernel_cached():
-            threading.Thread(target=load, name="neuroloom-loading").start()
+            self._loader.start(load)
 
     def start(self) -> None:
         if not self.is_training:
@@ -243,6 +250,7 @@ class TrainingRunner(QObject):
     def close(self) -> None:
         self.pause()
         self._preparation.cancel()
+        self._loader.wait()
         if self._latest is not None:
             self._latest.wait(CLOSING_SECONDS)  # Compiled code must not be unloaded while it runs.
 
@@ -364,42 +372,3 @@ class TrainingRunner(QObject):
             setup.reset_weights(project)
             setup.change_settings(project, learning_rate=float(f"{project.settings.learning_rate / 10:.6g}"))
         self.start()
-
-
-THROTTLE_MILLISECONDS = 1000
-WorkerJob = Callable[[], Any]
-
-
-class ThrottledWorker(Worker):
-    """One job at a time, about once a second while training runs, and always one after the last change."""
-
-    def __init__(
-        self, parent: QObject, runner: TrainingRunner, make_job: Callable[[], WorkerJob | None]
-    ) -> None:
-        """`make_job` takes what the job needs from the document when its turn comes."""
-        super().__init__(parent)
-        self._runner, self._make_job, self._is_stale = runner, make_job, False
-        self._wait = QTimer(self, singleShot=True)
-        self._wait.timeout.connect(self._start)
-        self.finished.connect(self._schedule)
-        runner.state_changed.connect(self._hurry)
-
-    def request(self, *, immediately: bool = False) -> None:
-        self._is_stale = True
-        if immediately:
-            self._wait.start(0)
-        self._schedule()
-
-    def _hurry(self) -> None:
-        self._wait.stop()
-        self._schedule()
-
-    def _schedule(self) -> None:
-        if self._is_stale and not self._wait.isActive():
-            self._wait.start(THROTTLE_MILLISECONDS if self._runner.is_training else 0)
-
-    def _start(self) -> None:
-        if not self.is_running:
-            self._is_stale = False
-            if job := self._make_job():
-                self.start_thread(lambda progress: job())

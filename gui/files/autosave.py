@@ -85,7 +85,7 @@ class Autosave(QObject):
         )
         live = None if document.training_state is project.training else document.training_state
 
-        def write(_: Callable[[float], None]) -> tuple[object, ...]:
+        def write() -> tuple[object, ...]:
             edges = map(Edge, weights.tolist(), (~plan.trainable).tolist())
             project.network = Network.from_values(neurons, dict(zip(plan.links, edges, strict=False)))
             project.network.next_id = next_id
@@ -94,7 +94,7 @@ class Autosave(QObject):
             self._write(project, index)
             return moment, (table, table_name)
 
-        self._task.start_thread(write)
+        self._task.start(write)
 
     def _write(self, project: Project, index: AutosaveIndex) -> None:
         try:

@@ -29,6 +29,7 @@ from neuroloom.engine.project import new_data, setup
 from neuroloom.engine.project.problems import Fix, describe_circuit_score, is_circuit
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.setup import is_replaceable
+from neuroloom.engine.workers import report_progress
 from neuroloom.gui.document.changes import Change, MessageAction, MessageLevel
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.document.workers import Worker
@@ -202,8 +203,8 @@ class TableLoader(QObject):
     def load(self, origin: TableSource) -> None:
         starts_afresh = self._may_start_afresh(origin)
 
-        def job(progress: ProgressCallback) -> tuple[TableSource, Table, Project | None]:
-            table = origin.read(lambda share: progress(0.8 * share))
+        def job() -> tuple[TableSource, Table, Project | None]:
+            table = origin.read(lambda share: report_progress(0.8 * share))
             project = _new_project(table) if starts_afresh else None
             # Worked out here, where the window does not wait for them.
             suspected_sentinels(table)
@@ -211,7 +212,7 @@ class TableLoader(QObject):
                 find_leaks(project.data)
             return origin, table, project
 
-        self.worker.start_thread(job)
+        self.worker.start(job)
         self.pending_source = origin
         self.busy_changed.emit()
 

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import QGridLayout, QSizePolicy, QTextEdit, QWidget
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.exercises.checklist import Answer, Checklist, ChecklistItem, check_answer
 from neuroloom.gui.document.changes import Change
-from neuroloom.gui.document.workers import LatestJobWorker
+from neuroloom.gui.document.workers import Policy, Worker
 from neuroloom.gui.export.printouts import HandInDialog, save_hand_in, student_name_field
 from neuroloom.gui.files import projects
 from neuroloom.gui.widgets.commands import Command, CommandRegistry
@@ -50,8 +50,8 @@ class ExerciseChecklist(Panel):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.checklist: Checklist | None = None
-        self._tallest, self._has_passed, self._latest = 0, False, LatestJobWorker(self)
-        self._latest.result_ready.connect(self._show)
+        self._tallest, self._has_passed, self._worker = 0, False, Worker(self, Policy.THROTTLED)
+        self._worker.result_ready.connect(self._show)
         self.lines = [(label(), label(wrap=True)) for _ in range(MOST_ITEMS)]
         grid = QGridLayout()
         grid.setSpacing(SPACING)
@@ -104,8 +104,8 @@ class ExerciseChecklist(Panel):
         )
         if change & Change.OPENED:
             self.checklist, self._tallest, self._has_passed = None, 0, False
-            self._latest.cancel()
-        self._latest.submit(job)
+            self._worker.cancel()
+        self._worker.start(job)
 
     def _show(self, checklist: Checklist) -> None:
         if not self.is_applicable():

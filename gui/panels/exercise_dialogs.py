@@ -29,7 +29,7 @@ from neuroloom.engine.formatting import format_count
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.network.graph import GATES, MAX_NEURONS
 from neuroloom.engine.project.project import Exercise, Project, allowed_title
-from neuroloom.gui.document.workers import LatestJobWorker, Worker
+from neuroloom.gui.document.workers import Policy, Worker
 from neuroloom.gui.widgets.controls import (
     STRETCH,
     ComboBox,
@@ -91,10 +91,10 @@ class MakeExerciseDialog(QDialog):
         self.skips.setChecked(old.skip_connections)
         self.circuits = QCheckBox("Allow ready-made circuits, such as the palette's XOR and Full adder")
         self.circuits.setChecked(old.ready_circuits)
-        self.status, self._latest = label(wrap=True), LatestJobWorker(self)
+        self.status, self._worker = label(wrap=True), Worker(self, Policy.THROTTLED)
         self._lay_out(is_goal, has_formula=bool(project.formula))
-        self._latest.result_ready.connect(self._say)
-        self._latest.failed.connect(lambda reason: self._say([reason]))
+        self._worker.result_ready.connect(self._say)
+        self._worker.failed.connect(lambda reason: self._say([reason]))
         boxes = (box.toggled for box in (*self.allowed.values(), self.derived, self.skips))
         for signal in (
             *boxes,
@@ -103,7 +103,7 @@ class MakeExerciseDialog(QDialog):
             self.start_from.value_chosen,
         ):
             signal.connect(self._try_out)
-        self.finished.connect(self._latest.cancel)
+        self.finished.connect(self._worker.cancel)
         self._try_out()
 
     def _lay_out(self, is_goal: bool, *, has_formula: bool) -> None:
@@ -157,7 +157,7 @@ class MakeExerciseDialog(QDialog):
 
     def _try_out(self) -> None:
         make, source = self._recipe(), self._document.project
-        self._latest.submit(lambda: exercise_warnings(source, make()))
+        self._worker.start(lambda: exercise_warnings(source, make()))
 
     def _say(self, notes: list[str]) -> None:
         is_tried = self._document.project.network.edge_count > 0

@@ -10,7 +10,7 @@ from neuroloom.engine.logic.separability import check_separability
 from neuroloom.engine.logic.two_level import as_formulas
 from neuroloom.engine.model.model import Model
 from neuroloom.gui.document.changes import Change
-from neuroloom.gui.document.workers import LatestJobWorker
+from neuroloom.gui.document.workers import Policy, Worker
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import hbox, label, vbox
 from neuroloom.gui.widgets.panel import AppContext, Panel
@@ -33,8 +33,8 @@ class ExplainPanel(Panel):
             text.setProperty("role", "flat")
             text.setMinimumSize(60, 30)
             text.document().setDocumentMargin(0)
-            self._jobs[text] = latest = LatestJobWorker(self)
-            for signal in (latest.result_ready, latest.failed):
+            self._jobs[text] = worker = Worker(self, Policy.THROTTLED)
+            for signal in (worker.result_ready, worker.failed):
                 signal.connect(
                     lambda words, text=text: words != text.toPlainText() and text.setPlainText(words)
                 )
@@ -78,8 +78,8 @@ class ExplainPanel(Panel):
     def refresh(self, change: Change) -> None:
         model, data = self.document.model, self.document.project.data
         if change & Change.DATA or data is None or not data.is_goal:
-            self._jobs[self.verdicts].submit(lambda: _verdicts(model, data))
-        self._jobs[self.formulas].submit(lambda: _formulas(model))
+            self._jobs[self.verdicts].start(lambda: _verdicts(model, data))
+        self._jobs[self.formulas].start(lambda: _formulas(model))
 
 
 def _whole(model: Model | None) -> Model:

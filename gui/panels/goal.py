@@ -422,13 +422,11 @@ class GoalPanel(Panel):
 
     def _load(self, path: Path) -> None:
         self.document.sources[path.absolute()] = "truth table"
-        self._loading.start_thread(lambda _progress: (path.name, *read_goal(path)))
+        self._loading.start(lambda: (path.name, *read_goal(path)))
 
     def _use_table(self) -> None:
         data = self.document.project.dataset
-        self._loading.start_thread(
-            lambda _progress: (data.table.name, *goal_from_table(data.table, data.targets))
-        )
+        self._loading.start(lambda: (data.table.name, *goal_from_table(data.table, data.targets)))
 
     def _use_loaded(self, name: str, goal: TruthTable, notes: list[str]) -> None:
         self._use(f"Load {name}", goal, name)

@@ -24,8 +24,9 @@ from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.io.reader import FilePreview
 from neuroloom.engine.io.text import ALIGNED, NO_SEPARATOR, SPACES
+from neuroloom.engine.workers import report_progress
 from neuroloom.gui.document.workers import Worker
-from neuroloom.gui.files.table_loader import ProgressCallback, TableSource
+from neuroloom.gui.files.table_loader import TableSource
 from neuroloom.gui.panels.data_tables import RowsView
 from neuroloom.gui.widgets.controls import (
     STRETCH,
@@ -197,15 +198,15 @@ class ReadOptionsDialog(QDialog):
     def _read(self) -> None:
         origin = self.source
 
-        def job(progress: ProgressCallback) -> Iterator[FilePreview | Table]:
+        def job() -> Iterator[FilePreview | Table]:
             yield origin.preview()
-            yield origin.read(progress)
+            yield origin.read(report_progress)
 
         self.table = None
         self.accept_button.setEnabled(False)
         self._bar.reset()
         self._bar.show()
-        self._task.start_thread(job)
+        self._task.start(job)
 
     def _show(self, result: FilePreview | Table) -> None:
         if isinstance(result, FilePreview):

@@ -102,7 +102,7 @@ class BestNetworkPanel(OnDemandPanel):
         self.leaderboard, self._outcome = None, ""
         self.document.notify("Looking for the best network. Yours stays as it is until then.", "hint")
         self.progress.setValue(0)
-        self.worker.start_thread(lambda _: search.iter_search(copy))
+        self.worker.start(lambda: search.iter_search(copy))
         self._show_state()
 
     def _cancel(self) -> None:

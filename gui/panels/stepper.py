@@ -93,7 +93,7 @@ class UpdatesView(QWidget):
         else:
             trace, past = UpdateTrace(document.project, document.plan), self._recorder.recording().past
             make_job = job_factory(document, JobCache())
-            self._replay.start_thread(lambda _: tabulate_updates(trace, past.updates(make_job())))
+            self._replay.start(lambda: tabulate_updates(trace, past.updates(make_job())))
 
     def _say(self, hint: str) -> None:
         self.table = None

@@ -150,7 +150,7 @@ class LiveMetrics(Panel):
         _, part, measure, sign, cells, actual = self._scored
         self._write_score(measure.compute(model, model.predict(cells), actual), sign)
         if sign and self.context.runner.mode is TrainingMode.IDLE:  # Then it must agree with Results.
-            self._exact.start_thread(lambda progress: measure.evaluate(model, data, data.rows(part)))
+            self._exact.start(lambda: measure.evaluate(model, data, data.rows(part)))
 
     def _write_score(self, value: float | None, sign: str = "") -> None:
         title, figure, scored = self._names["Validation"], self.value_labels["Validation"], self._scored

@@ -1,5 +1,6 @@
 """The Truth table panel: the circuit's outputs for every pattern of inputs, beside the goal."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -9,6 +10,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QCheckBox, QTableView
 
 from neuroloom.engine.arrays import Floats
+from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.check import (
@@ -21,7 +23,7 @@ from neuroloom.engine.logic.check import (
 )
 from neuroloom.engine.logic.goal import add_goal_neurons, dangling_gates, has_boolean_inputs, set_goal
 from neuroloom.gui.document.changes import Change
-from neuroloom.gui.document.workers import LatestJobWorker
+from neuroloom.gui.document.workers import Policy, Worker
 from neuroloom.gui.plots.karnaugh import GOAL_KEYS, MAX_KARNAUGH_INPUTS, KarnaughMap
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import (
@@ -197,7 +199,7 @@ class TruthTablePanel(Panel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.table_model, self._latest = TruthTableModel(), LatestJobWorker(self)
+        self.table_model, self._worker = TruthTableModel(), Worker(self, Policy.THROTTLED)
         self.grid = TruthTableView("Truth table", self.table_model)
         self.verdict, self.reason = ElidedLabel("muted"), label(EMPTY, "muted", wrap=True)
         self.hidden_toggle = QCheckBox("Hidden neurons")
@@ -224,8 +226,8 @@ class TruthTablePanel(Panel):
         )
         for signal in (self.hidden_toggle.toggled, self.karnaugh_toggle.toggled, self.output.value_chosen):
             signal.connect(lambda: self._show(self.table_model.check))
-        self._latest.result_ready.connect(self._show)
-        self._latest.failed.connect(lambda reason: self._show(None, reason))
+        self._worker.result_ready.connect(self._show)
+        self._worker.failed.connect(lambda reason: self._show(None, reason))
         self.document.changed.connect(self._come_forward)
         self._set_up_grid()
         self.reason.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -284,21 +286,27 @@ class TruthTablePanel(Panel):
             rows = max(2 ** min(len(model.sources), 20) if model else 0, data.table.rows if data else 0)
             is_quick = rows * (30 + len(network) + network.edge_count) <= QUICK_WORK
             if change & Change.DATA:
-                self._latest.cancel()
+                self._worker.cancel()
                 self._is_stale = True
             drawn = tuple(map(network.name, (*network.inputs, *network.outputs)))
             if model is None and network.inputs and network.outputs:
-                self._latest.run_now(lambda: check_goal(project.model(), data))  # Fails, with the reason.
+                self._check_now(lambda: check_goal(project.model(), data))  # Fails, with the reason.
             else:
-                (self._latest.run_now if is_quick else self._latest.submit)(
-                    partial(check_goal, model, data, drawn)
-                )
+                (self._check_now if is_quick else self._worker.start)(partial(check_goal, model, data, drawn))
         if change & Change.THEME:
             self._size_cells()
         if change & Change.INSPECTION:
             self._light_row()
             if self.table_model.highlighted_row >= 0:
                 self._scroll_to(self.table_model.highlighted_row)
+
+    def _check_now(self, check: Callable[[], GoalCheck]) -> None:
+        """Shows the result of a check that takes less than a frame."""
+        self._worker.cancel()
+        try:
+            self._show(check())
+        except InputError as error:
+            self._show(None, str(error))
 
     def _show(self, check: GoalCheck | None, reason: str = EMPTY) -> None:
         network = self.document.project.network

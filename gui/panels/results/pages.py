@@ -34,7 +34,7 @@ from neuroloom.engine.reports.charts import (
     draw_threshold,
 )
 from neuroloom.gui.document.document import Document
-from neuroloom.gui.document.training import ThrottledWorker, WorkerJob
+from neuroloom.gui.document.workers import Job
 from neuroloom.gui.panels.results.row_views import (
     RowTableColumn,
     RowTableView,
@@ -426,7 +426,7 @@ class ImportancePage(ResultsPage):
         super().__init__()
         self.chart, self.caption = SvgChart("Importance of each column"), ElidedLabel("small")
         self.ranking: list[str] = []
-        self._work = ThrottledWorker(self, context.runner, self._job)
+        self._work = context.runner.throttled_worker(self)
         self._work.result_ready.connect(self._receive)
         self.setLayout(vbox(self.caption, self.chart, spacing=2))
 
@@ -435,9 +435,9 @@ class ImportancePage(ResultsPage):
         if set(self.ranking) != set(shown.results.model.sources):
             self.caption.set_text("Shuffling each column in turn…")
             self.chart.set_chart(None)
-        self._work.request(immediately=True)
+        self._work.request(self._job, immediately=True)
 
-    def _job(self) -> WorkerJob:
+    def _job(self) -> Job:
         results = self._results
         return lambda: results.importances and results
 

@@ -19,7 +19,8 @@ from neuroloom.engine.inspection.pixels import PixelGrid
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.model.predictions import extrapolation_warnings, parse_cell, training_ranges
 from neuroloom.engine.reports.charts import draw_contributions
-from neuroloom.gui.document.training import ThrottledWorker, TrainingRunner, WorkerJob
+from neuroloom.gui.document.training import TrainingRunner
+from neuroloom.gui.document.workers import Job
 from neuroloom.gui.plots.chart import SvgChart
 from neuroloom.gui.plots.images import greyscale_colours, to_qimage
 from neuroloom.gui.widgets.controls import (
@@ -247,9 +248,9 @@ class RowPrediction(QWidget):
             ComboBox("Target to explain", min_chars=6),
         )
         self.chart.setToolTip("Each bar is what one column adds, on the way from the base to the prediction.")
-        self._work = ThrottledWorker(self, runner, self._job)
+        self._work = runner.throttled_worker(self)
         self._work.result_ready.connect(self._receive)
-        self._target.value_chosen.connect(lambda: self._work.request(immediately=True))
+        self._target.value_chosen.connect(lambda: self._work.request(self._job, immediately=True))
         heading = hbox(self.headline, self._target)
         heading.setStretch(0, 1)
         self.setLayout(vbox(heading, self.details, self.chart, spacing=2))
@@ -284,7 +285,7 @@ class RowPrediction(QWidget):
         self._target.setVisible(len(model.heads) > 1)
         self._question = model, data, cells
         self.chart.setEnabled(not immediately)  # The bars of another row fade until this one's arrive.
-        self._work.request(immediately=immediately)
+        self._work.request(self._job, immediately=immediately)
 
     def show_error(self, message: str) -> None:
         self._question = self.explanation = None
@@ -295,7 +296,7 @@ class RowPrediction(QWidget):
         set_style_property(self.details, "role", "error")
         self.chart.set_chart(None)
 
-    def _job(self) -> WorkerJob | None:
+    def _job(self) -> Job | None:
         return self._question and partial(_explain, self._question, self._target.value)
 
     def _receive(self, found: tuple[PredictionQuery, int, Explanation]) -> None:

@@ -18,6 +18,7 @@ from neuroloom.engine.formatting import format_count
 from neuroloom.engine.inspection.explanations import EffectGrid
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.model.predictions import Predictions, predict_table, read_for_model, target_sources
+from neuroloom.engine.workers import report_progress
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.panels.results.pages import (
@@ -107,7 +108,7 @@ PAD_HINT = "Draw a picture, or select a row anywhere."
 UNTRAINED = "The weights are still random, so the answers mean nothing. Press Train."
 
 
-def _save(predictions: Predictions, path: Path, _: object) -> Path:
+def _save(predictions: Predictions, path: Path) -> Path:
     # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark.
     with atomic_write(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         predictions.write_csv(file, with_table=True)
@@ -190,7 +191,7 @@ class PredictionView(QWidget):
             self._document.sources[path.absolute()] = "scored table"
             self._progress.reset()
             balance = self._document.project.settings.balance
-            self._reading.start_thread(partial(score_file, model, self._data, balance, path))
+            self._reading.start(partial(score_file, model, self._data, balance, path, report_progress))
             self._arrange()
 
     @property
@@ -257,7 +258,7 @@ class PredictionView(QWidget):
         assert self.scored_file is not None
         name = f"{Path(self.scored_file.predictions.table.name).stem} predictions"
         if path := ask_save_path(self, self._context, "Save the predictions", name, ".csv", "CSV"):
-            self._saving.start_thread(partial(_save, self.scored_file.predictions, path))
+            self._saving.start(partial(_save, self.scored_file.predictions, path))
 
 
 def _about(data: Dataset, number: int) -> str:

@@ -13,7 +13,7 @@ from neuroloom.engine.evaluation.results import Results, evaluate_model
 from neuroloom.engine.inspection.pixels import PixelGrid
 from neuroloom.engine.model.model import Model
 from neuroloom.gui.document.changes import Change
-from neuroloom.gui.document.training import ThrottledWorker, WorkerJob
+from neuroloom.gui.document.workers import Job
 from neuroloom.gui.panels.results.pages import (
     ConfusionPage,
     CurvesPage,
@@ -129,7 +129,7 @@ class ProjectResultsView(ResultsView):
         self.importance, self.effects = ImportancePage(context), EffectsPage(context)
         pages = self.scores, self.confusion, self.residuals, self.threshold, self.curves
         super().__init__([*pages, self.importance, self.effects])
-        self._work = ThrottledWorker(self, context.runner, self._job)
+        self._work = context.runner.throttled_worker(self)
         self._work.result_ready.connect(lambda both: self.set_results(*both))
         self._work.failed.connect(self.clear_results)
         self.scores.fix_requested.connect(self._mend)
@@ -147,7 +147,7 @@ class ProjectResultsView(ResultsView):
         if change & Change.DATA:
             self._work.cancel()  # A job on the old data has nothing more to say.
         if change & (Change.MODEL | Change.SETTINGS):
-            self._work.request(immediately=results is None or bool(change & Change.DATA))
+            self._work.request(self._job, immediately=results is None or bool(change & Change.DATA))
         if results is None or model is None:
             return
         if change & Change.DATA and self._is_moved_threshold(results, model):
@@ -163,7 +163,7 @@ class ProjectResultsView(ResultsView):
     def _square(self) -> PixelGrid | None:
         return self._context.inspection.pixel_grid if self._document.bound_model else None
 
-    def _job(self) -> WorkerJob | None:
+    def _job(self) -> Job | None:
         document, model, project = self._document, self._document.bound_model, self._document.project
         if model is None or project.data is None or project.data.is_goal:
             return None
