@@ -7,13 +7,12 @@ import numpy as np
 
 from neuroloom.engine.data import profiling
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import match_columns
 from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.splits import group_codes
 from neuroloom.engine.evaluation.leakage import ScoreWarning, ideal_predictions, leakage_warnings
-from neuroloom.engine.evaluation.results import Results, SubsetResult, concatenate_results, evaluate_model
+from neuroloom.engine.evaluation.results import Results, evaluate_model
 from neuroloom.engine.formatting import format_count
-from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, score_rows
+from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, Score, concatenate_scores, score_rows
 from neuroloom.engine.model.model import Model, encode_examples
 from neuroloom.engine.model.predictions import trend_warnings
 from neuroloom.engine.project import new_data, setup
@@ -102,7 +101,7 @@ def all_warnings(project: Project, verdict: Verdict) -> list[str]:
     """The verdict's doubts, then what may be wrong with the columns, the network and the run."""
     model, warnings = project.model(), [doubt.text for doubt in verdict.warnings]
     warnings += leaks_in_use(model, project.dataset).values()
-    warnings += trend_warnings(model, match_columns(model.sources.values(), project.dataset.table)[0])
+    warnings += trend_warnings(model, model.select_columns(project.dataset.table))
     warnings += (problem.message for problem in find_problems(project))
     if project.training.stop == StopReason.DIVERGED:
         warnings.append(project.training.describe_stop(project.settings))
@@ -151,14 +150,14 @@ def held_out_warnings(results: Results, balanced: bool) -> Iterator[ScoreWarning
         yield doubt if balanced else doubt._replace(fix="Balance the classes", changes={"balance": True})
 
 
-def is_significant_gap(results: Results, before: float, after: SubsetResult) -> bool:
+def is_significant_gap(results: Results, before: float, after: Score) -> bool:
     """Whether these rows score lower than `before` by more than luck, and by enough to matter."""
     if (value := after.metric_value(results.metric)) is None:
         return False
     return before - value > max(MIN_GAP, 2 * _noise(results, after, (before + max(value, 0)) / 2))
 
 
-def _noise(results: Results, outcome: SubsetResult, value: float) -> float:
+def _noise(results: Results, outcome: Score, value: float) -> float:
     """The standard error of such a score on these rows. Where classes are rare, they set it."""
     if not results.has_rare_class:
         return outcome.standard_error(value)
@@ -168,7 +167,7 @@ def _noise(results: Results, outcome: SubsetResult, value: float) -> float:
 
 def beats_baseline(results: Results, parts: Sequence[Subset], lead: float) -> bool:
     value, baseline = (
-        concatenate_results([each[part] for part in parts]).metric_value(results.metric)
+        concatenate_scores([each[part] for part in parts]).metric_value(results.metric)
         for each in (results.subsets, results.baselines)
     )
     return value is not None and baseline is not None and value - baseline >= lead * (1 - baseline)
@@ -200,12 +199,11 @@ def leaks_in_use(model: Model, dataset: Dataset) -> dict[str, str]:
 
 def _judge_truth_table(model: Model, dataset: Dataset) -> Verdict:
     found = score_rows(model, dataset, dataset.rows(Subset.TRAINING))
-    assert found is not None
-    if found.correct == found.rows:
-        return Verdict("good", f"The model gets all {found.rows:,} rows of the truth table right.")
+    if found.correct == len(found.rows):
+        return Verdict("good", f"The model gets all {len(found.rows):,} rows of the truth table right.")
     return Verdict(
         "underfits",
-        f"The model gets {found.correct:,} of the truth table's {found.rows:,} rows right. "
+        f"The model gets {found.correct:,} of the truth table's {len(found.rows):,} rows right. "
         "Train longer, or add hidden neurons.",
     )
 
@@ -278,14 +276,14 @@ def _judge_held_out(results: Results, trained: float) -> Verdict:
     )
 
 
-def _too_few_groups(results: Results, held: SubsetResult, parts: Sequence[Subset]) -> int | None:
+def _too_few_groups(results: Results, held: Score, parts: Sequence[Subset]) -> int | None:
     """Rows of one group are right or wrong together, so it is the number of groups that sets the luck."""
     if results.dataset.split_kind != "group":
         return None
     groups = len(np.unique(group_codes(results.dataset.table.column(results.dataset.group))[held.rows]))
     value = held.metric_value(results.metric) or 0
     baseline = (
-        concatenate_results([results.baselines[part] for part in parts]).metric_value(results.metric) or 0
+        concatenate_scores([results.baselines[part] for part in parts]).metric_value(results.metric) or 0
     )
     return groups if value - baseline < 2 * held.standard_error((value + baseline) / 2, groups) else None
 
@@ -297,7 +295,7 @@ def _leaves_a_pattern(results: Results) -> bool:
     error = 1 - (outcome.metric_value(measure) or 0)
     # Validation rows add evidence, unless their errors are so much larger that overfitting made them.
     if validation and 1 - (validation.metric_value(measure) or 0) <= 2 * error:
-        outcome = concatenate_results([outcome, validation])
+        outcome = concatenate_scores([outcome, validation])
     if len(outcome.rows) < MIN_FOR_A_PATTERN or results.dataset.is_goal:
         return False
     model, sample = outcome.model, outcome.take(profiling.sample_rows(len(outcome.rows)))

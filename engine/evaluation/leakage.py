@@ -12,10 +12,11 @@ from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data import profiling
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import Term, match_columns, take_rows
+from neuroloom.engine.data.encoding import Term
 from neuroloom.engine.data.splits import DUPLICATES, group_codes, is_time_like
 from neuroloom.engine.data.table import Column
-from neuroloom.engine.evaluation.results import Results, SubsetResult, cached_for_dataset
+from neuroloom.engine.evaluation.results import Results, cached_for_dataset
+from neuroloom.engine.model.metrics import Score
 from neuroloom.engine.model.model import Model, encode_examples, true_values
 
 MIN_ROWS, MIN_GROUPS, MIN_TIMES = 40, 8, 10
@@ -134,7 +135,7 @@ def _errs_alike(model: Model, dataset: Dataset, column: Column) -> bool:
         return _likeness(_tamed(model, errors))
 
     with np.errstate(all="ignore"):
-        inputs = model.encode(take_rows(match_columns(model.sources.values(), dataset.table)[0], rows))
+        inputs = model.encode(model.select_columns(dataset.table, rows))
         if likeness() > max(LIKE_ERRORS, chance):
             return True
         # A network can hide a drift by learning it from the date, which is of no use for later dates.
@@ -233,19 +234,19 @@ def find_duplicates(columns: Sequence[Floats | Ints], known: Bools, asked: Ints)
 
 
 def _held_twins(model: Model, dataset: Dataset) -> tuple[Bools, float, bool]:
-    cells, _ = match_columns(model.sources.values(), dataset.table)
+    cells = model.select_columns(dataset.table)
     held = np.concatenate([dataset.rows(Subset.VALIDATION), dataset.rows(Subset.TEST)])
     return find_duplicates(list(cells.values()), dataset.parts == Subset.TRAINING, held)
 
 
-def _by_twins(results: Results, held: SubsetResult) -> Iterator[ScoreWarning]:
+def _by_twins(results: Results, held: Score) -> Iterator[ScoreWarning]:
     found, excess, is_fine = cached_for_dataset(_held_twins, results.model, results.dataset)
     if excess < SOME_DUPLICATES or found.sum() < 5:
         return
-    whole, others = held.score, held.take(~found).score if (~found).sum() >= MIN_ROWS / 2 else None
+    whole, others = held, held.take(~found) if (~found).sum() >= MIN_ROWS / 2 else None
     gains = False
     if others is not None and whole.value is not None and others.value is not None:
-        luck = 3 * held.standard_error(whole.value) * math.sqrt(found.sum() / others.rows)
+        luck = 3 * held.standard_error(whole.value) * math.sqrt(found.sum() / len(others.rows))
         gains = whole.value - others.value > max(DUPLICATES_GAIN, luck)
     if gains or (excess >= MANY_DUPLICATES and is_fine):
         text = (

@@ -1,7 +1,6 @@
 """A model's scores beside two baselines, its errors, and its ROC and calibration curves."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -10,16 +9,24 @@ from weakref import WeakKeyDictionary
 import msgspec
 import numpy as np
 
-from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.arrays import Floats
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays, match_columns, take_rows
+from neuroloom.engine.data.encoding import ColumnArrays, take_rows
 from neuroloom.engine.evaluation.linear_baseline import fit_linear_baseline
-from neuroloom.engine.formatting import format_count, format_number
+from neuroloom.engine.formatting import format_count
 from neuroloom.engine.inspection.explanations import Importance, permutation_importance
 from neuroloom.engine.model import metrics
-from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, Metric, Score, binary_counts, score_predictions
+from neuroloom.engine.model.metrics import (
+    METRICS,
+    MIN_RELIABLE_ROWS,
+    Metric,
+    Score,
+    binary_counts,
+    concatenate_scores,
+)
 from neuroloom.engine.model.model import Model, true_values
 
+SubsetResult = Score
 SUBSETS = (Subset.TRAINING, Subset.VALIDATION, Subset.TEST)
 Value = TypeVar("Value")
 _known: WeakKeyDictionary[Dataset, dict[object, tuple[object, Any]]] = WeakKeyDictionary()
@@ -35,106 +42,15 @@ def cached_for_dataset(work: Callable[..., Value], model: Model, dataset: Datase
     return value
 
 
-class RegressionErrors(NamedTuple):
-    """In the target's own units."""
-
-    rmse: float
-    mae: float
-
-
-class ClassScore(NamedTuple):
-    name: str
-    rows: int
-    precision: float | None
-    """None for a class that is never predicted."""
-    recall: float | None
-
-
-@dataclass(frozen=True, eq=False)
-class SubsetResult:
-    """What a model made of some rows. The lists, and each `head` below, follow `Model.heads`."""
-
-    model: Model
-    rows: Ints
-    predicted: list[Floats]
-    actual: list[Floats]
-
-    @cached_property
-    def score(self) -> Score:
-        score = score_predictions(self.model, self.predicted, self.actual)
-        assert score is not None
-        return score
-
-    def metric_value(self, measure: Metric) -> float | None:
-        return measure.compute(self.model, self.predicted, self.actual)
-
-    def standard_error(self, value: float, rows: int | None = None) -> float:
-        """Roughly, of a score of about this value on so many rows."""
-        error = 1 - min(max(value, 0), 1)
-        spread = math.sqrt(error * (1 - error)) if self.model.is_classifier else 2 * error
-        return spread / math.sqrt(rows or len(self.rows))
-
-    def take(self, places: Bools | Ints) -> "SubsetResult":
-        return SubsetResult(
-            self.model,
-            self.rows[places],
-            [p[places] for p in self.predicted],
-            [a[places] for a in self.actual],
-        )
-
-    def predicted_classes(self, head: int) -> Ints:
-        return self.model.heads[head].target.predict_class(self.predicted[head])
-
-    def residuals(self, head: int) -> Floats:
-        """Actual minus predicted."""
-        return self.actual[head] - self.predicted[head][:, 0]
-
-    def errors(self, head: int) -> RegressionErrors | None:
-        """None where the predictions overflow."""
-        sizes = np.abs(self.residuals(head))
-        with np.errstate(all="ignore"):
-            errors = RegressionErrors(float(np.sqrt(np.mean(sizes**2))), float(sizes.mean()))
-        return errors if math.isfinite(errors.rmse) else None
-
-    def confusion_matrix(self, head: int) -> Ints:
-        """Row counts as [actual class, predicted class]."""
-        size, known = self.predicted[head].shape[1], self.actual[head] >= 0
-        cells = self.actual[head][known].astype(int) * size + self.predicted_classes(head)[known]
-        return np.bincount(cells, minlength=size * size).reshape(size, size)
-
-    def confusion_cell(self, head: int, actual: int, predicted: int) -> "SubsetResult":
-        """The rows behind one count of `confusion_matrix`."""
-        return self.take((self.actual[head] == actual) & (self.predicted_classes(head) == predicted))
-
-    def class_scores(self, head: int) -> list[ClassScore]:
-        matrix = self.confusion_matrix(head)
-        counts = zip(matrix.diagonal().tolist(), matrix.sum(0).tolist(), matrix.sum(1).tolist(), strict=True)
-        return [
-            ClassScore(name, real, right / claimed if claimed else None, right / real if real else None)
-            for name, (right, claimed, real) in zip(
-                self.model.heads[head].target.classes, counts, strict=True
-            )
-        ]
-
-
-def concatenate_results(outcomes: Sequence[SubsetResult]) -> SubsetResult:
-    return SubsetResult(
-        outcomes[0].model,
-        np.concatenate([outcome.rows for outcome in outcomes]),
-        [np.concatenate(pieces) for pieces in zip(*(o.predicted for o in outcomes), strict=True)],
-        [np.concatenate(pieces) for pieces in zip(*(o.actual for o in outcomes), strict=True)],
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Results:
     """The mappings hold only the parts that have rows. All the rows of a scored file are test rows."""
 
     dataset: Dataset
-    subsets: dict[Subset, SubsetResult]
-    baselines: dict[Subset, SubsetResult]
+    subsets: dict[Subset, Score]
+    baselines: dict[Subset, Score]
     """Of always answering the training rows' commonest class, or their mean."""
-    linear: dict[Subset, SubsetResult]
+    linear: dict[Subset, Score]
     """Of a linear model on the same inputs. Empty if the training rows are not at hand."""
     metric: Metric
     """What judges the model."""
@@ -148,10 +64,10 @@ class Results:
         return Subset.TRAINING not in self.subsets
 
     @cached_property
-    def held_out(self) -> SubsetResult | None:
+    def held_out(self) -> Score | None:
         """The validation rows, and then the test rows."""
         held = [outcome for part, outcome in self.subsets.items() if part != Subset.TRAINING]
-        return concatenate_results(held) if held else None
+        return concatenate_scores(held) if held else None
 
     @cached_property
     def importances(self) -> dict[str, Importance]:
@@ -164,10 +80,10 @@ class Results:
     def has_rare_class(self) -> bool:
         return self.metric not in (metrics.ACCURACY, metrics.R2)
 
-    def format_score(self, outcome: SubsetResult) -> str:
+    def format_score(self, outcome: Score) -> str:
         """The figure that judges it."""
         if not self.has_rare_class:
-            return str(outcome.score)
+            return str(outcome)
         name = "AUC" if self.metric is metrics.AUC else "balanced"
         return f"{name} {self.metric.format_value(outcome.metric_value(self.metric))}"
 
@@ -182,61 +98,63 @@ class Results:
         )
         return replace(self, subsets=outcomes, linear=linear)
 
+    def _metrics(self, has_unit: bool) -> list[Metric]:
+        task = "classification" if self.model.is_classifier else "regression"
+        return [metric for metric in METRICS.values() if (metric.task, metric.has_unit) == (task, has_unit)]
+
     @cached_property
     def table(self) -> list[list[str]]:
-        """The scores side by side, as text. The first row and column are headings."""
-        model, outcomes = self.model, self.subsets.values()
-        trivial = f"Baseline: {'commonest class' if model.is_classifier else 'the mean'}"
-        rivals = {"Model": self.subsets, "Linear model": self.linear, trivial: self.baselines}
-        sizes = {part: len(outcome.rows) for part, outcome in self.subsets.items()}
-        few = {
-            part: f" (only {format_count(size, 'row')})"
-            for part, size in sizes.items()
-            if size < MIN_RELIABLE_ROWS
-        }
-        rows = [["", *(self.title(part) + few.get(part, "") for part in sizes)]]
-        rows += [[name, *map(self.format_score, each.values())] for name, each in rivals.items() if each]
+        """The subsets' scores side by side, as text. The first row and column are headings."""
+        model, scores, headings = self.model, self.subsets.values(), [""]
+        for subset, score in self.subsets.items():
+            few = f" (only {format_count(len(score.rows), 'row')})"
+            headings.append(self.title(subset) + (few if len(score.rows) < MIN_RELIABLE_ROWS else ""))
+        baseline = f"Baseline: {'commonest class' if model.is_classifier else 'the mean'}"
+        models = {"Model": self.subsets, "Linear model": self.linear, baseline: self.baselines}
+        rows = [[name, *map(self.format_score, each.values())] for name, each in models.items() if each]
         if self.has_rare_class:
-            for name, each in (("Model", self.subsets), ("Baseline", self.baselines)):
-                rows.append([f"{name}: accuracy", *(str(outcome.score) for outcome in each.values())])
-        if model.is_classifier:
-            others = (measure for measure in metrics.CLASS_METRICS if measure is not self.metric)
-            return rows + [
-                [f"Model: {m.title}", *(m.format_value(o.metric_value(m)) for o in outcomes)] for m in others
-            ]
-        for place, head in enumerate(model.heads):
-            errors = [outcome.errors(place) for outcome in outcomes]
-            for position, name in enumerate(("RMSE", "MAE")):
-                cells = (format_number(pair[position], 4) if pair else "–" for pair in errors)
-                rows.append([f"Model: {name} of {head.target.name}", *cells])
-        return [*rows, ["Rows", *(f"{size:,}" for size in sizes.values())]]
+            rows.append(["Model: accuracy", *map(str, scores)])
+            rows.append(["Baseline: accuracy", *map(str, self.baselines.values())])
 
-    def summary(self, part: Subset) -> dict[str, object]:
-        """One part's figures, for scripts."""
-        outcome, heads = self.subsets[part], self.model.heads
-        summary: dict[str, object] = {"r2": outcome.score.value}
+        def add_row(title: str, metric: Metric, head: int | None = None) -> None:
+            rows.append([title, *(metric.format_value(score.metric_value(metric, head)) for score in scores)])
+
+        for metric in self._metrics(has_unit=False):
+            if metric not in (self.metric, metrics.ACCURACY):
+                add_row(f"Model: {metric.title}", metric)
+        for index, head in enumerate(model.heads):
+            for metric in self._metrics(has_unit=True):
+                add_row(f"Model: {metric.title} of {head.target.name}", metric, index)
+        if not model.is_classifier:
+            rows.append(["Rows", *(f"{len(score.rows):,}" for score in scores)])
+        return [headings, *rows]
+
+    def summary(self, subset: Subset) -> dict[str, object]:
+        """Returns one subset's figures as plain values, for JSON."""
+        score, heads = self.subsets[subset], self.model.heads
+        summary: dict[str, object] = {}
+        for metric in self._metrics(has_unit=False):
+            summary[metric.key] = score.metric_value(metric)
+            if metric is metrics.ACCURACY:
+                summary["right"] = score.correct
+        summary |= {"rows": len(score.rows), "baseline": self.baselines[subset].value}
+        summary["linear"] = self.linear[subset].value if self.linear else None
+        targets = {head.target.name: self._target_summary(score, index) for index, head in enumerate(heads)}
+        return summary | (targets[heads[0].target.name] if len(heads) == 1 else {"targets": targets})
+
+    def _target_summary(self, score: Score, head: int) -> dict[str, object]:
+        summary: dict[str, object] = {
+            metric.key: score.metric_value(metric, head) for metric in self._metrics(has_unit=True)
+        }
         if self.model.is_classifier:
-            summary = {"accuracy": outcome.score.value, "right": outcome.score.correct}
-            summary |= {measure.key: outcome.metric_value(measure) for measure in metrics.CLASS_METRICS}
-        summary |= {"rows": len(outcome.rows), "baseline": self.baselines[part].score.value}
-        summary["linear"] = self.linear[part].score.value if self.linear else None
-        details = {head.target.name: _details(outcome, place) for place, head in enumerate(heads)}
-        return summary | (details[heads[0].target.name] if len(heads) == 1 else {"targets": details})
-
-
-def _details(outcome: SubsetResult, head: int) -> dict[str, object]:
-    if outcome.model.is_classifier:
-        classes = [score._asdict() for score in outcome.class_scores(head)]
-        return {"classes": classes, "confusion": outcome.confusion_matrix(head).tolist()}
-    errors = outcome.errors(head)
-    return errors._asdict() if errors else {"rmse": None, "mae": None}
+            summary["classes"] = [class_score._asdict() for class_score in score.class_scores(head)]
+            summary["confusion"] = score.confusion_matrix(head).tolist()
+        return summary
 
 
 def evaluate_model(model: Model, dataset: Dataset, balance: bool = False) -> Results:
     """With `balance`, the linear model weighs the classes equally, as the network was made to."""
-    return evaluate_columns(
-        model, dataset, match_columns(model.sources.values(), dataset.table)[0], dataset, balance
-    )
+    return evaluate_columns(model, dataset, model.select_columns(dataset.table), dataset, balance)
 
 
 def evaluate_columns(
@@ -256,11 +174,11 @@ def evaluate_columns(
     for part in SUBSETS:
         if len(rows := dataset.rows(part)):
             own, actual = take_rows(cells, rows), true_values(model, dataset, rows)
-            results.subsets[part] = SubsetResult(model, rows, model.predict(own), actual)
+            results.subsets[part] = Score(model, rows, model.predict(own), actual)
             constant = [np.broadcast_to(answer, (len(rows), len(answer))) for answer in answers]
-            results.baselines[part] = SubsetResult(plain, rows, constant, actual)
+            results.baselines[part] = Score(plain, rows, constant, actual)
             if line is not None:
-                results.linear[part] = SubsetResult(model, rows, line.predict(model, own), actual)
+                results.linear[part] = Score(model, rows, line.predict(model, own), actual)
     return results
 
 
@@ -305,7 +223,7 @@ class ClassCurves(NamedTuple):
         return int(np.count_nonzero(self.thresholds >= threshold)) - 1
 
 
-def class_curves(outcome: SubsetResult, head: int, code: int) -> ClassCurves | None:
+def class_curves(outcome: Score, head: int, code: int) -> ClassCurves | None:
     """None unless the rows hold both this class and another."""
     known = ~np.isnan(outcome.actual[head])
     probabilities, positive = outcome.predicted[head][known, code], outcome.actual[head][known] == code
@@ -323,7 +241,7 @@ def class_curves(outcome: SubsetResult, head: int, code: int) -> ClassCurves | N
     )
 
 
-def curves_table(outcome: SubsetResult) -> list[list[str | float]]:
+def curves_table(outcome: Score) -> list[list[str | float]]:
     """As a table: a heading, and then a line for each threshold of each class."""
     lines: list[list[str | float]] = [["target", "class", "threshold", "recall", "false_alarms", "precision"]]
     for place, head in enumerate(outcome.model.heads):

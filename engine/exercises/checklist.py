@@ -10,15 +10,15 @@ import numpy as np
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays, Feature, format_cell, match_columns, take_rows
+from neuroloom.engine.data.encoding import ColumnArrays, Feature, format_cell
 from neuroloom.engine.data.preprocessing import CYCLES
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count, format_number, quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
 from neuroloom.engine.logic.check import check_goal, neuron_signals
 from neuroloom.engine.logic.truth import DONT_CARE
-from neuroloom.engine.model.metrics import misclassified, score_predictions
-from neuroloom.engine.model.model import Model, true_values
+from neuroloom.engine.model.metrics import misclassified, score_rows
+from neuroloom.engine.model.model import Model
 from neuroloom.engine.network.graph import GATES, Link
 from neuroloom.engine.project.project import Exercise, Project, allowed_title
 
@@ -201,12 +201,10 @@ def _on_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     """Every row counts, since nobody can tell which of them a submission was trained on."""
     _check_columns(model, data)
     rows = np.flatnonzero(data.parts != Subset.UNUSED)
-    cells = take_rows(match_columns(model.sources.values(), data.table)[0], rows)
-    predicted, actual = model.predict(cells), true_values(model, data, rows)
+    score = score_rows(model, data, rows)
+    predicted, actual = score.predicted, score.actual
     if not all(np.isfinite(values).all() for values in predicted):
         raise InputError("The weights are so large that the network's sums overflow.")
-    score = score_predictions(model, predicted, actual)
-    assert score is not None
     if model.is_classifier:
         errors: Floats = misclassified(model, predicted, actual).astype(np.float64)
     else:
@@ -216,7 +214,7 @@ def _on_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     if value >= 1 - 1e-12:
         return 1.0, found, None
     row = int(rows[worst])
-    return value, f"{found} {_miss(model, data, take_rows(cells, slice(worst, worst + 1)), row)}", row
+    return value, f"{found} {_miss(model, data, model.select_columns(data.table, rows[[worst]]), row)}", row
 
 
 def _check_columns(model: Model, data: Dataset) -> None:
@@ -321,7 +319,7 @@ def _input_levels(model: Model, data: Dataset) -> Floats:
             return neuron_signals(model, np.repeat([[0], [1]], len(model.sources), axis=1)).outputs[
                 :, :inputs
             ]
-        values = model.encode(match_columns(model.sources.values(), data.table)[0])
+        values = model.encode(model.select_columns(data.table))
     except InputError:
         return np.full((2, inputs), np.nan)
     ends = np.array([values.min(axis=0), values.max(axis=0)])

@@ -122,7 +122,7 @@ def _verdict(project: Project, checked: GoalCheck | None) -> str:
     scores = {
         part: score_rows(project.model(), data, data.rows(part)) for part in Subset if part != Subset.UNUSED
     }
-    lines = [f"{part.name.capitalize()} rows: {found}." for part, found in scores.items() if found]
+    lines = [f"{part.name.capitalize()} rows: {found}." for part, found in scores.items() if len(found.rows)]
     if project.training.has_started:
         settings = project.settings
         rule = f"{OPTIMISERS[settings.optimizer].title} at a rate of {settings.learning_rate:g}"

@@ -1,46 +1,87 @@
-"""Metrics as scikit-learn defines them, the one that judges a dataset, and the decision threshold."""
+"""The table of metrics, a model's score on some rows, and the choice of a metric and a threshold.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+Metrics are defined as in scikit-learn. To add one, write its formula and list it in `METRICS`. The window,
+the command line, the JSON and the report all take their figures from there.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import structs
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import Encoding, Target, match_columns, take_rows
+from neuroloom.engine.data.encoding import Encoding, Target
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.model.model import Model, true_values
 
 MIN_RELIABLE_ROWS = 20
 """A score on fewer rows than this says little."""
+RARE_SHARE = 0.5
+"""A class is rare below this much of an even share: one row in four, for two classes."""
+MIN_ROWS_FOR_RARITY = 40
+EPSILON = float(np.finfo(np.float64).eps)
+
+MetricFunction = Callable[[Model, list[Floats], list[Floats]], float | None]
+"""Takes a model, its predictions and the `true_values`. Returns None where the rows leave it undefined."""
+TargetFormula = Callable[[Target, Floats, Any], float | None]
+"""Takes one target, its predictions as [rows, classes or 1], and its true numbers or class positions."""
 
 
 @dataclass(frozen=True)
-class Score:
-    rows: int
-    correct: int | None = None
-    """Classification: the rows with every target right."""
-    r2: float | None = None
-    """Regression: the mean over the targets. None where a target does not vary in these rows."""
+class Metric:
+    """A figure that says how good predictions are."""
 
-    @property
-    def value(self) -> float | None:
-        """The accuracy or R²."""
-        return self.r2 if self.correct is None else self.correct / self.rows
+    key: str
+    """Its name in JSON and in saved runs."""
+    title: str
+    task: Literal["classification", "regression"]
+    compute: MetricFunction
+    is_percentage: bool = False
+    has_unit: bool = False
+    """It is in the target's own units, so each target gets a figure of its own."""
 
-    def __str__(self) -> str:
-        if self.correct is not None:
-            return f"{self.correct / self.rows:.1%} ({self.correct:,} of {self.rows:,})"
-        if self.r2 is None:
-            return "R² undefined"
-        return f"R² {self.r2:z.3f}".replace("-", "−") if self.r2 > -10 else f"R² {format_number(self.r2)}"
+    def evaluate(self, model: Model, dataset: Dataset, rows: Ints) -> float | None:
+        """Returns this metric of a model on some rows of a dataset."""
+        return score_rows(model, dataset, rows).metric_value(self)
+
+    def format_value(self, value: float | None) -> str:
+        if value is None or not np.isfinite(value):
+            return "–" if self.has_unit else "undefined"
+        if self.has_unit:
+            return format_number(value, 4)
+        if self.is_percentage:
+            return f"{value:.1%}"
+        return f"{value:z.3f}".replace("-", "−") if abs(value) < 10 else format_number(value)
+
+
+def per_target(formula: TargetFormula) -> MetricFunction:
+    """Makes a metric of a formula for one target: its mean over the targets, each on the rows that have it."""
+    return partial(_mean_over_targets, formula)  # Unlike a closure, this can be sent to another process.
+
+
+@np.errstate(all="ignore")
+def _mean_over_targets(
+    formula: TargetFormula, model: Model, predicted: list[Floats], actual: list[Floats]
+) -> float | None:
+    values = []
+    for head, predictions, truth in zip(model.heads, predicted, actual, strict=True):
+        known = ~np.isnan(truth)
+        if not known.any() or not np.isfinite(predictions).all():
+            return None
+        answers = truth[known].astype(np.intp) if head.target.classes else truth[known]
+        values.append(formula(head.target, predictions[known], answers))
+    defined = [value for value in values if value is not None]
+    return float(np.mean(defined)) if defined and np.isfinite(defined).all() else None
 
 
 def misclassified(model: Model, predicted: list[Floats], actual: list[Floats]) -> Bools:
-    """The rows in which a classifier gets any target wrong."""
+    """Returns a mask of the rows in which a classifier gets any target wrong."""
     wrong = [
         (head.target.predict_class(probabilities) != truth) & ~np.isnan(truth)
         for head, probabilities, truth in zip(model.heads, predicted, actual, strict=True)
@@ -49,98 +90,30 @@ def misclassified(model: Model, predicted: list[Floats], actual: list[Floats]) -
     return rows
 
 
-def score_predictions(model: Model, predicted: list[Floats], actual: list[Floats]) -> Score | None:
-    """None for no rows."""
-    rows = len(actual[0])
-    if not rows:
-        return None
-    if model.is_classifier:
-        return Score(rows, correct=rows - int(misclassified(model, predicted, actual).sum()))
-    with np.errstate(all="ignore"):
-        shares = [
-            np.mean((p[:, 0] - truth) ** 2) / truth.var() for p, truth in zip(predicted, actual, strict=True)
-        ]
-    r2 = 1 - float(np.mean(shares))
-    varies = all(truth.min() < truth.max() for truth in actual)
-    return Score(rows, r2=r2 if varies and np.isfinite(r2) else None)
-
-
-def score_rows(model: Model, dataset: Dataset, rows: Ints) -> Score | None:
-    cells, _ = match_columns(model.sources.values(), dataset.table)
-    return score_predictions(model, model.predict(take_rows(cells, rows)), true_values(model, dataset, rows))
-
-
-RARE_SHARE = 0.5
-"""A class is rare below this much of an even share: one row in four, for two classes."""
-MIN_ROWS_FOR_RARITY = 40
-EPSILON = float(np.finfo(np.float64).eps)
-
-MetricFunction = Callable[[Model, list[Floats], list[Floats]], float | None]
-"""From a model, what it predicted and the `true_values`. None where the rows leave it undefined."""
-
-
-@dataclass(frozen=True)
-class Metric:
-    key: str
-    title: str
-    compute: MetricFunction
-    is_percentage: bool = False
-
-    def evaluate(self, model: Model, dataset: Dataset, rows: Ints) -> float | None:
-        cells, _ = match_columns(model.sources.values(), dataset.table)
-        return self.compute(model, model.predict(take_rows(cells, rows)), true_values(model, dataset, rows))
-
-    def format_value(self, value: float | None) -> str:
-        if value is None or not np.isfinite(value):
-            return "undefined"
-        if self.is_percentage:
-            return f"{value:.1%}"
-        return f"{value:z.3f}".replace("-", "−") if abs(value) < 10 else format_number(value)
-
-
 def binary_counts(scores: Floats, positive: Bools) -> tuple[Floats, Ints, Ints]:
-    """Each distinct score from the highest down, and the positive and negative rows that reach it."""
+    """Returns each distinct score, from the highest down, and the true and false positives at each."""
     order = np.argsort(-scores)
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    found = np.cumsum(positive[order].astype(np.intp))[ends]
-    return scores[order][ends], found, ends + 1 - found
+    tps = np.cumsum(positive[order].astype(np.intp))[ends]
+    return scores[order][ends], tps, ends + 1 - tps
 
 
 def roc_auc(scores: Floats, positive: Bools) -> float:
-    _, found, false = binary_counts(scores, positive)
-    return float(np.trapezoid(np.r_[0, found / found[-1]], np.r_[0, false / false[-1]]))
+    """Returns the area under the ROC curve."""
+    _, tps, fps = binary_counts(scores, positive)
+    return float(np.trapezoid(np.r_[0, tps / tps[-1]], np.r_[0, fps / fps[-1]]))
 
 
 def row_log_losses(probabilities: Floats, truth: Ints) -> Floats:
-    """A class that the model does not know, coded −1, has probability 0."""
-    given = np.where(truth >= 0, probabilities[np.arange(len(truth)), truth], 0)
-    losses: Floats = -np.log(np.clip(given, EPSILON, 1 - EPSILON))
+    """Returns each row's log loss. A class that the model does not know, coded −1, has probability 0."""
+    likelihoods = np.where(truth >= 0, probabilities[np.arange(len(truth)), truth], 0)
+    losses: Floats = -np.log(np.clip(likelihoods, EPSILON, 1 - EPSILON))
     return losses
 
 
-def _over_targets(
-    formula: Callable[[Target, Floats, Ints], float | None],
-    model: Model,
-    predicted: list[Floats],
-    actual: list[Floats],
-) -> float | None:
-    """The mean over a classifier's targets, each on the rows that have it."""
-    values = []
-    for head, probabilities, truth in zip(model.heads, predicted, actual, strict=True):
-        known = ~np.isnan(truth)
-        if not head.target.classes or not known.any() or not np.isfinite(probabilities).all():
-            return None
-        values.append(formula(head.target, probabilities[known], truth[known].astype(np.intp)))
-    defined = [value for value in values if value is not None]
-    return float(np.mean(defined)) if defined else None
-
-
-def _auc(target: Target, probabilities: Floats, truth: Ints) -> float | None:
-    """Each class against the rest, and the plain mean over the classes that the rows hold."""
-    codes = [1] if len(target.classes) == 2 else range(len(target.classes))
-    splits = [(code, truth == code) for code in codes]
-    areas = [roc_auc(probabilities[:, code], mask) for code, mask in splits if 0 < mask.sum() < len(mask)]
-    return float(np.mean(areas)) if areas else None
+def _accuracy(model: Model, predicted: list[Floats], actual: list[Floats]) -> float:
+    """Returns the share of rows with every target right (subset accuracy)."""
+    return float(np.mean(~misclassified(model, predicted, actual)))
 
 
 def _balanced_accuracy(target: Target, probabilities: Floats, truth: Ints) -> float:
@@ -148,27 +121,162 @@ def _balanced_accuracy(target: Target, probabilities: Floats, truth: Ints) -> fl
     return float(np.mean(right[rows > 0] / rows[rows > 0]))
 
 
+def _auc(target: Target, probabilities: Floats, truth: Ints) -> float | None:
+    """Returns the one-vs-rest ROC AUC, macro-averaged over the classes that the rows hold."""
+    codes = [1] if len(target.classes) == 2 else range(len(target.classes))
+    masks = [(code, truth == code) for code in codes]
+    areas = [roc_auc(probabilities[:, code], mask) for code, mask in masks if 0 < mask.sum() < len(mask)]
+    return float(np.mean(areas)) if areas else None
+
+
 def _log_loss(target: Target, probabilities: Floats, truth: Ints) -> float:
     return float(row_log_losses(probabilities, truth).mean())
 
 
-def _plain(model: Model, predicted: list[Floats], actual: list[Floats]) -> float | None:
-    score = score_predictions(model, predicted, actual)
-    return score.value if score else None
+@np.errstate(all="ignore")
+def _r2(model: Model, predicted: list[Floats], actual: list[Floats]) -> float | None:
+    """Returns the mean R² of the targets, or None if any of them is constant in these rows."""
+    pairs = zip(predicted, actual, strict=True)
+    r2 = 1 - float(np.mean([np.mean((values[:, 0] - truth) ** 2) / truth.var() for values, truth in pairs]))
+    return r2 if math.isfinite(r2) and all(truth.min() < truth.max() for truth in actual) else None
 
 
-ACCURACY = Metric("accuracy", "accuracy", _plain, is_percentage=True)
-R2 = Metric("r2", "R²", _plain)
-AUC = Metric("auc", "AUC", partial(_over_targets, _auc))
-BALANCED_ACCURACY = Metric(
-    "balanced_accuracy", "balanced accuracy", partial(_over_targets, _balanced_accuracy), is_percentage=True
-)
-LOG_LOSS = Metric("log_loss", "log loss", partial(_over_targets, _log_loss))
-CLASS_METRICS = (BALANCED_ACCURACY, AUC, LOG_LOSS)
+def _rmse(target: Target, predicted: Floats, truth: Floats) -> float:
+    return float(np.sqrt(np.mean((truth - predicted[:, 0]) ** 2)))
+
+
+def _mae(target: Target, predicted: Floats, truth: Floats) -> float:
+    return float(np.abs(truth - predicted[:, 0]).mean())
+
+
+METRICS = {
+    metric.key: metric
+    for metric in (
+        Metric("accuracy", "accuracy", "classification", _accuracy, is_percentage=True),
+        Metric(
+            "balanced_accuracy",
+            "balanced accuracy",
+            "classification",
+            per_target(_balanced_accuracy),
+            is_percentage=True,
+        ),
+        Metric("auc", "AUC", "classification", per_target(_auc)),
+        Metric("log_loss", "log loss", "classification", per_target(_log_loss)),
+        Metric("r2", "R²", "regression", _r2),
+        Metric("rmse", "RMSE", "regression", per_target(_rmse), has_unit=True),
+        Metric("mae", "MAE", "regression", per_target(_mae), has_unit=True),
+    )
+}
+"""Every metric, in the order in which results list them."""
+ACCURACY, BALANCED_ACCURACY = METRICS["accuracy"], METRICS["balanced_accuracy"]
+AUC, R2 = METRICS["auc"], METRICS["r2"]
+
+
+class ClassScore(NamedTuple):
+    """One class's line of a classification report."""
+
+    name: str
+    rows: int
+    precision: float | None
+    """None for a class that is never predicted."""
+    recall: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """A model's predictions for some rows beside their true values, from which any metric can be read.
+
+    The lists follow `Model.heads`, and each `head` below is a position among those.
+    """
+
+    model: Model
+    rows: Ints
+    predicted: list[Floats]
+    actual: list[Floats]
+
+    @cached_property
+    def value(self) -> float | None:
+        """The accuracy of a classifier, or else R²."""
+        return self.metric_value(ACCURACY if self.model.is_classifier else R2)
+
+    @cached_property
+    def correct(self) -> int:
+        """The number of rows in which a classifier gets every target right."""
+        return int(np.count_nonzero(~misclassified(self.model, self.predicted, self.actual)))
+
+    @property
+    def score(self) -> "Score":
+        return self
+
+    def __str__(self) -> str:
+        if self.model.is_classifier:
+            return f"{ACCURACY.format_value(self.value)} ({self.correct:,} of {len(self.rows):,})"
+        return f"R² {R2.format_value(self.value)}"
+
+    def metric_value(self, metric: Metric, head: int | None = None) -> float | None:
+        """Returns a metric over all targets, or of one. It is None where the rows leave it undefined."""
+        if not len(self.rows):
+            return None
+        if head is None:
+            return metric.compute(self.model, self.predicted, self.actual)
+        model = replace(self.model, heads=(self.model.heads[head],))
+        return metric.compute(model, [self.predicted[head]], [self.actual[head]])
+
+    def standard_error(self, value: float, rows: int | None = None) -> float:
+        """Estimates the standard error of a score of about this value, on these rows or on so many."""
+        error = 1 - min(max(value, 0), 1)
+        std = math.sqrt(error * (1 - error)) if self.model.is_classifier else 2 * error
+        return std / math.sqrt(rows or len(self.rows))
+
+    def take(self, indices: Bools | Ints) -> "Score":
+        """Returns the score of some of these rows."""
+        predicted, actual = ([values[indices] for values in heads] for heads in (self.predicted, self.actual))
+        return Score(self.model, self.rows[indices], predicted, actual)
+
+    def predicted_classes(self, head: int) -> Ints:
+        return self.model.heads[head].target.predict_class(self.predicted[head])
+
+    def residuals(self, head: int) -> Floats:
+        """Returns actual minus predicted."""
+        return self.actual[head] - self.predicted[head][:, 0]
+
+    def confusion_matrix(self, head: int) -> Ints:
+        """Counts the rows, as [actual class, predicted class]."""
+        size, known = self.predicted[head].shape[1], self.actual[head] >= 0
+        cells = self.actual[head][known].astype(int) * size + self.predicted_classes(head)[known]
+        return np.bincount(cells, minlength=size * size).reshape(size, size)
+
+    def confusion_cell(self, head: int, actual: int, predicted: int) -> "Score":
+        """Returns the rows behind one count of `confusion_matrix`."""
+        return self.take((self.actual[head] == actual) & (self.predicted_classes(head) == predicted))
+
+    def class_scores(self, head: int) -> list[ClassScore]:
+        """Returns each class's rows, precision and recall."""
+        matrix, classes = self.confusion_matrix(head), self.model.heads[head].target.classes
+        counts = np.column_stack([matrix.diagonal(), matrix.sum(axis=0), matrix.sum(axis=1)]).tolist()
+        return [
+            ClassScore(name, rows, hits / predicted if predicted else None, hits / rows if rows else None)
+            for name, (hits, predicted, rows) in zip(classes, counts, strict=True)
+        ]
+
+
+def score_rows(model: Model, dataset: Dataset, rows: Ints) -> Score:
+    """Scores a model on some rows of a dataset."""
+    return Score(model, rows, model.predict_rows(dataset.table, rows), true_values(model, dataset, rows))
+
+
+def concatenate_scores(scores: Sequence[Score]) -> Score:
+    """Joins one model's scores on several sets of rows."""
+    return Score(
+        scores[0].model,
+        np.concatenate([score.rows for score in scores]),
+        [np.concatenate(arrays) for arrays in zip(*(score.predicted for score in scores), strict=True)],
+        [np.concatenate(arrays) for arrays in zip(*(score.actual for score in scores), strict=True)],
+    )
 
 
 def rare_class(dataset: Dataset) -> str | None:
-    """The least common class of a lone target, if accuracy would hardly notice it being missed."""
+    """Returns the least common class of a single target, if accuracy would hardly notice it being missed."""
     if dataset.task != "classification" or dataset.is_goal or len(dataset.targets) != 1:
         return None
     [column] = dataset.target_columns()
@@ -179,13 +287,13 @@ def rare_class(dataset: Dataset) -> str | None:
 
 
 def positive_class(dataset: Dataset, classes: tuple[str, ...]) -> int:
-    """The position of the class whose recall and precision matter: a rare one, or else the last."""
+    """Returns the position of the class whose recall and precision matter: a rare one, or else the last."""
     rare = rare_class(dataset)
     return classes.index(rare) if rare in classes else len(classes) - 1
 
 
 def default_metric(dataset: Dataset) -> Metric:
-    """What models of this data are compared by. Higher is better."""
+    """Returns the metric by which models of this dataset are compared. Higher is better."""
     if dataset.task == "regression":
         return R2
     if rare_class(dataset) is None:
@@ -195,41 +303,43 @@ def default_metric(dataset: Dataset) -> Metric:
 
 
 def with_threshold(encoding: Encoding, threshold: float | None, target: str | None = None) -> Encoding:
-    """For the named target, or for each that has two classes. None goes back to the more probable class."""
+    """Returns the encoding with a decision threshold on the named target, or on each that has two classes.
+
+    A threshold of None goes back to answering the more probable class.
+    """
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"The threshold is a probability, between 0 and 1, not {threshold:g}.")
     changed = {
-        name: replace(one, threshold=threshold)
-        for name, one in encoding.targets.items()
-        if len(one.classes) == 2 and target in (None, name)
+        name: structs.replace(current, threshold=threshold)
+        for name, current in encoding.targets.items()
+        if len(current.classes) == 2 and target in (None, name)
     }
     if not changed and threshold is not None:
         raise InputError("A threshold needs a target of two classes.")
-    return replace(encoding, targets=encoding.targets | changed)
+    return structs.replace(encoding, targets=encoding.targets | changed)
 
 
 def threshold_subset(dataset: Dataset) -> Subset:
-    """The rows that a threshold is chosen on. Test rows would no longer be a test."""
+    """Returns the subset to choose a threshold on. Choosing on test rows would spoil the test."""
     return Subset.VALIDATION if (dataset.parts == Subset.VALIDATION).any() else Subset.TRAINING
 
 
 def best_threshold(model: Model, dataset: Dataset, head: int = 0) -> float:
-    """The one that gives the highest balanced accuracy on the `threshold_subset`."""
+    """Returns the threshold with the highest balanced accuracy (Youden's J) on the `threshold_subset`.
+
+    It lies halfway between the two rows that it separates, rounded to as few digits as separate them.
+    """
     if len(model.heads[head].target.classes) != 2:
         raise InputError("A threshold needs a target of two classes.")
-    part = threshold_subset(dataset)
-    rows = dataset.rows(part)
-    cells = take_rows(match_columns(model.sources.values(), dataset.table)[0], rows)
-    positive = true_values(model, dataset, rows)[head] == 1
+    subset = threshold_subset(dataset)
+    score = score_rows(model, dataset, dataset.rows(subset))
+    positive = score.actual[head] == 1
     if positive.all() or not positive.any():
-        raise InputError(f"The {part.name.lower()} rows are all of one class, so they suggest no threshold.")
-    return _best_cut(np.nan_to_num(model.predict(cells)[head][:, 1]), positive)
-
-
-def _best_cut(probabilities: Floats, positive: Bools) -> float:
-    """Halfway between the two rows that it parts, in as few digits as part them."""
-    levels, found, false = binary_counts(probabilities, positive)
-    best = int(np.argmax(found / found[-1] - false / false[-1]))
+        raise InputError(
+            f"The {subset.name.lower()} rows are all of one class, so they suggest no threshold."
+        )
+    levels, tps, fps = binary_counts(np.nan_to_num(score.predicted[head][:, 1]), positive)
+    best = int(np.argmax(tps / tps[-1] - fps / fps[-1]))
     high, low = levels[best], np.append(levels, 0)[best + 1]
     rounded = (float(f"{(high + low) / 2:.{digits}g}") for digits in range(2, 18))
     return next((value for value in rounded if low < value <= high), float(high))

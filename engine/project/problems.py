@@ -131,15 +131,15 @@ def describe_circuit_score(project: Project) -> tuple[str, bool]:
     found = score_rows(
         project.model(), project.dataset, np.flatnonzero(project.dataset.parts != Subset.UNUSED)
     )
-    assert found is not None
-    if found.correct is None:
+    if not found.model.is_classifier:
         return f"Your network scores {found} on this table.", False
-    if found.correct == found.rows:
+    rows = len(found.rows)
+    if found.correct == rows:
         return (
-            f"Your network gets {'the row' if found.rows == 1 else f'all {found.rows:,} rows'} right.",
+            f"Your network gets {'the row' if rows == 1 else f'all {rows:,} rows'} right.",
             True,
         )
-    return f"Your network gets {found.correct:,} of {format_count(found.rows, 'row')} right.", False
+    return f"Your network gets {found.correct:,} of {format_count(rows, 'row')} right.", False
 
 
 def _ancestors(graph: "nx.DiGraph[int]", ids: Sequence[int]) -> set[int]:

@@ -19,7 +19,7 @@ from neuroloom.engine.evaluation.diagnostics import (
     diagnose,
     overfitting_epoch,
 )
-from neuroloom.engine.evaluation.results import Results, SubsetResult, class_curves, evaluate_model
+from neuroloom.engine.evaluation.results import Results, class_curves, evaluate_model
 from neuroloom.engine.evaluation.scoring import training_dataset
 from neuroloom.engine.formatting import format_count, format_number, printable, quoted
 from neuroloom.engine.inspection.explanations import N_REPEATS, EffectGrid, importance_title
@@ -162,7 +162,7 @@ def _in_plain_words(results: Results, part: Subset) -> str:
     kind = "that it learned from" if part == Subset.TRAINING else "that were kept from its training"
     start = f"Of {format_count(len(outcome.rows), 'row')} {kind}"
     if outcome.model.is_classifier:
-        words = f"{start}, it gets {outcome.score.correct:,} right."
+        words = f"{start}, it gets {outcome.correct:,} right."
         rare = [s for s in outcome.class_scores(0) if s.name == metrics.rare_class(results.dataset)]
         if rare and rare[0].rows:
             name, rows, precision, recall = rare[0]
@@ -171,12 +171,12 @@ def _in_plain_words(results: Results, part: Subset) -> str:
             )
             words += "." if precision is None else f", and is right {precision:.0%} of the times it says so."
         return words
-    own, trivial = outcome.errors(0), baseline.errors(0)
+    own, trivial = (score.metric_value(metrics.METRICS["mae"], 0) for score in (outcome, baseline))
     if own is None or trivial is None:
         return ""
     return (
-        f"{start}, its “{outcome.model.heads[0].target.name}” is off by {format_number(own.mae)} on average. "
-        f"Always answering the mean is off by {format_number(trivial.mae)}."
+        f"{start}, its “{outcome.model.heads[0].target.name}” is off by {format_number(own)} on average. "
+        f"Always answering the mean is off by {format_number(trivial)}."
     )
 
 
@@ -257,7 +257,7 @@ def _errors(results: Results, balanced: bool) -> Iterator[ReportSection]:
             )
 
 
-def _confusion(outcome: SubsetResult, head: int, rows: str) -> Iterator[ReportSection]:
+def _confusion(outcome: metrics.Score, head: int, rows: str) -> Iterator[ReportSection]:
     counts, scores = outcome.confusion_matrix(head), outcome.class_scores(head)
     words = "Recall is how much of a class is found, and precision how often that answer is right."
     shares = [["–" if one is None else f"{one:.1%}" for one in (s.recall, s.precision)] for s in scores]

@@ -23,23 +23,23 @@ def test_17_patients_are_recognised_until_they_are_kept_apart():
     project = lesson(17)
     test, verdict = trained(project)
     [doubt] = verdict.warnings
-    assert test.score.value > 0.9 and doubt.fix == "Split by “patient”"
+    assert test.value > 0.9 and doubt.fix == "Split by “patient”"
     test, verdict = trained(apply_fix(project, doubt))
-    assert test.score.value < 0.6 and verdict.kind != "good"
+    assert test.value < 0.6 and verdict.kind != "good"
     replace_table(project, project.data.table, ["ill"], inputs=[*project.data.inputs, "treated"])
     test, verdict = trained(project)
-    assert test.score.value > 0.9 and "“treated” may hold the answer" in verdict.text
+    assert test.value > 0.9 and "“treated” may hold the answer" in verdict.text
 
 
 def test_18_a_threshold_or_balancing_finds_the_failures():
     project = lesson(18)
     before, verdict = trained(project)
     _, _, precision, recall = before.class_scores(0)[1]
-    assert results_of(project).baselines[Subset.TEST].score.value > 0.9 and recall < 0.5
+    assert results_of(project).baselines[Subset.TEST].value > 0.9 and recall < 0.5
     project.encoding = with_threshold(project.encoding, best_threshold(project.model(), project.data))
     after = results_of(project).subsets[Subset.TEST]
     found = after.class_scores(0)[1]
-    assert found.recall > 0.6 and found.precision < precision and after.score.value < before.score.value
+    assert found.recall > 0.6 and found.precision < precision and after.value < before.value
     assert after.metric_value(AUC) == before.metric_value(AUC)
     project.encoding = with_threshold(project.encoding, None)
     balanced, _ = trained(apply_fix(project, verdict.warnings[0]))

@@ -6,6 +6,7 @@ import pytest
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.evaluation.cross_validation import best_candidate, cross_validate
 from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.model.metrics import METRICS
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.editing.layers import set_polynomial_degree
 from neuroloom.engine.project.training_state import StopReason
@@ -48,7 +49,8 @@ def test_degree_2_fits_and_degree_9_memorises():
             set_polynomial_degree(project, degree)
             solve_least_squares(project)
         errors[degree] = [
-            o.errors(0).rmse for o in evaluate_model(project.model(), project.data).subsets.values()
+            o.metric_value(METRICS["rmse"])
+            for o in evaluate_model(project.model(), project.data).subsets.values()
         ]
     assert all(np.less(errors[2], errors[1]))
     assert errors[9][0] < 1e-6 and errors[9][1] > errors[1][1]
@@ -66,6 +68,6 @@ def test_iris_has_170_weights_and_learns_from_the_petals():
     assert (plan.layer_sizes, len(plan.links), len(plan.trainable)) == ([4, 10, 10, 3], 170, 193)
     fit.train_project(project)
     results = evaluate_model(project.model(), project.data)
-    assert results.subsets[Subset.TEST].score.rows == 30 and results.subsets[Subset.TEST].score.correct >= 28
+    assert len(results.subsets[Subset.TEST].rows) == 30 and results.subsets[Subset.TEST].correct >= 28
     assert {outcome.class_scores(0)[0][2:] for outcome in results.subsets.values()} == {(1, 1)}
     assert set(list(results.importance())[:2]) == {"petal length", "petal width"}

@@ -19,7 +19,7 @@ from support.lessons import lesson
 
 
 def score(project, part=Subset.TRAINING):
-    return evaluate_model(project.model(), project.data).subsets[part].score
+    return evaluate_model(project.model(), project.data).subsets[part]
 
 
 def train(project, **settings):
@@ -158,7 +158,7 @@ def test_13_one_network_predicts_price_and_time():
     assert project.data.table.notes[0].startswith("Generated")
     assert [head.target.name for head in model.heads] == ["price", "days to sell"]
     assert sum(feature.label.startswith("postcode=") for feature in model.features) == 4
-    assert results.subsets[Subset.TEST].score.r2 > 0.9
+    assert results.subsets[Subset.TEST].value > 0.9
     codes = [model.sources["postcode"].classes.index(name) for name in ("AB1", "EF9")]
     for area, bedrooms in ((60, 2), (120, 3), (180, 5)):
         house = {"area": np.full(2, area, float), "bedrooms": np.full(2, bedrooms, float)}
@@ -199,7 +199,7 @@ def test_15_the_autoencoder_projects_onto_the_principal_components(size, kept):
         rebuilt = np.hstack(project.model().predict(dict(zip(project.data.inputs, rows.T, strict=True))))
         projected = reference.inverse_transform(reference.transform(standard))
         assert (rebuilt - rows.mean(axis=0)) / rows.std(axis=0) == pytest.approx(projected, abs=0.01)
-        assert round(score(project).r2, 2) == round(reference.explained_variance_ratio_.sum(), 2) == kept
+        assert round(score(project).value, 2) == round(reference.explained_variance_ratio_.sum(), 2) == kept
         weights.append(project.model().parameters)
     assert np.abs(weights[0] - weights[1]).max() > 0.1
 

@@ -135,7 +135,7 @@ def test_a_flattering_split_is_named_and_its_fix_ends_the_doubt(table, changes):
     fit.train_project(apply_fix(project, verdict.warnings[0]))
     after = results_of(project)
     assert changes not in [doubt.changes for doubt in diagnose(after).warnings]
-    assert after.subsets[Subset.TEST].score.value < before.subsets[Subset.TEST].score.value
+    assert after.subsets[Subset.TEST].value < before.subsets[Subset.TEST].value
 
 
 def harmless_tables():

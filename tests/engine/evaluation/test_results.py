@@ -6,6 +6,7 @@ from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.evaluation.diagnostics import diagnose
 from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.model.metrics import METRICS, Metric, per_target
 from neuroloom.engine.project import setup
 from neuroloom.engine.training import fit
 from neuroloom.engine.training.fit import solve_least_squares
@@ -32,13 +33,13 @@ def test_class_scores_match_scikit_learn(classifier):
     every = classifier.data.table.column("band").values
     actual, predicted = every[rows], predictions(classifier)[rows].argmax(axis=1)
     outcome = results.subsets[Subset.TEST]
-    assert outcome.score.value == metrics.accuracy_score(actual, predicted) < 1
+    assert outcome.value == metrics.accuracy_score(actual, predicted) < 1
     assert (outcome.confusion_matrix(0) == metrics.confusion_matrix(actual, predicted)).all()
     precision, recall, _, sizes = metrics.precision_recall_fscore_support(actual, predicted)
     assert np.allclose([score[1:] for score in outcome.class_scores(0)], np.c_[sizes, precision, recall])
     assert outcome.confusion_cell(0, 1, 0).rows.tolist() == rows[(actual == 1) & (predicted == 0)].tolist()
     commonest = np.bincount(every[classifier.data.rows(Subset.TRAINING)]).argmax()
-    assert results.baselines[Subset.TEST].score.value == np.mean(actual == commonest)
+    assert results.baselines[Subset.TEST].value == np.mean(actual == commonest)
 
 
 def test_regression_scores_match_scikit_learn_in_the_targets_units():
@@ -48,14 +49,14 @@ def test_regression_scores_match_scikit_learn_in_the_targets_units():
     every = project.data.table.column("area").values
     actual, predicted = every[rows], predictions(project)[rows, 0]
     outcome = results.subsets[Subset.TEST]
-    assert outcome.score.value == pytest.approx(metrics.r2_score(actual, predicted))
+    assert outcome.value == pytest.approx(metrics.r2_score(actual, predicted))
     errors = (
         metrics.root_mean_squared_error(actual, predicted),
         metrics.mean_absolute_error(actual, predicted),
     )
-    assert outcome.errors(0) == pytest.approx(errors)
+    assert [outcome.metric_value(METRICS[key]) for key in ("rmse", "mae")] == pytest.approx(errors)
     mean = np.full(len(rows), every[project.data.rows(Subset.TRAINING)].mean())
-    assert results.baselines[Subset.TEST].score.value == pytest.approx(metrics.r2_score(actual, mean))
+    assert results.baselines[Subset.TEST].value == pytest.approx(metrics.r2_score(actual, mean))
 
 
 def test_importance_ranks_whole_columns(classifier):
@@ -96,3 +97,19 @@ def test_a_new_split_after_training_is_owned_up_to_until_the_weights_are_redrawn
     setup.reinitialise_weights(project)
     fit.train_project(project)
     assert diagnose(results_of(project)).kind == "good"
+
+
+@pytest.mark.parametrize("has_unit", [False, True])
+def test_one_entry_adds_a_metric_to_the_table_and_the_json(monkeypatch, has_unit):
+    formula = per_target(lambda target, predicted, actual: np.abs(actual - predicted[:, 0]).max())
+    metric = Metric("max_error", "max error", "regression", formula, has_unit=has_unit)
+    monkeypatch.setitem(METRICS, metric.key, metric)
+    project = fitted(mixed_table(), "area", hidden=())
+    solve_least_squares(project)
+    results, rows = results_of(project), project.data.rows(Subset.TEST)
+    expected = metrics.max_error(
+        project.data.table.column("area").values[rows], predictions(project)[rows, 0]
+    )
+    assert results.summary(Subset.TEST)["max_error"] == pytest.approx(expected)
+    [line] = [line for line in results.table if line[0].startswith("Model: max error")]
+    assert line[-1] == metric.format_value(expected)

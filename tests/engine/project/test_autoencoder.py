@@ -24,7 +24,7 @@ def test_points_on_a_plane_are_rebuilt_exactly_despite_a_gap():
     make_autoencoder(project)
     fit.train_project(project)
     assert project.model().schedule.layer_sizes == [3, 2, 3]
-    assert evaluate_model(project.model(), project.data).subsets[Subset.TEST].score.r2 > 0.9999
+    assert evaluate_model(project.model(), project.data).subsets[Subset.TEST].value > 0.9999
     assert not find_leaks(project.data)
 
 

@@ -110,7 +110,7 @@ def test_the_description_can_be_put_away_until_the_next_lesson(user, window):
 def test_picking_the_mirror_in_lesson_8_keeps_the_network_and_the_unseen_rows(user):
     def right():
         outcomes = evaluate_model(user.document.bound_model, user.document.project.data).subsets
-        return outcomes[Subset.TRAINING].score.correct, outcomes[Subset.VALIDATION].score.correct
+        return outcomes[Subset.TRAINING].correct, outcomes[Subset.VALIDATION].correct
 
     user.open_example("Lesson 8")
     user.train_until_it_stops()

@@ -110,7 +110,7 @@ def test_one_click_splits_by_the_column_that_the_verdict_names(user, qtbot):
     final = project.model().parameters
     qtbot.waitUntil(lambda: bool(book.results) and np.array_equal(book.results.model.parameters, final))
     assert book.verdict.kind != "good"
-    assert book.results.subsets[Subset.TEST].score.value < 0.75
+    assert book.results.subsets[Subset.TEST].value < 0.75
     assert [doubt.fix for doubt in book.scores.warnings] == ["Stop at the best epoch"]
     assert project.data.group == "patient" and "patient" not in project.model().sources
 
