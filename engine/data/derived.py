@@ -22,7 +22,7 @@ def lag_name(lag: Lag) -> str:
     return f"lag({lag.column},{lag.rows})"
 
 
-def _columns_behind(lag: Lag) -> list[str]:
+def _required_columns(lag: Lag) -> list[str]:
     return [name for name in (lag.column, lag.time, lag.group) if name]
 
 
@@ -31,20 +31,20 @@ def with_lag(table: Table, lag: Lag, name: str = "") -> Table:
     name = name or lag_name(lag)
     if lag.rows < 1:
         raise InputError(f"“{name}” would reach its own row or a later one. A lag is at least 1.")
-    for needed in _columns_behind(lag):
+    for needed in _required_columns(lag):
         if table.find(needed) is None:
             raise InputError(f"{table.name} lacks the column “{needed}”, which “{name}” is worked out from.")
     source, earlier = table.column(lag.column), _earlier_rows(table, lag)
     gap = np.nan if source.is_numeric else MISSING_CODE
     values = np.where(earlier < 0, gap, source.values[earlier]).astype(source.values.dtype)
-    made = replace(source, name=name, values=values, left_out="", lag=lag)
-    columns = {column.name: column for column in table.columns} | {name: made}
+    lagged = replace(source, name=name, values=values, left_out="", lag=lag)
+    columns = {column.name: column for column in table.columns} | {name: lagged}
     return replace(table, columns=tuple(columns.values()))
 
 
 def add_lag_column(dataset: Dataset, name: str, rows: int) -> tuple[Dataset, Column]:
     """The dataset with one more input column, in the order and within the groups of its split."""
-    lag = _ordered(dataset, Lag(dataset.table.column(name).name, rows))
+    lag = _with_split_order(dataset, Lag(dataset.table.column(name).name, rows))
     if (column := dataset.table.find(lag_name(lag))) is None:
         dataset = replace(dataset, table=with_lag(dataset.table, lag))
         column = dataset.table.columns[-1]
@@ -60,9 +60,9 @@ def sync_lags(dataset: Dataset, sources: Mapping[str, Source]) -> Dataset:
         n: s.lag for n, s in sources.items() if s.lag and not table.find(n) and table.find(s.lag.column)
     }
     # An exercise may hold a lag without the columns that it was worked out from. Its values then stay.
-    own = {c.name: c.lag for c in table.columns if c.lag and all(map(table.find, _columns_behind(c.lag)))}
+    own = {c.name: c.lag for c in table.columns if c.lag and all(map(table.find, _required_columns(c.lag)))}
     for name, lag in (own | absent).items():
-        if (ordered := _ordered(dataset, lag)) != lag or name in absent:
+        if (ordered := _with_split_order(dataset, lag)) != lag or name in absent:
             table = with_lag(table, ordered, name)
     return (
         dataset
@@ -71,7 +71,7 @@ def sync_lags(dataset: Dataset, sources: Mapping[str, Source]) -> Dataset:
     )
 
 
-def _ordered(dataset: Dataset, lag: Lag) -> Lag:
+def _with_split_order(dataset: Dataset, lag: Lag) -> Lag:
     """An order, once named, stays: dealing the rows out at random does not make later ones earlier."""
     table = dataset.table
 
@@ -138,10 +138,10 @@ def product_feature(first: Feature, second: Feature) -> Feature:
     return Feature(f"{first.label} × {second.label}", (*first.terms, *second.terms))
 
 
-def ratio_feature(dataset: Dataset, above: Feature, below: str) -> Feature:
-    """It is 0 where the column `below` is."""
-    name = _number_column(dataset, below).name
-    return Feature(f"{above.label}/{name}", (*above.terms, Term(name, "inverse")))
+def ratio_feature(dataset: Dataset, numerator: Feature, denominator: str) -> Feature:
+    """It is 0 where the column `denominator` is."""
+    name = _number_column(dataset, denominator).name
+    return Feature(f"{numerator.label}/{name}", (*numerator.terms, Term(name, "inverse")))
 
 
 def ramp_feature(name: str, start: float, end: float) -> Feature:
@@ -206,16 +206,19 @@ def parse_feature(dataset: Dataset, text: str) -> Feature:
 
 def find_feature(dataset: Dataset, text: str) -> Feature | None:
     """What a label stands for. A column's own name comes first, whatever signs it holds."""
-    if feature := _factor(dataset, text):
+    if feature := _parse_factor(dataset, text):
         return feature
     for sign in re.finditer(r"[*×·]", text):
-        first, second = _factor(dataset, text[: sign.start()]), _factor(dataset, text[sign.end() :])
+        first, second = (
+            _parse_factor(dataset, text[: sign.start()]),
+            _parse_factor(dataset, text[sign.end() :]),
+        )
         if first and second:
             return product_feature(first, second)
     for sign in re.finditer(r"[/÷]", text):
-        above, below = _factor(dataset, text[: sign.start()]), text[sign.end() :]
-        if above and dataset.table.find(below):
-            return ratio_feature(dataset, above, below)
+        numerator, denominator = _parse_factor(dataset, text[: sign.start()]), text[sign.end() :]
+        if numerator and dataset.table.find(denominator):
+            return ratio_feature(dataset, numerator, denominator)
     # The other inputs that a column gives by itself: a date's cycles, and the pool of rare classes.
     columns = (c for c in dataset.table.columns if text.startswith(c.name) and c.name not in dataset.targets)
     features = (feature for column in columns for feature in preprocessing.column_features(dataset, column))
@@ -234,11 +237,11 @@ def parse_label(table: Table, label: str) -> Iterator[tuple[Column, str | None]]
                 yield column, name
 
 
-def _factor(dataset: Dataset, text: str) -> Feature | None:
+def _parse_factor(dataset: Dataset, text: str) -> Feature | None:
     def is_column(name: str) -> bool:
         return dataset.table.find(name) is not None
 
-    if feature := _plain(dataset, text):
+    if feature := _parse_column(dataset, text):
         return feature
     text = text.strip()
     if call := re.fullmatch(r"(sin|cos|log|ln) ?\((.+?)( ?\+ ?1)?\)", text, re.IGNORECASE):
@@ -256,7 +259,7 @@ def _factor(dataset: Dataset, text: str) -> Feature | None:
     return None
 
 
-def _plain(dataset: Dataset, label: str) -> Feature | None:
+def _parse_column(dataset: Dataset, label: str) -> Feature | None:
     for column, class_name in parse_label(dataset.table, label):
         if column.name in dataset.targets:
             continue

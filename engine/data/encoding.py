@@ -135,10 +135,10 @@ def term_values(term: Term, source: Source, cells: NDArray[Any]) -> Floats:
 
 def impute(source: Source, numbers: Floats) -> Floats:
     """A column's numbers with its gaps and stand-ins replaced. The running exports trace this."""
-    is_gap = np.isnan(numbers)
-    for stand_in in source.stand_ins:
-        is_gap = is_gap | (numbers == stand_in)
-    return np.where(is_gap, source.fill, numbers)
+    is_missing = np.isnan(numbers)
+    for sentinel in source.stand_ins:
+        is_missing = is_missing | (numbers == sentinel)
+    return np.where(is_missing, source.fill, numbers)
 
 
 def apply_term(term: Term, numbers: Floats) -> Floats:

@@ -77,12 +77,14 @@ class ArithmeticFormula(NamedTuple):
 
     def evaluate(self, inputs: Mapping[str, Floats]) -> Floats:
         """Truth is 1 or 0. Where the formula has no value, as for log(−1), it is NaN."""
-        done: dict[int, Any] = {}
+        results: dict[int, Any] = {}
         with np.errstate(all="ignore"):
             for node in self.tree.iter_subtrees():
-                parts = [child if isinstance(child, str) else done.pop(id(child)) for child in node.children]
-                done[id(node)] = _value(node.data, parts, inputs)
-        result = np.broadcast_to(done[id(self.tree)], len(next(iter(inputs.values()))))
+                parts = [
+                    child if isinstance(child, str) else results.pop(id(child)) for child in node.children
+                ]
+                results[id(node)] = _evaluate_node(node.data, parts, inputs)
+        result = np.broadcast_to(results[id(self.tree)], len(next(iter(inputs.values()))))
         return np.where(np.isfinite(result), result + 0.0, np.nan)
 
 
@@ -110,8 +112,8 @@ def parse_formula(text: str) -> ArithmeticFormula:
     if target in names:
         raise InputError(f"“{target}” is on both sides of the formula. Give the result a name of its own.")
     inputs = sorted(names - CONSTANTS.keys(), key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
-    spare = next(name for name in ("y", "z", "result", "_".join(names) + "_") if name not in names)
-    return ArithmeticFormula(str(target or spare), tuple(inputs), tree)
+    default_name = next(name for name in ("y", "z", "result", "_".join(names) + "_") if name not in names)
+    return ArithmeticFormula(str(target or default_name), tuple(inputs), tree)
 
 
 @cache
@@ -134,7 +136,7 @@ def _check_call(name: str, arguments: int) -> None:
         )
 
 
-def _value(kind: str, parts: list[Any], inputs: Mapping[str, Floats]) -> Any:
+def _evaluate_node(kind: str, parts: list[Any], inputs: Mapping[str, Floats]) -> Any:
     if kind == "number":
         return np.float64(parts[0])
     if kind == "name":

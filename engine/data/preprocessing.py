@@ -105,16 +105,16 @@ def standardise(
     dataset: Dataset, feature: Feature, sources: Mapping[str, Source], centred: bool = True
 ) -> Feature:
     """The feature scaled to mean 0 and deviation 1. Values that are all 0 or 1 are left as they are."""
-    bare = unscaled(feature)
+    raw = unscaled(feature)
     if all(term.function == "is" for term in feature.terms):
-        return bare
+        return raw
     cells, _ = match_columns([sources[term.column] for term in feature.terms], dataset.table)
     with np.errstate(over="ignore", invalid="ignore"):
-        values = feature_values(bare, sources, take_rows(cells, dataset.rows(Subset.TRAINING)))
+        values = feature_values(raw, sources, take_rows(cells, dataset.rows(Subset.TRAINING)))
     if not np.isfinite(values).all():
         raise InputError(f"{dataset.table.name}: the values of “{feature.label}” are too large to work with.")
     center, scale = _center_and_scale(values, centred)
-    return replace(bare, center=center, scale=scale)
+    return replace(raw, center=center, scale=scale)
 
 
 def standardise_term(dataset: Dataset, term: Term) -> Term:

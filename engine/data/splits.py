@@ -43,29 +43,34 @@ def split_dataset(dataset: Dataset, settings: SplitSettings) -> Dataset:
     if dataset.is_goal:
         parts[~missing.all(axis=0)] = Subset.TRAINING
         return replace(dataset, parts=parts)
-    dataset = _ruled(dataset, settings)
-    usable, given = ~missing.any(axis=0), dataset.test_table_mask
-    parts[usable & given] = Subset.TEST
+    dataset = _with_split_columns(dataset, settings)
+    usable, is_test_row = ~missing.any(axis=0), dataset.test_table_mask
+    parts[usable & is_test_row] = Subset.TEST
     if dataset.time:
         usable &= ~dataset.table.column(dataset.time).missing
-    rows = np.flatnonzero(usable & ~given)
-    shares = {Subset.VALIDATION: settings.validation, Subset.TEST: 0.0 if given.any() else settings.test}
-    shares = {part: share for part, share in shares.items() if share}
-    if shares:
+    rows = np.flatnonzero(usable & ~is_test_row)
+    fractions = {
+        Subset.VALIDATION: settings.validation,
+        Subset.TEST: 0.0 if is_test_row.any() else settings.test,
+    }
+    fractions = {subset: fraction for subset, fraction in fractions.items() if fraction}
+    if fractions:
         check_learnable(dataset)
-    if len(rows) < (MIN_ROWS if shares else 1):
+    if len(rows) < (MIN_ROWS if fractions else 1):
         raise InputError(
             f"{dataset.table.name} has only {format_count(len(rows), 'row')} with a target: "
             f"too few to train on and hold some back. At least {MIN_ROWS} are needed."
         )
     if dataset.time or dataset.group:
-        blocks = _blocks(dataset, rows, [1 - sum(shares.values()), *shares.values()], settings.seed)
-        parts[rows] = np.array([Subset.TRAINING, *shares])[blocks]
+        blocks = _cut_into_blocks(
+            dataset, rows, [1 - sum(fractions.values()), *fractions.values()], settings.seed
+        )
+        parts[rows] = np.array([Subset.TRAINING, *fractions])[blocks]
         return replace(dataset, parts=parts)
     rows, strata = np.random.default_rng([settings.seed, 1]).permutation(rows), _strata(dataset)
     parts[rows], total = Subset.TRAINING, len(rows)
-    for part, share in reversed(shares.items()):
-        parts[_stratified(rows, strata[rows], max(round(share * total), 1))] = part
+    for subset, fraction in reversed(fractions.items()):
+        parts[_stratified_sample(rows, strata[rows], max(round(fraction * total), 1))] = subset
         rows = rows[parts[rows] == Subset.TRAINING]
     return replace(dataset, parts=parts)
 
@@ -74,17 +79,17 @@ def make_folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
     """The rows that each fold holds out. Test rows take no part, and by time the earliest only ever train."""
     if not 2 <= folds <= MAX_FOLDS:
         raise InputError(f"The number of folds must lie between 2 and {MAX_FOLDS}, not {folds}.")
-    rows, lead = dataset.non_test_rows(), int(_looks_ahead(dataset))
+    rows, training_only = dataset.non_test_rows(), int(_is_time_series(dataset))
     # R² needs two rows.
-    if len(rows) < (needed := (folds + lead) * (2 if dataset.task == "regression" else 1)):
+    if len(rows) < (needed := (folds + training_only) * (2 if dataset.task == "regression" else 1)):
         raise InputError(
             f"{dataset.table.name} has {format_count(len(rows), 'row')} besides the test rows, "
             f"and {folds} folds need {needed}."
         )
     if dataset.time or dataset.group:
-        blocks = _blocks(dataset, rows, [1.0] * (folds + lead), seed)
-        return [rows[blocks == number + lead] for number in range(folds)]
-    rows = _dealt(dataset, rows, seed)
+        blocks = _cut_into_blocks(dataset, rows, [1.0] * (folds + training_only), seed)
+        return [rows[blocks == number + training_only] for number in range(folds)]
+    rows = _shuffle_within_classes(dataset, rows, seed)
     return [np.sort(rows[number::folds]) for number in range(folds)]
 
 
@@ -94,16 +99,18 @@ def fold_dataset(dataset: Dataset, held_out: Ints, validation: float, seed: int)
     The held rows and the test rows are unused, and by time so are all later ones.
     """
     rows = np.setdiff1d(dataset.non_test_rows(), held_out, assume_unique=True)
-    if _looks_ahead(dataset) and len(held_out):
+    if _is_time_series(dataset) and len(held_out):
         times = dataset.table.column(dataset.time).values
         rows = rows[times[rows] < times[held_out].min()]
     parts = np.full_like(dataset.parts, Subset.UNUSED)
     parts[rows] = Subset.TRAINING
     if not (dataset.time or dataset.group):
         steps = np.diff(np.floor(np.arange(len(rows) + 1) * validation))
-        parts[_dealt(dataset, rows, seed)[steps > 0]] = Subset.VALIDATION
-    elif validation and _turns(dataset, rows, seed).any():
-        parts[rows[_blocks(dataset, rows, [1 - validation, validation], seed) == 1]] = Subset.VALIDATION
+        parts[_shuffle_within_classes(dataset, rows, seed)[steps > 0]] = Subset.VALIDATION
+    elif validation and _row_order(dataset, rows, seed).any():
+        parts[rows[_cut_into_blocks(dataset, rows, [1 - validation, validation], seed) == 1]] = (
+            Subset.VALIDATION
+        )
     return replace(dataset, parts=parts)
 
 
@@ -115,8 +122,10 @@ def describe_split(dataset: Dataset) -> str:
         rule = f"The earliest rows by “{dataset.time}” train, and later ones are held out."
     else:
         rule = "The rows are dealt out at random."
-    given = f"The test rows are those of {dataset.test_table}. Among the others: {rule[0].lower()}{rule[1:]}"
-    return given if dataset.test_table else rule
+    with_test_file = (
+        f"The test rows are those of {dataset.test_table}. Among the others: {rule[0].lower()}{rule[1:]}"
+    )
+    return with_test_file if dataset.test_table else rule
 
 
 def is_time_like(column: Column) -> bool:
@@ -133,16 +142,16 @@ def group_codes(column: Column) -> Ints:
     return codes
 
 
-def _ruled(dataset: Dataset, rule: SplitSettings) -> Dataset:
+def _with_split_columns(dataset: Dataset, settings: SplitSettings) -> Dataset:
     columns = [column for column in dataset.table.columns if column.left_out != DUPLICATE_GROUPS]
-    if rule.group == DUPLICATES and dataset.inputs:
-        marks = row_hashes([dataset.table.column(name).values for name in dataset.inputs])
-        sets = np.unique(marks, return_inverse=True)[1] + 1.0
+    if settings.group == DUPLICATES and dataset.inputs:
+        hashes = row_hashes([dataset.table.column(name).values for name in dataset.inputs])
+        sets = np.unique(hashes, return_inverse=True)[1] + 1.0
         columns.append(Column(DUPLICATES, "number", sets, left_out=DUPLICATE_GROUPS))
     if tuple(columns) != dataset.table.columns:
         dataset = replace(dataset, table=replace(dataset.table, columns=tuple(columns)))
     table = dataset.table
-    time, group = (name and table.column(name).name for name in (rule.time, rule.group))
+    time, group = (name and table.column(name).name for name in (settings.time, settings.group))
     for name in {time, group}.intersection(dataset.targets):
         raise InputError(f"“{name}” is the target, so the rows cannot be split by it.")
     if time and not is_time_like(table.column(time)):
@@ -150,7 +159,7 @@ def _ruled(dataset: Dataset, rule: SplitSettings) -> Dataset:
     return replace(dataset, time=time, group=group, inputs=tuple(n for n in dataset.inputs if n != group))
 
 
-def _looks_ahead(dataset: Dataset) -> bool:
+def _is_time_series(dataset: Dataset) -> bool:
     return bool(dataset.time) and not dataset.group
 
 
@@ -160,39 +169,39 @@ def _strata(dataset: Dataset) -> Ints:
     return np.zeros(dataset.table.rows, np.int32)
 
 
-def _stratified(rows: Ints, strata: Ints, wanted: int) -> Ints:
+def _stratified_sample(rows: Ints, strata: Ints, size: int) -> Ints:
     sizes = np.bincount(strata)
-    quotas = sizes * wanted / len(rows)
+    quotas = sizes * size / len(rows)
     room = np.maximum(sizes - 1, 0)
     taken = np.minimum(quotas.astype(int), room)
-    while taken.sum() < min(wanted, room.sum()):
+    while taken.sum() < min(size, room.sum()):
         taken[np.argmax(np.where(taken < room, quotas - taken, -np.inf))] += 1
     return np.concatenate([rows[strata == stratum][:number] for stratum, number in enumerate(taken)])
 
 
-def _dealt(dataset: Dataset, rows: Ints, seed: int) -> Ints:
+def _shuffle_within_classes(dataset: Dataset, rows: Ints, seed: int) -> Ints:
     """The rows shuffled, and then grouped by class, so that every nth of them makes a fair sample."""
     rows = np.random.default_rng([seed, 7]).permutation(rows)
     return rows[np.argsort(_strata(dataset)[rows], kind="stable")]
 
 
-def _blocks(dataset: Dataset, rows: Ints, shares: Sequence[float], seed: int) -> Ints:
+def _cut_into_blocks(dataset: Dataset, rows: Ints, fractions: Sequence[float], seed: int) -> Ints:
     """Cuts the rows into blocks of about these shares, none empty, and never within a time or a group."""
-    turns = _turns(dataset, rows, seed)
-    ends = np.cumsum(np.bincount(turns))
-    if len(ends) < len(shares):
+    order = _row_order(dataset, rows, seed)
+    ends = np.cumsum(np.bincount(order))
+    if len(ends) < len(fractions):
         raise InputError(
             f"{dataset.table.name}: “{dataset.group or dataset.time}” has only "
-            f"{format_count(len(ends), 'value')} in the rows to deal out, too few to make {len(shares)} parts."
+            f"{format_count(len(ends), 'value')} in the rows to deal out, too few to make {len(fractions)} parts."
         )
     cuts = [-1]
-    for number, aim in enumerate(np.cumsum(shares)[:-1] / sum(shares) * len(rows), 1):
-        latest = len(ends) - 1 - (len(shares) - number)
-        cuts.append(int(np.clip(np.abs(ends - aim).argmin(), cuts[-1] + 1, latest)))
-    return np.searchsorted(cuts[1:], turns)
+    for number, ideal_cut in enumerate(np.cumsum(fractions)[:-1] / sum(fractions) * len(rows), 1):
+        latest = len(ends) - 1 - (len(fractions) - number)
+        cuts.append(int(np.clip(np.abs(ends - ideal_cut).argmin(), cuts[-1] + 1, latest)))
+    return np.searchsorted(cuts[1:], order)
 
 
-def _turns(dataset: Dataset, rows: Ints, seed: int) -> Ints:
+def _row_order(dataset: Dataset, rows: Ints, seed: int) -> Ints:
     """Each row's place in the queue, from 0. Rows of one group, or else of one time, share a place."""
     times = dataset.table.column(dataset.time).values[rows] if dataset.time else None
     if times is not None and not dataset.group:
@@ -209,8 +218,8 @@ def _turns(dataset: Dataset, rows: Ints, seed: int) -> Ints:
         for stratum in np.unique(strata):
             members = shuffled[strata == stratum]
             keys[members] = (np.cumsum(sizes[members]) - sizes[members] / 2) / sizes[members].sum()
-    places: Ints = np.argsort(np.lexsort((shuffled, keys)))[groups]
-    return places
+    ranks: Ints = np.argsort(np.lexsort((shuffled, keys)))[groups]
+    return ranks
 
 
 def with_test_table(dataset: Dataset, test: Table | None) -> Dataset:
@@ -222,9 +231,9 @@ def with_test_table(dataset: Dataset, test: Table | None) -> Dataset:
         used, name = {*dataset.targets, *dataset.inputs}, "test table"
         while dataset.table.find(name):
             name += "′"
-        marks = np.repeat(np.array([MISSING_CODE, 0], np.int32), [own.sum(), test.rows])
-        columns = [_joined(column, test, column.name in used) for column in columns]
-        columns.append(Column(name, "category", marks, (test.name,), left_out=TEST_TABLE))
+        codes = np.repeat(np.array([MISSING_CODE, 0], np.int32), [own.sum(), test.rows])
+        columns = [_append_test_cells(column, test, column.name in used) for column in columns]
+        columns.append(Column(name, "category", codes, (test.name,), left_out=TEST_TABLE))
     table = replace(dataset.table, columns=tuple(columns))
     return replace(dataset, table=table, parts=np.full(table.rows, Subset.UNUSED, np.int8))
 
@@ -260,7 +269,7 @@ def _check_test_table(dataset: Dataset, test: Table) -> None:
             )
 
 
-def _joined(column: Column, test: Table, is_used: bool) -> Column:
+def _append_test_cells(column: Column, test: Table, is_used: bool) -> Column:
     other = test.find(column.name)
     if other is not None and column.is_numeric and other.type != column.type:
         if is_used and not other.missing.all():
@@ -276,5 +285,5 @@ def _joined(column: Column, test: Table, is_used: bool) -> Column:
     other = other.as_category()
     unseen = (class_codes(other, column.classes, column.spellings) == MISSING_CODE) & ~other.missing
     classes = sort_classes({*column.classes, *(other.classes[c] for c in np.unique(other.values[unseen]))})
-    codes = [class_codes(one, classes, column.spellings) for one in (column, other)]
+    codes = [class_codes(side, classes, column.spellings) for side in (column, other)]
     return replace(column, values=np.concatenate(codes), classes=classes)

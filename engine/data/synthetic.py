@@ -40,31 +40,31 @@ def _polar(radius: Floats | float, angle: Floats) -> Floats:
     return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
 
 
-def _circle(draws: Rng, classes: Ints) -> Floats:
-    share = draws.random(len(classes))
+def _circle(rng: Rng, classes: Ints) -> Floats:
+    share = rng.random(len(classes))
     radius = np.where(classes == 1, 1.3 * np.sqrt(share), 2 + 0.8 * share)
-    return _polar(radius, draws.uniform(0, math.tau, len(classes)))
+    return _polar(radius, rng.uniform(0, math.tau, len(classes)))
 
 
-def _xor(draws: Rng, classes: Ints) -> Floats:
-    side = draws.choice([-1, 1], len(classes))
+def _xor(rng: Rng, classes: Ints) -> Floats:
+    side = rng.choice([-1, 1], len(classes))
     signs = np.column_stack([side, np.where(classes == 1, -side, side)])
-    points: Floats = signs * draws.uniform(0.2, 2.8, (len(classes), 2))
+    points: Floats = signs * rng.uniform(0.2, 2.8, (len(classes), 2))
     return points
 
 
-def _blobs(draws: Rng, classes: Ints) -> Floats:
+def _blobs(rng: Rng, classes: Ints) -> Floats:
     centres = _polar(2.0, math.tau * classes / (classes.max() + 1) + math.pi / 4)
-    return centres + draws.normal(0, 0.3, centres.shape)
+    return centres + rng.normal(0, 0.3, centres.shape)
 
 
-def _moons(draws: Rng, classes: Ints) -> Floats:
-    arc = _polar(1.8, draws.uniform(0, math.pi, len(classes))) - (0.9, 0.45)
+def _moons(rng: Rng, classes: Ints) -> Floats:
+    arc = _polar(1.8, rng.uniform(0, math.pi, len(classes))) - (0.9, 0.45)
     return np.where(classes[:, None] == 1, -arc, arc)
 
 
-def _spirals(draws: Rng, classes: Ints) -> Floats:
-    along = np.sqrt(draws.uniform(0.01, 1, len(classes)))
+def _spirals(rng: Rng, classes: Ints) -> Floats:
+    along = np.sqrt(rng.uniform(0.01, 1, len(classes)))
     return _polar(2.9 * along, 1.25 * math.tau * along + math.pi * classes)
 
 
@@ -103,12 +103,12 @@ class ToyParams(NamedTuple):
     @staticmethod
     def from_table(table: Table) -> "ToyParams | None":
         """How a table was generated, as its own note says; None for any other table."""
-        name = next((name for name, pattern in TOY_DATASETS.items() if pattern.title == table.name), None)
-        said = TOY_NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
-        if name is None or said is None:
+        name = next((name for name, toy in TOY_DATASETS.items() if toy.title == table.name), None)
+        match = TOY_NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
+        if name is None or match is None:
             return None
         return ToyParams(
-            name, int(said[1]), float(said[2]), int(said[3]), len(table.columns[-1].classes) or 2
+            name, int(match[1]), float(match[2]), int(match[3]), len(table.columns[-1].classes) or 2
         )
 
 
@@ -116,29 +116,29 @@ def make_toy_table(
     name: str, size: int = DEFAULT_SIZE, noise: float = DEFAULT_NOISE, seed: int = 0, classes: int = 2
 ) -> Table:
     """The last column is the target. `noise` is the deviation of what is added to points, or to heights."""
-    pattern = TOY_DATASETS[name]
+    toy = TOY_DATASETS[name]
     if not MIN_POINTS <= size <= MAX_POINTS:
         raise InputError(f"A generated set has {MIN_POINTS} to {MAX_POINTS:,} points, not {size:,}.")
     if not 0 <= noise <= 10:
         raise InputError(f"The noise must lie between 0 and 10, not {noise:g}.")
-    if not 2 <= classes <= pattern.max_classes:
-        raise InputError(f"“{pattern.title}” has at least 2 classes and at most {pattern.max_classes}.")
+    if not 2 <= classes <= toy.max_classes:
+        raise InputError(f"“{toy.title}” has at least 2 classes and at most {toy.max_classes}.")
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed must lie between 0 and {2**32 - 1:,}.")
-    draws = np.random.default_rng([seed, 5])
-    if pattern.sample_points:
+    rng = np.random.default_rng([seed, 5])
+    if toy.sample_points:
         codes = np.arange(size, dtype=np.int32) % classes
-        points = pattern.sample_points(draws, codes) + noise * draws.normal(size=(size, 2))
-        target = Column(pattern.target, "category", codes, CLASS_NAMES[:classes])
+        points = toy.sample_points(rng, codes) + noise * rng.normal(size=(size, 2))
+        target = Column(toy.target, "category", codes, CLASS_NAMES[:classes])
     else:
-        assert pattern.target_function
-        points = draws.uniform(-3, 3, (size, pattern.inputs))
-        heights = pattern.target_function(points) + noise * draws.normal(size=size)
-        target = Column(pattern.target, "number", heights.round(DECIMALS))
-    names = ("x",) if pattern.inputs == 1 else ("x1", "x2")
+        assert toy.target_function
+        points = rng.uniform(-3, 3, (size, toy.inputs))
+        heights = toy.target_function(points) + noise * rng.normal(size=size)
+        target = Column(toy.target, "number", heights.round(DECIMALS))
+    names = ("x",) if toy.inputs == 1 else ("x1", "x2")
     inputs = [Column(n, "number", values.round(DECIMALS)) for n, values in zip(names, points.T, strict=True)]
     note = TOY_NOTE.format(size, np.format_float_positional(noise + 0.0, trim="-"), seed)
-    return Table(pattern.title, (*inputs, target), (note,))
+    return Table(toy.title, (*inputs, target), (note,))
 
 
 Range = tuple[float, float]
@@ -164,10 +164,10 @@ class FormulaParams(NamedTuple):
     @staticmethod
     def from_table(table: Table) -> "FormulaParams | None":
         """How a table was made, as its own note says; None for any other table."""
-        said = FORMULA_NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
+        match = FORMULA_NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
         try:
-            return said and FormulaParams(
-                said[2], parse_ranges(said[3]), int(said[1]), float(said[4]), int(said[5])
+            return match and FormulaParams(
+                match[2], parse_ranges(match[3]), int(match[1]), float(match[4]), int(match[5])
             )
         except ValueError:
             return None
@@ -179,7 +179,7 @@ def parse_ranges(text: str) -> dict[str, Range]:
     for piece in filter(str.strip, re.split(r"[,;]", text)):
         if not (parts := RANGE_PATTERN.fullmatch(piece)):
             raise InputError(f"“{piece.strip()}” is no range. Write one like x=-1:1.")
-        ranges[parts[1]] = (_bound(parts[2]), _bound(parts[3]))
+        ranges[parts[1]] = (_parse_bound(parts[2]), _parse_bound(parts[3]))
     return ranges
 
 
@@ -196,15 +196,15 @@ def sample_formula(
     """
     parsed = parse_formula(formula)
     ranges = dict(ranges) | {name: DEFAULT_RANGE for name in parsed.inputs if name not in ranges}
-    _check(parsed.target, ranges, rows, seed)
+    _check_formula_params(parsed.target, ranges, rows, seed)
     if not 0 <= noise <= (1 if parsed.is_boolean else 1e100):
         limit = "is the chance of a wrong answer, from 0 to 1" if parsed.is_boolean else "must be 0 or more"
         raise InputError(f"The noise {limit}, not {noise:g}.")
-    draws = np.random.default_rng([seed, 6])
+    rng = np.random.default_rng([seed, 6])
     # Short numbers can be checked by hand.
     points = {
         name: np.clip(
-            draws.uniform(low, high, rows).round(DIGITS - math.ceil(math.log10(high - low))), low, high
+            rng.uniform(low, high, rows).round(DIGITS - math.ceil(math.log10(high - low))), low, high
         )
         for name, (low, high) in ranges.items()
     }
@@ -215,15 +215,15 @@ def sample_formula(
             f"The formula has no value in {format_count(len(undefined), 'row')}, as at {at}. Narrow the ranges."
         )
     if parsed.is_boolean:
-        values = np.abs(values - (draws.random(rows) < noise))
+        values = np.abs(values - (rng.random(rows) < noise))
     else:
-        values = values + noise * draws.normal(size=rows)
+        values = values + noise * rng.normal(size=rows)
     columns = [Column(name, "number", column) for name, column in points.items()]
     note = FORMULA_NOTE.format(rows, formula.strip(), format_ranges(ranges), f"{noise + 0.0:g}", seed)
     return Table("Formula", (*columns, Column(parsed.target, "number", values)), (note,))
 
 
-def _check(target: str, ranges: Mapping[str, Range], rows: int, seed: int) -> None:
+def _check_formula_params(target: str, ranges: Mapping[str, Range], rows: int, seed: int) -> None:
     if not ranges:
         raise InputError("The formula has no input. Write it like y = sin(3*x).")
     if target in ranges:
@@ -240,7 +240,7 @@ def _check(target: str, ranges: Mapping[str, Range], rows: int, seed: int) -> No
         )
 
 
-def _bound(text: str) -> float:
+def _parse_bound(text: str) -> float:
     if (number := as_number(text)) is not None:
         return number
     formula = parse_formula(text)

@@ -23,7 +23,7 @@ def write_archive(path: Path, documents: dict[str, Any]) -> None:
     arrays: dict[str, NDArray[Any]] = {}
     names: dict[int, str] = {}
 
-    def refer(value: Any) -> Any:
+    def member_name(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
@@ -32,7 +32,7 @@ def write_archive(path: Path, documents: dict[str, Any]) -> None:
         arrays[name] = value
         return name
 
-    plain = msgspec.to_builtins(documents, str_keys=True, enc_hook=refer)
+    plain = msgspec.to_builtins(documents, str_keys=True, enc_hook=member_name)
     texts = {name: _json(document) for name, document in plain.items()}
     size = sum(map(len, texts.values())) + sum(array.nbytes for array in arrays.values())
     method = zipfile.ZIP_DEFLATED if size <= MAX_COMPRESSED else zipfile.ZIP_STORED
@@ -60,8 +60,8 @@ class Archive(zipfile.ZipFile):
         super().__init__(path)
         self._arrays: dict[str, NDArray[Any]] = {}
         members, self._size = self.infolist(), path.stat().st_size
-        most = max(ALWAYS_UNPACKED, MAX_EXPANSION * self._size)
-        check_bytes(sum(member.file_size for member in members), most, "It would unpack to")
+        limit = max(ALWAYS_UNPACKED, MAX_EXPANSION * self._size)
+        check_bytes(sum(member.file_size for member in members), limit, "It would unpack to")
         # Other methods are unpacked without regard to the declared size.
         plain = {member.compress_type for member in members} <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
         require(plain, "It is compressed by a method other than deflate.")

@@ -41,14 +41,14 @@ def guarded_read(path: Path, max_bytes: int) -> Iterator[None]:
         raise InputError(f"{path} cannot be opened. {cause.rstrip('.')}.") from error
 
 
-def require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise InputError(otherwise)
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
 
 
-def check_bytes(size: int, most: int, subject: str) -> None:
+def check_bytes(size: int, limit: int, subject: str) -> None:
     require(
-        size <= most, f"{subject} {math.ceil(size / MEGABYTE):,} MB; the limit is {most // MEGABYTE:,} MB."
+        size <= limit, f"{subject} {math.ceil(size / MEGABYTE):,} MB; the limit is {limit // MEGABYTE:,} MB."
     )
 
 
@@ -120,17 +120,17 @@ def atomic_write(path: Path) -> Iterator[Path]:
     """Gives a new file with the same extension to fill, which takes the place of `path` on success."""
     check_writable(path)
     target = Path(os.path.realpath(path))  # A link stays a link.
-    draft = target.with_name(f".neuroloom-{secrets.token_hex(6)}{path.suffix}")
+    temporary = target.with_name(f".neuroloom-{secrets.token_hex(6)}{path.suffix}")
     try:
-        draft.touch(exist_ok=False)
+        temporary.touch(exist_ok=False)
         if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
-        with draft.open("r+b") as file:
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("r+b") as file:
             os.fsync(file.fileno())
         report_progress()  # The last place at which a cancel leaves the old file.
         try:
-            draft.replace(target)
+            temporary.replace(target)
         except PermissionError as error:
             if getattr(error, "winerror", None) not in IN_USE:
                 raise
@@ -142,9 +142,9 @@ def atomic_write(path: Path) -> Iterator[Path]:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
     finally:
         with suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
 def write_text_atomically(path: Path, text: str) -> None:
-    with atomic_write(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")

@@ -24,27 +24,27 @@ from neuroloom.engine.formats.interchange import (
 from neuroloom.engine.network.graph import check_size
 from neuroloom.engine.project.project import Project
 
-RECORD = "encoding"
+ENCODING_KEY = "encoding"
 BY_LABEL = ("inputs", "outputs", "folded_inputs", "folded_outputs")
-TEXTS = ("label", "display_name", RECORD)
+TEXT_KEYS = ("label", "display_name", ENCODING_KEY)
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 MAX_ELEMENTS = 3_000_000
 DECLARATION = re.compile(rb"<!(ENTITY|ATTLIST)")
-Part = TypeVar("Part", NodeSpec, EdgeSpec)
+Spec = TypeVar("Part", NodeSpec, EdgeSpec)
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_spec(*folded_copy(project), clean_label=xml_safe)
+    spec = to_spec(*folded_copy(project), clean_label=xml_safe)
     graph: nx.DiGraph[int] = nx.DiGraph()
-    graph.graph[RECORD], described = _as_text(portable.record), set[str]()
-    for node in msgspec.to_builtins(portable.nodes):
+    graph.graph[ENCODING_KEY], described = _as_text(spec.record), set[str]()
+    for node in msgspec.to_builtins(spec.nodes):
         # Editors such as Gephi keep what nodes hold, and drop what the graph holds.
-        if (share := _share(portable.record, node["label"], described)) != EncodingSpec(VERSION):
-            node[RECORD] = _as_text(share)
+        if (node_encoding := _node_encoding(spec.record, node["label"], described)) != EncodingSpec(VERSION):
+            node[ENCODING_KEY] = _as_text(node_encoding)
         if "display_name" in node:
             node["display_name"] = xml_safe(node["display_name"])
         graph.add_node(node.pop("id"), **node)
-    for edge in msgspec.to_builtins(portable.edges):
+    for edge in msgspec.to_builtins(spec.edges):
         graph.add_edge(edge.pop("source"), edge.pop("target"), **edge | {"weight": float(edge["weight"])})
     text = io.BytesIO()  # Many small writes to a file would starve the window's thread of the GIL.
     nx.write_graphml_xml(graph, text, named_key_ids=True)
@@ -58,8 +58,8 @@ def read(path: Path) -> Project:
     graph, keys = graphs[0], root.findall("{*}key")
     node_elements, edge_elements = graph.findall("{*}node"), graph.findall("{*}edge")
     check_size(len(node_elements), len(edge_elements))
-    usual = "false" if graph.get("edgedefault") == "undirected" else "true"
-    directed = all(edge.get("directed", usual) in ("true", "1") for edge in edge_elements)
+    default_directed = "false" if graph.get("edgedefault") == "undirected" else "true"
+    directed = all(edge.get("directed", default_directed) in ("true", "1") for edge in edge_elements)
     require(directed, "Its edges have no direction. Write it from a directed graph.")
     names = {key.get("id", ""): key.get("attr.name", key.get("id", "")).lower() for key in keys}
 
@@ -68,60 +68,70 @@ def read(path: Path) -> Project:
         for data in element:
             key = data.get("key", "")
             name, text = names.get(key, key), data.text or ""
-            if name in TEXTS or text.strip():
+            if name in TEXT_KEYS or text.strip():
                 found[name] = text
         return found
 
-    def parts(kind: type[Part], elements: list[ElementTree.Element], domain: str) -> list[Part]:
+    def parse_all(kind: type[Spec], elements: list[ElementTree.Element], domain: str) -> list[Spec]:
         defaults = {
             names[key.get("id", "")]: default
             for key in keys
             if key.get("for", "all") in (domain, "all") and (default := key.findtext("{*}default"))
         }
-        return [_part(kind, defaults | values(element), element) for element in elements]
+        return [_parse_element(kind, defaults | values(element), element) for element in elements]
 
-    nodes, edges = parts(NodeSpec, node_elements, "node"), parts(EdgeSpec, edge_elements, "edge")
-    whole = values(graph).get(RECORD)
-    texts = [whole] if whole else [text for element in node_elements if (text := values(element).get(RECORD))]
-    return from_spec(ModelSpec(nodes, edges, _joined([decode_json(t, EncodingSpec) for t in texts])))
+    nodes, edges = parse_all(NodeSpec, node_elements, "node"), parse_all(EdgeSpec, edge_elements, "edge")
+    whole = values(graph).get(ENCODING_KEY)
+    texts = (
+        [whole]
+        if whole
+        else [text for element in node_elements if (text := values(element).get(ENCODING_KEY))]
+    )
+    return from_spec(ModelSpec(nodes, edges, _merge_encodings([decode_json(t, EncodingSpec) for t in texts])))
 
 
 def _parse(data: bytes) -> ElementTree.Element:
     """The root element, unless the tree would be far larger than any network's."""
-    marks = data.replace(b"\0", b"")  # So that those of UTF-16 are found too.
-    require(not DECLARATION.search(marks), "It declares XML entities or attributes, which are not read.")
-    elements = marks.count(b"<") - marks.count(b"</")
+    markup = data.replace(b"\0", b"")  # So that those of UTF-16 are found too.
+    require(not DECLARATION.search(markup), "It declares XML entities or attributes, which are not read.")
+    elements = markup.count(b"<") - markup.count(b"</")
     require(elements <= MAX_ELEMENTS, f"It holds {elements:,} XML elements; the limit is {MAX_ELEMENTS:,}.")
     return ElementTree.fromstring(data)
 
 
-def _share(record: EncodingSpec, label: str, described: set[str]) -> EncodingSpec:
+def _node_encoding(encoding: EncodingSpec, label: str, described: set[str]) -> EncodingSpec:
     """What the record says of one node. The first to read a column describes it."""
     own: dict[str, Any] = {
-        name: {label: held[label]} for name in BY_LABEL if label in (held := getattr(record, name))
+        name: {label: held[label]} for name in BY_LABEL if label in (held := getattr(encoding, name))
     }
-    terms = record.inputs[label].terms if label in record.inputs else ()
-    columns = [name for name in (label, *(term.column for term in terms)) if name in record.sources]
-    own["sources"] = {name: record.sources[name] for name in columns if name not in described}
+    terms = encoding.inputs[label].terms if label in encoding.inputs else ()
+    columns = [name for name in (label, *(term.column for term in terms)) if name in encoding.sources]
+    own["sources"] = {name: encoding.sources[name] for name in columns if name not in described}
     described.update(columns)
-    if output := record.outputs.get(label):
-        own["targets"] = {output.target: record.targets[output.target]}
+    if output := encoding.outputs.get(label):
+        own["targets"] = {output.target: encoding.targets[output.target]}
     return EncodingSpec(VERSION, **own)
 
 
-def _joined(shares: list[EncodingSpec]) -> EncodingSpec:
+def _merge_encodings(node_encodings: list[EncodingSpec]) -> EncodingSpec:
     parts = {
-        name: {key: value for share in shares for key, value in getattr(share, name).items()}
+        name: {
+            key: value
+            for node_encoding in node_encodings
+            for key, value in getattr(node_encoding, name).items()
+        }
         for name in ("sources", "targets", *BY_LABEL)
     }
-    return EncodingSpec(max((share.version for share in shares), default=VERSION), **parts)
+    return EncodingSpec(
+        max((node_encoding.version for node_encoding in node_encodings), default=VERSION), **parts
+    )
 
 
-def _as_text(record: EncodingSpec) -> str:
-    return NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", msgspec.json.encode(record).decode())
+def _as_text(encoding: EncodingSpec) -> str:
+    return NOT_IN_XML.sub(lambda found: f"\\u{ord(found[0]):04x}", msgspec.json.encode(encoding).decode())
 
 
-def _part(kind: type[Part], texts: dict[str, str], element: ElementTree.Element) -> Part:
+def _parse_element(kind: type[Spec], texts: dict[str, str], element: ElementTree.Element) -> Spec:
     ends = {name: element.attrib[name] for name in ("id", "source", "target") if name in element.attrib}
     values: dict[str, Any] = texts | ends
     try:

@@ -27,11 +27,11 @@ class UniqueNames:
         self._taken: set[str] = set()
         self._repeats: Counter[str] = Counter()
 
-    def claim(self, wanted: str) -> str:
-        name = wanted
+    def claim(self, stem: str) -> str:
+        name = stem
         while name in self._taken:
-            self._repeats[wanted] += 1
-            name = self._pattern.format(wanted, self._repeats[wanted] + 1)
+            self._repeats[stem] += 1
+            name = self._pattern.format(stem, self._repeats[stem] + 1)
         self._taken.add(name)
         return name
 
@@ -86,14 +86,14 @@ class ModelSpec(Struct, frozen=True):
 
 def folded_copy(project: Project) -> tuple[Project, Scaling]:
     """The model with weights that work on the table's own units, and the scaling that went into them."""
-    twin = Project(project.network.copy(), encoding=project.encoding)
-    return twin, fold_scaling(twin)
+    copy = Project(project.network.copy(), encoding=project.encoding)
+    return copy, fold_scaling(copy)
 
 
 def to_spec(project: Project, folded: Scaling, clean_label: Callable[[str], str] = str) -> ModelSpec:
     """`clean_label` turns a label into one that the format can hold."""
     network, encoding = project.network, shared_encoding(project)
-    labels, every = _labels(network, encoding, clean_label), complete_encoding(network, encoding)
+    labels, complete = _labels(network, encoding, clean_label), complete_encoding(network, encoding)
     # A neuron that is not bound goes by its label alone, unless that had to change.
     bound = {*encoding.inputs, *encoding.outputs}
     bound.update(i for i in labels if labels[i] != network.name(i))
@@ -101,35 +101,35 @@ def to_spec(project: Project, folded: Scaling, clean_label: Callable[[str], str]
     def by_label(values: Mapping[int, Value], ids: list[int]) -> dict[str, Value]:
         return {labels[i]: values[i] for i in ids if i in bound and i in values}
 
-    inputs, outputs = by_label(every.inputs, network.inputs), by_label(every.outputs, network.outputs)
+    inputs, outputs = by_label(complete.inputs, network.inputs), by_label(complete.outputs, network.outputs)
     columns = {term.column for feature in inputs.values() for term in feature.terms}
     columns.update(encoding.sources)  # An unbound input may have a fill too.
-    record = EncodingSpec(
+    encoding_spec = EncodingSpec(
         VERSION,
-        {name: source for name, source in every.sources.items() if name in columns},
+        {name: source for name, source in complete.sources.items() if name in columns},
         inputs,
-        {output.target: every.targets[output.target] for output in outputs.values()},
+        {output.target: complete.targets[output.target] for output in outputs.values()},
         outputs,
         by_label(folded, network.inputs),
         by_label(folded, network.outputs),
     )
     nodes = [_node(i, network.neuron(i), labels[i]) for kind in KINDS.values() for i in network.of_kind(kind)]
     edges = [EdgeSpec(*link, edge.weight, edge.frozen) for link, edge in network.edges().items()]
-    return ModelSpec(nodes, edges, record)
+    return ModelSpec(nodes, edges, encoding_spec)
 
 
-def from_spec(portable: ModelSpec) -> Project:
+def from_spec(spec: ModelSpec) -> Project:
     """Checks everything, and takes folded scaling out again so that the weights train well."""
-    nodes, record = portable.nodes, portable.record
-    check_version(record.version, VERSION)
+    nodes, encoding_spec = spec.nodes, spec.record
+    check_version(encoding_spec.version, VERSION)
     require(nodes, "It holds no neurons.")
-    graph.check_size(len(nodes), len(portable.edges))
+    graph.check_size(len(nodes), len(spec.edges))
     ids: dict[str, int] = {}
     for node in nodes:
         require(str(node.id) not in ids, f"Two nodes have the id “{node.id}”.")
         ids[str(node.id)] = len(ids)
     network = Network.from_values(
-        {i: _neuron(node, i) for i, node in enumerate(nodes)}, _edges(portable.edges, ids)
+        {i: _neuron(node, i) for i, node in enumerate(nodes)}, _edges(spec.edges, ids)
     )
     places = {(node.x, node.y) for node in nodes}
     if any(None in place for place in places) or len(places) == 1 < len(nodes):
@@ -138,8 +138,13 @@ def from_spec(portable: ModelSpec) -> Project:
     def by_id(values: Mapping[str, Value], neuron_ids: list[int]) -> dict[int, Value]:
         return {i: values[_label(nodes[i])] for i in neuron_ids if _label(nodes[i]) in values}
 
-    inputs, outputs = by_id(record.inputs, network.inputs), by_id(record.outputs, network.outputs)
-    project = Project(network, encoding=Encoding(record.sources, inputs, record.targets, outputs))
+    inputs, outputs = (
+        by_id(encoding_spec.inputs, network.inputs),
+        by_id(encoding_spec.outputs, network.outputs),
+    )
+    project = Project(
+        network, encoding=Encoding(encoding_spec.sources, inputs, encoding_spec.targets, outputs)
+    )
     project.weights_matter = True
     check_encoding(project.encoding)
     for i in set(network.inputs + network.outputs).difference(inputs, outputs):
@@ -147,27 +152,27 @@ def from_spec(portable: ModelSpec) -> Project:
             network.update(i, label=_label(nodes[i]))
     unscaled = [i for i, feature in inputs.items() if not feature.is_scaled]
     linear = [i for i in outputs if network.neuron(i).activation == "identity"]
-    folded = by_id(record.folded_inputs, unscaled) | by_id(record.folded_outputs, linear)
+    folded = by_id(encoding_spec.folded_inputs, unscaled) | by_id(encoding_spec.folded_outputs, linear)
     require(all(scale for _, scale in folded.values()), "A folded scale is 0.")
     unfold_scaling(project, folded)
     return project
 
 
-def _labels(network: Network, encoding: Encoding, spell: Callable[[str], str]) -> dict[int, str]:
+def _labels(network: Network, encoding: Encoding, clean_label: Callable[[str], str]) -> dict[int, str]:
     """Distinct labels, except that inputs which carry the same value share one."""
     names, labels = UniqueNames("{} ({})"), {}
     shared: dict[Feature | str, str] = {}
     for i in network.inputs:
         meaning = encoding.inputs.get(i, network.name(i))
         if meaning not in shared:
-            shared[meaning] = names.claim(spell(meaning if isinstance(meaning, str) else meaning.label))
+            shared[meaning] = names.claim(clean_label(meaning if isinstance(meaning, str) else meaning.label))
         labels[i] = shared[meaning]
     for i in (*network.outputs, *network.of_kind("hidden")):
-        labels[i] = names.claim(spell(_meaning(network, encoding, i)))
+        labels[i] = names.claim(clean_label(_neuron_label(network, encoding, i)))
     return labels
 
 
-def _meaning(network: Network, encoding: Encoding, neuron_id: int) -> str:
+def _neuron_label(network: Network, encoding: Encoding, neuron_id: int) -> str:
     name, output = network.name(neuron_id), encoding.outputs.get(neuron_id)
     if output is None or network.neuron(neuron_id).kind != "output":
         return name
@@ -219,18 +224,18 @@ def _neuron(node: NodeSpec, order: int) -> Neuron:
     )
 
 
-def _edges(wires: list[EdgeSpec], ids: Mapping[str, int]) -> dict[Link, Edge]:
+def _edges(specs: list[EdgeSpec], ids: Mapping[str, int]) -> dict[Link, Edge]:
     edges: dict[Link, Edge] = {}
-    for wire in wires:
-        source, target = ids.get(str(wire.source)), ids.get(str(wire.target))
+    for spec in specs:
+        source, target = ids.get(str(spec.source)), ids.get(str(spec.target))
         if source is None or target is None:
             fault = "names a node that does not exist"
-        elif wire.weight is None:
+        elif spec.weight is None:
             fault = "has no weight"
         elif (source, target) in edges:
             fault = "is listed twice"
         else:
-            edges[source, target] = Edge(wire.weight, wire.frozen)
+            edges[source, target] = Edge(spec.weight, spec.frozen)
             continue
-        raise InputError(f"The edge from “{wire.source}” to “{wire.target}” {fault}.")
+        raise InputError(f"The edge from “{spec.source}” to “{spec.target}” {fault}.")
     return edges

@@ -13,10 +13,10 @@ Fields = dict[str, Any]
 
 def _from_version_1(fields: Fields) -> Fields:
     """Version 1 did not record what was chosen. Beside a drawn network, every unusual setting counts so."""
-    settings, usual = fields.get("settings", {}), asdict(Settings())
-    del usual["learning_rate"]  # It went with the optimiser.
-    unusual = [name for name, value in usual.items() if name in settings and settings[name] != value]
-    return fields | {"chosen": unusual if fields.get("drawn", True) else []}
+    settings, defaults = fields.get("settings", {}), asdict(Settings())
+    del defaults["learning_rate"]  # It went with the optimiser.
+    changed = [name for name, value in defaults.items() if name in settings and settings[name] != value]
+    return fields | {"chosen": changed if fields.get("drawn", True) else []}
 
 
 def _from_version_2(fields: Fields) -> Fields:

@@ -49,8 +49,8 @@ def is_node_link(path: Path) -> bool:
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_spec(*folded_copy(project))
-    data = NodeLink(graph=GraphAttributes(portable.record), nodes=portable.nodes, edges=portable.edges)
+    spec = to_spec(*folded_copy(project))
+    data = NodeLink(graph=GraphAttributes(spec.record), nodes=spec.nodes, edges=spec.edges)
     path.write_bytes(msgspec.json.format(msgspec.json.encode(data), indent=1) + b"\n")
 
 

@@ -36,7 +36,7 @@ CHECK_ROWS = 8
 MAX_CELLS = 5_000_000
 TOLERANCE = 1e-3
 """As a share of the largest output. The file works in float32, and a misreading is far coarser."""
-WHOLE_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
+INTEGER_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 IMPORTED_AS = {"ZipMap": "Identity", "LogSoftmax": "Softmax"}
 
 
@@ -54,39 +54,46 @@ def check_import(
     results: Sequence[Any],
 ) -> None:
     """Refuses an import unless it gives the file's outputs on a few rows. `shapes` are those of one row."""
-    ours = project.model()
+    imported = project.model()
     count = max(CHECK_ROWS, fixed_rows)
     require(count * len(project.network) <= MAX_CELLS, f"It is written for batches of {count:,} rows.")
-    rows = np.random.default_rng(0).normal(size=(count, len(ours.sources))).astype(np.float32)
-    for place, name in enumerate(ours.sources):
+    rows = np.random.default_rng(0).normal(size=(count, len(imported.sources))).astype(np.float32)
+    for place, name in enumerate(imported.sources):
         if source := project.encoding.sources.get(name):
             rows[0, place] = next(iter(source.stand_ins), math.nan)
-    if any(one.type.tensor_type.elem_type in WHOLE_TYPES for one in model.graph.input if one.name in shapes):
+    if any(
+        declared.type.tensor_type.elem_type in INTEGER_TYPES
+        for declared in model.graph.input
+        if declared.name in shapes
+    ):
         rows = np.nan_to_num(2 * rows).round()
-    cells = {name: rows[:, place].astype(str).astype(float) for place, name in enumerate(ours.sources)}
-    answers = ours.predict(cells)
+    cells = {name: rows[:, place].astype(str).astype(float) for place, name in enumerate(imported.sources)}
+    answers = imported.predict(cells)
     found = np.hstack(answers)
-    for result, theirs in zip(results, _file_outputs(model, nodes, shapes, fixed_rows, rows), strict=True):
-        agrees = len(theirs) == len(found)
+    for result, reference in zip(results, _file_outputs(model, nodes, shapes, fixed_rows, rows), strict=True):
+        agrees = len(reference) == len(found)
         if agrees and isinstance(result, ArgMaxLabel):
-            agrees = _names_the_best(theirs[:, 0], ours.heads[0].target.classes, answers[0])
+            agrees = _labels_match(reference[:, 0], imported.heads[0].target.classes, answers[0])
         elif agrees and not isinstance(result, BinaryLabels):
-            slack = TOLERANCE * np.abs(theirs).max() + 1e-6
-            agrees = all(np.abs(found - column[:, None]).max(axis=0).min() <= slack for column in theirs.T)
+            tolerance = TOLERANCE * np.abs(reference).max() + 1e-6
+            agrees = all(
+                np.abs(found - column[:, None]).max(axis=0).min() <= tolerance for column in reference.T
+            )
         require(
             agrees,
             "It computes something that no network of neurons does: on trial rows, the answers differ.",
         )
 
 
-def _names_the_best(labels: NDArray[Any], classes: Sequence[str], shares: Floats) -> bool:
+def _labels_match(labels: NDArray[Any], classes: Sequence[str], probabilities: Floats) -> bool:
     if not classes:
         return True  # The scores were imported, and are checked as numbers.
     names = class_names((labels.astype(int) if labels.dtype.kind == "f" else labels).tolist())
     chosen = [
-        row[classes.index(name)] if name in classes else -1 for name, row in zip(names, shares, strict=True)
+        row[classes.index(name)] if name in classes else -1
+        for name, row in zip(names, probabilities, strict=True)
     ]
-    return bool((chosen >= shares.max(axis=1) - TOLERANCE).all())
+    return bool((chosen >= probabilities.max(axis=1) - TOLERANCE).all())
 
 
 def _file_outputs(
@@ -106,11 +113,11 @@ def _file_outputs(
             node.ClearField("attribute")
         if node.op_type in IMPORTED_AS:
             node.op_type, node.domain = IMPORTED_AS[node.op_type], ""
-    declared = [one.type.tensor_type for one in model.graph.input if one.name in shapes]
-    together = len(rows) if all(one.shape.dim[0].dim_value <= 0 for one in declared) else fixed_rows
+    declared = [tensor.type.tensor_type for tensor in model.graph.input if tensor.name in shapes]
+    batch_size = len(rows) if all(tensor.shape.dim[0].dim_value <= 0 for tensor in declared) else fixed_rows
     ends, outputs = np.cumsum([math.prod(shape) for shape in shapes.values()]), []
-    for start in range(0, len(rows), together):
-        batch = np.resize(rows[start : start + together], (together, rows.shape[1]))
+    for start in range(0, len(rows), batch_size):
+        batch = np.resize(rows[start : start + batch_size], (batch_size, rows.shape[1]))
         feed = {
             name: part.reshape(-1, *shape[1:]).astype(helper.tensor_dtype_to_np_dtype(kind.elem_type))
             for (name, shape), kind, part in zip(
@@ -119,8 +126,8 @@ def _file_outputs(
         }
         outputs.append(
             [
-                one.reshape(together if one.size % together == 0 else 1, -1)
-                for one in run_reference(trial, feed)
+                tensor.reshape(batch_size if tensor.size % batch_size == 0 else 1, -1)
+                for tensor in run_reference(trial, feed)
             ]
         )
     return [np.vstack(parts)[: len(rows)] for parts in zip(*outputs, strict=True)]
@@ -128,7 +135,9 @@ def _file_outputs(
 
 MAX_OPERATORS = 10_000
 TARGET = "class"
-LOGARITHMS = "The ONNX file ended in LogSoftmax. This network gives the probabilities, not their logarithms."
+LOG_SOFTMAX_NOTE = (
+    "The ONNX file ended in LogSoftmax. This network gives the probabilities, not their logarithms."
+)
 
 
 def from_onnx(model: onnx.ModelProto) -> Project:
@@ -137,7 +146,7 @@ def from_onnx(model: onnx.ModelProto) -> Project:
         len(graph.node) <= MAX_OPERATORS,
         f"It has {len(graph.node):,} operators; the limit is {MAX_OPERATORS:,}.",
     )
-    nodes = _needed(graph)
+    nodes = _needed_nodes(graph)
     domains = ("", "ai.onnx", "ai.onnx.ml")
     if unknown := [n.op_type for n in nodes if n.op_type not in OPERATORS or n.domain not in domains]:
         raise InputError(
@@ -160,18 +169,18 @@ def from_onnx(model: onnx.ModelProto) -> Project:
     results = [values[declared.name] for declared in graph.output]
     project = _project(tracer, results)
     if any(node.op_type == "LogSoftmax" for node in nodes):
-        project.description = LOGARITHMS
+        project.description = LOG_SOFTMAX_NOTE
     check_import(project, model, nodes, shapes, tracer.fixed_rows, results)
     return project
 
 
-def _needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """The nodes that the outputs depend on."""
-    wanted, needed = {declared.name for declared in graph.output}, []
+    needed_values, needed = {declared.name for declared in graph.output}, []
     for node in reversed(graph.node):
-        if wanted.intersection(node.output):
+        if needed_values.intersection(node.output):
             needed.append(node)
-            wanted.update(node.input)
+            needed_values.update(node.input)
     return needed[::-1]
 
 
@@ -192,11 +201,11 @@ def _project(tracer: OnnxTracer, results: list[Any]) -> Project:
     tensors = [result for result in results if not isinstance(result, ArgMaxLabel | BinaryLabels)]
     gives_numbers, tensors = bool(tensors), tensors or [label.scores for label in labels[:1]]
     require(all(map(is_symbolic, tensors)), "An output does not depend on the inputs.")
-    sums: list[SymbolicSum] = [one for tensor in tensors for one in tensor.flat]
+    sums: list[SymbolicSum] = [total for tensor in tensors for total in tensor.flat]
     label = labels[0] if labels else None
     # 1 − p beside p is the same neuron.
-    plain = [one for one in sums if not (label and one.is_complement and (1 - one) in sums)]
-    ids = [one.neuron for one in plain if one.neuron is not None]
+    plain = [total for total in sums if not (label and total.is_complement and (1 - total) in sums)]
+    ids = [total.neuron for total in plain if total.neuron is not None]
     if len(ids) < len(plain) or ids != sorted(set(ids)) or tracer.nodes[ids[0]].kind == "input":
         first = len(tracer.nodes)
         tracer.activate(tensor_of(plain, (-1,)), "identity")
@@ -215,7 +224,7 @@ def _project(tracer: OnnxTracer, results: list[Any]) -> Project:
             len(classes) == len(sums) and len(ids) in (1, len(sums)), "Its classes do not match its outputs."
         )
         targets = [Target(TARGET, sort_classes(classes))]
-        outputs = [Output(TARGET, name) for name, one in zip(classes, sums, strict=True) if one in plain]
+        outputs = [Output(TARGET, name) for name, total in zip(classes, sums, strict=True) if total in plain]
         names = [f"{TARGET}={output.class_name}" for output in outputs]
     for i, name in zip(ids, names, strict=True):
         tracer.nodes[i] = replace(tracer.nodes[i], kind="output", label=name)

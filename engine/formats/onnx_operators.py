@@ -25,9 +25,9 @@ class UnsupportedError(Exception):
     """An operator is used in a way that no neuron can follow."""
 
 
-def require_supported(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise UnsupportedError(otherwise)
+def require_supported(condition: object, message: str) -> None:
+    if not condition:
+        raise UnsupportedError(message)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,18 +105,18 @@ class OnnxTracer:
         graph.check_size(first + count, 0)
         # As the columns of a table without a header are called.
         self.nodes += [NodeSpec(i, "input", f"column{i + 1}") for i in range(first, first + count)]
-        return self._since(first, shape)
+        return self._neurons_from(first, shape)
 
     def activate(self, sums: Tensor, activation: str) -> Tensor:
         require_supported(is_symbolic(sums), "on constants")
         first = len(self.nodes)
-        graph.check_size(first + sums.size, len(self.edges) + sum(len(one.weights) for one in sums.flat))
-        for i, one in enumerate(sums.flat, first):
-            self.nodes.append(NodeSpec(i, "hidden", None, activation, one.offset))
-            self.edges += [EdgeSpec(source, i, weight) for source, weight in one.weights.items()]
+        graph.check_size(first + sums.size, len(self.edges) + sum(len(term.weights) for term in sums.flat))
+        for i, term in enumerate(sums.flat, first):
+            self.nodes.append(NodeSpec(i, "hidden", None, activation, term.offset))
+            self.edges += [EdgeSpec(source, i, weight) for source, weight in term.weights.items()]
         if activation == "softmax":
             self.softmax_groups.append(list(range(first, len(self.nodes))))
-        return self._since(first, sums.shape)
+        return self._neurons_from(first, sums.shape)
 
     def product(self, sums: Tensor, matrix: Tensor) -> Tensor:
         """As `sums @ matrix`."""
@@ -127,11 +127,11 @@ class OnnxTracer:
         columns = matrix.reshape(len(matrix), -1).T.astype(np.float64)
         repeats = sums.size // len(matrix)
         graph.check_size(len(self.nodes) + repeats * len(columns), repeats * int(np.count_nonzero(columns)))
-        if any(one.is_layer for one in sums.flat):
+        if any(term.is_layer for term in sums.flat):
             sums = self.activate(sums, "identity")
         rows, results = sums.reshape(-1, len(matrix)), []
         for row in rows:
-            self.spend(np.count_nonzero(columns, axis=0) @ [len(one.weights) + 1 for one in row])
+            self.spend(np.count_nonzero(columns, axis=0) @ [len(term.weights) + 1 for term in row])
             for column in columns:
                 used = np.flatnonzero(column)
                 results.append(
@@ -139,7 +139,7 @@ class OnnxTracer:
                 )
         return tensor_of(results, sums.shape[:-1] + matrix.shape[1:])
 
-    def _since(self, first: int, shape: tuple[int, ...]) -> Tensor:
+    def _neurons_from(self, first: int, shape: tuple[int, ...]) -> Tensor:
         return tensor_of((SymbolicSum({i: 1.0}) for i in range(first, len(self.nodes))), shape)
 
 
@@ -183,7 +183,7 @@ def run_operator(tracer: OnnxTracer, node: onnx.NodeProto, inputs: list[Any]) ->
 
 
 def _size(value: Any) -> int:
-    return sum(len(one.weights) + 1 for one in value.flat) if is_symbolic(value) else np.size(value)
+    return sum(len(term.weights) + 1 for term in value.flat) if is_symbolic(value) else np.size(value)
 
 
 def _activation(name: str) -> Operator:
@@ -217,7 +217,7 @@ def _check_whole_row(sums: Tensor, axis: int) -> None:
 def _elementwise(operation: Callable[[Any, Any], Any]) -> Operator:
     def run(tracer: OnnxTracer, inputs: list[Any], _: Attributes) -> Any:
         count = math.prod(np.broadcast_shapes(*map(np.shape, inputs)))
-        tracer.spend(sum(_size(one) * count / max(np.size(one), 1) for one in inputs))
+        tracer.spend(sum(_size(operand) * count / max(np.size(operand), 1) for operand in inputs))
         return np.asarray(operation(*inputs))
 
     return run
@@ -258,15 +258,15 @@ def _imputer(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> A
     require_supported(
         is_symbolic(sums) and "imputed_value_floats" in attributes, "other than on float inputs"
     )
-    for one, fill in zip(
+    for term, fill in zip(
         sums.flat, np.broadcast_to(attributes["imputed_value_floats"], sums.size), strict=True
     ):
         require_supported(
-            one.neuron is not None and tracer.nodes[one.neuron].kind == "input", "after the first step"
+            term.neuron is not None and tracer.nodes[term.neuron].kind == "input", "after the first step"
         )
         # The shortest decimal that the file's float32 stands for is the one that a table holds.
         stand_ins = () if math.isnan(replaced) else (float(str(np.float32(replaced))),)
-        name = str(tracer.nodes[one.neuron].label)
+        name = str(tracer.nodes[term.neuron].label)
         tracer.sources[name] = Source(name, "number", float(fill), stand_ins=stand_ins)
     return sums
 
@@ -324,17 +324,17 @@ def _arg_max(_: OnnxTracer, inputs: list[Any], attributes: Attributes) -> ArgMax
 
 
 def _gather(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
-    values, places = inputs
-    if isinstance(places, ArgMaxLabel):
+    values, indices = inputs
+    if isinstance(indices, ArgMaxLabel):
         require_supported(
             isinstance(values, np.ndarray) and not is_symbolic(values), "other than to name a class"
         )
-        return ArgMaxLabel(places.scores, class_names(values.ravel().tolist()))
-    require_supported(isinstance(values, np.ndarray) and isinstance(places, np.ndarray), "on classes")
-    require_supported(not is_symbolic(places), "by computed places")
+        return ArgMaxLabel(indices.scores, class_names(values.ravel().tolist()))
+    require_supported(isinstance(values, np.ndarray) and isinstance(indices, np.ndarray), "on classes")
+    require_supported(not is_symbolic(indices), "by computed places")
     axis = attributes.get("axis", 0)
-    tracer.spend(places.size * values.size / max(values.shape[axis], 1))
-    return np.asarray(np.take(values, places, axis))
+    tracer.spend(indices.size * values.size / max(values.shape[axis], 1))
+    return np.asarray(np.take(values, indices, axis))
 
 
 def class_names(labels: Any) -> tuple[str, ...]:

@@ -66,19 +66,19 @@ def read_without_data(path: Path) -> Project:
 
 def save_table(table: Table, path: Path) -> None:
     """The large half of a project, which seldom changes."""
-    with atomic_write(path) as draft:
-        write_archive(draft, {TABLE: table})
+    with atomic_write(path) as temporary:
+        write_archive(temporary, {TABLE: table})
 
 
 def save_manifest(project: Project, path: Path) -> None:
-    with atomic_write(path) as draft:
-        write_archive(draft, {MANIFEST: _manifest(project)})
+    with atomic_write(path) as temporary:
+        write_archive(temporary, {MANIFEST: _manifest(project)})
 
 
-def load_manifest_and_table(other_half: Path, table_half: Path) -> Project:
+def load_manifest_and_table(manifest_path: Path, table_path: Path) -> Project:
     """The table half is only read if the project has data."""
-    with guarded_read(other_half, MAX_MEGABYTES * MEGABYTE):
-        return _read(other_half, table_half)
+    with guarded_read(manifest_path, MAX_MEGABYTES * MEGABYTE):
+        return _read(manifest_path, table_path)
 
 
 def _manifest(project: Project) -> dict[str, Any]:
@@ -182,8 +182,8 @@ def _check_training(state: TrainingState, size: int) -> None:
         check_array(state.moments, "The optimiser's moments", "f", (2, size))
     points = state.history.points
     check_array(points, "The recorded losses", "f", (points.size // 3, 3))
-    sound = np.isfinite(points[:, :2]).all() and 1 <= state.history.stride <= MAX_COUNTER
-    require(sound, "The loss history is damaged.")
+    is_valid = np.isfinite(points[:, :2]).all() and 1 <= state.history.stride <= MAX_COUNTER
+    require(is_valid, "The loss history is damaged.")
 
 
 def _check_data(dataset: Dataset) -> None:
@@ -214,5 +214,5 @@ def _check_column(column: Column, rows: int) -> None:
         require(known, f"{subject} name a class that is not listed.")
 
 
-def _within(values: NDArray[Any], least: int, most: int) -> bool:
-    return not values.size or bool(least <= values.min() and values.max() <= most)
+def _within(values: NDArray[Any], low: int, high: int) -> bool:
+    return not values.size or bool(low <= values.min() and values.max() <= high)

@@ -125,29 +125,29 @@ def tensor_names(layer: DenseLayer) -> tuple[str, str]:
 
 def to_tensors(project: Project) -> tuple[dict[str, Floats], str]:
     """The folded weights by name, and their description."""
-    twin, folded = folded_copy(project)
-    stack = make_layer_stack(twin.network)
+    copy, folded = folded_copy(project)
+    stack = make_layer_stack(copy.network)
     require(stack.layers, "The network has no weights or biases.")
     names = [tensor_names(layer) for layer in stack.layers]
     tensors: dict[str, Floats] = {}
     for (weight, bias), layer in zip(names, stack.layers, strict=True):
         tensors |= {weight: layer.weights, bias: layer.biases}
-    return tensors, encode_metadata(to_spec(twin, folded), stack, names)
+    return tensors, encode_metadata(to_spec(copy, folded), stack, names)
 
 
-def encode_metadata(portable: ModelSpec, stack: LayerStack, names: list[tuple[str, str]]) -> str:
+def encode_metadata(spec: ModelSpec, stack: LayerStack, names: list[tuple[str, str]]) -> str:
     layers = [
         LayerMetadata(
             *pair,
             layer.neurons,
             layer.reads,
-            _cells(layer.present & (layer.weights == 0)),
-            _cells(layer.frozen),
+            _true_indices(layer.present & (layer.weights == 0)),
+            _true_indices(layer.frozen),
         )
         for pair, layer in zip(names, stack.layers, strict=True)
     ]
-    nodes = [replace(node, bias=None) for node in portable.nodes]
-    return msgspec.json.encode(TensorsMetadata(stack.inputs, layers, nodes, portable.record)).decode()
+    nodes = [replace(node, bias=None) for node in spec.nodes]
+    return msgspec.json.encode(TensorsMetadata(stack.inputs, layers, nodes, spec.record)).decode()
 
 
 def from_tensors(text: str | None, tensor: Callable[[str], NDArray[Any]]) -> Project:
@@ -175,12 +175,12 @@ def from_tensors(text: str | None, tensor: Callable[[str], NDArray[Any]]) -> Pro
         graph.check_size(0, len(edges) + int(present.sum()))
         edges += [
             EdgeSpec(sources[column], layer.neurons[row], weight, (row, column) in frozen)
-            for (row, column), weight in zip(_cells(present), weights[present].tolist(), strict=True)
+            for (row, column), weight in zip(_true_indices(present), weights[present].tolist(), strict=True)
         ]
         bias_of.update(zip(layer.neurons, biases.tolist(), strict=True))
     nodes = [replace(node, bias=bias_of.get(node.id)) for node in description.nodes]
     return from_spec(ModelSpec(nodes, edges, description.encoding))
 
 
-def _cells(mask: Bools) -> list[tuple[int, int]]:
+def _true_indices(mask: Bools) -> list[tuple[int, int]]:
     return [(row, column) for row, column in np.argwhere(mask).tolist()]

@@ -27,7 +27,7 @@ def history_csv(history: LossHistory) -> str:
 @contextmanager
 def csv_writer(path: Path, headings: Iterable[str]) -> Iterator[Callable[[Iterable[float]], object]]:
     """Gives a function that writes one line, with every digit. NaN leaves its cell empty."""
-    with atomic_write(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(escape_formula, headings))
         yield lambda line: writer.writerow("" if math.isnan(number) else number for number in line)

@@ -49,12 +49,12 @@ def is_weights_csv(path: Path) -> bool:
 
 
 def write(project: Project, path: Path) -> None:
-    portable = to_spec(*folded_copy(project))
-    nodes = {node.id: node for node in portable.nodes}
-    labels = {node.id: escape_formula(str(node.label)) for node in portable.nodes}
+    spec = to_spec(*folded_copy(project))
+    nodes = {node.id: node for node in spec.nodes}
+    labels = {node.id: escape_formula(str(node.label)) for node in spec.nodes}
     rows: list[Sequence[Any]] = [
         ("weight", labels[s], labels[t], float(weight or 0), nodes[t].activation, int(frozen), s, t)
-        for s, t, weight, frozen in map(msgspec.structs.astuple, portable.edges)
+        for s, t, weight, frozen in map(msgspec.structs.astuple, spec.edges)
     ]
     rows += [
         ("bias", "", labels[i], node.bias or 0.0, node.activation, int(node.bias_frozen), "", i)
@@ -62,14 +62,14 @@ def write(project: Project, path: Path) -> None:
         if node.kind != "input" and node.has_bias
     ]
     require(rows, "The network has no weights or biases.")
-    unbiased = [replace(node, bias=None) for node in portable.nodes]
-    text = msgspec.json.encode(CsvMetadata(portable.record, unbiased, len(rows))).decode()
-    pieces = list(_pieces(text, max(CELL_LENGTH, math.ceil(len(text) / max(len(rows) - 1, 1)))))
+    unbiased = [replace(node, bias=None) for node in spec.nodes]
+    text = msgspec.json.encode(CsvMetadata(spec.record, unbiased, len(rows))).decode()
+    pieces = list(_split_json(text, max(CELL_LENGTH, math.ceil(len(text) / max(len(rows) - 1, 1)))))
     cells = [""] * (len(rows) - len(pieces)) + pieces
     lines = io.StringIO()  # Many small writes to a file would starve the window's thread of the GIL.
     writer = csv.writer(lines)
     writer.writerow(HEADER)
-    writer.writerows((*row, cell) for row, cell in zip(sorted(rows, key=_place), cells, strict=True))
+    writer.writerows((*row, cell) for row, cell in zip(sorted(rows, key=_sort_key), cells, strict=True))
     path.write_text(lines.getvalue(), encoding="utf-8", newline="")
 
 
@@ -85,7 +85,7 @@ def read(path: Path) -> Project:
             len(row) == len(HEADER), f"Row {number} has {len(row)} cells, where {len(HEADER)} are needed."
         )
     # Sorting the rows in a spreadsheet does no harm.
-    in_order = rows if any(row[-1].startswith(VERSION_1) for row in rows) else sorted(rows, key=_place)
+    in_order = rows if any(row[-1].startswith(VERSION_1) for row in rows) else sorted(rows, key=_sort_key)
     text = "".join(row[-1] for row in in_order)
     require(text.startswith("{") and text.endswith("}"), "Rows are missing, or cells of its last column.")
     description = decode_json(text, CsvMetadata)
@@ -104,12 +104,12 @@ def read(path: Path) -> Project:
     return from_spec(ModelSpec(list(nodes.values()), edges, description.encoding))
 
 
-def _place(row: Sequence[Any]) -> tuple[bool, str, str]:
+def _sort_key(row: Sequence[Any]) -> tuple[bool, str, str]:
     """Weights come before biases, and then the ids decide."""
     return row[0] == "bias", str(row[6]).zfill(12), str(row[7]).zfill(12)
 
 
-def _pieces(text: str, length: int) -> Iterator[str]:
+def _split_json(text: str, length: int) -> Iterator[str]:
     """Cut before commas, so that no piece starts like a formula."""
     start = 0
     while (end := text.find(",", start + length)) >= 0:
