@@ -27,7 +27,7 @@ def _required_columns(lag: Lag) -> list[str]:
 
 
 def with_lag(table: Table, lag: Lag, name: str = "") -> Table:
-    """The table with this lag as its last column, or worked out anew if it is there already."""
+    """Returns the table with this lag as its last column, or recomputed if it is there already."""
     name = name or lag_name(lag)
     if lag.rows < 1:
         raise InputError(f"“{name}” would reach its own row or a later one. A lag is at least 1.")
@@ -43,7 +43,7 @@ def with_lag(table: Table, lag: Lag, name: str = "") -> Table:
 
 
 def add_lag_column(dataset: Dataset, name: str, rows: int) -> tuple[Dataset, Column]:
-    """The dataset with one more input column, in the order and within the groups of its split."""
+    """Adds a lagged input, in the order and within the groups of the dataset's split."""
     lag = _with_split_order(dataset, Lag(dataset.table.column(name).name, rows))
     if (column := dataset.table.find(lag_name(lag))) is None:
         dataset = replace(dataset, table=with_lag(dataset.table, lag))
@@ -54,12 +54,12 @@ def add_lag_column(dataset: Dataset, name: str, rows: int) -> tuple[Dataset, Col
 
 
 def sync_lags(dataset: Dataset, sources: Mapping[str, Source]) -> Dataset:
-    """With the lags that a model reads and the table lacks, and all of them following the split's columns."""
+    """Adds the lags that a model reads and the table lacks, and orders all lags as the split is."""
     table = dataset.table
     absent = {
         n: s.lag for n, s in sources.items() if s.lag and not table.find(n) and table.find(s.lag.column)
     }
-    # An exercise may hold a lag without the columns that it was worked out from. Its values then stay.
+    # An exercise may hold a lag without the columns that it was computed from. Its values then stay.
     own = {c.name: c.lag for c in table.columns if c.lag and all(map(table.find, _required_columns(c.lag)))}
     for name, lag in (own | absent).items():
         if (ordered := _with_split_order(dataset, lag)) != lag or name in absent:
@@ -72,7 +72,7 @@ def sync_lags(dataset: Dataset, sources: Mapping[str, Source]) -> Dataset:
 
 
 def _with_split_order(dataset: Dataset, lag: Lag) -> Lag:
-    """An order, once named, stays: dealing the rows out at random does not make later ones earlier."""
+    """Returns the lag with the split's time and group columns. It keeps its own in a random split."""
     table = dataset.table
 
     def first(*names: str | None) -> str | None:
@@ -86,7 +86,7 @@ def _with_split_order(dataset: Dataset, lag: Lag) -> Lag:
 
 
 def recompute_lags(table: Table) -> Table:
-    """With every lag worked out again, after cells or rows have changed."""
+    """Recomputes every lag, after cells or rows have changed."""
     for column in table.columns:
         if column.lag:
             table = with_lag(table, column.lag, column.name)
@@ -94,7 +94,7 @@ def recompute_lags(table: Table) -> Table:
 
 
 def _earlier_rows(table: Table, lag: Lag) -> Ints:
-    """For each row the one that it looks back to, or −1. A row without a time or group has no place."""
+    """Returns the row that each row looks back to, or −1. A row without a time or group has none."""
     keys: list[Column] = [table.column(name) for name in (lag.time, lag.group) if name]
     if lag.time and not keys[0].is_numeric:
         raise InputError(
@@ -119,12 +119,12 @@ FUNCTIONS = {"sin": "sin", "cos": "cos", "log": "log", "ln": "log"}
 
 
 def format_power(base: str, exponent: int) -> str:
-    """'x²'."""
+    """Returns a power with its exponent raised, as in 'x²'."""
     return base if exponent == 1 else base + "".join(SUPERSCRIPTS[int(digit)] for digit in str(exponent))
 
 
 def power_feature(dataset: Dataset, name: str, exponent: int, *, standardised: bool = False) -> Feature:
-    """xⁿ, or z(x)ⁿ of the standardised column. Raw powers of years are too alike to be told apart."""
+    """Returns xⁿ, or z(x)ⁿ of the standardised column, since raw powers of years are nearly collinear."""
     if not 1 <= exponent <= MAX_POWER:
         raise InputError(f"A power or degree must lie between 1 and {MAX_POWER}, not {exponent}.")
     name = _number_column(dataset, name).name
@@ -139,13 +139,13 @@ def product_feature(first: Feature, second: Feature) -> Feature:
 
 
 def ratio_feature(dataset: Dataset, numerator: Feature, denominator: str) -> Feature:
-    """It is 0 where the column `denominator` is."""
+    """Returns the ratio of a feature to a column, which is 0 where the column is."""
     name = _number_column(dataset, denominator).name
     return Feature(f"{numerator.label}/{name}", (*numerator.terms, Term(name, "inverse")))
 
 
 def ramp_feature(name: str, start: float, end: float) -> Feature:
-    """0 up to `start`, 1 from `end` on, and a straight line between."""
+    """Returns a feature that is 0 up to `start`, 1 from `end` on, and linear between."""
     label = f"{name} from {format_number(start, 4)} to {format_number(end, 4)}"
     return Feature(label, (Term(name, "ramp", shift=start, divisor=end - start),))
 
@@ -162,7 +162,7 @@ def function_feature(dataset: Dataset, name: str, function: str, *, plus_one: bo
 
 
 def polynomial_features(dataset: Dataset, features: Sequence[Feature], degree: int) -> list[Feature]:
-    """The features, each plain number followed by its powers up to `degree`, in place of any it had."""
+    """Returns the features with each plain number's powers up to `degree`, in place of any it had."""
     if not 1 <= degree <= MAX_POWER:
         raise InputError(f"The degree must lie between 1 and {MAX_POWER}, not {degree}.")
     expanded = []
@@ -180,7 +180,7 @@ def polynomial_features(dataset: Dataset, features: Sequence[Feature], degree: i
 
 
 def parse_features(dataset: Dataset, texts: Iterable[str]) -> tuple[Dataset, list[Feature]]:
-    """The inputs that these texts stand for, and the dataset with a column for each lag among them."""
+    """Parses texts such as "a*b". Returns the dataset with a column for each lag, and the features."""
     features = []
     for text in texts:
         for written in list(LAG_PATTERN.finditer(text)):
@@ -205,7 +205,7 @@ def parse_feature(dataset: Dataset, text: str) -> Feature:
 
 
 def find_feature(dataset: Dataset, text: str) -> Feature | None:
-    """What a label stands for. A column's own name comes first, whatever signs it holds."""
+    """Like `parse_feature`, but returns None on failure. A column's own name wins over any formula."""
     if feature := _parse_factor(dataset, text):
         return feature
     for sign in re.finditer(r"[*×·]", text):
@@ -226,7 +226,7 @@ def find_feature(dataset: Dataset, text: str) -> Feature | None:
 
 
 def parse_label(table: Table, label: str) -> Iterator[tuple[Column, str | None]]:
-    """The ways to read a label as `column` or `column=class`. Either part may itself hold an equals sign."""
+    """Yields each way to read a label as `column` or `column=class`. Either may hold an equals sign."""
     if column := table.find(label):
         yield column, None
     for position, character in enumerate(label):

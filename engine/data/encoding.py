@@ -18,12 +18,12 @@ ColumnArrays = Mapping[str, NDArray[Any]]
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
-    """A column that the model reads."""
+    """A column that the model reads, with the rules for reading and imputing it."""
 
     name: str
     type: Literal["number", "category", "date"]
     fill: float = 0.0
-    """Stands in for a missing number or date. A missing or unseen class switches on no input."""
+    """Replaces a missing number or date. A missing or unseen class switches on no input."""
     classes: tuple[str, ...] = ()
     spellings: dict[str, str] = {}
     """The class behind each other spelling seen in training."""
@@ -34,7 +34,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     stand_ins: tuple[float, ...] = ()
     """Numbers that mean "no value" in this column, such as −200."""
     missing: tuple[str, ...] = ()
-    """The cells that the user declared to mean "no value", besides the usual marks."""
+    """The cells that the user declared to mean "no value", besides the built-in NA values."""
     renamed: dict[str, str] = {}
     """The new name of each column that the user renamed. A new table may use either."""
     encoding: str | None = None
@@ -43,11 +43,11 @@ class Source(Struct, frozen=True, omit_defaults=True):
     units_rows: int = 0
     """How the training file was laid out, where that was not as in a plain CSV file."""
     lag: Lag | None = None
-    """How to work the column out from a table that lacks it. An export takes it like any other."""
+    """How to compute the column in a table that lacks it. An export takes it like any other."""
 
 
 class Term(Struct, frozen=True, omit_defaults=True):
-    """`function((cell − shift) / divisor) ** power`; or, for "is", whether the cell is one of `classes`."""
+    """One factor of a feature: `function((cell − shift) / divisor) ** power`, or a class indicator ("is")."""
 
     column: str
     function: str = "value"
@@ -65,7 +65,7 @@ class Term(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_z_score(self) -> bool:
-        """The column is standardised before its power is taken."""
+        """Whether the column is standardised before its power is taken."""
         return self.function == "value" and (self.shift, self.divisor) != (0, 1)
 
 
@@ -100,11 +100,11 @@ class Target(Struct, frozen=True, omit_defaults=True):
 
     @property
     def cutoff(self) -> float:
-        """Of two classes, the later one's probability at which the answer changes."""
+        """The probability of the later of two classes at which the prediction changes."""
         return 0.5 if self.threshold is None else self.threshold
 
     def predict_class(self, probabilities: Floats) -> Ints:
-        """The position in `classes` of the answer, from probabilities along the last axis."""
+        """Returns the predicted position in `classes`, from probabilities along the last axis."""
         if self.threshold is None:
             return np.asarray(probabilities.argmax(axis=-1))
         return np.asarray(probabilities[..., 1] >= self.threshold, np.intp)
@@ -118,7 +118,10 @@ class Output(Struct, frozen=True, omit_defaults=True):
 
 
 class Encoding(Struct, frozen=True, omit_defaults=True):
-    """Bindings go by neuron id, so renaming a neuron changes nothing. Ids of deleted neurons may linger."""
+    """Binds input neurons to features, and output neurons to targets.
+
+    Bindings go by neuron id, so renaming a neuron changes nothing. Ids of deleted neurons may linger.
+    """
 
     sources: dict[str, Source] = {}
     inputs: dict[int, Feature] = {}
@@ -134,7 +137,7 @@ def term_values(term: Term, source: Source, cells: NDArray[Any]) -> Floats:
 
 
 def impute(source: Source, numbers: Floats) -> Floats:
-    """A column's numbers with its gaps and stand-ins replaced. The running exports trace this."""
+    """Replaces missing numbers and sentinels with the source's fill. Code generation traces this."""
     is_missing = np.isnan(numbers)
     for sentinel in source.stand_ins:
         is_missing = is_missing | (numbers == sentinel)
@@ -142,7 +145,7 @@ def impute(source: Source, numbers: Floats) -> Floats:
 
 
 def apply_term(term: Term, numbers: Floats) -> Floats:
-    """Any term but "is", of `impute` numbers. The running exports trace this."""
+    """Computes any term but "is" from imputed numbers. Code generation traces this."""
     function = TERM_FUNCTIONS[term.function]
     if term.shift != 0:
         numbers = numbers - term.shift
@@ -166,7 +169,7 @@ def encode(
     rows: int,
     order: Order = "C",
 ) -> Floats:
-    """The input neurons' values, [rows, features]. Training reads them by row, and `forward` by column."""
+    """Returns the inputs' values, [rows, features]. Training reads them by row, and `forward` by column."""
     inputs = np.empty((rows, len(features)), order=order)
     for position, feature in enumerate(features):
         inputs[:, position] = feature_values(feature, sources, cells)
@@ -174,7 +177,7 @@ def encode(
 
 
 def format_cell(source: Source, value: float) -> str:
-    """One cell, briefly."""
+    """Returns one cell as short text."""
     if np.isnan(value) or (source.type == "category" and not 0 <= value < len(source.classes)):
         return "missing"
     if source.type == "category":
@@ -184,13 +187,13 @@ def format_cell(source: Source, value: float) -> str:
 
 
 def class_key(name: str) -> str | float:
-    """Equal for spellings of one class: ' Oak' and 'oak', '1' and '1.0'."""
+    """Returns a key that is equal for spellings of one class: ' Oak' and 'oak', '1' and '1.0'."""
     number = as_number(name)
     return text_key(name) if number is None else number
 
 
 def class_codes(column: Column, classes: Sequence[str], spellings: Mapping[str, str] | None = None) -> Ints:
-    """Each cell's position in `classes`; `MISSING_CODE` where it is missing or none of them."""
+    """Returns each cell's position in `classes`, or `MISSING_CODE` if it is missing or none of them."""
     column = column.as_category()
     exact = {name: code for code, name in enumerate(classes)}
     exact |= {spelling: exact[name] for spelling, name in (spellings or {}).items() if name in exact}
@@ -201,7 +204,7 @@ def class_codes(column: Column, classes: Sequence[str], spellings: Mapping[str, 
 
 
 def match_columns(sources: Iterable[Source], table: Table) -> tuple[ColumnArrays, list[str]]:
-    """The cells that a model needs, and a warning for each column with unseen classes or another unit."""
+    """Returns the cells that a model needs, and warnings about unseen classes and other units."""
     sources = list(sources)
     if absent := [source.name for source in sources if table.find(source.name) is None]:
         advice = f"Its columns are {quoted((column.name for column in table.columns), 12)}."
@@ -219,7 +222,8 @@ def match_columns(sources: Iterable[Source], table: Table) -> tuple[ColumnArrays
             if len(unseen):
                 names = quoted(map(column.format_value, np.unique(unseen)))
                 warnings.append(
-                    f"“{column.name}” holds {names}, not seen in training, in {format_count(len(unseen), 'row')}. "
+                    f"“{column.name}” holds {names}, not seen in training, "
+                    f"in {format_count(len(unseen), 'row')}. "
                     "It counts as none of the known classes."
                 )
         elif column.is_numeric:

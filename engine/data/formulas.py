@@ -76,7 +76,7 @@ class ArithmeticFormula(NamedTuple):
         return self.tree.data == "chain" or self.tree.data in LOGIC
 
     def evaluate(self, inputs: Mapping[str, Floats]) -> Floats:
-        """Truth is 1 or 0. Where the formula has no value, as for log(−1), it is NaN."""
+        """Returns the formula's value in each row: 1 or 0 for a truth, and NaN where it is undefined."""
         results: dict[int, Any] = {}
         with np.errstate(all="ignore"):
             for node in self.tree.iter_subtrees():
@@ -89,7 +89,7 @@ class ArithmeticFormula(NamedTuple):
 
 
 def parse_formula(text: str) -> ArithmeticFormula:
-    """Without a name and an equals sign, the result is called y."""
+    """Parses a formula. Without a name and an equals sign, the result is called y."""
     from lark import UnexpectedInput
 
     if len(text) > MAX_LENGTH:

@@ -1,4 +1,4 @@
-"""Working out an encoding. Every statistic comes from the training rows alone."""
+"""Fits the parts of an encoding: imputation, one-hot inputs and scaling, on the training rows alone."""
 
 import math
 from collections.abc import Mapping
@@ -26,6 +26,7 @@ CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 
 def fit_source(dataset: Dataset, column: Column) -> Source:
+    """Returns the column's source, with the median or the classes of the training rows."""
     known = column.values[(dataset.parts == Subset.TRAINING) & ~column.missing]
     if column.is_numeric:
         fill = float(np.median(known)) if len(known) else 0.0
@@ -36,10 +37,10 @@ def fit_source(dataset: Dataset, column: Column) -> Source:
 
 
 def with_reading_rules(source: Source, dataset: Dataset) -> Source:
-    """The source, to be read from now on as the dataset's table was. What a model computes stays."""
+    """Returns the source with the rules that the dataset's table was read by. Predictions stay."""
     table = dataset.table
     column, options, seen = table.column(source.name), table.options, set(source.classes)
-    # A lag is worked out from the column of times, so it has to know how those are written.
+    # A lag is computed from the column of times, so it has to know how those are written.
     has_dates = source.type == "date" or column.lag is not None
     return replace(
         source,
@@ -67,7 +68,7 @@ def indicator_feature(column: str, class_name: str) -> Feature:
 
 
 def column_features(dataset: Dataset, column: Column) -> list[Feature]:
-    """The unscaled inputs that stand for a column."""
+    """Returns a column's unscaled inputs: the number, a date with its cycles, or one-hot classes."""
     training = dataset.parts == Subset.TRAINING
     known = column.values[training & ~column.missing]
     if column.type == "number":
@@ -88,7 +89,7 @@ def column_features(dataset: Dataset, column: Column) -> list[Feature]:
 
 
 def _cycles(name: str, days: Floats) -> list[Feature]:
-    """A sine and a cosine for each cycle that the dates cover and are fine enough to show."""
+    """Returns a sine and a cosine for each cycle that the dates cover and are fine enough to show."""
     distinct = np.unique(days)
     if len(distinct) < 3:
         return []
@@ -104,7 +105,7 @@ def _cycles(name: str, days: Floats) -> list[Feature]:
 def standardise(
     dataset: Dataset, feature: Feature, sources: Mapping[str, Source], centred: bool = True
 ) -> Feature:
-    """The feature scaled to mean 0 and deviation 1. Values that are all 0 or 1 are left as they are."""
+    """Scales the feature to mean 0 and deviation 1, unless its values are all 0 or 1."""
     raw = unscaled(feature)
     if all(term.function == "is" for term in feature.terms):
         return raw
@@ -118,14 +119,14 @@ def standardise(
 
 
 def standardise_term(dataset: Dataset, term: Term) -> Term:
-    """The term, with its column standardised before the power is taken."""
+    """Returns the term with its column standardised before the power is taken."""
     column = dataset.table.column(term.column)
     shift, divisor = _center_and_scale(column.values[(dataset.parts == Subset.TRAINING) & ~column.missing])
     return replace(term, shift=shift, divisor=divisor)
 
 
 def refit_terms(dataset: Dataset, feature: Feature) -> Feature:
-    """The feature with its standardised powers fitted to the present training rows."""
+    """Returns the feature with its standardised powers fitted to the present training rows."""
     terms = (standardise_term(dataset, term) if term.is_z_score else term for term in feature.terms)
     return replace(feature, terms=tuple(terms))
 
@@ -135,13 +136,14 @@ def unscaled(feature: Feature) -> Feature:
 
 
 def fit_target(dataset: Dataset, name: str, scaled: bool, centred: bool = True) -> Target:
+    """Returns the column's target: its classes, or a number that is standardised if `scaled`."""
     column = dataset.table.column(name)
     if dataset.is_goal:
         return Target(column.name, ("0", "1"))
     target = Target(column.name, stand_ins=dataset.table.sentinels(column.name))
     if dataset.task == "classification":
         classes = column.as_category().classes
-        # A book's first row may be all there is so far, and its label implies the other one.
+        # A typed table may have just one row so far, and its label implies the other one.
         if column.is_numeric and classes in (("0",), ("1",), ("-1",)):
             classes = ("-1", "1") if classes == ("-1",) else ("0", "1")
         return replace(target, classes=classes, one_hot=column.left_out == ONE_HOT_TARGET)

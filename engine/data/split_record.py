@@ -36,7 +36,7 @@ class SplitRecord(Struct, frozen=True, eq=False):
 
 
 def key_columns(encoding: Encoding, *tables: Table) -> tuple[str, ...]:
-    """The columns that identify a row: those of the model that every table has. Lags depend on other rows."""
+    """Returns the model's columns that every table has, which identify a row. Lags depend on other rows."""
     names = [*(name for name, source in encoding.sources.items() if not source.lag), *encoding.targets]
     return tuple(name for name in names if all(table.find(name) for table in tables))
 
@@ -51,7 +51,7 @@ def record_split(dataset: Dataset, columns: tuple[str, ...]) -> SplitRecord:
 
 
 def hash_rows(table: Table, columns: Sequence[str]) -> Ints:
-    """A 64-bit hash of each row's cells in these columns. It is saved, so it must stay the same."""
+    """Returns a 64-bit hash of each row's cells in these columns. It is saved, so it must not change."""
     hashes = np.zeros(table.rows, np.uint64)
     for name in columns:
         hashes ^= _hash_cells(table.column(name))
@@ -90,6 +90,7 @@ def flag_trained_rows(
 
 
 def _with_history(dataset: Dataset, record: SplitRecord, matches: Ints) -> Dataset:
+    """Records whether held-out rows were trained on, and the training rows that the table now lacks."""
     found, was_trained = matches != NO_MATCH, record.parts == Subset.TRAINING
     is_leaked = found & was_trained[matches] & (dataset.parts > Subset.TRAINING) & ~dataset.test_table_mask
     was_trained[matches[found]] = False
@@ -101,7 +102,7 @@ def _with_history(dataset: Dataset, record: SplitRecord, matches: Ints) -> Datas
 
 
 def _match_rows(hashes: Ints, record: SplitRecord, is_edited: bool) -> Ints:
-    """Each row's position in the record, or `NO_MATCH`. Identical rows are paired off in order."""
+    """Returns each row's position in the record, or `NO_MATCH`. Identical rows are paired in order."""
     if np.array_equal(hashes, record.hashes[: record.rows]):
         return np.arange(len(hashes))
     old_order, new_order = np.argsort(record.hashes, kind="stable"), np.argsort(hashes, kind="stable")
@@ -117,7 +118,7 @@ def _match_rows(hashes: Ints, record: SplitRecord, is_edited: bool) -> Ints:
 
 
 def _hash_cells(column: Column) -> "np.typing.NDArray[np.uint64]":
-    """A number hashes alike whether it is read as a number or as a class."""
+    """Hashes each cell. A number hashes alike whether it is read as a number or as a class."""
     if column.is_numeric:
         numbers = column.values
     else:

@@ -37,7 +37,11 @@ class SplitSettings(Protocol):
 
 
 def split_dataset(dataset: Dataset, settings: SplitSettings) -> Dataset:
-    """Deals the rows out afresh. At random, each class is shared in proportion and keeps a training row."""
+    """Assigns every row to a subset afresh.
+
+    A random split is stratified, and leaves each class a training row. A split by time holds out the latest
+    rows, and one by group keeps each group in one subset.
+    """
     missing = np.array([column.missing for column in dataset.target_columns()])
     parts = np.full(dataset.table.rows, Subset.UNUSED, np.int8)
     if dataset.is_goal:
@@ -76,7 +80,11 @@ def split_dataset(dataset: Dataset, settings: SplitSettings) -> Dataset:
 
 
 def make_folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
-    """The rows that each fold holds out. Test rows take no part, and by time the earliest only ever train."""
+    """Returns the rows that each cross-validation fold holds out. Test rows take no part.
+
+    The folds are like scikit-learn's `StratifiedKFold`, `StratifiedGroupKFold` or `TimeSeriesSplit`, as the
+    dataset's split is random, by group or by time.
+    """
     if not 2 <= folds <= MAX_FOLDS:
         raise InputError(f"The number of folds must lie between 2 and {MAX_FOLDS}, not {folds}.")
     rows, training_only = dataset.non_test_rows(), int(_is_time_series(dataset))
@@ -94,9 +102,9 @@ def make_folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
 
 
 def fold_dataset(dataset: Dataset, held_out: Ints, validation: float, seed: int) -> Dataset:
-    """The dataset that a fold trains on, with that share of its rows to validate on.
+    """Returns the dataset that a fold trains on, with the `validation` fraction of its rows to validate on.
 
-    The held rows and the test rows are unused, and by time so are all later ones.
+    The held-out rows and the test rows are unused, and in a time series so are all later ones.
     """
     rows = np.setdiff1d(dataset.non_test_rows(), held_out, assume_unique=True)
     if _is_time_series(dataset) and len(held_out):
@@ -129,20 +137,21 @@ def describe_split(dataset: Dataset) -> str:
 
 
 def is_time_like(column: Column) -> bool:
-    """Whether the values are in order of time: numbers, dates, or periods such as 2024-Q1."""
+    """Returns whether the values sort in order of time: numbers, dates, or periods such as 2024-Q1."""
     names = column.classes
     periods = len({re.sub(r"\d", "0", name) for name in names}) == 1 and re.match(r"\d{4}", names[0])
     return column.is_numeric or bool(periods)
 
 
 def group_codes(column: Column) -> Ints:
-    """A number for each row's group. A row without a value is a group by itself."""
+    """Returns a number for each row's group. A row without a value is a group by itself."""
     codes: Ints = np.unique(column.values, return_inverse=True)[1]
     codes[column.missing] = codes.max() + 1 + np.arange(np.count_nonzero(column.missing))
     return codes
 
 
 def _with_split_columns(dataset: Dataset, settings: SplitSettings) -> Dataset:
+    """Checks and records the columns to split by. Grouping by duplicates adds a column for it."""
     columns = [column for column in dataset.table.columns if column.left_out != DUPLICATE_GROUPS]
     if settings.group == DUPLICATES and dataset.inputs:
         hashes = row_hashes([dataset.table.column(name).values for name in dataset.inputs])
@@ -170,6 +179,7 @@ def _strata(dataset: Dataset) -> Ints:
 
 
 def _stratified_sample(rows: Ints, strata: Ints, size: int) -> Ints:
+    """Returns `size` of the rows, with each stratum in proportion, and never a stratum's last row."""
     sizes = np.bincount(strata)
     quotas = sizes * size / len(rows)
     room = np.maximum(sizes - 1, 0)
@@ -180,19 +190,20 @@ def _stratified_sample(rows: Ints, strata: Ints, size: int) -> Ints:
 
 
 def _shuffle_within_classes(dataset: Dataset, rows: Ints, seed: int) -> Ints:
-    """The rows shuffled, and then grouped by class, so that every nth of them makes a fair sample."""
+    """Shuffles the rows and groups them by class, so that every nth of them is a stratified sample."""
     rows = np.random.default_rng([seed, 7]).permutation(rows)
     return rows[np.argsort(_strata(dataset)[rows], kind="stable")]
 
 
 def _cut_into_blocks(dataset: Dataset, rows: Ints, fractions: Sequence[float], seed: int) -> Ints:
-    """Cuts the rows into blocks of about these shares, none empty, and never within a time or a group."""
+    """Returns each row's block. Blocks have about these fractions, and never divide a time or group."""
     order = _row_order(dataset, rows, seed)
     ends = np.cumsum(np.bincount(order))
     if len(ends) < len(fractions):
         raise InputError(
             f"{dataset.table.name}: “{dataset.group or dataset.time}” has only "
-            f"{format_count(len(ends), 'value')} in the rows to deal out, too few to make {len(fractions)} parts."
+            f"{format_count(len(ends), 'value')} in the rows to deal out, "
+            f"too few to make {len(fractions)} parts."
         )
     cuts = [-1]
     for number, ideal_cut in enumerate(np.cumsum(fractions)[:-1] / sum(fractions) * len(rows), 1):
@@ -202,7 +213,7 @@ def _cut_into_blocks(dataset: Dataset, rows: Ints, fractions: Sequence[float], s
 
 
 def _row_order(dataset: Dataset, rows: Ints, seed: int) -> Ints:
-    """Each row's place in the queue, from 0. Rows of one group, or else of one time, share a place."""
+    """Returns each row's rank in the order that blocks are cut from. A group, or a time, shares one."""
     times = dataset.table.column(dataset.time).values[rows] if dataset.time else None
     if times is not None and not dataset.group:
         return np.unique(times, return_inverse=True)[1]
@@ -213,7 +224,7 @@ def _row_order(dataset: Dataset, rows: Ints, seed: int) -> Ints:
     if times is not None:
         np.minimum.at(keys, groups, times)
     else:
-        # The groups of each class are spread along the whole queue, so that any stretch has its share.
+        # The groups of each class are spread along the whole order, so that every block has its share.
         strata = _strata(dataset)[rows[firsts]][shuffled]
         for stratum in np.unique(strata):
             members = shuffled[strata == stratum]
@@ -223,7 +234,7 @@ def _row_order(dataset: Dataset, rows: Ints, seed: int) -> Ints:
 
 
 def with_test_table(dataset: Dataset, test: Table | None) -> Dataset:
-    """The dataset with these test rows in place of any that it had, or with none. Split it afterwards."""
+    """Returns the dataset with these test rows in place of any that it had. Split it afterwards."""
     own = ~dataset.test_table_mask
     columns = [replace(c, values=c.values[own]) for c in dataset.table.columns if c.left_out != TEST_TABLE]
     if test is not None:
@@ -239,7 +250,7 @@ def with_test_table(dataset: Dataset, test: Table | None) -> Dataset:
 
 
 def extract_test_table(dataset: Dataset) -> Table | None:
-    """The rows that `with_test_table` added, as a table again."""
+    """Returns the rows that `with_test_table` added, as a table again."""
     rows = dataset.test_table_mask
     if not rows.any():
         return None
@@ -250,7 +261,8 @@ def extract_test_table(dataset: Dataset) -> Table | None:
 def _check_test_table(dataset: Dataset, test: Table) -> None:
     if absent := [name for name in (*dataset.targets, *dataset.inputs) if test.find(name) is None]:
         raise InputError(
-            f"{test.name} lacks {format_count(len(absent), 'column')} that the test rows need: {quoted(absent, 12)}."
+            f"{test.name} lacks {format_count(len(absent), 'column')} that the test rows need: "
+            f"{quoted(absent, 12)}."
         )
     for own in dataset.target_columns():
         other = test.column(own.name)

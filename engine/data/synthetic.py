@@ -23,6 +23,8 @@ Rng = np.random.Generator
 
 
 class ToyDataset(NamedTuple):
+    """A generator of two-dimensional classes or of a curve, like scikit-learn's `make_moons`."""
+
     title: str
     sample_points: Callable[[Rng, Ints], Floats] | None = None
     """Classification: a point [rows, 2] for each row's class."""
@@ -34,6 +36,12 @@ class ToyDataset(NamedTuple):
     @property
     def target(self) -> str:
         return "class" if self.sample_points else "y"
+
+
+def _make_rng(seed: int, stream: int) -> Rng:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed must lie between 0 and {2**32 - 1:,}.")
+    return np.random.default_rng([seed, stream])
 
 
 def _polar(radius: Floats | float, angle: Floats) -> Floats:
@@ -102,7 +110,7 @@ class ToyParams(NamedTuple):
 
     @staticmethod
     def from_table(table: Table) -> "ToyParams | None":
-        """How a table was generated, as its own note says; None for any other table."""
+        """Returns the arguments that a generated table's note records, or None for any other table."""
         name = next((name for name, toy in TOY_DATASETS.items() if toy.title == table.name), None)
         match = TOY_NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
         if name is None or match is None:
@@ -115,7 +123,7 @@ class ToyParams(NamedTuple):
 def make_toy_table(
     name: str, size: int = DEFAULT_SIZE, noise: float = DEFAULT_NOISE, seed: int = 0, classes: int = 2
 ) -> Table:
-    """The last column is the target. `noise` is the deviation of what is added to points, or to heights."""
+    """Generates a toy dataset, with the target last. `noise` is the deviation of Gaussian noise."""
     toy = TOY_DATASETS[name]
     if not MIN_POINTS <= size <= MAX_POINTS:
         raise InputError(f"A generated set has {MIN_POINTS} to {MAX_POINTS:,} points, not {size:,}.")
@@ -123,9 +131,7 @@ def make_toy_table(
         raise InputError(f"The noise must lie between 0 and 10, not {noise:g}.")
     if not 2 <= classes <= toy.max_classes:
         raise InputError(f"“{toy.title}” has at least 2 classes and at most {toy.max_classes}.")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"The seed must lie between 0 and {2**32 - 1:,}.")
-    rng = np.random.default_rng([seed, 5])
+    rng = _make_rng(seed, 5)
     if toy.sample_points:
         codes = np.arange(size, dtype=np.int32) % classes
         points = toy.sample_points(rng, codes) + noise * rng.normal(size=(size, 2))
@@ -163,7 +169,7 @@ class FormulaParams(NamedTuple):
 
     @staticmethod
     def from_table(table: Table) -> "FormulaParams | None":
-        """How a table was made, as its own note says; None for any other table."""
+        """Returns the arguments that a formula table's note records, or None for any other table."""
         match = FORMULA_NOTE_PATTERN.fullmatch(table.notes[0]) if table.notes else None
         try:
             return match and FormulaParams(
@@ -174,7 +180,7 @@ class FormulaParams(NamedTuple):
 
 
 def parse_ranges(text: str) -> dict[str, Range]:
-    """'x=-1:1, t=0:2*pi'."""
+    """Parses ranges such as 'x=-1:1, t=0:2*pi'."""
     ranges = {}
     for piece in filter(str.strip, re.split(r"[,;]", text)):
         if not (parts := RANGE_PATTERN.fullmatch(piece)):
@@ -190,17 +196,17 @@ def format_ranges(ranges: Mapping[str, Range]) -> str:
 def sample_formula(
     formula: str, ranges: Mapping[str, Range], rows: int = DEFAULT_SIZE, noise: float = 0.0, seed: int = 0
 ) -> Table:
-    """The inputs are drawn evenly from their ranges, −1 to 1 unless given. The last column is the target.
+    """Generates a table from a formula, with the target last. Inputs are uniform, by default in −1 to 1.
 
     `noise` is the deviation of what is added to a number, or the chance that a truth is flipped.
     """
     parsed = parse_formula(formula)
     ranges = dict(ranges) | {name: DEFAULT_RANGE for name in parsed.inputs if name not in ranges}
-    _check_formula_params(parsed.target, ranges, rows, seed)
+    _check_formula_params(parsed.target, ranges, rows)
     if not 0 <= noise <= (1 if parsed.is_boolean else 1e100):
         limit = "is the chance of a wrong answer, from 0 to 1" if parsed.is_boolean else "must be 0 or more"
         raise InputError(f"The noise {limit}, not {noise:g}.")
-    rng = np.random.default_rng([seed, 6])
+    rng = _make_rng(seed, 6)
     # Short numbers can be checked by hand.
     points = {
         name: np.clip(
@@ -212,7 +218,8 @@ def sample_formula(
     if len(undefined := np.flatnonzero(np.isnan(values))):
         at = ", ".join(f"{name} = {column[undefined[0]]:g}" for name, column in points.items())
         raise InputError(
-            f"The formula has no value in {format_count(len(undefined), 'row')}, as at {at}. Narrow the ranges."
+            f"The formula has no value in {format_count(len(undefined), 'row')}, as at {at}. "
+            "Narrow the ranges."
         )
     if parsed.is_boolean:
         values = np.abs(values - (rng.random(rows) < noise))
@@ -223,7 +230,7 @@ def sample_formula(
     return Table("Formula", (*columns, Column(parsed.target, "number", values)), (note,))
 
 
-def _check_formula_params(target: str, ranges: Mapping[str, Range], rows: int, seed: int) -> None:
+def _check_formula_params(target: str, ranges: Mapping[str, Range], rows: int) -> None:
     if not ranges:
         raise InputError("The formula has no input. Write it like y = sin(3*x).")
     if target in ranges:
@@ -232,8 +239,6 @@ def _check_formula_params(target: str, ranges: Mapping[str, Range], rows: int, s
         raise InputError(f"The range of {quoted(wrong)} must run from a lower number to a higher one.")
     if not 1 <= rows <= MAX_FORMULA_ROWS:
         raise InputError(f"A formula gives 1 to {MAX_FORMULA_ROWS:,} rows, not {rows:,}.")
-    if not 0 <= seed < 2**32:
-        raise InputError(f"The seed must lie between 0 and {2**32 - 1:,}.")
     if rows * len(ranges) > MAX_CELLS:
         raise InputError(
             f"{rows:,} rows of {len(ranges):,} inputs are over the limit of {MAX_CELLS:,} cells."

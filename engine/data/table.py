@@ -26,9 +26,9 @@ ALWAYS_UNPACKED = 250_000_000
 MAX_EXPANSION = 100
 
 
-def check_bytes(size: int, limit: int = MAX_BYTES) -> None:
+def check_bytes(size: int, limit: int = MAX_BYTES, subject: str = "it holds") -> None:
     if size > limit:
-        raise InputError(f"it holds {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB.")
+        raise InputError(f"{subject} {math.ceil(size / 1e6):,} MB; the limit is {limit / 1e6:,.0f} MB.")
 
 
 def check_unpacked(size: int, packed_size: int) -> None:
@@ -43,7 +43,7 @@ def check_unpacked(size: int, packed_size: int) -> None:
 
 
 def check_json(data: bytes, subject: str = "it") -> None:
-    """Refuses JSON that would fill the memory once decoded. It counts marks, those in strings too."""
+    """Refuses JSON that would fill the memory once decoded, by counting its brackets and commas."""
     check_bytes(len(data), MAX_JSON_BYTES)
     for characters, limit, noun in (
         (b"{[", MAX_JSON_CONTAINERS, "objects and lists"),
@@ -54,6 +54,7 @@ def check_json(data: bytes, subject: str = "it") -> None:
 
 
 def check_shape(rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
+    """Refuses a table with too many columns or cells."""
     if columns > MAX_COLUMNS:
         raise InputError(f"it has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
     if rows * columns > max_cells:
@@ -88,13 +89,13 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True):
     footer_rows: int | None = None
     """Rows of totals or remarks below the data."""
     missing: tuple[str, ...] = ()
-    """Cells that mean "no value", besides the usual marks."""
+    """Cells that mean "no value", besides the built-in NA values."""
     not_missing: tuple[str, ...] = ()
-    """Usual marks that are classes in this table."""
+    """Built-in NA values that are classes in this table."""
     keep_case: bool = False
     """Classes that differ only in letter case stay apart."""
     stand_ins: dict[str, tuple[float, ...]] = {}
-    """Numbers that mean "no value" in one column alone."""
+    """Sentinels: numbers that mean "no value" in one column alone."""
     names: dict[str, str] = {}
     """New names for columns. `types` and `stand_ins` go by the new ones."""
 
@@ -110,6 +111,8 @@ class Lag(Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """A named array of numbers, dates or class codes, with how the file wrote them."""
+
     name: str
     type: ColumnType
     values: NDArray[Any]
@@ -126,7 +129,7 @@ class Column:
     unit: str = ""
     """The currency or unit that was written beside the numbers."""
     lag: Lag | None = None
-    """Set if the column is worked out from another."""
+    """Set if the column is computed from another."""
 
     @property
     def is_numeric(self) -> bool:
@@ -134,11 +137,12 @@ class Column:
 
     @property
     def missing(self) -> Bools:
+        """A mask of the rows that have no value."""
         mask: Bools = np.isnan(self.values) if self.is_numeric else self.values == MISSING_CODE
         return mask
 
     def as_category(self) -> "Column":
-        """The same cells as classes, spelled as in the file."""
+        """Returns the column with each distinct value as a class, spelled as in the file."""
         if not self.is_numeric:
             return self
         distinct = np.unique(self.values[~self.missing])
@@ -147,7 +151,7 @@ class Column:
         return replace(self, type="category", values=codes.astype(np.int32), classes=classes)
 
     def format_value(self, value: float) -> str:
-        """One of `values` as text; empty where missing."""
+        """Returns one of `values` as text, or "" if it is missing."""
         if not self.is_numeric:
             return "" if value == MISSING_CODE else self.classes[int(value)]
         if math.isnan(value):
@@ -162,13 +166,15 @@ class Column:
         return self.type == "date" and bool((self.values % 1 > 0).any())
 
     def format_for_file(self, value: float) -> str:
-        """Among times of day, midnight is written out too: other programs want one spelling to a column."""
+        """Like `format_value`, but writes out midnight among times of day, as other programs need."""
         text = self.format_value(value)
         return f"{text} 00:00:00" if text and self._has_times and " " not in text else text
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Columns of equal length, with a record of how they were read."""
+
     name: str
     columns: tuple[Column, ...]
     notes: tuple[str, ...] = ()
@@ -184,7 +190,7 @@ class Table:
 
     @property
     def row_weights(self) -> Floats | None:
-        """As the file declares them, if it does. A row without a usable one counts once."""
+        """The sample weights that the file declares, if any. A row without a usable one counts once."""
         given = (column.values for column in self.columns if column.left_out == ROW_WEIGHTS)
         return next((np.where(weights >= 0, weights, 1.0) for weights in given), None)
 
@@ -196,17 +202,18 @@ class Table:
         return groups
 
     def find(self, name: str) -> Column | None:
-        """The column of exactly this name, or else the only one that differs by case or spacing."""
+        """Returns the column of exactly this name, or else the only one that differs by case or spacing."""
         alike = self._by_key.get(text_key(name), [])
         exact = [column for column in alike if column.name == name]
         return (exact or alike)[0] if exact or len(alike) == 1 else None
 
     def sentinels(self, name: str) -> tuple[float, ...]:
-        """The numbers that were declared to mean "no value" in this column."""
+        """Returns the numbers that were declared to mean "no value" in this column."""
         everywhere = [number for number in map(as_number, self.options.missing) if number is not None]
         return tuple(dict.fromkeys([*everywhere, *self.options.stand_ins.get(name, ())]))
 
     def column(self, name: str) -> Column:
+        """Like `find`, but raises `InputError` if there is no such column."""
         found = self.find(name)
         if found is None:
             names = quoted((column.name for column in self.columns), limit=12)
@@ -215,11 +222,12 @@ class Table:
 
 
 def text_key(text: str) -> str:
-    """What is left of a name once letter case and stray spaces are set aside."""
+    """Returns the text without letter case and stray spaces, for comparing names."""
     return " ".join(text.split()).casefold()
 
 
 def as_number(text: str) -> float | None:
+    """Returns the finite number that Python's `float` reads, or None."""
     try:
         number = float(text)
     except ValueError:
@@ -228,7 +236,7 @@ def as_number(text: str) -> float | None:
 
 
 def sort_classes(classes: Iterable[str]) -> tuple[str, ...]:
-    """By value when all are numerals, and as text otherwise."""
+    """Sorts classes by value if all are numerals, and otherwise as text."""
     names = sorted(classes)
     if all(as_number(name) is not None for name in names):
         names.sort(key=float)
@@ -243,14 +251,14 @@ BOOLEAN_WORDS = {
 
 
 def parse_bool(cell: str) -> int | None:
-    """0 or 1 for such a word, or for a numeral such as 1.00. "01" is a code, or two bits."""
+    """Returns 0 or 1 for a word such as "yes" or a numeral such as 1.00, else None. "01" is a code."""
     key = text_key(cell)
     numeral = BOOLEAN_NUMERAL.fullmatch(key)
     return int(numeral[1]) if numeral else BOOLEAN_WORDS.get(key)
 
 
 def is_boolean(column: Column) -> bool:
-    """Whether the column holds both truth values and nothing else: 0 and 1, −1 and 1, or words for them."""
+    """Returns whether the column holds both truth values and no other: 0 and 1, −1 and 1, or words."""
     if not column.is_numeric:
         return len(column.classes) == 2 and set(map(parse_bool, column.classes)) == {0, 1}
     low, high = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
@@ -258,7 +266,7 @@ def is_boolean(column: Column) -> bool:
 
 
 def pattern_numbers(columns: Sequence[Column]) -> Ints | None:
-    """Each row's cells read as one binary number. None unless all the columns are Boolean and full."""
+    """Returns each row's cells as one binary number, or None unless all are Boolean and present."""
     if not 0 < len(columns) < 63 or not all(is_boolean(c) and not c.missing.any() for c in columns):
         return None
     numbers: Ints = np.sum([(c.values == 1).astype(np.int64) << bit for bit, c in enumerate(columns)], axis=0)

@@ -9,17 +9,18 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from neuroloom.engine.data.table import ALWAYS_UNPACKED, check_bytes
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.files import MEGABYTE, check_bytes, require
+from neuroloom.engine.formats.files import MEGABYTE, require
 
 MAX_COMPRESSED = 16 * MEGABYTE
 """Larger archives are stored as they are: deflating floats is slow and gains little."""
 MAX_INFLATED_JSON = 20 * MEGABYTE
-ALWAYS_UNPACKED = 250 * MEGABYTE
 MAX_EXPANSION = 20
 
 
 def write_archive(path: Path, documents: dict[str, Any]) -> None:
+    """Writes each document as a JSON member, and each array within them as an `.npy` member."""
     arrays: dict[str, NDArray[Any]] = {}
     names: dict[int, str] = {}
 
@@ -54,7 +55,7 @@ def _json(document: Any) -> bytes:
 
 
 class Archive(zipfile.ZipFile):
-    """For reading. One that would unpack to far more than its own size is refused."""
+    """Reads an archive, and refuses one that would unpack to far more than its own size."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -84,7 +85,7 @@ class Archive(zipfile.ZipFile):
         return self._arrays[name]
 
     def convert(self, document: Any, kind: Any) -> Any:
-        """A document as the given type, checked, with its arrays read."""
+        """Validates a document as the given type, and reads its arrays."""
         return msgspec.convert(document, kind, str_keys=True, dec_hook=self._resolve)
 
     def _resolve(self, _kind: type, value: Any) -> Any:

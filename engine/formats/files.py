@@ -1,6 +1,5 @@
 """Reads untrusted files with checks and limits, and writes files atomically."""
 
-import math
 import os
 import secrets
 import shutil
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.data.encoding import Encoding, Source, Target
-from neuroloom.engine.data.table import check_json
+from neuroloom.engine.data.table import check_bytes, check_json
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.workers import report_progress
 
@@ -42,14 +41,9 @@ def guarded_read(path: Path, max_bytes: int) -> Iterator[None]:
 
 
 def require(condition: object, message: str) -> None:
+    """Raises `InputError` with this message unless the condition holds."""
     if not condition:
         raise InputError(message)
-
-
-def check_bytes(size: int, limit: int, subject: str) -> None:
-    require(
-        size <= limit, f"{subject} {math.ceil(size / MEGABYTE):,} MB; the limit is {limit // MEGABYTE:,} MB."
-    )
 
 
 def decode_json(text: bytes | str, kind: type[Value], *, strict: bool = True) -> Value:
@@ -70,7 +64,7 @@ def check_version(found: int, newest: int) -> None:
 def check_array(
     array: NDArray[Any], subject: str, kind: str, shape: tuple[int, ...], *, finite: bool = False
 ) -> None:
-    """`kind` is NumPy's letter: f for floats, i for integers, b for booleans."""
+    """Refuses an array of another shape or `kind`: NumPy's f for floats, i for integers, b for booleans."""
     require(
         array.dtype.kind == kind and array.dtype.isnative, f"{subject} have the wrong type, {array.dtype}."
     )
@@ -79,6 +73,7 @@ def check_array(
 
 
 def check_encoding(encoding: Encoding) -> None:
+    """Refuses an encoding that contradicts itself, or that would divide by 0."""
     named: list[tuple[str, Source | Target]] = [*encoding.sources.items(), *encoding.targets.items()]
     for name, column in named:
         require(name == column.name, f"The encoding lists “{column.name}” under “{name}”.")
@@ -104,7 +99,7 @@ IN_USE = (5, 32)
 
 
 def check_writable(path: Path) -> None:
-    """Raises what can be known beforehand, so that long work is not done in vain."""
+    """Refuses a path that is known not to be writable, so that long work is not done in vain."""
     # Unlike their namesakes in pathlib, these answer False where the system refuses to say.
     if not os.path.isdir(path.parent):  # noqa: PTH112
         raise InputError(f"{path} cannot be written: there is no folder {path.parent}.")
@@ -117,7 +112,7 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Gives a new file with the same extension to fill, which takes the place of `path` on success."""
+    """Yields a temporary file with the same extension, which replaces `path` on success."""
     check_writable(path)
     target = Path(os.path.realpath(path))  # A link stays a link.
     temporary = target.with_name(f".neuroloom-{secrets.token_hex(6)}{path.suffix}")

@@ -1,4 +1,4 @@
-"""GraphML. It is parsed here because networkx would merge repeated nodes and drop keys' defaults."""
+"""Reads and writes GraphML. It is parsed here, as networkx would merge repeated nodes and drop defaults."""
 
 import io
 import re
@@ -91,7 +91,7 @@ def read(path: Path) -> Project:
 
 
 def _parse(data: bytes) -> ElementTree.Element:
-    """The root element, unless the tree would be far larger than any network's."""
+    """Returns the root element, and refuses a tree far larger than any network's."""
     markup = data.replace(b"\0", b"")  # So that those of UTF-16 are found too.
     require(not DECLARATION.search(markup), "It declares XML entities or attributes, which are not read.")
     elements = markup.count(b"<") - markup.count(b"</")
@@ -100,7 +100,7 @@ def _parse(data: bytes) -> ElementTree.Element:
 
 
 def _node_encoding(encoding: EncodingSpec, label: str, described: set[str]) -> EncodingSpec:
-    """What the record says of one node. The first to read a column describes it."""
+    """Returns the entries of the encoding for one node. The first node to read a column describes it."""
     own: dict[str, Any] = {
         name: {label: held[label]} for name in BY_LABEL if label in (held := getattr(encoding, name))
     }
@@ -144,5 +144,5 @@ def _parse_element(kind: type[Spec], texts: dict[str, str], element: ElementTree
 
 
 def xml_safe(text: str) -> str:
-    """XML cannot hold control characters, and reads a carriage return as a line feed."""
+    """Replaces control characters, which XML cannot hold, and carriage returns, which it would change."""
     return NOT_IN_XML.sub("\ufffd", text)

@@ -1,4 +1,7 @@
-"""A model as nodes, edges and an encoding keyed by label, so that other programs may renumber the nodes."""
+"""The form of a model that all interchange formats share: nodes, edges and an encoding.
+
+The encoding is keyed by label, so that other programs may renumber the nodes.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -43,6 +46,8 @@ Value = TypeVar("Value")
 
 
 class NodeSpec(Struct, frozen=True, omit_defaults=True):
+    """A neuron as a file describes it."""
+
     id: Any
     kind: str | None = None
     label: str | int | float | None = None
@@ -59,6 +64,8 @@ class NodeSpec(Struct, frozen=True, omit_defaults=True):
 
 
 class EdgeSpec(Struct, frozen=True, omit_defaults=True):
+    """An edge as a file describes it."""
+
     source: Any
     target: Any
     weight: float | None = None
@@ -79,19 +86,21 @@ class EncodingSpec(Struct, frozen=True, omit_defaults=True):
 
 
 class ModelSpec(Struct, frozen=True):
+    """A whole model as a file describes it."""
+
     nodes: list[NodeSpec]
     edges: list[EdgeSpec]
     record: EncodingSpec = EncodingSpec(VERSION)
 
 
 def folded_copy(project: Project) -> tuple[Project, Scaling]:
-    """The model with weights that work on the table's own units, and the scaling that went into them."""
+    """Returns a copy whose weights work on the table's own units, and the scaling folded into them."""
     copy = Project(project.network.copy(), encoding=project.encoding)
     return copy, fold_scaling(copy)
 
 
 def to_spec(project: Project, folded: Scaling, clean_label: Callable[[str], str] = str) -> ModelSpec:
-    """`clean_label` turns a label into one that the format can hold."""
+    """Describes a project for writing. `clean_label` turns a label into one that the format can hold."""
     network, encoding = project.network, shared_encoding(project)
     labels, complete = _labels(network, encoding, clean_label), complete_encoding(network, encoding)
     # A neuron that is not bound goes by its label alone, unless that had to change.
@@ -119,7 +128,7 @@ def to_spec(project: Project, folded: Scaling, clean_label: Callable[[str], str]
 
 
 def from_spec(spec: ModelSpec) -> Project:
-    """Checks everything, and takes folded scaling out again so that the weights train well."""
+    """Validates a description and builds its project, with the scaling unfolded so that it trains well."""
     nodes, encoding_spec = spec.nodes, spec.record
     check_version(encoding_spec.version, VERSION)
     require(nodes, "It holds no neurons.")
@@ -159,7 +168,7 @@ def from_spec(spec: ModelSpec) -> Project:
 
 
 def _labels(network: Network, encoding: Encoding, clean_label: Callable[[str], str]) -> dict[int, str]:
-    """Distinct labels, except that inputs which carry the same value share one."""
+    """Returns a distinct label for each neuron. Only inputs that carry the same value share one."""
     names, labels = UniqueNames("{} ({})"), {}
     shared: dict[Feature | str, str] = {}
     for i in network.inputs:

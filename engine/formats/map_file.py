@@ -1,4 +1,4 @@
-"""A classifier's map of all columns as numbers, just as the window draws it."""
+"""Writes a classifier's map of all columns as JSON, with the numbers that the window draws."""
 
 from pathlib import Path
 

@@ -12,7 +12,7 @@ Fields = dict[str, Any]
 
 
 def _from_version_1(fields: Fields) -> Fields:
-    """Version 1 did not record what was chosen. Beside a drawn network, every unusual setting counts so."""
+    """Adds `chosen`, which version 1 lacked: for a drawn network, every setting that is not a default."""
     settings, defaults = fields.get("settings", {}), asdict(Settings())
     del defaults["learning_rate"]  # It went with the optimiser.
     changed = [name for name, value in defaults.items() if name in settings and settings[name] != value]

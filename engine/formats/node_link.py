@@ -1,4 +1,4 @@
-"""JSON, as networkx's node-link data."""
+"""Reads and writes JSON, as networkx's node-link data."""
 
 import codecs
 import re
@@ -39,7 +39,7 @@ class NodeLink(Struct, kw_only=True):
 
 
 def is_node_link(path: Path) -> bool:
-    """Whether the file is an object with a list of nodes, rather than the records of a table."""
+    """Returns whether the file is an object with a list of nodes, rather than the records of a table."""
     try:
         with path.open("rb") as file:
             start = file.read(MAX_SNIFFED).removeprefix(codecs.BOM_UTF8).lstrip()

@@ -1,4 +1,4 @@
-"""Weights as NumPy's zip of arrays."""
+"""Reads and writes weights as NumPy's `.npz`."""
 
 from pathlib import Path
 from typing import Any

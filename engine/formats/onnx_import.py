@@ -35,7 +35,7 @@ from neuroloom.engine.project.project import Project
 CHECK_ROWS = 8
 MAX_CELLS = 5_000_000
 TOLERANCE = 1e-3
-"""As a share of the largest output. The file works in float32, and a misreading is far coarser."""
+"""As a fraction of the largest output. The file works in float32, and a misreading is far coarser."""
 INTEGER_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 IMPORTED_AS = {"ZipMap": "Identity", "LogSoftmax": "Softmax"}
 
@@ -86,6 +86,7 @@ def check_import(
 
 
 def _labels_match(labels: NDArray[Any], classes: Sequence[str], probabilities: Floats) -> bool:
+    """Returns whether each of the file's labels is the most probable class, within the tolerance."""
     if not classes:
         return True  # The scores were imported, and are checked as numbers.
     names = class_names((labels.astype(int) if labels.dtype.kind == "f" else labels).tolist())
@@ -103,7 +104,7 @@ def _file_outputs(
     fixed_rows: int,
     rows: NDArray[np.float32],
 ) -> list[NDArray[Any]]:
-    """Each as [rows, values]. The rows go in together where the file allows, which shows any mixing."""
+    """Runs the file, and returns each output as [rows, values]. Whole batches show any mixing of rows."""
     trial = onnx.ModelProto()
     trial.CopyFrom(model)
     del trial.graph.node[:]
@@ -141,6 +142,7 @@ LOG_SOFTMAX_NOTE = (
 
 
 def from_onnx(model: onnx.ModelProto) -> Project:
+    """Builds a project by running the file's operators on symbolic sums, and checks it against the file."""
     graph = model.graph
     require(
         len(graph.node) <= MAX_OPERATORS,
@@ -175,7 +177,7 @@ def from_onnx(model: onnx.ModelProto) -> Project:
 
 
 def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-    """The nodes that the outputs depend on."""
+    """Returns the nodes that the outputs depend on."""
     needed_values, needed = {declared.name for declared in graph.output}, []
     for node in reversed(graph.node):
         if needed_values.intersection(node.output):
@@ -185,7 +187,7 @@ def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
 
 
 def _row_shape(tracer: OnnxTracer, declared: onnx.ValueInfoProto) -> tuple[int, ...]:
-    """The input's shape for one row. A plain vector of a fixed length is one row."""
+    """Returns the input's shape for one row. A plain vector of a fixed length is one row."""
     tensor = declared.type.tensor_type
     require(tensor.elem_type != onnx.TensorProto.STRING, f"Its input “{declared.name}” is text.")
     sizes = [dimension.dim_value for dimension in tensor.shape.dim]
@@ -197,6 +199,7 @@ def _row_shape(tracer: OnnxTracer, declared: onnx.ValueInfoProto) -> tuple[int, 
 
 
 def _project(tracer: OnnxTracer, results: list[Any]) -> Project:
+    """Builds the project from the traced neurons, with outputs and targets for the file's results."""
     labels = [result for result in results if isinstance(result, ArgMaxLabel | BinaryLabels)]
     tensors = [result for result in results if not isinstance(result, ArgMaxLabel | BinaryLabels)]
     gives_numbers, tensors = bool(tensors), tensors or [label.scores for label in labels[:1]]

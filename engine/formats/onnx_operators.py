@@ -32,6 +32,8 @@ def require_supported(condition: object, message: str) -> None:
 
 @dataclass(frozen=True, slots=True)
 class SymbolicSum:
+    """A weighted sum of neurons' values plus an offset, on which NumPy can do arithmetic."""
+
     weights: dict[int, float]
     """By neuron id."""
     offset: float = 0.0
@@ -46,7 +48,7 @@ class SymbolicSum:
 
     @property
     def is_complement(self) -> bool:
-        """It is 1 − p, for some neuron's p."""
+        """Whether it is 1 − p, for some neuron's value p."""
         return (1 - self).neuron is not None
 
     def __add__(self, other: "SymbolicSum | float") -> "SymbolicSum":
@@ -84,7 +86,7 @@ def tensor_of(sums: Iterable[SymbolicSum], shape: tuple[int, ...]) -> Tensor:
 
 
 class OnnxTracer:
-    """Collects the neurons and edges."""
+    """Collects the neurons and edges that the operators make."""
 
     def __init__(self) -> None:
         self.nodes: list[NodeSpec] = []
@@ -97,6 +99,7 @@ class OnnxTracer:
         self._work = 0
 
     def spend(self, work: float) -> None:
+        """Counts work towards `MAX_WORK`, so that a file cannot keep the import busy for long."""
         self._work += int(work)
         require(self._work <= MAX_WORK, "It has too many operators on large layers.")
 
@@ -108,6 +111,7 @@ class OnnxTracer:
         return self._neurons_from(first, shape)
 
     def activate(self, sums: Tensor, activation: str) -> Tensor:
+        """Adds a neuron for each sum, and returns the neurons' values."""
         require_supported(is_symbolic(sums), "on constants")
         first = len(self.nodes)
         graph.check_size(first + sums.size, len(self.edges) + sum(len(term.weights) for term in sums.flat))
@@ -119,7 +123,7 @@ class OnnxTracer:
         return self._neurons_from(first, sums.shape)
 
     def product(self, sums: Tensor, matrix: Tensor) -> Tensor:
-        """As `sums @ matrix`."""
+        """Returns `sums @ matrix`."""
         require_supported(is_symbolic(sums) and not is_symbolic(matrix), "other than by constant weights")
         require_supported(
             matrix.ndim in (1, 2) and sums.shape[-1:] == matrix.shape[:1], "with weights of another width"
@@ -300,7 +304,7 @@ def _product(_: OnnxTracer, inputs: list[Any], attributes: Attributes) -> Any:
 
 
 def _axes(inputs: list[Any], attributes: Attributes) -> Any:
-    """They are an attribute in older operator sets."""
+    """Returns an operator's axes, which are an input, or in older operator sets an attribute."""
     axes = inputs[1].tolist() if len(inputs) > 1 and inputs[1] is not None else attributes.get("axes")
     return None if axes is None else tuple(np.ravel(axes).tolist())
 

@@ -52,7 +52,7 @@ def check_output(path: Path, sources: Sources, *, force: bool = False, whole_pro
 
 
 def is_replaceable(path: Path) -> bool:
-    """Whether the file is absent or empty, a picture, a page, a project or an earlier export."""
+    """Returns whether the file is absent or empty, a picture, a page, a project or an earlier export."""
     path = Path(os.path.realpath(path))  # What counts is the file behind a link.
     if not os.path.exists(path) or _is_project(path) or path.suffix.lower() in PICTURES_AND_PAGES:  # noqa: PTH110
         return True
@@ -66,7 +66,7 @@ def is_replaceable(path: Path) -> bool:
 
 
 def _is_zipped_export(path: Path) -> bool:
-    """Whether it is our `.npz`, a project under another name, or our spreadsheet as it was exported."""
+    """Returns whether it is our `.npz`, a project under another name, or our unedited spreadsheet."""
     with zipfile.ZipFile(path) as archive:
         if "neuroloom.npy" in archive.namelist():
             return True

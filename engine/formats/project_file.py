@@ -60,23 +60,24 @@ def read(path: Path) -> Project:
 
 
 def read_without_data(path: Path) -> Project:
-    """Leaves the table packed, for a reader that has its own."""
+    """Reads a project without unpacking its table, exercise and runs."""
     return _read(path, None)
 
 
 def save_table(table: Table, path: Path) -> None:
-    """The large half of a project, which seldom changes."""
+    """Saves the table alone. Autosave keeps it apart, since it is large and seldom changes."""
     with atomic_write(path) as temporary:
         write_archive(temporary, {TABLE: table})
 
 
 def save_manifest(project: Project, path: Path) -> None:
+    """Saves all of a project but its table."""
     with atomic_write(path) as temporary:
         write_archive(temporary, {MANIFEST: _manifest(project)})
 
 
 def load_manifest_and_table(manifest_path: Path, table_path: Path) -> Project:
-    """The table half is only read if the project has data."""
+    """Reads what `save_manifest` and `save_table` wrote. The table is read only if it is needed."""
     with guarded_read(manifest_path, MAX_MEGABYTES * MEGABYTE):
         return _read(manifest_path, table_path)
 
@@ -161,6 +162,7 @@ MAX_COUNTER = 2**62
 
 
 def check_project(project: Project) -> None:
+    """Refuses a project whose parts do not fit together, as a damaged file's may not."""
     network = project.network
     check_encoding(project.encoding)
     _check_training(project.training, network.edge_count + len(network) - len(network.inputs))

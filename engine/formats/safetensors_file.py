@@ -1,4 +1,4 @@
-"""Weights as safetensors."""
+"""Reads and writes weights as safetensors."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Any wiring as layers of weight matrices, and as named tensors from which it can be rebuilt."""
+"""Turns any wiring into layers of weight matrices, and into named tensors from which it can be rebuilt."""
 
 import itertools
 from collections.abc import Callable
@@ -29,7 +29,7 @@ from neuroloom.engine.project.project import Project
 
 @dataclass(frozen=True, eq=False)
 class DenseLayer:
-    """A topological generation. Layers count from 1, and the inputs are layer 0."""
+    """A topological generation as a weight matrix. Layers count from 1, and the inputs are layer 0."""
 
     number: int
     neurons: list[int]
@@ -49,6 +49,8 @@ class DenseLayer:
 
 @dataclass(frozen=True, eq=False)
 class LayerStack:
+    """A network as dense layers, each of which may read any earlier ones."""
+
     inputs: list[int]
     layers: list[DenseLayer]
     output_layers: list[int]
@@ -119,12 +121,12 @@ class TensorsMetadata(Struct):
 
 
 def tensor_names(layer: DenseLayer) -> tuple[str, str]:
-    """As in a `torch.nn.Sequential`, where every second module is an activation."""
+    """Returns the names of a layer's weight and bias in a `torch.nn.Sequential` with activations between."""
     return f"{2 * layer.number - 2}.weight", f"{2 * layer.number - 2}.bias"
 
 
 def to_tensors(project: Project) -> tuple[dict[str, Floats], str]:
-    """The folded weights by name, and their description."""
+    """Returns the weights in the table's units by name, and their metadata as JSON."""
     copy, folded = folded_copy(project)
     stack = make_layer_stack(copy.network)
     require(stack.layers, "The network has no weights or biases.")
@@ -136,6 +138,7 @@ def to_tensors(project: Project) -> tuple[dict[str, Floats], str]:
 
 
 def encode_metadata(spec: ModelSpec, stack: LayerStack, names: list[tuple[str, str]]) -> str:
+    """Returns the JSON that says how the named tensors are wired."""
     layers = [
         LayerMetadata(
             *pair,
@@ -151,6 +154,7 @@ def encode_metadata(spec: ModelSpec, stack: LayerStack, names: list[tuple[str, s
 
 
 def from_tensors(text: str | None, tensor: Callable[[str], NDArray[Any]]) -> Project:
+    """Rebuilds a project from its metadata, and a function that returns a tensor by name."""
     require(
         text, "Neuroloom did not write it, so it does not say how its arrays are wired. Use ONNX instead."
     )

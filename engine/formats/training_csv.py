@@ -16,7 +16,7 @@ from neuroloom.engine.training.trainer import BatchUpdate
 
 
 def history_csv(history: LossHistory) -> str:
-    """The validation loss is empty where there were no validation rows."""
+    """Returns the loss history as CSV. The validation loss is empty where no rows validated."""
     lines = [
         f"{epoch:.0f},{training!r},{validation if math.isfinite(validation) else ''}\n"
         for epoch, training, validation in history.points.tolist()
@@ -26,7 +26,7 @@ def history_csv(history: LossHistory) -> str:
 
 @contextmanager
 def csv_writer(path: Path, headings: Iterable[str]) -> Iterator[Callable[[Iterable[float]], object]]:
-    """Gives a function that writes one line, with every digit. NaN leaves its cell empty."""
+    """Yields a function that writes one line, with every digit. NaN leaves its cell empty."""
     with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(escape_formula, headings))
@@ -35,7 +35,7 @@ def csv_writer(path: Path, headings: Iterable[str]) -> Iterator[Callable[[Iterab
 
 @contextmanager
 def trace_writer(project: Project, path: Path) -> Iterator[Callable[[BatchUpdate], None]]:
-    """Gives a `watch` for `session.train_project`, which writes a line for each batch."""
+    """Yields a callback for training, which writes a line for each batch."""
     trace = UpdateTrace(project, make_schedule(project.network))
     with csv_writer(path, ["epoch", "row", "changed", *trace.names]) as write:
 

@@ -1,4 +1,7 @@
-"""One row per weight or bias. The last column holds the neurons and the encoding, as JSON in short pieces."""
+"""Reads and writes weights as CSV, one row for each weight or bias.
+
+The last column holds the neurons and the encoding, as JSON in short pieces.
+"""
 
 import csv
 import io
@@ -29,9 +32,9 @@ from neuroloom.engine.project.project import Project
 
 HEADER = ["type", "source", "target", "value", "activation", "frozen", "source_id", "target_id", "neuroloom"]
 CELL_LENGTH = 60
-"""Of a piece, where there are rows enough. The pieces fill the last rows, so the table starts clean."""
+"""The length of a piece, given enough rows. The pieces fill the last rows, so the table starts clean."""
 VERSION_1 = '{"encoding":{"version":1'
-"""Its description starts in the first row, and its rows are in no set order."""
+"""How version 1's JSON starts. It begins in the first row, and the rows are in no set order."""
 
 
 class CsvMetadata(Struct):
@@ -105,12 +108,12 @@ def read(path: Path) -> Project:
 
 
 def _sort_key(row: Sequence[Any]) -> tuple[bool, str, str]:
-    """Weights come before biases, and then the ids decide."""
+    """Sorts weights before biases, and then by the neurons' ids."""
     return row[0] == "bias", str(row[6]).zfill(12), str(row[7]).zfill(12)
 
 
 def _split_json(text: str, length: int) -> Iterator[str]:
-    """Cut before commas, so that no piece starts like a formula."""
+    """Cuts the text into pieces before commas, so that no piece starts like a formula."""
     start = 0
     while (end := text.find(",", start + length)) >= 0:
         yield text[start:end]
