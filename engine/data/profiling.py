@@ -1,11 +1,11 @@
 """Profiles a table: column summaries, nearest neighbours, duplicate rows and target leakage."""
 
 from collections.abc import Mapping, Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.caching import weak_cache
 from neuroloom.engine.data.dataset import AUTOENCODER_COPY, Dataset, Subset
 from neuroloom.engine.data.table import Column
 from neuroloom.engine.formatting import format_count, format_number, quoted
@@ -107,17 +107,11 @@ def row_hashes(columns: Sequence[Floats | Ints]) -> Ints:
 MIN_LEAK_ROWS = 30
 MAX_LEAK_ROWS = 10_000
 MAX_UNEXPLAINED = 0.01
-_found: WeakKeyDictionary[Dataset, Mapping[str, str]] = WeakKeyDictionary()
 
 
+@weak_cache
 def find_leaks(dataset: Dataset) -> Mapping[str, str]:
     """A warning for each input column that all but fixes a target by itself, judged on training rows."""
-    if dataset not in _found:
-        _found[dataset] = _search(dataset)
-    return _found[dataset]
-
-
-def _search(dataset: Dataset) -> dict[str, str]:
     rows = dataset.rows(Subset.TRAINING)
     # A table with one input is there to show how that input fixes the target.
     if dataset.is_goal or len(dataset.inputs) < 2 or len(rows) < MIN_LEAK_ROWS:

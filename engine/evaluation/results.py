@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
+from neuroloom.engine.caching import Cache, weak_cache
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays, take_rows
 from neuroloom.engine.evaluation.linear_baseline import fit_linear_baseline
@@ -29,17 +29,17 @@ from neuroloom.engine.model.model import Model, true_values
 SubsetResult = Score
 SUBSETS = (Subset.TRAINING, Subset.VALIDATION, Subset.TEST)
 Value = TypeVar("Value")
-_known: WeakKeyDictionary[Dataset, dict[object, tuple[object, Any]]] = WeakKeyDictionary()
+
+
+@weak_cache
+def _cache_of(dataset: Dataset) -> Cache:
+    return Cache()
 
 
 def cached_for_dataset(work: Callable[..., Value], model: Model, dataset: Dataset, *more: object) -> Value:
     """`work(model, dataset, *more)`, for work that ignores the weights, so training need not redo it."""
     basis = model.sources, model.features, [head.target.classes for head in model.heads], more
-    known = _known.setdefault(dataset, {})
-    if work not in known or known[work][0] != basis:
-        known[work] = basis, work(model, dataset, *more)
-    value: Value = known[work][1]
-    return value
+    return _cache_of(dataset).fetch(work, basis, lambda: work(model, dataset, *more))
 
 
 @dataclass(frozen=True, eq=False)

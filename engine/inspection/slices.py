@@ -13,6 +13,7 @@ from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays, Source, match_columns, take_rows
+from neuroloom.engine.formatting import format_number
 from neuroloom.engine.model.model import Model, true_values
 
 MIN_PCA_COLUMNS = 3
@@ -100,6 +101,17 @@ class PlotSample:
     actual: list[Floats]
     is_validation: NDArray[np.bool_]
     total: int
+
+    def describe_row(self, index: int, model: Model, head: int, predicted: Floats) -> tuple[str, str]:
+        """Returns a row's true value and its prediction in words: "Row 7 is cat" and "dog (81%)"."""
+        target, actual = model.heads[head].target, self.actual[head][index]
+        if target.classes:
+            truth = "unspecified" if np.isnan(actual) else target.classes[int(actual)]
+            code = int(target.predict_class(predicted))
+            answer = f"{target.classes[code]} ({predicted[code]:.0%})"
+        else:
+            truth, answer = format_number(actual, 4), format_number(predicted[0], 4)
+        return f"Row {self.rows[index] + 1:,} is {truth}", answer
 
 
 def plot_sample(model: Model, dataset: Dataset) -> PlotSample:

@@ -9,10 +9,12 @@ from neuroloom.engine.arrays import Floats
 from neuroloom.engine.formats.graphml import xml_safe
 from neuroloom.engine.formats.interchange import folded_copy
 from neuroloom.engine.formatting import format_number
-from neuroloom.engine.functions.activations import ACTIVATIONS
+from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
 from neuroloom.engine.model.model import complete_encoding
+from neuroloom.engine.network import geometry
+from neuroloom.engine.network.geometry import NEURON_RADIUS, curve_points, route_edges
 from neuroloom.engine.network.graph import Link, Network, topological_generations
-from neuroloom.engine.network.layout import NEURON_RADIUS, curve_points, route_edges
+from neuroloom.engine.network.layout import MAX_LABELLED_EDGES
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.reports.colours import LIGHT
 
@@ -20,11 +22,9 @@ TALLEST = 14
 """Neurons. With a wider layer the network is laid out afresh, and only its strongest are drawn."""
 ROW_GAP, COLUMN_GAP = 48.0, 230.0
 MAX_EDGES = 700
-MAX_LABELLED = 24
 LONGEST_NAME = 24
 USUAL_SIZE = (720, 560)
 """In pixels. Type grows where the drawing has to shrink to fit this."""
-LABEL_PLACES = np.array([0.68, 0.55, 0.8, 0.42, 0.3, 0.2])
 Places = Mapping[int, tuple[float, float]]
 
 
@@ -102,34 +102,42 @@ def _edges(
     """Blue is positive, and orange and dashed is negative."""
     if not links:
         return
-    weights = {link: network.edge(link).weight for link in links}
-    sizes = np.abs(list(weights.values()))
-    is_small = len(links) <= MAX_LABELLED
-    strengths = np.minimum(sizes / max(np.quantile(sizes, 0.98), 1.5 if is_small else 0.5), 1)
-    for link, (start, control, tip), strength in zip(links, curves, strengths, strict=True):
-        sign, colour = ("negative", LIGHT.negative) if weights[link] < 0 else ("positive", LIGHT.positive)
-        width = (0.7 + 3 * strength) * (1 if len(links) <= 60 else 0.78)
-        heading = (tip - control) * (4.5 + 1.9 * width) / max(float(np.hypot(*(tip - control))), 1e-9)
-        base, wing = tip - heading, heading[::-1] * (0.42, -0.42)
-        opacity = 0.8 if is_small else 0.22 + 0.68 * strength
-        dashes = ' stroke-dasharray="16 2.5"' if sign == "negative" else ""
+    weights, is_small = (
+        np.array([network.edge(link).weight for link in links]),
+        len(links) <= MAX_LABELLED_EDGES,
+    )
+    is_circuit = bool(THRESHOLD_ACTIVATIONS & network.distinct_values("activation"))
+    strengths = np.minimum(np.abs(weights) / geometry.full_width_weight(np.abs(weights), is_circuit), 1)
+    widths, opacities = (
+        geometry.edge_widths(strengths, len(links)),
+        geometry.edge_opacities(strengths, is_small),
+    )
+    for link, weight, width, opacity, (start, control, base), head in zip(
+        links, weights, widths, opacities, *geometry.arrows(curves, widths), strict=True
+    ):
+        sign, colour = ("negative", LIGHT.negative) if weight < 0 else ("positive", LIGHT.positive)
+        dashes = ' stroke-dasharray="{} {}"'.format(*geometry.NEGATIVE_DASHES) if weight < 0 else ""
         yield (
             f'<g class="edge {sign}" data-from="{link[0]}" opacity="{opacity:.2f}">'
             f'<path d="M{_xy(start)}Q{_xy(control)} {_xy(base)}" fill="none" stroke="{colour}" '
             f'stroke-width="{width:.1f}"{dashes}/>'
-            f'<polygon points="{_xy(tip)} {_xy(base + wing)} {_xy(base - wing)}" fill="{colour}"/></g>'
+            f'<polygon points="{" ".join(map(_xy, head))}" fill="{colour}"/></g>'
         )
     if is_small:
         yield from _weight_labels([written.edge(link).weight for link in links], curves, points)
 
 
-def _weight_labels(weights: list[float], curves: Floats, taken: Floats) -> Iterator[str]:
-    """Each number takes the place along its edge that is first free, or else the least crowded."""
-    for weight, candidates in zip(weights, curve_points(curves, LABEL_PLACES), strict=True):
-        room = (np.abs(candidates[:, None] - taken) / (44, 22)).max(axis=2).min(axis=1)
-        x, y = spot = candidates[np.minimum(room, 1).argmax()]
-        taken, text = np.vstack([taken, spot]), format_number(weight)
-        width, colour = 10 + 7 * len(text), LIGHT.negative if weight < 0 else LIGHT.positive
+def _weight_labels(weights: list[float], curves: Floats, neurons: Floats) -> Iterator[str]:
+    """Yields the weights as numbers. One that finds no free position is written all the same."""
+    texts = [format_number(weight) for weight in weights]
+    sizes = np.array([(10 + 7 * len(text), 18) for text in texts], float)
+    obstacles = np.c_[neurons - NEURON_RADIUS, np.full_like(neurons, 2 * NEURON_RADIUS)]
+    centres = geometry.place_labels(curves, sizes, obstacles)
+    centres = np.where(
+        np.isnan(centres), curve_points(curves, np.array([geometry.PREFERRED_FRACTION]))[:, 0], centres
+    )
+    for weight, text, (width, _), (x, y) in zip(weights, texts, sizes, centres, strict=True):
+        colour = LIGHT.negative if weight < 0 else LIGHT.positive
         yield (
             f'<rect class="weight" x="{x - width / 2:.1f}" y="{y - 9:.1f}" width="{width}" height="18" '
             f'rx="7" fill="{LIGHT.surface}" stroke="{colour}"/>' + _text(x, y, text, 12)
@@ -159,9 +167,10 @@ def _neuron(
     if neuron.kind != "input" and ACTIVATIONS[neuron.activation].is_threshold:
         parts.append(_text(0, 0, f"τ {format_number(-neuron.bias, 2)}", 12, kind="inside"))
     else:
-        glyph = "M-6,0H6M2,-4L6,0L2,4" if neuron.kind == "input" else _glyph(neuron.activation)
+        lines, width = geometry.neuron_glyph(None if neuron.kind == "input" else neuron.activation)
+        path = "".join("M" + " ".join(map(_xy, line)) for line in lines)
         parts.append(
-            f'<path class="glyph" d="{glyph}" fill="none" stroke="{LIGHT.text}" stroke-width="1.7"/>'
+            f'<path class="glyph" d="{path}" fill="none" stroke="{LIGHT.text}" stroke-width="{width}"/>'
         )
     if name and neuron.kind == "input":
         parts.append(_text(-NEURON_RADIUS - 8, 0, name, font, "end"))
@@ -177,15 +186,6 @@ def _neuron(
         f'<g class="neuron {neuron.kind}{"" if rim is None else " classed"}" data-id="{neuron_id}" '
         f'transform="translate({_xy(place)})">{"".join(parts)}</g>'
     )
-
-
-def _glyph(activation: str) -> str:
-    """The function's graph, to fit a neuron."""
-    if ACTIVATIONS[activation].is_joint:
-        return "M-6,7V2M0,7V-7M6,7V-1"
-    z = np.linspace(-4, 4, 17)
-    values = ACTIVATIONS[activation].apply(z)
-    return "M" + " ".join(map(_xy, np.c_[2.5 * z, 6.5 - 13 * (values - values.min()) / np.ptp(values)]))
 
 
 def _rims(project: Project) -> dict[int, int]:

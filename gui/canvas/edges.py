@@ -2,96 +2,25 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.network import geometry
 from neuroloom.engine.network.layout import MAX_LABELLED_EDGES as MAX_LABELLED_EDGES
-from neuroloom.engine.network.layout import curve_points
 from neuroloom.gui.canvas.scene import CanvasStyle, EdgeLabel, Scene
 from neuroloom.gui.widgets.theme import with_alpha
-
-ALONG = np.linspace(0.06, 0.94, 45)
-FAVOURITE = 0.66
-GRAZING_COST = 1.0
-"""A place that another edge runs under is taken only when there is no other."""
-GAP = 1.5
-
-
-class BoxArray(NamedTuple):
-    """Upright boxes, as [..., 2] middles and half sizes."""
-
-    centres: Floats
-    half_sizes: Floats
-
-    @classmethod
-    def from_rects(cls, rectangles: Sequence[QRectF]) -> "BoxArray":
-        sides = np.array([box.getRect() for box in rectangles]).reshape(-1, 4)
-        return cls(sides[:, :2] + sides[:, 2:] / 2, sides[:, 2:] / 2)
-
-    def overlaps(self, middles: Floats, half: Floats) -> Bools:
-        """For boxes of one size at these [n, 2] middles, whether any of ours overlaps each."""
-        apart = np.abs(middles[:, None] - self.centres) >= half + self.half_sizes
-        return np.asarray(~np.all(np.any(apart, axis=2), axis=1))
-
-
-def place_labels(curves: Floats, is_curved: Bools, sizes: Floats, obstacles: BoxArray) -> Floats:
-    """The middle of a label of each [edges, 2] size, or NaN where its edge has no free place."""
-    corners = curve_points(curves, np.linspace(0, 1, 9 if is_curved.any() else 2))
-    candidates, halves = curve_points(curves, ALONG), sizes / 2 + GAP
-    costs = np.empty(candidates.shape[:2])
-    for edge, (middles, half) in enumerate(zip(candidates, halves, strict=True)):
-        others = np.delete(corners, edge, axis=0)
-        grazes, crosses = _lines_under(middles, half, others, corners[edge])
-        is_taken = crosses | (grazes > 1) | obstacles.overlaps(middles, half)
-        costs[edge] = np.where(is_taken, np.inf, GRAZING_COST * grazes + np.abs(ALONG - FAVOURITE))
-    chosen = np.full((len(curves), 2), np.nan)
-    # The edge with the fewest places left chooses first.
-    while (left := np.isfinite(costs).sum(axis=1)).any():
-        edge = int(np.where(left > 0, left, len(ALONG) + 1).argmin())
-        covers = (
-            np.abs(candidates[edge, :, None, None] - candidates) < (halves[edge] + halves)[:, None]
-        ).all(3)
-        free = np.isfinite(costs)
-        free[edge] = False
-        robs = ((covers & free).sum(axis=2) == np.maximum(left, 1)).sum(axis=1)
-        place = int((costs[edge] + 2 * GRAZING_COST * robs).argmin())
-        chosen[edge] = candidates[edge, place]
-        costs[covers[place]] = costs[edge] = np.inf
-    return chosen
-
-
-def _lines_under(middles: Floats, half: Floats, others: Floats, own: Floats) -> tuple[Floats, Bools]:
-    """For each box: how many other edges run under it, and whether one crosses this edge there."""
-    starts, spans = others[:, :-1], np.diff(others, axis=1)
-    with np.errstate(all="ignore"):
-        sides = (middles[:, None, None] + np.array([-1, 1]).reshape(2, 1, 1, 1, 1) * half - starts) / spans
-        enters, leaves = sides.min(axis=0).max(axis=3), sides.max(axis=0).min(axis=3)
-        grazes = (np.maximum(enters, 0) < np.minimum(leaves, 1)).any(axis=2).sum(axis=1)
-        own_spans, offsets = np.diff(own, axis=0), starts[:, :, None] - own[:-1]
-        turn = _cross(own_spans, spans[:, :, None])
-        along_own, along_other = _cross(offsets, spans[:, :, None]) / turn, _cross(offsets, own_spans) / turn
-    meets = (np.abs(along_own - 0.5) <= 0.5) & (np.abs(along_other - 0.5) <= 0.5)
-    pieces = np.nonzero(meets)[2]
-    crossings = own[pieces] + along_own[meets][:, None] * own_spans[pieces]
-    return grazes, BoxArray(crossings, np.zeros(2)).overlaps(middles, half)
-
-
-def _cross(first: Floats, second: Floats) -> Floats:
-    return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
-
 
 MAX_DETAILED_EDGES = 320
 """Past this many visible edges only the strong paths are drawn in full, and the rest make a faint ground."""
 STRONG_EDGES, GROUND_EDGES = 120, 240
 MAX_EDGE_LABELS = 120
-MOST_HEADED, THINNEST_HEADED = 60, 1.5
-"""Among more edges, those that are thinner on screen have no arrowhead: the heads would be one blot."""
+MIN_ARROW_WIDTH = 1.5
+"""Among many edges, those that are thinner on screen have no arrowhead: the heads would be one blot."""
 LEVELS = 8
 """Many edges share this few strengths, so that they can be drawn in batches."""
 Arrow = tuple[QLineF | QPainterPath, QPolygonF | None]
@@ -101,7 +30,7 @@ Arrow = tuple[QLineF | QPainterPath, QPolygonF | None]
 def paint_edges(painter: QPainter, drawing: Scene, look: CanvasStyle) -> Ints:
     """Returns those whose numbers should be written."""
     plan, area = drawing.plan, look.visible_rect
-    shown = drawing.cached(
+    shown = drawing.cache.fetch(
         "edges in sight",
         area and area.getRect(),
         lambda: np.arange(len(plan.links)) if area is None else drawing.edges_in(area),
@@ -109,7 +38,9 @@ def paint_edges(painter: QPainter, drawing: Scene, look: CanvasStyle) -> Ints:
     if not len(shown):
         return shown
     values = (look.parameters if look.edge_values is None else look.edge_values)[: len(plan.links)]
-    chosen, forward = drawing.cached("chosen", (look.selection, look.hovered), lambda: _chosen(drawing, look))
+    chosen, forward = drawing.cache.fetch(
+        "chosen", (look.selection, look.hovered), lambda: _chosen(drawing, look)
+    )
     fades = bool(look.selection.neurons) and len(shown) > 12
     if look.highlighted_edges is not None:
         forward, fades = np.isin(np.arange(len(values)), look.highlighted_edges), True
@@ -123,13 +54,13 @@ def paint_edges(painter: QPainter, drawing: Scene, look: CanvasStyle) -> Ints:
     if len(drawn) > MAX_LABELLED_EDGES:
         strengths = np.round(strengths * LEVELS) / LEVELS
     is_even = len(shown) <= MAX_LABELLED_EDGES and look.edge_strengths is None
-    opacity = 0.8 if is_even else 0.22 + 0.68 * strengths
+    opacity = geometry.edge_opacities(strengths, is_even)
     opacities = np.where(forward[drawn], 0.95, opacity * (0.22 if fades else 1))
     if look.circuit_outputs is not None and drawing.has_steps:
         opacities = np.where(
             (look.circuit_outputs[drawing.edge_slots[drawn, 0]] > 0) | chosen[drawn], 1.0, 0.38
         )
-    widths = (0.7 + 3.0 * strengths) * (1.0 if len(shown) <= MOST_HEADED else 0.78) * max(1, 0.6 / look.zoom)
+    widths = geometry.edge_widths(strengths, len(shown)) * max(1, 0.6 / look.zoom)
     order = np.lexsort((values[drawn] > 0, strengths, forward[drawn]))
     edges = drawn[order]
     _paint_arrows(
@@ -147,8 +78,8 @@ def paint_edges(painter: QPainter, drawing: Scene, look: CanvasStyle) -> Ints:
 
 def _strengths(drawing: Scene, look: CanvasStyle, sizes: Floats, edges: Ints) -> Floats:
     """From 0 to 1. It goes by the stored weights, whose sizes compare whatever the columns' units."""
-    least = 1e-9 if len(drawing.edge_slots) > MAX_DETAILED_EDGES else 1.5 if drawing.has_steps else 0.5
-    strong = max(least, float(np.sort(sizes)[round(0.98 * (len(sizes) - 1))]))
+    is_mesh = len(drawing.edge_slots) > MAX_DETAILED_EDGES
+    strong = geometry.full_width_weight(sizes, drawing.has_steps, is_mesh)
     if look.highlighted_edges is not None and look.edge_values is not None:
         strong = float(np.abs(look.edge_values[look.highlighted_edges]).max(initial=0)) or 1
     strengths = np.minimum(sizes / strong, 1) if look.edge_strengths is None else look.edge_strengths[edges]
@@ -212,7 +143,7 @@ def _inks(colour: str, opacity: float, width: float, frozen: bool, negative: boo
         pen.setDashPattern([1, 1])
     elif negative:
         # Colour is never the only sign of a negative weight.
-        pen.setDashPattern([16 / width, 2.5 / width])
+        pen.setDashPattern([length / width for length in geometry.NEGATIVE_DASHES])
     return pen, brush
 
 
@@ -227,7 +158,7 @@ def _paint_arrows(
     chosen: Bools,
 ) -> None:
     widths, frozen = widths.round(1), ~drawing.plan.trainable[edges]
-    headed = (len(edges) <= MOST_HEADED) | (widths * look.zoom >= THINNEST_HEADED)
+    headed = (len(edges) <= geometry.MANY_EDGES) | (widths * look.zoom >= MIN_ARROW_WIDTH)
     columns = np.sign(weights), (opacities * 32).round() / 32, widths, frozen, chosen
     looks = zip(*(one.tolist() for one in columns), strict=True)
     for (sign, opacity, width, is_frozen, is_chosen), batch in itertools.groupby(
@@ -250,18 +181,14 @@ def _paint_arrows(
 
 
 def _arrows(drawing: Scene, edges: Ints, widths: Floats, headed: Bools) -> Iterator[Arrow]:
-    starts, controls, tips = drawing.curves[edges].transpose(1, 0, 2)
-    lengths = headed * (4.5 + 1.9 * widths)
-    headings = (tips - controls) * (lengths / np.maximum(np.hypot(*(tips - controls).T), 1e-9))[:, None]
-    bases, wings = tips - headings, headings[:, ::-1] * (0.42, -0.42)
-    shafts, heads = np.hstack([starts, bases, controls]), np.hstack([tips, bases + wings, bases - wings])
+    shafts, heads = geometry.arrows(drawing.curves[edges], widths, headed)
     columns = shafts, heads, drawing.is_curved[edges], headed
     for shaft, head, is_bent, has_head in zip(*(one.tolist() for one in columns), strict=True):
-        line: QLineF | QPainterPath = QLineF(*shaft[:4])
+        line: QLineF | QPainterPath = QLineF(*shaft[0], *shaft[2])
         if is_bent:
-            line = QPainterPath(QPointF(*shaft[:2]))
-            line.quadTo(*shaft[4:], *shaft[2:4])
-        yield line, QPolygonF([QPointF(*head[at : at + 2]) for at in (0, 2, 4)]) if has_head else None
+            line = QPainterPath(QPointF(*shaft[0]))
+            line.quadTo(*shaft[1], *shaft[2])
+        yield line, QPolygonF([QPointF(*corner) for corner in head]) if has_head else None
 
 
 def _stroke(painter: QPainter, arrows: list[Arrow], pen: QPen) -> None:
@@ -283,7 +210,7 @@ def _paint_ground(painter: QPainter, drawing: Scene, look: CanvasStyle, edges: I
     painter.setPen(
         QPen(with_alpha(look.colours.faint, 0.22), 0 if look.visible_rect is not None else 0.7 / look.zoom)
     )
-    painter.drawLines(drawing.cached("ground", look.visible_rect and look.visible_rect.getRect(), lines))
+    painter.drawLines(drawing.cache.fetch("ground", look.visible_rect and look.visible_rect.getRect(), lines))
 
 
 def layout_edge_labels(
@@ -301,16 +228,15 @@ def layout_edge_labels(
     height, widths = metrics.height(), np.array([metrics.horizontalAdvance(text) + 8 for text in texts])
     basis = edges.tobytes(), height
     # Each keeps the most room that it has needed, so that numbers stand still while they change.
-    room = drawing.cached("label room", basis, lambda: np.zeros(len(edges)))
+    room = drawing.cache.fetch("label room", basis, lambda: np.zeros(len(edges)))
     np.maximum(room, widths, out=room)
 
     def place() -> Floats:
         sizes = np.c_[room, np.full(len(room), height)]
-        return place_labels(
-            drawing.curves[edges], drawing.is_curved[edges], sizes, BoxArray.from_rects(obstacles())
-        )
+        rects = np.array([rect.getRect() for rect in obstacles()]).reshape(-1, 4)
+        return geometry.place_labels(drawing.curves[edges], sizes, rects)
 
-    middles = drawing.cached("labels", (basis, room.tobytes()), place).tolist()
+    middles = drawing.cache.fetch("labels", (basis, room.tobytes()), place).tolist()
     return [
         EdgeLabel(QRectF(x - width / 2, y - height / 2, width, height), text, value, edge)
         for (x, y), width, text, value, edge in zip(

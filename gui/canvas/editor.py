@@ -23,8 +23,8 @@ from PySide6.QtWidgets import QApplication, QToolTip
 
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network.geometry import NEURON_RADIUS
 from neuroloom.engine.network.graph import Link
-from neuroloom.engine.network.layout import NEURON_RADIUS
 from neuroloom.engine.project.editing import layers, neurons
 from neuroloom.gui.canvas.gestures import (
     ConnectGesture,

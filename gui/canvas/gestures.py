@@ -10,8 +10,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QInputDevice, QPainter, QPen, QWheelEvent
 
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.network.geometry import NEURON_RADIUS
 from neuroloom.engine.network.graph import Link
-from neuroloom.engine.network.layout import NEURON_RADIUS
 from neuroloom.engine.project import scaling
 from neuroloom.engine.project.editing import neurons
 from neuroloom.engine.project.project import Project

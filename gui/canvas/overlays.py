@@ -152,7 +152,9 @@ class OverlayBar(Panel):
                 else "The edges in play show their gradients."
             )
         if probed := insight.active_sample:
-            return _describe_row(model, probed, insight.target_index)
+            head, is_scaled = insight.target_index, any(feature.is_scaled for feature in model.features)
+            truth, answer = probed.describe_row(0, model, head, model.predict(probed.cells)[head][0])
+            return f"{truth}; predicted {answer}." + " Neurons show scaled values." * is_scaled
         if insight.shows_gradients:
             rows = format_count(len(insight.training_rows), "row")
             settings = self.document.project.settings
@@ -162,16 +164,3 @@ class OverlayBar(Panel):
             return "Point at a neuron to see its picture large."
         edges = len(model.schedule.links)
         return f"The strong paths among {edges:,} edges." if edges > MAX_DETAILED_EDGES else ""
-
-
-def _describe_row(model: Model, row: PlotSample, head: int) -> str:
-    [predicted], [actual] = model.predict(row.cells)[head], row.actual[head]
-    target = model.heads[head].target
-    if target.classes:
-        truth = "unspecified" if np.isnan(actual) else target.classes[int(actual)]
-        chosen = int(target.predict_class(predicted))
-        guess = f"{target.classes[chosen]} ({predicted[chosen]:.0%})"
-    else:
-        truth, guess = format_number(actual, 4), format_number(predicted[0], 4)
-    scaled = " Neurons show scaled values." if any(feature.is_scaled for feature in model.features) else ""
-    return f"Row {row.rows[0] + 1:,} is {truth}; predicted {guess}.{scaled}"

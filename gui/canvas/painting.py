@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QPolygonF
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
 
 from neuroloom.engine.arrays import Ints
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
-from neuroloom.engine.network.layout import NEURON_RADIUS, curve_points
+from neuroloom.engine.network.geometry import NEURON_RADIUS, curve_points, neuron_glyph
+from neuroloom.engine.reports.colours import Colours
 from neuroloom.gui.canvas.edges import MAX_LABELLED_EDGES, layout_edge_labels, paint_edge_labels, paint_edges
 from neuroloom.gui.canvas.scene import (
     NOTE_PADDING,
@@ -40,16 +41,12 @@ def paint_neuron_shape(painter: QPainter, kind: str, centre: QPointF, radius: fl
 
 
 @cache
-def activation_curve(name: str) -> QPolygonF:
-    """The function's graph, to fit a neuron."""
-    z = np.linspace(-4, 4, 33)
-    values = ACTIVATIONS[name].apply(np.c_[z, np.zeros_like(z)])[:, 0]
-    if name == "leaky_relu":
-        values = np.maximum(values, z / 4)  # A slope of 0.01 would look like ReLU's.
-    heights = (values - values.min()) / np.ptp(values)
-    return QPolygonF(
-        [QPointF(x * 2.5, 6.5 - 13 * height) for x, height in zip(z.tolist(), heights.tolist(), strict=True)]
-    )
+def glyph_path(activation: str | None) -> tuple[QPainterPath, float]:
+    """Returns `neuron_glyph` as a path, and the width of its line."""
+    path, glyph = QPainterPath(), neuron_glyph(activation)
+    for line in glyph.lines:
+        path.addPolygon(QPolygonF([QPointF(x, y) for x, y in line]))
+    return path, glyph.width
 
 
 def paint_neuron(painter: QPainter, drawing: Scene, look: CanvasStyle, slot: int) -> None:
@@ -96,7 +93,8 @@ def paint_neuron(painter: QPainter, drawing: Scene, look: CanvasStyle, slot: int
     else:
         is_plain = look.activation_maps or neuron.activation in THRESHOLD_ACTIVATIONS
         wash = written if look.neuron_values is not None else 0 if is_plain else lean
-        painter.setBrush(QColor(colours.lit) if is_lit else _tint(wash))
+        percent = 0 if math.isnan(wash) else round(45 * math.tanh(wash))
+        painter.setBrush(QColor(colours.lit) if is_lit else _tint(percent, colours))
     paint_neuron_shape(painter, neuron.kind, centre)
     painter.setBrush(Qt.BrushStyle.NoBrush)
     if neuron.kind == "output":
@@ -110,11 +108,9 @@ def paint_neuron(painter: QPainter, drawing: Scene, look: CanvasStyle, slot: int
     if look.activation_maps and look.activation_maps.is_curve:
         look.activation_maps.paint_curve(painter, slot, box.adjusted(6, 9, -6, -9))
     elif look.zoom > DETAIL_ZOOM and not look.activation_maps and not is_tile:
-        painter.setPen(
-            QPen(QColor(colours.on_lit if is_lit else colours.text), 1.7, c=Qt.PenCapStyle.RoundCap)
-        )
+        painter.setPen(QColor(colours.on_lit if is_lit else colours.text))
         if math.isnan(written):
-            _paint_inside(painter, neuron.activation if not is_input else "", centre, bias, value)
+            _paint_inside(painter, None if is_input else neuron.activation, centre, bias, value)
         else:
             _paint_value(painter, look, box, written)
     if slot in look.warnings:
@@ -123,32 +119,29 @@ def paint_neuron(painter: QPainter, drawing: Scene, look: CanvasStyle, slot: int
         _paint_badge(painter, look, centre, colours.error if look.problems[neuron_id] else colours.warning)
 
 
-def _tint(value: float) -> QColor:
-    """Returns a pale blue for a positive value and a pale orange for a negative one."""
-    return QColor(*diverging_colours(0.0 if math.isnan(value) else 0.45 * math.tanh(value)).tolist())
+@cache
+def _tint(percent: int, _colours: Colours) -> QColor:
+    """Returns that much blue, or orange below zero. The theme's colours only key the cache."""
+    return QColor(*diverging_colours(percent / 100).tolist())
 
 
 def _paint_inside(
-    painter: QPainter, activation: str, centre: QPointF, bias: float, value: float | None
+    painter: QPainter, activation: str | None, centre: QPointF, bias: float, value: float | None
 ) -> None:
     box = QRectF(centre, centre)
     if activation == "step":
         text = f"τ {format_number(-bias, 2)}"
         painter.setFont(theme.canvas_font((13 if len(text) < 5 else 10.5), bold=True))
         painter.drawText(box, CENTRED, text)
-    elif activation == "softmax":
-        for offset, height in ((-6, 5), (0, 14), (6, 8)):
-            bar = QRectF(centre.x() + offset - 1.8, centre.y() + 7 - height, 3.6, height)
-            painter.fillRect(bar, painter.pen().color())
-    elif activation:
-        painter.drawPolyline(activation_curve(activation).translated(centre))
-    elif value is not None:
+    elif activation is None and value is not None:
         text = format_number(value)
         painter.setFont(theme.canvas_font(min(17, 50 / len(text)), bold=True))
         painter.drawText(box, CENTRED, text)
     else:
-        painter.drawLine(centre + QPointF(-6, 0), centre + QPointF(6, 0))
-        painter.drawPolyline([centre + QPointF(2, -4), centre + QPointF(6, 0), centre + QPointF(2, 4)])
+        path, width = glyph_path(activation)
+        painter.strokePath(
+            path.translated(centre), QPen(painter.pen().color(), width, c=Qt.PenCapStyle.RoundCap)
+        )
 
 
 def _paint_value(painter: QPainter, look: CanvasStyle, box: QRectF, value: float) -> None:
@@ -275,7 +268,7 @@ def _present_texts(drawing: Scene, look: CanvasStyle, slots: Ints) -> list[Scene
     if has_numbers or drawing.has_steps or _writes_biases(drawing, look):
         return list(_texts(drawing, look, slots))
     basis = look.zoom, look.colours, slots.tobytes()
-    return drawing.cached("names", basis, lambda: list(_texts(drawing, look, slots)))
+    return drawing.cache.fetch("names", basis, lambda: list(_texts(drawing, look, slots)))
 
 
 def _writes_biases(drawing: Scene, look: CanvasStyle) -> bool:
@@ -289,7 +282,7 @@ def _texts(drawing: Scene, look: CanvasStyle, slots: Ints) -> Iterator[SceneText
     metrics, small_metrics = QFontMetricsF(name_font), QFontMetricsF(small_font)
     longest = LONGEST_NAME_LETTERS * metrics.height() * (0.62 if look.visible_rect is not None else 4)
     reach = NEURON_RADIUS + max(9, 4 / look.zoom)
-    senders = drawing.cached(
+    senders = drawing.cache.fetch(
         "senders", None, lambda: np.bincount(drawing.edge_slots[:, 0], None, len(drawing.neurons))
     )
     sends = senders[slots].tolist()

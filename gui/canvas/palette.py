@@ -15,7 +15,7 @@ from neuroloom.engine.project.editing import layers, neurons
 from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.project.editing.neurons import Point
 from neuroloom.engine.project.project import Note, Project, why_no_circuits, why_no_gate
-from neuroloom.gui.canvas.painting import activation_curve, paint_neuron_shape
+from neuroloom.gui.canvas.painting import glyph_path, paint_neuron_shape
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import button, frame, hbox, label, plain_tooltip, vbox
@@ -162,8 +162,8 @@ def item_pixmap(name: str, size: int, ratio: float) -> QPixmap:
             if kind == "output":
                 paint_neuron_shape(painter, kind, QPointF(), 13)
             elif kind == "hidden":
-                painter.setPen(QPen(QColor(colours.accent), 3, c=Qt.PenCapStyle.RoundCap))
-                painter.drawPolyline(activation_curve("tanh" if name == "neuron" else "step"))
+                path, _ = glyph_path("tanh" if name == "neuron" else "step")
+                painter.strokePath(path, QPen(QColor(colours.accent), 3, c=Qt.PenCapStyle.RoundCap))
     return pixmap
 
 

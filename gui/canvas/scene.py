@@ -1,28 +1,23 @@
 """What the canvas paints: the positions of neurons, edges and collapsed layers, hit tests, and the style."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
+from functools import reduce
+from typing import Literal, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QFont, QFontMetricsF
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.caching import Cache
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
 from neuroloom.engine.functions.rounding import snap_to_zero
+from neuroloom.engine.network.geometry import NEURON_RADIUS, are_curved, curve_points, route_edges
 from neuroloom.engine.network.graph import NEURON_KINDS, Link, Network
-from neuroloom.engine.network.layout import (
-    BLOCK_HEIGHT,
-    MAX_EXPANDED_LAYER,
-    NEURON_RADIUS,
-    curve_points,
-    drawn_rows,
-    input_category,
-    route_edges,
-)
+from neuroloom.engine.network.layout import COLLAPSED_HEIGHT, MAX_EXPANDED_LAYER, drawn_rows, input_category
 from neuroloom.engine.project.editing.layers import group_by_column
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import table_units_converter
@@ -80,7 +75,7 @@ def collapse_neurons(
             ]
     # A layer's block is about as tall as the rest of the drawing, so that it is legible at the same zoom.
     rest = np.delete(positions[:, 1], [plan.slot_of[i] for layer in wide for i in layer])
-    height = float(np.clip(0.8 * np.ptp(rest) if len(rest) else 0, BLOCK_HEIGHT, 3 * BLOCK_HEIGHT))
+    height = float(np.clip(0.8 * np.ptp(rest) if len(rest) else 0, COLLAPSED_HEIGHT, 3 * COLLAPSED_HEIGHT))
     for layer in wide:
         side = PICTURE_SHARE * height
         block = (
@@ -111,7 +106,6 @@ def _close_up(places: Floats, layer: Ints, categories: list[Ints]) -> None:
 NOTE_WIDTH = 240.0
 NOTE_PADDING = 9.0
 NOTE_TEXT_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignLeft
-Value = TypeVar("Value")
 
 
 class EdgeLabel(NamedTuple):
@@ -165,20 +159,12 @@ class Scene:
         solid[list(ignored)] = False
         self.curves = route_edges(places, self.edge_slots, solid)
         """[edges, 3, 2]: each edge's start, control point and end."""
-        start, control, end = self.curves.transpose(1, 0, 2)
-        self.is_curved: Bools = np.hypot(*(start + end - 2 * control).T) > 1
-        self.edge_bounds = np.c_[
-            np.minimum(np.minimum(start, end), control), np.maximum(np.maximum(start, end), control)
-        ]
+        self.is_curved = are_curved(self.curves)
+        points = self.curves.transpose(1, 0, 2)
+        self.edge_bounds = np.c_[reduce(np.minimum, points), reduce(np.maximum, points)]
         self._room: dict[int, float] = {}
-        self._kept: dict[str, tuple[Hashable, Any]] = {}
-
-    def cached(self, name: str, basis: Hashable, work_out: Callable[[], Value]) -> Value:
-        """Something that is costly to lay out, until its basis changes or a neuron moves."""
-        if name not in self._kept or self._kept[name][0] != basis:
-            self._kept[name] = basis, work_out()
-        value: Value = self._kept[name][1]
-        return value
+        self.cache = Cache()
+        """For what is costly to lay out. It lasts until a neuron moves."""
 
     def display_parameters(self, parameters: Floats) -> Floats:
         """In the table's own units."""

@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor, QGuiApplication, QPainter, QPen, QResizeEvent,
 
 from neuroloom.engine.inspection.dead_neurons import STATUS_DESCRIPTIONS
 from neuroloom.engine.model.model import Model
+from neuroloom.engine.network.geometry import NEURON_RADIUS
 from neuroloom.engine.network.graph import Link
-from neuroloom.engine.network.layout import NEURON_RADIUS
 from neuroloom.engine.project.editing.neurons import GRID_SIZE, Point, snap_value
 from neuroloom.gui.canvas.overlays import apply_overlays
 from neuroloom.gui.canvas.painting import paint_network, scene_bounds

@@ -3,14 +3,13 @@
 Everything is worked out when a view asks for it, so that what is hidden costs nothing.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.caching import Cache
 from neuroloom.engine.compute import passes
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.table import Table
@@ -33,7 +32,6 @@ from neuroloom.engine.training.fit import training_model
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
 
-Value = TypeVar("Value")
 LIVE_WORK = 3_000_000
 """Rows × parameters that a pass may take in a frame."""
 FEWEST_ROWS = 64
@@ -58,12 +56,12 @@ class InspectionState(QObject):
         self.step_highlight: StepFocus | None = None
         """The stepper's part in play."""
         self._selected_in: Table | None = None
-        self._known: dict[str, tuple[object, Any]] = {}
+        self._cache = Cache()
         document.changed.connect(self._follow)
 
     def _follow(self, change: Change) -> None:
         if change & Change.OPENED:
-            self.slice_choice, self.fixed_values, self._known = SliceChoice(), {}, {}
+            self.slice_choice, self.fixed_values, self._cache = SliceChoice(), {}, Cache()
         if change & Change.DATA:
             data, self.hovered_row = self._document.project.data, None
             if data is None or data.table is not self._selected_in:
@@ -72,12 +70,6 @@ class InspectionState(QObject):
             self.step_highlight = None
         if change & Change.EDIT and self._document.is_large and self._document.bound_model:
             self._document.run_modal_if_large("Drawing the network", lambda: (self.slice, self.forward_pass))
-
-    def _remembered(self, name: str, basis: object, work_out: Callable[[], Value]) -> Value:
-        if name not in self._known or self._known[name][0] != basis:
-            self._known[name] = basis, work_out()
-        value: Value = self._known[name][1]
-        return value
 
     def _fitted(self) -> tuple[Model, Dataset]:
         model, data = self._document.bound_model, self._document.project.dataset
@@ -102,7 +94,7 @@ class InspectionState(QObject):
         """The table's pixels, if its rows are pictures."""
         project = self._document.project
         data, said = project.data, project.picture
-        return self._remembered("square", (data, said), lambda: find_pixel_grid(data, said))
+        return self._cache.fetch("square", (data, said), lambda: find_pixel_grid(data, said))
 
     @property
     def pixel_slots(self) -> Ints:
@@ -113,7 +105,7 @@ class InspectionState(QObject):
             found = square.input_slots(model) if square and model else np.empty(0, np.intp)
             return found if (found >= 0).any() else found[:0]
 
-        return self._remembered("pixel slots", (square, model and model.features), slots)
+        return self._cache.fetch("pixel slots", (square, model and model.features), slots)
 
     @property
     def sample(self) -> PlotSample:
@@ -125,7 +117,7 @@ class InspectionState(QObject):
             model.features,
             [(one.target.name, one.target.classes) for one in model.heads],
         )
-        return self._remembered("sample", basis, lambda: plot_sample(model, data))
+        return self._cache.fetch("sample", basis, lambda: plot_sample(model, data))
 
     @property
     def forward_pass(self) -> passes.Signals:
@@ -140,7 +132,7 @@ class InspectionState(QObject):
                 )
             return signals, parameters  # Kept, so that no other array gets its id.
 
-        return self._remembered("signals", (sample, plan, id(parameters), is_training), work_out)[0]
+        return self._cache.fetch("signals", (sample, plan, id(parameters), is_training), work_out)[0]
 
     @property
     def target_index(self) -> int:
@@ -158,8 +150,8 @@ class InspectionState(QObject):
     def slice(self) -> Slice:
         """What the boundary plot and the neurons' pictures show."""
         model, sample, choice = self._fitted()[0], self.sample, self.slice_choice
-        usual = self._remembered("usual", (sample, choice), lambda: make_slice(model, sample, choice))
-        return self._remembered(
+        usual = self._cache.fetch("usual", (sample, choice), lambda: make_slice(model, sample, choice))
+        return self._cache.fetch(
             "slice", (usual, self.fixed_values), lambda: usual.with_held(self.fixed_values)
         )
 
@@ -170,8 +162,8 @@ class InspectionState(QObject):
     def freeze_axes(self, axes: tuple[SliceAxis, ...]) -> None:
         """Until the data next changes, these stand in for the axes that would suit it."""
         if self.slice.axes != axes:
-            basis, usual = self._known["usual"]
-            self._known["usual"] = basis, replace(usual, axes=axes)
+            basis, usual = self._cache["usual"]
+            self._cache["usual"] = basis, replace(usual, axes=axes)
 
     def set_fixed_values(self, held: dict[str, float]) -> None:
         self.fixed_values = held
@@ -213,7 +205,7 @@ class InspectionState(QObject):
         if row is None or self._document.bound_model is None:
             return None
         basis = self.sample, row
-        return self._remembered("row", basis, lambda: sample_from_rows(*self._fitted(), np.array([row])))
+        return self._cache.fetch("row", basis, lambda: sample_from_rows(*self._fitted(), np.array([row])))
 
     @property
     def training_rows(self) -> Ints:
@@ -238,7 +230,7 @@ class InspectionState(QObject):
         def encoded() -> Examples:
             return encode_examples(training_model(project, plan), self._fitted()[1], rows, balance)
 
-        inputs, targets, row_weights = self._remembered(
+        inputs, targets, row_weights = self._cache.fetch(
             "examples", (self.sample, plan, loss, balance), encoded
         )
         signals = passes.forward(plan, parameters, inputs)

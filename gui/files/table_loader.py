@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from msgspec import structs
 from PySide6.QtCore import QObject, Signal
 
+from neuroloom.engine.caching import weak_cache
 from neuroloom.engine.data.dataset import (
     Dataset,
     TaskType,
@@ -103,13 +104,11 @@ def _mend(document: Document, fix: Fix) -> None:
 
 
 SentinelValues = Mapping[str, Sequence[float]]
-_suspected: WeakKeyDictionary[Table, SentinelValues] = WeakKeyDictionary()
 
 
+@weak_cache
 def suspected_sentinels(table: Table) -> SentinelValues:
-    if table not in _suspected:
-        _suspected[table] = find_sentinels(table.columns) if table.options.header is not None else {}
-    return _suspected[table]
+    return find_sentinels(table.columns) if table.options.header is not None else {}
 
 
 def warn_of_sentinels(document: Document, message: str, actions: Sequence[MessageAction]) -> None:

@@ -57,7 +57,6 @@ class BoundaryPanel(ScatterPanel):
         self.sliders, self.brush = FixedValueSliders(), PointBrush(context, self.plot)
         self.equation, self.agreement = TwoLineLabel("heading"), TwoLineLabel("small")
         self._shown: Slice | None = None
-        self._basis: object = None
         self._wants_sliders = False
         self._is_chosen, self._table_name = False, ""
         """Whether the user came to the slice of this table. If so, it never gives way to the map."""
@@ -190,8 +189,6 @@ class BoundaryPanel(ScatterPanel):
         model = self.document.bound_model
         self.content.setVisible(model is not None)
         self.placeholder.setVisible(model is None)
-        if change & Change.THEME:
-            self.plot.apply_theme()
         if model is None:
             return
         self.brush.stop_if_outdated(change)  # This panel hears of a change before the brush does.
@@ -233,20 +230,12 @@ class BoundaryPanel(ScatterPanel):
     def _show_slice(self, model: Model, view: Slice) -> bool:
         """Returns whether anything is new."""
         has_hinge = loss_name(self.document.project) == "hinge"
-        basis = (
-            view.sample,
-            view.head,
-            view.axes,
-            model.schedule.activations[-1],
-            has_hinge,
-            theme.colours,
-            theme.scale,
-        )
-        if view is self._shown and basis == self._basis:
+        key = view.sample, view.head, view.axes, model.schedule.activations[-1], has_hinge
+        is_new = self.cache.has_changed("plot", (key, theme.colours, theme.scale))
+        if view is self._shown and not is_new:
             return False
         self._shown = self.plot.slice = view
-        if basis != self._basis:
-            self._basis = basis
+        if is_new:
             self.plot.set_slice(model, view, has_hinge, self.target_tick_format())
             self.brush.update_choices()
             self._show_choices(view)

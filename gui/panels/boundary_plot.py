@@ -10,6 +10,7 @@ from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QGridLayout, QScrollArea, QSlider, QWidget
 
 from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.caching import Cache
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Source, format_cell, match_columns
@@ -134,12 +135,11 @@ class FixedValueSliders(QScrollArea):
         super().__init__(widgetResizable=True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._basis: object = None
+        self._cache = Cache()
         self._rows: list[tuple[Source, Floats, QSlider, ElidedLabel]] = []
 
     def set_slice(self, view: Slice) -> None:
-        if self._basis != (basis := (view.sample, view.held_sources, theme.scale)):
-            self._basis = basis
+        if self._cache.has_changed("sliders", (view.sample, view.held_sources, theme.scale)):
             self._build(view)
         for source, stops, slider, figure in self._rows:
             with QSignalBlocker(slider):

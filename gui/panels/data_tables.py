@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import (
     QAbstractTableModel,
@@ -25,6 +24,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from neuroloom.engine.caching import weak_cache
 from neuroloom.engine.data import profiling
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.table import Column, Table
@@ -155,15 +155,11 @@ class _ColumnSummary(NamedTuple):
     description: str
 
 
-_glances: WeakKeyDictionary[Column, _ColumnSummary] = WeakKeyDictionary()
-
-
+@weak_cache
 def _glance(column: Column) -> _ColumnSummary:
     """Worked out once for each column, when it first comes into view."""
-    if column not in _glances:
-        bars = profiling.column_histogram(column).tolist()
-        _glances[column] = _ColumnSummary(int(column.missing.sum()), bars, profiling.describe_column(column))
-    return _glances[column]
+    bars = profiling.column_histogram(column).tolist()
+    return _ColumnSummary(int(column.missing.sum()), bars, profiling.describe_column(column))
 
 
 class _ColumnsModel(_DatasetModel):

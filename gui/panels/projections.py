@@ -39,7 +39,6 @@ TICK_ROOM = 0.125
 class PredictionMapPanel(ScatterPanel):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._basis: object = None
         self.inspection.slice_rejected.connect(self.show_requested)
 
     def build(self) -> None:
@@ -61,9 +60,10 @@ class PredictionMapPanel(ScatterPanel):
         model, insight = self.document.bound_model, self.inspection
         assert model is not None
         target = model.heads[insight.target_index].target
-        is_new = self._basis != (basis := (insight.sample, insight.target_index, theme.colours, theme.scale))
+        is_new = self.cache.has_changed(
+            "plot", (insight.sample, insight.target_index, theme.colours, theme.scale)
+        )
         if is_new:
-            self._basis = basis
             self._set_up(model, target)
         if is_new or change & Change.MODEL:
             if not target.classes:
@@ -82,7 +82,6 @@ class PredictionMapPanel(ScatterPanel):
 
     def _set_up(self, model: Model, target: Target) -> None:
         plot, sample, head = self.plot, self.inspection.sample, self.inspection.target_index
-        plot.apply_theme()
         plot.set_sample(sample, sample.actual[head], target, colour_by_value=False)
         plot.plot_item.showAxis("left", not target.classes)
         plot.plot_item.showAxis("bottom", len(target.classes) <= 2)
@@ -169,7 +168,6 @@ class LayerProjectionPanel(ScatterPanel, OnDemandPanel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._basis: object = None
         self.document.changed.connect(self._come_forward)
 
     def build(self) -> None:
@@ -235,13 +233,10 @@ class LayerProjectionPanel(ScatterPanel, OnDemandPanel):
     def refresh(self, change: Change) -> None:
         model, insight, plot = self.document.bound_model, self.inspection, self.plot
         assert model is not None
-        is_new = self._basis != (
-            basis := (insight.sample, insight.target_index, model.schedule, theme.colours, theme.scale)
-        )
+        sample, head = insight.sample, insight.target_index
+        is_new = self.cache.has_changed("plot", (sample, head, model.schedule, theme.colours, theme.scale))
         if is_new:
-            self._basis, sample, head = basis, insight.sample, insight.target_index
             self._views = LayerProjector(model, sample, head)
-            plot.apply_theme()
             plot.plot_item.getAxis("left").setWidth(
                 AXIS_WIDTH * theme.scale
             )  # The plot must not jump on the way.

@@ -8,6 +8,7 @@ from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.caching import Cache
 from neuroloom.engine.data.encoding import Target, format_cell
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.inspection.slices import PlotSample
@@ -300,7 +301,7 @@ class ScatterPanel(LazyPanel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.inspection = context.inspection
+        self.inspection, self.cache = context.inspection, Cache()
 
     def set_up_plot(self, plot: ScatterPlot) -> None:
         self.legend, self.caption = Legend(), TwoLineLabel("small")
@@ -360,17 +361,8 @@ class ScatterPanel(LazyPanel):
 
     def _describe(self, model: Model, place: int, with_cells: bool) -> list[str]:
         insight, sample = self.inspection, self.inspection.sample
-        target, actual = model.heads[insight.target_index].target, sample.actual[insight.target_index][place]
-        predicted = insight.predictions[place]
-        if target.classes:
-            truth, answer = (
-                "unspecified" if np.isnan(actual) else target.classes[int(actual)],
-                target.predict_class(predicted),
-            )
-            guess = f"{target.classes[int(answer)]} ({predicted[answer]:.0%})"
-        else:
-            truth, guess = format_number(actual, 4), format_number(predicted[0], 4)
+        truth, answer = sample.describe_row(place, model, insight.target_index, insight.predictions[place])
         sources = insight.slice.sources[:CELLS_ON_CARD] if with_cells else ()
         cells = [f"{one.name}: {format_cell(one, float(sample.cells[one.name][place]))}" for one in sources]
-        lines = [f"Row {sample.rows[place] + 1:,} is {truth}", f"Predicted {guess}", *cells]
+        lines = [truth, f"Predicted {answer}", *cells]
         return [" ".join(line.split()) for line in lines]

@@ -8,6 +8,7 @@ from PySide6.QtGui import QMouseEvent, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.caching import Cache
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.captions import format_inequality
@@ -189,7 +190,7 @@ class SeparationPanel(LazyPanel):
         super().__init__(context)
         self._chosen: NeuronSpace | None = None
         self._wanted: Ints | None = None
-        self._listed: tuple[object, list[NeuronSpace]] = None, []
+        self._cache = Cache()
         self._frame: tuple[Floats, Floats] | None = None
         self._zoom = 1.0
         self.document.changed.connect(self._come_forward)
@@ -221,9 +222,9 @@ class SeparationPanel(LazyPanel):
 
     @property
     def _spaces(self) -> list[NeuronSpace]:
-        if self._listed[0] is not self.document.plan:
-            self._listed = self.document.plan, neuron_spaces(self.document.project.network)
-        return self._listed[1]
+        return self._cache.fetch(
+            "spaces", self.document.plan, lambda: neuron_spaces(self.document.project.network)
+        )
 
     def _come_forward(self, change: Change) -> None:
         if change == Change.SELECTION and not self.isVisible() and self.document.is_boolean:
@@ -257,8 +258,6 @@ class SeparationPanel(LazyPanel):
         return all(plan.slot_of[i] < plan.input_count for i in self.neuron_choice.value.axes)
 
     def refresh(self, change: Change) -> None:
-        if change & Change.THEME:
-            self.plot.apply_theme()
         if change & Change.OPENED:
             self._chosen, self._zoom = None, 1.0
         if change & (Change.EDIT | Change.SELECTION):

@@ -17,6 +17,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPixmap, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QWidget
 
 from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.caching import Cache
 from neuroloom.gui.plots.images import RgbArray, to_qimage
 from neuroloom.gui.plots.plot import Marker, Plot
 from neuroloom.gui.widgets.theme import theme, with_alpha
@@ -40,14 +41,14 @@ class PlotLayer(QGraphicsItem):
         self.setZValue(len(plot.view_box.childItems()))
         self.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         plot.view_box.sigResized.connect(self._resize)
-        self._basis: object = None
-        self._kept: QPixmap | None = None
+        self._cache = Cache()
         plot.view_box.sigRangeChanged.connect(lambda *_: self.update())
         plot.layers.append(self)
 
     def invalidate(self, is_empty: bool) -> None:
         if not (is_empty and self.is_empty):
-            self.is_empty, self._basis = is_empty, None
+            self.is_empty = is_empty
+            self._cache.clear()
             self.update()
 
     def _resize(self, box: Any) -> None:
@@ -61,18 +62,24 @@ class PlotLayer(QGraphicsItem):
     def paint(self, painter: QPainter, option: Any, widget: QWidget | None = None) -> None:
         if self.is_empty:
             return
-        ratio, size = self.plot.devicePixelRatioF(), self.boundingRect().size()
-        basis = ratio, size, self.plot.view_box.viewRange(), theme.colours, theme.scale
-        if self._basis != basis:
-            self._basis, self._kept = basis, None
+        basis = (
+            self.plot.devicePixelRatioF(),
+            self._bounds,
+            self.plot.view_box.viewRange(),
+            theme.colours,
+            theme.scale,
+        )
+        if self._cache.has_changed("view", basis):
             self.draw(painter, False)
-            return
-        # What is painted twice is likely to stay, while another layer changes.
-        if self._kept is None:
-            self._kept = _blank(size.width(), size.height(), ratio)
-            with QPainter(self._kept) as keeper:
-                self.draw(keeper, False)
-        painter.drawPixmap(0, 0, self._kept)
+        else:
+            # What is painted twice is likely to stay while another layer changes, so it is kept as pixels.
+            painter.drawPixmap(0, 0, self._cache.fetch("pixmap", basis, self._render))
+
+    def _render(self) -> QPixmap:
+        pixmap = _blank(self._bounds.width(), self._bounds.height(), self.plot.devicePixelRatioF())
+        with QPainter(pixmap) as painter:
+            self.draw(painter, False)
+        return pixmap
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         raise NotImplementedError

@@ -7,7 +7,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QKeySequence, QWh
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QFileDialog, QLineEdit, QMessageBox
 
-from neuroloom.engine.network.layout import curve_points
+from neuroloom.engine.network.geometry import curve_points
 from neuroloom.gui.canvas.palette import PALETTE_MIME_TYPE
 from neuroloom.gui.document.training import MAX_PACE
 from neuroloom.gui.files.projects import examples
