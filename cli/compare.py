@@ -3,19 +3,18 @@
 import argparse
 import math
 from dataclasses import replace
-from pathlib import Path
 
-from neuroloom.cli import train
 from neuroloom.cli.options import (
-    add_force_option,
+    add_output_options,
     add_training_options,
-    data_notes,
+    check_output_options,
     make_project,
     read_training_table,
     setting_changes,
 )
 from neuroloom.cli.output import print_json, print_notes, progress_bar
 from neuroloom.engine import registry
+from neuroloom.engine.api.fitting import data_notes, fit_project
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.cross_validation import (
@@ -29,7 +28,6 @@ from neuroloom.engine.evaluation.cross_validation import (
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.selection import sweep
-from neuroloom.engine.training import fit
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,12 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     over("--folds", type=int, default=5, metavar="K", help="cross-validate over this many folds (5)")
     over("--seeds", type=int, metavar="N", help="keep one split, and train from this many seeds")
     group.add_argument("--jobs", type=int, metavar="N", help="threads (one for each core)")
-    output = parser.add_argument_group("output")
-    add = output.add_argument
-    add("--out", type=Path, metavar="FILE", help="train the best as `train` would, and save it")
-    add("--format", metavar="NAME", help="the format of --out, where the extension does not say: torch")
-    add_force_option(output)
-    add("--json", action="store_true", help="print the results as one JSON object")
+    add_output_options(parser, "train the best as `train` would, and save it")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -60,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"--jobs must be 1 or more, not {arguments.jobs}.")
     if len(arguments.sweep) > 1:
         raise InputError("Give --sweep once: one setting is swept at a time.")
-    train.check_output_path(arguments, whole_project=False)  # Of --network, only the wiring would be saved.
+    check_output_options(arguments, whole_project=False)  # Of --network, only the wiring would be saved.
     candidates = _candidates(arguments)
     outcomes = _compare(candidates, arguments)
     print_notes(
@@ -120,7 +113,7 @@ def _save(winner: CandidateScores | None, arguments: argparse.Namespace) -> None
     if arguments.epochs == 0:
         project.settings = project.settings.with_changes(epochs=Project().settings.epochs)
     elif not winner.candidate.exact:
-        fit.train_project(project)
+        fit_project(project)
     registry.save(project, arguments.out, arguments.format, arguments.render_figure)
     print_notes([f"Saved {winner.candidate.name} as {arguments.out}."])
 

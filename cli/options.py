@@ -1,33 +1,48 @@
-"""The reading and training options that commands share, and the project that they describe."""
+"""The options that several commands share, and the tables and projects that they describe."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
 from neuroloom.cli.output import print_notes
 from neuroloom.engine import registry
-from neuroloom.engine.data.profiling import find_leaks
+from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.table import ColumnType, ReadOptions, Table, as_number
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.io.missing import find_sentinels
 from neuroloom.engine.io.reader import dataset_sources, read_table
 from neuroloom.engine.io.text import SEPARATORS
+from neuroloom.engine.model.predictions import Predictions, predict_table, read_for_model
 from neuroloom.engine.network.builders import parse_layer_sizes
 from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project.creation import ProjectOptions, bind_table, create_project
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
 from neuroloom.engine.project.settings import SETTING_SPECS, SPLIT_SETTINGS, TEXTBOOK, Settings, SettingSpec
+
+SEPARATOR_SPELLINGS = SEPARATORS | {"\\t": "\t", " ": "spaces", "space": "spaces", "whitespace": "spaces"}
+DECIMALS = {"point": ".", "comma": ","}
+BUILDING_OPTIONS = ("activation", "shortcuts", "derive", "degree")
 
 
 def add_force_option(group: "argparse._ActionsContainer") -> None:
     group.add_argument("--force", action="store_true", help="replace a file that Neuroloom did not write")
 
 
-SEPARATOR_SPELLINGS = SEPARATORS | {"\\t": "\t", " ": "spaces", "space": "spaces", "whitespace": "spaces"}
-DECIMALS = {"point": ".", "comma": ","}
+def add_model_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a project, or a model to import")
+
+
+def add_repeatable(
+    group: "argparse._ActionsContainer", flag: str, metavar: str, text: str, **more: Any
+) -> None:
+    """Adds an option that collects its values in a list."""
+    group.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{text}; repeatable", **more)
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -43,48 +58,23 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     add("--footer-rows", type=int, metavar="N", help="rows of totals or remarks below the data")
     add("--day-first", action="store_const", const=True, help="01/02/2024 is in February")
     add("--month-first", action="store_const", const=False, dest="day_first", help="01/02/2024 is in January")
-    add(
-        "--missing", action="append", default=[], metavar="TEXT", help="another mark for no value; repeatable"
+    repeatable = partial(add_repeatable, group)
+    repeatable("--missing", "TEXT", "another mark for no value")
+    repeatable("--not-missing", "TEXT", "a usual mark, such as NA, that is a class")
+    repeatable(
+        "--stand-in", "COL=NUMBER", "a number that means no value in this column alone", type=_sentinel
     )
-    add(
-        "--not-missing",
-        action="append",
-        default=[],
-        metavar="TEXT",
-        help="a usual mark, such as NA, that is a class; repeatable",
-    )
-    add(
-        "--stand-in",
-        action="append",
-        default=[],
-        type=_stand_in,
-        metavar="COL=NUMBER",
-        help="a number that means no value in this column alone; repeatable",
-    )
-    add(
-        "--rename",
-        action="append",
-        default=[],
-        type=_new_name,
-        metavar="COL=NAME",
-        help="another name for a column, which the other options then use; repeatable",
+    repeatable(
+        "--rename", "COL=NAME", "another name for a column, which the other options then use", type=_new_name
     )
     add("--keep-case", action="store_true", help="keep classes apart that differ only in letter case")
-    add(
-        "--type",
-        action="append",
-        default=[],
-        type=_column_type,
-        dest="types",
-        metavar="COL=TYPE",
-        help=f"{', '.join(get_args(ColumnType))}; repeatable",
-    )
+    repeatable("--type", "COL=TYPE", ", ".join(get_args(ColumnType)), type=_column_type, dest="types")
 
 
 def reading_options(arguments: argparse.Namespace) -> ReadOptions:
-    stand_ins: dict[str, tuple[float, ...]] = {}
+    sentinels: dict[str, tuple[float, ...]] = {}
     for name, number in arguments.stand_in:
-        stand_ins[name] = (*stand_ins.get(name, ()), number)
+        sentinels[name] = (*sentinels.get(name, ()), number)
     return ReadOptions(
         encoding=arguments.encoding,
         sheet=arguments.sheet,
@@ -99,19 +89,29 @@ def reading_options(arguments: argparse.Namespace) -> ReadOptions:
         not_missing=tuple(arguments.not_missing),
         keep_case=arguments.keep_case,
         types=dict(arguments.types),
-        stand_ins=stand_ins,
+        stand_ins=sentinels,
         names=dict(arguments.rename),
     )
 
 
+def predict_file(arguments: argparse.Namespace, project: Project, trained_on: Dataset | None) -> Predictions:
+    """Reads TABLE by the model's rules, prints the reader's notes, and returns the predictions."""
+    model = project.model()
+    table = read_for_model(model, arguments.table, reading_options(arguments))
+    print_notes(table.notes)
+    return predict_table(model, table, trained_on)
+
+
 def print_table_notes(table: Table) -> None:
-    """The notes on how a table was read, and the flags that act on any about stand-ins."""
+    """Prints how a table was read, and the flags that would declare its suspected sentinel values."""
     print_notes(table.notes)
     if found := find_sentinels(table.columns):
         pairs = [(name, value) for name, values in found.items() for value in values]
         # A number is named for the whole table only if no other column holds it as a true value.
-        numbers, marks = (c for c in table.columns if c.type == "number"), {value for _, value in pairs}
-        holders = {(column.name, mark) for column in numbers for mark in marks if mark in column.values}
+        numbers, sentinels = (c for c in table.columns if c.type == "number"), {value for _, value in pairs}
+        holders = {
+            (column.name, value) for column in numbers for value in sentinels if value in column.values
+        }
         if holders == set(pairs):
             flags = [f"--missing={value:.15g}" for _, value in pairs]
         else:
@@ -119,7 +119,7 @@ def print_table_notes(table: Table) -> None:
         print_notes([f"To treat such numbers as missing, add {' '.join(dict.fromkeys(flags))}"])
 
 
-def _stand_in(text: str) -> tuple[str, float]:
+def _sentinel(text: str) -> tuple[str, float]:
     name, _, numeral = text.rpartition("=")
     if not name or (number := as_number(numeral.replace("−", "-"))) is None:
         raise argparse.ArgumentTypeError("write COL=NUMBER, such as depth=-999")
@@ -142,23 +142,17 @@ def _column_type(text: str) -> tuple[str, ColumnType]:
     return name, cast(ColumnType, kind.lower())
 
 
-BUILDING_OPTIONS = ("activation", "shortcuts", "derive", "degree")
-
-
 def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "store") -> None:
+    """Adds the options that describe a project, which `train` and `compare` share."""
     parser.add_argument("table", type=Path, metavar="TABLE", help="the table to learn from")
     data = parser.add_argument_group("columns and rows")
     add = data.add_argument
-    columns: dict[str, Any] = {"action": "append", "default": [], "metavar": "COL"}
-    add("--target", **columns, required=True, help="a column to predict; repeatable")
-    add("--ignore", **columns, help="a column to leave out; repeatable")
-    add("--include", **columns, help="a column to use though it was left out, such as an id; repeatable")
+    add_repeatable(data, "--target", "COL", "a column to predict", required=True)
+    add_repeatable(data, "--ignore", "COL", "a column to leave out")
+    add_repeatable(data, "--include", "COL", "a column to use though it was left out, such as an id")
     add("--task", type=str.lower, choices=("classification", "regression"), help="guessed when left out")
-    add(
-        "--derive",
-        action="append",
-        metavar="INPUT",
-        help="one more input: a^2, a*b, a/b, sin(a), cos(a), log(a) or lag(a,1)",
+    add_repeatable(
+        data, "--derive", "INPUT", "one more input: a^2, a*b, a/b, sin(a), cos(a), log(a) or lag(a,1)"
     )
     add("--degree", type=int, metavar="N", help="add each standardised number column's powers up to N")
     add("--test-table", type=Path, metavar="FILE", help="this file's rows are the test rows")
@@ -167,7 +161,7 @@ def add_training_options(parser: argparse.ArgumentParser, hidden_action: str = "
     add("--hidden", action=hidden_action, metavar="SIZES", help="hidden layers, such as 10,10; 0 for none")
     hidden_activations = [name for name, activation in ACTIVATIONS.items() if not activation.is_joint]
     add("--activation", type=str.lower, choices=hidden_activations, help="of hidden neurons")
-    add("--shortcuts", action="store_const", const=True, help="wire every layer to all later ones")
+    add("--shortcuts", action="store_true", help="wire every layer to all later ones")
     add("--no-bias", action="store_true", help="switch every bias off")
     add("--network", type=Path, metavar="MODEL", help="start from this network and its weights")
 
@@ -209,7 +203,7 @@ def _add_setting_option(group: "argparse._ActionsContainer", spec: SettingSpec) 
 
 
 def setting_changes(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The settings that the options name or imply, checked."""
+    """Returns the settings that the options name or imply, validated."""
     given = {name: value for name in SETTING_SPECS if (value := getattr(arguments, name)) is not None}
     implied = dict(TEXTBOOK) if arguments.textbook else {}
     if arguments.epochs == 0:
@@ -227,86 +221,94 @@ def read_training_table(arguments: argparse.Namespace) -> Table:
 
 
 def make_project(arguments: argparse.Namespace, table: Table, hidden: str | None) -> Project:
-    """The untrained project, with `hidden` standing for the option of that name."""
-    changes = setting_changes(arguments)
-    if arguments.network:
-        return _from_network(arguments, table, changes, hidden)
-    project = Project()
-    _use_table(project, arguments, table, changes)
-    features = setup.derived_inputs(project, arguments.derive or (), arguments.degree)
-    sizes: Sequence[int] | None = () if arguments.solve else None
-    setup.build_network(
-        project,
-        sizes if hidden is None else parse_layer_sizes(hidden),
-        arguments.activation,
-        features=features,
-        shortcuts=bool(arguments.shortcuts),
-        biases=not arguments.no_bias,
-        changes=changes,
-    )
-    return project
+    """Returns the untrained project. `hidden` is one value of `--hidden`, which `compare` can repeat."""
 
-
-def _use_table(
-    project: Project, arguments: argparse.Namespace, table: Table, changes: dict[str, Any]
-) -> None:
-    setup.set_table(
-        project,
-        table,
-        arguments.target,
-        ignore=arguments.ignore,
-        include=arguments.include,
-        task=arguments.task,
-        changes=changes,
-    )
-    print_notes(note for note in project.dataset.table.notes if note not in table.notes)
-    if arguments.test_table:
-        test_table = read_table(arguments.test_table, like=dataset_sources(project.dataset))
+    def read_test_table(dataset: Dataset) -> Table:
+        test_table = read_table(arguments.test_table, like=dataset_sources(dataset))
         print_notes(test_table.notes)
-        setup.set_test_table(project, test_table)
+        return test_table
 
-
-def _from_network(
-    arguments: argparse.Namespace, table: Table, changes: dict[str, Any], hidden: str | None
-) -> Project:
-    given = {"hidden": hidden} | {name: getattr(arguments, name) for name in BUILDING_OPTIONS}
-    if clashes := [f"--{name}" for name, value in given.items() if value is not None]:
+    building = {"hidden": hidden} | {name: getattr(arguments, name) for name in BUILDING_OPTIONS}
+    if arguments.network and (clashes := given_flags(building)):
         raise InputError(
             f"{clashes[0]} is for building a network, and --network loads one. Give one of them."
         )
-    project = registry.load(arguments.network)
-    project.weights_matter = True
-    is_unnamed = arguments.network.suffix.lower() == ".onnx" and not project.encoding.inputs
-    _use_table(project, arguments, table, changes)
-    if is_unnamed and any(binding.propose_bindings(project)):
-        binding.bind_in_order(project)
-        print_notes(
-            [f"{arguments.network.name} names no columns, so its inputs and outputs were bound in order."]
-        )
-    project.settings = project.settings.with_changes(**changes)
-    read = {table.find(term.column) for feature in project.encoding.inputs.values() for term in feature.terms}
-    left_out = filter(None, [*arguments.ignore, arguments.group])
-    if ignored := [name for name in left_out if table.column(name) in read]:
-        raise InputError(
-            f"{arguments.network.name} has an input for {quoted(ignored)}, so it cannot be ignored."
-        )
-    if changes.get("scale") == "none":
-        fold_scaling(project)
-    if arguments.no_bias:
-        setup.remove_biases(project)
-    if changes.get("scale") == "standard":
-        before = project.encoding
-        binding.refit_encoding(project, keep_scaled=True)
-        if project.encoding != before:
-            print_notes([f"The weights from {arguments.network.name} now start on scaled values."])
+    default_layers = () if arguments.solve else None
+    options = ProjectOptions(
+        targets=arguments.target,
+        ignore=arguments.ignore,
+        include=arguments.include,
+        task=arguments.task,
+        settings=setting_changes(arguments),
+        read_test_table=read_test_table if arguments.test_table else None,
+        derive=arguments.derive,
+        degree=arguments.degree,
+        hidden=default_layers if hidden is None else parse_layer_sizes(hidden),
+        activation=arguments.activation,
+        shortcuts=arguments.shortcuts,
+        biases=not arguments.no_bias,
+    )
+    project = (
+        _load_network(arguments.network, table, options)
+        if arguments.network
+        else create_project(table, options)
+    )
+    print_notes(note for note in project.dataset.table.notes if note not in table.notes)
     return project
 
 
-def data_notes(project: Project) -> list[str]:
-    """What was taken for granted, and which of the columns in use look like leaks."""
-    dataset = project.dataset
-    used = {dataset.table.column(name).name for name in project.model().sources}
-    leaks = [f"Warning: {text}" for name, text in find_leaks(dataset).items() if name in used]
-    is_idle = project.settings.balance and dataset.task == "regression"
-    idle = ["The target is a number, so there are no classes to balance."] if is_idle else []
-    return [*dataset.notes(), *idle, *leaks]
+def given_flags(values: Mapping[str, object]) -> list[str]:
+    """Returns the flags of those options that the user gave. A 0 counts as given."""
+    given = (name for name, value in values.items() if value is not False and value not in (None, []))
+    return [f"--{name.replace('_', '-')}" for name in given]
+
+
+def _load_network(path: Path, table: Table, options: ProjectOptions) -> Project:
+    """Returns the project of `--network`, bound to the table, with its weights kept."""
+    project = registry.load(path)
+    project.weights_matter = True
+    is_unnamed = path.suffix.lower() == ".onnx" and not project.encoding.inputs
+    bind_table(project, table, options)
+    if is_unnamed and any(binding.propose_bindings(project)):
+        binding.bind_in_order(project)
+        print_notes([f"{path.name} names no columns, so its inputs and outputs were bound in order."])
+    project.settings = project.settings.with_changes(**options.settings)
+    read = {table.find(term.column) for feature in project.encoding.inputs.values() for term in feature.terms}
+    left_out = filter(None, [*options.ignore, options.settings.get("group")])
+    if ignored := [name for name in left_out if table.column(name) in read]:
+        raise InputError(f"{path.name} has an input for {quoted(ignored)}, so it cannot be ignored.")
+    if options.settings.get("scale") == "none":
+        fold_scaling(project)
+    if not options.biases:
+        setup.remove_biases(project)
+    if options.settings.get("scale") == "standard":
+        before = project.encoding
+        binding.refit_encoding(project, keep_scaled=True)
+        if project.encoding != before:
+            print_notes([f"The weights from {path.name} now start on scaled values."])
+    return project
+
+
+def add_output_options(parser: argparse.ArgumentParser, out_help: str) -> "argparse._ActionsContainer":
+    """Adds the output options of `train` and `compare`, and returns their group."""
+    group = parser.add_argument_group("output")
+    add = group.add_argument
+    add("--out", type=Path, metavar="FILE", help=out_help)
+    add("--format", metavar="NAME", help="the format of --out, where the extension does not say: torch")
+    add_force_option(group)
+    add("--json", action="store_true", help="print the results as one JSON object")
+    return group
+
+
+def check_output_options(arguments: argparse.Namespace, *, whole_project: bool) -> None:
+    """Refuses an `--out`, `--format` or `--trace` that cannot be followed."""
+    sources = {arguments.network: "project", arguments.test_table: "test table", arguments.table: "table"}
+    if arguments.out:
+        registry.find_format(arguments.out, arguments.format)
+        check_output(arguments.out, sources, force=arguments.force, whole_project=whole_project)
+    elif arguments.format:
+        raise InputError("--format goes with --out, which names the file to write.")
+    if getattr(arguments, "trace", None):
+        if arguments.solve or arguments.epochs == 0:
+            raise InputError("--trace follows plain training, and with these options there is none.")
+        check_output(arguments.trace, sources | {arguments.out: "model"}, force=arguments.force)

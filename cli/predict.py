@@ -4,14 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from neuroloom.cli.options import add_reading_options, reading_options
-from neuroloom.cli.output import print_notes
+from neuroloom.cli.options import add_model_argument, add_reading_options, predict_file
+from neuroloom.cli.output import print_warnings
 from neuroloom.engine import registry
-from neuroloom.engine.model.predictions import predict_table, read_for_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a project, or a model to import")
+    add_model_argument(parser)
     parser.add_argument(
         "table", type=Path, metavar="TABLE", help="the rows to predict; columns match by name"
     )
@@ -20,9 +19,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     project = registry.load(arguments.model)
-    model = project.model()
-    table = read_for_model(model, arguments.table, reading_options(arguments))
-    print_notes(table.notes)
-    predictions = predict_table(model, table, project.data)
-    print_notes(f"Warning: {warning}" for warning in predictions.warnings)
+    predictions = predict_file(arguments, project, project.data)
+    print_warnings(predictions.warnings)
     predictions.write_csv(sys.stdout)

@@ -3,25 +3,18 @@
 import argparse
 from pathlib import Path
 
-from neuroloom.cli.options import add_reading_options, reading_options
-from neuroloom.cli.output import (
-    format_importance,
-    format_scores,
-    importance_json,
-    print_csv,
-    print_json,
-    print_notes,
-)
+from neuroloom.cli.options import add_model_argument, add_reading_options, predict_file
+from neuroloom.cli.output import format_importance, format_scores, print_csv, print_json, print_warnings
 from neuroloom.engine import registry
+from neuroloom.engine.api.summaries import importance_summary
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.results import curves_table
 from neuroloom.engine.evaluation.scoring import score_table, training_dataset
-from neuroloom.engine.model.predictions import predict_table, read_for_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a project, or a model to import")
+    add_model_argument(parser)
     parser.add_argument("table", type=Path, metavar="TABLE", help="rows with answers; columns match by name")
     parser.add_argument("--importance", action="store_true", help="also report how much each column matters")
     add = parser.add_mutually_exclusive_group().add_argument
@@ -35,16 +28,13 @@ def run(arguments: argparse.Namespace) -> None:
     model, data = project.model(), training_dataset(project)
     if arguments.curves and not model.is_classifier:
         raise InputError(f"--curves is for classes, and {arguments.model.name} predicts a number.")
-    table = read_for_model(model, arguments.table, reading_options(arguments))
-    print_notes(table.notes)
-    results, verdict, warnings = scored = score_table(
-        predict_table(model, table, data), data, project.settings.balance
-    )
-    print_notes(f"Warning: {warning}" for warning in warnings)
+    predictions = predict_file(arguments, project, data)
+    results, verdict, warnings = scored = score_table(predictions, data, project.settings.balance)
+    print_warnings(warnings)
     if arguments.curves:
         print_csv(curves_table(results.subsets[Subset.TEST]))
     elif arguments.json:
-        more = importance_json(results) if arguments.importance else {}
+        more = importance_summary(results) if arguments.importance else {}
         print_json(scored.summary() | more)
     else:
         lines = format_importance(results) if arguments.importance else []

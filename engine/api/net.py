@@ -4,9 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import nullcontext
-from dataclasses import dataclass
-from os import PathLike
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
@@ -16,35 +14,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine import registry
+from neuroloom.engine.api.fitting import fit_project
+from neuroloom.engine.api.summaries import ProjectSummary, effect_rows, explanation_rows, importance_summary
 from neuroloom.engine.data.dataset import Dataset, Subset, TaskType
-from neuroloom.engine.data.encoding import match_columns
 from neuroloom.engine.data.synthetic import sample_formula
 from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation import cross_validation
-from neuroloom.engine.evaluation.diagnostics import diagnose, overfitting_epoch
-from neuroloom.engine.evaluation.results import SUBSETS, curves_table, evaluate_model
+from neuroloom.engine.evaluation.results import SUBSETS, curves_table
 from neuroloom.engine.evaluation.scoring import score_table, training_dataset
-from neuroloom.engine.formats import training_csv
 from neuroloom.engine.formats.interchange import EdgeSpec, ModelSpec, NodeSpec, from_spec
 from neuroloom.engine.formats.overwrite import check_output
-from neuroloom.engine.inspection.explanations import (
-    EffectGrid,
-    ShapleyExplainer,
-    effects_table,
-    find_head,
-    parse_held_values,
-)
 from neuroloom.engine.io.reader import GUESS_ALL, dataset_sources, read_frame, read_table
 from neuroloom.engine.model.metrics import score_rows
 from neuroloom.engine.model.predictions import Predictions, predict_table, target_sources
 from neuroloom.engine.project import setup
+from neuroloom.engine.project.creation import ProjectOptions, bind_table, create_project
 from neuroloom.engine.project.editing.tables import rename_column
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import convert_settings
-from neuroloom.engine.project.setup import applying_threshold
-from neuroloom.engine.selection import search, simplify, sweep
-from neuroloom.engine.training import fit
+from neuroloom.engine.selection import simplify, sweep
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -54,19 +43,19 @@ FilePath = str | os.PathLike[str]
 TableLike: TypeAlias = "FilePath | Mapping[str, Any] | DataFrame"
 
 
-def _read_table_like(table: TableLike, options: ReadOptions = GUESS_ALL, **wanted: Any) -> Table:
-    """`wanted` are the `like` and `also` of `read_table`."""
+def _read_table_like(table: TableLike, options: ReadOptions = GUESS_ALL, **schema: Any) -> Table:
+    """Reads a file, a DataFrame or a mapping. `schema` is passed on to the reader."""
     if isinstance(table, str | os.PathLike):
-        found = read_table(Path(table), options, **wanted)
+        found = read_table(Path(table), options, **schema)
     else:
-        found = read_frame(table, options, **wanted)
+        found = read_frame(table, options, **schema)
     _warn(found.notes, depth=4)
     return found
 
 
 def _read_options(missing: Iterable[str | float], rename: Mapping[str, str] | None) -> ReadOptions:
-    marks = [missing] if isinstance(missing, str) else missing
-    return ReadOptions(missing=tuple(map(str, marks)), names=dict(rename or {}))
+    na_values = [missing] if isinstance(missing, str) else missing
+    return ReadOptions(missing=tuple(map(str, na_values)), names=dict(rename or {}))
 
 
 def _warn(notes: Iterable[str], depth: int = 3) -> None:
@@ -75,7 +64,7 @@ def _warn(notes: Iterable[str], depth: int = 3) -> None:
 
 
 def _as_arrays(lines: Iterable[Sequence[Any]]) -> dict[str, NDArray[Any]]:
-    """Lines of which the first is the header, as arrays by name."""
+    """Converts rows, of which the first is the header, to arrays by name."""
     header, *body = lines
     return {name: np.array([line[place] for line in body]) for place, name in enumerate(header)}
 
@@ -84,10 +73,22 @@ def _as_list(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def checked_task(task: TaskType | None) -> TaskType | None:
+def _project_options(
+    target: str | Sequence[str],
+    task: TaskType | None,
+    test_table: "TableLike | None",
+    settings: Mapping[str, Any],
+    **others: Any,
+) -> ProjectOptions:
+    """Validates the arguments that `build` and `bind` share."""
     if task not in (None, *get_args(TaskType)):
         raise InputError(f"The task is “classification” or “regression”, not “{task}”.")
-    return task
+    options = ProjectOptions(_as_list(target), task=task, settings=convert_settings(settings), **others)
+    if test_table is None:
+        return options
+    return replace(
+        options, read_test_table=lambda data: _read_table_like(test_table, like=dataset_sources(data))
+    )
 
 
 @dataclass(frozen=True)
@@ -109,8 +110,8 @@ class Net:
         self._sources: dict[Path | None, str] = {}
 
     def _protect(self, source: "TableLike | None", role: str) -> None:
-        """Keeps outputs off a file that was read, wherever the working directory goes."""
-        if isinstance(source, str | PathLike):
+        """Records a file that was read, so that no export replaces it, even from another working directory."""
+        if isinstance(source, str | os.PathLike):
             self._sources[Path(source).absolute()] = role
 
     @property
@@ -130,21 +131,11 @@ class Net:
         **settings: Any,
     ) -> None:
         """Gives the network a table to train on. Inputs and outputs bind by label, and the weights stay."""
-        changes = convert_settings(settings)
-        setup.set_table(
-            self._project,
-            _read_table_like(table, _read_options(missing, rename)),
-            _as_list(target),
-            task=checked_task(task),
-            changes=changes,
-        )
+        options = _project_options(target, task, test_table, settings)
         self._protect(table, "table")
         self._protect(test_table, "test table")
-        if test_table is not None:
-            setup.set_test_table(
-                self._project, _read_table_like(test_table, like=dataset_sources(self._data("A test")))
-            )
-        setup.change_settings(self._project, **changes)
+        bind_table(self._project, _read_table_like(table, _read_options(missing, rename)), options)
+        setup.change_settings(self._project, **options.settings)
 
     def rename(self, old: str, new: str) -> None:
         """Gives a column another name, in the table and in the model."""
@@ -165,43 +156,35 @@ class Net:
         setup.change_settings(project, **convert_settings(settings))
         if "optimizer" in settings:
             project.training = project.training.without_arrays()
-        tracing = nullcontext() if trace is None else training_csv.trace_writer(project, Path(trace))
-        with applying_threshold(project, threshold), tracing as watch:
-            fit.train_project(project, None, watch)
-        return self._report(str(project.training.stop))
+        result = fit_project(project, threshold=threshold, trace=None if trace is None else Path(trace))
+        return self._report(result.stop)
 
     def search(self, *, executor: Executor | None = None) -> Report:
         """Replaces the network with the best that cross-validation finds. Test rows take no part."""
-        search.search_best(self._project, executor=executor)
-        return self._report("searched")
+        return self._report(fit_project(self._project, "search", executor=executor).stop)
 
     def simplify(self, *, edges: int | None = None, executor: Executor | None = None) -> dict[str, Any]:
-        """Removes what the network can do without, or cuts it to at most `edges`, and says what is left."""
+        """Prunes what the network can do without, or down to `edges`. Returns a summary of the rest."""
         project = self._project
         return simplify.simplify_summary(project, *simplify.simplify(project, edges=edges, executor=executor))
 
     def _report(self, stop: str) -> Report:
         project, data = self._project, self._data("A report")
         model = project.model()
-        scores = [score_rows(model, data, data.rows(part)) for part in SUBSETS]
-        training, validation, test = (one.value if one else None for one in scores)
+        scores = [score_rows(model, data, data.rows(subset)) for subset in SUBSETS]
+        training, validation, test = (score.value if score else None for score in scores)
         return Report(project.training.epoch, stop, training, validation, test)
 
     def results(self) -> dict[str, Any]:
-        """Each part's scores, the verdict and its warnings, as in `neuroloom train --json`."""
-        data, balance = self._data("A verdict"), self._project.settings.balance
-        results = evaluate_model(self._project.model(), data, balance)
-        verdict = diagnose(results, balance, overfitting_epoch(self._project))
-        return {part.name.lower(): results.summary(part) for part in results.subsets} | {
-            "split": data.split_kind,
-            "verdict": verdict.kind,
-            "warnings": [doubt.text for doubt in verdict.warnings],
-        }
+        """Returns each subset's scores, the verdict and the warnings, as in `neuroloom train --json`."""
+        self._data("A verdict")
+        return ProjectSummary(self._project).scores()
 
     def _data(self, subject: str) -> Dataset:
-        if self._project.data is None or not self._project.data.targets:
+        """Returns the dataset, or raises an error that says that `subject` needs one."""
+        if not self._project.has_targets:
             raise InputError(f"{subject} needs data. Bind a table first.")
-        return self._project.data
+        return self._project.dataset
 
     def _predictions(self, table: TableLike) -> Predictions:
         model = self._project.model()
@@ -209,13 +192,13 @@ class Net:
         return predict_table(model, rows, training_dataset(self._project))
 
     def predict(self, table: TableLike) -> dict[str, NDArray[Any]]:
-        """The columns that `neuroloom predict` prints, from raw values."""
+        """Returns the columns that `neuroloom predict` prints. The table holds raw values."""
         predictions = self._predictions(table)
         _warn(predictions.warnings)
         return dict(zip(predictions.header(), predictions.columns(), strict=True))
 
     def score(self, table: TableLike, *, importance: bool = False, curves: bool = False) -> dict[str, Any]:
-        """What `neuroloom score --json` says of a table that holds the answers."""
+        """Scores a table that holds the answers. Returns the object of `neuroloom score --json`."""
         project = self._project
         if curves and not project.model().is_classifier:
             raise InputError("The curves are for classes, and this model predicts a number.")
@@ -223,31 +206,24 @@ class Net:
         _warn(scored.warnings)
         summary: dict[str, Any] = scored.summary()
         if importance:
-            summary["importance"] = scored.results.importance()
+            summary |= importance_summary(scored.results)
         if curves:
             summary["curves"] = _as_arrays(curves_table(scored.results.subsets[Subset.TEST]))
         return summary
 
     def explain(self, table: TableLike, target: str | None = None) -> dict[str, NDArray[Any]]:
-        """The columns that `neuroloom explain` prints: what each column adds to each row's prediction."""
+        """Returns each column's Shapley value for each row, as `neuroloom explain` prints them."""
         predictions = self._predictions(table)
-        model = predictions.model
         _warn(predictions.warnings)
-        explainer = ShapleyExplainer(model, training_dataset(self._project), find_head(model, target))
-        cells, _ = match_columns(model.sources.values(), predictions.table)
-        return _as_arrays([explainer.header(), *explainer.rows(cells)])
+        return _as_arrays(explanation_rows(self._project, predictions.table, target))
 
     def effects(
         self, hold: Mapping[str, object] | None = None, target: str | None = None
     ) -> dict[str, NDArray[Any]]:
-        """Each column's effect curve, with the others at their usual values or at those in `hold`."""
-        model = self._project.model()
-        head, held = (
-            find_head(model, target),
-            parse_held_values(model, {n: str(v) for n, v in (hold or {}).items()}),
-        )
-        found = EffectGrid(model, self._data("An effect")).effects(model, held, head)
-        return _as_arrays(effects_table(model.heads[head].target, found))
+        """Returns each column's effect curve, with the others at typical values or at those in `hold`."""
+        self._data("An effect")
+        texts = {name: str(value) for name, value in (hold or {}).items()}
+        return _as_arrays(effect_rows(self._project, texts, target))
 
     def sweep(
         self,
@@ -260,17 +236,17 @@ class Net:
     ) -> list[dict[str, Any]]:
         """Cross-validates each value of a setting, without the test rows. This network stays as it is."""
         self._data("A sweep")
-        tried = [values] if isinstance(values, str) else list(values)
-        candidates = sweep.sweep_candidates(self._project, setting, tried, exact=exact)
-        outcomes = cross_validation.cross_validate(candidates, folds=folds, executor=executor)
+        given = [values] if isinstance(values, str) else list(values)
+        candidates = sweep.sweep_candidates(self._project, setting, given, exact=exact)
+        results = cross_validation.cross_validate(candidates, folds=folds, executor=executor)
         return [
             {
                 "value": value,
-                "train_mean": one.training[0],
-                "validation_mean": one.validation[0],
-                "validation_std": one.validation[1],
+                "train_mean": scores.training[0],
+                "validation_mean": scores.validation[0],
+                "validation_std": scores.validation[1],
             }
-            for value, one in zip(tried, outcomes, strict=True)
+            for value, scores in zip(given, results, strict=True)
         ]
 
     def export(
@@ -308,26 +284,27 @@ def build(
     test_table: "TableLike | None" = None,
     **settings: Any,
 ) -> Net:
-    """An untrained network that fits a table. Whatever is left out is chosen from the data."""
-    changes = convert_settings(settings)
+    """Returns an untrained network that fits a table. Whatever is left out is chosen from the data."""
     if hidden is not None and not all(size >= 1 for size in hidden):
         raise InputError("Each hidden layer needs at least one neuron. For no hidden layer, give hidden=[].")
-    project, rows = Project(), _read_table_like(table, _read_options(missing, rename))
-    setup.set_table(
-        project, rows, _as_list(target), ignore=_as_list(ignore), task=checked_task(task), changes=changes
+    options = _project_options(
+        target,
+        task,
+        test_table,
+        settings,
+        hidden=hidden,
+        activation=activation,
+        ignore=_as_list(ignore),
+        derive=_as_list(derive),
     )
-    if test_table is not None:
-        setup.set_test_table(project, _read_table_like(test_table, like=dataset_sources(project.dataset)))
-    features = setup.derived_inputs(project, _as_list(derive))
-    setup.build_network(project, hidden, activation, features=features, changes=changes)
-    net = Net(project)
+    net = Net(create_project(_read_table_like(table, _read_options(missing, rename)), options))
     net._protect(table, "table")
     net._protect(test_table, "test table")
     return net
 
 
 def load(source: "FilePath | nx.DiGraph[Any]") -> Net:
-    """A project or an importable model; or a DiGraph with the attributes of the GraphML format."""
+    """Opens a project or an importable model, or converts a DiGraph with the attributes of GraphML."""
     if not isinstance(source, nx.Graph):
         net = Net(registry.load(Path(source)))
         net._protect(source, "project")
@@ -355,7 +332,7 @@ def generate(
     noise: float = 0.0,
     seed: int = 0,
 ) -> dict[str, NDArray[Any]]:
-    """The table that `neuroloom generate` prints."""
+    """Samples a table from a formula, as `neuroloom generate` does."""
     return {
         column.name: column.values
         for column in sample_formula(formula, ranges or {}, rows, noise, seed).columns
@@ -363,7 +340,7 @@ def generate(
 
 
 def mark(exercise: FilePath, *paths: FilePath) -> list[dict[str, Any]]:
-    """The rows of `neuroloom mark`: file, name, passed, score and reason."""
+    """Marks models against an exercise. Returns the file, name, passed, score and reason of each."""
     from neuroloom.engine.exercises import marking
 
-    return [one._asdict() for one in marking.mark(Path(exercise), [*map(Path, paths)])]
+    return [result._asdict() for result in marking.mark(Path(exercise), [*map(Path, paths)])]

@@ -1,7 +1,6 @@
 """Makes a project ready to train: sets its data, builds a network, changes settings and resets weights."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +22,7 @@ from neuroloom.engine.data.table import Column, Table, text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
 from neuroloom.engine.io import missing
-from neuroloom.engine.model.metrics import best_threshold, with_threshold
+from neuroloom.engine.model.metrics import with_threshold
 from neuroloom.engine.network.builders import build_layered, init_weights
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import binding, suggestions
@@ -32,23 +31,6 @@ from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import fold_scaling
 from neuroloom.engine.project.settings import FULL_BATCH, TEXTBOOK, Settings
 from neuroloom.engine.project.training_state import TrainingState
-
-
-@contextmanager
-def applying_threshold(project: Project, threshold: float | str | None) -> Iterator[None]:
-    """Around training: a threshold is checked before it, and "auto" is chosen after it."""
-    if isinstance(threshold, str) and threshold != "auto":
-        raise InputError(f"The threshold is a probability or “auto”, not “{threshold}”.")
-    if threshold is not None:
-        project.encoding = with_threshold(project.encoding, 0.5 if isinstance(threshold, str) else threshold)
-    yield
-    if threshold == "auto" and project.data is not None:
-        model = project.model()
-        for number, head in enumerate(model.heads):
-            best = best_threshold(model, project.data, number)
-            project.encoding = with_threshold(project.encoding, best, head.target.name)
-    elif isinstance(threshold, float):
-        project.encoding = with_threshold(project.encoding, threshold)
 
 
 def keep_thresholds(project: Project, old: Encoding) -> None:
@@ -195,15 +177,6 @@ def _kept_settings(project: Project) -> dict[str, Any]:
     is_typed = project.data is not None and project.data.table.name == TYPED_TABLE_NAME
     kept = project.chosen | SPLIT_SETTINGS | ({"shuffle"} if is_typed else set())
     return {name: value for name, value in asdict(project.settings).items() if name in kept}
-
-
-def derived_inputs(project: Project, texts: Iterable[str], degree: int | None = None) -> list[Feature]:
-    """The inputs of the columns in use, and those that these texts stand for. A lag joins the table."""
-    features = binding.available_features(project.dataset)
-    if degree is not None:
-        features = derived.polynomial_features(project.dataset, features, degree)
-    project.data, more = derived.parse_features(project.dataset, texts)
-    return list(dict.fromkeys([*features, *more]))
 
 
 def build_network(

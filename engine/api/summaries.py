@@ -1,0 +1,106 @@
+"""The results that the commands print and `Net` returns, in plain values, so that the two always agree."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import asdict
+
+from neuroloom.engine.data.encoding import match_columns
+from neuroloom.engine.data.table import Table
+from neuroloom.engine.evaluation.diagnostics import Verdict, all_warnings, diagnose, overfitting_epoch
+from neuroloom.engine.evaluation.results import SUBSETS, Results, evaluate_model
+from neuroloom.engine.evaluation.scoring import training_dataset
+from neuroloom.engine.inspection.explanations import (
+    EffectGrid,
+    ShapleyExplainer,
+    effects_table,
+    find_head,
+    parse_held_values,
+)
+from neuroloom.engine.io.missing import describe_sentinels, find_sentinels
+from neuroloom.engine.model.equation import linear_equations
+from neuroloom.engine.project.problems import loss_name
+from neuroloom.engine.project.project import Project
+
+
+@dataclass
+class FitResult:
+    """How `fit_project` ended."""
+
+    stop: str
+    """A `StopReason`, or "solved", "searched" or "untrained"."""
+    reason: str
+    seconds: float = 0.0
+    lines: list[str] = field(default_factory=list)
+    """What a search and Simplify found, as text."""
+    details: dict[str, object] = field(default_factory=dict)
+    """The same in plain values, under "search" and "simplify"."""
+
+
+class ProjectSummary:
+    """A project's scores and verdict. `is_fitted=False` drops the warnings, which are about a fit."""
+
+    def __init__(self, project: Project, is_fitted: bool = True) -> None:
+        self.project, balance = project, project.settings.balance
+        self.results = evaluate_model(project.model(), project.dataset, balance)
+        verdict = diagnose(self.results, balance, overfitting_epoch(project))
+        self.verdict: Verdict = verdict if is_fitted else verdict._replace(warnings=())
+
+    @property
+    def bias_count(self) -> int:
+        neurons = self.project.network.neurons().values()
+        return sum(neuron.kind != "input" and neuron.has_bias for neuron in neurons)
+
+    def scores(self) -> dict[str, Any]:
+        """Returns each subset's scores, or None where it has no rows, with the verdict and warnings."""
+        results, dataset = self.results, self.project.dataset
+        sentinels = [describe_sentinels(*found) for found in find_sentinels(dataset.table.columns).items()]
+        return {
+            **{s.name.lower(): results.summary(s) if s in results.subsets else None for s in SUBSETS},
+            "split": dataset.split_kind,
+            "verdict": self.verdict.kind,
+            "warnings": all_warnings(self.project, self.verdict) + sentinels,
+        }
+
+    def to_dict(self, fit: FitResult) -> dict[str, Any]:
+        """Returns the object of `train --json`: the network, its settings, the fit and the scores."""
+        project, model = self.project, self.results.model
+        in_effect = {"loss": loss_name(project), "batch_size": project.settings.batch_size or "all"}
+        return {
+            "task": project.dataset.task,
+            "targets": project.dataset.named_targets,
+            "inputs": [feature.label for feature in model.features],
+            "layers": model.schedule.layer_sizes,
+            "weights": project.network.edge_count,
+            "biases": self.bias_count,
+            "settings": asdict(project.settings) | in_effect,
+            "epochs": project.training.epoch,
+            "stop": fit.stop,
+            "train_seconds": fit.seconds,
+            **self.scores(),
+            "equations": linear_equations(model),
+            **fit.details,
+        }
+
+
+def importance_summary(results: Results) -> dict[str, Any]:
+    """Returns each column's permutation importance, and its standard deviation."""
+    deviations = {name: importance.std for name, importance in results.importances.items()}
+    return {"importance": results.importance(), "importance_std": deviations}
+
+
+def explanation_rows(project: Project, table: Table, target: str | None) -> Iterator[Sequence[Any]]:
+    """Yields a header, and then each row's Shapley values."""
+    model = project.model()
+    explainer = ShapleyExplainer(model, training_dataset(project), find_head(model, target))
+    yield explainer.header()
+    yield from explainer.rows(match_columns(model.sources.values(), table)[0])
+
+
+def effect_rows(project: Project, hold: Mapping[str, str], target: str | None) -> Iterator[Sequence[Any]]:
+    """Yields a header, and then each column's effect curve, with the columns in `hold` at those values."""
+    model = project.model()
+    head, held = find_head(model, target), parse_held_values(model, hold)
+    effects = EffectGrid(model, project.dataset).effects(model, held, head)
+    yield from effects_table(model.heads[head].target, effects)

@@ -1,0 +1,105 @@
+"""From a table and options to an untrained project. The command line, the API and the window all call this."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from neuroloom.engine.data import derived
+from neuroloom.engine.data.dataset import (
+    Dataset,
+    TaskType,
+    can_be_target,
+    dataset_without_target,
+    guess_target,
+    truth_table_outputs,
+)
+from neuroloom.engine.data.table import Table
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project.project import Project
+
+
+@dataclass(frozen=True)
+class ProjectOptions:
+    """What the user asked for. Whatever is left out is chosen from the data."""
+
+    targets: Sequence[str]
+    ignore: Sequence[str] = ()
+    include: Sequence[str] = ()
+    """Columns to use although the reader left them out."""
+    task: TaskType | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    read_test_table: Callable[[Dataset], Table] | None = None
+    """Reads separate test rows, by the rules of the dataset that it is given."""
+    derive: Sequence[str] = ()
+    degree: int | None = None
+    hidden: Sequence[int] | None = None
+    activation: str | None = None
+    shortcuts: bool = False
+    biases: bool = True
+
+
+def create_project(table: Table, options: ProjectOptions) -> Project:
+    """Returns a project with the table split, and a new network that fits it."""
+    project = Project()
+    bind_table(project, table, options)
+    features = binding.available_features(project.dataset)
+    if options.degree is not None:
+        features = derived.polynomial_features(project.dataset, features, options.degree)
+    project.data, derived_features = derived.parse_features(project.dataset, options.derive)
+    setup.build_network(
+        project,
+        options.hidden,
+        options.activation,
+        features=list(dict.fromkeys([*features, *derived_features])),
+        shortcuts=options.shortcuts,
+        biases=options.biases,
+        changes=dict(options.settings),
+    )
+    return project
+
+
+def bind_table(project: Project, table: Table, options: ProjectOptions) -> None:
+    """Gives the project a table and its test rows. The network stays, and binds to the columns by label."""
+    setup.set_table(
+        project,
+        table,
+        options.targets,
+        ignore=options.ignore,
+        include=options.include,
+        task=options.task,
+        changes=options.settings,
+    )
+    if options.read_test_table:
+        setup.set_test_table(project, options.read_test_table(project.dataset))
+
+
+def default_project(table: Table) -> Project:
+    """Returns the project for a table that was opened without options. Lacking a target, it has no network."""
+    if targets := choose_targets(Project(), table):
+        with suppress(InputError):
+            return create_project(table, ProjectOptions(targets))
+    return Project(data=dataset_without_target(table), drawn=False)
+
+
+def choose_targets(project: Project, table: Table) -> list[str]:
+    """Returns the columns to predict in a table that is opened in this project, or none if none will do.
+
+    The project's present targets come first, then the labels of its outputs, and then what the table suggests.
+    """
+    present = project.data.named_targets if project.data else project.encoding.targets
+    labels = (project.network.name(i).partition("=")[0] for i in project.network.outputs)
+    return (
+        _usable_targets(table, present)
+        or _usable_targets(table, labels)
+        or _usable_targets(table, table.targets)
+        or truth_table_outputs(table)
+        or list(filter(None, [guess_target(table)]))
+    )
+
+
+def _usable_targets(table: Table, names: Iterable[str]) -> list[str]:
+    columns = filter(None, map(table.find, names))
+    # A drawn network can train on a single row, in which no target varies.
+    return list(dict.fromkeys(c.name for c in columns if c.is_numeric or can_be_target(c)))
