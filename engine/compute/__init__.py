@@ -1,1 +1,1 @@
-"""The mathematics: a topological plan, and the passes that run over it."""
+"""The mathematics: a topological schedule, and the passes that run over it."""

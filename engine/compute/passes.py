@@ -1,4 +1,14 @@
-"""Forward and backward passes over a whole batch, a generation at a time."""
+"""The forward pass and backpropagation, in plain NumPy.
+
+A neuron computes its sum z = Σ w·a + bias from its sources' outputs, and then its own output a = f(z).
+`forward` does so from the inputs on, and keeps every z and a. `backward` applies the chain rule in the
+opposite order, to find how the loss L changes with each weight and bias. A name such as `grad_z` stands for
+∂L/∂z.
+
+The arrays have a row for each example and a column, or *slot*, for each neuron. A *generation* is a layer:
+neurons that depend only on earlier ones, so that one matrix product computes them all. `schedule.py` makes
+both from the graph. Training runs a compiled version of this file, `kernel/`, which is tested against it.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,108 +23,134 @@ from neuroloom.engine.functions.optimisers import PerceptronRule
 from neuroloom.engine.functions.rounding import snap_to_zero
 
 CHUNK_CELLS = 1 << 20
-"""Long tables go through in pieces of about this many rows × neurons, which bounds memory."""
+"""Long tables go through in chunks of about this many rows × neurons, which bounds memory."""
 
 
 class Signals(NamedTuple):
-    """What every neuron did for every row. All are [rows, slots]."""
+    """What the forward pass computed, and the backward pass needs. Each array is [rows, slots]."""
 
     sums: Floats
+    """z"""
     outputs: Floats
+    """a"""
     sent: Floats
-    """The outputs after dropout."""
+    """What each neuron sends along its edges: its output after dropout."""
 
 
-def forward(plan: Schedule, parameters: Floats, inputs: Floats, keep: Floats | None = None) -> Signals:
-    """z = Σ w·a + bias, then a = f(z). `inputs` is [rows, inputs].
+def forward(
+    schedule: Schedule, parameters: Floats, inputs: Floats, dropout_mask: Floats | None = None
+) -> Signals:
+    """Returns every neuron's sum and output for `inputs`, which is [rows, inputs].
 
-    `keep` is dropout's [rows, slots] factor: 0 for a dropped neuron, 1 / (1 − rate) for a kept one.
+    `dropout_mask` is [rows, slots]: 0 for a dropped neuron, and 1 / (1 − rate) for a kept one.
     """
-    sums = np.zeros((len(inputs), len(plan.neuron_ids)), parameters.dtype, order="F")
-    sums[:, : plan.input_count] = inputs
+    sums = np.zeros((len(inputs), len(schedule.neuron_ids)), parameters.dtype, order="F")
+    sums[:, : schedule.input_count] = inputs
     outputs = sums.copy(order="F")
-    sent = outputs if keep is None else outputs.copy(order="F")
-    for generation in plan.generations:
-        here = generation.slots
+    sent = outputs if dropout_mask is None else outputs.copy(order="F")
+    for generation in schedule.generations:
+        layer = generation.slots
         weights = generation.matrix(parameters)
-        sums[:, here] = sent[:, generation.sources] @ weights.T + parameters[generation.biases]
+        sums[:, layer] = sent[:, generation.sources] @ weights.T + parameters[generation.biases]
         for name, slots in generation.activations:
             outputs[:, slots] = ACTIVATIONS[name].apply(sums[:, slots])
-        if keep is not None:
-            sent[:, here] = outputs[:, here] * keep[:, here]
+        if dropout_mask is not None:
+            sent[:, layer] = outputs[:, layer] * dropout_mask[:, layer]
     return Signals(sums, outputs, sent)
 
 
 def backward(
-    plan: Schedule,
+    schedule: Schedule,
     parameters: Floats,
     signals: Signals,
     loss: Loss,
     targets: Floats,
-    keep: Floats | None = None,
+    dropout_mask: Floats | None = None,
     row_weights: Floats | None = None,
 ) -> Floats:
-    """∂L/∂parameters, by the chain rule from the last generation back. `targets` is [rows, outputs]."""
-    by_output = np.zeros_like(signals.outputs)  # ∂L/∂a
-    by_sum = np.zeros_like(signals.sums)  # δ = ∂L/∂z
-    slope = loss.grad(signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs], targets)
-    (by_sum if loss.slope_is_by_sum else by_output)[:, plan.outputs] = _shares(
-        loss, slope, targets, row_weights
-    )
-    gradient = np.empty_like(parameters)
-    for generation in reversed(plan.generations):
+    """Returns the gradient ∂L/∂parameters, by backpropagation (Rumelhart, Hinton and Williams, 1986).
+
+    `signals` comes from `forward` with the same `dropout_mask`. `targets` is [rows, outputs].
+    """
+    grad_a = np.zeros_like(signals.outputs)  # ∂L/∂a, [rows, slots]
+    grad_z = np.zeros_like(signals.sums)  # ∂L/∂z, the δ of textbooks
+    grad = np.empty_like(parameters)
+
+    # The chain starts at the loss. Cross-entropy gives ∂L/∂z at once, and the others give ∂L/∂a.
+    z, a = signals.sums[:, schedule.outputs], signals.outputs[:, schedule.outputs]
+    grad_loss = _loss_terms(loss, loss.grad(z, a, targets), targets, row_weights)
+    if loss.slope_is_by_sum:
+        grad_z[:, schedule.outputs] = grad_loss
+    else:
+        grad_a[:, schedule.outputs] = grad_loss
+
+    for generation in reversed(schedule.generations):
+        # 1. Through the activation: δ = ∂L/∂a · f′(z).
         for name, slots in generation.activations:
             z, a = signals.sums[:, slots], signals.outputs[:, slots]
-            by_sum[:, slots] += ACTIVATIONS[name].backward(z, a, by_output[:, slots])
-        delta, sources = by_sum[:, generation.slots], generation.sources
-        gradient[generation.weights] = (delta.T @ signals.sent[:, sources]).ravel()[generation.cells]
-        gradient[generation.biases] = delta.sum(axis=0)
-        # A neuron that feeds several generations collects a share from each.
-        passed_back = delta @ generation.matrix(parameters)
-        by_output[:, sources] += passed_back if keep is None else passed_back * keep[:, sources]
-    return gradient
+            grad_z[:, slots] += ACTIVATIONS[name].backward(z, a, grad_a[:, slots])
+        delta, sources = grad_z[:, generation.slots], generation.sources
+
+        # 2. To the parameters, summed over the rows: ∂L/∂w = δ · (the source's a), and ∂L/∂bias = δ.
+        grad_matrix = delta.T @ signals.sent[:, sources]
+        grad[generation.weights] = grad_matrix.ravel()[generation.cells]
+        grad[generation.biases] = delta.sum(axis=0)
+
+        # 3. To the sources: ∂L/∂a = Σ δ·w. This adds up, as a neuron may feed several generations.
+        grad_sources = delta @ generation.matrix(parameters)
+        grad_a[:, sources] += (
+            grad_sources if dropout_mask is None else grad_sources * dropout_mask[:, sources]
+        )
+    return grad
 
 
 def loss_value(
-    plan: Schedule, signals: Signals, loss: Loss, targets: Floats, row_weights: Floats | None = None
+    schedule: Schedule, signals: Signals, loss: Loss, targets: Floats, row_weights: Floats | None = None
 ) -> float:
-    values = loss.value(signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs], targets)
-    return float(_shares(loss, values, targets, row_weights).sum())
+    """Returns the loss L of one batch, without the penalty."""
+    values = loss.value(signals.sums[:, schedule.outputs], signals.outputs[:, schedule.outputs], targets)
+    return float(_loss_terms(loss, values, targets, row_weights).sum())
 
 
-def _shares(loss: Loss, cells: Floats, targets: Floats, row_weights: Floats | None) -> Floats:
-    """Each cell's part in the loss. A NaN target is a don't-care: what rests on it counts as 0."""
-    cared_for = np.where(np.isnan(targets) & np.isnan(cells), 0, cells)
+def _loss_terms(loss: Loss, values: Floats, targets: Floats, row_weights: Floats | None) -> Floats:
+    """Weights and scales [rows, outputs] of losses, or of their derivatives, so that they add up to L.
+
+    A NaN target is a don't-care, and what depends on it counts as 0.
+    """
+    terms = np.where(np.isnan(targets) & np.isnan(values), 0, values)
     if row_weights is not None:
-        cared_for = cared_for * row_weights[:, np.newaxis]
-    return cared_for / loss.divisor(*targets.shape)
+        terms = terms * row_weights[:, np.newaxis]
+    return terms / loss.divisor(*targets.shape)
 
 
 def penalty_derivative(w: Floats, l1: float, l2: float) -> Floats:
-    """The derivative of l1·|w| + l2/2·w²."""
-    slope: Floats = l1 * np.sign(snap_to_zero(w)) + l2 * w
-    return slope
+    """Returns the derivative of l1·|w| + l2/2·w²."""
+    grad: Floats = l1 * np.sign(snap_to_zero(w)) + l2 * w
+    return grad
 
 
-def penalty(plan: Schedule, parameters: Floats, l1: float, l2: float) -> float:
-    weights = parameters[: len(plan.links)]
+def penalty(schedule: Schedule, parameters: Floats, l1: float, l2: float) -> float:
+    """Returns the L1 and L2 penalty on the weights. Biases are not penalised."""
+    weights = parameters[: len(schedule.links)]
     return float(l1 * np.abs(weights).sum() + l2 / 2 * weights @ weights) if l1 or l2 else 0.0
 
 
-def penalty_gradient(plan: Schedule, parameters: Floats, l1: float, l2: float) -> Floats:
-    """Weights are penalised, and biases are not."""
+def penalty_gradient(schedule: Schedule, parameters: Floats, l1: float, l2: float) -> Floats:
+    """Returns the gradient of `penalty`."""
     gradient = penalty_derivative(parameters, l1, l2)
-    gradient[len(plan.links) :] = 0
+    gradient[len(schedule.links) :] = 0
     return gradient
 
 
-def perceptron_correction(plan: Schedule, signals: Signals, rule: PerceptronRule, targets: Floats) -> Floats:
-    """Rosenblatt's error·x for the output neurons' parameters, in the shape of a gradient."""
+def perceptron_correction(
+    schedule: Schedule, signals: Signals, rule: PerceptronRule, targets: Floats
+) -> Floats:
+    """Returns Rosenblatt's error·x for the output neurons' parameters, in the shape of a gradient."""
     errors = np.zeros_like(signals.outputs)
-    z, a = signals.sums[:, plan.outputs], signals.outputs[:, plan.outputs]
-    errors[:, plan.outputs] = np.nan_to_num(rule.error(z, a, targets))
-    correction = np.empty(len(plan.trainable), errors.dtype)
-    for generation in plan.generations:
+    z, a = signals.sums[:, schedule.outputs], signals.outputs[:, schedule.outputs]
+    errors[:, schedule.outputs] = np.nan_to_num(rule.error(z, a, targets))
+    correction = np.empty(len(schedule.trainable), errors.dtype)
+    for generation in schedule.generations:
         error = errors[:, generation.slots]
         products = error.T @ signals.sent[:, generation.sources]
         correction[generation.weights] = products.ravel()[generation.cells]
@@ -122,31 +158,34 @@ def perceptron_correction(plan: Schedule, signals: Signals, rule: PerceptronRule
     return correction
 
 
-def chunks(plan: Schedule, rows: int) -> Iterator[slice]:
-    size = max(1, CHUNK_CELLS // max(1, len(plan.neuron_ids)))
+def chunks(schedule: Schedule, rows: int) -> Iterator[slice]:
+    """Yields slices of the rows, each small enough for one pass."""
+    size = max(1, CHUNK_CELLS // max(1, len(schedule.neuron_ids)))
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
-def evaluate(plan: Schedule, parameters: Floats, inputs: Floats) -> Floats:
-    """The output neurons' values, [rows, outputs], for any number of rows."""
-    outputs = np.empty((len(inputs), len(plan.outputs)), parameters.dtype)
-    for rows in chunks(plan, len(inputs)):
-        outputs[rows] = forward(plan, parameters, inputs[rows]).outputs[:, plan.outputs]
+def evaluate(schedule: Schedule, parameters: Floats, inputs: Floats) -> Floats:
+    """Returns the output neurons' values, [rows, outputs], for any number of rows."""
+    outputs = np.empty((len(inputs), len(schedule.outputs)), parameters.dtype)
+    for rows in chunks(schedule, len(inputs)):
+        outputs[rows] = forward(schedule, parameters, inputs[rows]).outputs[:, schedule.outputs]
     return outputs
 
 
 def mean_loss(
-    plan: Schedule,
+    schedule: Schedule,
     parameters: Floats,
     loss: Loss,
     inputs: Floats,
     targets: Floats,
     row_weights: Floats | None = None,
 ) -> float:
-    """The loss without dropout or penalty, for any number of rows above zero. A summed loss stays a sum."""
+    """Returns the loss over one or more rows, without dropout or penalty. A summed loss stays a sum."""
     total = 0.0
-    for rows in chunks(plan, len(inputs)):
-        signals = forward(plan, parameters, inputs[rows])
+    for rows in chunks(schedule, len(inputs)):
+        signals = forward(schedule, parameters, inputs[rows])
         weights = None if row_weights is None else row_weights[rows]
-        total += loss_value(plan, signals, loss, targets[rows], weights) * loss.divisor(*targets[rows].shape)
+        total += loss_value(schedule, signals, loss, targets[rows], weights) * loss.divisor(
+            *targets[rows].shape
+        )
     return total / loss.divisor(*targets.shape)

@@ -1,4 +1,4 @@
-"""Runs the compiled kernel: its JIT cache on disk, and the choice of how many threads it gets."""
+"""Loads the compiled kernel from its JIT cache on disk, and runs it on as many threads as make it faster."""
 
 import ctypes
 import functools
@@ -33,6 +33,22 @@ PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 CHECKSUM = "checksum"
 _LOADING = threading.Lock()
 
+MAX_THREADS = 8
+"""A tile has about this many strips to share out."""
+MIN_TILE_WORK, MIN_WORK, TRIAL_WORK = 100_000, 20_000_000, 500_000_000
+"""Parameters × rows: the least for a tile and a call to gain from threads, and a timed trial of some 30 ms."""
+TIMING_DECAY, MAX_SLOWDOWN = 0.98, 1.5
+"""After each trial, the timings of the other thread counts shrink by the decay, so that they are retried.
+
+The timing of the present count grows by at most `MAX_SLOWDOWN`, so one slow trial does not unseat it.
+"""
+
+Kernel = Callable[[KernelArgs, int], int]
+_SLEEP = ctypes.CDLL("kernel32").Sleep if sys.platform == "win32" else ctypes.CDLL(None).usleep
+_workers = ThreadPoolExecutor(MAX_THREADS - 1, "neuroloom-worker")
+_trainers: set[int] = set()
+"""The threads that are in the kernel, each for a trainer of its own."""
+
 
 def is_kernel_cached() -> bool:
     """Whether training can start without compiling."""
@@ -46,7 +62,7 @@ def compile_kernels() -> None:
 
 
 def load_kernel(precision: Precision) -> Callable[..., int]:
-    """`loop.run`, compiled or read from the cache."""
+    """Returns `loop.run`, compiled or read from the cache."""
     with _LOADING:
         return _load(precision)
 
@@ -70,7 +86,7 @@ def _load(precision: Precision) -> Callable[..., int]:
 
 
 def _checksum(folder: Path) -> bytes:
-    """Of Numba's index and code."""
+    """Returns a hash of Numba's index and machine code."""
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob("*/*.nb[ic]"))))).digest()
 
 
@@ -104,7 +120,10 @@ def _folder(precision: Precision) -> Path:
 
 @functools.cache
 def _fingerprint() -> str:
-    """Numba's own check would miss a change to any file but the one that holds `run`."""
+    """Returns the cache key, which changes with Numba, Python and any file that goes into the kernel.
+
+    Numba's own check would miss a change to any file but the one that holds `run`.
+    """
     numba = importlib.util.find_spec("numba")
     assert numba is not None
     files = sorted(Path(__file__).parent.rglob("*.py"))
@@ -114,35 +133,26 @@ def _fingerprint() -> str:
     return hashlib.sha256(repr((stamps, sys.version, platform.machine())).encode()).hexdigest()[:16]
 
 
-MAX_THREADS = 8
-"""A tile has about so many strips to share out."""
-MIN_TILE_WORK, MIN_WORK, TRIAL_WORK = 100_000, 20_000_000, 500_000_000
-"""Parameters × rows: for a tile and a call to be worth sharing, and for a turn of some 30 ms."""
-TIMING_DECAY, MAX_SLOWDOWN = 0.98, 1.5
-"""Each turn, a choice that is passed over looks so much quicker, and the present one no slower than so."""
-
-Kernel = Callable[[KernelArgs, int], int]
-_SLEEP = ctypes.CDLL("kernel32").Sleep if sys.platform == "win32" else ctypes.CDLL(None).usleep
-_workers = ThreadPoolExecutor(MAX_THREADS - 1, "neuroloom-worker")
-_trainers: set[int] = set()
-"""The threads that are in the kernel, each for a trainer of its own."""
-
-
 def cpu_count() -> int:
-    """The cores that this process may use."""
+    """Returns the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class ThreadTuner:
+    """Chooses the kernel's number of threads by timing it. The result is the same with any number.
+
+    Threads wait for each other several times in a batch, so on a busy machine one alone does better.
+    """
+
     def __init__(self, parameters: int, batch_size: int) -> None:
         self._is_parallel = parameters * min(batch_size, TILE_ROWS) >= MIN_TILE_WORK
         self._batch_work = parameters * batch_size
         self._seconds: dict[int, float] = {}
-        """For a batch, by the number of threads."""
+        """The time that a batch takes, by number of threads."""
         self._threads = 0
 
     def run(self, kernel: Kernel, args: KernelArgs, batches: int) -> int:
-        """The same as `kernel(work, batches)`."""
+        """Does the same as `kernel(args, batches)`, on several threads where that pays."""
         _trainers.add(threading.get_ident())
         try:
             while self._is_parallel and batches * self._batch_work >= MIN_WORK:
@@ -155,6 +165,7 @@ class ThreadTuner:
             _trainers.discard(threading.get_ident())
 
     def _run_timed(self, kernel: Kernel, args: KernelArgs, batches: int) -> int:
+        """Runs with the thread count that has been quickest so far, and updates its timing."""
         limit = max(1, min(MAX_THREADS, cpu_count() // len(_trainers)))
         choices = sorted({1, max(1, limit // 2), limit})
         threads, start = min(choices, key=lambda count: self._seconds.get(count, 0)), time.perf_counter()
@@ -170,6 +181,7 @@ class ThreadTuner:
 
 
 def run_on_threads(kernel: Kernel, args: KernelArgs, batches: int, threads: int) -> int:
+    """Runs the kernel on this thread, with `threads − 1` workers that take tasks until it returns."""
     stage = args.shared.stage
     stage["threads"], stage["sleep_function"] = threads, ctypes.cast(_SLEEP, ctypes.c_void_p).value
     try:

@@ -32,7 +32,7 @@ class Generation:
     """Runs of slots that share an activation."""
 
     def matrix(self, parameters: Floats) -> Floats:
-        """The weights as [neurons, sources], with zeros where there is no edge."""
+        """Returns the weights as [neurons, sources], with zeros where there is no edge."""
         shape = (self.slots.stop - self.slots.start, len(self.sources))
         if len(self.cells) == shape[0] * shape[1]:
             return parameters[self.weights].reshape(shape)
@@ -43,6 +43,8 @@ class Generation:
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
+    """A network's structure as the passes need it. The parameters are kept apart, in a flat array."""
+
     neuron_ids: tuple[int, ...]
     """The neuron in each slot."""
     slot_of: dict[int, int]
@@ -67,38 +69,43 @@ class Schedule:
 
     @property
     def activations(self) -> list[str]:
-        """For each slot. An input's is the identity."""
+        """The activation of each slot. An input's is the identity."""
         runs = [run for generation in self.generations for run in generation.activations]
         later = [name for name, slots in runs for _ in range(slots.start, slots.stop)]
         return ["identity"] * self.input_count + later
 
     def bias_index(self, neuron_id: int) -> int:
+        """Returns the index of a neuron's bias among the parameters."""
         return len(self.links) + self.slot_of[neuron_id] - self.input_count
 
 
 def make_schedule(network: Network) -> Schedule:
+    """Sorts a network into generations, and numbers its slots and parameters."""
     graph = network.graph
     inputs, *later = topological_generations(network)
     groups = [sorted(group, key=lambda i: graph.nodes[i]["activation"]) for group in later]
     neuron_ids = tuple(itertools.chain(inputs, *groups))
     slot_of = {neuron_id: slot for slot, neuron_id in enumerate(neuron_ids)}
     links: list[Link] = []
-    planned = []
+    generations = []
     for group in groups:
-        start, feeding = slot_of[group[0]], [sorted(map(slot_of.__getitem__, graph.pred[t])) for t in group]
-        slots = list(itertools.chain.from_iterable(feeding))
+        start, source_slots = (
+            slot_of[group[0]],
+            [sorted(map(slot_of.__getitem__, graph.pred[t])) for t in group],
+        )
+        slots = list(itertools.chain.from_iterable(source_slots))
         sources, columns = np.unique(np.array(slots, np.intp), return_inverse=True)
-        rows = np.repeat(np.arange(len(group)), list(map(len, feeding)))
+        rows = np.repeat(np.arange(len(group)), list(map(len, source_slots)))
         incoming = list(zip(map(neuron_ids.__getitem__, slots), np.array(group)[rows].tolist(), strict=True))
         first_bias = network.edge_count + start - len(inputs)
-        planned.append(
+        generations.append(
             Generation(
                 slots=slice(start, start + len(group)),
                 sources=sources,
                 weights=slice(len(links), len(links) + len(incoming)),
                 biases=slice(first_bias, first_bias + len(group)),
                 cells=rows * len(sources) + columns,
-                activations=_runs([graph.nodes[i]["activation"] for i in group], start),
+                activations=_activation_runs([graph.nodes[i]["activation"] for i in group], start),
             )
         )
         links += incoming
@@ -110,14 +117,14 @@ def make_schedule(network: Network) -> Schedule:
         slot_of=slot_of,
         links=tuple(links),
         input_count=len(inputs),
-        generations=tuple(planned),
+        generations=tuple(generations),
         hidden=np.array(sorted(slot_of[i] for i in network.of_kind("hidden")), np.intp),
         outputs=np.array([slot_of[i] for i in network.outputs], np.intp),
         trainable=np.array(trainable, bool),
     )
 
 
-def _runs(names: list[str], start: int) -> tuple[tuple[str, slice], ...]:
+def _activation_runs(names: list[str], start: int) -> tuple[tuple[str, slice], ...]:
     runs = []
     for name, members in itertools.groupby(names):
         stop = start + len(list(members))
@@ -131,16 +138,19 @@ def _edges(network: Network, links: Iterable[Link]) -> list[Mapping[str, Any]]:
     return [targets[source][target] for source, target in links]
 
 
-def read_parameters(network: Network, plan: Schedule) -> Floats:
-    nodes, weights = network.graph.nodes, [edge["weight"] for edge in _edges(network, plan.links)]
-    return np.array(weights + [nodes[i]["bias"] for i in plan.neuron_ids[plan.input_count :]], np.float64)
-
-
-def write_parameters(network: Network, plan: Schedule, parameters: Floats) -> None:
-    """Stores trained values. Frozen ones are left alone, so they stay exactly as typed."""
-    count, values = len(plan.links), parameters.tolist()
-    network.set_weights(
-        dict(itertools.compress(zip(plan.links, values, strict=False), plan.trainable.tolist()))
+def read_parameters(network: Network, schedule: Schedule) -> Floats:
+    """Returns the network's weights and biases as a flat array, in the schedule's order."""
+    nodes, weights = network.graph.nodes, [edge["weight"] for edge in _edges(network, schedule.links)]
+    return np.array(
+        weights + [nodes[i]["bias"] for i in schedule.neuron_ids[schedule.input_count :]], np.float64
     )
-    biases = zip(plan.neuron_ids[plan.input_count :], values[count:], strict=True)
-    network.set_biases(dict(itertools.compress(biases, plan.trainable[count:].tolist())))
+
+
+def write_parameters(network: Network, schedule: Schedule, parameters: Floats) -> None:
+    """Stores trained values. Frozen ones are left alone, so they stay exactly as typed."""
+    count, values = len(schedule.links), parameters.tolist()
+    network.set_weights(
+        dict(itertools.compress(zip(schedule.links, values, strict=False), schedule.trainable.tolist()))
+    )
+    biases = zip(schedule.neuron_ids[schedule.input_count :], values[count:], strict=True)
+    network.set_biases(dict(itertools.compress(biases, schedule.trainable[count:].tolist())))

@@ -1,7 +1,7 @@
-"""Each activation beside its derivative, and all else that the program knows of it.
+"""The activation functions, each with its derivative, notation and properties.
 
-`apply` takes the sums z, and `backward` turns ∂L/∂a into ∂L/∂z, given z and the outputs a. All arrays are
-[rows, neurons]. The kernel and the exports trace these, so they keep to operators, ufuncs and `np.where`.
+`apply(z)` returns the outputs a, and `backward(z, a, grad_a)` turns ∂L/∂a into ∂L/∂z. All arrays are [rows,
+neurons]. The kernel and the exports trace these, so they keep to operators, ufuncs and `np.where`.
 """
 
 import math
@@ -21,6 +21,8 @@ GELU_GAIN, GELU_CUBE = math.sqrt(2 / math.pi), 0.044715
 
 
 class Activation(NamedTuple):
+    """An activation function. To add one, add its record to `ACTIVATIONS`."""
+
     title: str
     apply: Callable[[Floats], Floats]
     backward: Callable[[Floats, Floats, Floats], Floats]
@@ -30,13 +32,13 @@ class Activation(NamedTuple):
     is_threshold: bool = False
     """It jumps from one bound to the other where the sum reaches 0, and passes no gradient."""
     is_rectifier: bool = False
-    """It is flat far below 0 and follows the sum far above, so it starts in He's range, and can die."""
+    """Like ReLU, it is flat far below 0 and linear far above, so it takes He initialisation, and can die."""
     is_joint: bool = False
     """The neurons that have it are computed together, and must be outputs."""
 
     @property
     def is_signed(self) -> bool:
-        """As an output it codes classes as −1 and +1, not as 0 and 1."""
+        """Whether, as an output, it codes classes as −1 and +1, not as 0 and 1."""
         return self.bounds == (-1, 1)
 
     @property
@@ -58,16 +60,16 @@ def _gelu_tanh(z: Floats) -> Floats:
     return np.tanh(GELU_GAIN * (z + GELU_CUBE * z * z * z))
 
 
-def _gelu_backward(z: Floats, a: Floats, gradient: Floats) -> Floats:
+def _gelu_backward(z: Floats, a: Floats, grad_a: Floats) -> Floats:
     t = _gelu_tanh(z)
-    slope: Floats = 0.5 * (1 + t + z * (1 - t * t) * GELU_GAIN * (1 + 3 * GELU_CUBE * z * z))
-    return gradient * slope
+    derivative: Floats = 0.5 * (1 + t + z * (1 - t * t) * GELU_GAIN * (1 + 3 * GELU_CUBE * z * z))
+    return grad_a * derivative
 
 
 def softmax(z: Floats) -> Floats:
-    powers = np.exp(z - z.max(axis=1, keepdims=True))
-    shares: Floats = powers / powers.sum(axis=1, keepdims=True)
-    return shares
+    exps = np.exp(z - z.max(axis=1, keepdims=True))
+    probabilities: Floats = exps / exps.sum(axis=1, keepdims=True)
+    return probabilities
 
 
 _FLAT = "a threshold is flat, so no gradient passes"
@@ -77,7 +79,7 @@ ACTIVATIONS = {
     "step": Activation(
         "Step",
         step,
-        lambda z, a, gradient: np.zeros_like(gradient),
+        lambda z, a, grad_a: np.zeros_like(grad_a),
         FunctionNotation("[{z} ≥ 0]", "0", _FLAT),
         bounds=(0, 1),
         is_threshold=True,
@@ -85,7 +87,7 @@ ACTIVATIONS = {
     "sign": Activation(
         "Sign",
         lambda z: 2 * step(z) - 1,
-        lambda z, a, gradient: np.zeros_like(gradient),
+        lambda z, a, grad_a: np.zeros_like(grad_a),
         FunctionNotation("2·[{z} ≥ 0] − 1", "0", _FLAT),
         bounds=(-1, 1),
         is_threshold=True,
@@ -93,27 +95,27 @@ ACTIVATIONS = {
     "identity": Activation(
         "Identity",
         lambda z: z,
-        lambda z, a, gradient: gradient,
+        lambda z, a, grad_a: grad_a,
         FunctionNotation("{z}", "1"),
     ),
     "sigmoid": Activation(
         "Sigmoid",
         sigmoid,
-        lambda z, a, gradient: gradient * a * (1 - a),
+        lambda z, a, grad_a: grad_a * a * (1 - a),
         FunctionNotation("1 / (1 + exp(−{z}))", "{a}·(1 − {a})"),
         bounds=(0, 1),
     ),
     "tanh": Activation(
         "Tanh",
         np.tanh,
-        lambda z, a, gradient: gradient * (1 - a * a),
+        lambda z, a, grad_a: grad_a * (1 - a * a),
         FunctionNotation("tanh({z})", "(1 − ({a})²)"),
         bounds=(-1, 1),
     ),
     "relu": Activation(
         "ReLU",
         lambda z: np.maximum(z, 0),
-        lambda z, a, gradient: gradient * (z > ZERO_TOLERANCE),
+        lambda z, a, grad_a: grad_a * (z > ZERO_TOLERANCE),
         FunctionNotation("max(0, {z})", "[{z} &gt; 0]", IVERSON_NOTE),
         bounds=(0, math.inf),
         is_rectifier=True,
@@ -121,14 +123,14 @@ ACTIVATIONS = {
     "leaky_relu": Activation(
         "Leaky ReLU",
         lambda z: np.maximum(z, LEAK * z),
-        lambda z, a, gradient: np.where(z > ZERO_TOLERANCE, gradient, LEAK * gradient),
+        lambda z, a, grad_a: np.where(z > ZERO_TOLERANCE, grad_a, LEAK * grad_a),
         FunctionNotation(f"max({{z}}, {LEAK}·{{z}})", f"max({LEAK}, [{{z}} &gt; 0])", IVERSON_NOTE),
         is_rectifier=True,
     ),
     "softplus": Activation(
         "Softplus",
         lambda z: np.logaddexp(0, z),
-        lambda z, a, gradient: gradient * sigmoid(z),
+        lambda z, a, grad_a: grad_a * sigmoid(z),
         FunctionNotation("ln(1 + exp({z}))", "1 / (1 + exp(−{z}))"),
         bounds=(0, math.inf),
         is_rectifier=True,
@@ -147,21 +149,21 @@ ACTIVATIONS = {
     "abs": Activation(
         "Absolute value",
         np.abs,
-        lambda z, a, gradient: gradient * np.sign(snap_to_zero(z)),
+        lambda z, a, grad_a: grad_a * np.sign(snap_to_zero(z)),
         FunctionNotation("|{z}|", "sign({z})"),
         bounds=(0, math.inf),
     ),
     "sin": Activation(
         "Sine",
         np.sin,
-        lambda z, a, gradient: gradient * np.cos(z),
+        lambda z, a, grad_a: grad_a * np.cos(z),
         FunctionNotation("sin({z})", "cos({z})"),
         bounds=(-1, 1),
     ),
     "softmax": Activation(
         "Softmax",
         softmax,
-        lambda z, a, gradient: a * (gradient - (gradient * a).sum(axis=1, keepdims=True)),
+        lambda z, a, grad_a: a * (grad_a - (grad_a * a).sum(axis=1, keepdims=True)),
         FunctionNotation("exp({z}) / {S}", "{a}·({slope} − {M})"),
         bounds=(0, 1),
         is_joint=True,

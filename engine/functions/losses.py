@@ -1,7 +1,7 @@
-"""Each loss beside its derivative, and all else that the program knows of it.
+"""The loss functions, each with its derivative, notation and properties.
 
-Both take the output neurons' sums z, their outputs a and the targets y, all [rows, outputs], and
-give one number for each cell. `passes` adds them up.
+`value` and `grad` take the output neurons' sums z, their outputs a and the targets y, all [rows, outputs],
+and return an array of the same shape, which `passes` adds up.
 """
 
 from collections.abc import Callable
@@ -17,6 +17,8 @@ LossFunction = Callable[[Floats, Floats, Floats], Floats]
 
 
 class Loss(NamedTuple):
+    """A loss function. To add one, add its record to `LOSSES`."""
+
     name: str
     title: str
     value: LossFunction
@@ -33,11 +35,11 @@ class Loss(NamedTuple):
 
     @property
     def slope_is_by_sum(self) -> bool:
-        """The slope is ∂L/∂z, not ∂L/∂a."""
+        """Whether `grad` returns ∂L/∂z rather than ∂L/∂a."""
         return bool(self.fused_activation)
 
     def divisor(self, rows: int, outputs: int) -> int:
-        """What the sum over all cells is divided by."""
+        """Returns what the sum over all rows and outputs is divided by."""
         return (rows if self.mean_over_rows else 1) * (outputs if self.mean_over_outputs else 1)
 
 
@@ -114,15 +116,10 @@ LOSS_TITLES = {loss.name: loss.title for loss in LOSSES}
 
 
 def find_loss(name: str, output_activations: set[str]) -> Loss | None:
-    """The formulas for a named loss, or None where these outputs cannot use it."""
+    """Returns the named loss, or None if outputs with these activations cannot use it."""
     if name not in LOSS_TITLES:
         raise KeyError(name)
-    named = (loss for loss in LOSSES if loss.name == name)
-    return next(
-        (
-            loss
-            for loss in named
-            if not loss.fused_activation or output_activations == {loss.fused_activation}
-        ),
-        None,
-    )
+    for loss in LOSSES:
+        if loss.name == name and (not loss.fused_activation or output_activations == {loss.fused_activation}):
+            return loss
+    return None

@@ -48,7 +48,7 @@ def adam(g: Floats, m: Floats, v: Floats, t: int) -> OptimiserStep:
 
 
 class UpdateNotation(NamedTuple):
-    """An update as it is written. The moments change first, and the weight takes their new values."""
+    """An update as the stepper writes it. The moments change first, and the weight uses their new values."""
 
     w: str
     m: str = ""
@@ -56,6 +56,8 @@ class UpdateNotation(NamedTuple):
 
 
 class Optimiser(NamedTuple):
+    """An optimiser. To add one, add its record to `OPTIMISERS`."""
+
     title: str
     update: Callable[[Floats, Floats, Floats, int], OptimiserStep]
     default_rate: float
@@ -65,16 +67,16 @@ class Optimiser(NamedTuple):
 
 
 _PLAIN = UpdateNotation("{w} − {rate}·{g}")
-_GATHERED = f"{MOMENTUM}·{{m}} + {{g}}"
+_VELOCITY = f"{MOMENTUM}·{{m}} + {{g}}"
 
 OPTIMISERS = {
     "sgd": Optimiser("Gradient descent", sgd, 0.1, _PLAIN),
-    "momentum": Optimiser("Momentum", momentum, 0.02, UpdateNotation("{w} − {rate}·{m}", m=_GATHERED)),
+    "momentum": Optimiser("Momentum", momentum, 0.02, UpdateNotation("{w} − {rate}·{m}", m=_VELOCITY)),
     "nesterov": Optimiser(
         "Nesterov",
         nesterov,
         0.02,
-        UpdateNotation(f"{{w}} − {{rate}}·({{g}} + {MOMENTUM}·{{m}})", m=_GATHERED),
+        UpdateNotation(f"{{w}} − {{rate}}·({{g}} + {MOMENTUM}·{{m}})", m=_VELOCITY),
     ),
     "adagrad": Optimiser(
         "Adagrad",
@@ -104,7 +106,7 @@ OPTIMISERS = {
 
 
 class PerceptronRule(NamedTuple):
-    """One book's form of the perceptron rule: a plain step along error·x. A mistake is an error but 0."""
+    """One textbook form of Rosenblatt's rule: a plain step along error·x. A non-zero error is a mistake."""
 
     error: LossFunction
     notation: UpdateNotation

@@ -1,6 +1,6 @@
-"""What may be done to a number on its way from a column to an input neuron.
+"""The functions that transform a column's value for an input neuron, such as log(x).
 
-The running exports trace these formulas, so they use only ufuncs, operators and `np.where`.
+The exports trace these formulas, so they use only ufuncs, operators and `np.where`.
 """
 
 from collections.abc import Callable
@@ -13,14 +13,14 @@ from neuroloom.engine.arrays import Floats
 
 class TermFunction(NamedTuple):
     template: str
-    """How labels and equations spell it, with {} for the argument."""
+    """How labels and equations write it, with {} for the argument."""
     apply: Callable[[Floats], Floats]
     needs_positive: bool = False
     """Training rows must be above 0, and new ones are raised to the term's floor."""
 
 
 def inverse(x: Floats) -> Floats:
-    """1/x, and 0 at 0, so that one empty denominator cannot make every weight infinite."""
+    """Returns 1/x, and 0 at 0, so that one empty denominator cannot make every weight infinite."""
     return np.where(x == 0, 0.0, 1 / np.where(x == 0, 1.0, x))
 
 

@@ -14,21 +14,22 @@ from neuroloom.engine.network.graph import Edge, Link, Network, Neuron
 from neuroloom.engine.network.layout import auto_layout
 
 
-def init_weights(network: Network, seed: int, draw: int = 0, links: Iterable[Link] | None = None) -> None:
-    """Draws new weights for the given edges, or for all of them, with biases back at 0. Frozen values stay.
+def init_weights(network: Network, seed: int, stream: int = 0, links: Iterable[Link] | None = None) -> None:
+    """Draws new weights for the given edges; or for all, with the biases reset to 0. Frozen values stay.
 
-    The draw is uniform: He's range into a rectifier, and Glorot's elsewhere.
+    It uses He uniform initialisation into a rectifier, and Glorot uniform elsewhere. `stream` picks one of
+    the seed's independent random streams.
     """
     graph = network.graph
     chosen = sorted(graph.edges if links is None else links)
-    units = np.random.default_rng([seed, draw]).uniform(-1, 1, len(chosen))
-    targets, fan_in = dict(graph.adjacency()), dict(graph.in_degree)
+    samples = np.random.default_rng([seed, stream]).uniform(-1, 1, len(chosen))
+    successors, fan_in = dict(graph.adjacency()), dict(graph.in_degree)
     rectifiers = {i for i, node in graph.nodes.items() if ACTIVATIONS[node["activation"]].is_rectifier}
     weights = {}
-    for (source, target), unit in zip(chosen, units.tolist(), strict=True):
-        if not targets[source][target]["frozen"]:
-            fan = fan_in[target] + (0 if target in rectifiers else len(targets[source]))
-            weights[source, target] = unit * math.sqrt(6 / fan)
+    for (source, target), sample in zip(chosen, samples.tolist(), strict=True):
+        if not successors[source][target]["frozen"]:
+            fan = fan_in[target] + (0 if target in rectifiers else len(successors[source]))
+            weights[source, target] = sample * math.sqrt(6 / fan)
     network.set_weights(weights)
     if links is None:
         for neuron_id, neuron in network.neurons().items():
@@ -37,25 +38,25 @@ def init_weights(network: Network, seed: int, draw: int = 0, links: Iterable[Lin
 
 
 def add_missing_edges(network: Network, links: Iterable[Link], seed: int) -> list[Link]:
-    """Adds those edges that are missing: weight 1 into a hard threshold, a seeded random one elsewhere."""
+    """Adds and returns the missing edges, with weight 1 into a threshold and a random weight elsewhere."""
     graph = network.graph
     added = [link for link in links if not graph.has_edge(*link)]
     network.connect(dict.fromkeys(added, Edge(1.0)))
     smooth = [link for link in added if graph.nodes[link[1]]["activation"] not in THRESHOLD_ACTIVATIONS]
     if smooth:
         source, target = min(smooth)
-        init_weights(network, seed, draw=(source << 32) + target, links=smooth)
+        init_weights(network, seed, stream=(source << 32) + target, links=smooth)
     return added
 
 
 def parse_layer_sizes(text: str) -> tuple[int, ...]:
-    """Layer sizes from '10,10' or '4-10-3'. '0' is no layer at all."""
+    """Parses layer sizes such as '10,10' or '4-10-3'. '0' is no layer at all."""
     if text.strip() == "0":
         return ()
-    parts = re.split(r"\s*[,x×–-]\s*|\s+", text.strip())
-    if not all(re.fullmatch(r"[1-9][0-9]{0,8}", part) for part in parts):
+    sizes = re.split(r"\s*[,x×–-]\s*|\s+", text.strip())
+    if not all(re.fullmatch(r"[1-9][0-9]{0,8}", size) for size in sizes):
         raise InputError(f"“{text}” is not a list of layer sizes. Write them like 10,10, or 0 for none.")
-    return tuple(map(int, parts))
+    return tuple(map(int, sizes))
 
 
 def build_layered(
@@ -68,11 +69,11 @@ def build_layered(
     shortcuts: bool = False,
     seed: int = 0,
 ) -> Network:
-    """A fully connected, laid-out network. With `shortcuts`, every layer feeds all later ones."""
+    """Returns a fully connected, laid-out network. With `shortcuts`, every layer feeds all later ones."""
     sizes = [len(inputs), *hidden, len(outputs)]
     graph.check_size(sum(sizes), 0)
-    numbers = range(len(sizes))
-    pairs = list(itertools.combinations(numbers, 2) if shortcuts else itertools.pairwise(numbers))
+    indices = range(len(sizes))
+    pairs = list(itertools.combinations(indices, 2) if shortcuts else itertools.pairwise(indices))
     graph.check_size(sum(sizes), sum(sizes[earlier] * sizes[later] for earlier, later in pairs))
     network, names = Network(), (f"h{number}" for number in itertools.count(1))
     layers = [[network.add(Neuron("input", label)) for label in inputs]]

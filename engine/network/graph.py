@@ -21,8 +21,15 @@ NEURON_KINDS: tuple[NeuronKind, ...] = ("input", "hidden", "output")
 Link = tuple[int, int]
 """An edge's source and target ids."""
 
+MAX_NEURONS = 5_000
+MAX_EDGES = 500_000
+EDGES_PER_REPORT = 10_000
+"""Adding edges reports its progress after every this many."""
+
 
 class Neuron(Struct, frozen=True, omit_defaults=True):
+    """The attributes of a node. Project files save these fields by name."""
+
     kind: NeuronKind
     label: str = ""
     activation: str = "identity"
@@ -32,9 +39,9 @@ class Neuron(Struct, frozen=True, omit_defaults=True):
     x: float = 0.0
     y: float = 0.0
     order: int = 0
-    """Its place among the inputs, or among the outputs."""
+    """Its position among the inputs, or among the outputs."""
     gate: str = ""
-    """The logic gate that it stays as wires come and go; a key of `gates.GATES`."""
+    """A key of `GATES`, if its weights and bias follow that logic gate as wires come and go."""
     gate_count: int = 1
     """The k of an "at least k" gate."""
 
@@ -45,6 +52,8 @@ class Edge(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class GateType(NamedTuple):
+    """A logic gate as a step neuron, with the same weight on every wire."""
+
     title: str
     weight: int
     threshold: Callable[[int, int], int]
@@ -62,11 +71,8 @@ GATES = {
 }
 
 
-MAX_NEURONS = 5_000
-MAX_EDGES = 500_000
-
-
 def check_size(neurons: int, edges: int) -> None:
+    """Raises `InputError` if a network would be over the size limits."""
     if neurons > MAX_NEURONS:
         raise InputError(f"That makes {neurons:,} neurons; the limit is {MAX_NEURONS:,}.")
     if edges > MAX_EDGES:
@@ -74,6 +80,7 @@ def check_size(neurons: int, edges: int) -> None:
 
 
 def check_neuron(neuron: Neuron, has_sources: bool, has_targets: bool) -> None:
+    """Raises `InputError` if the neuron's fields are invalid, or do not suit its edges."""
     name = f"“{neuron.label}”"
     if neuron.kind not in NEURON_KINDS:
         raise InputError(f"{name} has the kind “{neuron.kind}”; use input, hidden or output.")
@@ -108,10 +115,6 @@ def check_edge(edge: Edge) -> None:
         raise InputError("A weight must be a finite number.")
 
 
-EDGES_AT_ONCE = 10_000
-"""Long work reports its progress after each so many."""
-
-
 @dataclass
 class NetworkPatch:
     """Values for some neurons and edges. None stands for one that does not exist."""
@@ -121,18 +124,21 @@ class NetworkPatch:
 
 
 class Network:
-    """Neurons have permanent integer ids. Read `graph` freely, but change it through the methods."""
+    """A directed acyclic graph of neurons with permanent integer ids.
+
+    Read `graph` freely, but change it through the methods, which check each edit and record it for undo.
+    """
 
     def __init__(self) -> None:
         self.graph: nx.DiGraph[int] = nx.DiGraph()
         self.next_id = 0
         self.edge_count = 0  # networkx counts edges by walking every node.
         self._journal: NetworkPatch | None = None
-        self._ranked: dict[NeuronKind, list[int]] = {}
+        self._ids_by_kind: dict[NeuronKind, list[int]] = {}
 
     @classmethod
     def from_values(cls, neurons: Mapping[int, Neuron], edges: Mapping[Link, Edge]) -> "Network":
-        """A checked network with exactly these values."""
+        """Returns a checked network with exactly these neurons and edges."""
         check_size(len(neurons), len(edges))
         network = cls()
         for neuron_id, neuron in neurons.items():
@@ -142,9 +148,9 @@ class Network:
         return network
 
     def copy(self) -> "Network":
-        twin = Network()
-        twin.graph, twin.next_id, twin.edge_count = self.graph.copy(), self.next_id, self.edge_count
-        return twin
+        copy = Network()
+        copy.graph, copy.next_id, copy.edge_count = self.graph.copy(), self.next_id, self.edge_count
+        return copy
 
     def __len__(self) -> int:
         return len(self.graph)
@@ -169,19 +175,19 @@ class Network:
         }
 
     def name(self, neuron_id: int) -> str:
-        """The label, or a stand-in for a neuron that has none."""
+        """Returns the label, or 'neuron 7' for a neuron that has none."""
         return str(self.graph.nodes[neuron_id]["label"]) or f"neuron {neuron_id}"
 
     def distinct_values(self, name: str) -> set[Any]:
-        """The distinct values of one field among the neurons."""
+        """Returns the distinct values of one field among the neurons."""
         return {node[name] for node in self.graph.nodes.values()}
 
     def of_kind(self, kind: NeuronKind) -> list[int]:
-        """Ids in their stored order."""
-        if kind not in self._ranked:
+        """Returns the ids of the inputs, hidden neurons or outputs, in their stored order."""
+        if kind not in self._ids_by_kind:
             ranked = [(node["order"], i) for i, node in self.graph.nodes(data=True) if node["kind"] == kind]
-            self._ranked[kind] = [neuron_id for _, neuron_id in sorted(ranked)]
-        return list(self._ranked[kind])
+            self._ids_by_kind[kind] = [neuron_id for _, neuron_id in sorted(ranked)]
+        return list(self._ids_by_kind[kind])
 
     @property
     def inputs(self) -> list[int]:
@@ -197,7 +203,7 @@ class Network:
         check_neuron(neuron, has_sources=False, has_targets=False)
         neuron_id = self.next_id
         self._put_neuron(neuron_id, replace(neuron, order=neuron_id))
-        self._retune([neuron_id])
+        self._update_gates([neuron_id])
         return neuron_id
 
     def update(self, neuron_id: int, **changes: Any) -> None:
@@ -211,7 +217,7 @@ class Network:
             new = replace(new, gate="")
         check_neuron(new, bool(self.graph.pred[neuron_id]), bool(self.graph.succ[neuron_id]))
         self._put_neuron(neuron_id, new)
-        self._retune([neuron_id])
+        self._update_gates([neuron_id])
 
     def remove(self, neuron_ids: Iterable[int]) -> None:
         for neuron_id in list(neuron_ids):
@@ -234,14 +240,14 @@ class Network:
     def connect(self, edges: Mapping[Link, Edge]) -> None:
         """Adds all of these edges, or none of them."""
         self._add_edges(edges)
-        self._retune({target for _, target in edges})
+        self._update_gates({target for _, target in edges})
 
     def disconnect(self, links: Iterable[Link]) -> None:
         targets = set()
         for link in list(links):
             self._put_edge(link, None)
             targets.add(link[1])
-        self._retune(targets)
+        self._update_gates(targets)
 
     def update_edge(self, link: Link, **changes: Any) -> None:
         old = self.edge(link)
@@ -252,7 +258,7 @@ class Network:
             self.update(link[1], gate="")
 
     def set_weights(self, weights: Mapping[Link, float]) -> None:
-        """`update_edge` for many weights, quick enough to follow every stretch of training."""
+        """Sets many weights at once, quickly enough to follow training."""
         check_edge(Edge(next(itertools.filterfalse(math.isfinite, weights.values()), 0.0)))
         targets, changed = dict(self.graph.adjacency()), set()
         journal = {} if self._journal is None else self._journal.edges
@@ -267,7 +273,7 @@ class Network:
                 self.update(neuron_id, gate="")
 
     def set_biases(self, biases: Mapping[int, float]) -> None:
-        """The same for `update`, of neurons that have a bias."""
+        """Sets many biases at once. The neurons must have a bias."""
         for neuron_id, bias in biases.items():
             if (old := self.neuron(neuron_id)).bias != bias:
                 new = replace(old, bias=bias, gate="")
@@ -287,7 +293,7 @@ class Network:
 
     @contextmanager
     def recording(self) -> Iterator[NetworkPatch]:
-        """Fills a patch that undoes whatever is changed meanwhile. An exception applies it."""
+        """Yields a patch that undoes whatever is changed inside the block. An exception rolls back."""
         self._journal = undo = NetworkPatch()
         try:
             yield undo
@@ -299,7 +305,7 @@ class Network:
             self._journal = None
 
     def snapshot(self, patch: NetworkPatch) -> NetworkPatch:
-        """The present values of the things that a patch names."""
+        """Returns the present values of the neurons and edges that a patch names."""
         targets = dict(self.graph.adjacency()) if patch.edges else {}  # Far quicker than `graph.edges`.
         edges = (targets[source].get(target) if source in targets else None for source, target in patch.edges)
         return NetworkPatch(
@@ -322,7 +328,7 @@ class Network:
                 self._put_neuron(neuron_id, None)
 
     def _add_edges(self, edges: Mapping[Link, Edge], is_new: bool = False) -> None:
-        """A new network is thrown away if it has a cycle, so there its edges are put in only once."""
+        """Checks and adds edges. With `is_new`, the cycle check comes last, since a failure is discarded."""
         added = [link for link in edges if not self.graph.has_edge(*link)]
         check_size(len(self), self.edge_count + len(added))
         for edge in edges.values():
@@ -339,7 +345,7 @@ class Network:
             self._check_acyclic(added)
         for number, (link, edge) in enumerate(edges.items(), 1):
             self._put_edge(link, edge)
-            if not number % EDGES_AT_ONCE:
+            if not number % EDGES_PER_REPORT:
                 report_progress(number / len(edges))
         if is_new:
             self._check_acyclic([])
@@ -348,18 +354,18 @@ class Network:
         self.graph.add_edges_from(added)
         try:
             if not nx.is_directed_acyclic_graph(self.graph):
-                knot = next(
-                    part
-                    for part in nx.strongly_connected_components(self.graph)
-                    if len(part) > 1 or self.graph.has_edge(min(part), min(part))
+                component = next(
+                    nodes
+                    for nodes in nx.strongly_connected_components(self.graph)
+                    if len(nodes) > 1 or self.graph.has_edge(min(nodes), min(nodes))
                 )
-                cycle = [step[0] for step in nx.find_cycle(self.graph.subgraph(knot))]
+                cycle = [step[0] for step in nx.find_cycle(self.graph.subgraph(component))]
                 path = " → ".join(map(self.name, [*cycle[:8], cycle[0]]))
                 raise InputError(f"The edges make a cycle: {path}.", cycle)
         finally:
             self.graph.remove_edges_from(added)
 
-    def _retune(self, neuron_ids: Iterable[int]) -> None:
+    def _update_gates(self, neuron_ids: Iterable[int]) -> None:
         """Gives each gate the weights and threshold that suit its present wires."""
         for neuron_id in neuron_ids:
             neuron = self.neuron(neuron_id)
@@ -380,7 +386,7 @@ class Network:
             self.next_id = max(self.next_id, neuron_id + 1)
         elif exists:
             self.graph.remove_node(neuron_id)
-        self._ranked = {}
+        self._ids_by_kind = {}
 
     def _put_edge(self, link: Link, edge: Edge | None) -> None:
         exists = self.graph.has_edge(*link)
@@ -394,10 +400,10 @@ class Network:
 
 
 def topological_generations(network: Network) -> list[list[int]]:
-    """Neuron ids in groups that depend on earlier groups alone. The first group is the inputs.
+    """Returns neuron ids in groups that depend on earlier groups alone. The first group is the inputs.
 
-    Softmax outputs share the last group, because each needs the others' sums. Groups are sorted by
-    id, since networkx's own order changes when undo adds an edge again.
+    Softmax outputs share the last group, because each needs the others' sums. Groups are sorted by id, since
+    networkx's own order changes when undo adds an edge again.
     """
     graph = network.graph
     depth: dict[int, int] = {}

@@ -1,4 +1,4 @@
-"""exp, log and tanh for whole vectors, right to a few units in the last place.
+"""exp, log and tanh for SIMD vectors, right to a few units in the last place.
 
 The C library's take one number at a time, and would cost more than all the rest of a small network.
 """
@@ -17,7 +17,7 @@ LN2_HEAD, LN2_TAIL = 0.693359375, -2.1219444005469058277e-4
 
 
 def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
-    """Lowest power first. Estrin's pairing lets the processor work on several terms at once."""
+    """Evaluates a polynomial, lowest power first, by Estrin's scheme, whose terms run in parallel."""
     terms: list[Any] = list(coefficients)
     while len(terms) > 1:
         paired = [multiply_add(x, high, low) for low, high in zip(terms[::2], terms[1::2], strict=False)]
@@ -44,23 +44,23 @@ def _clamp(x: Any, low: float, high: float) -> Any:
 
 
 def _nearest_power_of_two(x: Any) -> tuple[Any, Any]:
-    """The whole number n nearest to x / ln 2, and 2ⁿ."""
-    digits, bias = np.finfo(x.dtype).nmant, np.finfo(x.dtype).maxexp - 1
+    """Returns the integer n nearest to x / ln 2, and 2ⁿ."""
+    mantissa_bits, bias = np.finfo(x.dtype).nmant, np.finfo(x.dtype).maxexp - 1
     # Adding this rounds to a whole number, and leaves n's exponent field in the lowest bits.
-    rounder = 1.5 * 2**digits + bias
+    rounder = 1.5 * 2**mantissa_bits + bias
     rounded = multiply_add(x, 1 / math.log(2), rounder)
-    return rounded - rounder, _on_bits(rounded, ("shl", digits))
+    return rounded - rounder, _on_bits(rounded, ("shl", mantissa_bits))
 
 
 def _pade_terms(x: Any) -> tuple[Any, Any]:
-    """Padé's polynomials, by which exp(x) = (even + odd) / (even − odd) for x up to ln 2 / 2."""
+    """Returns Padé's terms, with exp(x) ≈ (even + odd) / (even − odd) for |x| up to ln 2 / 2."""
     degree = 3 if x.dtype == np.float32 else 6
     terms = [math.comb(degree, power) / math.perm(2 * degree, power) for power in range(degree + 1)]
     return _polynomial(x * x, terms[::2]), x * _polynomial(x * x, terms[1::2])
 
 
 def exp(x: Any) -> Any:
-    """Gives 0 below the normal numbers, and infinity from just short of the largest."""
+    """Returns eˣ, by Cody–Waite range reduction. It is 0 below the normal numbers, and overflows early."""
     top = np.finfo(x.dtype).maxexp
     x = _clamp(x, (1 - top) * math.log(2), top * math.log(2))
     n, scale = _nearest_power_of_two(x)
@@ -69,7 +69,7 @@ def exp(x: Any) -> Any:
 
 
 def tanh(x: Any) -> Any:
-    """(exp(2x) − 1) / (exp(2x) + 1) as one fraction, with nothing lost near zero."""
+    """Returns (exp(2x) − 1) / (exp(2x) + 1) as one fraction, with no cancellation near zero."""
     twice = _clamp(x + x, -40, 40)
     n, scale = _nearest_power_of_two(twice)
     even, odd = _pade_terms(multiply_add(n, -math.log(2), twice))
@@ -78,13 +78,15 @@ def tanh(x: Any) -> Any:
 
 
 def log(x: Any) -> Any:
-    """For positive normal numbers. Infinity gives NaN."""
-    digits, bias = np.finfo(x.dtype).nmant, np.finfo(x.dtype).maxexp - 1
+    """Returns ln x for positive normal numbers. Infinity gives NaN."""
+    mantissa_bits, bias = np.finfo(x.dtype).nmant, np.finfo(x.dtype).maxexp - 1
     # x = 2ⁿ·m with m between √½ and √2, and log m = 2·artanh((m − 1) / (m + 1)).
     root = _bits_of(math.sqrt(0.5), x)
     moved = _on_bits(x, ("add", _bits_of(1, x) - root))
-    n = _on_bits(moved, ("lshr", digits), ("or_", _bits_of(2**digits, x))) - (2**digits + bias)
-    m = _on_bits(moved, ("and_", 2**digits - 1), ("add", root))
+    n = _on_bits(moved, ("lshr", mantissa_bits), ("or_", _bits_of(2**mantissa_bits, x))) - (
+        2**mantissa_bits + bias
+    )
+    m = _on_bits(moved, ("and_", 2**mantissa_bits - 1), ("add", root))
     ratio = (m - 1) / (m + 1)
     terms = 5 if x.dtype == np.float32 else 10
     series = _polynomial(ratio * ratio, [2 / (2 * term + 1) for term in range(terms)])

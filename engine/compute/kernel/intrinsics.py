@@ -1,4 +1,4 @@
-"""A Numba type for a vector of floats, one *lane* for each of a few rows, and ways to compute with it.
+"""What the kernel adds to Numba: SIMD vectors of floats, raw pointers, prefetching and atomic integers.
 
 Left to vectorise loops by itself, LLVM adds checks and scalar remainders that outweigh a batch of ten rows.
 """
@@ -41,28 +41,30 @@ JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_
 
 
 def compiled(function: Function) -> Function:
-    """For the kernel's parts, which only other compiled code can call."""
+    """Compiles a function that only other compiled code can call. LLVM inlines it."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **JIT_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
-    """The same for a small part that calls large ones, which Numba would otherwise compile once more."""
+    """Compiles a small function that calls large ones. Numba inlines it, so those are not compiled again."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, inline="always", **JIT_OPTIONS)(function))
 
 
 @intrinsic
 def no_inline(typing_context: Any) -> Any:
-    """Keeps a compiled part out of its callers, so that its loops have the registers to themselves."""
+    """Stops the calling function from being inlined, so that its loops have the registers to themselves."""
 
-    def write(context: Any, builder: Any, *_: Any) -> Any:
+    def codegen(context: Any, builder: Any, *_: Any) -> Any:
         builder.function.attributes.discard("alwaysinline")
         builder.function.attributes.add("noinline")
         return context.get_dummy_value()
 
-    return types.none(), write
+    return types.none(), codegen
 
 
 class LanesType(types.Type):
+    """The Numba type of a SIMD vector of `count` floats."""
+
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"Lanes({dtype}, {count})")
@@ -70,12 +72,12 @@ class LanesType(types.Type):
 
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: LanesType) -> None:
-        super().__init__(manager, kind, ir.VectorType(_llvm_type(kind.dtype), kind.count))
+    def __init__(self, manager: Any, type_: LanesType) -> None:
+        super().__init__(manager, type_, ir.VectorType(_llvm_type(type_.dtype), type_.count))
 
 
-def _llvm_type(kind: Any) -> Any:
-    return default_manager[kind].get_value_type()
+def _llvm_type(type_: Any) -> Any:
+    return default_manager[type_].get_value_type()
 
 
 def _full_width(dtype: Any) -> LanesType:
@@ -90,18 +92,18 @@ def _pointer(target: Callable[[Any], Any]) -> Any:
     def define(typing_context: Any, start: Any, offset: Any) -> Any:
         pointer = types.CPointer(target(_number_type(start)))
 
-        def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return builder.gep(builder.bitcast(values[0], _llvm_type(pointer)), [values[1]])
 
-        return pointer(start, types.intp), write
+        return pointer(start, types.intp), codegen
 
     return intrinsic(define)
 
 
 scalar_ptr = _pointer(lambda dtype: dtype)
-"""numbers(pointer, offset) points so many numbers further on."""
+"""scalar_ptr(pointer, offset) points to the scalar that is `offset` scalars further on."""
 vector_ptr = _pointer(_full_width)
-"""vectors(pointer, offset) does the same in whole vectors, to which the pointer must be aligned."""
+"""vector_ptr(pointer, offset) does the same in whole vectors, to which the pointer must be aligned."""
 
 
 @intrinsic
@@ -112,41 +114,43 @@ def lane_count(typing_context: Any, pointer: Any) -> Any:
 
 @intrinsic
 def as_pointers(typing_context: Any, nested: Any) -> Any:
-    """The same named tuples, with a pointer for each array of numbers: a ninth as much to pass around."""
+    """Replaces each array of numbers in nested named tuples by a pointer: a ninth as much to pass around."""
 
-    def new_type(kind: Any) -> Any:
-        if isinstance(kind, types.BaseNamedTuple):
-            return types.BaseTuple.from_types(list(map(new_type, kind)), kind.instance_class)
-        holds_numbers = isinstance(kind, types.Array) and isinstance(kind.dtype, types.Number)
-        return types.CPointer(kind.dtype) if holds_numbers else kind
+    def new_type(type_: Any) -> Any:
+        if isinstance(type_, types.BaseNamedTuple):
+            return types.BaseTuple.from_types(list(map(new_type, type_)), type_.instance_class)
+        holds_numbers = isinstance(type_, types.Array) and isinstance(type_.dtype, types.Number)
+        return types.CPointer(type_.dtype) if holds_numbers else type_
 
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def convert(kind: Any, value: Any) -> Any:
-            if isinstance(kind, types.BaseNamedTuple):
-                parts = list(map(convert, kind, cgutils.unpack_tuple(builder, value)))
-                return context.make_tuple(builder, new_type(kind), parts)
-            return value if new_type(kind) == kind else context.make_array(kind)(context, builder, value).data
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def convert(type_: Any, value: Any) -> Any:
+            if isinstance(type_, types.BaseNamedTuple):
+                parts = list(map(convert, type_, cgutils.unpack_tuple(builder, value)))
+                return context.make_tuple(builder, new_type(type_), parts)
+            return (
+                value if new_type(type_) == type_ else context.make_array(type_)(context, builder, value).data
+            )
 
         return convert(nested, values[0])
 
-    return new_type(nested)(nested), write
+    return new_type(nested)(nested), codegen
 
 
-def _lane_types(kinds: Any) -> Iterator[LanesType]:
-    for kind in kinds:
-        if isinstance(kind, LanesType):
-            yield kind
-        elif isinstance(kind, types.BaseTuple):
-            yield from _lane_types(kind)
+def _lane_types(arg_types: Any) -> Iterator[LanesType]:
+    for type_ in arg_types:
+        if isinstance(type_, LanesType):
+            yield type_
+        elif isinstance(type_, types.BaseTuple):
+            yield from _lane_types(type_)
 
 
-def _trace(formula: Callable[..., Any], builder: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
-    """Writes the formula's instructions. Returns the Numba type of its result, and the result."""
-    lanes = next(_lane_types(kinds))
+def _trace(formula: Callable[..., Any], builder: Any, arg_types: Any, values: Any) -> tuple[Any, Any]:
+    """Emits the formula's instructions. Returns the Numba type of its result, and the result."""
+    lanes = next(_lane_types(arg_types))
 
-    def wrap(kind: Any, value: Any) -> Any:
-        if isinstance(kind, types.BaseTuple):
-            return tuple(map(wrap, kind, cgutils.unpack_tuple(builder, value)))
+    def wrap(type_: Any, value: Any) -> Any:
+        if isinstance(type_, types.BaseTuple):
+            return tuple(map(wrap, type_, cgutils.unpack_tuple(builder, value)))
         return Traced(builder, _llvm_type(lanes), value)
 
     def unwrap(result: Any) -> tuple[Any, Any]:
@@ -160,27 +164,33 @@ def _trace(formula: Callable[..., Any], builder: Any, kinds: Any, values: Any) -
             return LanesType(lanes.dtype, len(result)), result.value
         return types.float64, result.as_double(result)
 
-    return unwrap(formula(*map(wrap, kinds, values)))
+    return unwrap(formula(*map(wrap, arg_types, values)))
 
 
 def _register(formula: Callable[..., Any], *patterns: tuple[Any, ...]) -> None:
+    """Makes a formula callable from compiled code, with arguments that match one of the patterns."""
+
     class Typing(AbstractTemplate):
         key = formula
 
-        def generic(self, kinds: Any, keywords: Any) -> Any:
-            if not any(_lane_types(kinds)):
+        def generic(self, arg_types: Any, keywords: Any) -> Any:
+            if not any(_lane_types(arg_types)):
                 return None
             # A trial run in a function that is thrown away tells the type of the result.
-            kinds = [types.unliteral(kind) for kind in kinds]
-            trial = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), map(_llvm_type, kinds)), "trial")
-            return _trace(formula, ir.IRBuilder(trial.append_basic_block()), kinds, trial.args)[0](*kinds)
+            arg_types = [types.unliteral(type_) for type_ in arg_types]
+            trial = ir.Function(
+                ir.Module(), ir.FunctionType(ir.VoidType(), map(_llvm_type, arg_types)), "trial"
+            )
+            return _trace(formula, ir.IRBuilder(trial.append_basic_block()), arg_types, trial.args)[0](
+                *arg_types
+            )
 
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _trace(formula, builder, signature.args, values)[1]
 
     infer_global(formula, types.Function(Typing))
     for pattern in patterns:
-        lower_builtin(formula, *pattern)(write)
+        lower_builtin(formula, *pattern)(codegen)
 
 
 def lanewise(formula: Function) -> Function:
@@ -195,18 +205,18 @@ for _operator in (operator.add, operator.sub, operator.mul, operator.truediv):
 
 @lanewise
 def broadcast(number: Any, like: Lanes) -> Lanes:
-    """The same number in every lane."""
+    """Returns the same number in every lane."""
     return like.new(like.as_vector(number))
 
 
 def _vector_at(like: Lanes, pointer: Pointer, offset: Any) -> Any:
-    kind = ir.VectorType(pointer.value.type.pointee, len(like))
-    return like.builder.bitcast(like.builder.gep(pointer.value, [offset.value]), kind.as_pointer())
+    type_ = ir.VectorType(pointer.value.type.pointee, len(like))
+    return like.builder.bitcast(like.builder.gep(pointer.value, [offset.value]), type_.as_pointer())
 
 
 @lanewise
 def load(like: Lanes, pointer: Pointer, offset: Any) -> Lanes:
-    """The vector from numbers[offset] on, aligned or not, in the precision of `like`."""
+    """Loads the vector at pointer[offset], aligned or not, in the precision of `like`."""
     loaded = like.builder.load(_vector_at(like, pointer, offset), align=1)
     return like.new(like.builder.fptrunc(loaded, like.vector))
 
@@ -217,18 +227,18 @@ def store(lanes: Lanes, pointer: Pointer, offset: Any) -> None:
 
 
 def _prefetch(for_writing: bool) -> Any:
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = builder.bitcast(values[0], cgutils.voidptr_t)
         arguments = [pointer, *map(cgutils.int32_t, (int(for_writing), 3, 1))]
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+        type_ = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0"), arguments)
         return context.get_dummy_value()
 
-    return intrinsic(lambda typing_context, pointer: (types.none(pointer), write))
+    return intrinsic(lambda typing_context, pointer: (types.none(pointer), codegen))
 
 
 prefetch = _prefetch(for_writing=False)
-"""Asks for what a pointer points to, so that it is in the cache by the time it is needed."""
+"""Starts to load what a pointer points to into the cache."""
 prefetch_for_write = _prefetch(for_writing=True)
 """The same for a place that is about to change, which the other cores must first give up."""
 
@@ -261,34 +271,34 @@ def reduce_max(lanes: Lanes) -> Any:
 
 def _atomic(instruction: str) -> Any:
     def define(typing_context: Any, pointer: Any, value: Any) -> Any:
-        def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return builder.atomic_rmw(instruction, *values, "acq_rel")
 
-        return types.intp(pointer, types.intp), write
+        return types.intp(pointer, types.intp), codegen
 
     return intrinsic(define)
 
 
 atomic_exchange = _atomic("xchg")
 atomic_add = _atomic("add")
-"""Both take a pointer and a number, and return the number that was there."""
+"""Both take a pointer and an integer, and return the old value. They order memory as acquire-release."""
 
 
 @intrinsic
 def atomic_load(typing_context: Any, pointer: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load_atomic(values[0], "acquire", types.intp.bitwidth // 8)
 
-    return types.intp(pointer), write
+    return types.intp(pointer), codegen
 
 
 @intrinsic
 def sleep_briefly(typing_context: Any, address: Any) -> Any:
     """Gives up the core for a moment, through the system's sleeping function at this address."""
 
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sleep = builder.inttoptr(values[0], ir.FunctionType(ir.VoidType(), [ir.IntType(32)]).as_pointer())
         builder.call(sleep, [ir.IntType(32)(0)])
         return context.get_dummy_value()
 
-    return types.none(address), write
+    return types.none(address), codegen

@@ -1,4 +1,4 @@
-"""Batches, epochs and the stopping rules."""
+"""The kernel's training loop: batches, epochs and the stopping rules."""
 
 import math
 
@@ -20,14 +20,14 @@ MAX_LOSS = 1e30
 MAX_SQUARED_NORM = 1e30
 """For the sum of the parameters' squares."""
 MIN_IMPROVEMENT = 1e-4
-"""The share by which the validation loss must fall to count as a gain."""
+"""The fraction by which the validation loss must fall to count for early stopping."""
 
 for _function in (rng.splitmix64, rng.uniform, rng.shuffle, rng.dropout_factor):
     register_jitable(**JIT_OPTIONS)(_function)
 
 
 def run(arrays: KernelArgs, batches: int) -> int:
-    """Trains for this many batches, or until there is a reason to stop. Returns an `KernelStatus`.
+    """Trains for this many batches, or until there is a reason to stop. Returns a `KernelStatus`.
 
     With no batches at all, it records the present losses instead.
     """
@@ -36,41 +36,41 @@ def run(arrays: KernelArgs, batches: int) -> int:
     if args.scratch.thread:
         stages.run_worker(args)
         return KernelStatus.RUNNING.value
-    rows, measuring = args.training.size, batches == 0
-    while batches or measuring:
-        if not measuring:
-            sound = _train_batch(args)
+    rows, evaluate_only = args.training.size, batches == 0
+    while batches or evaluate_only:
+        if not evaluate_only:
+            is_finite = _train_batch(args)
             if progress.interrupted:
                 return KernelStatus.INTERRUPTED.value
-            if not sound:
+            if not is_finite:
                 return KernelStatus.DIVERGED.value
             batches -= 1
             if progress.cursor < rows:
                 continue
-        # Even where the batches' mean stands for the loss, one row shows that the last step was sound.
-        afresh = settings.exact_loss or measuring
-        measured = _mean_loss(args, stages.EVALUATE_TRAINING, rows if afresh else 1)
-        training_loss = measured if afresh else progress.epoch_loss / strips.divisor(args.network, rows)
+        # Where the batches' mean is the loss, one row is still evaluated, to catch a diverged last step.
+        is_exact = settings.exact_loss or evaluate_only
+        evaluated = _mean_loss(args, stages.EVALUATE_TRAINING, rows if is_exact else 1)
+        training_loss = evaluated if is_exact else progress.epoch_loss / strips.divisor(args.network, rows)
         validation_loss = _mean_loss(args, stages.EVALUATE_VALIDATION, args.validation.size)
         if progress.interrupted:
             return KernelStatus.INTERRUPTED.value
-        finite = math.isfinite(measured) and (math.isfinite(validation_loss) or not args.validation.size)
+        finite = math.isfinite(evaluated) and (math.isfinite(validation_loss) or not args.validation.size)
         if not (finite and training_loss < MAX_LOSS):
             return KernelStatus.DIVERGED.value
         point = scalar_ptr(args.shared.history, 3 * progress.history_length)
-        point[0], point[1], point[2] = progress.epoch + (not measuring), training_loss, validation_loss
+        point[0], point[1], point[2] = progress.epoch + (not evaluate_only), training_loss, validation_loss
         progress.history_length += 1
-        if measuring:
+        if evaluate_only:
             break
-        outcome = _finish_epoch(args, training_loss, validation_loss)
-        if outcome != KernelStatus.RUNNING:
-            return outcome.value
+        status = _finish_epoch(args, training_loss, validation_loss)
+        if status != KernelStatus.RUNNING:
+            return status.value
     return KernelStatus.RUNNING.value
 
 
 @inlined
 def _train_batch(args: KernelArgs) -> bool:
-    """Returns whether the parameters are still sound."""
+    """Takes one step of the optimiser. Returns False if it was interrupted or the parameters diverged."""
     shared, settings, progress, stage = args.shared, args.settings, args.progress, args.shared.stage
     start, stop = progress.cursor, min(progress.cursor + settings.batch_size, args.training.size)
     stage.batch_rows, stage.shuffled = (
@@ -96,7 +96,7 @@ def _train_batch(args: KernelArgs) -> bool:
 
 @inlined
 def _run_tile(args: KernelArgs, kind: int, start: int, stop: int) -> float:
-    """For the rows from `start` on. Returns the sum of their losses."""
+    """Runs a stage on the tile of rows from `start` on. Returns the sum of their losses."""
     stage, total = args.shared.stage, 0.0
     stage.start, stage.stop = start, min(start + TILE_ROWS, stop)
     stages.run_stage(args, kind, stages.strip_count(args.shared, stage.stop - start))
@@ -107,7 +107,7 @@ def _run_tile(args: KernelArgs, kind: int, start: int, stop: int) -> float:
 
 @inlined
 def _mean_loss(args: KernelArgs, kind: int, rows: int) -> float:
-    """Over the first rows, without dropout. NaN if there are none."""
+    """Returns the loss of the first `rows` rows, without dropout. NaN if there are none."""
     args.shared.stage.shuffled, total = False, 0.0
     for position in range(0, rows, TILE_ROWS):
         total += _run_tile(args, kind, position, rows)
@@ -118,18 +118,20 @@ def _mean_loss(args: KernelArgs, kind: int, rows: int) -> float:
 
 @compiled
 def _save_values(args: KernelArgs, row: int) -> None:
-    values, kept = (
+    """Copies the parameters to another row of the buffer."""
+    values, saved = (
         vector_ptr(args.shared.parameters, 0),
         vector_ptr(stages.parameter_row(args.shared, row), 0),
     )
-    for at in range(stages.strip_count(args.shared, args.network.shape.parameters)):
-        kept[at] = values[at]
+    for i in range(stages.strip_count(args.shared, args.network.shape.parameters)):
+        saved[i] = values[i]
 
 
 @compiled
 def _finish_epoch(args: KernelArgs, training_loss: float, validation_loss: float) -> KernelStatus:
+    """Checkpoints the parameters, and applies the stopping rules."""
     settings, progress = args.settings, args.progress
-    settled = progress.epoch_gradient < settings.gradient_tolerance
+    has_converged = progress.epoch_gradient < settings.gradient_tolerance
     progress.epoch += 1
     progress.cursor, progress.epoch_loss, progress.epoch_gradient = 0, 0.0, 0.0
     _save_values(args, layout.LAST_FINITE)
@@ -138,7 +140,7 @@ def _finish_epoch(args: KernelArgs, training_loss: float, validation_loss: float
         _save_values(args, layout.BEST)
     if settings.target_loss and training_loss <= settings.target_loss:
         return KernelStatus.TARGET_LOSS
-    if settled:
+    if has_converged:
         return (
             KernelStatus.NO_MISTAKES
             if settings.is_perceptron and training_loss == 0

@@ -1,7 +1,7 @@
-"""Every matrix product, by one inner loop.
+"""The kernel's matrix products, all by one register-blocked inner loop.
 
-It works on five totals at a time, which stay in registers: with fewer, some processors would wait for one
-sum before adding to it again. Where fewer are left, the last one is repeated and its result used once.
+It works on five totals at a time, which stay in registers: with fewer, some processors would wait for one sum
+before adding to it again. Where fewer are left, the last one is repeated and its result used once.
 """
 
 from typing import Any
@@ -42,7 +42,7 @@ def _multiply_add_each(totals: Any, factors: Any, value: Lanes) -> Any:
 
 @compiled
 def _accumulate(
-    five: Any,
+    totals: Any,
     count: int,
     factors: Pointer,
     starts: Any,
@@ -50,36 +50,36 @@ def _accumulate(
     values: Pointer,
     value_stride: int,
 ) -> Any:
-    """five[i] + Σ over n of factors[starts[i] + n·factor_stride] · the vector at values[n·value_stride]"""
+    """Returns totals[i] + Σₙ factors[starts[i] + n·factor_stride] · the vector at values[n·value_stride]."""
     a, b, c, d, e = starts
     end = count * value_stride
-    place = ZERO
-    while place < end:  # LLVM would unroll a counted loop, which costs a short one more than it gains.
+    offset = ZERO
+    while offset < end:  # LLVM would unroll a counted loop, which costs a short one more than it gains.
         terms = factors[a], factors[b], factors[c], factors[d], factors[e]
-        five = _multiply_add_each(five, terms, load(five[0], values, place))
-        prefetch(scalar_ptr(values, place + lane_count(values)))
-        factors, place = scalar_ptr(factors, factor_stride), place + value_stride
-    return five
+        totals = _multiply_add_each(totals, terms, load(totals[0], values, offset))
+        prefetch(scalar_ptr(values, offset + lane_count(values)))
+        factors, offset = scalar_ptr(factors, factor_stride), offset + value_stride
+    return totals
 
 
 @compiled
 def add_matmul(
     totals: Pointer,
-    takers: int,
+    rows: int,
     values: Pointer,
-    givers: int,
+    columns: int,
     weights: Pointer,
-    taker_step: int,
-    giver_step: int,
+    row_stride: int,
+    column_stride: int,
 ) -> None:
-    """totals[t] += Σ over g of weights[t·taker_step + g·giver_step] · values[g], with a lane for each row."""
+    """Adds a matrix product: totals[r] += Σ over c of weights[r·row_stride + c·column_stride] · values[c]."""
     no_inline()
-    for first in range(0, takers, 5):
-        a, b, c, d, e = _five_indices(first, takers)
-        five = totals[a], totals[b], totals[c], totals[d], totals[e]
-        starts = a * taker_step, b * taker_step, c * taker_step, d * taker_step, e * taker_step
+    for first in range(0, rows, 5):
+        a, b, c, d, e = _five_indices(first, rows)
+        sums = totals[a], totals[b], totals[c], totals[d], totals[e]
+        starts = a * row_stride, b * row_stride, c * row_stride, d * row_stride, e * row_stride
         totals[a], totals[b], totals[c], totals[d], totals[e] = _accumulate(
-            five, givers, weights, starts, giver_step, scalar_ptr(values, 0), lane_count(values)
+            sums, columns, weights, starts, column_stride, scalar_ptr(values, 0), lane_count(values)
         )
 
 
@@ -100,9 +100,9 @@ def add_weight_gradients(
     row_stride: int,
     rows: int,
 ) -> None:
-    """gradient[n·sources + s] += Σ over rows r of deltas[n, r] · sent[r, s], with a lane for each source.
+    """Adds ∂L/∂w: gradient[n·sources + s] += Σ over rows r of grad_z[n, r] · sent[r, s].
 
-    The weights change next, so they are claimed while there are sums to get on with.
+    Here a lane holds a source. The weights change next, so they are prefetched for writing meanwhile.
     """
     no_inline()
     zero = broadcast(0, vector_ptr(grad_z, 0)[0])
@@ -119,7 +119,7 @@ def add_weight_gradients(
             for neuron in (a, b, c, d, e):
                 prefetch(scalar_ptr(gradient, neuron * sources + source + lane_count(sent) - 1))
                 prefetch_for_write(scalar_ptr(weights, neuron * sources + source))
-            five = _accumulate(
+            sums = _accumulate(
                 (zero, zero, zero, zero, zero),
                 rows,
                 grad_z,
@@ -128,21 +128,21 @@ def add_weight_gradients(
                 scalar_ptr(sent, source),
                 row_stride,
             )
-            _add_first(sources - source, five[0], gradient, a * sources + source)
+            _add_first(sources - source, sums[0], gradient, a * sources + source)
             if b > a:
-                _add_first(sources - source, five[1], gradient, b * sources + source)
+                _add_first(sources - source, sums[1], gradient, b * sources + source)
             if c > b:
-                _add_first(sources - source, five[2], gradient, c * sources + source)
+                _add_first(sources - source, sums[2], gradient, c * sources + source)
             if d > c:
-                _add_first(sources - source, five[3], gradient, d * sources + source)
+                _add_first(sources - source, sums[3], gradient, d * sources + source)
             if e > d:
-                _add_first(sources - source, five[4], gradient, e * sources + source)
+                _add_first(sources - source, sums[4], gradient, e * sources + source)
 
 
 @lanewise
 def _transpose(like: Lanes, source: Pointer, source_stride: Any, target: Pointer, target_stride: Any) -> None:
-    def times(step: Any, count: int) -> Any:
-        return like.new(like.builder.mul(step.value, step.value.type(count)))
+    def times(stride: Any, count: int) -> Any:
+        return like.new(like.builder.mul(stride.value, stride.value.type(count)))
 
     size = len(like)
     square = [load(like, source, times(source_stride, n)) for n in range(size)]

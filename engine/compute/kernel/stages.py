@@ -34,21 +34,21 @@ from neuroloom.engine.compute.passes import penalty_derivative
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 
 TRAIN, EVALUATE_TRAINING, EVALUATE_VALIDATION, GRADIENT, UPDATE = (cast(int, kind) for kind in np.arange(5))
-"""The first three have a task for each strip of a tile, and the others for each parcel of blocks.
+"""The first three have a task for each strip of a tile, and the others for each chunk of blocks.
 
 GRADIENT adds up a tile's gradient. UPDATE does the same for a batch's last tile, and then takes the step.
 
-They are NumPy numbers for the same reason as `lanes.ZERO`.
+They are NumPy numbers for the same reason as `intrinsics.ZERO`.
 """
 CACHED_ROWS = 4096
-"""The rows of a longer table come from memory, and are asked for a strip ahead."""
+"""The rows of a longer table come from memory, and are prefetched a strip ahead."""
 MAX_SPINS = 400_000
-"""How often a waiting thread looks before it naps: for a few tasks' time."""
+"""How long a waiting thread spins before it sleeps: about a few tasks' time."""
 
 
 @inlined
 def run_stage(args: KernelArgs, kind: int, tasks: int) -> None:
-    """Sets a stage going, takes part in it, and waits until all its tasks are done."""
+    """Starts a stage, takes part in it, and waits until all its tasks are done."""
     stage, done = args.shared.stage, args.shared.tasks
     stage.kind, stage.tasks = kind, tasks
     if stage.threads > 1:
@@ -63,7 +63,7 @@ def run_stage(args: KernelArgs, kind: int, tasks: int) -> None:
 
 @inlined
 def run_worker(args: KernelArgs) -> None:
-    """Takes what tasks it can until the leader's call is over. The leader never counts on it."""
+    """Takes what tasks it can until the main thread's call ends. The main thread never relies on it."""
     stage, spins = args.shared.stage, 0
     while stage.call_id == args.scratch.call_id:
         if atomic_load(args.shared.tasks) < stage.tasks and _take_tasks(args):
@@ -80,21 +80,24 @@ def _wait(stage: Any, spins: int) -> int:
 
 @compiled
 def _take_tasks(args: KernelArgs) -> int:
-    """Each thread starts at its own share, so that it tends to find the same numbers in its cache."""
+    """Runs the stage's pending tasks, and returns how many it took (work stealing).
+
+    Each thread starts at its own share, so that it tends to find the same numbers in its cache.
+    """
     no_inline()
     stage, done, taken = args.shared.stage, args.shared.tasks, 0
     tasks, alone = stage.tasks, stage.threads == 1 and not args.scratch.thread
     first = 0 if alone else tasks * args.scratch.thread // stage.threads % max(1, tasks)
-    for turn in range(first, first + tasks):
-        task = turn if turn < tasks else turn - tasks
-        waiting = scalar_ptr(done, 1 + task)
-        if alone or (atomic_load(waiting) and atomic_exchange(waiting, 0)):
+    for offset in range(first, first + tasks):
+        task = offset if offset < tasks else offset - tasks
+        is_pending = scalar_ptr(done, 1 + task)
+        if alone or (atomic_load(is_pending) and atomic_exchange(is_pending, 0)):
             if stage.kind < GRADIENT:
                 _run_strip(args, task)
             else:
                 chunk = args.network.chunks[task]
-                for number in range(chunk.first_block, chunk.last_block + 1):
-                    _add_gradient(args, args.network.blocks[number])
+                for index in range(chunk.first_block, chunk.last_block + 1):
+                    _add_gradient(args, args.network.blocks[index])
                 if stage.kind == UPDATE:
                     _update(args, task)
             taken += 1
@@ -105,28 +108,31 @@ def _take_tasks(args: KernelArgs) -> int:
 
 @compiled
 def _run_strip(args: KernelArgs, task: int) -> None:
-    """Its result is the sum of its rows' losses. Learning leaves their signals and δ in the tile."""
+    """Runs the passes on one strip, and stores the sum of its losses as the task's result.
+
+    Training also leaves the strip's `sent` and `grad_z` in the tile, for `_add_gradient`.
+    """
     network, shared, settings, stage = args.network, args.shared, args.settings, args.shared.stage
-    strip, lanes, learns = strips.strip_view(args.scratch), lane_count(shared.sent), stage.kind == TRAIN
+    strip, lanes, is_training = strips.strip_view(args.scratch), lane_count(shared.sent), stage.kind == TRAIN
     position, rows = stage.start + task * lanes, args.scratch.rows
     for lane in range(lanes):
-        place = min(position + lane, stage.stop - 1)
-        rows[lane] = shared.order[place] if stage.shuffled else place
+        index = min(position + lane, stage.stop - 1)
+        rows[lane] = shared.order[index] if stage.shuffled else index
     examples = args.validation if stage.kind == EVALUATE_VALIDATION else args.training
     sent, row_stride = scalar_ptr(shared.sent, task * lanes * shared.row_stride), shared.row_stride
     row_weights = strips.load_rows(
         network.shape, strip, examples, rows, stage.stop - position, sent, row_stride
     )
     if stage.shuffled and examples.size > CACHED_ROWS:
-        for place in range(position + lanes, min(position + 2 * lanes, examples.size)):
-            strips.prefetch_row(network.shape, examples, shared.order[place])
+        for index in range(position + lanes, min(position + 2 * lanes, examples.size)):
+            strips.prefetch_row(network.shape, examples, shared.order[index])
     if settings.dropout:
-        rate = settings.dropout if learns else 0.0
+        rate = settings.dropout if is_training else 0.0
         strips.draw_dropout(network, strip, settings.seed, args.progress.epoch, position, rate)
-    needs_loss = not (learns and settings.exact_loss)
+    needs_loss = not (is_training and settings.exact_loss)
     strips.forward(network, shared.parameters, strip, needs_loss)
     shared.results[2 * task] = strips.summed_loss(network, strip, row_weights) if needs_loss else 0.0
-    if learns:
+    if is_training:
         strips.backward(network, shared.parameters, strip, row_weights, stage.batch_rows, settings)
         for slot in range(network.shape.inputs // lanes * lanes, network.shape.source_stop, lanes):
             transpose(scalar_ptr(strip.sent, slot * lanes), lanes, scalar_ptr(sent, slot), row_stride)
@@ -158,8 +164,8 @@ def _add_gradient(args: KernelArgs, block: Any) -> None:
         for slot in range(block.start, block.stop):
             grad_z = vector_ptr(scalar_ptr(shared.grad_z, slot * GRAD_Z_STRIDE), 0)
             total = grad_z[0]
-            for number in range(1, strip_count(shared, rows)):
-                total = total + grad_z[number]
+            for strip in range(1, strip_count(shared, rows)):
+                total = total + grad_z[strip]
             gradient[block.first_bias + slot - block.start] += reduce_sum(total)
 
 
@@ -170,52 +176,46 @@ def strip_count(shared: SharedBuffers, rows: int) -> int:
 
 
 @lanewise
-def _step(settings: Any, t: int, role: Lanes, w: Lanes, slope: Lanes, m: Lanes, v: Lanes, sizes: Any) -> Any:
-    """The new w, m and v, the steepest gradient so far, and a sum that shows divergence."""
-    (optimiser, rate, l1, l2, penalised), (steepest, squares) = settings, sizes
-    free = role > layout.FIXED
-    cost_slopes = [
-        lambda: slope,
-        lambda: slope + np.where(role > layout.BIAS, penalty_derivative(w, l1, l2), 0),
+def _step(
+    hyperparameters: Any, t: int, role: Lanes, w: Lanes, grad: Lanes, m: Lanes, v: Lanes, norms: Any
+) -> Any:
+    """Returns the new w, m and v, the largest |gradient| so far, and squares whose sum shows divergence."""
+    (optimiser, rate, l1, l2, has_penalty), (max_grad, squares) = hyperparameters, norms
+    is_trainable = role > layout.FIXED
+    grads = [
+        lambda: grad,
+        lambda: grad + np.where(role > layout.BIAS, penalty_derivative(w, l1, l2), 0),
     ]
-    g = np.where(free, switch_on(cost_slopes, penalised), 0)
-    direction, m, v = switch_on([each.update for each in OPTIMISERS.values()], optimiser, g, m, v, t)
-    moved = np.where(free, w - rate * direction, 0)
+    g = np.where(is_trainable, switch_on(grads, has_penalty), 0)
+    direction, m, v = switch_on([rule.update for rule in OPTIMISERS.values()], optimiser, g, m, v, t)
+    new_w = np.where(is_trainable, w - rate * direction, 0)
     # Moments that fade away would linger as subnormal numbers, which some processors are very slow with.
-    faded = 1e4 * np.finfo(w.dtype).tiny
-    m, v = np.where(np.abs(m) < faded, 0, m), np.where(v < faded, 0, v)
-    steepest = np.where(np.abs(g) > steepest, np.abs(g), steepest)
-    return np.where(free, moved, w), m, v, steepest, multiply_add(moved, moved, multiply_add(v, 0, squares))
+    tiny = 1e4 * np.finfo(w.dtype).tiny
+    m, v = np.where(np.abs(m) < tiny, 0, m), np.where(v < tiny, 0, v)
+    max_grad = np.where(np.abs(g) > max_grad, np.abs(g), max_grad)
+    squares = multiply_add(new_w, new_w, multiply_add(v, 0, squares))  # 0·v is NaN once v overflows.
+    return np.where(is_trainable, new_w, w), m, v, max_grad, squares
 
 
 @compiled
 def _update(args: KernelArgs, task: int) -> None:
     """Takes the optimiser's step, and clears the gradient."""
     shared, settings, start = args.shared, args.settings, args.network.chunks[task].start
-    chosen = (
-        settings.optimiser,
-        settings.learning_rate,
-        settings.l1,
-        settings.l2,
-        np.intp(settings.l1 + settings.l2 > 0),
-    )
-    values, gradient = (
-        _parameter_vectors(shared, layout.VALUES, start),
-        _parameter_vectors(shared, layout.GRADIENT, start),
-    )
-    first, second = (
-        _parameter_vectors(shared, layout.FIRST_MOMENTS, start),
-        _parameter_vectors(shared, layout.SECOND_MOMENTS, start),
-    )
+    has_penalty = np.intp(settings.l1 + settings.l2 > 0)
+    hyperparameters = settings.optimiser, settings.learning_rate, settings.l1, settings.l2, has_penalty
+    values = _parameter_vectors(shared, layout.VALUES, start)
+    gradient = _parameter_vectors(shared, layout.GRADIENT, start)
+    m = _parameter_vectors(shared, layout.FIRST_MOMENTS, start)
+    v = _parameter_vectors(shared, layout.SECOND_MOMENTS, start)
     roles, t = _parameter_vectors(shared, layout.ROLES, start), args.progress.updates
-    zero = steepest = squares = broadcast(0, values[0])
-    for at in range(strip_count(shared, args.network.chunks[task].size)):
-        values[at], first[at], second[at], steepest, squares = _step(
-            chosen, t, roles[at], values[at], gradient[at], first[at], second[at], (steepest, squares)
+    zero = max_grad = squares = broadcast(0, values[0])
+    for i in range(strip_count(shared, args.network.chunks[task].size)):
+        values[i], m[i], v[i], max_grad, squares = _step(
+            hyperparameters, t, roles[i], values[i], gradient[i], m[i], v[i], (max_grad, squares)
         )
-        gradient[at] = zero
+        gradient[i] = zero
     result = scalar_ptr(shared.results, 2 * task)
-    result[0], result[1] = reduce_max(steepest), reduce_sum(squares)
+    result[0], result[1] = reduce_max(max_grad), reduce_sum(squares)
 
 
 @compiled

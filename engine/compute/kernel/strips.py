@@ -1,4 +1,4 @@
-"""`passes` for one strip of rows. Each neuron's sum, output and δ is one vector, with a lane for each row."""
+"""`passes` for one strip of rows. Each neuron's z, a and gradient is one vector, with a lane for each row."""
 
 from typing import Any, NamedTuple
 
@@ -31,8 +31,10 @@ from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import LOSSES, SOFTMAX_CROSS_ENTROPY
 from neuroloom.engine.functions.optimisers import PERCEPTRON_RULES
 
-# Softmax looks across neurons, which lanes cannot. It goes through as an identity, and is then seen to apart.
-_ELEMENTWISE = [ACTIVATIONS["identity"] if each.is_joint else each for each in ACTIVATIONS.values()]
+# Softmax looks across neurons, which lanes cannot. It goes through as an identity, and `_softmax` follows.
+_ELEMENTWISE = [
+    ACTIVATIONS["identity"] if activation.is_joint else activation for activation in ACTIVATIONS.values()
+]
 # These take what `_softmax` leaves in place of the sums, log a, and outputs already multiplied by Σy.
 _FROM_LOGS = SOFTMAX_CROSS_ENTROPY._replace(value=lambda logs, a, y: -y * logs, grad=lambda logs, a, y: a - y)
 _LOSSES = [_FROM_LOGS if loss is SOFTMAX_CROSS_ENTROPY else loss for loss in LOSSES]
@@ -40,12 +42,12 @@ _SOFTMAX_LOSS = LOSSES.index(SOFTMAX_CROSS_ENTROPY)
 
 
 class StripSignals(NamedTuple):
-    """Each points to a vector for every slot."""
+    """A strip's values. Each field points to one vector for every slot."""
 
     sums: Pointer
     outputs: Pointer
     sent: Pointer
-    keep: Pointer
+    dropout_mask: Pointer
     targets: Pointer
     """In the outputs' stored order. NaN, a don't-care, also fills the lanes that have no row."""
     grad_a: Pointer
@@ -59,7 +61,7 @@ def strip_view(scratch: ThreadBuffers) -> StripSignals:
         vector_ptr(signals, layout.SUMS * step),
         vector_ptr(signals, layout.OUTPUTS * step),
         vector_ptr(signals, layout.SENT * step),
-        vector_ptr(signals, layout.KEEP * step),
+        vector_ptr(signals, layout.DROPOUT_MASK * step),
         vector_ptr(signals, layout.TARGETS * step),
         vector_ptr(signals, layout.GRAD_A * step),
         vector_ptr(signals, layout.GRAD_Z * step),
@@ -68,7 +70,7 @@ def strip_view(scratch: ThreadBuffers) -> StripSignals:
 
 @lanewise
 def _activate(kind: Any, first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
-    """Two neurons at once, since each step of a formula such as tanh's has to wait for the one before."""
+    """Applies an activation to two neurons at once, to hide the latency of a long formula such as tanh's."""
     both = first.shuffled(range(2 * len(first)), second).value
     z = Traced(first.builder, both.type, both)
     return halves(switch_on([activation.apply for activation in _ELEMENTWISE], z.new(kind.value), z))
@@ -80,8 +82,8 @@ def _activation_backward(kind: int, z: Lanes, a: Lanes, gradient: Lanes) -> Lane
 
 
 @lanewise
-def _mask_nan_targets(y: Lanes, cells: Lanes) -> Lanes:
-    return np.where(np.isnan(y), 0, cells)
+def _mask_nan_targets(y: Lanes, values: Lanes) -> Lanes:
+    return np.where(np.isnan(y), 0, values)
 
 
 @lanewise
@@ -111,7 +113,7 @@ def _log(x: Lanes) -> Lanes:
 
 @compiled
 def forward(network: BlockLayout, parameters: Pointer, strip: StripSignals, needs_loss: bool) -> None:
-    """Goes on from the inputs in `strip.sent`."""
+    """Runs the forward pass from the inputs in `strip.sent`."""
     for index in range(len(network.blocks)):
         block = network.blocks[index]
         start, stop = block.start, block.stop
@@ -132,25 +134,26 @@ def forward(network: BlockLayout, parameters: Pointer, strip: StripSignals, need
             for slot in range(start, stop, 2):
                 other = min(slot + 1, stop - 1)
                 a, b = _activate(block.activation, strip.sums[slot], strip.sums[other])
-                strip.outputs[slot], strip.sent[slot] = a, a * strip.keep[slot]
-                strip.outputs[other], strip.sent[other] = b, b * strip.keep[other]
+                strip.outputs[slot], strip.sent[slot] = a, a * strip.dropout_mask[slot]
+                strip.outputs[other], strip.sent[other] = b, b * strip.dropout_mask[other]
     if network.shape.softmax_stop:
         _softmax(strip, network.shape.softmax_start, network.shape.softmax_stop, needs_loss)
 
 
 @compiled
 def _softmax(strip: StripSignals, start: int, stop: int, needs_logs: bool) -> None:
-    top = strip.sums[start]
+    """Computes the softmax outputs. With `needs_logs`, their logarithms replace the sums."""
+    largest = strip.sums[start]
     for slot in range(start + 1, stop):
-        top = maximum(top, strip.sums[slot])
-    total = broadcast(0, top)
+        largest = maximum(largest, strip.sums[slot])
+    total = broadcast(0, largest)
     for slot in range(start, stop):
-        strip.outputs[slot] = _exp(strip.sums[slot] - top)
+        strip.outputs[slot] = _exp(strip.sums[slot] - largest)
         total = total + strip.outputs[slot]
-    share, log_total = broadcast(1, top) / total, _log(total) if needs_logs else top
+    scale, log_total = broadcast(1, largest) / total, _log(total) if needs_logs else largest
     for slot in range(start, stop):
-        strip.outputs[slot] = strip.outputs[slot] * share
-        strip.sums[slot] = strip.sums[slot] - top - log_total
+        strip.outputs[slot] = strip.outputs[slot] * scale
+        strip.sums[slot] = strip.sums[slot] - largest - log_total
 
 
 @compiled
@@ -166,7 +169,7 @@ def summed_loss(network: BlockLayout, strip: StripSignals, row_weights: Lanes) -
 
 @compiled
 def divisor(network: BlockLayout, rows: int) -> int:
-    """Of the sum of so many rows' losses."""
+    """Returns what the sum of this many rows' losses is divided by."""
     return rows if network.shape.mean_over_rows or not rows else 1
 
 
@@ -179,7 +182,7 @@ def backward(
     batch_rows: int,
     settings: Any,
 ) -> None:
-    """Leaves every δ in `strip.by_sum`. For the perceptron rule, that is the error at the outputs alone."""
+    """Backpropagates into `strip.grad_z`. The perceptron rule leaves only the outputs' errors there."""
     shape, zero = network.shape, broadcast(0, strip.sums[0])
     for slot in range(shape.inputs, shape.slots):
         strip.grad_a[slot] = strip.grad_z[slot] = zero
@@ -195,9 +198,9 @@ def backward(
         block = network.blocks[index]
         if block.is_last:
             for slot in range(block.start, block.stop):
-                by_output = strip.grad_a[slot] * strip.keep[slot]
+                grad_a = strip.grad_a[slot] * strip.dropout_mask[slot]
                 strip.grad_z[slot] = strip.grad_z[slot] + _activation_backward(
-                    block.activation, strip.sums[slot], strip.outputs[slot], by_output
+                    block.activation, strip.sums[slot], strip.outputs[slot], grad_a
                 )
         inputs = max(0, shape.inputs - block.first_source)  # Nothing is passed back to them.
         add_matmul(
@@ -212,20 +215,23 @@ def backward(
 
 
 @compiled
-def _loss_backward(network: BlockLayout, strip: StripSignals, share: Lanes) -> None:
+def _loss_backward(network: BlockLayout, strip: StripSignals, scale: Lanes) -> None:
+    """Sets the outputs' gradients from the loss, and takes them back through a softmax."""
     shape, zero = network.shape, broadcast(0, strip.sums[0])
-    mass = broadcast(1, zero)
+    target_sum = broadcast(1, zero)
     if shape.loss == _SOFTMAX_LOSS:
-        mass = zero
+        target_sum = zero
         for index in range(network.shape.outputs):
             # A softmax output whose target is a don't-care still moves the others.
             strip.targets[index] = _mask_nan_targets(strip.targets[index], strip.targets[index])
-            mass = mass + strip.targets[index]
-    slopes = strip.grad_z if shape.gives_grad_z else strip.grad_a
+            target_sum = target_sum + strip.targets[index]
+    grads = strip.grad_z if shape.gives_grad_z else strip.grad_a
     for index in range(network.shape.outputs):
         slot = network.outputs[index]
-        slope = _loss_grad(shape.loss, strip.sums[slot], strip.outputs[slot] * mass, strip.targets[index])
-        slopes[slot] = slope * share
+        grad = _loss_grad(
+            shape.loss, strip.sums[slot], strip.outputs[slot] * target_sum, strip.targets[index]
+        )
+        grads[slot] = grad * scale
     if shape.loss != _SOFTMAX_LOSS:
         mean = zero
         for slot in range(shape.softmax_start, shape.softmax_stop):
@@ -236,7 +242,7 @@ def _loss_backward(network: BlockLayout, strip: StripSignals, share: Lanes) -> N
 
 @lanewise
 def _gather(like: Lanes, table: Pointer, rows: Pointer, columns: Any, column: Any) -> Lanes:
-    """table[rows[lane], column] in every lane."""
+    """Returns table[rows[lane], column] in every lane."""
     builder, lanes = like.builder, like.value
     for lane in map(column.value.type, range(len(like))):
         row = builder.load(builder.gep(rows.value, [lane]))
@@ -262,18 +268,18 @@ def load_rows(
     tile: Pointer,
     row_stride: int,
 ) -> Lanes:
-    """Takes in `count` rows, and returns their weights. `rows` names one for every lane all the same.
+    """Loads `count` rows into the strip, and returns their weights. `rows` must name a row for every lane.
 
     Inputs that fill whole vectors go by way of the tile, which needs them row by row anyway.
     """
     like, lanes, inputs, outputs = strip.sums[0], lane_count(tile), shape.inputs, shape.outputs
-    whole = inputs // lanes * lanes
-    for lane in range(lanes if whole else 0):
-        for column in range(0, whole, lanes):
+    full_columns = inputs // lanes * lanes
+    for lane in range(lanes if full_columns else 0):
+        for column in range(0, full_columns, lanes):
             store(load(like, examples.inputs, rows[lane] * inputs + column), tile, lane * row_stride + column)
-    for column in range(0, whole, lanes):
+    for column in range(0, full_columns, lanes):
         transpose(scalar_ptr(tile, column), row_stride, scalar_ptr(strip.sent, column * lanes), lanes)
-    for column in range(whole, inputs):
+    for column in range(full_columns, inputs):
         strip.sent[column] = _gather(like, examples.inputs, rows, inputs, column)
     for column in range(outputs):
         strip.targets[column] = _first_lanes(count, _gather(like, examples.targets, rows, outputs, column))
@@ -293,6 +299,6 @@ def draw_dropout(
 ) -> None:
     for index in range(network.shape.hidden):
         slot = network.hidden[index]
-        keep = scalar_ptr(vector_ptr(strip.keep, slot), 0)
-        for lane in range(lane_count(keep)):
-            keep[lane] = rng.dropout_factor(seed, epoch, slot, position + lane, rate) if rate else 1
+        mask = scalar_ptr(vector_ptr(strip.dropout_mask, slot), 0)
+        for lane in range(lane_count(mask)):
+            mask[lane] = rng.dropout_factor(seed, epoch, slot, position + lane, rate) if rate else 1

@@ -1,7 +1,7 @@
-"""Runs a NumPy formula on stand-ins for arrays, which write down LLVM instructions as it goes.
+"""Traces a NumPy formula, as JAX does: runs it on tracers, which emit LLVM instructions as it goes.
 
-That is how the kernel takes its activations, losses and optimisers from the tables that `passes` uses.
-A new formula may use arithmetic, comparisons and the functions in `OPERATIONS`.
+That is how the kernel takes its activations, losses and optimisers from the tables that `passes` uses. A new
+formula may use arithmetic, comparisons and the functions in `OPERATIONS`.
 """
 
 from collections.abc import Callable, Iterable
@@ -12,12 +12,12 @@ from llvmlite import ir
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 OPERATIONS: dict[Any, Callable[..., Any]] = {}
-"""What stands in for each NumPy function."""
+"""The traced version of each NumPy function."""
 INDEX = ir.IntType(32)
 
 
 class Traced(NDArrayOperatorsMixin):
-    """A value in the function being written: a vector, a single number or a pointer."""
+    """A tracer for a value in the function being compiled: a SIMD vector, a scalar or a pointer."""
 
     def __init__(self, builder: Any, vector: Any, value: Any) -> None:
         self.builder, self.value = builder, value
@@ -59,13 +59,13 @@ class Traced(NDArrayOperatorsMixin):
         return int(self.value.type.count)
 
     def shuffled(self, lanes: Iterable[int], following: "Traced | None" = None) -> "Traced":
-        """Some lanes of this vector, and of another one that is numbered on from it."""
+        """Returns chosen lanes of this vector, and of a second one whose lanes are numbered on from it."""
         chosen, second = list(lanes), self if following is None else following
         mask = ir.VectorType(INDEX, len(chosen))(chosen)
         return self.new(self.builder.shuffle_vector(self.value, second.value, mask))
 
     def lane_indices(self) -> "Traced":
-        """0, 1, 2 and so on, in lanes like these."""
+        """Returns 0, 1, 2 and so on, in a vector like this one."""
         return self.new(self.vector([float(lane) for lane in range(len(self))]))
 
     def lane(self, number: int) -> "Traced":
@@ -82,27 +82,27 @@ def _convert(builder: Any, value: Any, to: Any) -> Any:
     return builder.fptrunc(value, to) if to == ir.FloatType() else builder.fpext(value, to)
 
 
-def _instruction(write: Callable[..., Any]) -> Callable[..., Any]:
-    """An operation on vectors, or on doubles while no vector takes part."""
+def _instruction(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes an operation on vectors, which works on doubles while no operand is a vector."""
 
     def operation(*operands: Any) -> Traced:
         first = next(operand for operand in operands if isinstance(operand, Traced))
         convert = first.as_vector if any(map(is_vector, operands)) else first.as_double
-        return first.new(write(first.builder, *map(convert, operands)))
+        return first.new(emit(first.builder, *map(convert, operands)))
 
     return operation
 
 
 def _llvm_intrinsic(name: str) -> Callable[..., Any]:
-    def write(builder: Any, *values: Any) -> Any:
-        kind = values[0].type
-        is_scalar = not isinstance(kind, ir.VectorType)
-        suffix = kind.intrinsic_name if is_scalar else f"v{kind.count}{kind.element.intrinsic_name}"
-        signature = ir.FunctionType(kind, [kind] * len(values))
+    def emit(builder: Any, *values: Any) -> Any:
+        type_ = values[0].type
+        is_scalar = not isinstance(type_, ir.VectorType)
+        suffix = type_.intrinsic_name if is_scalar else f"v{type_.count}{type_.element.intrinsic_name}"
+        signature = ir.FunctionType(type_, [type_] * len(values))
         function = builder.module.declare_intrinsic(f"llvm.{name}.{suffix}", fnty=signature)
         return builder.call(function, values)
 
-    return _instruction(write)
+    return _instruction(emit)
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
@@ -126,7 +126,7 @@ def _where(condition: Traced, a: Any, b: Any) -> Any:
 
 
 def _maximum(builder: Any, a: Any, b: Any) -> Any:
-    """NaN wins, as in NumPy, so that divergence shows."""
+    """Emits a maximum that propagates NaN, as NumPy's does, so that divergence shows."""
     larger = builder.select(builder.fcmp_ordered(">", a, b), a, b)
     return builder.select(builder.fcmp_unordered("!=", a, a), a, larger)
 
@@ -154,14 +154,14 @@ OPERATIONS |= {
 }
 
 
-def switch_on(formulas: Iterable[Callable[..., Any]], number: Any, *operands: Any) -> Any:
-    """Applies the formula that `number` picks while the kernel runs, so one compilation serves all."""
-    builder = number.builder
+def switch_on(formulas: Iterable[Callable[..., Any]], index: Any, *operands: Any) -> Any:
+    """Applies the formula that `index` picks at run time, so that one compilation serves them all."""
+    builder = index.builder
     *cases, last = blocks = [(formula, builder.append_basic_block()) for formula in formulas]
     after = builder.append_basic_block()
-    switch = builder.switch(number.value, last[1])
+    switch = builder.switch(index.value, last[1])
     for case, (_, block) in enumerate(cases):
-        switch.add_case(number.value.type(case), block)
+        switch.add_case(index.value.type(case), block)
     results = []
     for formula, block in blocks:
         builder.position_at_end(block)
@@ -171,8 +171,8 @@ def switch_on(formulas: Iterable[Callable[..., Any]], number: Any, *operands: An
     builder.position_at_end(after)
     merged = []
     for alternatives in zip(*results, strict=True):
-        choice = builder.phi(number.vector)
+        choice = builder.phi(index.vector)
         for alternative, (_, block) in zip(alternatives, blocks, strict=True):
             choice.add_incoming(alternative.value, block)
-        merged.append(number.new(choice))
+        merged.append(index.new(choice))
     return tuple(merged) if len(merged) > 1 else merged[0]
