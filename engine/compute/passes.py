@@ -68,7 +68,7 @@ def backward(
     dropout_mask: Floats | None = None,
     row_weights: Floats | None = None,
 ) -> Floats:
-    """Returns the gradient ∂L/∂parameters, by backpropagation (Rumelhart, Hinton and Williams, 1986).
+    """Returns the gradient ∂L/∂parameters, by backpropagation.
 
     `signals` comes from `forward` with the same `dropout_mask`. `targets` is [rows, outputs].
     """

@@ -36,7 +36,7 @@ _LOADING = threading.Lock()
 MAX_THREADS = 8
 """A tile has about this many strips to share out."""
 MIN_TILE_WORK, MIN_WORK, TRIAL_WORK = 100_000, 20_000_000, 500_000_000
-"""Parameters × rows: the least for a tile and a call to gain from threads, and a timed trial of some 30 ms."""
+"""Parameters × rows: the least tile and call that gain from threads, and a timed trial of some 30 ms."""
 TIMING_DECAY, MAX_SLOWDOWN = 0.98, 1.5
 """After each trial, the timings of the other thread counts shrink by the decay, so that they are retried.
 

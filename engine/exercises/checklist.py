@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays, Feature, format_cell
 from neuroloom.engine.data.preprocessing import CYCLES
@@ -19,7 +18,7 @@ from neuroloom.engine.logic.check import check_goal, neuron_signals
 from neuroloom.engine.logic.truth import DONT_CARE
 from neuroloom.engine.model.metrics import misclassified, score_rows
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.network.graph import GATES, Link
+from neuroloom.engine.network.graph import GATES, find_skip_connections, match_gates
 from neuroloom.engine.project.project import Exercise, Project, allowed_title
 
 TOLERANCE = 0.01
@@ -65,12 +64,7 @@ def _names(bits: list[int]) -> set[str]:
     wires, needed = len(bits) - 1, bits.count(bits[0])
     if needed > wires or bits[:needed] != [bits[0]] * needed:
         return set()
-    if bits[0]:
-        fits = {"nand": needed == wires, "nor": needed == 1, "not": wires == 1}
-    else:
-        fits = {"and": needed == wires, "or": needed == 1, "majority": needed == wires // 2 + 1}
-        fits["at_least"] = True
-    return {name for name, holds in fits.items() if holds}
+    return set(match_gates(wires, -1, 1 - needed) if bits[0] else match_gates(wires, 1, needed))
 
 
 MAX_CELLS_SPELLED = 3
@@ -154,7 +148,8 @@ def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist
         finding = f"{quoted((answer.names[i] for i in odd), 3)} {verb} not." if odd else ""
         items.append(ChecklistItem(describe_allowed(exercise.only), not odd, finding, tuple(odd)))
     if not exercise.skip_connections:
-        skips = _skip_connections(model.schedule) if model else []
+        input_ids = model.schedule.neuron_ids[: model.schedule.input_count] if model else ()
+        skips = find_skip_connections(input_ids, model.schedule.links if model else ())
         ends = skips[0] if skips else ()
         edge = " to ".join(f"“{answer.names[i]}”" for i in ends)
         finding = f"{len(skips):,} found, such as {edge}." if skips else ""
@@ -264,15 +259,6 @@ def _is_derived(feature: Feature, model: Model) -> bool:
         and any(math.isclose(term.divisor * math.tau, days) for days in CYCLES.values())
     )
     return bool(others) or term.power != 1 or not (is_cycle or term.function in ("value", "is"))
-
-
-def _skip_connections(plan: Schedule) -> list[Link]:
-    """The edges that pass over a layer. A neuron's layer is the length of its longest path from an input."""
-    layers = dict.fromkeys(plan.neuron_ids[: plan.input_count], 0)
-    for source, target in plan.links:  # They are in topological order.
-        if source in layers:
-            layers[target] = max(layers.get(target, 0), layers[source] + 1)
-    return [(s, t) for s, t in plan.links if s in layers and layers[t] > layers[s] + 1]
 
 
 def _odd_neurons(only: tuple[str, ...], model: Model, data: Dataset) -> list[int]:

@@ -11,19 +11,22 @@ from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import STEP_TOLERANCE, THRESHOLD_ACTIVATIONS
 from neuroloom.engine.network.graph import GATES, Network
 
-LONGEST_CAPTION = 32
+MAX_CAPTION_LENGTH = 32
 LETTERS = re.compile(r"[^\W\d_]\S*")
 """A name that can follow its factor without a dot."""
 Terms = Sequence[tuple[str, float]]
 """Names with their weights."""
 LiveParameters = tuple[Schedule, Floats]
-"""A plan with its parameters, which during training are ahead of the graph."""
+"""A schedule with its parameters, which during training are ahead of the graph."""
 
 
 def describe_neuron(
     network: Network, neuron_id: int, *, boolean_inputs: bool = True, live: LiveParameters | None = None
 ) -> str:
-    """'AND', 'a ∧ ¬b' or '2a + b − c ≥ 2'. Empty for any neuron but a step or a sign, whose −1 is false."""
+    """Returns a caption such as 'AND', 'a ∧ ¬b' or '2a + b − c ≥ 2'.
+
+    It is empty for any neuron but a step or a sign, whose −1 is false.
+    """
     graph, neuron = network.graph, network.neuron(neuron_id)
     if neuron.kind == "input" or neuron.activation not in THRESHOLD_ACTIVATIONS:
         return ""
@@ -38,24 +41,30 @@ def describe_neuron(
     on_bits = [
         (network.name(i), 2 * weight if i in signs else weight) for i, weight in weights.items() if weight
     ]
-    logic = _logic(on_bits, threshold + sum(weights[i] for i in signs) - STEP_TOLERANCE) if reads_bits else ""
+    logic = (
+        _boolean_caption(on_bits, threshold + sum(weights[i] for i in signs) - STEP_TOLERANCE)
+        if reads_bits
+        else ""
+    )
     captions = [logic, format_inequality(terms, threshold)]
-    fitting = (caption for caption in captions if 0 < len(caption) <= LONGEST_CAPTION)
+    fitting = (caption for caption in captions if 0 < len(caption) <= MAX_CAPTION_LENGTH)
     return next(fitting, f"Σ ≥ {format_number(threshold)}")
 
 
 def weights_and_threshold(
     network: Network, neuron_id: int, live: LiveParameters | None = None
 ) -> tuple[dict[int, float], float]:
-    """The weight of each source, inputs first, and the threshold."""
+    """Returns the weight of each source, inputs first, and the threshold."""
     nodes, sources = network.graph.nodes, network.graph.pred[neuron_id]
     order = sorted(sources, key=lambda i: (nodes[i]["kind"] != "input", nodes[i]["order"], i))
     if live is None:
         return {i: sources[i]["weight"] for i in order}, -nodes[neuron_id]["bias"]
-    plan, parameters = live
-    first = bisect.bisect_left(plan.links, plan.slot_of[neuron_id], key=lambda link: plan.slot_of[link[1]])
-    weights = {plan.links[n][0]: float(parameters[n]) for n in range(first, first + len(order))}
-    return {i: weights[i] for i in order}, -float(parameters[plan.bias_index(neuron_id)])
+    schedule, parameters = live
+    first = bisect.bisect_left(
+        schedule.links, schedule.slot_of[neuron_id], key=lambda link: schedule.slot_of[link[1]]
+    )
+    weights = {schedule.links[n][0]: float(parameters[n]) for n in range(first, first + len(order))}
+    return {i: weights[i] for i in order}, -float(parameters[schedule.bias_index(neuron_id)])
 
 
 def format_inequality(terms: Terms, threshold: float) -> str:
@@ -63,15 +72,12 @@ def format_inequality(terms: Terms, threshold: float) -> str:
 
 
 def format_weighted_sum(terms: Terms, digits: int = 3) -> str:
-    """'2a + b − c'."""
+    """Returns text such as '2a + b − c'."""
     text = ""
     for name, weight in terms:
         if weight:
-            factor = (
-                ""
-                if abs(weight) == 1
-                else _number(abs(weight), digits) + ("" if LETTERS.fullmatch(name) else "·")
-            )
+            dot = "" if LETTERS.fullmatch(name) else "·"
+            factor = "" if abs(weight) == 1 else _number(abs(weight), digits) + dot
             text += f" {'−' if weight < 0 else '+'} {factor}{name}"
     return "0" if not text else text[3:] if text[1] == "+" else "−" + text[3:]
 
@@ -80,20 +86,20 @@ def _number(value: float, digits: int = 3) -> str:
     return format_number(value, 10 if value == round(value) else digits)
 
 
-def _logic(terms: Terms, threshold: float) -> str:
-    """The gate or short formula that the weights amount to, if there is one."""
+def _boolean_caption(terms: Terms, threshold: float) -> str:
+    """Returns the gate or short formula that the weights amount to, if there is one."""
     weights = [weight for _, weight in terms]
-    least, most = sum(w for w in weights if w < 0), sum(w for w in weights if w > 0)
-    if threshold <= least or threshold > most:
-        return f"always {int(threshold <= least)}"
+    lowest, highest = sum(w for w in weights if w < 0), sum(w for w in weights if w > 0)
+    if threshold <= lowest or threshold > highest:
+        return f"always {int(threshold <= lowest)}"
     smallest = min(map(abs, weights))
     literals = [name if weight > 0 else f"¬{name}" for name, weight in terms]
     if len(terms) == 1:
-        return "NOT" if least else f"same as {literals[0]}"
-    if threshold > most - smallest:
-        return "AND" if not least else "NOR" if not most else " ∧ ".join(literals)
-    if threshold <= least + smallest:
-        return "OR" if not least else "NAND" if not most else " ∨ ".join(literals)
+        return "NOT" if lowest else f"same as {literals[0]}"
+    if threshold > highest - smallest:
+        return "AND" if not lowest else "NOR" if not highest else " ∧ ".join(literals)
+    if threshold <= lowest + smallest:
+        return "OR" if not lowest else "NAND" if not highest else " ∨ ".join(literals)
     if set(weights) == {smallest}:
         needed = math.ceil(threshold / smallest)
         return "Majority" if 2 * needed == len(terms) + 1 else f"At least {needed}"

@@ -20,9 +20,13 @@ from neuroloom.engine.logic.truth import DONT_CARE, TruthTable
 from neuroloom.engine.model.model import Head, Model
 from neuroloom.engine.project.project import Project
 
+GOAL_SYMBOLS = {0: "0", 1: "1", DONT_CARE: "–"}
+
 
 @dataclass(frozen=True, eq=False)
 class ModelTable:
+    """A model's outputs for every pattern of 0 and 1."""
+
     model: Model
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
@@ -34,7 +38,7 @@ class ModelTable:
         return classes[int(value)] if len(classes) > 2 else repr(value + 0.0).removesuffix(".0")
 
     def truth_table(self) -> TruthTable:
-        """A number counts as 1 from the middle of its range: 0 for tanh and sign, and 0.5 otherwise."""
+        """Returns the outputs as bits. A number is 1 from 0 for tanh and sign, and from 0.5 otherwise."""
         for head in self.model.heads:
             if len(head.target.classes) > 2:
                 raise InputError(f"“{head.target.name}” has over two classes, so it is not true or false.")
@@ -44,15 +48,18 @@ class ModelTable:
 
 def tabulate_model(model: Model) -> ModelTable:
     inputs = input_names(model)
-    predictions = model.predict(_cells(model, truth.input_patterns(len(inputs))))
-    if not all(np.isfinite(shares).all() for shares in predictions):
+    predictions = model.predict(_input_columns(model, truth.input_patterns(len(inputs))))
+    if not all(np.isfinite(prediction).all() for prediction in predictions):
         raise InputError("The weights are so large that the network's sums overflow.")
-    columns = [_column(head, shares) for head, shares in zip(model.heads, predictions, strict=True)]
+    columns = [
+        _output_column(head, prediction) for head, prediction in zip(model.heads, predictions, strict=True)
+    ]
     outputs = tuple(_bit_name(head.target.name, head.target.classes) for head in model.heads)
     return ModelTable(model, inputs, outputs, np.column_stack(columns).astype(np.float64))
 
 
 def input_names(model: Model) -> tuple[str, ...]:
+    """Returns the model's inputs as a truth table names them. Raises `InputError` if one is not a bit."""
     for source in model.sources.values():
         if len(source.classes) > 2:
             raise InputError(f"A truth table needs inputs of 0 or 1, and “{source.name}” has more classes.")
@@ -60,45 +67,49 @@ def input_names(model: Model) -> tuple[str, ...]:
 
 
 def neuron_signals(model: Model, patterns: Ints) -> Signals:
-    """Every neuron's sum and output for these patterns, by `model.plan.slot_of`."""
+    """Returns every neuron's sum and output for these patterns, by `model.schedule.slot_of`."""
     with np.errstate(all="ignore"):
-        return forward(model.schedule, model.parameters, model.encode(_cells(model, patterns), "F"))
+        return forward(model.schedule, model.parameters, model.encode(_input_columns(model, patterns), "F"))
 
 
 def truth_table_csv(project: Project, *, hidden: bool = False) -> str:
-    """The inputs, then the outputs. With `hidden`, each hidden neuron's Σ w·a and output come between."""
+    """Returns the inputs and outputs as CSV. With `hidden`, each hidden neuron's Σ w·a and output too."""
     model = project.model()
-    table, plan = tabulate_model(model), model.schedule
+    table, schedule = tabulate_model(model), model.schedule
     patterns = truth.input_patterns(len(table.inputs))
-    shown = [plan.neuron_ids[slot] for slot in plan.hidden] if hidden else []
+    shown = [schedule.neuron_ids[slot] for slot in schedule.hidden] if hidden else []
     titles = [title for i in shown for title in (f"Σ {project.network.name(i)}", project.network.name(i))]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(escape_formula, [*table.inputs, *titles, *table.outputs]))
     for rows in np.array_split(np.arange(len(patterns)), 1 + len(patterns) // 1024):
-        inner = hidden_values(model, patterns[rows], shown).tolist()
-        for row, values in zip(rows.tolist(), inner, strict=True):
+        hidden_rows = hidden_values(model, patterns[rows], shown).tolist()
+        for row, values in zip(rows.tolist(), hidden_rows, strict=True):
             outputs = [escape_formula(table.format_cell(row, output)) for output in range(len(table.outputs))]
             writer.writerow([*patterns[row].tolist(), *(f"{value:.12g}" for value in values), *outputs])
     return text.getvalue()
 
 
 def hidden_values(model: Model, patterns: Ints, neuron_ids: list[int]) -> Floats:
-    """[rows, 2 × neurons]: each neuron's Σ w·a, which is what meets its threshold, then its output."""
+    """Returns [rows, 2 × neurons]: each neuron's Σ w·a, without its bias, and then its output."""
     values = np.empty((len(patterns), 2 * len(neuron_ids)))
     if neuron_ids:
-        plan, signals = model.schedule, neuron_signals(model, patterns)
-        slots = [plan.slot_of[i] for i in neuron_ids]
-        values[:, 0::2] = signals.sums[:, slots] - model.parameters[[plan.bias_index(i) for i in neuron_ids]]
+        schedule, signals = model.schedule, neuron_signals(model, patterns)
+        slots = [schedule.slot_of[i] for i in neuron_ids]
+        values[:, 0::2] = (
+            signals.sums[:, slots] - model.parameters[[schedule.bias_index(i) for i in neuron_ids]]
+        )
         values[:, 1::2] = signals.outputs[:, slots]
     return np.round(values, 12) + 0.0
 
 
-def _cells(model: Model, patterns: Ints) -> ColumnArrays:
-    return {name: _cell(source, patterns[:, n]) for n, (name, source) in enumerate(model.sources.items())}
+def _input_columns(model: Model, patterns: Ints) -> ColumnArrays:
+    return {
+        name: _input_column(source, patterns[:, n]) for n, (name, source) in enumerate(model.sources.items())
+    }
 
 
-def _cell(source: Source, bits: Ints) -> Floats | Ints:
+def _input_column(source: Source, bits: Ints) -> Floats | Ints:
     if source.type != "category":
         return bits.astype(np.float64)
     if len(source.classes) == 1:
@@ -107,19 +118,19 @@ def _cell(source: Source, bits: Ints) -> Floats | Ints:
 
 
 def _true_class(classes: tuple[str, ...]) -> int:
-    """The position of the class that 1 stands for: the later one, but "high" rather than "low"."""
+    """Returns the index of the class that 1 stands for: the later one, but "high" rather than "low"."""
     return 0 if len(classes) == 1 or truth.parse_truth_cell(classes[0]) == 1 else 1
 
 
-def _column(head: Head, shares: Floats) -> Floats | Ints:
+def _output_column(head: Head, prediction: Floats) -> Floats | Ints:
     classes = head.target.classes
     if len(classes) == 2:
-        return np.where(head.target.predict_class(shares) == _true_class(classes), 1, 0)
-    return head.target.predict_class(shares) if classes else shares[:, 0]
+        return np.where(head.target.predict_class(prediction) == _true_class(classes), 1, 0)
+    return head.target.predict_class(prediction) if classes else prediction[:, 0]
 
 
 def _bit_name(name: str, classes: tuple[str, ...]) -> str:
-    """Says which class 1 stands for, unless that is plain."""
+    """Returns a column's name, with the class that 1 stands for unless that is obvious."""
     if len(classes) not in (1, 2):
         return name
     true_class = classes[_true_class(classes)]
@@ -131,12 +142,9 @@ def _is_signed(model: Model, head: Head) -> bool:
     return not head.target.classes and ACTIVATIONS[model.schedule.activations[slot]].is_signed
 
 
-GOAL_SYMBOLS = {0: "0", 1: "1", DONT_CARE: "–"}
-
-
 @dataclass(frozen=True, eq=False)
 class GoalCheck:
-    """Either side may be absent. Rows run over the inputs of both."""
+    """A model's table beside the goal. Either may be absent. Rows run over the inputs of both."""
 
     inputs: tuple[str, ...]
     goal: TruthTable | None
@@ -156,10 +164,10 @@ class GoalCheck:
     @property
     def unmatched(self) -> list[str]:
         """The goal's inputs and outputs that have no neuron."""
-        wanted = (*self.goal.inputs, *self.goal.outputs) if self.goal else ()
-        own = self.tabulation
-        have = (*own.inputs, *own.outputs) if own else _as_spelled_in(wanted, self.drawn)
-        return [name for name in wanted if name not in have]
+        needed = (*self.goal.inputs, *self.goal.outputs) if self.goal else ()
+        table = self.tabulation
+        present = (*table.inputs, *table.outputs) if table else _match_case(needed, self.drawn)
+        return [name for name in needed if name not in present]
 
     @property
     def is_boolean(self) -> bool:
@@ -172,40 +180,43 @@ class GoalCheck:
 
     @property
     def is_correct(self) -> bool:
-        return self.goal is not None and not self._unchecked(self.goal) and not self.wrong.any()
+        return self.goal is not None and not self._lacks_outputs(self.goal) and not self.wrong.any()
 
     def mark(self, row: int) -> str:
-        """Empty for a row that nothing is asked of."""
+        """Returns ✓ or ✗, or nothing for a row that is not checked."""
         if self.wrong[row].any():
             return "✗"
         is_checked = (
-            self.goal and not self._unchecked(self.goal) and (self.goal.values[row] != DONT_CARE).any()
+            self.goal and not self._lacks_outputs(self.goal) and (self.goal.values[row] != DONT_CARE).any()
         )
         return "✓" if is_checked else ""
 
     def describe(self) -> str:
         if self.goal is None:
             return ""
-        cared, wrong = int((self.goal.values != DONT_CARE).any(axis=1).sum()), len(self.wrong_rows)
-        if self.unmatched and (wrong or self._unchecked(self.goal)):
+        specified, wrong = int((self.goal.values != DONT_CARE).any(axis=1).sum()), len(self.wrong_rows)
+        if self.unmatched and (wrong or self._lacks_outputs(self.goal)):
             return f"The circuit has no neuron for {quoted(self.unmatched)} yet."
-        if self._unchecked(self.goal):
+        if self._lacks_outputs(self.goal):
             return "The circuit needs inputs and outputs that go by the goal's names."
         if wrong:
             verb = "disagrees" if wrong == 1 else "disagree"
-            return f"{wrong:,} of {format_count(cared, 'row')} {verb} with the goal."
+            return f"{wrong:,} of {format_count(specified, 'row')} {verb} with the goal."
         return (
-            f"All {format_count(cared, 'row')} agree with the goal."
-            if cared > 1
+            f"All {format_count(specified, 'row')} agree with the goal."
+            if specified > 1
             else "No row disagrees with the goal."
         )
 
-    def _unchecked(self, goal: TruthTable) -> bool:
+    def _lacks_outputs(self, goal: TruthTable) -> bool:
         return self.tabulation is None or not set(goal.outputs) <= set(self.tabulation.outputs)
 
 
 def check_goal(model: Model | None, data: Dataset | None, drawn: tuple[str, ...] = ()) -> GoalCheck | None:
-    """Inputs and outputs are matched by name, though a lone output needs none. None if both are absent."""
+    """Compares a model with the goal. Returns None if both are absent.
+
+    Inputs and outputs are matched by name, though a lone output needs none.
+    """
     tabulation, goal = tabulate_model(model) if model else None, dataset_goal(data)
     if tabulation is None and goal is None:
         return None
@@ -213,12 +224,12 @@ def check_goal(model: Model | None, data: Dataset | None, drawn: tuple[str, ...]
         is_lone = len(goal.outputs) == len(tabulation.outputs) == 1
         tabulation = replace(
             tabulation,
-            inputs=_as_spelled_in(goal.inputs, tabulation.inputs),
-            outputs=goal.outputs if is_lone else _as_spelled_in(goal.outputs, tabulation.outputs),
+            inputs=_match_case(goal.inputs, tabulation.inputs),
+            outputs=goal.outputs if is_lone else _match_case(goal.outputs, tabulation.outputs),
         )
-    own = tabulation.inputs if tabulation else ()
-    inputs = tuple(dict.fromkeys((*(goal.inputs if goal else ()), *own)))
-    rows = truth.rows_within(own, inputs)
+    model_inputs = tabulation.inputs if tabulation else ()
+    inputs = tuple(dict.fromkeys((*(goal.inputs if goal else ()), *model_inputs)))
+    rows = truth.rows_within(model_inputs, inputs)
     goal = goal.with_inputs(inputs) if goal else None
     wrong = np.zeros((len(rows), len(goal.outputs) if goal else 0), bool)
     if goal and tabulation:
@@ -230,14 +241,14 @@ def check_goal(model: Model | None, data: Dataset | None, drawn: tuple[str, ...]
     return GoalCheck(inputs, goal, tabulation, rows, wrong, drawn)
 
 
-def _as_spelled_in(wanted: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
-    """Neurons bind to a goal in any letter case, so they are checked against it that way too."""
-    spare = {text_key(name): name for name in wanted if name not in own}
-    return tuple(name if name in wanted else spare.pop(text_key(name), name) for name in own)
+def _match_case(reference: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
+    """Returns the names in the letter case of `reference`, since neurons bind to a goal in any case."""
+    unmatched = {text_key(name): name for name in reference if name not in names}
+    return tuple(name if name in reference else unmatched.pop(text_key(name), name) for name in names)
 
 
 def goal_with_cell(check: GoalCheck, output: str, row: int, value: int) -> TruthTable:
-    """The goal with one cell changed. An output that is new to it is otherwise 0."""
+    """Returns the goal with one cell changed. An output that is new to it is 0 elsewhere."""
     goal = check.goal or TruthTable(check.inputs, (), np.zeros((len(check.rows), 0), np.int8))
     outputs = tuple(dict.fromkeys((*goal.outputs, output)))
     truth.check_table_size(len(goal.inputs), len(outputs))

@@ -1,4 +1,7 @@
-"""Integer threshold circuits. Their signals are numbered with the inputs first, then the gates in order."""
+"""Threshold circuits with integer weights, and their conversion to networks.
+
+A *signal* is an input or a gate. Signals are numbered with the inputs first, then the gates in order.
+"""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +15,7 @@ from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.captions import format_inequality
 from neuroloom.engine.logic.truth import TruthTable
 from neuroloom.engine.network import graph
-from neuroloom.engine.network.graph import GATES, Edge, Network, Neuron
+from neuroloom.engine.network.graph import Edge, Network, Neuron
 from neuroloom.engine.network.layout import auto_layout
 
 CIRCUIT_FORMS = {
@@ -21,9 +24,7 @@ CIRCUIT_FORMS = {
     "as-written": "A neuron for each operator",
 }
 DEFAULT_SECONDS = 10.0
-
-
-ROWS_AT_ONCE = 8192
+CHUNK_ROWS = 8192
 
 
 class ThresholdGate(NamedTuple):
@@ -35,7 +36,7 @@ class ThresholdGate(NamedTuple):
     """Which output it is, if any."""
 
     def fires(self, signals: Sequence[Ints] | Ints) -> Ints:
-        """`signals` is [signals, rows]."""
+        """Returns the gate's value on each row. `signals` is [signals, rows]."""
         sums = np.zeros(len(signals[0]), np.int64)
         for signal, weight in self.weights.items():
             sums += np.int64(weight) * signals[signal]
@@ -44,17 +45,19 @@ class ThresholdGate(NamedTuple):
 
 def without_unused_gates(gates: Sequence[ThresholdGate], first: int) -> tuple[ThresholdGate, ...]:
     """Leaves out hidden gates that lead to no output. `first` is the signal number of the first gate."""
-    read = set(range(first))
+    used = set(range(first))
     for signal, gate in reversed(list(enumerate(gates, first))):
-        if gate.output is not None or signal in read:
-            read.update([signal, *gate.weights])
-    numbers = {old: new for new, old in enumerate(sorted(read))}
-    kept = (gate for signal, gate in enumerate(gates, first) if signal in read)
+        if gate.output is not None or signal in used:
+            used.update([signal, *gate.weights])
+    numbers = {old: new for new, old in enumerate(sorted(used))}
+    kept = (gate for signal, gate in enumerate(gates, first) if signal in used)
     return tuple(gate._replace(weights={numbers[s]: w for s, w in gate.weights.items()}) for gate in kept)
 
 
 @dataclass(frozen=True)
 class Circuit:
+    """Named inputs and outputs, and gates in topological order."""
+
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     gates: tuple[ThresholdGate, ...]
@@ -62,8 +65,8 @@ class Circuit:
     def truth_table(self) -> TruthTable:
         patterns = truth.input_patterns(len(self.inputs))
         values = np.empty((len(patterns), len(self.outputs)), np.int8)
-        for start in range(0, len(patterns), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
+        for start in range(0, len(patterns), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
             signals = list(patterns[rows].T.astype(np.int8, order="C"))
             for gate in self.gates:
                 signals.append(gate.fires(signals))
@@ -74,16 +77,12 @@ class Circuit:
     @property
     def has_skips(self) -> bool:
         """Whether some wire passes over a layer."""
-        depths = [0] * len(self.inputs)
-        for gate in self.gates:
-            feeding = {depths[signal] for signal in gate.weights}
-            if len(feeding) > 1:
-                return True
-            depths.append(1 + max(feeding, default=0))
-        return False
+        gates = enumerate(self.gates, len(self.inputs))
+        links = [(source, signal) for signal, gate in gates for source in gate.weights]
+        return bool(graph.find_skip_connections(range(len(self.inputs)), links))
 
     def names(self) -> list[str]:
-        """Of every signal."""
+        """Returns the name of every signal. Hidden gates are g1, g2 and so on."""
         taken = {*self.inputs, *self.outputs}
         spare = (name for number in itertools.count(1) if (name := f"g{number}") not in taken)
         return [
@@ -92,7 +91,7 @@ class Circuit:
         ]
 
     def equations(self) -> list[str]:
-        """'y = [a + b − 2g1 ≥ 1]' for each gate."""
+        """Returns a line such as 'y = [a + b − 2g1 ≥ 1]' for each gate."""
         names, lines = self.names(), []
         for name, gate in zip(names[len(self.inputs) :], self.gates, strict=True):
             terms = [(names[signal], weight) for signal, weight in sorted(gate.weights.items())]
@@ -100,7 +99,7 @@ class Circuit:
         return lines
 
     def to_network(self) -> Network:
-        """Laid out. A neuron's id is its signal number."""
+        """Returns the circuit as a laid-out network. A neuron's id is its signal number."""
         graph.check_size(len(self.inputs) + len(self.gates), sum(len(gate.weights) for gate in self.gates))
         names, edges = self.names(), {}
         neurons = {n: Neuron("input", name, order=n) for n, name in enumerate(self.inputs)}
@@ -119,14 +118,11 @@ class Circuit:
         return network
 
 
-def _palette_gate(unit: ThresholdGate) -> str:
-    """The gate that has just these numbers, so that it stays that gate when the user adds a wire."""
-    wires = len(unit.weights)
-    for key in ("and", "or", "nand", "nor", "majority") if wires > 1 else ("not",):
-        gate = GATES[key]
-        if set(unit.weights.values()) == {gate.weight} and unit.threshold == gate.threshold(wires, 0):
-            return key
-    return ""
+def _palette_gate(gate: ThresholdGate) -> str:
+    """Returns the key in `GATES` with just these numbers, so that it stays that gate when a wire is added."""
+    wires, weights = len(gate.weights), set(gate.weights.values())
+    keys = graph.match_gates(wires, min(weights), gate.threshold) if len(weights) == 1 else []
+    return next((key for key in keys if key != "at_least" and (wires > 1 or key == "not")), "")
 
 
 XOR = Circuit(

@@ -20,7 +20,7 @@ from neuroloom.engine.project.project import Project
 
 MAX_LINES = 24
 DRAG_STEPS = 100
-"""A dragged line is placed to at least this part of the plot, so its numbers stay short."""
+"""A dragged line is placed to within one of this many steps across the plot, so its numbers stay short."""
 BIT_MARGIN = 0.4
 FARTHEST_CORNER = 4
 """Crossings count towards the frame up to this many times the distance of the farthest line."""
@@ -36,7 +36,7 @@ class Hyperplane(NamedTuple):
     level: float = 0.0
 
     def intersect_box(self, low: Floats, high: Floats) -> Floats:
-        """Where it crosses the edges of a box: a line's two ends, or a plane's corners in order."""
+        """Returns where it crosses the edges of a box: a line's two ends, or a plane's corners in order."""
         corners = np.array(list(itertools.product(*zip(low, high, strict=True))))
         with np.errstate(all="ignore"):
             excess = corners @ self.weights + self.bias - self.level
@@ -52,9 +52,10 @@ class Hyperplane(NamedTuple):
         return np.asarray(points[np.arctan2(flat[:, 0], flat[:, -1]).argsort()])
 
     def moved_through(self, point: Floats, other: Floats | None, spans: Floats) -> "Hyperplane":
-        """Moved onto a point and, with another, turned. The weights keep their size, and the line its sides.
+        """Returns the line moved to pass through `point`, and turned to pass through `other` if given.
 
-        `spans` are the plot's width and height, in which sizes are measured.
+        The weights keep their norm, and the line its sides. `spans` are the plot's width and height, which
+        scale that norm.
         """
         size, weights = float(np.linalg.norm(self.weights * spans)), self.weights
         step = 10.0 ** math.floor(math.log10(size / DRAG_STEPS))
@@ -72,7 +73,7 @@ def _rounded(value: float, step: float) -> float:
 
 
 def box_edges(dimensions: int) -> list[tuple[int, int]]:
-    """Pairs of corners, which are numbered as binary patterns."""
+    """Returns the edges of a square or cube, as pairs of corners that are numbered in binary."""
     return [(a, b) for a, b in itertools.combinations(range(2**dimensions), 2) if (a ^ b).bit_count() == 1]
 
 
@@ -84,7 +85,7 @@ def neuron_hyperplane(
 
 
 def threshold_neurons(network: Network, axes: Sequence[int]) -> list[int]:
-    """The step and sign neurons that read nothing but these, and so have a line among them."""
+    """Returns the step and sign neurons that read only these axes, and so have a line in their plane."""
     graph = network.graph
     readers = sorted({i for axis in axes for i in graph.succ[axis]})
     found = [
@@ -96,7 +97,7 @@ def threshold_neurons(network: Network, axes: Sequence[int]) -> list[int]:
 
 
 def set_hyperplane(project: Project, line: Hyperplane) -> None:
-    """As if its numbers had been typed."""
+    """Stores a dragged line's weights and bias, as if they had been typed."""
     network = project.network
     weights = zip(line.axes, line.weights.tolist(), strict=True)
     scaling.set_shown_weights(
@@ -107,15 +108,15 @@ def set_hyperplane(project: Project, line: Hyperplane) -> None:
 
 
 def plot_bounds(lines: Sequence[Hyperplane], points: Floats) -> tuple[Floats, Floats]:
-    """The low and high corners of a frame for the points, widened to the lines if any would miss it."""
+    """Returns the low and high corners of a frame for the points, widened if a line would miss it."""
     low, high = points.min(axis=0) - BIT_MARGIN, points.max(axis=0) + BIT_MARGIN
     lines = [line for line in lines if 1e-9 < np.abs(line.weights).max() < 1e9 and abs(line.bias) < 1e9]
     if all(len(line.intersect_box(low, high)) for line in lines):
         return low, high
-    nearest = [one.weights * (one.level - one.bias) / (one.weights @ one.weights) for one in lines]
+    nearest = [line.weights * (line.level - line.bias) / (line.weights @ line.weights) for line in lines]
     reach, crossings = FARTHEST_CORNER * max(1, np.abs(nearest).max()), []
     for pair in itertools.combinations(lines, 2):
-        matrix, sums = np.array([one.weights for one in pair]), [one.level - one.bias for one in pair]
+        matrix, sums = np.array([line.weights for line in pair]), [line.level - line.bias for line in pair]
         if (
             np.linalg.matrix_rank(matrix) == 2
             and np.abs(crossing := np.linalg.solve(matrix, sums)).max() < reach
@@ -127,6 +128,8 @@ def plot_bounds(lines: Sequence[Hyperplane], points: Floats) -> tuple[Floats, Fl
 
 
 class NeuronSpace(NamedTuple):
+    """A neuron, and the two or three neurons over whose outputs it is plotted."""
+
     neuron_id: int
     axes: tuple[int, ...]
     is_direct: bool
@@ -134,7 +137,7 @@ class NeuronSpace(NamedTuple):
 
 
 def neuron_spaces(network: Network) -> list[NeuronSpace]:
-    """The whole network first, then each output on its own, and then the hidden neurons."""
+    """Returns the plots on offer: the whole network first, then each output, then the hidden neurons."""
     graph, inputs = network.graph, tuple(network.inputs)
     direct = []
     for neuron_id, sources in graph.pred.items():
@@ -144,7 +147,7 @@ def neuron_spaces(network: Network) -> list[NeuronSpace]:
                 direct.append(
                     NeuronSpace(neuron_id, tuple(weights_and_threshold(network, neuron_id)[0]), True)
                 )
-    direct.sort(key=lambda one: (graph.nodes[one.neuron_id]["kind"] != "output", one.neuron_id))
+    direct.sort(key=lambda space: (graph.nodes[space.neuron_id]["kind"] != "output", space.neuron_id))
     outputs = network.outputs if len(inputs) in (2, 3) else []
     whole = [
         NeuronSpace(i, inputs, False)
@@ -155,7 +158,7 @@ def neuron_spaces(network: Network) -> list[NeuronSpace]:
 
 
 class NeuronResponse:
-    """What a space's neuron says, read as the truth table reads it."""
+    """A neuron's output over its space, read as true or false in the same way as the truth table does."""
 
     def __init__(
         self, network: Network, live: LiveParameters, model: Model | None, space: NeuronSpace
@@ -174,7 +177,7 @@ class NeuronResponse:
             self.threshold = (head.target.cutoff - head.offset[1]) / head.gain[1]
 
     def corners(self) -> Floats:
-        """In the order of a truth table's rows."""
+        """Returns the Boolean points of the space, in the order of a truth table's rows."""
         signs = [self._network.neuron(i).activation == "sign" for i in self.space.axes]
         return np.array(list(itertools.product(*([-1.0 if sign else 0.0, 1.0] for sign in signs))))
 
@@ -189,11 +192,11 @@ class NeuronResponse:
         ]
 
     @np.errstate(all="ignore")
-    def values(self, places: Floats) -> Floats:
+    def values(self, points: Floats) -> Floats:
         if not self.space.is_direct:
-            return forward(*self._live, places).outputs[:, self._slot]
+            return forward(*self._live, points).outputs[:, self._slot]
         line = neuron_hyperplane(self._network, self._live, *self.space[:2])
-        return self.activation.apply((places @ line.weights + line.bias)[:, None])[:, 0]
+        return self.activation.apply((points @ line.weights + line.bias)[:, None])[:, 0]
 
     def are_true(self, values: Floats) -> Bools:
         if head := self._head:
@@ -203,7 +206,7 @@ class NeuronResponse:
 
 
 def goal_at_corners(project: Project, space: NeuronSpace) -> Ints | None:
-    """The goal's value at each corner, if the neuron is an output and the axes are the goal's inputs."""
+    """Returns the goal at each corner, if the neuron is an output and the axes are the goal's inputs."""
     inputs, output = project.encoding.inputs, project.encoding.outputs.get(space.neuron_id)
     if project.data is None or len(project.data.inputs) != len(space.axes):
         return None

@@ -1,4 +1,4 @@
-"""Formulas as trees: their values, and their spelling."""
+"""Formulas as syntax trees, which can be evaluated and printed."""
 
 import functools
 import operator
@@ -43,9 +43,9 @@ COMPARISONS: dict[str, Callable[[Ints, Ints], Bools]] = {
     "≥": operator.ge,
     ">": operator.gt,
 }
-SIGNS = {kind: one.sign for kind, one in (OPERATORS | ARITHMETIC).items()} | {s: s for s in COMPARISONS}
+SIGNS = {kind: op.sign for kind, op in (OPERATORS | ARITHMETIC).items()} | {s: s for s in COMPARISONS}
 INTEGER_KINDS = frozenset({*ARITHMETIC, "number", "word", "count"})
-"""The kinds whose value is a whole number rather than true or false."""
+"""The kinds whose value is an integer rather than true or false."""
 RESERVED_WORDS = frozenset({*OPERATORS, "not", "xnor", "true", "false"})
 INDEX = r"(?:\[[0-9]+\]|\([0-9]+\))"
 """What makes `d[0]` and `sel(1)` names of their own."""
@@ -53,15 +53,17 @@ CELL_SYMBOLS = {0: "0", 1: "1", DONT_CARE: "-"}
 
 
 class LogicExpression(NamedTuple):
+    """A node of a formula's syntax tree."""
+
     kind: str
-    """A key of `SIGNS`, one of `INTEGER_KINDS`, "not", "name", "0" or "1"; or "result", which fills a word."""
+    """A key of `SIGNS`, one of `INTEGER_KINDS`, "not", "name", "0" or "1"; or "result" for a whole word."""
     operands: tuple["LogicExpression", ...] = ()
     """Those of a word are its bits, the highest first."""
     name: str = ""
     """How a name, word or number is written."""
 
     def __str__(self) -> str:
-        """With every bracket written, so that no rule of precedence is needed to read it."""
+        """Writes every bracket, so that no rule of precedence is needed to read the text."""
         if self.kind in ("name", "word", "number"):
             return format_name(self.name) if self.kind == "name" else self.name
         if self.kind in ("count", "result"):
@@ -81,28 +83,28 @@ class LogicExpression(NamedTuple):
         return self.kind in COMPARISONS or self.kind == "result" or any(o.has_numbers for o in self.operands)
 
     def evaluate(self, values: Mapping[str, Ints], zeros: Ints) -> Ints:
-        """All arrays hold eight rows to a byte."""
+        """Returns the formula's value on each row. All arrays are bit-packed, eight rows to a byte."""
         if not self.operands:
             return values[self.name] if self.kind == "name" else ~zeros if self.kind == "1" else zeros
         if self.kind == "not":
             return ~self.operands[0].evaluate(values, zeros)
         if self.kind in COMPARISONS:
             return np.packbits(
-                COMPARISONS[self.kind](*(one.evaluate_integer(values, zeros) for one in self.operands))
+                COMPARISONS[self.kind](*(side.evaluate_integer(values, zeros) for side in self.operands))
             )
         operands = (operand.evaluate(values, zeros) for operand in self.operands)
         return functools.reduce(OPERATORS[self.kind].apply, operands)
 
     def evaluate_integer(self, values: Mapping[str, Ints], zeros: Ints) -> Ints:
-        """A whole number for each row. True counts as 1."""
+        """Returns an integer for each row. True counts as 1."""
         if self.kind not in INTEGER_KINDS:
             return np.unpackbits(self.evaluate(values, zeros).astype(np.uint8)).astype(np.int64)
         if self.kind == "number":
             return np.full(8 * len(zeros), int(self.name))
-        amounts = (operand.evaluate_integer(values, zeros) for operand in self.operands)
+        numbers = (operand.evaluate_integer(values, zeros) for operand in self.operands)
         if self.kind == "word":
-            return functools.reduce(lambda higher, bit: 2 * higher + bit, amounts)
-        return functools.reduce(ARITHMETIC["plus" if self.kind == "count" else self.kind].apply, amounts)
+            return functools.reduce(lambda higher, bit: 2 * higher + bit, numbers)
+        return functools.reduce(ARITHMETIC["plus" if self.kind == "count" else self.kind].apply, numbers)
 
 
 def variable(name: str, negated: bool = False) -> LogicExpression:
@@ -111,20 +113,20 @@ def variable(name: str, negated: bool = False) -> LogicExpression:
 
 
 def chain(kind: str, operands: list[LogicExpression]) -> LogicExpression:
-    """The AND, OR or XOR of any number of operands."""
+    """Returns the AND, OR or XOR of any number of operands."""
     if len(operands) > 1:
         return LogicExpression(kind, tuple(operands))
     return operands[0] if operands else LogicExpression("1" if kind == "and" else "0")
 
 
 def format_name(name: str) -> str:
-    """In double quotes where it would not be read back as one name."""
+    """Returns the name, in double quotes if it would not be read back as one name."""
     plain = re.fullmatch(rf"([^\W\d]\w*){INDEX}*", name)
     return name if plain and plain[1].casefold() not in RESERVED_WORDS else f'"{name}"'
 
 
 class GoalCell(NamedTuple):
-    """A goal cell that is set apart from its formula: `y(a=1, b=0) = -`."""
+    """An override of a formula's value for some inputs: `y(a=1, b=0) = -`."""
 
     output: str
     where: dict[str, int]
@@ -137,6 +139,8 @@ class GoalCell(NamedTuple):
 
 @dataclass(frozen=True)
 class GoalFormulas:
+    """A goal as it was typed: a formula for each output, and overrides of single cells."""
+
     inputs: tuple[str, ...]
     outputs: dict[str, LogicExpression]
     """In order. A formula may use the outputs before it. A "result" goes by the name of its word."""
@@ -145,20 +149,22 @@ class GoalFormulas:
 
     @property
     def output_bits(self) -> tuple[str, ...]:
-        named = (bit_names(name) if one.kind == "result" else [name] for name, one in self.outputs.items())
+        named = (
+            bit_names(name) if formula.kind == "result" else [name] for name, formula in self.outputs.items()
+        )
         return tuple(bit for bits in named for bit in bits)
 
     def lines(self) -> list[str]:
         return self._lines("")
 
     def exact_lines(self) -> list[str]:
-        """With the inputs listed, as in `y(a, b) = ...`, so that they read back as just these formulas."""
+        """Returns lines with the inputs listed, as in `y(a, b) = ...`, which parse back to these formulas."""
         return self._lines(f"({', '.join(map(format_name, self.inputs))})")
 
     def _lines(self, listed: str) -> list[str]:
         lines = [
-            f"{name if one.kind == 'result' else format_name(name)}{listed} = {one}"
-            for name, one in self.outputs.items()
+            f"{name if formula.kind == 'result' else format_name(name)}{listed} = {formula}"
+            for name, formula in self.outputs.items()
         ]
         return [*lines, *map(str, self.cells)]
 
@@ -168,9 +174,9 @@ class GoalFormulas:
         zeros = np.packbits(np.zeros(len(patterns), np.uint8))
         for name, expression in self.outputs.items():
             if expression.kind == "result":
-                amount = expression.operands[0].evaluate_integer(values, zeros)
-                for place, bit in enumerate(reversed(bit_names(name))):
-                    values[bit] = np.packbits(amount >> place & 1)
+                number = expression.operands[0].evaluate_integer(values, zeros)
+                for power, bit in enumerate(reversed(bit_names(name))):
+                    values[bit] = np.packbits(number >> power & 1)
             else:
                 values[name] = expression.evaluate(values, zeros)
         columns = [np.unpackbits(values[name].astype(np.uint8), count=len(patterns)) for name in outputs]

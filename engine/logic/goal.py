@@ -1,4 +1,4 @@
-"""A project's goal: the wanted truth table, which is also its training data."""
+"""A project's goal: the truth table that its circuit should compute, which is also its training data."""
 
 import functools
 import re
@@ -26,10 +26,12 @@ def project_goal(project: Project) -> TruthTable | None:
 
 
 def has_boolean_inputs(project: Project) -> bool:
-    """Whether 0 and 1 are what the inputs are meant to carry."""
+    """Returns whether the inputs are meant to carry 0 and 1."""
     if project.data is not None:
         return project.data.is_goal or _has_bit_inputs(project.data)
-    return not any(i in project.network and one.is_scaled for i, one in project.encoding.inputs.items())
+    return not any(
+        i in project.network and feature.is_scaled for i, feature in project.encoding.inputs.items()
+    )
 
 
 @functools.lru_cache(maxsize=1)
@@ -42,6 +44,7 @@ def _has_bit_inputs(data: Dataset) -> bool:
 
 
 def dataset_goal(data: Dataset | None) -> TruthTable | None:
+    """Returns the dataset as a truth table, or None if it is no goal."""
     return _goal(data) if data is not None and data.is_goal and data.targets else None
 
 
@@ -54,7 +57,10 @@ def _goal(data: Dataset) -> TruthTable:
 
 
 def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = GOAL_NAME) -> None:
-    """The network stays, and binds to the goal by name. A single output stands for a single goal."""
+    """Makes a truth table the project's data. The network stays, and binds to it by name.
+
+    A single output binds to a single goal output whatever its name.
+    """
     cells = [*goal.patterns.T.astype(np.int8, order="C"), *goal.values.T]
     columns = [
         Column(title, "number", np.where(bits == DONT_CARE, np.nan, bits))
@@ -79,24 +85,24 @@ def clear_goal(project: Project) -> None:
 
 
 def dangling_gates(network: Network) -> list[int]:
-    """Hidden neurons that are wired in and feed nothing: what the user probably means as outputs."""
+    """Returns the hidden neurons that have sources and feed nothing, which are probably meant as outputs."""
     return [i for i in network.of_kind("hidden") if network.graph.pred[i] and not network.graph.succ[i]]
 
 
 def add_goal_neurons(project: Project) -> None:
-    """Spare inputs and outputs take the goal's names in order, and the rest are added."""
+    """Gives each of the goal's inputs and outputs a neuron: an unbound one in order, or else a new one."""
     goal, network = project_goal(project), project.network
     assert goal is not None
     for neuron_id in dangling_gates(network)[: max(0, len(goal.outputs) - len(network.outputs))]:
         network.update(neuron_id, kind="output")
     binding.bind_in_order(project)
-    read = {feature.label for i, feature in project.encoding.inputs.items() if i in network}
-    written = {output.target for i, output in project.encoding.outputs.items() if i in network}
-    wanted: list[tuple[NeuronKind, list[str]]] = [
-        ("input", [name for name in goal.inputs if name not in read]),
-        ("output", [name for name in goal.outputs if name not in written]),
+    bound_inputs = {feature.label for i, feature in project.encoding.inputs.items() if i in network}
+    bound_outputs = {output.target for i, output in project.encoding.outputs.items() if i in network}
+    missing: list[tuple[NeuronKind, list[str]]] = [
+        ("input", [name for name in goal.inputs if name not in bound_inputs]),
+        ("output", [name for name in goal.outputs if name not in bound_outputs]),
     ]
-    for kind, names in wanted:
+    for kind, names in missing:
         others = [network.neuron(i) for i in network.of_kind(kind)]
         x = others[-1].x if others else 0.0 if kind == "input" else 3 * COLUMN_GAP
         gap = 1.75 * ROW_GAP

@@ -1,4 +1,4 @@
-"""Learning a goal by training, and telling a run that needs help from one that needs time."""
+"""Learns a goal by training, and tells a run that needs help from one that needs time."""
 
 import functools
 from enum import Enum, auto
@@ -14,8 +14,8 @@ from neuroloom.engine.project import setup, suggestions
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.training_state import StopReason, TrainingState
 
-MAX_ROWS_JUDGED = 1024
-"""Judging happens between frames."""
+MAX_ROWS_CHECKED = 1024
+"""The check runs between frames, so it must be quick."""
 EPOCHS_TO_SEE_A_CYCLE = 6
 PLATEAU_EPOCHS = 150
 PLATEAU_GAIN = 0.02
@@ -31,26 +31,30 @@ class LearningStatus(Enum):
 
 
 def use_perceptron(project: Project) -> None:
+    """Replaces the network with one that Rosenblatt's rule can train."""
     setup.build_network(project, changes={"optimizer": "perceptron"})
 
 
 def widen_hidden_layer(project: Project) -> None:
-    usual = suggestions.suggest_layers(project.dataset, len(project.dataset.inputs))[0]
-    setup.build_network(project, [min(MAX_WIDTH, max(usual, 2 * len(project.network.of_kind("hidden"))))])
+    """Replaces the network with one that has a single hidden layer of at least twice the neurons."""
+    suggested = suggestions.suggest_layers(project.dataset, len(project.dataset.inputs))[0]
+    setup.build_network(project, [min(MAX_WIDTH, max(suggested, 2 * len(project.network.of_kind("hidden"))))])
 
 
 def learning_status(project: Project, model: Model, state: TrainingState) -> LearningStatus | None:
-    """None while there is nothing to say."""
+    """Returns how learning the goal has turned out, or None if that is not yet clear."""
     data, is_perceptron = project.data, project.settings.optimizer == "perceptron"
     if (
         data is None
         or not data.is_goal
-        or data.table.rows > MAX_ROWS_JUDGED
+        or data.table.rows > MAX_ROWS_CHECKED
         or state.stop == StopReason.DIVERGED
     ):
         return None
     has_ended = state.stop is not None
-    if not has_ended and not (state.epoch >= EPOCHS_TO_SEE_A_CYCLE if is_perceptron else _is_flat(state)):
+    if not has_ended and not (
+        state.epoch >= EPOCHS_TO_SEE_A_CYCLE if is_perceptron else _has_plateaued(state)
+    ):
         return None
     if len(model.schedule.generations) == 1 and not _is_separable(data):
         return LearningStatus.IMPOSSIBLE
@@ -58,16 +62,12 @@ def learning_status(project: Project, model: Model, state: TrainingState) -> Lea
         return None
     checked = check_goal(model, data)
     if checked is not None and checked.wrong.any():
-        return (
-            LearningStatus.STUCK
-            if state.stop != StopReason.TARGET_LOSS
-            and (_is_flat(state) or state.stop == StopReason.SMALL_GRADIENT)
-            else None
-        )
+        has_stalled = _has_plateaued(state) or state.stop == StopReason.SMALL_GRADIENT
+        return LearningStatus.STUCK if has_stalled and state.stop != StopReason.TARGET_LOSS else None
     return LearningStatus.LEARNT if has_ended else None
 
 
-def _is_flat(state: TrainingState) -> bool:
+def _has_plateaued(state: TrainingState) -> bool:
     epochs, losses = state.history.points[:, :2].T
     earlier = np.searchsorted(epochs, state.epoch - PLATEAU_EPOCHS, side="right") - 1
     return bool(earlier >= 0 and losses[-1] > (1 - PLATEAU_GAIN) * losses[earlier])

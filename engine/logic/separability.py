@@ -1,4 +1,8 @@
-"""Linear separability of `signals` [signals, rows]: a gate's weights, or rows that rule them out."""
+"""Tests linear separability: finds one gate's weights, or rows that prove there are none.
+
+Throughout, `signals` is [signals, rows] of integers, and `target` is [rows] of 0, 1 and `DONT_CARE`. Whatever
+is returned has been checked in integer arithmetic.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,60 +19,61 @@ from neuroloom.engine.logic.truth import DONT_CARE, TruthTable
 
 MAX_WEIGHT = 100_000
 """Sums of such weights stay exact in float32, which some exports use."""
-FIRST_ROWS = 64
-ADDED_ROWS = 48
+FIRST_ROWS, ADDED_ROWS = 64, 48
+MAX_ROWS_PAIRED = 1024
 
 
 class Witness(NamedTuple):
-    """Rows with multipliers. Both sides have the same total of multipliers, and of every signal.
+    """A Farkas certificate that no gate exists: rows that give 1 and rows that give 0, with multipliers.
 
-    A gate's sums over the two sides are then equal, though those of `ones` must be the larger.
+    Both sides have the same total of multipliers, and of every signal. A gate's sums over the two sides are
+    then equal, though those of `ones` must be the larger.
     """
 
     ones: dict[int, int]
     zeros: dict[int, int]
 
-    def holds(self, signals: Ints, wanted: Ints) -> bool:
+    def holds(self, signals: Ints, target: Ints) -> bool:
         totals = [
             [sum(side.values()), *(signals[:, list(side)] @ np.array(list(side.values()), np.int64)).tolist()]
             for side in self
         ]
         rows_agree = all(
-            wanted[row] == value for value, side in zip((1, 0), self, strict=True) for row in side
+            target[row] == value for value, side in zip((1, 0), self, strict=True) for row in side
         )
         return rows_agree and totals[0] == totals[1] and totals[0][0] > 0
 
 
-def find_separating_gate(signals: Ints, wanted: Ints, deadline: Deadline) -> ThresholdGate | None:
-    """A gate with small integer weights that gives the wanted values, if one is found."""
-    weights, _ = _linear_program(signals, wanted, deadline)
-    return None if weights is None else round_to_integer_gate(weights, signals, wanted)
+def find_separating_gate(signals: Ints, target: Ints, deadline: Deadline) -> ThresholdGate | None:
+    """Returns a gate with small integer weights that gives the target, if one is found."""
+    weights, _ = _solve_for_weights(signals, target, deadline)
+    return None if weights is None else round_to_integer_gate(weights, signals, target)
 
 
-def find_witness(signals: Ints, wanted: Ints, deadline: Deadline) -> Witness | None:
-    """The proof that no gate gives the wanted values, if there is one. This is Farkas's lemma."""
-    weights, rows = _linear_program(signals, wanted, deadline)
+def find_witness(signals: Ints, target: Ints, deadline: Deadline) -> Witness | None:
+    """Returns a proof that no gate gives the target, if there is one, from the dual program."""
+    weights, rows = _solve_for_weights(signals, target, deadline)
     if weights is not None:
         return None
-    for whole in (False, True):  # The first pass narrows the rows down to a few.
-        program, signs = LinearProgram(), 2 * wanted[rows] - 1
-        times = program.add_variables(len(rows), cost=1, integer=whole)
+    for integer in (False, True):  # The first pass narrows the rows down to a few.
+        program, signs = LinearProgram(), 2 * target[rows] - 1
+        times = program.add_variables(len(rows), cost=1, integer=integer)
         program.add_constraints((times, np.vstack([signals[:, rows] * signs, signs])), lower=0, upper=0)
         program.add_constraints((times, 1), lower=2)
         values = program.solve(deadline).values
         if values is None:
             return None
-        rows, needed = rows[values > 1e-9], values[values > 1e-9]
-    counts = dict(zip(rows.tolist(), map(round, needed.tolist()), strict=True))
+        rows, multipliers = rows[values > 1e-9], values[values > 1e-9]
+    counts = dict(zip(rows.tolist(), map(round, multipliers.tolist()), strict=True))
     witness = Witness(
-        *({r: n for r, n in sorted(counts.items()) if wanted[r] == side and n} for side in (1, 0))
+        *({r: n for r, n in sorted(counts.items()) if target[r] == side and n} for side in (1, 0))
     )
-    return witness if witness.holds(signals, wanted) else None
+    return witness if witness.holds(signals, target) else None
 
 
-def round_to_integer_gate(weights: Floats, signals: Ints, wanted: Ints) -> ThresholdGate | None:
-    """The smallest rounded multiple of these weights that still separates the rows."""
-    ones, zeros = signals[:, wanted == 1], signals[:, wanted == 0]
+def round_to_integer_gate(weights: Floats, signals: Ints, target: Ints) -> ThresholdGate | None:
+    """Returns the smallest rounded multiple of these weights that still separates the rows."""
+    ones, zeros = signals[:, target == 1], signals[:, target == 0]
     if not ones.shape[1] or not zeros.shape[1]:
         return ThresholdGate({}, 0 if ones.shape[1] else 1)
     largest, size = np.abs(weights).max(initial=0), 1
@@ -80,45 +85,43 @@ def round_to_integer_gate(weights: Floats, signals: Ints, wanted: Ints) -> Thres
                 {int(signal): int(rounded[signal]) for signal in np.flatnonzero(rounded)}, threshold
             )
         # The solver's own scale is very often whole already, so it is not stepped over.
-        following = math.ceil(size * 1.1)
-        size = round(largest) if size < round(largest) < following else following
+        next_size = math.ceil(size * 1.1)
+        size = round(largest) if size < round(largest) < next_size else next_size
     return None
 
 
-def _linear_program(signals: Ints, wanted: Ints, deadline: Deadline) -> tuple[Floats | None, Ints]:
-    """The weights of least Σ|w| that leave a gap of 1 between the two sides, and the rows that it took.
+def _solve_for_weights(signals: Ints, target: Ints, deadline: Deadline) -> tuple[Floats | None, Ints]:
+    """Returns the weights of least Σ|w| that leave a margin of 1, or None, and the rows that were used.
 
-    Few rows decide the answer, so the worst-served ones are added until all are served.
+    This is constraint generation: few rows decide the answer, so the most violated ones are added until none
+    is violated.
     """
-    cared = np.flatnonzero(wanted != DONT_CARE)
+    specified = np.flatnonzero(target != DONT_CARE)
     program = LinearProgram(presolve="off")
     plus, minus = (program.add_variables(len(signals), cost=1) for _ in range(2))
     threshold = program.add_variables(1, lower=-math.inf)
-    rows = added = np.random.default_rng(0).permutation(cared)[:FIRST_ROWS]
+    rows = added = np.random.default_rng(0).permutation(specified)[:FIRST_ROWS]
     while True:
-        fires, read = wanted[added] == 1, signals[:, added].T
+        fires, columns = target[added] == 1, signals[:, added].T
         lower, upper = np.where(fires, 0, -math.inf), np.where(fires, math.inf, -1)
-        program.add_constraints((plus, read), (minus, -read), (threshold, -1), lower=lower, upper=upper)
+        program.add_constraints((plus, columns), (minus, -columns), (threshold, -1), lower=lower, upper=upper)
         values = program.solve(deadline).values
         if values is None:
             deadline.check()
             return None, rows
         weights = values[plus] - values[minus]
-        sums = (weights @ signals - values[threshold])[cared]
-        shortfall = np.where(wanted[cared] == 1, -sums, sums + 1)
+        sums = (weights @ signals - values[threshold])[specified]
+        shortfall = np.where(target[specified] == 1, -sums, sums + 1)
         worst = np.argsort(-shortfall, kind="stable")[:ADDED_ROWS]
-        added = np.setdiff1d(cared[worst[shortfall[worst] > 1e-6]], rows)
+        added = np.setdiff1d(specified[worst[shortfall[worst] > 1e-6]], rows)
         if not len(added):
             return weights, rows
         rows = np.concatenate([rows, added])
 
 
-MAX_ROWS_PAIRED = 1024
-
-
 @dataclass(frozen=True, eq=False)
 class SeparabilityResult:
-    """Exactly one of `gate` and `witness` is set."""
+    """Whether one perceptron can compute an output. Exactly one of `gate` and `witness` is set."""
 
     table: TruthTable
     output: int
@@ -126,12 +129,12 @@ class SeparabilityResult:
     witness: Witness | None = None
 
     def lines(self) -> list[str]:
+        """Returns the explanation that users read."""
         table, name = self.table, self.table.outputs[self.output]
         if self.gate is not None:
             terms = [(table.inputs[signal], weight) for signal, weight in self.gate.weights.items()]
-            return [
-                f"Yes, one perceptron can compute {name}: fire when {format_inequality(terms, self.gate.threshold)}."
-            ]
+            rule = format_inequality(terms, self.gate.threshold)
+            return [f"Yes, one perceptron can compute {name}: fire when {rule}."]
         assert self.witness is not None
         weights, patterns = [f"w({name})" for name in table.inputs], table.patterns
 
@@ -156,11 +159,12 @@ class SeparabilityResult:
 
 
 def check_separability(table: TruthTable, output: int = 0) -> SeparabilityResult:
-    signals, wanted = table.patterns.T, table.values[:, output]
-    witness = _two_way_input(wanted)
-    if witness is None and (gate := find_separating_gate(signals, wanted, Deadline())):
+    """Decides whether one perceptron can compute an output, preferring the simplest witness."""
+    signals, target = table.patterns.T, table.values[:, output]
+    witness = _unateness_witness(target)
+    if witness is None and (gate := find_separating_gate(signals, target, Deadline())):
         return SeparabilityResult(table, output, gate=gate)
-    witness = witness or _equal_pairs(signals, wanted) or find_witness(signals, wanted, Deadline())
+    witness = witness or _summability_witness(signals, target) or find_witness(signals, target, Deadline())
     if witness is None:
         raise InputError(
             f"The solver could not settle whether one perceptron computes {table.outputs[output]}."
@@ -168,21 +172,21 @@ def check_separability(table: TruthTable, output: int = 0) -> SeparabilityResult
     return SeparabilityResult(table, output, witness=witness)
 
 
-def _two_way_input(wanted: Ints) -> Witness | None:
-    """The plainest witness: switching one input on raises the output here, and lowers it there."""
-    rows = np.arange(len(wanted))
-    for bit in (1 << place for place in range(len(wanted).bit_length() - 1)):
+def _unateness_witness(target: Ints) -> Witness | None:
+    """Finds an input that raises the output on one row and lowers it on another, which no gate can do."""
+    rows = np.arange(len(target))
+    for bit in (1 << place for place in range(len(target).bit_length() - 1)):
         off = rows[rows & bit == 0]
-        rises, falls = (off[(wanted[off] == was) & (wanted[off + bit] == 1 - was)].tolist() for was in (0, 1))
+        rises, falls = (off[(target[off] == was) & (target[off + bit] == 1 - was)].tolist() for was in (0, 1))
         if rises and falls:
             ones, zeros = sorted([rises[0] + bit, falls[0]]), sorted([rises[0], falls[0] + bit])
             return Witness(dict.fromkeys(ones, 1), dict.fromkeys(zeros, 1))
     return None
 
 
-def _equal_pairs(signals: Ints, wanted: Ints) -> Witness | None:
-    """Two rows that give 1 and two that give 0, with the same sum of inputs."""
-    sides = [np.flatnonzero(wanted == value)[:MAX_ROWS_PAIRED] for value in (1, 0)]
+def _summability_witness(signals: Ints, target: Ints) -> Witness | None:
+    """Finds two rows that give 1 and two that give 0, with the same sum of inputs (2-summability)."""
+    sides = [np.flatnonzero(target == value)[:MAX_ROWS_PAIRED] for value in (1, 0)]
     codes = 3 ** np.arange(len(signals)) @ signals  # In base 3, two rows add without a carry.
     sums = [np.add.outer(codes[side], codes[side]).ravel() for side in sides]
     shared, *places = np.intersect1d(sums[0], sums[1], return_indices=True)

@@ -15,6 +15,8 @@ class OutOfTime(Exception):
 
 
 class Deadline:
+    """A point in time, `seconds` from now."""
+
     def __init__(self, seconds: float = math.inf) -> None:
         self._end = monotonic() + seconds
 
@@ -23,10 +25,12 @@ class Deadline:
         return max(self._end - monotonic(), 0.0)
 
     def check(self) -> None:
+        """Raises `OutOfTime` once the deadline has passed."""
         if not self.remaining:
             raise OutOfTime
 
     def within(self, seconds: float) -> "Deadline":
+        """Returns a deadline in this many seconds, or this one if it comes sooner."""
         return Deadline(min(seconds, self.remaining))
 
 
@@ -37,7 +41,7 @@ class Solution(NamedTuple):
 
 
 class LinearProgram:
-    """Minimises its variables' costs. Rows may be added between solves."""
+    """A program that minimises the total cost of its variables. Constraints may be added between solves."""
 
     def __init__(self, **options: float | str) -> None:
         import highspy
@@ -59,8 +63,8 @@ class LinearProgram:
     ) -> Ints:
         """Adds variables, and returns their columns."""
         columns = np.arange(count, dtype=np.int32) + self._highs.getNumCol()
-        self._highs.addVars(count, _spread(lower, count), _spread(upper, count))
-        self._highs.changeColsCost(count, columns, _spread(cost, count))
+        self._highs.addVars(count, _broadcast(lower, count), _broadcast(upper, count))
+        self._highs.changeColsCost(count, columns, _broadcast(cost, count))
         if integer:
             self._highs.changeColsIntegrality(count, columns, np.ones(count, np.uint8))
         return columns
@@ -82,8 +86,8 @@ class LinearProgram:
         sizes = used.sum(axis=1)
         self._highs.addRows(
             rows,
-            _spread(lower, rows),
-            _spread(upper, rows),
+            _broadcast(lower, rows),
+            _broadcast(upper, rows),
             int(sizes.sum()),
             (np.cumsum(sizes) - sizes).astype(np.int32),
             columns[used].astype(np.int32),
@@ -101,5 +105,5 @@ class LinearProgram:
         return Solution(np.array(self._highs.getSolution().col_value) if found else None, is_infeasible=False)
 
 
-def _spread(values: ArrayLike, count: int) -> NDArray[np.float64]:
+def _broadcast(values: ArrayLike, count: int) -> NDArray[np.float64]:
     return np.array(np.broadcast_to(values, count), np.float64)

@@ -16,6 +16,8 @@ from neuroloom.engine.logic.two_level import MAX_INPUTS_COVERED_EXACTLY, as_form
 from neuroloom.engine.network import graph
 from neuroloom.engine.network.graph import GATES
 
+MAX_SECONDS = 86_400.0
+
 Polynomial = Counter[frozenset[int]]
 """The factor of each product of signals. The empty product is the constant."""
 Wires = dict[int, int]
@@ -23,12 +25,19 @@ ONE = frozenset[int]()
 
 
 class ArithmeticBuilder:
+    """Builds comparisons and sums from threshold gates, whose weights do the adding.
+
+    A comparison is one gate, and an equality two. The binary digits of a sum take one gate each: the highest
+    asks whether the sum reaches its place value, and each lower one asks the same of what is left.
+    """
+
     def __init__(self, add: Callable[..., int], build: Callable[[LogicExpression], int]) -> None:
         """`add(threshold, *wires)` makes a gate, and `build` the gates of a formula. Both give its signal."""
         self._add, self._build = add, build
         self._products: dict[frozenset[int], int] = {}
 
     def compare(self, comparison: LogicExpression) -> int:
+        """Adds the gates of a comparison, and returns its signal."""
         sign, sides = comparison.kind, comparison.operands
         difference = self._polynomial(LogicExpression("minus", sides[::-1] if sign in "<≤" else sides))
         wires, constant = self._wires(difference)
@@ -36,29 +45,29 @@ class ArithmeticBuilder:
             return self._add((sign in "<>") - constant, *wires.items())
         if constant + sum(min(weight, 0) for weight in wires.values()) >= 0:
             wires, constant = {signal: -weight for signal, weight in wires.items()}, -constant
-        if (most := constant + sum(max(weight, 0) for weight in wires.values())) > 0:
+        if (highest := constant + sum(max(weight, 0) for weight in wires.values())) > 0:
             above = self._add(1 - constant, *wires.items())
-            wires[above] = -most - 1
+            wires[above] = -highest - 1
         if sign == "==":
             return self._add(-constant, *wires.items())
         return self._add(1 + constant, *((signal, -weight) for signal, weight in wires.items()))
 
     def digits(self, number: LogicExpression, width: int) -> list[int]:
-        """The signals of its lowest digits, the highest of them first."""
+        """Adds gates for a number's lowest `width` bits, and returns their signals, highest first."""
         size, polynomial = 2**width, self._polynomial(number)
         # Multiples of the size change no digit, and would only call for more gates.
         for product, factor in polynomial.items():
             polynomial[product] = factor % size if factor > 0 else -(-factor % size)
         wires, constant = self._wires(polynomial)
         constant -= (constant + sum(min(weight, 0) for weight in wires.values())) // size * size
-        most = constant + sum(max(weight, 0) for weight in wires.values())
+        highest = constant + sum(max(weight, 0) for weight in wires.values())
         digits = []
-        for place in reversed(range(max(width, most.bit_length()))):
-            if 2**place > most:
+        for power in reversed(range(max(width, highest.bit_length()))):
+            if 2**power > highest:
                 digits.append(self._add(1))
             else:
-                digits.append(self._add(2**place - constant, *wires.items()))
-                wires[digits[-1]] = -(2**place)
+                digits.append(self._add(2**power - constant, *wires.items()))
+                wires[digits[-1]] = -(2**power)
         return digits[-width:]
 
     def _polynomial(self, number: LogicExpression) -> Polynomial:
@@ -78,7 +87,7 @@ class ArithmeticBuilder:
         return total
 
     def _wires(self, polynomial: Polynomial) -> tuple[Wires, int]:
-        """A product of several signals takes an AND gate."""
+        """Returns a polynomial's weights and constant. A product of several signals takes an AND gate."""
         wires = {}
         for product, factor in polynomial.items():
             if factor and len(product) > 1 and product not in self._products:
@@ -98,7 +107,7 @@ def _product(first: Polynomial, second: Polynomial) -> Polynomial:
 
 
 def circuit_as_written(formulas: GoalFormulas, *, share_negations: bool = False) -> Circuit:
-    """XOR and ↔ take two neurons each, because one cannot do them."""
+    """Returns a circuit with a gate for each operator. XOR and ↔ take two, because one cannot do them."""
     signals = {name: signal for signal, name in enumerate(formulas.inputs)}
     gates: list[ThresholdGate] = []
     negations: dict[int, int] = {}
@@ -112,18 +121,18 @@ def circuit_as_written(formulas: GoalFormulas, *, share_negations: bool = False)
         )
         return len(formulas.inputs) + len(gates) - 1
 
-    def differ(a: int, b: int, sign: int = 1) -> int:
+    def xor(a: int, b: int, sign: int = 1) -> int:
         both = add(2, (a, 1), (b, 1))
         return add(max(sign, 0), (a, sign), (b, sign), (both, -2 * sign))
 
     def parity(sources: list[int]) -> int:
-        """A balanced tree, which is far shallower than a chain."""
+        """XORs the sources in a balanced tree, which is far shallower than a chain."""
         half = (len(sources) + 1) // 2
-        return differ(parity(sources[:half]), parity(sources[half:])) if len(sources) > 1 else sources[0]
+        return xor(parity(sources[:half]), parity(sources[half:])) if len(sources) > 1 else sources[0]
 
     def build(expression: LogicExpression, is_output: bool = False) -> int:
         if expression.kind in COMPARISONS:
-            return sums.compare(expression)
+            return arithmetic.compare(expression)
         kind, sources = expression.kind, [build(operand) for operand in expression.operands]
         if kind == "not" and share_negations and not is_output:
             if sources[0] not in negations:
@@ -134,7 +143,7 @@ def circuit_as_written(formulas: GoalFormulas, *, share_negations: bool = False)
         if kind == "xor":
             return parity(sources)
         if kind == "iff":
-            return differ(sources[0], sources[1], -1)
+            return xor(sources[0], sources[1], -1)
         if kind == "implies":
             return add(0, (sources[0], -1), (sources[1], 1))
         return signals[expression.name] if kind == "name" else add(1 - int(kind))
@@ -146,27 +155,26 @@ def circuit_as_written(formulas: GoalFormulas, *, share_negations: bool = False)
     def word(number: LogicExpression, width: int) -> list[int]:
         if number.kind == "word" and len(number.operands) == width:
             return list(map(output_gate, number.operands))
-        return sums.digits(number, width)
+        return arithmetic.digits(number, width)
 
-    sums, outputs = ArithmeticBuilder(add, build), formulas.output_bits
+    arithmetic, outputs = ArithmeticBuilder(add, build), formulas.output_bits
     for name, expression in formulas.outputs.items():
         if expression.kind == "result":
             bits = bit_names(name)
-            made = dict(zip(bits, word(expression.operands[0], len(bits)), strict=True))
+            new_signals = dict(zip(bits, word(expression.operands[0], len(bits)), strict=True))
         else:
-            made = {name: output_gate(expression)}
-        signals |= made
-        for bit, signal in made.items():
-            place = signal - len(formulas.inputs)
-            gates[place] = gates[place]._replace(output=outputs.index(bit))
+            new_signals = {name: output_gate(expression)}
+        signals |= new_signals
+        for bit, signal in new_signals.items():
+            index = signal - len(formulas.inputs)
+            gates[index] = gates[index]._replace(output=outputs.index(bit))
     return Circuit(formulas.inputs, outputs, tuple(gates))
-
-
-MAX_SECONDS = 86_400.0
 
 
 @dataclass(frozen=True)
 class SynthesisResult:
+    """A circuit that is right on every row, in one of `CIRCUIT_FORMS`."""
+
     circuit: Circuit
     form: str
     lower_bound: int
@@ -198,37 +206,37 @@ def synthesise(
     """Yields ever better circuits, each right on every row. Only the smallest form yields more than one."""
     check_seconds(seconds)
     if formulas and any(cell.value != DONT_CARE for cell in formulas.cells):
-        formulas = None  # They no longer say it all.
+        formulas = None  # Cell lines overrule the formulas, so only the table is right.
     if form == "smallest":
         yield from _smallest(table, formulas, Deadline(seconds))
     elif form == "two-level":
-        yield SynthesisResult(_checked(two_level_circuit(table), table), form, len(table.outputs))
+        yield SynthesisResult(_verified(two_level_circuit(table), table), form, len(table.outputs))
     else:
         # A table has no formula of its own, so its sum of products stands in.
         circuit = circuit_as_written(formulas or as_formulas(table), share_negations=formulas is None)
-        yield SynthesisResult(_checked(circuit, table), form, len(table.outputs))
+        yield SynthesisResult(_verified(circuit, table), form, len(table.outputs))
 
 
 def _smallest(
     table: TruthTable, formulas: GoalFormulas | None, deadline: Deadline
 ) -> Iterator[SynthesisResult]:
-    plain = drop_unused_inputs(table)
-    is_arithmetic = formulas is not None and any(one.has_numbers for one in formulas.outputs.values())
-    if len(plain.signals) > MAX_SEARCH_INPUTS and not is_arithmetic:
+    reduced = drop_unused_inputs(table)
+    is_arithmetic = formulas is not None and any(formula.has_numbers for formula in formulas.outputs.values())
+    if len(reduced.signals) > MAX_SEARCH_INPUTS and not is_arithmetic:
         raise InputError(
-            f"The function depends on {len(plain.signals)} inputs, and the limit for the smallest form is "
+            f"The function depends on {len(reduced.signals)} inputs, and the limit for the smallest form is "
             f"{MAX_SEARCH_INPUTS}. Use the two-level or as-written form."
         )
     starts = [circuit_as_written(formulas)] if formulas else []
-    if not is_arithmetic or len(plain.signals) <= MAX_INPUTS_COVERED_EXACTLY:
+    if not is_arithmetic or len(reduced.signals) <= MAX_INPUTS_COVERED_EXACTLY:
         starts.insert(len(starts) if is_arithmetic else 0, two_level_circuit(table))  # The first wins a tie.
-    search = CircuitSearch(plain, starts, deadline)
-    yield SynthesisResult(_checked(search.best, table), "smallest", search.lower_bound)
+    search = CircuitSearch(reduced, starts, deadline)
+    yield SynthesisResult(_verified(search.best, table), "smallest", search.lower_bound)
     for _ in search.run():
-        yield SynthesisResult(_checked(search.best, table), "smallest", search.lower_bound)
+        yield SynthesisResult(_verified(search.best, table), "smallest", search.lower_bound)
 
 
-def _checked(circuit: Circuit, table: TruthTable) -> Circuit:
+def _verified(circuit: Circuit, table: TruthTable) -> Circuit:
     graph.check_size(len(circuit.inputs) + len(circuit.gates), 0)
     if table.mismatches(circuit.truth_table().values).any():
         raise AssertionError("A synthesised circuit disagrees with its goal.")

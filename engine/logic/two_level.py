@@ -25,30 +25,34 @@ class TooManyProducts(InputError):
         super().__init__(f"As a sum of products this takes more than the limit of {MAX_PRODUCTS:,} products.")
 
 
-def sum_of_products(wanted: Ints) -> list[Product]:
-    """No product or literal can be left out. Up to 7 inputs, HiGHS looks for the fewest products."""
-    inputs = len(wanted).bit_length() - 1
-    products = _minato_morreale(_as_integer(wanted == 1), _as_integer(wanted != 0), 0, inputs)[0]
+def sum_of_products(target: Ints) -> list[Product]:
+    """Returns an irredundant sum of products. Up to 7 inputs, it looks for the fewest products."""
+    inputs = len(target).bit_length() - 1
+    products = _minato_morreale(_as_integer(target == 1), _as_integer(target != 0), 0, inputs)[0]
     if len(products) > 2 and inputs <= MAX_INPUTS_COVERED_EXACTLY:
-        fewest = _fewest_primes(wanted, inputs)
-        products = fewest if fewest and len(fewest) <= len(products) else products
+        cover = _minimum_prime_cover(target, inputs)
+        products = cover if cover and len(cover) <= len(products) else products
     return sorted(products, key=lambda product: (len(product), product))
 
 
 def as_formulas(table: TruthTable) -> GoalFormulas:
+    """Returns each output of the table as a sum-of-products formula."""
     outputs = {}
-    for name, wanted in zip(table.outputs, table.values.T, strict=True):
-        products = ([variable(table.inputs[n], not value) for n, value in p] for p in sum_of_products(wanted))
+    for name, target in zip(table.outputs, table.values.T, strict=True):
+        products = ([variable(table.inputs[n], not value) for n, value in p] for p in sum_of_products(target))
         outputs[name] = chain("or", [chain("and", literals) for literals in products])
     return GoalFormulas(table.inputs, outputs)
 
 
 def two_level_circuit(table: TruthTable) -> Circuit:
-    """Outputs share products. A lone literal needs no gate, and a lone product is the output itself."""
+    """Returns a layer of AND gates, which the outputs share, and an OR for each output.
+
+    A lone literal needs no gate, and a lone product is the output itself.
+    """
     hidden: dict[Product, int] = {}
     outputs = []
-    for output, wanted in enumerate(table.values.T):
-        products = sum_of_products(wanted)
+    for output, target in enumerate(table.values.T):
+        products = sum_of_products(target)
         if len(products) == 1:
             outputs.append(_conjunction(products[0])._replace(output=output))
             continue
@@ -72,37 +76,43 @@ def _as_integer(rows: Bools) -> int:
     return int.from_bytes(np.packbits(rows, bitorder="little").tobytes(), "little")
 
 
-def _minato_morreale(needed: int, allowed: int, first: int, inputs: int) -> tuple[list[Product], int]:
-    """Products over the inputs from `first` on that cover `needed` within `allowed`, and what they cover.
+def _minato_morreale(lower: int, upper: int, first: int, inputs: int) -> tuple[list[Product], int]:
+    """Returns an irredundant cover of at least `lower` and at most `upper`, and the rows that it covers.
 
-    Each set of rows is an integer with a bit per row.
+    This is Minato and Morreale's ISOP algorithm, over the inputs from `first` on. Each set of rows is an
+    integer with a bit per row.
     """
     rows = 1 << (inputs - first)
-    if not needed or allowed == (1 << rows) - 1:
-        return ([()], allowed) if needed else ([], 0)
+    if not lower or upper == (1 << rows) - 1:
+        return ([()], upper) if lower else ([], 0)
     half = rows // 2
-    needed_on, needed_off = needed >> half, needed & ((1 << half) - 1)
-    allowed_on, allowed_off = allowed >> half, allowed & ((1 << half) - 1)
-    when_off, covered_off = _minato_morreale(needed_off & ~allowed_on, allowed_off, first + 1, inputs)
-    when_on, covered_on = _minato_morreale(needed_on & ~allowed_off, allowed_on, first + 1, inputs)
-    left = (needed_off & ~covered_off) | (needed_on & ~covered_on)
-    products, covered = _minato_morreale(left, allowed_off & allowed_on, first + 1, inputs)
-    products += [((first, value), *rest) for value, part in enumerate((when_off, when_on)) for rest in part]
+    lower_on, lower_off = lower >> half, lower & ((1 << half) - 1)
+    upper_on, upper_off = upper >> half, upper & ((1 << half) - 1)
+    when_off, covered_off = _minato_morreale(lower_off & ~upper_on, upper_off, first + 1, inputs)
+    when_on, covered_on = _minato_morreale(lower_on & ~upper_off, upper_on, first + 1, inputs)
+    uncovered = (lower_off & ~covered_off) | (lower_on & ~covered_on)
+    products, covered = _minato_morreale(uncovered, upper_off & upper_on, first + 1, inputs)
+    products += [
+        ((first, value), *rest) for value, cofactor in enumerate((when_off, when_on)) for rest in cofactor
+    ]
     if len(products) > MAX_PRODUCTS:
         raise TooManyProducts
     return products, covered_off | covered | (covered_on | covered) << half
 
 
-def _fewest_primes(wanted: Ints, inputs: int) -> list[Product] | None:
-    """The cheapest cover by prime implicants: fewest products first, then fewest literals."""
-    allowed = (wanted != 0).reshape((2,) * inputs)
+def _minimum_prime_cover(target: Ints, inputs: int) -> list[Product] | None:
+    """Returns the cover by prime implicants with the fewest products, then the fewest literals.
+
+    As in Quine–McCluskey, it lists every prime implicant. An integer program then solves the set cover.
+    """
+    allowed = (target != 0).reshape((2,) * inputs)
     for axis in range(inputs):  # Each axis gets a third place, for "either value".
         allowed = np.concatenate([allowed, allowed.all(axis=axis, keepdims=True)], axis=axis)
     prime = allowed.copy()
     for axis in range(inputs):
         np.moveaxis(prime, axis, 0)[:2] &= ~np.moveaxis(allowed, axis, 0)[2]
     cubes = np.argwhere(prime)
-    covers = ((truth.input_patterns(inputs)[wanted == 1, None] == cubes) | (cubes == 2)).all(axis=2)
+    covers = ((truth.input_patterns(inputs)[target == 1, None] == cubes) | (cubes == 2)).all(axis=2)
     program = LinearProgram(mip_rel_gap=0.0, mip_max_nodes=COVER_NODES)
     taken = program.add_variables(len(cubes), upper=1, cost=100 + (cubes != 2).sum(axis=1), integer=True)
     program.add_constraints((taken, covers), lower=1)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -69,6 +69,16 @@ GATES = {
     "majority": GateType("Majority", 1, lambda wires, k: wires // 2 + 1),
     "at_least": GateType("At least k", 1, lambda wires, k: k),
 }
+
+
+def match_gates(wires: int, weight: int, threshold: int) -> list[str]:
+    """Returns the keys of `GATES` that have this threshold, and this weight on each of their wires."""
+    return [
+        key
+        for key, gate in GATES.items()
+        if (gate.weight, gate.threshold(wires, threshold)) == (weight, threshold)
+        and (key != "not" or wires == 1)
+    ]
 
 
 def check_size(neurons: int, edges: int) -> None:
@@ -419,3 +429,15 @@ def topological_generations(network: Network) -> list[list[int]]:
             is_softmax = ACTIVATIONS[graph.nodes[neuron_id]["activation"]].is_joint
             groups[last if is_softmax else depth[neuron_id]].append(neuron_id)
     return groups
+
+
+def find_skip_connections(inputs: Iterable[int], links: Sequence[Link]) -> list[Link]:
+    """Returns the edges that pass over a layer. `links` must be in topological order.
+
+    A neuron's layer is the length of its longest path from an input.
+    """
+    layers = dict.fromkeys(inputs, 0)
+    for source, target in links:
+        if source in layers:
+            layers[target] = max(layers.get(target, 0), layers[source] + 1)
+    return [(s, t) for s, t in links if s in layers and layers[t] > layers[s] + 1]

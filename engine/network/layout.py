@@ -21,12 +21,12 @@ RAMP_NAME = re.compile(r"(.+) from −?\d\S* to −?\d\S*")
 
 
 def row_gap(size: int) -> float:
-    """The distance between the neurons of a layer: wide ones stand closer."""
+    """Returns the distance between the neurons of a layer. Those of a wide layer stand closer."""
     return ROW_GAP if size <= 6 else 50.0
 
 
 def input_category(network: Network, neuron_id: int) -> str:
-    """The group that an input's name puts it in, as for "colour=red" or the ramp "age from 20 to 35"."""
+    """Returns the group that an input's name puts it in, as for "colour=red" or "age from 20 to 35"."""
     node = network.graph.nodes[neuron_id]
     if node["kind"] != "input":
         return ""
@@ -36,7 +36,7 @@ def input_category(network: Network, neuron_id: int) -> str:
 
 
 def drawn_rows(network: Network, column: list[int]) -> list[list[int]]:
-    """A column as it is drawn: a category's inputs share a row, unless their weights are written out."""
+    """Groups a column into rows: a category's inputs share one, unless their weights are written out."""
     rows: list[list[int]] = []
     for category, run in itertools.groupby(column, lambda i: input_category(network, i)):
         members = list(run)
@@ -46,28 +46,31 @@ def drawn_rows(network: Network, column: list[int]) -> list[list[int]]:
 
 
 def auto_layout(network: Network) -> None:
-    """Moves every neuron. Inputs and outputs keep their stored order."""
+    """Places the neurons in layers (Sugiyama's method), with barycentre sweeps to reduce crossings.
+
+    Inputs and outputs keep their stored order.
+    """
     graph = network.graph
     last_outputs = [i for i in network.outputs if not graph.succ[i]]
-    at_the_end = set(last_outputs)
-    inner = [[i for i in group if i not in at_the_end] for group in topological_generations(network)[1:]]
+    last_ids = set(last_outputs)
+    inner = [[i for i in group if i not in last_ids] for group in topological_generations(network)[1:]]
     columns = [column for column in (network.inputs, *inner, last_outputs) if column]
     # Circuits need room for the weights and thresholds written beside each neuron.
     spread = 1.75 if THRESHOLD_ACTIVATIONS & network.distinct_values("activation") else 1
     is_labelled = 0 < network.edge_count <= MAX_LABELLED_EDGES
 
-    def least_gap(rows: int) -> float:
+    def min_gap(rows: int) -> float:
         return max(row_gap(rows) * spread, LABELLED_ROW_GAP if is_labelled and rows <= 6 else 0)
 
     sizes = [len(drawn_rows(network, column)) for column in columns]
-    shown = [rows * least_gap(rows) if rows <= MAX_EXPANDED_LAYER else COLLAPSED_HEIGHT for rows in sizes]
-    tallest = max(shown, default=0)
+    heights = [rows * min_gap(rows) if rows <= MAX_EXPANDED_LAYER else COLLAPSED_HEIGHT for rows in sizes]
+    tallest = max(heights, default=0)
     height: dict[int, float] = {}
 
     def stack(column: list[int]) -> None:
         # Short columns spread out beside tall ones, which keeps their names legible when zoomed out.
         rows = len(drawn_rows(network, column))
-        gap = max(least_gap(rows), round(min(tallest / (rows + 1), tallest / 6)))
+        gap = max(min_gap(rows), round(min(tallest / (rows + 1), tallest / 6)))
         height.update({i: (row - (len(column) - 1) / 2) * gap for row, i in enumerate(column)})
 
     def mean_neighbour_height(neuron_id: int) -> float:
@@ -86,8 +89,8 @@ def auto_layout(network: Network) -> None:
     for column in columns:
         if is_labelled and column is not columns[0]:
             # The more edges cross on their way here, the longer they must be to find places for weights.
-            crowd = min(len(column), max(len(graph.pred[i]) for i in column))
-            x += max(0, COLUMN_GAP + GAP_PER_CROSSING * (crowd - 1) - column_gap)
+            crossings = min(len(column), max(len(graph.pred[i]) for i in column))
+            x += max(0, COLUMN_GAP + GAP_PER_CROSSING * (crossings - 1) - column_gap)
         for neuron_id in column:
             network.update(neuron_id, x=x, y=height[neuron_id])
         x += column_gap

@@ -1,1 +1,1 @@
-"""Goals as people write them: typed formulas, PLA files and tables."""
+"""Parses typed formulas: `parser` is the way in, and uses `tokens`, `products` and `grammar` in turn."""

@@ -1,4 +1,9 @@
-"""Parses one line's tokens, after telling arithmetic from logic, since `+`, `*`, `==` and `!=` serve both."""
+"""Parses one line's tokens into a `LogicExpression`, with an LALR grammar.
+
+First it tells arithmetic from logic, since `+`, `*`, `==` and `!=` serve both. Between two signs that are
+only ever logic, such as `&` or `|`, lies a *run*. A run that holds a word, a number above 1, a count, a minus
+or a `<` is arithmetic, and so are the plain brackets within it.
+"""
 
 import functools
 import itertools
@@ -28,128 +33,6 @@ AS_ARITHMETIC |= dict.fromkeys(("==", "!=", "≠"), "COMPARE")
 INFIX = ("_IFF", "_IMPLIES", "_OR", "_NOR", "_XOR", "_XNOR", "_AND", "_NAND")
 NAMED_FUNCTIONS = ("count", "equivalent")
 """Without a list after them, these are ordinary names."""
-
-
-class TokenGroup(NamedTuple):
-    """A bracket, or a function with its arguments."""
-
-    opening: list[Token]
-    items: list["Token | TokenGroup"]
-    closing: Token
-    is_number: bool
-
-
-TokenOrGroup = Token | TokenGroup
-
-
-def tag_arithmetic(tokens: list[Token], *, is_number: bool) -> list[Token]:
-    """The tokens with functions and arithmetic signs told apart. `is_number`: the line fills a word."""
-    opened: list[tuple[list[Token], list[TokenOrGroup]]] = []
-    items: list[TokenOrGroup] = []
-    for place, token in enumerate(tokens):
-        if token.kind == "_OPEN":
-            opening = [token]
-            if items and isinstance(items[-1], Token) and items[-1].kind == "FUNCTION":
-                opening.insert(0, tokens[place - 1])
-                items.pop()
-            opened.append((opening, items))
-            items = []
-            if len(opened) > MAX_DEPTH:
-                raise ParseError(token.start, f"brackets nest deeper than the limit of {MAX_DEPTH}.")
-        elif token.kind == "_CLOSE":
-            if not opened or opened[-1][0][-1].text + token.text not in ("()", "[]", "{}"):
-                raise ParseError(token.start, f"this “{token.text}” closes no bracket of its kind.")
-            inner, (opening, items) = items, opened.pop()
-            counts = opening[0].text.casefold() == "count"
-            is_plain = len(opening) == 1 and _is_one_amount(inner)
-            items.append(
-                TokenGroup(opening, inner, token, counts or (is_plain and any(map(_is_numeric, inner))))
-            )
-        else:
-            items.append(token)
-    if opened:
-        raise ParseError(opened[-1][0][-1].start, "this bracket is never closed.")
-    return list(_retagged(items, is_number))
-
-
-def tag_functions(tokens: list[Token]) -> list[Token]:
-    """An operator's word opens a function where an operand is due, as in `Or(p, q)`."""
-    marked = list(tokens)
-    starts: list[int] = []
-    for place, token in enumerate(tokens):
-        if token.kind == "_OPEN":
-            starts.append(place - 1)
-            is_due = place < 2 or tokens[place - 2].kind not in OPERAND_ENDS
-            if place and is_due and tokens[place - 1].kind in INFIX and tokens[place - 1].text.isalpha():
-                marked[place - 1] = tokens[place - 1]._replace(kind="FUNCTION")
-        elif starts:
-            head = tokens[max(starts[-1], 0)]
-            is_compared = token.kind == "_CLOSE" and any(map(_compares, tokens[place + 1 : place + 2]))
-            name = head.text.casefold() if head.kind == "WORD" else ""
-            counts = name == "count" and (token.kind == "BITS" or is_compared)
-            if counts or (name in NAMED_FUNCTIONS and token.kind == "_COMMA"):
-                marked[starts[-1]] = head._replace(kind="FUNCTION")
-            if token.kind == "_CLOSE":
-                starts.pop()
-    return marked
-
-
-def _retagged(items: list[TokenOrGroup], is_number: bool) -> Iterator[Token]:
-    is_number = is_number and _is_one_amount(items)
-    run: list[TokenOrGroup] = []
-    for item in items:
-        if isinstance(item, Token) and _ends_run(item):
-            yield from _run(run, False)
-            yield item
-            run = []
-        else:
-            run.append(item)
-    yield from _run(run, is_number)
-
-
-def _run(run: list[TokenOrGroup], is_number: bool) -> Iterator[Token]:
-    is_arithmetic = is_number or any(map(_is_numeric, run))
-    kinds = ["", *(item.kind if isinstance(item, Token) else "_CLOSE" for item in run), ""]
-    for item, before, after in zip(run, kinds, kinds[2:], strict=False):
-        first = item if isinstance(item, Token) else item.opening[0]
-        if is_arithmetic and before in OPERAND_ENDS and first.kind in OPERAND_STARTS:
-            yield first._replace(kind="_TIMES")
-        if isinstance(item, TokenGroup):
-            is_truth = len(item.opening) > 1 or before == "_NOT" or after == "_PRIME"
-            yield from item.opening
-            yield from _retagged(item.items, is_arithmetic and not is_truth)
-            yield item.closing
-        elif item.kind == "_MINUS" and before not in OPERAND_ENDS:
-            yield item._replace(kind="NEGATE")
-        elif is_arithmetic and item.kind in INFIX:
-            yield item._replace(kind=AS_ARITHMETIC[item.text])
-        else:
-            yield item
-
-
-def _ends_run(token: Token) -> bool:
-    return token.kind == "_COMMA" or (token.kind in INFIX and token.text not in AS_ARITHMETIC)
-
-
-def _compares(token: Token) -> bool:
-    return token.kind == "COMPARE" or (token.kind in INFIX and AS_ARITHMETIC.get(token.text) == "COMPARE")
-
-
-def _is_one_amount(items: list[TokenOrGroup]) -> bool:
-    """Whether these may add up to a number, having no comparison. Words may also meet bit by bit."""
-    tokens = [item for item in items if isinstance(item, Token)]
-    has_words = any(token.kind == "BITS" for token in tokens)
-    return not any(_compares(token) or (_ends_run(token) and not has_words) for token in tokens)
-
-
-def _is_numeric(item: TokenOrGroup) -> bool:
-    return (
-        item.is_number
-        if isinstance(item, TokenGroup)
-        else item.kind in ("BITS", "NUMBER", "_MINUS", "COMPARE")
-    )
-
-
 GRAMMAR = """
 ?start: implication | start _IFF implication -> iff
 ?implication: sum | sum _IMPLIES implication -> implies
@@ -167,10 +50,133 @@ GRAMMAR = """
 %declare _IFF _IMPLIES _OR _NOR _XOR _XNOR _AND _NAND _NOT _PRIME _OPEN _CLOSE
 """
 COMPARISON_SIGNS = {"<=": "≤", "⩽": "≤", ">=": "≥", "⩾": "≥", "!=": "≠"}
-CHAINING = frozenset(kind for kind, one in (OPERATORS | ARITHMETIC).items() if one.chains)
+CHAINING = frozenset(kind for kind, op in (OPERATORS | ARITHMETIC).items() if op.chains)
 NEGATED = {"nand": "and", "nor": "or", "xnor": "xor"}
-NOT_A_TRUTH = "this is a number, where 0 and 1 are wanted. Compare it, or fill a word, as in S[2..0] = …"
+NOT_BOOLEAN = "this is a number, where 0 and 1 are wanted. Compare it, or fill a word, as in S[2..0] = …"
 STRAY_COMMA = "commas go in functions such as And(a, b). Part formulas with “;” or new lines."
+
+
+class TokenGroup(NamedTuple):
+    """A bracket, or a function with its arguments."""
+
+    opening: list[Token]
+    items: list["Token | TokenGroup"]
+    closing: Token
+    is_number: bool
+
+
+TokenOrGroup = Token | TokenGroup
+
+
+def tag_arithmetic(tokens: list[Token], *, is_number: bool) -> list[Token]:
+    """Returns the tokens with arithmetic signs retagged. `is_number` means that the line fills a word."""
+    opened: list[tuple[list[Token], list[TokenOrGroup]]] = []
+    items: list[TokenOrGroup] = []
+    for index, token in enumerate(tokens):
+        if token.kind == "_OPEN":
+            opening = [token]
+            if items and isinstance(items[-1], Token) and items[-1].kind == "FUNCTION":
+                opening.insert(0, tokens[index - 1])
+                items.pop()
+            opened.append((opening, items))
+            items = []
+            if len(opened) > MAX_DEPTH:
+                raise ParseError(token.start, f"brackets nest deeper than the limit of {MAX_DEPTH}.")
+        elif token.kind == "_CLOSE":
+            if not opened or opened[-1][0][-1].text + token.text not in ("()", "[]", "{}"):
+                raise ParseError(token.start, f"this “{token.text}” closes no bracket of its kind.")
+            inner, (opening, items) = items, opened.pop()
+            counts = opening[0].text.casefold() == "count"
+            is_plain = len(opening) == 1 and _may_be_number(inner)
+            items.append(
+                TokenGroup(opening, inner, token, counts or (is_plain and any(map(_is_numeric, inner))))
+            )
+        else:
+            items.append(token)
+    if opened:
+        raise ParseError(opened[-1][0][-1].start, "this bracket is never closed.")
+    return list(_retag(items, is_number))
+
+
+def tag_functions(tokens: list[Token]) -> list[Token]:
+    """Retags names that open a function: an operator where an operand is expected, as in `Or(p, q)`."""
+    tagged = list(tokens)
+    starts: list[int] = []
+    for index, token in enumerate(tokens):
+        if token.kind == "_OPEN":
+            starts.append(index - 1)
+            expects_operand = index < 2 or tokens[index - 2].kind not in OPERAND_ENDS
+            if (
+                index
+                and expects_operand
+                and tokens[index - 1].kind in INFIX
+                and tokens[index - 1].text.isalpha()
+            ):
+                tagged[index - 1] = tokens[index - 1]._replace(kind="FUNCTION")
+        elif starts:
+            head = tokens[max(starts[-1], 0)]
+            is_compared = token.kind == "_CLOSE" and any(map(_compares, tokens[index + 1 : index + 2]))
+            name = head.text.casefold() if head.kind == "WORD" else ""
+            counts = name == "count" and (token.kind == "BITS" or is_compared)
+            if counts or (name in NAMED_FUNCTIONS and token.kind == "_COMMA"):
+                tagged[starts[-1]] = head._replace(kind="FUNCTION")
+            if token.kind == "_CLOSE":
+                starts.pop()
+    return tagged
+
+
+def _retag(items: list[TokenOrGroup], is_number: bool) -> Iterator[Token]:
+    is_number = is_number and _may_be_number(items)
+    run: list[TokenOrGroup] = []
+    for item in items:
+        if isinstance(item, Token) and _ends_run(item):
+            yield from _retag_run(run, False)
+            yield item
+            run = []
+        else:
+            run.append(item)
+    yield from _retag_run(run, is_number)
+
+
+def _retag_run(run: list[TokenOrGroup], is_number: bool) -> Iterator[Token]:
+    is_arithmetic = is_number or any(map(_is_numeric, run))
+    kinds = ["", *(item.kind if isinstance(item, Token) else "_CLOSE" for item in run), ""]
+    for item, before, after in zip(run, kinds, kinds[2:], strict=False):
+        first = item if isinstance(item, Token) else item.opening[0]
+        if is_arithmetic and before in OPERAND_ENDS and first.kind in OPERAND_STARTS:
+            yield first._replace(kind="_TIMES")
+        if isinstance(item, TokenGroup):
+            is_boolean = len(item.opening) > 1 or before == "_NOT" or after == "_PRIME"
+            yield from item.opening
+            yield from _retag(item.items, is_arithmetic and not is_boolean)
+            yield item.closing
+        elif item.kind == "_MINUS" and before not in OPERAND_ENDS:
+            yield item._replace(kind="NEGATE")
+        elif is_arithmetic and item.kind in INFIX:
+            yield item._replace(kind=AS_ARITHMETIC[item.text])
+        else:
+            yield item
+
+
+def _ends_run(token: Token) -> bool:
+    return token.kind == "_COMMA" or (token.kind in INFIX and token.text not in AS_ARITHMETIC)
+
+
+def _compares(token: Token) -> bool:
+    return token.kind == "COMPARE" or (token.kind in INFIX and AS_ARITHMETIC.get(token.text) == "COMPARE")
+
+
+def _may_be_number(items: list[TokenOrGroup]) -> bool:
+    """Returns whether the items hold no comparison, and no logic except bitwise logic on words."""
+    tokens = [item for item in items if isinstance(item, Token)]
+    has_words = any(token.kind == "BITS" for token in tokens)
+    return not any(_compares(token) or (_ends_run(token) and not has_words) for token in tokens)
+
+
+def _is_numeric(item: TokenOrGroup) -> bool:
+    if isinstance(item, TokenGroup):
+        return item.is_number
+    return item.kind in ("BITS", "NUMBER", "_MINUS", "COMPARE")
 
 
 @functools.cache
@@ -181,6 +187,7 @@ def _parser() -> "Lark":
 
 
 def parse_expression(tokens: list[Token], end: int, *, fills_word: bool) -> LogicExpression:
+    """Parses a line that ends at position `end`. With `fills_word`, its value is a number, not a bit."""
     import lark
 
     parser, last = _parser().parse_interactive(""), ""
@@ -197,26 +204,26 @@ def parse_expression(tokens: list[Token], end: int, *, fills_word: bool) -> Logi
     except lark.UnexpectedToken:
         raise ParseError(end, "a name is missing at the end.") from None
     if fills_word:
-        return LogicExpression("result", (_amount(tree, 0, bitwise=True),))
-    return _truth(tree, 0)
+        return LogicExpression("result", (_read_number(tree, 0, bitwise=True),))
+    return _read_boolean(tree, 0)
 
 
-def _truth(tree: "Tree[Any]", depth: int) -> LogicExpression:
-    read = _read(tree, depth, bitwise=False)
-    if read.kind in INTEGER_KINDS:
-        raise ParseError(_start(tree), "for NOT, write ~." if tree.data == "negate" else NOT_A_TRUTH)
-    return read
+def _read_boolean(tree: "Tree[Any]", depth: int) -> LogicExpression:
+    expression = _read(tree, depth, bitwise=False)
+    if expression.kind in INTEGER_KINDS:
+        raise ParseError(_start(tree), "for NOT, write ~." if tree.data == "negate" else NOT_BOOLEAN)
+    return expression
 
 
-def _amount(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> LogicExpression:
-    read = _read(tree, depth, bitwise=bitwise)
-    if _largest(read) > MAX_NUMBER:
+def _read_number(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> LogicExpression:
+    expression = _read(tree, depth, bitwise=bitwise)
+    if _magnitude_bound(expression) > MAX_NUMBER:
         raise ParseError(_start(tree), f"this can pass the limit for a number, which is {MAX_NUMBER:,}.")
-    return read
+    return expression
 
 
 def _read(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> LogicExpression:
-    """`bitwise` lets logic work on words, a bit at a time."""
+    """Converts Lark's tree to an expression. `bitwise` lets logic work on words, a bit at a time."""
     while tree.data == "group":
         tree = tree.children[0]
     kind, first = str(tree.data), tree.children[0]
@@ -244,31 +251,33 @@ def _read(tree: "Tree[Any]", depth: int, *, bitwise: bool) -> LogicExpression:
         return LogicExpression(kind, tuple(operands))
     for branch, operand in zip(branches, operands, strict=True):
         if operand.kind in INTEGER_KINDS and not (operand.kind == "word" and (bitwise or kind == "count")):
-            raise ParseError(_start(branch), "for NOT, write ~." if branch.data == "negate" else NOT_A_TRUTH)
+            raise ParseError(_start(branch), "for NOT, write ~." if branch.data == "negate" else NOT_BOOLEAN)
     if kind == "count":
-        return LogicExpression(kind, tuple(b for one in operands for b in _bits(one, 1)))
+        return LogicExpression(kind, tuple(b for operand in operands for b in _bits(operand, 1)))
     if kind == "implies" and len(operands) != 2:
         raise ParseError(_start(tree), "Implies takes two formulas.")
     widths = {len(operand.operands) for operand in operands if operand.kind == "word"}
     if len(widths) > 1:
         raise ParseError(_start(tree), "these words differ in width, so their bits do not pair up.")
     if not widths:
-        return _logic(kind, operands)
+        return _apply_operator(kind, operands)
     if widths != {1} and any(operand.kind == "1" for operand in operands):
         raise ParseError(
             _start(tree), "beside a word, 1 could be its lowest bit or every bit. Name the bits, or use ~."
         )
     columns = zip(*(_bits(operand, min(widths)) for operand in operands), strict=True)
-    return LogicExpression("word", tuple(_logic(kind, list(c)) for c in columns), str(_logic(kind, operands)))
+    return LogicExpression(
+        "word", tuple(_apply_operator(kind, list(c)) for c in columns), str(_apply_operator(kind, operands))
+    )
 
 
 def _bits(operand: LogicExpression, width: int) -> tuple[LogicExpression, ...]:
-    """A single signal meets every bit of a word."""
+    """Returns a word's bits, or a single signal repeated to the word's width."""
     return operand.operands if operand.kind == "word" else (operand,) * width
 
 
-def _logic(kind: str, operands: list[LogicExpression]) -> LogicExpression:
-    """As a function, an operator may have any number of operands."""
+def _apply_operator(kind: str, operands: list[LogicExpression]) -> LogicExpression:
+    """Returns a logic operator on its operands. Written as a function, it may have any number of them."""
     if kind in ("iff", "equivalent") or (kind == "xnor" and len(operands) == 2):
         return chain("and", [LogicExpression("iff", pair) for pair in itertools.pairwise(operands)])
     if kind in NEGATED and len(operands) != 2:
@@ -277,28 +286,26 @@ def _logic(kind: str, operands: list[LogicExpression]) -> LogicExpression:
 
 
 def _comparison(tree: "Tree[Any]", depth: int) -> LogicExpression:
-    """`1 <= n <= 2` is both comparisons."""
-    sides, signs = (
-        tree.children[::2],
-        [COMPARISON_SIGNS.get(str(sign), str(sign)) for sign in tree.children[1::2]],
-    )
+    """Converts a comparison. `1 <= n <= 2` is the AND of two."""
+    sides = tree.children[::2]
+    signs = [COMPARISON_SIGNS.get(str(sign), str(sign)) for sign in tree.children[1::2]]
     is_range = set(signs) <= set("<≤") or set(signs) <= set(">≥") or set(signs) == {"=="}
     # In `A > 1 + B > 2`, the plus is as likely to be meant as OR.
     if len(signs) > 1 and (not is_range or any(side.data in ("plus", "times") for side in sides[1:-1])):
         raise ParseError(_start(tree.children[3]), "put each comparison in brackets of its own.")
-    pairs = itertools.pairwise(_amount(side, depth, bitwise=False) for side in sides)
+    pairs = itertools.pairwise(_read_number(side, depth, bitwise=False) for side in sides)
     return chain("and", list(map(LogicExpression, signs, pairs)))
 
 
-def _largest(number: LogicExpression) -> int:
-    """A bound on its size, and on that of every step towards it."""
+def _magnitude_bound(number: LogicExpression) -> int:
+    """Returns a bound on the number's magnitude, and on that of every step towards it."""
     if number.kind == "number":
         return max(int(number.name), 1)
     if number.kind == "word":
         return int(2 ** len(number.operands)) - 1
     if number.kind not in INTEGER_KINDS:
         return 1
-    sizes = map(_largest, number.operands)
+    sizes = map(_magnitude_bound, number.operands)
     return math.prod(sizes) if number.kind == "times" else sum(sizes)
 
 

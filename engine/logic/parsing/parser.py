@@ -40,28 +40,192 @@ from neuroloom.engine.logic.parsing.tokens import (
 )
 from neuroloom.engine.logic.truth import DONT_CARE, TruthTable
 
-_SETTING = rf"\s*({NAME})\s*=\s*([01])\s*"
-_CELL = re.compile(
-    rf"(?P<output>{NAME})\s*\((?P<where>{_SETTING}(?:,{_SETTING})*)\)\s*=\s*(?P<value>[-–01xX])"
-)
+MAX_LENGTH = 50_000
+_HEAD = re.compile(rf'\s*({NAME})\s*(?:\(((?:[\w\s,.:[\]]|\([0-9]+\)|"[^"\n]*")*)\)\s*)?:?=(?![=>])')
 
 
-def parse_cell_line(line: str) -> GoalCell | None:
-    found = _CELL.fullmatch(line.strip())
-    if found is None:
-        return None
-    where = {name_token(name, 0).text: int(bit) for name, bit in re.findall(_SETTING, found["where"])}
-    value = int(found["value"]) if found["value"].isdigit() else DONT_CARE
-    return GoalCell(name_token(found["output"], 0).text, where, value)
+@dataclass(frozen=True)
+class ParsedGoal:
+    """The formulas, and the guesses that were made about words such as `ab`."""
+
+    formulas: GoalFormulas
+    guesses: tuple[ProductGuess, ...]
+
+    def notes(self) -> list[str]:
+        as_products = [f"“{g.word}” as {' ∧ '.join(g.factors)}" for g in self.guesses if g.is_product]
+        as_names = [guess.word for guess in self.guesses if not guess.is_product]
+        more = f" and {len(as_products) - 5:,} more" if len(as_products) > 5 else ""
+        notes = [f"Took as products: {', '.join(as_products[:5])}{more}."] if as_products else []
+        return notes + ([f"Took as names, not products: {quoted(as_names)}."] if as_names else [])
 
 
-def without_cell_line(text: str, cell: GoalCell) -> str:
-    """The text with no line for this place in the table."""
-    for line in reversed(list(LINE.finditer(text))):
-        if (old := parse_cell_line(line[0])) and old[:2] == cell[:2]:
-            text = text[: max(line.start() - 1, 0)] + text[line.end() :]
-    return text
+class _FormulaLine(NamedTuple):
+    name: Token | None
+    declared: list[str]
+    """The inputs listed after the name, as in f(a, b) = ..."""
+    tokens: list[Token]
+    terms: "TermList | None"
+    end: int
 
+    @property
+    def outputs(self) -> list[str]:
+        return token_names(self.name) if self.name else []
+
+
+def parse_goal(text: str, inputs: Sequence[str] | None = None, *, first: Sequence[str] = ()) -> ParsedGoal:
+    """Parses formulas, one to a line or parted by semicolons. Raises `InputError` with the place of a fault.
+
+    `inputs` names and orders the variables. Otherwise they sort naturally, after those in `first`.
+    """
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"The formulas have {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+    plain = latex_to_plain(text)
+    try:
+        return _parse(plain, inputs, first, is_latex=plain != text)
+    except ParseError as error:
+        raise FormulaError(text, error.position, error.cause) from None
+
+
+def _parse(text: str, inputs: Sequence[str] | None, first: Sequence[str], *, is_latex: bool) -> ParsedGoal:
+    spans = [match.span() for match in LINE.finditer(text) if match.group().strip()]
+    cells = {span: cell for span in spans if (cell := parse_cell_line(text[slice(*span)]))}
+    lines = [_split_line(text, *span) for span in spans if span not in cells]
+    if not lines:
+        raise InputError("There is no formula. Write one like a & ~b, or ab + bc + ac.")
+    if inputs is None and any(line.declared for line in lines):
+        inputs = list(dict.fromkeys(name for line in lines for name in line.declared))
+    named, unnamed = [name for line in lines for name in line.outputs], sum(not line.name for line in lines)
+    truth.check_table_size(len(inputs or ()), len(named) + unnamed)
+    for listed in (inputs or (), *(line.declared for line in lines if line.terms)):
+        if duplicates := {name for name in listed if listed.count(name) > 1}:
+            raise InputError(f"The inputs name {quoted(sorted(duplicates))} twice.")
+    if "v" not in (*(inputs or ()), *named):
+        _check_typed_or(lines)
+    tokens = [token for line in lines for token in line.tokens]
+    guesses = guess_words(tokens, named, is_latex=is_latex) if inputs is None else {}
+    lines = [line._replace(tokens=list(resolve_words(line.tokens, guesses, inputs, named))) for line in lines]
+    parsed = [
+        line.terms or grammar.parse_expression(line.tokens, line.end, fills_word=_fills_word(line))
+        for line in lines
+    ]
+    _check_names(lines, inputs or ())
+    listed = inputs or ()
+    found = _used_inputs(lines, named, first) if inputs is None else inputs
+    inputs = tuple(dict.fromkeys([*found, *(name for cell in cells.values() for name in cell.where)]))
+    default_names = _default_names({*inputs, *named}, unnamed)
+    outputs, overrides = {}, list[GoalCell]()
+    for line, formula in zip(lines, parsed, strict=True):
+        name = line.name.text if line.name else next(default_names)
+        if isinstance(formula, TermList):
+            check_known_names(formula.start, line.declared, inputs, inputs)
+            formula, dont_cares = formula.to_expression(name, line.declared or listed)
+            overrides += dont_cares
+        outputs[name] = formula
+    truth.check_table_size(len(inputs))
+    if not inputs:
+        raise InputError("The formula has no input. Use a name in it, or list the inputs, as in f(a, b) = 1.")
+    formulas = GoalFormulas(inputs, outputs, (*overrides, *cells.values()))
+    bits = set(formulas.output_bits)
+    for (start, _), cell in cells.items():
+        if cell.output not in bits or not bits.isdisjoint(cell.where):
+            raise ParseError(
+                start, f"this cell of “{cell.output}” belongs to no formula. Change or delete it."
+            )
+    return ParsedGoal(formulas, tuple(guesses.values()))
+
+
+def _fills_word(line: _FormulaLine) -> bool:
+    return line.name is not None and line.name.kind == "BITS"
+
+
+def _split_line(text: str, start: int, end: int) -> _FormulaLine:
+    head, name, declared = _HEAD.match(text, start, end), None, []
+    if head is not None:
+        name, start = name_token(head[1], head.start(1)), head.end()
+        if name.barred:
+            raise ParseError(name.start, "the name of a formula cannot have an overbar.")
+        listed = (name_token(word, head.start(2)) for word in re.findall(NAME, head[2] or ""))
+        declared = [bit for token in listed for bit in token_names(token)]
+    terms = find_term_list(text, start, end)
+    tokens = [] if terms else tag_functions(tokenise(text, start, end))
+    line = _FormulaLine(name, declared, tokens, terms, start + len(text[start:end].rstrip()))
+    if terms and _fills_word(line):
+        raise ParseError(terms.start, "a list of terms gives one bit, so it cannot fill a word.")
+    is_logic = [t.kind in (*INFIX, "_NOT") and t.text != "+" for t in tokens[2:4]]
+    if name is None and any(is_logic) and tokens[0].kind in ("WORD", "NAME") and tokens[1].text == "<=":
+        raise ParseError(tokens[1].start, "to name a formula, write =. To compare, put brackets round it.")
+    return line
+
+
+def _used_inputs(lines: list[_FormulaLine], outputs: list[str], first: Sequence[str]) -> list[str]:
+    """Returns the inputs that the lines use, in natural order, with a word's bits from the highest down."""
+    tokens = [token for line in lines for token in line.tokens]
+    used = {name for token in tokens for name in token_names(token)}.difference(outputs)
+    stems = {token.text.rpartition("[")[0] for token in tokens if token.kind == "BITS"}
+
+    def order(name: str) -> tuple[object, int]:
+        bit = re.fullmatch(r"(.+)\[([0-9]{1,9})\]", name)
+        if bit and bit[1] in stems:
+            return _natural_sort_key(bit[1]), -int(bit[2])
+        return _natural_sort_key(name), 1
+
+    return [name for name in dict.fromkeys([*first, *sorted(used, key=order)]) if name in used]
+
+
+def _check_typed_or(lines: list[_FormulaLine]) -> None:
+    """Refuses `p v q`: people type v for ∨, and it would pass for a product of three."""
+    ends, starts = ("WORD", "NAME", "_CLOSE", "_PRIME"), ("WORD", "NAME", "FUNCTION", "_OPEN", "_NOT")
+    between = [
+        token
+        for line in lines
+        for before, token, after in zip(line.tokens, line.tokens[1:], line.tokens[2:], strict=False)
+        if token[:2] == ("WORD", "v") and before.kind in ends and after.kind in starts
+    ]
+    if between and len(between) == sum(token.text == "v" for line in lines for token in line.tokens):
+        raise ParseError(
+            between[0].start, 'this “v” could be OR or a name. Write | for OR, or "v" for the name.'
+        )
+
+
+def _check_names(lines: list[_FormulaLine], inputs: Sequence[str]) -> None:
+    """Checks that each formula uses only the ones above it, and that no name is taken twice."""
+    taken, used = set(inputs), {}
+    for line in lines:
+        used.update({name: token for token in line.tokens for name in token_names(token)})
+        for name in line.outputs:
+            if line.name and name in taken:
+                raise ParseError(line.name.start, f"the name “{name}” is already taken.")
+            if name in used:
+                cause = f"“{name}” is the name of a formula, and can only be used on the lines after it."
+                raise ParseError(used[name].start, cause)
+            taken.add(name)
+    words = {
+        t.text.rpartition("[")[0]
+        for line in lines
+        for t in (*line.tokens, line.name)
+        if t and t.kind == "BITS"
+    }
+    for name, token in used.items():
+        if (stem := name.partition("(")[0]) in words:
+            raise ParseError(
+                token.start, f"“{stem}” is a word. Name its bits, as in {stem}[1..0] or {stem}[0]."
+            )
+
+
+def _natural_sort_key(name: str) -> tuple[list[tuple[int, str]], str]:
+    """Returns a key by which x2 comes before x10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    key = [(len(part.lstrip("0")), part.lstrip("0")) if part.isdigit() else (0, part) for part in parts]
+    return key, name
+
+
+def _default_names(taken: Collection[str], count: int) -> Iterator[str]:
+    if count == 1:
+        yield from (name for name in ("y", "f", "out") if name not in taken)
+    yield from (f"y{n}" for n in range(1, count + len(taken) + 1) if f"y{n}" not in taken)
+
+
+# Lists of minterms and maxterms: f(a, b, c) = Σm(0, 2, 6) + d(4)
 
 MAX_TERMS = 4096
 _SUM, _PRODUCT = r"[Σ∑]|(?i:sum|sigma)", r"[Π∏]|(?i:prod|product|pi)"
@@ -77,13 +241,15 @@ _LINE = re.compile(
 
 
 class TermList(NamedTuple):
+    """A list of minterms (`lists_ones`) or of maxterms, by row number."""
+
     lists_ones: bool
     rows: list[int]
     dont_cares: list[int]
     start: int
 
     def to_expression(self, output: str, inputs: Sequence[str]) -> tuple[LogicExpression, list[GoalCell]]:
-        """The canonical sum of products or product of sums. The first input is the highest bit."""
+        """Returns the canonical sum of products or product of sums. The first input is the highest bit."""
         if not inputs:
             raise ParseError(
                 self.start, "a list of terms needs its inputs named, as in f(a, b, c) = Σm(0, 2)."
@@ -104,7 +270,7 @@ class TermList(NamedTuple):
 
 
 def find_term_list(text: str, start: int, end: int) -> TermList | None:
-    found = next((one for one in _ANY_LIST.finditer(text, start, end) if one["list"]), None)
+    found = next((match for match in _ANY_LIST.finditer(text, start, end) if match["list"]), None)
     if found is None:
         return None
     line = _LINE.fullmatch(text[start:end].strip())
@@ -113,14 +279,14 @@ def find_term_list(text: str, start: int, end: int) -> TermList | None:
             found.start(), "a list of terms stands alone, as in f(a, b, c) = Σm(0, 2, 6) + d(4)."
         )
     lists_ones = bool(re.fullmatch(_SUM, line["sign"])) if line["sign"] else line["letter"] == "m"
-    rows, dont_cares = (_rows(line[group] or "", found.start()) for group in (3, 4))
+    rows, dont_cares = (_parse_row_numbers(line[group] or "", found.start()) for group in (3, 4))
     if both := set(rows).intersection(dont_cares):
         raise ParseError(found.start(), f"row {min(both):,} is listed as a term and as a don't-care.")
     return TermList(lists_ones, rows, dont_cares, found.start())
 
 
-def _rows(listed: str, start: int) -> list[int]:
-    """From `0, 2, 10-15`."""
+def _parse_row_numbers(listed: str, start: int) -> list[int]:
+    """Parses a list such as `0, 2, 10-15`."""
     rows: set[int] = set()
     for item in listed.split(",") if listed.strip() else ():
         ends = re.fullmatch(r"([0-9]{1,9})(?:\s*(?:[-–]|\.\.)\s*([0-9]{1,9}))?", item.strip())
@@ -133,190 +299,34 @@ def _rows(listed: str, start: int) -> list[int]:
     return sorted(rows)
 
 
-MAX_LENGTH = 50_000
-_HEAD = re.compile(rf'\s*({NAME})\s*(?:\(((?:[\w\s,.:[\]]|\([0-9]+\)|"[^"\n]*")*)\)\s*)?:?=(?![=>])')
+# Lines that override one cell: y(a=1, b=0) = -
+
+_SETTING = rf"\s*({NAME})\s*=\s*([01])\s*"
+_CELL = re.compile(
+    rf"(?P<output>{NAME})\s*\((?P<where>{_SETTING}(?:,{_SETTING})*)\)\s*=\s*(?P<value>[-–01xX])"
+)
 
 
-@dataclass(frozen=True)
-class ParsedGoal:
-    formulas: GoalFormulas
-    guesses: tuple[ProductGuess, ...]
-
-    def notes(self) -> list[str]:
-        as_products = [f"“{g.word}” as {' ∧ '.join(g.factors)}" for g in self.guesses if g.is_product]
-        as_names = [guess.word for guess in self.guesses if not guess.is_product]
-        more = f" and {len(as_products) - 5:,} more" if len(as_products) > 5 else ""
-        notes = [f"Took as products: {', '.join(as_products[:5])}{more}."] if as_products else []
-        return notes + ([f"Took as names, not products: {quoted(as_names)}."] if as_names else [])
+def parse_cell_line(line: str) -> GoalCell | None:
+    """Parses a line such as `y(a=1, b=0) = -`. Returns None for any other line."""
+    found = _CELL.fullmatch(line.strip())
+    if found is None:
+        return None
+    where = {name_token(name, 0).text: int(bit) for name, bit in re.findall(_SETTING, found["where"])}
+    value = int(found["value"]) if found["value"].isdigit() else DONT_CARE
+    return GoalCell(name_token(found["output"], 0).text, where, value)
 
 
-class _FormulaLine(NamedTuple):
-    name: Token | None
-    declared: list[str]
-    """The inputs listed after the name, as in f(a, b) = ..."""
-    tokens: list[Token]
-    terms: TermList | None
-    end: int
-
-    @property
-    def outputs(self) -> list[str]:
-        return token_names(self.name) if self.name else []
-
-
-def parse_goal(text: str, inputs: Sequence[str] | None = None, *, first: Sequence[str] = ()) -> ParsedGoal:
-    """`inputs` names and orders the variables. Otherwise they sort naturally, after those in `first`."""
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"The formulas have {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
-    plain = latex_to_plain(text)
-    try:
-        return _parse(plain, inputs, first, is_latex=plain != text)
-    except ParseError as fault:
-        raise FormulaError(text, fault.position, fault.cause) from None
-
-
-def _parse(text: str, inputs: Sequence[str] | None, first: Sequence[str], *, is_latex: bool) -> ParsedGoal:
-    spans = [match.span() for match in LINE.finditer(text) if match.group().strip()]
-    cells = {span: cell for span in spans if (cell := parse_cell_line(text[slice(*span)]))}
-    lines = [_line(text, *span) for span in spans if span not in cells]
-    if not lines:
-        raise InputError("There is no formula. Write one like a & ~b, or ab + bc + ac.")
-    if inputs is None and any(line.declared for line in lines):
-        inputs = list(dict.fromkeys(name for line in lines for name in line.declared))
-    named, unnamed = [name for line in lines for name in line.outputs], sum(not one.name for one in lines)
-    truth.check_table_size(len(inputs or ()), len(named) + unnamed)
-    for listed in (inputs or (), *(line.declared for line in lines if line.terms)):
-        if twice := {name for name in listed if listed.count(name) > 1}:
-            raise InputError(f"The inputs name {quoted(sorted(twice))} twice.")
-    if "v" not in (*(inputs or ()), *named):
-        _check_typed_or(lines)
-    tokens = [token for line in lines for token in line.tokens]
-    guesses = guess_words(tokens, named, is_latex=is_latex) if inputs is None else {}
-    lines = [line._replace(tokens=list(resolve_words(line.tokens, guesses, inputs, named))) for line in lines]
-    read = [
-        line.terms or grammar.parse_expression(line.tokens, line.end, fills_word=_fills_word(line))
-        for line in lines
-    ]
-    _check_names(lines, inputs or ())
-    listed = inputs or ()
-    found = _used_inputs(lines, named, first) if inputs is None else inputs
-    inputs = tuple(dict.fromkeys([*found, *(name for cell in cells.values() for name in cell.where)]))
-    spare = _spare_names({*inputs, *named}, unnamed)
-    outputs, set_apart = {}, list[GoalCell]()
-    for line, meaning in zip(lines, read, strict=True):
-        name = line.name.text if line.name else next(spare)
-        if isinstance(meaning, TermList):
-            check_known_names(meaning.start, line.declared, inputs, inputs)
-            meaning, dont_cares = meaning.to_expression(name, line.declared or listed)
-            set_apart += dont_cares
-        outputs[name] = meaning
-    truth.check_table_size(len(inputs))
-    if not inputs:
-        raise InputError("The formula has no input. Use a name in it, or list the inputs, as in f(a, b) = 1.")
-    formulas = GoalFormulas(inputs, outputs, (*set_apart, *cells.values()))
-    bits = set(formulas.output_bits)
-    for (start, _), cell in cells.items():
-        if cell.output not in bits or not bits.isdisjoint(cell.where):
-            raise ParseError(
-                start, f"this cell of “{cell.output}” belongs to no formula. Change or delete it."
-            )
-    return ParsedGoal(formulas, tuple(guesses.values()))
-
-
-def _fills_word(line: _FormulaLine) -> bool:
-    return line.name is not None and line.name.kind == "BITS"
-
-
-def _line(text: str, start: int, end: int) -> _FormulaLine:
-    head, name, declared = _HEAD.match(text, start, end), None, []
-    if head is not None:
-        name, start = name_token(head[1], head.start(1)), head.end()
-        if name.barred:
-            raise ParseError(name.start, "the name of a formula cannot have an overbar.")
-        listed = (name_token(word, head.start(2)) for word in re.findall(NAME, head[2] or ""))
-        declared = [bit for token in listed for bit in token_names(token)]
-    terms = find_term_list(text, start, end)
-    tokens = [] if terms else tag_functions(tokenise(text, start, end))
-    line = _FormulaLine(name, declared, tokens, terms, start + len(text[start:end].rstrip()))
-    if terms and _fills_word(line):
-        raise ParseError(terms.start, "a list of terms gives one bit, so it cannot fill a word.")
-    is_logic = [t.kind in (*INFIX, "_NOT") and t.text != "+" for t in tokens[2:4]]
-    if name is None and any(is_logic) and tokens[0].kind in ("WORD", "NAME") and tokens[1].text == "<=":
-        raise ParseError(tokens[1].start, "to name a formula, write =. To compare, put brackets round it.")
-    return line
-
-
-def _used_inputs(lines: list[_FormulaLine], outputs: list[str], first: Sequence[str]) -> list[str]:
-    """The bits of a word go from the highest down."""
-    tokens = [token for line in lines for token in line.tokens]
-    used = {name for token in tokens for name in token_names(token)}.difference(outputs)
-    stems = {token.text.rpartition("[")[0] for token in tokens if token.kind == "BITS"}
-
-    def order(name: str) -> tuple[object, int]:
-        bit = re.fullmatch(r"(.+)\[([0-9]{1,9})\]", name)
-        return (
-            (_natural_order(bit[1]), -int(bit[2])) if bit and bit[1] in stems else (_natural_order(name), 1)
-        )
-
-    return [name for name in dict.fromkeys([*first, *sorted(used, key=order)]) if name in used]
-
-
-def _check_typed_or(lines: list[_FormulaLine]) -> None:
-    """People type v for ∨, and `p v q` would pass for a product of three."""
-    ends, starts = ("WORD", "NAME", "_CLOSE", "_PRIME"), ("WORD", "NAME", "FUNCTION", "_OPEN", "_NOT")
-    between = [
-        token
-        for line in lines
-        for before, token, after in zip(line.tokens, line.tokens[1:], line.tokens[2:], strict=False)
-        if token[:2] == ("WORD", "v") and before.kind in ends and after.kind in starts
-    ]
-    if between and len(between) == sum(token.text == "v" for line in lines for token in line.tokens):
-        raise ParseError(
-            between[0].start, 'this “v” could be OR or a name. Write | for OR, or "v" for the name.'
-        )
-
-
-def _check_names(lines: list[_FormulaLine], inputs: Sequence[str]) -> None:
-    """A formula may use the ones above it, but not itself or the ones below."""
-    taken, used = set(inputs), {}
-    for line in lines:
-        used.update({name: token for token in line.tokens for name in token_names(token)})
-        for name in line.outputs:
-            if line.name and name in taken:
-                raise ParseError(line.name.start, f"the name “{name}” is already taken.")
-            if name in used:
-                cause = f"“{name}” is the name of a formula, and can only be used on the lines after it."
-                raise ParseError(used[name].start, cause)
-            taken.add(name)
-    words = {
-        t.text.rpartition("[")[0]
-        for line in lines
-        for t in (*line.tokens, line.name)
-        if t and t.kind == "BITS"
-    }
-    for name, token in used.items():
-        if name.partition("(")[0] in words:
-            stem = name.partition("(")[0]
-            raise ParseError(
-                token.start, f"“{stem}” is a word. Name its bits, as in {stem}[1..0] or {stem}[0]."
-            )
-
-
-def _natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
-    """x2 comes before x10."""
-    parts = re.split(r"(\d+)", name.casefold())
-    return [
-        (len(part.lstrip("0")), part.lstrip("0")) if part.isdigit() else (0, part) for part in parts
-    ], name
-
-
-def _spare_names(taken: Collection[str], wanted: int) -> Iterator[str]:
-    if wanted == 1:
-        yield from (name for name in ("y", "f", "out") if name not in taken)
-    yield from (f"y{n}" for n in range(1, wanted + len(taken) + 1) if f"y{n}" not in taken)
+def without_cell_line(text: str, cell: GoalCell) -> str:
+    """Returns the text without any line that overrides this cell."""
+    for line in reversed(list(LINE.finditer(text))):
+        if (old := parse_cell_line(line[0])) and old[:2] == cell[:2]:
+            text = text[: max(line.start() - 1, 0)] + text[line.end() :]
+    return text
 
 
 def with_cell_line(text: str, goal: TruthTable, output: str, row: int) -> str:
-    """The text for a goal that differs from it in this one cell. It gains or loses a line, and no more."""
+    """Returns the text for a goal that differs from it in this one cell, by adding or removing a line."""
     where = dict(zip(goal.inputs, goal.patterns[row].tolist(), strict=True))
     cell = GoalCell(output, where, int(goal.values[row, goal.outputs.index(output)]))
     text = without_cell_line(text, cell).rstrip()

@@ -11,16 +11,16 @@ from neuroloom.engine.logic.parsing.tokens import ParseError, Token, token_names
 LETTER = re.compile(r"[^\W\d_](?:_?\d+)?")
 """A variable as textbooks write it: one letter, perhaps numbered."""
 NUMBERED = re.compile(r"\D+\d+|\D+")
-LONGEST_PRODUCT = 64
+MAX_FACTORS = 64
 COMMON_NAMES = frozenset({"on", "no", "up", "go", "in", "en", "cin", "bin", "rst", "red", "bad", "dim"})
 """Words that the rules below would take for products."""
 
 
 def split_into_names(word: str, names: Collection[str]) -> list[str] | None:
-    """The word as a run of these names, taking long names first."""
+    """Splits a word into a run of these names, trying long names first. None if there is no such run."""
     if word in names:
         return [word]
-    if len(word) > LONGEST_PRODUCT:
+    if len(word) > MAX_FACTORS:
         return None
     longest_first = sorted(names, key=len, reverse=True)
     endings: dict[int, list[str]] = {len(word): []}
@@ -33,48 +33,48 @@ def split_into_names(word: str, names: Collection[str]) -> list[str] | None:
 
 
 def split_letters(word: str) -> list[str] | None:
-    """The word as a product of single letters, if it can be one."""
+    """Splits a word into single letters, perhaps numbered. None if it cannot be such a product."""
     parts = LETTER.findall(word)
-    return parts if "".join(parts) == word and 1 < len(parts) <= LONGEST_PRODUCT else None
+    return parts if "".join(parts) == word and 1 < len(parts) <= MAX_FACTORS else None
 
 
 def guess_products(words: Collection[str], *, writes_and: bool, is_textbook: bool) -> dict[str, list[str]]:
-    """The factors of those words that look like products.
+    """Returns the factors of those words that look like products.
 
-    `writes_and`: the text spells out an AND somewhere, so its author does not rely on products.
-    `is_textbook`: it uses +, primes or overbars.
+    `writes_and` means that the text has an explicit AND somewhere, so its author does not rely on products.
+    `is_textbook` means that it uses +, primes or overbars.
     """
     products: dict[str, list[str]] = {}
     candidates = {}
     for word in words:
-        parts, numbered = split_letters(word), NUMBERED.findall(word)
-        if parts is None:
+        factors, numbered = split_letters(word), NUMBERED.findall(word)
+        if factors is None:
             continue
-        if len(numbered) > 1 and all(part[-1].isdigit() for part in numbered):
+        if len(numbered) > 1 and all(factor[-1].isdigit() for factor in numbered):
             products[word] = numbered
-        elif len(set(parts)) == len(parts) and not (word[0].isupper() and word[1].islower()):
-            candidates[word] = parts
-        elif all(part in words for part in parts):
-            products[word] = parts
-    for word, parts in candidates.items():
-        if word.casefold() not in COMMON_NAMES and _looks_like_product(parts, writes_and, is_textbook):
-            products[word] = parts
-    known = {*words, *(part for parts in products.values() for part in parts)}
-    for word, parts in candidates.items():
-        shared = sum(part in known for part in parts)
-        if shared == len(parts) or (not writes_and and 2 * shared > len(parts)):
-            products[word] = parts
+        elif len(set(factors)) == len(factors) and not (word[0].isupper() and word[1].islower()):
+            candidates[word] = factors
+        elif all(factor in words for factor in factors):
+            products[word] = factors
+    for word, factors in candidates.items():
+        if word.casefold() not in COMMON_NAMES and _looks_like_product(factors, writes_and, is_textbook):
+            products[word] = factors
+    known = {*words, *(factor for factors in products.values() for factor in factors)}
+    for word, factors in candidates.items():
+        shared = sum(factor in known for factor in factors)
+        if shared == len(factors) or (not writes_and and 2 * shared > len(factors)):
+            products[word] = factors
     return products
 
 
-def _looks_like_product(parts: list[str], writes_and: bool, is_textbook: bool) -> bool:
-    if any(len(part) > 1 for part in parts):
-        return not writes_and and any(len(part) > 1 for part in parts[:-1])  # s0a, but not in1.
-    codes = [ord(part) for part in parts]
+def _looks_like_product(factors: list[str], writes_and: bool, is_textbook: bool) -> bool:
+    if any(len(factor) > 1 for factor in factors):
+        return not writes_and and any(len(factor) > 1 for factor in factors[:-1])  # s0a, but not in1.
+    codes = [ord(factor) for factor in factors]
     span = max(codes) - min(codes)
-    if span <= len(parts) + 2:
+    if span <= len(factors) + 2:
         return is_textbook or not writes_and
-    return is_textbook and not writes_and and (len(parts) == 2 or (codes == sorted(codes) and span < 12))
+    return is_textbook and not writes_and and (len(factors) == 2 or (codes == sorted(codes) and span < 12))
 
 
 class ProductGuess(NamedTuple):
@@ -86,16 +86,17 @@ class ProductGuess(NamedTuple):
     places: tuple[Token, ...]
 
     def with_other_reading(self, text: str) -> str:
-        """The text with this word written so that only the other reading is left."""
+        """Returns the text with this word rewritten so that only the other reading is left."""
         for token in reversed(self.places):
             parts = [self.word] if self.is_product else self.factors
-            spelled = [f'"{t.text}"' if t.kind == "NAME" else t.text for t in _factor_tokens(token, parts)]
-            other = " ".join(spelled) if self.is_product else " ".join(spelled).replace('"', "")
+            written = [f'"{t.text}"' if t.kind == "NAME" else t.text for t in _factor_tokens(token, parts)]
+            other = " ".join(written) if self.is_product else " ".join(written).replace('"', "")
             text = text[: token.start] + other + text[token.end :]
         return text
 
 
 def guess_words(tokens: list[Token], outputs: list[str], *, is_latex: bool) -> dict[str, ProductGuess]:
+    """Returns a guess for each word among the tokens that could be a name or a product."""
     places: dict[str, list[Token]] = {}
     for token in tokens:
         if token.kind == "WORD" and token.text not in outputs:
@@ -119,7 +120,7 @@ def resolve_words(
     inputs: Sequence[str] | None,
     outputs: list[str],
 ) -> Iterator[Token]:
-    """The tokens with each word turned into its names."""
+    """Yields the tokens, with each word replaced by the names that it stands for."""
     known = {*(inputs or ()), *outputs}
     for token in tokens:
         if token.kind not in ("WORD", "NAME"):

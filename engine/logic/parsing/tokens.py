@@ -43,16 +43,16 @@ _SIGNS = "|".join(
 )
 _TOKEN = re.compile(rf"(?P<name>{NAME})|(?P<number>0x[0-9a-fA-F]+|0b[01]+|[0-9]+(?:\.[0-9]+)?)|{_SIGNS}|\S")
 SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
-SHOWN_AROUND = 36
+ERROR_CONTEXT = 36
 
 
 class FormulaError(InputError):
-    """Its message draws a caret under the character at `position`."""
+    """An error in a formula. Its message draws a caret under the character at `position`."""
 
     def __init__(self, text: str, position: int, cause: str) -> None:
         line_start = text.rfind("\n", 0, position) + 1
-        start = max(line_start, position - SHOWN_AROUND)
-        shown = text[start : position + SHOWN_AROUND].partition("\n")[0].replace("\t", " ")
+        start = max(line_start, position - ERROR_CONTEXT)
+        shown = text[start : position + ERROR_CONTEXT].partition("\n")[0].replace("\t", " ")
         indent = sum(not unicodedata.combining(character) for character in text[start:position])
         place = f"character {position - line_start + 1:,}"
         if "\n" in text.strip():
@@ -73,7 +73,7 @@ class Token(NamedTuple):
 
 
 class ParseError(Exception):
-    """A `FormulaError` that has not yet met its text."""
+    """An error at a position. `parse_goal`, which has the text, turns it into a `FormulaError`."""
 
     def __init__(self, position: int, cause: str) -> None:
         self.position, self.cause = position, cause
@@ -90,7 +90,7 @@ def tokenise(text: str, start: int, end: int) -> list[Token]:
         elif match.group("number"):
             tokens += _number_tokens(typed, match.start())
         else:
-            raise ParseError(match.start(), _why_not(text, match.start()))
+            raise ParseError(match.start(), _explain_bad_character(text, match.start()))
     return tokens
 
 
@@ -108,13 +108,14 @@ def _number_tokens(typed: str, start: int) -> list[Token]:
 
 
 def token_names(token: Token) -> list[str]:
-    """The signals that a token names."""
+    """Returns the signals that a token names."""
     if token.kind == "BITS":
         return bit_names(token.text)
     return [token.text] if token.kind in ("NAME", "WORD") else []
 
 
 def name_token(typed: str, start: int) -> Token:
+    """Returns the token for a quoted name, a word of bits, or letters with overbars and subscripts."""
     if typed[0] in '"“':
         return Token("NAME", typed[1:-1], start, start + len(typed))
     letters: list[str] = []
@@ -141,7 +142,7 @@ def name_token(typed: str, start: int) -> Token:
     return token
 
 
-def _why_not(text: str, position: int) -> str:
+def _explain_bad_character(text: str, position: int) -> str:
     typed = text[position]
     if typed in OVERBARS:
         return "an overbar goes on a letter. To negate a bracket, write ~(…) or (…)'."
@@ -177,9 +178,8 @@ LATEX_COMMANDS = {
     ";": "\\",
     "": "left right big Big bigl bigr Bigl Bigr quad qquad displaystyle , ; : ! ( ) [ ]",
 }
-LATEX_SIGNS = {command: sign for sign, commands in LATEX_COMMANDS.items() for command in commands.split()} | {
-    " ": ""
-}
+LATEX_SIGNS = {command: sign for sign, commands in LATEX_COMMANDS.items() for command in commands.split()}
+LATEX_SIGNS[" "] = ""
 _INDEX = r"_(?:\{\w+\}|[0-9]+|[^\W_])"
 _PIECE = re.compile(
     rf"""(?P<kept>{QUOTED}|/\\)
@@ -194,12 +194,13 @@ _PIECE = re.compile(
 
 
 def latex_to_plain(text: str) -> str:
-    if text.count("$") % 2 == 0:  # A lone one is a slip.
+    """Replaces LaTeX commands with plain signs, padded so that every position stays the same."""
+    if text.count("$") % 2 == 0:  # A lone one is a typo.
         text = re.sub(f"({QUOTED})|[$]", lambda found: found[1] or " ", text)
-    return _PIECE.sub(lambda piece: _plain(piece).ljust(len(piece[0])), text)
+    return _PIECE.sub(lambda piece: _replace_piece(piece).ljust(len(piece[0])), text)
 
 
-def _plain(piece: re.Match[str]) -> str:
+def _replace_piece(piece: re.Match[str]) -> str:
     if letter := piece["braced"] or piece["letter"]:
         return f"¬{letter}{_unbraced(piece['index'] or '')}"
     if piece["text"]:
