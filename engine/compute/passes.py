@@ -15,12 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.arrays import Floats
+from neuroloom.engine.arrays import Floats, snap_to_zero
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import Loss
 from neuroloom.engine.functions.optimisers import PerceptronRule
-from neuroloom.engine.functions.rounding import snap_to_zero
 
 CHUNK_CELLS = 1 << 20
 """Long tables go through in chunks of about this many rows × neurons, which bounds memory."""
@@ -79,7 +78,7 @@ def backward(
     # The chain starts at the loss. Cross-entropy gives ∂L/∂z at once, and the others give ∂L/∂a.
     z, a = signals.sums[:, schedule.outputs], signals.outputs[:, schedule.outputs]
     grad_loss = _loss_terms(loss, loss.grad(z, a, targets), targets, row_weights)
-    if loss.slope_is_by_sum:
+    if loss.gives_grad_z:
         grad_z[:, schedule.outputs] = grad_loss
     else:
         grad_a[:, schedule.outputs] = grad_loss

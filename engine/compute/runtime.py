@@ -19,6 +19,7 @@ from typing import Any, get_args
 
 from platformdirs import user_cache_path
 
+from neuroloom.engine import arrays
 from neuroloom.engine.compute.kernel import layout
 from neuroloom.engine.compute.kernel.layout import (
     TILE_ROWS,
@@ -27,7 +28,7 @@ from neuroloom.engine.compute.kernel.layout import (
     Precision,
     make_thread_buffers,
 )
-from neuroloom.engine.functions import activations, losses, optimisers, rounding
+from neuroloom.engine.functions import activations, losses, optimisers
 
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 CHECKSUM = "checksum"
@@ -127,7 +128,7 @@ def _fingerprint() -> str:
     numba = importlib.util.find_spec("numba")
     assert numba is not None
     files = sorted(Path(__file__).parent.rglob("*.py"))
-    files += [Path(str(traced.__file__)) for traced in (activations, losses, optimisers, rounding)]
+    files += [Path(str(traced.__file__)) for traced in (activations, losses, optimisers, arrays)]
     files.append(Path(str(numba.origin)))
     stamps = [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in files]
     return hashlib.sha256(repr((stamps, sys.version, platform.machine())).encode()).hexdigest()[:16]

@@ -10,14 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.arrays import Floats
-from neuroloom.engine.functions.rounding import ZERO_TOLERANCE, snap_to_zero
-from neuroloom.engine.functions.written import IVERSON_NOTE, FunctionNotation
+from neuroloom.engine.arrays import ZERO_TOLERANCE, Floats, snap_to_zero
 
 STEP_TOLERANCE = 1e-6
 """A sum this far below zero still fires, so that 0.1 + 0.7 reaches 0.8."""
 LEAK = 0.01
 GELU_GAIN, GELU_CUBE = math.sqrt(2 / math.pi), 0.044715
+IVERSON_NOTE = "[…] is 1 if true and 0 if not"
+
+
+class FunctionNotation(NamedTuple):
+    """How an activation or loss is written for people, as HTML templates that take symbols or numbers."""
+
+    value: str
+    derivative: str
+    note: str = ""
+    """A remark on the derivative."""
 
 
 class Activation(NamedTuple):

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.arrays import Floats
-from neuroloom.engine.functions.rounding import ZERO_TOLERANCE, snap_to_zero
-from neuroloom.engine.functions.written import IVERSON_NOTE, FunctionNotation
+from neuroloom.engine.arrays import ZERO_TOLERANCE, Floats, snap_to_zero
+from neuroloom.engine.functions.activations import IVERSON_NOTE, FunctionNotation
 
 LossFunction = Callable[[Floats, Floats, Floats], Floats]
 
@@ -34,9 +33,11 @@ class Loss(NamedTuple):
     """It is for classes alone, coded as −1 and +1."""
 
     @property
-    def slope_is_by_sum(self) -> bool:
+    def gives_grad_z(self) -> bool:
         """Whether `grad` returns ∂L/∂z rather than ∂L/∂a."""
         return bool(self.fused_activation)
+
+    slope_is_by_sum = gives_grad_z
 
     def divisor(self, rows: int, outputs: int) -> int:
         """Returns what the sum over all rows and outputs is divided by."""

@@ -7,9 +7,8 @@ from dataclasses import replace as replace_field
 import numpy as np
 from msgspec.structs import replace
 
-from neuroloom.engine.arrays import Floats
+from neuroloom.engine.arrays import ZERO_TOLERANCE, Floats
 from neuroloom.engine.compute.schedule import Schedule
-from neuroloom.engine.functions.rounding import ZERO_TOLERANCE
 from neuroloom.engine.network.graph import Link, Network
 from neuroloom.engine.project.project import Project
 

@@ -10,12 +10,11 @@ from PySide6.QtCore import QModelIndex, QSignalBlocker, QUrl
 from PySide6.QtGui import QColor, QHideEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import QMenu, QSpinBox, QTextBrowser, QToolButton, QWidget
 
-from neuroloom.engine.arrays import Ints
+from neuroloom.engine.arrays import ZERO_TOLERANCE, Ints
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.training_csv import csv_writer
 from neuroloom.engine.formatting import format_number
-from neuroloom.engine.functions.rounding import ZERO_TOLERANCE
 from neuroloom.engine.inspection.stepper import pages
 from neuroloom.engine.inspection.stepper.notation import DIGITS, EquationLine, Notation, StepPage, StepRow
 from neuroloom.engine.inspection.stepper.walkthrough import (

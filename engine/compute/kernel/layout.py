@@ -192,7 +192,7 @@ def make_block_layout(schedule: Schedule, loss: Loss) -> tuple[BlockLayout, Ints
         softmax_start=min(softmax, default=0),
         softmax_stop=max(softmax, default=-1) + 1,
         loss=LOSSES.index(loss),
-        gives_grad_z=loss.slope_is_by_sum,
+        gives_grad_z=loss.gives_grad_z,
         loss_divisor=loss.divisor(1, len(schedule.outputs)),
         mean_over_rows=loss.mean_over_rows,
     )

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.arrays import Floats, Ints, snap_to_zero
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.losses import LossFunction
-from neuroloom.engine.functions.rounding import snap_to_zero
 from neuroloom.engine.inspection.stepper.worked_step import WorkedStep
 from neuroloom.engine.network.graph import Network
 

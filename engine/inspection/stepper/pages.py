@@ -5,12 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from neuroloom.engine.arrays import Floats
+from neuroloom.engine.arrays import Floats, snap_to_zero
 from neuroloom.engine.formatting import format_number
-from neuroloom.engine.functions.activations import ACTIVATIONS
+from neuroloom.engine.functions.activations import ACTIVATIONS, IVERSON_NOTE
 from neuroloom.engine.functions.optimisers import OPTIMISERS, UpdateNotation
-from neuroloom.engine.functions.rounding import snap_to_zero
-from neuroloom.engine.functions.written import IVERSON_NOTE
 from neuroloom.engine.inspection.stepper.notation import (
     EquationLine,
     Quantity,
@@ -104,7 +102,7 @@ def loss_page(row: StepRow) -> StepPage:
     formula = f"Σ{J} " + format_symbols(
         template, a=Quantity(f"<i>a</i>{J}", 0), y=Quantity(f"<i>y</i>{J}", 0)
     )
-    is_negated = step.job.loss.slope_is_by_sum
+    is_negated = step.job.loss.gives_grad_z
     working = format_sum(template, row.digits, -cells if is_negated else cells, a=outputs, y=targets)
     if is_negated or row.shared_by > 1 or row.is_weighted:
         formula, working = "−" * is_negated + formula, "−" * is_negated + f"({working})"
@@ -178,7 +176,7 @@ def _own_slope(row: StepRow, slot: int) -> EquationLine | None:
     """What the loss itself passes to an output: by its sum under cross-entropy, and else by its output."""
     loss, written = row.step.job.loss, row.step.job.loss.notation
     template, total = written.derivative, sum(row.targets.values())
-    if slot in row.softmax and loss.slope_is_by_sum:
+    if slot in row.softmax and loss.gives_grad_z:
         template = template if total == 1 else "{a}·{total} − {y}"
     elif slot not in row.targets:
         return None
@@ -232,7 +230,7 @@ def _softmax_slopes(row: StepRow) -> tuple[list[EquationLine], EquationLine]:
 
 def _delta(row: StepRow, slot: int) -> list[EquationLine]:
     delta, own, a = row.delta(slot), _own_slope(row, slot), row.a(slot)
-    by_sum = own if row.step.job.loss.slope_is_by_sum else None
+    by_sum = own if row.step.job.loss.gives_grad_z else None
     chain = partial_derivative(row.loss, row.z(slot).symbol)
     if by_sum and not row.edges(slot, 0):
         return [
