@@ -48,6 +48,7 @@ def forward(
     outputs = sums.copy(order="F")
     sent = outputs if dropout_mask is None else outputs.copy(order="F")
     for generation in schedule.generations:
+        # z = Σ w·a + bias for the whole layer, and then a = f(z).
         layer = generation.slots
         weights = generation.matrix(parameters)
         sums[:, layer] = sent[:, generation.sources] @ weights.T + parameters[generation.biases]
@@ -97,9 +98,9 @@ def backward(
 
         # 3. To the sources: ∂L/∂a = Σ δ·w. This adds up, as a neuron may feed several generations.
         grad_sources = delta @ generation.matrix(parameters)
-        grad_a[:, sources] += (
-            grad_sources if dropout_mask is None else grad_sources * dropout_mask[:, sources]
-        )
+        if dropout_mask is not None:
+            grad_sources *= dropout_mask[:, sources]
+        grad_a[:, sources] += grad_sources
     return grad
 
 

@@ -93,13 +93,17 @@ def harden(model: Model, seconds: float) -> HardenResult:
 
 
 def _soft_neurons(model: Model, before: TruthTable) -> list[_SoftNeuron]:
-    plan, columns = model.schedule, list(model.sources)
+    schedule, columns = model.schedule, list(model.sources)
     sums = neuron_signals(model, truth.input_patterns(len(columns))).sums
     signals_of = {n: {columns.index(term.column) for term in f.terms} for n, f in enumerate(model.features)}
-    sources_of: dict[int, list[int]] = {slot: [] for slot in range(plan.input_count, len(plan.neuron_ids))}
-    for source, target in plan.links:
-        sources_of[plan.slot_of[target]].append(plan.slot_of[source])
-    groups = [sorted({int(plan.outputs[position]) for position in head.positions}) for head in model.heads]
+    sources_of: dict[int, list[int]] = {
+        slot: [] for slot in range(schedule.input_count, len(schedule.neuron_ids))
+    }
+    for source, target in schedule.links:
+        sources_of[schedule.slot_of[target]].append(schedule.slot_of[source])
+    groups = [
+        sorted({int(schedule.outputs[position]) for position in head.positions}) for head in model.heads
+    ]
     output_of = {slot: output for output, slots in enumerate(groups) for slot in slots}
     neurons: list[_SoftNeuron] = []
     for slot in sources_of:

@@ -263,7 +263,7 @@ def search_by_gradient(
     target = table.targets[rng.permutation(missing_outputs(table, start))]
     (first, rows), gates = known.shape, hidden + len(target)
     starts = max(1, min(64, BATCH_CELLS // (gates * rows)))
-    # Signals run from −1 to 1 here. The first is a constant 1, and outputs pass on their wanted values.
+    # Signals run from −1 to 1 here. The first is a constant 1, and outputs pass on their targets.
     signals = np.ones((starts, 1 + first + gates, rows), np.float32)
     middle = (known.max(axis=1) + known.min(axis=1)) / 2
     signals[:, 1 : 1 + first] = 2 * (known - middle[:, None])

@@ -176,3 +176,12 @@ def test_sixteen_inputs_are_built_as_written_and_refused_by_the_search():
     for form in ("two-level", "smallest"):
         with pytest.raises(InputError, match="limit"):
             best(table, form)
+
+
+@pytest.mark.parametrize(
+    ("text", "has_skips"), [("y = a & 1", False), ("y = a & ~b", True), ("y = ~a & ~b", False)]
+)
+def test_a_skip_connection_passes_over_a_layer_and_a_constant_is_in_none(text, has_skips):
+    formulas = parse_goal(text).formulas
+    [result] = synthesise(formulas.truth_table(), "as-written", formulas)
+    assert result.circuit.has_skips == has_skips
