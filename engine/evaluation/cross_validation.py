@@ -1,11 +1,16 @@
-"""Trains several candidates on the same rows and scores them on rows held back. Test rows take no part."""
+"""Cross-validation, which comparisons, sweeps, the search and Simplify all share.
 
+Each of those brings an `Estimator`. That of comparisons and sweeps is here too: a `Candidate`, which trains a
+whole project. Test rows take no part.
+"""
+
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,7 +18,7 @@ from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data import splits
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.parallel import parallel_map
+from neuroloom.engine.evaluation.parallel import ParallelMap, parallel_map
 from neuroloom.engine.evaluation.runs import replace_network
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.model.metrics import Metric, default_metric
@@ -30,7 +35,60 @@ MAX_REPEATS = 100
 
 
 @dataclass(frozen=True, eq=False)
+class Fold:
+    """The rows that one round of cross-validation holds out. Its number seeds its random weights."""
+
+    number: int
+    held: Ints
+
+
+FoldType = TypeVar("FoldType", bound=Fold, contravariant=True)
+Fitted = TypeVar("Fitted")
+Scored = TypeVar("Scored", covariant=True)
+
+
+class Estimator(Protocol[FoldType, Fitted, Scored]):
+    """Whatever can be cross-validated. It may be pickled, to run on another process or machine."""
+
+    def fit(self, fold: FoldType) -> Fitted:
+        """Learns from the rows that the fold does not hold out."""
+
+    def score(self, fitted: Fitted, fold: FoldType) -> Scored:
+        """Tries what was learned on the held rows. Only what this returns is kept."""
+
+
+def fit_and_score(estimator: Estimator[FoldType, Fitted, Scored], fold: FoldType) -> Scored:
+    return estimator.score(estimator.fit(fold), fold)
+
+
+def run_folds(
+    estimators: Sequence[Estimator[FoldType, Fitted, Scored]],
+    folds: Sequence[FoldType],
+    workers: ParallelMap,
+    fraction: float = 1.0,
+) -> Iterator[list[Scored]]:
+    """Fits and scores every estimator on every fold, in parallel. Yields each estimator's results in turn.
+
+    `fraction` is this work's share of the progress bar.
+    """
+    jobs = [partial(fit_and_score, estimator, fold) for estimator in estimators for fold in folds]
+    results = workers.run(jobs, fraction)
+    for _ in estimators:
+        yield list(itertools.islice(results, len(folds)))
+
+
+class FoldScore(NamedTuple):
+    """A candidate's metric on one fold; NaN where the rows leave it undefined."""
+
+    training: float
+    validation: float
+    diverged: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Candidate:
+    """A project to compare with others, by training it from new weights on each fold."""
+
     name: str
     project: Project
     exact: bool = False
@@ -40,63 +98,88 @@ class Candidate:
     def metric(self) -> Metric:
         return default_metric(self.project.dataset)
 
+    def untrained(self, fold: Fold) -> Project:
+        """Returns a copy that knows nothing of the held rows: not in its scaling, nor in when it stops."""
+        settings = self.project.settings
+        stops_early = settings.patience and not self.exact
+        validation = settings.validation / (1 - settings.test) if stops_early else 0.0
+        data = splits.fold_dataset(self.project.dataset, fold.held, validation, settings.seed + 1)
+        project = replace(self.project, network=self.project.network.copy(), data=data)
+        project.settings = settings.with_changes(seed=(settings.seed + fold.number) % (MAX_SEED + 1))
+        setup.reinitialise_weights(project, draw=0)
+        return project
 
-class FoldScore(NamedTuple):
-    """The scores of one training run; NaN where the rows leave one undefined."""
+    def fit(self, fold: Fold) -> Project:
+        project = self.untrained(fold)
+        if self.exact:
+            fit.solve_least_squares(project)
+        else:
+            fit.train_project(project, lambda state: report_progress())
+        return project
 
-    training: float
-    validation: float
-    diverged: bool
+    def score(self, fitted: Project, fold: Fold) -> FoldScore:
+        model, dataset = fitted.model(), fitted.dataset
+        subsets = dataset.rows(Subset.TRAINING), fold.held
+        values = (self.metric.evaluate(model, dataset, rows) for rows in subsets)
+        training, validation = (math.nan if value is None else value for value in values)
+        return FoldScore(training, validation, fitted.training.stop == StopReason.DIVERGED)
 
 
 @dataclass(frozen=True, eq=False)
 class CandidateScores:
+    """A candidate's scores on all the folds."""
+
     candidate: Candidate
     fold_scores: tuple[FoldScore, ...]
 
     @property
     def training(self) -> tuple[float, float]:
-        """The mean and the standard deviation."""
-        return _spread([trial.training for trial in self.fold_scores])
+        """The mean and the standard deviation over the folds, as `validation` is too."""
+        return _mean_and_std([fold.training for fold in self.fold_scores])
 
     @property
     def validation(self) -> tuple[float, float]:
-        return _spread([trial.validation for trial in self.fold_scores])
+        return _mean_and_std([fold.validation for fold in self.fold_scores])
 
     @property
     def diverged(self) -> int:
-        return sum(trial.diverged for trial in self.fold_scores)
+        return sum(fold.diverged for fold in self.fold_scores)
 
-    def format_score(self, figures: tuple[float, float]) -> str:
-        """'95.0% ± 2.1%' for `training` or `validation`."""
-        mean, spread = figures
+    def format_score(self, mean_and_std: tuple[float, float]) -> str:
+        """Formats `training` or `validation` as '95.0% ± 2.1%'."""
+        mean, std = mean_and_std
         if not math.isfinite(mean):
             return "undefined"
         if self.candidate.metric.is_percentage:
-            return f"{mean:.1%} ± {spread:.1%}"
-        return f"{mean:z.4f} ± {spread:.4f}".replace("-", "−") if mean > -10 else format_number(mean)
+            return f"{mean:.1%} ± {std:.1%}"
+        return f"{mean:z.4f} ± {std:.4f}".replace("-", "−") if mean > -10 else format_number(mean)
 
 
-def _spread(scores: list[float]) -> tuple[float, float]:
+def _mean_and_std(scores: list[float]) -> tuple[float, float]:
     known: Floats = np.array([value for value in scores if math.isfinite(value)])
     with np.errstate(over="ignore"):
         return (float(known.mean()), float(known.std())) if len(known) else (math.nan, math.nan)
 
 
-def best_candidate(outcomes: Sequence[CandidateScores]) -> CandidateScores | None:
-    """The highest mean validation score among those that never diverged; of equals, the first."""
-    sound = [one for one in outcomes if not one.diverged and math.isfinite(one.validation[0])]
-    return max(sound, key=lambda one: round(one.validation[0], 12), default=None)
+def best_candidate(candidates: Sequence[CandidateScores]) -> CandidateScores | None:
+    """Returns the first with the highest mean validation score, among those that never diverged."""
+    finite = [scores for scores in candidates if not scores.diverged and math.isfinite(scores.validation[0])]
+    return max(finite, key=lambda scores: round(scores.validation[0], 12), default=None)
 
 
-def first_within_one_se(outcomes: Sequence[CandidateScores]) -> CandidateScores | None:
-    """The first one ahead of the best that is within its standard error: such a gap may well be luck."""
-    if (winner := best_candidate(outcomes)) is None:
+def first_within_one_se(candidates: Sequence[CandidateScores]) -> CandidateScores | None:
+    """Returns the first candidate before the best that is within its standard error, if there is one.
+
+    This is the one-standard-error rule: such a gap may well be luck.
+    """
+    if (winner := best_candidate(candidates)) is None:
         return None
-    mean, spread = winner.validation
-    bar = mean - spread / math.sqrt(max(1, len(winner.fold_scores) - 1))
-    earlier = outcomes[: outcomes.index(winner)]
-    return next((one for one in earlier if not one.diverged and one.validation[0] >= bar), None)
+    mean, std = winner.validation
+    minimum = mean - std / math.sqrt(max(1, len(winner.fold_scores) - 1))
+    earlier = candidates[: candidates.index(winner)]
+    return next(
+        (scores for scores in earlier if not scores.diverged and scores.validation[0] >= minimum), None
+    )
 
 
 def cross_validate(
@@ -115,17 +198,14 @@ def cross_validate(
         check_candidate(candidate)
     first = candidates[0].project
     data, seed = first.dataset, first.settings.seed
-    held = splits.make_folds(data, folds, seed) if seeds is None else _repeats(data, seeds)
-    jobs = [
-        partial(fit_and_score, one, rows, number) for one in candidates for number, rows in enumerate(held)
-    ]
+    held = splits.make_folds(data, folds, seed) if seeds is None else _repeat_validation_rows(data, seeds)
     with parallel_map(executor, threads) as workers:
-        trials = iter(list(workers.run(jobs)))
-    return [CandidateScores(candidate, tuple(next(trials) for _ in held)) for candidate in candidates]
+        scores = run_folds(candidates, [Fold(number, rows) for number, rows in enumerate(held)], workers)
+        return list(map(CandidateScores, candidates, map(tuple, scores)))
 
 
 def why_no_validation(project: Project) -> str:
-    """Why no rows can be held back, or nothing. It is quick, since the window asks after every edit."""
+    """Returns why no rows can be held out, or "". It is quick, since the window asks after every edit."""
     data = project.data
     if data is None or not data.targets or data.is_goal:
         return "This needs a table with a target, so that some rows can be held back."
@@ -133,13 +213,14 @@ def why_no_validation(project: Project) -> str:
 
 
 def check_candidate(candidate: Candidate) -> None:
+    """Raises the first reason why a candidate cannot be trained or solved."""
     project = candidate.project
     reasons = [problem.message for problem in find_problems(project) if problem.is_blocking]
     if reason := next(iter(reasons), fit.why_no_least_squares(project) if candidate.exact else ""):
         raise InputError(reason)
 
 
-def _repeats(dataset: Dataset, seeds: int) -> list[Ints]:
+def _repeat_validation_rows(dataset: Dataset, seeds: int) -> list[Ints]:
     if not 1 <= seeds <= MAX_REPEATS:
         raise InputError(f"The number of seeds must lie between 1 and {MAX_REPEATS}, not {seeds}.")
     if not len(rows := dataset.rows(Subset.VALIDATION)):
@@ -147,43 +228,12 @@ def _repeats(dataset: Dataset, seeds: int) -> list[Ints]:
     return [rows] * seeds
 
 
-def fold_project(candidate: Candidate, held: Ints, number: int) -> Project:
-    """An untrained copy that knows nothing of the held rows: not in its scaling, nor in when it stops."""
-    given, settings = candidate.project, candidate.project.settings
-    stops_early = settings.patience and not candidate.exact
-    share = settings.validation / (1 - settings.test) if stops_early else 0.0
-    data = splits.fold_dataset(given.dataset, held, share, settings.seed + 1)
-    project = replace(given, network=given.network.copy(), data=data)
-    project.settings = settings.with_changes(seed=(settings.seed + number) % (MAX_SEED + 1))
-    _start_afresh(project)
-    return project
-
-
-def fit_and_score(candidate: Candidate, held: Ints, number: int) -> FoldScore:
-    project = fold_project(candidate, held, number)
-    if candidate.exact:
-        fit.solve_least_squares(project)
-    else:
-        fit.train_project(project, lambda state: report_progress())
-    model, dataset = project.model(), project.dataset
-    scores = (
-        candidate.metric.evaluate(model, dataset, rows) for rows in (dataset.rows(Subset.TRAINING), held)
-    )
-    training, validation = (math.nan if value is None else value for value in scores)
-    return FoldScore(training, validation, project.training.stop == StopReason.DIVERGED)
-
-
 def apply_candidate(project: Project, candidate: Candidate) -> None:
     """Gives a project with the same data the candidate's network and settings: solved, or ready to train."""
-    chosen, old = candidate.project, project.encoding
+    chosen, old_encoding = candidate.project, project.encoding
     replace_network(project, chosen.network)
     project.encoding, project.settings = chosen.encoding, chosen.settings
-    keep_thresholds(project, old)
-    _start_afresh(project)
+    keep_thresholds(project, old_encoding)
+    setup.reinitialise_weights(project, draw=0)
     if candidate.exact:
         fit.solve_least_squares(project)
-
-
-def _start_afresh(project: Project) -> None:
-    project.draws = -1  # So that the next draw is the seed's first, as in a network that was just built.
-    setup.reinitialise_weights(project)

@@ -14,13 +14,11 @@ from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.project.training_state import TrainingState
 from neuroloom.engine.training import fit
-from neuroloom.engine.training.trainer import BatchUpdate, Trainer, TrainingJob
+from neuroloom.engine.training.trainer import CHUNK_WORK, BatchUpdate, Trainer, TrainingJob
 
 MAX_CHECKPOINTS = 128
 MIN_CHECKPOINTS = 3
 MAX_BYTES = 32 << 20
-CALL_WORK = 200_000_000
-"""Weights × rows that take some tens of milliseconds."""
 SINGLE_STEPS = 120
 TRACED_TURNS = 4
 CHANGED = "cannot be replayed: the network, data or settings changed during that run"
@@ -92,10 +90,9 @@ class Timeline:
         if start.state.stop and start.position == (epoch, 0):
             return start
         trainer = start.trainer(job)
-        while (left := _batches_until(trainer, (epoch, 0))) and not trainer.state.stop:
-            trainer.advance(min(left, 1 + CALL_WORK // trainer.batch_work))
+        for _ in trainer.run(_batches_until(trainer, (epoch, 0))):
             callback()
-        if left or not self._recorded(trainer.state):
+        if _batches_until(trainer, (epoch, 0)) or not self._recorded(trainer.state):
             raise InputError(f"Epoch {epoch:,} {CHANGED}.")
         return Checkpoint(trainer.state, start.settings)
 
@@ -131,7 +128,7 @@ class Timeline:
             yield trainer.state
             batches = 1 if done < SINGLE_STEPS else math.ceil(done / 25)
             done += batches
-            if batches >= _batches_until(trainer, stop.position) or done * trainer.batch_work > CALL_WORK:
+            if batches >= _batches_until(trainer, stop.position) or done * trainer.batch_work > CHUNK_WORK:
                 return
             trainer.advance(batches)
 

@@ -1,6 +1,6 @@
-"""The networks that the search builds: layers on the inputs, some of which are bent first.
+"""The networks that the search builds: dense layers on the inputs, some made piecewise-linear first.
 
-A column is *bent* by two linear neurons that add up ramps between its quantiles. They can learn any
+Such a column is *bent* by two linear neurons that add up ramps between its quantiles. They can learn any
 steps and plateaus in it, as a tree would, for far fewer edges than ramps wired to a whole layer.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.compute.schedule import Schedule, read_parameters
 from neuroloom.engine.data import derived
 from neuroloom.engine.data.encoding import Feature, Term
 from neuroloom.engine.model.model import Model
@@ -25,7 +26,7 @@ BENDS = 2
 
 @dataclass(frozen=True, eq=False)
 class InputExpansion:
-    """What a network takes of the encoded inputs: some as they are, and then ramps on some of those."""
+    """A piecewise-linear encoding: some encoded inputs as they are, and then ramps on some of those."""
 
     plain: Ints
     ramped: Ints
@@ -45,10 +46,10 @@ class InputExpansion:
         return np.hstack([inputs[:, self.plain], self.ramps(inputs)])
 
     def features(self, model: Model) -> list[Feature]:
-        """The same, straight from the table's columns."""
-        features = [model.features[place] for place in self.plain]
-        for place, start, end, mean in zip(self.ramped, self.starts, self.ends, self.means, strict=True):
-            feature = model.features[place]
+        """Returns the features that compute `transform` straight from the table's columns."""
+        features = [model.features[index] for index in self.plain]
+        for index, start, end, mean in zip(self.ramped, self.starts, self.ends, self.means, strict=True):
+            feature = model.features[index]
             low, high = (float(value * feature.scale + feature.center) for value in (start, end))
             features.append(
                 replace(derived.ramp_feature(feature.terms[0].column, low, high), center=float(mean))
@@ -56,62 +57,65 @@ class InputExpansion:
         return features
 
 
-def piecewise_expansion(model: Model, inputs: Floats, plain: Ints, worths: Floats) -> InputExpansion:
-    """With ramps on the number columns that are worth most."""
+def piecewise_expansion(model: Model, inputs: Floats, plain: Ints, saliency: Floats) -> InputExpansion:
+    """Returns an expansion with ramps between the quantiles of the most salient number columns."""
     knots: dict[int, Floats] = {}
-    for place in plain[np.argsort(-worths[plain], kind="stable")]:
-        terms = model.features[place].terms
+    for index in plain[np.argsort(-saliency[plain], kind="stable")]:
+        terms = model.features[index].terms
         is_number = terms == (Term(terms[0].column),) and model.sources[terms[0].column].type == "number"
         if is_number and len(knots) < MAX_PIECEWISE_COLUMNS:
-            found = np.unique(np.quantile(inputs[:, place], np.linspace(0, 1, RAMPS + 1), method="nearest"))
-            if len(found) > 2:
-                knots[place] = found
+            quantiles = np.unique(
+                np.quantile(inputs[:, index], np.linspace(0, 1, RAMPS + 1), method="nearest")
+            )
+            if len(quantiles) > 2:
+                knots[index] = quantiles
     if not knots:
         return InputExpansion.without_ramps(plain)
-    ramps = [(place, *ends) for place in sorted(knots) for ends in itertools.pairwise(knots[place])]
+    ramps = [(index, *ends) for index in sorted(knots) for ends in itertools.pairwise(knots[index])]
     ramped, starts, ends = map(np.array, zip(*ramps, strict=True))
     uncentred = InputExpansion(plain, ramped, starts, ends, np.zeros(len(ramps)))
     return InputExpansion(plain, ramped, starts, ends, uncentred.ramps(inputs).mean(axis=0))
 
 
-def edge_count(view: InputExpansion, hidden: Sequence[int], outputs: int) -> int:
-    bent = len(np.unique(view.ramped))
-    sizes = [len(view.plain) + (BENDS - 1) * bent, *hidden, outputs]
-    return BENDS * (len(view.ramped) + bent) + sum(a * b for a, b in itertools.pairwise(sizes))
+def edge_count(expansion: InputExpansion, hidden: Sequence[int], outputs: int) -> int:
+    """Counts the edges of the network that `build_candidate` would build."""
+    columns = len(np.unique(expansion.ramped))
+    sizes = [len(expansion.plain) + (BENDS - 1) * columns, *hidden, outputs]
+    return BENDS * (len(expansion.ramped) + columns) + sum(a * b for a, b in itertools.pairwise(sizes))
 
 
 def build_candidate(
-    model: Model, view: InputExpansion, hidden: Sequence[int], outputs: Sequence[Neuron]
+    model: Model, expansion: InputExpansion, hidden: Sequence[int], outputs: Sequence[Neuron]
 ) -> Network:
-    """Unweighted and not laid out. Its inputs are in the view's order."""
+    """Builds a ReLU network without weights or layout. Its inputs are in the expansion's order."""
     network = Network()
-    inputs = np.array([network.add(Neuron("input", feature.label)) for feature in view.features(model)])
+    inputs = np.array([network.add(Neuron("input", feature.label)) for feature in expansion.features(model)])
     layer: list[int] = []
-    for own, place in zip(inputs.tolist(), view.plain, strict=False):
-        ramps = inputs[len(view.plain) :][view.ramped == place].tolist()
+    for input_id, index in zip(inputs.tolist(), expansion.plain, strict=False):
+        ramps = inputs[len(expansion.plain) :][expansion.ramped == index].tolist()
         if not ramps:
-            layer.append(own)
+            layer.append(input_id)
             continue
-        bends = [network.add(Neuron("hidden", network.name(own) + "′" * (n + 1))) for n in range(BENDS)]
-        network.connect(dict.fromkeys(itertools.product([own, *ramps], bends), Edge(0.0)))
+        bends = [network.add(Neuron("hidden", network.name(input_id) + "′" * (n + 1))) for n in range(BENDS)]
+        network.connect(dict.fromkeys(itertools.product([input_id, *ramps], bends), Edge(0.0)))
         layer += bends
     names = (f"h{number}" for number in itertools.count(1))
     for neurons in (
         *([Neuron("hidden", next(names), "relu") for _ in range(n)] for n in hidden),
         outputs,
     ):
-        before, layer = layer, [network.add(neuron) for neuron in neurons]
-        network.connect(dict.fromkeys(itertools.product(before, layer), Edge(0.0)))
+        previous, layer = layer, [network.add(neuron) for neuron in neurons]
+        network.connect(dict.fromkeys(itertools.product(previous, layer), Edge(0.0)))
     return network
 
 
-def init_candidate_weights(network: Network, seed: int, draw: int) -> None:
-    """Random ones, except that a column's first bend starts halfway between its value and its rank."""
+def initial_parameters(network: Network, schedule: Schedule, seed: int, draw: int) -> Floats:
+    """Draws random parameters, except that a column's first bend starts halfway between value and rank."""
+    network = network.copy()
     init_weights(network, seed, draw)
-    graph = network.graph
-    bends = [i for i in network.of_kind("hidden") if graph.nodes[i]["activation"] == "identity"]
+    bends = [i for i in network.of_kind("hidden") if network.neuron(i).activation == "identity"]
     for first, second in zip(bends[::BENDS], bends[1::BENDS], strict=True):
-        own, *ramps = sorted(graph.pred[first])
-        network.set_weights(
-            {(own, first): 0.5, (own, second): 0.0} | {(i, first): 1.7 / len(ramps) for i in ramps}
-        )
+        plain, *ramps = sorted(network.graph.pred[first])
+        weights = {(ramp, first): 1.7 / len(ramps) for ramp in ramps}
+        network.set_weights(weights | {(plain, first): 0.5, (plain, second): 0.0})
+    return read_parameters(network, schedule)

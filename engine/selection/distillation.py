@@ -1,4 +1,8 @@
-"""Trains candidates on folds, blends them into an ensemble, and distils that into one network."""
+"""Trains the search's networks on folds, blends them, and distils the blend into one network.
+
+In knowledge distillation a student network learns its teachers' outputs in place of the table's targets. The
+teachers can also label synthetic rows, so the student has far more to learn from than the table holds.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,165 +16,179 @@ from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.model.model import Examples
+from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project.training_state import TrainingState
-from neuroloom.engine.selection.architectures import InputExpansion, edge_count
-from neuroloom.engine.selection.folds import Fold, FoldData, train_batches, train_cosine_annealed
+from neuroloom.engine.selection.architectures import InputExpansion, edge_count, initial_parameters
+from neuroloom.engine.selection.folds import (
+    BaseLearner,
+    EncodedFold,
+    FoldData,
+    Predictor,
+    train_batches,
+    train_cosine_annealed,
+)
 from neuroloom.engine.selection.kernel_ridge import KernelSpace, squared_distances
 from neuroloom.engine.selection.pruning import compute_saliency
 from neuroloom.engine.workers import report_progress
 
 MANY_ROWS = 1500
 TEACHER_RATE = 0.005
-BLEND_PARTS = 8
+BLEND_ROUNDS = 8
+MAX_EDGES = 4000
+MAX_INPUTS = 100
+WIDTHS = (1.0, 1.0, 0.7)
+CHUNK_ROWS = 2500
+FAR_CHUNKS, NEAR_CHUNKS = 8, 18
+OUTLIER_SHARE, MAX_OUTLIER_FACTOR = 0.3, 6.0
+REAL_ROWS = 32_000
+"""Fewer real rows are repeated to this many, so that they keep their weight among the synthetic ones."""
+EPOCHS, BATCH_SIZE, STUDENT_RATE, L2 = 42, 128, 0.01, 5e-5
 
 
 @dataclass(frozen=True, eq=False)
 class FoldEnsemble:
-    """The folds' networks of one candidate, which answer with their mean."""
+    """The networks that the folds trained for one architecture, which predict with their mean."""
 
-    plan: Schedule
-    view: InputExpansion
+    schedule: Schedule
+    expansion: InputExpansion
     members: list[Floats]
 
-    def answer(self, inputs: Floats) -> Floats:
-        seen = self.view.transform(inputs).astype(np.float32)
-        answers = [evaluate(self.plan, member.astype(np.float32), seen) for member in self.members]
-        mean: Floats = np.mean(answers, axis=0)
-        return mean
+    def __call__(self, inputs: Floats) -> Floats:
+        expanded = self.expansion.transform(inputs).astype(np.float32)
+        outputs = [evaluate(self.schedule, member.astype(np.float32), expanded) for member in self.members]
+        return np.asarray(np.mean(outputs, axis=0))
 
 
 class TrainedFold(NamedTuple):
-    held: Floats
-    """The outputs for the fold's held rows."""
+    """What one fold's network gave."""
+
+    held_outputs: Floats
     saliency: Floats
-    """How much each input mattered. Like the outputs, these are from before it learned the held rows."""
+    """How much each input mattered. Like the outputs, this is from before it learned the held rows."""
     parameters: Floats
     """After learning those rows too."""
 
 
-def train_fold(
-    practice: FoldData,
-    plan: Schedule,
-    view: InputExpansion,
-    start: Floats,
-    fold: Fold,
-    l2: float,
-    dropout: float,
-) -> TrainedFold:
-    every = practice.examples._replace(inputs=view.transform(practice.examples.inputs))
-    rows = len(fold.training)
-    batch_size, patience = (128, 15) if rows > MANY_ROWS else (32, 40)
-    job = practice.make_job(
-        plan,
-        start,
-        every.take(fold.training),
-        batch_size=batch_size,
-        learning_rate=TEACHER_RATE,
-        l2=l2,
-        dropout=dropout,
-    )
-    stops = job.settings.with_changes(patience=patience, epochs=min(400, max(40, 450_000 // rows)))
-    state = train_batches(replace(job, settings=stops, validation=every.take(fold.held)), TrainingState())
-    best = start if state.best_parameters is None else state.best_parameters
-    batches = math.ceil(len(every.inputs) / batch_size) * max(2, state.best_epoch // 5)
-    gentle = job.settings.with_changes(learning_rate=TEACHER_RATE / 2)
-    return TrainedFold(
-        evaluate(plan, best, every.inputs[fold.held]),
-        compute_saliency(plan, best, job.training.inputs).neurons[: plan.input_count],
-        train_cosine_annealed(replace(job, parameters=best, settings=gentle, training=every), batches),
-    )
+@dataclass(frozen=True, eq=False)
+class NetworkEstimator:
+    """One architecture of the search, as an `Estimator`."""
+
+    name: str
+    data: FoldData
+    expansion: InputExpansion
+    network: Network
+    schedule: Schedule
+    l2: float
+    dropout: float
+
+    def fit(self, fold: EncodedFold) -> tuple[Floats, Floats]:
+        """Returns the parameters at the best epoch, and those after some more training on every row."""
+        data, rows = self.data, len(fold.training)
+        examples = data.examples._replace(inputs=self.expansion.transform(data.examples.inputs))
+        start = initial_parameters(self.network, self.schedule, data.seed, fold.number)
+        batch_size, patience = (128, 15) if rows > MANY_ROWS else (32, 40)
+        settings = {"batch_size": batch_size, "l2": self.l2, "dropout": self.dropout}
+        stopping = {"patience": patience, "epochs": min(400, max(40, 450_000 // rows))}
+        training, validation = examples.take(fold.training), examples.take(fold.held)
+        job = data.make_job(
+            self.schedule, start, training, learning_rate=TEACHER_RATE, **settings, **stopping
+        )
+        state = train_batches(replace(job, validation=validation), TrainingState())
+        best = start if state.best_parameters is None else state.best_parameters
+        job = data.make_job(self.schedule, best, examples, learning_rate=TEACHER_RATE / 2, **settings)
+        batches = math.ceil(len(examples.inputs) / batch_size) * max(2, state.best_epoch // 5)
+        return best, train_cosine_annealed(job, batches)
+
+    def score(self, fitted: tuple[Floats, Floats], fold: EncodedFold) -> TrainedFold:
+        (best, final), inputs = fitted, self.expansion.transform(self.data.examples.inputs)
+        saliency = compute_saliency(self.schedule, best, inputs[fold.training]).neurons[: inputs.shape[1]]
+        return TrainedFold(evaluate(self.schedule, best, inputs[fold.held]), saliency, final)
+
+    def pool(self, folds: list[TrainedFold]) -> BaseLearner:
+        """Joins the folds' results. Their networks have each seen every row, so they need no refitting."""
+        ensemble = partial(FoldEnsemble, self.schedule, self.expansion, [fold.parameters for fold in folds])
+        return BaseLearner(self.name, np.concatenate([fold.held_outputs for fold in folds]), ensemble)
 
 
-def squared_error(held: Examples, outputs: Floats) -> float:
-    """For classes it is the Brier score, which one confident mistake cannot dominate."""
-    with np.errstate(all="ignore"):
-        error = np.average(np.square(outputs - held.targets).sum(axis=1), weights=held.weights)
-    return float(np.nan_to_num(error, nan=math.inf))
-
-
-def blend_weights(held: Examples, outputs: list[Floats]) -> list[float]:
-    """Each candidate's share. Part after part goes to the one that helps the mixture most."""
-    parts, total = [0] * len(outputs), np.zeros_like(held.targets)
-    for size in range(1, BLEND_PARTS + 1):
-        best = int(np.argmin([squared_error(held, (total + one) / size) for one in outputs]))
-        parts[best] += 1
+def blend_weights(data: FoldData, outputs: list[Floats]) -> list[float]:
+    """Returns each learner's weight in the blend, by Caruana's greedy ensemble selection with replacement."""
+    counts, total = [0] * len(outputs), np.zeros_like(data.held.targets)
+    for size in range(1, BLEND_ROUNDS + 1):
+        best = int(np.argmin([data.squared_error((total + added) / size) for added in outputs]))
+        counts[best] += 1
         total += outputs[best]
-    return [part / BLEND_PARTS for part in parts]
-
-
-MAX_EDGES = 4000
-MAX_INPUTS = 100
-WIDTHS = (1.0, 1.0, 0.7)
-SHEET_ROWS = 2500
-FAR_SHEETS, NEAR_SHEETS = 8, 18
-FLUNG_SHARE, FURTHEST_FLING = 0.3, 6.0
-REAL_ROWS = 32_000
-"""Fewer real rows are repeated to this many, so that they keep their weight among the made ones."""
-EPOCHS, BATCH_SIZE, STUDENT_RATE, L2 = 42, 128, 0.01, 5e-5
+    return [count / BLEND_ROUNDS for count in counts]
 
 
 class Teacher(NamedTuple):
+    """A member of the blend."""
+
     weight: float
-    predict: Callable[[Floats], Floats]
+    predict: Predictor
 
 
-def student_sizes(view: InputExpansion, outputs: int) -> tuple[int, ...]:
-    """The widest layers that the limit on edges allows."""
+def student_sizes(expansion: InputExpansion, outputs: int) -> tuple[int, ...]:
+    """Returns the widest hidden layers that the limit on edges allows."""
     choices = [tuple(round(width * share) for share in WIDTHS) for width in range(64, 7, -1)]
-    return next((sizes for sizes in choices if edge_count(view, sizes, outputs) <= MAX_EDGES), choices[-1])
+    return next(
+        (sizes for sizes in choices if edge_count(expansion, sizes, outputs) <= MAX_EDGES), choices[-1]
+    )
 
 
 def labelling_jobs(
-    practice: FoldData, teachers: Sequence[Teacher], space: KernelSpace, view: InputExpansion
+    data: FoldData, teachers: Sequence[Teacher], space: KernelSpace, expansion: InputExpansion
 ) -> tuple[list[Callable[[], Examples]], list[Callable[[], Examples]]]:
-    """Jobs that each give some rows with the teachers' answers: those of real rows, and of made ones."""
-    inputs = practice.examples.inputs
-    real = np.array_split(inputs, math.ceil(len(inputs) / SHEET_ROWS))
+    """Returns jobs that each label a chunk of rows by the teachers: of real rows, and of synthetic ones."""
+    inputs = data.examples.inputs
+    real = np.array_split(inputs, math.ceil(len(inputs) / CHUNK_ROWS))
     return (
-        [partial(_answered, teachers, view, rows) for rows in real],
-        [partial(_made_sheet, practice, teachers, space, view, n) for n in range(FAR_SHEETS + NEAR_SHEETS)],
+        [partial(_label, teachers, expansion, rows) for rows in real],
+        [
+            partial(_label_synthetic_rows, data, teachers, space, expansion, n)
+            for n in range(FAR_CHUNKS + NEAR_CHUNKS)
+        ],
     )
 
 
-def _answered(teachers: Sequence[Teacher], view: InputExpansion, inputs: Floats) -> Examples:
+def _label(teachers: Sequence[Teacher], expansion: InputExpansion, inputs: Floats) -> Examples:
     report_progress()
-    answers = np.sum([teacher.weight * teacher.predict(inputs) for teacher in teachers], axis=0)
-    return Examples(view.transform(inputs), answers)
+    outputs = np.sum([teacher.weight * teacher.predict(inputs) for teacher in teachers], axis=0)
+    return Examples(expansion.transform(inputs), outputs)
 
 
-def _made_sheet(
-    practice: FoldData, teachers: Sequence[Teacher], space: KernelSpace, view: InputExpansion, number: int
+def _label_synthetic_rows(
+    data: FoldData, teachers: Sequence[Teacher], space: KernelSpace, expansion: InputExpansion, number: int
 ) -> Examples:
-    """Each row is a real one that takes some columns from another: from any, or from a neighbour."""
-    draws, (inputs, _, weights) = np.random.default_rng([practice.seed, 12, number]), practice.examples
-    rows = inputs[
-        draws.choice(len(inputs), SHEET_ROWS, p=None if weights is None else weights / weights.sum())
-    ]
-    is_near = number >= FAR_SHEETS
+    """Labels real rows that have taken some columns from another row: any, or a neighbour, as in MUNGE."""
+    rng, (inputs, _, weights) = np.random.default_rng([data.seed, 12, number]), data.examples
+    rows = inputs[rng.choice(len(inputs), CHUNK_ROWS, p=None if weights is None else weights / weights.sum())]
+    is_near = number >= FAR_CHUNKS
     if is_near:
         # The nearest among a tenth of the rows is about the tenth nearest of all, and far quicker to find.
-        some = inputs[draws.permutation(len(inputs))[: min(SHEET_ROWS, len(inputs) // 10 + 2)]]
-        others = some[squared_distances(space.transform(rows), space.transform(some)).argmin(axis=1)]
+        sample = inputs[rng.permutation(len(inputs))[: min(CHUNK_ROWS, len(inputs) // 10 + 2)]]
+        others = sample[squared_distances(space.transform(rows), space.transform(sample)).argmin(axis=1)]
     else:
-        others = inputs[draws.integers(len(inputs), size=SHEET_ROWS)]
-    taken = practice.random_column_mask(draws, SHEET_ROWS, 1.0 if is_near else 0.5)
-    is_number = np.array([feature.is_scaled for feature in practice.model.features])
+        others = inputs[rng.integers(len(inputs), size=CHUNK_ROWS)]
+    swapped = data.random_column_mask(rng, CHUNK_ROWS, 1.0 if is_near else 0.5)
+    is_number = np.array([feature.is_scaled for feature in data.model.features])
     if is_near:
-        rows += np.where(is_number, draws.normal(0, 0.5, rows.shape), taken) * (others - rows)
+        rows += np.where(is_number, rng.normal(0, 0.5, rows.shape), swapped) * (others - rows)
     else:
-        rows += taken * (others - rows)
-        # Some numbers are flung far out, or the network would be free to answer anything for an outlier.
-        is_flung = is_number & (draws.random(rows.shape) < FLUNG_SHARE / max(1, is_number.sum()))
-        rows[is_flung] *= draws.uniform(1, FURTHEST_FLING, is_flung.sum())
-    return _answered(teachers, view, rows)
+        rows += swapped * (others - rows)
+        # Some numbers are moved far out, or the network would be free to answer anything for an outlier.
+        is_outlier = is_number & (rng.random(rows.shape) < OUTLIER_SHARE / max(1, is_number.sum()))
+        rows[is_outlier] *= rng.uniform(1, MAX_OUTLIER_FACTOR, is_outlier.sum())
+    return _label(teachers, expansion, rows)
 
 
 def train_student(
-    practice: FoldData, plan: Schedule, start: Floats, real: list[Examples], made: list[Examples]
+    data: FoldData, schedule: Schedule, start: Floats, real: list[Examples], synthetic: list[Examples]
 ) -> Floats:
-    sheets = real * max(1, round(REAL_ROWS / len(practice.examples.inputs))) + made
+    """Trains the student on the labelled rows, and returns its parameters."""
+    chunks = real * max(1, round(REAL_ROWS / len(data.examples.inputs))) + synthetic
     rows = Examples(
-        np.concatenate([one.inputs for one in sheets]), np.concatenate([one.targets for one in sheets])
+        np.concatenate([chunk.inputs for chunk in chunks]),
+        np.concatenate([chunk.targets for chunk in chunks]),
     )
-    job = practice.make_job(plan, start, rows, batch_size=BATCH_SIZE, learning_rate=STUDENT_RATE, l2=L2)
+    job = data.make_job(schedule, start, rows, batch_size=BATCH_SIZE, learning_rate=STUDENT_RATE, l2=L2)
     return train_cosine_annealed(job, EPOCHS * len(rows.inputs) // BATCH_SIZE, stages=8)

@@ -1,6 +1,10 @@
-"""What both searches practise on: the rows that are not for testing, encoded once and dealt into folds."""
+"""The encoded folds that the search and Simplify work on, and how both train a network on them.
+
+Both train hundreds of networks, so the rows are encoded once, and not again for each fold.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +16,7 @@ from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.data import splits
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.evaluation.cross_validation import Fold
 from neuroloom.engine.functions.losses import LOSSES, Loss
 from neuroloom.engine.model.metrics import Metric, default_metric
 from neuroloom.engine.model.model import Examples, Model, encode_examples, true_values
@@ -29,31 +34,46 @@ ENOUGH_HELD_ROWS = 1500
 """Once the folds have held out this many rows, another one would add little."""
 MAX_ROWS = 150_000
 MAX_CELLS = 12_000_000
-WORK_BETWEEN_CHECKPOINTS = 200_000_000
+
+Predictor = Callable[[Floats], Floats]
+"""Gives the output neurons' values for encoded inputs."""
 
 
-class Fold(NamedTuple):
-    """Places among the practice rows."""
+@dataclass(frozen=True, eq=False)
+class EncodedFold(Fold):
+    """A fold whose rows, held and training alike, are positions in `FoldData.examples`."""
 
     training: Ints
-    held: Ints
+
+
+class BaseLearner(NamedTuple):
+    """A cross-validated estimator that the search may blend with others."""
+
+    name: str
+    held_outputs: Floats
+    """Its out-of-fold outputs, for the rows of `FoldData.held`."""
+    refit: Callable[[], Predictor]
+    """A job that returns it as fitted to every row."""
 
 
 @dataclass(frozen=True, eq=False)
 class FoldData:
-    """It holds no table, so that it is light to send to another machine."""
+    """The rows that are not test rows, encoded and split into folds.
+
+    It holds no table, so that it is light to send to another machine.
+    """
 
     model: Model
     loss_number: int
-    """Its place in `LOSSES`, since formulas cannot be pickled."""
+    """Its position in `LOSSES`, since formulas cannot be pickled."""
     metric: Metric
     seed: int
     examples: Examples
     is_training: Bools
     """Which rows are training rows, not validation rows."""
-    folds: list[Fold]
+    folds: list[EncodedFold]
     actual: list[Floats]
-    """The answers of the held rows, fold after fold."""
+    """The true values of the held rows, fold after fold."""
 
     @property
     def loss(self) -> Loss:
@@ -66,65 +86,79 @@ class FoldData:
 
     @cached_property
     def held(self) -> Examples:
+        """The held rows, fold after fold."""
         return self.examples.take(np.concatenate([fold.held for fold in self.folds]))
 
-    def random_column_mask(self, draws: np.random.Generator, rows: int, most: float) -> Bools:
-        """[rows, inputs]: for each row, the inputs of a random share of the columns, up to `most`."""
-        chosen = draws.random((rows, self.columns.max() + 1)) < draws.uniform(0, most, (rows, 1))
+    def random_column_mask(self, rng: np.random.Generator, rows: int, max_share: float) -> Bools:
+        """Returns a mask, [rows, inputs], that picks a random share of the columns for each row."""
+        chosen = rng.random((rows, self.columns.max() + 1)) < rng.uniform(0, max_share, (rows, 1))
         return chosen[:, self.columns]
 
     def score(self, outputs: Floats) -> float | None:
-        """From the output neurons' values for the held rows."""
+        """Returns the metric of the output neurons' values for the held rows."""
         with np.errstate(all="ignore"):
             return self.metric.compute(
                 self.model, [head.decode(outputs) for head in self.model.heads], self.actual
             )
 
-    def make_job(self, plan: Schedule, parameters: Floats, rows: Examples, **settings: float) -> TrainingJob:
-        """Adam on these rows, with no rule to stop it unless one is given."""
+    @np.errstate(all="ignore")
+    def squared_error(self, outputs: Floats) -> float:
+        """Returns the mean squared error of outputs for the held rows.
+
+        For classes that is the Brier score, which one confident mistake cannot dominate.
+        """
+        error = np.average(np.square(outputs - self.held.targets).sum(axis=1), weights=self.held.weights)
+        return float(np.nan_to_num(error, nan=math.inf))
+
+    def make_job(
+        self, schedule: Schedule, parameters: Floats, rows: Examples, **settings: float
+    ) -> TrainingJob:
+        """Returns a job that runs Adam on these rows, with no stopping rule unless the settings give one."""
         endless = Settings(seed=self.seed, epochs=MAX_COUNT, patience=0, gradient_tolerance=0.0)
         return TrainingJob(
-            plan, parameters, self.loss, endless.with_changes(**settings), rows, rows.take(slice(0))
+            schedule, parameters, self.loss, endless.with_changes(**settings), rows, rows.take(slice(0))
         )
 
 
 def subsample(dataset: Dataset, inputs: int, seed: int) -> Dataset:
-    """Without its test rows, and with no more of the others than bounded time and memory allow."""
-    rows, most = dataset.non_test_rows(), min(MAX_ROWS, MAX_CELLS // max(1, inputs))
+    """Returns the dataset without its test rows, and with few enough others to bound time and memory."""
+    rows, max_rows = dataset.non_test_rows(), min(MAX_ROWS, MAX_CELLS // max(1, inputs))
     if len(rows) < MIN_ROWS:
         raise InputError(
             f"{dataset.table.name} has {len(rows)} rows besides the test rows, "
             f"and cross-validation needs {MIN_ROWS}."
         )
-    rows = np.random.default_rng([seed, 11]).permutation(rows)[:most]
+    rows = np.random.default_rng([seed, 11]).permutation(rows)[:max_rows]
     parts = np.full_like(dataset.parts, Subset.UNUSED)
     parts[rows] = dataset.parts[rows]
     return replace(dataset, parts=parts)
 
 
 def make_fold_data(project: Project) -> FoldData:
-    """For a project that is ready to train."""
+    """Encodes the rows of a project that is ready to train, and splits them into folds."""
     model, loss, settings = fit.training_model(project), project_loss(project), project.settings
     assert loss is not None
     dataset = subsample(project.dataset, len(model.features), settings.seed)
-    rows, folds = dataset.non_test_rows(), list[Fold]()
+    rows, folds = dataset.non_test_rows(), list[EncodedFold]()
     # From the last, which by time is the one most like the future.
     for held in reversed(_held_rows(dataset, settings.seed)):
         if sum(len(fold.held) for fold in folds) < ENOUGH_HELD_ROWS:
             training = splits.fold_dataset(dataset, held, 0.0, settings.seed).rows(Subset.TRAINING)
-            folds.append(Fold(np.searchsorted(rows, training), np.searchsorted(rows, held)))
+            folds.append(
+                EncodedFold(len(folds), np.searchsorted(rows, held), np.searchsorted(rows, training))
+            )
     with np.errstate(all="ignore"):
         encoded = encode_examples(model, dataset, rows, settings.balance)
     if not np.isfinite(encoded.inputs).all():
         raise InputError(f"{dataset.table.name} holds values that are too large to work with.")
     actual = true_values(model, dataset, rows[np.concatenate([fold.held for fold in folds])])
     is_training = dataset.parts[rows] == Subset.TRAINING
-    measure = default_metric(project.dataset)
-    return FoldData(model, LOSSES.index(loss), measure, settings.seed, encoded, is_training, folds, actual)
+    metric = default_metric(project.dataset)
+    return FoldData(model, LOSSES.index(loss), metric, settings.seed, encoded, is_training, folds, actual)
 
 
 def _held_rows(dataset: Dataset, seed: int) -> list[Ints]:
-    """Few groups or times allow only as many folds."""
+    """Returns each fold's held rows. Few groups or times allow only as many folds."""
     for folds in range(N_FOLDS, 2, -1):
         try:
             return splits.make_folds(dataset, folds, seed)
@@ -134,22 +168,19 @@ def _held_rows(dataset: Dataset, seed: int) -> list[Ints]:
 
 
 def train_batches(job: TrainingJob, state: TrainingState, batches: int = MAX_COUNT) -> TrainingState:
-    """For this many batches, or until a rule stops it."""
+    """Trains in float32 for this many batches, or until a stopping rule applies."""
     trainer = Trainer(job, state, precision="float32")
-    stretch = max(1, WORK_BETWEEN_CHECKPOINTS // trainer.batch_work)
-    while batches > 0 and not trainer.state.stop:
+    for _ in trainer.run(batches):
         report_progress()
-        trainer.advance(min(stretch, batches))
-        batches -= stretch
     return trainer.state
 
 
 def train_cosine_annealed(job: TrainingJob, batches: int, stages: int = 4) -> Floats:
-    """The parameters after this many batches, over which the rate falls to nearly 0 along a cosine."""
+    """Trains while the learning rate falls to nearly 0 along a cosine, and returns the parameters."""
     state, rate = TrainingState(), job.settings.learning_rate
     for stage in range(stages):
-        share = (1 + math.cos(math.pi * (stage + 0.5) / stages)) / 2
-        job = replace(job, settings=job.settings.with_changes(learning_rate=rate * share))
+        factor = (1 + math.cos(math.pi * (stage + 0.5) / stages)) / 2
+        job = replace(job, settings=job.settings.with_changes(learning_rate=rate * factor))
         state = train_batches(job, state, math.ceil(batches / stages))
         assert state.parameters is not None
         job = replace(job, parameters=state.parameters)

@@ -1,4 +1,4 @@
-"""Which edges a network needs least, and taking them out with as little harm as can be."""
+"""Measures each edge's saliency, and prunes the least salient ones with as little harm as can be."""
 
 import math
 from typing import NamedTuple
@@ -15,6 +15,8 @@ MEASURED_ROWS = 1000
 
 
 class Saliency(NamedTuple):
+    """How much each edge and neuron matters to a network's outputs."""
+
     edges: Floats
     """About how far the outputs' sums would move if an edge carried its mean in place of its signal."""
     neurons: Floats
@@ -23,35 +25,38 @@ class Saliency(NamedTuple):
     """Each neuron's mean output."""
 
 
-def compute_saliency(plan: Schedule, parameters: Floats, inputs: Floats) -> Saliency:
-    edges, squares = np.zeros(len(plan.links)), np.zeros(len(plan.neuron_ids))
+def compute_saliency(schedule: Schedule, parameters: Floats, inputs: Floats) -> Saliency:
+    """Estimates saliencies on a sample of rows, working back from the outputs' standard deviations."""
+    edges, squares = np.zeros(len(schedule.links)), np.zeros(len(schedule.neuron_ids))
     with np.errstate(all="ignore"):
-        signals = forward(plan, parameters, inputs[:: math.ceil(len(inputs) / MEASURED_ROWS)])
-        sum_spreads, spreads = signals.sums.std(axis=0), signals.outputs.std(axis=0)
-        squares[plan.outputs] = sum_spreads[plan.outputs] ** 2
-        for generation in reversed(plan.generations):
+        signals = forward(schedule, parameters, inputs[:: math.ceil(len(inputs) / MEASURED_ROWS)])
+        sum_stds, stds = signals.sums.std(axis=0), signals.outputs.std(axis=0)
+        squares[schedule.outputs] = sum_stds[schedule.outputs] ** 2
+        for generation in reversed(schedule.generations):
             rows, columns = np.divmod(generation.cells, max(1, len(generation.sources)))
-            sources, targets, here = (
+            sources, targets, indices = (
                 generation.sources[columns],
                 generation.slots.start + rows,
                 generation.weights,
             )
-            reach = np.sqrt(squares[targets]) / sum_spreads[targets]
-            edges[here] = np.nan_to_num(np.abs(parameters[here]) * spreads[sources] * reach, posinf=0)
-            np.add.at(squares, sources, edges[here] ** 2)
+            sensitivity = np.sqrt(squares[targets]) / sum_stds[targets]
+            edges[indices] = np.nan_to_num(
+                np.abs(parameters[indices]) * stds[sources] * sensitivity, posinf=0
+            )
+            np.add.at(squares, sources, edges[indices] ** 2)
     return Saliency(edges, np.sqrt(squares), signals.outputs.mean(axis=0))
 
 
-def prune_edges(network: Network, plan: Schedule, inputs: Floats, edges: int) -> None:
+def prune_edges(network: Network, schedule: Schedule, inputs: Floats, edges: int) -> None:
     """Cuts the weakest edges until about so many are left, and the hidden neurons that this leaves idle.
 
     Frozen values stay, and so does the strongest path to each output. Inputs stay, even without an edge.
     """
-    worths = compute_saliency(plan, read_parameters(network, plan), inputs)
-    worth = dict(zip(plan.links, worths.edges.tolist(), strict=True))
-    means = dict(zip(plan.neuron_ids, worths.means.tolist(), strict=True))
-    kept = _lifelines(network, plan, worth)
-    for link in sorted(plan.links, key=worth.__getitem__):
+    saliency = compute_saliency(schedule, read_parameters(network, schedule), inputs)
+    edge_saliency = dict(zip(schedule.links, saliency.edges.tolist(), strict=True))
+    means = dict(zip(schedule.neuron_ids, saliency.means.tolist(), strict=True))
+    kept = _protected_edges(network, schedule, edge_saliency)
+    for link in sorted(schedule.links, key=edge_saliency.__getitem__):
         if network.edge_count <= edges:
             break
         if link not in kept and network.graph.has_edge(*link):
@@ -63,51 +68,53 @@ def prune_edges(network: Network, plan: Schedule, inputs: Floats, edges: int) ->
 def remove_pass_through_neurons(network: Network) -> None:
     """Removes hidden neurons that only rescale their one source, which their targets can do themselves."""
     graph = network.graph
-    for relay in network.of_kind("hidden"):
-        neuron, targets = network.neuron(relay), list(graph.succ[relay])
-        if len(graph.pred[relay]) != 1 or neuron.bias_frozen:
+    for middle in network.of_kind("hidden"):
+        neuron, targets = network.neuron(middle), list(graph.succ[middle])
+        if len(graph.pred[middle]) != 1 or neuron.bias_frozen:
             continue
-        [source] = graph.pred[relay]
-        links = [(source, relay), *((one, target) for one in (relay, source) for target in targets)]
+        [source] = graph.pred[middle]
+        links = [(source, middle), *((start, target) for start in (middle, source) for target in targets)]
         is_frozen = any(graph.has_edge(*link) and network.edge(link).frozen for link in links)
-        if is_frozen or not all(one.has_bias and not one.bias_frozen for one in map(network.neuron, targets)):
+        if is_frozen or not all(fed.has_bias and not fed.bias_frozen for fed in map(network.neuron, targets)):
             continue
-        gain, bias, before = network.edge((source, relay)).weight, neuron.bias, network.neuron(source)
-        is_second_relu = neuron.activation == before.activation == "relu" and before.kind == "hidden"
+        gain, bias, source_neuron = network.edge((source, middle)).weight, neuron.bias, network.neuron(source)
+        is_second_relu = (
+            neuron.activation == source_neuron.activation == "relu" and source_neuron.kind == "hidden"
+        )
         if neuron.activation != "identity" and not (is_second_relu and gain > 0):
             continue
         if neuron.activation == "relu" and bias < 0:
             # It cuts off later than its source does, which the source can do if it serves no other.
-            if len(graph.succ[source]) > 1 or not before.has_bias or before.bias_frozen:
+            if len(graph.succ[source]) > 1 or not source_neuron.has_bias or source_neuron.bias_frozen:
                 continue
-            network.update(source, bias=before.bias + bias / gain)
+            network.update(source, bias=source_neuron.bias + bias / gain)
             bias = 0.0
         for target in targets:
-            weight, direct = network.edge((relay, target)).weight, graph.get_edge_data(source, target)
+            weight, direct = network.edge((middle, target)).weight, graph.get_edge_data(source, target)
             network.connect({(source, target): Edge(gain * weight + (direct["weight"] if direct else 0))})
             network.update(target, bias=network.neuron(target).bias + weight * bias)
-        network.remove([relay])
+        network.remove([middle])
 
 
-def _lifelines(network: Network, plan: Schedule, worth: dict[Link, float]) -> set[Link]:
-    """The frozen edges, and the strongest path into each output and through each frozen value."""
+def _protected_edges(network: Network, schedule: Schedule, edge_saliency: dict[Link, float]) -> set[Link]:
+    """Returns the frozen edges, and the strongest path into each output and through each frozen value."""
     graph = network.graph
-    kept = {link for link, is_free in zip(plan.links, plan.trainable, strict=False) if not is_free}
+    kept = {link for link, is_free in zip(schedule.links, schedule.trainable, strict=False) if not is_free}
     anchors = {i for link in kept for i in link} | {i for i in graph if graph.nodes[i]["bias_frozen"]}
     for anchor in sorted(anchors.union(network.outputs)):
         for links_of, end in ((graph.in_edges, 0), (graph.out_edges, 1)):
-            here = anchor
-            while links := sorted(links_of(here)):
-                kept.add(strongest := max(links, key=worth.__getitem__))
-                here = strongest[end]
+            current = anchor
+            while links := sorted(links_of(current)):
+                kept.add(strongest := max(links, key=edge_saliency.__getitem__))
+                current = strongest[end]
     return kept
 
 
 def _cut(network: Network, link: Link, means: dict[int, float], kept: set[Link]) -> None:
-    """The edge's mean signal goes into the bias. A neuron with no way in or out loses its other edges."""
-    graph, waiting = network.graph, [link]
-    while waiting:
-        source, target = link = waiting.pop()
+    """Removes an edge, moving its mean signal into the bias, and then any edges that this leaves idle."""
+    graph, pending = network.graph, [link]
+    while pending:
+        source, target = link = pending.pop()
         if link in kept or not graph.has_edge(*link):
             continue
         neuron = graph.nodes[target]
@@ -116,4 +123,4 @@ def _cut(network: Network, link: Link, means: dict[int, float], kept: set[Link])
         network.disconnect([link])
         for end in link:
             if graph.nodes[end]["kind"] == "hidden" and not (graph.pred[end] and graph.succ[end]):
-                waiting += sorted([*graph.in_edges(end), *graph.out_edges(end)])
+                pending += sorted([*graph.in_edges(end), *graph.out_edges(end)])

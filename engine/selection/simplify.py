@@ -1,23 +1,28 @@
-"""Simplify: cuts the weakest edges and retrains, again and again, while folds tell what each size costs.
+"""Simplify: iterative pruning and retraining, while cross-validation tells what each size costs.
 
-The smaller networks learn the first one's answers, which are smoother than the table's. Each fold goes the
-same way down from fresh weights, since the project's own have seen its rows.
+The smaller networks learn the first one's outputs, which are smoother than the table's targets. Each fold is
+pruned the same way from fresh weights, since the project's own have seen its rows.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.compute.passes import chunks, evaluate, forward
+from neuroloom.engine.arrays import Floats
+from neuroloom.engine.compute.passes import Signals, chunks, evaluate, forward
 from neuroloom.engine.compute.schedule import make_schedule, read_parameters, write_parameters
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.cross_validation import why_no_validation
+from neuroloom.engine.evaluation.cross_validation import (
+    Candidate,
+    Fold,
+    check_candidate,
+    run_folds,
+    why_no_validation,
+)
 from neuroloom.engine.evaluation.parallel import parallel_map
 from neuroloom.engine.evaluation.runs import install_network
 from neuroloom.engine.formatting import format_count, quoted
@@ -29,7 +34,6 @@ from neuroloom.engine.network.builders import init_weights
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.project import suggestions
-from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.selection.folds import FoldData, make_fold_data, train_cosine_annealed
 from neuroloom.engine.selection.pruning import prune_edges, remove_pass_through_neurons
@@ -49,7 +53,7 @@ RATE = 0.02
 NOISE = 0.7
 """The standard errors by which a smaller network's loss may exceed the lowest."""
 LARGEST_LOSS = 1e30
-"""It stands in for one that is not finite."""
+"""It replaces a loss that is not finite."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +76,7 @@ class PrunedNetwork:
 
 
 def why_no_simplify(project: Project) -> str:
+    """Returns why the project cannot be simplified, or "" if it can."""
     if reason := why_no_validation(project):
         return reason
     if project.network.distinct_values("activation") & THRESHOLD_ACTIVATIONS:
@@ -82,32 +87,31 @@ def why_no_simplify(project: Project) -> str:
 
 
 def pruning_path(project: Project, *, executor: Executor | None = None) -> Iterator[PrunedNetwork]:
-    """Ever smaller networks, from the project's own on. The project is left as it is."""
-    if reason := why_no_simplify(project) or next(
-        (one.message for one in find_problems(project) if one.is_blocking), ""
-    ):
+    """Yields ever smaller networks, starting with the project's own. The project is left as it is."""
+    if reason := why_no_simplify(project):
         raise InputError(reason)
-    practice, sizes = make_fold_data(project), _sizes(project.network.edge_count)
-    l2, own = suggestions.suggest_l2(practice.model, project.dataset), project.network.copy()
-    rows = [np.flatnonzero(practice.is_training), *(fold.training for fold in practice.folds)]
+    check_candidate(Candidate("", project))
+    data, sizes = make_fold_data(project), _sizes(project.network.edge_count)
+    l2, network = suggestions.suggest_l2(data.model, project.dataset), project.network.copy()
+    # Fold 0 holds nothing out: it is the project's own network, which the user will get.
+    training = np.flatnonzero(data.is_training)
+    folds = [_PruningFold(0, training[:0], network, data.examples.take(training), project.weights_matter)]
+    for fold in data.folds:
+        folds.append(_PruningFold(len(folds), fold.held, network, data.examples.take(fold.training), False))
+    last_edges = math.inf
     with parallel_map(executor) as workers:
-        beginnings = [
-            partial(
-                _begin, practice, own, some, l2, draw=number if number or not project.weights_matter else None
-            )
-            for number, some in enumerate(rows)
-        ]
-        networks, lessons = zip(*workers.run(beginnings, FIRST_SHARE), strict=True)
-        yield (last := _judged(practice, networks[0], networks[1:]))
-        for edges in sizes:
-            jobs = [partial(_step, practice, *pair, edges) for pair in zip(networks, lessons, strict=True)]
-            networks = tuple(workers.run(jobs, (1 - FIRST_SHARE) / len(sizes)))
-            if (shown := _presentable(networks[0])).edge_count < last.edges:
-                yield (last := _judged(practice, shown, networks[1:]))
+        for edges in (None, *sizes):
+            fraction = FIRST_SHARE if edges is None else (1 - FIRST_SHARE) / len(sizes)
+            [results] = run_folds([_PruningStep(data, l2, edges)], folds, workers, fraction)
+            folds = [fold for fold, _ in results]
+            network = folds[0].network if edges is None else _tidied(folds[0].network)
+            if network.edge_count < last_edges:
+                last_edges = network.edge_count
+                yield _pool(data, network, [chunk for _, signals in results for chunk in signals])
 
 
 def choose_pruned(sizes: Sequence[PrunedNetwork]) -> PrunedNetwork:
-    """The smallest whose loss is within noise of the lowest."""
+    """Returns the smallest network whose loss is within noise of the lowest."""
     lowest = min(sizes, key=lambda size: size.loss)
     error = lowest.losses.std() / math.sqrt(len(lowest.losses))
     return next(size for size in reversed(sizes) if size.loss <= lowest.loss + NOISE * error)
@@ -116,7 +120,10 @@ def choose_pruned(sizes: Sequence[PrunedNetwork]) -> PrunedNetwork:
 def simplify(
     project: Project, *, edges: int | None = None, executor: Executor | None = None
 ) -> tuple[list[PrunedNetwork], PrunedNetwork]:
-    """Gives the project its `choose_pruned`, or its largest within so many edges. Returns the curve, and that."""
+    """Gives the project the network that `choose_pruned` picks, or the largest within so many edges.
+
+    Returns the whole pruning path, and the network that was chosen.
+    """
     if edges is not None and (not isinstance(edges, int | np.integer) or edges < 1):
         raise InputError(f"The number of edges must be a whole number from 1 up, not {edges!r}.")
     sizes = list(pruning_path(project, executor=executor))
@@ -130,25 +137,18 @@ def simplify(
 def simplify_summary(
     project: Project, sizes: Sequence[PrunedNetwork], chosen: PrunedNetwork
 ) -> dict[str, Any]:
-    """In plain values, for a project that has taken the chosen size."""
+    """Returns the outcome as plain values, for a project that has taken the chosen network."""
     return {
         "metric": chosen.metric.key,
         "edges": chosen.edges,
         "unneeded_columns": unneeded_columns(project, sizes[0], chosen),
         "equations": equations(project),
-        "curve": [
-            {
-                "edges": size.edges,
-                "score": size.score,
-                "loss": size.loss,
-            }
-            for size in sizes
-        ],
+        "curve": [{"edges": size.edges, "score": size.score, "loss": size.loss} for size in sizes],
     }
 
 
 def unneeded_columns(project: Project, first: PrunedNetwork, size: PrunedNetwork) -> list[str]:
-    """Those that the first network reads, and this one does not."""
+    """Returns the columns that the first network reads, and this one does not."""
 
     def read_by(network: Network) -> dict[str, None]:
         return {term.column: None for i in network.inputs for term in project.encoding.inputs[i].terms}
@@ -158,16 +158,16 @@ def unneeded_columns(project: Project, first: PrunedNetwork, size: PrunedNetwork
 
 
 def equations(project: Project) -> list[str]:
-    """The project's network written out in the table's units, unless it is too large to read so."""
+    """Writes out the project's network in the table's units, unless it is too large to read so."""
     network = project.network
     return network_equations(project.model(), network.name) if network.edge_count <= MAX_WRITTEN_EDGES else []
 
 
 def describe_pruned(first: PrunedNetwork, size: PrunedNetwork) -> str:
-    hidden, spell = len(size.network.of_kind("hidden")), size.metric.format_value
+    hidden, format_value = len(size.network.of_kind("hidden")), size.metric.format_value
     shape = f"{format_count(size.edges, 'edge')} and {format_count(hidden, 'hidden neuron')}"
-    score = f"cross-validated {size.metric.title} {spell(size.score)}"
-    against = "" if size is first else f", against {spell(first.score)} with {first.edges:,}"
+    score = f"cross-validated {size.metric.title} {format_value(size.score)}"
+    against = "" if size is first else f", against {format_value(first.score)} with {first.edges:,}"
     return f"{shape}: {score}{against}."
 
 
@@ -180,72 +180,84 @@ def describe_columns(unneeded: Sequence[str]) -> str:
 
 
 def _sizes(edges: int) -> list[int]:
+    """Returns the edge counts to prune to, from the largest down."""
     sizes = []
     while edges > 1:
         sizes.append(edges := int(edges * (0.5 if edges > MANY_EDGES else KEPT_SHARE)))
     return sizes
 
 
-def _begin(
-    practice: FoldData, network: Network, rows: Ints, l2: float, draw: int | None
-) -> tuple[Network, Examples]:
-    """A trained copy, from this draw of weights or as it is, and what its smaller selves will learn from."""
-    network, examples = network.copy(), practice.examples.take(rows)
-    if draw is not None:
-        init_weights(network, practice.seed, draw)
-        _retrain(practice, network, examples, FIRST_BATCHES, l2=l2)
-    if practice.loss.is_signed:
-        return network, examples  # Hinge loss knows only right and wrong.
-    draws, plan = np.random.default_rng([practice.seed, 13]), make_schedule(network)
-    first, second = draws.integers(len(rows), size=(2, MIXED_ROWS))
-    taken = practice.random_column_mask(draws, MIXED_ROWS, MIXED_SHARE)
-    inputs = np.concatenate(
-        [examples.inputs, np.where(taken, examples.inputs[second], examples.inputs[first])]
-    )
-    weights = None if examples.weights is None else np.r_[examples.weights, examples.weights[first]]
-    with np.errstate(all="ignore"):
-        return network, Examples(inputs, evaluate(plan, read_parameters(network, plan), inputs), weights)
+@dataclass(frozen=True, eq=False)
+class _PruningFold(Fold):
+    """A fold together with its network as pruned so far, and the rows that this learns from."""
+
+    network: Network
+    examples: Examples
+    is_trained: bool
 
 
-def _step(practice: FoldData, network: Network, lesson: Examples, edges: int) -> Network:
-    """A copy cut to this size. A penalty first starves the edges to be cut, and the rest then recover."""
-    network = network.copy()
-    if edges < network.edge_count:
-        _retrain(practice, network, lesson, BATCHES, l1=L1)
-        prune_edges(network, make_schedule(network), lesson.inputs, edges)
-        _retrain(practice, network, lesson, BATCHES, l2=L2)
-    return network
+@dataclass(frozen=True, eq=False)
+class _PruningStep:
+    """The `Estimator` that takes each fold's network to the next size."""
+
+    data: FoldData
+    l2: float
+    edges: int | None
+    """None is the first step, which trains the whole network and makes it the teacher."""
+
+    def fit(self, fold: _PruningFold) -> _PruningFold:
+        network, examples = fold.network.copy(), fold.examples
+        if not fold.is_trained:
+            init_weights(network, self.data.seed, fold.number)
+            self._train(network, examples, FIRST_BATCHES, l2=self.l2)
+        if self.edges is None:
+            examples = self._relabel(network, examples)
+        elif self.edges < network.edge_count:
+            # An L1 penalty first shrinks the edges to be cut, and the rest then recover.
+            self._train(network, examples, BATCHES, l1=L1)
+            prune_edges(network, make_schedule(network), examples.inputs, self.edges)
+            self._train(network, examples, BATCHES, l2=L2)
+        return replace(fold, network=network, examples=examples, is_trained=True)
+
+    @np.errstate(all="ignore")
+    def score(self, fitted: _PruningFold, fold: _PruningFold) -> tuple[_PruningFold, list[Signals]]:
+        """Returns the fold for the next step, and the output neurons' signals for chunks of the held rows."""
+        schedule, inputs = make_schedule(fitted.network), self.data.examples.inputs[fold.held]
+        parameters = read_parameters(fitted.network, schedule)
+        passes = (forward(schedule, parameters, inputs[rows]) for rows in chunks(schedule, len(inputs)))
+        return fitted, [Signals(*(values[:, schedule.outputs] for values in signals)) for signals in passes]
+
+    def _train(self, network: Network, rows: Examples, batches: int, **penalty: float) -> None:
+        schedule, batch_size = make_schedule(network), 64 if len(rows.inputs) < MANY_ROWS else 256
+        start = read_parameters(network, schedule)
+        job = self.data.make_job(schedule, start, rows, batch_size=batch_size, learning_rate=RATE, **penalty)
+        write_parameters(network, schedule, train_cosine_annealed(job, batches))
+
+    @np.errstate(all="ignore")
+    def _relabel(self, teacher: Network, examples: Examples) -> Examples:
+        """Returns the rows and some mixtures of them, with the teacher's outputs as their targets."""
+        if self.data.loss.is_signed:
+            return examples  # Hinge loss knows only right and wrong.
+        rng, schedule = np.random.default_rng([self.data.seed, 13]), make_schedule(teacher)
+        inputs, _, weights = examples
+        first, second = rng.integers(len(inputs), size=(2, MIXED_ROWS))
+        swapped = self.data.random_column_mask(rng, MIXED_ROWS, MIXED_SHARE)
+        inputs = np.concatenate([inputs, np.where(swapped, inputs[second], inputs[first])])
+        weights = None if weights is None else np.r_[weights, weights[first]]
+        return Examples(inputs, evaluate(schedule, read_parameters(teacher, schedule), inputs), weights)
 
 
-def _retrain(practice: FoldData, network: Network, rows: Examples, batches: int, **penalty: float) -> None:
-    plan, batch_size = make_schedule(network), 64 if len(rows.inputs) < MANY_ROWS else 256
-    job = practice.make_job(
-        plan, read_parameters(network, plan), rows, batch_size=batch_size, learning_rate=RATE, **penalty
-    )
-    write_parameters(network, plan, train_cosine_annealed(job, batches))
+@np.errstate(all="ignore")
+def _pool(data: FoldData, network: Network, signals: Sequence[Signals]) -> PrunedNetwork:
+    """Scores one size by the folds' output signals for all the held rows."""
+    sums, outputs, _ = map(np.concatenate, zip(*signals, strict=True))
+    losses = data.loss.value(sums, outputs, data.held.targets).sum(axis=1)
+    losses = losses if data.held.weights is None else losses * data.held.weights
+    return PrunedNetwork(network, data.score(outputs), np.fmin(losses, LARGEST_LOSS), data.metric)
 
 
-def _judged(practice: FoldData, own: Network, of_folds: Sequence[Network]) -> PrunedNetwork:
-    sums: list[Floats] = []
-    outputs: list[Floats] = []
-    held = practice.held
-    with np.errstate(all="ignore"):
-        for network, fold in zip(of_folds, practice.folds, strict=True):
-            plan = make_schedule(network)
-            parameters = read_parameters(network, plan)
-            for rows in chunks(plan, len(fold.held)):
-                signals = forward(plan, parameters, practice.examples.inputs[fold.held[rows]])
-                sums.append(signals.sums[:, plan.outputs])
-                outputs.append(signals.outputs[:, plan.outputs])
-        losses = practice.loss.value(np.concatenate(sums), np.concatenate(outputs), held.targets).sum(axis=1)
-        losses = losses if held.weights is None else losses * held.weights
-    return PrunedNetwork(
-        own, practice.score(np.concatenate(outputs)), np.fmin(losses, LARGEST_LOSS), practice.metric
-    )
-
-
-def _presentable(network: Network) -> Network:
-    """Without relays and the inputs that feed nothing, and laid out afresh."""
+def _tidied(network: Network) -> Network:
+    """Returns a copy without pass-through neurons and unused inputs, laid out afresh."""
     network = network.copy()
     remove_pass_through_neurons(network)
     network.remove(i for i in network.inputs if not network.graph.succ[i])

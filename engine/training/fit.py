@@ -21,8 +21,6 @@ from neuroloom.engine.project.project import Project, WeightSnapshot
 from neuroloom.engine.project.training_state import TrainingState
 from neuroloom.engine.training.trainer import BatchUpdate, JobCache, Trainer, TrainingJob
 
-CHUNK_SECONDS = 0.1
-
 
 def training_encoding(project: Project) -> Encoding:
     """The encoding that training leaves, which says whether outputs aim at ±1 or at 0 and 1."""
@@ -63,20 +61,13 @@ def train_project(
     `on_update` hears of every update, which is slower and leaves the result as it is.
     """
     job = make_job(project)
-    trainer, batches, seconds = Trainer(job, project.training), 1, 0.0
+    trainer = Trainer(job, project.training)
     trainer.advance(0)  # Loads the compiled kernel, which is not part of the loop's time.
-    while not trainer.state.stop:
-        start = time.perf_counter()
-        if on_update is None:
-            trainer.advance(batches)
-        elif update := trainer.step():
-            on_update(update)
-        stretch = time.perf_counter() - start
-        seconds += stretch
-        # Long stretches are fast, and short ones let progress show and Ctrl+C work.
-        batches *= 4 if stretch < CHUNK_SECONDS / 4 and not on_update else 1
+    start = time.perf_counter()
+    for state in trainer.run(on_update=on_update):
         if progress:
-            progress(trainer.state)
+            progress(state)
+    seconds = time.perf_counter() - start
     store_result(project, job.schedule, trainer.state)
     return seconds
 

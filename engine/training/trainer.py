@@ -1,6 +1,8 @@
 """The trainer, which drives the kernel and can stop after any batch, and the job that it works on."""
 
 import math
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -95,6 +97,8 @@ EXACT_LOSS_ROWS = 1000
 """Up to this many rows, the training loss is measured after the epoch; beyond, it is the batches' mean."""
 DOUBLE_PRECISION_WEIGHTS = 2000
 EPOCHS_PER_CALL = 4096
+CHUNK_WORK, MIN_CHUNK_SECONDS = 200_000_000, 0.025
+"""Weights × rows that take some tens of milliseconds, and the time below which a chunk of batches grows."""
 COUNTERS = ("updates", "epoch", "cursor", "epoch_loss", "epoch_gradient", "best_loss", "best_epoch")
 """The fields of the state that the kernel keeps up to date."""
 
@@ -195,6 +199,26 @@ class Trainer:
             stretch = min(batches, (EPOCHS_PER_CALL - 1) * self.batches_per_epoch)
             self._run(stretch)
             batches -= stretch
+
+    def run(
+        self, batches: float = math.inf, on_update: Callable[[BatchUpdate], None] | None = None
+    ) -> Iterator[TrainingState]:
+        """Runs this many batches, or until a stopping rule applies, and yields the state after each chunk.
+
+        A chunk is long enough to be efficient, and short enough to show progress and be cancelled.
+        With `on_update`, a chunk is one batch, which is slower and leaves the result as it is.
+        """
+        chunk = 1 if on_update else 1 + CHUNK_WORK // self.batch_work
+        while batches > 0 and not self.state.stop and not self._progress["interrupted"]:
+            start = time.perf_counter()
+            if on_update is None:
+                self.advance(int(min(chunk, batches)))
+            elif update := self.step():
+                on_update(update)
+            batches -= chunk
+            if not on_update and time.perf_counter() - start < MIN_CHUNK_SECONDS:
+                chunk *= 4
+            yield self.state
 
     def step(self) -> BatchUpdate | None:
         """Runs one batch, and tells of it. None if training stopped instead, or the batch diverged."""

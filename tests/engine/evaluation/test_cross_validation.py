@@ -108,7 +108,7 @@ def test_a_fold_is_stratified_and_has_no_say_in_scaling_or_stopping():
     data = candidate.project.data
     folds = make_folds(data, 4, seed=0)
     assert np.ptp([np.bincount(data.table.column("band").values[rows]) for rows in folds], axis=0).max() <= 1
-    trial = cross_validation.fold_project(candidate, folds[0], 0)
+    trial = candidate.untrained(cross_validation.Fold(0, folds[0]))
     assert (trial.data.parts[folds[0]] == Subset.UNUSED).all() and len(trial.data.rows(Subset.VALIDATION))
     noise = next(feature for feature in trial.model().features if feature.label == "noise")
     assert noise.center == pytest.approx(

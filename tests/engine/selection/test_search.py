@@ -22,7 +22,7 @@ from support.learning import fitted, mixed_table, predictions, table_of
 
 @pytest.fixture
 def quick(monkeypatch):
-    for name, value in (("EPOCHS", 4), ("FAR_SHEETS", 1), ("NEAR_SHEETS", 1), ("REAL_ROWS", 2500)):
+    for name, value in (("EPOCHS", 4), ("FAR_CHUNKS", 1), ("NEAR_CHUNKS", 1), ("REAL_ROWS", 2500)):
         monkeypatch.setattr(distillation, name, value)
     monkeypatch.setattr(search, "OTHERS", (search.Architecture((8,), True, 0.3),))
 
@@ -126,7 +126,7 @@ def test_too_few_rows_are_refused():
         search.search_best(fitted(steps(10)))
 
 
-def test_a_memory_is_kernel_ridge_regression_and_ramps_are_those_of_the_encoding():
+def test_kernel_ridge_matches_scikit_learn_and_ramps_are_those_of_the_encoding():
     project = fitted(steps(600))
     given = folds.make_fold_data(project)
     inputs, targets, _ = given.examples
