@@ -12,7 +12,7 @@ from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.evaluation.diagnostics import diagnose
 from neuroloom.engine.evaluation.results import evaluate_model
 from neuroloom.engine.inspection.explanations import ShapleyExplainer
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 
 NUMBERS = 28
@@ -30,7 +30,7 @@ def project_of(rows):
         Column("y", "category", rare, ("no", "yes")),
     )
     project = Project()
-    setup.set_table(project, Table("made", columns), ["y"])
+    datasets.set_table(project, Table("made", columns), ["y"])
     setup.build_network(project)
     return project
 

@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 from neuroloom.engine.compute import runtime
 from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.model.metrics import score_rows
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.selection.search import search_best
@@ -46,7 +46,7 @@ def run_ours(method, entry, table, learn, test):
     """As `neuroloom train --test 0` on a table that holds the rows to learn from, and no others."""
     shown = replace(table, columns=tuple(replace(c, values=c.values[learn]) for c in table.columns))
     project = Project(settings=Settings(test=0.0))
-    setup.set_table(project, shown, [entry["target"]], task=entry["task"])
+    datasets.set_table(project, shown, [entry["target"]], task=entry["task"])
     setup.build_network(project)
     for step in OURS[method]:
         step(project)

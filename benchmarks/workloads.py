@@ -12,7 +12,7 @@ from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.functions.losses import SOFTMAX_CROSS_ENTROPY
 from neuroloom.engine.model.model import Examples
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import MAX_COUNT, Settings
 from neuroloom.engine.training.trainer import TrainingJob
@@ -74,7 +74,7 @@ def project_for(inputs, answers, **settings) -> Project:
     columns = [Column(f"x{n}", "number", values) for n, values in enumerate(inputs.T)]
     table = Table("benchmark", (*columns, Column("y", "number", np.asarray(answers, float))))
     project = Project(settings=Settings(**settings))
-    setup.set_table(project, table, ["y"], task="classification")
+    datasets.set_table(project, table, ["y"], task="classification")
     return project
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from neuroloom.engine.data.table import Column, Table, sort_classes
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import set_shown_biases, set_shown_weights
 from neuroloom.engine.project.settings import Settings
@@ -18,7 +18,7 @@ EVERY_ROW_TRAINS = {"validation": 0.0, "test": 0.0}
 
 def start(table, description, **settings):
     project = Project(settings=Settings(**settings), description=description, drawn=False)
-    setup.set_table(project, table, [table.columns[-1].name])
+    datasets.set_table(project, table, [table.columns[-1].name])
     return project
 
 

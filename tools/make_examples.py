@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from neuroloom.engine.io.reader import read_table
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.registry import save
 
@@ -18,7 +18,7 @@ EXAMPLES = {"Iris-flowers": ("iris.csv", (), 8), "Palmer-penguins": ("penguins.c
 if __name__ == "__main__":
     for name, (table_name, ignored, draws) in EXAMPLES.items():
         project = Project(drawn=False)
-        setup.set_table(
+        datasets.set_table(
             project,
             replace(read_table(RESOURCES / "datasets" / table_name), name=table_name),
             ["species"],

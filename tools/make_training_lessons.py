@@ -11,9 +11,9 @@ from neuroloom.engine.data.splits import split_dataset
 from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.io.reader import read_table
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
+from neuroloom.engine.project.autoencoder import make_autoencoder
 from neuroloom.engine.project.settings import FULL_BATCH, TEXTBOOK, Settings
-from neuroloom.engine.project.setup import make_autoencoder
 
 
 def local_minima():
@@ -185,7 +185,7 @@ def houses():
         "Try: In Results, open Importance. Area and postcode matter; bedrooms add little once the area is "
         "known.",
     )
-    setup.set_table(project, table, ["price", "days to sell"])
+    datasets.set_table(project, table, ["price", "days to sell"])
     setup.build_network(project, (6,), "tanh", changes={"epochs": 300})
     return project
 

@@ -14,7 +14,7 @@ from neuroloom.engine.logic.goal_files import goal_from_table
 from neuroloom.engine.logic.truth import DONT_CARE, MAX_INPUTS, TruthTable, parse_truth_cell
 from neuroloom.engine.network.graph import Network, Neuron, NeuronKind
 from neuroloom.engine.network.layout import COLUMN_GAP, ROW_GAP
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding, datasets, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.training_state import TrainingState
 
@@ -70,7 +70,7 @@ def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = 
     data = Dataset(Table(name, tuple(columns)), unsplit, goal.outputs, goal.inputs, is_goal=True)
     if project.data is not None and not project.data.is_goal and project.data.table.name != name:
         setup.start_new_project(project)
-    setup.set_dataset(project, split_dataset(data, project.settings))
+    datasets.set_dataset(project, split_dataset(data, project.settings))
     project.formula, network = formula, project.network
     if len(goal.outputs) == len(network.outputs) == len(binding.unbound_outputs(project)) == 1:
         binding.bind_outputs(project, binding.propose_bindings(project)[1])

@@ -16,7 +16,7 @@ from neuroloom.engine.data.dataset import (
 )
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding, datasets, setup
 from neuroloom.engine.project.project import Project
 
 
@@ -55,14 +55,14 @@ def create_project(table: Table, options: ProjectOptions) -> Project:
         features=list(dict.fromkeys([*features, *derived_features])),
         shortcuts=options.shortcuts,
         biases=options.biases,
-        changes=dict(options.settings),
+        changes=options.settings,
     )
     return project
 
 
 def bind_table(project: Project, table: Table, options: ProjectOptions) -> None:
     """Gives the project a table and its test rows. The network stays, and binds to the columns by label."""
-    setup.set_table(
+    datasets.set_table(
         project,
         table,
         options.targets,
@@ -72,7 +72,7 @@ def bind_table(project: Project, table: Table, options: ProjectOptions) -> None:
         changes=options.settings,
     )
     if options.read_test_table:
-        setup.set_test_table(project, options.read_test_table(project.dataset))
+        datasets.set_test_table(project, options.read_test_table(project.dataset))
 
 
 def default_project(table: Table) -> Project:

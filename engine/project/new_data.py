@@ -9,7 +9,7 @@ from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.io import missing
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding, datasets, setup
 from neuroloom.engine.project.editing.layers import add_input
 from neuroloom.engine.project.problems import BUILD_NETWORK, Fix, data_problems
 from neuroloom.engine.project.project import Project
@@ -26,7 +26,7 @@ def replace_table(
 ) -> str:
     """Makes this the project's data, and returns a sentence on what happened to the network.
 
-    For the same question, inputs come and go with their columns. For another, a network that the user
+    For the same targets and task, inputs come and go with their columns. For others, a network that the user
     shaped is kept and bound, and a suggested one is replaced if it does not fit. Another table is
     another project, with settings of its own.
     `inputs` default to the columns that the reader did not leave out.
@@ -35,26 +35,28 @@ def replace_table(
     if old is not None and _is_another_table(old, table):
         setup.start_new_project(project)
     if not targets:
-        setup.set_dataset(project, dataset_without_target(table))
+        datasets.set_dataset(project, dataset_without_target(table))
         return ""
     ignore = [] if inputs is None else [c.name for c in table.columns if c.name not in inputs]
-    is_read_anew = (
+    is_reread = (
         old is not None and old.table.name == table.name and not dataset_without_target(table).test_table
     )
-    if not is_read_anew:
+    if not is_reread:
         table = missing.with_model_na_values(project.encoding, table)
-    held = splits.extract_test_table(old) if old and is_read_anew else None
-    new = setup.prepare_dataset(
-        project, table, targets, ignore=ignore, include=list(inputs or ()), task=task, test_table=held
+    test_table = splits.extract_test_table(old) if old and is_reread else None
+    new = datasets.dataset_for(
+        project, table, targets, ignore=ignore, include=list(inputs or ()), task=task, test_table=test_table
     )
-    if old is not None and _same_question(old, new) and binding.used_columns(project):
-        said = _follow_columns(project, old, new)
+    datasets.adapt_split_settings(project, new)
+    new = datasets.split_for(project, new)
+    if old is not None and _is_same_problem(old, new) and binding.used_columns(project):
+        outcome = _follow_columns(project, old, new)
         if next(data_problems(project), None) is None:
-            return said
+            return outcome
     else:
-        setup.set_dataset(project, new)
+        datasets.set_dataset(project, new)
     if not setup.is_replaceable(project):
-        return _bind(project)
+        return _bind_kept_network(project)
     if network_fits_data(project):
         return ""
     setup.build_network(project)
@@ -64,81 +66,95 @@ def replace_table(
 
 
 def _is_another_table(old: Dataset, table: Table) -> bool:
-    """A table that is read again, with other rows or columns, is the same one. So is another toy pattern."""
-    if all(ToyParams.from_table(one) or FormulaParams.from_table(one) for one in (old.table, table)):
+    """Whether this is a new table, not the old one read again or another generated pattern."""
+    if all(
+        ToyParams.from_table(candidate) or FormulaParams.from_table(candidate)
+        for candidate in (old.table, table)
+    ):
         return False
     return old.table.name != table.name or (
         bool(old.targets) and not any(map(table.find, old.inputs + old.named_targets))
     )
 
 
+def preserved_inputs(old: Dataset, table: Table) -> list[str]:
+    """Returns the inputs for the same table read again. Where the user overruled the reader, that stands."""
+    chosen = {
+        c.name: c.name in old.inputs for c in old.table.columns if (c.name in old.inputs) == bool(c.left_out)
+    }
+    return [c.name for c in table.columns if chosen.get(c.name, not c.left_out)]
+
+
 def network_fits_data(project: Project) -> bool:
+    """Whether the network reads exactly the input columns, and can be scored."""
     reads_all = binding.used_columns(project) == set(project.dataset.inputs)
     return reads_all and next(data_problems(project), None) is None
 
 
 def new_data_fixes(project: Project) -> list[Fix]:
-    """What to offer when a network was kept for new data."""
-    if project.data is None or not project.data.targets or setup.is_replaceable(project):
+    """Returns the fixes to offer when the user's network was kept for new data."""
+    if not project.has_targets or setup.is_replaceable(project):
         return []
     features = [feature for i, feature in project.encoding.inputs.items() if i in project.network]
     has_numbers = any(term.function != "is" for feature in features for term in feature.terms)
     is_unscaled = project.weights_matter and has_numbers and not any(f.is_scaled for f in features)
-    rescale = Fix("Rescale and randomise", _start_afresh)
+    rescale = Fix("Rescale and randomise", _rescale_and_randomise)
     return [BUILD_NETWORK, rescale] if is_unscaled or project.start_weights else [BUILD_NETWORK]
 
 
-def _same_question(old: Dataset, new: Dataset) -> bool:
+def _is_same_problem(old: Dataset, new: Dataset) -> bool:
     return (old.table.name, old.targets, old.task) == (new.table.name, new.targets, new.task)
 
 
 def _follow_columns(project: Project, old: Dataset, new: Dataset) -> str:
-    before, after = ({(name, one.table.column(name).type) for name in one.inputs} for one in (old, new))
+    """Sets the new dataset, adding and removing inputs with their columns. Returns a sentence on that."""
+    before, after = ({(name, data.table.column(name).type) for name in data.inputs} for data in (old, new))
     if before and not after:
         raise InputError(f"{new.table.name} has no column left to learn from, besides the target.")
-    network, gone = project.network, binding.inputs_reading(project, {name for name, _ in before - after})
-    come = {name for name, _ in after - before} - (
+    network, removed = project.network, binding.inputs_reading(project, {name for name, _ in before - after})
+    new_names = {name for name, _ in after - before} - (
         binding.used_columns(project) - dict(before - after).keys()
     )
-    # The leavers stay until the newcomers have been wired like them, but stand for nothing.
-    binding.unbind(project, gone)
-    for neuron_id in gone:
+    # Removed inputs stay, unbound, until the new ones have been wired like them.
+    binding.unbind(project, removed)
+    for neuron_id in removed:
         network.update(neuron_id, label="")
-    setup.set_dataset(project, new)
-    added = binding.available_features(new, [name for name in new.inputs if name in come])
+    datasets.set_dataset(project, new)
+    added = binding.available_features(new, [name for name in new.inputs if name in new_names])
     for feature in added:
         add_input(project, feature)
-    network.remove(gone)
+    network.remove(removed)
     if added:
         _move_into_place(project, len(added))
-    changes = (("Removed", len(gone)), ("Added", len(added)))
+    changes = (("Removed", len(removed)), ("Added", len(added)))
     return " ".join(f"{verb} {format_count(number, 'input')}." for verb, number in changes if number)
 
 
-def _move_into_place(project: Project, newcomers: int) -> None:
-    """Where the inputs followed the table's order, the last few take their place in it."""
+def _move_into_place(project: Project, added: int) -> None:
+    """Moves the last `added` inputs to their places, if the others follow the table's order."""
     network, table, ids = project.network, project.dataset.table, project.network.inputs
     features = project.encoding.inputs
     columns = (table.find(features[i].terms[0].column) if i in features else None for i in ids)
     ranks = [table.columns.index(column) if column else len(table.columns) for column in columns]
-    if ranks[:-newcomers] == sorted(ranks[:-newcomers]):
+    if ranks[:-added] == sorted(ranks[:-added]):
         places = [network.neuron(i) for i in ids]
         for (_, place), old in zip(sorted(zip(ranks, range(len(ids)), strict=True)), places, strict=True):
             network.update(ids[place], order=old.order, y=old.y)
 
 
-def _bind(project: Project) -> str:
+def _bind_kept_network(project: Project) -> str:
+    """Binds the user's network to the new data in order. Returns a sentence on that."""
     is_new_target = binding.unbound_outputs(project) == project.network.outputs
     if is_new_target and not project.weights_matter:
-        _suit_outputs(project)
+        _update_default_outputs(project)
     binding.bind_in_order(project)
     read, inputs = len(binding.used_columns(project)), len(project.dataset.inputs)
     kept = "your network and its old weights" if is_new_target and project.weights_matter else "your network"
     return f"Kept {kept}" + (f", which reads {read} of {inputs} columns." if read < inputs else ".")
 
 
-def _suit_outputs(project: Project) -> None:
-    """An output's activation may date from before there was this target to suit."""
+def _update_default_outputs(project: Project) -> None:
+    """Gives outputs whose activation nobody chose the one that suits the new target."""
     network, suitable = project.network, setup.suggest_output_activation(project)
     for neuron_id in network.outputs:
         is_guess = network.neuron(neuron_id).activation in DEFAULT_OUTPUTS and "outputs" not in project.chosen
@@ -147,6 +163,6 @@ def _suit_outputs(project: Project) -> None:
             project.encoding = binding.with_class_coding(project, [neuron_id])
 
 
-def _start_afresh(project: Project) -> None:
-    _suit_outputs(project)
+def _rescale_and_randomise(project: Project) -> None:
+    _update_default_outputs(project)
     setup.reinitialise_weights(project)

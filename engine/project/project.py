@@ -18,10 +18,13 @@ from neuroloom.engine.project.training_state import Run, TrainingState
 
 EXERCISE_REFUSAL = "This is an exercise, so that is for you to work out."
 """Why a command that would find the answer is off."""
+MAX_DIGITS = 15
+NETWORK_CHOICES = frozenset({"layers", "weights", "outputs"})
+"""The entries of `Project.chosen` that belong to the network, and are dropped with it."""
 
 
 class Exercise(Struct, frozen=True):
-    """The task is the project's description, and the parts to start from are its network."""
+    """The rules of an exercise. Its task is the project's description, and it starts from its network."""
 
     title: str = ""
     hints: tuple[str, ...] = ()
@@ -51,7 +54,7 @@ class Exercise(Struct, frozen=True):
 
 
 def parse_allowed_names(typed: Iterable[str]) -> tuple[str, ...]:
-    """Gates and activations as `Exercise.only` spells them: “Leaky ReLU” is "leaky_relu"."""
+    """Converts typed gates and activations to the names in `Exercise.only`: “Leaky ReLU” to "leaky_relu"."""
     names = (re.sub("[- ]", "_", name.strip().lower()) for text in typed for name in text.split(","))
     return tuple(dict.fromkeys(names))
 
@@ -61,13 +64,13 @@ def allowed_title(name: str) -> str:
 
 
 def why_no_circuits(exercise: Exercise | None) -> str:
-    """Why ready-made circuits are off, or nothing if they are allowed."""
+    """Returns why ready-made circuits are off, or "" if they are allowed."""
     is_off = exercise is not None and not exercise.ready_circuits
     return "This exercise is to be solved without ready-made circuits." if is_off else ""
 
 
 def why_no_gate(exercise: Exercise | None, gate: str) -> str:
-    """Why this gate is off, or nothing. Where one neuron is the whole circuit, a gate is a ready-made one."""
+    """Returns why this gate is off, or "". If only one neuron is allowed, a gate is a ready-made circuit."""
     is_whole = exercise is not None and exercise.most_neurons == 1 and gate not in ("", *exercise.only)
     return why_no_circuits(exercise) if is_whole else ""
 
@@ -84,16 +87,15 @@ def check_exercise_edit(before: Mapping[str, Any], after: Mapping[str, Any]) -> 
 
 
 def _question(fields: Mapping[str, Any]) -> tuple[object, ...]:
-    """How rows are dealt out, and which columns feed the network, are left to the student."""
+    """Returns what an exercise fixes. The split and the choice of inputs are left to the student."""
     data = fields["data"]
     return () if data is None else (data.table.columns, data.targets, data.task, fields["formula"])
 
 
-MAX_DIGITS = 15
-
-
 @dataclass(frozen=True)
 class WeightSnapshot:
+    """A copy of a network's weights and biases."""
+
     edges: dict[Link, float]
     biases: dict[int, float]
     mattered: bool
@@ -110,7 +112,10 @@ class Note(Struct, frozen=True):
 
 @dataclass(eq=False)
 class Project:
-    """The network is edited in place. Every other field is an immutable value, and is replaced whole."""
+    """A network with its data, encoding, settings and training.
+
+    The network is edited in place. Every other field is an immutable value, and is replaced whole.
+    """
 
     network: Network = field(default_factory=Network)
     data: Dataset | None = None
@@ -120,11 +125,11 @@ class Project:
     start_weights: WeightSnapshot | None = None
     """The weights from before training, which Reset returns to."""
     weights_matter: bool = False
-    """They were typed, trained or imported, so binding data must not change what they compute."""
+    """The weights were typed, trained or imported, so binding data must not change what they compute."""
     drawn: bool = True
     """The user shaped the network, so new data must not replace it unasked."""
     chosen: frozenset[str] = frozenset()
-    """What no guess may overrule: settings by name, "layers", "weights", or the "outputs"' activation."""
+    """What the user set, which no suggestion may change: the names of settings, and `NETWORK_CHOICES`."""
     draws: int = 0
     """How often the weights were drawn anew from the seed."""
     formula: str = ""
@@ -135,7 +140,7 @@ class Project:
     digits: int = 0
     """Weights, sums and losses show at least this many significant digits."""
     picture: tuple[str, ...] | None = None
-    """The columns that are a square of pixels, row by row. Empty for none; None leaves it to be noticed."""
+    """The columns that are a square of pixels, row by row. Empty for none; None to detect one."""
     runs: tuple[Run, ...] = ()
     """Finished runs, the oldest first."""
     command: tuple[str, ...] = ()

@@ -1,182 +1,25 @@
-"""Makes a project ready to train: sets its data, builds a network, changes settings and resets weights."""
+"""Makes a project ready to train: builds its network, changes its settings and resets its weights."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from msgspec.structs import asdict
 
-from neuroloom.engine.data import derived, split_record, splits
-from neuroloom.engine.data.dataset import (
-    AUTOENCODER_COPY,
-    Dataset,
-    Subset,
-    TaskType,
-    check_learnable,
-    make_dataset,
-    merge_one_hot_targets,
-)
+from neuroloom.engine.data.dataset import check_learnable
 from neuroloom.engine.data.encoding import Encoding, Feature, Target
-from neuroloom.engine.data.table import Column, Table, text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
-from neuroloom.engine.io import missing
 from neuroloom.engine.model.metrics import with_threshold
 from neuroloom.engine.network.builders import build_layered, init_weights
 from neuroloom.engine.network.graph import Network
-from neuroloom.engine.project import binding, suggestions
-from neuroloom.engine.project.editing import cells
-from neuroloom.engine.project.project import Project
+from neuroloom.engine.project import binding, datasets, suggestions
+from neuroloom.engine.project.datasets import TYPED_TABLE_NAME as TYPED_TABLE_NAME
+from neuroloom.engine.project.datasets import set_table as set_table
+from neuroloom.engine.project.datasets import set_test_table as set_test_table
+from neuroloom.engine.project.project import NETWORK_CHOICES, Project
 from neuroloom.engine.project.scaling import fold_scaling
-from neuroloom.engine.project.settings import FULL_BATCH, TEXTBOOK, Settings
+from neuroloom.engine.project.settings import SPLIT_SETTINGS, TEXTBOOK, Settings
 from neuroloom.engine.project.training_state import TrainingState
-
-
-def keep_thresholds(project: Project, old: Encoding) -> None:
-    """Gives each target of a new encoding the threshold that it had in the old one, or its lack of one."""
-    for name, target in old.targets.items():
-        if project.encoding.targets.get(name, Target(name)).classes == target.classes:
-            project.encoding = with_threshold(project.encoding, target.threshold, name)
-
-
-SPLIT_SETTINGS = frozenset({"seed", "validation", "test", "time", "group"})
-TYPED_TABLE_NAME = "Typed table"
-TYPED_TABLE_SETTINGS = {"validation": 0.0, "test": 0.0, "scale": "none", "shuffle": False}
-NETWORK_CHOICES = frozenset({"layers", "weights", "outputs"})
-"""What can be chosen about a network, and goes with it."""
-
-
-def set_table(
-    project: Project,
-    table: Table,
-    targets: Sequence[str],
-    *,
-    ignore: Sequence[str] = (),
-    include: Sequence[str] = (),
-    task: TaskType | None = None,
-    changes: Mapping[str, Any] | None = None,
-) -> None:
-    """Makes the table the project's data, under the column names and missing marks that its model knows."""
-    table, names = cells.with_names_of(project.encoding, project.data, table)
-    table = missing.with_model_na_values(project.encoding, table)
-    targets, ignore, include = (
-        [names.get(text_key(name), name) for name in given] for given in (targets, ignore, include)
-    )
-    set_dataset(
-        project,
-        prepare_dataset(project, table, targets, ignore=ignore, include=include, task=task, changes=changes),
-    )
-
-
-def prepare_dataset(
-    project: Project,
-    table: Table,
-    targets: Sequence[str],
-    *,
-    ignore: Sequence[str] = (),
-    include: Sequence[str] = (),
-    task: TaskType | None = None,
-    test_table: Table | None = None,
-    changes: Mapping[str, Any] | None = None,
-) -> Dataset:
-    """The table split by the project's settings. `changes` count as chosen, and those of the split apply."""
-    task = task or binding.implied_task(project, table, targets)
-    dataset = make_dataset(table, targets, ignore=ignore, include=include, task=task)
-    if test_table is not None:
-        dataset = splits.with_test_table(dataset, test_table)
-    choice = merge_one_hot_targets(dataset)
-    # A network that has an output of its own for each column keeps them apart, unless those are a softmax.
-    is_free = not project.network.outputs or not (project.drawn or project.chosen & NETWORK_CHOICES)
-    is_softmax = binding.is_softmax_over(project, dataset.targets) and not project.encoding.outputs
-    if is_free or is_softmax or choice.targets[0] in project.encoding.targets:
-        dataset = choice
-    # A split by a column of an earlier table cannot apply to this one.
-    columns = {"time": project.settings.time, "group": project.settings.group}
-    stale = {
-        name: "" for name, column in columns.items() if column != splits.DUPLICATES and not table.find(column)
-    }
-    if project.data is not None and project.data.table.name == TYPED_TABLE_NAME != table.name:
-        # Typed rows all train as they are, which is no choice for the next table.
-        stale |= {n: getattr(Settings(), n) for n in TYPED_TABLE_SETTINGS.keys() - project.chosen}
-    given = {name: value for name, value in (changes or {}).items() if name in SPLIT_SETTINGS}
-    is_new_rule = any(getattr(project.settings, name) != value for name, value in given.items())
-    project.settings = project.settings.with_changes(**stale | given)
-    project.chosen |= set(changes or ())
-    _suggest_shares(project, dataset)
-    return _split(project, dataset, is_new_rule)
-
-
-def _suggest_shares(project: Project, dataset: Dataset) -> None:
-    """A truth table or a small table trains on every row, unless the user asked for a split."""
-    settings, old, free = project.settings, project.data, {"validation", "test"} - project.chosen
-    if dataset.is_goal or dataset.table.name == TYPED_TABLE_NAME:
-        return
-    if dataset.needs_every_row and not (settings.time or settings.group):
-        project.settings = settings.with_changes(**dict.fromkeys(free, 0.0))
-    elif project.encoding.targets and (
-        old is None or old.needs_every_row or old.table.name != dataset.table.name
-    ):
-        # A share of 0 that nobody chose was meant for the former table.
-        project.settings = settings.with_changes(
-            **{n: getattr(settings, n) or getattr(Settings(), n) for n in free}
-        )
-
-
-def _split(project: Project, dataset: Dataset, is_new_rule: bool) -> Dataset:
-    """Splits by the project's settings. For trained weights, known rows keep their subset.
-
-    If the user has asked for another split, they get it, flagged where it holds out trained rows.
-    """
-    old, encoding = project.data, project.encoding
-    dataset = derived.sync_lags(splits.split_dataset(dataset, project.settings), encoding.sources)
-    if old is None:
-        return replace(dataset, held_rows_were_trained=_was_fitted_to_other_rows(encoding, dataset))
-    if project.start_weights is None:
-        return dataset
-    columns = split_record.key_columns(encoding, old.table, dataset.table)
-    if not encoding.sources.keys() & columns:
-        return dataset
-    follow = split_record.flag_trained_rows if is_new_rule else split_record.keep_subsets
-    return follow(
-        dataset, split_record.record_split(old, columns), columns, old.table.name == dataset.table.name
-    )
-
-
-def _was_fitted_to_other_rows(encoding: Encoding, dataset: Dataset) -> bool:
-    """For a model that came without its rows: its inputs' means tell whether these are its training rows."""
-    if not (dataset.parts > Subset.TRAINING)[~dataset.test_table_mask].any():
-        return False
-    for feature in encoding.inputs.values():
-        column = dataset.table.find(feature.label)
-        if feature.center and column is not None and column.is_numeric and feature.label in encoding.sources:
-            values = np.nan_to_num(column.values, nan=encoding.sources[feature.label].fill)
-            if abs(values[dataset.parts == Subset.TRAINING].mean() - feature.center) > 1e-9 * feature.scale:
-                return True
-    return False
-
-
-def set_dataset(project: Project, dataset: Dataset) -> None:
-    """Makes this the project's data. The network stays, and binds to it by label."""
-    project.data, project.training = dataset, TrainingState()
-    if not dataset.is_goal:
-        project.formula = ""
-    if not dataset.targets:
-        return
-    binding.bind_by_label(project)
-    kept = _kept_settings(project)
-    if project.network.outputs and project.settings == suggestions.base_settings(
-        project.settings
-    ).with_changes(**kept):
-        suggested = suggestions.settings_for(dataset, project.network.of_kind("hidden"), project.settings)
-        project.settings = suggested.with_changes(**kept)
-
-
-def _kept_settings(project: Project) -> dict[str, Any]:
-    """Those that no suggestion changes: what the user chose, and how the rows are dealt out."""
-    is_typed = project.data is not None and project.data.table.name == TYPED_TABLE_NAME
-    kept = project.chosen | SPLIT_SETTINGS | ({"shuffle"} if is_typed else set())
-    return {name: value for name, value in asdict(project.settings).items() if name in kept}
 
 
 def build_network(
@@ -187,9 +30,13 @@ def build_network(
     features: Sequence[Feature] | None = None,
     shortcuts: bool = False,
     biases: bool = True,
-    changes: dict[str, Any] | None = None,
+    changes: Mapping[str, Any] | None = None,
 ) -> None:
-    """Replaces the network, and the settings that the user has not chosen, with ones that suit the data."""
+    """Replaces the network with a layered one that fits the data.
+
+    Whatever is left out is suggested, as are the settings that the user has not chosen. `changes` are settings
+    that overrule those suggestions.
+    """
     dataset = project.dataset
     check_learnable(dataset)
     features = binding.available_features(dataset) if features is None else features
@@ -199,7 +46,7 @@ def build_network(
     project.chosen -= NETWORK_CHOICES
     if hidden and project.settings.optimizer == "perceptron":
         project.chosen -= {"optimizer"}  # It could not train the layers that are asked for.
-    changes = _kept_settings(project) | (changes or {})
+    changes = datasets.kept_settings(project) | dict(changes or {})
     # Whoever shapes the network sees it learn as it is, with no penalty that they did not ask for.
     penalised = (
         hidden is None and activation is None and not changes.keys() & {"l1", "l2", "dropout", "optimizer"}
@@ -223,8 +70,7 @@ def build_network(
     if not biases:
         remove_biases(project)
     old = project.encoding
-    project.encoding, project.weights_matter, project.draws = Encoding(), False, 0
-    _forget_training(project)
+    forget_weights(project)
     binding.bind_inputs(project, dict(zip(project.network.inputs, features, strict=True)))
     binding.bind_outputs(project, dict(zip(project.network.outputs, outputs, strict=True)))
     keep_thresholds(project, old)
@@ -234,19 +80,32 @@ def build_network(
         )
 
 
+def keep_thresholds(project: Project, old: Encoding) -> None:
+    """Copies each target's decision threshold, or its lack of one, from the old encoding."""
+    for name, target in old.targets.items():
+        if project.encoding.targets.get(name, Target(name)).classes == target.classes:
+            project.encoding = with_threshold(project.encoding, target.threshold, name)
+
+
+def forget_weights(project: Project) -> None:
+    """Clears all that belonged to a network that has been replaced: its encoding and its training."""
+    project.encoding, project.weights_matter, project.draws = Encoding(), False, 0
+    _forget_training(project)
+
+
 def remove_biases(project: Project) -> None:
     for neuron_id in (*project.network.of_kind("hidden"), *project.network.outputs):
         project.network.update(neuron_id, has_bias=False)
 
 
 def has_threshold_outputs(network: Network) -> bool:
-    """All are steps, or all are signs: what the perceptron rule trains."""
+    """Whether the outputs are all steps or all signs, as the perceptron rule needs."""
     activations = {network.neuron(i).activation for i in network.outputs}
     return len(activations) == 1 and activations <= THRESHOLD_ACTIVATIONS
 
 
 def suggest_output_activation(project: Project) -> str:
-    """The activation that suits the project's target and settings."""
+    """Returns the output activation that suits the project's target and settings."""
     dataset, settings = project.data, project.settings
     if dataset is None or not dataset.targets:
         return "sigmoid"
@@ -258,9 +117,12 @@ def suggest_output_activation(project: Project) -> str:
 
 
 def change_settings(project: Project, **changes: Any) -> None:
-    """Applies new settings with all that follows from them. Typed or trained weights keep their meaning."""
+    """Applies the user's settings, and splits, rescales or reseeds as they require.
+
+    Typed or trained weights keep their meaning.
+    """
     old, dataset = project.settings, project.data
-    # Another optimiser brings its usual rate, but not over a typed one.
+    # Another optimiser brings its default rate, but not over a typed one.
     rate = {"learning_rate": old.learning_rate} if "learning_rate" in project.chosen else {}
     project.settings = new = old.with_changes(**rate | changes)
     project.chosen |= set(changes)
@@ -271,9 +133,9 @@ def change_settings(project: Project, **changes: Any) -> None:
         return
     resplit = any(getattr(new, name) != getattr(old, name) for name in SPLIT_SETTINGS)
     if (new.time, new.group) != (old.time, old.group):
-        _suggest_shares(project, dataset)
+        datasets.suggest_shares(project, dataset)
     if resplit:
-        project.data = _split(project, dataset, is_new_rule=True)
+        project.data = datasets.split_for(project, dataset, is_new_rule=True)
         binding.sync_reading_rules(project)
     if new.group and new.group != old.group:
         project.network.remove(binding.inputs_reading(project, [new.group]))
@@ -285,7 +147,7 @@ def change_settings(project: Project, **changes: Any) -> None:
 
 
 def apply_textbook_settings(project: Project) -> None:
-    """Plain steps on every row, in order. The shown weights stay, as do a typed rate and batch size."""
+    """Switches to plain updates on every row, in order. The shown weights stay, as do a typed rate and batch."""
     changes = TEXTBOOK | {
         "validation": 0.0,
         "test": 0.0,
@@ -299,14 +161,8 @@ def apply_textbook_settings(project: Project) -> None:
         del changes["batch_size"]
     fold_scaling(project)
     if project.data is not None and project.data.test_table:
-        set_test_table(project, None)
+        datasets.set_test_table(project, None)
     change_settings(project, **changes)
-
-
-def set_test_table(project: Project, table: Table | None) -> None:
-    """Takes the test rows from a separate table, or with None from the project's own again."""
-    dataset = splits.with_test_table(project.dataset, table)
-    set_dataset(project, _split(project, dataset, is_new_rule=table is None))
 
 
 def start_new_project(project: Project) -> None:
@@ -321,16 +177,16 @@ def start_new_project(project: Project) -> None:
 
 
 def is_replaceable(project: Project) -> bool:
-    """The network is a suggestion, in which the user has drawn and typed nothing."""
+    """Whether the network is only a suggestion, in which the user has drawn and typed nothing."""
     return not len(project.network) or not (project.drawn or project.chosen & {"layers", "weights"})
 
 
 def apply_suggested_settings(project: Project) -> None:
-    """Gives up the chosen settings for those that suit the data. The rows keep their parts."""
+    """Replaces the chosen settings with those that suit the data. The split stays."""
     project.chosen &= NETWORK_CHOICES
     given = project.settings.with_changes(scale="standard")
     suggested = suggestions.settings_for(project.dataset, project.network.of_kind("hidden"), given)
-    change_settings(project, **asdict(suggested.with_changes(**_kept_settings(project))))
+    change_settings(project, **asdict(suggested.with_changes(**datasets.kept_settings(project))))
     project.chosen &= NETWORK_CHOICES
 
 
@@ -345,39 +201,39 @@ def reset_weights(project: Project) -> None:
             if neuron_id in network and not network.neuron(neuron_id).bias_frozen:
                 network.update(neuron_id, bias=bias)
         project.weights_matter = start.mattered or _has_frozen(project)
-        _suit_new_weights(project)
+        _end_fine_tuning(project)
     _forget_training(project)
     refit_if_untrained(project)
 
 
 def reinitialise_weights(project: Project, draw: int | None = None) -> None:
-    """The seed's next random weights, or this draw, with the scaling fitted afresh. Rows keep their parts."""
+    """Draws the seed's next random weights, or those of draw number `draw`, and refits the scaling."""
     project.draws = project.draws + 1 if draw is None else draw
     init_weights(project.network, project.settings.seed, project.draws)
     project.weights_matter = _has_frozen(project)
-    _suit_new_weights(project)
+    _end_fine_tuning(project)
     _forget_training(project)
     refit_if_untrained(project)
 
 
-def _suit_new_weights(project: Project) -> None:
-    """The gentle steps that follow a search would get nowhere from random weights."""
-    settings, gentle = project.settings, suggestions.FINE_TUNING.keys() - project.chosen
-    is_gentle = all(getattr(settings, name) == suggestions.FINE_TUNING[name] for name in gentle)
-    if project.data and project.data.targets and is_gentle and gentle - {"target_loss"}:
-        usual = suggestions.settings_for(project.data, project.network.of_kind("hidden"), settings)
-        project.settings = settings.with_changes(**{name: getattr(usual, name) for name in gentle})
+def _end_fine_tuning(project: Project) -> None:
+    """Replaces the fine-tuning settings that a search leaves, which would get nowhere from random weights."""
+    settings, names = project.settings, suggestions.FINE_TUNING.keys() - project.chosen
+    is_fine_tuning = all(getattr(settings, name) == suggestions.FINE_TUNING[name] for name in names)
+    if project.has_targets and is_fine_tuning and names - {"target_loss"}:
+        suggested = suggestions.settings_for(project.dataset, project.network.of_kind("hidden"), settings)
+        project.settings = settings.with_changes(**{name: getattr(suggested, name) for name in names})
 
 
 def _has_frozen(project: Project) -> bool:
-    """A frozen value goes with the present scaling, so that has to stay."""
+    """Whether any weight or bias is frozen. Such a value depends on the present scaling."""
     graph = project.network.graph
     has_frozen_bias = any(node["bias_frozen"] for node in graph.nodes.values())
     return has_frozen_bias or any(edge["frozen"] for *_, edge in graph.edges(data=True))
 
 
 def refit_if_untrained(project: Project) -> None:
-    """Fits the scaling to the table and the outputs as they are now, unless the weights rest on it."""
+    """Fits the scaling to the present table and outputs, unless the weights depend on it."""
     if not project.weights_matter:
         project.chosen -= {"weights"}
         if project.has_targets:
@@ -390,49 +246,14 @@ def _forget_training(project: Project) -> None:
         project.data = project.data.untrained()
 
 
-LATENT_SIZE = 2
-MAX_FULL_BATCH_ROWS = 2000
-
-
-def autoencoder_columns(dataset: Dataset) -> list[Column]:
-    """The number columns that are inputs, or would be once there is a target."""
-    return [
-        column
-        for column in dataset.table.columns
-        if column.type == "number"
-        and (column.name in dataset.inputs if dataset.targets else not column.left_out)
-    ]
-
-
-def why_no_autoencoder(dataset: Dataset | None) -> str:
-    """Why this data cannot have an autoencoder; empty if it can."""
-    if dataset is None or dataset.is_goal or len(autoencoder_columns(dataset)) < 2:
-        return "An autoencoder needs a table with two or more columns of numbers as inputs."
-    return ""
-
-
+# The window still looks for these two here.
 def make_autoencoder(project: Project) -> None:
-    """Adds the copies to the table, and replaces the network with a linear one that has a narrow middle."""
-    if reason := why_no_autoencoder(project.data):
-        raise InputError(reason)
-    originals, table = autoencoder_columns(project.dataset), project.dataset.table
-    table = replace(
-        table, columns=tuple(column for column in table.columns if column.left_out != AUTOENCODER_COPY)
-    )
-    copies = [
-        replace(column, name=f"rebuilt {column.name}", left_out=AUTOENCODER_COPY) for column in originals
-    ]
-    if taken := [copy.name for copy in copies if table.find(copy.name)]:
-        raise InputError(
-            f"{table.name} already has a column “{taken[0]}”, a name that the autoencoder needs."
-        )
-    dataset = prepare_dataset(
-        project,
-        replace(table, columns=(*table.columns, *copies)),
-        [copy.name for copy in copies],
-        task="regression",
-    )
-    set_dataset(project, replace(dataset, inputs=tuple(column.name for column in originals)))
-    # With no noisy batches and no early stop, it ends at the principal components.
-    exact = {"batch_size": FULL_BATCH, "patience": 0} if table.rows <= MAX_FULL_BATCH_ROWS else {}
-    build_network(project, [min(LATENT_SIZE, len(originals) - 1)], "identity", changes=exact)
+    from neuroloom.engine.project import autoencoder
+
+    autoencoder.make_autoencoder(project)
+
+
+def why_no_autoencoder(dataset: Any) -> str:
+    from neuroloom.engine.project import autoencoder
+
+    return autoencoder.why_no_autoencoder(dataset)

@@ -25,9 +25,9 @@ from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.project import binding, setup, suggestions
 from neuroloom.engine.project.editing.layers import bound_features
-from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.project import NETWORK_CHOICES, Project
 from neuroloom.engine.project.scaling import fold_scaling
-from neuroloom.engine.project.settings import Settings
+from neuroloom.engine.project.settings import SPLIT_SETTINGS, Settings
 from neuroloom.engine.project.setup import keep_thresholds
 from neuroloom.engine.selection import architectures, distillation
 from neuroloom.engine.selection.architectures import InputExpansion
@@ -122,11 +122,11 @@ def apply_found(project: Project, found: FoundNetwork) -> None:
         settings = settings.with_changes(validation=0.0)
     project.data = data.untrained()
     # The outputs are new, so a loss or rule that was picked for the old ones may not fit.
-    project.chosen = project.chosen - setup.NETWORK_CHOICES - {"loss", "optimizer"}
+    project.chosen = project.chosen - NETWORK_CHOICES - {"loss", "optimizer"}
     kept = {
         name: value
         for name, value in structs.asdict(settings).items()
-        if name in project.chosen | setup.SPLIT_SETTINGS
+        if name in project.chosen | SPLIT_SETTINGS
     }
     suggested = suggestions.settings_for(data, found.network.of_kind("hidden"), settings)
     project.settings = suggested.with_changes(

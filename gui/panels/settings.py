@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QWidget
 from neuroloom.engine.data.dataset import TEST_TABLE, Dataset
 from neuroloom.engine.data.splits import DUPLICATES, is_time_like
 from neuroloom.engine.functions.losses import LOSS_TITLES
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.editing.neurons import update_neurons
 from neuroloom.engine.project.problems import loss_name
 from neuroloom.engine.project.project import MAX_DIGITS
@@ -141,7 +141,7 @@ class SettingsPopup(Panel):
         elif kind != "file":
             with self.document.edit("Change the split") as project:
                 if project.data is not None and project.data.test_table:
-                    setup.set_test_table(project, None)
+                    datasets.set_test_table(project, None)
                 setup.change_settings(
                     project, **{rule: name if rule == kind else "" for rule in ("time", "group")}
                 )

@@ -8,7 +8,7 @@ import pytest
 
 from neuroloom.engine import registry
 from neuroloom.engine.io.reader import read_table
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import fit
 from support.commands import neuroloom
@@ -73,7 +73,7 @@ def test_no_hidden_layer_reaches_the_least_squares_line(houses, words):
 
 def test_the_command_and_the_engine_calls_of_the_window_give_the_same_weights(mixed):
     project = Project()
-    setup.set_table(project, read_table(mixed), ["band"])
+    datasets.set_table(project, read_table(mixed), ["band"])
     setup.build_network(project)
     fit.train_project(project)
     assert (saved(mixed, "band").model().parameters == project.model().parameters).all()

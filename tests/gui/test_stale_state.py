@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QPushButton
 
 from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.model.metrics import score_rows, with_threshold
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.selection import distillation
 from neuroloom.engine.training import fit
@@ -114,7 +114,7 @@ def test_a_search_keeps_the_threshold_and_its_list_goes_with_the_table(user, mon
     user.press("Stop and keep the best so far")
     kept, listed = threshold(user), panel.list.rowCount()
     with user.document.edit("Open a table") as project:
-        setup.set_table(project, mixed_table(), ["band"])
+        datasets.set_table(project, mixed_table(), ["band"])
     user.show_tab(BestNetworkPanel)
     assert (kept, listed > 0, panel.list.rowCount()) == (0.2, True, 0)
 

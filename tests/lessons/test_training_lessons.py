@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from neuroloom.engine.compute import passes
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.evaluation.results import evaluate_model
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding, datasets, setup
 from neuroloom.engine.project.editing import layers
 from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.scaling import set_shown_weights
@@ -73,7 +73,7 @@ def test_8_random_labels_are_memorised_and_the_mirror_swaps_right_and_wrong():
     coin, mirror = cells(project, ["coin", "mirror"]).T
     assert np.flatnonzero(coin != mirror).tolist() == unseen.tolist()
     assert len(np.unique(cells(project, project.data.inputs), axis=0)) == 2**6
-    setup.set_table(project, project.data.table, ["mirror"])
+    datasets.set_table(project, project.data.table, ["mirror"])
     binding.bind_in_order(project)
     assert project.data.rows(Subset.VALIDATION).tolist() == unseen.tolist()
     assert (score(project).correct, score(project, Subset.VALIDATION).correct) == (32, 32 - before)

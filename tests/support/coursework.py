@@ -4,7 +4,7 @@ import numpy as np
 
 from neuroloom.engine.compute.schedule import make_schedule
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.project import scaling, setup
+from neuroloom.engine.project import datasets, scaling, setup
 from neuroloom.engine.project.editing.neurons import update_neurons
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
@@ -31,7 +31,7 @@ def worked_example(rows, layers, activation, **settings):
                 project, {(s, neuron_id): w for s, w in zip(sources, weights, strict=True)}
             )
         sources = ids
-    setup.set_table(project, table, names[inputs:])
+    datasets.set_table(project, table, names[inputs:])
     setup.apply_textbook_settings(project)
     setup.change_settings(project, **settings)
     return project

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neuroloom.engine.data.table import Column, Table, sort_classes
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
 
@@ -26,7 +26,7 @@ def table_of(**columns):
 def with_data(table, *targets, task=None, **settings):
     """The target is the last column unless named."""
     project = Project(settings=Settings(**settings))
-    setup.set_table(project, table, targets or [table.columns[-1].name], task=task)
+    datasets.set_table(project, table, targets or [table.columns[-1].name], task=task)
     return project
 
 

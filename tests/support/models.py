@@ -10,7 +10,7 @@ from neuroloom.engine.data.table import Column, Table, sort_classes
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.terms import TERM_FUNCTIONS
 from neuroloom.engine.network.graph import Edge, Network, Neuron
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding, datasets, setup
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import Trainer
@@ -89,7 +89,7 @@ def fitted(targets, hidden=(5, 4), activation="tanh", table=None, extra=(), date
     project = Project()
     ignore = [] if table else ["size", "heavy", "long", "price", "age"]
     ignore += [] if dated else ["seen"]  # The cycles of a date make ONNX turn to float64.
-    setup.set_table(project, table or mixed_table(), targets, ignore=ignore)
+    datasets.set_table(project, table or mixed_table(), targets, ignore=ignore)
     features = [*binding.available_features(project.data), *extra]
     setup.build_network(project, hidden, activation, features=features, changes={"batch_size": 8} | changes)
     return project

@@ -26,7 +26,7 @@ from neuroloom.engine.project.editing.neurons import (
     default_activation,
     update_neurons,
 )
-from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.project import NETWORK_CHOICES, Project
 from neuroloom.engine.project.setup import keep_thresholds
 from neuroloom.engine.project.training_state import TrainingState
 
@@ -155,7 +155,7 @@ def build_from_sizes(project: Project, sizes: Sequence[int], shortcuts: bool) ->
     old = project.encoding
     project.encoding, project.weights_matter, project.draws = Encoding(), False, 0
     project.training, project.start_weights = TrainingState(), None
-    project.chosen = project.chosen - setup.NETWORK_CHOICES | {"layers"}
+    project.chosen = project.chosen - NETWORK_CHOICES | {"layers"}
     bind_new_neurons(project, [*binding.unbound_inputs(project), *binding.unbound_outputs(project)])
     keep_thresholds(project, old)
 

@@ -29,7 +29,7 @@ from neuroloom.engine.formatting import format_count
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.network.graph import Neuron
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding, datasets
 from neuroloom.engine.project.editing import cells
 from neuroloom.engine.project.editing.layers import add_input
 from neuroloom.engine.project.project import Project
@@ -60,14 +60,14 @@ def create_typed_table(project: Project) -> Table:
         names[text_key(name)] = name
         network.update(neuron_id, label=name)
     table = Table(
-        setup.TYPED_TABLE_NAME, tuple(Column(name, "number", np.zeros(1)) for name in names.values())
+        datasets.TYPED_TABLE_NAME, tuple(Column(name, "number", np.zeros(1)) for name in names.values())
     )
     targets = [network.name(neuron_id) for neuron_id in network.outputs]
     kept = project.chosen - {"validation", "test"}  # One row cannot be dealt out.
-    typed = {name: value for name, value in setup.TYPED_TABLE_SETTINGS.items() if name not in kept}
+    typed = {name: value for name, value in datasets.TYPED_TABLE_SETTINGS.items() if name not in kept}
     project.settings = project.settings.with_changes(time="", group="", **typed)
     dataset = make_dataset(table, targets, task=_fitting_task(project, table, targets))
-    setup.set_dataset(project, dataclasses.replace(dataset, parts=np.full(1, Subset.TRAINING, np.int8)))
+    datasets.set_dataset(project, dataclasses.replace(dataset, parts=np.full(1, Subset.TRAINING, np.int8)))
     return table
 
 
@@ -119,7 +119,7 @@ def add_column(project: Project) -> None:
     columns = (*dataset.table.columns, Column(name, "number", np.zeros(dataset.table.rows)))
     targets, inputs = ((name,), ()) if name in outputs else ((), (name,))
     wider = dataclasses.replace(dataset, table=dataclasses.replace(dataset.table, columns=columns))
-    setup.set_dataset(
+    datasets.set_dataset(
         project, dataclasses.replace(wider, targets=wider.targets + targets, inputs=wider.inputs + inputs)
     )
     if name not in labels and dataset.targets:
@@ -149,7 +149,7 @@ def _adopt(project: Project, table: Table, parts: Ints) -> None:
         for c in table.columns
     ]
     table, task = dataclasses.replace(table, columns=tuple(columns)), old.task
-    follows_values = table.name == setup.TYPED_TABLE_NAME and task == _fitting_task(
+    follows_values = table.name == datasets.TYPED_TABLE_NAME and task == _fitting_task(
         project, old.table, old.targets
     )
     if follows_values or not all(table.column(name).is_numeric for name in old.targets):
@@ -169,7 +169,7 @@ def _adopt(project: Project, table: Table, parts: Ints) -> None:
     if project.weights_matter and _outline(old) == _outline(new):
         project.data = new  # Training goes on from where it is.
     else:
-        setup.set_dataset(project, new)
+        datasets.set_dataset(project, new)
 
 
 def _outline(dataset: Dataset) -> object:

@@ -9,7 +9,7 @@ from neuroloom.engine.data.dataset import Subset, guess_task
 from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.project import binding, setup
+from neuroloom.engine.project import binding, datasets
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import fit
 from support.learning import column, fitted, mixed_table, table_of, with_data
@@ -61,7 +61,7 @@ def test_a_short_run_of_whole_numbers_is_no_list_of_classes():
 )
 def test_hopeless_targets_are_refused(target, cause):
     with pytest.raises(InputError, match=cause):
-        setup.set_table(Project(), table_of(x=range(len(target)), y=target), ["y"], changes={"test": 0.2})
+        datasets.set_table(Project(), table_of(x=range(len(target)), y=target), ["y"], changes={"test": 0.2})
 
 
 @pytest.mark.parametrize("target", ["band", "noise"])

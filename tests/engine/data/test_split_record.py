@@ -10,7 +10,7 @@ from neuroloom.engine import registry
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.split_record import hash_rows
 from neuroloom.engine.evaluation import runs
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.training import fit
 from support.commands import neuroloom
 from support.learning import fitted, table_of
@@ -115,7 +115,7 @@ def test_restoring_a_run_brings_back_its_own_split_and_warning(tmp_path):
         fit.train_project(project)
         project.runs = runs.with_current_run(project)
     setup.reset_weights(project)
-    setup.set_table(project, table_of(**frame[::-1]), ["y"])
+    datasets.set_table(project, table_of(**frame[::-1]), ["y"])
     registry.save(project, tmp_path / "runs.nloom")
     project = registry.load(tmp_path / "runs.nloom")
     runs.restore_run(project, project.runs[1])

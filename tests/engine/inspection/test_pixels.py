@@ -3,7 +3,7 @@ import pytest
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.inspection.pixels import find_pixel_grid, pixel_columns_from
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 from support.learning import table_of, with_data
 from support.plots import bars
@@ -13,7 +13,7 @@ from support.plots import bars
 def test_a_square_is_noticed_with_its_constant_pixels_and_beside_other_columns(side):
     columns = bars(side)
     project = Project()
-    setup.set_table(project, table_of(age=np.arange(120) % 7 + 0.5, **columns), ["bar"], ignore=["p0"])
+    datasets.set_table(project, table_of(age=np.arange(120) % 7 + 0.5, **columns), ["bar"], ignore=["p0"])
     setup.build_network(project, [2])
     square, model = find_pixel_grid(project.data), project.model()
     assert square.columns == tuple(f"p{n}" for n in range(side**2)) and "p0" not in model.sources

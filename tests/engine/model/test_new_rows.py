@@ -10,7 +10,7 @@ from neuroloom.engine import registry
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.model.predictions import predict_table, read_for_model
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 from support.commands import neuroloom
 
@@ -52,7 +52,7 @@ def answers(model, path):
 
 def fitted(table, target):
     project = Project()
-    setup.set_table(project, table, [target])
+    datasets.set_table(project, table, [target])
     setup.build_network(project, [3])
     return project
 

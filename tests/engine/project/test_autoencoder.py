@@ -6,8 +6,8 @@ from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.results import evaluate_model
+from neuroloom.engine.project.autoencoder import make_autoencoder
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.project.setup import make_autoencoder
 from neuroloom.engine.training import fit
 
 X, Y = np.random.default_rng(0).normal(size=(2, 200))

@@ -9,7 +9,7 @@ import pytest
 from neuroloom.engine.logic.goal import set_goal
 from neuroloom.engine.logic.parsing.parser import parse_goal
 from neuroloom.engine.model.model import encode_examples
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.project.editing.neurons import add_neurons, update_neurons
 from neuroloom.engine.project.project import Project
@@ -100,6 +100,6 @@ def test_a_softmax_pair_on_one_bit_has_two_names():
 def test_two_classes_share_an_output_where_there_are_too_few_for_each():
     project = Project()
     table = table_of(x=list(range(30)), sick=["no", "yes"] * 15, old=["no", "no", "yes"] * 10)
-    setup.set_table(project, table, ["sick", "old"])
+    datasets.set_table(project, table, ["sick", "old"])
     build_from_sizes(project, [1, 3], shortcuts=False)
     assert names(project) == ["sick=yes", "old=yes", "y3"]

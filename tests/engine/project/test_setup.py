@@ -8,7 +8,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.model.metrics import score_rows
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.network.graph import Edge
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import fit
@@ -17,7 +17,7 @@ from support.learning import EVERY_ROW, fitted, mixed_table, predictions, table_
 
 def drawn(table, *shape, **options):
     project = Project(build_layered(*shape, **options))
-    setup.set_table(project, table, [table.columns[-1].name])
+    datasets.set_table(project, table, [table.columns[-1].name])
     return project
 
 
@@ -51,7 +51,7 @@ def test_other_data_and_settings_do_not_change_what_a_trained_network_computes(t
     project = fitted(table, target, changes={"epochs": 5})
     fit.train_project(project)
     before = predictions(project)
-    setup.set_table(project, mixed_table(90, seed=1), [target])
+    datasets.set_table(project, mixed_table(90, seed=1), [target])
     setup.change_settings(project, seed=3, test=0.4)
     assert (predictions(project, table) == before).all()
     setup.change_settings(project, scale="none")

@@ -1,0 +1,161 @@
+"""Gives a project its data: makes a dataset of a table, splits it, and binds the network to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from msgspec.structs import asdict
+
+from neuroloom.engine.data import derived, split_record, splits
+from neuroloom.engine.data.dataset import Dataset, Subset, TaskType, make_dataset, merge_one_hot_targets
+from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.data.table import Table, text_key
+from neuroloom.engine.io import missing
+from neuroloom.engine.project import binding, suggestions
+from neuroloom.engine.project.editing import cells
+from neuroloom.engine.project.project import NETWORK_CHOICES, Project
+from neuroloom.engine.project.settings import SHARES, SPLIT_SETTINGS, Settings
+from neuroloom.engine.project.training_state import TrainingState
+
+TYPED_TABLE_NAME = "Typed table"
+TYPED_TABLE_SETTINGS = {"validation": 0.0, "test": 0.0, "scale": "none", "shuffle": False}
+
+
+def set_table(
+    project: Project,
+    table: Table,
+    targets: Sequence[str],
+    *,
+    ignore: Sequence[str] = (),
+    include: Sequence[str] = (),
+    task: TaskType | None = None,
+    changes: Mapping[str, Any] | None = None,
+) -> None:
+    """Makes the table the project's data, under the column names and NA values that its model knows.
+
+    `changes` are settings that the user chose. Those that decide the split are applied here.
+    """
+    table, names = cells.with_names_of(project.encoding, project.data, table)
+    table = missing.with_model_na_values(project.encoding, table)
+    targets, ignore, include = (
+        [names.get(text_key(name), name) for name in given] for given in (targets, ignore, include)
+    )
+    dataset = dataset_for(project, table, targets, ignore=ignore, include=include, task=task)
+    split_changes = {name: value for name, value in (changes or {}).items() if name in SPLIT_SETTINGS}
+    is_new_rule = any(getattr(project.settings, name) != value for name, value in split_changes.items())
+    project.chosen |= set(changes or ())
+    adapt_split_settings(project, dataset, **split_changes)
+    set_dataset(project, split_for(project, dataset, is_new_rule))
+
+
+def dataset_for(
+    project: Project,
+    table: Table,
+    targets: Sequence[str],
+    *,
+    ignore: Sequence[str] = (),
+    include: Sequence[str] = (),
+    task: TaskType | None = None,
+    test_table: Table | None = None,
+) -> Dataset:
+    """Returns the table as a dataset, not yet split, with the task and targets that the network implies."""
+    task = task or binding.implied_task(project, table, targets)
+    dataset = make_dataset(table, targets, ignore=ignore, include=include, task=task)
+    if test_table is not None:
+        dataset = splits.with_test_table(dataset, test_table)
+    merged = merge_one_hot_targets(dataset)
+    # A network that has an output of its own for each column keeps them apart, unless those are a softmax.
+    is_free = not project.network.outputs or not (project.drawn or project.chosen & NETWORK_CHOICES)
+    is_softmax = binding.is_softmax_over(project, dataset.targets) and not project.encoding.outputs
+    return merged if is_free or is_softmax or merged.targets[0] in project.encoding.targets else dataset
+
+
+def adapt_split_settings(project: Project, dataset: Dataset, **changes: Any) -> None:
+    """Prepares the settings for new data: drops what only suited the former table, and applies `changes`."""
+    table, columns = dataset.table, {"time": project.settings.time, "group": project.settings.group}
+    stale = {
+        name: "" for name, column in columns.items() if column != splits.DUPLICATES and not table.find(column)
+    }
+    if project.data is not None and project.data.table.name == TYPED_TABLE_NAME != table.name:
+        # Typed rows all train as they are, which is no choice for the next table.
+        stale |= {n: getattr(Settings(), n) for n in TYPED_TABLE_SETTINGS.keys() - project.chosen}
+    project.settings = project.settings.with_changes(**stale | changes)
+    suggest_shares(project, dataset)
+
+
+def suggest_shares(project: Project, dataset: Dataset) -> None:
+    """Sets the shares that the user has not chosen. A truth table or a small table trains on every row."""
+    settings, old, free = project.settings, project.data, SHARES - project.chosen
+    if dataset.is_goal or dataset.table.name == TYPED_TABLE_NAME:
+        return
+    if dataset.needs_every_row and not (settings.time or settings.group):
+        project.settings = settings.with_changes(**dict.fromkeys(free, 0.0))
+    elif project.encoding.targets and (
+        old is None or old.needs_every_row or old.table.name != dataset.table.name
+    ):
+        # A share of 0 that nobody chose was meant for the former table.
+        project.settings = settings.with_changes(
+            **{n: getattr(settings, n) or getattr(Settings(), n) for n in free}
+        )
+
+
+def split_for(project: Project, dataset: Dataset, is_new_rule: bool = False) -> Dataset:
+    """Returns the dataset split by the project's settings. For trained weights, known rows keep their subset.
+
+    `is_new_rule` says that the user asked for another split. They get it, flagged if it holds out trained rows.
+    """
+    old, encoding = project.data, project.encoding
+    dataset = derived.sync_lags(splits.split_dataset(dataset, project.settings), encoding.sources)
+    if old is None:
+        return replace(dataset, held_rows_were_trained=_was_fitted_to_other_rows(encoding, dataset))
+    if project.start_weights is None:
+        return dataset
+    columns = split_record.key_columns(encoding, old.table, dataset.table)
+    if not encoding.sources.keys() & columns:
+        return dataset
+    follow = split_record.flag_trained_rows if is_new_rule else split_record.keep_subsets
+    return follow(
+        dataset, split_record.record_split(old, columns), columns, old.table.name == dataset.table.name
+    )
+
+
+def _was_fitted_to_other_rows(encoding: Encoding, dataset: Dataset) -> bool:
+    """Whether a model that came without its rows was standardised on other rows than these training rows."""
+    if not (dataset.parts > Subset.TRAINING)[~dataset.test_table_mask].any():
+        return False
+    for feature in encoding.inputs.values():
+        column = dataset.table.find(feature.label)
+        if feature.center and column is not None and column.is_numeric and feature.label in encoding.sources:
+            values = np.nan_to_num(column.values, nan=encoding.sources[feature.label].fill)
+            if abs(values[dataset.parts == Subset.TRAINING].mean() - feature.center) > 1e-9 * feature.scale:
+                return True
+    return False
+
+
+def set_dataset(project: Project, dataset: Dataset) -> None:
+    """Makes this the project's data. The network stays, and binds to it by label."""
+    project.data, project.training = dataset, TrainingState()
+    if not dataset.is_goal:
+        project.formula = ""
+    if not dataset.targets:
+        return
+    binding.bind_by_label(project)
+    kept = kept_settings(project)
+    defaults = suggestions.base_settings(project.settings).with_changes(**kept)
+    if project.network.outputs and project.settings == defaults:
+        suggested = suggestions.settings_for(dataset, project.network.of_kind("hidden"), project.settings)
+        project.settings = suggested.with_changes(**kept)
+
+
+def kept_settings(project: Project) -> dict[str, Any]:
+    """Returns the settings that no suggestion may change: those that the user chose, and the split's."""
+    is_typed = project.data is not None and project.data.table.name == TYPED_TABLE_NAME
+    kept = project.chosen | SPLIT_SETTINGS | ({"shuffle"} if is_typed else set())
+    return {name: value for name, value in asdict(project.settings).items() if name in kept}
+
+
+def set_test_table(project: Project, table: Table | None) -> None:
+    """Takes the test rows from a separate table, or with None from the project's own again."""
+    dataset = splits.with_test_table(project.dataset, table)
+    set_dataset(project, split_for(project, dataset, is_new_rule=table is None))
