@@ -1,119 +1,65 @@
-"""The commands that select, edit and arrange the network, and the canvas's context menu."""
+"""The commands that select, copy and arrange what is on the canvas, and move the view."""
 
 from collections.abc import Callable
 from functools import partial
 
 import msgspec
-from PySide6.QtCore import QMimeData, QPoint
+from PySide6.QtCore import QMimeData
 from PySide6.QtGui import QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QMenu
 
-from neuroloom.engine.formatting import format_count
-from neuroloom.engine.network.builders import init_weights
-from neuroloom.engine.network.graph import Link
-from neuroloom.engine.network.layout import COLUMN_GAP, MAX_EXPANDED_LAYER, auto_layout, drawn_rows
-from neuroloom.engine.project.binding import uses_biases
-from neuroloom.engine.project.editing import layers, neurons
-from neuroloom.engine.project.project import Project
+from neuroloom.engine.network.layout import MAX_EXPANDED_LAYER, auto_layout, drawn_rows
+from neuroloom.engine.project.editing import neurons
 from neuroloom.gui.canvas.editor import Canvas
-from neuroloom.gui.canvas.palette import DEFAULT_LAYER_SIZE, PALETTE_ITEMS
+from neuroloom.gui.canvas.network_commands import NetworkCommands
 from neuroloom.gui.widgets.commands import Command
-
-
-class CommandGroup:
-    def __init__(self, canvas: Canvas) -> None:
-        self.canvas, self.document = canvas, canvas.document
-
-    def commands(self) -> list[Command]:
-        raise NotImplementedError
-
-    @staticmethod
-    def _needs(condition: Callable[[], object], reason: str) -> Callable[[], str]:
-        return lambda: "" if condition() else reason
-
-    def _no_neuron(self) -> str:
-        return "" if self._neurons else "Select a neuron first."
-
-    def _is_empty(self) -> str:
-        return "" if len(self.document.project.network) else "The canvas is empty."
-
-    @property
-    def _neurons(self) -> frozenset[int]:
-        return self.document.selection.neurons
-
-    @property
-    def _layer(self) -> list[int]:
-        return layers.layer_of(self.document.project.network, min(self._neurons))
-
 
 StandardKey = QKeySequence.StandardKey
 FRAGMENT_MIME_TYPE = "application/x-neuroloom-fragment"
 
 
-class SelectionCommands(CommandGroup):
+class SelectionCommands:
+    """Cut, copy, paste, delete and select."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        self.canvas, self.document = canvas, canvas.document
+
     def commands(self) -> list[Command]:
-        edit = partial(Command, menu="Edit", section=20, scope=self.canvas)
-        copyable = self._needs(
-            lambda: self._neurons or self.document.selection.notes, "Select neurons or notes first."
-        )
-        selected = self._needs(lambda: self.document.selection, "Select something first.")
+        edit, select = partial(self.canvas.command, "Edit", 20), partial(self.canvas.command, "Edit", 30)
+        copying = partial(edit, disabled_reason=self._why_nothing_to_copy)
+        no_neuron, no_selection = self.canvas.why_no_neuron, self._why_no_selection
         return [
-            edit(
-                "cut",
-                "Cut",
-                callback=self._cut,
-                keys=(StandardKey.Cut,),
-                icon="content-cut",
-                disabled_reason=copyable,
-            ),
-            edit(
-                "copy",
-                "Copy",
-                callback=self._copy,
-                keys=(StandardKey.Copy,),
-                icon="content-copy",
-                disabled_reason=copyable,
-            ),
-            edit("paste", "Paste", callback=self._paste, keys=(StandardKey.Paste,), icon="content-paste"),
-            edit(
-                "duplicate", "Duplicate", callback=self._duplicate, keys=("Ctrl+D",), disabled_reason=copyable
-            ),
+            copying("cut", "Cut", self._cut, StandardKey.Cut, icon="content-cut"),
+            copying("copy", "Copy", self._copy, StandardKey.Copy, icon="content-copy"),
+            edit("paste", "Paste", self._paste, StandardKey.Paste, icon="content-paste"),
+            copying("duplicate", "Duplicate", self._duplicate, "Ctrl+D"),
             edit(
                 "delete",
                 "Delete",
-                callback=self._delete,
-                keys=("Del", "Backspace"),
+                self._delete,
+                "Del",
+                "Backspace",
                 icon="delete-outline",
-                disabled_reason=selected,
+                disabled_reason=no_selection,
             ),
-            edit(
-                "select_all",
-                "Select all",
-                callback=self._select_all,
-                keys=(StandardKey.SelectAll,),
-                section=30,
-            ),
-            edit(
-                "select_layer",
-                "Select the layer",
-                callback=self._select_layer,
-                keys=("A",),
-                section=30,
-                disabled_reason=self._no_neuron,
-            ),
-            edit(
-                "next_edge",
-                "Select the next edge in",
-                callback=self._next_edge,
-                keys=("E",),
-                section=30,
-                disabled_reason=selected,
+            select("select_all", "Select all", self._select_all, StandardKey.SelectAll),
+            select("select_layer", "Select the layer", self._select_layer, "A", disabled_reason=no_neuron),
+            select(
+                "next_edge", "Select the next edge in", self._next_edge, "E", disabled_reason=no_selection
             ),
         ]
 
+    def _why_nothing_to_copy(self) -> str:
+        selection = self.document.selection
+        return "" if selection.neurons or selection.notes else "Select neurons or notes first."
+
+    def _why_no_selection(self) -> str:
+        return "" if self.document.selection else "Select something first."
+
     def _fragment(self) -> neurons.Fragment:
         with self.document.synced_project() as project:
-            return neurons.copy_fragment(project, self._neurons, self.document.selection.notes)
+            return neurons.copy_fragment(
+                project, self.document.selection.neurons, self.document.selection.notes
+            )
 
     def _copy(self) -> None:
         data = QMimeData()
@@ -127,7 +73,9 @@ class SelectionCommands(CommandGroup):
     def _paste(self) -> None:
         data = QGuiApplication.clipboard().mimeData()
         if data is not None and data.hasFormat(FRAGMENT_MIME_TYPE):
-            self._put("Paste", lambda: neurons.decode_fragment(bytes(data.data(FRAGMENT_MIME_TYPE).data())))
+            self._insert(
+                "Paste", lambda: neurons.decode_fragment(bytes(data.data(FRAGMENT_MIME_TYPE).data()))
+            )
         elif data is not None and "\t" in data.text():
             self.canvas.context.commands.run("paste_table")
         else:
@@ -135,13 +83,14 @@ class SelectionCommands(CommandGroup):
 
     def _duplicate(self) -> None:
         fragment = self._fragment()
-        self._put("Duplicate", lambda: fragment)
+        self._insert("Duplicate", lambda: fragment)
 
-    def _put(self, title: str, fetch: Callable[[], neurons.Fragment]) -> None:
+    def _insert(self, title: str, get_fragment: Callable[[], neurons.Fragment]) -> None:
+        """Pastes a fragment. It is got inside the edit, which shows the error if it is invalid."""
         added: list[int] = []
         notes = range(0)
         with self.document.edit(title) as project:
-            fragment = fetch()
+            fragment = get_fragment()
             added, notes = neurons.paste_fragment(
                 project, fragment, neurons.paste_position(project, fragment)
             )
@@ -162,9 +111,10 @@ class SelectionCommands(CommandGroup):
         self.document.select(project.network.graph, notes=range(len(project.notes)))
 
     def _select_layer(self) -> None:
-        self.document.select(self._layer)
+        self.document.select(self.canvas.selected_layer())
 
     def _next_edge(self) -> None:
+        """Steps through the edges into the selection."""
         selection, graph = self.document.selection, self.document.project.network.graph
         links = sorted(graph.in_edges(selection.neurons or {target for _, target in selection.links}))
         after = max((n + 1 for n, link in enumerate(links) if link in selection.links), default=0)
@@ -172,255 +122,46 @@ class SelectionCommands(CommandGroup):
             self.document.select(links=[links[after % len(links)]])
 
 
-class NetworkCommands(CommandGroup):
+class LayoutCommands:
+    """Arrange neurons, zoom, and collapse layers."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        self.canvas, self.document = canvas, canvas.document
+
     def commands(self) -> list[Command]:
-        canvas = self.canvas
-        build = partial(Command, menu="Network", section=20, scope=canvas, disabled_reason=self._no_neuron)
-        two_columns = self._needs(
-            lambda: len(layers.group_by_column(self.document.project.network, self._neurons)) > 1,
-            "Select neurons in two or more columns first.",
-        )
-        has_edges = self._needs(lambda: self.document.project.network.edge_count, "There are no edges yet.")
-        patterns: dict[layers.ConnectionPattern, tuple[str, tuple[str, ...]]] = {
-            "full": ("fully", ("Shift+C",)),
-            "one to one": ("one to one", ()),
-            "sparse": ("sparsely", ()),
-        }
-        return [
-            *(
-                Command(
-                    f"add_{name}",
-                    f"Add {piece.title}",
-                    "Network/Add",
-                    partial(canvas.add_item, name),
-                    10,
-                    (piece.key,),
-                    tip=piece.tip,
-                    disabled_reason=partial(self._why_not_add, name),
-                    scope=canvas,
-                )
-                for name, piece in PALETTE_ITEMS.items()
-            ),
-            build(
-                "connect",
-                "Connect to…",
-                callback=canvas.start_connecting,
-                keys=("C",),
-                icon="ray-start-arrow",
-            ),
-            *(
-                build(
-                    f"connect_{name}",
-                    f"Connect the selection {words}",
-                    callback=partial(self._connect, name),
-                    keys=keys,
-                    disabled_reason=two_columns,
-                )
-                for name, (words, keys) in patterns.items()
-            ),
-            build(
-                "grow_layer", "Grow the layer", callback=partial(self._resize, 1), keys=("+", "="), section=30
-            ),
-            build(
-                "shrink_layer",
-                "Shrink the layer",
-                callback=partial(self._resize, -1),
-                keys=("-",),
-                section=30,
-            ),
-            build(
-                "insert_layer",
-                "Insert a layer after it",
-                callback=self._insert_layer,
-                keys=("Shift+L",),
-                section=30,
-            ),
-            build(
-                "freeze",
-                self._freeze_title,
-                callback=self._freeze,
-                keys=("Z",),
-                section=40,
-                icon="snowflake",
-                disabled_reason=has_edges,
-            ),
-            build(
-                "randomise_selection",
-                "Randomise the selected edges",
-                callback=self._randomise,
-                section=40,
-                disabled_reason=self._needs(
-                    lambda: self._neurons or self.document.selection.links, "Select edges or neurons first."
-                ),
-            ),
-            build(
-                "prune",
-                "Prune weak edges",
-                callback=self._prune,
-                section=40,
-                disabled_reason=has_edges,
-                tip="Deletes edges that weigh a tenth or less of the strongest into the same neuron.",
-            ),
-            build(
-                "biases",
-                "Use biases",
-                callback=self._switch_biases,
-                section=40,
-                disabled_reason=self._is_empty,
-                is_checked=lambda: uses_biases(self.document.project.network),
-            ),
-            build(
-                "switch_input",
-                "Switch the selected inputs",
-                callback=canvas.toggle_inputs,
-                keys=("Space",),
-                menu="Logic",
-                section=90,
-            ),
-        ]
+        canvas, view = self.canvas, partial(Command, menu="View", section=10)
 
-    def _why_not_add(self, name: str) -> str:
-        return PALETTE_ITEMS[name].why_not(self.document.project)
+        def arrange(title: str, move: Callable[..., None], axis: str) -> Command:
+            callback = partial(self._arrange, title, partial(move, axis=axis))
+            return Command(title, title, "Network/Arrange", callback, disabled_reason=self._why_not_several)
 
-    def _links(self) -> list[Link]:
-        """The selected edges and those into the selected neurons; every edge if there are none of either."""
-        graph, selection = self.document.project.network.graph, self.document.selection
-        if not selection.links and not selection.neurons:
-            return sorted(graph.edges)
-        return sorted(selection.links.union(graph.in_edges(selection.neurons)))
-
-    def _connect(self, pattern: layers.ConnectionPattern) -> None:
-        with self.document.edit("Connect") as project:
-            layers.connect_columns(project, self._neurons, pattern)
-
-    def _reshape(self, title: str, change: Callable[[Project], list[int]]) -> None:
-        layer = self._layer
-        with self.document.edit(title) as project:
-            layer = change(project)
-        self.document.select(layer)
-        self.canvas.ensure_visible(list(self.document.project.network.graph))
-
-    def _resize(self, by: int) -> None:
-        layer = self._layer
-        self._reshape("Resize layer", lambda project: layers.resize_layer(project, layer, len(layer) + by))
-
-    def _insert_layer(self) -> None:
-        x, y = layers.centroid(self.document.project.network, self._layer)
-        is_wired = layers.links_across(self.document.project.network, x + 1)
-        place = (x + (1 if is_wired else COLUMN_GAP), y)
-        self._reshape("Insert layer", lambda project: layers.add_layer(project, DEFAULT_LAYER_SIZE, place))
-        self.canvas.fit_to_view()
-        if self.document.training_state.has_started and not self.canvas.context.runner.retrains_on_edit:
-            self.document.notify(
-                "The new layer has random weights, so what was learnt must be learnt again.", "hint"
-            )
-
-    def _freezes(self) -> bool:
-        selection, network = self.document.selection, self.document.project.network
-        link = min(selection.links, default=None) or next(
-            iter(network.graph.in_edges(selection.neurons or None)), None
-        )
-        return link is None or not network.edge(link).frozen
-
-    def _freeze_title(self) -> str:
-        whole = not self.document.selection.links and not self._neurons
-        return f"{'Freeze' if self._freezes() else 'Unfreeze'} {'every weight' if whole else 'the selection'}"
-
-    def _freeze(self) -> None:
-        frozen, selection = self._freezes(), self.document.selection
-        with self.document.edit("Freeze" if frozen else "Unfreeze") as project:
-            for link in self._links():
-                project.network.update_edge(link, frozen=frozen)
-            ids = selection.neurons if selection.links or selection.neurons else list(project.network.graph)
-            neurons.update_neurons(project, set(ids).difference(project.network.inputs), bias_frozen=frozen)
-
-    def _randomise(self) -> None:
-        with self.document.edit("Randomise") as project:
-            project.draws += 1
-            init_weights(project.network, project.settings.seed, project.draws, self._links())
-
-    def _prune(self) -> None:
-        with self.document.edit("Prune") as project:
-            weak = neurons.weak_links(project.network, self._links())
-            project.network.disconnect(weak)
-        self.document.notify(
-            f"Pruned {format_count(len(weak), 'weak edge')}."
-            if weak
-            else "No edge is weak enough to prune. Frozen ones are spared."
-        )
-
-    def _switch_biases(self) -> None:
-        with self.document.edit("Switch biases") as project:
-            network = project.network
-            neurons.update_neurons(
-                project,
-                set(network.graph).difference(network.inputs),
-                has_bias=not uses_biases(network),
-            )
-
-
-Standard = QKeySequence.StandardKey
-
-
-class LayoutCommands(CommandGroup):
-    def commands(self) -> list[Command]:
-        return [*self._arranging(), *self._viewing()]
-
-    def _arranging(self) -> list[Command]:
-        arrange = partial(Command, menu="Network/Arrange", section=50)
-        several = self._needs(lambda: len(self._neurons) > 1, "Select two or more neurons first.")
-        moves = {
-            "Align in a column": partial(neurons.align_neurons, axis="x"),
-            "Align in a row": partial(neurons.align_neurons, axis="y"),
-            "Distribute downwards": partial(neurons.distribute_neurons, axis="y"),
-            "Distribute across": partial(neurons.distribute_neurons, axis="x"),
-        }
+        snap = partial(self._arrange, "Snap", neurons.snap_to_grid)
+        zoom_in, zoom_out = partial(canvas.zoom_by, 1.25), partial(canvas.zoom_by, 0.8)
         return [
             Command(
                 "tidy",
                 "Tidy layout",
                 "Network",
                 self._tidy,
-                50,
-                ("Ctrl+T",),
-                "auto-fix",
-                disabled_reason=self._is_empty,
+                keys=("Ctrl+T",),
+                icon="auto-fix",
+                disabled_reason=canvas.why_empty,
             ),
-            *(
-                arrange(title, title, callback=partial(self._arrange, title, move), disabled_reason=several)
-                for title, move in moves.items()
-            ),
-            arrange(
+            arrange("Align in a column", neurons.align_neurons, "x"),
+            arrange("Align in a row", neurons.align_neurons, "y"),
+            arrange("Distribute downwards", neurons.distribute_neurons, "y"),
+            arrange("Distribute across", neurons.distribute_neurons, "x"),
+            Command(
                 "snap_now",
                 "Move onto the grid",
-                callback=partial(self._arrange, "Snap", neurons.snap_to_grid),
-                disabled_reason=self._no_neuron,
+                "Network/Arrange",
+                snap,
+                disabled_reason=canvas.why_no_neuron,
             ),
-            self._switch("snap", "Snap to the grid", False),
-            self._switch("weight_labels", "Show weights as numbers", True),
-        ]
-
-    def _viewing(self) -> list[Command]:
-        canvas, view = self.canvas, partial(Command, menu="View", section=10)
-        is_wide = self._needs(
-            lambda: self._neurons and self._foldable(),
-            f"Select a category's inputs, or a layer of more than {MAX_EXPANDED_LAYER} neurons, first.",
-        )
-        return [
-            view(
-                "zoom_in",
-                "Zoom in",
-                callback=lambda: canvas.zoom_by(1.25),
-                keys=(Standard.ZoomIn, "Ctrl+="),
-                icon="plus",
-            ),
-            view(
-                "zoom_out",
-                "Zoom out",
-                callback=lambda: canvas.zoom_by(0.8),
-                keys=(Standard.ZoomOut,),
-                icon="minus",
-            ),
+            self._preference_toggle("snap", "Snap to the grid", False),
+            self._preference_toggle("weight_labels", "Show weights as numbers", True),
+            view("zoom_in", "Zoom in", callback=zoom_in, keys=(StandardKey.ZoomIn, "Ctrl+="), icon="plus"),
+            view("zoom_out", "Zoom out", callback=zoom_out, keys=(StandardKey.ZoomOut,), icon="minus"),
             view(
                 "fit",
                 "Fit the network",
@@ -428,21 +169,34 @@ class LayoutCommands(CommandGroup):
                 keys=("Ctrl+0",),
                 icon="fit-to-screen-outline",
             ),
-            view("fold", "Fold or open the block", callback=self._fold, disabled_reason=is_wide),
+            view(
+                "fold",
+                "Collapse or expand the layer",
+                callback=self._toggle_collapsed,
+                disabled_reason=self._why_not_collapsible,
+            ),
             view("focus_canvas", "Go to the canvas", callback=canvas.setFocus, keys=("Ctrl+1",)),
         ]
 
-    def _switch(self, name: str, title: str, default: bool) -> Command:
+    def _why_not_several(self) -> str:
+        return "" if len(self.document.selection.neurons) > 1 else "Select two or more neurons first."
+
+    def _why_not_collapsible(self) -> str:
+        if self.document.selection.neurons and self._collapsible():
+            return ""
+        return f"Select a category's inputs, or a layer of more than {MAX_EXPANDED_LAYER} neurons, first."
+
+    def _preference_toggle(self, name: str, title: str, default: bool) -> Command:
         preferences = self.canvas.context.preferences
 
         def is_on() -> bool:
             return bool(preferences.value(name, default, bool))
 
-        def flip() -> None:
+        def toggle() -> None:
             preferences.setValue(name, not is_on())
             self.canvas.update()
 
-        return Command(name, title, "View", flip, 20, is_checked=is_on)
+        return Command(name, title, "View", toggle, 20, is_checked=is_on)
 
     def _tidy(self) -> None:
         with self.document.edit("Tidy layout", cosmetic=True) as project:
@@ -451,64 +205,24 @@ class LayoutCommands(CommandGroup):
 
     def _arrange(self, title: str, move: Callable[..., None]) -> None:
         with self.document.edit(title, cosmetic=True) as project:
-            move(project.network, self._neurons)
+            move(project.network, self.document.selection.neurons)
 
-    def _foldable(self) -> frozenset[int]:
-        layer, first = self._layer, min(self._neurons)
+    def _collapsible(self) -> frozenset[int]:
+        """Returns the wide layer or the category of the first selected neuron, if it is in one."""
+        layer, first = self.canvas.selected_layer(), min(self.document.selection.neurons)
         rows = drawn_rows(self.document.project.network, layer)
         if len(rows) > MAX_EXPANDED_LAYER or first in self.canvas.pixel_inputs():
             return frozenset(layer)
         return frozenset(i for row in rows if first in row and len(row) > 1 for i in row)
 
-    def _fold(self) -> None:
-        layer, opened = self._foldable(), self.canvas.expanded
-        self.canvas.expanded = opened - layer if opened & layer else opened | layer
+    def _toggle_collapsed(self) -> None:
+        layer, expanded = self._collapsible(), self.canvas.expanded
+        self.canvas.expanded = expanded - layer if expanded & layer else expanded | layer
         self.canvas.rebuild_scene()
         self.canvas.fit_to_view()
 
 
-SELECTION_MENU = (
-    *(
-        "inspect",
-        "connect",
-        "connect_full",
-        "select_layer",
-        "grow_layer",
-        "shrink_layer",
-        "insert_layer",
-        "fold",
-    ),
-    *("", "freeze", "randomise_selection", "prune", "", "cut", "copy", "duplicate", "delete"),
-)
-BACKGROUND_MENU = (
-    "add_input",
-    "add_neuron",
-    "add_output",
-    "add_note",
-    "",
-    "paste",
-    "select_all",
-    "",
-    "tidy",
-    "fit",
-)
-
-
 def canvas_commands(canvas: Canvas) -> list[Command]:
-    canvas.context_menu_requested.connect(partial(_show_menu, canvas))
-    return [
-        command
-        for group in (SelectionCommands, NetworkCommands, LayoutCommands)
-        for command in group(canvas).commands()
-    ]
-
-
-def _show_menu(canvas: Canvas, position: QPoint) -> None:
-    menu, commands = QMenu(canvas), canvas.context.commands
-    for name in SELECTION_MENU if canvas.document.selection else BACKGROUND_MENU:
-        if not name:
-            menu.addSeparator()
-        elif not commands.by_id[name].disabled_reason():
-            menu.addAction(commands.action(name))
-    menu.aboutToHide.connect(menu.deleteLater)
-    menu.popup(position)
+    """Returns every command that acts on the canvas."""
+    groups = SelectionCommands(canvas), NetworkCommands(canvas), LayoutCommands(canvas)
+    return [command for group in groups for command in group.commands()]

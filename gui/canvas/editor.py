@@ -1,8 +1,9 @@
 """The editable canvas, which turns mouse, key and drop events into gestures, edits and tooltips."""
 
 from collections.abc import Callable
+from typing import Any
 
-from PySide6.QtCore import QEvent, QLineF, QPointF, Qt, Signal
+from PySide6.QtCore import QEvent, QLineF, QPoint, QPointF, Qt
 from PySide6.QtGui import (
     QColor,
     QDragEnterEvent,
@@ -10,6 +11,7 @@ from PySide6.QtGui import (
     QDropEvent,
     QHelpEvent,
     QKeyEvent,
+    QKeySequence,
     QMouseEvent,
     QNativeGestureEvent,
     QPainter,
@@ -19,7 +21,7 @@ from PySide6.QtGui import (
     QRegion,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QApplication, QToolTip
+from PySide6.QtWidgets import QApplication, QMenu, QToolTip
 
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
@@ -40,9 +42,34 @@ from neuroloom.gui.canvas.palette import PALETTE_ITEMS, PALETTE_MIME_TYPE
 from neuroloom.gui.canvas.viewport import CanvasViewport
 from neuroloom.gui.document.changes import Change, Selection
 from neuroloom.gui.document.document import Document
+from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import plain_tooltip
 from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.theme import theme
+
+Button, Key, Modifier = Qt.MouseButton, Qt.Key, Qt.KeyboardModifier
+ARROWS = {Key.Key_Left: (-1, 0), Key.Key_Right: (1, 0), Key.Key_Up: (0, -1), Key.Key_Down: (0, 1)}
+HANDLE_PIXELS = 7
+EDGE_PIXELS = 5
+SELECTION_MENU = (
+    (
+        "inspect",
+        "connect",
+        "connect_full",
+        "select_layer",
+        "grow_layer",
+        "shrink_layer",
+        "insert_layer",
+        "fold",
+    ),
+    ("freeze", "randomise_selection", "prune"),
+    ("cut", "copy", "duplicate", "delete"),
+)
+BACKGROUND_MENU = (
+    ("add_input", "add_neuron", "add_output", "add_note"),
+    ("paste", "select_all"),
+    ("tidy", "fit"),
+)
 
 
 def describe_item(document: Document, item: int | Link) -> str:
@@ -70,16 +97,7 @@ def describe_item(document: Document, item: int | Link) -> str:
     return "\n".join([network.name(item), detail, *problems])
 
 
-Button, Key, Modifier = Qt.MouseButton, Qt.Key, Qt.KeyboardModifier
-ARROWS = {Key.Key_Left: (-1, 0), Key.Key_Right: (1, 0), Key.Key_Up: (0, -1), Key.Key_Down: (0, 1)}
-HANDLE_PIXELS = 7
-EDGE_PIXELS = 5
-
-
 class Canvas(CanvasViewport):
-    context_menu_requested = Signal(object)
-    """Carries the global position for a context menu."""
-
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.setAccessibleName("Network canvas")
@@ -87,9 +105,7 @@ class Canvas(CanvasViewport):
         self.setMouseTracking(True)
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.customContextMenuRequested.connect(
-            lambda pixel: self.context_menu_requested.emit(self.mapToGlobal(pixel))
-        )
+        self.customContextMenuRequested.connect(self._show_menu)
         self.gesture: Gesture | None = None
         self._picture = QPixmap()
         self._scrolling, self._pressed = WheelHandler(self), QPointF()
@@ -105,6 +121,39 @@ class Canvas(CanvasViewport):
             parts: list[int | Link] = [*selection.neurons, *selection.links]
             self.setAccessibleDescription(describe_item(self.document, parts[0]) if len(parts) == 1 else "")
         super().refresh(change)
+
+    def command(
+        self,
+        menu: str,
+        section: int,
+        name: str,
+        text: str | Callable[[], str],
+        callback: Callable[[], object],
+        *keys: str | QKeySequence.StandardKey,
+        **options: Any,
+    ) -> Command:
+        """Returns a command whose keys work only while the canvas has the focus."""
+        return Command(name, text, menu, callback, section, keys, scope=self, **options)
+
+    def why_no_neuron(self) -> str:
+        return "" if self.document.selection.neurons else "Select a neuron first."
+
+    def why_empty(self) -> str:
+        return "" if len(self.document.project.network) else "The canvas is empty."
+
+    def selected_layer(self) -> list[int]:
+        """Returns the layer of the first selected neuron."""
+        return layers.layer_of(self.document.project.network, min(self.document.selection.neurons))
+
+    def _show_menu(self, pixel: QPoint) -> None:
+        menu, commands = QMenu(self), self.context.commands
+        for names in SELECTION_MENU if self.document.selection else BACKGROUND_MENU:
+            menu.addSeparator()
+            menu.addActions(
+                [commands.action(name) for name in names if not commands.by_id[name].disabled_reason()]
+            )
+        menu.aboutToHide.connect(menu.deleteLater)
+        menu.popup(self.mapToGlobal(pixel))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         """Qt asks for a part when a button or a line above it changes. The last picture serves for that."""
