@@ -73,6 +73,7 @@ BACKGROUND_MENU = (
 
 
 def describe_item(document: Document, item: int | Link) -> str:
+    """Returns the tooltip of a neuron or an edge."""
     network, plan = document.project.network, document.plan
     shown, digits = document.display_parameters, max(4, document.project.digits)
     if isinstance(item, tuple):
@@ -98,6 +99,8 @@ def describe_item(document: Document, item: int | Link) -> str:
 
 
 class Canvas(CanvasViewport):
+    """The viewport with editing. A press prepares both a click and a drag, and what follows picks one."""
+
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.setAccessibleName("Network canvas")
@@ -107,19 +110,19 @@ class Canvas(CanvasViewport):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.customContextMenuRequested.connect(self._show_menu)
         self.gesture: Gesture | None = None
-        self._picture = QPixmap()
-        self._scrolling, self._pressed = WheelHandler(self), QPointF()
+        self._backing = QPixmap()
+        self._wheel, self._press_position = WheelHandler(self), QPointF()
         self._on_drag: Callable[[], Gesture] | None = None
         self._on_click: Callable[[], object] | None = None
 
     def refresh(self, change: Change) -> None:
         if change & Change.STRUCTURE:
             self.gesture = self._on_drag = self._on_click = None
-            self._scrolling.reset()
+            self._wheel.reset()
         if change & Change.SELECTION:
             selection = self.document.selection
-            parts: list[int | Link] = [*selection.neurons, *selection.links]
-            self.setAccessibleDescription(describe_item(self.document, parts[0]) if len(parts) == 1 else "")
+            items: list[int | Link] = [*selection.neurons, *selection.links]
+            self.setAccessibleDescription(describe_item(self.document, items[0]) if len(items) == 1 else "")
         super().refresh(change)
 
     def command(
@@ -156,32 +159,33 @@ class Canvas(CanvasViewport):
         menu.popup(self.mapToGlobal(pixel))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        """Qt asks for a part when a button or a line above it changes. The last picture serves for that."""
+        """Paints through a pixmap, which is reused when only a widget that lies on top has changed."""
         ratio = self.devicePixelRatioF()
-        is_stale = self._picture.size() != self.size() * ratio
+        is_stale = self._backing.size() != self.size() * ratio
         if is_stale:
-            self._picture = QPixmap(self.size() * ratio)
+            self._backing = QPixmap(self.size() * ratio)
         if is_stale or (self.visibleRegion() - QRegion(event.rect())).isEmpty():
-            self._picture.setDevicePixelRatio(ratio)
-            with QPainter(self._picture) as painter:
+            self._backing.setDevicePixelRatio(ratio)
+            with QPainter(self._backing) as painter:
                 self.paint(painter)
                 if self.gesture is not None:
                     self.gesture.paint(painter)
                 elif isinstance(self.hovered, int):
                     self._paint_handle(painter, self.hovered)
         with QPainter(self) as painter:
-            painter.drawPixmap(0, 0, self._picture)
+            painter.drawPixmap(0, 0, self._backing)
 
     def _handle(self, neuron_id: int) -> QPointF:
+        """Returns the centre of the handle from which a new edge is dragged."""
         return self.scene.centre(neuron_id) + QPointF(NEURON_RADIUS + 3 / self.zoom, 0)
 
     def _paint_handle(self, painter: QPainter, neuron_id: int) -> None:
-        spot, radius = self._handle(neuron_id), HANDLE_PIXELS / self.zoom
+        centre, radius = self._handle(neuron_id), HANDLE_PIXELS / self.zoom
         painter.setPen(QPen(QColor(theme.colours.surface), 1.6 / self.zoom))
         painter.setBrush(QColor(theme.colours.accent))
-        painter.drawEllipse(spot, radius, radius)
+        painter.drawEllipse(centre, radius, radius)
         for arm in (QPointF(radius / 2, 0), QPointF(0, radius / 2)):
-            painter.drawLine(spot - arm, spot + arm)
+            painter.drawLine(centre - arm, centre + arm)
 
     def _is_on_handle(self, point: QPointF) -> bool:
         hovered = self.hovered
@@ -191,6 +195,7 @@ class Canvas(CanvasViewport):
         )
 
     def item_at(self, point: QPointF) -> int | Link | None:
+        """Returns the neuron or the edge at a point of the scene."""
         if self._is_on_handle(point):
             return self.hovered
         neuron_id = self.scene.neuron_at(point, tolerance=3 / self.zoom)
@@ -199,25 +204,25 @@ class Canvas(CanvasViewport):
         return self.scene.link_at(point, EDGE_PIXELS / self.zoom, self.document.selection.neurons)
 
     def _selection_at(self, point: QPointF) -> Selection:
-        part, note = self.item_at(point), self.scene.note_at(point)
+        item, note = self.item_at(point), self.scene.note_at(point)
         if note is not None:
             return Selection(notes=frozenset({note}))
-        if isinstance(part, tuple):
-            return Selection(links=frozenset({part}))
-        return Selection(self.scene.collapsed_at(point) if part is None else frozenset({part}))
+        if isinstance(item, tuple):
+            return Selection(links=frozenset({item}))
+        return Selection(self.scene.collapsed_at(point) if item is None else frozenset({item}))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point, document = self.map_to_scene(event.position()), self.document
         if self.gesture is not None:
             self.cancel_gesture()
             return
-        self._pressed, self._on_click, self._on_drag = event.position(), None, None
+        self._press_position, self._on_click, self._on_drag = event.position(), None, None
         if event.button() == Button.MiddleButton or event.modifiers() & Modifier.AltModifier:
             self._on_drag = lambda: PanGesture(self, point)
             return
-        part, hit = self.item_at(point), self._selection_at(point)
-        adds = bool(event.modifiers() & (Modifier.ShiftModifier | Modifier.ControlModifier))
-        if adds:
+        item, hit = self.item_at(point), self._selection_at(point)
+        extends_selection = bool(event.modifiers() & (Modifier.ShiftModifier | Modifier.ControlModifier))
+        if extends_selection:
             self._on_click = lambda: document.set_selection(document.selection ^ hit)
             self._on_drag = lambda: RubberBandGesture(self, point)
             return
@@ -225,22 +230,23 @@ class Canvas(CanvasViewport):
             document.set_selection(hit)
         if event.button() != Button.LeftButton:
             return
-        self._on_click = lambda: self._click(hit, part)
+        self._on_click = lambda: self._click(hit, item)
         if self._is_on_handle(point):
             self._on_drag = lambda: ConnectGesture(self, point, document.selection.neurons)
-        elif isinstance(part, tuple):
-            self._on_drag = lambda: WeightGesture(self, point, part)
+        elif isinstance(item, tuple):
+            self._on_drag = lambda: WeightGesture(self, point, item)
         else:
             self._on_drag = (
-                (lambda: MoveGesture(self, point, part)) if hit else (lambda: RubberBandGesture(self, point))
+                (lambda: MoveGesture(self, point, item)) if hit else (lambda: RubberBandGesture(self, point))
             )
 
-    def _click(self, hit: Selection, part: int | Link | None) -> None:
+    def _click(self, hit: Selection, item: int | Link | None) -> None:
         self.document.set_selection(hit)
-        if isinstance(part, int):
+        if isinstance(item, int):
             self.toggle_inputs()
 
     def toggle_inputs(self) -> None:
+        """Switches the selected inputs of a circuit between 0 and 1."""
         document = self.document
         inputs = document.selection.neurons.intersection(document.project.network.inputs)
         if inputs and document.is_boolean:
@@ -252,7 +258,8 @@ class Canvas(CanvasViewport):
         point = self.map_to_scene(event.position())
         if (
             self._on_drag
-            and (event.position() - self._pressed).manhattanLength() >= QApplication.startDragDistance() / 2
+            and (event.position() - self._press_position).manhattanLength()
+            >= QApplication.startDragDistance() / 2
         ):
             self.auto_fit = False
             self.gesture, self._on_drag, self._on_click = self._on_drag(), None, None
@@ -267,9 +274,9 @@ class Canvas(CanvasViewport):
                 shapes.CrossCursor if on_handle else shapes.SizeVerCursor if on_edge else shapes.ArrowCursor
             )
 
-    def _hover(self, part: int | Link | None) -> None:
-        if part != self.hovered:
-            self.hovered = part
+    def _hover(self, item: int | Link | None) -> None:
+        if item != self.hovered:
+            self.hovered = item
             self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
@@ -292,16 +299,16 @@ class Canvas(CanvasViewport):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         point = self.map_to_scene(event.position())
-        part, network = self.item_at(point), self.document.project.network
+        item, network = self.item_at(point), self.document.project.network
         is_switch = (
-            isinstance(part, int) and self.document.is_boolean and network.neuron(part).kind == "input"
+            isinstance(item, int) and self.document.is_boolean and network.neuron(item).kind == "input"
         )
         if is_switch or event.button() != Button.LeftButton or event.modifiers():
             self.mousePressEvent(event)
-        elif block := self.scene.collapsed_at(point):
-            self.expanded |= block
+        elif collapsed := self.scene.collapsed_at(point):
+            self.expanded |= collapsed
             self.rebuild_scene()
-            self.ensure_visible(list(block))
+            self.ensure_visible(list(collapsed))
         elif self._selection_at(point):
             self.context.commands.run("inspect")
         elif (near := self.scene.neuron_at(point, tolerance=NEURON_RADIUS)) is not None:
@@ -316,7 +323,7 @@ class Canvas(CanvasViewport):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.gesture is None:
-            self._scrolling.handle(event, self.item_at(self.map_to_scene(event.position())))
+            self._wheel.handle(event, self.item_at(self.map_to_scene(event.position())))
 
     def event(self, event: QEvent) -> bool:
         if (
@@ -326,17 +333,17 @@ class Canvas(CanvasViewport):
             self.zoom_by(1 + event.value(), event.position())
             return True
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            part = self.item_at(self.map_to_scene(QPointF(event.pos())))
+            item = self.item_at(self.map_to_scene(QPointF(event.pos())))
             QToolTip.showText(
                 event.globalPos(),
-                "" if part is None else plain_tooltip(describe_item(self.document, part)),
+                "" if item is None else plain_tooltip(describe_item(self.document, item)),
                 self,
             )
             return True
         return super().event(event)
 
     def start_connecting(self) -> None:
-        """For the keyboard: Tab then picks the target, and Enter makes the edges."""
+        """Starts connecting by keyboard: Tab picks the target, and Enter makes the edges."""
         sources = self.document.selection.neurons
         self.gesture = ConnectGesture(self, self.scene.centre(min(sources)), sources)
         self.document.notify("Tab picks the neuron to connect to, Enter connects, and Esc cancels.", "hint")
@@ -389,30 +396,32 @@ class Canvas(CanvasViewport):
             super().keyPressEvent(event)
 
     def add_item(self, name: str, point: QPointF | None = None) -> None:
-        """Adds a piece from the palette: at a point, or else wherever there is room."""
-        piece, network = PALETTE_ITEMS[name], self.document.project.network
-        if reason := piece.why_not(self.document.project):
+        """Adds a palette item at a point, or else wherever there is room."""
+        item, network = PALETTE_ITEMS[name], self.document.project.network
+        if reason := item.why_not(self.document.project):
             self.document.notify(reason, "hint")
             return
-        under = None if point is None else self._gate_place(name, point)
+        under = None if point is None else self._gate_target(name, point)
         if under is not None:
-            with self.document.edit(f"Make {network.name(under)} {piece.title}") as project:
-                neurons.update_neurons(project, [under], activation="step", gate=piece.gate, gate_count=2)
+            with self.document.edit(f"Make {network.name(under)} {item.title}") as project:
+                neurons.update_neurons(project, [under], activation="step", gate=item.gate, gate_count=2)
             self.document.select([under])
             self.setFocus()
             return
-        link = self.scene.link_at(point, 8) if piece.can_split_edge and point is not None else None
-        middle = (self.centre.x(), self.centre.y())
-        place = (
-            neurons.free_position(network, piece.kind, middle) if point is None else self.snap_point(point)
+        link = self.scene.link_at(point, 8) if item.can_split_edge and point is not None else None
+        view_centre = (self.centre.x(), self.centre.y())
+        position = (
+            neurons.free_position(network, item.kind, view_centre)
+            if point is None
+            else self.snap_point(point)
         )
         if name == "layer" and point is None and network.outputs:
             x, y = layers.centroid(network, network.outputs)
-            place = (x - 1, y)
+            position = (x - 1, y)
         self.auto_fit, notes = self.auto_fit and point is None, len(self.document.project.notes)
         added: list[int] = []
-        with self.document.edit(f"Add {piece.title}") as project:
-            added = piece.add(project, place)
+        with self.document.edit(f"Add {item.title}") as project:
+            added = item.add(project, position)
             if link is not None:
                 neurons.splice_neuron(project, added[0], link)
         self.document.select(added, notes=[notes])
@@ -421,8 +430,8 @@ class Canvas(CanvasViewport):
         if name == "note":
             self.context.commands.run("inspect")  # Or its letters would be taken for shortcuts.
 
-    def _gate_place(self, name: str, point: QPointF) -> int | None:
-        """A gate that is put down on a neuron does not hide it: the neuron becomes that gate."""
+    def _gate_target(self, name: str, point: QPointF) -> int | None:
+        """Returns the neuron that a gate is dropped on. It becomes that gate, rather than being hidden."""
         under = (
             self.scene.neuron_at(point, tolerance=NEURON_RADIUS / 2)
             if PALETTE_ITEMS[name].gate is not None
@@ -431,19 +440,19 @@ class Canvas(CanvasViewport):
         return None if under in self.document.project.network.inputs else under
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        event.setAccepted(self._piece_of(event) in PALETTE_ITEMS)
+        event.setAccepted(self._palette_name(event) in PALETTE_ITEMS)
 
     def dragMoveEvent(self, event: QDragMoveEvent) -> None:
-        name, point = self._piece_of(event), self.map_to_scene(event.position())
-        under = self._gate_place(name, point)
+        name, point = self._palette_name(event), self.map_to_scene(event.position())
+        under = self._gate_target(name, point)
         self._hover(
             self.scene.link_at(point, 8) if under is None and PALETTE_ITEMS[name].can_split_edge else under
         )
 
     def dropEvent(self, event: QDropEvent) -> None:
         event.accept()
-        self.add_item(self._piece_of(event), self.map_to_scene(event.position()))
+        self.add_item(self._palette_name(event), self.map_to_scene(event.position()))
 
     @staticmethod
-    def _piece_of(event: QDropEvent) -> str:
+    def _palette_name(event: QDropEvent) -> str:
         return bytes(event.mimeData().data(PALETTE_MIME_TYPE).data()).decode("ascii", "replace")

@@ -26,7 +26,7 @@ WEIGHT_PER_PIXEL = 0.02
 
 
 def weight_steps(project: Project, links: Iterable[Link]) -> dict[Link, float]:
-    """The power of ten that suits each weight: one on a column of millions moves in millionths."""
+    """Returns a power of ten to step each weight by: one on a column of millions moves in millionths."""
     scaling = current_scaling(project)
     return {
         (s, t): 10.0 ** int(math.log10(scaling.get(t, UNSCALED)[1] / scaling.get(s, UNSCALED)[1]))
@@ -34,30 +34,34 @@ def weight_steps(project: Project, links: Iterable[Link]) -> dict[Link, float]:
     }
 
 
-def nudge_weights(weights: dict[Link, float], steps: dict[Link, float], by: float) -> dict[Link, float]:
+def nudge_weights(weights: dict[Link, float], steps: dict[Link, float], amount: float) -> dict[Link, float]:
+    """Returns the weights moved by an amount of their steps, without rounding noise."""
     return {
-        link: round(w + by * steps[link], 10 - round(math.log10(steps[link]))) for link, w in weights.items()
+        link: round(w + amount * steps[link], 10 - round(math.log10(steps[link])))
+        for link, w in weights.items()
     }
 
 
 class Gesture:
-    def __init__(self, surface: CanvasViewport, start: QPointF) -> None:
-        self.viewport, self.document, self.start, self.point = surface, surface.document, start, start
+    """A drag in progress. It is moved, and then either finished or cancelled."""
+
+    def __init__(self, viewport: CanvasViewport, start: QPointF) -> None:
+        self.viewport, self.document, self.start, self.point = viewport, viewport.document, start, start
 
     def move(self, point: QPointF) -> None:
         self.point = point
 
     def finish(self) -> None:
-        """The button was released."""
+        """Makes the edit, when the button is released."""
 
     def cancel(self) -> None:
-        """Escape was pressed, or the document changed underneath."""
+        """Undoes what the drag has changed so far."""
 
     def paint(self, painter: QPainter) -> None:
         """Draws over the network."""
 
     def paint_tooltip(self, painter: QPainter, text: str, colour: str) -> None:
-        """A bubble beside the pointer, kept inside the view."""
+        """Paints a bubble beside the pointer, inside the view."""
         painter.save()
         pixel, view = painter.transform().map(self.point), QRectF(self.viewport.rect()).adjusted(6, 6, -6, -6)
         painter.resetTransform()
@@ -86,17 +90,19 @@ class PanGesture(Gesture):
 
 
 class RubberBandGesture(Gesture):
-    def __init__(self, surface: CanvasViewport, start: QPointF) -> None:
-        super().__init__(surface, start)
+    """Adds what lies in a rectangle to the selection."""
+
+    def __init__(self, viewport: CanvasViewport, start: QPointF) -> None:
+        super().__init__(viewport, start)
         self._before = self.document.selection
 
     def move(self, point: QPointF) -> None:
-        self.point, drawing = point, self.viewport.scene
+        self.point, scene = point, self.viewport.scene
         area = QRectF(self.start, point).normalized()
         ids = frozenset(
-            drawing.plan.neuron_ids[slot] for slot in drawing.slots_in(area, NEURON_RADIUS / 2).tolist()
+            scene.plan.neuron_ids[slot] for slot in scene.slots_in(area, NEURON_RADIUS / 2).tolist()
         )
-        notes = frozenset(n for n, box in enumerate(drawing.note_rects) if area.intersects(box))
+        notes = frozenset(n for n, box in enumerate(scene.note_rects) if area.intersects(box))
         self.document.set_selection(self._before | Selection(ids, notes=notes))
 
     def cancel(self) -> None:
@@ -111,23 +117,24 @@ class RubberBandGesture(Gesture):
 class ConnectGesture(Gesture):
     """Wires from some neurons to the one under the pointer, or to a new one in empty space."""
 
-    def __init__(self, surface: CanvasViewport, start: QPointF, sources: frozenset[int]) -> None:
-        super().__init__(surface, start)
+    def __init__(self, viewport: CanvasViewport, start: QPointF, sources: frozenset[int]) -> None:
+        super().__init__(viewport, start)
         self.sources = sources
         self.targets: frozenset[int] = frozenset()
         self.error = ""
 
     def move(self, point: QPointF) -> None:
-        drawing = self.viewport.scene
-        under = drawing.neuron_at(point, tolerance=6 / self.viewport.zoom)
-        self.set_targets(drawing.collapsed_at(point) if under is None else frozenset({under}), point)
+        scene = self.viewport.scene
+        under = scene.neuron_at(point, tolerance=6 / self.viewport.zoom)
+        self.set_targets(scene.collapsed_at(point) if under is None else frozenset({under}), point)
 
     def set_targets(self, targets: frozenset[int], point: QPointF) -> None:
         self.point = point
         if targets != self.targets:
-            self.targets, self.error = targets, self._refusal(targets)
+            self.targets, self.error = targets, self._connection_error(targets)
 
-    def _refusal(self, targets: frozenset[int]) -> str:
+    def _connection_error(self, targets: frozenset[int]) -> str:
+        """Returns why the sources cannot be connected to these targets, or nothing."""
         network = self.document.project.network
         pairs = list(itertools.islice(itertools.product(sorted(self.sources), sorted(targets)), 200))
         try:
@@ -153,12 +160,12 @@ class ConnectGesture(Gesture):
         self.document.select(added, [] if added else links)
 
     def paint(self, painter: QPainter) -> None:
-        drawing, colour = self.viewport.scene, theme.colours.error if self.error else theme.colours.accent
-        end = drawing.centre(min(self.targets)) if len(self.targets) == 1 else self.point
+        scene, colour = self.viewport.scene, theme.colours.error if self.error else theme.colours.accent
+        end = scene.centre(min(self.targets)) if len(self.targets) == 1 else self.point
         painter.setPen(QPen(QColor(colour), 2.2, Qt.PenStyle.DashLine, Qt.PenCapStyle.RoundCap))
         painter.setBrush(with_alpha(colour, 0.12))
         for source in sorted(self.sources)[:64]:
-            painter.drawLine(drawing.centre(source), end)
+            painter.drawLine(scene.centre(source), end)
         painter.drawEllipse(end, *[NEURON_RADIUS + (6 if self.targets else 0)] * 2)
         if self.error and self.targets != self.sources:
             self.paint_tooltip(painter, self.error, colour)
@@ -167,36 +174,37 @@ class ConnectGesture(Gesture):
 class MoveGesture(Gesture):
     """Moves the selection. Over another neuron it connects instead, and on an edge it splices."""
 
-    def __init__(self, surface: CanvasViewport, start: QPointF, grabbed: int | None) -> None:
-        super().__init__(surface, start)
+    def __init__(self, viewport: CanvasViewport, start: QPointF, grabbed: int | None) -> None:
+        super().__init__(viewport, start)
         self._selection, self._grabbed = self.document.selection, grabbed
-        drawing = surface.scene
-        self._places, self._notes = drawing.positions, drawing.note_rects
-        self._slots = [drawing.plan.slot_of[i] for i in self._selection.neurons]
-        self._anchor = start if grabbed is None else drawing.centre(grabbed)
+        scene = viewport.scene
+        self._positions, self._notes = scene.positions, scene.note_rects
+        self._slots = [scene.plan.slot_of[i] for i in self._selection.neurons]
+        self._anchor = start if grabbed is None else scene.centre(grabbed)
         self._shift = QPointF()
-        self._connect = ConnectGesture(surface, start, self._selection.neurons)
+        self._connect = ConnectGesture(viewport, start, self._selection.neurons)
         self._splice: Link | None = None
 
     def move(self, point: QPointF) -> None:
-        drawing, moving = self.viewport.scene, self._selection.neurons
-        under = drawing.neuron_at(point, exclude=moving) if moving else None
-        block = drawing.collapsed_at(point) - moving if moving else frozenset()
-        self._connect.set_targets(block if under is None else frozenset({under}), point)
-        self.point, place = point, self.viewport.snap_point(self._anchor + point - self.start)
-        self._shift = QPointF() if self._connect.targets else QPointF(*place) - self._anchor
-        places = self._places.copy()
-        places[self._slots] += (self._shift.x(), self._shift.y())
+        scene, moving = self.viewport.scene, self._selection.neurons
+        under = scene.neuron_at(point, exclude=moving) if moving else None
+        collapsed = scene.collapsed_at(point) - moving if moving else frozenset()
+        self._connect.set_targets(collapsed if under is None else frozenset({under}), point)
+        self.point, snapped = point, self.viewport.snap_point(self._anchor + point - self.start)
+        self._shift = QPointF() if self._connect.targets else QPointF(*snapped) - self._anchor
+        positions = self._positions.copy()
+        positions[self._slots] += (self._shift.x(), self._shift.y())
         # An edge must not dodge the neuron that is being dropped into it.
-        drawing.set_positions(places, self._slots if self._can_splice() else ())
-        drawing.note_rects = [
+        scene.set_positions(positions, self._slots if self._can_splice() else ())
+        scene.note_rects = [
             box.translated(self._shift) if n in self._selection.notes else box
             for n, box in enumerate(self._notes)
         ]
-        self._splice = drawing.link_at(point, 8) if self._can_splice() and not self._connect.targets else None
+        self._splice = scene.link_at(point, 8) if self._can_splice() and not self._connect.targets else None
         self.viewport.hovered = self._splice
 
     def _can_splice(self) -> bool:
+        """Returns whether one unconnected hidden neuron is being moved, which can go into an edge."""
         network, grabbed = self.document.project.network, self._grabbed
         if grabbed is None or len(self._selection) > 1:
             return False
@@ -227,8 +235,8 @@ class MoveGesture(Gesture):
 class WeightGesture(Gesture):
     """Up raises the selected weights and down lowers them. The whole drag is one undo step."""
 
-    def __init__(self, surface: CanvasViewport, start: QPointF, link: Link) -> None:
-        super().__init__(surface, start)
+    def __init__(self, viewport: CanvasViewport, start: QPointF, link: Link) -> None:
+        super().__init__(viewport, start)
         with self.document.synced_project() as project:
             self._weights = scaling.shown_weights(project, self.document.selection.links)
             self._steps = weight_steps(project, self._weights)
@@ -236,8 +244,8 @@ class WeightGesture(Gesture):
 
     def move(self, point: QPointF) -> None:
         self.point = point
-        by = round((self.start.y() - point.y()) * self.viewport.zoom * WEIGHT_PER_PIXEL, 1)
-        weights = nudge_weights(self._weights, self._steps, by)
+        amount = round((self.start.y() - point.y()) * self.viewport.zoom * WEIGHT_PER_PIXEL, 1)
+        weights = nudge_weights(self._weights, self._steps, amount)
         self._weight = weights[self._link]
         with self.document.edit("Change weight", self._key) as project:
             scaling.set_shown_weights(project, weights)
@@ -253,62 +261,65 @@ class WeightGesture(Gesture):
 
 Modifier, Phase = Qt.KeyboardModifier, Qt.ScrollPhase
 NOTCH = 120
-PER_NOTCH = 0.1
+STEP_PER_NOTCH = 0.1
 PAUSE_SECONDS = 0.5
 """Many systems do not say where a scroll ends, so a pause of this length ends it."""
 
 
 def change_weights(document: Document, links: frozenset[Link], notches: float) -> None:
+    """Moves these edges' weights by some notches of the wheel, or presses of an arrow key."""
     with document.edit("Change weight", ("weight", links)) as project:
         steps = weight_steps(project, links)
         scaling.set_shown_weights(
-            project, nudge_weights(scaling.shown_weights(project, links), steps, notches * PER_NOTCH)
+            project, nudge_weights(scaling.shown_weights(project, links), steps, notches * STEP_PER_NOTCH)
         )
 
 
 class WheelHandler:
-    def __init__(self, surface: CanvasViewport) -> None:
-        self._surface, self._document = surface, surface.document
-        self._owner: Callable[[QWheelEvent], None] | None = None
-        self._last_time, self._last_place, self._unspent = 0.0, QPointF(), 0
+    """Sends a whole scroll to what it began on: a weight, an input's value, or the view."""
+
+    def __init__(self, viewport: CanvasViewport) -> None:
+        self._viewport, self._document = viewport, viewport.document
+        self._handler: Callable[[QWheelEvent], None] | None = None
+        self._last_time, self._last_position, self._remainder = 0.0, QPointF(), 0
 
     def reset(self) -> None:
-        self._owner, self._unspent = None, 0
+        self._handler, self._remainder = None, 0
 
-    def handle(self, event: QWheelEvent, part: int | Link | None) -> None:
-        """`part` is under the pointer now."""
-        if self._begins(event):
+    def handle(self, event: QWheelEvent, item: int | Link | None) -> None:
+        """Handles one event. `item` is what lies under the pointer."""
+        if self._starts_scroll(event):
             self.reset()
         if not event.angleDelta().isNull() or not event.pixelDelta().isNull():
-            self._owner = self._owner or self._choose(event, part)
-            self._owner(event)
-        self._last_time, self._last_place = time.monotonic(), event.position()
+            self._handler = self._handler or self._choose_handler(event, item)
+            self._handler(event)
+        self._last_time, self._last_position = time.monotonic(), event.position()
 
-    def _begins(self, event: QWheelEvent) -> bool:
+    def _starts_scroll(self, event: QWheelEvent) -> bool:
         if event.phase() != Phase.NoScrollPhase:
             return event.phase() == Phase.ScrollBegin
         is_wheel = not _is_swipe(event) and event.angleDelta().y() % NOTCH == 0
-        has_moved = (event.position() - self._last_place).manhattanLength() > 3
+        has_moved = (event.position() - self._last_position).manhattanLength() > 3
         return (is_wheel and has_moved) or time.monotonic() - self._last_time > PAUSE_SECONDS
 
-    def _choose(self, event: QWheelEvent, part: int | Link | None) -> Callable[[QWheelEvent], None]:
-        document, turn = self._document, event.angleDelta()
-        if event.modifiers() or abs(turn.x()) >= abs(turn.y()):
+    def _choose_handler(self, event: QWheelEvent, item: int | Link | None) -> Callable[[QWheelEvent], None]:
+        document, angle = self._document, event.angleDelta()
+        if event.modifiers() or abs(angle.x()) >= abs(angle.y()):
             return self._move_view
-        if isinstance(part, tuple) and part in document.selection.links:
+        if isinstance(item, tuple) and item in document.selection.links:
             return partial(self._change_weights, document.selection.links)
         # In a mesh the pointer is always on some edge, so there the edge must be selected first.
-        if isinstance(part, tuple) and len(document.plan.links) <= MAX_LABELLED_EDGES:
-            return partial(self._change_weights, frozenset({part}))
-        if document.project.data is None and part in document.project.network.inputs:
-            assert isinstance(part, int)
-            return partial(self._change_input, part)
+        if isinstance(item, tuple) and len(document.plan.links) <= MAX_LABELLED_EDGES:
+            return partial(self._change_weights, frozenset({item}))
+        if document.project.data is None and item in document.project.network.inputs:
+            assert isinstance(item, int)
+            return partial(self._change_input, item)
         return self._move_view
 
     def _whole_notches(self, event: QWheelEvent) -> int:
-        """A trackpad sends slivers, and numbers stay round if they wait for a whole notch."""
-        notches = int((self._unspent + event.angleDelta().y()) / NOTCH)
-        self._unspent += event.angleDelta().y() - notches * NOTCH
+        """Returns the notches completed so far. A trackpad sends fractions, and numbers should stay round."""
+        notches = int((self._remainder + event.angleDelta().y()) / NOTCH)
+        self._remainder += event.angleDelta().y() - notches * NOTCH
         return 0 if event.phase() == Phase.ScrollMomentum else notches
 
     def _change_weights(self, links: frozenset[Link], event: QWheelEvent) -> None:
@@ -316,18 +327,18 @@ class WheelHandler:
             change_weights(self._document, links, notches)
 
     def _change_input(self, neuron_id: int, event: QWheelEvent) -> None:
-        probe = self._document.input_values
-        value = round(probe.get(neuron_id, 0.0) + self._whole_notches(event) * PER_NOTCH, 10)
-        self._document.set_input_values(probe | {neuron_id: value})
+        values = self._document.input_values
+        value = round(values.get(neuron_id, 0.0) + self._whole_notches(event) * STEP_PER_NOTCH, 10)
+        self._document.set_input_values(values | {neuron_id: value})
 
     def _move_view(self, event: QWheelEvent) -> None:
-        """Two fingers pan and a wheel zooms. Windows sends a pinch as a scroll with Ctrl."""
+        """Pans for two fingers, and zooms for a wheel. Windows sends a pinch as a scroll with Ctrl."""
         pans = _is_swipe(event) or event.modifiers() & Modifier.ShiftModifier
         if pans and not event.modifiers() & Modifier.ControlModifier:
             pixels = event.pixelDelta()
-            self._surface.pan_by(QPointF(event.angleDelta()) / 2 if pixels.isNull() else QPointF(pixels))
+            self._viewport.pan_by(QPointF(event.angleDelta()) / 2 if pixels.isNull() else QPointF(pixels))
         else:
-            self._surface.zoom_by(1.15 ** (event.angleDelta().y() / NOTCH), event.position())
+            self._viewport.zoom_by(1.15 ** (event.angleDelta().y() / NOTCH), event.position())
 
 
 def _is_swipe(event: QWheelEvent) -> bool:

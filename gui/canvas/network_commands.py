@@ -147,8 +147,8 @@ class NetworkCommands:
         return link is None or not network.edge(link).frozen
 
     def _freeze_title(self) -> str:
-        is_every_weight = bool(self._why_no_selection())
-        return f"{'Freeze' if self._would_freeze() else 'Unfreeze'} {'every weight' if is_every_weight else 'the selection'}"
+        what = "every weight" if self._why_no_selection() else "the selection"
+        return f"{'Freeze' if self._would_freeze() else 'Unfreeze'} {what}"
 
     def _freeze(self) -> None:
         frozen, selection = self._would_freeze(), self.document.selection

@@ -28,23 +28,27 @@ DECADES = 3
 
 
 @np.errstate(all="ignore")
-def apply_overlays(look: CanvasStyle, drawing: Scene, insight: InspectionState, model: Model) -> CanvasStyle:
-    look = replace(look, weight_images=make_weight_images(insight, model))
-    if insight.step_highlight is not None and insight.hovered_row is None:
-        return _with_focus(look, drawing, insight.step_highlight)
-    if probed := insight.active_sample:
-        look = _with_row(look, drawing, model, probed)
-    elif insight.shows_activation_maps:
-        pictures = ActivationMaps(model, insight.slice, drawing.class_indices, THUMBNAIL_RESOLUTION)
-        look = replace(look, activation_maps=pictures, warnings=insight.unhealthy_neurons())
-    if insight.shows_gradients and (gradient := insight.gradient()) is not None:
-        look = _with_gradient(look, drawing, gradient)
-    return look
+def apply_overlays(
+    style: CanvasStyle, scene: Scene, inspection: InspectionState, model: Model
+) -> CanvasStyle:
+    """Returns the style with the overlays that are switched on."""
+    style = replace(style, weight_images=make_weight_images(inspection, model))
+    if inspection.step_highlight is not None and inspection.hovered_row is None:
+        return _with_focus(style, scene, inspection.step_highlight)
+    if row := inspection.active_sample:
+        style = _with_row(style, scene, model, row)
+    elif inspection.shows_activation_maps:
+        maps = ActivationMaps(model, inspection.slice, scene.class_indices, THUMBNAIL_RESOLUTION)
+        style = replace(style, activation_maps=maps, warnings=inspection.unhealthy_neurons())
+    if inspection.shows_gradients and (gradient := inspection.gradient()) is not None:
+        style = _with_gradient(style, scene, gradient)
+    return style
 
 
-def _with_focus(look: CanvasStyle, drawing: Scene, focus: StepFocus) -> CanvasStyle:
+def _with_focus(style: CanvasStyle, scene: Scene, focus: StepFocus) -> CanvasStyle:
+    """Adds the stepper's highlights."""
     return replace(
-        look,
+        style,
         circuit_outputs=None,
         neuron_values=focus.outputs,
         highlighted_slots=focus.slots,
@@ -54,53 +58,56 @@ def _with_focus(look: CanvasStyle, drawing: Scene, focus: StepFocus) -> CanvasSt
     )
 
 
-def _with_row(look: CanvasStyle, drawing: Scene, model: Model, row: PlotSample) -> CanvasStyle:
-    """Each edge is as bold as the w·a that it carries."""
+def _with_row(style: CanvasStyle, scene: Scene, model: Model, row: PlotSample) -> CanvasStyle:
+    """Adds one row's activations, and makes each edge as bold as the w·a that it carries."""
     outputs = np.nan_to_num(forward(model.schedule, model.parameters, row.inputs).outputs[0])
-    carried = np.nan_to_num(look.parameters[: len(drawing.edge_slots)] * outputs[drawing.edge_slots[:, 0]])
-    strengths = np.abs(carried) / (np.abs(carried).max(initial=0) or 1)
+    products = np.nan_to_num(style.parameters[: len(scene.edge_slots)] * outputs[scene.edge_slots[:, 0]])
+    strengths = np.abs(products) / (np.abs(products).max(initial=0) or 1)
     cells = {
         slot: format_cell(model.sources[name], float(row.cells[name][0]))
         for slot, feature in enumerate(model.features)
         if feature.is_scaled and feature.label == (name := feature.terms[0].column)
     }
     return replace(
-        look, circuit_outputs=None, neuron_values=outputs, edge_strengths=strengths, annotations=cells
+        style, circuit_outputs=None, neuron_values=outputs, edge_strengths=strengths, annotations=cells
     )
 
 
-def _with_gradient(look: CanvasStyle, drawing: Scene, gradient: Floats) -> CanvasStyle:
-    sizes = np.abs(gradient[: len(drawing.edge_slots)])
+def _with_gradient(style: CanvasStyle, scene: Scene, gradient: Floats) -> CanvasStyle:
+    """Shows each weight's gradient in its place, on a log scale, with each layer's mean size above it."""
+    sizes = np.abs(gradient[: len(scene.edge_slots)])
     strengths = np.nan_to_num(np.clip(1 + np.log10(sizes / sizes.max(initial=0)) / DECADES, 0, 1))
-    prefix = "mean size " if len(drawing.plan.generations) <= 3 else ""
+    prefix = "mean size " if len(scene.plan.generations) <= 3 else ""
     means = [
-        (float(drawing.curves[edges, 1, 0].mean()), prefix + format_number(float(sizes[edges].mean()), 2))
-        for edges in (generation.weights for generation in drawing.plan.generations)
+        (float(scene.curves[edges, 1, 0].mean()), prefix + format_number(float(sizes[edges].mean()), 2))
+        for edges in (generation.weights for generation in scene.plan.generations)
         if edges.stop > edges.start
     ]
-    return replace(look, edge_values=gradient, edge_strengths=strengths**2, layer_captions=means)
+    return replace(style, edge_values=gradient, edge_strengths=strengths**2, layer_captions=means)
 
 
 class OverlayBar(Panel):
+    """The buttons that toggle overlays, and a line that explains the present one."""
+
     observed_changes = Change.MODEL | Change.INSPECTION
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.inspection, self.status = context.inspection, ElidedLabel("small")
-        self._switches = [context.commands.button(name) for name in ("pictures", "gradients")]
+        self._toggles = [context.commands.button(name) for name in ("pictures", "gradients")]
         self.clear_button = QToolButton()
         self.clear_button.setAccessibleName("Stop probing this row")
         self.clear_button.setToolTip(self.clear_button.accessibleName())
         self.clear_button.clicked.connect(lambda: self.inspection.inspect_row(None))
         for name, short in (("pictures", "Pictures"), ("gradients", "Gradients")):
             context.commands.action(name).setIconText(short)
-        line = hbox(*self._switches, self.clear_button, self.status, spacing=3)
-        line.setStretchFactor(self.status, 1)
-        self.setLayout(line)
+        layout = hbox(*self._toggles, self.clear_button, self.status, spacing=3)
+        layout.setStretchFactor(self.status, 1)
+        self.setLayout(layout)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def commands(self) -> list[Command]:
-        insight = self.inspection
+        inspection = self.inspection
 
         def why_not() -> str:
             return "" if self.document.bound_model else "This needs data, and a network bound to it."
@@ -110,23 +117,23 @@ class OverlayBar(Panel):
                 "pictures",
                 "Neuron pictures",
                 "View",
-                lambda: insight.set_activation_maps_visible(not insight.shows_activation_maps),
+                lambda: inspection.set_activation_maps_visible(not inspection.shows_activation_maps),
                 20,
                 icon="image-filter-tilt-shift",
                 tip="Show what each neuron puts out over the plotted axes",
                 disabled_reason=why_not,
-                is_checked=lambda: insight.shows_activation_maps,
+                is_checked=lambda: inspection.shows_activation_maps,
             ),
             Command(
                 "gradients",
                 "Colour edges by gradient",
                 "View",
-                lambda: insight.set_gradients_visible(not insight.shows_gradients),
+                lambda: inspection.set_gradients_visible(not inspection.shows_gradients),
                 20,
                 icon="gradient-horizontal",
                 tip="Colour edges by ∂L/∂w: blue above zero, orange below, and faint where it vanishes",
                 disabled_reason=why_not,
-                is_checked=lambda: insight.shows_gradients,
+                is_checked=lambda: inspection.shows_gradients,
             ),
         ]
 
@@ -134,33 +141,31 @@ class OverlayBar(Panel):
         model = self.document.bound_model
         if change != Change.WEIGHTS:
             is_logic = self.document.is_boolean and is_circuit(self.document.project.network)
-            for switch in self._switches:
-                switch.setVisible(model is not None and (switch.isChecked() or not is_logic))
+            for toggle in self._toggles:
+                toggle.setVisible(model is not None and (toggle.isChecked() or not is_logic))
             self.clear_button.setVisible(model is not None and self.inspection.inspected_row is not None)
         if change & Change.THEME:
             self.clear_button.setIcon(theme.icon("close"))
-        text = self._describe(model) if model else ""
-        if text != self.status.full_text:
-            self.status.set_text(text)
+        self.status.set_text(self._status_text(model) if model else "")
 
-    def _describe(self, model: Model) -> str:
-        insight = self.inspection
-        if insight.step_highlight is not None and insight.hovered_row is None:
+    def _status_text(self, model: Model) -> str:
+        inspection = self.inspection
+        if inspection.step_highlight is not None and inspection.hovered_row is None:
             return (
                 ""
-                if insight.step_highlight.edge_values is None
+                if inspection.step_highlight.edge_values is None
                 else "The edges in play show their gradients."
             )
-        if probed := insight.active_sample:
-            head, is_scaled = insight.target_index, any(feature.is_scaled for feature in model.features)
-            truth, answer = probed.describe_row(0, model, head, model.predict(probed.cells)[head][0])
+        if row := inspection.active_sample:
+            head, is_scaled = inspection.target_index, any(feature.is_scaled for feature in model.features)
+            truth, answer = row.describe_row(0, model, head, model.predict(row.cells)[head][0])
             return f"{truth}; predicted {answer}." + " Neurons show scaled values." * is_scaled
-        if insight.shows_gradients:
-            rows = format_count(len(insight.training_rows), "row")
+        if inspection.shows_gradients:
+            rows = format_count(len(inspection.training_rows), "row")
             settings = self.document.project.settings
             penalty = " with the penalty" if settings.l1 or settings.l2 else ""
             return f"∂L/∂w{penalty}, over {rows}, on a log scale. Above each layer, its mean size."
-        if insight.shows_activation_maps:
+        if inspection.shows_activation_maps:
             return "Point at a neuron to see its picture large."
         edges = len(model.schedule.links)
         return f"The strong paths among {edges:,} edges." if edges > MAX_DETAILED_EDGES else ""

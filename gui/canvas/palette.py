@@ -27,88 +27,92 @@ DEFAULT_LAYER_SIZE = 4
 
 
 class PaletteItem(NamedTuple):
+    """Something that can be added to the canvas."""
+
     title: str
     tip: str
     add: Callable[[Project, Point], list[int]]
-    """Adds it at a place, and returns the new neurons."""
+    """Adds it at a position, and returns the new neurons."""
     kind: NeuronKind = "hidden"
     can_split_edge: bool = False
-    """Put down on an edge, it goes into that edge."""
+    """Whether it goes into an edge that it is dropped on."""
     key: str = ""
     gate: str | None = None
-    """Put down on a neuron, it makes that a step neuron, and this gate if one is named."""
+    """Unless None, a neuron that it is dropped on becomes this gate, or for "" a plain step neuron."""
     why_not: Callable[[Project], str] = lambda _: ""
     """The reason why this project cannot take it, or nothing."""
 
 
-def _single(
+def _neuron_item(
     title: str, tip: str, kind: NeuronKind, key: str = "", activation: str | None = None, gate: str = ""
 ) -> PaletteItem:
-    def put(project: Project, place: Point) -> list[int]:
-        return neurons.add_neurons(project, kind, [place], activation, gate)
+    def add(project: Project, position: Point) -> list[int]:
+        return neurons.add_neurons(project, kind, [position], activation, gate)
 
     def why_not(project: Project) -> str:
         return why_no_gate(project.exercise, gate)
 
     return PaletteItem(
-        title, tip, put, kind, kind == "hidden", key, gate if gate or activation else None, why_not
+        title, tip, add, kind, kind == "hidden", key, gate if gate or activation else None, why_not
     )
 
 
-def _ready(title: str) -> PaletteItem:
-    def put(project: Project, place: Point) -> list[int]:
+def _circuit_item(title: str) -> PaletteItem:
+    def add(project: Project, position: Point) -> list[int]:
         circuit = Project(READY_CIRCUITS[title](), weights_matter=True)
         return neurons.paste_fragment(
-            project, neurons.copy_fragment(circuit, list(circuit.network.graph)), place
+            project, neurons.copy_fragment(circuit, list(circuit.network.graph)), position
         )[0]
 
     tip = "A small ready circuit of step neurons."
-    return PaletteItem(title, tip, put, why_not=lambda project: why_no_circuits(project.exercise))
+    return PaletteItem(title, tip, add, why_not=lambda project: why_no_circuits(project.exercise))
 
 
-def _layer(project: Project, place: Point) -> list[int]:
-    return layers.add_layer(project, DEFAULT_LAYER_SIZE, place)
+def _add_layer(project: Project, position: Point) -> list[int]:
+    return layers.add_layer(project, DEFAULT_LAYER_SIZE, position)
 
 
-def _note(project: Project, place: Point) -> list[int]:
-    project.notes += (Note("Note", *place),)
+def _add_note(project: Project, position: Point) -> list[int]:
+    project.notes += (Note("Note", *position),)
     return []
 
 
 BASIC_ITEMS = {
-    "input": _single("Input", "Takes a column of your table, or a 0 or 1 that you click.", "input", "I"),
-    "neuron": _single("Neuron", "Adds up its weighted inputs and applies an activation.", "hidden", "N"),
-    "output": _single("Output", "A neuron whose value is the answer.", "output", "O"),
+    "input": _neuron_item("Input", "Takes a column of your table, or a 0 or 1 that you click.", "input", "I"),
+    "neuron": _neuron_item("Neuron", "Adds up its weighted inputs and applies an activation.", "hidden", "N"),
+    "output": _neuron_item("Output", "A neuron whose value is the answer.", "output", "O"),
     "layer": PaletteItem(
-        "Layer", "A column of neurons. Dropped between two layers, it is wired in.", _layer, key="L"
+        "Layer", "A column of neurons. Dropped between two layers, it is wired in.", _add_layer, key="L"
     ),
-    "step": _single(
+    "step": _neuron_item(
         "Step", "A perceptron: fires when its sum reaches the threshold τ.", "hidden", "S", "step"
     ),
-    "note": PaletteItem("Note", "Text on the canvas.", _note, key="T"),
+    "note": PaletteItem("Note", "Text on the canvas.", _add_note, key="T"),
 }
 LOGIC_ITEMS = {
     **{
-        name: _single(gate.title, "A step neuron that stays this gate as you wire it.", "hidden", gate=name)
+        name: _neuron_item(
+            gate.title, "A step neuron that stays this gate as you wire it.", "hidden", gate=name
+        )
         for name, gate in GATES.items()
     },
-    **{title: _ready(title) for title in READY_CIRCUITS},
+    **{title: _circuit_item(title) for title in READY_CIRCUITS},
 }
 PALETTE_ITEMS = BASIC_ITEMS | LOGIC_ITEMS
 
 
-ICON_UNITS = 48
-PER_ROW = 3
+ICON_SIZE = 48
+BUTTONS_PER_ROW = 3
 
 
 class PaletteButton(QToolButton):
-    """Dragged, it goes where it is dropped. Clicked, it goes wherever there is room."""
+    """A button that adds its item where it is dropped, or on a click wherever there is room."""
 
     def __init__(self, context: AppContext, name: str) -> None:
         super().__init__()
-        piece, self.name, self._pressed = PALETTE_ITEMS[name], name, QPoint()
+        item, self.name, self._press_position = PALETTE_ITEMS[name], name, QPoint()
         self.setObjectName(f"piece_{name}")
-        self.setText(piece.title)
+        self.setText(item.title)
         self.setProperty("role", "tile")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setCursor(Qt.CursorShape.OpenHandCursor)
@@ -116,30 +120,31 @@ class PaletteButton(QToolButton):
             self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         self.clicked.connect(lambda: context.commands.run(f"add_{name}"))
 
-    def offer_for(self, project: Project) -> None:
-        """Enables the tile if the project can take its piece. Otherwise the tip says why not."""
-        piece = PALETTE_ITEMS[self.name]
-        reason, key = piece.why_not(project), f", or press {piece.key} there" if piece.key else ""
+    def update_enabled(self, project: Project) -> None:
+        """Enables the button if the project can take its item. Otherwise the tooltip says why not."""
+        item = PALETTE_ITEMS[self.name]
+        reason, key = item.why_not(project), f", or press {item.key} there" if item.key else ""
         self.setEnabled(not reason)
-        self.setToolTip(plain_tooltip(reason or f"{piece.tip}\nDrag it onto the canvas{key}."))
+        self.setToolTip(plain_tooltip(reason or f"{item.tip}\nDrag it onto the canvas{key}."))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pressed = event.position().toPoint()
+        self._press_position = event.position().toPoint()
         super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        distance = (event.position().toPoint() - self._pressed).manhattanLength()
+        distance = (event.position().toPoint() - self._press_position).manhattanLength()
         if self.isDown() and distance >= QApplication.startDragDistance():
             self.setDown(False)
             data, drag = QMimeData(), QDrag(self)
             data.setData(PALETTE_MIME_TYPE, self.name.encode())
             drag.setMimeData(data)
-            drag.setPixmap(item_pixmap(self.name, ICON_UNITS, self.devicePixelRatioF()))
-            drag.setHotSpot(QPoint(ICON_UNITS // 2, ICON_UNITS // 2))
+            drag.setPixmap(item_pixmap(self.name, ICON_SIZE, self.devicePixelRatioF()))
+            drag.setHotSpot(QPoint(ICON_SIZE // 2, ICON_SIZE // 2))
             drag.exec(Qt.DropAction.CopyAction)
 
 
 def item_pixmap(name: str, size: int, ratio: float) -> QPixmap:
+    """Returns the icon of a palette item."""
     pixmap = QPixmap(QSize(size, size) * ratio)
     pixmap.setDevicePixelRatio(ratio)
     pixmap.fill(Qt.GlobalColor.transparent)
@@ -147,7 +152,7 @@ def item_pixmap(name: str, size: int, ratio: float) -> QPixmap:
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.translate(size / 2, size / 2)
-        painter.scale(size / ICON_UNITS, size / ICON_UNITS)
+        painter.scale(size / ICON_SIZE, size / ICON_SIZE)
         painter.setPen(QPen(QColor(colours.muted), 2.6, c=Qt.PenCapStyle.RoundCap))
         painter.setBrush(QColor(colours.surface))
         if name == "layer":
@@ -179,7 +184,7 @@ class PalettePanel(Panel):
         self.gates_toggle.setCheckable(True)
         self.gates_toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.gates_toggle.setProperty("role", "fold")
-        self.gates_toggle.toggled.connect(self._fold)
+        self.gates_toggle.toggled.connect(self._show_gates)
         self.layer_sizes = QLineEdit(placeholderText="4-10-10-3")
         self.layer_sizes.setAccessibleName("Layer sizes")
         self.layer_sizes.setToolTip(
@@ -206,13 +211,17 @@ class PalettePanel(Panel):
         grid.setSpacing(4)
         grid.setContentsMargins(0, 0, 0, 0)
         for position, name in enumerate(names):
-            grid.addWidget(self.buttons[name], *divmod(position, PER_ROW))
+            grid.addWidget(self.buttons[name], *divmod(position, BUTTONS_PER_ROW))
         return grid
 
     def commands(self) -> list[Command]:
-        return [Command("type_shape", "Build from layer sizes…", "Network", self._ask_shape, 10, ("Ctrl+L",))]
+        return [
+            Command(
+                "type_shape", "Build from layer sizes…", "Network", self._focus_layer_sizes, 10, ("Ctrl+L",)
+            )
+        ]
 
-    def _ask_shape(self) -> None:
+    def _focus_layer_sizes(self) -> None:
         self.show_requested.emit()
         self.layer_sizes.setFocus()
         self.layer_sizes.selectAll()
@@ -222,19 +231,19 @@ class PalettePanel(Panel):
             sizes = parse_layer_sizes(self.layer_sizes.text() or self.layer_sizes.placeholderText())
             build_from_sizes(project, sizes, self.skip_connections.isChecked())
 
-    def _fold(self, is_open: bool) -> None:
+    def _show_gates(self, is_open: bool) -> None:
         self.gates.setVisible(is_open)
         self.gates_toggle.setIcon(theme.icon("chevron-down" if is_open else "chevron-right"))
 
-    def _start_project(self) -> None:
+    def _reset_for_project(self) -> None:
         project, plan = self.document.project, self.document.plan
         self.gates_toggle.setChecked(self.document.is_boolean)
-        for tile in self.buttons.values():
-            tile.offer_for(project)
+        for item_button in self.buttons.values():
+            item_button.update_enabled(project)
         may_skip = project.exercise is None or project.exercise.skip_connections
-        every_pair = sum(a * b for a, b in itertools.combinations(plan.layer_sizes, 2))
+        dense_edges = sum(a * b for a, b in itertools.combinations(plan.layer_sizes, 2))
         self.skip_connections.setChecked(
-            may_skip and len(plan.layer_sizes) > 2 and len(plan.links) == every_pair
+            may_skip and len(plan.layer_sizes) > 2 and len(plan.links) == dense_edges
         )
         self.skip_connections.setEnabled(may_skip)
         tip = "Build the network with every layer wired to all later ones."
@@ -249,8 +258,8 @@ class PalettePanel(Panel):
                 self.buttons[name].setIconSize(QSize(size, size))
                 self.buttons[name].setIcon(QIcon(item_pixmap(name, size, self.devicePixelRatioF())))
         if change & Change.OPENED:
-            self._start_project()
-        self._fold(self.gates_toggle.isChecked())
+            self._reset_for_project()
+        self._show_gates(self.gates_toggle.isChecked())
         sizes = self.document.plan.layer_sizes
         is_layered = len(sizes) > 1 and all(sizes) and sizes[-1] == len(self.document.plan.outputs)
         self.layer_sizes.setText("-".join(map(str, sizes)) if is_layered else "")

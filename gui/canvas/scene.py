@@ -26,23 +26,25 @@ from neuroloom.gui.canvas.thumbnails import ActivationMaps, WeightImages
 from neuroloom.gui.document.changes import Selection
 from neuroloom.gui.widgets.theme import theme
 
-PICTURE_SHARE = 0.6
-"""A picture's side, beside the height of a folded layer."""
+PICTURE_SIDE_RATIO = 0.6
+"""The side of a collapsed picture, as a fraction of a collapsed layer's height."""
 
 
 @dataclass(frozen=True, eq=False)
 class CollapsedNeurons:
+    """Neurons that are drawn as one shape: a wide layer, a category's inputs, or a picture's pixels."""
+
     kind: Literal["layer", "category", "picture"]
     slots: Ints
     width: float
     height: float
     name: str = ""
 
-    def rect(self, places: Floats) -> QRectF:
-        """A picture reaches out to the left, so that its edges leave from its side."""
-        box = QRectF(0, 0, self.width, self.height)
-        box.moveCenter(QPointF(*places[self.slots].mean(axis=0)))
-        return box.translated(NEURON_RADIUS - self.width / 2, 0) if self.kind == "picture" else box
+    def rect(self, positions: Floats) -> QRectF:
+        """Returns the shape's bounds. A picture extends to the left, so that edges leave from its side."""
+        rect = QRectF(0, 0, self.width, self.height)
+        rect.moveCenter(QPointF(*positions[self.slots].mean(axis=0)))
+        return rect.translated(NEURON_RADIUS - self.width / 2, 0) if self.kind == "picture" else rect
 
 
 def collapse_neurons(
@@ -52,55 +54,55 @@ def collapse_neurons(
     expanded: frozenset[int],
     pixel_inputs: frozenset[int],
 ) -> list[CollapsedNeurons]:
-    """Gathers the `positions` of each block's neurons. Those in `expanded` stay out of blocks."""
+    """Finds the neurons to collapse, except the `expanded` ones, and moves their `positions` together."""
 
     def slots(neuron_ids: list[int]) -> Ints:
         return np.array([plan.slot_of[i] for i in neuron_ids])
 
-    blocks: list[CollapsedNeurons] = []
-    wide: list[list[int]] = []
+    collapsed: list[CollapsedNeurons] = []
+    wide_layers: list[list[int]] = []
     for layer in (
         layer for kind in NEURON_KINDS for layer in group_by_column(network, network.of_kind(kind))
     ):
         rows = drawn_rows(network, layer)
         is_picture = 2 * len(pixel_inputs.intersection(layer)) > len(layer)
         if (is_picture or len(rows) > MAX_EXPANDED_LAYER) and expanded.isdisjoint(layer):
-            wide.append(layer)
-        elif closed := [row for row in rows if len(row) > 1 and expanded.isdisjoint(row)]:
-            _close_up(positions, slots(layer), [slots(row) for row in closed])
+            wide_layers.append(layer)
+        elif categories := [row for row in rows if len(row) > 1 and expanded.isdisjoint(row)]:
+            _close_gaps(positions, slots(layer), [slots(row) for row in categories])
             side = 1.8 * NEURON_RADIUS
-            blocks += [
+            collapsed += [
                 CollapsedNeurons("category", slots(row), side, side, input_category(network, row[0]))
-                for row in closed
+                for row in categories
             ]
-    # A layer's block is about as tall as the rest of the drawing, so that it is legible at the same zoom.
-    rest = np.delete(positions[:, 1], [plan.slot_of[i] for layer in wide for i in layer])
+    # A collapsed layer is about as tall as the rest of the drawing, so that it is legible at the same zoom.
+    rest = np.delete(positions[:, 1], [plan.slot_of[i] for layer in wide_layers for i in layer])
     height = float(np.clip(0.8 * np.ptp(rest) if len(rest) else 0, COLLAPSED_HEIGHT, 3 * COLLAPSED_HEIGHT))
-    for layer in wide:
-        side = PICTURE_SHARE * height
-        block = (
+    for layer in wide_layers:
+        side = PICTURE_SIDE_RATIO * height
+        neurons = (
             CollapsedNeurons("layer", slots(layer), height / 8, height)
             if pixel_inputs.isdisjoint(layer)
             else CollapsedNeurons("picture", slots(layer), side, side)
         )
-        positions[block.slots] = positions[block.slots].mean(axis=0)
-        positions[block.slots, 1] += np.linspace(-0.46, 0.46, len(layer)) * block.height
-        blocks.append(block)
-    return blocks
+        positions[neurons.slots] = positions[neurons.slots].mean(axis=0)
+        positions[neurons.slots, 1] += np.linspace(-0.46, 0.46, len(layer)) * neurons.height
+        collapsed.append(neurons)
+    return collapsed
 
 
-def _close_up(places: Floats, layer: Ints, categories: list[Ints]) -> None:
-    """Each category shrinks to one row, and the column closes the gaps about its middle."""
-    heights = places[layer, 1]
-    middle = (heights.min() + heights.max()) / 2
+def _close_gaps(positions: Floats, layer: Ints, categories: list[Ints]) -> None:
+    """Shrinks each category to one row, and closes the gaps in the column about its centre."""
+    heights = positions[layer, 1]
+    centre = (heights.min() + heights.max()) / 2
     for members in categories:
-        top, bottom = places[members, 1].min(), places[members, 1].max()
-        places[layer[places[layer, 1] > bottom], 1] -= bottom - top
-        places[members] = places[members, 0].mean(), top
-    heights = places[layer, 1]
-    places[layer, 1] += middle - (heights.min() + heights.max()) / 2
+        top, bottom = positions[members, 1].min(), positions[members, 1].max()
+        positions[layer[positions[layer, 1] > bottom], 1] -= bottom - top
+        positions[members] = positions[members, 0].mean(), top
+    heights = positions[layer, 1]
+    positions[layer, 1] += centre - (heights.min() + heights.max()) / 2
     for members in categories:
-        places[members, 1] += np.linspace(-0.4, 0.4, len(members)) * NEURON_RADIUS
+        positions[members, 1] += np.linspace(-0.4, 0.4, len(members)) * NEURON_RADIUS
 
 
 NOTE_WIDTH = 240.0
@@ -118,6 +120,8 @@ class EdgeLabel(NamedTuple):
 
 
 class Scene:
+    """The geometry of one network. Neurons are indexed by slot, and edges as in `plan.links`."""
+
     def __init__(
         self,
         project: Project,
@@ -125,7 +129,7 @@ class Scene:
         expanded: frozenset[int] = frozenset(),
         pixel_inputs: frozenset[int] = frozenset(),
     ) -> None:
-        """`expanded` holds neurons that are not to be folded, and `pixel_inputs` the inputs that make a picture."""
+        """`expanded` neurons are never collapsed, and `pixel_inputs` are collapsed into a picture."""
         network = project.network
         self.project, self.plan = project, plan
         self.neurons = [network.neuron(i) for i in plan.neuron_ids]
@@ -137,57 +141,57 @@ class Scene:
                 generation.sources[cells], rows + generation.slots.start
             ]
         self.has_steps = plan.has_thresholds
-        self.class_indices = self._class_numbers()
+        self.class_indices = self._find_class_indices()
         self.note_rects = [note_rect(note.text, note.x, note.y) for note in project.notes]
         self.is_collapsed: Bools = np.zeros(len(self.neurons), bool)
         self._in_table_units = table_units_converter(project, plan)
-        self._shown: tuple[Floats, Floats] | None = None
+        self._displayed: tuple[Floats, Floats] | None = None
         self._captions: dict[int, str] = {}
         self.edge_labels: list[EdgeLabel] = []
-        """As they were last painted."""
-        places = np.array([(neuron.x, neuron.y) for neuron in self.neurons]).reshape(-1, 2)
-        self.collapsed = collapse_neurons(network, plan, places, expanded, pixel_inputs)
-        for block in self.collapsed:
-            self.is_collapsed[block.slots] = True
-        self.set_positions(places)
+        """The labels that were last painted, for hit tests."""
+        positions = np.array([(neuron.x, neuron.y) for neuron in self.neurons]).reshape(-1, 2)
+        self.collapsed = collapse_neurons(network, plan, positions, expanded, pixel_inputs)
+        for neurons in self.collapsed:
+            self.is_collapsed[neurons.slots] = True
+        self.set_positions(positions)
 
-    def set_positions(self, places: Floats, ignored: Sequence[int] = ()) -> None:
+    def set_positions(self, positions: Floats, ignored: Sequence[int] = ()) -> None:
         """Puts the neurons at these [slots, 2] positions, and routes the edges around all but `ignored`."""
-        self.positions = places
-        self.collapsed_rects = [block.rect(places) for block in self.collapsed]
-        solid = ~self.is_collapsed
-        solid[list(ignored)] = False
-        self.curves = route_edges(places, self.edge_slots, solid)
+        self.positions = positions
+        self.collapsed_rects = [neurons.rect(positions) for neurons in self.collapsed]
+        is_obstacle = ~self.is_collapsed
+        is_obstacle[list(ignored)] = False
+        self.curves = route_edges(positions, self.edge_slots, is_obstacle)
         """[edges, 3, 2]: each edge's start, control point and end."""
         self.is_curved = are_curved(self.curves)
         points = self.curves.transpose(1, 0, 2)
         self.edge_bounds = np.c_[reduce(np.minimum, points), reduce(np.maximum, points)]
-        self._room: dict[int, float] = {}
+        self._clearances: dict[int, float] = {}
         self.cache = Cache()
         """For what is costly to lay out. It lasts until a neuron moves."""
 
     def display_parameters(self, parameters: Floats) -> Floats:
-        """In the table's own units."""
-        if self._shown is None or self._shown[0] is not parameters:
-            self._shown, self._captions = (parameters, self._in_table_units(snap_to_zero(parameters))), {}
-        return self._shown[1]
+        """Returns the parameters in the table's own units."""
+        if self._displayed is None or self._displayed[0] is not parameters:
+            self._displayed, self._captions = (parameters, self._in_table_units(snap_to_zero(parameters))), {}
+        return self._displayed[1]
 
     def format_number(self, value: float, digits: int = 3) -> str:
-        """With more digits if the user has asked for them."""
+        """Formats a number, with more digits if the user has asked for them."""
         return format_number(
             round(value, 12) if abs(value) < 1e-12 else value, max(digits, self.project.digits)
         )
 
-    def clearance(self, slot: int, fellows: Ints | None = None) -> float:
-        """The distance to the nearest neuron but its `fellows`, which decides whether text has space."""
-        if slot not in self._room:
+    def clearance(self, slot: int, ignored: Ints | None = None) -> float:
+        """Returns the distance to the nearest neuron that is not `ignored`, to tell whether text has room."""
+        if slot not in self._clearances:
             distances = np.hypot(*(self.positions - self.positions[slot]).T)
-            distances[slot if fellows is None else fellows] = 1000
-            self._room[slot] = float(distances.min())
-        return self._room[slot]
+            distances[slot if ignored is None else ignored] = 1000
+            self._clearances[slot] = float(distances.min())
+        return self._clearances[slot]
 
     def caption(self, slot: int, parameters: Floats) -> str:
-        """What a step neuron computes."""
+        """Returns in words what a step neuron computes, and for other neurons nothing."""
         if self.neurons[slot].activation not in THRESHOLD_ACTIVATIONS:
             return ""
         from neuroloom.engine.logic.captions import describe_neuron
@@ -200,8 +204,8 @@ class Scene:
             )
         return self._captions[slot]
 
-    def _class_numbers(self) -> dict[int, int]:
-        """For the outputs that stand for a class of a table, its place among the classes."""
+    def _find_class_indices(self) -> dict[int, int]:
+        """Maps the slot of each output that stands for a class to that class's index."""
         encoding, data = self.project.encoding, self.project.data
         if data is not None and data.is_goal:
             return {}
@@ -226,12 +230,11 @@ class Scene:
         return self.plan.neuron_ids[int(distances.argmin())]
 
     def collapsed_at(self, point: QPointF) -> frozenset[int]:
-        hit = [
-            block
-            for block, box in zip(self.collapsed, self.collapsed_rects, strict=True)
-            if box.contains(point)
-        ][:1]
-        return frozenset(self.plan.neuron_ids[slot] for block in hit for slot in block.slots.tolist())
+        """Returns the ids of the neurons in the collapsed shape at a point."""
+        for neurons, rect in zip(self.collapsed, self.collapsed_rects, strict=True):
+            if rect.contains(point):
+                return frozenset(self.plan.neuron_ids[slot] for slot in neurons.slots.tolist())
+        return frozenset()
 
     def note_at(self, point: QPointF) -> int | None:
         return next(
@@ -239,7 +242,7 @@ class Scene:
         )
 
     def edges_in(self, area: QRectF) -> Ints:
-        """The edges that may pass through an area."""
+        """Returns the edges whose bounds meet an area."""
         left, top, right, bottom = self.edge_bounds.T
         inside = (
             (right >= area.left()) & (left <= area.right()) & (bottom >= area.top()) & (top <= area.bottom())
@@ -249,7 +252,7 @@ class Scene:
     def link_at(
         self, point: QPointF, tolerance: float, preferred: frozenset[int] = frozenset()
     ) -> Link | None:
-        """The edge whose number is there, or the nearest in reach. Those of `preferred` neurons lie on top."""
+        """Returns the edge whose label is at a point, or the nearest. Those of `preferred` neurons win."""
         for label in self.edge_labels:
             if label.rect.contains(point):
                 return self.plan.links[label.edge]
@@ -268,6 +271,7 @@ class Scene:
         return self.plan.links[near[best]] if distances[best] <= tolerance else None
 
     def slots_in(self, area: QRectF, margin: float = 0) -> Ints:
+        """Returns the neurons whose centres lie within a margin of an area."""
         x, y = self.positions.T
         area = area.adjusted(-margin, -margin, margin, margin)
         return np.flatnonzero(
@@ -276,10 +280,10 @@ class Scene:
 
 
 def note_rect(text: str, x: float, y: float) -> QRectF:
-    box = QFontMetricsF(theme.canvas_font()).boundingRect(
+    rect = QFontMetricsF(theme.canvas_font()).boundingRect(
         QRectF(0, 0, NOTE_WIDTH, 0), NOTE_TEXT_FLAGS, text or " "
     )
-    return QRectF(x, y, max(box.width(), 30) + 2 * NOTE_PADDING + 2, box.height() + 2 * NOTE_PADDING)
+    return QRectF(x, y, max(rect.width(), 30) + 2 * NOTE_PADDING + 2, rect.height() + 2 * NOTE_PADDING)
 
 
 MIN_FONT_PIXELS = 11
@@ -289,25 +293,27 @@ MAX_FONT_GROWTH = 1.5
 
 @dataclass(frozen=True)
 class CanvasStyle:
+    """Everything about one frame that is not geometry: values, zoom, selection and overlays."""
+
     colours: Colours
     parameters: Floats
     zoom: float = 1.0
     visible_rect: QRectF | None = None
     """None for a figure, which shows every part in full."""
     weight_labels: bool | None = None
-    """None writes them where there is room."""
+    """Whether to write weights as numbers. None writes them where there is room."""
     circuit_outputs: Floats | None = None
     """Each slot's output in a circuit, for the inputs as they are switched."""
     selection: Selection = field(default_factory=Selection)
     hovered: int | Link | None = None
     problems: Mapping[int, bool] = field(default_factory=dict)
-    """The neurons that have one, and whether it blocks training."""
+    """For each neuron with a problem, whether that prevents training."""
     neuron_values: Floats | None = None
     """A number to write in each slot, or NaN."""
     activation_maps: ActivationMaps | None = None
     weight_images: WeightImages | None = None
     warnings: Mapping[int, str] = field(default_factory=dict)
-    """A word of warning across some slots."""
+    """A word such as "dead", written across the neuron in each of these slots."""
     annotations: Mapping[int, str] = field(default_factory=dict)
     """A small line for some slots: below an input's or output's name, or beside a hidden neuron."""
     highlighted_slots: frozenset[int] = frozenset()
@@ -321,6 +327,6 @@ class CanvasStyle:
     """These edges come forward, and the rest fade."""
 
     def font(self, pixels: float, bold: bool = False) -> QFont:
-        """Past a point, zooming in makes room between the words, rather than larger words."""
+        """Returns a font in scene units that stays legible at this zoom, and never grows large."""
         pixels *= min(1, MAX_FONT_GROWTH * theme.scale / self.zoom)
         return theme.canvas_font(max(pixels, MIN_FONT_PIXELS * theme.scale / self.zoom), bold)

@@ -17,21 +17,26 @@ from neuroloom.gui.document.inspection import InspectionState
 from neuroloom.gui.plots.images import diverging_colours, greyscale_colours, map_colours, to_qimage
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
-THUMBNAIL_RESOLUTION, PREVIEW_RESOLUTION, FEWEST_PIXELS = 24, 72, 8
-MOST_WORK = 30_000_000
+THUMBNAIL_RESOLUTION, PREVIEW_RESOLUTION, MIN_RESOLUTION = 24, 72, 8
+MAX_WORK = 30_000_000
 """Pixels × parameters."""
 MAP_STRENGTH = 0.88
 CARD_SIDE, CARD_MARGIN = 190, 10
+FULL_COLOUR_DEVIATIONS = 2.5
+"""A weight of this many times its neuron's root mean square gets the full colour."""
 Align = Qt.AlignmentFlag
 
 
 class ActivationMaps:
-    """One pass over the grid feeds them all. Blue is above zero and orange below; a class has its colour."""
+    """Every neuron's output over a slice, from one forward pass over a grid.
 
-    def __init__(self, model: Model, view: Slice, classes: Mapping[int, int], pixels: int) -> None:
+    Blue is above zero and orange below, and an output that stands for a class has that class's colour.
+    """
+
+    def __init__(self, model: Model, view: Slice, classes: Mapping[int, int], resolution: int) -> None:
         self.slice, self.is_curve = view, len(view.axes) == 1
-        pixels = int(np.clip(np.sqrt(MOST_WORK / len(model.parameters)), FEWEST_PIXELS, pixels))
-        inputs = view.grid(model, pixels)
+        resolution = int(np.clip(np.sqrt(MAX_WORK / len(model.parameters)), MIN_RESOLUTION, resolution))
+        inputs = view.grid(model, resolution)
         outputs = forward(
             model.schedule,
             preview_parameters(model.schedule, model.parameters),
@@ -43,7 +48,7 @@ class ActivationMaps:
         self._levels, self._classes = (self.values[:, ::-1] / scales + 1) / 2, classes
 
     def brush(self, slot: int, box: QRectF) -> QBrush:
-        """Fills any shape within the box with the picture."""
+        """Returns a brush that fills the box with a neuron's map."""
         colours, (_, height, width) = theme.colours, self.values.shape
         low, high = colours.negative, colours.positive
         if slot in self._classes:
@@ -55,6 +60,7 @@ class ActivationMaps:
         return brush
 
     def paint_curve(self, painter: QPainter, slot: int, box: QRectF) -> None:
+        """Paints a neuron's output as a curve, for a slice with one axis."""
         values = self.values[slot, 0]
         low, high = min(values.min(), 0), max(values.max(), 0)
         middle, span = (low + high) / 2, max(high - low, 1)
@@ -66,34 +72,34 @@ class ActivationMaps:
 
 
 def paint_activation_preview(
-    painter: QPainter, pictures: ActivationMaps, slot: int, note: str, neuron: QRectF, room: QRectF
+    painter: QPainter, maps: ActivationMaps, slot: int, note: str, neuron: QRectF, bounds: QRectF
 ) -> None:
-    """The large picture, beside its neuron. The painter and both boxes are in pixels."""
-    colours, side, values = theme.colours, CARD_SIDE * theme.scale, pictures.values[slot]
+    """Paints a large map on a card beside its neuron. The painter and both boxes are in pixels."""
+    colours, side, values = theme.colours, CARD_SIDE * theme.scale, maps.values[slot]
     painter.setFont(theme.font(12))
     metrics, wrapped = painter.fontMetrics(), Align.AlignLeft | Qt.TextFlag.TextWordWrap
     line = metrics.height() + 2
-    words = f"Output {format_number(values.min(), 2)} to {format_number(values.max(), 2)}. {note}"
-    text = painter.boundingRect(QRectF(0, 0, side + line, 0), wrapped, words)
+    caption = f"Output {format_number(values.min(), 2)} to {format_number(values.max(), 2)}. {note}"
+    text = painter.boundingRect(QRectF(0, 0, side + line, 0), wrapped, caption)
     card = QRectF(0, 0, side + line + 2 * CARD_MARGIN, side + line + text.height() + 2 * CARD_MARGIN)
     # The tooltip comes up on the right.
     left = neuron.left() - card.width() - 8
-    top = min(neuron.center().y() - card.height() / 2, room.bottom() - card.height() - 4)
+    top = min(neuron.center().y() - card.height() / 2, bounds.bottom() - card.height() - 4)
     card.moveTo(left if left > 0 else neuron.right() + 16, max(4, top))
     painter.setPen(QPen(QColor(colours.faint), 1))
     painter.setBrush(QColor(colours.surface))
     painter.drawRoundedRect(card, 8, 8)
     box = QRectF(card.left() + CARD_MARGIN + line, card.top() + CARD_MARGIN, side, side)
     painter.setPen(QColor(colours.border))
-    painter.setBrush(Qt.BrushStyle.NoBrush if pictures.is_curve else pictures.brush(slot, box))
+    painter.setBrush(Qt.BrushStyle.NoBrush if maps.is_curve else maps.brush(slot, box))
     painter.drawRect(box)
-    if pictures.is_curve:
-        pictures.paint_curve(painter, slot, box.adjusted(0, 8, 0, -8))
+    if maps.is_curve:
+        maps.paint_curve(painter, slot, box.adjusted(0, 8, 0, -8))
     else:
-        _paint_rows(painter, pictures.slice, box)
+        _paint_rows(painter, maps.slice, box)
     painter.setPen(QColor(colours.warning if note else colours.text))
-    painter.drawText(text.translated(card.left() + CARD_MARGIN, box.bottom() + line), wrapped, words)
-    names = [axis.source.name for axis in pictures.slice.axes] + ["output"]
+    painter.drawText(text.translated(card.left() + CARD_MARGIN, box.bottom() + line), wrapped, caption)
+    names = [axis.source.name for axis in maps.slice.axes] + ["output"]
     across, up = (metrics.elidedText(name, Qt.TextElideMode.ElideRight, int(side)) for name in names[:2])
     painter.setPen(QColor(colours.muted))
     painter.drawText(QRectF(box.left(), box.bottom(), side, line), Align.AlignCenter, across)
@@ -105,38 +111,41 @@ def paint_activation_preview(
 
 
 def _paint_rows(painter: QPainter, view: Slice, box: QRectF) -> None:
-    """Faint dots, which tie the picture to the plot."""
+    """Paints the rows as faint dots, which relate the map to the plot."""
     xs, ys = (
-        (at - axis.low) / (axis.high - axis.low) for at, axis in zip(view.positions, view.axes, strict=True)
+        (position - axis.low) / (axis.high - axis.low)
+        for position, axis in zip(view.positions, view.axes, strict=True)
     )
     known = np.isfinite(xs + ys)
-    places = np.c_[box.left() + xs[known] * box.width(), box.bottom() - ys[known] * box.height()]
+    points = np.c_[box.left() + xs[known] * box.width(), box.bottom() - ys[known] * box.height()]
     painter.setPen(
-        QPen(with_alpha(theme.colours.text, 0.4), 3 if len(places) < 400 else 2, c=Qt.PenCapStyle.RoundCap)
+        QPen(with_alpha(theme.colours.text, 0.4), 3 if len(points) < 400 else 2, c=Qt.PenCapStyle.RoundCap)
     )
-    painter.drawPoints([QPointF(x, y) for x, y in places.tolist()])
-
-
-FULL_INK_DEVIATIONS = 2.5
+    painter.drawPoints([QPointF(x, y) for x, y in points.tolist()])
 
 
 class WeightImages:
-    def __init__(self, square: PixelGrid, input_slots: Ints, model: Model, row: int | None) -> None:
+    """The first layer's weights as images, for a network whose inputs are pixels."""
+
+    def __init__(self, pixel_grid: PixelGrid, input_slots: Ints, model: Model, row: int | None) -> None:
         """Without a row, the inputs show the average picture."""
-        self.pixel_grid, self.row = square, row
+        self.pixel_grid, self.row = pixel_grid, row
         self.input_slots = input_slots[input_slots >= 0]
-        self.slots = range(
-            model.schedule.generations[0].slots.start, model.schedule.generations[0].slots.stop
-        )
-        """The neurons that have a tile."""
-        weights = square.weight_images(model, input_slots)
+        first_layer = model.schedule.generations[0].slots
+        self.slots = range(first_layer.start, first_layer.stop)
+        """The neurons of the first layer, which each have an image."""
+        weights = pixel_grid.weight_images(model, input_slots)
         with np.errstate(all="ignore"):
             sizes = np.sqrt((weights**2).mean(axis=(1, 2), keepdims=True))
-            self.scaled_weights: Floats = np.clip(np.nan_to_num(weights / sizes / FULL_INK_DEVIATIONS), -1, 1)
-        self.input_image: Floats = square.average if row is None else square.images(np.array([row]))[0]
+            self.scaled_weights: Floats = np.clip(
+                np.nan_to_num(weights / sizes / FULL_COLOUR_DEVIATIONS), -1, 1
+            )
+        self.input_image: Floats = (
+            pixel_grid.average if row is None else pixel_grid.images(np.array([row]))[0]
+        )
 
     def brush(self, slot: int, box: QRectF) -> QBrush:
-        """Fills any shape within the box with the neuron's tile."""
+        """Returns a brush that fills the box with a neuron's image."""
         brush, side = (
             QBrush(to_qimage(diverging_colours(self.scaled_weights[self.slots.index(slot)]))),
             self.pixel_grid.side,
@@ -145,20 +154,20 @@ class WeightImages:
         return brush
 
     def paint_inputs(self, painter: QPainter, box: QRectF) -> None:
-        """As the largest square that fits the middle of the box."""
+        """Paints the input image as the largest square that fits the box."""
         side = min(box.width(), box.height())
-        square = QRectF(box.center().x() - side / 2, box.center().y() - side / 2, side, side)
+        pixel_grid = QRectF(box.center().x() - side / 2, box.center().y() - side / 2, side, side)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-        painter.drawImage(square, to_qimage(greyscale_colours(self.input_image)))
+        painter.drawImage(pixel_grid, to_qimage(greyscale_colours(self.input_image)))
         painter.setPen(QPen(QColor(theme.colours.border), 0))
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.drawRect(square)
+        painter.drawRect(pixel_grid)
         painter.restore()
 
 
-def make_weight_images(insight: InspectionState, model: Model) -> WeightImages | None:
-    """None unless the network reads a picture."""
-    if insight.pixel_grid is None or not len(insight.pixel_slots):
+def make_weight_images(inspection: InspectionState, model: Model) -> WeightImages | None:
+    """Returns the images for the inspected row, or None if the network reads no picture."""
+    if inspection.pixel_grid is None or not len(inspection.pixel_slots):
         return None
-    return WeightImages(insight.pixel_grid, insight.pixel_slots, model, insight.active_row)
+    return WeightImages(inspection.pixel_grid, inspection.pixel_slots, model, inspection.active_row)

@@ -1,4 +1,4 @@
-"""The canvas as a picture: it follows the document, pans, zooms and paints. `view` adds the editing."""
+"""The canvas without editing: it follows the document, pans, zooms and paints. `editor` adds the editing."""
 
 import math
 from dataclasses import replace
@@ -22,13 +22,14 @@ from neuroloom.gui.widgets.theme import theme
 
 ZOOM_RANGE = (0.005, 5.0)
 LONG_VALUE = -8 / 9
-LARGEST_FIT = 1.35
-ROOMY_HEIGHT = 480
-"""A canvas that is taller than this lets a small network grow in step."""
-MOST_SWITCHES = 16
+"""A number whose text is as wide as an output's gets."""
+MAX_FIT_ZOOM = 1.35
+TALL_CANVAS = 480
+"""On a taller canvas, the zoom that fits a small network may grow in proportion."""
+MAX_SWITCHES = 16
 FIT_MARGIN = 14
-STRIP_HEIGHT = 20
-"""More room at the foot, for the buttons there."""
+BUTTON_BAR_HEIGHT = 20
+"""Kept free at the bottom, for the overlay buttons."""
 EMPTY_HINT = (
     "Drag an Input, a Neuron and an Output here from the left,\n"
     "then drag from one to another to connect them.\n\n"
@@ -37,6 +38,8 @@ EMPTY_HINT = (
 
 
 class CanvasViewport(Panel):
+    """A view of the scene. `centre` is the scene point in the middle of the widget."""
+
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -46,19 +49,17 @@ class CanvasViewport(Panel):
         self.expanded: frozenset[int] = frozenset()
         self.auto_fit = True
         """The view fits itself to the network until the user takes over."""
-        self._drawing: Scene | None = None
-        self._known: frozenset[int] = frozenset()
+        self._scene: Scene | None = None
+        self._neuron_ids: frozenset[int] = frozenset()
 
     @property
     def scene(self) -> Scene:
-        if self._drawing is None or self._drawing.plan is not self.document.plan:
-            self._drawing = Scene(
-                self.document.project, self.document.plan, self.expanded, self.pixel_inputs()
-            )
-        return self._drawing
+        if self._scene is None or self._scene.plan is not self.document.plan:
+            self._scene = Scene(self.document.project, self.document.plan, self.expanded, self.pixel_inputs())
+        return self._scene
 
     def pixel_inputs(self) -> frozenset[int]:
-        """The inputs that make a picture."""
+        """Returns the ids of the inputs that are a picture's pixels."""
         neuron_ids = self.document.plan.neuron_ids
         return frozenset(
             neuron_ids[slot] for slot in self.context.inspection.pixel_slots.tolist() if slot >= 0
@@ -69,37 +70,44 @@ class CanvasViewport(Panel):
         return bool(self.context.preferences.value("snap", False, bool))
 
     def rebuild_scene(self) -> None:
-        """Goes back to the document's own positions."""
-        self._drawing = None
+        """Discards the scene, and with it any positions that a drag has changed."""
+        self._scene = None
         self.update()
 
     def _on_changed(self, change: Change) -> None:
-        self._forget_drawing(change)
+        self._invalidate_scene(change)
         super()._on_changed(change)
 
-    def _forget_drawing(self, change: Change) -> None:
+    def _invalidate_scene(self, change: Change) -> None:
         if change & Change.OPENED:
             self.expanded = frozenset()
         if change & Change.STRUCTURE:
-            known, self._known = self._known, frozenset(self.document.project.network.graph)
-            is_all_new = bool(known) and len(self._known) > 1 and known.isdisjoint(self._known)
+            previous, self._neuron_ids = self._neuron_ids, frozenset(self.document.project.network.graph)
+            is_all_new = (
+                bool(previous) and len(self._neuron_ids) > 1 and previous.isdisjoint(self._neuron_ids)
+            )
             self.auto_fit |= is_all_new or bool(change & Change.OPENED)
         if change & (Change.STRUCTURE | Change.APPEARANCE | Change.DATA):
-            self._drawing, self.hovered = None, None
+            self._scene, self.hovered = None, None
 
     def refresh(self, change: Change) -> None:
         if change & Change.THEME:
-            self._drawing = None
-        if self._drawing is None:
+            self._scene = None
+        if self._scene is None:
             self.document.run_modal_if_large("Drawing the network", lambda: self.scene)
         if self.auto_fit and change & (Change.STRUCTURE | Change.APPEARANCE | Change.DATA | Change.THEME):
             self.fit_to_view(from_current_zoom=not change & (Change.OPENED | Change.THEME))
         self.update()
 
     def canvas_style(self) -> CanvasStyle:
+        """Returns the style of the present frame, without overlays."""
         document = self.document
-        is_few = self.scene.has_steps or document.plan.input_count <= MOST_SWITCHES or document.input_values
-        signals = document.forward_input_values().outputs[0] if document.is_boolean and is_few else None
+        shows_signals = (
+            self.scene.has_steps or document.plan.input_count <= MAX_SWITCHES or document.input_values
+        )
+        signals = (
+            document.forward_input_values().outputs[0] if document.is_boolean and shows_signals else None
+        )
         is_real = not set(document.input_values.values()) <= {0, 1} and not self.scene.has_steps
         return CanvasStyle(
             theme.colours,
@@ -119,6 +127,7 @@ class CanvasViewport(Panel):
         )
 
     def transform(self) -> QTransform:
+        """Returns the map from scene coordinates to pixels."""
         to_middle = QTransform.fromTranslate(self.width() / 2, self.height() / 2).scale(self.zoom, self.zoom)
         return to_middle.translate(-self.centre.x(), -self.centre.y())
 
@@ -126,7 +135,7 @@ class CanvasViewport(Panel):
         return self.centre + (pixel - QRectF(self.rect()).center()) / self.zoom
 
     def snap_point(self, point: QPointF) -> Point:
-        """Where something put down at this point comes to rest."""
+        """Returns the nearest point of the grid if snapping is on, and else the point itself."""
         return (
             (snap_value(point.x()), snap_value(point.y())) if self.snaps_to_grid else (point.x(), point.y())
         )
@@ -135,29 +144,29 @@ class CanvasViewport(Panel):
         return QRectF(self.map_to_scene(QPointF()), self.map_to_scene(QPointF(self.width(), self.height())))
 
     def fit_to_view(self, from_current_zoom: bool = False) -> None:
-        """With `from_current_zoom` the present zoom is the first guess."""
+        """Zooms and pans to show everything. `from_current_zoom` starts the search at the present zoom."""
         self.auto_fit, self.centre = True, QPointF()
         self.zoom = self.zoom if from_current_zoom and self.scene.neurons else 1.0
-        look, strip = self.canvas_style(), STRIP_HEIGHT * theme.scale
-        if look.circuit_outputs is not None and not self.scene.has_steps:
+        style, bar = self.canvas_style(), BUTTON_BAR_HEIGHT * theme.scale
+        if style.circuit_outputs is not None and not self.scene.has_steps:
             # An output's value stands beside its name, and must still fit when it changes.
-            look = replace(look, circuit_outputs=np.full_like(look.circuit_outputs, LONG_VALUE))
-        largest = LARGEST_FIT * max(theme.scale**2, self.height() / ROOMY_HEIGHT)
+            style = replace(style, circuit_outputs=np.full_like(style.circuit_outputs, LONG_VALUE))
+        max_zoom = MAX_FIT_ZOOM * max(theme.scale**2, self.height() / TALL_CANVAS)
         # Names keep their size on screen, so the box depends on the zoom: a few rounds settle it.
         for _ in range(5 if len(self.scene.neurons) or self.scene.note_rects else 0):
-            tried, box = self.zoom, scene_bounds(self.scene, replace(look, zoom=self.zoom))
-            room = (
+            previous_zoom, box = self.zoom, scene_bounds(self.scene, replace(style, zoom=self.zoom))
+            zooms = (
                 (self.width() - 2 * FIT_MARGIN) / box.width(),
-                (self.height() - 2 * FIT_MARGIN - strip) / box.height(),
+                (self.height() - 2 * FIT_MARGIN - bar) / box.height(),
             )
-            self.zoom, self.centre = max(ZOOM_RANGE[0], min(*room, largest)), box.center()
-            self.centre += QPointF(0, strip / 2 / self.zoom)
-            if math.isclose(self.zoom, tried, rel_tol=0.01):
+            self.zoom, self.centre = max(ZOOM_RANGE[0], min(*zooms, max_zoom)), box.center()
+            self.centre += QPointF(0, bar / 2 / self.zoom)
+            if math.isclose(self.zoom, previous_zoom, rel_tol=0.01):
                 break
         self.update()
 
     def zoom_by(self, factor: float, pixel: QPointF | None = None) -> None:
-        """The point under `pixel` stays where it is."""
+        """Zooms about a pixel, or about the middle."""
         pixel = QRectF(self.rect()).center() if pixel is None else pixel
         anchor = self.map_to_scene(pixel)
         self.zoom = min(max(self.zoom * factor, ZOOM_RANGE[0]), ZOOM_RANGE[1])
@@ -169,8 +178,8 @@ class CanvasViewport(Panel):
 
     def ensure_visible(self, neuron_ids: list[int]) -> None:
         """Fits the view if any of these is out of sight."""
-        slot_of, seen = self.scene.plan.slot_of, set(self.scene.slots_in(self.visible_rect()).tolist())
-        if not seen.issuperset(slot_of[i] for i in neuron_ids if i in slot_of):
+        slot_of, visible = self.scene.plan.slot_of, set(self.scene.slots_in(self.visible_rect()).tolist())
+        if not visible.issuperset(slot_of[i] for i in neuron_ids if i in slot_of):
             self.fit_to_view()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -182,7 +191,7 @@ class CanvasViewport(Panel):
             self.centre = self.centre + QPointF(grown.width(), grown.height()) / 2 / self.zoom
 
     def paint(self, painter: QPainter) -> None:
-        """Leaves the painter in canvas units."""
+        """Paints a frame, and leaves the painter in scene coordinates."""
         painter.fillRect(self.rect(), QColor(theme.colours.canvas))
         if not self.scene.neurons and not self.scene.note_rects:
             painter.setPen(QColor(theme.colours.muted))
@@ -195,28 +204,26 @@ class CanvasViewport(Panel):
             ys = range(math.ceil(area.top() / GRID_SIZE), math.ceil(area.bottom() / GRID_SIZE))
             painter.setPen(QPen(QColor(theme.colours.faint), 0))
             painter.drawPoints([QPointF(x * GRID_SIZE, y * GRID_SIZE) for x in xs for y in ys])
-        look, model = self.canvas_style(), self.document.bound_model
+        style, model = self.canvas_style(), self.document.bound_model
         if model is not None:
-            look = apply_overlays(look, self.scene, self.context.inspection, model)
-        paint_network(painter, self.scene, look)
+            style = apply_overlays(style, self.scene, self.context.inspection, model)
+        paint_network(painter, self.scene, style)
         is_dragging = bool(QGuiApplication.mouseButtons())
-        if model is not None and look.activation_maps and isinstance(self.hovered, int) and not is_dragging:
-            self._paint_large_picture(painter, model, look, self.hovered)
+        if model is not None and style.activation_maps and isinstance(self.hovered, int) and not is_dragging:
+            self._paint_preview(painter, model, style, self.hovered)
 
-    def _paint_large_picture(
-        self, painter: QPainter, model: Model, look: CanvasStyle, neuron_id: int
-    ) -> None:
+    def _paint_preview(self, painter: QPainter, model: Model, style: CanvasStyle, neuron_id: int) -> None:
         slot, centre = model.schedule.slot_of[neuron_id], self.scene.centre(neuron_id)
         with np.errstate(all="ignore"):
-            pictures = ActivationMaps(
+            maps = ActivationMaps(
                 model, self.context.inspection.slice, self.scene.class_indices, PREVIEW_RESOLUTION
             )
         neuron = self.transform().mapRect(
             QRectF(centre, centre).adjusted(-NEURON_RADIUS, -NEURON_RADIUS, NEURON_RADIUS, NEURON_RADIUS)
         )
-        note = STATUS_DESCRIPTIONS.get(look.warnings.get(slot, ""), "")
+        note = STATUS_DESCRIPTIONS.get(style.warnings.get(slot, ""), "")
         painter.resetTransform()
         paint_activation_preview(
-            painter, pictures, slot, note, neuron, QRectF(self.rect()).adjusted(0, 0, 0, -30)
+            painter, maps, slot, note, neuron, QRectF(self.rect()).adjusted(0, 0, 0, -30)
         )
         painter.setTransform(self.transform())

@@ -131,7 +131,7 @@ GESTURES = {
     "Select several": "Drag a box, or Shift-click",
     "Pan": "Two fingers, Alt-drag, middle-drag, or the arrows",
     "Zoom": "Pinch, or turn the wheel",
-    "Open a folded block": "Double-click it",
+    "Expand a collapsed layer": "Double-click it",
     "Select the next neuron": "Tab",
     "Edit the selection": "Enter",
     "Nudge the selection": "Arrows; further with Shift",
