@@ -17,13 +17,13 @@ def use_this_clone() -> None:
     sys.modules["neuroloom"] = module_from_spec(spec)
 
 
-def render_figure(project: "Project", suffix: str) -> bytes:
+def render_figure(project: "Project", format_name: str) -> bytes:
     from neuroloom.gui.shell.launch import load_qt
 
     load_qt()
-    from neuroloom.gui.export.figures import render_offscreen
+    from neuroloom.gui.export.offscreen import render_offscreen
 
-    return render_offscreen(project, suffix)
+    return render_offscreen(project, format_name)
 
 
 def open_window(path: Path | None) -> int:

@@ -132,7 +132,8 @@ def _write(project: Project, arguments: argparse.Namespace) -> None:
         registry.save(project, arguments.out, None, arguments.render_figure)
         print_notes([f"Wrote {arguments.out}."])
     if arguments.sheet:
-        files.write_text_atomically(arguments.sheet, hand_in_html(project, arguments.render_figure))
+        page = hand_in_html(project, arguments.render_figure(project, "png"))
+        files.write_text_atomically(arguments.sheet, page)
         print_notes([f"Wrote {arguments.sheet}."])
 
 

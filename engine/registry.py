@@ -16,8 +16,8 @@ from neuroloom.engine.formats import node_link, project_file, weights_csv
 from neuroloom.engine.formats.files import MEGABYTE, atomic_write, guarded_read
 from neuroloom.engine.project.project import Project
 
-FigureRenderer = Callable[[Project, str], bytes]
-"""Draws the network in the format that an extension names."""
+Renderer = Callable[[Project, str], bytes]
+"""Returns the content of a file that only Qt can paint, given its format's name. The caller supplies it."""
 
 # Where the file is going, as the export dialog heads its list.
 PROJECTS = "Project"
@@ -44,7 +44,7 @@ class FileFormat(NamedTuple):
     group: str
     purpose: str
     module: str = ""
-    """Its place in the package, where a leading dot means this folder. Empty for a drawing."""
+    """Its module within `engine`. Empty for a drawing or a PDF, which a `Renderer` paints."""
     how_to_use: usage.Usage = ""
     max_megabytes: int = 0
     """The size of the largest file that is opened; 0 for a format that is only written."""
@@ -56,7 +56,7 @@ class FileFormat(NamedTuple):
 
 
 def _learns_a_table(project: Project) -> bool:
-    return project.data is not None and bool(project.data.targets) and not project.data.is_truth_table
+    return project.data is not None and bool(project.data.targets) and not project.data.is_goal
 
 
 def _classifies_a_table(project: Project) -> bool:
@@ -69,38 +69,38 @@ WITH_ROWS = FormatOption("with_rows", "Put up to 1,000 of the table's rows in th
 # fmt: off
 FORMATS = (
     FileFormat("nloom", ".nloom", "Neuroloom project", PROJECTS, "Everything, to go on from later.",
-           ".formats.project_file", max_megabytes=project_file.MAX_MEGABYTES),
+           "formats.project_file", max_megabytes=project_file.MAX_MEGABYTES),
     FileFormat("html", ".html", "Page that runs", PEOPLE, "Offline, with inputs to change.",
-           ".reports.interactive_page", usage.PAGE, options=(WITH_ROWS,), takes_name=True),
+           "reports.interactive_page", usage.PAGE, options=(WITH_ROWS,), takes_name=True),
     *(FileFormat("report", suffix, "Report", PEOPLE, "Scores, warnings and reasons, for a manager.",
              module, usage.REPORT, is_available=_learns_a_table)
-      for suffix, module in ((".html", ".reports.report"), (".pdf", "gui.export.report_pdf"))),
+      for suffix, module in ((".html", "reports.report"), (".pdf", ""))),
     FileFormat("xlsx", ".xlsx", "Spreadsheet", PEOPLE, "Predictions from typed values, with no code.",
-           ".codegen.spreadsheet", usage.SPREADSHEET),
+           "codegen.spreadsheet", usage.SPREADSHEET),
     FileFormat("onnx", ".onnx", "ONNX", PROGRAMS, "Runs in nearly any language or app.",
-           ".codegen.onnx_file", usage.ONNX, 400, options=(FLOAT64,)),
+           "codegen.onnx_file", usage.ONNX, 400, options=(FLOAT64,)),
     FileFormat("numpy", ".py", "Python", PROGRAMS, "A readable file that needs only NumPy.",
-           ".codegen.numpy_file", usage.NUMPY),
+           "codegen.numpy_file", usage.NUMPY),
     FileFormat("torch", ".py", "PyTorch", PROGRAMS, "A module to train further, or on a GPU.",
-           ".codegen.torch_file", usage.TORCH),
+           "codegen.torch_file", usage.TORCH),
     *(FileFormat("js", suffix, "JavaScript", PROGRAMS, "A module for a web page or Node.",
-             ".codegen.javascript", usage.JAVASCRIPT) for suffix in (".mjs", ".js")),
+             "codegen.javascript", usage.JAVASCRIPT) for suffix in (".mjs", ".js")),
     FileFormat("c", ".h", "C header", DEVICES, "For an Arduino, or any C or C++ program.",
-           ".codegen.c_header", usage.arduino, options=(FLOAT64,), takes_name=True),
+           "codegen.c_header", usage.arduino, options=(FLOAT64,), takes_name=True),
     FileFormat("onnx-plain", ".onnx", "Plain ONNX", DEVICES, "One matrix in and one out, for OpenCV.",
-           ".codegen.onnx_plain", usage.PLAIN_ONNX),
+           "codegen.onnx_plain", usage.PLAIN_ONNX),
     FileFormat("csv", ".csv", "CSV", WEIGHTS, "One row per weight or bias.",
-           ".formats.weights_csv", usage.CSV, 200),
+           "formats.weights_csv", usage.CSV, 200),
     FileFormat("json", ".json", "JSON", WEIGHTS, "The graph and its encoding, for your code.",
-           ".formats.node_link", usage.JSON, 100),
+           "formats.node_link", usage.JSON, 100),
     FileFormat("graphml", ".graphml", "GraphML", WEIGHTS, "The graph, for networkx, Gephi or yEd.",
-           ".formats.graphml", usage.GRAPHML, 100),
+           "formats.graphml", usage.GRAPHML, 100),
     FileFormat("npz", ".npz", "NumPy", WEIGHTS, "A matrix and a bias vector per layer.",
-           ".formats.npz", usage.NPZ, 200),
+           "formats.npz", usage.NPZ, 200),
     FileFormat("safetensors", ".safetensors", "Safetensors", WEIGHTS, "The same, for torch.nn.Sequential.",
-           ".formats.safetensors_file", usage.SAFETENSORS, 200),
+           "formats.safetensors_file", usage.SAFETENSORS, 200),
     FileFormat("map", ".json", "Map data", WEIGHTS, "A classifier’s map of all columns, as numbers.",
-           ".formats.map_file", usage.MAP, is_available=_classifies_a_table),
+           "formats.map_file", usage.MAP, is_available=_classifies_a_table),
     FileFormat("svg", ".svg", "SVG", DRAWINGS, "Vectors, for slides and the web."),
     FileFormat("pdf", ".pdf", "PDF", DRAWINGS, "Vectors, for LaTeX and print."),
     FileFormat("png", ".png", "PNG", DRAWINGS, "A picture that goes anywhere."),
@@ -149,7 +149,7 @@ def save(
     project: Project,
     path: Path,
     format_name: str | None = None,
-    render_figure: FigureRenderer | None = None,
+    render_figure: Renderer | None = None,
     **options: bool,
 ) -> list[str]:
     """Writes the whole file and returns warnings, or raises `InputError` and leaves what was there."""
@@ -162,11 +162,11 @@ def save(
     if entry.takes_name:
         arguments["name"] = path.stem
     if not entry.module and render_figure is None:
-        raise InputError(f"{path}: a figure needs the window or the `neuroloom export` command to draw it.")
+        raise InputError(f"{path}: a drawing or a PDF needs the window or the `neuroloom export` command.")
     with atomic_write(path) as draft:
         try:
             if render_figure and not entry.module:
-                draft.write_bytes(render_figure(project, entry.suffix))
+                draft.write_bytes(render_figure(project, entry.name))
                 return []
             return list(_module(entry).write(project, draft, **arguments) or [])
         except InputError as error:
@@ -174,5 +174,4 @@ def save(
 
 
 def _module(entry: FileFormat) -> ModuleType:
-    is_here = entry.module.startswith(".")
-    return importlib.import_module(entry.module if is_here else f"neuroloom.{entry.module}", __package__)
+    return importlib.import_module(f".{entry.module}", __package__)

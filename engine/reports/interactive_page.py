@@ -1,24 +1,21 @@
 """One HTML file that runs the model offline: the drawing, controls, the answer, and a plot or truth table."""
 
-import html
 import math
 from dataclasses import asdict
 from pathlib import Path
-from string import Template
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.codegen.backend import ExportModel
-from neuroloom.engine.codegen.javascript import emit_forward, read_asset
+from neuroloom.engine.codegen.javascript import emit_forward
 from neuroloom.engine.data.encoding import Source, class_codes
-from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.reports.colours import DARK, LIGHT, Colours
+from neuroloom.engine.reports.colours import DARK, LIGHT
 from neuroloom.engine.reports.network_svg import network_svg
+from neuroloom.engine.reports.templating import render_template
 
 MAX_ROWS = 1000
 OUTLIERS = 0.002
@@ -44,23 +41,15 @@ def write(project: Project, path: Path, name: str, with_rows: bool = False) -> l
         "edges": network.edge_count,
         "rows": rows,
     }
-    targets = quoted(head.target.name for head in model.heads)
-    size = f"{format_count(len(network), 'neuron')} and {format_count(network.edge_count, 'weight')}"
-    page = Template(read_asset("reports/templates/page.html")).substitute(
-        title=html.escape(name.replace("_", " ").strip().capitalize() if name.islower() else name),
-        summary=html.escape(f"A network of {size} works out {targets}. Change an input, and watch."),
-        light=_variables(LIGHT),
-        dark=_variables(DARK),
-        style=read_asset("reports/templates/page.css"),
+    page = render_template(
+        "page.html",
+        title=name.replace("_", " ").strip().capitalize() if name.islower() else name,
+        neuron_count=len(network),
+        light=asdict(LIGHT),
+        dark=asdict(DARK),
         drawing=network_svg(project),
-        facts=msgspec.json.encode(facts).decode().replace("<", "\\u003c"),
-        script="\n".join(
-            [
-                emit_forward(trial),
-                read_asset("reports/templates/plot.js"),
-                read_asset("reports/templates/page.js"),
-            ]
-        ),
+        facts=facts,
+        forward_pass=emit_forward(trial),
     )
     path.write_text(page, encoding="utf-8")
     lacking = ["The page holds no rows, since the project has no table."] if with_rows and not rows else []
@@ -124,12 +113,3 @@ def _rows(trial: ExportModel) -> list[list[float]]:
     is_own = ~data.test_table_mask[trial.rows]
     rows: list[list[float]] = np.column_stack(columns)[is_own][:MAX_ROWS].tolist()
     return rows
-
-
-def _variables(colours: Colours) -> str:
-    named: dict[str, str] = {}
-    for name, value in asdict(colours).items():
-        several = isinstance(value, tuple)
-        named |= {f"{name}-{place}": one for place, one in enumerate(value)} if several else {name: value}
-    listed = " ".join(f"--{name.replace('_', '-')}: {value};" for name, value in named.items())
-    return f"{listed} --class-count: {len(colours.classes)}; --ramp-count: {len(colours.ramp)};"

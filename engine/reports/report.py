@@ -1,19 +1,18 @@
-"""The report on a trained model, as sections in the HTML subset that Qt draws, and as one HTML file."""
+"""The report on a trained model: works out what `templates/report.html` shows."""
 
-import html
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from neuroloom.engine.data.dataset import HELPER_COLUMNS, Dataset, Subset
+from neuroloom.engine.data.encoding import Target
 from neuroloom.engine.data.splits import describe_split
 from neuroloom.engine.data.synthetic import FormulaParams, ToyParams
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.diagnostics import (
-    Verdict,
     all_warnings,
     describe_linear_baseline,
     diagnose,
@@ -21,7 +20,7 @@ from neuroloom.engine.evaluation.diagnostics import (
 )
 from neuroloom.engine.evaluation.results import Results, class_curves, evaluate_model
 from neuroloom.engine.evaluation.scoring import training_dataset
-from neuroloom.engine.formatting import format_count, format_number, printable, quoted
+from neuroloom.engine.formatting import format_count, format_number, quoted
 from neuroloom.engine.inspection.explanations import N_REPEATS, EffectGrid, importance_title
 from neuroloom.engine.io import missing
 from neuroloom.engine.model import metrics
@@ -36,28 +35,16 @@ from neuroloom.engine.reports.charts import (
     draw_importance,
     draw_residuals,
 )
-from neuroloom.engine.reports.colours import LIGHT
 from neuroloom.engine.reports.command import repeat_command
 from neuroloom.engine.reports.network_svg import network_svg
+from neuroloom.engine.reports.templating import PAGE_WIDTH, render_template
 
-WIDTH = 680
 MAX_NAMES, MAX_BARS, MAX_EFFECTS, MAX_TARGETS, MAX_MATRIX_CLASSES = 40, 20, 15, 4, 12
-STYLE = f"""
-h1 {{ font-size: 24px; font-weight: 600; margin: 0 0 4px; }}
-h2 {{ font-size: 17px; font-weight: 600; margin: 22px 0 6px; color: {LIGHT.accent}; }}
-p {{ margin: 4px 0 8px; }}
-ul {{ margin: 4px 0 8px; }}
-table {{ border-collapse: collapse; margin: 4px 0 8px; }}
-td, th {{ padding: 3px 8px; border-bottom: 1px solid {LIGHT.border}; }}
-th {{ font-weight: 600; color: {LIGHT.muted}; }}
-.muted {{ color: {LIGHT.muted}; }}
-.good {{ color: {LIGHT.good}; font-weight: 600; }}
-.doubt {{ color: {LIGHT.warning}; font-weight: 600; }}
-.box {{ padding: 10px 14px; border-bottom: none; background-color: {LIGHT.window}; }}
-.warn {{ padding: 6px 14px; border-bottom: none; background-color: {LIGHT.warning_soft}; }}
-.big {{ font-size: 22px; font-weight: 600; }}
-code {{ font-family: "DejaVu Sans Mono", Menlo, Consolas, monospace; font-size: 12px; }}
-"""
+SUBSET_PURPOSES = {
+    Subset.TRAINING: "train the model",
+    Subset.VALIDATION: "check it along the way",
+    Subset.TEST: "test it",
+}
 GLOSSARY = {
     "accuracy": "Accuracy is the share of rows that are right.",
     "r2": "R² is 1 for perfect answers, and 0 for always answering the mean.",
@@ -68,18 +55,16 @@ GLOSSARY = {
 }
 
 
-class ReportSection(NamedTuple):
-    kind: Literal["lead-in", "text", "svg"]
-    """A lead-in stays on the page of what follows it."""
-    markup: str
-    description: str = ""
+def write(project: Project, path: Path) -> None:
+    path.write_text(report_html(project), encoding="utf-8")
 
 
 def report_title(project: Project) -> str:
     return f"Can {quoted(project.dataset.named_targets)} be predicted?"
 
 
-def report_sections(project: Project) -> list[ReportSection]:
+def report_html(project: Project) -> str:
+    """Returns the report as a self-contained page. It leads with the most held-out subset that has rows."""
     data = training_dataset(project) if project.data is not None else None
     if data is None or data.is_goal:
         raise InputError("A report needs a model together with the table that it was trained on.")
@@ -87,127 +72,104 @@ def report_sections(project: Project) -> list[ReportSection]:
         raise InputError("A report needs a trained model, and these weights are still random.")
     results = evaluate_model(project.model(), data, project.settings.balance)
     verdict = diagnose(results, project.settings.balance, overfitting_epoch(project))
-    return [
-        *_summary(project, results, verdict),
-        *_data(results),
-        *_scores(results),
-        *_errors(results, project.settings.balance),
-        *_columns(results),
-        *_network(project),
-    ]
-
-
-def _text(words: str) -> str:
-    return html.escape(printable(words))
-
-
-def _paragraph(words: str, style: str = "") -> str:
-    return f'<p class="{style}">{_text(words)}</p>' if words else ""
-
-
-def _heading(title: str, words: str = "") -> ReportSection:
-    return ReportSection("lead-in", f"<h2>{_text(title)}</h2>{_paragraph(words)}")
-
-
-def _boxes(cells: Iterable[str], style: str = "box", *, across: bool = False) -> ReportSection:
-    inner = ("" if across else "</tr><tr>").join(f'<td class="{style}">{cell}</td>' for cell in cells)
-    return ReportSection("text", f'<table width="100%"><tr>{inner}</tr></table>')
-
-
-def _table(
-    lines: Sequence[Sequence[str]], shade: Callable[[int, int], str] = lambda r, c: ""
-) -> ReportSection:
-    """The first line is the heading. `shade` gives a cell's colour, if it has one."""
-
-    def cell(number: int, place: int) -> str:
-        tag, colour = "td" if number else "th", shade(number, place)
-        looks = f'align="{"right" if place else "left"}"' + (f' bgcolor="{colour}"' if colour else "")
-        return f"<{tag} {looks}>{_text(lines[number][place])}</{tag}>"
-
-    rows = ("".join(cell(number, place) for place in range(len(line))) for number, line in enumerate(lines))
-    return ReportSection("text", f'<table width="100%"><tr>{"</tr><tr>".join(rows)}</tr></table>')
-
-
-def _chart(description: str, draw: Callable[[SvgCanvas], object], height: int = 0) -> ReportSection:
-    sheet = SvgCanvas(WIDTH, height)
-    draw(sheet)
-    return ReportSection("svg", sheet.svg(), description)
-
-
-def _summary(project: Project, results: Results, verdict: Verdict) -> Iterator[ReportSection]:
-    (part, outcome), data = max(results.subsets.items()), results.dataset
-    source = f"From {format_count(len(results.model.sources), 'column')} of {data.table.name}, by a neural network."
-    yield ReportSection("text", f"<h1>{_text(report_title(project))}</h1>{_paragraph(source, 'muted')}")
-    said = _paragraph(verdict.text, "good" if verdict.kind == "good" else "doubt")
-    yield ReportSection("text", _paragraph(_in_plain_words(results, part)) + said)
-    trivial = "Always the commonest class" if outcome.model.is_classifier else "Always the mean"
-    rivals = {"This model": results.subsets, "A linear model": results.linear, trivial: results.baselines}
-    measure = results.metric
-    cards = (
-        f'<span class="big">{measure.format_value(each[part].metric_value(measure))}</span> {measure.title}<br>{name}'
-        for name, each in rivals.items()
-        if each
+    model, (subset, score) = results.model, max(results.subsets.items())
+    ranked, scores = list(results.importances), results.table
+    shares = (
+        f"{format_count(len(s.rows), 'row')} {SUBSET_PURPOSES[key]}" for key, s in results.subsets.items()
     )
-    yield _boxes(cards, across=True)
-    yield ReportSection(
-        "text", _paragraph(f"{GLOSSARY[measure.key]} {describe_linear_baseline(results)}", "muted")
+    heads = range(min(len(model.heads), MAX_TARGETS))
+    return render_template(
+        "report.html",
+        title=report_title(project),
+        table_name=data.table.name,
+        columns=list(model.sources),
+        summary=_summary(results, subset),
+        verdict=verdict,
+        metric=results.metric.title,
+        headline_scores=_headline_scores(results, subset),
+        about_scores=f"{GLOSSARY[results.metric.key]} {describe_linear_baseline(results)}",
+        warnings=all_warnings(project, verdict),
+        row_count=int((~data.test_table_mask).sum()),
+        max_names=MAX_NAMES,
+        data_notes=list(_data_notes(results)),
+        split=f"{describe_split(data)} {', '.join(shares)}.",
+        has_held_out_rows=bool(results.held_out),
+        scores=scores,
+        score_classes={(1, column): "model" for column in range(len(scores[0]))},
+        subset=subset.name.lower(),
+        errors_by_target=[_errors(score, head, data) for head in heads],
+        balanced=project.settings.balance and model.is_classifier,
+        importance_title=importance_title(model),
+        shuffles=N_REPEATS,
+        max_bars=MAX_BARS,
+        importance=_chart(
+            0, draw_importance, {name: results.importances[name] for name in ranked[:MAX_BARS]}
+        ),
+        effects_by_target=list(_effects(results, heads, ranked[:MAX_EFFECTS])),
+        layer_sizes=model.schedule.layer_sizes,
+        edge_count=project.network.edge_count,
+        drawing=network_svg(project),
+        equations=linear_equations(model),
+        repeat=repeat_command(project),
     )
-    if warnings := all_warnings(project, verdict):
-        yield _heading("Warnings")
-        yield from (_boxes([_text(warning)], "warn") for warning in warnings)
 
 
-def _in_plain_words(results: Results, part: Subset) -> str:
-    outcome, baseline = results.subsets[part], results.baselines[part]
-    kind = "that it learned from" if part == Subset.TRAINING else "that were kept from its training"
-    start = f"Of {format_count(len(outcome.rows), 'row')} {kind}"
-    if outcome.model.is_classifier:
-        words = f"{start}, it gets {outcome.correct:,} right."
-        rare = [s for s in outcome.class_scores(0) if s.name == metrics.rare_class(results.dataset)]
+def _chart(height: int, draw: Callable[..., object], *arguments: object) -> str:
+    """Returns the SVG that a function of `charts` draws, as wide as the page."""
+    canvas = SvgCanvas(PAGE_WIDTH, height)
+    draw(canvas, *arguments)
+    return canvas.svg()
+
+
+def _headline_scores(results: Results, subset: Subset) -> dict[str, str]:
+    """Returns the score of the model and of each baseline, by name."""
+    dummy = "Always the commonest class" if results.model.is_classifier else "Always the mean"
+    models = {"This model": results.subsets, "A linear model": results.linear, dummy: results.baselines}
+    metric = results.metric
+    return {
+        name: metric.format_value(scores[subset].metric_value(metric))
+        for name, scores in models.items()
+        if scores
+    }
+
+
+def _summary(results: Results, subset: Subset) -> str:
+    """Returns how well the model does, in words that need no statistics."""
+    score, baseline = results.subsets[subset], results.baselines[subset]
+    kind = "that it learned from" if subset == Subset.TRAINING else "that were kept from its training"
+    start = f"Of {format_count(len(score.rows), 'row')} {kind}"
+    if score.model.is_classifier:
+        text = f"{start}, it gets {score.correct:,} right."
+        rare = [s for s in score.class_scores(0) if s.name == metrics.rare_class(results.dataset)]
         if rare and rare[0].rows:
             name, rows, precision, recall = rare[0]
-            words += (
+            text += (
                 f" It finds {round((recall or 0) * rows):,} of the {format_count(rows, 'row')} of “{name}”"
             )
-            words += "." if precision is None else f", and is right {precision:.0%} of the times it says so."
-        return words
-    own, trivial = (score.metric_value(metrics.METRICS["mae"], 0) for score in (outcome, baseline))
-    if own is None or trivial is None:
+            text += "." if precision is None else f", and is right {precision:.0%} of the times it says so."
+        return text
+    error, baseline_error = (each.metric_value(metrics.METRICS["mae"], 0) for each in (score, baseline))
+    if error is None or baseline_error is None:
         return ""
     return (
-        f"{start}, its “{outcome.model.heads[0].target.name}” is off by {format_number(own)} on average. "
-        f"Always answering the mean is off by {format_number(trivial)}."
+        f"{start}, its “{score.model.heads[0].target.name}” is off by {format_number(error)} on average. "
+        f"Always answering the mean is off by {format_number(baseline_error)}."
     )
 
 
-def _data(results: Results) -> Iterator[ReportSection]:
+def _data_notes(results: Results) -> Iterator[str]:
+    """Yields which columns were left out and why, and what else a reader must know of the table."""
     data, used = results.dataset, list(results.model.sources)
-    size = f"{data.table.name} has {format_count(int((~data.test_table_mask).sum()), 'row')}."
-    yield _heading("The data", f"{size} The model reads {quoted(used, MAX_NAMES)}.")
     reasons: dict[str, list[str]] = {}
     for column in data.table.columns:
         is_added = column.left_out in HELPER_COLUMNS
         if not is_added and column.name not in (*used, *data.named_targets):
             reason = "the rows are split by it" if column.name == data.group else column.left_out
             reasons.setdefault(reason or "not chosen as an input", []).append(column.name)
-    notes = [f"Left out {quoted(names, MAX_NAMES)}: {reason}." for reason, names in reasons.items()]
-    notes += [*data.notes(), *missing_value_warnings(results.model, data.table), *_table_notes(data, used)]
-    items = "".join(f"<li>{_text(note)}</li>" for note in notes)
-    yield ReportSection("text", f"<ul>{items}</ul>" if notes else _paragraph("No column was left out."))
-    jobs = {
-        Subset.TRAINING: "train the model",
-        Subset.VALIDATION: "check it along the way",
-        Subset.TEST: "test it",
-    }
-    shares = ", ".join(
-        f"{format_count(len(one.rows), 'row')} {jobs[part]}" for part, one in results.subsets.items()
-    )
-    yield _heading("How the rows were split")
-    yield ReportSection("text", _paragraph(f"{describe_split(data)} {shares}."))
-
-
-def _table_notes(data: Dataset, used: Sequence[str]) -> Iterator[str]:
-    """What a reader must know of the table's origin. Its own notes quote the file, so they stay out."""
+    yield from (f"Left out {quoted(names, MAX_NAMES)}: {reason}." for reason, names in reasons.items())
+    yield from data.notes()
+    yield from missing_value_warnings(results.model, data.table)
+    # The table's own notes quote the file, so they stay out.
     table = data.table
     if FormulaParams.from_table(table) or ToyParams.from_table(table):
         yield "The rows were generated, not measured."
@@ -222,127 +184,48 @@ def _table_notes(data: Dataset, used: Sequence[str]) -> Iterator[str]:
         yield "Any lines that were skipped in reading the file are not counted here."
 
 
-def _scores(results: Results) -> Iterator[ReportSection]:
-    words = "The last column counts: the model was fitted to the others." if results.held_out else ""
-    yield _heading("Scores", words)
-    yield _table(results.table, lambda number, place: LIGHT.accent_soft if number == 1 else "")
+def _errors(score: metrics.Score, head: int, data: Dataset) -> dict[str, Any]:
+    """Returns a target's residual plot, or its confusion table and, for two classes, its curves."""
+    target = score.model.heads[head].target
+    if not target.classes:
+        return {"target": target, "residuals": _chart(240, draw_residuals, score, head)}
+    errors = {"target": target, "curves": ""} | _confusion(score, head)
+    positive = metrics.positive_class(data, target.classes)
+    if len(target.classes) == 2 and (curves := class_curves(score, head, positive)):
+        threshold = target.cutoff if positive else 1 - target.cutoff
+        errors |= {
+            "positive": target.classes[positive],
+            "curves": _chart(200, draw_curves, curves, threshold),
+        }
+    return errors
 
 
-def _errors(results: Results, balanced: bool) -> Iterator[ReportSection]:
-    part, outcome = max(results.subsets.items())
-    for head, target in enumerate(one.target for one in outcome.model.heads[:MAX_TARGETS]):
-        rows = f"the {part.name.lower()} rows of “{target.name}”"
-        if not target.classes:
-            words = f"Residuals on {rows}. Each dot is a row; the nearer the dashed line, the better."
-            yield _heading("Where it goes wrong", words)
-            yield _chart("Residuals", partial(draw_residuals, outcome=outcome, head=head), 240)
-            continue
-        yield from _confusion(outcome, head, rows)
-        threshold = target.cutoff
-        sought = metrics.positive_class(results.dataset, target.classes)
-        if len(target.classes) == 2 and (curves := class_curves(outcome, head, sought)):
-            words = (
-                f"It answers “{target.classes[1]}” from a probability of {threshold:g} on, which the large "
-                f"dots mark. The curves are those of “{target.classes[sought]}”. The first two show what "
-                "other thresholds would give. The third shows whether its probabilities come true, as they "
-                "do on the dashes."
-            )
-            if balanced:
-                words += " Here they are meant to be too high for a rare class, since classes were balanced."
-            yield ReportSection("lead-in", _paragraph(words))
-            yield _chart(
-                "ROC, precision–recall and calibration",
-                partial(draw_curves, curves=curves, threshold=threshold if sought else 1 - threshold),
-                200,
-            )
+def _confusion(score: metrics.Score, head: int) -> dict[str, Any]:
+    """Returns the confusion matrix, or each of many classes' commonest mistake, with the cells' styles."""
+    counts, class_scores = score.confusion_matrix(head), score.class_scores(head)
+    names, is_matrix = [each.name for each in class_scores], len(class_scores) <= MAX_MATRIX_CLASSES
+    styles = {}
+    if is_matrix:
+        header = ["Actual ↓  Predicted →", *names]
+        cells = [[f"{count:,}" for count in row] for row in counts]
+        styles = {(r + 1, c + 1): "right" if r == c else "wrong" for r, c in np.argwhere(counts).tolist()}
+    else:
+        header = ["Class", "Rows", "Most often taken for"]
+        mistakes = counts - np.diag(counts.diagonal())
+        cells = [
+            [f"{each.rows:,}", f"{names[row.argmax()]} ({row.max():,})" if row.any() else ""]
+            for each, row in zip(class_scores, mistakes, strict=True)
+        ]
+    rows = [[*header, "Recall", "Precision"]]
+    for each, row in zip(class_scores, cells, strict=True):
+        shares = ("–" if share is None else f"{share:.1%}" for share in (each.recall, each.precision))
+        rows.append([each.name, *row, *shares])
+    return {"is_matrix": is_matrix, "rows": rows, "classes": styles}
 
 
-def _confusion(outcome: metrics.Score, head: int, rows: str) -> Iterator[ReportSection]:
-    counts, scores = outcome.confusion_matrix(head), outcome.class_scores(head)
-    words = "Recall is how much of a class is found, and precision how often that answer is right."
-    shares = [["–" if one is None else f"{one:.1%}" for one in (s.recall, s.precision)] for s in scores]
-    if len(scores) > MAX_MATRIX_CLASSES:
-        yield _heading("Where it goes wrong", f"The confusion of classes on {rows}. {words}")
-        others = counts - np.diag(counts.diagonal())
-        taken = [f"{scores[one.argmax()].name} ({one.max():,})" if one.any() else "" for one in others]
-        lines = [[s.name, f"{s.rows:,}", taken[n], *shares[n]] for n, s in enumerate(scores)]
-        yield _table([["Class", "Rows", "Most often taken for", "Recall", "Precision"], *lines])
-        return
-
-    def shade(number: int, place: int) -> str:
-        if not (number and 0 < place <= len(scores) and counts[number - 1, place - 1]):
-            return ""
-        return LIGHT.ramp[3] if number == place else LIGHT.ramp[1]
-
-    yield _heading("Where it goes wrong", f"The confusion matrix on {rows}. {words}")
-    lines = [
-        [s.name, *(f"{n:,}" for n in counts[number]), *shares[number]] for number, s in enumerate(scores)
-    ]
-    yield _table([["Actual ↓  Predicted →", *(s.name for s in scores), "Recall", "Precision"], *lines], shade)
-
-
-def _columns(results: Results) -> Iterator[ReportSection]:
-    model, ranked = results.model, list(results.importances)
-    words = (
-        f"Importance: the longer the bar, the more the model relies on the column. "
-        f"{importance_title(model)}, ± the deviation over {N_REPEATS} shuffles. It is measured on rows that "
-        "were not held back for the test, so a model that overfits can rely on noise."
-    )
-    cut = f" The first {MAX_BARS} of {len(ranked):,} columns are shown." if len(ranked) > MAX_BARS else ""
-    yield _heading("Which columns matter", words + cut)
-    leading = {name: results.importances[name] for name in ranked[:MAX_BARS]}
-    yield _chart("Importance of each column", partial(draw_importance, importances=leading))
-    profile = EffectGrid(model, results.dataset)
-    for head, target in enumerate(one.target for one in model.heads[:MAX_TARGETS]):
-        what = f"“{target.name}”"
-        if target.classes:
-            which = f"“{target.classes[1]}”" if len(target.classes) == 2 else "each class"
-            what = f"the probability of {which} in {what}"
-        words = (
-            f"Effects on {what} as one column varies, with the others held at their usual values. "
-            "They show what the model has learned, which need not be cause and effect."
-        )
-        effects = profile.effects(model, {}, head, ranked[:MAX_EFFECTS])
-        yield _heading("What each column does", words)
-        height = 130 * -(-len(effects) // 5)
-        yield _chart("Effect of each column", partial(draw_effects, effects=effects, target=target), height)
-
-
-def _network(project: Project) -> Iterator[ReportSection]:
-    model = project.model()
-    sizes = "-".join(map(str, model.schedule.layer_sizes))
-    weights = format_count(project.network.edge_count, "weight")
-    words = f"Its layers are {sizes}, with {weights}. Blue weights are positive, and orange ones negative."
-    if project.settings.balance and model.is_classifier:
-        words += " The classes counted equally in training."
-    yield _heading("The network", words)
-    yield ReportSection("svg", network_svg(project), "The network")
-    yield from (_boxes([f"<code>{_text(equation)}</code>"]) for equation in linear_equations(model))
-    remark, command = repeat_command(project)
-    yield _heading("To repeat the run", remark)
-    yield _boxes([f"<code>{html.escape(command, quote=False)}</code>"])
-
-
-PAGE_STYLE = f"""
-body {{ font: 14px/1.5 system-ui, sans-serif; color: {LIGHT.text}; background: {LIGHT.surface};
-  max-width: {WIDTH}px; margin: 32px auto; padding: 0 16px; overflow-wrap: break-word; }}
-section {{ overflow-x: auto; break-inside: avoid; }}
-section.lead-in {{ break-after: avoid; }}
-svg {{ display: block; margin: 6px auto; max-width: 100%; max-height: 520px; height: auto; }}
-code {{ white-space: pre-wrap; overflow-wrap: anywhere; user-select: all; }}
-"""
-
-
-def write(project: Project, path: Path) -> None:
-    body = "\n".join(map(_section, report_sections(project)))
-    head = (
-        '<meta charset="utf-8">\n<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{html.escape(report_title(project))}</title>\n<style>{STYLE}{PAGE_STYLE}</style>"
-    )
-    page = f'<!DOCTYPE html>\n<html lang="en">\n<head>\n{head}\n</head>\n<body>\n{body}\n</body>\n</html>\n'
-    path.write_text(page, encoding="utf-8", errors="replace")
-
-
-def _section(block: ReportSection) -> str:
-    named = f' role="img" aria-label="{block.description}"' if block.description else ""
-    return f'<section class="{block.kind}"{named}>{block.markup}</section>'
+def _effects(results: Results, heads: range, columns: list[str]) -> Iterator[tuple[Target, str]]:
+    """Yields each target with the chart of how the columns move its prediction."""
+    grid = EffectGrid(results.model, results.dataset)
+    for head in heads:
+        target, effects = results.model.heads[head].target, grid.effects(results.model, {}, head, columns)
+        yield target, _chart(130 * math.ceil(len(effects) / 5), draw_effects, effects, target)

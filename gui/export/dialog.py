@@ -38,6 +38,7 @@ from neuroloom.gui.export.figures import (
     figure_image,
     network_figure,
 )
+from neuroloom.gui.export.offscreen import render_offscreen
 from neuroloom.gui.export.plot_figures import plot_figure
 from neuroloom.gui.plots.chart import SvgChart
 from neuroloom.gui.plots.plot import Plot
@@ -114,7 +115,9 @@ def document_figure(document: Document, weight_labels: bool | None) -> Figure:
 
 
 def _formats(document: Document) -> Iterator[FileExport]:
-    offered = (entry for entry in registry.FORMATS if entry.group != registry.PROJECTS and entry.module)
+    offered = (
+        entry for entry in registry.FORMATS if entry.group not in (registry.PROJECTS, registry.DRAWINGS)
+    )
     for name, entries in itertools.groupby(offered, lambda entry: entry.name):
         entry, *others = entries
         if entry.is_available(document.project):
@@ -196,7 +199,7 @@ def _draw_plot(panel: Panel, plot: Plot, _weight_labels: bool) -> Figure:
 
 def _save(document: Document, format_name: str, path: Path, options: Mapping[str, bool]) -> list[str]:
     with document.synced_project() as project:
-        job = partial(registry.save, project, path, format_name, None, **options)
+        job = partial(registry.save, project, path, format_name, render_offscreen, **options)
         return document.run_modal(f"Exporting {path.name}", job)
 
 
@@ -204,7 +207,11 @@ REDRAW_MILLISECONDS = 400
 READABLE = (".html", ".pdf", ".xlsx", ".svg", ".png")
 """What may be handed to the desktop, which would run a script rather than show it."""
 CHOICE = Qt.ItemDataRole.UserRole
-DRAWING_KINDS = [(one.suffix, f"{one.title}  ·  {one.purpose}") for one in registry.FORMATS if not one.module]
+DRAWING_KINDS = [
+    (one.suffix, f"{one.title}  ·  {one.purpose}")
+    for one in registry.FORMATS
+    if one.group == registry.DRAWINGS
+]
 
 
 class ExportDialog(QDialog):

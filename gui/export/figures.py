@@ -1,22 +1,19 @@
 """Figures for slides and papers: anything that can paint itself, as SVG, PDF or PNG."""
 
 import math
-import os
 import re
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QBuffer, QMarginsF, QMimeData, QRectF, QSize, QSizeF
-from PySide6.QtGui import QColor, QFontInfo, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtCore import QBuffer, QMarginsF, QMimeData, QPointF, QRectF, QSize, QSizeF
+from PySide6.QtGui import QColor, QFontInfo, QImage, QPageSize, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.schedule import Schedule, make_schedule, read_parameters
+from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.graphml import xml_safe
 from neuroloom.engine.inspection.pixels import find_pixel_grid
@@ -44,6 +41,8 @@ class Figure(NamedTuple):
     size: QSize
     paint: Callable[[QPainter], None]
     """Paints the area from (0, 0) to `size`."""
+    background: str = ""
+    """The theme's, unless one is given."""
 
 
 def network_figure(
@@ -94,20 +93,37 @@ def _make_room_for_weights(drawing: Scene, look: CanvasStyle) -> None:
         drawing.note_rects = [box.translated(box.topLeft() * (SPREADING - 1)) for box in drawing.note_rects]
 
 
-def render_offscreen(project: Project, suffix: str) -> bytes:
-    """The network's figure in the format that `suffix` names. It needs no window."""
-    ensure_application()
-    plan = make_schedule(project.network)
-    return encode_figure(network_figure(project, plan, read_parameters(project.network, plan)), suffix)
-
-
 def encode_figure(figure: Figure, suffix: str) -> bytes:
+    """Returns the content of an SVG, PDF or PNG file, as `suffix` says."""
+    if suffix.lower() == ".pdf":
+        inches = QSizeF(figure.size) / DOTS_PER_INCH
+        exact = QPageSize.SizeMatchPolicy.ExactMatch
+        return encode_pdf([figure], QPageSize(inches, QPageSize.Unit.Inch, "", exact))
     buffer = QBuffer()
+    if suffix.lower() == ".svg":
+        _write_svg(figure, buffer)
+        return _portable_svg(bytes(buffer.data().data()))
+    figure_image(figure).save(buffer, "PNG")  # type: ignore[call-overload]
+    return bytes(buffer.data().data())
+
+
+def encode_pdf(pages: Sequence[Figure], page_size: QPageSize, title: str = "") -> bytes:
+    """Returns the content of a PDF file with a figure on each page."""
+    buffer = QBuffer()  # Writing to a file itself, Qt would not report a full disk.
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
-    suffix = suffix.lower()
-    {".svg": _write_svg, ".pdf": _write_pdf, ".png": _write_png}[suffix](figure, buffer)
-    content = bytes(buffer.data().data())
-    return _portable_svg(content) if suffix == ".svg" else content
+    writer = QPdfWriter(buffer)
+    writer.setCreator("Neuroloom")
+    writer.setTitle(title)
+    writer.setResolution(DOTS_PER_INCH)
+    writer.setPageSize(page_size)
+    writer.setPageMargins(QMarginsF())
+    with QPainter(writer) as painter:
+        painter.setRenderHint(QPainter.RenderHint.LosslessImageRendering)
+        for number, page in enumerate(pages):
+            if number:
+                writer.newPage()
+            _paint(page, painter)
+    return bytes(buffer.data().data())
 
 
 def copy_to_clipboard(figure: Figure) -> None:
@@ -124,33 +140,17 @@ def figure_image(figure: Figure, scale: float = PICTURE_SCALE) -> QImage:
     image = QImage(
         math.ceil(width * scale), math.ceil(height * scale), QImage.Format.Format_ARGB32_Premultiplied
     )
-    image.fill(QColor(theme.colours.surface))
-    _paint(figure, image, scale)
+    image.fill(QColor(figure.background or theme.colours.surface))
+    with QPainter(image) as painter:
+        painter.scale(scale, scale)
+        _paint(figure, painter)
     return image
 
 
-def _paint(figure: Figure, device: QPaintDevice, scale: float = 1) -> None:
-    with QPainter(device) as painter:
-        painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
-        painter.scale(scale, scale)
-        painter.fillRect(
-            QRectF(0, 0, figure.size.width(), figure.size.height()), QColor(theme.colours.surface)
-        )
-        figure.paint(painter)
-
-
-def _write_png(figure: Figure, buffer: QBuffer) -> None:
-    figure_image(figure).save(buffer, "PNG")  # type: ignore[call-overload]
-
-
-def _write_pdf(figure: Figure, buffer: QBuffer) -> None:
-    writer = QPdfWriter(buffer)
-    writer.setCreator("Neuroloom")
-    writer.setResolution(DOTS_PER_INCH)
-    inches = QSizeF(figure.size) / DOTS_PER_INCH
-    writer.setPageSize(QPageSize(inches, QPageSize.Unit.Inch, "", QPageSize.SizeMatchPolicy.ExactMatch))
-    writer.setPageMargins(QMarginsF())
-    _paint(figure, writer)
+def _paint(figure: Figure, painter: QPainter) -> None:
+    painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
+    painter.fillRect(QRectF(QPointF(), figure.size), QColor(figure.background or theme.colours.surface))
+    figure.paint(painter)
 
 
 def _write_svg(figure: Figure, buffer: QBuffer) -> None:
@@ -160,7 +160,8 @@ def _write_svg(figure: Figure, buffer: QBuffer) -> None:
     generator.setResolution(DOTS_PER_INCH)
     generator.setSize(figure.size)
     generator.setViewBox(QRectF(0, 0, figure.size.width(), figure.size.height()))
-    _paint(figure, generator)
+    with QPainter(generator) as painter:
+        _paint(figure, painter)
 
 
 def _portable_svg(content: bytes) -> bytes:
@@ -180,14 +181,3 @@ def _with_plain_stroke(group: re.Match[str]) -> str:
     scale = math.sqrt(abs(a * d - b * c)) or 1
     plain = group[0].replace('vector-effect="non-scaling-stroke"', "")
     return re.sub(r'(?<=stroke-width=")[^"]+', lambda width: f"{float(width[0]) / scale:g}", plain)
-
-
-@cache
-def ensure_application() -> object:
-    """Qt lays text out only while an application lives."""
-    if running := QApplication.instance():
-        return running
-    if sys.platform == "linux":
-        # Elsewhere the usual platform needs no display, and the offscreen one finds no fonts.
-        os.environ.update(QT_QPA_PLATFORM="offscreen", QT_QPA_PLATFORMTHEME="")
-    return QApplication(["neuroloom"])

@@ -1,6 +1,5 @@
 """A worked step as a small book: its contents, its pages, and the HTML that shows them."""
 
-import html
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -8,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from neuroloom.engine.data.encoding import format_cell
-from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.inspection.slices import sample_from_rows
 from neuroloom.engine.inspection.stepper import pages
@@ -17,7 +15,6 @@ from neuroloom.engine.model.model import make_model
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import current_scaling
 
-MAX_HANDOUT_PARAMETERS = 1000
 TEXTBOOK_LINK = "#textbook"
 SCALED = (
     "Training works on scaled numbers, so these weights differ from those on the canvas. "
@@ -118,31 +115,3 @@ def _line_html(line: EquationLine, digits: int, link: str = "") -> str:
     right += f"&nbsp;&nbsp;{aside(f'({line.note})')}" if line.note else ""
     left = f'<td align="right" style="white-space: nowrap">{line.symbol} {line.relation}</td>'
     return f"<tr>{left}<td>{right}&nbsp;{link}</td></tr>"
-
-
-def handout_html(walkthrough: Walkthrough, title: str, figure: Callable[[], str]) -> str:
-    """The whole step as one page that needs no other file. `figure` gives an image element."""
-    row = walkthrough.row
-    if len(row.weights) > MAX_HANDOUT_PARAMETERS:
-        raise InputError(
-            f"A handout holds up to {MAX_HANDOUT_PARAMETERS:,} weights and biases, "
-            f"and this network has {len(row.weights):,}."
-        )
-    heading = "One step of training"
-    sections, said = "", set()
-    for number, name in enumerate(walkthrough.titles):
-        page = walkthrough.page(number)
-        # On paper, an explanation is needed only once.
-        text = page_html(page._replace(prose="") if page.prose in said else page, row.digits)
-        sections += f"<h2>{number + 1}. {html.escape(name)}</h2>{text}\n"
-        said.add(page.prose)
-    style = "body { font-family: serif; font-size: 14px; max-width: 52em; margin: auto; } " + style_sheet(
-        "#555555", "black"
-    )
-    return (
-        f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{heading}</title>'
-        f"<style>{style}</style></head><body><h1>{heading}</h1><p>{html.escape(title)}</p>"
-        f"<p>{figure()}</p>"
-        f"<p>Numbers are shown to {row.digits} digits, and worked out in full.</p>\n"
-        f"{sections}</body></html>\n"
-    )

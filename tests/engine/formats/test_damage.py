@@ -89,7 +89,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     for name, cause in (("m.svg", "File too large"), ("m.onnx", "no input neuron")):
         (tmp_path / name).write_text("old")
         with pytest.raises(InputError, match=f"{name}.*{cause}"), full_disk(100):
-            save(Project(), tmp_path / name, render_figure=lambda project, suffix: bytes(200))
+            save(Project(), tmp_path / name, render_figure=lambda project, format_name: bytes(200))
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old", "old"]
 
 
@@ -130,4 +130,6 @@ def test_export_converts_between_formats(tmp_path):
 def test_the_registry_imports_no_heavy_library():
     code = "import sys, neuroloom.engine.registry; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"onnx", "pandas", "scipy", "xlsxwriter", "safetensors", "numba"} & set(loaded.split())
+    assert not {"onnx", "pandas", "scipy", "xlsxwriter", "safetensors", "numba", "jinja2"} & set(
+        loaded.split()
+    )

@@ -11,13 +11,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neuroloom import main
 from neuroloom.engine.compute.schedule import make_schedule
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.inspection.stepper import pages, worked_step
 from neuroloom.engine.inspection.stepper.notation import Notation, StepRow
-from neuroloom.engine.inspection.stepper.walkthrough import Walkthrough, handout_html, make_walkthrough
+from neuroloom.engine.inspection.stepper.walkthrough import Walkthrough, make_walkthrough
 from neuroloom.engine.inspection.stepper.worked_step import (
     WorkedStep,
     apply_row_step,
@@ -26,6 +27,7 @@ from neuroloom.engine.inspection.stepper.worked_step import (
 )
 from neuroloom.engine.network.graph import Edge
 from neuroloom.engine.project.training_state import TrainingState
+from neuroloom.engine.reports.handout import handout_html
 from neuroloom.engine.training.trainer import Trainer
 from support.jobs import LOSS_CASES, dense, job_for, random_examples
 from support.learning import fitted, mixed_table, table_of
@@ -219,12 +221,15 @@ def test_a_table_too_long_for_a_batch_still_gives_one_row(monkeypatch):
 def handout_for(project):
     plan, row = make_schedule(project.network), int(project.data.rows(Subset.TRAINING)[0])
     view = StepRow(step_for_row(project, plan, row), Notation(project.network, plan), 0)
-    return handout_html(make_walkthrough(project, view, row), "<script>", str)
+    return handout_html(
+        make_walkthrough(project, view, row), "<script>", lambda: main.render_figure(project, "png")
+    )
 
 
-def test_the_handout_keeps_names_as_text_and_has_a_limit():
+def test_the_handout_keeps_names_as_text_and_has_a_limit(qapp):
     table = table_of(**{"<img src=x>{a}": np.arange(20.0) * 10, "y": np.arange(20.0) ** 2})
     text = handout_for(fitted(table, hidden=[2]))
-    assert "&lt;img src=x&gt;{a}, scaled from" in text and "<img" not in text and "<script" not in text
+    assert "&lt;img src=x&gt;{a}, scaled from" in text and "<script" not in text
+    assert re.findall("<img [^ ]*", text) == ['<img alt="The']
     with pytest.raises(InputError, match="up to 1,000 weights"):
         handout_for(fitted(table, hidden=[40, 40]))

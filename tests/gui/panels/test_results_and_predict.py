@@ -12,6 +12,7 @@ from neuroloom.engine.registry import save
 from neuroloom.engine.reports.command import repeat_command
 from neuroloom.engine.training import fit
 from neuroloom.gui.document.training import MAX_PACE
+from neuroloom.gui.export.offscreen import render_offscreen
 from neuroloom.gui.panels.results.panels import PredictPanel, ResultsPanel
 from neuroloom.gui.widgets.theme import theme
 from support.commands import neuroloom
@@ -224,7 +225,9 @@ def test_a_run_in_the_window_gets_a_report_whose_command_starts_from_the_saved_p
     user.document.open(fitted(mixed_table(), changes={"epochs": 30}))
     user.train_until_it_stops()
     with user.document.synced_project() as project:
-        user.document.run_modal("Exporting", lambda: save(project, tmp_path / "r.pdf", "report"))
+        user.document.run_modal(
+            "Exporting", lambda: save(project, tmp_path / "r.pdf", "report", render_offscreen)
+        )
         assert "model.nloom" in repeat_command(project).command
     assert (tmp_path / "r.pdf").read_bytes().startswith(b"%PDF")
 
