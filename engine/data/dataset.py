@@ -55,11 +55,6 @@ class Dataset:
     earlier_training_rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Hashes of the rows that the weights learned from and the table no longer has."""
 
-    @property
-    def is_truth_table(self) -> bool:
-        """The former name of `is_goal`, which `registry` still reads."""
-        return self.is_goal
-
     @cached_property
     def is_small(self) -> bool:
         """Whether it has too few rows with an answer to spare any for a score."""

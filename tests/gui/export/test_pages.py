@@ -9,11 +9,11 @@ from neuroloom.gui.export.pages import PagedDocument
 
 pytestmark = pytest.mark.skipif(not shutil.which("pdftotext"), reason="Reading a PDF back needs Poppler.")
 
-CHART = '<p><svg viewBox="0 0 680 300"><text y="20">first</text><text y="290">last</text></svg></p>'
+CHART = '<p><svg viewBox="0 0 680 300"><text y="20">top</text><text y="290">last</text></svg></p>'
 
 
 def table(rows):
-    cells = ["first", *(f"row{number}x" for number in range(rows)), "last"]
+    cells = ["top", *(f"row{number}x" for number in range(rows)), "last"]
     return f"<table>{''.join(f'<tr><td>{cell}</td></tr>' for cell in cells)}</table>"
 
 
@@ -27,15 +27,15 @@ def page_texts(html):
 def test_a_figure_stays_whole_on_the_page_of_its_heading(qapp, figure):
     seen = set()
     for lines in range(15, 37, 3):
-        pages = page_texts(f"{'<p>filler</p>' * lines}<h2>Heading</h2><p>Lead</p>{figure}")
-        assert all("".join(pages).count(word) == 1 for word in ("Heading", "Lead", "first", "last"))
-        assert all(word in pages[-1] for word in ("Heading", "Lead", "first", "last"))
+        pages = page_texts(f"{'<p>text</p>' * lines}<h2>Heading</h2><p>Lead</p>{figure}")
+        assert all("".join(pages).count(word) == 1 for word in ("Heading", "Lead", "top", "last"))
+        assert all(word in pages[-1] for word in ("Heading", "Lead", "top", "last"))
         seen.add(len(pages))
     assert seen == {1, 2}
 
 
 def test_a_table_longer_than_a_page_starts_at_once_and_loses_no_row(qapp):
-    pages = page_texts(f"<p>filler</p><h2>Heading</h2>{table(120)}")
-    assert len(pages) > 2 and "first" in pages[0]
+    pages = page_texts(f"<p>text</p><h2>Heading</h2>{table(120)}")
+    assert len(pages) > 2 and "top" in pages[0]
     assert all("".join(pages).count(f"row{number}x") == 1 for number in range(120))
     assert all(f"Page {number} of {len(pages)}" in text for number, text in enumerate(pages, 1))
