@@ -78,7 +78,7 @@ class JobCache:
                 ]
             self._last = source, parts[0], parts[1]
         _, training, validation = self._last
-        if loss.slope_is_by_sum and ((training.targets < 0) | (training.targets > 1)).any():
+        if loss.gives_grad_z and ((training.targets < 0) | (training.targets > 1)).any():
             raise InputError(
                 "Cross-entropy needs classes, or targets between 0 and 1. Use squared error (mse)."
             )

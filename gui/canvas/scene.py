@@ -14,7 +14,7 @@ from neuroloom.engine.caching import Cache
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
-from neuroloom.engine.functions.rounding import snap_to_zero
+from neuroloom.engine.arrays import snap_to_zero
 from neuroloom.engine.network.geometry import NEURON_RADIUS, are_curved, curve_points, route_edges
 from neuroloom.engine.network.graph import NEURON_KINDS, Link, Network
 from neuroloom.engine.network.layout import COLLAPSED_HEIGHT, MAX_EXPANDED_LAYER, drawn_rows, input_category

@@ -44,7 +44,7 @@ class Walkthrough:
             neurons = [slot for slot in neurons if slot in row.plan.outputs]
         else:
             self._pages.append(("The loss", partial(pages.loss_page, row)))
-            if row.softmax and not row.step.job.loss.slope_is_by_sum:
+            if row.softmax and not row.step.job.loss.gives_grad_z:
                 self._pages.append(("Backward: softmax", partial(pages.softmax_backward_page, row)))
             each("Backward", pages.backward_page, neurons[::-1])
         each("Update", pages.update_page, neurons)
