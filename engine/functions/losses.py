@@ -37,8 +37,6 @@ class Loss(NamedTuple):
         """Whether `grad` returns ∂L/∂z rather than ∂L/∂a."""
         return bool(self.fused_activation)
 
-    slope_is_by_sum = gives_grad_z
-
     def divisor(self, rows: int, outputs: int) -> int:
         """Returns what the sum over all rows and outputs is divided by."""
         return (rows if self.mean_over_rows else 1) * (outputs if self.mean_over_outputs else 1)
