@@ -182,4 +182,5 @@ def _cross(first: Floats, second: Floats) -> Floats:
 
 def _overlaps(centres: Floats, half_size: Floats, others: Floats, half_sizes: Floats | float) -> Bools:
     """Returns whether a box at each of the `centres` overlaps any of the boxes centred on `others`."""
-    return np.asarray((np.abs(centres[:, None] - others) < half_size + half_sizes).all(axis=2).any(axis=1))
+    is_near = np.abs(centres[:, None] - others) < half_size + half_sizes
+    return np.asarray(np.any(is_near.all(axis=2), axis=1))
