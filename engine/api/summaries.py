@@ -6,10 +6,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from neuroloom.engine.data.encoding import match_columns
 from neuroloom.engine.data.table import Table
-from neuroloom.engine.evaluation.diagnostics import Verdict, all_warnings, diagnose, overfitting_epoch
-from neuroloom.engine.evaluation.results import SUBSETS, Results, evaluate_model
+from neuroloom.engine.evaluation.diagnostics import evaluate_project
+from neuroloom.engine.evaluation.results import SUBSETS, Results
 from neuroloom.engine.evaluation.scoring import training_dataset
 from neuroloom.engine.inspection.explanations import (
     EffectGrid,
@@ -42,10 +41,8 @@ class ProjectSummary:
     """A project's scores and verdict. `is_fitted=False` drops the warnings, which are about a fit."""
 
     def __init__(self, project: Project, is_fitted: bool = True) -> None:
-        self.project, balance = project, project.settings.balance
-        self.results = evaluate_model(project.model(), project.dataset, balance)
-        verdict = diagnose(self.results, balance, overfitting_epoch(project))
-        self.verdict: Verdict = verdict if is_fitted else verdict._replace(warnings=())
+        self.project = project
+        self.results, self.verdict, self.warnings = evaluate_project(project, is_fitted)
 
     @property
     def bias_count(self) -> int:
@@ -60,7 +57,7 @@ class ProjectSummary:
             **{s.name.lower(): results.summary(s) if s in results.subsets else None for s in SUBSETS},
             "split": dataset.split_kind,
             "verdict": self.verdict.kind,
-            "warnings": all_warnings(self.project, self.verdict) + sentinels,
+            "warnings": self.warnings + sentinels,
         }
 
     def to_dict(self, fit: FitResult) -> dict[str, Any]:
@@ -95,7 +92,7 @@ def explanation_rows(project: Project, table: Table, target: str | None) -> Iter
     model = project.model()
     explainer = ShapleyExplainer(model, training_dataset(project), find_head(model, target))
     yield explainer.header()
-    yield from explainer.rows(match_columns(model.sources.values(), table)[0])
+    yield from explainer.rows(model.select_columns(table))
 
 
 def effect_rows(project: Project, hold: Mapping[str, str], target: str | None) -> Iterator[Sequence[Any]]:

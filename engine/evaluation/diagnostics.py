@@ -52,11 +52,23 @@ class Evaluation(NamedTuple):
         return self.results.summary(Subset.TEST) | {"verdict": self.verdict.kind, "warnings": self.warnings}
 
 
-def evaluate_project(project: Project) -> Evaluation:
-    """Scores a project's model on its own table, and diagnoses the scores."""
-    results = evaluate_model(project.model(), project.dataset, project.settings.balance)
-    verdict = diagnose(results, project.settings.balance, overfitting_epoch(project))
-    return Evaluation(results, verdict, all_warnings(project, verdict))
+def evaluate_project(project: Project, is_fitted: bool = True) -> Evaluation:
+    """Scores a project's model on its own table, and diagnoses the scores.
+
+    The warnings are the verdict's, and then any about the columns, the network and the run.
+    `is_fitted=False` drops the verdict's, which are about a fit.
+    """
+    model, dataset, balance = project.model(), project.dataset, project.settings.balance
+    results = evaluate_model(model, dataset, balance)
+    verdict = diagnose(results, balance, overfitting_epoch(project))
+    verdict = verdict if is_fitted else verdict._replace(warnings=())
+    warnings = [warning.text for warning in verdict.warnings]
+    warnings += leaks_in_use(model, dataset).values()
+    warnings += trend_warnings(model, model.select_columns(dataset.table))
+    warnings += (problem.message for problem in find_problems(project))
+    if project.training.stop == StopReason.DIVERGED:
+        warnings.append(project.training.describe_stop(project.settings))
+    return Evaluation(results, verdict, list(dict.fromkeys(warnings)))
 
 
 def diagnose(results: Results, balanced: bool = False, overrun: int | None = None) -> Verdict:
@@ -95,17 +107,6 @@ def overfitting_epoch(project: Project) -> int | None:
     # The last tenth as a whole, since one epoch's loss is noisy.
     has_risen = losses[-len(losses) // 10 :].mean() > (1 + MIN_RISE) * losses.min()
     return int(epochs[losses.argmin()]) if has_risen else None
-
-
-def all_warnings(project: Project, verdict: Verdict) -> list[str]:
-    """The verdict's doubts, then what may be wrong with the columns, the network and the run."""
-    model, warnings = project.model(), [doubt.text for doubt in verdict.warnings]
-    warnings += leaks_in_use(model, project.dataset).values()
-    warnings += trend_warnings(model, model.select_columns(project.dataset.table))
-    warnings += (problem.message for problem in find_problems(project))
-    if project.training.stop == StopReason.DIVERGED:
-        warnings.append(project.training.describe_stop(project.settings))
-    return list(dict.fromkeys(warnings))
 
 
 def apply_fix(project: Project, doubt: ScoreWarning) -> Project:

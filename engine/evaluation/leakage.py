@@ -17,7 +17,7 @@ from neuroloom.engine.data.splits import DUPLICATES, group_codes, is_time_like
 from neuroloom.engine.data.table import Column
 from neuroloom.engine.evaluation.results import Results, cached_for_dataset
 from neuroloom.engine.model.metrics import Score
-from neuroloom.engine.model.model import Model, encode_examples, true_values
+from neuroloom.engine.model.model import Model, encode_examples, one_hot_targets, true_values
 
 MIN_ROWS, MIN_GROUPS, MIN_TIMES = 40, 8, 10
 CELLS = 4_000_000
@@ -88,12 +88,8 @@ def _likeness(values: Floats, pairs: Bools | slice = slice(None)) -> float:
 
 
 def ideal_predictions(model: Model, actual: Sequence[Floats]) -> list[Floats]:
-    """What perfect predictions would be."""
-    return [
-        (truth[:, None] == np.arange(len(head.target.classes)) if head.target.classes else truth[:, None])
-        * 1.0
-        for head, truth in zip(model.heads, actual, strict=True)
-    ]
+    """Returns the `one_hot_targets` of each head."""
+    return [one_hot_targets(head.target, truth) for head, truth in zip(model.heads, actual, strict=True)]
 
 
 def _tamed(model: Model, heads: Sequence[Floats]) -> Floats:

@@ -11,7 +11,7 @@ from neuroloom.engine.compute.passes import chunks
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays, take_rows
 from neuroloom.engine.functions.activations import softmax
-from neuroloom.engine.model.model import Model, encode_examples, true_values
+from neuroloom.engine.model.model import Model, encode_examples, one_hot_targets, true_values
 
 ROWS = (2000, 50_000)
 CELLS = 2_000_000
@@ -49,11 +49,11 @@ def fit_linear_baseline(model: Model, dataset: Dataset, balance: bool = False) -
     scale[(scale < 1e-12 * np.abs(center)) | np.isin(inputs, (0, 1)).all(axis=0)] = 1
     design, fitted = np.column_stack([(inputs - center) / scale, np.ones(len(rows))]), []
     for head, actual in zip(model.heads, true_values(model, dataset, rows), strict=True):
-        if classes := len(head.target.classes):
-            aims = (actual[:, None] == np.arange(classes)).astype(float)
+        aims = one_hot_targets(head.target, actual)
+        if head.target.classes:
             weights = _logistic(design, aims if row_weights is None else aims * row_weights[:, None])
         else:
-            weights = _least_squares(design, actual[:, None])
+            weights = _least_squares(design, aims)
         slopes = weights[:-1] / scale[:, None]
         fitted.append(np.vstack([slopes, weights[-1] - center @ slopes]))
     return LinearBaseline(fitted)

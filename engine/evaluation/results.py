@@ -26,7 +26,6 @@ from neuroloom.engine.model.metrics import (
 )
 from neuroloom.engine.model.model import Model, true_values
 
-SubsetResult = Score
 SUBSETS = (Subset.TRAINING, Subset.VALIDATION, Subset.TEST)
 Value = TypeVar("Value")
 

@@ -15,7 +15,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.optimisers import OPTIMISERS
-from neuroloom.engine.model.metrics import ACCURACY, AUC, BALANCED_ACCURACY, R2, Metric, default_metric
+from neuroloom.engine.model.metrics import METRICS, R2, Metric, default_metric
 from neuroloom.engine.model.model import make_model
 from neuroloom.engine.network.builders import init_weights
 from neuroloom.engine.network.graph import Edge, Network, NetworkPatch
@@ -54,7 +54,6 @@ MAX_EDGES = 200_000
 SCORING_WORK = 100_000_000
 MAX_SCORED_ROWS = 50_000
 """Beyond these rows × weights, or these rows, a sample is scored, so that the window does not stall."""
-RUN_METRICS = {measure.key: measure for measure in (ACCURACY, R2, AUC, BALANCED_ACCURACY)}
 
 
 def with_current_run(project: Project, name: str = "", plan: Schedule | None = None) -> tuple[Run, ...]:
@@ -139,7 +138,7 @@ def restore_run(project: Project, run: Run) -> None:
 
 
 def run_metric(run: Run) -> Metric:
-    return RUN_METRICS.get(run.measure, R2)
+    return METRICS.get(run.measure, R2)
 
 
 def format_run_scores(run: Run) -> list[str]:

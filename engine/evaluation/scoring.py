@@ -1,16 +1,16 @@
 """The results on another table that holds the answers."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from neuroloom.engine.data.dataset import Dataset, Subset, decode_one_hot
-from neuroloom.engine.data.encoding import Target, class_codes, match_columns
+from neuroloom.engine.data.encoding import Target, class_codes
 from neuroloom.engine.data.table import MISSING_CODE, Column, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.diagnostics import (
     MIN_LEAD,
+    Evaluation,
     Verdict,
     beats_baseline,
     held_out_warnings,
@@ -24,16 +24,6 @@ from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS
 from neuroloom.engine.model.model import Model
 from neuroloom.engine.model.predictions import Predictions
 from neuroloom.engine.project.project import Project
-
-
-class ScoredTable(NamedTuple):
-    results: Results
-    verdict: Verdict
-    warnings: list[str]
-
-    def summary(self) -> dict[str, object]:
-        """For scripts."""
-        return self.results.summary(Subset.TEST) | {"verdict": self.verdict.kind, "warnings": self.warnings}
 
 
 def training_dataset(project: Project) -> Dataset | None:
@@ -50,15 +40,15 @@ def has_targets(model: Model, table: Table) -> bool:
     return all(column is not None and not column.missing.all() for column in answers)
 
 
-def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: bool = False) -> ScoredTable:
+def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: bool = False) -> Evaluation:
     """Every row that has its answers is scored, as a test row."""
     model, table = predictions.model, predictions.table
     dataset, doubts = _as_test_rows(model, table)
-    cells, _ = match_columns(model.sources.values(), table)
+    cells = model.select_columns(table)
     results = evaluate_columns(model, dataset, cells, trained_on, balanced)
     doubts += (doubt._replace(fix="", changes={}) for doubt in held_out_warnings(results, balanced))
     if trained_on is not None and not trained_on.is_goal:
-        own, _ = match_columns(model.sources.values(), trained_on.table)
+        own = model.select_columns(trained_on.table)
         known = np.concatenate([np.zeros(table.rows, bool), trained_on.parts == Subset.TRAINING])
         both = [np.concatenate([cells[name], own[name]]) for name in cells]
         found, excess, is_fine = find_duplicates(both, known, dataset.rows(Subset.TEST))
@@ -68,7 +58,7 @@ def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: 
     warnings = [*predictions.warnings, *(doubt.text for doubt in doubts)]
     if unused := len(dataset.rows(Subset.UNUSED)):
         warnings.append(f"Left out {format_count(unused, 'row')} without an answer.")
-    return ScoredTable(results, with_warnings(_judge(results, trained_on), doubts), warnings)
+    return Evaluation(results, with_warnings(_judge(results, trained_on), doubts), warnings)
 
 
 def _judge(results: Results, trained_on: Dataset | None) -> Verdict:

@@ -10,7 +10,7 @@ from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.compute.passes import Signals
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.inspection.slices import PlotSample, first_component
-from neuroloom.engine.model.model import Head, Model
+from neuroloom.engine.model.model import Head, Model, one_hot_targets
 
 MONOTONIC_ACTIVATIONS = frozenset(
     {"step", "sign", "sigmoid", "tanh", "identity", "relu", "leaky_relu", "softplus"}
@@ -131,8 +131,8 @@ class ClassMapper:
     """Holds what the table decides, which stays put while the weights change."""
 
     def __init__(self, model: Model, sample: PlotSample, head: int) -> None:
-        self._head, classes = head, len(model.heads[head].target.classes)
-        members = sample.actual[head][:, None] == np.arange(classes)
+        self._head = head
+        members = one_hot_targets(model.heads[head].target, sample.actual[head]) > 0
         inputs = np.clip(np.nan_to_num(sample.inputs), -1e100, 1e100)
         means = members.T @ inputs / np.maximum(members.sum(axis=0), 1)[:, None]
         self.ring = _tour(means)

@@ -9,7 +9,14 @@ from neuroloom.engine.compute.passes import Signals, forward
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.functions.activations import softmax
 from neuroloom.engine.inspection.class_map import ClassMapper, ring_directions
-from neuroloom.engine.inspection.slices import PlotSample, Slice, SliceChoice, first_component, make_slice
+from neuroloom.engine.inspection.slices import (
+    PlotSample,
+    Slice,
+    SliceChoice,
+    axis_range,
+    first_component,
+    make_slice,
+)
 from neuroloom.engine.model.model import Model
 
 GRID_LINES, GRID_POINTS = 11, 61
@@ -30,9 +37,9 @@ class Projection(NamedTuple):
     """Places are in the axes' own units, and nothing of the layer is left out."""
 
     def bounds(self) -> tuple[Floats, Floats]:
-        low, high = self.positions.min(axis=0), self.positions.max(axis=0)
-        margin = np.where(high - low > 1e-12 * np.abs(high), 0.05 * (high - low), np.maximum(1, np.abs(high)))
-        return low - margin, high + margin
+        """Returns the lower left and upper right corners of a plot that holds every point."""
+        low, high = np.transpose([axis_range(values) for values in self.positions.T])
+        return low, high
 
     def normalised(self) -> Floats:
         """From 0 to 1."""

@@ -12,9 +12,9 @@ from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays, Source, match_columns, take_rows
+from neuroloom.engine.data.encoding import ColumnArrays, Source, take_rows
 from neuroloom.engine.formatting import format_number
-from neuroloom.engine.model.model import Model, true_values
+from neuroloom.engine.model.model import Model, one_hot_targets, true_values
 
 MIN_PCA_COLUMNS = 3
 
@@ -122,7 +122,7 @@ def plot_sample(model: Model, dataset: Dataset) -> PlotSample:
 
 
 def sample_from_rows(model: Model, dataset: Dataset, rows: Ints) -> PlotSample:
-    cells = take_rows(match_columns(model.sources.values(), dataset.table)[0], rows)
+    cells = model.select_columns(dataset.table, rows)
     with np.errstate(all="ignore"):
         inputs = model.encode(cells)
     is_validation = dataset.parts[rows] == Subset.VALIDATION
@@ -170,21 +170,26 @@ def make_axis(source: Source, cells: NDArray[Any]) -> SliceAxis:
     return SliceAxis(source, *padded_range(cells), is_integer=not (cells % 1 > 0).any())
 
 
+def axis_range(values: Floats, margin: float = 0.05) -> tuple[float, float]:
+    """Returns a range, never empty, that holds the finite values with this share added at each end."""
+    known = values[np.abs(values) < 1e300]
+    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
+    extra = (high - low) * margin if high - low > 1e-12 * abs(high) else max(1.0, abs(high) / 10)
+    return low - extra, high + extra
+
+
 def padded_range(values: Floats) -> tuple[float, float]:
-    known = values[np.isfinite(values)]
-    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
-    are_bits = bool(np.isin(known, (0, 1)).all())
-    margin = (high - low) * (0.35 if are_bits else MARGIN) or max(1.0, abs(low) * MARGIN)
-    return low - margin, high + margin
+    """Returns the `axis_range` for a scatter plot. Values of 0 and 1 alone get a wide margin."""
+    return axis_range(values, 0.35 if np.isin(values[np.isfinite(values)], (0, 1)).all() else MARGIN)
 
 
 def most_informative(model: Model, sample: PlotSample, head: int = 0) -> list[str]:
     """The model's columns, by the share of the target's variance that each explains alone, in coarse bins."""
     known = ~np.isnan(sample.actual[head])
-    actual, classes = sample.actual[head][known], model.heads[head].target.classes
+    actual = sample.actual[head][known]
     if len(model.sources) <= 2 or not len(actual):
         return list(model.sources)
-    target = (actual[:, None] == np.arange(len(classes))).astype(float) if classes else actual[:, None]
+    target = one_hot_targets(model.heads[head].target, actual)
     target = target - target.mean(axis=0)
 
     def explained(name: str) -> float:

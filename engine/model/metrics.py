@@ -204,10 +204,6 @@ class Score:
         """The number of rows in which a classifier gets every target right."""
         return int(np.count_nonzero(~misclassified(self.model, self.predicted, self.actual)))
 
-    @property
-    def score(self) -> "Score":
-        return self
-
     def __str__(self) -> str:
         if self.model.is_classifier:
             return f"{ACCURACY.format_value(self.value)} ({self.correct:,} of {len(self.rows):,})"

@@ -263,3 +263,9 @@ def true_values(model: Model, dataset: Dataset, rows: Ints) -> list[Floats]:
         values = class_codes(column, head.target.classes) if head.target.classes else column.values
         actual.append(np.where(column.missing, np.nan, values))
     return actual
+
+
+def one_hot_targets(target: Target, actual: Floats) -> Floats:
+    """Returns true values as perfect predictions would be: [rows, classes] of 0 and 1, or [rows, 1]."""
+    column = actual[:, None]
+    return (column == np.arange(len(target.classes))).astype(float) if target.classes else column

@@ -11,9 +11,11 @@ import numpy as np
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.data import profiling
 from neuroloom.engine.data.encoding import Target, format_cell
-from neuroloom.engine.evaluation.results import ClassCurves, SubsetResult
+from neuroloom.engine.evaluation.results import ClassCurves
 from neuroloom.engine.formatting import format_count, format_number, printable
 from neuroloom.engine.inspection.explanations import EffectCurve, Explanation, Importance, plotted_classes
+from neuroloom.engine.inspection.slices import axis_range
+from neuroloom.engine.model.metrics import Score
 from neuroloom.engine.reports.colours import LIGHT, Colours
 from neuroloom.engine.reports.ticks import Ticks, nice_ticks
 
@@ -155,14 +157,6 @@ class ChartAxes:
 PERCENT_TICKS: Ticks = ((0, "0%"), (0.5, "50%"), (1, "100%"))
 
 
-def axis_range(values: Floats, margin: float = 0.05) -> Span:
-    """A range with some width that holds the finite values."""
-    known = values[np.abs(values) < 1e300]
-    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
-    extra = (high - low) * margin if high - low > 1e-12 * abs(high) else abs(high) / 10 or 1
-    return low - extra, high + extra
-
-
 MAX_POINTS = 600
 MIN_HEIGHT = 120
 
@@ -237,7 +231,7 @@ def draw_threshold(sheet: SvgCanvas, curves: ClassCurves, threshold: float, is_e
     return frame
 
 
-def draw_residuals(sheet: SvgCanvas, outcome: SubsetResult, head: int) -> tuple[Floats, Floats]:
+def draw_residuals(sheet: SvgCanvas, outcome: Score, head: int) -> tuple[Floats, Floats]:
     """Of the rows that `neighbours.sample_rows` picks. Returns where on the sheet each lies."""
     shown, colours = profiling.sample_rows(len(outcome.rows)), sheet.colours
     predicted, residuals = outcome.predicted[head][shown, 0], outcome.residuals(head)[shown]

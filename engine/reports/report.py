@@ -13,12 +13,10 @@ from neuroloom.engine.data.splits import describe_split
 from neuroloom.engine.data.synthetic import FormulaParams, ToyParams
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.diagnostics import (
-    all_warnings,
     describe_linear_baseline,
-    diagnose,
-    overfitting_epoch,
+    evaluate_project,
 )
-from neuroloom.engine.evaluation.results import Results, class_curves, evaluate_model
+from neuroloom.engine.evaluation.results import Results, class_curves
 from neuroloom.engine.evaluation.scoring import training_dataset
 from neuroloom.engine.formatting import format_count, format_number, quoted
 from neuroloom.engine.inspection.explanations import N_REPEATS, EffectGrid, importance_title
@@ -70,8 +68,7 @@ def report_html(project: Project) -> str:
         raise InputError("A report needs a model together with the table that it was trained on.")
     if not (project.weights_matter or project.training.has_started):
         raise InputError("A report needs a trained model, and these weights are still random.")
-    results = evaluate_model(project.model(), data, project.settings.balance)
-    verdict = diagnose(results, project.settings.balance, overfitting_epoch(project))
+    results, verdict, warnings = evaluate_project(project)
     model, (subset, score) = results.model, max(results.subsets.items())
     ranked, scores = list(results.importances), results.table
     shares = (

@@ -14,7 +14,7 @@ from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.diagnostics import Verdict, describe_linear_baseline
 from neuroloom.engine.evaluation.leakage import ScoreWarning
-from neuroloom.engine.evaluation.results import Results, SubsetResult, cached_for_dataset, class_curves
+from neuroloom.engine.evaluation.results import Results, cached_for_dataset, class_curves
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.inspection.explanations import (
     N_REPEATS,
@@ -75,7 +75,7 @@ class PageData:
     target_index: int
 
     @property
-    def evaluation(self) -> SubsetResult:
+    def evaluation(self) -> metrics.Score:
         return self.results.subsets[self.subset]
 
     @property
@@ -164,7 +164,7 @@ class ConfusionMatrixView(TextTableView):
         super().__init__("Confusion matrix")
         self.setSelectionMode(TextTableView.SelectionMode.SingleSelection)
 
-    def set_evaluation(self, outcome: SubsetResult, head: int) -> None:
+    def set_evaluation(self, outcome: metrics.Score, head: int) -> None:
         counts, scores = outcome.confusion_matrix(head), outcome.class_scores(head)
         names = [score.name for score in scores]
 
@@ -389,7 +389,7 @@ class ThresholdPage(ResultsPage):
         self.summary.setText(
             f"Finds {found:,} of {counts[sought].sum():,} “{shown.classes[sought]}”, "
             f"with {format_count(false_alarms, 'false alarm')}\n"
-            f"Accuracy {outcome.score}\nBalanced accuracy {balanced.format_value(outcome.metric_value(balanced))}\n"
+            f"Accuracy {outcome}\nBalanced accuracy {balanced.format_value(outcome.metric_value(balanced))}\n"
             f"Drag the line. These are {part.name.lower()} rows, so the test rows stay a fair test."
         )
         curves = class_curves(outcome, shown.target_index, sought)

@@ -12,7 +12,8 @@ from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays
 from neuroloom.engine.data.table import Column, Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.scoring import ScoredTable, has_targets, score_table
+from neuroloom.engine.evaluation.diagnostics import Evaluation
+from neuroloom.engine.evaluation.scoring import has_targets, score_table
 from neuroloom.engine.formats.files import atomic_write
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.inspection.explanations import EffectGrid
@@ -41,7 +42,7 @@ from neuroloom.gui.widgets.panel import AppContext
 class ScoredFile(NamedTuple):
     predictions: Predictions
     training_data: Dataset | None
-    scored: ScoredTable | None
+    scored: Evaluation | None
     warnings: list[str]
 
 
