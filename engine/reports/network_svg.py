@@ -18,43 +18,50 @@ from neuroloom.engine.network.layout import MAX_LABELLED_EDGES
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.reports.colours import LIGHT
 
-TALLEST = 14
-"""Neurons. With a wider layer the network is laid out afresh, and only its strongest are drawn."""
+MAX_LAYER_SIZE = 14
+"""With a wider layer the network is laid out afresh, and only its strongest are drawn."""
 ROW_GAP, COLUMN_GAP = 48.0, 230.0
 MAX_EDGES = 700
-LONGEST_NAME = 24
-USUAL_SIZE = (720, 560)
+MAX_NAME_LENGTH = 24
+DISPLAY_SIZE = (720, 560)
 """In pixels. Type grows where the drawing has to shrink to fit this."""
-Places = Mapping[int, tuple[float, float]]
+Positions = Mapping[int, tuple[float, float]]
 
 
 def network_svg(project: Project) -> str:
-    """Numbers are written in the table's own units, and widths show the standardised size."""
-    network, written = project.network, folded_copy(project)[0].network
-    places, remarks = _layout(network)
-    points = np.array(list(places.values()))
+    """Returns the drawing. Numbers are in the table's own units, and widths show standardised sizes."""
+    network, in_table_units = project.network, folded_copy(project)[0].network
+    positions, captions = _layout(network)
+    points = np.array(list(positions.values()))
     size = np.ptp(points, axis=0) + np.array([300, 100])
-    font = float(np.clip(13 * (size / USUAL_SIZE).max(), 13, 26))
+    font = float(np.clip(13 * (size / DISPLAY_SIZE).max(), 13, 26))
     targets = project.encoding.targets
     prefix = f"{next(iter(targets))}=" if len(targets) == 1 < len(network.outputs) else ""
     names = {
         i: _shortened(network.name(i).removeprefix(prefix))
-        for i in places
+        for i in positions
         if network.neuron(i).kind != "hidden"
     }
-    reach = {i: NEURON_RADIUS + 14 + 0.6 * font * len(name) for i, name in names.items()}
-    left = min(x - (reach[i] if network.neuron(i).kind == "input" else 40) for i, (x, _) in places.items())
-    right = max(x + (reach[i] if network.neuron(i).kind == "output" else 40) for i, (x, _) in places.items())
-    top, bottom = points[:, 1].min() - 46, points[:, 1].max() + (64 if remarks else 46)
-    rims, (links, curves) = _rims(project), _routes(network, places)
+    extent = {i: NEURON_RADIUS + 14 + 0.6 * font * len(name) for i, name in names.items()}
+    left = min(
+        x - (extent[i] if network.neuron(i).kind == "input" else 40) for i, (x, _) in positions.items()
+    )
+    right = max(
+        x + (extent[i] if network.neuron(i).kind == "output" else 40) for i, (x, _) in positions.items()
+    )
+    top, bottom = points[:, 1].min() - 46, points[:, 1].max() + (64 if captions else 46)
+    class_indices, (links, curves) = _class_indices(project), _routes(network, positions)
     bends = curve_points(curves, np.linspace(0, 1, 9))[..., 1]
     top, bottom = bends.min(initial=top + 12) - 12, bends.max(initial=bottom - 12) + 12
     parts = [
-        *_edges(network, written, links, curves, points),
-        *(_neuron(written, i, places[i], names.get(i), rims.get(i), font) for i in places),
-        *(_text(x, y, remark, font, kind="remark", colour=LIGHT.muted) for x, y, remark in remarks),
+        *_edges(network, in_table_units, links, curves, points),
+        *(
+            _neuron(in_table_units, i, positions[i], names.get(i), class_indices.get(i), font)
+            for i in positions
+        ),
+        *(_text(x, y, caption, font, kind="remark", colour=LIGHT.muted) for x, y, caption in captions),
     ]
-    sizes = "-".join(str(len(group)) for group in topological_generations(network))
+    sizes = "-".join(str(len(layer)) for layer in topological_generations(network))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="network" role="img" aria-label="A {sizes} network" '
         f'viewBox="{left:.0f} {top:.0f} {right - left:.0f} {bottom - top:.0f}" width="{right - left:.0f}" '
@@ -62,44 +69,46 @@ def network_svg(project: Project) -> str:
     )
 
 
-def _layout(network: Network) -> tuple[Places, list[tuple[float, float, str]]]:
-    """Where each neuron that is drawn stands, and a remark below each layer that was cut short."""
-    groups = topological_generations(network)
+def _layout(network: Network) -> tuple[Positions, list[tuple[float, float, str]]]:
+    """Returns the position of each neuron that is drawn, and a caption for each layer that is cut short."""
+    layers = topological_generations(network)
     stored = {i: (neuron.x, neuron.y) for i, neuron in network.neurons().items()}
-    if max(map(len, groups)) <= TALLEST and len(set(stored.values())) == len(stored):
+    if max(map(len, layers)) <= MAX_LAYER_SIZE and len(set(stored.values())) == len(stored):
         return stored, []
-    places: dict[int, tuple[float, float]] = {}
-    remarks, height = [], ROW_GAP * min(TALLEST, max(map(len, groups)))
+    positions: dict[int, tuple[float, float]] = {}
+    captions, height = [], ROW_GAP * min(MAX_LAYER_SIZE, max(map(len, layers)))
 
-    def weakness(i: int) -> tuple[bool, float]:
+    def sort_key(i: int) -> tuple[bool, float]:
         size = sum(abs(edge["weight"]) for edge in network.graph.succ[i].values())
         return network.neuron(i).kind != "output", -size
 
-    for number, group in enumerate(groups):
-        in_order = sorted(group, key=lambda i: stored[i][1])
-        shown = sorted(sorted(in_order, key=weakness)[:TALLEST], key=lambda i: stored[i][1])
+    for number, layer in enumerate(layers):
+        in_order = sorted(layer, key=lambda i: stored[i][1])
+        shown = sorted(sorted(in_order, key=sort_key)[:MAX_LAYER_SIZE], key=lambda i: stored[i][1])
         gap = min(2 * ROW_GAP, height / max(len(shown), 1))
-        places |= {
+        positions |= {
             i: (number * COLUMN_GAP, (row - (len(shown) - 1) / 2) * gap) for row, i in enumerate(shown)
         }
-        if len(group) > TALLEST:
-            remarks.append((number * COLUMN_GAP, height / 2 + 18, f"and {len(group) - TALLEST:,} more"))
-    return places, remarks
+        if len(layer) > MAX_LAYER_SIZE:
+            captions.append(
+                (number * COLUMN_GAP, height / 2 + 18, f"and {len(layer) - MAX_LAYER_SIZE:,} more")
+            )
+    return positions, captions
 
 
-def _routes(network: Network, places: Places) -> tuple[list[Link], Floats]:
-    """The edges to draw, the strongest last so that they lie on top, and their curves."""
-    links = [(s, t) for s in places for t in network.graph.succ[s] if t in places]
+def _routes(network: Network, positions: Positions) -> tuple[list[Link], Floats]:
+    """Returns the edges to draw, the strongest last so that they lie on top, and their curves."""
+    links = [(s, t) for s in positions for t in network.graph.succ[s] if t in positions]
     links = sorted(links, key=lambda link: abs(network.edge(link).weight))[-MAX_EDGES:]
-    rows, points = {i: row for row, i in enumerate(places)}, np.array(list(places.values()), float)
+    rows, points = {i: row for row, i in enumerate(positions)}, np.array(list(positions.values()), float)
     ends = np.array([(rows[s], rows[t]) for s, t in links], np.intp).reshape(-1, 2)
     return links, route_edges(points, ends, np.ones(len(points), bool))
 
 
 def _edges(
-    network: Network, written: Network, links: list[Link], curves: Floats, points: Floats
+    network: Network, in_table_units: Network, links: list[Link], curves: Floats, points: Floats
 ) -> Iterator[str]:
-    """Blue is positive, and orange and dashed is negative."""
+    """Yields the edges, blue if positive and dashed orange if negative, and if they are few their labels."""
     if not links:
         return
     weights, is_small = (
@@ -124,7 +133,7 @@ def _edges(
             f'<polygon points="{" ".join(map(_xy, head))}" fill="{colour}"/></g>'
         )
     if is_small:
-        yield from _weight_labels([written.edge(link).weight for link in links], curves, points)
+        yield from _weight_labels([in_table_units.edge(link).weight for link in links], curves, points)
 
 
 def _weight_labels(weights: list[float], curves: Floats, neurons: Floats) -> Iterator[str]:
@@ -147,14 +156,14 @@ def _weight_labels(weights: list[float], curves: Floats, neurons: Floats) -> Ite
 def _neuron(
     network: Network,
     neuron_id: int,
-    place: tuple[float, float],
+    position: tuple[float, float],
     name: str | None,
-    rim: int | None,
+    class_index: int | None,
     font: float,
 ) -> str:
-    """Inputs are squares, hidden neurons circles, and outputs double circles."""
+    """Returns a square for an input, a circle for a hidden neuron, or a double circle for an output."""
     neuron = network.neuron(neuron_id)
-    colour = LIGHT.muted if rim is None else LIGHT.classes[rim % len(LIGHT.classes)]
+    colour = LIGHT.muted if class_index is None else LIGHT.classes[class_index % len(LIGHT.classes)]
     shape = (
         'rect x="-18" y="-18" width="36" height="36" rx="6"' if neuron.kind == "input" else 'circle r="20"'
     )
@@ -183,13 +192,13 @@ def _neuron(
             else _text(NEURON_RADIUS + 11, 0, name, font, "start")
         )
     return (
-        f'<g class="neuron {neuron.kind}{"" if rim is None else " classed"}" data-id="{neuron_id}" '
-        f'transform="translate({_xy(place)})">{"".join(parts)}</g>'
+        f'<g class="neuron {neuron.kind}{"" if class_index is None else " classed"}" data-id="{neuron_id}" '
+        f'transform="translate({_xy(position)})">{"".join(parts)}</g>'
     )
 
 
-def _rims(project: Project) -> dict[int, int]:
-    """The position of the class that each output stands for."""
+def _class_indices(project: Project) -> dict[int, int]:
+    """Maps each output that stands for a class to that class's index."""
     if project.has_goal:
         return {}
     encoding = complete_encoding(project.network, project.encoding)
@@ -216,8 +225,8 @@ def _text(
 
 
 def _shortened(name: str) -> str:
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+    half = MAX_NAME_LENGTH // 2
+    return name if len(name) <= MAX_NAME_LENGTH else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _escaped(text: str) -> str:

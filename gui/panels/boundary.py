@@ -31,16 +31,18 @@ from neuroloom.gui.widgets.theme import theme
 
 LIVE_WORK, RESTING_WORK = 1_500_000, 40_000_000
 """Roughly the multiplications to spend on the grid in a frame, and once the weights have come to rest."""
-LIVE_PIXELS, RESTING_PIXELS, FEWEST_PIXELS = 56, 220, 12
+LIVE_RESOLUTION, RESTING_RESOLUTION, MIN_RESOLUTION = 56, 220, 12
 REST_MILLISECONDS = 200
-JUDGING_MILLISECONDS = 400
-LEAST_IN_TRAINING = 0.75
+AGREEMENT_MILLISECONDS = 400
+MIN_TRAINING_AGREEMENT = 0.75
 """Agreement often dips for a few epochs, which is no reason to change the view."""
-MOST_NAMED = 40
-PLANE = object()
+MAX_LISTED_COLUMNS = 40
+PRINCIPAL_COMPONENTS = object()
 
 
 class BoundaryPanel(ScatterPanel):
+    """Draws coarsely while the weights change, and again in full once they rest."""
+
     observed_changes = (
         Change.MODEL | Change.INSPECTION | Change.SETTINGS | Change.SELECTION | Change.APPEARANCE
     )
@@ -49,30 +51,28 @@ class BoundaryPanel(ScatterPanel):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.set_up_plot(BoundaryPlot())  # At once, since its commands need the brush.
-        self.x_choice, self.y_choice = (
-            ComboBox("Column across", min_chars=5),
-            ComboBox("Column up", min_chars=5),
-        )
+        self.x_choice = ComboBox("Column across", min_chars=5)
+        self.y_choice = ComboBox("Column up", min_chars=5)
         self.lines = DecisionLines(self.document, self.plot)
         self.sliders, self.brush = FixedValueSliders(), PointBrush(context, self.plot)
         self.equation, self.agreement = TwoLineLabel("heading"), TwoLineLabel("small")
-        self._shown: Slice | None = None
-        self._wants_sliders = False
-        self._is_chosen, self._table_name = False, ""
-        """Whether the user came to the slice of this table. If so, it never gives way to the map."""
+        self._slice: Slice | None = None
+        self._shows_sliders = False
+        self._was_chosen, self._table_name = False, ""
+        """Whether the user has chosen this view for this table. If so, it never gives way to the map."""
         self._lay_out()
-        self._sharpen = QTimer(self, singleShot=True, interval=REST_MILLISECONDS)
-        self._sharpen.timeout.connect(lambda: self._draw(is_final=True))
-        self._arriving = QTimer(self, singleShot=True, interval=0)
-        self._judging = QTimer(self, singleShot=True, interval=JUDGING_MILLISECONDS)
-        for timer in (self._arriving, self._judging):
-            timer.timeout.connect(self._judge)
+        self._redraw_timer = QTimer(self, singleShot=True, interval=REST_MILLISECONDS)
+        self._redraw_timer.timeout.connect(lambda: self._draw(is_final=True))
+        self._new_data_timer = QTimer(self, singleShot=True, interval=0)
+        self._agreement_timer = QTimer(self, singleShot=True, interval=AGREEMENT_MILLISECONDS)
+        for timer in (self._new_data_timer, self._agreement_timer):
+            timer.timeout.connect(self._check_agreement)
         for choice in (self.x_choice, self.y_choice):
-            choice.value_chosen.connect(self._pick)
+            choice.value_chosen.connect(self._on_axis_chosen)
         self.sliders.value_changed.connect(
             lambda name, value: self.inspection.set_fixed_values(self.inspection.fixed_values | {name: value})
         )
-        self.document.changed.connect(self._hear_of_data)
+        self.document.changed.connect(self._on_data_changed)
 
     def _lay_out(self) -> None:
         self.placeholder = label(
@@ -81,23 +81,24 @@ class BoundaryPanel(ScatterPanel):
             wrap=True,
         )
         self.placeholder.setMargin(16)
-        controls = hbox(
-            label("x", "muted"),
-            self.x_choice,
-            label("y", "muted"),
-            self.y_choice,
-            self.target_choice,
-            self.brush,
-        )
+        x_label, y_label = label("x", "muted"), label("y", "muted")
+        controls = hbox(x_label, self.x_choice, y_label, self.y_choice, self.target_choice, self.brush)
         controls.setContentsMargins(10, 6, 4, 0)
         for choice in (self.x_choice, self.y_choice):
             controls.setStretchFactor(choice, 1)
-        self._slider_switch = self.context.commands.button("slice_sliders", show_text=False)
-        foot = hbox(self.caption, self._slider_switch, spacing=0)
-        foot.setContentsMargins(0, 0, 4, 0)
+        self._sliders_button = self.context.commands.button("slice_sliders", show_text=False)
+        footer = hbox(self.caption, self._sliders_button, spacing=0)
+        footer.setContentsMargins(0, 0, 4, 0)
         self.content = frame(
             vbox(
-                controls, self.plot, self.legend, self.equation, self.agreement, foot, self.sliders, spacing=1
+                controls,
+                self.plot,
+                self.legend,
+                self.equation,
+                self.agreement,
+                footer,
+                self.sliders,
+                spacing=1,
             )
         )
         self.setLayout(vbox(self.content, self.placeholder))
@@ -121,60 +122,61 @@ class BoundaryPanel(ScatterPanel):
             "slice_sliders",
             "Sliders for the held columns",
             "View",
-            self._switch_sliders,
+            self._toggle_sliders,
             20,
             icon="tune",
             tip="Move the slice with a slider for each column that is held",
             disabled_reason=why_not,
-            is_checked=lambda: self._wants_sliders,
+            is_checked=lambda: self._shows_sliders,
         )
         return [sliders, self.brush.command(self.show_requested.emit)]
 
-    def _switch_sliders(self) -> None:
-        """Closing them takes the slice back to the usual values."""
-        self._wants_sliders = not self._wants_sliders
+    def _toggle_sliders(self) -> None:
+        """Shows or hides the sliders, and resets the held columns to their typical values."""
+        self._shows_sliders = not self._shows_sliders
         self.show_requested.emit()
         self.inspection.set_fixed_values({})
         self._show_held(self.inspection.slice)
 
-    def _pick(self) -> None:
+    def _on_axis_chosen(self) -> None:
         self.brush.stop()
-        self._is_chosen = True
-        across, up, view = self.x_choice.value, self.y_choice.value, self.plot.slice
-        if across is PLANE:
+        self._was_chosen = True
+        x_name, y_name, view = self.x_choice.value, self.y_choice.value, self.plot.slice
+        if x_name is PRINCIPAL_COMPONENTS:
             self.inspection.set_slice_choice(SliceChoice(self.target_choice.value, use_pca=True))
             return
         if view.plane:
-            up = next(source.name for source in view.sources if source.name != across)
-        elif across == up:
+            y_name = next(source.name for source in view.sources if source.name != x_name)
+        elif x_name == y_name:
             # The column that was given up moves to the other axis.
             before = [axis.source.name for axis in view.axes]
-            across, up = (across, before[0]) if across != before[0] else (before[-1], up)
-        columns = (across,) if up in (None, across) else (across, up)
+            x_name, y_name = (x_name, before[0]) if x_name != before[0] else (before[-1], y_name)
+        columns = (x_name,) if y_name in (None, x_name) else (x_name, y_name)
         self.inspection.set_slice_choice(SliceChoice(self.target_choice.value, columns))
         self._show_choices(self.plot.slice)
 
-    def _hear_of_data(self, change: Change) -> None:
+    def _on_data_changed(self, change: Change) -> None:
         if change & Change.DATA and (data := self.document.project.data):
             if change & Change.OPENED or data.table.name != self._table_name:
-                self._is_chosen, self._table_name = False, data.table.name
-            self._arriving.start()
+                self._was_chosen, self._table_name = False, data.table.name
+            self._new_data_timer.start()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._is_chosen |= not (event.spontaneous() or self._arriving.isActive())
+        self._was_chosen |= not (event.spontaneous() or self._new_data_timer.isActive())
         super().showEvent(event)
-        if self._shown is not None and self.is_applicable():
-            self._sharpen.start()
+        if self._slice is not None and self.is_applicable():
+            self._redraw_timer.start()
             self._show_agreement()
 
-    def _judge(self) -> None:
-        """The map takes over from a slice that misleads, and never the other way, so views do not flicker."""
-        is_in_use = self._is_chosen or self.brush.frozen_axes or self._wants_sliders
-        least = LEAST_IN_TRAINING if self.context.runner.is_training else MIN_AGREEMENT
-        if self.isVisible() and self._show_agreement() < least and not is_in_use:
+    def _check_agreement(self) -> None:
+        """Asks for the map if the slice misleads. The switch is one-way, so that views do not flicker."""
+        is_in_use = self._was_chosen or self.brush.frozen_axes or self._shows_sliders
+        minimum = MIN_TRAINING_AGREEMENT if self.context.runner.is_training else MIN_AGREEMENT
+        if self.isVisible() and self._show_agreement() < minimum and not is_in_use:
             self.inspection.slice_rejected.emit()
 
     def _show_agreement(self) -> float:
+        """Shows and returns the fraction of rows on which the slice predicts as the whole model does."""
         model = self.document.bound_model
         if model is None or self.inspection.slice.shows_all_columns:
             self.agreement.set_text("")
@@ -197,44 +199,47 @@ class BoundaryPanel(ScatterPanel):
         is_new = change != Change.WEIGHTS and self._show_slice(model, self.inspection.slice)
         if is_new or change & Change.MODEL:
             self._draw(is_final=False)
-            self._sharpen.start()
+            self._redraw_timer.start()
             self.update_errors_and_legend(model)
             equations = linear_equations(model, as_drawn=True)
-            if (equation := equations[self.plot.slice.head] if equations else "") or self.equation.full_text:
-                self.equation.set_text(equation)
-            if not self._judging.isActive():
-                self._judging.start()
+            self.equation.set_text(equations[self.plot.slice.head] if equations else "")
+            if not self._agreement_timer.isActive():
+                self._agreement_timer.start()
         self._show_lines(model)
         self.update_highlights(model)
 
     def _show_lines(self, model: Model) -> None:
-        """Those of step neurons, if the network's two inputs are the columns on the axes, as they are."""
+        """Shows step neurons' lines, if the network's two inputs are the unchanged columns on the axes."""
         network, plan, lines = self.document.project.network, model.schedule, []
         if plan.input_count == 2 and plan.has_thresholds:
-            readers = dict(zip((feature.terms for feature in model.features), plan.neuron_ids, strict=False))
-            found = [readers.get((Term(axis.source.name),)) for axis in self.plot.slice.axes]
+            inputs_by_terms = dict(
+                zip((feature.terms for feature in model.features), plan.neuron_ids, strict=False)
+            )
+            found = [inputs_by_terms.get((Term(axis.source.name),)) for axis in self.plot.slice.axes]
             if len(axes := tuple(i for i in found if i is not None)) == 2:
                 live = plan, self.document.display_parameters
                 lines = [neuron_hyperplane(network, live, i, axes) for i in threshold_neurons(network, axes)]
         self.lines.set_lines(lines)
 
     def _draw(self, is_final: bool) -> None:
-        work, most_pixels = (RESTING_WORK, RESTING_PIXELS) if is_final else (LIVE_WORK, LIVE_PIXELS)
+        work, max_resolution = (
+            (RESTING_WORK, RESTING_RESOLUTION) if is_final else (LIVE_WORK, LIVE_RESOLUTION)
+        )
         model = self.document.bound_model
         if model is not None and self.isVisible():
             cost = len(model.parameters) / 4 + 8 * len(model.schedule.neuron_ids)
             self.plot.draw_predictions(
-                model, int(np.clip(np.sqrt(work / cost), FEWEST_PIXELS, most_pixels)), is_final
+                model, int(np.clip(np.sqrt(work / cost), MIN_RESOLUTION, max_resolution)), is_final
             )
 
     def _show_slice(self, model: Model, view: Slice) -> bool:
-        """Returns whether anything is new."""
+        """Sets the plot and the controls up for a slice. Returns whether anything has changed."""
         has_hinge = loss_name(self.document.project) == "hinge"
         key = view.sample, view.head, view.axes, model.schedule.activations[-1], has_hinge
         is_new = self.cache.has_changed("plot", (key, theme.colours, theme.scale))
-        if view is self._shown and not is_new:
+        if view is self._slice and not is_new:
             return False
-        self._shown = self.plot.slice = view
+        self._slice = self.plot.slice = view
         if is_new:
             self.plot.set_slice(model, view, has_hinge, self.target_tick_format())
             self.brush.update_choices()
@@ -249,32 +254,33 @@ class BoundaryPanel(ScatterPanel):
         self.update_target_choice(model)
         columns, target = [(name, name) for name in model.sources], model.heads[view.head].target
         self.x_choice.set_options(
-            [(PLANE, "Principal components"), *columns] if supports_pca(model) else columns
+            [(PRINCIPAL_COMPONENTS, "Principal components"), *columns] if supports_pca(model) else columns
         )
         self.y_choice.setEnabled(view.plane is None)
         if view.plane:
-            self.x_choice.set_value(PLANE)
-            self.y_choice.set_options([(PLANE, "Component 2")])
+            self.x_choice.set_value(PRINCIPAL_COMPONENTS)
+            self.y_choice.set_options([(PRINCIPAL_COMPONENTS, "Component 2")])
         else:
             self.y_choice.set_options([*columns, (None, "probability" if target.classes else target.name)])
             self.x_choice.set_value(view.axes[0].source.name)
             self.y_choice.set_value(view.axes[1].source.name if len(view.axes) == 2 else None)
 
     def _show_held(self, view: Slice) -> None:
+        """Lists the columns that are not on an axis, with the values at which they are held."""
         sources = view.held_sources
         held = [
             f"{source.name} = {format_cell(source, view.held[source.name])}"
-            for source in sources[:MOST_NAMED]
+            for source in sources[:MAX_LISTED_COLUMNS]
         ]
-        if len(sources) > MOST_NAMED:
-            held.append(f"and {len(sources) - MOST_NAMED:,} more at their usual values")
+        if len(sources) > MAX_LISTED_COLUMNS:
+            held.append(f"and {len(sources) - MAX_LISTED_COLUMNS:,} more at their usual values")
         sentences = [
             self.describe_subsample(),
             f"From {len(view.plane.sources):,} columns, standardised." if view.plane else "",
             f"Held at {', '.join(held)}" if held else "",
         ]
         self.caption.set_text(" ".join(filter(None, sentences)))
-        self._slider_switch.setVisible(bool(held))
-        self.sliders.setVisible(bool(held) and self._wants_sliders)
-        if held and self._wants_sliders:
+        self._sliders_button.setVisible(bool(held))
+        self.sliders.setVisible(bool(held) and self._shows_sliders)
+        if held and self._shows_sliders:
             self.sliders.set_slice(view)

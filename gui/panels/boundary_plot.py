@@ -34,6 +34,8 @@ SURFACE_STRENGTH = 0.6
 
 
 class BoundaryPlot(ScatterPlot):
+    """The rows over the model's predictions: regions or a surface for two axes, and curves for one."""
+
     def __init__(self) -> None:
         super().__init__("Decision boundary")
         self.slice: Slice
@@ -45,7 +47,7 @@ class BoundaryPlot(ScatterPlot):
         (across, *upwards), (xs, *ys) = view.axes, view.positions
         if upwards:
             self.y_range, name = (upwards[0].low, upwards[0].high), upwards[0].source.name
-            self._put_ticks("left", upwards[0])
+            self._set_ticks("left", upwards[0])
         elif target.classes:
             # One input: each class gets a row of its own, beneath which its probability is drawn.
             ys, self.y_range, name = [actual / (len(target.classes) - 1)], (-0.08, 1.08), "probability"
@@ -54,7 +56,7 @@ class BoundaryPlot(ScatterPlot):
             ys, self.y_range, name = [actual], padded_range(actual), target.name
             self.set_tick_format("left", tick_format)
         self.set_axis_labels(across.source.name, name)
-        self._put_ticks("bottom", across)
+        self._set_ticks("bottom", across)
         self.set_view_range((across.low, across.high), self.y_range)
         self.set_sample(view.sample, actual, target, colour_by_value=bool(upwards))
         self.set_positions(np.column_stack([xs, *ys]))
@@ -62,7 +64,7 @@ class BoundaryPlot(ScatterPlot):
         if self._has_margin or not (upwards or target.classes):
             self.markers.append(Marker("margin" if upwards else "fit", theme.colours.accent, "line"))
 
-    def _put_ticks(self, side: str, axis: SliceAxis) -> None:
+    def _set_ticks(self, side: str, axis: SliceAxis) -> None:
         if axis.source.classes:
             self.set_tick_labels(side, enumerate(axis.source.classes))
         else:
@@ -71,64 +73,61 @@ class BoundaryPlot(ScatterPlot):
             )
 
     @np.errstate(all="ignore")
-    def draw_predictions(self, model: Model, pixels: int, is_final: bool) -> None:
-        """Draws the predictions on a grid of about this many pixels each way."""
+    def draw_predictions(self, model: Model, resolution: int, is_final: bool) -> None:
+        """Draws the predictions on a grid of about this many points each way."""
         view, head, colours = self.slice, model.heads[self.slice.head], theme.colours
-        is_flat, classes = len(view.axes) == 1, head.target.classes
-        inputs = view.grid(model, CURVE_POINTS if is_flat else pixels)
+        is_curve, classes = len(view.axes) == 1, head.target.classes
+        inputs = view.grid(model, CURVE_POINTS if is_curve else resolution)
         parameters = model.parameters if is_final else preview_parameters(model.schedule, model.parameters)
         outputs = evaluate(model.schedule, parameters, inputs.reshape(-1, inputs.shape[2]))
         predicted = head.decode(outputs)
-        grid, under, over = (
-            reweight_to_threshold(predicted, head.target.threshold).reshape(*inputs.shape[:2], -1),
-            [],
-            [],
-        )
+        grid = reweight_to_threshold(predicted, head.target.threshold).reshape(*inputs.shape[:2], -1)
+        under, over = [], []
         if classes:
             self.background_image.set_image(class_image(grid))
         else:
             self.background_image.set_image(
-                None if is_flat else ramp_colours(grid[..., 0], *self.levels, SURFACE_STRENGTH)
+                None if is_curve else ramp_colours(grid[..., 0], *self.levels, SURFACE_STRENGTH)
             )
-        if is_flat:
+        if is_curve:
             xs = view.axes[0].centres(len(predicted))
             for number, values in enumerate(predicted.T):
                 over.append(
                     Polyline(np.c_[xs, values], theme.class_colour(number) if classes else colours.accent, 2)
                 )
         elif classes:
-            under.append(Polyline(self._borders(grid), colours.muted, 1.2, as_segments=True))
+            under.append(Polyline(self._boundary_points(grid), colours.muted, 1.2, as_segments=True))
         if self._has_margin:
             raw = outputs[:, head.positions[0]].reshape(inputs.shape[:2])
             for side in (1, -1):
-                # As odds against an even class, each side of the margin is a border like any other.
+                # As odds against an even class, each side of the margin is a boundary like any other.
                 odds = np.dstack([np.ones_like(raw), np.exp(np.clip(side * raw - 1, -50, 50))])
-                under.append(Polyline(self._borders(odds), colours.accent, 1.2, as_segments=True))
+                under.append(Polyline(self._boundary_points(odds), colours.accent, 1.2, as_segments=True))
         self.lines_below.set_lines(under)
         self.lines_above.set_lines(over)
 
-    def _borders(self, grid: Floats) -> Floats:
-        """The ends of the segments where the winning class changes."""
+    def _boundary_points(self, grid: Floats) -> Floats:
+        """Returns the ends of the segments where the winning class changes, in the data's units."""
         low, high = np.array([(axis.low, axis.high) for axis in self.slice.axes]).T
         ends: Floats = low + boundary_segments(grid).reshape(-1, 2) / grid.shape[1::-1] * (high - low)
         return ends
 
 
 def _reaches_margin(model: Model, head: int) -> bool:
-    """Hinge loss pushes the one output for two classes beyond ±1, which a tanh could never reach."""
-    reading = model.heads[head]
-    slot = model.schedule.outputs[reading.positions[0]]
-    return (
-        reading.target.signed and reading.finish == "clip" and model.schedule.activations[slot] == "identity"
-    )
+    """Returns whether the output is unbounded, so that hinge loss can push it past ±1."""
+    output = model.heads[head]
+    slot = model.schedule.outputs[output.positions[0]]
+    return output.target.signed and output.finish == "clip" and model.schedule.activations[slot] == "identity"
 
 
-MOST_SLIDERS = 40
-ROWS_IN_SIGHT = 3.5
-STOPS = 101
+MAX_SLIDERS = 40
+VISIBLE_SLIDERS = 3.5
+SLIDER_STEPS = 101
 
 
 class FixedValueSliders(QScrollArea):
+    """A slider for each column that is not on an axis, which sets the value at which it is held."""
+
     value_changed = Signal(str, float)
 
     def __init__(self) -> None:
@@ -141,66 +140,70 @@ class FixedValueSliders(QScrollArea):
     def set_slice(self, view: Slice) -> None:
         if self._cache.has_changed("sliders", (view.sample, view.held_sources, theme.scale)):
             self._build(view)
-        for source, stops, slider, figure in self._rows:
+        for source, steps, slider, value_label in self._rows:
             with QSignalBlocker(slider):
-                slider.setValue(int(np.abs(stops - view.held[source.name]).argmin()))
-            figure.set_text(format_cell(source, view.held[source.name]))
+                slider.setValue(int(np.abs(steps - view.held[source.name]).argmin()))
+            value_label.set_text(format_cell(source, view.held[source.name]))
 
     def _build(self, view: Slice) -> None:
         grid, self._rows = QGridLayout(), []
         grid.setContentsMargins(10, 2, 4, 2)
         grid.setVerticalSpacing(3)
-        for place, source in enumerate(view.held_sources[:MOST_SLIDERS]):
-            stops, name, figure = _stops(view, source), ElidedLabel("small"), ElidedLabel("small")
+        for row, source in enumerate(view.held_sources[:MAX_SLIDERS]):
+            steps, name, value_label = (
+                _slider_values(view, source),
+                ElidedLabel("small"),
+                ElidedLabel("small"),
+            )
             name.set_text(source.name)
             slider = QSlider(Qt.Orientation.Horizontal)
-            slider.setMaximum(len(stops) - 1)
-            slider.setPageStep(max(1, len(stops) // 10))
+            slider.setMaximum(len(steps) - 1)
+            slider.setPageStep(max(1, len(steps) // 10))
             slider.setAccessibleName(source.name)
-            slider.valueChanged.connect(partial(self._slide, source.name, stops))
-            for side, (part, share) in enumerate(((name, 3), (slider, 5), (figure, 2))):
-                grid.addWidget(part, place, side)
-                grid.setColumnStretch(side, share)
-            self._rows.append((source, stops, slider, figure))
+            slider.valueChanged.connect(partial(self._on_slider_moved, source.name, steps))
+            for column, (widget, stretch) in enumerate(((name, 3), (slider, 5), (value_label, 2))):
+                grid.addWidget(widget, row, column)
+                grid.setColumnStretch(column, stretch)
+            self._rows.append((source, steps, slider, value_label))
         self.setWidget(frame(grid, "page"))
-        self.setFixedHeight(round(min(len(self._rows), ROWS_IN_SIGHT) * 21 * theme.scale) + 4)
+        self.setFixedHeight(round(min(len(self._rows), VISIBLE_SLIDERS) * 21 * theme.scale) + 4)
 
-    def _slide(self, name: str, stops: Floats, position: int) -> None:
-        self.value_changed.emit(name, float(stops[position]))
+    def _on_slider_moved(self, name: str, steps: Floats, position: int) -> None:
+        self.value_changed.emit(name, float(steps[position]))
 
 
-def _stops(view: Slice, source: Source) -> Floats:
-    """The classes, or even steps across the column's values: whole ones, if its values are whole."""
+def _slider_values(view: Slice, source: Source) -> Floats:
+    """Returns the classes, or even steps across the column's values: whole ones, if those are whole."""
     if source.type == "category":
         return np.arange(max(1, len(source.classes)), dtype=float)
     values = np.nan_to_num(view.sample.cells[source.name], nan=source.fill)
-    stops = np.linspace(values.min(), values.max(), STOPS)
-    return np.unique(stops.round() if (values == values.round()).all() else stops)
+    steps = np.linspace(values.min(), values.max(), SLIDER_STEPS)
+    return np.unique(steps.round() if (values == values.round()).all() else steps)
 
 
 ERASER = object()
-MOST_ROWS = 20_000
+MAX_PAINTED_ROWS = 20_000
 SPACING_PIXELS, ERASER_PIXELS = 12, 14
 VALUE_STEPS = 5
 
 
 class PointBrush(QWidget):
-    """A switch and a choice of ink. While it is on, it takes the plot's mouse events."""
+    """A toggle and a choice of class or value. While it is on, the mouse adds and erases rows."""
 
     def __init__(self, context: AppContext, plot: BoundaryPlot) -> None:
         super().__init__()
         self.frozen_axes: tuple[SliceAxis, ...] | None = None
         """The axes that are to keep still; None while not painting."""
         self._context, self._document, self._plot = context, context.document, plot
-        self._stroke: object = None
-        self._last = QPointF()
+        self._merge_key: object = None
+        self._last_pixel = QPointF()
         self.target_choice = ComboBox("What to paint", min_chars=3)
         self.target_choice.hide()
         self.setLayout(hbox(self.target_choice, context.commands.button("paint", show_text=False), spacing=2))
         context.document.changed.connect(self.stop_if_outdated)
 
     def command(self, show_plot: Callable[[], object]) -> Command:
-        def switch() -> None:
+        def toggle() -> None:
             show_plot()
             self.stop() if self.frozen_axes else self._start()
 
@@ -208,7 +211,7 @@ class PointBrush(QWidget):
             "paint",
             "Paint points",
             "Data",
-            switch,
+            toggle,
             40,
             icon="brush",
             tip="Paint points onto the plot, or erase them",
@@ -217,21 +220,21 @@ class PointBrush(QWidget):
         )
 
     def update_choices(self) -> None:
-        """Offers the inks that suit the plot's present slice."""
+        """Offers the classes or values that can be painted on the present slice."""
         model = self._document.bound_model
         if self.frozen_axes is None or model is None:
             return
         if classes := model.heads[0].target.classes:
-            inks: list[tuple[object, str]] = [(name, name) for name in classes]
+            options: list[tuple[object, str]] = [(name, name) for name in classes]
         elif len(self.frozen_axes) == 1:
-            inks = [(None, "Point")]
+            options = [(None, "Point")]
         else:
-            inks = [(value, format_number(value)) for value in self._values]
-        self.target_choice.set_options([*inks, (ERASER, "Eraser")])
+            options = [(value, format_number(value)) for value in self._values]
+        self.target_choice.set_options([*options, (ERASER, "Eraser")])
 
     def stop(self) -> None:
         if self.frozen_axes is not None:
-            self.frozen_axes = self._stroke = None
+            self.frozen_axes = self._merge_key = None
             self.target_choice.hide()
             self._plot.viewport().removeEventFilter(self)
             self._plot.viewport().unsetCursor()
@@ -244,7 +247,9 @@ class PointBrush(QWidget):
         if len(data.targets) > 1:
             return "A painted point can give only one target."
         return (
-            f"Tables of over {MOST_ROWS:,} rows cannot be painted on." if data.table.rows > MOST_ROWS else ""
+            f"Tables of over {MAX_PAINTED_ROWS:,} rows cannot be painted on."
+            if data.table.rows > MAX_PAINTED_ROWS
+            else ""
         )
 
     def _start(self) -> None:
@@ -277,32 +282,32 @@ class PointBrush(QWidget):
         if not isinstance(event, QMouseEvent):
             return False
         if event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick):
-            self._stroke = object()
+            self._merge_key = object()
         elif event.type() == QEvent.Type.MouseButtonRelease:
-            self._stroke = None
+            self._merge_key = None
         erases = self.target_choice.value is ERASER or bool(event.buttons() & Qt.MouseButton.RightButton)
-        moved = (event.position() - self._last).manhattanLength() >= SPACING_PIXELS
-        if self._stroke is not None and (erases or moved or event.type() != QEvent.Type.MouseMove):
-            self._last = event.position()
-            self._touch(self._plot.pixel_to_data(event.position()), erases)
+        moved = (event.position() - self._last_pixel).manhattanLength() >= SPACING_PIXELS
+        if self._merge_key is not None and (erases or moved or event.type() != QEvent.Type.MouseMove):
+            self._last_pixel = event.position()
+            self._paint_at(self._plot.pixel_to_data(event.position()), erases)
         return True
 
-    def _touch(self, point: QPointF, erases: bool) -> None:
+    def _paint_at(self, point: QPointF, erases: bool) -> None:
         data, model = self._document.project.dataset, self._document.bound_model
         assert model is not None
         if not self._plot.view_box.viewRect().contains(point):
             return
         if not erases:
-            with self._document.edit("Paint points", self._stroke) as project:
+            with self._document.edit("Paint points", self._merge_key) as project:
                 project.data = add_points(
                     data, self._cells_at(point, model, data), project.settings.validation
                 )
         elif len(rows := self._rows_near(point, model, data)):
-            with self._document.edit("Erase points", self._stroke) as project:
+            with self._document.edit("Erase points", self._merge_key) as project:
                 project.data = erase_rows(data, rows)
 
     def _cells_at(self, point: QPointF, model: Model, data: Dataset) -> dict[str, list[float]]:
-        """Columns that are not on an axis get the values at which the plot holds them."""
+        """Returns a new row. Columns that are not on an axis get the values at which they are held."""
         view, target = self._plot.slice, model.heads[0].target
         values = dict(view.held)
         for axis, position in zip(view.axes, (point.x(), point.y()), strict=False):
@@ -322,7 +327,7 @@ class PointBrush(QWidget):
         return {name: [value] for name, value in cells.items()}
 
     def _rows_near(self, point: QPointF, model: Model, data: Dataset) -> Ints:
-        """Test rows and others out of sight go too, or the score would be for points that are gone."""
+        """Returns the rows to erase. Hidden test rows go too, or they would still be scored."""
         plot, view = self._plot, self._plot.slice
         cells, _ = match_columns([axis.source for axis in view.axes], data.table)
         xs, *upwards = (cells[axis.source.name].astype(float) for axis in view.axes)
@@ -337,5 +342,5 @@ class PointBrush(QWidget):
 
 
 def _rounded(value: float, low: float, high: float) -> float:
-    """To about a ten-thousandth of the axis: the mouse says no more than that."""
+    """Rounds to about a ten-thousandth of the axis, which is finer than the mouse."""
     return round(value, 4 - round(math.log10(high - low)))

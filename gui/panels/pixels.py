@@ -1,4 +1,4 @@
-"""Where rows are pictures: one of them beside the weight tiles of the first layer, large enough to read."""
+"""The Pixels panel, for rows that are pictures: one of them beside the first layer's weights as images."""
 
 import math
 
@@ -19,44 +19,51 @@ from neuroloom.gui.widgets.controls import ComboBox, TwoLineLabel, button, hbox,
 from neuroloom.gui.widgets.panel import AppContext, LazyPanel, OnDemandPanel
 from neuroloom.gui.widgets.theme import theme
 
-KEY = "Blue pixels raise a neuron's sum and orange ones lower it."
+COLOUR_KEY = "Blue pixels raise a neuron's sum and orange ones lower it."
 MAX_IMAGES = 143
-TILE_SHARE = 0.9
-"""Of its cell. The rest is the gap."""
+IMAGE_FRACTION = 0.9
+"""How much of its cell an image fills. The rest is the gap."""
 
 
 class WeightImageLayer(PlotLayer):
-    """The picture comes first, and then a tile for each neuron."""
+    """A grid of the input picture, followed by the weights of each neuron."""
 
-    images: WeightImages | None = None
+    rgb_images: WeightImages | None = None
     highlighted: frozenset[int] = frozenset()
 
-    def set_images(self, tiles: WeightImages | None, marked: frozenset[int]) -> None:
-        self.images, self.highlighted = tiles, marked
-        self.invalidate(tiles is None)
+    def set_images(self, images: WeightImages | None, highlighted: frozenset[int]) -> None:
+        self.images, self.highlighted = images, highlighted
+        self.invalidate(images is None)
 
     def image_rects(self) -> list[QRectF]:
-        room, cells = self.boundingRect(), 1 + min(len(self.images.slots), MAX_IMAGES) if self.images else 0
-        sides = [min(room.width() / n, room.height() / math.ceil(cells / n)) for n in range(1, cells + 1)]
-        across, side = (int(np.argmax(sides)) + 1, max(sides)) if sides else (1, 0)
-        left, top = (room.width() - across * side) / 2, (room.height() - math.ceil(cells / across) * side) / 2
-        gap, size = (1 - TILE_SHARE) * side / 2, int(TILE_SHARE * side)
+        """Returns each image's square, with the number of columns that makes them largest."""
+        bounds, cells = self.boundingRect(), 1 + min(len(self.images.slots), MAX_IMAGES) if self.images else 0
+        sides = [min(bounds.width() / n, bounds.height() / math.ceil(cells / n)) for n in range(1, cells + 1)]
+        columns, side = (int(np.argmax(sides)) + 1, max(sides)) if sides else (1, 0)
+        left, top = (
+            (bounds.width() - columns * side) / 2,
+            (bounds.height() - math.ceil(cells / columns) * side) / 2,
+        )
+        gap, size = (1 - IMAGE_FRACTION) * side / 2, int(IMAGE_FRACTION * side)
         return [
-            QRectF(int(left + gap + n % across * side), int(top + gap + n // across * side), size, size)
+            QRectF(int(left + gap + n % columns * side), int(top + gap + n // columns * side), size, size)
             for n in range(cells)
         ]
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         assert self.images is not None
-        tiles, colours = self.images, theme.colours
-        images = [greyscale_colours(tiles.input_image), *diverging_colours(tiles.scaled_weights[:MAX_IMAGES])]
+        images, colours = self.images, theme.colours
+        rgb_images = [
+            greyscale_colours(images.input_image),
+            *diverging_colours(images.scaled_weights[:MAX_IMAGES]),
+        ]
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-        for slot, image, box in zip([-1, *tiles.slots], images, self.image_rects(), strict=False):
+        for slot, image, box in zip([-1, *images.slots], rgb_images, self.image_rects(), strict=False):
             # A reader of vector figures would blur a small image.
             painter.drawImage(box, to_qimage(image).scaled(box.size().toSize() * (2 if for_figure else 1)))
-            is_marked = slot in self.highlighted
+            is_highlighted = slot in self.highlighted
             painter.setPen(
-                QPen(QColor(colours.accent if is_marked else colours.faint), 3 if is_marked else 1)
+                QPen(QColor(colours.accent if is_highlighted else colours.faint), 3 if is_highlighted else 1)
             )
             painter.drawRect(box)
 
@@ -72,8 +79,10 @@ class WeightImagePlot(Plot):
         self.plot_item.layout.setContentsMargins(8, 4, 8, 2)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        point, tiles = event.position() - self.view_box.scenePos(), self.image_layer.images
-        for slot, box in zip(tiles.slots if tiles else (), self.image_layer.image_rects()[1:], strict=False):
+        point, images = event.position() - self.view_box.scenePos(), self.image_layer.images
+        for slot, box in zip(
+            images.slots if images else (), self.image_layer.image_rects()[1:], strict=False
+        ):
             if box.contains(point):
                 self.slot_clicked.emit(slot)
 
@@ -90,9 +99,9 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
         self.first_column, self.side = ComboBox("First pixel column", min_chars=4), QSpinBox(minimum=2)
         self.side.setKeyboardTracking(False)
         self.side.setAccessibleName("Pixels along a side")
-        self.first_column.value_chosen.connect(self._say)
-        self.side.valueChanged.connect(self._say)
-        self.toggle_button = button("No picture", self._switch)
+        self.first_column.value_chosen.connect(self._apply_choice)
+        self.side.valueChanged.connect(self._apply_choice)
+        self.toggle_button = button("No picture", self._toggle)
         self.plot.slot_clicked.connect(
             lambda slot: self.document.select([self.document.plan.neuron_ids[slot]])
         )
@@ -118,11 +127,10 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
                 "Columns as a picture",
                 "Data",
                 self.request_show,
-                40,
-                (),
-                "grid",
-                tip,
-                self._why_not,
+                section=40,
+                icon="grid",
+                tip=tip,
+                disabled_reason=self._why_not,
             )
         ]
 
@@ -131,50 +139,48 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
         is_wide = data is not None and not data.is_goal and len(number_columns(data)) >= 4
         return "" if is_wide else "A picture needs a table with four or more columns of numbers."
 
-    def _switch(self) -> None:
+    def _toggle(self) -> None:
         self.was_requested = True
         if self.inspection.pixel_grid is None:
-            self._say()
+            self._apply_choice()
             return
         with self.document.edit("No picture", cosmetic=True) as project:
             project.picture = ()
 
-    def _say(self) -> None:
+    def _apply_choice(self) -> None:
         with self.document.edit("Columns as a picture", cosmetic=True) as project:
             project.picture = pixel_columns_from(project.dataset, self.first_column.value, self.side.value())
         self.refresh(Change.APPEARANCE)
 
     def refresh(self, change: Change) -> None:
-        data, model, square = (
+        data, model, pixel_grid = (
             self.document.project.dataset,
             self.document.bound_model,
             self.inspection.pixel_grid,
         )
         if change & (Change.DATA | Change.APPEARANCE | Change.THEME):
-            self.plot.apply_theme()
             self._show_choices(data)
-        tiles = make_weight_images(self.inspection, model) if model else None
+        images = make_weight_images(self.inspection, model) if model else None
         slot_of = self.document.plan.slot_of
         self.plot.image_layer.set_images(
-            tiles, frozenset(slot_of[i] for i in self.document.selection.neurons)
+            images, frozenset(slot_of[i] for i in self.document.selection.neurons)
         )
-        if square is None:
+        if pixel_grid is None:
             caption = "Pick the column of the top left pixel and the number of pixels in a line."
-        elif tiles is None:
+        elif images is None:
             caption = "Give the network these columns as inputs to see its weights as tiles."
         else:
-            picture = "The average picture" if tiles.row is None else f"Row {tiles.row + 1:,}"
-            some = f"the first {MAX_IMAGES} neurons" if len(tiles.slots) > MAX_IMAGES else "the first layer"
-            caption = f"{picture} and the weights of {some}. {KEY}"
-        if caption != self.caption.full_text:
-            self.caption.set_text(caption)
+            picture = "The average picture" if images.row is None else f"Row {images.row + 1:,}"
+            which = f"the first {MAX_IMAGES} neurons" if len(images.slots) > MAX_IMAGES else "the first layer"
+            caption = f"{picture} and the weights of {which}. {COLOUR_KEY}"
+        self.caption.set_text(caption)
 
     def _show_choices(self, data: Dataset) -> None:
-        square, names = self.inspection.pixel_grid, number_columns(data)
-        columns = square.columns if square else guess_pixel_columns(data)
+        pixel_grid, names = self.inspection.pixel_grid, number_columns(data)
+        columns = pixel_grid.columns if pixel_grid else guess_pixel_columns(data)
         self.first_column.set_options((name, name) for name in names)
         self.first_column.set_value(columns[0])
         with QSignalBlocker(self.side):
             self.side.setMaximum(math.isqrt(len(names)))
             self.side.setValue(math.isqrt(len(columns)))
-        self.toggle_button.setText("No picture" if square else "Show")
+        self.toggle_button.setText("No picture" if pixel_grid else "Show")

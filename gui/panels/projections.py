@@ -28,15 +28,17 @@ from neuroloom.gui.widgets.controls import hbox, label, vbox
 from neuroloom.gui.widgets.panel import AppContext, OnDemandPanel
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
-PIXELS = 400
-LARGEST_DRAWN = 1e100
-MOST_IN_LEGEND = 12
-PROBABILITIES = (0.5, 0.01, 0.99, 0.1, 0.9, 1e-4, 0.9999, 0.3, 0.7, 0.4, 0.6, 0.45, 0.55)
-"""The ticks, as far as there is room, from the most wanted."""
-TICK_ROOM = 0.125
+RESOLUTION = 400
+MAX_DRAWN_VALUE = 1e100
+MAX_LEGEND_CLASSES = 12
+TICK_PROBABILITIES = (0.5, 0.01, 0.99, 0.1, 0.9, 1e-4, 0.9999, 0.3, 0.7, 0.4, 0.6, 0.45, 0.55)
+"""The ticks, as far as there is room, in order of priority."""
+MIN_TICK_GAP = 0.125
 
 
 class PredictionMapPanel(ScatterPanel):
+    """Places each row by the prediction from all columns: on a strip, a wheel, or against the truth."""
+
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.inspection.slice_rejected.connect(self.show_requested)
@@ -52,32 +54,32 @@ class PredictionMapPanel(ScatterPanel):
         return "Map" if model is None or model.is_classifier else "Predicted vs actual"
 
     def is_applicable(self) -> bool:
-        """With two columns the slice is the whole truth about classes."""
+        """A classifier of two columns needs no map, since its slice shows everything."""
         model = self.document.bound_model
         return model is not None and (not model.is_classifier or len(model.sources) > 2)
 
     def refresh(self, change: Change) -> None:
-        model, insight = self.document.bound_model, self.inspection
+        model, inspection = self.document.bound_model, self.inspection
         assert model is not None
-        target = model.heads[insight.target_index].target
+        target = model.heads[inspection.target_index].target
         is_new = self.cache.has_changed(
-            "plot", (insight.sample, insight.target_index, theme.colours, theme.scale)
+            "plot", (inspection.sample, inspection.target_index, theme.colours, theme.scale)
         )
         if is_new:
             self._set_up(model, target)
         if is_new or change & Change.MODEL:
             if not target.classes:
-                self._show_numbers()
+                self._show_regression()
             else:
-                placed = self._mapper.transform(model, insight.forward_pass)
-                self.plot.set_positions(placed.positions)
-                if isinstance(placed, BinaryMap):
-                    self._show_strip(placed, target)
+                class_map = self._mapper.transform(model, inspection.forward_pass)
+                self.plot.set_positions(class_map.positions)
+                if isinstance(class_map, BinaryMap):
+                    self._show_binary(class_map, target)
                 elif is_new:
-                    self._show_wheel(placed, target)
+                    self._show_multiclass(class_map, target)
             self.update_errors_and_legend(model)
         if is_new:
-            self.caption.set_text(f"{_meaning(model, target)} {self.describe_subsample()}".strip())
+            self.caption.set_text(f"{_map_caption(model, target)} {self.describe_subsample()}".strip())
         self.update_highlights(model)
 
     def _set_up(self, model: Model, target: Target) -> None:
@@ -87,7 +89,7 @@ class PredictionMapPanel(ScatterPanel):
         plot.plot_item.showAxis("bottom", len(target.classes) <= 2)
         plot.plot_item.layout.setContentsMargins(10 if target.classes else 2, 4, 10, 2)
         plot.text_layer.set_texts([])
-        if len(target.classes) > MOST_IN_LEGEND:  # The wedges are named.
+        if len(target.classes) > MAX_LEGEND_CLASSES:  # The wedges are named.
             del plot.markers[: len(target.classes)]
         if target.classes:
             self._mapper = ClassMapper(model, sample, head)
@@ -105,12 +107,10 @@ class PredictionMapPanel(ScatterPanel):
             plot.markers.append(Marker("perfect", theme.colours.accent, "line"))
         self.update_target_choice(model)
 
-    def _show_numbers(self) -> None:
-        predicted, actual = (
-            self.inspection.predictions[:, 0],
-            self.inspection.sample.actual[self.inspection.target_index],
-        )
-        predicted = np.where(np.abs(predicted) < LARGEST_DRAWN, predicted, np.nan)
+    def _show_regression(self) -> None:
+        predicted = self.inspection.predictions[:, 0]
+        actual = self.inspection.sample.actual[self.inspection.target_index]
+        predicted = np.where(np.abs(predicted) < MAX_DRAWN_VALUE, predicted, np.nan)
         # The range grows in steps, so that it keeps still in training.
         (low, high), step = self._range, (self._range[1] - self._range[0]) / 8
         below, above = (
@@ -119,36 +119,40 @@ class PredictionMapPanel(ScatterPanel):
         self.plot.set_view_range(self._range, (low - below * step, high + above * step))
         self.plot.set_positions(np.column_stack([actual, predicted]))
 
-    def _show_wheel(self, wheel: MulticlassMap, target: Target) -> None:
-        self.plot.background_image.set_image(region_image(*wheel.regions(PIXELS)))
-        ends = wheel.spokes(0)
+    def _show_multiclass(self, class_map: MulticlassMap, target: Target) -> None:
+        self.plot.background_image.set_image(region_image(*class_map.regions(RESOLUTION)))
+        ends = class_map.spokes(0)
         spokes = np.stack([np.full_like(ends, 0.5), ends], axis=1).reshape(-1, 2)
         self.plot.lines_below.set_lines(
             [Polyline(spokes, with_alpha(theme.colours.muted, 0.6), as_segments=True)]
         )
-        names = zip(wheel.label_positions().tolist(), wheel.ring.tolist(), strict=True)
+        names = zip(class_map.label_positions().tolist(), class_map.ring.tolist(), strict=True)
         self.plot.text_layer.set_texts(
             [PlotText(x, y, target.classes[n], theme.class_colour(n)) for (x, y), n in names]
         )
 
-    def _show_strip(self, strip: BinaryMap, target: Target) -> None:
-        classes, sureness = strip.regions(PIXELS)
-        self.plot.background_image.set_image(region_image(classes[:1], sureness))
-        border = np.array([[strip.border, 0], [strip.border, 1]])
+    def _show_binary(self, class_map: BinaryMap, target: Target) -> None:
+        classes, confidence = class_map.regions(RESOLUTION)
+        self.plot.background_image.set_image(region_image(classes[:1], confidence))
+        border = np.array([[class_map.border, 0], [class_map.border, 1]])
         self.plot.lines_below.set_lines([Polyline(border, theme.colours.muted)])
         self.plot.text_layer.set_texts(
             [PlotText(n, 1, target.classes[n], theme.class_colour(n)) for n in (0, 1)]
         )
-        wanted = PROBABILITIES if target.threshold is None else (target.threshold, *PROBABILITIES)
-        places = strip.x_positions(np.array([strip.decision_function.score_at(one) for one in wanted]))
+        candidates = (
+            TICK_PROBABILITIES if target.threshold is None else (target.threshold, *TICK_PROBABILITIES)
+        )
+        positions = class_map.x_positions(
+            np.array([class_map.decision_function.score_at(candidate) for candidate in candidates])
+        )
         ticks: list[tuple[float, str]] = []
-        for probability, place in zip(wanted, places.round(3).tolist(), strict=True):
-            if 0 < place < 1 and all(abs(place - other) > TICK_ROOM for other, _ in ticks):
-                ticks.append((place, f"{100 * probability:.4g}%"))
+        for probability, position in zip(candidates, positions.round(3).tolist(), strict=True):
+            if 0 < position < 1 and all(abs(position - other) > MIN_TICK_GAP for other, _ in ticks):
+                ticks.append((position, f"{100 * probability:.4g}%"))
         self.plot.set_tick_labels("bottom", ticks)
 
 
-def _meaning(model: Model, target: Target) -> str:
+def _map_caption(model: Model, target: Target) -> str:
     columns = format_count(len(model.sources), "column")
     if not target.classes:
         return f"Each row as the network predicts it from {columns}."
@@ -157,27 +161,28 @@ def _meaning(model: Model, target: Target) -> str:
     return f"Wedge: the answer from all {columns}. Outwards: surer of it. At a border: unsure."
 
 
-STEPS = 40
-"""Of the slider, from one layer to the next."""
+STEPS_PER_LAYER = 40
 SNAP_STEPS = 3
 AXIS_WIDTH = 50
 
 
 class LayerProjectionPanel(ScatterPanel, OnDemandPanel):
+    """Shows the rows as each layer represents them, with a slider that blends one layer into the next."""
+
     observed_changes = Change.MODEL | Change.INSPECTION | Change.APPEARANCE | Change.SELECTION
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.document.changed.connect(self._come_forward)
+        self.document.changed.connect(self._show_for_selection)
 
     def build(self) -> None:
         self.set_up_plot(ScatterPlot("Layers"))
-        self.slider = QSlider(Qt.Orientation.Horizontal, tickInterval=STEPS)
-        self.slider.setSingleStep(STEPS // 8)
-        self.slider.setPageStep(STEPS)
+        self.slider = QSlider(Qt.Orientation.Horizontal, tickInterval=STEPS_PER_LAYER)
+        self.slider.setSingleStep(STEPS_PER_LAYER // 8)
+        self.slider.setPageStep(STEPS_PER_LAYER)
         self.slider.setTickPosition(QSlider.TickPosition.TicksBelow)
         self.slider.setAccessibleName("Layer")
-        self.slider.valueChanged.connect(self._slide)
+        self.slider.valueChanged.connect(self._on_slider_moved)
         top = hbox(label("Inputs", "muted"), self.slider, label("Outputs", "muted"), self.target_choice)
         top.setContentsMargins(10, 6, 10, 0)
         self.setLayout(vbox(top, self.plot, self.legend, self.caption, spacing=1))
@@ -186,7 +191,7 @@ class LayerProjectionPanel(ScatterPanel, OnDemandPanel):
         return "Layers"
 
     def is_applicable(self) -> bool:
-        """Unasked only for two columns, where there is a grid to bend."""
+        """It appears unasked only for two columns, where there is a grid to bend."""
         model = self.document.bound_model
         return model is not None and not self._why_not() and (self.was_requested or len(model.sources) == 2)
 
@@ -202,99 +207,92 @@ class LayerProjectionPanel(ScatterPanel, OnDemandPanel):
                 "Layers bending space",
                 "View",
                 self.request_show,
-                20,
-                (),
-                "vector-curve",
-                tip,
-                self._why_not,
+                section=20,
+                icon="vector-curve",
+                tip=tip,
+                disabled_reason=self._why_not,
             )
         ]
 
-    def _selected_stage(self) -> tuple[int, bool] | None:
-        """The layer that holds all the selected neurons, and whether they are the whole of it."""
+    def _selected_layer(self) -> tuple[int, bool] | None:
+        """Returns the layer that holds all the selected neurons, and whether they are the whole of it."""
         plan = self.document.plan
         slots, sizes = [plan.slot_of[i] for i in self.document.selection.neurons], plan.layer_sizes
-        stages = set(np.searchsorted(np.cumsum(sizes), slots, side="right").tolist())
-        return (min(stages), 1 < len(slots) == sizes[min(stages)]) if len(stages) == 1 else None
+        layers = set(np.searchsorted(np.cumsum(sizes), slots, side="right").tolist())
+        return (min(layers), 1 < len(slots) == sizes[min(layers)]) if len(layers) == 1 else None
 
-    def _come_forward(self, change: Change) -> None:
-        if (
-            change == Change.SELECTION
-            and (found := self._selected_stage())
-            and found[1]
-            and not self._why_not()
-        ):
+    def _show_for_selection(self, change: Change) -> None:
+        found = self._selected_layer() if change == Change.SELECTION else None
+        if found and found[1] and not self._why_not():
             self.request_show()
 
-    def _slide(self) -> None:
+    def _on_slider_moved(self) -> None:
         if self.isVisible() and self.is_applicable():
             self.refresh(Change.WEIGHTS)
 
     def refresh(self, change: Change) -> None:
-        model, insight, plot = self.document.bound_model, self.inspection, self.plot
+        model, inspection, plot = self.document.bound_model, self.inspection, self.plot
         assert model is not None
-        sample, head = insight.sample, insight.target_index
+        sample, head = inspection.sample, inspection.target_index
         is_new = self.cache.has_changed("plot", (sample, head, model.schedule, theme.colours, theme.scale))
         if is_new:
-            self._views = LayerProjector(model, sample, head)
-            plot.plot_item.getAxis("left").setWidth(
-                AXIS_WIDTH * theme.scale
-            )  # The plot must not jump on the way.
+            self._projector = LayerProjector(model, sample, head)
+            # Fixed sizes, or the plot would jump as the slider moves.
+            plot.plot_item.getAxis("left").setWidth(AXIS_WIDTH * theme.scale)
             plot.plot_item.getAxis("bottom").setHeight(0.8 * AXIS_WIDTH * theme.scale)
             plot.set_sample(sample, sample.actual[head], model.heads[head].target)
             self.update_target_choice(model)
         with QSignalBlocker(self.slider):
-            self.slider.setMaximum(STEPS * len(model.schedule.generations))
+            self.slider.setMaximum(STEPS_PER_LAYER * len(model.schedule.generations))
             if change & Change.OPENED:
                 self.slider.setValue(0)
-            if change & Change.SELECTION and (found := self._selected_stage()):
-                self.slider.setValue(STEPS * found[0])
+            if change & Change.SELECTION and (found := self._selected_layer()):
+                self.slider.setValue(STEPS_PER_LAYER * found[0])
         if is_new or change != Change.INSPECTION:
             self._draw(model)
             self.update_errors_and_legend(model)
         self.update_highlights(model)
 
     def _draw(self, model: Model) -> None:
-        """The slider rests a little at each layer, so that it is easy to stop there."""
-        before, steps = divmod(self.slider.value(), STEPS)
-        share = min(max((steps - SNAP_STEPS) / (STEPS - 2 * SNAP_STEPS), 0), 1)
-        stages = sorted({math.floor(before + share), math.ceil(before + share)})
-        views, plot = self._views.project(model, self.inspection.forward_pass, stages), self.plot
-        if len(views) == 1:
-            places, (low, high) = views[0].positions, views[0].bounds()
-            axes = views[0].axes
+        """Draws the rows at the slider's position, which snaps to a layer when it is near one."""
+        before, steps = divmod(self.slider.value(), STEPS_PER_LAYER)
+        fraction = min(max((steps - SNAP_STEPS) / (STEPS_PER_LAYER - 2 * SNAP_STEPS), 0), 1)
+        layers = sorted({math.floor(before + fraction), math.ceil(before + fraction)})
+        projections, plot = self._projector.project(model, self.inspection.forward_pass, layers), self.plot
+        if len(projections) == 1:
+            positions, (low, high) = projections[0].positions, projections[0].bounds()
+            axes = projections[0].axes
         else:
-            places = (1 - share) * views[0].normalised() + share * views[1].normalised()
+            positions = (1 - fraction) * projections[0].normalised() + fraction * projections[1].normalised()
             low, high, axes = np.zeros(2), np.ones(2), ("", "")
         plot.set_view_range(*np.c_[low, high].tolist())
         name, ids = self.document.project.network.name, model.schedule.neuron_ids
         plot.set_axis_labels(*(axis if isinstance(axis, str) else name(ids[axis]) for axis in axes))
         for side, axis in zip(("bottom", "left"), axes, strict=True):
-            has_units = isinstance(axis, int) or (len(views) == 1 and views[0].is_exact)
+            has_units = isinstance(axis, int) or (len(projections) == 1 and projections[0].is_exact)
             plot.set_tick_format(side, "number" if has_units else "nothing")
         rows = len(plot.rows)
-        plot.set_positions(places[:rows])
-        lines = places[rows:].reshape(-1, GRID_POINTS, 2)
+        plot.set_positions(positions[:rows])
+        lines = positions[rows:].reshape(-1, GRID_POINTS, 2)
         grid = np.concatenate([lines, np.full((len(lines), 1, 2), np.nan)], axis=1).reshape(-1, 2)
         plot.lines_below.set_lines([Polyline(grid, with_alpha(theme.colours.muted, 0.35))])
-        words = " → ".join(_title(model, stage) for stage in stages) + "."
-        words += f" {_remark(views[0])}" if len(views) == 1 else ""
-        if (caption := f"{words} {self.describe_subsample()}".strip()) != self.caption.full_text:
-            self.caption.set_text(caption)
+        caption = " → ".join(_layer_title(model, layer) for layer in layers) + "."
+        caption += f" {_projection_note(projections[0])}" if len(projections) == 1 else ""
+        self.caption.set_text(f"{caption} {self.describe_subsample()}".strip())
 
 
-def _title(model: Model, stage: int) -> str:
-    size, last = model.schedule.layer_sizes[stage], len(model.schedule.generations)
-    if stage in (0, last):
-        return format_count(size, "output" if stage else "input")
+def _layer_title(model: Model, layer: int) -> str:
+    size, last = model.schedule.layer_sizes[layer], len(model.schedule.generations)
+    if layer in (0, last):
+        return format_count(size, "output" if layer else "input")
     names = dict.fromkeys(
-        ACTIVATIONS[name].title for name, _ in model.schedule.generations[stage - 1].activations
+        ACTIVATIONS[name].title for name, _ in model.schedule.generations[layer - 1].activations
     )
-    skips = " and what skips it" if len(visible_slots(model.schedule, stage)) > size else ""
-    return f"Layer {stage} ({size:,} {' and '.join(names)}){skips}"
+    skips = " and what skips it" if len(visible_slots(model.schedule, layer)) > size else ""
+    return f"Layer {layer} ({size:,} {' and '.join(names)}){skips}"
 
 
-def _remark(view: Projection) -> str:
-    if not any(view.axes):
+def _projection_note(projection: Projection) -> str:
+    if not any(projection.axes):
         return "Classes pull each row by their probability."
-    return "" if view.is_exact or isinstance(view.axes[0], int) else "Seen flat."
+    return "" if projection.is_exact or isinstance(projection.axes[0], int) else "Seen flat."

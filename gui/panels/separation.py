@@ -32,12 +32,14 @@ from neuroloom.gui.widgets.panel import AppContext, LazyPanel
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 CORNER_SIZE = 19
-CUBE_REACH = 0.92
-MOST_PLANES = 6
-RADIANS_A_PIXEL = 0.012
+CUBE_HALF_RANGE = 0.92
+MAX_PLANES = 6
+RADIANS_PER_PIXEL = 0.012
 
 
 class SeparationPlot(ScatterPlot):
+    """A neuron's response over two inputs, or its plane in a cube of three that the mouse turns."""
+
     point_clicked = Signal(object)
     """Carries the values of the axes where the user clicked."""
     zoomed = Signal(float)
@@ -46,7 +48,7 @@ class SeparationPlot(ScatterPlot):
 
     def __init__(self) -> None:
         super().__init__("Separating line")
-        self._turn, self._tilt, self._last = -0.4, 0.3, QPointF()
+        self._azimuth, self._elevation, self._last_pixel = -0.4, 0.3, QPointF()
         self._corners: Floats = NO_POINTS
         self._axis_names: list[PlotText] = []
         self.text_layer.setZValue(self.row_tooltip.zValue())
@@ -57,53 +59,57 @@ class SeparationPlot(ScatterPlot):
         return bool(self._corners.shape[1] == 3)
 
     def show_plane(
-        self, answers: NeuronResponse, names: list[str], frame: tuple[Floats, Floats], pixels: int
+        self, response: NeuronResponse, names: list[str], bounds: tuple[Floats, Floats], resolution: int
     ) -> None:
+        """Shades the square between the bounds: blue where the response is true, and orange elsewhere."""
         self._show_axes(True)
-        self._corners, self._axis_names = answers.corners(), []
+        self._corners, self._axis_names = response.corners(), []
         self.set_axis_labels(*names)
-        (left, low), (right, high) = (corner.tolist() for corner in frame)
+        (left, low), (right, high) = (corner.tolist() for corner in bounds)
         self.set_view_range((left, right), (low, high))
         for side, span in (("bottom", right - left), ("left", high - low)):
             self.set_tick_format(side, "whole" if span > 1.5 else "number")
-        shares = (np.arange(pixels) + 0.5) / pixels
-        grid = np.dstack(np.meshgrid(left + shares * (right - left), low + shares * (high - low)))
-        values = answers.values(grid.reshape(-1, 2))
-        distances = np.abs(np.clip(np.nan_to_num(values), -1e100, 1e100) - answers.threshold)
-        strengths = 0.2 if answers.activation.is_threshold else 0.1 + 0.3 * distances / (distances.max() or 1)
-        shades = np.where(answers.are_true(values), strengths, -strengths)
-        self.background_image.set_image(diverging_colours(shades.reshape(pixels, pixels)))
+        fractions = (np.arange(resolution) + 0.5) / resolution
+        grid = np.dstack(np.meshgrid(left + fractions * (right - left), low + fractions * (high - low)))
+        values = response.values(grid.reshape(-1, 2))
+        distances = np.abs(np.clip(np.nan_to_num(values), -1e100, 1e100) - response.threshold)
+        strengths = (
+            0.2 if response.activation.is_threshold else 0.1 + 0.3 * distances / (distances.max() or 1)
+        )
+        shades = np.where(response.are_true(values), strengths, -strengths)
+        self.background_image.set_image(diverging_colours(shades.reshape(resolution, resolution)))
         self.lines_below.set_lines([])
 
-    def show_cube(self, answers: NeuronResponse, names: list[str]) -> None:
+    def show_cube(self, response: NeuronResponse, names: list[str]) -> None:
+        """Draws the cube's edges, and the polygon in which each neuron's plane cuts it."""
         self._show_axes(False)
-        self._corners = corners = answers.corners()
+        self._corners = corners = response.corners()
         colours, aspect = theme.colours, max(self.view_box.width(), 1) / max(self.view_box.height(), 1)
-        across, up = CUBE_REACH * max(aspect, 1), CUBE_REACH * max(1 / aspect, 1)
+        across, up = CUBE_HALF_RANGE * max(aspect, 1), CUBE_HALF_RANGE * max(1 / aspect, 1)
         self.set_view_range((-across, across), (-up, up))
         self.background_image.set_image(None)
-        strokes = [
+        lines_below = [
             Polyline(
                 self.project_points(corners[np.ravel(box_edges(3))]), colours.faint, 1.2, as_segments=True
             )
         ]
         self._axis_names = []
         for name, end in zip(names, corners[[4, 2, 1]], strict=True):
-            strokes.append(Polyline(self.project_points(np.array([corners[0], end])), colours.muted, 2))
+            lines_below.append(Polyline(self.project_points(np.array([corners[0], end])), colours.muted, 2))
             x, y = self.project_points(0.45 * corners[0] + 0.55 * end).tolist()
             self._axis_names.append(PlotText(x, y, name, colours.faint))
-        lines = answers.lines()[:MOST_PLANES]
+        lines = response.lines()[:MAX_PLANES]
         # A little beyond the cube, so that a plane through a corner or along a face still shows.
         margin = 0.06 * np.ptp(corners, axis=0)
         for line in lines:
             if len(outline := line.intersect_box(corners[0] - margin, corners[-1] + margin)):
                 fill = with_alpha(colours.accent, 0.24 if len(lines) == 1 else 0.1)
-                strokes.append(
+                lines_below.append(
                     Polyline(
                         self.project_points(np.vstack([outline, outline[:1]])), colours.accent, 1.3, fill=fill
                     )
                 )
-        self.lines_below.set_lines(strokes)
+        self.lines_below.set_lines(lines_below)
 
     def _show_axes(self, shown: bool) -> None:
         for side in ("bottom", "left"):
@@ -111,63 +117,73 @@ class SeparationPlot(ScatterPlot):
                 self.plot_item.showAxis(side, shown)
 
     def project_points(self, points: Floats) -> Floats:
-        """Where points of the plane or the cube are drawn."""
+        """Returns where points are drawn: as they are on a plane, and orthographically in the cube."""
         if not self.is_cube:
             return points
-        turn, tilt = self._turn, self._tilt
-        right = (math.cos(turn), math.sin(turn), 0)
-        up = (-math.sin(turn) * math.sin(tilt), math.cos(turn) * math.sin(tilt), math.cos(tilt))
+        azimuth, elevation = self._azimuth, self._elevation
+        right = (math.cos(azimuth), math.sin(azimuth), 0)
+        up = (
+            -math.sin(azimuth) * math.sin(elevation),
+            math.cos(azimuth) * math.sin(elevation),
+            math.cos(elevation),
+        )
         centred = (points - self._corners.mean(axis=0)) / np.ptp(self._corners, axis=0)
         return np.asarray(centred @ np.array([right, up]).T)
 
-    def show_corners(self, answers: NeuronResponse | None, wanted: Ints | None) -> None:
-        """They show the goal if there is one, and are ringed where the neuron differs."""
-        corners, colours = self._corners if answers else self._corners[:0], theme.colours
-        given = answers.are_true(answers.values(corners)).astype(np.intp) if answers else np.empty(0, np.intp)
-        values, places = given if wanted is None else wanted, self.project_points(corners)
-        looks = {
+    def show_corners(self, response: NeuronResponse | None, goal: Ints | None) -> None:
+        """Marks each corner with its goal, or else its output, and rings those where the two differ."""
+        corners, colours = self._corners if response else self._corners[:0], theme.colours
+        outputs = (
+            response.are_true(response.values(corners)).astype(np.intp) if response else np.empty(0, np.intp)
+        )
+        values, positions = outputs if goal is None else goal, self.project_points(corners)
+        styles = {
             0: (colours.negative, "o"),
             1: (colours.positive, "s"),
             truth.DONT_CARE: (colours.faint, "o"),
         }
-        marks, size = [Marker("", *looks[value]) for value in values.tolist()], CORNER_SIZE * theme.scale
-        self.points.set_points(places, np.arange(len(marks)), marks, size)
+        markers, size = [Marker("", *styles[value]) for value in values.tolist()], CORNER_SIZE * theme.scale
+        self.points.set_points(positions, np.arange(len(markers)), markers, size)
         ring = Marker("", colours.error, "ring", hollow=True)
         self.error_rings.set_points(
-            places[(values != truth.DONT_CARE) & (values != given)], 0, [ring], 1.6 * size
+            positions[(values != truth.DONT_CARE) & (values != outputs)], 0, [ring], 1.6 * size
         )
-        is_signed = wanted is None and answers is not None and answers.activation.is_signed
+        is_signed = goal is None and response is not None and response.activation.is_signed
         digits = [
             PlotText(x, y, "−+"[value] if is_signed else GOAL_SYMBOLS[value], text_colour=colours.surface)
-            for (x, y), value in zip(places.tolist(), values.tolist(), strict=True)
+            for (x, y), value in zip(positions.tolist(), values.tolist(), strict=True)
         ]
         self.text_layer.set_texts(digits + self._axis_names)
 
     def show_point(self, point: Floats) -> None:
-        mark = Marker("", theme.colours.accent, "ring", hollow=True)
+        """Rings the present input values."""
+        marker = Marker("", theme.colours.accent, "ring", hollow=True)
         is_corner = len(self.points.points) and (self._corners == point).all(axis=1).any()
         size = (CORNER_SIZE + 6 if is_corner else 9) * theme.scale
-        self.highlights.set_points(self.project_points(point[None]), 0, [mark], size)
+        self.highlights.set_points(self.project_points(point[None]), 0, [marker], size)
 
     def _point_at(self, pixel: QPointF) -> None:
-        reaches = np.hypot(*(self.data_to_widget(self.project_points(self._corners)) - pixel.toTuple()).T)
+        distances = np.hypot(*(self.data_to_widget(self.project_points(self._corners)) - pixel.toTuple()).T)
         point, view = self.pixel_to_data(pixel), self.view_box.viewRect()
-        if len(self.points.points) and reaches.min() <= CORNER_SIZE / 2 + 2:
-            self.point_clicked.emit(self._corners[reaches.argmin()])
+        if len(self.points.points) and distances.min() <= CORNER_SIZE / 2 + 2:
+            self.point_clicked.emit(self._corners[distances.argmin()])
         elif not self.is_cube and view.contains(point):
             self.point_clicked.emit(
                 np.round(point.toTuple(), -math.floor(math.log10(view.width() / 15))) + 0.0
             )
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._last = event.position()
+        self._last_pixel = event.position()
         if event.button() == Qt.MouseButton.LeftButton:
             self._point_at(event.position())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        step, self._last = (event.position() - self._last) * RADIANS_A_PIXEL, event.position()
+        step, self._last_pixel = (event.position() - self._last_pixel) * RADIANS_PER_PIXEL, event.position()
         if event.buttons() & Qt.MouseButton.LeftButton and self.is_cube:
-            self._turn, self._tilt = self._turn - step.x(), min(max(self._tilt + step.y(), -1.5), 1.5)
+            self._azimuth, self._elevation = (
+                self._azimuth - step.x(),
+                min(max(self._elevation + step.y(), -1.5), 1.5),
+            )
             self.view_changed.emit()
         elif event.buttons() & Qt.MouseButton.LeftButton:
             self._point_at(event.position())
@@ -176,11 +192,11 @@ class SeparationPlot(ScatterPlot):
         self.zoomed.emit(2 ** (event.angleDelta().y() / 360))
 
 
-MOST_OFFERED = 200
+MAX_LISTED_NEURONS = 200
 LIVE_WORK, RESTING_WORK = 30_000, 400_000
 """Pixels × neurons."""
-WIDEST_WITH_CORNERS = 3.5
-ZOOMS = (1 / 1024, 1.0)
+MAX_SPAN_WITH_CORNERS = 3.5
+ZOOM_RANGE = (1 / 1024, 1.0)
 
 
 class SeparationPanel(LazyPanel):
@@ -189,22 +205,22 @@ class SeparationPanel(LazyPanel):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self._chosen: NeuronSpace | None = None
-        self._wanted: Ints | None = None
+        self._goal: Ints | None = None
         self._cache = Cache()
-        self._frame: tuple[Floats, Floats] | None = None
+        self._bounds: tuple[Floats, Floats] | None = None
         self._zoom = 1.0
-        self.document.changed.connect(self._come_forward)
+        self.document.changed.connect(self._show_for_selection)
 
     def build(self) -> None:
         self.neuron_choice, self.plot = ComboBox("Neuron", min_chars=7), SeparationPlot()
         self.lines = DecisionLines(self.document, self.plot)
         self.rule, self.caption = label("", "heading", wrap=True), label("", "small", wrap=True)
-        self.neuron_choice.value_chosen.connect(self._pick)
-        self.plot.point_clicked.connect(self._probe)
+        self.neuron_choice.value_chosen.connect(self._on_neuron_chosen)
+        self.plot.point_clicked.connect(self._set_inputs)
         self.plot.zoomed.connect(self._zoom_by)
         self.plot.view_changed.connect(self._redraw)
-        for part in (self.plot, self.rule, self.caption):  # Their contents must not move the splitter.
-            part.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        for widget in (self.plot, self.rule, self.caption):  # Their contents must not move the splitter.
+            widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         layout = hbox(
             self.plot, vbox(self.neuron_choice, self.rule, self.caption, STRETCH, margin=6), spacing=0
         )
@@ -214,7 +230,9 @@ class SeparationPanel(LazyPanel):
 
     def title(self) -> str:
         return (
-            "Separating plane" if all(len(one.axes) == 3 for one in self._spaces[:1]) else "Separating line"
+            "Separating plane"
+            if all(len(space.axes) == 3 for space in self._spaces[:1])
+            else "Separating line"
         )
 
     def is_applicable(self) -> bool:
@@ -226,18 +244,18 @@ class SeparationPanel(LazyPanel):
             "spaces", self.document.plan, lambda: neuron_spaces(self.document.project.network)
         )
 
-    def _come_forward(self, change: Change) -> None:
+    def _show_for_selection(self, change: Change) -> None:
         if change == Change.SELECTION and not self.isVisible() and self.document.is_boolean:
             selected = self.document.selection.neurons
-            if any(selected == {one.neuron_id} and one.is_direct for one in self._spaces):
+            if any(selected == {space.neuron_id} and space.is_direct for space in self._spaces):
                 self.show_requested.emit()
 
-    def _pick(self, space: NeuronSpace) -> None:
+    def _on_neuron_chosen(self, space: NeuronSpace) -> None:
         self._chosen = space
         self.document.select([space.neuron_id] if space.is_direct else [])
         self.refresh(Change.APPEARANCE)
 
-    def _probe(self, point: Floats) -> None:
+    def _set_inputs(self, point: Floats) -> None:
         if self._shows_inputs and (self.document.project.data is None or not (point % 1).any()):
             self.document.set_input_values(
                 self.document.input_values
@@ -245,7 +263,7 @@ class SeparationPanel(LazyPanel):
             )
 
     def _zoom_by(self, factor: float) -> None:
-        self._zoom = min(max(self._zoom * factor, ZOOMS[0]), ZOOMS[1])
+        self._zoom = min(max(self._zoom * factor, ZOOM_RANGE[0]), ZOOM_RANGE[1])
         self._redraw()
 
     def _redraw(self) -> None:
@@ -261,70 +279,71 @@ class SeparationPanel(LazyPanel):
         if change & Change.OPENED:
             self._chosen, self._zoom = None, 1.0
         if change & (Change.EDIT | Change.SELECTION):
-            self._choose()
-            self._wanted = goal_at_corners(self.document.project, self.neuron_choice.value)
+            self._choose_space()
+            self._goal = goal_at_corners(self.document.project, self.neuron_choice.value)
         self._draw()
 
-    def _choose(self) -> None:
-        """A selected neuron gets a view of its own, unless it is already seen in the network's plane."""
+    def _choose_space(self) -> None:
+        """Picks the neuron to show: a selected one, unless the whole network's plane already shows it."""
         spaces, selection, name = self._spaces, self.document.selection, self.document.project.network.name
-        usual = self._chosen if self._chosen in spaces else spaces[0]
+        default = self._chosen if self._chosen in spaces else spaces[0]
         touched = selection.neurons | {target for _, target in selection.links}
-        chosen = next((one for one in spaces if one.is_direct and one.neuron_id in touched), usual)
-        is_in_plane = len(usual.axes) == 2 and (chosen.axes == usual.axes or len(chosen.axes) == 3)
-        if is_in_plane and not usual.is_direct:
-            chosen = usual
-        offered = dict.fromkeys([*spaces[:MOST_OFFERED], chosen])
+        chosen = next((space for space in spaces if space.is_direct and space.neuron_id in touched), default)
+        is_in_plane = len(default.axes) == 2 and (chosen.axes == default.axes or len(chosen.axes) == 3)
+        if is_in_plane and not default.is_direct:
+            chosen = default
+        offered = dict.fromkeys([*spaces[:MAX_LISTED_NEURONS], chosen])
         self.neuron_choice.set_options(
-            (one, name(one.neuron_id) + ("" if one.is_direct else ", whole network")) for one in offered
+            (space, name(space.neuron_id) + ("" if space.is_direct else ", whole network"))
+            for space in offered
         )
         self.neuron_choice.set_value(chosen)
 
     def _draw(self) -> None:
         document, plot, space = self.document, self.plot, self.neuron_choice.value
         network = document.project.network
-        answers = NeuronResponse(network, (document.plan, document.parameters), document.model, space)
-        lines, names = answers.lines(), [network.name(i) for i in space.axes]
+        response = NeuronResponse(network, (document.plan, document.parameters), document.model, space)
+        lines, names = response.lines(), [network.name(i) for i in space.axes]
         point = document.forward_input_values().outputs[0, [document.plan.slot_of[i] for i in space.axes]]
         point = np.clip(np.nan_to_num(point), -1e9, 1e9)
         if len(space.axes) == 3:
-            plot.show_cube(answers, names)
+            plot.show_cube(response, names)
             has_corners = True
         else:
-            low, high = self._framed(answers, lines, point)
+            low, high = self._plot_bounds(response, lines, point)
             work = LIVE_WORK if self.context.runner.is_training else RESTING_WORK
             neurons = 4 if space.is_direct else len(document.plan.neuron_ids)
-            plot.show_plane(answers, names, (low, high), max(24, math.isqrt(work // neurons)))
-            has_corners = self._wanted is not None or (high - low).max() <= WIDEST_WITH_CORNERS
+            plot.show_plane(response, names, (low, high), max(24, math.isqrt(work // neurons)))
+            has_corners = self._goal is not None or (high - low).max() <= MAX_SPAN_WITH_CORNERS
         self.lines.set_lines([] if plot.is_cube else lines)
-        plot.show_corners(answers if has_corners else None, self._wanted)
+        plot.show_corners(response if has_corners else None, self._goal)
         plot.show_point(point)
-        self._explain(answers, lines, names)
+        self._update_captions(response, lines, names)
 
-    def _framed(
-        self, answers: NeuronResponse, lines: list[Hyperplane], point: Floats
+    def _plot_bounds(
+        self, response: NeuronResponse, lines: list[Hyperplane], point: Floats
     ) -> tuple[Floats, Floats]:
-        """With a goal, only its corners matter. While a line is dragged, the frame keeps still."""
-        if self._frame is None or not self.lines.drag:
+        """Returns the lower and upper corners of the view, which keep still while a line is dragged."""
+        if self._bounds is None or not self.lines.drag:
             is_real = self.document.project.data is None and self._shows_inputs
-            low, high = plot_bounds(lines if is_real else [], answers.corners())
+            low, high = plot_bounds(lines if is_real else [], response.corners())
             middle, half = (low + high) / 2, (high - low) / 2 / self._zoom
             reach = np.maximum(np.abs(point - middle) - half, 0) * 1.2
-            self._frame = middle - half - reach * (point < middle), middle + half + reach * (point > middle)
-        return self._frame
+            self._bounds = middle - half - reach * (point < middle), middle + half + reach * (point > middle)
+        return self._bounds
 
-    def _explain(self, answers: NeuronResponse, lines: list[Hyperplane], names: list[str]) -> None:
-        space, is_cube = answers.space, self.plot.is_cube
+    def _update_captions(self, response: NeuronResponse, lines: list[Hyperplane], names: list[str]) -> None:
+        space, is_cube = response.space, self.plot.is_cube
         name, rule = self.document.project.network.name(space.neuron_id), ""
         if space.is_direct and lines:
             terms = list(zip(names, lines[0].weights.tolist(), strict=True))
             rule = format_inequality(terms, lines[0].level - lines[0].bias)
         self.rule.setText(rule)
         self.rule.setVisible(bool(rule))
-        says = "fires" if answers.activation.is_threshold else f"reaches {format_number(answers.threshold)}"
+        verb = "fires" if response.activation.is_threshold else f"reaches {format_number(response.threshold)}"
         sentences = [
-            f"Blue where {name} {says}." if self._wanted is None or not is_cube else "",
-            "" if self._wanted is None else "The corners show the goal; wrong ones are ringed.",
+            f"Blue where {name} {verb}." if self._goal is None or not is_cube else "",
+            "" if self._goal is None else "The corners show the goal; wrong ones are ringed.",
             "Drag to turn the cube."
             if is_cube
             else "Drag a line, or its handles."

@@ -38,7 +38,7 @@ class _ChartSurface(QWidget):
 
 
 class SvgChart(QScrollArea):
-    """It scrolls if the chart needs more height than there is. The signals carry places on the sheet."""
+    """A still chart, which scrolls if it needs more height. The signals carry points in the SVG's units."""
 
     pressed = Signal(QPointF)
     dragged = Signal(QPointF)
@@ -47,7 +47,7 @@ class SvgChart(QScrollArea):
         super().__init__()
         self.draw: Callable[[SvgCanvas], Any] | None = None
         self.draw_result: Any = None
-        """What `draw` returned, such as the frames of its plots."""
+        """What `draw` returned, such as the axes of its plots."""
         self.surface = _ChartSurface(self)
         self.setAccessibleName(name)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -58,6 +58,7 @@ class SvgChart(QScrollArea):
             self.surface.setCursor(Qt.CursorShape.SizeHorCursor)
 
     def set_chart(self, draw: Callable[[SvgCanvas], Any] | None) -> None:
+        """Shows what `draw` draws. It is called again whenever the widget is resized."""
         self.draw, scale = draw, theme.scale
         width, height = max(200, int((self.width() - SCROLL_BAR) / scale)), int(self.height() / scale)
         size, self.draw_result = self._load(self.surface.renderer, width, height)
@@ -66,7 +67,7 @@ class SvgChart(QScrollArea):
         self.surface.update()
 
     def figure(self) -> tuple[QSize, Callable[[QPainter], None]]:
-        """Its size for a slide, and what paints it there."""
+        """Returns the chart's size as a figure, and a function that paints it at that size."""
         renderer = QSvgRenderer()
         size, _ = self._load(renderer, *FIGURE_SIZE)
         area = QRectF(QPointF(MARGIN, MARGIN), size)
@@ -78,9 +79,9 @@ class SvgChart(QScrollArea):
 
     def _load(self, renderer: QSvgRenderer, width: int, height: int) -> tuple[QSize, Any]:
         metrics = QFontMetricsF(theme.font(FONT_SIZE))
-        sheet = SvgCanvas(
+        canvas = SvgCanvas(
             width, height, theme.colours, lambda text: metrics.horizontalAdvance(text) / theme.scale
         )
-        drawn = self.draw(sheet) if self.draw else None
-        renderer.load(QByteArray(sheet.svg(self.fontInfo().family()).encode()))
-        return QSize(width, round(sheet.height)), drawn
+        result = self.draw(canvas) if self.draw else None
+        renderer.load(QByteArray(canvas.svg(self.fontInfo().family()).encode()))
+        return QSize(width, round(canvas.height)), result

@@ -26,8 +26,8 @@ from neuroloom.engine.logic.two_level import Product, sum_of_products
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 MAX_KARNAUGH_INPUTS = 5
-LARGEST_CELL, LABELS, GAP = 52, 22, 10
-PAPER_CELL, PAPER_DENSITY = 34, 3
+MAX_CELL_SIZE, LABEL_SIZE, GAP = 52, 22, 10
+PRINT_CELL_SIZE, PRINT_PIXEL_RATIO = 34, 3
 GOAL_KEYS = {"0": 0, "1": 1, "-": DONT_CARE, "x": DONT_CARE, " ": None}
 """None steps to the next value."""
 ARROWS = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}
@@ -40,27 +40,29 @@ def gray_code(bits: int) -> Ints:
 
 
 def split_inputs(inputs: int) -> tuple[int, int, int]:
-    """How many inputs choose the map, its row and its column."""
+    """Returns how many inputs choose the map, its row and its column."""
     maps = max(inputs - 4, 0)
     return maps, (inputs - maps) // 2, (inputs - maps + 1) // 2
 
 
 def table_rows(inputs: int) -> Ints:
-    """The truth table's row in each cell, [maps, rows, columns]."""
+    """Returns the truth table's row in each cell, as [maps, rows, columns]."""
     maps, down, across = split_inputs(inputs)
     return (gray_code(maps)[:, None, None] << down | gray_code(down)[:, None]) << across | gray_code(across)
 
 
-def _runs(covered: Bools) -> Iterator[tuple[float, float]]:
-    """Where a loop starts and ends along one side. One that wraps round runs off both edges."""
-    places, size = np.flatnonzero(covered).tolist(), len(covered)
-    if places == [0, size - 1] and size > 2:
+def _loop_spans(covered: Bools) -> Iterator[tuple[float, float]]:
+    """Yields where a loop starts and ends along one side. One that wraps round runs off both edges."""
+    indices, size = np.flatnonzero(covered).tolist(), len(covered)
+    if indices == [0, size - 1] and size > 2:
         yield from ((-0.5, 1), (size - 1, size + 0.5))
-    elif places:
-        yield places[0], places[-1] + 1
+    elif indices:
+        yield indices[0], indices[-1] + 1
 
 
 class KarnaughMap(QWidget):
+    """A map whose cells can be clicked to set the inputs, and typed in to set the goal."""
+
     row_clicked = Signal(int)
     """A row of the truth table."""
     goal_entered = Signal(int, object)
@@ -99,35 +101,37 @@ class KarnaughMap(QWidget):
         self.formula = f"{output} = {chain('or', terms)}" if with_loops else ""
         self.update()
 
-    def _boxes(self) -> tuple[list[QRectF], float]:
-        """The area of each map, and the side of a cell."""
+    def _map_rects(self) -> tuple[list[QRectF], float]:
+        """Returns the area of each map, and the side of a cell."""
         maps, down, across = table_rows(len(self.inputs)).shape
-        labels, gap = LABELS * theme.scale, GAP * theme.scale
-        left, top = labels + self._name_width(), (1 + maps) * labels
-        room = (self.width() - left - maps * gap) / (maps * across), (self.height() - top - gap) / down
-        side = max(8.0, min(*room, LARGEST_CELL * theme.scale))
-        x = left + (self.width() - left - maps * (across * side + gap) - labels * (maps == 1)) / 2
+        label_size, gap = LABEL_SIZE * theme.scale, GAP * theme.scale
+        left, top = label_size + self._name_width(), (1 + maps) * label_size
+        max_sides = (self.width() - left - maps * gap) / (maps * across), (self.height() - top - gap) / down
+        side = max(8.0, min(*max_sides, MAX_CELL_SIZE * theme.scale))
+        x = left + (self.width() - left - maps * (across * side + gap) - label_size * (maps == 1)) / 2
         y = top + (self.height() - top - gap - down * side) / 2
         return [
             QRectF(x + n * (across * side + gap), y, across * side, down * side) for n in range(maps)
         ], side
 
     def cell_rect(self, row: int) -> QRectF:
-        [[which, down, across]] = np.argwhere(table_rows(len(self.inputs)) == row).tolist()
-        boxes, side = self._boxes()
-        return QRectF(boxes[which].x() + across * side, boxes[which].y() + down * side, side, side)
+        [[map_index, down, across]] = np.argwhere(table_rows(len(self.inputs)) == row).tolist()
+        boxes, side = self._map_rects()
+        return QRectF(boxes[map_index].x() + across * side, boxes[map_index].y() + down * side, side, side)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.inputs:
             self._paint(self)
 
     def to_png(self) -> bytes:
-        """For paper, from a map that is not on show: it takes the size that its cells need."""
+        """Returns the map as an image to print. It resizes the widget, which should be hidden."""
         maps, _, across = table_rows(len(self.inputs)).shape
-        size = QSize(maps * (across * PAPER_CELL + GAP) + 4 * LABELS, 4 * PAPER_CELL + 3 * LABELS)
+        size = QSize(
+            maps * (across * PRINT_CELL_SIZE + GAP) + 4 * LABEL_SIZE, 4 * PRINT_CELL_SIZE + 3 * LABEL_SIZE
+        )
         self.resize(size * theme.scale)
-        image = QImage(self.size() * PAPER_DENSITY, QImage.Format.Format_RGB32)
-        image.setDevicePixelRatio(PAPER_DENSITY)
+        image = QImage(self.size() * PRINT_PIXEL_RATIO, QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(PRINT_PIXEL_RATIO)
         image.fill(QColor(theme.colours.surface))
         self._paint(image)
         image.save(buffer := QBuffer(), "PNG")  # type: ignore[call-overload]
@@ -142,7 +146,7 @@ class KarnaughMap(QWidget):
             self._paint_loops(painter)
 
     def _paint_labels(self, painter: QPainter) -> None:
-        (boxes, side), room = self._boxes(), LABELS * theme.scale
+        (boxes, side), label_size = self._map_rects(), LABEL_SIZE * theme.scale
         maps, down, across = split_inputs(len(self.inputs))
 
         def write(box: QRectF, text: str, *, is_name: bool = False) -> None:
@@ -151,24 +155,26 @@ class KarnaughMap(QWidget):
             shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, round(box.width()))
             painter.drawText(box, CENTRED, shown)
 
-        for which, box in enumerate(boxes):
-            above = QRectF(box.x(), box.y() - 2 * room, box.width(), room)
+        for map_index, box in enumerate(boxes):
+            above = QRectF(box.x(), box.y() - 2 * label_size, box.width(), label_size)
             write(above, " ".join(self.inputs[maps + down :]), is_name=True)
             if maps:
-                write(above.translated(0, -room), f"{self.inputs[0]} = {which}")
+                write(above.translated(0, -label_size), f"{self.inputs[0]} = {map_index}")
             for n, code in enumerate(gray_code(across).tolist()):
-                write(QRectF(box.x() + n * side, box.y() - room, side, room), f"{code:0{across}b}")
+                write(
+                    QRectF(box.x() + n * side, box.y() - label_size, side, label_size), f"{code:0{across}b}"
+                )
         box = boxes[0]
         for n, code in enumerate(gray_code(down).tolist() if down else []):
-            write(QRectF(box.x() - room, box.y() + n * side, room, side), f"{code:0{down}b}")
+            write(QRectF(box.x() - label_size, box.y() + n * side, label_size, side), f"{code:0{down}b}")
         names = self.inputs[maps : maps + down]
         width = self._name_width()
         for n, name in enumerate(names):
-            top = box.center().y() + (n - len(names) / 2) * 0.8 * room
-            write(QRectF(box.x() - room - width, top, width, 0.8 * room), name, is_name=True)
+            top = box.center().y() + (n - len(names) / 2) * 0.8 * label_size
+            write(QRectF(box.x() - label_size - width, top, width, 0.8 * label_size), name, is_name=True)
 
     def _name_width(self) -> float:
-        """Of the names beside the rows."""
+        """Returns the width of the input names beside the rows."""
         maps, down, _ = split_inputs(len(self.inputs))
         widths = map(
             QFontMetrics(theme.font(12, bold=True)).horizontalAdvance, self.inputs[maps : maps + down]
@@ -190,11 +196,11 @@ class KarnaughMap(QWidget):
         painter.drawText(box, CENTRED, GOAL_SYMBOLS[value])
 
     def _paint_loops(self, painter: QPainter) -> None:
-        (boxes, side), rows, inputs = self._boxes(), table_rows(len(self.inputs)), len(self.inputs)
+        (boxes, side), rows, inputs = self._map_rects(), table_rows(len(self.inputs)), len(self.inputs)
         for number, product in enumerate(self.products):
             covered = np.ones(rows.shape, bool)
-            for place, bit in product:
-                covered &= (rows >> (inputs - 1 - place) & 1) == bit
+            for index, bit in product:
+                covered &= (rows >> (inputs - 1 - index) & 1) == bit
             colour, inset = (
                 theme.colours.classes[number % len(theme.colours.classes)],
                 side * (2 + number % 3) / 20,
@@ -204,13 +210,13 @@ class KarnaughMap(QWidget):
             for box, cells in zip(boxes, covered, strict=True):
                 painter.setClipRect(box.adjusted(-3, -3, 3, 3))
                 for (top, bottom), (left, right) in itertools.product(
-                    _runs(cells.any(1)), _runs(cells.any(0))
+                    _loop_spans(cells.any(1)), _loop_spans(cells.any(0))
                 ):
                     loop = QRectF(QPointF(left, top) * side, QPointF(right, bottom) * side)
                     loop = loop.translated(box.topLeft()).adjusted(inset, inset, -inset, -inset)
                     painter.drawRoundedRect(loop, side / 4, side / 4)
 
-    def _pick(self, row: int) -> None:
+    def _select_row(self, row: int) -> None:
         self._cursor = row
         self.row_clicked.emit(row)
         self.update()
@@ -222,7 +228,7 @@ class KarnaughMap(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (row := self._row_at(event)) is not None:
-            self._pick(row)
+            self._select_row(row)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if (row := self._row_at(event)) is not None:
@@ -234,6 +240,6 @@ class KarnaughMap(QWidget):
         elif step := ARROWS.get(Qt.Key(event.key())):
             cells = np.hstack(list(table_rows(len(self.inputs))))
             down, across = (np.argwhere(cells == self._cursor)[0] + step) % cells.shape
-            self._pick(int(cells[down, across]))
+            self._select_row(int(cells[down, across]))
         else:
             super().keyPressEvent(event)

@@ -1,7 +1,7 @@
-"""Things to draw in a plot that are cheap to change in every frame: a ground, lines, dots and words.
+"""The layers that draw every live plot: an image, lines, points and text.
 
-pyqtgraph's own items rebuild styles and bounds with each `setData`, which at a thousand points costs
-more than painting them. These keep plain arrays, and turn them into the plot's pixels as they paint.
+pyqtgraph's own items rebuild styles and bounds with each `setData`, which at a thousand points costs more
+than painting them. Layers keep plain arrays, and map them to pixels as they paint.
 """
 
 import math
@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPixmap, QTransform
+from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPixmap
 from PySide6.QtWidgets import QGraphicsItem, QWidget
 
 from neuroloom.engine.arrays import Floats, Ints
@@ -22,15 +21,15 @@ from neuroloom.gui.plots.images import RgbArray, to_qimage
 from neuroloom.gui.plots.plot import Marker, Plot
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
-FARTHEST_PIXEL = 20_000
+MAX_PIXEL = 20_000
 """Far outside the plot, Qt's coordinates would overflow."""
-USUAL_ROOM, LARGEST_GROWTH = 480, 1.6
+DOT_GROWTH_SIDE, MAX_DOT_GROWTH = 480, 1.6
 """Dots grow in a plot that is larger than a square of this side."""
 NO_POINTS = np.empty((0, 2))
 
 
 class PlotLayer(QGraphicsItem):
-    """It lies above the plot's earlier layers."""
+    """Something drawn in a plot, above its earlier layers. A subclass implements `draw`."""
 
     is_empty = True
     is_exported = True
@@ -46,6 +45,7 @@ class PlotLayer(QGraphicsItem):
         plot.layers.append(self)
 
     def invalidate(self, is_empty: bool) -> None:
+        """Repaints after the content has changed."""
         if not (is_empty and self.is_empty):
             self.is_empty = is_empty
             self._cache.clear()
@@ -62,30 +62,33 @@ class PlotLayer(QGraphicsItem):
     def paint(self, painter: QPainter, option: Any, widget: QWidget | None = None) -> None:
         if self.is_empty:
             return
-        basis = (
+        key = (
             self.plot.devicePixelRatioF(),
             self._bounds,
             self.plot.view_box.viewRange(),
             theme.colours,
             theme.scale,
         )
-        if self._cache.has_changed("view", basis):
+        if self._cache.has_changed("view", key):
             self.draw(painter, False)
         else:
             # What is painted twice is likely to stay while another layer changes, so it is kept as pixels.
-            painter.drawPixmap(0, 0, self._cache.fetch("pixmap", basis, self._render))
+            painter.drawPixmap(0, 0, self._cache.fetch("pixmap", key, self._render))
 
     def _render(self) -> QPixmap:
-        pixmap = _blank(self._bounds.width(), self._bounds.height(), self.plot.devicePixelRatioF())
+        pixmap = _transparent_pixmap(
+            self._bounds.width(), self._bounds.height(), self.plot.devicePixelRatioF()
+        )
         with QPainter(pixmap) as painter:
             self.draw(painter, False)
         return pixmap
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
+        """Paints in pixels of the view box. A figure needs shapes where the screen may get bitmaps."""
         raise NotImplementedError
 
-    def to_pixels(self, places: Floats) -> Floats:
-        return np.asarray(np.clip(self.plot.data_to_view_box(places), -FARTHEST_PIXEL, FARTHEST_PIXEL))
+    def to_pixels(self, points: Floats) -> Floats:
+        return np.asarray(np.clip(self.plot.data_to_view_box(points), -MAX_PIXEL, MAX_PIXEL))
 
 
 class ImageLayer(PlotLayer):
@@ -94,7 +97,7 @@ class ImageLayer(PlotLayer):
     image: QImage | None = None
 
     def set_image(self, image: RgbArray | None) -> None:
-        """The lowest line comes first."""
+        """Shows an image whose first row is at the bottom, or nothing."""
         self.image = None if image is None else to_qimage(image[::-1])
         self.invalidate(image is None)
 
@@ -110,6 +113,7 @@ class Polyline(NamedTuple):
     colour: QColor | str
     width: float = 1.0
     as_segments: bool = False
+    """Whether each pair of points is a segment of its own."""
     fill: QColor | None = None
     style: Qt.PenStyle = Qt.PenStyle.SolidLine
 
@@ -117,21 +121,19 @@ class Polyline(NamedTuple):
 class LineLayer(PlotLayer):
     lines: Sequence[Polyline] = ()
 
-    def set_lines(self, strokes: Sequence[Polyline]) -> None:
-        self.lines = strokes
-        self.invalidate(not strokes)
+    def set_lines(self, lines: Sequence[Polyline]) -> None:
+        self.lines = lines
+        self.invalidate(not lines)
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for stroke in self.lines:
-            if np.isfinite(stroke.points).all(axis=1).any():
-                pen = QPen(
-                    QColor(stroke.colour), stroke.width * theme.scale, stroke.style, Qt.PenCapStyle.FlatCap
-                )
-                connect = "pairs" if stroke.as_segments else "finite"
-                path = pg.arrayToQPath(*self.to_pixels(stroke.points).T, connect)
-                if stroke.fill is not None:
-                    painter.fillPath(path, stroke.fill)
+        for line in self.lines:
+            if np.isfinite(line.points).all(axis=1).any():
+                pen = QPen(QColor(line.colour), line.width * theme.scale, line.style, Qt.PenCapStyle.FlatCap)
+                connect = "pairs" if line.as_segments else "finite"
+                path = pg.arrayToQPath(*self.to_pixels(line.points).T, connect)
+                if line.fill is not None:
+                    painter.fillPath(path, line.fill)
                 painter.strokePath(path, pen)
 
 
@@ -141,36 +143,36 @@ class ScatterLayer(PlotLayer):
     markers: Sequence[Marker] = ()
     size = 0.0
 
-    def set_points(self, places: Floats, kinds: Ints | int, marks: Sequence[Marker], size: float) -> None:
-        """`kinds` gives each place's position in `marks`. A place with a NaN is not drawn."""
-        known = np.isfinite(places).all(axis=1)
-        self.points, self.marker_indices = places[known], np.broadcast_to(kinds, len(places))[known]
-        self.markers, self.size = marks, size
-        self.invalidate(not known.any())
+    def set_points(self, points: Floats, indices: Ints | int, markers: Sequence[Marker], size: float) -> None:
+        """Shows points, each with the marker that `indices` picks. A point with a NaN is not drawn."""
+        is_finite = np.isfinite(points).all(axis=1)
+        self.points, self.marker_indices = points[is_finite], np.broadcast_to(indices, len(points))[is_finite]
+        self.markers, self.size = markers, size
+        self.invalidate(not is_finite.any())
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, for_figure)
-        room = math.sqrt(self.boundingRect().width() * self.boundingRect().height())
-        size = self.size * round(min(max(room / USUAL_ROOM / theme.scale, 1), LARGEST_GROWTH), 1)
+        side = math.sqrt(self.boundingRect().width() * self.boundingRect().height())
+        size = self.size * round(min(max(side / DOT_GROWTH_SIDE / theme.scale, 1), MAX_DOT_GROWTH), 1)
         if for_figure:
-            for (x, y), kind in zip(
+            for (x, y), index in zip(
                 self.to_pixels(self.points).tolist(), self.marker_indices.tolist(), strict=True
             ):
-                _draw_mark(painter, self.markers[kind], size, x, y)
+                self.markers[index].paint(painter, size, x, y)
             return
         ratio = self.plot.devicePixelRatioF()
-        stamps = [_stamp(mark, size, ratio, theme.colours.surface) for mark in self.markers]
-        corners = np.floor(self.to_pixels(self.points) - _reach(size)).astype(int)
+        pixmaps = [_marker_pixmap(marker, size, ratio, theme.colours.surface) for marker in self.markers]
+        corners = np.floor(self.to_pixels(self.points) - _half_side(size)).astype(int)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-        for (x, y), kind in zip(corners.tolist(), self.marker_indices.tolist(), strict=True):
-            painter.drawPixmap(x, y, stamps[kind])
+        for (x, y), index in zip(corners.tolist(), self.marker_indices.tolist(), strict=True):
+            painter.drawPixmap(x, y, pixmaps[index])
 
 
-def _reach(size: float) -> int:
+def _half_side(size: float) -> int:
     return math.ceil(size / 2 + 1)
 
 
-def _blank(width: float, height: float, ratio: float) -> QPixmap:
+def _transparent_pixmap(width: float, height: float, ratio: float) -> QPixmap:
     pixmap = QPixmap(math.ceil(width * ratio), math.ceil(height * ratio))
     pixmap.setDevicePixelRatio(ratio)
     pixmap.fill(Qt.GlobalColor.transparent)
@@ -178,20 +180,13 @@ def _blank(width: float, height: float, ratio: float) -> QPixmap:
 
 
 @lru_cache(maxsize=1024)
-def _stamp(mark: Marker, size: float, ratio: float, _paper: str) -> QPixmap:
-    side = 2 * _reach(size) + 1
-    pixmap = _blank(side, side, ratio)
+def _marker_pixmap(marker: Marker, size: float, ratio: float, _background: str) -> QPixmap:
+    side = 2 * _half_side(size) + 1
+    pixmap = _transparent_pixmap(side, side, ratio)
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        _draw_mark(painter, mark, size, side / 2, side / 2)
+        marker.paint(painter, size, side / 2, side / 2)
     return pixmap
-
-
-def _draw_mark(painter: QPainter, mark: Marker, size: float, x: float, y: float) -> None:
-    painter.setPen(mark.pen(size))
-    painter.setBrush(mark.brush())
-    shape = Symbols["o" if mark.symbol == "ring" else mark.symbol]
-    painter.drawPath(QTransform(size, 0, 0, size, x, y).map(shape))
 
 
 class PlotText(NamedTuple):
@@ -199,38 +194,38 @@ class PlotText(NamedTuple):
     y: float
     text: str
     border_colour: str = ""
-    """Its chip has a rim of this colour. Without one there is no chip."""
+    """With a colour, the text stands in a rounded box with this border."""
     text_colour: str = ""
 
 
 class TextLayer(PlotLayer):
-    """Each moves in from the plot's edge until it fits, and is left out if it would cover an earlier one."""
+    """Labels at data points. Each moves in from the edge to fit, and is left out if it covers another."""
 
     texts: Sequence[PlotText] = ()
 
-    def set_texts(self, words: Sequence[PlotText]) -> None:
-        if words != self.texts:
-            self.texts = words
-            self.invalidate(not words)
+    def set_texts(self, texts: Sequence[PlotText]) -> None:
+        if texts != self.texts:
+            self.texts = texts
+            self.invalidate(not texts)
 
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(theme.font(11, bold=True))
-        room, metrics = self.boundingRect().adjusted(2, 2, -2, -2), painter.fontMetrics()
-        taken: list[QRectF] = []
-        for word in self.texts:
+        bounds, metrics = self.boundingRect().adjusted(2, 2, -2, -2), painter.fontMetrics()
+        occupied: list[QRectF] = []
+        for item in self.texts:
             text = metrics.elidedText(
-                " ".join(word.text.split()), Qt.TextElideMode.ElideRight, int(room.width() / 3)
+                " ".join(item.text.split()), Qt.TextElideMode.ElideRight, int(bounds.width() / 3)
             )
             box = QRectF(0, 0, metrics.horizontalAdvance(text) + 8, metrics.height())
-            box.moveCenter(QPointF(*self.to_pixels(np.array(word[:2])).tolist()))
-            box.moveLeft(min(max(box.left(), room.left()), room.right() - box.width()))
-            box.moveTop(min(max(box.top(), room.top()), room.bottom() - box.height()))
-            if not any(map(box.intersects, taken)):
-                taken.append(box)
-                if word.border_colour:
-                    painter.setPen(QColor(word.border_colour))
+            box.moveCenter(QPointF(*self.to_pixels(np.array(item[:2])).tolist()))
+            box.moveLeft(min(max(box.left(), bounds.left()), bounds.right() - box.width()))
+            box.moveTop(min(max(box.top(), bounds.top()), bounds.bottom() - box.height()))
+            if not any(map(box.intersects, occupied)):
+                occupied.append(box)
+                if item.border_colour:
+                    painter.setPen(QColor(item.border_colour))
                     painter.setBrush(with_alpha(theme.colours.surface, 0.88))
                     painter.drawRoundedRect(box, 4, 4)
-                painter.setPen(QColor(word.text_colour or theme.colours.text))
+                painter.setPen(QColor(item.text_colour or theme.colours.text))
                 painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)

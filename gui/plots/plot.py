@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from pyqtgraph.graphicsItems.ScatterPlotItem import drawSymbol
+from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent, QPen, QResizeEvent, QTransform
 from PySide6.QtWidgets import QWidget
 
 from neuroloom.engine.arrays import Floats
@@ -17,13 +17,15 @@ from neuroloom.engine.reports.ticks import Ticks, date_ticks, nice_ticks
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 TickFormat = Literal["number", "whole", "date", "nothing"]
-WIDEST_NAME, NARROWEST_NAME = 7.0, 2.6
-"""In heights of a line."""
+MAX_NAME_WIDTH, MIN_NAME_WIDTH = 7.0, 2.6
+"""In line heights."""
 OVERHANG_PIXELS = 10
 """How far a label may reach past the end of the axis."""
 
 
 class FittedAxis(pg.AxisItem):  # type: ignore[misc]
+    """An axis whose ticks are numbers, dates or names, as many as fit without touching."""
+
     def __init__(self, side: str) -> None:
         self.tick_format: TickFormat = "number"
         self.names: Sequence[tuple[float, str]] = ()
@@ -32,10 +34,10 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
         if side == "bottom":
             self.setStyle(hideOverlappingLabels=OVERHANG_PIXELS)
 
-    def set_tick_format(self, counting: TickFormat, names: Sequence[tuple[float, str]]) -> None:
-        """Without names, the ticks go by how the axis counts."""
-        if (counting, names) != (self.tick_format, self.names):
-            self.tick_format, self.names, self.picture = counting, names, None
+    def set_tick_format(self, tick_format: TickFormat, names: Sequence[tuple[float, str]]) -> None:
+        """Sets the names to show at given values. Without names, `tick_format` chooses the ticks."""
+        if (tick_format, names) != (self.tick_format, self.names):
+            self.tick_format, self.names, self.picture = tick_format, names, None
             self.update()
 
     def tickValues(self, start: float, end: float, size: float) -> Any:
@@ -46,9 +48,9 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
             return []
         metrics = QFontMetrics(self.style["tickFont"])
         if self.names:
-            ticks = list(self._fitted_names(metrics, low, high, size))
+            ticks = list(self._named_ticks(metrics, low, high, size))
         else:
-            ticks = self._counted(metrics, low, high, size)
+            ticks = self._numeric_ticks(metrics, low, high, size)
         self._labels = dict(ticks)
         return [(1, list(self._labels))]
 
@@ -58,55 +60,58 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
         return [self._labels[value] for value in values]
 
     def _extent(self, metrics: QFontMetrics, label: str) -> int:
+        """Returns the pixels that a label takes along the axis."""
         return metrics.height() if self.orientation == "left" else metrics.horizontalAdvance(label) + 6
 
-    def _counted(self, metrics: QFontMetrics, low: float, high: float, size: float) -> Ticks:
-        most = size / metrics.height() / (1.9 if self.orientation == "left" else 2.6)
+    def _numeric_ticks(self, metrics: QFontMetrics, low: float, high: float, size: float) -> Ticks:
+        max_ticks = size / metrics.height() / (1.9 if self.orientation == "left" else 2.6)
         while True:
             if self.tick_format == "date":
-                ticks = date_ticks(low, high, most)
+                ticks = date_ticks(low, high, max_ticks)
             else:
-                ticks = nice_ticks(low, high, max(most, 2.5), self.tick_format == "whole")
+                ticks = nice_ticks(low, high, max(max_ticks, 2.5), self.tick_format == "whole")
             needed = max((self._extent(metrics, label) + 6 for _, label in ticks), default=0)
-            if len(ticks) < 2 or most < 2 or (ticks[1][0] - ticks[0][0]) / (high - low) * size >= needed:
+            if len(ticks) < 2 or max_ticks < 2 or (ticks[1][0] - ticks[0][0]) / (high - low) * size >= needed:
                 return ticks
-            most /= 1.4
+            max_ticks /= 1.4
 
-    def _fitted_names(
+    def _named_ticks(
         self, metrics: QFontMetrics, low: float, high: float, size: float
     ) -> Iterator[tuple[float, str]]:
-        """Long names take turns on two lines, are shortened to fit, and are left out if they touch."""
-        named = sorted((at, " ".join(name.split())) for at, name in self.names if low <= at <= high)
-        places, line = [(at - low) / (high - low) * size for at, _ in named], metrics.height()
-        room, lines = WIDEST_NAME * line, 1
+        """Yields the names. Long ones alternate between two lines, are elided, or are left out."""
+        named = sorted((value, " ".join(name.split())) for value, name in self.names if low <= value <= high)
+        pixels, line = [(value - low) / (high - low) * size for value, _ in named], metrics.height()
+        max_width, lines = MAX_NAME_WIDTH * line, 1
         if self.orientation == "bottom":
-            gap = float(np.diff(places).min(initial=size))
+            gap = float(np.diff(pixels).min(initial=size))
             lines += any(self._extent(metrics, name) > gap for _, name in named)
-            room = max(lines * gap - 7, NARROWEST_NAME * line)
-        taken, turn = [-math.inf] * lines, 0
-        for (at, name), place in zip(named, places, strict=True):
+            max_width = max(lines * gap - 7, MIN_NAME_WIDTH * line)
+        line_ends, row = [-math.inf] * lines, 0
+        for (value, name), pixel in zip(named, pixels, strict=True):
             overhang = (
-                room if self.orientation == "left" else 2 * (min(place, size - place) + OVERHANG_PIXELS - 2)
+                max_width
+                if self.orientation == "left"
+                else 2 * (min(pixel, size - pixel) + OVERHANG_PIXELS - 2)
             )
             label = metrics.elidedText(
-                name, Qt.TextElideMode.ElideMiddle, int(min(room, max(overhang, 2 * line)))
+                name, Qt.TextElideMode.ElideMiddle, int(min(max_width, max(overhang, 2 * line)))
             )
             if label != name and not any(map(str.isalpha, name)):
                 continue  # Without its middle, a number would be another.
-            if place - (half := self._extent(metrics, label) / 2) >= taken[turn] - 1:
-                yield at, "\n" * turn + label
-                taken[turn], turn = place + half, (turn + 1) % lines
+            if pixel - (half := self._extent(metrics, label) / 2) >= line_ends[row] - 1:
+                yield value, "\n" * row + label
+                line_ends[row], row = pixel + half, (row + 1) % lines
 
 
-LONGEST_AXIS_NAME = 48
+MAX_AXIS_LABEL_LENGTH = 48
 
 
-def _shortened(name: str, letters: int) -> str:
-    return name if len(name) <= letters else name[: letters - 1] + "…"
+def _shortened(name: str, max_length: int) -> str:
+    return name if len(name) <= max_length else name[: max_length - 1] + "…"
 
 
 class Plot(pg.PlotWidget):  # type: ignore[misc]
-    """A plot that sets its own range. Its text is never taken for HTML."""
+    """A plot that the mouse does not pan or zoom, drawn on by layers. Its text is never taken for HTML."""
 
     def __init__(self, name: str) -> None:
         super().__init__(enableMenu=False, axisItems={side: FittedAxis(side) for side in ("bottom", "left")})
@@ -120,10 +125,10 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self.view_box.setMouseEnabled(False, False)
         self.view_box.disableAutoRange()
         self.layers: list[Any] = []
-        """Python must hold them, or Qt would lose their `paint`."""
+        """Each `PlotLayer` adds itself. Without a reference from Python, Qt would lose its `paint`."""
         self.figure_caption = ""
-        """For a figure, beside the captions that the window shows."""
-        self._names = ("", "")
+        """A caption that only exported figures show."""
+        self._axis_labels = ("", "")
         for side in ("bottom", "left"):
             self.plot_item.getAxis(side).enableAutoSIPrefix(False)
         self.apply_theme()
@@ -137,26 +142,26 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
             axis.setTextPen(theme.colours.muted)
             axis.setStyle(tickFont=theme.font(11), tickLength=4, maxTickLevel=1, maxTextLevel=1)
             axis.label.setFont(theme.font(12))
-        self._write_names()
+        self._update_axis_labels()
 
     def set_axis_labels(self, x: str, y: str) -> None:
-        if self._names != (x, y):  # Setting a label lays the plot out again.
-            self._names = x, y
-            self._write_names()
+        if self._axis_labels != (x, y):  # Setting a label lays the plot out again.
+            self._axis_labels = x, y
+            self._update_axis_labels()
 
-    def _write_names(self) -> None:
-        for side, name in zip(("bottom", "left"), self._names, strict=True):
+    def _update_axis_labels(self) -> None:
+        for side, name in zip(("bottom", "left"), self._axis_labels, strict=True):
             axis = self.plot_item.getAxis(side)
-            axis.setLabel(html.escape(_shortened(name, LONGEST_AXIS_NAME)), color=theme.colours.muted)
+            axis.setLabel(html.escape(_shortened(name, MAX_AXIS_LABEL_LENGTH)), color=theme.colours.muted)
             axis.resizeEvent()  # Centres the new name.
 
     def set_tick_labels(self, side: str, ticks: Iterable[tuple[float, str]] | None) -> None:
-        """None goes back to numbers."""
+        """Names the ticks at given values. None goes back to numbers."""
         self.plot_item.getAxis(side).set_tick_format("number", list(ticks or ()))
 
-    def set_tick_format(self, side: str, counting: TickFormat) -> None:
-        """Dates are days since 1970."""
-        self.plot_item.getAxis(side).set_tick_format(counting, [])
+    def set_tick_format(self, side: str, tick_format: TickFormat) -> None:
+        """Chooses how an axis's ticks are written. Dates are days since 1970."""
+        self.plot_item.getAxis(side).set_tick_format(tick_format, [])
 
     def set_view_range(self, x: tuple[float, float], y: tuple[float, float]) -> None:
         if [list(x), list(y)] != self.view_box.viewRange():
@@ -166,14 +171,14 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         point: QPointF = self.view_box.mapSceneToView(self.mapToScene(pixel.toPoint()))
         return point
 
-    def data_to_view_box(self, places: Floats) -> Floats:
-        """From the data's units to pixels from the top left of the area within the axes."""
+    def data_to_view_box(self, points: Floats) -> Floats:
+        """Maps data points to pixels from the top left of the area within the axes."""
         (left, right), (low, high) = self.view_box.viewRange()
         size = self.view_box.rect().size()
-        return np.asarray((places - (left, high)) / (right - left, low - high) * size.toTuple())
+        return np.asarray((points - (left, high)) / (right - left, low - high) * size.toTuple())
 
-    def data_to_widget(self, places: Floats) -> Floats:
-        return np.asarray(self.data_to_view_box(places) + self.view_box.scenePos().toTuple())
+    def data_to_widget(self, points: Floats) -> Floats:
+        return np.asarray(self.data_to_view_box(points) + self.view_box.scenePos().toTuple())
 
 
 class Marker(NamedTuple):
@@ -182,65 +187,69 @@ class Marker(NamedTuple):
     name: str
     colour: str
     symbol: str = "o"
-    """A pyqtgraph symbol, or "line" or "dashes"."""
+    """A pyqtgraph symbol, or "ring", "line" or "dashes"."""
     hollow: bool = False
     outline: str = ""
 
+    @property
+    def is_line(self) -> bool:
+        return self.symbol in ("line", "dashes")
+
     def pen(self, size: float = 10) -> QPen:
-        if self.symbol in ("line", "dashes"):
+        if self.is_line:
             style = Qt.PenStyle.DashLine if self.symbol == "dashes" else Qt.PenStyle.SolidLine
             return QPen(QColor(self.colour), 2, style)
         if self.hollow:
             return QPen(QColor(self.colour), 1.6 if size > 8 else 1.2)
-        # A dot often lies on a tint of its own colour, and a rim that is unlike the paper sets it off.
+        # A dot often lies on a tint of its own colour, and a rim that is unlike the background sets it off.
         is_light = QColor(theme.colours.surface).lightnessF() > 0.5
         rim = QColor(self.colour).darker(175) if is_light else QColor(self.colour).lighter(150)
         return QPen(QColor(self.outline) if self.outline else rim, 0.8 if size > 8 else 0.6)
 
-    def brush(self) -> QColor:
-        return (
-            with_alpha(theme.colours.surface, 0.9 if self.symbol != "ring" else 0)
-            if self.hollow
-            else QColor(self.colour)
+    def paint(self, painter: QPainter, size: float, x: float, y: float) -> None:
+        """Paints the symbol, centred on a pixel."""
+        is_ring = self.symbol == "ring"
+        painter.setPen(self.pen(size))
+        painter.setBrush(
+            with_alpha(theme.colours.surface, 0 if is_ring else 0.9) if self.hollow else QColor(self.colour)
         )
+        painter.drawPath(QTransform(size, 0, 0, size, x, y).map(Symbols["o" if is_ring else self.symbol]))
 
 
 def point_size(count: int) -> float:
+    """Returns the size of a dot among this many."""
     return (15 if count <= 16 else 8.5 if count <= 400 else 6) * theme.scale
 
 
 class Legend(QWidget):
-    """Marks with their names, wrapped to the width. It lies outside the plot, and so hides no data."""
+    """Markers with their names, wrapped to the width. It lies outside the plot, and so hides no data."""
 
-    MOST_LINES = 3
+    MAX_LINES = 3
 
     def __init__(self) -> None:
         super().__init__()
         self.markers: Sequence[Marker] = ()
 
-    def set_markers(self, marks: Sequence[Marker]) -> None:
-        self.markers = marks
-        self.setAccessibleName("Legend: " + ", ".join(mark.name for mark in marks))
+    def set_markers(self, markers: Sequence[Marker]) -> None:
+        self.markers = markers
+        self.setAccessibleName("Legend: " + ", ".join(marker.name for marker in markers))
         self.setFixedHeight(round(max((box.bottom() for box, _ in self.entry_rects()), default=0)))
         self.update()
 
     def entry_rects(self) -> list[tuple[QRectF, Marker]]:
+        """Returns where each marker that fits is drawn, with its name elided."""
         self.setFont(theme.font(12))
-        metrics, x, y, found = self.fontMetrics(), 10.0, 0.0, []
+        metrics, x, y, entries = self.fontMetrics(), 10.0, 0.0, []
         height = metrics.height() + 1
-        for mark in self.markers:
-            name = metrics.elidedText(" ".join(mark.name.split()), Qt.TextElideMode.ElideRight, 170)
-            width = (
-                (1.5 if mark.symbol in ("line", "dashes") else 1) * height
-                + metrics.horizontalAdvance(name)
-                + 9
-            )
+        for marker in self.markers:
+            name = metrics.elidedText(" ".join(marker.name.split()), Qt.TextElideMode.ElideRight, 170)
+            width = (1.5 if marker.is_line else 1) * height + metrics.horizontalAdvance(name) + 9
             if x > 10 and x + width > self.width() + 6:
                 x, y = 10, y + height
-            if y < self.MOST_LINES * height:
-                found.append((QRectF(x, y, width, height), mark._replace(name=name)))
+            if y < self.MAX_LINES * height:
+                entries.append((QRectF(x, y, width, height), marker._replace(name=name)))
             x += width
-        return found
+        return entries
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.set_markers(self.markers)
@@ -252,19 +261,16 @@ class Legend(QWidget):
     def paint(self, painter: QPainter) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(theme.font(12))
-        for box, mark in self.entry_rects():
-            is_line, height = mark.symbol in ("line", "dashes"), box.height()
-            painter.save()
-            painter.translate(box.left() + height * 0.4, box.center().y())
-            if is_line:
-                painter.setPen(mark.pen())
-                painter.drawLine(QPointF(-height * 0.3, 0), QPointF(height * 0.8, 0))
+        for box, marker in self.entry_rects():
+            height = box.height()
+            x, y = box.left() + height * 0.4, box.center().y()
+            if marker.is_line:
+                painter.setPen(marker.pen())
+                painter.drawLine(QPointF(x - height * 0.3, y), QPointF(x + height * 0.8, y))
             else:
-                pen, is_ring = mark.pen(), mark.symbol == "ring"
-                size = height * (0.7 if is_ring else 0.52)
-                pen.setWidthF(pen.widthF() / size)  # The symbol is scaled up from a size of 1.
-                drawSymbol(painter, "o" if is_ring else mark.symbol, size, pen, mark.brush())
-            painter.restore()
+                marker.paint(painter, height * (0.7 if marker.symbol == "ring" else 0.52), x, y)
             painter.setPen(QColor(theme.colours.muted))
             flags = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip
-            painter.drawText(box.adjusted(height * (1.5 if is_line else 1), 0, 0, 0), flags, mark.name)
+            painter.drawText(
+                box.adjusted(height * (1.5 if marker.is_line else 1), 0, 0, 0), flags, marker.name
+            )
