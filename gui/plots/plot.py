@@ -48,7 +48,7 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
             return []
         metrics = QFontMetrics(self.style["tickFont"])
         if self.names:
-            ticks = list(self._named_ticks(metrics, low, high, size))
+            ticks: Ticks = list(self._named_ticks(metrics, low, high, size))
         else:
             ticks = self._numeric_ticks(metrics, low, high, size)
         self._labels = dict(ticks)
