@@ -32,7 +32,7 @@ COMMANDS = {
     "exercise": "Make an exercise of a project's goal or table.",
     "mark": "Mark models against an exercise, as CSV.",
 }
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def run(
@@ -40,13 +40,16 @@ def run(
     open_window: Callable[[Path | None], int],
     render_figure: Callable[["Project", str], bytes],
 ) -> int:
-    """Subcommands find `render_figure` among their arguments, which keeps Qt out of this package."""
+    """Runs a subcommand, or opens the window, and returns the exit code.
+
+    Subcommands find `render_figure` among their arguments, which keeps Qt out of this package.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if not argv or argv[0] not in COMMANDS:
-            with _somewhere_to_print():
+            with _standard_streams():
                 path = _window_file(argv)
             return open_window(path)
         command = importlib.import_module(f"neuroloom.cli.{argv[0].replace('-', '_')}")
@@ -56,14 +59,14 @@ def run(
         from threadpoolctl import threadpool_limits
 
         # As in the window: on busy cores more threads are slower, and their sums would not repeat exactly.
-        with _somewhere_to_print(), threadpool_limits(1, "blas"):
+        with _standard_streams(), threadpool_limits(1, "blas"):
             command.run(parser.parse_intermixed_args(argv[1:]))
     except InputError as error:
         return _refuse(str(error))
     except OSError as error:
         # The reader has gone, as with `| head`. Windows calls a closed pipe an invalid argument.
         is_closed = error.errno == errno.EPIPE or (error.errno, error.filename) == (errno.EINVAL, None)
-        if not is_closed and error.errno not in NO_ROOM:
+        if not is_closed and error.errno not in DISK_FULL:
             raise
         _discard(sys.stdout)
         return 0 if is_closed else _refuse(f"The output cannot be written: {error.strerror}.")
@@ -73,6 +76,7 @@ def run(
 
 
 def _refuse(message: str) -> int:
+    """Shows an error message, and returns the exit code for bad input."""
     if sys.platform == "win32" and sys.stderr is None:
         ctypes.windll.user32.MessageBoxW(None, message, "Neuroloom", 0x10)
     try:
@@ -89,8 +93,8 @@ def _discard(stream: TextIO) -> None:
 
 
 @contextmanager
-def _somewhere_to_print() -> Iterator[None]:
-    """Gives standard streams, which Windows denies a program without a console, and flushes the output."""
+def _standard_streams() -> Iterator[None]:
+    """Provides standard streams, which Windows denies a program without a console, and flushes them."""
     out = sys.stdout or io.StringIO()
     if isinstance(out, io.TextIOWrapper) and isinstance(out.buffer, io.FileIO):
         # Under `python -u`, the part of a write that finds no room would be dropped without an error.
@@ -103,6 +107,7 @@ def _somewhere_to_print() -> Iterator[None]:
 
 
 def _window_file(words: Sequence[str]) -> Path | None:
+    """Parses a command line without a subcommand. Returns the file to open in the window, if any."""
     commands = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
     parser = argparse.ArgumentParser(
         "neuroloom",

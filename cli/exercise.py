@@ -1,9 +1,9 @@
-"""`neuroloom exercise PROJECT --out FILE`"""
+"""`neuroloom exercise`: makes an exercise of a project's goal or table."""
 
 import argparse
 from pathlib import Path
 
-from neuroloom.cli.options import add_force_option
+from neuroloom.cli.options import add_force_option, add_repeatable
 from neuroloom.cli.output import print_notes
 from neuroloom.engine import registry
 from neuroloom.engine.errors import InputError
@@ -18,26 +18,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="FILE", help="the exercise, as a .nloom file")
     add_force_option(parser)
     add("--most-neurons", type=int, metavar="N", help="the most that may be used; inputs are not counted")
-    add(
-        "--only",
-        action="append",
-        default=[],
-        metavar="GATE",
-        help="allow this gate or activation; repeatable",
-    )
+    add_repeatable(parser, "--only", "GATE", "allow this gate or activation")
     add(
         "--at-least",
         type=float,
         metavar="SCORE",
-        help=f"the share of rows, or the R², to reach; default: 1 for a goal, {DEFAULT_PASS_SCORE} for a table",
+        help=f"the share of rows, or the R², to reach (1 for a goal, {DEFAULT_PASS_SCORE} for a table)",
     )
     add("--no-derived", action="store_true", help="forbid derived inputs, such as squares")
     add("--no-skips", action="store_true", help="forbid skip connections: edges that pass over a layer")
     add("--ready-circuits", action="store_true", help="allow ready-made circuits, such as XOR and Full adder")
     add("--title", help="default: the name of FILE")
     add("--task", metavar="TEXT", help="default: the project's description")
-    add("--hint", action="append", default=[], metavar="TEXT", help="shown on request; repeatable")
-    add("--keep", action="append", default=[], metavar="NEURON", help="give it with its numbers; repeatable")
+    add_repeatable(parser, "--hint", "TEXT", "shown on request")
+    add_repeatable(parser, "--keep", "NEURON", "give it with its numbers")
     add("--keep-wiring", action="store_true", help="give the whole network, with new weights")
     add("--show-formulas", action="store_true", help="give the formulas behind a goal")
 
@@ -46,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     out = arguments.out
     check_output(out, {arguments.project: "project"}, force=arguments.force)
     source = registry.load(arguments.project)
-    if source.data is None or not source.data.targets:
+    if not source.has_targets:
         raise InputError(
             f"{arguments.project} has no goal, and no table with a target, to make an exercise of."
         )
@@ -66,8 +60,6 @@ def run(arguments: argparse.Namespace) -> None:
         keep_wiring=arguments.keep_wiring,
         show_formulas=arguments.show_formulas,
     )
-    rules = load_exercise(out)
-    print_notes(
-        [f"Wrote {out}. The rules: {'; '.join(item.rule for item in check_submission(rules, rules).items)}."]
-    )
-    print_notes(notes)
+    exercise = load_exercise(out)
+    rules = "; ".join(item.rule for item in check_submission(exercise, exercise).items)
+    print_notes([f"Wrote {out}. The rules: {rules}.", *notes])

@@ -1,9 +1,9 @@
-"""`neuroloom export MODEL FILE`"""
+"""`neuroloom export`: writes a model in the format that the file's extension names."""
 
 import argparse
 from pathlib import Path
 
-from neuroloom.cli.options import add_force_option
+from neuroloom.cli.options import add_force_option, add_model_argument
 from neuroloom.cli.output import print_notes
 from neuroloom.engine import registry
 from neuroloom.engine.errors import InputError
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "formats:\n" + "\n".join(
         f"  {entry.name:<13}{entry.suffix:<14}{entry.purpose}" for entry in registry.FORMATS
     )
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a project, or a model to import")
+    add_model_argument(parser)
     parser.add_argument("file", type=Path, metavar="FILE", help="the file to write")
     parser.add_argument(
         "--format", metavar="NAME", help="one of those below, where several share the extension"
@@ -26,8 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--without-data", action="store_true", help="leave the table out of a .nloom file")
     add_force_option(parser)
     for option in OPTIONS:
-        takers = ", ".join(entry.name for entry in registry.FORMATS if option in entry.options)
-        described = f"{option.title[0].lower()}{option.title[1:]} ({takers})"
+        formats = ", ".join(entry.name for entry in registry.FORMATS if option in entry.options)
+        described = f"{option.title[0].lower()}{option.title[1:]} ({formats})"
         parser.add_argument(f"--{option.name.replace('_', '-')}", action="store_true", help=described)
 
 

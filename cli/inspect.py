@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     table = read_table(arguments.table, reading_options(arguments))
     if arguments.json:
-        columns = [_facts(column) for column in table.columns]
+        columns = [_column_summary(column) for column in table.columns]
         options = msgspec.to_builtins(table.options)
         print_json({"rows": table.rows, "notes": table.notes, "columns": columns, "options": options})
     else:
@@ -30,22 +30,22 @@ def run(arguments: argparse.Namespace) -> None:
         print_table_notes(table)
 
 
-def _facts(column: Column) -> dict[str, object]:
-    facts: dict[str, object] = {
+def _column_summary(column: Column) -> dict[str, object]:
+    summary: dict[str, object] = {
         "name": column.name,
         "type": column.type,
         "missing": int(column.missing.sum()),
         "used": not column.left_out,
     }
     if column.left_out:
-        facts["reason"] = column.left_out
+        summary["reason"] = column.left_out
     if column.type == "number":
-        facts["mean"] = profiling.column_mean(column)
+        summary["mean"] = profiling.column_mean(column)
     elif column.type == "category":
-        facts["classes"] = column.classes
+        summary["classes"] = column.classes
     elif column.type == "date" and len(days := profiling.known_values(column)):
-        facts |= {"earliest": column.format_value(days.min()), "latest": column.format_value(days.max())}
-    return facts
+        summary |= {"earliest": column.format_value(days.min()), "latest": column.format_value(days.max())}
+    return summary
 
 
 def _print_overview(table: Table) -> None:
@@ -54,7 +54,5 @@ def _print_overview(table: Table) -> None:
     print(f"{'Column':<{width}}  Type      Missing  Used  Values")
     for column in table.columns:
         used = "no" if column.left_out else "yes"
-        missing = column.missing.sum()
-        print(
-            f"{column.name:<{width}}  {column.type:<8}  {missing:>7,}  {used:<4}  {profiling.describe_column(column)}"
-        )
+        missing, values = column.missing.sum(), profiling.describe_column(column)
+        print(f"{column.name:<{width}}  {column.type:<8}  {missing:>7,}  {used:<4}  {values}")

@@ -1,9 +1,9 @@
-"""`neuroloom logic EXPR...`"""
+"""`neuroloom logic`: builds a perceptron circuit from formulas, a truth table or a trained network."""
 
 import argparse
 from pathlib import Path
 
-from neuroloom.cli.options import add_force_option
+from neuroloom.cli.options import add_force_option, add_repeatable
 from neuroloom.cli.output import print_json, print_notes
 from neuroloom.engine import registry
 from neuroloom.engine.errors import InputError
@@ -30,8 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--harden", type=Path, metavar="MODEL", help="turn this network into step neurons instead")
     add("--form", type=str.lower, choices=CIRCUIT_FORMS, default="smallest", help="default: smallest")
     add("--inputs", metavar="a,b,c", help="name and order the inputs")
-    add("--target", action="append", default=[], metavar="COL", help="an output of the table; repeatable")
-    add("--ignore", action="append", default=[], metavar="COL", help="a column to leave out; repeatable")
+    add_repeatable(parser, "--target", "COL", "an output of the table")
+    add_repeatable(parser, "--ignore", "COL", "a column to leave out")
     add("--time-limit", type=float, default=DEFAULT_SECONDS, metavar="SECONDS", help="default: 10")
     add("--explain", action="store_true", help="say whether one perceptron can do it, and why")
     add("--out", type=Path, metavar="FILE", help="write the circuit, in any format of `export`")
@@ -50,12 +50,9 @@ def run(arguments: argparse.Namespace) -> None:
         if project.exercise is not None:
             raise InputError(f"{arguments.harden}: {EXERCISE_REFUSAL}")
         hardened = harden(project.model(), arguments.time_limit)
-        circuit, summary, goal = (
-            hardened.circuit,
-            hardened.summary(),
-            project_goal(project) or hardened.before,
-        )
-        facts = {
+        circuit, summary = hardened.circuit, hardened.summary()
+        goal = project_goal(project) or hardened.before
+        details = {
             "proved_smallest": False,
             "changed_rows": hardened.before.patterns[hardened.changed_rows].tolist(),
         }
@@ -64,9 +61,9 @@ def run(arguments: argparse.Namespace) -> None:
         goal, formulas = _goal(arguments)
         *_, best = synthesis.synthesise(goal, arguments.form, formulas, arguments.time_limit)
         circuit, summary = best.circuit, best.summary()
-        facts = {"proved_smallest": best.proved_smallest, "form": best.form, "at_least": best.lower_bound}
+        details = {"proved_smallest": best.proved_smallest, "form": best.form, "at_least": best.lower_bound}
         if formulas:
-            facts["read_as"] = formulas.lines()
+            details["read_as"] = formulas.lines()
             project.formula = "\n".join(formulas.exact_lines() if arguments.inputs else arguments.formulas)
     verdicts = (
         [check_separability(goal, output) for output in range(len(goal.outputs))] if arguments.explain else []
@@ -78,7 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
             set_goal(project, goal, project.formula)
         _write(project, arguments)
     if arguments.json:
-        print_json(_as_json(circuit, verdicts) | facts)
+        print_json(_as_json(circuit, verdicts) | details)
     else:
         print(*circuit.equations(), summary, sep="\n")
         for verdict in verdicts:
@@ -86,7 +83,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    """What can be known before the search."""
+    """Refuses options that clash and files that cannot be written, before the search starts."""
     if sum(map(bool, (arguments.formulas, arguments.table, arguments.harden))) != 1:
         raise InputError(
             'Give formulas such as "a ^ b", or --table FILE, or --harden MODEL: one of the three.'
@@ -107,6 +104,7 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def _goal(arguments: argparse.Namespace) -> tuple[TruthTable, GoalFormulas | None]:
+    """Returns the truth table to build, and the formulas behind it if it was typed."""
     inputs = None if arguments.inputs is None else [name.strip() for name in arguments.inputs.split(",")]
     if inputs is not None and not all(inputs):
         raise InputError(f"--inputs “{arguments.inputs}” has an empty name. Write them like a,b,c.")

@@ -1,4 +1,4 @@
-"""`neuroloom mark EXERCISE PATH...`"""
+"""`neuroloom mark`: marks models against an exercise, as CSV."""
 
 import argparse
 import sys

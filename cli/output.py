@@ -49,7 +49,7 @@ def print_warnings(warnings: Iterable[str]) -> None:
 
 
 def print_verdict_warnings(summary: ProjectSummary) -> None:
-    """Prints each warning with the option that fixes it. Leaks are left out: they were shown before the fit."""
+    """Prints each warning with the option that fixes it. Leaks were shown before the fit."""
     leaks = leaks_in_use(summary.results.model, summary.results.dataset).values()
     for warning in summary.verdict.warnings:
         flags = (

@@ -1,4 +1,4 @@
-"""`neuroloom truth-table MODEL`"""
+"""`neuroloom truth-table`: prints a model's outputs for every pattern of 0 and 1, as CSV."""
 
 import argparse
 import sys

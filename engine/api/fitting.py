@@ -82,7 +82,7 @@ def data_notes(project: Project) -> list[str]:
 
 @contextmanager
 def _applying_threshold(project: Project, threshold: float | str | None) -> Iterator[None]:
-    """Validates the threshold before the fit, and sets it afterwards, since a search replaces the encoding."""
+    """Validates the threshold before the fit, and sets it afterwards: a search replaces the encoding."""
     if isinstance(threshold, str) and threshold != "auto":
         raise InputError(f"The threshold is a probability or “auto”, not “{threshold}”.")
     if threshold is not None:

@@ -110,7 +110,7 @@ class Net:
         self._sources: dict[Path | None, str] = {}
 
     def _protect(self, source: "TableLike | None", role: str) -> None:
-        """Records a file that was read, so that no export replaces it, even from another working directory."""
+        """Records a file that was read, so that no export replaces it, from any working directory."""
         if isinstance(source, str | os.PathLike):
             self._sources[Path(source).absolute()] = role
 

@@ -1,4 +1,4 @@
-"""Tying a project's input and output neurons to the columns of its data."""
+"""Binds a project's input and output neurons to the columns of its data, by editing its encoding."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -17,13 +17,13 @@ from neuroloom.engine.project.scaling import UNSCALED, current_scaling, rescale,
 
 
 def available_features(dataset: Dataset, names: Sequence[str] | None = None) -> list[Feature]:
-    """The unscaled features of the named columns, or of all that are in use."""
+    """Returns the unscaled features of the named columns, or of all input columns."""
     columns = map(dataset.table.column, dataset.inputs if names is None else names)
     return [feature for column in columns for feature in preprocessing.column_features(dataset, column)]
 
 
 def available_outputs(dataset: Dataset, *, share: bool = True) -> list[Output]:
-    """What outputs can stand for. With `share`, two classes get a single one, for the later class."""
+    """Returns what outputs can stand for. With `share`, two classes share one, for the later class."""
     choices = []
     for name in dataset.targets:
         classes = preprocessing.fit_target(dataset, name, scaled=False).classes
@@ -33,16 +33,16 @@ def available_outputs(dataset: Dataset, *, share: bool = True) -> list[Output]:
 
 
 def output_label(dataset: Dataset, output: Output) -> str:
-    """`target=class`. The bare name stands for a number, or for a truth table's true value."""
-    bare = output.class_name is None or (
+    """Returns `target=class`, or just the target's name for a number or a goal's true value."""
+    is_bare = output.class_name is None or (
         dataset.is_goal
         and output.class_name == preprocessing.fit_target(dataset, output.target, scaled=False).classes[-1]
     )
-    return output.target if bare else f"{output.target}={output.class_name}"
+    return output.target if is_bare else f"{output.target}={output.class_name}"
 
 
 def implied_task(project: Project, table: Table, targets: Sequence[str]) -> TaskType | None:
-    """What the network's outputs already take these targets for, where they say."""
+    """Returns the task that the network's outputs imply for these numeric targets, if they imply one."""
     network, encoding = project.network, project.encoding
     columns = [table.column(name) for name in targets]
     if not all(column.is_numeric for column in columns):
@@ -65,8 +65,10 @@ def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
     dataset, encoding = project.dataset, project.encoding
     sources, inputs = dict(encoding.sources), dict(encoding.inputs)
     # A trained network's scaled inputs are joined by scaled ones.
-    scaled = _scales(project) or any(other.is_scaled for other in encoding.inputs.values())
-    centred = _may_centre(project) and (_scales(project) or any(other.center for other in inputs.values()))
+    scaled = _scales_new_bindings(project) or any(other.is_scaled for other in encoding.inputs.values())
+    centred = _may_centre(project) and (
+        _scales_new_bindings(project) or any(other.center for other in inputs.values())
+    )
     before = current_scaling(project)
     for neuron_id, feature in features.items():
         for term in feature.terms:
@@ -86,12 +88,13 @@ def bind_inputs(project: Project, features: Mapping[int, Feature]) -> None:
 
 
 def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
+    """Binds output neurons, and fits the encoding of each target that is new."""
     dataset, encoding = project.dataset, project.encoding
     targets = dict(encoding.targets)
     for neuron_id, output in outputs.items():
         if output.target not in targets:
             neuron = project.network.neuron(neuron_id)
-            scaled = _scales(project) and neuron.activation == "identity"
+            scaled = _scales_new_bindings(project) and neuron.activation == "identity"
             targets[output.target] = preprocessing.fit_target(
                 dataset, output.target, scaled, _may_centre(project)
             )
@@ -100,7 +103,7 @@ def bind_outputs(project: Project, outputs: Mapping[int, Output]) -> None:
 
 
 def with_class_coding(project: Project, neuron_ids: Collection[int]) -> Encoding:
-    """The encoding, with these outputs' classes coded as training would code them: ±1, or 0 and 1."""
+    """Returns the encoding with these outputs' classes coded as training would: ±1, or 0 and 1."""
     network, encoding, settings = project.network, project.encoding, project.settings
     bound = {i: encoding.outputs[i].target for i in network.outputs if i in encoding.outputs}
     is_signed_loss = any(loss.is_signed for loss in LOSSES if loss.name == settings.loss)
@@ -114,17 +117,17 @@ def with_class_coding(project: Project, neuron_ids: Collection[int]) -> Encoding
 
 
 def uses_signed_labels(target: Target, activations: set[str]) -> bool:
-    """A tanh or sign does, and so does a linear output for classes written −1 and 1, as in Adaline."""
+    """Whether classes are coded ±1: for tanh and sign, and for a linear output on −1 and 1 (Adaline)."""
     are_signs = list(map(class_key, target.classes)) == [-1, 1]
     is_signed = bool(activations) and all(ACTIVATIONS[name].is_signed for name in activations)
     return bool(target.classes) and (is_signed or (are_signs and activations == {"identity"}))
 
 
 def bind_by_label(project: Project) -> None:
-    """Keeps each binding that the data can serve, and binds other neurons by their labels."""
+    """Keeps each binding that the data still supports, and binds other neurons by their labels."""
     dataset, network, encoding = project.dataset, project.network, project.encoding
-    sources = {name: source for name, source in encoding.sources.items() if _serves(dataset, source)}
-    targets = {name: target for name, target in encoding.targets.items() if _predicts(dataset, target)}
+    sources = {name: source for name, source in encoding.sources.items() if _has_source(dataset, source)}
+    targets = {name: target for name, target in encoding.targets.items() if _has_target(dataset, target)}
     inputs = {
         i: feature
         for i, feature in encoding.inputs.items()
@@ -147,21 +150,21 @@ def bind_by_label(project: Project) -> None:
 
 
 def sync_reading_rules(project: Project) -> None:
-    """The model reads new rows by the rules that its table is now read by."""
+    """Copies the rules that the table is now read by into the model, which reads new rows by them."""
     dataset, encoding = project.dataset, project.encoding
     sources, targets = dict(encoding.sources), dict(encoding.targets)
     for name, source in encoding.sources.items():
-        if _serves(dataset, source):
+        if _has_source(dataset, source):
             sources[name] = preprocessing.with_reading_rules(source, dataset)
     for name, target in encoding.targets.items():
         if dataset.table.find(name):
-            stand_ins = sorted({*target.stand_ins, *dataset.table.sentinels(name)})
-            targets[name] = replace(target, stand_ins=tuple(stand_ins))
+            sentinels = sorted({*target.stand_ins, *dataset.table.sentinels(name)})
+            targets[name] = replace(target, stand_ins=tuple(sentinels))
     project.encoding = replace(encoding, sources=sources, targets=targets)
 
 
 def propose_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Output]]:
-    """For each unbound neuron, the next column or class that has no neuron yet."""
+    """Returns, for each unbound neuron, the next column or class that has no neuron yet."""
     dataset, network, encoding = project.dataset, project.network, project.encoding
     taken_terms = {encoding.inputs[i].terms for i in network.inputs if i in encoding.inputs}
     free_features = [feature for feature in available_features(dataset) if feature.terms not in taken_terms]
@@ -189,15 +192,13 @@ def bind_in_order(project: Project) -> None:
 
 
 def refit_encoding(project: Project, *, keep_scaled: bool = False) -> None:
-    """Fits fills and scaling anew to the training rows, as the settings ask. The weights stay.
+    """Refits imputation and scaling to the training rows, as the settings ask. The weights stay.
 
     With `keep_scaled`, it only adds scaling to what has none.
     """
     dataset, encoding = project.dataset, project.encoding
-    scaled, centred = (
-        project.settings.scale == "standard" and not dataset.is_goal,
-        _may_centre(project),
-    )
+    scaled = project.settings.scale == "standard" and not dataset.is_goal
+    centred = _may_centre(project)
     sources, inputs, targets = dict(encoding.sources), dict(encoding.inputs), dict(encoding.targets)
     if not keep_scaled:
         for name, source in encoding.sources.items():
@@ -230,15 +231,20 @@ def unbound_outputs(project: Project) -> list[int]:
     return [i for i in project.network.outputs if i not in project.encoding.outputs]
 
 
+def unbound_neurons(project: Project) -> list[int]:
+    """Returns the inputs and outputs that stand for no column."""
+    return [*unbound_inputs(project), *unbound_outputs(project)]
+
+
 def used_columns(project: Project) -> set[str]:
-    """The columns of the project's table that feed an input neuron."""
+    """Returns the names of the columns that feed an input neuron."""
     features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
     found = (project.dataset.table.find(term.column) for feature in features for term in feature.terms)
     return {column.name for column in found if column}
 
 
 def inputs_reading(project: Project, names: Collection[str]) -> list[int]:
-    """The input neurons that read any of these columns."""
+    """Returns the input neurons that read any of these columns."""
     table, inputs = project.dataset.table, project.encoding.inputs
     columns = {table.column(name) for name in names}
     bound = (i for i in project.network.inputs if i in inputs)
@@ -251,23 +257,23 @@ def unbind(project: Project, neuron_ids: Collection[int]) -> None:
 
 
 def _may_centre(project: Project) -> bool:
-    """Centring is a bias in disguise, so it needs biases that are free to make up for it."""
+    """Whether values may be centred. That shifts every sum, so every bias must be free to make up for it."""
     computing = (node for _, node in project.network.graph.nodes(data=True) if node["kind"] != "input")
     return all(node["has_bias"] and not node["bias_frozen"] for node in computing)
 
 
 def uses_biases(network: Network) -> bool:
-    """False for a network that was denied all biases."""
+    """Whether any neuron has a bias, or there is no neuron yet that could."""
     flags = [node["has_bias"] for _, node in network.graph.nodes(data=True) if node["kind"] != "input"]
     return any(flags) or not flags
 
 
-def _scales(project: Project) -> bool:
-    return project.settings.scale == "standard" and not project.weights_matter and not project.dataset.is_goal
+def _scales_new_bindings(project: Project) -> bool:
+    return project.settings.scale == "standard" and not project.weights_matter and not project.has_goal
 
 
 def _is_linear(project: Project, target: str) -> bool:
-    """A bounded output could not reach a standardised target."""
+    """Whether the target's outputs are all identity. A bounded one could not reach a standardised target."""
     network = project.network
     members = [
         i for i, output in project.encoding.outputs.items() if output.target == target and i in network
@@ -275,7 +281,8 @@ def _is_linear(project: Project, target: str) -> bool:
     return all(network.neuron(i).activation == "identity" for i in members)
 
 
-def _serves(dataset: Dataset, source: Source) -> bool:
+def _has_source(dataset: Dataset, source: Source) -> bool:
+    """Whether the dataset has a column that can feed this source."""
     column = dataset.table.find(source.name)
     return (
         column is not None
@@ -284,7 +291,8 @@ def _serves(dataset: Dataset, source: Source) -> bool:
     )
 
 
-def _predicts(dataset: Dataset, target: Target) -> bool:
+def _has_target(dataset: Dataset, target: Target) -> bool:
+    """Whether the dataset predicts this target, with the same task and no new classes."""
     column = dataset.table.find(target.name)
     if column is None or column.name not in dataset.targets:
         return False
@@ -302,7 +310,7 @@ def _labelled_feature(dataset: Dataset, label: str) -> Feature | None:
 
 
 def is_softmax_over(project: Project, targets: Sequence[str]) -> bool:
-    """The outputs are one softmax, with a neuron for each of these columns."""
+    """Whether the outputs are one softmax, with a neuron for each of these columns."""
     outputs = [ACTIVATIONS[project.network.neuron(i).activation] for i in project.network.outputs]
     return len(outputs) == len(targets) and all(activation.is_joint for activation in outputs)
 

@@ -1,4 +1,4 @@
-"""From a table and options to an untrained project. The command line, the API and the window all call this."""
+"""From a table and options to an untrained project, for the command line, the API and the window."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -76,7 +76,7 @@ def bind_table(project: Project, table: Table, options: ProjectOptions) -> None:
 
 
 def default_project(table: Table) -> Project:
-    """Returns the project for a table that was opened without options. Lacking a target, it has no network."""
+    """Returns the project for a table opened without options. Lacking a target, it has no network."""
     if targets := choose_targets(Project(), table):
         with suppress(InputError):
             return create_project(table, ProjectOptions(targets))
@@ -86,7 +86,7 @@ def default_project(table: Table) -> Project:
 def choose_targets(project: Project, table: Table) -> list[str]:
     """Returns the columns to predict in a table that is opened in this project, or none if none will do.
 
-    The project's present targets come first, then the labels of its outputs, and then what the table suggests.
+    The project's present targets come first, then the labels of its outputs, then the table's own hints.
     """
     present = project.data.named_targets if project.data else project.encoding.targets
     labels = (project.network.name(i).partition("=")[0] for i in project.network.outputs)

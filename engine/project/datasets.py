@@ -103,7 +103,7 @@ def suggest_shares(project: Project, dataset: Dataset) -> None:
 def split_for(project: Project, dataset: Dataset, is_new_rule: bool = False) -> Dataset:
     """Returns the dataset split by the project's settings. For trained weights, known rows keep their subset.
 
-    `is_new_rule` says that the user asked for another split. They get it, flagged if it holds out trained rows.
+    `is_new_rule` says that the user asked for another split. It is flagged if it holds out trained rows.
     """
     old, encoding = project.data, project.encoding
     dataset = derived.sync_lags(splits.split_dataset(dataset, project.settings), encoding.sources)

@@ -1,4 +1,4 @@
-"""What keeps a project from training well, where it lies, and how to mend it."""
+"""Finds what keeps a project from training well, with the neurons concerned and the fixes to offer."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,12 +20,16 @@ from neuroloom.engine.project.project import Project
 
 @dataclass(frozen=True)
 class Fix:
+    """An edit that the window offers as a button."""
+
     title: str
     apply: Callable[[Project], None]
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Something that blocks training, or deserves a warning."""
+
     message: str
     neurons: tuple[int, ...] = ()
     is_blocking: bool = True
@@ -39,10 +43,10 @@ BUILD_NETWORK = Fix("Build a fitting network", setup.build_network)
 
 
 def find_problems(project: Project) -> list[Problem]:
-    """Those that block training come first."""
+    """Returns all problems, those that block training first."""
     problems = [
-        *(replace(one, is_about_data=True) for one in data_problems(project)),
-        *_loose_ends(project.network),
+        *(replace(problem, is_about_data=True) for problem in data_problems(project)),
+        *_wiring_problems(project.network),
     ]
     if not any(problem.is_blocking for problem in problems):
         problems += [*_loss_problems(project), *_gradient_problems(project)]
@@ -50,6 +54,7 @@ def find_problems(project: Project) -> list[Problem]:
 
 
 def loss_name(project: Project) -> str:
+    """Returns the name of the loss in effect, with "auto" resolved."""
     settings, dataset = project.settings, project.data
     if settings.optimizer == "perceptron":
         return "mse"
@@ -62,6 +67,7 @@ def loss_name(project: Project) -> str:
 
 
 def project_loss(project: Project) -> Loss | None:
+    """Returns the loss in effect, or None if the outputs' activations rule it out."""
     return find_loss(loss_name(project), _output_activations(project))
 
 
@@ -69,12 +75,12 @@ def _output_activations(project: Project) -> set[str]:
     return {project.network.neuron(i).activation for i in project.network.outputs}
 
 
-def _about(network: Network, ids: Sequence[int], singular: str, plural: str) -> str:
+def _names_and_verb(network: Network, ids: Sequence[int], singular: str, plural: str) -> str:
     return f"{quoted(map(network.name, ids), limit=3)} {singular if len(ids) == 1 else plural}"
 
 
 def data_problems(project: Project) -> Iterator[Problem]:
-    """What keeps the network from being scored on its data, let alone trained."""
+    """Yields what keeps the network from being scored on its data, let alone trained."""
     dataset, network = project.data, project.network
     if dataset is None:
         yield Problem("There is no data to learn from. Open a table, or state a truth-table goal.")
@@ -86,12 +92,9 @@ def data_problems(project: Project) -> Iterator[Problem]:
         yield Problem(
             f"The network has no {'output' if network.inputs else 'input'} yet.", fixes=(BUILD_NETWORK,)
         )
-    elif unbound := [*binding.unbound_inputs(project), *binding.unbound_outputs(project)]:
-        can_bind = any(binding.propose_bindings(project))
-        fixes = (
-            *([Fix("Bind the columns in order", binding.bind_in_order)] if can_bind else []),
-            BUILD_NETWORK,
-        )
+    elif unbound := binding.unbound_neurons(project):
+        bind = Fix("Bind the columns in order", binding.bind_in_order)
+        fixes = (bind, BUILD_NETWORK) if any(binding.propose_bindings(project)) else (BUILD_NETWORK,)
         yield Problem(_why_unbound(project, unbound), tuple(unbound), fixes=fixes)
     else:
         try:
@@ -117,33 +120,35 @@ def _why_unbound(project: Project, unbound: Sequence[int]) -> str:
             if is_target:
                 return f"{name} is the target, so it cannot be an input too."
             return f"{name} holds classes, and needs an input for each."
-    return f"{_about(network, unbound, 'matches', 'match')} no column or class of {dataset.table.name}."
+    return (
+        f"{_names_and_verb(network, unbound, 'matches', 'match')} no column or class of {dataset.table.name}."
+    )
 
 
 def is_circuit(network: Network) -> bool:
-    """Every neuron is a hard threshold: such a network is built to be right, rather than to be trained."""
+    """Whether every neuron is a hard threshold. Such a network is built by hand, not trained."""
     activations = {node["activation"] for node in network.graph.nodes.values() if node["kind"] != "input"}
     return bool(activations) and activations <= THRESHOLD_ACTIVATIONS
 
 
 def describe_circuit_score(project: Project) -> tuple[str, bool]:
-    """How a hand-built network does on the whole table, and whether it gets every row right."""
-    found = score_rows(
+    """Returns a sentence on a circuit's score on the whole table, and whether every row is right."""
+    score = score_rows(
         project.model(), project.dataset, np.flatnonzero(project.dataset.parts != Subset.UNUSED)
     )
-    if not found.model.is_classifier:
-        return f"Your network scores {found} on this table.", False
-    rows = len(found.rows)
-    if found.correct == rows:
+    if not score.model.is_classifier:
+        return f"Your network scores {score} on this table.", False
+    rows = len(score.rows)
+    if score.correct == rows:
         return (
             f"Your network gets {'the row' if rows == 1 else f'all {rows:,} rows'} right.",
             True,
         )
-    return f"Your network gets {found.correct:,} of {format_count(rows, 'row')} right.", False
+    return f"Your network gets {score.correct:,} of {format_count(rows, 'row')} right.", False
 
 
 def _ancestors(graph: "nx.DiGraph[int]", ids: Sequence[int]) -> set[int]:
-    """These neurons and all that lead to them."""
+    """Returns these neurons and all that lead to them."""
     found, newest = set(ids), set(ids)
     while newest:  # Whole sets at a time, since this follows every edit and networkx goes edge by edge.
         newest = set().union(*map(graph.predecessors, newest)) - found
@@ -151,18 +156,21 @@ def _ancestors(graph: "nx.DiGraph[int]", ids: Sequence[int]) -> set[int]:
     return found
 
 
-def _loose_ends(network: Network) -> Iterator[Problem]:
+def _wiring_problems(network: Network) -> Iterator[Problem]:
+    """Yields warnings for neurons that lead to no output, or receive no edge."""
     if not network.outputs:
         return
     useful = _ancestors(network.graph, network.outputs)
     if dead := [i for i in sorted(network.graph) if i not in useful]:
         yield Problem(
-            f"{_about(network, dead, 'leads', 'lead')} to no output.", tuple(dead), is_blocking=False
+            f"{_names_and_verb(network, dead, 'leads', 'lead')} to no output.", tuple(dead), is_blocking=False
         )
     inputs = set(network.inputs)
     if unfed := [i for i in sorted(useful - inputs) if not network.graph.pred[i]]:
         yield Problem(
-            f"{_about(network, unfed, 'receives', 'receive')} no edge.", tuple(unfed), is_blocking=False
+            f"{_names_and_verb(network, unfed, 'receives', 'receive')} no edge.",
+            tuple(unfed),
+            is_blocking=False,
         )
 
 
@@ -175,7 +183,7 @@ def _set_activation(ids: Sequence[int], activation: str) -> Callable[[Project], 
     return apply
 
 
-def _set(**changes: str) -> Callable[[Project], None]:
+def _set_settings(**changes: str) -> Callable[[Project], None]:
     return lambda project: setup.change_settings(project, **changes)
 
 
@@ -183,36 +191,41 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
     network, name = project.network, loss_name(project)
     outputs, activations = tuple(network.outputs), _output_activations(project)
 
-    def refit() -> Fix:
+    def suitable_outputs() -> Fix:
         # Worked out only for a problem: it reads every row, and this check follows every edit.
         suitable = setup.suggest_output_activation(project)
         return Fix(f"Make the outputs {suitable}", _set_activation(outputs, suitable))
 
-    automatic = Fix("Choose the loss for me", _set(loss="auto"))
+    automatic = Fix("Choose the loss for me", _set_settings(loss="auto"))
     softmax = [i for i in outputs if network.neuron(i).activation == "softmax"]
-    regresses = project.dataset.task == "regression"
+    is_regression = project.dataset.task == "regression"
     if project.settings.optimizer == "perceptron":
-        use_adam = Fix("Use Adam", _set(optimizer="adam"))
-        if regresses:
+        use_adam = Fix("Use Adam", _set_settings(optimizer="adam"))
+        if is_regression:
             yield Problem("The perceptron rule learns classes, not numbers.", fixes=(use_adam,))
         elif not setup.has_threshold_outputs(network):
-            fixes = [refit(), use_adam]
+            fixes = [suitable_outputs(), use_adam]
             if all(
-                binding.uses_signed_labels(one, {"identity"}) for one in project.encoding.targets.values()
+                binding.uses_signed_labels(target, {"identity"})
+                for target in project.encoding.targets.values()
             ):
                 fixes.insert(0, Fix("Make them sign, for labels of ±1", _set_activation(outputs, "sign")))
             yield Problem("The perceptron rule trains step or sign outputs.", outputs, fixes=tuple(fixes))
     elif len(softmax) == 1:
-        yield Problem("A softmax output on its own always gives 1.", tuple(softmax), fixes=(refit(),))
+        yield Problem(
+            "A softmax output on its own always gives 1.", tuple(softmax), fixes=(suitable_outputs(),)
+        )
     elif project_loss(project) is None:
         message = "Cross-entropy needs outputs that are all sigmoid or all softmax."
-        yield Problem(message, outputs, fixes=(automatic,) if regresses else (refit(), automatic))
-    elif name == "hinge" and regresses:
+        yield Problem(
+            message, outputs, fixes=(automatic,) if is_regression else (suitable_outputs(), automatic)
+        )
+    elif name == "hinge" and is_regression:
         yield Problem("Hinge loss is for classes, and the target is a number.", fixes=(automatic,))
-    elif name == "hinge" and any(ACTIVATIONS[one].bounds[0] > -1 for one in activations):
+    elif name == "hinge" and any(ACTIVATIONS[activation].bounds[0] > -1 for activation in activations):
         message = "Hinge loss aims at −1 and +1, and these outputs cannot reach −1."
-        yield Problem(message, outputs, is_blocking=False, fixes=(refit(), automatic))
-    elif regresses:
+        yield Problem(message, outputs, is_blocking=False, fixes=(suitable_outputs(), automatic))
+    elif is_regression:
         yield from _targets_out_of_reach(project)
 
 
@@ -223,25 +236,29 @@ def _targets_out_of_reach(project: Project) -> Iterator[Problem]:
             target = encoding.targets[encoding.outputs[i].target]
             low, high = (bound * target.scale + target.center for bound in activation.bounds)
             values = project.dataset.table.column(target.name).values[project.dataset.rows(Subset.TRAINING)]
-            least, most = values.min(), values.max()
-            if least < low or most > high:
+            smallest, largest = values.min(), values.max()
+            if smallest < low or largest > high:
+                reach = f"{format_number(low)} to {format_number(high)}"
                 message = (
-                    f"{quoted([network.name(i)])} can give only {format_number(low)} to {format_number(high)}, "
-                    f"and its target reaches {format_number(most if most > high else least)}."
+                    f"{quoted([network.name(i)])} can give only {reach}, "
+                    f"and its target reaches {format_number(largest if largest > high else smallest)}."
                 )
-                yield Problem(message, (i,), False, (Fix("Make the outputs identity", _free_outputs),))
+                yield Problem(
+                    message, (i,), False, (Fix("Make the outputs identity", _make_outputs_identity),)
+                )
 
 
-def _free_outputs(project: Project) -> None:
+def _make_outputs_identity(project: Project) -> None:
     _set_activation(project.network.outputs, "identity")(project)
     if not project.weights_matter:
         binding.refit_encoding(project)  # Now the target can be scaled.
 
 
 def _gradient_problems(project: Project) -> Iterator[Problem]:
+    """Yields what keeps the weights from learning: all are frozen, or step neurons block the gradient."""
     network, graph = project.network, project.network.graph
     neurons = network.neurons()
-    learners = {
+    trainable = {
         i
         for i, neuron in neurons.items()
         if neuron.kind != "input"
@@ -251,7 +268,7 @@ def _gradient_problems(project: Project) -> Iterator[Problem]:
         )
     }
     useful = _ancestors(graph, network.outputs)
-    if not learners & useful:
+    if not trainable & useful:
         yield Problem("Every weight and bias is frozen, so there is nothing to train.")
         return
     steps = {
@@ -260,17 +277,17 @@ def _gradient_problems(project: Project) -> Iterator[Problem]:
     if not steps:
         return
     if project.settings.optimizer == "perceptron":
-        if hidden := sorted((learners & useful).difference(network.outputs)):
+        if hidden := sorted((trainable & useful).difference(network.outputs)):
             yield Problem(
                 "The perceptron rule changes the outputs' weights alone.", tuple(hidden), is_blocking=False
             )
         return
-    downstream = {i for layer in nx.bfs_layers(graph, list(learners)) for i in layer}
+    downstream = {i for layer in nx.bfs_layers(graph, list(trainable)) for i in layer}
     if blocking := sorted(steps & downstream):
         smooth = graph.subgraph(useful - steps)
-        still_learn = learners & _ancestors(smooth, [i for i in network.outputs if i in smooth])
+        still_learn = trainable & _ancestors(smooth, [i for i in network.outputs if i in smooth])
         kind = neurons[blocking[0]].activation
-        about = _about(
+        subject = _names_and_verb(
             network, blocking, f"is a {kind} neuron, which blocks", f"are {kind} neurons, which block"
         )
         fixes = [
@@ -280,7 +297,7 @@ def _gradient_problems(project: Project) -> Iterator[Problem]:
             )
         ]
         if setup.has_threshold_outputs(network) and not network.of_kind("hidden"):
-            fixes.append(Fix("Use the perceptron rule", _set(optimizer="perceptron")))
+            fixes.append(Fix("Use the perceptron rule", _set_settings(optimizer="perceptron")))
         yield Problem(
-            f"{about} the gradient; a sigmoid would not.", tuple(blocking), not still_learn, tuple(fixes)
+            f"{subject} the gradient; a sigmoid would not.", tuple(blocking), not still_learn, tuple(fixes)
         )

@@ -225,7 +225,8 @@ class Settings(msgspec.Struct, frozen=True):
         bool,
         SettingSpec(
             "A sum of 0 is a mistake",
-            "Only for labels of ±1: a step unit always fires at 0. Off, a sum of 0 answers +1, and may be right.",
+            "Only for labels of ±1: a step unit always fires at 0. "
+            "Off, a sum of 0 answers +1, and may be right.",
             "Book conventions",
             flag="--zero-is-right",
         ),

@@ -34,8 +34,8 @@ def build_network(
 ) -> None:
     """Replaces the network with a layered one that fits the data.
 
-    Whatever is left out is suggested, as are the settings that the user has not chosen. `changes` are settings
-    that overrule those suggestions.
+    Whatever is left out is suggested, as are the settings that the user has not chosen. `changes` are
+    settings that overrule those suggestions.
     """
     dataset = project.dataset
     check_learnable(dataset)
@@ -147,7 +147,7 @@ def change_settings(project: Project, **changes: Any) -> None:
 
 
 def apply_textbook_settings(project: Project) -> None:
-    """Switches to plain updates on every row, in order. The shown weights stay, as do a typed rate and batch."""
+    """Switches to plain updates on every row, in order. Shown weights and a typed rate or batch stay."""
     changes = TEXTBOOK | {
         "validation": 0.0,
         "test": 0.0,

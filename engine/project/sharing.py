@@ -15,9 +15,9 @@ from neuroloom.engine.project.project import Project
 
 
 def without_data(project: Project) -> Project:
-    """A copy that predicts and trains on, but has no rows. A truth table is a goal, and stays."""
-    data, settings = project.data, project.settings
-    goal = shared_dataset(project) if data is not None and data.is_goal else None
+    """Returns a copy that predicts and trains on, but has no rows. A goal stays."""
+    settings = project.settings
+    goal = shared_dataset(project) if project.has_goal else None
     encoding = shared_encoding(project, also=(settings.time, settings.group))
     return Project(
         network=project.network,
@@ -41,7 +41,7 @@ def without_data(project: Project) -> Project:
 
 
 def shared_dataset(project: Project) -> Dataset:
-    """The columns in use, without the rows of a test table or the reader's notes, which quote the file."""
+    """Returns the columns in use, without a test table's rows or the reader's notes, which quote the file."""
     data = project.dataset
     features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
     used = {*data.inputs, *data.targets, *(term.column for feature in features for term in feature.terms)}
@@ -70,7 +70,7 @@ def shared_dataset(project: Project) -> Dataset:
 
 
 def shared_encoding(project: Project, also: Collection[str] = ()) -> Encoding:
-    """The bindings of the neurons that exist. Renames stay for the columns that those need, and `also`."""
+    """Returns the bindings of existing neurons, with the renames of their columns and of those in `also`."""
     network, encoding = project.network, project.encoding
     inputs = {i: feature for i, feature in encoding.inputs.items() if i in network}
     outputs = {i: output for i, output in encoding.outputs.items() if i in network}
@@ -87,17 +87,17 @@ def shared_encoding(project: Project, also: Collection[str] = ()) -> Encoding:
     needed.update(name for source in sources.values() for name in _lag_columns(source.lag))
     keys = set(map(text_key, needed))
     return Encoding(
-        {name: _shared_source(one, keys) for name, one in sources.items()}, inputs, targets, outputs
+        {name: _shared_source(source, keys) for name, source in sources.items()}, inputs, targets, outputs
     )
 
 
 def shared_picture(project: Project, columns: Collection[str]) -> tuple[str, ...] | None:
-    """The picture's columns, if all are among those that are shared."""
+    """Returns the picture's columns, if all are among those that are shared."""
     return project.picture if set(project.picture or ()).issubset(columns) else None
 
 
 def _shared_column(column: Column, used: Collection[str]) -> Column:
-    """With only the classes and spellings that its own rows have."""
+    """Returns the column with only the classes and spellings that its own rows have."""
     values, classes = column.values, column.classes
     present = np.unique(values[~column.missing])
     if not column.is_numeric:
@@ -139,7 +139,7 @@ def _shared_source(source: Source, needed: Collection[str]) -> Source:
 
 
 def _needed_renames(renamed: Mapping[str, str], needed: Collection[str]) -> dict[str, str]:
-    """A column that gave up its name to a needed one keeps its rename, or it would be read in its place."""
+    """Returns the renames to or from a needed name. Without the latter, the wrong column would be read."""
     return {old: new for old, new in renamed.items() if text_key(new) in needed or text_key(old) in needed}
 
 

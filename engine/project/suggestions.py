@@ -1,4 +1,4 @@
-"""The network and settings that a table gets when the user names only the target."""
+"""Suggests a network and settings for a dataset. `docs/training.md` lists the rules."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,10 +20,11 @@ MAX_L2 = 0.1
 MAX_TANH_BITS = 6
 """On truth tables of more inputs, such as parity, tanh neurons stall where ReLUs get there."""
 FINE_TUNING = {"learning_rate": 0.0003, "epochs": 20, "target_loss": 0.0}
-"""Gentle enough that a press of Train does not undo what the search found."""
+"""The settings after a search: small enough steps that a press of Train does not undo what it found."""
 
 
 def suggest_layers(dataset: Dataset, input_count: int) -> tuple[int, ...]:
+    """Returns the sizes of the hidden layers."""
     if _is_wide_truth_table(dataset):
         return (min(512, max(64, 2**input_count // 8)),)
     if dataset.is_boolean_function:
@@ -40,25 +41,23 @@ def suggest_layers(dataset: Dataset, input_count: int) -> tuple[int, ...]:
 
 
 def suggest_activation(dataset: Dataset, input_count: int, hidden: Sequence[int]) -> str:
+    """Returns the activation of the hidden neurons."""
     if _is_wide_truth_table(dataset):
         return "relu"
     if dataset.is_boolean_function or input_count <= PLOTTED_INPUTS:
         return "tanh"
     # A ReLU can die, which a narrow layer cannot afford.
-    return (
-        "tanh"
-        if min(hidden, default=0) < 16 and tuple(hidden) != suggest_layers(dataset, input_count)
-        else "relu"
-    )
+    is_narrow = min(hidden, default=0) < 16 and tuple(hidden) != suggest_layers(dataset, input_count)
+    return "tanh" if is_narrow else "relu"
 
 
 def base_settings(given: Settings) -> Settings:
-    """Settings as they start out, but for the given seed, shares and scaling."""
+    """Returns the default settings, with the given seed, shares and scaling."""
     return Settings(seed=given.seed, validation=given.validation, test=given.test, scale=given.scale)
 
 
 def settings_for(dataset: Dataset, hidden: Sequence[int], given: Settings) -> Settings:
-    """Keeps the given seed, shares and scaling, and chooses the rest. It adds no penalty."""
+    """Returns settings that suit the data, with the given seed, shares and scaling, and no penalty."""
     base, rows = base_settings(given), len(dataset.rows(Subset.TRAINING))
     if dataset.is_boolean_function:
         # One wrong answer adds at least log 2 to the summed cross-entropy, so below this none is left.
@@ -83,7 +82,7 @@ def settings_for(dataset: Dataset, hidden: Sequence[int], given: Settings) -> Se
 
 
 def suggest_regularisation(model: Model, dataset: Dataset) -> dict[str, Any]:
-    """The settings that keep a network from overfitting, where the user has left its shape to the program."""
+    """Returns the settings against overfitting, for a network whose shape was also suggested."""
     l2 = suggest_l2(model, dataset)
     if not l2 or len(dataset.rows(Subset.TRAINING)) >= MANY_ROWS:
         return {"l2": l2}
@@ -92,7 +91,7 @@ def suggest_regularisation(model: Model, dataset: Dataset) -> dict[str, Any]:
 
 
 def suggest_l2(model: Model, dataset: Dataset) -> float:
-    """The L2 factor for a chosen network. Telling several classes apart takes larger weights."""
+    """Returns the L2 factor for a suggested network. Several classes need larger weights, and get less."""
     if dataset.is_boolean_function or dataset.is_small or len(model.features) <= PLOTTED_INPUTS:
         return 0.0
     share = 0.8 if _class_count(dataset) > 2 else 1.3
@@ -101,18 +100,20 @@ def suggest_l2(model: Model, dataset: Dataset) -> float:
 
 
 def estimate_l2(model: Model, dataset: Dataset, share: float = 1.0) -> float:
-    """An L2 factor that is larger for noisy targets and many inputs, and smaller for many rows."""
+    """Returns an L2 factor that is larger for noisy targets and many inputs, and smaller for many rows."""
     rows = len(dataset.rows(Subset.TRAINING))
     if rows <= profiling.N_NEIGHBOURS:
         return 0.0
     strength = (
-        _noise(model, dataset) * min(len(model.features), 10) * (2 if dataset.task == "regression" else 1)
+        _noise_share(model, dataset)
+        * min(len(model.features), 10)
+        * (2 if dataset.task == "regression" else 1)
     )
     return float(f"{min(MAX_L2, share * strength / rows):.1g}")
 
 
 def _is_wide_truth_table(dataset: Dataset) -> bool:
-    """A goal is none: it keeps its tanh neurons however wide it is, since those harden into steps."""
+    """Whether it is a complete table of many bits. A goal is not: it keeps tanh, to harden into steps."""
     return len(dataset.inputs) > MAX_TANH_BITS and dataset.is_complete_truth_table
 
 
@@ -120,16 +121,20 @@ def _class_count(dataset: Dataset) -> int:
     return len(dataset.target_columns()[0].classes) if dataset.task == "classification" else 0
 
 
-def _noise(model: Model, dataset: Dataset) -> float:
-    """The share of the targets' variance that neither a linear fit nor each row's neighbours explain."""
+def _noise_share(model: Model, dataset: Dataset) -> float:
+    """Returns the share of the targets' variance that neither a linear fit nor nearest neighbours explain."""
     rows = dataset.rows(Subset.TRAINING)
     with np.errstate(all="ignore"):
         sample = encode_examples(model, dataset, rows[profiling.sample_rows(len(rows))])
     inputs, targets = profiling.z_scores(sample.inputs), profiling.z_scores(sample.targets)
-    guesses = targets[profiling.nearest_neighbours(inputs)].mean(axis=1)
+    neighbour_means = targets[profiling.nearest_neighbours(inputs)].mean(axis=1)
     # The neighbours' mean carries noise of its own, and a linear fit soaks some up.
-    by_neighbours = np.mean((targets - guesses) ** 2) / (1 + 1 / profiling.N_NEIGHBOURS)
+    by_neighbours = np.mean((targets - neighbour_means) ** 2) / (1 + 1 / profiling.N_NEIGHBOURS)
     weights, _, rank, _ = np.linalg.lstsq(inputs, targets)
-    spare = len(inputs) - rank - 1
-    by_line = np.mean((targets - inputs @ weights) ** 2) * len(inputs) / spare if spare > 0 else 1.0
+    degrees_of_freedom = len(inputs) - rank - 1
+    by_line = (
+        np.mean((targets - inputs @ weights) ** 2) * len(inputs) / degrees_of_freedom
+        if degrees_of_freedom > 0
+        else 1.0
+    )
     return round(float(min(1.0, by_neighbours, by_line)), 3)

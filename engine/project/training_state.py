@@ -36,6 +36,7 @@ class LossHistory:
     stride: int = 1
 
     def extended(self, points: Floats) -> "LossHistory":
+        """Returns the history with these points added, thinned to at most `HISTORY_POINTS`."""
         if not len(points):
             return self
         joined, stride = np.concatenate([self.points, points]), self.stride
@@ -49,7 +50,10 @@ class LossHistory:
 
 @dataclass(frozen=True, eq=False)
 class TrainingState:
-    """Arrays follow the plan's order and are never changed in place. None stands for "not yet"."""
+    """All that training needs to resume exactly where it paused.
+
+    Arrays follow the schedule's order and are never changed in place. None stands for "not yet".
+    """
 
     parameters: Floats | None = None
     moments: Floats | None = None
@@ -66,7 +70,7 @@ class TrainingState:
     run_start: int = 0
     """The epoch from which the epoch limit counts."""
     sound_parameters: Floats | None = None
-    """Within an epoch, those that it began with: divergence goes back to them."""
+    """The parameters at the start of the present epoch, which are restored if training diverges."""
     best_parameters: Floats | None = None
     best_loss: float = math.inf
     best_epoch: int = 0
@@ -81,33 +85,38 @@ class TrainingState:
         return replace(self, cursor=0, epoch_loss=0.0, epoch_gradient=0.0)
 
     def without_best(self) -> "TrainingState":
-        """After new settings: what was best before says nothing of what follows."""
+        """Returns the state without its best epoch and stop reason, which new settings make meaningless."""
         run_start = self.epoch if self.stop else self.run_start
         fresh = replace(self, sound_parameters=None, best_parameters=None, best_loss=math.inf)
         return replace(fresh, stop=None, run_start=run_start)
 
     def without_arrays(self) -> "TrainingState":
-        """After a change to the network, the data or the optimiser, which the arrays no longer fit."""
+        """Returns the state without parameters and moments, for a changed network, dataset or optimiser."""
         return replace(self.without_best(), parameters=None, moments=None, updates=0)
 
     def describe_stop(self, settings: Settings) -> str:
-        at = f"at epoch {self.epoch:,}"
+        """Returns a sentence on why training stopped, or "" if it has not."""
+        stopped = f"Stopped at epoch {self.epoch:,}"
         lower_rate = format_number(settings.learning_rate / 10)
+        limit, patience = format_count(settings.epochs, "epoch"), format_count(settings.patience, "epoch")
         is_perfect = settings.optimizer == "perceptron" and self.history.points[-1:, 1].tolist() == [0]
         return {
             None: "",
-            StopReason.EPOCH_LIMIT: f"Stopped {at}: a run has a limit of {format_count(settings.epochs, 'epoch')}.",
-            StopReason.TARGET_LOSS: f"Stopped {at}: the loss reached its target of {settings.target_loss:g}.",
-            StopReason.SMALL_GRADIENT: f"Stopped {at}: the gradient is nearly zero, so the weights have settled.",
-            StopReason.NO_GAIN: f"Stopped {at}: no gain on validation rows for {format_count(settings.patience, 'epoch')}."
+            StopReason.EPOCH_LIMIT: f"{stopped}: a run has a limit of {limit}.",
+            StopReason.TARGET_LOSS: f"{stopped}: the loss reached its target of {settings.target_loss:g}.",
+            StopReason.SMALL_GRADIENT: f"{stopped}: the gradient is nearly zero, "
+            "so the weights have settled.",
+            StopReason.NO_GAIN: f"{stopped}: no gain on validation rows for {patience}."
             f" The best weights, from epoch {self.best_epoch:,}, are restored.",
-            StopReason.NO_MISTAKES: f"Stopped {at}: the perceptron gets every training row right.",
-            StopReason.DIVERGED: f"Training diverged after epoch {self.epoch:,}, and paused at the last finite "
-            f"weights. Try a lower learning rate, such as {lower_rate}.",
+            StopReason.NO_MISTAKES: f"{stopped}: the perceptron gets every training row right.",
+            StopReason.DIVERGED: f"Training diverged after epoch {self.epoch:,}, and paused at the last "
+            f"finite weights. Try a lower learning rate, such as {lower_rate}.",
         }[StopReason.NO_MISTAKES if is_perfect and self.stop == StopReason.TARGET_LOSS else self.stop]
 
 
 class Run(Struct, frozen=True, eq=False):
+    """A finished run, with all that is needed to list, plot and restore it."""
+
     number: int
     table: str
     neurons: dict[int, Neuron]
@@ -137,7 +146,7 @@ class Run(Struct, frozen=True, eq=False):
 
     def __post_init__(self) -> None:
         edges, points = np.size(self.weights), self.history.points
-        wanted = (
+        expected = (
             (self.links, "i", (edges, 2)),
             (self.weights, "f", (edges,)),
             (self.frozen, "b", (edges,)),
@@ -145,7 +154,7 @@ class Run(Struct, frozen=True, eq=False):
         )
         if not all(
             isinstance(array, np.ndarray) and (array.dtype.kind, array.shape) == (kind, shape)
-            for array, kind, shape in wanted
+            for array, kind, shape in expected
         ):
             raise InputError(f"The arrays of run {self.number} do not fit together.")
 

@@ -9,12 +9,11 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QFont, QFontMetricsF
 
-from neuroloom.engine.arrays import Bools, Floats, Ints
+from neuroloom.engine.arrays import Bools, Floats, Ints, snap_to_zero
 from neuroloom.engine.caching import Cache
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
-from neuroloom.engine.arrays import snap_to_zero
 from neuroloom.engine.network.geometry import NEURON_RADIUS, are_curved, curve_points, route_edges
 from neuroloom.engine.network.graph import NEURON_KINDS, Link, Network
 from neuroloom.engine.network.layout import COLLAPSED_HEIGHT, MAX_EXPANDED_LAYER, drawn_rows, input_category

@@ -31,7 +31,7 @@ EDITED_NOTE = "Some cells or rows were changed here, so the table is no longer a
 
 
 def split_pasted_cells(text: str, table: Table) -> list[list[str]]:
-    """Copied cells as rows. A comma parts cells, unless it is the table's decimal mark."""
+    """Splits copied text into rows of cells. A comma separates them, unless it is the decimal mark."""
     from neuroloom.engine.io.delimited.separators import guess_separator
 
     lines = split_lines(text.replace("\r\n", "\n").replace("\r", "\n"))
@@ -45,40 +45,43 @@ def split_pasted_cells(text: str, table: Table) -> list[list[str]]:
 
 
 def with_cells(table: Table, top: int, block: Mapping[str, Sequence[str]]) -> Table:
-    """The table with these texts in the named columns from row `top` down, and longer if they need it."""
+    """Returns the table with these texts in the named columns from row `top` down, adding rows if needed."""
     rows = max(table.rows, top + max(map(len, block.values())))
-    columns = [_lengthened(column, rows) for column in table.columns]
-    return _edited(table, [_written(table, c, top, block[c.name]) if c.name in block else c for c in columns])
+    columns = [_padded(column, rows) for column in table.columns]
+    return _edited_table(
+        table, [_with_texts(table, c, top, block[c.name]) if c.name in block else c for c in columns]
+    )
 
 
 def with_rows(table: Table, rows: Ints) -> Table:
-    """The table of just these rows."""
-    return _edited(table, [_pruned(replace(column, values=column.values[rows])) for column in table.columns])
+    """Returns the table with only these rows."""
+    columns = [_drop_unused_classes(replace(column, values=column.values[rows])) for column in table.columns]
+    return _edited_table(table, columns)
 
 
 def with_column_type(table: Table, name: str, kind: ColumnType) -> Table:
-    """For a table that cannot be read again: the column's cells, as they are shown, read as another type."""
+    """Returns the table with one column's shown cells parsed as another type, without its file."""
     column = table.column(name)
     texts = [column.format_value(value) for value in column.values.tolist()]
     read = _read_column(name, texts, kind)
     if lost := [text for text, is_gap in zip(texts, read.missing.tolist(), strict=True) if text and is_gap]:
         raise InputError(f"“{name}” holds “{lost[0]}”, which is no {kind}. Change or clear such cells first.")
     typed = replace(read, name=name, left_out=read.left_out if kind == "text" else "")
-    return _edited(table, [typed if other is column else other for other in table.columns])
+    return _edited_table(table, [typed if other is column else other for other in table.columns])
 
 
-def with_names_of(encoding: Encoding, old: Dataset | None, table: Table) -> tuple[Table, dict[str, str]]:
-    """Renames the columns that were renamed for a model. Also gives each new name by the old one's key."""
-    saved = {was: now for source in encoding.sources.values() for was, now in source.renamed.items()}
-    saved |= old.table.options.names if old and encoding.sources else {}
+def with_names_of(encoding: Encoding, former: Dataset | None, table: Table) -> tuple[Table, dict[str, str]]:
+    """Applies a model's renames to a table. Also returns each new name by the `text_key` of the old."""
+    saved = {old: new for source in encoding.sources.values() for old, new in source.renamed.items()}
+    saved |= former.table.options.names if former and encoding.sources else {}
     pending = {
-        column.name: now
-        for was, now in saved.items()
-        if (column := table.find(was)) and column.name not in table.options.names.values()
+        column.name: new
+        for old, new in saved.items()
+        if (column := table.find(old)) and column.name not in table.options.names.values()
     }
     # Names may have been swapped, so a new name is only taken if its present owner is renamed too.
     names = {
-        was: now for was, now in pending.items() if (table.find(now) or table.column(was)).name in pending
+        old: new for old, new in pending.items() if (table.find(new) or table.column(old)).name in pending
     }
     if not names:
         return table, {}
@@ -86,11 +89,11 @@ def with_names_of(encoding: Encoding, old: Dataset | None, table: Table) -> tupl
         table.options,
         names=table.options.names | names,
         types={names.get(name, name): kind for name, kind in table.options.types.items()},
-        stand_ins={names.get(name, name): marks for name, marks in table.options.stand_ins.items()},
+        stand_ins={names.get(name, name): values for name, values in table.options.stand_ins.items()},
     )
     columns = tuple(replace(column, name=names.get(column.name, column.name)) for column in table.columns)
     table = replace(table, columns=columns, options=options)
-    return table, {text_key(was): now for was, now in names.items() if not table.find(was)}
+    return table, {text_key(old): new for old, new in names.items() if not table.find(old)}
 
 
 def _read_column(name: str, texts: Sequence[str], kind: ColumnType | None = None) -> Column:
@@ -99,26 +102,29 @@ def _read_column(name: str, texts: Sequence[str], kind: ColumnType | None = None
     return read_text_columns({name: texts}, ReadOptions(types={name: kind} if kind else {})).columns[0]
 
 
-def _edited(table: Table, columns: Sequence[Column]) -> Table:
+def _edited_table(table: Table, columns: Sequence[Column]) -> Table:
+    """Returns the table with these columns, its lags recomputed, and a note that it was edited."""
     was_read = table.options.header is not None
     notes = (*table.notes, EDITED_NOTE) if was_read and EDITED_NOTE not in table.notes else table.notes
     return derived.recompute_lags(replace(table, columns=tuple(columns), notes=notes))
 
 
-def _lengthened(column: Column, rows: int) -> Column:
+def _padded(column: Column, rows: int) -> Column:
+    """Returns the column extended to `rows` with missing values."""
     if rows == len(column.values):
         return column
     blank = np.full(rows - len(column.values), math.nan if column.is_numeric else MISSING_CODE)
     return replace(column, values=np.concatenate([column.values, blank.astype(column.values.dtype)]))
 
 
-def _written(table: Table, column: Column, top: int, texts: Sequence[str]) -> Column:
+def _with_texts(table: Table, column: Column, top: int, texts: Sequence[str]) -> Column:
+    """Returns the column with these texts parsed into it from row `top` down."""
     rows, values = slice(top, top + len(texts)), column.values.copy()
-    others = np.delete(column.missing, rows)
+    rest_empty = np.delete(column.missing, rows)
     if not column.is_numeric:
-        marks = category_na_values(table.options, column.classes)
-        texts = ["" if text_key(text) in marks else text for text in texts]
-        if not others.all() or not all(parse_number(text) for text in texts if text) or not any(texts):
+        na_values = category_na_values(table.options, column.classes)
+        texts = ["" if text_key(text) in na_values else text for text in texts]
+        if not rest_empty.all() or not all(parse_number(text) for text in texts if text) or not any(texts):
             return _with_classes(column, rows, texts)
         column, values = Column(column.name, "number", values), np.full(len(values), math.nan)
     options = table.options
@@ -127,7 +133,7 @@ def _written(table: Table, column: Column, top: int, texts: Sequence[str]) -> Co
     try:
         values[rows] = [parse_cell(source, text) for text in texts]
     except InputError:
-        if not others.all():
+        if not rest_empty.all():
             raise
         # Nothing else is in the column, so what is typed settles its type.
         padded = [""] * top + list(texts) + [""] * (len(values) - rows.stop)
@@ -140,17 +146,17 @@ def _written(table: Table, column: Column, top: int, texts: Sequence[str]) -> Co
 
 
 def _with_classes(column: Column, rows: slice, texts: Sequence[str]) -> Column:
-    """A text that only respells a class is that class. Any other becomes a new one."""
+    """Writes class names into a column. Another spelling of a class is that class; other text is new."""
     known = {text_key(name): name for name in column.classes} | {name: name for name in column.classes}
     names = [text and (known.get(text) or known.setdefault(text_key(text), text)) for text in texts]
     classes = sort_classes({*column.classes, *names} - {""})
     values, codes = class_codes(column, classes), {name: code for code, name in enumerate(classes)}
     values[rows] = [codes.get(name, MISSING_CODE) for name in names]
-    return _pruned(replace(column, values=values, classes=classes))
+    return _drop_unused_classes(replace(column, values=values, classes=classes))
 
 
-def _pruned(column: Column) -> Column:
-    """Without the classes that no row has any more, such as a slip of the finger."""
+def _drop_unused_classes(column: Column) -> Column:
+    """Drops the classes that no row has any more, such as a corrected typo."""
     if column.is_numeric or column.left_out:
         return column
     classes = tuple(column.classes[code] for code in np.unique(column.values[~column.missing]))
@@ -170,9 +176,10 @@ def add_points(dataset: Dataset, cells: Mapping[str, Floats | Sequence[float]], 
     added = len(next(iter(given.values())))
 
     def extended(column: Column) -> Column:
-        blank = np.full(added, np.nan if column.is_numeric else MISSING_CODE)
-        new = given.get(column.name, blank).astype(column.values.dtype)
-        return replace(column, values=np.concatenate([column.values, new]))
+        column = _padded(column, table.rows + added)
+        if column.name in given:
+            column.values[table.rows :] = given[column.name]
+        return column
 
     used, validating = np.count_nonzero(dataset.parts != Subset.UNUSED), len(dataset.rows(Subset.VALIDATION))
     parts = np.full(added, Subset.TRAINING, np.int8)
@@ -185,7 +192,7 @@ def add_points(dataset: Dataset, cells: Mapping[str, Floats | Sequence[float]], 
 
 
 def class_value(column: Column, class_name: str) -> float:
-    """The value that stands for a class in a column; missing if the column cannot hold it."""
+    """Returns the value that stands for a class in a column, or the missing value if there is none."""
     if column.is_numeric:
         number = as_number(class_name)
         return np.nan if number is None else number
@@ -194,6 +201,7 @@ def class_value(column: Column, class_name: str) -> float:
 
 
 def erase_rows(dataset: Dataset, rows: Ints | Sequence[int]) -> Dataset:
+    """Returns the dataset without these rows. The others keep their subsets."""
     kept = np.ones(dataset.table.rows, bool)
     kept[np.asarray(rows, np.intp)] = False
     if not (dataset.parts[kept] == Subset.TRAINING).any():

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from neuroloom.engine.data import derived, preprocessing
-from neuroloom.engine.data.encoding import Encoding, Feature
+from neuroloom.engine.data.encoding import Feature
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
 from neuroloom.engine.network import graph
@@ -27,8 +27,6 @@ from neuroloom.engine.project.editing.neurons import (
     update_neurons,
 )
 from neuroloom.engine.project.project import NETWORK_CHOICES, Project
-from neuroloom.engine.project.setup import keep_thresholds
-from neuroloom.engine.project.training_state import TrainingState
 
 ConnectionPattern = Literal["full", "one to one", "sparse"]
 COLUMN_WIDTH = 45.0
@@ -36,7 +34,7 @@ SPARSE_SHARE = 0.3
 
 
 def group_by_column(network: Network, neuron_ids: Iterable[int]) -> list[list[int]]:
-    """These neurons by column from left to right, each from top to bottom."""
+    """Groups these neurons into the drawing's columns, from left to right and each from top to bottom."""
     nodes = network.graph.nodes
     found: list[list[int]] = []
     for neuron_id in sorted(neuron_ids, key=lambda i: (nodes[i]["x"], i)):
@@ -47,8 +45,9 @@ def group_by_column(network: Network, neuron_ids: Iterable[int]) -> list[list[in
 
 
 def layer_of(network: Network, neuron_id: int) -> list[int]:
-    alike = network.of_kind(network.neuron(neuron_id).kind)
-    return next(column for column in group_by_column(network, alike) if neuron_id in column)
+    """Returns the neurons of the same kind in this neuron's column."""
+    same_kind = network.of_kind(network.neuron(neuron_id).kind)
+    return next(column for column in group_by_column(network, same_kind) if neuron_id in column)
 
 
 def centroid(network: Network, neuron_ids: Sequence[int]) -> Point:
@@ -57,22 +56,23 @@ def centroid(network: Network, neuron_ids: Sequence[int]) -> Point:
 
 
 def column_positions(size: int, middle: Point) -> list[Point]:
+    """Returns the positions of a column of `size` neurons around a point."""
     graph.check_size(size, 0)
     return [(middle[0], middle[1] + (row - (size - 1) / 2) * row_gap(size)) for row in range(size)]
 
 
 def links_across(network: Network, x: float) -> list[Link]:
-    """The edges from the nearest column left of x to the nearest one right of it."""
-    every = group_by_column(network, network.graph)
-    left = [column for column in every if centroid(network, column)[0] < x]
-    if not left or len(left) == len(every):
+    """Returns the edges from the nearest column left of x to the nearest one right of it."""
+    columns = group_by_column(network, network.graph)
+    left = [column for column in columns if centroid(network, column)[0] < x]
+    if not left or len(left) == len(columns):
         return []
-    right = set(every[len(left)])
+    right = set(columns[len(left)])
     return [(source, target) for source, target in network.graph.out_edges(left[-1]) if target in right]
 
 
 def add_layer(project: Project, size: int, place: Point) -> list[int]:
-    """A column of hidden neurons. Between two wired columns it takes the place of their edges."""
+    """Adds a column of hidden neurons. Between two wired columns it replaces their edges."""
     network = project.network
     links = links_across(network, place[0])
     if not links:
@@ -110,7 +110,7 @@ def resize_layer(project: Project, layer: Sequence[int], size: int) -> list[int]
 def pattern_links(
     sources: Sequence[int], targets: Sequence[int], pattern: ConnectionPattern, seed: int
 ) -> list[Link]:
-    """A sparse pattern is a seeded share of all pairs, and leaves no neuron out."""
+    """Returns the pairs that a pattern connects. A sparse one is a seeded sample that covers every neuron."""
     if pattern == "one to one":
         if len(sources) != len(targets):
             raise InputError(
@@ -120,12 +120,12 @@ def pattern_links(
     graph.check_size(0, int(len(sources) * len(targets) * (1 if pattern == "full" else SPARSE_SHARE)))
     if pattern == "full":
         return list(itertools.product(sources, targets))
-    draws = np.random.default_rng([seed, sources[0], targets[0]])
-    chosen = draws.random((len(sources), len(targets))) < SPARSE_SHARE
+    rng = np.random.default_rng([seed, sources[0], targets[0]])
+    chosen = rng.random((len(sources), len(targets))) < SPARSE_SHARE
     for row in np.flatnonzero(~chosen.any(axis=1)):
-        chosen[row, draws.integers(len(targets))] = True
+        chosen[row, rng.integers(len(targets))] = True
     for column in np.flatnonzero(~chosen.any(axis=0)):
-        chosen[draws.integers(len(sources)), column] = True
+        chosen[rng.integers(len(sources)), column] = True
     return [(sources[row], targets[column]) for row, column in np.argwhere(chosen).tolist()]
 
 
@@ -141,53 +141,45 @@ def build_from_sizes(project: Project, sizes: Sequence[int], shortcuts: bool) ->
         raise InputError("Give at least two sizes, inputs first and outputs last, like 4-10-10-3.")
     graph.check_size(sum(sizes), 0)
     inputs, *hidden, outputs = sizes
-    activation, data = default_activation(project, "hidden"), project.data
+    activation = default_activation(project, "hidden")
     activation = "tanh" if activation in THRESHOLD_ACTIVATIONS else activation
     project.network.clear()
-    classifies_many = outputs > 2 if data is None or not data.targets else outputs > len(data.targets)
-    is_numeric = data is not None and bool(data.targets) and data.task == "regression"
-    last = "softmax" if classifies_many and not is_numeric else setup.suggest_output_activation(project)
+    is_multiclass = outputs > 2
+    if project.has_targets:
+        is_multiclass = project.dataset.task == "classification" and outputs > len(project.dataset.targets)
+    last = "softmax" if is_multiclass else setup.suggest_output_activation(project)
     names = [[f"{stem}{n + 1}" for n in range(size)] for stem, size in (("x", inputs), ("y", outputs))]
     seed = project.settings.seed
     project.network.insert(
         build_layered(names[0], hidden, names[1], activation, last, shortcuts=shortcuts, seed=seed)
     )
     old = project.encoding
-    project.encoding, project.weights_matter, project.draws = Encoding(), False, 0
-    project.training, project.start_weights = TrainingState(), None
+    setup.forget_weights(project)
     project.chosen = project.chosen - NETWORK_CHOICES | {"layers"}
-    bind_new_neurons(project, [*binding.unbound_inputs(project), *binding.unbound_outputs(project)])
-    keep_thresholds(project, old)
+    bind_new_neurons(project, binding.unbound_neurons(project))
+    setup.keep_thresholds(project, old)
 
 
 def bound_features(project: Project) -> dict[int, Feature]:
+    """Returns the feature of each bound input neuron, by its id."""
     inputs = project.encoding.inputs
     return {i: inputs[i] for i in project.network.inputs if i in inputs}
 
 
 def polynomial_degree(project: Project) -> int:
-    """The highest power that any one input takes of a column."""
+    """Returns the highest power that any one input takes of a column."""
     return max((f.terms[0].power for f in bound_features(project).values() if len(f.terms) == 1), default=1)
 
 
 def add_input(project: Project, feature: Feature) -> None:
+    """Adds an input neuron for a feature, wired like the others."""
     if feature.terms in [other.terms for other in bound_features(project).values()]:
         raise InputError(f"The network already has the input “{feature.label}”.")
     _change_inputs(project, [feature], [])
 
 
-def parse_derived(project: Project, texts: Iterable[str]) -> list[Feature]:
-    """What texts such as a/b and lag(a,1) stand for. The project's table gains a column for each lag."""
-    project.data, features = derived.parse_features(project.dataset, texts)
-    return features
-
-
-def add_derived(project: Project, text: str) -> None:
-    for feature in parse_derived(project, [text]):
-        add_input(project, feature)
-
-
 def add_lag(project: Project, name: str, rows: int) -> None:
+    """Adds inputs for a column's value `rows` rows earlier. The table gains a column for it."""
     project.data, column = derived.add_lag_column(project.dataset, name, rows)
     for feature in preprocessing.column_features(project.dataset, column):
         add_input(project, feature)
@@ -196,17 +188,17 @@ def add_lag(project: Project, name: str, rows: int) -> None:
 def set_polynomial_degree(project: Project, highest: int) -> None:
     """Gives every number column that is an input its powers up to this one, and no others."""
     present = bound_features(project)
-    wanted = derived.polynomial_features(project.dataset, list(present.values()), highest)
-    kept = {feature.label for feature in wanted} & {feature.label for feature in present.values()}
+    features = derived.polynomial_features(project.dataset, list(present.values()), highest)
+    kept = {feature.label for feature in features} & {feature.label for feature in present.values()}
     _change_inputs(
         project,
-        [feature for feature in wanted if feature.label not in kept],
+        [feature for feature in features if feature.label not in kept],
         [neuron_id for neuron_id, feature in present.items() if feature.label not in kept],
     )
 
 
 def _change_inputs(project: Project, features: Sequence[Feature], removed: Sequence[int]) -> None:
-    """New inputs feed whatever the old ones fed, and join their column."""
+    """Adds and removes inputs. New ones feed whatever the old ones fed, and join their column."""
     network = project.network
     middle = centroid(network, network.inputs)
     height = np.ptp([network.neuron(i).y for i in network.inputs])
@@ -219,10 +211,10 @@ def _change_inputs(project: Project, features: Sequence[Feature], removed: Seque
         network.connect(dict.fromkeys(links, Edge(0.0)))  # What was learned holds until training goes on.
     else:
         add_missing_edges(network, links, project.settings.seed)
-    steps, least_gap = len(network.inputs) - 1, row_gap(len(network.inputs))
-    gap = max(least_gap, float(height) / max(steps, 1))
+    steps, min_gap = len(network.inputs) - 1, row_gap(len(network.inputs))
+    gap = max(min_gap, float(height) / max(steps, 1))
     # A tall column moves away, or its edges would be nearly vertical.
-    x = min([middle[0], *(network.neuron(i).x - steps * least_gap * 0.9 for i in fed)])
+    x = min([middle[0], *(network.neuron(i).x - steps * min_gap * 0.9 for i in fed)])
     for row, neuron_id in enumerate(network.inputs):
         network.update(neuron_id, x=x, y=middle[1] + (row - steps / 2) * gap)
 
@@ -236,12 +228,12 @@ _ROW_END = re.compile(r"\\\\|\]\s*,?\s*\[")
 
 
 def parse_weight(text: str) -> float | None:
-    """0.5, 0,5, −1e-3 or 1/3. None for an empty cell."""
+    """Parses a number such as 0.5, 0,5, −1e-3 or 1/3. Returns None for an empty cell."""
     if not text.strip():
         return None
-    above, _, below = text.replace(",", ".").replace("−", "-").replace("–", "-").partition("/")
+    numerator, _, denominator = text.replace(",", ".").replace("−", "-").replace("–", "-").partition("/")
     try:
-        number = float(above) / float(below or 1)
+        number = float(numerator) / float(denominator or 1)
     except (ValueError, ZeroDivisionError):
         number = math.nan
     if not math.isfinite(number):
@@ -250,7 +242,7 @@ def parse_weight(text: str) -> float | None:
 
 
 def parse_matrix(text: str) -> MatrixValues:
-    """Cells from a spreadsheet, or a matrix as NumPy, MATLAB, LaTeX or a book prints it."""
+    """Parses cells from a spreadsheet, or a matrix as NumPy, MATLAB, LaTeX or a book prints it."""
     if len(text) > MAX_MATRIX_CHARACTERS:
         raise InputError(
             f"The clipboard holds over {MAX_MATRIX_CHARACTERS:,} characters, too many for a layer."
@@ -261,7 +253,7 @@ def parse_matrix(text: str) -> MatrixValues:
         # Within brackets a semicolon ends a row, and a comma is never a decimal mark.
         is_code, text = "[" in text, _ROW_END.sub("\n", _WRAPPING.sub("", text))
         lines = re.split(r"[;\n]" if is_code else r"\n", re.sub(r"[\[\]]", " ", text))
-        rows = [_cells(line.strip(), is_code) for line in lines if line.strip(" ,\r")]
+        rows = [_split_row(line.strip(), is_code) for line in lines if line.strip(" ,\r")]
     if not rows:
         raise InputError("The clipboard holds no numbers.")
     if len(set(map(len, rows))) > 1:
@@ -269,7 +261,7 @@ def parse_matrix(text: str) -> MatrixValues:
     return [list(map(parse_weight, row)) for row in rows]
 
 
-def _cells(line: str, is_code: bool) -> list[str]:
+def _split_row(line: str, is_code: bool) -> list[str]:
     if ";" in line:
         return line.rstrip(";").split(";")
     has_decimal_commas = not is_code and " " in line and not re.search(r"\.|,\s", line)
@@ -279,28 +271,28 @@ def _cells(line: str, is_code: bool) -> list[str]:
 def place_matrix(
     block: MatrixValues, targets: Sequence[int], sources: Sequence[int], corner: tuple[int, int]
 ) -> tuple[dict[MatrixCell, float | None], bool]:
-    """The cells that a block fills from a corner, and whether it had to be turned to fit."""
+    """Returns the cells that a block fills from a corner, and whether it had to be transposed to fit."""
     rows, columns = targets[corner[0] :], [*sources, None][corner[1] :]
     height, width = len(block), len(block[0])
-    is_turned = height > len(rows) or width > len(columns)
-    # A block of exactly the weights' shape, turned, is not meant to spill into the biases.
-    is_turned |= height != width and (height, width) == (len(columns) - 1, len(rows))
-    if is_turned and (width > len(rows) or height > len(columns)):
+    is_transposed = height > len(rows) or width > len(columns)
+    # A block of exactly the weights' shape, transposed, is not meant to spill into the biases.
+    is_transposed |= height != width and (height, width) == (len(columns) - 1, len(rows))
+    if is_transposed and (width > len(rows) or height > len(columns)):
         raise InputError(
             f"The pasted matrix is {height} × {width}, and from this cell there is room for "
             f"{len(rows)} × {len(columns)}, with the biases."
         )
-    lines = zip(*block, strict=True) if is_turned else block
+    lines = zip(*block, strict=True) if is_transposed else block
     cells = {
         (source, target): value
         for target, line in zip(rows, lines, strict=False)
         for source, value in zip(columns, line, strict=False)
     }
-    return cells, is_turned
+    return cells, is_transposed
 
 
 def fill_matrix(project: Project, cells: Mapping[MatrixCell, float | None]) -> None:
-    """A number in an empty cell makes the edge, and None deletes the edge or the bias."""
+    """Sets weights and biases. A number in an empty cell makes the edge; None deletes an edge or bias."""
     network = project.network
     edges = {(source, target): value for (source, target), value in cells.items() if source is not None}
     biases = {target: value for (source, target), value in cells.items() if source is None}

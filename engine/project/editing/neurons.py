@@ -35,18 +35,20 @@ DEFAULT_STEP_BIAS = -1.0
 
 
 def unused_names(network: Network, stem: str) -> Iterator[str]:
+    """Yields stem1, stem2 and so on, skipping the labels in use."""
     taken = network.distinct_values("label")
     return (name for number in itertools.count(1) if (name := f"{stem}{number}") not in taken)
 
 
 def unique_name(network: Network, label: str) -> str:
+    """Returns the label, with another number if it is in use."""
     if label not in network.distinct_values("label") or not label:
         return label
     return next(unused_names(network, re.sub(r"\d+$", "", label)))
 
 
 def default_activation(project: Project, kind: NeuronKind) -> str:
-    """That of the network's other neurons, or else what suits the data."""
+    """Returns the commonest activation among neurons of this kind, or else one that suits the data."""
     network = project.network
     if kind == "input":
         return "identity"
@@ -62,7 +64,7 @@ def default_activation(project: Project, kind: NeuronKind) -> str:
 def add_neurons(
     project: Project, kind: NeuronKind, places: Sequence[Point], activation: str | None = None, gate: str = ""
 ) -> list[int]:
-    """New inputs and outputs take the next columns or classes that have no neuron yet."""
+    """Adds a neuron at each place. New inputs and outputs take the next columns or classes that have none."""
     network = project.network
     graph.check_size(len(network) + len(places), network.edge_count)
     activation = "step" if gate else activation or default_activation(project, kind)
@@ -79,11 +81,11 @@ def add_neurons(
 
 
 def bind_new_neurons(project: Project, neuron_ids: Sequence[int]) -> None:
-    """Binds by label where that works, and otherwise in order, unless older neurons are waiting too."""
-    if project.data is None or not project.data.targets:
+    """Binds by label where that works, and otherwise in order, unless older neurons are unbound too."""
+    if not project.has_targets:
         return
     binding.bind_by_label(project)
-    if set(neuron_ids).issuperset([*binding.unbound_inputs(project), *binding.unbound_outputs(project)]):
+    if set(neuron_ids).issuperset(binding.unbound_neurons(project)):
         binding.bind_in_order(project)
 
 
@@ -148,13 +150,13 @@ def update_neurons(project: Project, neuron_ids: Iterable[int], **changes: Any) 
 
 
 def is_bound(project: Project, neuron_id: int) -> bool:
-    """Whether its name is free to change without changing what it stands for."""
+    """Whether it is hidden or bound to a column, so that a new name does not change what it stands for."""
     encoding, kind = project.encoding, project.network.neuron(neuron_id).kind
     return kind == "hidden" or neuron_id in (encoding.inputs if kind == "input" else encoding.outputs)
 
 
 def rename_neuron(project: Project, neuron_id: int, label: str) -> None:
-    """An unbound input or output takes the column that its new name matches."""
+    """Sets a label. An unbound input or output binds to the column that its new name matches."""
     if not label.strip() and project.network.neuron(neuron_id).kind != "hidden":
         raise InputError("An input or output needs a name.")
     project.network.update(neuron_id, label=label.strip())
@@ -163,7 +165,7 @@ def rename_neuron(project: Project, neuron_id: int, label: str) -> None:
 
 
 def weak_links(network: Network, links: Iterable[Link], share: float = 0.1) -> list[Link]:
-    """The unfrozen edges that weigh less than this share of the strongest one into the same neuron."""
+    """Returns the unfrozen edges that weigh at most this share of the strongest into the same neuron."""
     graph, links = network.graph, list(links)
     strongest = {
         t: max(abs(edge["weight"]) for edge in graph.pred[t].values()) for t in {t for _, t in links}
@@ -197,7 +199,7 @@ def move_items(
 
 
 def align_neurons(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
-    """Neurons that would cover each other move apart along the line."""
+    """Gives the neurons their mean coordinate on one axis, and moves apart those that would overlap."""
     nodes, along, last = network.graph.nodes, "y" if axis == "x" else "x", -math.inf
     middle = fmean(nodes[i][axis] for i in neuron_ids)
     for neuron_id in sorted(neuron_ids, key=lambda i: (nodes[i][along], nodes[i][axis])):
@@ -207,7 +209,7 @@ def align_neurons(network: Network, neuron_ids: Collection[int], axis: Axis) -> 
 
 
 def distribute_neurons(network: Network, neuron_ids: Collection[int], axis: Axis) -> None:
-    """Even gaps between the two outermost."""
+    """Spaces the neurons evenly between the two outermost."""
     ranked = sorted((network.graph.nodes[i][axis], i) for i in neuron_ids)
     first, last = ranked[0][0], ranked[-1][0]
     for rank, (_, neuron_id) in enumerate(ranked):
@@ -221,11 +223,11 @@ def snap_to_grid(network: Network, neuron_ids: Collection[int]) -> None:
 
 
 def free_position(network: Network, kind: NeuronKind, middle: Point) -> Point:
-    """Where a neuron goes when it is added without the mouse: below the last of its kind."""
-    alike = network.of_kind(kind)
+    """Returns where a neuron goes when it is added without the mouse: below the last of its kind."""
+    same_kind = network.of_kind(kind)
     x, y = middle[0] + {"input": -COLUMN_GAP, "hidden": 0, "output": COLUMN_GAP}[kind], middle[1] - ROW_GAP
-    if alike:
-        x, y = network.neuron(alike[-1]).x, network.neuron(alike[-1]).y
+    if same_kind:
+        x, y = network.neuron(same_kind[-1]).x, network.neuron(same_kind[-1]).y
     for height in sorted(n.y for n in network.neurons().values() if abs(n.x - x) < ROW_GAP):
         if abs(height - y) < ROW_GAP:
             y = height + 1.5 * ROW_GAP
@@ -237,6 +239,8 @@ PASTE_OFFSET = 50
 
 
 class Fragment(msgspec.Struct, frozen=True):
+    """Copied neurons, edges and notes, as the clipboard holds them."""
+
     neurons: dict[int, Neuron]
     edges: list[tuple[int, int, Edge]]
     notes: list[Note]
@@ -246,7 +250,7 @@ class Fragment(msgspec.Struct, frozen=True):
 
     @property
     def positions(self) -> list[Point]:
-        return [(one.x, one.y) for one in self.neurons.values()] + [(one.x, one.y) for one in self.notes]
+        return [(n.x, n.y) for n in self.neurons.values()] + [(note.x, note.y) for note in self.notes]
 
     @property
     def centre(self) -> Point:
@@ -255,7 +259,7 @@ class Fragment(msgspec.Struct, frozen=True):
 
 
 def copy_fragment(project: Project, neuron_ids: Collection[int], notes: Collection[int] = ()) -> Fragment:
-    """The neurons with the edges among them, and their weights as they are shown."""
+    """Copies the neurons with the edges among them, and their weights as they are shown."""
     if project.weights_matter and current_scaling(project):
         project = replace_field(project, network=project.network.copy())
         fold_scaling(project)
@@ -282,7 +286,7 @@ def decode_fragment(data: bytes) -> Fragment:
 
 
 def paste_position(project: Project, fragment: Fragment) -> Point:
-    """Where it was copied from, moved on far enough not to hide its original or an earlier copy."""
+    """Returns the fragment's own centre, shifted so as not to hide its original or an earlier copy."""
     nodes = project.network.graph.nodes.values()
     taken = {(round(node["x"]), round(node["y"])) for node in nodes}
     taken |= {(round(note.x), round(note.y)) for note in project.notes}
@@ -293,12 +297,9 @@ def paste_position(project: Project, fragment: Fragment) -> Point:
 
 
 def paste_fragment(project: Project, fragment: Fragment, middle: Point) -> tuple[list[int], range]:
-    """Returns the new neurons, and the positions of the new notes. Names in use get a new number."""
-    if (
-        fragment.edges
-        and fragment.exercise != project.exercise
-        and (why := why_no_circuits(project.exercise))
-    ):
+    """Inserts a fragment. Returns the new neurons' ids and the new notes' indices. Labels stay unique."""
+    is_foreign_circuit = bool(fragment.edges) and fragment.exercise != project.exercise
+    if is_foreign_circuit and (why := why_no_circuits(project.exercise)):
         raise InputError(why)
     network, (x, y) = project.network, fragment.centre
     dx, dy = middle[0] - x, middle[1] - y

@@ -34,15 +34,16 @@ from neuroloom.engine.project.editing import cells
 from neuroloom.engine.project.editing.layers import add_input
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import Settings
+from neuroloom.engine.project.training_state import Run
 
 
 def is_computed(column: Column) -> bool:
-    """Its cells follow from other columns, and cannot be typed."""
+    """Whether its cells follow from other columns, and so cannot be typed."""
     return column.lag is not None or column.left_out in HELPER_COLUMNS
 
 
 def create_typed_table(project: Project) -> Table:
-    """One row of zeros, with a column for each input and output neuron. Every row will train."""
+    """Gives the project a table of one row of zeros, with a column for each input and output neuron."""
     network = project.network
     if not len(network):
         network.insert(
@@ -63,10 +64,10 @@ def create_typed_table(project: Project) -> Table:
         datasets.TYPED_TABLE_NAME, tuple(Column(name, "number", np.zeros(1)) for name in names.values())
     )
     targets = [network.name(neuron_id) for neuron_id in network.outputs]
-    kept = project.chosen - {"validation", "test"}  # One row cannot be dealt out.
+    kept = project.chosen - {"validation", "test"}  # One row cannot be split.
     typed = {name: value for name, value in datasets.TYPED_TABLE_SETTINGS.items() if name not in kept}
     project.settings = project.settings.with_changes(time="", group="", **typed)
-    dataset = make_dataset(table, targets, task=_fitting_task(project, table, targets))
+    dataset = make_dataset(table, targets, task=_infer_task(project, table, targets))
     datasets.set_dataset(project, dataclasses.replace(dataset, parts=np.full(1, Subset.TRAINING, np.int8)))
     return table
 
@@ -83,9 +84,8 @@ def write_cells(project: Project, top: int, left: int, block: Sequence[Sequence[
     else:
         columns = list(table.columns[left:])
     if (width := max(map(len, block))) > len(columns):
-        raise InputError(
-            f"The rows have {format_count(width, 'cell')}, and from here the table has room for {len(columns)}."
-        )
+        size = format_count(width, "cell")
+        raise InputError(f"The rows have {size}, and from here the table has room for {len(columns)}.")
     texts = {
         column.name: [row[place] if place < len(row) else "" for row in block]
         for place, column in enumerate(columns[:width])
@@ -94,11 +94,8 @@ def write_cells(project: Project, top: int, left: int, block: Sequence[Sequence[
     if not texts:
         raise InputError(f"“{columns[0].name}” is worked out from other columns. Change those instead.")
     changed = cells.with_cells(table, top, texts)
-    _adopt(
-        project,
-        changed,
-        np.pad(project.dataset.parts, (0, changed.rows - table.rows), constant_values=Subset.UNUSED),
-    )
+    subsets = np.pad(project.dataset.parts, (0, changed.rows - table.rows), constant_values=Subset.UNUSED)
+    _set_edited_table(project, changed, subsets)
 
 
 def delete_rows(project: Project, rows: Sequence[int]) -> None:
@@ -106,11 +103,11 @@ def delete_rows(project: Project, rows: Sequence[int]) -> None:
     kept = np.delete(np.arange(dataset.table.rows), rows)
     if not len(kept):
         raise InputError("A table needs at least one row. Type over this one instead.")
-    _adopt(project, cells.with_rows(dataset.table, kept), dataset.parts[kept])
+    _set_edited_table(project, cells.with_rows(dataset.table, kept), dataset.parts[kept])
 
 
 def add_column(project: Project) -> None:
-    """A column of zeros, for the first neuron that lacks one or else for a new input."""
+    """Adds a column of zeros, for the first neuron that lacks one or else for a new input."""
     dataset, network = project.dataset, project.network
     outputs = [network.name(i) for i in binding.unbound_outputs(project)]
     labels = [*map(network.name, binding.unbound_inputs(project)), *outputs]
@@ -126,18 +123,19 @@ def add_column(project: Project) -> None:
         add_input(project, plain_feature(name))
 
 
-def _fitting_task(project: Project, table: Table, targets: Sequence[str]) -> TaskType:
-    """A few typed numbers are classes only if they are all 0 and 1, or −1 and 1, and no output is linear."""
+def _infer_task(project: Project, table: Table, targets: Sequence[str]) -> TaskType:
+    """Returns the task for typed targets. Numbers are classes if all are 0/1 or ±1, for bounded outputs."""
     columns = [table.column(name) for name in targets]
     if not all(column.is_numeric for column in columns):
         return "classification"
     values = {value for column in columns for value in column.values[~column.missing].tolist()}
     outputs = [ACTIVATIONS[project.network.neuron(i).activation] for i in project.network.outputs]
     are_labels = values <= {0, 1} or values <= {-1, 1}
-    return "classification" if are_labels and all(one.is_bounded for one in outputs) else "regression"
+    return "classification" if are_labels and all(output.is_bounded for output in outputs) else "regression"
 
 
-def _adopt(project: Project, table: Table, parts: Ints) -> None:
+def _set_edited_table(project: Project, table: Table, parts: Ints) -> None:
+    """Makes an edited table the project's data. Rows keep their subsets, and new rows train."""
     old = project.dataset
     if not old.targets:
         project.data = dataclasses.replace(old, table=table, parts=parts)
@@ -149,11 +147,11 @@ def _adopt(project: Project, table: Table, parts: Ints) -> None:
         for c in table.columns
     ]
     table, task = dataclasses.replace(table, columns=tuple(columns)), old.task
-    follows_values = table.name == datasets.TYPED_TABLE_NAME and task == _fitting_task(
+    follows_values = table.name == datasets.TYPED_TABLE_NAME and task == _infer_task(
         project, old.table, old.targets
     )
     if follows_values or not all(table.column(name).is_numeric for name in old.targets):
-        task = _fitting_task(project, table, old.targets)
+        task = _infer_task(project, table, old.targets)
     make_dataset(table, old.targets, task=task)  # Refuses targets that nothing could be trained on.
     needed = filter(None, (*old.targets, old.time))
     is_usable = ~np.any([table.column(name).missing for name in needed], axis=0)
@@ -166,14 +164,14 @@ def _adopt(project: Project, table: Table, parts: Ints) -> None:
     # A lone row is left as it is, or its 1 could not be moved.
     if binding.is_softmax_over(project, old.targets) and is_usable.sum() > 1:
         new = merge_one_hot_targets(new)
-    if project.weights_matter and _outline(old) == _outline(new):
+    if project.weights_matter and _schema(old) == _schema(new):
         project.data = new  # Training goes on from where it is.
     else:
         datasets.set_dataset(project, new)
 
 
-def _outline(dataset: Dataset) -> object:
-    """What the bindings of neurons rest on."""
+def _schema(dataset: Dataset) -> object:
+    """Returns what the neurons' bindings depend on: the column types, the task and the classes."""
     kinds = [column.type for column in dataset.table.columns]
     return kinds, dataset.task, [column.classes for column in dataset.target_columns()]
 
@@ -182,7 +180,7 @@ Value = TypeVar("Value")
 
 
 def rename_column(project: Project, old: str, new: str) -> None:
-    """The model remembers the file's own name for it, so a new table may use either."""
+    """Renames a column everywhere. The model remembers the file's name, so a new table may use either."""
     table, new = project.dataset.table, " ".join(new.split())
     column = table.column(old)
     if not new or table.find(new) not in (None, column):
@@ -198,24 +196,12 @@ def rename_column(project: Project, old: str, new: str) -> None:
     project.data, project.encoding = renaming.dataset(project.dataset), renaming.encoding(project.encoding)
     project.settings = renaming.settings(project.settings)
     project.picture = project.picture and tuple(map(renaming.name, project.picture))
-    project.runs = tuple(
-        replace(
-            run,
-            neurons=run.neurons
-            | {
-                i: replace(run.neurons[i], label=text)
-                for i, text in renaming.labels(run.neurons, run.encoding).items()
-            },
-            encoding=renaming.encoding(run.encoding),
-            settings=renaming.settings(run.settings),
-        )
-        if run.table == table.name
-        else run
-        for run in project.runs
-    )
+    project.runs = tuple(renaming.run(run) if run.table == table.name else run for run in project.runs)
 
 
 class _Renaming:
+    """Returns copies of a project's values in which one column, and its lags, have a new name."""
+
     def __init__(self, table: Table, old: str, new: str) -> None:
         self._names = {old: new} | {
             column.name: lag_name(replace(column.lag, column=new))
@@ -252,6 +238,13 @@ class _Renaming:
             group=self.name(dataset.group),
         )
 
+    def run(self, run: Run) -> Run:
+        labels = self.labels(run.neurons, run.encoding)
+        neurons = run.neurons | {i: replace(run.neurons[i], label=label) for i, label in labels.items()}
+        return replace(
+            run, neurons=neurons, encoding=self.encoding(run.encoding), settings=self.settings(run.settings)
+        )
+
     def settings(self, settings: Settings) -> Settings:
         return replace(settings, time=self.name(settings.time), group=self.name(settings.group))
 
@@ -272,7 +265,7 @@ class _Renaming:
         )
 
     def labels(self, neurons: Mapping[int, Neuron], encoding: Encoding) -> dict[int, str]:
-        """The new labels of the neurons that are named after the column."""
+        """Returns the new labels of the neurons that are named after the column."""
         read = {i: [term.column for term in feature.terms] for i, feature in encoding.inputs.items()}
         read |= {i: [output.target] for i, output in encoding.outputs.items()}
         labels = {i: self._label(neurons[i].label, columns) for i, columns in read.items() if i in neurons}
@@ -285,7 +278,7 @@ class _Renaming:
         )
 
     def _label(self, label: str, columns: list[str]) -> str:
-        """Whole names only, the longest first, and neither a function nor a class that is spelled alike."""
+        """Renames whole column names in a label, longest first, but no function or class of that name."""
         names = "|".join(map(re.escape, sorted(columns, key=len, reverse=True)))
         return re.sub(
             rf"(?<![^\W_])(?<!=)(?:{names})(?![A-Za-z0-9(])", lambda found: self.name(found[0]), label
