@@ -85,7 +85,7 @@ def report_html(project: Project) -> str:
         metric=results.metric.title,
         headline_scores=_headline_scores(results, subset),
         about_scores=f"{GLOSSARY[results.metric.key]} {describe_linear_baseline(results)}",
-        warnings=all_warnings(project, verdict),
+        warnings=warnings,
         row_count=int((~data.test_table_mask).sum()),
         max_names=MAX_NAMES,
         data_notes=list(_data_notes(results)),
