@@ -37,6 +37,8 @@ TextField = QLineEdit | QPlainTextEdit | QTextEdit
 
 @dataclass(frozen=True)
 class Command:
+    """Something that the user can run from a menu, a button, a shortcut or the command search."""
+
     id: str
     text: str | Callable[[], str]
     menu: str
@@ -48,7 +50,7 @@ class Command:
     icon: str | Callable[[], str] = ""
     tip: str = ""
     disabled_reason: Callable[[], str] = lambda: ""
-    """The reason why it cannot run now, or nothing. Asked after every edit, so it must be cheap."""
+    """Returns why it cannot run now, or "". It is called after every edit, so it must be cheap."""
     is_checked: Callable[[], bool] | None = None
     scope: QWidget | None = None
     """The widget that must have the focus for the keys to work."""
@@ -58,8 +60,8 @@ class Command:
         return self.text if isinstance(self.text, str) else self.text()
 
 
-def _sequences(command: Command) -> list[QKeySequence]:
-    """The first is the one that is shown. On a Mac, function keys are hard to reach."""
+def _key_sequences(command: Command) -> list[QKeySequence]:
+    """Returns a command's shortcuts, of which menus show the first. On a Mac, function keys go last."""
     groups = [[QKeySequence(k)] if isinstance(k, str) else QKeySequence.keyBindings(k) for k in command.keys]
     keys = {key.toString(): key for group in groups for key in group}
     if ON_MAC:
@@ -82,6 +84,8 @@ def _text(field: TextField) -> str:
 
 
 class CommandRegistry(QObject):
+    """Holds the window's commands, and keeps a `QAction` up to date for each."""
+
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self._window = window
@@ -92,7 +96,7 @@ class CommandRegistry(QObject):
         self._texts: dict[str, tuple[str, str]] = {}
         self._primary: set[str] = set()
         self.menus: dict[str, QMenu] = {}
-        self._at_last_edit: tuple[TextField, str] | None = None
+        self._field_at_last_edit: tuple[TextField, str] | None = None
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._watch_field)
@@ -113,16 +117,16 @@ class CommandRegistry(QObject):
             return False
         history = field if isinstance(field, QLineEdit) else field.document()
         if event.matches(QKeySequence.StandardKey.Undo):
-            return not history.isUndoAvailable() or self._at_last_edit == (field, _text(field))
+            return not history.isUndoAvailable() or self._field_at_last_edit == (field, _text(field))
         return event.matches(QKeySequence.StandardKey.Redo) and not history.isRedoAvailable()
 
     def note_edit(self) -> None:
         """Makes Undo go to the project, until more is typed in the field that has the focus."""
         field = _text_field(self._window.focusWidget())
-        self._at_last_edit = None if field is None else (field, _text(field))
+        self._field_at_last_edit = None if field is None else (field, _text(field))
 
     def action(self, command_id: str) -> QAction:
-        """May be asked for before its command is added, so panels can be built in any order."""
+        """Returns a command's action, even before the command is added, so panels build in any order."""
         if command_id not in self._actions:
             self._actions[command_id] = action = QAction(self)
             action.triggered.connect(lambda: self.run(command_id))
@@ -134,7 +138,7 @@ class CommandRegistry(QObject):
             action = self.action(command.id)
             action.setCheckable(command.is_checked is not None)
             action.setMenuRole(ROLES.get(command.id, QAction.MenuRole.NoRole))
-            self._keys[command.id] = keys = _sequences(command)
+            self._keys[command.id] = keys = _key_sequences(command)
             if command.scope is not None and ON_MAC:
                 # A native menu takes its keys whatever has the focus, so there the menu is not told of them.
                 shortcut = QShortcut(command.scope)
@@ -148,6 +152,7 @@ class CommandRegistry(QObject):
                 (command.scope or self._window).addAction(action)
 
     def run(self, command_id: str) -> None:
+        """Runs a command, unless it is disabled."""
         command = self.by_id[command_id]
         self._finish_typing()
         if not command.disabled_reason():
@@ -155,7 +160,7 @@ class CommandRegistry(QObject):
         self.refresh()
 
     def _finish_typing(self) -> None:
-        """Buttons and keys leave the focus where it is, and a command must go by what the window shows."""
+        """Commits half-typed text. Buttons and shortcuts leave the focus in the field, so Qt would not."""
         field = self._window.focusWidget()
         if not isinstance(field, QLineEdit):
             return
@@ -167,6 +172,7 @@ class CommandRegistry(QObject):
             field.editingFinished.emit()
 
     def button(self, command_id: str, *, show_text: bool = True, primary: bool = False) -> QToolButton:
+        """Returns a tool button that runs the command."""
         button = QToolButton()
         button.setObjectName(command_id)
         button.setDefaultAction(self.action(command_id))
@@ -180,7 +186,7 @@ class CommandRegistry(QObject):
         return button
 
     def message_action(self, command_id: str) -> MessageAction:
-        """A button for the message bar."""
+        """Returns a button for the message bar that runs the command."""
         return self.by_id[command_id].title, partial(self.run, command_id)
 
     def shortcut_text(self, command_id: str) -> str:
@@ -204,6 +210,7 @@ class CommandRegistry(QObject):
         self.refresh()
 
     def refresh(self) -> None:
+        """Updates each action's title, tooltip, icon, and enabled and checked state."""
         for command in self.by_id.values():
             action, reason, title = self._actions[command.id], command.disabled_reason(), command.title
             if self._texts.get(command.id) != (title, reason):

@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
     QLayout,
     QLineEdit,
     QPlainTextEdit,
+    QProgressBar,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -26,17 +27,22 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from neuroloom.gui.document.workers import Worker
+
 STRETCH = None
 LayoutItem = QWidget | QLayout | None
 
 
 def plain_tooltip(text: str) -> str:
-    """A tooltip that shows exactly this text. Qt would render anything that looks like HTML."""
+    """Returns a tooltip that shows exactly this text. Qt would render anything that looks like HTML."""
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    """`role` picks a look from the style sheet: muted, small, heading, figure, good, warning or error."""
+    """Returns a plain-text label.
+
+    `role` picks a style from the style sheet: muted, small, heading, figure, good, warning or error.
+    """
     widget = QLabel(text)
     widget.setTextFormat(Qt.TextFormat.PlainText)
     widget.setWordWrap(wrap)
@@ -52,7 +58,7 @@ def read_only_text(name: str) -> QPlainTextEdit:
 
 
 def utf16_length(text: str) -> int:
-    """Qt counts positions in UTF-16."""
+    """Returns the text's length in UTF-16 code units, in which Qt counts positions."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -64,37 +70,59 @@ def set_style_property(widget: QWidget, name: str, value: str) -> None:
         widget.style().polish(widget)
 
 
-def button(text: str, on_click: Callable[[], object], *, primary: bool = False) -> QPushButton:
+def show_status(widget: QLabel, text: str, role: str = "muted") -> None:
+    """Sets a label's text and its style, as in `label`."""
+    widget.setText(text)
+    set_style_property(widget, "role", role)
+
+
+def progress_bar(worker: Worker) -> QProgressBar:
+    """Returns a bar that follows the worker's progress."""
+    bar = QProgressBar(textVisible=False)
+    worker.progress_changed.connect(lambda fraction: bar.setValue(round(100 * fraction)))
+    return bar
+
+
+def button(text: str, on_click: Callable[[], object], *, primary: bool = False, tip: str = "") -> QPushButton:
     widget = QPushButton(text.replace("&", "&&"))
     widget.setProperty("role", "primary" if primary else "")
+    widget.setToolTip(tip)
     widget.setAutoDefault(False)
     widget.clicked.connect(lambda: on_click())
     return widget
 
 
-def hbox(*parts: LayoutItem, margin: int = 0, spacing: int = 6) -> QBoxLayout:
-    """`STRETCH` among the parts takes up the spare room."""
-    return _fill(QHBoxLayout(), parts, margin, spacing)
+def hbox(*items: LayoutItem, margin: int = 0, spacing: int = 6, stretch: LayoutItem = None) -> QBoxLayout:
+    """Returns a horizontal layout of the items. `STRETCH` among them takes up the spare room.
+
+    If `stretch` is one of the items, that item takes it instead.
+    """
+    box = _fill(QHBoxLayout(), items, margin, spacing)
+    if stretch is not None:
+        box.setStretchFactor(stretch, 1)
+    return box
 
 
-def vbox(*parts: LayoutItem, margin: int = 0, spacing: int = 6) -> QBoxLayout:
-    return _fill(QVBoxLayout(), parts, margin, spacing)
+def vbox(*items: LayoutItem, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    """Returns a vertical layout of the items. `STRETCH` among them takes up the spare room."""
+    return _fill(QVBoxLayout(), items, margin, spacing)
 
 
-def _fill(box: QBoxLayout, parts: Iterable[LayoutItem], margin: int, spacing: int) -> QBoxLayout:
+def _fill(box: QBoxLayout, items: Iterable[LayoutItem], margin: int, spacing: int) -> QBoxLayout:
     box.setContentsMargins(margin, margin, margin, margin)
     box.setSpacing(spacing)
-    for part in parts:
-        if part is STRETCH:
+    for item in items:
+        if item is STRETCH:
             box.addStretch(1)
-        elif isinstance(part, QWidget):
-            box.addWidget(part)
+        elif isinstance(item, QWidget):
+            box.addWidget(item)
         else:
-            box.addLayout(part)
+            box.addLayout(item)
     return box
 
 
 def frame(layout: QLayout | None = None, role: str = "") -> QFrame:
+    """Returns a widget that holds the layout. `role` picks a style from the style sheet."""
     widget = QFrame()
     widget.setProperty("role", role)
     if layout is not None:
@@ -103,6 +131,7 @@ def frame(layout: QLayout | None = None, role: str = "") -> QFrame:
 
 
 def scroll_area(layout: QLayout) -> QScrollArea:
+    """Returns a widget that scrolls the layout vertically."""
     area = QScrollArea(widgetResizable=True)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -110,95 +139,87 @@ def scroll_area(layout: QLayout) -> QScrollArea:
     return area
 
 
-class _ElidedLabelBase(QLabel):
-    """Paints its own text. A label that is given new text has the whole window laid out and painted again."""
+class ElidedLabel(QLabel):
+    """A line of text that is shortened to fit, and never widens its panel. The tooltip has all of it.
 
-    def __init__(self, role: str = "") -> None:
+    It paints the text itself, because `QLabel.setText` has the whole window laid out and painted again.
+    """
+
+    def __init__(self, role: str = "", *, fit_to_text: bool = False) -> None:
+        """With `fit_to_text` it takes no more room than its text needs."""
         super().__init__()
-        self.full_text = self._shown = ""
+        self._fit_to_text = fit_to_text
+        self.full_text = self._elided_text = ""
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("role", role)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        policy = QSizePolicy.Policy
+        self.setSizePolicy(policy.Preferred if fit_to_text else policy.Ignored, policy.Fixed)
 
     def text(self) -> str:
-        return self._shown
+        return self._elided_text
 
     def set_text(self, text: str) -> None:
         if text != self.full_text:
             self.full_text = text
             self.setToolTip(plain_tooltip(text))
             self.setAccessibleDescription(text)
-            self._fit()
+            if self._fit_to_text:
+                self.updateGeometry()
+            self._update_elided_text()
 
-    def _shorten(self, words: str, width: int) -> str:
-        return self.fontMetrics().elidedText(words, Qt.TextElideMode.ElideRight, width)
+    def _elide(self, text: str, width: int) -> str:
+        return self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, width)
 
-    def _fit(self) -> None:
-        lines = self._shown.count("\n")
-        self._shown = self._shorten(" ".join(self.full_text.split()), self.contentsRect().width())
-        if lines != self._shown.count("\n"):
+    def _update_elided_text(self) -> None:
+        lines = self._elided_text.count("\n")
+        self._elided_text = self._elide(" ".join(self.full_text.split()), self.contentsRect().width())
+        if lines != self._elided_text.count("\n"):
             self.updateGeometry()
         self.update()
 
     def sizeHint(self) -> QSize:
         metrics, margins = self.fontMetrics(), self.contentsMargins()
-        height = metrics.height() + self._shown.count("\n") * metrics.lineSpacing()
+        height = metrics.height() + self._elided_text.count("\n") * metrics.lineSpacing()
         return QSize(metrics.horizontalAdvance(self.full_text) + 4, height).grownBy(margins)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, self.sizeHint().height())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._fit()
+        self._update_elided_text()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.FontChange:
-            self._fit()
+            self._update_elided_text()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.drawText(self.contentsRect(), self.alignment(), self._shown)
+            painter.drawText(self.contentsRect(), self.alignment(), self._elided_text)
 
 
-class ElidedLabel(_ElidedLabelBase):
-    """A line of text that shortens itself to fit, and never widens its panel. The tooltip has all of it."""
-
-    def __init__(self, role: str = "", *, fit_to_text: bool = False) -> None:
-        """With `fit_to_text` it takes no more room than its text needs."""
-        super().__init__(role)
-        self._hugs = fit_to_text
-        if fit_to_text:
-            self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
-
-    def set_text(self, text: str) -> None:
-        if self._hugs and text != self.full_text:
-            self.updateGeometry()
-        super().set_text(text)
-
-
-class TwoLineLabel(_ElidedLabelBase):
+class TwoLineLabel(ElidedLabel):
     """Text that is cut short after two lines, and takes no room while empty. The tooltip has it all."""
 
     def set_text(self, text: str) -> None:
         super().set_text(text)
         self.setHidden(not text)
 
-    def _shorten(self, words: str, width: int) -> str:
-        first = super()._shorten(words, width)
-        if first == words:
-            return words
+    def _elide(self, text: str, width: int) -> str:
+        first = super()._elide(text, width)
+        if first == text:
+            return text
         first = first.rpartition(" ")[0]
         # A list breaks best after a comma, if the rest then fits.
         for start in (first.rpartition(", ")[0] + "," if ", " in first else first, first):
-            rest = words[len(start) :].strip()
-            if (second := super()._shorten(rest, width)) == rest:
+            rest = text[len(start) :].strip()
+            if (second := super()._elide(rest, width)) == rest:
                 break
         return f"{start}\n{second}".strip()
 
 
 class ComboBox(QComboBox):
-    """A drop-down of values. `value_chosen` comes from the user alone, so views can refresh it freely."""
+    """A drop-down of values. Only the user emits `value_chosen`, so a view can set the value freely."""
 
     value_chosen = Signal(object)
 
@@ -213,7 +234,7 @@ class ComboBox(QComboBox):
         self.activated.connect(lambda: self.value_chosen.emit(self.value))
 
     def set_options(self, options: Iterable[tuple[Any, str]]) -> None:
-        """Pairs of value and title."""
+        """Sets the options, as pairs of value and title. If they are the same, the selection stays."""
         options = list(options)
         if options != self._options:
             self._options = options
@@ -225,7 +246,7 @@ class ComboBox(QComboBox):
         return self._options[self.currentIndex()][0] if self.currentIndex() >= 0 else None
 
     def set_value(self, value: Any) -> None:
-        """A value that is not on offer leaves the box blank."""
+        """Selects the option with this value. If there is none, the box is left blank."""
         self.setCurrentIndex(next((n for n, option in enumerate(self._options) if option[0] == value), -1))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -244,18 +265,24 @@ class NumberField(QLineEdit):
     def __init__(self, name: str, *, step: float = 0.1, integer: bool = False, zero_text: str = "") -> None:
         """`zero_text` is a word that stands for 0, such as "off"."""
         super().__init__()
-        self._zero, self._digits = zero_text, 0
-        self._step, self._whole, self._value = 1 if integer else step, integer, math.nan
+        self._zero_text, self._digits = zero_text, 0
+        self._step, self._is_integer, self._value = 1 if integer else step, integer, math.nan
         self.setAccessibleName(name)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.editingFinished.connect(self._commit)
 
     def set_value(self, value: float | None, digits: int = 0) -> None:
-        """None leaves it blank, as for several things that differ. Half-typed text is left alone."""
+        """Shows a value, unless the user is typing. None leaves it blank, as for a selection that differs."""
         self._digits = digits
         self._value = math.nan if value is None else value
-        text = "" if value is None else f"{value:.0f}" if self._whole else f"{value + 0.0:.{max(6, digits)}g}"
-        text = self._zero if value == 0 and self._zero else text
+        text = (
+            ""
+            if value is None
+            else f"{value:.0f}"
+            if self._is_integer
+            else f"{value + 0.0:.{max(6, digits)}g}"
+        )
+        text = self._zero_text if value == 0 and self._zero_text else text
         if not (self.hasFocus() and self.isModified()) and text != self.text():
             was_selected = self.hasSelectedText()
             self.setText(text)
@@ -272,23 +299,25 @@ class NumberField(QLineEdit):
         if not self.isModified():
             return
         self.setModified(False)
-        typed = "0" if self._zero and self.text().strip().lower() == self._zero else self.text()
+        typed = "0" if self._zero_text and self.text().strip().lower() == self._zero_text else self.text()
         try:
             # In a count, "1,000" is a thousand.
             value = float(
-                typed.replace("−", "-").replace(",", "" if self._whole and typed[-4:-3] == "," else ".")
+                typed.replace("−", "-").replace(",", "" if self._is_integer and typed[-4:-3] == "," else ".")
             )
         except ValueError:
             value = math.nan
         self.set_value(self._value if math.isfinite(self._value) else None, self._digits)
-        if math.isfinite(value) and (value.is_integer() or not self._whole):
+        if math.isfinite(value) and (value.is_integer() or not self._is_integer):
             self.value_entered.emit(value)
         elif typed.strip():
-            reason = f"“{typed}” is not a {'whole' if self._whole else 'finite'} number."
+            reason = f"“{typed}” is not a {'whole' if self._is_integer else 'finite'} number."
             QToolTip.showText(self.mapToGlobal(self.rect().bottomLeft()), plain_tooltip(reason), self)
 
 
 class FormLayout(QFormLayout):
+    """A compact form with muted titles, whose rows can be hidden."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setContentsMargins(0, 0, 0, 0)
@@ -305,13 +334,13 @@ class FormLayout(QFormLayout):
         else:
             self.addRow(field)
 
-    def set_field_visible(self, field: QWidget, is_shown: object) -> None:
-        if self.isRowVisible(field) != bool(is_shown):
-            self.setRowVisible(field, bool(is_shown))
+    def set_field_visible(self, field: QWidget, is_visible: object) -> None:
+        if self.isRowVisible(field) != bool(is_visible):
+            self.setRowVisible(field, bool(is_visible))
 
 
 def set_tristate(box: QCheckBox, flags: set[bool]) -> None:
-    """Half ticked where the selected things differ."""
+    """Checks the box if all the flags are true, and partly checks it if they differ."""
     states = Qt.CheckState
     box.setTristate(len(flags) > 1)
     box.setCheckState(

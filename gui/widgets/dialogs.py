@@ -1,8 +1,9 @@
-"""The few modal questions: they are for choosing files and for work that could be lost."""
+"""Modal dialogs, which are only for choosing files and for work that could be lost; and the recent files."""
 
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
@@ -16,6 +17,7 @@ MAX_RECENT_FILES = 8
 
 
 def ask_question(parent: QWidget, question: str, answers: Answer, default: Answer) -> Answer:
+    """Asks a question with standard buttons, and returns the one that was pressed."""
     box = QMessageBox(QMessageBox.Icon.Question, "Neuroloom", "", answers, parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setText(question)
@@ -26,7 +28,7 @@ def ask_question(parent: QWidget, question: str, answers: Answer, default: Answe
 
 
 def ask_choice(parent: QWidget, question: str, answers: list[str]) -> str | None:
-    """One of the answers, of which the first is the safe one, or None for Cancel."""
+    """Returns the answer that the user chose, or None for Cancel. The first is the default."""
     box = QMessageBox(QMessageBox.Icon.Warning, "Neuroloom", "", Answer.Cancel, parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setText(question)
@@ -35,7 +37,7 @@ def ask_choice(parent: QWidget, question: str, answers: list[str]) -> str | None
     box.exec()
     box.deleteLater()
     return next(
-        (one for one, button in zip(answers, buttons, strict=True) if button is box.clickedButton()), None
+        (entry for entry, button in zip(answers, buttons, strict=True) if button is box.clickedButton()), None
     )
 
 
@@ -46,7 +48,7 @@ def recent_files(preferences: QSettings) -> list[Path]:
 
 def add_recent_file(preferences: QSettings, path: Path) -> None:
     paths = dict.fromkeys([path.resolve(), *recent_files(preferences)])
-    preferences.setValue("recent", [str(one) for one in paths][:MAX_RECENT_FILES])
+    preferences.setValue("recent", [str(entry) for entry in paths][:MAX_RECENT_FILES])
     preferences.setValue("folder", str(path.resolve().parent))
 
 
@@ -56,9 +58,9 @@ def last_folder(preferences: QSettings) -> Path:
 
 
 def ask_open_path(parent: QWidget, preferences: QSettings, title: str, name_filter: str = "") -> Path | None:
-    """`name_filter` is a filter such as "Tables (*.csv)". Any other file can be chosen too."""
-    kinds = ";;".join(filter(None, [name_filter, "All files (*)"]))
-    chosen, _ = QFileDialog.getOpenFileName(parent, title, str(last_folder(preferences)), kinds)
+    """Asks for a file to open. `name_filter` is such as "Tables (*.csv)"; any file can be chosen too."""
+    filters = ";;".join(filter(None, [name_filter, "All files (*)"]))
+    chosen, _ = QFileDialog.getOpenFileName(parent, title, str(last_folder(preferences)), filters)
     if not chosen:
         return None
     preferences.setValue("folder", str(Path(chosen).parent))
@@ -78,9 +80,10 @@ def ask_save_path(
     whole_project: bool = False,
     show_error: Callable[[str], object] | None = None,
 ) -> Path | None:
-    """A path that ends in `suffix`, unless one of the `other_suffixes` was typed. Replacing is confirmed first.
+    """Asks where to save, and returns a path that ends in `suffix` or one of the `other_suffixes`.
 
-    The document's sources and any further `sources` are refused, through `show_error` or else a notice.
+    Returns None if the user cancels or declines to replace a file. The document's sources and any further
+    `sources` are refused, with a message to `show_error` or else to the message bar.
     """
     document, preferences = context.document, context.preferences
     suggestion = last_folder(preferences) / (re.sub(r'[\\/:*?"<>|]', "", name) + suffix)
@@ -96,10 +99,7 @@ def ask_save_path(
         if data and path.name in (data.table.name, data.test_table) and not is_replaceable(path):
             raise InputError(f"{path} looks like the table that this project came from. Name another file.")
     except InputError as error:
-        if show_error:
-            show_error(str(error))
-        else:
-            document.show_error(error)
+        _report(error, context, show_error)
         return None
     # The dialog has only confirmed the name as it was typed.
     is_unconfirmed = path != Path(chosen) and path.exists()
@@ -110,3 +110,36 @@ def ask_save_path(
         return None
     preferences.setValue("folder", str(path.parent))
     return path
+
+
+def save_file(
+    parent: QWidget,
+    context: AppContext,
+    title: str,
+    name: str,
+    suffix: str,
+    file_type: str,
+    write: Callable[[Path], object],
+    *,
+    show_error: Callable[[str], object] | None = None,
+    **options: Any,
+) -> Path | None:
+    """Asks for a path as `ask_save_path` does, writes to it, and returns it if the file was written.
+
+    An `InputError` from `write` is reported to `show_error`, or else in the message bar.
+    """
+    path = ask_save_path(parent, context, title, name, suffix, file_type, show_error=show_error, **options)
+    try:
+        if path is not None:
+            write(path)
+    except InputError as error:
+        _report(error, context, show_error)
+        return None
+    return path
+
+
+def _report(error: InputError, context: AppContext, show_error: Callable[[str], object] | None) -> None:
+    if show_error:
+        show_error(str(error))
+    else:
+        context.document.show_error(error)

@@ -19,6 +19,8 @@ from neuroloom.gui.widgets.theme import theme
 
 @dataclass(frozen=True)
 class AppContext:
+    """The objects that the window shares with every panel."""
+
     document: Document
     runner: TrainingRunner
     commands: CommandRegistry
@@ -36,82 +38,94 @@ class Printout(NamedTuple):
 
 
 class Panel(QWidget):
-    """Hears of changes only while it is visible, and catches up when it is shown."""
+    """A view of the document. It is refreshed only while visible, and catches up when it is shown."""
 
     observed_changes: ClassVar[Change] = Change.EVERYTHING
+    """The changes that call for a `refresh`. A new theme or project always does."""
     preferred_height: ClassVar[int] = 0
-    """The least room that it should get when its tab comes forward."""
+    """The height that it should at least get when its tab is selected."""
     show_requested = Signal()
     """Asks the window to bring this panel to the front."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__()
         self.context, self.document = context, context.document
-        self._missed = Change.EVERYTHING
+        self._pending_changes = Change.EVERYTHING
         context.document.changed.connect(self._on_changed)
-        theme.changed.connect(self._hear_theme)
+        theme.changed.connect(self._on_theme_changed)
 
     def title(self) -> str:
-        """The name on its tab."""
+        """Returns the name on its tab."""
         return ""
 
     def is_applicable(self) -> bool:
-        """Whether it has anything to do with this project. If not, it stays out of sight."""
+        """Returns whether it has any use in this project. If not, its tab is hidden."""
         return True
 
     def commands(self) -> list[Command]:
+        """Returns its commands, for the menus, the command search and the shortcut sheet."""
         return []
 
     def printouts(self) -> list[Printout]:
         return []
 
     def refresh(self, change: Change) -> None:
+        """Brings the widgets up to date. `change` holds every change since the last call."""
         raise NotImplementedError
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh_if_stale()
 
-    def _hear_theme(self) -> None:
+    def _on_theme_changed(self) -> None:
         self._on_changed(Change.THEME)
 
     def _on_changed(self, change: Change) -> None:
-        self._missed |= change
+        self._pending_changes |= change
         if self.isVisible():
             self._refresh_if_stale()
 
     def _refresh_if_stale(self) -> None:
-        if self._missed & (self.observed_changes | Change.THEME | Change.OPENED) and self.is_applicable():
-            missed, self._missed = self._missed, Change.NOTHING
-            self.refresh(missed)
+        if (
+            self._pending_changes & (self.observed_changes | Change.THEME | Change.OPENED)
+            and self.is_applicable()
+        ):
+            change, self._pending_changes = self._pending_changes, Change.NOTHING
+            self.refresh(change)
 
 
 class LazyPanel(Panel):
-    """An empty plot takes tens of milliseconds to make, and launch time counts."""
+    """A panel whose widgets are only made once a project has a use for it, which keeps the launch short.
+
+    An empty plot takes tens of milliseconds to make. `build` may also import what only this panel needs.
+    """
+
+    builds_while_hidden: ClassVar[bool] = True
+    """Whether it is built as soon as it applies, so that its plots can be exported, or only once shown."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.show_requested.connect(self._build_if_due)
+        self.show_requested.connect(self._build_if_applicable)
 
     def build(self) -> None:
         """Makes the widgets, and sets the layout."""
         raise NotImplementedError
 
-    def _build_if_due(self) -> None:
+    def _build_if_applicable(self) -> None:
         if self.layout() is None and self.is_applicable():
             self.build()
 
     def _on_changed(self, change: Change) -> None:
-        if change & Change.EDIT:
-            self._build_if_due()
+        if change & Change.EDIT and self.builds_while_hidden:
+            self._build_if_applicable()
         super()._on_changed(change)
 
     def _refresh_if_stale(self) -> None:
-        self._build_if_due()
+        self._build_if_applicable()
         super()._refresh_if_stale()
 
 
 class OnDemandPanel(Panel):
-    """`was_requested` lasts until another project is opened."""
+    """A panel that the user opens by a command. `was_requested` lasts until another project is opened."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)

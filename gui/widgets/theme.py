@@ -23,7 +23,7 @@ ICON_BASELINE = 7 / 8
 
 @cache
 def _icon_font() -> tuple[str, dict[str, str]]:
-    """Its family, and each icon's code point."""
+    """Loads QtAwesome's Material Design font, and returns its family and each icon's code point."""
     package = importlib.util.find_spec("qtawesome")
     assert package is not None and package.origin is not None
     folder = Path(package.origin).with_name("fonts")
@@ -34,18 +34,22 @@ def _icon_font() -> tuple[str, dict[str, str]]:
 
 @cache
 def glyph_icon(name: str, colour: str, disabled_colour: str) -> QIcon:
+    """Returns a Material Design icon, drawn once at a few sizes.
+
+    QtAwesome itself would load twelve fonts at launch, and draw a glyph afresh each time that it is painted.
+    """
     family, codes = _icon_font()
     icon, font = QIcon(), QFont(family)
     font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
     font.setStyleStrategy(QFont.StyleStrategy.NoFontMerging | QFont.StyleStrategy.NoSubpixelAntialias)
     for size in ICON_SIZES:
         font.setPixelSize(size * 15 // 16)
-        for mode, ink in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, disabled_colour)):
+        for mode, pen_colour in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, disabled_colour)):
             pixmap = QPixmap(size, size)
             pixmap.fill(Qt.GlobalColor.transparent)
             with QPainter(pixmap) as painter:
                 painter.setFont(font)
-                painter.setPen(QColor(ink))
+                painter.setPen(QColor(pen_colour))
                 painter.drawText(0, round(ICON_BASELINE * size), chr(int(codes[name], 16)))
             icon.addPixmap(pixmap, mode)
     return icon
@@ -59,6 +63,8 @@ PRESENTATION_SCALE = 1.35
 
 
 class Theme(QObject):
+    """The current colours, and the scale of presentation mode. `theme` is the one instance."""
+
     changed = Signal()
 
     def __init__(self) -> None:
@@ -72,6 +78,7 @@ class Theme(QObject):
         return PRESENTATION_SCALE if self.is_presenting else 1.0
 
     def apply(self, mode: str | None = None, presenting: bool | None = None) -> None:
+        """Styles the application. What is not given stays as it is."""
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         self.mode = mode if mode in THEME_MODES else self.mode
@@ -89,12 +96,12 @@ class Theme(QObject):
 
     @contextmanager
     def print_colours(self) -> Iterator[None]:
-        """Paper is white, whatever the window's theme."""
-        shown, self.colours = self.colours, LIGHT
+        """Switches to the light colours for a block, since paper is white in any theme."""
+        previous, self.colours = self.colours, LIGHT
         try:
             yield
         finally:
-            self.colours = shown
+            self.colours = previous
 
     def font(self, pixels: float = FONT_PIXELS, bold: bool = False) -> QFont:
         font = QFont()
@@ -103,11 +110,11 @@ class Theme(QObject):
         return font
 
     def canvas_font(self, units: float = FONT_PIXELS, bold: bool = False) -> QFont:
-        """The canvas grows by zooming, so its type takes no part in presentation mode's scale."""
+        """Returns a font without presentation mode's scale, since the canvas grows by zooming."""
         return self.font(units / self.scale, bold)
 
     def icon(self, name: str, colour: str | None = None) -> QIcon:
-        """A Material Design icon. Ask again when the theme changes."""
+        """Returns a Material Design icon in the current colours. Ask again when the theme changes."""
         return glyph_icon(name, colour or self.colours.muted, self.colours.faint)
 
     def class_colour(self, number: int) -> str:
@@ -124,10 +131,10 @@ class Theme(QObject):
             ((role.HighlightedText,), colours.on_accent),
             ((role.PlaceholderText,), colours.faint),
         ):
-            for one in roles:
-                palette.setColor(one, QColor(colour))
-        for one in (role.WindowText, role.Text, role.ButtonText):
-            palette.setColor(QPalette.ColorGroup.Disabled, one, QColor(colours.faint))
+            for target in roles:
+                palette.setColor(target, QColor(colour))
+        for target in (role.WindowText, role.Text, role.ButtonText):
+            palette.setColor(QPalette.ColorGroup.Disabled, target, QColor(colours.faint))
         return palette
 
     def _style_sheet(self) -> str:

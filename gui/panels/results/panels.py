@@ -1,31 +1,22 @@
 """The Results and Predict panels, which import their content on first use to keep the launch short."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING
-
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import vbox
 from neuroloom.gui.widgets.dialogs import ask_open_path
-from neuroloom.gui.widgets.panel import Panel
-
-if TYPE_CHECKING:
-    from neuroloom.gui.panels.results.prediction_view import PredictionView
-    from neuroloom.gui.panels.results.results_view import ProjectResultsView
+from neuroloom.gui.widgets.panel import LazyPanel
 
 
-class ResultsPanel(Panel):
+class ResultsPanel(LazyPanel):
     observed_changes = Change.MODEL | Change.SETTINGS | Change.INSPECTION
+    builds_while_hidden = False
     preferred_height = 290
 
-    @cached_property
-    def view(self) -> "ProjectResultsView":
-        """Made on first use, to keep the launch short."""
+    def build(self) -> None:
         from neuroloom.gui.panels.results.results_view import ProjectResultsView
 
-        book = ProjectResultsView(self.context)
-        self.setLayout(vbox(book, margin=6))
-        return book
+        self.view = ProjectResultsView(self.context)
+        self.setLayout(vbox(self.view, margin=6))
 
     def title(self) -> str:
         return "Results"
@@ -47,24 +38,22 @@ class ResultsPanel(Panel):
         self.view.refresh(change)
 
 
-class PredictPanel(Panel):
+class PredictPanel(LazyPanel):
     observed_changes = Change.MODEL | Change.APPEARANCE | Change.INSPECTION
+    builds_while_hidden = False
     preferred_height = 270
 
-    @cached_property
-    def view(self) -> "PredictionView":
-        """Made on first use, to keep the launch short."""
+    def build(self) -> None:
         from neuroloom.gui.panels.results.prediction_view import PredictionView
 
-        desk = PredictionView(self.context)
-        self.setLayout(vbox(desk, margin=6))
-        return desk
+        self.view = PredictionView(self.context)
+        self.setLayout(vbox(self.view, margin=6))
 
     def title(self) -> str:
         return "Predict"
 
     def is_applicable(self) -> bool:
-        """A circuit has its truth table instead."""
+        """Returns whether the model reads a table's columns. A circuit has its truth table instead."""
         project, model = self.document.project, self.document.model
         if project.data is not None:
             return not project.data.is_goal and self.document.bound_model is not None
