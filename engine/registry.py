@@ -4,11 +4,10 @@ Each module has `write(project, path)`, which may return warnings, and `read(pat
 be opened. A format's options reach `write` as keyword arguments.
 """
 
-import importlib
+import pkgutil
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from neuroloom.engine.codegen import usage
 from neuroloom.engine.errors import InputError
@@ -44,7 +43,10 @@ class FileFormat(NamedTuple):
     group: str
     purpose: str
     module: str = ""
-    """Its module within `engine`. Empty for a drawing or a PDF, which a `Renderer` paints."""
+    """Its module within `engine`, then `:name` unless its writer is called `write`.
+
+    Empty for a drawing or a PDF, which a `Renderer` paints.
+    """
     how_to_use: usage.Usage = ""
     max_megabytes: int = 0
     """The size of the largest file that is opened; 0 for a format that is only written."""
@@ -80,15 +82,15 @@ FORMATS = (
     FileFormat("onnx", ".onnx", "ONNX", PROGRAMS, "Runs in nearly any language or app.",
            "codegen.onnx_file", usage.ONNX, 400, options=(FLOAT64,)),
     FileFormat("numpy", ".py", "Python", PROGRAMS, "A readable file that needs only NumPy.",
-           "codegen.numpy_file", usage.NUMPY),
+           "codegen.python_file:write_numpy", usage.NUMPY),
     FileFormat("torch", ".py", "PyTorch", PROGRAMS, "A module to train further, or on a GPU.",
-           "codegen.torch_file", usage.TORCH),
+           "codegen.python_file:write_torch", usage.TORCH),
     *(FileFormat("js", suffix, "JavaScript", PROGRAMS, "A module for a web page or Node.",
              "codegen.javascript", usage.JAVASCRIPT) for suffix in (".mjs", ".js")),
     FileFormat("c", ".h", "C header", DEVICES, "For an Arduino, or any C or C++ program.",
            "codegen.c_header", usage.arduino, options=(FLOAT64,), takes_name=True),
     FileFormat("onnx-plain", ".onnx", "Plain ONNX", DEVICES, "One matrix in and one out, for OpenCV.",
-           "codegen.onnx_plain", usage.PLAIN_ONNX),
+           "codegen.onnx_file:write_plain", usage.PLAIN_ONNX),
     FileFormat("csv", ".csv", "CSV", WEIGHTS, "One row per weight or bias.",
            "formats.weights_csv", usage.CSV, 200),
     FileFormat("json", ".json", "JSON", WEIGHTS, "The graph and its encoding, for your code.",
@@ -141,7 +143,7 @@ def load(path: Path) -> Project:
         raise InputError(f"{path} cannot be opened as a model. Models are {', '.join(model_suffixes())}.")
     entry = find_format(path)
     with guarded_read(path, entry.max_megabytes * MEGABYTE):
-        project: Project = _module(entry).read(path)
+        project: Project = _import_function(entry, "read")(path)
     return project
 
 
@@ -168,10 +170,12 @@ def save(
             if render_figure and not entry.module:
                 draft.write_bytes(render_figure(project, entry.name))
                 return []
-            return list(_module(entry).write(project, draft, **arguments) or [])
+            return list(_import_function(entry, "write")(project, draft, **arguments) or [])
         except InputError as error:
             raise InputError(f"{path} was not written. {error}", error.neurons) from error
 
 
-def _module(entry: FileFormat) -> ModuleType:
-    return importlib.import_module(f".{entry.module}", __package__)
+def _import_function(entry: FileFormat, default_name: str) -> Callable[..., Any]:
+    module, _, name = entry.module.partition(":")
+    function: Callable[..., Any] = pkgutil.resolve_name(f"{__package__}.{module}:{name or default_name}")
+    return function

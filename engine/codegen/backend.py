@@ -1,4 +1,7 @@
-"""The forward pass that every code generator shares, and a NumPy trial of an export's precision."""
+"""The forward pass that every code generator shares, and the warnings that come with an export.
+
+The formulas are the engine's own. They work on arrays, and on the traced expressions that replace them.
+"""
 
 import functools
 import operator
@@ -32,6 +35,8 @@ from neuroloom.engine.model.predictions import trend_warnings
 from neuroloom.engine.project.project import Project
 
 Values = TypeVar("Values")
+Element = TypeVar("Element")
+FloatType = type[np.floating[Any]]
 NEGLIGIBLE = 1e-6
 
 
@@ -96,7 +101,17 @@ class Backend(ABC, Generic[Values]):
         return answers
 
 
-def impute_as(source: Source, numbers: Any, given_as: type[np.floating[Any]] = np.float64) -> Any:
+class ListBackend(Backend[list[Element]]):
+    """A back end for languages without vectors, which keeps a list with an element for each value."""
+
+    def join(self, parts: Sequence[list[Element]]) -> list[Element]:
+        return [element for part in parts for element in part]
+
+    def pick(self, values: list[Element], places: Sequence[int]) -> list[Element]:
+        return [values[place] for place in places]
+
+
+def impute_as(source: Source, numbers: Any, given_as: FloatType = np.float64) -> Any:
     """A stand-in such as −999.9 is known by what is left of it in the type that it was given as."""
     with np.errstate(over="ignore"):
         stand_ins = np.array(source.stand_ins, given_as)
@@ -112,7 +127,7 @@ def unscaled_input(feature: Feature, numbers: Mapping[str, Any], among: Callable
     return functools.reduce(operator.mul, factors)
 
 
-def standardised(values: Any, center: Any, scale: Any, dtype: type[np.floating[Any]] = np.float64) -> Any:
+def standardised(values: Any, center: Any, scale: Any, dtype: FloatType = np.float64) -> Any:
     # float32 holds a mean year of 2008.06 too coarsely beside a spread of 0.8, so the rest goes separately.
     rest = center - np.asarray(center, dtype).astype(np.float64)
     rest = np.where(np.abs(rest) > NEGLIGIBLE * np.abs(scale), rest, 0).astype(dtype)
@@ -125,7 +140,6 @@ MARGIN = 4
 """Another runtime rounds differently, and meets other rows."""
 MAX_ROWS, MAX_CELLS, MIN_ROWS = 10_000, 200_000, 100
 FLOAT64_ADVICE = "Export it with float64 inputs: tick that in the dialog, or give --float64 or float64=True."
-FloatType = type[np.floating[Any]]
 
 
 class NumpyBackend(Backend[Floats]):
@@ -223,7 +237,7 @@ class ExportModel:
             for name, source in self.model.sources.items()
         }
 
-    def simulate(self, given_as: FloatType = np.float64, worked_in: FloatType = np.float64) -> Floats:
+    def simulate(self, given_as: FloatType, worked_in: FloatType = np.float64) -> Floats:
         backend = NumpyBackend(worked_in)
         with np.errstate(all="ignore"):
             inputs = backend.inputs(self.model, _rounded(self.cells, given_as))
@@ -240,19 +254,36 @@ class ExportModel:
     def error(self, found: Floats) -> float:
         return _error(found, self._exact)
 
-    def warnings(self, found: Floats, given_as: FloatType = np.float64, advice: str = "") -> list[str]:
-        """`found` is what the export gives for `cells`. The advice is for float32 that falls short."""
+    def precision_warnings(
+        self, found: Floats, given_as: FloatType = np.float64, advice: str = ""
+    ) -> list[str]:
+        """Warns if `found`, the export's answers for `cells`, differs from the model's.
+
+        The advice is added if the export takes float32.
+        """
         error = self.error(found)
         if error <= TOLERANCE:
-            return self._drifts()
-        verdict = f"The export differs from Neuroloom's own answers by {format_error(error)}."
+            return []
+        warning = f"The export differs from Neuroloom's own answers by {format_error(error)}."
         if coarse := self._coarse_columns(given_as):
-            verdict += f" Its float32 inputs lose digits of {quoted(coarse)} that matter."
-        return [f"{verdict} {advice}".strip() if given_as is np.float32 else verdict, *self._drifts()]
+            warning += f" Its float32 inputs lose digits of {quoted(coarse)} that matter."
+        return [f"{warning} {advice}".strip() if given_as is np.float32 else warning]
 
-    def _drifts(self) -> list[str]:
+    def trend_warnings(self) -> list[str]:
+        """Warns of each date whose trend a trained model extrapolates far."""
         is_learned = self.project.start_weights is not None and self.rows is not None
         return list(trend_warnings(self.model, self.cells)) if is_learned else []
+
+    def numeric_warnings(self, found: Floats, given_as: FloatType, advice: str = FLOAT64_ADVICE) -> list[str]:
+        """Returns all warnings for a format that takes numbers only, and so cannot read a table's dates."""
+        warnings = self.precision_warnings(found, given_as, advice) + self.trend_warnings()
+        if dates := [
+            name for name, source in self.model.sources.items() if source.type == "date" and source.unit
+        ]:
+            warnings.append(
+                f"Give {quoted(dates)} as days since 1970, and not as the numbers that the table holds."
+            )
+        return warnings
 
     @cached_property
     def _exact(self) -> Floats:

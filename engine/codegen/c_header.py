@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neuroloom.engine.codegen.backend import FLOAT64_ADVICE, TOLERANCE, ExportModel, FloatType, format_error
-from neuroloom.engine.codegen.columns import all_output_names, class_targets, date_warnings
+from neuroloom.engine.codegen.backend import TOLERANCE, ExportModel, FloatType, format_error
+from neuroloom.engine.codegen.columns import all_output_names, class_targets
 from neuroloom.engine.codegen.statements import (
     C_LIKE_OPERATORS,
     Dialect,
@@ -187,11 +187,11 @@ def write(project: Project, path: Path, name: str, float64: bool = False) -> lis
     trial, given_as = ExportModel(project), np.float64 if float64 else np.float32
     worked_in = np.float64 if float64 else trial.working_dtype()
     path.write_text(CHeader(trial, name, given_as, worked_in).text(), encoding="utf-8")
-    warnings = trial.warnings(trial.simulate(given_as, worked_in), given_as, FLOAT64_ADVICE)
-    warnings += date_warnings(trial.model)
+    warnings = trial.numeric_warnings(trial.simulate(given_as, worked_in), given_as)
     if not warnings and (error := trial.error(trial.simulate(np.float32, np.float32))) > TOLERANCE:
+        difference = format_error(error)
         return [
-            f"It computes in double. On AVR, where that has only 32 bits, answers differ by {format_error(error)}."
+            f"It computes in double. On AVR, where that has only 32 bits, answers differ by {difference}."
         ]
     return warnings
 
@@ -205,6 +205,7 @@ class CHeader:
         worked_in: FloatType = np.float32,
     ) -> None:
         self._trial, self._model = trial, trial.model
+        self._input_dtype = given_as
         self._given, self._real = TYPES[given_as], TYPES[worked_in]
         self.names = names = CNames(stem, trial.model)
         self._words = {"p": names.lower, "P": names.upper, "given": self._given, "real": self._real}
@@ -283,20 +284,17 @@ class CHeader:
         return braced(f"static inline void {signature} {{", lines)
 
     def _choosers(self) -> list[str]:
-        parts, given = [], np.float32 if self._given == "float" else np.float64
+        parts = []
         for target, first in class_targets(self._model):
-            ending, count, at = (
-                self.names.endings[target.name],
-                len(target.classes),
-                f"{first} + " if first else "",
-            )
+            ending, count = self.names.endings[target.name], len(target.classes)
+            at = f"{first} + " if first else ""
             lines = [
                 "int best = 0;",
                 f"for (int i = 1; i < {count}; i++) best = output[{at}i] > output[{at}best] ? i : best;",
                 "return best;",
             ]
             if target.threshold is not None:
-                lines = [f"return output[{first + 1}] >= {_literal(target.threshold, given)};"]
+                lines = [f"return output[{first + 1}] >= {_literal(target.threshold, self._input_dtype)};"]
             names = f"static const char *const names[] = {{{', '.join(map(c_string, target.classes))}}};"
             parts += [
                 f"// The answer for {quote(target.name)}, as a position among its classes.\n"

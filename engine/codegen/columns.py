@@ -8,7 +8,6 @@ from neuroloom.engine.arrays import Floats
 from neuroloom.engine.data.encoding import Source, Target, Term, class_key
 from neuroloom.engine.data.table import SPREADSHEET_DAYS, UNIX_EPOCH_SERIAL, ReadOptions, as_number
 from neuroloom.engine.formats.interchange import UniqueNames
-from neuroloom.engine.formatting import quoted
 from neuroloom.engine.io.missing import numeric_na_values
 from neuroloom.engine.model.model import Head, Model
 
@@ -46,13 +45,6 @@ def likely_spellings(source: Source) -> dict[str, str]:
 def epoch_offset(source: Source) -> int:
     """The number that stands for 1 January 1970 in the column's raw values."""
     return UNIX_EPOCH_SERIAL if source.unit == SPREADSHEET_DAYS else 0
-
-
-def date_warnings(model: Model) -> list[str]:
-    """For a file that takes plain numbers, and so would take the table's own for days without a murmur."""
-    names = [name for name, source in model.sources.items() if source.type == "date" and source.unit]
-    advice = f"Give {quoted(names)} as days since 1970, and not as the numbers that the table holds."
-    return [advice] if names else []
 
 
 def terms_by_column(model: Model) -> dict[str, list[Term]]:

@@ -84,10 +84,10 @@ def write(project: Project, path: Path) -> list[str]:
         emit_forward(trial),
         braced("const RULES = [", [f"{_rules(source)}," for source in model.sources.values()], "];"),
         braced("const MISSING = [", wrap_items(map(quote, NA_TEXTS)), "];"),
-        read_asset("codegen/readers.js"),
+        (resources.files("neuroloom.engine.codegen") / "readers.js").read_text("utf-8"),
     ]
     path.write_text("\n\n".join(filter(None, parts)), encoding="utf-8")
-    return trial.warnings(trial.simulate())
+    return trial.trend_warnings()
 
 
 def emit_forward(trial: ExportModel) -> str:
@@ -113,10 +113,6 @@ def emit_choose(model: Model) -> str:
         lines.append(f"    [{quote(target.name)}]: {_texts(target.classes)}[{best}],")
     best = "const best = (shares) => shares.indexOf(Math.max(...shares));"
     return braced("function choose(output) {", [best, "return {", *lines, "};"])
-
-
-def read_asset(name: str) -> str:
-    return (resources.files("neuroloom.engine") / name).read_text("utf-8")
 
 
 def _rules(source: Source) -> str:

@@ -10,7 +10,6 @@ import onnx
 from onnx import TensorProto, external_data_helper, helper, numpy_helper
 
 from neuroloom.engine.codegen.backend import (
-    FLOAT64_ADVICE,
     ExportModel,
     FloatType,
     impute_as,
@@ -19,7 +18,6 @@ from neuroloom.engine.codegen.backend import (
 )
 from neuroloom.engine.codegen.columns import (
     all_output_names,
-    date_warnings,
     likely_spellings,
     membership_matrix,
     onnx_inputs,
@@ -40,6 +38,7 @@ OPSET = 20
 IR_VERSION = 9
 PRODUCER = "Neuroloom"
 PLAIN_INPUT = "input"
+MAX_VALUES = 30_000_000
 
 
 def to_onnx(trial: ExportModel, given_as: FloatType = np.float32) -> onnx.ModelProto:
@@ -164,9 +163,6 @@ def _label(builder: OnnxBuilder, target: Target, shares: str, as_column: bool) -
     return builder.op("Gather", builder.constant("classes", target.classes, object), best)
 
 
-MAX_VALUES = 30_000_000
-
-
 def write(project: Project, path: Path, float64: bool = False) -> list[str]:
     trial, given_as = ExportModel(project), np.float64 if float64 else np.float32
     model = to_onnx(trial, given_as)
@@ -176,9 +172,20 @@ def write(project: Project, path: Path, float64: bool = False) -> list[str]:
             declared.name: np.array(column, object if isinstance(column, list) else given_as)[:, None]
             for declared, column in zip(model.graph.input, trial.raw_columns().values(), strict=True)
         }
-    return trial.warnings(run_reference(model, feed)[0], given_as, FLOAT64_ADVICE) + date_warnings(
-        trial.model
-    )
+    return trial.numeric_warnings(run_reference(model, feed)[0], given_as)
+
+
+def write_plain(project: Project, path: Path) -> list[str]:
+    """Writes ONNX for small runtimes, such as OpenCV's, and runs it to measure its precision."""
+    trial = ExportModel(project)
+    model = to_plain_onnx(trial)
+    path.write_bytes(model.SerializeToString())
+    with np.errstate(over="ignore"):
+        matrix = np.column_stack([trial.cells[name] for name in trial.model.sources]).astype(np.float32)
+    [found] = run_reference(model, {PLAIN_INPUT: matrix})
+    found = max(found, trial.simulate(np.float32, np.float32), key=trial.error)
+    advice = "Plain ONNX is float32 throughout; the usual ONNX need not be."
+    return trial.numeric_warnings(found, np.float32, advice)
 
 
 def read(path: Path) -> Project:

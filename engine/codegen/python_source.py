@@ -14,6 +14,7 @@ from neuroloom.engine.codegen.columns import (
     epoch_offset,
     spellings,
 )
+from neuroloom.engine.codegen.statements import LINE_LENGTH, wrap_items
 from neuroloom.engine.data.encoding import Source, Term
 from neuroloom.engine.data.table import text_key
 from neuroloom.engine.formats.tensors import DenseLayer, LayerStack
@@ -23,7 +24,6 @@ from neuroloom.engine.functions.expression import INFIX, CodeText, Language, Ope
 from neuroloom.engine.model.model import Model
 
 INDENT = "    "
-LINE_LENGTH = 100
 STRING_LITERAL = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
 SIGNS: Operators = {
     **INFIX,
@@ -102,8 +102,11 @@ class PythonBackend(Backend[str]):
         return name
 
 
-def assemble_file(top: str, parts: dict[str, str], code: Sequence[str], data: Sequence[str]) -> str:
-    """A whole file: `code`, then the `parts` that anything calls, then `data`."""
+def assemble_file(
+    top: str, model: Model, code: Sequence[str], parts: dict[str, str], data: Sequence[str]
+) -> str:
+    """Returns a whole file: `top`, the names, `code`, the `READERS` and `parts` that it calls, and `data`."""
+    top, parts = top + _emit_names(model), READERS | parts
     called = _calls("\n".join([*code, *(text[:LINE_LENGTH] for text in data)]))
     for name in reversed(parts):  # A part calls only earlier ones.
         if name in called:
@@ -114,14 +117,10 @@ def assemble_file(top: str, parts: dict[str, str], code: Sequence[str], data: Se
 
 def format_literal(items: Iterable[str], brackets: str = "[]", depth: int = 0) -> str:
     """A list or dictionary on one line if it is short, and else filled into several."""
-    lines = [""]
-    for item in items:
-        if lines[-1] and len(lines[-1]) + len(item) > LINE_LENGTH - len(INDENT) * (depth + 2):
-            lines.append("")
-        lines[-1] += f"{item}, "
-    if len(lines) == 1 and "\n" not in lines[0] and len(lines[0]) < LINE_LENGTH - 20:
-        return brackets[0] + lines[0].removesuffix(", ") + brackets[1]
-    body = "".join(f"{INDENT * (depth + 1)}{line.rstrip()}\n" for line in lines)
+    lines = wrap_items(items, LINE_LENGTH - len(INDENT) * (depth + 2)) or [""]
+    if len(lines) == 1 and "\n" not in lines[0] and len(lines[0]) < LINE_LENGTH - 21:
+        return brackets[0] + lines[0].removesuffix(",") + brackets[1]
+    body = "".join(f"{INDENT * (depth + 1)}{line}\n" for line in lines)
     return f"{brackets[0]}\n{body}{INDENT * depth}{brackets[1]}"
 
 
@@ -138,7 +137,20 @@ def format_matrix(layer: DenseLayer) -> str:
     return f"sparse({len(layer.neurons)}, {len(layer.sources)}, {edges})"
 
 
-def emit_name_lists(model: Model) -> str:
+def emit_constants(model: Model, stack: LayerStack, array: str, *, scaled: bool = True) -> list[str]:
+    """Returns the lines that define the scaling and the weights. `array` wraps each list, shown as `{}`."""
+    constants = {}
+    if scaled:
+        constants["CENTERS"] = format_floats(feature.center for feature in model.features)
+        constants["SCALES"] = format_floats(feature.scale for feature in model.features)
+    for layer in stack.layers:
+        constants[f"W{layer.number}"] = format_matrix(layer)
+        constants[f"B{layer.number}"] = format_floats(layer.biases)
+    comment = "# A weight matrix has a row for each neuron and a column for each value that feeds its layer."
+    return [comment, *(f"{name} = {array.format(values)}" for name, values in constants.items())]
+
+
+def _emit_names(model: Model) -> str:
     lines = [
         f"COLUMNS = {format_literal(map(repr, model.sources))}",
         f"INPUTS = {format_literal(repr(feature.label) for feature in model.features)}",
@@ -294,67 +306,4 @@ def one_of(found, wanted):
 def named(places, names):
     return [names[int(place)] for place in places]
 """,
-}
-
-NUMPY_PARTS = {
-    "sparse": '''
-def sparse(rows, columns, edges):
-    """A weight matrix from its edges alone."""
-    matrix = np.zeros((rows, columns))
-    for cell, weight in edges.items():
-        matrix[cell] = weight
-    return matrix
-''',
-    "join": """
-def join(*parts):
-    return np.hstack(parts)
-""",
-}
-
-TORCH_PARTS = {
-    "join": """
-def join(*parts):
-    return torch.cat(parts, dim=1)
-""",
-    "tensors": """
-def tensors(*values):
-    return map(torch.as_tensor, values)
-""",
-    "tensor": """
-def tensor(values):
-    return torch.tensor(values, dtype=torch.float64)
-""",
-    "linear": """
-def linear(weights, biases):
-    layer = nn.Linear(len(weights[0]), len(weights), dtype=torch.float64)
-    layer.load_state_dict({"weight": tensor(weights), "bias": tensor(biases)})
-    return layer
-""",
-    "sparse": '''
-def sparse(rows, columns, edges):
-    """A weight matrix from its edges alone, with None where there is no edge."""
-    return [[edges.get((row, column)) for column in range(columns)] for row in range(rows)]
-''',
-    "partly_fixed": '''
-def partly_fixed(weights, biases, frozen_weights, fixed_biases):
-    """A linear layer whose absent edges stay absent and frozen values frozen, under any optimiser."""
-    layer = linear([[weight or 0.0 for weight in row] for row in weights], biases)
-    weight_learns = torch.tensor([[weight is not None for weight in row] for row in weights])
-    for cell in frozen_weights:
-        weight_learns[cell] = False
-    bias_learns = torch.tensor([row not in fixed_biases for row in range(len(biases))])
-    for name, learns in (("weight", weight_learns), ("bias", bias_learns)):
-        nn.utils.parametrize.register_parametrization(layer, name, _Hold(getattr(layer, name), learns))
-    return layer
-
-
-class _Hold(nn.Module):
-    def __init__(self, values, learns):
-        super().__init__()
-        self.register_buffer("values", values.detach().clone())
-        self.register_buffer("learns", learns)
-
-    def forward(self, trained):
-        return torch.where(self.learns, trained, self.values)
-''',
 }

@@ -64,7 +64,7 @@ def write(project: Project, path: Path) -> list[str]:
         ready = f"{rows} rows are" if rows > 1 else "It is the one row"
         about.write_column(0, 0, [line.format(rows=ready) for line in ABOUT])
     path.write_bytes(content.getvalue())
-    return trial.warnings(trial.simulate())
+    return trial.trend_warnings()
 
 
 def _write_predict(book: Any, model: Model, formulas: SpreadsheetBackend, rows: int) -> None:

@@ -10,7 +10,7 @@ from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
 from neuroloom.engine.codegen.backend import (
     FUNCTIONS,
-    Backend,
+    ListBackend,
     NumpyBackend,
     impute_as,
     standardised,
@@ -178,7 +178,7 @@ class ConstantsSheet:
         return f"{self.name}!{xl_range_abs(top, first, bottom, first if last is None else last)}"
 
 
-class SpreadsheetBackend(Backend[list[FormulaColumn]]):
+class SpreadsheetBackend(ListBackend[FormulaColumn]):
     """The first sheet's columns are the raw values, then `columns`: the answers, then the working."""
 
     def __init__(self, network: Network, model: Model, stack: LayerStack) -> None:
@@ -227,20 +227,8 @@ class SpreadsheetBackend(Backend[list[FormulaColumn]]):
             values = self._placed("sum", values)
         every = f"{values[0].formula}:{values[-1].formula}"
         formulas = (template.format(z=one.formula, all=every) for one in values)
-        return list(
-            map(
-                FormulaColumn,
-                (one.heading for one in values),
-                formulas,
-                FUNCTIONS[function](_values(values)).T,
-            )
-        )
-
-    def join(self, parts: Sequence[list[FormulaColumn]]) -> list[FormulaColumn]:
-        return [one for part in parts for one in part]
-
-    def pick(self, values: list[FormulaColumn], places: Sequence[int]) -> list[FormulaColumn]:
-        return [values[place] for place in places]
+        headings = (column.heading for column in values)
+        return list(map(FormulaColumn, headings, formulas, FUNCTIONS[function](_values(values)).T))
 
     def rescale(
         self, values: list[FormulaColumn], gain: Sequence[float], offset: Sequence[float]

@@ -12,9 +12,9 @@ import numpy as np
 
 from neuroloom.engine.codegen.backend import (
     FUNCTIONS,
-    Backend,
     ExportModel,
     FloatType,
+    ListBackend,
     impute_as,
     standardised,
     unscaled_input,
@@ -56,7 +56,7 @@ class Dialect:
     worked_in: FloatType = np.float64
 
 
-class ScalarBackend(Backend[list[ArrayElement]]):
+class ScalarBackend(ListBackend[ArrayElement]):
     """A dialect supplies `layer(table, a, first, count, to, neurons)`, and `softmax` and `share` of
     `(array, first, count)`."""
 
@@ -100,12 +100,6 @@ class ScalarBackend(Backend[list[ArrayElement]]):
         slot = f"{array}[i]" if len(values) > 1 else values[0]
         self.lines.append(f"{loop if len(values) > 1 else ''}{slot} = {name}({slot});")
         return values
-
-    def join(self, parts: Sequence[list[ArrayElement]]) -> list[ArrayElement]:
-        return [slot for part in parts for slot in part]
-
-    def pick(self, values: list[ArrayElement], places: Sequence[int]) -> list[ArrayElement]:
-        return [values[place] for place in places]
 
     def rescale(
         self, values: list[ArrayElement], gain: Sequence[float], offset: Sequence[float]
@@ -175,11 +169,11 @@ def _escaped(letter: str) -> str:
     return f"\\u{ord(letter):04x}" if letter.isascii() else json.dumps(letter)[1:-1]
 
 
-def wrap_items(items: Iterable[str]) -> list[str]:
+def wrap_items(items: Iterable[str], width: int = LINE_LENGTH) -> list[str]:
     """A list's items, as many to a line as fit."""
     lines: list[str] = []
     for item in items:
-        if lines and len(lines[-1]) + len(item) < LINE_LENGTH:
+        if lines and len(lines[-1]) + len(item) < width:
             lines[-1] += f" {item},"
         else:
             lines.append(f"{item},")

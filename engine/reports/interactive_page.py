@@ -53,7 +53,7 @@ def write(project: Project, path: Path, name: str, with_rows: bool = False) -> l
     )
     path.write_text(page, encoding="utf-8")
     lacking = ["The page holds no rows, since the project has no table."] if with_rows and not rows else []
-    return [*trial.warnings(trial.simulate()), *lacking]
+    return [*trial.trend_warnings(), *lacking]
 
 
 def _column(trial: ExportModel, source: Source) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from neuroloom import engine
 from neuroloom.engine.codegen import (
     c_header,
     javascript,
-    numpy_file,
     onnx_builder,
+    python_file,
     python_source,
     spreadsheet_formulas,
 )
@@ -86,7 +86,7 @@ def test_c_takes_float64_inputs_too(tmp_path):
 
 def test_a_wrong_spelling_is_caught_on_the_tables_rows(tmp_path, monkeypatch):
     project = case("two answers")[0]
-    monkeypatch.setitem(numpy_file.NATIVE, "sigmoid", "np.tanh(z)")
+    monkeypatch.setitem(python_file.NUMPY_NATIVE, "sigmoid", "np.tanh(z)")
     monkeypatch.setitem(onnx_builder.OPERATORS, "subtract", "Add")
     for file in ("m.py", "m.onnx"):
         assert "differs from Neuroloom's own answers" in save(project, tmp_path / file)[0]
