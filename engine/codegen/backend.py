@@ -41,7 +41,7 @@ NEGLIGIBLE = 1e-6
 
 
 def normalise(values: Any) -> Any:
-    """Shares that add up to 1, and are equal where all values are 0."""
+    """Scales each row to sum to 1. A row of zeros gets equal shares."""
     return (values + SHARE_FLOOR) / (values + SHARE_FLOOR).sum(axis=1, keepdims=True)
 
 
@@ -50,53 +50,65 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "clip": lambda z: np.minimum(np.maximum(z, 0), 1),
     "share": normalise,
 }
-"""What is done to a run of neurons. A back end traces those that it has no name for, which it can do
-with all but softmax and share, since they work across neurons."""
+"""The activations, and the functions that turn outputs into probabilities.
+
+A back end traces those that it has no native form of. It cannot trace softmax and share, which work
+across neurons.
+"""
 
 
 class Backend(ABC, Generic[Values]):
-    """`Values` is its way to refer to several numbers, side by side, of each row."""
+    """The operations from which `forward` builds a model in some language.
+
+    `Values` is how the language refers to a matrix of [rows, values], such as a variable's name.
+    """
 
     @abstractmethod
-    def linear(self, layer: DenseLayer, sources: Values) -> Values: ...
+    def linear(self, layer: DenseLayer, sources: Values) -> Values:
+        """Returns the layer's weighted sums, with its biases."""
 
     @abstractmethod
-    def apply(self, function: str, values: Values) -> Values: ...
+    def apply(self, function: str, values: Values) -> Values:
+        """Applies one of `FUNCTIONS`."""
 
     @abstractmethod
-    def join(self, parts: Sequence[Values]) -> Values: ...
+    def emit_concatenate(self, parts: Sequence[Values]) -> Values:
+        """Puts two or more matrices side by side."""
 
     @abstractmethod
-    def pick(self, values: Values, places: Sequence[int]) -> Values: ...
+    def emit_select(self, values: Values, indices: Sequence[int]) -> Values:
+        """Takes the columns at these indices."""
 
     @abstractmethod
     def rescale(self, values: Values, gain: Sequence[float], offset: Sequence[float]) -> Values:
-        """Makes new values, even where they equal the old."""
+        """Returns `values * gain + offset` as new values, even where they equal the old."""
 
     def keep(self, name: str, values: Values) -> Values:
-        """These will be used more than once."""
+        """Stores values that will be used more than once, and returns a reference to them."""
         return values
 
-    def joined(self, parts: Sequence[Values]) -> Values:
-        return parts[0] if len(parts) == 1 else self.join(parts)
+    def concatenate(self, parts: Sequence[Values]) -> Values:
+        """Puts matrices side by side, emitting nothing if there is only one."""
+        return parts[0] if len(parts) == 1 else self.emit_concatenate(parts)
 
-    def picked(self, values: Values, places: Sequence[int], width: int) -> Values:
-        return values if list(places) == list(range(width)) else self.pick(values, places)
+    def select(self, values: Values, indices: Sequence[int], width: int) -> Values:
+        """Takes columns of a matrix of this width, emitting nothing if that is all of them."""
+        return values if list(indices) == list(range(width)) else self.emit_select(values, indices)
 
     def forward(self, model: Model, stack: LayerStack, inputs: Values) -> list[Values]:
-        """From the input neurons' values to each target's probabilities, or its number."""
+        """Returns each target's probabilities or number, from the input neurons' values."""
         layers = [inputs]
         for layer in stack.layers:
-            sums, runs = self.linear(layer, self.joined([layers[number] for number in layer.reads])), []
+            sums, runs = self.linear(layer, self.concatenate([layers[number] for number in layer.reads])), []
             for name, run in layer.activations:
-                z = self.picked(sums, range(run.start, run.stop), len(layer.neurons))
+                z = self.select(sums, range(run.start, run.stop), len(layer.neurons))
                 runs.append(z if name == "identity" else self.apply(name, z))
-            layers.append(self.keep(f"a{layer.number}", self.joined(runs)))
-        outputs = self.joined([layers[number] for number in stack.output_layers])
+            layers.append(self.keep(f"a{layer.number}", self.concatenate(runs)))
+        outputs = self.concatenate([layers[number] for number in stack.output_layers])
         answers = []
         for head in model.heads:
-            places = [stack.output_indices[position] for position in head.positions]
-            values = self.rescale(self.picked(outputs, places, stack.output_width), head.gain, head.offset)
+            indices = [stack.output_indices[position] for position in head.positions]
+            values = self.rescale(self.select(outputs, indices, stack.output_width), head.gain, head.offset)
             answers.append(values if head.finish == "none" else self.apply(head.finish, values))
         return answers
 
@@ -104,63 +116,68 @@ class Backend(ABC, Generic[Values]):
 class ListBackend(Backend[list[Element]]):
     """A back end for languages without vectors, which keeps a list with an element for each value."""
 
-    def join(self, parts: Sequence[list[Element]]) -> list[Element]:
+    def emit_concatenate(self, parts: Sequence[list[Element]]) -> list[Element]:
         return [element for part in parts for element in part]
 
-    def pick(self, values: list[Element], places: Sequence[int]) -> list[Element]:
-        return [values[place] for place in places]
+    def emit_select(self, values: list[Element], indices: Sequence[int]) -> list[Element]:
+        return [values[index] for index in indices]
 
 
-def impute_as(source: Source, numbers: Any, given_as: FloatType = np.float64) -> Any:
-    """A stand-in such as −999.9 is known by what is left of it in the type that it was given as."""
+def impute_as(source: Source, numbers: Any, input_dtype: FloatType = np.float64) -> Any:
+    """Fills missing values, matching sentinels such as −999.9 as `input_dtype` rounds them."""
     with np.errstate(over="ignore"):
-        stand_ins = np.array(source.stand_ins, given_as)
-    return impute(replace(source, stand_ins=tuple(stand_ins[np.isfinite(stand_ins)].tolist())), numbers)
+        sentinels = np.array(source.stand_ins, input_dtype)
+    return impute(replace(source, stand_ins=tuple(sentinels[np.isfinite(sentinels)].tolist())), numbers)
 
 
-def unscaled_input(feature: Feature, numbers: Mapping[str, Any], among: Callable[[Term], Any]) -> Any:
-    """From each column's numbers, with gaps filled. `among` gives 1 where a cell is of a term's classes."""
+def unscaled_input(feature: Feature, numbers: Mapping[str, Any], one_hot: Callable[[Term], Any]) -> Any:
+    """Returns the product of a feature's terms, before scaling.
+
+    `numbers` holds the imputed columns. `one_hot` gives 1 where a cell is of a term's classes.
+    """
     factors = (
-        among(term) if term.function == "is" else apply_term(term, numbers[term.column])
+        one_hot(term) if term.function == "is" else apply_term(term, numbers[term.column])
         for term in feature.terms
     )
     return functools.reduce(operator.mul, factors)
 
 
 def standardised(values: Any, center: Any, scale: Any, dtype: FloatType = np.float64) -> Any:
+    """Returns `(values - center) / scale`, with constants of this type."""
     # float32 holds a mean year of 2008.06 too coarsely beside a spread of 0.8, so the rest goes separately.
-    rest = center - np.asarray(center, dtype).astype(np.float64)
-    rest = np.where(np.abs(rest) > NEGLIGIBLE * np.abs(scale), rest, 0).astype(dtype)
-    return (values - np.asarray(center, dtype) - rest) / np.asarray(scale, dtype)
+    remainder = center - np.asarray(center, dtype).astype(np.float64)
+    remainder = np.where(np.abs(remainder) > NEGLIGIBLE * np.abs(scale), remainder, 0).astype(dtype)
+    return (values - np.asarray(center, dtype) - remainder) / np.asarray(scale, dtype)
 
 
 TOLERANCE = 1e-5
-"""As a share of the largest output."""
+"""The error above which an export warns, as a share of the largest output."""
 MARGIN = 4
-"""Another runtime rounds differently, and meets other rows."""
+"""A safety factor, since another runtime rounds differently and meets other rows."""
 MAX_ROWS, MAX_CELLS, MIN_ROWS = 10_000, 200_000, 100
 FLOAT64_ADVICE = "Export it with float64 inputs: tick that in the dialog, or give --float64 or float64=True."
 
 
 class NumpyBackend(Backend[Floats]):
-    """The exports' forward pass in NumPy, with numbers of the type that an export would use."""
+    """The forward pass in NumPy, to measure what float32 costs and to fill the spreadsheet's cells."""
 
     def __init__(self, dtype: FloatType = np.float64) -> None:
         self._dtype = dtype
 
     def inputs(self, model: Model, cells: ColumnArrays) -> Floats:
+        """Returns the input neurons' values for the rows in `cells`."""
         numbers = {
             name: impute_as(source, cells[name].astype(self._dtype))
             for name, source in model.sources.items()
             if source.type != "category"
         }
 
-        def among(term: Term) -> Floats:
+        def one_hot(term: Term) -> Floats:
             return np.isin(cells[term.column], term_class_codes(model, term)).astype(self._dtype)
 
         return np.column_stack(
             [
-                standardised(unscaled_input(f, numbers, among), f.center, f.scale, self._dtype)
+                standardised(unscaled_input(f, numbers, one_hot), f.center, f.scale, self._dtype)
                 for f in model.features
             ]
         )
@@ -179,57 +196,57 @@ class NumpyBackend(Backend[Floats]):
             return 0.5 + 0.5 * np.tanh(values / 2)  # Like ONNX Runtime's, whose error does not shrink near 0.
         return np.asarray(FUNCTIONS[function](values), self._dtype)
 
-    def join(self, parts: Sequence[Floats]) -> Floats:
+    def emit_concatenate(self, parts: Sequence[Floats]) -> Floats:
         return np.hstack(parts)
 
-    def pick(self, values: Floats, places: Sequence[int]) -> Floats:
-        return values[:, list(places)]
+    def emit_select(self, values: Floats, indices: Sequence[int]) -> Floats:
+        return values[:, list(indices)]
 
     def rescale(self, values: Floats, gain: Sequence[float], offset: Sequence[float]) -> Floats:
         return values * np.array(gain, self._dtype) + np.array(offset, self._dtype)
 
 
 class ExportModel:
-    """A model about to be exported, and some rows to try it on."""
+    """A model about to be exported, with sample rows on which to measure the export."""
 
     def __init__(self, project: Project) -> None:
         self.project, self.model, self.stack = project, project.model(), make_layer_stack(project.network)
-        self._most_rows = int(np.clip(MAX_CELLS // len(project.network), MIN_ROWS, MAX_ROWS))
+        self._max_rows = int(np.clip(MAX_CELLS // len(project.network), MIN_ROWS, MAX_ROWS))
 
     @cached_property
     def is_circuit(self) -> bool:
-        """Its inputs are switches, and it is made of step neurons or follows a truth table."""
-        if any(one.is_scaled or one.terms != (Term(one.terms[0].column),) for one in self.model.features):
+        """Whether its inputs are switches, and it is made of step neurons or follows a goal."""
+        if any(f.is_scaled or f.terms != (Term(f.terms[0].column),) for f in self.model.features):
             return False
         data = self.project.data
         if data is not None:
             return data.is_goal
         return self.model.schedule.has_thresholds and all(
-            one.fill in (0, 0.5, 1) for one in self.model.sources.values()
+            source.fill in (0, 0.5, 1) for source in self.model.sources.values()
         )
 
     @cached_property
     def rows(self) -> Ints | None:
-        """The rows to try, in random order. None unless the project's table has the model's columns."""
+        """The sample's row numbers, shuffled. None unless the project's table has the model's columns."""
         data = self.project.data
         if data is None or not data.table.rows or any(data.table.find(n) is None for n in self.model.sources):
             return None
-        return np.random.default_rng(0).permutation(data.table.rows)[: self._most_rows]
+        return np.random.default_rng(0).permutation(data.table.rows)[: self._max_rows]
 
     @cached_property
     def cells(self) -> ColumnArrays:
-        """Those rows, or else rows that are drawn to suit the encoding."""
+        """The sample's values by column: those of `rows`, or else random ones that suit the encoding."""
         if self.project.data is not None and self.rows is not None:
             with suppress(InputError):  # The table has text where the model needs numbers.
                 return take_rows(
                     match_columns(self.model.sources.values(), self.project.data.table)[0], self.rows
                 )
-        draws = np.random.default_rng(0)
-        rows = self._most_rows if self.rows is None else len(self.rows)
-        return {name: _drawn(self.model, name, draws, rows) for name in self.model.sources}
+        rng = np.random.default_rng(0)
+        rows = self._max_rows if self.rows is None else len(self.rows)
+        return {name: _random_column(self.model, name, rng, rows) for name in self.model.sources}
 
     def raw_columns(self) -> dict[str, Any]:
-        """The same rows as a user holds them: an array of numbers, or a list of classes."""
+        """Returns the sample as a user would pass it: arrays of numbers, and lists of class names."""
         return {
             name: np.array([*source.classes, ""], object)[self.cells[name]].tolist()
             if source.type == "category"
@@ -237,46 +254,50 @@ class ExportModel:
             for name, source in self.model.sources.items()
         }
 
-    def simulate(self, given_as: FloatType, worked_in: FloatType = np.float64) -> Floats:
-        backend = NumpyBackend(worked_in)
+    def simulate(self, input_dtype: FloatType, compute_dtype: FloatType = np.float64) -> Floats:
+        """Returns the answers for the sample, with inputs and arithmetic of these types."""
+        backend = NumpyBackend(compute_dtype)
         with np.errstate(all="ignore"):
-            inputs = backend.inputs(self.model, _rounded(self.cells, given_as))
+            inputs = backend.inputs(self.model, _rounded(self.cells, input_dtype))
             return np.hstack(backend.forward(self.model, self.stack, inputs))
 
-    def working_dtype(self) -> FloatType:
-        """float32, where that is enough once the inputs have been rounded to it."""
-        # No trial can show that a sum never lands within rounding of a threshold.
+    def choose_compute_dtype(self) -> FloatType:
+        """Returns float32 if it is precise enough for float32 inputs, and else float64."""
+        # No sample of rows can show that a sum never lands within rounding of a threshold.
         if self.model.schedule.has_thresholds:
             return np.float64
         error = _error(self.simulate(np.float32, np.float32), self.simulate(np.float32))
         return np.float32 if error * MARGIN <= TOLERANCE else np.float64
 
-    def error(self, found: Floats) -> float:
-        return _error(found, self._exact)
+    def error(self, actual: Floats) -> float:
+        """Returns the largest difference from the model's own answers, as a share of the largest answer."""
+        return _error(actual, self._exact)
 
     def precision_warnings(
-        self, found: Floats, given_as: FloatType = np.float64, advice: str = ""
+        self, actual: Floats, input_dtype: FloatType = np.float64, advice: str = ""
     ) -> list[str]:
-        """Warns if `found`, the export's answers for `cells`, differs from the model's.
+        """Warns if `actual`, the export's answers for `cells`, differs from the model's.
 
         The advice is added if the export takes float32.
         """
-        error = self.error(found)
+        error = self.error(actual)
         if error <= TOLERANCE:
             return []
         warning = f"The export differs from Neuroloom's own answers by {format_error(error)}."
-        if coarse := self._coarse_columns(given_as):
+        if coarse := self._coarse_columns(input_dtype):
             warning += f" Its float32 inputs lose digits of {quoted(coarse)} that matter."
-        return [f"{warning} {advice}".strip() if given_as is np.float32 else warning]
+        return [f"{warning} {advice}".strip() if input_dtype is np.float32 else warning]
 
     def trend_warnings(self) -> list[str]:
         """Warns of each date whose trend a trained model extrapolates far."""
         is_learned = self.project.start_weights is not None and self.rows is not None
         return list(trend_warnings(self.model, self.cells)) if is_learned else []
 
-    def numeric_warnings(self, found: Floats, given_as: FloatType, advice: str = FLOAT64_ADVICE) -> list[str]:
+    def numeric_warnings(
+        self, actual: Floats, input_dtype: FloatType, advice: str = FLOAT64_ADVICE
+    ) -> list[str]:
         """Returns all warnings for a format that takes numbers only, and so cannot read a table's dates."""
-        warnings = self.precision_warnings(found, given_as, advice) + self.trend_warnings()
+        warnings = self.precision_warnings(actual, input_dtype, advice) + self.trend_warnings()
         if dates := [
             name for name, source in self.model.sources.items() if source.type == "date" and source.unit
         ]:
@@ -289,15 +310,17 @@ class ExportModel:
     def _exact(self) -> Floats:
         return np.hstack(self.model.predict(self.cells))
 
-    def _coarse_columns(self, given_as: FloatType) -> list[str]:
-        """The columns whose rounding alone does much of the harm, the worst first."""
-        harm = {
+    def _coarse_columns(self, input_dtype: FloatType) -> list[str]:
+        """Returns the columns whose rounding alone causes much of the error, the worst first."""
+        errors = {
             name: self.error(np.hstack(self.model.predict({**self.cells, name: values})))
-            for name, values in _rounded(self.cells, given_as).items()
+            for name, values in _rounded(self.cells, input_dtype).items()
             if not np.array_equal(values, self.cells[name], equal_nan=True)
         }
-        least = max([TOLERANCE, *harm.values()]) / MARGIN
-        return sorted((name for name in harm if harm[name] >= least), key=harm.__getitem__, reverse=True)
+        threshold = max([TOLERANCE, *errors.values()]) / MARGIN
+        return sorted(
+            (name for name in errors if errors[name] >= threshold), key=errors.__getitem__, reverse=True
+        )
 
 
 def format_error(error: float) -> str:
@@ -306,11 +329,11 @@ def format_error(error: float) -> str:
     return f"up to {format_number(100 * error, 2)}% of the largest one"
 
 
-def _error(found: Floats, exact: Floats) -> float:
-    """The largest difference, as a share of the largest output, where there is an answer at all."""
+def _error(actual: Floats, exact: Floats) -> float:
+    """Returns the largest difference as a share of the largest exact value, ignoring missing ones."""
     known = np.isfinite(exact)
-    gaps = np.nan_to_num(np.abs(found[known] - exact[known]), nan=np.inf, posinf=np.inf)
-    return float(gaps.max(initial=0) / (np.abs(exact[known]).max(initial=0) or 1))
+    differences = np.nan_to_num(np.abs(actual[known] - exact[known]), nan=np.inf, posinf=np.inf)
+    return float(differences.max(initial=0) / (np.abs(exact[known]).max(initial=0) or 1))
 
 
 def _rounded(cells: ColumnArrays, dtype: FloatType) -> ColumnArrays:
@@ -318,15 +341,16 @@ def _rounded(cells: ColumnArrays, dtype: FloatType) -> ColumnArrays:
         return {n: v.astype(dtype).astype(v.dtype) if v.dtype.kind == "f" else v for n, v in cells.items()}
 
 
-def _drawn(model: Model, name: str, draws: np.random.Generator, rows: int) -> Any:
+def _random_column(model: Model, name: str, rng: np.random.Generator, rows: int) -> Any:
+    """Draws values of a column with the mean and spread that the encoding expects."""
     source = model.sources[name]
     if source.type == "category":
-        return draws.integers(-1, len(source.classes), rows)
+        return rng.integers(-1, len(source.classes), rows)
     terms = [(f, term) for f in model.features for term in f.terms if term.column == name]
     spreads = (f.scale * t.divisor for f, t in terms if f.terms == (replace(t, function="value", power=1),))
-    values = draws.normal(source.fill, abs(next(spreads, 1.0)), rows)
+    values = rng.normal(source.fill, abs(next(spreads, 1.0)), rows)
     if source.type == "date" and all(term.divisor >= 1 for _, term in terms):
         return values.round()  # No input follows the time of day.
     if model.schedule.has_thresholds:
-        values[::2] = draws.integers(0, 2, len(values[::2]))  # Where a circuit's ties are.
+        values[::2] = rng.integers(0, 2, len(values[::2]))  # Where a circuit's ties are.
     return values

@@ -32,67 +32,80 @@ SIGN_WORDS = {"<": " less ", ">": " more ", "+": " plus "}
 
 
 class CNames:
+    """The header's identifiers, which are distinct and start with the file's name."""
+
     def __init__(self, stem: str, model: Model) -> None:
-        word = _word(stem)
+        word = _identifier(stem)
         self.upper = word if word[:1].isalpha() else f"MODEL_{word}".rstrip("_")
         self.lower = self.upper.lower()
         self._names = UniqueNames()
         for fixed in ("INPUTS", "OUTPUTS", "BITS", "FLASH", "NEUROLOOM_H"):
             self.claim(fixed)
-        self.inputs = {name: self.claim("INPUT", _word(name, n)) for n, name in enumerate(model.sources)}
+        self.inputs = {
+            name: self.claim("INPUT", _identifier(name, n)) for n, name in enumerate(model.sources)
+        }
         self.classes = {
-            name: [self.claim(_word(name, n), "IS", _word(one, c)) for c, one in enumerate(source.classes)]
+            name: [
+                self.claim(_identifier(name, n), "IS", _identifier(label, c))
+                for c, label in enumerate(source.classes)
+            ]
             for n, (name, source) in enumerate(model.sources.items())
         }
         self.outputs = [
-            self.claim("OUTPUT", _word(head.target.name, n), "" if one is None else _word(one, c))
+            self.claim(
+                "OUTPUT", _identifier(head.target.name, n), "" if label is None else _identifier(label, c)
+            )
             for n, head in enumerate(model.heads)
-            for c, one in enumerate(head.target.classes or [None])
+            for c, label in enumerate(head.target.classes or [None])
         ]
         targets, endings = [target.name for target, _ in class_targets(model)], UniqueNames()
         self.endings = {
-            name: f"_{endings.claim(_word(name, n)).lower()}" if len(targets) > 1 else ""
+            name: f"_{endings.claim(_identifier(name, n)).lower()}" if len(targets) > 1 else ""
             for n, name in enumerate(targets)
         }
-        """Of the functions that choose and name each target's class."""
+        """The suffix of the functions that choose and name each target's class."""
 
     def claim(self, *words: str) -> str:
-        return self._names.claim("_".join([self.upper, *filter(None, map(_word, words))]))
+        """Returns a new constant's name, made of the header's prefix and these words."""
+        return self._names.claim("_".join([self.upper, *filter(None, map(_identifier, words))]))
 
 
-def defines(heading: str, remarks: Mapping[str, str]) -> str:
-    """Constants that count from 0."""
-    lines = (f"#define {name} {number}  // {remark}" for number, (name, remark) in enumerate(remarks.items()))
+def emit_defines(heading: str, comments: Mapping[str, str]) -> str:
+    """Returns `#define` lines that number the names from 0, each with its comment."""
+    lines = (
+        f"#define {name} {number}  // {comment}" for number, (name, comment) in enumerate(comments.items())
+    )
     return "\n".join([f"// {heading}", *lines])
 
 
 def c_string(text: str) -> str:
-    """UTF-8, in which a question mark is escaped too, since two of them may start a trigraph."""
+    """Returns a UTF-8 string literal. Question marks are escaped, since two may start a trigraph."""
     plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?*' else f"\\{b:03o}" for b in text.encode())
     return f'"{"".join(plain)}"'
 
 
-def _word(text: str, otherwise: object = "") -> str:
+def _identifier(text: str, fallback: object = "") -> str:
+    """Returns the text in capital ASCII letters, digits and underscores, or `fallback` if none remain."""
     text = re.sub(r"^-(?=\d)", "minus ", text).translate(str.maketrans(SIGN_WORDS)).upper()
     letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().upper()
-    return re.sub(r"[^A-Z0-9]+", "_", letters)[:MAX_NAME_LENGTH].strip("_") or str(otherwise)
+    return re.sub(r"[^A-Z0-9]+", "_", letters)[:MAX_NAME_LENGTH].strip("_") or str(fallback)
 
 
 INT_MAX, LONG_MAX = 2**15 - 1, 2**31 - 1
-"""The least that C promises."""
+"""The smallest limits that the C standard allows."""
 
 
-def bits_function(trial: ExportModel, names: CNames) -> str:
-    """Empty if the network is no such circuit."""
-    network, model, layers = trial.project.network, trial.model, trial.stack.layers
-    if not trial.is_circuit or any(name != "step" for layer in layers for name, _ in layer.activations):
+def emit_integer_circuit(export: ExportModel, names: CNames) -> str:
+    """Returns `NAME_bits`, which needs no floats, or nothing unless it is a circuit of whole weights."""
+    network, model, layers = export.project.network, export.model, export.stack.layers
+    if not export.is_circuit or any(name != "step" for layer in layers for name, _ in layer.activations):
         return ""
-    reach = max(np.abs(np.c_[layer.weights, layer.biases]).sum(axis=1).max() for layer in layers) + 1
-    if reach > LONG_MAX or any((layer.weights % 1).any() for layer in layers):
+    largest_sum = max(np.abs(np.c_[layer.weights, layer.biases]).sum(axis=1).max() for layer in layers) + 1
+    if largest_sum > LONG_MAX or any((layer.weights % 1).any() for layer in layers):
         return ""
-    kind = "int" if reach <= INT_MAX else "long"
+    kind = "int" if largest_sum <= INT_MAX else "long"
     columns = (names.inputs[feature.terms[0].column] for feature in model.features)
-    values = {i: f"a{number}" for number, i in enumerate(trial.stack.neurons)}
+    values = {i: f"a{number}" for number, i in enumerate(export.stack.neurons)}
     lines = [
         f"const {kind} {values[i]} = input[{c}] != 0;" for i, c in zip(network.inputs, columns, strict=True)
     ]
@@ -101,8 +114,8 @@ def bits_function(trial: ExportModel, names: CNames) -> str:
         for i, weights, bias in zip(layer.neurons, layer.weights, layer.biases, strict=True):
             terms = {layer.sources[column]: weights[column] for column in np.flatnonzero(weights)}
             total = emit_weighted_sum([(weight, values[s]) for s, weight in terms.items()], "{:.0f}".format)
-            least = math.ceil(-bias - STEP_TOLERANCE)
-            lines.append(f"const {kind} {values[i]} = {total} >= {least};  // {quote(network.name(i))}")
+            threshold = math.ceil(-bias - STEP_TOLERANCE)
+            lines.append(f"const {kind} {values[i]} = {total} >= {threshold};  // {quote(network.name(i))}")
             used.update(terms)
     lines += [f"(void){name};" for i, name in values.items() if i not in used]
     bits = {names.claim("BIT", network.name(i)): quote(network.name(i)) for i in network.outputs}
@@ -111,7 +124,7 @@ def bits_function(trial: ExportModel, names: CNames) -> str:
     ]
     signature = f"static inline void {names.lower}_bits(const unsigned char *input, unsigned char *bits) {{"
     return (
-        f"#define {names.upper}_BITS {len(bits)}\n\n{defines('Places in `bits`', bits)}\n\n"
+        f"#define {names.upper}_BITS {len(bits)}\n\n{emit_defines('Places in `bits`', bits)}\n\n"
         f"// The same circuit in integers alone, for inputs of 0 and 1.\n{braced(signature, lines)}"
     )
 
@@ -184,11 +197,12 @@ static inline void ${p}_share($real *values, int first, int count) {
 
 
 def write(project: Project, path: Path, name: str, float64: bool = False) -> list[str]:
-    trial, given_as = ExportModel(project), np.float64 if float64 else np.float32
-    worked_in = np.float64 if float64 else trial.working_dtype()
-    path.write_text(CHeader(trial, name, given_as, worked_in).text(), encoding="utf-8")
-    warnings = trial.numeric_warnings(trial.simulate(given_as, worked_in), given_as)
-    if not warnings and (error := trial.error(trial.simulate(np.float32, np.float32))) > TOLERANCE:
+    """Writes the header, and warns if its number types, or AVR's, change the answers."""
+    export, input_dtype = ExportModel(project), np.float64 if float64 else np.float32
+    compute_dtype = np.float64 if float64 else export.choose_compute_dtype()
+    path.write_text(CHeader(export, name, input_dtype, compute_dtype).text(), encoding="utf-8")
+    warnings = export.numeric_warnings(export.simulate(input_dtype, compute_dtype), input_dtype)
+    if not warnings and (error := export.error(export.simulate(np.float32, np.float32))) > TOLERANCE:
         difference = format_error(error)
         return [
             f"It computes in double. On AVR, where that has only 32 bits, answers differ by {difference}."
@@ -197,31 +211,33 @@ def write(project: Project, path: Path, name: str, float64: bool = False) -> lis
 
 
 class CHeader:
+    """The source of a header. `stem`, the file's name, prefixes every identifier."""
+
     def __init__(
         self,
-        trial: ExportModel,
+        export: ExportModel,
         stem: str,
-        given_as: FloatType = np.float32,
-        worked_in: FloatType = np.float32,
+        input_dtype: FloatType = np.float32,
+        compute_dtype: FloatType = np.float32,
     ) -> None:
-        self._trial, self._model = trial, trial.model
-        self._input_dtype = given_as
-        self._given, self._real = TYPES[given_as], TYPES[worked_in]
-        self.names = names = CNames(stem, trial.model)
-        self._words = {"p": names.lower, "P": names.upper, "given": self._given, "real": self._real}
-        self._words |= {
-            "f": "f" if worked_in is np.float32 else "",
-            "floor": _literal(SHARE_FLOOR, worked_in),
+        self._export, self._model = export, export.model
+        self._input_dtype = input_dtype
+        self._given, self._real = TYPES[input_dtype], TYPES[compute_dtype]
+        self.names = names = CNames(stem, export.model)
+        self._substitutions = {"p": names.lower, "P": names.upper, "given": self._given, "real": self._real}
+        self._substitutions |= {
+            "f": "f" if compute_dtype is np.float32 else "",
+            "floor": _literal(SHARE_FLOOR, compute_dtype),
         }
         operators: Operators = {
-            name: self._fill(one) if isinstance(one, str) else one for name, one in OPERATORS.items()
+            name: self._fill(code) if isinstance(code, str) else code for name, code in OPERATORS.items()
         }
-        self._language = Language(operators, lambda value: _literal(value, worked_in))
+        self._language = Language(operators, lambda value: _literal(value, compute_dtype))
         dialect = Dialect(
-            self._language, f"{names.lower}_", f"const {self._real}", "int", given_as, worked_in
+            self._language, f"{names.lower}_", f"const {self._real}", "int", input_dtype, compute_dtype
         )
-        self.code = ScalarBackend(trial, dialect)
-        self.bits = bits_function(trial, names)
+        self.code = ScalarBackend(export, dialect)
+        self.bits = emit_integer_circuit(export, names)
 
     def text(self) -> str:
         code, p = self.code, self.names.lower
@@ -238,38 +254,38 @@ class CHeader:
             *(self._fill(text) for name, text in HELPERS.items() if name in called),
             *functions,
             self._predict(),
-            *self._choosers(),
+            *self._class_functions(),
             self.bits,
             "#endif",
         ]
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def _fill(self, template: str) -> str:
-        return Template(template).substitute(self._words)
+        return Template(template).substitute(self._substitutions)
 
     def _constants(self) -> list[str]:
         names, sources = self.names, self._model.sources
         parts = [
             f"#define {names.upper}_INPUTS {len(sources)}\n"
             f"#define {names.upper}_OUTPUTS {len(names.outputs)}",
-            defines(
+            emit_defines(
                 "Places in `input`",
-                dict(zip(names.inputs.values(), map(_about, sources.values()), strict=True)),
+                dict(zip(names.inputs.values(), map(_describe_input, sources.values()), strict=True)),
             ),
         ]
         for name, source in sources.items():
             if source.classes:
                 classes = dict(zip(names.classes[name], map(quote, source.classes), strict=True))
-                parts.append(defines(f"Values of input[{names.inputs[name]}]", classes))
+                parts.append(emit_defines(f"Values of input[{names.inputs[name]}]", classes))
         outputs = dict(zip(names.outputs, map(quote, all_output_names(self._model)), strict=True))
-        return [*parts, defines("Places in `output`", outputs)]
+        return [*parts, emit_defines("Places in `output`", outputs)]
 
     def _table_opening(self, name: str, rows: list[list[float]]) -> str:
         return f"static const {self._real} {name}[{len(rows)} * {len(rows[0])}] {self.names.upper}_FLASH = {{"
 
     def _predict(self) -> str:
         lines = [
-            f"{self._real} a[{len(self._trial.project.network)}];  // Every neuron's value",
+            f"{self._real} a[{len(self._export.project.network)}];  // Every neuron's value",
             *self.code.lines,
         ]
         result = "output"
@@ -283,7 +299,8 @@ class CHeader:
         signature = f"{self.names.lower}_predict(const {self._given} *input, {self._given} *{result})"
         return braced(f"static inline void {signature} {{", lines)
 
-    def _choosers(self) -> list[str]:
+    def _class_functions(self) -> list[str]:
+        """Returns `NAME_choose` and `NAME_class_name` for each target that has classes."""
         parts = []
         for target, first in class_targets(self._model):
             ending, count = self.names.endings[target.name], len(target.classes)
@@ -310,7 +327,7 @@ class CHeader:
         return parts
 
 
-def _about(source: Source) -> str:
+def _describe_input(source: Source) -> str:
     unit = f", in {quote(source.unit)}" if source.unit else ""
     date = ", as days since 1970, with the time of day as the fraction"
     kinds = {"number": unit, "date": date, "category": ", one of the values below"}
@@ -321,6 +338,7 @@ def _literal(value: Any, dtype: FloatType) -> str:
     return f"{np.float32(value)!s}f" if dtype is np.float32 else repr(float(value))
 
 
+# Sizes in bytes, fitted to what avr-gcc makes of the header.
 UNO_FLASH, UNO_RAM = 32_256, 2_048
 ARITHMETIC_BYTES, OPERATION_BYTES, BIT_OPERATION_BYTES = 760, 19, 7
 LIBRARY_BYTES = {
@@ -333,20 +351,25 @@ LIBRARY_BYTES = {
     "sin": 250,
     "pow": 250,
 }
-NEEDS = {"softmax": ["exp"], "tanh": ["exp"], "pow": ["exp", "log"], "cos": ["sin"]}
+LIBRARY_DEPENDENCIES = {"softmax": ["exp"], "tanh": ["exp"], "pow": ["exp", "log"], "cos": ["sin"]}
 STACK_BYTES = 80
 START_BYTES = 130
 MAX_LISTED = 30
 
 
 class Footprint(NamedTuple):
+    """Memory use in bytes."""
+
     flash: int
     ram: int
 
 
-def estimate_footprint(trial: ExportModel, header: CHeader) -> Footprint:
-    """In bytes, in the smallest program that calls it. A circuit is counted as its integer function."""
-    network, code = trial.project.network, header.code
+def estimate_footprint(export: ExportModel, header: CHeader) -> Footprint:
+    """Estimates the memory that the smallest AVR program with this header takes.
+
+    A circuit is counted as its integer function.
+    """
+    network, code = export.project.network, header.code
     if header.bits:
         operations = network.edge_count + 2 * len(network)
         return Footprint(
@@ -359,24 +382,25 @@ def estimate_footprint(trial: ExportModel, header: CHeader) -> Footprint:
     called = {
         name.removeprefix(f"{header.names.lower}_").removesuffix("f") for name in re.findall(r"(\w+)\(", text)
     }
-    called.update(*(NEEDS.get(name, []) for name in list(called)))
+    called.update(*(LIBRARY_DEPENDENCIES.get(name, []) for name in list(called)))
     operations = len(re.findall(r" (?:[-+*/?]|[<>=]=?) |\w\(", text))
     weights = sum(len(rows) * len(rows[0]) for rows in code.tables.values())
     library = sum(LIBRARY_BYTES.get(name, 0) for name in called)
-    values = len(network) + len(trial.model.sources) + len(header.names.outputs)
+    values = len(network) + len(export.model.sources) + len(header.names.outputs)
     return Footprint(
         4 * weights + ARITHMETIC_BYTES + library + OPERATION_BYTES * operations, 4 * values + STACK_BYTES
     )
 
 
 def arduino_sketch(project: Project, path: Path, float64: bool = False) -> str:
-    trial = ExportModel(project)
-    header = CHeader(trial, path.stem)
-    flash, ram = estimate_footprint(trial, header)
+    """Returns an example sketch for the header at `path`, headed by its estimated size."""
+    export = ExportModel(project)
+    header = CHeader(export, path.stem)
+    flash, ram = estimate_footprint(export, header)
     verdict = "It fits" if flash < UNO_FLASH * 0.9 and ram < UNO_RAM * 0.85 else "That is too much for"
     return "\n".join(
         [
-            f"// About {_rounded(flash)} of flash and {_rounded(ram)} of RAM.",
+            f"// About {_format_bytes(flash)} of flash and {_format_bytes(ram)} of RAM.",
             f"// {verdict} an Arduino Uno, which has 32 kB and 2 kB.",
             "// Put the header in the sketch's folder.",
             f"#include {quote(path.name)}",
@@ -384,14 +408,15 @@ def arduino_sketch(project: Project, path: Path, float64: bool = False) -> str:
             braced("void setup() {", ["Serial.begin(9600);"]),
             "",
             braced(
-                "void loop() {", [*_loop(trial, header, "double" if float64 else "float"), "delay(1000);"]
+                "void loop() {",
+                [*_loop_body(export, header, "double" if float64 else "float"), "delay(1000);"],
             ),
         ]
     )
 
 
-def _loop(trial: ExportModel, header: CHeader, real: str) -> list[str]:
-    names, model = header.names, trial.model
+def _loop_body(export: ExportModel, header: CHeader, real: str) -> list[str]:
+    names, model = header.names, export.model
     p, upper = names.lower, names.upper
     lines = [f"{'unsigned char' if header.bits else real} input[{upper}_INPUTS] = {{0}};"]
     for name, source in list(model.sources.items())[:MAX_LISTED]:
@@ -412,8 +437,8 @@ def _loop(trial: ExportModel, header: CHeader, real: str) -> list[str]:
     if not class_targets(model):
         return [*lines, *(f"Serial.println(output[{name}], 4);" for name in names.outputs[:MAX_LISTED])]
     endings = list(names.endings.values())[:MAX_LISTED]
-    return [*lines, *(f"Serial.println({p}_class_name{one}({p}_choose{one}(output)));" for one in endings)]
+    return [*lines, *(f"Serial.println({p}_class_name{end}({p}_choose{end}(output)));" for end in endings)]
 
 
-def _rounded(size: int) -> str:
+def _format_bytes(size: int) -> str:
     return f"{size / 1000:,.1f} kB" if size >= 995 else f"{max(10, round(size, -1))} bytes"

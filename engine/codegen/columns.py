@@ -1,4 +1,4 @@
-"""What the exports that run by themselves share: the columns they take and the columns they give."""
+"""The input and output columns of generated code: their names, classes and spellings."""
 
 import itertools
 
@@ -16,7 +16,7 @@ MAX_RESPELLED = 100
 
 
 def spellings(source: Source) -> dict[str, str]:
-    """The class behind every spelling seen in training, the classes' own names included."""
+    """Maps every spelling seen in training to its class, the classes' own names included."""
     others = {spelling: name for spelling, name in source.spellings.items() if name in source.classes}
     seen = {name: name for name in source.classes} | others
     # Reading a table turns each kind of line break into a line feed; another program's reader may not.
@@ -27,9 +27,9 @@ def spellings(source: Source) -> dict[str, str]:
 
 
 def likely_spellings(source: Source) -> dict[str, str]:
-    """For formats that compare text exactly: `spellings`, then the usual other ways to write them."""
+    """Returns `spellings` and their common variants, for formats that compare text exactly."""
     seen = spellings(source)
-    loose = {class_key(spelling): name for spelling, name in seen.items()}
+    by_key = {class_key(spelling): name for spelling, name in seen.items()}
     likely = dict(seen)
     for text in list(seen) if len(seen) <= MAX_RESPELLED else []:
         number = as_number(text)
@@ -37,32 +37,33 @@ def likely_spellings(source: Source) -> dict[str, str]:
             [text.lower(), text.upper(), text.title()] if number is None else [repr(number), f"{number:.15g}"]
         )
         for other in (*others, f" {text}", f"{text} "):
-            if class_key(other) in loose:
-                likely.setdefault(other, loose[class_key(other)])
+            if class_key(other) in by_key:
+                likely.setdefault(other, by_key[class_key(other)])
     return likely
 
 
 def epoch_offset(source: Source) -> int:
-    """The number that stands for 1 January 1970 in the column's raw values."""
+    """Returns the number that stands for 1 January 1970 in the column's raw values."""
     return UNIX_EPOCH_SERIAL if source.unit == SPREADSHEET_DAYS else 0
 
 
 def terms_by_column(model: Model) -> dict[str, list[Term]]:
-    found: dict[str, dict[Term, None]] = {name: {} for name in model.sources}
+    """Returns the distinct terms that read each column."""
+    terms: dict[str, dict[Term, None]] = {name: {} for name in model.sources}
     for feature in model.features:
         for term in feature.terms:
-            found[term.column][term] = None
-    return {name: list(terms) for name, terms in found.items()}
+            terms[term.column][term] = None
+    return {name: list(distinct) for name, distinct in terms.items()}
 
 
 def term_class_codes(model: Model, term: Term) -> list[int]:
-    """The positions of the classes that switch an "is" term on."""
-    wanted = set(term.classes)
-    return [code for code, name in enumerate(model.sources[term.column].classes) if name in wanted]
+    """Returns the codes of the classes that switch an "is" term on."""
+    classes = set(term.classes)
+    return [code for code, name in enumerate(model.sources[term.column].classes) if name in classes]
 
 
 def membership_matrix(class_names: list[str], terms: list[Term]) -> Floats:
-    """[class_names, terms]: 1 where the class switches the term on."""
+    """Returns a matrix of [classes, terms], with 1 where the class switches the term on."""
     members = [set(term.classes) for term in terms]
     return np.array([[name in classes for classes in members] for name in class_names], np.float64).reshape(
         -1, len(terms)
@@ -70,6 +71,7 @@ def membership_matrix(class_names: list[str], terms: list[Term]) -> Floats:
 
 
 def head_output_names(model: Model, head: Head) -> list[str]:
+    """Returns the names of one target's outputs: "p(class)" for each class, or the target's name."""
     target = head.target
     prefix = f"{target.name}=" if sum(bool(other.target.classes) for other in model.heads) > 1 else ""
     return [f"p({prefix}{name})" for name in target.classes] or [target.name]
@@ -80,7 +82,7 @@ def all_output_names(model: Model) -> list[str]:
 
 
 def class_targets(model: Model) -> list[tuple[Target, int]]:
-    """Each target that has classes, and the place of its first probability among the answers."""
+    """Returns each target that has classes, with the index of its first probability in the output."""
     widths = (len(head.positions) for head in model.heads)
     starts = itertools.accumulate(widths, initial=0)
     return [
@@ -89,7 +91,7 @@ def class_targets(model: Model) -> list[tuple[Target, int]]:
 
 
 def onnx_inputs(model: Model, names: UniqueNames) -> dict[str, str]:
-    """Each column's name in the graph. The names of the results are claimed first."""
+    """Maps each column to its input's name in an ONNX graph. The outputs' names are claimed first."""
     results = [names.claim(name) for name in (("output", "label") if model.is_classifier else ("output",))]
     # Columns that collide come last, so that their suffix takes no other column's name.
     return {name: names.claim(name) for name in sorted(model.sources, key=results.__contains__)}

@@ -1,4 +1,4 @@
-"""An ES module without dependencies, and the part of it that the page runs too."""
+"""Writes a model as an ES module without dependencies. The interactive page embeds its forward pass."""
 
 import re
 from collections.abc import Iterable
@@ -73,26 +73,26 @@ function share(z, first, count) {{
 
 
 def write(project: Project, path: Path) -> list[str]:
-    trial = ExportModel(project)
-    model = trial.model
+    export = ExportModel(project)
+    model = export.model
     parts = [
         TOP,
-        f"export const COLUMNS = {_texts(model.sources)};\n"
-        f"export const OUTPUTS = {_texts(all_output_names(model))};",
+        f"export const COLUMNS = {_string_array(model.sources)};\n"
+        f"export const OUTPUTS = {_string_array(all_output_names(model))};",
         PREDICT,
         f"export {emit_choose(model)}" if class_targets(model) else "",
-        emit_forward(trial),
-        braced("const RULES = [", [f"{_rules(source)}," for source in model.sources.values()], "];"),
+        emit_forward(export),
+        braced("const RULES = [", [f"{_emit_rules(source)}," for source in model.sources.values()], "];"),
         braced("const MISSING = [", wrap_items(map(quote, NA_TEXTS)), "];"),
         (resources.files("neuroloom.engine.codegen") / "readers.js").read_text("utf-8"),
     ]
     path.write_text("\n\n".join(filter(None, parts)), encoding="utf-8")
-    return trial.trend_warnings()
+    return export.trend_warnings()
 
 
-def emit_forward(trial: ExportModel) -> str:
-    """`forward(input)`, which gives `output`, and every neuron's value as `a`."""
-    code = ScalarBackend(trial, Dialect(JAVASCRIPT, "", "const", "let"))
+def emit_forward(export: ExportModel) -> str:
+    """Returns the source of `forward(input)`, which gives `output`, and every neuron's value as `a`."""
+    code = ScalarBackend(export, Dialect(JAVASCRIPT, "", "const", "let"))
     called = set(re.findall(r"(?m)^(\w+)\(", "\n".join(code.lines)))
     lines = ["const a = [], output = [];", *code.lines, "return { a, output };"]
     parts = [
@@ -105,25 +105,26 @@ def emit_forward(trial: ExportModel) -> str:
 
 
 def emit_choose(model: Model) -> str:
+    """Returns the source of `choose(output)`, which names each target's class."""
     lines = []
     for target, first in class_targets(model):
         best = f"best(output.slice({first}, {first + len(target.classes)}))"
         if target.threshold is not None:
             best = f"Number(output[{first + 1}] >= {target.threshold!r})"
-        lines.append(f"    [{quote(target.name)}]: {_texts(target.classes)}[{best}],")
+        lines.append(f"    [{quote(target.name)}]: {_string_array(target.classes)}[{best}],")
     best = "const best = (shares) => shares.indexOf(Math.max(...shares));"
     return braced("function choose(output) {", [best, "return {", *lines, "};"])
 
 
-def _rules(source: Source) -> str:
-    """How the training table wrote the column."""
+def _emit_rules(source: Source) -> str:
+    """Returns an object literal that tells `readers.js` how the training table wrote the column."""
     rules = {"name": quote(source.name)}
     if source.type == "category":
         codes = {name: code for code, name in enumerate(source.classes)}
         others = (f"[{quote(s)}, {codes[name]}]" for s, name in spellings(source).items() if s not in codes)
-        rules |= {"classes": _texts(source.classes), "spellings": f"[{', '.join(others)}]"}
+        rules |= {"classes": _string_array(source.classes), "spellings": f"[{', '.join(others)}]"}
     elif source.missing:
-        rules["missing"] = _texts(map(text_key, source.missing))
+        rules["missing"] = _string_array(map(text_key, source.missing))
     if source.type == "date":
         rules["date"] = "true"
     if source.day_first is not None:
@@ -137,5 +138,5 @@ def _rules(source: Source) -> str:
     return f"{{ {', '.join(f'{key}: {value}' for key, value in rules.items())} }}"
 
 
-def _texts(texts: Iterable[str]) -> str:
+def _string_array(texts: Iterable[str]) -> str:
     return f"[{', '.join(map(quote, texts))}]"

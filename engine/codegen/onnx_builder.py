@@ -1,4 +1,4 @@
-"""ONNX as a back end: its table of operators, and what collects the nodes."""
+"""The ONNX back end, which builds a graph's nodes and constants."""
 
 import math
 from collections import defaultdict
@@ -68,25 +68,29 @@ class OnnxBuilder(Backend[str]):
         self._operators, self._native = OPERATORS, NATIVE if self.is_double else NATIVE_IN_FLOAT32
 
     def op(self, operator: str, *inputs: str, name: str = "", **attributes: Any) -> str:
+        """Adds a node, and returns the name of its output."""
         output = self.names.claim(name or operator.lower())
         self.nodes.append(helper.make_node(operator, inputs, [output], output, **attributes))
         return output
 
     def constant(self, name: str, values: ArrayLike, dtype: Any = None) -> str:
+        """Adds an initialiser, and returns its name."""
         name = self.names.claim(name)
         with np.errstate(over="ignore"):
             self.constants.append(numpy_helper.from_array(np.asarray(values, dtype or self.dtype), name))
         return name
 
-    def cast(self, tensor: str, held_as: type) -> str:
+    def cast(self, tensor: str, from_dtype: type) -> str:
+        """Converts a tensor to the type that the graph computes in, unless it has that type."""
         to = helper.np_dtype_to_tensor_dtype(np.dtype(self.dtype))
-        return tensor if held_as is self.dtype else self.op("Cast", tensor, to=to)
+        return tensor if from_dtype is self.dtype else self.op("Cast", tensor, to=to)
 
     def name_result(self, tensor: str, name: str) -> None:
+        """Makes a tensor available under the name of one of the graph's outputs."""
         self.nodes.append(helper.make_node("Identity", [tensor], [name], name))
 
     def formula(self, expression: Any) -> str:
-        """Its variables are named after tensors."""
+        """Adds the nodes of a traced expression whose variables are tensors' names."""
 
         def apply(node: TracedExpression, *operands: str) -> str:
             entry = self._operators[node.operator]
@@ -98,29 +102,33 @@ class OnnxBuilder(Backend[str]):
         return fold(expression, apply, leaf)
 
     def vectorise(self, formulas: Sequence[Any], tensor: str, width: int) -> str:
-        """A column for each formula, whose variables are places in `tensor`.
+        """Returns a tensor with a column for each formula, whose variables are column indices of `tensor`.
 
-        Formulas that differ only in their places and constants become one, on several columns.
+        Formulas that differ only in their indices and constants become one operation on several columns.
         """
-        alike = defaultdict(list)
-        for place, formula in enumerate(formulas):
-            alike[fold(formula, lambda node, *shapes: (node.operator, *shapes), _varies)].append(place)
+        by_structure = defaultdict(list)
+        for index, formula in enumerate(formulas):
+            by_structure[fold(formula, lambda node, *shapes: (node.operator, *shapes), _is_traced)].append(
+                index
+            )
         merged: dict[tuple[int, ...], Any] = {}
 
         def merge(*nodes: Any) -> Any:
-            if not _varies(nodes[0]):
+            if not _is_traced(nodes[0]):
                 return np.array(nodes, float) if len(set(map(float, nodes))) > 1 else nodes[0]
             if (key := tuple(map(id, nodes))) not in merged:
                 operands = list(zip(*(node.operands for node in nodes), strict=True))
                 if nodes[0].operator == "variable":
-                    merged[key] = variable(self.picked(tensor, operands[0], width))
+                    merged[key] = variable(self.select(tensor, operands[0], width))
                 else:
                     merged[key] = TracedExpression(nodes[0].operator, *(merge(*group) for group in operands))
             return merged[key]
 
-        blocks = [self.formula(merge(*(formulas[place] for place in places))) for places in alike.values()]
-        order = [place for places in alike.values() for place in places]
-        return self.picked(self.joined(blocks), np.argsort(order).tolist(), len(order))
+        blocks = [
+            self.formula(merge(*(formulas[index] for index in indices))) for indices in by_structure.values()
+        ]
+        order = [index for indices in by_structure.values() for index in indices]
+        return self.select(self.concatenate(blocks), np.argsort(order).tolist(), len(order))
 
     def share(self, values: str) -> str:
         values = self.formula(variable(values) + SHARE_FLOOR)
@@ -136,18 +144,18 @@ class OnnxBuilder(Backend[str]):
             return self._native[function](self, values)
         return self.formula(FUNCTIONS[function](variable(values)))
 
-    def join(self, parts: Sequence[str]) -> str:
+    def emit_concatenate(self, parts: Sequence[str]) -> str:
         return self.op("Concat", *parts, axis=1)
 
-    def pick(self, values: str, places: Sequence[int]) -> str:
-        return self.op("Gather", values, self.constant("places", places, np.int64), axis=1)
+    def emit_select(self, values: str, indices: Sequence[int]) -> str:
+        return self.op("Gather", values, self.constant("places", indices, np.int64), axis=1)
 
     def rescale(self, values: str, gain: Sequence[float], offset: Sequence[float]) -> str:
         return self.formula(variable(values) * np.array(gain) + np.array(offset))
 
 
 class PlainOnnxBuilder(OnnxBuilder):
-    """Keeps to what OpenCV 4 has. It lacks the newer operators, and its Gather fails on a single row."""
+    """Uses only what OpenCV 4 runs: it lacks the newer operators, and its Gather fails on one row."""
 
     def __init__(self) -> None:
         super().__init__(np.float32)
@@ -159,17 +167,16 @@ class PlainOnnxBuilder(OnnxBuilder):
             ),
         }
 
-    def pick(self, values: str, places: Sequence[int]) -> str:
-        runs = np.split(np.array(places), np.flatnonzero(np.diff(places) != 1) + 1)
+    def emit_select(self, values: str, indices: Sequence[int]) -> str:
+        runs = np.split(np.array(indices), np.flatnonzero(np.diff(indices) != 1) + 1)
         bounds = ({"start": run[0], "stop": run[-1] + 1, "axis": 1} for run in runs)
-        return self.joined(
+        return self.concatenate(
             [
-                self.op("Slice", values, *(self.constant(name, [at], np.int64) for name, at in one.items()))
-                for one in bounds
+                self.op("Slice", values, *(self.constant(name, [at], np.int64) for name, at in bound.items()))
+                for bound in bounds
             ]
         )
 
 
-def _varies(node: Any) -> Any:
-
+def _is_traced(node: Any) -> Any:
     return isinstance(node, TracedExpression)

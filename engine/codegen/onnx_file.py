@@ -41,12 +41,12 @@ PLAIN_INPUT = "input"
 MAX_VALUES = 30_000_000
 
 
-def to_onnx(trial: ExportModel, given_as: FloatType = np.float32) -> onnx.ModelProto:
-    """An input for each column, and a `label` beside a classifier's `output`."""
-    model = trial.model
-    builder = OnnxBuilder(np.float64 if given_as is np.float64 else trial.working_dtype())
+def to_onnx(export: ExportModel, input_dtype: FloatType = np.float32) -> onnx.ModelProto:
+    """Returns a graph with an input for each column, an `output`, and for a classifier a `label`."""
+    model = export.model
+    builder = OnnxBuilder(np.float64 if input_dtype is np.float64 else export.choose_compute_dtype())
     columns = onnx_inputs(model, builder.names)
-    real = helper.np_dtype_to_tensor_dtype(np.dtype(given_as))
+    real = helper.np_dtype_to_tensor_dtype(np.dtype(input_dtype))
     inputs, matches = [], {}
     for name, source in model.sources.items():
         kind = TensorProto.STRING if source.type == "category" else real
@@ -56,63 +56,68 @@ def to_onnx(trial: ExportModel, given_as: FloatType = np.float32) -> onnx.ModelP
             spellings = builder.constant("spellings", [*classes], object)
             matches[name] = builder.op("Equal", columns[name], spellings), [*classes.values()]
     numeric = [name for name in model.sources if name not in matches]
-    numbers = builder.cast(builder.joined([columns[n] for n in numeric]), given_as) if numeric else ""
+    numbers = builder.cast(builder.concatenate([columns[n] for n in numeric]), input_dtype) if numeric else ""
     answers = builder.forward(
-        model, trial.stack, _encode(builder, model, numbers, numeric, matches, given_as)
+        model, export.stack, _encode(builder, model, numbers, numeric, matches, input_dtype)
     )
-    result = builder.joined(answers)
+    result = builder.concatenate(answers)
     builder.name_result(
-        result if builder.dtype is given_as else builder.op("Cast", result, to=real), "output"
+        result if builder.dtype is input_dtype else builder.op("Cast", result, to=real), "output"
     )
     outputs = [helper.make_tensor_value_info("output", real, ["N", len(all_output_names(model))])]
     if model.is_classifier:
         several = len(answers) > 1
         labels = [_label(builder, h.target, p, several) for h, p in zip(model.heads, answers, strict=True)]
-        builder.name_result(builder.joined(labels), "label")
+        builder.name_result(builder.concatenate(labels), "label")
         shape: list[str | int] = ["N", len(answers)] if several else ["N"]
         outputs.append(helper.make_tensor_value_info("label", TensorProto.STRING, shape))
-    return _assemble(trial, builder, inputs, outputs, {"columns": {columns[n]: n for n in model.sources}})
+    return _assemble(export, builder, inputs, outputs, {"columns": {columns[n]: n for n in model.sources}})
 
 
-def to_plain_onnx(trial: ExportModel) -> onnx.ModelProto:
-    """One float matrix in and one out, for runtimes without strings. A class is given by its position."""
-    model, builder = trial.model, PlainOnnxBuilder()
+def to_plain_onnx(export: ExportModel) -> onnx.ModelProto:
+    """Returns a graph of one float matrix in and one out. A class is given by its index."""
+    model, builder = export.model, PlainOnnxBuilder()
     names, matrix, _ = list(model.sources), builder.names.claim(PLAIN_INPUT), builder.names.claim("output")
     matches = {}
-    for place, (name, source) in enumerate(model.sources.items()):
+    for index, (name, source) in enumerate(model.sources.items()):
         if source.type == "category":
             codes = builder.constant("codes", [range(len(source.classes))])
-            column = builder.picked(matrix, [place], len(names))
+            column = builder.select(matrix, [index], len(names))
             matches[name] = builder.op("Equal", column, codes), list(source.classes)
-    answers = builder.forward(model, trial.stack, _encode(builder, model, matrix, names, matches, np.float32))
-    builder.name_result(builder.joined(answers), "output")
+    answers = builder.forward(
+        model, export.stack, _encode(builder, model, matrix, names, matches, np.float32)
+    )
+    builder.name_result(builder.concatenate(answers), "output")
     inputs = [helper.make_tensor_value_info(matrix, TensorProto.FLOAT, ["N", len(names)])]
     outputs = [
         helper.make_tensor_value_info("output", TensorProto.FLOAT, ["N", len(all_output_names(model))])
     ]
     classes = {name: model.sources[name].classes for name in matches}
-    return _assemble(trial, builder, inputs, outputs, {"columns": names, "classes": classes})
+    return _assemble(export, builder, inputs, outputs, {"columns": names, "classes": classes})
 
 
 def _assemble(
-    trial: ExportModel,
+    export: ExportModel,
     builder: OnnxBuilder,
     inputs: list[onnx.ValueInfoProto],
     outputs: list[onnx.ValueInfoProto],
-    facts: Mapping[str, object],
+    metadata: Mapping[str, object],
 ) -> onnx.ModelProto:
+    """Returns the model, with the metadata that lets Neuroloom open it again."""
     result = helper.make_model(
         helper.make_graph(builder.nodes, "network", inputs, outputs, builder.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name=PRODUCER,
     )
-    facts = {**facts, "outputs": all_output_names(trial.model)}
-    targets = [head.target for head in trial.model.heads]
-    if thresholds := {one.name: one.threshold for one in targets if one.threshold is not None}:
-        facts["thresholds"] = thresholds
-    properties = {key: msgspec.json.encode(value).decode() for key, value in facts.items()}
-    properties[METADATA_KEY] = encode_metadata(to_spec(trial.project, {}), trial.stack, builder.weight_names)
+    metadata = {**metadata, "outputs": all_output_names(export.model)}
+    targets = [head.target for head in export.model.heads]
+    if thresholds := {target.name: target.threshold for target in targets if target.threshold is not None}:
+        metadata["thresholds"] = thresholds
+    properties = {key: msgspec.json.encode(value).decode() for key, value in metadata.items()}
+    properties[METADATA_KEY] = encode_metadata(
+        to_spec(export.project, {}), export.stack, builder.weight_names
+    )
     helper.set_model_props(result, properties)
     return result
 
@@ -123,72 +128,75 @@ def _encode(
     raw: str,
     columns: list[str],
     matches: Mapping[str, tuple[str, list[str]]],
-    given_as: FloatType,
+    input_dtype: FloatType,
 ) -> str:
-    """The input neurons' values.
+    """Adds the nodes that impute, encode and scale the inputs, and returns their result.
 
-    `raw` holds `columns` side by side. A column of classes has in `matches` a tensor that says
-    which spelling each cell equals, and the class behind each spelling.
+    `raw` holds `columns` side by side. For a column of classes, `matches` holds a tensor that says which
+    spelling each cell equals, and the class behind each spelling.
     """
     blocks: list[str] = []
-    held: list[object] = [name for name in columns if name not in matches]
-    if held:
+    keys: list[object] = [name for name in columns if name not in matches]
+    if keys:
         formulas = [
-            impute_as(model.sources[name], variable(place), given_as)
-            for place, name in enumerate(columns)
+            impute_as(model.sources[name], variable(index), input_dtype)
+            for index, name in enumerate(columns)
             if name not in matches
         ]
         blocks.append(builder.vectorise(formulas, raw, len(columns)))
     terms = terms_by_column(model)
     for name, (equal, classes) in matches.items():
-        switches = builder.constant("one_hot", membership_matrix(classes, terms[name]))
-        blocks.append(builder.op("MatMul", builder.cast(equal, bool), switches))
-        held += terms[name]
-    cells = {key: variable(place) for place, key in enumerate(held)}
+        membership = builder.constant("one_hot", membership_matrix(classes, terms[name]))
+        blocks.append(builder.op("MatMul", builder.cast(equal, bool), membership))
+        keys += terms[name]
+    cells = {key: variable(index) for index, key in enumerate(keys)}
     numbers = {name: cells[name] for name in columns if name not in matches}
     formulas = [unscaled_input(feature, numbers, cells.__getitem__) for feature in model.features]
-    inputs = builder.vectorise(formulas, builder.joined(blocks), len(held))
+    inputs = builder.vectorise(formulas, builder.concatenate(blocks), len(keys))
     centers, scales = np.array([(feature.center, feature.scale) for feature in model.features]).T
     return builder.formula(standardised(variable(inputs), centers, scales, builder.dtype))
 
 
-def _label(builder: OnnxBuilder, target: Target, shares: str, as_column: bool) -> str:
+def _label(builder: OnnxBuilder, target: Target, probabilities: str, as_column: bool) -> str:
+    """Adds the nodes that name a target's predicted class."""
     if target.threshold is None:
-        best = builder.op("ArgMax", shares, axis=1, keepdims=int(as_column))
+        best = builder.op("ArgMax", probabilities, axis=1, keepdims=int(as_column))
     else:
         later = builder.op(
-            "Gather", shares, builder.constant("later", [1] if as_column else 1, np.int64), axis=1
+            "Gather", probabilities, builder.constant("later", [1] if as_column else 1, np.int64), axis=1
         )
         best = builder.op("Cast", builder.formula(variable(later) >= target.threshold), to=TensorProto.INT64)
     return builder.op("Gather", builder.constant("classes", target.classes, object), best)
 
 
 def write(project: Project, path: Path, float64: bool = False) -> list[str]:
-    trial, given_as = ExportModel(project), np.float64 if float64 else np.float32
-    model = to_onnx(trial, given_as)
+    """Writes the graph, and runs it to measure its precision."""
+    export, input_dtype = ExportModel(project), np.float64 if float64 else np.float32
+    model = to_onnx(export, input_dtype)
     path.write_bytes(model.SerializeToString())
     with np.errstate(over="ignore"):
         feed = {
-            declared.name: np.array(column, object if isinstance(column, list) else given_as)[:, None]
-            for declared, column in zip(model.graph.input, trial.raw_columns().values(), strict=True)
+            declared.name: np.array(column, object if isinstance(column, list) else input_dtype)[:, None]
+            for declared, column in zip(model.graph.input, export.raw_columns().values(), strict=True)
         }
-    return trial.numeric_warnings(run_reference(model, feed)[0], given_as)
+    return export.numeric_warnings(run_reference(model, feed)[0], input_dtype)
 
 
 def write_plain(project: Project, path: Path) -> list[str]:
     """Writes ONNX for small runtimes, such as OpenCV's, and runs it to measure its precision."""
-    trial = ExportModel(project)
-    model = to_plain_onnx(trial)
+    export = ExportModel(project)
+    model = to_plain_onnx(export)
     path.write_bytes(model.SerializeToString())
     with np.errstate(over="ignore"):
-        matrix = np.column_stack([trial.cells[name] for name in trial.model.sources]).astype(np.float32)
+        matrix = np.column_stack([export.cells[name] for name in export.model.sources]).astype(np.float32)
     [found] = run_reference(model, {PLAIN_INPUT: matrix})
-    found = max(found, trial.simulate(np.float32, np.float32), key=trial.error)
+    found = max(found, export.simulate(np.float32, np.float32), key=export.error)
     advice = "Plain ONNX is float32 throughout; the usual ONNX need not be."
-    return trial.numeric_warnings(found, np.float32, advice)
+    return export.numeric_warnings(found, np.float32, advice)
 
 
 def read(path: Path) -> Project:
+    """Opens an ONNX file: from its metadata if Neuroloom wrote it, and else by importing its graph."""
     model = onnx.load_model_from_string(path.read_bytes())
     require(model.graph.output and model.opset_import, "It is damaged: it lacks outputs or an operator set.")
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}

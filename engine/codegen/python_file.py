@@ -59,23 +59,23 @@ def join(*parts):
 
 def write_numpy(project: Project, path: Path) -> list[str]:
     """Writes the NumPy file, and runs it to check its answers."""
-    trial = ExportModel(project)
-    model, backend = trial.model, PythonBackend(NUMPY, NUMPY_NATIVE, "{a} @ W{n}.T + B{n}")
+    export = ExportModel(project)
+    model, backend = export.model, PythonBackend(NUMPY, NUMPY_NATIVE, "{a} @ W{n}.T + B{n}")
     scaled = any(feature.is_scaled for feature in model.features)
     inputs = "(encode(columns) - CENTERS) / SCALES" if scaled else "encode(columns)"
-    body = indented([f"a0 = {inputs}", *backend.lines(model, trial.stack), "return result"], 1)
+    body = indented([f"a0 = {inputs}", *backend.lines(model, export.stack), "return result"], 1)
     code = [f"def predict(columns):\n{body}", emit_choose(model), emit_encode(model, "{}")]
-    constants = emit_constants(model, trial.stack, "np.array({})", scaled=scaled)
+    constants = emit_constants(model, export.stack, "np.array({})", scaled=scaled)
     text = assemble_file(NUMPY_TOP, model, code, NUMPY_PARTS | backend.functions, constants)
     path.write_text(text, encoding="utf-8")
     module: dict[str, Any] = {}
     exec(text, module)  # Our own code, in which users' text stands only as literals.
-    columns = trial.raw_columns()
+    columns = export.raw_columns()
     for name, source in model.sources.items():
         if offset := epoch_offset(source):
             columns[name] = columns[name] + offset
     with np.errstate(all="ignore"):
-        return trial.precision_warnings(module["predict"](columns)) + trial.trend_warnings()
+        return export.precision_warnings(module["predict"](columns)) + export.trend_warnings()
 
 
 TORCH_TOP = '''"""A neural network from Neuroloom, as a trainable PyTorch module.
@@ -177,15 +177,15 @@ class _Hold(nn.Module):
 
 
 def write_torch(project: Project, path: Path) -> list[str]:
-    trial = ExportModel(project)
-    model, backend = trial.model, PythonBackend(TORCH, TORCH_NATIVE, "self.layer{n}({a})")
-    layers, forward = map(_emit_layer, trial.stack.layers), backend.lines(model, trial.stack)
+    export = ExportModel(project)
+    model, backend = export.model, PythonBackend(TORCH, TORCH_NATIVE, "self.layer{n}({a})")
+    layers, forward = map(_emit_layer, export.stack.layers), backend.lines(model, export.stack)
     module = TORCH_MODULE.format(layers=indented(layers, 2), forward=indented(forward, 2))
     code = [module, emit_choose(model), emit_encode(model, "torch.from_numpy({})")]
-    constants = emit_constants(model, trial.stack, "{}")
+    constants = emit_constants(model, export.stack, "{}")
     text = assemble_file(TORCH_TOP, model, code, TORCH_PARTS | backend.functions, constants)
     path.write_text(text, encoding="utf-8")
-    return trial.trend_warnings()
+    return export.trend_warnings()
 
 
 def _emit_layer(layer: DenseLayer) -> str:

@@ -25,14 +25,14 @@ from neuroloom.engine.model.model import Model
 
 INDENT = "    "
 STRING_LITERAL = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
-SIGNS: Operators = {
+PYTHON_OPERATORS: Operators = {
     **INFIX,
     "power": CodeText("{} ** {}", Precedence.POWER),
     "bitwise_or": "np.logical_or({}, {})",
 }
 NUMPY = Language(
     {
-        **SIGNS,
+        **PYTHON_OPERATORS,
         **{name: f"np.{name}({{}})" for name in (*expression.FUNCTIONS, "isnan")},
         **{name: f"np.{name}({{}}, {{}})" for name in ("maximum", "minimum")},
         "absolute": "np.abs({})",
@@ -43,7 +43,7 @@ NUMPY = Language(
 )
 TORCH = Language(
     {
-        **SIGNS,
+        **PYTHON_OPERATORS,
         **{name: f"torch.{name}({{}})" for name in (*expression.FUNCTIONS, "isnan")},
         **{name: f"torch.{name}(*tensors({{}}, {{}}))" for name in ("maximum", "minimum")},
         "bitwise_or": "torch.logical_or({}, {})",
@@ -55,16 +55,16 @@ TORCH = Language(
 
 
 class PythonBackend(Backend[str]):
-    """Writes the lines from the scaled inputs, `a0`, to `result`, and the functions that they call."""
+    """Generates the lines from the scaled inputs, `a0`, to `result`, and the functions that they call."""
 
     def __init__(self, language: Language, native: Mapping[str, str], sums: str) -> None:
-        """`native` holds functions of `z`. In `sums`, `{n}` is the layer and `{a}` what feeds it."""
+        """`native` holds ready expressions of `z`. In `sums`, `{n}` is the layer and `{a}` its input."""
         self._language, self._native, self._sums = language, native, sums
         self._lines: list[str] = []
         self.functions: dict[str, str] = {}
 
     def lines(self, model: Model, stack: LayerStack) -> list[str]:
-        self.keep("result", self.joined(self.forward(model, stack, "a0")))
+        self.keep("result", self.concatenate(self.forward(model, stack, "a0")))
         return self._lines
 
     def linear(self, layer: DenseLayer, sources: str) -> str:
@@ -87,12 +87,12 @@ class PythonBackend(Backend[str]):
         self.functions[name] = f"def {name}(z):\n{indented(body, 1)}"
         return f"{name}({values})"
 
-    def join(self, parts: Sequence[str]) -> str:
+    def emit_concatenate(self, parts: Sequence[str]) -> str:
         return f"join({', '.join(parts)})"
 
-    def pick(self, values: str, places: Sequence[int]) -> str:
-        is_run = list(places) == list(range(places[0], places[-1] + 1))
-        return f"{values}[:, {f'{places[0]}:{places[-1] + 1}' if is_run else list(places)}]"
+    def emit_select(self, values: str, indices: Sequence[int]) -> str:
+        is_run = list(indices) == list(range(indices[0], indices[-1] + 1))
+        return f"{values}[:, {f'{indices[0]}:{indices[-1] + 1}' if is_run else list(indices)}]"
 
     def rescale(self, values: str, gain: Sequence[float], offset: Sequence[float]) -> str:
         return self._language.emit(variable(values) * np.array(gain) + np.array(offset))
@@ -116,7 +116,7 @@ def assemble_file(
 
 
 def format_literal(items: Iterable[str], brackets: str = "[]", depth: int = 0) -> str:
-    """A list or dictionary on one line if it is short, and else filled into several."""
+    """Returns a list or dictionary literal, on one line if it is short."""
     lines = wrap_items(items, LINE_LENGTH - len(INDENT) * (depth + 2)) or [""]
     if len(lines) == 1 and "\n" not in lines[0] and len(lines[0]) < LINE_LENGTH - 21:
         return brackets[0] + lines[0].removesuffix(",") + brackets[1]
@@ -129,7 +129,7 @@ def format_floats(values: Iterable[float], depth: int = 0) -> str:
 
 
 def format_matrix(layer: DenseLayer) -> str:
-    """A row per neuron and a column per source."""
+    """Returns code for the weights, with a row per neuron and a column per source."""
     if layer.present.all():
         return "[\n" + "".join(f"{INDENT}{format_floats(row, 1)},\n" for row in layer.weights.tolist()) + "]"
     cells = zip(np.argwhere(layer.present).tolist(), layer.weights[layer.present].tolist(), strict=True)
@@ -162,28 +162,28 @@ def _emit_names(model: Model) -> str:
 
 
 def emit_encode(model: Model, result: str) -> str:
-    """`encode(columns)`, which gives unscaled inputs. `result` wraps its NumPy array, shown as `{}`."""
-    cells = {name: variable(f"x{place}") for place, name in enumerate(model.sources)}
+    """Returns the source of `encode(columns)`. `result` wraps its NumPy array, shown as `{}`."""
+    cells = {name: variable(f"x{index}") for index, name in enumerate(model.sources)}
     lines = ['"""Raw columns as [rows, INPUTS], before scaling."""']
-    for place, (name, source) in enumerate(model.sources.items()):
-        lines.append(f"x{place} = {_reader(source)}")
+    for index, (name, source) in enumerate(model.sources.items()):
+        lines.append(f"x{index} = {_reader(source)}")
         if source.type != "category":
-            lines.append(f"x{place} = {NUMPY.emit(impute_as(source, cells[name]))}")
+            lines.append(f"x{index} = {NUMPY.emit(impute_as(source, cells[name]))}")
 
-    def among(term: Term) -> Any:
+    def one_hot(term: Term) -> Any:
         return variable(
             f"one_of({NUMPY.emit(cells[term.column])}, {format_literal(map(repr, term.classes), depth=2)})"
         )
 
     inputs = [
-        f"{INDENT}{NUMPY.emit(unscaled_input(f, cells, among))},  # {f.label!r}" for f in model.features
+        f"{INDENT}{NUMPY.emit(unscaled_input(f, cells, one_hot))},  # {f.label!r}" for f in model.features
     ]
     lines += ["inputs = [", *inputs, "]", f"return {result.format('np.column_stack(inputs)')}"]
     return f"def encode(columns):\n{indented(lines, 1)}"
 
 
 def emit_choose(model: Model) -> str:
-    """`choose(result)`, if there are classes to choose from."""
+    """Returns the source of `choose(result)`, or nothing if no target has classes."""
     lines = []
     for target, first in class_targets(model):
         best = f"result[:, {first}:{first + len(target.classes)}].argmax(axis=1)"
@@ -201,10 +201,12 @@ def indented(lines: Iterable[str], depth: int) -> str:
 
 
 def _calls(code: str) -> set[str]:
+    """Returns the names of the functions that the code calls."""
     return set(re.findall(r"(?<![\w.])(\w+)\(", STRING_LITERAL.sub("", code)))
 
 
 def _reader(source: Source) -> str:
+    """Returns the call that reads a raw column by the training table's rules."""
     values = f"columns[{source.name!r}]"
     if source.type == "category":
         pairs = (f"{spelling!r}: {name!r}" for spelling, name in spellings(source).items())
@@ -221,10 +223,12 @@ def _reader(source: Source) -> str:
 
 
 def _constant(value: Any, vector: str) -> str:
+    """Returns a scalar if all the values are equal, and else `vector` filled with their list."""
     distinct = set(np.ravel(value).tolist())
     return vector.format(format_floats(value)) if len(distinct) > 1 else repr(distinct.pop())
 
 
+# The fixed functions of the generated files. A file gets only those that it calls.
 READERS = {
     "is_missing": f"""
 def is_missing(value, declared):

@@ -1,4 +1,8 @@
-"""The spreadsheet's formulas, in which `#` stands for the row's number. Users' text stays in cells."""
+"""The spreadsheet's formulas, and the tables that they look things up in.
+
+They read a typed number or date as `predict` does, whatever the spreadsheet's locale. In a formula, `#`
+stands for the row's number. Users' text never enters a formula: it stays in cells.
+"""
 
 import re
 from collections.abc import Sequence
@@ -31,12 +35,15 @@ from neuroloom.engine.io.parsing import BOOLEAN_UNIT, HOURS_UNIT
 from neuroloom.engine.model.model import SHARE_FLOOR, Head, Model
 from neuroloom.engine.network.graph import Network
 
-GAP = 40
+DATE_PADDING = 40
 """Spaces put between the parts of a date, so that each can be cut out by its place."""
 
 
 def is_typed_as_text(source: Source) -> bool:
-    """Left to itself a spreadsheet makes 7 of the class 007, 0.4 of 40%, and its own date of 3/2/2024."""
+    """Whether the column's cells are formatted as text.
+
+    Otherwise a spreadsheet makes 7 of the class 007, 0.4 of 40%, and its own date of 3/2/2024.
+    """
     return source.type != "number" or source.unit in ("%", HOURS_UNIT)
 
 
@@ -49,7 +56,7 @@ def example_value(source: Source) -> float:
 
 
 def example_cell(source: Source) -> str | float:
-    """What the example row holds."""
+    """Returns the column's value in the example row."""
     if source.type == "category":
         return next(iter(source.classes), "")
     if source.unit == HOURS_UNIT:
@@ -58,23 +65,29 @@ def example_cell(source: Source) -> str | float:
 
 
 def text_formula(raw: str, unit: str | None) -> str:
-    """A cell's text in lower case, without its unit. Empty for a number, or for an error such as #N/A."""
+    """Returns a formula for a cell's text in lower case, without its unit.
+
+    It is empty for a number, or for an error such as #N/A.
+    """
     text = f"LOWER({raw})" if unit is None else f'SUBSTITUTE(LOWER({raw}),{unit},"")'
     return f'IF(ISTEXT({raw}),TRIM({text}),"")'
 
 
-def number_formula(source: Source, raw: str, text: str, marks: str) -> str:
-    """The number, or the days since 1970. Empty where it is missing, and an error where it is neither."""
+def number_formula(source: Source, raw: str, text: str, na_values: str) -> str:
+    """Returns a formula for a cell's number, or its days since 1970.
+
+    It is empty for a missing value, and an error for one that cannot be read.
+    """
     if source.type == "date":
         plain, written = _days(raw), _written_date(source, text)
     else:
         plain, written = f"{raw}{_pasted_factor(source, raw)}", _written_number(source, text)
-    missing = f'OR({text}="",SUMPRODUCT(--EXACT({marks},{text}))>0)'
+    missing = f'OR({text}="",SUMPRODUCT(--EXACT({na_values},{text}))>0)'
     return f'IF(OR(ISNUMBER({raw}),ISLOGICAL({raw})),0+{plain},IF({missing},"",{written}))'
 
 
 def _pasted_factor(source: Source, raw: str) -> str:
-    """A cell that was pasted with its format shows 40% and holds 0.4; or shows 12:00 and holds 0.5."""
+    """Returns the factor for a cell pasted with its format, where 40% is 0.4 and 12:00 is 0.5."""
     if source.unit == HOURS_UNIT:
         # 1.5 may be 36:00 or an hour and a half, and CELL knows too few formats of time to tell.
         return f"*IF(ABS({raw})<1,24,NA())"
@@ -82,6 +95,7 @@ def _pasted_factor(source: Source, raw: str) -> str:
 
 
 def _written_number(source: Source, text: str) -> str:
+    """Returns a formula that parses text as a number."""
     decimal, group = ('","', '"."') if source.decimal == "," else ('"."', '","')
     bare = f'SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({text},"%",""),"(","-"),")","")'
     # As in 1,5 or 0,125, a mark that parts no thousands is the decimal mark.
@@ -99,20 +113,22 @@ def _written_number(source: Source, text: str) -> str:
 
 
 def _days(number: str) -> str:
-    """From a spreadsheet's count of days, from figures such as 20240331, or from Unix time."""
+    """Returns a formula for days since 1970, from a serial date, digits like 20240331, or Unix time."""
     compact = f"DATE(INT({number}/10000),MOD(INT({number}/100),100),MOD({number},100))"
     serial = f"IF({number}<19000101,{number},IF({number}<21000000,{compact},NA()))-{UNIX_EPOCH_SERIAL}"
     return f"IF({number}<1E+8,{serial},{number}/IF({number}<1E+11,86400,86400000))"
 
 
 def _written_date(source: Source, text: str) -> str:
-    """A date with the year last is put in the one order that every locale reads alike."""
+    """Returns a formula that parses text as a date, in year-month-day order for every locale's sake."""
     date = f'LEFT({text},FIND(" ",{text}&" ")-1)'
-    spread = f'SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({date},".","/"),"-","/"),"/",REPT(" ",{GAP}))'
-    first, second, year = (f"TRIM(MID({spread},{1 + place * GAP},{GAP}))" for place in range(3))
+    spread = f'SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({date},".","/"),"-","/"),"/",REPT(" ",{DATE_PADDING}))'
+    first, second, year = (
+        f"TRIM(MID({spread},{1 + place * DATE_PADDING},{DATE_PADDING}))" for place in range(3)
+    )
     day, month = (first, second) if source.day_first else (second, first)
     century = f'IF(LEN({year})=2,IF({year}<"50","20","19"),"")'
-    ordered = f'VALUE({century}&{year}&"-"&{month}&"-"&{day}&MID({text},LEN({date})+1,{GAP}))'
+    ordered = f'VALUE({century}&{year}&"-"&{month}&"-"&{day}&MID({text},LEN({date})+1,{DATE_PADDING}))'
     if source.day_first is None:
         ordered = "NA()"  # The table never showed which comes first.
     is_year_last = f"AND(LEN({first})<3,ISNUMBER({second}+0),LEN({year})>1)"
@@ -153,10 +169,10 @@ class FormulaColumn(NamedTuple):
     heading: str
     formula: str
     values: Any
-    """What it comes to for the example row, and for an empty row."""
+    """Its results for the example row and for an empty row."""
     role: Literal["answer", "working"] = "working"
     column: int | None = None
-    """Where it stands, once it has a place."""
+    """Its index in the sheet, once it has been allocated."""
 
 
 @dataclass
@@ -168,18 +184,20 @@ class ConstantsSheet:
     headings: set[int] = field(default_factory=set)
 
     def add(self, heading: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> range:
+        """Appends a table, and returns the numbers of its rows."""
         self.headings.add(len(self.rows))
         first = len(self.rows) + 1
         self.rows += [heading, *rows, []]
         return range(first, first + max(len(rows), 1))
 
     def area(self, rows: range | int, first: int, last: int | None = None) -> str:
+        """Returns an absolute reference to these rows, from column `first` to `last`."""
         top, bottom = (rows, rows) if isinstance(rows, int) else (rows[0], rows[-1])
         return f"{self.name}!{xl_range_abs(top, first, bottom, first if last is None else last)}"
 
 
 class SpreadsheetBackend(ListBackend[FormulaColumn]):
-    """The first sheet's columns are the raw values, then `columns`: the answers, then the working."""
+    """Generates the Predict sheet's `columns`, which follow the raw values: answers, then working."""
 
     def __init__(self, network: Network, model: Model, stack: LayerStack) -> None:
         self.weights, self.encoding = ConstantsSheet("Weights"), ConstantsSheet("Encoding")
@@ -198,14 +216,14 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
     def linear(self, layer: DenseLayer, sources: list[FormulaColumn]) -> list[FormulaColumn]:
         # One unbroken range of columns, so that a neuron is one SUMPRODUCT. Empty cells are absent edges.
         used = np.flatnonzero(layer.present.any(axis=0)).tolist() or [0]
-        columns = np.array([sources[place].column for place in used])
+        columns = np.array([sources[index].column for index in used])
         first, last = int(columns.min()), int(columns.max())
         table = np.full((len(layer.neurons), last - first + 1), None)
         table[:, columns - first] = np.where(layer.present, layer.weights, np.array(None))[:, used]
         spanned = self._working[first - self._first_working : last - self._first_working + 1]
         names = list(map(self._network.name, layer.neurons))
         rows = self.weights.add(
-            [f"Layer {layer.number}", "Activation", "Bias", *(live.heading for live in spanned)],
+            [f"Layer {layer.number}", "Activation", "Bias", *(item.heading for item in spanned)],
             [
                 [name, neuron.activation, neuron.bias, *weights]
                 for name, neuron, weights in zip(
@@ -224,9 +242,9 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
         template = NATIVE.get(function) or SHEET.emit(FUNCTIONS[function](variable("{z}")))
         # A sum gets a column of its own unless it can simply stand in the brackets of a call.
         if template.count("{z}") > 1 or not re.search(r"[(,]{z}([,)]| >)", template):
-            values = self._placed("sum", values)
+            values = self._allocate("sum", values)
         every = f"{values[0].formula}:{values[-1].formula}"
-        formulas = (template.format(z=one.formula, all=every) for one in values)
+        formulas = (template.format(z=item.formula, all=every) for item in values)
         headings = (column.heading for column in values)
         return list(map(FormulaColumn, headings, formulas, FUNCTIONS[function](_values(values)).T))
 
@@ -234,48 +252,47 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
         self, values: list[FormulaColumn], gain: Sequence[float], offset: Sequence[float]
     ) -> list[FormulaColumn]:
         return [
-            FormulaColumn(one.heading, SHEET.emit(variable(one.formula) * a + b), one.values * a + b)
-            for one, a, b in zip(values, gain, offset, strict=True)
+            FormulaColumn(item.heading, SHEET.emit(variable(item.formula) * a + b), item.values * a + b)
+            for item, a, b in zip(values, gain, offset, strict=True)
         ]
 
     def keep(self, name: str, values: list[FormulaColumn]) -> list[FormulaColumn]:
-        return self._placed("neuron", values)
+        return self._allocate("neuron", values)
 
-    def _placed(self, kind: str, values: Sequence[FormulaColumn]) -> list[FormulaColumn]:
-        """Gives each a working column, and returns references to those."""
+    def _allocate(self, kind: str, values: Sequence[FormulaColumn]) -> list[FormulaColumn]:
+        """Appends these as working columns, and returns references to them."""
         first = self._first_working + len(self._working)
-        self._working += [one._replace(heading=f"{kind}: {one.heading}") for one in values]
-        return [one._replace(formula=_cell(at), column=at) for at, one in enumerate(values, first)]
+        self._working += [item._replace(heading=f"{kind}: {item.heading}") for item in values]
+        return [item._replace(formula=_cell(at), column=at) for at, item in enumerate(values, first)]
 
     def _add(self, kind: str, source: Source, formula: str, values: Sequence[Any]) -> str:
-        return self._placed(kind, [FormulaColumn(source.name, formula, values)])[0].formula
+        """Appends one working column for a raw column, and returns its cell's reference."""
+        return self._allocate(kind, [FormulaColumn(source.name, formula, values)])[0].formula
 
     def _add_inputs(self) -> list[FormulaColumn]:
         model, terms = self._model, terms_by_column(self._model)
-        declared = (text_key(mark) for source in model.sources.values() for mark in source.missing)
-        marks = [[mark] for mark in dict.fromkeys([*NA_TEXTS, *declared]) if mark]
-        missing = self.encoding.area(self.encoding.add(["Text that counts as missing"], marks), 0)
+        declared = (text_key(text) for source in model.sources.values() for text in source.missing)
+        na_values = [[text] for text in dict.fromkeys([*NA_TEXTS, *declared]) if text]
+        missing = self.encoding.area(self.encoding.add(["Text that counts as missing"], na_values), 0)
         numbers, cells = {}, {}
-        switches: dict[Term, Any] = {}
+        indicators: dict[Term, Any] = {}
         for column, (name, source) in enumerate(model.sources.items()):
             if source.type == "category":
                 cells[name] = np.array([0 if source.classes else -1, -1])
-                switches |= self._add_category(source, _cell(column), terms[name], cells[name])
+                indicators |= self._add_category(source, _cell(column), terms[name], cells[name])
             else:
                 cells[name] = np.array([example_value(source), np.nan])
                 numbers[name] = self._add_number(source, _cell(column), missing)
         formulas = (
-            SHEET.emit(
-                standardised(unscaled_input(one, numbers, switches.__getitem__), one.center, one.scale)
-            )
-            for one in model.features
+            SHEET.emit(standardised(unscaled_input(f, numbers, indicators.__getitem__), f.center, f.scale))
+            for f in model.features
         )
         labels = (feature.label for feature in model.features)
-        return self._placed(
+        return self._allocate(
             "input", list(map(FormulaColumn, labels, formulas, NumpyBackend().inputs(model, cells).T))
         )
 
-    def _add_number(self, source: Source, raw: str, marks: str) -> Any:
+    def _add_number(self, source: Source, raw: str, na_values: str) -> Any:
         unit = None
         if has_written_unit(source):
             unit = self.encoding.area(
@@ -284,32 +301,33 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
         text = self._add("text", source, text_formula(raw, unit), ["", ""])
         value = example_value(source)
         kind = "days since 1970" if source.type == "date" else "number"
-        number = self._add(kind, source, number_formula(source, raw, text, marks), [value, ""])
+        number = self._add(kind, source, number_formula(source, raw, text, na_values), [value, ""])
         return variable(
             self._add("filled", source, SHEET.emit(impute_as(source, variable(number))), [value, source.fill])
         )
 
     def _add_category(self, source: Source, raw: str, terms: list[Term], codes: Any) -> dict[Term, Any]:
+        """Adds the lookup of a column's class, and returns an expression for each of its terms."""
         known = spellings(source)
         # A spreadsheet turns a pasted 1.0 or 01 into 1.
         for spelling, name in list(known.items()):
             if (number := as_number(spelling)) is not None:
                 known.setdefault(f"{number:.15g}", name)
-        switches = membership_matrix(list(known.values()), terms).tolist()
+        indicators = membership_matrix(list(known.values()), terms).tolist()
         rows = self.encoding.add(
             [f"Spelling of {source.name}", "Number", *(_term_name(term) for term in terms)],
-            [[spelling, n, *row] for n, (spelling, row) in enumerate(zip(known, switches, strict=True), 1)],
+            [[spelling, n, *row] for n, (spelling, row) in enumerate(zip(known, indicators, strict=True), 1)],
         )
         texts, numbers = self.encoding.area(rows, 0), self.encoding.area(rows, 1)
         self.class_lists[source.name] = self.encoding.area(rows[: len(source.classes) or 1], 0)
         # Spellings that differ only in their line breaks may all match.
         exact = f'SUMPRODUCT(MAX(EXACT({texts},{raw}&"")*{numbers}))'
         loose = f"SUMPRODUCT(MAX(EXACT(LOWER(TRIM({texts})),LOWER(TRIM({raw})))*{numbers}))"
-        found = self._add(
+        match = self._add(
             "spelling", source, f"IF(ISERROR({raw}),0,IF({exact}>0,{exact},{loose}))", codes + 1
         )
         return {
-            term: variable(f"IF({found}=0,0,INDEX({self.encoding.area(rows, column)},{found}))")
+            term: variable(f"IF({match}=0,0,INDEX({self.encoding.area(rows, column)},{match}))")
             for column, term in enumerate(terms, 2)
         }
 
@@ -326,8 +344,8 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
             chosen = [target.classes[code] for code in target.predict_class(_values(result))]
             formula = f"INDEX({self.encoding.area(listed, 0)},{best})"
             self._answers.append(FormulaColumn(target.name, formula, chosen, "answer"))
-        for name, one in zip(head_output_names(self._model, head), result, strict=True):
-            self._answers.append(FormulaColumn(name, one.formula, one.values, "answer"))
+        for name, item in zip(head_output_names(self._model, head), result, strict=True):
+            self._answers.append(FormulaColumn(name, item.formula, item.values, "answer"))
 
 
 def _cell(column: int) -> str:
@@ -335,7 +353,7 @@ def _cell(column: int) -> str:
 
 
 def _values(columns: Sequence[FormulaColumn]) -> Any:
-    return np.column_stack([one.values for one in columns])
+    return np.column_stack([column.values for column in columns])
 
 
 def _term_name(term: Term) -> str:

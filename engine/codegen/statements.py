@@ -33,59 +33,67 @@ CELLS_PER_EDGE = 7
 """An edge that is written out takes about as much of a small chip's flash as this many cells of a table."""
 LINE_LENGTH = 100
 MAX_WRITTEN_OUT = 4
-"""Edges. A layer with no more is clearer without a table."""
+"""A layer with at most this many edges is clearer without a table."""
 
 
 class ArrayElement(NamedTuple):
+    """A reference such as `a[3]`."""
+
     array: str
-    place: int
+    offset: int
 
     def __str__(self) -> str:
-        return f"{self.array}[{self.place}]"
+        return f"{self.array}[{self.offset}]"
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """What differs between C and JavaScript."""
+
     language: Language
     prefix: str
     """Goes before the name of each function and table."""
     constant: str
+    """What declares a constant, such as "const float"."""
     counter: str
-    """What declares each."""
-    given_as: FloatType = np.float64
-    worked_in: FloatType = np.float64
+    """What declares a loop's counter."""
+    input_dtype: FloatType = np.float64
+    compute_dtype: FloatType = np.float64
 
 
 class ScalarBackend(ListBackend[ArrayElement]):
-    """A dialect supplies `layer(table, a, first, count, to, neurons)`, and `softmax` and `share` of
-    `(array, first, count)`."""
+    """Generates the statements of the forward pass, and the functions and tables that they use.
 
-    def __init__(self, trial: ExportModel, dialect: Dialect) -> None:
-        self._trial, self._dialect, self._spell = trial, dialect, dialect.language.emit
+    The generated file must define `layer(table, a, first, count, to, neurons)`, `softmax(array, first,
+    count)` and `share(array, first, count)` if `lines` calls them.
+    """
+
+    def __init__(self, export: ExportModel, dialect: Dialect) -> None:
+        self._export, self._dialect, self._emit = export, dialect, dialect.language.emit
         self._sizes = {"a": 0, "output": 0}
         self.lines: list[str] = []
         self.functions: dict[str, list[str]] = {}
         """The body of each function of `z` that the lines call."""
         self.tables: dict[str, list[list[float]]] = {}
         """A row for each neuron: its bias, then its weights."""
-        self.forward(trial.model, trial.stack, self._inputs())
+        self.forward(export.model, export.stack, self._inputs())
 
     def linear(self, layer: DenseLayer, sources: list[ArrayElement]) -> list[ArrayElement]:
-        slots, places = self._new("a", len(layer.neurons)), np.array([source.place for source in sources])
-        edges, first, count = int(layer.present.sum()), places[0], places[-1] - places[0] + 1
+        slots, indices = self._new("a", len(layer.neurons)), np.array([source.offset for source in sources])
+        edges, first, count = int(layer.present.sum()), indices[0], indices[-1] - indices[0] + 1
         self.lines += ["", f"// Layer {layer.number}"]
         if edges > MAX_WRITTEN_OUT and edges * CELLS_PER_EDGE > count * len(slots):
             table, name = np.zeros((len(slots), 1 + count)), f"{self._dialect.prefix}weights{layer.number}"
-            table[:, 0], table[:, 1 + places - first] = layer.biases, layer.weights
+            table[:, 0], table[:, 1 + indices - first] = layer.biases, layer.weights
             self.tables[name] = table.tolist()
-            self._call("layer", name, "a", first, count, slots[0].place, len(slots))
+            self._call("layer", name, "a", first, count, slots[0].offset, len(slots))
             return slots
         for slot, neuron, weights, bias in zip(
             slots, layer.neurons, layer.weights, layer.biases, strict=True
         ):
             terms = [(weights[column], str(sources[column])) for column in np.flatnonzero(weights)]
             total = emit_weighted_sum([*terms, (bias, "")], self._dialect.language.constant)
-            self.lines.append(f"{slot} = {total};  // {quote(self._trial.project.network.name(neuron))}")
+            self.lines.append(f"{slot} = {total};  // {quote(self._export.project.network.name(neuron))}")
         return slots
 
     def apply(self, function: str, values: list[ArrayElement]) -> list[ArrayElement]:
@@ -113,41 +121,47 @@ class ScalarBackend(ListBackend[ArrayElement]):
         return slots
 
     def emit_tables(self, opening: Callable[[str, list[list[float]]], str], closing: str) -> Iterator[str]:
+        """Yields each weight table's definition. `opening` takes the table's name and rows."""
         for name, rows in self.tables.items():
             lines = [line for row in rows for line in wrap_items(map(self._dialect.language.constant, row))]
             yield "// Each neuron's bias, then its weights.\n" + braced(opening(name, rows), lines, closing)
 
     def _inputs(self) -> list[ArrayElement]:
-        model, dialect, numbers = self._trial.model, self._dialect, {}
-        given = {name: variable(f"input[{place}]") for place, name in enumerate(model.sources)}
-        for place, (name, source) in enumerate(model.sources.items()):
+        """Emits the lines that impute, encode and scale the inputs, and returns where they are stored."""
+        model, dialect, numbers = self._export.model, self._dialect, {}
+        raw = {name: variable(f"input[{index}]") for index, name in enumerate(model.sources)}
+        for index, (name, source) in enumerate(model.sources.items()):
             if source.type != "category":
-                numbers[name] = variable(f"x{place}")
-                filled = self._spell(impute_as(source, given[name], dialect.given_as))
-                self.lines.append(f"{dialect.constant} x{place} = {filled};  // {quote(name)}")
+                numbers[name] = variable(f"x{index}")
+                filled = self._emit(impute_as(source, raw[name], dialect.input_dtype))
+                self.lines.append(f"{dialect.constant} x{index} = {filled};  // {quote(name)}")
 
-        def among(term: Term) -> Any:
-            tests = [self._spell(given[term.column] == code) for code in term_class_codes(model, term)]
-            return variable(f"({' || '.join(tests)} ? {self._spell(1)} : {self._spell(0)})")
+        def one_hot(term: Term) -> Any:
+            tests = [self._emit(raw[term.column] == code) for code in term_class_codes(model, term)]
+            return variable(f"({' || '.join(tests)} ? {self._emit(1)} : {self._emit(0)})")
 
         slots = self._new("a", len(model.features))
         for slot, feature in zip(slots, model.features, strict=True):
             value = standardised(
-                unscaled_input(feature, numbers, among), feature.center, feature.scale, dialect.worked_in
+                unscaled_input(feature, numbers, one_hot),
+                feature.center,
+                feature.scale,
+                dialect.compute_dtype,
             )
-            self.lines.append(f"{slot} = {self._spell(value)};  // {quote(feature.label)}")
+            self.lines.append(f"{slot} = {self._emit(value)};  // {quote(feature.label)}")
         return slots
 
     def _new(self, array: str, count: int) -> list[ArrayElement]:
+        """Allocates the next elements of an array."""
         self._sizes[array] += count
-        return [ArrayElement(array, place) for place in range(self._sizes[array] - count, self._sizes[array])]
+        return [ArrayElement(array, index) for index in range(self._sizes[array] - count, self._sizes[array])]
 
     def _call(self, function: str, *arguments: object) -> None:
         self.lines.append(f"{self._dialect.prefix}{function}({', '.join(map(str, arguments))});")
 
 
 def emit_weighted_sum(terms: Sequence[tuple[float, str]], number: Callable[[float], str]) -> str:
-    """'2 * a - b + 0.5', from each weight and what it multiplies, if anything."""
+    """Returns code such as `2 * a - b + 0.5`, from each weight and what it multiplies, if anything."""
     text = ""
     for weight, name in terms:
         if weight:
@@ -158,7 +172,7 @@ def emit_weighted_sum(terms: Sequence[tuple[float, str]], number: Callable[[floa
 
 
 def quote(text: str) -> str:
-    """A JSON string that can end no comment, line or script element."""
+    """Returns a JSON string that can end no comment, line or script element."""
     return "".join(
         letter if letter.isprintable() and letter not in "<*?" else _escaped(letter)
         for letter in json.dumps(text, ensure_ascii=False)
@@ -170,7 +184,7 @@ def _escaped(letter: str) -> str:
 
 
 def wrap_items(items: Iterable[str], width: int = LINE_LENGTH) -> list[str]:
-    """A list's items, as many to a line as fit."""
+    """Returns lines of comma-separated items, as many to a line as fit."""
     lines: list[str] = []
     for item in items:
         if lines and len(lines[-1]) + len(item) < width:
@@ -181,4 +195,5 @@ def wrap_items(items: Iterable[str], width: int = LINE_LENGTH) -> list[str]:
 
 
 def braced(opening: str, body: Sequence[str], closing: str = "}") -> str:
+    """Returns a block with its body indented."""
     return "\n".join([opening, *(f"    {line}".rstrip() for line in body), closing])

@@ -18,7 +18,7 @@ from neuroloom.engine.project.project import Project
 
 MAX_SHOWN = 30
 Usage = str | Callable[..., str]
-"""A function takes the project, the path and the format's options."""
+"""A template, or a function of the project, the path and the format's options."""
 
 ONNX = """import numpy as np
 import onnxruntime
@@ -135,25 +135,32 @@ def arduino(project: Project, path: Path, float64: bool = False) -> str:
 
 
 def format_usage(usage: Usage, path: Path, project: Project, model: Model | None, **options: bool) -> str:
-    """`model` is the project's, or None if it has none yet."""
+    """Returns the instructions for the file at `path`. `model` is None if the project has none yet."""
     if not isinstance(usage, str):
         return usage(project, path, **options)
     importable = path.stem.isidentifier() and not keyword.iskeyword(path.stem)
     sources = list(model.sources.values()) if model and len(model.sources) <= MAX_SHOWN else []
     row = {
-        one.name: next(iter(one.classes), "") if one.type == "category" else _rounded(one) for one in sources
+        source.name: next(iter(source.classes), "") if source.type == "category" else _rounded(source)
+        for source in sources
     }
-    raw = row | {one.name: format_cell(one, float(round(one.fill))) for one in sources if one.type == "date"}
+    raw = row | {
+        source.name: format_cell(source, float(round(source.fill)))
+        for source in sources
+        if source.type == "date"
+    }
     renamed = onnx_inputs(model, UniqueNames()) if model else {}
     return Template(usage).substitute(
         file=repr(path.name),
         relative=json.dumps(f"./{quote(path.name)}"),
         link=quote(path.name),
         module=path.stem if importable else "your_file",
-        columns=_listed("{}", (f"{name!r}: [{value!r}]," for name, value in raw.items())),
-        onnx_columns=_listed("{}", (f"{renamed[name]!r}: [{value!r}]," for name, value in row.items())),
-        row=_listed("{}", (f"{_key(name)}: {json.dumps(value)}," for name, value in raw.items())),
-        ordered=_listed("[]", (f"{_rounded(one)},  # {one.name!r}{_positions(one)}" for one in sources)),
+        columns=_multiline("{}", (f"{name!r}: [{value!r}]," for name, value in raw.items())),
+        onnx_columns=_multiline("{}", (f"{renamed[name]!r}: [{value!r}]," for name, value in row.items())),
+        row=_multiline("{}", (f"{_key(name)}: {json.dumps(value)}," for name, value in raw.items())),
+        ordered=_multiline(
+            "[]", (f"{_rounded(source)},  # {source.name!r}{_positions(source)}" for source in sources)
+        ),
         outputs=repr(all_output_names(model) if model else []),
         thresholds="".join(
             f"\n# The answer is {target.classes[1]!r} from a probability of {target.threshold} on."
@@ -164,7 +171,7 @@ def format_usage(usage: Usage, path: Path, project: Project, model: Model | None
 
 
 def _key(name: str) -> str:
-    """In JavaScript, a plain "__proto__" would set the object's prototype."""
+    """Returns a JavaScript object key. A plain "__proto__" would set the object's prototype."""
     return f"[{json.dumps(name)}]" if name == "__proto__" else json.dumps(name)
 
 
@@ -176,6 +183,6 @@ def _positions(source: Source) -> str:
     return "".join(f", {code} for {name!r}" for code, name in enumerate(source.classes[:MAX_SHOWN]))
 
 
-def _listed(brackets: str, lines: Iterable[str]) -> str:
+def _multiline(brackets: str, lines: Iterable[str]) -> str:
     body = "".join(f"    {line}\n" for line in lines) or "    ...\n"
     return f"{brackets[0]}\n{body}{brackets[1]}"
