@@ -193,6 +193,7 @@ class Bench:
         awake.connect(turn)
         start = time.perf_counter()
         action()
+        self.wait(until=lambda: not self.document.modal_job)
         duration = time.perf_counter() - start
         self.wait(1)
         awake.disconnect(turn)
@@ -206,8 +207,7 @@ class Bench:
         )
 
     def export(self, path):
-        with self.document.synced_project() as project:
-            self.document.run_modal("Exporting", lambda: registry.save(project, path))
+        self.document.run_modal("Exporting", lambda: registry.save(self.document.project, path))
 
     def large_networks(self):
         with tempfile.TemporaryDirectory() as folder:

@@ -61,7 +61,7 @@ def kill_once(folder: Path, saves: bool, seconds: float) -> tuple[float, bool]:
     child.kill()
     last = float([first, *child.communicate()[0].split()][-1])
     kept = [registry.load(path)]
-    for left in Autosave(Document(), folder / "recovery", lambda: True).orphaned_folders():
+    for left in Autosave(Document(), folder / "recovery", lambda retry: True).orphaned_folders():
         index = msgspec.json.decode((left / INDEX_FILE).read_bytes(), type=AutosaveIndex)
         kept.append(project_file.load_manifest_and_table(left / index.project, left / index.table))
     was_saving = any(folder.glob(".neuroloom-*"))

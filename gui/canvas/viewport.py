@@ -51,6 +51,8 @@ class CanvasViewport(Panel):
         """The view fits itself to the network until the user takes over."""
         self._scene: Scene | None = None
         self._neuron_ids: frozenset[int] = frozenset()
+        self.document.invalidated.connect(self._invalidate_scene)
+        self.document.prefetchers.append(lambda: self.scene)
 
     @property
     def scene(self) -> Scene:
@@ -74,10 +76,6 @@ class CanvasViewport(Panel):
         self._scene = None
         self.update()
 
-    def _on_changed(self, change: Change) -> None:
-        self._invalidate_scene(change)
-        super()._on_changed(change)
-
     def _invalidate_scene(self, change: Change) -> None:
         if change & Change.OPENED:
             self.expanded = frozenset()
@@ -93,8 +91,6 @@ class CanvasViewport(Panel):
     def refresh(self, change: Change) -> None:
         if change & Change.THEME:
             self._scene = None
-        if self._scene is None:
-            self.document.run_modal_if_large("Drawing the network", lambda: self.scene)
         if self.auto_fit and change & (Change.STRUCTURE | Change.APPEARANCE | Change.DATA | Change.THEME):
             self.fit_to_view(from_current_zoom=not change & (Change.OPENED | Change.THEME))
         self.update()

@@ -1,11 +1,23 @@
-"""The open project: its edits, undo stack, change signals and cached derived values. Views observe it, and never call each other. The document and the runner take turns with the project. While a trainer runs, its snapshots go to `show_snapshot` and the graph lags behind. Before anything reads or changes the graph, the document calls `suspend` and stores the trained weights as one undo step. It then makes the edit, emits both as one `Change`, and calls `resume`, where the runner decides whether to stay idle, continue or retrain."""
+"""The open project: its edits, undo stack, change signals and cached derived values.
+
+Views observe the document, and never call each other. Nor does the document call them or the training
+runner: it only emits signals.
+
+While a trainer runs, its snapshots go to `show_snapshot`, and the graph lags behind. Before anything uses
+the graph, the document emits `suspend_requested`, and stores the trained weights as one undo step. It then
+makes the edit, announces the `Change`, and emits `resume_requested`.
+
+No edit spins the event loop. A quick one is made in place by `edit`, and a long one on a copy by `run_edit`.
+With a large network, undo and the refilling of caches are modal jobs too, so `changed` may come later.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
@@ -18,25 +30,21 @@ from neuroloom.engine.evaluation.runs import with_current_run
 from neuroloom.engine.functions.rounding import snap_to_zero
 from neuroloom.engine.model.model import Model, make_model
 from neuroloom.engine.network.graph import Link, NetworkPatch
-from neuroloom.engine.project.problems import Fix, Problem, data_problems, find_problems, is_circuit
+from neuroloom.engine.project.changes import classify_change, complete_step
+from neuroloom.engine.project.problems import Problem, data_problems, find_problems, is_circuit
 from neuroloom.engine.project.project import EXERCISE_REFUSAL, Project
 from neuroloom.engine.project.scaling import table_units_converter
 from neuroloom.engine.project.training_state import TrainingState
+from neuroloom.engine.project.undo import TRAINING_TITLE, UndoStack, UndoStep, record_step, take_over
 from neuroloom.engine.training import fit
-from neuroloom.engine.workers import report_progress
-from neuroloom.gui.document.changes import (
-    Change,
-    MessageAction,
-    MessageLevel,
-    Selection,
-    StatusMessage,
-    classify_change,
-)
-from neuroloom.gui.document.undo import TRAINING_TITLE, UndoStack, UndoStep, record_step
-from neuroloom.gui.document.workers import ModalWorker, UserCancelledError
+from neuroloom.engine.workers import Cancelled, progress_callback, report_progress
+from neuroloom.gui.document.changes import Change, MessageAction, MessageLevel, Selection, StatusMessage
+from neuroloom.gui.document.workers import Policy, Worker
 
 
 class DerivedState:
+    """The values that views derive from the project, each cached until a change makes it stale."""
+
     project: Project
     _snapshot: TrainingState | None
     """The running trainer's latest snapshot."""
@@ -51,22 +59,26 @@ class DerivedState:
 
     @property
     def training_blocker(self) -> str:
-        """Why training cannot start, or nothing."""
+        """Why training cannot start, or an empty string."""
         return next((problem.message for problem in self.problems if problem.is_blocking), "")
 
     @cached_property
     def marked_problems(self) -> list[Problem]:
-        """Those worth showing unasked. A circuit of step neurons is not wrong for being hard to train."""
+        """The problems to show unasked. A circuit of step neurons is not wrong for being hard to train."""
         if self.project.exercise and not self.project.network.edge_count:
             return []
         if not is_circuit(self.project.network) or self.project.settings.optimizer == "perceptron":
             return self.problems
         unbound = {problem.message for problem in data_problems(self.project)}
-        return [one for one in self.problems if one.message in unbound or not (one.is_blocking or one.fixes)]
+        return [
+            problem
+            for problem in self.problems
+            if problem.message in unbound or not (problem.is_blocking or problem.fixes)
+        ]
 
     @cached_property
     def resting_parameters(self) -> Floats:
-        """Those in the graph."""
+        """The parameters that the graph holds."""
         return read_parameters(self.project.network, self.plan)
 
     @cached_property
@@ -77,7 +89,7 @@ class DerivedState:
 
     @property
     def training_model(self) -> Model:
-        """As training sees it, with the present parameters. Raises `InputError` if there is none."""
+        """The model as training sees it, with the present parameters. Raises `InputError` if there is none."""
         return replace(self._training_model, parameters=self.parameters)
 
     @cached_property
@@ -99,7 +111,7 @@ class DerivedState:
 
     @property
     def parameters(self) -> Floats:
-        """In the plan's order. During training these are the trainer's, and the graph lags behind."""
+        """The present parameters, in the schedule's order. During training these are the trainer's."""
         return (
             self.resting_parameters
             if self._snapshot is None or self._snapshot.parameters is None
@@ -112,12 +124,12 @@ class DerivedState:
 
     @property
     def display_parameters(self) -> Floats:
-        """The same in the table's own units, as they are shown and typed everywhere."""
+        """The parameters in the table's own units, as they are shown and typed everywhere."""
         return self._in_table_units(snap_to_zero(self.parameters))
 
     @property
     def model(self) -> Model | None:
-        """With the present parameters; None while the network cannot predict."""
+        """The model with the present parameters, or None while the network cannot predict."""
         return self._cached_model and replace(self._cached_model, parameters=self.parameters)
 
     @property
@@ -133,7 +145,7 @@ class DerivedState:
 
     @property
     def is_boolean(self) -> bool:
-        """Inputs are switches: there is no table whose units they would carry."""
+        """Whether inputs are switches, as there is no table whose units they would carry."""
         data, inputs = self.project.data, self.project.encoding.inputs
         if data is not None:
             return data.is_goal
@@ -154,56 +166,86 @@ class DerivedState:
 
 
 Result = TypeVar("Result")
+Callback = Callable[[], object]
+ErrorCallback = Callable[[InputError], object]
 LARGE_NETWORK_EDGES = 30_000
 """From here on, one walk through the graph would be felt as a stall."""
 
 
+class UserCancelledError(InputError):
+    """The user cancelled a modal job."""
+
+
 class SuspendedTraining(NamedTuple):
+    """What a trainer had reached when it was stopped."""
+
     state: TrainingState
     is_retraining: bool
     """It was retraining for the latest edit, so the two are undone together."""
 
 
-class TrainingControl(Protocol):
-    @property
-    def is_training(self) -> bool: ...
-    def suspend(self) -> SuspendedTraining | None: ...
-    def resume(self, edited: Change) -> None: ...
-    def pause(self) -> None: ...
+class ModalJob(NamedTuple):
+    """Work that the user waits for."""
+
+    title: str
+    is_exclusive: bool
+    """The views must not look at the project meanwhile, and it cannot be cancelled."""
+    finish: Callback
 
 
 def file_stamp(path: Path | None) -> str | None:
-    """Differs once the file has been written again. None if there is no file."""
+    """Returns a text that differs once the file has been written again, or None if there is no file."""
     try:
-        found = path.stat() if path else None
+        stat = path.stat() if path else None
     except OSError:
         return None
-    return f"{found.st_mtime_ns} {found.st_size}" if found else None
+    return f"{stat.st_mtime_ns} {stat.st_size}" if stat else None
+
+
+def _do_nothing(*_: object) -> None:
+    pass
 
 
 class Document(QObject, DerivedState):
+    """The open project, with its file, selection and undo stack. Every edit goes through it."""
+
     changed = Signal(object)
     """Carries a `Change`."""
+    invalidated = Signal(object)
+    """Carries the `Change` of an edit at once, so that caches are dropped before `prefetchers` fill them."""
     status_changed = Signal()
     """The name, the saved state or the undo stack."""
+    busy_changed = Signal()
+    """A `modal_job` has outlasted a blink, or has ended."""
     message_posted = Signal(object)
     """Carries a `StatusMessage`, or None to take the last one back."""
     data_file_received = Signal(object)
     """Carries the path of a table or a PLA that the user opened or dropped, for its panel to load."""
     open_requested = Signal(object)
     """Carries the path of a file to open, as if from the File menu."""
-    runner: TrainingControl
+    suspend_requested = Signal()
+    """The graph is about to be used. A running trainer must stop, and answer with `set_trained`."""
+    resume_requested = Signal(object)
+    """Training may go on. Carries the `Change` to retrain for."""
+    pause_requested = Signal()
+    """Training must end, before an undo, a redo or another project."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
-        self.modal_worker = ModalWorker(self)
-        self._news: list[Change] = []
+        self.modal_worker = Worker(self, Policy.MODAL)
+        self.modal_worker.finished.connect(self._finish_modal_job)
+        self.modal_job: ModalJob | None = None
+        self.prefetchers: list[Callback] = []
+        """Fill the views' caches, on the worker's thread, before a change to a large network is announced."""
+        self._trained: SuspendedTraining | None = None
+        self._queued_changes: list[Change] = []
+        self._held_change = Change.NOTHING
         self._reset(Project(), None, "")
 
     def _reset(self, project: Project, path: Path | None, name: str) -> None:
         self.project, self.path, self.name = project, path, name or (path.stem if path else "Untitled")
         self.saved_stamp = file_stamp(path)
-        """That of the file as it was opened or last saved."""
+        """The `file_stamp` of the file as it was opened or last saved."""
         self.sources: dict[Path | None, str] = {path: "project"}
         """The files that were read for this project, which no export may replace."""
         self.undo_stack = UndoStack()
@@ -215,8 +257,8 @@ class Document(QObject, DerivedState):
         self._invalidate(Change.EVERYTHING)
 
     def open(self, project: Project, path: Path | None = None, name: str = "", *, saved: bool = True) -> None:
-        """`path` is where Save writes; an example or an import has none."""
-        self.runner.pause()
+        """Replaces the project. `path` is where Save writes; an example or an import has none."""
+        self._pause_training()
         self._reset(project, path, name)
         if not saved:
             self._saved_position = None
@@ -229,7 +271,7 @@ class Document(QObject, DerivedState):
 
     @property
     def is_undoable_to_saved(self) -> bool:
-        """Undoing every step would lead back to what is on disk."""
+        """Whether undoing every step would lead back to what is on disk."""
         return self._saved_position is self.undo_stack.base_position
 
     def mark_saved(self, path: Path) -> None:
@@ -238,13 +280,13 @@ class Document(QObject, DerivedState):
         self.status_changed.emit()
 
     def detach_from_file(self, name: str) -> None:
-        """The latest edit has made another project of this one, which Save must not write over the old."""
+        """Forgets the file, as part of the latest edit, so that Save cannot write over the old project."""
         self.undo_stack.done[-1].previous_file = self.path, self.name, self.saved_stamp
         self.path, self.name = None, name
         self.status_changed.emit()
 
     def forward_input_values(self) -> Signals:
-        """What every neuron does for the probed input values, as one row."""
+        """Returns the forward pass for `input_values`, as one row."""
         plan = self.plan
         inputs = np.array([[self.input_values.get(i, 0.0) for i in plan.neuron_ids[: plan.input_count]]])
         with np.errstate(all="ignore"):
@@ -255,7 +297,7 @@ class Document(QObject, DerivedState):
         self.emit_inspection_changed()
 
     def emit_inspection_changed(self) -> None:
-        self._tell(Change.INSPECTION)
+        self._emit_changed(Change.INSPECTION)
 
     def select(
         self, neurons: Iterable[int] = (), links: Iterable[Link] = (), notes: Iterable[int] = ()
@@ -266,134 +308,128 @@ class Document(QObject, DerivedState):
         selection = selection.restricted_to(self.project)
         if selection != self.selection:
             self.selection = selection
-            self._tell(Change.SELECTION)
+            self._emit_changed(Change.SELECTION)
 
-    def notify(self, text: str, level: MessageLevel = "done", *offers: MessageAction) -> None:
-        self.message_posted.emit(StatusMessage(text, level, offers))
+    def notify(self, text: str, level: MessageLevel = "done", *actions: MessageAction) -> None:
+        """Shows a message in the message bar, with a button for each action."""
+        self.message_posted.emit(StatusMessage(text, level, actions))
 
-    def show_error(self, error: InputError, *offers: MessageAction) -> None:
+    def show_error(self, error: InputError, *actions: MessageAction) -> None:
         if isinstance(error, UserCancelledError):
             self.notify(str(error), "hint")
         else:
-            self.notify(str(error), "error", *offers)
+            self.notify(str(error), "error", *actions)
 
     def exercise_restriction(self) -> str:
-        """For the `why_not` of a command that would do an exercise for the student."""
+        """Returns the `disabled_reason` of a command that would do an exercise for the student."""
         return EXERCISE_REFUSAL if self.project.exercise else ""
 
     def fix_actions(self, message: str) -> tuple[MessageAction, ...]:
-        """The one-click fixes of the problem that has this message."""
+        """Returns the one-click fixes of the problem that has this message."""
         fixes = [fix for problem in self.problems if problem.message == message for fix in problem.fixes]
-        return tuple((fix.title, partial(self._apply, fix)) for fix in fixes)
-
-    def _apply(self, fix: Fix) -> None:
-        self.run_edit(fix.title, fix.apply)
-
-    def run_modal(self, title: str, job: Callable[[], Result]) -> Result:
-        """The result of a job that may be long. It runs on a thread, so it must not touch Qt.
-
-        After a tenth of a second the window shows its progress and a Cancel button, and takes no other
-        input. Cancelling raises an `InputError` here, as soon as the job calls `workers.report_progress`.
-        """
-        return self.modal_worker.run(title, job)
-
-    @property
-    def is_large(self) -> bool:
-        return self.project.network.edge_count >= LARGE_NETWORK_EDGES
-
-    def run_modal_if_large(self, title: str, job: Callable[[], Result], edges: int = 0) -> Result:
-        """For work on the whole graph that cannot be left half done. Only a large one is waited for."""
-        is_large = self.is_large or edges >= LARGE_NETWORK_EDGES
-        return self.modal_worker.run(title, job, can_cancel=False) if is_large else job()
+        return tuple((fix.title, partial(self.run_edit, fix.title, fix.apply)) for fix in fixes)
 
     @contextmanager
-    def synced_project(self) -> Iterator[Project]:
-        """The project with the latest weights in it, to save or export. Training goes on afterwards."""
-        try:
-            self._announce(self._keep_training())
-            yield self.project
-        finally:
-            self.runner.resume(Change.NOTHING)
+    def edit(
+        self, title: str, merge_key: Hashable = None, *, cosmetic: bool = False, retrain: bool = True
+    ) -> Iterator[Project]:
+        """Makes a quick edit, as one undo step. An `InputError` inside takes it back, and is shown.
 
-    @contextmanager
-    def edit(self, title: str, merge_key: Hashable = None, *, cosmetic: bool = False) -> Iterator[Project]:
-        """One undoable step. An `InputError` inside takes it back and is shown, not raised.
-
-        Steps with equal `merge_key` keys join when they follow closely; with a bare `object()` they always do.
+        Steps with equal `merge_key`s join when they follow closely; with a bare `object()` they always do.
         A `cosmetic` edit changes only positions or text, and training runs on through it.
+        Without `retrain`, Train as you draw leaves the edit's result alone.
         """
-        with self._turn(cosmetic) as steps:
+        self.wait()
+        trained, edited = Change.NOTHING if cosmetic else self._store(self._suspend()), Change.NOTHING
+        try:
             with record_step(self.project, title, merge_key) as step:
                 yield self.project
-            steps.append(step)
-
-    def run_edit(self, title: str, change: Callable[[Project], Result]) -> Result | None:
-        """An `edit` that may be long, made by way of `run_modal`. None if it was refused or cancelled."""
-
-        def job() -> Result:
-            with record_step(self.project, title) as step:
-                result = change(self.project)
-                report_progress()
-            steps.append(step)
-            return result
-
-        with self._turn(cosmetic=False) as steps:
-            return self.run_modal(title, job)
-        return None
-
-    @contextmanager
-    def _turn(self, cosmetic: bool) -> Iterator[list[UndoStep]]:
-        """The document's turn with the project. The caller adds the step that it has made to the list."""
-        trained, edited = Change.NOTHING if cosmetic else self._keep_training(), Change.NOTHING
-        steps: list[UndoStep] = []
-        try:
-            yield steps
         except InputError as error:
             self.show_error(error)
         else:
-            for step in filter(None, steps):
-                self.message_posted.emit(None)
-                edited = self.run_modal_if_large(step.title, partial(self._push, step))
+            edited = self._push(step, complete_step(step, self.project))
         finally:
-            self._announce(trained | edited)
-            if not cosmetic:
-                self.runner.resume(edited)
+            resume = partial(self.resume_requested.emit, edited if retrain else Change.NOTHING)
+            self._announce(trained | edited, _do_nothing if cosmetic else resume)
 
-    def _push(self, step: UndoStep) -> Change:
-        change = classify_change(step, self.project)
-        self._follow_up(step, change)
-        self.undo_stack.push(step, self.project)
-        return change | (Change.WEIGHTS if "training" in step.values else Change.NOTHING)
+    def run_edit(
+        self,
+        title: str,
+        change: Callable[[Project], Result],
+        on_done: Callable[[Result], object] = _do_nothing,
+        on_error: ErrorCallback | None = None,
+        *,
+        retrain: bool = True,
+    ) -> None:
+        """Makes an edit that may be long, on a copy of the project. The callbacks are as for `run_modal`."""
 
-    def _follow_up(self, step: UndoStep, change: Change) -> None:
-        project = self.project
-        if "training" not in step.values and change & (Change.MODEL | Change.SETTINGS):
-            same_rule = step.values.get("settings", project.settings).optimizer == project.settings.optimizer
-            keeps_moments = same_rule and not change & Change.MODEL
-            state = project.training
-            step.set_field(
-                project, "training", state.without_best() if keeps_moments else state.without_arrays()
-            )
-        # A network that arrives trained, from a search or an earlier run, is not the user's drawing.
-        is_trained = "start_weights" in step.values and project.start_weights is not None
-        if change & Change.STRUCTURE and "drawn" not in step.values and not is_trained:
-            graph, patch = project.network.graph, step.patch.neurons
-            all_new = all(i in patch and patch[i] is None for i in graph)
-            # Neurons that come and go with the table's columns are not the user's drawing.
-            if all_new or "data" not in step.values:
-                step.set_field(
-                    project, "drawn", not (all_new and len(graph) > 1 and project.data is not None)
-                )
+        def job() -> tuple[Project, UndoStep, Change, Result]:
+            copy = replace(self.project, network=self.project.network.copy())
+            with record_step(copy, title) as step:
+                result = change(copy)
+            report_progress()
+            return copy, step, complete_step(step, copy), result
+
+        def apply(outcome: tuple[Project, UndoStep, Change, Result]) -> None:
+            copy, step, edited, result = outcome
+            take_over(self.project, copy)
+
+            def finish() -> None:
+                self.resume_requested.emit(edited if retrain else Change.NOTHING)
+                on_done(result)
+
+            self._announce(self._push(step, edited), finish)
+
+        self._run_suspended(title, job, apply, on_error)
+
+    def run_modal(
+        self,
+        title: str,
+        job: Callable[[], Result],
+        on_done: Callable[[Result], object] = _do_nothing,
+        on_error: ErrorCallback | None = None,
+    ) -> None:
+        """Runs a job that may be long on a thread. It may read the project, which has the latest weights.
+
+        A quick job is over when this returns. For a longer one the window shows progress and Cancel, and
+        takes no other input. `on_done` gets the result. An `InputError`, which cancelling also raises, goes
+        to `on_error`, or else is shown.
+        """
+
+        def finish(result: Result) -> None:
+            self._resume()
+            on_done(result)
+
+        self._run_suspended(title, job, finish, on_error)
+
+    def wait(self) -> None:
+        """Blocks until no modal job is left. Whatever uses the project during one calls this first."""
+        while self.modal_job:
+            self.modal_worker.wait()
+
+    @contextmanager
+    def synced_project(self) -> Iterator[Project]:
+        """Yields the project with the latest weights in it, for a quick read. Training then goes on."""
+        try:
+            self._sync(_do_nothing)
+            self.wait()
+            yield self.project
+        finally:
+            self._resume()
 
     def undo(self) -> None:
-        self.runner.pause()
+        self._pause_training()
         done, undone = self.undo_stack.done, self.undo_stack.undone
-        self._swap(done, undone)
-        if done and undone[-1].title == TRAINING_TITLE != done[-1].title:
-            self.notify(f"Took back the training since “{done[-1].title}”. Undo again for that too.", "hint")
+        is_after_edit = len(done) > 1 and done[-1].title == TRAINING_TITLE != done[-2].title
+        hint = (
+            f"Took back the training since “{done[-2].title}”. Undo again for that too."
+            if is_after_edit
+            else ""
+        )
+        self._swap(done, undone, hint)
 
     def redo(self) -> None:
-        self.runner.pause()
+        self._pause_training()
         self._swap(self.undo_stack.undone, self.undo_stack.done)
 
     def cancel_edit(self, merge_key: Hashable) -> None:
@@ -402,89 +438,193 @@ class Document(QObject, DerivedState):
             done = self.undo_stack.done
             while any(step.merge_key is merge_key for step in done[-2:]):
                 self._swap(done, [])
-
-    def _swap(self, source: list[UndoStep], destination: list[UndoStep]) -> None:
-        if source:
-            step = source.pop()
-
-            def swap() -> Change:
-                step.swap(self.project)
-                return classify_change(step, self.project)
-
-            change = self.run_modal_if_large(step.title, swap, len(step.patch.edges))
-            if step.previous_file:
-                step.previous_file, (self.path, self.name, self.saved_stamp) = (
-                    (self.path, self.name, self.saved_stamp),
-                    step.previous_file,
-                )
-            destination.append(step)
-            self.message_posted.emit(None)
-            self._announce(change)
+                self.wait()
 
     def show_snapshot(self, state: TrainingState) -> None:
-        """A snapshot of the running trainer."""
+        """Shows the running trainer's state in every view, without touching the graph."""
         is_first, self._snapshot = self._snapshot is None, state
         if is_first and fit.training_encoding(self.project) is not self.project.encoding:
             self._announce(Change.DATA)
         elif is_first:
             self.status_changed.emit()
-        self._tell(Change.WEIGHTS)
+        self._emit_changed(Change.WEIGHTS)
 
-    def _keep_training(self) -> Change:
-        """Halts the runner. What it has trained goes into the graph, as one undo step, unannounced."""
-        trained = self.runner.suspend()
+    def set_trained(self, trained: SuspendedTraining) -> None:
+        """Takes the trainer's answer to `suspend_requested`."""
+        self._trained, self._snapshot = trained, None
+
+    def store_training(self, on_stored: Callback = _do_nothing) -> None:
+        """Stores the trained weights in the graph, as an undo step. A large network takes a modal job."""
+
+        def finish() -> None:
+            on_stored()
+            self._resume()
+
+        self._sync(finish)
+
+    def _pause_training(self) -> None:
+        self.pause_requested.emit()
+        self.wait()
+
+    def _suspend(self) -> SuspendedTraining | None:
+        self.suspend_requested.emit()
+        trained, self._trained = self._trained, None
+        return trained
+
+    def _resume(self) -> None:
+        self.resume_requested.emit(Change.NOTHING)
+
+    def _sync(self, on_done: Callback) -> None:
+        """Suspends training, stores and announces its weights, and calls back."""
+        self.wait()
+        if trained := self._suspend():
+            announce = partial(self._announce, on_done=on_done)
+            self._run_exclusive("Keeping the trained weights", partial(self._store, trained), announce)
+        else:
+            on_done()
+
+    def _store(self, trained: SuspendedTraining | None) -> Change:
+        """Writes trained weights into the graph, as one undo step, without announcing it."""
         if trained is None:
             return Change.NOTHING
-        self._snapshot = None
-        change = self.run_modal_if_large("Keeping the trained weights", partial(self._store, trained))
-        self._invalidate(change)
-        return change
-
-    def _store(self, trained: SuspendedTraining) -> Change:
-        with record_step(self.project, TRAINING_TITLE) as step:
-            fit.store_result(self.project, self.plan, trained.state)
+        project, done = self.project, self.undo_stack.done
+        with record_step(project, TRAINING_TITLE) as step:
+            fit.store_result(project, self.plan, trained.state)
         # Training can change only the weights of edges, so comparing them all again would be wasted.
         change = Change.WEIGHTS | classify_change(
-            replace(step, patch=NetworkPatch(step.patch.neurons)), self.project
+            replace(step, patch=NetworkPatch(step.patch.neurons)), project
         )
-        done = self.undo_stack.done
+        self._invalidate(change)
         if trained.is_retraining and done and "training" in done[-1].values:
             edit = done.pop()
             step.merge_with(edit)
             step.title, step.merge_key, step.timestamp = edit.title, edit.merge_key, edit.timestamp
-        elif trained.state.stop:
-            change |= self._list_run(step, change)
-        self.undo_stack.push(step, self.project)
+        elif trained.state.stop and self.bound_model is not None:
+            # A finished run is listed in the same step, so that the two come and go together.
+            step.set_field(project, "runs", with_current_run(project, plan=self.plan))
+            change |= Change.APPEARANCE
+        self.undo_stack.push(step, project)
         return change
 
-    def _list_run(self, step: UndoStep, stored: Change) -> Change:
-        """A finished run joins the training's own step of undo, so the two come and go together."""
-        self._invalidate(stored)
-        if self.bound_model is None:
-            return Change.NOTHING
-        step.set_field(self.project, "runs", with_current_run(self.project, plan=self.plan))
-        return Change.APPEARANCE
+    def _push(self, step: UndoStep, change: Change) -> Change:
+        if step:
+            self.message_posted.emit(None)
+            self.undo_stack.push(step, self.project)
+        return change
 
-    def _announce(self, change: Change) -> None:
+    def _swap(self, source: list[UndoStep], destination: list[UndoStep], hint: str = "") -> None:
+        """Undoes or redoes the last step of `source`, and moves it to `destination`."""
+        if not source:
+            return
+        step = source.pop()
+
+        def swap() -> Change:
+            step.swap(self.project)
+            return classify_change(step, self.project)
+
+        def finish(change: Change) -> None:
+            if step.previous_file:
+                file = self.path, self.name, self.saved_stamp
+                (self.path, self.name, self.saved_stamp), step.previous_file = step.previous_file, file
+            destination.append(step)
+            self.message_posted.emit(None)
+            self._announce(change, partial(self.notify, hint, "hint") if hint else _do_nothing)
+
+        self._run_exclusive(step.title, swap, finish, len(step.patch.edges))
+
+    def _announce(self, change: Change, on_done: Callback = _do_nothing) -> None:
+        """Drops stale caches at once, refills them, emits `changed` and calls back."""
         if not change:
+            on_done()
             return
         self._invalidate(change)
-        # What every view is about to ask for is worked out where it cannot stall the window.
-        self.run_modal_if_large(
-            "Drawing the network", lambda: (self.model, self.display_parameters, self.marked_problems)
-        )
         selection = self.selection.restricted_to(self.project)
         if selection != self.selection:
             self.selection, change = selection, change | Change.SELECTION
-        self._tell(change)
-        self.status_changed.emit()
+        self.invalidated.emit(change)
+        prefetchers = self.prefetchers if self._is_large() and change & Change.EDIT else []
 
-    def _tell(self, change: Change) -> None:
-        """Every view hears of one change before any hears of the next, even one that a view has made."""
-        self._news.append(change)
-        if len(self._news) == 1:
+        def prefetch() -> object:
+            return self.model, self.display_parameters, self.marked_problems, [fill() for fill in prefetchers]
+
+        def emit(_: object) -> None:
+            self._emit_changed(change)
+            self.status_changed.emit()
+            on_done()
+
+        self._run_exclusive("Drawing the network", prefetch, emit)
+
+    def _emit_changed(self, change: Change) -> None:
+        """Gives every view one change before any gets the next, even one that a view has made."""
+        if self.modal_job and self.modal_job.is_exclusive:
+            self._held_change |= change  # The views have yet to hear of the edit before it.
+            return
+        self._queued_changes.append(change | self._held_change)
+        self._held_change = Change.NOTHING
+        if len(self._queued_changes) == 1:
             try:
-                for news in self._news:
-                    self.changed.emit(news)
+                for queued in self._queued_changes:
+                    self.changed.emit(queued)
             finally:
-                self._news.clear()
+                self._queued_changes.clear()
+
+    def _is_large(self, edges: int = 0) -> bool:
+        return max(edges, self.project.network.edge_count) >= LARGE_NETWORK_EDGES
+
+    def _run_exclusive(
+        self, title: str, job: Callable[[], Result], on_done: Callable[[Result], object], edges: int = 0
+    ) -> None:
+        """Runs work on the whole graph that cannot be left half done: at once, unless the graph is large."""
+        if self._is_large(edges):
+            self._start_modal_job(title, job, lambda future: on_done(future.result()), is_exclusive=True)
+        else:
+            on_done(job())
+
+    def _run_suspended(
+        self,
+        title: str,
+        job: Callable[[], Result],
+        on_done: Callable[[Result], object],
+        on_error: ErrorCallback | None,
+    ) -> None:
+        """Runs a modal job with training suspended. After success, it is for `on_done` to resume it."""
+
+        def finish(future: Future[Result]) -> None:
+            if error := future.exception():
+                self._resume()
+            if isinstance(error, InputError):
+                (on_error or self.show_error)(error)
+            else:
+                on_done(future.result())
+
+        self._sync(partial(self._start_modal_job, title, job, finish))
+
+    def _start_modal_job(
+        self,
+        title: str,
+        job: Callable[[], Result],
+        on_finished: Callable[[Future[Result]], object],
+        *,
+        is_exclusive: bool = False,
+    ) -> None:
+        future: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                with progress_callback(None) if is_exclusive else nullcontext():
+                    future.set_result(job())
+            except Cancelled:
+                future.set_exception(UserCancelledError("Cancelled. Nothing has changed."))
+            except BaseException as error:
+                future.set_exception(error)
+
+        self.wait()
+        self.modal_job = ModalJob(title, is_exclusive, partial(on_finished, future))
+        self.modal_worker.start(run)
+        self.busy_changed.emit()
+
+    def _finish_modal_job(self) -> None:
+        job, self.modal_job = self.modal_job, None
+        assert job is not None
+        self.busy_changed.emit()
+        job.finish()

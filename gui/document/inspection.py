@@ -31,6 +31,7 @@ from neuroloom.engine.project.problems import project_loss
 from neuroloom.engine.training.fit import training_model
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.training import TrainingRunner
 
 LIVE_WORK = 3_000_000
 """Rows × parameters that a pass may take in a frame."""
@@ -43,9 +44,9 @@ class InspectionState(QObject):
     slice_rejected = Signal()
     """Asks for the view of all columns in its place."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, runner: TrainingRunner) -> None:
         super().__init__(document)
-        self._document = document
+        self._document, self._runner = document, runner
         self.shows_activation_maps = self.shows_gradients = False
         self.slice_choice = SliceChoice()
         self.fixed_values: dict[str, float] = {}
@@ -57,9 +58,10 @@ class InspectionState(QObject):
         """The stepper's part in play."""
         self._selected_in: Table | None = None
         self._cache = Cache()
-        document.changed.connect(self._follow)
+        document.invalidated.connect(self._invalidate)
+        document.prefetchers.append(lambda: document.bound_model and (self.slice, self.forward_pass))
 
-    def _follow(self, change: Change) -> None:
+    def _invalidate(self, change: Change) -> None:
         if change & Change.OPENED:
             self.slice_choice, self.fixed_values, self._cache = SliceChoice(), {}, Cache()
         if change & Change.DATA:
@@ -68,8 +70,6 @@ class InspectionState(QObject):
                 self.selected_row = None
         if change & Change.STRUCTURE:
             self.step_highlight = None
-        if change & Change.EDIT and self._document.is_large and self._document.bound_model:
-            self._document.run_modal_if_large("Drawing the network", lambda: (self.slice, self.forward_pass))
 
     def _fitted(self) -> tuple[Model, Dataset]:
         model, data = self._document.bound_model, self._document.project.dataset
@@ -123,7 +123,7 @@ class InspectionState(QObject):
     def forward_pass(self) -> passes.Signals:
         """What every neuron does for the sample's rows. One pass serves all the views of a frame."""
         plan, parameters, sample = self._document.plan, self._document.parameters, self.sample
-        is_training = self._document.runner.is_training
+        is_training = self._runner.is_training
 
         def work_out() -> tuple[passes.Signals, Floats]:
             with np.errstate(all="ignore"):

@@ -12,10 +12,10 @@ from neuroloom.engine.inspection import timeline
 from neuroloom.engine.inspection.timeline import Checkpoint, Timeline
 from neuroloom.engine.project.problems import project_loss
 from neuroloom.engine.project.training_state import TrainingState
+from neuroloom.engine.project.undo import TRAINING_TITLE
 from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import JobCache, TrainingJob
 from neuroloom.gui.document.document import Document
-from neuroloom.gui.document.undo import TRAINING_TITLE
 
 REMEMBERED_FOR_UNDO = 6
 

@@ -1,4 +1,8 @@
-"""The training thread, the runner that shows its snapshots on a timer, and a worker that yields to it."""
+"""The training thread, and the runner that starts it, paces it and shows its snapshots on a timer.
+
+The runner calls the document, and follows its signals. The thread has a private schedule and a flat array
+of parameters, so it never touches the project.
+"""
 
 import gc
 import math
@@ -9,7 +13,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
 
-from PySide6.QtCore import QCoreApplication, QElapsedTimer, QEvent, QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QElapsedTimer, QObject, Qt, QTimer, Signal
 
 from neuroloom.engine.compute import runtime
 from neuroloom.engine.errors import InputError
@@ -30,6 +34,8 @@ FIRST_CALL_WORK = 20_000_000
 
 
 class TrainingThread:
+    """Advances a trainer in short calls, at a given pace, and keeps its latest state."""
+
     def __init__(
         self,
         make_trainer: Callable[[], Trainer],
@@ -38,12 +44,14 @@ class TrainingThread:
         previous: "TrainingThread | None",
         on_finished: Callable[[], None],
     ) -> None:
-        """`pace` gives batches a second, and `step` how many to take. The callables run on its thread."""
+        """Starts training, once the `previous` thread has ended.
+
+        `pace` returns batches a second, and `step` how many to take in all. The callables run on the thread.
+        """
         self.snapshot: TrainingState | None = None
-        """The latest snapshot, once there is one."""
         self.error: Exception | None = None
         self.is_finished = False
-        """It came to an end by itself."""
+        """Whether it ended by itself, without `stop`."""
         self._pace, self._step, self._halt = pace, step, threading.Event()
         self._trainer: Trainer | None = None
         arguments = make_trainer, previous and previous._thread, on_finished
@@ -52,8 +60,12 @@ class TrainingThread:
         )
         self._thread.start()
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._halt.is_set()
+
     def stop(self) -> TrainingState | None:
-        """The last snapshot, if it has not been taken yet.
+        """Stops training, and returns the last snapshot, unless an earlier call has done so.
 
         It does not wait for the thread, which may be encoding or loading the kernel.
         """
@@ -70,46 +82,53 @@ class TrainingThread:
         self._thread.join(timeout)
 
     def _run(
-        self, make_trainer: Callable[[], Trainer], earlier: threading.Thread | None, ended: Callable[[], None]
+        self,
+        make_trainer: Callable[[], Trainer],
+        previous: threading.Thread | None,
+        on_finished: Callable[[], None],
     ) -> None:
-        if earlier is not None:
-            earlier.join()
+        if previous is not None:
+            previous.join()
         try:
             if not self._halt.is_set():
                 self._trainer = make_trainer()
                 self._train(self._trainer)
-        except Exception as fault:
-            self.error = fault
+        except Exception as error:
+            self.error = error
         self._trainer = None
         if not self._halt.is_set():
             self.is_finished = True
-            ended()
+            on_finished()
 
     def _train(self, trainer: Trainer) -> None:
-        left = math.inf if self._step is None else self._step(trainer)
-        most = 1 + FIRST_CALL_WORK // trainer.batch_work
+        remaining = math.inf if self._step is None else self._step(trainer)
+        max_batches = 1 + FIRST_CALL_WORK // trainer.batch_work
         due, last = 1.0, None
-        while left and not (self._halt.is_set() or trainer.state.stop):
+        while remaining and not (self._halt.is_set() or trainer.state.stop):
             now, rate = time.perf_counter(), self._pace(trainer)
-            # Arrears are capped, or a slow machine would go on racing after the pace was lowered.
-            due = most if rate == math.inf else min(due + rate * (now - (last or now)), max(1, rate / 10))
-            batches, last = int(min(due, most, left)), now
+            # The backlog is capped, or a slow machine would go on racing after the pace was lowered.
+            due = (
+                max_batches
+                if rate == math.inf
+                else min(due + rate * (now - (last or now)), max(1, rate / 10))
+            )
+            batches, last = int(min(due, max_batches, remaining)), now
             if batches:
                 busy_since = time.thread_time()
                 trainer.advance(batches)
                 if self._halt.is_set():
                     return
-                self.snapshot, left, due = trainer.state, left - batches, due - batches
+                self.snapshot, remaining, due = trainer.state, remaining - batches, due - batches
                 busy = max(time.thread_time() - busy_since, 1e-6)
-                most = max(1, min(8 * most, int(batches * CALL_SECONDS / busy)))
+                max_batches = max(1, min(8 * max_batches, int(batches * CALL_SECONDS / busy)))
             if rate < math.inf and due < 1:
                 self._halt.wait(IDLE_SECONDS)
 
 
 MAX_PACE = 100
 DEFAULT_PACE = 55
-FIRST_EPOCHS_A_SECOND, MOST_EPOCHS_A_SECOND, SPEEDING_UP = 3, 150, 0.7
-"""The usual pace eases in: most is learnt in a run's first epochs, and then comes a long flat tail."""
+MIN_EPOCHS_PER_SECOND, MAX_EPOCHS_PER_SECOND, SPEED_UP_PER_EPOCH = 3, 150, 0.7
+"""The default pace eases in: most is learnt in a run's first epochs, and then comes a long flat tail."""
 FRAME_MILLISECONDS = 16
 REST_SHARE = 0.3
 """After a frame the window rests for at least this share of its time, for the mouse and the trainer."""
@@ -120,6 +139,8 @@ THROTTLE_MILLISECONDS = 1000
 
 
 class TrainingMode(Enum):
+    """What the runner is doing."""
+
     IDLE = auto()
     PACED = auto()
     STEP = auto()
@@ -131,27 +152,30 @@ class TrainingMode(Enum):
 
 
 def batches_per_second(pace: int, trainer: Trainer) -> float:
-    """From one batch a second, through a pace at which learning can be watched, to no limit."""
+    """Converts the pace slider: from one batch a second, through a watchable speed, to no limit."""
     if pace >= MAX_PACE:
         return float("inf")
     done = trainer.state.epoch - trainer.state.run_start
-    epochs = min(FIRST_EPOCHS_A_SECOND + SPEEDING_UP * done, MOST_EPOCHS_A_SECOND)
+    epochs = min(MIN_EPOCHS_PER_SECOND + SPEED_UP_PER_EPOCH * done, MAX_EPOCHS_PER_SECOND)
     # The perceptron rule is over in a few epochs, and each of its steps is worth seeing.
-    usual = (1 if trainer.job.perceptron_rule else epochs) * trainer.batches_per_epoch
+    default = (1 if trainer.job.perceptron_rule else epochs) * trainer.batches_per_epoch
     return float(
-        usual ** (pace / DEFAULT_PACE) if pace < DEFAULT_PACE else usual * 1.12 ** (pace - DEFAULT_PACE)
+        default ** (pace / DEFAULT_PACE) if pace < DEFAULT_PACE else default * 1.12 ** (pace - DEFAULT_PACE)
     )
 
 
-def batches_in_step(wanted: int | None, trainer: Trainer) -> int:
+def batches_in_step(requested: int | None, trainer: Trainer) -> int:
+    """Returns how many batches one press of Step takes."""
     job = trainer.job
     by_row = job.perceptron_rule or (job.batch_size == 1 and not job.settings.shuffle)
-    return wanted or (1 if by_row else trainer.batches_left_in_epoch)
+    return requested or (1 if by_row else trainer.batches_left_in_epoch)
 
 
 class TrainingRunner(QObject):
+    """Trains the document's project in the background, and carries on through edits."""
+
     state_changed = Signal()
-    """Training started, paused, or finished preparing."""
+    """Training started, paused, or the kernel has been compiled."""
     _ended = Signal()
 
     def __init__(self, document: Document) -> None:
@@ -159,21 +183,26 @@ class TrainingRunner(QObject):
         self.pace = DEFAULT_PACE
         self.mode = TrainingMode.IDLE
         self.retrains_on_edit = False
-        """Train as you draw: every edit retrains flat out until a stopping rule applies."""
+        """Train as you draw: every edit retrains at full speed until a stopping rule applies."""
         self._document, self._jobs = document, JobCache()
-        self._stretch: TrainingThread | None = None
-        self._latest: TrainingThread | None = None
+        self._thread: TrainingThread | None = None
+        self._last_thread: TrainingThread | None = None
+        """It may still be ending after it was stopped."""
         self._step_batches: int | None = None
-        self._preparation, self._loader = Worker(self), Worker(self)
-        self._has_prepared = False
-        self._preparation.finished.connect(self._load)
-        self._preparation.finished.connect(self._start_thread)
-        self._preparation.finished.connect(self.state_changed)
+        self._compiler, self._loader = Worker(self), Worker(self)
+        self._is_warm = False
+        self._compiler.finished.connect(self._load_kernel)
+        self._compiler.finished.connect(self._start_thread)
+        self._compiler.finished.connect(self.state_changed)
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._show_frame)
-        self._ended.connect(self._close_if_over, Qt.ConnectionType.QueuedConnection)
-        document.changed.connect(self._forget_rows)
-        document.runner = self
+        self._frame_clock, self._painted_timer = QElapsedTimer(), QTimer(self, singleShot=True, interval=0)
+        self._painted_timer.timeout.connect(self._schedule_frame)
+        self._ended.connect(self._store_if_finished, Qt.ConnectionType.QueuedConnection)
+        document.changed.connect(self._clear_job_cache)
+        document.suspend_requested.connect(self._suspend)
+        document.resume_requested.connect(self._resume)
+        document.pause_requested.connect(self.pause)
 
     @property
     def is_training(self) -> bool:
@@ -181,7 +210,7 @@ class TrainingRunner(QObject):
 
     @property
     def is_compiling(self) -> bool:
-        return self.mode is not TrainingMode.IDLE and self._preparation.is_running
+        return self.mode is not TrainingMode.IDLE and self._compiler.is_running
 
     def throttled_worker(self, parent: QObject, milliseconds: int = THROTTLE_MILLISECONDS) -> Worker:
         """Returns a worker that pauses between its jobs while training runs, and only then."""
@@ -192,15 +221,15 @@ class TrainingRunner(QObject):
 
     def warm_up(self) -> None:
         """Gets the kernel ready in the background: it is compiled on the first launch alone."""
-        if self._has_prepared:
+        if self._is_warm:
             return
-        self._has_prepared = True
+        self._is_warm = True
         if runtime.is_kernel_cached():
-            self._load()
+            self._load_kernel()
         else:
-            self._preparation.start_process(runtime.compile_kernels)
+            self._compiler.start_process(runtime.compile_kernels)
 
-    def _load(self) -> None:
+    def _load_kernel(self) -> None:
         def load() -> None:
             runtime.compile_kernels()
             gc.freeze()  # Or every full collection would stall a frame by walking through Numba.
@@ -213,7 +242,7 @@ class TrainingRunner(QObject):
             self._begin(TrainingMode.PACED)
 
     def step(self, batches: int | None = None) -> None:
-        """Unless told otherwise: the rest of the epoch, or one row if rows are taken singly in order."""
+        """Trains some batches: by default the rest of the epoch, or one row if rows are taken singly."""
         self._step_batches = batches
         self._begin(TrainingMode.STEP)
 
@@ -225,57 +254,55 @@ class TrainingRunner(QObject):
         self._start_thread()
 
     def pause(self) -> None:
+        """Ends training. The trained weights are in the graph when this returns."""
         with self._document.synced_project():
             self._switch(TrainingMode.IDLE)
 
     def toggle(self) -> None:
         if self.is_training:
-            self.pause()
+            self._document.store_training(partial(self._switch, TrainingMode.IDLE))
         else:
             self.start()
 
     def reset(self) -> None:
-        """The one edit that is not retrained for, or its result could never be seen."""
+        """Resets the weights. This is not retrained for, or its result could never be seen."""
         self.pause()
-        follows, self.retrains_on_edit = self.retrains_on_edit, False
-        self._document.run_edit("Reset", setup.reset_weights)
-        self.retrains_on_edit = follows
+        self._document.run_edit("Reset", setup.reset_weights, retrain=False)
 
-    def set_retrain_on_edit(self, follows: bool) -> None:
+    def set_retrain_on_edit(self, enabled: bool) -> None:
         self.pause()
-        self.retrains_on_edit = follows
-        if follows and not self._document.training_blocker:
+        self.retrains_on_edit = enabled
+        if enabled and not self._document.training_blocker:
             self._begin(TrainingMode.FULL_SPEED)
 
     def close(self) -> None:
         self.pause()
-        self._preparation.cancel()
+        self._compiler.cancel()
         self._loader.wait()
-        if self._latest is not None:
-            self._latest.wait(CLOSING_SECONDS)  # Compiled code must not be unloaded while it runs.
+        if self._last_thread is not None:
+            self._last_thread.wait(CLOSING_SECONDS)  # Compiled code must not be unloaded while it runs.
 
     def _switch(self, mode: TrainingMode) -> None:
         before, self.mode = (self.is_training, self.is_compiling), mode
         if before != (self.is_training, self.is_compiling):
             self.state_changed.emit()
 
-    def _forget_rows(self, change: Change) -> None:
+    def _clear_job_cache(self, change: Change) -> None:
         if change & Change.OPENED:
             self._jobs = JobCache()
 
-    def suspend(self) -> SuspendedTraining | None:
+    def _suspend(self) -> None:
         self._timer.stop()
-        state = None if self._stretch is None else self._stretch.stop()
-        return (
-            SuspendedTraining(state, self.mode in (TrainingMode.SILENT_RETRAINING, TrainingMode.RETRAINING))
-            if state
-            else None
-        )
+        self._painted_timer.stop()
+        if self._thread is not None and (state := self._thread.stop()):
+            is_retraining = self.mode in (TrainingMode.SILENT_RETRAINING, TrainingMode.RETRAINING)
+            self._document.set_trained(SuspendedTraining(state, is_retraining))
 
-    def resume(self, edited: Change) -> None:
-        stretch, self._stretch = self._stretch, None
-        if stretch is not None:
-            self._conclude(stretch)
+    def _resume(self, edited: Change) -> None:
+        """Stays idle, goes on training, or retrains for the edit."""
+        thread, self._thread = self._thread, None
+        if thread is not None:
+            self._conclude(thread)
         edited &= Change.MODEL | Change.SETTINGS
         # A return to an earlier point of training, which brings its moments along, is left to stand.
         is_rewind = edited == Change.WEIGHTS and self._document.training_state.moments is not None
@@ -284,76 +311,73 @@ class TrainingRunner(QObject):
         else:
             self._start_thread()
 
-    def _conclude(self, stretch: TrainingThread) -> None:
-        """If it ended by itself, training rests, and the user is told why."""
-        state, is_silent = stretch.snapshot, self.mode is TrainingMode.SILENT_RETRAINING
-        if stretch.is_finished or (state and state.stop):
+    def _conclude(self, thread: TrainingThread) -> None:
+        """Goes idle, and tells the user why, if a thread has ended by itself."""
+        state, is_silent = thread.snapshot, self.mode is TrainingMode.SILENT_RETRAINING
+        if thread.is_finished or (state and state.stop):
             self._switch(TrainingMode.IDLE)
         if state is not None and (not is_silent or state.stop == StopReason.DIVERGED):
             self._report(state)
-        if isinstance(stretch.error, InputError):
-            self._refuse(str(stretch.error))
-        elif stretch.error is not None:
-            raise stretch.error
+        if isinstance(thread.error, InputError):
+            self._show_error(str(thread.error))
+        elif thread.error is not None:
+            raise thread.error
 
     def _retrain(self) -> None:
-        # Half-drawn networks are usual here, and the message bar already says what they lack.
+        # Half-drawn networks are default here, and the message bar already says what they lack.
         if self._document.training_blocker:
             self.pause()
             return
         self.warm_up()
         self._switch(TrainingMode.RETRAINING if self.is_training else TrainingMode.SILENT_RETRAINING)
         self._start_thread()
-        if self._stretch is not None and self.mode is TrainingMode.SILENT_RETRAINING:
+        if self._thread is not None and self.mode is TrainingMode.SILENT_RETRAINING:
             # Most retraining is over in this time, and the edit is then painted once, with its result.
-            self._stretch.wait(RETRAINING_WAIT_SECONDS)
+            self._thread.wait(RETRAINING_WAIT_SECONDS)
 
     def _start_thread(self) -> None:
-        if self.mode is TrainingMode.IDLE or self._stretch is not None or self._preparation.is_running:
+        if self.mode is TrainingMode.IDLE or self._thread is not None or self._compiler.is_running:
             return
         document, project, jobs = self._document, self._document.project, self._jobs
-        if obstacle := document.training_blocker:
+        if blocker := document.training_blocker:
             self.pause()
-            self._refuse(obstacle)
+            self._show_error(blocker)
             return
         model, loss = document.training_model, project_loss(project)
         dataset, settings, state = project.dataset, project.settings, project.training
         assert loss is not None
-        self._stretch = self._latest = TrainingThread(
+        self._thread = self._last_thread = TrainingThread(
             lambda: Trainer(jobs.get_job(model, dataset, loss, settings), state),
-            self._batches_a_second,
+            self._batches_per_second,
             partial(batches_in_step, self._step_batches) if self.mode is TrainingMode.STEP else None,
-            self._latest,
+            self._last_thread,
             self._ended.emit,
         )
         self._timer.start(FRAME_MILLISECONDS if self.is_training else BLINK_MILLISECONDS)
 
-    def _batches_a_second(self, trainer: Trainer) -> float:
+    def _batches_per_second(self, trainer: Trainer) -> float:
         return batches_per_second(self.pace if self.mode is TrainingMode.PACED else MAX_PACE, trainer)
 
-    def _close_if_over(self) -> None:
-        if self._stretch is not None and self._stretch.is_finished:
-            with self._document.synced_project():
-                pass  # `resume` finds it over.
+    def _store_if_finished(self) -> None:
+        if self._thread is not None and self._thread.is_finished and not self._thread.is_stopped:
+            self._document.store_training()  # `_resume` then finds it over.
 
     def _show_frame(self) -> None:
-        """Every view shows the latest snapshot, and is painted."""
-        assert self._stretch is not None
-        clock, state = QElapsedTimer(), self._stretch.snapshot
-        clock.start()
+        """Shows the latest snapshot in every view."""
+        assert self._thread is not None
+        state = self._thread.snapshot
+        self._frame_clock.start()
+        self._painted_timer.start()  # Qt handles the posted paint events before it.
         if self.mode is TrainingMode.SILENT_RETRAINING:
             self._switch(TrainingMode.RETRAINING)
-        try:
-            if state is not None and state is not self._document.training_state:
-                self._document.show_snapshot(state)
-                for kind in (QEvent.Type.MetaCall, QEvent.Type.UpdateRequest):  # A plot takes both.
-                    QCoreApplication.sendPostedEvents(None, kind)
-        finally:
-            if self._stretch is not None:
-                spent = clock.elapsed()
-                self._timer.start(max(FRAME_MILLISECONDS - spent, round(REST_SHARE * spent)))
+        if state is not None and state is not self._document.training_state:
+            self._document.show_snapshot(state)
 
-    def _refuse(self, message: str) -> None:
+    def _schedule_frame(self) -> None:
+        spent = self._frame_clock.elapsed()
+        self._timer.start(max(FRAME_MILLISECONDS - spent, round(REST_SHARE * spent)))
+
+    def _show_error(self, message: str) -> None:
         self._document.notify(message, "error", *self._document.fix_actions(message))
 
     def _report(self, state: TrainingState) -> None:

@@ -3,22 +3,18 @@
 import multiprocessing
 import queue
 import threading
-import time
 import traceback
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from enum import Enum, auto
 from multiprocessing.process import BaseProcess
-from typing import Any, TypeVar
+from typing import Any
 
-from PySide6.QtCore import QCoreApplication, QObject, QTimer, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
-from neuroloom.engine.errors import InputError
 from neuroloom.engine.workers import (
     Cancelled,
     WorkerMessage,
     progress_callback,
-    report_progress,
     run_job,
     serve_job,
 )
@@ -27,15 +23,19 @@ Job = Callable[[], Any]
 """Must not touch Qt. It calls `report_progress` now and then, which is where it can be cancelled."""
 POLL_MILLISECONDS = 20
 THROTTLE_MILLISECONDS = 150
+BLINK_SECONDS = 0.1
+"""A wait that the user does not notice."""
 
 
 class Policy(Enum):
-    """What a worker does with a new job while another is running."""
+    """How a worker starts and cancels its jobs."""
 
     LATEST_WINS = auto()
-    """Cancels the running job, and drops its results."""
+    """A new job cancels the running one, whose results are dropped."""
     THROTTLED = auto()
-    """Lets the running job finish, waits for an interval, and runs only the latest of the new jobs."""
+    """The running job finishes, and after an interval only the latest of the new jobs starts."""
+    MODAL = auto()
+    """The user waits. A quick job is over when `start` returns, and a cancelled one still reports its end."""
 
 
 class Worker(QObject):
@@ -74,9 +74,8 @@ class Worker(QObject):
             self.request(lambda: job)
         else:
             self._start_thread(job)
-
-    def start_thread(self, job: Callable[[Callable[[float], None]], Any]) -> None:
-        self.start(lambda: job(report_progress))
+        if self._policy is Policy.MODAL:
+            self.wait(BLINK_SECONDS)
 
     def request(self, make_job: Callable[[], Job | None], *, immediately: bool = False) -> None:
         """Queues a throttled job, which is only made when its turn comes.
@@ -121,7 +120,10 @@ class Worker(QObject):
         threading.Thread(target=relay, name="neuroloom-relay", daemon=True).start()
 
     def cancel(self) -> None:
-        """Drops the running job's results, and any job that is queued."""
+        """Drops the running job's results, and any job that is queued. A modal job is only asked to end."""
+        if self._policy is Policy.MODAL:
+            self._cancelled.set()
+            return
         self._make_next_job = None
         self._throttle_timer.stop()
         self._stop()
@@ -188,69 +190,3 @@ class Worker(QObject):
                 self.finished.emit()
                 if kind == "exception":
                     raise RuntimeError(f"A background job failed:\n{value}")
-
-
-Result = TypeVar("Result")
-UNNOTICED_SECONDS = 0.1
-"""For all the jobs of one turn of the event loop together."""
-TURN_SECONDS = 0.02
-
-
-class UserCancelledError(InputError):
-    """The user cancelled. It takes the way of any refusal: what was begun is taken back."""
-
-
-class ModalWorker(QObject):
-    """From `started` to `finished` the job has the project to itself, and the window must keep all else off it."""
-
-    started = Signal(str, bool)
-    """Carries the title, and whether the job can be cancelled."""
-    progress_changed = Signal(object)
-    """Carries the share that is done, or None while the job does not say."""
-    finished = Signal()
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self.is_cancelled = False
-        self._share: float | None = None
-        self._patience = 0.0
-        self._same_turn = QTimer(self, singleShot=True, interval=0)
-
-    def cancel(self) -> None:
-        """Takes effect when the job next calls `workers.report_progress`."""
-        self.is_cancelled = True
-
-    def run(self, title: str, job: Callable[[], Result], *, can_cancel: bool = True) -> Result:
-        if threading.current_thread() is not threading.main_thread():
-            return job()  # Part of a longer job.
-        outcome: Future[Result] = Future()
-        self.is_cancelled, self._share = False, None
-
-        def work() -> None:
-            try:
-                with progress_callback(self._hear if can_cancel else None):
-                    outcome.set_result(job())
-            except Cancelled:
-                outcome.set_exception(UserCancelledError("Cancelled. Nothing has changed."))
-            except BaseException as fault:
-                outcome.set_exception(fault)
-
-        threading.Thread(target=work, name="neuroloom-waiting", daemon=True).start()
-        if not self._same_turn.isActive():
-            self._patience = time.monotonic() + UNNOTICED_SECONDS
-            self._same_turn.start()
-        if wait([outcome], max(self._patience - time.monotonic(), TURN_SECONDS)).not_done:
-            self.started.emit(title, can_cancel)
-            try:
-                while not outcome.done():
-                    self.progress_changed.emit(self._share)
-                    QCoreApplication.processEvents()
-                    wait([outcome], TURN_SECONDS)
-            finally:
-                self.finished.emit()
-        return outcome.result()
-
-    def _hear(self, share: float | None) -> None:
-        if self.is_cancelled:
-            raise Cancelled
-        self._share = self._share if share is None else share

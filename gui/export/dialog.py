@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QEventLoop, QSignalBlocker, QSize, Qt, QTimer, QUrl
+from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QFontDatabase, QPixmap, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -87,6 +87,8 @@ class FileExport:
     """Takes the options by name, and may return warnings."""
     name_suffix: str
     options: tuple[registry.FormatOption, ...] = ()
+    is_modal: bool = False
+    """`write` may be long, and must run as a job of `Document.run_modal`."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ def _formats(document: Document) -> Iterator[FileExport]:
                 write,
                 ending,
                 entry.options,
+                is_modal=True,
             )
 
 
@@ -198,9 +201,7 @@ def _draw_plot(panel: Panel, plot: Plot, _weight_labels: bool) -> Figure:
 
 
 def _save(document: Document, format_name: str, path: Path, options: Mapping[str, bool]) -> list[str]:
-    with document.synced_project() as project:
-        job = partial(registry.save, project, path, format_name, render_offscreen, **options)
-        return document.run_modal(f"Exporting {path.name}", job)
+    return registry.save(document.project, path, format_name, render_offscreen, **options)
 
 
 REDRAW_MILLISECONDS = 400
@@ -222,7 +223,6 @@ class ExportDialog(QDialog):
         self._context, self._document, self._window = context, context.document, window
         self._choices: list[FileExport | FigureExport] = []
         self._saved_as: dict[str, Path] = {}
-        self._is_busy = False
         self.setWindowTitle("Export")
         self.list = QTreeWidget(columnCount=2)
         self.list.setRootIsDecorated(False)
@@ -310,7 +310,7 @@ class ExportDialog(QDialog):
             self._redraw.start()
 
     def _refresh(self) -> None:
-        if not self.isVisible() or self._is_busy:
+        if not self.isVisible():
             return
         old, self._choices = self._choices, available_exports(self._document, self._window)
         if [one.title for one in old] != [one.title for one in self._choices]:
@@ -406,10 +406,14 @@ class ExportDialog(QDialog):
 
     def _copy(self) -> None:
         if isinstance(choice := self.current_export, FigureExport):
-            self._attempt(lambda: copy_to_clipboard(self._figure(choice)), "Copied the picture.")
+            self._attempt(
+                lambda: copy_to_clipboard(self._figure(choice)),
+                partial(self._show_success, "Copied the picture."),
+            )
         else:
             self._attempt(
-                lambda: QApplication.clipboard().setText(self.usage.toPlainText()), "Copied the text."
+                lambda: QApplication.clipboard().setText(self.usage.toPlainText()),
+                partial(self._show_success, "Copied the text."),
             )
 
     def _look(self) -> None:
@@ -432,12 +436,19 @@ class ExportDialog(QDialog):
         )
         if path is None:
             return
-        self._say(f"Saving {path.name}…", "muted")
-        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-        if self._attempt(lambda: self._write(choice, path), f"Saved {path}."):
+
+        def finish(warnings: list[str] | None) -> None:
+            self._show_success(f"Saved {path}.", warnings)
             self._saved_as[choice.title] = path
             self.file_type.set_value(path.suffix.lower())
             self._show_choice()
+
+        if isinstance(choice, FileExport) and choice.is_modal:
+            self._say(f"Saving {path.name}…", "muted")
+            job = partial(choice.write, path, self._ticked(choice))
+            self._document.run_modal(f"Exporting {path.name}", job, finish, self._show_error)
+        else:
+            self._attempt(partial(self._write, choice, path), finish)
 
     def _write(self, choice: FileExport | FigureExport, path: Path) -> list[str] | None:
         if isinstance(choice, FileExport):
@@ -446,19 +457,23 @@ class ExportDialog(QDialog):
             draft.write_bytes(encode_figure(self._figure(choice), path.suffix))
         return None
 
-    def _attempt(self, work: Callable[[], list[str] | None], done: str) -> bool:
+    def _attempt(
+        self, work: Callable[[], list[str] | None], on_done: Callable[[list[str] | None], None]
+    ) -> None:
+        """Does work that paints with Qt, and so must stay on the GUI thread."""
         QApplication.setOverrideCursor(Qt.CursorShape.BusyCursor)
-        self._is_busy = True
         try:
-            warnings = work() or []
+            on_done(work())
         except InputError as error:
-            self._say(str(error), "error")
-            return False
+            self._show_error(error)
         finally:
-            self._is_busy = False
             QApplication.restoreOverrideCursor()
-        self._say("\n".join([done, *warnings]), "warning" if warnings else "good")
-        return True
+
+    def _show_success(self, text: str, warnings: list[str] | None) -> None:
+        self._say("\n".join([text, *(warnings or [])]), "warning" if warnings else "good")
+
+    def _show_error(self, error: InputError) -> None:
+        self._say(str(error), "error")
 
     def _say(self, text: str, role: str = "") -> None:
         self.status.setText(text)

@@ -23,7 +23,7 @@ from neuroloom.engine.formats import files, project_file
 from neuroloom.engine.network.graph import Edge, Network
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import fit
-from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.document import Callback, Document
 from neuroloom.gui.document.workers import Worker
 
 AUTOSAVE_MILLISECONDS = 3000
@@ -47,9 +47,9 @@ def _lock(folder: Path) -> QLockFile | None:
 
 
 class Autosave(QObject):
-    def __init__(self, document: Document, root: Path, confirm_discard: Callable[[], bool]) -> None:
+    def __init__(self, document: Document, root: Path, confirm_discard: Callable[[Callback], bool]) -> None:
         super().__init__(document)
-        self._document, self._root, self._may_discard = document, root, confirm_discard
+        self._document, self._root, self._confirm_discard = document, root, confirm_discard
         self.folder = root / uuid.uuid4().hex
         self._lock: QLockFile | None = None
         self._saved: tuple[object, object] | None = None
@@ -172,7 +172,7 @@ class Autosave(QObject):
         except InputError as error:
             self._document.notify(str(error), "error")
         else:
-            if self._may_discard():
+            if self._confirm_discard(partial(self._recover, folder, index)):
                 self._document.open(
                     project, Path(index.path) if index.path else None, index.name, saved=False
                 )

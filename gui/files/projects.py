@@ -13,8 +13,8 @@ from neuroloom.engine import registry
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.sharing import without_data
-from neuroloom.gui.document.document import file_stamp
-from neuroloom.gui.document.undo import TRAINING_TITLE, UndoStep
+from neuroloom.engine.project.undo import TRAINING_TITLE, UndoStep
+from neuroloom.gui.document.document import Callback, file_stamp
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.dialogs import (
     add_recent_file,
@@ -115,6 +115,8 @@ class ProjectFiles(QObject):
     def __init__(self, context: AppContext, window: QWidget) -> None:
         super().__init__(window)
         self._context, self._document, self._window = context, context.document, window
+        self._retry: Callback | None = None
+        """What the user asked for before choosing to save first."""
         context.document.open_requested.connect(self.open)
 
     def commands(self) -> list[Command]:
@@ -149,23 +151,32 @@ class ProjectFiles(QObject):
             ),
         ]
 
-    def confirm_discard(self) -> bool:
-        """Asks first if there are unsaved changes."""
+    def confirm_discard(self, retry: Callback) -> bool:
+        """Returns whether the project may be closed now, and asks first if it has unsaved changes.
+
+        If the user chooses Save and that takes long, it returns False, and calls `retry` once it is saved.
+        """
         if not self._document.is_modified:
             return True
         question = f"Save the changes to “{self._document.name}”?"
         answer = ask_question(
             self._window, question, Answer.Save | Answer.Discard | Answer.Cancel, Answer.Save
         )
-        return self.save() if answer == Answer.Save else answer == Answer.Discard
+        if answer != Answer.Save:
+            return answer == Answer.Discard
+        self.save()
+        if self._document.modal_job:
+            self._retry = retry
+            return False
+        return not self._document.is_modified
 
     def new(self) -> None:
-        if self.confirm_discard():
+        if self.confirm_discard(self.new):
             self._document.open(Project())
 
     def open_example(self, example: ExampleProject) -> None:
         """It has no path, so saving never overwrites it."""
-        if self._is_example_as_drawn() or self.confirm_discard():
+        if self._is_example_as_drawn() or self.confirm_discard(partial(self.open_example, example)):
             self._document.open(example.load(), name=example.title)
 
     def _is_example_as_drawn(self) -> bool:
@@ -183,51 +194,62 @@ class ProjectFiles(QObject):
         if path := ask_open_path(self._window, self._context.preferences, "Open", kind):
             self.open(path)
 
-    def open(self, path: Path) -> None:
-        """A model replaces the project, and a table becomes its data. A bad file changes nothing."""
-        try:
-            if not registry.is_model_file(path):
-                self._offer_table(path)
-            else:
-                project = self._load(path)
-                written = file_stamp(path)
-                if not self.confirm_discard():
+    def open(self, path: Path, *, on_finished: Callback = lambda: None) -> None:
+        """Opens a model in place of the project, or a table as its data. A bad file changes nothing."""
+        document = self._document
+
+        def use(project: Project) -> None:
+            stamp = file_stamp(path)
+            if self.confirm_discard(partial(self.open, path)):
+                if file_stamp(path) not in (None, stamp):
+                    self.open(path)  # The answer has just saved it.
                     return
-                if file_stamp(path) not in (None, written):
-                    project = self._load(path)  # The answer may just have saved it.
-                self._document.open(
-                    project, path if path.suffix.lower() == PROJECT_SUFFIX else None, path.stem
-                )
-                self._document.sources[path.absolute()] = "project"
+                document.open(project, path if path.suffix.lower() == PROJECT_SUFFIX else None, path.stem)
+                document.sources[path.absolute()] = "project"
+                add_recent_file(self._context.preferences, path)
+            on_finished()
+
+        def fail(error: InputError) -> None:
+            document.show_error(error)
+            on_finished()
+
+        try:
+            is_model = registry.is_model_file(path)
         except InputError as error:
-            self._document.show_error(error)
+            fail(error)
+            return
+        if is_model:
+            document.run_modal(f"Opening {path.name}", partial(registry.load, path), use, fail)
         else:
-            add_recent_file(self._context.preferences, path)
+            self._open_table(path)
+            on_finished()
 
-    def _load(self, path: Path) -> Project:
-        return self._document.run_modal(f"Opening {path.name}", partial(registry.load, path))
-
-    def _offer_table(self, path: Path) -> None:
-        """An exercise keeps its own table, so another begins a new project."""
-        if self._document.exercise_restriction():
-            if not self.confirm_discard():
+    def _open_table(self, path: Path) -> None:
+        if self._document.exercise_restriction():  # An exercise keeps its own table.
+            if not self.confirm_discard(partial(self._open_table, path)):
                 return
             self._document.open(Project())
         self._document.data_file_received.emit(path)
+        add_recent_file(self._context.preferences, path)
 
-    def save(self) -> bool:
-        path = self._document.path
+    def save(self) -> None:
+        """Saves to the project's file, and asks first if something else has written to it."""
+        path, stamp = self._document.path, self._document.saved_stamp
         if path is None:
-            return self.save_as()
-        if self._document.saved_stamp is None or file_stamp(path) in (None, self._document.saved_stamp):
-            return self._write(path)
-        question = f"“{path.name}” has changed on disk since you opened it, perhaps in another window."
-        chosen = ask_choice(self._window, question, ["Save as…", "Overwrite it"])
-        return self._write(path) if chosen == "Overwrite it" else chosen is not None and self.save_as()
+            self.save_as()
+        elif stamp is None or file_stamp(path) in (None, stamp):
+            self._write(path)
+        else:
+            question = f"“{path.name}” has changed on disk since you opened it, perhaps in another window."
+            choice = ask_choice(self._window, question, ["Save as…", "Overwrite it"])
+            if choice == "Overwrite it":
+                self._write(path)
+            elif choice is not None:
+                self.save_as()
 
-    def save_as(self) -> bool:
-        path = self._ask_path("Save project", self._document.name, whole_project=True)
-        return path is not None and self._write(path)
+    def save_as(self) -> None:
+        if path := self._ask_path("Save project", self._document.name, whole_project=True):
+            self._write(path)
 
     def _share(self) -> None:
         if path := self._ask_path("Save a copy without the data", f"{self._document.name} (no data)"):
@@ -244,17 +266,23 @@ class ProjectFiles(QObject):
             whole_project=whole_project,
         )
 
-    def _write(self, path: Path, is_copy: bool = False) -> bool:
+    def _write(self, path: Path, is_copy: bool = False) -> None:
         document = self._document
-        try:
-            with document.synced_project() as project:
-                write = partial(registry.save, without_data(project) if is_copy else project, path)
-                warnings = document.run_modal(f"Saving {path.name}", write)
-                if not is_copy:
-                    document.mark_saved(path)
-        except InputError as error:
+
+        def write() -> list[str]:
+            return registry.save(without_data(document.project) if is_copy else document.project, path)
+
+        def finish(warnings: list[str]) -> None:
+            if not is_copy:
+                document.mark_saved(path)
+            add_recent_file(self._context.preferences, path)
+            document.notify("\n".join([f"Saved {path.name}.", *warnings]), "warning" if warnings else "done")
+            retry, self._retry = self._retry, None
+            if retry is not None:
+                retry()
+
+        def fail(error: InputError) -> None:
             document.show_error(error, self._context.commands.message_action("save_as"))
-            return False
-        add_recent_file(self._context.preferences, path)
-        document.notify("\n".join([f"Saved {path.name}.", *warnings]), "warning" if warnings else "done")
-        return True
+
+        self._retry = None
+        document.run_modal(f"Saving {path.name}", write, finish, fail)

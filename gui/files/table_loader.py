@@ -27,12 +27,12 @@ from neuroloom.engine.io.missing import find_sentinels, format_sentinels, mask_s
 from neuroloom.engine.io.reader import FilePreview, preview_file, preview_text
 from neuroloom.engine.io.text import PASTED_NAME
 from neuroloom.engine.project import new_data, setup
-from neuroloom.engine.project.problems import Fix, describe_circuit_score, is_circuit
+from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.setup import is_replaceable
 from neuroloom.engine.workers import report_progress
 from neuroloom.gui.document.changes import Change, MessageAction, MessageLevel
-from neuroloom.gui.document.document import Document
+from neuroloom.gui.document.document import Callback, Document, ErrorCallback, UserCancelledError
 from neuroloom.gui.document.workers import Worker
 
 
@@ -47,10 +47,12 @@ def set_project_data(
     name: str = "",
     message: str = "",
     actions: Sequence[MessageAction] = (),
-) -> bool:
+    on_done: Callback = lambda: None,
+    on_error: ErrorCallback | None = None,
+) -> None:
     """`new_data.replace_table`, as one undo step. `message` and `actions` begin the message that follows.
 
-    Returns False if the data was refused, which the message bar then explains.
+    A refusal goes to `on_error`, or else to the message bar.
     Data from a new source brings a `name`, for a project that has no file, or whose network it changes.
     """
 
@@ -60,16 +62,18 @@ def set_project_data(
         return outcome
 
     names, was_trained = _names(document.project), document.training_state.has_started
-    outcome = document.run_edit(title, take)
-    if outcome is None:
-        return False
-    is_another = document.path is None or not names.items() <= _names(document.project).items()
-    if name and is_another:
-        document.detach_from_file(name)
-        if was_trained and not document.training_state.has_started:
-            message += " Undo brings back the trained model."
-    report_data_change(document, message, outcome, actions)
-    return True
+
+    def report(outcome: str) -> None:
+        is_another = document.path is None or not names.items() <= _names(document.project).items()
+        undo_hint = ""
+        if name and is_another:
+            document.detach_from_file(name)
+            if was_trained and not document.training_state.has_started:
+                undo_hint = " Undo brings back the trained model."
+        report_data_change(document, message + undo_hint, outcome, actions)
+        on_done()
+
+    document.run_edit(title, take, report, on_error)
 
 
 def _names(project: Project) -> dict[int, str]:
@@ -94,13 +98,12 @@ def report_data_change(
         outcome, level = leak, "warning"
     elif not setup.is_replaceable(project) and not new_data.network_fits_data(project):
         level = "warning"
-    mends = [(fix.title, partial(_mend, document, fix)) for fix in new_data.new_data_fixes(project)]
+    mends = [
+        (fix.title, partial(document.run_edit, fix.title, fix.apply))
+        for fix in new_data.new_data_fixes(project)
+    ]
     if message or outcome:
         document.notify(f"{message} {outcome}".strip(), level, *mends, *actions)
-
-
-def _mend(document: Document, fix: Fix) -> None:
-    document.run_edit(fix.title, fix.apply)
 
 
 SentinelValues = Mapping[str, Sequence[float]]
@@ -254,13 +257,17 @@ class TableLoader(QObject):
 
     def apply_table(self, origin: TableSource, table: Table, project: Project | None = None) -> None:
         """`project` is the table's own new project, if that was built ahead."""
+
+        def finish() -> None:
+            self._origins[table] = self._latest[table.name] = origin
+            warn_of_sentinels(self._document, _size(table), self._notes_offer(table))
+            self.loaded.emit()
+
         if self._may_start_afresh(origin):
             self._start_afresh(origin, project or _new_project(table))
-        elif not self._join(origin, table):
-            return
-        self._origins[table] = self._latest[table.name] = origin
-        warn_of_sentinels(self._document, _size(table), self._notes_offer(table))
-        self.loaded.emit()
+            finish()
+        else:
+            self._join(origin, table, finish)
 
     def _start_afresh(self, origin: TableSource, project: Project) -> None:
         data = project.dataset
@@ -270,7 +277,7 @@ class TableLoader(QObject):
         said = _size(data.table) + (" Check what to predict, under Data." if find_leaks(data) else "")
         report_data_change(self._document, said, advice, self._notes_offer(data.table))
 
-    def _join(self, origin: TableSource, table: Table) -> bool:
+    def _join(self, origin: TableSource, table: Table, on_done: Callback) -> None:
         """Gives the table to the open project, keeping the choices that still apply."""
         document, project = self._document, self._document.project
         old, is_rereading = project.data, self._is_rereading(origin)
@@ -289,11 +296,17 @@ class TableLoader(QObject):
             table,
             name=name,
             actions=self._notes_offer(table),
+            on_done=on_done,
         )
-        if use(targets, inputs=inputs, message=said):
-            return True
-        # A new table is still worth showing, but a reading that spoils the old one is just refused.
-        return not is_rereading and use([], message=_size(table))
+
+        def use_without_target(error: InputError) -> None:
+            # A new table is still worth showing, but a reading that spoils the old one is just refused.
+            if is_rereading or isinstance(error, UserCancelledError):
+                document.show_error(error)
+            else:
+                use([], message=_size(table))
+
+        use(targets, inputs=inputs, message=said, on_error=use_without_target)
 
 
 def preserved_inputs(old: Dataset, table: Table) -> list[str]:

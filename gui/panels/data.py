@@ -177,10 +177,12 @@ class TableCommands(QObject):
             setup.set_test_table(project, table)
             return table
 
-        if table := self._document.run_edit(f"Open {path.name}", use):
+        def report(table: Table) -> None:
             self._document.sources[path.absolute()] = "test table"
             said = f"The test rows are now {format_count(len(self._dataset.rows(Subset.TEST)), 'row')} of {table.name}."
             self._document.notify("\n".join((said, *table.notes)))
+
+        self._document.run_edit(f"Open {path.name}", use, report)
 
     def _take_file(self, path: Path) -> None:
         if path.suffix.lower() != ".pla":
@@ -194,11 +196,14 @@ class TableCommands(QObject):
 
     def _start_typing(self) -> None:
         was_empty = not len(self._document.project.network)
-        if self._document.run_edit("Type a table", tables.create_typed_table):
+
+        def start(_: Table) -> None:
             if was_empty:
                 self._context.commands.run("fit")
             self._document.notify("Type over the zeros, with Tab between cells, or paste rows.", "hint")
             self.typing_started.emit()
+
+        self._document.run_edit("Type a table", tables.create_typed_table, start)
 
     def _refuse(self, origin: TableSource, reason: str) -> None:
         can_be_mended = not isinstance(origin.content, Path) or origin.content.is_file()
@@ -348,9 +353,20 @@ class DataPanel(Panel):
         said = f"Predicting {quoted(targets)}." if targets else ""
         task = task or (None if targets else dataset.task)
         targets = targets or dataset.named_targets
-        set_project_data(self.document, title, dataset.table, targets, task=task, inputs=inputs, message=said)
-        # After a refusal, the controls must go back to what holds.
-        self.refresh(Change.DATA)
+        set_project_data(
+            self.document,
+            title,
+            dataset.table,
+            targets,
+            task=task,
+            inputs=inputs,
+            message=said,
+            on_error=self._show_refusal,
+        )
+
+    def _show_refusal(self, error: InputError) -> None:
+        self.document.show_error(error)
+        self.refresh(Change.DATA)  # The controls must go back to what holds.
 
     def _predict(self, targets: Sequence[str]) -> None:
         if self._dataset is not None and tuple(targets) != self._dataset.named_targets:

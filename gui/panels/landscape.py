@@ -1,10 +1,9 @@
 """The Landscape panel: contours of the loss over two parameters, the gradient, and the path of training."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent, QShowEvent, QWheelEvent
 
 from neuroloom.engine.arrays import Floats
@@ -13,9 +12,10 @@ from neuroloom.engine.inspection import loss_landscape
 from neuroloom.engine.inspection.loss_landscape import LossLandscape, LossPlane, PlaneBounds
 from neuroloom.engine.project.scaling import current_scaling
 from neuroloom.engine.training.trainer import JobCache
+from neuroloom.engine.workers import report_progress
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.recorder import TimelineRecorder, job_factory
-from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.document.workers import Job
 from neuroloom.gui.plots.images import boundary_segments, map_colours
 from neuroloom.gui.plots.layers import NO_POINTS, ImageLayer, LineLayer, Polyline, ScatterLayer
 from neuroloom.gui.plots.plot import Legend, Marker, Plot
@@ -104,7 +104,7 @@ class LandscapePlot(Plot):
 
 HINT = "Click to start from there; scroll to zoom."
 MOST_LISTED = 400
-RESTING_MILLISECONDS, TRAINING_MILLISECONDS = 30, 400
+TRAINING_MILLISECONDS = 400
 
 
 class LandscapePanel(LazyPanel, OnDemandPanel):
@@ -115,7 +115,8 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         self.surface: LossLandscape | None = None
         self.parameter_indices: list[int] = []
         self._recorder, self._jobs = TimelineRecorder.for_document(self.document), JobCache()
-        self._zoom, self._is_stale = 1.0, False
+        self._zoom = 1.0
+        self._worker = context.runner.throttled_worker(self, TRAINING_MILLISECONDS)
         self._since: list[Floats] = []
         """Where training has been since the survey under way began."""
         self._path: Floats = np.empty((0, 2))
@@ -128,11 +129,8 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         self.axis_choices = [ComboBox(f"Parameter along {axis}") for axis in "xy"]
         for axis, choice in enumerate(self.axis_choices):
             choice.value_chosen.connect(lambda place, axis=axis: self._choose(axis, place))
-        self._task, self._timer = Worker(self), QTimer(self, singleShot=True)
-        self._timer.timeout.connect(self._start_survey)
-        self._task.result_ready.connect(self._show_survey)
-        self._task.failed.connect(self._show_nothing)
-        self._task.finished.connect(self._survey_if_stale)
+        self._worker.result_ready.connect(self._show_survey)
+        self._worker.failed.connect(self._show_nothing)
         across, up = self.axis_choices
         top = hbox(label("x", "muted"), across, label("y", "muted"), up, margin=6)
         for choice in self.axis_choices:
@@ -226,44 +224,29 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         self._survey_soon()
 
     def _survey_soon(self) -> None:
-        self._is_stale = True
-        if not (self._timer.isActive() or self._task.is_running):
-            self._timer.start(
-                TRAINING_MILLISECONDS
-                if self.surface and self.context.runner.is_training
-                else RESTING_MILLISECONDS
-            )
+        self._worker.request(self._make_survey_job, immediately=self.surface is None)
 
-    def _start_survey(self) -> None:
+    def _make_survey_job(self) -> Job | None:
         if not self.isVisible() or self._why_not():
             self._jobs = JobCache()  # Lets go of the encoded rows.
-            return
+            return None
         make_job, places, past = (
             job_factory(self.document, self._jobs),
             self.parameter_indices,
             self._recorder.recording().past,
         )
         aspect, zoom, earlier = self.plot.aspect, self._zoom, self.surface
-        self._is_stale, self._path, self._since = False, np.vstack([self._path, *self._since]), []
-
-        def look(progress: Callable[[float], None]) -> LossLandscape:
-            return loss_landscape.compute_landscape(
-                LossPlane(make_job(), places), past, aspect, zoom, earlier, lambda: progress(0)
-            )
-
-        self._task.start_thread(look)
+        self._path, self._since = np.vstack([self._path, *self._since]), []
+        return lambda: loss_landscape.compute_landscape(
+            LossPlane(make_job(), places), past, aspect, zoom, earlier, report_progress
+        )
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._survey_if_stale()
-
-    def _survey_if_stale(self) -> None:
-        if self._is_stale:
-            self._survey_soon()
+        self._survey_soon()
 
     def _show_survey(self, survey: LossLandscape) -> None:
         if not self.isVisible():
-            self._is_stale = True
             return
         if self.surface is None or survey.losses is not self.surface.losses:
             self.plot.set_losses(survey.bounds, survey.losses)
@@ -287,7 +270,7 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         self.caption.set_text(f"Loss {format_number(plane.loss(point))}{penalty}{sample}{held}.")
 
     def _show_nothing(self, reason: str) -> None:
-        self._task.cancel()
+        self._worker.cancel()
         self.surface, self._path, self._since = None, np.empty((0, 2)), []
         self.plot.hide_surface()
         for choice in self.axis_choices:
@@ -300,6 +283,6 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         with self.document.edit("Start from here") as project:
             loss_landscape.restart_from_point(project, self.document.plan, self.parameter_indices, point)
         self._path, self._since = np.array([point]), []
-        self._task.cancel()
+        self._worker.cancel()
         self._show_position()
         self._survey_soon()

@@ -19,9 +19,10 @@ from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.training_state import StopReason, TrainingState
 from neuroloom.engine.reports.ticks import log_ticks
 from neuroloom.engine.training.trainer import JobCache
+from neuroloom.engine.workers import report_progress
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.recorder import TimelineRecorder, job_factory
-from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.document.workers import Job, Policy, Worker
 from neuroloom.gui.plots.layers import NO_POINTS, LineLayer, Polyline, ScatterLayer
 from neuroloom.gui.plots.plot import Legend, Marker, Plot
 from neuroloom.gui.widgets.commands import Command
@@ -48,7 +49,8 @@ class TimelineScrubber(QObject):
         self._gesture, self._is_dragging = object(), False
         self._pressed: QPointF | None = None
         self._reached: Checkpoint | None = None
-        self._replay = Worker(self)
+        self._replay = Worker(self, Policy.THROTTLED)
+        self._replay.set_interval(0)
         self._replay.result_ready.connect(self._arrive)
         self._replay.failed.connect(self._give_up)
         self._replay.finished.connect(self._go_on)
@@ -122,23 +124,23 @@ class TimelineScrubber(QObject):
             self._go_on()
 
     def _go_on(self) -> None:
-        """Replays the latest wish. One under way finishes first, so that a drag shows its progress."""
-        if self._replay.is_running:
-            return
+        """Asks for the latest epoch. A replay under way finishes first, so that a drag shows its progress."""
+        self._replay.request(self._make_replay_job)
+
+    def _make_replay_job(self) -> Job | None:
         whole, epoch = self._recorder.recording().full, self.requested_epoch
         if epoch == self._document.training_state.epoch and (
             epoch or not self._document.training_state.cursor
         ):
             self.requested_epoch = epoch = None
-        if epoch is not None:
-            make_job = job_factory(self._document, self._jobs)
-            self._replay.start_thread(
-                lambda progress: (whole, whole.at(epoch, make_job(), partial(progress, 0)))
-            )
-        elif not self._is_dragging:
+        if epoch is None and not self._is_dragging:
             self._jobs = JobCache()  # Lets go of the encoded rows.
             self._report()
         self.changed.emit()
+        if epoch is None or self.disabled_reason():
+            return None
+        make_job = job_factory(self._document, self._jobs)
+        return lambda: (whole, whole.at(epoch, make_job(), report_progress))
 
     def _arrive(self, replayed: tuple[Timeline, Checkpoint]) -> None:
         whole, moment = replayed

@@ -106,10 +106,13 @@ class RunsPanel(OnDemandPanel):
         run, steps = self._listed[self.list.currentRow()], self.document.undo_stack
         self.context.runner.pause()
         before = steps.position
-        self.document.run_edit(f"Restore {run.title}", partial(runs.restore_run, run=run))
-        if steps.position is not before:
-            self.context.commands.run("fit")
-            self.document.notify(f"Restored {run.title}: its network, weights and settings.")
+
+        def report(_: object) -> None:
+            if steps.position is not before:
+                self.context.commands.run("fit")
+                self.document.notify(f"Restored {run.title}: its network, weights and settings.")
+
+        self.document.run_edit(f"Restore {run.title}", partial(runs.restore_run, run=run), report)
 
     def _delete(self) -> None:
         run = self._listed[self.list.currentRow()]

@@ -129,7 +129,7 @@ class SimplifyView(QWidget):
         self.sizes, self.current_size, self._gesture = [], None, object()
         self._document.notify("Simplifying: the weakest edges go, and the rest are retrained.", "hint")
         self.progress.setValue(0)
-        self.worker.start_thread(lambda _: simplify.pruning_path(copy))
+        self.worker.start(lambda: simplify.pruning_path(copy))
         self._pace.start()
         self.refresh()
 
@@ -177,10 +177,9 @@ class SimplifyView(QWidget):
 
     def _take(self, size: PrunedNetwork) -> None:
         """The whole descent, and any sliding after it, is one step to undo."""
-        runner = self._context.runner
+        self._is_editing = True
         # Train as you draw would retrain each size, and the curve would no longer be true of it.
-        self._is_editing, follows, runner.retrains_on_edit = True, runner.retrains_on_edit, False
-        with self._document.edit("Simplify", self._gesture) as project:
+        with self._document.edit("Simplify", self._gesture, retrain=False) as project:
             old = project.encoding
             install_network(project, size.network)
             project.encoding = training_encoding(self._begun)
@@ -193,7 +192,8 @@ class SimplifyView(QWidget):
                 ):
                     project.runs = project.runs[:-1]
                 project.runs = runs.with_current_run(project, RUN_NAME)
-        self._is_editing, runner.retrains_on_edit, self.current_size = False, follows, size
+        self._document.wait()  # The change must be announced while it is known as this view's own.
+        self._is_editing, self.current_size = False, size
         columns = simplify.describe_columns(simplify.unneeded_columns(self._begun, self.sizes[0], size))
         too_large = f"Equations are given up to {simplify.MAX_WRITTEN_EDGES} edges."
         self.equations.setPlainText("\n".join([columns, "", *(simplify.equations(project) or [too_large])]))

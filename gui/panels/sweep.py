@@ -1,6 +1,6 @@
 """The Compare panel, which sweeps one hyperparameter over folds or seeds and plots the validation curve."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -273,7 +273,7 @@ class SweepPanel(OnDemandPanel):
         )
         repeats, over_seeds = self.repeats.value(), self.repeat_over.value == "seeds"
 
-        def sweep(_: Callable[[float], None]) -> list[CandidateScores]:
+        def sweep() -> list[CandidateScores]:
             candidates = sweep_candidates(copy, setting, parse_sweep_values(text), exact=exact)
             seeds = repeats if over_seeds else None
             return cross_validation.cross_validate(candidates, folds=repeats, seeds=seeds)
@@ -282,7 +282,7 @@ class SweepPanel(OnDemandPanel):
         self._over = f"{repeats} {self.repeat_over.value}"
         self.document.message_posted.emit(None)
         self._show_progress(0)
-        self.worker.start_thread(sweep)
+        self.worker.start(sweep)
         self._show_state()
 
     def _show_progress(self, fraction: float) -> None:

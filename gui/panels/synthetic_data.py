@@ -208,8 +208,21 @@ class SyntheticDataPanel(OnDemandPanel):
         task: TaskType = (
             "regression" if target.is_numeric and len(np.unique(target.values)) > 2 else "classification"
         )
+
+        def show(error: InputError | None = None) -> None:
+            if error:
+                document.show_error(error)
+            self.request_show()
+            self.refresh(Change.DATA)
+
         set_project_data(
-            document, "Generate data", table, [target.name], task=task, name=name, message=table.notes[0]
+            document,
+            "Generate data",
+            table,
+            [target.name],
+            task=task,
+            name=name,
+            message=table.notes[0],
+            on_done=show,
+            on_error=show,
         )
-        self.request_show()
-        self.refresh(Change.DATA)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import shiboken6
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QProgressBar, QPushButton, QSizePolicy, QWidget
@@ -10,7 +11,7 @@ from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QProgressBar, QPushBu
 from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
 from neuroloom.engine.project.setup import TYPED_TABLE_NAME
 from neuroloom.gui.document.changes import Change, StatusMessage
-from neuroloom.gui.document.workers import ModalWorker
+from neuroloom.gui.document.document import Document
 from neuroloom.gui.widgets.controls import (
     STRETCH,
     button,
@@ -207,64 +208,85 @@ USER_EVENTS = {
     *(Type.MouseButtonPress, Type.MouseButtonDblClick, Type.MouseMove, Type.Wheel, Type.NativeGesture),
     *(Type.KeyPress, Type.Shortcut, Type.ContextMenu, Type.ToolTip, Type.DragEnter, Type.Drop, Type.Close),
 }
-STEPS = 1000
+PROGRESS_STEPS = 1000
 
 
 class BusyOverlay(QFrame):
-    """It lies over the message line. Meanwhile no view is painted, timed, resized or worked by the user."""
+    """Covers the message bar during a modal job, and keeps the user's input and the timers waiting.
 
-    def __init__(self, window: QMainWindow, over: QWidget, worker: ModalWorker) -> None:
+    The views go on painting, unless the job is exclusive: then they keep the picture that they have.
+    """
+
+    def __init__(self, window: QMainWindow, covered: QWidget, document: Document) -> None:
         super().__init__(window)
-        self._window, self._over, self._waiting = window, over, worker
+        self._window, self._covered, self._document = window, covered, document
         self._title, self._bar = label(), QProgressBar(textVisible=False)
         self._bar.setFixedWidth(220)
-        self.cancel_button = button("Cancel", worker.cancel)
+        self._paused_timers: list[QTimer] = []
+        self.cancel_button = button("Cancel", self._cancel)
         self.cancel_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setProperty("level", "hint")
         self.setLayout(hbox(self._title, self._bar, self.cancel_button, STRETCH, spacing=12))
         self.setContentsMargins(12, 0, 10, 1)
         self.hide()
-        worker.started.connect(self._lower)
-        worker.progress_changed.connect(self._show_share)
-        worker.finished.connect(self._lift)
+        document.busy_changed.connect(self._follow_job)
+        document.modal_worker.progress_changed.connect(self._show_progress)
 
-    def _lower(self, title: str, can_cancel: bool) -> None:
-        self.cancel_button.setVisible(can_cancel)
-        self._title.setText(f"{title}…")
-        self.setGeometry(QRect(self._over.mapTo(self._window, QPoint()), self._over.size()))
-        self._freeze(True)
-        self.raise_()
-
-    def _lift(self) -> None:
-        self._freeze(False)
-
-    def _freeze(self, frozen: bool) -> None:
-        application, layout, views = (
+    def _follow_job(self) -> None:
+        job, application, layout = (
+            self._document.modal_job,
             QCoreApplication.instance(),
             self._window.layout(),
-            self._window.centralWidget(),
         )
-        assert application is not None and layout is not None and views is not None
-        (application.installEventFilter if frozen else application.removeEventFilter)(self)
-        views.setUpdatesEnabled(not frozen)
-        self._window.menuBar().setEnabled(not frozen)
-        layout.setEnabled(not frozen)
-        self.setVisible(frozen)
+        if job is None and self.isHidden():
+            return
+        assert application is not None and layout is not None
+        (application.installEventFilter if job else application.removeEventFilter)(self)
+        self._window.menuBar().setEnabled(not job)
+        is_frozen = job is not None and job.is_exclusive
+        self._window.centralWidget().setUpdatesEnabled(not is_frozen)
+        layout.setEnabled(not is_frozen)
+        layout.update()
+        self.setVisible(job is not None)
+        if job is None:
+            for timer in filter(shiboken6.isValid, self._paused_timers):
+                timer.start()
+            self._paused_timers.clear()
+        else:
+            self._title.setText(f"{job.title}…")
+            self._bar.setMaximum(0)
+            self.cancel_button.setVisible(not job.is_exclusive)
+            self._cover()
 
-    def _show_share(self, share: float | None) -> None:
-        self._bar.setMaximum(0 if share is None else STEPS)
-        self._bar.setValue(round(STEPS * (share or 0)))
-        if self._waiting.is_cancelled and self.cancel_button.isVisible():
+    def _cover(self) -> None:
+        self.setGeometry(QRect(self._covered.mapTo(self._window, QPoint()), self._covered.size()))
+        self.raise_()
+
+    def _show_progress(self, fraction: float) -> None:
+        self._bar.setMaximum(PROGRESS_STEPS)
+        self._bar.setValue(round(PROGRESS_STEPS * fraction))
+
+    def _cancel(self) -> None:
+        if self.cancel_button.isVisible():
             self._title.setText("Cancelling…")
+            self._document.modal_worker.cancel()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
-        if kind == Type.Timer:
-            return isinstance(watched, QTimer)  # It fires again, and is heard afterwards.
-        if kind == Type.Paint:  # One that was asked for just before.
+        if kind == Type.Timer and isinstance(watched, QTimer):
+            if watched.parent() is self._document.modal_worker or watched not in self._window.findChildren(
+                QTimer
+            ):
+                return False
+            watched.stop()
+            self._paused_timers.append(watched)
+            return True
+        if kind == Type.Paint:  # One that was asked for just before the freeze.
             return isinstance(watched, QWidget) and not watched.updatesEnabled()
+        if kind in (Type.Resize, Type.Move) and watched is self._covered:
+            self._cover()
         if isinstance(event, QKeyEvent) and event.key() == Qt.Key.Key_Escape:
-            self._waiting.cancel()
+            self._cancel()
         if kind not in USER_EVENTS or watched is self.cancel_button or watched.isWindowType():
             return False
         event.ignore()

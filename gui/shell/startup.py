@@ -19,8 +19,6 @@ from neuroloom.gui.shell.window import MainWindow
 from neuroloom.gui.widgets.theme import theme
 
 COLLECT_MILLISECONDS = 100
-QUICK_BYTES, SHOWING_MILLISECONDS = 1 << 20, 200
-"""A larger file is opened once the window is there to show the progress."""
 
 
 def run_application(application: Application, path: Path | None) -> int:
@@ -42,19 +40,12 @@ def run_application(application: Application, path: Path | None) -> int:
     install_exception_hook(window, error_log.log_path())
     application.file_opened.connect(window.files.open, Qt.ConnectionType.QueuedConnection)
     recovery = Autosave(window.document, error_log.data_folder() / "recovery", window.files.confirm_discard)
-
-    def begin() -> None:
-        if path is None:
-            window.files.open_example(examples()[0])
-            window.commands.run("gallery")
-        else:
-            window.files.open(path)
+    if path is None:
+        window.files.open_example(examples()[0])
+        window.commands.run("gallery")
         recovery.offer_recovery()
-
-    if path is not None and path.stat().st_size > QUICK_BYTES:
-        QTimer.singleShot(SHOWING_MILLISECONDS, window, begin)
     else:
-        begin()
+        window.files.open(path, on_finished=recovery.offer_recovery)
     window.show()
     window.recent_menu.aboutToShow.connect(lambda: recovery.add_recovery_actions(window.recent_menu))
     QTimer.singleShot(300, window, window.runner.warm_up)

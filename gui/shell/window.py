@@ -97,7 +97,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.preferences, self.document = preferences, Document(self)
         self.runner, self.commands = TrainingRunner(self.document), CommandRegistry(self)
-        self.inspection = InspectionState(self.document)
+        self.inspection = InspectionState(self.document, self.runner)
         context = AppContext(self.document, self.runner, self.commands, preferences, self.inspection)
         self.files = ProjectFiles(context, self)
         self.toolbar, self.message_bar = TrainingToolbar(context), MessageBar(context)
@@ -146,7 +146,7 @@ class MainWindow(QMainWindow):
         self.splitter = PanelSplitter(side, self.description, self.canvas, self.panel_areas)
         self.maximiser = PanelMaximiser(self.splitter, self.canvas, self.maximise_button, self.panel_areas)
         self.setCentralWidget(frame(vbox(self.toolbar, self.message_bar, self.maximiser, spacing=0)))
-        self.busy_overlay = BusyOverlay(self, self.message_bar, self.document.modal_worker)
+        self.busy_overlay = BusyOverlay(self, self.message_bar, self.document)
 
     def _restore_layout(self) -> None:
         room = self.screen().availableSize()
@@ -271,12 +271,12 @@ class MainWindow(QMainWindow):
         QTimer.singleShot(0, self, partial(self.files.open, path))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.files.confirm_discard():
+        if not self.files.confirm_discard(self.close):
             event.ignore()
             return
         self.runner.close()
-        for task in self.findChildren(Worker):
-            task.cancel()
+        for worker in self.findChildren(Worker):
+            worker.cancel()
         self.preferences.setValue("layout/window", self.saveGeometry())
         self.maximiser.maximise(None)
         self.splitter.save(self.preferences)

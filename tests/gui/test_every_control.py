@@ -56,7 +56,7 @@ def pictures(user):
 
 
 @pytest.fixture
-def walker(user, monkeypatch, tmp_path):
+def walker(user, impatient, monkeypatch, tmp_path):
     explore = search.iter_search
 
     def explore_briefly(project):

@@ -17,8 +17,8 @@ from PySide6.QtWidgets import QApplication
 from neuroloom.engine.compute.schedule import make_schedule, read_parameters
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.optimisers import OPTIMISERS
+from neuroloom.engine.project.undo import VALUE_FIELDS
 from neuroloom.gui.canvas.palette import PALETTE_ITEMS
-from neuroloom.gui.document.undo import VALUE_FIELDS
 from neuroloom.gui.files.projects import examples
 from neuroloom.gui.plots.plot import Plot
 
@@ -70,7 +70,7 @@ class Machine:
         self.user, self.window, self.document, self.path = user, user.window, user.document, path
         self.random = random.Random(SEED)
         self.start = None
-        self.window.files.confirm_discard = lambda: True
+        self.window.files.confirm_discard = lambda retry: True
 
     def place(self):
         canvas = self.user.canvas
@@ -165,7 +165,8 @@ class Machine:
         self.undo_and_redo_everything()
         before = snapshot(self.document.project)[:2]
         self.document.path = self.path
-        assert self.window.files.save(), self.user.message
+        self.window.files.save()
+        assert self.user.message.startswith("Saved") and not self.document.is_modified
         self.window.files.open(self.path)
         assert snapshot(self.document.project)[:2] == before and not self.document.undo_stack.done
         self.start = snapshot(self.document.project)

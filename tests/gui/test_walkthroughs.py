@@ -99,7 +99,7 @@ def test_a_lab_from_setting_to_marking(user, picture, tmp_path):
     user.press("Save the exercise", within=form)
     user.qtbot.waitUntil(lab.exists, timeout=30_000)
 
-    user.window.files.confirm_discard = lambda: True
+    user.window.files.confirm_discard = lambda retry: True
     user.drop_file(lab)
     user.qtbot.wait(100)
     for name in "abc":

@@ -271,7 +271,9 @@ class Walker:
             timers = [
                 one for one in self.window.findChildren(QTimer) if one.isSingleShot() and one.isActive()
             ]
-            if self.window.runner.is_training:
+            if self.document.modal_job:
+                self.user.qtbot.wait(5)
+            elif self.window.runner.is_training:
                 self.window.toolbar.pace.setValue(MAX_PACE)
                 self.user.qtbot.wait(10)
             elif timers:  # Skips the delay.

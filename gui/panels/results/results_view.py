@@ -172,5 +172,6 @@ class ProjectResultsView(ResultsView):
 
     def _mend(self, doubt: ScoreWarning) -> None:
         self._context.runner.pause()
-        if self._document.run_edit(doubt.fix, partial(apply_fix, doubt=doubt)):
-            self._context.runner.start()
+        self._document.run_edit(
+            doubt.fix, partial(apply_fix, doubt=doubt), lambda _: self._context.runner.start()
+        )

@@ -17,8 +17,8 @@ from neuroloom.engine.project import binding, problems, scaling, setup
 from neuroloom.engine.project.editing import layers, neurons
 from neuroloom.engine.project.new_data import replace_table
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.undo import record_step
 from neuroloom.engine.training import fit
-from neuroloom.gui.document.undo import record_step
 
 
 def numbers(name="numbers", **columns):

@@ -138,8 +138,8 @@ def test_work_is_offered_only_once_its_program_has_gone(user, tmp_path, qtbot):
     other = Document(user.window)
     TrainingRunner(other)
     other.open(examples()[0].load(), name="Flowers")
-    crashing = Autosave(other, tmp_path / "recovery", lambda: True)
-    ours = Autosave(user.document, tmp_path / "recovery", lambda: True)
+    crashing = Autosave(other, tmp_path / "recovery", lambda retry: True)
+    ours = Autosave(user.document, tmp_path / "recovery", lambda retry: True)
     for description in ("first", "second"):
         with other.edit("Describe") as project:
             project.description = description

@@ -89,7 +89,7 @@ def test_a_run_that_ends_just_before_an_edit_is_listed(user, panel):
     user.press("Reset")
     runner, project = user.window.runner, user.document.project
     runner.start()
-    runner._stretch.wait(30)  # It ends before the window has heard of it.
+    runner._thread.wait(30)  # It ends before the window has heard of it.
     with user.document.edit("Describe") as edited:
         edited.description = "Two runs"
     assert [run.epoch for run in project.runs] == [100, 100]

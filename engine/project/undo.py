@@ -1,4 +1,8 @@
-"""The undo stack. It holds ids and values, never Qt objects, and is capped by bytes."""
+"""Undo by journal: a step holds the values that an edit overwrote, so no edit needs undo code of its own.
+
+The network records each value that it replaces, and the project's other fields are immutable. The stack
+holds only such plain values, and is capped by bytes.
+"""
 
 import time
 from collections.abc import Hashable, Iterator
@@ -11,10 +15,11 @@ from neuroloom.engine.network.graph import NetworkPatch
 from neuroloom.engine.project.project import Project, check_exercise_edit
 
 MAX_UNDO_BYTES = 256 << 20
-BYTES_PER_PART = 250
+BYTES_PER_ITEM = 250
+"""For one neuron or edge in a patch."""
 MERGE_SECONDS = 1.5
 TRAINING_TITLE = "Training"
-VALUE_FIELDS = tuple(one.name for one in fields(Project) if one.name != "network")
+VALUE_FIELDS = tuple(member.name for member in fields(Project) if member.name != "network")
 
 
 @dataclass(eq=False)
@@ -34,6 +39,7 @@ class UndoStep:
         return bool(self.patch.neurons or self.patch.edges or self.values)
 
     def swap(self, project: Project) -> None:
+        """Exchanges the step's values with the project's."""
         patch, self.patch = self.patch, project.network.snapshot(self.patch)
         project.network.apply(patch)
         for name, value in self.values.items():
@@ -41,6 +47,7 @@ class UndoStep:
             setattr(project, name, value)
 
     def merge_with(self, earlier: "UndoStep") -> None:
+        """Extends this step back to the start of the one before it."""
         self.patch.neurons |= earlier.patch.neurons
         self.patch.edges |= earlier.patch.edges
         self.values |= earlier.values
@@ -72,7 +79,16 @@ def record_step(project: Project, title: str, merge_key: Hashable = None) -> Ite
     step.values = {name: old for name, old in before.items() if old != getattr(project, name)}
 
 
+def take_over(project: Project, edited_copy: Project) -> None:
+    """Gives a project the contents of its edited copy, in constant time. It keeps its `Network` object."""
+    vars(project.network).update(vars(edited_copy.network))
+    for name in VALUE_FIELDS:
+        setattr(project, name, getattr(edited_copy, name))
+
+
 class UndoStack:
+    """The steps that can be undone and redone, each list with its next step last."""
+
     def __init__(self) -> None:
         self.done: list[UndoStep] = []
         self.undone: list[UndoStep] = []
@@ -81,22 +97,23 @@ class UndoStack:
 
     @property
     def position(self) -> object:
-        """Equal for two moments at which the project is the same."""
+        """A token that is the same object whenever the project is in the same state."""
         return self.done[-1] if self.done else self.base_position
 
     def push(self, step: UndoStep, project: Project) -> None:
+        """Adds a step, merged with those of the same gesture, and drops the oldest beyond the cap."""
         self.undone.clear()
-        for _ in range(self._mergeable(step)):
+        for _ in range(self._count_mergeable(step)):
             step.merge_with(self.done.pop())
-        step.nbytes = _size(step, project)
+        step.nbytes = _estimate_bytes(step, project)
         self.done.append(step)
-        excess = sum(one.nbytes for one in self.done) - MAX_UNDO_BYTES
+        excess = sum(kept.nbytes for kept in self.done) - MAX_UNDO_BYTES
         while excess > 0 and len(self.done) > 1:
             excess -= self.done.pop(0).nbytes
             self.base_position = object()
 
-    def _mergeable(self, step: UndoStep) -> int:
-        """How many of the latest steps belong to the same gesture, training in between included."""
+    def _count_mergeable(self, step: UndoStep) -> int:
+        """Counts the latest steps that belong to the same gesture, training in between included."""
         count = 2 if len(self.done) > 1 and self.done[-1].title == TRAINING_TITLE else 1
         if step.merge_key is None or not self.done or self.done[-count].merge_key != step.merge_key:
             return 0
@@ -104,14 +121,14 @@ class UndoStack:
         return count if is_one_gesture or step.timestamp - self.done[-count].timestamp < MERGE_SECONDS else 0
 
 
-def _size(step: UndoStep, project: Project) -> int:
-    parts = 4 + len(step.patch.neurons) + len(step.patch.edges)
+def _estimate_bytes(step: UndoStep, project: Project) -> int:
+    items = 4 + len(step.patch.neurons) + len(step.patch.edges)
     if (weights := step.values.get("start_weights")) is not None:
-        parts += len(weights.edges)
+        items += len(weights.edges)
     arrays = []
     if (state := step.values.get("training")) is not None:
         arrays += [state.moments, state.best_parameters, state.history.points]
     if (data := step.values.get("data")) is not None:
         shared = project.data.table.columns if project.data else ()
         arrays += [data.parts, *(column.values for column in data.table.columns if column not in shared)]
-    return parts * BYTES_PER_PART + sum(int(array.nbytes) for array in arrays if array is not None)
+    return items * BYTES_PER_ITEM + sum(int(array.nbytes) for array in arrays if array is not None)
