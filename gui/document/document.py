@@ -22,12 +22,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from neuroloom.engine.arrays import Floats
+from neuroloom.engine.arrays import Floats, snap_to_zero
 from neuroloom.engine.compute.passes import Signals, forward
 from neuroloom.engine.compute.schedule import Schedule, make_schedule, read_parameters
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.runs import with_current_run
-from neuroloom.engine.functions.rounding import snap_to_zero
 from neuroloom.engine.model.model import Model, make_model
 from neuroloom.engine.network.graph import Link, NetworkPatch
 from neuroloom.engine.project.changes import classify_change, complete_step
