@@ -12,7 +12,7 @@ from neuroloom.cli.options import (
     read_training_table,
     setting_changes,
 )
-from neuroloom.cli.output import print_json, print_notes, progress_bar
+from neuroloom.cli.output import print_json, print_notes, print_warnings, progress_bar
 from neuroloom.engine import registry
 from neuroloom.engine.api.fitting import data_notes, fit_project
 from neuroloom.engine.data.dataset import Subset
@@ -55,24 +55,27 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("Give --sweep once: one setting is swept at a time.")
     check_output_options(arguments, whole_project=False)  # Of --network, only the wiring would be saved.
     candidates = _candidates(arguments)
-    outcomes = _compare(candidates, arguments)
-    print_notes(
-        f"Warning: {one.candidate.name} diverged in {one.diverged} of {format_count(len(one.fold_scores), 'run')}."
-        for one in outcomes
-        if one.diverged
-    )
-    winner = best_candidate(outcomes)
-    if rival := first_within_one_se(outcomes):
+    with progress_bar("Comparing"):
+        results = cross_validate(
+            candidates, folds=arguments.folds, seeds=arguments.seeds, threads=arguments.jobs
+        )
+    for scores in results:
+        if scores.diverged:
+            runs = format_count(len(scores.fold_scores), "run")
+            print_warnings([f"{scores.candidate.name} diverged in {scores.diverged} of {runs}."])
+    winner = best_candidate(results)
+    if rival := first_within_one_se(results):
         print_notes([f"{rival.candidate.name.capitalize()} is within one standard error of the best."])
     if arguments.out:
         _save(winner, arguments)
     if arguments.json:
-        print_json(_summary(outcomes, winner, arguments))
+        print_json(_summary(results, winner, arguments))
     else:
-        print(*_lines(outcomes, winner, arguments), sep="\n")
+        print(*_lines(results, winner, arguments), sep="\n")
 
 
 def _candidates(arguments: argparse.Namespace) -> list[Candidate]:
+    """Returns an untrained project for each `--hidden` and each value of `--sweep`."""
     table, found = read_training_table(arguments), []
     for hidden in arguments.hidden or [None]:
         project = make_project(arguments, table, hidden)
@@ -86,7 +89,7 @@ def _candidates(arguments: argparse.Namespace) -> list[Candidate]:
         prefix = f"{name}, " if len(arguments.hidden or ()) > 1 else ""
         values = sweep.parse_sweep_values(text or sweep.find_hyperparameter(setting).default_values)
         varied = sweep.sweep_candidates(project, setting, values, exact=arguments.solve)
-        found += [replace(one, name=f"{prefix}{setting} {one.name}") for one in varied]
+        found += [replace(candidate, name=f"{prefix}{setting} {candidate.name}") for candidate in varied]
     print_notes(data_notes(project))
     if arguments.network:
         print_notes(
@@ -95,17 +98,8 @@ def _candidates(arguments: argparse.Namespace) -> list[Candidate]:
     return found
 
 
-def _compare(candidates: list[Candidate], arguments: argparse.Namespace) -> list[CandidateScores]:
-    with progress_bar("Comparing"):
-        return cross_validate(
-            candidates,
-            folds=arguments.folds,
-            seeds=arguments.seeds,
-            threads=arguments.jobs,
-        )
-
-
 def _save(winner: CandidateScores | None, arguments: argparse.Namespace) -> None:
+    """Trains the best candidate on the usual split, as `train` would, and writes `--out`."""
     if winner is None:
         raise InputError("No candidate has a sound validation score, so there is none to save.")
     project = Project(data=winner.candidate.project.data, drawn=winner.candidate.project.drawn)
@@ -119,51 +113,42 @@ def _save(winner: CandidateScores | None, arguments: argparse.Namespace) -> None
 
 
 def _summary(
-    outcomes: list[CandidateScores], winner: CandidateScores | None, arguments: argparse.Namespace
+    results: list[CandidateScores], winner: CandidateScores | None, arguments: argparse.Namespace
 ) -> dict[str, object]:
-    def known(*values: float) -> list[float | None]:
+    def finite_or_none(*values: float) -> list[float | None]:
         return [value if math.isfinite(value) else None for value in values]
 
-    def describe(one: CandidateScores) -> dict[str, object]:
+    def describe(scores: CandidateScores) -> dict[str, object]:
         names = ("train_mean", "train_std", "validation_mean", "validation_std")
         return {
-            "name": one.candidate.name,
-            "layers": one.candidate.project.model().schedule.layer_sizes,
-            **dict(zip(names, known(*one.training, *one.validation), strict=True)),
-            "validation_scores": known(*(trial.validation for trial in one.fold_scores)),
-            "diverged": one.diverged,
+            "name": scores.candidate.name,
+            "layers": scores.candidate.project.model().schedule.layer_sizes,
+            **dict(zip(names, finite_or_none(*scores.training, *scores.validation), strict=True)),
+            "validation_scores": finite_or_none(*(fold.validation for fold in scores.fold_scores)),
+            "diverged": scores.diverged,
         }
 
     return {
-        "metric": outcomes[0].candidate.metric.key,
+        "metric": results[0].candidate.metric.key,
         **({"folds": arguments.folds} if arguments.seeds is None else {"seeds": arguments.seeds}),
-        "runs": [describe(one) for one in outcomes],
-        "best": winner and outcomes.index(winner),
+        "runs": [describe(scores) for scores in results],
+        "best": winner and results.index(winner),
     }
 
 
 def _lines(
-    outcomes: list[CandidateScores], winner: CandidateScores | None, arguments: argparse.Namespace
+    results: list[CandidateScores], winner: CandidateScores | None, arguments: argparse.Namespace
 ) -> list[str]:
-    data = outcomes[0].candidate.project.dataset
-    over = (
-        format_count(arguments.folds, "fold")
-        if arguments.seeds is None
-        else format_count(arguments.seeds, "seed")
-    )
-    metric = outcomes[0].candidate.metric.title
-    width = max(len(one.candidate.name) for one in outcomes)
-    rows = [("", "Training", "Validation", "")] + [
-        (
-            one.candidate.name,
-            one.format_score(one.training),
-            one.format_score(one.validation),
-            "best" * (one is winner),
-        )
-        for one in outcomes
-    ]
+    data = results[0].candidate.project.dataset
+    repeats = (arguments.folds, "fold") if arguments.seeds is None else (arguments.seeds, "seed")
+    metric = results[0].candidate.metric.title
+    width = max(len(scores.candidate.name) for scores in results)
+    rows = [("", "Training", "Validation", "")]
+    for scores in results:
+        training, validation = map(scores.format_score, (scores.training, scores.validation))
+        rows.append((scores.candidate.name, training, validation, "best" if scores is winner else ""))
     return [
-        f"{metric[0].upper()}{metric[1:]}, as mean ± standard deviation over {over}; "
+        f"{metric[0].upper()}{metric[1:]}, as mean ± standard deviation over {format_count(*repeats)}; "
         f"{format_count(len(data.rows(Subset.TEST)), 'test row')} set aside.",
         *(
             f"{name:<{width}}  {first:>17}  {second:>17}  {mark}".rstrip()

@@ -120,5 +120,5 @@ def set_circuit(project: Project, circuit: Circuit) -> None:
     project.network.insert(network)
     project.encoding, project.weights_matter = Encoding(), True
     project.training, project.start_weights = TrainingState(), None
-    if project.data is not None and project.data.targets:
+    if project.has_targets:
         binding.bind_by_label(project)

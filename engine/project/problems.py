@@ -140,10 +140,7 @@ def describe_circuit_score(project: Project) -> tuple[str, bool]:
         return f"Your network scores {score} on this table.", False
     rows = len(score.rows)
     if score.correct == rows:
-        return (
-            f"Your network gets {'the row' if rows == 1 else f'all {rows:,} rows'} right.",
-            True,
-        )
+        return f"Your network gets {'the row' if rows == 1 else f'all {rows:,} rows'} right.", True
     return f"Your network gets {score.correct:,} of {format_count(rows, 'row')} right.", False
 
 

@@ -1,4 +1,8 @@
-"""Converts between stored weights, which work on scaled values, and those shown in the table's units."""
+"""Converts between stored weights, which work on scaled values, and those shown in the table's units.
+
+A scaled input carries `(raw − center) / scale`, and the stored weights work on that, since they train better
+so. Every view shows the weights with the scaling worked in, as the exports hold them.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -18,7 +22,7 @@ UNSCALED = (0.0, 1.0)
 
 
 def current_scaling(project: Project) -> Scaling:
-    """Of the scaled inputs and linear outputs. A target's scaling cannot pass through another activation."""
+    """Returns the scaling of inputs and linear outputs. It cannot pass through another activation."""
     network, encoding = project.network, project.encoding
     scaling = {i: (f.center, f.scale) for i in network.inputs if (f := encoding.inputs.get(i))}
     for neuron_id in network.outputs:
@@ -46,11 +50,11 @@ def unfold_scaling(project: Project, scaling: Scaling) -> None:
             network.update(neuron_id, has_bias=False, bias_frozen=False)
 
 
-def rescale(project: Project, wanted: Scaling) -> None:
+def rescale(project: Project, scaling: Scaling) -> None:
     """Gives these neurons another scaling. The weights follow, and so do those that Reset returns to."""
     network, present = project.network, current_scaling(project)
     changes = {}
-    for neuron_id, (center, scale) in wanted.items():
+    for neuron_id, (center, scale) in scaling.items():
         old_center, old_scale = present.get(neuron_id, UNSCALED)
         if (center, scale) != (old_center, old_scale):
             changes[neuron_id] = ((old_center - center) / scale, old_scale / scale)
@@ -70,7 +74,7 @@ def rescale(project: Project, wanted: Scaling) -> None:
         kept = {link: weight for link, weight in start.edges.items() if graph.has_edge(*link)}
         start_edges, start_biases = _converted(edges | kept, biases | start.biases, changes)
         project.start_weights = replace_field(start, edges=start_edges, biases=start_biases)
-    set_encoding_scaling(project, wanted)
+    set_encoding_scaling(project, scaling)
     project.training = project.training.without_arrays()
 
 
@@ -142,7 +146,7 @@ def shown_weights(project: Project, links: Iterable[Link]) -> dict[Link, float]:
 
 
 def set_shown_weights(project: Project, weights: Mapping[Link, float]) -> None:
-    """Typed weights. No other number that matters changes as it is shown."""
+    """Sets typed weights, in the table's units. No other shown number that matters changes."""
     network = project.network
     has_bias = all(network.neuron(target).has_bias for _, target in weights)
     if not project.weights_matter or not has_bias:
@@ -159,7 +163,7 @@ def set_shown_weights(project: Project, weights: Mapping[Link, float]) -> None:
 
 
 def set_shown_biases(project: Project, biases: Mapping[int, float]) -> None:
-    """Typed biases. A neuron whose bias was switched off gets one."""
+    """Sets typed biases, in the table's units. A neuron whose bias was off gets one."""
     remove_centring(project)
     scaling = current_scaling(project)
     for neuron_id, bias in biases.items():
@@ -168,17 +172,15 @@ def set_shown_biases(project: Project, biases: Mapping[int, float]) -> None:
 
 
 def remove_centring(project: Project) -> None:
-    """Centring is a bias in disguise, which would move a typed or frozen one whenever an edge changes.
+    """Drops the centring, which would move a typed or frozen bias whenever an edge changes.
 
     What is left is a division by a power of two, so that typed numbers stay exact.
     """
-    wanted = {i: (0.0, _plain_scale(*pair)) for i, pair in current_scaling(project).items()}
+    scaling = {i: (0.0, _plain_scale(*pair)) for i, pair in current_scaling(project).items()}
     if project.weights_matter:
-        rescale(project, wanted)
+        rescale(project, scaling)
     else:
-        set_encoding_scaling(
-            project, wanted
-        )  # Random weights mean nothing, and their biases had best stay 0.
+        set_encoding_scaling(project, scaling)  # Random weights mean nothing, and their biases should stay 0.
 
 
 def _plain_scale(center: float, scale: float) -> float:

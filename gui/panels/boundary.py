@@ -110,8 +110,7 @@ class BoundaryPanel(ScatterPanel):
         return "Fit" if data is not None and data.task == "regression" else "Decision boundary"
 
     def is_applicable(self) -> bool:
-        data = self.document.project.data
-        return data is not None and bool(data.targets)
+        return self.document.project.has_targets
 
     def commands(self) -> list[Command]:
         def why_not() -> str:

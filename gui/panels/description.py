@@ -180,8 +180,8 @@ def exercise_commands(context: AppContext, parent: QWidget) -> list[Command]:
         MarkingDialog(context, parent.window()).show()
 
     def has_no_task() -> str:
-        data = document.project.data
-        return "" if data and data.targets else "State a goal, or open a table and pick its target, first."
+        advice = "State a goal, or open a table and pick its target, first."
+        return "" if document.project.has_targets else advice
 
     return [
         file(

@@ -302,13 +302,11 @@ class GoalPanel(Panel):
         logic = partial(Command, menu="Logic", section=10, disabled_reason=is_locked)
 
         def has_no_goal() -> str:
-            data = document.project.data
-            missing = "" if data is not None and data.is_goal else "State a goal first: type a formula."
+            missing = "" if document.project.has_goal else "State a goal first: type a formula."
             return document.exercise_restriction() or missing
 
         def has_no_table() -> str:
-            data = document.project.data
-            has_table = data and data.targets and not data.is_goal
+            has_table = document.project.has_table_with_targets
             return is_locked() or ("" if has_table else "Open a table of 0 and 1 first.")
 
         def cannot_build() -> str:

@@ -150,7 +150,7 @@ class NeuronForm(QWidget):
         data, encoding = project.data, project.encoding
         feature = encoding.inputs.get(self.neuron_ids[0]) if kind == "input" else None
         output = encoding.outputs.get(self.neuron_ids[0]) if kind == "output" else None
-        is_bindable = data is not None and bool(data.targets) and kind in ("input", "output")
+        is_bindable = project.has_targets and kind in ("input", "output")
         self.form.set_field_visible(self.column, is_bindable)
         if data is not None and is_bindable and kind == "input":
             choices = {one.terms: one for one in binding.available_features(data)} | (

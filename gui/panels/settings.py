@@ -8,13 +8,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QMouseEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QWidget
 
-from neuroloom.engine.data.dataset import TEST_TABLE, Dataset
+from neuroloom.engine.data.dataset import TEST_TABLE
 from neuroloom.engine.data.splits import DUPLICATES, is_time_like
 from neuroloom.engine.functions.losses import LOSS_TITLES
 from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.editing.neurons import update_neurons
 from neuroloom.engine.project.problems import loss_name
-from neuroloom.engine.project.project import MAX_DIGITS
+from neuroloom.engine.project.project import MAX_DIGITS, Project
 from neuroloom.engine.project.settings import SETTING_SPECS, SettingSpec
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
@@ -157,10 +157,11 @@ class SettingsPopup(Panel):
         with self.document.edit("Change the digits shown", "digits", cosmetic=True) as project:
             project.digits = min(max(0, int(digits)), MAX_DIGITS)
 
-    def _show_split(self, data: Dataset | None) -> None:
+    def _show_split(self, project: Project) -> None:
         """Lists the ways in which this data can be split, and selects the present one."""
         choices = {("random", ""): "At random"}
-        if data is not None and data.targets and not data.is_goal:
+        if project.has_table_with_targets:
+            data = project.dataset
             others = [
                 c for c in data.table.columns if c.name not in data.targets and c.left_out != TEST_TABLE
             ]
@@ -181,7 +182,7 @@ class SettingsPopup(Panel):
         chosen = f": {LOSS_TITLES[loss_name(project)].lower()}" if project.settings.loss == "auto" else ""
         self.loss.set_options([("auto", f"Auto{chosen}"), *LOSS_TITLES.items()])
         self.loss.set_value(project.settings.loss)
-        self._show_split(project.data)
+        self._show_split(project)
         for name, box in self.check_boxes.items():
             on_value, _ = SETTING_SPECS[name].choices or (True, False)
             box.setChecked(getattr(project.settings, name) == on_value)

@@ -247,9 +247,9 @@ class StepperPanel(Panel):
 
     def _why_not(self) -> str:
         project = self.document.project
-        if project.data is None or not project.data.targets:
+        if not project.has_targets:
             return "Open a table, or give a truth table to learn, first."
-        is_circuit = project.data.is_goal and self.document.plan.has_thresholds
+        is_circuit = project.has_goal and self.document.plan.has_thresholds
         if is_circuit and project.settings.optimizer != "perceptron":
             return "Step neurons pass no gradient. Make them sigmoids, or use the perceptron rule."
         return ""

@@ -245,8 +245,7 @@ class TrainingToolbar(Panel):
             return "" if self.document.project.network.edge_count else "There are no weights yet."
 
         def no_target() -> str:
-            data = self.document.project.data
-            return "" if data is not None and data.targets else "Open a table and pick its target first."
+            return "" if self.document.project.has_targets else "Open a table and pick its target first."
 
         return [
             command(

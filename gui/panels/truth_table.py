@@ -274,8 +274,7 @@ class TruthTablePanel(Panel):
         return has_boolean_inputs(self.document.project)
 
     def _come_forward(self, change: Change) -> None:
-        data = self.document.project.data
-        had_goal, self._had_goal = self._had_goal, data is not None and data.is_goal
+        had_goal, self._had_goal = self._had_goal, self.document.project.has_goal
         if self._had_goal and not had_goal:
             self.show_requested.emit()
 

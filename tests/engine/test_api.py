@@ -1,6 +1,7 @@
 """The public Python API agrees with the command line, and refuses bad input clearly."""
 
 import io
+import json
 from pathlib import Path
 
 import networkx as nx
@@ -33,6 +34,8 @@ def test_it_trains_and_predicts_as_the_command_line_does(table, tmp_path):
     net = build(table, "species", seed=3, epochs=20)
     report = net.train()
     assert (report.epochs, report.test) == (told["epochs"], told["test"]["accuracy"])
+    keys = ("training", "validation", "test", "split", "verdict", "warnings")
+    assert json.loads(json.dumps(net.results())) == {key: told[key] for key in keys}
     assert nx.utils.graphs_equal(net.graph, load(out).graph)
     pd.testing.assert_frame_equal(pd.DataFrame(net.predict(table)), printed, rtol=1e-12)
 

@@ -59,3 +59,8 @@ def test_the_exercise_keeps_its_rules():
         title="Pumps", hints=("Divide.",), most_neurons=4, only=("gelu",), at_least=0.8, derived_inputs=True
     )
     assert load(FOLDER / "exercise.nloom").exercise == rules
+
+
+def test_a_goal_is_still_a_goal_and_a_table_is_not():
+    assert load(FOLDER / "goal.nloom").has_goal
+    assert load(FOLDER / "pumps.nloom").has_table_with_targets
