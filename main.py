@@ -18,6 +18,7 @@ def use_this_clone() -> None:
 
 
 def render_figure(project: "Project", format_name: str) -> bytes:
+    """Returns a drawing of the network, in the format of `suffix`. Qt is loaded only when this is called."""
     from neuroloom.gui.shell.launch import load_qt
 
     load_qt()
@@ -27,6 +28,7 @@ def render_figure(project: "Project", format_name: str) -> bytes:
 
 
 def open_window(path: Path | None) -> int:
+    """Runs the window, on a file if one is given, and returns the exit code."""
     from neuroloom.gui.shell.launch import launch
 
     return launch(path)

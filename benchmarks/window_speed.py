@@ -23,7 +23,7 @@ from workloads import ENDLESS, noisy_project, seconds
 from neuroloom.engine import registry
 from neuroloom.engine.compute.runtime import compile_kernels
 from neuroloom.engine.data.synthetic import make_toy_table
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.editing.cells import add_points
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.training import fit
@@ -160,7 +160,7 @@ class Bench:
 
     def retraining(self):
         project, table = Project(), make_toy_table("circle")
-        setup.set_table(project, table, [table.columns[-1].name])
+        datasets.set_table(project, table, [table.columns[-1].name])
         setup.build_network(project, (8, 8))
         self.open(project)
         self.window.commands.run("follow_edits")
