@@ -14,16 +14,18 @@ HARDENING_SECONDS = 3.0
 
 
 class CircuitBuilder(QObject):
+    """Runs synthesis or hardening, shows progress in the message bar, and installs the best circuit."""
+
     def __init__(self, context: AppContext, parent: QObject) -> None:
         super().__init__(parent)
         self._context, self._document = context, context.document
         self._best: SynthesisResult | HardenResult | None = None
         self._data = self._document.project.data
         self.worker = Worker(self)
-        self.worker.result_ready.connect(self._hear)
+        self.worker.result_ready.connect(self._on_result)
         self.worker.failed.connect(lambda reason: self._document.notify(reason, "error"))
         self.worker.finished.connect(self._use_best)
-        self._document.changed.connect(self._follow)
+        self._document.changed.connect(self._on_changed)
 
     def build(self, form: str, formulas: GoalFormulas | None, seconds: float) -> None:
         self._begin("Building the circuit…")
@@ -38,18 +40,18 @@ class CircuitBuilder(QObject):
         self._best, self._data = None, self._document.project.data
         self._document.notify(text, "hint", ("Cancel", self._cancel))
 
-    def _hear(self, result: SynthesisResult | HardenResult) -> None:
+    def _on_result(self, result: SynthesisResult | HardenResult) -> None:
         self._best = result
         self._show_progress()
 
     def _show_progress(self) -> None:
         if isinstance(self._best, SynthesisResult) and self._best.form == "smallest":
-            offers = ("Stop and use it", self._use_best), ("Cancel", self._cancel)
+            actions = ("Stop and use it", self._use_best), ("Cancel", self._cancel)
             self._document.notify(
-                f"Looking for a smaller circuit. So far: {self._best.summary()}", "hint", *offers
+                f"Looking for a smaller circuit. So far: {self._best.summary()}", "hint", *actions
             )
 
-    def _follow(self, change: Change) -> None:
+    def _on_changed(self, change: Change) -> None:
         if not self.worker.is_running or not change & (Change.EDIT | Change.WEIGHTS):
             return
         if change & Change.OPENED or self._document.project.data is not self._data:

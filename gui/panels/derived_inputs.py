@@ -1,8 +1,9 @@
-"""Powers, products, ratios, lags and functions of columns as inputs, and solving exactly."""
+"""The Derived inputs panel: powers, products, ratios, lags and functions of columns, and least squares."""
 
 from collections.abc import Callable
 from functools import partial
 
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QSpinBox
 
 from neuroloom.engine.data import derived, preprocessing
@@ -27,14 +28,14 @@ KINDS = {
     "cos": ("Cosine", ""),
     "log": ("Logarithm", ""),
 }
-"""The title of each, and what stands after its first column."""
-MOST_ROWS_BACK = 9999
-LIVE_SOLVING_CELLS = 2_000_000
+"""For each kind of input, its title and the operator that is shown after its first column."""
+MAX_LAG = 9999
+MAX_AUTO_SOLVE_CELLS = 2_000_000
 """Rows × inputs up to which solving is quick enough to follow every change."""
 
 
-def _spin_box(name: str, lowest: int, highest: int = derived.MAX_POWER) -> QSpinBox:
-    box = QSpinBox(minimum=lowest, maximum=highest)
+def _spin_box(name: str, minimum: int, maximum: int = derived.MAX_POWER) -> QSpinBox:
+    box = QSpinBox(minimum=minimum, maximum=maximum)
     box.setKeyboardTracking(False)
     box.setAccessibleName(name)
     return box
@@ -50,7 +51,7 @@ class DerivedInputsPanel(OnDemandPanel):
         self.kind = ComboBox(
             "Kind of input", [(kind, title) for kind, (title, _) in KINDS.items()], min_chars=11
         )
-        self.lag = _spin_box("Rows back", 1, MOST_ROWS_BACK)
+        self.lag = _spin_box("Rows back", 1, MAX_LAG)
         self.kind.value_chosen.connect(self._show_kind)
         self.first_column, self.second_column = ComboBox("Column"), ComboBox("Second column")
         self._suggests_lag = True
@@ -58,8 +59,8 @@ class DerivedInputsPanel(OnDemandPanel):
             choice.value_chosen.connect(lambda: setattr(self, "_suggests_lag", False))
         self.auto_solve = QCheckBox("Solve again after each change here")
         self.auto_solve.setChecked(True)
-        self._straighten = button("Remove the hidden neurons", self._make_linear)
-        self._sign, self._hint = label(role="muted"), TwoLineLabel("small")
+        self._linear_button = button("Remove the hidden neurons", self._make_linear)
+        self._operator_label, self._hint = label(role="muted"), TwoLineLabel("small")
         rows = {
             "Polynomial degree": (
                 self.degree,
@@ -69,28 +70,28 @@ class DerivedInputsPanel(OnDemandPanel):
                 self.kind,
                 label("of", "muted"),
                 self.first_column,
-                self._sign,
+                self._operator_label,
                 self.second_column,
                 self.exponent,
                 self.lag,
                 button("Add", self._add),
             ),
-            "Least squares": (context.commands.button("solve"), self.auto_solve, self._straighten),
+            "Least squares": (context.commands.button("solve"), self.auto_solve, self._linear_button),
         }
         grid = QGridLayout()
         grid.setSpacing(8)
-        for position, (title, parts) in enumerate(rows.items()):
+        for position, (title, widgets) in enumerate(rows.items()):
             grid.addWidget(label(title, "muted"), position, 0)
-            grid.addLayout(hbox(*parts, STRETCH), position, 1)
+            grid.addLayout(hbox(*widgets, STRETCH), position, 1)
         self.setLayout(vbox(grid, self._hint, STRETCH, margin=10))
 
     def title(self) -> str:
         return "Derived inputs"
 
     def is_applicable(self) -> bool:
-        """Once asked for, or where a straight fit or a derived input shows that it is of interest."""
+        """Returns True once requested, or if the network is linear or already has a derived input."""
         project = self.document.project
-        if self._why_not():
+        if self._disabled_reason():
             return False
         features = layers.bound_features(project).values()
         has_derived = layers.polynomial_degree(project) > 1 or any(
@@ -108,7 +109,7 @@ class DerivedInputsPanel(OnDemandPanel):
                 40,
                 icon="function-variant",
                 tip="Powers, products, ratios, earlier values (lags), sines and logarithms of columns",
-                disabled_reason=self._why_not,
+                disabled_reason=self._disabled_reason,
             ),
             Command(
                 "solve",
@@ -120,7 +121,7 @@ class DerivedInputsPanel(OnDemandPanel):
                 tip="Set the weights to the least-squares fit, without training",
                 disabled_reason=lambda: (
                     self.document.exercise_restriction()
-                    or self._why_not_bound()
+                    or self._unbound_reason()
                     or fit.why_no_least_squares(self.document.project)
                 ),
             ),
@@ -129,13 +130,12 @@ class DerivedInputsPanel(OnDemandPanel):
     def refresh(self, change: Change) -> None:
         project = self.document.project
         self.second_column.set_options((name, name) for name in self._number_columns())
-        self.degree.blockSignals(True)
-        self.degree.setValue(layers.polynomial_degree(project))
-        self.degree.blockSignals(False)
-        obstacle = self.document.exercise_restriction() or fit.why_no_least_squares(project)
-        self.auto_solve.setVisible(not obstacle and self._is_small())
-        self._straighten.setVisible(bool(project.network.of_kind("hidden")))
-        # In a time series, the likeliest input is the answer's own last value.
+        with QSignalBlocker(self.degree):
+            self.degree.setValue(layers.polynomial_degree(project))
+        reason = self.document.exercise_restriction() or fit.why_no_least_squares(project)
+        self.auto_solve.setVisible(not reason and self._is_quick_to_solve())
+        self._linear_button.setVisible(bool(project.network.of_kind("hidden")))
+        # In a time series, the likeliest input is the target's previous value.
         if is_series := self._suggests_lag and bool(self._data.time):
             self.kind.set_value("lag")
         self._show_kind()
@@ -149,14 +149,14 @@ class DerivedInputsPanel(OnDemandPanel):
     def _number_columns(self) -> list[str]:
         return [name for name in self._data.inputs if self._data.table.column(name).is_numeric]
 
-    def _is_small(self) -> bool:
-        return self._data.table.rows * len(self.document.project.network.inputs) <= LIVE_SOLVING_CELLS
+    def _is_quick_to_solve(self) -> bool:
+        return self._data.table.rows * len(self.document.project.network.inputs) <= MAX_AUTO_SOLVE_CELLS
 
-    def _why_not_bound(self) -> str:
+    def _unbound_reason(self) -> str:
         return "" if self.document.bound_model else "This needs data, and a network bound to it."
 
-    def _why_not(self) -> str:
-        if reason := self._why_not_bound():
+    def _disabled_reason(self) -> str:
+        if reason := self._unbound_reason():
             return reason
         if (exercise := self.document.project.exercise) and not exercise.derived_inputs:
             return "This exercise is to be solved without derived inputs."
@@ -165,18 +165,18 @@ class DerivedInputsPanel(OnDemandPanel):
 
     def _show_kind(self) -> None:
         kind = self.kind.value
-        # An earlier row may show anything, its answer too.
-        own = [column.name for column in self._data.table.columns if not is_computed(column)]
+        # Any column can be lagged, even the target.
+        original = [column.name for column in self._data.table.columns if not is_computed(column)]
         self.first_column.set_options(
-            (name, name) for name in (own if kind == "lag" else self._number_columns())
+            (name, name) for name in (original if kind == "lag" else self._number_columns())
         )
         self.second_column.setVisible(kind in ("product", "ratio"))
         self.exponent.setVisible(kind == "power")
         self.lag.setVisible(kind == "lag")
-        self._sign.setText(KINDS[kind][1])
-        self._hint.set_text(self._explain(kind) or fit.why_no_least_squares(self.document.project))
+        self._operator_label.setText(KINDS[kind][1])
+        self._hint.set_text(self._describe_kind(kind) or fit.why_no_least_squares(self.document.project))
 
-    def _explain(self, kind: str) -> str:
+    def _describe_kind(self, kind: str) -> str:
         data = self._data
         if kind == "lag":
             order = f"the order of “{data.time}”" if data.time else "the table's order"
@@ -207,10 +207,10 @@ class DerivedInputsPanel(OnDemandPanel):
             else:
                 layers.add_input(project, self._feature())
 
-        self._change("Add a derived input", add)
+        self._edit("Add a derived input", add)
 
     def _set_degree(self, degree: int) -> None:
-        self._change("Change the degree", partial(layers.set_polynomial_degree, highest=degree))
+        self._edit("Change the degree", partial(layers.set_polynomial_degree, highest=degree))
         self.refresh(Change.EDIT)
 
     def _make_linear(self) -> None:
@@ -218,14 +218,15 @@ class DerivedInputsPanel(OnDemandPanel):
             preprocessing.unscaled(feature)
             for feature in layers.bound_features(self.document.project).values()
         ]
-        self._change("Remove the hidden neurons", partial(setup.build_network, hidden=(), features=features))
+        self._edit("Remove the hidden neurons", partial(setup.build_network, hidden=(), features=features))
 
-    def _change(self, title: str, apply: Callable[[Project], None]) -> None:
+    def _edit(self, title: str, apply: Callable[[Project], None]) -> None:
+        """Makes an edit, and solves by least squares in the same step if that is on and possible."""
         self.was_requested = True
         with self.document.edit(title) as project:
             apply(project)
-            is_wanted = self.auto_solve.isChecked() and not project.exercise
-            if is_wanted and self._is_small() and not fit.why_no_least_squares(project):
+            auto_solves = self.auto_solve.isChecked() and not project.exercise
+            if auto_solves and self._is_quick_to_solve() and not fit.why_no_least_squares(project):
                 fit.solve_least_squares(project)
 
     def _solve(self) -> None:

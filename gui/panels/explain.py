@@ -1,6 +1,4 @@
-"""Can one perceptron do this? And what does the network compute, as a formula?"""
-
-from PySide6.QtWidgets import QPlainTextEdit
+"""The Explain panel: whether a goal is linearly separable, and the network's function as a formula."""
 
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.errors import InputError
@@ -12,10 +10,10 @@ from neuroloom.engine.model.model import Model
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Policy, Worker
 from neuroloom.gui.widgets.commands import Command
-from neuroloom.gui.widgets.controls import hbox, label, vbox
+from neuroloom.gui.widgets.controls import hbox, label, read_only_text, vbox
 from neuroloom.gui.widgets.panel import AppContext, Panel
 
-LONGEST_FORMULA = 4000
+MAX_FORMULA_LENGTH = 4000
 
 
 class ExplainPanel(Panel):
@@ -23,20 +21,18 @@ class ExplainPanel(Panel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.verdicts, self.formulas = (QPlainTextEdit(readOnly=True, tabChangesFocus=True) for _ in range(2))
-        self._jobs = {}
-        for text, name in (
-            (self.verdicts, "Can one perceptron do this?"),
-            (self.formulas, "The network computes"),
-        ):
-            text.setAccessibleName(name)
+        self.verdicts, self.formulas = map(
+            read_only_text, ("Can one perceptron do this?", "The network computes")
+        )
+        self._workers = {}
+        for text in (self.verdicts, self.formulas):
             text.setProperty("role", "flat")
             text.setMinimumSize(60, 30)
             text.document().setDocumentMargin(0)
-            self._jobs[text] = worker = Worker(self, Policy.THROTTLED)
+            self._workers[text] = worker = Worker(self, Policy.THROTTLED)
             for signal in (worker.result_ready, worker.failed):
                 signal.connect(
-                    lambda words, text=text: words != text.toPlainText() and text.setPlainText(words)
+                    lambda result, text=text: result != text.toPlainText() and text.setPlainText(result)
                 )
         right = vbox(label(self.formulas.accessibleName(), "heading"), self.formulas, spacing=2)
         layout = hbox(self.verdicts, right, margin=6, spacing=12)
@@ -64,38 +60,39 @@ class ExplainPanel(Panel):
                 40,
                 icon="help-circle-outline",
                 tip="The weights, or the rows that contradict each other; and the network as a formula",
-                disabled_reason=self._why_not,
+                disabled_reason=self._disabled_reason,
             )
         ]
 
-    def _why_not(self) -> str:
-        return (
-            ""
-            if self.is_applicable()
-            else self.document.exercise_restriction() or "Draw a circuit or state a goal first."
-        )
+    def _disabled_reason(self) -> str:
+        if self.is_applicable():
+            return ""
+        return self.document.exercise_restriction() or "Draw a circuit or state a goal first."
 
     def refresh(self, change: Change) -> None:
         model, data = self.document.model, self.document.project.data
         if change & Change.DATA or data is None or not data.is_goal:
-            self._jobs[self.verdicts].start(lambda: _verdicts(model, data))
-        self._jobs[self.formulas].start(lambda: _formulas(model))
+            self._workers[self.verdicts].start(lambda: _describe_separability(model, data))
+        self._workers[self.formulas].start(lambda: _describe_formulas(model))
 
 
-def _whole(model: Model | None) -> Model:
+def _require_model(model: Model | None) -> Model:
     if model is None:
         raise InputError("Nothing yet: it needs an input and an output.")
     return model
 
 
-def _verdicts(model: Model | None, data: Dataset | None) -> str:
-    """About the goal, or without one, about what the network computes."""
-    table = dataset_goal(data) or tabulate_model(_whole(model)).truth_table()
+def _describe_separability(model: Model | None, data: Dataset | None) -> str:
+    """Says for each output whether one perceptron can meet the goal, or without one, match the network."""
+    table = dataset_goal(data) or tabulate_model(_require_model(model)).truth_table()
     return "\n\n".join(
         "\n".join(check_separability(table, output).lines()) for output in range(len(table.outputs))
     )
 
 
-def _formulas(model: Model | None) -> str:
-    lines = as_formulas(tabulate_model(_whole(model)).truth_table()).lines()
-    return "\n".join(line if len(line) <= LONGEST_FORMULA else f"{line[:LONGEST_FORMULA]}…" for line in lines)
+def _describe_formulas(model: Model | None) -> str:
+    """Returns what the network computes, as a formula for each output."""
+    lines = as_formulas(tabulate_model(_require_model(model)).truth_table()).lines()
+    return "\n".join(
+        line if len(line) <= MAX_FORMULA_LENGTH else f"{line[:MAX_FORMULA_LENGTH]}…" for line in lines
+    )

@@ -1,4 +1,4 @@
-"""The lessons and exercises. They stay at hand beside an example, and leave once the user has other data."""
+"""The Lessons panel. It is shown beside an example or exercise, and leaves once the user has other data."""
 
 from functools import partial
 
@@ -25,26 +25,26 @@ from neuroloom.gui.widgets.tables import ModelIndex
 from neuroloom.gui.widgets.theme import DARK, theme
 
 THUMBNAIL = QSize(112, 70)
-"""As shown, at the least. The files have more pixels, for sharp screens and presentation mode."""
-GAP, CORNER, LADDER_WIDTH = 5, 6, 170
+"""The smallest size shown. The files have more pixels, for sharp screens and presentation mode."""
+GAP, CORNER, EXERCISE_LIST_WIDTH = 5, 6, 170
 CAPTION_FLAGS = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignHCenter
 State = QStyle.StateFlag
 
 
 class LessonDelegate(QStyledItemDelegate):
-    """Reads a picture only when it comes into view."""
+    """Paints a lesson's card. Its thumbnail is only loaded when it comes into view."""
 
     def __init__(self, parent: "LessonGrid") -> None:
         super().__init__(parent)
-        self._shelf = parent
+        self._grid = parent
 
     def sizeHint(self, option: QStyleOptionViewItem, index: ModelIndex) -> QSize:
-        return self._shelf.gridSize()
+        return self._grid.gridSize()
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: ModelIndex) -> None:
         lesson, colours = lessons()[index.row()] if index.row() < len(lessons()) else None, theme.colours
-        is_open = lesson is not None and lesson == self._shelf.open_example
-        marked = is_open or option.state & (State.State_MouseOver | State.State_HasFocus)
+        is_open = lesson is not None and lesson == self._grid.open_example
+        is_highlighted = is_open or option.state & (State.State_MouseOver | State.State_HasFocus)
         card = QRectF(option.rect).adjusted(GAP, GAP + 2, -GAP, 0)
         box = QRectF(card.x(), card.y(), card.width(), card.width() * THUMBNAIL.height() / THUMBNAIL.width())
         outline = QPainterPath()
@@ -66,7 +66,8 @@ class LessonDelegate(QStyledItemDelegate):
             painter.drawPixmap(box, picture, QRectF(picture.rect()))
         painter.setClipping(False)
         painter.strokePath(
-            outline, QPen(QColor(colours.accent if marked else colours.border), 2 if marked else 1)
+            outline,
+            QPen(QColor(colours.accent if is_highlighted else colours.border), 2 if is_highlighted else 1),
         )
         painter.setFont(theme.font(12))
         painter.setPen(QColor(colours.accent if is_open else colours.text))
@@ -78,7 +79,7 @@ class LessonDelegate(QStyledItemDelegate):
 
 
 class SingleClickList(QListWidget):
-    """One click, or Enter, opens an item."""
+    """A list in which one click, Enter or Space opens an item."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -95,7 +96,7 @@ class SingleClickList(QListWidget):
 
 
 class LessonGrid(SingleClickList):
-    """Cards in rows that fill its width. The last stands for the exercises."""
+    """A card for each lesson, in rows that fill the width. The last card opens the list of exercises."""
 
     def __init__(self) -> None:
         super().__init__("Lessons")
@@ -109,8 +110,9 @@ class LessonGrid(SingleClickList):
         self.addItems([*(lesson.title for lesson in lessons()), "Exercises"])
 
     def fit_cards(self) -> None:
-        room = self.viewport().width() - 2
-        width = room // max(1, int(room // (THUMBNAIL.width() * theme.scale + 2 * GAP)))
+        """Sizes the cards so that a whole number of them fills each row."""
+        available = self.viewport().width() - 2
+        width = available // max(1, int(available // (THUMBNAIL.width() * theme.scale + 2 * GAP)))
         picture = (width - 2 * GAP) * THUMBNAIL.height() // THUMBNAIL.width()
         caption = 2 * QFontMetrics(theme.font(12)).lineSpacing()
         self.setGridSize(QSize(width, GAP + 2 + picture + 3 + caption))
@@ -125,30 +127,27 @@ class LessonsPanel(Panel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.lesson_grid, self.exercise_list, self.progress = (
-            LessonGrid(),
-            SingleClickList("Exercises"),
-            label(role="heading"),
-        )
-        self.exercise_list.addItems([f"{one.number}. {one.subject}" for one in exercises()])
+        self.lesson_grid, self.exercise_list = LessonGrid(), SingleClickList("Exercises")
+        self.progress = label(role="heading")
+        self.exercise_list.addItems([f"{example.number}. {example.subject}" for example in exercises()])
         self.exercise_list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.progress.setContentsMargins(6, 5, 6, 2)
-        self.lesson_grid.clicked.connect(partial(self._pick, lessons()))
-        self.exercise_list.clicked.connect(partial(self._pick, exercises()))
-        listed = vbox(self.progress, self.exercise_list, spacing=0)
-        self._side = frame(hbox(frame(role="rule"), listed, spacing=0), "card")
-        self._side.hide()  # Until its card is clicked, so that the first screen stays calm.
-        self.setLayout(hbox(self.lesson_grid, self._side, spacing=0))
-        self._shown_beside: str | None = None
-        """The name of the data that it stays beside; None while it is not wanted."""
-        self.document.changed.connect(self._follow_opening)
-        self.document.message_posted.connect(self._show_ticks)  # Solving an exercise is announced.
+        self.lesson_grid.clicked.connect(partial(self._open_item, lessons()))
+        self.exercise_list.clicked.connect(partial(self._open_item, exercises()))
+        exercise_layout = vbox(self.progress, self.exercise_list, spacing=0)
+        self._exercise_frame = frame(hbox(frame(role="rule"), exercise_layout, spacing=0), "card")
+        self._exercise_frame.hide()  # Until its card is clicked, so that the first screen stays calm.
+        self.setLayout(hbox(self.lesson_grid, self._exercise_frame, spacing=0))
+        self._requested_for: str | None = None
+        """The name of the table that was open when the panel was requested. None if it was not."""
+        self.document.changed.connect(self._on_project_opened)
+        self.document.message_posted.connect(self._update_solved)  # Solving an exercise is announced.
 
     def title(self) -> str:
         return "Lessons"
 
     def is_applicable(self) -> bool:
-        return self._shown_beside == self._data_name()
+        return self._requested_for == self._data_name()
 
     def commands(self) -> list[Command]:
         tip = "A short course on neural networks, with things to try and exercises to solve"
@@ -159,52 +158,53 @@ class LessonsPanel(Panel):
         ]
 
     def refresh(self, change: Change) -> None:
-        self.lesson_grid.open_example = opened = self._example()
+        self.lesson_grid.open_example = opened = self._open_example()
         self.lesson_grid.fit_cards()
         self.lesson_grid.setCurrentRow(lessons().index(opened) if opened in lessons() else 0)
         self.lesson_grid.viewport().update()
-        self._side.setFixedWidth(round(LADDER_WIDTH * theme.scale))
+        self._exercise_frame.setFixedWidth(round(EXERCISE_LIST_WIDTH * theme.scale))
         self.exercise_list.setIconSize(QSize(15, 15) * theme.scale)
         self.exercise_list.setCurrentRow(exercises().index(opened) if opened in exercises() else -1)
-        self._show_ticks()
+        self._update_solved()
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._show_ticks()
+        self._update_solved()
 
-    def _show_ticks(self) -> None:
+    def _update_solved(self) -> None:
         if not self.isVisible():
             return
-        ticks, colours = (
-            [is_solved_exercise(self.context.preferences, one) for one in exercises()],
-            theme.colours,
+        solved = [is_solved_exercise(self.context.preferences, example) for example in exercises()]
+        colours = theme.colours
+        solved_icon, unsolved_icon = (
+            theme.icon("check-circle", colours.good),
+            theme.icon("circle-outline", colours.faint),
         )
-        solved, open_ = theme.icon("check-circle", colours.good), theme.icon("circle-outline", colours.faint)
-        for place, is_solved in enumerate(ticks):
-            self.exercise_list.item(place).setIcon(solved if is_solved else open_)
-            self.exercise_list.item(place).setToolTip("Solved" if is_solved else "")
-        self.progress.setText(f"Exercises: {sum(ticks)} of {len(ticks)}" if any(ticks) else "Exercises")
+        for row, is_solved in enumerate(solved):
+            self.exercise_list.item(row).setIcon(solved_icon if is_solved else unsolved_icon)
+            self.exercise_list.item(row).setToolTip("Solved" if is_solved else "")
+        self.progress.setText(f"Exercises: {sum(solved)} of {len(solved)}" if any(solved) else "Exercises")
 
-    def _example(self) -> ExampleProject | None:
-        """The one that is open, if any."""
+    def _open_example(self) -> ExampleProject | None:
+        """Returns the example or exercise that is open, if any."""
         name = self.document.name if self.document.path is None else None
-        return next((one for one in (*examples(), *exercises()) if one.title == name), None)
+        return next((example for example in (*examples(), *exercises()) if example.title == name), None)
 
     def _data_name(self) -> str:
         data = self.document.project.data
         return data.table.name if data else ""
 
-    def _follow_opening(self, change: Change) -> None:
+    def _on_project_opened(self, change: Change) -> None:
         if change & Change.OPENED:
-            self._side.setVisible(self.document.project.exercise is not None)
-            self._shown_beside = self._data_name() if self._example() else None
+            self._exercise_frame.setVisible(self.document.project.exercise is not None)
+            self._requested_for = self._data_name() if self._open_example() else None
 
     def _open(self) -> None:
-        self._shown_beside = self._data_name()
+        self._requested_for = self._data_name()
         self.show_requested.emit()
 
-    def _pick(self, listed: list[ExampleProject], index: ModelIndex) -> None:
-        if index.row() < len(listed):
-            self.context.commands.run(listed[index.row()].command_id)
+    def _open_item(self, projects: list[ExampleProject], index: ModelIndex) -> None:
+        if index.row() < len(projects):
+            self.context.commands.run(projects[index.row()].command_id)
         else:
-            self._side.show()
+            self._exercise_frame.show()

@@ -1,4 +1,4 @@
-"""Shows how a file is read, and lets each guess be overruled."""
+"""The dialog that previews how a file is read, and lets each guessed option be overruled."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -14,7 +14,6 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QLineEdit,
     QPlainTextEdit,
-    QProgressBar,
     QSpinBox,
     QWidget,
 )
@@ -34,8 +33,9 @@ from neuroloom.gui.widgets.controls import (
     button,
     hbox,
     label,
+    progress_bar,
     read_only_text,
-    set_style_property,
+    show_status,
     vbox,
 )
 
@@ -76,10 +76,12 @@ NA_FIELDS = {
     "missing": ("Also missing", "such as -999; unknown"),
     "not_missing": ("Not missing", "such as NA"),
 }
-GUESS = -1
+AUTOMATIC = -1
 
 
 class ReadOptionsForm(QWidget):
+    """A control for each field of `ReadOptions`."""
+
     option_changed = Signal(str, object)
     """Carries a field of `ReadOptions` and its new value."""
 
@@ -88,7 +90,7 @@ class ReadOptionsForm(QWidget):
         self._form = QFormLayout(self)
         self._form.setContentsMargins(0, 0, 0, 0)
         self.choices = {name: ComboBox(title, min_chars=18) for name, (title, _) in CHOICES.items()}
-        self.counts = {name: QSpinBox(minimum=GUESS, maximum=9999) for name in COUNTS}
+        self.counts = {name: QSpinBox(minimum=AUTOMATIC, maximum=9999) for name in COUNTS}
         self.na_fields = {name: QLineEdit(placeholderText=hint) for name, (_, hint) in NA_FIELDS.items()}
         self.keep_case = QCheckBox("Keep “Oak” and “oak” apart")
         for name, choice in self.choices.items():
@@ -98,11 +100,11 @@ class ReadOptionsForm(QWidget):
             self._add(COUNTS[name], box)
             box.setKeyboardTracking(False)
             box.valueChanged.connect(
-                lambda n, name=name: self.option_changed.emit(name, None if n == GUESS else n)
+                lambda n, name=name: self.option_changed.emit(name, None if n == AUTOMATIC else n)
             )
         for name, field in self.na_fields.items():
             self._add(NA_FIELDS[name][0], field)
-            field.editingFinished.connect(partial(self._enter_marks, name))
+            field.editingFinished.connect(partial(self._emit_na_values, name))
         self._form.addRow(self.keep_case)
         self.keep_case.clicked.connect(lambda is_on: self.option_changed.emit("keep_case", is_on))
 
@@ -110,23 +112,24 @@ class ReadOptionsForm(QWidget):
         field.setAccessibleName(title)
         self._form.addRow(title, field)
 
-    def _enter_marks(self, name: str) -> None:
+    def _emit_na_values(self, name: str) -> None:
         self.option_changed.emit(
             name, tuple(filter(None, map(str.strip, self.na_fields[name].text().split(";"))))
         )
 
     def set_options(self, requested: ReadOptions, used: ReadOptions, sheets: tuple[str, ...]) -> None:
+        """Shows the `requested` options. Those left automatic say what the reader `used`."""
         self.blockSignals(True)
         for name, choice in self.choices.items():
             titles = {sheet: sheet for sheet in sheets} if name == "sheet" else CHOICES[name][1]
-            choice.set_options([(None, _automatic(requested, used, name, titles)), *titles.items()])
+            choice.set_options([(None, _automatic_title(requested, used, name, titles)), *titles.items()])
             choice.set_value(getattr(requested, name))
         self._form.setRowVisible(self.choices["sheet"], bool(sheets))
         for name in ("encoding", "separator"):
             self._form.setRowVisible(self.choices[name], not sheets)
         for name, box in self.counts.items():
-            box.setSpecialValueText(_automatic(requested, used, name, {}))
-            box.setValue(GUESS if getattr(requested, name) is None else getattr(requested, name))
+            box.setSpecialValueText(_automatic_title(requested, used, name, {}))
+            box.setValue(AUTOMATIC if getattr(requested, name) is None else getattr(requested, name))
         for name, field in self.na_fields.items():
             if not field.hasFocus():
                 field.setText("; ".join(getattr(requested, name)))
@@ -134,57 +137,60 @@ class ReadOptionsForm(QWidget):
         self.blockSignals(False)
 
 
-def _automatic(told: ReadOptions, used: ReadOptions, name: str, titles: dict[Any, str]) -> str:
-    guess = getattr(used, name) if getattr(told, name) is None else None
+def _automatic_title(requested: ReadOptions, used: ReadOptions, name: str, titles: dict[Any, str]) -> str:
+    guess = getattr(used, name) if getattr(requested, name) is None else None
     return "Automatic" if guess is None else f"Automatic ({titles.get(guess, guess)})"
 
 
 class ReadOptionsDialog(QDialog):
-    """Not modal. Nothing reaches the project until the table is accepted."""
+    """Shows the options beside the raw text and the parsed rows. It is not modal.
+
+    Nothing reaches the project until the table is accepted.
+    """
 
     table_accepted = Signal(object, object)
     """Carries the `TableSource` and the `Table`."""
 
-    def __init__(self, parent: QWidget, origin: TableSource, is_edited: bool = False) -> None:
+    def __init__(self, parent: QWidget, source: TableSource, is_edited: bool = False) -> None:
         super().__init__(parent)
-        self.source, self._sheets = origin, tuple[str, ...]()
+        self.source, self._sheets = source, tuple[str, ...]()
         self.table: Table | None = None
-        self.setWindowTitle(f"How {origin.name} is read")
+        self.setWindowTitle(f"How {source.name} is read")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.form, self.rows, self.status = ReadOptionsForm(), RowsView(), label(role="heading", wrap=True)
         self.raw_text, self.notes = read_only_text("The file as it is"), read_only_text("Notes")
         self.raw_text.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.raw_text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self._raw_title, self._bar = label("The file as it is", "heading"), QProgressBar(textVisible=False)
+        self._worker = Worker(self)
+        self._raw_title, self._bar = label("The file as it is", "heading"), progress_bar(self._worker)
         self.accept_button = button(
             "Use it, and drop my edits to the cells" if is_edited else "Use this reading",
             self.accept,
             primary=True,
         )
-        self._task = Worker(self)
+
         self._lay_out()
-        self.form.option_changed.connect(self._change)
-        self._task.result_ready.connect(self._show)
-        self._task.failed.connect(self._refuse)
-        self._task.progress_changed.connect(lambda share: self._bar.setValue(round(100 * share)))
-        self._task.finished.connect(self._bar.hide)
+        self.form.option_changed.connect(self._set_option)
+        self._worker.result_ready.connect(self._on_result)
+        self._worker.failed.connect(partial(self._show_table, None))
+        self._worker.finished.connect(self._bar.hide)
         self.finished.connect(self._finish)
-        self.form.set_options(origin.options, origin.options, ())
+        self.form.set_options(source.options, source.options, ())
         self._read()
 
     def _lay_out(self) -> None:
         preview = vbox(self._raw_title, self.raw_text, self.status, self.rows, self.notes)
-        for part, stretch in ((self.raw_text, 3), (self.rows, 5), (self.notes, 3)):
-            preview.setStretchFactor(part, stretch)
+        for widget, stretch in ((self.raw_text, 3), (self.rows, 5), (self.notes, 3)):
+            preview.setStretchFactor(widget, stretch)
         guess_all = button("Guess everything again", lambda: self._read_with(ReadOptions()))
-        both = hbox(vbox(self.form, guess_all, STRETCH, spacing=10), preview, spacing=16)
-        both.setStretch(1, 1)
+        body = hbox(vbox(self.form, guess_all, STRETCH, spacing=10), preview, spacing=16)
+        body.setStretch(1, 1)
         buttons = hbox(self._bar, STRETCH, button("Cancel", self.reject), self.accept_button)
-        self.setLayout(vbox(both, buttons, margin=14, spacing=10))
+        self.setLayout(vbox(body, buttons, margin=14, spacing=10))
         self.resize(940, 560)
 
-    def _change(self, name: str, value: object) -> None:
-        # These may rename the columns, so that what was said of single ones no longer applies.
+    def _set_option(self, name: str, value: object) -> None:
+        # These may rename the columns, so options for single columns no longer apply.
         options = self.source.options
         if name in ("sheet", "separator", "header", "skip_rows", "encoding"):
             options = structs.replace(options, types={}, stand_ins={}, names={})
@@ -196,37 +202,31 @@ class ReadOptionsDialog(QDialog):
         self._read()
 
     def _read(self) -> None:
-        origin = self.source
+        source = self.source
 
         def job() -> Iterator[FilePreview | Table]:
-            yield origin.preview()
-            yield origin.read(report_progress)
+            yield source.preview()
+            yield source.read(report_progress)
 
         self.table = None
         self.accept_button.setEnabled(False)
         self._bar.reset()
         self._bar.show()
-        self._task.start(job)
+        self._worker.start(job)
 
-    def _show(self, result: FilePreview | Table) -> None:
+    def _on_result(self, result: FilePreview | Table) -> None:
         if isinstance(result, FilePreview):
             self._sheets = result.sheets
             self.raw_text.setPlainText(result.text)
             self.raw_text.setVisible(bool(result.text))
             self._raw_title.setVisible(bool(result.text))
         else:
-            self._show_outcome(
-                result,
-                f"Read as {format_count(result.rows, 'row')} of {format_count(len(result.columns), 'column')}",
-            )
+            rows, columns = format_count(result.rows, "row"), format_count(len(result.columns), "column")
+            self._show_table(result, f"Read as {rows} of {columns}")
 
-    def _refuse(self, reason: str) -> None:
-        self._show_outcome(None, reason)
-
-    def _show_outcome(self, table: Table | None, status: str) -> None:
+    def _show_table(self, table: Table | None, status: str) -> None:
         self.table = table
-        self.status.setText(status)
-        set_style_property(self.status, "role", "heading" if table else "error")
+        show_status(self.status, status, "heading" if table else "error")
         self.rows.set_dataset(dataset_without_target(table) if table else None)
         self.notes.setPlainText(format_bullets(table.notes if table else ()))
         self.form.set_options(
@@ -235,7 +235,7 @@ class ReadOptionsDialog(QDialog):
         self.accept_button.setEnabled(table is not None)
 
     def _finish(self, answer: int) -> None:
-        self._task.cancel()
+        self._worker.cancel()
         if answer == QDialog.DialogCode.Accepted:
             self.table_accepted.emit(self.source, self.table)
 

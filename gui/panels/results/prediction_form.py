@@ -37,12 +37,14 @@ from neuroloom.gui.widgets.controls import (
 )
 from neuroloom.gui.widgets.theme import theme
 
-THINNEST_PEN = 0.75
-PEN_SHARE = 1 / 22
-"""Half the pen's width: in pixels at least, and otherwise as a share of the side."""
+MIN_PEN_RADIUS = 0.75
+PEN_RADIUS_FRACTION = 1 / 22
+"""The pen's radius is this fraction of the picture's side, and at least that many pixels."""
 
 
 class DrawingPad(QWidget):
+    """A square picture that the user draws on with the mouse."""
+
     edited = Signal()
     """The user has changed the picture."""
 
@@ -50,7 +52,7 @@ class DrawingPad(QWidget):
         super().__init__()
         self.pixel_grid: PixelGrid | None = None
         self.image: Floats = np.zeros((1, 1))
-        self._last: Floats = np.zeros(2)
+        self._last_position: Floats = np.zeros(2)
         self.setAccessibleName("Drawing pad")
         self.setToolTip("Drag to draw. The right button erases.")
         self.setCursor(Qt.CursorShape.CrossCursor)
@@ -60,14 +62,14 @@ class DrawingPad(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(170, 170)
 
-    def set_pixel_grid(self, square: PixelGrid) -> None:
-        """The drawing stays while its size does."""
-        self.pixel_grid = square
-        if self.image.shape != (square.side, square.side):
-            self.set_image(np.zeros((square.side, square.side)))
+    def set_pixel_grid(self, pixel_grid: PixelGrid) -> None:
+        """Sets which columns are the pixels. The drawing is cleared only if its size changes."""
+        self.pixel_grid = pixel_grid
+        if self.image.shape != (pixel_grid.side, pixel_grid.side):
+            self.set_image(np.zeros((pixel_grid.side, pixel_grid.side)))
 
-    def set_image(self, picture: Floats) -> None:
-        self.image = picture
+    def set_image(self, image: Floats) -> None:
+        self.image = image
         self.update()
 
     def set_row(self, row: int) -> None:
@@ -79,7 +81,7 @@ class DrawingPad(QWidget):
         self.edited.emit()
 
     def values(self) -> dict[str, float]:
-        """The picture as cells in the table's own units, by column."""
+        """Returns each pixel's value in the table's own units, by column name."""
         return self.pixel_grid.from_image(self.image) if self.pixel_grid else {}
 
     def image_rect(self) -> QRectF:
@@ -96,28 +98,28 @@ class DrawingPad(QWidget):
                 painter.drawText(self.image_rect(), Qt.AlignmentFlag.AlignCenter, "Draw here")
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._last = self._place(event.position())
+        self._last_position = self._to_pixels(event.position())
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        start, self._last = self._last, self._place(event.position())
-        cover = stroke_coverage(len(self.image), start, self._last)
+        start, self._last_position = self._last_position, self._to_pixels(event.position())
+        cover = stroke_coverage(len(self.image), start, self._last_position)
         erases = event.buttons() & Qt.MouseButton.RightButton
         self.set_image(np.minimum(self.image, 1 - cover) if erases else np.maximum(self.image, cover))
         self.edited.emit()
 
-    def _place(self, point: QPointF) -> Floats:
-        paper = self.image_rect()
-        return np.array(((point - paper.topLeft()) / paper.width() * len(self.image)).toTuple())
+    def _to_pixels(self, point: QPointF) -> Floats:
+        area = self.image_rect()
+        return np.array(((point - area.topLeft()) / area.width() * len(self.image)).toTuple())
 
 
 def stroke_coverage(side: int, start: Floats, end: Floats) -> Floats:
-    """How much of each pixel a soft round pen covers, between two places given as x and y in pixels."""
+    """Returns the fraction of each pixel that a soft round pen covers on a line between two (x, y) points."""
     offsets = np.dstack(np.meshgrid(np.arange(side), np.arange(side))) + 0.5 - start
     step = end - start
     along = np.clip(offsets @ step / (step @ step or 1), 0, 1)
     distances = np.linalg.norm(offsets - along[..., None] * step, axis=2)
-    cover: Floats = np.clip(max(THINNEST_PEN, PEN_SHARE * side) + 0.5 - distances, 0, 1)
+    cover: Floats = np.clip(max(MIN_PEN_RADIUS, PEN_RADIUS_FRACTION * side) + 0.5 - distances, 0, 1)
     return cover
 
 
@@ -129,82 +131,84 @@ def _format_value(source: Source, value: float) -> str:
 
 
 class PredictionForm(QWidget):
+    """A field for each input column, and a drawing pad for those that are pixels."""
+
     edited = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.fields: dict[str, QLineEdit | ComboBox] = {}
         self.pad = DrawingPad()
-        self._filled: dict[str, float] = {}
+        self._row_values: dict[str, float] = {}
         """The exact cells of the row that was filled in, until each is typed over or drawn on."""
-        self._shape: object = None
+        self._field_specs: object = None
         self._area = scroll_area(vbox())
-        self._drawing = frame(
+        self._pad_frame = frame(
             vbox(self.pad, hbox(STRETCH, button("Clear", self.pad.clear), STRETCH), spacing=3)
         )
-        self.pad.edited.connect(lambda: self._edit(*self.pad.values()))
-        self.setLayout(hbox(self._drawing, self._area))
+        self.pad.edited.connect(lambda: self._on_edited(*self.pad.values()))
+        self.setLayout(hbox(self._pad_frame, self._area))
 
     def set_model(
-        self, model: Model, square: PixelGrid | None, defaults: Callable[[], Mapping[str, float]]
+        self, model: Model, pixel_grid: PixelGrid | None, defaults: Callable[[], Mapping[str, float]]
     ) -> None:
-        """`defaults` gives the class that each new drop-down starts at."""
-        self._sources, pixels = model.sources, set(square.columns if square else ())
-        typed = [source for name, source in model.sources.items() if name not in pixels]
-        self._drawing.setVisible(square is not None)
-        self._area.setVisible(bool(typed))
-        if square is not None:
-            self.pad.set_pixel_grid(square)
-        shape = [(source.name, source.type, source.classes) for source in typed]
-        if shape != self._shape:
-            self._shape, self._filled = shape, {}
-            self._build_fields(typed)
+        """Builds the fields for the model's inputs. `defaults` gives each new drop-down's first class."""
+        self._sources, pixels = model.sources, set(pixel_grid.columns if pixel_grid else ())
+        field_sources = [source for name, source in model.sources.items() if name not in pixels]
+        self._pad_frame.setVisible(pixel_grid is not None)
+        self._area.setVisible(bool(field_sources))
+        if pixel_grid is not None:
+            self.pad.set_pixel_grid(pixel_grid)
+        specs = [(source.name, source.type, source.classes) for source in field_sources]
+        if specs != self._field_specs:
+            self._field_specs, self._row_values = specs, {}
+            self._build_fields(field_sources)
             for name, value in defaults().items():
                 if isinstance(field := self.fields.get(name), ComboBox):
                     field.set_value(int(value))
-        for source in typed:
+        for source in field_sources:
             if isinstance(field := self.fields[source.name], QLineEdit):
                 field.setPlaceholderText(_format_value(source, float(f"{source.fill:.10g}")))
 
-    def set_row(self, cells: ColumnArrays, number: int) -> None:
-        """With the one row of `cells`, which has this place in the table."""
-        self._filled = {name: values[0].item() for name, values in cells.items()}
+    def set_row(self, cells: ColumnArrays, row: int) -> None:
+        """Fills the form from `cells`, which hold the table's row with this index."""
+        self._row_values = {name: values[0].item() for name, values in cells.items()}
         for name, field in self.fields.items():
             if isinstance(field, ComboBox):
-                field.set_value(self._filled[name])
+                field.set_value(self._row_values[name])
             else:
-                field.setText(_format_value(self._sources[name], self._filled[name]))
+                field.setText(_format_value(self._sources[name], self._row_values[name]))
                 field.setCursorPosition(0)
-        if not self._drawing.isHidden():
-            self.pad.set_row(number)
+        if not self._pad_frame.isHidden():
+            self.pad.set_row(row)
 
     def cells(self) -> ColumnArrays:
-        """Raises for a field that cannot be read."""
-        values = self.pad.values() | self._filled
+        """Returns the values as one row. Raises `InputError` for a field that cannot be parsed."""
+        values = self.pad.values() | self._row_values
         for name, field in self.fields.items():
             if isinstance(field, ComboBox):
                 values[name] = field.value
-            elif name not in self._filled:
+            elif name not in self._row_values:
                 values[name] = parse_cell(self._sources[name], field.text())
         return {name: np.array([values[name]]) for name in self._sources}
 
-    def _edit(self, *names: str) -> None:
+    def _on_edited(self, *names: str) -> None:
         for name in names:
-            self._filled.pop(name, None)
+            self._row_values.pop(name, None)
         self.edited.emit()
 
     def _build_fields(self, sources: list[Source]) -> None:
         grid = QGridLayout()
         grid.setSpacing(4)
         self.fields = {source.name: self._field(source) for source in sources}
-        line = place = 0
+        row = column = 0
         for source in sources:
             title, span = ElidedLabel("small"), 2 if source.type == "date" else 1
             title.set_text(source.name)
-            if place + span > FIELDS_ACROSS:
-                line, place = line + 1, 0
-            grid.addLayout(vbox(title, self.fields[source.name], spacing=0), line, place, 1, span)
-            place += span
+            if column + span > FIELDS_ACROSS:
+                row, column = row + 1, 0
+            grid.addLayout(vbox(title, self.fields[source.name], spacing=0), row, column, 1, span)
+            column += span
         for position in range(FIELDS_ACROSS):
             grid.setColumnStretch(position, 1)
         self._area.setWidget(frame(vbox(grid, STRETCH), "page"))
@@ -214,12 +218,12 @@ class PredictionForm(QWidget):
             choice = ComboBox(
                 source.name, [*enumerate(source.classes), (MISSING_CODE, "(unknown)")], min_chars=3
             )
-            choice.value_chosen.connect(lambda: self._edit(source.name))
+            choice.value_chosen.connect(lambda: self._on_edited(source.name))
             return choice
         field = QLineEdit()
         field.setAccessibleName(source.name)
         field.setToolTip("Left blank, it counts as the usual value shown in grey.")
-        field.textEdited.connect(lambda: self._edit(source.name))
+        field.textEdited.connect(lambda: self._on_edited(source.name))
         return field
 
 
@@ -227,9 +231,9 @@ CLASSES_SHOWN = 3
 PredictionQuery = tuple[Model, Dataset | None, ColumnArrays]
 
 
-def _explain(question: PredictionQuery, head: int) -> tuple[PredictionQuery, int, Explanation]:
-    model, data, cells = question
-    return question, head, ShapleyExplainer(model, data, head).explain(cells)
+def _explain(query: PredictionQuery, head: int) -> tuple[PredictionQuery, int, Explanation]:
+    model, data, cells = query
+    return query, head, ShapleyExplainer(model, data, head).explain(cells)
 
 
 def _format_input(source: Source, value: float) -> str:
@@ -237,22 +241,21 @@ def _format_input(source: Source, value: float) -> str:
 
 
 class RowPrediction(QWidget):
+    """The prediction for one row, and a chart of its Shapley values, which are computed in the background."""
+
     def __init__(self, runner: TrainingRunner) -> None:
         super().__init__()
         self._runner = runner
         self.explanation: Explanation | None = None
-        self._question: PredictionQuery | None = None
+        self._query: PredictionQuery | None = None
         self.headline, self.details = label(role="figure", wrap=True), label(role="muted", wrap=True)
-        self.chart, self._target = (
-            SvgChart("What each column contributes"),
-            ComboBox("Target to explain", min_chars=6),
-        )
+        self.chart = SvgChart("What each column contributes")
+        self._target = ComboBox("Target to explain", min_chars=6)
         self.chart.setToolTip("Each bar is what one column adds, on the way from the base to the prediction.")
-        self._work = runner.throttled_worker(self)
-        self._work.result_ready.connect(self._receive)
-        self._target.value_chosen.connect(lambda: self._work.request(self._job, immediately=True))
-        heading = hbox(self.headline, self._target)
-        heading.setStretch(0, 1)
+        self._worker = runner.throttled_worker(self)
+        self._worker.result_ready.connect(self._show_explanation)
+        self._target.value_chosen.connect(lambda: self._worker.request(self._job, immediately=True))
+        heading = hbox(self.headline, self._target, stretch=self.headline)
         self.setLayout(vbox(heading, self.details, self.chart, spacing=2))
 
     def show_prediction(
@@ -262,34 +265,34 @@ class RowPrediction(QWidget):
         if not np.isfinite(np.hstack(predicted)).all():
             self.show_error("These numbers are too large to give an answer.")
             return
-        answers, shares = [], []
+        answers, probabilities = [], []
         for head, [values] in zip(model.heads, predicted, strict=True):
             name, classes = head.target.name, head.target.classes
             answer = classes[head.target.predict_class(values)] if classes else format_number(values[0], 5)
             answers.append(f"{name}: {answer}")
             likeliest = np.argsort(-values, kind="stable")[:CLASSES_SHOWN] if classes else ()
-            shares += [f"p({classes[code]}) = {values[code]:.1%}" for code in likeliest]
+            probabilities += [f"p({classes[code]}) = {values[code]:.1%}" for code in likeliest]
             if head.target.threshold is not None:
-                shares.append(f"“{classes[1]}” from {head.target.threshold * 100:g}% on")
-        doubts = list(
+                probabilities.append(f"“{classes[1]}” from {head.target.threshold * 100:g}% on")
+        warnings = list(
             extrapolation_warnings(
                 model, cached_for_dataset(training_ranges, model, data) if data else {}, cells
             )
         )
         self.headline.setText(",  ".join(answers))
         self.headline.show()
-        self.details.setText("\n".join(filter(None, [*doubts, ",  ".join(shares)])))
+        self.details.setText("\n".join(filter(None, [*warnings, ",  ".join(probabilities)])))
         self.details.setVisible(bool(self.details.text()))
-        set_style_property(self.details, "role", "warning" if doubts else "muted")
+        set_style_property(self.details, "role", "warning" if warnings else "muted")
         self._target.set_options(enumerate(head.target.name for head in model.heads))
         self._target.setVisible(len(model.heads) > 1)
-        self._question = model, data, cells
+        self._query = model, data, cells
         self.chart.setEnabled(not immediately)  # The bars of another row fade until this one's arrive.
-        self._work.request(self._job, immediately=immediately)
+        self._worker.request(self._job, immediately=immediately)
 
     def show_error(self, message: str) -> None:
-        self._question = self.explanation = None
-        self._work.cancel()
+        self._query = self.explanation = None
+        self._worker.cancel()
         self.headline.hide()
         self.details.setText(message)
         self.details.show()
@@ -297,15 +300,17 @@ class RowPrediction(QWidget):
         self.chart.set_chart(None)
 
     def _job(self) -> Job | None:
-        return self._question and partial(_explain, self._question, self._target.value)
+        return self._query and partial(_explain, self._query, self._target.value)
 
-    def _receive(self, found: tuple[PredictionQuery, int, Explanation]) -> None:
-        (model, _, cells), head, why = found
-        self.explanation, is_share = why, bool(model.heads[head].target.classes)
-        spelled = {
+    def _show_explanation(self, result: tuple[PredictionQuery, int, Explanation]) -> None:
+        (model, _, cells), head, explanation = result
+        self.explanation, is_probability = explanation, bool(model.heads[head].target.classes)
+        input_texts = {
             name: _format_input(source, float(cells[name][0])) for name, source in model.sources.items()
         }
         self.chart.setEnabled(
-            self._question is not None and (cells is self._question[2] or self._runner.is_training)
+            self._query is not None and (cells is self._query[2] or self._runner.is_training)
         )
-        self.chart.set_chart(lambda sheet: draw_contributions(sheet, why, spelled, is_share))
+        self.chart.set_chart(
+            lambda sheet: draw_contributions(sheet, explanation, input_texts, is_probability)
+        )
