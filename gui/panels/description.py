@@ -1,4 +1,4 @@
-"""The text above the canvas: a project's description or an exercise's task, with its checklist and commands."""
+"""The text above the canvas: a project's description, or an exercise's task, checklist and commands."""
 
 import math
 import re
@@ -38,11 +38,13 @@ from neuroloom.gui.widgets.controls import (
 from neuroloom.gui.widgets.panel import AppContext, Panel, Printout
 from neuroloom.gui.widgets.theme import theme
 
-MOST_ITEMS = 5
+MAX_CHECKLIST_ITEMS = 5
 MARGIN, SPACING = 7, 3
 
 
 class ExerciseChecklist(Panel):
+    """Lists an exercise's rules, and ticks those that the network meets. It checks after every edit."""
+
     observed_changes = Change.MODEL | Change.APPEARANCE
     resized = Signal()
     hint_requested = Signal()
@@ -50,22 +52,20 @@ class ExerciseChecklist(Panel):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.checklist: Checklist | None = None
-        self._tallest, self._has_passed, self._worker = 0, False, Worker(self, Policy.THROTTLED)
-        self._worker.result_ready.connect(self._show)
-        self.lines = [(label(), label(wrap=True)) for _ in range(MOST_ITEMS)]
+        self._max_height, self._has_passed, self._worker = 0, False, Worker(self, Policy.THROTTLED)
+        self._worker.result_ready.connect(self._show_checklist)
+        self.lines = [(label(), label(wrap=True)) for _ in range(MAX_CHECKLIST_ITEMS)]
         grid = QGridLayout()
         grid.setSpacing(SPACING)
         grid.setColumnStretch(1, 1)
-        for place, (mark, text) in enumerate(self.lines):
+        for row, (tick, text) in enumerate(self.lines):
             text.setAlignment(Qt.AlignmentFlag.AlignTop)
-            grid.addWidget(mark, place, 0, Qt.AlignmentFlag.AlignTop)
-            grid.addWidget(text, place, 1)
+            grid.addWidget(tick, row, 0, Qt.AlignmentFlag.AlignTop)
+            grid.addWidget(text, row, 1)
         self.name = student_name_field(self.document)
         self.name.setMinimumWidth(60)
-        self.hint_button, self.show_me_button = (
-            button("Hint", self.hint_requested.emit),
-            button("Show me", self._point_at_fault),
-        )
+        self.hint_button = button("Hint", self.hint_requested.emit)
+        self.show_me_button = button("Show me", self._show_failing_item)
         self.show_me_button.setToolTip("Show the row that fails, or select the neurons that break a rule")
         self.hand_in_button = button("Hand in…", partial(context.commands.run, "hand_in"))
         below = hbox(self.hint_button, self.show_me_button, self.name, self.hand_in_button, spacing=4)
@@ -75,20 +75,20 @@ class ExerciseChecklist(Panel):
         return self.document.project.exercise is not None
 
     def required_height(self, width: int) -> int:
-        """It never shrinks while the exercise is open, or the canvas would jump under the pointer."""
-        metrics, room = self.fontMetrics(), QRect(0, 0, max(width - 2 * MARGIN - self._mark_width, 50), 0)
+        """Returns the height needed at this width. It never shrinks, or the canvas would jump."""
+        metrics, area = self.fontMetrics(), QRect(0, 0, max(width - 2 * MARGIN - self._tick_width, 50), 0)
         texts = map(str, self.checklist.items if self.checklist else ())
-        heights = [metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, text).height() for text in texts]
-        self._tallest = max(self._tallest, sum(heights) + SPACING * len(heights))
-        return self._tallest + self.hand_in_button.sizeHint().height() + 2 * MARGIN + 2 * SPACING
+        heights = [metrics.boundingRect(area, Qt.TextFlag.TextWordWrap, text).height() for text in texts]
+        self._max_height = max(self._max_height, sum(heights) + SPACING * len(heights))
+        return self._max_height + self.hand_in_button.sizeHint().height() + 2 * MARGIN + 2 * SPACING
 
     @property
-    def _mark_width(self) -> int:
+    def _tick_width(self) -> int:
         return self.fontMetrics().height() + SPACING
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if event.size().width() != event.oldSize().width():
-            self._tallest = 0
+            self._max_height = 0
             self.resized.emit()
 
     def refresh(self, change: Change) -> None:
@@ -103,48 +103,50 @@ class ExerciseChecklist(Panel):
             check_answer, project.exercise, project.dataset, Answer.from_project(project, self.document.model)
         )
         if change & Change.OPENED:
-            self.checklist, self._tallest, self._has_passed = None, 0, False
+            self.checklist, self._max_height, self._has_passed = None, 0, False
             self._worker.cancel()
         self._worker.start(job)
 
-    def _show(self, checklist: Checklist) -> None:
+    def _show_checklist(self, checklist: Checklist) -> None:
         if not self.is_applicable():
             return
         had_failed, self.checklist = self.checklist is not None and not self.checklist.passed, checklist
-        for place, (mark, text) in enumerate(self.lines):
-            for part in (mark, text):
-                part.setVisible(place < len(checklist.items))
-        for item, (mark, text) in zip(checklist.items, self.lines, strict=False):
-            mark.setText("✓" if item.is_met else "✗")
-            set_style_property(mark, "role", "good" if item.is_met else "error")
+        for row, (tick, text) in enumerate(self.lines):
+            for widget in (tick, text):
+                widget.setVisible(row < len(checklist.items))
+        for item, (tick, text) in zip(checklist.items, self.lines, strict=False):
+            tick.setText("✓" if item.is_met else "✗")
+            set_style_property(tick, "role", "good" if item.is_met else "error")
             text.setText(str(item))
-        self.show_me_button.setEnabled(self._fault() is not None)
+        self.show_me_button.setEnabled(self._failing_item() is not None)
         set_style_property(self.hand_in_button, "role", "primary" if checklist.passed else "")
         self.resized.emit()
         if checklist.passed:
-            self._celebrate(is_news=had_failed)
+            self._report_solved(is_new=had_failed)
 
-    def _celebrate(self, *, is_news: bool) -> None:
-        shipped = projects.find_exercise(self.document.project)
-        if shipped is not None:
-            projects.mark_solved(self.context.preferences, shipped)
-        # A score that hovers round the mark during training is news only once.
-        if is_news and not (self._has_passed and self.context.runner.is_training):
+    def _report_solved(self, *, is_new: bool) -> None:
+        bundled = projects.find_exercise(self.document.project)
+        if bundled is not None:
+            projects.mark_solved(self.context.preferences, bundled)
+        # A score that hovers round the pass mark during training is announced only once.
+        if is_new and not (self._has_passed and self.context.runner.is_training):
             self._has_passed = True
-            later = projects.exercises()[shipped.number :] if shipped else []
-            offers = [
-                ("Next exercise", partial(self.context.commands.run, one.command_id)) for one in later[:1]
+            later = projects.exercises()[bundled.number :] if bundled else []
+            actions = [
+                ("Next exercise", partial(self.context.commands.run, exercise.command_id))
+                for exercise in later[:1]
             ]
-            self.document.notify("Solved: every rule is met.", "done", *offers)
+            self.document.notify("Solved: every rule is met.", "done", *actions)
 
-    def _fault(self) -> ChecklistItem | None:
+    def _failing_item(self) -> ChecklistItem | None:
+        """Returns the first unmet rule that has a row or neurons to show."""
         items = self.checklist.items if self.checklist else ()
         return next(
             (item for item in items if not item.is_met and (item.neurons or item.row is not None)), None
         )
 
-    def _point_at_fault(self) -> None:
-        if (item := self._fault()) is None:
+    def _show_failing_item(self) -> None:
+        if (item := self._failing_item()) is None:
             return
         project = self.document.project
         if item.row is None:
@@ -161,6 +163,7 @@ class ExerciseChecklist(Panel):
 
 
 def exercise_commands(context: AppContext, parent: QWidget) -> list[Command]:
+    """Returns the commands that hand in, make and mark exercises."""
     document, file = context.document, partial(Command, menu="File", section=45)
 
     def hand_in() -> None:
@@ -179,7 +182,7 @@ def exercise_commands(context: AppContext, parent: QWidget) -> list[Command]:
 
         MarkingDialog(context, parent.window()).show()
 
-    def has_no_task() -> str:
+    def make_disabled_reason() -> str:
         advice = "State a goal, or open a table and pick its target, first."
         return "" if document.project.has_targets else advice
 
@@ -200,7 +203,7 @@ def exercise_commands(context: AppContext, parent: QWidget) -> list[Command]:
             callback=make,
             icon="school-outline",
             tip="Set this goal or table as a task with rules, without your solution",
-            disabled_reason=has_no_task,
+            disabled_reason=make_disabled_reason,
         ),
         file(
             "mark",
@@ -213,14 +216,14 @@ def exercise_commands(context: AppContext, parent: QWidget) -> list[Command]:
 
 
 LEAD_IN = re.compile(r"Try:|Goal:|Hint:|Exercise( [0-9]+)?:.*")
-USUAL_TASK = "Build a network that meets the rules on the right."
+DEFAULT_TASK = "Build a network that meets the rules on the right."
 MENU_ARROW = re.compile(r"(\w+) [▸>] ")
-MOST_WINDOW_SHARE = 0.22
+MAX_HEIGHT_FRACTION = 0.22
 """Longer text scrolls, unless the user drags it more room."""
 
 
 def find_menu_paths(text: str, commands: CommandRegistry) -> Iterator[tuple[int, int, Command]]:
-    """Where the text names a command as in “Train ▸ Solve exactly”: its start, its end and the command."""
+    """Yields the start, end and command of each menu path in the text, such as “Train ▸ Solve exactly”."""
     for arrow in MENU_ARROW.finditer(text):
         names = {
             re.split("[:…]", command.title)[0]: command
@@ -253,7 +256,7 @@ class DescriptionHighlighter(QSyntaxHighlighter):
 
 
 class DescriptionEditor(QTextEdit):
-    """It takes typing only after a double click, so that a reader cannot spoil a lesson by accident."""
+    """A text box that is read-only until double-clicked, so a reader cannot spoil a lesson by accident."""
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(acceptRichText=False, readOnly=True, tabChangesFocus=True)
@@ -268,12 +271,13 @@ class DescriptionEditor(QTextEdit):
         self.document().setDocumentMargin(7)
 
     def command_at(self, pixel: QPointF) -> Command | None:
+        """Returns the command of the link at this position, if any."""
         text, scrolled = self.document(), QPointF(0, self.verticalScrollBar().value())
         position = text.documentLayout().hitTest(pixel + scrolled, Qt.HitTestAccuracy.ExactHit)
         block = text.findBlock(position)
-        for mark in block.layout().formats() if block.isValid() else ():
-            if mark.start <= position - block.position() < mark.start + mark.length:
-                return self._context.commands.by_id.get(mark.format.anchorHref())
+        for span in block.layout().formats() if block.isValid() else ():
+            if span.start <= position - block.position() < span.start + span.length:
+                return self._context.commands.by_id.get(span.format.anchorHref())
         return None
 
     def start_editing(self) -> None:
@@ -315,13 +319,15 @@ class DescriptionEditor(QTextEdit):
 
 
 class DescriptionPanel(Panel):
+    """The description, beside the checklist if there is an exercise. It is hidden while it has no text."""
+
     observed_changes = Change.APPEARANCE
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.editor, self._is_put_away = DescriptionEditor(context), False
+        self.editor, self._is_dismissed = DescriptionEditor(context), False
         self.editor.document().documentLayout().documentSizeChanged.connect(self._fit_text)
-        self.editor.textChanged.connect(self._write)
+        self.editor.textChanged.connect(self._commit_text)
         self.card, self._hints_shown = ExerciseChecklist(context), 0
         self.card.hide()
         self.card.resized.connect(self._fit_text)
@@ -331,7 +337,7 @@ class DescriptionPanel(Panel):
             half.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
             halves.setStretchFactor(half, 1)
         self.setLayout(halves)
-        self.document.changed.connect(self._show_if_any)
+        self.document.changed.connect(self._update_visibility)
 
     def commands(self) -> list[Command]:
         return [
@@ -340,7 +346,7 @@ class DescriptionPanel(Panel):
                 "describe",
                 "Describe this project",
                 "Edit",
-                self._start,
+                self._start_editing,
                 40,
                 icon="text-box-edit-outline",
                 disabled_reason=lambda: (
@@ -351,7 +357,7 @@ class DescriptionPanel(Panel):
                 "show_description",
                 "Description",
                 "View",
-                self._switch,
+                self._toggle_visible,
                 30,
                 tip="Put the text above the canvas away, or bring it back",
                 disabled_reason=lambda: "" if self._text() else "This project has no description.",
@@ -374,41 +380,41 @@ class DescriptionPanel(Panel):
         title = exercise.title if LEAD_IN.match(exercise.title) else f"Exercise: {exercise.title}"
         hints = (f"Hint: {hint}" for hint in exercise.hints[: self._hints_shown])
         goal = [f"Goal: {'; '.join(project.formula.splitlines())}"] if project.formula else []
-        return "\n".join([title, project.description or USUAL_TASK, *goal, *hints])
+        return "\n".join([title, project.description or DEFAULT_TASK, *goal, *hints])
 
     def _show_hint(self) -> None:
         self._hints_shown += 1
         self.refresh(Change.APPEARANCE)
         self.editor.moveCursor(QTextCursor.MoveOperation.End)
 
-    def _start(self) -> None:
-        self._is_put_away = False
+    def _start_editing(self) -> None:
+        self._is_dismissed = False
         self.show()
         self.editor.start_editing()
 
-    def _switch(self) -> None:
-        self._is_put_away = not self._is_put_away
-        self._show_if_any(Change.APPEARANCE)
+    def _toggle_visible(self) -> None:
+        self._is_dismissed = not self._is_dismissed
+        self._update_visibility(Change.APPEARANCE)
 
-    def _write(self) -> None:
+    def _commit_text(self) -> None:
         if not self.editor.isReadOnly() and self.editor.toPlainText() != self.document.project.description:
             with self.document.edit("Edit description", "description", cosmetic=True) as project:
                 project.description = self.editor.toPlainText()
-        self._show_if_any(Change.APPEARANCE)
+        self._update_visibility(Change.APPEARANCE)
 
-    def _show_if_any(self, change: Change) -> None:
+    def _update_visibility(self, change: Change) -> None:
         if change & Change.OPENED:
-            self._is_put_away, self._hints_shown = False, 0
+            self._is_dismissed, self._hints_shown = False, 0
             self.editor.setReadOnly(True)
             self.card.setVisible(self.card.is_applicable())
         if change & Change.APPEARANCE:
-            is_wanted = bool(self._text()) or not self.editor.isReadOnly()
-            self.setVisible(is_wanted and not self._is_put_away)
+            has_text = bool(self._text()) or not self.editor.isReadOnly()
+            self.setVisible(has_text and not self._is_dismissed)
 
     def _fit_text(self) -> None:
         needed = math.ceil(self.editor.document().size().height())
         beside = self.card.required_height(self.width() // 2) if self.card.is_applicable() else 0
-        self.setMinimumHeight(max(beside, min(needed, round(self.window().height() * MOST_WINDOW_SHARE))))
+        self.setMinimumHeight(max(beside, min(needed, round(self.window().height() * MAX_HEIGHT_FRACTION))))
         self.setMaximumHeight(max(beside, needed))
 
     def refresh(self, change: Change) -> None:

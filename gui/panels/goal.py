@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 
 TYPING_MILLISECONDS = 350
-MOST_GUESSES_SHOWN = 12
+MAX_GUESSES_SHOWN = 12
 EXAMPLES = (
     "Type a formula, one to a line:\n  a'b + ab'\n  wet = rain & ~umbrella\n"
     "  S[2..0] = A[1..0] + B[1..0]\n  f(a, b, c) = sum m(0, 2, 6) + d(4)"
@@ -49,70 +49,73 @@ NOTATION = (
 )
 
 
-def _other_reading(guess: "ProductGuess") -> str:
+def _flip_title(guess: "ProductGuess") -> str:
+    """Returns the title of the action that reads an ambiguous word the other way: as a name or a product."""
     return f"Read “{guess.word}” as {'one name' if guess.is_product else ' ∧ '.join(guess.factors)}"
 
 
 class FormulaEditor(QWidget):
+    """The text of the goal's formulas, beside how they were parsed. A pause in typing applies them."""
+
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
         self.text = QPlainTextEdit(placeholderText=EXAMPLES, tabChangesFocus=True)
         self.parsed_text = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.ambiguity_button = QPushButton("Name or product?")
-        self._typing = QTimer(self, singleShot=True, interval=TYPING_MILLISECONDS)
-        self._applied = ""
+        self._typing_timer = QTimer(self, singleShot=True, interval=TYPING_MILLISECONDS)
+        self._applied_text = ""
         """The text that the project's goal last came from."""
-        for part, name in ((self.text, "Formulas"), (self.parsed_text, "How the formulas were read")):
-            part.setAccessibleName(name)
-            part.setMinimumSize(60, 36)
+        for widget, name in ((self.text, "Formulas"), (self.parsed_text, "How the formulas were read")):
+            widget.setAccessibleName(name)
+            widget.setMinimumSize(60, 36)
         self.parsed_text.setProperty("role", "flat")
         self._menu = QMenu(self.ambiguity_button)
         self._guesses: tuple[ProductGuess, ...] = ()
-        self.ambiguity_button.clicked.connect(self._settle_the_only_guess)
+        self.ambiguity_button.clicked.connect(self._flip_only_guess)
         halves = hbox(self.text, vbox(self.parsed_text, hbox(self.ambiguity_button, STRETCH), spacing=2))
         halves.setStretch(0, 1)
         halves.setStretch(1, 1)
         self.setLayout(halves)
-        self.text.textChanged.connect(self._typing.start)
-        self._typing.timeout.connect(self.apply)
-        document.changed.connect(self._follow)
-        theme.changed.connect(self._read)
+        self.text.textChanged.connect(self._typing_timer.start)
+        self._typing_timer.timeout.connect(self.apply)
+        document.changed.connect(self._on_changed)
+        theme.changed.connect(self._parse_and_show)
 
     @property
     def is_blank(self) -> bool:
         return not self.text.toPlainText().strip()
 
     def apply(self) -> GoalFormulas | None:
-        """Makes the text the goal, if it can be read. Erasing the text clears its goal."""
-        self._typing.stop()
-        text, reading = self.text.toPlainText(), self._read()
-        if text != self._applied and (reading or (self._applied and self.is_blank)):
-            self._applied, project = text if reading else "", self._document.project
+        """Makes the text the goal and returns its formulas, if it parses. Erasing the text clears its goal."""
+        self._typing_timer.stop()
+        text, parsed = self.text.toPlainText(), self._parse_and_show()
+        if text != self._applied_text and (parsed or (self._applied_text and self.is_blank)):
+            self._applied_text, project = text if parsed else "", self._document.project
             had_table = project.data is not None and not project.formula
             with self._document.edit("Type the goal", merge_key="formula") as project:
-                if reading:
-                    set_goal(project, reading.formulas.truth_table(), text)
+                if parsed:
+                    set_goal(project, parsed.formulas.truth_table(), text)
                 else:
                     clear_goal(project)
             if had_table:
                 undo = ("Undo", self._document.undo)
                 self._document.notify("The formula has taken the place of the truth table.", "hint", undo)
-        return reading.formulas if reading else None
+        return parsed.formulas if parsed else None
 
-    def _follow(self, change: Change) -> None:
-        if not self._document.is_boolean and self.is_blank and not self._applied:
+    def _on_changed(self, change: Change) -> None:
+        if not self._document.is_boolean and self.is_blank and not self._applied_text:
             return
         formula = self._document.project.formula
-        is_typed_here = formula == self._applied and (formula or self.text.hasFocus())
-        is_draft = not self.is_blank and self.text.toPlainText() != self._applied
+        is_typed_here = formula == self._applied_text and (formula or self.text.hasFocus())
+        is_draft = not self.is_blank and self.text.toPlainText() != self._applied_text
         # Text that cannot be read yet is in no undo step, so nothing but another project may replace it.
         if change & Change.OPENED or (change & Change.DATA and not is_typed_here and not is_draft):
-            self._applied = formula
+            self._applied_text = formula
             self.text.setPlainText(formula)
-            self._typing.stop()
+            self._typing_timer.stop()
         if change & Change.DATA:
-            self._read()
+            self._parse_and_show()
 
     def _parse(self) -> "ParsedGoal":
         from neuroloom.engine.logic.parsing.parser import parse_goal
@@ -120,25 +123,29 @@ class FormulaEditor(QWidget):
         network = self._document.project.network
         return parse_goal(self.text.toPlainText(), first=[network.name(i) for i in network.inputs])
 
-    def _read(self) -> "ParsedGoal | None":
-        """Shows how the text is read, or where it goes wrong."""
-        text, marks, reading, colours = self.text.toPlainText(), [], None, theme.colours
-        shown, colour = self._about_goal(), colours.muted
+    def _parse_and_show(self) -> "ParsedGoal | None":
+        """Parses the text, and shows the result or highlights the error."""
+        text, highlights, parsed, colours = self.text.toPlainText(), [], None, theme.colours
+        message, colour = self._placeholder_text(), colours.muted
         try:
             if not self.is_blank:
-                reading = self._parse()
-                shown, colour = "\n".join([*reading.formulas.lines(), *reading.notes()]), colours.text
+                parsed = self._parse()
+                message, colour = "\n".join([*parsed.formulas.lines(), *parsed.notes()]), colours.text
         except FormulaError as error:
-            shown, colour, marks = error.summary, colours.error, [self._mark(text, error.position)]
+            message, colour, highlights = (
+                error.summary,
+                colours.error,
+                [self._error_highlight(text, error.position)],
+            )
         except InputError as error:
-            shown, colour = str(error), colours.error
+            message, colour = str(error), colours.error
         self.parsed_text.setStyleSheet(f"QPlainTextEdit {{ color: {colour}; }}")
-        self.parsed_text.setPlainText(shown)
-        self.text.setExtraSelections(marks)
-        self._offer_other_readings(reading.guesses if reading else ())
-        return reading
+        self.parsed_text.setPlainText(message)
+        self.text.setExtraSelections(highlights)
+        self._show_guesses(parsed.guesses if parsed else ())
+        return parsed
 
-    def _about_goal(self) -> str:
+    def _placeholder_text(self) -> str:
         data = self._document.project.data
         if data is None:
             return NOTATION
@@ -147,31 +154,31 @@ class FormulaEditor(QWidget):
             "Click its cells under Truth table, or type 0, 1 or - in them."
         )
 
-    def _mark(self, text: str, position: int) -> QTextEdit.ExtraSelection:
+    def _error_highlight(self, text: str, position: int) -> QTextEdit.ExtraSelection:
         before = text[: max(0, min(position, len(text.rstrip()) - 1))]
-        cursor, look = self.text.textCursor(), QTextCharFormat()
+        cursor, style = self.text.textCursor(), QTextCharFormat()
         cursor.setPosition(utf16_length(before))
         cursor.movePosition(QTextCursor.MoveOperation.NextCharacter, QTextCursor.MoveMode.KeepAnchor)
-        look.setBackground(QColor(theme.colours.error))
-        look.setForeground(QColor(theme.colours.surface))
-        mark = QTextEdit.ExtraSelection()
-        mark.cursor, mark.format = cursor, look
-        return mark
+        style.setBackground(QColor(theme.colours.error))
+        style.setForeground(QColor(theme.colours.surface))
+        highlight = QTextEdit.ExtraSelection()
+        highlight.cursor, highlight.format = cursor, style
+        return highlight
 
-    def _offer_other_readings(self, guesses: "tuple[ProductGuess, ...]") -> None:
+    def _show_guesses(self, guesses: "tuple[ProductGuess, ...]") -> None:
         self.ambiguity_button.setVisible(bool(guesses))
-        # One guess is settled by the button itself, and several by its menu.
+        # One guess is flipped by the button itself, and several by its menu.
         self._guesses = guesses
         self._menu.clear()
         self.ambiguity_button.setMenu(self._menu if len(guesses) > 1 else None)  # type: ignore[arg-type]
-        self.ambiguity_button.setText(_other_reading(guesses[0]) if len(guesses) == 1 else "Name or product?")
-        for guess in guesses[:MOST_GUESSES_SHOWN]:
-            self._menu.addAction(_other_reading(guess), partial(self._settle, guess.word))
+        self.ambiguity_button.setText(_flip_title(guesses[0]) if len(guesses) == 1 else "Name or product?")
+        for guess in guesses[:MAX_GUESSES_SHOWN]:
+            self._menu.addAction(_flip_title(guess), partial(self._flip_guess, guess.word))
 
-    def _settle_the_only_guess(self) -> None:
-        self._settle(self._guesses[0].word)
+    def _flip_only_guess(self) -> None:
+        self._flip_guess(self._guesses[0].word)
 
-    def _settle(self, word: str) -> None:
+    def _flip_guess(self, word: str) -> None:
         """Rewrites the word, so that the choice is saved with the text. The goal follows as for typing."""
         text = self.text.toPlainText()
         try:
@@ -185,16 +192,18 @@ class FormulaEditor(QWidget):
 
 
 class LearningMonitor(QObject):
+    """Starts training on a goal, and reports when it is learnt, stuck, or not linearly separable."""
+
     def __init__(self, context: AppContext, parent: QObject) -> None:
         super().__init__(parent)
         self._context, self._document = context, context.document
-        self._has_spoken = False
-        self._document.changed.connect(self._follow)
-        # Queued, so that it follows the runner's own word on why training stopped.
-        context.runner.state_changed.connect(self._judge_pause, Qt.ConnectionType.QueuedConnection)
+        self._has_reported = False
+        self._document.changed.connect(self._on_changed)
+        # Queued, so that it follows the runner's own message on why training stopped.
+        context.runner.state_changed.connect(self._on_state_changed, Qt.ConnectionType.QueuedConnection)
 
-    def commands(self, why_not: Callable[[], str]) -> list[Command]:
-        learn = partial(Command, menu="Logic", section=30, disabled_reason=why_not)
+    def commands(self, disabled_reason: Callable[[], str]) -> list[Command]:
+        learn = partial(Command, menu="Logic", section=30, disabled_reason=disabled_reason)
         return [
             learn(
                 "learn_perceptron",
@@ -217,30 +226,30 @@ class LearningMonitor(QObject):
         self._context.commands.run("fit")
         self._context.runner.start()
 
-    def _follow(self, change: Change) -> None:
-        if change == Change.WEIGHTS and self._context.runner.is_training and not self._has_spoken:
-            self._speak()
+    def _on_changed(self, change: Change) -> None:
+        if change == Change.WEIGHTS and self._context.runner.is_training and not self._has_reported:
+            self._report_status()
 
-    def _judge_pause(self) -> None:
-        self._has_spoken = False
+    def _on_state_changed(self) -> None:
+        self._has_reported = False
         if not self._context.runner.is_training:
-            self._speak()
+            self._report_status()
 
-    def _speak(self) -> None:
+    def _report_status(self) -> None:
         document, offer = self._document, self._context.commands.message_action
         model, state = document.bound_model, document.training_state
-        progress = learning.learning_status(document.project, model, state) if model else None
-        self._has_spoken = progress is not None
+        status = learning.learning_status(document.project, model, state) if model else None
+        self._has_reported = status is not None
         reason = state.describe_stop(document.project.settings)
-        if progress is LearningStatus.IMPOSSIBLE:
+        if status is LearningStatus.IMPOSSIBLE:
             text = "It will never settle: no single line puts every row of this goal on its right side."
             document.notify(text, "warning", offer("explain"), offer("learn_network"))
-        elif progress is LearningStatus.STUCK:
+        elif status is LearningStatus.STUCK:
             again = ("Try another start", partial(self._learn, setup.reinitialise_weights, "Randomise"))
             wider = ("Use a wider network", partial(self._learn, learning.widen_hidden_layer))
             text = f"{reason} The loss is on a plateau with rows still wrong. Small networks often stall."
             document.notify(text.strip(), "warning", again, wider)
-        elif progress is LearningStatus.LEARNT:
+        elif status is LearningStatus.LEARNT:
             document.notify(f"{reason} Every row is right.", "done", offer("harden"))
 
 
@@ -258,15 +267,15 @@ class GoalPanel(Panel):
             "Form", ((key, key.replace("as-", "as ").capitalize()) for key in CIRCUIT_FORMS), min_chars=9
         )
         self.time_limit = ComboBox("Time limit", TIME_LIMITS.items(), min_chars=4)
-        self._coach = LearningMonitor(context, self)
-        self._loading = Worker(self)
+        self._monitor = LearningMonitor(context, self)
+        self._worker = Worker(self)
         self._lay_out()
         self.editor.text.textChanged.connect(context.commands.refresh)
         self.form.value_chosen.connect(lambda: self.refresh(Change.NOTHING))
-        self._loading.result_ready.connect(lambda loaded: self._use_loaded(*loaded))
-        self._loading.failed.connect(lambda reason: self.document.notify(reason, "error"))
-        self.document.data_file_received.connect(self._take_pla)
-        self.document.changed.connect(self._drop_unfinished)
+        self._worker.result_ready.connect(lambda loaded: self._use_loaded(*loaded))
+        self._worker.failed.connect(lambda reason: self.document.notify(reason, "error"))
+        self.document.data_file_received.connect(self._on_file_received)
+        self.document.changed.connect(self._cancel_if_opened)
 
     def _lay_out(self) -> None:
         commands, learn = self.context.commands, QPushButton("Learn it")
@@ -324,7 +333,7 @@ class GoalPanel(Panel):
                 f"blank_goal_{n}",
                 format_count(n, "input"),
                 menu="Logic/Blank truth table",
-                callback=partial(self._blank, n),
+                callback=partial(self._start_blank_table, n),
             )
             for n in range(2, len(BLANK_INPUTS) + 1)
         ]
@@ -365,7 +374,7 @@ class GoalPanel(Panel):
                 tip="Replace the network with step neurons that meet the goal",
                 disabled_reason=cannot_build,
             ),
-            *self._coach.commands(has_no_goal),
+            *self._monitor.commands(has_no_goal),
             logic(
                 "harden",
                 "Harden into step neurons",
@@ -380,9 +389,9 @@ class GoalPanel(Panel):
     def refresh(self, change: Change) -> None:
         self.time_limit.setEnabled(self.form.value == "smallest")
 
-    def _drop_unfinished(self, change: Change) -> None:
+    def _cancel_if_opened(self, change: Change) -> None:
         if change & Change.OPENED:
-            self._loading.cancel()
+            self._worker.cancel()
 
     def _build(self) -> None:
         self.show_requested.emit()
@@ -394,13 +403,13 @@ class GoalPanel(Panel):
 
     def _start_typing(self) -> None:
         if not self.is_applicable():
-            self._blank(2)
+            self._start_blank_table(2)
         self.show_requested.emit()
         self.editor.text.setFocus()
         self.editor.text.selectAll()
 
-    def _blank(self, inputs: int) -> None:
-        self._use(
+    def _start_blank_table(self, inputs: int) -> None:
+        self._set_goal(
             "Start a truth table",
             TruthTable(tuple(BLANK_INPUTS[:inputs]), ("y",), np.zeros((2**inputs, 1), np.int8)),
         )
@@ -414,26 +423,26 @@ class GoalPanel(Panel):
         if path := ask_open_path(self, self.context.preferences, "Load a truth table", kind):
             self._load(path)
 
-    def _take_pla(self, path: Path) -> None:
+    def _on_file_received(self, path: Path) -> None:
         if path.suffix.lower() == ".pla":
             self._load(path)
 
     def _load(self, path: Path) -> None:
         self.document.sources[path.absolute()] = "truth table"
-        self._loading.start(lambda: (path.name, *read_goal(path)))
+        self._worker.start(lambda: (path.name, *read_goal(path)))
 
     def _use_table(self) -> None:
         data = self.document.project.dataset
-        self._loading.start(lambda: (data.table.name, *goal_from_table(data.table, data.targets)))
+        self._worker.start(lambda: (data.table.name, *goal_from_table(data.table, data.targets)))
 
     def _use_loaded(self, name: str, goal: TruthTable, notes: list[str]) -> None:
-        self._use(f"Load {name}", goal, name)
+        self._set_goal(f"Load {name}", goal, name)
         said = f"The goal is {quoted(goal.outputs)} from {format_count(len(goal.inputs), 'input')}, as in {name}."
         self.document.notify(
             " ".join([said, *notes]), "done", self.context.commands.message_action("build_circuit")
         )
 
-    def _use(self, title: str, goal: TruthTable, name: str = "Goal") -> None:
+    def _set_goal(self, title: str, goal: TruthTable, name: str = "Goal") -> None:
         had_table = not self.document.is_boolean and self.document.project.data is not None
         with self.document.edit(title) as project:
             if is_replaceable(project) and not has_boolean_inputs(project):

@@ -33,21 +33,23 @@ from neuroloom.gui.widgets.controls import (
 from neuroloom.gui.widgets.panel import AppContext, Panel
 
 T = TypeVar("T")
-BETTER_KNOWN_AS = {"identity": "Linear (identity)"}
+ACTIVATION_TITLES = {"identity": "Linear (identity)"}
 
 
 def common_value(values: Iterable[T]) -> T | None:
-    """The one value that all share, if there is one."""
+    """Returns the value that all share, or None if they differ."""
     distinct = set(values)
     return distinct.pop() if len(distinct) == 1 else None
 
 
 class NeuronForm(QWidget):
+    """The fields of the selected neurons. One whose value differs between them is blank."""
+
     def __init__(self, document: Document) -> None:
         super().__init__()
         self.document = document
         self.neuron_ids: list[int] = []
-        self._neurons: list[Neuron] = []
+        self._computing_neurons: list[Neuron] = []
         self.name = QLineEdit()
         self.name.setAccessibleName("Name")
         self.kind = ComboBox("Kind", [("input", "Input"), ("hidden", "Hidden"), ("output", "Output")])
@@ -76,7 +78,7 @@ class NeuronForm(QWidget):
         self.setLayout(form)
         self.name.editingFinished.connect(self.commit_name)
         self.kind.value_chosen.connect(lambda kind: self._update("Change kind", kind=kind))
-        self.column.value_chosen.connect(self._bind)
+        self.column.value_chosen.connect(self._bind_column)
         self.activation.value_chosen.connect(lambda name: self._update("Change activation", activation=name))
         self.bias.value_entered.connect(
             lambda value: self._update("Change bias", bias=-value if self._are_steps else value)
@@ -89,27 +91,32 @@ class NeuronForm(QWidget):
         self.gate_count.value_entered.connect(
             lambda count: self._update("Change gate", gate_count=max(1, int(count)))
         )
-        self.layer_size.value_entered.connect(self._resize)
+        self.layer_size.value_entered.connect(self._resize_layer)
         self.has_bias.clicked.connect(lambda on: self._update("Switch bias", has_bias=on))
         self.frozen.clicked.connect(lambda on: self._update("Freeze bias", bias_frozen=on))
 
     @property
     def _are_steps(self) -> bool:
-        return all(neuron.activation == "step" for neuron in self._neurons)
+        """Whether all are step neurons, whose bias is shown as a threshold, with the opposite sign."""
+        return all(neuron.activation == "step" for neuron in self._computing_neurons)
 
     def set_neurons(self, ids: list[int]) -> None:
+        """Shows the fields that apply to these neurons."""
         network, form = self.document.project.network, self.form
-        chosen = [network.neuron(i) for i in ids]
-        self.neuron_ids, self._neurons = ids, [neuron for neuron in chosen if neuron.kind != "input"]
-        computing, kind = self._neurons, common_value(neuron.kind for neuron in chosen)
+        selected = [network.neuron(i) for i in ids]
+        self.neuron_ids, self._computing_neurons = (
+            ids,
+            [neuron for neuron in selected if neuron.kind != "input"],
+        )
+        computing, kind = self._computing_neurons, common_value(neuron.kind for neuron in selected)
         layer = layers.layer_of(network, ids[0])
         if not self.name.isModified():
-            self.name.setText(chosen[0].label)
+            self.name.setText(selected[0].label)
             self.name.setCursorPosition(0)
         self.kind.set_value(kind)
-        offered = [name for name in ACTIVATIONS if not ACTIVATIONS[name].is_joint or kind == "output"]
+        activations = [name for name in ACTIVATIONS if not ACTIVATIONS[name].is_joint or kind == "output"]
         self.activation.set_options(
-            (name, BETTER_KNOWN_AS.get(name, ACTIVATIONS[name].title)) for name in offered
+            (name, ACTIVATION_TITLES.get(name, ACTIVATIONS[name].title)) for name in activations
         )
         self.activation.set_value(common_value(neuron.activation for neuron in computing))
         self.gate_count.set_value(common_value(neuron.gate_count for neuron in computing))
@@ -127,13 +134,16 @@ class NeuronForm(QWidget):
         )
         form.set_field_visible(self.activation, computing)
         form.set_field_visible(self.bias, has_bias)
-        form.set_field_visible(self.gate_count, common_value(neuron.gate for neuron in chosen) == "at_least")
+        form.set_field_visible(
+            self.gate_count, common_value(neuron.gate for neuron in selected) == "at_least"
+        )
         form.set_field_visible(self.layer_size, set(ids).issubset(layer))
         form.set_field_visible(self.has_bias, computing)
         form.set_field_visible(self.frozen, has_bias)
         self._show_binding(kind if len(ids) == 1 else None)
 
     def update_values(self) -> None:
+        """Updates the numbers that change without an edit: the bias in training, and an input's value."""
         plan, parameters = self.document.plan, self.document.display_parameters
         bias = common_value(
             float(parameters[plan.bias_index(i)])
@@ -146,6 +156,7 @@ class NeuronForm(QWidget):
         self.value.set_value(common_value(self.document.input_values.get(i, 0.0) for i in self.neuron_ids))
 
     def _show_binding(self, kind: str | None) -> None:
+        """Shows the column that an input or output neuron is bound to, and how it is scaled."""
         project = self.document.project
         data, encoding = project.data, project.encoding
         feature = encoding.inputs.get(self.neuron_ids[0]) if kind == "input" else None
@@ -153,13 +164,14 @@ class NeuronForm(QWidget):
         is_bindable = project.has_targets and kind in ("input", "output")
         self.form.set_field_visible(self.column, is_bindable)
         if data is not None and is_bindable and kind == "input":
-            choices = {one.terms: one for one in binding.available_features(data)} | (
+            choices = {option.terms: option for option in binding.available_features(data)} | (
                 {feature.terms: feature} if feature else {}
             )
-            self.column.set_options((one, one.label) for one in choices.values())
+            self.column.set_options((option, option.label) for option in choices.values())
         elif data is not None and is_bindable:
             self.column.set_options(
-                (one, binding.output_label(data, one)) for one in binding.available_outputs(data, share=False)
+                (option, binding.output_label(data, option))
+                for option in binding.available_outputs(data, share=False)
             )
         self.column.set_value(feature or output)
         scaled = feature or (encoding.targets.get(output.target) if output else None)
@@ -189,7 +201,7 @@ class NeuronForm(QWidget):
             with self.document.edit("Rename", cosmetic=is_cosmetic) as project:
                 neurons.rename_neuron(project, self.neuron_ids[0], self.name.text())
 
-    def _bind(self, choice: Feature | Output) -> None:
+    def _bind_column(self, choice: Feature | Output) -> None:
         with self.document.edit("Bind column") as project:
             if isinstance(choice, Feature):
                 binding.bind_inputs(project, {self.neuron_ids[0]: choice})
@@ -200,7 +212,7 @@ class NeuronForm(QWidget):
             )
             project.network.update(self.neuron_ids[0], label=name)
 
-    def _resize(self, size: float) -> None:
+    def _resize_layer(self, size: float) -> None:
         layer = layers.layer_of(self.document.project.network, self.neuron_ids[0])
         with self.document.edit("Resize layer") as project:
             layer = layers.resize_layer(project, layer, int(size))
@@ -211,12 +223,14 @@ HINT = "Click a neuron or edge to edit it.\n\nDrag from one neuron to another to
 
 
 class InspectorPanel(Panel):
+    """Shows the form for whatever is selected, or else the size of the network."""
+
     observed_changes = Change.EDIT | Change.WEIGHTS | Change.SELECTION | Change.INSPECTION
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self._links: list[Link] = []
-        self._weight_places: list[int] = []
+        self._weight_indices: list[int] = []
         self.heading, self.summary = ElidedLabel("heading"), label(role="muted", wrap=True)
         self.neuron_form = NeuronForm(self.document)
         self.weight, self.frozen = NumberField("Weight"), QCheckBox("Freeze the weight")
@@ -236,7 +250,7 @@ class InspectorPanel(Panel):
             field.installEventFilter(self)
 
     def commands(self) -> list[Command]:
-        def why_not() -> str:
+        def disabled_reason() -> str:
             return "" if self.document.selection else "Select something first."
 
         return [
@@ -244,24 +258,23 @@ class InspectorPanel(Panel):
                 "inspect",
                 "Edit in the inspector",
                 "Edit",
-                self._focus,
+                self._focus_field,
                 30,
-                (),
-                "pencil-outline",
-                disabled_reason=why_not,
+                icon="pencil-outline",
+                disabled_reason=disabled_reason,
             ),
             Command(
                 "rename",
                 "Rename",
                 "Edit",
-                lambda: self._focus(rename=True),
+                lambda: self._focus_field(rename=True),
                 30,
                 ("F2",),
-                disabled_reason=why_not,
+                disabled_reason=disabled_reason,
             ),
         ]
 
-    def _focus(self, rename: bool = False) -> None:
+    def _focus_field(self, rename: bool = False) -> None:
         self.show_requested.emit()
         form = self.neuron_form
         fields: list[QLineEdit | QPlainTextEdit] = [
@@ -272,13 +285,16 @@ class InspectorPanel(Panel):
             form.name,
             form.layer_size,
         ]
-        field = next((one for one in ([form.name] if rename else []) + fields if one.isVisible()), None)
+        field = next(
+            (candidate for candidate in ([form.name] if rename else []) + fields if candidate.isVisible()),
+            None,
+        )
         if field is not None:
             field.setFocus()
             field.selectAll()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Enter and Escape lead back to the canvas, so that the keyboard can go on drawing."""
+        """Returns the focus to the canvas on Enter or Escape, so that the keyboard can go on drawing."""
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
             confirms = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(watched, QLineEdit)
             if confirms or event.key() == Qt.Key.Key_Escape:
@@ -295,7 +311,7 @@ class InspectorPanel(Panel):
         if self.document.selection.neurons:
             self.neuron_form.update_values()
         self.weight.set_value(
-            common_value(self.document.display_parameters[self._weight_places].tolist()),
+            common_value(self.document.display_parameters[self._weight_indices].tolist()),
             self.document.project.digits,
         )
 
@@ -306,27 +322,31 @@ class InspectorPanel(Panel):
             # Half-typed text was meant for what used to be selected.
             focused.setModified(False)
         self._links = sorted(selection.links)
-        every = self.document.plan.links if selection.links else ()
-        self._weight_places = [n for n, link in enumerate(every) if link in selection.links]
-        shown: dict[QWidget, object] = {
+        all_links = self.document.plan.links if selection.links else ()
+        self._weight_indices = [n for n, link in enumerate(all_links) if link in selection.links]
+        visibility: dict[QWidget, object] = {
             self.summary: not selection,
             self.neuron_form: selection.neurons,
             self.edge_form: selection.links,
             self.note: len(selection) == len(selection.notes) == 1,
         }
-        for widget, applies in shown.items():
+        for widget, applies in visibility.items():
             widget.setVisible(bool(applies))
         self.heading.set_text(self._heading())
         if selection.neurons:
             self.neuron_form.set_neurons(sorted(selection.neurons))
         set_tristate(self.frozen, {project.network.edge(link).frozen for link in self._links})
-        if shown[self.note] and (text := project.notes[min(selection.notes)].text) != self.note.toPlainText():
+        if (
+            visibility[self.note]
+            and (text := project.notes[min(selection.notes)].text) != self.note.toPlainText()
+        ):
             self.note.setPlainText(text)
         if not selection:
             biases = sum(
                 node["has_bias"] and node["kind"] != "input" for node in project.network.graph.nodes.values()
             )
-            sizes = f"{format_count(len(self.document.plan.links), 'weight')}, {format_count(biases, 'bias', 'biases')}"
+            weights = len(self.document.plan.links)
+            sizes = f"{format_count(weights, 'weight')}, {format_count(biases, 'bias', 'biases')}"
             self.summary.setText(f"{format_count(len(project.network), 'neuron')}\n{sizes}\n\n{HINT}")
 
     def _heading(self) -> str:
@@ -355,9 +375,10 @@ class InspectorPanel(Panel):
                 project.network.update_edge(link, frozen=frozen)
 
     def _write_note(self) -> None:
-        chosen, text = self.document.selection.notes, self.note.toPlainText()
+        selected, text = self.document.selection.notes, self.note.toPlainText()
         if self.note.hasFocus():
-            with self.document.edit("Edit note", ("note", chosen), cosmetic=True) as project:
+            with self.document.edit("Edit note", ("note", selected), cosmetic=True) as project:
                 project.notes = tuple(
-                    replace(one, text=text) if n in chosen else one for n, one in enumerate(project.notes)
+                    replace(note, text=text) if index in selected else note
+                    for index, note in enumerate(project.notes)
                 )

@@ -41,14 +41,16 @@ from neuroloom.gui.widgets.controls import (
 from neuroloom.gui.widgets.panel import AppContext, Panel
 from neuroloom.gui.widgets.theme import theme
 
-SCORING_WORK, MIN_SCORED_ROWS, MAX_SCORED_ROWS = 10_000_000, 2000, 10_000
-"""Weights × rows that can be judged between frames, and bounds on those rows."""
-SCORE_TIME_SHARE = 0.01
-"""During training, the score is brought up to date as often as this share of the time allows."""
+SCORING_BUDGET, MIN_SCORED_ROWS, MAX_SCORED_ROWS = 10_000_000, 2000, 10_000
+"""Weights × rows that can be scored between frames, and bounds on those rows."""
+SCORE_TIME_FRACTION = 0.01
+"""During training, the score is brought up to date as often as this fraction of the time allows."""
 NO_VALUE = "–"
 
 
 class ScoringSample(NamedTuple):
+    """The rows on which the live score is computed. `sign` is "≈" if they are a sample of their subset."""
+
     source: object
     subset: Subset
     metric: metrics.Metric
@@ -58,11 +60,11 @@ class ScoringSample(NamedTuple):
 
 
 def _sample(model: Model, rows: Ints) -> tuple[str, Ints]:
-    """Few enough to judge between frames, and the sign to put before a figure that comes from them."""
-    most = int(np.clip(SCORING_WORK // len(model.parameters), MIN_SCORED_ROWS, MAX_SCORED_ROWS))
-    if len(rows) <= most:
+    """Returns "≈" and a sample of the rows that can be scored between frames, or "" and all if few."""
+    max_rows = int(np.clip(SCORING_BUDGET // len(model.parameters), MIN_SCORED_ROWS, MAX_SCORED_ROWS))
+    if len(rows) <= max_rows:
         return "", rows
-    return "≈", np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    return "≈", np.sort(np.random.default_rng(0).choice(rows, max_rows, replace=False))
 
 
 def _scored_rows(model: Model, data: Dataset) -> ScoringSample:
@@ -80,16 +82,18 @@ def _scored_rows(model: Model, data: Dataset) -> ScoringSample:
 
 
 class LiveMetrics(Panel):
+    """The epoch, the training loss and the validation score, as training goes on."""
+
     observed_changes = Change.MODEL | Change.SETTINGS
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self._scored: ScoringSample | None = None
-        self._score_due = 0.0
-        self._lags = False
-        self._exact = Worker(self)
-        self._exact.result_ready.connect(self._write_score)
-        context.runner.state_changed.connect(self._stop_lagging)
+        self._next_score_time = 0.0
+        self._is_stale = False
+        self._exact_score_worker = Worker(self)
+        self._exact_score_worker.result_ready.connect(self._show_score_value)
+        context.runner.state_changed.connect(self._on_state_changed)
         self.value_labels = {name: ElidedLabel("figure") for name in ("Epoch", "Loss", "Validation")}
         self._names = {name: ElidedLabel("small") for name in self.value_labels}
         for name, title in self._names.items():
@@ -98,9 +102,9 @@ class LiveMetrics(Panel):
             hbox(*(vbox(self._names[name], self.value_labels[name], spacing=0) for name in self.value_labels))
         )
 
-    def _stop_lagging(self) -> None:
-        """Also once training stops, since the score of its last frame may have been passed over."""
-        if self._lags or not self.context.runner.is_training:
+    def _on_state_changed(self) -> None:
+        """Refreshes if a refresh was skipped, or once training stops: its last frame may have no score."""
+        if self._is_stale or not self.context.runner.is_training:
             self._on_changed(Change.SETTINGS)
 
     def refresh(self, change: Change) -> None:
@@ -109,22 +113,22 @@ class LiveMetrics(Panel):
             for figure in (*self.value_labels.values(), *self._names.values()):
                 figure.setFixedWidth(round(76 * theme.scale))
         self.value_labels["Epoch"].set_text(f"{document.training_state.epoch:,}")
-        self._lags = bool(change & Change.EDIT) and self.context.runner.is_training
-        if self._lags:
-            self._score_due = 0.0
+        self._is_stale = bool(change & Change.EDIT) and self.context.runner.is_training
+        if self._is_stale:
+            self._next_score_time = 0.0
             return  # The next snapshot brings the figures, and measuring them now would delay the edit.
         self.value_labels["Loss"].set_text(self._loss())
         if (
             change != Change.WEIGHTS
             or self.context.runner.mode is TrainingMode.IDLE
-            or time.monotonic() >= self._score_due
+            or time.monotonic() >= self._next_score_time
         ):
             start = time.monotonic()
             self._show_score()
-            self._score_due = start + (time.monotonic() - start) / SCORE_TIME_SHARE
+            self._next_score_time = start + (time.monotonic() - start) / SCORE_TIME_FRACTION
 
     def _loss(self) -> str:
-        """As recorded, unless the network or data has changed since; then it is measured afresh."""
+        """Returns the recorded training loss, or measures it if the network or data has changed since."""
         document, project = self.document, self.document.project
         state, model = document.training_state, document.bound_model
         if len(state.history.points) and (state.moments is not None or state.stop == StopReason.NO_GAIN):
@@ -140,44 +144,46 @@ class LiveMetrics(Panel):
 
     def _show_score(self) -> None:
         model, data = self.document.bound_model, self.document.project.data
-        self._exact.cancel()
+        self._exact_score_worker.cancel()
         if model is None or data is None:
             self._scored = None
-            self._write_score(None)
+            self._show_score_value(None)
             return
         if self._scored is None or self._scored.source != (data, model.sources, model.heads):
             self._scored = _scored_rows(model, data)
-        _, part, measure, sign, cells, actual = self._scored
-        self._write_score(measure.compute(model, model.predict(cells), actual), sign)
+        _, subset, metric, sign, cells, actual = self._scored
+        self._show_score_value(metric.compute(model, model.predict(cells), actual), sign)
         if sign and self.context.runner.mode is TrainingMode.IDLE:  # Then it must agree with Results.
-            self._exact.start(lambda: measure.evaluate(model, data, data.rows(part)))
+            self._exact_score_worker.start(lambda: metric.evaluate(model, data, data.rows(subset)))
 
-    def _write_score(self, value: float | None, sign: str = "") -> None:
+    def _show_score_value(self, value: float | None, sign: str = "") -> None:
         title, figure, scored = self._names["Validation"], self.value_labels["Validation"], self._scored
         name = scored.subset.name.capitalize() if scored else "Validation"
         if scored is None or value is None:
             title.set_text(name)
             figure.set_text(NO_VALUE)
             return
-        measure, rows = scored.metric, len(scored.actual[0])
-        prefix = {metrics.R2: "R² ", metrics.AUC: "AUC ", metrics.BALANCED_ACCURACY: "bal. "}.get(measure, "")
+        metric, rows = scored.metric, len(scored.actual[0])
+        prefix = {metrics.R2: "R² ", metrics.AUC: "AUC ", metrics.BALANCED_ACCURACY: "bal. "}.get(metric, "")
         # As many decimals as there is room for.
         spare = 8 - len(prefix + sign)
-        if measure.is_percentage:
+        if metric.is_percentage:
             number = f"{value:.{1 if spare >= 6 else 0}%}"
         else:
             number = f"{max(value, -99):z.{max(0, spare - 2 - (value < 0) - (value <= -10))}f}".replace(
                 "-", "−"
             )
-        is_handful = rows < MIN_RELIABLE_ROWS and scored.subset == Subset.VALIDATION
-        title.set_text(f"Only {format_count(rows, 'row')}" if is_handful else name)
+        has_few_rows = rows < MIN_RELIABLE_ROWS and scored.subset == Subset.VALIDATION
+        title.set_text(f"Only {format_count(rows, 'row')}" if has_few_rows else name)
         figure.set_text(prefix + sign + number)
-        tip = f"{name} {measure.title}: {measure.format_value(value)}, on {'a sample of ' if sign else ''}"
+        tip = f"{name} {metric.title}: {metric.format_value(value)}, on {'a sample of ' if sign else ''}"
         tip += format_count(rows, "row") if sign or not scored.sign else "all its rows"
-        figure.setToolTip(plain_tooltip(tip + (". So few say little about new rows." if is_handful else ".")))
+        figure.setToolTip(
+            plain_tooltip(tip + (". So few say little about new rows." if has_few_rows else "."))
+        )
 
 
-WORDS_GIVEN_UP = ("follow_edits", "settings", "randomise", "reset", "step", "export", "open_table")
+COLLAPSE_ORDER = ("follow_edits", "settings", "randomise", "reset", "step", "export", "open_table")
 
 
 class TrainingToolbar(Panel):
@@ -201,21 +207,21 @@ class TrainingToolbar(Panel):
         )
         self.learning_rate.value_entered.connect(partial(change_setting, self.document, "learning_rate"))
         self.optimiser = ComboBox(
-            "Optimiser", ((name, one.title) for name, one in OPTIMISERS.items()), min_chars=11
+            "Optimiser", ((name, optimiser.title) for name, optimiser in OPTIMISERS.items()), min_chars=11
         )
         self.optimiser.setSizeAdjustPolicy(ComboBox.SizeAdjustPolicy.AdjustToContents)
         self.optimiser.value_chosen.connect(partial(change_setting, self.document, "optimizer"))
         self.settings_popup = SettingsPopup(context, self)
         self.settings_button = commands.button("settings")
         names = "open_table", "export", "step", "reset", "randomise", "follow_edits"
-        self._shrinkable = [commands.button(name) for name in names]
+        self._collapsible_buttons = [commands.button(name) for name in names]
         commands.action("follow_edits").setIconText("Live")
         self.metrics = LiveMetrics(context)
         self._row = hbox(
-            *self._shrinkable[:2],
+            *self._collapsible_buttons[:2],
             frame(role="rule"),
             self.train_button,
-            *self._shrinkable[2:],
+            *self._collapsible_buttons[2:],
             frame(role="rule"),
             *(
                 label("Pace", "muted"),
@@ -284,7 +290,7 @@ class TrainingToolbar(Panel):
             command(
                 "follow_edits",
                 "Train as you draw",
-                callback=self._follow_edits,
+                callback=self._toggle_retraining,
                 keys=("Ctrl+Shift+L", "Ctrl+F5"),
                 icon="lightning-bolt",
                 section=20,
@@ -303,7 +309,7 @@ class TrainingToolbar(Panel):
             command(
                 "textbook",
                 "Textbook preset",
-                callback=self._textbook,
+                callback=self._apply_textbook,
                 icon="book-open-variant",
                 section=30,
                 tip="Exactly w ← w − α·∂C/∂w: every row in order, and no scaling, penalty or stopping",
@@ -311,7 +317,7 @@ class TrainingToolbar(Panel):
             command(
                 "suggested_settings",
                 "Suggested settings",
-                callback=self._suggested,
+                callback=self._apply_suggested,
                 icon="lightbulb-on-outline",
                 section=30,
                 disabled_reason=no_target,
@@ -319,14 +325,14 @@ class TrainingToolbar(Panel):
             ),
         ]
 
-    def _follow_edits(self) -> None:
+    def _toggle_retraining(self) -> None:
         self.runner.set_retrain_on_edit(not self.runner.retrains_on_edit)
         self.document.message_posted.emit(None)
 
     def _randomise(self) -> None:
         self.document.run_edit("Randomise", setup.reinitialise_weights)
 
-    def _textbook(self) -> None:
+    def _apply_textbook(self) -> None:
         with self.document.edit("Textbook preset") as project:
             setup.apply_textbook_settings(project)
         size, rule = project.settings.batch_size, "w ← w − α·∂C/∂w"
@@ -339,7 +345,7 @@ class TrainingToolbar(Panel):
             self.context.commands.message_action("settings"),
         )
 
-    def _suggested(self) -> None:
+    def _apply_suggested(self) -> None:
         self.document.run_edit("Suggested settings", setup.apply_suggested_settings)
 
     def _open_settings(self) -> None:
@@ -357,12 +363,12 @@ class TrainingToolbar(Panel):
         QTimer.singleShot(0, self, self._fit_buttons)  # At the first showing, sizes are not yet final.
 
     def _fit_buttons(self) -> None:
-        """In a narrow window, buttons give up their words one after another."""
+        """Reduces buttons to their icons, in `COLLAPSE_ORDER`, until the toolbar fits the window."""
         styles = Qt.ToolButtonStyle
-        buttons: list[QToolButton] = [*self._shrinkable, self.settings_button]
+        buttons: list[QToolButton] = [*self._collapsible_buttons, self.settings_button]
         for button in buttons:
             button.setToolButtonStyle(styles.ToolButtonTextBesideIcon)
-        for button in sorted(buttons, key=lambda one: WORDS_GIVEN_UP.index(one.objectName())):
+        for button in sorted(buttons, key=lambda button: COLLAPSE_ORDER.index(button.objectName())):
             self._row.invalidate()
             if self._row.sizeHint().width() > self.width():
                 button.setToolButtonStyle(styles.ToolButtonIconOnly)
@@ -371,10 +377,10 @@ class TrainingToolbar(Panel):
         document = self.document
         if change & Change.THEME:
             self.train_button.setMinimumWidth(round(90 * theme.scale))
-            for one in (self.train_button, self.settings_button, *self._shrinkable):
-                one.setIconSize(QSize(16, 16) * theme.scale)
+            for button in (self.train_button, self.settings_button, *self._collapsible_buttons):
+                button.setIconSize(QSize(16, 16) * theme.scale)
             self.learning_rate.setFixedWidth(round(62 * theme.scale))
-            QTimer.singleShot(0, self, self._fit_buttons)  # Once the figures have their new size too.
+            QTimer.singleShot(0, self, self._fit_buttons)  # Once the metrics have their new size too.
         if change & Change.SETTINGS:
             self.learning_rate.set_value(document.project.settings.learning_rate)
             self.optimiser.set_value(document.project.settings.optimizer)
