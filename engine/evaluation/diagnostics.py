@@ -1,4 +1,4 @@
-"""Says plainly whether a score will hold on new rows, or else what is in doubt, and what would mend it."""
+"""Diagnoses a model's scores: whether they will hold on new rows, what warns against that, and the fix."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -23,18 +23,20 @@ from neuroloom.engine.project.training_state import StopReason
 MIN_LEAD = 0.1
 """A model that removes less than this share of the baseline's error has learned next to nothing."""
 MIN_GAP = 0.08
-MIN_FOR_A_PATTERN = 30
+MIN_ROWS_FOR_PATTERN = 30
 MIN_RECALL = 0.5
 MIN_RISE, PATIENCE = 0.15, 50
-MIN_BESIDE_A_LEAK = 5
+MIN_COLUMNS_FOR_LEAK = 5
 """Among fewer columns, as in a made-up table, it is usual for one to fix the answer."""
 
 
 class Verdict(NamedTuple):
+    """Whether a model is good, underfits or overfits, in a word and in a sentence."""
+
     kind: Literal["good", "underfits", "overfits", "unsure"]
     text: str
     warnings: tuple[ScoreWarning, ...] = ()
-    """A verdict with any is never good."""
+    """A verdict with any warning is never good."""
 
 
 UNTRAINED = Verdict("unsure", "These are the scores of random weights. Press Train.")
@@ -72,35 +74,36 @@ def evaluate_project(project: Project, is_fitted: bool = True) -> Evaluation:
 
 
 def diagnose(results: Results, balanced: bool = False, overrun: int | None = None) -> Verdict:
-    """`balanced` says that the classes were already weighed equally, so that is no fix to offer.
+    """Returns the verdict on a model's results, with its warnings.
 
-    `overrun` is the epoch after which the validation loss rose, as `overfitting_epoch` finds it.
+    `balanced` says that the classes were already weighted equally, so that is no fix to offer. `overrun` is
+    the epoch after which the validation loss rose, as `overfitting_epoch` finds it.
     """
     if results.dataset.is_complete_truth_table and results.held_out is None:
-        return _judge_truth_table(results.model, results.dataset)
-    doubts = leakage_warnings(results)
-    verdict, time = _judge_fit(results, is_flattered=bool(doubts)), results.dataset.time
-    if doubts and verdict.kind != "good":
-        verdict = verdict._replace(text=f"{verdict.text} Besides, {doubts[0].summary}.")
-    named = [name for doubt in doubts for name in doubt.changes.values()]
-    if len(results.model.sources) >= MIN_BESIDE_A_LEAK:
+        return _diagnose_truth_table(results.model, results.dataset)
+    warnings = leakage_warnings(results)
+    verdict, time = _diagnose_fit(results, has_leakage=bool(warnings)), results.dataset.time
+    if warnings and verdict.kind != "good":
+        verdict = verdict._replace(text=f"{verdict.text} Besides, {warnings[0].summary}.")
+    covered = [name for warning in warnings for name in warning.changes.values()]
+    if len(results.model.sources) >= MIN_COLUMNS_FOR_LEAK:
         leaks = leaks_in_use(results.model, results.dataset).items()
-        doubts += [
-            ScoreWarning(f"“{name}” may hold the answer", text) for name, text in leaks if name not in named
+        warnings += [
+            ScoreWarning(f"“{name}” may hold the answer", text) for name, text in leaks if name not in covered
         ]
     if verdict.kind == "overfits" and time in results.model.sources and len(results.model.sources) > 1:
         text = f"“{time}” is also an input, and later rows lie beyond all that the model has seen of it."
-        doubts.append(ScoreWarning("it leans on the time", text, f"Leave “{time}” out", {"ignore": time}))
+        warnings.append(ScoreWarning("it leans on the time", text, f"Leave “{time}” out", {"ignore": time}))
     if verdict.kind == "overfits" and overrun is not None:
         text = f"The validation loss was lowest at epoch {overrun:,}, and rose as training went on."
-        doubts.append(
+        warnings.append(
             ScoreWarning("it trained too long", text, "Stop at the best epoch", {"patience": PATIENCE})
         )
-    return with_warnings(verdict, [*doubts, *held_out_warnings(results, balanced)])
+    return with_warnings(verdict, [*warnings, *held_out_warnings(results, balanced)])
 
 
 def overfitting_epoch(project: Project) -> int | None:
-    """The epoch with the lowest validation loss, if a run without patience ended clearly above that."""
+    """Returns the epoch of the lowest validation loss, if a run without patience ended clearly above it."""
     epochs, _, losses = project.training.history.points.T
     if project.settings.patience or not len(losses) or np.isnan(losses).any():
         return None
@@ -110,7 +113,7 @@ def overfitting_epoch(project: Project) -> int | None:
 
 
 def apply_fix(project: Project, doubt: ScoreWarning) -> Project:
-    """Makes the doubt's changes, and starts again from the seed's first weights, as a new run would."""
+    """Makes the warning's changes, and starts again from the seed's first weights, as a new run would."""
     data, changes = project.dataset, dict(doubt.changes)
     if name := changes.pop("ignore", None):
         new_data.replace_table(project, data.table, data.targets, data.task, set(data.inputs) - {name})
@@ -119,99 +122,109 @@ def apply_fix(project: Project, doubt: ScoreWarning) -> Project:
     return project
 
 
-def with_warnings(verdict: Verdict, doubts: list[ScoreWarning]) -> Verdict:
-    if doubts and verdict.kind == "good":
-        return Verdict("unsure", f"The model beats the baseline, but {doubts[0].summary}.", tuple(doubts))
-    return verdict._replace(warnings=tuple(doubts))
+def with_warnings(verdict: Verdict, warnings: list[ScoreWarning]) -> Verdict:
+    """Attaches warnings to a verdict. They turn a good one into an unsure one."""
+    if warnings and verdict.kind == "good":
+        return Verdict("unsure", f"The model beats the baseline, but {warnings[0].summary}.", tuple(warnings))
+    return verdict._replace(warnings=tuple(warnings))
 
 
 def held_out_warnings(results: Results, balanced: bool) -> Iterator[ScoreWarning]:
-    """Those that the held-out rows give by themselves: they are few, or a rare class is missed."""
+    """Yields a warning if the held-out rows are very few, and one if a rare class is mostly missed."""
     if (held := results.held_out) is None:
         return
-    part, last = max(results.subsets.items())
-    name = "file’s" if results.is_external else part.name.lower()
+    subset, last = max(results.subsets.items())
+    name = "file’s" if results.is_external else subset.name.lower()
     if len(last.rows) < MIN_RELIABLE_ROWS <= len(held.rows):
         text = f"The {name} score rests on only {format_count(len(last.rows), 'row')}, so luck moves it far."
         yield ScoreWarning("on only a handful of rows", text)
     if not results.has_rare_class:
         return
-    scores, even = held.class_scores(0), len(held.rows) / len(held.model.heads[0].target.classes)
-    missed = [s for s in scores if 3 <= s.rows < even and s.recall is not None and s.recall < MIN_RECALL]
+    scores, even_share = held.class_scores(0), len(held.rows) / len(held.model.heads[0].target.classes)
+    missed = [
+        score
+        for score in scores
+        if 3 <= score.rows < even_share and score.recall is not None and score.recall < MIN_RECALL
+    ]
     if missed:
-        parts = (one.name.lower() for one in results.subsets if one != Subset.TRAINING)
-        kinds = "" if results.is_external else " and ".join(parts) + " "
+        held_names = (subset.name.lower() for subset in results.subsets if subset != Subset.TRAINING)
+        kinds = "" if results.is_external else " and ".join(held_names) + " "
         worst = min(missed, key=lambda score: (score.recall, -score.rows))
         found = round((worst.recall or 0) * worst.rows)
         text = (
             f"It finds {f'only {found:,}' if found else 'none'} of the {worst.rows:,} "
             f"{kinds}rows of the rare class “{worst.name}”."
         ) + (" Balancing, or another threshold, trades misses for false alarms." if len(scores) == 2 else "")
-        doubt = ScoreWarning(f"it misses most rows of “{worst.name}”", text)
-        yield doubt if balanced else doubt._replace(fix="Balance the classes", changes={"balance": True})
+        warning = ScoreWarning(f"it misses most rows of “{worst.name}”", text)
+        yield warning if balanced else warning._replace(fix="Balance the classes", changes={"balance": True})
 
 
-def is_significant_gap(results: Results, before: float, after: Score) -> bool:
-    """Whether these rows score lower than `before` by more than luck, and by enough to matter."""
-    if (value := after.metric_value(results.metric)) is None:
+def is_significant_gap(results: Results, reference: float, score: Score) -> bool:
+    """Whether these rows score lower than `reference` by more than luck, and by enough to matter."""
+    if (value := score.metric_value(results.metric)) is None:
         return False
-    return before - value > max(MIN_GAP, 2 * _noise(results, after, (before + max(value, 0)) / 2))
+    return reference - value > max(
+        MIN_GAP, 2 * _standard_error(results, score, (reference + max(value, 0)) / 2)
+    )
 
 
-def _noise(results: Results, outcome: Score, value: float) -> float:
-    """The standard error of such a score on these rows. Where classes are rare, they set it."""
+def _standard_error(results: Results, result: Score, value: float) -> float:
+    """Estimates the standard error of such a score on these rows. Where classes are rare, they set it."""
     if not results.has_rare_class:
-        return outcome.standard_error(value)
-    sizes = [score.rows for score in outcome.class_scores(0) if score.rows]
-    return outcome.standard_error(value, round(len(sizes) ** 2 / sum(1 / size for size in sizes)))
+        return result.standard_error(value)
+    sizes = [score.rows for score in result.class_scores(0) if score.rows]
+    return result.standard_error(value, round(len(sizes) ** 2 / sum(1 / size for size in sizes)))
 
 
-def beats_baseline(results: Results, parts: Sequence[Subset], lead: float) -> bool:
+def beats_baseline(results: Results, subsets: Sequence[Subset], lead: float) -> bool:
+    """Whether the model removes at least the share `lead` of the baseline's error on these subsets."""
     value, baseline = (
-        concatenate_scores([each[part] for part in parts]).metric_value(results.metric)
-        for each in (results.subsets, results.baselines)
+        concatenate_scores([scores[subset] for subset in subsets]).metric_value(results.metric)
+        for scores in (results.subsets, results.baselines)
     )
     return value is not None and baseline is not None and value - baseline >= lead * (1 - baseline)
 
 
 def describe_linear_baseline(results: Results) -> str:
-    """Whether the hidden neurons earn their place, on the last rows held out; empty if there are none."""
-    part, outcome = max(results.subsets.items())
-    if part == Subset.TRAINING or not results.linear or len(results.model.schedule.layer_sizes) < 3:
+    """Says whether the hidden neurons beat a linear model on the last held-out subset, if that is known."""
+    subset, score = max(results.subsets.items())
+    if subset == Subset.TRAINING or not results.linear or len(results.model.schedule.layer_sizes) < 3:
         return ""
-    own, line = outcome.metric_value(results.metric), results.linear[part].metric_value(results.metric)
-    if own is None or line is None or len(outcome.rows) < MIN_RELIABLE_ROWS:
+    value, linear = score.metric_value(results.metric), results.linear[subset].metric_value(results.metric)
+    if value is None or linear is None or len(score.rows) < MIN_RELIABLE_ROWS:
         return ""
-    luck = max(0.01, 1.5 * _noise(results, outcome, (own + line) / 2))
-    if own - line > luck:
-        if not beats_baseline(results, [part], 0):
+    margin = max(0.01, 1.5 * _standard_error(results, score, (value + linear) / 2))
+    if value - linear > margin:
+        if not beats_baseline(results, [subset], 0):
             return "A linear model does even worse on the same rows."
         return "The hidden neurons earn their place: a linear model does worse on the same rows."
-    if own - line > 0.01:
+    if value - linear > 0.01:
         return "The hidden neurons' lead over a linear model is so small that it may be luck."
-    how = "better" if line - own > luck else "about as well"
+    how = "better" if linear - value > margin else "about as well"
     return f"A linear model does {how}, so the hidden neurons add nothing."
 
 
 def leaks_in_use(model: Model, dataset: Dataset) -> dict[str, str]:
+    """Returns a warning, by column name, for each column that the model reads and that leaks the target."""
     used = {dataset.table.find(name) for name in model.sources}
     return {name: text for name, text in find_leaks(dataset).items() if dataset.table.column(name) in used}
 
 
-def _judge_truth_table(model: Model, dataset: Dataset) -> Verdict:
-    found = score_rows(model, dataset, dataset.rows(Subset.TRAINING))
-    if found.correct == len(found.rows):
-        return Verdict("good", f"The model gets all {len(found.rows):,} rows of the truth table right.")
+def _diagnose_truth_table(model: Model, dataset: Dataset) -> Verdict:
+    score = score_rows(model, dataset, dataset.rows(Subset.TRAINING))
+    if score.correct == len(score.rows):
+        return Verdict("good", f"The model gets all {len(score.rows):,} rows of the truth table right.")
     return Verdict(
         "underfits",
-        f"The model gets {found.correct:,} of the truth table's {len(found.rows):,} rows right. "
+        f"The model gets {score.correct:,} of the truth table's {len(score.rows):,} rows right. "
         "Train longer, or add hidden neurons.",
     )
 
 
-def _judge_fit(results: Results, is_flattered: bool) -> Verdict:
-    trained = results.subsets[Subset.TRAINING].metric_value(results.metric)
-    if trained is None:
+def _diagnose_fit(results: Results, has_leakage: bool) -> Verdict:
+    """Checks the training rows for underfitting, and then goes on to the held-out rows."""
+    training_score = results.subsets[Subset.TRAINING].metric_value(results.metric)
+    if training_score is None:
         return Verdict("unsure", "The training rows give no score to judge the model by.")
     if not beats_baseline(results, [Subset.TRAINING], MIN_LEAD):
         return Verdict(
@@ -220,16 +233,17 @@ def _judge_fit(results: Results, is_flattered: bool) -> Verdict:
             "Train longer, or add neurons or inputs; the columns may also say little about the target.",
         )
     # The rows of a group or a time share their errors too, and that is no pattern to learn.
-    if not is_flattered and _leaves_a_pattern(results):
+    if not has_leakage and _has_correlated_residuals(results):
         return Verdict(
             "underfits",
             "The model underfits: rows that lie close together share its errors, so a pattern is left to "
             "learn. Train longer, or add neurons or derived inputs.",
         )
-    return _judge_held_out(results, trained)
+    return _diagnose_held_out(results, training_score)
 
 
-def _judge_held_out(results: Results, trained: float) -> Verdict:
+def _diagnose_held_out(results: Results, training_score: float) -> Verdict:
+    """Checks the held-out rows for overfitting, and for a lead over the baseline."""
     if results.dataset.held_rows_were_trained:
         return Verdict(
             "unsure",
@@ -243,12 +257,15 @@ def _judge_held_out(results: Results, trained: float) -> Verdict:
     if len(held.rows) < MIN_RELIABLE_ROWS or held.metric_value(results.metric) is None:
         rows = format_count(len(held.rows), "row")
         return Verdict("unsure", f"Too few rows were held out ({rows}) to tell whether the model overfits.")
-    parts, kind = [part for part in results.subsets if part != Subset.TRAINING], results.dataset.split_kind
+    subsets, kind = (
+        [subset for subset in results.subsets if subset != Subset.TRAINING],
+        results.dataset.split_kind,
+    )
     # Later rows, or another file's, are not like the validation rows, which must not make up for them.
     if kind in ("time", "file"):
-        parts, held = parts[-1:], results.subsets[parts[-1]]
-    has_lead = beats_baseline(results, parts, MIN_LEAD / 2)
-    if is_significant_gap(results, trained, held):
+        subsets, held = subsets[-1:], results.subsets[subsets[-1]]
+    has_lead = beats_baseline(results, subsets, MIN_LEAD / 2)
+    if is_significant_gap(results, training_score, held):
         how = (
             "clearly better on training rows than on"
             if has_lead
@@ -265,7 +282,7 @@ def _judge_held_out(results: Results, trained: float) -> Verdict:
         )
     if not has_lead:
         return Verdict("unsure", "On rows held out, the model does little or no better than the baseline.")
-    if (groups := _too_few_groups(results, held, parts)) is not None:
+    if (groups := _too_few_groups(results, held, subsets)) is not None:
         return Verdict(
             "unsure",
             f"The rows held out come from only {format_count(groups, 'value')} of “{results.dataset.group}”, "
@@ -277,36 +294,42 @@ def _judge_held_out(results: Results, trained: float) -> Verdict:
     )
 
 
-def _too_few_groups(results: Results, held: Score, parts: Sequence[Subset]) -> int | None:
-    """Rows of one group are right or wrong together, so it is the number of groups that sets the luck."""
+def _too_few_groups(results: Results, held: Score, subsets: Sequence[Subset]) -> int | None:
+    """Returns the number of held-out groups, if they are so few that the model's lead may be luck.
+
+    Rows of one group are right or wrong together, so the groups set the standard error.
+    """
     if results.dataset.split_kind != "group":
         return None
     groups = len(np.unique(group_codes(results.dataset.table.column(results.dataset.group))[held.rows]))
     value = held.metric_value(results.metric) or 0
     baseline = (
-        concatenate_scores([results.baselines[part] for part in parts]).metric_value(results.metric) or 0
+        concatenate_scores([results.baselines[subset] for subset in subsets]).metric_value(results.metric)
+        or 0
     )
     return groups if value - baseline < 2 * held.standard_error((value + baseline) / 2, groups) else None
 
 
-def _leaves_a_pattern(results: Results) -> bool:
-    """Whether correcting each row by its neighbours' errors would remove much of the error."""
-    outcome, validation = results.subsets[Subset.TRAINING], results.subsets.get(Subset.VALIDATION)
-    measure = results.metric
-    error = 1 - (outcome.metric_value(measure) or 0)
+def _has_correlated_residuals(results: Results) -> bool:
+    """Whether correcting each row by its nearest neighbours' errors would remove much of the error."""
+    score, validation = results.subsets[Subset.TRAINING], results.subsets.get(Subset.VALIDATION)
+    metric = results.metric
+    error = 1 - (score.metric_value(metric) or 0)
     # Validation rows add evidence, unless their errors are so much larger that overfitting made them.
-    if validation and 1 - (validation.metric_value(measure) or 0) <= 2 * error:
-        outcome = concatenate_scores([outcome, validation])
-    if len(outcome.rows) < MIN_FOR_A_PATTERN or results.dataset.is_goal:
+    if validation and 1 - (validation.metric_value(metric) or 0) <= 2 * error:
+        score = concatenate_scores([score, validation])
+    if len(score.rows) < MIN_ROWS_FOR_PATTERN or results.dataset.is_goal:
         return False
-    model, sample = outcome.model, outcome.take(profiling.sample_rows(len(outcome.rows)))
+    model, sample = score.model, score.take(profiling.sample_rows(len(score.rows)))
     with np.errstate(all="ignore"):
         nearest = profiling.nearest_neighbours(encode_examples(model, results.dataset, sample.rows).inputs)
         corrected = [
-            guess + (aim - guess)[nearest].mean(axis=1)
-            for guess, aim in zip(sample.predicted, ideal_predictions(model, sample.actual), strict=True)
+            predicted + (ideal - predicted)[nearest].mean(axis=1)
+            for predicted, ideal in zip(
+                sample.predicted, ideal_predictions(model, sample.actual), strict=True
+            )
         ]
-    before, after = sample.metric_value(measure), measure.compute(model, corrected, sample.actual)
+    before, after = sample.metric_value(metric), metric.compute(model, corrected, sample.actual)
     if before is None or after is None:
         return False
     return after - before > max(error / 3, 0.03, 4 / len(sample.rows))

@@ -1,4 +1,4 @@
-"""Runs folds and candidates side by side: on threads, since the kernel frees the GIL, or on any executor."""
+"""Runs folds and candidates in parallel: on threads, since the kernel frees the GIL, or on any executor."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -18,18 +18,20 @@ POLL_SECONDS = 0.05
 
 @dataclass
 class ParallelMap:
+    """Runs batches of jobs on an executor, and reports their progress."""
+
     executor: Executor
     cancelled: threading.Event | None
     """Tells jobs on this machine's threads that their results are no longer wanted."""
     done: float = 0.0
 
     def run(self, jobs: Sequence[Callable[[], Result]], fraction: float = 1.0) -> Iterator[Result]:
-        """Each job's result, in the jobs' order. Together they are this share of the whole work."""
-        futures, start = [self.executor.submit(_alone, job, self.cancelled) for job in jobs], self.done
+        """Yields each job's result, in the jobs' order. Together they are this fraction of all the work."""
+        futures, start = [self.executor.submit(_run_job, job, self.cancelled) for job in jobs], self.done
         try:
             for future in futures:
                 while True:
-                    report_progress(start + fraction * sum(one.done() for one in futures) / len(futures))
+                    report_progress(start + fraction * sum(each.done() for each in futures) / len(futures))
                     if wait([future], POLL_SECONDS).done:
                         break
                 self.done += fraction / len(futures)
@@ -41,27 +43,27 @@ class ParallelMap:
 
 @contextmanager
 def parallel_map(executor: Executor | None, threads: int | None = None) -> Iterator[ParallelMap]:
-    """Without an executor, a thread for each core. Leaving the block ends their jobs within moments."""
-    is_over = threading.Event()
+    """Opens a `ParallelMap`, by default with a thread for each core. Leaving the block cancels its jobs."""
+    cancelled = threading.Event()
     with _ONE_BLAS_THREAD, ExitStack() as stack:
         executor = executor or stack.enter_context(
-            ThreadPoolExecutor(threads or cpu_count(), "neuroloom-crew")
+            ThreadPoolExecutor(threads or cpu_count(), "neuroloom-parallel")
         )
-        stack.callback(is_over.set)
-        yield ParallelMap(executor, is_over if isinstance(executor, ThreadPoolExecutor) else None)
+        stack.callback(cancelled.set)
+        yield ParallelMap(executor, cancelled if isinstance(executor, ThreadPoolExecutor) else None)
 
 
-def _alone(job: Callable[[], Result], is_over: threading.Event | None) -> Result:
-    def end_if_over(share: float | None) -> None:
-        if is_over is not None and is_over.is_set():
+def _run_job(job: Callable[[], Result], cancelled: threading.Event | None) -> Result:
+    def check_cancelled(fraction: float | None) -> None:
+        if cancelled is not None and cancelled.is_set():
             raise Cancelled
 
-    with _ONE_BLAS_THREAD, progress_callback(end_if_over):
+    with _ONE_BLAS_THREAD, progress_callback(check_cancelled):
         return job()
 
 
 class _OneBlasThread:
-    """Sums differ in their last digits with the number of threads.
+    """Limits BLAS to one thread, since sums differ in their last digits with the number of threads.
 
     The limit holds for the whole process, so it is lifted only when the last job leaves.
     """

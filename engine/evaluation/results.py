@@ -27,6 +27,7 @@ from neuroloom.engine.model.metrics import (
 from neuroloom.engine.model.model import Model, true_values
 
 SUBSETS = (Subset.TRAINING, Subset.VALIDATION, Subset.TEST)
+CALIBRATION_BINS = 10
 Value = TypeVar("Value")
 
 
@@ -35,24 +36,29 @@ def _cache_of(dataset: Dataset) -> Cache:
     return Cache()
 
 
-def cached_for_dataset(work: Callable[..., Value], model: Model, dataset: Dataset, *more: object) -> Value:
-    """`work(model, dataset, *more)`, for work that ignores the weights, so training need not redo it."""
-    basis = model.sources, model.features, [head.target.classes for head in model.heads], more
-    return _cache_of(dataset).fetch(work, basis, lambda: work(model, dataset, *more))
+def cached_for_dataset(
+    function: Callable[..., Value], model: Model, dataset: Dataset, *args: object
+) -> Value:
+    """Returns `function(model, dataset, *args)`, cached. The function must ignore the weights."""
+    key = model.sources, model.features, [head.target.classes for head in model.heads], args
+    return _cache_of(dataset).fetch(function, key, lambda: function(model, dataset, *args))
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """The mappings hold only the parts that have rows. All the rows of a scored file are test rows."""
+    """A model's score on each subset, beside those of two baselines.
+
+    The mappings hold only the subsets that have rows. All the rows of a scored file are test rows.
+    """
 
     dataset: Dataset
     subsets: dict[Subset, Score]
     baselines: dict[Subset, Score]
-    """Of always answering the training rows' commonest class, or their mean."""
+    """The scores of always predicting the training rows' commonest class, or their mean."""
     linear: dict[Subset, Score]
-    """Of a linear model on the same inputs. Empty if the training rows are not at hand."""
+    """The scores of a linear model on the same inputs. Empty if the training rows are not at hand."""
     metric: Metric
-    """What judges the model."""
+    """The metric that the verdict goes by."""
 
     @property
     def model(self) -> Model:
@@ -60,12 +66,13 @@ class Results:
 
     @property
     def is_external(self) -> bool:
+        """Whether these are the results of a scored file, not of the model's own table."""
         return Subset.TRAINING not in self.subsets
 
     @cached_property
     def held_out(self) -> Score | None:
-        """The validation rows, and then the test rows."""
-        held = [outcome for part, outcome in self.subsets.items() if part != Subset.TRAINING]
+        """The score of the validation rows and the test rows together."""
+        held = [score for subset, score in self.subsets.items() if subset != Subset.TRAINING]
         return concatenate_scores(held) if held else None
 
     @cached_property
@@ -73,29 +80,29 @@ class Results:
         return permutation_importance(self.model, self.dataset)
 
     def importance(self) -> dict[str, float]:
-        return {name: one.mean for name, one in self.importances.items()}
+        return {name: importance.mean for name, importance in self.importances.items()}
 
     @property
     def has_rare_class(self) -> bool:
         return self.metric not in (metrics.ACCURACY, metrics.R2)
 
-    def format_score(self, outcome: Score) -> str:
-        """The figure that judges it."""
+    def format_score(self, score: Score) -> str:
+        """Formats a score by the metric that the verdict goes by."""
         if not self.has_rare_class:
-            return str(outcome)
+            return str(score)
         name = "AUC" if self.metric is metrics.AUC else "balanced"
-        return f"{name} {self.metric.format_value(outcome.metric_value(self.metric))}"
+        return f"{name} {self.metric.format_value(score.metric_value(self.metric))}"
 
-    def title(self, part: Subset) -> str:
-        return self.dataset.table.name if self.is_external else part.name.capitalize()
+    def title(self, subset: Subset) -> str:
+        return self.dataset.table.name if self.is_external else subset.name.capitalize()
 
     def with_model(self, model: Model) -> "Results":
-        """For a model that differs in its thresholds alone."""
-        outcomes, linear = (
-            {part: replace(one, model=model) for part, one in each.items()}
+        """Returns the results of a model that differs in its thresholds alone."""
+        subsets, linear = (
+            {subset: replace(score, model=model) for subset, score in each.items()}
             for each in (self.subsets, self.linear)
         )
-        return replace(self, subsets=outcomes, linear=linear)
+        return replace(self, subsets=subsets, linear=linear)
 
     def _metrics(self, has_unit: bool) -> list[Metric]:
         task = "classification" if self.model.is_classifier else "regression"
@@ -152,36 +159,45 @@ class Results:
 
 
 def evaluate_model(model: Model, dataset: Dataset, balance: bool = False) -> Results:
-    """With `balance`, the linear model weighs the classes equally, as the network was made to."""
+    """Scores a model and its baselines on each subset of the dataset that it was trained on.
+
+    With `balance`, the linear model weights the classes equally, as the network was made to.
+    """
     return evaluate_columns(model, dataset, model.select_columns(dataset.table), dataset, balance)
 
 
 def evaluate_columns(
     model: Model, dataset: Dataset, cells: ColumnArrays, trained_on: Dataset | None, balance: bool
 ) -> Results:
-    """The baselines learn from `trained_on`. Without it there is only the trivial one, from these rows."""
-    basis = trained_on or replace(dataset, parts=np.where(dataset.parts == Subset.TEST, Subset.TRAINING, -1))
-    line = (
-        cached_for_dataset(fit_linear_baseline, model, basis, balance)
-        if trained_on and not basis.is_goal
+    """Scores a model on a dataset's selected columns, beside baselines that learn from `trained_on`.
+
+    Without `trained_on` there is only the constant baseline, which learns from these very rows.
+    """
+    training = trained_on or replace(
+        dataset, parts=np.where(dataset.parts == Subset.TEST, Subset.TRAINING, -1)
+    )
+    linear = (
+        cached_for_dataset(fit_linear_baseline, model, training, balance)
+        if trained_on and not training.is_goal
         else None
     )
-    answers = _trivial_answers(model, basis)
+    constants = _baseline_predictions(model, training)
     heads = (replace(h, target=msgspec.structs.replace(h.target, threshold=None)) for h in model.heads)
     plain = replace(model, heads=tuple(heads))
-    results = Results(dataset, {}, {}, {}, metrics.default_metric(basis))
-    for part in SUBSETS:
-        if len(rows := dataset.rows(part)):
-            own, actual = take_rows(cells, rows), true_values(model, dataset, rows)
-            results.subsets[part] = Score(model, rows, model.predict(own), actual)
-            constant = [np.broadcast_to(answer, (len(rows), len(answer))) for answer in answers]
-            results.baselines[part] = Score(plain, rows, constant, actual)
-            if line is not None:
-                results.linear[part] = Score(model, rows, line.predict(model, own), actual)
+    results = Results(dataset, {}, {}, {}, metrics.default_metric(training))
+    for subset in SUBSETS:
+        if len(rows := dataset.rows(subset)):
+            selected, actual = take_rows(cells, rows), true_values(model, dataset, rows)
+            results.subsets[subset] = Score(model, rows, model.predict(selected), actual)
+            constant = [np.broadcast_to(values, (len(rows), len(values))) for values in constants]
+            results.baselines[subset] = Score(plain, rows, constant, actual)
+            if linear is not None:
+                results.linear[subset] = Score(model, rows, linear.predict(model, selected), actual)
     return results
 
 
-def _trivial_answers(model: Model, dataset: Dataset) -> list[Floats]:
+def _baseline_predictions(model: Model, dataset: Dataset) -> list[Floats]:
+    """Returns, for each head, the training rows' class frequencies or their mean."""
     answers = []
     for head, actual in zip(
         model.heads, true_values(model, dataset, dataset.rows(Subset.TRAINING)), strict=True
@@ -194,11 +210,11 @@ def _trivial_answers(model: Model, dataset: Dataset) -> list[Floats]:
     return answers
 
 
-CALIBRATION_BINS = 10
-
-
 class ClassCurves(NamedTuple):
-    """The first four go together, from the highest threshold down."""
+    """One class's ROC, precision-recall and calibration curves.
+
+    The first four arrays go together, from the highest threshold down.
+    """
 
     thresholds: Floats
     recall: Floats
@@ -218,33 +234,31 @@ class ClassCurves(NamedTuple):
         return float(np.diff(self.recall, prepend=0) @ self.precision)
 
     def threshold_index(self, threshold: float) -> int:
-        """Of the point that this threshold gives; −1 if no row reaches it."""
+        """Returns the index of the point that this threshold gives, or −1 if no row reaches it."""
         return int(np.count_nonzero(self.thresholds >= threshold)) - 1
 
 
-def class_curves(outcome: Score, head: int, code: int) -> ClassCurves | None:
-    """None unless the rows hold both this class and another."""
-    known = ~np.isnan(outcome.actual[head])
-    probabilities, positive = outcome.predicted[head][known, code], outcome.actual[head][known] == code
+def class_curves(score: Score, head: int, code: int) -> ClassCurves | None:
+    """Returns one class's curves, or None unless the rows hold both this class and another."""
+    known = ~np.isnan(score.actual[head])
+    probabilities, positive = score.predicted[head][known, code], score.actual[head][known] == code
     if positive.all() or not positive.any() or not np.isfinite(probabilities).all():
         return None
-    thresholds, found, false = binary_counts(probabilities, positive)
+    thresholds, tps, fps = binary_counts(probabilities, positive)
     edges = np.percentile(probabilities, np.linspace(0, 1, CALIBRATION_BINS + 1) * 100)
     bins = np.searchsorted(edges[1:-1], probabilities)
     sizes = np.bincount(bins)
     predicted, observed = (
         np.bincount(bins, w)[sizes > 0] / sizes[sizes > 0] for w in (probabilities, positive)
     )
-    return ClassCurves(
-        thresholds, found / found[-1], false / false[-1], found / (found + false), predicted, observed
-    )
+    return ClassCurves(thresholds, tps / tps[-1], fps / fps[-1], tps / (tps + fps), predicted, observed)
 
 
-def curves_table(outcome: Score) -> list[list[str | float]]:
-    """As a table: a heading, and then a line for each threshold of each class."""
+def curves_table(score: Score) -> list[list[str | float]]:
+    """Returns a heading, and then a line for each threshold of each class."""
     lines: list[list[str | float]] = [["target", "class", "threshold", "recall", "false_alarms", "precision"]]
-    for place, head in enumerate(outcome.model.heads):
+    for index, head in enumerate(score.model.heads):
         for code, name in enumerate(head.target.classes):
-            if (code or len(head.target.classes) > 2) and (curves := class_curves(outcome, place, code)):
-                lines += ([head.target.name, name, *one] for one in np.column_stack(curves[:4]).tolist())
+            if (code or len(head.target.classes) > 2) and (curves := class_curves(score, index, code)):
+                lines += ([head.target.name, name, *point] for point in np.column_stack(curves[:4]).tolist())
     return lines

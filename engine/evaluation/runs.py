@@ -9,9 +9,9 @@ from msgspec import structs
 
 from neuroloom.engine.compute.schedule import Schedule, make_schedule, read_parameters
 from neuroloom.engine.data import splits
-from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.split_record import keep_subsets, key_columns, record_split
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.evaluation.results import SUBSETS
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.optimisers import OPTIMISERS
@@ -25,6 +25,13 @@ from neuroloom.engine.project.settings import SETTING_SPECS, SPLIT_SETTINGS
 from neuroloom.engine.project.training_state import Run, TrainingState
 from neuroloom.engine.training import fit
 
+MAX_RUNS = 20
+MAX_EDGES = 200_000
+"""In all the runs together. The oldest go first, but never one that was named or plotted."""
+SCORING_WORK = 100_000_000
+MAX_SCORED_ROWS = 50_000
+"""Beyond these rows × weights, or these rows, a sample is scored, so that the window does not stall."""
+
 
 def replace_network(project: Project, other: Network) -> None:
     """Makes the project's network equal to another, ids included."""
@@ -35,32 +42,23 @@ def replace_network(project: Project, other: Network) -> None:
 
 
 def install_network(project: Project, trained: Network, state: TrainingState | None = None) -> None:
-    """For a network that fits the project's encoding. Reset then leads to random weights."""
+    """Gives a project a trained network that fits its encoding. Reset then leads to random weights."""
     replace_network(project, trained)
     init_weights(project.network, project.settings.seed)
     project.start_weights, project.weights_matter = None, False
-    plan = make_schedule(trained)
+    schedule = make_schedule(trained)
     fit.store_result(
-        project, plan, replace(state or TrainingState(), parameters=read_parameters(trained, plan))
+        project, schedule, replace(state or TrainingState(), parameters=read_parameters(trained, schedule))
     )
-    project.network.apply(
-        NetworkPatch({**trained.neurons()})
-    )  # A new weight would have cost a gate its name.
+    # Storing new weights cleared the gates' names.
+    project.network.apply(NetworkPatch({**trained.neurons()}))
 
 
-MAX_RUNS = 20
-MAX_EDGES = 200_000
-"""In all the runs together. The oldest go first, but never one that was named or plotted."""
-SCORING_WORK = 100_000_000
-MAX_SCORED_ROWS = 50_000
-"""Beyond these rows × weights, or these rows, a sample is scored, so that the window does not stall."""
-
-
-def with_current_run(project: Project, name: str = "", plan: Schedule | None = None) -> tuple[Run, ...]:
-    """The project's runs, followed by its network as it is now. Every neuron must be bound to the data."""
+def with_current_run(project: Project, name: str = "", schedule: Schedule | None = None) -> tuple[Run, ...]:
+    """Returns the project's runs, followed by its network as it is now. It must be bound to the data."""
     if project.network.edge_count > MAX_EDGES:
         return project.runs
-    runs = [*project.runs, _present_run(project, name, plan)]
+    runs = [*project.runs, _current_run(project, name, schedule)]
     for old in project.runs:
         is_full = len(runs) > MAX_RUNS or sum(len(run.weights) for run in runs) > MAX_EDGES
         if is_full and not (old.name or old.is_plotted):
@@ -68,51 +66,49 @@ def with_current_run(project: Project, name: str = "", plan: Schedule | None = N
     return tuple(runs)
 
 
-def _present_run(project: Project, name: str, plan: Schedule | None) -> Run:
+def _current_run(project: Project, name: str, schedule: Schedule | None) -> Run:
     network, data, state = project.network, project.dataset, project.training
-    model, measure = make_model(network, project.encoding, plan), default_metric(data)
-    plan, parts = (
-        model.schedule,
-        [data.rows(part) for part in (Subset.TRAINING, Subset.VALIDATION, Subset.TEST)],
-    )
-    most = min(MAX_SCORED_ROWS, SCORING_WORK // len(model.parameters))
+    model, metric = make_model(network, project.encoding, schedule), default_metric(data)
+    schedule, subsets = model.schedule, [data.rows(subset) for subset in SUBSETS]
+    max_rows = min(MAX_SCORED_ROWS, SCORING_WORK // len(model.parameters))
     samples = (
-        rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, False) for rows in parts
+        rows if len(rows) <= max_rows else np.random.default_rng(0).choice(rows, max_rows, False)
+        for rows in subsets
     )
     training, validation, test = (
-        measure.evaluate(model, data, rows) if len(rows) else None for rows in samples
+        metric.evaluate(model, data, rows) if len(rows) else None for rows in samples
     )
-    used = (plan.activations[slot] for slot in plan.hidden)
+    used = (schedule.activations[slot] for slot in schedule.hidden)
     titles = dict.fromkeys(ACTIVATIONS[name].title for name in used if name != "identity")
-    edges = len(plan.links)
+    edges = len(schedule.links)
     return Run(
         number=1 + max((run.number for run in project.runs), default=0),
         table=data.table.name,
         neurons=network.neurons(),
-        links=np.array(plan.links, np.int32).reshape(-1, 2),
+        links=np.array(schedule.links, np.int32).reshape(-1, 2),
         weights=model.parameters[:edges],
-        frozen=~plan.trainable[:edges],
+        frozen=~schedule.trainable[:edges],
         encoding=project.encoding,
         settings=project.settings,
         history=state.history,
         epoch=state.epoch,
         best_epoch=state.best_epoch,
         stop=state.stop,
-        shape=f"{'-'.join(map(str, plan.layer_sizes))} {'/'.join(titles)}".strip(),
-        measure=measure.key,
+        shape=f"{'-'.join(map(str, schedule.layer_sizes))} {'/'.join(titles)}".strip(),
+        measure=metric.key,
         scores=(training, validation, test),
-        is_sampled=max(map(len, parts)) > most,
+        is_sampled=max(map(len, subsets)) > max_rows,
         name=name,
         split=record_split(data, key_columns(project.encoding, data.table)),
     )
 
 
 def update_run(project: Project, run: Run, **changes: object) -> None:
-    project.runs = tuple(structs.replace(one, **changes) if one is run else one for one in project.runs)
+    project.runs = tuple(structs.replace(kept, **changes) if kept is run else kept for kept in project.runs)
 
 
 def restore_run(project: Project, run: Run) -> None:
-    """Brings back the run's network, weights, settings and loss curve, and deals the rows as they were."""
+    """Brings back a run's network, weights, settings and loss curve, and splits the rows as they were."""
     data = project.data
     predicted = list(dict.fromkeys(output.target for output in run.encoding.outputs.values()))
     if data is None or not all(
@@ -142,8 +138,8 @@ def run_metric(run: Run) -> Metric:
 
 
 def format_run_scores(run: Run) -> list[str]:
-    spell, mark = run_metric(run).format_value, "≈ " if run.is_sampled else ""
-    return ["" if score is None else mark + spell(score) for score in run.scores]
+    format_value, prefix = run_metric(run).format_value, "≈ " if run.is_sampled else ""
+    return ["" if score is None else prefix + format_value(score) for score in run.scores]
 
 
 def describe_settings(run: Run) -> dict[str, str]:
@@ -157,10 +153,10 @@ def describe_settings(run: Run) -> dict[str, str]:
 
 
 def describe_differences(runs: Sequence[Run]) -> list[str]:
-    """For the first run its optimiser and rate, and for each later one what changed since the one before."""
-    every = [describe_settings(run) for run in runs]
+    """Returns the first run's optimiser and rate, and for each later run what changed since the last."""
+    descriptions = [describe_settings(run) for run in runs]
     changes = [
-        ", ".join(text for name, text in one.items() if text != before[name]) or "the same settings"
-        for before, one in itertools.pairwise(every)
+        ", ".join(text for name, text in current.items() if text != before[name]) or "the same settings"
+        for before, current in itertools.pairwise(descriptions)
     ]
-    return [f"{one['optimizer']}, {one['learning_rate']}" for one in every[:1]] + changes
+    return [f"{current['optimizer']}, {current['learning_rate']}" for current in descriptions[:1]] + changes

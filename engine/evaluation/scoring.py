@@ -1,4 +1,4 @@
-"""The results on another table that holds the answers."""
+"""Scores a model on another table that holds the targets."""
 
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ from neuroloom.engine.project.project import Project
 
 
 def training_dataset(project: Project) -> Dataset | None:
-    """The project's data, if the model could have been trained on it."""
+    """Returns the project's dataset, if the model could have been trained on it."""
     data, model = project.data, project.model()
     names = (*model.sources, *(head.target.name for head in model.heads))
     if data is None or not data.targets or not all(map(data.table.find, names)):
@@ -36,63 +36,66 @@ def training_dataset(project: Project) -> Dataset | None:
 
 
 def has_targets(model: Model, table: Table) -> bool:
-    answers = (_answers(head.target, table) for head in model.heads)
+    """Whether a table holds values for each of the model's targets."""
+    answers = (_target_column(head.target, table) for head in model.heads)
     return all(column is not None and not column.missing.all() for column in answers)
 
 
 def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: bool = False) -> Evaluation:
-    """Every row that has its answers is scored, as a test row."""
+    """Scores every row that has its targets, as a test row, and diagnoses the score."""
     model, table = predictions.model, predictions.table
-    dataset, doubts = _as_test_rows(model, table)
+    dataset, warnings = _as_test_rows(model, table)
     cells = model.select_columns(table)
     results = evaluate_columns(model, dataset, cells, trained_on, balanced)
-    doubts += (doubt._replace(fix="", changes={}) for doubt in held_out_warnings(results, balanced))
+    warnings += (warning._replace(fix="", changes={}) for warning in held_out_warnings(results, balanced))
     if trained_on is not None and not trained_on.is_goal:
-        own = model.select_columns(trained_on.table)
+        training_cells = model.select_columns(trained_on.table)
         known = np.concatenate([np.zeros(table.rows, bool), trained_on.parts == Subset.TRAINING])
-        both = [np.concatenate([cells[name], own[name]]) for name in cells]
-        found, excess, is_fine = find_duplicates(both, known, dataset.rows(Subset.TEST))
+        both = [np.concatenate([cells[name], training_cells[name]]) for name in cells]
+        is_duplicate, excess, is_fine = find_duplicates(both, known, dataset.rows(Subset.TEST))
         if is_fine and excess >= MANY_DUPLICATES:
-            text = f"{found.sum():,} of these {len(found):,} rows were trained on, or have twins that were."
-            doubts.insert(0, ScoreWarning("on rows that it has seen", text))
-    warnings = [*predictions.warnings, *(doubt.text for doubt in doubts)]
+            seen, rows = is_duplicate.sum(), len(is_duplicate)
+            text = f"{seen:,} of these {rows:,} rows were trained on, or have twins that were."
+            warnings.insert(0, ScoreWarning("on rows that it has seen", text))
+    texts = [*predictions.warnings, *(warning.text for warning in warnings)]
     if unused := len(dataset.rows(Subset.UNUSED)):
-        warnings.append(f"Left out {format_count(unused, 'row')} without an answer.")
-    return Evaluation(results, with_warnings(_judge(results, trained_on), doubts), warnings)
+        texts.append(f"Left out {format_count(unused, 'row')} without an answer.")
+    return Evaluation(results, with_warnings(_diagnose_table(results, trained_on), warnings), texts)
 
 
-def _judge(results: Results, trained_on: Dataset | None) -> Verdict:
-    outcome, measure = results.subsets[Subset.TEST], results.metric
-    if len(outcome.rows) < MIN_RELIABLE_ROWS:
-        return Verdict("unsure", f"The score rests on only {format_count(len(outcome.rows), 'row')}.")
+def _diagnose_table(results: Results, trained_on: Dataset | None) -> Verdict:
+    """Compares the score with that on the model's own last subset, and with the baseline."""
+    score, metric = results.subsets[Subset.TEST], results.metric
+    if len(score.rows) < MIN_RELIABLE_ROWS:
+        return Verdict("unsure", f"The score rests on only {format_count(len(score.rows), 'row')}.")
     if trained_on is not None and len(rows := trained_on.rows(Subset(trained_on.parts.max()))):
-        before = measure.evaluate(results.model, trained_on, rows)
-        if before is not None and is_significant_gap(results, before, outcome):
-            part, now = (
-                Subset(trained_on.parts.max()).name.lower(),
-                measure.format_value(outcome.metric_value(measure)),
-            )
+        before = metric.evaluate(results.model, trained_on, rows)
+        if before is not None and is_significant_gap(results, before, score):
+            subset = Subset(trained_on.parts.max()).name.lower()
+            now = metric.format_value(score.metric_value(metric))
             return Verdict(
                 "overfits",
-                f"The model does clearly worse on these rows: {measure.title} {now}, against "
-                f"{measure.format_value(before)} on its own {part} rows. They may be later, or of another kind.",
+                f"The model does clearly worse on these rows: {metric.title} {now}, against "
+                f"{metric.format_value(before)} on its own {subset} rows. "
+                "They may be later, or of another kind.",
             )
     if not beats_baseline(results, [Subset.TEST], MIN_LEAD / 2):
         return Verdict("unsure", "On these rows, the model does little or no better than the baseline.")
     return Verdict("good", "The model beats the baseline on these rows.")
 
 
-def _answers(target: Target, table: Table) -> Column | None:
-    """The target's column; or, for one-hot targets, the choice that theirs make."""
+def _target_column(target: Target, table: Table) -> Column | None:
+    """Returns the target's column. One-hot columns are decoded into one."""
     if (column := table.find(target.name)) or not (target.one_hot and all(map(table.find, target.classes))):
         return column
     return decode_one_hot(target.name, [replace(table.column(name), name=name) for name in target.classes])
 
 
 def _as_test_rows(model: Model, table: Table) -> tuple[Dataset, list[ScoreWarning]]:
-    columns, doubts = [], []
+    """Returns the table as a dataset of test rows, and warnings about classes that the model lacks."""
+    columns, warnings = [], []
     for target in (head.target for head in model.heads):
-        column = _answers(target, table)
+        column = _target_column(target, table)
         if column is None or column.missing.all():
             names = quoted(target.classes if target.one_hot else [target.name])
             raise InputError(f"{table.name} holds no answers: it needs values under {names}.")
@@ -102,13 +105,14 @@ def _as_test_rows(model: Model, table: Table) -> tuple[Dataset, list[ScoreWarnin
         if target.classes:
             unknown = column.values[(class_codes(column, target.classes) == MISSING_CODE) & ~column.missing]
         if len(unknown):
+            names = quoted(map(column.format_value, np.unique(unknown)))
             text = (
-                f"{table.name}: “{column.name}” holds {quoted(map(column.format_value, np.unique(unknown)))} in "
+                f"{table.name}: “{column.name}” holds {names} in "
                 f"{format_count(len(unknown), 'row')}, but the model answers {quoted(target.classes)}."
             )
             if len(unknown) == np.count_nonzero(~column.missing):
                 raise InputError(text)
-            doubts.append(ScoreWarning("it does not know every class", f"{text} They count as wrong."))
+            warnings.append(ScoreWarning("it does not know every class", f"{text} They count as wrong."))
         columns.append(column)
     answered = ~np.any([column.missing for column in columns], axis=0)
     if not answered.any():
@@ -120,4 +124,4 @@ def _as_test_rows(model: Model, table: Table) -> tuple[Dataset, list[ScoreWarnin
         tuple(model.sources),
         "classification" if model.is_classifier else "regression",
     )
-    return dataset, doubts
+    return dataset, warnings

@@ -1,4 +1,4 @@
-"""Hidden neurons that have all but stopped learning, because hardly any gradient gets through them."""
+"""Finds dead and saturated hidden neurons, through which hardly any gradient passes."""
 
 import numpy as np
 
@@ -18,19 +18,19 @@ def _slopes(activation: Activation, sums: Floats) -> Floats:
     return np.abs(activation.backward(sums, activation.apply(sums), np.ones_like(sums)))
 
 
-def find_dead_or_saturated(plan: Schedule, parameters: Floats, inputs: Floats) -> dict[int, str]:
-    """A key of `STATUS_DESCRIPTIONS` for each such slot, judged on these rows."""
-    signals = forward(plan, parameters, inputs)
-    found: dict[int, str] = {}
-    for name, slots in (run for generation in plan.generations for run in generation.activations):
+def find_dead_or_saturated(schedule: Schedule, parameters: Floats, inputs: Floats) -> dict[int, str]:
+    """Returns "dead" or "saturated" for each hidden slot that is so on these rows."""
+    signals = forward(schedule, parameters, inputs)
+    statuses: dict[int, str] = {}
+    for name, slots in (run for generation in schedule.generations for run in generation.activations):
         activation, sums = ACTIVATIONS[name], signals.sums[:, slots]
         if activation.is_rectifier:
-            ailment, ails = "dead", (_slopes(activation, sums) < FLAT_SLOPE).all(axis=0)
+            status, has_status = "dead", (_slopes(activation, sums) < FLAT_SLOPE).all(axis=0)
         elif activation.is_bounded and not activation.is_threshold:
             flat = _slopes(activation, sums) < FLAT_SLOPE * _slopes(activation, np.zeros((1, 1)))
-            ailment, ails = "saturated", flat.mean(axis=0) >= FLAT_ROWS
+            status, has_status = "saturated", flat.mean(axis=0) >= FLAT_ROWS
         else:
             continue
-        found |= dict.fromkeys((slots.start + np.flatnonzero(ails)).tolist(), ailment)
+        statuses |= dict.fromkeys((slots.start + np.flatnonzero(has_status)).tolist(), status)
     # An output that is sure of every row is doing its job.
-    return {slot: found[slot] for slot in plan.hidden.tolist() if slot in found}
+    return {slot: statuses[slot] for slot in schedule.hidden.tolist() if slot in statuses}

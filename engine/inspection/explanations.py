@@ -26,18 +26,30 @@ from neuroloom.engine.model.model import Model, true_values
 from neuroloom.engine.model.predictions import parse_cell
 
 MAX_EXACT_COLUMNS = 8
-"""Up to this many columns every subset is tried. Beyond it, orders are drawn."""
+"""Up to this many columns every subset is tried. Beyond it, permutations are sampled."""
 BACKGROUND_ROWS = (8, 100)
 CANDIDATE_ROWS = 5000
 MIXED_ROWS = 8000
-"""About how many mixed rows are predicted for one explanation, once orders are drawn."""
+"""About how many mixed rows are predicted for one explanation, once permutations are sampled."""
 SHAPLEY_WORK = 4 * 10**8
 """Mixed rows × parameters: large models get fewer background rows."""
 CHUNK_CELLS = 1 << 21
 
+EFFECT_POINTS = 41
+SAMPLE_ROWS = 5000
+MAX_CLASSES = 30
+COLUMNS_AT_ONCE = 50
+TRIMMED = 0.005
+"""This share of the rows at each end is left off a curve, since one outlier would squeeze all the rest."""
+
+IMPORTANCE_ROWS = (100, 2000)
+N_REPEATS = 10
+IMPORTANCE_WORK = 8 * 10**9
+"""Rows × repeats × columns × parameters: wide models are judged on fewer rows."""
+
 
 class Explanation(NamedTuple):
-    """`base` and the contributions add up to `prediction`."""
+    """One row's Shapley values. `base` and the contributions add up to `prediction`."""
 
     label: str
     """What is explained: the target, or `p(class)`."""
@@ -47,7 +59,7 @@ class Explanation(NamedTuple):
 
 
 def find_head(model: Model, target: str | None) -> int:
-    """The place of the named target, or of the first."""
+    """Returns the index of the named target, or of the first."""
     names = [head.target.name for head in model.heads]
     if target is not None and target not in names:
         raise InputError(f"The model has no target “{target}”. It predicts {quoted(names)}.")
@@ -58,24 +70,29 @@ def output_label(target: Target, code: int) -> str:
     return f"p({target.classes[code]})" if target.classes else target.name
 
 
-def background_rows(model: Model, trained_on: Dataset | None, most: int) -> ColumnArrays:
-    """Some training rows. A model without its table has each number's fill, and each class in turn."""
+def background_rows(model: Model, trained_on: Dataset | None, max_rows: int) -> ColumnArrays:
+    """Samples training rows. A model without its table gets each number's fill, and each class in turn."""
     if trained_on is not None:
-        rows = np.random.default_rng(0).permutation(trained_on.rows(Subset.TRAINING))[:most]
+        rows = np.random.default_rng(0).permutation(trained_on.rows(Subset.TRAINING))[:max_rows]
         return model.select_columns(trained_on.table, rows)
-    size = min(most, math.lcm(*(len(source.classes) or 1 for source in model.sources.values())))
+    size = min(max_rows, math.lcm(*(len(source.classes) or 1 for source in model.sources.values())))
     return {
         name: np.arange(size) % len(source.classes) if source.classes else np.full(size, source.fill)
         for name, source in model.sources.items()
     }
 
 
-def _most_typical(predicted: Floats, rows: Ints) -> int:
+def _nearest_to_mean(predicted: Floats, rows: Ints) -> int:
     return int(rows[np.abs(predicted[rows] - predicted[rows].mean(axis=0)).sum(axis=1).argmin()])
 
 
 class ShapleyExplainer:
-    """Gives a row the same explanation whichever rows it comes with."""
+    """Explains rows by Shapley values over the columns that the model reads.
+
+    A column's contribution is how far the prediction moves when its cell replaces a background row's,
+    averaged over the background rows and over the orders in which the columns could do so. A row gets the
+    same explanation whichever rows it comes with.
+    """
 
     def __init__(self, model: Model, trained_on: Dataset | None, head: int = 0) -> None:
         self.model, self.head, self._width = model, head, len(model.sources)
@@ -85,7 +102,7 @@ class ShapleyExplainer:
         # Evenly through the range of answers, so that few rows have nearly the mean of all.
         order = np.lexsort((predicted[:, -1], predicted.argmax(axis=1)))
         self._size = min(size, len(order))
-        chosen = np.array([_most_typical(predicted, rows) for rows in np.array_split(order, self._size)])
+        chosen = np.array([_nearest_to_mean(predicted, rows) for rows in np.array_split(order, self._size)])
         self._background, self._bases = take_rows(cells, chosen), predicted[chosen].mean(axis=0)
 
     @property
@@ -93,23 +110,23 @@ class ShapleyExplainer:
         return self._width <= MAX_EXACT_COLUMNS
 
     def explain(self, row: ColumnArrays) -> Explanation:
-        """Of the target, the later of two classes' probability, or else the predicted class's."""
+        """Explains the number, the later of two classes' probability, or else the predicted class's."""
         target, [predicted] = self.model.heads[self.head].target, self._predict(row)
         code = 1 if len(target.classes) == 2 else int(predicted.argmax())
         with np.errstate(all="ignore"):
-            shares = self._over_subsets(row, code) if self.is_exact else self._over_orders(row, code)
-        contributions = dict(zip(self.model.sources, (shares + 0.0).tolist(), strict=True))
+            values = self._exact_values(row, code) if self.is_exact else self._sampled_values(row, code)
+        contributions = dict(zip(self.model.sources, (values + 0.0).tolist(), strict=True))
         return Explanation(
             output_label(target, code), float(self._bases[code]), contributions, float(predicted[code])
         )
 
     def header(self) -> list[str]:
-        """A column that is itself called base or prediction keeps its place under a longer name."""
+        """Returns the names over `rows`. A column called base or prediction gets a longer name."""
         ends = ("base", "prediction")
         return [ends[0], *(f"{n} (column)" if n in ends else n for n in self.model.sources), ends[1]]
 
     def rows(self, cells: ColumnArrays) -> Iterator[list[float]]:
-        """The numbers under `header`, for each row."""
+        """Yields each row's base, contributions and prediction."""
         for row in range(len(next(iter(cells.values())))):
             _, base, contributions, prediction = self.explain(take_rows(cells, slice(row, row + 1)))
             yield [base, *contributions.values(), prediction]
@@ -117,55 +134,49 @@ class ShapleyExplainer:
     def _predict(self, cells: ColumnArrays) -> Floats:
         return self.model.predict(cells)[self.head]
 
-    def _mixed(self, row: ColumnArrays, code: int, own: Bools, others: Ints) -> Floats:
-        """[others, mixes]: the answers for background rows with the row's cells wherever `own` says.
+    def _predict_mixed(self, row: ColumnArrays, code: int, is_own: Bools, others: Ints) -> Floats:
+        """Predicts background rows that have taken the row's cells wherever `is_own` says.
 
-        `own` is [columns, 1 or others, mixes].
+        `is_own` is [columns, 1 or others, mixes], and the result is [others, mixes].
         """
         cells = {
             name: np.where(mask, row[name][0], values[others, None]).ravel()
-            for (name, values), mask in zip(self._background.items(), own, strict=True)
+            for (name, values), mask in zip(self._background.items(), is_own, strict=True)
         }
         return self._predict(cells)[:, code].reshape(len(others), -1)
 
-    def _over_subsets(self, row: ColumnArrays, code: int) -> Floats:
+    def _exact_values(self, row: ColumnArrays, code: int) -> Floats:
         width, subsets = self._width, np.arange(2**self._width)
-        own = (subsets >> np.arange(width)[:, None]) & 1 == 1
-        worth = self._mixed(row, code, own[:, None], np.arange(self._size)).mean(axis=0)
+        is_own = (subsets >> np.arange(width)[:, None]) & 1 == 1
+        payoffs = self._predict_mixed(row, code, is_own[:, None], np.arange(self._size)).mean(axis=0)
         weights = 1 / (width * np.array([math.comb(width - 1, size) for size in range(width)]))
-        shares = []
-        for column, has in enumerate(own):
-            gains = worth[subsets[~has] | 1 << column] - worth[~has]
-            shares.append(gains @ weights[own.sum(axis=0)[~has]])
-        return np.array(shares)
+        values = []
+        for column, has in enumerate(is_own):
+            gains = payoffs[subsets[~has] | 1 << column] - payoffs[~has]
+            values.append(gains @ weights[is_own.sum(axis=0)[~has]])
+        return np.array(values)
 
     @cached_property
-    def _turns(self) -> Ints:
-        """[walks, columns]: when each column is swapped in. Each order is also walked backwards."""
+    def _permutations(self) -> Ints:
+        """When each column is swapped in, [walks, columns]. Each is also walked backwards (antithetic)."""
         repeats = max(1, MIXED_ROWS // (2 * self._size * self._width))
         ordered = np.tile(np.arange(self._width), (repeats * self._size, 1))
-        turns = np.random.default_rng(0).permuted(ordered, axis=1)
-        return np.concatenate([turns, self._width - 1 - turns])
+        permutations = np.random.default_rng(0).permuted(ordered, axis=1)
+        return np.concatenate([permutations, self._width - 1 - permutations])
 
-    def _over_orders(self, row: ColumnArrays, code: int) -> Floats:
+    def _sampled_values(self, row: ColumnArrays, code: int) -> Floats:
         total, step = np.zeros(self._width), max(1, CHUNK_CELLS // self._width**2)
-        for start in range(0, len(self._turns), step):
-            turns = self._turns[start : start + step]
-            own = turns.T[:, :, None] < np.arange(self._width + 1)
-            path = self._mixed(row, code, own, (start + np.arange(len(turns))) % self._size)
-            total += np.take_along_axis(np.diff(path), turns, axis=1).sum(axis=0)
-        return total / len(self._turns)
-
-
-EFFECT_POINTS = 41
-SAMPLE_ROWS = 5000
-MAX_CLASSES = 30
-COLUMNS_AT_ONCE = 50
-TRIMMED = 0.005
-"""This share of the rows at each end is left off a curve, since one outlier would squeeze all the rest."""
+        for start in range(0, len(self._permutations), step):
+            permutations = self._permutations[start : start + step]
+            is_own = permutations.T[:, :, None] < np.arange(self._width + 1)
+            path = self._predict_mixed(row, code, is_own, (start + np.arange(len(permutations))) % self._size)
+            total += np.take_along_axis(np.diff(path), permutations, axis=1).sum(axis=0)
+        return total / len(self._permutations)
 
 
 class EffectCurve(NamedTuple):
+    """How the prediction changes with one column, while all others are held still."""
+
     source: Source
     held: float
     values: Floats
@@ -180,7 +191,7 @@ class EffectCurve(NamedTuple):
 
 
 class EffectGrid:
-    """The values that each column runs through, and those at which it is usually held."""
+    """The values that each column runs through, and the default at which it is held."""
 
     def __init__(self, model: Model, trained_on: Dataset | None) -> None:
         self.grids: dict[str, Floats] = {}
@@ -201,11 +212,11 @@ class EffectGrid:
     def effects(
         self, model: Model, held: Mapping[str, float], head: int = 0, names: Sequence[str] | None = None
     ) -> list[EffectCurve]:
-        """For the named columns, or else for all, the largest first. `held` overrules the usual values."""
-        at = {name: held.get(name, usual) for name, usual in self.defaults.items()}
-        every, effects = list(self.grids if names is None else names), []
-        for start in range(0, len(every), COLUMNS_AT_ONCE):
-            grids = {name: self.grids[name] for name in every[start : start + COLUMNS_AT_ONCE]}
+        """Returns the named columns' curves, or else all, the largest first. `held` overrules defaults."""
+        at = {name: held.get(name, default) for name, default in self.defaults.items()}
+        selected, effects = list(self.grids if names is None else names), []
+        for start in range(0, len(selected), COLUMNS_AT_ONCE):
+            grids = {name: self.grids[name] for name in selected[start : start + COLUMNS_AT_ONCE]}
             ends = np.cumsum([len(grid) for grid in grids.values()])
             cells = {
                 name: np.full(ends[-1], at[name], int if source.type == "category" else float)
@@ -219,7 +230,7 @@ class EffectGrid:
 
 
 def effects_table(target: Target, effects: Sequence[EffectCurve]) -> list[list[str | float]]:
-    """As a table: a heading, and then a line for each point of each curve."""
+    """Returns a heading, and then a line for each point of each curve."""
     codes = plotted_classes(target)
     lines: list[list[str | float]] = [["column", "value", *(output_label(target, code) for code in codes)]]
     for source, _, values, answers in effects:
@@ -231,7 +242,7 @@ def effects_table(target: Target, effects: Sequence[EffectCurve]) -> list[list[s
 
 
 def parse_held_values(model: Model, typed: Mapping[str, object]) -> dict[str, float]:
-    """From cells as they are written, by column."""
+    """Converts typed cells, by column name, to numbers and class positions."""
     held = {}
     for name, cell in typed.items():
         if (source := model.sources.get(name)) is None:
@@ -246,7 +257,7 @@ def parse_held_values(model: Model, typed: Mapping[str, object]) -> dict[str, fl
 
 
 def plotted_classes(target: Target) -> range:
-    """The columns of `EffectCurve.predictions` that are worth drawing: two classes say the same thing twice."""
+    """Returns the columns of `EffectCurve.predictions` to draw. Of two classes, one says it all."""
     return range(1, 2) if len(target.classes) == 2 else range(len(target.classes) or 1)
 
 
@@ -262,12 +273,6 @@ def _grid(values: Floats, are_days: bool) -> Floats:
     return np.linspace(float(low), float(high), EFFECT_POINTS)
 
 
-IMPORTANCE_ROWS = (100, 2000)
-N_REPEATS = 10
-IMPORTANCE_WORK = 8 * 10**9
-"""Rows × repeats × columns × parameters: wide models are judged on fewer rows."""
-
-
 class Importance(NamedTuple):
     mean: float
     """The mean over the repeats."""
@@ -276,16 +281,19 @@ class Importance(NamedTuple):
 
 
 def permutation_importance(model: Model, dataset: Dataset) -> dict[str, Importance]:
-    """Largest first. Dropping columns by it is choosing a model, so test rows count only if all are such."""
-    draws, seen = np.random.default_rng(0), dataset.non_test_rows()
+    """Returns how far the loss rises when each column is shuffled, the largest first.
+
+    Dropping columns by it is choosing a model, so test rows are used only if there are no others.
+    """
+    rng, seen = np.random.default_rng(0), dataset.non_test_rows()
     size = int(
         np.clip(IMPORTANCE_WORK // (N_REPEATS * len(model.sources) * len(model.parameters)), *IMPORTANCE_ROWS)
     )
-    sample = draws.permutation(seen if len(seen) else dataset.rows(Subset.TEST))[:size]
+    sample = rng.permutation(seen if len(seen) else dataset.rows(Subset.TEST))[:size]
     rows = np.tile(sample, N_REPEATS)
-    shuffled = np.concatenate([draws.permutation(sample) for _ in range(N_REPEATS)])
-    every = model.select_columns(dataset.table)
-    cells, actual = take_rows(every, rows), true_values(model, dataset, rows)
+    shuffled = np.concatenate([rng.permutation(sample) for _ in range(N_REPEATS)])
+    columns = model.select_columns(dataset.table)
+    cells, actual = take_rows(columns, rows), true_values(model, dataset, rows)
 
     def losses() -> Floats:
         outputs = evaluate(model.schedule, model.parameters, inputs)
@@ -295,18 +303,23 @@ def permutation_importance(model: Model, dataset: Dataset) -> dict[str, Importan
         means: Floats = np.mean(each, axis=0).reshape(N_REPEATS, -1).mean(axis=1)
         return means
 
-    found = {}
+    importances = {}
     with np.errstate(all="ignore"):
         inputs = model.encode(cells, "F")
-        whole = losses()
+        baseline = losses()
         for name in model.sources:
-            places = [n for n, one in enumerate(model.features) if any(t.column == name for t in one.terms)]
-            kept, mixed = inputs[:, places], {**cells, name: every[name][shuffled]}
-            for place in places:
-                inputs[:, place] = feature_values(model.features[place], model.sources, mixed)
-            rises = np.nan_to_num(losses() - whole, posinf=0, neginf=0)
-            found[name], inputs[:, places] = Importance(float(rises.mean()), float(rises.std(ddof=1))), kept
-    return dict(sorted(found.items(), key=lambda item: -item[1].mean))
+            indices = [
+                n for n, feature in enumerate(model.features) if any(t.column == name for t in feature.terms)
+            ]
+            original, mixed = inputs[:, indices], {**cells, name: columns[name][shuffled]}
+            for index in indices:
+                inputs[:, index] = feature_values(model.features[index], model.sources, mixed)
+            rises = np.nan_to_num(losses() - baseline, posinf=0, neginf=0)
+            importances[name], inputs[:, indices] = (
+                Importance(float(rises.mean()), float(rises.std(ddof=1))),
+                original,
+            )
+    return dict(sorted(importances.items(), key=lambda item: -item[1].mean))
 
 
 def importance_title(model: Model) -> str:
@@ -314,7 +327,7 @@ def importance_title(model: Model) -> str:
 
 
 def _row_losses(predicted: Floats, truth: Floats) -> Floats:
-    """Log loss, or squared error as a share of the variance."""
+    """Returns each row's log loss, or its squared error as a share of the variance."""
     if predicted.shape[1] > 1:
         return np.where(np.isnan(truth), 0, row_log_losses(predicted, np.nan_to_num(truth).astype(int)))
     squares: Floats = (predicted[:, 0] - truth) ** 2 / (truth.var() or 1)

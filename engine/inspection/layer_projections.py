@@ -1,4 +1,4 @@
-"""The rows as each layer sees them, laid flat, with a grid of the inputs bent along."""
+"""Projects the rows, as each layer sees them, onto two axes, together with a grid of the inputs."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ GRID_LINES, GRID_POINTS = 11, 61
 MAX_NEURONS = 128
 """Of a wider layer, those that vary most are used."""
 RIDGE = 1e-4
-WARM_ROUNDS, COLD_ROUNDS = 4, 25
+WARM_ITERATIONS, COLD_ITERATIONS = 4, 25
 TEMPERATURE = 2.5
 LARGEST = 1e50
 
@@ -34,7 +34,7 @@ class Projection(NamedTuple):
     axes: tuple[int | str, int | str]
     """For each axis, the slot of the neuron whose output it is, or else words."""
     is_exact: bool = False
-    """Places are in the axes' own units, and nothing of the layer is left out."""
+    """Positions are in the axes' own units, and nothing of the layer is left out."""
 
     def bounds(self) -> tuple[Floats, Floats]:
         """Returns the lower left and upper right corners of a plot that holds every point."""
@@ -42,13 +42,16 @@ class Projection(NamedTuple):
         return low, high
 
     def normalised(self) -> Floats:
-        """From 0 to 1."""
+        """Returns the positions scaled to run from 0 to 1."""
         low, high = self.bounds()
         return np.asarray((self.positions - low) / (high - low))
 
 
 class LayerProjector:
-    """Stage 0 is the inputs, and each later one a generation. It remembers its last views, so none flips."""
+    """Projects each stage: 0 is the inputs, and each later one a generation of neurons.
+
+    It remembers its last projections, so that none flips in training.
+    """
 
     def __init__(self, model: Model, sample: PlotSample, head: int) -> None:
         self._model, self._sample, self._head = model, sample, head
@@ -56,17 +59,17 @@ class LayerProjector:
         self._grid_inputs: Floats = np.empty((0, len(model.features)))
         sources = list(model.sources.values())
         if len(sources) == 2 and not any(source.classes for source in sources):
-            self._inputs = self._flat_inputs(make_slice(model, sample, SliceChoice(head)))
+            self._inputs = self._two_column_inputs(make_slice(model, sample, SliceChoice(head)))
         else:
-            values = _tamed(sample.inputs)
+            values = _clipped(sample.inputs)
             across = first_component(values)
-            places = np.c_[across, first_component(_without(values, across))]
-            self._inputs = Projection(places, ("first principal component", "second principal component"))
+            positions = np.c_[across, first_component(_deflated(values, across))]
+            self._inputs = Projection(positions, ("first principal component", "second principal component"))
         if len(model.heads[head].target.classes) > 2:
             ring = ClassMapper(model, sample, head).ring
             self._anchors = ring_directions(ring.argsort() + 0.5, len(ring))
 
-    def _flat_inputs(self, view: Slice) -> Projection:
+    def _two_column_inputs(self, view: Slice) -> Projection:
         rows = np.column_stack(
             [np.nan_to_num(view.sample.cells[a.source.name], nan=a.source.fill) for a in view.axes]
         )
@@ -80,66 +83,68 @@ class LayerProjector:
 
     @np.errstate(all="ignore")
     def project(self, model: Model, signals: Signals, stages: list[int]) -> list[Projection]:
-        """`signals` are those of the sample's rows."""
+        """Returns these stages' projections. `signals` are those of the sample's rows."""
         if len(self._grid_inputs):
-            bent = forward(model.schedule, model.parameters, self._grid_inputs)
-            signals = Signals(*(np.r_[rows, grid] for rows, grid in zip(signals, bent, strict=True)))
-        return [self._view(model, signals, stage) for stage in stages]
+            grid_signals = forward(model.schedule, model.parameters, self._grid_inputs)
+            signals = Signals(*(np.r_[rows, grid] for rows, grid in zip(signals, grid_signals, strict=True)))
+        return [self._project_stage(model, signals, stage) for stage in stages]
 
-    def _view(self, model: Model, signals: Signals, stage: int) -> Projection:
+    def _project_stage(self, model: Model, signals: Signals, stage: int) -> Projection:
         if stage == 0:
             return self._inputs
-        plan, head, slots = model.schedule, model.heads[self._head], visible_slots(model.schedule, stage)
-        values = _tamed(signals.outputs[:, slots])
-        for one in model.heads:
-            if not one.target.classes and len(slots) <= 2:  # A prediction is in the table's units.
-                column = slots == plan.outputs[one.positions[0]]
-                values[:, column] = values[:, column] * one.target.scale + one.target.center
+        schedule, head, slots = model.schedule, model.heads[self._head], visible_slots(model.schedule, stage)
+        values = _clipped(signals.outputs[:, slots])
+        for other in model.heads:
+            if not other.target.classes and len(slots) <= 2:  # A prediction is in the table's units.
+                column = slots == schedule.outputs[other.positions[0]]
+                values[:, column] = values[:, column] * other.target.scale + other.target.center
         if len(slots) == 1:
-            heights = self._view(model, signals, stage - 1).positions[:, 1]
+            heights = self._project_stage(model, signals, stage - 1).positions[:, 1]
             return Projection(np.c_[values, heights], (int(slots[0]), "as in the layer before"))
         if len(slots) == 2:
             return Projection(values, (int(slots[0]), int(slots[1])), True)
-        if stage == len(plan.generations) and len(head.target.classes) > 2:
-            probabilities = np.fmax(head.decode(signals.outputs[:, plan.outputs]), 1e-300, dtype=np.float64)
+        if stage == len(schedule.generations) and len(head.target.classes) > 2:
+            probabilities = np.fmax(
+                head.decode(signals.outputs[:, schedule.outputs]), 1e-300, dtype=np.float64
+            )
             return Projection(softmax(np.log(probabilities) / TEMPERATURE) @ self._anchors, ("", ""))
-        answering = plan.outputs[list(dict.fromkeys(head.positions))]
-        return self._projected(stage, values, _tamed(signals.sums[:, answering]))
+        output_slots = schedule.outputs[list(dict.fromkeys(head.positions))]
+        return self._project_wide_layer(stage, values, _clipped(signals.sums[:, output_slots]))
 
-    def _projected(self, stage: int, values: Floats, answers: Floats) -> Projection:
-        """Along the flat directions that best foretell the outputs' sums: those in which classes part."""
+    def _project_wide_layer(self, stage: int, values: Floats, sums: Floats) -> Projection:
+        """Projects onto the directions that best predict the outputs' sums, by reduced-rank regression."""
         values = values - values.mean(axis=0)
         if values.shape[1] > MAX_NEURONS:
             values = values[:, np.sort(values.var(axis=0).argsort()[-MAX_NEURONS:])]
-        if self._model.heads[self._head].target.classes and answers.shape[1] > 1:
-            answers = answers - answers.mean(axis=1, keepdims=True)  # Only their differences count.
-        products = values.T @ values
-        products += (RIDGE * np.trace(products) / len(products) or 1) * np.eye(len(products))
-        foretold = values @ np.linalg.solve(products, values.T @ answers)
+        if self._model.heads[self._head].target.classes and sums.shape[1] > 1:
+            sums = sums - sums.mean(axis=1, keepdims=True)  # Only their differences count.
+        gram = values.T @ values
+        gram += (RIDGE * np.trace(gram) / len(gram) or 1) * np.eye(len(gram))
+        fitted = values @ np.linalg.solve(gram, values.T @ sums)
         near = self._last.get(stage, self._inputs.positions - self._inputs.positions.mean(axis=0))
-        rounds = WARM_ROUNDS if stage in self._last else COLD_ROUNDS
-        has_second = answers.shape[1] > 2
-        across = first_component(foretold, near[:, 0], rounds) if has_second else foretold[:, -1]
-        up = first_component(_without(foretold if has_second else values, across), near[:, 1], rounds)
-        places = np.c_[across, up]
-        if places.any(axis=0).all():
-            self._last[stage] = places
+        rounds = WARM_ITERATIONS if stage in self._last else COLD_ITERATIONS
+        has_second = sums.shape[1] > 2
+        across = first_component(fitted, near[:, 0], rounds) if has_second else fitted[:, -1]
+        up = first_component(_deflated(fitted if has_second else values, across), near[:, 1], rounds)
+        positions = np.c_[across, up]
+        if positions.any(axis=0).all():
+            self._last[stage] = positions
         second = "second direction that they follow" if has_second else "main other direction"
-        return Projection(places, ("direction that the outputs follow", second))
+        return Projection(positions, ("direction that the outputs follow", second))
 
 
-def visible_slots(plan: Schedule, stage: int) -> Ints:
-    """A layer's neurons, and the earlier ones whose edges skip it: all that the rest of the network has."""
-    layer, later = plan.generations[stage - 1].slots, plan.generations[stage:]
-    passing = np.concatenate([plan.outputs, *(generation.sources for generation in later)])
+def visible_slots(schedule: Schedule, stage: int) -> Ints:
+    """Returns all that later layers can see: a layer's neurons, and earlier ones whose edges skip it."""
+    layer, later = schedule.generations[stage - 1].slots, schedule.generations[stage:]
+    passing = np.concatenate([schedule.outputs, *(generation.sources for generation in later)])
     return np.union1d(passing[passing < layer.start], np.arange(layer.start, layer.stop))
 
 
-def _tamed(values: Floats) -> Floats:
-    """In float64, whatever the signals are in, so that their squares cannot overflow."""
+def _clipped(values: Floats) -> Floats:
+    """Converts to float64 and clips, so that squares cannot overflow."""
     return np.fmin(np.fmax(values, -LARGEST, dtype=np.float64), LARGEST)
 
 
-def _without(values: Floats, places: Floats) -> Floats:
-    """What is left of each column besides its share in these places."""
-    return np.asarray(values - np.outer(places, places @ values / (places @ places or 1)))
+def _deflated(values: Floats, positions: Floats) -> Floats:
+    """Subtracts from each column its projection onto these positions."""
+    return np.asarray(values - np.outer(positions, positions @ values / (positions @ positions or 1)))

@@ -31,16 +31,18 @@ class PlaneBounds(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LossPlane:
+    """The loss as a function of two parameters."""
+
     job: TrainingJob
     """Its parameters are the ones held fixed."""
     indices: list[int]
     """Where the two that vary are in the parameters."""
 
     def sampled(self) -> "LossPlane":
-        """With evenly spaced training rows, few enough to try a whole grid on."""
+        """Returns the plane on evenly spaced training rows, few enough to try a whole grid on."""
         inputs = self.job.training.inputs
-        most = int(np.clip(PASS_WORK // len(self.job.parameters), MIN_ROWS, MAX_ROWS))
-        rows = np.linspace(0, len(inputs) - 1, min(most, len(inputs))).round().astype(int)
+        max_rows = int(np.clip(PASS_WORK // len(self.job.parameters), MIN_ROWS, MAX_ROWS))
+        rows = np.linspace(0, len(inputs) - 1, min(max_rows, len(inputs))).round().astype(int)
         training, nothing = self.job.training.take(rows), self.job.training.take(rows[:0])
         return replace(self, job=replace(self.job, training=training, validation=nothing))
 
@@ -55,7 +57,7 @@ class LossPlane:
         return (0.0, 0.0) if settings.optimizer == "perceptron" else (settings.l1, settings.l2)
 
     def loss(self, point: Floats) -> float:
-        """What training minimises: the mean loss and the penalties."""
+        """Returns what training minimises: the mean loss plus the penalties."""
         job, parameters = self.job, self.parameters_at(point)
         with np.errstate(all="ignore"):
             penalty = passes.penalty(job.schedule, parameters, *self.penalties)
@@ -66,29 +68,26 @@ class LossPlane:
         with np.errstate(all="ignore"):
             signals = passes.forward(job.schedule, parameters, job.training.inputs)
             _, targets, weights = job.training
-            gradient = passes.backward(
-                job.schedule, parameters, signals, job.loss, targets, row_weights=weights
-            )
-            return (gradient + passes.penalty_gradient(job.schedule, parameters, *self.penalties))[
-                self.indices
-            ]
+            gradient = passes.backward(job.schedule, parameters, signals, job.loss, targets, None, weights)
+            gradient += passes.penalty_gradient(job.schedule, parameters, *self.penalties)
+            return gradient[self.indices]
 
     def minimum(self) -> Floats | None:
-        """The lowest point, where the loss is a quadratic bowl: one step of Newton's method finds it."""
+        """Returns the lowest point if the loss is a quadratic bowl, by one step of Newton's method."""
         first, *later = self.job.schedule.generations
         is_linear = not later and all(name == "identity" for name, _ in first.activations)
         if not is_linear or not self.job.loss.square_factor or self.penalties[0]:
             return None
-        slope = self.gradient(np.zeros(2))
-        curvature = np.array([self.gradient(unit) - slope for unit in np.eye(2)])
-        return np.linalg.lstsq(curvature, -slope)[0] if np.isfinite(curvature).all() else None
+        gradient = self.gradient(np.zeros(2))
+        hessian = np.array([self.gradient(unit) - gradient for unit in np.eye(2)])
+        return np.linalg.lstsq(hessian, -gradient)[0] if np.isfinite(hessian).all() else None
 
-    def losses(self, frame: PlaneBounds, callback: Callable[[], object] = lambda: None) -> Floats:
-        """[FINE_GRID, FINE_GRID], y first: cubics through a coarser grid, exact for a bowl."""
+    def losses(self, bounds: PlaneBounds, callback: Callable[[], object] = lambda: None) -> Floats:
+        """Returns [FINE_GRID, FINE_GRID] losses, y first: cubics through a coarse grid, exact for a bowl."""
         grid = np.empty((GRID, GRID))
-        for row, y in enumerate(np.linspace(*frame.y, GRID)):
+        for row, y in enumerate(np.linspace(*bounds.y, GRID)):
             callback()
-            grid[row] = [self.loss(np.array([x, y])) for x in np.linspace(*frame.x, GRID)]
+            grid[row] = [self.loss(np.array([x, y])) for x in np.linspace(*bounds.x, GRID)]
         highest = grid.max(initial=0, where=np.isfinite(grid))
         grid = np.nan_to_num(grid, nan=highest, posinf=highest)
         # Step neurons make cliffs, beside which a cubic would ripple.
@@ -98,7 +97,7 @@ class LossPlane:
 
 
 def _interpolation(points: int) -> Floats:
-    """[FINE_GRID, GRID]: Lagrange's polynomial through so many of the nearest coarse points."""
+    """Returns the [FINE_GRID, GRID] matrix of Lagrange interpolation through so many nearest points."""
     matrix = np.zeros((FINE_GRID, GRID))
     for row, place in enumerate(np.linspace(0, GRID - 1, FINE_GRID).tolist()):
         first = min(max(int(place) + 1 - points // 2, 0), GRID - points)
@@ -111,9 +110,10 @@ def _interpolation(points: int) -> Floats:
 
 
 def bounds_around(path: Floats, bottom: Floats | None, aspect: float, zoom: float = 1.0) -> PlaneBounds:
-    """Holds the path and the bottom, `aspect` times as wide as high, so both axes have one scale.
+    """Returns bounds that hold the path and the minimum, `aspect` times as wide as high.
 
-    A path that diverges is let go. Sizes and centres come in steps, so the frame stays still in training.
+    Both axes thus have one scale. A path that diverges is let go. Sizes and centres come in steps, so that
+    the plot stays still in training.
     """
     anchors = np.array([path[0]] if bottom is None else [path[0], bottom])
     reach = 50 * (1 + np.abs(path[0]).max()) if bottom is None else 2 * np.hypot(*(path[0] - bottom)) + 1
@@ -121,8 +121,8 @@ def bounds_around(path: Floats, bottom: Floats | None, aspect: float, zoom: floa
     if bottom is not None:
         points = np.vstack([points, 2 * bottom - points])  # Both sides of the bowl.
     low, high = points.min(axis=0), points.max(axis=0)
-    wanted = max(0.62 * (high - low)[0] / aspect, 0.62 * (high - low)[1], 1.0 if bottom is not None else 1.5)
-    half = 2 ** (np.ceil(3 * np.log2(wanted)) / 3) / zoom
+    needed = max(0.62 * (high - low)[0] / aspect, 0.62 * (high - low)[1], 1.0 if bottom is not None else 1.5)
+    half = 2 ** (np.ceil(3 * np.log2(needed)) / 3) / zoom
     centre = path[-1] if zoom > 1 else (low + high) / 2
     half = max(half, 1e-9 * np.abs(centre).max())
     x, y = (np.round(centre / half * 6) * half / 6).tolist()
@@ -130,10 +130,12 @@ def bounds_around(path: Floats, bottom: Floats | None, aspect: float, zoom: floa
 
 
 class LossLandscape(NamedTuple):
+    """A grid of losses, and the path that training took across it."""
+
     plane: LossPlane
-    """On the sample of rows that was measured."""
+    """With only the sample of rows that was measured."""
     rows: int
-    """The training rows that it was drawn from."""
+    """The number of training rows that the sample was drawn from."""
     bounds: PlaneBounds
     losses: Floats
     path: Floats
@@ -147,25 +149,27 @@ def compute_landscape(
     earlier: LossLandscape | None,
     callback: Callable[[], object],
 ) -> LossLandscape:
-    """Keeps the losses of an earlier survey of the same network, rows and places, where they still hold."""
+    """Measures the landscape. The losses of an earlier one of the same plane are kept if they still hold."""
     sample, path = plane.sampled(), run.path(plane.job, plane.indices)
-    frame = bounds_around(path, sample.minimum(), aspect, zoom)
+    bounds = bounds_around(path, sample.minimum(), aspect, zoom)
     origin = np.zeros(2)
     if (
         earlier is not None
         and (earlier.bounds, earlier.plane.penalties, earlier.plane.job.loss)
-        == (frame, sample.penalties, sample.job.loss)
+        == (bounds, sample.penalties, sample.job.loss)
         and np.array_equal(earlier.plane.parameters_at(origin), sample.parameters_at(origin))
     ):
         return earlier._replace(plane=sample, path=path)
-    return LossLandscape(sample, len(plane.job.training.inputs), frame, sample.losses(frame, callback), path)
+    return LossLandscape(
+        sample, len(plane.job.training.inputs), bounds, sample.losses(bounds, callback), path
+    )
 
 
-def restart_from_point(project: Project, plan: Schedule, places: list[int], point: Floats) -> None:
-    """A new run begins here. Reset returns here too, unless other parameters have been trained."""
-    parameters = read_parameters(project.network, plan)
-    parameters[places] = point
-    write_parameters(project.network, plan, parameters)
+def restart_from_point(project: Project, schedule: Schedule, indices: list[int], point: Floats) -> None:
+    """Starts a new run from this point. Reset returns here too, unless other parameters have been trained."""
+    parameters = read_parameters(project.network, schedule)
+    parameters[indices] = point
+    write_parameters(project.network, schedule, parameters)
     project.training, project.weights_matter = TrainingState(), True
-    if plan.trainable.sum() == len(places):
+    if schedule.trainable.sum() == len(indices):
         project.start_weights = None

@@ -1,4 +1,4 @@
-"""Columns that are a square of pixels: noticing them, and reading rows and weights as pictures."""
+"""Detects columns that are a square of pixels, and reads rows and weights as images."""
 
 import math
 import re
@@ -14,15 +14,15 @@ from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.model.model import Model
 
-SMALLEST_NOTICED = 5
+MIN_DETECTED_SIDE = 5
 MAX_ROWS = 400
-MIN_LIKENESS = 0.15
+MIN_CORRELATION_GAIN = 0.15
 """How much better a pixel must correlate with its neighbours than with one half a line away."""
 
 
 @dataclass(frozen=True, eq=False)
 class PixelGrid:
-    """Pictures are [side, side] from the top left, from 0 for bare paper to 1 for full ink."""
+    """Columns that form an image: [side, side] from the top left, from 0 for background to 1 for full ink."""
 
     table: Table
     columns: tuple[str, ...]
@@ -40,7 +40,7 @@ class PixelGrid:
         return self.to_image(_cells(self.table, self.columns, rows))
 
     def to_image(self, cells: Floats) -> Floats:
-        """From values in the order of `columns`, along the last axis. A missing one is paper."""
+        """Converts values in the order of `columns`, along the last axis. A missing one is background."""
         shares: Floats = np.clip(
             np.nan_to_num((cells - self.background) / (self.foreground - self.background)), 0, 1
         )
@@ -51,7 +51,7 @@ class PixelGrid:
         return dict(zip(self.columns, values.tolist(), strict=True))
 
     def input_slots(self, model: Model) -> Ints:
-        """The input that reads each pixel as it is, or −1."""
+        """Returns the input that reads each pixel as it is, or −1."""
         slots = {
             term.column: slot
             for slot, feature in enumerate(model.features)
@@ -60,9 +60,9 @@ class PixelGrid:
         return np.array([slots.get(name, -1) for name in self.columns])
 
     def weight_images(self, model: Model, input_slots: Ints) -> Floats:
-        """[neurons of the first layer, side, side]: each pixel's weight, as stored.
+        """Returns each pixel's weight as stored, as [neurons of the first layer, side, side].
 
-        On standardised inputs that is its say in the sum. In the table's units a pixel that is hardly
+        On standardised inputs that is its influence on the sum. In the table's units a pixel that is hardly
         ever inked has a huge weight, and would outshine the rest.
         """
         first = model.schedule.generations[0]
@@ -72,34 +72,42 @@ class PixelGrid:
 
 
 def find_pixel_grid(data: Dataset | None, chosen: Sequence[str] | None = None) -> PixelGrid | None:
-    """`chosen` is `Project.picture`. It gives way only if the table lacks those columns."""
+    """Returns the dataset's image columns, if any: those `chosen` by the user if it has them, or a guess."""
     if data is None or data.is_goal or (chosen is not None and not chosen):
         return None
     seen = np.flatnonzero(data.parts != Subset.TEST)
     rows = seen[:: max(1, len(seen) // MAX_ROWS)]
-    is_said = chosen is not None and set(chosen) <= set(number_columns(data)) and _is_square(len(chosen))
-    columns = tuple(chosen) if chosen and is_said else guess_pixel_columns(data)
-    if not is_said and not (len(columns) >= SMALLEST_NOTICED**2 and _is_square(len(columns))):
+    is_chosen = chosen is not None and set(chosen) <= set(number_columns(data)) and _is_square(len(chosen))
+    columns = tuple(chosen) if chosen and is_chosen else guess_pixel_columns(data)
+    if not is_chosen and not (len(columns) >= MIN_DETECTED_SIDE**2 and _is_square(len(columns))):
         return None
     cells = _cells(data.table, columns, rows)
     known = cells[np.isfinite(cells)]
     if not len(known) or known.min() == known.max():
         return None
     cells = np.nan_to_num(cells, nan=float(np.median(known)))
-    if not is_said and not _looks_like_pictures(cells):
+    if not is_chosen and not _looks_like_pictures(cells):
         return None
     side, low, high = math.isqrt(len(columns)), float(known.min()), float(known.max())
     mean = cells.mean(axis=0).reshape(side, side)
-    paper, ink = (high, low) if mean[:: side - 1, :: side - 1].mean() > (low + high) / 2 else (low, high)
-    return PixelGrid(data.table, columns, paper, ink, (mean - paper) / (ink - paper))
+    background, foreground = (
+        (high, low) if mean[:: side - 1, :: side - 1].mean() > (low + high) / 2 else (low, high)
+    )
+    return PixelGrid(
+        data.table, columns, background, foreground, (mean - background) / (foreground - background)
+    )
 
 
 def number_columns(data: Dataset) -> list[str]:
-    return [one.name for one in data.table.columns if one.type == "number" and one.name not in data.targets]
+    return [
+        column.name
+        for column in data.table.columns
+        if column.type == "number" and column.name not in data.targets
+    ]
 
 
 def guess_pixel_columns(data: Dataset) -> tuple[str, ...]:
-    """The most columns of numbers whose names differ only in their digits, or else all of them."""
+    """Returns the largest set of number columns whose names differ only in digits, or else all of them."""
     names = number_columns(data)
     stems = [re.sub(r"\d+", "", name) for name in names]
     commonest, size = Counter(stems).most_common(1)[0] if stems else ("", 0)
@@ -109,7 +117,7 @@ def guess_pixel_columns(data: Dataset) -> tuple[str, ...]:
 
 
 def pixel_columns_from(data: Dataset, first: str, side: int) -> tuple[str, ...]:
-    """So many columns of numbers, from this one on."""
+    """Returns side × side number columns, starting with the one named."""
     names = number_columns(data)
     names = names[names.index(first) :]
     if side**2 > len(names):
@@ -130,15 +138,15 @@ def _cells(table: Table, columns: Sequence[str], rows: Ints) -> Floats:
 
 
 def _looks_like_pictures(cells: Floats) -> bool:
-    """Pixels share one scale, and resemble those beside and below them. A spectrum has no "below"."""
+    """Whether the columns share one scale, and each resembles those beside and below it, as pixels do."""
     spans, side = np.ptp(cells, axis=0), math.isqrt(cells.shape[1])
     varies = spans > 0
     if not varies.any() or np.median(spans[varies]) < np.ptp(cells) / 3:
         return False
     scores = (cells - cells.mean(axis=0)) / np.where(varies, cells.std(axis=0), 1)
 
-    def likeness(step: int) -> float:
+    def correlation(step: int) -> float:
         pairs = int((varies[step:] & varies[:-step]).sum())
         return float((scores[:, step:] * scores[:, :-step]).mean(axis=0).sum() / max(1, pairs))
 
-    return min(likeness(1), likeness(side)) > likeness(side // 2) + MIN_LIKENESS
+    return min(correlation(1), correlation(side)) > correlation(side // 2) + MIN_CORRELATION_GAIN

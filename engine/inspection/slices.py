@@ -17,11 +17,23 @@ from neuroloom.engine.formatting import format_number
 from neuroloom.engine.model.model import Model, one_hot_targets, true_values
 
 MIN_PCA_COLUMNS = 3
+MAX_POINTS, MAX_WIDE_POINTS, WIDE_INPUTS = 1200, 700, 40
+"""Each frame passes every point through the network, so one with more inputs gets fewer."""
+BINS = 8
+MARGIN = 0.07
+JITTER = 0.33
+CROWD, MAX_CROWDED = 40, 20
+MAX_GRIDS = 5
+BENEATH_ROWS = 0
+"""The key, among a slice's cached grids, of the inputs that lie beneath its rows."""
+CLOSE_DEVIATIONS = 0.25
+"""A slice agrees about a number if it is this close, in standard deviations of the network's predictions."""
+MIN_AGREEMENT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class PcaPlane:
-    """It lies in the columns' own values, so every point of it is a row that the table could hold."""
+    """The plane of the first two principal components. Each point is a row that the table could hold."""
 
     sources: tuple[Source, ...]
     mean: Floats
@@ -32,7 +44,7 @@ class PcaPlane:
     """The share of all variance along each direction."""
 
     def transform(self, cells: ColumnArrays) -> Floats:
-        """Where rows fall on the plane, [rows, 2]."""
+        """Returns where rows fall on the plane, [rows, 2]."""
         scores: Floats = (_matrix(self.sources, cells) - self.mean) / self.spread @ self.components.T
         return scores
 
@@ -46,7 +58,7 @@ def numeric_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
 
 
 def fit_pca(sources: tuple[Source, ...], cells: ColumnArrays) -> PcaPlane:
-    """Columns are standardised first, or the one with the largest unit would decide."""
+    """Fits PCA by SVD. Columns are standardised first, or the one with the largest unit would decide."""
     values = _matrix(sources, cells)
     mean, spread = values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
     # A row of zeros changes nothing, but gives even a single row two directions.
@@ -63,31 +75,18 @@ def _matrix(sources: tuple[Source, ...], cells: ColumnArrays) -> Floats:
     return np.column_stack([np.nan_to_num(cells[source.name], nan=source.fill) for source in sources])
 
 
-def first_component(values: Floats, near: Floats | None = None, rounds: int = 20) -> Floats:
-    """Each row's place along the direction in which the rows vary most, by power iteration.
+def first_component(values: Floats, near: Floats | None = None, iterations: int = 20) -> Floats:
+    """Returns each row's score on the first principal component, by power iteration.
 
-    Starting from places that it should be `near` fixes the sign, and keeps a moving picture from flipping.
+    Starting from scores that it should be `near` fixes the sign, and keeps a moving picture from flipping.
     """
     centred = values - values.mean(axis=0)
     centred /= np.abs(centred).max(initial=0) or 1
-    places = np.random.default_rng(0).normal(size=len(values)) if near is None else near
-    for _ in range(rounds):
-        direction = places @ centred
-        places = centred @ (direction / (np.linalg.norm(direction) or 1))
-    return places
-
-
-MAX_POINTS, MAX_WIDE_POINTS, WIDE_INPUTS = 1200, 700, 40
-"""Each frame passes every point through the network, so one with more inputs gets fewer."""
-BINS = 8
-MARGIN = 0.07
-JITTER = 0.33
-CROWD, MAX_CROWDED = 40, 20
-MAX_GRIDS = 5
-BENEATH_ROWS = 0
-CLOSE_DEVIATIONS = 0.25
-"""A slice agrees about a number if it is this close, in standard deviations of the network's predictions."""
-MIN_AGREEMENT = 0.9
+    positions = np.random.default_rng(0).normal(size=len(values)) if near is None else near
+    for _ in range(iterations):
+        direction = positions @ centred
+        positions = centred @ (direction / (np.linalg.norm(direction) or 1))
+    return positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +115,12 @@ class PlotSample:
 
 def plot_sample(model: Model, dataset: Dataset) -> PlotSample:
     seen = dataset.non_test_rows()
-    most = MAX_POINTS if len(model.features) <= WIDE_INPUTS else MAX_WIDE_POINTS
-    rows = seen if len(seen) <= most else np.sort(np.random.default_rng(0).choice(seen, most, replace=False))
+    max_rows = MAX_POINTS if len(model.features) <= WIDE_INPUTS else MAX_WIDE_POINTS
+    rows = (
+        seen
+        if len(seen) <= max_rows
+        else np.sort(np.random.default_rng(0).choice(seen, max_rows, replace=False))
+    )
     return replace(sample_from_rows(model, dataset, rows), total=len(seen))
 
 
@@ -131,7 +134,7 @@ def sample_from_rows(model: Model, dataset: Dataset, rows: Ints) -> PlotSample:
 
 @dataclass(frozen=True)
 class SliceAxis:
-    """A number runs from `low` to `high`. A category's classes are bands around 0, 1, 2..."""
+    """An axis of a plot. A number runs from `low` to `high`. Classes are bands around 0, 1, 2..."""
 
     source: Source
     low: float
@@ -145,23 +148,23 @@ class SliceAxis:
         return np.clip(np.rint(positions), 0, len(self.source.classes) - 1).astype(np.int32)
 
     def centres(self, count: int) -> Floats:
-        """The middles of this many equal pixels."""
+        """Returns the middles of this many equal pixels."""
         return self.low + (np.arange(count) + 0.5) * (self.high - self.low) / count
 
     def pixels(self, about: int) -> int:
-        """A whole number for each band, so that its edges fall in the right place."""
+        """Rounds a count of pixels to a whole number for each band, so that the bands' edges fall right."""
         bands = max(1, len(self.source.classes))
         return max(2, about // bands) * bands
 
     def positions(self, cells: NDArray[Any], seed: int) -> Floats:
-        """Where rows are drawn; NaN for a missing cell. Rows of one class spread out across its band."""
-        spread = np.random.default_rng(seed).uniform(-JITTER, JITTER, len(cells))
+        """Returns where rows are drawn; NaN for a missing cell. Rows of a class are jittered in its band."""
+        jitter = np.random.default_rng(seed).uniform(-JITTER, JITTER, len(cells))
         if self.source.type == "category":
-            return np.where(cells < 0, np.nan, cells + spread)
+            return np.where(cells < 0, np.nan, cells + jitter)
         # So, less widely, do many rows with the same few whole numbers, which would hide each other.
         distinct = np.unique(cells[~np.isnan(cells)])
         is_crowded = 1 < len(distinct) <= min(MAX_CROWDED, len(cells) / CROWD) and not (distinct % 1).any()
-        return cells + spread * min(0.4, MARGIN * np.ptp(distinct) / JITTER) if is_crowded else cells
+        return cells + jitter * min(0.4, MARGIN * np.ptp(distinct) / JITTER) if is_crowded else cells
 
 
 def make_axis(source: Source, cells: NDArray[Any]) -> SliceAxis:
@@ -184,7 +187,7 @@ def padded_range(values: Floats) -> tuple[float, float]:
 
 
 def most_informative(model: Model, sample: PlotSample, head: int = 0) -> list[str]:
-    """The model's columns, by the share of the target's variance that each explains alone, in coarse bins."""
+    """Ranks the model's columns by the share of the target's variance that each explains, in coarse bins."""
     known = ~np.isnan(sample.actual[head])
     actual = sample.actual[head][known]
     if len(model.sources) <= 2 or not len(actual):
@@ -207,7 +210,7 @@ def most_informative(model: Model, sample: PlotSample, head: int = 0) -> list[st
 
 
 def typical_values(model: Model, sample: PlotSample) -> dict[str, float]:
-    """Where columns are held: a number at its median, a category at its commonest class."""
+    """Returns where columns are held: a number at its median, a category at its commonest class."""
     held = {}
     for name, source in model.sources.items():
         cells = sample.cells[name]
@@ -220,14 +223,18 @@ def typical_values(model: Model, sample: PlotSample) -> dict[str, float]:
 
 
 class SliceChoice(NamedTuple):
+    """What the user chose to plot."""
+
     head: int = 0
     columns: tuple[str, ...] = ()
-    """None at all leaves it to `most_informative`."""
+    """If empty, the choice is left to `most_informative`."""
     use_pca: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Slice:
+    """A line or plane through the inputs, on which the columns that are not on an axis are held still."""
+
     sample: PlotSample
     head: int
     axes: tuple[SliceAxis, ...]
@@ -246,7 +253,7 @@ class Slice:
         return tuple(source for source in self.sources if source.name not in names)
 
     def with_held(self, held: Mapping[str, float]) -> "Slice":
-        """Columns and classes that the model no longer has are passed over."""
+        """Returns the slice with these values held, ignoring columns and classes that the model lacks."""
         known = {
             source.name: held[source.name]
             for source in self.sources
@@ -256,7 +263,7 @@ class Slice:
 
     @property
     def shows_all_columns(self) -> bool:
-        """Every column is on an axis."""
+        """Whether every column is on an axis."""
         return self.plane is None and not self.held_sources
 
     @cached_property
@@ -268,32 +275,32 @@ class Slice:
         return [axis.positions(cells[axis.source.name], seed) for seed, axis in enumerate(self.axes, 1)]
 
     def grid(self, model: Model, pixels: int) -> Floats:
-        """The input neurons' values, [up, across, inputs], with about this many pixels along each axis."""
+        """Returns the inputs, [up, across, inputs], on a grid of about this many pixels along each axis."""
         if pixels not in self._grids:
             if len(self._grids) >= MAX_GRIDS:
                 self._grids.clear()
             mesh = np.meshgrid(*(axis.centres(axis.pixels(pixels)) for axis in self.axes))
-            inputs = self.inputs_at(model, [one.ravel() for one in mesh])
+            inputs = self.inputs_at(model, [coordinates.ravel() for coordinates in mesh])
             self._grids[pixels] = inputs.reshape(-1, mesh[0].shape[-1], len(model.features))
         return self._grids[pixels]
 
-    def inputs_at(self, model: Model, places: list[Floats]) -> Floats:
-        """The input neurons' values at these places along each axis."""
-        cells = {name: np.broadcast_to(value, len(places[0])) for name, value in self.held.items()}
+    def inputs_at(self, model: Model, positions: list[Floats]) -> Floats:
+        """Returns the input neurons' values at these positions along each axis."""
+        cells = {name: np.broadcast_to(value, len(positions[0])) for name, value in self.held.items()}
         if self.plane:
-            cells.update(self.plane.inverse_transform(np.column_stack(places)))
+            cells.update(self.plane.inverse_transform(np.column_stack(positions)))
         else:
-            cells.update({a.source.name: a.cells_at(p) for a, p in zip(self.axes, places, strict=True)})
+            cells.update({a.source.name: a.cells_at(p) for a, p in zip(self.axes, positions, strict=True)})
         return model.encode(cells)
 
     @cached_property
     def is_drawn(self) -> Bools:
-        """A row that lacks a value for an axis is not."""
+        """A mask of the rows that have a value for every axis."""
         return np.asarray(np.isfinite(self.positions).all(axis=0))
 
     @np.errstate(all="ignore")
     def agreement(self, model: Model, predicted: Floats) -> "Agreement":
-        """How far what the slice shows beneath each row is what the network `predicted` for that row."""
+        """Measures how often what the slice shows beneath a row is what the network `predicted` for it."""
         if self.shows_all_columns or not self.is_drawn.any():
             return Agreement(1.0)
         if BENEATH_ROWS not in self._grids:
@@ -309,6 +316,8 @@ class Slice:
 
 
 class Agreement(NamedTuple):
+    """How well a slice stands for the network's predictions."""
+
     fraction: float
     """Of the rows drawn."""
     tolerance: float | None = None
@@ -316,7 +325,7 @@ class Agreement(NamedTuple):
 
 
 def preview_parameters(plan: Schedule, parameters: Floats) -> Floats:
-    """For pictures in motion. float32 takes half the time, but would move a step's tie."""
+    """Returns parameters for moving pictures: float32, which is twice as fast, unless it could move a tie."""
     return parameters if plan.has_thresholds else parameters.astype(np.float32)
 
 
@@ -325,21 +334,15 @@ def supports_pca(model: Model) -> bool:
 
 
 def make_slice(model: Model, sample: PlotSample, choice: SliceChoice) -> Slice:
-    """Whatever part of the choice does not suit this model gives way to the usual."""
+    """Makes the chosen slice. Any part of the choice that does not suit this model gets its default."""
     head = choice.head if choice.head < len(model.heads) else 0
     ranked, plane = most_informative(model, sample, head), None
     if choice.use_pca and supports_pca(model):
         training = take_rows(sample.cells, np.flatnonzero(~sample.is_validation))
         plane = fit_pca(numeric_sources(model.sources.values()), training)
-        axes = [
-            make_axis(
-                Source(
-                    f"component {n + 1} ({plane.explained_variance_ratio[n]:.0%} of the variance)", "number"
-                ),
-                scores,
-            )
-            for n, scores in enumerate(plane.transform(sample.cells).T)
-        ]
+        ratios, scores = plane.explained_variance_ratio, plane.transform(sample.cells)
+        titles = [f"component {n + 1} ({ratios[n]:.0%} of the variance)" for n in range(2)]
+        axes = [make_axis(Source(title, "number"), scores[:, n]) for n, title in enumerate(titles)]
     else:
         is_usable = choice.columns and set(choice.columns) <= model.sources.keys()
         names = choice.columns if is_usable else [name for name in model.sources if name in ranked[:2]]

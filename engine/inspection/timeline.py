@@ -1,5 +1,6 @@
-"""Every epoch of a run, from a bounded number of kept states: training is replayed exactly between them."""
+"""Recovers any epoch of a run from a bounded number of checkpoints, by replaying training between them."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -20,16 +21,18 @@ MAX_CHECKPOINTS = 128
 MIN_CHECKPOINTS = 3
 MAX_BYTES = 32 << 20
 SINGLE_STEPS = 120
-TRACED_TURNS = 4
+TRACED_BOUNDARIES = 4
 CHANGED = "cannot be replayed: the network, data or settings changed during that run"
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """A point in a run from which training can go on."""
+
     state: TrainingState
-    """With its parameters."""
+    """It holds its parameters."""
     settings: Settings
-    """Those that training went on with."""
+    """The settings that training went on with."""
     is_boundary: bool = False
     """Replay would not lead here: the run began, stopped or was edited."""
 
@@ -52,7 +55,7 @@ class Checkpoint:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Moments of one network on one set of rows, in order. A job for any of them serves to replay all."""
+    """The checkpoints of one network on one set of rows, in order. A job for any of them can replay all."""
 
     checkpoints: tuple[Checkpoint, ...]
 
@@ -60,13 +63,13 @@ class Timeline:
     def end(self) -> Checkpoint:
         return self.checkpoints[-1]
 
-    def appended(self, moment: Checkpoint) -> "Timeline":
-        """The timeline that ends in this moment. Whatever lay beyond it is gone."""
-        if any(one.is_boundary and one.position == moment.position for one in self.checkpoints):
-            moment = replace(moment, is_boundary=True)
-        kept = [*(one for one in self.checkpoints if one.position < moment.position), moment]
+    def appended(self, checkpoint: Checkpoint) -> "Timeline":
+        """Returns the timeline that ends in this checkpoint, thinned out to stay within its limits."""
+        if any(saved.is_boundary and saved.position == checkpoint.position for saved in self.checkpoints):
+            checkpoint = replace(checkpoint, is_boundary=True)
+        kept = [*(saved for saved in self.checkpoints if saved.position < checkpoint.position), checkpoint]
         while len(kept) > MIN_CHECKPOINTS and (
-            len(kept) > MAX_CHECKPOINTS or sum(one.size for one in kept) > MAX_BYTES
+            len(kept) > MAX_CHECKPOINTS or sum(saved.size for saved in kept) > MAX_BYTES
         ):
             gaps = [
                 (kept[n + 1].state.epoch - kept[n - 1].state.epoch, n)
@@ -77,54 +80,54 @@ class Timeline:
         return Timeline(tuple(kept))
 
     def epochs(self) -> Floats:
-        """Those that can be returned to: their loss is on record, so a replay can be checked."""
+        """Returns the epochs that can be returned to: their loss is on record, so a replay can be checked."""
         recorded = self.end.state.history.points[:, 0]
         first_epoch, first_cursor = self.checkpoints[0].position
         return np.unique(recorded[recorded >= first_epoch + bool(first_cursor)])
 
     def at(self, epoch: int, job: TrainingJob, callback: Callable[[], object] = lambda: None) -> Checkpoint:
-        """The run as it stood after this many epochs. The last of them gives the very end."""
+        """Returns the run as it stood after this many epochs. The last of them gives the very end."""
         if epoch >= self.end.state.epoch and (epoch or not self.end.state.cursor):
             return self.end
-        start = next(one for one in reversed(self.checkpoints) if one.position <= (epoch, 0))
+        start = next(saved for saved in reversed(self.checkpoints) if saved.position <= (epoch, 0))
         if start.state.stop and start.position == (epoch, 0):
             return start
         trainer = start.trainer(job)
         for _ in trainer.run(_batches_until(trainer, (epoch, 0))):
             callback()
-        if _batches_until(trainer, (epoch, 0)) or not self._recorded(trainer.state):
+        if _batches_until(trainer, (epoch, 0)) or not self._matches_history(trainer.state):
             raise InputError(f"Epoch {epoch:,} {CHANGED}.")
         return Checkpoint(trainer.state, start.settings)
 
     def updates(self, job: TrainingJob) -> Iterator[BatchUpdate]:
-        """Every update of the run in turn, replayed across its pauses and edits."""
-        turns = [self.checkpoints[0], *(one for one in self.checkpoints[1:] if one.is_boundary)]
-        for start, stop in zip(turns, [*turns[1:], self.end], strict=True):
+        """Yields every update of the run in turn, replayed across its pauses and edits."""
+        boundaries = [self.checkpoints[0], *(saved for saved in self.checkpoints[1:] if saved.is_boundary)]
+        for start, stop in itertools.pairwise([*boundaries, self.end]):
             if start.position == stop.position:
                 continue
             trainer = start.trainer(job)
             while _batches_until(trainer, stop.position) > 0 and (update := trainer.step()):
-                if not self._recorded(trainer.state):
+                if not self._matches_history(trainer.state):
                     raise InputError(f"These updates {CHANGED}.")
                 yield update
 
-    def path(self, job: TrainingJob, places: list[int]) -> Floats:
-        """[points, places]: some parameters along the run. The first steps after a turn are all there."""
-        turns = [one for one in self.checkpoints if one.is_boundary]
-        states = {one.position: one.state.parameters for one in self.checkpoints}
-        points = {position: values[places] for position, values in states.items() if values is not None}
-        for start, stop in list(zip(turns, [*turns[1:], self.end], strict=True))[-TRACED_TURNS:]:
+    def path(self, job: TrainingJob, indices: list[int]) -> Floats:
+        """Returns some parameters along the run, [points, indices], with each boundary's first steps."""
+        states = {saved.position: saved.state.parameters for saved in self.checkpoints}
+        points = {position: values[indices] for position, values in states.items() if values is not None}
+        boundaries = [saved for saved in self.checkpoints if saved.is_boundary][-TRACED_BOUNDARIES:]
+        for start, stop in itertools.pairwise([*boundaries, self.end]):
             for state in self._steps(start, stop, job):
                 assert state.parameters is not None
-                points[state.epoch, state.cursor] = state.parameters[places]
+                points[state.epoch, state.cursor] = state.parameters[indices]
         return np.array([points[position] for position in sorted(points)])
 
     def _steps(self, start: Checkpoint, stop: Checkpoint, job: TrainingJob) -> Iterator[TrainingState]:
-        """The states in between, ever further apart, for as long as replaying them is quick."""
+        """Yields the states in between, ever further apart, for as long as replaying them is quick."""
         if start is stop:
             return
         trainer, done = start.trainer(job), 0
-        while self._recorded(trainer.state) and not trainer.state.stop:
+        while self._matches_history(trainer.state) and not trainer.state.stop:
             yield trainer.state
             batches = 1 if done < SINGLE_STEPS else math.ceil(done / 25)
             done += batches
@@ -132,7 +135,7 @@ class Timeline:
                 return
             trainer.advance(batches)
 
-    def _recorded(self, state: TrainingState) -> bool:
+    def _matches_history(self, state: TrainingState) -> bool:
         """Whether a replayed loss is the one on record, where there is one."""
         epoch, loss, _ = state.history.points[-1]
         points = self.end.state.history.points
@@ -140,30 +143,30 @@ class Timeline:
         return not len(known) or bool((np.abs(known - loss) <= 1e-6 * loss).any())
 
 
-def start_timeline(moment: Checkpoint) -> Timeline:
-    return Timeline((replace(moment, is_boundary=True),))
+def start_timeline(checkpoint: Checkpoint) -> Timeline:
+    return Timeline((replace(checkpoint, is_boundary=True),))
 
 
-def infer_timeline(project: Project, plan: Schedule, end: Checkpoint) -> Timeline:
-    """For a run that was not watched, as in an opened file. It holds if nothing changed along the way."""
-    start = project.start_weights
-    if start is None or start.edges.keys() != set(plan.links) or start.biases.keys() != set(plan.neuron_ids):
+def infer_timeline(project: Project, schedule: Schedule, end: Checkpoint) -> Timeline:
+    """Returns a timeline for a run that was not watched, as in an opened file. It assumes no edits."""
+    start, links, ids = project.start_weights, schedule.links, schedule.neuron_ids
+    if start is None or start.edges.keys() != set(links) or start.biases.keys() != set(ids):
         return start_timeline(end)
-    biases = [start.biases[i] for i in plan.neuron_ids[plan.input_count :]]
-    parameters = np.array([*(start.edges[link] for link in plan.links), *biases])
+    biases = [start.biases[i] for i in ids[schedule.input_count :]]
+    parameters = np.array([*(start.edges[link] for link in links), *biases])
     return start_timeline(Checkpoint(TrainingState(parameters), end.settings)).appended(
         replace(end, is_boundary=True)
     )
 
 
-def restore_checkpoint(project: Project, plan: Schedule, moment: Checkpoint) -> None:
-    """The project's settings stay. If they are the moment's, training on repeats the run."""
-    state = moment.state
-    if project.settings.optimizer != moment.settings.optimizer:
+def restore_checkpoint(project: Project, schedule: Schedule, checkpoint: Checkpoint) -> None:
+    """Returns the project to a checkpoint. Its settings stay; if they match, training on repeats the run."""
+    state = checkpoint.state
+    if project.settings.optimizer != checkpoint.settings.optimizer:
         state = replace(state.without_arrays(), parameters=state.parameters)
-    elif project.settings != moment.settings:
+    elif project.settings != checkpoint.settings:
         state = state.without_best()
-    fit.store_result(project, plan, state)
+    fit.store_result(project, schedule, state)
 
 
 def _batches_until(trainer: Trainer, position: tuple[int, int]) -> int:

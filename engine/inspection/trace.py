@@ -16,47 +16,50 @@ from neuroloom.engine.project.scaling import UNSCALED, current_scaling, table_un
 from neuroloom.engine.training.trainer import BatchUpdate
 from neuroloom.engine.workers import report_progress
 
-MAX_OUTPUTS_WORKED = 4
+MAX_OUTPUTS_SHOWN = 4
 MAX_UPDATES, MAX_CELLS, MAX_ROWS = 2000, 200_000, 200_000
 """For a table in the window: its lines, those lines × parameters, and the rows of all their batches."""
 TraceRow = dict[str, float]
 
 
 class UpdateTrace:
-    """Numbers are in the table's own units. Epochs and rows count from 1."""
+    """Turns updates into lines of a table, in the data's own units. Epochs and rows count from 1."""
 
-    def __init__(self, project: Project, plan: Schedule) -> None:
+    def __init__(self, project: Project, schedule: Schedule) -> None:
         network, scaling = project.network, current_scaling(project)
-        neurons = plan.neuron_ids[plan.input_count :]
-        self._rows, self._shown = project.dataset.rows(Subset.TRAINING), table_units_converter(project, plan)
+        neurons = schedule.neuron_ids[schedule.input_count :]
+        self._rows, self._to_table_units = (
+            project.dataset.rows(Subset.TRAINING),
+            table_units_converter(project, schedule),
+        )
         self._outputs = [(network.name(i), *scaling.get(i, UNSCALED)) for i in network.outputs]
         biased = [i for i in neurons if network.neuron(i).has_bias or scaling]
-        self._places = [*range(len(plan.links)), *map(plan.bias_index, biased)]
-        self.names = [f"{network.name(source)}->{network.name(target)}" for source, target in plan.links]
+        self._indices = [*range(len(schedule.links)), *map(schedule.bias_index, biased)]
+        self.names = [f"{network.name(source)}->{network.name(target)}" for source, target in schedule.links]
         self.names += [f"bias {network.name(i)}" for i in biased]
 
     def position(self, update: BatchUpdate) -> TraceRow:
-        """A batch goes by its first row."""
+        """Returns an update's epoch and row. A batch goes by its first row."""
         return {"epoch": update.epoch + 1, "row": int(self._rows[update.rows[0]]) + 1}
 
     def parameters(self, values: Floats) -> list[float]:
-        shown: list[float] = (self._shown(values)[self._places] + 0.0).tolist()
+        shown: list[float] = (self._to_table_units(values)[self._indices] + 0.0).tolist()
         return shown
 
     @np.errstate(all="ignore")
     def intermediates(self, update: BatchUpdate) -> TraceRow:
-        """What the network made of the batch before the update, without dropout."""
+        """Returns what the network made of the batch before the update, without dropout."""
         job, line = update.job, {}
         inputs, targets, row_weights = job.training.take(update.rows)
         signals = passes.forward(job.schedule, update.before, inputs)
-        sums, answers = signals.sums[:, job.schedule.outputs], signals.outputs[:, job.schedule.outputs]
-        if job.batch_size == 1 and len(self._outputs) <= MAX_OUTPUTS_WORKED:
+        sums, outputs = signals.sums[:, job.schedule.outputs], signals.outputs[:, job.schedule.outputs]
+        if job.batch_size == 1 and len(self._outputs) <= MAX_OUTPUTS_SHOWN:
             for position, (name, center, scale) in enumerate(self._outputs):
-                for word, values in (("sum", sums), ("answer", answers), ("target", targets)):
+                for word, values in (("sum", sums), ("answer", outputs), ("target", targets)):
                     heading = f"{word} {name}" if len(self._outputs) > 1 else word
                     line[heading] = float(values[0, position] * scale + center)
         if job.perceptron_rule:
-            errors = np.nan_to_num(job.perceptron_rule.error(sums, answers, targets))
+            errors = np.nan_to_num(job.perceptron_rule.error(sums, outputs, targets))
             return line | {"mistake": int(errors.any())}
         return line | {"loss": passes.loss_value(job.schedule, signals, job.loss, targets, row_weights)}
 
@@ -68,11 +71,11 @@ class UpdateTable(NamedTuple):
     rows: list[list[float]]
     """NaN where a line has no such number."""
     first_parameter: int
-    """Its column."""
+    """The index of the first parameter's column."""
     is_complete: bool
 
     def column(self, heading: str) -> list[float]:
-        """One of those before the parameters, for each update. Empty if there is none."""
+        """Returns a column before the parameters, for each update. It is empty if there is no such column."""
         if heading not in self.headings[: self.first_parameter]:
             return []
         return [line[self.headings.index(heading)] for line in self.rows[1:]]
@@ -81,28 +84,28 @@ class UpdateTable(NamedTuple):
     def summary(self) -> str:
         updates, mistakes = format_count(len(self.rows) - 1, "step"), self.column("mistake")
         updates = updates if self.is_complete else f"the first {updates}"
-        told = f"{format_count(mistakes.count(1), 'mistake')} in {updates}." if mistakes else f"{updates}."
-        return told[0].upper() + told[1:]
+        text = f"{format_count(mistakes.count(1), 'mistake')} in {updates}." if mistakes else f"{updates}."
+        return text[0].upper() + text[1:]
 
 
 def tabulate_updates(trace: UpdateTrace, updates: Iterator[BatchUpdate]) -> UpdateTable | None:
-    """None if there are no updates."""
-    worked: list[TraceRow] = []
+    """Tabulates the first updates, up to the table's limits. Returns None if there are none."""
+    steps: list[TraceRow] = []
     parameters: list[list[float]] = []
     rows = 0
     for update in updates:
         report_progress()
         parameters = parameters or [trace.parameters(update.before)]
         parameters.append(trace.parameters(update.after))
-        worked.append(trace.position(update) | trace.intermediates(update))
+        steps.append(trace.position(update) | trace.intermediates(update))
         rows += len(update.rows)
-        if len(worked) >= min(MAX_UPDATES, MAX_CELLS // len(trace.names)) or rows >= MAX_ROWS:
+        if len(steps) >= min(MAX_UPDATES, MAX_CELLS // len(trace.names)) or rows >= MAX_ROWS:
             break
-    if not worked:
+    if not steps:
         return None
-    headings = list({heading: None for line in worked for heading in line})
+    headings = list({heading: None for line in steps for heading in line})
     lines = [
         [line.get(heading, math.nan) for heading in headings] + values
-        for line, values in zip([TraceRow(), *worked], parameters, strict=True)
+        for line, values in zip([TraceRow(), *steps], parameters, strict=True)
     ]
     return UpdateTable(headings + trace.names, lines, len(headings), next(updates, None) is None)

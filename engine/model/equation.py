@@ -1,4 +1,4 @@
-"""A model written out, in the table's own names and units. Its numbers are those shown on the edges."""
+"""Writes a model out as equations, in the table's own names and units, with the numbers on its edges."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -19,48 +19,50 @@ LinearTerms = dict[int | None, float]
 
 
 def linear_equations(model: Model, *, as_drawn: bool = False) -> list[str]:
-    """'y = 3.2·x + 1' for each target; none unless the model is a regression without hidden neurons.
+    """Returns 'y = 3.2·x + 1' for each target; nothing unless the model is a linear regression.
 
     Powers of standardised columns are multiplied out. `as_drawn` puts the edges' own numbers before that.
     """
-    plan = model.schedule
-    if len(plan.generations) != 1 or any(head.target.classes for head in model.heads):
+    schedule = model.schedule
+    if len(schedule.generations) != 1 or any(head.target.classes for head in model.heads):
         return []
-    if any(plan.activations[slot] != "identity" for slot in plan.outputs):
+    if any(schedule.activations[slot] != "identity" for slot in schedule.outputs):
         return []
-    sums, lines = _sums(model), []
+    sums, lines = _weighted_sums(model), []
     for head in model.heads:
-        total = _rescaled(sums[plan.outputs[head.positions[0]]], head)
+        total = _rescaled(sums[schedule.outputs[head.positions[0]]], head)
         factors: dict[str, float] = defaultdict(float)
         for slot, weight in total.items():
             for name, factor in (
                 {"": 1.0} if slot is None else _in_table_units(model.features[slot])
             ).items():
                 factors[name] += weight * factor
-        drawn = [_spell(total, [_input_name(feature) for feature in model.features])] if as_drawn else []
-        lines += [f"{head.target.name} = {one}" for one in dict.fromkeys([*drawn, _added(factors.items())])]
+        drawn = [_format_sum(total, [_input_name(feature) for feature in model.features])] if as_drawn else []
+        lines += [
+            f"{head.target.name} = {right}" for right in dict.fromkeys([*drawn, _join_terms(factors.items())])
+        ]
     return lines
 
 
 def network_equations(model: Model, name_of: Callable[[int], str]) -> list[str]:
-    """A line for each neuron but the inputs, in the order of computing. `name_of` takes a neuron's id."""
-    plan, lines, joint = model.schedule, [], []
-    names = [*map(_input_name, model.features), *map(name_of, plan.neuron_ids[plan.input_count :])]
-    heads = {int(plan.outputs[position]): head for head in model.heads for position in head.positions}
-    for slot, total in _sums(model).items():
-        activation, head = plan.activations[slot], heads.get(slot)
+    """Returns an equation for each neuron but the inputs, in computing order. `name_of` takes an id."""
+    schedule, lines, joint = model.schedule, [], []
+    names = [*map(_input_name, model.features), *map(name_of, schedule.neuron_ids[schedule.input_count :])]
+    heads = {int(schedule.outputs[position]): head for head in model.heads for position in head.positions}
+    for slot, total in _weighted_sums(model).items():
+        activation, head = schedule.activations[slot], heads.get(slot)
         if ACTIVATIONS[activation].is_joint:
             joint.append(names[slot])
-            lines.append(f"z({names[slot]}) = {_spell(total, names)}")
+            lines.append(f"z({names[slot]}) = {_format_sum(total, names)}")
             continue
         scaled = (
             head if head and not head.target.classes and (head.gain, head.offset) != ((1,), (0,)) else None
         )
         if activation == "identity":
-            right = _spell(_rescaled(total, scaled) if scaled else total, names)
+            right = _format_sum(_rescaled(total, scaled) if scaled else total, names)
         else:
-            right = f"{activation}({_spell(total, names)})"
-            right = _added([(right, scaled.gain[0]), ("", scaled.offset[0])]) if scaled else right
+            right = f"{activation}({_format_sum(total, names)})"
+            right = _join_terms([(right, scaled.gain[0]), ("", scaled.offset[0])]) if scaled else right
         is_probability = head is not None and head.target.classes and activation == "sigmoid"
         lines.append(f"P({names[slot]}) = {right}" if is_probability else f"{names[slot]} = {right}")
     if joint:
@@ -68,15 +70,15 @@ def network_equations(model: Model, name_of: Callable[[int], str]) -> list[str]:
     return lines
 
 
-def _sums(model: Model) -> dict[int, LinearTerms]:
-    """Each neuron's sum by slot, on unscaled inputs."""
-    plan, sums = model.schedule, dict[int, LinearTerms]()
-    for generation in plan.generations:
+def _weighted_sums(model: Model) -> dict[int, LinearTerms]:
+    """Returns each neuron's sum by slot, on unscaled inputs."""
+    schedule, sums = model.schedule, dict[int, LinearTerms]()
+    for generation in schedule.generations:
         matrix, biases = generation.matrix(model.parameters), model.parameters[generation.biases]
         for slot, (weights, bias) in enumerate(zip(matrix, biases, strict=True), generation.slots.start):
             total = sums[slot] = {}
             for source, weight in zip(generation.sources.tolist(), weights, strict=True):
-                if source < plan.input_count:
+                if source < schedule.input_count:
                     weight /= model.features[source].scale
                     bias -= weight * model.features[source].center
                 total[source] = weight
@@ -85,17 +87,18 @@ def _sums(model: Model) -> dict[int, LinearTerms]:
 
 
 def _rescaled(total: LinearTerms, head: Head) -> LinearTerms:
+    """Converts an output's sum to the target's own units."""
     scaled = {slot: factor * head.target.scale for slot, factor in total.items()}
     scaled[None] += head.target.center
     return scaled
 
 
-def _spell(total: LinearTerms, names: list[str]) -> str:
-    return _added(("" if slot is None else names[slot], factor) for slot, factor in total.items())
+def _format_sum(total: LinearTerms, names: list[str]) -> str:
+    return _join_terms(("" if slot is None else names[slot], factor) for slot, factor in total.items())
 
 
-def _added(terms: Iterable[tuple[str, float]]) -> str:
-    """The constant, whose name is "", comes last."""
+def _join_terms(terms: Iterable[tuple[str, float]]) -> str:
+    """Writes a sum of named factors. The constant, whose name is "", comes last."""
     ordered = sorted(terms, key=lambda term: not term[0])
     pieces = [format_number(factor, DIGITS) + (name and f"·{name}") for name, factor in ordered if factor]
     first, *others = pieces or ["0"]
@@ -104,12 +107,12 @@ def _added(terms: Iterable[tuple[str, float]]) -> str:
 
 def _input_name(feature: Feature) -> str:
     if any(term.is_z_score or term.function == "ramp" for term in feature.terms):
-        return "·".join(_factor(term, divided=True) for term in feature.terms)
+        return "·".join(_format_term(term, divided=True) for term in feature.terms)
     return f"[{feature.label}]" if feature.terms[0].function == "is" else feature.label
 
 
 def _in_table_units(feature: Feature) -> dict[str, float]:
-    """The unscaled feature as a sum: the factor of each name, with "" for a constant."""
+    """Returns the unscaled feature as a sum: the factor of each name, with "" for a constant."""
     first, *others = feature.terms
     if not any(term.is_z_score for term in feature.terms):
         return {_input_name(feature): 1.0}
@@ -117,15 +120,15 @@ def _in_table_units(feature: Feature) -> dict[str, float]:
         unit = float(np.prod([np.power(t.divisor, -float(t.power)) for t in feature.terms if t.is_z_score]))
         # Multiplied out, powers of years would cancel to far more digits than are shown.
         if others or abs(first.shift) > 2 * first.divisor:
-            return {"·".join(map(_factor, feature.terms)): unit}
+            return {"·".join(map(_format_term, feature.terms)): unit}
         factors = unit * polypow([-first.shift, 1], first.power)
     return {
         format_power(first.column, power) if power else "": factor for power, factor in enumerate(factors)
     }
 
 
-def _factor(term: Term, divided: bool = False) -> str:
-    """Unless `divided`, a z-score's divisor is left for the caller to put into the factor."""
+def _format_term(term: Term, divided: bool = False) -> str:
+    """Writes one term. Unless `divided`, a z-score's divisor is left for the caller to multiply in."""
     if term.function == "is":
         return f"[{term.column}={'|'.join(term.classes)}]"
     inner = term.column

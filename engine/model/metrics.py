@@ -61,7 +61,7 @@ class Metric:
 
 
 def per_target(formula: TargetFormula) -> MetricFunction:
-    """Makes a metric of a formula for one target: its mean over the targets, each on the rows that have it."""
+    """Makes a metric of a formula for one target: its mean over the targets, where each is known."""
     return partial(_mean_over_targets, formula)  # Unlike a closure, this can be sent to another process.
 
 

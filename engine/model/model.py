@@ -44,7 +44,7 @@ class Head:
 
     target: Target
     positions: tuple[int, ...]
-    """Places among the output neurons. Two classes that share a neuron name it twice."""
+    """Positions among the output neurons. Two classes that share a neuron name it twice."""
     gain: tuple[float, ...]
     offset: tuple[float, ...]
     finish: Literal["none", "clip", "share", "softmax"] = "none"
@@ -61,6 +61,8 @@ class Head:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A snapshot of a network with its encoding, which later edits do not touch."""
+
     schedule: Schedule
     parameters: Floats
     sources: dict[str, Source]
@@ -75,13 +77,13 @@ class Model:
     def predicts_like(self, other: "Model") -> bool:
         """Whether both have the same wiring, parameters and encoding."""
         ours, theirs = (
-            (one.schedule.links, one.schedule.activations, one.sources, one.features, one.heads)
-            for one in (self, other)
+            (model.schedule.links, model.schedule.activations, model.sources, model.features, model.heads)
+            for model in (self, other)
         )
         return ours == theirs and np.array_equal(self.parameters, other.parameters, equal_nan=True)
 
     def select_columns(self, table: Table, rows: Ints | slice = slice(None)) -> ColumnArrays:
-        """Returns these rows of the columns that the model reads, matched by name and coded as in training."""
+        """Returns these rows of the columns that the model reads, matched by name, in its own codes."""
         return take_rows(match_columns(self.sources.values(), table)[0], rows)
 
     def predict_rows(self, table: Table, rows: Ints | slice = slice(None)) -> list[Floats]:
@@ -89,16 +91,16 @@ class Model:
         return self.predict(self.select_columns(table, rows))
 
     def encode(self, cells: ColumnArrays, order: Order = "C") -> Floats:
+        """Returns the input neurons' values, [rows, inputs]."""
         return encode(self.features, self.sources, cells, len(next(iter(cells.values()))), order)
 
     def predict(self, cells: ColumnArrays) -> list[Floats]:
-        """For each head, [rows, classes] or [rows, 1]. The predicted class is the first most probable."""
+        """Returns, for each head, class probabilities as [rows, classes] or numbers as [rows, 1]."""
         outputs = np.empty((len(next(iter(cells.values()))), len(self.schedule.outputs)))
         with np.errstate(all="ignore"):
             for rows in chunks(self.schedule, len(outputs)):
-                outputs[rows] = evaluate(
-                    self.schedule, self.parameters, self.encode(take_rows(cells, rows), "F")
-                )
+                inputs = self.encode(take_rows(cells, rows), "F")
+                outputs[rows] = evaluate(self.schedule, self.parameters, inputs)
             return [head.decode(outputs) for head in self.heads]
 
 
@@ -119,14 +121,14 @@ def make_model(network: Network, encoding: Encoding, schedule: Schedule | None =
 
 def make_heads(network: Network, encoding: Encoding) -> tuple[Head, ...]:
     encoding = complete_encoding(network, encoding)
-    return tuple(_head(network, encoding, target) for target in encoding.targets.values())
+    return tuple(_make_head(network, encoding, target) for target in encoding.targets.values())
 
 
 def complete_encoding(network: Network, encoding: Encoding) -> Encoding:
-    """The encoding of exactly this network's inputs and outputs, in order.
+    """Returns the encoding of exactly this network's inputs and outputs, in order.
 
-    An unbound neuron stands for what its label says: a column's raw value, or `column=class`.
-    An activation whose range settles how classes are coded overrules what the encoding says.
+    An unbound neuron stands for what its label says: a column's raw value, or `column=class`. An activation
+    whose range settles how classes are coded overrules what the encoding says.
     """
     inputs, outputs = {}, {}
     sources: dict[str, Source] = {}
@@ -166,31 +168,31 @@ def complete_encoding(network: Network, encoding: Encoding) -> Encoding:
     return Encoding(sources, inputs, targets, outputs)
 
 
-def _head(network: Network, encoding: Encoding, target: Target) -> Head:
+def _make_head(network: Network, encoding: Encoding, target: Target) -> Head:
     ids = network.outputs
-    places: dict[str | None, list[int]] = defaultdict(list)
+    by_class: dict[str | None, list[int]] = defaultdict(list)
     for position, neuron_id in enumerate(ids):
         if encoding.outputs[neuron_id].target == target.name:
-            places[encoding.outputs[neuron_id].class_name].append(position)
-    members = [ids[position] for positions in places.values() for position in positions]
-    if len(members) > len(places) or (target.classes and None in places):
+            by_class[encoding.outputs[neuron_id].class_name].append(position)
+    members = [ids[position] for positions in by_class.values() for position in positions]
+    if len(members) > len(by_class) or (target.classes and None in by_class):
         raise InputError(f"Several outputs stand for the same thing in “{target.name}”.", members)
     if not target.classes:
-        return Head(target, (places[None][0],), (target.scale,), (target.center,))
+        return Head(target, (by_class[None][0],), (target.scale,), (target.center,))
     if len(target.classes) == 2 and len(members) == 1:
-        [(class_name, [position])] = places.items()
+        [(class_name, [position])] = by_class.items()
         gain, offset = (0.5, 0.5) if target.signed else (1.0, 0.0)
         order = 1 if class_name == target.classes[1] else -1
         return Head(
             target, (position, position), (-gain, gain)[::order], (1 - offset, offset)[::order], "clip"
         )
-    if absent := [name for name in target.classes if name not in places]:
+    if absent := [name for name in target.classes if name not in by_class]:
         raise InputError(f"No output stands for {quoted(absent)} of “{target.name}”.", members)
     are_shares = all(ACTIVATIONS[network.neuron(i).activation].bounds == (0, 1) for i in members)
     whole_group = set(members) == {i for i in ids if network.neuron(i).activation == "softmax"}
     return Head(
         target,
-        tuple(places[name][0] for name in target.classes),
+        tuple(by_class[name][0] for name in target.classes),
         (1.0,) * len(members),
         (0.0,) * len(members),
         "none" if whole_group else "share" if are_shares else "softmax",
@@ -198,6 +200,8 @@ def _head(network: Network, encoding: Encoding, target: Target) -> Head:
 
 
 class Examples(NamedTuple):
+    """Encoded rows to train or validate on."""
+
     inputs: Floats
     """[rows, inputs]"""
     targets: Floats
@@ -212,7 +216,7 @@ class Examples(NamedTuple):
 
 
 def encode_examples(model: Model, dataset: Dataset, rows: Ints, balance: bool = False) -> Examples:
-    """With `balance`, the rows are weighed so that each class of the training rows counts equally."""
+    """Encodes rows for training. With `balance`, they are weighted so that each class counts equally."""
     targets = np.empty((len(rows), len(model.schedule.outputs)))
     for head, actual in zip(model.heads, true_values(model, dataset, rows), strict=True):
         target = head.target
@@ -228,17 +232,15 @@ def encode_examples(model: Model, dataset: Dataset, rows: Ints, balance: bool = 
 
 
 def sample_weights(dataset: Dataset, rows: Ints, balance: bool = True) -> Floats | None:
-    """Those that the file declares, with a mean of 1 over the training rows. None stands for all 1.
+    """Returns the weights that the file declares, with a mean of 1 over the training rows; None for all 1.
 
     With `balance`, each class of the training rows weighs the same in all; of several targets, on average.
     """
     declared, balance = dataset.table.row_weights, balance and dataset.task == "classification"
     if declared is None and not balance:
         return None
-    weights, training = (
-        np.ones(dataset.table.rows) if declared is None else declared,
-        dataset.rows(Subset.TRAINING),
-    )
+    weights = np.ones(dataset.table.rows) if declared is None else declared
+    training = dataset.rows(Subset.TRAINING)
     if not balance:
         return weights[rows] / (weights[training].mean() or 1)
     factors = []
@@ -253,13 +255,12 @@ def sample_weights(dataset: Dataset, rows: Ints, balance: bool = True) -> Floats
 
 
 def true_values(model: Model, dataset: Dataset, rows: Ints) -> list[Floats]:
-    """For each head, the rows' true numbers or class positions; NaN where the table has none."""
+    """Returns, for each head, the rows' true numbers or class positions; NaN where the table has none."""
     actual = []
     for head in model.heads:
         column = dataset.table.column(head.target.name)
-        column = dataclasses.replace(
-            column, values=column.values[rows]
-        )  # First, since a few rows of millions is usual.
+        # The rows are taken first, since they are often a few out of millions.
+        column = dataclasses.replace(column, values=column.values[rows])
         values = class_codes(column, head.target.classes) if head.target.classes else column.values
         actual.append(np.where(column.missing, np.nan, values))
     return actual

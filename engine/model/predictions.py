@@ -19,11 +19,16 @@ from neuroloom.engine.io.parsing import parse_cell as parse_cell
 from neuroloom.engine.model.model import Model
 
 CHUNK_ROWS = 10_000
+MAX_TREND_ROWS = 1000
+MIN_TREND = 0.05
+"""As a share of the answers' standard deviation."""
 Ranges = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
+    """A model's predictions for a table, to be shown or written as columns."""
+
     model: Model
     table: Table
     values: list[Floats]
@@ -34,7 +39,7 @@ class Predictions:
         return len(self.values[0])
 
     def header(self) -> list[str]:
-        """The targets, then a probability for each class."""
+        """Returns the column names: the targets, and then a probability for each class."""
         targets = [head.target for head in self.model.heads]
         several = sum(bool(target.classes) for target in targets) > 1
         return self.target_names() + [
@@ -48,11 +53,11 @@ class Predictions:
         return [name for target in targets for name in (target.classes if target.one_hot else [target.name])]
 
     def columns(self, rows: slice = slice(None)) -> list[NDArray[Any]]:
-        """What goes under the `header`: classes as text, and numbers. An overflow has no class."""
+        """Returns the columns under the `header`: classes as text, and numbers. An overflow has no class."""
         answers: list[NDArray[Any]] = []
         probabilities: list[NDArray[Any]] = []
-        for head, every in zip(self.model.heads, self.values, strict=True):
-            values, target = every[rows], head.target
+        for head, all_values in zip(self.model.heads, self.values, strict=True):
+            values, target = all_values[rows], head.target
             if not target.classes:
                 answers.append(values[:, 0])
                 continue
@@ -65,9 +70,9 @@ class Predictions:
         return answers + probabilities
 
     def rows(self, start: int, stop: int) -> Iterator[tuple[str, ...]]:
-        """Numbers keep full precision. An answer that overflowed is empty."""
+        """Yields rows as text. Numbers keep full precision, and one that overflowed is empty."""
         columns = self.columns(slice(start, stop))
-        return zip(*(c.tolist() if c.dtype.kind == "U" else _numerals(c) for c in columns), strict=True)
+        return zip(*(c.tolist() if c.dtype.kind == "U" else _format_numbers(c) for c in columns), strict=True)
 
     def header_with_table(self) -> list[str]:
         answers = [f"predicted {name}" for name in self.target_names()]
@@ -124,7 +129,7 @@ def target_sources(model: Model) -> list[Source]:
 
 
 def training_ranges(model: Model, dataset: Dataset | None) -> Ranges:
-    """The least and greatest training value of each number or date that the model reads."""
+    """Returns the lowest and highest training value of each number or date that the model reads."""
     if dataset is None:
         return {}
     rows, ranges = dataset.rows(Subset.TRAINING), {}
@@ -136,7 +141,7 @@ def training_ranges(model: Model, dataset: Dataset | None) -> Ranges:
 
 
 def extrapolation_warnings(model: Model, ranges: Ranges, cells: ColumnArrays) -> Iterator[str]:
-    """A warning for each column with values further outside its range than that is wide."""
+    """Yields a warning for each column with values further outside its range than that is wide."""
     for name, (low, high) in ranges.items():
         values, source = cells[name], model.sources[name]
         if far := int(np.count_nonzero((values < 2 * low - high) | (values > 2 * high - low))):
@@ -148,15 +153,14 @@ def extrapolation_warnings(model: Model, ranges: Ranges, cells: ColumnArrays) ->
 def missing_value_warnings(model: Model, table: Table) -> Iterator[str]:
     for source in model.sources.values():
         column = table.column(source.name)
-        if gaps := int(column.missing.sum()):
-            stand_in = (
-                "none of its classes" if source.type == "category" else format_cell(source, source.fill)
-            )
-            yield f"“{column.name}” is missing in {format_count(gaps, 'row')}, and counts there as {stand_in}."
+        if missing := int(column.missing.sum()):
+            fill = "none of its classes" if source.type == "category" else format_cell(source, source.fill)
+            rows = format_count(missing, "row")
+            yield f"“{column.name}” is missing in {rows}, and counts there as {fill}."
 
 
 def predict_table(model: Model, table: Table, trained_on: Dataset | None = None) -> Predictions:
-    """Columns match by name, in any order. Others, the target among them, are passed over."""
+    """Predicts every row. Columns match by name, in any order, and all others are ignored."""
     cells, warnings = match_columns(model.sources.values(), table)
     warnings += missing_value_warnings(model, table)
     warnings += extrapolation_warnings(model, training_ranges(model, trained_on), cells)
@@ -166,32 +170,27 @@ def predict_table(model: Model, table: Table, trained_on: Dataset | None = None)
     return Predictions(model, table, values, warnings)
 
 
-def _numerals(values: Floats) -> list[str]:
-    numerals = [repr(value).removesuffix(".0") for value in (values + 0.0).tolist()]
+def _format_numbers(values: Floats) -> list[str]:
+    texts = [repr(value).removesuffix(".0") for value in (values + 0.0).tolist()]
     for row in np.flatnonzero(~np.isfinite(values)).tolist():
-        numerals[row] = ""
-    return numerals
-
-
-MAX_TREND_ROWS = 1000
-MIN_TREND = 0.05
-"""As a share of the answers' standard deviation."""
+        texts[row] = ""
+    return texts
 
 
 def trend_warnings(model: Model, cells: ColumnArrays) -> Iterator[str]:
-    """A warning for each date whose trend would move the answers for these rows within a year."""
+    """Yields a warning for each date whose trend would move these rows' predictions within a year."""
     dates = {(Term(name),) for name, source in model.sources.items() if source.type == "date"}
     if not dates:
         return
     rows = len(next(iter(cells.values())))
     inputs = model.encode(take_rows(cells, np.arange(0, rows, rows // MAX_TREND_ROWS + 1)))
-    now = _answers(model, inputs)
-    for place, feature in enumerate(model.features):
+    now = _predict_encoded(model, inputs)
+    for index, feature in enumerate(model.features):
         if feature.terms not in dates:
             continue
         later = inputs.copy()
-        later[:, place] += 365 / feature.scale
-        moves = np.abs(_answers(model, later) - now).mean(axis=0)
+        later[:, index] += 365 / feature.scale
+        moves = np.abs(_predict_encoded(model, later) - now).mean(axis=0)
         if len(clear := moves[moves > MIN_TREND * now.std(axis=0)]):
             move = float(clear.max())
             amount = (
@@ -203,6 +202,6 @@ def trend_warnings(model: Model, cells: ColumnArrays) -> Iterator[str]:
             )
 
 
-def _answers(model: Model, inputs: Floats) -> Floats:
+def _predict_encoded(model: Model, inputs: Floats) -> Floats:
     outputs = evaluate(model.schedule, model.parameters, inputs)
     return np.hstack([head.decode(outputs) for head in model.heads])

@@ -23,6 +23,8 @@ EXACT_SETTINGS = ("degree", "l2")
 
 
 class Hyperparameter(NamedTuple):
+    """Something that a sweep can vary."""
+
     title: str
     default_values: str
     """Values worth trying, as a user would type them."""
@@ -31,6 +33,7 @@ class Hyperparameter(NamedTuple):
 
 
 def hidden_sizes(project: Project) -> list[int]:
+    """Returns the number of hidden neurons in each layer."""
     hidden = set(project.network.of_kind("hidden"))
     return [
         size
@@ -40,7 +43,7 @@ def hidden_sizes(project: Project) -> list[int]:
 
 
 def _rebuild(project: Project, hidden: Sequence[int]) -> None:
-    """Fully connected layers on the same inputs, with the same activation and settings."""
+    """Builds fully connected layers on the same inputs, with the same activation and settings."""
     network = project.network
     activations = [network.neuron(i).activation for i in network.of_kind("hidden")]
     setup.build_network(
@@ -70,16 +73,16 @@ def _from_setting(spec: SettingSpec) -> Hyperparameter:
     return Hyperparameter(spec.title, spec.sweep, spec.parse, apply)
 
 
-def _whole(word: str) -> int:
+def _parse_count(word: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", word):
         raise InputError(f"“{word}” is not a whole number of up to nine digits.")
     return int(word)
 
 
 HYPERPARAMETERS = {
-    "width": Hyperparameter("Width", "1, 2, 4, 8, 16, 32", _whole, _set_width),
-    "depth": Hyperparameter("Depth", "0-4", _whole, _set_depth),
-    "degree": Hyperparameter("Polynomial degree", "1-9", _whole, layers.set_polynomial_degree),
+    "width": Hyperparameter("Width", "1, 2, 4, 8, 16, 32", _parse_count, _set_width),
+    "depth": Hyperparameter("Depth", "0-4", _parse_count, _set_depth),
+    "degree": Hyperparameter("Polynomial degree", "1-9", _parse_count, layers.set_polynomial_degree),
     **{name.replace("_", "-"): _from_setting(spec) for name, spec in SETTING_SPECS.items() if spec.sweep},
 }
 
@@ -92,7 +95,7 @@ def find_hyperparameter(setting: str) -> Hyperparameter:
 
 
 def parse_sweep_values(text: str) -> list[str]:
-    """The words of "8, 32, all" or "1-9", each once. Between spaces or semicolons, "0,1" is a tenth."""
+    """Splits "8, 32, all" or "1-9" into distinct values. Between spaces or semicolons, "0,1" is a tenth."""
     text = re.sub(r"(?<=[0-9]) *(?:[-–]|\.\.|to) *(?=[0-9])", "-", text.strip().casefold())
     words: list[str] = []
     parts = [part.strip(",") for part in re.split(r"[;\s]+", text)]
@@ -113,17 +116,17 @@ def parse_sweep_values(text: str) -> list[str]:
 def sweep_candidates(
     project: Project, setting: str, values: Sequence[object], *, exact: bool = False
 ) -> list[Candidate]:
-    """A copy of the project for each value. With `exact` they lose their hidden neurons, to be solved."""
-    knob, candidates = find_hyperparameter(setting), []
+    """Returns a copy of the project for each value. `exact` removes its hidden neurons, to solve it."""
+    hyperparameter, candidates = find_hyperparameter(setting), []
     check_candidate(Candidate("", project))
     if not values:
         raise InputError(f"Give at least one value of {setting} to try.")
-    if exact and knob not in map(HYPERPARAMETERS.get, EXACT_SETTINGS):
+    if exact and hyperparameter not in map(HYPERPARAMETERS.get, EXACT_SETTINGS):
         raise InputError(f"An exact solution depends on {' and '.join(EXACT_SETTINGS)} alone, not {setting}.")
     for word in map(str, values):
         copy = replace(project, network=project.network.copy())
         if exact and hidden_sizes(copy):
             _rebuild(copy, [])
-        knob.apply(copy, knob.parse(word))
+        hyperparameter.apply(copy, hyperparameter.parse(word))
         candidates.append(Candidate(word, copy, exact))
     return candidates

@@ -1,1 +1,1 @@
-"""Settings, the steppable trainer and scores."""
+"""The steppable trainer, and fitting a project by training or by least squares."""

@@ -23,12 +23,12 @@ from neuroloom.engine.training.trainer import BatchUpdate, JobCache, Trainer, Tr
 
 
 def training_encoding(project: Project) -> Encoding:
-    """The encoding that training leaves, which says whether outputs aim at ±1 or at 0 and 1."""
+    """Returns the encoding that training leaves, which says whether outputs aim at ±1 or at 0 and 1."""
     return with_class_coding(project, project.network.outputs)
 
 
 def training_model(project: Project, schedule: Schedule | None = None) -> Model:
-    """The model as training sees it, and will leave it."""
+    """Returns the model as training sees it, and will leave it."""
     encoding = training_encoding(project)
     model = make_model(project.network, encoding, schedule)
     # Hinge loss needs targets of ±1 even for outputs that cannot be negative.
@@ -42,7 +42,7 @@ def training_model(project: Project, schedule: Schedule | None = None) -> Model:
 
 
 def make_job(project: Project, schedule: Schedule | None = None) -> TrainingJob:
-    """Raises the first problem that blocks training."""
+    """Returns the project's training job, or raises the first problem that blocks training."""
     for problem in find_problems(project):
         if problem.is_blocking:
             raise InputError(problem.message, problem.neurons)
@@ -56,9 +56,9 @@ def train_project(
     progress: Callable[[TrainingState], None] | None = None,
     on_update: Callable[[BatchUpdate], None] | None = None,
 ) -> float:
-    """Trains until a stopping rule applies. Returns the seconds that the loop took.
+    """Trains until a stopping rule applies, and returns the seconds that the loop took.
 
-    `on_update` hears of every update, which is slower and leaves the result as it is.
+    `progress` is called now and then. `on_update` is called after every batch, which is slower.
     """
     job = make_job(project)
     trainer = Trainer(job, project.training)
@@ -90,7 +90,7 @@ def store_result(project: Project, schedule: Schedule, state: TrainingState) -> 
 
 
 def why_no_least_squares(project: Project) -> str:
-    """Why the project cannot be solved exactly; empty if it can."""
+    """Returns why the project cannot be solved exactly, or "" if it can."""
     network = project.network
     if network.of_kind("hidden") or any(network.graph.succ[i] for i in network.outputs):
         return "Only a network without hidden neurons can be solved exactly."
@@ -110,8 +110,8 @@ def solve_least_squares(project: Project) -> None:
     parameters = job.parameters.copy()
     with threadpool_limits(limits=1):
         for position, neuron_id in enumerate(project.network.outputs):
-            places, values = _solve_output(job, position, neuron_id)
-            parameters[places] = values
+            indices, values = _solve_output(job, position, neuron_id)
+            parameters[indices] = values
     losses = [
         mean_loss(job.schedule, parameters, job.loss, *rows) if len(rows.inputs) else math.nan
         for rows in (job.training, job.validation)
@@ -123,30 +123,30 @@ def solve_least_squares(project: Project) -> None:
 
 
 def _solve_output(job: TrainingJob, position: int, neuron_id: int) -> tuple[Ints, Floats]:
-    """Where one output's free parameters are, and their best values."""
-    plan, (inputs, targets, row_weights) = job.schedule, job.training
+    """Returns the indices of one output's free parameters, and their least-squares values."""
+    schedule, (inputs, targets, row_weights) = job.schedule, job.training
     incoming = {
-        index: plan.slot_of[source]
-        for index, (source, target) in enumerate(plan.links)
+        index: schedule.slot_of[source]
+        for index, (source, target) in enumerate(schedule.links)
         if target == neuron_id
     }
-    places = np.array([*incoming, plan.bias_index(neuron_id)])
+    indices = np.array([*incoming, schedule.bias_index(neuron_id)])
     known = ~np.isnan(targets[:, position])
     design = np.column_stack([inputs[:, list(incoming.values())][known], np.ones(known.sum())])
-    free = plan.trainable[places]
-    wanted = targets[known, position] - design[:, ~free] @ job.parameters[places[~free]]
+    free = schedule.trainable[indices]
+    residual = targets[known, position] - design[:, ~free] @ job.parameters[indices[~free]]
     if row_weights is not None:
         roots = np.sqrt(row_weights[known])
-        design, wanted = design * roots[:, np.newaxis], wanted * roots
+        design, residual = design * roots[:, np.newaxis], residual * roots
     if job.settings.l2:
         # The penalty is the squared error of extra rows, one for each weight, that all ask for 0.
         per_square = job.loss.square_factor / job.loss.divisor(*targets.shape)
-        penalty = math.sqrt(job.settings.l2 / 2 / per_square) * np.eye(len(incoming), len(places))
-        design, wanted = np.vstack([design, penalty]), np.concatenate([wanted, np.zeros(len(incoming))])
+        penalty = math.sqrt(job.settings.l2 / 2 / per_square) * np.eye(len(incoming), len(indices))
+        design, residual = np.vstack([design, penalty]), np.concatenate([residual, np.zeros(len(incoming))])
     design = design[:, free]
     if not np.isfinite(design).all():
         raise InputError("Some inputs are too large to work with. Scale them, or use lower powers.")
     # Columns of equal size keep a small one from being mistaken for rounding error.
-    sizes = np.abs(design).max(axis=0, initial=0)
-    sizes[sizes == 0] = 1
-    return places[free], np.linalg.lstsq(design / sizes, wanted)[0] / sizes
+    scales = np.abs(design).max(axis=0, initial=0)
+    scales[scales == 0] = 1
+    return indices[free], np.linalg.lstsq(design / scales, residual)[0] / scales

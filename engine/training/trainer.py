@@ -31,10 +31,20 @@ from neuroloom.engine.project.settings import FULL_BATCH, Settings
 from neuroloom.engine.project.training_state import StopReason, TrainingState
 
 MAX_INPUT_CELLS = 200_000_000
+EXACT_LOSS_ROWS = 1000
+"""Up to this many rows, the training loss is measured after the epoch; beyond, it is the batches' mean."""
+DOUBLE_PRECISION_WEIGHTS = 2000
+EPOCHS_PER_CALL = 4096
+CHUNK_WORK, MIN_CHUNK_SECONDS = 200_000_000, 0.025
+"""Weights × rows that take some tens of milliseconds, and the time below which a chunk of batches grows."""
+COUNTERS = ("updates", "epoch", "cursor", "epoch_loss", "epoch_gradient", "best_loss", "best_epoch")
+"""The fields of the state that the kernel keeps up to date."""
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingJob:
+    """All that training needs, without the project, so that it can run on another thread."""
+
     schedule: Schedule
     parameters: Floats
     loss: Loss
@@ -66,17 +76,17 @@ class JobCache:
         self._last: tuple[object, Examples, Examples] | None = None
 
     def get_job(self, model: Model, dataset: Dataset, loss: Loss, settings: Settings) -> TrainingJob:
-        """Takes immutable values alone, so it can run beside the editor."""
-        source = dataset, model.sources, model.features, model.heads, settings.balance
-        if self._last is None or self._last[0] != source:
+        """Encodes the rows, unless they are cached. It takes immutable values, so it is safe on a thread."""
+        key = dataset, model.sources, model.features, model.heads, settings.balance
+        if self._last is None or self._last[0] != key:
             _check_size(dataset.table.rows, len(model.features))
             self._last = None  # Or both sets of rows would be in memory at once.
             with np.errstate(all="ignore"):
-                parts = [
-                    encode_examples(model, dataset, dataset.rows(p), settings.balance)
-                    for p in (Subset.TRAINING, Subset.VALIDATION)
+                examples = [
+                    encode_examples(model, dataset, dataset.rows(subset), settings.balance)
+                    for subset in (Subset.TRAINING, Subset.VALIDATION)
                 ]
-            self._last = source, parts[0], parts[1]
+            self._last = key, examples[0], examples[1]
         _, training, validation = self._last
         if loss.gives_grad_z and ((training.targets < 0) | (training.targets > 1)).any():
             raise InputError(
@@ -93,26 +103,16 @@ def _check_size(rows: int, inputs: int) -> None:
         )
 
 
-EXACT_LOSS_ROWS = 1000
-"""Up to this many rows, the training loss is measured after the epoch; beyond, it is the batches' mean."""
-DOUBLE_PRECISION_WEIGHTS = 2000
-EPOCHS_PER_CALL = 4096
-CHUNK_WORK, MIN_CHUNK_SECONDS = 200_000_000, 0.025
-"""Weights × rows that take some tens of milliseconds, and the time below which a chunk of batches grows."""
-COUNTERS = ("updates", "epoch", "cursor", "epoch_loss", "epoch_gradient", "best_loss", "best_epoch")
-"""The fields of the state that the kernel keeps up to date."""
-
-
 def precision_for(job: TrainingJob) -> Precision:
-    """float32 doubles the speed of a large network. Whatever someone might check by hand gets float64."""
-    plan, settings = job.schedule, job.settings
+    """Chooses float32, which is twice as fast, for a large network that nobody would check by hand."""
+    schedule, settings = job.schedule, job.settings
     exact = (
-        plan.has_thresholds
-        or not len(plan.hidden)
+        schedule.has_thresholds
+        or not len(schedule.hidden)
         or settings.batch_size == FULL_BATCH
         or settings.scale == "none"
     )
-    return "float64" if exact or len(plan.links) <= DOUBLE_PRECISION_WEIGHTS else "float32"
+    return "float64" if exact or len(schedule.links) <= DOUBLE_PRECISION_WEIGHTS else "float32"
 
 
 class BatchUpdate(NamedTuple):
@@ -122,13 +122,13 @@ class BatchUpdate(NamedTuple):
     epoch: int
     """Whole epochs done before it."""
     rows: Ints
-    """Places among the training rows."""
+    """Positions among the training rows."""
     before: Floats
     after: Floats
 
 
 class Trainer:
-    """Goes on from `state`. The result is the same however the batches are grouped into calls."""
+    """Trains a job, going on from a state. The result is the same however batches are grouped into calls."""
 
     def __init__(self, job: TrainingJob, state: TrainingState, precision: Precision | None = None) -> None:
         self.job, self.batch_size = job, job.batch_size
@@ -143,9 +143,9 @@ class Trainer:
         self.state = replace(state, parameters=job.parameters)
 
         self._precision = precision or precision_for(job)
-        self._crew = ThreadTuner(len(job.parameters), self.batch_size)
-        wiring, self._places = layout.make_block_layout(job.schedule, job.loss)
-        self._memory = layout.make_shared_buffers(wiring, self._precision, self._rows, EPOCHS_PER_CALL)
+        self._threads = ThreadTuner(len(job.parameters), self.batch_size)
+        blocks, self._indices = layout.make_block_layout(job.schedule, job.loss)
+        self._buffers = layout.make_shared_buffers(blocks, self._precision, self._rows, EPOCHS_PER_CALL)
         assert state.moments is not None
         is_weight = np.arange(len(job.parameters)) < len(job.schedule.links)
         for row, values in {
@@ -157,18 +157,18 @@ class Trainer:
             layout.ROLES: job.schedule.trainable * np.where(is_weight, layout.WEIGHT, layout.BIAS),
         }.items():
             with np.errstate(over="ignore"):
-                self._memory.parameters[row][self._places] = job.parameters if values is None else values
+                self._buffers.parameters[row][self._indices] = job.parameters if values is None else values
         counters = {name: getattr(state, name) for name in COUNTERS}
         self._progress = layout.make_record(layout.PROGRESS, shuffled_epoch=-1, **counters)
-        self._rules = _rules(job, state)
-        parts = layout.make_rows(*job.training), layout.make_rows(*job.validation)
-        self._work = layout.KernelArgs(
-            wiring,
-            self._memory,
-            self._rules,
+        self._kernel_settings = _kernel_settings(job, state)
+        rows = layout.make_rows(*job.training), layout.make_rows(*job.validation)
+        self._arguments = layout.KernelArgs(
+            blocks,
+            self._buffers,
+            self._kernel_settings,
             self._progress,
-            *parts,
-            layout.make_thread_buffers(self._memory),
+            *rows,
+            layout.make_thread_buffers(self._buffers),
         )
 
     @property
@@ -193,12 +193,16 @@ class Trainer:
         if not len(self.state.history.points):
             self._run(0)
         state = self.state
-        if batches and not (state.stop or state.cursor) and state.epoch >= self._rules["last_epoch"]:
+        if (
+            batches
+            and not (state.stop or state.cursor)
+            and state.epoch >= self._kernel_settings["last_epoch"]
+        ):
             self.state = replace(state, stop=StopReason.EPOCH_LIMIT)
         while batches > 0 and not self.state.stop and not self._progress["interrupted"]:
-            stretch = min(batches, (EPOCHS_PER_CALL - 1) * self.batches_per_epoch)
-            self._run(stretch)
-            batches -= stretch
+            chunk = min(batches, (EPOCHS_PER_CALL - 1) * self.batches_per_epoch)
+            self._run(chunk)
+            batches -= chunk
 
     def run(
         self, batches: float = math.inf, on_update: Callable[[BatchUpdate], None] | None = None
@@ -221,14 +225,14 @@ class Trainer:
             yield self.state
 
     def step(self) -> BatchUpdate | None:
-        """Runs one batch, and tells of it. None if training stopped instead, or the batch diverged."""
+        """Runs one batch and returns what it did, or None if training stopped instead or diverged."""
         start, updates, before = self.state, int(self._progress["updates"]), self._read(layout.VALUES)
         self.advance(1)
         if self._progress["updates"] == updates or self.state.stop == StopReason.DIVERGED:
             return None
         rows = np.arange(start.cursor, min(start.cursor + self.batch_size, self._rows))
         if self._progress["shuffled_epoch"] == start.epoch:
-            rows = self._memory.order[rows]
+            rows = self._buffers.order[rows]
         return BatchUpdate(self.job, start.epoch, rows, before, self._read(layout.VALUES))
 
     def interrupt(self) -> None:
@@ -239,20 +243,21 @@ class Trainer:
         self._progress["interrupted"] = True
 
     def _run(self, batches: int) -> None:
+        """Calls the kernel once, and reads its buffers back into `state`."""
         if self.state.stop:
             return
         progress, before = self._progress, self.state
         progress["history_length"] = 0
-        outcome = KernelStatus(self._crew.run(load_kernel(self._precision), self._work, batches))
-        history = before.history.extended(self._memory.history[: progress["history_length"]])
-        if outcome == KernelStatus.INTERRUPTED:
+        status = KernelStatus(self._threads.run(load_kernel(self._precision), self._arguments, batches))
+        history = before.history.extended(self._buffers.history[: progress["history_length"]])
+        if status == KernelStatus.INTERRUPTED:
             return
         if not batches:
             self.state = replace(before, history=history)
             return
         counters = {name: progress[name].item() for name in COUNTERS}
         state = replace(before, history=history, **counters)
-        if outcome == KernelStatus.DIVERGED:
+        if status == KernelStatus.DIVERGED:
             state = replace(
                 state.without_arrays().at_epoch_start(), parameters=self._read(layout.LAST_FINITE)
             )
@@ -260,28 +265,27 @@ class Trainer:
             state = replace(
                 state,
                 parameters=self._read(layout.VALUES),
-                moments=self._memory.parameters[layout.FIRST_MOMENTS : layout.SECOND_MOMENTS + 1]
-                .take(self._places, axis=1)
+                moments=self._buffers.parameters[layout.FIRST_MOMENTS : layout.SECOND_MOMENTS + 1]
+                .take(self._indices, axis=1)
                 .astype(np.float64),
                 best_parameters=self._read(layout.BEST) if math.isfinite(state.best_loss) else None,
                 sound_parameters=self._read(layout.LAST_FINITE) if state.cursor else None,
             )
-        if outcome == KernelStatus.NO_GAIN:
+        if status == KernelStatus.NO_GAIN:
             state = replace(state, parameters=state.best_parameters, moments=None, updates=0)
-        self.state = (
-            state if outcome == KernelStatus.RUNNING else replace(state, stop=StopReason[outcome.name])
-        )
+        self.state = state if status == KernelStatus.RUNNING else replace(state, stop=StopReason[status.name])
 
     def _read(self, row: int) -> Floats:
-        """Frozen values, which float32 may have rounded, come from the job. So do any too large for it."""
-        values = self._memory.parameters[row].take(self._places)
+        """Reads a row of parameters. Values that are frozen, or too large for float32, come from the job."""
+        values = self._buffers.parameters[row].take(self._indices)
         return np.where(self.job.schedule.trainable & np.isfinite(values), values, self.job.parameters)
 
 
-def _rules(job: TrainingJob, state: TrainingState) -> np.void:
+def _kernel_settings(job: TrainingJob, state: TrainingState) -> np.void:
+    """Packs the settings into the record that the kernel reads."""
     settings = job.settings
     perceptron = job.perceptron_rule is not None
-    rules: np.void = layout.make_record(
+    record: np.void = layout.make_record(
         layout.SETTINGS,
         optimiser=list(OPTIMISERS).index(settings.optimizer),
         is_perceptron=perceptron,
@@ -299,4 +303,4 @@ def _rules(job: TrainingJob, state: TrainingState) -> np.void:
         target_loss=settings.target_loss,
         gradient_tolerance=settings.gradient_tolerance,
     )
-    return rules
+    return record

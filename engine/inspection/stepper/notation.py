@@ -17,6 +17,10 @@ from neuroloom.engine.functions.losses import LossFunction
 from neuroloom.engine.inspection.stepper.worked_step import WorkedStep
 from neuroloom.engine.network.graph import Network
 
+DIGITS = 4
+LONGEST_NAME = 6
+MAX_TERMS = 10
+
 
 class EquationLine(NamedTuple):
     """`symbol = formula = working = result`, where the working is the formula with the numbers put in."""
@@ -35,7 +39,7 @@ class EquationLine(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StepFocus:
-    """The part of the network that is in play."""
+    """The part of the network that a page is about, for the canvas to highlight."""
 
     slots: frozenset[int]
     edges: Ints
@@ -53,17 +57,13 @@ class StepPage(NamedTuple):
     focus: StepFocus
 
 
-LONGEST_NAME = 6
-MAX_TERMS = 10
-
-
 class Quantity(NamedTuple):
     symbol: str
     value: float
 
 
 class Notation:
-    """wᵏⱼᵢ, zᵏⱼ and aᵏⱼ where every edge joins one layer to the next. Else neurons go by name or number."""
+    """Writes a network's symbols: wᵏⱼᵢ, zᵏⱼ and aᵏⱼ if it is strictly layered, or else by name or number."""
 
     def __init__(self, network: Network, plan: Schedule) -> None:
         self._inputs = plan.input_count
@@ -93,27 +93,28 @@ class Notation:
         return self.plain("x", slot) if slot < self._inputs else self.of("a", slot)
 
     def plain(self, letter: str, slot: int) -> str:
-        """Without a layer."""
+        """Writes a symbol without its layer."""
         return f"<i>{letter}</i><sub>{self._index[slot]}</sub>"
 
     def weight(self, source: int, target: int) -> str:
         return self._indexed("w", target, f"{self._index[target]}{self._comma}{self._index[source]}")
 
     def weights_into(self, slot: int, letter: str) -> str:
-        """Σᵢ wᵏⱼᵢ·aᵏ⁻¹ᵢ"""
+        """Writes Σᵢ wᵏⱼᵢ·aᵏ⁻¹ᵢ."""
         layer = self._layer[slot] - 1
         letter = "x" if not layer else letter
-        source = f"<i>{letter}</i>{self._above(layer) if layer else ''}<sub><i>i</i></sub>"
+        source = f"<i>{letter}</i>{self._superscript(layer) if layer else ''}<sub><i>i</i></sub>"
         weight = self._indexed("w", slot, f"{self._index[slot]}{self._comma}<i>i</i>")
         return f"Σ<sub><i>i</i></sub> {weight}·{source}"
 
     def deltas_from(self, slot: int) -> str:
-        """Σₘ wᵏ⁺¹ₘⱼ·δᵏ⁺¹ₘ"""
-        above, m = self._above(self._layer[slot] + 1), "<i>m</i>"
+        """Writes Σₘ wᵏ⁺¹ₘⱼ·δᵏ⁺¹ₘ."""
+        above, m = self._superscript(self._layer[slot] + 1), "<i>m</i>"
         weight = f"<i>w</i>{above}<sub>{m}{self._comma}{self._index[slot]}</sub>"
         return f"Σ<sub>{m}</sub> {weight}·<i>δ</i>{above}<sub>{m}</sub>"
 
     def key(self) -> str:
+        """Explains the symbols in a sentence."""
         layer = "<sup><i>k</i></sup>" if self.is_layered else ""
         before, own = (" of layer <i>k</i> − 1", " of layer <i>k</i>") if self.is_layered else ("", "")
         return (
@@ -124,11 +125,11 @@ class Notation:
             * self.is_layered
         )
 
-    def _above(self, layer: int) -> str:
+    def _superscript(self, layer: int) -> str:
         return f"<sup>{layer}</sup>" if self.is_layered else ""
 
     def _indexed(self, letter: str, slot: int, index: str) -> str:
-        return f"<i>{letter}</i>{self._above(self._layer[slot])}<sub>{index}</sub>"
+        return f"<i>{letter}</i>{self._superscript(self._layer[slot])}<sub>{index}</sub>"
 
 
 def partial_derivative(of: str, by: str) -> str:
@@ -136,7 +137,7 @@ def partial_derivative(of: str, by: str) -> str:
 
 
 def aside(words: str) -> str:
-    """Words within a formula."""
+    """Marks up words within a formula."""
     return f' <span class="aside">{words}</span>'
 
 
@@ -145,14 +146,14 @@ def format_symbols(template: str, **terms: Quantity) -> str:
 
 
 def format_numbers(template: str, digits: int, **terms: Quantity) -> str:
-    """A negative number stands in brackets, but never in two pairs."""
+    """Fills a template with the terms' values. A negative number stands in one pair of brackets."""
     numbers = {name: format_number(term.value, digits) for name, term in terms.items()}
     text = template.format_map({name: f"({n})" if n[0] == "−" else n for name, n in numbers.items()})
     return re.sub(r"\((\(−[^() ]*\))\)", r"\1", text)
 
 
 def format_sum(template: str, digits: int, values: Floats, **columns: Floats) -> str:
-    """The template for each of the `values` that it gives. A long sum has its later terms as one."""
+    """Writes a sum with the template for each term, whose results are `values`. A long sum is cut short."""
     shown = len(values) if len(values) <= MAX_TERMS + 2 else MAX_TERMS
     parts = [
         format_numbers(
@@ -166,25 +167,21 @@ def format_sum(template: str, digits: int, values: Floats, **columns: Floats) ->
     return " + ".join(parts) or "0"
 
 
-DIGITS = 4
-
-
 class StepParameter(NamedTuple):
     place: int
-    """In the plan's flat array."""
+    """Its index among the parameters."""
     term: Quantity
     source: int | None
     """The slot that it multiplies; None for a bias."""
 
 
 class StepRow:
+    """One row of a worked step, with its numbers under their symbols. `place` counts in the batch."""
+
     def __init__(self, step: WorkedStep, notation: Notation, place: int, digits: int = DIGITS) -> None:
         self.step, self.notation, self.place, self.digits = step, notation, place, digits
-        self.plan, self.settings, self.weights = (
-            step.job.schedule,
-            step.job.settings,
-            snap_to_zero(step.job.parameters),
-        )
+        self.plan, self.settings = step.job.schedule, step.job.settings
+        self.weights = snap_to_zero(step.job.parameters)
         plan = self.plan
         self.ends = np.array([(plan.slot_of[s], plan.slot_of[t]) for s, t in plan.links], int).reshape(-1, 2)
         self.rank = np.argsort(notation.order)
@@ -209,12 +206,12 @@ class StepRow:
         self.weight = Quantity("<i>r</i>", 1.0 if step.row_weights is None else step.row_weights[place])
 
     def shared(self, template: str) -> str:
-        """One output's term, as it counts in this row's loss."""
+        """Extends the template of one output's term to its share of this row's loss."""
         divided = f"{template} / {self.shared_by}" if self.shared_by > 1 else template
         return divided + " · {r}" if self.is_weighted else divided
 
     def format_short(self, value: float) -> str:
-        """For the canvas, which has less room."""
+        """Formats a number for the canvas, which has less room."""
         return format_number(value, self.digits if self.digits > DIGITS else DIGITS - 1)
 
     def z(self, slot: int) -> Quantity:
@@ -230,7 +227,7 @@ class StepRow:
         return Quantity(self.notation.of("δ", slot), self.deltas[slot])
 
     def by_output(self, formula: LossFunction, slots: list[int]) -> Floats:
-        """The loss's own value or slope at some of the outputs."""
+        """Returns the loss's own value or gradient at some of the outputs."""
         outputs, cells = self.plan.outputs, np.zeros(len(self.sums))
         cells[outputs] = formula(
             self.sums[None, outputs], self.outputs[None, outputs], self.step.targets[[self.place]]
@@ -247,20 +244,17 @@ class StepRow:
         return Quantity(self.notation.of("ã", slot), self.sent[slot]) if self.can_drop(slot) else self.a(slot)
 
     def edges(self, slot: int, end: int) -> list[int]:
-        """Those that leave a slot (end 0) or reach it (end 1), in the order of their other ends."""
+        """Returns the edges that leave a slot (end 0) or reach it (end 1), ordered by their other ends."""
         edges = np.flatnonzero(self.ends[:, end] == slot)
         ordered: list[int] = edges[np.argsort(self.rank[self.ends[edges, 1 - end]])].tolist()
         return ordered
 
     def bias(self, slot: int) -> StepParameter | None:
-        """None for one that is switched off, or frozen at 0."""
+        """Returns a neuron's bias, or None if it is switched off or frozen at 0."""
         place = self.plan.bias_index(self.plan.neuron_ids[slot])
         is_used = self.plan.trainable[place] or self.weights[place]
-        return (
-            StepParameter(place, Quantity(self.notation.of("b", slot), self.weights[place]), None)
-            if is_used
-            else None
-        )
+        term = Quantity(self.notation.of("b", slot), self.weights[place])
+        return StepParameter(place, term, None) if is_used else None
 
     def parameters(self, slot: int) -> list[StepParameter]:
         sources = [(edge, int(self.ends[edge, 0])) for edge in self.edges(slot, 1)]
@@ -270,6 +264,7 @@ class StepRow:
         return [*weights, *filter(None, [self.bias(slot)])]
 
     def line(self, result: Quantity, template: str, remark: str = "", **terms: Quantity) -> EquationLine:
+        """Writes a template's line twice over: in symbols, and with the numbers put in."""
         formula, working = format_symbols(template, **terms), format_numbers(template, self.digits, **terms)
         return EquationLine(result.symbol, formula, working, result.value, remark)
 

@@ -23,17 +23,17 @@ from neuroloom.engine.inspection.stepper.notation import (
 )
 
 J = "<sub><i>j</i></sub>"
-MAX_ROWS_SPELLED = 4
+MAX_ROWS_WRITTEN = 4
 
 
-def _reached(row: StepRow, slot: int) -> Floats:
+def _outputs_so_far(row: StepRow, slot: int) -> Floats:
     outputs = np.where(row.rank <= row.rank[slot], row.sent, np.nan)
     outputs[row.softmax] = np.nan
     return outputs
 
 
 def inputs_page(row: StepRow, about: str, origins: Mapping[int, str]) -> StepPage:
-    """`about` names the row, and `origins` say in plain text what an input or a target is in the table."""
+    """Lists the row's inputs and targets. `about` names the row; `origins` say what each is in the table."""
     inputs = row.notation.order[: row.plan.input_count]
     outputs = [slot for slot in row.notation.order if slot in row.targets]
     terms = [(slot, row.a(slot)) for slot in inputs] + [(slot, row.y(slot)) for slot in outputs]
@@ -43,7 +43,7 @@ def inputs_page(row: StepRow, about: str, origins: Mapping[int, str]) -> StepPag
     prose = f"{about} gives the inputs <i>x</i> and the targets <i>y</i>. {row.notation.key()}"
     if len(outputs) < len(row.plan.outputs):
         prose += " An output without a target is a don't-care, and adds nothing to the loss."
-    return StepPage(prose, lines, row.focus(inputs, outputs=_reached(row, inputs[-1])))
+    return StepPage(prose, lines, row.focus(inputs, outputs=_outputs_so_far(row, inputs[-1])))
 
 
 def forward_page(row: StepRow, slot: int) -> StepPage:
@@ -71,7 +71,7 @@ def forward_page(row: StepRow, slot: int) -> StepPage:
         )
         lines.append(row.line(row.passed_on(slot), "{d}·{a}", f"dropout: {fate}", d=mask, a=row.a(slot)))
     remarks = {slot: f"z = {row.format_short(row.sums[slot])}"}
-    return StepPage(prose, lines, row.focus([slot], edges, remarks, _reached(row, slot)))
+    return StepPage(prose, lines, row.focus([slot], edges, remarks, _outputs_so_far(row, slot)))
 
 
 def softmax_forward_page(row: StepRow) -> StepPage:
@@ -123,36 +123,38 @@ def loss_page(row: StepRow) -> StepPage:
     return StepPage(prose + ".", lines, row.focus(slots, remarks=remarks))
 
 
-def written_rows(row: StepRow) -> list[int]:
-    """The places in the batch whose terms are written out."""
+def _written_rows(row: StepRow) -> list[int]:
+    """Returns the positions in the batch whose terms are written out."""
     rows = len(row.step.rows)
-    return list(range(rows)) if rows <= MAX_ROWS_SPELLED else [row.place]
+    return list(range(rows)) if rows <= MAX_ROWS_WRITTEN else [row.place]
 
 
-def divided(row: StepRow) -> str:
-    """What follows a sum over the batch's rows."""
+def _mean_suffix(row: StepRow) -> str:
+    """Returns the division that follows a sum over the batch's rows, if the loss is a mean."""
     return f" / {len(row.step.rows)}" if row.step.job.loss.mean_over_rows else ""
 
 
-def over_batch(row: StepRow, parts: list[str], values: list[float], result: float) -> str:
-    """The mean or sum over the batch, from the parts for `written_rows` and all other rows as one."""
+def _over_batch(row: StepRow, parts: list[str], values: list[float], result: float) -> str:
+    """Writes the mean or sum over the batch, from the parts for `_written_rows` and all other rows as one."""
     rows = len(row.step.rows)
     if len(parts) < rows:
         rest = result * row.step.job.loss.divisor(rows, 1) - sum(values)
         others = format_numbers("{rest}", row.digits, rest=Quantity("", rest))
         parts = [parts[0] + aside("(this row)"), others + aside(f"(the other {rows - 1:,})")]
-    return f"({' + '.join(parts)}){divided(row)}" if divided(row) else " + ".join(parts)
+    return f"({' + '.join(parts)}){_mean_suffix(row)}" if _mean_suffix(row) else " + ".join(parts)
 
 
 def _batch_loss(row: StepRow) -> EquationLine:
     step = row.step
-    losses = [step.row_loss(place) for place in written_rows(row)]
-    working = over_batch(row, [format_number(value, row.digits) for value in losses], losses, step.loss)
+    losses = [step.row_loss(place) for place in _written_rows(row)]
+    working = _over_batch(row, [format_number(value, row.digits) for value in losses], losses, step.loss)
     remark = f"the {'mean' if step.job.loss.mean_over_rows else 'sum'} over the batch"
-    return EquationLine("<i>L</i>", f"Σ<sub>rows</sub> {row.loss}{divided(row)}", working, step.loss, remark)
+    return EquationLine(
+        "<i>L</i>", f"Σ<sub>rows</sub> {row.loss}{_mean_suffix(row)}", working, step.loss, remark
+    )
 
 
-def penalties(row: StepRow) -> dict[str, Quantity]:
+def _penalties(row: StepRow) -> dict[str, Quantity]:
     return {
         "l1": Quantity("<i>λ</i><sub>1</sub>", row.settings.l1),
         "l2": Quantity("<i>λ</i><sub>2</sub>", row.settings.l2),
@@ -168,12 +170,12 @@ def _cost(row: StepRow) -> EquationLine:
         L=Quantity("<i>L</i>", row.step.loss),
         sizes=Quantity("Σ|<i>w</i>|", np.abs(weights).sum()),
         squares=Quantity("Σ<i>w</i>²", (weights**2).sum()),
-        **penalties(row),
+        **_penalties(row),
     )
 
 
-def _own_slope(row: StepRow, slot: int) -> EquationLine | None:
-    """What the loss itself passes to an output: by its sum under cross-entropy, and else by its output."""
+def _loss_grad(row: StepRow, slot: int) -> EquationLine | None:
+    """Writes the loss's own gradient at an output: by its sum under cross-entropy, and else by its output."""
     loss, written = row.step.job.loss, row.step.job.loss.notation
     template, total = written.derivative, sum(row.targets.values())
     if slot in row.softmax and loss.gives_grad_z:
@@ -192,11 +194,11 @@ def _own_slope(row: StepRow, slot: int) -> EquationLine | None:
     )
 
 
-def _by_output(row: StepRow, slot: int, own: EquationLine | None) -> EquationLine:
-    """∂ℓ/∂a: a share from each neuron that this one feeds, and one from the loss if it is an output."""
+def _output_grad(row: StepRow, slot: int, loss_grad: EquationLine | None) -> EquationLine:
+    """Writes ∂ℓ/∂a: a share from each neuron that this one feeds, and the loss's own at an output."""
     symbol, edges = partial_derivative(row.loss, row.a(slot).symbol), row.edges(slot, 0)
     if not edges:
-        return own or EquationLine(symbol, "", "", 0.0, "the loss does not depend on this neuron")
+        return loss_grad or EquationLine(symbol, "", "", 0.0, "the loss does not depend on this neuron")
     weights, deltas = row.weights[edges], row.deltas[row.ends[edges, 1]]
     formula, value = row.notation.deltas_from(slot), float(weights @ deltas)
     working = format_sum("{w}·{d}", row.digits, weights * deltas, w=weights, d=deltas)
@@ -205,50 +207,54 @@ def _by_output(row: StepRow, slot: int, own: EquationLine | None) -> EquationLin
         mask = row.mask(slot)
         formula, value = f"{mask.symbol}·{formula}", mask.value * value
         working = format_numbers("{d}", row.digits, d=mask) + f"·({working})"
-    if own is None:
+    if loss_grad is None:
         return EquationLine(symbol, formula, working, value, remark)
     remark = "from the loss, and from what it feeds"
     return EquationLine(
-        symbol, f"{own.formula} + {formula}", f"{own.working} + {working}", own.result + value, remark
+        symbol,
+        f"{loss_grad.formula} + {formula}",
+        f"{loss_grad.working} + {working}",
+        loss_grad.result + value,
+        remark,
     )
 
 
 def softmax_backward_page(row: StepRow) -> StepPage:
-    """Only under a loss that does not cancel the softmax's slope."""
-    lines, mean = _softmax_slopes(row)
+    """Works back through a softmax, under a loss that does not cancel its derivative."""
+    lines, mean = _softmax_grads(row)
     prose = "Each softmax sum moves every softmax output, so all their slopes are needed before any <i>δ</i>."
     return StepPage(prose, [*lines, mean], row.focus(row.softmax))
 
 
-def _softmax_slopes(row: StepRow) -> tuple[list[EquationLine], EquationLine]:
-    lines = [_by_output(row, slot, _own_slope(row, slot)) for slot in row.softmax]
-    outputs, slopes = row.outputs[row.softmax], np.array([line.result for line in lines])
-    working = format_sum("{a}·{slope}", row.digits, outputs * slopes, a=outputs, slope=slopes)
+def _softmax_grads(row: StepRow) -> tuple[list[EquationLine], EquationLine]:
+    lines = [_output_grad(row, slot, _loss_grad(row, slot)) for slot in row.softmax]
+    outputs, grads = row.outputs[row.softmax], np.array([line.result for line in lines])
+    working = format_sum("{a}·{slope}", row.digits, outputs * grads, a=outputs, slope=grads)
     formula = f"Σ{J} <i>a</i>{J}·{partial_derivative(row.loss, f'<i>a</i>{J}')}"
-    return lines, EquationLine("<i>M</i>", formula, working, float(outputs @ slopes))
+    return lines, EquationLine("<i>M</i>", formula, working, float(outputs @ grads))
 
 
 def _delta(row: StepRow, slot: int) -> list[EquationLine]:
-    delta, own, a = row.delta(slot), _own_slope(row, slot), row.a(slot)
-    by_sum = own if row.step.job.loss.gives_grad_z else None
+    delta, loss_grad, a = row.delta(slot), _loss_grad(row, slot), row.a(slot)
+    grad_z = loss_grad if row.step.job.loss.gives_grad_z else None
     chain = partial_derivative(row.loss, row.z(slot).symbol)
-    if by_sum and not row.edges(slot, 0):
+    if grad_z and not row.edges(slot, 0):
         return [
             EquationLine(
-                delta.symbol, f"{chain} = {by_sum.formula}", by_sum.working, delta.value, by_sum.note
+                delta.symbol, f"{chain} = {grad_z.formula}", grad_z.working, delta.value, grad_z.note
             )
         ]
-    first = _by_output(row, slot, None if by_sum else own)
+    first = _output_grad(row, slot, None if grad_z else loss_grad)
     slope = Quantity(first.symbol, first.result)
     written = ACTIVATIONS[row.activations[slot]].notation
     if slot in row.softmax:
-        mean = _softmax_slopes(row)[1]
+        mean = _softmax_grads(row)[1]
         line = row.line(delta, written.derivative, a=a, slope=slope, M=Quantity(mean.symbol, mean.result))
         return [line._replace(formula=f"{chain} = {line.formula}")]
     line = row.line(delta, "{slope} · " + written.derivative, written.note, slope=slope, a=a, z=row.z(slot))
-    if by_sum:
+    if grad_z:
         line = line._replace(
-            formula=f"{by_sum.formula} + {line.formula}", working=f"{by_sum.working} + {line.working}"
+            formula=f"{grad_z.formula} + {line.formula}", working=f"{grad_z.working} + {line.working}"
         )
     return [first, line._replace(formula=f"{chain} = {line.formula}")]
 
@@ -261,14 +267,14 @@ def _gradient(row: StepRow, slot: int, parameter: StepParameter) -> EquationLine
     chain = f"{partial_derivative(row.loss, z)} · {partial_derivative(z, term.symbol)}"
     if row.is_batch:
         sent = np.ones(len(step.rows)) if source is None else snap_to_zero(step.signals.sent[:, source])
-        pairs = [(row.deltas_of(other)[slot], sent[other]) for other in written_rows(row)]
+        pairs = [(row.deltas_of(other)[slot], sent[other]) for other in _written_rows(row)]
         parts = [format_numbers(template, row.digits, d=Quantity("", d), a=Quantity("", a)) for d, a in pairs]
-        working = over_batch(row, parts, [d * a for d, a in pairs], step.loss_gradient[place])
-        formula = f"Σ<sub>rows</sub> {formula}{divided(row)}"
+        working = _over_batch(row, parts, [d * a for d, a in pairs], step.loss_gradient[place])
+        formula = f"Σ<sub>rows</sub> {formula}{_mean_suffix(row)}"
     if source is not None and row.is_penalised:
         penalty = " + {l1}·sign({w})" * bool(row.settings.l1) + " + {l2}·{w}" * bool(row.settings.l2)
-        formula += format_symbols(penalty, w=term, **penalties(row))
-        working += format_numbers(penalty, row.digits, w=term, **penalties(row))
+        formula += format_symbols(penalty, w=term, **_penalties(row))
+        working += format_numbers(penalty, row.digits, w=term, **_penalties(row))
     elif not row.is_batch:
         formula = f"{chain} = {formula}"
     remark = "" if row.plan.trainable[place] else "frozen"
@@ -291,7 +297,7 @@ def backward_page(row: StepRow, slot: int) -> StepPage:
 
 
 def gradient_check_line(row: StepRow, line: EquationLine) -> EquationLine:
-    """A gradient line, found again by finite differences."""
+    """Finds a line's gradient again, by finite differences."""
     assert line.gradient_of is not None
     found, cost = row.step.check_gradient(line.gradient_of), row.cost
     above, below = (format_number(value, max(12, row.digits)) for value in (found.above, found.below))

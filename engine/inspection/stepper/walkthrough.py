@@ -25,7 +25,7 @@ LONGEST_LINE = 72
 
 
 class Walkthrough:
-    """Pages are written when they are opened, since a large network has thousands."""
+    """The pages of a worked step. Each is written when it is opened, since a large network has thousands."""
 
     def __init__(self, row: StepRow, about: str, origins: Mapping[int, str]) -> None:
         self.row, names = row, row.notation.names
@@ -51,7 +51,7 @@ class Walkthrough:
 
     @property
     def titles(self) -> list[str]:
-        """Plain text."""
+        """The pages' titles, in plain text."""
         return [title for title, _ in self._pages]
 
     @np.errstate(all="ignore")
@@ -93,7 +93,7 @@ def style_sheet(muted: str, accent: str) -> str:
 
 
 def page_html(page: StepPage, digits: int, checks: Mapping[int, EquationLine] | None = None) -> str:
-    """With `checks`, each gradient has its check below it, or else a link to its parameter's number."""
+    """Renders a page. With `checks`, each gradient has its check below it, or else a link to ask for it."""
     rows = []
     for line in page.lines:
         if checks is None or line.gradient_of is None:

@@ -23,7 +23,7 @@ EPSILON = 1e-5
 
 
 class GradientCheck(NamedTuple):
-    """A gradient found without the chain rule, as (above − below) / (2·nudge)."""
+    """A gradient found by central differences, as (above − below) / (2·epsilon)."""
 
     epsilon: float
     above: float
@@ -33,88 +33,85 @@ class GradientCheck(NamedTuple):
 
 
 class WorkedStep:
+    """The step that a trainer would take next from a state, with its intermediate values."""
+
     @np.errstate(all="ignore")
     def __init__(self, job: TrainingJob, state: TrainingState) -> None:
-        """The step that a trainer would take next from this state."""
         self.job, self.before = job, Trainer(job, state).state
-        plan, settings, parameters = job.schedule, job.settings, job.parameters
+        schedule, settings, parameters = job.schedule, job.settings, job.parameters
         self.rows = reference.next_batch_rows(job, self.before)
         self.batch = job.training.take(self.rows)
         self.inputs, self.targets, self.row_weights = self.batch
         self.keep = reference.next_dropout_mask(job, self.before, len(self.rows))
-        self.signals = passes.forward(plan, parameters, self.inputs, self.keep)
-        self.loss = passes.loss_value(plan, self.signals, job.loss, self.targets, self.row_weights)
+        self.signals = passes.forward(schedule, parameters, self.inputs, self.keep)
+        self.loss = passes.loss_value(schedule, self.signals, job.loss, self.targets, self.row_weights)
         self.loss_gradient = passes.backward(
-            plan, parameters, self.signals, job.loss, self.targets, self.keep, self.row_weights
+            schedule, parameters, self.signals, job.loss, self.targets, self.keep, self.row_weights
         )
         self.gradient = self.loss_gradient + passes.penalty_gradient(
-            plan, parameters, settings.l1, settings.l2
+            schedule, parameters, settings.l1, settings.l2
         )
         self.after = reference.reference_step(job, self.before)
 
-    def _alone(self, place: int) -> tuple[passes.Signals, Examples]:
+    def _single_row(self, place: int) -> tuple[passes.Signals, Examples]:
         return passes.Signals(*(part[[place]] for part in self.signals)), self.batch.take(np.array([place]))
 
     def row_loss(self, place: int) -> float:
-        """`place` counts within the batch."""
-        signals, (_, targets, weights) = self._alone(place)
+        """Returns the loss of the row at this position in the batch."""
+        signals, (_, targets, weights) = self._single_row(place)
         return passes.loss_value(self.job.schedule, signals, self.job.loss, targets, weights)
 
     def deltas(self, place: int) -> Floats:
-        """∂ℓ/∂z of each slot for one row. That is the gradient of its bias, since ∂z/∂b = 1."""
-        job, keep, (signals, (_, targets, weights)) = self.job, self.keep[[place]], self._alone(place)
+        """Returns each slot's ∂ℓ/∂z for one row. That is the gradient of its bias, since ∂z/∂b = 1."""
+        job, keep, (signals, (_, targets, weights)) = self.job, self.keep[[place]], self._single_row(place)
         gradient = passes.backward(job.schedule, job.parameters, signals, job.loss, targets, keep, weights)
         return np.pad(gradient[len(job.schedule.links) :], (job.schedule.input_count, 0))
 
     def cost(self, parameters: Floats) -> float:
-        """The batch's loss with the penalty, by a forward pass alone. Dropout's mask stays as it is."""
-        plan, settings = self.job.schedule, self.job.settings
-        signals = passes.forward(plan, parameters, self.inputs, self.keep)
-        penalty = passes.penalty(plan, parameters, settings.l1, settings.l2)
-        return passes.loss_value(plan, signals, self.job.loss, self.targets, self.row_weights) + penalty
+        """Returns the batch's loss plus the penalty, by a forward pass with the same dropout mask."""
+        schedule, settings = self.job.schedule, self.job.settings
+        signals = passes.forward(schedule, parameters, self.inputs, self.keep)
+        penalty = passes.penalty(schedule, parameters, settings.l1, settings.l2)
+        return passes.loss_value(schedule, signals, self.job.loss, self.targets, self.row_weights) + penalty
 
     @np.errstate(all="ignore")
     def check_gradient(self, index: int) -> GradientCheck:
         parameters = self.job.parameters
         change = np.where(np.arange(len(parameters)) == index, EPSILON, 0)
         above, below = self.cost(parameters + change), self.cost(parameters - change)
-        slope = (above - below) / (2 * EPSILON)
+        grad = (above - below) / (2 * EPSILON)
         rounding = 1e-14 * max(1, abs(above)) / EPSILON
-        agrees = bool(np.isclose(slope, self.gradient[index], rtol=1e-5, atol=rounding))
-        return GradientCheck(EPSILON, above, below, slope, agrees)
+        agrees = bool(np.isclose(grad, self.gradient[index], rtol=1e-5, atol=rounding))
+        return GradientCheck(EPSILON, above, below, grad, agrees)
 
 
-def step_for_batch(project: Project, plan: Schedule) -> tuple[WorkedStep, Ints]:
-    """The very next batch of training, and its rows in the table."""
+def step_for_batch(project: Project, schedule: Schedule) -> tuple[WorkedStep, Ints]:
+    """Works through the very next batch of training. Returns the step, and its rows in the table."""
     rows = project.dataset.rows(Subset.TRAINING)
-    if len(rows) > (most := min(MAX_ROWS, MAX_CELLS // max(1, len(plan.neuron_ids)))):
+    if len(rows) > (max_rows := min(MAX_ROWS, MAX_CELLS // max(1, len(schedule.neuron_ids)))):
         raise InputError(
-            f"A batch can be worked through with up to {most:,} training rows, and there are {len(rows):,}. "
-            "Choose one row instead."
+            f"A batch can be worked through with up to {max_rows:,} training rows, "
+            f"and there are {len(rows):,}. Choose one row instead."
         )
-    step = WorkedStep(fit.make_job(project, plan), project.training)
+    step = WorkedStep(fit.make_job(project, schedule), project.training)
     return step, rows[step.rows]
 
 
-def step_for_row(project: Project, plan: Schedule, row: int) -> WorkedStep:
-    """As if this row of the table were the next batch, all by itself."""
-    model, loss = fit.training_model(project, plan), project_loss(project)
+def step_for_row(project: Project, schedule: Schedule, row: int) -> WorkedStep:
+    """Works through one row of the table, as if it were the next batch all by itself."""
+    model, loss = fit.training_model(project, schedule), project_loss(project)
     assert loss is not None
     parts = np.full_like(project.dataset.parts, Subset.UNUSED)
     parts[row] = Subset.TRAINING
     job = JobCache().get_job(model, replace(project.dataset, parts=parts), loss, project.settings)
     if job.training.weights is not None:  # Classes are balanced over all training rows.
-        job = replace(
-            job,
-            training=job.training._replace(
-                weights=sample_weights(project.dataset, np.array([row]), project.settings.balance)
-            ),
-        )
+        weights = sample_weights(project.dataset, np.array([row]), project.settings.balance)
+        job = replace(job, training=job.training._replace(weights=weights))
     return WorkedStep(job, project.training.at_epoch_start())
 
 
 def row_between(project: Project, before: tuple[int, int], after: tuple[int, int]) -> int | None:
-    """The table's row that training used to get from one epoch and cursor to another, if it used just one."""
+    """Returns the table's row that took training from one (epoch, cursor) to another, if just one did."""
     (epoch, cursor), data = before, project.data
     if data is None or data.table.rows > MAX_ROWS or after not in ((epoch, cursor + 1), (epoch + 1, 0)):
         return None
@@ -125,7 +122,7 @@ def row_between(project: Project, before: tuple[int, int], after: tuple[int, int
 
 
 def apply_row_step(project: Project, step: WorkedStep) -> None:
-    """Keeps the update. One row out of turn is no part of an epoch, so the run's place stays."""
+    """Keeps the update. One row out of turn is no part of an epoch, so the run's position stays."""
     after = step.after
     assert after.parameters is not None and after.moments is not None
     if not (np.isfinite(after.parameters).all() and np.isfinite(after.moments).all()):

@@ -52,7 +52,7 @@ def test_a_large_network_on_threads_trains_as_in_numpy(monkeypatch):
 
 def test_a_helper_takes_tasks_and_leaves_with_the_leader():
     trainer, kernel = Trainer(large_job(epochs=10**9), TrainingState()), load_kernel("float32")
-    work = trainer._work
+    work = trainer._arguments
     scratch = layout.make_thread_buffers(work.shared, 1)
     helper = threading.Thread(target=kernel, args=(work._replace(scratch=scratch), 0))
 

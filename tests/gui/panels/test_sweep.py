@@ -12,7 +12,7 @@ from support.learning import fitted
 
 
 def workers():
-    return [thread for thread in threading.enumerate() if thread.name.startswith("neuroloom-crew")]
+    return [thread for thread in threading.enumerate() if thread.name.startswith("neuroloom-parallel")]
 
 
 def opened(user, project):
