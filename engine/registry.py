@@ -29,13 +29,15 @@ DESTINATIONS = (PEOPLE, PROGRAMS, DEVICES, DRAWINGS, WEIGHTS)
 
 
 class FormatOption(NamedTuple):
-    """Something to tick. `with_rows` is `--with-rows` on the command line."""
+    """A boolean option of a format: a checkbox in the dialog, and a flag such as `--with-rows`."""
 
     name: str
     title: str
 
 
 class FileFormat(NamedTuple):
+    """A format that can be written, and perhaps opened, with what the export dialog says of it."""
+
     name: str
     """Entries that share a name are one format with several extensions."""
     suffix: str
@@ -57,12 +59,12 @@ class FileFormat(NamedTuple):
     """Whether the dialog offers it."""
 
 
-def _learns_a_table(project: Project) -> bool:
+def _has_table_targets(project: Project) -> bool:
     return project.data is not None and bool(project.data.targets) and not project.data.is_goal
 
 
-def _classifies_a_table(project: Project) -> bool:
-    return _learns_a_table(project) and project.data is not None and project.data.task == "classification"
+def _has_table_classes(project: Project) -> bool:
+    return _has_table_targets(project) and project.data is not None and project.data.task == "classification"
 
 
 FLOAT64 = FormatOption("float64", "Take float64 inputs, for columns of over 7 digits")
@@ -75,7 +77,7 @@ FORMATS = (
     FileFormat("html", ".html", "Page that runs", PEOPLE, "Offline, with inputs to change.",
            "reports.interactive_page", usage.PAGE, options=(WITH_ROWS,), takes_name=True),
     *(FileFormat("report", suffix, "Report", PEOPLE, "Scores, warnings and reasons, for a manager.",
-             module, usage.REPORT, is_available=_learns_a_table)
+             module, usage.REPORT, is_available=_has_table_targets)
       for suffix, module in ((".html", "reports.report"), (".pdf", ""))),
     FileFormat("xlsx", ".xlsx", "Spreadsheet", PEOPLE, "Predictions from typed values, with no code.",
            "codegen.spreadsheet", usage.SPREADSHEET),
@@ -102,7 +104,7 @@ FORMATS = (
     FileFormat("safetensors", ".safetensors", "Safetensors", WEIGHTS, "The same, for torch.nn.Sequential.",
            "formats.safetensors_file", usage.SAFETENSORS, 200),
     FileFormat("map", ".json", "Map data", WEIGHTS, "A classifier’s map of all columns, as numbers.",
-           "formats.map_file", usage.MAP, is_available=_classifies_a_table),
+           "formats.map_file", usage.MAP, is_available=_has_table_classes),
     FileFormat("svg", ".svg", "SVG", DRAWINGS, "Vectors, for slides and the web."),
     FileFormat("pdf", ".pdf", "PDF", DRAWINGS, "Vectors, for LaTeX and print."),
     FileFormat("png", ".png", "PNG", DRAWINGS, "A picture that goes anywhere."),
@@ -111,7 +113,7 @@ FORMATS = (
 
 
 def find_format(path: Path, format_name: str | None = None) -> FileFormat:
-    """The named format, or else the first with the file's extension."""
+    """Returns the named format, or else the first with the file's extension."""
     named = [entry for entry in FORMATS if format_name is None or entry.name == format_name.lower()]
     named.sort(key=lambda entry: entry.name == "report")  # A bare .pdf is the drawing.
     if not named:
@@ -128,6 +130,7 @@ def find_format(path: Path, format_name: str | None = None) -> FileFormat:
 
 
 def model_suffixes() -> list[str]:
+    """Returns the extensions that `load` opens."""
     return [entry.suffix for entry in FORMATS if entry.max_megabytes]
 
 
@@ -139,6 +142,7 @@ def is_model_file(path: Path) -> bool:
 
 
 def load(path: Path) -> Project:
+    """Opens a project or imports a model, in the format that the extension names."""
     if path.suffix.lower() not in model_suffixes():
         raise InputError(f"{path} cannot be opened as a model. Models are {', '.join(model_suffixes())}.")
     entry = find_format(path)
@@ -158,8 +162,8 @@ def save(
     entry = find_format(path, format_name)
     arguments: dict[str, object] = {name: True for name, ticked in options.items() if ticked}
     for name in sorted(arguments.keys() - {option.name for option in entry.options}):
-        takers = [one.suffix for one in FORMATS if any(option.name == name for option in one.options)]
-        advice = f" It is for {' and '.join(dict.fromkeys(takers))}." if takers else ""
+        suffixes = [other.suffix for other in FORMATS if any(option.name == name for option in other.options)]
+        advice = f" It is for {' and '.join(dict.fromkeys(suffixes))}." if suffixes else ""
         raise InputError(f"{path}: “{name.replace('_', '-')}” is no option of “{entry.name}”.{advice}")
     if entry.takes_name:
         arguments["name"] = path.stem

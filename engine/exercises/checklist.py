@@ -27,52 +27,59 @@ SAMPLES = np.linspace(0, 1, 17)
 
 
 def logic_levels(activation: str) -> tuple[float, float]:
-    """The outputs that stand for false and true."""
+    """Returns the activation's outputs that stand for false and for true."""
     return -1.0 if ACTIVATIONS[activation].is_signed else 0.0, 1.0
 
 
 def matching_gates(swings: Floats, resting: float, activation: str) -> set[str]:
-    """The keys of `GATES` that fit. A gate with one wire counts as that gate with its inputs tied.
+    """Returns the keys of `GATES` that a neuron computes.
 
-    `resting` is the sum while every source is false, and each swing is what one source adds by being true.
+    `resting` is its sum while every source is false, and each swing is what one source adds by being true. A
+    gate with one wire counts as that gate with its inputs tied.
     """
     swings = swings[np.argsort(np.abs(swings))]
     weak = np.count_nonzero(swings == 0)
     # Wires too weak to matter are always the weakest, and can only shift the sum within a range.
     for first in range(weak, len(swings)):
-        idle, wires = swings[:first], swings[first:]
+        negligible, wires = swings[:first], swings[first:]
         if not ((wires > 0).all() or (wires < 0).all()):
             continue
-        slack = resting + idle[idle < 0].sum(), resting + idle[idle > 0].sum()
+        slack = resting + negligible[negligible < 0].sum(), resting + negligible[negligible > 0].sum()
         ends = np.sort([np.cumsum([0, *wires]), np.cumsum([0, *wires[::-1]])], axis=0)
-        if (bits := _bits_by_count(ends[0] + slack[0], ends[1] + slack[1], activation)) is not None:
-            return _names(bits)
+        if (bits := _outputs_by_count(ends[0] + slack[0], ends[1] + slack[1], activation)) is not None:
+            return _gates_with_outputs(bits)
     return set()
 
 
-def _bits_by_count(least: Floats, most: Floats, activation: str) -> list[int] | None:
-    """What it gives for each number of true sources; None unless that number settles it."""
+def _outputs_by_count(lowest: Floats, highest: Floats, activation: str) -> list[int] | None:
+    """Returns the output bit for each number of true sources, from the range of sums for each.
+
+    Returns None unless that number alone decides the output.
+    """
     if ACTIVATIONS[activation].is_joint:
         return None
     with np.errstate(all="ignore"):
-        outputs = ACTIVATIONS[activation].apply(least[:, None] + (most - least)[:, None] * SAMPLES)
+        outputs = ACTIVATIONS[activation].apply(lowest[:, None] + (highest - lowest)[:, None] * SAMPLES)
     false, true = ((np.abs(outputs - level) <= TOLERANCE).all(axis=1) for level in logic_levels(activation))
     return list(map(int, true)) if (false | true).all() else None
 
 
-def _names(bits: list[int]) -> set[str]:
+def _gates_with_outputs(bits: list[int]) -> set[str]:
+    """Returns the gates that give these bits for 0, 1, 2, … true inputs."""
     wires, needed = len(bits) - 1, bits.count(bits[0])
     if needed > wires or bits[:needed] != [bits[0]] * needed:
         return set()
     return set(match_gates(wires, -1, 1 - needed) if bits[0] else match_gates(wires, 1, needed))
 
 
-MAX_CELLS_SPELLED = 3
+MAX_LISTED_CELLS = 3
 OUTPUT_ACTIVATIONS = ("identity", "sigmoid", "softmax")
-"""What a table's outputs may be when a rule names only smooth activations, which are meant for the rest."""
+"""Always allowed in a table's outputs if a rule names only smooth activations, as for hidden neurons."""
 
 
 class ChecklistItem(NamedTuple):
+    """One rule of an exercise, whether it is met, and what was found."""
+
     rule: str
     is_met: bool
     finding: str
@@ -87,6 +94,8 @@ class ChecklistItem(NamedTuple):
 
 @dataclass(frozen=True)
 class Checklist:
+    """The result of checking an answer against every rule."""
+
     items: tuple[ChecklistItem, ...]
     score: float
     """From 0 to 1: the share of rows that are right, or the R²."""
@@ -103,7 +112,7 @@ class Checklist:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """What is judged of a network. It stays as it is while the network is edited."""
+    """A snapshot of what is judged of a network, which later edits leave alone."""
 
     model: Model | None
     names: Mapping[int, str]
@@ -115,38 +124,41 @@ class Answer:
 
     @classmethod
     def from_project(cls, project: Project, model: Model | None = None) -> "Answer":
-        network, flaw = project.network, ""
+        network, message = project.network, ""
         try:
             model = model or project.model()
         except InputError as error:
-            flaw = str(error)
+            message = str(error)
         return cls(
-            model, {i: network.name(i) for i in network.graph}, len(network) - len(network.inputs), flaw
+            model, {i: network.name(i) for i in network.graph}, len(network) - len(network.inputs), message
         )
 
 
 @np.errstate(all="ignore")
 def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist:
+    """Checks the score on `data`, and then each limit that the exercise sets."""
     model, rule = answer.model, describe_score_rule(exercise, data)
     try:
         if model is None:
             raise InputError(answer.error)
-        score, finding, row = (_on_goal if data.is_goal else _on_table)(model, data)
+        score, finding, row = (_score_goal if data.is_goal else _score_table)(model, data)
         items = [ChecklistItem(rule, score >= exercise.at_least - 1e-12, finding, row=row)]
     except InputError as error:
         score, items = 0.0, [ChecklistItem(rule, False, str(error)[:1].lower() + str(error)[1:])]
-    if (most := exercise.most_neurons) is not None:
+    if (limit := exercise.most_neurons) is not None:
         has = f"{answer.neurons:,} used."
         items.append(
             ChecklistItem(
-                f"At most {format_count(most, 'neuron')} besides inputs", answer.neurons <= most, has
+                f"At most {format_count(limit, 'neuron')} besides inputs", answer.neurons <= limit, has
             )
         )
     if exercise.only:
-        odd = _odd_neurons(exercise.only, model, data) if model else []
-        verb = "is" if len(odd) == 1 else "are"
-        finding = f"{quoted((answer.names[i] for i in odd), 3)} {verb} not." if odd else ""
-        items.append(ChecklistItem(describe_allowed(exercise.only), not odd, finding, tuple(odd)))
+        disallowed = _disallowed_neurons(exercise.only, model, data) if model else []
+        verb = "is" if len(disallowed) == 1 else "are"
+        finding = f"{quoted((answer.names[i] for i in disallowed), 3)} {verb} not." if disallowed else ""
+        items.append(
+            ChecklistItem(describe_allowed(exercise.only), not disallowed, finding, tuple(disallowed))
+        )
     if not exercise.skip_connections:
         input_ids = model.schedule.neuron_ids[: model.schedule.input_count] if model else ()
         skips = find_skip_connections(input_ids, model.schedule.links if model else ())
@@ -156,9 +168,9 @@ def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist
         items.append(ChecklistItem("No skip connections", not skips, finding, ends))
     if model and (data.is_goal or not exercise.derived_inputs):
         inputs = zip(model.schedule.neuron_ids, model.features, strict=False)
-        if odd := [i for i, feature in inputs if _is_derived(feature, model)]:
-            finding = f"remove {quoted((answer.names[i] for i in odd), 3)}."
-            items.append(ChecklistItem("No derived inputs", False, finding, tuple(odd)))
+        if derived := [i for i, feature in inputs if _is_derived(feature, model)]:
+            finding = f"remove {quoted((answer.names[i] for i in derived), 3)}."
+            items.append(ChecklistItem("No derived inputs", False, finding, tuple(derived)))
     return Checklist(tuple(items), score)
 
 
@@ -174,8 +186,8 @@ def describe_allowed(only: tuple[str, ...]) -> str:
     return f"Only {' or '.join(filter(None, [', '.join(others), last]))} {noun}"
 
 
-def _on_goal(model: Model, data: Dataset) -> tuple[float, str, int | None]:
-    """The score, what was found, and a row that fails."""
+def _score_goal(model: Model, data: Dataset) -> tuple[float, str, int | None]:
+    """Returns the share of the goal's rows that are right, a finding, and a row that fails."""
     check = check_goal(model, data)
     assert check is not None and check.goal is not None
     if check.unmatched and not check.is_correct:
@@ -192,8 +204,11 @@ def _on_goal(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     return 1 - len(wrong) / cared, finding, row >> (len(goal.inputs) - len(data.inputs))
 
 
-def _on_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
-    """Every row counts, since nobody can tell which of them a submission was trained on."""
+def _score_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
+    """Returns the accuracy or R², a finding, and the worst row.
+
+    Every row counts, since nobody can tell which of them a submission was trained on.
+    """
     _check_columns(model, data)
     rows = np.flatnonzero(data.parts != Subset.UNUSED)
     score = score_rows(model, data, rows)
@@ -209,45 +224,54 @@ def _on_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     if value >= 1 - 1e-12:
         return 1.0, found, None
     row = int(rows[worst])
-    return value, f"{found} {_miss(model, data, model.select_columns(data.table, rows[[worst]]), row)}", row
+    return (
+        value,
+        f"{found} {_describe_mistake(model, data, model.select_columns(data.table, rows[[worst]]), row)}",
+        row,
+    )
 
 
 def _check_columns(model: Model, data: Dataset) -> None:
+    """Raises `InputError` unless the model's inputs and targets are those of the exercise's table."""
     found = {name: data.table.find(name) for name in model.sources}
-    if odd := [name for name, column in found.items() if column is None or column.name in data.targets]:
-        raise InputError(f"The table has no input {quoted(odd)}.")
+    if unknown := [name for name, column in found.items() if column is None or column.name in data.targets]:
+        raise InputError(f"The table has no input {quoted(unknown)}.")
     for source in model.sources.values():
         # A list of the right rows' values would stand in for neurons.
         column = data.table.column(source.name)
         if source.classes and column.type != "category" and len(data.unique_training_values(column.name)) > 2:
             raise InputError(f"The network takes “{column.name}” for classes, and the table does not.")
     columns = {head.target.name: data.table.find(head.target.name) for head in model.heads}
-    if odd := [name for name, column in columns.items() if column is None or column.name not in data.targets]:
-        raise InputError(f"The table has no target {quoted(odd)}.")
+    if unknown := [
+        name for name, column in columns.items() if column is None or column.name not in data.targets
+    ]:
+        raise InputError(f"The table has no target {quoted(unknown)}.")
     if absent := set(data.targets).difference(column.name for column in columns.values() if column):
         raise InputError(f"There is no output for {quoted(sorted(absent))}.")
     if any(bool(head.target.classes) != (data.task == "classification") for head in model.heads):
         raise InputError(f"The outputs should give {'a number' if data.task == 'regression' else 'a class'}.")
 
 
-def _miss(model: Model, data: Dataset, cells: ColumnArrays, row: int) -> str:
-    """'For x=1, y should be 2, not 3.'"""
-    said = []
+def _describe_mistake(model: Model, data: Dataset, cells: ColumnArrays, row: int) -> str:
+    """Returns a sentence such as 'For x=1, y should be 2, not 3.'"""
+    mistakes = []
     for head, [values] in zip(model.heads, model.predict(cells), strict=True):
         target, column = head.target, data.table.column(head.target.name)
-        given = (
+        predicted = (
             target.classes[int(target.predict_class(values))]
             if target.classes
             else format_number(values[0], 4)
         )
         is_number = data.task == "regression"
-        wanted = (
+        expected = (
             format_number(column.values[row], 4) if is_number else column.format_value(column.values[row])
         )
-        said.append((given == wanted, f"{target.name} should be {wanted}, not {given}."))
-    place = ", ".join(f"{n}={format_cell(source, float(cells[n][0]))}" for n, source in model.sources.items())
-    where = f"For {place}" if len(cells) <= MAX_CELLS_SPELLED else f"In row {row + 1:,}"
-    return f"{where}, {min(said)[1]}"
+        mistakes.append((predicted == expected, f"{target.name} should be {expected}, not {predicted}."))
+    inputs = ", ".join(
+        f"{n}={format_cell(source, float(cells[n][0]))}" for n, source in model.sources.items()
+    )
+    where = f"For {inputs}" if len(cells) <= MAX_LISTED_CELLS else f"In row {row + 1:,}"
+    return f"{where}, {min(mistakes)[1]}"
 
 
 def _is_derived(feature: Feature, model: Model) -> bool:
@@ -261,44 +285,46 @@ def _is_derived(feature: Feature, model: Model) -> bool:
     return bool(others) or term.power != 1 or not (is_cycle or term.function in ("value", "is"))
 
 
-def _odd_neurons(only: tuple[str, ...], model: Model, data: Dataset) -> list[int]:
-    plan, gates = model.schedule, GATES.keys() & set(only)
-    reads_out = not (data.is_goal or gates or THRESHOLD_ACTIVATIONS.intersection(only))
-    outputs = set(plan.outputs.tolist())
+def _disallowed_neurons(only: tuple[str, ...], model: Model, data: Dataset) -> list[int]:
+    """Returns the ids of the neurons that are none of the activations or gates in `only`."""
+    schedule, gates = model.schedule, GATES.keys() & set(only)
+    allows_any_output = not (data.is_goal or gates or THRESHOLD_ACTIVATIONS.intersection(only))
+    outputs = set(schedule.outputs.tolist())
     suspects = [
         slot
-        for slot, name in enumerate(plan.activations)
-        if slot >= plan.input_count
+        for slot, name in enumerate(schedule.activations)
+        if slot >= schedule.input_count
         and name not in only
-        and not (reads_out and slot in outputs and name in OUTPUT_ACTIVATIONS)
+        and not (allows_any_output and slot in outputs and name in OUTPUT_ACTIVATIONS)
     ]
     if gates and suspects:
-        suspects = [slot for slot, kinds in _gates(model, data, suspects).items() if not kinds & gates]
-    return [plan.neuron_ids[slot] for slot in suspects]
+        suspects = [slot for slot, kinds in _gate_kinds(model, data, suspects).items() if not kinds & gates]
+    return [schedule.neuron_ids[slot] for slot in suspects]
 
 
-def _gates(model: Model, data: Dataset, slots: list[int]) -> dict[int, set[str]]:
-    plan = model.schedule
-    false, true = np.array([logic_levels(name) for name in plan.activations]).T
-    false[: plan.input_count], true[: plan.input_count] = _input_levels(model, data)
-    wires: dict[int, list[tuple[int, int]]] = {slot: [] for slot in range(len(plan.neuron_ids))}
-    for place, (source, target) in enumerate(plan.links):
-        wires[plan.slot_of[target]].append((plan.slot_of[source], place))
+def _gate_kinds(model: Model, data: Dataset, slots: list[int]) -> dict[int, set[str]]:
+    """Returns the gates that the neuron in each of these slots computes."""
+    schedule = model.schedule
+    false, true = np.array([logic_levels(name) for name in schedule.activations]).T
+    false[: schedule.input_count], true[: schedule.input_count] = _input_levels(model, data)
+    wires: dict[int, list[tuple[int, int]]] = {slot: [] for slot in range(len(schedule.neuron_ids))}
+    for place, (source, target) in enumerate(schedule.links):
+        wires[schedule.slot_of[target]].append((schedule.slot_of[source], place))
     kinds = {}
     # An output that is read the other way round would bring a NOT for nothing.
-    flipped = {int(plan.outputs[head.positions[-1]]) for head in model.heads if head.gain[-1] < 0}
+    flipped = {int(schedule.outputs[head.positions[-1]]) for head in model.heads if head.gain[-1] < 0}
     for slot in slots:
         sources, places = np.array(wires[slot], np.intp).reshape(-1, 2).T
         weights = model.parameters[places]
-        resting = model.parameters[plan.bias_index(plan.neuron_ids[slot])] + weights @ false[sources]
-        is_sound = np.isfinite(resting) and slot not in flipped
+        resting = model.parameters[schedule.bias_index(schedule.neuron_ids[slot])] + weights @ false[sources]
+        can_be_gate = np.isfinite(resting) and slot not in flipped
         swings = weights * (true - false)[sources]
-        kinds[slot] = matching_gates(swings, resting, plan.activations[slot]) if is_sound else set()
+        kinds[slot] = matching_gates(swings, resting, schedule.activations[slot]) if can_be_gate else set()
     return kinds
 
 
 def _input_levels(model: Model, data: Dataset) -> Floats:
-    """What each input neuron carries for false and for true; NaN if it carries other values too."""
+    """Returns each input neuron's values for false and for true, or NaN if it takes others too."""
     inputs = model.schedule.input_count
     try:
         if data.is_goal:

@@ -64,6 +64,7 @@ def hand_in_html(project: Project, figure: bytes, maps: Sequence[MapImage] = ())
 
 
 def hand_in_title(project: Project) -> str:
+    """Returns the exercise's title, or else one that names the outputs."""
     if project.exercise is not None and project.exercise.title:
         return project.exercise.title
     names = list(dict.fromkeys(head.target.name for head in project.model().heads))

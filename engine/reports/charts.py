@@ -27,13 +27,13 @@ Span = tuple[float, float]
 
 
 def estimate_text_width(text: str) -> float:
-    """Enough for this text in the usual sans-serif fonts."""
+    """Returns a width in pixels that holds this text in the usual sans-serif fonts."""
     ems = (0.33 if c in " .,:;'()ijlft1r" else 1 if c in "mwMW%" or c >= "\u2e80" else 0.63 for c in text)
     return FONT_SIZE * sum(ems)
 
 
 class SvgCanvas:
-    """Sizes are in pixels. Only the SVG that both Qt and browsers draw is used."""
+    """Collects shapes and text as SVG that both Qt and browsers draw. Sizes are in pixels."""
 
     def __init__(
         self,
@@ -80,44 +80,45 @@ class SvgCanvas:
         self,
         x: float,
         y: float,
-        words: str,
+        text: str,
         colour: str = "",
         anchor: Literal["start", "middle", "end"] = "start",
-        room: float = math.inf,
+        max_width: float = math.inf,
         *,
         bold: bool = False,
     ) -> float:
-        """`y` is the middle of the line. What exceeds the `room` is cut off. Returns the width taken."""
-        stretch = 1.12 if bold else 1
-        shown = self.elide(words, room / stretch)
+        """Draws text centred on `y`, elided to `max_width`, and returns the width that it takes."""
+        widening = 1.12 if bold else 1
+        shown = self.elide(text, max_width / widening)
         weight = ' font-weight="600"' if bold else ""
         self.parts.append(
             f'<text x="{x:.1f}" y="{y + 0.35 * FONT_SIZE:.1f}" fill="{colour or self.colours.muted}" '
             f'text-anchor="{anchor}"{weight}>{html.escape(shown)}</text>'
         )
-        return self.text_width(shown) * stretch
+        return self.text_width(shown) * widening
 
-    def elide(self, words: str, room: float) -> str:
-        shown = words = " ".join(printable(words[:200]).split())
-        while words and self.text_width(shown) > room:
-            words = words[:-1]
-            shown = words + "…"
+    def elide(self, text: str, max_width: float) -> str:
+        """Returns the text on one line, cut with an ellipsis to fit."""
+        shown = text = " ".join(printable(text[:200]).split())
+        while text and self.text_width(shown) > max_width:
+            text = text[:-1]
+            shown = text + "…"
         return shown
 
     def legend(self, x: float, y: float, entries: Iterable[tuple[str, str]]) -> float:
-        """Names beside their colours, wrapped to the sheet. Returns the middle of the last line."""
+        """Draws names beside their colours, wrapping as needed. Returns the last line's `y`."""
         left = x
         for name, colour in entries:
             if x > left and x + 16 + min(self.text_width(name), 140) > self.width:
                 x, y = left, y + LINE_HEIGHT
             self.rect((x, x + 12), (y - 2, y + 2), colour)
-            x += 28 + self.text(x + 16, y, name, room=140)
+            x += 28 + self.text(x + 16, y, name, max_width=140)
         return y
 
 
 @dataclass(frozen=True)
 class ChartAxes:
-    """Where a plot lies on its sheet, and the values at its edges."""
+    """A plot's rectangle on the canvas. `x` and `y` convert data values to pixels."""
 
     left: float
     top: float
@@ -137,20 +138,20 @@ class ChartAxes:
     def value_at(self, x: float) -> float:
         return float(np.interp(x, (self.left, self.right), self.x_range))
 
-    def draw_grid(self, sheet: SvgCanvas, across: Ticks, up: Ticks, *, named: bool = True) -> None:
-        """Draws the grid and the ticks' names. A name that would touch the one before is left out."""
-        for value, name in up:
-            sheet.line((self.left, self.right), [self.y(value)] * 2, sheet.colours.hover)
+    def draw_grid(self, canvas: SvgCanvas, x_ticks: Ticks, y_ticks: Ticks, *, named: bool = True) -> None:
+        """Draws the grid and the tick labels, leaving out any label that would touch the one before."""
+        for value, name in y_ticks:
+            canvas.line((self.left, self.right), [self.y(value)] * 2, canvas.colours.hover)
             if named:
-                sheet.text(self.left - 5, self.y(value), name, anchor="end")
-        sheet.line((self.left, self.right), [self.bottom] * 2, sheet.colours.border)
+                canvas.text(self.left - 5, self.y(value), name, anchor="end")
+        canvas.line((self.left, self.right), [self.bottom] * 2, canvas.colours.border)
         free = -math.inf
-        for value, name in across:
-            half = min(sheet.text_width(name), self.right - self.left) / 2
+        for value, name in x_ticks:
+            half = min(canvas.text_width(name), self.right - self.left) / 2
             middle = min(max(self.x(value), self.left - 4 + half), self.right + 4 - half)
             if middle - half >= free:
-                sheet.line([self.x(value)] * 2, (self.bottom, self.bottom + 3), sheet.colours.faint)
-                sheet.text(middle, self.bottom + 10, name, anchor="middle", room=2 * half + 1)
+                canvas.line([self.x(value)] * 2, (self.bottom, self.bottom + 3), canvas.colours.faint)
+                canvas.text(middle, self.bottom + 10, name, anchor="middle", max_width=2 * half + 1)
                 free = middle + half + NAME_GAP
 
 
@@ -161,96 +162,87 @@ MAX_POINTS = 600
 MIN_HEIGHT = 120
 
 
-def draw_curves(sheet: SvgCanvas, curves: ClassCurves, threshold: float | None) -> None:
-    """ROC, precision–recall and calibration, side by side. Dots mark the `threshold`."""
-    colours, width = sheet.colours, sheet.width / 3
-    sheet.height = max(sheet.height, MIN_HEIGHT)
+def draw_curves(canvas: SvgCanvas, curves: ClassCurves, threshold: float | None) -> None:
+    """Draws the ROC, precision–recall and calibration curves. Dots mark the `threshold`."""
+    colours, width = canvas.colours, canvas.width / 3
+    canvas.height = max(canvas.height, MIN_HEIGHT)
     share = float(curves.precision[-1])
+    false_alarms, recall = np.r_[0, curves.false_positive_rate], np.r_[0, curves.recall]
+    precision_title = f"Precision–recall: AP {curves.average_precision:.3f}"
     plots = (
-        (
-            f"ROC: AUC {curves.auc:.3f}",
-            "recall",
-            "false alarms",
-            np.r_[0, curves.false_positive_rate],
-            np.r_[0, curves.recall],
-            (0, 1),
-        ),
-        (
-            f"Precision–recall: AP {curves.average_precision:.3f}",
-            "precision",
-            "recall",
-            curves.recall,
-            curves.precision,
-            (share, share),
-        ),
+        (f"ROC: AUC {curves.auc:.3f}", "recall", "false alarms", false_alarms, recall, (0, 1)),
+        (precision_title, "precision", "recall", curves.recall, curves.precision, (share, share)),
         ("Calibration", "observed", "predicted", curves.predicted, curves.observed, (0, 1)),
     )
-    for number, (title, up, across, xs, ys, chance) in enumerate(plots):
+    for number, (title, y_label, x_label, xs, ys, chance) in enumerate(plots):
         left = number * width
-        frame = ChartAxes(
-            left + 38, 2 * LINE_HEIGHT + 10, left + width - 12, sheet.height - 2 * LINE_HEIGHT - 4
+        axes = ChartAxes(
+            left + 38, 2 * LINE_HEIGHT + 10, left + width - 12, canvas.height - 2 * LINE_HEIGHT - 4
         )
-        sheet.text(left + 2, 7, title, colours.text, room=width - 4, bold=True)
-        sheet.text(left + 2, 7 + LINE_HEIGHT, up)
-        sheet.text((frame.left + frame.right) / 2, sheet.height - 8, across, anchor="middle")
-        frame.draw_grid(sheet, PERCENT_TICKS, PERCENT_TICKS)
-        sheet.line((frame.left, frame.right), map(frame.y, chance), colours.faint, dashed=True)
-        sheet.line(frame.x(_thinned(xs)), frame.y(_thinned(ys)), colours.accent, 2)
+        canvas.text(left + 2, 7, title, colours.text, max_width=width - 4, bold=True)
+        canvas.text(left + 2, 7 + LINE_HEIGHT, y_label)
+        canvas.text((axes.left + axes.right) / 2, canvas.height - 8, x_label, anchor="middle")
+        axes.draw_grid(canvas, PERCENT_TICKS, PERCENT_TICKS)
+        canvas.line((axes.left, axes.right), map(axes.y, chance), colours.faint, dashed=True)
+        canvas.line(axes.x(_downsample(xs)), axes.y(_downsample(ys)), colours.accent, 2)
         if xs is curves.predicted:
             for x, y in zip(xs, ys, strict=True):
-                sheet.dot(frame.x(x), frame.y(y), colours.accent)
-        elif threshold is not None and (place := curves.threshold_index(threshold)) >= 0:
-            place -= len(curves.thresholds)
-            sheet.dot(frame.x(xs[place]), frame.y(ys[place]), colours.text, 4)
+                canvas.dot(axes.x(x), axes.y(y), colours.accent)
+        elif threshold is not None and (index := curves.threshold_index(threshold)) >= 0:
+            index -= len(curves.thresholds)
+            canvas.dot(axes.x(xs[index]), axes.y(ys[index]), colours.text, 4)
 
 
-def draw_threshold(sheet: SvgCanvas, curves: ClassCurves, threshold: float, is_earlier: bool) -> ChartAxes:
-    """Recall and precision at each threshold, and a handle on the present one.
+def draw_threshold(canvas: SvgCanvas, curves: ClassCurves, threshold: float, is_earlier: bool) -> ChartAxes:
+    """Draws recall and precision against the threshold, with a handle on the present one.
 
-    The threshold is always the later class's, also where the curves are of the earlier.
+    The threshold is always the later class's, even where the curves are those of the earlier.
     """
-    colours, place = sheet.colours, curves.threshold_index(1 - threshold if is_earlier else threshold)
-    sheet.height = max(sheet.height, MIN_HEIGHT)
+    colours, index = canvas.colours, curves.threshold_index(1 - threshold if is_earlier else threshold)
+    canvas.height = max(canvas.height, MIN_HEIGHT)
     recall, precision = (
-        f"{one[place]:.0%}" if place >= 0 else "–" for one in (curves.recall, curves.precision)
+        f"{curve[index]:.0%}" if index >= 0 else "–" for curve in (curves.recall, curves.precision)
     )
     lines = (
         (f"recall {recall}", curves.recall, colours.accent),
         (f"precision {precision}", curves.precision, colours.classes[2]),
     )
-    top = sheet.legend(38, 7, ((name, colour) for name, _, colour in lines))
-    frame = ChartAxes(38, top + LINE_HEIGHT, sheet.width - 12, sheet.height - LINE_HEIGHT - 4)
-    frame.draw_grid(sheet, [(n / 4, f"{n / 4:g}") for n in range(5)], PERCENT_TICKS)
+    top = canvas.legend(38, 7, ((name, colour) for name, _, colour in lines))
+    axes = ChartAxes(38, top + LINE_HEIGHT, canvas.width - 12, canvas.height - LINE_HEIGHT - 4)
+    axes.draw_grid(canvas, [(n / 4, f"{n / 4:g}") for n in range(5)], PERCENT_TICKS)
     for _, values, colour in lines:
-        # Steps, as the figures hold from one row's probability down to the next.
-        xs, ys = np.repeat(np.r_[_thinned(curves.thresholds), 0], 2)[1:-1], np.repeat(_thinned(values), 2)
-        sheet.line(frame.x(1 - xs if is_earlier else xs), frame.y(ys), colour, 2)
-    sheet.line([frame.x(threshold)] * 2, (frame.top, frame.bottom), colours.text, 1.5)
-    sheet.dot(frame.x(threshold), frame.bottom, colours.text, 6)
-    sheet.dot(frame.x(threshold), frame.bottom, colours.surface, 3.5)
-    return frame
+        # Steps, as the values hold from one row's probability down to the next.
+        xs = np.repeat(np.r_[_downsample(curves.thresholds), 0], 2)[1:-1]
+        ys = np.repeat(_downsample(values), 2)
+        canvas.line(axes.x(1 - xs if is_earlier else xs), axes.y(ys), colour, 2)
+    canvas.line([axes.x(threshold)] * 2, (axes.top, axes.bottom), colours.text, 1.5)
+    canvas.dot(axes.x(threshold), axes.bottom, colours.text, 6)
+    canvas.dot(axes.x(threshold), axes.bottom, colours.surface, 3.5)
+    return axes
 
 
-def draw_residuals(sheet: SvgCanvas, outcome: Score, head: int) -> tuple[Floats, Floats]:
-    """Of the rows that `neighbours.sample_rows` picks. Returns where on the sheet each lies."""
-    shown, colours = profiling.sample_rows(len(outcome.rows)), sheet.colours
-    predicted, residuals = outcome.predicted[head][shown, 0], outcome.residuals(head)[shown]
-    across, up = axis_range(predicted), axis_range(np.concatenate([residuals, -residuals]))
-    sheet.height, ticks = max(sheet.height, MIN_HEIGHT), nice_ticks(*up, 5)
-    left = max(sheet.text_width(name) for _, name in ticks) + 8
-    frame = ChartAxes(left, LINE_HEIGHT + 6, sheet.width - 12, sheet.height - 2 * LINE_HEIGHT - 4, across, up)
-    frame.draw_grid(sheet, nice_ticks(*across, 8), ticks)
-    sheet.text(2, 7, "actual − predicted")
-    name = f"predicted {outcome.model.heads[head].target.name}"
-    sheet.text(sheet.width / 2, sheet.height - 8, name, anchor="middle", room=sheet.width)
-    sheet.line((frame.left, frame.right), [frame.y(0.0)] * 2, colours.faint, dashed=True)
-    xs, ys = frame.x(predicted), frame.y(residuals)
+def draw_residuals(canvas: SvgCanvas, score: Score, head: int) -> tuple[Floats, Floats]:
+    """Draws residuals against predictions for `profiling.sample_rows`, and returns the dots' pixels."""
+    shown, colours = profiling.sample_rows(len(score.rows)), canvas.colours
+    predicted, residuals = score.predicted[head][shown, 0], score.residuals(head)[shown]
+    x_range, y_range = axis_range(predicted), axis_range(np.concatenate([residuals, -residuals]))
+    canvas.height, ticks = max(canvas.height, MIN_HEIGHT), nice_ticks(*y_range, 5)
+    left = max(canvas.text_width(name) for _, name in ticks) + 8
+    axes = ChartAxes(
+        left, LINE_HEIGHT + 6, canvas.width - 12, canvas.height - 2 * LINE_HEIGHT - 4, x_range, y_range
+    )
+    axes.draw_grid(canvas, nice_ticks(*x_range, 8), ticks)
+    canvas.text(2, 7, "actual − predicted")
+    name = f"predicted {score.model.heads[head].target.name}"
+    canvas.text(canvas.width / 2, canvas.height - 8, name, anchor="middle", max_width=canvas.width)
+    canvas.line((axes.left, axes.right), [axes.y(0.0)] * 2, colours.faint, dashed=True)
+    xs, ys = axes.x(predicted), axes.y(residuals)
     for x, y in zip(xs, ys, strict=True):
-        sheet.dot(x, y, colours.accent, 3 if len(shown) < 400 else 2, 0.6)
+        canvas.dot(x, y, colours.accent, 3 if len(shown) < 400 else 2, 0.6)
     return xs, ys
 
 
-def _thinned(values: Floats) -> Floats:
+def _downsample(values: Floats) -> Floats:
     return np.take(values, np.linspace(0, len(values) - 1, min(len(values), MAX_POINTS)).astype(int))
 
 
@@ -260,113 +252,116 @@ EFFECT_WIDTH, EFFECT_HEIGHT = 128, 98
 MAX_LINES = 10
 
 
-def draw_importance(sheet: SvgCanvas, importances: Mapping[str, Importance]) -> None:
-    """Bars, with whiskers of one standard deviation."""
-    colours, sheet.height = sheet.colours, BAR_HEIGHT * len(importances) + 2
-    figures = [f"{rise:z.3f} ± {spread:.3f}".replace("-", "−") for rise, spread in importances.values()]
-    left = min(max(map(sheet.text_width, importances)), sheet.width / 3) + 10
+def draw_importance(canvas: SvgCanvas, importances: Mapping[str, Importance]) -> None:
+    """Draws permutation importances as bars, with whiskers of one standard deviation."""
+    colours, canvas.height = canvas.colours, BAR_HEIGHT * len(importances) + 2
+    labels = [f"{rise:z.3f} ± {spread:.3f}".replace("-", "−") for rise, spread in importances.values()]
+    left = min(max(map(canvas.text_width, importances)), canvas.width / 3) + 10
     ends = np.array([[0, rise - spread, rise + spread] for rise, spread in importances.values()])
-    frame = ChartAxes(
-        left, 0, sheet.width - max(map(sheet.text_width, figures)) - 14, sheet.height, axis_range(ends, 0)
+    axes = ChartAxes(
+        left, 0, canvas.width - max(map(canvas.text_width, labels)) - 14, canvas.height, axis_range(ends, 0)
     )
     for number, (name, (rise, spread)) in enumerate(importances.items()):
         y = BAR_HEIGHT * (number + 0.5)
-        sheet.text(left - 8, y, name, colours.text, "end", left - 8)
-        sheet.rect((frame.x(0.0), frame.x(rise)), (y - 6, y + 6), colours.accent)
-        low, high = frame.x(rise - spread), frame.x(rise + spread)
-        sheet.line((low, low, low, high, high, high), (y - 3, y + 3, y, y, y - 3, y + 3), colours.text)
-        sheet.text(sheet.width - 4, y, figures[number], anchor="end")
+        canvas.text(left - 8, y, name, colours.text, "end", left - 8)
+        canvas.rect((axes.x(0.0), axes.x(rise)), (y - 6, y + 6), colours.accent)
+        low, high = axes.x(rise - spread), axes.x(rise + spread)
+        canvas.line((low, low, low, high, high, high), (y - 3, y + 3, y, y, y - 3, y + 3), colours.text)
+        canvas.text(canvas.width - 4, y, labels[number], anchor="end")
 
 
 def draw_contributions(
-    sheet: SvgCanvas, why: Explanation, cells: Mapping[str, str], is_probability: bool
+    canvas: SvgCanvas, explanation: Explanation, cells: Mapping[str, str], is_probability: bool
 ) -> None:
-    """Bars that step from the base to the prediction, the largest first. Those that do not fit are summed."""
-    colours, most = sheet.colours, int(np.clip(sheet.height // BAR_HEIGHT - 2, 4, MAX_BARS))
-    ranked = sorted(why.contributions.items(), key=lambda item: -abs(item[1]))
+    """Draws a waterfall chart of Shapley values, largest first. Those that do not fit are summed."""
+    colours, limit = canvas.colours, int(np.clip(canvas.height // BAR_HEIGHT - 2, 4, MAX_BARS))
+    ranked = sorted(explanation.contributions.items(), key=lambda item: -abs(item[1]))
     steps = [(f"{name} = {cells[name]}", share) for name, share in ranked]
-    if len(steps) > most:
-        rest = steps[most - 1 :]
-        steps[most - 1 :] = [(format_count(len(rest), "other column"), sum(share for _, share in rest))]
-    levels = why.base + np.cumsum([0, *(share for _, share in steps)])
+    if len(steps) > limit:
+        rest = steps[limit - 1 :]
+        steps[limit - 1 :] = [(format_count(len(rest), "other column"), sum(share for _, share in rest))]
+    levels = explanation.base + np.cumsum([0, *(share for _, share in steps)])
 
-    def figure(value: float) -> str:
+    def label(value: float) -> str:
         return f"{value:z.1%}".replace("-", "−") if is_probability else format_number(value, 4)
 
-    names = ["Base: an average row", *(name for name, _ in steps), why.label]
-    signed = (("" if (text := figure(share)).startswith("−") else "+") + text for _, share in steps)
-    figures = [figure(why.base), *signed, figure(why.prediction)]
-    left = min(max(map(sheet.text_width, names)) + 4, sheet.width / 2) + 8
-    sheet.height = max(sheet.height, BAR_HEIGHT * len(names))
-    frame = ChartAxes(
-        left, 0, sheet.width - max(map(sheet.text_width, figures)) - 16, 1, axis_range(levels, 0.04)
+    names = ["Base: an average row", *(name for name, _ in steps), explanation.label]
+    signed = (("" if (text := label(share)).startswith("−") else "+") + text for _, share in steps)
+    labels = [label(explanation.base), *signed, label(explanation.prediction)]
+    left = min(max(map(canvas.text_width, names)) + 4, canvas.width / 2) + 8
+    canvas.height = max(canvas.height, BAR_HEIGHT * len(names))
+    axes = ChartAxes(
+        left, 0, canvas.width - max(map(canvas.text_width, labels)) - 16, 1, axis_range(levels, 0.04)
     )
     for number, name in enumerate(names):
         y, is_last = BAR_HEIGHT * (number + 0.5), number == len(names) - 1
-        sheet.text(left - 6, y, name, colours.text if number else "", "end", left - 6, bold=is_last)
-        sheet.text(sheet.width - 2, y, figures[number], colours.text if number else "", "end", bold=is_last)
-        start, end = (frame.x(levels[np.clip(n, 0, len(steps))]) for n in (number - 1, number))
+        canvas.text(left - 6, y, name, colours.text if number else "", "end", left - 6, bold=is_last)
+        canvas.text(canvas.width - 2, y, labels[number], colours.text if number else "", "end", bold=is_last)
+        start, end = (axes.x(levels[np.clip(n, 0, len(steps))]) for n in (number - 1, number))
         if not is_last:
-            sheet.line((end, end), (y, y + BAR_HEIGHT), colours.faint)
+            canvas.line((end, end), (y, y + BAR_HEIGHT), colours.faint)
         if is_last or not number:
-            sheet.dot(end, y, colours.text if number else colours.muted, 4)
+            canvas.dot(end, y, colours.text if number else colours.muted, 4)
         else:
-            sheet.rect((start, end), (y - 6, y + 6), colours.positive if end >= start else colours.negative)
+            canvas.rect((start, end), (y - 6, y + 6), colours.positive if end >= start else colours.negative)
 
 
-def draw_effects(sheet: SvgCanvas, effects: Sequence[EffectCurve], target: Target) -> list[ChartAxes]:
-    """A small plot for each column, all on one scale, with a handle on the held value."""
-    colours, codes, top = sheet.colours, list(plotted_classes(target)), 0.0
-    every = np.concatenate([effect.predictions for effect in effects])
-    up = axis_range(every)
-    ticks = nice_ticks(*up)
+def draw_effects(canvas: SvgCanvas, effects: Sequence[EffectCurve], target: Target) -> list[ChartAxes]:
+    """Draws each column's effect in a small plot, all on one scale, with a handle on the held value."""
+    colours, codes, top = canvas.colours, list(plotted_classes(target)), 0.0
+    predictions = np.concatenate([effect.predictions for effect in effects])
+    y_range = axis_range(predictions)
+    ticks = nice_ticks(*y_range)
     if target.classes:
-        most = next((share for share in (0.1, 0.2, 0.5) if every[:, codes].max() <= share), 1.0)
-        up, ticks = (-0.03 * most, 1.03 * most), [(share, f"{share:.0%}") for share in (0, most / 2, most)]
-    inks = {codes[0]: colours.accent}
+        limit = next((share for share in (0.1, 0.2, 0.5) if predictions[:, codes].max() <= share), 1.0)
+        y_range = (-0.03 * limit, 1.03 * limit)
+        ticks = [(share, f"{share:.0%}") for share in (0, limit / 2, limit)]
+    line_colours = {codes[0]: colours.accent}
     if len(codes) > 1:
-        codes = sorted(sorted(codes, key=lambda code: -every[:, code].max())[:MAX_LINES])
-        inks = dict(zip(codes, colours.classes, strict=False))
-        top = sheet.legend(2, 7, ((target.classes[code], ink) for code, ink in inks.items())) + 9
-    margin = max(sheet.text_width(name) for _, name in ticks) + 7
-    in_shape = round((len(effects) * sheet.width / (1.2 * sheet.height + 1)) ** 0.5)
-    across = max(1, min(len(effects), in_shape, int((sheet.width - margin) // EFFECT_WIDTH)))
-    lines = -(-len(effects) // across)
-    width, height = (sheet.width - margin) / across, max(EFFECT_HEIGHT, (sheet.height - top) / lines)
-    sheet.height, frames = top + lines * height, []
+        codes = sorted(sorted(codes, key=lambda code: -predictions[:, code].max())[:MAX_LINES])
+        line_colours = dict(zip(codes, colours.classes, strict=False))
+        entries = ((target.classes[code], colour) for code, colour in line_colours.items())
+        top = canvas.legend(2, 7, entries) + 9
+    margin = max(canvas.text_width(name) for _, name in ticks) + 7
+    balanced = round((len(effects) * canvas.width / (1.2 * canvas.height + 1)) ** 0.5)
+    columns = max(1, min(len(effects), balanced, int((canvas.width - margin) // EFFECT_WIDTH)))
+    rows = -(-len(effects) // columns)
+    width, height = (canvas.width - margin) / columns, max(EFFECT_HEIGHT, (canvas.height - top) / rows)
+    canvas.height, all_axes = top + rows * height, []
     for number, effect in enumerate(effects):
-        left, y = margin + number % across * width, top + number // across * height
+        left, y = margin + number % columns * width, top + number // columns * height
         is_category = effect.source.type == "category"
-        places = np.arange(len(effect.values), dtype=float) if is_category else effect.values
-        span = (-0.5, len(places) - 0.5) if is_category else axis_range(places, 0)
-        frame = ChartAxes(
-            left, y + 2 * LINE_HEIGHT + 2, left + width - 14, y + height - LINE_HEIGHT - 8, span, up
+        positions = np.arange(len(effect.values), dtype=float) if is_category else effect.values
+        span = (-0.5, len(positions) - 0.5) if is_category else axis_range(positions, 0)
+        axes = ChartAxes(
+            left, y + 2 * LINE_HEIGHT + 2, left + width - 14, y + height - LINE_HEIGHT - 8, span, y_range
         )
-        sheet.text(left, y + 7, effect.source.name, colours.text, room=width - 8, bold=True)
-        sheet.text(
-            left, y + 6 + LINE_HEIGHT, f"held at {format_cell(effect.source, effect.held)}", room=width - 8
+        canvas.text(left, y + 7, effect.source.name, colours.text, max_width=width - 8, bold=True)
+        canvas.text(
+            left,
+            y + 6 + LINE_HEIGHT,
+            f"held at {format_cell(effect.source, effect.held)}",
+            max_width=width - 8,
         )
-        frame.draw_grid(sheet, _value_ticks(sheet, effect, frame), ticks, named=not number % across)
-        for code, ink in inks.items():
-            xs, ys = frame.x(places), frame.y(effect.predictions[:, code])
-            sheet.line(xs, ys, ink, 1 if is_category else 2, dashed=is_category)
+        axes.draw_grid(canvas, _value_ticks(canvas, effect, axes), ticks, named=not number % columns)
+        for code, colour in line_colours.items():
+            xs, ys = axes.x(positions), axes.y(effect.predictions[:, code])
+            canvas.line(xs, ys, colour, 1 if is_category else 2, dashed=is_category)
             for point in zip(xs, ys, strict=True) if is_category or len(xs) == 1 else ():
-                sheet.dot(*point, ink, 3)
-        held = frame.x(float(np.interp(effect.held, effect.values, places)))
-        sheet.line((held, held), (frame.top, frame.bottom), colours.muted)
-        sheet.dot(held, frame.bottom, colours.muted, 4)
-        sheet.dot(held, frame.bottom, colours.surface, 2.3)
-        frames.append(frame)
-    return frames
+                canvas.dot(*point, colour, 3)
+        held = axes.x(float(np.interp(effect.held, effect.values, positions)))
+        canvas.line((held, held), (axes.top, axes.bottom), colours.muted)
+        canvas.dot(held, axes.bottom, colours.muted, 4)
+        canvas.dot(held, axes.bottom, colours.surface, 2.3)
+        all_axes.append(axes)
+    return all_axes
 
 
-def _value_ticks(sheet: SvgCanvas, effect: EffectCurve, frame: ChartAxes) -> Ticks:
+def _value_ticks(canvas: SvgCanvas, effect: EffectCurve, axes: ChartAxes) -> Ticks:
     source, values = effect.source, effect.values.tolist()
     if source.type == "category":
-        room = max((frame.right - frame.left) / len(values) - NAME_GAP, sheet.text_width("Na…"))
-        return [(n, sheet.elide(format_cell(source, value), room)) for n, value in enumerate(values)]
+        max_width = max((axes.right - axes.left) / len(values) - NAME_GAP, canvas.text_width("Na…"))
+        return [(n, canvas.elide(format_cell(source, value), max_width)) for n, value in enumerate(values)]
     if source.type == "date":
         return [(value, format_cell(source, value)[:10]) for value in (values[0], values[-1])]
-    return (
-        [(v, format_cell(source, v)) for v in values] if len(values) <= 4 else nice_ticks(*frame.x_range, 5)
-    )
+    return [(v, format_cell(source, v)) for v in values] if len(values) <= 4 else nice_ticks(*axes.x_range, 5)

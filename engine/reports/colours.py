@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Colours:
+    """A theme's colours by role, as CSS hex strings."""
+
     window: str
     surface: str
     canvas: str

@@ -11,16 +11,18 @@ import msgspec
 from neuroloom.engine.project.project import Project
 
 OUTPUT_OPTIONS = {"--out": 1, "--format": 1, "--trace": 1, "--force": 0, "--json": 0, "--importance": 0}
-"""With the number of words that follow each."""
+"""The options that only concern output, with the number of values that each takes."""
 
 
 class RepeatCommand(NamedTuple):
+    """A shell command, and a remark on what it does."""
+
     remark: str
     command: str
 
 
 def record_command(project: Project, words: Sequence[str], paths: Sequence[Path | None]) -> None:
-    """Keeps what followed `train`, with files by their names alone. It holds until the model changes."""
+    """Stores the arguments of `train` in the project, with files by their names alone."""
     kept = []
     for word in words:
         option, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
@@ -29,7 +31,7 @@ def record_command(project: Project, words: Sequence[str], paths: Sequence[Path 
 
 
 def repeat_command(project: Project) -> RepeatCommand:
-    """The recorded command if it made the present model, or else one that writes the report again."""
+    """Returns the recorded command if it made this model, or else one that writes the report again."""
     if project.command[:1] == (_digest(project),):
         # A saved project may have been recorded with an output's path.
         words = ["neuroloom", "train", *_without_outputs(project.command[1:])]
@@ -43,7 +45,7 @@ def repeat_command(project: Project) -> RepeatCommand:
 
 
 def _without_outputs(words: Sequence[str]) -> Iterator[str]:
-    """The words without `OUTPUT_OPTIONS` and their values. argparse takes any unique start of an option."""
+    """Drops `OUTPUT_OPTIONS` and their values, also where abbreviated as argparse allows."""
     remaining = iter(words)
     for word in remaining:
         option, equals, _ = word.partition("=")
@@ -55,6 +57,7 @@ def _without_outputs(words: Sequence[str]) -> Iterator[str]:
 
 
 def _digest(project: Project) -> str:
+    """Returns a hash that changes with the model, its settings or its split."""
     model = project.model()
     described = msgspec.json.encode(
         [project.settings, project.dataset.table.name, [h.target for h in model.heads]]

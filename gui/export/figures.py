@@ -27,9 +27,9 @@ from neuroloom.gui.canvas.thumbnails import WeightImages
 from neuroloom.gui.widgets.theme import theme
 
 FIGURE_MARGIN = 10
-SPREADING, MOST_SPREADINGS = 1.25, 8
+SPREAD_FACTOR, MAX_SPREADS = 1.25, 8
 SLIDE = QSize(1100, 620)
-LEAST_ZOOM = 0.51
+MIN_ZOOM = 0.51
 DOTS_PER_INCH = 96
 PICTURE_SCALE = 3
 MAX_PIXELS = 24_000_000
@@ -38,6 +38,8 @@ MAX_SIDE = 16_000
 
 
 class Figure(NamedTuple):
+    """Something that paints itself on any device, with its size in pixels."""
+
     size: QSize
     paint: Callable[[QPainter], None]
     """Paints the area from (0, 0) to `size`."""
@@ -46,51 +48,56 @@ class Figure(NamedTuple):
 
 
 def network_figure(
-    project: Project, plan: Schedule, parameters: Floats, weight_labels: bool | None = None
+    project: Project, schedule: Schedule, parameters: Floats, weight_labels: bool | None = None
 ) -> Figure:
+    """Returns the network as the canvas draws it, cropped.
+
+    With `weight_labels` as None, weights are written only on a small network.
+    """
     if not len(project.network):
         raise InputError("There is no network to draw.")
-    tiles = _tiles(project, plan, parameters)
-    pixels = frozenset(plan.neuron_ids[slot] for slot in (tiles.input_slots.tolist() if tiles else ()))
-    drawing = Scene(project, plan, pixel_inputs=pixels)
-    look = CanvasStyle(theme.colours, parameters, weight_labels=weight_labels, weight_images=tiles)
+    images = _weight_images(project, schedule, parameters)
+    pixels = frozenset(schedule.neuron_ids[slot] for slot in (images.input_slots.tolist() if images else ()))
+    scene = Scene(project, schedule, pixel_inputs=pixels)
+    style = CanvasStyle(theme.colours, parameters, weight_labels=weight_labels, weight_images=images)
     if not weight_labels:
         # A large drawing will be shrunk onto a slide, so its type grows as it does on the canvas.
-        size = scene_bounds(drawing, look).size()
+        size = scene_bounds(scene, style).size()
         fit = min(SLIDE.width() / size.width(), SLIDE.height() / size.height())
-        look = replace(look, zoom=min(1.0, max(LEAST_ZOOM, fit)))
-    if len(plan.links) <= (
+        style = replace(style, zoom=min(1.0, max(MIN_ZOOM, fit)))
+    if len(schedule.links) <= (
         MAX_EDGE_LABELS if weight_labels else 0 if weight_labels is False else MAX_LABELLED_EDGES
     ):
-        _make_room_for_weights(drawing, look)
-    box = scene_bounds(drawing, look).adjusted(-FIGURE_MARGIN, -FIGURE_MARGIN, FIGURE_MARGIN, FIGURE_MARGIN)
+        _make_room_for_weights(scene, style)
+    box = scene_bounds(scene, style).adjusted(-FIGURE_MARGIN, -FIGURE_MARGIN, FIGURE_MARGIN, FIGURE_MARGIN)
     scale = min(1.0, MAX_SIDE / max(box.width(), box.height()))
 
     def paint(painter: QPainter) -> None:
         painter.scale(scale, scale)
         painter.translate(-box.topLeft())
-        paint_network(painter, drawing, look)
+        paint_network(painter, scene, style)
 
     return Figure(QSize(math.ceil(box.width() * scale), math.ceil(box.height() * scale)), paint)
 
 
-def _tiles(project: Project, plan: Schedule, parameters: Floats) -> WeightImages | None:
-    square = find_pixel_grid(project.data, project.picture)
-    if square is None or next(data_problems(project), None):
+def _weight_images(project: Project, schedule: Schedule, parameters: Floats) -> WeightImages | None:
+    """Returns the neurons' weights as small pictures, if the inputs are the pixels of one."""
+    grid = find_pixel_grid(project.data, project.picture)
+    if grid is None or next(data_problems(project), None):
         return None
-    model = replace(make_model(project.network, project.encoding, plan), parameters=parameters)
-    slots = square.input_slots(model)
-    return WeightImages(square, slots, model, None) if (slots >= 0).any() else None
+    model = replace(make_model(project.network, project.encoding, schedule), parameters=parameters)
+    slots = grid.input_slots(model)
+    return WeightImages(grid, slots, model, None) if (slots >= 0).any() else None
 
 
-def _make_room_for_weights(drawing: Scene, look: CanvasStyle) -> None:
-    """Paper has no edge, so the neurons move apart until every weight has a place."""
-    edges = np.arange(len(drawing.edge_slots))
-    for _ in range(MOST_SPREADINGS if len(edges) and not drawing.collapsed else 0):
-        if len(layout_weight_labels(drawing, look, edges)) == len(edges):
+def _make_room_for_weights(scene: Scene, style: CanvasStyle) -> None:
+    """Moves the neurons apart until every weight's label has a place."""
+    edges = np.arange(len(scene.edge_slots))
+    for _ in range(MAX_SPREADS if len(edges) and not scene.collapsed else 0):
+        if len(layout_weight_labels(scene, style, edges)) == len(edges):
             return
-        drawing.set_positions(drawing.positions * SPREADING)
-        drawing.note_rects = [box.translated(box.topLeft() * (SPREADING - 1)) for box in drawing.note_rects]
+        scene.set_positions(scene.positions * SPREAD_FACTOR)
+        scene.note_rects = [box.translated(box.topLeft() * (SPREAD_FACTOR - 1)) for box in scene.note_rects]
 
 
 def encode_figure(figure: Figure, suffix: str) -> bytes:
@@ -127,7 +134,7 @@ def encode_pdf(pages: Sequence[Figure], page_size: QPageSize, title: str = "") -
 
 
 def copy_to_clipboard(figure: Figure) -> None:
-    """As a picture, and as vectors for programs that take them."""
+    """Copies the figure as a bitmap, and as SVG for programs that take it."""
     data = QMimeData()
     data.setImageData(figure_image(figure))
     data.setData("image/svg+xml", encode_figure(figure, ".svg"))
@@ -135,6 +142,7 @@ def copy_to_clipboard(figure: Figure) -> None:
 
 
 def figure_image(figure: Figure, scale: float = PICTURE_SCALE) -> QImage:
+    """Returns the figure as pixels, at a smaller scale if it would be too large."""
     width, height = figure.size.width(), figure.size.height()
     scale = min(scale, math.sqrt(MAX_PIXELS / (width * height)), MAX_SIDE / max(width, height))
     image = QImage(
@@ -165,7 +173,7 @@ def _write_svg(figure: Figure, buffer: QBuffer) -> None:
 
 
 def _portable_svg(content: bytes) -> bytes:
-    """Qt names a font that only it knows, lets control characters through, and leaves many empty groups."""
+    """Cleans up Qt's SVG, which has a private font name, control characters and empty groups."""
     family = re.sub(r"[^\w -]", "", QFontInfo(theme.font()).family())
     text = re.sub(r"<g [^>]*>\s*</g>\s*", "", content.decode("utf-8", "replace"))
     text = re.sub(r'<g [^>]*transform="matrix\(([^)]*)\)"[^>]*>(?:\s*<[^<>]*/>)+', _with_plain_stroke, text)
@@ -174,7 +182,7 @@ def _portable_svg(content: bytes) -> bytes:
 
 
 def _with_plain_stroke(group: re.Match[str]) -> str:
-    """Many programs ignore SVG's mark for a pen that does not scale, and would draw a blob."""
+    """Replaces a non-scaling stroke by a plain one. Many programs would draw it as a blob."""
     if "non-scaling-stroke" not in group[0]:
         return group[0]
     a, b, c, d, _, _ = map(float, group[1].split(","))

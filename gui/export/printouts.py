@@ -60,6 +60,7 @@ def _save_pdf(pages: PagedDocument, path: Path) -> None:
 
 
 def student_name_field(document: Document) -> QLineEdit:
+    """Returns a field that edits the student's name in the project."""
     field = QLineEdit(document.project.student, placeholderText="Your name", maxLength=MAX_NAME_LENGTH)
     field.setAccessibleName("Your name")
 
@@ -98,6 +99,8 @@ def _hand_in_pages(project: Project, figure: bytes, maps: list[hand_in.MapImage]
 
 
 class HandInDialog(QDialog):
+    """Previews the page to hand in, and saves it, or for an exercise the project itself."""
+
     def __init__(self, context: AppContext, parent: QWidget) -> None:
         super().__init__(parent)
         self._context, self._document = context, context.document
@@ -139,9 +142,8 @@ class HandInDialog(QDialog):
         """Saves the project under the student's name, so that a later Save updates the same file."""
         document, preferences = self._document, self._context.preferences
         assert self._project.exercise is not None
-        name = (
-            f"{self._project.exercise.title or document.name} {document.project.student.strip() or 'answer'}"
-        )
+        title, student = self._project.exercise.title, document.project.student.strip()
+        name = f"{title or document.name} {student or 'answer'}"
         path = ask_save_path(
             self,
             self._context,
