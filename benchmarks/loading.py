@@ -16,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
+from neuroloom.engine.workers import progress_callback
+
 COLUMNS = 20
 BATCH = 10_000
 
@@ -67,7 +69,8 @@ def measure(reader, path):
     if reader == "pandas":
         pd.read_csv(path)
     else:
-        read_table(path, progress=lambda _: moments.append(time.process_time()))
+        with progress_callback(lambda _: moments.append(time.process_time())):
+            read_table(path)
     moments.append(time.process_time())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return moments[-1] - moments[0], peak / 1e6, max(later - earlier for earlier, later in pairwise(moments))

@@ -15,9 +15,10 @@ from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.io.missing import find_sentinels
-from neuroloom.engine.io.reader import dataset_sources, read_table
+from neuroloom.engine.io.reader import read_table
 from neuroloom.engine.io.text import SEPARATORS
-from neuroloom.engine.model.predictions import Predictions, predict_table, read_for_model
+from neuroloom.engine.model.predictions import Predictions, predict_table
+from neuroloom.engine.model.reading import read_for_model, read_test_rows
 from neuroloom.engine.network.builders import parse_layer_sizes
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.creation import ProjectOptions, bind_table, create_project
@@ -224,7 +225,7 @@ def make_project(arguments: argparse.Namespace, table: Table, hidden: str | None
     """Returns the untrained project. `hidden` is one value of `--hidden`, which `compare` can repeat."""
 
     def read_test_table(dataset: Dataset) -> Table:
-        test_table = read_table(arguments.test_table, like=dataset_sources(dataset))
+        test_table = read_test_rows(dataset, arguments.test_table)
         print_notes(test_table.notes)
         return test_table
 

@@ -36,6 +36,14 @@ def progress_callback(callback: ProgressCallback | None) -> Iterator[None]:
         _callback.reset(token)
 
 
+@contextmanager
+def progress_range(start: float, end: float) -> Iterator[None]:
+    """Maps the progress reported inside, from 0 to 1, onto this range of the whole job's."""
+    outer = _callback.get()
+    with progress_callback(outer and (lambda x: outer(None if x is None else start + (end - start) * x))):
+        yield
+
+
 def run_job(job: Callable[[], Any], send: Callable[[WorkerMessage], None]) -> None:
     """Sends the job's result, or each value that it yields, and then how it ended."""
     try:

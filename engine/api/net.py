@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 import networkx as nx
@@ -25,9 +25,10 @@ from neuroloom.engine.evaluation.results import SUBSETS, curves_table
 from neuroloom.engine.evaluation.scoring import score_table, training_dataset
 from neuroloom.engine.formats.interchange import EdgeSpec, ModelSpec, NodeSpec, from_spec
 from neuroloom.engine.formats.overwrite import check_output
-from neuroloom.engine.io.reader import GUESS_ALL, dataset_sources, read_frame, read_table
+from neuroloom.engine.io.reader import TableLike, read_table
 from neuroloom.engine.model.metrics import score_rows
-from neuroloom.engine.model.predictions import Predictions, predict_table, target_sources
+from neuroloom.engine.model.predictions import Predictions, predict_table
+from neuroloom.engine.model.reading import read_for_model, read_test_rows
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.creation import ProjectOptions, bind_table, create_project
 from neuroloom.engine.project.editing.tables import rename_column
@@ -35,22 +36,13 @@ from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import convert_settings
 from neuroloom.engine.selection import simplify, sweep
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
-
 FilePath = str | os.PathLike[str]
-TableLike: TypeAlias = "FilePath | Mapping[str, Any] | DataFrame"
 
 
-def _read_table_like(table: TableLike, options: ReadOptions = GUESS_ALL, **schema: Any) -> Table:
-    """Reads a file, a DataFrame or a mapping. `schema` is passed on to the reader."""
-    if isinstance(table, str | os.PathLike):
-        found = read_table(Path(table), options, **schema)
-    else:
-        found = read_frame(table, options, **schema)
-    _warn(found.notes, depth=4)
-    return found
+def _warn_notes(table: Table) -> Table:
+    """Issues the reader's notes as warnings, and returns the table."""
+    _warn(table.notes, depth=4)
+    return table
 
 
 def _read_options(missing: Iterable[str | float], rename: Mapping[str, str] | None) -> ReadOptions:
@@ -86,9 +78,7 @@ def _project_options(
     options = ProjectOptions(_as_list(target), task=task, settings=convert_settings(settings), **others)
     if test_table is None:
         return options
-    return replace(
-        options, read_test_table=lambda data: _read_table_like(test_table, like=dataset_sources(data))
-    )
+    return replace(options, read_test_table=lambda data: _warn_notes(read_test_rows(data, test_table)))
 
 
 @dataclass(frozen=True)
@@ -134,7 +124,7 @@ class Net:
         options = _project_options(target, task, test_table, settings)
         self._protect(table, "table")
         self._protect(test_table, "test table")
-        bind_table(self._project, _read_table_like(table, _read_options(missing, rename)), options)
+        bind_table(self._project, _warn_notes(read_table(table, _read_options(missing, rename))), options)
         setup.change_settings(self._project, **options.settings)
 
     def rename(self, old: str, new: str) -> None:
@@ -188,7 +178,7 @@ class Net:
 
     def _predictions(self, table: TableLike) -> Predictions:
         model = self._project.model()
-        rows = _read_table_like(table, like=model.sources.values(), also=target_sources(model))
+        rows = _warn_notes(read_for_model(model, table))
         return predict_table(model, rows, training_dataset(self._project))
 
     def predict(self, table: TableLike) -> dict[str, NDArray[Any]]:
@@ -297,7 +287,7 @@ def build(
         ignore=_as_list(ignore),
         derive=_as_list(derive),
     )
-    net = Net(create_project(_read_table_like(table, _read_options(missing, rename)), options))
+    net = Net(create_project(_warn_notes(read_table(table, _read_options(missing, rename))), options))
     net._protect(table, "table")
     net._protect(test_table, "test table")
     return net

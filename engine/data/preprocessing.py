@@ -17,7 +17,7 @@ from neuroloom.engine.data.encoding import (
     match_columns,
     take_rows,
 )
-from neuroloom.engine.data.table import GUESSED_ENCODINGS, Column
+from neuroloom.engine.data.table import UNICODE_ENCODINGS, Column
 from neuroloom.engine.errors import InputError
 
 MAX_CLASS_INPUTS = 20
@@ -51,7 +51,7 @@ def with_reading_rules(source: Source, dataset: Dataset) -> Source:
         stand_ins=table.sentinels(column.lag.column if column.lag else column.name),
         missing=options.missing,
         renamed=options.names,
-        encoding=None if options.encoding in GUESSED_ENCODINGS else options.encoding,
+        encoding=None if options.encoding in UNICODE_ENCODINGS else options.encoding,
         separator=None if options.separator == "," else options.separator,
         sheet=options.sheet,
         units_rows=options.units_rows or 0,

@@ -66,7 +66,7 @@ MISSING_CODE = -1
 SPREADSHEET_DAYS, NUMERIC_DATES = "spreadsheet days", "figures"
 """The `unit` of dates that were written as numbers: 45382; or 20240331 and Unix time."""
 UNIX_EPOCH_SERIAL = 25_569
-GUESSED_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+UNICODE_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 ROW_WEIGHTS = "it says how much each row counts in training"
 """The `left_out` of the column that a file declares to hold weights."""
 

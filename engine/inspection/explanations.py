@@ -23,7 +23,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.model.metrics import row_log_losses
 from neuroloom.engine.model.model import Model, true_values
-from neuroloom.engine.model.predictions import parse_cell
+from neuroloom.engine.model.reading import parse_cell
 
 MAX_EXACT_COLUMNS = 8
 """Up to this many columns every subset is tried. Beyond it, permutations are sampled."""

@@ -6,14 +6,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.table import (
     MISSING_CODE,
     NUMERIC_DATES,
@@ -21,6 +18,7 @@ from neuroloom.engine.data.table import (
     Column,
     ColumnType,
     ReadOptions,
+    Table,
     as_number,
     parse_bool,
     sort_classes,
@@ -35,9 +33,10 @@ from neuroloom.engine.io.missing import (
     numeric_na_values,
 )
 from neuroloom.engine.io.parsing import BOOLEAN_UNIT, HOURS_UNIT, may_start_with_the_year
-from neuroloom.engine.io.raw_columns import RawColumn, RawTable, ReadProgress
-from neuroloom.engine.io.schema import ExpectedSchema, match_names_strictly
+from neuroloom.engine.io.raw_columns import RawColumn, RawTable
+from neuroloom.engine.io.schema import ExpectedColumn, ExpectedSchema, match_names_strictly
 from neuroloom.engine.io.text import excerpt, format_line_numbers
+from neuroloom.engine.workers import report_progress
 
 MAX_NUMERALS = 200
 MOST_BAD_CELLS_NAMED = 3
@@ -55,18 +54,24 @@ class ConversionContext:
     decimal: str | None
     """As told, or as other columns prove."""
     day_first: bool | None
-    """The same, or else as in the model's training table."""
+    """The same, or else as in the earlier table."""
     separator: str
+    earlier: ReadOptions
+    """The expected schema's options."""
 
 
 def number_column(
-    name: str, cells: RawColumn, survey: InferredType, context: ConversionContext, source: Source | None
+    name: str,
+    cells: RawColumn,
+    survey: InferredType,
+    context: ConversionContext,
+    expected: ExpectedColumn | None,
 ) -> tuple[Column, list[str]]:
     proved = context.options.decimal or majority_vote(survey.decimal_votes)
     unsure = next((code for code, number in survey.numbers.items() if number.is_ambiguous), None)
     decimal, is_doubtful = proved or ".", False
     if unsure is not None and not proved:
-        decimal, is_doubtful = _likelier_decimal(cells.texts[unsure], cells, survey, context, source)
+        decimal, is_doubtful = _likelier_decimal(cells.texts[unsure], cells, survey, context, expected)
     by_text = _readings(cells, survey, decimal, is_told=bool(context.options.decimal))
     notes = _bad_cell_notes(name, "number", cells, survey, by_text, context.lines)
     is_mixed = len(survey.decimal_votes) > 1 and not context.options.decimal
@@ -81,7 +86,7 @@ def number_column(
         notes.append(f"“{name}”: read {CONVERSIONS.get(unit, f'the numbers without their “{unit}”')}.")
     if survey.flagged:
         notes.append(f"“{name}”: read the numbers without their flags, as in {excerpt(survey.flagged)}.")
-    values, doubts = _without_stand_ins(name, cells.expand(by_text), context, source)
+    values, doubts = _without_stand_ins(name, cells.expand(by_text), context, expected)
     numerals = _numerals(cells, survey, by_text)
     return Column(name, "number", values, numerals=numerals, unit=unit), notes + doubts
 
@@ -95,18 +100,22 @@ def _readings(cells: RawColumn, survey: InferredType, decimal: str, is_told: boo
 
 
 def _likelier_decimal(
-    example: str, cells: RawColumn, survey: InferredType, context: ConversionContext, source: Source | None
+    example: str,
+    cells: RawColumn,
+    survey: InferredType,
+    context: ConversionContext,
+    expected: ExpectedColumn | None,
 ) -> tuple[str, bool]:
     """The mark of a column like "1,234" that proves none, and whether that guess needs a note."""
     usual = USUAL_DECIMALS.get(context.separator)
-    known = context.decimal or (source.decimal if source else None)
+    known = context.decimal or (context.earlier.decimal if expected else None)
     decimal = known or ("," if usual == "," and "," in example else ".")
-    is_foreign = source and context.separator != (source.separator or ",") and not context.decimal
-    if source and source.fill and is_foreign and usual and usual != decimal:
+    is_foreign = context.separator != (context.earlier.separator or ",") and not context.decimal
+    if expected and expected.median and is_foreign and usual and usual != decimal:
         # The two readings lie a thousand times apart, so the median from training tells them apart.
         def distance(mark: str) -> float:
             median = float(np.nanmedian(np.abs(cells.expand(_readings(cells, survey, mark)))))
-            return abs(math.log(median) - math.log(abs(source.fill))) if median else math.inf
+            return abs(math.log(median) - math.log(abs(expected.median))) if median else math.inf
 
         return min(decimal, usual, key=distance), True
     # Where other numbers have decimal points, 1.234 needs no comment.
@@ -170,7 +179,7 @@ def _bad_cell_notes(
 
 
 def _without_stand_ins(
-    name: str, values: Floats, context: ConversionContext, source: Source | None
+    name: str, values: Floats, context: ConversionContext, expected: ExpectedColumn | None
 ) -> tuple[Floats, list[str]]:
     """Infinities, and numbers that the user named as marks, become missing."""
     notes = []
@@ -181,7 +190,7 @@ def _without_stand_ins(
         )
         values = np.where(infinite, np.nan, values)
     marks = [number for number in map(as_number, context.options.missing) if number is not None]
-    marks += [*context.options.stand_ins.get(name, ()), *(source.stand_ins if source else ())]
+    marks += [*context.options.stand_ins.get(name, ()), *(expected.sentinels if expected else ())]
     if marks and (is_marked := np.isin(values, marks)).any():
         values = np.where(is_marked, np.nan, values)
     return values, notes
@@ -195,23 +204,23 @@ def _numerals(cells: RawColumn, survey: InferredType, by_text: list[float]) -> d
 
 
 def category_column(
-    name: str, kind: ColumnType, cells: RawColumn, options: ReadOptions, source: Source | None
+    name: str, kind: ColumnType, cells: RawColumn, options: ReadOptions, expected: ExpectedColumn | None
 ) -> tuple[Column, list[str]]:
-    """With a model's `source`, cells take the spelling of its classes, and none of those is a mark."""
+    """With a model's `expected`, cells take the spelling of its classes, and none of those is a mark."""
     counts = {text: rows for text, rows in zip(cells.texts, cells.counts().tolist(), strict=True) if rows}
-    kept = [*source.classes, *source.spellings] if source else na_lookalike_classes(counts)
+    kept = [*expected.classes, *expected.spellings] if expected else na_lookalike_classes(counts)
     marks = category_na_values(options, kept)
-    stand_ins = {*options.stand_ins.get(name, ()), *(source.stand_ins if source else ())}
+    stand_ins = {*options.stand_ins.get(name, ()), *(expected.sentinels if expected else ())}
     present = {
         text: rows
         for text, rows in counts.items()
         if text.casefold() not in marks and not (stand_ins and as_number(text) in stand_ins)
     }
     class_of = {text: text for text in present}
-    if source:
-        known = {_key(name): name for name in source.classes}
-        bits = {parse_bool(name): name for name in source.classes}
-        by_bit = bits if len(source.classes) == 2 and bits.keys() == {0, 1} else {}
+    if expected:
+        known = {_key(name): name for name in expected.classes}
+        bits = {parse_bool(name): name for name in expected.classes}
+        by_bit = bits if len(expected.classes) == 2 and bits.keys() == {0, 1} else {}
         for text in present.keys() - kept:
             class_of[text] = known.get(_key(text), by_bit.get(parse_bool(text), text))
     elif not options.keep_case:
@@ -226,7 +235,7 @@ def category_column(
     if spellings:
         merged = f"{quoted(spellings)} into {quoted(dict.fromkeys(spellings.values()))}"
         notes.append(f"“{name}”: merged {merged}, as spellings of the same class.")
-    if not source and (rescued := [mark for mark in kept if mark in positions]):
+    if not expected and (rescued := [mark for mark in kept if mark in positions]):
         notes.append(f"“{name}”: took {quoted(rescued)} as a class like the others, not as a missing value.")
     spellings |= {raw: class_of[text] for raw, text in cells.cleaned.items() if text in class_of}
     return Column(name, kind, np.array(codes, np.int32)[cells.codes], classes, spellings), notes
@@ -237,69 +246,65 @@ def _key(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
-class TypedColumns(NamedTuple):
-    columns: list[Column]
-    notes: list[str]
-    options: ReadOptions
-    """With the decimal mark and the order of dates filled in."""
-
-
-def convert_columns(file: RawTable, schema: ExpectedSchema, progress: ReadProgress) -> TypedColumns:
-    gathered, names = file.columns, list(file.columns)
-    known = schema.sources_by_name(names)
-    told = match_names_strictly(names, file.options.types)
-    told_stand_ins = match_names_strictly(names, file.options.stand_ins)
-    options = replace(schema.options(file.options), stand_ins=told_stand_ins)
-    declared = {name: "category" if kind == "text" else kind for name, kind in file.types.items()}
-    types = declared | {name: source.type for name, source in known.items()} | told
+def convert_columns(table_name: str, raw: RawTable, schema: ExpectedSchema) -> Table:
+    """Infers each column's type and converts its cells. The options gain the decimal mark and date order."""
+    names = list(raw.columns)
+    expected = schema.by_name(names)
+    declared = {name: "category" if kind == "text" else kind for name, kind in raw.types.items()}
+    types = declared | schema.column_types(names, raw.options)
+    options = replace(
+        raw.options,
+        missing=tuple(dict.fromkeys((*raw.options.missing, *schema.options.missing))),
+        stand_ins=match_names_strictly(names, raw.options.stand_ins),
+    )
     marks = numeric_na_values(options)
     surveys: dict[str, InferredType] = {}
-    for name, cells in gathered.items():
-        tick = partial(progress, len(surveys) / len(gathered) / 2)
-        tick()
-        surveys[name] = infer_type(name, cells, marks, types.get(name), known.get(name), tick)
-    decimal, day_first = _conventions(list(surveys.values()), list(known.values()), options)
-    context = ConversionContext(file.lines, options, decimal, day_first, options.separator or ",")
+    for name, cells in raw.columns.items():
+        report_progress(len(surveys) / len(names) / 2)
+        surveys[name] = infer_type(name, cells, marks, types.get(name), expected.get(name))
+    decimal = options.decimal or majority_vote(
+        sum((s.decimal_votes for s in surveys.values()), Counter[str]())
+    )
+    proved = majority_vote(sum((s.day_first_votes for s in surveys.values()), Counter[bool]()))
+    day_first = next(
+        (o for o in (options.day_first, proved, schema.options.day_first) if o is not None), None
+    )
+    context = ConversionContext(
+        raw.lines, options, decimal, day_first, options.separator or ",", schema.options
+    )
     columns: list[Column] = []
-    notes = []
-    for name, cells in gathered.items():
-        progress((1 + len(columns) / len(gathered)) / 2)
-        kind = surveys[name].type
-        if kind == "number":
-            column, remarks = number_column(name, cells, surveys[name], context, known.get(name))
-        elif kind == "date":
-            column, remarks = date_column(name, cells, surveys[name], context)
+    notes = list(raw.notes)
+    if decimal == "," and options.decimal is None:
+        notes.append("Took the comma as the decimal mark.")
+    for name, cells in raw.columns.items():
+        report_progress((1 + len(columns) / len(names)) / 2)
+        survey = surveys[name]
+        if survey.type == "number":
+            column, remarks = number_column(name, cells, survey, context, expected.get(name))
+        elif survey.type == "date":
+            column, remarks = date_column(name, cells, survey, context)
         else:
-            column, remarks = category_column(name, kind, cells, options, known.get(name))
+            column, remarks = category_column(name, survey.type, cells, options, expected.get(name))
         columns.append(column)
         notes += remarks
-        if surveys[name].padded:
+        if survey.padded:
             notes.append(
-                f"“{name}” holds codes such as “{surveys[name].padded}”, so it was read as classes. "
+                f"“{name}” holds codes such as “{survey.padded}”, so it was read as classes. "
                 "If they are amounts, name its type."
             )
-    if decimal == "," and options.decimal is None:
-        notes.insert(0, "Took the comma as the decimal mark.")
-    notes += _mark_notes(gathered, columns, marks)
-    if not schema:
-        nominal = [name for name, kind in file.types.items() if kind == "category"]
-        columns = mark_left_out(columns, {*told, *nominal}, file.left_out)
-        notes += _role_notes(columns)
+    notes += _mark_notes(raw.columns, columns, marks)
+    if not schema.required:  # Otherwise it is settled which columns are used, and what their sentinels are.
+        nominal = [name for name, kind in raw.types.items() if kind == "category"]
+        columns = mark_left_out(
+            columns, {*match_names_strictly(names, options.types), *nominal}, raw.left_out
+        )
+        notes += [f"Left out “{column.name}”: {column.left_out}." for column in columns if column.left_out]
         notes += [describe_sentinels(name, values) for name, values in find_sentinels(columns).items()]
     if day_first is None:
         unsure = (s for s in surveys.values() if any(moment.is_ambiguous for moment in s.dates.values()))
         day_first = next((guess_day_first(s, decimal) for s in unsure), None)
-    return TypedColumns(columns, notes, replace(options, decimal=decimal, day_first=day_first))
-
-
-def _conventions(
-    surveys: Sequence[InferredType], sources: Sequence[Source], options: ReadOptions
-) -> tuple[str | None, bool | None]:
-    """The decimal mark and the order of dates, as told or as the cells prove; else the order in training."""
-    decimal = options.decimal or majority_vote(sum((s.decimal_votes for s in surveys), Counter[str]()))
-    orders = [options.day_first, majority_vote(sum((s.day_first_votes for s in surveys), Counter[bool]()))]
-    orders += [source.day_first for source in sources]
-    return decimal, next((order for order in orders if order is not None), None)
+    used = replace(options, decimal=decimal, day_first=day_first)
+    return Table(table_name, tuple(columns), tuple(notes), used, raw.targets)
 
 
 def _mark_notes(
@@ -314,7 +319,3 @@ def _mark_notes(
             found |= dict.fromkeys(seen)
             places.append(column.name)
     return [f"Read {quoted(found, 8)} as missing, in {quoted(places)}."] if found else []
-
-
-def _role_notes(columns: Sequence[Column]) -> list[str]:
-    return [f"Left out “{column.name}”: {column.left_out}." for column in columns if column.left_out]

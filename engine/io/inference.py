@@ -9,7 +9,6 @@ from typing import TypeVar
 import numpy as np
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.table import Column, ColumnType, as_number, parse_bool
 from neuroloom.engine.io.parsing import (
     BOOLEAN_UNIT,
@@ -21,7 +20,8 @@ from neuroloom.engine.io.parsing import (
     parse_number,
 )
 from neuroloom.engine.io.raw_columns import RawColumn
-from neuroloom.engine.io.schema import POSITIONAL_NAME
+from neuroloom.engine.io.schema import POSITIONAL_NAME, ExpectedColumn
+from neuroloom.engine.workers import report_progress
 
 Choice = TypeVar("Choice")
 Parsed = TypeVar("Parsed")
@@ -62,10 +62,9 @@ def infer_type(
     cells: RawColumn,
     na_values: frozenset[str],
     wanted: ColumnType | None,
-    source: Source | None,
-    callback: Callable[[], None],
+    expected: ExpectedColumn | None,
 ) -> InferredType:
-    """`callback` is called now and then, and may raise to cancel."""
+    """Returns the column's type, guessed unless `wanted` gives it, with its cells parsed as that type."""
     rows = cells.counts().tolist()
     counts = {code: n for code, n in enumerate(rows) if n and cells.texts[code].casefold() not in na_values}
     if cells.numbers is not None:
@@ -76,13 +75,13 @@ def infer_type(
         padded := find_padded_code(name, [cells.texts[code] for code in counts], len(cells.codes))
     ):
         return InferredType("category", counts, padded=padded)
-    may_be_bits = wanted == "number" and cells.numbers is None and (not source or 0 <= source.fill <= 1)
+    may_be_bits = wanted == "number" and cells.numbers is None and (not expected or 0 <= expected.median <= 1)
     if may_be_bits and (bits := _bits(cells, counts)):
         return InferredType("number", counts, numbers=bits)
     if wanted in (None, "number"):
-        numbers = _parse(parse_number, cells, counts, wanted, callback)
+        numbers = _parse(parse_number, cells, counts, wanted)
         flagged = _flagged(cells, counts.keys() - numbers.keys()) if numbers or wanted else {}
-        numbers = _in_one_unit(numbers | flagged, counts, source.unit if source else "")
+        numbers = _in_one_unit(numbers | flagged, counts, expected.unit if expected else "")
         if wanted or (_prevail(numbers, counts) and not _are_codes(numbers, counts)):
             votes = Counter(number.implied_decimal for number in numbers.values() if number.implied_decimal)
             if cells.decimal:
@@ -90,7 +89,7 @@ def infer_type(
             example = cells.texts[min(flagged)] if flagged else ""
             return InferredType("number", counts, numbers=numbers, decimal_votes=votes, flagged=example)
     if wanted in (None, "date"):
-        moments = _parse(parse_date_or_serial if wanted else parse_date, cells, counts, wanted, callback)
+        moments = _parse(parse_date_or_serial if wanted else parse_date, cells, counts, wanted)
         if wanted or _prevail(moments, counts):
             orders = (moment.implied_day_first for moment in moments.values())
             return InferredType(
@@ -104,12 +103,11 @@ def _parse(
     cells: RawColumn,
     counts: Mapping[int, int],
     wanted: ColumnType | None,
-    tick: Callable[[], None],
 ) -> dict[int, Parsed]:
     parsed: dict[int, Parsed] = {}
     for tried, code in enumerate(counts):
         if tried % TRIAL_CELLS == 0:
-            tick()
+            report_progress()
         if (value := parse(cells.texts[code])) is not None:
             parsed[code] = value
         elif tried > TRIAL_CELLS and not parsed and not wanted:

@@ -9,7 +9,6 @@ from msgspec import structs
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data import derived
-from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.data.table import Column, ReadOptions, Table, text_key
 
 SPREADSHEET_ERRORS = r"#n/a #na #div/0! #value! #ref! #name? #num! #null! #nv #wert!"
@@ -151,20 +150,3 @@ def mask_sentinels(table: Table, found: Mapping[str, Sequence[float]]) -> Table:
     notes += [f"Read {format_sentinels(values)} as missing, in “{name}”." for name, values in found.items()]
     options = structs.replace(table.options, stand_ins=declared)
     return derived.recompute_lags(replace(table, columns=columns, notes=tuple(notes), options=options))
-
-
-def with_model_na_values(encoding: Encoding, table: Table) -> Table:
-    """If the table has a model's columns, what means "no value" to the model means that here too."""
-    sources = [source for source in encoding.sources.values() if not source.lag]
-    if not sources or not all(table.find(source.name) for source in sources):
-        return table
-    found, marks = {}, {one.name: one.stand_ins for one in sources}
-    for name, numbers in (marks | {name: one.stand_ins for name, one in encoding.targets.items()}).items():
-        column = table.find(name)
-        if column and column.is_numeric and (new := set(numbers) - set(table.sentinels(column.name))):
-            found[column.name] = sorted(new)
-    table = mask_sentinels(table, found) if found else table
-    words = tuple(dict.fromkeys((*table.options.missing, *(m for one in sources for m in one.missing))))
-    if words == table.options.missing:
-        return table
-    return replace(table, options=structs.replace(table.options, missing=words))

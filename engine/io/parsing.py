@@ -7,10 +7,7 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.table import UNIX_EPOCH_SERIAL, ReadOptions, as_number, text_key
-from neuroloom.engine.errors import InputError
-from neuroloom.engine.io.missing import numeric_na_values
+from neuroloom.engine.data.table import UNIX_EPOCH_SERIAL, as_number
 
 CURRENCY = r"(?:[A-Z]{1,2})?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD|Rs\.?|kr\.?|zł|Kč"
 UNIT_PATTERN = (
@@ -277,21 +274,3 @@ def _days(year: str, month: str | int, day: str | int) -> float:
 def is_number_or_date(cell: str) -> bool:
     """Whether a cell is a number or a date, and so not a name."""
     return parse_number(cell) is not None or parse_date(cell) is not None
-
-
-def parse_cell(source: Source, text: str) -> float:
-    """A number or date as someone typed it; NaN, for missing, if it is blank or a mark."""
-    text = text.strip()
-    if text_key(text) in numeric_na_values(ReadOptions(missing=source.missing)):
-        return math.nan
-    if source.type == "date":
-        moment, usual = parse_date(text), bool(source.day_first)
-        if moment and moment.is_ambiguous and source.day_first is None:
-            raise InputError(f"“{source.name}”: “{text}” could be two dates. Write it like 2024-12-31.")
-        readings = [moment.value(usual), moment.value(not usual)] if moment else []
-    else:
-        number = parse_number(text)
-        readings = [number.value(mark) for mark in (source.decimal or ".", ".", ",")] if number else []
-    for value in filter(math.isfinite, readings):
-        return value
-    raise InputError(f"“{source.name}” needs a {source.type}, and “{text}” is none.")

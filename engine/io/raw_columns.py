@@ -1,7 +1,7 @@
 """What every reader yields: named columns of cells whose types are not yet known."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -106,9 +106,6 @@ class RawColumnBuilder:
         return number.value(decimal) if number and not number.unit else np.nan
 
 
-ReadProgress = Callable[[float], None]
-
-
 @dataclass(frozen=True)
 class RawTable:
     columns: Mapping[str, RawColumn]
@@ -121,7 +118,3 @@ class RawTable:
     left_out: Mapping[str, str] = field(default_factory=dict)
     targets: tuple[str, ...] = ()
     """The last three are what the file itself declares."""
-
-
-def scale_progress(progress: ReadProgress, start: float, end: float) -> ReadProgress:
-    return lambda share: progress(start + (end - start) * share)

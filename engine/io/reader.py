@@ -1,117 +1,119 @@
 """Reads a file, pasted cells or a DataFrame into a table, and previews a file's first lines."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from msgspec import structs
 
-from neuroloom.engine.data.dataset import Dataset
-from neuroloom.engine.data.derived import with_lag
-from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.preprocessing import fit_source
-from neuroloom.engine.data.table import MAX_BYTES, MAX_CELLS, ReadOptions, Table, check_bytes, check_json
+from neuroloom.engine.data.table import (
+    MAX_BYTES,
+    MAX_CELLS,
+    UNICODE_ENCODINGS,
+    ReadOptions,
+    Table,
+    check_bytes,
+    check_json,
+)
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.io import typed_formats
 from neuroloom.engine.io.conversion import convert_columns
 from neuroloom.engine.io.delimited.reader import read_delimited, read_first_lines
-from neuroloom.engine.io.raw_columns import RawTable, ReadProgress, scale_progress
+from neuroloom.engine.io.raw_columns import RawTable
 from neuroloom.engine.io.schema import ExpectedSchema
-from neuroloom.engine.io.text import PASTED_NAME, SEPARATORS, decompress, guess_encoding, open_text
+from neuroloom.engine.io.text import (
+    CODE_PAGES,
+    PASTED_NAME,
+    SEPARATORS,
+    decompress,
+    guess_encoding,
+    open_text,
+)
 from neuroloom.engine.io.typed_formats import DeclaredColumn, make_raw_table, raw_text_column
-from neuroloom.engine.io.workbook import is_workbook, read_sheet
+from neuroloom.engine.io.workbook import is_workbook, read_sheet, sheet_names
+from neuroloom.engine.workers import progress_range, report_progress
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+TableLike: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | DataFrame"
 GUESS_ALL = ReadOptions()
+NO_SCHEMA = ExpectedSchema()
 FRAME_NAME = "The table"
-WESTERN = "Read the text as Windows-1252, since it is not UTF-8. If letters look wrong, name the encoding."
+BYTES_SHOWN = 32_000
+LINES_SHOWN = 200
 
 
 def read_table(
-    path: Path,
-    options: ReadOptions = GUESS_ALL,
-    progress: ReadProgress | None = None,
-    *,
-    like: Iterable[Source] | None = None,
-    also: Iterable[Source] = (),
+    source: TableLike, options: ReadOptions = GUESS_ALL, schema: ExpectedSchema = NO_SCHEMA
 ) -> Table:
-    """`progress` gets the share done, and may raise to cancel.
-
-    `like` are the columns of a model to score, and `also` are others to read as told if they are there.
-    """
-    name, report, wanted = path.name or str(path), progress or _ignore, ExpectedSchema(like or (), also)
-    with _naming(name):
-        data, notes = decompress(_read_bytes(path), options.sheet or wanted.file_option("sheet"))
-        report(0.0)
-        read = _gather_sheet if is_workbook(data) else _gather
-        gathered = read(data, options, wanted, scale_progress(report, 0.0, 0.9))
-        gathered = replace(gathered, notes=[*notes, *gathered.notes])
-    return _table(name, gathered, options, wanted, report)
+    """Reads a file, a DataFrame or a mapping of columns. What `options` and `schema` leave open is guessed."""
+    if not isinstance(source, str | os.PathLike):
+        return _read(FRAME_NAME, partial(typed_formats.read_dataframe, source), options, schema)
+    path = Path(source)
+    return _read(path.name or str(path), partial(_read_file, path), options, schema)
 
 
-def read_pasted(
-    text: str,
-    options: ReadOptions = GUESS_ALL,
-    progress: ReadProgress | None = None,
-    *,
-    like: Iterable[Source] | None = None,
-) -> Table:
-    report, wanted = progress or _ignore, ExpectedSchema(like or ())
-    with _naming(PASTED_NAME):
-        data = text.encode(errors="replace")
-        check_bytes(len(data))
-        gathered = _gather(
-            data, structs.replace(options, encoding="utf-8"), wanted, scale_progress(report, 0.0, 0.9)
-        )
-    return _table(PASTED_NAME, gathered, options, wanted, report)
-
-
-def read_frame(
-    values: Any,
-    options: ReadOptions = GUESS_ALL,
-    *,
-    like: Iterable[Source] | None = None,
-    also: Iterable[Source] = (),
-) -> Table:
-    """A DataFrame or a mapping of columns. Every row is data; types and roles are found as in a file."""
-    wanted = ExpectedSchema(like or (), also)
-    with _naming(FRAME_NAME):
-        gathered = typed_formats.read_dataframe(values, options, wanted)
-    return _table(FRAME_NAME, gathered, options, wanted, _ignore)
+def read_pasted(text: str, options: ReadOptions = GUESS_ALL) -> Table:
+    """Reads text from the clipboard, as if it were a file."""
+    read_raw = partial(_read_text, text.encode(errors="replace"))
+    return _read(PASTED_NAME, read_raw, structs.replace(options, encoding="utf-8"), NO_SCHEMA)
 
 
 def read_text_columns(texts: Mapping[str, Sequence[str]], options: ReadOptions) -> Table:
-    """Columns of text that are already apart."""
-    gathered = make_raw_table(
-        [DeclaredColumn(name, raw_text_column(cells)) for name, cells in texts.items()],
-        options,
-        ExpectedSchema(),
-    )
-    return _table(FRAME_NAME, gathered, options, ExpectedSchema(), _ignore)
+    """Reads columns of text that are already split into cells, without importing pandas."""
+    columns = [DeclaredColumn(name, raw_text_column(cells)) for name, cells in texts.items()]
+    return _read(FRAME_NAME, partial(make_raw_table, columns), options, NO_SCHEMA)
 
 
-def dataset_sources(dataset: Dataset) -> list[Source]:
-    """The `like` with which to read more rows for a dataset, such as its test rows."""
-    columns = map(dataset.table.column, dict.fromkeys((*dataset.inputs, *dataset.named_targets)))
-    return [fit_source(dataset, column) for column in columns]
+def _read(
+    name: str,
+    read_raw: Callable[[ReadOptions, ExpectedSchema], RawTable],
+    options: ReadOptions,
+    schema: ExpectedSchema,
+) -> Table:
+    """Reads the raw columns and converts them. This package words its errors to follow the table's name."""
+    try:
+        with progress_range(0.0, 0.9):
+            raw = read_raw(options, schema)
+        with progress_range(0.9, 1.0):
+            table = convert_columns(name, raw, schema)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except UnicodeError:
+        raise InputError(f"{name}: it is a binary file, or text in an encoding that must be named.") from None
+    report_progress(1.0)
+    # What a format implies must not pass for something that the user said.
+    used = structs.replace(table.options, keep_case=options.keep_case, not_missing=options.not_missing)
+    return replace(table, options=used)
 
 
-def _gather_sheet(
-    data: bytes, options: ReadOptions, wanted: ExpectedSchema, progress: ReadProgress
-) -> RawTable:
-    sheet = read_sheet(data, options.sheet, wanted.file_option("sheet"), scale_progress(progress, 0.0, 0.75))
+def _read_file(path: Path, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    data, notes = decompress(_read_bytes(path), options.sheet or schema.options.sheet)
+    report_progress(0.0)
+    raw = (_read_workbook if is_workbook(data) else _read_text)(data, options, schema)
+    return replace(raw, notes=[*notes, *raw.notes])
+
+
+def _read_workbook(data: bytes, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    with progress_range(0.0, 0.75):
+        sheet = read_sheet(data, options.sheet, schema.options.sheet)
     as_text = structs.replace(options, encoding="utf-8", separator=sheet.separator, sheet=sheet.name)
-    gathered = _gather(sheet.text, as_text, wanted, scale_progress(progress, 0.75, 1.0))
-    used = structs.replace(gathered.options, encoding=None, separator=None)
-    return replace(gathered, notes=[*sheet.notes, *gathered.notes], options=used)
+    with progress_range(0.75, 1.0):
+        raw = _read_text(sheet.text, as_text, schema)
+    used = structs.replace(raw.options, encoding=None, separator=None)
+    return replace(raw, notes=[*sheet.notes, *raw.notes], options=used)
 
 
-def _gather(data: bytes, options: ReadOptions, wanted: ExpectedSchema, progress: ReadProgress) -> RawTable:
-    """From text of any kind."""
+def _read_text(data: bytes, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    """Decodes the text, and reads it as JSON, ARFF, an Orange table or delimited text."""
+    check_bytes(len(data))
     _check_options(options)
-    encoding = options.encoding or guess_encoding(data, wanted.file_option("encoding"))
+    encoding = options.encoding or guess_encoding(data, schema.options.encoding)
     is_json, stream = typed_formats.is_json(open_text(data, encoding)), open_text(data, encoding)
     # JSON may be one enormous line.
     first_lines = [] if is_json else read_first_lines(open_text(data, encoding), options)
@@ -119,42 +121,18 @@ def _gather(data: bytes, options: ReadOptions, wanted: ExpectedSchema, progress:
     is_laid_out = options.header is False or options.units_rows is not None
     if is_json:
         check_json(data)
-        gathered = typed_formats.read_json(stream.read().removeprefix("\ufeff"), used, wanted)
+        raw = typed_formats.read_json(stream.read().removeprefix("\ufeff"), used, schema)
     elif options.header is not False and typed_formats.is_arff(first_lines):
-        gathered = typed_formats.read_arff(stream, used, wanted)
+        raw = typed_formats.read_arff(stream, used, schema)
     elif not is_laid_out and (separator := typed_formats.orange_separator(first_lines)):
-        gathered = typed_formats.read_orange(stream, separator, used, wanted)
+        raw = typed_formats.read_orange(stream, separator, used, schema)
     else:
-        gathered = read_delimited(data, encoding, used, wanted, progress)
-    if encoding == "cp1252" and options.encoding is None:
-        return replace(gathered, notes=[WESTERN, *gathered.notes])
-    return gathered
-
-
-def _table(
-    name: str, gathered: RawTable, told: ReadOptions, wanted: ExpectedSchema, progress: ReadProgress
-) -> Table:
-    with _naming(name):
-        typed = convert_columns(gathered, wanted, scale_progress(progress, 0.9, 1.0))
-    # What a format implies must not pass for something that the user said.
-    used = structs.replace(typed.options, keep_case=told.keep_case, not_missing=told.not_missing)
-    table = Table(name, tuple(typed.columns), (*gathered.notes, *typed.notes), used, gathered.targets)
-    for lag_name, lag in wanted.lags.items():
-        if table.find(lag_name) is None:
-            table = with_lag(table, lag, lag_name)
-    progress(1.0)
-    return table
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    """The modules of this package word their errors to follow the name of the file."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-    except UnicodeError:
-        raise InputError(f"{name}: it is a binary file, or text in an encoding that must be named.") from None
+        raw = read_delimited(data, encoding, used, schema)
+    if options.encoding or encoding in UNICODE_ENCODINGS:
+        return raw
+    name = CODE_PAGES.get(encoding, encoding)
+    note = f"Read the text as {name}, since it is not UTF-8. If letters look wrong, name the encoding."
+    return replace(raw, notes=[note, *raw.notes])
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -191,14 +169,6 @@ def _check_options(options: ReadOptions) -> None:
         raise InputError(f"a number of rows to skip must be from 0 to {MAX_CELLS:,}.")
 
 
-def _ignore(share: float) -> None:
-    pass
-
-
-BYTES_SHOWN = 32_000
-LINES_SHOWN = 200
-
-
 class FilePreview(NamedTuple):
     text: str = ""
     """The first lines, numbered."""
@@ -207,8 +177,6 @@ class FilePreview(NamedTuple):
 
 def preview_file(path: Path, encoding: str | None) -> FilePreview:
     """Empty where there is nothing to show: reading the table says why."""
-    from neuroloom.engine.io.workbook import is_workbook, sheet_names
-
     try:
         with path.open("rb") as file:
             start = file.read(BYTES_SHOWN)

@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
 
-from msgspec import structs
-
-from neuroloom.engine.data.encoding import Source
-from neuroloom.engine.data.table import ReadOptions, text_key
+from neuroloom.engine.data.table import ColumnType, ReadOptions, text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.io.parsing import is_number_or_date
@@ -19,34 +18,103 @@ POSITIONAL_NAME = re.compile(r"column\d+")
 WORD_GAP = re.compile(r"(?<!\d)[ _.-]|[ _.-](?!\d)")
 
 
-def column_names(
-    titles: Sequence[str], known_names: Sequence[str], new_names: Mapping[str, str]
-) -> tuple[list[str], list[str]]:
-    """A distinct name for each cell of the header, and notes on those that are not as written."""
-    if new_names:
-        names, notes = column_names(titles, (), {})
-        renamed = match_names_strictly(names, new_names)
+@dataclass(frozen=True)
+class ExpectedColumn:
+    """What is known of a column before it is read."""
+
+    name: str
+    type: ColumnType
+    classes: tuple[str, ...] = ()
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """The class for each other known spelling."""
+    unit: str = ""
+    median: float = 0.0
+    """A typical value, which tells whether 1.125 is about one or about a thousand."""
+    sentinels: tuple[float, ...] = ()
+
+    def accepts(self, cell: str) -> bool:
+        """Returns whether the cell is a valid value, which shows that its line is a row of data."""
+        if self.type != "category":
+            return is_number_or_date(cell)
+        return cell in self.spellings or text_key(cell) in map(text_key, self.classes)
+
+
+@dataclass(frozen=True)
+class ExpectedSchema:
+    """What is known of a table before it is read. The reader prefers it to guesses, and by default is empty."""
+
+    required: Sequence[ExpectedColumn] = ()
+    """The columns by which the header and the rows of data are recognised."""
+    optional: Sequence[ExpectedColumn] = ()
+    """Columns that are read in the same way if the table has them."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """How an earlier table was read. Unlike the user's options, these yield to what a file proves."""
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the required columns."""
+        return [column.name for column in self.required]
+
+    @cached_property
+    def header_keys(self) -> set[str]:
+        """The `text_key` of each required column's name, and of its name before any renaming."""
+        former = (old for old, new in self.options.names.items() if new in self.names)
+        return {*map(text_key, self.names), *map(text_key, former)}
+
+    def name_columns(self, titles: Sequence[str], renames: Mapping[str, str]) -> tuple[list[str], list[str]]:
+        """Returns a name for each cell of the header, and notes. The schema's renames precede the user's."""
+        names, _ = _unique_names(titles)
+        renamed = match_names(names, self.options.names)
+        # Where a new name is also an old one, it takes all the old ones to show which the table uses.
+        if len(renamed) == len(self.options.names) or not match_names(names, dict.fromkeys(renamed.values())):
+            titles = [renamed.get(name, title) for name, title in zip(names, titles, strict=True)]
+        if not renames:
+            return self._with_expected_names(titles)
+        names, notes = _unique_names(titles)
+        renamed = match_names_strictly(names, renames)
         names = [renamed.get(name, name) for name in names]
-        if twice := [name for name, copies in Counter(names).items() if copies > 1 or not name]:
-            raise InputError(f"each column needs a name of its own, and {quoted(twice)} is none.")
-        return column_names(names, known_names, {})[0], notes
-    numbered = [f"column{position}" for position in range(1, len(titles) + 1)]
-    if _are_the_inputs_in_order(titles, numbered, known_names):
-        names = sorted(known_names, key=lambda name: (len(name), name))
-        return names, [f"Took the columns as the model's inputs, in order: {quoted(names)}."]
-    respelled = _respelled(titles, known_names)
-    titles = [respelled.get(title, title) for title in titles]
-    names, notes = [], [f"Took “{title}” as the model's “{name}”." for title, name in respelled.items()]
-    written = set(titles)
+        if invalid := [name for name, copies in Counter(names).items() if copies > 1 or not name]:
+            raise InputError(f"each column needs a name of its own, and {quoted(invalid)} is none.")
+        return self._with_expected_names(names)[0], notes
+
+    def by_name(self, names: Sequence[str]) -> dict[str, ExpectedColumn]:
+        """Returns the required and optional columns that a table has, under the table's names for them."""
+        return match_names(names, {column.name: column for column in (*self.optional, *self.required)})
+
+    def by_position(self, titles: Sequence[str]) -> dict[int, ExpectedColumn]:
+        """Returns the required columns that a table with this header has, by their position in it."""
+        names, _ = self.name_columns(titles, {})
+        found = match_names(names, {column.name: column for column in self.required})
+        return {position: found[name] for position, name in enumerate(names) if name in found}
+
+    def column_types(self, names: Sequence[str], options: ReadOptions) -> dict[str, ColumnType]:
+        """Returns the types that need no guess: those that the user named, or else the expected ones."""
+        expected = {name: column.type for name, column in self.by_name(names).items()}
+        return expected | match_names_strictly(names, options.types)
+
+    def _with_expected_names(self, titles: Sequence[str]) -> tuple[list[str], list[str]]:
+        if _match_by_order(titles, self.names):
+            names = sorted(self.names, key=lambda name: (len(name), name))
+            return names, [f"Took the columns as the model's inputs, in order: {quoted(names)}."]
+        respelled = _respelled(titles, self.names)
+        names, notes = _unique_names([respelled.get(title, title) for title in titles])
+        return names, [
+            f"Took “{title}” as the model's “{name}”." for title, name in respelled.items()
+        ] + notes
+
+
+def _unique_names(titles: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Returns a distinct name for each cell of the header, and a note on each duplicate."""
+    names, notes, written = [], [], set(titles)
     copies: Counter[str] = Counter()
-    for position, title in enumerate(titles):
-        name = stem = title or numbered[position]
+    for position, title in enumerate(titles, 1):
+        name = stem = title or f"column{position}"
         copies[stem] += 1
         if copies[stem] > 1 or (not title and stem in written):
             copies[stem] = max(copies[stem], 2)
             while (name := f"{stem}_{copies[stem]}") in written:
                 copies[stem] += 1
-            notes.append(f"The name “{stem}” is used twice, so column {position + 1} is called “{name}”.")
+            notes.append(f"The name “{stem}” is used twice, so column {position} is called “{name}”.")
         names.append(name)
     return names, notes
 
@@ -67,16 +135,14 @@ def _by_letters(names: Sequence[str], without: Sequence[str]) -> dict[str, list[
     return groups
 
 
-def _are_the_inputs_in_order(
-    titles: Sequence[str], numbered: Sequence[str], known_names: Sequence[str]
-) -> bool:
+def _match_by_order(titles: Sequence[str], known_names: Sequence[str]) -> bool:
     """For a model that knows its columns only by place, and a file with one column for each."""
     if len(known_names) != len(titles) or not all(map(POSITIONAL_NAME.fullmatch, known_names)):
         return False
     if any(titles):
         return not any(POSITIONAL_NAME.fullmatch(text_key(title)) for title in titles)
     # Without the target's column, those after it have moved up a place.
-    return set(known_names) != set(numbered)
+    return set(known_names) != set(_unique_names(titles)[0])
 
 
 def match_names(names: Sequence[str], wanted: Mapping[str, Value]) -> dict[str, Value]:
@@ -92,65 +158,3 @@ def match_names_strictly(names: Sequence[str], told: Mapping[str, Value]) -> dic
     if absent := [name for name in told if text_key(name) not in keys]:
         raise InputError(f"it has no column {quoted(absent)}. Its columns are {quoted(names, 12)}.")
     return match_names(names, told)
-
-
-class ExpectedSchema:
-    """False when there is no model, and the table is read for its own sake."""
-
-    def __init__(self, needed: Iterable[Source] = (), also: Iterable[Source] = ()) -> None:
-        """`also` are read in the same way if the table has them, as the answers are."""
-        needed = list(needed)
-        self.lags = {source.name: source.lag for source in needed if source.lag}
-        self.renamed = {old: new for source in needed for old, new in source.renamed.items()}
-        lagged = [structs.replace(s, name=s.lag.column, lag=None) for s in needed if s.lag]
-        self._needed = {source.name: source for source in (*lagged, *needed) if not source.lag}
-        self._sources = {source.name: source for source in (*also, *lagged, *needed)}
-
-    def __bool__(self) -> bool:
-        return bool(self._needed)
-
-    @property
-    def names(self) -> list[str]:
-        """Of the columns that a table must have."""
-        return list(self._needed)
-
-    @property
-    def header_keys(self) -> list[str]:
-        """What a header may call those columns, as `text_key` spells it: their names, or the former ones."""
-        former = (old for old, new in self.renamed.items() if new in self._needed)
-        return [*map(text_key, self._needed), *map(text_key, former)]
-
-    def file_option(self, name: str) -> Any:
-        """A field of `Source` that holds for the whole training file."""
-        return next(filter(None, (getattr(source, name) for source in self._needed.values())), None)
-
-    def options(self, told: ReadOptions) -> ReadOptions:
-        marks = (mark for source in self._needed.values() for mark in source.missing)
-        return structs.replace(told, missing=tuple(dict.fromkeys((*told.missing, *marks))))
-
-    def name_columns(self, titles: Sequence[str], told: Mapping[str, str]) -> tuple[list[str], list[str]]:
-        """A name for each title, and notes. Columns that were renamed in training are renamed here."""
-        own, _ = column_names(titles, (), {})
-        renamed = match_names(own, self.renamed)
-        # Where a new name is also an old one, it takes all the old ones to show which the table uses.
-        if len(renamed) == len(self.renamed) or not match_names(own, dict.fromkeys(renamed.values())):
-            titles = [renamed.get(name, title) for name, title in zip(own, titles, strict=True)]
-        return column_names(titles, self.names, told)
-
-    def sources_by_name(self, names: Sequence[str]) -> dict[str, Source]:
-        return match_names(names, self._sources)
-
-    def sources_by_position(self, titles: Sequence[str]) -> list[Source | None]:
-        """The needed source, if any, that each column of a table with these titles is read as."""
-        names, _ = self.name_columns(titles, {})
-        found = match_names(names, self._needed)
-        return [found.get(name) for name in names]
-
-
-def fits_source(source: Source | None, cell: str) -> bool:
-    """Whether the model can make something of this cell, which shows that its line is a row of data."""
-    if source is None:
-        return False
-    if source.type != "category":
-        return is_number_or_date(cell)
-    return cell in source.spellings or text_key(cell) in map(text_key, source.classes)

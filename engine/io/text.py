@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import io
+import locale
 import lzma
 import re
 import shutil
@@ -15,7 +16,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.table import GUESSED_ENCODINGS, check_unpacked
+from neuroloom.engine.data.table import MAX_BYTES, UNICODE_ENCODINGS, check_unpacked
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import quoted
 
@@ -75,26 +76,32 @@ def zipped_tables(data: bytes) -> list[str] | None:
     return [name for name in names if not SIDE_FILE.fullmatch(PurePosixPath(name).name)]
 
 
-PROBE_BYTES = 65_536
+# With more candidates, such as cp1250 or cp1251, chardet misreads Spanish and French.
+CODE_PAGES = {
+    "cp1252": "Windows-1252",
+    "cp932": "Shift JIS",
+    "gb18030": "GB 18030",
+    "cp949": "Windows-949",
+    "big5hkscs": "Big5",
+}
 
 
-def guess_encoding(data: bytes, usual: str | None = None) -> str:
-    """`usual` is the one that the user named for a like file. It stands unless this one is Unicode."""
+def guess_encoding(data: bytes, expected: str | None = None) -> str:
+    """Returns chardet's choice among Unicode and the `expected` encoding, or Unicode and the code pages."""
     import chardet
+    from chardet.registry import lookup_encoding
 
-    # Stretches of plain ASCII say nothing about the encoding, and would cost as much as parsing them.
-    later = (data[start : start + PROBE_BYTES] for start in range(PROBE_BYTES, len(data), PROBE_BYTES))
-    telling = (stretch for stretch in later if not stretch.isascii())
-    # chardet takes a start such as "BMI" for a file signature, and a last "é" for cut-off UTF-8.
-    probe = b"".join((data[:4].lower(), data[4:PROBE_BYTES], *telling, b"\n\n"))
-    found = chardet.detect(
-        probe, max_bytes=len(probe), include_encodings=GUESSED_ENCODINGS, compat_names=False
-    )
-    if usual and found["encoding"] in (None, "cp1252"):
-        return usual
-    if found["encoding"] is None:
+    code_pages = [expected] if expected and lookup_encoding(expected) else [*CODE_PAGES, locale.getencoding()]
+    encoding = chardet.detect(
+        data,
+        max_bytes=MAX_BYTES,
+        include_encodings=[*UNICODE_ENCODINGS, *filter(lookup_encoding, code_pages)],
+        no_match_encoding=code_pages[0],
+        compat_names=False,
+    )["encoding"]
+    if encoding is None:
         raise InputError("it is a binary file, not a table. Save it as CSV or .xlsx, or unpack it first.")
-    return found["encoding"]
+    return encoding
 
 
 def open_text(data: bytes, encoding: str) -> "io.TextIOWrapper[io.BytesIO]":

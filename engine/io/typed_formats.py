@@ -26,7 +26,7 @@ from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.io.conversion import MAX_NUMERALS
 from neuroloom.engine.io.inference import LONG_DIGITS, are_dates_in_digits
 from neuroloom.engine.io.raw_columns import RawColumn, RawColumnBuilder, RawTable
-from neuroloom.engine.io.schema import ExpectedSchema, match_names_strictly
+from neuroloom.engine.io.schema import ExpectedSchema
 from neuroloom.engine.io.text import clean_cell, excerpt
 from neuroloom.engine.workers import report_progress
 
@@ -69,8 +69,7 @@ def make_raw_table(
     names, name_notes = schema.name_columns([clean_cell(field.name) for field in fields], options.names)
     named = dict(zip(names, fields, strict=True))
     declared = {name: field.type for name, field in named.items() if field.type}
-    types = declared | {name: source.type for name, source in schema.sources_by_name(names).items()}
-    types |= match_names_strictly(names, options.types)
+    types = declared | schema.column_types(names, options)
     decimal = options.decimal or "."
     return RawTable(
         {name: _tidied(field.cells, types.get(name), decimal) for name, field in named.items()},

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -16,6 +16,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.io.delimited import separators
 from neuroloom.engine.io.text import ARCHIVE_ERRORS, read_member, zipped_tables
+from neuroloom.engine.workers import report_progress
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -41,9 +42,7 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith(SIGNATURES)
 
 
-def read_sheet(
-    data: bytes, sheet_name: str | None, default_sheet: str | None, progress: Callable[[float], None]
-) -> SheetText:
+def read_sheet(data: bytes, sheet_name: str | None, default_sheet: str | None) -> SheetText:
     """The `sheet_name` sheet, or the `default_sheet` one if it is there, or else the visible one with the most cells."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
@@ -82,7 +81,7 @@ def read_sheet(
     for number, row in enumerate(_rows(sheet)):
         writer.writerow(row)
         if number % 1000 == 0:
-            progress(number / (sheet.total_height + 1))
+            report_progress(number / (sheet.total_height + 1))
     return SheetText(sheet.name, text.getvalue().encode(), ",", notes)
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from msgspec import structs
 
 from neuroloom.engine.arrays import Ints
-from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.table import Column, ReadOptions, Table, text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.files import MEGABYTE, guarded_read
 from neuroloom.engine.formatting import format_count, quoted
+from neuroloom.engine.io.schema import ExpectedColumn, ExpectedSchema
 from neuroloom.engine.io.text import guess_encoding
 from neuroloom.engine.logic import truth
 from neuroloom.engine.logic.truth import DONT_CARE, TruthTable, bit_names
@@ -117,7 +117,9 @@ def _read_as_text(path: Path) -> Table:
     if None not in map(truth.parse_truth_cell, top) and {"0", "1"}.intersection(top):
         options = structs.replace(options, header=False)
         table = read_table(path, options)
-    return read_table(path, options, like=[Source(column.name, "category") for column in table.columns])
+    return read_table(
+        path, options, ExpectedSchema([ExpectedColumn(c.name, "category") for c in table.columns])
+    )
 
 
 def _drop_layout_columns(table: Table) -> Table:

@@ -1,9 +1,8 @@
 """A model's predictions for a new table, with warnings about missing values and extrapolation."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
@@ -12,10 +11,9 @@ from numpy.typing import NDArray
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays, Source, Term, format_cell, match_columns, take_rows
-from neuroloom.engine.data.table import ReadOptions, Table
+from neuroloom.engine.data.encoding import ColumnArrays, Term, format_cell, match_columns, take_rows
+from neuroloom.engine.data.table import Table
 from neuroloom.engine.formatting import escape_formula, format_count, format_number
-from neuroloom.engine.io.parsing import parse_cell as parse_cell
 from neuroloom.engine.model.model import Model
 
 CHUNK_ROWS = 10_000
@@ -90,42 +88,6 @@ class Predictions:
                 (*map(escape_formula, row[:answers]), *row[answers:], *map(escape_formula, own))
                 for row, *own in zip(self.rows(start, start + CHUNK_ROWS), *cells, strict=True)
             )
-
-
-def read_for_model(
-    model: Model,
-    path: Path,
-    options: ReadOptions | None = None,
-    progress: Callable[[float], None] | None = None,
-    *,
-    as_text: Iterable[str] = (),
-) -> Table:
-    """A file by the model's own rules, with the answers too if it holds them.
-
-    The columns named `as_text` stay text, so that identifiers can be handed back digit for digit.
-    """
-    from neuroloom.engine.io.reader import read_table
-
-    others = [*(Source(name, "category") for name in as_text), *target_sources(model)]
-    return read_table(path, options or ReadOptions(), progress, like=model.sources.values(), also=others)
-
-
-def target_sources(model: Model) -> list[Source]:
-    """How the model's targets are read, where a table holds them."""
-    targets = (head.target for head in model.heads)
-    decimal = next((source.decimal for source in model.sources.values() if source.decimal), None)
-    return [
-        Source(
-            t.name,
-            "category" if t.classes else "number",
-            t.center,
-            t.classes,
-            {},
-            decimal,
-            stand_ins=t.stand_ins,
-        )
-        for t in targets
-    ]
 
 
 def training_ranges(model: Model, dataset: Dataset | None) -> Ranges:

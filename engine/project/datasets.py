@@ -11,7 +11,7 @@ from neuroloom.engine.data import derived, split_record, splits
 from neuroloom.engine.data.dataset import Dataset, Subset, TaskType, make_dataset, merge_one_hot_targets
 from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.data.table import Table, text_key
-from neuroloom.engine.io import missing
+from neuroloom.engine.model.reading import with_model_na_values
 from neuroloom.engine.project import binding, suggestions
 from neuroloom.engine.project.editing import cells
 from neuroloom.engine.project.project import NETWORK_CHOICES, Project
@@ -37,7 +37,7 @@ def set_table(
     `changes` are settings that the user chose. Those that decide the split are applied here.
     """
     table, names = cells.with_names_of(project.encoding, project.data, table)
-    table = missing.with_model_na_values(project.encoding, table)
+    table = with_model_na_values(project.encoding, table)
     targets, ignore, include = (
         [names.get(text_key(name), name) for name in given] for given in (targets, ignore, include)
     )

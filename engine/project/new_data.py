@@ -8,7 +8,7 @@ from neuroloom.engine.data.synthetic import FormulaParams, ToyParams
 from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count
-from neuroloom.engine.io import missing
+from neuroloom.engine.model.reading import with_model_na_values
 from neuroloom.engine.project import binding, datasets, setup
 from neuroloom.engine.project.editing.layers import add_input
 from neuroloom.engine.project.problems import BUILD_NETWORK, Fix, data_problems
@@ -42,7 +42,7 @@ def replace_table(
         old is not None and old.table.name == table.name and not dataset_without_target(table).test_table
     )
     if not is_reread:
-        table = missing.with_model_na_values(project.encoding, table)
+        table = with_model_na_values(project.encoding, table)
     test_table = splits.extract_test_table(old) if old and is_reread else None
     new = datasets.dataset_for(
         project, table, targets, ignore=ignore, include=list(inputs or ()), task=task, test_table=test_table

@@ -24,13 +24,13 @@ from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.io.missing import find_sentinels, format_sentinels, mask_sentinels
-from neuroloom.engine.io.reader import FilePreview, preview_file, preview_text
+from neuroloom.engine.io.reader import FilePreview, preview_file, preview_text, read_pasted, read_table
 from neuroloom.engine.io.text import PASTED_NAME
 from neuroloom.engine.project import new_data, setup
 from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.setup import is_replaceable
-from neuroloom.engine.workers import report_progress
+from neuroloom.engine.workers import progress_range
 from neuroloom.gui.document.changes import Change, MessageAction, MessageLevel
 from neuroloom.gui.document.document import Callback, Document, ErrorCallback, UserCancelledError
 from neuroloom.gui.document.workers import Worker
@@ -141,9 +141,6 @@ def _declare(document: Document, found: SentinelValues) -> None:
     )
 
 
-ProgressCallback = Callable[[float], None]
-
-
 @dataclass(frozen=True)
 class TableSource:
     """A file or pasted text, and what the user said about how to read it."""
@@ -155,12 +152,10 @@ class TableSource:
     def name(self) -> str:
         return self.content.name if isinstance(self.content, Path) else PASTED_NAME
 
-    def read(self, progress: ProgressCallback) -> Table:
-        from neuroloom.engine.io.reader import read_pasted, read_table
-
+    def read(self) -> Table:
         if isinstance(self.content, Path):
-            return read_table(self.content, self.options, progress)
-        return read_pasted(self.content, self.options, progress)
+            return read_table(self.content, self.options)
+        return read_pasted(self.content, self.options)
 
     def preview(self) -> FilePreview:
         if isinstance(self.content, Path):
@@ -206,7 +201,8 @@ class TableLoader(QObject):
         starts_afresh = self._may_start_afresh(origin)
 
         def job() -> tuple[TableSource, Table, Project | None]:
-            table = origin.read(lambda share: report_progress(0.8 * share))
+            with progress_range(0.0, 0.8):
+                table = origin.read()
             project = _new_project(table) if starts_afresh else None
             # Worked out here, where the window does not wait for them.
             suspected_sentinels(table)

@@ -11,13 +11,13 @@ from PySide6.QtCore import QModelIndex, QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QProgressBar, QStackedLayout, QToolButton, QWidget
 
-from neuroloom.engine import workers
 from neuroloom.engine.data.dataset import Dataset, Subset, TaskType, can_be_target
 from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.table import ColumnType, Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.io import missing
+from neuroloom.engine.model.reading import read_test_rows
 from neuroloom.engine.project import setup
 from neuroloom.engine.project.binding import used_columns
 from neuroloom.engine.project.editing import cells, tables
@@ -170,10 +170,9 @@ class TableCommands(QObject):
             self.load_test_rows(path)
 
     def load_test_rows(self, path: Path) -> None:
-        from neuroloom.engine.io.reader import dataset_sources, read_table
 
         def use(project: Project) -> Table:
-            table = read_table(path, progress=workers.report_progress, like=dataset_sources(self._dataset))
+            table = read_test_rows(self._dataset, path)
             setup.set_test_table(project, table)
             return table
 

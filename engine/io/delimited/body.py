@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import chain, pairwise, repeat
@@ -32,6 +32,7 @@ from neuroloom.engine.io.text import (
     parse_rows,
     split_lines,
 )
+from neuroloom.engine.workers import report_progress
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -213,15 +214,15 @@ class BodyReader:
     _lines: list[Ints] = field(default_factory=list)
     _oddities: dict[LineAnomaly, list[int]] = field(default_factory=lambda: defaultdict(list))
 
-    def read(self, first_lines: list[str], progress: Callable[[], None]) -> TableBody:
+    def read(self, first_lines: list[str], size_in_bytes: int) -> TableBody:
         """`first_lines` were already taken from the stream."""
         layout = self.head.layout
-        self._next_line = layout.line_below_header if self.head.sources else layout.data[0].line
+        self._next_line = layout.line_below_header if self.head.expected else layout.data[0].line
         self._add_lines(first_lines[self._next_line - 1 :])
         # Each column costs a little in each block, so wide tables get larger blocks.
         size = BLOCK_CHARACTERS * (1 + len(self.builders) // 200)
         while block := self.stream.read(size) + self.stream.readline():
-            progress()
+            report_progress(self.stream.buffer.tell() / size_in_bytes)
             is_worthwhile = len(block) >= SMALLEST_NATIVE_BLOCK or len(self._lines) > 1
             if is_worthwhile and (columns := parse_block(block, self.head, self.builders)):
                 self._add_columns(columns)

@@ -1,20 +1,19 @@
 """Drops the rows that are not data, such as totals, subtotals and remarks, with a note on each."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
-from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.io.delimited.body import LineAnomaly, TableBody
 from neuroloom.engine.io.missing import is_na
 from neuroloom.engine.io.parsing import is_number_or_date, parse_number
 from neuroloom.engine.io.raw_columns import RawColumn
-from neuroloom.engine.io.schema import fits_source
+from neuroloom.engine.io.schema import ExpectedColumn
 from neuroloom.engine.io.text import excerpt, format_line_numbers
 
 TOTAL_WORD = (
@@ -32,8 +31,8 @@ FEWEST_SUMMED = 3
 
 
 class FooterDetector:
-    def __init__(self, body: TableBody, sources: Sequence[Source | None]) -> None:
-        self._body, self._sources = body, sources
+    def __init__(self, body: TableBody, expected: Mapping[int, ExpectedColumn]) -> None:
+        self._body, self._expected = body, expected
         self._parsed: dict[tuple[int, str], Floats] = {}
         self._ragged = {*body.anomalies[LineAnomaly.SHORT], *body.anomalies[LineAnomaly.LONG]}
 
@@ -41,9 +40,7 @@ class FooterDetector:
         """How many of the last rows are totals or remarks."""
         rows = end = len(self._body.lines)
         for row in range(rows - 1, max(rows - 1 - MOST_FOOTER_ROWS, 0), -1):
-            if (self._is_summary(row) or self._is_remark(row)) and not self._is_owed_an_answer(
-                row, slice(row)
-            ):
+            if (self._is_summary(row) or self._is_remark(row)) and not self._fits_schema(row, slice(row)):
                 end = row
             elif not STATISTIC.fullmatch(self._label(row)[1]):
                 break
@@ -59,28 +56,21 @@ class FooterDetector:
         for row in np.flatnonzero(labelled).tolist():
             # Statistics offices put the total first.
             summed = slice(start, row) if row else slice(1, end)
-            if (
-                summed.start == summed.stop
-                or not self._sums(row, summed)
-                or self._is_owed_an_answer(row, summed)
-            ):
+            if summed.start == summed.stop or not self._sums(row, summed) or self._fits_schema(row, summed):
                 return []
             found.append(row)
             start = row + 1
         return found
 
-    def _is_owed_an_answer(self, row: int, summed: slice) -> bool:
+    def _fits_schema(self, row: int, summed: slice) -> bool:
         """When scoring, a row that the model can read is given up only if its numbers prove it a total."""
-        read = [
-            source
-            for source, cell in zip(self._sources, self._cells(row), strict=False)
-            if source and fits_source(source, cell)
-        ]
+        cells = self._cells(row)
+        valid = [column for n, column in self._expected.items() if column.accepts(cells[n])]
         label = self._label(row)[1]
-        if not read:
+        if not valid:
             is_prose = not label or len(label.split()) > 2 or ":" in label or MENTIONS_TOTAL.search(label)
-            return bool(self._sources) and not is_prose and self._body.lines[row] not in self._ragged
-        if any(source.type == "category" for source in read):
+            return bool(self._expected) and not is_prose and self._body.lines[row] not in self._ragged
+        if any(column.type == "category" for column in valid):
             return True
         if not label:
             return row < 3 * FEWEST_SUMMED
@@ -217,9 +207,11 @@ class DataRows(NamedTuple):
     notes: list[str]
 
 
-def select_data_rows(body: TableBody, footer_rows: int | None, sources: Sequence[Source | None]) -> DataRows:
-    """`sources` are what a model reads from each column, when the table is to be scored."""
-    footer, total = FooterDetector(body, sources), len(body.lines)
+def select_data_rows(
+    body: TableBody, footer_rows: int | None, expected: Mapping[int, ExpectedColumn]
+) -> DataRows:
+    """`expected` are what a model reads from each column, when the table is to be scored."""
+    footer, total = FooterDetector(body, expected), len(body.lines)
     end = total - (footer.length() if footer_rows is None else footer_rows)
     if end <= 0:
         raise InputError("it has no rows of data.")
@@ -236,7 +228,7 @@ def select_data_rows(body: TableBody, footer_rows: int | None, sources: Sequence
     last_line = body.lines[end - 1]
     if long := [line for line in body.anomalies[LineAnomaly.LONG] if line <= last_line]:
         problem = f"more cells than the table's {format_count(len(body.columns), 'column')}, on {format_line_numbers(long)}"
-        if sources or len(long) > MOST_LONG_ROWS * end:
+        if expected or len(long) > MOST_LONG_ROWS * end:
             raise InputError(f"there are {problem}. Quote cells that hold the separator, or name another.")
         keep &= ~np.isin(body.lines, long)
         notes.append(f"Skipped {format_count(len(long), 'row')} with {problem}.")

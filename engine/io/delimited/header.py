@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
 
 from msgspec.structs import replace
 
-from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.table import ReadOptions, as_number, check_shape, text_key
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count
@@ -17,7 +16,7 @@ from neuroloom.engine.io.delimited.separators import guess_separator, separator_
 from neuroloom.engine.io.inference import majority_vote
 from neuroloom.engine.io.missing import is_na
 from neuroloom.engine.io.parsing import CURRENCY, UNIT_PATTERN, is_number_or_date, parse_date, parse_number
-from neuroloom.engine.io.schema import POSITIONAL_NAME, ExpectedSchema, fits_source
+from neuroloom.engine.io.schema import POSITIONAL_NAME, ExpectedColumn, ExpectedSchema
 from neuroloom.engine.io.text import (
     COMMENT,
     HORIZONTAL_RULE,
@@ -105,12 +104,10 @@ class _Profile:
         return is_sparse and not _lacks_only_a_corner(row) and not self.is_data(row)
 
 
-def find_header(
-    rows: Sequence[TextRow], options: ReadOptions, titles: Collection[str], needed: int
-) -> HeaderLayout:
-    """`rows` are the first rows that are not empty, tidied. A model has `needed` of the `titles`."""
-    profile = _Profile(rows)
-    named = _row_with_names(rows, titles, needed) if options.header is not False else None
+def find_header(rows: Sequence[TextRow], options: ReadOptions, schema: ExpectedSchema) -> HeaderLayout:
+    """Divides the first non-empty rows into the header, rows of units and data. Titles are dropped."""
+    options, profile = _with_expected_header(options, rows, schema), _Profile(rows)
+    named = _row_with_names(rows, schema) if options.header is not False else None
     start = 0
     if options.skip_rows is None:
         start = _past_prose(rows, _first_row(rows, profile), profile) if named is None else named
@@ -119,37 +116,36 @@ def find_header(
         has_header = named == start or _is_header(rows[start], rows[start + 1 :], profile)
     if not has_header:
         return HeaderLayout(None, (), rows[start:])
-    below = rows[start + 1 :]
-    units = options.units_rows
-    if units is None and not needed:
+    below, units = rows[start + 1 :], options.units_rows
+    if units is None and not schema.required:
         are_units = (_is_units(row, profile) or _is_subheader(row, below, profile) for row in below)
         units = next((n for n, is_units in enumerate(are_units) if not is_units), 0)
     return HeaderLayout(rows[start], below[: units or 0], below[units:])
 
 
-def skip_units_rows(layout: HeaderLayout, sources: Sequence[Source | None], in_training: int) -> HeaderLayout:
-    """When scoring, a row is given up only if the model can read none of it, and it holds units or
-    stands where the training file had such a row.
-    """
+def skip_units_rows(layout: HeaderLayout, expected: Mapping[int, ExpectedColumn], count: int) -> HeaderLayout:
+    """Skips the top rows without a valid value, if they hold units or are among the first `count`."""
 
     def is_units(place: int, row: TextRow) -> bool:
-        cells = [(source, cell) for source, cell in zip(sources, row.cells, strict=False) if not is_na(cell)]
+        cells = {n: cell for n, cell in enumerate(row.cells) if not is_na(cell)}
         if not cells or any(
-            fits_source(source, cell) if source else is_number_or_date(cell) for source, cell in cells
+            expected[n].accepts(cell) if n in expected else is_number_or_date(cell)
+            for n, cell in cells.items()
         ):
             return False
-        return place < in_training or _has_units([c for s, c in cells if s and s.type != "category"])
+        words = [cell for n, cell in cells.items() if n in expected and expected[n].type != "category"]
+        return place < count or _has_units(words)
 
-    if layout.header is None:
-        return layout
     units = next((place for place, row in enumerate(layout.data) if not is_units(place, row)), 0)
     return HeaderLayout(layout.header, layout.data[:units], layout.data[units:])
 
 
-def _row_with_names(rows: Sequence[TextRow], titles: Collection[str], needed: int) -> int | None:
-    keys = set(titles)
-    matches = [len(keys.intersection(map(text_key, row.cells))) for row in rows[:MOST_TITLE_ROWS]]
-    return matches.index(max(matches)) if 2 * max(matches) > needed else None
+def _row_with_names(rows: Sequence[TextRow], schema: ExpectedSchema) -> int | None:
+    """Returns the position of the row that holds over half of the expected names, if one does."""
+    matches = [
+        len(schema.header_keys.intersection(map(text_key, row.cells))) for row in rows[:MOST_TITLE_ROWS]
+    ]
+    return matches.index(max(matches)) if 2 * max(matches) > len(schema.required) else None
 
 
 def _past_prose(rows: Sequence[TextRow], start: int, profile: _Profile) -> int:
@@ -300,29 +296,24 @@ class TableHead:
     titles: list[str]
     """Each column's cell of the header; empty where it has none."""
     notes: list[str]
-    sources: Sequence[Source | None] = ()
-    """When scoring, what the model reads from each column."""
-    has_hashed_cells: bool = False
+    expected: Mapping[int, ExpectedColumn]
+    """The schema's required columns, by position."""
+    has_hashed_cells: bool
     """Cells of the first column start as comments do: # 1, # 2."""
 
     @property
     def keeps_empty_rows(self) -> bool:
-        """With no column but the model's, that is what a row of missing values looks like."""
-        titled = zip(self.titles, self.sources, strict=False)
-        return bool(self.sources) and all(
-            source for title, source in titled if title or not self.layout.header
-        )
+        """Whether every column is expected, so that an empty row is a row of missing values."""
+        named = (n for n, title in enumerate(self.titles) if title or not self.layout.header)
+        return bool(self.expected) and all(n in self.expected for n in named)
 
     def is_row(self, cells: Sequence[str]) -> bool:
-        """Whether a line that looks like a comment or a rule is data after all."""
+        """Returns whether a line that looks like a comment or a rule is data after all."""
         if len(cells) != len(self.titles):
             return False
-        first = self.sources[0] if self.sources else None
-        if first is not None:
-            return first.type == "category" and (
-                self.has_hashed_cells or fits_source(first, clean_cell(cells[0]))
-            )
-        return self.has_hashed_cells or any(map(fits_source, self.sources, map(clean_cell, cells)))
+        if first := self.expected.get(0):
+            return first.type == "category" and (self.has_hashed_cells or first.accepts(clean_cell(cells[0])))
+        return self.has_hashed_cells or any(c.accepts(clean_cell(cells[n])) for n, c in self.expected.items())
 
 
 def read_head(lines: list[str], options: ReadOptions, schema: ExpectedSchema) -> TableHead:
@@ -332,28 +323,28 @@ def read_head(lines: list[str], options: ReadOptions, schema: ExpectedSchema) ->
     separator = (
         options.separator
         or (declared[1] if declared else None)
-        or (separator_from_schema(lines[skipped:], schema) if schema else None)
+        or (schema.required and separator_from_schema(lines[skipped:], schema))
         or guess_separator(lines[skipped:])
     )
     rows, has_hashed_cells = _sample(lines, skipped, separator)
     if not rows:
         raise InputError(f"it is empty below line {skipped}." if options.skip_rows else "it is empty.")
-    layout = find_header(rows, _positional(options, rows, schema), schema.header_keys, len(schema.names))
+    layout = find_header(rows, options, schema)
     titles = _titles(layout, separator)
-    sources = schema.sources_by_position(titles) if schema else []
-    if schema and options.units_rows is None:
-        layout = skip_units_rows(layout, sources, schema.file_option("units_rows") or 0)
-    if not layout.data and not schema:
+    expected = schema.by_position(titles)
+    if schema.required and layout.header and options.units_rows is None:
+        layout = skip_units_rows(layout, expected, schema.options.units_rows or 0)
+    if not layout.data and not expected:
         raise InputError("it has a header but no rows of data.")
     notes = _layout_notes(layout, [row for row in rows if row.line < layout.first_line], options)
     if options.separator is None and separator not in (",", SEPARATORS["none"]):
         name = next((name for name, mark in SEPARATORS.items() if mark == separator), separator)
         notes.insert(0, f"Took “{name}” as the separator.")
-    elif options.separator is None and separator != "," and not schema and _may_hold_columns(rows):
+    elif options.separator is None and separator != "," and not expected and _may_hold_columns(rows):
         notes.insert(0, "Found no separator, so each line is one cell. If that is wrong, name the separator.")
     if layout.header and len(titles) > len(layout.header.cells):
         notes.append("The header has one name too few, so the first column was taken as the rows' names.")
-    return TableHead(separator, layout, titles, notes, sources, has_hashed_cells)
+    return TableHead(separator, layout, titles, notes, expected, has_hashed_cells)
 
 
 def _refuse_other_kinds(lines: list[str]) -> None:
@@ -414,25 +405,21 @@ def _uncommented(row: TextRow, separator: str) -> TextRow:
     )
 
 
-def _positional(options: ReadOptions, rows: Sequence[TextRow], wanted: ExpectedSchema) -> ReadOptions:
-    """A model that was trained without a header expects none, unless the first line cannot be data."""
-    former = {new: old for old, new in wanted.renamed.items()}
-    expects_none = bool(wanted) and all(POSITIONAL_NAME.fullmatch(former.get(n, n)) for n in wanted.names)
-    titles = set(wanted.header_keys)
-    if (
-        options.header is not None
-        or not expects_none
-        or any(text_key(c) in titles for r in rows for c in r.cells)
-    ):
+def _with_expected_header(
+    options: ReadOptions, rows: Sequence[TextRow], schema: ExpectedSchema
+) -> ReadOptions:
+    """Turns the header off for a schema of numbered columns, unless the first line cannot be data."""
+    former = {new: old for old, new in schema.options.names.items()}
+    are_numbered = schema.names and all(POSITIONAL_NAME.fullmatch(former.get(n, n)) for n in schema.names)
+    keys = (text_key(cell) for row in rows for cell in row.cells)
+    if options.header is not None or not are_numbered or schema.header_keys.intersection(keys):
         return options
     first = rows[0].cells
-    read = [
-        (s, cell) for s, cell in zip(wanted.sources_by_position([""] * len(first)), first, strict=True) if s
-    ]
+    cells = [(column, first[n]) for n, column in schema.by_position([""] * len(first)).items()]
     if (
-        len(read) == len(wanted.names)
-        and all(source.type == "category" or is_na(cell) or is_number_or_date(cell) for source, cell in read)
-        and (any(source.type != "category" or fits_source(source, cell) for source, cell in read))
+        len(cells) == len(schema.required)
+        and all(column.type == "category" or is_na(cell) or is_number_or_date(cell) for column, cell in cells)
+        and any(column.type != "category" or column.accepts(cell) for column, cell in cells)
     ):
         return replace(options, header=False, skip_rows=options.skip_rows or 0)
     return options if any(map(parse_number, rows[-1].cells)) else replace(options, header=False)

@@ -11,17 +11,15 @@ from neuroloom.engine.io.delimited import separators
 from neuroloom.engine.io.delimited.body import BodyReader, make_column_builders
 from neuroloom.engine.io.delimited.footer import select_data_rows
 from neuroloom.engine.io.delimited.header import read_head
-from neuroloom.engine.io.raw_columns import RawColumnBuilder, RawTable, ReadProgress
-from neuroloom.engine.io.schema import ExpectedSchema, match_names_strictly
+from neuroloom.engine.io.raw_columns import RawColumnBuilder, RawTable
+from neuroloom.engine.io.schema import ExpectedSchema
 from neuroloom.engine.io.text import NO_SEPARATOR, open_text, split_lines
 
 HEAD_CHARACTERS = 256_000
 FEWEST_HEAD_LINES = 30
 
 
-def read_delimited(
-    data: bytes, encoding: str, options: ReadOptions, schema: ExpectedSchema, progress: ReadProgress
-) -> RawTable:
+def read_delimited(data: bytes, encoding: str, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
     stream = open_text(data, encoding)
     first_lines, notes = read_first_lines(stream, options), []
     if options.separator != NO_SEPARATOR and (repair := separators.find_line_fix(first_lines)):
@@ -33,23 +31,17 @@ def read_delimited(
     if len(data) * len(first_lines) * len(head.titles) > stream.buffer.tell() * MAX_CELLS / 4:
         check_shape(data.count(b"\n") or data.count(b"\r"), len(head.titles))
     names, name_notes = schema.name_columns(head.titles, options.names)
-    sources = schema.sources_by_name(names)
-    types = {name: source.type for name, source in sources.items()} | match_names_strictly(
-        names, options.types
-    )
-
+    expected, types = schema.by_name(names), schema.column_types(names, options)
     if stream.buffer.tell() < len(data):
         gatherers = make_column_builders(head, [types.get(name) for name in names], options.decimal)
     else:
         gatherers = [RawColumnBuilder(None) for _ in names]
-    body = BodyReader(head, gatherers, stream).read(
-        first_lines, lambda: progress(stream.buffer.tell() / len(data))
-    )
-    rows = select_data_rows(body, options.footer_rows, head.sources)
+    body = BodyReader(head, gatherers, stream).read(first_lines, len(data))
+    rows = select_data_rows(body, options.footer_rows, head.expected)
     columns = {
         name: cells
         for name, title, cells in zip(names, head.titles, rows.columns, strict=True)
-        if title or name in sources or cells.numbers is not None or cells.codes.any()
+        if title or name in expected or cells.numbers is not None or cells.codes.any()
     }
     if not columns:
         raise InputError("it is empty.")

@@ -30,15 +30,15 @@ CELLS_JUDGED = 30
 
 def separator_from_schema(lines: list[str], wanted: ExpectedSchema) -> str | None:
     """The one that cuts one of the first lines into a model's names, however odd the rows below are."""
-    titles = set(wanted.header_keys)
+    titles = wanted.header_keys
     if lines and text_key(clean_cell(lines[0].strip('"'))) in titles:
         return NO_SEPARATOR
     for line in lines[:CELLS_JUDGED]:
-        for separator in filter(None, (wanted.file_option("separator"), *DELIMITERS)):
+        for separator in filter(None, (wanted.options.separator, *DELIMITERS)):
             row = next(parse_rows([line], separator))
             named = titles.intersection(text_key(clean_cell(cell)) for cell in row.cells)
             if len(row.cells) > 1 and len(named) >= len(wanted.names):
-                return str(separator)
+                return separator
     return None
 
 

@@ -24,8 +24,9 @@ from neuroloom.engine.data.table import (
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import quoted
 from neuroloom.engine.io.missing import category_na_values
-from neuroloom.engine.io.parsing import parse_cell, parse_number
+from neuroloom.engine.io.parsing import parse_number
 from neuroloom.engine.io.text import NO_SEPARATOR, clean_cell, parse_rows, split_lines
+from neuroloom.engine.model.reading import parse_cell
 
 EDITED_NOTE = "Some cells or rows were changed here, so the table is no longer as its source has it."
 

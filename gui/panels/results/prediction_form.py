@@ -17,7 +17,8 @@ from neuroloom.engine.formatting import format_number
 from neuroloom.engine.inspection.explanations import Explanation, ShapleyExplainer
 from neuroloom.engine.inspection.pixels import PixelGrid
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.predictions import extrapolation_warnings, parse_cell, training_ranges
+from neuroloom.engine.model.predictions import extrapolation_warnings, training_ranges
+from neuroloom.engine.model.reading import parse_cell
 from neuroloom.engine.reports.charts import draw_contributions
 from neuroloom.gui.document.training import TrainingRunner
 from neuroloom.gui.document.workers import Job

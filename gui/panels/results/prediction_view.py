@@ -1,6 +1,5 @@
 """The content of the Predict panel: predicts typed values, the selected row, or every row of a file."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +17,8 @@ from neuroloom.engine.formats.files import atomic_write
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.inspection.explanations import EffectGrid
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.predictions import Predictions, predict_table, read_for_model, target_sources
-from neuroloom.engine.workers import report_progress
+from neuroloom.engine.model.predictions import Predictions, predict_table
+from neuroloom.engine.model.reading import read_for_model
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.panels.results.pages import (
@@ -50,17 +49,15 @@ def _is_whole(one: Column) -> bool:
     return one.type == "number" and not (one.values % 1 > 0).any()
 
 
-def score_file(
-    model: Model, data: Dataset | None, balance: bool, path: Path, progress: Callable[[float], None]
-) -> ScoredFile:
-    table = read_for_model(model, path, progress=progress)
+def score_file(model: Model, data: Dataset | None, balance: bool, path: Path) -> ScoredFile:
+    table = read_for_model(model, path)
     # Whole numbers may be identifiers, and are handed back: 007 and twenty digits must stay as written.
     lagged = (source.lag for source in model.sources.values() if source.lag)
-    read = [*model.sources, *(one.name for one in target_sources(model))]
+    read = [*model.sources, *(head.target.name for head in model.heads)]
     read += (name for lag in lagged for name in (lag.column, lag.time, lag.group) if name)
     read += (name for head in model.heads if head.target.one_hot for name in head.target.classes)
     if codes := [one.name for one in set(table.columns) - set(map(table.find, read)) if _is_whole(one)]:
-        table = read_for_model(model, path, progress=progress, as_text=codes)
+        table = read_for_model(model, path, as_text=codes)
     predictions = predict_table(model, table, data)
     try:
         scored = score_table(predictions, data, balance) if has_targets(model, table) else None
@@ -192,7 +189,7 @@ class PredictionView(QWidget):
             self._document.sources[path.absolute()] = "scored table"
             self._progress.reset()
             balance = self._document.project.settings.balance
-            self._reading.start(partial(score_file, model, self._data, balance, path, report_progress))
+            self._reading.start(partial(score_file, model, self._data, balance, path))
             self._arrange()
 
     @property

@@ -8,7 +8,8 @@ import pytest
 
 from neuroloom.engine import registry
 from neuroloom.engine.data.encoding import Term
-from neuroloom.engine.model.predictions import predict_table, read_for_model
+from neuroloom.engine.model.predictions import predict_table
+from neuroloom.engine.model.reading import read_for_model
 from neuroloom.engine.project.editing.tables import rename_column
 from support.commands import neuroloom
 

@@ -9,6 +9,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.io import reader
 from neuroloom.engine.io.delimited import body
 from neuroloom.engine.io.delimited import reader as delimited_reader
+from neuroloom.engine.workers import progress_callback
 from support.reading import cells, read
 
 ODD_LINES = [
@@ -56,7 +57,7 @@ def outcome(text):
 def use_small_blocks(patch):
     patch.setattr(delimited_reader, "HEAD_CHARACTERS", 2000)
     patch.setattr(body, "BLOCK_CHARACTERS", 1500)
-    patch.setattr(body, "SMALLEST_NATIVE_BLOCK", 0)
+    patch.setattr(body, "MIN_PANDAS_BLOCK", 0)
 
 
 @settings(max_examples=120)
@@ -88,14 +89,16 @@ def test_clean_blocks_take_the_fast_path_and_round_correctly(monkeypatch):
 def test_progress_rises_to_one_and_can_cancel(monkeypatch):
     use_small_blocks(monkeypatch)
     text, shares = "\n".join(lines(3000)), []
-    reader.read_pasted(text, progress=shares.append)
+    with progress_callback(shares.append):
+        reader.read_pasted(text)
+    shares = [share for share in shares if share is not None]
     assert shares == sorted(shares)
     assert (len(set(shares)) > 10, shares[-1]) == (True, 1)
 
     def cancel(share):
-        if share > 0.3:
+        if share and share > 0.3:
             raise InterruptedError(share)
 
-    with pytest.raises(InterruptedError) as stop:
-        reader.read_pasted(text, progress=cancel)
+    with pytest.raises(InterruptedError) as stop, progress_callback(cancel):
+        reader.read_pasted(text)
     assert stop.value.args[0] < 0.5

@@ -13,6 +13,7 @@ from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.data.table import MAX_BYTES, MAX_COLUMNS, ReadOptions
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.io.reader import read_table
+from neuroloom.engine.model.reading import read_like
 from support.commands import neuroloom
 from support.reading import cells, notes
 
@@ -31,6 +32,44 @@ def test_encodings(save, encoding):
     table = read_table(save("BMI;art\n21,5;Käse\n23,5;Öl\n20,0;café".encode(encoding)))
     assert cells(table) == {"BMI": ["21.5", "23.5", "20"], "art": ["Käse", "Öl", "café"]}
     assert ("Windows-1252" in notes(table)) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "towns"),
+    [
+        ("cp932", "Shift JIS", ["東京", "大阪・支店"]),
+        ("gb18030", "GB 18030", ["北京", "上海"]),
+        ("cp949", "Windows-949", ["서울", "부산"]),
+        ("big5", "Big5", ["臺北", "高雄"]),
+        ("cp1252", "Windows-1252", ["Málaga", "Orléans"]),
+    ],
+)
+def test_code_pages_are_guessed(save, encoding, name, towns):
+    text = "town,n\n" + "".join(f"{town},{n}\n" for n, town in enumerate(towns * 5))
+    table = read_table(save(text.encode(encoding)))
+    assert cells(table)["town"] == towns * 5
+    assert name in notes(table)
+
+
+def test_the_system_s_code_page_is_guessed(save, monkeypatch):
+    monkeypatch.setattr("locale.getencoding", lambda: "cp1251")
+    path = save("вес,вид\n1,дуб\n2,ель\n".encode("cp1251"))
+    assert cells(read_table(path))["вид"] == ["дуб", "ель"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late(save, encoding):
+    path = save(("n,kind\n" + "1,plain tea\n" * 30_000 + "2,café\n").encode(encoding))
+    assert read_table(path).column("kind").classes == ("café", "plain tea")
+
+
+@pytest.mark.parametrize(
+    ("trained", "saved"), [("cp1251", "cp1251"), ("cp1251", "utf-8"), ("cp932", "cp932")]
+)
+def test_the_training_table_s_code_page_holds_unless_the_file_is_unicode(save, trained, saved):
+    name = "вид" if trained == "cp1251" else "東京"
+    path = save(f"{name},n\n1,2\n".encode(saved))
+    assert cells(read_like(path, [Source(name, "number", encoding=trained)]))[name] == ["1"]
 
 
 def test_another_encoding_can_be_named(save):
@@ -150,9 +189,9 @@ MODEL = [
 
 
 def test_a_model_s_columns_are_read_as_in_training(save):
-    table = read_table(save("SEEN\tMass\tregion\n01/02/2024\t1,234\tNA\n"), like=MODEL)
+    table = read_like(save("SEEN\tMass\tregion\n01/02/2024\t1,234\tNA\n"), MODEL)
     assert cells(table) == {"SEEN": ["2024-02-01"], "Mass": ["1.234"], "region": ["NA"]}
-    table = read_table(save("region,mass,seen\n1,1.5,12/31/2024\n?,?,?\nOAK.,x,\n"), like=MODEL)
+    table = read_like(save("region,mass,seen\n1,1.5,12/31/2024\n?,?,?\nOAK.,x,\n"), MODEL)
     assert cells(table) == {
         "region": ["1", "", "oak"],
         "mass": ["1.5", "", ""],
@@ -170,28 +209,28 @@ def test_a_model_s_columns_are_read_as_in_training(save):
     ],
 )
 def test_scoring_keeps_every_row(save, text, rows):
-    assert read_table(save(text), like=MODEL).rows == rows
+    assert read_like(save(text), MODEL).rows == rows
 
 
 def test_scoring_a_single_column(save):
-    assert cells(read_table(save('size in m\n1\n""\n2\n'), like=[Source("size in m", "number")])) == {
+    assert cells(read_like(save('size in m\n1\n""\n2\n'), [Source("size in m", "number")])) == {
         "size in m": ["1", "", "2"]
     }
-    titled = read_table(save("New cases\nsize\n1,5\n2,25\n"), like=[Source("size", "number")])
+    titled = read_like(save("New cases\nsize\n1,5\n2,25\n"), [Source("size", "number")])
     assert cells(titled) == {"size": ["1.5", "2.25"]}
     town = Source("home town", "category", classes=("New York",))
-    assert cells(read_table(save("home town\nNew York\n"), like=[town])) == {"home town": ["New York"]}
+    assert cells(read_like(save("home town\nNew York\n"), [town])) == {"home town": ["New York"]}
 
 
 def test_scoring_without_a_header(save):
     model = [Source(f"column{n}", "category", classes=("x", "y")) for n in (2, 3)]
     expected = {"column2": ["x"], "column3": ["y"]}
-    assert cells(read_table(save("p,x,y\n"), like=model)) == {"column1": ["p"]} | expected
-    assert cells(read_table(save("x,y\n"), like=model)) == expected
-    named = read_table(save("a,b\n1,2\n"), like=[Source(f"column{n}", "number") for n in (1, 2)])
+    assert cells(read_like(save("p,x,y\n"), model)) == {"column1": ["p"]} | expected
+    assert cells(read_like(save("x,y\n"), model)) == expected
+    named = read_like(save("a,b\n1,2\n"), [Source(f"column{n}", "number") for n in (1, 2)])
     assert cells(named) == {"column1": ["1"], "column2": ["2"]}
     assert "in order" in notes(named)
-    assert cells(read_table(save("column3,column2\ny,x\n"), like=model)) == expected
+    assert cells(read_like(save("column3,column2\ny,x\n"), model)) == expected
 
 
 def test_inspect(save):

@@ -13,7 +13,7 @@ import xlsxwriter
 
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.io.reader import read_frame, read_table
+from neuroloom.engine.io.reader import read_table
 from support.reading import cells, notes, read
 
 ARFF = r"""% A comment, with @data in it
@@ -129,12 +129,12 @@ def test_a_frame_reads_as_its_csv_does():
             "date": pd.date_range("2024-01-01", periods=400).strftime("%Y%m%d").astype(int),
         }
     )
-    direct, through_text = read_frame(frame), read(frame.to_csv(index=False))
+    direct, through_text = read_table(frame), read(frame.to_csv(index=False))
     assert cells(direct) == cells(through_text)
     for one, other in zip(direct.columns, through_text.columns, strict=True):
         assert (one.type, one.left_out) == (other.type, other.left_out)
     assert direct.column("label").as_category().classes == ("0.0", "1.0")
-    assert read_frame({"part": ["# 1", "---", "Total", None], "n": [1, 2, 3, None]}).rows == 4
+    assert read_table({"part": ["# 1", "---", "Total", None], "n": [1, 2, 3, None]}).rows == 4
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress])

@@ -9,7 +9,8 @@ import pytest
 from neuroloom.engine import registry
 from neuroloom.engine.data.table import ReadOptions
 from neuroloom.engine.io.reader import read_table
-from neuroloom.engine.model.predictions import predict_table, read_for_model
+from neuroloom.engine.model.predictions import predict_table
+from neuroloom.engine.model.reading import read_for_model
 from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.project import Project
 from support.commands import neuroloom

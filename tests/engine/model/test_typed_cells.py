@@ -4,7 +4,7 @@ import pytest
 
 from neuroloom.engine.data.encoding import Source
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.model.predictions import parse_cell
+from neuroloom.engine.model.reading import parse_cell
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ from PySide6.QtWidgets import QApplication
 from neuroloom.engine import registry
 from neuroloom.engine.compute.schedule import make_schedule, read_parameters
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.io import reader
 from neuroloom.engine.network.builders import build_layered
+from neuroloom.engine.workers import report_progress
+from neuroloom.gui.files import table_loader
 from neuroloom.gui.panels.data import DataPanel
 from neuroloom.gui.panels.data_tables import (
     HISTOGRAM_COLUMN,
@@ -241,14 +242,14 @@ def test_the_preview_names_its_guesses(user, panel, tmp_path):
 def test_loading_shows_progress_and_can_be_cancelled(user, panel, trees, monkeypatch):
     stopped = threading.Event()
 
-    def read_for_ever(path, options, progress):
+    def read_for_ever(path, options):
         try:
             while not stopped.wait(0.01):
-                progress(0.5)
+                report_progress(0.5)
         finally:
             stopped.set()
 
-    monkeypatch.setattr(reader, "read_table", read_for_ever)
+    monkeypatch.setattr(table_loader, "read_table", read_for_ever)
     user.drop_file(trees)
     user.qtbot.waitUntil(lambda: panel.progress_bar.isVisible() and panel.progress_bar.value() > 0)
     user.press("Cancel", panel)

@@ -1,0 +1,117 @@
+"""Reads new tables and typed cells by the rules that a model's training table was read by."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from msgspec import structs
+
+from neuroloom.engine.data.dataset import Dataset
+from neuroloom.engine.data.derived import with_lag
+from neuroloom.engine.data.encoding import Encoding, Source
+from neuroloom.engine.data.preprocessing import fit_source
+from neuroloom.engine.data.table import ReadOptions, Table, text_key
+from neuroloom.engine.errors import InputError
+from neuroloom.engine.io.missing import mask_sentinels, numeric_na_values
+from neuroloom.engine.io.parsing import parse_date, parse_number
+from neuroloom.engine.io.reader import GUESS_ALL, TableLike, read_table
+from neuroloom.engine.io.schema import ExpectedColumn, ExpectedSchema
+from neuroloom.engine.model.model import Model
+
+
+def read_for_model(
+    model: Model, data: TableLike, options: ReadOptions = GUESS_ALL, *, as_text: Iterable[str] = ()
+) -> Table:
+    """Reads rows to predict, with their targets if the table has them.
+
+    The columns named `as_text` stay text, so that identifiers can be handed back digit for digit.
+    """
+    optional = [ExpectedColumn(name, "category") for name in as_text]
+    optional += [
+        ExpectedColumn(
+            t.name, "category" if t.classes else "number", t.classes, median=t.center, sentinels=t.stand_ins
+        )
+        for t in (head.target for head in model.heads)
+    ]
+    return read_like(data, list(model.sources.values()), options, optional)
+
+
+def read_test_rows(dataset: Dataset, data: TableLike) -> Table:
+    """Reads more rows for a dataset, with its inputs and targets."""
+    columns = map(dataset.table.column, dict.fromkeys((*dataset.inputs, *dataset.named_targets)))
+    return read_like(data, [fit_source(dataset, column) for column in columns])
+
+
+def read_like(
+    data: TableLike,
+    sources: list[Source],
+    options: ReadOptions = GUESS_ALL,
+    optional: Iterable[ExpectedColumn] = (),
+) -> Table:
+    """Reads a table that should have these columns, and computes the lags among them that it lacks."""
+    # A lag requires the column that it is computed from, and is itself optional.
+    required = {s.lag.column: _expected_column(s.lag.column, s) for s in sources if s.lag}
+    required |= {s.name: _expected_column(s.name, s) for s in sources if not s.lag}
+    lags = [_expected_column(s.name, s) for s in sources if s.lag]
+    schema = ExpectedSchema(list(required.values()), [*optional, *lags], _training_options(sources))
+    table = read_table(data, options, schema)
+    for source in sources:
+        if source.lag and table.find(source.name) is None:
+            table = with_lag(table, source.lag, source.name)
+    return table
+
+
+def _expected_column(name: str, source: Source) -> ExpectedColumn:
+    return ExpectedColumn(
+        name, source.type, source.classes, source.spellings, source.unit, source.fill, source.stand_ins
+    )
+
+
+def _training_options(sources: list[Source]) -> ReadOptions:
+    """Returns the options that the training table was read with, of which each source saves a copy."""
+    return ReadOptions(
+        encoding=next((s.encoding for s in sources if s.encoding), None),
+        separator=next((s.separator for s in sources if s.separator), None),
+        decimal=next((s.decimal for s in sources if s.decimal), None),
+        day_first=next((s.day_first for s in sources if s.day_first is not None), None),
+        sheet=next((s.sheet for s in sources if s.sheet), None),
+        units_rows=next((s.units_rows for s in sources if s.units_rows), None),
+        missing=tuple(dict.fromkeys(text for s in sources for text in s.missing)),
+        names={old: new for s in sources for old, new in s.renamed.items()},
+    )
+
+
+def with_model_na_values(encoding: Encoding, table: Table) -> Table:
+    """Applies a model's NA values and sentinels to a table, if the table has the model's columns."""
+    sources = [source for source in encoding.sources.values() if not source.lag]
+    if not sources or not all(table.find(source.name) for source in sources):
+        return table
+    sentinels = {s.name: s.stand_ins for s in sources} | {n: t.stand_ins for n, t in encoding.targets.items()}
+    found = {}
+    for name, numbers in sentinels.items():
+        column = table.find(name)
+        if column and column.is_numeric and (new := set(numbers) - set(table.sentinels(column.name))):
+            found[column.name] = sorted(new)
+    table = mask_sentinels(table, found) if found else table
+    na_values = tuple(dict.fromkeys((*table.options.missing, *_training_options(sources).missing)))
+    if na_values == table.options.missing:
+        return table
+    return replace(table, options=structs.replace(table.options, missing=na_values))
+
+
+def parse_cell(source: Source, text: str) -> float:
+    """Parses a number or date that someone typed. Returns NaN for a blank or another NA value."""
+    text = text.strip()
+    if text_key(text) in numeric_na_values(ReadOptions(missing=source.missing)):
+        return math.nan
+    if source.type == "date":
+        date, day_first = parse_date(text), bool(source.day_first)
+        if date and date.is_ambiguous and source.day_first is None:
+            raise InputError(f"“{source.name}”: “{text}” could be two dates. Write it like 2024-12-31.")
+        readings = [date.value(day_first), date.value(not day_first)] if date else []
+    else:
+        number = parse_number(text)
+        readings = [number.value(mark) for mark in (source.decimal or ".", ".", ",")] if number else []
+    for value in filter(math.isfinite, readings):
+        return value
+    raise InputError(f"“{source.name}” needs a {source.type}, and “{text}” is none.")
