@@ -30,9 +30,9 @@ CODE_NAME = re.compile(r"(?i)zip|post ?_?(al|code)|plz|fips|code|(?<![a-z])id(?!
 PADDED, LONG_DIGITS = re.compile(r"0\d+"), re.compile(r"\d{16,300}")
 # Statistics offices put letters after a number, such as p for "provisional" and e for "estimated".
 FLAGGED = re.compile(r"(.*\d) [bcdefnpruz]{1,3}")
-MOST_BAD_SHARE = 0.1
+MAX_BAD_FRACTION = 0.1
 MAX_BAD_WORDS = 3
-MOST_CODES = 10
+MAX_CODES = 10
 TRIAL_CELLS = 2000
 
 
@@ -61,48 +61,50 @@ def infer_type(
     name: str,
     cells: RawColumn,
     na_values: frozenset[str],
-    wanted: ColumnType | None,
+    known_type: ColumnType | None,
     expected: ExpectedColumn | None,
 ) -> InferredType:
-    """Returns the column's type, guessed unless `wanted` gives it, with its cells parsed as that type."""
+    """Returns the column's type, guessed unless `known_type` gives it, with its cells parsed as that type."""
     rows = cells.counts().tolist()
     counts = {code: n for code, n in enumerate(rows) if n and cells.texts[code].casefold() not in na_values}
     if cells.numbers is not None:
-        wanted = "number"
-    if wanted is None and are_dates_in_digits(name, [cells.texts[code] for code in counts]):
-        wanted = "date"
-    if wanted is None and (
+        known_type = "number"
+    if known_type is None and are_dates_in_digits(name, [cells.texts[code] for code in counts]):
+        known_type = "date"
+    if known_type is None and (
         padded := find_padded_code(name, [cells.texts[code] for code in counts], len(cells.codes))
     ):
         return InferredType("category", counts, padded=padded)
-    may_be_bits = wanted == "number" and cells.numbers is None and (not expected or 0 <= expected.median <= 1)
-    if may_be_bits and (bits := _bits(cells, counts)):
+    may_be_boolean = (
+        known_type == "number" and cells.numbers is None and (not expected or 0 <= expected.median <= 1)
+    )
+    if may_be_boolean and (bits := _parse_booleans(cells, counts)):
         return InferredType("number", counts, numbers=bits)
-    if wanted in (None, "number"):
-        numbers = _parse(parse_number, cells, counts, wanted)
-        flagged = _flagged(cells, counts.keys() - numbers.keys()) if numbers or wanted else {}
+    if known_type in (None, "number"):
+        numbers = _parse(parse_number, cells, counts, known_type)
+        flagged = _parse_flagged(cells, counts.keys() - numbers.keys()) if numbers or known_type else {}
         numbers = _in_one_unit(numbers | flagged, counts, expected.unit if expected else "")
-        if wanted or (_prevail(numbers, counts) and not _are_codes(numbers, counts)):
+        if known_type or (_mostly_parsed(numbers, counts) and not _are_codes(numbers, counts)):
             votes = Counter(number.implied_decimal for number in numbers.values() if number.implied_decimal)
             if cells.decimal:
                 votes[cells.decimal] += len(cells.codes)
             example = cells.texts[min(flagged)] if flagged else ""
             return InferredType("number", counts, numbers=numbers, decimal_votes=votes, flagged=example)
-    if wanted in (None, "date"):
-        moments = _parse(parse_date_or_serial if wanted else parse_date, cells, counts, wanted)
-        if wanted or _prevail(moments, counts):
-            orders = (moment.implied_day_first for moment in moments.values())
+    if known_type in (None, "date"):
+        dates = _parse(parse_date_or_serial if known_type else parse_date, cells, counts, known_type)
+        if known_type or _mostly_parsed(dates, counts):
+            orders = (date.implied_day_first for date in dates.values())
             return InferredType(
-                "date", counts, dates=moments, day_first_votes=Counter(o for o in orders if o is not None)
+                "date", counts, dates=dates, day_first_votes=Counter(o for o in orders if o is not None)
             )
-    return InferredType(wanted or "category", counts)
+    return InferredType(known_type or "category", counts)
 
 
 def _parse(
     parse: Callable[[str], Parsed | None],
     cells: RawColumn,
     counts: Mapping[int, int],
-    wanted: ColumnType | None,
+    known_type: ColumnType | None,
 ) -> dict[int, Parsed]:
     parsed: dict[int, Parsed] = {}
     for tried, code in enumerate(counts):
@@ -110,12 +112,12 @@ def _parse(
             report_progress()
         if (value := parse(cells.texts[code])) is not None:
             parsed[code] = value
-        elif tried > TRIAL_CELLS and not parsed and not wanted:
+        elif tried > TRIAL_CELLS and not parsed and not known_type:
             break
     return parsed
 
 
-def _flagged(cells: RawColumn, codes: Iterable[int]) -> dict[int, ParsedNumber]:
+def _parse_flagged(cells: RawColumn, codes: Iterable[int]) -> dict[int, ParsedNumber]:
     found = ((code, FLAGGED.fullmatch(cells.texts[code])) for code in codes)
     return {code: number for code, parts in found if parts and (number := parse_number(parts[1]))}
 
@@ -132,12 +134,12 @@ def find_padded_code(name: str, texts: list[str], rows: int) -> str:
     if len(padded) < 3 or not all(map(str.isdecimal, texts)):
         return ""
     would_merge = len({text.lstrip("0") for text in texts}) < len(texts)
-    are_few = len(texts) <= min(2 * MOST_CODES, rows / 2)
+    are_few = len(texts) <= min(2 * MAX_CODES, rows / 2)
     is_long = len(padded) > 4 and sum(text.startswith("0") for text in texts) < len(texts)
     return padded if would_merge or are_few or is_long or CODE_NAME.search(name) else ""
 
 
-def _bits(cells: RawColumn, counts: Mapping[int, int]) -> dict[int, ParsedNumber]:
+def _parse_booleans(cells: RawColumn, counts: Mapping[int, int]) -> dict[int, ParsedNumber]:
     """TRUE and FALSE as 1 and 0, if the column holds nothing else."""
     bits = {}
     for code in counts:
@@ -148,26 +150,26 @@ def _bits(cells: RawColumn, counts: Mapping[int, int]) -> dict[int, ParsedNumber
 
 
 def _in_one_unit(
-    numbers: dict[int, ParsedNumber], counts: Mapping[int, int], usual: str
+    numbers: dict[int, ParsedNumber], counts: Mapping[int, int], expected_unit: str
 ) -> dict[int, ParsedNumber]:
-    """5 kg and 500 g cannot be compared as they stand, so only the `usual` or commonest unit counts."""
+    """5 kg and 500 g cannot be compared as they stand, so only the `expected_unit` or commonest unit counts."""
     units: Counter[str] = Counter()
     for code, number in numbers.items():
         if number.unit:
             units[number.unit] += counts[code]
     if len(units) < 2:
         return numbers
-    kept = ("", usual if usual in units else units.most_common(1)[0][0])
+    kept = ("", expected_unit if expected_unit in units else units.most_common(1)[0][0])
     return {code: number for code, number in numbers.items() if number.unit in kept}
 
 
-def _prevail(parsed: Mapping[int, object], counts: Mapping[int, int]) -> bool:
+def _mostly_parsed(parsed: Mapping[int, object], counts: Mapping[int, int]) -> bool:
     """Whether the other cells are few enough to be slips, or are a word or two for "no value"."""
     good = sum(counts[code] for code in parsed)
     bad = sum(counts.values()) - good
     has_few_words = len(counts) - len(parsed) <= MAX_BAD_WORDS
-    return bad <= MOST_BAD_SHARE * (good + bad) or (
-        has_few_words and (good > bad or len(parsed) > MOST_CODES)
+    return bad <= MAX_BAD_FRACTION * (good + bad) or (
+        has_few_words and (good > bad or len(parsed) > MAX_CODES)
     )
 
 
@@ -176,7 +178,7 @@ def _are_codes(numbers: Mapping[int, ParsedNumber], counts: Mapping[int, int]) -
     commonest_word = max((rows for code, rows in counts.items() if code not in numbers), default=0)
     is_regular = commonest_word >= max(2, 0.02 * sum(counts.values()))
     return (
-        is_regular and len(numbers) <= MOST_CODES and all(n.with_point.is_integer() for n in numbers.values())
+        is_regular and len(numbers) <= MAX_CODES and all(n.with_point.is_integer() for n in numbers.values())
     )
 
 
@@ -193,29 +195,31 @@ NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
 IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rownames", "unnamed", "userid", "customerid"}
 COUNTER_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "row", "key", "serial", "code"}
 AXIS_WORDS = {"x", "t", "time", "year", "month", "week", "day", "hour", "hours", "age", "step", "epoch"}
-FEWEST_TO_JUDGE = 6
-FEWEST_FOR_A_PATTERN = 20
-MOST_CLASSES = 1000
+MIN_ROWS_FOR_TEXT = 6
+MIN_FOR_PATTERN = 20
+MAX_CATEGORIES = 1000
 
 
 def mark_left_out(
     columns: Sequence[Column], typed: Collection[str], declared: Mapping[str, str]
 ) -> list[Column]:
     """Fills in `left_out`, where the file has not `declared` it. Columns in `typed` keep their type."""
-    judged = [_judge(column, column.name in typed, position == 0) for position, column in enumerate(columns)]
+    marked = [
+        _with_left_out(column, column.name in typed, position == 0) for position, column in enumerate(columns)
+    ]
     if not all(POSITIONAL_NAME.fullmatch(column.name) for column in columns):
-        judged = [replace(c, left_out=SIDE_NOTES) if _are_side_notes(c) else c for c in judged]
-    judged = [replace(c, left_out=declared[c.name]) if c.name in declared else c for c in judged]
-    if sum(not column.left_out for column in judged) >= 2:
-        return judged
+        marked = [replace(c, left_out=SIDE_NOTES) if _are_side_notes(c) else c for c in marked]
+    marked = [replace(c, left_out=declared[c.name]) if c.name in declared else c for c in marked]
+    if sum(not column.left_out for column in marked) >= 2:
+        return marked
     # With nothing else to learn from, a count is the x of a curve.
     return [
-        replace(c, left_out="") if c.left_out == ROW_NUMBERS and not _words(c) & IDENTIFIER_WORDS else c
-        for c in judged
+        replace(c, left_out="") if c.left_out == ROW_NUMBERS and not _name_words(c) & IDENTIFIER_WORDS else c
+        for c in marked
     ]
 
 
-def _judge(column: Column, is_typed: bool, is_first: bool) -> Column:
+def _with_left_out(column: Column, is_typed: bool, is_first: bool) -> Column:
     known = column.values[~column.missing]
     if not len(known):
         return replace(column, left_out="every cell is missing")
@@ -225,7 +229,7 @@ def _judge(column: Column, is_typed: bool, is_first: bool) -> Column:
     if column.type == "text" or (column.type == "category" and not is_typed and _is_text(column, len(known))):
         return replace(column, type="text", left_out="it is free text or an identifier")
     if column.type == "number" and not is_typed:
-        return replace(column, left_out=_why_no_quantity(column, known, is_first))
+        return replace(column, left_out=_identifier_reason(column, known, is_first))
     return column
 
 
@@ -239,38 +243,40 @@ def _are_side_notes(column: Column) -> bool:
 def _is_text(column: Column, known: int) -> bool:
     classes = len(column.classes)
     if classes == known:
-        return known >= FEWEST_TO_JUDGE or (known > 2 and bool(_words(column) & {"name", *IDENTIFIER_WORDS}))
-    return (classes > FEWEST_FOR_A_PATTERN and 2 * classes > known) or (
-        classes > MOST_CLASSES and 20 * classes > known
+        return known >= MIN_ROWS_FOR_TEXT or (
+            known > 2 and bool(_name_words(column) & {"name", *IDENTIFIER_WORDS})
+        )
+    return (classes > MIN_FOR_PATTERN and 2 * classes > known) or (
+        classes > MAX_CATEGORIES and 20 * classes > known
     )
 
 
-def _why_no_quantity(column: Column, known: Floats, is_first: bool) -> str:
-    words = _words(column)
-    is_named_so = bool(words & (IDENTIFIER_WORDS | COUNTER_WORDS))
+def _identifier_reason(column: Column, known: Floats, is_first: bool) -> str:
+    words = _name_words(column)
+    has_identifier_name = bool(words & (IDENTIFIER_WORDS | COUNTER_WORDS))
     is_unnamed_first = is_first and bool(POSITIONAL_NAME.fullmatch(column.name))
     if len(known) < 3:
         return ""
     if known[-1] == known[0] + len(known) - 1 and np.all(known == known[0] + np.arange(len(known))):
-        is_telling = (is_unnamed_first or len(known) >= FEWEST_FOR_A_PATTERN) and not words & AXIS_WORDS
-        if is_named_so or (is_telling and known[0] in (0, 1)):
+        looks_like_index = (is_unnamed_first or len(known) >= MIN_FOR_PATTERN) and not words & AXIS_WORDS
+        if has_identifier_name or (looks_like_index and known[0] in (0, 1)):
             return ROW_NUMBERS
-    if not (is_named_so or is_unnamed_first) or np.any(known != np.round(known)):
+    if not (has_identifier_name or is_unnamed_first) or np.any(known != np.round(known)):
         return ""
     distinct = len(np.unique(known))
     is_unique = distinct >= 0.9 * len(known)
     if words & IDENTIFIER_WORDS:
-        is_identifier = is_unique or distinct > FEWEST_FOR_A_PATTERN
+        is_identifier = is_unique or distinct > MIN_FOR_PATTERN
     elif is_unnamed_first:
         is_long = known.min() >= 1000 and known.max() >= 1e6
-        is_identifier = is_unique and is_long and len(known) >= FEWEST_FOR_A_PATTERN
+        is_identifier = is_unique and is_long and len(known) >= MIN_FOR_PATTERN
     else:
         is_sorted = bool(np.all(known[1:] > known[:-1]))
-        is_identifier = distinct == len(known) >= FEWEST_FOR_A_PATTERN and (is_first or is_sorted)
+        is_identifier = distinct == len(known) >= MIN_FOR_PATTERN and (is_first or is_sorted)
     return "it is an identifier" if is_identifier else ""
 
 
-def _words(column: Column) -> set[str]:
+def _name_words(column: Column) -> set[str]:
     words = {part.lower() for part in NAME_PARTS.findall(column.name)}
     # The "number of" something is a quantity.
     return words - COUNTER_WORDS if "of" in words else words

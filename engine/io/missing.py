@@ -60,27 +60,29 @@ def na_lookalike_classes(cells: Collection[str]) -> list[str]:
         "-": "+" in others,
         "--": "++" in others,
     }
-    return [mark for mark, is_class in alike.items() if is_class and mark in cells]
+    return [text for text, is_class in alike.items() if is_class and text in cells]
 
 
 NINES = re.compile(r"-?9{2,}[789]?(\.9+)?|-9")
-FEWEST_REPEATS = 3
-FEWEST_MEASURES = 8
+MIN_REPEATS = 3
+MIN_DISTINCT = 8
 """A column with fewer other values holds codes or steps, among which wide gaps are ordinary."""
-FEWEST_BESIDE_A_ZERO = 30
-MOST_ROWS_JUDGED = 50_000
+MIN_DISTINCT_BESIDE_ZERO = 30
+MAX_ROWS_SAMPLED = 50_000
 
 
 def find_sentinels(columns: Sequence[Column]) -> dict[str, tuple[float, ...]]:
     """The likely stand-ins of each column that has any: extreme values that recur, far from the rest."""
-    tallies = {
-        c.name: _tally(c.values) for c in columns if c.type == "number" and not c.lag and not c.left_out
+    value_counts = {
+        c.name: _value_counts(c.values)
+        for c in columns
+        if c.type == "number" and not c.lag and not c.left_out
     }
-    found = {name: _apart(values, counts) for name, (values, counts) in tallies.items()}
+    found = {name: _isolated_extremes(values, counts) for name, (values, counts) in value_counts.items()}
     # A logger writes the same stand-in in every column, also where it lies nearer the readings.
     proven = {value for values in found.values() for value in values if value}
-    for name, (values, _) in tallies.items():
-        if len(values) > FEWEST_MEASURES and not found[name]:
+    for name, (values, _) in value_counts.items():
+        if len(values) > MIN_DISTINCT and not found[name]:
             ends = ((values[0], values[1:6]), (values[-1], values[-6:-1]))
             found[name] = tuple(
                 float(end) for end, near in ends if end in proven and np.abs(near - end).min() > np.ptp(near)
@@ -96,57 +98,57 @@ def format_sentinels(values: Iterable[float]) -> str:
     return " and ".join(f"{value:.15g}" for value in sorted(set(values)))
 
 
-def _tally(values: Floats) -> tuple[Floats, Ints]:
+def _value_counts(values: Floats) -> tuple[Floats, Ints]:
     """The distinct values and their counts. A long column is thinned out, but for its two extremes."""
-    if len(values) > MOST_ROWS_JUDGED:
+    if len(values) > MAX_ROWS_SAMPLED:
         extremes = (values == np.fmin.reduce(values)) | (values == np.fmax.reduce(values))
-        extremes[:: len(values) // MOST_ROWS_JUDGED + 1] = True
+        extremes[:: len(values) // MAX_ROWS_SAMPLED + 1] = True
         values = values[extremes]
     return np.unique(values[~np.isnan(values)], return_counts=True)
 
 
-def _apart(values: Floats, counts: Ints) -> tuple[float, ...]:
+def _isolated_extremes(values: Floats, counts: Ints) -> tuple[float, ...]:
     # Surveys use two codes side by side, such as 98 for "refused" and 99 for "unknown".
     for low, high in ((1, 1), (2, 0), (0, 2), (1, 0), (0, 1)):
         rest = slice(low, len(values) - high)
         ends = [*range(low), *range(len(values) - high, len(values))]
         if len(values) - len(ends) >= 2 and all(
-            _is_apart(float(values[end]), int(counts[end]), values[rest], counts[rest]) for end in ends
+            _is_sentinel(float(values[end]), int(counts[end]), values[rest], counts[rest]) for end in ends
         ):
             return tuple(values[ends].tolist())
     return ()
 
 
-def _is_apart(value: float, rows: int, others: Floats, counts: Ints) -> bool:
-    least, most = float(others[0]), float(others[-1])
-    gap, spread = max(least - value, value - most), most - least
+def _is_sentinel(value: float, rows: int, others: Floats, counts: Ints) -> bool:
+    lowest, highest = float(others[0]), float(others[-1])
+    gap, spread = max(lowest - value, value - highest), highest - lowest
     if NINES.fullmatch(f"{value:.10g}"):
-        return gap > 2 * spread or (value < -9 and gap > abs(value) / 2) or (value < 0 <= least and rows > 1)
-    if rows < FEWEST_REPEATS:
+        return gap > 2 * spread or (value < -9 and gap > abs(value) / 2) or (value < 0 <= lowest and rows > 1)
+    if rows < MIN_REPEATS:
         return False
-    if len(others) < FEWEST_MEASURES:
+    if len(others) < MIN_DISTINCT:
         return gap > 10 * spread and counts.sum() > rows and (value < 0 or len(others) > 3)
-    if value == 0 < least and len(others) >= FEWEST_BESIDE_A_ZERO and 3 * rows < counts.sum():
+    if value == 0 < lowest and len(others) >= MIN_DISTINCT_BESIDE_ZERO and 3 * rows < counts.sum():
         # An empty field saved as 0, among such measures as blood pressure, which never come near it.
         low, high = np.quantile(others, (0.05, 0.95), weights=counts, method="inverted_cdf")
         return bool(3 * gap > high - low)
     # The only negative value, and no mere next step below the others.
     is_step = gap <= 2 * np.diff(others[:6]).max() and rows <= 3 * counts[:3].max()
-    return gap > 2 * spread or (value < 0 <= least and not is_step) or (value < 0 and gap > spread)
+    return gap > 2 * spread or (value < 0 <= lowest and not is_step) or (value < 0 and gap > spread)
 
 
 def mask_sentinels(table: Table, found: Mapping[str, Sequence[float]]) -> Table:
     """With these numbers as missing, here and in every table that is later read like this one."""
-    told = table.options.stand_ins
-    declared = told | {name: (*told.get(name, ()), *values) for name, values in found.items()}
+    earlier = table.options.stand_ins
+    declared = earlier | {name: (*earlier.get(name, ()), *values) for name, values in found.items()}
     columns = tuple(
         replace(c, values=np.where(np.isin(c.values, found[c.name]), np.nan, c.values))
         if c.name in found
         else c
         for c in table.columns
     )
-    doubts = {describe_sentinels(name, values) for name, values in found.items()}
-    notes = [note for note in table.notes if note not in doubts]
+    warnings = {describe_sentinels(name, values) for name, values in found.items()}
+    notes = [note for note in table.notes if note not in warnings]
     notes += [f"Read {format_sentinels(values)} as missing, in “{name}”." for name, values in found.items()]
     options = structs.replace(table.options, stand_ins=declared)
     return derived.recompute_lags(replace(table, columns=columns, notes=tuple(notes), options=options))

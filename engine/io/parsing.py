@@ -34,7 +34,7 @@ UNITS = {spelling: unit for unit, spellings in UNIT_SPELLINGS.items() for spelli
 NO_CENTS = re.compile(r"(?<=\d[.,])--?(?=\D*$)")
 NO_AMOUNT = re.compile(rf"({CURRENCY}) ?-|- ?({CURRENCY})")
 BRACKETED = re.compile(rf"({CURRENCY})? ?\((.*)\) ?({CURRENCY}|%)?")
-DRESSED = re.compile(
+FORMATTED_NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{CURRENCY})? ?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])??)(?P<exponent>[eED][-+]?\d+)?"
     rf"(?P<last_sign>-?) ?(?P<after>{CURRENCY}|{UNIT_PATTERN})?",
@@ -83,8 +83,8 @@ def parse_number(cell: str) -> ParsedNumber | None:
     cell = cell.translate(LOOKALIKES)
     if "(" in cell and (parts := BRACKETED.fullmatch(cell)):
         cell = "-" + "".join(parts.groups(""))
-    if parts := DRESSED.fullmatch(NO_CENTS.sub("00", cell) if "-" in cell else cell):
-        return _undress(parts)
+    if parts := FORMATTED_NUMBER.fullmatch(NO_CENTS.sub("00", cell) if "-" in cell else cell):
+        return _parse_formatted(parts)
     if parts := NO_AMOUNT.fullmatch(cell):
         return ParsedNumber(0.0, 0.0, _unit(parts[1] or parts[2]))
     if INFINITE.fullmatch(cell):
@@ -104,7 +104,7 @@ def clock_hours(text: str) -> float | None:
     return hour + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
 
 
-def _undress(parts: re.Match[str]) -> ParsedNumber | None:
+def _parse_formatted(parts: re.Match[str]) -> ParsedNumber | None:
     sign = parts["sign"] + parts["inner_sign"] + parts["last_sign"]
     exponent = (parts["exponent"] or "").replace("D", "e")
     readings = [DIGITS[decimal].fullmatch(parts["digits"].replace("'", "_")) for decimal in ".,"]
@@ -160,8 +160,12 @@ QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- /](\d{4})")
 PIECE = re.compile(r"\d+|[^\d\s,./-]+")
 MIDNIGHT_1970 = datetime(1970, 1, 1)
 # The range of each way of counting, its units in a day, and its day 0.
-COUNTS = (((10_000, 80_000), 1, -UNIX_EPOCH_SERIAL), ((1e8, 5e9), 86_400, 0), ((1e11, 5e12), 86_400_000, 0))
-CENTURY_TURN = 50
+SERIAL_DATES = (
+    ((10_000, 80_000), 1, -UNIX_EPOCH_SERIAL),
+    ((1e8, 5e9), 86_400, 0),
+    ((1e11, 5e12), 86_400_000, 0),
+)
+PIVOT_YEAR = 50
 MAX_DATE_LENGTH = 60
 
 
@@ -198,16 +202,16 @@ def parse_date(cell: str) -> ParsedDate | None:
         readings, is_dotted = (_days(year, second, first), _days(year, first, second)), mark == "."
     else:
         readings, is_dotted = (_unambiguous_days(text),) * 2, False
-    moment = ParsedDate(readings[0] + hours / 24, readings[1] + hours / 24, is_dotted)
-    return None if math.isnan(moment.day_first) and math.isnan(moment.month_first) else moment
+    parsed = ParsedDate(readings[0] + hours / 24, readings[1] + hours / 24, is_dotted)
+    return None if math.isnan(parsed.day_first) and math.isnan(parsed.month_first) else parsed
 
 
 def parse_date_or_serial(cell: str) -> ParsedDate | None:
     """A date that may also be a spreadsheet's count of days, or Unix time in seconds or milliseconds."""
-    moment, number = parse_date(cell), as_number(cell)
-    if moment or number is None:
-        return moment
-    for (low, high), per_day, origin in COUNTS:
+    parsed, number = parse_date(cell), as_number(cell)
+    if parsed or number is None:
+        return parsed
+    for (low, high), per_day, origin in SERIAL_DATES:
         if low <= number < high:
             return ParsedDate(number / per_day + origin, number / per_day + origin)
     return None
@@ -264,7 +268,7 @@ def _days_with_month_name(pieces: list[str]) -> float:
 
 
 def _days(year: str, month: str | int, day: str | int) -> float:
-    century = 0 if len(year) > 2 else 2000 if int(year) < CENTURY_TURN else 1900
+    century = 0 if len(year) > 2 else 2000 if int(year) < PIVOT_YEAR else 1900
     try:
         return float(date(century + int(year), int(month), int(day)).toordinal() - MIDNIGHT_1970.toordinal())
     except (ValueError, OverflowError):

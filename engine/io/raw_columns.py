@@ -13,7 +13,7 @@ from neuroloom.engine.io.parsing import parse_number
 from neuroloom.engine.io.text import clean_cell
 
 DIGITS = re.compile(r"0|-?[1-9][0-9]{0,14}")
-MOST_UNTIDY = 1000
+MAX_CLEANED_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class RawColumn:
         """A number for each row, given one for each of `texts`."""
         if self.numbers is not None and len(self.texts) == 1:
             return self.numbers
-        spread: Floats = np.array(values, np.float64)[self.codes]
-        return spread if self.numbers is None else np.where(np.isnan(self.numbers), spread, self.numbers)
+        by_row: Floats = np.array(values, np.float64)[self.codes]
+        return by_row if self.numbers is None else np.where(np.isnan(self.numbers), by_row, self.numbers)
 
 
 class RawColumnBuilder:
@@ -60,17 +60,19 @@ class RawColumnBuilder:
         self.is_all_digits = True
         """Every cell so far is a whole number that would be spelled the same after converting it."""
         self._codes_by_text = {"": 0}
-        self._untidy: dict[str, str] = {}
+        self._cleaned: dict[str, str] = {}
         self._codes: list[Ints] = []
         self._numbers: list[Floats] = []
 
     def add(self, cells: RawColumn) -> None:
         """Takes cells as they stand in the file."""
-        known, tidied = self._codes_by_text, list(map(clean_cell, cells.texts))
-        if len(self._untidy) < MOST_UNTIDY:
-            self._untidy |= {raw: text for raw, text in zip(cells.texts, tidied, strict=True) if raw != text}
+        known, cleaned = self._codes_by_text, list(map(clean_cell, cells.texts))
+        if len(self._cleaned) < MAX_CLEANED_CELLS:
+            self._cleaned |= {
+                raw: text for raw, text in zip(cells.texts, cleaned, strict=True) if raw != text
+            }
         self.is_all_digits = self.is_all_digits and all(map(DIGITS.fullmatch, cells.texts))
-        codes = [known.setdefault(text, len(known)) for text in tidied]
+        codes = [known.setdefault(text, len(known)) for text in cleaned]
         self._codes.append(np.array(codes, np.min_scalar_type(-len(known)))[cells.codes])
         if cells.numbers is not None:
             self._numbers.append(cells.numbers)
@@ -80,8 +82,8 @@ class RawColumnBuilder:
         if self.decimal:
             numbers = np.array([self._number(text, self.decimal) for text in texts], np.float64)
             texts = [
-                text if is_left else ""
-                for text, is_left in zip(texts, np.isnan(numbers).tolist(), strict=True)
+                text if is_text else ""
+                for text, is_text in zip(texts, np.isnan(numbers).tolist(), strict=True)
             ]
         codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
         return RawColumn(list(codes), np.array([codes[text] for text in texts], np.int32), numbers)
@@ -93,7 +95,7 @@ class RawColumnBuilder:
     def finish(self) -> RawColumn:
         codes, numbers = np.concatenate(self._codes), np.concatenate(self._numbers) if self.decimal else None
         self._codes, self._numbers = [], []
-        return RawColumn(list(self._codes_by_text), codes, numbers, self.decimal, self._untidy)
+        return RawColumn(list(self._codes_by_text), codes, numbers, self.decimal, self._cleaned)
 
     @staticmethod
     def _number(cell: str, decimal: str) -> float:

@@ -44,8 +44,8 @@ TableLike: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | DataFrame"
 GUESS_ALL = ReadOptions()
 NO_SCHEMA = ExpectedSchema()
 FRAME_NAME = "The table"
-BYTES_SHOWN = 32_000
-LINES_SHOWN = 200
+PREVIEW_BYTES = 32_000
+PREVIEW_LINES = 200
 
 
 def read_table(
@@ -118,13 +118,13 @@ def _read_text(data: bytes, options: ReadOptions, schema: ExpectedSchema) -> Raw
     # JSON may be one enormous line.
     first_lines = [] if is_json else read_first_lines(open_text(data, encoding), options)
     used = structs.replace(options, encoding="utf-8" if encoding == "ascii" else encoding)
-    is_laid_out = options.header is False or options.units_rows is not None
+    has_explicit_layout = options.header is False or options.units_rows is not None
     if is_json:
         check_json(data)
         raw = typed_formats.read_json(stream.read().removeprefix("\ufeff"), used, schema)
     elif options.header is not False and typed_formats.is_arff(first_lines):
         raw = typed_formats.read_arff(stream, used, schema)
-    elif not is_laid_out and (separator := typed_formats.orange_separator(first_lines)):
+    elif not has_explicit_layout and (separator := typed_formats.orange_separator(first_lines)):
         raw = typed_formats.read_orange(stream, separator, used, schema)
     else:
         raw = read_delimited(data, encoding, used, schema)
@@ -179,7 +179,7 @@ def preview_file(path: Path, encoding: str | None) -> FilePreview:
     """Empty where there is nothing to show: reading the table says why."""
     try:
         with path.open("rb") as file:
-            start = file.read(BYTES_SHOWN)
+            start = file.read(PREVIEW_BYTES)
         if is_workbook(start):
             return FilePreview(sheets=sheet_names(path))
         stream = open_text(start, encoding or guess_encoding(start))
@@ -190,5 +190,5 @@ def preview_file(path: Path, encoding: str | None) -> FilePreview:
 
 
 def preview_text(text: str) -> FilePreview:
-    lines = io.StringIO(text[:BYTES_SHOWN], newline=None).readlines()[:LINES_SHOWN]
+    lines = io.StringIO(text[:PREVIEW_BYTES], newline=None).readlines()[:PREVIEW_LINES]
     return FilePreview("".join(f"{number:>3}  {line}" for number, line in enumerate(lines, 1)))

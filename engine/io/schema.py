@@ -145,16 +145,16 @@ def _match_by_order(titles: Sequence[str], known_names: Sequence[str]) -> bool:
     return set(known_names) != set(_unique_names(titles)[0])
 
 
-def match_names(names: Sequence[str], wanted: Mapping[str, Value]) -> dict[str, Value]:
-    """`wanted`, keyed by the table's own spelling of each name. Names that it lacks are dropped."""
-    spelled = {text_key(name): name for name in names} | {name: name for name in names}
-    found = ((spelled.get(name) or spelled.get(text_key(name)), value) for name, value in wanted.items())
+def match_names(names: Sequence[str], values: Mapping[str, Value]) -> dict[str, Value]:
+    """`values`, keyed by the table's own spelling of each name. Names that it lacks are dropped."""
+    by_key = {text_key(name): name for name in names} | {name: name for name in names}
+    found = ((by_key.get(name) or by_key.get(text_key(name)), value) for name, value in values.items())
     return {name: value for name, value in found if name}
 
 
-def match_names_strictly(names: Sequence[str], told: Mapping[str, Value]) -> dict[str, Value]:
+def match_names_strictly(names: Sequence[str], values: Mapping[str, Value]) -> dict[str, Value]:
     """As `match_names`, for what the user said: a name that the table lacks is a slip."""
     keys = set(map(text_key, names))
-    if absent := [name for name in told if text_key(name) not in keys]:
+    if absent := [name for name in values if text_key(name) not in keys]:
         raise InputError(f"it has no column {quoted(absent)}. Its columns are {quoted(names, 12)}.")
-    return match_names(names, told)
+    return match_names(names, values)

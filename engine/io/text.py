@@ -171,7 +171,7 @@ def parse_rows(
             try:
                 cells, span = next(reader), reader.line_num
             except csv.Error:
-                cells = _split_misquoted(line, separator)
+                cells = _split_with_bad_quotes(line, separator)
         else:
             cells = split_line(line, separator)
         yield TextRow(first_line + position, cells, line, span)
@@ -195,7 +195,7 @@ def _dialect(separator: str) -> dict[str, Any]:
     return {"delimiter": "\0" if separator == NO_SEPARATOR else separator, "skipinitialspace": True}
 
 
-def _split_misquoted(line: str, separator: str) -> list[str]:
+def _split_with_bad_quotes(line: str, separator: str) -> list[str]:
     """A quote that is never closed is an ordinary character: it must not swallow the rows below."""
     line = line.replace('\\"', '""')
     if line.count('"') % 2 or len(line) > csv.field_size_limit():
@@ -207,9 +207,9 @@ PASTED_NAME = "Pasted cells"
 MAX_LINES_NAMED = 5
 
 
-def excerpt(text: str, longest: int = 40) -> str:
+def excerpt(text: str, max_length: int = 40) -> str:
     text = " ".join(text.split())
-    return f"“{text if len(text) <= longest else text[: longest - 1] + '…'}”"
+    return f"“{text if len(text) <= max_length else text[: max_length - 1] + '…'}”"
 
 
 def format_line_numbers(lines: Sequence[int] | Ints) -> str:

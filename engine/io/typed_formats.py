@@ -55,45 +55,45 @@ def raw_number_column(numbers: Floats) -> RawColumn:
 
 
 def make_raw_table(
-    fields: Sequence[DeclaredColumn],
+    columns: Sequence[DeclaredColumn],
     options: ReadOptions,
     schema: ExpectedSchema,
     lines: Ints | None = None,
     notes: Sequence[str] = (),
 ) -> RawTable:
     """Without `lines`, rows are counted as if under a header."""
-    rows = len(fields[0].cells.codes) if fields else 0
+    rows = len(columns[0].cells.codes) if columns else 0
     if not rows:
         raise InputError("it has no rows of data.")
-    check_shape(rows, len(fields))
-    names, name_notes = schema.name_columns([clean_cell(field.name) for field in fields], options.names)
-    named = dict(zip(names, fields, strict=True))
-    declared = {name: field.type for name, field in named.items() if field.type}
+    check_shape(rows, len(columns))
+    names, name_notes = schema.name_columns([clean_cell(column.name) for column in columns], options.names)
+    named = dict(zip(names, columns, strict=True))
+    declared = {name: column.type for name, column in named.items() if column.type}
     types = declared | schema.column_types(names, options)
     decimal = options.decimal or "."
     return RawTable(
-        {name: _tidied(field.cells, types.get(name), decimal) for name, field in named.items()},
+        {name: _clean_column(column.cells, types.get(name), decimal) for name, column in named.items()},
         np.arange(rows) + 2 if lines is None else lines,
         structs.replace(options, header=True, decimal=decimal),
         [*notes, *name_notes],
         declared,
-        {name: field.left_out for name, field in named.items() if field.left_out},
-        tuple(name for name, field in named.items() if field.is_target),
+        {name: column.left_out for name, column in named.items() if column.left_out},
+        tuple(name for name, column in named.items() if column.is_target),
     )
 
 
-def _tidied(cells: RawColumn, kind: ColumnType | None, decimal: str) -> RawColumn:
+def _clean_column(cells: RawColumn, kind: ColumnType | None, decimal: str) -> RawColumn:
     if cells.numbers is not None:
         if kind in (None, "number"):
             return cells
         cells = raw_text_column(
             "" if np.isnan(n) else repr(n).removesuffix(".0") for n in cells.numbers.tolist()
         )
-    gatherer = RawColumnBuilder(decimal if kind == "number" and len(cells.texts) > MAX_NUMERALS else None)
-    distinct = gatherer.convert(cells.texts)
+    builder = RawColumnBuilder(decimal if kind == "number" and len(cells.texts) > MAX_NUMERALS else None)
+    distinct = builder.convert(cells.texts)
     numbers = None if distinct.numbers is None else distinct.numbers[cells.codes]
-    gatherer.add(RawColumn(distinct.texts, distinct.codes[cells.codes], numbers))
-    return gatherer.finish()
+    builder.add(RawColumn(distinct.texts, distinct.codes[cells.codes], numbers))
+    return builder.finish()
 
 
 def read_dataframe(values: Any, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
@@ -101,11 +101,13 @@ def read_dataframe(values: Any, options: ReadOptions, schema: ExpectedSchema) ->
 
     columns = pandas.DataFrame(values).items()
     return make_raw_table(
-        [DeclaredColumn(str(name), _cells(str(name), column)) for name, column in columns], options, schema
+        [DeclaredColumn(str(name), _raw_series(str(name), column)) for name, column in columns],
+        options,
+        schema,
     )
 
 
-def _cells(name: str, column: "Series[Any]") -> RawColumn:
+def _raw_series(name: str, column: "Series[Any]") -> RawColumn:
     """Measurements go as they are. A few values may be classes or codes, which need their spelling."""
     if column.dtype.kind in "iu" or column.dtype.name.lower() == "float64":
         distinct = column.dropna().head(100 * MAX_NUMERALS).unique()
@@ -122,7 +124,7 @@ JSON_START = re.compile(r'\s*(\[\s*[{\[\]]|\{\s*")')
 SECOND_LINE = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
 # Python writes these for missing and infinite numbers, though JSON has no such words.
 NOT_A_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
-LONGEST_PREFIX = 1000
+MAX_PREFIX_LENGTH = 1000
 NO_TABLE = 'it is JSON, but no table. Give a list of records, such as [{"mass": 1.5, "kind": "oak"}, ...].'
 
 
@@ -139,20 +141,20 @@ def read_json(text: str, options: ReadOptions, schema: ExpectedSchema) -> RawTab
         records, names = _records(document), dict[str, str]()
         for number, record in enumerate(records):
             # In place and with each name stored once, which halves the memory.
-            records[number] = {_known(name, names): value for name, value in _flattened(record)}
+            records[number] = {_intern_name(name, names): value for name, value in _flattened(record)}
     except msgspec.DecodeError as error:
         raise InputError(f"it is damaged: {error}.") from None
     except RecursionError:
         raise InputError("it is JSON that is nested too deeply to be a table.") from None
     check_shape(len(records), len(names))
-    fields = [
-        DeclaredColumn(name, raw_text_column(_spell(record.get(name)) for record in records))
+    columns = [
+        DeclaredColumn(name, raw_text_column(_cell_text(record.get(name)) for record in records))
         for name in names
     ]
-    return make_raw_table(fields, options, schema, np.arange(len(records)) + 1)
+    return make_raw_table(columns, options, schema, np.arange(len(records)) + 1)
 
 
-def _known(name: str, names: dict[str, str]) -> str:
+def _intern_name(name: str, names: dict[str, str]) -> str:
     """The stored copy of a column's name, which is added if it is new."""
     if name not in names:
         if len(names) == MAX_COLUMNS:
@@ -191,8 +193,8 @@ def _is_list_of(value: Any, kind: type) -> bool:
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    if len(prefix) > LONGEST_PREFIX:
-        raise InputError(f"it nests fields under names of over {LONGEST_PREFIX:,} characters in all.")
+    if len(prefix) > MAX_PREFIX_LENGTH:
+        raise InputError(f"it nests fields under names of over {MAX_PREFIX_LENGTH:,} characters in all.")
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{name}.")
@@ -200,7 +202,7 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + name, value
 
 
-def _spell(value: Any) -> str:
+def _cell_text(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
@@ -248,44 +250,44 @@ def is_arff(first_lines: Sequence[str]) -> bool:
 
 def read_arff(text: TextIO, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
     lines = _without_comments(text)
-    attributes = _attributes(lines)
+    attributes = _read_attributes(lines)
     check_shape(sum(1 for _ in lines), len(attributes))
     text.seek(0)
-    _attributes(lines := _without_comments(text))
-    known = [{_written(attribute.zero): 0} for attribute in attributes]
-    codes, places, weights = array("i"), list[int](), []
-    for place, line in lines:
-        if len(places) % 1000 == 0:
+    _read_attributes(lines := _without_comments(text))
+    known = [{_arff_quoted(attribute.zero): 0} for attribute in attributes]
+    codes, line_numbers, weights = array("i"), list[int](), []
+    for line_number, line in lines:
+        if len(line_numbers) % 1000 == 0:
             report_progress()
-        row, weight = _row(line, place, known)
+        row, weight = _parse_arff_row(line, line_number, known)
         codes.extend(row)
-        places.append(place)
+        line_numbers.append(line_number)
         weights.append(weight)
     matrix, notes = np.array(codes, np.int32).reshape(-1, len(attributes)), []
-    fields = []
+    columns = []
     for attribute, words, column in zip(attributes, known, matrix.T, strict=True):
         texts = [_value(word) if word[0] in "?'\"" else word for word in words]
         if attribute.type == "date" and attribute.details:
             texts = [_iso_date(text, attribute.details[0]) for text in texts]
-        if attribute.type == "category" and (strays := sorted(set(texts) - {"", *attribute.details})):
-            notes.append(f"“{attribute.name}” holds {quoted(strays)}, which its header does not declare.")
-        fields.append(DeclaredColumn(attribute.name, RawColumn(texts, column), attribute.type))
+        if attribute.type == "category" and (undeclared := sorted(set(texts) - {"", *attribute.details})):
+            notes.append(f"“{attribute.name}” holds {quoted(undeclared)}, which its header does not declare.")
+        columns.append(DeclaredColumn(attribute.name, RawColumn(texts, column), attribute.type))
     if set(weights) - {"1"}:
-        fields.append(DeclaredColumn("row weight", raw_text_column(weights), "number", ROW_WEIGHTS))
+        columns.append(DeclaredColumn("row weight", raw_text_column(weights), "number", ROW_WEIGHTS))
     # Declared classes are classes, even if they differ only in case, or look like missing marks.
     classes = {name for attribute in attributes if attribute.type == "category" for name in attribute.details}
     exact = structs.replace(options, keep_case=True, not_missing=(*options.not_missing, *sorted(classes)))
-    return make_raw_table(fields, exact, schema, np.array(places), notes)
+    return make_raw_table(columns, exact, schema, np.array(line_numbers), notes)
 
 
 def _without_comments(text: Iterable[str]) -> NumberedLines:
     stripped = enumerate((line.removeprefix("\ufeff").strip() for line in text), 1)
-    return ((place, line) for place, line in stripped if line and line[0] != "%")
+    return ((line_number, line) for line_number, line in stripped if line and line[0] != "%")
 
 
-def _attributes(lines: NumberedLines) -> list[ArffAttribute]:
+def _read_attributes(lines: NumberedLines) -> list[ArffAttribute]:
     attributes: list[ArffAttribute] = []
-    for place, line in lines:
+    for line_number, line in lines:
         keyword, *words = _words(WORD, line) or [""]
         if keyword.lower() == "@data" and attributes:
             return attributes
@@ -294,7 +296,7 @@ def _attributes(lines: NumberedLines) -> list[ArffAttribute]:
         kind = ARFF_TYPES.get(words[1].lower().partition("[")[0]) if len(words) > 1 else None
         if kind is None:
             raise InputError(
-                f"the attribute on line {place} is not numeric, nominal, a string or a date: {excerpt(line)}."
+                f"the attribute on line {line_number} is not numeric, nominal, a string or a date: {excerpt(line)}."
             )
         details = words[2:]
         if kind == "category":
@@ -307,26 +309,26 @@ def _attributes(lines: NumberedLines) -> list[ArffAttribute]:
     raise InputError("it starts like an ARFF file, but has no attributes followed by @data.")
 
 
-def _row(line: str, place: int, known: list[dict[str, int]]) -> tuple[list[int], str]:
+def _parse_arff_row(line: str, line_number: int, known: list[dict[str, int]]) -> tuple[list[int], str]:
     """Each cell's position among the `known` words of its column, and the row's weight."""
     words = _words(WORD, line) if SPECIAL.search(line) else line.replace(",", " ").split()
     weight, width = "1", len(known)
     if len(words) > 3 and (words[-3], words[-1]) == ("{", "}"):
         words, weight = words[:-3], words[-2]
         if (number := as_number(weight)) is None or number < 0:
-            raise InputError(f"the weight on line {place}, “{weight}”, is not a number from 0 up.")
+            raise InputError(f"the weight on line {line_number}, “{weight}”, is not a number from 0 up.")
     if words[:1] == ["{"]:
         row, indices = [0] * width, words[1:-1:2]
         if len(words) % 2 or words[-1] != "}" or not all(i.isdecimal() and int(i) < width for i in indices):
             raise InputError(
-                f"line {place} must pair attribute numbers below {width} with values: {excerpt(line)}."
+                f"line {line_number} must pair attribute numbers below {width} with values: {excerpt(line)}."
             )
         for index, word in zip(map(int, indices), words[2:-1:2], strict=True):
             row[index] = known[index].setdefault(word, len(known[index]))
         return row, weight
     if len(words) != width and len(words := _words(PHRASE, line)) != width:
         raise InputError(
-            f"line {place} has {format_count(len(words), 'value')} for {format_count(width, 'attribute')}."
+            f"line {line_number} has {format_count(len(words), 'value')} for {format_count(width, 'attribute')}."
         )
     return [seen.setdefault(word, len(seen)) for seen, word in zip(known, words, strict=True)], weight
 
@@ -336,7 +338,7 @@ def _words(pattern: re.Pattern[str], line: str) -> list[str]:
     return words[:-1] if words and words[-1][0] == "%" else words
 
 
-def _written(value: str) -> str:
+def _arff_quoted(value: str) -> str:
     return "'" + value.replace("\\", "\\\\") + "'"
 
 
@@ -385,10 +387,10 @@ def orange_separator(first_lines: Sequence[str]) -> str | None:
     )
     are_roles = all(flag in ORANGE_ROLES or "=" in flag for role in roles for flag in role.split())
     # Single letters in every cell are more likely two rows of data.
-    is_telling = "" in roles or any(
+    is_distinctive = "" in roles or any(
         len(cell) > 3 and (cell in ORANGE_TYPES or cell in ORANGE_ROLES) for cell in kinds + roles
     )
-    return separator if are_kinds and are_roles and is_telling else None
+    return separator if are_kinds and are_roles and is_distinctive else None
 
 
 def read_orange(
@@ -400,17 +402,19 @@ def read_orange(
         raise InputError(
             "it starts like one of Orange's tables, but has a quote that never closes."
         ) from None
-    places = [place for place, row in enumerate(rows, 4) if row]
+    line_numbers = [line_number for line_number, row in enumerate(rows, 4) if row]
     rows = [row for row in rows if row]
-    for place, row in zip(places, rows, strict=True):
+    for line_number, row in zip(line_numbers, rows, strict=True):
         if any(row[len(names) :]):
-            raise InputError(f"line {place} has more cells than the {format_count(len(names), 'column')}.")
-    fields = []
+            raise InputError(
+                f"line {line_number} has more cells than the {format_count(len(names), 'column')}."
+            )
+    columns = []
     for name, kind, role, *texts in list(zip_longest(names, kinds, roles, *rows, fillvalue=""))[: len(names)]:
         flag = next((flag for flag in role.split() if flag in ORANGE_ROLES), None)
         declared = ORANGE_TYPES.get(kind.strip(), "category" if kind.strip() else None)
         cells = raw_text_column("" if text == "~" else text for text in texts)
         left_out = ORANGE_ROLES[flag] if flag else ""
         declared = "number" if left_out == ROW_WEIGHTS else declared
-        fields.append(DeclaredColumn(name, cells, declared, left_out, is_target=flag in ("c", "class")))
-    return make_raw_table(fields, options, schema, np.array(places))
+        columns.append(DeclaredColumn(name, cells, declared, left_out, is_target=flag in ("c", "class")))
+    return make_raw_table(columns, options, schema, np.array(line_numbers))

@@ -48,25 +48,25 @@ def read_sheet(data: bytes, sheet_name: str | None, default_sheet: str | None) -
 
     try:
         _check_size(data)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        if sheet_name is None and default_sheet in book.sheet_names:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        if sheet_name is None and default_sheet in workbook.sheet_names:
             names = [default_sheet]
         elif sheet_name is None:
-            names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            names = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         else:
-            names = [name for name in book.sheet_names if text_key(name) == text_key(sheet_name)]
+            names = [name for name in workbook.sheet_names if text_key(name) == text_key(sheet_name)]
         if not names:
             raise InputError(
-                f"it has no sheet “{sheet_name}”. Its sheets are {quoted(book.sheet_names, 12)}."
+                f"it has no sheet “{sheet_name}”. Its sheets are {quoted(workbook.sheet_names, 12)}."
             )
-        sheet = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height * sheet.width)
+        sheet = max(map(workbook.get_sheet_by_name, names), key=lambda sheet: sheet.height * sheet.width)
     except (CalamineError, *ARCHIVE_ERRORS):
         raise InputError(
             "it is a binary file, but no workbook that can be read: it is damaged, or locked by "
             "a password. Save it again as .xlsx or CSV."
         ) from None
     check_shape(sheet.height, sheet.width, MAX_SHEET_CELLS)
-    others = [name for name in book.sheet_names if name != sheet.name]
+    others = [name for name in workbook.sheet_names if name != sheet.name]
     notes = [f"Read the sheet “{sheet.name}”, not {quoted(others)}."] if others and sheet_name is None else []
     if any(top < bottom for (top, _), (bottom, _) in _merged_ranges(sheet)):
         notes.append("Cells that are merged over several rows count in each of them.")
@@ -103,7 +103,7 @@ def _rows(sheet: "CalamineSheet") -> Iterator[list[str]]:
     for (top, left), (bottom, _) in _merged_ranges(sheet):
         if 0 <= left - sheet.start[1] < sheet.width:
             merges[top].append((left - sheet.start[1], bottom))
-    held: dict[int, tuple[str, int]] = {}
+    merged: dict[int, tuple[str, int]] = {}
     rows = sheet.iter_rows()
     for number in count():
         try:
@@ -118,9 +118,9 @@ def _rows(sheet: "CalamineSheet") -> Iterator[list[str]]:
             ) from None
         if cells is None:
             return
-        row = list(map(_spell, cells))
-        held |= {column: (row[column], bottom) for column, bottom in merges.get(number, ())}
-        for column, (text, bottom) in held.items():
+        row = list(map(_cell_text, cells))
+        merged |= {column: (row[column], bottom) for column, bottom in merges.get(number, ())}
+        for column, (text, bottom) in merged.items():
             if number <= bottom:
                 row[column] = text
         yield row
@@ -184,7 +184,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
-def _spell(cell: object) -> str:
+def _cell_text(cell: object) -> str:
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
         # A fourth decimal keeps 1.234 from ever passing for a thousand and more.

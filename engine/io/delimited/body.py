@@ -38,14 +38,14 @@ if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
 
-def parse_block(block: str, head: TableHead, gatherers: Sequence[RawColumnBuilder]) -> list[RawColumn] | None:
+def parse_block(block: str, head: TableHead, builders: Sequence[RawColumnBuilder]) -> list[RawColumn] | None:
     """The block's columns, or None if it needs reading line by line."""
-    frame = _parse(block, head.separator, gatherers)
+    frame = _read_csv(block, head.separator, builders)
     if frame is None:
         return None
-    readers = chain(gatherers, repeat(RawColumnBuilder(None)))
+    readers = chain(builders, repeat(RawColumnBuilder(None)))
     columns = [
-        _cells(column, gatherer) for (_, column), gatherer in zip(frame.items(), readers, strict=False)
+        _raw_column(column, builder) for (_, column), builder in zip(frame.items(), readers, strict=False)
     ]
     cells = [column for column in columns if column]
     if (
@@ -55,22 +55,22 @@ def parse_block(block: str, head: TableHead, gatherers: Sequence[RawColumnBuilde
     ):
         return None
     blank = [""] * len(frame)
-    return cells[: len(gatherers)] + [gatherer.convert(blank) for gatherer in gatherers[len(cells) :]]
+    return cells[: len(builders)] + [builder.convert(blank) for builder in builders[len(cells) :]]
 
 
-def _parse(block: str, separator: str, gatherers: Sequence[RawColumnBuilder]) -> "DataFrame | None":
+def _read_csv(block: str, separator: str, builders: Sequence[RawColumnBuilder]) -> "DataFrame | None":
     import pandas as pd
 
-    decimals = {gatherer.decimal for gatherer in gatherers if gatherer.decimal} or {"."}
+    decimals = {builder.decimal for builder in builders if builder.decimal} or {"."}
     is_supported = (separator == SPACES and "'" not in block) or (len(separator) == 1 and separator.isascii())
     if len(decimals) > 1 or not is_supported or "\0" in block:
         return None
     data = block.encode()
-    whole = {n for n, gatherer in enumerate(gatherers) if gatherer.is_all_digits and not gatherer.decimal}
+    whole = {n for n, builder in enumerate(builders) if builder.is_all_digits and not builder.decimal}
     if whole and _has_leading_zeros(data, separator):
         whole = set()
-    as_text: dict[Any, Any] = {n: object for n, g in enumerate(gatherers) if not g.decimal and n not in whole}
-    marks: dict[Any, Any] = {n: gatherer.na_values_seen() for n, gatherer in enumerate(gatherers)}
+    as_text: dict[Any, Any] = {n: object for n, g in enumerate(builders) if not g.decimal and n not in whole}
+    na_values: dict[Any, Any] = {n: builder.na_values_seen() for n, builder in enumerate(builders)}
     try:
         return pd.read_csv(
             io.BytesIO(data),
@@ -78,7 +78,7 @@ def _parse(block: str, separator: str, gatherers: Sequence[RawColumnBuilder]) ->
             decimal=decimals.pop(),
             header=None,
             dtype=as_text,
-            na_values=marks,
+            na_values=na_values,
             keep_default_na=False,
             skipinitialspace='"' in block,
             skip_blank_lines=False,
@@ -95,10 +95,10 @@ def _has_leading_zeros(data: bytes, separator: str) -> bool:
     return bool(np.isin(octets[:-2][is_padding], list(f'\n\t "{separator[0]}'.encode())).any())
 
 
-def _cells(column: "Series[Any]", gatherer: RawColumnBuilder) -> RawColumn | None:
+def _raw_column(column: "Series[Any]", builder: RawColumnBuilder) -> RawColumn | None:
     """None where pandas converted text that is needed as it was written."""
     kind = column.dtype.kind
-    if gatherer.decimal and kind in "if":
+    if builder.decimal and kind in "if":
         return RawColumn([""], np.zeros(len(column), np.int8), column.to_numpy(np.float64))
     if kind not in "iO":
         return None
@@ -106,8 +106,8 @@ def _cells(column: "Series[Any]", gatherer: RawColumnBuilder) -> RawColumn | Non
     # The only floats among the distinct cells are the NaN of gaps.
     texts = ["" if isinstance(cell, float) else str(cell) for cell in np.asarray(distinct).tolist()]
     return (
-        gatherer.convert([texts[code] for code in codes.tolist()])
-        if gatherer.decimal
+        builder.convert([texts[code] for code in codes.tolist()])
+        if builder.decimal
         else RawColumn(texts, codes)
     )
 
@@ -115,11 +115,11 @@ def _cells(column: "Series[Any]", gatherer: RawColumnBuilder) -> RawColumn | Non
 def _has_even_rows(columns: Sequence[RawColumn], block: str, head: TableHead) -> bool:
     rows, width = len(columns[0].codes), len(columns)
     named = max((n for n, title in enumerate(head.titles, 1) if title), default=len(head.titles))
-    if width < named or not all(_gaps(column).all() for column in columns[len(head.titles) :]):
+    if width < named or not all(_is_empty(column).all() for column in columns[len(head.titles) :]):
         return False
     if '"' in block and rows != block.count("\n") + (not block.endswith("\n")):
         return False
-    if not _gaps(columns[-1]).any():
+    if not _is_empty(columns[-1]).any():
         return True
     # pandas pads a short row in silence, so gaps in the last column call for a count.
     unquoted = "".join(block.split('"')[::2])
@@ -138,20 +138,20 @@ def _may_hold_other_lines(columns: Sequence[RawColumn], head: TableHead) -> bool
         return True
     suspects = np.ones(len(columns[0].codes), bool)
     for column in columns:
-        suspects &= _gaps(column)
+        suspects &= _is_empty(column)
         if not suspects.any():
             return False
     return True
 
 
-def _gaps(column: RawColumn) -> Bools:
+def _is_empty(column: RawColumn) -> Bools:
     gaps: Bools = np.array([not clean_cell(text) for text in column.texts])[column.codes]
     return gaps if column.numbers is None else gaps & np.isnan(column.numbers)
 
 
-FEWEST_DISTINCT = 20
+MIN_DISTINCT = 20
 BLOCK_CHARACTERS = 4_000_000
-SMALLEST_NATIVE_BLOCK = 500_000
+MIN_PANDAS_BLOCK = 500_000
 """Below this, importing pandas takes longer than it saves."""
 
 
@@ -177,24 +177,24 @@ def make_column_builders(
     head: TableHead, types: Sequence[ColumnType | None], decimal: str | None
 ) -> list[RawColumnBuilder]:
     """Numbers are converted at once where the sample shows many, all bare, and settles their decimal mark."""
-    samples = [_bare_numbers(head, n) if kind in (None, "number") else [] for n, kind in enumerate(types)]
-    proofs = [
+    samples = [_plain_numbers(head, n) if kind in (None, "number") else [] for n, kind in enumerate(types)]
+    implied = [
         majority_vote(Counter(filter(None, (number.implied_decimal for number in sample))))
         for sample in samples
     ]
-    usual = majority_vote(Counter(filter(None, proofs)))
-    gatherers = []
-    for sample, proof in zip(samples, proofs, strict=True):
+    majority = majority_vote(Counter(filter(None, implied)))
+    builders = []
+    for sample, own in zip(samples, implied, strict=True):
         fallback = None if any(number.is_ambiguous for number in sample) else "."
-        gatherers.append(RawColumnBuilder((decimal or proof or usual or fallback) if sample else None))
-    return gatherers
+        builders.append(RawColumnBuilder((decimal or own or majority or fallback) if sample else None))
+    return builders
 
 
-def _bare_numbers(head: TableHead, column: int) -> list[ParsedNumber]:
+def _plain_numbers(head: TableHead, column: int) -> list[ParsedNumber]:
     """A column's distinct numbers in the sample, if they are many and it holds little else."""
     rows = head.layout.data
     texts = list({row.cells[column] for row in rows if column < len(row.cells)})
-    if len(texts) < max(FEWEST_DISTINCT, len(rows) // 4) or are_dates_in_digits(head.titles[column], texts):
+    if len(texts) < max(MIN_DISTINCT, len(rows) // 4) or are_dates_in_digits(head.titles[column], texts):
         return []
     if any(map(LONG_DIGITS.fullmatch, texts)):
         return []
@@ -212,7 +212,7 @@ class BodyReader:
     stream: TextIO
     _next_line: int = 1
     _lines: list[Ints] = field(default_factory=list)
-    _oddities: dict[LineAnomaly, list[int]] = field(default_factory=lambda: defaultdict(list))
+    _anomalies: dict[LineAnomaly, list[int]] = field(default_factory=lambda: defaultdict(list))
 
     def read(self, first_lines: list[str], size_in_bytes: int) -> TableBody:
         """`first_lines` were already taken from the stream."""
@@ -223,17 +223,17 @@ class BodyReader:
         size = BLOCK_CHARACTERS * (1 + len(self.builders) // 200)
         while block := self.stream.read(size) + self.stream.readline():
             report_progress(self.stream.buffer.tell() / size_in_bytes)
-            is_worthwhile = len(block) >= SMALLEST_NATIVE_BLOCK or len(self._lines) > 1
+            is_worthwhile = len(block) >= MIN_PANDAS_BLOCK or len(self._lines) > 1
             if is_worthwhile and (columns := parse_block(block, self.head, self.builders)):
                 self._add_columns(columns)
             else:
                 self._add_lines(split_lines(block))
-        columns = [gatherer.finish() for gatherer in self.builders]
-        return TableBody(columns, np.concatenate(self._lines), self._oddities)
+        columns = [builder.finish() for builder in self.builders]
+        return TableBody(columns, np.concatenate(self._lines), self._anomalies)
 
     def _add_columns(self, columns: Sequence[RawColumn]) -> None:
-        for gatherer, cells in zip(self.builders, columns, strict=True):
-            gatherer.add(cells)
+        for builder, cells in zip(self.builders, columns, strict=True):
+            builder.add(cells)
         rows = len(columns[0].codes)
         self._lines.append(np.arange(self._next_line, self._next_line + rows))
         self._next_line += rows
@@ -244,17 +244,17 @@ class BodyReader:
         starts = []
         for record in parse_rows(lines, self.head.separator, self._next_line, self.stream.readline):
             if skipped := self._reason_to_skip(record):
-                self._oddities[skipped].append(record.line)
+                self._anomalies[skipped].append(record.line)
                 continue
             row = record.cells
             if len(row) != width:
-                row = self._fit(record)
+                row = self._fit_to_width(record)
             if record.span > 1:
-                self._oddities[LineAnomaly.SPANNING].append(record.line)
+                self._anomalies[LineAnomaly.SPANNING].append(record.line)
             cells += row
             starts.append(record.line)
-        for column, gatherer in enumerate(self.builders):
-            gatherer.add(gatherer.convert(cells[column::width]))
+        for column, builder in enumerate(self.builders):
+            builder.add(builder.convert(cells[column::width]))
         self._lines.append(np.array(starts, np.int64))
         self._next_line += len(lines)
 
@@ -286,10 +286,10 @@ class BodyReader:
         is_inside = bool(rows) and (record.line < rows[-1].line or len(rows) == SAMPLE_ROWS)
         return record.text == '""' or (head.keeps_empty_rows and is_inside and not is_double_spaced)
 
-    def _fit(self, record: TextRow) -> list[str]:
+    def _fit_to_width(self, record: TextRow) -> list[str]:
         titles, cells = self.head.titles, record.cells
         if any(map(clean_cell, cells[len(titles) :])):
-            self._oddities[LineAnomaly.LONG].append(record.line)
+            self._anomalies[LineAnomaly.LONG].append(record.line)
         elif any(titles[len(cells) :]) or (len(cells) < len(titles) and not self.head.layout.header):
-            self._oddities[LineAnomaly.SHORT].append(record.line)
+            self._anomalies[LineAnomaly.SHORT].append(record.line)
         return cells[: len(titles)] + [""] * (len(titles) - len(cells))

@@ -26,8 +26,8 @@ STATISTIC = re.compile(
     re.IGNORECASE,
 )
 EXTREMES = {"min": min, "max": max}
-MOST_FOOTER_ROWS = 30
-FEWEST_SUMMED = 3
+MAX_FOOTER_ROWS = 30
+MIN_SUMMED_ROWS = 3
 
 
 class FooterDetector:
@@ -39,7 +39,7 @@ class FooterDetector:
     def length(self) -> int:
         """How many of the last rows are totals or remarks."""
         rows = end = len(self._body.lines)
-        for row in range(rows - 1, max(rows - 1 - MOST_FOOTER_ROWS, 0), -1):
+        for row in range(rows - 1, max(rows - 1 - MAX_FOOTER_ROWS, 0), -1):
             if (self._is_summary(row) or self._is_remark(row)) and not self._fits_schema(row, slice(row)):
                 end = row
             elif not STATISTIC.fullmatch(self._label(row)[1]):
@@ -73,11 +73,11 @@ class FooterDetector:
         if any(column.type == "category" for column in valid):
             return True
         if not label:
-            return row < 3 * FEWEST_SUMMED
+            return row < 3 * MIN_SUMMED_ROWS
         if STATISTIC.fullmatch(label):
             return not self._matches_a_statistic(row, label)
         return not any(
-            _close(value, above.sum()) and np.count_nonzero(above) > 1
+            _is_close(value, above.sum()) and np.count_nonzero(above) > 1
             for readings in self._comparisons(row, summed)
             for value, above in readings
         )
@@ -99,14 +99,14 @@ class FooterDetector:
     def _is_summary(self, row: int) -> bool:
         column, label = self._label(row)
         if not label:
-            return self._is_bare_total(row)
+            return self._is_unlabelled_total(row)
         if not self._is_new(row, column):
             return False
         if STATISTIC.fullmatch(label):
-            return self._among_values(column) or self._matches_a_statistic(row, label)
+            return self._is_value_column(column) or self._matches_a_statistic(row, label)
         if MENTIONS_TOTAL.search(label):
             is_plain = bool(TOTAL.fullmatch(label)) and not self._has_a_class(row)
-            return is_plain or self._among_values(column) or self._sums(row, slice(row))
+            return is_plain or self._is_value_column(column) or self._sums(row, slice(row))
         return False
 
     def _has_a_class(self, row: int) -> bool:
@@ -117,10 +117,10 @@ class FooterDetector:
                 return True
         return False
 
-    def _is_bare_total(self, row: int) -> bool:
+    def _is_unlabelled_total(self, row: int) -> bool:
         texts = self._cells(row)
         # With a number in every cell, it takes more rows to rule out chance.
-        enough = FEWEST_SUMMED if "" in texts else 3 * FEWEST_SUMMED
+        enough = MIN_SUMMED_ROWS if "" in texts else 3 * MIN_SUMMED_ROWS
         has_numbers = len(texts) > 1 and any(map(parse_number, texts))
         return has_numbers and row >= enough and self._sums(row, slice(row), unlabelled=True)
 
@@ -130,7 +130,7 @@ class FooterDetector:
         column, label = self._label(row)
         if len(texts) == 1 or not label or column > 0 or not self._is_new(row, column):
             return False
-        is_set_apart = ":" in label or self._among_values(column) or self._follows_gap(row)
+        is_set_apart = ":" in label or self._is_value_column(column) or self._follows_gap(row)
         if self._body.lines[row] in self._ragged:
             return (is_set_apart or len(label.split()) > 2) and not any(map(is_number_or_date, texts[2:]))
         return (is_set_apart or len(label.split()) > 4) and not any(texts[1:])
@@ -141,7 +141,7 @@ class FooterDetector:
         gaps = [line for line in self._body.anomalies[LineAnomaly.EMPTY] if line < lines[row]]
         return bool(gaps) and gaps[0] > lines[max(row - 5, 0)] and gaps[-1] - gaps[0] < len(gaps)
 
-    def _among_values(self, column: int) -> bool:
+    def _is_value_column(self, column: int) -> bool:
         cells = self._body.columns[column]
         texts = [text for row in range(min(len(cells.codes), 20)) if not is_na(text := cells.text(row))]
         return 2 * sum(map(is_number_or_date, texts)) > len(texts)
@@ -165,7 +165,7 @@ class FooterDetector:
         """Whether a number in the row is the sum of its column. Without a label, all of them must be."""
         sums = (
             any(
-                _close(value, above.sum()) and np.count_nonzero(above) > 2 * unlabelled
+                _is_close(value, above.sum()) and np.count_nonzero(above) > 2 * unlabelled
                 for value, above in readings
             )
             for readings in self._comparisons(row, summed)
@@ -179,24 +179,24 @@ class FooterDetector:
         # Max and Min are names too, and in a column of years any row is close to the mean.
         if extreme := EXTREMES.get(label.casefold()[:3]):
             matches = [
-                any(len(above) >= FEWEST_SUMMED and value == extreme(above) for value, above in readings)
+                any(len(above) >= MIN_SUMMED_ROWS and value == extreme(above) for value, above in readings)
                 for readings in self._comparisons(row, slice(row))
             ]
             return len(matches) > 1 and all(matches)
         return any(
-            _close(value, float(statistic(above)), 1e-2)
+            _is_close(value, float(statistic(above)), 1e-2)
             for readings in self._comparisons(row, slice(row))
             for value, above in readings
-            if len(above) >= FEWEST_SUMMED
+            if len(above) >= MIN_SUMMED_ROWS
             for statistic in (np.sum, np.mean)
         )
 
 
-def _close(value: float, exact: float, tolerance: float = 1e-6) -> bool:
+def _is_close(value: float, exact: float, tolerance: float = 1e-6) -> bool:
     return abs(value - exact) <= tolerance * abs(exact)
 
 
-MOST_LONG_ROWS = 0.01
+MAX_LONG_ROW_FRACTION = 0.01
 """Beyond this share, the separator is probably wrong."""
 
 
@@ -228,17 +228,17 @@ def select_data_rows(
     last_line = body.lines[end - 1]
     if long := [line for line in body.anomalies[LineAnomaly.LONG] if line <= last_line]:
         problem = f"more cells than the table's {format_count(len(body.columns), 'column')}, on {format_line_numbers(long)}"
-        if expected or len(long) > MOST_LONG_ROWS * end:
+        if expected or len(long) > MAX_LONG_ROW_FRACTION * end:
             raise InputError(f"there are {problem}. Quote cells that hold the separator, or name another.")
         keep &= ~np.isin(body.lines, long)
         notes.append(f"Skipped {format_count(len(long), 'row')} with {problem}.")
-    notes += _oddity_notes(body, last_line)
+    notes += _anomaly_notes(body, last_line)
     if keep.all():
         return DataRows(body.columns, body.lines, 0, notes)
     return DataRows([cells.take(keep) for cells in body.columns], body.lines[keep], total - end, notes)
 
 
-def _oddity_notes(body: TableBody, last_line: int) -> list[str]:
+def _anomaly_notes(body: TableBody, last_line: int) -> list[str]:
     sentences = {
         LineAnomaly.EMPTY: "Skipped the empty {}.",
         LineAnomaly.COMMENT: "Skipped the comment or rule on {}.",
@@ -247,9 +247,9 @@ def _oddity_notes(body: TableBody, last_line: int) -> list[str]:
         LineAnomaly.SPANNING: "A quoted cell runs over several lines, from {}.",
     }
     notes = []
-    for oddity, sentence in sentences.items():
-        lines = body.anomalies[oddity]
-        if oddity == LineAnomaly.SHORT:
+    for anomaly, sentence in sentences.items():
+        lines = body.anomalies[anomaly]
+        if anomaly == LineAnomaly.SHORT:
             lines = [line for line in lines if line <= last_line]
         if lines:
             notes.append(sentence.format(format_line_numbers(lines)))

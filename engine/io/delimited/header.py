@@ -33,8 +33,8 @@ UNIT = re.compile(
     r"|[KNVAJCFt]|deg\w*|units?|count|percent|\w*(?:metre|meter|gram)s?",
     re.IGNORECASE,
 )
-MOST_TITLE_ROWS = 100
-FEWEST_BELOW_SUBHEADER = 6
+MAX_TITLE_ROWS = 100
+MIN_ROWS_BELOW_SUBHEADER = 6
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,18 @@ class HeaderLayout:
         return last.line + last.span if last else self.data[0].line
 
 
-class _Profile:
+class _RowProfile:
     """What the rows well inside the table look like."""
 
     def __init__(self, rows: Sequence[TextRow]) -> None:
         wide = [row for row in rows if len(row.cells) > 1] or rows
-        inside = wide[min(len(wide) // 3 or 1, MOST_TITLE_ROWS) :] or wide
+        inside = wide[min(len(wide) // 3 or 1, MAX_TITLE_ROWS) :] or wide
         self.width = median_high(len(row.cells) for row in inside)
-        self.filled = median_high(_filled(row) for row in inside)
+        self.filled = median_high(_count_filled(row) for row in inside)
         self.counts = [Counter(_cell(row, column).casefold() for row in rows) for column in range(self.width)]
         self.copies = Counter(row.text for row in rows)
         self.rows = len(rows)
-        parsers = {column: _parser(inside, column) for column in range(self.width)}
+        parsers = {column: _column_parser(inside, column) for column in range(self.width)}
         self.value_columns = {column: parse for column, parse in parsers.items() if parse}
         self.text_columns = sorted(set(range(self.width)) - set(self.value_columns))
 
@@ -100,17 +100,17 @@ class _Profile:
             return True
         if len(row.cells) < min(self.filled, self.width - 1) or len(row.cells) == 1 < self.width:
             return True
-        is_sparse = _filled(row) == 1 < self.filled or 2 * _filled(row) < self.filled
-        return is_sparse and not _lacks_only_a_corner(row) and not self.is_data(row)
+        is_sparse = _count_filled(row) == 1 < self.filled or 2 * _count_filled(row) < self.filled
+        return is_sparse and not _has_only_first_cell_empty(row) and not self.is_data(row)
 
 
 def find_header(rows: Sequence[TextRow], options: ReadOptions, schema: ExpectedSchema) -> HeaderLayout:
     """Divides the first non-empty rows into the header, rows of units and data. Titles are dropped."""
-    options, profile = _with_expected_header(options, rows, schema), _Profile(rows)
+    options, profile = _with_expected_header(options, rows, schema), _RowProfile(rows)
     named = _row_with_names(rows, schema) if options.header is not False else None
     start = 0
     if options.skip_rows is None:
-        start = _past_prose(rows, _first_row(rows, profile), profile) if named is None else named
+        start = _skip_comments(rows, _first_row(rows, profile), profile) if named is None else named
     has_header = options.header
     if has_header is None:
         has_header = named == start or _is_header(rows[start], rows[start + 1 :], profile)
@@ -143,19 +143,19 @@ def skip_units_rows(layout: HeaderLayout, expected: Mapping[int, ExpectedColumn]
 def _row_with_names(rows: Sequence[TextRow], schema: ExpectedSchema) -> int | None:
     """Returns the position of the row that holds over half of the expected names, if one does."""
     matches = [
-        len(schema.header_keys.intersection(map(text_key, row.cells))) for row in rows[:MOST_TITLE_ROWS]
+        len(schema.header_keys.intersection(map(text_key, row.cells))) for row in rows[:MAX_TITLE_ROWS]
     ]
     return matches.index(max(matches)) if 2 * max(matches) > len(schema.required) else None
 
 
-def _past_prose(rows: Sequence[TextRow], start: int, profile: _Profile) -> int:
+def _skip_comments(rows: Sequence[TextRow], start: int, profile: _RowProfile) -> int:
     """A comment is a header only if it and any comments below it have a word for each column."""
     end = next((n for n in range(start, len(rows)) if not COMMENT.match(rows[n].text)), start)
     return start if all(len(row.cells) == profile.width for row in rows[start:end]) else end
 
 
-def _first_row(rows: Sequence[TextRow], profile: _Profile) -> int:
-    wide = [n for n, row in enumerate(rows[:MOST_TITLE_ROWS]) if not profile.is_title(row)]
+def _first_row(rows: Sequence[TextRow], profile: _RowProfile) -> int:
+    wide = [n for n, row in enumerate(rows[:MAX_TITLE_ROWS]) if not profile.is_title(row)]
     if not wide:
         return 0
     start = wide[0]
@@ -164,28 +164,30 @@ def _first_row(rows: Sequence[TextRow], profile: _Profile) -> int:
         if profile.is_data(row):
             if not profile.is_data(rows[start]) or position > len(rows) // 2:
                 break
-        elif _outranks(row, rows[start], row.line > above.line + above.span, profile):
+        elif _is_better_header(row, rows[start], row.line > above.line + above.span, profile):
             start = position
     return start
 
 
-def _outranks(row: TextRow, earlier: TextRow, follows_gap: bool, profile: _Profile) -> bool:
+def _is_better_header(row: TextRow, earlier: TextRow, follows_gap: bool, profile: _RowProfile) -> bool:
     """Whether `row` is the header, and what came before it was facts about the file or group headings."""
     if _has_units(profile.words(row)) and not COMMENT.match(earlier.text):
         return False
-    is_fuller = _filled(row) > _filled(earlier) + (not earlier.cells[0]) and not profile.is_data(earlier)
+    is_fuller = _count_filled(row) > _count_filled(earlier) + (not earlier.cells[0]) and not profile.is_data(
+        earlier
+    )
     if not profile.value_columns:
         return is_fuller and row.line - earlier.line <= 2
     if len(profile.words(row)) < len(profile.value_columns) / 2 or row.cells == earlier.cells:
         return False
     is_apart = follows_gap or bool(COMMENT.match(earlier.text)) or len(earlier.cells) > len(row.cells) + 1
-    return (is_apart and _filled(row) >= profile.filled - 1) or is_fuller
+    return (is_apart and _count_filled(row) >= profile.filled - 1) or is_fuller
 
 
-def _is_header(row: TextRow, below: Sequence[TextRow], profile: _Profile) -> bool:
+def _is_header(row: TextRow, below: Sequence[TextRow], profile: _RowProfile) -> bool:
     if not below:
         return not any(map(is_number_or_date, row.cells))
-    if _has_numbered_names(row, below, profile) or _tops_row_names(row, below):
+    if _has_numbered_names(row, below, profile) or _is_above_row_names(row, below):
         return True
     if profile.is_data(row):
         return False
@@ -193,9 +195,9 @@ def _is_header(row: TextRow, below: Sequence[TextRow], profile: _Profile) -> boo
     return bool(profile.words(row)) or not profile.value_columns or not any(map(is_na, row.cells))
 
 
-def _tops_row_names(row: TextRow, below: Sequence[TextRow]) -> bool:
+def _is_above_row_names(row: TextRow, below: Sequence[TextRow]) -> bool:
     """R and pandas leave the corner above their row names empty."""
-    return _lacks_only_a_corner(row) and are_row_names(below)
+    return _has_only_first_cell_empty(row) and are_row_names(below)
 
 
 def are_row_names(rows: Sequence[TextRow]) -> bool:
@@ -205,11 +207,11 @@ def are_row_names(rows: Sequence[TextRow]) -> bool:
     return counts_up or (all(row.text.startswith('"') for row in rows) and len(set(names)) == len(names))
 
 
-def _lacks_only_a_corner(row: TextRow) -> bool:
+def _has_only_first_cell_empty(row: TextRow) -> bool:
     return not row.cells[0] and all(row.cells[1:])
 
 
-def _has_numbered_names(row: TextRow, below: Sequence[TextRow], profile: _Profile) -> bool:
+def _has_numbered_names(row: TextRow, below: Sequence[TextRow], profile: _RowProfile) -> bool:
     """Columns named 0, 1, 2 or 1990, 2000, 2005, above rows that do not run like that."""
     names, *others = ([as_number(cell) or 0.0 for cell in profile.values(r)] for r in (row, *below[:3]))
     if len(names) < 2 or profile.recurring(row):
@@ -218,7 +220,7 @@ def _has_numbered_names(row: TextRow, below: Sequence[TextRow], profile: _Profil
         return not any(all(map(_is_year, numbers)) for numbers in others)
     if not _rise_evenly(names) or any(map(_rise_evenly, others)):
         return False
-    counts_from_zero = list(filter(None, row.cells)) == [str(n) for n in range(_filled(row))]
+    counts_from_zero = list(filter(None, row.cells)) == [str(n) for n in range(_count_filled(row))]
     if len(names) == 2:
         return counts_from_zero and not any(number.is_integer() for number in others[0])
     return counts_from_zero or bool(profile.words(row)) or 3 < len(names) < len(row.cells)
@@ -233,23 +235,23 @@ def _rise_evenly(numbers: Sequence[float]) -> bool:
     return len(steps) == 1 and min(steps) > 0
 
 
-def _is_units(row: TextRow, profile: _Profile) -> bool:
+def _is_units(row: TextRow, profile: _RowProfile) -> bool:
     words = profile.words(row)
     if set(row.cells) <= {"-", ""}:
         return True
     if not words or profile.is_data(row) or profile.recurring(row) > len(words):
         return False
-    return len(words) > 1 or _has_units(words) or (_filled(row) == 1 < profile.filled)
+    return len(words) > 1 or _has_units(words) or (_count_filled(row) == 1 < profile.filled)
 
 
-def _is_subheader(row: TextRow, below: Sequence[TextRow], profile: _Profile) -> bool:
+def _is_subheader(row: TextRow, below: Sequence[TextRow], profile: _RowProfile) -> bool:
     """As surveys export: words found nowhere else among the classes, and no value where all rows have one."""
     repeating = [
         column for column in profile.text_columns if 2 * len(profile.counts[column]) <= profile.rows + 2
     ]
     cells = [(column, _cell(row, column).casefold()) for column in repeating]
     novel = sum(not is_na(cell) and profile.counts[column][cell] == 1 for column, cell in cells)
-    if not novel or profile.values(row) or len(below) < FEWEST_BELOW_SUBHEADER:
+    if not novel or profile.values(row) or len(below) < MIN_ROWS_BELOW_SUBHEADER:
         return False
     if not profile.value_columns:
         return novel == len(repeating) > 1 and len({cell for _, cell in cells}) < novel
@@ -265,7 +267,7 @@ def _has_units(words: Sequence[str]) -> bool:
     return 2 * sum(bool(UNIT.fullmatch(word)) for word in words) > len(words)
 
 
-def _parser(rows: Sequence[TextRow], column: int) -> Callable[[str], object] | None:
+def _column_parser(rows: Sequence[TextRow], column: int) -> Callable[[str], object] | None:
     """What parses at least half of a column's cells."""
     cells = [cell for row in rows if not is_na(cell := _cell(row, column))][:30]
     for parse in (parse_number, parse_date):
@@ -278,7 +280,7 @@ def _cell(row: TextRow, column: int) -> str:
     return row.cells[column] if column < len(row.cells) else ""
 
 
-def _filled(row: TextRow) -> int:
+def _count_filled(row: TextRow) -> int:
     return len(row.cells) - row.cells.count("")
 
 
@@ -317,7 +319,7 @@ class TableHead:
 
 
 def read_head(lines: list[str], options: ReadOptions, schema: ExpectedSchema) -> TableHead:
-    _refuse_other_kinds(lines)
+    _refuse_other_formats(lines)
     declared = SEPARATOR_LINE.fullmatch(lines[0].strip("\ufeff ")) if lines else None
     skipped = max(options.skip_rows or 0, bool(declared))
     separator = (
@@ -326,7 +328,7 @@ def read_head(lines: list[str], options: ReadOptions, schema: ExpectedSchema) ->
         or (schema.required and separator_from_schema(lines[skipped:], schema))
         or guess_separator(lines[skipped:])
     )
-    rows, has_hashed_cells = _sample(lines, skipped, separator)
+    rows, has_hashed_cells = _sample_rows(lines, skipped, separator)
     if not rows:
         raise InputError(f"it is empty below line {skipped}." if options.skip_rows else "it is empty.")
     layout = find_header(rows, options, schema)
@@ -347,7 +349,7 @@ def read_head(lines: list[str], options: ReadOptions, schema: ExpectedSchema) ->
     return TableHead(separator, layout, titles, notes, expected, has_hashed_cells)
 
 
-def _refuse_other_kinds(lines: list[str]) -> None:
+def _refuse_other_formats(lines: list[str]) -> None:
     if MARKUP.match("".join(lines[:5])):
         raise InputError("it is a web page or another kind of document, not a table. Save it as CSV.")
     first = [line for line in lines[:20] if ":" in line and not line.startswith("#")]
@@ -367,7 +369,7 @@ def _may_hold_columns(rows: Sequence[TextRow]) -> bool:
     )
 
 
-def _sample(lines: list[str], skipped: int, separator: str) -> tuple[list[TextRow], bool]:
+def _sample_rows(lines: list[str], skipped: int, separator: str) -> tuple[list[TextRow], bool]:
     """The first rows that are not empty, tidied, and whether those that look like comments are data."""
     rows: list[TextRow] = []
     cells = 0

@@ -16,16 +16,16 @@ from neuroloom.engine.io.schema import ExpectedSchema
 from neuroloom.engine.io.text import NO_SEPARATOR, open_text, split_lines
 
 HEAD_CHARACTERS = 256_000
-FEWEST_HEAD_LINES = 30
+MIN_HEAD_LINES = 30
 
 
 def read_delimited(data: bytes, encoding: str, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
     stream = open_text(data, encoding)
     first_lines, notes = read_first_lines(stream, options), []
-    if options.separator != NO_SEPARATOR and (repair := separators.find_line_fix(first_lines)):
-        data = "\n".join(map(repair.apply, first_lines + split_lines(stream.read()))).encode()
+    if options.separator != NO_SEPARATOR and (fix := separators.find_line_fix(first_lines)):
+        data = "\n".join(map(fix.apply, first_lines + split_lines(stream.read()))).encode()
         stream = open_text(data, "utf-8")
-        first_lines, notes = read_first_lines(stream, options), [repair.note]
+        first_lines, notes = read_first_lines(stream, options), [fix.note]
     head = read_head(first_lines, options, schema)
     # Counting lines takes a while, so it is done only if the first ones suggest that the limit is near.
     if len(data) * len(first_lines) * len(head.titles) > stream.buffer.tell() * MAX_CELLS / 4:
@@ -33,10 +33,10 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions, schema: Exp
     names, name_notes = schema.name_columns(head.titles, options.names)
     expected, types = schema.by_name(names), schema.column_types(names, options)
     if stream.buffer.tell() < len(data):
-        gatherers = make_column_builders(head, [types.get(name) for name in names], options.decimal)
+        builders = make_column_builders(head, [types.get(name) for name in names], options.decimal)
     else:
-        gatherers = [RawColumnBuilder(None) for _ in names]
-    body = BodyReader(head, gatherers, stream).read(first_lines, len(data))
+        builders = [RawColumnBuilder(None) for _ in names]
+    body = BodyReader(head, builders, stream).read(first_lines, len(data))
     rows = select_data_rows(body, options.footer_rows, head.expected)
     columns = {
         name: cells
@@ -58,4 +58,4 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions, schema: Exp
 
 def read_first_lines(stream: TextIO, options: ReadOptions) -> list[str]:
     lines = split_lines((stream.read(HEAD_CHARACTERS) + stream.readline()).removeprefix("\ufeff"))
-    return lines + split_lines("".join(islice(stream, FEWEST_HEAD_LINES + (options.skip_rows or 0))))
+    return lines + split_lines("".join(islice(stream, MIN_HEAD_LINES + (options.skip_rows or 0))))

@@ -24,20 +24,20 @@ CANDIDATES = (*DELIMITERS, SPACES, ALIGNED)
 """Earlier ones win a tie: they turn up inside cells less often."""
 # What is left in a cell when a line was cut at the wrong character.
 LEFTOVERS = re.compile(r'[;|\t"]|,(?! )|\S  +\S|^[-+]?[\d.]+ [-+]?[\d.]+')
-LINES_JUDGED = 200
-CELLS_JUDGED = 30
+SAMPLE_LINES = 200
+SAMPLE_WIDTH = 30
 
 
-def separator_from_schema(lines: list[str], wanted: ExpectedSchema) -> str | None:
+def separator_from_schema(lines: list[str], schema: ExpectedSchema) -> str | None:
     """The one that cuts one of the first lines into a model's names, however odd the rows below are."""
-    titles = wanted.header_keys
+    titles = schema.header_keys
     if lines and text_key(clean_cell(lines[0].strip('"'))) in titles:
         return NO_SEPARATOR
-    for line in lines[:CELLS_JUDGED]:
-        for separator in filter(None, (wanted.options.separator, *DELIMITERS)):
+    for line in lines[:SAMPLE_WIDTH]:
+        for separator in filter(None, (schema.options.separator, *DELIMITERS)):
             row = next(parse_rows([line], separator))
             named = titles.intersection(text_key(clean_cell(cell)) for cell in row.cells)
-            if len(row.cells) > 1 and len(named) >= len(wanted.names):
+            if len(row.cells) > 1 and len(named) >= len(schema.names):
                 return separator
     return None
 
@@ -48,7 +48,7 @@ def guess_separator(lines: list[str]) -> str:
         for line in lines
         if line.strip() and not COMMENT.match(line) and not HORIZONTAL_RULE.fullmatch(line)
     )
-    lines = list(islice(rows, LINES_JUDGED))
+    lines = list(islice(rows, SAMPLE_LINES))
     scores = {separator: _score(lines, separator) for separator in CANDIDATES}
     best = max(scores, key=scores.__getitem__)
     # Tabs that line columns up come in runs of any length.
@@ -66,7 +66,7 @@ def _score(lines: list[str], separator: str) -> float:
     width = Counter(map(len, reversed(cut))).most_common(1)[0][0]
     # Rows of another width count for something: programs drop empty cells at the end of a row.
     uneven = 0.0 if separator in (SPACES, ALIGNED) else 0.7
-    total = sum((1.0 if len(row) == width else uneven) * _cleanness(row[:CELLS_JUDGED]) for row in cut)
+    total = sum((1.0 if len(row) == width else uneven) * _cleanness(row[:SAMPLE_WIDTH]) for row in cut)
     # Any sentence has spaces, so they must do clearly better than a real separator.
     return total / len(rows) * (0.9 if separator in (SPACES, ALIGNED) else 1.0)
 
@@ -109,7 +109,7 @@ class LineFix(NamedTuple):
 
 
 def find_line_fix(lines: Sequence[str]) -> LineFix | None:
-    sample = [line for line in lines[:LINES_JUDGED] if line]
+    sample = [line for line in lines[:SAMPLE_LINES] if line]
     if 2 * sum(bool(STAMP.match(line)) for line in sample) > len(sample):
         separator = guess_separator([STAMP.sub("", line) for line in sample])
         replacement = r"\1" + (separator if separator in DELIMITERS else "  ")
@@ -125,7 +125,7 @@ def find_line_fix(lines: Sequence[str]) -> LineFix | None:
 
 def inner_separator(cells: Sequence[str]) -> str | None:
     """The mark that cuts all of a lone column's cells, its header too, into as many pieces."""
-    lines = [cell for cell in cells if cell.strip()][:LINES_JUDGED]
+    lines = [cell for cell in cells if cell.strip()][:SAMPLE_LINES]
     if len(lines) < 2 or is_number_or_date(clean_cell(lines[0])):
         return None
     separator = guess_separator(lines)
