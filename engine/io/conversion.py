@@ -42,17 +42,17 @@ MAX_NUMERALS = 200
 MAX_BAD_CELLS_NAMED = 3
 CONVERSIONS = {HOURS_UNIT: "times as hours", BOOLEAN_UNIT: "true as 1 and false as 0"}
 DECIMAL_BY_SEPARATOR = {",": ".", ";": ","}
-"""By separator: spreadsheets use semicolons where the comma is taken."""
+"""Spreadsheets use semicolons where the comma is taken."""
 
 
 @dataclass(frozen=True)
 class ConversionContext:
-    """What is known beyond a column's own cells."""
+    """What converting a column needs to know about the rest of the table."""
 
     lines: Ints
     options: ReadOptions
     decimal: str | None
-    """As told, or as other columns prove."""
+    """As the user named it, or as other columns prove."""
     day_first: bool | None
     """The same, or else as in the earlier table."""
     separator: str
@@ -67,6 +67,7 @@ def number_column(
     context: ConversionContext,
     expected: ExpectedColumn | None,
 ) -> tuple[Column, list[str]]:
+    """Converts cells to numbers, and returns the column with notes on what was guessed or dropped."""
     proved = context.options.decimal or majority_vote(inferred.decimal_votes)
     ambiguous = next((code for code, number in inferred.numbers.items() if number.is_ambiguous), None)
     decimal, needs_note = proved or ".", False
@@ -94,7 +95,7 @@ def number_column(
 def _parsed_values(
     cells: RawColumn, inferred: InferredType, decimal: str, is_explicit: bool = False
 ) -> list[float]:
-    """The value of each of `cells.texts`. Unless the user named the mark, a cell may prove another."""
+    """Returns the value of each of `cells.texts`. A cell may prove another mark, unless it is explicit."""
     by_text = [math.nan] * len(cells.texts)
     for code, number in inferred.numbers.items():
         by_text[code] = number.value(decimal if is_explicit else number.implied_decimal or decimal)
@@ -108,7 +109,7 @@ def _likelier_decimal(
     context: ConversionContext,
     expected: ExpectedColumn | None,
 ) -> tuple[str, bool]:
-    """The mark of a column like "1,234" that proves none, and whether that guess needs a note."""
+    """Guesses the decimal mark of cells like "1,234", and returns whether the guess needs a note."""
     conventional = DECIMAL_BY_SEPARATOR.get(context.separator)
     known = context.decimal or (context.earlier.decimal if expected else None)
     decimal = known or ("," if conventional == "," and "," in example else ".")
@@ -127,6 +128,7 @@ def _likelier_decimal(
 def date_column(
     name: str, cells: RawColumn, inferred: InferredType, context: ConversionContext
 ) -> tuple[Column, list[str]]:
+    """Converts cells to days since 1970, and returns the column with notes on what was guessed."""
     proved = context.options.day_first
     if proved is None:
         proved = majority_vote(inferred.day_first_votes)
@@ -158,7 +160,7 @@ def date_column(
 
 
 def guess_day_first(inferred: InferredType, decimal: str | None) -> bool:
-    """Day first if written with dots or beside decimal commas, or if that spaces the dates more evenly."""
+    """Guesses day first for dotted dates, beside decimal commas, or if the dates then lie closer."""
     dates = list(inferred.dates.values())
     if decimal == "," or any(date.is_dotted for date in dates):
         return True
@@ -185,7 +187,7 @@ def _bad_cell_notes(
 def _mask_missing(
     name: str, values: Floats, context: ConversionContext, expected: ExpectedColumn | None
 ) -> tuple[Floats, list[str]]:
-    """Infinities, and numbers that the user named as marks, become missing."""
+    """Replaces infinities, and the sentinels that the user named, with NaN."""
     notes = []
     if (infinite := np.isinf(values)).any():
         cells = format_count(int(infinite.sum()), "infinite value")
@@ -201,6 +203,7 @@ def _mask_missing(
 
 
 def _numerals(cells: RawColumn, inferred: InferredType, by_text: list[float]) -> dict[float, str]:
+    """Returns the commonest spelling of each value, in a column that has few values."""
     if cells.numbers is not None or len(inferred.numbers) > MAX_NUMERALS:
         return {}
     commonest_last = sorted(inferred.numbers, key=lambda code: (inferred.counts[code], -code))
@@ -210,7 +213,10 @@ def _numerals(cells: RawColumn, inferred: InferredType, by_text: list[float]) ->
 def category_column(
     name: str, kind: ColumnType, cells: RawColumn, options: ReadOptions, expected: ExpectedColumn | None
 ) -> tuple[Column, list[str]]:
-    """With a model's `expected`, cells take the spelling of its classes, and none of those is a mark."""
+    """Converts cells to classes, merging spellings of one class, and returns the column with notes.
+
+    Cells take the spelling of the `expected` classes, none of which counts as an NA value.
+    """
     counts = {text: rows for text, rows in zip(cells.texts, cells.counts().tolist(), strict=True) if rows}
     kept = [*expected.classes, *expected.spellings] if expected else na_lookalike_classes(counts)
     na_values = category_na_values(options, kept)
@@ -248,7 +254,7 @@ def category_column(
 
 
 def _spelling_key(text: str) -> str:
-    """Sets aside letter case, full-width letters and a closing full stop."""
+    """Returns the text without letter case, full-width letters and a closing full stop."""
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 

@@ -42,7 +42,7 @@ class InferredType:
 
     type: ColumnType
     counts: Mapping[int, int]
-    """How many rows hold each cell that is not a missing-value mark."""
+    """How many rows hold each cell that is not an NA value."""
     numbers: Mapping[int, ParsedNumber] = field(default_factory=dict)
     dates: Mapping[int, ParsedDate] = field(default_factory=dict)
     decimal_votes: Counter[str] = field(default_factory=Counter)
@@ -106,6 +106,7 @@ def _parse(
     counts: Mapping[int, int],
     known_type: ColumnType | None,
 ) -> dict[int, Parsed]:
+    """Parses the distinct cells. It gives up early on a column of unknown type in which none parses."""
     parsed: dict[int, Parsed] = {}
     for tried, code in enumerate(counts):
         if tried % TRIAL_CELLS == 0:
@@ -118,14 +119,16 @@ def _parse(
 
 
 def _parse_flagged(cells: RawColumn, codes: Iterable[int]) -> dict[int, ParsedNumber]:
+    """Parses the cells that are a number followed by a flag, such as "383 p"."""
     found = ((code, FLAGGED.fullmatch(cells.texts[code])) for code in codes)
     return {code: number for code, parts in found if parts and (number := parse_number(parts[1]))}
 
 
 def find_padded_code(name: str, texts: list[str], rows: int) -> str:
-    """A cell such as 01013 that shows these digits to be codes. Padded months and hours are shorter.
+    """Returns a cell such as 01013 that shows a column of digits to hold codes, or else "".
 
-    So do digits that are too many for a number to tell apart.
+    So does a cell with more digits than a float can tell apart. Padded months and hours are too short to
+    count.
     """
     long = list(filter(LONG_DIGITS.fullmatch, texts))
     if len(set(map(float, long))) < len(long) and all(map(str.isdecimal, texts)):
@@ -140,7 +143,7 @@ def find_padded_code(name: str, texts: list[str], rows: int) -> str:
 
 
 def _parse_booleans(cells: RawColumn, counts: Mapping[int, int]) -> dict[int, ParsedNumber]:
-    """TRUE and FALSE as 1 and 0, if the column holds nothing else."""
+    """Parses TRUE and FALSE as 1 and 0, if the column holds nothing else."""
     bits = {}
     for code in counts:
         if (bit := parse_bool(cells.texts[code])) is None:
@@ -152,7 +155,7 @@ def _parse_booleans(cells: RawColumn, counts: Mapping[int, int]) -> dict[int, Pa
 def _in_one_unit(
     numbers: dict[int, ParsedNumber], counts: Mapping[int, int], expected_unit: str
 ) -> dict[int, ParsedNumber]:
-    """5 kg and 500 g cannot be compared as they stand, so only the `expected_unit` or commonest unit counts."""
+    """Keeps the numbers in the expected or else the commonest unit, as 5 kg and 500 g do not compare."""
     units: Counter[str] = Counter()
     for code, number in numbers.items():
         if number.unit:
@@ -164,7 +167,7 @@ def _in_one_unit(
 
 
 def _mostly_parsed(parsed: Mapping[int, object], counts: Mapping[int, int]) -> bool:
-    """Whether the other cells are few enough to be slips, or are a word or two for "no value"."""
+    """Returns whether the other cells are few enough to be typos, or are a word or two for "no value"."""
     good = sum(counts[code] for code in parsed)
     bad = sum(counts.values()) - good
     has_few_words = len(counts) - len(parsed) <= MAX_BAD_WORDS
@@ -174,7 +177,7 @@ def _mostly_parsed(parsed: Mapping[int, object], counts: Mapping[int, int]) -> b
 
 
 def _are_codes(numbers: Mapping[int, ParsedNumber], counts: Mapping[int, int]) -> bool:
-    """A few whole numbers and a word that is as regular as they are: 0, 1, 2 and 3+."""
+    """Returns whether a few whole numbers and a recurring word are classes, as 0, 1, 2 and 3+ are."""
     commonest_word = max((rows for code, rows in counts.items() if code not in numbers), default=0)
     is_regular = commonest_word >= max(2, 0.02 * sum(counts.values()))
     return (
@@ -183,7 +186,7 @@ def _are_codes(numbers: Mapping[int, ParsedNumber], counts: Mapping[int, int]) -
 
 
 def are_dates_in_digits(name: str, texts: list[str]) -> bool:
-    """45352 is a date if the name says so; 20240301 also if too many cells fit for chance."""
+    """Returns whether digits are dates: 45352 if the name says so, 20240301 also if all cells fit."""
     if DATE_NAME.search(name):
         return bool(texts) and all(as_number(text) and parse_date_or_serial(text) for text in texts)
     return len(texts) >= 4 and all(COMPACT_DATE.fullmatch(text) and parse_date(text) for text in texts)
@@ -203,7 +206,10 @@ MAX_CATEGORIES = 1000
 def mark_left_out(
     columns: Sequence[Column], typed: Collection[str], declared: Mapping[str, str]
 ) -> list[Column]:
-    """Fills in `left_out`, where the file has not `declared` it. Columns in `typed` keep their type."""
+    """Sets `left_out` on the columns that make poor inputs, and on those that the file has `declared`.
+
+    The columns in `typed` have an explicit type, so they are never taken for free text or identifiers.
+    """
     marked = [
         _with_left_out(column, column.name in typed, position == 0) for position, column in enumerate(columns)
     ]
@@ -234,13 +240,14 @@ def _with_left_out(column: Column, is_typed: bool, is_first: bool) -> Column:
 
 
 def _are_side_notes(column: Column) -> bool:
-    """What people jot beside a table, in a column that its header does not name."""
+    """Returns whether a column is unnamed and mostly empty, like notes jotted beside a table."""
     return not column.left_out and bool(
         POSITIONAL_NAME.fullmatch(column.name) and column.missing.mean() > 0.5
     )
 
 
 def _is_text(column: Column, known: int) -> bool:
+    """Returns whether a column's classes repeat too seldom to learn from."""
     classes = len(column.classes)
     if classes == known:
         return known >= MIN_ROWS_FOR_TEXT or (
@@ -252,6 +259,7 @@ def _is_text(column: Column, known: int) -> bool:
 
 
 def _identifier_reason(column: Column, known: Floats, is_first: bool) -> str:
+    """Returns why a column of numbers is a row number or an identifier, or "" if it is neither."""
     words = _name_words(column)
     has_identifier_name = bool(words & (IDENTIFIER_WORDS | COUNTER_WORDS))
     is_unnamed_first = is_first and bool(POSITIONAL_NAME.fullmatch(column.name))

@@ -1,4 +1,4 @@
-"""Missing values: NA values such as "n/a", and sentinel values such as −999."""
+"""Recognises missing values: NA values such as "n/a", and sentinel values such as −999."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -36,23 +36,24 @@ ELEMENT = re.compile(r"(?!No)[A-Z][a-z]")
 
 
 def is_na(cell: str) -> bool:
+    """Returns whether a cell is one of the built-in NA values of any type of column."""
     key = cell.casefold()
     return key in NA_VALUES or key in NUMERIC_NA_VALUES
 
 
 def numeric_na_values(options: ReadOptions) -> frozenset[str]:
-    """The marks in a column of numbers or dates, as `text_key` spells them."""
+    """Returns the NA values of a column of numbers or dates, as `text_key` spells them."""
     return category_na_values(options, ()) | NUMERIC_NA_VALUES.difference(map(text_key, options.not_missing))
 
 
 def category_na_values(options: ReadOptions, classes: Collection[str]) -> frozenset[str]:
-    """The marks in a column that is known to have these classes."""
+    """Returns the NA values of a column that is known to have these classes."""
     kept = set(map(text_key, [*options.not_missing, *classes])) - {""}
     return (NA_VALUES - kept) | set(map(text_key, options.missing))
 
 
 def na_lookalike_classes(cells: Collection[str]) -> list[str]:
-    """Going by the company they keep: NA beside EU, Na beside Mg, - beside +."""
+    """Returns the NA values that the other cells show to be classes: NA beside EU, - beside +."""
     others = [cell for cell in cells if not is_na(cell)]
     alike = {
         "NA": 2 * sum(bool(PLACE_CODE.fullmatch(cell)) for cell in others) >= len(others) > 0,
@@ -72,14 +73,14 @@ MAX_ROWS_SAMPLED = 50_000
 
 
 def find_sentinels(columns: Sequence[Column]) -> dict[str, tuple[float, ...]]:
-    """The likely stand-ins of each column that has any: extreme values that recur, far from the rest."""
+    """Returns the likely sentinels of each column that has any: recurring extremes far from the rest."""
     value_counts = {
         c.name: _value_counts(c.values)
         for c in columns
         if c.type == "number" and not c.lag and not c.left_out
     }
     found = {name: _isolated_extremes(values, counts) for name, (values, counts) in value_counts.items()}
-    # A logger writes the same stand-in in every column, also where it lies nearer the readings.
+    # A logger writes the same sentinel in every column, also where it lies nearer the readings.
     proven = {value for values in found.values() for value in values if value}
     for name, (values, _) in value_counts.items():
         if len(values) > MIN_DISTINCT and not found[name]:
@@ -91,7 +92,8 @@ def find_sentinels(columns: Sequence[Column]) -> dict[str, tuple[float, ...]]:
 
 
 def describe_sentinels(name: str, values: Sequence[float]) -> str:
-    return f"“{name}” holds {format_sentinels(values)}, far from the rest. If that means no value, name it as missing."
+    advice = "If that means no value, name it as missing."
+    return f"“{name}” holds {format_sentinels(values)}, far from the rest. {advice}"
 
 
 def format_sentinels(values: Iterable[float]) -> str:
@@ -99,7 +101,7 @@ def format_sentinels(values: Iterable[float]) -> str:
 
 
 def _value_counts(values: Floats) -> tuple[Floats, Ints]:
-    """The distinct values and their counts. A long column is thinned out, but for its two extremes."""
+    """Returns the distinct values and their counts. A long column is sampled, but keeps its extremes."""
     if len(values) > MAX_ROWS_SAMPLED:
         extremes = (values == np.fmin.reduce(values)) | (values == np.fmax.reduce(values))
         extremes[:: len(values) // MAX_ROWS_SAMPLED + 1] = True
@@ -108,6 +110,7 @@ def _value_counts(values: Floats) -> tuple[Floats, Ints]:
 
 
 def _isolated_extremes(values: Floats, counts: Ints) -> tuple[float, ...]:
+    """Returns the one or two values at the ends of a column that look like sentinels."""
     # Surveys use two codes side by side, such as 98 for "refused" and 99 for "unknown".
     for low, high in ((1, 1), (2, 0), (0, 2), (1, 0), (0, 1)):
         rest = slice(low, len(values) - high)
@@ -120,6 +123,7 @@ def _isolated_extremes(values: Floats, counts: Ints) -> tuple[float, ...]:
 
 
 def _is_sentinel(value: float, rows: int, others: Floats, counts: Ints) -> bool:
+    """Returns whether a value, held by so many rows, is too far from the others to be a measurement."""
     lowest, highest = float(others[0]), float(others[-1])
     gap, spread = max(lowest - value, value - highest), highest - lowest
     if NINES.fullmatch(f"{value:.10g}"):
@@ -138,7 +142,7 @@ def _is_sentinel(value: float, rows: int, others: Floats, counts: Ints) -> bool:
 
 
 def mask_sentinels(table: Table, found: Mapping[str, Sequence[float]]) -> Table:
-    """With these numbers as missing, here and in every table that is later read like this one."""
+    """Returns the table with these numbers as missing, and records them for later tables."""
     earlier = table.options.stand_ins
     declared = earlier | {name: (*earlier.get(name, ()), *values) for name, values in found.items()}
     columns = tuple(

@@ -75,6 +75,7 @@ class ParsedNumber(NamedTuple):
 
 
 def parse_number(cell: str) -> ParsedNumber | None:
+    """Parses a number, with any thousands marks, currency or unit, or a clock time. Else returns None."""
     if PLAIN.fullmatch(cell):
         value = float(cell)
         return ParsedNumber(value, math.nan if "." in cell else value)
@@ -97,6 +98,7 @@ def parse_number(cell: str) -> ParsedNumber | None:
 
 
 def clock_hours(text: str) -> float | None:
+    """Parses a time or duration, such as 13:30 or 1:30 pm, as hours."""
     clock = CLOCK.fullmatch(text)
     if not clock:
         return None
@@ -190,6 +192,7 @@ class ParsedDate(NamedTuple):
 
 
 def parse_date(cell: str) -> ParsedDate | None:
+    """Parses a date with an optional time, in both orders of day and month. Else returns None."""
     if len(cell) > MAX_DATE_LENGTH:
         return None
     if ISO.fullmatch(cell):  # The commonest spelling, and several times as fast this way.
@@ -207,7 +210,7 @@ def parse_date(cell: str) -> ParsedDate | None:
 
 
 def parse_date_or_serial(cell: str) -> ParsedDate | None:
-    """A date that may also be a spreadsheet's count of days, or Unix time in seconds or milliseconds."""
+    """Parses a date, a spreadsheet's serial day number, or Unix time in seconds or milliseconds."""
     parsed, number = parse_date(cell), as_number(cell)
     if parsed or number is None:
         return parsed
@@ -218,7 +221,7 @@ def parse_date_or_serial(cell: str) -> ParsedDate | None:
 
 
 def may_start_with_the_year(cells: Iterable[str]) -> bool:
-    """Whether dates such as 24/03/01 all fit that order too, and their last figures vary as days do."""
+    """Returns whether dates such as 24/03/01 also fit year first, with last figures that vary like days."""
     firsts, lasts = set(), set()
     for cell in cells:
         parts = YEAR_LAST.match(cell)
@@ -230,7 +233,7 @@ def may_start_with_the_year(cells: Iterable[str]) -> bool:
 
 
 def _without_time(text: str) -> tuple[str, float]:
-    """The date part, and the hours past midnight. A time with a zone is moved to UTC."""
+    """Splits off the time, as hours past midnight. A time with a zone is moved to UTC."""
     time = TIME.search(text)
     hours = clock_hours(time[1]) if time else None
     if not time or hours is None:
@@ -268,6 +271,7 @@ def _days_with_month_name(pieces: list[str]) -> float:
 
 
 def _days(year: str, month: str | int, day: str | int) -> float:
+    """Returns the days since 1970, or NaN if there is no such date."""
     century = 0 if len(year) > 2 else 2000 if int(year) < PIVOT_YEAR else 1900
     try:
         return float(date(century + int(year), int(month), int(day)).toordinal() - MIDNIGHT_1970.toordinal())
@@ -276,5 +280,5 @@ def _days(year: str, month: str | int, day: str | int) -> float:
 
 
 def is_number_or_date(cell: str) -> bool:
-    """Whether a cell is a number or a date, and so not a name."""
+    """Returns whether a cell is a number or a date, and so not a name."""
     return parse_number(cell) is not None or parse_date(cell) is not None

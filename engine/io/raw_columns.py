@@ -1,4 +1,4 @@
-"""What every reader yields: named columns of cells whose types are not yet known."""
+"""Raw columns, which every format's reader returns: cells of text whose type is not yet known."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,8 +18,10 @@ MAX_CLEANED_CELLS = 1000
 
 @dataclass(frozen=True)
 class RawColumn:
+    """A column's cells, dictionary-encoded so that each distinct text is parsed only once."""
+
     texts: Sequence[str]
-    """The distinct cells. Once gathered they are tidied, and the empty one comes first."""
+    """The distinct cells. A builder cleans them, and the empty one comes first."""
     codes: Ints
     """Each row's position in `texts`."""
     numbers: Floats | None = None
@@ -27,14 +29,14 @@ class RawColumn:
     decimal: str | None = None
     """The decimal mark of `numbers`."""
     cleaned: Mapping[str, str] = field(default_factory=dict)
-    """The tidied text of cells that needed it."""
+    """The cleaned text of cells that needed it."""
 
     def take(self, rows: Bools) -> "RawColumn":
         numbers = None if self.numbers is None else self.numbers[rows]
         return replace(self, codes=self.codes[rows], numbers=numbers)
 
     def counts(self) -> Ints:
-        """How many rows hold each of `texts`."""
+        """Returns how many rows hold each of `texts`."""
         if len(self.texts) == 1:
             return np.array([len(self.codes)])
         return np.bincount(self.codes, minlength=len(self.texts))
@@ -45,7 +47,7 @@ class RawColumn:
         return self.texts[int(self.codes[row])]
 
     def expand(self, values: Sequence[float]) -> Floats:
-        """A number for each row, given one for each of `texts`."""
+        """Returns a number for each row, given one for each of `texts`."""
         if self.numbers is not None and len(self.texts) == 1:
             return self.numbers
         by_row: Floats = np.array(values, np.float64)[self.codes]
@@ -53,7 +55,10 @@ class RawColumn:
 
 
 class RawColumnBuilder:
-    """With a `decimal` mark, numbers are converted as they come, since their text would fill the memory."""
+    """Builds a `RawColumn` a block of rows at a time.
+
+    With a `decimal` mark, numbers are converted as they come, since their text would fill the memory.
+    """
 
     def __init__(self, decimal: str | None) -> None:
         self.decimal = decimal
@@ -65,7 +70,7 @@ class RawColumnBuilder:
         self._numbers: list[Floats] = []
 
     def add(self, cells: RawColumn) -> None:
-        """Takes cells as they stand in the file."""
+        """Cleans and appends a block of cells."""
         known, cleaned = self._codes_by_text, list(map(clean_cell, cells.texts))
         if len(self._cleaned) < MAX_CLEANED_CELLS:
             self._cleaned |= {
@@ -78,6 +83,7 @@ class RawColumnBuilder:
             self._numbers.append(cells.numbers)
 
     def convert(self, texts: Sequence[str]) -> RawColumn:
+        """Encodes a block of cells for `add`."""
         numbers = None
         if self.decimal:
             numbers = np.array([self._number(text, self.decimal) for text in texts], np.float64)
@@ -89,7 +95,7 @@ class RawColumnBuilder:
         return RawColumn(list(codes), np.array([codes[text] for text in texts], np.int32), numbers)
 
     def na_values_seen(self) -> list[str]:
-        """The missing-value marks that need not be told apart any more."""
+        """Returns the NA values that pandas may turn into NaN, since their spelling is recorded."""
         return list(filter(is_na, self._codes_by_text)) if self.decimal else [""]
 
     def finish(self) -> RawColumn:
@@ -110,6 +116,8 @@ class RawColumnBuilder:
 
 @dataclass(frozen=True)
 class RawTable:
+    """Named raw columns, with the types, left-out columns and targets that the file itself declares."""
+
     columns: Mapping[str, RawColumn]
     lines: Ints
     """Where in the file each row is."""
@@ -119,4 +127,3 @@ class RawTable:
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     left_out: Mapping[str, str] = field(default_factory=dict)
     targets: tuple[str, ...] = ()
-    """The last three are what the file itself declares."""

@@ -1,4 +1,9 @@
-"""Reads a file, pasted cells or a DataFrame into a table, and previews a file's first lines."""
+"""Reads a file, pasted cells or a DataFrame into a table, and previews a file's first lines.
+
+Bytes are decompressed and decoded (`text`), split into raw columns of text (`delimited`, `workbook`,
+`typed_formats`), and converted to typed columns (`conversion`). Every guess is recorded in the table's notes
+and options. Reading calls `workers.report_progress`, and can be cancelled there.
+"""
 
 import io
 import os
@@ -51,7 +56,7 @@ PREVIEW_LINES = 200
 def read_table(
     source: TableLike, options: ReadOptions = GUESS_ALL, schema: ExpectedSchema = NO_SCHEMA
 ) -> Table:
-    """Reads a file, a DataFrame or a mapping of columns. What `options` and `schema` leave open is guessed."""
+    """Reads a file, a DataFrame or a mapping of columns, guessing what `options` and `schema` leave open."""
     if not isinstance(source, str | os.PathLike):
         return _read(FRAME_NAME, partial(typed_formats.read_dataframe, source), options, schema)
     path = Path(source)
@@ -170,13 +175,15 @@ def _check_options(options: ReadOptions) -> None:
 
 
 class FilePreview(NamedTuple):
+    """What a file holds, for a user who is choosing how to read it."""
+
     text: str = ""
     """The first lines, numbered."""
     sheets: tuple[str, ...] = ()
 
 
 def preview_file(path: Path, encoding: str | None) -> FilePreview:
-    """Empty where there is nothing to show: reading the table says why."""
+    """Returns a file's first lines or its sheets. If it cannot, it returns neither, and reading says why."""
     try:
         with path.open("rb") as file:
             start = file.read(PREVIEW_BYTES)
@@ -190,5 +197,6 @@ def preview_file(path: Path, encoding: str | None) -> FilePreview:
 
 
 def preview_text(text: str) -> FilePreview:
+    """Returns the first lines of a text, numbered."""
     lines = io.StringIO(text[:PREVIEW_BYTES], newline=None).readlines()[:PREVIEW_LINES]
     return FilePreview("".join(f"{number:>3}  {line}" for number, line in enumerate(lines, 1)))

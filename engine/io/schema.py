@@ -1,4 +1,4 @@
-"""Names a table's columns, and matches them to the schema that a model expects."""
+"""The schema that a table is expected to have, and how a header's names are matched to it."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from neuroloom.engine.io.parsing import is_number_or_date
 
 Value = TypeVar("Value")
 POSITIONAL_NAME = re.compile(r"column\d+")
-# Between digits a mark tells names apart: PM2.5 and PM25.
+# Between digits punctuation tells names apart: PM2.5 and PM25.
 WORD_GAP = re.compile(r"(?<!\d)[ _.-]|[ _.-](?!\d)")
 
 
@@ -41,7 +41,7 @@ class ExpectedColumn:
 
 @dataclass(frozen=True)
 class ExpectedSchema:
-    """What is known of a table before it is read. The reader prefers it to guesses, and by default is empty."""
+    """What is known of a table before it is read, which the reader prefers to guesses. It may be empty."""
 
     required: Sequence[ExpectedColumn] = ()
     """The columns by which the header and the rows of data are recognised."""
@@ -120,13 +120,14 @@ def _unique_names(titles: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _respelled(titles: Sequence[str], known_names: Sequence[str]) -> dict[str, str]:
-    """The model's name for each title that alone matches it but for its gaps: sepal_length, Sepal.Length."""
+    """Maps each title to the one known name that differs only in its gaps: sepal_length, Sepal.Length."""
     unknown, absent = _by_letters(titles, known_names), _by_letters(known_names, titles)
     pairs = ((alike, absent.get(letters, [])) for letters, alike in unknown.items() if letters)
     return {alike[0]: names[0] for alike, names in pairs if len(alike) == len(names) == 1}
 
 
 def _by_letters(names: Sequence[str], without: Sequence[str]) -> dict[str, list[str]]:
+    """Groups the names that are not in `without` by their spelling without gaps or letter case."""
     taken = set(map(text_key, without))
     groups = defaultdict(list)
     for name in names:
@@ -136,7 +137,7 @@ def _by_letters(names: Sequence[str], without: Sequence[str]) -> dict[str, list[
 
 
 def _match_by_order(titles: Sequence[str], known_names: Sequence[str]) -> bool:
-    """For a model that knows its columns only by place, and a file with one column for each."""
+    """Returns whether columns known only by number should be matched to the titles in order."""
     if len(known_names) != len(titles) or not all(map(POSITIONAL_NAME.fullmatch, known_names)):
         return False
     if any(titles):
@@ -146,14 +147,14 @@ def _match_by_order(titles: Sequence[str], known_names: Sequence[str]) -> bool:
 
 
 def match_names(names: Sequence[str], values: Mapping[str, Value]) -> dict[str, Value]:
-    """`values`, keyed by the table's own spelling of each name. Names that it lacks are dropped."""
+    """Returns `values` keyed by the table's own spelling of each name, without the names that it lacks."""
     by_key = {text_key(name): name for name in names} | {name: name for name in names}
     found = ((by_key.get(name) or by_key.get(text_key(name)), value) for name, value in values.items())
     return {name: value for name, value in found if name}
 
 
 def match_names_strictly(names: Sequence[str], values: Mapping[str, Value]) -> dict[str, Value]:
-    """As `match_names`, for what the user said: a name that the table lacks is a slip."""
+    """Like `match_names`, but refuses a name that the table lacks."""
     keys = set(map(text_key, names))
     if absent := [name for name in values if text_key(name) not in keys]:
         raise InputError(f"it has no column {quoted(absent)}. Its columns are {quoted(names, 12)}.")

@@ -1,4 +1,4 @@
-"""From bytes to rows of text: decompressing, decoding, splitting lines, and citing them in notes."""
+"""Turns bytes into rows of text: decompresses, decodes, splits lines, and cites them in notes."""
 
 import bz2
 import csv
@@ -33,7 +33,7 @@ ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFEr
 
 
 def decompress(data: bytes, member: str | None) -> tuple[bytes, list[str]]:
-    """The table's own bytes, and notes. `member` picks one among the tables of a zip archive."""
+    """Unpacks gzip, bzip2, xz or zip, and returns the bytes with notes. `member` picks a table in a zip."""
     notes = []
     try:
         if opener := next((opener for start, opener in COMPRESSED.items() if data.startswith(start)), None):
@@ -58,7 +58,7 @@ def decompress(data: bytes, member: str | None) -> tuple[bytes, list[str]]:
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """In chunks, since `ZipFile.read` first inflates all there is, whatever size the member declares."""
+    """Reads a zip member in chunks. `ZipFile.read` would inflate it all, whatever size it declares."""
     plain = io.BytesIO()
     with archive.open(name) as member:
         shutil.copyfileobj(member, plain, CHUNK_BYTES)
@@ -66,7 +66,7 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def zipped_tables(data: bytes) -> list[str] | None:
-    """None unless it is a zip archive, and no workbook."""
+    """Returns the names of the tables in a zip archive, or None for a workbook or any other file."""
     if not data.startswith(b"PK") or not zipfile.is_zipfile(io.BytesIO(data)):
         return None
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -105,7 +105,7 @@ def guess_encoding(data: bytes, expected: str | None = None) -> str:
 
 
 def open_text(data: bytes, encoding: str) -> "io.TextIOWrapper[io.BytesIO]":
-    """Every kind of line end comes out as a line feed."""
+    """Returns a text stream in which every kind of line end is a line feed."""
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding)
     except LookupError:
@@ -132,6 +132,8 @@ INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"))
 
 
 class TextRow(NamedTuple):
+    """The cells of one row, with the number of its first line and how many lines it spans."""
+
     line: int
     cells: list[str]
     text: str
@@ -140,7 +142,7 @@ class TextRow(NamedTuple):
 
 
 def clean_cell(cell: str) -> str:
-    """A cell without stray spaces, wrapping quotes and invisible characters."""
+    """Strips stray spaces, wrapping quotes and invisible characters from a cell."""
     if not (cell.isascii() and cell.isprintable()):
         cell = unicodedata.normalize("NFC", cell.translate(INVISIBLE))
     cell = " ".join(cell.split())
@@ -149,14 +151,14 @@ def clean_cell(cell: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, breaks at line feeds alone."""
+    """Splits at line feeds alone, unlike `str.splitlines`."""
     return text.removesuffix("\n").split("\n") if text else []
 
 
 def parse_rows(
     lines: list[str], separator: str, first_line: int = 1, read_line: Callable[[], str] = str
 ) -> Iterator[TextRow]:
-    """A quoted cell that runs past the end of `lines` extends them by `read_line`."""
+    """Splits lines into rows of cells. A quoted cell that runs past `lines` extends them by `read_line`."""
 
     def lines_from(position: int) -> Iterator[str]:
         while position < len(lines) or _extend(lines, read_line()):
@@ -179,6 +181,7 @@ def parse_rows(
 
 
 def split_line(line: str, separator: str) -> list[str]:
+    """Splits one line at a separator, without CSV's rules for quotes."""
     if separator == SPACES:
         return [plain or quoted.replace('""', '"') for quoted, plain in WORD.findall(line)]
     if separator == ALIGNED:
@@ -196,7 +199,7 @@ def _dialect(separator: str) -> dict[str, Any]:
 
 
 def _split_with_bad_quotes(line: str, separator: str) -> list[str]:
-    """A quote that is never closed is an ordinary character: it must not swallow the rows below."""
+    """Splits a line that CSV's rules reject. An unclosed quote must not swallow the rows below."""
     line = line.replace('\\"', '""')
     if line.count('"') % 2 or len(line) > csv.field_size_limit():
         return split_line(line, separator)
@@ -208,12 +211,13 @@ MAX_LINES_NAMED = 5
 
 
 def excerpt(text: str, max_length: int = 40) -> str:
+    """Returns the text in quotes, shortened to fit in a note."""
     text = " ".join(text.split())
     return f"“{text if len(text) <= max_length else text[: max_length - 1] + '…'}”"
 
 
 def format_line_numbers(lines: Sequence[int] | Ints) -> str:
-    """'line 4', 'lines 4, 9 and 12', 'lines 4, 9, 12, 13, 20 and 80 more'."""
+    """Returns 'line 4', 'lines 4, 9 and 12' or 'lines 4, 9, 12, 13, 20 and 80 more'."""
     shown = [str(line) for line in lines[:MAX_LINES_NAMED]]
     if len(lines) > MAX_LINES_NAMED:
         shown.append(f"{len(lines) - MAX_LINES_NAMED:,} more")

@@ -1,4 +1,4 @@
-"""Readers for sources that state their own column names or types: DataFrames, JSON, ARFF and Orange."""
+"""Reads the formats that state their own column names or types: DataFrames, JSON, ARFF and Orange."""
 
 import csv
 import re
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 
 class DeclaredColumn(NamedTuple):
+    """A raw column with what its file says about it."""
+
     name: str
     cells: RawColumn
     """As the file spells them; or bare `numbers`, which are spelled only if they must be."""
@@ -61,7 +63,7 @@ def make_raw_table(
     lines: Ints | None = None,
     notes: Sequence[str] = (),
 ) -> RawTable:
-    """Without `lines`, rows are counted as if under a header."""
+    """Names and cleans the columns. Without `lines`, rows are numbered as if under a header."""
     rows = len(columns[0].cells.codes) if columns else 0
     if not rows:
         raise InputError("it has no rows of data.")
@@ -97,6 +99,7 @@ def _clean_column(cells: RawColumn, kind: ColumnType | None, decimal: str) -> Ra
 
 
 def read_dataframe(values: Any, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    """Reads a DataFrame or a mapping of columns. Every row is data."""
     import pandas
 
     columns = pandas.DataFrame(values).items()
@@ -108,7 +111,7 @@ def read_dataframe(values: Any, options: ReadOptions, schema: ExpectedSchema) ->
 
 
 def _raw_series(name: str, column: "Series[Any]") -> RawColumn:
-    """Measurements go as they are. A few values may be classes or codes, which need their spelling."""
+    """Keeps measurements as numbers, and turns the rest to text, since classes need their spelling."""
     if column.dtype.kind in "iu" or column.dtype.name.lower() == "float64":
         distinct = column.dropna().head(100 * MAX_NUMERALS).unique()
         first = list(map(str, distinct[:MAX_NUMERALS]))
@@ -133,6 +136,7 @@ def is_json(stream: TextIO) -> bool:
 
 
 def read_json(text: str, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    """Reads JSON or JSON Lines. Nested keys become `outer.inner`."""
     if "NaN" in text or "Infinity" in text:
         text = NOT_A_NUMBER.sub(lambda found: found[1] or "null", text)
     decoder = msgspec.json.Decoder()
@@ -155,7 +159,7 @@ def read_json(text: str, options: ReadOptions, schema: ExpectedSchema) -> RawTab
 
 
 def _intern_name(name: str, names: dict[str, str]) -> str:
-    """The stored copy of a column's name, which is added if it is new."""
+    """Returns the one stored copy of a column's name, adding it if it is new."""
     if name not in names:
         if len(names) == MAX_COLUMNS:
             raise InputError(f"it has more columns than the limit of {MAX_COLUMNS:,}.")
@@ -164,7 +168,7 @@ def _intern_name(name: str, names: dict[str, str]) -> str:
 
 
 def _records(document: Any) -> list[dict[str, Any]]:
-    """The shapes that pandas writes, and records under one key of a service's answer."""
+    """Returns the rows of a list of records, of records under one key, or of a shape that pandas writes."""
     if isinstance(document, list):
         if all(isinstance(record, dict) for record in document):
             return document
@@ -238,7 +242,7 @@ class ArffAttribute(NamedTuple):
 
     @property
     def zero(self) -> str:
-        """What a sparse row means by leaving it out."""
+        """The value of a cell that a sparse row leaves out."""
         if self.type == "category":
             return self.details[0] if self.details else ""
         return {"number": "0", "date": "1970-01-01"}.get(self.type, "")
@@ -249,6 +253,7 @@ def is_arff(first_lines: Sequence[str]) -> bool:
 
 
 def read_arff(text: TextIO, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    """Reads Weka's ARFF, with dense or sparse rows and instance weights."""
     lines = _without_comments(text)
     attributes = _read_attributes(lines)
     check_shape(sum(1 for _ in lines), len(attributes))
@@ -274,7 +279,7 @@ def read_arff(text: TextIO, options: ReadOptions, schema: ExpectedSchema) -> Raw
         columns.append(DeclaredColumn(attribute.name, RawColumn(texts, column), attribute.type))
     if set(weights) - {"1"}:
         columns.append(DeclaredColumn("row weight", raw_text_column(weights), "number", ROW_WEIGHTS))
-    # Declared classes are classes, even if they differ only in case, or look like missing marks.
+    # Declared classes are classes, even if they differ only in case, or look like NA values.
     classes = {name for attribute in attributes if attribute.type == "category" for name in attribute.details}
     exact = structs.replace(options, keep_case=True, not_missing=(*options.not_missing, *sorted(classes)))
     return make_raw_table(columns, exact, schema, np.array(line_numbers), notes)
@@ -296,7 +301,8 @@ def _read_attributes(lines: NumberedLines) -> list[ArffAttribute]:
         kind = ARFF_TYPES.get(words[1].lower().partition("[")[0]) if len(words) > 1 else None
         if kind is None:
             raise InputError(
-                f"the attribute on line {line_number} is not numeric, nominal, a string or a date: {excerpt(line)}."
+                f"the attribute on line {line_number} is not numeric, nominal, a string or a date: "
+                f"{excerpt(line)}."
             )
         details = words[2:]
         if kind == "category":
@@ -310,7 +316,7 @@ def _read_attributes(lines: NumberedLines) -> list[ArffAttribute]:
 
 
 def _parse_arff_row(line: str, line_number: int, known: list[dict[str, int]]) -> tuple[list[int], str]:
-    """Each cell's position among the `known` words of its column, and the row's weight."""
+    """Returns each cell's position among the `known` words of its column, and the row's weight."""
     words = _words(WORD, line) if SPECIAL.search(line) else line.replace(",", " ").split()
     weight, width = "1", len(known)
     if len(words) > 3 and (words[-3], words[-1]) == ("{", "}"):
@@ -328,7 +334,8 @@ def _parse_arff_row(line: str, line_number: int, known: list[dict[str, int]]) ->
         return row, weight
     if len(words) != width and len(words := _words(PHRASE, line)) != width:
         raise InputError(
-            f"line {line_number} has {format_count(len(words), 'value')} for {format_count(width, 'attribute')}."
+            f"line {line_number} has {format_count(len(words), 'value')} "
+            f"for {format_count(width, 'attribute')}."
         )
     return [seen.setdefault(word, len(seen)) for seen, word in zip(known, words, strict=True)], weight
 
@@ -353,7 +360,7 @@ def _unquoted(word: str) -> str:
 
 
 def _iso_date(text: str, java_format: str) -> str:
-    """A date that does not fit its declared format is left for the general reader."""
+    """Rewrites a date in ISO 8601. One that does not fit its declared format is returned as it is."""
     layout = DATE_PART.sub(lambda part: part[1] or DATE_CODES.get(part[0], part[0]), java_format)
     try:
         return datetime.strptime(text, layout).isoformat()
@@ -376,7 +383,7 @@ ORANGE_ROLES = {
 
 
 def orange_separator(first_lines: Sequence[str]) -> str | None:
-    """None unless the second and third lines are Orange's."""
+    """Returns the separator if lines 2 and 3 are Orange's types and roles, or else None."""
     if len(first_lines) < 4:
         return None
     separator = "\t" if "\t" in first_lines[0] else ","
@@ -396,6 +403,7 @@ def orange_separator(first_lines: Sequence[str]) -> str | None:
 def read_orange(
     text: Iterable[str], separator: str, options: ReadOptions, schema: ExpectedSchema
 ) -> RawTable:
+    """Reads an Orange table, whose first three rows hold the names, types and roles."""
     try:
         names, kinds, roles, *rows = csv.reader(text, delimiter=separator)
     except (csv.Error, ValueError):

@@ -1,4 +1,4 @@
-"""A sheet of a workbook as comma-separated text, one line a row, so that it is read like any other table."""
+"""Turns a workbook's sheet into delimited text, one line a row, so that it is read like any other table."""
 
 import csv
 import io
@@ -43,7 +43,7 @@ def is_workbook(data: bytes) -> bool:
 
 
 def read_sheet(data: bytes, sheet_name: str | None, default_sheet: str | None) -> SheetText:
-    """The `sheet_name` sheet, or the `default_sheet` one if it is there, or else the visible one with the most cells."""
+    """Reads the named sheet, or else `default_sheet` if it exists, or else the largest visible one."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -86,7 +86,7 @@ def read_sheet(data: bytes, sheet_name: str | None, default_sheet: str | None) -
 
 
 def _merged_ranges(sheet: "CalamineSheet") -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    """The corners of each merged block. The library cannot tell them for `.ods` and `.xlsb`."""
+    """Returns the corners of each merged block. The library has none for `.ods` and `.xlsb`."""
     from python_calamine import CalamineError
 
     try:
@@ -96,7 +96,7 @@ def _merged_ranges(sheet: "CalamineSheet") -> list[tuple[tuple[int, int], tuple[
 
 
 def _rows(sheet: "CalamineSheet") -> Iterator[list[str]]:
-    """From the sheet's first row on, but only from its first column that holds anything."""
+    """Yields the rows as text, from the first column in use. A merged cell repeats in each of its rows."""
     if sheet.start is None:
         return
     merges = defaultdict(list)
@@ -127,7 +127,7 @@ def _rows(sheet: "CalamineSheet") -> Iterator[list[str]]:
 
 
 def sheet_names(path: Path) -> tuple[str, ...]:
-    """Or the tables in a zip archive. Empty if the file cannot be opened."""
+    """Returns a workbook's sheets or a zip archive's tables, or nothing if it cannot be opened."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -166,7 +166,7 @@ def _check_xlsx_sheet(xml: bytes) -> None:
 
 
 def _check_ods_sheets(xml: bytes) -> None:
-    """One tag can stand for any number of equal rows or cells."""
+    """Refuses a sheet that is too large. One tag can stand for any number of equal rows or cells."""
     for sheet in ODS_SHEET.split(xml)[1:]:
         row = column = rows = columns = 0
         for tag in ODS_PART.finditer(sheet):

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 
 def parse_block(block: str, head: TableHead, builders: Sequence[RawColumnBuilder]) -> list[RawColumn] | None:
-    """The block's columns, or None if it needs reading line by line."""
+    """Parses a block of lines with pandas. Returns None if it has to be read line by line."""
     frame = _read_csv(block, head.separator, builders)
     if frame is None:
         return None
@@ -89,14 +89,14 @@ def _read_csv(block: str, separator: str, builders: Sequence[RawColumnBuilder]) 
 
 
 def _has_leading_zeros(data: bytes, separator: str) -> bool:
-    """Whether a cell such as 010 would lose its spelling."""
+    """Returns whether a cell such as 010 would lose its spelling as an integer."""
     octets = np.frombuffer(b"\n" + data, np.uint8)
     is_padding = (octets[1:-1] == ord("0")) & (octets[2:] - ord("0") < 10)
     return bool(np.isin(octets[:-2][is_padding], list(f'\n\t "{separator[0]}'.encode())).any())
 
 
 def _raw_column(column: "Series[Any]", builder: RawColumnBuilder) -> RawColumn | None:
-    """None where pandas converted text that is needed as it was written."""
+    """Converts a column from pandas. Returns None if pandas converted text that is needed as written."""
     kind = column.dtype.kind
     if builder.decimal and kind in "if":
         return RawColumn([""], np.zeros(len(column), np.int8), column.to_numpy(np.float64))
@@ -113,6 +113,7 @@ def _raw_column(column: "Series[Any]", builder: RawColumnBuilder) -> RawColumn |
 
 
 def _has_even_rows(columns: Sequence[RawColumn], block: str, head: TableHead) -> bool:
+    """Returns whether every line of the block is one row with a cell for each column."""
     rows, width = len(columns[0].codes), len(columns)
     named = max((n for n, title in enumerate(head.titles, 1) if title), default=len(head.titles))
     if width < named or not all(_is_empty(column).all() for column in columns[len(head.titles) :]):
@@ -129,7 +130,7 @@ def _has_even_rows(columns: Sequence[RawColumn], block: str, head: TableHead) ->
 
 
 def _may_hold_other_lines(columns: Sequence[RawColumn], head: TableHead) -> bool:
-    """Empty rows, comments, rules or the header again."""
+    """Returns whether the block may hold empty rows, comments, rules or the header again."""
     starts = map(clean_cell, columns[0].texts)
     if any(
         COMMENT.match(start) or HORIZONTAL_RULE.fullmatch(start) or start == head.titles[0] != ""
@@ -156,6 +157,8 @@ MIN_PANDAS_BLOCK = 500_000
 
 
 class LineAnomaly(Enum):
+    """A way in which a line differs from an ordinary row."""
+
     EMPTY = auto()
     COMMENT = auto()
     REPEATED_HEADER = auto()
@@ -176,7 +179,7 @@ class TableBody:
 def make_column_builders(
     head: TableHead, types: Sequence[ColumnType | None], decimal: str | None
 ) -> list[RawColumnBuilder]:
-    """Numbers are converted at once where the sample shows many, all bare, and settles their decimal mark."""
+    """Returns a builder for each column. It converts numbers at once if the sample shows many plain ones."""
     samples = [_plain_numbers(head, n) if kind in (None, "number") else [] for n, kind in enumerate(types)]
     implied = [
         majority_vote(Counter(filter(None, (number.implied_decimal for number in sample))))
@@ -191,7 +194,7 @@ def make_column_builders(
 
 
 def _plain_numbers(head: TableHead, column: int) -> list[ParsedNumber]:
-    """A column's distinct numbers in the sample, if they are many and it holds little else."""
+    """Returns a column's distinct numbers in the sample, if they are many and it holds little else."""
     rows = head.layout.data
     texts = list({row.cells[column] for row in rows if column < len(row.cells)})
     if len(texts) < max(MIN_DISTINCT, len(rows) // 4) or are_dates_in_digits(head.titles[column], texts):
@@ -207,6 +210,8 @@ def _plain_numbers(head: TableHead, column: int) -> list[ParsedNumber]:
 
 @dataclass
 class BodyReader:
+    """Feeds the rows below the header to the builders, and records the lines that are not ordinary rows."""
+
     head: TableHead
     builders: Sequence[RawColumnBuilder]
     stream: TextIO
@@ -215,7 +220,7 @@ class BodyReader:
     _anomalies: dict[LineAnomaly, list[int]] = field(default_factory=lambda: defaultdict(list))
 
     def read(self, first_lines: list[str], size_in_bytes: int) -> TableBody:
-        """`first_lines` were already taken from the stream."""
+        """Reads `first_lines`, which were already taken from the stream, and then the rest of it."""
         layout = self.head.layout
         self._next_line = layout.line_below_header if self.head.expected else layout.data[0].line
         self._add_lines(first_lines[self._next_line - 1 :])
@@ -276,7 +281,7 @@ class BodyReader:
         return None
 
     def _is_missing_row(self, record: TextRow) -> bool:
-        """Whether a line without any text is a row whose values are all missing."""
+        """Returns whether a line without any text is a row whose values are all missing."""
         head = self.head
         if len(self.builders) > 1:
             return head.keeps_empty_rows and len(record.cells) == len(self.builders)

@@ -31,13 +31,15 @@ MIN_SUMMED_ROWS = 3
 
 
 class FooterDetector:
+    """Recognises totals, statistics and remarks by their labels, and by whether their numbers add up."""
+
     def __init__(self, body: TableBody, expected: Mapping[int, ExpectedColumn]) -> None:
         self._body, self._expected = body, expected
         self._parsed: dict[tuple[int, str], Floats] = {}
         self._ragged = {*body.anomalies[LineAnomaly.SHORT], *body.anomalies[LineAnomaly.LONG]}
 
     def length(self) -> int:
-        """How many of the last rows are totals or remarks."""
+        """Returns how many of the last rows are totals or remarks."""
         rows = end = len(self._body.lines)
         for row in range(rows - 1, max(rows - 1 - MAX_FOOTER_ROWS, 0), -1):
             if (self._is_summary(row) or self._is_remark(row)) and not self._fits_schema(row, slice(row)):
@@ -47,7 +49,7 @@ class FooterDetector:
         return rows - end
 
     def subtotals(self, end: int) -> list[int]:
-        """The rows before `end` labelled as a total that add up the rows since the last one, or all below."""
+        """Returns the labelled totals before `end`, if each adds up the rows since the last, or all below."""
         labelled = np.zeros(end, bool)
         for cells in self._body.columns:
             if codes := [code for code, text in enumerate(cells.texts) if MENTIONS_TOTAL.search(text)]:
@@ -63,7 +65,7 @@ class FooterDetector:
         return found
 
     def _fits_schema(self, row: int, summed: slice) -> bool:
-        """When scoring, a row that the model can read is given up only if its numbers prove it a total."""
+        """Returns whether the expected columns show the row to be data, and no sum proves otherwise."""
         cells = self._cells(row)
         valid = [column for n, column in self._expected.items() if column.accepts(cells[n])]
         label = self._label(row)[1]
@@ -86,7 +88,7 @@ class FooterDetector:
         return [cells.text(row) for cells in self._body.columns]
 
     def _label(self, row: int) -> tuple[int, str]:
-        """The row's first text that is no number, date or mark, and its column."""
+        """Returns the column and text of the row's first cell that is no number, date or NA value."""
         texts = enumerate(self._cells(row))
         return next(
             ((n, text) for n, text in texts if not is_na(text) and not is_number_or_date(text)), (0, "")
@@ -110,7 +112,7 @@ class FooterDetector:
         return False
 
     def _has_a_class(self, row: int) -> bool:
-        """Whether it shares a word with some of the rows above, as a firm called Total would."""
+        """Returns whether the row shares a word with some rows above, as a firm called Total would."""
         for cells in self._body.columns:
             text, same = cells.text(row), cells.codes[:row] == cells.codes[row]
             if not is_na(text) and not is_number_or_date(text) and same.any() and not same.all():
@@ -125,7 +127,7 @@ class FooterDetector:
         return has_numbers and row >= enough and self._sums(row, slice(row), unlabelled=True)
 
     def _is_remark(self, row: int) -> bool:
-        """Prose at the start of a row that lacks the table's shape."""
+        """Returns whether the row starts with prose, and lacks the table's shape."""
         texts = self._cells(row)
         column, label = self._label(row)
         if len(texts) == 1 or not label or column > 0 or not self._is_new(row, column):
@@ -136,7 +138,7 @@ class FooterDetector:
         return (is_set_apart or len(label.split()) > 4) and not any(texts[1:])
 
     def _follows_gap(self, row: int) -> bool:
-        """Whether the last empty line is just above, and the only one between rows."""
+        """Returns whether the only run of empty lines between rows is just above this row."""
         lines = self._body.lines
         gaps = [line for line in self._body.anomalies[LineAnomaly.EMPTY] if line < lines[row]]
         return bool(gaps) and gaps[0] > lines[max(row - 5, 0)] and gaps[-1] - gaps[0] < len(gaps)
@@ -154,7 +156,7 @@ class FooterDetector:
         return self._parsed[column, decimal]
 
     def _comparisons(self, row: int, others: slice) -> Iterator[list[tuple[float, Floats]]]:
-        """For each number in the row: its readings, each with its column's numbers in `others`."""
+        """Yields, for each number in the row, its possible values paired with its column in `others`."""
         for column, text in enumerate(self._cells(row)):
             if number := parse_number(text):
                 decimals = number.implied_decimal or ".,"
@@ -162,7 +164,7 @@ class FooterDetector:
                 yield [(number.value(d), a[np.isfinite(a)]) for d, a in zip(decimals, above, strict=True)]
 
     def _sums(self, row: int, summed: slice, unlabelled: bool = False) -> bool:
-        """Whether a number in the row is the sum of its column. Without a label, all of them must be."""
+        """Returns whether a number in the row is the sum of its column. Without a label, all must be."""
         sums = (
             any(
                 _is_close(value, above.sum()) and np.count_nonzero(above) > 2 * unlabelled
@@ -173,7 +175,7 @@ class FooterDetector:
         return all(sums) if unlabelled else any(sums)
 
     def _matches_a_statistic(self, row: int, label: str) -> bool:
-        """Whether it follows a total, or holds a column's sum or mean, or every column's extreme."""
+        """Returns whether the row follows a total, or holds a sum, a mean, or every column's extreme."""
         if TOTAL.fullmatch(self._label(row - 1)[1]):
             return True
         # Max and Min are names too, and in a column of years any row is close to the mean.
@@ -210,7 +212,10 @@ class DataRows(NamedTuple):
 def select_data_rows(
     body: TableBody, footer_rows: int | None, expected: Mapping[int, ExpectedColumn]
 ) -> DataRows:
-    """`expected` are what a model reads from each column, when the table is to be scored."""
+    """Drops totals, remarks and rows with too many cells. `footer_rows` overrules the guess.
+
+    Where columns are `expected`, every row needs its prediction, so one with too many cells is an error.
+    """
     footer, total = FooterDetector(body, expected), len(body.lines)
     end = total - (footer.length() if footer_rows is None else footer_rows)
     if end <= 0:
@@ -227,7 +232,8 @@ def select_data_rows(
         notes.append(f"Skipped the totals or subtotals on {format_line_numbers(body.lines[subtotals])}.")
     last_line = body.lines[end - 1]
     if long := [line for line in body.anomalies[LineAnomaly.LONG] if line <= last_line]:
-        problem = f"more cells than the table's {format_count(len(body.columns), 'column')}, on {format_line_numbers(long)}"
+        width = format_count(len(body.columns), "column")
+        problem = f"more cells than the table's {width}, on {format_line_numbers(long)}"
         if expected or len(long) > MAX_LONG_ROW_FRACTION * end:
             raise InputError(f"there are {problem}. Quote cells that hold the separator, or name another.")
         keep &= ~np.isin(body.lines, long)

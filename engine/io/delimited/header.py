@@ -39,6 +39,8 @@ MIN_ROWS_BELOW_SUBHEADER = 6
 
 @dataclass(frozen=True)
 class HeaderLayout:
+    """The first rows of a table, divided into its header, rows of units, and data."""
+
     header: TextRow | None
     units: Sequence[TextRow]
     data: Sequence[TextRow]
@@ -55,7 +57,7 @@ class HeaderLayout:
 
 
 class _RowProfile:
-    """What the rows well inside the table look like."""
+    """What the rows well inside the table look like, for comparing the top rows with."""
 
     def __init__(self, rows: Sequence[TextRow]) -> None:
         wide = [row for row in rows if len(row.cells) > 1] or rows
@@ -70,20 +72,22 @@ class _RowProfile:
         self.text_columns = sorted(set(range(self.width)) - set(self.value_columns))
 
     def words(self, row: TextRow) -> list[str]:
-        """The row's text in columns of numbers or dates."""
+        """Returns the row's cells that are text, though their columns hold numbers or dates."""
         cells = ((_cell(row, column), parse) for column, parse in self.value_columns.items())
         return [cell for cell, parse in cells if not is_na(cell) and not parse(cell)]
 
     def values(self, row: TextRow) -> list[str]:
+        """Returns the row's cells that are numbers or dates, as their columns are."""
         return [cell for column, parse in self.value_columns.items() if parse(cell := _cell(row, column))]
 
     def recurring(self, row: TextRow) -> int:
-        """How many of its text cells turn up again in their columns, repeats of a header apart."""
+        """Counts the row's text cells that recur in their columns, other than in a repeated header."""
         copies = self.copies[row.text] if self.words(row) or self.copies[row.text] * 10 < self.rows else 1
         cells = ((column, _cell(row, column).casefold()) for column in self.text_columns)
         return sum(bool(cell) and self.counts[column][cell] > copies for column, cell in cells)
 
     def is_data(self, row: TextRow) -> bool:
+        """Returns whether the row's values and recurring classes outweigh its misplaced words."""
         words = self.words(row)
         evidence = len(self.values(row)) + self.recurring(row)
         if not self.value_columns:
@@ -93,7 +97,7 @@ class _RowProfile:
         return evidence > len(words) or (evidence == len(words) and has_typo)
 
     def is_title(self, row: TextRow) -> bool:
-        """Too narrow to be the header or a row of the table."""
+        """Returns whether the row is too narrow to be the header or a row of the table."""
         if row.cells[0].endswith(":") and not all(cell.endswith(":") for cell in row.cells if cell):
             return True
         if COMMENT.match(row.text) and len(row.cells) != self.width:
@@ -149,12 +153,13 @@ def _row_with_names(rows: Sequence[TextRow], schema: ExpectedSchema) -> int | No
 
 
 def _skip_comments(rows: Sequence[TextRow], start: int, profile: _RowProfile) -> int:
-    """A comment is a header only if it and any comments below it have a word for each column."""
+    """Returns the first row after the comments, unless each has a word for every column, like a header."""
     end = next((n for n in range(start, len(rows)) if not COMMENT.match(rows[n].text)), start)
     return start if all(len(row.cells) == profile.width for row in rows[start:end]) else end
 
 
 def _first_row(rows: Sequence[TextRow], profile: _RowProfile) -> int:
+    """Returns the position of the table's first row, below any titles and facts about the file."""
     wide = [n for n, row in enumerate(rows[:MAX_TITLE_ROWS]) if not profile.is_title(row)]
     if not wide:
         return 0
@@ -170,7 +175,7 @@ def _first_row(rows: Sequence[TextRow], profile: _RowProfile) -> int:
 
 
 def _is_better_header(row: TextRow, earlier: TextRow, follows_gap: bool, profile: _RowProfile) -> bool:
-    """Whether `row` is the header, and what came before it was facts about the file or group headings."""
+    """Returns whether `row` is the header, and `earlier` only a fact about the file or group headings."""
     if _has_units(profile.words(row)) and not COMMENT.match(earlier.text):
         return False
     is_fuller = _count_filled(row) > _count_filled(earlier) + (not earlier.cells[0]) and not profile.is_data(
@@ -196,12 +201,12 @@ def _is_header(row: TextRow, below: Sequence[TextRow], profile: _RowProfile) -> 
 
 
 def _is_above_row_names(row: TextRow, below: Sequence[TextRow]) -> bool:
-    """R and pandas leave the corner above their row names empty."""
+    """Returns whether this is a header as R and pandas write it, with no name for the row names."""
     return _has_only_first_cell_empty(row) and are_row_names(below)
 
 
 def are_row_names(rows: Sequence[TextRow]) -> bool:
-    """Whether the first cells count up, or are all quoted and distinct."""
+    """Returns whether the first cells count up, or are all quoted and distinct."""
     names = [row.cells[0] for row in rows]
     counts_up = any(names == [str(start + n) for n in range(len(rows))] for start in (0, 1))
     return counts_up or (all(row.text.startswith('"') for row in rows) and len(set(names)) == len(names))
@@ -212,7 +217,7 @@ def _has_only_first_cell_empty(row: TextRow) -> bool:
 
 
 def _has_numbered_names(row: TextRow, below: Sequence[TextRow], profile: _RowProfile) -> bool:
-    """Columns named 0, 1, 2 or 1990, 2000, 2005, above rows that do not run like that."""
+    """Returns whether the row is names like 0, 1, 2 or 1990, 2000, above rows that do not run so."""
     names, *others = ([as_number(cell) or 0.0 for cell in profile.values(r)] for r in (row, *below[:3]))
     if len(names) < 2 or profile.recurring(row):
         return False
@@ -245,7 +250,7 @@ def _is_units(row: TextRow, profile: _RowProfile) -> bool:
 
 
 def _is_subheader(row: TextRow, below: Sequence[TextRow], profile: _RowProfile) -> bool:
-    """As surveys export: words found nowhere else among the classes, and no value where all rows have one."""
+    """Returns whether the row is a survey's second header: words found nowhere else, and no values."""
     repeating = [
         column for column in profile.text_columns if 2 * len(profile.counts[column]) <= profile.rows + 2
     ]
@@ -268,7 +273,7 @@ def _has_units(words: Sequence[str]) -> bool:
 
 
 def _column_parser(rows: Sequence[TextRow], column: int) -> Callable[[str], object] | None:
-    """What parses at least half of a column's cells."""
+    """Returns the parser of numbers or of dates, if one reads at least half of a column's cells."""
     cells = [cell for row in rows if not is_na(cell := _cell(row, column))][:30]
     for parse in (parse_number, parse_date):
         if 2 * sum(parse(cell) is not None for cell in cells) >= len(cells) > 0:
@@ -293,6 +298,8 @@ SAMPLE_CELLS = 40_000
 
 @dataclass(frozen=True)
 class TableHead:
+    """All that the first lines tell about how to read the rest."""
+
     separator: str
     layout: HeaderLayout
     titles: list[str]
@@ -319,6 +326,7 @@ class TableHead:
 
 
 def read_head(lines: list[str], options: ReadOptions, schema: ExpectedSchema) -> TableHead:
+    """Finds the separator, the header and the start of the data, with a note on each guess."""
     _refuse_other_formats(lines)
     declared = SEPARATOR_LINE.fullmatch(lines[0].strip("\ufeff ")) if lines else None
     skipped = max(options.skip_rows or 0, bool(declared))
@@ -370,7 +378,7 @@ def _may_hold_columns(rows: Sequence[TextRow]) -> bool:
 
 
 def _sample_rows(lines: list[str], skipped: int, separator: str) -> tuple[list[TextRow], bool]:
-    """The first rows that are not empty, tidied, and whether those that look like comments are data."""
+    """Returns the first non-empty rows, cleaned, and whether those that look like comments are data."""
     rows: list[TextRow] = []
     cells = 0
     for record in parse_rows(lines[skipped:], separator, skipped + 1):
@@ -388,7 +396,7 @@ def _sample_rows(lines: list[str], skipped: int, separator: str) -> tuple[list[T
 
 
 def _are_hashed_cells(rows: Sequence[TextRow]) -> bool:
-    """They start most of the rows, or recur as classes do, and are not other rows commented out."""
+    """Returns whether first cells like "# 1" are data: common or recurring, and no rows commented out."""
     top = next((n for n, row in enumerate(rows) if not COMMENT.match(row.text)), len(rows))
     full = [row for row in rows[top + 1 :] if len(row.cells) == len(rows[top].cells) > 1]
     hashed = [row.cells[0] for row in full if COMMENT.match(row.text)]
@@ -398,7 +406,7 @@ def _are_hashed_cells(rows: Sequence[TextRow]) -> bool:
 
 
 def _uncommented(row: TextRow, separator: str) -> TextRow:
-    """NumPy writes its header as a comment. A percent sign is more often part of the name."""
+    """Strips a comment sign, as NumPy writes before its header. A % is more often part of a name."""
     comment = COMMENT.match(row.text)
     if not comment or "%" in comment[0]:
         return row
@@ -428,6 +436,7 @@ def _with_expected_header(
 
 
 def _titles(layout: HeaderLayout, separator: str) -> list[str]:
+    """Returns the header's cell for each column, or "" where it has none."""
     widths = Counter(len(row.cells) for row in layout.data)
     width = majority_vote(widths) or 0
     if layout.header is None:

@@ -1,4 +1,4 @@
-"""Reads bare text: guesses its layout from the first lines, and gathers its rows."""
+"""Reads delimited text, such as CSV, whose layout has to be guessed."""
 
 from itertools import islice
 from typing import TextIO
@@ -20,6 +20,7 @@ MIN_HEAD_LINES = 30
 
 
 def read_delimited(data: bytes, encoding: str, options: ReadOptions, schema: ExpectedSchema) -> RawTable:
+    """Finds the separator and the header, reads the rows, and drops those that are not data."""
     stream = open_text(data, encoding)
     first_lines, notes = read_first_lines(stream, options), []
     if options.separator != NO_SEPARATOR and (fix := separators.find_line_fix(first_lines)):
@@ -57,5 +58,6 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions, schema: Exp
 
 
 def read_first_lines(stream: TextIO, options: ReadOptions) -> list[str]:
+    """Reads enough whole lines from the stream to guess the layout from."""
     lines = split_lines((stream.read(HEAD_CHARACTERS) + stream.readline()).removeprefix("\ufeff"))
     return lines + split_lines("".join(islice(stream, MIN_HEAD_LINES + (options.skip_rows or 0))))

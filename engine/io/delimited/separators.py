@@ -29,7 +29,7 @@ SAMPLE_WIDTH = 30
 
 
 def separator_from_schema(lines: list[str], schema: ExpectedSchema) -> str | None:
-    """The one that cuts one of the first lines into a model's names, however odd the rows below are."""
+    """Returns the separator that splits one of the first lines into the expected names, if any does."""
     titles = schema.header_keys
     if lines and text_key(clean_cell(lines[0].strip('"'))) in titles:
         return NO_SEPARATOR
@@ -43,6 +43,7 @@ def separator_from_schema(lines: list[str], schema: ExpectedSchema) -> str | Non
 
 
 def guess_separator(lines: list[str]) -> str:
+    """Returns the candidate that splits the lines most evenly and cleanly, or `NO_SEPARATOR`."""
     rows = (
         line
         for line in lines
@@ -59,6 +60,7 @@ def guess_separator(lines: list[str]) -> str:
 
 
 def _score(lines: list[str], separator: str) -> float:
+    """Scores a separator from 0 to 1, by how many rows get the commonest width and have clean cells."""
     rows = [record.cells for record in parse_rows(list(lines), separator)]
     cut = [row for row in rows if len(row) > 1]
     if not cut or (2 * len(cut) < len(rows) and len(rows[-1]) == 1):
@@ -83,7 +85,7 @@ def _cleanness(row: list[str]) -> float:
 
 
 def _is_one_column(lines: list[str], separator: str) -> bool:
-    """Decimal commas, and spaces within names or dates, can pass for separators."""
+    """Returns whether the separator is really a decimal comma, or a space within names or dates."""
     rows = [record.cells for record in parse_rows(list(lines), separator)]
     if separator == ",":
         top = next(n for n, row in enumerate(rows) if len(row) > 1)
@@ -104,11 +106,14 @@ STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d+) -> ")
 
 
 class LineFix(NamedTuple):
+    """A rewrite of every line, and the note that tells the user of it."""
+
     apply: Callable[[str], str]
     note: str
 
 
 def find_line_fix(lines: Sequence[str]) -> LineFix | None:
+    """Returns the fix for lines that are stamped with the time or packed into one cell, if they are."""
     sample = [line for line in lines[:SAMPLE_LINES] if line]
     if 2 * sum(bool(STAMP.match(line)) for line in sample) > len(sample):
         separator = guess_separator([STAMP.sub("", line) for line in sample])
@@ -124,7 +129,7 @@ def find_line_fix(lines: Sequence[str]) -> LineFix | None:
 
 
 def inner_separator(cells: Sequence[str]) -> str | None:
-    """The mark that cuts all of a lone column's cells, its header too, into as many pieces."""
+    """Returns the separator that splits all of a lone column's cells evenly, if one does."""
     lines = [cell for cell in cells if cell.strip()][:SAMPLE_LINES]
     if len(lines) < 2 or is_number_or_date(clean_cell(lines[0])):
         return None
