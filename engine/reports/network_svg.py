@@ -137,14 +137,17 @@ def _edges(
 
 
 def _weight_labels(weights: list[float], curves: Floats, neurons: Floats) -> Iterator[str]:
-    """Yields the weights as numbers. One that finds no free position is written all the same."""
+    """Yields every weight as a number on its edge."""
     texts = [format_number(weight) for weight in weights]
     sizes = np.array([(10 + 7 * len(text), 18) for text in texts], float)
     obstacles = np.c_[neurons - NEURON_RADIUS, np.full_like(neurons, 2 * NEURON_RADIUS)]
     centres = geometry.place_labels(curves, sizes, obstacles)
-    centres = np.where(
-        np.isnan(centres), curve_points(curves, np.array([geometry.PREFERRED_FRACTION]))[:, 0], centres
-    )
+    for edge in np.flatnonzero(np.isnan(centres[:, 0])):
+        # A page has no tooltips, so a label with no free position takes the least crowded one.
+        [candidates] = curve_points(curves[[edge]], geometry.LABEL_FRACTIONS)
+        offsets = np.abs(candidates[:, None] - np.vstack([centres, neurons]))
+        gaps = offsets - (np.vstack([sizes, obstacles[:, 2:]]) + sizes[edge]) / 2
+        centres[edge] = candidates[np.nanmin(gaps.max(axis=2), axis=1).argmax()]
     for weight, text, (width, _), (x, y) in zip(weights, texts, sizes, centres, strict=True):
         colour = LIGHT.negative if weight < 0 else LIGHT.positive
         yield (

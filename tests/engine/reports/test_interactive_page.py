@@ -1,6 +1,7 @@
 """The page that runs, worked in Chromium by mouse, touch and keys."""
 
 import io
+import itertools
 import json
 import re
 import shutil
@@ -11,7 +12,8 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.io.reader import read_table
-from neuroloom.engine.network.builders import build_layered
+from neuroloom.engine.network.builders import build_layered, init_weights
+from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.registry import save
 from neuroloom.engine.reports.colours import LIGHT
@@ -159,3 +161,16 @@ def test_the_drawing_leaves_room_for_edges_that_bend():
     ]
     middles = [(float(start) + 2 * float(control) + float(end)) / 4 for start, control, end in curves]
     assert min(middles) < -46 and top < min(middles) and max(middles) < top + height
+
+
+@pytest.mark.parametrize("sizes", [(2, 8, 1), (4, 4, 2), (8, 3)])
+def test_the_drawing_writes_every_weight_clear_of_the_others(sizes):
+    inputs, *hidden, outputs = sizes
+    network = build_layered(list("abcdefgh"[:inputs]), hidden, list("xyz"[:outputs]))
+    init_weights(network, 0, 0)
+    auto_layout(network)
+    labels = ElementTree.fromstring(network_svg(Project(network))).findall("{*}rect[@class='weight']")
+    boxes = [[float(label.get(key)) for key in ("x", "y", "width", "height")] for label in labels]
+    assert len(boxes) == 24
+    for (x, y, width, height), (left, top, other_width, _) in itertools.combinations(boxes, 2):
+        assert x + width <= left or left + other_width <= x or abs(y - top) >= height
