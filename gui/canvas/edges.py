@@ -11,7 +11,7 @@ from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPainterPath,
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.network import geometry
-from neuroloom.engine.network.layout import MAX_LABELLED_EDGES as MAX_LABELLED_EDGES
+from neuroloom.engine.network.layout import MAX_LABELLED_EDGES
 from neuroloom.gui.canvas.scene import CanvasStyle, EdgeLabel, Scene
 from neuroloom.gui.widgets.theme import with_alpha
 

@@ -12,11 +12,11 @@ from PySide6.QtGui import QColor, QFontMetricsF, QInputDevice, QPainter, QPen, Q
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.geometry import NEURON_RADIUS
 from neuroloom.engine.network.graph import Link
+from neuroloom.engine.network.layout import MAX_LABELLED_EDGES
 from neuroloom.engine.project import scaling
 from neuroloom.engine.project.editing import neurons
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import UNSCALED, current_scaling
-from neuroloom.gui.canvas.edges import MAX_LABELLED_EDGES
 from neuroloom.gui.canvas.viewport import CanvasViewport
 from neuroloom.gui.document.changes import Selection
 from neuroloom.gui.document.document import Document

@@ -13,8 +13,9 @@ from neuroloom.engine.arrays import Ints
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
 from neuroloom.engine.network.geometry import NEURON_RADIUS, curve_points, neuron_glyph
+from neuroloom.engine.network.layout import MAX_LABELLED_EDGES
 from neuroloom.engine.reports.colours import Colours
-from neuroloom.gui.canvas.edges import MAX_LABELLED_EDGES, layout_edge_labels, paint_edge_labels, paint_edges
+from neuroloom.gui.canvas.edges import layout_edge_labels, paint_edge_labels, paint_edges
 from neuroloom.gui.canvas.scene import (
     NOTE_PADDING,
     NOTE_TEXT_FLAGS,

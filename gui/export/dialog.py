@@ -27,8 +27,9 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.files import atomic_write, write_text_atomically
 from neuroloom.engine.formats.training_csv import history_csv
 from neuroloom.engine.logic.check import truth_table_csv
+from neuroloom.engine.network.layout import MAX_LABELLED_EDGES
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.canvas.edges import MAX_DETAILED_EDGES, MAX_LABELLED_EDGES
+from neuroloom.gui.canvas.edges import MAX_DETAILED_EDGES
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.export.figures import (

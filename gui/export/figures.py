@@ -18,9 +18,10 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.graphml import xml_safe
 from neuroloom.engine.inspection.pixels import find_pixel_grid
 from neuroloom.engine.model.model import make_model
+from neuroloom.engine.network.layout import MAX_LABELLED_EDGES
 from neuroloom.engine.project.problems import data_problems
 from neuroloom.engine.project.project import Project
-from neuroloom.gui.canvas.edges import MAX_EDGE_LABELS, MAX_LABELLED_EDGES
+from neuroloom.gui.canvas.edges import MAX_EDGE_LABELS
 from neuroloom.gui.canvas.painting import layout_weight_labels, paint_network, scene_bounds
 from neuroloom.gui.canvas.scene import CanvasStyle, Scene
 from neuroloom.gui.canvas.thumbnails import WeightImages

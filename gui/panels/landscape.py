@@ -25,20 +25,22 @@ from neuroloom.gui.widgets.panel import AppContext, LazyPanel, OnDemandPanel
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 LEVELS = 11
-ARROW_SHARE = 0.16
-"""Of the plot's height."""
-MOST_DOTS = 60
+ARROW_LENGTH = 0.16
+"""As a fraction of the plot's height."""
+MAX_DOTS = 60
 ZOOM_STEP = 2**0.5
 
 
 class LandscapePlot(Plot):
+    """Contours of the loss, with the path of training and an arrow down the gradient."""
+
     point_clicked = Signal(object)
     """Carries the point."""
     zoomed = Signal(float)
 
     def __init__(self) -> None:
         super().__init__("Loss landscape")
-        self._least_slope = 0.0
+        self._min_gradient = 0.0
         self._image, self._contours, self._steps = ImageLayer(self), LineLayer(self), ScatterLayer(self)
         self._lines, self._here = LineLayer(self), ScatterLayer(self)
         self.viewport().setCursor(Qt.CursorShape.CrossCursor)
@@ -62,36 +64,36 @@ class LandscapePlot(Plot):
         for layer in self.layers:
             layer.invalidate(is_empty=True)
 
-    def set_losses(self, frame: PlaneBounds, losses: Floats) -> None:
-        """Contours are evenly spaced in the root of the height, as they then are on a bowl."""
+    def set_losses(self, bounds: PlaneBounds, losses: Floats) -> None:
+        """Draws a grid of losses. Contours go by the root of the height, so a bowl's are evenly spaced."""
         heights = np.sqrt((losses - losses.min()) / max(np.ptp(losses), 1e-9 * losses.max(), 1e-300))
         colours = theme.colours
         # The losses are measured at the corners of the image's pixels.
         depths = (1 - (heights[1:, 1:] + heights[:-1, :-1]) / 2) ** 1.5
         self._image.set_image(map_colours(0.03 + 0.55 * depths, (colours.surface, colours.accent)))
-        low, high = np.array(frame).T
+        low, high = np.array(bounds).T
         # At the bottom, an arrow would only show rounding.
-        self._least_slope = 1e-3 * np.ptp(losses) / (high - low)[1]
+        self._min_gradient = 1e-3 * np.ptp(losses) / (high - low)[1]
         cell = (high - low) / (len(losses) - 1)
         # Taking each band for a class makes the contours its decision boundaries.
         nearness = np.exp(-((heights[..., None] * LEVELS - np.arange(LEVELS + 1)) ** 2))
         ends = low + (boundary_segments(nearness).reshape(-1, 2) - 0.5) * cell
         self._contours.set_lines([Polyline(ends, with_alpha(colours.accent, 0.5), as_segments=True)])
-        self.set_view_range(*frame)
+        self.set_view_range(*bounds)
 
     def set_path(self, path: Floats, here: Floats, downhill: Floats) -> None:
-        (now, route, gradient, _), view = self.markers(), self.view_box.viewRect()
+        (now, path_marker, gradient, _), view = self.markers(), self.view_box.viewRect()
         # Qt cannot draw to the far points of a run that diverges.
         offsets = path - view.center().toTuple()
         path = path - offsets * (1 - 1 / np.maximum(1, np.hypot(*offsets.T) / (20 * view.height())))[:, None]
-        self._steps.set_points(path[:MOST_DOTS], 0, [Marker("", route.colour)], 3.5 * theme.scale)
+        self._steps.set_points(path[:MAX_DOTS], 0, [Marker("", path_marker.colour)], 3.5 * theme.scale)
         self._here.set_points(here[None], 0, [now], 10 * theme.scale)
-        slope, arrow = complex(*downhill), NO_POINTS
-        if self._least_slope < abs(slope) < np.inf:
+        direction, arrow = complex(*downhill), NO_POINTS
+        if self._min_gradient < abs(direction) < np.inf:
             outline = np.array([0, 1, 0.78 + 0.13j, 1, 0.78 - 0.13j])
-            corners = complex(*here) + outline * slope / abs(slope) * ARROW_SHARE * view.height()
+            corners = complex(*here) + outline * direction / abs(direction) * ARROW_LENGTH * view.height()
             arrow = np.c_[corners.real, corners.imag]
-        self._lines.set_lines([Polyline(path, route.colour, 1.2), Polyline(arrow, gradient.colour, 2)])
+        self._lines.set_lines([Polyline(path, path_marker.colour, 1.2), Polyline(arrow, gradient.colour, 2)])
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point = self.pixel_to_data(event.position())
@@ -103,7 +105,7 @@ class LandscapePlot(Plot):
 
 
 HINT = "Click to start from there; scroll to zoom."
-MOST_LISTED = 400
+MAX_LISTED_PARAMETERS = 400
 TRAINING_MILLISECONDS = 400
 
 
@@ -117,20 +119,20 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         self._recorder, self._jobs = TimelineRecorder.for_document(self.document), JobCache()
         self._zoom = 1.0
         self._worker = context.runner.throttled_worker(self, TRAINING_MILLISECONDS)
-        self._since: list[Floats] = []
-        """Where training has been since the survey under way began."""
+        self._recent_path: list[Floats] = []
+        """Where training has been since the surface now being computed was requested."""
         self._path: Floats = np.empty((0, 2))
 
     def build(self) -> None:
         self.plot, self.legend, self.caption = LandscapePlot(), Legend(), TwoLineLabel("small")
         self.plot.point_clicked.connect(self._start_from)
         self.plot.zoomed.connect(self._zoom_by)
-        self.plot.view_box.sigResized.connect(self._survey_soon)
+        self.plot.view_box.sigResized.connect(self._request_surface)
         self.axis_choices = [ComboBox(f"Parameter along {axis}") for axis in "xy"]
         for axis, choice in enumerate(self.axis_choices):
-            choice.value_chosen.connect(lambda place, axis=axis: self._choose(axis, place))
-        self._worker.result_ready.connect(self._show_survey)
-        self._worker.failed.connect(self._show_nothing)
+            choice.value_chosen.connect(lambda index, axis=axis: self._on_parameter_chosen(axis, index))
+        self._worker.result_ready.connect(self._show_surface)
+        self._worker.failed.connect(self._clear)
         across, up = self.axis_choices
         top = hbox(label("x", "muted"), across, label("y", "muted"), up, margin=6)
         for choice in self.axis_choices:
@@ -160,8 +162,8 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         ]
 
     def _why_not(self) -> str:
-        if obstacle := self.document.training_blocker:
-            return obstacle
+        if reason := self.document.training_blocker:
+            return reason
         return (
             "" if self.document.plan.trainable.sum() > 1 else "It takes two parameters that are not frozen."
         )
@@ -169,88 +171,90 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
     def refresh(self, change: Change) -> None:
         reason = self._why_not()
         if reason or change & (Change.STRUCTURE | Change.DATA | Change.THEME):
-            self._show_nothing(reason)
+            self._clear(reason)
             self.legend.set_markers(self.plot.markers())
         if reason:
             return
         if change != Change.WEIGHTS:
             self._list_parameters(change)
-        self._since.append(self.document.parameters[self.parameter_indices])
+        self._recent_path.append(self.document.parameters[self.parameter_indices])
         self._show_position()
-        self._survey_soon()
+        self._request_surface()
 
     def _list_parameters(self, change: Change) -> None:
-        """Edges that are selected on the canvas take the axes, however many parameters there are."""
+        """Picks the two parameters: edges selected on the canvas, then the present ones, then any."""
         plan, selection = self.document.plan, self.document.selection
         free = np.flatnonzero(plan.trainable)
         picked = (
             [plan.links.index(link) for link in sorted(selection.links)] if len(selection.links) <= 2 else []
         )
         kept = [] if change & Change.OPENED else self.parameter_indices
-        wanted = [*(picked if change & Change.SELECTION else ()), *kept, *free[:2].tolist()]
-        places = [place for place in dict.fromkeys(wanted) if place in free][:2]
-        self._set_places(self.parameter_indices if set(places) == set(kept) else places)
+        candidates = [*(picked if change & Change.SELECTION else ()), *kept, *free[:2].tolist()]
+        indices = [index for index in dict.fromkeys(candidates) if index in free][:2]
+        self._set_parameters(self.parameter_indices if set(indices) == set(kept) else indices)
 
-    def _choose(self, axis: int, place: int) -> None:
-        places = (
+    def _on_parameter_chosen(self, axis: int, index: int) -> None:
+        indices = (
             self.parameter_indices[::-1]
-            if place == self.parameter_indices[1 - axis]
+            if index == self.parameter_indices[1 - axis]
             else list(self.parameter_indices)
         )
-        places[axis] = place
-        self._set_places(places)
-        self._survey_soon()
+        indices[axis] = index
+        self._set_parameters(indices)
+        self._request_surface()
 
-    def _set_places(self, places: list[int]) -> None:
-        if places != self.parameter_indices:
-            self.parameter_indices, self._zoom = places, 1.0
-            self._show_nothing("")
-        listed = sorted({*np.flatnonzero(self.document.plan.trainable)[-MOST_LISTED:].tolist(), *places})
-        for choice, place in zip(self.axis_choices, places, strict=True):
-            choice.set_options((one, self._name(one)) for one in listed)
-            choice.set_value(place)
+    def _set_parameters(self, indices: list[int]) -> None:
+        if indices != self.parameter_indices:
+            self.parameter_indices, self._zoom = indices, 1.0
+            self._clear("")
+        listed = sorted(
+            {*np.flatnonzero(self.document.plan.trainable)[-MAX_LISTED_PARAMETERS:].tolist(), *indices}
+        )
+        for choice, index in zip(self.axis_choices, indices, strict=True):
+            choice.set_options((option, self._parameter_name(option)) for option in listed)
+            choice.set_value(index)
         # The loss is a round bowl only in the weights that training moves, which the edges show rescaled.
         suffix = " (standardised)" if current_scaling(self.document.project) else ""
-        self.plot.set_axis_labels(*(self._name(place) + suffix for place in places))
+        self.plot.set_axis_labels(*(self._parameter_name(index) + suffix for index in indices))
 
-    def _name(self, place: int) -> str:
+    def _parameter_name(self, index: int) -> str:
         plan, name = self.document.plan, self.document.project.network.name
-        if place < len(plan.links):
-            return " → ".join(map(name, plan.links[place]))
-        return f"bias of {name(plan.neuron_ids[place - len(plan.links) + plan.input_count])}"
+        if index < len(plan.links):
+            return " → ".join(map(name, plan.links[index]))
+        return f"bias of {name(plan.neuron_ids[index - len(plan.links) + plan.input_count])}"
 
     def _zoom_by(self, factor: float) -> None:
         self._zoom = float(np.clip(self._zoom * factor, 2**-10, 2**10))
-        self._survey_soon()
+        self._request_surface()
 
-    def _survey_soon(self) -> None:
-        self._worker.request(self._make_survey_job, immediately=self.surface is None)
+    def _request_surface(self) -> None:
+        self._worker.request(self._make_surface_job, immediately=self.surface is None)
 
-    def _make_survey_job(self) -> Job | None:
+    def _make_surface_job(self) -> Job | None:
         if not self.isVisible() or self._why_not():
             self._jobs = JobCache()  # Lets go of the encoded rows.
             return None
-        make_job, places, past = (
+        make_job, indices, past = (
             job_factory(self.document, self._jobs),
             self.parameter_indices,
             self._recorder.recording().past,
         )
         aspect, zoom, earlier = self.plot.aspect, self._zoom, self.surface
-        self._path, self._since = np.vstack([self._path, *self._since]), []
+        self._path, self._recent_path = np.vstack([self._path, *self._recent_path]), []
         return lambda: loss_landscape.compute_landscape(
-            LossPlane(make_job(), places), past, aspect, zoom, earlier, report_progress
+            LossPlane(make_job(), indices), past, aspect, zoom, earlier, report_progress
         )
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._survey_soon()
+        self._request_surface()
 
-    def _show_survey(self, survey: LossLandscape) -> None:
+    def _show_surface(self, surface: LossLandscape) -> None:
         if not self.isVisible():
             return
-        if self.surface is None or survey.losses is not self.surface.losses:
-            self.plot.set_losses(survey.bounds, survey.losses)
-        self.surface, self._path = survey, survey.path
+        if self.surface is None or surface.losses is not self.surface.losses:
+            self.plot.set_losses(surface.bounds, surface.losses)
+        self.surface, self._path = surface, surface.path
         self._show_position()
 
     def _show_position(self) -> None:
@@ -259,7 +263,7 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         plane, point = self.surface.plane, self.document.parameters[self.parameter_indices]
         plane = replace(plane, job=replace(plane.job, parameters=self.document.parameters))
         # After an edit, the old path does not lead to the new point.
-        path = np.vstack([self._path, *self._since * self.context.runner.is_training])
+        path = np.vstack([self._path, *self._recent_path * self.context.runner.is_training])
         has_gradient = plane.job.settings.optimizer != "perceptron"
         self.plot.set_path(path, point, -plane.gradient(point) * has_gradient)
         others, rows = int(plane.job.schedule.trainable.sum()) - 2, len(plane.job.training.inputs)
@@ -269,20 +273,21 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         self.plot.setToolTip(HINT)
         self.caption.set_text(f"Loss {format_number(plane.loss(point))}{penalty}{sample}{held}.")
 
-    def _show_nothing(self, reason: str) -> None:
+    def _clear(self, reason: str) -> None:
         self._worker.cancel()
-        self.surface, self._path, self._since = None, np.empty((0, 2)), []
+        self.surface, self._path, self._recent_path = None, np.empty((0, 2)), []
         self.plot.hide_surface()
         for choice in self.axis_choices:
             choice.setEnabled(not reason)
         self.caption.set_text(reason or "Measuring the loss…")
 
     def _start_from(self, point: Floats) -> None:
+        """Sets the two parameters to a clicked point, from which training then starts."""
         if self.surface is None:
             return
         with self.document.edit("Start from here") as project:
             loss_landscape.restart_from_point(project, self.document.plan, self.parameter_indices, point)
-        self._path, self._since = np.array([point]), []
+        self._path, self._recent_path = np.array([point]), []
         self._worker.cancel()
         self._show_position()
-        self._survey_soon()
+        self._request_surface()

@@ -36,6 +36,8 @@ DRAG_PIXELS = 4
 
 
 class TimelineScrubber(QObject):
+    """Rewinds training to the epoch that a drag or a key picks on the plot, by replaying the run."""
+
     changed = Signal()
     """The pointer moved, or a replay began or ended."""
 
@@ -43,141 +45,150 @@ class TimelineScrubber(QObject):
         super().__init__(plot)
         self.hovered_epoch: float | None = None
         self.requested_epoch: int | None = None
-        """The epoch that is on its way."""
+        """The epoch that a replay is to reach."""
         self._context, self._document, self._plot = context, context.document, plot
         self._recorder, self._jobs = TimelineRecorder.for_document(context.document), JobCache()
-        self._gesture, self._is_dragging = object(), False
-        self._pressed: QPointF | None = None
+        self._merge_key, self._is_dragging = object(), False
+        self._press_position: QPointF | None = None
         self._reached: Checkpoint | None = None
         self._replay = Worker(self, Policy.THROTTLED)
         self._replay.set_interval(0)
-        self._replay.result_ready.connect(self._arrive)
-        self._replay.failed.connect(self._give_up)
-        self._replay.finished.connect(self._go_on)
+        self._replay.result_ready.connect(self._on_replayed)
+        self._replay.failed.connect(self._on_replay_failed)
+        self._replay.finished.connect(self._request_replay)
         plot.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         plot.installEventFilter(self)
         plot.viewport().installEventFilter(self)
 
     def disabled_reason(self) -> str:
-        if obstacle := self._document.training_blocker:
-            return obstacle
+        if reason := self._document.training_blocker:
+            return reason
         return (
             "" if self._recorder.recording().full.end.state.has_started else "Nothing has been trained yet."
         )
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
-            return self._press(Qt.Key(event.key()))
+            return self._on_key(Qt.Key(event.key()))
         if isinstance(event, QMouseEvent) and watched is not self._plot:
-            self._point(event)
+            self._on_mouse(event)
             return True
         if event.type() == QEvent.Type.Leave:
             self.hovered_epoch = None
             self.changed.emit()
         return False
 
-    def _point(self, event: QMouseEvent) -> None:
+    def _on_mouse(self, event: QMouseEvent) -> None:
         point = self._plot.pixel_to_data(event.position())
         self.hovered_epoch = point.x()
         if event.button() == Qt.MouseButton.LeftButton:
             is_press = event.type() != QEvent.Type.MouseButtonRelease
-            self._pressed = (
+            self._press_position = (
                 event.position() if is_press and self._plot.view_box.viewRect().contains(point) else None
             )
             if self._is_dragging:
                 self._is_dragging = False
-                self._go_on()
+                self._request_replay()
         # A stray click must not give up the best weights.
-        elif self._pressed is not None and abs((event.position() - self._pressed).x()) >= DRAG_PIXELS:
-            self._pressed, self._is_dragging = None, self._begin()
+        elif (
+            self._press_position is not None
+            and abs((event.position() - self._press_position).x()) >= DRAG_PIXELS
+        ):
+            self._press_position, self._is_dragging = None, self._begin_seek()
         if self._is_dragging:
             self._seek(point.x())
         self.changed.emit()
 
-    def _press(self, key: Qt.Key) -> bool:
-        if key not in KEY_STEPS | KEY_ENDS or not self._begin():
+    def _on_key(self, key: Qt.Key) -> bool:
+        if key not in KEY_STEPS | KEY_ENDS or not self._begin_seek():
             return False
         epochs = self._recorder.recording().full.epochs()
-        here = np.abs(
-            epochs
-            - (self._document.training_state.epoch if self.requested_epoch is None else self.requested_epoch)
-        ).argmin()
+        current = (
+            self._document.training_state.epoch if self.requested_epoch is None else self.requested_epoch
+        )
+        here = np.abs(epochs - current).argmin()
         self.hovered_epoch = None
         self._seek(
             epochs[KEY_ENDS[key] if key in KEY_ENDS else np.clip(here + KEY_STEPS[key], 0, len(epochs) - 1)]
         )
         return True
 
-    def _begin(self) -> bool:
+    def _begin_seek(self) -> bool:
+        """Pauses training, and returns whether there is any epoch to go to."""
         if self.disabled_reason():
             return False
         self._context.runner.pause()
         record = self._recorder.recording()
         if record.past is record.full:
-            self._gesture = object()  # Wandering about in one run is one step to undo.
+            self._merge_key = object()  # Moving about in one run is one step to undo.
         return len(record.full.epochs()) > 0
 
     def _seek(self, epoch: float) -> None:
         epochs = self._recorder.recording().full.epochs()
         if len(epochs):
             self.requested_epoch = int(epochs[np.abs(epochs - epoch).argmin()])
-            self._go_on()
+            self._request_replay()
 
-    def _go_on(self) -> None:
+    def _request_replay(self) -> None:
         """Asks for the latest epoch. A replay under way finishes first, so that a drag shows its progress."""
         self._replay.request(self._make_replay_job)
 
     def _make_replay_job(self) -> Job | None:
-        whole, epoch = self._recorder.recording().full, self.requested_epoch
+        full, epoch = self._recorder.recording().full, self.requested_epoch
         if epoch == self._document.training_state.epoch and (
             epoch or not self._document.training_state.cursor
         ):
             self.requested_epoch = epoch = None
         if epoch is None and not self._is_dragging:
             self._jobs = JobCache()  # Lets go of the encoded rows.
-            self._report()
+            self._announce_rewind()
         self.changed.emit()
         if epoch is None or self.disabled_reason():
             return None
         make_job = job_factory(self._document, self._jobs)
-        return lambda: (whole, whole.at(epoch, make_job(), report_progress))
+        return lambda: (full, full.at(epoch, make_job(), report_progress))
 
-    def _arrive(self, replayed: tuple[Timeline, Checkpoint]) -> None:
-        whole, moment = replayed
-        if whole is not self._recorder.recording().full or self._context.runner.is_training:
+    def _on_replayed(self, replayed: tuple[Timeline, Checkpoint]) -> None:
+        full, checkpoint = replayed
+        if full is not self._recorder.recording().full or self._context.runner.is_training:
             self.requested_epoch = self._reached = None
             return
-        self._reached = moment
-        self._recorder.rewind_to(moment, self._gesture)
-        if self.requested_epoch == moment.state.epoch:
+        self._reached = checkpoint
+        self._recorder.rewind_to(checkpoint, self._merge_key)
+        if self.requested_epoch == checkpoint.state.epoch:
             self.requested_epoch = None
 
-    def _give_up(self, reason: str) -> None:
+    def _on_replay_failed(self, reason: str) -> None:
         self.requested_epoch, self._reached, self._is_dragging = None, None, False
         self._document.notify(reason, "warning")
 
-    def _report(self) -> None:
-        whole, moment, self._reached = self._recorder.recording().full, self._reached, None
-        if moment is None or moment is whole.end:
+    def _announce_rewind(self) -> None:
+        """Says which epoch was reached, and what training on from it will do."""
+        full, checkpoint, self._reached = self._recorder.recording().full, self._reached, None
+        if checkpoint is None or checkpoint is full.end:
             return
-        epoch = moment.state.epoch
-        text, offers = f"Back at epoch {epoch:,}. ", [("Resume from here", self._context.runner.start)]
-        if moment.settings != self._document.project.settings:
+        epoch = checkpoint.state.epoch
+        text, actions = f"Back at epoch {epoch:,}. ", [("Resume from here", self._context.runner.start)]
+        if checkpoint.settings != self._document.project.settings:
             text += "The settings have changed since, so training on takes a new course."
-            offers = [
-                ("Use the settings of then", partial(self._recorder.rewind_to, moment, with_settings=True))
+            actions = [
+                (
+                    "Use the settings of then",
+                    partial(self._recorder.rewind_to, checkpoint, with_settings=True),
+                )
             ]
-        elif epoch and epoch == whole.epochs()[0]:
+        elif epoch and epoch == full.epochs()[0]:
             text += "What came before was another network or other data; Undo goes further."
         else:
             text += "Training on repeats the run exactly, and Undo returns to its end."
-        self._document.notify(text, "hint", *offers)
+        self._document.notify(text, "hint", *actions)
 
 
 MAX_POINTS, MAX_LIVE_POINTS = 400, 100
 """Points of a curve. Stroking them is most of what this plot costs in a frame of training."""
 FEW_EPOCHS = 5
 EARLY_SHARE = 0.05
+"""The losses of this first part of a run may lie above the top of the axis."""
 HEADROOM = 1.5
 TALL_PLOT = 190
 RUN_COLOURS = (0, 3, 4, 7, 5, 8)
@@ -185,6 +196,8 @@ RUN_COLOURS = (0, 3, 4, 7, 5, 8)
 
 
 class LossCurves(NamedTuple):
+    """One run's history, as rows of epoch, training loss and validation loss."""
+
     points: Floats
     training: str
     validation: str
@@ -197,17 +210,17 @@ class LossPanel(Panel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._trained: Project | None = None
+        self._trained_project: Project | None = None
         self._recorder = TimelineRecorder.for_document(self.document)
         self.plot, self.legend, self.readout = Plot("Loss by epoch"), Legend(), ElidedLabel("small")
         self.scrubber = TimelineScrubber(context, self.plot)
-        self.scrubber.changed.connect(self._read_out)
+        self.scrubber.changed.connect(self._update_readout)
         self.log_scale = QCheckBox("Log scale")
         self.log_scale.toggled.connect(lambda: self.refresh(Change.SETTINGS))
         self._cursor_line, self._epoch_line, self._curves = (LineLayer(self.plot) for _ in range(3))
         self._dot = ScatterLayer(self.plot)
         self.plot.viewport().setCursor(Qt.CursorShape.SizeHorCursor)
-        self.plot.plot_item.geometryChanged.connect(self._name_axes)
+        self.plot.plot_item.geometryChanged.connect(self._update_axis_labels)
         self.readout.setContentsMargins(10, 0, 6, 0)
         controls = hbox(
             self.legend, context.commands.button("runs", show_text=False), self.log_scale, spacing=2
@@ -216,16 +229,16 @@ class LossPanel(Panel):
         controls.setContentsMargins(0, 0, 10, 0)
         self.setLayout(vbox(self.plot, controls, self.readout, spacing=0))
         self.setContentsMargins(0, 0, 0, 5)
-        self.document.changed.connect(self._notice)
+        self.document.changed.connect(self._on_training_started)
 
     def title(self) -> str:
         return "Loss"
 
     def is_applicable(self) -> bool:
-        """A truth table is often met by hand, so there it waits for training."""
+        """A circuit is often built by hand, so for one the panel waits until training starts."""
         project = self.document.project
         has_table = project.has_table_with_targets
-        return has_table or self.document.training_state.has_started or self._trained is project
+        return has_table or self.document.training_state.has_started or self._trained_project is project
 
     def commands(self) -> list[Command]:
         return [
@@ -241,10 +254,10 @@ class LossPanel(Panel):
             ),
         ]
 
-    def _notice(self, change: Change) -> None:
+    def _on_training_started(self, change: Change) -> None:
         project = self.document.project
-        if self._trained is not project and self.document.training_state.has_started:
-            self._trained = project
+        if self._trained_project is not project and self.document.training_state.has_started:
+            self._trained_project = project
             if self.document.is_boolean and project.settings.optimizer != "perceptron":
                 self.show_requested.emit()
 
@@ -255,26 +268,31 @@ class LossPanel(Panel):
 
     def refresh(self, change: Change) -> None:
         state, colours = self.document.training_state, theme.colours
-        whole = self._recorder.recording().full.end.state
-        is_rewound = (state.epoch, state.cursor) < (whole.epoch, whole.cursor)
+        full = self._recorder.recording().full.end.state
+        is_rewound = (state.epoch, state.cursor) < (full.epoch, full.cursor)
         plotted = [run for run in self.document.project.runs if run.is_plotted]
-        inks = [theme.class_colour(RUN_COLOURS[n % len(RUN_COLOURS)]) for n in range(len(plotted))]
-        runs = [LossCurves(run.history.points, ink, ink, 0.8) for run, ink in zip(plotted, inks, strict=True)]
+        run_colours = [theme.class_colour(RUN_COLOURS[n % len(RUN_COLOURS)]) for n in range(len(plotted))]
+        runs = [
+            LossCurves(run.history.points, colour, colour, 0.8)
+            for run, colour in zip(plotted, run_colours, strict=True)
+        ]
         if is_rewound:
-            runs.append(LossCurves(whole.history.points, colours.accent, colours.good, 0.3))
+            runs.append(LossCurves(full.history.points, colours.accent, colours.good, 0.3))
         runs += [LossCurves(state.history.points, colours.accent, colours.good)]
         if change != Change.WEIGHTS:
-            self._name_axes()
-        points = whole.history.points
-        marks = [Marker("Training", colours.accent, "line")]
+            self._update_axis_labels()
+        points = full.history.points
+        markers = [Marker("Training", colours.accent, "line")]
         if np.isfinite(points[:, 2]).any() if len(points) else self._has_validation_rows():
-            marks.append(Marker("Validation", colours.good, "dashes"))
-        marks += [Marker(run.title, ink, "line") for run, ink in zip(plotted, inks, strict=True)]
-        if list(self.legend.markers) != marks:
-            self.legend.set_markers(marks)
-        most = MAX_POINTS if state is self.document.project.training else MAX_LIVE_POINTS
+            markers.append(Marker("Validation", colours.good, "dashes"))
+        markers += [
+            Marker(run.title, colour, "line") for run, colour in zip(plotted, run_colours, strict=True)
+        ]
+        if list(self.legend.markers) != markers:
+            self.legend.set_markers(markers)
+        max_points = MAX_POINTS if state is self.document.project.training else MAX_LIVE_POINTS
         self._draw(
-            [run._replace(points=downsample(run.points, most)) for run in runs],
+            [run._replace(points=downsample(run.points, max_points)) for run in runs],
             is_rewound or len(points) == 1,
         )
         has_best = state.stop == StopReason.NO_GAIN
@@ -282,7 +300,7 @@ class LossPanel(Panel):
         self._epoch_line.set_lines(
             [Polyline(marked, colours.muted, style=Qt.PenStyle.DotLine)] if is_rewound or has_best else []
         )
-        self._read_out()
+        self._update_readout()
 
     def _has_validation_rows(self) -> bool:
         data = self.document.project.data
@@ -291,10 +309,12 @@ class LossPanel(Panel):
     def _vertical_line(self, epoch: float) -> Floats:
         return np.array([(epoch, y) for y in self.plot.view_box.viewRange()[1]])
 
-    def _name_axes(self) -> None:
-        """A low plot gives the room for their names to the curves."""
+    def _update_axis_labels(self) -> None:
+        """Labels the axes, as far as the plot's height allows."""
         project, height = self.document.project, self.plot.plot_item.height()
-        is_scaled = any((one.center, one.scale) != (0, 1) for one in project.encoding.targets.values())
+        is_scaled = any(
+            (target.center, target.scale) != (0, 1) for target in project.encoding.targets.values()
+        )
         name = LOSS_TITLES[loss_name(project)] + (", scaled" if is_scaled else "")
         fits = QFontMetrics(theme.font(12)).horizontalAdvance(name) < height - 30 * theme.scale
         self.plot.set_axis_labels(
@@ -304,11 +324,11 @@ class LossPanel(Panel):
 
     def _draw(self, runs: list[LossCurves], has_dot: bool) -> None:
         """Draws the curves and sets the axes. The dot marks the end of the last run."""
-        every, is_log = np.concatenate([run.points for run in runs]), self.log_scale.isChecked()
-        positive = every[:, 1:][every[:, 1:] > 0]
+        all_points, is_log = np.concatenate([run.points for run in runs]), self.log_scale.isChecked()
+        positive = all_points[:, 1:][all_points[:, 1:] > 0]
         low, high = (positive.min(), positive.max()) if len(positive) else (0.1, 1.0)
         floor = low / 100  # A loss of 0 has no logarithm: its curve leaves through the bottom.
-        top, lines = max(_top(run.points) for run in runs) or 1.0, []
+        top, lines = max(_y_limit(run.points) for run in runs) or 1.0, []
         for points, training_colour, validation_colour, opacity in runs:
             # Dashes far outside the plot would still be drawn one by one.
             losses = (
@@ -325,19 +345,19 @@ class LossPanel(Panel):
         if is_log:
             y_range = np.floor(2 * np.log10(low) - 0.1) / 2, np.ceil(2 * np.log10(high) + 0.1) / 2
         self.plot.set_tick_labels("left", log_ticks(*y_range) if is_log else None)
-        self.plot.set_view_range((0.0, _round_up(every[:, 0].max(initial=10))), y_range)
+        self.plot.set_view_range((0.0, _round_up(all_points[:, 0].max(initial=10))), y_range)
 
-    def _read_out(self) -> None:
-        hovered, wanted = self.scrubber.hovered_epoch, self.scrubber.requested_epoch
+    def _update_readout(self) -> None:
+        hovered, requested = self.scrubber.hovered_epoch, self.scrubber.requested_epoch
         state = self.document.training_state if hovered is None else self._recorder.recording().full.end.state
         self._cursor_line.set_lines([])
         if not len(state.history.points):
-            goes_on = (
+            prompt = (
                 "Train goes on from these weights" if self.document.project.weights_matter else "Press Train"
             )
-            self.readout.set_text(f"{goes_on}, and the loss appears here.")
+            self.readout.set_text(f"{prompt}, and the loss appears here.")
             return
-        epoch, training, validation = history_point(state, hovered if wanted is None else wanted)
+        epoch, training, validation = history_point(state, hovered if requested is None else requested)
         if hovered is not None:
             self._cursor_line.set_lines([Polyline(self._vertical_line(epoch), theme.colours.faint)])
         name = "Best epoch" if hovered is None and state.stop == StopReason.NO_GAIN else "Epoch"
@@ -347,7 +367,7 @@ class LossPanel(Panel):
 
 
 def history_point(state: TrainingState, epoch: float | None = None) -> Floats:
-    """The recorded point nearest to an epoch, or to the one that the present weights are from."""
+    """Returns the recorded point nearest to an epoch, or to the one that the present weights are from."""
     if epoch is None:
         epoch = state.best_epoch if state.stop == StopReason.NO_GAIN else state.epoch
     point: Floats = state.history.points[np.abs(state.history.points[:, 0] - epoch).argmin()]
@@ -355,21 +375,20 @@ def history_point(state: TrainingState, epoch: float | None = None) -> Floats:
 
 
 def downsample(points: Floats, max_points: int) -> Floats:
-    """Each stretch keeps its highest and lowest training loss, so that spikes still show."""
+    """Returns each bucket's highest and lowest training loss (min-max decimation), so that spikes show."""
     if len(points) <= max_points:
         return points
-    size = 1 << math.ceil(
-        math.log2(2 * len(points) / max_points)
-    )  # Steady, so that the curve does not shimmer.
-    stretches = points[: len(points) // size * size, 1].reshape(-1, size)
-    starts, last = np.arange(len(stretches)) * size, len(points) - 1
-    places = np.concatenate([[0, last], starts + stretches.argmin(axis=1), starts + stretches.argmax(axis=1)])
-    kept: Floats = points[np.unique(places)]
+    # A power of two changes seldom, so that the curve does not shimmer in training.
+    size = 1 << math.ceil(math.log2(2 * len(points) / max_points))
+    buckets = points[: len(points) // size * size, 1].reshape(-1, size)
+    starts, last = np.arange(len(buckets)) * size, len(points) - 1
+    indices = np.concatenate([[0, last], starts + buckets.argmin(axis=1), starts + buckets.argmax(axis=1)])
+    kept: Floats = points[np.unique(indices)]
     return kept
 
 
-def _top(points: Floats) -> float:
-    """Where the axis ends. The first epochs' plunge lies above it, or it would flatten the rest."""
+def _y_limit(points: Floats) -> float:
+    """Returns the top of the loss axis. The first epochs may lie above it, or they would flatten the rest."""
     losses, last = np.nan_to_num(points[:, 1:]), points[:, 0].max(initial=0)
     first_shown = max(1, EARLY_SHARE * last) if last > FEW_EPOCHS else 0
     later = losses[points[:, 0] >= first_shown].max(initial=0)
@@ -378,6 +397,6 @@ def _top(points: Floats) -> float:
 
 
 def _round_up(value: float) -> float:
-    """The axes change in steps, so that their numbers can be read during training, and are seldom redrawn."""
+    """Rounds up in coarse steps, so that an axis keeps still enough to be read during training."""
     unit = 10.0 ** math.floor(math.log10(value))
     return next((step * unit for step in (1, 1.5, 2, 3, 4, 6, 8) if step * unit >= value), 10 * unit)
