@@ -102,8 +102,8 @@ class Dataset:
 
     @property
     def test_table_mask(self) -> Bools:
-        marks = (~column.missing for column in self.table.columns if column.left_out == TEST_TABLE)
-        return next(marks, np.zeros(self.table.rows, bool))
+        masks = (~column.missing for column in self.table.columns if column.left_out == TEST_TABLE)
+        return next(masks, np.zeros(self.table.rows, bool))
 
     @property
     def split_kind(self) -> Literal["random", "time", "group", "file"]:
@@ -157,9 +157,9 @@ class Dataset:
             values, counts = np.unique(column.values[~column.missing], return_counts=True)
             if column.is_numeric and len(values) > 2:
                 notes.append(f"The numbers in “{column.name}” are taken as codes for {len(values)} classes.")
-            if lone := [column.format_value(value) for value in values[counts == 1]]:
+            if singletons := [column.format_value(value) for value in values[counts == 1]]:
                 notes.append(
-                    f"“{column.name}” has just one row of {quoted(lone)}: too few to learn and test."
+                    f"“{column.name}” has just one row of {quoted(singletons)}: too few to learn and test."
                 )
         return notes
 
@@ -180,8 +180,10 @@ def make_dataset(
     columns = list(dict.fromkeys(table.column(name) for name in targets))
     if not columns:
         raise InputError("Name the column to predict.")
-    spelt_out = [name for column in columns if column.left_out == ONE_HOT_TARGET for name in column.classes]
-    dropped = {table.column(name) for name in (*ignore, *spelt_out)}.union(columns)
+    one_hot_names = [
+        name for column in columns if column.left_out == ONE_HOT_TARGET for name in column.classes
+    ]
+    dropped = {table.column(name) for name in (*ignore, *one_hot_names)}.union(columns)
     kept = {table.column(name) for name in include}
     inputs = [c.name for c in table.columns if c not in dropped and (c in kept or not c.left_out)]
     task = task or guess_task(columns)

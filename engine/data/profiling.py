@@ -92,7 +92,7 @@ def nearest_neighbours(inputs: Floats) -> Ints:
 
 def row_hashes(columns: Sequence[Floats | Ints]) -> Ints:
     """A number for each row, which twins share: rows with all but the same cell in each of the columns."""
-    marks = np.zeros(len(columns[0]), np.int64)
+    hashes = np.zeros(len(columns[0]), np.int64)
     factors = np.random.default_rng(0).integers(2**62, size=len(columns)) * 2 + 1
     for values, factor in zip(columns, factors, strict=True):
         if values.dtype.kind == "f":
@@ -100,8 +100,8 @@ def row_hashes(columns: Sequence[Floats | Ints]) -> Ints:
             if known.any():
                 steps[known] = np.rint(z_scores(np.asarray(values[known], float)) * DUPLICATE_STEPS)
             values = steps
-        marks += values * factor  # Overflow wraps round, as a hash wants.
-    return marks
+        hashes += values * factor  # Overflow wraps round, as a hash wants.
+    return hashes
 
 
 MIN_LEAK_ROWS = 30
@@ -123,9 +123,12 @@ def find_leaks(dataset: Dataset) -> Mapping[str, str]:
         if target.left_out == AUTOENCODER_COPY:
             continue
         # Ranks, so that a few huge values do not decide.
-        answers = np.searchsorted(np.sort(target.values[rows]), target.values[rows]).astype(float)
+        ranks = np.searchsorted(np.sort(target.values[rows]), target.values[rows]).astype(float)
         for column in map(dataset.table.column, dataset.inputs):
-            if _unexplained(column.values[rows], column.is_numeric, answers, classifies) < MAX_UNEXPLAINED:
+            if (
+                _unexplained_variation(column.values[rows], column.is_numeric, ranks, classifies)
+                < MAX_UNEXPLAINED
+            ):
                 leaks[column.name] = (
                     f"“{column.name}” alone gives “{target.name}” away almost exactly. "
                     "Leave it out unless it will be known before the answer is."
@@ -133,19 +136,19 @@ def find_leaks(dataset: Dataset) -> Mapping[str, str]:
     return leaks
 
 
-def _unexplained(cells: Floats, ordered: bool, answers: Floats, classifies: bool) -> float:
+def _unexplained_variation(cells: Floats, ordered: bool, ranks: Floats, classifies: bool) -> float:
     """How much the answers of rows with like cells differ, as a share of how much any two rows' do."""
 
-    def gaps(values: Floats) -> Floats:
+    def differences(values: Floats) -> Floats:
         return (np.diff(values) != 0).astype(float) if classifies else np.diff(values) ** 2
 
     order = np.argsort(cells, kind="stable")
-    near = gaps(answers[order])
+    near = differences(ranks[order])
     if not ordered:
         near = near[np.diff(cells[order]) == 0]
-    chance = gaps(answers).mean()
+    chance = differences(ranks).mean()
     # Even a perfect sort passes from each class to the next.
-    borders = len(np.unique(answers)) - 1 if classifies and ordered else 0
+    borders = len(np.unique(ranks)) - 1 if classifies and ordered else 0
     if len(near) < len(cells) / 2 or chance * len(near) < max(10, 4 * borders):
         return 1.0
     return float((near.sum() - borders) / len(near) / chance)
