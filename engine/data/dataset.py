@@ -37,6 +37,8 @@ class Subset(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A table prepared for supervised learning."""
+
     table: Table
     parts: Ints
     """The `Subset` of each row."""
@@ -63,7 +65,7 @@ class Dataset:
 
     @cached_property
     def _boolean_patterns(self) -> int:
-        """How many input patterns it lists, if its targets are a Boolean function of its inputs; else 0."""
+        """The number of distinct input patterns if the targets are a Boolean function of them, else 0."""
         patterns = pattern_numbers([self.table.column(name) for name in self.inputs])
         targets = [self.table.column(name) for name in self.targets]
         if patterns is None or self.task != "classification" or not all(map(is_boolean, targets)):
@@ -112,7 +114,7 @@ class Dataset:
         return "group" if self.group else "time" if self.time else "random"
 
     def untrained(self) -> "Dataset":
-        """The dataset for new weights, which have learned from no row."""
+        """Returns the dataset for new weights, which have learned from no row."""
         if not (self.held_rows_were_trained or len(self.earlier_training_rows)):
             return self
         return replace(self, held_rows_were_trained=False, earlier_training_rows=np.empty(0, np.int64))
@@ -121,7 +123,7 @@ class Dataset:
         return np.flatnonzero(self.parts == subset)
 
     def non_test_rows(self) -> Ints:
-        """The training and validation rows: all that a choice of model may go by."""
+        """Returns the training and validation rows, which are all that model selection may use."""
         return np.flatnonzero((self.parts == Subset.TRAINING) | (self.parts == Subset.VALIDATION))
 
     def target_columns(self) -> list[Column]:
@@ -129,12 +131,12 @@ class Dataset:
         return [column.as_category() for column in columns] if self.task == "classification" else columns
 
     def unique_training_values(self, name: str) -> Floats:
-        """A column's values in the training rows, each once and ascending."""
+        """Returns a column's distinct values in the training rows, ascending."""
         column = self.table.column(name)
         return np.unique(column.values[(self.parts == Subset.TRAINING) & ~column.missing])
 
     def notes(self) -> list[str]:
-        """What was done with the targets that a user may not expect."""
+        """Returns notes on what was done with the targets that a user may not expect."""
         if self.is_goal or not self.targets:
             return []
         notes = []
@@ -176,7 +178,7 @@ def make_dataset(
     include: Sequence[str] = (),
     task: TaskType | None = None,
 ) -> Dataset:
-    """Not yet split. Names match in any letter case. `include` puts back columns that the reader left out."""
+    """Returns an unsplit dataset. Names match in any case, and `include` restores left-out columns."""
     columns = list(dict.fromkeys(table.column(name) for name in targets))
     if not columns:
         raise InputError("Name the column to predict.")
@@ -195,6 +197,7 @@ def make_dataset(
 
 
 def guess_task(targets: Sequence[Column]) -> TaskType:
+    """Guesses classification for text, two values or class codes, and otherwise regression."""
     if any(not column.is_numeric for column in targets):
         return "classification"
     distinct = [np.unique(column.values[~column.missing]) for column in targets]
@@ -205,7 +208,7 @@ def guess_task(targets: Sequence[Column]) -> TaskType:
 
 
 def _are_class_codes(column: Column) -> bool:
-    """Whole numbers, each used several times, that look more like names than like amounts."""
+    """Returns whether a column holds recurring whole numbers that look more like names than amounts."""
     values, counts = np.unique(column.values[~column.missing], return_counts=True)
     if column.type == "date" or not 2 < len(values) <= MAX_CLASSES:
         return False
@@ -235,7 +238,7 @@ def _check_target(table: Table, column: Column, task: TaskType, target_count: in
 
 
 def check_learnable(dataset: Dataset) -> None:
-    """Only a drawn network that trains on every row has a use for a target that never varies."""
+    """Refuses a target that never varies. Only a drawn network that trains on every row can use one."""
     for column in map(dataset.table.column, dataset.targets):
         known = column.values[~column.missing]
         if known.min() == known.max():
@@ -246,7 +249,7 @@ def check_learnable(dataset: Dataset) -> None:
 
 
 def merge_one_hot_targets(dataset: Dataset) -> Dataset:
-    """With one target in place of several that have exactly one 1 in each row; otherwise as it is."""
+    """Replaces several targets by one categorical target, if each row has exactly one 1 among them."""
     table, names = dataset.table, dataset.targets
     if len(names) < 2 or dataset.task != "classification" or dataset.is_goal:
         return dataset
@@ -260,7 +263,7 @@ def merge_one_hot_targets(dataset: Dataset) -> Dataset:
 
 
 def decode_one_hot(name: str, columns: Sequence[Column]) -> Column:
-    """Which of the columns holds a row's 1. Missing unless just one does, and all the others hold 0."""
+    """Returns a column that names the one holding each row's 1. It is missing unless the rest hold 0."""
     bits = np.array([c.values if c.is_numeric else np.full(len(c.values), np.nan) for c in columns])
     is_choice = ((bits == 1).sum(axis=0) == 1) & ((bits == 0).sum(axis=0) == len(columns) - 1)
     codes = np.where(is_choice, (bits == 1).argmax(axis=0), MISSING_CODE).astype(np.int32)
@@ -280,7 +283,7 @@ def can_be_target(column: Column) -> bool:
 
 
 def truth_table_outputs(table: Table) -> list[str]:
-    """If the first columns list every Boolean pattern once, the Boolean columns that follow them."""
+    """Returns the Boolean columns that follow first columns which list every pattern once."""
     columns, inputs = [c for c in table.columns if not c.left_out], table.rows.bit_length() - 1
     patterns, outputs = pattern_numbers(columns[:inputs]), columns[inputs:]
     if patterns is None or len(np.unique(patterns)) < table.rows or not all(map(is_boolean, outputs)):
@@ -289,7 +292,7 @@ def truth_table_outputs(table: Table) -> list[str]:
 
 
 def guess_target(table: Table, hints: Iterable[str] = ()) -> str | None:
-    """The first hint that names a column, or a column with a usual name, or else the last usable one."""
+    """Returns the first hint that names a column, or a common target name, or the last usable column."""
     for column in filter(None, map(table.find, hints)):
         if can_be_target(column):
             return column.name

@@ -28,7 +28,7 @@ def column_mean(column: Column) -> float | None:
 
 
 def column_histogram(column: Column) -> Ints:
-    """Rows in each of a few bars: from low to high for numbers, and the commonest first for classes."""
+    """Returns a few bars' counts: from low to high for numbers, and the commonest first for classes."""
     known = known_values(column)
     if not column.is_numeric:
         return np.sort(np.bincount(known.astype(int)))[::-1][:HISTOGRAM_BINS]
@@ -43,7 +43,7 @@ def column_histogram(column: Column) -> Ints:
 
 
 def describe_column(column: Column) -> str:
-    """'4.3 to 7.9, mean 5.84', or '2 classes: “ash” and “oak”'."""
+    """Returns a summary such as '4.3 to 7.9, mean 5.84' or '2 classes: “ash” and “oak”'."""
     known = known_values(column)
     if not len(known):
         return "no values"
@@ -71,14 +71,14 @@ def sample_rows(rows: int) -> Ints:
 
 
 def z_scores(values: Floats) -> Floats:
-    """Each column at mean 0 and deviation 1; all 0 where it is constant or overflows."""
+    """Standardises each column. One that is constant or overflows becomes all 0."""
     with np.errstate(all="ignore"):
         scores: Floats = (values - values.mean(axis=0)) / values.std(axis=0)
     return np.nan_to_num(scores, posinf=0, neginf=0)
 
 
 def pairwise_distances(inputs: Floats) -> Floats:
-    """[rows, rows]: squared, less a constant for each row, and infinite from a row to itself."""
+    """Returns squared distances, [rows, rows], less a constant per row, with an infinite diagonal."""
     points = z_scores(inputs)
     squares: Floats = (points**2).sum(axis=1) - 2 * points @ points.T
     np.fill_diagonal(squares, np.inf)
@@ -86,12 +86,12 @@ def pairwise_distances(inputs: Floats) -> Floats:
 
 
 def nearest_neighbours(inputs: Floats) -> Ints:
-    """For each of more than `N_NEIGHBOURS` rows, the closest others: [rows, NEIGHBOURS]."""
+    """Returns each row's `N_NEIGHBOURS` closest other rows. There must be more rows than that."""
     return np.argpartition(pairwise_distances(inputs), N_NEIGHBOURS - 1, axis=1)[:, :N_NEIGHBOURS]
 
 
 def row_hashes(columns: Sequence[Floats | Ints]) -> Ints:
-    """A number for each row, which twins share: rows with all but the same cell in each of the columns."""
+    """Returns a hash of each row that near-duplicates share. See `DUPLICATE_STEPS`."""
     hashes = np.zeros(len(columns[0]), np.int64)
     factors = np.random.default_rng(0).integers(2**62, size=len(columns)) * 2 + 1
     for values, factor in zip(columns, factors, strict=True):
@@ -111,7 +111,7 @@ MAX_UNEXPLAINED = 0.01
 
 @weak_cache
 def find_leaks(dataset: Dataset) -> Mapping[str, str]:
-    """A warning for each input column that all but fixes a target by itself, judged on training rows."""
+    """Returns a warning for each input that alone all but determines a target in the training rows."""
     rows = dataset.rows(Subset.TRAINING)
     # A table with one input is there to show how that input fixes the target.
     if dataset.is_goal or len(dataset.inputs) < 2 or len(rows) < MIN_LEAK_ROWS:
@@ -137,7 +137,7 @@ def find_leaks(dataset: Dataset) -> Mapping[str, str]:
 
 
 def _unexplained_variation(cells: Floats, ordered: bool, ranks: Floats, classifies: bool) -> float:
-    """How much the answers of rows with like cells differ, as a share of how much any two rows' do."""
+    """Returns how much the target differs between rows with like cells, relative to any two rows."""
 
     def differences(values: Floats) -> Floats:
         return (np.diff(values) != 0).astype(float) if classifies else np.diff(values) ** 2
