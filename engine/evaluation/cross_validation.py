@@ -177,9 +177,8 @@ def first_within_one_se(candidates: Sequence[CandidateScores]) -> CandidateScore
     mean, std = winner.validation
     minimum = mean - std / math.sqrt(max(1, len(winner.fold_scores) - 1))
     earlier = candidates[: candidates.index(winner)]
-    return next(
-        (scores for scores in earlier if not scores.diverged and scores.validation[0] >= minimum), None
-    )
+    close = (scores for scores in earlier if not scores.diverged and scores.validation[0] >= minimum)
+    return next(close, None)
 
 
 def cross_validate(

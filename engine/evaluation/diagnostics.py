@@ -141,11 +141,8 @@ def held_out_warnings(results: Results, balanced: bool) -> Iterator[ScoreWarning
     if not results.has_rare_class:
         return
     scores, even_share = held.class_scores(0), len(held.rows) / len(held.model.heads[0].target.classes)
-    missed = [
-        score
-        for score in scores
-        if 3 <= score.rows < even_share and score.recall is not None and score.recall < MIN_RECALL
-    ]
+    rare = [score for score in scores if 3 <= score.rows < even_share]
+    missed = [score for score in rare if score.recall is not None and score.recall < MIN_RECALL]
     if missed:
         held_names = (subset.name.lower() for subset in results.subsets if subset != Subset.TRAINING)
         kinds = "" if results.is_external else " and ".join(held_names) + " "
@@ -163,9 +160,8 @@ def is_significant_gap(results: Results, reference: float, score: Score) -> bool
     """Whether these rows score lower than `reference` by more than luck, and by enough to matter."""
     if (value := score.metric_value(results.metric)) is None:
         return False
-    return reference - value > max(
-        MIN_GAP, 2 * _standard_error(results, score, (reference + max(value, 0)) / 2)
-    )
+    error = _standard_error(results, score, (reference + max(value, 0)) / 2)
+    return reference - value > max(MIN_GAP, 2 * error)
 
 
 def _standard_error(results: Results, result: Score, value: float) -> float:
@@ -257,10 +253,8 @@ def _diagnose_held_out(results: Results, training_score: float) -> Verdict:
     if len(held.rows) < MIN_RELIABLE_ROWS or held.metric_value(results.metric) is None:
         rows = format_count(len(held.rows), "row")
         return Verdict("unsure", f"Too few rows were held out ({rows}) to tell whether the model overfits.")
-    subsets, kind = (
-        [subset for subset in results.subsets if subset != Subset.TRAINING],
-        results.dataset.split_kind,
-    )
+    subsets = [subset for subset in results.subsets if subset != Subset.TRAINING]
+    kind = results.dataset.split_kind
     # Later rows, or another file's, are not like the validation rows, which must not make up for them.
     if kind in ("time", "file"):
         subsets, held = subsets[-1:], results.subsets[subsets[-1]]
@@ -323,12 +317,8 @@ def _has_correlated_residuals(results: Results) -> bool:
     model, sample = score.model, score.take(profiling.sample_rows(len(score.rows)))
     with np.errstate(all="ignore"):
         nearest = profiling.nearest_neighbours(encode_examples(model, results.dataset, sample.rows).inputs)
-        corrected = [
-            predicted + (ideal - predicted)[nearest].mean(axis=1)
-            for predicted, ideal in zip(
-                sample.predicted, ideal_predictions(model, sample.actual), strict=True
-            )
-        ]
+        pairs = zip(sample.predicted, ideal_predictions(model, sample.actual), strict=True)
+        corrected = [predicted + (ideal - predicted)[nearest].mean(axis=1) for predicted, ideal in pairs]
     before, after = sample.metric_value(metric), metric.compute(model, corrected, sample.actual)
     if before is None or after is None:
         return False

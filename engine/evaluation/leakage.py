@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
-from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data import profiling
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import Term
@@ -135,8 +134,7 @@ def _has_autocorrelated_errors(model: Model, dataset: Dataset, column: Column) -
     ideal, chance = ideal_predictions(model, true_values(model, dataset, rows)), 4 / math.sqrt(len(rows))
 
     def autocorrelation() -> float:
-        outputs = evaluate(model.schedule, model.parameters, inputs)
-        errors = [truth - head.decode(outputs) for truth, head in zip(ideal, model.heads, strict=True)]
+        errors = [truth - values for truth, values in zip(ideal, model.predict_encoded(inputs), strict=True)]
         return _autocorrelation(_winsorised(model, errors))
 
     with np.errstate(all="ignore"):

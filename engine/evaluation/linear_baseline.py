@@ -92,10 +92,8 @@ def _lbfgs(function: Callable[[Floats], tuple[float, Floats]], point: Floats, ra
             step = step - alphas[-1] * grad_change
         step = step * rate
         for past_step, grad_change in history:
-            step = (
-                step
-                + (alphas.pop() - np.vdot(grad_change, step) / np.vdot(past_step, grad_change)) * past_step
-            )
+            beta = np.vdot(grad_change, step) / np.vdot(past_step, grad_change)
+            step = step + (alphas.pop() - beta) * past_step
         while (new := function(point + step))[0] > value:
             step = step / 2
         point, gain, grad_change = point + step, value - new[0], new[1] - grad

@@ -176,11 +176,9 @@ def evaluate_columns(
     training = trained_on or replace(
         dataset, parts=np.where(dataset.parts == Subset.TEST, Subset.TRAINING, -1)
     )
-    linear = (
-        cached_for_dataset(fit_linear_baseline, model, training, balance)
-        if trained_on and not training.is_goal
-        else None
-    )
+    linear = None
+    if trained_on and not training.is_goal:
+        linear = cached_for_dataset(fit_linear_baseline, model, training, balance)
     constants = _baseline_predictions(model, training)
     heads = (replace(h, target=msgspec.structs.replace(h.target, threshold=None)) for h in model.heads)
     plain = replace(model, heads=tuple(heads))

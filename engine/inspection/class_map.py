@@ -153,9 +153,8 @@ class ClassMapper:
         if len(self.ring) == 2:
             decision = DecisionFunction.from_head(model, head)
             return self._binary_map(decision, decision.scores(signals, probabilities), predicted)
-        return self._multiclass_map(
-            np.log(np.fmax(probabilities, MIN_PROBABILITY, dtype=np.float64)), predicted
-        )
+        log_probabilities = np.log(np.fmax(probabilities, MIN_PROBABILITY, dtype=np.float64))
+        return self._multiclass_map(log_probabilities, predicted)
 
     def _binary_map(self, decision: DecisionFunction, scores: Floats, predicted: Ints) -> BinaryMap:
         scores, threshold = np.clip(np.nan_to_num(scores), -1e100, 1e100), decision.threshold
@@ -164,10 +163,8 @@ class ClassMapper:
         below, above = max(middle - squeezed.min(), 0), max(squeezed.max() - middle, 0)
         narrowest = NARROWEST_REGION * max(below, above) or 1.0
         low, high = middle - max(below, narrowest), middle + max(above, narrowest)
-        xs, [border] = (
-            _x_positions(scores, unit, low, high),
-            _x_positions(np.array([threshold]), unit, low, high),
-        )
+        xs = _x_positions(scores, unit, low, high)
+        [border] = _x_positions(np.array([threshold]), unit, low, high)
         xs = np.where(predicted == 1, np.maximum(xs, border + GAP), np.minimum(xs, border - GAP))
         positions = np.column_stack([xs, EDGE + (REACH * 2 - EDGE) * self._spread])
         return BinaryMap(positions, predicted, float(border), decision, unit, low, high)

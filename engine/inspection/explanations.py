@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
-from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import (
     ColumnArrays,
@@ -296,10 +295,7 @@ def permutation_importance(model: Model, dataset: Dataset) -> dict[str, Importan
     cells, actual = take_rows(columns, rows), true_values(model, dataset, rows)
 
     def losses() -> Floats:
-        outputs = evaluate(model.schedule, model.parameters, inputs)
-        each = [
-            _row_losses(head.decode(outputs), truth) for head, truth in zip(model.heads, actual, strict=True)
-        ]
+        each = list(map(_row_losses, model.predict_encoded(inputs), actual))
         means: Floats = np.mean(each, axis=0).reshape(N_REPEATS, -1).mean(axis=1)
         return means
 
@@ -315,10 +311,8 @@ def permutation_importance(model: Model, dataset: Dataset) -> dict[str, Importan
             for index in indices:
                 inputs[:, index] = feature_values(model.features[index], model.sources, mixed)
             rises = np.nan_to_num(losses() - baseline, posinf=0, neginf=0)
-            importances[name], inputs[:, indices] = (
-                Importance(float(rises.mean()), float(rises.std(ddof=1))),
-                original,
-            )
+            importances[name] = Importance(float(rises.mean()), float(rises.std(ddof=1)))
+            inputs[:, indices] = original
     return dict(sorted(importances.items(), key=lambda item: -item[1].mean))
 
 

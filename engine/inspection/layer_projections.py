@@ -104,9 +104,8 @@ class LayerProjector:
         if len(slots) == 2:
             return Projection(values, (int(slots[0]), int(slots[1])), True)
         if stage == len(schedule.generations) and len(head.target.classes) > 2:
-            probabilities = np.fmax(
-                head.decode(signals.outputs[:, schedule.outputs]), 1e-300, dtype=np.float64
-            )
+            outputs = signals.outputs[:, schedule.outputs]
+            probabilities = np.fmax(head.decode(outputs), 1e-300, dtype=np.float64)
             return Projection(softmax(np.log(probabilities) / TEMPERATURE) @ self._anchors, ("", ""))
         output_slots = schedule.outputs[list(dict.fromkeys(head.positions))]
         return self._project_wide_layer(stage, values, _clipped(signals.sums[:, output_slots]))

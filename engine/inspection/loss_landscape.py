@@ -160,9 +160,8 @@ def compute_landscape(
         and np.array_equal(earlier.plane.parameters_at(origin), sample.parameters_at(origin))
     ):
         return earlier._replace(plane=sample, path=path)
-    return LossLandscape(
-        sample, len(plane.job.training.inputs), bounds, sample.losses(bounds, callback), path
-    )
+    losses = sample.losses(bounds, callback)
+    return LossLandscape(sample, len(plane.job.training.inputs), bounds, losses, path)
 
 
 def restart_from_point(project: Project, schedule: Schedule, indices: list[int], point: Floats) -> None:

@@ -90,20 +90,15 @@ def find_pixel_grid(data: Dataset | None, chosen: Sequence[str] | None = None) -
         return None
     side, low, high = math.isqrt(len(columns)), float(known.min()), float(known.max())
     mean = cells.mean(axis=0).reshape(side, side)
-    background, foreground = (
-        (high, low) if mean[:: side - 1, :: side - 1].mean() > (low + high) / 2 else (low, high)
-    )
-    return PixelGrid(
-        data.table, columns, background, foreground, (mean - background) / (foreground - background)
-    )
+    corners = mean[:: side - 1, :: side - 1].mean()
+    background, foreground = (high, low) if corners > (low + high) / 2 else (low, high)
+    average = (mean - background) / (foreground - background)
+    return PixelGrid(data.table, columns, background, foreground, average)
 
 
 def number_columns(data: Dataset) -> list[str]:
-    return [
-        column.name
-        for column in data.table.columns
-        if column.type == "number" and column.name not in data.targets
-    ]
+    names = (column.name for column in data.table.columns if column.type == "number")
+    return [name for name in names if name not in data.targets]
 
 
 def guess_pixel_columns(data: Dataset) -> tuple[str, ...]:

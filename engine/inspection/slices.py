@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
-from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays, Source, take_rows
@@ -116,11 +115,9 @@ class PlotSample:
 def plot_sample(model: Model, dataset: Dataset) -> PlotSample:
     seen = dataset.non_test_rows()
     max_rows = MAX_POINTS if len(model.features) <= WIDE_INPUTS else MAX_WIDE_POINTS
-    rows = (
-        seen
-        if len(seen) <= max_rows
-        else np.sort(np.random.default_rng(0).choice(seen, max_rows, replace=False))
-    )
+    rows = seen
+    if len(seen) > max_rows:
+        rows = np.sort(np.random.default_rng(0).choice(seen, max_rows, replace=False))
     return replace(sample_from_rows(model, dataset, rows), total=len(seen))
 
 
@@ -306,7 +303,7 @@ class Slice:
         if BENEATH_ROWS not in self._grids:
             self._grids[BENEATH_ROWS] = self.inputs_at(model, [at[self.is_drawn] for at in self.positions])
         head, predicted = model.heads[self.head], predicted[self.is_drawn]
-        shown = head.decode(evaluate(model.schedule, model.parameters, self._grids[BENEATH_ROWS]))
+        shown = model.predict_encoded(self._grids[BENEATH_ROWS])[self.head]
         if head.target.classes:
             return Agreement(
                 float(np.mean(head.target.predict_class(shown) == head.target.predict_class(predicted)))
@@ -324,9 +321,9 @@ class Agreement(NamedTuple):
     """For a number, how close counts as agreeing."""
 
 
-def preview_parameters(plan: Schedule, parameters: Floats) -> Floats:
+def preview_parameters(schedule: Schedule, parameters: Floats) -> Floats:
     """Returns parameters for moving pictures: float32, which is twice as fast, unless it could move a tie."""
-    return parameters if plan.has_thresholds else parameters.astype(np.float32)
+    return parameters if schedule.has_thresholds else parameters.astype(np.float32)
 
 
 def supports_pca(model: Model) -> bool:

@@ -28,10 +28,8 @@ class UpdateTrace:
     def __init__(self, project: Project, schedule: Schedule) -> None:
         network, scaling = project.network, current_scaling(project)
         neurons = schedule.neuron_ids[schedule.input_count :]
-        self._rows, self._to_table_units = (
-            project.dataset.rows(Subset.TRAINING),
-            table_units_converter(project, schedule),
-        )
+        self._rows = project.dataset.rows(Subset.TRAINING)
+        self._to_table_units = table_units_converter(project, schedule)
         self._outputs = [(network.name(i), *scaling.get(i, UNSCALED)) for i in network.outputs]
         biased = [i for i in neurons if network.neuron(i).has_bias or scaling]
         self._indices = [*range(len(schedule.links)), *map(schedule.bias_index, biased)]

@@ -90,6 +90,11 @@ class Model:
         """Returns what `predict` gives for these rows of a table."""
         return self.predict(self.select_columns(table, rows))
 
+    def predict_encoded(self, inputs: Floats) -> list[Floats]:
+        """Returns what `predict` gives, from the input neurons' values."""
+        outputs = evaluate(self.schedule, self.parameters, inputs)
+        return [head.decode(outputs) for head in self.heads]
+
     def encode(self, cells: ColumnArrays, order: Order = "C") -> Floats:
         """Returns the input neurons' values, [rows, inputs]."""
         return encode(self.features, self.sources, cells, len(next(iter(cells.values()))), order)

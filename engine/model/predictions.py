@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Floats
-from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays, Term, format_cell, match_columns, take_rows
 from neuroloom.engine.data.table import Table
@@ -146,13 +145,13 @@ def trend_warnings(model: Model, cells: ColumnArrays) -> Iterator[str]:
         return
     rows = len(next(iter(cells.values())))
     inputs = model.encode(take_rows(cells, np.arange(0, rows, rows // MAX_TREND_ROWS + 1)))
-    now = _predict_encoded(model, inputs)
+    now = np.hstack(model.predict_encoded(inputs))
     for index, feature in enumerate(model.features):
         if feature.terms not in dates:
             continue
         later = inputs.copy()
         later[:, index] += 365 / feature.scale
-        moves = np.abs(_predict_encoded(model, later) - now).mean(axis=0)
+        moves = np.abs(np.hstack(model.predict_encoded(later)) - now).mean(axis=0)
         if len(clear := moves[moves > MIN_TREND * now.std(axis=0)]):
             move = float(clear.max())
             amount = (
@@ -162,8 +161,3 @@ def trend_warnings(model: Model, cells: ColumnArrays) -> Iterator[str]:
                 f"The answers drift with the calendar: a year later, they move by {amount} on average. "
                 f"Unless that trend is real, delete the input “{feature.label}” and train again."
             )
-
-
-def _predict_encoded(model: Model, inputs: Floats) -> Floats:
-    outputs = evaluate(model.schedule, model.parameters, inputs)
-    return np.hstack([head.decode(outputs) for head in model.heads])

@@ -64,9 +64,8 @@ def piecewise_expansion(model: Model, inputs: Floats, plain: Ints, saliency: Flo
         terms = model.features[index].terms
         is_number = terms == (Term(terms[0].column),) and model.sources[terms[0].column].type == "number"
         if is_number and len(knots) < MAX_PIECEWISE_COLUMNS:
-            quantiles = np.unique(
-                np.quantile(inputs[:, index], np.linspace(0, 1, RAMPS + 1), method="nearest")
-            )
+            levels = np.linspace(0, 1, RAMPS + 1)
+            quantiles = np.unique(np.quantile(inputs[:, index], levels, method="nearest"))
             if len(quantiles) > 2:
                 knots[index] = quantiles
     if not knots:

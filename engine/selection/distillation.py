@@ -130,9 +130,8 @@ class Teacher(NamedTuple):
 def student_sizes(expansion: InputExpansion, outputs: int) -> tuple[int, ...]:
     """Returns the widest hidden layers that the limit on edges allows."""
     choices = [tuple(round(width * share) for share in WIDTHS) for width in range(64, 7, -1)]
-    return next(
-        (sizes for sizes in choices if edge_count(expansion, sizes, outputs) <= MAX_EDGES), choices[-1]
-    )
+    allowed = (sizes for sizes in choices if edge_count(expansion, sizes, outputs) <= MAX_EDGES)
+    return next(allowed, choices[-1])
 
 
 def labelling_jobs(
@@ -141,13 +140,9 @@ def labelling_jobs(
     """Returns jobs that each label a chunk of rows by the teachers: of real rows, and of synthetic ones."""
     inputs = data.examples.inputs
     real = np.array_split(inputs, math.ceil(len(inputs) / CHUNK_ROWS))
-    return (
-        [partial(_label, teachers, expansion, rows) for rows in real],
-        [
-            partial(_label_synthetic_rows, data, teachers, space, expansion, n)
-            for n in range(FAR_CHUNKS + NEAR_CHUNKS)
-        ],
-    )
+    label_synthetic = partial(_label_synthetic_rows, data, teachers, space, expansion)
+    synthetic = [partial(label_synthetic, number) for number in range(FAR_CHUNKS + NEAR_CHUNKS)]
+    return [partial(_label, teachers, expansion, rows) for rows in real], [*synthetic]
 
 
 def _label(teachers: Sequence[Teacher], expansion: InputExpansion, inputs: Floats) -> Examples:

@@ -144,9 +144,8 @@ def make_fold_data(project: Project) -> FoldData:
     for held in reversed(_held_rows(dataset, settings.seed)):
         if sum(len(fold.held) for fold in folds) < ENOUGH_HELD_ROWS:
             training = splits.fold_dataset(dataset, held, 0.0, settings.seed).rows(Subset.TRAINING)
-            folds.append(
-                EncodedFold(len(folds), np.searchsorted(rows, held), np.searchsorted(rows, training))
-            )
+            positions = np.searchsorted(rows, held), np.searchsorted(rows, training)
+            folds.append(EncodedFold(len(folds), *positions))
     with np.errstate(all="ignore"):
         encoded = encode_examples(model, dataset, rows, settings.balance)
     if not np.isfinite(encoded.inputs).all():

@@ -32,10 +32,9 @@ class KernelSpace:
     mean: Floats
 
     def transform(self, inputs: Floats) -> Floats:
+        points = (self.expansion.transform(inputs) - self.mean) * self.scales
         # Further out, float32 could no longer tell the distance between two rows.
-        return np.clip(
-            (self.expansion.transform(inputs) - self.mean) * self.scales, -MAX_COORDINATE, MAX_COORDINATE
-        ).astype(np.float32)
+        return np.clip(points, -MAX_COORDINATE, MAX_COORDINATE).astype(np.float32)
 
 
 def make_kernel_space(data: FoldData, expansion: InputExpansion, saliency: Floats) -> KernelSpace:

@@ -34,15 +34,11 @@ def compute_saliency(schedule: Schedule, parameters: Floats, inputs: Floats) -> 
         squares[schedule.outputs] = sum_stds[schedule.outputs] ** 2
         for generation in reversed(schedule.generations):
             rows, columns = np.divmod(generation.cells, max(1, len(generation.sources)))
-            sources, targets, indices = (
-                generation.sources[columns],
-                generation.slots.start + rows,
-                generation.weights,
-            )
+            sources, targets = generation.sources[columns], generation.slots.start + rows
+            indices = generation.weights
             sensitivity = np.sqrt(squares[targets]) / sum_stds[targets]
-            edges[indices] = np.nan_to_num(
-                np.abs(parameters[indices]) * stds[sources] * sensitivity, posinf=0
-            )
+            effects = np.abs(parameters[indices]) * stds[sources] * sensitivity
+            edges[indices] = np.nan_to_num(effects, posinf=0)
             np.add.at(squares, sources, edges[indices] ** 2)
     return Saliency(edges, np.sqrt(squares), signals.outputs.mean(axis=0))
 

@@ -269,6 +269,5 @@ class _NetworkSearch:
             members = zip(weights, self.learners, strict=True)
             blend = np.sum([weight * learner.held_outputs for weight, learner in members if weight], axis=0)
             entries.append(LeaderboardEntry("Blend", data.score(blend)))
-        return Leaderboard(
-            tuple(entries), data.metric, self.best[1], len(data.examples.inputs), len(data.folds)
-        )
+        rows, folds = len(data.examples.inputs), len(data.folds)
+        return Leaderboard(tuple(entries), data.metric, self.best[1], rows, folds)
