@@ -22,7 +22,7 @@ from neuroloom.engine.evaluation.cross_validation import (
     CandidateScores,
     apply_candidate,
     best_candidate,
-    cross_validate,
+    compare_candidates,
     first_within_one_se,
 )
 from neuroloom.engine.formatting import format_count
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     check_output_options(arguments, whole_project=False)  # Of --network, only the wiring would be saved.
     candidates = _candidates(arguments)
     with progress_bar("Comparing"):
-        results = cross_validate(
+        results = compare_candidates(
             candidates, folds=arguments.folds, seeds=arguments.seeds, threads=arguments.jobs
         )
     for scores in results:

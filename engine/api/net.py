@@ -228,7 +228,7 @@ class Net:
         self._data("A sweep")
         given = [values] if isinstance(values, str) else list(values)
         candidates = sweep.sweep_candidates(self._project, setting, given, exact=exact)
-        results = cross_validation.cross_validate(candidates, folds=folds, executor=executor)
+        results = cross_validation.compare_candidates(candidates, folds=folds, executor=executor)
         return [
             {
                 "value": value,

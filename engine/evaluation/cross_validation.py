@@ -61,7 +61,7 @@ def fit_and_score(estimator: Estimator[FoldType, Fitted, Scored], fold: FoldType
     return estimator.score(estimator.fit(fold), fold)
 
 
-def run_folds(
+def cross_validate(
     estimators: Sequence[Estimator[FoldType, Fitted, Scored]],
     folds: Sequence[FoldType],
     workers: ParallelMap,
@@ -181,7 +181,7 @@ def first_within_one_se(candidates: Sequence[CandidateScores]) -> CandidateScore
     return next(close, None)
 
 
-def cross_validate(
+def compare_candidates(
     candidates: Sequence[Candidate],
     *,
     folds: int = 5,
@@ -199,7 +199,7 @@ def cross_validate(
     data, seed = first.dataset, first.settings.seed
     held = splits.make_folds(data, folds, seed) if seeds is None else _repeat_validation_rows(data, seeds)
     with parallel_map(executor, threads) as workers:
-        scores = run_folds(candidates, [Fold(number, rows) for number, rows in enumerate(held)], workers)
+        scores = cross_validate(candidates, [Fold(number, rows) for number, rows in enumerate(held)], workers)
         return list(map(CandidateScores, candidates, map(tuple, scores)))
 
 

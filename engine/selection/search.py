@@ -16,7 +16,7 @@ from neuroloom.engine.data import preprocessing
 from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.data.encoding import Encoding
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.cross_validation import run_folds, why_no_validation
+from neuroloom.engine.evaluation.cross_validation import cross_validate, why_no_validation
 from neuroloom.engine.evaluation.parallel import ParallelMap, parallel_map
 from neuroloom.engine.evaluation.runs import install_network
 from neuroloom.engine.formatting import format_count
@@ -184,7 +184,7 @@ class _NetworkSearch:
         data, workers, inputs = self.data, self.workers, self.data.examples.inputs
         plain = InputExpansion.without_ramps(np.arange(inputs.shape[1]))
         first = self._network_estimator(FIRST, plain)
-        [folds] = run_folds([first], data.folds, workers, 0.05)
+        [folds] = cross_validate([first], data.folds, workers, 0.05)
         yield self._enter(first, folds)
 
         # The first network tells which columns deserve ramps, and how much each counts in a distance.
@@ -198,7 +198,7 @@ class _NetworkSearch:
             if architecture.is_piecewise in expansions
         ]
         estimators += [KernelEstimator(data, expansion, saliencies) for expansion in expansions.values()]
-        yield from map(self._enter, estimators, run_folds(estimators, data.folds, workers, 0.4))
+        yield from map(self._enter, estimators, cross_validate(estimators, data.folds, workers, 0.4))
 
         weights = distillation.blend_weights(data, [learner.held_outputs for learner in self.learners])
         leaderboard = self._leaderboard(weights)

@@ -20,7 +20,7 @@ from neuroloom.engine.evaluation.cross_validation import (
     Candidate,
     Fold,
     check_candidate,
-    run_folds,
+    cross_validate,
     why_no_validation,
 )
 from neuroloom.engine.evaluation.parallel import parallel_map
@@ -102,7 +102,7 @@ def pruning_path(project: Project, *, executor: Executor | None = None) -> Itera
     with parallel_map(executor) as workers:
         for edges in (None, *sizes):
             fraction = FIRST_SHARE if edges is None else (1 - FIRST_SHARE) / len(sizes)
-            [results] = run_folds([_PruningStep(data, l2, edges)], folds, workers, fraction)
+            [results] = cross_validate([_PruningStep(data, l2, edges)], folds, workers, fraction)
             folds = [fold for fold, _ in results]
             network = folds[0].network if edges is None else _tidied(folds[0].network)
             if network.edge_count < last_edges:

@@ -276,7 +276,7 @@ class SweepPanel(OnDemandPanel):
         def sweep() -> list[CandidateScores]:
             candidates = sweep_candidates(copy, setting, parse_sweep_values(text), exact=exact)
             seeds = repeats if over_seeds else None
-            return cross_validation.cross_validate(candidates, folds=repeats, seeds=seeds)
+            return cross_validation.compare_candidates(candidates, folds=repeats, seeds=seeds)
 
         self.results, self._chosen, self._swept, self._knob = [], None, copy, HYPERPARAMETERS[setting]
         self._over = f"{repeats} {self.repeat_over.value}"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neuroloom.engine.data.dataset import Subset
-from neuroloom.engine.evaluation.cross_validation import best_candidate, cross_validate
+from neuroloom.engine.evaluation.cross_validation import best_candidate, compare_candidates
 from neuroloom.engine.evaluation.results import evaluate_model
 from neuroloom.engine.model.metrics import METRICS
 from neuroloom.engine.project import setup
@@ -57,7 +57,7 @@ def test_degree_2_fits_and_degree_9_memorises():
 
 
 def test_a_sweep_of_the_degree_does_best_near_2():
-    outcomes = cross_validate(sweep_candidates(lesson(7), "degree", range(1, 10), exact=True))
+    outcomes = compare_candidates(sweep_candidates(lesson(7), "degree", range(1, 10), exact=True))
     assert outcomes.index(best_candidate(outcomes)) + 1 in (2, 3)
     assert outcomes[8].validation[0] > 0
 

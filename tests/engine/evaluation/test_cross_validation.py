@@ -11,7 +11,7 @@ from neuroloom.engine.data.splits import make_folds
 from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation import cross_validation
-from neuroloom.engine.evaluation.cross_validation import Candidate, best_candidate, cross_validate
+from neuroloom.engine.evaluation.cross_validation import Candidate, best_candidate, compare_candidates
 from neuroloom.engine.selection import sweep
 from neuroloom.engine.training import fit
 from support.learning import fitted, mixed_table, predictions, table_of
@@ -31,7 +31,7 @@ def widths():
 
 def figures(executor=None, threads=None):
     return [
-        [one.fold_scores for one in cross_validate(s, executor=executor, threads=threads)]
+        [one.fold_scores for one in compare_candidates(s, executor=executor, threads=threads)]
         for s in (degrees(), widths())
     ]
 
@@ -39,7 +39,7 @@ def figures(executor=None, threads=None):
 def test_on_quadratic_data_training_error_falls_and_validation_error_is_lowest_near_two():
     """One sample's noise can favour a higher degree, so this takes the mean of several."""
     scores = np.array(
-        [[(one.training[0], one.validation[0]) for one in cross_validate(degrees(n))] for n in range(5)]
+        [[(one.training[0], one.validation[0]) for one in compare_candidates(degrees(n))] for n in range(5)]
     )
     assert (np.diff(scores[..., 0]) > 0).all()
     assert 1 + scores[..., 1].mean(axis=0).argmax() in (2, 3)
@@ -63,7 +63,7 @@ def test_each_fold_scores_what_scikit_learn_scores():
     powers, usable = np.vander(x, 4), np.flatnonzero(data.parts != Subset.TEST)
     folds = make_folds(data, 5, seed=0)
     assert sorted(np.concatenate(folds)) == list(usable)
-    for held, trial in zip(folds, cross_validate([cubic])[0].fold_scores, strict=True):
+    for held, trial in zip(folds, compare_candidates([cubic])[0].fold_scores, strict=True):
         rest = np.setdiff1d(usable, held)
         peer = LinearRegression().fit(powers[rest], y[rest])
         assert trial[:2] == pytest.approx([peer.score(powers[rows], y[rows]) for rows in (rest, held)])
@@ -79,7 +79,9 @@ def test_a_rare_class_is_judged_by_auc_and_balancing_reaches_the_folds():
     noisy = x + np.random.default_rng(1).normal(size=300)
     table = table_of(x=x, z=x[::-1], left=np.where(noisy > 1.8, "yes", "no"))
     plain, balanced = (
-        cross_validate([Candidate("", fitted(table, hidden=(3,), changes={"epochs": 20, "balance": on}))])[0]
+        compare_candidates(
+            [Candidate("", fitted(table, hidden=(3,), changes={"epochs": 20, "balance": on}))]
+        )[0]
         for on in (False, True)
     )
     assert plain.candidate.metric.key == "auc" and 0.7 < plain.validation[0] < 0.97
@@ -99,7 +101,7 @@ def test_test_rows_play_no_part(seeds):
         **{c.name: np.where(data.parts == Subset.TEST, 1e6, c.values) for c in data.table.columns}
     )
     other = replace(project, data=replace(data, table=spoiled))
-    [first], [second] = (cross_validate([Candidate("", one)], seeds=seeds) for one in (project, other))
+    [first], [second] = (compare_candidates([Candidate("", one)], seeds=seeds) for one in (project, other))
     assert first.fold_scores == second.fold_scores and len(set(first.fold_scores)) == (seeds or 5)
 
 
@@ -123,13 +125,13 @@ def test_every_usual_value_makes_a_difference_and_leaves_the_project_alone(setti
     candidates = sweep.sweep_candidates(
         project, setting, sweep.parse_sweep_values(sweep.HYPERPARAMETERS[setting].default_values)
     )
-    assert len({one.fold_scores for one in cross_validate(candidates, seeds=1)}) == len(candidates)
+    assert len({one.fold_scores for one in compare_candidates(candidates, seeds=1)}) == len(candidates)
     assert (project.network.edges(), project.settings) == before
 
 
 def test_a_value_that_diverges_is_never_the_best():
     project = fitted(make_toy_table("line", 60), hidden=(), changes={"optimizer": "sgd", "epochs": 200})
-    wild, tame = cross_validate(sweep.sweep_candidates(project, "learning-rate", [50, 0.1]))
+    wild, tame = compare_candidates(sweep.sweep_candidates(project, "learning-rate", [50, 0.1]))
     assert (
         (wild.diverged, tame.diverged) == (5, 0)
         and best_candidate([wild, tame]) is tame
