@@ -1,7 +1,6 @@
 """Reads a table in the background, makes it the project's data, and reports the result."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +11,7 @@ from PySide6.QtCore import QObject, Signal
 
 from neuroloom.engine.caching import weak_cache
 from neuroloom.engine.data.dataset import (
-    Dataset,
     TaskType,
-    can_be_target,
-    dataset_without_target,
-    guess_target,
-    truth_table_outputs,
 )
 from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.table import ReadOptions, Table
@@ -26,7 +20,8 @@ from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.io.missing import find_sentinels, format_sentinels, mask_sentinels
 from neuroloom.engine.io.reader import FilePreview, preview_file, preview_text, read_pasted, read_table
 from neuroloom.engine.io.text import PASTED_NAME
-from neuroloom.engine.project import new_data, setup
+from neuroloom.engine.project import new_data
+from neuroloom.engine.project.creation import choose_targets, default_project
 from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.setup import is_replaceable
@@ -50,21 +45,21 @@ def set_project_data(
     on_done: Callback = lambda: None,
     on_error: ErrorCallback | None = None,
 ) -> None:
-    """`new_data.replace_table`, as one undo step. `message` and `actions` begin the message that follows.
+    """Runs `new_data.replace_table` as one undo step, and reports it after `message` and with `actions`.
 
     A refusal goes to `on_error`, or else to the message bar.
     Data from a new source brings a `name`, for a project that has no file, or whose network it changes.
     """
 
-    def take(project: Project) -> str:
+    def replace_table(project: Project) -> str:
         outcome = new_data.replace_table(project, table, targets, task, inputs)
         find_leaks(project.dataset)  # Worked out here, where the window does not wait for it.
         return outcome
 
-    names, was_trained = _names(document.project), document.training_state.has_started
+    names, was_trained = _neuron_names(document.project), document.training_state.has_started
 
     def report(outcome: str) -> None:
-        is_another = document.path is None or not names.items() <= _names(document.project).items()
+        is_another = document.path is None or not names.items() <= _neuron_names(document.project).items()
         undo_hint = ""
         if name and is_another:
             document.detach_from_file(name)
@@ -73,37 +68,37 @@ def set_project_data(
         report_data_change(document, message + undo_hint, outcome, actions)
         on_done()
 
-    document.run_edit(title, take, report, on_error)
+    document.run_edit(title, replace_table, report, on_error)
 
 
-def _names(project: Project) -> dict[int, str]:
+def _neuron_names(project: Project) -> dict[int, str]:
     return {i: project.network.name(i) for i in project.network.graph}
 
 
 def report_data_change(
     document: Document, message: str, outcome: str, actions: Sequence[MessageAction]
 ) -> None:
-    """Says `outcome` after `message`, unless a problem or a leak needs saying instead."""
+    """Shows `message` and then `outcome`, or in its place the first problem or leak."""
     project = document.project
     level: MessageLevel = "done"
-    if problem := next((one for one in document.problems if one.is_about_data), None):
+    if problem := next((p for p in document.problems if p.is_about_data), None):
         outcome, level = problem.message, "warning" if project.dataset.targets else "hint"
-    elif hindrance := next((one for one in document.marked_problems if one.fixes), None):
-        level, actions = "warning", (*document.fix_actions(hindrance.message)[:1], *actions)
-        outcome = hindrance.message
+    elif fixable := next((p for p in document.marked_problems if p.fixes), None):
+        level, actions = "warning", (*document.fix_actions(fixable.message)[:1], *actions)
+        outcome = fixable.message
     elif is_circuit(project.network):
         outcome, is_right = describe_circuit_score(project)
         level = "done" if is_right else "hint"
     elif leak := next(iter(find_leaks(project.dataset).values()), None):
         outcome, level = leak, "warning"
-    elif not setup.is_replaceable(project) and not new_data.network_fits_data(project):
+    elif not is_replaceable(project) and not new_data.network_fits_data(project):
         level = "warning"
-    mends = [
+    fixes = [
         (fix.title, partial(document.run_edit, fix.title, fix.apply))
         for fix in new_data.new_data_fixes(project)
     ]
     if message or outcome:
-        document.notify(f"{message} {outcome}".strip(), level, *mends, *actions)
+        document.notify(f"{message} {outcome}".strip(), level, *fixes, *actions)
 
 
 SentinelValues = Mapping[str, Sequence[float]]
@@ -111,33 +106,34 @@ SentinelValues = Mapping[str, Sequence[float]]
 
 @weak_cache
 def suspected_sentinels(table: Table) -> SentinelValues:
+    """Returns the numbers, by column, that may stand for no value in a table that was read from text."""
     return find_sentinels(table.columns) if table.options.header is not None else {}
 
 
 def warn_of_sentinels(document: Document, message: str, actions: Sequence[MessageAction]) -> None:
-    """Takes over the message line, since every score would be off until this is settled."""
+    """Replaces the message with a warning of suspected sentinel values, which would spoil every score."""
     if found := suspected_sentinels(document.project.dataset.table):
-        doubt = f"{_numbers(found)} in {quoted(found, 2)} may stand for no value."
-        document.notify(f"{message} {doubt}", "warning", sentinel_action(document, found), *actions)
+        warning = f"{_format_values(found)} in {quoted(found, 2)} may stand for no value."
+        document.notify(f"{message} {warning}", "warning", sentinel_action(document, found), *actions)
 
 
 def sentinel_action(document: Document, found: SentinelValues) -> MessageAction:
-    return f"Treat {_numbers(found)} as missing", partial(_declare, document, found)
+    return f"Treat {_format_values(found)} as missing", partial(_treat_as_missing, document, found)
 
 
-def _numbers(found: SentinelValues) -> str:
+def _format_values(found: SentinelValues) -> str:
     return format_sentinels(value for values in found.values() for value in values).replace("-", "−")
 
 
-def _declare(document: Document, found: SentinelValues) -> None:
+def _treat_as_missing(document: Document, found: SentinelValues) -> None:
     data = document.project.dataset
-    said = f"{_numbers(found)} now counts as missing, here and in every file that the model scores."
+    message = f"{_format_values(found)} now counts as missing, here and in every file that the model scores."
     if document.training_state.has_started:
-        said += " Reset and train again."
+        message += " Reset and train again."
     table = mask_sentinels(data.table, found)
     task, inputs = (data.task, data.inputs) if data.targets else (None, None)
     set_project_data(
-        document, "Treat as missing", table, data.named_targets, task=task, inputs=inputs, message=said
+        document, "Treat as missing", table, data.named_targets, task=task, inputs=inputs, message=message
     )
 
 
@@ -164,6 +160,8 @@ class TableSource:
 
 
 class TableLoader(QObject):
+    """Reads tables on a worker thread, and opens each as a new project or adds it to the open one."""
+
     busy_changed = Signal()
     loaded = Signal()
     failed = Signal(object, str)
@@ -173,45 +171,45 @@ class TableLoader(QObject):
         self, document: Document, parent: QObject, notes_actions: Callable[[Table], list[MessageAction]]
     ) -> None:
         super().__init__(parent)
-        self._document, self._notes_offer = document, notes_actions
-        self._origins: WeakKeyDictionary[Table, TableSource] = WeakKeyDictionary()
+        self._document, self._notes_actions = document, notes_actions
+        self._sources: WeakKeyDictionary[Table, TableSource] = WeakKeyDictionary()
         self._latest: dict[str, TableSource] = {}
         self.pending_source: TableSource | None = None
         self.worker = Worker(self)
-        self.worker.result_ready.connect(lambda result: self._arrive(*result))
-        self.worker.failed.connect(self._fail)
+        self.worker.result_ready.connect(lambda result: self._on_read(*result))
+        self.worker.failed.connect(self._on_failed)
         self.worker.finished.connect(self.cancel)
-        document.changed.connect(self._follow)
+        document.changed.connect(self._on_document_changed)
 
     def current_source(self) -> TableSource | None:
-        """Where the project's table came from, if it was read since the program started."""
+        """Returns where the project's table came from, if it was read since the program started."""
         data = self._document.project.data
-        if data is None or not (origin := self._origins.get(data.table) or self._latest.get(data.table.name)):
+        if data is None or not (source := self._sources.get(data.table) or self._latest.get(data.table.name)):
             return None
-        # Columns may have been renamed since, or their stand-ins declared.
+        # Columns may have been renamed since, or their sentinel values declared.
         now = data.table.options
         return replace(
-            origin,
+            source,
             options=structs.replace(
-                origin.options, names=now.names, types=now.types, stand_ins=now.stand_ins
+                source.options, names=now.names, types=now.types, stand_ins=now.stand_ins
             ),
         )
 
-    def load(self, origin: TableSource) -> None:
-        starts_afresh = self._may_start_afresh(origin)
+    def load(self, source: TableSource) -> None:
+        replaces_project = self._may_replace_project(source)
 
         def job() -> tuple[TableSource, Table, Project | None]:
             with progress_range(0.0, 0.8):
-                table = origin.read()
-            project = _new_project(table) if starts_afresh else None
+                table = source.read()
+            project = default_project(table) if replaces_project else None
             # Worked out here, where the window does not wait for them.
             suspected_sentinels(table)
             if project and project.data:
                 find_leaks(project.data)
-            return origin, table, project
+            return source, table, project
 
         self.worker.start(job)
-        self.pending_source = origin
+        self.pending_source = source
         self.busy_changed.emit()
 
     def cancel(self) -> None:
@@ -220,78 +218,78 @@ class TableLoader(QObject):
             self.pending_source = None
             self.busy_changed.emit()
 
-    def _follow(self, change: Change) -> None:
+    def _on_document_changed(self, change: Change) -> None:
         if change & Change.OPENED:
             self._latest.clear()
             self.cancel()
 
-    def _fail(self, reason: str) -> None:
+    def _on_failed(self, reason: str) -> None:
         self.failed.emit(self.pending_source, reason)
 
-    def _is_rereading(self, origin: TableSource) -> bool:
+    def _is_rereading(self, source: TableSource) -> bool:
         data = self._document.project.data
         return (
             data is not None
-            and data.table.name == origin.name
-            and (self.current_source() or origin).content == origin.content
+            and data.table.name == source.name
+            and (self.current_source() or source).content == source.content
         )
 
-    def _may_start_afresh(self, origin: TableSource) -> bool:
-        """Nothing of the user's would be lost: the canvas is empty, or shows an example as it came."""
+    def _may_replace_project(self, source: TableSource) -> bool:
+        """Whether nothing of the user's would be lost: the canvas is empty, or shows an unchanged example."""
         document, project = self._document, self._document.project
         is_example = is_replaceable(project) or project.data is not None or bool(project.description)
         return (
             document.path is None
             and not document.is_modified
             and is_example
-            and not self._is_rereading(origin)
+            and not self._is_rereading(source)
         )
 
-    def _arrive(self, origin: TableSource, table: Table, project: Project | None = None) -> None:
+    def _on_read(self, source: TableSource, table: Table, project: Project | None = None) -> None:
         self.cancel()
-        self.apply_table(origin, table, project)
+        self.apply_table(source, table, project)
 
-    def apply_table(self, origin: TableSource, table: Table, project: Project | None = None) -> None:
-        """`project` is the table's own new project, if that was built ahead."""
+    def apply_table(self, source: TableSource, table: Table, project: Project | None = None) -> None:
+        """Uses a table that has been read. `project` is its default project, if that was built ahead."""
 
         def finish() -> None:
-            self._origins[table] = self._latest[table.name] = origin
-            warn_of_sentinels(self._document, _size(table), self._notes_offer(table))
+            self._sources[table] = self._latest[table.name] = source
+            warn_of_sentinels(self._document, _describe_size(table), self._notes_actions(table))
             self.loaded.emit()
 
-        if self._may_start_afresh(origin):
-            self._start_afresh(origin, project or _new_project(table))
+        if self._may_replace_project(source):
+            self._open_as_new_project(source, project or default_project(table))
             finish()
         else:
-            self._join(origin, table, finish)
+            self._add_to_project(source, table, finish)
 
-    def _start_afresh(self, origin: TableSource, project: Project) -> None:
+    def _open_as_new_project(self, source: TableSource, project: Project) -> None:
         data = project.dataset
-        self._document.open(project, name=Path(origin.name).stem)
+        self._document.open(project, name=Path(source.name).stem)
         advice = f"Press Train to predict {quoted(data.named_targets)}, or pick another column under Data."
-        # A leak is told in place of the advice, yet often only shows that the guessed target is wrong.
-        said = _size(data.table) + (" Check what to predict, under Data." if find_leaks(data) else "")
-        report_data_change(self._document, said, advice, self._notes_offer(data.table))
+        # A leak is shown in place of the advice, yet often only shows that the guessed target is wrong.
+        message = _describe_size(data.table) + (
+            " Check what to predict, under Data." if find_leaks(data) else ""
+        )
+        report_data_change(self._document, message, advice, self._notes_actions(data.table))
 
-    def _join(self, origin: TableSource, table: Table, on_done: Callback) -> None:
+    def _add_to_project(self, source: TableSource, table: Table, on_done: Callback) -> None:
         """Gives the table to the open project, keeping the choices that still apply."""
         document, project = self._document, self._document.project
-        old, is_rereading = project.data, self._is_rereading(origin)
-        former = old.named_targets if old else tuple(project.encoding.targets)
-        labels = [project.network.name(i).partition("=")[0] for i in project.network.outputs]
-        targets = _usable(table, former) or _usable(table, labels) or _likely_targets(table)
-        inputs = preserved_inputs(old, table) if old and is_rereading else None
-        said = _size(table) + (f" Predicting {quoted(targets)}." if targets else "")
+        old, is_rereading = project.data, self._is_rereading(source)
+        targets = choose_targets(project, table)
+        inputs = new_data.preserved_inputs(old, table) if old and is_rereading else None
+        message = _describe_size(table) + (f" Predicting {quoted(targets)}." if targets else "")
         if targets and is_replaceable(project) and not is_rereading:
-            said += " Pick another column under Data if need be."
-        name = "" if is_rereading else Path(origin.name).stem
+            message += " Pick another column under Data if need be."
+        name = "" if is_rereading else Path(source.name).stem
         use = partial(
             set_project_data,
             document,
-            f"Open {origin.name}",
+            f"Open {source.name}",
             table,
             name=name,
-            actions=self._notes_offer(table),
+            actions=self._notes_actions(table),
             on_done=on_done,
         )
 
@@ -300,43 +298,10 @@ class TableLoader(QObject):
             if is_rereading or isinstance(error, UserCancelledError):
                 document.show_error(error)
             else:
-                use([], message=_size(table))
+                use([], message=_describe_size(table))
 
-        use(targets, inputs=inputs, message=said, on_error=use_without_target)
-
-
-def preserved_inputs(old: Dataset, table: Table) -> list[str]:
-    """For the same table read anew. Where the user overruled the reader about a column, that stands."""
-    chosen = {
-        c.name: c.name in old.inputs for c in old.table.columns if (c.name in old.inputs) == bool(c.left_out)
-    }
-    return [c.name for c in table.columns if chosen.get(c.name, not c.left_out)]
+        use(targets, inputs=inputs, message=message, on_error=use_without_target)
 
 
-def _usable(table: Table, names: Iterable[str]) -> list[str]:
-    columns = filter(None, map(table.find, names))
-    # A drawn network can train on a single row, in which no target varies.
-    return list(dict.fromkeys(c.name for c in columns if c.is_numeric or can_be_target(c)))
-
-
-def _likely_targets(table: Table) -> list[str]:
-    return (
-        _usable(table, table.targets)
-        or truth_table_outputs(table)
-        or list(filter(None, [guess_target(table)]))
-    )
-
-
-def _size(table: Table) -> str:
+def _describe_size(table: Table) -> str:
     return f"Read {format_count(table.rows, 'row')} of {format_count(len(table.columns), 'column')}."
-
-
-def _new_project(table: Table) -> Project:
-    """As the command line builds it. Without a usable target, it holds just the table."""
-    if targets := _likely_targets(table):
-        project = Project(drawn=False)
-        with suppress(InputError):
-            setup.set_table(project, table, targets)
-            setup.build_network(project)
-            return project
-    return Project(data=dataset_without_target(table), drawn=False)

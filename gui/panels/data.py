@@ -18,16 +18,16 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.io import missing
 from neuroloom.engine.model.reading import read_test_rows
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import datasets
 from neuroloom.engine.project.binding import used_columns
 from neuroloom.engine.project.editing import cells, tables
 from neuroloom.engine.project.editing.tables import is_computed, rename_column
+from neuroloom.engine.project.new_data import preserved_inputs
 from neuroloom.engine.project.project import Project
 from neuroloom.gui.document.changes import Change, MessageAction
 from neuroloom.gui.files.table_loader import (
     TableLoader,
     TableSource,
-    preserved_inputs,
     sentinel_action,
     set_project_data,
     suspected_sentinels,
@@ -137,8 +137,7 @@ class TableCommands(QObject):
         return self._document.project.dataset
 
     def _has_target(self) -> bool:
-        data = self._document.project.data
-        return data is not None and bool(data.targets) and not data.is_goal
+        return self._document.project.has_table_with_targets
 
     def _was_read(self) -> bool:
         data = self._document.project.data
@@ -173,7 +172,7 @@ class TableCommands(QObject):
 
         def use(project: Project) -> Table:
             table = read_test_rows(self._dataset, path)
-            setup.set_test_table(project, table)
+            datasets.set_test_table(project, table)
             return table
 
         def report(table: Table) -> None:
