@@ -500,7 +500,7 @@ class Document(QObject, DerivedState):
             step.title, step.merge_key, step.timestamp = edit.title, edit.merge_key, edit.timestamp
         elif trained.state.stop and self.bound_model is not None:
             # A finished run is listed in the same step, so that the two come and go together.
-            step.set_field(project, "runs", with_current_run(project, plan=self.plan))
+            step.set_field(project, "runs", with_current_run(project, schedule=self.plan))
             change |= Change.APPEARANCE
         self.undo_stack.push(step, project)
         return change
