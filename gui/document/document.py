@@ -63,7 +63,7 @@ class DerivedState:
 
     @cached_property
     def marked_problems(self) -> list[Problem]:
-        """The problems to show unasked. A circuit of step neurons is not wrong for being hard to train."""
+        """The problems to show unasked. A circuit is not wrong for being hard to train."""
         if self.project.exercise and not self.project.network.edge_count:
             return []
         if not is_circuit(self.project.network) or self.project.settings.optimizer == "perceptron":
@@ -88,7 +88,7 @@ class DerivedState:
 
     @property
     def training_model(self) -> Model:
-        """The model as training sees it, with the present parameters. Raises `InputError` if there is none."""
+        """The model that training sees, with the present parameters. Raises `InputError` if none."""
         return replace(self._training_model, parameters=self.parameters)
 
     @cached_property

@@ -1,6 +1,6 @@
 """What the user has asked to see inside the network. Canvas and panels share it, and it is never saved.
 
-Everything is worked out when a view asks for it, so that what is hidden costs nothing.
+Everything is computed when a view asks for it, so that what is hidden costs nothing.
 """
 
 from dataclasses import replace
@@ -35,14 +35,14 @@ from neuroloom.gui.document.training import TrainingRunner
 
 LIVE_WORK = 3_000_000
 """Rows × parameters that a pass may take in a frame."""
-FEWEST_ROWS = 64
+MIN_ROWS = 64
 
 
 class InspectionState(QObject):
-    """Its changes are announced by the document, as `Change.INSPECTION`."""
+    """The row, slice and overlays on view. The document announces its changes, as `Change.INSPECTION`."""
 
     slice_rejected = Signal()
-    """Asks for the view of all columns in its place."""
+    """The slice shows too little, so the map of all columns should take its place."""
 
     def __init__(self, document: Document, runner: TrainingRunner) -> None:
         super().__init__(document)
@@ -50,13 +50,13 @@ class InspectionState(QObject):
         self.shows_activation_maps = self.shows_gradients = False
         self.slice_choice = SliceChoice()
         self.fixed_values: dict[str, float] = {}
-        """The columns that the user has moved from their usual values."""
+        """The columns that the user has moved from their default values."""
         self.selected_row: int | None = None
-        """The place in the table of the one row that every view marks. It may be a test row."""
+        """The index of the row that every view highlights. It may be a test row."""
         self.hovered_row: int | None = None
         self.step_highlight: StepFocus | None = None
-        """The stepper's part in play."""
-        self._selected_in: Table | None = None
+        """The neuron or edge that the stepper is explaining."""
+        self._selected_table: Table | None = None
         self._cache = Cache()
         document.invalidated.connect(self._invalidate)
         document.prefetchers.append(lambda: document.bound_model and (self.slice, self.forward_pass))
@@ -66,12 +66,12 @@ class InspectionState(QObject):
             self.slice_choice, self.fixed_values, self._cache = SliceChoice(), {}, Cache()
         if change & Change.DATA:
             data, self.hovered_row = self._document.project.data, None
-            if data is None or data.table is not self._selected_in:
+            if data is None or data.table is not self._selected_table:
                 self.selected_row = None
         if change & Change.STRUCTURE:
             self.step_highlight = None
 
-    def _fitted(self) -> tuple[Model, Dataset]:
+    def _model_and_data(self) -> tuple[Model, Dataset]:
         model, data = self._document.bound_model, self._document.project.dataset
         assert model is not None
         return model, data
@@ -93,66 +93,68 @@ class InspectionState(QObject):
     def pixel_grid(self) -> PixelGrid | None:
         """The table's pixels, if its rows are pictures."""
         project = self._document.project
-        data, said = project.data, project.picture
-        return self._cache.fetch("square", (data, said), lambda: find_pixel_grid(data, said))
+        data, columns = project.data, project.picture
+        return self._cache.fetch("pixel grid", (data, columns), lambda: find_pixel_grid(data, columns))
 
     @property
     def pixel_slots(self) -> Ints:
-        """The input behind each pixel of the square, or −1. Empty unless the network reads a picture."""
-        square, model = self.pixel_grid, self._document.bound_model
+        """The input behind each pixel of the grid, or −1. Empty unless the network reads a picture."""
+        grid, model = self.pixel_grid, self._document.bound_model
 
         def slots() -> Ints:
-            found = square.input_slots(model) if square and model else np.empty(0, np.intp)
+            found = grid.input_slots(model) if grid and model else np.empty(0, np.intp)
             return found if (found >= 0).any() else found[:0]
 
-        return self._cache.fetch("pixel slots", (square, model and model.features), slots)
+        return self._cache.fetch("pixel slots", (grid, model and model.features), slots)
 
     @property
     def sample(self) -> PlotSample:
-        """Like all that follows, this needs a fitted model."""
-        model, data = self._fitted()
-        basis = (
+        """The rows that the plots show. Like all that follows, it needs `Document.bound_model`."""
+        model, data = self._model_and_data()
+        key = (
             data,
             model.sources,
             model.features,
-            [(one.target.name, one.target.classes) for one in model.heads],
+            [(head.target.name, head.target.classes) for head in model.heads],
         )
-        return self._cache.fetch("sample", basis, lambda: plot_sample(model, data))
+        return self._cache.fetch("sample", key, lambda: plot_sample(model, data))
 
     @property
     def forward_pass(self) -> passes.Signals:
-        """What every neuron does for the sample's rows. One pass serves all the views of a frame."""
+        """The forward pass over the sample. One pass serves all the views of a frame."""
         plan, parameters, sample = self._document.plan, self._document.parameters, self.sample
         is_training = self._runner.is_training
 
-        def work_out() -> tuple[passes.Signals, Floats]:
+        def compute() -> tuple[passes.Signals, Floats]:
             with np.errstate(all="ignore"):
                 signals = passes.forward(
                     plan, preview_parameters(plan, parameters) if is_training else parameters, sample.inputs
                 )
             return signals, parameters  # Kept, so that no other array gets its id.
 
-        return self._cache.fetch("signals", (sample, plan, id(parameters), is_training), work_out)[0]
+        return self._cache.fetch("signals", (sample, plan, id(parameters), is_training), compute)[0]
 
     @property
     def target_index(self) -> int:
-        """Which of several targets the views show."""
-        return self.slice_choice.head if self.slice_choice.head < len(self._fitted()[0].heads) else 0
+        """The index of the target that the views show."""
+        return self.slice_choice.head if self.slice_choice.head < len(self._model_and_data()[0].heads) else 0
 
     @property
     def predictions(self) -> Floats:
-        """That target, for the sample's rows."""
-        model = self._fitted()[0]
+        """The predictions of that target for the sample's rows."""
+        model = self._model_and_data()[0]
         with np.errstate(all="ignore"):
             return model.heads[self.target_index].decode(self.forward_pass.outputs[:, model.schedule.outputs])
 
     @property
     def slice(self) -> Slice:
-        """What the boundary plot and the neurons' pictures show."""
-        model, sample, choice = self._fitted()[0], self.sample, self.slice_choice
-        usual = self._cache.fetch("usual", (sample, choice), lambda: make_slice(model, sample, choice))
+        """The slice of input space that the boundary plot and the neurons' pictures show."""
+        model, sample, choice = self._model_and_data()[0], self.sample, self.slice_choice
+        default = self._cache.fetch(
+            "default slice", (sample, choice), lambda: make_slice(model, sample, choice)
+        )
         return self._cache.fetch(
-            "slice", (usual, self.fixed_values), lambda: usual.with_held(self.fixed_values)
+            "slice", (default, self.fixed_values), lambda: default.with_held(self.fixed_values)
         )
 
     def set_slice_choice(self, choice: SliceChoice) -> None:
@@ -160,18 +162,18 @@ class InspectionState(QObject):
         self._document.emit_inspection_changed()
 
     def freeze_axes(self, axes: tuple[SliceAxis, ...]) -> None:
-        """Until the data next changes, these stand in for the axes that would suit it."""
+        """Keeps these axes, in place of the automatic ones, until the data next changes."""
         if self.slice.axes != axes:
-            basis, usual = self._cache["usual"]
-            self._cache["usual"] = basis, replace(usual, axes=axes)
+            key, default = self._cache["default slice"]
+            self._cache["default slice"] = key, replace(default, axes=axes)
 
-    def set_fixed_values(self, held: dict[str, float]) -> None:
-        self.fixed_values = held
+    def set_fixed_values(self, values: dict[str, float]) -> None:
+        self.fixed_values = values
         self._document.emit_inspection_changed()
 
     def select_row(self, row: int | None) -> None:
         data = self._document.project.data
-        self.selected_row, self._selected_in = row, data.table if data else None
+        self.selected_row, self._selected_table = row, data.table if data else None
         self._document.emit_inspection_changed()
 
     def inspect_row(self, row: int | None) -> None:
@@ -185,7 +187,7 @@ class InspectionState(QObject):
     def inspected_row(self) -> int | None:
         """The selected row, if live figures may use it: they never use a test row."""
         data, row = self._document.project.data, self.selected_row
-        if row is None or data is None or data.table is not self._selected_in:
+        if row is None or data is None or data.table is not self._selected_table:
             return None
         return row if data.parts[row] in (Subset.TRAINING, Subset.VALIDATION) else None
 
@@ -196,6 +198,7 @@ class InspectionState(QObject):
 
     @property
     def active_row(self) -> int | None:
+        """The hovered row, or else the inspected one."""
         return self.inspected_row if self.hovered_row is None else self.hovered_row
 
     @property
@@ -204,22 +207,25 @@ class InspectionState(QObject):
         row = self.active_row
         if row is None or self._document.bound_model is None:
             return None
-        basis = self.sample, row
-        return self._cache.fetch("row", basis, lambda: sample_from_rows(*self._fitted(), np.array([row])))
+        key = self.sample, row
+        return self._cache.fetch(
+            "row", key, lambda: sample_from_rows(*self._model_and_data(), np.array([row]))
+        )
 
     @property
     def training_rows(self) -> Ints:
-        """Places in the sample: all its training rows, or as many as a large network has time for."""
-        places = np.flatnonzero(~self.sample.is_validation)
-        most = max(FEWEST_ROWS, LIVE_WORK // max(1, len(self._document.parameters)))
-        return np.take(places, np.linspace(0, len(places) - 1, min(most, len(places))).astype(int))
+        """The indices of the sample's training rows, or of as many as a large network has time for."""
+        indices = np.flatnonzero(~self.sample.is_validation)
+        count = max(MIN_ROWS, LIVE_WORK // max(1, len(self._document.parameters)))
+        return np.take(indices, np.linspace(0, len(indices) - 1, min(count, len(indices))).astype(int))
 
     def unhealthy_neurons(self) -> dict[int, str]:
+        """Returns the dead and the saturated neurons, each with a description."""
         inputs = self.sample.inputs[self.training_rows]
         return find_dead_or_saturated(self._document.plan, self._document.parameters, inputs)
 
     def gradient(self) -> Floats | None:
-        """Over `training_rows`, with the penalty but without dropout. None if the loss does not fit."""
+        """Returns the gradient on `training_rows`, with the penalty but no dropout. None without a loss."""
         project, plan, parameters = self._document.project, self._document.plan, self._document.parameters
         loss, rows = project_loss(project), self.sample.rows[self.training_rows]
         if loss is None or not len(rows):
@@ -228,7 +234,7 @@ class InspectionState(QObject):
         balance = project.settings.balance
 
         def encoded() -> Examples:
-            return encode_examples(training_model(project, plan), self._fitted()[1], rows, balance)
+            return encode_examples(training_model(project, plan), self._model_and_data()[1], rows, balance)
 
         inputs, targets, row_weights = self._cache.fetch(
             "examples", (self.sample, plan, loss, balance), encoded

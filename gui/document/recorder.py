@@ -1,4 +1,4 @@
-"""Keeps the timeline of the document's run, and takes the document back along it."""
+"""Records the timeline of the document's training run, and rewinds the document along it."""
 
 import weakref
 from collections import deque
@@ -17,96 +17,103 @@ from neuroloom.engine.training import fit
 from neuroloom.engine.training.trainer import JobCache, TrainingJob
 from neuroloom.gui.document.document import Document
 
-REMEMBERED_FOR_UNDO = 6
+MAX_RECENT_RECORDINGS = 6
 
 
 @dataclass(frozen=True)
 class Recording:
+    """A run's timeline, as seen from the present state."""
+
     past: Timeline
     """Ends in the document's present state."""
     full: Timeline
-    """The same, or after going back, the run with its future."""
+    """The same as `past`, or after a rewind, the full run."""
 
 
 class TimelineRecorder(QObject):
-    """It holds on to snapshots that training makes anyway, and computes nothing until asked."""
+    """Keeps the snapshots that training makes anyway as checkpoints, and computes nothing until asked."""
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._document = document
         self._state: TrainingState | None = None
-        self._record: Recording | None = None
-        self._basis: tuple[object, ...] = ()
-        # Undo brings back the very state objects, so they tell which record to go on with.
-        self._known: weakref.WeakKeyDictionary[TrainingState, weakref.ref[Recording]] = (
+        self._recording: Recording | None = None
+        self._key: tuple[object, ...] = ()
+        # Undo brings back the very state objects, so they tell which recording to go on with.
+        self._by_state: weakref.WeakKeyDictionary[TrainingState, weakref.ref[Recording]] = (
             weakref.WeakKeyDictionary()
         )
-        self._recent: deque[Recording] = deque(maxlen=REMEMBERED_FOR_UNDO)
+        self._recent: deque[Recording] = deque(maxlen=MAX_RECENT_RECORDINGS)
         document.changed.connect(self.recording)
 
     @classmethod
     def for_document(cls, document: Document) -> "TimelineRecorder":
+        """Returns the document's one recorder, which is made on first use."""
         return document.findChild(cls) or cls(document)
 
     def recording(self) -> Recording:
+        """Returns the recording, brought up to the document's present state."""
         document, state = self._document, self._document.training_state
-        if self._record is None or state is not self._state:
-            moment = Checkpoint(replace(state, parameters=document.parameters), document.project.settings)
-            if self._record is not None and state is not document.project.training:
-                record = _ending(self._record.past.appended(moment))
+        if self._recording is None or state is not self._state:
+            checkpoint = Checkpoint(replace(state, parameters=document.parameters), document.project.settings)
+            if self._recording is not None and state is not document.project.training:
+                recording = _without_future(self._recording.past.appended(checkpoint))
             else:
-                record = self._at_rest(moment)
-                self._remember(state, record)
-            self._state, self._record = state, record
-        assert self._record is not None
-        return self._record
+                recording = self._resting_recording(checkpoint)
+                self._remember(state, recording)
+            self._state, self._recording = state, recording
+        assert self._recording is not None
+        return self._recording
 
-    def _at_rest(self, moment: Checkpoint) -> Recording:
+    def _resting_recording(self, checkpoint: Checkpoint) -> Recording:
+        """Returns the recording while no trainer runs: restored by undo, begun anew, or continued."""
         document, project = self._document, self._document.project
-        before, self._basis = (
-            self._basis,
+        before, self._key = (
+            self._key,
             (project, document.plan, project.data, fit.training_encoding(project)),
         )
-        known = self._known.get(project.training)
-        if known is not None and (record := known()):
-            return record
-        if known is not None or self._record is None or before[0] is not project:
-            return _ending(timeline.infer_timeline(project, document.plan, moment))
-        if before != self._basis:
-            return _ending(timeline.start_timeline(moment))
+        known = self._by_state.get(project.training)
+        if known is not None and (recording := known()):
+            return recording
+        if known is not None or self._recording is None or before[0] is not project:
+            return _without_future(timeline.infer_timeline(project, document.plan, checkpoint))
+        if before != self._key:
+            return _without_future(timeline.start_timeline(checkpoint))
         was_trained = [step.title for step in document.undo_stack.done[-1:]] == [TRAINING_TITLE]
-        return _ending(
-            self._record.past.appended(
-                replace(moment, is_boundary=bool(moment.state.stop) or not was_trained)
+        return _without_future(
+            self._recording.past.appended(
+                replace(checkpoint, is_boundary=bool(checkpoint.state.stop) or not was_trained)
             )
         )
 
-    def _remember(self, state: TrainingState, record: Recording) -> None:
-        self._known[state] = weakref.ref(record)
-        if not any(one is record for one in self._recent):
-            self._recent.append(record)
+    def _remember(self, state: TrainingState, recording: Recording) -> None:
+        self._by_state[state] = weakref.ref(recording)
+        if not any(recent is recording for recent in self._recent):
+            self._recent.append(recording)
 
-    def rewind_to(self, moment: Checkpoint, merge_key: object = None, *, with_settings: bool = False) -> None:
-        """One undoable step to a moment of the present record."""
-        whole = self.recording().full
+    def rewind_to(
+        self, checkpoint: Checkpoint, merge_key: object = None, *, with_settings: bool = False
+    ) -> None:
+        """Returns the project to a checkpoint of the present recording, as one undo step."""
+        full = self.recording().full
         with self._document.edit("Go back in training", merge_key) as project:
             if with_settings:
-                project.settings = moment.settings
-            timeline.restore_checkpoint(project, self._document.plan, moment)
-            state = replace(project.training, parameters=moment.state.parameters)
-            if self._recent[-1].past is not whole:
+                project.settings = checkpoint.settings
+            timeline.restore_checkpoint(project, self._document.plan, checkpoint)
+            state = replace(project.training, parameters=checkpoint.state.parameters)
+            if self._recent[-1].past is not full:
                 self._recent.pop()  # Or one drag would push out all that undo may want.
             self._remember(
-                project.training, Recording(whole.appended(Checkpoint(state, project.settings, True)), whole)
+                project.training, Recording(full.appended(Checkpoint(state, project.settings, True)), full)
             )
 
 
-def _ending(past: Timeline) -> Recording:
+def _without_future(past: Timeline) -> Recording:
     return Recording(past, past)
 
 
 def job_factory(document: Document, jobs: JobCache) -> Callable[[], TrainingJob]:
-    """Makes the document's present job when called, on any thread. The project must be able to train."""
+    """Returns a function that makes the present training job on any thread. The project must be trainable."""
     project, loss = document.project, project_loss(document.project)
     assert loss is not None
     model = document.training_model

@@ -31,7 +31,7 @@ INDEX_FILE, LOCK_FILE = "index.json", "lock"
 
 
 class AutosaveIndex(msgspec.Struct, frozen=True):
-    """Written last, so that it always names a matching pair of whole files."""
+    """Names the autosaved project and table. It is written last, so the two are whole and match."""
 
     name: str
     path: str
@@ -47,6 +47,8 @@ def _lock(folder: Path) -> QLockFile | None:
 
 
 class Autosave(QObject):
+    """Saves a copy of unsaved work every few seconds, and recovers what a crash left behind."""
+
     def __init__(self, document: Document, root: Path, confirm_discard: Callable[[Callback], bool]) -> None:
         super().__init__(document)
         self._document, self._root, self._confirm_discard = document, root, confirm_discard
@@ -54,11 +56,11 @@ class Autosave(QObject):
         self._lock: QLockFile | None = None
         self._saved: tuple[object, object] | None = None
         self._table: tuple[Table | None, str] = (None, "")
-        self._claimed: list[tuple[Path, QLockFile]] = []
+        self._recovered_folders: list[tuple[Path, QLockFile]] = []
         self._has_warned = False
-        self._task = Worker(self)
-        self._task.result_ready.connect(self._written)
-        self._task.failed.connect(self._warn)
+        self._worker = Worker(self)
+        self._worker.result_ready.connect(self._on_written)
+        self._worker.failed.connect(self._warn)
         self._timer = QTimer(self, interval=AUTOSAVE_MILLISECONDS)
         self._timer.timeout.connect(self.autosave)
         self._timer.start()
@@ -66,8 +68,8 @@ class Autosave(QObject):
     def autosave(self) -> None:
         """Writes a copy on a thread, while training goes on. The table is written only when it is new."""
         document = self._document
-        moment = (document.undo_stack.position, document.training_state)
-        if self._task.is_running or (moment == self._saved and document.is_modified):
+        version = (document.undo_stack.position, document.training_state)
+        if self._worker.is_running or (version == self._saved and document.is_modified):
             return
         if not document.is_modified:
             with suppress(OSError):
@@ -83,18 +85,18 @@ class Autosave(QObject):
         index = AutosaveIndex(
             document.name, str(document.path or ""), project_name, table_name, document.saved_stamp
         )
-        live = None if document.training_state is project.training else document.training_state
+        live_state = None if document.training_state is project.training else document.training_state
 
         def write() -> tuple[object, ...]:
             edges = map(Edge, weights.tolist(), (~plan.trainable).tolist())
             project.network = Network.from_values(neurons, dict(zip(plan.links, edges, strict=False)))
             project.network.next_id = next_id
-            if live is not None:
-                fit.store_result(project, plan, live)
+            if live_state is not None:
+                fit.store_result(project, plan, live_state)
             self._write(project, index)
-            return moment, (table, table_name)
+            return version, (table, table_name)
 
-        self._task.start(write)
+        self._worker.start(write)
 
     def _write(self, project: Project, index: AutosaveIndex) -> None:
         try:
@@ -110,12 +112,12 @@ class Autosave(QObject):
         except OSError as error:
             raise InputError(f"{self.folder}: {error.strerror}.") from error
 
-    def _written(self, result: tuple[tuple[object, object], tuple[Table | None, str]]) -> None:
+    def _on_written(self, result: tuple[tuple[object, object], tuple[Table | None, str]]) -> None:
         self._saved, self._table = result
         # Recovered work is safe in this copy's folder now.
-        for folder, lock in self._claimed:
+        for folder, lock in self._recovered_folders:
             _remove(folder, lock)
-        self._claimed.clear()
+        self._recovered_folders.clear()
 
     def _warn(self, reason: str) -> None:
         if not self._has_warned:
@@ -123,7 +125,7 @@ class Autosave(QObject):
             self._document.notify(f"Autosave is failing, so save often. {reason}", "warning")
 
     def orphaned_folders(self) -> list[Path]:
-        """The folders of crashed copies that hold unsaved work, the newest first."""
+        """Returns the folders of crashed copies that hold unsaved work, the newest first."""
         found = []
         for folder in self._root.glob("*/"):
             if (
@@ -146,7 +148,7 @@ class Autosave(QObject):
                 yield folder, index, f"“{index.name}” from {when:%d %b, %H:%M}"
 
     def offer_recovery(self) -> bool:
-        """Work that is neither recovered nor discarded is offered again at the next start."""
+        """Offers the newest work that a crash left, if any. If ignored, it is offered again next time."""
         for folder, index, title in self._recoverable():
             self._document.notify(
                 f"Neuroloom did not close properly, and kept unsaved work on {title}. "
@@ -178,7 +180,7 @@ class Autosave(QObject):
                 )
                 self._document.saved_stamp = index.stamp
                 self._document.notify(f"Recovered “{index.name}”. Save it to keep it.")
-                self._claimed.append((folder, lock))
+                self._recovered_folders.append((folder, lock))
                 return
         lock.unlock()
 
@@ -189,10 +191,10 @@ class Autosave(QObject):
         self.offer_recovery()
 
     def close(self) -> None:
-        """A clean exit: the user has saved the work or let it go."""
+        """Removes the autosaved copy at a clean exit, when the user has saved the work or let it go."""
         self._timer.stop()
-        self._task.wait()
-        for folder, lock in [*self._claimed, *([(self.folder, self._lock)] if self._lock else [])]:
+        self._worker.wait()
+        for folder, lock in [*self._recovered_folders, *([(self.folder, self._lock)] if self._lock else [])]:
             _remove(folder, lock)
 
 

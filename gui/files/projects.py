@@ -30,7 +30,7 @@ SOLVED_KEY = "solved"
 
 
 class ExampleProject(NamedTuple):
-    """The file's name says the rest: `03-XOR.nloom` is lesson 3."""
+    """A shipped project. Its file's name gives its title: `03-XOR.nloom` is lesson 3."""
 
     path: Path
 
@@ -40,7 +40,7 @@ class ExampleProject(NamedTuple):
 
     @property
     def number(self) -> int | None:
-        """None for an example that is no lesson or exercise."""
+        """The number of a lesson or an exercise, or None for another example."""
         first = self.name.partition("-")[0]
         return int(first) if first.isdigit() else None
 
@@ -72,7 +72,7 @@ class ExampleProject(NamedTuple):
 
 @cache
 def examples() -> list[ExampleProject]:
-    """The first is what the program starts with."""
+    """Returns the examples and then the lessons. The program starts with the first."""
     folders = (RESOURCES_FOLDER / "examples", RESOURCES_FOLDER / "lessons")
     return [ExampleProject(path) for folder in folders for path in sorted(folder.glob("*.nloom"))]
 
@@ -87,9 +87,9 @@ def exercises() -> list[ExampleProject]:
 
 
 def find_exercise(project: Project) -> ExampleProject | None:
-    """The shipped exercise that this project answers, under whatever name it was saved."""
+    """Returns the shipped exercise that this project answers, under whatever name it was saved."""
     title = project.exercise.title if project.exercise else None
-    return next((one for one in exercises() if one.title == title), None)
+    return next((exercise for exercise in exercises() if exercise.title == title), None)
 
 
 def is_solved_exercise(preferences: QSettings, exercise: ExampleProject) -> bool:
@@ -112,6 +112,8 @@ def _is_only_training(step: UndoStep) -> bool:
 
 
 class ProjectFiles(QObject):
+    """The commands of the File menu that open and save projects."""
+
     def __init__(self, context: AppContext, window: QWidget) -> None:
         super().__init__(window)
         self._context, self._document, self._window = context, context.document, window
@@ -140,14 +142,14 @@ class ProjectFiles(QObject):
             file(
                 "save_without_data",
                 "Save a copy without the data…",
-                callback=self._share,
+                callback=self._save_without_data,
                 section=20,
                 disabled_reason=has_no_data,
             ),
             *(
-                Command(one.command_id, one.title, menu, partial(self.open_example, one), 10)
+                Command(example.command_id, example.title, menu, partial(self.open_example, example), 10)
                 for menu, group in (("File/Examples", examples()), ("File/Exercises", exercises()))
-                for one in group
+                for example in group
             ),
         ]
 
@@ -175,14 +177,14 @@ class ProjectFiles(QObject):
             self._document.open(Project())
 
     def open_example(self, example: ExampleProject) -> None:
-        """It has no path, so saving never overwrites it."""
+        """Opens an example without its path, so that saving never overwrites it."""
         if self._is_example_as_drawn() or self.confirm_discard(partial(self.open_example, example)):
             self._document.open(example.load(), name=example.title)
 
     def _is_example_as_drawn(self) -> bool:
-        """Training an example or trying its settings is not work that one would miss in the next example."""
+        """Whether this is an example that was only trained or tuned, which nobody would miss."""
         document = self._document
-        if document.path is not None or document.name not in {one.title for one in examples()}:
+        if document.path is not None or document.name not in {example.title for example in examples()}:
             return False
         return document.is_undoable_to_saved and all(map(_is_only_training, document.undo_stack.done))
 
@@ -251,7 +253,7 @@ class ProjectFiles(QObject):
         if path := self._ask_path("Save project", self._document.name, whole_project=True):
             self._write(path)
 
-    def _share(self) -> None:
+    def _save_without_data(self) -> None:
         if path := self._ask_path("Save a copy without the data", f"{self._document.name} (no data)"):
             self._write(path, is_copy=True)
 

@@ -1,4 +1,4 @@
-"""The log of unexpected faults. A program without a console has nowhere else to put them."""
+"""The log of uncaught exceptions. A program without a console has nowhere else to put them."""
 
 import faulthandler
 import logging
@@ -22,6 +22,7 @@ def log_path() -> Path:
 
 
 def set_up_logging(path: Path) -> None:
+    """Logs to the file and to any console, also from threads and, without a console, on a hard crash."""
     log.handlers = [] if sys.stderr is None else [logging.StreamHandler()]
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,7 +37,7 @@ def set_up_logging(path: Path) -> None:
 
 
 def log_exception(error: BaseException, path: Path) -> str:
-    """Logs it, and returns what to tell the user."""
+    """Logs an exception, and returns what to tell the user."""
     log.error("Unexpected fault", exc_info=error)
     summary = f"{type(error).__name__}: {str(error).strip().rpartition(chr(10))[2][:120]}"
     return f"Something went wrong ({summary}). The details are in {path}."

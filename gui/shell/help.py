@@ -43,8 +43,10 @@ MANUAL_PAGES = (
 
 
 class ManualBrowser(QTextBrowser):
+    """A text browser that finds its pictures in the docs folder."""
+
     def loadResource(self, kind: int, name: QUrl | str) -> QImage:
-        """A picture, no wider than the page. Qt's own scaling would make its text ragged."""
+        """Returns a picture no wider than the page. Qt's own scaling would make its text ragged."""
         image, ratio = QImage(str(DOCS_FOLDER / QUrl(name).path())), self.devicePixelRatioF()
         width = min(image.width(), self.viewport().width() - 70)
         image = image.scaledToWidth(round(width * ratio), Qt.TransformationMode.SmoothTransformation)
@@ -53,6 +55,8 @@ class ManualBrowser(QTextBrowser):
 
 
 class ManualDialog(QDialog):
+    """Shows the Markdown pages of the manual beside a list of contents."""
+
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -68,7 +72,7 @@ class ManualDialog(QDialog):
         self.page.setFrameShape(QTextBrowser.Shape.NoFrame)
         self.setLayout(hbox(self.contents, frame(role="rule"), self.page, spacing=0))
         self.contents.currentRowChanged.connect(self._show)
-        self.page.anchorClicked.connect(self._follow)
+        self.page.anchorClicked.connect(self._open_link)
         self.resize(min(1200, window.width() - 80), window.height() - 60)
         self.show()
         self.contents.setCurrentRow(0)
@@ -80,13 +84,13 @@ class ManualDialog(QDialog):
         # Qt's Markdown comes with no spacing, and with heavy table borders.
         for table in document.rootFrame().childFrames():
             if isinstance(table, QTextTable):
-                look = table.format()
-                look.setBorderCollapse(True)
-                look.setBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
-                look.setBorderBrush(QColor(theme.colours.border))
-                look.setCellPadding(5)
-                look.setBottomMargin(8)
-                table.setFormat(look)
+                table_format = table.format()
+                table_format.setBorderCollapse(True)
+                table_format.setBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
+                table_format.setBorderBrush(QColor(theme.colours.border))
+                table_format.setCellPadding(5)
+                table_format.setBottomMargin(8)
+                table.setFormat(table_format)
         for block in self._blocks():
             spacing = block.blockFormat()
             if spacing.headingLevel():
@@ -104,7 +108,7 @@ class ManualDialog(QDialog):
         document = self.page.document()
         return [document.findBlockByNumber(number) for number in range(document.blockCount())]
 
-    def _follow(self, link: QUrl) -> None:
+    def _open_link(self, link: QUrl) -> None:
         name = Path(link.path()).stem
         if not link.isRelative():
             QDesktopServices.openUrl(link)
@@ -152,11 +156,13 @@ def _two_columns(name: str) -> QTreeWidget:
 
 
 class CommandSearchPopup(QWidget):
+    """Finds commands by the words of their menu, title and tip, and runs the chosen command."""
+
     def __init__(self, window: QWidget, commands: CommandRegistry) -> None:
         super().__init__(window, Qt.WindowType.Popup)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._commands = commands
-        self._found: list[Command] = []
+        self._matches: list[Command] = []
         self.query, self.list = (
             QLineEdit(placeholderText="Type what you want to do"),
             _two_columns("Commands"),
@@ -180,19 +186,21 @@ class CommandSearchPopup(QWidget):
         def misses(text: str) -> bool:
             return not all(word in text.casefold() for word in words)
 
-        self._found = [
-            one for one in self._commands.by_id.values() if not misses(f"{one.menu} {one.title} {one.tip}")
+        self._matches = [
+            command
+            for command in self._commands.by_id.values()
+            if not misses(f"{command.menu} {command.title} {command.tip}")
         ]
-        self._found.sort(
-            key=lambda one: (
-                misses(one.title),
-                bool(one.disabled_reason()),
-                not one.title.casefold().startswith(query.casefold()),
-                len(one.title) if words else 0,
+        self._matches.sort(
+            key=lambda command: (
+                misses(command.title),
+                bool(command.disabled_reason()),
+                not command.title.casefold().startswith(query.casefold()),
+                len(command.title) if words else 0,
             )
         )
         self.list.clear()
-        for command in self._found:
+        for command in self._matches:
             reason = command.disabled_reason()
             item = QTreeWidgetItem(
                 self.list,
@@ -206,7 +214,7 @@ class CommandSearchPopup(QWidget):
         self.list.setCurrentIndex(self.list.model().index(0, 0))
 
     def _run(self) -> None:
-        if self._found and not (command := self._found[self.list.currentIndex().row()]).disabled_reason():
+        if self._matches and not (command := self._matches[self.list.currentIndex().row()]).disabled_reason():
             self.close()
             # Later: a modal dialog would delete this popup while it is still handling the key.
             QTimer.singleShot(0, self._commands, partial(self._commands.run, command.id))
@@ -219,13 +227,13 @@ class CommandSearchPopup(QWidget):
         )
 
 
-def _show_sheet(window: QWidget, title: str, content: QWidget) -> QDialog:
-    sheet = QDialog(window)
-    sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    sheet.setWindowTitle(title)
-    sheet.setLayout(vbox(frame(vbox(content, margin=14), "card")))
-    sheet.show()
-    return sheet
+def _show_dialog(window: QWidget, title: str, content: QWidget) -> QDialog:
+    dialog = QDialog(window)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setWindowTitle(title)
+    dialog.setLayout(vbox(frame(vbox(content, margin=14), "card")))
+    dialog.show()
+    return dialog
 
 
 def show_shortcuts(window: QWidget, commands: CommandRegistry) -> None:
@@ -233,9 +241,9 @@ def show_shortcuts(window: QWidget, commands: CommandRegistry) -> None:
 
     def lines(on_canvas: bool) -> Iterable[tuple[str, str]]:
         return (
-            (one.title, commands.shortcut_text(one.id))
-            for one in keyed
-            if (one.scope is not None) == on_canvas
+            (command.title, commands.shortcut_text(command.id))
+            for command in keyed
+            if (command.scope is not None) == on_canvas
         )
 
     tree = _two_columns("Shortcuts")
@@ -247,7 +255,7 @@ def show_shortcuts(window: QWidget, commands: CommandRegistry) -> None:
         group.setFont(0, theme.font(bold=True))
         group.addChildren([QTreeWidgetItem(list(pair)) for pair in pairs])
     tree.expandAll()
-    _show_sheet(window, "Shortcuts and gestures", tree).resize(round(600 * theme.scale), 600)
+    _show_dialog(window, "Shortcuts and gestures", tree).resize(round(600 * theme.scale), 600)
 
 
 def show_about(window: QWidget) -> None:
@@ -260,7 +268,7 @@ def show_about(window: QWidget) -> None:
         "Penguin data: Kristen Gorman and Palmer Station Antarctica LTER,\n"
         "packaged by Horst, Hill and Gorman (CC0)."
     )
-    _show_sheet(window, "About Neuroloom", label(text))
+    _show_dialog(window, "About Neuroloom", label(text))
 
 
 def help_commands(window: QWidget, commands: CommandRegistry) -> list[Command]:

@@ -30,17 +30,18 @@ def load_qt() -> None:
 
 
 def launch(path: Path | None) -> int:
+    """Runs the window, and returns its exit code. Raises `InputError` if it cannot start."""
     on_linux = sys.platform == "linux"
     if on_linux and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         raise InputError(NO_DISPLAY)
-    gc.disable()  # Starting makes many objects and no garbage. From then on, `application` collects by timer.
+    gc.disable()  # Starting makes many objects and no garbage. From then on, `startup` collects by timer.
     error_log.set_up_logging(error_log.log_path())
     try:
         return _start(path)
     except InputError:
         raise
-    except Exception as fault:
-        raise InputError(error_log.log_exception(fault, error_log.log_path())) from fault
+    except Exception as error:
+        raise InputError(error_log.log_exception(error, error_log.log_path())) from error
 
 
 def _start(path: Path | None) -> int:

@@ -13,7 +13,7 @@ from neuroloom.gui.widgets.controls import vbox
 from neuroloom.gui.widgets.panel import Panel
 from neuroloom.gui.widgets.theme import theme
 
-LEAST_HEIGHT, ANY_HEIGHT = 130, (1 << 24) - 1
+MIN_HEIGHT, UNLIMITED_HEIGHT = 130, (1 << 24) - 1
 
 
 class MaximiseButton(QToolButton):
@@ -23,26 +23,31 @@ class MaximiseButton(QToolButton):
         super().__init__()
         self.setProperty("role", "corner")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._fills = False
-        self._draw()
+        self.set_maximised(False)
         theme.changed.connect(self._draw)
 
-    def set_maximised(self, fills: bool) -> None:
-        self._fills = fills
+    def set_maximised(self, is_maximised: bool) -> None:
+        self._is_maximised = is_maximised
         self._draw()
 
     def _draw(self) -> None:
-        self.setText("Back" if self._fills else "Fill the window")
-        self.setToolTip("Back to all the panels  (Esc)" if self._fills else self.text())
+        self.setText("Back" if self._is_maximised else "Fill the window")
+        self.setToolTip("Back to all the panels  (Esc)" if self._is_maximised else self.text())
         styles = Qt.ToolButtonStyle
-        self.setToolButtonStyle(styles.ToolButtonTextBesideIcon if self._fills else styles.ToolButtonIconOnly)
+        self.setToolButtonStyle(
+            styles.ToolButtonTextBesideIcon if self._is_maximised else styles.ToolButtonIconOnly
+        )
         self.setIconSize(QSize(14, 14) * theme.scale)
         self.setIcon(
-            theme.icon("arrow-collapse") if self._fills else theme.icon("arrow-expand", theme.colours.faint)
+            theme.icon("arrow-collapse")
+            if self._is_maximised
+            else theme.icon("arrow-expand", theme.colours.faint)
         )
 
 
 class PanelTabs(QFrame):
+    """One area of the window, with a tab for each of its panels that applies to the project."""
+
     show_requested = Signal()
     """The user or a command has asked for one of its panels."""
 
@@ -51,8 +56,8 @@ class PanelTabs(QFrame):
         self.panels = panels
         self.tabs = QTabWidget()
         self.setProperty("role", "card")
-        # Otherwise the widest panel, even a hidden one, would set the least size of the window.
-        self.setMinimumSize(300, LEAST_HEIGHT)
+        # Otherwise the widest panel, even a hidden one, would set the minimum size of the window.
+        self.setMinimumSize(300, MIN_HEIGHT)
         self.setLayout(vbox(self.tabs))
         for panel in panels:
             self.tabs.addTab(panel, "")
@@ -70,26 +75,26 @@ class PanelTabs(QFrame):
             self.tabs.setCurrentWidget(panel)
             self.show_requested.emit()
 
-    def set_collapsed(self, is_folded: bool) -> None:
-        """Folded, it shows its tabs alone."""
+    def set_collapsed(self, is_collapsed: bool) -> None:
+        """Collapses the area to its tab bar, or expands it again."""
         bar = self.tabs.tabBar().sizeHint().height()
-        self.setMinimumHeight(bar if is_folded else LEAST_HEIGHT)
-        self.setMaximumHeight(bar if is_folded else ANY_HEIGHT)
+        self.setMinimumHeight(bar if is_collapsed else MIN_HEIGHT)
+        self.setMaximumHeight(bar if is_collapsed else UNLIMITED_HEIGHT)
 
     def _follow(self, change: Change) -> None:
         if not change & Change.EDIT:
             return
-        applying = [panel for panel in self.panels if panel.is_applicable()]
-        if applying and (change & Change.OPENED or self.tabs.currentWidget() not in applying):
-            self.tabs.setTabVisible(self.tabs.indexOf(applying[0]), True)
-            self.tabs.setCurrentWidget(applying[0])
+        applicable = [panel for panel in self.panels if panel.is_applicable()]
+        if applicable and (change & Change.OPENED or self.tabs.currentWidget() not in applicable):
+            self.tabs.setTabVisible(self.tabs.indexOf(applicable[0]), True)
+            self.tabs.setCurrentWidget(applicable[0])
         for position, panel in enumerate(self.panels):
-            if self.tabs.isTabVisible(position) != (panel in applying):
-                self.tabs.setTabVisible(position, panel in applying)
-            if panel in applying and self.tabs.tabText(position) != panel.title():
+            if self.tabs.isTabVisible(position) != (panel in applicable):
+                self.tabs.setTabVisible(position, panel in applicable)
+            if panel in applicable and self.tabs.tabText(position) != panel.title():
                 self.tabs.setTabText(position, panel.title())
                 panel.setAccessibleName(panel.title())
-        self.setVisible(bool(applying))
+        self.setVisible(bool(applicable))
 
 
 SIDE_WIDTH = 226
@@ -98,6 +103,8 @@ PRESENTED_PLOTS_SHARE = 0.34
 
 
 class PanelSplitter(QSplitter):
+    """Places the sidebar, the canvas and the panel areas. Each has a default size until it is dragged."""
+
     def __init__(self, side: QWidget, description: QWidget, canvas: QWidget, areas: list[PanelTabs]) -> None:
         super().__init__()
         self._below, *self._right = areas
@@ -116,7 +123,7 @@ class PanelSplitter(QSplitter):
         self._middle.setStretchFactor(1, 1)
         self._below.tabs.currentChanged.connect(self._make_room)
         self._side, self._is_presenting = side, False
-        self._below.show_requested.connect(self._unfold)
+        self._below.show_requested.connect(self._expand)
         theme.changed.connect(self._follow_theme)
         description.installEventFilter(self)
 
@@ -128,7 +135,7 @@ class PanelSplitter(QSplitter):
             self._below.set_collapsed(theme.is_presenting)
         self.apply_default_sizes()
 
-    def _unfold(self) -> None:
+    def _expand(self) -> None:
         if self._below.maximumHeight() < self.height():
             self._below.set_collapsed(False)
             self.apply_default_sizes()
@@ -139,7 +146,7 @@ class PanelSplitter(QSplitter):
             self.apply_default_sizes()
 
     def hide_empty_areas(self) -> None:
-        self._plots.setVisible(not all(place.isHidden() for place in self._right))
+        self._plots.setVisible(not all(area.isHidden() for area in self._right))
 
     def reset(self) -> None:
         self._dragged.clear()
@@ -147,17 +154,16 @@ class PanelSplitter(QSplitter):
 
     def restore(self, preferences: QSettings) -> None:
         for name, splitter in self._splitters.items():
-            if isinstance(state := preferences.value(f"layout/{name}"), QByteArray) and splitter.restoreState(
-                state
-            ):
+            state = preferences.value(f"layout/{name}")
+            if isinstance(state, QByteArray) and splitter.restoreState(state):
                 self._dragged.add(name)
 
     def save(self, preferences: QSettings) -> None:
         for name, splitter in self._splitters.items():
-            key = f"layout/{name}"
-            preferences.setValue(key, splitter.saveState()) if name in self._dragged else preferences.remove(
-                key
-            )
+            if name in self._dragged:
+                preferences.setValue(f"layout/{name}", splitter.saveState())
+            else:
+                preferences.remove(f"layout/{name}")
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """The description sizes itself to its text, and the canvas takes whatever that leaves."""
@@ -182,13 +188,13 @@ class PanelSplitter(QSplitter):
         plots = round((PLOTS_SHARE if side else PRESENTED_PLOTS_SHARE) * width)
         below, upper = round(BELOW_SHARE * height), round(UPPER_PLOT_SHARE * height)
         above, below = self._middle.sizes()[0], min(below, self._below.maximumHeight())
-        usual = {
+        defaults = {
             "across": [side, width - side - plots, plots],
             "middle": [above, height - below - above, below],
             "plots": [upper, height - upper],
         }
-        for name in usual.keys() - self._dragged:
-            self._splitters[name].setSizes(usual[name])
+        for name in defaults.keys() - self._dragged:
+            self._splitters[name].setSizes(defaults[name])
         if "middle" not in self._dragged:
             self._lent = 0
             self._make_room()
@@ -198,55 +204,59 @@ class PanelSplitter(QSplitter):
         if self.isHidden():
             return
         panel, (above, canvas, below) = self._below.tabs.currentWidget(), self._middle.sizes()
-        wanted = round(panel.preferred_height * theme.scale) if isinstance(panel, Panel) else 0
-        lent = max(0, min(wanted, (canvas + below) // 2, self._below.maximumHeight()) - (below - self._lent))
+        preferred = round(panel.preferred_height * theme.scale) if isinstance(panel, Panel) else 0
+        lent = max(
+            0, min(preferred, (canvas + below) // 2, self._below.maximumHeight()) - (below - self._lent)
+        )
         if lent != self._lent:
             self._middle.setSizes([above, canvas - lent + self._lent, below + lent - self._lent])
             self._lent = lent
 
 
 class PanelMaximiser(QWidget):
+    """Shows the whole splitter, or one of its parts alone."""
+
     def __init__(
-        self, everything: PanelSplitter, canvas: QWidget, button: MaximiseButton, places: list[PanelTabs]
+        self, splitter: PanelSplitter, canvas: QWidget, button: MaximiseButton, areas: list[PanelTabs]
     ) -> None:
         super().__init__()
         self.maximised: QWidget | None = None
-        self._everything, self._canvas, self._box = everything, canvas, vbox(everything)
-        self._buttons = {canvas: button} | {place: place.maximise_button for place in places}
+        self._splitter, self._canvas, self._box = splitter, canvas, vbox(splitter)
+        self._buttons = {canvas: button} | {area: area.maximise_button for area in areas}
         self._home: tuple[QSplitter, int, list[int]] | None = None
         self.setLayout(self._box)
-        for part, one in self._buttons.items():
-            one.clicked.connect(partial(self._switch, part))
-        for place in places:
-            place.show_requested.connect(partial(self._make_way_for, place))
+        for part, part_button in self._buttons.items():
+            part_button.clicked.connect(partial(self._toggle, part))
+        for area in areas:
+            area.show_requested.connect(partial(self._make_way_for, area))
 
-    def _switch(self, part: QWidget) -> None:
+    def _toggle(self, part: QWidget) -> None:
         self.maximise(None if self.maximised else part)
 
     def toggle_focused(self) -> None:
         focused = QApplication.focusWidget()
-        self._switch(
+        self._toggle(
             next((part for part in self._buttons if focused and part.isAncestorOf(focused)), self._canvas)
         )
 
-    def _make_way_for(self, place: PanelTabs) -> None:
-        if self.maximised is not place:
+    def _make_way_for(self, area: PanelTabs) -> None:
+        if self.maximised is not area:
             self.maximise(None)
 
     def maximise(self, part: QWidget | None) -> None:
-        """None puts everything back."""
+        """Makes one part fill the window. None puts everything back."""
         if part is self.maximised:
             return
-        leaving, self.maximised = self.maximised, part
+        previous, self.maximised = self.maximised, part
         self._canvas.clearFocus()  # Or hiding it would count as Tab, and select a neuron.
-        if leaving is not None and self._home is not None:
-            (splitter, position, sizes), is_shown = self._home, not leaving.isHidden()
-            splitter.insertWidget(position, leaving)
-            leaving.setVisible(is_shown)
-            self._everything.show()
+        if previous is not None and self._home is not None:
+            (splitter, position, sizes), is_shown = self._home, not previous.isHidden()
+            splitter.insertWidget(position, previous)
+            previous.setVisible(is_shown)
+            self._splitter.show()
             splitter.setSizes(sizes)
-            self._everything.apply_default_sizes()
-            self._buttons[leaving].set_maximised(False)
+            self._splitter.apply_default_sizes()
+            self._buttons[previous].set_maximised(False)
             self._canvas.setFocus()
         if part is not None:
             if isinstance(part, PanelTabs):
@@ -254,7 +264,7 @@ class PanelMaximiser(QWidget):
             home = part.parentWidget()
             assert isinstance(home, QSplitter)
             self._home = home, home.indexOf(part), home.sizes()
-            self._everything.hide()
+            self._splitter.hide()
             self._box.addWidget(part)
             self._buttons[part].set_maximised(True)
             part.setFocus()

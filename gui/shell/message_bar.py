@@ -26,8 +26,9 @@ from neuroloom.gui.widgets.panel import AppContext, Panel
 from neuroloom.gui.widgets.theme import theme
 
 MAX_ACTIONS = 3
-MOST_JUDGED_ROWS = 50_000
-MOST_LISTED, MOST_LINES = 3, 12
+MAX_SCORED_ROWS = 50_000
+"""Up to here a circuit is scored after every edit."""
+MAX_LISTED, MAX_LINES = 3, 12
 """Items that show unasked, and lines that the bar may grow to."""
 ICONS = {
     "hint": "lightbulb-on-outline",
@@ -38,55 +39,61 @@ ICONS = {
 
 
 class MessageBar(Panel):
+    """Shows the latest posted message with its buttons, or else a hint at what to do next."""
+
     observed_changes = Change.EDIT | Change.WEIGHTS
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._notice: StatusMessage | None = None
+        self._posted: StatusMessage | None = None
         self.message = StatusMessage("")
         self._icon, self.text = QLabel(), label(wrap=True)
         self._lists_all, self._more = False, button("", self._list_all)
-        self._busy = QProgressBar(maximum=0, textVisible=False)
-        self._busy.setFixedWidth(120)
-        self.buttons: list[QPushButton] = [button("", partial(self._accept, n)) for n in range(MAX_ACTIONS)]
+        self._compiling_bar = QProgressBar(maximum=0, textVisible=False)
+        self._compiling_bar.setFixedWidth(120)
+        self.buttons: list[QPushButton] = [
+            button("", partial(self._run_action, n)) for n in range(MAX_ACTIONS)
+        ]
         for widget in (*self.buttons, self._more):
             # A click leaves the focus where it was, as the button is about to go.
             widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._bar = frame(
-            hbox(self._icon, self.text, self._busy, self._more, *self.buttons, STRETCH, spacing=8)
+            hbox(self._icon, self.text, self._compiling_bar, self._more, *self.buttons, STRETCH, spacing=8)
         )
         self._bar.setContentsMargins(12, 0, 10, 1)
         self.setLayout(vbox(self._bar))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._soon = QTimer(self, singleShot=True, interval=0)
-        self._soon.timeout.connect(self._show)
-        self.document.message_posted.connect(self._hear_notice)
+        self._show_timer = QTimer(self, singleShot=True, interval=0)
+        self._show_timer.timeout.connect(self._show)
+        self.document.message_posted.connect(self._on_message_posted)
         context.runner.state_changed.connect(self._show)
 
-    def _accept(self, position: int) -> None:
+    def _run_action(self, position: int) -> None:
         self.message.actions[position][1]()
 
-    def _hear_notice(self, notice: StatusMessage | None) -> None:
+    def _on_message_posted(self, message: StatusMessage | None) -> None:
         state, data = self.document.training_state, self.document.project.data
         has_finished = (
-            notice
+            message
             and state.stop
-            and notice.text.startswith(state.describe_stop(self.document.project.settings))
+            and message.text.startswith(state.describe_stop(self.document.project.settings))
         )
-        if notice and has_finished and not notice.actions and data is not None and not data.is_goal:
-            notice = replace(
-                notice, actions=tuple(map(self.context.commands.message_action, ("results", "export")))
+        if message and has_finished and not message.actions and data is not None and not data.is_goal:
+            message = replace(
+                message, actions=tuple(map(self.context.commands.message_action, ("results", "export")))
             )
-            for problem in [one for one in self.document.marked_problems if one.fixes][:1]:
-                notice = StatusMessage(
-                    f"{notice.text}\n{problem.message}", "warning", self.document.fix_actions(problem.message)
+            for problem in [problem for problem in self.document.marked_problems if problem.fixes][:1]:
+                message = StatusMessage(
+                    f"{message.text}\n{problem.message}",
+                    "warning",
+                    self.document.fix_actions(problem.message),
                 )
-        self._notice, self._lists_all = notice, False
-        # A notice is taken back just before a change is announced, when guidance would still be stale.
-        if notice:
+        self._posted, self._lists_all = message, False
+        # A message is taken back just before a change is announced, when guidance would still be stale.
+        if message:
             self._show()
         else:
-            self._soon.start()
+            self._show_timer.start()
 
     def refresh(self, change: Change) -> None:
         if change != Change.WEIGHTS or not self.context.runner.is_training:
@@ -101,39 +108,44 @@ class MessageBar(Panel):
             self._fit()
 
     def _fit(self) -> None:
-        """The text takes the width that it needs, and the bar grows until none of it is cut off."""
+        """Gives the text the width that it needs, and grows the bar until none of it is cut off."""
         metrics = self.text.fontMetrics()
-        others = [one for one in (self._icon, self._busy, self._more, *self.buttons) if not one.isHidden()]
-        room = max(200, self.width() - 30 - sum(one.sizeHint().width() + 8 for one in others))
-        width = min(room, metrics.size(0, self.text.text()).width() + 4)
-        height = min(self.text.heightForWidth(width), MOST_LINES * metrics.lineSpacing())
+        others = [
+            widget
+            for widget in (self._icon, self._compiling_bar, self._more, *self.buttons)
+            if not widget.isHidden()
+        ]
+        available = max(200, self.width() - 30 - sum(widget.sizeHint().width() + 8 for widget in others))
+        width = min(available, metrics.size(0, self.text.text()).width() + 4)
+        height = min(self.text.heightForWidth(width), MAX_LINES * metrics.lineSpacing())
         self.text.setFixedWidth(width)
         self.setFixedHeight(max(round(33 * theme.scale), height + 8))
 
     def _show(self) -> None:
-        self.message = notice = self._notice or self._guidance()
+        self.message = message = self._posted or self._guidance()
         colours = theme.colours
-        colour = {"done": colours.good, "warning": colours.warning, "error": colours.error}.get(notice.level)
+        colour = {"done": colours.good, "warning": colours.warning, "error": colours.error}.get(message.level)
         self._icon.setPixmap(
-            theme.icon(ICONS[notice.level], colour or colours.accent).pixmap(round(18 * theme.scale))
+            theme.icon(ICONS[message.level], colour or colours.accent).pixmap(round(18 * theme.scale))
         )
-        items = [line for line in notice.text.splitlines() if line.strip()]
-        listed = items if self._lists_all or len(items) <= MOST_LISTED + 1 else items[:MOST_LISTED]
+        items = [line for line in message.text.splitlines() if line.strip()]
+        listed = items if self._lists_all or len(items) <= MAX_LISTED + 1 else items[:MAX_LISTED]
         self.text.setText("\n".join(f"•  {item}" if len(items) > 1 else item for item in listed))
-        self.text.setToolTip(plain_tooltip(notice.text))
+        self.text.setToolTip(plain_tooltip(message.text))
         self._more.setText(f"{len(items) - len(listed)} more")
         self._more.setVisible(listed is not items)
-        self._busy.setVisible(self.context.runner.is_compiling)
-        set_style_property(self._bar, "level", notice.level)
+        self._compiling_bar.setVisible(self.context.runner.is_compiling)
+        set_style_property(self._bar, "level", message.level)
         for position, widget in enumerate(self.buttons):
-            widget.setVisible(position < len(notice.actions))
-            if position < len(notice.actions):
-                widget.setText(notice.actions[position][0].replace("&", "&&"))
+            widget.setVisible(position < len(message.actions))
+            if position < len(message.actions):
+                widget.setText(message.actions[position][0].replace("&", "&&"))
         self._fit()
 
     def _guidance(self) -> StatusMessage:
+        """Returns the hint or warning that suits the state of the project."""
         document, runner = self.document, self.context.runner
-        project, offer = document.project, self.context.commands.message_action
+        project, action = document.project, self.context.commands.message_action
         if runner.is_compiling:
             return StatusMessage(
                 "Preparing the training engine. This happens once, and takes a few seconds.", "hint"
@@ -146,7 +158,7 @@ class MessageBar(Panel):
             )
         if project.data.is_goal and not len(project.network):
             text = "Build a circuit for this goal, draw one, or let a network learn it."
-            return StatusMessage(text, "hint", (offer("build_circuit"), offer("learn_network")))
+            return StatusMessage(text, "hint", (action("build_circuit"), action("learn_network")))
         for problem in document.marked_problems:
             is_next_step = not problem.neurons and not project.data.targets
             return StatusMessage(
@@ -160,7 +172,7 @@ class MessageBar(Panel):
             return StatusMessage(
                 "Click an input to switch it. The truth table marks the rows that miss the goal.", "hint"
             )
-        is_quick = project.data.table.rows <= MOST_JUDGED_ROWS
+        is_quick = project.data.table.rows <= MAX_SCORED_ROWS
         if is_quick and document.bound_model is not None and is_circuit(project.network):
             text, is_right = describe_circuit_score(project)
             return StatusMessage(text, "done" if is_right else "hint")
@@ -168,27 +180,29 @@ class MessageBar(Panel):
             return StatusMessage("Read the text above the canvas, and try what it suggests.", "hint")
         if document.training_state.has_started or project.start_weights is not None:
             return StatusMessage(
-                "Press Train to go on, or Reset to start again.", "hint", (offer("results"), offer("export"))
+                "Press Train to go on, or Reset to start again.",
+                "hint",
+                (action("results"), action("export")),
             )
         name = project.data.table.name
         return StatusMessage(
             f"Press Train to watch this network learn {'these rows' if name == TYPED_TABLE_NAME else name}.",
             "hint",
-            (offer("open_table"),),
+            (action("open_table"),),
         )
 
     def _drawing_guidance(self) -> StatusMessage:
         network = self.document.project.network
-        offers = tuple(map(self.context.commands.message_action, ("open_table", "generate")))
+        actions = tuple(map(self.context.commands.message_action, ("open_table", "generate")))
         if not network.inputs or not network.outputs:
             return StatusMessage(
                 "Drag inputs, neurons and an output onto the canvas, or start from data.",
                 "hint",
-                offers,
+                actions,
             )
-        offers = (offers[0], self.context.commands.message_action("type_table"), offers[1])
+        actions = (actions[0], self.context.commands.message_action("type_table"), actions[1])
         if not all(network.graph.pred[i] for i in network.outputs):
-            return StatusMessage("Drag from one neuron to another to connect them.", "hint", offers)
+            return StatusMessage("Drag from one neuron to another to connect them.", "hint", actions)
         for problem in self.document.marked_problems:
             if problem.neurons:
                 return StatusMessage(problem.message, "warning", self.document.fix_actions(problem.message))
@@ -196,10 +210,10 @@ class MessageBar(Panel):
             return StatusMessage(
                 "Click an input to switch it. To train, type a formula under Goal, or open a table.",
                 "hint",
-                offers,
+                actions,
             )
         return StatusMessage(
-            "This model has no data with it. Open a table to train it further.", "hint", offers
+            "This model has no data with it. Open a table to train it further.", "hint", actions
         )
 
 

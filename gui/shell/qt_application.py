@@ -1,4 +1,4 @@
-"""The program as the desktop knows it."""
+"""The `QApplication`, with the name that the desktop shows and the files that it hands over."""
 
 import ctypes
 import sys

@@ -1,4 +1,4 @@
-"""What surrounds the window while it runs: its start, garbage collection and the last safety net."""
+"""Runs the window: its start-up, garbage collection and the hook for uncaught exceptions."""
 
 import gc
 import signal
@@ -22,6 +22,7 @@ COLLECT_MILLISECONDS = 100
 
 
 def run_application(application: Application, path: Path | None) -> int:
+    """Shows the window, with the file or the first example, and returns the event loop's exit code."""
     application.setWindowIcon(QIcon(str(RESOURCES_FOLDER / "icon.svg")))
     # More threads would only take the trainer's core away from it.
     threadpool_limits(1)
@@ -39,38 +40,38 @@ def run_application(application: Application, path: Path | None) -> int:
     theme.apply()
     install_exception_hook(window, error_log.log_path())
     application.file_opened.connect(window.files.open, Qt.ConnectionType.QueuedConnection)
-    recovery = Autosave(window.document, error_log.data_folder() / "recovery", window.files.confirm_discard)
+    autosave = Autosave(window.document, error_log.data_folder() / "recovery", window.files.confirm_discard)
     if path is None:
         window.files.open_example(examples()[0])
         window.commands.run("gallery")
-        recovery.offer_recovery()
+        autosave.offer_recovery()
     else:
-        window.files.open(path, on_finished=recovery.offer_recovery)
+        window.files.open(path, on_finished=autosave.offer_recovery)
     window.show()
-    window.recent_menu.aboutToShow.connect(lambda: recovery.add_recovery_actions(window.recent_menu))
+    window.recent_menu.aboutToShow.connect(lambda: autosave.add_recovery_actions(window.recent_menu))
     QTimer.singleShot(300, window, window.runner.warm_up)
     GarbageCollector(window)
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window, window.close))
     code = application.exec()
-    recovery.close()
+    autosave.close()
     return code
 
 
 def install_exception_hook(window: MainWindow, log_path: Path) -> None:
-    """An unexpected exception is logged and shown, and the program goes on so that the user can save."""
+    """Logs and shows uncaught exceptions. The program goes on, so that the user can save."""
     error_log.set_up_logging(log_path)
 
-    def report(kind: type[BaseException], fault: BaseException, trace: TracebackType | None) -> None:
-        text = f"{error_log.log_exception(fault, log_path)} You can still save."
+    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        text = f"{error_log.log_exception(error, log_path)} You can still save."
         window.document.notify(text, "error", window.commands.message_action("save_as"))
 
     sys.excepthook = report
 
 
 class GarbageCollector(QObject):
-    """Left to itself, Python's collector may run on a worker and destroy Qt objects there.
+    """Runs Python's garbage collector on the GUI thread, as on a worker it would destroy Qt objects there.
 
-    It is no `QTimer`, since those rest during long work, whose objects would then take long to go through.
+    It is no `QTimer`, since those wait during a modal job, whose garbage would then pile up.
     """
 
     def __init__(self, window: MainWindow) -> None:

@@ -1,4 +1,4 @@
-"""The main window, which places the panels and gathers their commands, and the commands of no panel."""
+"""The main window, which places the panels, gathers their commands and adds its own."""
 
 from functools import partial
 from pathlib import Path
@@ -36,7 +36,7 @@ from neuroloom.gui.widgets.theme import THEME_MODES, theme
 def export_commands(context: AppContext, window: QWidget) -> list[Command]:
     document = context.document
 
-    def why_not() -> str:
+    def disabled_reason() -> str:
         return "" if len(document.project.network) else "There is no network yet."
 
     def show_dialog() -> None:
@@ -56,9 +56,14 @@ def export_commands(context: AppContext, window: QWidget) -> list[Command]:
 
     tip = "The model, its weights, figures and tables"
     return [
-        Command("export", "Export…", "File", show_dialog, 30, ("Ctrl+E",), "export", tip, why_not),
+        Command("export", "Export…", "File", show_dialog, 30, ("Ctrl+E",), "export", tip, disabled_reason),
         Command(
-            "copy_figure", "Copy the network as a picture", "File", copy_network, 30, disabled_reason=why_not
+            "copy_figure",
+            "Copy the network as a picture",
+            "File",
+            copy_network,
+            30,
+            disabled_reason=disabled_reason,
         ),
     ]
 
@@ -88,11 +93,12 @@ def autoencoder_command(document: Document) -> Command:
     )
 
 
-Standard = QKeySequence.StandardKey
 DEFAULT_SIZE = QSize(1500, 900)
 
 
 class MainWindow(QMainWindow):
+    """Owns the document, the training runner and the command registry, and gives them to every panel."""
+
     def __init__(self, preferences: QSettings) -> None:
         super().__init__()
         self.preferences, self.document = preferences, Document(self)
@@ -104,7 +110,7 @@ class MainWindow(QMainWindow):
         self.palette_panel, self.inspector = PalettePanel(context), InspectorPanel(context)
         self.canvas, self.description = Canvas(context), DescriptionPanel(context)
         self.panel_areas = [
-            PanelTabs(self.document, [make(context) for make in place]) for place in catalogue.PANEL_AREAS
+            PanelTabs(self.document, [make(context) for make in area]) for area in catalogue.PANEL_AREAS
         ]
         self._lay_out(context)
         self.commands.add([*self.files.commands(), *self._own_commands(), *canvas_commands(self.canvas)])
@@ -123,13 +129,14 @@ class MainWindow(QMainWindow):
         self.document.changed.connect(self._follow)
         self.runner.state_changed.connect(self.commands.refresh)
         theme.changed.connect(self.commands.refresh)
-        self.inspector.show_requested.connect(self._show_side)
-        self.palette_panel.show_requested.connect(self._show_side)
+        self.inspector.show_requested.connect(self._show_sidebar)
+        self.palette_panel.show_requested.connect(self._show_sidebar)
         self.setAcceptDrops(True)
         self._restore_layout()
         self.document.open(self.document.project)
 
     def panel(self, kind: type[catalogue.PanelT]) -> catalogue.PanelT:
+        """Returns the window's panel of this class."""
         found = self.findChild(kind)
         assert found is not None
         return found
@@ -149,9 +156,9 @@ class MainWindow(QMainWindow):
         self.busy_overlay = BusyOverlay(self, self.message_bar, self.document)
 
     def _restore_layout(self) -> None:
-        room = self.screen().availableSize()
-        self.resize(room.boundedTo(DEFAULT_SIZE))
-        if room.height() <= DEFAULT_SIZE.height():
+        available = self.screen().availableSize()
+        self.resize(available.boundedTo(DEFAULT_SIZE))
+        if available.height() <= DEFAULT_SIZE.height():
             self.setWindowState(Qt.WindowState.WindowMaximized)
         if isinstance(geometry := self.preferences.value("layout/window"), QByteArray):
             self.restoreGeometry(geometry)
@@ -160,7 +167,7 @@ class MainWindow(QMainWindow):
     def _own_commands(self) -> list[Command]:
         document, view = self.document, partial(Command, menu="View", section=30)
 
-        def stack_command(name: str, steps: str, keys: tuple[str | Standard, ...]) -> Command:
+        def stack_command(name: str, steps: str, keys: tuple[str | QKeySequence.StandardKey, ...]) -> Command:
             def title() -> str:
                 if name == "undo" and self.runner.is_training:
                     return "Undo Training"
@@ -168,16 +175,16 @@ class MainWindow(QMainWindow):
                     [name.capitalize(), *(step.title for step in getattr(document.undo_stack, steps)[-1:])]
                 )
 
-            def why_not() -> str:
+            def disabled_reason() -> str:
                 return f"There is nothing to {name}." if title() == name.capitalize() else ""
 
             return Command(
-                name, title, "Edit", getattr(document, name), 10, keys, name, disabled_reason=why_not
+                name, title, "Edit", getattr(document, name), 10, keys, name, disabled_reason=disabled_reason
             )
 
         return [
             Command("quit", "Quit", "File", self.close, 90, ("Ctrl+Q",)),
-            stack_command("undo", "done", (Standard.Undo,)),
+            stack_command("undo", "done", (QKeySequence.StandardKey.Undo,)),
             stack_command("redo", "undone", ("Ctrl+Shift+Z", "Ctrl+Y")),
             *(
                 view(
@@ -200,8 +207,8 @@ class MainWindow(QMainWindow):
             view(
                 "full_screen",
                 "Full screen",
-                callback=self._switch_full_screen,
-                keys=("F11", Standard.FullScreen),
+                callback=self._toggle_full_screen,
+                keys=("F11", QKeySequence.StandardKey.FullScreen),
                 is_checked=self.isFullScreen,
             ),
             view(
@@ -219,7 +226,7 @@ class MainWindow(QMainWindow):
         self.preferences.setValue("theme", mode)
         theme.apply(mode)
 
-    def _switch_full_screen(self) -> None:
+    def _toggle_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
 
     def _add_recent_menu(self) -> None:
@@ -237,7 +244,7 @@ class MainWindow(QMainWindow):
 
         menu.aboutToShow.connect(fill)
 
-    def _show_side(self) -> None:
+    def _show_sidebar(self) -> None:
         self.maximiser.maximise(None)
         self.splitter.show_sidebar()
 

@@ -121,7 +121,7 @@ def test_an_unexpected_exception_is_shown_and_logged_and_saving_still_works(
 def autosaved(recovery, qtbot):
     before = set(recovery.folder.glob("*.project"))
     recovery.autosave()
-    qtbot.waitUntil(lambda: not recovery._task.is_running, timeout=20_000)
+    qtbot.waitUntil(lambda: not recovery._worker.is_running, timeout=20_000)
     assert set(recovery.folder.glob("*.project")).isdisjoint(before)
 
 
