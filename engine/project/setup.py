@@ -13,9 +13,6 @@ from neuroloom.engine.model.metrics import with_threshold
 from neuroloom.engine.network.builders import build_layered, init_weights
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import binding, datasets, suggestions
-from neuroloom.engine.project.datasets import TYPED_TABLE_NAME as TYPED_TABLE_NAME
-from neuroloom.engine.project.datasets import set_table as set_table
-from neuroloom.engine.project.datasets import set_test_table as set_test_table
 from neuroloom.engine.project.project import NETWORK_CHOICES, Project
 from neuroloom.engine.project.scaling import fold_scaling
 from neuroloom.engine.project.settings import SPLIT_SETTINGS, TEXTBOOK, Settings
@@ -244,16 +241,3 @@ def _forget_training(project: Project) -> None:
     project.training, project.start_weights = TrainingState(), None
     if project.data is not None:
         project.data = project.data.untrained()
-
-
-# The window still looks for these two here.
-def make_autoencoder(project: Project) -> None:
-    from neuroloom.engine.project import autoencoder
-
-    autoencoder.make_autoencoder(project)
-
-
-def why_no_autoencoder(dataset: Any) -> str:
-    from neuroloom.engine.project import autoencoder
-
-    return autoencoder.why_no_autoencoder(dataset)

@@ -8,8 +8,8 @@ from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRect, Qt,
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QProgressBar, QPushButton, QSizePolicy, QWidget
 
+from neuroloom.engine.project.datasets import TYPED_TABLE_NAME
 from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
-from neuroloom.engine.project.setup import TYPED_TABLE_NAME
 from neuroloom.gui.document.changes import Change, StatusMessage
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.widgets.controls import (

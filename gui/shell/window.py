@@ -8,7 +8,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
 from neuroloom.engine.formatting import format_count
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import autoencoder
 from neuroloom.gui.canvas.commands import canvas_commands
 from neuroloom.gui.canvas.editor import Canvas
 from neuroloom.gui.canvas.overlays import OverlayBar
@@ -72,7 +72,7 @@ def autoencoder_command(document: Document) -> Command:
     def build() -> None:
         before = document.project.data
         with document.edit("Build an autoencoder") as project:
-            setup.make_autoencoder(project)
+            autoencoder.make_autoencoder(project)
             project.description, project.notes = "", ()  # They spoke of the network that has gone.
         if project.data is not before:
             inputs, middle, _ = document.plan.layer_sizes
@@ -89,7 +89,7 @@ def autoencoder_command(document: Document) -> Command:
         40,
         icon="arrow-collapse-horizontal",
         tip="Learn without labels: squeeze the number columns through a narrow layer, and rebuild them",
-        disabled_reason=lambda: setup.why_no_autoencoder(document.project.data),
+        disabled_reason=lambda: autoencoder.why_no_autoencoder(document.project.data),
     )
 
 
