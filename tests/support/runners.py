@@ -191,7 +191,7 @@ def type_into(path, table):
     for heading, example in zip(sheet[1], sheet[2], strict=True):
         formula = Translator(example.value, example.coordinate) if example.data_type == "f" else None
         for row in range(table.rows):
-            cell = sheet.confusion_cell(row + 2, heading.column)
+            cell = sheet.cell(row + 2, heading.column)
             if formula:
                 cell.value = formula.translate_formula(cell.coordinate)
                 continue

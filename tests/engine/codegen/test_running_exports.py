@@ -172,7 +172,7 @@ def test_libreoffice_takes_cells_as_people_type_them_and_follows_a_changed_weigh
     ]
     for row, values in enumerate([*(v for group in alike for v in group), ("heavy", 9, day, "Dream")], 2):
         for column, value in enumerate(values, 1):
-            book["Predict"].confusion_cell(row, column).value = value
+            book["Predict"].cell(row, column).value = value
     book.save(tmp_path / "a.xlsx")
     book["Weights"]["D2"] = 5
     book.save(tmp_path / "b.xlsx")

@@ -54,7 +54,7 @@ def with_rows(path, rows):
     book = openpyxl.load_workbook(path)
     for row, cells in enumerate(rows, 2):
         for column, value in enumerate(cells, 1):
-            cell = book["Predict"].confusion_cell(row, column)
+            cell = book["Predict"].cell(row, column)
             cell.value, cell.number_format = (
                 value if isinstance(value, tuple) else (value, cell.number_format)
             )

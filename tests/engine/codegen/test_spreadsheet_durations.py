@@ -19,7 +19,7 @@ def test_a_long_duration_is_read_from_text_and_refused_as_a_number(tmp_path):
     save(project, path := tmp_path / "m.xlsx")
     book = openpyxl.load_workbook(path)
     for row, value in enumerate(["36:00", datetime.timedelta(hours=12), datetime.timedelta(hours=36)], 2):
-        cell = book["Predict"].confusion_cell(row, 1)
+        cell = book["Predict"].cell(row, 1)
         cell.number_format = "@" if isinstance(value, str) else "[h]:mm"
         cell.value = value
     book.save(path)
