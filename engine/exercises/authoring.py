@@ -1,4 +1,4 @@
-"""From a lecturer's project to an exercise. It is built up from nothing, so no solution can slip in."""
+"""Makes an exercise from a lecturer's project. It is built up from nothing, so no solution can slip in."""
 
 import dataclasses
 from collections.abc import Collection, Sequence
@@ -24,7 +24,7 @@ from neuroloom.engine.project.scaling import fold_scaling
 from neuroloom.engine.project.settings import Settings
 
 DEFAULT_PASS_SCORE = 0.9
-"""To reach on a table, unless the lecturer says otherwise. A goal asks for every row."""
+"""The accuracy or R² to reach on a table. A goal asks for every row instead."""
 
 
 def default_pass_score(project: Project) -> float:
@@ -40,7 +40,7 @@ def make_exercise(
     wiring: bool = False,
     formulas: bool = False,
 ) -> Project:
-    """The student starts from the inputs and outputs.
+    """Returns the project that a student starts from: by default, only its inputs and outputs.
 
     The neurons in `keep` come along with their numbers. With `wiring` all others come too, with new weights.
     `formulas` shows the text behind a goal. The task is the project's description unless one is given.
@@ -60,9 +60,9 @@ def make_exercise(
         picture=sharing.shared_picture(source, data.inputs),
     )
     if keep or wiring:
-        _start_from(source, project, keep, wiring)
+        _copy_network(source, project, keep, wiring)
     else:
-        _start_bare(project, exercise.only)
+        _add_inputs_and_outputs(project, exercise.only)
     project.settings = suggestions.settings_for(project.dataset, project.network.of_kind("hidden"), settings)
     project.exercise = exercise
     return project
@@ -85,7 +85,10 @@ def write_exercise(
     keep_wiring: bool = False,
     show_formulas: bool = False,
 ) -> list[str]:
-    """For the command line and the API, which name neurons and gates as people do. Returns the `exercise_warnings`."""
+    """Saves an exercise, and returns its `exercise_warnings`.
+
+    Neurons and gates are given by name, as on the command line and in the API.
+    """
     network = source.network
     if absent := set(keep).difference(map(network.name, network.graph)):
         raise InputError(f"The network has no neuron {quoted(sorted(absent))}.")
@@ -107,7 +110,7 @@ def write_exercise(
 
 
 def exercise_warnings(source: Project, exercise: Project) -> list[str]:
-    """What a lecturer would want to know before handing it out."""
+    """Warns if the exercise passes as it is handed out, or the lecturer's own network fails it."""
     notes = []
     if check_submission(exercise, exercise).passed:
         notes.append("The parts to start from already pass, so there is nothing left to do.")
@@ -116,7 +119,8 @@ def exercise_warnings(source: Project, exercise: Project) -> list[str]:
     return notes
 
 
-def _start_bare(project: Project, only: tuple[str, ...]) -> None:
+def _add_inputs_and_outputs(project: Project, only: tuple[str, ...]) -> None:
+    """Adds unconnected inputs and outputs, with activations that `only` allows."""
     network = project.network
     if project.dataset.is_goal:
         add_goal_neurons(project)
@@ -137,10 +141,11 @@ def _start_bare(project: Project, only: tuple[str, ...]) -> None:
     binding.bind_by_label(project)
 
 
-def _start_from(source: Project, project: Project, keep: Collection[int], wiring: bool) -> None:
-    given = dataclasses.replace(source, network=source.network.copy())
-    fold_scaling(given)
-    network = given.network
+def _copy_network(source: Project, project: Project, keep: Collection[int], wiring: bool) -> None:
+    """Copies the kept neurons with their weights, and with `wiring` the others with new weights."""
+    folded = dataclasses.replace(source, network=source.network.copy())
+    fold_scaling(folded)
+    network = folded.network
     ids = [i for i, neuron in network.neurons().items() if wiring or i in keep or neuron.kind != "hidden"]
     new_ids = {old: new for new, old in enumerate(ids)}
     neurons = {}
@@ -157,15 +162,15 @@ def _start_from(source: Project, project: Project, keep: Collection[int], wiring
     }
     project.network = Network.from_values(neurons, edges)
     kept = {new_ids[i] for i in keep}
-    smooth = [
+    random_links = [
         link
         for link in edges
         if link[1] not in kept and neurons[link[1]].activation not in THRESHOLD_ACTIVATIONS
     ]
     # Not the lecturer's own draw, which may have been picked for its luck.
-    init_weights(project.network, source.settings.seed, source.draws + 1, smooth)
+    init_weights(project.network, source.settings.seed, source.draws + 1, random_links)
     project.weights_matter = any(neurons[i].kind != "input" for i in kept)
-    encoding = sharing.shared_encoding(given)
+    encoding = sharing.shared_encoding(folded)
     project.encoding = replace(
         encoding,
         inputs={new_ids[i]: feature for i, feature in encoding.inputs.items() if i in new_ids},

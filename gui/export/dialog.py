@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -67,7 +67,7 @@ NAME_ENDINGS = {
     "report": "report",
     "map": "map",
 }
-"""Where a file is not suggested as NAME_model or NAME_weights."""
+"""The end of a suggested file name, for the formats where it is not “model” or “weights”."""
 HISTORY_USE = """import pandas as pd
 
 # A run of over 4,096 epochs keeps evenly spaced ones, and the last.
@@ -79,13 +79,15 @@ neuroloom logic --table $file"""
 
 @dataclass(frozen=True)
 class FileExport:
+    """An entry of the dialog that writes a file, and shows how to use it."""
+
     group: str
     title: str
     purpose: str
     suffixes: tuple[str, ...]
     usage: Usage
-    write: Callable[[Path, Mapping[str, bool]], list[str] | None]
-    """Takes the options by name, and may return warnings."""
+    write: Callable[..., list[str] | None]
+    """Takes the path, and the options as keywords. It may return warnings."""
     name_suffix: str
     options: tuple[registry.FormatOption, ...] = ()
     is_modal: bool = False
@@ -94,6 +96,8 @@ class FileExport:
 
 @dataclass(frozen=True)
 class FigureExport:
+    """An entry of the dialog that draws a figure, and shows a preview."""
+
     title: str
     purpose: str
     draw: Callable[[bool], Figure]
@@ -102,10 +106,10 @@ class FigureExport:
 
 
 def available_exports(document: Document, window: QWidget) -> list[FileExport | FigureExport]:
-    """In the order of `registry.DESTINATIONS`."""
+    """Returns all that can be exported now, in the order of `registry.DESTINATIONS`."""
     choices: list[FileExport | FigureExport] = [
         *_formats(document),
-        *_pages(window),
+        *_printouts(window),
         FigureExport(NETWORK_TITLE, "The drawing, cropped for a slide.", partial(document_figure, document)),
         *sorted(_plots(window), key=lambda choice: choice.title),  # Qt's order changes with the tabs.
         *_tables(document),
@@ -118,43 +122,37 @@ def document_figure(document: Document, weight_labels: bool | None) -> Figure:
 
 
 def _formats(document: Document) -> Iterator[FileExport]:
-    offered = (
-        entry for entry in registry.FORMATS if entry.group not in (registry.PROJECTS, registry.DRAWINGS)
-    )
-    for name, entries in itertools.groupby(offered, lambda entry: entry.name):
+    """Yields the registry's formats that suit the project, apart from projects and drawings."""
+    for name, entries in itertools.groupby(registry.FORMATS, lambda entry: entry.name):
         entry, *others = entries
-        if entry.is_available(document.project):
-            suffixes = tuple(one.suffix for one in (entry, *others))
-            write, ending = (
-                partial(_save, document, name),
-                NAME_ENDINGS.get(name, "weights" if entry.group == registry.WEIGHTS else "model"),
-            )
+        if entry.group not in (registry.PROJECTS, registry.DRAWINGS) and entry.is_available(document.project):
             yield FileExport(
                 entry.group,
                 entry.title,
                 entry.purpose,
-                suffixes,
-                entry.how_to_use,
-                write,
-                ending,
-                entry.options,
+                suffixes=tuple(variant.suffix for variant in (entry, *others)),
+                usage=entry.how_to_use,
+                write=partial(_save, document, name),
+                name_suffix=NAME_ENDINGS.get(name, "weights" if entry.group == registry.WEIGHTS else "model"),
+                options=entry.options,
                 is_modal=True,
             )
 
 
-def _pages(window: QWidget) -> Iterator[FileExport]:
+def _printouts(window: QWidget) -> Iterator[FileExport]:
+    """Yields the pages that panels offer to print."""
     pages = [
         page for panel in window.findChildren(Panel) if panel.is_applicable() for page in panel.printouts()
     ]
-    for title, purpose, details, print_to in sorted(pages, key=lambda page: page.title):
-        yield FileExport(
-            registry.PEOPLE, title, purpose, (".pdf",), details, _without_options(print_to), title
-        )
+    for title, purpose, details, write in sorted(pages, key=lambda page: page.title):
+        yield FileExport(registry.PEOPLE, title, purpose, (".pdf",), details, write, title)
 
 
 def _tables(document: Document) -> Iterator[FileExport]:
+    """Yields the CSV files of the loss history and the truth table, where there are any."""
+
     def table(title: str, purpose: str, how_to_use: str, text: Callable[[Project], str]) -> FileExport:
-        def write(path: Path, _options: Mapping[str, bool]) -> None:
+        def write(path: Path) -> None:
             with document.synced_project() as project:
                 write_text_atomically(path, text(project))
 
@@ -171,11 +169,8 @@ def _tables(document: Document) -> Iterator[FileExport]:
         )
 
 
-def _without_options(write: Callable[[Path], None]) -> Callable[[Path, Mapping[str, bool]], None]:
-    return lambda path, _options: write(path)
-
-
 def _plots(window: QWidget) -> Iterator[FigureExport]:
+    """Yields the plots and charts that the panels can draw now."""
     for panel in window.findChildren(Panel):
         for plot in panel.findChildren(Plot) if panel.is_applicable() else []:
             # A plot on one of a panel's pages is only drawn while that page is open.
@@ -201,23 +196,26 @@ def _draw_plot(panel: Panel, plot: Plot, _weight_labels: bool) -> Figure:
     return plot_figure(plot)
 
 
-def _save(document: Document, format_name: str, path: Path, options: Mapping[str, bool]) -> list[str]:
+def _save(document: Document, format_name: str, path: Path, **options: bool) -> list[str]:
     return registry.save(document.project, path, format_name, render_offscreen, **options)
 
 
 REDRAW_MILLISECONDS = 400
-READABLE = (".html", ".pdf", ".xlsx", ".svg", ".png")
-"""What may be handed to the desktop, which would run a script rather than show it."""
+OPENABLE_SUFFIXES = (".html", ".pdf", ".xlsx", ".svg", ".png")
+"""The files that the desktop may open. It would run a script rather than show it."""
 CHOICE = Qt.ItemDataRole.UserRole
-DRAWING_KINDS = [
-    (one.suffix, f"{one.title}  ·  {one.purpose}")
-    for one in registry.FORMATS
-    if one.group == registry.DRAWINGS
+FIGURE_FILE_TYPES = [
+    (entry.suffix, f"{entry.title}  ·  {entry.purpose}")
+    for entry in registry.FORMATS
+    if entry.group == registry.DRAWINGS
 ]
 
 
 class ExportDialog(QDialog):
-    """It is not modal, so a plot can be adjusted or training watched while it is open."""
+    """Lists the exports, and saves or copies one.
+
+    It is not modal, so a plot can be adjusted or training watched while it is open.
+    """
 
     def __init__(self, context: AppContext, window: QWidget) -> None:
         super().__init__(window)
@@ -249,16 +247,14 @@ class ExportDialog(QDialog):
         self.weight_labels = QCheckBox("Write the weights")
         for box in (self.weight_labels, *self.options.values()):
             box.toggled.connect(self._show_choice)
-        self.copy_button, self.save_button = (
-            button("Copy", self._copy),
-            button("Save…", self._save, primary=True),
-        )
+        self.copy_button = button("Copy", self._copy)
+        self.save_button = button("Save…", self._save, primary=True)
         self.save_button.setDefault(True)
-        self.open_button = button("Open the file", self._look)
+        self.open_button = button("Open the file", self._open_file)
         self._lay_out()
         self._redraw = QTimer(self, singleShot=True, interval=REDRAW_MILLISECONDS)
         self._redraw.timeout.connect(self._refresh)
-        self._document.changed.connect(self._hear)
+        self._document.changed.connect(self._on_changed)
         theme.changed.connect(self._redraw.start)
 
     def _lay_out(self) -> None:
@@ -267,9 +263,9 @@ class ExportDialog(QDialog):
         buttons = hbox(
             self.copy_button, STRETCH, self.open_button, button("Close", self.close), self.save_button
         )
-        ticks = self.options.values()
+        checkboxes = self.options.values()
         details = vbox(
-            self.heading, self.usage, self.preview, *ticks, options, self.status, buttons, spacing=8
+            self.heading, self.usage, self.preview, *checkboxes, options, self.status, buttons, spacing=8
         )
         for part in (self.usage, self.preview):
             details.setStretchFactor(part, 1)
@@ -285,7 +281,7 @@ class ExportDialog(QDialog):
         return self._choices[int(item.data(0, CHOICE)) if item else 0]
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._say("")
+        self._set_status("")
         with QSignalBlocker(self.weight_labels):  # As on the canvas.
             self.weight_labels.setChecked(self._document.project.network.edge_count <= MAX_LABELLED_EDGES)
         self._refresh()
@@ -298,7 +294,7 @@ class ExportDialog(QDialog):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._redraw.start()
 
-    def _hear(self, change: Change) -> None:
+    def _on_changed(self, change: Change) -> None:
         if change & Change.OPENED:
             self._saved_as.clear()
             for box in self.options.values():
@@ -314,16 +310,15 @@ class ExportDialog(QDialog):
         if not self.isVisible():
             return
         old, self._choices = self._choices, available_exports(self._document, self._window)
-        if [one.title for one in old] != [one.title for one in self._choices]:
+        if [choice.title for choice in old] != [choice.title for choice in self._choices]:
             self._fill_list()
             self._show_choice()
-        elif (
-            self.isActiveWindow()
-        ):  # Drawing a plot brings its tab forward, which must not disturb other work.
+        elif self.isActiveWindow():
+            # Drawing a plot brings its tab forward, which must not disturb other work.
             self._show_choice()
 
     def _fill_list(self) -> None:
-        wanted = self._context.preferences.value("export", "")
+        last_title = self._context.preferences.value("export", "")
         self.list.blockSignals(True)
         self.list.clear()
         for number, choice in enumerate(self._choices):
@@ -337,13 +332,13 @@ class ExportDialog(QDialog):
             item = QTreeWidgetItem(self.list, [f"   {choice.title}{suffix}", choice.purpose])
             item.setData(0, CHOICE, number)
             item.setToolTip(1, choice.purpose)
-            if number == 0 or choice.title == wanted:
+            if number == 0 or choice.title == last_title:
                 self.list.setCurrentItem(item)
         self.list.blockSignals(False)
 
     def _choose(self) -> None:
         self._context.preferences.setValue("export", self.current_export.title)
-        self._say("")
+        self._set_status("")
         self._show_choice()
         self._redraw.start()  # A plot that was just brought forward sharpens a moment later.
 
@@ -353,7 +348,7 @@ class ExportDialog(QDialog):
         self.usage.setVisible(not is_figure)
         self.preview.setVisible(is_figure)
         self.file_type.set_options(
-            DRAWING_KINDS if isinstance(choice, FigureExport) else [(s, s) for s in choice.suffixes]
+            FIGURE_FILE_TYPES if isinstance(choice, FigureExport) else [(s, s) for s in choice.suffixes]
         )
         self.file_type.setVisible(self.file_type.count() > 1)
         for option, box in self.options.items():
@@ -365,7 +360,9 @@ class ExportDialog(QDialog):
             "" if fits else f"There is no room for over {MAX_DETAILED_EDGES} weights."
         )
         self.copy_button.setText("Copy the picture" if is_figure else "Copy this text")
-        self.open_button.setVisible(self._saved_as.get(choice.title, Path()).suffix.lower() in READABLE)
+        self.open_button.setVisible(
+            self._saved_as.get(choice.title, Path()).suffix.lower() in OPENABLE_SUFFIXES
+        )
         if isinstance(choice, FigureExport):
             self.heading.set_text(choice.title)
             try:
@@ -377,14 +374,14 @@ class ExportDialog(QDialog):
         self.heading.set_text(f"How to use {path.name}")
         try:
             project, model = self._document.project, self._document.model
-            text = format_usage(choice.usage, path, project, model, **self._ticked(choice))
+            text = format_usage(choice.usage, path, project, model, **self._checked_options(choice))
         except InputError as error:
             text = str(error)
         if text != self.usage.toPlainText():
             self.usage.setPlainText(text)
 
-    def _ticked(self, choice: FileExport) -> dict[str, bool]:
-        return {one.name: self.options[one].isChecked() for one in choice.options}
+    def _checked_options(self, choice: FileExport) -> dict[str, bool]:
+        return {option.name: self.options[option].isChecked() for option in choice.options}
 
     def _show_preview(self, figure: Figure) -> None:
         if layout := self.layout():
@@ -399,7 +396,7 @@ class ExportDialog(QDialog):
         return choice.draw(self.weight_labels.isEnabled() and self.weight_labels.isChecked())
 
     def _file_name(self) -> str:
-        """Python can import it, and it is never the name of the table that the project was named after."""
+        """Returns a name to suggest, which Python can import and which is never that of the table."""
         choice = self.current_export
         ending = choice.title if isinstance(choice, FigureExport) else choice.name_suffix
         name = re.sub(r"\W+", "_", f"{self._document.name[:60]} {ending}".lower()).strip("_")
@@ -407,24 +404,20 @@ class ExportDialog(QDialog):
 
     def _copy(self) -> None:
         if isinstance(choice := self.current_export, FigureExport):
-            self._attempt(
-                lambda: copy_to_clipboard(self._figure(choice)),
-                partial(self._show_success, "Copied the picture."),
-            )
+            on_done = partial(self._show_success, "Copied the picture.")
+            self._run_on_gui_thread(lambda: copy_to_clipboard(self._figure(choice)), on_done)
         else:
-            self._attempt(
-                lambda: QApplication.clipboard().setText(self.usage.toPlainText()),
-                partial(self._show_success, "Copied the text."),
-            )
+            QApplication.clipboard().setText(self.usage.toPlainText())
+            self._set_status("Copied the text.", "good")
 
-    def _look(self) -> None:
+    def _open_file(self) -> None:
         path = self._saved_as[self.current_export.title]
         if not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
-            self._say(f"No program here opens {path}.", "error")
+            self._set_status(f"No program here opens {path}.", "error")
 
     def _save(self) -> None:
         choice = self.current_export
-        suffixes = choice.suffixes if isinstance(choice, FileExport) else [one for one, _ in DRAWING_KINDS]
+        suffixes = choice.suffixes if isinstance(choice, FileExport) else list(dict(FIGURE_FILE_TYPES))
         path = ask_save_path(
             self,
             self._context,
@@ -433,7 +426,7 @@ class ExportDialog(QDialog):
             self.file_type.value,
             choice.title,
             suffixes,
-            show_error=lambda text: self._say(text, "error"),
+            show_error=lambda text: self._set_status(text, "error"),
         )
         if path is None:
             return
@@ -445,20 +438,20 @@ class ExportDialog(QDialog):
             self._show_choice()
 
         if isinstance(choice, FileExport) and choice.is_modal:
-            self._say(f"Saving {path.name}…", "muted")
-            job = partial(choice.write, path, self._ticked(choice))
+            self._set_status(f"Saving {path.name}…", "muted")
+            job = partial(choice.write, path, **self._checked_options(choice))
             self._document.run_modal(f"Exporting {path.name}", job, finish, self._show_error)
         else:
-            self._attempt(partial(self._write, choice, path), finish)
+            self._run_on_gui_thread(partial(self._write, choice, path), finish)
 
     def _write(self, choice: FileExport | FigureExport, path: Path) -> list[str] | None:
         if isinstance(choice, FileExport):
-            return choice.write(path, self._ticked(choice))
+            return choice.write(path, **self._checked_options(choice))
         with atomic_write(path) as draft:
             draft.write_bytes(encode_figure(self._figure(choice), path.suffix))
         return None
 
-    def _attempt(
+    def _run_on_gui_thread(
         self, work: Callable[[], list[str] | None], on_done: Callable[[list[str] | None], None]
     ) -> None:
         """Does work that paints with Qt, and so must stay on the GUI thread."""
@@ -471,12 +464,12 @@ class ExportDialog(QDialog):
             QApplication.restoreOverrideCursor()
 
     def _show_success(self, text: str, warnings: list[str] | None) -> None:
-        self._say("\n".join([text, *(warnings or [])]), "warning" if warnings else "good")
+        self._set_status("\n".join([text, *(warnings or [])]), "warning" if warnings else "good")
 
     def _show_error(self, error: InputError) -> None:
-        self._say(str(error), "error")
+        self._set_status(str(error), "error")
 
-    def _say(self, text: str, role: str = "") -> None:
+    def _set_status(self, text: str, role: str = "") -> None:
         self.status.setText(text)
         self.status.setVisible(bool(text))
         set_style_property(self.status, "role", role)
