@@ -17,7 +17,7 @@ def use_this_clone() -> None:
     sys.modules["neuroloom"] = module_from_spec(spec)
 
 
-def render_figure(project: "Project", format_name: str) -> bytes:
+def render(project: "Project", format_name: str) -> bytes:
     """Returns a drawing of the network, in the format of `suffix`. Qt is loaded only when this is called."""
     from neuroloom.gui.shell.launch import load_qt
 
@@ -37,7 +37,7 @@ def open_window(path: Path | None) -> int:
 def main() -> int:
     from neuroloom.cli.app import run
 
-    return run(sys.argv[1:], open_window, render_figure)
+    return run(sys.argv[1:], open_window, render)
 
 
 # Spawned worker processes import this file again under the second name.

@@ -38,11 +38,11 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def run(
     argv: Sequence[str],
     open_window: Callable[[Path | None], int],
-    render_figure: Callable[["Project", str], bytes],
+    render: Callable[["Project", str], bytes],
 ) -> int:
     """Runs a subcommand, or opens the window, and returns the exit code.
 
-    Subcommands find `render_figure` among their arguments, which keeps Qt out of this package.
+    Subcommands find `render` among their arguments, which keeps Qt out of this package.
     """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -54,7 +54,7 @@ def run(
             return open_window(path)
         command = importlib.import_module(f"neuroloom.cli.{argv[0].replace('-', '_')}")
         parser = argparse.ArgumentParser(f"neuroloom {argv[0]}", description=COMMANDS[argv[0]])
-        parser.set_defaults(render_figure=render_figure, words=argv[1:])
+        parser.set_defaults(render=render, words=argv[1:])
         command.configure(parser)
         from threadpoolctl import threadpool_limits
 

@@ -108,7 +108,7 @@ def _save(winner: CandidateScores | None, arguments: argparse.Namespace) -> None
         project.settings = project.settings.with_changes(epochs=Project().settings.epochs)
     elif not winner.candidate.exact:
         fit_project(project)
-    registry.save(project, arguments.out, arguments.format, arguments.render_figure)
+    registry.save(project, arguments.out, arguments.format, arguments.render)
     print_notes([f"Saved {winner.candidate.name} as {arguments.out}."])
 
 

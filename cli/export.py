@@ -41,5 +41,5 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.without_data:
         project = without_data(project)
     options = {option.name: getattr(arguments, option.name) for option in OPTIONS}
-    warnings = registry.save(project, arguments.file, entry.name, arguments.render_figure, **options)
+    warnings = registry.save(project, arguments.file, entry.name, arguments.render, **options)
     print_notes([f"Wrote {arguments.file} ({entry.title}).", *warnings])

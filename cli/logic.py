@@ -127,10 +127,10 @@ def _goal(arguments: argparse.Namespace) -> tuple[TruthTable, GoalFormulas | Non
 
 def _write(project: Project, arguments: argparse.Namespace) -> None:
     if arguments.out:
-        registry.save(project, arguments.out, None, arguments.render_figure)
+        registry.save(project, arguments.out, None, arguments.render)
         print_notes([f"Wrote {arguments.out}."])
     if arguments.sheet:
-        page = hand_in_html(project, arguments.render_figure(project, "png"))
+        page = hand_in_html(project, arguments.render(project, "png"))
         files.write_text_atomically(arguments.sheet, page)
         print_notes([f"Wrote {arguments.sheet}."])
 

@@ -87,7 +87,7 @@ def run(arguments: argparse.Namespace) -> None:
     summary, save_warnings = ProjectSummary(project, is_fitted=method != "none"), []
     record_command(project, arguments.words, [arguments.table, arguments.test_table, arguments.network])
     if arguments.out:
-        save_warnings = registry.save(project, arguments.out, arguments.format, arguments.render_figure)
+        save_warnings = registry.save(project, arguments.out, arguments.format, arguments.render)
         output.print_warnings(save_warnings)
         print_notes([f"Saved {arguments.out}."])
     output.print_verdict_warnings(summary)

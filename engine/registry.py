@@ -155,7 +155,7 @@ def save(
     project: Project,
     path: Path,
     format_name: str | None = None,
-    render_figure: Renderer | None = None,
+    render: Renderer | None = None,
     **options: bool,
 ) -> list[str]:
     """Writes the whole file and returns warnings, or raises `InputError` and leaves what was there."""
@@ -167,12 +167,12 @@ def save(
         raise InputError(f"{path}: “{name.replace('_', '-')}” is no option of “{entry.name}”.{advice}")
     if entry.takes_name:
         arguments["name"] = path.stem
-    if not entry.module and render_figure is None:
+    if not entry.module and render is None:
         raise InputError(f"{path}: a drawing or a PDF needs the window or the `neuroloom export` command.")
     with atomic_write(path) as draft:
         try:
-            if render_figure and not entry.module:
-                draft.write_bytes(render_figure(project, entry.name))
+            if render and not entry.module:
+                draft.write_bytes(render(project, entry.name))
                 return []
             return list(_import_function(entry, "write")(project, draft, **arguments) or [])
         except InputError as error:

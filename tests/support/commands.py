@@ -23,7 +23,7 @@ def neuroloom(*words):
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
-            code = run([str(word) for word in words], main.open_window, main.render_figure)
+            code = run([str(word) for word in words], main.open_window, main.render)
         except SystemExit as stop:
             code = stop.code
     return Result(code, out.getvalue(), err.getvalue())

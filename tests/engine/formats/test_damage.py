@@ -89,7 +89,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     for name, cause in (("m.svg", "File too large"), ("m.onnx", "no input neuron")):
         (tmp_path / name).write_text("old")
         with pytest.raises(InputError, match=f"{name}.*{cause}"), full_disk(100):
-            save(Project(), tmp_path / name, render_figure=lambda project, format_name: bytes(200))
+            save(Project(), tmp_path / name, render=lambda project, format_name: bytes(200))
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old", "old"]
 
 

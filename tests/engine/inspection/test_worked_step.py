@@ -221,9 +221,7 @@ def test_a_table_too_long_for_a_batch_still_gives_one_row(monkeypatch):
 def handout_for(project):
     plan, row = make_schedule(project.network), int(project.data.rows(Subset.TRAINING)[0])
     view = StepRow(step_for_row(project, plan, row), Notation(project.network, plan), 0)
-    return handout_html(
-        make_walkthrough(project, view, row), "<script>", lambda: main.render_figure(project, "png")
-    )
+    return handout_html(make_walkthrough(project, view, row), "<script>", lambda: main.render(project, "png"))
 
 
 def test_the_handout_keeps_names_as_text_and_has_a_limit(qapp):
