@@ -18,7 +18,7 @@ def use_this_clone() -> None:
 
 
 def render(project: "Project", format_name: str) -> bytes:
-    """Returns a drawing of the network, in the format of `suffix`. Qt is loaded only when this is called."""
+    """Returns the content of a drawing or a PDF report. Qt is loaded only when this is called."""
     from neuroloom.gui.shell.launch import load_qt
 
     load_qt()

@@ -15,7 +15,7 @@ def test_nothing_that_the_window_exports_holds_what_was_planted(user, tmp_path, 
     for choice in available_exports(user.document, user.window):
         if isinstance(choice, FileExport):
             path = tmp_path / f"{choice.title}{choice.suffixes[0]}"
-            choice.write(path, {})
+            choice.write(path)
         else:
             path = tmp_path / f"{choice.title}.svg"
             path.write_bytes(figures.encode_figure(choice.draw(True), ".svg"))
