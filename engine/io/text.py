@@ -76,14 +76,8 @@ def zipped_tables(data: bytes) -> list[str] | None:
     return [name for name in names if not SIDE_FILE.fullmatch(PurePosixPath(name).name)]
 
 
-# With more candidates, such as cp1250 or cp1251, chardet misreads Spanish and French.
-CODE_PAGES = {
-    "cp1252": "Windows-1252",
-    "cp932": "Shift JIS",
-    "gb18030": "GB 18030",
-    "cp949": "Windows-949",
-    "big5hkscs": "Big5",
-}
+# More candidates do harm: chardet takes more Western files for Big5, cp1250 or cp1251.
+CODE_PAGES = {"cp1252": "Windows-1252", "cp932": "Shift JIS", "gb18030": "GB 18030", "cp949": "Windows-949"}
 
 
 def guess_encoding(data: bytes, expected: str | None = None) -> str:

@@ -40,7 +40,6 @@ def test_encodings(save, encoding):
         ("cp932", "Shift JIS", ["東京", "大阪・支店"]),
         ("gb18030", "GB 18030", ["北京", "上海"]),
         ("cp949", "Windows-949", ["서울", "부산"]),
-        ("big5", "Big5", ["臺北", "高雄"]),
         ("cp1252", "Windows-1252", ["Málaga", "Orléans"]),
     ],
 )
@@ -51,10 +50,11 @@ def test_code_pages_are_guessed(save, encoding, name, towns):
     assert name in notes(table)
 
 
-def test_the_system_s_code_page_is_guessed(save, monkeypatch):
-    monkeypatch.setattr("locale.getencoding", lambda: "cp1251")
-    path = save("вес,вид\n1,дуб\n2,ель\n".encode("cp1251"))
-    assert cells(read_table(path))["вид"] == ["дуб", "ель"]
+@pytest.mark.parametrize(("encoding", "words"), [("cp1251", ["дуб", "ель"]), ("cp950", ["臺北", "高雄"])])
+def test_the_system_s_code_page_is_guessed(save, monkeypatch, encoding, words):
+    monkeypatch.setattr("locale.getencoding", lambda: encoding)
+    path = save(f"n,word\n1,{words[0]}\n2,{words[1]}\n".encode(encoding))
+    assert cells(read_table(path))["word"] == words
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
