@@ -32,8 +32,9 @@ from neuroloom.gui.files.table_loader import (
     set_project_data,
     suspected_sentinels,
 )
-from neuroloom.gui.panels.data_tables import TYPE_COLUMN, ColumnsView, RowEditor
+from neuroloom.gui.panels.column_table import TYPE_COLUMN, ColumnsView
 from neuroloom.gui.panels.read_options import ReadOptionsDialog, format_bullets
+from neuroloom.gui.panels.row_editor import RowEditor
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import (
     ComboBox,
@@ -232,8 +233,8 @@ class DataPanel(Panel):
         self._lay_out()
         self.target_choice.value_chosen.connect(self._predict)
         self.task_choice.value_chosen.connect(lambda task: self._use("Change the task", task=task))
-        self.columns.columns_model.column_toggled.connect(self._set_used, Qt.ConnectionType.QueuedConnection)
-        self.columns.columns_model.column_renamed.connect(self._rename, Qt.ConnectionType.QueuedConnection)
+        self.columns.table_model.cell_checked.connect(self._set_used, Qt.ConnectionType.QueuedConnection)
+        self.columns.table_model.cell_edited.connect(self._rename, Qt.ConnectionType.QueuedConnection)
         self.table_commands.typing_started.connect(self._begin_typing)
         self.columns.menu_requested.connect(self._open_menu)
         self.loader.busy_changed.connect(self._show_loading)
@@ -293,7 +294,7 @@ class DataPanel(Panel):
         if not change & (Change.DATA | Change.STRUCTURE | Change.THEME):
             return
         table, warnings = dataset.table, self._warnings(dataset)
-        if not change & (Change.DATA | Change.THEME) and warnings == self.columns.columns_model.warnings:
+        if not change & (Change.DATA | Change.THEME) and warnings == self.columns.warnings:
             return
         own, targets = [c for c in table.columns if not is_computed(c)], dataset.named_targets
         options = [
@@ -370,9 +371,10 @@ class DataPanel(Panel):
         if self._dataset is not None and tuple(targets) != self._dataset.named_targets:
             self._use("Change the target", targets)
 
-    def _set_used(self, name: str, is_used: bool) -> None:
+    def _set_used(self, position: int, is_used: bool) -> None:
         dataset = self._dataset
         assert dataset is not None
+        name = self.columns.columns[position].name
         inputs = {*dataset.inputs, name} if is_used else set(dataset.inputs) - {name}
         targets, chosen = dataset.named_targets, dataset.table.column(name)
         others = [target for target in targets if target != name]
@@ -385,7 +387,8 @@ class DataPanel(Panel):
                 f"Use {name}" if is_used else f"Leave out {name}", others if name in targets else (), inputs
             )
 
-    def _rename(self, old: str, new: str) -> None:
+    def _rename(self, position: int, new: str) -> None:
+        old = self.columns.columns[position].name
         with self.document.edit(f"Rename {old}") as project:
             rename_column(project, old, new)
 
@@ -405,8 +408,8 @@ class DataPanel(Panel):
                 menu.addSeparator()
                 menu.addAction(*sentinel_action(self.document, {name: values}))
         else:
-            menu.addAction("Use as an input", partial(self._set_used, name, True))
-            menu.addAction("Leave out", partial(self._set_used, name, False))
+            menu.addAction("Use as an input", partial(self._set_used, index.row(), True))
+            menu.addAction("Leave out", partial(self._set_used, index.row(), False))
             if not is_computed(chosen):
                 menu.addAction("Predict this", partial(self._predict, [name]))
                 if targets and name not in targets:

@@ -3,8 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
@@ -15,16 +14,13 @@ from PySide6.QtWidgets import (
     QPlainTextEdit,
     QSizePolicy,
     QSpinBox,
-    QTreeWidget,
-    QTreeWidgetItem,
     QWidget,
 )
 
 from neuroloom.engine import registry
-from neuroloom.engine.errors import InputError
 from neuroloom.engine.exercises.authoring import default_pass_score, exercise_warnings, make_exercise
 from neuroloom.engine.exercises.marking import Mark, describe_marks, mark, marks_csv
-from neuroloom.engine.formats.files import write_text_atomically
+from neuroloom.engine.formats.files import atomic_write
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.network.graph import GATES, MAX_NEURONS
@@ -39,12 +35,12 @@ from neuroloom.gui.widgets.controls import (
     frame,
     hbox,
     label,
-    plain_tooltip,
-    set_style_property,
+    show_status,
     vbox,
 )
-from neuroloom.gui.widgets.dialogs import ask_open_path, ask_save_path, last_folder
+from neuroloom.gui.widgets.dialogs import ask_open_path, last_folder, save_file
 from neuroloom.gui.widgets.panel import AppContext
+from neuroloom.gui.widgets.tables import Cell, ListTableView
 from neuroloom.gui.widgets.theme import theme
 
 PER_ROW = len(GATES)
@@ -93,8 +89,8 @@ class MakeExerciseDialog(QDialog):
         self.circuits.setChecked(old.ready_circuits)
         self.status, self._worker = label(wrap=True), Worker(self, Policy.THROTTLED)
         self._lay_out(is_goal, has_formula=bool(project.formula))
-        self._worker.result_ready.connect(self._say)
-        self._worker.failed.connect(lambda reason: self._say([reason]))
+        self._worker.result_ready.connect(self._show_warnings)
+        self._worker.failed.connect(self._show_error)
         boxes = (box.toggled for box in (*self.allowed.values(), self.derived, self.skips))
         for signal in (
             *boxes,
@@ -159,33 +155,25 @@ class MakeExerciseDialog(QDialog):
         make, source = self._recipe(), self._document.project
         self._worker.start(lambda: exercise_warnings(source, make()))
 
-    def _say(self, notes: list[str]) -> None:
-        is_tried = self._document.project.network.edge_count > 0
-        fine = "Your own network passes. It is not put in the file." if is_tried else ""
-        self.status.setText(" ".join(notes) or fine)
-        set_style_property(self.status, "role", "warning" if notes else "good")
+    def _show_warnings(self, warnings: list[str]) -> None:
+        has_solution = self._document.project.network.edge_count > 0
+        passes = "Your own network passes. It is not put in the file." if has_solution else ""
+        show_status(self.status, " ".join(warnings) or passes, "warning" if warnings else "good")
+
+    def _show_error(self, message: str) -> None:
+        self._show_warnings([message])
 
     def _save(self) -> None:
-        document, name = self._document, f"{self.title.text().strip()} exercise".strip()
-        path = ask_save_path(
-            self,
-            self._context,
-            "Save the exercise",
-            name,
-            ".nloom",
-            "Exercise",
-            show_error=lambda text: self._say([text]),
-        )
-        if path is None:
-            return
-        try:
+        def write(path: Path) -> None:
             registry.save(self._recipe()(), path)
-        except InputError as error:
-            self._say([str(error)])
-            return
-        self._context.preferences.setValue("marking/exercise", str(path))
-        self.accept()
-        document.notify(f"Wrote {path.name}. Hand out copies, and keep this one to mark against.")
+
+        title, name = "Save the exercise", f"{self.title.text().strip()} exercise".strip()
+        if path := save_file(
+            self, self._context, title, name, ".nloom", "Exercise", write, show_error=self._show_error
+        ):
+            self._context.preferences.setValue("marking/exercise", str(path))
+            self.accept()
+            self._document.notify(f"Wrote {path.name}. Hand out copies, and keep this one to mark against.")
 
 
 COLUMNS = {"File": 190, "Name": 150, "Passed": 64, "Score": 64, "Reason": 0}
@@ -205,14 +193,10 @@ class MarkingDialog(QDialog):
         self.setWindowTitle("Mark submissions")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._places, self.status = (ElidedLabel(), ElidedLabel()), label(ASKING, "muted", wrap=True)
-        self.table = QTreeWidget()
-        self.table.setRootIsDecorated(False)
-        self.table.setAllColumnsShowFocus(True)
-        self.table.setAccessibleName("Marks")
-        self.table.setHeaderLabels(list(COLUMNS))
-        for place, width in enumerate(COLUMNS.values()):
-            self.table.setColumnWidth(place, round(width * theme.scale))
-        self.table.itemActivated.connect(self._open)
+        self.table = ListTableView("Marks")
+        self._list_marks()
+        self.table.set_column_widths(COLUMNS.values())
+        self.table.activated.connect(self._open)
         self.save_button = button("Save as CSV…", self._save, primary=True)
         form = FormLayout()
         choosers = button("Choose a file…", self._ask_exercise), button("Choose a folder…", self._ask_folder)
@@ -225,7 +209,7 @@ class MarkingDialog(QDialog):
         self.resize(round(940 * theme.scale), 520)
         self.worker = Worker(self)
         self.worker.result_ready.connect(self._add)
-        self.worker.failed.connect(partial(self._say, role="error"))
+        self.worker.failed.connect(self._show_error)
         self.worker.finished.connect(self._finish)
         self.finished.connect(self.worker.cancel)
         self._start()
@@ -245,50 +229,54 @@ class MarkingDialog(QDialog):
 
     def _start(self) -> None:
         self.marks = []
-        self.table.clear()
+        self._list_marks()
         self.save_button.setEnabled(False)
         for shown, path in zip(self._places, (self._exercise, self._folder), strict=True):
             shown.set_text(f"{path.name}   ({path.parent})" if path else "None chosen")
         if self._exercise and self._folder:
-            self._say("Marking…")
+            show_status(self.status, "Marking…")
             self.worker.start_process(mark, self._exercise, [self._folder])
 
     def _add(self, marked: Mark) -> None:
         self.marks.append(marked)
-        cells = [marked.file, marked.name, "✓" if marked.passed else "✗", marked.shown_score, marked.reason]
-        item = QTreeWidgetItem(self.table, cells)
-        item.setForeground(2, QColor(theme.colours.good if marked.passed else theme.colours.error))
-        for place, cell in enumerate(cells):
-            item.setToolTip(place, plain_tooltip(cell))
-        self._say(f"Marking… {describe_marks(self.marks)}")
+        self._list_marks()
+        show_status(self.status, f"Marking… {describe_marks(self.marks)}")
+
+    def _list_marks(self) -> None:
+        passed, failed = Cell("✓", theme.colours.good), Cell("✗", theme.colours.error)
+        rows = [
+            [Cell(m.file), Cell(m.name), passed if m.passed else failed, Cell(m.shown_score), Cell(m.reason)]
+            for m in self.marks
+        ]
+        self.table.set_rows([*COLUMNS], rows)
 
     def _finish(self) -> None:
         if self.status.property("role") != "error":
             self.save_button.setEnabled(bool(self.marks))
-            self._say(describe_marks(self.marks) + (" Double-click a row to open it." if self.marks else ""))
+            show_status(
+                self.status,
+                describe_marks(self.marks) + (" Double-click a row to open it." if self.marks else ""),
+            )
 
-    def _say(self, text: str, role: str = "muted") -> None:
-        self.status.setText(text)
-        set_style_property(self.status, "role", role)
+    def _show_error(self, message: str) -> None:
+        show_status(self.status, message, "error")
 
-    def _open(self, item: QTreeWidgetItem) -> None:
+    def _open(self, index: QModelIndex) -> None:
         assert self._folder is not None
-        self._context.document.open_requested.emit(self._folder / item.text(0))
+        self._context.document.open_requested.emit(self._folder / self.marks[index.row()].file)
 
     def _save(self) -> None:
+        def write(path: Path) -> None:
+            with atomic_write(path) as draft:
+                # Without the byte order mark, Excel garbles names.
+                draft.write_text(marks_csv(self.marks), encoding="utf-8-sig", newline="")
+
         assert self._exercise is not None and self._folder is not None
-        name = f"{self._exercise.stem} marks"
-        sources: dict[Path | None, str] = {self._folder / one.file: "submission" for one in self.marks}
-        sources[self._exercise] = "exercise"
-        show_error = partial(self._say, role="error")
-        if path := ask_save_path(
-            self, self._context, "Save the marks", name, ".csv", "CSV", sources=sources, show_error=show_error
+        title, name, show_error = "Save the marks", f"{self._exercise.stem} marks", self._show_error
+        sources = {self._folder / marked.file: "submission" for marked in self.marks} | {
+            self._exercise: "exercise"
+        }
+        if path := save_file(
+            self, self._context, title, name, ".csv", "CSV", write, sources=sources, show_error=show_error
         ):
-            try:
-                write_text_atomically(
-                    path, "\ufeff" + marks_csv(self.marks)
-                )  # Without the mark, Excel garbles names.
-            except InputError as error:
-                show_error(str(error))
-            else:
-                self._say(f"{describe_marks(self.marks)} Wrote {path.name}.")
+            show_status(self.status, f"{describe_marks(self.marks)} Wrote {path.name}.")

@@ -26,7 +26,7 @@ from neuroloom.engine.io.text import ALIGNED, NO_SEPARATOR, SPACES
 from neuroloom.engine.workers import report_progress
 from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.files.table_loader import TableSource
-from neuroloom.gui.panels.data_tables import RowsView
+from neuroloom.gui.panels.row_editor import RowsView
 from neuroloom.gui.widgets.controls import (
     STRETCH,
     ComboBox,

@@ -2,20 +2,29 @@
 
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Qt, QTimer
-from PySide6.QtWidgets import QTableWidgetItem
-
 from neuroloom.engine.evaluation import runs
 from neuroloom.engine.project.training_state import Run
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.widgets.commands import Command
-from neuroloom.gui.widgets.controls import ElidedLabel, button, hbox, plain_tooltip, vbox
+from neuroloom.gui.widgets.controls import ElidedLabel, button, hbox, vbox
 from neuroloom.gui.widgets.panel import AppContext, OnDemandPanel
-from neuroloom.gui.widgets.tables import TextTableWidget
+from neuroloom.gui.widgets.tables import Cell, ListTableView
 
 TITLES = ("Plot", "Name", "Network", "Settings", "Epochs", "Training", "Validation", "Test")
 PLOT, NAME, SETTINGS = 0, 1, 3
 LONGEST_NAME = 40
+
+
+def _cells(run: Run, changed_settings: str) -> list[Cell]:
+    plot = Cell(checked=run.is_plotted, tooltip="Keep its curves on the loss plot")
+    return [
+        plot if len(run.history.points) else Cell(),
+        Cell(run.title, edit_text=run.title),
+        Cell(run.shape),
+        Cell(changed_settings, tooltip=", ".join(runs.describe_settings(run).values())),
+        Cell(f"{run.epoch:,}" if run.epoch else ""),
+        *map(Cell, runs.format_run_scores(run)),
+    ]
 
 
 class RunsPanel(OnDemandPanel):
@@ -25,7 +34,7 @@ class RunsPanel(OnDemandPanel):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self._listed: tuple[Run, ...] = ()
-        self.list, self.caption = TextTableWidget("Runs", SETTINGS), ElidedLabel("small")
+        self.list, self.caption = ListTableView("Runs", SETTINGS), ElidedLabel("small")
         self.restore_button, self.delete_button = (
             button("Restore", self._restore),
             button("Delete", self._delete),
@@ -34,7 +43,8 @@ class RunsPanel(OnDemandPanel):
         below = hbox(self.caption, self.delete_button, self.restore_button, margin=6)
         below.setStretchFactor(self.caption, 1)
         self.setLayout(vbox(self.list, below, spacing=0))
-        self.list.itemChanged.connect(self._take_cell)
+        self.list.table_model.cell_checked.connect(self._set_plotted)
+        self.list.table_model.cell_edited.connect(self._rename)
 
     def title(self) -> str:
         return "Runs"
@@ -53,31 +63,10 @@ class RunsPanel(OnDemandPanel):
         kept = self.document.project.runs
         if kept is self._listed and not change & Change.THEME:
             return
-        selected = self.list.currentRow() if len(kept) == len(self._listed) else len(kept) - 1
+        selected = self.list.currentIndex().row() if len(kept) == len(self._listed) else len(kept) - 1
         self._listed = kept
-        rows = [
-            (
-                "",
-                run.title,
-                run.shape,
-                apart,
-                f"{run.epoch:,}" if run.epoch else "",
-                *runs.format_run_scores(run),
-            )
-            for run, apart in zip(kept, runs.describe_differences(kept), strict=True)
-        ]
-        cells = self.list.set_rows(TITLES, rows)
-        with QSignalBlocker(self.list):
-            for run, line in zip(kept, cells, strict=True):
-                line[NAME].setFlags(line[NAME].flags() | Qt.ItemFlag.ItemIsEditable)
-                line[SETTINGS].setToolTip(plain_tooltip(", ".join(runs.describe_settings(run).values())))
-                if len(run.history.points):
-                    line[PLOT].setFlags(line[PLOT].flags() | Qt.ItemFlag.ItemIsUserCheckable)
-                    line[PLOT].setCheckState(
-                        Qt.CheckState.Checked if run.is_plotted else Qt.CheckState.Unchecked
-                    )
-                    line[PLOT].setToolTip("Keep its curves on the loss plot")
-        self.list.setCurrentCell(max(0, selected), NAME)
+        self.list.set_rows(TITLES, list(map(_cells, kept, runs.describe_differences(kept))))
+        self.list.setCurrentIndex(self.list.table_model.index(max(0, selected), NAME))
         for action in (self.restore_button, self.delete_button):
             action.setEnabled(bool(kept))
         measures = " or ".join(dict.fromkeys(runs.run_metric(run).title for run in kept))
@@ -87,23 +76,17 @@ class RunsPanel(OnDemandPanel):
             else "Press Train. Each run that finishes is listed here."
         )
 
-    def _take_cell(self, cell: QTableWidgetItem) -> None:
-        run = self._listed[cell.row()]
-        self.list.setCurrentCell(cell.row(), NAME)
-        changes: dict[str, object]
-        if cell.column() == PLOT:
-            title, changes = "Plot a run", {"is_plotted": cell.checkState() == Qt.CheckState.Checked}
-        else:
-            title, changes = "Name a run", {"name": " ".join(cell.text().split())[:LONGEST_NAME]}
+    def _set_plotted(self, row: int, is_plotted: bool) -> None:
+        self.list.selectRow(row)
+        with self.document.edit("Plot a run", cosmetic=True) as project:
+            runs.update_run(project, self._listed[row], is_plotted=is_plotted)
 
-        def edit() -> None:
-            with self.document.edit(title, cosmetic=True) as project:
-                runs.update_run(project, run, **changes)
-
-        QTimer.singleShot(0, self, edit)  # The edit replaces the cell, which Qt is still using.
+    def _rename(self, row: int, name: str) -> None:
+        with self.document.edit("Name a run", cosmetic=True) as project:
+            runs.update_run(project, self._listed[row], name=" ".join(name.split())[:LONGEST_NAME])
 
     def _restore(self) -> None:
-        run, steps = self._listed[self.list.currentRow()], self.document.undo_stack
+        run, steps = self._listed[self.list.currentIndex().row()], self.document.undo_stack
         self.context.runner.pause()
         before = steps.position
 
@@ -115,6 +98,6 @@ class RunsPanel(OnDemandPanel):
         self.document.run_edit(f"Restore {run.title}", partial(runs.restore_run, run=run), report)
 
     def _delete(self) -> None:
-        run = self._listed[self.list.currentRow()]
+        run = self._listed[self.list.currentIndex().row()]
         with self.document.edit(f"Delete {run.title}", cosmetic=True) as project:
             project.runs = tuple(one for one in project.runs if one is not run)

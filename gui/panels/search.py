@@ -14,7 +14,7 @@ from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import STRETCH, button, frame, hbox, label, vbox
 from neuroloom.gui.widgets.panel import AppContext, OnDemandPanel
-from neuroloom.gui.widgets.tables import TextTableWidget
+from neuroloom.gui.widgets.tables import Cell, ListTableView
 from neuroloom.gui.widgets.theme import theme
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class BestNetworkPanel(OnDemandPanel):
         """The project that the candidates were scored for."""
         self._outcome = ""
         self.worker = Worker(self)
-        self.list, self.caption = TextTableWidget("Candidates", 0), label("", "small", wrap=True)
+        self.list, self.caption = ListTableView("Candidates", 0), label("", "small", wrap=True)
         self.list.horizontalHeader().setToolTip(BENT)
         self.progress = QProgressBar(textVisible=False)
         self.run_button, self.cancel_button = (
@@ -166,13 +166,8 @@ class BestNetworkPanel(OnDemandPanel):
         ]
         title = measure.title if measure else "score"
         titles = ("Candidate", title[0].upper() + title[1:], "In the blend")
-        cells = self.list.set_rows(titles, rows)
-        if standing:
-            names = [entry.name for entry in standing.entries]
-            for cell in cells[-1 if standing.is_final else names.index(standing.best.name)]:
-                font = cell.font()
-                font.setBold(True)
-                cell.setFont(font)
+        best = standing and (standing.entries[-1] if standing.is_final else standing.best).name
+        self.list.set_rows(titles, [[Cell(text, bold=row[0] == best) for text in row] for row in rows])
 
 
 class SimplifyPanel(OnDemandPanel):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QModelIndex, QSignalBlocker, QUrl
-from PySide6.QtGui import QColor, QHideEvent, QIcon, QShowEvent
+from PySide6.QtGui import QHideEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import QMenu, QSpinBox, QTextBrowser, QToolButton, QWidget
 
 from neuroloom.engine.arrays import ZERO_TOLERANCE, Ints
@@ -39,13 +39,27 @@ from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.export.printouts import HANDOUT_FORMATS, save_handout
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, button, hbox, label, vbox
-from neuroloom.gui.widgets.dialogs import ask_save_path
+from neuroloom.gui.widgets.dialogs import save_file
 from neuroloom.gui.widgets.panel import AppContext, Panel, Printout
-from neuroloom.gui.widgets.tables import TextTableView
-from neuroloom.gui.widgets.theme import theme
+from neuroloom.gui.widgets.tables import Cell, TextTableView
+from neuroloom.gui.widgets.theme import theme, with_alpha
 
 MAX_TABLE_PARAMETERS = 1000
-SHADE_ALPHA = 45
+SHADE_OPACITY = 0.18
+
+
+def _update_cell(table: UpdateTable, digits: int, row: int, column: int) -> Cell:
+    """Returns a cell of the table of updates. Mistakes and the weights that changed are shaded."""
+    value, is_parameter = table.rows[row][column], column >= table.first_parameter
+    if math.isnan(value):
+        return Cell()
+    if not is_parameter and table.headings[column] == "mistake":
+        return (
+            Cell("yes", background=with_alpha(theme.colours.warning, SHADE_OPACITY)) if value else Cell("no")
+        )
+    has_changed = is_parameter and row > 0 and value != table.rows[row - 1][column]
+    text = format_number(value, digits) if abs(value) > ZERO_TOLERANCE else "0"
+    return Cell(text, background=with_alpha(theme.colours.accent, SHADE_OPACITY) if has_changed else None)
 
 
 class UpdatesView(QWidget):
@@ -110,31 +124,11 @@ class UpdatesView(QWidget):
             self._say("Press Next or Train, and every update is listed here with the weights that it leaves.")
             return
         self.table, digits = table, max(DIGITS, self._document.project.digits)
-
-        def is_mistake(place: int) -> bool:
-            return place < table.first_parameter and table.headings[place] == "mistake"
-
-        def text(line: int, place: int) -> str:
-            value = table.rows[line][place]
-            if math.isnan(value):
-                return ""
-            if is_mistake(place):
-                return ("no", "yes")[int(value)]
-            return format_number(value, digits) if abs(value) > ZERO_TOLERANCE else "0"
-
-        def shade(line: int, place: int) -> QColor | None:
-            """Marks mistakes, and the weights that changed."""
-            value, colour = table.rows[line][place], QColor(theme.colours.accent)
-            if is_mistake(place) and value == 1:
-                colour = QColor(theme.colours.warning)
-            elif place < table.first_parameter or not line or value == table.rows[line - 1][place]:
-                return None
-            colour.setAlpha(SHADE_ALPHA)
-            return colour
-
-        headings = [heading.replace("->", " → ") for heading in table.headings]
         self._arrange()
-        self.grid.set_cells(headings, ["start", *range(1, len(table.rows))], text, shade)
+        headings = [heading.replace("->", " → ") for heading in table.headings]
+        self.grid.set_cells(
+            headings, ["start", *range(1, len(table.rows))], partial(_update_cell, table, digits)
+        )
         self.grid.scrollToBottom()
 
     def _select_row(self, index: QModelIndex) -> None:
@@ -143,16 +137,14 @@ class UpdatesView(QWidget):
 
     def _save(self) -> None:
         table, name = self.table, f"{self._document.name} updates"
-        path = ask_save_path(self, self._context, "Export updates", name, ".csv", "Table")
-        if table is None or path is None:
-            return
-        try:
-            with csv_writer(path, table.headings) as write:
-                for line in table.rows:
-                    write(line)
-        except InputError as error:
-            self._document.notify(str(error), "error")
-        else:
+        assert table is not None
+
+        def write(path: Path) -> None:
+            with csv_writer(path, table.headings) as write_row:
+                for row in table.rows:
+                    write_row(row)
+
+        if path := save_file(self, self._context, "Export updates", name, ".csv", "Table", write):
             self._document.notify(f"Saved the updates as {path.name}.")
 
 
@@ -473,15 +465,14 @@ class StepperPanel(Panel):
 
     def _save(self, suffix: str) -> None:
         self._open_pages()
-        name = f"{self.document.name} worked step"
+        name, file_type, write = (
+            f"{self.document.name} worked step",
+            HANDOUT_FORMATS[suffix],
+            self._write_handout,
+        )
         if self.walkthrough is None:
             self.document.notify(self.hint.text(), "warning")
-        elif path := ask_save_path(
-            self, self.context, "Save handout", name, suffix, HANDOUT_FORMATS[suffix], HANDOUT_FORMATS
+        elif path := save_file(
+            self, self.context, "Save handout", name, suffix, file_type, write, other_suffixes=HANDOUT_FORMATS
         ):
-            try:
-                self._write_handout(path)
-            except InputError as error:
-                self.document.notify(str(error), "error")
-            else:
-                self.document.notify(f"Saved the worked step as {path.name}.")
+            self.document.notify(f"Saved the worked step as {path.name}.")

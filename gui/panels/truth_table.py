@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtCore import QModelIndex, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QCheckBox, QTableView
 
@@ -34,12 +34,11 @@ from neuroloom.gui.widgets.controls import (
     frame,
     hbox,
     label,
-    plain_tooltip,
     set_style_property,
     vbox,
 )
 from neuroloom.gui.widgets.panel import AppContext, Panel
-from neuroloom.gui.widgets.tables import ROOT_INDEX, CompactTableView, ModelIndex, Role
+from neuroloom.gui.widgets.tables import Cell, CompactTableView, TableModel
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 CHUNK_ROWS = 32
@@ -57,7 +56,7 @@ class TruthTableColumn(NamedTuple):
         return {"sum": f"Σ {self.name}", "goal": f"goal {self.name}"}.get(self.kind, self.name)
 
 
-class TruthTableModel(QAbstractTableModel):
+class TruthTableModel(TableModel):
     def __init__(self) -> None:
         super().__init__()
         self.check: GoalCheck | None = None
@@ -79,39 +78,27 @@ class TruthTableModel(QAbstractTableModel):
             self.endResetModel()
         return is_new
 
-    def rowCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
-        return len(self.check.rows) if self.check else 0
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.check.rows) if self.check else 0, len(self.columns)
 
-    def columnCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
-        return len(self.columns)
+    def column_header(self, column: int) -> Cell:
+        heading = self.columns[column]
+        follows_its_output = heading.kind == "goal" and self.columns[column - 1].name == heading.name
+        return Cell("goal" if follows_its_output else heading.title, tooltip=heading.title)
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
-        if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
-            return None
-        heading = self.columns[section]
-        if role == Role.DisplayRole:
-            follows_its_output = heading.kind == "goal" and self.columns[section - 1].name == heading.name
-            return "goal" if follows_its_output else heading.title
-        return plain_tooltip(heading.title) if role == Role.ToolTipRole else None
-
-    def data(self, index: ModelIndex, role: int = Role.DisplayRole) -> Any:
-        if role == Role.TextAlignmentRole:
-            return Qt.AlignmentFlag.AlignCenter
-        if role not in (Role.DisplayRole, Role.FontRole, Role.BackgroundRole, Role.ForegroundRole):
-            return None
+    def cell(self, row: int, column: int) -> Cell:
         assert self.check is not None
-        row, heading, colours = index.row(), self.columns[index.column()], theme.colours
-        if role == Role.DisplayRole:
-            return self._text(self.check, row, heading)
-        if role == Role.FontRole:
-            return theme.font(bold=heading.kind in ("output", "goal", "mark"))
-        is_wrong = self._is_wrong(self.check, row, heading)
-        if role == Role.ForegroundRole:
-            plain = {"mark": colours.good, "sum": colours.muted, "goal": colours.accent}
-            return QColor(colours.error if is_wrong else plain.get(heading.kind, colours.text))
-        if is_wrong or heading.kind == "goal":
-            return QColor(colours.error_soft) if is_wrong else with_alpha(colours.accent, 0.07)
-        return with_alpha(colours.lit, 0.35) if row == self.highlighted_row else None
+        heading, colours = self.columns[column], theme.colours
+        text, bold = self._text(self.check, row, heading), heading.kind in ("output", "goal", "mark")
+        if self._is_wrong(self.check, row, heading):
+            return Cell(text, colours.error, QColor(colours.error_soft), bold)
+        if heading.kind == "goal":
+            return Cell(text, colours.accent, with_alpha(colours.accent, 0.07), bold)
+        colour = {"mark": colours.good, "sum": colours.muted}.get(heading.kind, colours.text)
+        return Cell(
+            text, colour, with_alpha(colours.lit, 0.35) if row == self.highlighted_row else None, bold
+        )
 
     def widest_cells(self, heading: TruthTableColumn) -> tuple[str, ...]:
         """What a column needs room for."""
@@ -184,6 +171,7 @@ EMPTY = "Draw inputs and an output, or type a formula under Goal. Or start from 
 
 
 class TruthTableView(CompactTableView):
+    row_height = 18
     goal_entered = Signal(object)
     """A goal value, or None for the next one."""
 
@@ -375,10 +363,9 @@ class TruthTablePanel(Panel):
         ]
 
     def _size_cells(self) -> None:
-        self.grid.set_row_height(18)
         measure, widths = QFontMetrics(theme.font(bold=True)).horizontalAdvance, []
         for place, heading in enumerate(self.table_model.columns):
-            title = self.table_model.headerData(place, Qt.Orientation.Horizontal)[:14]
+            title = self.table_model.column_header(place).text[:14]
             widths.append(max(map(measure, (title, *self.table_model.widest_cells(heading)))) + 17)
         spare = (self.width() - SCROLL_BAR_ROOM - sum(widths)) // max(len(widths), 1)
         for place, width in enumerate(widths):

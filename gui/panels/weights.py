@@ -1,9 +1,11 @@
 """The weights into one layer, as a matrix that can be edited."""
 
 import math
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, Qt
+import numpy as np
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QPushButton
 
@@ -13,13 +15,17 @@ from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, hbox, label, vbox
 from neuroloom.gui.widgets.panel import AppContext, Panel
-from neuroloom.gui.widgets.tables import ROOT_INDEX, CellDelegate, CompactTableView, ModelIndex, Role
+from neuroloom.gui.widgets.tables import (
+    Cell,
+    CompactTableView,
+    ModelIndex,
+    Role,
+    TableModel,
+)
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
-Keys = QKeySequence.StandardKey
 
-
-class WeightMatrixModel(QAbstractTableModel):
+class WeightMatrixModel(TableModel):
     """A row per neuron of the layer; a column per source, and a last one for the bias."""
 
     def __init__(self, document: Document) -> None:
@@ -27,6 +33,7 @@ class WeightMatrixModel(QAbstractTableModel):
         self.document = document
         self.targets: list[int] = []
         self.sources: list[int] = []
+        self._values = self._standardised = np.empty(0)
         self._names: dict[int, str] = {}
         self._places: dict[tuple[int | None, int], int] = {}
 
@@ -43,46 +50,47 @@ class WeightMatrixModel(QAbstractTableModel):
         members = set(targets)
         self._places = {link: n for n, link in enumerate(plan.links) if link[1] in members}
         self._places |= {(None, i): plan.bias_index(i) for i in targets if network.neuron(i).has_bias}
+        self.update_values()
         self.endResetModel()
 
-    def rowCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
-        return len(self.targets)
+    def update_values(self) -> None:
+        """Reads the weights again. Converting them to the table's units is too slow to do for each cell."""
+        self._values, self._standardised = self.document.display_parameters, self.document.parameters
+        self.emit_all_changed()
 
-    def columnCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
-        return len(self.sources) + 1
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.targets), len(self.sources) + 1
 
     def flags(self, index: ModelIndex) -> Qt.ItemFlag:
         return super().flags(index) | Qt.ItemFlag.ItemIsEditable
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
-        if role != Role.DisplayRole:
-            return None
-        ids = self.targets if orientation == Qt.Orientation.Vertical else self.sources
-        return self._names[ids[section]] if section < len(ids) else "bias"
+    def column_header(self, column: int) -> Cell:
+        return Cell(self._names[self.sources[column]] if column < len(self.sources) else "bias")
 
-    def _key(self, index: ModelIndex) -> tuple[int | None, int]:
-        source = self.sources[index.column()] if index.column() < len(self.sources) else None
-        return source, self.targets[index.row()]
+    def row_header(self, row: int) -> Cell:
+        return Cell(self._names[self.targets[row]])
 
-    def data(self, index: ModelIndex, role: int = Role.DisplayRole) -> Any:
-        if role == Role.TextAlignmentRole:
-            return Qt.AlignmentFlag.AlignCenter
-        place = self._places.get(self._key(index))
-        if role not in (Role.DisplayRole, Role.EditRole, Role.BackgroundRole) or place is None:
-            return None
-        value, colours = float(self.document.display_parameters[place]), theme.colours
-        if role == Role.BackgroundRole:
-            # A weight's standardised size, so that columns can be compared.
-            size = abs(self.document.parameters[place] if index.column() < len(self.sources) else value)
-            return with_alpha(
-                colours.positive if value > 0 else colours.negative, 0.5 * math.tanh(size / 1.5)
-            )
+    def _link(self, row: int, column: int) -> tuple[int | None, int]:
+        """Returns a cell's source and target neurons. A bias has no source."""
+        return self.sources[column] if column < len(self.sources) else None, self.targets[row]
+
+    def cell(self, row: int, column: int) -> Cell:
+        position = self._places.get(self._link(row, column))
+        if position is None:
+            return Cell()
+        value, colours = float(self._values[position]), theme.colours
+        # A weight is shaded by its standardised size, so that columns can be compared.
+        size = abs(self._standardised[position] if column < len(self.sources) else value)
+        shade = with_alpha(colours.positive if value > 0 else colours.negative, 0.5 * math.tanh(size / 1.5))
         digits = max(2 if abs(value) < 0.01 else 3, self.document.project.digits)
-        return format_number(value, digits) if role == Role.DisplayRole else f"{value:.15g}"
+        return Cell(format_number(value, digits), background=shade, edit_text=f"{value:.15g}")
 
     def setData(self, index: ModelIndex, value: Any, role: int = Role.EditRole) -> bool:
         with self.document.edit("Change weight") as project:
-            layers.fill_matrix(project, {self._key(index): layers.parse_weight(str(value))})
+            layers.fill_matrix(
+                project, {self._link(index.row(), index.column()): layers.parse_weight(str(value))}
+            )
         return True
 
     def paste(self, text: str, corner: tuple[int, int]) -> None:
@@ -97,11 +105,6 @@ class WeightMatrixModel(QAbstractTableModel):
             turned = ", turned so that each neuron has a row" if is_turned else ""
             self.document.notify(f"Pasted {format_count(pasted, 'number')}{turned}.")
 
-    def format_cells(self, indexes: list[QModelIndex]) -> str:
-        rows, columns = sorted({i.row() for i in indexes}), sorted({i.column() for i in indexes})
-        lines = ([self.data(self.index(r, c), Role.EditRole) or "" for c in columns] for r in rows)
-        return "\n".join(map("\t".join, lines))
-
 
 class WeightMatrixView(CompactTableView):
     """Copies and pastes blocks of cells."""
@@ -109,27 +112,14 @@ class WeightMatrixView(CompactTableView):
     def __init__(self, model: WeightMatrixModel) -> None:
         super().__init__("Weights", model)
         self._matrix = model
-        self.setItemDelegate(CellDelegate(self))
 
     def paste(self) -> None:
         chosen = self.selectedIndexes()
         corner = min(((index.row(), index.column()) for index in chosen), default=(0, 0))
         self._matrix.paste(QApplication.clipboard().text(), corner)
 
-    def event(self, event: QEvent) -> bool:
-        is_key = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride
-        if is_key and any(map(cast(QKeyEvent, event).matches, (Keys.Copy, Keys.Paste))):
-            event.accept()  # Or the window's own Paste would take the matrix for a table.
-            return True
-        return super().event(event)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.matches(Keys.Paste):
-            self.paste()
-        elif event.matches(Keys.Copy):
-            QApplication.clipboard().setText(self._matrix.format_cells(self.selectedIndexes()))
-        else:
-            super().keyPressEvent(event)
+    def key_handler(self, event: QKeyEvent) -> Callable[[], object] | None:
+        return self.paste if event.matches(QKeySequence.StandardKey.Paste) else super().key_handler(event)
 
 
 class WeightsPanel(Panel):
@@ -159,7 +149,7 @@ class WeightsPanel(Panel):
 
     def refresh(self, change: Change) -> None:
         if change == Change.WEIGHTS:
-            self.table.viewport().update()
+            self.matrix.update_values()
             return
         project, selection = self.document.project, self.document.selection
         network = project.network
@@ -183,8 +173,7 @@ class WeightsPanel(Panel):
         ):
             self.matrix.set_layer(list(self.layer.value))
         self.hint.set_text("Type over a cell to edit it; an empty cell is no edge.")
-        self.table.viewport().update()
-        self.table.set_row_height()
+        self.matrix.update_values()
         self.table.horizontalHeader().setDefaultSectionSize(
             round(max(72 if len(self.matrix.sources) > 5 else 110, 8 * project.digits + 44) * theme.scale)
         )

@@ -110,13 +110,13 @@ def test_a_search_keeps_the_threshold_and_its_list_goes_with_the_table(user, mon
     user.command("Find the best network")
     panel = user.window.panel(BestNetworkPanel)
     set_threshold(user, 0.2)
-    user.qtbot.waitUntil(lambda: panel.list.rowCount() > 0, timeout=PATIENCE)
+    user.qtbot.waitUntil(lambda: panel.list.model().rowCount() > 0, timeout=PATIENCE)
     user.press("Stop and keep the best so far")
-    kept, listed = threshold(user), panel.list.rowCount()
+    kept, listed = threshold(user), panel.list.model().rowCount()
     with user.document.edit("Open a table") as project:
         datasets.set_table(project, mixed_table(), ["band"])
     user.show_tab(BestNetworkPanel)
-    assert (kept, listed > 0, panel.list.rowCount()) == (0.2, True, 0)
+    assert (kept, listed > 0, panel.list.model().rowCount()) == (0.2, True, 0)
 
 
 def state_goal(user, text):

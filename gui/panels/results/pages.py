@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QPointF, Qt, Signal
-from PySide6.QtGui import QColor, QResizeEvent
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QBoxLayout, QHeaderView, QWidget
 
 from neuroloom.engine.data import profiling
@@ -57,7 +57,7 @@ from neuroloom.gui.widgets.controls import (
     vbox,
 )
 from neuroloom.gui.widgets.panel import AppContext
-from neuroloom.gui.widgets.tables import TextTableView
+from neuroloom.gui.widgets.tables import Cell, TextTableView
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 MATRIX_HINT = "Actual classes run down, predicted ones across. Click a count to see its rows."
@@ -121,13 +121,15 @@ class ScoresPage(ResultsPage):
         (_, *titles), *rows = shown.results.table
         soft, grid = with_alpha(theme.colours.accent, 0.09), self.grid
 
-        def text(number: int, place: int) -> str:
-            """A column that has no room for its counts goes without them."""
-            widest = max(grid.fontMetrics().horizontalAdvance(cells[place + 1]) for cells in rows)
-            cell = rows[number][place + 1]
-            return cell if widest + 10 < grid.columnWidth(place) else cell.partition(" (")[0]
+        names, *columns = zip(*rows, strict=True)
+        widths = [max(map(grid.fontMetrics().horizontalAdvance, texts)) for texts in columns]
 
-        grid.set_cells(titles, [cells[0] for cells in rows], text, lambda r, c: None if r else soft)
+        def cell(row: int, column: int) -> Cell:
+            # A column that has no room for the counts in brackets goes without them.
+            text, has_room = columns[column][row], widths[column] + 10 < grid.columnWidth(column)
+            return Cell(text if has_room else text.partition(" (")[0], background=None if row else soft)
+
+        grid.set_cells(titles, names, cell)
         grid.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         grid.setFixedHeight(grid.horizontalHeader().sizeHint().height() + grid.verticalHeader().length() + 2)
         verdict = shown.verdict
@@ -164,23 +166,22 @@ class ConfusionMatrixView(TextTableView):
         super().__init__("Confusion matrix")
         self.setSelectionMode(TextTableView.SelectionMode.SingleSelection)
 
-    def set_evaluation(self, outcome: metrics.Score, head: int) -> None:
-        counts, scores = outcome.confusion_matrix(head), outcome.class_scores(head)
+    def set_evaluation(self, result: metrics.Score, target_index: int) -> None:
+        counts, scores = result.confusion_matrix(target_index), result.class_scores(target_index)
         names = [score.name for score in scores]
 
-        def text(actual: int, place: int) -> str:
-            if place >= self.FIRST_COUNT_COLUMN:
-                return f"{counts[actual, place - self.FIRST_COUNT_COLUMN]:,}"
-            share = scores[actual].precision if place else scores[actual].recall
-            return "–" if share is None else f"{share:.1%}"
+        def cell(actual: int, column: int) -> Cell:
+            if (predicted := column - self.FIRST_COUNT_COLUMN) < 0:
+                score = scores[actual].precision if column else scores[actual].recall
+                return Cell("–" if score is None else f"{score:.1%}")
+            if not (count := counts[actual, predicted]):
+                return Cell("0")
+            colour = theme.colours.good if actual == predicted else theme.colours.error
+            return Cell(
+                f"{count:,}", background=with_alpha(colour, 0.12 + 0.25 * count / counts[actual].sum())
+            )
 
-        def shade(actual: int, place: int) -> QColor | None:
-            if (predicted := place - self.FIRST_COUNT_COLUMN) < 0 or not counts[actual, predicted]:
-                return None
-            ink = theme.colours.good if actual == predicted else theme.colours.error
-            return with_alpha(ink, 0.12 + 0.25 * counts[actual, predicted] / counts[actual].sum())
-
-        self.set_cells(["Recall", "Precision", *names], names, text, shade)
+        self.set_cells(["Recall", "Precision", *names], names, cell)
 
     @property
     def full_width(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtWidgets import QListView
 
@@ -16,7 +16,7 @@ from neuroloom.engine.inspection.pixels import PixelGrid
 from neuroloom.engine.model.model import Model
 from neuroloom.gui.plots.images import greyscale_colours, to_qimage
 from neuroloom.gui.widgets.controls import plain_tooltip
-from neuroloom.gui.widgets.tables import TextTableView
+from neuroloom.gui.widgets.tables import ROOT_INDEX, Cell, ModelIndex, TextTableView
 from neuroloom.gui.widgets.theme import theme
 
 
@@ -79,7 +79,9 @@ class RowTableView(TextTableView):
             order = np.argsort(-values if falling else values, kind="stable")
             titles[titles.index(title)] += " ▾" if falling else " ▴"
         self._order = order
-        self.set_cells(titles, rows[order] + 1, lambda r, c: fields[c].formatter(fields[c].values[order[r]]))
+        self.set_cells(
+            titles, rows[order] + 1, lambda r, c: Cell(fields[c].formatter(fields[c].values[order[r]]))
+        )
 
     def _sort_by(self, place: int) -> None:
         """Highest first, then lowest first, then in the table's order again."""
@@ -98,8 +100,6 @@ class RowTableView(TextTableView):
 
 
 THUMBNAIL_SIDE = 56
-Index = QModelIndex | QPersistentModelIndex
-ROOT = QModelIndex()
 
 
 class _RowThumbnailModel(QAbstractListModel):
@@ -109,10 +109,10 @@ class _RowThumbnailModel(QAbstractListModel):
         self.rows: Ints = np.empty(0, np.intp)
         self.caption: Callable[[int], str] = str
 
-    def rowCount(self, parent: Index = ROOT) -> int:
+    def rowCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
         return 0 if parent.isValid() else len(self.rows)
 
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+    def data(self, index: ModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         place = index.row()
         if role == Qt.ItemDataRole.DisplayRole:
             return self.caption(place)
@@ -150,7 +150,7 @@ class RowThumbnailView(QListView):
         self._rows.square, self._rows.rows, self._rows.caption = square, rows, caption
         self._rows.endResetModel()
 
-    def currentChanged(self, current: Index, previous: Index) -> None:
+    def currentChanged(self, current: ModelIndex, previous: ModelIndex) -> None:
         super().currentChanged(current, previous)
         if current.isValid():
             self.row_selected.emit(int(self._rows.rows[current.row()]))

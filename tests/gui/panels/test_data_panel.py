@@ -15,14 +15,14 @@ from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.network.builders import build_layered
 from neuroloom.engine.workers import report_progress
 from neuroloom.gui.files import table_loader
-from neuroloom.gui.panels.data import DataPanel
-from neuroloom.gui.panels.data_tables import (
+from neuroloom.gui.panels.column_table import (
     HISTOGRAM_COLUMN,
     NAME_COLUMN,
     NOTE_COLUMN,
     ROLE_COLUMN,
     TYPE_COLUMN,
 )
+from neuroloom.gui.panels.data import DataPanel
 from neuroloom.gui.panels.read_options import ReadOptionsDialog
 from support.commands import neuroloom
 from support.user import LEFT, PLAIN, pixels
@@ -57,7 +57,7 @@ def drop(user, path):
 
 
 def cell(panel, name, place):
-    names = [column.name for column in panel.columns.columns_model.columns]
+    names = [column.name for column in panel.columns.columns]
     index = panel.columns.model().index(names.index(name), place)
     panel.columns.scrollTo(index)
     return index

@@ -30,7 +30,7 @@ def train_slowly(user):
 
 
 def click(user, panel, row, column, twice=False):
-    box = panel.list.visualItemRect(panel.list.item(row, column))
+    box = panel.list.visualRect(panel.list.model().index(row, column))
     spot = QPoint(box.left() + 10, box.center().y())
     user.qtbot.mouseClick(panel.list.viewport(), Qt.MouseButton.LeftButton, pos=spot)
     if twice:
@@ -45,11 +45,11 @@ def test_a_run_is_listed_named_saved_and_restored(user, panel, tmp_path):
     )
     assert not panel.is_applicable()
     train_slowly(user)
-    assert [panel.list.item(row, SETTINGS).text() for row in (0, 1)] == [
+    assert [panel.list.model().index(row, SETTINGS).data() for row in (0, 1)] == [
         "Adam, rate 0.01",
         "rate 0.0001",
     ]
-    assert panel.list.item(0, 7).text() == f"{accuracy:.1%}"
+    assert panel.list.model().index(0, 7).data() == f"{accuracy:.1%}"
     click(user, panel, 0, NAME, twice=True)
     user.type("<b>quick")
     user.keys("Return")

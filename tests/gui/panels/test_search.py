@@ -29,7 +29,7 @@ def test_the_best_network_is_taken_over_and_undone_in_one_step(user, monkeypatch
     before = user.network.edges(), user.document.project.settings, user.document.project.data
     user.qtbot.waitUntil(lambda: not panel.worker.is_running, timeout=PATIENCE)
     assert "taught by the blend" in user.message and not user.document.training_blocker
-    assert panel.list.item(panel.list.rowCount() - 1, 0).text() == "Blend"
+    assert panel.list.model().index(panel.list.model().rowCount() - 1, 0).data() == "Blend"
     assert user.document.project.runs[-1].scores[2] > 0.6
     user.keys("Ctrl+Z")
     assert (user.network.edges(), user.document.project.settings, user.document.project.data) == before
@@ -37,7 +37,7 @@ def test_the_best_network_is_taken_over_and_undone_in_one_step(user, monkeypatch
 
 def test_stopping_keeps_the_best_so_far(user, monkeypatch):
     panel = searching(user, monkeypatch, 10**5)
-    user.qtbot.waitUntil(lambda: panel.list.rowCount() > 0, timeout=PATIENCE)
+    user.qtbot.waitUntil(lambda: panel.list.model().rowCount() > 0, timeout=PATIENCE)
     name = panel.leaderboard.best.name
     user.press("Stop and keep the best so far")
     assert not panel.worker.is_running and f"Found {name}" in user.message
