@@ -9,7 +9,7 @@ from typing import get_args
 from msgspec import structs
 from PySide6.QtCore import QModelIndex, QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QMenu, QProgressBar, QStackedLayout, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QStackedLayout, QToolButton, QWidget
 
 from neuroloom.engine.data.dataset import Dataset, Subset, TaskType, can_be_target
 from neuroloom.engine.data.profiling import find_leaks
@@ -43,6 +43,7 @@ from neuroloom.gui.widgets.controls import (
     frame,
     hbox,
     label,
+    progress_bar,
     read_only_text,
     vbox,
 )
@@ -55,14 +56,16 @@ TABLE_FILE_FILTER = (
 
 
 class TableCommands(QObject):
+    """The Data menu's commands that open, paste or start a table, and read it again."""
+
     typing_started = Signal()
 
     def __init__(self, context: AppContext, panel: QWidget, loader: TableLoader) -> None:
         super().__init__(panel)
         self._context, self._document, self._panel, self._loader = context, context.document, panel, loader
-        loader.failed.connect(self._refuse)
-        loader.loaded.connect(self._note_source)
-        self._document.data_file_received.connect(self._take_file)
+        loader.failed.connect(self._on_load_failed)
+        loader.loaded.connect(self._record_source)
+        self._document.data_file_received.connect(self._on_file_received)
 
     def commands(self) -> list[Command]:
         data = partial(Command, menu="Data", section=10)
@@ -95,33 +98,35 @@ class TableCommands(QObject):
             data(
                 "reading_options",
                 "How the table is read…",
-                callback=lambda: self._with_origin(self.show_read_options),
+                callback=lambda: self._with_source(self.show_read_options),
                 icon="tune-variant",
                 tip="See and change how the table is read: separator, header, decimal mark, dates",
-                disabled_reason=lambda: "" if self._was_read() else "The data did not come from a file.",
+                disabled_reason=lambda: (
+                    "" if self._came_from_file() else "The data did not come from a file."
+                ),
             ),
         ]
 
-    def show_read_options(self, origin: TableSource) -> ReadOptionsDialog:
+    def show_read_options(self, source: TableSource) -> ReadOptionsDialog:
         data = self._document.project.data
         is_edited = (
-            data is not None and data.table.name == origin.name and cells.EDITED_NOTE in data.table.notes
+            data is not None and data.table.name == source.name and cells.EDITED_NOTE in data.table.notes
         )
-        dialog = ReadOptionsDialog(self._panel.window(), origin, is_edited)
+        dialog = ReadOptionsDialog(self._panel.window(), source, is_edited)
         dialog.table_accepted.connect(self._loader.apply_table)
         dialog.show()
         return dialog
 
     def set_column_type(self, name: str, kind: ColumnType) -> None:
-        """From the file, which still has the cells as they were written, unless they were edited since."""
+        """Changes a column's type by reading the file again, or from the table if its cells were edited."""
 
-        def read_again(origin: TableSource) -> None:
-            options = structs.replace(origin.options, types=origin.options.types | {name: kind})
-            self._loader.load(replace(origin, options=options))
+        def read_again(source: TableSource) -> None:
+            options = structs.replace(source.options, types=source.options.types | {name: kind})
+            self._loader.load(replace(source, options=options))
 
         dataset = self._dataset
-        if self._was_read() and cells.EDITED_NOTE not in dataset.table.notes:
-            self._with_origin(read_again)
+        if self._came_from_file() and cells.EDITED_NOTE not in dataset.table.notes:
+            self._with_source(read_again)
             return
         try:
             table = cells.with_column_type(dataset.table, name, kind)
@@ -140,21 +145,21 @@ class TableCommands(QObject):
     def _has_target(self) -> bool:
         return self._document.project.has_table_with_targets
 
-    def _was_read(self) -> bool:
+    def _came_from_file(self) -> bool:
         data = self._document.project.data
         return data is not None and not data.is_goal and data.table.options.header is not None
 
-    def _with_origin(self, act: Callable[[TableSource], object]) -> None:
-        """A project holds the table but not its file, so the user may have to point to that."""
+    def _with_source(self, callback: Callable[[TableSource], object]) -> None:
+        """Calls back with the table's source. A saved project lacks the file, so this may ask where it is."""
         table = self._dataset.table
-        if origin := self._loader.current_source():
-            act(origin)
+        if source := self._loader.current_source():
+            callback(source)
         elif path := self._ask_for_file(f"Where is {table.name}?"):
-            act(TableSource(path, table.options))
+            callback(TableSource(path, table.options))
 
-    def _note_source(self) -> None:
-        if (origin := self._loader.current_source()) and isinstance(origin.content, Path):
-            self._document.sources[origin.content.absolute()] = "table"
+    def _record_source(self) -> None:
+        if (source := self._loader.current_source()) and isinstance(source.content, Path):
+            self._document.sources[source.content.absolute()] = "table"
 
     def _ask_for_file(self, title: str) -> Path | None:
         if path := ask_open_path(self._panel, self._context.preferences, title, TABLE_FILE_FILTER):
@@ -178,12 +183,12 @@ class TableCommands(QObject):
 
         def report(table: Table) -> None:
             self._document.sources[path.absolute()] = "test table"
-            said = f"The test rows are now {format_count(len(self._dataset.rows(Subset.TEST)), 'row')} of {table.name}."
-            self._document.notify("\n".join((said, *table.notes)))
+            message = f"The test rows are now {format_count(len(self._dataset.rows(Subset.TEST)), 'row')} of {table.name}."
+            self._document.notify("\n".join((message, *table.notes)))
 
         self._document.run_edit(f"Open {path.name}", use, report)
 
-    def _take_file(self, path: Path) -> None:
+    def _on_file_received(self, path: Path) -> None:
         if path.suffix.lower() != ".pla":
             self._loader.load(TableSource(path))
 
@@ -204,10 +209,10 @@ class TableCommands(QObject):
 
         self._document.run_edit("Type a table", tables.create_typed_table, start)
 
-    def _refuse(self, origin: TableSource, reason: str) -> None:
-        can_be_mended = not isinstance(origin.content, Path) or origin.content.is_file()
-        offers = [("Reading options…", partial(self.show_read_options, origin))] if can_be_mended else []
-        self._document.notify(reason, "error", *offers)
+    def _on_load_failed(self, source: TableSource, reason: str) -> None:
+        can_be_reread = not isinstance(source.content, Path) or source.content.is_file()
+        actions = [("Reading options…", partial(self.show_read_options, source))] if can_be_reread else []
+        self._document.notify(reason, "error", *actions)
 
 
 TASKS = (("classification", "as classes"), ("regression", "as a number"))
@@ -216,23 +221,23 @@ COLUMNS, ROWS, NOTES = range(3)
 
 
 class DataPanel(Panel):
+    """The choice of target and task, above the table's columns, rows or notes."""
+
     observed_changes = Change.DATA | Change.STRUCTURE | Change.INSPECTION
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.loader = TableLoader(self.document, self, self._notes_offer)
+        self.loader = TableLoader(self.document, self, self._notes_actions)
         self.table_commands = TableCommands(context, self, self.loader)
-        self.target_choice, self.task_choice = (
-            ComboBox("Column to predict", min_chars=13),
-            ComboBox("Task", TASKS, min_chars=9),
-        )
+        self.target_choice = ComboBox("Column to predict", min_chars=13)
+        self.task_choice = ComboBox("Task", TASKS, min_chars=9)
         self.columns, self.rows, self.notes = ColumnsView(), RowEditor(context), read_only_text("Notes")
         self.source_label, self.loading_text = ElidedLabel("small"), ElidedLabel(fit_to_text=True)
-        self.progress_bar = QProgressBar(textVisible=False)
+        self.progress_bar = progress_bar(self.loader.worker)
         self.page_buttons = [QToolButton() for _ in PAGES]
         self._lay_out()
-        self.target_choice.value_chosen.connect(self._predict)
-        self.task_choice.value_chosen.connect(lambda task: self._use("Change the task", task=task))
+        self.target_choice.value_chosen.connect(self._set_targets)
+        self.task_choice.value_chosen.connect(lambda task: self._set_columns("Change the task", task=task))
         self.columns.table_model.cell_checked.connect(self._set_used, Qt.ConnectionType.QueuedConnection)
         self.columns.table_model.cell_edited.connect(self._rename, Qt.ConnectionType.QueuedConnection)
         self.table_commands.typing_started.connect(self._begin_typing)
@@ -240,9 +245,6 @@ class DataPanel(Panel):
         self.loader.busy_changed.connect(self._show_loading)
         self.loader.loaded.connect(self.show_requested)
         self.loader.loaded.connect(partial(context.commands.run, "fit"))  # The inputs may have longer names.
-        self.loader.worker.progress_changed.connect(
-            lambda share: self.progress_bar.setValue(round(100 * share))
-        )
 
     def _lay_out(self) -> None:
         self.notes.setProperty("role", "flat")
@@ -257,12 +259,8 @@ class DataPanel(Panel):
         self.show_page(COLUMNS)
         choosing = hbox(label("Predict", "heading"), self.target_choice, self.task_choice, self.source_label)
         choosing.setStretchFactor(self.source_label, 1)
-        top = hbox(
-            choosing,
-            *self.page_buttons,
-            self.context.commands.button("reading_options", show_text=False),
-            spacing=2,
-        )
+        options_button = self.context.commands.button("reading_options", show_text=False)
+        top = hbox(choosing, *self.page_buttons, options_button, spacing=2)
         top.setContentsMargins(8, 3, 6, 2)
         self._loading = frame(
             hbox(self.loading_text, self.progress_bar, button("Cancel", self._cancel), margin=8, spacing=10)
@@ -296,9 +294,9 @@ class DataPanel(Panel):
         table, warnings = dataset.table, self._warnings(dataset)
         if not change & (Change.DATA | Change.THEME) and warnings == self.columns.warnings:
             return
-        own, targets = [c for c in table.columns if not is_computed(c)], dataset.named_targets
+        original, targets = [c for c in table.columns if not is_computed(c)], dataset.named_targets
         options = [
-            ((c.name,), c.name) for c in own if c.is_numeric or can_be_target(c) or (c.name,) == targets
+            ((c.name,), c.name) for c in original if c.is_numeric or can_be_target(c) or (c.name,) == targets
         ]
         several = [(targets, ", ".join(targets))] if len(targets) > 1 else []
         self.target_choice.set_options([*several, *options])
@@ -321,26 +319,26 @@ class DataPanel(Panel):
         self._views.setCurrentIndex(page)
 
     def _warnings(self, dataset: Dataset) -> dict[str, str]:
-        """For each column that leaks the target or may hold a stand-in, or whose role is not followed."""
+        """Returns a warning for each column that leaks, may hold a sentinel, or is wired against its role."""
         read, inputs = used_columns(self.document.project), set(dataset.inputs)
         unread = dict.fromkeys(inputs - read, "No input neuron reads it yet.")
         still_read = (
             dict.fromkeys(read - inputs, "An input neuron still reads it.") if dataset.targets else {}
         )
-        doubts = {
+        sentinels = {
             name: f"Holds {missing.format_sentinels(values)}. If that means no value, click its type."
             for name, values in suspected_sentinels(dataset.table).items()
         }
-        return {**find_leaks(dataset), **doubts, **unread, **still_read}
+        return {**find_leaks(dataset), **sentinels, **unread, **still_read}
 
-    def _use(
+    def _set_columns(
         self,
         title: str,
         targets: Sequence[str] = (),
         inputs: Collection[str] | None = None,
         task: TaskType | None = None,
     ) -> None:
-        """What is not given stays as it is."""
+        """Sets the targets, inputs or task. What is not given stays as it is."""
         dataset = self._dataset
         assert dataset is not None
         if not targets and not dataset.targets:
@@ -349,7 +347,7 @@ class DataPanel(Panel):
         if inputs is None and dataset.targets:
             former = [name for name in dataset.named_targets if not dataset.table.column(name).left_out]
             inputs = [*dataset.inputs, *former]
-        said = f"Predicting {quoted(targets)}." if targets else ""
+        message = f"Predicting {quoted(targets)}." if targets else ""
         task = task or (None if targets else dataset.task)
         targets = targets or dataset.named_targets
         set_project_data(
@@ -359,31 +357,31 @@ class DataPanel(Panel):
             targets,
             task=task,
             inputs=inputs,
-            message=said,
+            message=message,
             on_error=self._show_refusal,
         )
 
     def _show_refusal(self, error: InputError) -> None:
         self.document.show_error(error)
-        self.refresh(Change.DATA)  # The controls must go back to what holds.
+        self.refresh(Change.DATA)  # The controls must show the project again.
 
-    def _predict(self, targets: Sequence[str]) -> None:
+    def _set_targets(self, targets: Sequence[str]) -> None:
         if self._dataset is not None and tuple(targets) != self._dataset.named_targets:
-            self._use("Change the target", targets)
+            self._set_columns("Change the target", targets)
 
     def _set_used(self, position: int, is_used: bool) -> None:
         dataset = self._dataset
         assert dataset is not None
         name = self.columns.columns[position].name
         inputs = {*dataset.inputs, name} if is_used else set(dataset.inputs) - {name}
-        targets, chosen = dataset.named_targets, dataset.table.column(name)
+        targets, column = dataset.named_targets, dataset.table.column(name)
         others = [target for target in targets if target != name]
-        if is_computed(chosen) and not chosen.lag:
-            self.document.notify(f"“{name}” only {chosen.left_out}, and has no other use.", "hint")
+        if is_computed(column) and not column.lag:
+            self.document.notify(f"“{name}” only {column.left_out}, and has no other use.", "hint")
         elif name in targets and not others:
             self.document.notify(f"“{name}” is the target. Pick another column to predict first.", "hint")
         else:
-            self._use(
+            self._set_columns(
                 f"Use {name}" if is_used else f"Leave out {name}", others if name in targets else (), inputs
             )
 
@@ -395,25 +393,25 @@ class DataPanel(Panel):
     def _open_menu(self, index: QModelIndex) -> None:
         dataset = self._dataset
         assert dataset is not None
-        chosen, menu = dataset.table.columns[index.row()], QMenu(self)
-        name, targets = chosen.name, dataset.named_targets
+        column, menu = dataset.table.columns[index.row()], QMenu(self)
+        name, targets = column.name, dataset.named_targets
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         if index.column() == TYPE_COLUMN:
             for kind in get_args(ColumnType):
                 action = menu.addAction(
                     f"Read as {kind}", partial(self.table_commands.set_column_type, name, kind)
                 )
-                action.setEnabled(kind != chosen.type and not is_computed(chosen))
+                action.setEnabled(kind != column.type and not is_computed(column))
             if values := suspected_sentinels(dataset.table).get(name):
                 menu.addSeparator()
                 menu.addAction(*sentinel_action(self.document, {name: values}))
         else:
             menu.addAction("Use as an input", partial(self._set_used, index.row(), True))
             menu.addAction("Leave out", partial(self._set_used, index.row(), False))
-            if not is_computed(chosen):
-                menu.addAction("Predict this", partial(self._predict, [name]))
+            if not is_computed(column):
+                menu.addAction("Predict this", partial(self._set_targets, [name]))
                 if targets and name not in targets:
-                    menu.addAction("Predict this as well", partial(self._predict, [*targets, name]))
+                    menu.addAction("Predict this as well", partial(self._set_targets, [*targets, name]))
                 menu.addSeparator()
                 menu.addAction("Rename", partial(self.columns.start_renaming, index.row()))
         menu.popup(self.columns.viewport().mapToGlobal(self.columns.visualRect(index).bottomLeft()))
@@ -424,7 +422,7 @@ class DataPanel(Panel):
         self.show_page(ROWS)
         self.rows.focus_first_cell()
 
-    def _notes_offer(self, table: Table) -> list[MessageAction]:
+    def _notes_actions(self, table: Table) -> list[MessageAction]:
         def show_notes() -> None:
             self.show_requested.emit()
             self.show_page(NOTES)
@@ -436,10 +434,10 @@ class DataPanel(Panel):
         self.document.notify("Stopped reading. Nothing has changed.", "hint")
 
     def _show_loading(self) -> None:
-        origin = self.loader.pending_source
+        source = self.loader.pending_source
         self.progress_bar.reset()
-        self._loading.setVisible(origin is not None)
+        self._loading.setVisible(source is not None)
         self._table.setVisible(self._dataset is not None)
-        if origin is not None:
-            self.loading_text.set_text(f"Reading {origin.name}")
+        if source is not None:
+            self.loading_text.set_text(f"Reading {source.name}")
         self.show_requested.emit()

@@ -43,10 +43,12 @@ from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.tables import Cell, ListTableView
 from neuroloom.gui.widgets.theme import theme
 
-PER_ROW = len(GATES)
+CHECK_BOXES_PER_ROW = len(GATES)
 
 
 class MakeExerciseDialog(QDialog):
+    """Asks for an exercise's task and rules, checks them against the lecturer's network, and saves it."""
+
     def __init__(self, context: AppContext, parent: QWidget) -> None:
         super().__init__(parent)
         context.runner.pause()
@@ -98,15 +100,15 @@ class MakeExerciseDialog(QDialog):
             self.score.valueChanged,
             self.start_from.value_chosen,
         ):
-            signal.connect(self._try_out)
+            signal.connect(self._check_exercise)
         self.finished.connect(self._worker.cancel)
-        self._try_out()
+        self._check_exercise()
 
     def _lay_out(self, is_goal: bool, *, has_formula: bool) -> None:
         grid, form = QGridLayout(), FormLayout()
         grid.setContentsMargins(0, 2, 0, 2)
-        for place, box in enumerate(self.allowed.values()):
-            grid.addWidget(box, *divmod(place, PER_ROW))
+        for position, box in enumerate(self.allowed.values()):
+            grid.addWidget(box, *divmod(position, CHECK_BOXES_PER_ROW))
         self.task.setFixedHeight(90)
         self.hints.setFixedHeight(60)
         fields = (
@@ -129,7 +131,8 @@ class MakeExerciseDialog(QDialog):
         save = button("Save the exercise…", self._save, primary=True)
         self.setLayout(vbox(form, self.status, hbox(STRETCH, button("Cancel", self.close), save), margin=12))
 
-    def _recipe(self) -> "partial[Project]":
+    def _exercise_factory(self) -> "partial[Project]":
+        """Returns a function that makes the exercise as the form now has it. It may run on any thread."""
         hints = tuple(filter(None, map(str.strip, self.hints.toPlainText().splitlines())))
         rules = Exercise(
             self.title.text().strip(),
@@ -151,8 +154,8 @@ class MakeExerciseDialog(QDialog):
             formulas=self.formulas.isChecked(),
         )
 
-    def _try_out(self) -> None:
-        make, source = self._recipe(), self._document.project
+    def _check_exercise(self) -> None:
+        make, source = self._exercise_factory(), self._document.project
         self._worker.start(lambda: exercise_warnings(source, make()))
 
     def _show_warnings(self, warnings: list[str]) -> None:
@@ -165,7 +168,7 @@ class MakeExerciseDialog(QDialog):
 
     def _save(self) -> None:
         def write(path: Path) -> None:
-            registry.save(self._recipe()(), path)
+            registry.save(self._exercise_factory()(), path)
 
         title, name = "Save the exercise", f"{self.title.text().strip()} exercise".strip()
         if path := save_file(
@@ -176,12 +179,12 @@ class MakeExerciseDialog(QDialog):
             self._document.notify(f"Wrote {path.name}. Hand out copies, and keep this one to mark against.")
 
 
-COLUMNS = {"File": 190, "Name": 150, "Passed": 64, "Score": 64, "Reason": 0}
-ASKING = "Choose your own copy of the exercise, and the folder of submissions."
+COLUMN_WIDTHS = {"File": 190, "Name": 150, "Passed": 64, "Score": 64, "Reason": 0}
+MARKING_HINT = "Choose your own copy of the exercise, and the folder of submissions."
 
 
 class MarkingDialog(QDialog):
-    """It is not modal, so a submission can be opened and looked at beside it."""
+    """Marks a folder of submissions in a process. It is not modal, so one can be opened beside it."""
 
     def __init__(self, context: AppContext, parent: QWidget) -> None:
         super().__init__(parent)
@@ -192,19 +195,23 @@ class MarkingDialog(QDialog):
         self._folder: Path | None = None
         self.setWindowTitle("Mark submissions")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._places, self.status = (ElidedLabel(), ElidedLabel()), label(ASKING, "muted", wrap=True)
+        self._path_labels, self.status = (
+            (ElidedLabel(), ElidedLabel()),
+            label(MARKING_HINT, "muted", wrap=True),
+        )
         self.table = ListTableView("Marks")
         self._list_marks()
-        self.table.set_column_widths(COLUMNS.values())
+        self.table.set_column_widths(COLUMN_WIDTHS.values())
         self.table.activated.connect(self._open)
         self.save_button = button("Save as CSV…", self._save, primary=True)
         form = FormLayout()
         choosers = button("Choose a file…", self._ask_exercise), button("Choose a folder…", self._ask_folder)
-        for title, shown, chooser in zip(("Exercise", "Submissions"), self._places, choosers, strict=True):
-            shown.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-            form.add_field(title, frame(hbox(shown, chooser)))
-        below = hbox(self.status, button("Close", self.close), self.save_button)
-        below.setStretch(0, 1)
+        for title, path_label, chooser in zip(
+            ("Exercise", "Submissions"), self._path_labels, choosers, strict=True
+        ):
+            path_label.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+            form.add_field(title, frame(hbox(path_label, chooser)))
+        below = hbox(self.status, button("Close", self.close), self.save_button, stretch=self.status)
         self.setLayout(vbox(form, self.table, below, margin=12))
         self.resize(round(940 * theme.scale), 520)
         self.worker = Worker(self)
@@ -231,8 +238,8 @@ class MarkingDialog(QDialog):
         self.marks = []
         self._list_marks()
         self.save_button.setEnabled(False)
-        for shown, path in zip(self._places, (self._exercise, self._folder), strict=True):
-            shown.set_text(f"{path.name}   ({path.parent})" if path else "None chosen")
+        for path_label, path in zip(self._path_labels, (self._exercise, self._folder), strict=True):
+            path_label.set_text(f"{path.name}   ({path.parent})" if path else "None chosen")
         if self._exercise and self._folder:
             show_status(self.status, "Marking…")
             self.worker.start_process(mark, self._exercise, [self._folder])
@@ -248,7 +255,7 @@ class MarkingDialog(QDialog):
             [Cell(m.file), Cell(m.name), passed if m.passed else failed, Cell(m.shown_score), Cell(m.reason)]
             for m in self.marks
         ]
-        self.table.set_rows([*COLUMNS], rows)
+        self.table.set_rows([*COLUMN_WIDTHS], rows)
 
     def _finish(self) -> None:
         if self.status.property("role") != "error":

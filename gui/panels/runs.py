@@ -1,4 +1,4 @@
-"""The finished runs: each can be named, kept on the loss plot, and restored."""
+"""The Runs panel: finished training runs, each of which can be named, plotted and restored."""
 
 from functools import partial
 
@@ -12,7 +12,7 @@ from neuroloom.gui.widgets.tables import Cell, ListTableView
 
 TITLES = ("Plot", "Name", "Network", "Settings", "Epochs", "Training", "Validation", "Test")
 PLOT, NAME, SETTINGS = 0, 1, 3
-LONGEST_NAME = 40
+MAX_NAME_LENGTH = 40
 
 
 def _cells(run: Run, changed_settings: str) -> list[Cell]:
@@ -33,15 +33,12 @@ class RunsPanel(OnDemandPanel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._listed: tuple[Run, ...] = ()
+        self._runs: tuple[Run, ...] = ()
         self.list, self.caption = ListTableView("Runs", SETTINGS), ElidedLabel("small")
-        self.restore_button, self.delete_button = (
-            button("Restore", self._restore),
-            button("Delete", self._delete),
-        )
+        self.delete_button = button("Delete", self._delete)
+        self.restore_button = button("Restore", self._restore)
         self.restore_button.setToolTip("Bring back this run's network, weights and settings")
-        below = hbox(self.caption, self.delete_button, self.restore_button, margin=6)
-        below.setStretchFactor(self.caption, 1)
+        below = hbox(self.caption, self.delete_button, self.restore_button, margin=6, stretch=self.caption)
         self.setLayout(vbox(self.list, below, spacing=0))
         self.list.table_model.cell_checked.connect(self._set_plotted)
         self.list.table_model.cell_edited.connect(self._rename)
@@ -50,7 +47,7 @@ class RunsPanel(OnDemandPanel):
         return "Runs"
 
     def is_applicable(self) -> bool:
-        """One run has nothing to be compared with, and a truth table has no scores to compare."""
+        """Returns True once requested, or when there are several runs on a table to compare."""
         data = self.document.project.data
         has_table = data is not None and not data.is_goal
         return self.was_requested or (has_table and len(self.document.project.runs) > 1)
@@ -60,33 +57,33 @@ class RunsPanel(OnDemandPanel):
         return [Command("runs", "Runs", "Train", self.request_show, 70, icon="format-list-numbered", tip=tip)]
 
     def refresh(self, change: Change) -> None:
-        kept = self.document.project.runs
-        if kept is self._listed and not change & Change.THEME:
+        all_runs = self.document.project.runs
+        if all_runs is self._runs and not change & Change.THEME:
             return
-        selected = self.list.currentIndex().row() if len(kept) == len(self._listed) else len(kept) - 1
-        self._listed = kept
-        self.list.set_rows(TITLES, list(map(_cells, kept, runs.describe_differences(kept))))
+        selected = self.list.currentIndex().row() if len(all_runs) == len(self._runs) else len(all_runs) - 1
+        self._runs = all_runs
+        self.list.set_rows(TITLES, list(map(_cells, all_runs, runs.describe_differences(all_runs))))
         self.list.setCurrentIndex(self.list.table_model.index(max(0, selected), NAME))
-        for action in (self.restore_button, self.delete_button):
-            action.setEnabled(bool(kept))
-        measures = " or ".join(dict.fromkeys(runs.run_metric(run).title for run in kept))
+        for widget in (self.restore_button, self.delete_button):
+            widget.setEnabled(bool(all_runs))
+        metrics = " or ".join(dict.fromkeys(runs.run_metric(run).title for run in all_runs))
         self.caption.set_text(
-            f"Scores are {measures}. Settings are those that changed. Double-click a name to edit it."
-            if kept
+            f"Scores are {metrics}. Settings are those that changed. Double-click a name to edit it."
+            if all_runs
             else "Press Train. Each run that finishes is listed here."
         )
 
     def _set_plotted(self, row: int, is_plotted: bool) -> None:
         self.list.selectRow(row)
         with self.document.edit("Plot a run", cosmetic=True) as project:
-            runs.update_run(project, self._listed[row], is_plotted=is_plotted)
+            runs.update_run(project, self._runs[row], is_plotted=is_plotted)
 
     def _rename(self, row: int, name: str) -> None:
         with self.document.edit("Name a run", cosmetic=True) as project:
-            runs.update_run(project, self._listed[row], name=" ".join(name.split())[:LONGEST_NAME])
+            runs.update_run(project, self._runs[row], name=" ".join(name.split())[:MAX_NAME_LENGTH])
 
     def _restore(self) -> None:
-        run, steps = self._listed[self.list.currentIndex().row()], self.document.undo_stack
+        run, steps = self._runs[self.list.currentIndex().row()], self.document.undo_stack
         self.context.runner.pause()
         before = steps.position
 
@@ -98,6 +95,6 @@ class RunsPanel(OnDemandPanel):
         self.document.run_edit(f"Restore {run.title}", partial(runs.restore_run, run=run), report)
 
     def _delete(self) -> None:
-        run = self._listed[self.list.currentIndex().row()]
+        run = self._runs[self.list.currentIndex().row()]
         with self.document.edit(f"Delete {run.title}", cosmetic=True) as project:
-            project.runs = tuple(one for one in project.runs if one is not run)
+            project.runs = tuple(other for other in project.runs if other is not run)

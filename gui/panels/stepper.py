@@ -38,7 +38,7 @@ from neuroloom.gui.document.training import TrainingMode
 from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.export.printouts import HANDOUT_FORMATS, save_handout
 from neuroloom.gui.widgets.commands import Command
-from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, button, hbox, label, vbox
+from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, button, frame, hbox, label, vbox
 from neuroloom.gui.widgets.dialogs import save_file
 from neuroloom.gui.widgets.panel import AppContext, Panel, Printout
 from neuroloom.gui.widgets.tables import Cell, TextTableView
@@ -63,68 +63,66 @@ def _update_cell(table: UpdateTable, digits: int, row: int, column: int) -> Cell
 
 
 class UpdatesView(QWidget):
+    """The table of every update so far, which it gets by replaying the run in the background."""
+
     def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context, self._document = context, context.document
         self._recorder = TimelineRecorder.for_document(context.document)
         self.table: UpdateTable | None = None
-        self.grid, self.hint, self.summary = (
-            TextTableView("Updates"),
-            label("", "muted", wrap=True),
-            ElidedLabel(),
-        )
+        self.grid, self.summary = TextTableView("Updates"), ElidedLabel()
+        self.hint = label("", "muted", wrap=True)
         self.hint.setMargin(12)
-        self.next_button = button("Next", lambda: context.runner.step(batches=1))
-        self.next_button.setToolTip("Train on the next batch")
-        self.export_button = button("Export…", self._save)
-        self.export_button.setToolTip("Save this table as CSV, with every digit")
-        self.controls = QWidget()
+        self.next_button = button(
+            "Next", lambda: context.runner.step(batches=1), tip="Train on the next batch"
+        )
+        self.export_button = button("Export…", self._save, tip="Save this table as CSV, with every digit")
+        self.controls = frame(hbox(self.summary, self.next_button, self.export_button, stretch=self.summary))
         """For the panel's own top row."""
-        controls = hbox(self.summary, self.next_button, self.export_button)
-        controls.setStretchFactor(self.summary, 1)
-        self.controls.setLayout(controls)
         self.summary.setIndent(6)
         self.setLayout(vbox(self.grid, self.hint, spacing=0))
-        self._replay = Worker(self)
-        self._replay.result_ready.connect(self._show)
-        self._replay.failed.connect(self._say)
+        self._worker = Worker(self)
+        self._worker.result_ready.connect(self._show_table)
+        self._worker.failed.connect(self._show_hint)
         self.grid.clicked.connect(self._select_row)
 
     def refresh(self) -> None:
         document = self._document
-        self._replay.cancel()
+        self._worker.cancel()
         self.next_button.setEnabled(not document.training_blocker)
         if document.training_blocker:
-            self._say(document.training_blocker)
+            self._show_hint(document.training_blocker)
         elif len(document.parameters) > MAX_TABLE_PARAMETERS:
-            self._say(
+            self._show_hint(
                 f"This table holds up to {MAX_TABLE_PARAMETERS:,} weights and biases. "
                 "On the command line, train --trace writes any number."
             )
         elif not document.training_state.has_started:
-            self._show(None)
+            self._show_table(None)
         else:
             trace, past = UpdateTrace(document.project, document.plan), self._recorder.recording().past
             make_job = job_factory(document, JobCache())
-            self._replay.start(lambda: tabulate_updates(trace, past.updates(make_job())))
+            self._worker.start(lambda: tabulate_updates(trace, past.updates(make_job())))
 
-    def _say(self, hint: str) -> None:
+    def _show_hint(self, hint: str) -> None:
         self.table = None
         self.hint.setText(hint)
-        self._arrange()
+        self._update_widgets()
 
-    def _arrange(self) -> None:
+    def _update_widgets(self) -> None:
         self.summary.set_text(self.table.summary if self.table else "")
         self.hint.setHidden(self.table is not None)
         self.grid.setHidden(self.table is None)
         self.export_button.setEnabled(self.table is not None)
 
-    def _show(self, table: UpdateTable | None) -> None:
+    def _show_table(self, table: UpdateTable | None) -> None:
         if table is None:
-            self._say("Press Next or Train, and every update is listed here with the weights that it leaves.")
+            self._show_hint(
+                "Press Next or Train, and every update is listed here with the weights that it leaves."
+            )
             return
         self.table, digits = table, max(DIGITS, self._document.project.digits)
-        self._arrange()
+        self._update_widgets()
         headings = [heading.replace("->", " → ") for heading in table.headings]
         self.grid.set_cells(
             headings, ["start", *range(1, len(table.rows))], partial(_update_cell, table, digits)
@@ -149,12 +147,14 @@ class UpdatesView(QWidget):
 
 
 class StepScope(Enum):
+    """What the panel shows: a step on one row, the next batch's step, or the table of updates."""
+
     ROW = "One row"
     BATCH = "Next batch"
     UPDATES = "Updates"
 
 
-MOST_CHECKS = 64
+MAX_GRADIENT_CHECKS = 64
 """For one press of the button. Each takes two forward passes."""
 
 
@@ -168,16 +168,17 @@ class StepperPanel(Panel):
         self.page: StepPage | None = None
         self._rows: Ints = np.arange(0)
         """The rows of the table that the row number counts through."""
-        self._picked: int | None = None
+        self._inspected_row: int | None = None
         self._checks: dict[int, EquationLine] = {}
         self._page_number = 0
-        self.scope, self.page_choice = (
-            ComboBox("Step for", [(one, one.value) for one in StepScope], min_chars=9),
-            ComboBox("Page", min_chars=10),
-        )
+        self.scope = ComboBox("Step for", [(scope, scope.value) for scope in StepScope], min_chars=9)
+        self.page_choice = ComboBox("Page", min_chars=10)
         self._scope_was_chosen = False
         self.updates = UpdatesView(context)
-        self._place = context.document.training_state.epoch, context.document.training_state.cursor
+        self._training_position = (
+            context.document.training_state.epoch,
+            context.document.training_state.cursor,
+        )
         self.row_number = QSpinBox(minimum=1)
         self.row_number.setKeyboardTracking(False)
         self.row_number.setAccessibleName("Row")
@@ -189,10 +190,10 @@ class StepperPanel(Panel):
         self.hint = label("", "muted", wrap=True)
         self._lay_out()
         self.scope.value_chosen.connect(self._choose_scope)
-        self.row_number.valueChanged.connect(self._work_out)
+        self.row_number.valueChanged.connect(self._update_walkthrough)
         self.page_choice.value_chosen.connect(self._turn_to)
-        self.text.anchorClicked.connect(self._check_link)
-        context.runner.state_changed.connect(self._follow_runner)
+        self.text.anchorClicked.connect(self._on_link_clicked)
+        context.runner.state_changed.connect(self._on_state_changed)
         context.document.changed.connect(self._select_used_row)
 
     def _lay_out(self) -> None:
@@ -204,22 +205,11 @@ class StepperPanel(Panel):
         self.handout_button.menu().addActions(
             [commands.action(f"handout{suffix}") for suffix in HANDOUT_FORMATS]
         )
-        self.apply_button = button("Apply", self._take_step)
-        self.apply_button.setToolTip("Make this update to the weights")
+        self.apply_button = button("Apply", self._take_step, tip="Make this update to the weights")
         back, on = (commands.button(name, show_text=False) for name in ("page_back", "page_on"))
-        paging = hbox(
-            self.row_number,
-            back,
-            self.page_choice,
-            on,
-            self.check_button,
-            self.apply_button,
-            self.handout_button,
-            spacing=4,
-        )
-        paging.setStretchFactor(self.page_choice, 1)
-        self._paging = QWidget()
-        self._paging.setLayout(paging)
+        paging = self.row_number, back, self.page_choice, on
+        actions = self.check_button, self.apply_button, self.handout_button
+        self._paging = frame(hbox(*paging, *actions, spacing=4, stretch=self.page_choice))
         controls = hbox(self.scope, self._paging, self.updates.controls, spacing=4)
         controls.setStretchFactor(self._paging, 1)
         controls.setStretchFactor(self.updates.controls, 1)
@@ -235,9 +225,9 @@ class StepperPanel(Panel):
         return "Step through"
 
     def is_applicable(self) -> bool:
-        return not self._why_not()
+        return not self._disabled_reason()
 
-    def _why_not(self) -> str:
+    def _disabled_reason(self) -> str:
         project = self.document.project
         if not project.has_targets:
             return "Open a table, or give a truth table to learn, first."
@@ -252,7 +242,7 @@ class StepperPanel(Panel):
             self._open_pages()
             self._turn_to(self._page_number + pages * is_open)
 
-        train = partial(Command, menu="Train/Step through", section=45, disabled_reason=self._why_not)
+        train = partial(Command, menu="Train/Step through", section=45, disabled_reason=self._disabled_reason)
         return [
             train(
                 "step_through",
@@ -299,13 +289,13 @@ class StepperPanel(Panel):
         self._open(StepScope.BATCH if self.scope.value is StepScope.UPDATES else self.scope.value)
 
     def _select_used_row(self, change: Change) -> None:
-        """After a step on one row, every view marks that row."""
+        """Selects the row that a one-row step has just trained on, so that every view marks it."""
         state = self.document.training_state
-        before, self._place = self._place, (state.epoch, state.cursor)
-        if self._place != before and not change & Change.OPENED:
-            used = row_between(self.document.project, before, self._place)
+        before, self._training_position = self._training_position, (state.epoch, state.cursor)
+        if self._training_position != before and not change & Change.OPENED:
+            used = row_between(self.document.project, before, self._training_position)
             if used is not None:
-                self._picked = used  # The pages go on to the next row.
+                self._inspected_row = used  # The pages go on to the next row.
                 self.context.inspection.select_row(used)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -315,10 +305,9 @@ class StepperPanel(Panel):
     def hideEvent(self, event: QHideEvent) -> None:
         self.context.inspection.set_step_highlight(None)
 
-    def _follow_runner(self) -> None:
-        if (
-            self.context.runner.mode is not TrainingMode.STEP
-        ):  # It is over at once, and the page would flicker.
+    def _on_state_changed(self) -> None:
+        # A single step is over at once, and the page would flicker.
+        if self.context.runner.mode is not TrainingMode.STEP:
             self._on_changed(Change.SETTINGS)
 
     def refresh(self, change: Change) -> None:
@@ -326,7 +315,7 @@ class StepperPanel(Panel):
             self._page_number, self._scope_was_chosen = 0, False
             self._show_row_number(0)
         if not self._scope_was_chosen and change & (Change.OPENED | Change.SETTINGS):
-            # With the rows in order, one follows a book, and the book takes them as training does.
+            # Without shuffling, the user is likely following a textbook, which takes the rows in order.
             self.scope.set_value(StepScope.ROW if self.document.project.settings.shuffle else StepScope.BATCH)
         if change & Change.THEME:
             # Large type leaves room for an icon alone.
@@ -335,56 +324,54 @@ class StepperPanel(Panel):
             )
             self.text.document().setDefaultStyleSheet(style_sheet(theme.colours.muted, theme.colours.accent))
             self.text.setStyleSheet(f"QTextBrowser {{ font-size: {theme.font(14).pixelSize()}px; }}")
-        picked, is_new = (
-            self.context.inspection.inspected_row,
-            self.context.inspection.inspected_row != self._picked,
-        )
-        self._picked = picked
-        # A row that was picked in passing, as by typing it, must not lead away from the book's next step.
-        in_passing = change != Change.INSPECTION and self.scope.value is StepScope.BATCH
-        if is_new and picked is not None and self.scope.value is not StepScope.UPDATES and not in_passing:
-            self._go_to_row(picked)
+        row = self.context.inspection.inspected_row
+        is_new, self._inspected_row = row != self._inspected_row, row
+        # A row that was selected as a side effect, as of typing in it, must not leave the next batch.
+        is_incidental = change != Change.INSPECTION and self.scope.value is StepScope.BATCH
+        if is_new and row is not None and self.scope.value is not StepScope.UPDATES and not is_incidental:
+            self._go_to_row(row)
         elif change == Change.INSPECTION or (change == Change.WEIGHTS and self.context.runner.is_training):
             return
-        self._work_out()
+        self._update_walkthrough()
 
-    def _go_to_row(self, picked: int) -> None:
+    def _go_to_row(self, row: int) -> None:
+        """Shows the step for this row of the table, if it is a training row."""
         data = self.document.project.dataset
         if (
-            not (self.scope.value is StepScope.BATCH and picked in self._rows)
-            and data.parts[picked] == Subset.TRAINING
+            not (self.scope.value is StepScope.BATCH and row in self._rows)
+            and data.parts[row] == Subset.TRAINING
         ):
             self.scope.set_value(StepScope.ROW)
             self._rows = data.rows(Subset.TRAINING)
-        if picked in self._rows:
-            self._show_row_number(int(np.flatnonzero(self._rows == picked)[0]))
+        if row in self._rows:
+            self._show_row_number(int(np.flatnonzero(self._rows == row)[0]))
 
     def _choose_scope(self) -> None:
         self._scope_was_chosen = True
         self._show_row_number(0)
-        self._work_out()
+        self._update_walkthrough()
 
-    def _show_row_number(self, place: int) -> None:
+    def _show_row_number(self, index: int) -> None:
         with QSignalBlocker(self.row_number):
             self.row_number.setMaximum(max(1, len(self._rows)))
             self.row_number.setSuffix(f" of {len(self._rows):,}")
-            self.row_number.setValue(place + 1)
+            self.row_number.setValue(index + 1)
 
-    def _work_out(self) -> None:
+    def _update_walkthrough(self) -> None:
         self.walkthrough, self.page, reason = None, None, "Pause training to work through its next step."
-        lists = self.scope.value is StepScope.UPDATES
-        self._paging.setHidden(lists)
-        self.updates.setVisible(lists)
-        self.updates.controls.setVisible(lists)
-        if lists:
+        shows_updates = self.scope.value is StepScope.UPDATES
+        self._paging.setHidden(shows_updates)
+        self.updates.setVisible(shows_updates)
+        self.updates.controls.setVisible(shows_updates)
+        if shows_updates:
             self.updates.refresh()
         elif not self.context.runner.is_training:
             try:
-                self.walkthrough = self._walk_through()
+                self.walkthrough = self._make_walkthrough()
             except InputError as error:
                 reason = str(error)
         self.hint.setText(reason)
-        self.hint.setVisible(self.walkthrough is None and not lists)
+        self.hint.setVisible(self.walkthrough is None and not shows_updates)
         self.text.setVisible(self.walkthrough is not None)
         for control in (self.row_number, self.page_choice, self.check_button, self.apply_button):
             control.setEnabled(self.walkthrough is not None)
@@ -395,22 +382,22 @@ class StepperPanel(Panel):
         self.page_choice.set_options((n, f"{n + 1}/{len(titles)}  {title}") for n, title in enumerate(titles))
         self._turn_to(self._page_number)
 
-    def _walk_through(self) -> Walkthrough:
-        project, plan, place = self.document.project, self.document.plan, self.row_number.value() - 1
-        if obstacle := self.document.training_blocker:
-            raise InputError(obstacle)
+    def _make_walkthrough(self) -> Walkthrough:
+        project, plan, index = self.document.project, self.document.plan, self.row_number.value() - 1
+        if self.document.training_blocker:
+            raise InputError(self.document.training_blocker)
         is_batch = self.scope.value is StepScope.BATCH
         if is_batch:
             step, self._rows = step_for_batch(project, plan)
         else:
             self._rows = project.dataset.rows(Subset.TRAINING)
-        place = min(place, len(self._rows) - 1)
-        table_row = int(self._rows[place])
+        index = min(index, len(self._rows) - 1)
+        table_row = int(self._rows[index])
         if not is_batch:
             step = step_for_row(project, plan, table_row)
-        self._show_row_number(place)
+        self._show_row_number(index)
         view = StepRow(
-            step, Notation(project.network, plan), place if is_batch else 0, max(DIGITS, project.digits)
+            step, Notation(project.network, plan), index if is_batch else 0, max(DIGITS, project.digits)
         )
         return make_walkthrough(project, view, table_row)
 
@@ -422,27 +409,28 @@ class StepperPanel(Panel):
         self.page, self._checks = self.walkthrough.page(number), {}
         self.page_choice.setCurrentIndex(number)
         self.check_button.setEnabled(any(line.gradient_of is not None for line in self.page.lines))
-        self._show_page(keep_place=is_same)
+        self._show_page(keep_scroll=is_same)
         self.context.inspection.set_step_highlight(self.page.focus if self.isVisible() else None)
 
-    def _show_page(self, keep_place: bool = True) -> None:
+    def _show_page(self, keep_scroll: bool = True) -> None:
         assert self.page is not None and self.walkthrough is not None
         bar = self.text.verticalScrollBar()
-        position = bar.value() if keep_place else 0
+        position = bar.value() if keep_scroll else 0
         self.text.setHtml(page_html(self.page, self.walkthrough.row.digits, self._checks))
         bar.setValue(position)
 
-    def _check_link(self, link: QUrl) -> None:
+    def _on_link_clicked(self, link: QUrl) -> None:
         if link.toString() == TEXTBOOK_LINK:
             self.context.commands.action("textbook").trigger()
         else:
             self._check_page(int(link.toString()))
 
     def _check_page(self, only: int | None = None) -> None:
+        """Checks the page's gradients by finite differences, or `only` that of one parameter."""
         assert self.page is not None and self.walkthrough is not None
         lines = {line.gradient_of: line for line in self.page.lines if line.gradient_of is not None}
-        for place in [p for p in lines if p not in self._checks and only in (None, p)][:MOST_CHECKS]:
-            self._checks[place] = pages.gradient_check_line(self.walkthrough.row, lines[place])
+        for index in [p for p in lines if p not in self._checks and only in (None, p)][:MAX_GRADIENT_CHECKS]:
+            self._checks[index] = pages.gradient_check_line(self.walkthrough.row, lines[index])
         self._show_page()
 
     def _take_step(self) -> None:

@@ -1,4 +1,4 @@
-"""Data without a file: pick a pattern or type a formula, then its size, noise and seed."""
+"""The Generate panel: synthetic data from a toy pattern or a typed formula, with its size, noise and seed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -44,29 +44,30 @@ FIELDS = {
 """Each is a field of `ToyParams`: its title, and the step of the arrow keys (None for a count)."""
 
 
-def _picture(name: str) -> QIcon:
+def _pattern_icon(name: str) -> QIcon:
+    """Returns a small scatter plot of a toy dataset."""
     pattern = TOY_DATASETS[name]
     size = 900 if pattern.target_function and pattern.inputs == 2 else 160
     *inputs, target = (
         c.values for c in make_toy_table(name, size, classes=min(3, pattern.max_classes)).columns
     )
     if pattern.sample_points:
-        inks = [QColor(theme.class_colour(code)) for code in target.tolist()]
+        colours = [QColor(theme.class_colour(code)) for code in target.tolist()]
     elif len(inputs) == 1:
-        inputs, inks = (
+        inputs, colours = (
             [*inputs, np.interp(target, (target.min(), target.max()), (-3, 3))],
             [QColor(theme.colours.accent)] * size,
         )
     else:
-        inks = [QColor(*ink) for ink in ramp_colours(target, target.min(), target.max()).tolist()]
+        colours = [QColor(*colour) for colour in ramp_colours(target, target.min(), target.max()).tolist()]
     side = 3 * PICTURE_PIXELS
     picture = QPixmap(side, side)
     picture.fill(Qt.GlobalColor.transparent)
     with QPainter(picture) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(Qt.PenStyle.NoPen)
-        for x, y, ink in zip(*inputs, inks, strict=True):
-            painter.setBrush(ink)
+        for x, y, colour in zip(*inputs, colours, strict=True):
+            painter.setBrush(colour)
             painter.drawEllipse(QPointF(0.5 + x / 6.8, 0.5 - y / 6.8) * side, side / 32, side / 32)
     return QIcon(picture)
 
@@ -76,14 +77,14 @@ class SyntheticDataPanel(OnDemandPanel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self._recipe = ToyParams("circle")
-        self.pattern_buttons = {name: self._tile(name) for name in TOY_DATASETS}
+        self._params = ToyParams("circle")
+        self.pattern_buttons = {name: self._pattern_button(name) for name in TOY_DATASETS}
         self.fields: dict[str, NumberField] = {}
         controls = hbox()
         for name, (title, step) in FIELDS.items():
             self.fields[name] = field = NumberField(title, step=step or 1, integer=step is None)
             field.setMaximumWidth(72)
-            field.value_entered.connect(partial(self._set, name, step is None))
+            field.value_entered.connect(partial(self._set_param, name, step is None))
             controls.addLayout(hbox(label(title, "muted"), field))
             controls.addSpacing(8)
         controls.addStretch(1)
@@ -99,21 +100,21 @@ class SyntheticDataPanel(OnDemandPanel):
         tiles = hbox(*self.pattern_buttons.values(), spacing=4)
         self.setLayout(vbox(tiles, typed, controls, STRETCH, margin=8, spacing=6))
 
-    def _tile(self, name: str) -> QToolButton:
+    def _pattern_button(self, name: str) -> QToolButton:
         tile = QToolButton()
         tile.setText(name.upper() if name == "xor" else name.capitalize())
         tile.setCheckable(True)
         tile.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         tile.setIconSize(QSize(PICTURE_PIXELS, PICTURE_PIXELS))
         tile.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        tile.clicked.connect(lambda: self._pick(name))
+        tile.clicked.connect(lambda: self._choose_pattern(name))
         return tile
 
     def title(self) -> str:
         return "Generate"
 
     def is_applicable(self) -> bool:
-        return self.was_requested or self._present() is not None or self._sample() is not None
+        return self.was_requested or self._toy_params() is not None or self._formula_params() is not None
 
     def commands(self) -> list[Command]:
         tip = "Circles, spirals, noisy lines and more, without a file"
@@ -132,65 +133,70 @@ class SyntheticDataPanel(OnDemandPanel):
         self.formula.selectAll()
 
     def refresh(self, change: Change) -> None:
-        present = self._present()
-        self._recipe = present or self._recipe
-        if made := self._sample():
-            self._recipe = ToyParams("circle", made.rows, made.noise, made.seed)
-            self.formula.setText(made.formula)
-            self.ranges.setText(format_ranges(made.ranges))
+        toy = self._toy_params()
+        self._params = toy or self._params
+        if sampled := self._formula_params():
+            self._params = ToyParams("circle", sampled.rows, sampled.noise, sampled.seed)
+            self.formula.setText(sampled.formula)
+            self.ranges.setText(format_ranges(sampled.ranges))
         for name, tile in self.pattern_buttons.items():
-            tile.setChecked(present is not None and present.name == name)
+            tile.setChecked(toy is not None and toy.name == name)
             if change & Change.THEME:
-                tile.setIcon(_picture(name))
+                tile.setIcon(_pattern_icon(name))
         for name, field in self.fields.items():
-            field.set_value(getattr(self._recipe, name))
-        self.fields["classes"].setEnabled(TOY_DATASETS[self._recipe.name].max_classes > 2)
+            field.set_value(getattr(self._params, name))
+        self.fields["classes"].setEnabled(TOY_DATASETS[self._params.name].max_classes > 2)
 
-    def _present(self) -> ToyParams | None:
+    def _toy_params(self) -> ToyParams | None:
+        """Returns the parameters of the project's table, if that is a toy dataset."""
         data = self.document.project.data
         return None if data is None else ToyParams.from_table(data.table)
 
-    def _sample(self) -> FormulaParams | None:
+    def _formula_params(self) -> FormulaParams | None:
+        """Returns the parameters of the project's table, if that was sampled from a formula."""
         data = self.document.project.data
         return None if data is None else FormulaParams.from_table(data.table)
 
-    def _pick(self, name: str) -> None:
-        self._use(self._recipe._replace(name=name, classes=min(3, TOY_DATASETS[name].max_classes)))
+    def _choose_pattern(self, name: str) -> None:
+        self._use_pattern(self._params._replace(name=name, classes=min(3, TOY_DATASETS[name].max_classes)))
 
-    def _set(self, name: str, is_count: bool, value: float) -> None:
+    def _set_param(self, name: str, is_count: bool, value: float) -> None:
         changes: dict[str, Any] = {name: int(value) if is_count else value}
-        recipe = self._recipe._replace(**changes)
-        if self._sample() or (self.formula.text().strip() and not self._present()):
-            self._use_formula(recipe)
+        params = self._params._replace(**changes)
+        if self._formula_params() or (self.formula.text().strip() and not self._toy_params()):
+            self._use_formula(params)
         else:
-            self._use(recipe)
+            self._use_pattern(params)
 
-    def _use(self, recipe: ToyParams) -> None:
-        present = self._present()
-        self._take(
-            lambda: make_toy_table(*recipe), is_new_pattern=present is None or present.name != recipe.name
+    def _use_pattern(self, params: ToyParams) -> None:
+        toy = self._toy_params()
+        self._use_table(
+            lambda: make_toy_table(*params), is_new_pattern=toy is None or toy.name != params.name
         )
 
-    def _use_formula(self, recipe: ToyParams | None = None) -> None:
-        made, formula = self._sample(), self.formula.text().strip()
+    def _use_formula(self, params: ToyParams | None = None) -> None:
+        sampled, formula = self._formula_params(), self.formula.text().strip()
         # The noise that suits the patterns would spoil a formula that nobody asked to be noisy.
-        recipe = recipe or (self._recipe if made else self._recipe._replace(noise=0.0))
-        is_new = made is None or made.formula != formula
+        params = params or (self._params if sampled else self._params._replace(noise=0.0))
+        is_new = sampled is None or sampled.formula != formula
 
         def make() -> Table:
             ranges = parse_ranges(self.ranges.text())
-            if made and is_new:
+            if sampled and is_new:
                 # Ranges that are left over from the last formula would become columns of their own.
                 inputs = parse_formula(formula).inputs
                 ranges = {
-                    name: ends for name, ends in ranges.items() if name in inputs or name not in made.ranges
+                    name: ends
+                    for name, ends in ranges.items()
+                    if name in inputs or name not in sampled.ranges
                 }
-            return sample_formula(formula, ranges, recipe.size, recipe.noise, recipe.seed)
+            return sample_formula(formula, ranges, params.size, params.noise, params.seed)
 
-        self._take(make, is_new)
+        self._use_table(make, is_new)
 
-    def _take(self, make: Callable[[], Table], is_new_pattern: bool) -> None:
-        document, was_generated = self.document, bool(self._present() or self._sample())
+    def _use_table(self, make: Callable[[], Table], is_new_pattern: bool) -> None:
+        """Makes the table the project's data. A new pattern starts from new weights, unless they are the user's."""
+        document, was_generated = self.document, bool(self._toy_params() or self._formula_params())
         try:
             table = make()
         except InputError as error:

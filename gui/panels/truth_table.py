@@ -46,10 +46,12 @@ WIDEST_NUMBER = "−0.00"
 
 
 class TruthTableColumn(NamedTuple):
+    """A column of the truth table. "inputs" holds all the inputs' bits, and "mark" a tick or a cross."""
+
     kind: Literal["input", "inputs", "sum", "hidden", "output", "goal", "mark"]
     name: str
     position: int
-    """Among those of its kind; −1 for a goal that has not been stated."""
+    """Its index among the columns of its kind; −1 for a goal that has not been stated."""
 
     @property
     def title(self) -> str:
@@ -57,23 +59,25 @@ class TruthTableColumn(NamedTuple):
 
 
 class TruthTableModel(TableModel):
+    """The rows of a `GoalCheck`. Hidden neurons' values are computed in chunks, as they come into view."""
+
     def __init__(self) -> None:
         super().__init__()
         self.check: GoalCheck | None = None
         self.columns: list[TruthTableColumn] = []
         self.highlighted_row = -1
-        """The row that the canvas's inputs spell."""
+        """The row whose pattern the canvas's inputs have."""
         self._hidden: list[int] = []
-        self._blocks: dict[int, Floats] = {}
+        self._hidden_chunks: dict[int, Floats] = {}
 
     def set_check(self, check: GoalCheck | None, hidden: dict[int, str], with_goal: bool) -> bool:
-        """`hidden` names the neurons whose sums are shown. True if the columns are new."""
-        headings = _headings(check, list(hidden.values())) if check else []
+        """Shows the check, with the `hidden` neurons (by id and name). Returns whether the columns are new."""
+        headings = _table_columns(check, list(hidden.values())) if check else []
         headings = [heading for heading in headings if with_goal or heading.kind != "goal"]
         is_new = headings != self.columns
         if is_new:
             self.beginResetModel()
-        self.check, self.columns, self._hidden, self._blocks = check, headings, list(hidden), {}
+        self.check, self.columns, self._hidden, self._hidden_chunks = check, headings, list(hidden), {}
         if is_new:
             self.endResetModel()
         return is_new
@@ -101,7 +105,7 @@ class TruthTableModel(TableModel):
         )
 
     def widest_cells(self, heading: TruthTableColumn) -> tuple[str, ...]:
-        """What a column needs room for."""
+        """Returns the texts that a column must be wide enough for."""
         assert self.check is not None
         first = self._text(self.check, 0, heading)
         if heading.kind == "output" and self.check.tabulation is not None:
@@ -110,29 +114,29 @@ class TruthTableModel(TableModel):
         return (WIDEST_NUMBER if heading.kind in ("sum", "hidden") else first,)
 
     def _text(self, check: GoalCheck, row: int, heading: TruthTableColumn) -> str:
-        kind, _, place = heading
+        kind, _, index = heading
         if kind == "input":
-            return str(row >> (len(check.inputs) - 1 - place) & 1)
+            return str(row >> (len(check.inputs) - 1 - index) & 1)
         if kind == "inputs":
             return truth.format_bits(row, len(check.inputs))
         if kind == "goal":
-            return GOAL_SYMBOLS[int(check.goal.values[row, place])] if check.goal and place >= 0 else "·"
+            return GOAL_SYMBOLS[int(check.goal.values[row, index])] if check.goal and index >= 0 else "·"
         if kind == "mark":
             return check.mark(row)
-        tabulation, own_row = check.tabulation, int(check.rows[row])
+        tabulation, network_row = check.tabulation, int(check.rows[row])
         assert tabulation is not None
         if kind == "output":
-            has_classes = tabulation.model.heads[place].target.classes
+            has_classes = tabulation.model.heads[index].target.classes
             return (
-                tabulation.format_cell(own_row, place)
+                tabulation.format_cell(network_row, index)
                 if has_classes
-                else _short(tabulation.values[own_row, place])
+                else _format_short(tabulation.values[network_row, index])
             )
-        block, within = divmod(own_row, CHUNK_ROWS)
-        if block not in self._blocks:
-            patterns = truth.bits_of(block * CHUNK_ROWS + np.arange(CHUNK_ROWS), len(tabulation.inputs))
-            self._blocks[block] = hidden_values(tabulation.model, patterns, self._hidden)
-        return _short(self._blocks[block][within, 2 * place + (kind == "hidden")])
+        chunk, offset = divmod(network_row, CHUNK_ROWS)
+        if chunk not in self._hidden_chunks:
+            patterns = truth.bits_of(chunk * CHUNK_ROWS + np.arange(CHUNK_ROWS), len(tabulation.inputs))
+            self._hidden_chunks[chunk] = hidden_values(tabulation.model, patterns, self._hidden)
+        return _format_short(self._hidden_chunks[chunk][offset, 2 * index + (kind == "hidden")])
 
     @staticmethod
     def _is_wrong(check: GoalCheck, row: int, heading: TruthTableColumn) -> bool:
@@ -142,27 +146,35 @@ class TruthTableModel(TableModel):
         return heading.name in names and bool(check.wrong[row, names.index(heading.name)])
 
 
-def _short(value: float) -> str:
+def _format_short(value: float) -> str:
     return format_number(round(float(value), 2))
 
 
-def _headings(check: GoalCheck, hidden: list[str]) -> list[TruthTableColumn]:
-    own, wanted = (side.outputs if side else () for side in (check.tabulation, check.goal))
-    headings = [TruthTableColumn("input", name, place) for place, name in enumerate(check.inputs)]
+def _table_columns(check: GoalCheck, hidden: list[str]) -> list[TruthTableColumn]:
+    network_outputs, goal_outputs = (side.outputs if side else () for side in (check.tabulation, check.goal))
+    headings = [TruthTableColumn("input", name, index) for index, name in enumerate(check.inputs)]
     if len(headings) > truth.MAX_INPUTS_SPELLED:  # They would push the outputs out of sight.
         headings = [TruthTableColumn("inputs", " ".join(check.inputs), 0)]
-    for place, name in enumerate(hidden):
-        headings += [TruthTableColumn("sum", name, place), TruthTableColumn("hidden", name, place)]
+    for index, name in enumerate(hidden):
+        headings += [TruthTableColumn("sum", name, index), TruthTableColumn("hidden", name, index)]
     for name in check.outputs:
-        headings += [TruthTableColumn("output", name, own.index(name))] if name in own else []
-        headings.append(TruthTableColumn("goal", name, wanted.index(name) if name in wanted else -1))
-    return headings + ([TruthTableColumn("mark", "", 0)] if wanted and set(wanted) <= set(own) else [])
+        headings += (
+            [TruthTableColumn("output", name, network_outputs.index(name))] if name in network_outputs else []
+        )
+        headings.append(
+            TruthTableColumn("goal", name, goal_outputs.index(name) if name in goal_outputs else -1)
+        )
+    return headings + (
+        [TruthTableColumn("mark", "", 0)]
+        if goal_outputs and set(goal_outputs) <= set(network_outputs)
+        else []
+    )
 
 
-QUICK_WORK = 300_000
-"""Rows × (neurons + edges) that can be worked out between two frames."""
-MOST_HIDDEN_SHOWN = 100
-SCROLL_BAR_ROOM, MOST_SPARE_PIXELS = 13, 40
+MAX_SYNCHRONOUS_WORK = 300_000
+"""Rows × (neurons + edges) that can be computed between two frames."""
+MAX_HIDDEN_SHOWN = 100
+SCROLL_BAR_WIDTH, MAX_PADDING = 13, 40
 NEXT_VALUE = {0: 1, 1: truth.DONT_CARE, truth.DONT_CARE: 0}
 EDITING_HINT = "Click a row to set the inputs, or a goal cell to set it."
 TABLE_HINT = "What the network predicts for every pattern of 0 and 1."
@@ -173,7 +185,7 @@ EMPTY = "Draw inputs and an output, or type a formula under Goal. Or start from 
 class TruthTableView(CompactTableView):
     row_height = 18
     goal_entered = Signal(object)
-    """A goal value, or None for the next one."""
+    """Carries the goal value that was typed, or None to cycle to the next value."""
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.text().lower() in GOAL_KEYS:
@@ -183,6 +195,8 @@ class TruthTableView(CompactTableView):
 
 
 class TruthTablePanel(Panel):
+    """Shows the truth table or its Karnaugh map. A click sets the inputs, or changes the goal."""
+
     observed_changes = Change.MODEL | Change.APPEARANCE | Change.INSPECTION
 
     def __init__(self, context: AppContext) -> None:
@@ -192,12 +206,9 @@ class TruthTablePanel(Panel):
         self.verdict, self.reason = ElidedLabel("muted"), label(EMPTY, "muted", wrap=True)
         self.hidden_toggle = QCheckBox("Hidden neurons")
         self.next_wrong = button("Next wrong", self._go_to_wrong_row)
-        self.match_button = button("Give the goal its neurons", self._match)
-        self.karnaugh_map, self.karnaugh_toggle, self.output = (
-            KarnaughMap(),
-            QCheckBox("Karnaugh map"),
-            ComboBox("Output", min_chars=4),
-        )
+        self.match_button = button("Give the goal its neurons", self._add_goal_neurons)
+        self.karnaugh_map, self.karnaugh_toggle = KarnaughMap(), QCheckBox("Karnaugh map")
+        self.output = ComboBox("Output", min_chars=4)
         self.formula_label = label(role="muted", wrap=True)
         self.formula_label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.formula_label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -213,19 +224,23 @@ class TruthTablePanel(Panel):
             "Spare inputs and outputs take the goal's names, and missing ones are added"
         )
         for signal in (self.hidden_toggle.toggled, self.karnaugh_toggle.toggled, self.output.value_chosen):
-            signal.connect(lambda: self._show(self.table_model.check))
-        self._worker.result_ready.connect(self._show)
-        self._worker.failed.connect(lambda reason: self._show(None, reason))
-        self.document.changed.connect(self._come_forward)
+            signal.connect(lambda: self._show_check(self.table_model.check))
+        self._worker.result_ready.connect(self._show_check)
+        self._worker.failed.connect(lambda reason: self._show_check(None, reason))
+        self.document.changed.connect(self._show_if_new_goal)
         self._set_up_grid()
         self.reason.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._blanks = [
+        self._blank_buttons = [
             button(f"{n} inputs", partial(context.commands.run, f"blank_goal_{n}")) for n in (2, 3, 4)
         ]
-        self._promote = button("Make the last gate an output", self._promote_last_gates, primary=True)
+        self._promote_button = button("Make the last gate an output", self._promote_last_gates, primary=True)
         self.placeholder = frame(
             vbox(
-                STRETCH, self.reason, hbox(STRETCH, *self._blanks, self._promote, STRETCH), STRETCH, margin=16
+                STRETCH,
+                self.reason,
+                hbox(STRETCH, *self._blank_buttons, self._promote_button, STRETCH),
+                STRETCH,
+                margin=16,
             )
         )
         # Whatever comes and goes lies below the rows, so that they never move under the pointer.
@@ -250,9 +265,9 @@ class TruthTablePanel(Panel):
         grid.setMouseTracking(True)
         grid.verticalHeader().hide()
         grid.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        grid.pressed.connect(self._press)
-        grid.doubleClicked.connect(self._press)
-        grid.goal_entered.connect(self._type)
+        grid.pressed.connect(self._on_cell_pressed)
+        grid.doubleClicked.connect(self._on_cell_pressed)
+        grid.goal_entered.connect(self._on_goal_typed)
         grid.selectionModel().currentRowChanged.connect(lambda index: self._set_inputs(index.row()))
 
     def title(self) -> str:
@@ -261,7 +276,7 @@ class TruthTablePanel(Panel):
     def is_applicable(self) -> bool:
         return has_boolean_inputs(self.document.project)
 
-    def _come_forward(self, change: Change) -> None:
+    def _show_if_new_goal(self, change: Change) -> None:
         had_goal, self._had_goal = self._had_goal, self.document.project.has_goal
         if self._had_goal and not had_goal:
             self.show_requested.emit()
@@ -271,7 +286,7 @@ class TruthTablePanel(Panel):
             project, model = self.document.project, self.document.model
             data, network = project.data, project.network
             rows = max(2 ** min(len(model.sources), 20) if model else 0, data.table.rows if data else 0)
-            is_quick = rows * (30 + len(network) + network.edge_count) <= QUICK_WORK
+            is_quick = rows * (30 + len(network) + network.edge_count) <= MAX_SYNCHRONOUS_WORK
             if change & Change.DATA:
                 self._worker.cancel()
                 self._is_stale = True
@@ -283,7 +298,7 @@ class TruthTablePanel(Panel):
         if change & Change.THEME:
             self._size_cells()
         if change & Change.INSPECTION:
-            self._light_row()
+            self._highlight_row()
             if self.table_model.highlighted_row >= 0:
                 self._scroll_to(self.table_model.highlighted_row)
 
@@ -291,14 +306,14 @@ class TruthTablePanel(Panel):
         """Shows the result of a check that takes less than a frame."""
         self._worker.cancel()
         try:
-            self._show(check())
+            self._show_check(check())
         except InputError as error:
-            self._show(None, str(error))
+            self._show_check(None, str(error))
 
-    def _show(self, check: GoalCheck | None, reason: str = EMPTY) -> None:
+    def _show_check(self, check: GoalCheck | None, reason: str = EMPTY) -> None:
         network = self.document.project.network
         plan = check.tabulation.model.schedule if check and check.tabulation else None
-        ids = [plan.neuron_ids[slot] for slot in plan.hidden[:MOST_HIDDEN_SHOWN]] if plan else []
+        ids = [plan.neuron_ids[slot] for slot in plan.hidden[:MAX_HIDDEN_SHOWN]] if plan else []
         shown = {i: network.name(i) for i in ids if i in network and self.hidden_toggle.isChecked()}
         self._is_stale = False
         if self.table_model.set_check(check, shown, with_goal=self.document.is_boolean):
@@ -307,8 +322,8 @@ class TruthTablePanel(Panel):
         self.reason.setText(
             "The truth table shows outputs, and there is none yet." if lacks_output else reason
         )
-        self._promote.setVisible(lacks_output)
-        for blank in self._blanks:
+        self._promote_button.setVisible(lacks_output)
+        for blank in self._blank_buttons:
             blank.setVisible(reason == EMPTY and not lacks_output)
         self.placeholder.setVisible(check is None)
         self._show_map(check)
@@ -319,12 +334,9 @@ class TruthTablePanel(Panel):
         self.next_wrong.setVisible(has_wrong_rows and self.match_button.isHidden())
         hint = "" if check is None else EDITING_HINT if self.document.is_boolean else TABLE_HINT
         self.verdict.set_text((check.describe() if check else "") or hint)
-        set_style_property(
-            self.verdict,
-            "role",
-            "error" if has_wrong_rows else "good" if check and check.is_correct else "muted",
-        )
-        self._light_row()
+        role = "error" if has_wrong_rows else "good" if check and check.is_correct else "muted"
+        set_style_property(self.verdict, "role", role)
+        self._highlight_row()
 
     def _show_map(self, check: GoalCheck | None) -> None:
         fits = check is not None and len(check.inputs) <= MAX_KARNAUGH_INPUTS and check.is_boolean
@@ -342,7 +354,7 @@ class TruthTablePanel(Panel):
         self.output.setVisible(is_shown and self.output.count() > 1)
 
     def commands(self) -> list[Command]:
-        def why_not() -> str:
+        def disabled_reason() -> str:
             return "" if self.is_applicable() and not self.karnaugh_toggle.isHidden() else NO_MAP
 
         def switch() -> None:
@@ -357,24 +369,24 @@ class TruthTablePanel(Panel):
                 "Logic",
                 switch,
                 40,
-                disabled_reason=why_not,
+                disabled_reason=disabled_reason,
                 is_checked=is_checked,
             )
         ]
 
     def _size_cells(self) -> None:
         measure, widths = QFontMetrics(theme.font(bold=True)).horizontalAdvance, []
-        for place, heading in enumerate(self.table_model.columns):
-            title = self.table_model.column_header(place).text[:14]
+        for column, heading in enumerate(self.table_model.columns):
+            title = self.table_model.column_header(column).text[:14]
             widths.append(max(map(measure, (title, *self.table_model.widest_cells(heading)))) + 17)
-        spare = (self.width() - SCROLL_BAR_ROOM - sum(widths)) // max(len(widths), 1)
-        for place, width in enumerate(widths):
-            self.grid.setColumnWidth(place, width + min(max(spare, 0), MOST_SPARE_PIXELS))
+        spare = (self.width() - SCROLL_BAR_WIDTH - sum(widths)) // max(len(widths), 1)
+        for column, width in enumerate(widths):
+            self.grid.setColumnWidth(column, width + min(max(spare, 0), MAX_PADDING))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._size_cells()
 
-    def _light_row(self) -> None:
+    def _highlight_row(self) -> None:
         check, row_number = self.table_model.check, -1
         if check is not None and check.tabulation is not None:
             model, names = check.tabulation.model, check.tabulation.inputs
@@ -396,11 +408,12 @@ class TruthTablePanel(Panel):
         self.grid.viewport().update()
 
     def _scroll_to(self, row_number: int) -> None:
-        across = self.grid.horizontalScrollBar().value()
+        horizontal_position = self.grid.horizontalScrollBar().value()
         self.grid.scrollTo(self.table_model.index(row_number, 0))
-        self.grid.horizontalScrollBar().setValue(across)
+        self.grid.horizontalScrollBar().setValue(horizontal_position)
 
     def _set_inputs(self, row_number: int) -> None:
+        """Sets the canvas's inputs to this row's pattern."""
         check = self.table_model.check
         if check is not None and check.tabulation is not None and row_number >= 0:
             model = check.tabulation.model
@@ -408,21 +421,22 @@ class TruthTablePanel(Panel):
             values = neuron_signals(model, pattern).outputs[0, : model.schedule.input_count].tolist()
             self.document.set_input_values(dict(zip(model.schedule.neuron_ids, values, strict=False)))
 
-    def _press(self, index: QModelIndex) -> None:
+    def _on_cell_pressed(self, index: QModelIndex) -> None:
         self._set_inputs(index.row())
         heading = self.table_model.columns[index.column()]
         if heading.kind == "goal" and not self.document.project.exercise:
             self._change_goal(heading.name, index.row(), None)
 
-    def _type(self, value: int | None) -> None:
+    def _on_goal_typed(self, value: int | None) -> None:
         index = self.grid.currentIndex()
-        row_number, place = index.row(), index.column()
-        if index.isValid() and (heading := self.table_model.columns[place]).kind == "goal":
+        row_number, column = index.row(), index.column()
+        if index.isValid() and (heading := self.table_model.columns[column]).kind == "goal":
             self._change_goal(heading.name, row_number, value)
             following = row_number + (value is not None and row_number + 1 < self.table_model.rowCount())
-            self.grid.setCurrentIndex(self.table_model.index(following, place))
+            self.grid.setCurrentIndex(self.table_model.index(following, column))
 
     def _change_goal(self, output: str, row_number: int, value: int | None) -> None:
+        """Sets one cell of the goal, or cycles it through 0, 1 and don't care if `value` is None."""
         from neuroloom.engine.logic.parsing.parser import with_cell_line
 
         check = self.table_model.check
@@ -449,7 +463,7 @@ class TruthTablePanel(Panel):
             for neuron_id in dangling_gates(project.network):
                 project.network.update(neuron_id, kind="output")
 
-    def _match(self) -> None:
+    def _add_goal_neurons(self) -> None:
         with self.document.edit("Give the goal its neurons") as project:
             add_goal_neurons(project)
         self.context.commands.run("fit")

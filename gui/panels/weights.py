@@ -1,4 +1,4 @@
-"""The weights into one layer, as a matrix that can be edited."""
+"""The Weights panel: the weights into one layer, as a matrix that can be edited."""
 
 import math
 from collections.abc import Callable
@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QApplication, QPushButton
+from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.formatting import format_count, format_number, quoted
 from neuroloom.engine.project.editing import layers
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
-from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, hbox, label, vbox
+from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, button, hbox, label, vbox
 from neuroloom.gui.widgets.panel import AppContext, Panel
 from neuroloom.gui.widgets.tables import (
     Cell,
@@ -35,21 +35,24 @@ class WeightMatrixModel(TableModel):
         self.sources: list[int] = []
         self._values = self._standardised = np.empty(0)
         self._names: dict[int, str] = {}
-        self._places: dict[tuple[int | None, int], int] = {}
+        self._parameter_indices: dict[tuple[int | None, int], int] = {}
 
     def set_layer(self, targets: list[int]) -> None:
+        """Shows the weights into these neurons."""
         network, plan = self.document.project.network, self.document.plan
         self.beginResetModel()
-        feeding = {source for target in targets for source in network.graph.pred[target]}
-        feeding = feeding or set(network.inputs)  # So that typing can wire it.
+        sources = {source for target in targets for source in network.graph.pred[target]}
+        sources = sources or set(network.inputs)  # So that typing can wire it.
         self.targets, self.sources = (
             targets,
-            [i for one in layers.group_by_column(network, feeding) for i in one],
+            [i for group in layers.group_by_column(network, sources) for i in group],
         )
-        self._names = {i: network.name(i) for i in (*targets, *feeding)}
+        self._names = {i: network.name(i) for i in (*targets, *sources)}
         members = set(targets)
-        self._places = {link: n for n, link in enumerate(plan.links) if link[1] in members}
-        self._places |= {(None, i): plan.bias_index(i) for i in targets if network.neuron(i).has_bias}
+        self._parameter_indices = {link: n for n, link in enumerate(plan.links) if link[1] in members}
+        self._parameter_indices |= {
+            (None, i): plan.bias_index(i) for i in targets if network.neuron(i).has_bias
+        }
         self.update_values()
         self.endResetModel()
 
@@ -76,7 +79,7 @@ class WeightMatrixModel(TableModel):
         return self.sources[column] if column < len(self.sources) else None, self.targets[row]
 
     def cell(self, row: int, column: int) -> Cell:
-        position = self._places.get(self._link(row, column))
+        position = self._parameter_indices.get(self._link(row, column))
         if position is None:
             return Cell()
         value, colours = float(self._values[position]), theme.colours
@@ -94,28 +97,29 @@ class WeightMatrixModel(TableModel):
         return True
 
     def paste(self, text: str, corner: tuple[int, int]) -> None:
+        """Writes a matrix that is given as text, with its top left number at this row and column."""
         pasted = 0
         with self.document.edit("Paste weights") as project:
-            cells, is_turned = layers.place_matrix(
+            cells, is_transposed = layers.place_matrix(
                 layers.parse_matrix(text), self.targets, self.sources, corner
             )
             layers.fill_matrix(project, cells)
             pasted = len(cells)
         if pasted:
-            turned = ", turned so that each neuron has a row" if is_turned else ""
+            turned = ", turned so that each neuron has a row" if is_transposed else ""
             self.document.notify(f"Pasted {format_count(pasted, 'number')}{turned}.")
 
 
 class WeightMatrixView(CompactTableView):
-    """Copies and pastes blocks of cells."""
+    """Shows a `WeightMatrixModel`, and pastes at the selected cell."""
 
     def __init__(self, model: WeightMatrixModel) -> None:
         super().__init__("Weights", model)
         self._matrix = model
 
     def paste(self) -> None:
-        chosen = self.selectedIndexes()
-        corner = min(((index.row(), index.column()) for index in chosen), default=(0, 0))
+        selected = self.selectedIndexes()
+        corner = min(((index.row(), index.column()) for index in selected), default=(0, 0))
         self._matrix.paste(QApplication.clipboard().text(), corner)
 
     def key_handler(self, event: QKeyEvent) -> Callable[[], object] | None:
@@ -130,13 +134,11 @@ class WeightsPanel(Panel):
         self.layer = ComboBox("Layer", min_chars=22)
         self.matrix, self.hint = WeightMatrixModel(self.document), ElidedLabel("small")
         self.table = WeightMatrixView(self.matrix)
-        paste = QPushButton("Paste")
+        paste = button("Paste", self.table.paste)
         paste.setToolTip("A matrix from a spreadsheet, NumPy, MATLAB or LaTeX, from the selected cell on")
-        paste.clicked.connect(self.table.paste)
         self.layer.value_chosen.connect(lambda: self.matrix.set_layer(list(self.layer.value)))
         self.table.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        top = hbox(label("Into", "muted"), self.layer, self.hint, paste, margin=6)
-        top.setStretchFactor(self.hint, 1)
+        top = hbox(label("Into", "muted"), self.layer, self.hint, paste, margin=6, stretch=self.hint)
         self.setLayout(vbox(top, self.table, spacing=0))
 
     def title(self) -> str:
@@ -153,19 +155,22 @@ class WeightsPanel(Panel):
             return
         project, selection = self.document.project, self.document.selection
         network = project.network
-        found = [
-            tuple(one)
-            for one in layers.group_by_column(network, set(network.graph).difference(network.inputs))
+        all_layers = [
+            tuple(layer)
+            for layer in layers.group_by_column(network, set(network.graph).difference(network.inputs))
         ]
-        wanted = selection.neurons or {target for _, target in selection.links}
-        fitting = [
-            one for ids in (wanted, self.matrix.targets) for one in found if not set(ids).isdisjoint(one)
+        selected = selection.neurons or {target for _, target in selection.links}
+        matching = [
+            layer
+            for ids in (selected, self.matrix.targets)
+            for layer in all_layers
+            if not set(ids).isdisjoint(layer)
         ]
         self.layer.set_options(
-            (one, f"{format_count(len(one), 'neuron')}: {quoted(map(network.name, one), limit=2)}")
-            for one in found
+            (layer, f"{format_count(len(layer), 'neuron')}: {quoted(map(network.name, layer), limit=2)}")
+            for layer in all_layers
         )
-        self.layer.set_value((fitting or found)[0])
+        self.layer.set_value((matching or all_layers)[0])
         if (
             change & Change.STRUCTURE
             or list(self.layer.value) != self.matrix.targets

@@ -61,13 +61,13 @@ from neuroloom.gui.widgets.tables import Cell, TextTableView
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 MATRIX_HINT = "Actual classes run down, predicted ones across. Click a count to see its rows."
-MATRIX_SHARE = 0.65
-"""Of the page's width, beside the list of rows."""
+MAX_MATRIX_FRACTION = 0.65
+"""Of the page's width. A wider matrix goes above the list of rows, not beside it."""
 
 
 @dataclass(frozen=True)
 class PageData:
-    """What the pages are to show."""
+    """The results, with the subset and target that the user has chosen."""
 
     results: Results
     verdict: Verdict
@@ -84,19 +84,23 @@ class PageData:
 
 
 class ResultsPage(QWidget):
+    """The base of the pages in a `ResultsView`. Only the current page is given new results."""
+
     title = ""
     has_subset_choice = has_target_choice = False
-    """It shows the rows of one part; one target."""
+    """Whether it shows one subset at a time, and one target at a time."""
     row_selected = Signal(int)
 
-    def is_applicable(self, shown: PageData) -> bool:
+    def is_applicable(self, data: PageData) -> bool:
         return True
 
-    def set_results(self, shown: PageData) -> None:
+    def set_results(self, data: PageData) -> None:
         raise NotImplementedError
 
 
 class ScoresPage(ResultsPage):
+    """The verdict and its warnings, above the table of each metric on each subset."""
+
     title = "Scores"
     fix_requested = Signal(object)
     """Carries a `ScoreWarning`."""
@@ -108,18 +112,18 @@ class ScoresPage(ResultsPage):
         self.button_row = hbox(self.baseline_label)
         self.button_row.setStretch(0, 1)
         self.warnings: tuple[ScoreWarning, ...] = ()
-        self._doubts, self._listed = vbox(), frame()
+        self._warnings_layout, self._warnings_frame = vbox(), frame()
         self.grid.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.grid.verticalHeader().setMaximumWidth(2000)
         self.setLayout(
             vbox(
-                scroll_area(vbox(self.verdict, self._doubts, self.grid, self.button_row, STRETCH, spacing=3))
+                scroll_area(vbox(self.verdict, self._warnings_layout, self.grid, self.button_row, STRETCH, spacing=3))
             )
         )
 
-    def set_results(self, shown: PageData) -> None:
-        (_, *titles), *rows = shown.results.table
-        soft, grid = with_alpha(theme.colours.accent, 0.09), self.grid
+    def set_results(self, data: PageData) -> None:
+        (_, *titles), *rows = data.results.table
+        highlight, grid = with_alpha(theme.colours.accent, 0.09), self.grid
 
         names, *columns = zip(*rows, strict=True)
         widths = [max(map(grid.fontMetrics().horizontalAdvance, texts)) for texts in columns]
@@ -127,38 +131,38 @@ class ScoresPage(ResultsPage):
         def cell(row: int, column: int) -> Cell:
             # A column that has no room for the counts in brackets goes without them.
             text, has_room = columns[column][row], widths[column] + 10 < grid.columnWidth(column)
-            return Cell(text if has_room else text.partition(" (")[0], background=None if row else soft)
+            return Cell(text if has_room else text.partition(" (")[0], background=None if row else highlight)
 
         grid.set_cells(titles, names, cell)
         grid.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         grid.setFixedHeight(grid.horizontalHeader().sizeHint().height() + grid.verticalHeader().length() + 2)
-        verdict = shown.verdict
+        verdict = data.verdict
         is_plain = verdict.kind == "unsure" and not verdict.warnings
         set_style_property(
             self.verdict, "role", "good" if verdict.kind == "good" else "muted" if is_plain else "warning"
         )
         self.verdict.setText(verdict.text)
-        self.baseline_label.setText("" if is_plain else describe_linear_baseline(shown.results))
+        self.baseline_label.setText("" if is_plain else describe_linear_baseline(data.results))
         if verdict.warnings != self.warnings:
-            self._list(verdict.warnings)
+            self._show_warnings(verdict.warnings)
 
-    def _list(self, doubts: tuple[ScoreWarning, ...]) -> None:
-        self.warnings, lines = doubts, []
-        for doubt in doubts:
-            lines.append(hbox(label(doubt.text, wrap=True), spacing=10))
+    def _show_warnings(self, warnings: tuple[ScoreWarning, ...]) -> None:
+        self.warnings, lines = warnings, []
+        for warning in warnings:
+            lines.append(hbox(label(warning.text, wrap=True), spacing=10))
             lines[-1].setStretch(0, 1)
-            if doubt.fix:
-                lines[-1].addWidget(button(doubt.fix, partial(self.fix_requested.emit, doubt), primary=True))
-        self._listed.hide()
-        self._listed.deleteLater()
-        self._listed = frame(vbox(*lines, margin=5, spacing=5))
-        self._listed.setProperty("level", "warning")
-        self._doubts.addWidget(self._listed)
-        self._listed.setVisible(bool(doubts))
+            if warning.fix:
+                lines[-1].addWidget(button(warning.fix, partial(self.fix_requested.emit, warning), primary=True))
+        self._warnings_frame.hide()
+        self._warnings_frame.deleteLater()
+        self._warnings_frame = frame(vbox(*lines, margin=5, spacing=5))
+        self._warnings_frame.setProperty("level", "warning")
+        self._warnings_layout.addWidget(self._warnings_frame)
+        self._warnings_frame.setVisible(bool(warnings))
 
 
 class ConfusionMatrixView(TextTableView):
-    """Counts by actual and predicted class, after each class's recall and precision."""
+    """Shows counts by actual and predicted class, after each class's recall and precision."""
 
     FIRST_COUNT_COLUMN = 2
 
@@ -193,38 +197,34 @@ class ConfusionMatrixView(TextTableView):
 
 
 class ConfusionPage(ResultsPage):
+    """The confusion matrix, beside the rows in the selected cell, or else all misclassified rows."""
+
     title, has_subset_choice, has_target_choice = "Confusion", True, True
 
     def __init__(self, pixel_grid: Callable[[], PixelGrid | None] = lambda: None) -> None:
-        """`pixel_grid` says whether the rows are pictures."""
+        """`pixel_grid` returns the grid if the rows are pictures, which are then shown as thumbnails."""
         super().__init__()
-        self._square = pixel_grid
-        self.matrix, self.rows, self.thumbnails = (
-            ConfusionMatrixView(),
-            RowTableView("Rows"),
-            RowThumbnailView("Misread rows"),
-        )
+        self._get_pixel_grid = pixel_grid
+        self.matrix, self.rows = ConfusionMatrixView(), RowTableView("Rows")
+        self.thumbnails = RowThumbnailView("Misread rows")
         self.caption = ElidedLabel("small")
         self.matrix.selectionModel().selectionChanged.connect(self._show_rows)
         self._back = button("All misread rows", self.matrix.clearSelection)
-        heading, grids = (
-            hbox(self.caption, self._back),
-            hbox(self.matrix, self.rows, self.thumbnails, spacing=8),
-        )
-        heading.setStretch(0, 1)
-        for place, stretch in enumerate((7, 3, 3)):
-            grids.setStretch(place, stretch)
+        heading = hbox(self.caption, self._back, stretch=self.caption)
+        grids = hbox(self.matrix, self.rows, self.thumbnails, spacing=8)
+        for position, stretch in enumerate((7, 3, 3)):
+            grids.setStretch(position, stretch)
         for view in (self.rows, self.thumbnails):
             view.row_selected.connect(self.row_selected)
-        self._grids = grids
+        self._body = grids
         self.setLayout(vbox(heading, grids, spacing=0))
 
-    def is_applicable(self, shown: PageData) -> bool:
-        return bool(shown.classes)
+    def is_applicable(self, data: PageData) -> bool:
+        return bool(data.classes)
 
-    def set_results(self, shown: PageData) -> None:
-        self._shown = shown
-        self.matrix.set_evaluation(shown.evaluation, shown.target_index)
+    def set_results(self, data: PageData) -> None:
+        self._data = data
+        self.matrix.set_evaluation(data.evaluation, data.target_index)
         self._arrange()
         self._show_rows()
 
@@ -232,54 +232,57 @@ class ConfusionPage(ResultsPage):
         self._arrange()
 
     def _arrange(self) -> None:
-        """A few long names make a wide, low matrix. The rows then go below it, so that it shows whole."""
+        """Puts the rows below the matrix if that is wide and low, as with a few long class names."""
         width, height = self.matrix.full_width, self.matrix.full_height
-        is_above = width > MATRIX_SHARE * self.width() and 2 * height < self.height()
-        ways = QBoxLayout.Direction
-        self._grids.setDirection(ways.TopToBottom if is_above else ways.LeftToRight)
+        is_above = width > MAX_MATRIX_FRACTION * self.width() and 2 * height < self.height()
+        directions = QBoxLayout.Direction
+        self._body.setDirection(directions.TopToBottom if is_above else directions.LeftToRight)
         self.matrix.setMaximumSize(width, height if is_above else self.maximumHeight())
 
     def _show_rows(self) -> None:
-        outcome, head, classes = self._shown.evaluation, self._shown.target_index, self._shown.classes
+        result, head, classes = self._data.evaluation, self._data.target_index, self._data.classes
         cells = (
             (index.row(), index.column() - ConfusionMatrixView.FIRST_COUNT_COLUMN)
             for index in self.matrix.selectedIndexes()
         )
-        picked = next((cell for cell in cells if cell[1] >= 0), None)
-        self._back.setVisible(picked is not None)
-        if picked:
-            listed = outcome.confusion_cell(head, *picked)
-            caption = f"{format_count(len(listed.rows), 'row')} of “{classes[picked[0]]}” taken for “{classes[picked[1]]}”"
+        selected_cell = next((cell for cell in cells if cell[1] >= 0), None)
+        self._back.setVisible(selected_cell is not None)
+        if selected_cell:
+            listed = result.confusion_cell(head, *selected_cell)
+            actual_name, predicted_name = (classes[code] for code in selected_cell)
+            caption = f"{format_count(len(listed.rows), 'row')} of “{actual_name}” taken for “{predicted_name}”"
         else:
-            listed = outcome.take(
-                (outcome.predicted_classes(head) != outcome.actual[head]) & (outcome.actual[head] >= 0)
+            listed = result.take(
+                (result.predicted_classes(head) != result.actual[head]) & (result.actual[head] >= 0)
             )
             caption = f"{format_count(len(listed.rows), 'row')} misread. {MATRIX_HINT}"
         self.caption.set_text(caption)
-        actual, chosen = listed.actual[head].astype(int), listed.predicted_classes(head)
-        sure = listed.predicted[head][np.arange(len(chosen)), chosen]
-        square = self._square()
-        self.rows.setVisible(square is None)
-        self.thumbnails.setVisible(square is not None)
-        if square is not None:
+        actual, predicted = listed.actual[head].astype(int), listed.predicted_classes(head)
+        confidence = listed.predicted[head][np.arange(len(predicted)), predicted]
+        pixel_grid = self._get_pixel_grid()
+        self.rows.setVisible(pixel_grid is None)
+        self.thumbnails.setVisible(pixel_grid is not None)
+        if pixel_grid is not None:
             self.thumbnails.set_rows(
-                square, listed.rows, lambda n: f"{classes[actual[n]]} → {classes[chosen[n]]} ({sure[n]:.0%})"
+                pixel_grid, listed.rows, lambda n: f"{classes[actual[n]]} → {classes[predicted[n]]} ({confidence[n]:.0%})"
             )
             return
-        codes = dict.fromkeys(picked[::-1]) if picked else ()
+        codes = dict.fromkeys(selected_cell[::-1]) if selected_cell else ()
         fields = [
             percent_column(f"p({classes[code]})", listed.predicted[head][:, code]) for code in codes
         ] or [
             RowTableColumn("actual", actual, classes.__getitem__),
-            RowTableColumn("predicted", chosen, classes.__getitem__),
-            percent_column("p", sure),
+            RowTableColumn("predicted", predicted, classes.__getitem__),
+            percent_column("p", confidence),
         ]
         self.rows.set_rows(
-            listed.rows, [*fields, *data_columns(self._shown.results.dataset.table, listed.rows)]
+            listed.rows, [*fields, *data_columns(self._data.results.dataset.table, listed.rows)]
         )
 
 
 class ResidualsPage(ResultsPage):
+    """The residuals of a regression. A click on a point selects its row."""
+
     title, has_subset_choice, has_target_choice = "Residuals", True, True
 
     def __init__(self) -> None:
@@ -288,12 +291,12 @@ class ResidualsPage(ResultsPage):
         self.chart.pressed.connect(self._choose)
         self.setLayout(vbox(self.chart))
 
-    def is_applicable(self, shown: PageData) -> bool:
-        return not shown.classes
+    def is_applicable(self, data: PageData) -> bool:
+        return not data.classes
 
-    def set_results(self, shown: PageData) -> None:
-        self._rows = shown.evaluation.rows[profiling.sample_rows(len(shown.evaluation.rows))]
-        self.chart.set_chart(lambda sheet: draw_residuals(sheet, shown.evaluation, shown.target_index))
+    def set_results(self, data: PageData) -> None:
+        self._rows = data.evaluation.rows[profiling.sample_rows(len(data.evaluation.rows))]
+        self.chart.set_chart(lambda sheet: draw_residuals(sheet, data.evaluation, data.target_index))
 
     def _choose(self, point: QPointF) -> None:
         xs, ys = self.chart.draw_result
@@ -303,35 +306,33 @@ class ResidualsPage(ResultsPage):
 
 
 class CurvesPage(ResultsPage):
+    """The ROC, precision-recall and calibration curves of one class against the rest."""
+
     title, has_subset_choice, has_target_choice = "Curves", True, True
 
     def __init__(self) -> None:
         super().__init__()
-        self.chart, self.class_choice, self.caption = (
-            SvgChart("Curves"),
-            ComboBox("Class to show"),
-            ElidedLabel("small"),
-        )
+        self.chart, self.caption = SvgChart("Curves"), ElidedLabel("small")
+        self.class_choice = ComboBox("Class to show")
         self.chart.setToolTip("Dashes show what guessing gives, and for calibration what is perfect.")
         self._is_chosen = False
         self.class_choice.value_chosen.connect(self._choose)
-        heading = hbox(self.class_choice, self.caption)
-        heading.setStretch(1, 1)
+        heading = hbox(self.class_choice, self.caption, stretch=self.caption)
         self.setLayout(vbox(heading, self.chart, spacing=4))
 
-    def is_applicable(self, shown: PageData) -> bool:
-        return bool(shown.classes)
+    def is_applicable(self, data: PageData) -> bool:
+        return bool(data.classes)
 
-    def set_results(self, shown: PageData) -> None:
-        self._shown, classes = shown, shown.classes
+    def set_results(self, data: PageData) -> None:
+        self._data, classes = data, data.classes
         self.class_choice.set_options(enumerate(classes))
         if not self._is_chosen:
-            self.class_choice.set_value(metrics.positive_class(shown.results.dataset, classes))
+            self.class_choice.set_value(metrics.positive_class(data.results.dataset, classes))
         code, threshold = self.class_choice.value, None
         if len(classes) == 2:
-            cutoff = shown.results.model.heads[shown.target_index].target.cutoff
+            cutoff = data.results.model.heads[data.target_index].target.cutoff
             threshold = cutoff if code else 1 - cutoff
-        if curves := class_curves(shown.evaluation, shown.target_index, code):
+        if curves := class_curves(data.evaluation, data.target_index, code):
             self.caption.set_text(
                 "against the rest."
                 if threshold is None
@@ -344,75 +345,75 @@ class CurvesPage(ResultsPage):
 
     def _choose(self) -> None:
         self._is_chosen = True
-        self.set_results(self._shown)
+        self.set_results(self._data)
 
 
 class ThresholdPage(ResultsPage):
+    """Recall and precision by decision threshold, which can be dragged, typed or suggested."""
+
     title, has_target_choice = "Threshold", True
 
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document, self._drag = document, object()
-        self.chart, self.matrix = (
-            SvgChart("Recall and precision by threshold", draggable=True),
-            ConfusionMatrixView(),
-        )
+        self.chart = SvgChart("Recall and precision by threshold", draggable=True)
+        self.matrix = ConfusionMatrixView()
         self.field, self.caption = NumberField("Threshold", step=0.01), ElidedLabel(fit_to_text=True)
         self.summary = label(role="small", wrap=True)
         self.chart.pressed.connect(self._begin_drag)
-        self.chart.dragged.connect(self._follow)
-        self.field.value_entered.connect(self._set)
-        best, even = button("Suggest", self._suggest), button("Back to 0.5", lambda: self._set(None))
+        self.chart.dragged.connect(self._drag_to)
+        self.field.value_entered.connect(self._set_threshold)
+        best, even = button("Suggest", self._suggest), button("Back to 0.5", lambda: self._set_threshold(None))
         best.setToolTip("The threshold with the highest balanced accuracy on these rows")
-        body = hbox(self.chart, vbox(self.matrix, self.summary, STRETCH, spacing=2), spacing=4)
-        body.setStretch(0, 1)
+        body = hbox(self.chart, vbox(self.matrix, self.summary, STRETCH, spacing=2), spacing=4, stretch=self.chart)
         self.setLayout(vbox(hbox(self.caption, self.field, best, even, STRETCH), body, spacing=4))
 
-    def is_applicable(self, shown: PageData) -> bool:
-        return len(shown.classes) == 2
+    def is_applicable(self, data: PageData) -> bool:
+        return len(data.classes) == 2
 
-    def set_results(self, shown: PageData) -> None:
-        part = threshold_subset(shown.results.dataset)
-        self._shown, outcome = shown, shown.results.subsets[part]
-        self._target = outcome.model.heads[shown.target_index].target
+    def set_results(self, data: PageData) -> None:
+        subset = threshold_subset(data.results.dataset)
+        self._data, result = data, data.results.subsets[subset]
+        self._target = result.model.heads[data.target_index].target
         threshold = self._target.cutoff
-        self.caption.set_text(f"Answer “{shown.classes[1]}” from a probability of")
+        self.caption.set_text(f"Answer “{data.classes[1]}” from a probability of")
         self.field.setFixedWidth(round(64 * theme.scale))
         self.field.set_value(threshold)
-        self.matrix.set_evaluation(outcome, shown.target_index)
+        self.matrix.set_evaluation(result, data.target_index)
         self.matrix.setFixedSize(
             min(self.matrix.full_width, round(300 * theme.scale)), round(80 * theme.scale)
         )
         balanced = metrics.BALANCED_ACCURACY
-        sought = metrics.positive_class(shown.results.dataset, shown.classes)
-        counts = outcome.confusion_matrix(shown.target_index)
-        found, false_alarms = int(counts[sought, sought]), int(counts[1 - sought, sought])
+        positive = metrics.positive_class(data.results.dataset, data.classes)
+        counts = result.confusion_matrix(data.target_index)
+        found, false_alarms = int(counts[positive, positive]), int(counts[1 - positive, positive])
         self.summary.setText(
-            f"Finds {found:,} of {counts[sought].sum():,} “{shown.classes[sought]}”, "
+            f"Finds {found:,} of {counts[positive].sum():,} “{data.classes[positive]}”, "
             f"with {format_count(false_alarms, 'false alarm')}\n"
-            f"Accuracy {outcome}\nBalanced accuracy {balanced.format_value(outcome.metric_value(balanced))}\n"
-            f"Drag the line. These are {part.name.lower()} rows, so the test rows stay a fair test."
+            f"Accuracy {result}
+"                f"Balanced accuracy {balanced.format_value(result.metric_value(balanced))}\n"
+            f"Drag the line. These are {subset.name.lower()} rows, so the test rows stay a fair test."
         )
-        curves = class_curves(outcome, shown.target_index, sought)
-        self.chart.set_chart(curves and (lambda sheet: draw_threshold(sheet, curves, threshold, not sought)))
+        curves = class_curves(result, data.target_index, positive)
+        self.chart.set_chart(curves and (lambda sheet: draw_threshold(sheet, curves, threshold, not positive)))
 
     def _begin_drag(self) -> None:
         self._drag = object()
 
-    def _follow(self, point: QPointF) -> None:
+    def _drag_to(self, point: QPointF) -> None:
         if self.chart.draw_result is not None:
             value = self.chart.draw_result.value_at(point.x())
-            self._set(round(value, 2 if 0.05 < value < 0.95 else 3), self._drag)
+            self._set_threshold(round(value, 2 if 0.05 < value < 0.95 else 3), self._drag)
 
     def _suggest(self) -> None:
-        results = self._shown.results
+        results = self._data.results
         try:
-            self._set(best_threshold(results.model, results.dataset, self._shown.target_index))
+            self._set_threshold(best_threshold(results.model, results.dataset, self._data.target_index))
             self._document.notify("This threshold gives the highest balanced accuracy on these rows.")
         except InputError as error:
             self._document.show_error(error)
 
-    def _set(self, threshold: float | None, gesture: object = None) -> None:
+    def _set_threshold(self, threshold: float | None, gesture: object = None) -> None:
         with self._document.edit("Move the threshold", gesture) as project:
             project.encoding = with_threshold(project.encoding, threshold, self._target.name)
 
@@ -421,73 +422,74 @@ MAX_BARS, MAX_EFFECTS = 100, 64
 
 
 class ImportancePage(ResultsPage):
+    """The permutation importance of each column, computed in the background."""
+
     title = "Importance"
 
     def __init__(self, context: AppContext) -> None:
         super().__init__()
         self.chart, self.caption = SvgChart("Importance of each column"), ElidedLabel("small")
         self.ranking: list[str] = []
-        self._work = context.runner.throttled_worker(self)
-        self._work.result_ready.connect(self._receive)
+        self._worker = context.runner.throttled_worker(self)
+        self._worker.result_ready.connect(self._show_importances)
         self.setLayout(vbox(self.caption, self.chart, spacing=2))
 
-    def set_results(self, shown: PageData) -> None:
-        self._results = shown.results
-        if set(self.ranking) != set(shown.results.model.sources):
+    def set_results(self, data: PageData) -> None:
+        self._results = data.results
+        if set(self.ranking) != set(data.results.model.sources):
             self.caption.set_text("Shuffling each column in turn…")
             self.chart.set_chart(None)
-        self._work.request(self._job, immediately=True)
+        self._worker.request(self._make_job, immediately=True)
 
-    def _job(self) -> Job:
+    def _make_job(self) -> Job:
         results = self._results
         return lambda: results.importances and results
 
-    def _receive(self, results: Results) -> None:
+    def _show_importances(self, results: Results) -> None:
         self.ranking, title = list(results.importances), importance_title(results.model)
-        cut = f" The first {MAX_BARS} are shown." if len(self.ranking) > MAX_BARS else ""
-        self.caption.set_text(f"{title}, ± the deviation over {N_REPEATS} shuffles.{cut}")
+        truncation_note = f" The first {MAX_BARS} are shown." if len(self.ranking) > MAX_BARS else ""
+        self.caption.set_text(f"{title}, ± the deviation over {N_REPEATS} shuffles.{truncation_note}")
         leading = {name: results.importances[name] for name in self.ranking[:MAX_BARS]}
         self.chart.set_chart(lambda sheet: draw_importance(sheet, leading))
 
 
 class EffectsPage(ResultsPage):
-    """The held values are those of the boundary's slice too."""
+    """The prediction as each column varies, with the others fixed. The boundary plot shares those values."""
 
     title, has_target_choice = "Effects", True
 
     def __init__(self, context: AppContext) -> None:
         super().__init__()
-        self._insight, self._runner = context.inspection, context.runner
+        self._inspection, self._runner = context.inspection, context.runner
         self.chart, self.caption = SvgChart("Effect of each column", draggable=True), ElidedLabel("small")
         self.effects: list[EffectCurve] = []
         self._ranked: tuple[object, list[str]] = (None, [])
         self._dragged: int | None = None
-        self._release = button("Usual values", partial(context.inspection.set_fixed_values, {}))
-        self.chart.pressed.connect(self._grab)
+        self._reset_button = button("Usual values", partial(context.inspection.set_fixed_values, {}))
+        self.chart.pressed.connect(self._begin_drag)
         self.chart.dragged.connect(self._drag)
-        heading = hbox(self.caption, self._release)
-        heading.setStretch(0, 1)
+        heading = hbox(self.caption, self._reset_button, stretch=self.caption)
         self.setLayout(vbox(heading, self.chart, spacing=2))
 
-    def set_results(self, shown: PageData) -> None:
-        model, head, held = shown.results.model, shown.target_index, self._insight.fixed_values
+    def set_results(self, data: PageData) -> None:
+        model, head, fixed_values = data.results.model, data.target_index, self._inspection.fixed_values
         profile, target = (
-            cached_for_dataset(EffectGrid, model, shown.results.dataset),
+            cached_for_dataset(EffectGrid, model, data.results.dataset),
             model.heads[head].target,
         )
         # Ranked at the usual values and at rest, so that neither a drag nor training reorders the plots.
         basis = profile, head, self._runner.is_training or model
         if self._ranked[0] != basis:
-            self._ranked = basis, [one.source.name for one in profile.effects(model, {}, head)]
+            self._ranked = basis, [effect.source.name for effect in profile.effects(model, {}, head)]
         names = self._ranked[1]
-        self.effects = effects = profile.effects(model, held, head, names[:MAX_EFFECTS])
+        self.effects = effects = profile.effects(model, fixed_values, head, names[:MAX_EFFECTS])
         what = "Each class’s probability" if len(target.classes) > 2 else output_label(target, 1)
-        cut = f" The largest {MAX_EFFECTS} are shown." if len(names) > MAX_EFFECTS else ""
-        self.caption.set_text(f"{what} as one column varies. Drag to hold a column elsewhere.{cut}")
-        self._release.setEnabled(bool(held))
+        truncation_note = f" The largest {MAX_EFFECTS} are shown." if len(names) > MAX_EFFECTS else ""
+        self.caption.set_text(f"{what} as one column varies. Drag to hold a column elsewhere.{truncation_note}")
+        self._reset_button.setEnabled(bool(fixed_values))
         self.chart.set_chart(lambda sheet: draw_effects(sheet, effects, target))
 
-    def _grab(self, point: QPointF) -> None:
+    def _begin_drag(self, point: QPointF) -> None:
         hits = (
             number
             for number, frame in enumerate(self.chart.draw_result or ())
@@ -504,4 +506,4 @@ class EffectsPage(ResultsPage):
             value = values[np.clip(round(value), 0, len(values) - 1)]
         elif not (values % 1).any():
             value = values[np.abs(values - value).argmin()]
-        self._insight.set_fixed_values({**self._insight.fixed_values, source.name: float(value)})
+        self._inspection.set_fixed_values({**self._inspection.fixed_values, source.name: float(value)})

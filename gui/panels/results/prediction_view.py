@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QWidget
 
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays
@@ -33,7 +33,7 @@ from neuroloom.gui.panels.results.pages import (
 from neuroloom.gui.panels.results.prediction_form import PredictionForm, RowPrediction
 from neuroloom.gui.panels.results.results_view import ResultsView
 from neuroloom.gui.panels.results.row_views import RowTableView, data_columns, prediction_columns
-from neuroloom.gui.widgets.controls import ElidedLabel, button, hbox, vbox
+from neuroloom.gui.widgets.controls import ElidedLabel, button, hbox, progress_bar, vbox
 from neuroloom.gui.widgets.dialogs import ask_save_path
 from neuroloom.gui.widgets.panel import AppContext
 
@@ -45,8 +45,8 @@ class ScoredFile(NamedTuple):
     warnings: list[str]
 
 
-def _is_whole(one: Column) -> bool:
-    return one.type == "number" and not (one.values % 1 > 0).any()
+def _is_whole(column: Column) -> bool:
+    return column.type == "number" and not (column.values % 1 > 0).any()
 
 
 def score_file(model: Model, data: Dataset | None, balance: bool, path: Path) -> ScoredFile:
@@ -56,7 +56,9 @@ def score_file(model: Model, data: Dataset | None, balance: bool, path: Path) ->
     read = [*model.sources, *(head.target.name for head in model.heads)]
     read += (name for lag in lagged for name in (lag.column, lag.time, lag.group) if name)
     read += (name for head in model.heads if head.target.one_hot for name in head.target.classes)
-    if codes := [one.name for one in set(table.columns) - set(map(table.find, read)) if _is_whole(one)]:
+    if codes := [
+        column.name for column in set(table.columns) - set(map(table.find, read)) if _is_whole(column)
+    ]:
         table = read_for_model(model, path, as_text=codes)
     predictions = predict_table(model, table, data)
     try:
@@ -75,11 +77,13 @@ class RowsPage(ResultsPage):
         self.grid.row_selected.connect(self.row_selected)
         self.setLayout(vbox(self.grid))
 
-    def set_results(self, shown: PageData) -> None:
+    def set_results(self, data: PageData) -> None:
         """The rows are there with or without results."""
 
 
 class FileResultsView(ResultsView):
+    """The predictions for a file's rows, and the results pages if the file has the targets."""
+
     def __init__(self, context: AppContext) -> None:
         self.rows, self.scores, self.confusion = RowsPage(), ScoresPage(), ConfusionPage()
         pages = self.rows, self.scores, self.confusion, ResidualsPage(), CurvesPage(), ImportancePage(context)
@@ -113,128 +117,125 @@ def _save(predictions: Predictions, path: Path) -> Path:
     return path
 
 
-def _row_cells(model: Model, table: Table, number: int) -> ColumnArrays:
-    return model.select_columns(table, np.array([number]))
+def _row_cells(model: Model, table: Table, row: int) -> ColumnArrays:
+    return model.select_columns(table, np.array([row]))
 
 
 class PredictionView(QWidget):
+    """Shows the form and its prediction, or else a scored file."""
+
     def __init__(self, context: AppContext) -> None:
         super().__init__()
         self._context, self._document = context, context.document
         self.scored_file: ScoredFile | None = None
-        self._scorer: Model | None = None
+        self._scoring_model: Model | None = None
         """The model that scored the file, or is scoring it."""
-        self._name = self._outdated = ""
-        self._selected: int | None = None
-        self._about_row = ""
-        self.form, self.file_results, self.prediction = (
-            PredictionForm(),
-            FileResultsView(context),
-            RowPrediction(context.runner),
-        )
-        self.caption, self._progress = ElidedLabel("small"), QProgressBar(textVisible=False)
+        self._file_name = self._outdated_note = ""
+        self._selected_row: int | None = None
+        self._row_caption = ""
+        self.form, self.prediction = PredictionForm(), RowPrediction(context.runner)
+        self.file_results = FileResultsView(context)
+        self._scoring_worker, self._saving_worker = Worker(self), Worker(self)
+        self.caption, self._progress = ElidedLabel("small"), progress_bar(self._scoring_worker)
         self._back = button("Back to the form", self._go_back)
         self._save, self._cancel = button("Save as CSV…", self._ask_to_save), button("Cancel", self._go_back)
         score = context.commands.button("score_file")
-        bar = hbox(self.caption, self._progress, self._cancel, self._save, self._back, score)
+        bar = hbox(
+            self.caption, self._progress, self._cancel, self._save, self._back, score, stretch=self.caption
+        )
         body = hbox(self.form, self.file_results, self.prediction, spacing=12)
-        bar.setStretch(0, 1)
-        for place, stretch in enumerate((5, 7, 6)):
-            body.setStretch(place, stretch)
+        for position, stretch in enumerate((5, 7, 6)):
+            body.setStretch(position, stretch)
         self.setLayout(vbox(bar, body, spacing=2))
-        self.form.edited.connect(self._hear_edit)
-        self.file_results.page_list.currentRowChanged.connect(self._arrange)
+        self.form.edited.connect(self._on_form_edited)
+        self.file_results.page_list.currentRowChanged.connect(self._update_widgets)
         self.file_results.rows.row_selected.connect(self._explain_file_row)
-        self._reading, self._saving = Worker(self), Worker(self)
-        self._reading.result_ready.connect(self._receive)
-        self._reading.progress_changed.connect(lambda share: self._progress.setValue(round(100 * share)))
-        self._reading.finished.connect(self._arrange)
-        self._reading.failed.connect(self._close)
-        self._saving.result_ready.connect(
+        self._scoring_worker.result_ready.connect(self._show_file)
+        self._scoring_worker.finished.connect(self._update_widgets)
+        self._scoring_worker.failed.connect(self._close_file)
+        self._saving_worker.result_ready.connect(
             lambda path: self._document.notify(f"Saved the predictions in {path.name}.")
         )
-        for task in (self._reading, self._saving):
-            task.failed.connect(lambda message: self._document.notify(message, "error"))
+        for worker in (self._scoring_worker, self._saving_worker):
+            worker.failed.connect(lambda message: self._document.notify(message, "error"))
 
     def refresh(self, change: Change) -> None:
-        model, data, insight = self._document.model, self._data, self._context.inspection
+        model, data, inspection = self._document.model, self._data, self._context.inspection
         assert model is not None
         if change & Change.OPENED:
-            self._close()
-        elif self._scorer and not model.predicts_like(self._scorer):
-            self._close()
-            self._outdated = f"The model has changed since {self._name} was scored. Score it again."
+            self._close_file()
+        elif self._scoring_model and not model.predicts_like(self._scoring_model):
+            self._close_file()
+            self._outdated_note = f"The model has changed since {self._file_name} was scored. Score it again."
         if change & (Change.EDIT | Change.THEME):
             self.form.set_model(
-                model, insight.pixel_grid if data else None, lambda: EffectGrid(model, data).defaults
+                model, inspection.pixel_grid if data else None, lambda: EffectGrid(model, data).defaults
             )
             self.file_results.refresh_page()
-        number = insight.selected_row if data else None
-        is_new = number != self._selected or bool(change & Change.DATA and self._about_row)
+        row = inspection.selected_row if data else None
+        is_new = row != self._selected_row or bool(change & Change.DATA and self._row_caption)
         if is_new:
-            self._selected, self._about_row = number, ""
-            if data is not None and number is not None:
-                self.form.set_row(_row_cells(model, data.table, number), number)
-                self._about_row = _about(data, number)
+            self._selected_row, self._row_caption = row, ""
+            if data is not None and row is not None:
+                self.form.set_row(_row_cells(model, data.table, row), row)
+                self._row_caption = _describe_row(data, row)
         if is_new or change & ~(Change.INSPECTION | Change.SELECTION):
-            self._answer(at_once=is_new or change != Change.WEIGHTS)
-            self._arrange()
+            self._predict(immediately=is_new or change != Change.WEIGHTS)
+            self._update_widgets()
 
     def start_scoring(self, path: Path) -> None:
         """Scores a file with the model at rest. The last file's results go, even if this one is refused."""
         self._context.runner.pause()
         self._go_back()
         if model := self._document.model:
-            self._scorer, self._name = model, path.name
+            self._scoring_model, self._file_name = model, path.name
             self._document.sources[path.absolute()] = "scored table"
             self._progress.reset()
             balance = self._document.project.settings.balance
-            self._reading.start(partial(score_file, model, self._data, balance, path))
-            self._arrange()
+            self._scoring_worker.start(partial(score_file, model, self._data, balance, path))
+            self._update_widgets()
 
     @property
     def _data(self) -> Dataset | None:
         return self._document.project.data if self._document.bound_model else None
 
-    def _hear_edit(self) -> None:
-        self._about_row = self._outdated = ""
-        self._answer()
-        self._arrange()
+    def _on_form_edited(self) -> None:
+        self._row_caption = self._outdated_note = ""
+        self._predict()
+        self._update_widgets()
 
-    def _answer(self, at_once: bool = True) -> None:
+    def _predict(self, immediately: bool = True) -> None:
         if self.scored_file is None and (model := self._document.model):
             try:
-                self.prediction.show_prediction(model, self._data, self.form.cells(), immediately=at_once)
+                self.prediction.show_prediction(model, self._data, self.form.cells(), immediately=immediately)
             except InputError as error:
                 self.prediction.show_error(str(error))
 
-    def _explain_file_row(self, number: int) -> None:
+    def _explain_file_row(self, row: int) -> None:
         assert self.scored_file is not None
         model, table = self.scored_file.predictions.model, self.scored_file.predictions.table
-        self.prediction.show_prediction(
-            model, self.scored_file.training_data, _row_cells(model, table, number)
-        )
+        self.prediction.show_prediction(model, self.scored_file.training_data, _row_cells(model, table, row))
         self.prediction.show()
 
-    def _receive(self, file: ScoredFile) -> None:
+    def _show_file(self, file: ScoredFile) -> None:
         self.scored_file = file
         self.file_results.set_file(file)
         warnings = [UNTRAINED, *file.warnings] if self._document.has_random_weights else file.warnings
-        if remarks := [*warnings, *file.predictions.table.notes]:
-            self._document.notify("\n".join(remarks), "warning" if warnings else "done")
+        if messages := [*warnings, *file.predictions.table.notes]:
+            self._document.notify("\n".join(messages), "warning" if warnings else "done")
 
-    def _close(self) -> None:
-        self._reading.cancel()
-        self.scored_file, self._scorer, self._outdated = None, None, ""
+    def _close_file(self) -> None:
+        self._scoring_worker.cancel()
+        self.scored_file, self._scoring_model, self._outdated_note = None, None, ""
         self.file_results.set_file(None)
-        self._arrange()
+        self._update_widgets()
 
     def _go_back(self) -> None:
-        self._close()
-        self._answer()
+        self._close_file()
+        self._predict()
 
-    def _arrange(self) -> None:
-        file, is_reading = self.scored_file, self._reading.is_running
+    def _update_widgets(self) -> None:
+        file, is_reading = self.scored_file, self._scoring_worker.is_running
         has_row = (
             self.file_results.current_page is self.file_results.rows
             and self.file_results.rows.grid.currentIndex().isValid()
@@ -249,18 +250,22 @@ class PredictionView(QWidget):
             rows, name = format_count(len(file.predictions), "row"), file.predictions.table.name
             self.caption.set_text(f"{rows} of {name}")
         else:
-            hint = self._outdated or (HINT if self.form.fields else PAD_HINT)
-            self.caption.set_text(UNTRAINED if self._document.has_random_weights else self._about_row or hint)
+            hint = self._outdated_note or (HINT if self.form.fields else PAD_HINT)
+            self.caption.set_text(
+                UNTRAINED if self._document.has_random_weights else self._row_caption or hint
+            )
 
     def _ask_to_save(self) -> None:
         assert self.scored_file is not None
         name = f"{Path(self.scored_file.predictions.table.name).stem} predictions"
         if path := ask_save_path(self, self._context, "Save the predictions", name, ".csv", "CSV"):
-            self._saving.start(partial(_save, self.scored_file.predictions, path))
+            self._saving_worker.start(partial(_save, self.scored_file.predictions, path))
 
 
-def _about(data: Dataset, number: int) -> str:
+def _describe_row(data: Dataset, row: int) -> str:
     targets = map(data.table.column, data.targets)
-    truth = ", ".join(f"{one.name} is {one.format_value(one.values[number]) or 'missing'}" for one in targets)
-    part = Subset(data.parts[number]).name.lower()
-    return f"Row {number + 1:,} ({part}), where {truth}. Change a value to see what would follow."
+    truth = ", ".join(
+        f"{column.name} is {column.format_value(column.values[row]) or 'missing'}" for column in targets
+    )
+    subset = Subset(data.parts[row]).name.lower()
+    return f"Row {row + 1:,} ({subset}), where {truth}. Change a value to see what would follow."

@@ -21,6 +21,8 @@ from neuroloom.gui.widgets.theme import theme
 
 
 class RowTableColumn(NamedTuple):
+    """A column of a `RowTableView`. It is sorted by its values, and shown through its formatter."""
+
     title: str
     values: NDArray[Any]
     """One for each row listed."""
@@ -32,8 +34,8 @@ def percent_column(title: str, values: Floats) -> RowTableColumn:
 
 
 def prediction_columns(model: Model, predicted: list[Floats]) -> list[RowTableColumn]:
-    """Each target's answer, and then each class's probability."""
-    answers, shares = [], []
+    """Returns a column for each target's prediction, followed by one for each class's probability."""
+    answers, probabilities = [], []
     for target, values in zip((head.target for head in model.heads), predicted, strict=True):
         title, prefix = f"predicted {target.name}", f"{target.name}=" if len(predicted) > 1 else ""
         if not target.classes:
@@ -45,56 +47,60 @@ def prediction_columns(model: Model, predicted: list[Floats]) -> list[RowTableCo
         answers.append(
             RowTableColumn(title, codes, Column(title, "category", codes, target.classes).format_value)
         )
-        shares += [
+        probabilities += [
             percent_column(f"p({prefix}{name})", values[:, n]) for n, name in enumerate(target.classes)
         ]
-    return [*answers, *shares]
+    return [*answers, *probabilities]
 
 
 def data_columns(table: Table, rows: Ints | slice) -> list[RowTableColumn]:
+    """Returns the table's own columns at these rows."""
     return [RowTableColumn(column.name, column.values[rows], column.format_value) for column in table.columns]
 
 
 class RowTableView(TextTableView):
+    """Lists rows under their numbers in the table. A click on a header sorts by that column."""
+
     row_selected = Signal(int)
-    """Carries a place in the table."""
+    """Carries the row's index in the table."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._fields: Sequence[RowTableColumn] = ()
+        self._columns: Sequence[RowTableColumn] = ()
         self._rows = self._order = np.empty(0, int)
         self._sorting: tuple[str, bool] = ("", False)
-        """The title of the field, and whether its highest come first."""
+        """The title of the sorted column, and whether it is descending."""
         self.setSelectionBehavior(TextTableView.SelectionBehavior.SelectRows)
         self.horizontalHeader().setToolTip("Click a heading to sort by it.")
         self.horizontalHeader().sectionClicked.connect(self._sort_by)
-        self.selectionModel().currentRowChanged.connect(self._choose)
+        self.selectionModel().currentRowChanged.connect(self._emit_row_selected)
 
-    def set_rows(self, rows: Ints, fields: Sequence[RowTableColumn]) -> None:
-        self._rows, self._fields, (title, falling) = rows, fields, self._sorting
-        titles = [field.title for field in fields]
+    def set_rows(self, rows: Ints, columns: Sequence[RowTableColumn]) -> None:
+        """Shows these rows of the table, sorted as before if that column is still there."""
+        self._rows, self._columns, (title, descending) = rows, columns, self._sorting
+        titles = [column.title for column in columns]
         order = np.arange(len(rows))
         if title in titles:
-            values = fields[titles.index(title)].values
-            order = np.argsort(-values if falling else values, kind="stable")
-            titles[titles.index(title)] += " ▾" if falling else " ▴"
+            values = columns[titles.index(title)].values
+            order = np.argsort(-values if descending else values, kind="stable")
+            titles[titles.index(title)] += " ▾" if descending else " ▴"
         self._order = order
         self.set_cells(
-            titles, rows[order] + 1, lambda r, c: Cell(fields[c].formatter(fields[c].values[order[r]]))
+            titles, rows[order] + 1, lambda r, c: Cell(columns[c].formatter(columns[c].values[order[r]]))
         )
 
-    def _sort_by(self, place: int) -> None:
-        """Highest first, then lowest first, then in the table's order again."""
-        title = self._fields[place].title
+    def _sort_by(self, position: int) -> None:
+        """Cycles a column through descending, ascending and unsorted."""
+        title = self._columns[position].title
         self._sorting = {(title, True): (title, False), (title, False): ("", False)}.get(
             self._sorting, (title, True)
         )
-        across = self.horizontalScrollBar().value()
-        self.set_rows(self._rows, self._fields)
+        horizontal_position = self.horizontalScrollBar().value()
+        self.set_rows(self._rows, self._columns)
         self.scrollToTop()
-        self.horizontalScrollBar().setValue(across)
+        self.horizontalScrollBar().setValue(horizontal_position)
 
-    def _choose(self, index: QModelIndex) -> None:
+    def _emit_row_selected(self, index: QModelIndex) -> None:
         if index.isValid():
             self.row_selected.emit(int(self._rows[self._order[index.row()]]))
 
@@ -105,7 +111,7 @@ THUMBNAIL_SIDE = 56
 class _RowThumbnailModel(QAbstractListModel):
     def __init__(self) -> None:
         super().__init__()
-        self.square: PixelGrid | None = None
+        self.pixel_grid: PixelGrid | None = None
         self.rows: Ints = np.empty(0, np.intp)
         self.caption: Callable[[int], str] = str
 
@@ -113,13 +119,16 @@ class _RowThumbnailModel(QAbstractListModel):
         return 0 if parent.isValid() else len(self.rows)
 
     def data(self, index: ModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        place = index.row()
+        position = index.row()
         if role == Qt.ItemDataRole.DisplayRole:
-            return self.caption(place)
+            return self.caption(position)
         if role == Qt.ItemDataRole.ToolTipRole:
-            return plain_tooltip(f"Row {self.rows[place] + 1:,}: {self.caption(place)}")
-        if role == Qt.ItemDataRole.DecorationRole and self.square is not None:
-            side, [picture] = round(THUMBNAIL_SIDE * theme.scale), self.square.images(self.rows[[place]])
+            return plain_tooltip(f"Row {self.rows[position] + 1:,}: {self.caption(position)}")
+        if role == Qt.ItemDataRole.DecorationRole and self.pixel_grid is not None:
+            side, [picture] = (
+                round(THUMBNAIL_SIDE * theme.scale),
+                self.pixel_grid.images(self.rows[[position]]),
+            )
             pixmap = QPixmap.fromImage(to_qimage(greyscale_colours(picture)).scaled(side, side))
             with QPainter(pixmap) as painter:
                 painter.setPen(theme.colours.border)
@@ -129,8 +138,10 @@ class _RowThumbnailModel(QAbstractListModel):
 
 
 class RowThumbnailView(QListView):
+    """Shows rows of pixels as captioned pictures."""
+
     row_selected = Signal(int)
-    """Carries a place in the table."""
+    """Carries the row's index in the table."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -142,12 +153,12 @@ class RowThumbnailView(QListView):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
 
-    def set_rows(self, square: PixelGrid, rows: Ints, caption: Callable[[int], str]) -> None:
-        """`caption` takes a position in `rows`, and gives about ten letters, such as "3 → 8 (71%)"."""
+    def set_rows(self, pixel_grid: PixelGrid, rows: Ints, caption: Callable[[int], str]) -> None:
+        """Shows these rows. `caption` maps a position in `rows` to a short text, such as "3 → 8 (71%)"."""
         self.setFont(theme.font(11))
         self.setGridSize(QSize(THUMBNAIL_SIDE + 30, THUMBNAIL_SIDE + 26) * theme.scale)
         self._rows.beginResetModel()
-        self._rows.square, self._rows.rows, self._rows.caption = square, rows, caption
+        self._rows.pixel_grid, self._rows.rows, self._rows.caption = pixel_grid, rows, caption
         self._rows.endResetModel()
 
     def currentChanged(self, current: ModelIndex, previous: ModelIndex) -> None:
