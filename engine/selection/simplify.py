@@ -24,7 +24,7 @@ from neuroloom.engine.evaluation.cross_validation import (
     why_no_validation,
 )
 from neuroloom.engine.evaluation.parallel import parallel_map
-from neuroloom.engine.evaluation.runs import install_network
+from neuroloom.engine.evaluation.runs import install_network, with_current_run
 from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
 from neuroloom.engine.model.equation import network_equations
@@ -35,8 +35,10 @@ from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import auto_layout
 from neuroloom.engine.project import suggestions
 from neuroloom.engine.project.project import Project
+from neuroloom.engine.project.setup import keep_thresholds
 from neuroloom.engine.selection.folds import FoldData, make_fold_data, train_cosine_annealed
 from neuroloom.engine.selection.pruning import prune_edges, remove_pass_through_neurons
+from neuroloom.engine.training.fit import training_encoding
 
 MAX_EDGES = 200_000
 MAX_WRITTEN_EDGES = 80
@@ -132,6 +134,21 @@ def simplify(
     )
     install_network(project, chosen.network)
     return sizes, chosen
+
+
+def apply_pruned(project: Project, source: Project, pruned: PrunedNetwork) -> None:
+    """Gives the project a network from the pruning path of `source`. Its decision thresholds stay."""
+    old = project.encoding
+    install_network(project, pruned.network)
+    project.encoding = training_encoding(source)
+    keep_thresholds(project, old)
+
+
+def record_pruned_run(project: Project, source: Project, name: str = "Simplified") -> None:
+    """Adds the project's network to its runs, in place of the last one from the same pruning path."""
+    if project.runs and project.runs[-1].name == name and project.runs[-1] not in source.runs:
+        project.runs = project.runs[:-1]
+    project.runs = with_current_run(project, name)
 
 
 def simplify_summary(

@@ -1,4 +1,4 @@
-"""Which panel goes where. Adding one is one entry here."""
+"""Lists the panels of each tabbed area of the window, in tab order. A new panel needs one entry here."""
 
 from typing import TypeVar
 
@@ -14,8 +14,9 @@ from neuroloom.gui.panels.pixels import PixelsPanel
 from neuroloom.gui.panels.projections import LayerProjectionPanel, PredictionMapPanel
 from neuroloom.gui.panels.results.panels import PredictPanel, ResultsPanel
 from neuroloom.gui.panels.runs import RunsPanel
-from neuroloom.gui.panels.search import BestNetworkPanel, SimplifyPanel
+from neuroloom.gui.panels.search import BestNetworkPanel
 from neuroloom.gui.panels.separation import SeparationPanel
+from neuroloom.gui.panels.simplify import SimplifyPanel
 from neuroloom.gui.panels.stepper import StepperPanel
 from neuroloom.gui.panels.sweep import SweepPanel
 from neuroloom.gui.panels.synthetic_data import SyntheticDataPanel

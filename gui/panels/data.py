@@ -183,7 +183,8 @@ class TableCommands(QObject):
 
         def report(table: Table) -> None:
             self._document.sources[path.absolute()] = "test table"
-            message = f"The test rows are now {format_count(len(self._dataset.rows(Subset.TEST)), 'row')} of {table.name}."
+            rows = format_count(len(self._dataset.rows(Subset.TEST)), "row")
+            message = f"The test rows are now {rows} of {table.name}."
             self._document.notify("\n".join((message, *table.notes)))
 
         self._document.run_edit(f"Open {path.name}", use, report)

@@ -1,219 +1,148 @@
-"""The panels that search for a network: Best network and Simplify."""
+"""The Best network panel, which cross-validates candidates and distils the best into one network."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QProgressBar
-
+from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation import runs
-from neuroloom.engine.evaluation.cross_validation import why_no_validation
 from neuroloom.engine.project.project import Project
 from neuroloom.gui.document.changes import Change
-from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.panels.job_panel import JobPanel
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import STRETCH, button, frame, hbox, label, vbox
-from neuroloom.gui.widgets.panel import AppContext, OnDemandPanel
+from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.tables import Cell, ListTableView
 from neuroloom.gui.widgets.theme import theme
 
 if TYPE_CHECKING:
     from neuroloom.engine.selection.search import Leaderboard
-    from neuroloom.gui.panels.simplify_view import SimplifyView
 
 
 TITLE = "Find the best network"
-INVITATION = "Candidates are cross-validated, and the best of them teach one network. Test rows take no part."
-TAUGHT = "The blend mixes the candidates, and the new network imitates it. "
-BENT = "Bent columns have extra inputs, called ramps, that let each number's effect bend."
+HINT = "Candidates are cross-validated, and the best of them teach one network. Test rows take no part."
+DISTILLED_NOTE = "The blend mixes the candidates, and the new network imitates it. "
+RAMPS_TIP = "Bent columns have extra inputs, called ramps, that let each number's effect bend."
 
 
-class BestNetworkPanel(OnDemandPanel):
-    observed_changes = Change.DATA
+class BestNetworkPanel(JobPanel):
+    """Lists the candidates as they are scored. The best replaces the user's network, in one undo step."""
+
     preferred_height = 225
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.leaderboard: Leaderboard | None = None
-        self._searched: Project | None = None
-        """The project that the candidates were scored for."""
-        self._outcome = ""
-        self.worker = Worker(self)
+        self._note = ""
+        """Says how the last search ended."""
+
+    def build(self) -> None:
+        super().build()
         self.list, self.caption = ListTableView("Candidates", 0), label("", "small", wrap=True)
-        self.list.horizontalHeader().setToolTip(BENT)
-        self.progress = QProgressBar(textVisible=False)
-        self.run_button, self.cancel_button = (
-            button(TITLE, self._toggle, primary=True),
-            button("Cancel", self._cancel),
-        )
-        self._side = frame(
+        self.list.horizontalHeader().setToolTip(RAMPS_TIP)
+        self.run_button = button(TITLE, self._toggle, primary=True)
+        self.cancel_button = button("Cancel", self.cancel_job)
+        self._sidebar = frame(
             vbox(self.run_button, self.cancel_button, self.progress, self.caption, STRETCH, margin=8)
         )
-        self.setLayout(hbox(self._side, self.list, spacing=0))
-        self.worker.progress_changed.connect(lambda share: self.progress.setValue(round(100 * share)))
-        self.worker.result_ready.connect(self._arrive)
-        self.worker.failed.connect(lambda reason: self.document.notify(reason, "error"))
-        self.worker.finished.connect(self._show_state)
-        self.document.changed.connect(self._cancel_if_outdated)
+        self.setLayout(hbox(self._sidebar, self.list, spacing=0))
 
     def title(self) -> str:
         return "Best network"
 
-    def is_applicable(self) -> bool:
-        return self.was_requested and not self._why_not()
-
     def commands(self) -> list[Command]:
+        icon = "trophy-outline"
         return [
-            Command(
-                "best_network",
-                TITLE,
-                "Train",
-                self._start,
-                60,
-                icon="trophy-outline",
-                tip=INVITATION,
-                disabled_reason=self._why_not,
-            )
+            Command("best_network", TITLE, "Train", self._start, 60, (), icon, HINT, self.disabled_reason)
         ]
-
-    def _why_not(self) -> str:
-        return self.document.exercise_restriction() or why_no_validation(self.document.project)
-
-    def refresh(self, change: Change) -> None:
-        self._side.setFixedWidth(round(240 * theme.scale))
-        self._show_state()
 
     def _toggle(self) -> None:
         if self.worker.is_running:
-            self._keep()
+            self._keep_best()
         else:
             self._start()
 
     def _start(self) -> None:
         from neuroloom.engine.selection import search
 
-        self.request_show()
         if self.worker.is_running:
+            self.request_show()
             return
         self.context.runner.pause()
         self.context.runner.warm_up()
-        project = self.document.project
-        self._searched = copy = replace(project, network=project.network.copy())
-        self.leaderboard, self._outcome = None, ""
+        self.start_job(search.iter_search)
         self.document.notify("Looking for the best network. Yours stays as it is until then.", "hint")
-        self.progress.setValue(0)
-        self.worker.start(lambda: search.iter_search(copy))
-        self._show_state()
 
-    def _cancel(self) -> None:
-        self.worker.cancel()
-        self._show_state()
+    def is_outdated(self, source: Project, change: Change) -> bool:
+        is_rebalanced = source.settings.balance != self.document.project.settings.balance
+        return super().is_outdated(source, change) or (is_rebalanced and self.worker.is_running)
 
-    def _cancel_if_outdated(self, change: Change) -> None:
-        project, searched = self.document.project, self._searched
-        if searched is None:
-            return
-        is_outdated = searched.data is not project.data or change & Change.OPENED
-        if self.worker.is_running and (is_outdated or searched.settings.balance != project.settings.balance):
-            self.leaderboard, self._outcome = None, "The data changed, so the search was cancelled."
-            self._cancel()
-        elif is_outdated:
-            self.leaderboard, self._outcome, self._searched = None, "", None
-            self._show_state()
+    def clear_results(self) -> None:
+        self.leaderboard = None
+        self._note = "The data changed, so the search was cancelled." if self.worker.is_running else ""
 
-    def _arrive(self, standing: "Leaderboard") -> None:
-        self.leaderboard = standing
-        if standing.is_final:
-            self._keep()
-        self._show_state()
+    def on_result(self, result: "Leaderboard") -> None:
+        self.leaderboard = result
+        if result.is_final:
+            self._keep_best()
+        self.update_widgets()
 
-    def _keep(self) -> None:
+    def _keep_best(self) -> None:
         from neuroloom.engine.selection import search
 
-        assert self.leaderboard is not None
-        found, commands = self.leaderboard.best, self.context.commands
-        self.worker.cancel()
-        self.context.runner.pause()
-        with self.document.edit(TITLE) as project:
-            search.apply_found(project, found)
-            self._searched = replace(project)  # Taking the best deals the rows anew.
-            project.runs = runs.with_current_run(project, "Best network")
-        commands.run("fit")
-        scores, taught = search.describe_scores(self.leaderboard), TAUGHT if self.leaderboard.is_final else ""
-        self._outcome = f"Cross-validated {scores}. {taught}Undo brings back your network."
-        self.document.notify(search.describe_found(found), "done", commands.message_action("simplify"))
-        self._show_state()
+        leaderboard, commands = self.leaderboard, self.context.commands
+        assert leaderboard is not None
 
-    def _show_state(self) -> None:
-        is_running, standing = self.worker.is_running, self.leaderboard
+        def install(project: Project) -> None:
+            search.apply_found(project, leaderboard.best)
+            project.runs = runs.with_current_run(project, "Best network")
+
+        def report(_: None) -> None:
+            self.source = replace(self.document.project)
+            commands.run("fit")
+            scores, distilled = (
+                search.describe_scores(leaderboard),
+                DISTILLED_NOTE if leaderboard.is_final else "",
+            )
+            self._note = f"Cross-validated {scores}. {distilled}Undo brings back your network."
+            self.document.notify(
+                search.describe_found(leaderboard.best), "done", commands.message_action("simplify")
+            )
+            self.update_widgets()
+
+        def report_error(error: InputError) -> None:
+            self.source = source
+            self.document.show_error(error)
+
+        self.cancel_job()
+        self.context.runner.pause()
+        source, self.source = self.source, None  # The edit splits the rows again, which outdates nothing.
+        self.document.run_edit(TITLE, install, report, report_error)
+
+    def update_widgets(self) -> None:
+        is_running, leaderboard = self.worker.is_running, self.leaderboard
+        self._sidebar.setFixedWidth(round(240 * theme.scale))
         self.run_button.setText(
-            "Stop and keep the best so far" if is_running else "Search again" if standing else TITLE
+            "Stop and keep the best so far" if is_running else "Search again" if leaderboard else TITLE
         )
-        self.run_button.setEnabled(standing is not None or not is_running)
+        self.run_button.setEnabled(leaderboard is not None or not is_running)
         for widget in (self.cancel_button, self.progress):
             widget.setVisible(is_running)
-        if is_running and standing:
-            is_teaching = standing.entries[0].weight is not None
-            doing = "The blend is teaching one network." if is_teaching else "Cross-validating."
-            self.caption.setText(f"{doing} Best so far: {standing.best.name}.")
+        if is_running and leaderboard:
+            is_distilling = leaderboard.entries[0].weight is not None
+            stage = "The blend is teaching one network." if is_distilling else "Cross-validating."
+            self.caption.setText(f"{stage} Best so far: {leaderboard.best.name}.")
         else:
-            self.caption.setText(self._outcome or INVITATION)
-        measure = standing.metric if standing else None
-        rows = [
-            (name, measure.format_value(score), f"{share:.0%}" if share else "")
-            for name, score, share in (standing.entries if standing else ())
-            if measure
-        ]
-        title = measure.title if measure else "score"
+            self.caption.setText(self._note or HINT)
+        title = leaderboard.metric.title if leaderboard else "score"
         titles = ("Candidate", title[0].upper() + title[1:], "In the blend")
-        best = standing and (standing.entries[-1] if standing.is_final else standing.best).name
-        self.list.set_rows(titles, [[Cell(text, bold=row[0] == best) for text in row] for row in rows])
+        self.list.set_rows(titles, _cells(leaderboard) if leaderboard else [])
 
 
-class SimplifyPanel(OnDemandPanel):
-    observed_changes = Change.NOTHING
-    preferred_height = 225
-
-    @cached_property
-    def view(self) -> "SimplifyView":
-        from neuroloom.gui.panels.simplify_view import SimplifyView
-
-        page = SimplifyView(self.context)
-        self.setLayout(vbox(page))
-        return page
-
-    def title(self) -> str:
-        return "Simplify"
-
-    def is_applicable(self) -> bool:
-        return self.was_requested and not why_no_validation(self.document.project)
-
-    def commands(self) -> list[Command]:
-        tip = "Remove the edges, neurons and columns that the network can do without"
-        return [
-            Command(
-                "simplify",
-                "Simplify",
-                "Train",
-                self._start,
-                60,
-                icon="content-cut",
-                tip=tip,
-                disabled_reason=self._why_not,
-            )
-        ]
-
-    def _why_not(self) -> str:
-        document = self.document
-        return (
-            document.exercise_restriction()
-            or why_no_validation(document.project)
-            or document.training_blocker
-        )
-
-    def _start(self) -> None:
-        self.view.start()
-        self.request_show()
-
-    def refresh(self, change: Change) -> None:
-        self.view.refresh()
+def _cells(leaderboard: "Leaderboard") -> list[list[Cell]]:
+    """Returns a row for each candidate. The best so far is bold, or at the end the blend."""
+    best = (leaderboard.entries[-1] if leaderboard.is_final else leaderboard.best).name
+    rows = [
+        (name, leaderboard.metric.format_value(score), f"{weight:.0%}" if weight else "")
+        for name, score, weight in leaderboard.entries
+    ]
+    return [[Cell(text, bold=row[0] == best) for text in row] for row in rows]

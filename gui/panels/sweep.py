@@ -1,13 +1,11 @@
 """The Compare panel, which sweeps one hyperparameter over folds or seeds and plots the validation curve."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QProgressBar, QSpinBox
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QSpinBox
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.evaluation import cross_validation
@@ -21,7 +19,7 @@ from neuroloom.engine.selection.sweep import (
     sweep_candidates,
 )
 from neuroloom.gui.document.changes import Change
-from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.panels.job_panel import JobPanel
 from neuroloom.gui.plots.layers import LineLayer, Polyline, ScatterLayer
 from neuroloom.gui.plots.plot import Legend, Marker, Plot
 from neuroloom.gui.widgets.commands import Command
@@ -37,74 +35,82 @@ from neuroloom.gui.widgets.controls import (
     plain_tooltip,
     vbox,
 )
-from neuroloom.gui.widgets.panel import AppContext, OnDemandPanel
+from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.theme import theme
 
 LOG_RATIO = 5
 """Errors that differ by more than this factor get a logarithmic axis."""
 SMALLEST_LOG_ERROR = 1e-12
-MOST_TICKS = 12
-NUDGE = 0.05
+MAX_TICKS = 12
+CURVE_OFFSET = 0.05
 
 
-def describe_sweep_result(outcome: CandidateScores) -> str:
-    diverged = f" ({outcome.diverged} diverged)" if outcome.diverged else ""
-    name = outcome.candidate.metric.title
-    validation, training = map(outcome.format_score, (outcome.validation, outcome.training))
+def describe_sweep_result(result: CandidateScores) -> str:
+    diverged = f" ({result.diverged} diverged)" if result.diverged else ""
+    name = result.candidate.metric.title
+    validation, training = map(result.format_score, (result.validation, result.training))
     return f"Validation {name} {validation}, training {training}{diverged}"
 
 
 class SweepPlot(Plot):
+    """The validation curve: training and validation error for each value, with standard deviations."""
+
     value_clicked = Signal(int)
 
     def __init__(self) -> None:
         super().__init__("Error by value")
-        self._outcomes: Sequence[CandidateScores] = ()
+        self._results: Sequence[CandidateScores] = ()
         self._lines = LineLayer(self)
         self._dots, self._ring, self._crosses = (ScatterLayer(self) for _ in range(3))
 
     def markers(self) -> list[Marker]:
         colours = theme.colours
-        marks = [
+        markers = [
             Marker("Training ± SD", colours.accent, "line"),
             Marker("Validation ± SD", colours.good, "dashes"),
             Marker("To adopt", colours.text, "ring", hollow=True),
         ]
-        return marks + [Marker("Diverged", colours.error, "x")] * any(one.diverged for one in self._outcomes)
+        return markers + [Marker("Diverged", colours.error, "x")] * any(
+            result.diverged for result in self._results
+        )
 
     def set_results(
-        self, outcomes: Sequence[CandidateScores], chosen: CandidateScores | None, title: str
+        self, results: Sequence[CandidateScores], chosen: CandidateScores | None, title: str
     ) -> None:
-        """A value that diverged is marked at the top, since its error would flatten all others."""
-        self._outcomes = outcomes
-        self.plot_item.setVisible(bool(outcomes))
-        if not outcomes:
+        """Plots the results. A diverged value is marked at the top, as its error would flatten the rest."""
+        self._results = results
+        self.plot_item.setVisible(bool(results))
+        if not results:
             return
-        measure, places = outcomes[0].candidate.metric, np.arange(len(outcomes), dtype=float)
-        diverged = np.array([one.diverged > 0 for one in outcomes])
-        scores = np.array([(one.training, one.validation) for one in outcomes]).T
+        metric, positions = results[0].candidate.metric, np.arange(len(results), dtype=float)
+        diverged = np.array([result.diverged > 0 for result in results])
+        scores = np.array([(result.training, result.validation) for result in results]).T
         scores[..., diverged] = np.nan
-        unit = 100 if measure.is_percentage else 1
-        errors, spreads = (1 - scores[0]) * unit, scores[1] * unit
+        unit = 100 if metric.is_percentage else 1
+        errors, deviations = (1 - scores[0]) * unit, scores[1] * unit
         known = errors[np.isfinite(errors)]
-        is_log = not measure.is_percentage and len(known) > 0 and known.max() > LOG_RATIO * known.min()
-        heights = np.array([errors - spreads, errors, errors + spreads])
+        is_log = not metric.is_percentage and len(known) > 0 and known.max() > LOG_RATIO * known.min()
+        heights = np.array([errors - deviations, errors, errors + deviations])
         if is_log:
             heights = np.log10(np.maximum(heights, max(known.min() / 2, SMALLEST_LOG_ERROR)))
         low, high = (np.nanmin(heights), np.nanmax(heights)) if len(known) else (0.0, 1.0)
         low = low if is_log else 0.0
         margin = 0.08 * (high - low) or 1.0
         training, validation, ring, *cross = self.markers()
-        self._draw([training, validation], places + np.array([[-NUDGE], [NUDGE]]), np.maximum(heights, low))
-        rings = np.c_[places + NUDGE, np.nan_to_num(heights[1, 1], nan=high)]
-        self._ring.set_points(rings[[outcome is chosen for outcome in outcomes]], 0, [ring], 16)
-        self._crosses.set_points(np.c_[places, np.full_like(places, high)][diverged], 0, cross, 11)
+        self._draw(
+            [training, validation],
+            positions + np.array([[-CURVE_OFFSET], [CURVE_OFFSET]]),
+            np.maximum(heights, low),
+        )
+        rings = np.c_[positions + CURVE_OFFSET, np.nan_to_num(heights[1, 1], nan=high)]
+        self._ring.set_points(rings[[result is chosen for result in results]], 0, [ring], 16)
+        self._crosses.set_points(np.c_[positions, np.full_like(positions, high)][diverged], 0, cross, 11)
         self.set_tick_labels("left", log_ticks(low - margin, high + margin) if is_log else None)
-        share = measure.title.replace("accuracy", "error, %").capitalize()
-        self.set_axis_labels(title, share if measure.is_percentage else f"Error, 1 − {measure.title}")
-        ticks = [(float(at), one.candidate.name) for at, one in enumerate(outcomes)]
-        self.set_tick_labels("bottom", ticks[:: -(-len(ticks) // MOST_TICKS)])
-        self.set_view_range((-0.5, len(outcomes) - 0.5), (low - margin, high + margin))
+        error_title = metric.title.replace("accuracy", "error, %").capitalize()
+        self.set_axis_labels(title, error_title if metric.is_percentage else f"Error, 1 − {metric.title}")
+        ticks = [(float(position), result.candidate.name) for position, result in enumerate(results)]
+        self.set_tick_labels("bottom", ticks[:: -(-len(ticks) // MAX_TICKS)])
+        self.set_view_range((-0.5, len(results) - 0.5), (low - margin, high + margin))
 
     def _draw(self, markers: list[Marker], x: Floats, heights: Floats) -> None:
         """Draws curves with error bars. `x` is [curves, values]; `heights` has lower, mean and upper."""
@@ -122,14 +128,16 @@ class SweepPlot(Plot):
 
     def _position(self, event: QMouseEvent) -> int | None:
         position = round(self.pixel_to_data(event.position()).x())
-        return position if 0 <= position < len(self._outcomes) else None
+        return position if 0 <= position < len(self._results) else None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         position = self._position(event)
-        one = None if position is None else self._outcomes[position]
+        result = None if position is None else self._results[position]
         self.setToolTip(
             plain_tooltip(
-                f"{one.candidate.name}: {describe_sweep_result(one)}.\nClick to choose it." if one else ""
+                f"{result.candidate.name}: {describe_sweep_result(result)}.\nClick to choose it."
+                if result
+                else ""
             )
         )
 
@@ -138,89 +146,52 @@ class SweepPlot(Plot):
             self.value_clicked.emit(position)
 
 
-INVITATION = "Sweep trains a copy for each value. Test rows take no part."
+HINT = "Sweep trains a copy for each value. Test rows take no part."
 
 
-class SweepPanel(OnDemandPanel):
-    observed_changes = Change.DATA
+class SweepPanel(JobPanel):
+    """Cross-validates each value of one hyperparameter. The chosen value can then be adopted."""
+
     preferred_height = 270
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.results: list[CandidateScores] = []
         self._chosen: CandidateScores | None = None
-        self._swept: Project | None = None
-        """The copy that the last sweep began from."""
-        self._knob, self._over = HYPERPARAMETERS["width"], ""
-        self.worker = Worker(self)
-        self.legend, self.caption = Legend(), TwoLineLabel("small")
-        self.setting = ComboBox(
-            "Setting to sweep", ((name, knob.title) for name, knob in HYPERPARAMETERS.items())
-        )
+        self._hyperparameter, self._repeats_text = HYPERPARAMETERS["width"], ""
+
+    def build(self) -> None:
+        super().build()
+        self.plot, self.legend, self.caption = SweepPlot(), Legend(), TwoLineLabel("small")
+        titles = ((name, hyperparameter.title) for name, hyperparameter in HYPERPARAMETERS.items())
+        self.setting = ComboBox("Setting to sweep", titles)
         self.values, self.exact = QLineEdit(), QCheckBox("Solve exactly, no hidden layer")
         self.repeats = QSpinBox(minimum=2, maximum=cross_validation.MAX_REPEATS, value=5)
         self.repeat_over = ComboBox("Repeat over", (("folds", "folds"), ("seeds", "seeds")))
         self.values.setAccessibleName("Values")
         self.repeats.setAccessibleName("Number of folds or seeds")
-        self.run_button, self.adopt_button = (
-            button("Sweep", self._toggle, primary=True),
-            button("Adopt", self._adopt),
-        )
-        self.progress = QProgressBar(textVisible=False)
-        self._lay_out()
-        self.setting.value_chosen.connect(self._suggest_values)
-        self.values.returnPressed.connect(self._start)
-        self.worker.progress_changed.connect(self._show_progress)
-        self.worker.result_ready.connect(self._show_outcomes)
-        self.worker.failed.connect(lambda reason: self.document.notify(reason, "error"))
-        self.worker.finished.connect(self._show_state)
-        self.document.changed.connect(self._drop_if_outdated)
-
-    def _lay_out(self) -> None:
+        self.run_button = button("Sweep", self._toggle, primary=True)
+        self.adopt_button = button("Adopt", self._adopt)
         form = FormLayout()
         form.add_field("Vary", self.setting)
         form.add_field("Values", self.values, "A list such as 1, 2, 4, or a range such as 1-9")
         form.addRow(label("Over", "muted"), hbox(self.repeats, self.repeat_over))
-        self._side = frame(
+        self._sidebar = frame(
             vbox(form, self.exact, self.run_button, self.progress, self.adopt_button, STRETCH, margin=8)
         )
         self.caption.setContentsMargins(10, 0, 6, 4)
-        self._views = vbox(self.legend, self.caption, spacing=1)
-        self.setLayout(hbox(self._side, self._views, spacing=0))
-
-    @cached_property
-    def plot(self) -> SweepPlot:
-        """Made on first use, which keeps launching quick."""
-        plot = SweepPlot()
-        plot.value_clicked.connect(lambda position: self._choose(self.results[position]))
-        self._views.insertWidget(0, plot)
-        return plot
+        self.setLayout(hbox(self._sidebar, vbox(self.plot, self.legend, self.caption, spacing=1), spacing=0))
+        self.setting.value_chosen.connect(self._suggest_values)
+        self.values.returnPressed.connect(self._start)
+        self.plot.value_clicked.connect(self._choose)
 
     def title(self) -> str:
         return "Compare"
 
-    def is_applicable(self) -> bool:
-        return self.was_requested and not self._why_not()
-
     def commands(self) -> list[Command]:
+        title, icon = "Compare: sweep a setting…", "scale-balance"
         tip = "Cross-validate several values of width, depth, degree, learning rate and more"
-        return [
-            Command(
-                "compare",
-                "Compare: sweep a setting…",
-                "Train",
-                self._open,
-                70,
-                icon="scale-balance",
-                tip=tip,
-                disabled_reason=self._why_not,
-            )
-        ]
-
-    def _why_not(self) -> str:
-        return self.document.exercise_restriction() or cross_validation.why_no_validation(
-            self.document.project
-        )
+        return [Command("compare", title, "Train", self._open, 70, (), icon, tip, self.disabled_reason)]
 
     def _open(self) -> None:
         project, is_first = self.document.project, not self.was_requested
@@ -232,104 +203,92 @@ class SweepPanel(OnDemandPanel):
         self.setting.setFocus()
 
     def refresh(self, change: Change) -> None:
-        self._side.setFixedWidth(round(226 * theme.scale))
+        self._sidebar.setFixedWidth(round(226 * theme.scale))
         if change & Change.OPENED:
             self._suggest_values()
-        self._offer_exact()
-        self._show_state()
+        self._update_exact_box()
+        self.update_widgets()
 
     def _suggest_values(self) -> None:
         self.values.setText(HYPERPARAMETERS[self.setting.value].default_values)
         self.values.setCursorPosition(0)
         self.exact.setChecked(self.setting.value == "degree")
-        self._offer_exact()
+        self._update_exact_box()
 
-    def _offer_exact(self) -> None:
+    def _update_exact_box(self) -> None:
         data = self.document.project.data
         self.exact.setVisible(
             self.setting.value in EXACT_SETTINGS and data is not None and data.task == "regression"
         )
 
-    def _drop_if_outdated(self, change: Change) -> None:
-        if self._swept is not None and self._swept.data is not self.document.project.data:
-            self.worker.cancel()
-            self.results, self._chosen, self._swept = [], None, None
-            self._show_state()
-
     def _toggle(self) -> None:
         if self.worker.is_running:
-            self.worker.cancel()
+            self.cancel_job()
         else:
             self._start()
-        self._show_state()
 
     def _start(self) -> None:
-        with self.document.synced_project() as project:
-            copy = replace(project, network=project.network.copy())
-        setting, text, exact = (
-            self.setting.value,
-            self.values.text(),
-            self.exact.isVisible() and self.exact.isChecked(),
-        )
-        repeats, over_seeds = self.repeats.value(), self.repeat_over.value == "seeds"
+        setting, text, repeats = self.setting.value, self.values.text(), self.repeats.value()
+        exact = self.exact.isVisible() and self.exact.isChecked()
+        seeds = repeats if self.repeat_over.value == "seeds" else None
 
-        def sweep() -> list[CandidateScores]:
-            candidates = sweep_candidates(copy, setting, parse_sweep_values(text), exact=exact)
-            seeds = repeats if over_seeds else None
-            return cross_validation.compare_candidates(candidates, folds=repeats, seeds=seeds)
+        def sweep(project: Project) -> list[CandidateScores]:
+            candidates = sweep_candidates(project, setting, parse_sweep_values(text), exact=exact)
+            return cross_validation.cross_validate(candidates, folds=repeats, seeds=seeds)
 
-        self.results, self._chosen, self._swept, self._knob = [], None, copy, HYPERPARAMETERS[setting]
-        self._over = f"{repeats} {self.repeat_over.value}"
+        self._hyperparameter = HYPERPARAMETERS[setting]
+        self._repeats_text = f"{repeats} {self.repeat_over.value}"
         self.document.message_posted.emit(None)
-        self._show_progress(0)
-        self.worker.start(sweep)
-        self._show_state()
+        self.start_job(sweep)
 
-    def _show_progress(self, fraction: float) -> None:
-        self.progress.setMaximum(100 if fraction else 0)
-        self.progress.setValue(round(100 * fraction))
+    def on_result(self, result: list[CandidateScores]) -> None:
+        self.results, self._chosen = result, cross_validation.best_candidate(result)
 
-    def _show_outcomes(self, outcomes: list[CandidateScores]) -> None:
-        self.results, self._chosen = outcomes, cross_validation.best_candidate(outcomes)
+    def clear_results(self) -> None:
+        self.results, self._chosen = [], None
 
-    def _choose(self, outcome: CandidateScores) -> None:
-        self._chosen = outcome
-        self._show_state()
+    def _choose(self, position: int) -> None:
+        self._chosen = self.results[position]
+        self.update_widgets()
 
-    def _show_state(self) -> None:
+    def update_widgets(self) -> None:
         is_running, chosen = self.worker.is_running, self._chosen
         self.run_button.setText("Cancel" if is_running else "Sweep")
         self.progress.setVisible(is_running)
         self.adopt_button.setVisible(chosen is not None)
-        self.plot.set_results(self.results, chosen, self._knob.title)
+        self.plot.set_results(self.results, chosen, self._hyperparameter.title)
         self.legend.set_markers(self.plot.markers() if self.results else [])
         if chosen is not None:
-            self.adopt_button.setText(self._adoption(chosen))
-            is_best, rival = (
-                chosen is cross_validation.best_candidate(self.results),
-                cross_validation.first_within_one_se(self.results),
-            )
+            self.adopt_button.setText(self._adopt_title(chosen))
+            is_best = chosen is cross_validation.best_candidate(self.results)
+            simpler = cross_validation.first_within_one_se(self.results)
             rank = "Best" if is_best else "Chosen"
-            close = f" {self._named(rival)} is within one standard error of it." if is_best and rival else ""
+            close = (
+                f" {self._describe_value(simpler)} is within one standard error of it."
+                if is_best and simpler
+                else ""
+            )
             self.caption.set_text(
-                f"{rank} over {self._over}: {self._named(chosen)}. {describe_sweep_result(chosen)}.{close}"
+                f"{rank} over {self._repeats_text}: {self._describe_value(chosen)}. "
+                f"{describe_sweep_result(chosen)}.{close}"
             )
         elif self.results:
             self.caption.set_text("Every value diverged or has no score. Try a lower learning rate.")
         else:
-            self.caption.set_text("Training the copies…" if is_running else INVITATION)
+            self.caption.set_text("Training the copies…" if is_running else HINT)
 
-    def _named(self, outcome: CandidateScores) -> str:
-        return f"{self._knob.title} {outcome.candidate.name}"
+    def _describe_value(self, result: CandidateScores) -> str:
+        return f"{self._hyperparameter.title} {result.candidate.name}"
 
-    def _adoption(self, outcome: CandidateScores) -> str:
-        return f"Adopt: {self._named(outcome)}"
+    def _adopt_title(self, result: CandidateScores) -> str:
+        return f"Adopt: {self._describe_value(result)}"
 
     def _adopt(self) -> None:
         assert self._chosen is not None
-        candidate = self._chosen.candidate
-        self.context.runner.pause()
-        with self.document.edit(self._adoption(self._chosen)) as project:
-            cross_validation.apply_candidate(project, candidate)
-        if not candidate.exact:
-            self.context.runner.start()
+        candidate, runner = self._chosen.candidate, self.context.runner
+        runner.pause()
+        self.document.run_edit(
+            self._adopt_title(self._chosen),
+            lambda project: cross_validation.apply_candidate(project, candidate),
+            lambda _: None if candidate.exact else runner.start(),
+        )

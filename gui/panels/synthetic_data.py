@@ -195,7 +195,7 @@ class SyntheticDataPanel(OnDemandPanel):
         self._use_table(make, is_new)
 
     def _use_table(self, make: Callable[[], Table], is_new_pattern: bool) -> None:
-        """Makes the table the project's data. A new pattern starts from new weights, unless they are the user's."""
+        """Makes the table the data. A new pattern gets new weights, unless they are the user's."""
         document, was_generated = self.document, bool(self._toy_params() or self._formula_params())
         try:
             table = make()

@@ -71,7 +71,7 @@ class TruthTableModel(TableModel):
         self._hidden_chunks: dict[int, Floats] = {}
 
     def set_check(self, check: GoalCheck | None, hidden: dict[int, str], with_goal: bool) -> bool:
-        """Shows the check, with the `hidden` neurons (by id and name). Returns whether the columns are new."""
+        """Shows the check and the `hidden` neurons (names by id). Returns whether the columns are new."""
         headings = _table_columns(check, list(hidden.values())) if check else []
         headings = [heading for heading in headings if with_goal or heading.kind != "goal"]
         is_new = headings != self.columns

@@ -79,7 +79,12 @@ def show_status(widget: QLabel, text: str, role: str = "muted") -> None:
 def progress_bar(worker: Worker) -> QProgressBar:
     """Returns a bar that follows the worker's progress."""
     bar = QProgressBar(textVisible=False)
-    worker.progress_changed.connect(lambda fraction: bar.setValue(round(100 * fraction)))
+
+    def show_progress(fraction: float) -> None:
+        bar.setMaximum(100)
+        bar.setValue(round(100 * fraction))
+
+    worker.progress_changed.connect(show_progress)
     return bar
 
 

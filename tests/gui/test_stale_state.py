@@ -11,11 +11,12 @@ from neuroloom.engine.project import datasets, setup
 from neuroloom.engine.project.editing.layers import build_from_sizes
 from neuroloom.engine.selection import distillation
 from neuroloom.engine.training import fit
-from neuroloom.gui.panels import simplify_view
+from neuroloom.gui.panels import simplify
 from neuroloom.gui.panels.goal import GoalPanel
 from neuroloom.gui.panels.inspector import InspectorPanel
 from neuroloom.gui.panels.results.panels import PredictPanel
-from neuroloom.gui.panels.search import BestNetworkPanel, SimplifyPanel
+from neuroloom.gui.panels.search import BestNetworkPanel
+from neuroloom.gui.panels.simplify import SimplifyPanel
 from neuroloom.gui.panels.sweep import SweepPanel
 from support.learning import fitted, mixed_table, write_csv
 
@@ -77,11 +78,11 @@ def threshold(user):
 
 @pytest.mark.parametrize(("before", "after"), [(None, 0.2), (0.2, None)])
 def test_the_slider_of_simplify_keeps_the_threshold(user, monkeypatch, before, after):
-    monkeypatch.setattr(simplify_view, "STEP_MILLISECONDS", 1)
+    monkeypatch.setattr(simplify, "STEP_MILLISECONDS", 1)
     open_trained(user, make_toy_table("circle", 80))
     set_threshold(user, before)
     user.command("Simplify")
-    page = user.window.panel(SimplifyPanel).view
+    page = user.window.panel(SimplifyPanel)
     user.qtbot.waitUntil(lambda: not page.is_running, timeout=PATIENCE)
     assert threshold(user) == before
     set_threshold(user, after)

@@ -117,7 +117,9 @@ class ScoresPage(ResultsPage):
         self.grid.verticalHeader().setMaximumWidth(2000)
         self.setLayout(
             vbox(
-                scroll_area(vbox(self.verdict, self._warnings_layout, self.grid, self.button_row, STRETCH, spacing=3))
+                scroll_area(
+                    vbox(self.verdict, self._warnings_layout, self.grid, self.button_row, STRETCH, spacing=3)
+                )
             )
         )
 
@@ -152,7 +154,9 @@ class ScoresPage(ResultsPage):
             lines.append(hbox(label(warning.text, wrap=True), spacing=10))
             lines[-1].setStretch(0, 1)
             if warning.fix:
-                lines[-1].addWidget(button(warning.fix, partial(self.fix_requested.emit, warning), primary=True))
+                lines[-1].addWidget(
+                    button(warning.fix, partial(self.fix_requested.emit, warning), primary=True)
+                )
         self._warnings_frame.hide()
         self._warnings_frame.deleteLater()
         self._warnings_frame = frame(vbox(*lines, margin=5, spacing=5))
@@ -250,7 +254,9 @@ class ConfusionPage(ResultsPage):
         if selected_cell:
             listed = result.confusion_cell(head, *selected_cell)
             actual_name, predicted_name = (classes[code] for code in selected_cell)
-            caption = f"{format_count(len(listed.rows), 'row')} of “{actual_name}” taken for “{predicted_name}”"
+            caption = (
+                f"{format_count(len(listed.rows), 'row')} of “{actual_name}” taken for “{predicted_name}”"
+            )
         else:
             listed = result.take(
                 (result.predicted_classes(head) != result.actual[head]) & (result.actual[head] >= 0)
@@ -264,7 +270,9 @@ class ConfusionPage(ResultsPage):
         self.thumbnails.setVisible(pixel_grid is not None)
         if pixel_grid is not None:
             self.thumbnails.set_rows(
-                pixel_grid, listed.rows, lambda n: f"{classes[actual[n]]} → {classes[predicted[n]]} ({confidence[n]:.0%})"
+                pixel_grid,
+                listed.rows,
+                lambda n: f"{classes[actual[n]]} → {classes[predicted[n]]} ({confidence[n]:.0%})",
             )
             return
         codes = dict.fromkeys(selected_cell[::-1]) if selected_cell else ()
@@ -363,9 +371,14 @@ class ThresholdPage(ResultsPage):
         self.chart.pressed.connect(self._begin_drag)
         self.chart.dragged.connect(self._drag_to)
         self.field.value_entered.connect(self._set_threshold)
-        best, even = button("Suggest", self._suggest), button("Back to 0.5", lambda: self._set_threshold(None))
+        best, even = (
+            button("Suggest", self._suggest),
+            button("Back to 0.5", lambda: self._set_threshold(None)),
+        )
         best.setToolTip("The threshold with the highest balanced accuracy on these rows")
-        body = hbox(self.chart, vbox(self.matrix, self.summary, STRETCH, spacing=2), spacing=4, stretch=self.chart)
+        body = hbox(
+            self.chart, vbox(self.matrix, self.summary, STRETCH, spacing=2), spacing=4, stretch=self.chart
+        )
         self.setLayout(vbox(hbox(self.caption, self.field, best, even, STRETCH), body, spacing=4))
 
     def is_applicable(self, data: PageData) -> bool:
@@ -390,12 +403,14 @@ class ThresholdPage(ResultsPage):
         self.summary.setText(
             f"Finds {found:,} of {counts[positive].sum():,} “{data.classes[positive]}”, "
             f"with {format_count(false_alarms, 'false alarm')}\n"
-            f"Accuracy {result}
-"                f"Balanced accuracy {balanced.format_value(result.metric_value(balanced))}\n"
+            f"Accuracy {result}\n"
+            f"Balanced accuracy {balanced.format_value(result.metric_value(balanced))}\n"
             f"Drag the line. These are {subset.name.lower()} rows, so the test rows stay a fair test."
         )
         curves = class_curves(result, data.target_index, positive)
-        self.chart.set_chart(curves and (lambda sheet: draw_threshold(sheet, curves, threshold, not positive)))
+        self.chart.set_chart(
+            curves and (lambda sheet: draw_threshold(sheet, curves, threshold, not positive))
+        )
 
     def _begin_drag(self) -> None:
         self._drag = object()
@@ -485,7 +500,9 @@ class EffectsPage(ResultsPage):
         self.effects = effects = profile.effects(model, fixed_values, head, names[:MAX_EFFECTS])
         what = "Each class’s probability" if len(target.classes) > 2 else output_label(target, 1)
         truncation_note = f" The largest {MAX_EFFECTS} are shown." if len(names) > MAX_EFFECTS else ""
-        self.caption.set_text(f"{what} as one column varies. Drag to hold a column elsewhere.{truncation_note}")
+        self.caption.set_text(
+            f"{what} as one column varies. Drag to hold a column elsewhere.{truncation_note}"
+        )
         self._reset_button.setEnabled(bool(fixed_values))
         self.chart.set_chart(lambda sheet: draw_effects(sheet, effects, target))
 

@@ -8,8 +8,9 @@ from PySide6.QtCore import Qt
 from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.project import setup
 from neuroloom.engine.selection import distillation
-from neuroloom.gui.panels import simplify_view
-from neuroloom.gui.panels.search import BestNetworkPanel, SimplifyPanel
+from neuroloom.gui.panels import simplify
+from neuroloom.gui.panels.search import BestNetworkPanel
+from neuroloom.gui.panels.simplify import SimplifyPanel
 from neuroloom.gui.widgets.theme import theme
 from support.curves import has_colour_at
 from support.learning import fitted, mixed_table, predictions
@@ -53,11 +54,11 @@ def test_new_data_cancels_a_search(user, monkeypatch):
 
 @pytest.fixture
 def page(user, monkeypatch):
-    monkeypatch.setattr(simplify_view, "STEP_MILLISECONDS", 1)
+    monkeypatch.setattr(simplify, "STEP_MILLISECONDS", 1)
     user.document.open(fitted(mixed_table(), hidden=(6,)))
     user.train_until_it_stops()
     user.command("Simplify")
-    return user.window.panel(SimplifyPanel).view
+    return user.window.panel(SimplifyPanel)
 
 
 def test_simplify_shrinks_the_drawing_and_its_slider_picks_any_size_within_one_undo_step(user, page):
