@@ -23,7 +23,6 @@ from neuroloom.engine.data.encoding import (
     Term,
     apply_term,
     impute,
-    match_columns,
     take_rows,
 )
 from neuroloom.engine.errors import InputError
@@ -238,9 +237,7 @@ class ExportModel:
         """The sample's values by column: those of `rows`, or else random ones that suit the encoding."""
         if self.project.data is not None and self.rows is not None:
             with suppress(InputError):  # The table has text where the model needs numbers.
-                return take_rows(
-                    match_columns(self.model.sources.values(), self.project.data.table)[0], self.rows
-                )
+                return take_rows(self.model.select_columns(self.project.data.table), self.rows)
         rng = np.random.default_rng(0)
         rows = self._max_rows if self.rows is None else len(self.rows)
         return {name: _random_column(self.model, name, rng, rows) for name in self.model.sources}

@@ -112,9 +112,9 @@ def overfitting_epoch(project: Project) -> int | None:
     return int(epochs[losses.argmin()]) if has_risen else None
 
 
-def apply_fix(project: Project, doubt: ScoreWarning) -> Project:
+def apply_fix(project: Project, warning: ScoreWarning) -> Project:
     """Makes the warning's changes, and starts again from the seed's first weights, as a new run would."""
-    data, changes = project.dataset, dict(doubt.changes)
+    data, changes = project.dataset, dict(warning.changes)
     if name := changes.pop("ignore", None):
         new_data.replace_table(project, data.table, data.targets, data.task, set(data.inputs) - {name})
     setup.change_settings(project, **changes)

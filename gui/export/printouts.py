@@ -39,7 +39,7 @@ def save_handout(path: Path, walkthrough: Walkthrough, project: Project, title: 
     def draw_png() -> bytes:
         with theme.print_colours():
             return encode_figure(
-                network_figure(project, walkthrough.row.plan, walkthrough.row.weights), ".png"
+                network_figure(project, walkthrough.row.schedule, walkthrough.row.weights), ".png"
             )
 
     html = handout_html(walkthrough, title, draw_png)

@@ -65,17 +65,17 @@ class Quantity(NamedTuple):
 class Notation:
     """Writes a network's symbols: wᵏⱼᵢ, zᵏⱼ and aᵏⱼ if it is strictly layered, or else by name or number."""
 
-    def __init__(self, network: Network, plan: Schedule) -> None:
-        self._inputs = plan.input_count
-        self.names = [network.name(i) for i in plan.neuron_ids]
-        heights = [network.neuron(i).y for i in plan.neuron_ids]
-        spans = [slice(0, plan.input_count), *(generation.slots for generation in plan.generations)]
+    def __init__(self, network: Network, schedule: Schedule) -> None:
+        self._inputs = schedule.input_count
+        self.names = [network.name(i) for i in schedule.neuron_ids]
+        heights = [network.neuron(i).y for i in schedule.neuron_ids]
+        spans = [slice(0, schedule.input_count), *(generation.slots for generation in schedule.generations)]
         layers = [sorted(range(span.start, span.stop), key=heights.__getitem__) for span in spans]
         self.order = [slot for layer in layers for slot in layer]
         """The slots in topological order, and from top to bottom as they are drawn."""
         self.is_layered = all(
             (generation.sources >= before.start).all()
-            for before, generation in zip(spans, plan.generations, strict=False)
+            for before, generation in zip(spans, schedule.generations, strict=False)
         )
         self._layer = np.repeat(np.arange(len(layers)), [len(layer) for layer in layers]).tolist()
         if self.is_layered:
@@ -180,12 +180,14 @@ class StepRow:
 
     def __init__(self, step: WorkedStep, notation: Notation, place: int, digits: int = DIGITS) -> None:
         self.step, self.notation, self.place, self.digits = step, notation, place, digits
-        self.plan, self.settings = step.job.schedule, step.job.settings
+        self.schedule, self.settings = step.job.schedule, step.job.settings
         self.weights = snap_to_zero(step.job.parameters)
-        plan = self.plan
-        self.ends = np.array([(plan.slot_of[s], plan.slot_of[t]) for s, t in plan.links], int).reshape(-1, 2)
+        schedule = self.schedule
+        self.ends = np.array(
+            [(schedule.slot_of[s], schedule.slot_of[t]) for s, t in schedule.links], int
+        ).reshape(-1, 2)
         self.rank = np.argsort(notation.order)
-        self.activations = plan.activations
+        self.activations = schedule.activations
         self.softmax = [slot for slot in notation.order if ACTIVATIONS[self.activations[slot]].is_joint]
         is_zero = snap_to_zero(step.signals.sums[place]) == 0
         self.sums, self.outputs, self.sent = (
@@ -193,7 +195,7 @@ class StepRow:
         )
         self.deltas_of = cache(step.deltas)
         self.deltas = self.deltas_of(place)
-        targets = zip(plan.outputs.tolist(), step.targets[place].tolist(), strict=True)
+        targets = zip(schedule.outputs.tolist(), step.targets[place].tolist(), strict=True)
         self.targets: dict[int, float] = {slot: y for slot, y in targets if not np.isnan(y)}
         """By slot. A don't-care has none."""
         self.is_batch = len(step.rows) > 1
@@ -201,7 +203,7 @@ class StepRow:
         self.is_penalised = bool(self.settings.l1 or self.settings.l2)
         self.loss = "<i>ℓ</i>" if self.is_batch else "<i>L</i>"
         self.cost = "<i>C</i>" if self.is_penalised else "<i>L</i>"
-        self.shared_by = step.job.loss.divisor(1, len(plan.outputs))
+        self.shared_by = step.job.loss.divisor(1, len(schedule.outputs))
         self.is_weighted = step.row_weights is not None
         self.weight = Quantity("<i>r</i>", 1.0 if step.row_weights is None else step.row_weights[place])
 
@@ -228,14 +230,14 @@ class StepRow:
 
     def by_output(self, formula: LossFunction, slots: list[int]) -> Floats:
         """Returns the loss's own value or gradient at some of the outputs."""
-        outputs, cells = self.plan.outputs, np.zeros(len(self.sums))
+        outputs, cells = self.schedule.outputs, np.zeros(len(self.sums))
         cells[outputs] = formula(
             self.sums[None, outputs], self.outputs[None, outputs], self.step.targets[[self.place]]
         )[0]
         return cells[slots]
 
     def can_drop(self, slot: int) -> bool:
-        return bool(self.settings.dropout) and slot in self.plan.hidden
+        return bool(self.settings.dropout) and slot in self.schedule.hidden
 
     def mask(self, slot: int) -> Quantity:
         return Quantity(self.notation.of("d", slot), self.step.keep[self.place, slot])
@@ -251,8 +253,8 @@ class StepRow:
 
     def bias(self, slot: int) -> StepParameter | None:
         """Returns a neuron's bias, or None if it is switched off or frozen at 0."""
-        place = self.plan.bias_index(self.plan.neuron_ids[slot])
-        is_used = self.plan.trainable[place] or self.weights[place]
+        place = self.schedule.bias_index(self.schedule.neuron_ids[slot])
+        is_used = self.schedule.trainable[place] or self.weights[place]
         term = Quantity(self.notation.of("b", slot), self.weights[place])
         return StepParameter(place, term, None) if is_used else None
 

@@ -34,14 +34,14 @@ def _outputs_so_far(row: StepRow, slot: int) -> Floats:
 
 def inputs_page(row: StepRow, about: str, origins: Mapping[int, str]) -> StepPage:
     """Lists the row's inputs and targets. `about` names the row; `origins` say what each is in the table."""
-    inputs = row.notation.order[: row.plan.input_count]
+    inputs = row.notation.order[: row.schedule.input_count]
     outputs = [slot for slot in row.notation.order if slot in row.targets]
     terms = [(slot, row.a(slot)) for slot in inputs] + [(slot, row.y(slot)) for slot in outputs]
     lines = [
         EquationLine(term.symbol, "", "", term.value, html.escape(origins[slot])) for slot, term in terms
     ]
     prose = f"{about} gives the inputs <i>x</i> and the targets <i>y</i>. {row.notation.key()}"
-    if len(outputs) < len(row.plan.outputs):
+    if len(outputs) < len(row.schedule.outputs):
         prose += " An output without a target is a don't-care, and adds nothing to the loss."
     return StepPage(prose, lines, row.focus(inputs, outputs=_outputs_so_far(row, inputs[-1])))
 
@@ -277,7 +277,7 @@ def _gradient(row: StepRow, slot: int, parameter: StepParameter) -> EquationLine
         working += format_numbers(penalty, row.digits, w=term, **_penalties(row))
     elif not row.is_batch:
         formula = f"{chain} = {formula}"
-    remark = "" if row.plan.trainable[place] else "frozen"
+    remark = "" if row.schedule.trainable[place] else "frozen"
     return EquationLine(
         partial_derivative(row.cost, term.symbol), formula, working, step.gradient[place], remark, place
     )
@@ -337,8 +337,8 @@ def update_page(row: StepRow, slot: int) -> StepPage:
 def _update(row: StepRow, slot: int, parameter: StepParameter, rule: UpdateNotation) -> list[EquationLine]:
     (place, term, source), before, after = parameter, row.step.before, row.step.after
     assert before.moments is not None and after.moments is not None and after.parameters is not None
-    if not row.plan.trainable[place] or (row.is_perceptron and slot not in row.targets):
-        reason = "no target" if row.plan.trainable[place] else "frozen"
+    if not row.schedule.trainable[place] or (row.is_perceptron and slot not in row.targets):
+        reason = "no target" if row.schedule.trainable[place] else "frozen"
         return [EquationLine(term.symbol, "", "", term.value, f"{reason}, so it stays", update_of=place)]
     numbers = {
         "w": term.value,

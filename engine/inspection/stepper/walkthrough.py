@@ -29,7 +29,7 @@ class Walkthrough:
 
     def __init__(self, row: StepRow, about: str, origins: Mapping[int, str]) -> None:
         self.row, names = row, row.notation.names
-        neurons = row.notation.order[row.plan.input_count :]
+        neurons = row.notation.order[row.schedule.input_count :]
 
         def each(verb: str, write: Callable[[StepRow, int], StepPage], slots: list[int]) -> None:
             self._pages += [(f"{verb}: {names[slot]}", partial(write, row, slot)) for slot in slots]
@@ -41,7 +41,7 @@ class Walkthrough:
         if row.softmax:
             self._pages.append(("Forward: softmax", partial(pages.softmax_forward_page, row)))
         if row.is_perceptron:
-            neurons = [slot for slot in neurons if slot in row.plan.outputs]
+            neurons = [slot for slot in neurons if slot in row.schedule.outputs]
         else:
             self._pages.append(("The loss", partial(pages.loss_page, row)))
             if row.softmax and not row.step.job.loss.gives_grad_z:
@@ -62,7 +62,7 @@ class Walkthrough:
 def make_walkthrough(project: Project, row: StepRow, table_row: int) -> Walkthrough:
     """Ties the row's numbers to the table's own names and units."""
     assert project.data is not None
-    model, names = make_model(project.network, project.encoding, row.plan), row.notation.names
+    model, names = make_model(project.network, project.encoding, row.schedule), row.notation.names
     sample, origins = sample_from_rows(model, project.data, np.array([table_row])), dict(enumerate(names))
     for slot, feature in enumerate(model.features):
         column = feature.terms[0].column
@@ -76,7 +76,9 @@ def make_walkthrough(project: Project, row: StepRow, table_row: int) -> Walkthro
             )
     for head, [actual] in zip(model.heads, sample.actual, strict=True):
         if (head.target.center, head.target.scale) != (0, 1):
-            origins[int(row.plan.outputs[head.positions[0]])] += f", scaled from {format_number(actual, 6)}"
+            origins[int(row.schedule.outputs[head.positions[0]])] += (
+                f", scaled from {format_number(actual, 6)}"
+            )
     about = f"{SCALED} " if current_scaling(project) else ""
     about += f"Row {table_row + 1:,} of the table"
     if row.is_batch:

@@ -173,5 +173,5 @@ class ProjectResultsView(ResultsView):
     def _mend(self, doubt: ScoreWarning) -> None:
         self._context.runner.pause()
         self._document.run_edit(
-            doubt.fix, partial(apply_fix, doubt=doubt), lambda _: self._context.runner.start()
+            doubt.fix, partial(apply_fix, warning=doubt), lambda _: self._context.runner.start()
         )
