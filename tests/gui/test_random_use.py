@@ -19,6 +19,7 @@ from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.functions.optimisers import OPTIMISERS
 from neuroloom.engine.project.undo import VALUE_FIELDS
 from neuroloom.gui.canvas.palette import PALETTE_ITEMS
+from neuroloom.gui.document import document
 from neuroloom.gui.files.projects import examples
 from neuroloom.gui.plots.plot import Plot
 
@@ -166,8 +167,10 @@ class Machine:
         before = snapshot(self.document.project)[:2]
         self.document.path = self.path
         self.window.files.save()
+        self.document.wait()
         assert self.user.message.startswith("Saved") and not self.document.is_modified
         self.window.files.open(self.path)
+        self.document.wait()
         assert snapshot(self.document.project)[:2] == before and not self.document.undo_stack.done
         self.start = snapshot(self.document.project)
 
@@ -176,13 +179,17 @@ class Machine:
         end, steps = snapshot(self.document.project), len(self.document.undo_stack.done)
         for _ in range(steps):
             self.document.undo()
+        self.document.wait()
         assert snapshot(self.document.project) == self.start
         for _ in range(steps):
             self.document.redo()
+        self.document.wait()
         assert snapshot(self.document.project) == end
 
     def check(self):
         QApplication.processEvents()
+        while self.document.modal_job:
+            self.user.qtbot.wait(1)
         network, drawing = self.user.network, self.user.canvas.scene
         assert nx.is_directed_acyclic_graph(network.graph)
         assert network.edge_count == network.graph.number_of_edges()
@@ -205,6 +212,7 @@ class Machine:
     def run_round(self):
         example = self.random.choice(examples())
         self.window.files.open_example(example)
+        self.document.wait()
         self.start = snapshot(self.document.project)
         moves = {
             self.add: 6,
@@ -256,3 +264,10 @@ def test_random_use_keeps_the_graph_canvas_and_undo_stack_in_step(user, tmp_path
     # Hidden panels hold their last project until they are shown again.
     assert sum(project() is not None for project in projects) <= 2
     assert not [thread for thread in threading.enumerate() if thread.name == "neuroloom-training"]
+
+
+def test_random_use_when_every_change_is_announced_later(user, impatient, tmp_path, monkeypatch):
+    monkeypatch.setattr(document, "LARGE_NETWORK_EDGES", 0)
+    machine = Machine(user, tmp_path / "walk.nloom")
+    for _ in range(max(1, STEPS // ROUND // 4)):
+        machine.run_round()
