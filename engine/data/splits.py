@@ -1,4 +1,7 @@
-"""Splits rows into training, validation and test subsets or folds: at random, by time, group or file."""
+"""Splits rows into training, validation and test subsets or folds: at random, by time, group or file.
+
+The rows of a separate test table are appended to the dataset's table, where a helper column flags them.
+"""
 
 import re
 from collections.abc import Sequence

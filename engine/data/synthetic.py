@@ -1,4 +1,7 @@
-"""Synthetic tables: toy datasets such as moons and spirals, and samples of a formula."""
+"""Synthetic tables: toy datasets such as moons and spirals, and samples of a formula.
+
+The toy inputs lie within about −3 to 3, so they train well unscaled too.
+"""
 
 import math
 import re

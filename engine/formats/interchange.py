@@ -1,6 +1,7 @@
 """The form of a model that all interchange formats share: nodes, edges and an encoding.
 
-The encoding is keyed by label, so that other programs may renumber the nodes.
+The encoding is keyed by the label that says what a neuron stands for. So a file stays right when another
+program renumbers the nodes, and a node that is given another label reads another column.
 """
 
 from collections import Counter

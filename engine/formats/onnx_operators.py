@@ -1,4 +1,8 @@
-"""Runs ONNX operators on arrays of symbolic weighted sums, which activations turn into neurons."""
+"""Runs ONNX operators on arrays of symbolic weighted sums, which activations turn into neurons.
+
+An array has the shape that its tensor has for one row. Between activations, matrix products, scaling, batch
+normalisation and skip connections all end up in the sums' weights.
+"""
 
 import math
 from collections.abc import Callable, Iterable

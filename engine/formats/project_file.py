@@ -1,4 +1,8 @@
-"""Reads, checks and writes `.nloom` files, whose JSON mirrors the engine's classes. See also `migrations`."""
+"""Reads, checks and writes `.nloom` files: `manifest.json`, `table.json` and their arrays in a zip.
+
+The documents mirror the engine's own classes, so a new field with a default needs no code here. A release
+that adds a field raises the version in `migrations`, since older ones would drop it unseen.
+"""
 
 import dataclasses
 import itertools

@@ -1,4 +1,7 @@
-"""Reads the rows a block at a time: with pandas where every line is ordinary, and else line by line."""
+"""Reads the rows a block at a time: with pandas where every line is ordinary, and else line by line.
+
+Both ways give the same result, and pandas is only the faster one.
+"""
 
 import io
 from collections import Counter, defaultdict
