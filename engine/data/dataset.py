@@ -26,6 +26,10 @@ ONE_HOT_TARGET = "says which of the one-hot targets holds the 1"
 DUPLICATE_GROUPS = "numbers each set of rows with the same inputs"
 HELPER_COLUMNS = (TEST_TABLE, ONE_HOT_TARGET, DUPLICATE_GROUPS)
 """Each is the `left_out` of a column that is added to the table for that purpose."""
+COMMON_TARGET_NAMES = (
+    "target", "label", "class", "y", "outcome", "output", "species", "diagnosis", "survived", "churn",
+    "result", "response", "quality", "price",
+)  # fmt: skip
 
 
 class Subset(IntEnum):
@@ -268,12 +272,6 @@ def decode_one_hot(name: str, columns: Sequence[Column]) -> Column:
     is_choice = ((bits == 1).sum(axis=0) == 1) & ((bits == 0).sum(axis=0) == len(columns) - 1)
     codes = np.where(is_choice, (bits == 1).argmax(axis=0), MISSING_CODE).astype(np.int32)
     return Column(name, "category", codes, tuple(column.name for column in columns), left_out=ONE_HOT_TARGET)
-
-
-COMMON_TARGET_NAMES = (
-    "target", "label", "class", "y", "outcome", "output", "species", "diagnosis", "survived", "churn",
-    "result", "response", "quality", "price",
-)  # fmt: skip
 
 
 def can_be_target(column: Column) -> bool:

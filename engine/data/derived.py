@@ -16,6 +16,9 @@ from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.terms import TERM_FUNCTIONS
 
 LAG_PATTERN = re.compile(r"\blag ?\((.+?)(?:[,;] ?(-?\d{1,9}))? ?\)(?=\s*(?:$|[*×·/÷^)+²³]))", re.IGNORECASE)
+MAX_POWER = 9
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+FUNCTIONS = {"sin": "sin", "cos": "cos", "log": "log", "ln": "log"}
 
 
 def lag_name(lag: Lag) -> str:
@@ -111,11 +114,6 @@ def _earlier_rows(table: Table, lag: Lag) -> Ints:
     earlier = np.full(table.rows, -1)
     earlier[later] = before
     return earlier
-
-
-MAX_POWER = 9
-SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-FUNCTIONS = {"sin": "sin", "cos": "cos", "log": "log", "ln": "log"}
 
 
 def format_power(base: str, exponent: int) -> str:

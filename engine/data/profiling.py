@@ -11,6 +11,14 @@ from neuroloom.engine.data.table import Column
 from neuroloom.engine.formatting import format_count, format_number, quoted
 
 HISTOGRAM_BINS = 12
+N_NEIGHBOURS = 5
+MAX_NEIGHBOUR_ROWS = 1000
+"""Every pair of rows is compared, so longer tables are sampled."""
+DUPLICATE_STEPS = 100
+"""Numbers count as the same when they round to the same hundredth of their column's deviation."""
+MIN_LEAK_ROWS = 30
+MAX_LEAK_ROWS = 10_000
+MAX_UNEXPLAINED = 0.01
 
 
 def known_values(column: Column) -> Floats:
@@ -59,13 +67,6 @@ def describe_column(column: Column) -> str:
     return f"{format_count(len(column.classes), 'class', 'classes')}: {quoted(column.classes, 4)}"
 
 
-N_NEIGHBOURS = 5
-MAX_NEIGHBOUR_ROWS = 1000
-"""Every pair of rows is compared, so longer tables are sampled."""
-DUPLICATE_STEPS = 100
-"""Numbers count as the same when they round to the same hundredth of their column's deviation."""
-
-
 def sample_rows(rows: int) -> Ints:
     return np.random.default_rng(0).permutation(rows)[:MAX_NEIGHBOUR_ROWS]
 
@@ -102,11 +103,6 @@ def row_hashes(columns: Sequence[Floats | Ints]) -> Ints:
             values = steps
         hashes += values * factor  # Overflow wraps round, as a hash wants.
     return hashes
-
-
-MIN_LEAK_ROWS = 30
-MAX_LEAK_ROWS = 10_000
-MAX_UNEXPLAINED = 0.01
 
 
 @weak_cache

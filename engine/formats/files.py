@@ -20,6 +20,8 @@ from neuroloom.engine.workers import report_progress
 MEGABYTE = 1_000_000
 MAX_POWER = 100
 Value = TypeVar("Value")
+IN_USE = (5, 32)
+"""What Windows answers on replacing a file that another program holds."""
 
 
 @contextmanager
@@ -92,10 +94,6 @@ def check_encoding(encoding: Encoding) -> None:
         require(target.scale, f"The target “{target.name}” has a scale of 0.")
     for output in encoding.outputs.values():
         require(output.target in encoding.targets, f"The target “{output.target}” is not described.")
-
-
-IN_USE = (5, 32)
-"""What Windows answers on replacing a file that another program holds."""
 
 
 def check_writable(path: Path) -> None:

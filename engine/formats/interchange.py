@@ -22,6 +22,11 @@ from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import Scaling, fold_scaling, unfold_scaling
 from neuroloom.engine.project.sharing import shared_encoding
 
+VERSION = 2
+KINDS: dict[str, NeuronKind] = {"input": "input", "hidden": "hidden", "output": "output"}
+ACTIVATION_ALIASES = {"linear": "identity", "logistic": "sigmoid", "leakyrelu": "leaky_relu"}
+Value = TypeVar("Value")
+
 
 class UniqueNames:
     """Hands out each name once. A repeat is numbered by `pattern`, as in `x_2`."""
@@ -38,12 +43,6 @@ class UniqueNames:
             name = self._pattern.format(stem, self._repeats[stem] + 1)
         self._taken.add(name)
         return name
-
-
-VERSION = 2
-KINDS: dict[str, NeuronKind] = {"input": "input", "hidden": "hidden", "output": "output"}
-ACTIVATION_ALIASES = {"linear": "identity", "logistic": "sigmoid", "leakyrelu": "leaky_relu"}
-Value = TypeVar("Value")
 
 
 class NodeSpec(Struct, frozen=True, omit_defaults=True):

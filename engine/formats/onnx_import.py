@@ -38,6 +38,11 @@ TOLERANCE = 1e-3
 """As a fraction of the largest output. The file works in float32, and a misreading is far coarser."""
 INTEGER_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 IMPORTED_AS = {"ZipMap": "Identity", "LogSoftmax": "Softmax"}
+MAX_OPERATORS = 10_000
+TARGET = "class"
+LOG_SOFTMAX_NOTE = (
+    "The ONNX file ended in LogSoftmax. This network gives the probabilities, not their logarithms."
+)
 
 
 def run_reference(model: onnx.ModelProto, feed: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
@@ -132,13 +137,6 @@ def _file_outputs(
             ]
         )
     return [np.vstack(parts)[: len(rows)] for parts in zip(*outputs, strict=True)]
-
-
-MAX_OPERATORS = 10_000
-TARGET = "class"
-LOG_SOFTMAX_NOTE = (
-    "The ONNX file ended in LogSoftmax. This network gives the probabilities, not their logarithms."
-)
 
 
 def from_onnx(model: onnx.ModelProto) -> Project:

@@ -37,6 +37,7 @@ FORMAT = "neuroloom project"
 MANIFEST = "manifest.json"
 TABLE = "table.json"
 MAX_MEGABYTES = 8000
+MAX_COUNTER = 2**62
 
 
 class StoredNetwork(Struct):
@@ -160,9 +161,6 @@ def _link_array(links: list[Link]) -> Ints:
 
 def _fields(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-
-
-MAX_COUNTER = 2**62
 
 
 def check_project(project: Project) -> None:

@@ -26,6 +26,9 @@ from neuroloom.engine.network import graph
 from neuroloom.engine.network.graph import Network, topological_generations
 from neuroloom.engine.project.project import Project
 
+METADATA_KEY = "neuroloom"
+"""The name under which each format keeps the description."""
+
 
 @dataclass(frozen=True, eq=False)
 class DenseLayer:
@@ -95,10 +98,6 @@ def _layer(network: Network, number: int, groups: list[list[int]], layer_of: dic
     biases = np.array([neuron.bias for neuron in neurons], np.float64)
     fixed = np.array([neuron.bias_frozen or not neuron.has_bias for neuron in neurons])
     return DenseLayer(number, members, reads, sources, weights, present, frozen, biases, fixed, runs)
-
-
-METADATA_KEY = "neuroloom"
-"""The name under which each format keeps the description."""
 
 
 class LayerMetadata(Struct, omit_defaults=True):

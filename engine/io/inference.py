@@ -35,6 +35,16 @@ MAX_BAD_WORDS = 3
 MAX_CODES = 10
 TRIAL_CELLS = 2000
 
+ROW_NUMBERS = "it numbers the rows"
+SIDE_NOTES = "it has no name and is mostly empty"
+NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
+IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rownames", "unnamed", "userid", "customerid"}
+COUNTER_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "row", "key", "serial", "code"}
+AXIS_WORDS = {"x", "t", "time", "year", "month", "week", "day", "hour", "hours", "age", "step", "epoch"}
+MIN_ROWS_FOR_TEXT = 6
+MIN_FOR_PATTERN = 20
+MAX_CATEGORIES = 1000
+
 
 @dataclass(frozen=True)
 class InferredType:
@@ -190,17 +200,6 @@ def are_dates_in_digits(name: str, texts: list[str]) -> bool:
     if DATE_NAME.search(name):
         return bool(texts) and all(as_number(text) and parse_date_or_serial(text) for text in texts)
     return len(texts) >= 4 and all(COMPACT_DATE.fullmatch(text) and parse_date(text) for text in texts)
-
-
-ROW_NUMBERS = "it numbers the rows"
-SIDE_NOTES = "it has no name and is mostly empty"
-NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|#")
-IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rownames", "unnamed", "userid", "customerid"}
-COUNTER_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "row", "key", "serial", "code"}
-AXIS_WORDS = {"x", "t", "time", "year", "month", "week", "day", "hour", "hours", "age", "step", "epoch"}
-MIN_ROWS_FOR_TEXT = 6
-MIN_FOR_PATTERN = 20
-MAX_CATEGORIES = 1000
 
 
 def mark_left_out(

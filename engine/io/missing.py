@@ -34,6 +34,13 @@ NUMERIC_NA_VALUES = frozenset(
 PLACE_CODE = re.compile(r"(?!NO|OK)[A-Z]{2}|EMEA|APAC|LATAM")
 ELEMENT = re.compile(r"(?!No)[A-Z][a-z]")
 
+NINES = re.compile(r"-?9{2,}[789]?(\.9+)?|-9")
+MIN_REPEATS = 3
+MIN_DISTINCT = 8
+"""A column with fewer other values holds codes or steps, among which wide gaps are ordinary."""
+MIN_DISTINCT_BESIDE_ZERO = 30
+MAX_ROWS_SAMPLED = 50_000
+
 
 def is_na(cell: str) -> bool:
     """Returns whether a cell is one of the built-in NA values of any type of column."""
@@ -62,14 +69,6 @@ def na_lookalike_classes(cells: Collection[str]) -> list[str]:
         "--": "++" in others,
     }
     return [text for text, is_class in alike.items() if is_class and text in cells]
-
-
-NINES = re.compile(r"-?9{2,}[789]?(\.9+)?|-9")
-MIN_REPEATS = 3
-MIN_DISTINCT = 8
-"""A column with fewer other values holds codes or steps, among which wide gaps are ordinary."""
-MIN_DISTINCT_BESIDE_ZERO = 30
-MAX_ROWS_SAMPLED = 50_000
 
 
 def find_sentinels(columns: Sequence[Column]) -> dict[str, tuple[float, ...]]:

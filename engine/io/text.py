@@ -31,6 +31,30 @@ SIDE_FILE = re.compile(r"(?i)\..*|.*(readme|licen[cs]e).*|index|.*\.(names|info|
 CHUNK_BYTES = 1 << 20
 ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError)
 
+# More candidates do harm: chardet takes more Western files for Big5, cp1250 or cp1251.
+CODE_PAGES = {"cp1252": "Windows-1252", "cp932": "Shift JIS", "gb18030": "GB 18030", "cp949": "Windows-949"}
+
+SPACES, ALIGNED, NO_SEPARATOR = "spaces", "aligned", "none"
+SEPARATORS = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "bar": "|",
+    SPACES: SPACES,
+    ALIGNED: ALIGNED,
+    NO_SEPARATOR: NO_SEPARATOR,
+}
+WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\'[^\']*\'(?!\S)|[^ \t\n]+)')
+GAP = re.compile(r"[ \t]{2,}|\t")
+COMMENT = re.compile(r" *(?:#+|%+|//)(?: +(?!of )(?=\S)| *$)")
+HORIZONTAL_RULE = re.compile(r"(?=[\s|+:=-]*$).*?[=-]{3}.*|```\w*")
+# Quotes that some programs put round text, and the guards that keep a spreadsheet from converting it.
+WRAPPED = re.compile(r"""'([^']*)'|="(.*)"|“([^“”]*)”|'([-+]?[\d.,]+)""")
+INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"))
+
+PASTED_NAME = "Pasted cells"
+MAX_LINES_NAMED = 5
+
 
 def decompress(data: bytes, member: str | None) -> tuple[bytes, list[str]]:
     """Unpacks gzip, bzip2, xz or zip, and returns the bytes with notes. `member` picks a table in a zip."""
@@ -76,10 +100,6 @@ def zipped_tables(data: bytes) -> list[str] | None:
     return [name for name in names if not SIDE_FILE.fullmatch(PurePosixPath(name).name)]
 
 
-# More candidates do harm: chardet takes more Western files for Big5, cp1250 or cp1251.
-CODE_PAGES = {"cp1252": "Windows-1252", "cp932": "Shift JIS", "gb18030": "GB 18030", "cp949": "Windows-949"}
-
-
 def guess_encoding(data: bytes, expected: str | None = None) -> str:
     """Returns chardet's choice among Unicode and the `expected` encoding, or Unicode and the code pages."""
     import chardet
@@ -104,25 +124,6 @@ def open_text(data: bytes, encoding: str) -> "io.TextIOWrapper[io.BytesIO]":
         return io.TextIOWrapper(io.BytesIO(data), encoding)
     except LookupError:
         raise InputError(f"“{encoding}” is not a known text encoding. Try utf-8 or cp1252.") from None
-
-
-SPACES, ALIGNED, NO_SEPARATOR = "spaces", "aligned", "none"
-SEPARATORS = {
-    "comma": ",",
-    "semicolon": ";",
-    "tab": "\t",
-    "bar": "|",
-    SPACES: SPACES,
-    ALIGNED: ALIGNED,
-    NO_SEPARATOR: NO_SEPARATOR,
-}
-WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\'[^\']*\'(?!\S)|[^ \t\n]+)')
-GAP = re.compile(r"[ \t]{2,}|\t")
-COMMENT = re.compile(r" *(?:#+|%+|//)(?: +(?!of )(?=\S)| *$)")
-HORIZONTAL_RULE = re.compile(r"(?=[\s|+:=-]*$).*?[=-]{3}.*|```\w*")
-# Quotes that some programs put round text, and the guards that keep a spreadsheet from converting it.
-WRAPPED = re.compile(r"""'([^']*)'|="(.*)"|“([^“”]*)”|'([-+]?[\d.,]+)""")
-INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x00\x1a"))
 
 
 class TextRow(NamedTuple):
@@ -198,10 +199,6 @@ def _split_with_bad_quotes(line: str, separator: str) -> list[str]:
     if line.count('"') % 2 or len(line) > csv.field_size_limit():
         return split_line(line, separator)
     return next(csv.reader([line], **_dialect(separator)))
-
-
-PASTED_NAME = "Pasted cells"
-MAX_LINES_NAMED = 5
 
 
 def excerpt(text: str, max_length: int = 40) -> str:

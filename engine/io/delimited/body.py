@@ -40,6 +40,11 @@ from neuroloom.engine.workers import report_progress
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
+MIN_DISTINCT = 20
+BLOCK_CHARACTERS = 4_000_000
+MIN_PANDAS_BLOCK = 500_000
+"""Below this, importing pandas takes longer than it saves."""
+
 
 def parse_block(block: str, head: TableHead, builders: Sequence[RawColumnBuilder]) -> list[RawColumn] | None:
     """Parses a block of lines with pandas. Returns None if it has to be read line by line."""
@@ -151,12 +156,6 @@ def _may_hold_other_lines(columns: Sequence[RawColumn], head: TableHead) -> bool
 def _is_empty(column: RawColumn) -> Bools:
     gaps: Bools = np.array([not clean_cell(text) for text in column.texts])[column.codes]
     return gaps if column.numbers is None else gaps & np.isnan(column.numbers)
-
-
-MIN_DISTINCT = 20
-BLOCK_CHARACTERS = 4_000_000
-MIN_PANDAS_BLOCK = 500_000
-"""Below this, importing pandas takes longer than it saves."""
 
 
 class LineAnomaly(Enum):

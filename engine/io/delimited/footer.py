@@ -28,6 +28,8 @@ STATISTIC = re.compile(
 EXTREMES = {"min": min, "max": max}
 MAX_FOOTER_ROWS = 30
 MIN_SUMMED_ROWS = 3
+MAX_LONG_ROW_FRACTION = 0.01
+"""Beyond this share, the separator is probably wrong."""
 
 
 class FooterDetector:
@@ -196,10 +198,6 @@ class FooterDetector:
 
 def _is_close(value: float, exact: float, tolerance: float = 1e-6) -> bool:
     return abs(value - exact) <= tolerance * abs(exact)
-
-
-MAX_LONG_ROW_FRACTION = 0.01
-"""Beyond this share, the separator is probably wrong."""
 
 
 class DataRows(NamedTuple):

@@ -35,6 +35,11 @@ UNIT = re.compile(
 )
 MAX_TITLE_ROWS = 100
 MIN_ROWS_BELOW_SUBHEADER = 6
+SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
+MARKUP = re.compile(r"\s*(<[!?]|<html|<table|\{\\rtf|%PDF)", re.IGNORECASE)
+LIBSVM = re.compile(r"[-+\d.,]+( qid:\d+)?([ \t]+\d+:[-+\d.eE]+)+\s*(#.*)?")
+SAMPLE_ROWS = 400
+SAMPLE_CELLS = 40_000
 
 
 @dataclass(frozen=True)
@@ -287,13 +292,6 @@ def _cell(row: TextRow, column: int) -> str:
 
 def _count_filled(row: TextRow) -> int:
     return len(row.cells) - row.cells.count("")
-
-
-SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
-MARKUP = re.compile(r"\s*(<[!?]|<html|<table|\{\\rtf|%PDF)", re.IGNORECASE)
-LIBSVM = re.compile(r"[-+\d.,]+( qid:\d+)?([ \t]+\d+:[-+\d.eE]+)+\s*(#.*)?")
-SAMPLE_ROWS = 400
-SAMPLE_CELLS = 40_000
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ CANDIDATES = (*DELIMITERS, SPACES, ALIGNED)
 LEFTOVERS = re.compile(r'[;|\t"]|,(?! )|\S  +\S|^[-+]?[\d.]+ [-+]?[\d.]+')
 SAMPLE_LINES = 200
 SAMPLE_WIDTH = 30
+PACKED_NOTE = "Each row was packed into one cell, and was split."
+# A spreadsheet that opened a file with the wrong separator has each row in one cell.
+# Saving such a sheet quotes the cell, or pads the row with the sheet's own separator.
+PACKED_LINE = re.compile(r'"([^"]*(?:""[^"]*)*)"[,;\t]*|([^;]*);+')
+STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d+) -> ")
 
 
 def separator_from_schema(lines: list[str], schema: ExpectedSchema) -> str | None:
@@ -96,13 +101,6 @@ def _is_one_column(lines: list[str], separator: str) -> bool:
         return True
     has_values = all(any(map(is_number_or_date, row)) for row in rows[len(rows) // 2 :][:3])
     return not has_values and not splits_evenly(lines, separator)
-
-
-PACKED_NOTE = "Each row was packed into one cell, and was split."
-# A spreadsheet that opened a file with the wrong separator has each row in one cell.
-# Saving such a sheet quotes the cell, or pads the row with the sheet's own separator.
-PACKED_LINE = re.compile(r'"([^"]*(?:""[^"]*)*)"[,;\t]*|([^;]*);+')
-STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d+) -> ")
 
 
 class LineFix(NamedTuple):
