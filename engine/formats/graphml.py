@@ -30,7 +30,7 @@ TEXT_KEYS = ("label", "display_name", ENCODING_KEY)
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 MAX_ELEMENTS = 3_000_000
 DECLARATION = re.compile(rb"<!(ENTITY|ATTLIST)")
-Spec = TypeVar("Part", NodeSpec, EdgeSpec)
+Spec = TypeVar("Spec", NodeSpec, EdgeSpec)
 
 
 def write(project: Project, path: Path) -> None:
