@@ -302,7 +302,7 @@ class TruthTablePanel(Panel):
             if self.table_model.highlighted_row >= 0:
                 self._scroll_to(self.table_model.highlighted_row)
 
-    def _check_now(self, check: Callable[[], GoalCheck]) -> None:
+    def _check_now(self, check: Callable[[], GoalCheck | None]) -> None:
         """Shows the result of a check that takes less than a frame."""
         self._worker.cancel()
         try:

@@ -247,18 +247,16 @@ class BusyOverlay(QFrame):
         document.modal_worker.progress_changed.connect(self._show_progress)
 
     def _follow_job(self) -> None:
-        job, application, layout = (
-            self._document.modal_job,
-            QCoreApplication.instance(),
-            self._window.layout(),
-        )
+        job = self._document.modal_job
         if job is None and self.isHidden():
             return
-        assert application is not None and layout is not None
+        application = QCoreApplication.instance()
+        layout, views = self._window.layout(), self._window.centralWidget()
+        assert application is not None and layout is not None and views is not None
         (application.installEventFilter if job else application.removeEventFilter)(self)
         self._window.menuBar().setEnabled(not job)
         is_frozen = job is not None and job.is_exclusive
-        self._window.centralWidget().setUpdatesEnabled(not is_frozen)
+        views.setUpdatesEnabled(not is_frozen)
         layout.setEnabled(not is_frozen)
         layout.update()
         self.setVisible(job is not None)
