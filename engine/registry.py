@@ -60,7 +60,7 @@ class FileFormat(NamedTuple):
 
 
 def _has_table_targets(project: Project) -> bool:
-    return project.data is not None and bool(project.data.targets) and not project.data.is_goal
+    return project.has_table_with_targets
 
 
 def _has_table_classes(project: Project) -> bool:

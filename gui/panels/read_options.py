@@ -23,7 +23,6 @@ from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.io.reader import FilePreview
 from neuroloom.engine.io.text import ALIGNED, NO_SEPARATOR, SPACES
-from neuroloom.engine.workers import report_progress
 from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.files.table_loader import TableSource
 from neuroloom.gui.panels.row_editor import RowsView
@@ -206,7 +205,7 @@ class ReadOptionsDialog(QDialog):
 
         def job() -> Iterator[FilePreview | Table]:
             yield source.preview()
-            yield source.read(report_progress)
+            yield source.read()
 
         self.table = None
         self.accept_button.setEnabled(False)

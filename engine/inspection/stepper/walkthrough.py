@@ -61,9 +61,8 @@ class Walkthrough:
 
 def make_walkthrough(project: Project, row: StepRow, table_row: int) -> Walkthrough:
     """Ties the row's numbers to the table's own names and units."""
-    assert project.data is not None
     model, names = make_model(project.network, project.encoding, row.schedule), row.notation.names
-    sample, origins = sample_from_rows(model, project.data, np.array([table_row])), dict(enumerate(names))
+    sample, origins = sample_from_rows(model, project.dataset, np.array([table_row])), dict(enumerate(names))
     for slot, feature in enumerate(model.features):
         column = feature.terms[0].column
         cell, is_plain = float(sample.cells[column][0]), feature.label == column
