@@ -1,6 +1,8 @@
 """Scores a model on another table that holds the targets."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +24,8 @@ from neuroloom.engine.evaluation.results import Results, evaluate_columns
 from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.predictions import Predictions
+from neuroloom.engine.model.predictions import Predictions, predict_table
+from neuroloom.engine.model.reading import read_for_model
 from neuroloom.engine.project.project import Project
 
 
@@ -61,6 +64,38 @@ def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: 
     if unused := len(dataset.rows(Subset.UNUSED)):
         texts.append(f"Left out {format_count(unused, 'row')} without an answer.")
     return Evaluation(results, with_warnings(_diagnose_table(results, trained_on), warnings), texts)
+
+
+class ScoredFile(NamedTuple):
+    """A file's predictions, and their evaluation if the file has the targets."""
+
+    predictions: Predictions
+    training_data: Dataset | None
+    scored: Evaluation | None
+    warnings: list[str]
+
+
+def score_file(model: Model, data: Dataset | None, balance: bool, path: Path) -> ScoredFile:
+    """Predicts every row of a file, and scores the predictions if it can. `data` is the training data."""
+    table = read_for_model(model, path)
+    if identifiers := _unused_integer_columns(model, table):
+        # They are written back beside the predictions, where 007 and twenty digits must stay as they were.
+        table = read_for_model(model, path, as_text=identifiers)
+    predictions = predict_table(model, table, data)
+    try:
+        scored = score_table(predictions, data, balance) if has_targets(model, table) else None
+    except InputError as error:  # The predictions are of use all the same.
+        return ScoredFile(predictions, data, None, [*predictions.warnings, f"It was not scored. {error}"])
+    return ScoredFile(predictions, data, scored, predictions.warnings)
+
+
+def _unused_integer_columns(model: Model, table: Table) -> list[str]:
+    lags = (source.lag for source in model.sources.values() if source.lag)
+    used = [*model.sources, *(head.target.name for head in model.heads)]
+    used += (name for lag in lags for name in (lag.column, lag.time, lag.group) if name)
+    used += (name for head in model.heads if head.target.one_hot for name in head.target.classes)
+    unused = set(table.columns) - set(map(table.find, used))
+    return [column.name for column in unused if column.type == "number" and not (column.values % 1 > 0).any()]
 
 
 def _diagnose_table(results: Results, trained_on: Dataset | None) -> Verdict:

@@ -78,6 +78,14 @@ def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = 
             network.update(network.outputs[0], label=goal.outputs[0])
 
 
+def start_goal(project: Project, goal: TruthTable, name: str) -> None:
+    """Sets the goal, and drops a suggested network that was fitted to a table, with the text about it."""
+    if setup.is_replaceable(project) and not has_boolean_inputs(project):
+        project.network.clear()
+        project.description, project.notes = "", ()
+    set_goal(project, goal, name=name)
+
+
 def clear_goal(project: Project) -> None:
     project.data, project.formula, project.training = None, "", TrainingState()
     if has_boolean_inputs(project):

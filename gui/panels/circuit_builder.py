@@ -69,11 +69,14 @@ class CircuitBuilder(QObject):
         best, self._best, commands = self._best, None, self._context.commands
         if best is None:
             return
+
+        def report(_: object) -> None:
+            commands.run("fit")
+            has_changed_rows = isinstance(best, HardenResult) and best.changed_rows
+            self._document.notify(
+                best.summary(), "warning" if has_changed_rows else "done", commands.message_action("explain")
+            )
+
         self._context.runner.pause()
-        with self._document.edit("Harden" if isinstance(best, HardenResult) else "Build circuit") as project:
-            set_circuit(project, best.circuit)
-        commands.run("fit")
-        has_changed_rows = isinstance(best, HardenResult) and best.changed_rows
-        self._document.notify(
-            best.summary(), "warning" if has_changed_rows else "done", commands.message_action("explain")
-        )
+        title = "Harden" if isinstance(best, HardenResult) else "Build circuit"
+        self._document.run_edit(title, lambda project: set_circuit(project, best.circuit), report)

@@ -230,10 +230,8 @@ class DerivedInputsPanel(OnDemandPanel):
                 fit.solve_least_squares(project)
 
     def _solve(self) -> None:
+        message = "Solved exactly: no weights have a lower loss on the training rows."
         self.context.runner.pause()
-        is_solved = False
-        with self.document.edit("Solve exactly") as project:
-            fit.solve_least_squares(project)
-            is_solved = True
-        if is_solved:
-            self.document.notify("Solved exactly: no weights have a lower loss on the training rows.")
+        self.document.run_edit(
+            "Solve exactly", fit.solve_least_squares, lambda _: self.document.notify(message)
+        )

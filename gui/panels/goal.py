@@ -15,13 +15,12 @@ from neuroloom.engine.formatting import format_count, quoted
 from neuroloom.engine.logic import learning
 from neuroloom.engine.logic.circuit import CIRCUIT_FORMS, DEFAULT_SECONDS
 from neuroloom.engine.logic.expression import GoalFormulas
-from neuroloom.engine.logic.goal import clear_goal, has_boolean_inputs, set_goal
+from neuroloom.engine.logic.goal import clear_goal, has_boolean_inputs, set_goal, start_goal
 from neuroloom.engine.logic.goal_files import goal_from_table, read_goal
 from neuroloom.engine.logic.learning import LearningStatus
 from neuroloom.engine.logic.parsing.tokens import FormulaError
 from neuroloom.engine.logic.truth import TruthTable
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.setup import is_replaceable
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.document.workers import Worker
@@ -64,6 +63,8 @@ class FormulaEditor(QWidget):
         self.parsed_text = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.ambiguity_button = QPushButton("Name or product?")
         self._typing_timer = QTimer(self, singleShot=True, interval=TYPING_MILLISECONDS)
+        self.error = ""
+        """Why the text cannot be parsed, if it cannot."""
         self._applied_text = ""
         """The text that the project's goal last came from."""
         for widget, name in ((self.text, "Formulas"), (self.parsed_text, "How the formulas were read")):
@@ -87,17 +88,20 @@ class FormulaEditor(QWidget):
         return not self.text.toPlainText().strip()
 
     def apply(self) -> GoalFormulas | None:
-        """Makes the text the goal and returns its formulas, if it parses. Erasing the text clears its goal."""
+        """Makes the text the goal, and returns its formulas if that worked. Erasing it clears the goal."""
         self._typing_timer.stop()
         text, parsed = self.text.toPlainText(), self._parse_and_show()
         if text != self._applied_text and (parsed or (self._applied_text and self.is_blank)):
-            self._applied_text, project = text if parsed else "", self._document.project
+            applied, project = text if parsed else "", self._document.project
             had_table = project.data is not None and not project.formula
             with self._document.edit("Type the goal", merge_key="formula") as project:
                 if parsed:
                     set_goal(project, parsed.formulas.truth_table(), text)
                 else:
                     clear_goal(project)
+                self._applied_text = applied
+            if self._applied_text != applied:
+                return None
             if had_table:
                 undo = ("Undo", self._document.undo)
                 self._document.notify("The formula has taken the place of the truth table.", "hint", undo)
@@ -141,6 +145,7 @@ class FormulaEditor(QWidget):
             message, colour = str(error), colours.error
         self.parsed_text.setStyleSheet(f"QPlainTextEdit {{ color: {colour}; }}")
         self.parsed_text.setPlainText(message)
+        self.error = "" if parsed or self.is_blank else message
         self.text.setExtraSelections(highlights)
         self._show_guesses(parsed.guesses if parsed else ())
         return parsed
@@ -220,11 +225,12 @@ class LearningMonitor(QObject):
         ]
 
     def _learn(self, prepare: Callable[..., None], title: str = "Build a network to train") -> None:
+        def train(_: None) -> None:
+            self._context.commands.run("fit")
+            self._context.runner.start()
+
         self._context.runner.pause()
-        with self._document.edit(title) as project:
-            prepare(project)
-        self._context.commands.run("fit")
-        self._context.runner.start()
+        self._document.run_edit(title, prepare, train)
 
     def _on_changed(self, change: Change) -> None:
         if change == Change.WEIGHTS and self._context.runner.is_training and not self._has_reported:
@@ -396,9 +402,9 @@ class GoalPanel(Panel):
     def _build(self) -> None:
         self.show_requested.emit()
         formulas = self.editor.apply()
-        if formulas is None and not self.editor.is_blank:
-            self.document.notify(self.editor.parsed_text.toPlainText(), "error")
-        elif self.document.project.data is not None:
+        if self.editor.error:
+            self.document.notify(self.editor.error, "error")
+        elif (formulas or self.editor.is_blank) and self.document.project.data is not None:
             self.builder.build(self.form.value, formulas, self.time_limit.value)
 
     def _start_typing(self) -> None:
@@ -436,23 +442,20 @@ class GoalPanel(Panel):
         self._worker.start(lambda: (data.table.name, *goal_from_table(data.table, data.targets)))
 
     def _use_loaded(self, name: str, goal: TruthTable, notes: list[str]) -> None:
-        self._set_goal(f"Load {name}", goal, name)
-        said = f"The goal is {quoted(goal.outputs)} from {format_count(len(goal.inputs), 'input')}, as in {name}."
-        self.document.notify(
-            " ".join([said, *notes]), "done", self.context.commands.message_action("build_circuit")
-        )
+        inputs = format_count(len(goal.inputs), "input")
+        summary = f"The goal is {quoted(goal.outputs)} from {inputs}, as in {name}."
+        self._set_goal(f"Load {name}", goal, name, " ".join([summary, *notes]))
 
-    def _set_goal(self, title: str, goal: TruthTable, name: str = "Goal") -> None:
-        had_table = not self.document.is_boolean and self.document.project.data is not None
-        with self.document.edit(title) as project:
-            if is_replaceable(project) and not has_boolean_inputs(project):
-                # It was fitted to a table, and so were the words about it.
-                project.network.clear()
-                project.description, project.notes = "", ()
-            set_goal(project, goal, name=name)
-        self.editor.text.clear()
-        self.show_requested.emit()
-        if had_table:
-            self.document.notify(
-                "A goal has taken the place of the table.", "hint", ("Undo", self.document.undo)
-            )
+    def _set_goal(self, title: str, goal: TruthTable, name: str = "Goal", message: str = "") -> None:
+        document = self.document
+        had_table = not document.is_boolean and document.project.data is not None
+
+        def report(_: None) -> None:
+            self.editor.text.clear()
+            self.show_requested.emit()
+            if message:
+                document.notify(message, "done", self.context.commands.message_action("build_circuit"))
+            elif had_table:
+                document.notify("A goal has taken the place of the table.", "hint", ("Undo", document.undo))
+
+        document.run_edit(title, lambda project: start_goal(project, goal, name), report)

@@ -218,6 +218,7 @@ class RowEditor(RowsView):
             self._inspection.inspect_row(index.row())
 
     def _edit(self, title: str, change: Callable[[Project], object]) -> bool:
+        """Makes an edit, and returns False if it was refused."""
         is_done = False
         with self._document.edit(title) as project:
             change(project)
@@ -239,14 +240,11 @@ class RowEditor(RowsView):
             self._document.notify("The clipboard holds no cells. Copy some in a spreadsheet first.", "hint")
             return
         corners = [(block.top(), block.left()) for block in self.selected_ranges()]
-        cells, (top, left) = (
-            split_pasted_cells(text, dataset.table),
-            min(corners, default=(self.rows_model.n_rows, 0)),
-        )
+        top, left = min(corners, default=(self.rows_model.n_rows, 0))
+        cells = split_pasted_cells(text, dataset.table)
         if self._edit("Paste cells", lambda project: tables.write_cells(project, top, left, cells)):
-            self._document.notify(
-                f"Pasted from row {top + 1:,}. The table has {format_count(self.rows_model.n_rows, 'row')}."
-            )
+            rows = format_count(self.rows_model.n_rows, "row")
+            self._document.notify(f"Pasted from row {top + 1:,}. The table has {rows}.")
 
     def delete_rows(self) -> None:
         rows = self.selected_rows()

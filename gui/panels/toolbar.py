@@ -333,10 +333,12 @@ class TrainingToolbar(Panel):
         self.document.run_edit("Randomise", setup.reinitialise_weights)
 
     def _apply_textbook(self) -> None:
-        with self.document.edit("Textbook preset") as project:
-            setup.apply_textbook_settings(project)
-        size, rule = project.settings.batch_size, "w ← w − α·∂C/∂w"
-        if project.settings.optimizer == "perceptron":
+        self.document.run_edit("Textbook preset", setup.apply_textbook_settings, self._report_textbook)
+
+    def _report_textbook(self, _: None) -> None:
+        settings = self.document.project.settings
+        size, rule = settings.batch_size, "w ← w − α·∂C/∂w"
+        if settings.optimizer == "perceptron":
             size, rule = 1, "the perceptron rule"
         rows = {0: "on all rows at once", 1: "row by row, in order"}.get(size, f"on {size:,} rows at a time")
         self.document.notify(

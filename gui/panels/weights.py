@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 
 from neuroloom.engine.formatting import format_count, format_number, quoted
 from neuroloom.engine.project.editing import layers
+from neuroloom.engine.project.project import Project
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, button, hbox, label, vbox
@@ -98,16 +99,15 @@ class WeightMatrixModel(TableModel):
 
     def paste(self, text: str, corner: tuple[int, int]) -> None:
         """Writes a matrix that is given as text, with its top left number at this row and column."""
-        pasted = 0
-        with self.document.edit("Paste weights") as project:
-            cells, is_transposed = layers.place_matrix(
-                layers.parse_matrix(text), self.targets, self.sources, corner
-            )
+        targets, sources = self.targets, self.sources
+
+        def write(project: Project) -> str:
+            cells, is_transposed = layers.place_matrix(layers.parse_matrix(text), targets, sources, corner)
             layers.fill_matrix(project, cells)
-            pasted = len(cells)
-        if pasted:
             turned = ", turned so that each neuron has a row" if is_transposed else ""
-            self.document.notify(f"Pasted {format_count(pasted, 'number')}{turned}.")
+            return f"Pasted {format_count(len(cells), 'number')}{turned}."
+
+        self.document.run_edit("Paste weights", write, self.document.notify)
 
 
 class WeightMatrixView(CompactTableView):

@@ -2,23 +2,20 @@
 
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import ColumnArrays
-from neuroloom.engine.data.table import Column, Table
+from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.diagnostics import Evaluation
-from neuroloom.engine.evaluation.scoring import has_targets, score_table
+from neuroloom.engine.evaluation.scoring import ScoredFile, score_file
 from neuroloom.engine.formats.files import atomic_write
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.inspection.explanations import EffectGrid
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.model.predictions import Predictions, predict_table
-from neuroloom.engine.model.reading import read_for_model
+from neuroloom.engine.model.predictions import Predictions
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Worker
 from neuroloom.gui.panels.results.pages import (
@@ -36,36 +33,6 @@ from neuroloom.gui.panels.results.row_views import RowTableView, data_columns, p
 from neuroloom.gui.widgets.controls import ElidedLabel, button, hbox, progress_bar, vbox
 from neuroloom.gui.widgets.dialogs import ask_save_path
 from neuroloom.gui.widgets.panel import AppContext
-
-
-class ScoredFile(NamedTuple):
-    predictions: Predictions
-    training_data: Dataset | None
-    scored: Evaluation | None
-    warnings: list[str]
-
-
-def _is_whole(column: Column) -> bool:
-    return column.type == "number" and not (column.values % 1 > 0).any()
-
-
-def score_file(model: Model, data: Dataset | None, balance: bool, path: Path) -> ScoredFile:
-    table = read_for_model(model, path)
-    # Whole numbers may be identifiers, and are handed back: 007 and twenty digits must stay as written.
-    lagged = (source.lag for source in model.sources.values() if source.lag)
-    read = [*model.sources, *(head.target.name for head in model.heads)]
-    read += (name for lag in lagged for name in (lag.column, lag.time, lag.group) if name)
-    read += (name for head in model.heads if head.target.one_hot for name in head.target.classes)
-    if codes := [
-        column.name for column in set(table.columns) - set(map(table.find, read)) if _is_whole(column)
-    ]:
-        table = read_for_model(model, path, as_text=codes)
-    predictions = predict_table(model, table, data)
-    try:
-        scored = score_table(predictions, data, balance) if has_targets(model, table) else None
-    except InputError as error:  # The predictions are of use all the same.
-        return ScoredFile(predictions, data, None, [*predictions.warnings, f"It was not scored. {error}"])
-    return ScoredFile(predictions, data, scored, predictions.warnings)
 
 
 class RowsPage(ResultsPage):
