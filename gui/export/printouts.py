@@ -1,6 +1,7 @@
 """Paginated A4 printouts: the student's hand-in page and the handout of a worked training step."""
 
 import dataclasses
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
@@ -10,7 +11,6 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QDialog, QLabel, QLineEdit, QWidget
 
 from neuroloom.engine import registry
-from neuroloom.engine.errors import InputError
 from neuroloom.engine.exercises import hand_in
 from neuroloom.engine.formats.files import atomic_write, write_text_atomically
 from neuroloom.engine.inspection.stepper.walkthrough import Walkthrough
@@ -22,7 +22,7 @@ from neuroloom.gui.export.offscreen import render_offscreen
 from neuroloom.gui.export.pages import PAGE_SIZE, PagedDocument
 from neuroloom.gui.plots.karnaugh import MAX_KARNAUGH_INPUTS, KarnaughMap
 from neuroloom.gui.widgets.controls import STRETCH, button, hbox, label, scroll_area, vbox
-from neuroloom.gui.widgets.dialogs import add_recent_file, ask_save_path
+from neuroloom.gui.widgets.dialogs import add_recent_file, save_file
 from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.theme import theme
 
@@ -144,25 +144,14 @@ class HandInDialog(QDialog):
         assert self._project.exercise is not None
         title, student = self._project.exercise.title, document.project.student.strip()
         name = f"{title or document.name} {student or 'answer'}"
-        path = ask_save_path(
-            self,
-            self._context,
-            "Hand in",
-            name,
-            ".nloom",
-            "Answer",
-            whole_project=True,
-            show_error=self.status.setText,
-        )
-        if path is None:
-            return
-        try:
+
+        def write(path: Path) -> None:
             with document.synced_project() as project:
                 registry.save(project, path)
                 document.mark_saved(path)
-        except InputError as error:
-            self.status.setText(str(error))
-        else:
+
+        save = partial(save_file, whole_project=True, show_error=self.status.setText)
+        if path := save(self, self._context, "Hand in", name, ".nloom", "Answer", write):
             add_recent_file(preferences, path)
             self.accept()
             document.notify(f"Saved {path.name}. That is the one file to hand in.")
@@ -170,15 +159,12 @@ class HandInDialog(QDialog):
     def _save_page(self) -> None:
         document = self._document
         name = " ".join(filter(None, [document.name, document.project.student]))
-        path = ask_save_path(
-            self, self._context, "Save the page", name, ".pdf", "PDF", show_error=self.status.setText
-        )
-        if path is None:
-            return
-        try:
+
+        def write(path: Path) -> None:
             _save_pdf(self._show_pages(), path)
-        except InputError as error:
-            self.status.setText(str(error))
-        else:
+
+        if path := save_file(
+            self, self._context, "Save the page", name, ".pdf", "PDF", write, show_error=self.status.setText
+        ):
             self.accept()
             document.notify(f"Wrote {path.name}.")

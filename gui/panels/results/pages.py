@@ -1,4 +1,4 @@
-"""The pages of results: scores, confusion matrix, residuals, curves, threshold, importance and effects."""
+"""The pages of results that score the model: scores, confusion matrix, residuals, curves and threshold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,27 +14,17 @@ from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.diagnostics import Verdict, describe_linear_baseline
 from neuroloom.engine.evaluation.leakage import ScoreWarning
-from neuroloom.engine.evaluation.results import Results, cached_for_dataset, class_curves
+from neuroloom.engine.evaluation.results import Results, class_curves
 from neuroloom.engine.formatting import format_count
-from neuroloom.engine.inspection.explanations import (
-    N_REPEATS,
-    EffectCurve,
-    EffectGrid,
-    importance_title,
-    output_label,
-)
 from neuroloom.engine.inspection.pixels import PixelGrid
 from neuroloom.engine.model import metrics
 from neuroloom.engine.model.metrics import best_threshold, threshold_subset, with_threshold
 from neuroloom.engine.reports.charts import (
     draw_curves,
-    draw_effects,
-    draw_importance,
     draw_residuals,
     draw_threshold,
 )
 from neuroloom.gui.document.document import Document
-from neuroloom.gui.document.workers import Job
 from neuroloom.gui.panels.results.row_views import (
     RowTableColumn,
     RowTableView,
@@ -53,10 +43,9 @@ from neuroloom.gui.widgets.controls import (
     hbox,
     label,
     scroll_area,
-    set_style_property,
+    show_status,
     vbox,
 )
-from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.tables import Cell, TextTableView
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
@@ -109,24 +98,17 @@ class ScoresPage(ResultsPage):
         super().__init__()
         self.grid, self.verdict = TextTableView("Scores"), label(wrap=True)
         self.baseline_label = label(role="muted", wrap=True)
-        self.button_row = hbox(self.baseline_label)
-        self.button_row.setStretch(0, 1)
+        self.button_row = hbox(self.baseline_label, stretch=self.baseline_label)
         self.warnings: tuple[ScoreWarning, ...] = ()
         self._warnings_layout, self._warnings_frame = vbox(), frame()
         self.grid.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.grid.verticalHeader().setMaximumWidth(2000)
-        self.setLayout(
-            vbox(
-                scroll_area(
-                    vbox(self.verdict, self._warnings_layout, self.grid, self.button_row, STRETCH, spacing=3)
-                )
-            )
-        )
+        page = vbox(self.verdict, self._warnings_layout, self.grid, self.button_row, STRETCH, spacing=3)
+        self.setLayout(vbox(scroll_area(page)))
 
     def set_results(self, data: PageData) -> None:
         (_, *titles), *rows = data.results.table
         highlight, grid = with_alpha(theme.colours.accent, 0.09), self.grid
-
         names, *columns = zip(*rows, strict=True)
         widths = [max(map(grid.fontMetrics().horizontalAdvance, texts)) for texts in columns]
 
@@ -140,10 +122,8 @@ class ScoresPage(ResultsPage):
         grid.setFixedHeight(grid.horizontalHeader().sizeHint().height() + grid.verticalHeader().length() + 2)
         verdict = data.verdict
         is_plain = verdict.kind == "unsure" and not verdict.warnings
-        set_style_property(
-            self.verdict, "role", "good" if verdict.kind == "good" else "muted" if is_plain else "warning"
-        )
-        self.verdict.setText(verdict.text)
+        role = "good" if verdict.kind == "good" else "muted" if is_plain else "warning"
+        show_status(self.verdict, verdict.text, role)
         self.baseline_label.setText("" if is_plain else describe_linear_baseline(data.results))
         if verdict.warnings != self.warnings:
             self._show_warnings(verdict.warnings)
@@ -431,96 +411,3 @@ class ThresholdPage(ResultsPage):
     def _set_threshold(self, threshold: float | None, gesture: object = None) -> None:
         with self._document.edit("Move the threshold", gesture) as project:
             project.encoding = with_threshold(project.encoding, threshold, self._target.name)
-
-
-MAX_BARS, MAX_EFFECTS = 100, 64
-
-
-class ImportancePage(ResultsPage):
-    """The permutation importance of each column, computed in the background."""
-
-    title = "Importance"
-
-    def __init__(self, context: AppContext) -> None:
-        super().__init__()
-        self.chart, self.caption = SvgChart("Importance of each column"), ElidedLabel("small")
-        self.ranking: list[str] = []
-        self._worker = context.runner.throttled_worker(self)
-        self._worker.result_ready.connect(self._show_importances)
-        self.setLayout(vbox(self.caption, self.chart, spacing=2))
-
-    def set_results(self, data: PageData) -> None:
-        self._results = data.results
-        if set(self.ranking) != set(data.results.model.sources):
-            self.caption.set_text("Shuffling each column in turn…")
-            self.chart.set_chart(None)
-        self._worker.request(self._make_job, immediately=True)
-
-    def _make_job(self) -> Job:
-        results = self._results
-        return lambda: results.importances and results
-
-    def _show_importances(self, results: Results) -> None:
-        self.ranking, title = list(results.importances), importance_title(results.model)
-        truncation_note = f" The first {MAX_BARS} are shown." if len(self.ranking) > MAX_BARS else ""
-        self.caption.set_text(f"{title}, ± the deviation over {N_REPEATS} shuffles.{truncation_note}")
-        leading = {name: results.importances[name] for name in self.ranking[:MAX_BARS]}
-        self.chart.set_chart(lambda sheet: draw_importance(sheet, leading))
-
-
-class EffectsPage(ResultsPage):
-    """The prediction as each column varies, with the others fixed. The boundary plot shares those values."""
-
-    title, has_target_choice = "Effects", True
-
-    def __init__(self, context: AppContext) -> None:
-        super().__init__()
-        self._inspection, self._runner = context.inspection, context.runner
-        self.chart, self.caption = SvgChart("Effect of each column", draggable=True), ElidedLabel("small")
-        self.effects: list[EffectCurve] = []
-        self._ranked: tuple[object, list[str]] = (None, [])
-        self._dragged: int | None = None
-        self._reset_button = button("Usual values", partial(context.inspection.set_fixed_values, {}))
-        self.chart.pressed.connect(self._begin_drag)
-        self.chart.dragged.connect(self._drag)
-        heading = hbox(self.caption, self._reset_button, stretch=self.caption)
-        self.setLayout(vbox(heading, self.chart, spacing=2))
-
-    def set_results(self, data: PageData) -> None:
-        model, head, fixed_values = data.results.model, data.target_index, self._inspection.fixed_values
-        profile, target = (
-            cached_for_dataset(EffectGrid, model, data.results.dataset),
-            model.heads[head].target,
-        )
-        # Ranked at the usual values and at rest, so that neither a drag nor training reorders the plots.
-        basis = profile, head, self._runner.is_training or model
-        if self._ranked[0] != basis:
-            self._ranked = basis, [effect.source.name for effect in profile.effects(model, {}, head)]
-        names = self._ranked[1]
-        self.effects = effects = profile.effects(model, fixed_values, head, names[:MAX_EFFECTS])
-        what = "Each class’s probability" if len(target.classes) > 2 else output_label(target, 1)
-        truncation_note = f" The largest {MAX_EFFECTS} are shown." if len(names) > MAX_EFFECTS else ""
-        self.caption.set_text(
-            f"{what} as one column varies. Drag to hold a column elsewhere.{truncation_note}"
-        )
-        self._reset_button.setEnabled(bool(fixed_values))
-        self.chart.set_chart(lambda sheet: draw_effects(sheet, effects, target))
-
-    def _begin_drag(self, point: QPointF) -> None:
-        hits = (
-            number
-            for number, frame in enumerate(self.chart.draw_result or ())
-            if frame.left - 7 < point.x() < frame.right + 7 and frame.top - 28 < point.y() < frame.bottom + 20
-        )
-        self._dragged = next(hits, None)
-
-    def _drag(self, point: QPointF) -> None:
-        if self._dragged is None or self._dragged >= len(self.effects):
-            return
-        source, _, values, _ = self.effects[self._dragged]
-        value = self.chart.draw_result[self._dragged].value_at(point.x())
-        if source.type == "category":
-            value = values[np.clip(round(value), 0, len(values) - 1)]
-        elif not (values % 1).any():
-            value = values[np.abs(values - value).argmin()]
-        self._inspection.set_fixed_values({**self._inspection.fixed_values, source.name: float(value)})

@@ -18,10 +18,10 @@ from neuroloom.engine.model.model import Model
 from neuroloom.engine.model.predictions import Predictions
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Worker
+from neuroloom.gui.panels.results.explanation_pages import ImportancePage
 from neuroloom.gui.panels.results.pages import (
     ConfusionPage,
     CurvesPage,
-    ImportancePage,
     PageData,
     ResidualsPage,
     ResultsPage,

@@ -14,11 +14,10 @@ from neuroloom.engine.inspection.pixels import PixelGrid
 from neuroloom.engine.model.model import Model
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Job
+from neuroloom.gui.panels.results.explanation_pages import EffectsPage, ImportancePage
 from neuroloom.gui.panels.results.pages import (
     ConfusionPage,
     CurvesPage,
-    EffectsPage,
-    ImportancePage,
     PageData,
     ResidualsPage,
     ResultsPage,
@@ -31,6 +30,8 @@ from neuroloom.gui.widgets.theme import theme
 
 
 class ResultsView(QWidget):
+    """A list of pages beside the current page, with the choices of subset and target."""
+
     def __init__(self, pages: Sequence[ResultsPage]) -> None:
         super().__init__()
         self.results: Results | None = None
@@ -43,24 +44,17 @@ class ResultsView(QWidget):
         self.page_list.setAccessibleName("Results page")
         self.page_list.setCurrentRow(0)
         self.page_list.currentRowChanged.connect(self.refresh_page)
-        self.subset_choice, self.target_choice = (
-            ComboBox("Rows to show", min_chars=4),
-            ComboBox("Target to show", min_chars=4),
-        )
+        self.subset_choice = ComboBox("Rows to show", min_chars=4)
+        self.target_choice = ComboBox("Target to show", min_chars=4)
         for choice in (self.subset_choice, self.target_choice):
             choice.value_chosen.connect(self.refresh_page)
             choice.hide()
         self._notice = label(role="muted", wrap=True)
         self._notice.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._stack.addWidget(self._notice)
-        self.setLayout(
-            hbox(
-                vbox(self.page_list, self.target_choice, self.subset_choice, spacing=3),
-                self._stack,
-                spacing=8,
-            )
-        )
-        self._size_list()
+        sidebar = vbox(self.page_list, self.target_choice, self.subset_choice, spacing=3)
+        self.setLayout(hbox(sidebar, self._stack, spacing=8))
+        self._resize_sidebar()
 
     @property
     def current_page(self) -> ResultsPage:
@@ -70,45 +64,46 @@ class ResultsView(QWidget):
         self.page_list.setCurrentRow(self.pages.index(page))
 
     def set_results(self, results: Results | None, verdict: Verdict | None = None) -> None:
-        """Without results, only the first page is on view."""
+        """Shows the results. With None, only the first page is shown."""
         self.results, self.verdict = results, verdict or self.verdict
         self.page_list.setVisible(results is not None)
         if results is None:
             self.page_list.setCurrentRow(0)
         else:
             self.subset_choice.set_options(
-                (part, f"{part.name.capitalize()} rows") for part in reversed(results.subsets)
+                (subset, f"{subset.name.capitalize()} rows") for subset in reversed(results.subsets)
             )
             self.target_choice.set_options(enumerate(head.target.name for head in results.model.heads))
         self.refresh_page()
 
     def clear_results(self, reason: str) -> None:
-        """Results that no longer apply make way for a few words, and the page stays chosen."""
+        """Shows `reason` in place of results that no longer apply. The page stays selected."""
         self.results = None
         self._notice.setText(reason)
         self.refresh_page()
 
     def refresh_page(self) -> None:
-        self._size_list()
-        shown = (
+        """Lists the pages that apply, and refreshes the current one."""
+        self._resize_sidebar()
+        data = (
             PageData(self.results, self.verdict, self.subset_choice.value, self.target_choice.value)
             if self.results
             else None
         )
-        if shown is not None:
+        if data is not None:
             for position, page in enumerate(self.pages):
-                self.page_list.setRowHidden(position, not page.is_applicable(shown))
+                self.page_list.setRowHidden(position, not page.is_applicable(data))
             if self.page_list.isRowHidden(self.page_list.currentRow()):
                 self.page_list.setCurrentRow(0)
         self._stack.setCurrentWidget(
-            self._notice if shown is None and self._notice.text() else self.current_page
+            self._notice if data is None and self._notice.text() else self.current_page
         )
         self.subset_choice.setVisible(self.current_page.has_subset_choice and self.subset_choice.count() > 1)
         self.target_choice.setVisible(self.current_page.has_target_choice and self.target_choice.count() > 1)
-        if shown is not None:
-            self.current_page.set_results(shown)
+        if data is not None:
+            self.current_page.set_results(data)
 
-    def _size_list(self) -> None:
+    def _resize_sidebar(self) -> None:
         for widget in (self.page_list, self.subset_choice, self.target_choice):
             widget.setFixedWidth(round((122 if self.subset_choice.count() > 1 else 90) * theme.scale))
 
@@ -122,17 +117,19 @@ def _assess(
 
 
 class ProjectResultsView(ResultsView):
+    """The results on the project's own data, which are recomputed in the background as it trains."""
+
     def __init__(self, context: AppContext) -> None:
         self._context, self._document = context, context.document
         self.scores, self.residuals, self.curves = ScoresPage(), ResidualsPage(), CurvesPage()
-        self.confusion, self.threshold = ConfusionPage(self._square), ThresholdPage(context.document)
+        self.confusion, self.threshold = ConfusionPage(self._pixel_grid), ThresholdPage(context.document)
         self.importance, self.effects = ImportancePage(context), EffectsPage(context)
         pages = self.scores, self.confusion, self.residuals, self.threshold, self.curves
         super().__init__([*pages, self.importance, self.effects])
-        self._work = context.runner.throttled_worker(self)
-        self._work.result_ready.connect(lambda both: self.set_results(*both))
-        self._work.failed.connect(self.clear_results)
-        self.scores.fix_requested.connect(self._mend)
+        self._worker = context.runner.throttled_worker(self)
+        self._worker.result_ready.connect(lambda both: self.set_results(*both))
+        self._worker.failed.connect(self.clear_results)
+        self.scores.fix_requested.connect(self._apply_fix)
         for page in self.pages:
             page.row_selected.connect(context.inspection.select_row)
         for name in ("best_network", "simplify"):
@@ -145,33 +142,34 @@ class ProjectResultsView(ResultsView):
             self.clear_results("Scoring…")
         model, results = self._document.bound_model, self.results
         if change & Change.DATA:
-            self._work.cancel()  # A job on the old data has nothing more to say.
+            self._worker.cancel()  # A job on the old data has nothing more to say.
         if change & (Change.MODEL | Change.SETTINGS):
-            self._work.request(self._job, immediately=results is None or bool(change & Change.DATA))
+            self._worker.request(self._make_job, immediately=results is None or bool(change & Change.DATA))
         if results is None or model is None:
             return
-        if change & Change.DATA and self._is_moved_threshold(results, model):
+        if change & Change.DATA and self._can_reuse_predictions(results, model):
             self.set_results(results.with_model(model))
         elif change & Change.THEME or (change & Change.INSPECTION and self.current_page is self.effects):
             self.refresh_page()
 
-    def _is_moved_threshold(self, results: Results, model: Model) -> bool:
+    def _can_reuse_predictions(self, results: Results, model: Model) -> bool:
+        """Returns whether the threshold is being moved, which can be shown at once without predicting again."""
         old = results.model
         same_classes = [h.target.classes for h in old.heads] == [h.target.classes for h in model.heads]
         return self.current_page is self.threshold and same_classes
 
-    def _square(self) -> PixelGrid | None:
+    def _pixel_grid(self) -> PixelGrid | None:
         return self._context.inspection.pixel_grid if self._document.bound_model else None
 
-    def _job(self) -> Job | None:
+    def _make_job(self) -> Job | None:
         document, model, project = self._document, self._document.bound_model, self._document.project
         if model is None or project.data is None or project.data.is_goal:
             return None
         balance, is_trained = project.settings.balance, not document.has_random_weights
         return partial(_assess, model, project.data, balance, overfitting_epoch(project), is_trained)
 
-    def _mend(self, doubt: ScoreWarning) -> None:
+    def _apply_fix(self, warning: ScoreWarning) -> None:
         self._context.runner.pause()
         self._document.run_edit(
-            doubt.fix, partial(apply_fix, warning=doubt), lambda _: self._context.runner.start()
+            warning.fix, partial(apply_fix, warning=warning), lambda _: self._context.runner.start()
         )
