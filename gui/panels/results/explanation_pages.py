@@ -84,7 +84,7 @@ class EffectsPage(ResultsPage):
     def set_results(self, data: PageData) -> None:
         model, head, fixed_values = data.results.model, data.target_index, self._inspection.fixed_values
         grid, target = cached_for_dataset(EffectGrid, model, data.results.dataset), model.heads[head].target
-        # Ranked at the default values, and only once in a run, so that neither a drag nor training reorders the plots.
+        # Ranked at the default values and once per run, so neither a drag nor training reorders the plots.
         key = grid, head, self._runner.is_training or model
         if self._ranking[0] != key:
             self._ranking = key, [effect.source.name for effect in grid.effects(model, {}, head)]

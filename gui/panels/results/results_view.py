@@ -153,7 +153,7 @@ class ProjectResultsView(ResultsView):
             self.refresh_page()
 
     def _can_reuse_predictions(self, results: Results, model: Model) -> bool:
-        """Returns whether the threshold is being moved, which can be shown at once without predicting again."""
+        """Returns whether the threshold is being moved, which needs no new predictions."""
         old = results.model
         same_classes = [h.target.classes for h in old.heads] == [h.target.classes for h in model.heads]
         return self.current_page is self.threshold and same_classes
