@@ -234,7 +234,7 @@ class SweepPanel(JobPanel):
 
         def sweep(project: Project) -> list[CandidateScores]:
             candidates = sweep_candidates(project, setting, parse_sweep_values(text), exact=exact)
-            return cross_validation.cross_validate(candidates, folds=repeats, seeds=seeds)
+            return cross_validation.compare_candidates(candidates, folds=repeats, seeds=seeds)
 
         self._hyperparameter = HYPERPARAMETERS[setting]
         self._repeats_text = f"{repeats} {self.repeat_over.value}"
