@@ -38,9 +38,9 @@ def visit(browser, tmp_path):
     def open_page(project, width=1280, touch=False, **options):
         save(project, path := tmp_path / "page.html", **options)
         pages.append(page := browser.new_page(viewport={"width": width, "height": 760}, has_touch=touch))
-        page.evaluate("pageerror", faults.append)
-        page.evaluate("console", faults.append)
-        page.evaluate("request", lambda request: requests.append(request.url))
+        page.on("pageerror", faults.append)
+        page.on("console", faults.append)
+        page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
         return page
 
