@@ -33,12 +33,14 @@ MAX_SVG_HEIGHT = 400
 MIN_START_HEIGHT = 100
 """A passage that is too long to keep whole starts on the next page if less room than this is left."""
 SVG_PLACEHOLDER = "placeholder:svg"
+TextElement = QTextBlock | QTextFrame
+"""A paragraph or a table."""
 
 
 class Passage(NamedTuple):
     """A paragraph, figure or table, with the heading and the paragraph that lead in to it."""
 
-    start: QTextBlock | QTextFrame
+    start: TextElement
     height: float
 
 
@@ -59,6 +61,7 @@ class PagedDocument:
         self._text.addResource(QTextDocument.ResourceType.ImageResource, QUrl(SVG_PLACEHOLDER), blank)
         self._text.setDocumentMargin(0)
         self._blocks = list(map(self._text.findBlockByNumber, range(self._text.blockCount())))
+        self._placeholders = [block for block in self._blocks if _image_name(block) == SVG_PLACEHOLDER]
         self._paginate()
 
     def __len__(self) -> int:
@@ -92,9 +95,11 @@ class PagedDocument:
                 _break_before(start)
 
     def _passages(self) -> list[Passage]:
+        """Returns the document's passages in order."""
         root = self._text.rootFrame()
         paragraphs = [b for b in self._blocks if b.text() and self._text.frameAt(b.position()) is root]
-        elements = sorted([*paragraphs, *root.childFrames()], key=lambda item: self._bounds(item).top())
+        elements: list[TextElement] = [*paragraphs, *root.childFrames()]
+        elements.sort(key=lambda element: self._bounds(element).top())
         passages, start = [], None
         for element, following in zip(elements, [*elements[1:], None], strict=True):
             start = element if start is None else start
@@ -104,7 +109,7 @@ class PagedDocument:
                 start = None
         return passages
 
-    def _bounds(self, element: QTextBlock | QTextFrame) -> QRectF:
+    def _bounds(self, element: TextElement) -> QRectF:
         layout = self._text.documentLayout()
         if isinstance(element, QTextBlock):
             return layout.blockBoundingRect(element)
@@ -122,8 +127,7 @@ class PagedDocument:
         painter.translate(BODY.left(), BODY.top() - context.clip.top())
         painter.setClipRect(context.clip)
         self._text.documentLayout().draw(painter, context)
-        placeholders = (block for block in self._blocks if _image_name(block) == SVG_PLACEHOLDER)
-        for svg, block in zip(self._svgs, placeholders, strict=True):
+        for svg, block in zip(self._svgs, self._placeholders, strict=True):
             area = self._bounds(block)
             area.setWidth(BODY.width())
             if context.clip.contains(area.center()):
@@ -143,12 +147,12 @@ def _image_name(block: QTextBlock) -> str:
     return QTextCursor(block).charFormat().toImageFormat().name()
 
 
-def _is_figure(element: QTextBlock | QTextFrame) -> bool:
+def _is_figure(element: TextElement) -> bool:
     """Whether it is a table or an image, rather than text."""
     return isinstance(element, QTextFrame) or bool(_image_name(element))
 
 
-def _break_before(element: QTextBlock | QTextFrame) -> None:
+def _break_before(element: TextElement) -> None:
     style = element.blockFormat() if isinstance(element, QTextBlock) else element.frameFormat()
     style.setPageBreakPolicy(QTextFormat.PageBreakFlag.PageBreak_AlwaysBefore)
     if isinstance(element, QTextBlock):

@@ -3,7 +3,7 @@
 const facts = JSON.parse(document.getElementById("facts").textContent);
 const { columns, targets } = facts;
 const values = columns.map((column) => column.start);
-const MOST_VARIED = 6; // Inputs that the truth table runs through. Any before them stay as they are set.
+const MAX_VARIED = 6; // Inputs that the truth table runs through. Any before them stay as they are set.
 const find = (selector) => document.querySelector(selector);
 let triedRow = null;
 
@@ -21,7 +21,7 @@ function classColour(position) {
     return colour(`classes-${position % colour("class-count")}`);
 }
 
-function brief(value) {
+function formatNumber(value) {
     const digits = Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
     return (value + 0).toLocaleString("en", digits).replace("-", "−");
 }
@@ -30,49 +30,49 @@ function isoDate(days) {
     return Number.isNaN(days) ? "" : new Date(days * 864e5).toISOString().slice(0, 10);
 }
 
-// The output with some inputs changed, each given as [place, value].
+// The output with some inputs changed, each given as [index, value].
 function answerWith(...changes) {
     const input = [...values];
-    for (const [place, value] of changes) input[place] = value;
+    for (const [index, value] of changes) input[index] = value;
     return forward(input).output;
 }
 
-function chosen({ first, classes, threshold }, output) {
+function predictedClass({ first, classes, threshold }, output) {
     if (threshold !== null) return Number(output[first + 1] >= threshold);
     const shares = output.slice(first, first + classes.length);
     return Math.max(0, shares.indexOf(Math.max(...shares)));
 }
 
 function answerText(target, output) {
-    return target.classes.length ? target.classes[chosen(target, output)] : brief(output[target.first]);
+    return target.classes.length ? target.classes[predictedClass(target, output)] : formatNumber(output[target.first]);
 }
 
 // Each of these makes one part of the page, and returns what brings it up to date.
 
-function makeControl(column, place) {
-    const id = `input-${place}`, { name, type, unit, low: min, high: max, step } = column;
-    const takes = (read) => (event) => {
-        values[place] = read(event.target);
+function makeControl(column, index) {
+    const id = `input-${index}`, { name, type, unit, low: min, high: max, step } = column;
+    const onInput = (read) => (event) => {
+        values[index] = read(event.target);
         update(event.target);
     };
     const row = element("div", { className: "control" }, element("label", { htmlFor: id }, unit ? `${name} (${unit})` : name));
     find("#controls").append(row);
     if (type === "switch") {
-        const box = row.appendChild(element("input", { id, type: "checkbox", role: "switch", onchange: takes((one) => +one.checked) }));
-        return () => (box.checked = values[place] === 1);
+        const box = row.appendChild(element("input", { id, type: "checkbox", role: "switch", onchange: onInput((input) => +input.checked) }));
+        return () => (box.checked = values[index] === 1);
     }
     if (type === "category") {
-        const options = [...column.classes.map((one, n) => new Option(one, n)), new Option("(missing)", -1)];
-        const select = row.appendChild(element("select", { id, onchange: takes((one) => +one.value) }, ...options));
-        return () => (select.value = values[place]);
+        const options = [...column.classes.map((label, n) => new Option(label, n)), new Option("(missing)", -1)];
+        const select = row.appendChild(element("select", { id, onchange: onInput((input) => +input.value) }, ...options));
+        return () => (select.value = values[index]);
     }
     const isDate = type === "date";
     const field = element("input", { id, type, step: "any", placeholder: "missing" });
-    field.oninput = takes((one) => one.valueAsNumber / (isDate ? 864e5 : 1));
-    const slider = element("input", { type: "range", min, max, step, ariaLabel: name, oninput: takes((one) => +one.value) });
+    field.oninput = onInput((input) => input.valueAsNumber / (isDate ? 864e5 : 1));
+    const slider = element("input", { type: "range", min, max, step, ariaLabel: name, oninput: onInput((input) => +input.value) });
     row.append(field, slider);
     return (_, origin) => {
-        const value = values[place];
+        const value = values[index];
         if (origin !== field) field.value = isDate ? isoDate(value) : Number.isNaN(value) ? "" : value;
         slider.value = Number.isNaN(value) ? column.start : value;
         slider.ariaValueText = field.value || "missing";
@@ -89,9 +89,9 @@ function makeAnswer(target, number) {
         return { row, fill, figure };
     });
     const rule = target.threshold === null ? [] :
-        [element("p", { className: "note" }, `The answer is “${target.classes[1]}” from ${brief(100 * target.threshold)}% on.`)];
+        [element("p", { className: "note" }, `The answer is “${target.classes[1]}” from ${formatNumber(100 * target.threshold)}% on.`)];
     const heading = element("div", { className: "verdict" }, element("span", {}, target.name), verdict);
-    find("#answers").append(element("div", { className: "target" }, heading, ...shares.map((one) => one.row), ...rule, truth));
+    find("#answers").append(element("div", { className: "target" }, heading, ...shares.map((share) => share.row), ...rule, truth));
     return ({ output }) => {
         const text = answerText(target, output), actual = triedRow?.[columns.length + number] ?? null;
         if (verdict.textContent !== text) verdict.textContent = text; // A screen reader announces each change.
@@ -100,7 +100,7 @@ function makeAnswer(target, number) {
             fill.style.width = figure.textContent = `${(100 * output[target.first + n]).toFixed(1)}%`;
         });
         truth.hidden = actual === null;
-        truth.textContent = `The table says ${target.classes[actual] ?? brief(actual)}.`;
+        truth.textContent = `The table says ${target.classes[actual] ?? formatNumber(actual)}.`;
     };
 }
 
@@ -133,12 +133,12 @@ function makeSignals() {
 }
 
 function makeTruthTable(section) {
-    const varied = Math.min(columns.length, MOST_VARIED), fixed = columns.length - varied;
+    const varied = Math.min(columns.length, MAX_VARIED), fixed = columns.length - varied;
     const cells = (tag, inputs, results) => [
         ...inputs.map((text) => element(tag, {}, text)),
         ...results.map((text) => element(tag, { className: "result" }, text)),
     ];
-    const names = (list) => list.map((one) => one.name), body = element("tbody", {});
+    const names = (list) => list.map((item) => item.name), body = element("tbody", {});
     const head = element("thead", {}, element("tr", {}, ...cells("th", names(columns), names(targets))));
     const frame = element("div", { className: "rows" }, element("table", {}, head, body));
     const held = fixed ? ` It runs through the last ${varied} inputs, and the others stay as they are set.` : "";
@@ -156,7 +156,7 @@ function makeTruthTable(section) {
 }
 
 function makeView() {
-    const numeric = [...columns.keys()].filter((place) => "low" in columns[place]), section = find("#view");
+    const numeric = [...columns.keys()].filter((index) => "low" in columns[index]), section = find("#view");
     if (!facts.isCircuit && !numeric.length) return [];
     section.hidden = false;
     const isBoundary = numeric.length > 1 && targets[0].classes.length;
@@ -174,7 +174,7 @@ function update(origin = null, row = null) {
 }
 
 function setAll(input, row = null) {
-    columns.forEach((_, place) => (values[place] = input[place] ?? NaN));
+    columns.forEach((_, index) => (values[index] = input[index] ?? NaN));
     update(null, row);
 }
 

@@ -7,26 +7,26 @@ function makePlot(section, numeric) {
     const canvas = element("canvas", { role: "img" });
     const pen = canvas.getContext("2d");
     const isMap = numeric.length > 1;
-    const byEffect = numeric.map((place) => [effect(place), place]).sort((a, b) => b[0] - a[0]);
-    const chooser = (title, places, list, start) => {
-        const options = places.map((place) => new Option(list[place].name, place, false, place === start));
+    const byEffect = numeric.map((index) => [effect(index), index]).sort((a, b) => b[0] - a[0]);
+    const makeSelect = (title, indices, list, start) => {
+        const options = indices.map((index) => new Option(list[index].name, index, false, index === start));
         const select = element("select", { id: title, onchange: draw }, ...options);
-        if (places.length > 1) axes.append(element("label", { htmlFor: title }, title), select);
+        if (indices.length > 1) axes.append(element("label", { htmlFor: title }, title), select);
         return select;
     };
     const axes = element("div", { className: "axes" });
-    const shown = chooser("Shows", [...targets.keys()], targets, 0);
-    const across = chooser("Across", numeric, columns, byEffect[0][1]);
-    const up = isMap ? chooser("Up", numeric, columns, byEffect[1][1]) : null;
+    const shown = makeSelect("Shows", [...targets.keys()], targets, 0);
+    const across = makeSelect("Across", numeric, columns, byEffect[0][1]);
+    const up = isMap ? makeSelect("Up", numeric, columns, byEffect[1][1]) : null;
     const note = element("p", { className: "note" });
     section.append(axes, canvas, note);
     let box, xAxis, yAxis, backdrop, backdropFor;
 
-    function effect(place) {
-        const [low, high] = ["low", "high"].map((end) => answerWith([place, columns[place][end]]));
+    function effect(index) {
+        const [low, high] = ["low", "high"].map((end) => answerWith([index, columns[index][end]]));
         const change = ({ first, classes, ...scale }) =>
             (classes.length ? classes : [0]).map((_, i) => Math.abs(high[first + i] - low[first + i]) / (scale.high - scale.low));
-        return targets.flatMap(change).reduce((sum, one) => sum + one) || 0;
+        return targets.flatMap(change).reduce((sum, term) => sum + term) || 0;
     }
 
     const along = (axis, share) => axis.low + share * (axis.high - axis.low);
@@ -44,7 +44,7 @@ function makePlot(section, numeric) {
         [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
         canvas.setAttribute("aria-label", `${target.name} by ${xAxis.name}${isMap ? ` and ${yAxis.name}` : ""}`);
         const legend = !isMap ? `${target.name} by ${xAxis.name}. ` : target.classes.length ? "" :
-            `From ${brief(target.low)} in orange to ${brief(target.high)} in blue. `;
+            `From ${formatNumber(target.low)} in orange to ${formatNumber(target.high)} in blue. `;
         note.textContent = `${legend}Click or drag to move the ring.${columns.length > 1 + isMap ? " The other inputs stay as they are set." : ""}`;
         pen.scale(devicePixelRatio, devicePixelRatio);
         drawTicks();
@@ -55,7 +55,7 @@ function makePlot(section, numeric) {
         (isMap ? drawMap : drawCurves)(target);
         drawRows(target);
         const output = answerWith();
-        const level = output[target.first + (target.classes.length ? chosen(target, output) : 0)];
+        const level = output[target.first + (target.classes.length ? predictedClass(target, output) : 0)];
         pen.beginPath();
         pen.arc(xOf(values[across.value]), yOf(isMap ? values[up.value] : level), 7, 0, 2 * Math.PI);
         stroke(colour("surface"), 6);
@@ -87,22 +87,22 @@ function makePlot(section, numeric) {
     }
 
     function drawMap(target) {
-        const held = values.filter((_, place) => place !== +across.value && place !== +up.value);
-        const wanted = String([shown.value, across.value, up.value, colour("surface"), held]);
-        if (wanted !== backdropFor) [backdrop, backdropFor] = [makeMap(target), wanted];
+        const held = values.filter((_, index) => index !== +across.value && index !== +up.value);
+        const key = String([shown.value, across.value, up.value, colour("surface"), held]);
+        if (key !== backdropFor) [backdrop, backdropFor] = [makeMap(target), key];
         pen.drawImage(backdrop, box.left, box.top, box.width, box.height);
     }
 
     function makeMap(target) {
         const size = Math.round(Math.min(160, Math.max(20, Math.sqrt(PLOT_WORK / (facts.edges + 300)))));
         const image = new ImageData(size, size), paper = rgb(colour("surface")), count = target.classes.length;
-        const inks = count ? target.classes.map((_, n) => rgb(classColour(n))) : ramp();
+        const palette = count ? target.classes.map((_, n) => rgb(classColour(n))) : ramp();
         for (let pixel = 0; pixel < size * size; pixel++) {
             const x = along(xAxis, ((pixel % size) + 0.5) / size);
             const y = along(yAxis, 1 - (Math.floor(pixel / size) + 0.5) / size);
-            const output = answerWith([across.value, x], [up.value, y]), best = count ? chosen(target, output) : 0;
+            const output = answerWith([across.value, x], [up.value, y]), best = count ? predictedClass(target, output) : 0;
             const level = output[target.first + best];
-            const ink = count ? mix(paper, inks[best], 0.1 + 0.42 * level ** 2) : blend(inks, shareOf(target, level));
+            const ink = count ? mix(paper, palette[best], 0.1 + 0.42 * level ** 2) : blend(palette, shareOf(target, level));
             image.data.set([...ink, 255], 4 * pixel);
         }
         const map = element("canvas", { width: size, height: size });
@@ -121,12 +121,12 @@ function makePlot(section, numeric) {
     }
 
     function drawRows(target) {
-        const inks = ramp(), rim = colour("surface"), fills = target.classes.map((_, n) => classColour(n));
+        const palette = ramp(), rim = colour("surface"), fills = target.classes.map((_, n) => classColour(n));
         for (const row of facts.rows) {
             const truth = row[columns.length + +shown.value], isClass = fills.length > 0;
             const [x, y] = [row[across.value], isMap ? row[up.value] : isClass ? 0.5 : truth];
             if ([x, y, truth].includes(null) || (isClass && truth < 0)) continue;
-            const shade = isMap ? `rgb(${blend(inks, shareOf(target, truth))})` : colour("faint");
+            const shade = isMap ? `rgb(${blend(palette, shareOf(target, truth))})` : colour("faint");
             pen.fillStyle = isClass ? fills[truth] : shade;
             pen.beginPath();
             pen.arc(xOf(x), yOf(y), 3.2, 0, 2 * Math.PI);
@@ -137,9 +137,9 @@ function makePlot(section, numeric) {
 
     canvas.onpointerdown = canvas.onpointermove = (event) => {
         if (!event.buttons) return;
-        const moveTo = (place, share) => {
-            const { step } = columns[place], value = along(columns[place], Math.min(1, Math.max(0, share)));
-            values[place] = +(Math.round(value / step) * step).toPrecision(15);
+        const moveTo = (index, share) => {
+            const { step } = columns[index], value = along(columns[index], Math.min(1, Math.max(0, share)));
+            values[index] = +(Math.round(value / step) * step).toPrecision(15);
         };
         moveTo(across.value, (event.offsetX - box.left) / box.width);
         if (isMap) moveTo(up.value, 1 - (event.offsetY - box.top) / box.height);
@@ -161,7 +161,7 @@ function mix(from, to, share) {
     return from.map((part, n) => part + share * (to[n] - part));
 }
 
-function blend(inks, share) {
-    const at = Math.min(0.9999, Math.max(0, share || 0)) * (inks.length - 1);
-    return mix(inks[Math.floor(at)], inks[Math.floor(at) + 1], at % 1);
+function blend(palette, share) {
+    const at = Math.min(0.9999, Math.max(0, share || 0)) * (palette.length - 1);
+    return mix(palette[Math.floor(at)], palette[Math.floor(at) + 1], at % 1);
 }
