@@ -42,6 +42,8 @@ def _spin_box(name: str, minimum: int, maximum: int = derived.MAX_POWER) -> QSpi
 
 
 class DerivedInputsPanel(OnDemandPanel):
+    """Sets the polynomial degree or adds one input, and can solve a linear network after each change."""
+
     observed_changes = Change.EDIT
 
     def __init__(self, context: AppContext) -> None:

@@ -17,6 +17,8 @@ MAX_FORMULA_LENGTH = 4000
 
 
 class ExplainPanel(Panel):
+    """Shows the separability of each output beside the formulas. Both are computed in the background."""
+
     observed_changes = Change.MODEL | Change.APPEARANCE
 
     def __init__(self, context: AppContext) -> None:

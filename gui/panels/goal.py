@@ -242,21 +242,21 @@ class LearningMonitor(QObject):
             self._report_status()
 
     def _report_status(self) -> None:
-        document, offer = self._document, self._context.commands.message_action
+        document, action = self._document, self._context.commands.message_action
         model, state = document.bound_model, document.training_state
         status = learning.learning_status(document.project, model, state) if model else None
         self._has_reported = status is not None
         reason = state.describe_stop(document.project.settings)
         if status is LearningStatus.IMPOSSIBLE:
             text = "It will never settle: no single line puts every row of this goal on its right side."
-            document.notify(text, "warning", offer("explain"), offer("learn_network"))
+            document.notify(text, "warning", action("explain"), action("learn_network"))
         elif status is LearningStatus.STUCK:
             again = ("Try another start", partial(self._learn, setup.reinitialise_weights, "Randomise"))
             wider = ("Use a wider network", partial(self._learn, learning.widen_hidden_layer))
             text = f"{reason} The loss is on a plateau with rows still wrong. Small networks often stall."
             document.notify(text.strip(), "warning", again, wider)
         elif status is LearningStatus.LEARNT:
-            document.notify(f"{reason} Every row is right.", "done", offer("harden"))
+            document.notify(f"{reason} Every row is right.", "done", action("harden"))
 
 
 TIME_LIMITS = {2.0: "2 s", 10.0: "10 s", 60.0: "1 min", 600.0: "10 min"}
@@ -264,6 +264,8 @@ BLANK_INPUTS = "abcdef"
 
 
 class GoalPanel(Panel):
+    """The formula editor, above the controls that build a circuit for the goal or train a network on it."""
+
     observed_changes = Change.NOTHING
 
     def __init__(self, context: AppContext) -> None:

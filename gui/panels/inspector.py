@@ -144,11 +144,11 @@ class NeuronForm(QWidget):
 
     def update_values(self) -> None:
         """Updates the numbers that change without an edit: the bias in training, and an input's value."""
-        plan, parameters = self.document.plan, self.document.display_parameters
+        schedule, parameters = self.document.plan, self.document.display_parameters
         bias = common_value(
-            float(parameters[plan.bias_index(i)])
+            float(parameters[schedule.bias_index(i)])
             for i in self.neuron_ids
-            if plan.slot_of[i] >= plan.input_count
+            if schedule.slot_of[i] >= schedule.input_count
         )
         self.bias.set_value(
             -bias if bias is not None and self._are_steps else bias, self.document.project.digits
@@ -241,8 +241,8 @@ class InspectorPanel(Panel):
         self.note = QPlainTextEdit(tabChangesFocus=True)
         self.note.setAccessibleName("Note")
         self.note.setMaximumHeight(120)
-        parts = (self.heading, self.summary, self.neuron_form, self.edge_form, self.note, STRETCH)
-        self.setLayout(vbox(scroll_area(vbox(*parts, margin=10))))
+        widgets = (self.heading, self.summary, self.neuron_form, self.edge_form, self.note, STRETCH)
+        self.setLayout(vbox(scroll_area(vbox(*widgets, margin=10))))
         self.weight.value_entered.connect(self._set_weight)
         self.frozen.clicked.connect(self._freeze)
         self.note.textChanged.connect(self._write_note)

@@ -123,6 +123,8 @@ class LessonGrid(SingleClickList):
 
 
 class LessonsPanel(Panel):
+    """The grid of lessons, beside the list of exercises with a tick for each that is solved."""
+
     observed_changes = Change.OPENED
 
     def __init__(self, context: AppContext) -> None:

@@ -28,6 +28,8 @@ def _cells(run: Run, changed_settings: str) -> list[Cell]:
 
 
 class RunsPanel(OnDemandPanel):
+    """Lists the project's runs with their scores, and the settings in which they differ."""
+
     observed_changes = Change.APPEARANCE
     preferred_height = 170
 

@@ -159,6 +159,8 @@ MAX_GRADIENT_CHECKS = 64
 
 
 class StepperPanel(Panel):
+    """Pages through the forward pass, gradients and update of one step, and highlights each on the canvas."""
+
     observed_changes = Change.EDIT | Change.WEIGHTS | Change.INSPECTION
     preferred_height = 270
 
@@ -383,21 +385,21 @@ class StepperPanel(Panel):
         self._turn_to(self._page_number)
 
     def _make_walkthrough(self) -> Walkthrough:
-        project, plan, index = self.document.project, self.document.plan, self.row_number.value() - 1
+        project, schedule, index = self.document.project, self.document.plan, self.row_number.value() - 1
         if self.document.training_blocker:
             raise InputError(self.document.training_blocker)
         is_batch = self.scope.value is StepScope.BATCH
         if is_batch:
-            step, self._rows = step_for_batch(project, plan)
+            step, self._rows = step_for_batch(project, schedule)
         else:
             self._rows = project.dataset.rows(Subset.TRAINING)
         index = min(index, len(self._rows) - 1)
         table_row = int(self._rows[index])
         if not is_batch:
-            step = step_for_row(project, plan, table_row)
+            step = step_for_row(project, schedule, table_row)
         self._show_row_number(index)
         view = StepRow(
-            step, Notation(project.network, plan), index if is_batch else 0, max(DIGITS, project.digits)
+            step, Notation(project.network, schedule), index if is_batch else 0, max(DIGITS, project.digits)
         )
         return make_walkthrough(project, view, table_row)
 

@@ -73,6 +73,8 @@ def _pattern_icon(name: str) -> QIcon:
 
 
 class SyntheticDataPanel(OnDemandPanel):
+    """Replaces the project's data whenever a pattern, formula or parameter is chosen."""
+
     observed_changes = Change.DATA
 
     def __init__(self, context: AppContext) -> None:
@@ -195,7 +197,7 @@ class SyntheticDataPanel(OnDemandPanel):
         self._use_table(make, is_new)
 
     def _use_table(self, make: Callable[[], Table], is_new_pattern: bool) -> None:
-        """Makes the table the data. A new pattern gets new weights, unless they are the user's."""
+        """Makes the table the data. A new pattern gets new weights, unless the user drew the network."""
         document, was_generated = self.document, bool(self._toy_params() or self._formula_params())
         try:
             table = make()

@@ -68,17 +68,10 @@ def _sample(model: Model, rows: Ints) -> tuple[str, Ints]:
 
 
 def _scored_rows(model: Model, data: Dataset) -> ScoringSample:
-    part = threshold_subset(data)
-    sign, rows = _sample(model, data.rows(part))
-    cells = model.select_columns(data.table, rows)
-    return ScoringSample(
-        (data, model.sources, model.heads),
-        part,
-        metrics.default_metric(data),
-        sign,
-        cells,
-        true_values(model, data, rows),
-    )
+    subset, source = threshold_subset(data), (data, model.sources, model.heads)
+    sign, rows = _sample(model, data.rows(subset))
+    cells, actual = model.select_columns(data.table, rows), true_values(model, data, rows)
+    return ScoringSample(source, subset, metrics.default_metric(data), sign, cells, actual)
 
 
 class LiveMetrics(Panel):
@@ -170,9 +163,8 @@ class LiveMetrics(Panel):
         if metric.is_percentage:
             number = f"{value:.{1 if spare >= 6 else 0}%}"
         else:
-            number = f"{max(value, -99):z.{max(0, spare - 2 - (value < 0) - (value <= -10))}f}".replace(
-                "-", "−"
-            )
+            decimals = max(0, spare - 2 - (value < 0) - (value <= -10))
+            number = f"{max(value, -99):z.{decimals}f}".replace("-", "−")
         has_few_rows = rows < MIN_RELIABLE_ROWS and scored.subset == Subset.VALIDATION
         title.set_text(f"Only {format_count(rows, 'row')}" if has_few_rows else name)
         figure.set_text(prefix + sign + number)
@@ -187,6 +179,8 @@ COLLAPSE_ORDER = ("follow_edits", "settings", "randomise", "reset", "step", "exp
 
 
 class TrainingToolbar(Panel):
+    """The buttons that train, and the pace, learning rate and optimiser, beside the `LiveMetrics`."""
+
     observed_changes = Change.SETTINGS
 
     def __init__(self, context: AppContext) -> None:
@@ -223,14 +217,12 @@ class TrainingToolbar(Panel):
             self.train_button,
             *self._collapsible_buttons[2:],
             frame(role="rule"),
-            *(
-                label("Pace", "muted"),
-                self.pace,
-                label("Rate", "muted"),
-                self.learning_rate,
-                self.optimiser,
-                self.settings_button,
-            ),
+            label("Pace", "muted"),
+            self.pace,
+            label("Rate", "muted"),
+            self.learning_rate,
+            self.optimiser,
+            self.settings_button,
             STRETCH,
             self.metrics,
         )
@@ -281,7 +273,7 @@ class TrainingToolbar(Panel):
             command(
                 "randomise",
                 "Randomise",
-                callback=self._randomise,
+                callback=partial(self.document.run_edit, "Randomise", setup.reinitialise_weights),
                 keys=("F8", "Ctrl+Shift+D"),
                 icon="dice-5-outline",
                 disabled_reason=no_edges,
@@ -317,7 +309,9 @@ class TrainingToolbar(Panel):
             command(
                 "suggested_settings",
                 "Suggested settings",
-                callback=self._apply_suggested,
+                callback=partial(
+                    self.document.run_edit, "Suggested settings", setup.apply_suggested_settings
+                ),
                 icon="lightbulb-on-outline",
                 section=30,
                 disabled_reason=no_target,
@@ -328,9 +322,6 @@ class TrainingToolbar(Panel):
     def _toggle_retraining(self) -> None:
         self.runner.set_retrain_on_edit(not self.runner.retrains_on_edit)
         self.document.message_posted.emit(None)
-
-    def _randomise(self) -> None:
-        self.document.run_edit("Randomise", setup.reinitialise_weights)
 
     def _apply_textbook(self) -> None:
         self.document.run_edit("Textbook preset", setup.apply_textbook_settings, self._report_textbook)
@@ -347,9 +338,6 @@ class TrainingToolbar(Panel):
             self.context.commands.message_action("settings"),
         )
 
-    def _apply_suggested(self) -> None:
-        self.document.run_edit("Suggested settings", setup.apply_suggested_settings)
-
     def _open_settings(self) -> None:
         self.settings_popup.adjustSize()
         corner = self.settings_button.mapToGlobal(
@@ -357,7 +345,7 @@ class TrainingToolbar(Panel):
         )
         self.settings_popup.move(max(corner.x() - self.settings_popup.width(), self.window().x()), corner.y())
         self.settings_popup.show()
-        # The popup takes the mouse, so the button would never hear it leave.
+        # The popup takes the mouse, so the button would get no leave event.
         self.settings_button.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, False)
 
     def resizeEvent(self, event: QResizeEvent) -> None:

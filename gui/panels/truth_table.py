@@ -183,6 +183,8 @@ EMPTY = "Draw inputs and an output, or type a formula under Goal. Or start from 
 
 
 class TruthTableView(CompactTableView):
+    """A view of the truth table, in which goal values can be typed."""
+
     row_height = 18
     goal_entered = Signal(object)
     """Carries the goal value that was typed, or None to cycle to the next value."""
@@ -248,7 +250,7 @@ class TruthTablePanel(Panel):
             self.karnaugh_toggle, self.output, self.hidden_toggle, STRETCH, self.match_button, self.next_wrong
         )
         below.setContentsMargins(6, 2, 6, 2)
-        parts = (
+        items = (
             hbox(self.verdict, margin=6),
             self.grid,
             self.karnaugh_map,
@@ -256,7 +258,7 @@ class TruthTablePanel(Panel):
             self.placeholder,
             below,
         )
-        self.setLayout(layout := vbox(*parts, spacing=0))
+        self.setLayout(layout := vbox(*items, spacing=0))
         layout.setStretchFactor(self.karnaugh_map, 1)
 
     def _set_up_grid(self) -> None:
@@ -312,11 +314,11 @@ class TruthTablePanel(Panel):
 
     def _show_check(self, check: GoalCheck | None, reason: str = EMPTY) -> None:
         network = self.document.project.network
-        plan = check.tabulation.model.schedule if check and check.tabulation else None
-        ids = [plan.neuron_ids[slot] for slot in plan.hidden[:MAX_HIDDEN_SHOWN]] if plan else []
-        shown = {i: network.name(i) for i in ids if i in network and self.hidden_toggle.isChecked()}
+        schedule = check.tabulation.model.schedule if check and check.tabulation else None
+        ids = [schedule.neuron_ids[slot] for slot in schedule.hidden[:MAX_HIDDEN_SHOWN]] if schedule else []
+        hidden_names = {i: network.name(i) for i in ids if i in network and self.hidden_toggle.isChecked()}
         self._is_stale = False
-        if self.table_model.set_check(check, shown, with_goal=self.document.is_boolean):
+        if self.table_model.set_check(check, hidden_names, with_goal=self.document.is_boolean):
             self._size_cells()
         lacks_output = check is None and reason == EMPTY and bool(network.inputs and dangling_gates(network))
         self.reason.setText(
@@ -375,10 +377,10 @@ class TruthTablePanel(Panel):
         ]
 
     def _size_cells(self) -> None:
-        measure, widths = QFontMetrics(theme.font(bold=True)).horizontalAdvance, []
+        text_width, widths = QFontMetrics(theme.font(bold=True)).horizontalAdvance, []
         for column, heading in enumerate(self.table_model.columns):
             title = self.table_model.column_header(column).text[:14]
-            widths.append(max(map(measure, (title, *self.table_model.widest_cells(heading)))) + 17)
+            widths.append(max(map(text_width, (title, *self.table_model.widest_cells(heading)))) + 17)
         spare = (self.width() - SCROLL_BAR_WIDTH - sum(widths)) // max(len(widths), 1)
         for column, width in enumerate(widths):
             self.grid.setColumnWidth(column, width + min(max(spare, 0), MAX_PADDING))

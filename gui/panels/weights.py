@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication
 
+from neuroloom.engine.arrays import Floats
 from neuroloom.engine.formatting import format_count, format_number, quoted
 from neuroloom.engine.project.editing import layers
 from neuroloom.engine.project.project import Project
@@ -34,13 +35,14 @@ class WeightMatrixModel(TableModel):
         self.document = document
         self.targets: list[int] = []
         self.sources: list[int] = []
-        self._values = self._standardised = np.empty(0)
+        self._values: Floats = np.empty(0)
+        self._standardised: Floats = np.empty(0)
         self._names: dict[int, str] = {}
         self._parameter_indices: dict[tuple[int | None, int], int] = {}
 
     def set_layer(self, targets: list[int]) -> None:
         """Shows the weights into these neurons."""
-        network, plan = self.document.project.network, self.document.plan
+        network, schedule = self.document.project.network, self.document.plan
         self.beginResetModel()
         sources = {source for target in targets for source in network.graph.pred[target]}
         sources = sources or set(network.inputs)  # So that typing can wire it.
@@ -50,9 +52,9 @@ class WeightMatrixModel(TableModel):
         )
         self._names = {i: network.name(i) for i in (*targets, *sources)}
         members = set(targets)
-        self._parameter_indices = {link: n for n, link in enumerate(plan.links) if link[1] in members}
+        self._parameter_indices = {link: n for n, link in enumerate(schedule.links) if link[1] in members}
         self._parameter_indices |= {
-            (None, i): plan.bias_index(i) for i in targets if network.neuron(i).has_bias
+            (None, i): schedule.bias_index(i) for i in targets if network.neuron(i).has_bias
         }
         self.update_values()
         self.endResetModel()
@@ -127,6 +129,8 @@ class WeightMatrixView(CompactTableView):
 
 
 class WeightsPanel(Panel):
+    """Shows the matrix of the layer that is chosen in its drop-down, or selected on the canvas."""
+
     observed_changes = Change.STRUCTURE | Change.WEIGHTS | Change.APPEARANCE | Change.SELECTION | Change.DATA
 
     def __init__(self, context: AppContext) -> None:

@@ -252,9 +252,11 @@ class CompactTableView(QTableView):
         )
 
     def copy(self) -> None:
-        """Puts the selected rows and columns on the clipboard, as tab-separated lines."""
+        """Puts the selected cells, or else the current one, on the clipboard as tab-separated lines."""
         rows, blocks, model = self.selected_rows(), self.selected_ranges(), cast(TableModel, self.model())
         columns = sorted({column for block in blocks for column in range(block.left(), block.right() + 1)})
+        if not blocks and (current := self.currentIndex()).isValid():
+            rows, columns = [current.row()], [current.column()]
         if len(rows) * len(columns) > MAX_COPIED_CELLS:
             reason = f"At most {MAX_COPIED_CELLS:,} cells can be copied at once."
             QToolTip.showText(self.mapToGlobal(self.rect().center()), reason, self)

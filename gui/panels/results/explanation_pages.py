@@ -82,14 +82,21 @@ class EffectsPage(ResultsPage):
         self.setLayout(vbox(heading, self.chart, spacing=2))
 
     def set_results(self, data: PageData) -> None:
-        model, head, fixed_values = data.results.model, data.target_index, self._inspection.fixed_values
-        grid, target = cached_for_dataset(EffectGrid, model, data.results.dataset), model.heads[head].target
+        model, target_index, fixed_values = (
+            data.results.model,
+            data.target_index,
+            self._inspection.fixed_values,
+        )
+        grid, target = (
+            cached_for_dataset(EffectGrid, model, data.results.dataset),
+            model.heads[target_index].target,
+        )
         # Ranked at the default values and once per run, so neither a drag nor training reorders the plots.
-        key = grid, head, self._runner.is_training or model
+        key = grid, target_index, self._runner.is_training or model
         if self._ranking[0] != key:
-            self._ranking = key, [effect.source.name for effect in grid.effects(model, {}, head)]
+            self._ranking = key, [effect.source.name for effect in grid.effects(model, {}, target_index)]
         names = self._ranking[1]
-        self.effects = effects = grid.effects(model, fixed_values, head, names[:MAX_EFFECTS])
+        self.effects = effects = grid.effects(model, fixed_values, target_index, names[:MAX_EFFECTS])
         subject = "Each class’s probability" if len(target.classes) > 2 else output_label(target, 1)
         truncation_note = f" The largest {MAX_EFFECTS} are shown." if len(names) > MAX_EFFECTS else ""
         self.caption.set_text(

@@ -224,7 +224,7 @@ class ConfusionPage(ResultsPage):
         self.matrix.setMaximumSize(width, height if is_above else self.maximumHeight())
 
     def _show_rows(self) -> None:
-        result, head, classes = self._data.evaluation, self._data.target_index, self._data.classes
+        result, target_index, classes = self._data.evaluation, self._data.target_index, self._data.classes
         cells = (
             (index.row(), index.column() - ConfusionMatrixView.FIRST_COUNT_COLUMN)
             for index in self.matrix.selectedIndexes()
@@ -232,19 +232,20 @@ class ConfusionPage(ResultsPage):
         selected_cell = next((cell for cell in cells if cell[1] >= 0), None)
         self._back.setVisible(selected_cell is not None)
         if selected_cell:
-            listed = result.confusion_cell(head, *selected_cell)
+            listed = result.confusion_cell(target_index, *selected_cell)
             actual_name, predicted_name = (classes[code] for code in selected_cell)
             caption = (
                 f"{format_count(len(listed.rows), 'row')} of “{actual_name}” taken for “{predicted_name}”"
             )
         else:
             listed = result.take(
-                (result.predicted_classes(head) != result.actual[head]) & (result.actual[head] >= 0)
+                (result.predicted_classes(target_index) != result.actual[target_index])
+                & (result.actual[target_index] >= 0)
             )
             caption = f"{format_count(len(listed.rows), 'row')} misread. {MATRIX_HINT}"
         self.caption.set_text(caption)
-        actual, predicted = listed.actual[head].astype(int), listed.predicted_classes(head)
-        confidence = listed.predicted[head][np.arange(len(predicted)), predicted]
+        actual, predicted = listed.actual[target_index].astype(int), listed.predicted_classes(target_index)
+        confidence = listed.predicted[target_index][np.arange(len(predicted)), predicted]
         pixel_grid = self._get_pixel_grid()
         self.rows.setVisible(pixel_grid is None)
         self.thumbnails.setVisible(pixel_grid is not None)
@@ -257,7 +258,7 @@ class ConfusionPage(ResultsPage):
             return
         codes = dict.fromkeys(selected_cell[::-1]) if selected_cell else ()
         fields = [
-            percent_column(f"p({classes[code]})", listed.predicted[head][:, code]) for code in codes
+            percent_column(f"p({classes[code]})", listed.predicted[target_index][:, code]) for code in codes
         ] or [
             RowTableColumn("actual", actual, classes.__getitem__),
             RowTableColumn("predicted", predicted, classes.__getitem__),

@@ -8,6 +8,8 @@ from neuroloom.gui.widgets.panel import LazyPanel
 
 
 class ResultsPanel(LazyPanel):
+    """The Results tab, which holds a `ProjectResultsView`."""
+
     observed_changes = Change.MODEL | Change.SETTINGS | Change.INSPECTION
     builds_while_hidden = False
     preferred_height = 290
@@ -26,12 +28,14 @@ class ResultsPanel(LazyPanel):
         return data is not None and not data.is_goal and self.document.bound_model is not None
 
     def commands(self) -> list[Command]:
-        def why_not() -> str:
+        def disabled_reason() -> str:
             return "" if self.is_applicable() else "Results need a table, and a network bound to it."
 
         tip = "Scores, confusion matrix, threshold, ROC curve, importance and effects"
         return [
-            Command("results", "Results", "Train", self.show_requested.emit, 60, (), "poll", tip, why_not)
+            Command(
+                "results", "Results", "Train", self.show_requested.emit, 60, (), "poll", tip, disabled_reason
+            )
         ]
 
     def refresh(self, change: Change) -> None:
@@ -39,6 +43,8 @@ class ResultsPanel(LazyPanel):
 
 
 class PredictPanel(LazyPanel):
+    """The Predict tab, which holds a `PredictionView`."""
+
     observed_changes = Change.MODEL | Change.APPEARANCE | Change.INSPECTION
     builds_while_hidden = False
     preferred_height = 270
@@ -60,16 +66,13 @@ class PredictPanel(LazyPanel):
         return model is not None and bool(project.encoding.inputs)
 
     def commands(self) -> list[Command]:
-        def why_not() -> str:
-            return (
-                ""
-                if self.is_applicable()
-                else "Predicting needs a network that is bound to a table's columns."
-            )
+        def disabled_reason() -> str:
+            reason = "Predicting needs a network that is bound to a table's columns."
+            return "" if self.is_applicable() else reason
 
         title, icon = "Score a file…", "file-find-outline"
         tip = "Predict every row of another table, and score them if it holds the answers."
-        return [Command("score_file", title, "Data", self._ask_to_score, 70, (), icon, tip, why_not)]
+        return [Command("score_file", title, "Data", self._ask_to_score, 70, (), icon, tip, disabled_reason)]
 
     def refresh(self, change: Change) -> None:
         self.view.refresh(change)

@@ -7,8 +7,6 @@ import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays
-from neuroloom.engine.data.table import Table
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.scoring import ScoredFile, score_file
 from neuroloom.engine.formats.files import atomic_write
@@ -36,6 +34,8 @@ from neuroloom.gui.widgets.panel import AppContext
 
 
 class RowsPage(ResultsPage):
+    """Every row of a file, after its predictions."""
+
     title = "Rows"
 
     def __init__(self) -> None:
@@ -45,7 +45,7 @@ class RowsPage(ResultsPage):
         self.setLayout(vbox(self.grid))
 
     def set_results(self, data: PageData) -> None:
-        """The rows are there with or without results."""
+        """Does nothing: `FileResultsView.set_file` fills the grid, with or without results."""
 
 
 class FileResultsView(ResultsView):
@@ -77,15 +77,12 @@ PAD_HINT = "Draw a picture, or select a row anywhere."
 UNTRAINED = "The weights are still random, so the answers mean nothing. Press Train."
 
 
-def _save(predictions: Predictions, path: Path) -> Path:
+def _save(predictions: Predictions, path: Path) -> str:
+    """Writes the predictions and their table as CSV, and returns a message that says so."""
     # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark.
     with atomic_write(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         predictions.write_csv(file, with_table=True)
-    return path
-
-
-def _row_cells(model: Model, table: Table, row: int) -> ColumnArrays:
-    return model.select_columns(table, np.array([row]))
+    return f"Saved the predictions in {path.name}."
 
 
 class PredictionView(QWidget):
@@ -102,8 +99,8 @@ class PredictionView(QWidget):
         self._row_caption = ""
         self.form, self.prediction = PredictionForm(), RowPrediction(context.runner)
         self.file_results = FileResultsView(context)
-        self._scoring_worker, self._saving_worker = Worker(self), Worker(self)
-        self.caption, self._progress = ElidedLabel("small"), progress_bar(self._scoring_worker)
+        self._worker = Worker(self)
+        self.caption, self._progress = ElidedLabel("small"), progress_bar(self._worker)
         self._back = button("Back to the form", self._go_back)
         self._save, self._cancel = button("Save as CSV…", self._ask_to_save), button("Cancel", self._go_back)
         score = context.commands.button("score_file")
@@ -117,14 +114,10 @@ class PredictionView(QWidget):
         self.form.edited.connect(self._on_form_edited)
         self.file_results.page_list.currentRowChanged.connect(self._update_widgets)
         self.file_results.rows.row_selected.connect(self._explain_file_row)
-        self._scoring_worker.result_ready.connect(self._show_file)
-        self._scoring_worker.finished.connect(self._update_widgets)
-        self._scoring_worker.failed.connect(self._close_file)
-        self._saving_worker.result_ready.connect(
-            lambda path: self._document.notify(f"Saved the predictions in {path.name}.")
-        )
-        for worker in (self._scoring_worker, self._saving_worker):
-            worker.failed.connect(lambda message: self._document.notify(message, "error"))
+        self._worker.result_ready.connect(self._show_file)
+        self._worker.finished.connect(self._update_widgets)
+        self._worker.failed.connect(self._close_file)
+        self._worker.failed.connect(lambda message: self._document.notify(message, "error"))
 
     def refresh(self, change: Change) -> None:
         model, data, inspection = self._document.model, self._data, self._context.inspection
@@ -144,7 +137,7 @@ class PredictionView(QWidget):
         if is_new:
             self._selected_row, self._row_caption = row, ""
             if data is not None and row is not None:
-                self.form.set_row(_row_cells(model, data.table, row), row)
+                self.form.set_row(model.select_columns(data.table, np.array([row])), row)
                 self._row_caption = _describe_row(data, row)
         if is_new or change & ~(Change.INSPECTION | Change.SELECTION):
             self._predict(immediately=is_new or change != Change.WEIGHTS)
@@ -159,7 +152,7 @@ class PredictionView(QWidget):
             self._document.sources[path.absolute()] = "scored table"
             self._progress.reset()
             balance = self._document.project.settings.balance
-            self._scoring_worker.start(partial(score_file, model, self._data, balance, path))
+            self._worker.start(partial(score_file, model, self._data, balance, path))
             self._update_widgets()
 
     @property
@@ -181,7 +174,8 @@ class PredictionView(QWidget):
     def _explain_file_row(self, row: int) -> None:
         assert self.scored_file is not None
         model, table = self.scored_file.predictions.model, self.scored_file.predictions.table
-        self.prediction.show_prediction(model, self.scored_file.training_data, _row_cells(model, table, row))
+        cells = model.select_columns(table, np.array([row]))
+        self.prediction.show_prediction(model, self.scored_file.training_data, cells)
         self.prediction.show()
 
     def _show_file(self, file: ScoredFile) -> None:
@@ -192,7 +186,7 @@ class PredictionView(QWidget):
             self._document.notify("\n".join(messages), "warning" if warnings else "done")
 
     def _close_file(self) -> None:
-        self._scoring_worker.cancel()
+        self._worker.cancel()
         self.scored_file, self._scoring_model, self._outdated_note = None, None, ""
         self.file_results.set_file(None)
         self._update_widgets()
@@ -202,7 +196,7 @@ class PredictionView(QWidget):
         self._predict()
 
     def _update_widgets(self) -> None:
-        file, is_reading = self.scored_file, self._scoring_worker.is_running
+        file, is_reading = self.scored_file, self._worker.is_running
         has_row = (
             self.file_results.current_page is self.file_results.rows
             and self.file_results.rows.grid.currentIndex().isValid()
@@ -226,7 +220,8 @@ class PredictionView(QWidget):
         assert self.scored_file is not None
         name = f"{Path(self.scored_file.predictions.table.name).stem} predictions"
         if path := ask_save_path(self, self._context, "Save the predictions", name, ".csv", "CSV"):
-            self._saving_worker.start(partial(_save, self.scored_file.predictions, path))
+            save = partial(_save, self.scored_file.predictions, path)
+            self._document.run_modal(f"Saving {path.name}", save, self._document.notify)
 
 
 def _describe_row(data: Dataset, row: int) -> str:
