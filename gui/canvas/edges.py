@@ -47,12 +47,8 @@ def paint_edges(painter: QPainter, scene: Scene, style: CanvasStyle) -> Ints:
     drawn, is_mesh = visible, len(visible) > MAX_DETAILED_EDGES
     if is_mesh:
         _paint_background(painter, scene, style, visible)
-        drawn = _mesh_subset(
-            scene,
-            np.abs(values) if style.edge_strengths is None else style.edge_strengths,
-            visible,
-            is_emphasised,
-        )
+        sizes = np.abs(values) if style.edge_strengths is None else style.edge_strengths
+        drawn = _mesh_subset(scene, sizes, visible, is_emphasised)
     strengths = _strengths(scene, style, np.abs(values[drawn]), drawn)
     if len(drawn) > MAX_LABELLED_EDGES:
         strengths = np.round(strengths * STRENGTH_LEVELS) / STRENGTH_LEVELS
@@ -71,9 +67,7 @@ def paint_edges(painter: QPainter, scene: Scene, style: CanvasStyle) -> Ints:
     )
     if style.highlighted_edges is not None:
         return style.highlighted_edges[: 2 * MAX_LABELLED_EDGES]
-    if style.weight_labels or (
-        style.weight_labels is None and len(visible) <= MAX_LABELLED_EDGES and style.zoom > 0.4
-    ):
+    if style.writes_weights(len(visible)):
         return np.sort(edges[-MAX_EDGE_LABELS:])
     is_few = style.weight_labels is None and np.count_nonzero(is_emphasised) <= 2 * MAX_LABELLED_EDGES
     return np.flatnonzero(is_emphasised) if is_few else visible[:0]
@@ -139,13 +133,8 @@ def _selected_edges(scene: Scene, style: CanvasStyle) -> tuple[Bools, Bools]:
 
 
 def _colour(style: CanvasStyle, weight: float) -> str:
-    return (
-        style.colours.positive
-        if weight > 0
-        else style.colours.negative
-        if weight < 0
-        else style.colours.faint
-    )
+    colours = style.colours
+    return colours.positive if weight > 0 else colours.negative if weight < 0 else colours.faint
 
 
 @lru_cache(maxsize=4096)
@@ -184,11 +173,8 @@ def _paint_arrows(
         pen, brush = _pen_and_brush(_colour(style, sign), opacity, width, is_frozen, sign < 0)
         arrows = [arrow for arrow, _ in batch]
         if selected:
-            _stroke(
-                painter,
-                arrows,
-                QPen(with_alpha(style.colours.accent, 0.28), width + 7, c=Qt.PenCapStyle.RoundCap),
-            )
+            halo = QPen(with_alpha(style.colours.accent, 0.28), width + 7, c=Qt.PenCapStyle.RoundCap)
+            _stroke(painter, arrows, halo)
         _stroke(painter, arrows, pen)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(brush)

@@ -52,16 +52,8 @@ ARROWS = {Key.Key_Left: (-1, 0), Key.Key_Right: (1, 0), Key.Key_Up: (0, -1), Key
 HANDLE_PIXELS = 7
 EDGE_PIXELS = 5
 SELECTION_MENU = (
-    (
-        "inspect",
-        "connect",
-        "connect_full",
-        "select_layer",
-        "grow_layer",
-        "shrink_layer",
-        "insert_layer",
-        "fold",
-    ),
+    ("inspect", "connect", "connect_full"),
+    ("select_layer", "grow_layer", "shrink_layer", "insert_layer", "fold"),
     ("freeze", "randomise_selection", "prune"),
     ("cut", "copy", "duplicate", "delete"),
 )
@@ -88,11 +80,8 @@ def describe_item(document: Document, item: int | Link) -> str:
             detail += " Scroll on it, or use the inspector, for any other value."
     else:
         bias = float(shown[plan.bias_index(item)])
-        offset = (
-            f"τ = {format_number(-bias, digits)}"
-            if neuron.activation in THRESHOLD_ACTIVATIONS
-            else f"bias {format_number(bias, digits)}"
-        )
+        name, value = ("τ =", -bias) if neuron.activation in THRESHOLD_ACTIVATIONS else ("bias", bias)
+        offset = f"{name} {format_number(value, digits)}"
         detail = f"{ACTIVATIONS[neuron.activation].title}, {offset if neuron.has_bias else 'no bias'}"
     problems = [problem.message for problem in document.marked_problems if item in problem.neurons]
     return "\n".join([network.name(item), detail, *problems])
@@ -334,11 +323,8 @@ class Canvas(CanvasViewport):
             return True
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
             item = self.item_at(self.map_to_scene(QPointF(event.pos())))
-            QToolTip.showText(
-                event.globalPos(),
-                "" if item is None else plain_tooltip(describe_item(self.document, item)),
-                self,
-            )
+            text = "" if item is None else plain_tooltip(describe_item(self.document, item))
+            QToolTip.showText(event.globalPos(), text, self)
             return True
         return super().event(event)
 
@@ -432,11 +418,9 @@ class Canvas(CanvasViewport):
 
     def _gate_target(self, name: str, point: QPointF) -> int | None:
         """Returns the neuron that a gate is dropped on. It becomes that gate, rather than being hidden."""
-        under = (
-            self.scene.neuron_at(point, tolerance=NEURON_RADIUS / 2)
-            if PALETTE_ITEMS[name].gate is not None
-            else None
-        )
+        if PALETTE_ITEMS[name].gate is None:
+            return None
+        under = self.scene.neuron_at(point, tolerance=NEURON_RADIUS / 2)
         return None if under in self.document.project.network.inputs else under
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QInputDevice, QPainter, QPen, QWheelEvent
+from PySide6.QtGui import QColor, QInputDevice, QPainter, QPen, QWheelEvent
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.network.geometry import NEURON_RADIUS
@@ -67,11 +67,7 @@ class Gesture:
         painter.resetTransform()
         painter.setFont(theme.font(bold=True))
         flags = Qt.TextFlag.TextWordWrap | Qt.AlignmentFlag.AlignCenter
-        box = (
-            QFontMetricsF(painter.font())
-            .boundingRect(QRectF(0, 0, 300, 0), flags, text)
-            .adjusted(-9, -5, 9, 5)
-        )
+        box = painter.boundingRect(QRectF(0, 0, 300, 0), flags, text).adjusted(-9, -5, 9, 5)
         box.moveLeft(max(view.left(), min(pixel.x() - box.width() / 2, view.right() - box.width())))
         box.moveTop(
             pixel.y() + 34 if pixel.y() + 34 + box.height() < view.bottom() else pixel.y() - 34 - box.height()

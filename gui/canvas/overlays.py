@@ -151,11 +151,8 @@ class OverlayBar(Panel):
     def _status_text(self, model: Model) -> str:
         inspection = self.inspection
         if inspection.step_highlight is not None and inspection.hovered_row is None:
-            return (
-                ""
-                if inspection.step_highlight.edge_values is None
-                else "The edges in play show their gradients."
-            )
+            has_gradients = inspection.step_highlight.edge_values is not None
+            return "The edges in play show their gradients." if has_gradients else ""
         if row := inspection.active_sample:
             head, is_scaled = inspection.target_index, any(feature.is_scaled for feature in model.features)
             truth, answer = row.describe_row(0, model, head, model.predict(row.cells)[head][0])

@@ -89,15 +89,9 @@ BASIC_ITEMS = {
     ),
     "note": PaletteItem("Note", "Text on the canvas.", _add_note, key="T"),
 }
-LOGIC_ITEMS = {
-    **{
-        name: _neuron_item(
-            gate.title, "A step neuron that stays this gate as you wire it.", "hidden", gate=name
-        )
-        for name, gate in GATES.items()
-    },
-    **{title: _circuit_item(title) for title in READY_CIRCUITS},
-}
+GATE_TIP = "A step neuron that stays this gate as you wire it."
+GATE_ITEMS = {name: _neuron_item(gate.title, GATE_TIP, "hidden", gate=name) for name, gate in GATES.items()}
+LOGIC_ITEMS = GATE_ITEMS | {title: _circuit_item(title) for title in READY_CIRCUITS}
 PALETTE_ITEMS = BASIC_ITEMS | LOGIC_ITEMS
 
 

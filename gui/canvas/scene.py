@@ -14,9 +14,9 @@ from neuroloom.engine.caching import Cache
 from neuroloom.engine.compute.schedule import Schedule
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.functions.activations import THRESHOLD_ACTIVATIONS
+from neuroloom.engine.network import layout
 from neuroloom.engine.network.geometry import NEURON_RADIUS, are_curved, curve_points, route_edges
 from neuroloom.engine.network.graph import NEURON_KINDS, Link, Network
-from neuroloom.engine.network.layout import COLLAPSED_HEIGHT, MAX_EXPANDED_LAYER, drawn_rows, input_category
 from neuroloom.engine.project.editing.layers import group_by_column
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.scaling import table_units_converter
@@ -63,27 +63,27 @@ def collapse_neurons(
     for layer in (
         layer for kind in NEURON_KINDS for layer in group_by_column(network, network.of_kind(kind))
     ):
-        rows = drawn_rows(network, layer)
+        rows = layout.drawn_rows(network, layer)
         is_picture = 2 * len(pixel_inputs.intersection(layer)) > len(layer)
-        if (is_picture or len(rows) > MAX_EXPANDED_LAYER) and expanded.isdisjoint(layer):
+        if (is_picture or len(rows) > layout.MAX_EXPANDED_LAYER) and expanded.isdisjoint(layer):
             wide_layers.append(layer)
         elif categories := [row for row in rows if len(row) > 1 and expanded.isdisjoint(row)]:
             _close_gaps(positions, slots(layer), [slots(row) for row in categories])
             side = 1.8 * NEURON_RADIUS
             collapsed += [
-                CollapsedNeurons("category", slots(row), side, side, input_category(network, row[0]))
+                CollapsedNeurons("category", slots(row), side, side, layout.input_category(network, row[0]))
                 for row in categories
             ]
     # A collapsed layer is about as tall as the rest of the drawing, so that it is legible at the same zoom.
     rest = np.delete(positions[:, 1], [plan.slot_of[i] for layer in wide_layers for i in layer])
-    height = float(np.clip(0.8 * np.ptp(rest) if len(rest) else 0, COLLAPSED_HEIGHT, 3 * COLLAPSED_HEIGHT))
+    height = float(
+        np.clip(0.8 * np.ptp(rest) if len(rest) else 0, layout.COLLAPSED_HEIGHT, 3 * layout.COLLAPSED_HEIGHT)
+    )
     for layer in wide_layers:
         side = PICTURE_SIDE_RATIO * height
-        neurons = (
-            CollapsedNeurons("layer", slots(layer), height / 8, height)
-            if pixel_inputs.isdisjoint(layer)
-            else CollapsedNeurons("picture", slots(layer), side, side)
-        )
+        neurons = CollapsedNeurons("layer", slots(layer), height / 8, height)
+        if not pixel_inputs.isdisjoint(layer):
+            neurons = CollapsedNeurons("picture", slots(layer), side, side)
         positions[neurons.slots] = positions[neurons.slots].mean(axis=0)
         positions[neurons.slots, 1] += np.linspace(-0.46, 0.46, len(layer)) * neurons.height
         collapsed.append(neurons)
@@ -139,6 +139,7 @@ class Scene:
             self.edge_slots[generation.weights] = np.c_[
                 generation.sources[cells], rows + generation.slots.start
             ]
+        self.out_degrees = np.bincount(self.edge_slots[:, 0], minlength=len(self.neurons))
         self.has_steps = plan.has_thresholds
         self.class_indices = self._find_class_indices()
         self.note_rects = [note_rect(note.text, note.x, note.y) for note in project.notes]
@@ -174,6 +175,10 @@ class Scene:
         if self._displayed is None or self._displayed[0] is not parameters:
             self._displayed, self._captions = (parameters, self._in_table_units(snap_to_zero(parameters))), {}
         return self._displayed[1]
+
+    def bias(self, slot: int, parameters: Floats) -> float:
+        """Returns a neuron's bias among these parameters."""
+        return float(parameters[self.plan.bias_index(self.plan.neuron_ids[slot])])
 
     def format_number(self, value: float, digits: int = 3) -> str:
         """Formats a number, with more digits if the user has asked for them."""
@@ -278,6 +283,10 @@ class Scene:
         )
 
 
+def square(centre: QPointF, half_side: float = NEURON_RADIUS) -> QRectF:
+    return QRectF(centre.x() - half_side, centre.y() - half_side, 2 * half_side, 2 * half_side)
+
+
 def note_rect(text: str, x: float, y: float) -> QRectF:
     rect = QFontMetricsF(theme.canvas_font()).boundingRect(
         QRectF(0, 0, NOTE_WIDTH, 0), NOTE_TEXT_FLAGS, text or " "
@@ -324,6 +333,11 @@ class CanvasStyle:
     """How boldly to draw each edge, from 0 to 1, where that does not go by its weight."""
     highlighted_edges: Ints | None = None
     """These edges come forward, and the rest fade."""
+
+    def writes_weights(self, edge_count: int) -> bool:
+        """Returns whether all weights and biases are written as numbers, among this many edges."""
+        has_room = edge_count <= layout.MAX_LABELLED_EDGES and self.zoom > 0.4
+        return has_room if self.weight_labels is None else self.weight_labels
 
     def font(self, pixels: float, bold: bool = False) -> QFont:
         """Returns a font in scene units that stays legible at this zoom, and never grows large."""

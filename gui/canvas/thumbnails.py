@@ -37,11 +37,8 @@ class ActivationMaps:
         self.slice, self.is_curve = view, len(view.axes) == 1
         resolution = int(np.clip(np.sqrt(MAX_WORK / len(model.parameters)), MIN_RESOLUTION, resolution))
         inputs = view.grid(model, resolution)
-        outputs = forward(
-            model.schedule,
-            preview_parameters(model.schedule, model.parameters),
-            inputs.reshape(-1, inputs.shape[2]),
-        ).outputs
+        parameters = preview_parameters(model.schedule, model.parameters)
+        outputs = forward(model.schedule, parameters, inputs.reshape(-1, inputs.shape[2])).outputs
         self.values: Floats = np.nan_to_num(outputs.T).reshape(-1, *inputs.shape[:2])
         """[slots, up, across]"""
         scales = np.maximum(np.abs(self.values).max(axis=(1, 2), keepdims=True), 1)

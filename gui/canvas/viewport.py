@@ -9,12 +9,11 @@ from PySide6.QtGui import QColor, QGuiApplication, QPainter, QPen, QResizeEvent,
 
 from neuroloom.engine.inspection.dead_neurons import STATUS_DESCRIPTIONS
 from neuroloom.engine.model.model import Model
-from neuroloom.engine.network.geometry import NEURON_RADIUS
 from neuroloom.engine.network.graph import Link
 from neuroloom.engine.project.editing.neurons import GRID_SIZE, Point, snap_value
 from neuroloom.gui.canvas.overlays import apply_overlays
 from neuroloom.gui.canvas.painting import paint_network, scene_bounds
-from neuroloom.gui.canvas.scene import CanvasStyle, Scene
+from neuroloom.gui.canvas.scene import CanvasStyle, Scene, square
 from neuroloom.gui.canvas.thumbnails import PREVIEW_RESOLUTION, ActivationMaps, paint_activation_preview
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.widgets.panel import AppContext, Panel
@@ -214,9 +213,7 @@ class CanvasViewport(Panel):
             maps = ActivationMaps(
                 model, self.context.inspection.slice, self.scene.class_indices, PREVIEW_RESOLUTION
             )
-        neuron = self.transform().mapRect(
-            QRectF(centre, centre).adjusted(-NEURON_RADIUS, -NEURON_RADIUS, NEURON_RADIUS, NEURON_RADIUS)
-        )
+        neuron = self.transform().mapRect(square(centre))
         note = STATUS_DESCRIPTIONS.get(style.warnings.get(slot, ""), "")
         painter.resetTransform()
         paint_activation_preview(

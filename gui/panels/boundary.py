@@ -89,18 +89,8 @@ class BoundaryPanel(ScatterPanel):
         self._sliders_button = self.context.commands.button("slice_sliders", show_text=False)
         footer = hbox(self.caption, self._sliders_button, spacing=0)
         footer.setContentsMargins(0, 0, 4, 0)
-        self.content = frame(
-            vbox(
-                controls,
-                self.plot,
-                self.legend,
-                self.equation,
-                self.agreement,
-                footer,
-                self.sliders,
-                spacing=1,
-            )
-        )
+        below = self.legend, self.equation, self.agreement, footer, self.sliders
+        self.content = frame(vbox(controls, self.plot, *below, spacing=1))
         self.setLayout(vbox(self.content, self.placeholder))
         for text in (self.agreement, self.equation):
             text.setContentsMargins(10, 0, 8, 0)

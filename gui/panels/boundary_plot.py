@@ -150,11 +150,8 @@ class FixedValueSliders(QScrollArea):
         grid.setContentsMargins(10, 2, 4, 2)
         grid.setVerticalSpacing(3)
         for row, source in enumerate(view.held_sources[:MAX_SLIDERS]):
-            steps, name, value_label = (
-                _slider_values(view, source),
-                ElidedLabel("small"),
-                ElidedLabel("small"),
-            )
+            steps = _slider_values(view, source)
+            name, value_label = ElidedLabel("small"), ElidedLabel("small")
             name.set_text(source.name)
             slider = QSlider(Qt.Orientation.Horizontal)
             slider.setMaximum(len(steps) - 1)
@@ -246,11 +243,9 @@ class PointBrush(QWidget):
             return "Painting needs a table or a generated set, and a network bound to it."
         if len(data.targets) > 1:
             return "A painted point can give only one target."
-        return (
-            f"Tables of over {MAX_PAINTED_ROWS:,} rows cannot be painted on."
-            if data.table.rows > MAX_PAINTED_ROWS
-            else ""
-        )
+        if data.table.rows > MAX_PAINTED_ROWS:
+            return f"Tables of over {MAX_PAINTED_ROWS:,} rows cannot be painted on."
+        return ""
 
     def _start(self) -> None:
         view, data = self._plot.slice, self._document.project.dataset

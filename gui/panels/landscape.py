@@ -194,11 +194,9 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         self._set_parameters(self.parameter_indices if set(indices) == set(kept) else indices)
 
     def _on_parameter_chosen(self, axis: int, index: int) -> None:
-        indices = (
-            self.parameter_indices[::-1]
-            if index == self.parameter_indices[1 - axis]
-            else list(self.parameter_indices)
-        )
+        indices = list(self.parameter_indices)
+        if index == indices[1 - axis]:
+            indices.reverse()
         indices[axis] = index
         self._set_parameters(indices)
         self._request_surface()
@@ -234,11 +232,8 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         if not self.isVisible() or self._why_not():
             self._jobs = JobCache()  # Lets go of the encoded rows.
             return None
-        make_job, indices, past = (
-            job_factory(self.document, self._jobs),
-            self.parameter_indices,
-            self._recorder.recording().past,
-        )
+        make_job, indices = job_factory(self.document, self._jobs), self.parameter_indices
+        past = self._recorder.recording().past
         aspect, zoom, earlier = self.plot.aspect, self._zoom, self.surface
         self._path, self._recent_path = np.vstack([self._path, *self._recent_path]), []
         return lambda: loss_landscape.compute_landscape(

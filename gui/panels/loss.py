@@ -171,12 +171,8 @@ class TimelineScrubber(QObject):
         text, actions = f"Back at epoch {epoch:,}. ", [("Resume from here", self._context.runner.start)]
         if checkpoint.settings != self._document.project.settings:
             text += "The settings have changed since, so training on takes a new course."
-            actions = [
-                (
-                    "Use the settings of then",
-                    partial(self._recorder.rewind_to, checkpoint, with_settings=True),
-                )
-            ]
+            restore = partial(self._recorder.rewind_to, checkpoint, with_settings=True)
+            actions = [("Use the settings of then", restore)]
         elif epoch and epoch == full.epochs()[0]:
             text += "What came before was another network or other data; Undo goes further."
         else:

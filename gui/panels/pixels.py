@@ -153,11 +153,8 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
         self.refresh(Change.APPEARANCE)
 
     def refresh(self, change: Change) -> None:
-        data, model, pixel_grid = (
-            self.document.project.dataset,
-            self.document.bound_model,
-            self.inspection.pixel_grid,
-        )
+        data, model = self.document.project.dataset, self.document.bound_model
+        pixel_grid = self.inspection.pixel_grid
         if change & (Change.DATA | Change.APPEARANCE | Change.THEME):
             self._show_choices(data)
         images = make_weight_images(self.inspection, model) if model else None

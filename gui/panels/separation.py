@@ -88,11 +88,8 @@ class SeparationPlot(ScatterPlot):
         across, up = CUBE_HALF_RANGE * max(aspect, 1), CUBE_HALF_RANGE * max(1 / aspect, 1)
         self.set_view_range((-across, across), (-up, up))
         self.background_image.set_image(None)
-        lines_below = [
-            Polyline(
-                self.project_points(corners[np.ravel(box_edges(3))]), colours.faint, 1.2, as_segments=True
-            )
-        ]
+        edges = self.project_points(corners[np.ravel(box_edges(3))])
+        lines_below = [Polyline(edges, colours.faint, 1.2, as_segments=True)]
         self._axis_names = []
         for name, end in zip(names, corners[[4, 2, 1]], strict=True):
             lines_below.append(Polyline(self.project_points(np.array([corners[0], end])), colours.muted, 2))
@@ -104,11 +101,8 @@ class SeparationPlot(ScatterPlot):
         for line in lines:
             if len(outline := line.intersect_box(corners[0] - margin, corners[-1] + margin)):
                 fill = with_alpha(colours.accent, 0.24 if len(lines) == 1 else 0.1)
-                lines_below.append(
-                    Polyline(
-                        self.project_points(np.vstack([outline, outline[:1]])), colours.accent, 1.3, fill=fill
-                    )
-                )
+                polygon = self.project_points(np.vstack([outline, outline[:1]]))
+                lines_below.append(Polyline(polygon, colours.accent, 1.3, fill=fill))
         self.lines_below.set_lines(lines_below)
 
     def _show_axes(self, shown: bool) -> None:
@@ -120,13 +114,9 @@ class SeparationPlot(ScatterPlot):
         """Returns where points are drawn: as they are on a plane, and orthographically in the cube."""
         if not self.is_cube:
             return points
-        azimuth, elevation = self._azimuth, self._elevation
-        right = (math.cos(azimuth), math.sin(azimuth), 0)
-        up = (
-            -math.sin(azimuth) * math.sin(elevation),
-            math.cos(azimuth) * math.sin(elevation),
-            math.cos(elevation),
-        )
+        sin, cos = math.sin(self._azimuth), math.cos(self._azimuth)
+        rise = math.sin(self._elevation)
+        right, up = (cos, sin, 0), (-sin * rise, cos * rise, math.cos(self._elevation))
         centred = (points - self._corners.mean(axis=0)) / np.ptp(self._corners, axis=0)
         return np.asarray(centred @ np.array([right, up]).T)
 
@@ -229,11 +219,8 @@ class SeparationPanel(LazyPanel):
         self.setLayout(layout)
 
     def title(self) -> str:
-        return (
-            "Separating plane"
-            if all(len(space.axes) == 3 for space in self._spaces[:1])
-            else "Separating line"
-        )
+        is_cube = all(len(space.axes) == 3 for space in self._spaces[:1])
+        return "Separating plane" if is_cube else "Separating line"
 
     def is_applicable(self) -> bool:
         return self.document.is_boolean and bool(self._spaces)

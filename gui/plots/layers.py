@@ -62,13 +62,8 @@ class PlotLayer(QGraphicsItem):
     def paint(self, painter: QPainter, option: Any, widget: QWidget | None = None) -> None:
         if self.is_empty:
             return
-        key = (
-            self.plot.devicePixelRatioF(),
-            self._bounds,
-            self.plot.view_box.viewRange(),
-            theme.colours,
-            theme.scale,
-        )
+        view = self.plot.devicePixelRatioF(), self._bounds, self.plot.view_box.viewRange()
+        key = view, theme.colours, theme.scale
         if self._cache.has_changed("view", key):
             self.draw(painter, False)
         else:
