@@ -42,15 +42,17 @@ class ActivationMaps:
         self.values: Floats = np.nan_to_num(outputs.T).reshape(-1, *inputs.shape[:2])
         """[slots, up, across]"""
         scales = np.maximum(np.abs(self.values).max(axis=(1, 2), keepdims=True), 1)
-        self._levels, self._classes = (self.values[:, ::-1] / scales + 1) / 2, classes
+        levels, colours = (self.values[:, ::-1] / scales + 1) / 2, theme.colours
+        self._images = map_colours(
+            levels, (colours.negative, colours.surface, colours.positive), MAP_STRENGTH
+        )
+        for slot, index in classes.items():
+            stops = colours.muted, colours.surface, theme.class_colour(index)
+            self._images[slot] = map_colours(levels[slot], stops, MAP_STRENGTH)
 
     def brush(self, slot: int, box: QRectF) -> QBrush:
         """Returns a brush that fills the box with a neuron's map."""
-        colours, (_, height, width) = theme.colours, self.values.shape
-        low, high = colours.negative, colours.positive
-        if slot in self._classes:
-            low, high = colours.muted, theme.class_colour(self._classes[slot])
-        brush = QBrush(to_qimage(map_colours(self._levels[slot], (low, colours.surface, high), MAP_STRENGTH)))
+        brush, (_, height, width) = QBrush(to_qimage(self._images[slot])), self.values.shape
         # A brush repeats, and half a pixel of overhang keeps the far side from showing at the edge.
         across, down = box.width() / (width - 1), box.height() / (height - 1)
         brush.setTransform(QTransform(across, 0, 0, down, box.left() - across / 2, box.top() - down / 2))

@@ -12,7 +12,7 @@ from PySide6.QtTest import QTest
 from neuroloom.engine.compute.passes import evaluate
 from neuroloom.engine.network.geometry import NEURON_RADIUS, curve_points
 from neuroloom.engine.network.graph import MAX_NEURONS
-from neuroloom.gui.document import undo
+from neuroloom.engine.project import undo
 from neuroloom.gui.panels.weights import WeightsPanel
 from neuroloom.gui.widgets.theme import theme
 from support.user import LEFT, changed_share, pixels
