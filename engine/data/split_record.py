@@ -92,7 +92,7 @@ def flag_trained_rows(
 def _with_history(dataset: Dataset, record: SplitRecord, matches: Ints) -> Dataset:
     """Records whether held-out rows were trained on, and the training rows that the table now lacks."""
     found, was_trained = matches != NO_MATCH, record.parts == Subset.TRAINING
-    is_leaked = found & was_trained[matches] & (dataset.parts > Subset.TRAINING) & ~dataset.test_table_mask
+    is_leaked = found & was_trained[matches] & (dataset.parts > Subset.TRAINING)
     was_trained[matches[found]] = False
     return replace(
         dataset,

@@ -131,3 +131,15 @@ def test_a_row_hashes_alike_however_its_cells_are_spelled():
     hashes = hash_rows(one, ["n", "code", "word"])
     assert len(set(hashes)) == 3
     np.testing.assert_array_equal(hashes, hash_rows(other, ["n", "code", "word"]))
+
+
+@pytest.mark.parametrize(("moved", "verdict"), [(Subset.TRAINING, "unsure"), (Subset.TEST, "good")])
+def test_rows_moved_to_a_test_table_are_flagged_if_they_were_trained_on(
+    tmp_path, go_on, iris, moved, verdict
+):
+    parts, _ = go_on(iris, "--target", "y", "--epochs", 300)
+    test_rows = iris[parts == moved].sample(30, random_state=0)
+    test_rows.to_csv(tmp_path / "test.csv", index=False)
+    iris.drop(test_rows.index).to_csv(tmp_path / "table.csv", index=False)
+    words = ("--target", "y", "--network", tmp_path / "model.nloom", "--test-table", tmp_path / "test.csv")
+    assert neuroloom("train", tmp_path / "table.csv", *words, "--json").json()["verdict"] == verdict
