@@ -87,7 +87,10 @@ def choose_targets(project: Project, table: Table) -> list[str]:
     """Returns the columns to predict in a table that is opened in this project, or none if none will do.
 
     The project's present targets come first, then the labels of its outputs, then the table's own hints.
+    A suggested network has no say over an unrelated table that happens to share a column's name.
     """
+    if project.data and setup.is_replaceable(project) and not _continues(project.data, table):
+        project = Project()
     present = project.data.named_targets if project.data else project.encoding.targets
     labels = (project.network.name(i).partition("=")[0] for i in project.network.outputs)
     return (
@@ -97,6 +100,12 @@ def choose_targets(project: Project, table: Table) -> list[str]:
         or truth_table_outputs(table)
         or list(filter(None, [guess_target(table)]))
     )
+
+
+def _continues(old: Dataset, table: Table) -> bool:
+    """Whether the table is the old one again, or more rows for the same targets."""
+    has_columns = all(map(table.find, old.named_targets)) and any(map(table.find, old.inputs))
+    return old.table.name == table.name or (has_columns and not truth_table_outputs(table))
 
 
 def _usable_targets(table: Table, names: Iterable[str]) -> list[str]:

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from neuroloom.engine.data.synthetic import make_toy_table
 from neuroloom.engine.evaluation import runs
 from neuroloom.engine.logic.goal import set_goal
 from neuroloom.engine.logic.goal_files import goal_from_table
 from neuroloom.engine.network.builders import build_layered
-from neuroloom.engine.project import new_data, setup
+from neuroloom.engine.project import creation, new_data, setup
 from neuroloom.engine.project.editing import tables
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.selection import search
@@ -62,3 +63,16 @@ def test_a_goal_does_not_inherit_the_settings_of_a_table():
     setup.change_settings(project, balance=True)
     set_goal(project, goal_from_table(table_of(a=[0, 0, 1, 1], b=[0, 1, 0, 1], y=[0, 0, 0, 1]), ["y"])[0])
     assert not project.settings.balance
+
+
+@pytest.mark.parametrize(
+    ("columns", "targets"),
+    [
+        ({"x": [0.1, 0.5, 0.7], "y": [0.3, 0.2, 0.9], "label": [0, 1, 1]}, ["label"]),
+        ({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0], "carry": [0, 0, 0, 1]}, ["y", "carry"]),
+        ({"a": [0.1, 0.5, 0.7], "y": [0.3, 0.2, 0.9], "label": [0, 1, 1]}, ["y"]),
+    ],
+)
+def test_the_target_only_carries_over_to_a_related_table(columns, targets):
+    project = creation.default_project(table_of(a=[0, 0, 1, 1], b=[0, 1, 0, 1], y=[0, 1, 1, 0]))
+    assert creation.choose_targets(project, replace(table_of(**columns), name="next.csv")) == targets
