@@ -134,14 +134,19 @@ def subsample(dataset: Dataset, inputs: int, seed: int) -> Dataset:
     return replace(dataset, parts=parts)
 
 
-def make_fold_data(project: Project) -> FoldData:
-    """Encodes the rows of a project that is ready to train, and splits them into folds."""
+def make_fold_data(project: Project, *, hold_out: bool = True) -> FoldData:
+    """Encodes the rows of a project that is ready to train, and splits them into folds.
+
+    Without `hold_out` there is one fold, which both trains on every row and scores it.
+    """
     model, loss, settings = fit.training_model(project), project_loss(project), project.settings
     assert loss is not None
-    dataset = subsample(project.dataset, len(model.features), settings.seed)
+    dataset = subsample(project.dataset, len(model.features), settings.seed) if hold_out else project.dataset
     rows, folds = dataset.non_test_rows(), list[EncodedFold]()
+    if not hold_out:
+        folds.append(EncodedFold(0, np.arange(len(rows)), np.arange(len(rows))))
     # From the last, which by time is the one most like the future.
-    for held in reversed(_held_rows(dataset, settings.seed)):
+    for held in reversed(_held_rows(dataset, settings.seed) if hold_out else []):
         if sum(len(fold.held) for fold in folds) < ENOUGH_HELD_ROWS:
             training = splits.fold_dataset(dataset, held, 0.0, settings.seed).rows(Subset.TRAINING)
             positions = np.searchsorted(rows, held), np.searchsorted(rows, training)

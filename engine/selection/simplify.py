@@ -1,7 +1,8 @@
 """Simplify: iterative pruning and retraining, while cross-validation tells what each size costs.
 
 The smaller networks learn the first one's outputs, which are smoother than the table's targets. Each fold is
-pruned the same way from fresh weights, since the project's own have seen its rows.
+pruned the same way from fresh weights, since the project's own have seen its rows. A complete
+truth table has no new rows to generalise to, so there the project's own network is scored on every row.
 """
 
 import math
@@ -15,6 +16,7 @@ import numpy as np
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import Signals, chunks, evaluate, forward
 from neuroloom.engine.compute.schedule import make_schedule, read_parameters, write_parameters
+from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.cross_validation import (
     Candidate,
@@ -67,6 +69,8 @@ class PrunedNetwork:
     losses: Floats
     """Both on the rows that the folds held out."""
     metric: Metric
+    is_cross_validated: bool = True
+    """False for a truth table, where the score and losses are those of the training rows."""
 
     @property
     def loss(self) -> float:
@@ -93,12 +97,15 @@ def pruning_path(project: Project, *, executor: Executor | None = None) -> Itera
     if reason := why_no_simplify(project):
         raise InputError(reason)
     check_candidate(Candidate("", project))
-    data, sizes = make_fold_data(project), _sizes(project.network.edge_count)
-    l2, network = suggestions.suggest_l2(data.model, project.dataset), project.network.copy()
-    # Fold 0 holds nothing out: it is the project's own network, which the user will get.
+    dataset, sizes = project.dataset, _sizes(project.network.edge_count)
+    hold_out = not dataset.is_complete_truth_table or bool((dataset.parts > Subset.TRAINING).any())
+    data = make_fold_data(project, hold_out=hold_out)
+    l2, network = suggestions.suggest_l2(data.model, dataset) if hold_out else 0.0, project.network.copy()
+    # Fold 0 is the project's own network, which the user will get.
     training = np.flatnonzero(data.is_training)
-    folds = [_PruningFold(0, training[:0], network, data.examples.take(training), project.weights_matter)]
-    for fold in data.folds:
+    scored = training[:0] if hold_out else training
+    folds = [_PruningFold(0, scored, network, data.examples.take(training), project.weights_matter)]
+    for fold in data.folds if hold_out else []:
         folds.append(_PruningFold(len(folds), fold.held, network, data.examples.take(fold.training), False))
     last_edges = math.inf
     with parallel_map(executor) as workers:
@@ -109,11 +116,17 @@ def pruning_path(project: Project, *, executor: Executor | None = None) -> Itera
             network = folds[0].network if edges is None else _tidied(folds[0].network)
             if network.edge_count < last_edges:
                 last_edges = network.edge_count
-                yield _pool(data, network, [chunk for _, signals in results for chunk in signals])
+                pruned = _pool(data, network, [chunk for _, signals in results for chunk in signals])
+                yield replace(pruned, is_cross_validated=hold_out)
 
 
 def choose_pruned(sizes: Sequence[PrunedNetwork]) -> PrunedNetwork:
-    """Returns the smallest network whose loss is within noise of the lowest."""
+    """Returns the smallest network whose loss is within noise of the lowest.
+
+    A truth table has no noise, so there it is the smallest with the best score.
+    """
+    if not sizes[0].is_cross_validated:
+        return max(reversed(sizes), key=lambda size: size.score or 0.0)
     lowest = min(sizes, key=lambda size: size.loss)
     error = lowest.losses.std() / math.sqrt(len(lowest.losses))
     return next(size for size in reversed(sizes) if size.loss <= lowest.loss + NOISE * error)
@@ -183,7 +196,8 @@ def equations(project: Project) -> list[str]:
 def describe_pruned(first: PrunedNetwork, size: PrunedNetwork) -> str:
     hidden, format_value = len(size.network.of_kind("hidden")), size.metric.format_value
     shape = f"{format_count(size.edges, 'edge')} and {format_count(hidden, 'hidden neuron')}"
-    score = f"cross-validated {size.metric.title} {format_value(size.score)}"
+    rows = "cross-validated" if size.is_cross_validated else "training"
+    score = f"{rows} {size.metric.title} {format_value(size.score)}"
     against = "" if size is first else f", against {format_value(first.score)} with {first.edges:,}"
     return f"{shape}: {score}{against}."
 

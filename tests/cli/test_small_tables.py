@@ -74,3 +74,13 @@ def test_one_row_is_enough_for_a_drawn_network(tmp_path):
     net.train(optimizer="sgd", learning_rate=0.1, epochs=1)
     # The error is −2, so the weight grows by 0.1·2·2·2 and the bias by 0.1·2·2.
     assert net.predict({"x": [2.0]})["y"] == pytest.approx([1.3 * 2 + 0.4])
+
+
+@pytest.mark.parametrize("inputs", [2, 4, 5])
+def test_simplify_keeps_every_row_of_a_truth_table_right(tmp_path, inputs):
+    answers = write_parity(tmp_path / "parity.csv", inputs)
+    net = engine.build(tmp_path / "parity.csv", "y")
+    net.train()
+    edges = net.graph.number_of_edges()
+    assert net.simplify()["edges"] < edges
+    assert list(map(str, net.predict(tmp_path / "parity.csv")["y"])) == answers
