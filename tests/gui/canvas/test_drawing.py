@@ -201,7 +201,7 @@ def test_rubber_band_copy_paste_and_delete(chain):
 
 
 def test_the_oldest_steps_are_forgotten_once_undo_holds_too_much(user, monkeypatch):
-    monkeypatch.setattr(undo, "MAX_UNDO_BYTES", 20 * undo.BYTES_PER_PART)
+    monkeypatch.setattr(undo, "MAX_UNDO_BYTES", 20 * undo.BYTES_PER_ITEM)
     for place in range(10):
         user.drop_piece("neuron", QPoint(40 + 60 * place, 60))
     user.keys(*["Ctrl+Z"] * 10)
