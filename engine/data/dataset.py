@@ -71,7 +71,7 @@ class Dataset:
     def _boolean_patterns(self) -> int:
         """The number of distinct input patterns if the targets are a Boolean function of them, else 0."""
         patterns = pattern_numbers([self.table.column(name) for name in self.inputs])
-        targets = [self.table.column(name) for name in self.targets]
+        targets = [self.table.column(name) for name in self.named_targets]
         if patterns is None or self.task != "classification" or not all(map(is_boolean, targets)):
             return 0
         for column in targets:
@@ -84,6 +84,11 @@ class Dataset:
     def is_complete_truth_table(self) -> bool:
         """Whether it gives one answer for every pattern of its Boolean inputs, so that no new row exists."""
         return not self.is_goal and self._boolean_patterns == 2 ** len(self.inputs)
+
+    @property
+    def trains_on_every_pattern(self) -> bool:
+        """Whether it is a complete truth table of which no row is held out."""
+        return self.is_complete_truth_table and not (self.parts > Subset.TRAINING).any()
 
     @property
     def needs_every_row(self) -> bool:
@@ -205,8 +210,9 @@ def guess_task(targets: Sequence[Column]) -> TaskType:
     if any(not column.is_numeric for column in targets):
         return "classification"
     distinct = [np.unique(column.values[~column.missing]) for column in targets]
-    # A lone number, as in a worked example of one row, is a value to aim at.
-    if all(len(values) == 2 for values in distinct):
+    # In a worked example of one or two rows, numbers other than truth values are values to aim at.
+    has_repeats = all(np.count_nonzero(~column.missing) > 2 for column in targets)
+    if all(len(values) == 2 for values in distinct) and (has_repeats or all(map(is_boolean, targets))):
         return "classification"
     return "classification" if len(targets) == 1 and _are_class_codes(targets[0]) else "regression"
 

@@ -99,6 +99,11 @@ def iter_search(project: Project, *, executor: Executor | None = None) -> Iterat
     """Yields the leaderboard after each candidate, the blend and the distillation. It changes no project."""
     if reason := why_no_validation(project):
         raise InputError(reason)
+    if project.dataset.trains_on_every_pattern:
+        raise InputError(
+            f"{project.dataset.table.name} is a complete truth table, so there are no new rows to find the "
+            "best network for. Train learns it exactly, and Simplify then makes the network smaller."
+        )
     with parallel_map(executor) as workers:
         yield from _NetworkSearch(project, workers).run()
 

@@ -16,7 +16,6 @@ import numpy as np
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import Signals, chunks, evaluate, forward
 from neuroloom.engine.compute.schedule import make_schedule, read_parameters, write_parameters
-from neuroloom.engine.data.dataset import Subset
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.cross_validation import (
     Candidate,
@@ -98,7 +97,7 @@ def pruning_path(project: Project, *, executor: Executor | None = None) -> Itera
         raise InputError(reason)
     check_candidate(Candidate("", project))
     dataset, sizes = project.dataset, _sizes(project.network.edge_count)
-    hold_out = not dataset.is_complete_truth_table or bool((dataset.parts > Subset.TRAINING).any())
+    hold_out = not dataset.trains_on_every_pattern
     data = make_fold_data(project, hold_out=hold_out)
     l2, network = suggestions.suggest_l2(data.model, dataset) if hold_out else 0.0, project.network.copy()
     # Fold 0 is the project's own network, which the user will get.

@@ -84,3 +84,36 @@ def test_simplify_keeps_every_row_of_a_truth_table_right(tmp_path, inputs):
     edges = net.graph.number_of_edges()
     assert net.simplify()["edges"] < edges
     assert list(map(str, net.predict(tmp_path / "parity.csv")["y"])) == answers
+
+
+def test_the_search_refuses_a_truth_table_and_leaves_its_network(tmp_path):
+    write_parity(tmp_path / "parity.csv", 5)
+    net = engine.build(tmp_path / "parity.csv", "y")
+    net.train()
+    with pytest.raises(engine.InputError, match="complete truth table"):
+        net.search()
+    assert net.results()["verdict"] == "good"
+
+
+def test_a_truth_table_with_one_output_on_in_each_row_trains_on_every_row():
+    a, b = np.divmod(np.arange(64), 8)
+    bits = {f"{name}{n}": number >> n & 1 for name, number in (("a", a), ("b", b)) for n in range(3)}
+    outputs = {"less": 1 * (a < b), "equal": 1 * (a == b), "greater": 1 * (a > b)}
+    net = engine.build(bits | outputs, list(outputs))
+    assert net.train().test is None
+    assert net.results()["verdict"] == "good"
+    predicted = net.predict(bits)
+    for name, values in outputs.items():
+        np.testing.assert_array_equal(predicted[name].astype(int), values)
+
+
+@pytest.mark.parametrize(("activation", "answers"), [("sigmoid", [0.7, 0.2]), ("identity", [3, 5])])
+def test_the_numbers_of_two_rows_are_values_to_aim_at(activation, answers):
+    graph = nx.DiGraph()
+    graph.add_node("x", kind="input", label="x")
+    graph.add_node("y", kind="output", label="y", activation=activation)
+    graph.add_edge("x", "y", weight=0.1)
+    net = engine.load(graph)
+    net.bind({"x": [1, 2], "y": answers}, "y")
+    net.train()
+    assert net.predict({"x": [1.5]})["y"][0] == pytest.approx(np.mean(answers), abs=0.03)
