@@ -31,7 +31,6 @@ from neuroloom.engine.io.delimited.reader import read_delimited, read_first_line
 from neuroloom.engine.io.raw_columns import RawTable
 from neuroloom.engine.io.schema import ExpectedSchema
 from neuroloom.engine.io.text import (
-    CODE_PAGES,
     PASTED_NAME,
     SEPARATORS,
     decompress,
@@ -135,7 +134,7 @@ def _read_text(data: bytes, options: ReadOptions, schema: ExpectedSchema) -> Raw
         raw = read_delimited(data, encoding, used, schema)
     if options.encoding or encoding in UNICODE_ENCODINGS:
         return raw
-    name = CODE_PAGES.get(encoding, encoding)
+    name = "Windows-1252" if encoding == "cp1252" else encoding
     note = f"Read the text as {name}, since it is not UTF-8. If letters look wrong, name the encoding."
     return replace(raw, notes=[note, *raw.notes])
 

@@ -31,9 +31,6 @@ SIDE_FILE = re.compile(r"(?i)\..*|.*(readme|licen[cs]e).*|index|.*\.(names|info|
 CHUNK_BYTES = 1 << 20
 ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError)
 
-# More candidates do harm: chardet takes more Western files for Big5, cp1250 or cp1251.
-CODE_PAGES = {"cp1252": "Windows-1252", "cp932": "Shift JIS", "gb18030": "GB 18030", "cp949": "Windows-949"}
-
 SPACES, ALIGNED, NO_SEPARATOR = "spaces", "aligned", "none"
 SEPARATORS = {
     "comma": ",",
@@ -105,7 +102,8 @@ def guess_encoding(data: bytes, expected: str | None = None) -> str:
     import chardet
     from chardet.registry import lookup_encoding
 
-    code_pages = [expected] if expected and lookup_encoding(expected) else [*CODE_PAGES, locale.getencoding()]
+    # A table has little text to go by: with more candidates, a header such as "Größe" passes for Chinese.
+    code_pages = [expected] if expected and lookup_encoding(expected) else ["cp1252", locale.getencoding()]
     encoding = chardet.detect(
         data,
         max_bytes=MAX_BYTES,

@@ -34,27 +34,34 @@ def test_encodings(save, encoding):
     assert ("Windows-1252" in notes(table)) == (encoding == "cp1252")
 
 
+def test_another_system_s_code_page_is_asked_for_and_then_read(save):
+    path = save("town,n\n東京,1\n大阪・支店,2\n".encode("cp932"))
+    with pytest.raises(InputError, match="encoding"):
+        read_table(path)
+    assert cells(read_table(path, ReadOptions(encoding="cp932")))["town"] == ["東京", "大阪・支店"]
+
+
 @pytest.mark.parametrize(
-    ("encoding", "name", "towns"),
+    ("encoding", "words"),
     [
-        ("cp932", "Shift JIS", ["東京", "大阪・支店"]),
-        ("gb18030", "GB 18030", ["北京", "上海"]),
-        ("cp949", "Windows-949", ["서울", "부산"]),
-        ("cp1252", "Windows-1252", ["Málaga", "Orléans"]),
+        ("cp1251", ["дуб", "ель"]),
+        ("cp950", ["臺北", "高雄"]),
+        ("cp932", ["東京", "大阪"]),
+        ("gb18030", ["北京", "上海"]),
+        ("cp949", ["서울", "부산"]),
     ],
 )
-def test_code_pages_are_guessed(save, encoding, name, towns):
-    text = "town,n\n" + "".join(f"{town},{n}\n" for n, town in enumerate(towns * 5))
-    table = read_table(save(text.encode(encoding)))
-    assert cells(table)["town"] == towns * 5
-    assert name in notes(table)
-
-
-@pytest.mark.parametrize(("encoding", "words"), [("cp1251", ["дуб", "ель"]), ("cp950", ["臺北", "高雄"])])
 def test_the_system_s_code_page_is_guessed(save, monkeypatch, encoding, words):
     monkeypatch.setattr("locale.getencoding", lambda: encoding)
     path = save(f"n,word\n1,{words[0]}\n2,{words[1]}\n".encode(encoding))
     assert cells(read_table(path))["word"] == words
+
+
+@pytest.mark.parametrize("name", ["Größe", "Durée", "año", "Temp(°C)", "µg"])
+@pytest.mark.parametrize("rows", [2, 200])
+def test_a_western_header_above_numbers_is_not_taken_for_east_asian_text(save, name, rows):
+    path = save((f"{name},n\n" + "1.5,2\n" * rows).encode("cp1252"))
+    assert read_table(path).columns[0].name == name
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
