@@ -109,8 +109,10 @@ def row_hashes(columns: Sequence[Floats | Ints]) -> Ints:
 def find_leaks(dataset: Dataset) -> Mapping[str, str]:
     """Returns a warning for each input that alone all but determines a target in the training rows."""
     rows = dataset.rows(Subset.TRAINING)
-    # A table with one input is there to show how that input fixes the target.
-    if dataset.is_goal or len(dataset.inputs) < 2 or len(rows) < MIN_LEAK_ROWS:
+    # A truth table, or a table with one input, is there to show how the inputs fix the target.
+    if dataset.is_goal or dataset.trains_on_every_pattern or len(dataset.inputs) < 2:
+        return {}
+    if len(rows) < MIN_LEAK_ROWS:
         return {}
     rows = np.random.default_rng(0).permutation(rows)[:MAX_LEAK_ROWS]
     classifies = dataset.task == "classification"

@@ -101,7 +101,9 @@ class TableModel(QAbstractTableModel):
         return escape_formula(" ".join((cell.edit_text or cell.text).split()))
 
     def emit_all_changed(self) -> None:
-        self.dataChanged.emit(self.index(0, 0), self.index(self.rowCount() - 1, self.columnCount() - 1))
+        rows, columns = self.rowCount(), self.columnCount()
+        if rows and columns:
+            self.dataChanged.emit(self.index(0, 0), self.index(rows - 1, columns - 1))
 
     def rowCount(self, parent: ModelIndex = ROOT_INDEX) -> int:
         return self.shape[0]

@@ -117,3 +117,10 @@ def test_the_numbers_of_two_rows_are_values_to_aim_at(activation, answers):
     net.bind({"x": [1, 2], "y": answers}, "y")
     net.train()
     assert net.predict({"x": [1.5]})["y"][0] == pytest.approx(np.mean(answers), abs=0.03)
+
+
+def test_an_output_that_copies_an_input_of_a_truth_table_is_no_leak():
+    bits = {f"x{n}": np.arange(32) >> n & 1 for n in range(5)}
+    net = engine.build(bits | {"y": bits["x0"]}, "y")
+    net.train()
+    assert net.results()["warnings"] == []
