@@ -131,14 +131,10 @@ def emit_integer_circuit(export: ExportModel, names: CNames) -> str:
 
 OPERATORS: Operators = {
     **C_LIKE_OPERATORS,
+    **{name: name + "${f}({})" for name in ("exp", "log", "tanh", "sin", "cos")},
     "power": "pow${f}({}, {})",
     "absolute": "fabs${f}({})",
-    "exp": "exp${f}({})",
-    "log": "log${f}({})",
     "log1p": "log${f}(1 + ({}))",  # AVR's library has no log1p.
-    "tanh": "tanh${f}({})",
-    "sin": "sin${f}({})",
-    "cos": "cos${f}({})",
     "maximum": "${p}_max({}, {})",
     "minimum": "${p}_min({}, {})",
     "isnan": "isnan({})",
@@ -232,10 +228,9 @@ class CHeader:
         operators: Operators = {
             name: self._fill(code) if isinstance(code, str) else code for name, code in OPERATORS.items()
         }
-        self._language = Language(operators, lambda value: _literal(value, compute_dtype))
-        dialect = Dialect(
-            self._language, f"{names.lower}_", f"const {self._real}", "int", input_dtype, compute_dtype
-        )
+        language = Language(operators, lambda value: _literal(value, compute_dtype))
+        prefix = f"{names.lower}_"
+        dialect = Dialect(language, prefix, f"const {self._real}", "int", input_dtype, compute_dtype)
         self.code = ScalarBackend(export, dialect)
         self.bits = emit_integer_circuit(export, names)
 
@@ -398,21 +393,15 @@ def arduino_sketch(project: Project, path: Path, float64: bool = False) -> str:
     header = CHeader(export, path.stem)
     flash, ram = estimate_footprint(export, header)
     verdict = "It fits" if flash < UNO_FLASH * 0.9 and ram < UNO_RAM * 0.85 else "That is too much for"
-    return "\n".join(
-        [
-            f"// About {_format_bytes(flash)} of flash and {_format_bytes(ram)} of RAM.",
-            f"// {verdict} an Arduino Uno, which has 32 kB and 2 kB.",
-            "// Put the header in the sketch's folder.",
-            f"#include {quote(path.name)}",
-            "",
-            braced("void setup() {", ["Serial.begin(9600);"]),
-            "",
-            braced(
-                "void loop() {",
-                [*_loop_body(export, header, "double" if float64 else "float"), "delay(1000);"],
-            ),
-        ]
-    )
+    loop = _loop_body(export, header, "double" if float64 else "float")
+    return f"""// About {_format_bytes(flash)} of flash and {_format_bytes(ram)} of RAM.
+// {verdict} an Arduino Uno, which has 32 kB and 2 kB.
+// Put the header in the sketch's folder.
+#include {quote(path.name)}
+
+{braced("void setup() {", ["Serial.begin(9600);"])}
+
+{braced("void loop() {", [*loop, "delay(1000);"])}"""
 
 
 def _loop_body(export: ExportModel, header: CHeader, real: str) -> list[str]:

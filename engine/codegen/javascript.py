@@ -1,7 +1,6 @@
 """Writes a model as an ES module without dependencies. The interactive page embeds its forward pass."""
 
 import re
-from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 
@@ -77,8 +76,8 @@ def write(project: Project, path: Path) -> list[str]:
     model = export.model
     parts = [
         TOP,
-        f"export const COLUMNS = {_string_array(model.sources)};\n"
-        f"export const OUTPUTS = {_string_array(all_output_names(model))};",
+        f"export const COLUMNS = {quote(list(model.sources))};\n"
+        f"export const OUTPUTS = {quote(all_output_names(model))};",
         PREDICT,
         f"export {emit_choose(model)}" if class_targets(model) else "",
         emit_forward(export),
@@ -111,32 +110,22 @@ def emit_choose(model: Model) -> str:
         best = f"best(output.slice({first}, {first + len(target.classes)}))"
         if target.threshold is not None:
             best = f"Number(output[{first + 1}] >= {target.threshold!r})"
-        lines.append(f"    [{quote(target.name)}]: {_string_array(target.classes)}[{best}],")
+        lines.append(f"    [{quote(target.name)}]: {quote(target.classes)}[{best}],")
     best = "const best = (shares) => shares.indexOf(Math.max(...shares));"
     return braced("function choose(output) {", [best, "return {", *lines, "};"])
 
 
 def _emit_rules(source: Source) -> str:
     """Returns an object literal that tells `readers.js` how the training table wrote the column."""
-    rules = {"name": quote(source.name)}
+    rules: dict[str, object] = {"name": source.name, "missing": list(map(text_key, source.missing)) or None}
     if source.type == "category":
         codes = {name: code for code, name in enumerate(source.classes)}
-        others = (f"[{quote(s)}, {codes[name]}]" for s, name in spellings(source).items() if s not in codes)
-        rules |= {"classes": _string_array(source.classes), "spellings": f"[{', '.join(others)}]"}
-    elif source.missing:
-        rules["missing"] = _string_array(map(text_key, source.missing))
-    if source.type == "date":
-        rules["date"] = "true"
-    if source.day_first is not None:
-        rules["dayFirst"] = str(source.day_first).lower()
+        others = [(text, codes[name]) for text, name in spellings(source).items() if text not in codes]
+        rules |= {"classes": source.classes, "spellings": others}
+    elif source.type == "date":
+        rules |= {"date": True, "dayFirst": source.day_first, "dayZero": epoch_offset(source) or None}
+    else:
+        rules["unit"] = source.unit or None
     if source.decimal == ",":
-        rules["decimal"] = '","'
-    if epoch_offset(source):
-        rules["dayZero"] = str(epoch_offset(source))
-    if source.unit and source.type == "number":
-        rules["unit"] = quote(source.unit)
-    return f"{{ {', '.join(f'{key}: {value}' for key, value in rules.items())} }}"
-
-
-def _string_array(texts: Iterable[str]) -> str:
-    return f"[{', '.join(map(quote, texts))}]"
+        rules["decimal"] = ","
+    return quote({key: value for key, value in rules.items() if value is not None})

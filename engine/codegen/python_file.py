@@ -61,11 +61,10 @@ def write_numpy(project: Project, path: Path) -> list[str]:
     """Writes the NumPy file, and runs it to check its answers."""
     export = ExportModel(project)
     model, backend = export.model, PythonBackend(NUMPY, NUMPY_NATIVE, "{a} @ W{n}.T + B{n}")
-    scaled = any(feature.is_scaled for feature in model.features)
-    inputs = "(encode(columns) - CENTERS) / SCALES" if scaled else "encode(columns)"
-    body = indented([f"a0 = {inputs}", *backend.lines(model, export.stack), "return result"], 1)
+    inputs = "a0 = (encode(columns) - CENTERS) / SCALES"
+    body = indented([inputs, *backend.lines(model, export.stack), "return result"], 1)
     code = [f"def predict(columns):\n{body}", emit_choose(model), emit_encode(model, "{}")]
-    constants = emit_constants(model, export.stack, "np.array({})", scaled=scaled)
+    constants = emit_constants(model, export.stack, "np.array({})")
     text = assemble_file(NUMPY_TOP, model, code, NUMPY_PARTS | backend.functions, constants)
     path.write_text(text, encoding="utf-8")
     module: dict[str, Any] = {}

@@ -77,13 +77,12 @@ class PythonBackend(Backend[str]):
         result = self._native.get(function)
         if result is None:
             steps, result = self._language.emit_in_steps(FUNCTIONS[function](variable("z")))
-        if function in THRESHOLD_ACTIVATIONS and self._language is TORCH:
-            result += " + 0 * z  # The gradient is 0, rather than absent."
         body = [*(f"{step} = {text}" for step, text in steps.items()), f"return {result}"]
         if function in THRESHOLD_ACTIVATIONS:
-            body.insert(
-                0, '"""A sum just below 0 counts as a tie and fires, so that 0.1 + 0.7 reaches 0.8."""'
-            )
+            tie = '"""A sum just below 0 counts as a tie and fires, so that 0.1 + 0.7 reaches 0.8."""'
+            body.insert(0, tie)
+            if self._language is TORCH:
+                body[-1] += " + 0 * z  # The gradient is 0, rather than absent."
         self.functions[name] = f"def {name}(z):\n{indented(body, 1)}"
         return f"{name}({values})"
 
@@ -137,12 +136,12 @@ def format_matrix(layer: DenseLayer) -> str:
     return f"sparse({len(layer.neurons)}, {len(layer.sources)}, {edges})"
 
 
-def emit_constants(model: Model, stack: LayerStack, array: str, *, scaled: bool = True) -> list[str]:
+def emit_constants(model: Model, stack: LayerStack, array: str) -> list[str]:
     """Returns the lines that define the scaling and the weights. `array` wraps each list, shown as `{}`."""
-    constants = {}
-    if scaled:
-        constants["CENTERS"] = format_floats(feature.center for feature in model.features)
-        constants["SCALES"] = format_floats(feature.scale for feature in model.features)
+    constants = {
+        "CENTERS": format_floats(feature.center for feature in model.features),
+        "SCALES": format_floats(feature.scale for feature in model.features),
+    }
     for layer in stack.layers:
         constants[f"W{layer.number}"] = format_matrix(layer)
         constants[f"B{layer.number}"] = format_floats(layer.biases)

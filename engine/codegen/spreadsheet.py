@@ -59,8 +59,8 @@ def write(project: Project, path: Path) -> list[str]:
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
         _write_predict(workbook, model, formulas, rows)
-        _write_constants(workbook, "Weights", formulas.weights)
-        _write_constants(workbook, "Encoding", formulas.encoding)
+        _write_constants(workbook, formulas.weights)
+        _write_constants(workbook, formulas.encoding)
         about = workbook.add_worksheet("About")
         about.set_column(0, 0, 120)
         ready = f"{rows} rows are" if rows > 1 else "It is the one row"
@@ -114,8 +114,8 @@ def _cached_value(value: Any) -> float | str:
     return value if isinstance(value, str) else float(value) if np.isfinite(value) else "#NUM!"
 
 
-def _write_constants(workbook: Any, name: str, constants: ConstantsSheet) -> None:
-    sheet, bold = workbook.add_worksheet(name), workbook.add_format({"bold": True, "bottom": 1})
+def _write_constants(workbook: Any, constants: ConstantsSheet) -> None:
+    sheet, bold = workbook.add_worksheet(constants.name), workbook.add_format({"bold": True, "bottom": 1})
     sheet.set_column(0, max(map(len, constants.rows)), 24)
     for row, values in enumerate(constants.rows):
         for column, value in enumerate(values):

@@ -47,10 +47,6 @@ def is_typed_as_text(source: Source) -> bool:
     return source.type != "number" or source.unit in ("%", HOURS_UNIT)
 
 
-def has_written_unit(source: Source) -> bool:
-    return source.type == "number" and source.unit not in ("", "%", HOURS_UNIT, BOOLEAN_UNIT)
-
-
 def example_value(source: Source) -> float:
     return round(source.fill) if source.type == "date" else source.fill
 
@@ -190,6 +186,10 @@ class ConstantsSheet:
         self.rows += [heading, *rows, []]
         return range(first, first + max(len(rows), 1))
 
+    def add_column(self, heading: str, values: Sequence[str | float]) -> str:
+        """Appends a table of one column, and returns a reference to its values."""
+        return self.area(self.add([heading], [[value] for value in values]), 0)
+
     def area(self, rows: range | int, first: int, last: int | None = None) -> str:
         """Returns an absolute reference to these rows, from column `first` to `last`."""
         top, bottom = (rows, rows) if isinstance(rows, int) else (rows[0], rows[-1])
@@ -222,14 +222,10 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
         table[:, columns - first] = np.where(layer.present, layer.weights, np.array(None))[:, used]
         spanned = self._working[first - self._first_working : last - self._first_working + 1]
         names = list(map(self._network.name, layer.neurons))
+        neurons = zip(names, map(self._network.neuron, layer.neurons), table.tolist(), strict=True)
         rows = self.weights.add(
             [f"Layer {layer.number}", "Activation", "Bias", *(item.heading for item in spanned)],
-            [
-                [name, neuron.activation, neuron.bias, *weights]
-                for name, neuron, weights in zip(
-                    names, map(self._network.neuron, layer.neurons), table.tolist(), strict=True
-                )
-            ],
+            [[name, neuron.activation, neuron.bias, *weights] for name, neuron, weights in neurons],
         )
         formulas = (
             f"SUMPRODUCT({_cell(first)}:{_cell(last)},{self.weights.area(row, 3, 3 + last - first)})"
@@ -272,8 +268,8 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
     def _add_inputs(self) -> list[FormulaColumn]:
         model, terms = self._model, terms_by_column(self._model)
         declared = (text_key(text) for source in model.sources.values() for text in source.missing)
-        na_values = [[text] for text in dict.fromkeys([*NA_TEXTS, *declared]) if text]
-        missing = self.encoding.area(self.encoding.add(["Text that counts as missing"], na_values), 0)
+        na_values = [text for text in dict.fromkeys([*NA_TEXTS, *declared]) if text]
+        missing = self.encoding.add_column("Text that counts as missing", na_values)
         numbers, cells = {}, {}
         indicators: dict[Term, Any] = {}
         for column, (name, source) in enumerate(model.sources.items()):
@@ -294,10 +290,8 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
 
     def _add_number(self, source: Source, raw: str, na_values: str) -> Any:
         unit = None
-        if has_written_unit(source):
-            unit = self.encoding.area(
-                self.encoding.add([f"Unit of {source.name}"], [[source.unit.lower()]]), 0
-            )
+        if source.type == "number" and source.unit not in ("", "%", HOURS_UNIT, BOOLEAN_UNIT):
+            unit = self.encoding.add_column(f"Unit of {source.name}", [source.unit.lower()])
         text = self._add("text", source, text_formula(raw, unit), ["", ""])
         value = example_value(source)
         kind = "days since 1970" if source.type == "date" else "number"
@@ -336,14 +330,13 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
         if target.classes:
             first = len(self._model.sources) + len(self._answers) + 1
             shares = f"{_cell(first)}:{_cell(first + len(target.classes) - 1)}"
-            listed = self.encoding.add([f"Classes of {target.name}"], [[name] for name in target.classes])
+            listed = self.encoding.add_column(f"Classes of {target.name}", target.classes)
             best = f"MATCH(MAX({shares}),{shares},0)"
             if target.threshold is not None:
-                row = self.encoding.add([f"Threshold of {target.name}"], [[target.threshold]])
-                best = f"IF({_cell(first + 1)}>={self.encoding.area(row, 0)},2,1)"
+                threshold = self.encoding.add_column(f"Threshold of {target.name}", [target.threshold])
+                best = f"IF({_cell(first + 1)}>={threshold},2,1)"
             chosen = [target.classes[code] for code in target.predict_class(_values(result))]
-            formula = f"INDEX({self.encoding.area(listed, 0)},{best})"
-            self._answers.append(FormulaColumn(target.name, formula, chosen, "answer"))
+            self._answers.append(FormulaColumn(target.name, f"INDEX({listed},{best})", chosen, "answer"))
         for name, item in zip(head_output_names(self._model, head), result, strict=True):
             self._answers.append(FormulaColumn(name, item.formula, item.values, "answer"))
 

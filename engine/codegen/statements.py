@@ -171,11 +171,11 @@ def emit_weighted_sum(terms: Sequence[tuple[float, str]], number: Callable[[floa
     return f"-{text[3:]}" if text.startswith(" -") else text[3:] or number(0)
 
 
-def quote(text: str) -> str:
-    """Returns a JSON string that can end no comment, line or script element."""
+def quote(value: object) -> str:
+    """Returns the value as JSON that can end no comment, line or script element."""
     return "".join(
         letter if letter.isprintable() and letter not in "<*?" else _escaped(letter)
-        for letter in json.dumps(text, ensure_ascii=False)
+        for letter in json.dumps(value, ensure_ascii=False)
     )
 
 

@@ -153,4 +153,5 @@ def write_parameters(network: Network, schedule: Schedule, parameters: Floats) -
         dict(itertools.compress(zip(schedule.links, values, strict=False), schedule.trainable.tolist()))
     )
     biases = zip(schedule.neuron_ids[schedule.input_count :], values[count:], strict=True)
-    network.set_biases(dict(itertools.compress(biases, schedule.trainable[count:].tolist())))
+    for neuron_id, bias in itertools.compress(biases, schedule.trainable[count:].tolist()):
+        network.update(neuron_id, bias=bias)

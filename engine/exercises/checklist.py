@@ -9,7 +9,7 @@ import numpy as np
 
 from neuroloom.engine.arrays import Floats
 from neuroloom.engine.data.dataset import Dataset, Subset
-from neuroloom.engine.data.encoding import ColumnArrays, Feature, format_cell
+from neuroloom.engine.data.encoding import Feature, format_cell
 from neuroloom.engine.data.preprocessing import CYCLES
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count, format_number, quoted
@@ -224,11 +224,7 @@ def _score_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     if value >= 1 - 1e-12:
         return 1.0, found, None
     row = int(rows[worst])
-    return (
-        value,
-        f"{found} {_describe_mistake(model, data, model.select_columns(data.table, rows[[worst]]), row)}",
-        row,
-    )
+    return value, f"{found} {_describe_mistake(model, data, row)}", row
 
 
 def _check_columns(model: Model, data: Dataset) -> None:
@@ -252,20 +248,16 @@ def _check_columns(model: Model, data: Dataset) -> None:
         raise InputError(f"The outputs should give {'a number' if data.task == 'regression' else 'a class'}.")
 
 
-def _describe_mistake(model: Model, data: Dataset, cells: ColumnArrays, row: int) -> str:
+def _describe_mistake(model: Model, data: Dataset, row: int) -> str:
     """Returns a sentence such as 'For x=1, y should be 2, not 3.'"""
-    mistakes = []
+    cells, mistakes = model.select_columns(data.table, np.array([row])), []
     for head, [values] in zip(model.heads, model.predict(cells), strict=True):
         target, column = head.target, data.table.column(head.target.name)
-        predicted = (
-            target.classes[int(target.predict_class(values))]
-            if target.classes
-            else format_number(values[0], 4)
-        )
-        is_number = data.task == "regression"
-        expected = (
-            format_number(column.values[row], 4) if is_number else column.format_value(column.values[row])
-        )
+        if target.classes:
+            predicted = target.classes[int(target.predict_class(values))]
+            expected = column.format_value(column.values[row])
+        else:
+            predicted, expected = format_number(values[0], 4), format_number(column.values[row], 4)
         mistakes.append((predicted == expected, f"{target.name} should be {expected}, not {predicted}."))
     inputs = ", ".join(
         f"{n}={format_cell(source, float(cells[n][0]))}" for n, source in model.sources.items()

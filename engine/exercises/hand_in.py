@@ -95,13 +95,10 @@ def _verdict(project: Project, check: GoalCheck | None) -> list[str]:
         return ["No goal was set to check it against."]
     if data.is_goal or binding.unbound_inputs(project) or binding.unbound_outputs(project):
         return ["It cannot be scored: its inputs and outputs do not match the columns."]
-    scores = {
-        subset: score_rows(project.model(), data, data.rows(subset))
-        for subset in Subset
-        if subset != Subset.UNUSED
-    }
     lines = [
-        f"{subset.name.capitalize()} rows: {score}." for subset, score in scores.items() if len(score.rows)
+        f"{subset.name.capitalize()} rows: {score_rows(project.model(), data, rows)}."
+        for subset in Subset
+        if subset != Subset.UNUSED and len(rows := data.rows(subset))
     ]
     if project.training.has_started:
         settings = project.settings
@@ -119,9 +116,7 @@ def _neuron_table(project: Project) -> dict[str, object]:
         max(4, project.digits),
         _is_all_steps(project),
     )
-    ids = [
-        i for group in topological_generations(network) for i in group if network.neuron(i).kind != "input"
-    ]
+    ids = [i for group in topological_generations(network)[1:] for i in group]
     titles = ["Threshold τ", "Computes"] if is_circuit else ["Bias", "Activation"]
     rows = [["Neuron", "Weighted sum", *titles]]
     for i in ids[:MAX_NEURONS]:

@@ -62,7 +62,24 @@ def check_submission(exercise: Project, submission: Project) -> Checklist:
 
 def mark(exercise: Path, paths: Sequence[Path]) -> Iterator[Mark]:
     """Yields a mark for each file. Folders are searched, apart from hidden files and the exercise."""
-    yield from _mark_files(load_exercise(exercise), _submissions(paths, exercise))
+    project = load_exercise(exercise)
+    table_bytes = sum(column.values.nbytes for column in project.dataset.table.columns)
+    for title, path in _submissions(paths, exercise):
+        name, passed, score = "", False, 0.0
+        try:
+            with guarded_read(path, MAX_MEGABYTES * MEGABYTE + 2 * table_bytes):
+                is_project = path.suffix.lower() == ".nloom"
+                submission = read_without_data(path) if is_project else registry.load(path)
+                name = submission.student
+                checklist = check_submission(project, submission)
+                if not checklist.passed and (cause := _why_no_attempt(project, submission)):
+                    reason = f"Not attempted: {cause}"
+                else:
+                    passed, score, reason = checklist.passed, checklist.score, checklist.reason
+        except InputError as error:
+            cause = str(error).replace(f"{path} cannot be opened. ", "").replace(str(path), "It")
+            reason = f"Unreadable: {cause}"
+        yield Mark(_one_line(title), _one_line(name), passed, score, _one_line(reason))
 
 
 def _submissions(paths: Sequence[Path], skip: Path) -> list[tuple[str, Path]]:
@@ -86,28 +103,6 @@ def _list_files(folder: Path) -> list[Path]:
         files += [Path(parent, name) for name in names if not name.startswith(".")]
     # A folder that cannot be listed gets a row, like a file that cannot be read.
     return files + [Path(error.filename) for error in errors]
-
-
-def _mark_files(exercise: Project, files: Iterable[tuple[str, Path]]) -> Iterator[Mark]:
-    table_bytes = sum(column.values.nbytes for column in exercise.dataset.table.columns)
-    max_bytes = MAX_MEGABYTES * MEGABYTE + 2 * table_bytes
-    for title, path in files:
-        name = ""
-        try:
-            with guarded_read(path, max_bytes):
-                is_project = path.suffix.lower() == ".nloom"
-                submission = read_without_data(path) if is_project else registry.load(path)
-                name = submission.student
-                checklist = check_submission(exercise, submission)
-                no_attempt = "" if checklist.passed else _why_no_attempt(exercise, submission)
-        except InputError as error:
-            cause = str(error).replace(f"{path} cannot be opened. ", "").replace(str(path), "It")
-            yield Mark(_one_line(title), _one_line(name), False, 0.0, _one_line(f"Unreadable: {cause}"))
-        else:
-            score, reason = (
-                (0.0, f"Not attempted: {no_attempt}") if no_attempt else (checklist.score, checklist.reason)
-            )
-            yield Mark(_one_line(title), _one_line(name), checklist.passed, score, _one_line(reason))
 
 
 def _why_no_attempt(exercise: Project, submission: Project) -> str:

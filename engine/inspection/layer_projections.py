@@ -15,6 +15,7 @@ from neuroloom.engine.inspection.slices import (
     SliceChoice,
     axis_range,
     first_component,
+    imputed_matrix,
     make_slice,
 )
 from neuroloom.engine.model.model import Model
@@ -54,7 +55,7 @@ class LayerProjector:
     """
 
     def __init__(self, model: Model, sample: PlotSample, head: int) -> None:
-        self._model, self._sample, self._head = model, sample, head
+        self._model, self._head = model, head
         self._last: dict[int, Floats] = {}
         self._grid_inputs: Floats = np.empty((0, len(model.features)))
         sources = list(model.sources.values())
@@ -70,12 +71,8 @@ class LayerProjector:
             self._anchors = ring_directions(ring.argsort() + 0.5, len(ring))
 
     def _two_column_inputs(self, view: Slice) -> Projection:
-        rows = np.column_stack(
-            [np.nan_to_num(view.sample.cells[a.source.name], nan=a.source.fill) for a in view.axes]
-        )
-        across, along = np.meshgrid(
-            np.linspace(0, 1, GRID_LINES), np.linspace(0, 1, GRID_POINTS), indexing="ij"
-        )
+        rows = imputed_matrix([axis.source for axis in view.axes], view.sample.cells)
+        along, across = np.meshgrid(np.linspace(0, 1, GRID_POINTS), np.linspace(0, 1, GRID_LINES))
         shares = np.r_[np.c_[across.ravel(), along.ravel()], np.c_[along.ravel(), across.ravel()]]
         grid = rows.min(axis=0) + shares * np.ptp(rows, axis=0)
         self._grid_inputs = view.inputs_at(self._model, list(grid.T))

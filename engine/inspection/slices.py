@@ -44,7 +44,7 @@ class PcaPlane:
 
     def transform(self, cells: ColumnArrays) -> Floats:
         """Returns where rows fall on the plane, [rows, 2]."""
-        scores: Floats = (_matrix(self.sources, cells) - self.mean) / self.spread @ self.components.T
+        scores: Floats = (imputed_matrix(self.sources, cells) - self.mean) / self.spread @ self.components.T
         return scores
 
     def inverse_transform(self, scores: Floats) -> ColumnArrays:
@@ -58,7 +58,7 @@ def numeric_sources(sources: Iterable[Source]) -> tuple[Source, ...]:
 
 def fit_pca(sources: tuple[Source, ...], cells: ColumnArrays) -> PcaPlane:
     """Fits PCA by SVD. Columns are standardised first, or the one with the largest unit would decide."""
-    values = _matrix(sources, cells)
+    values = imputed_matrix(sources, cells)
     mean, spread = values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
     # A row of zeros changes nothing, but gives even a single row two directions.
     centred = np.r_[(values - mean) / spread, np.zeros((1, len(sources)))]
@@ -70,7 +70,8 @@ def fit_pca(sources: tuple[Source, ...], cells: ColumnArrays) -> PcaPlane:
     )
 
 
-def _matrix(sources: tuple[Source, ...], cells: ColumnArrays) -> Floats:
+def imputed_matrix(sources: Iterable[Source], cells: ColumnArrays) -> Floats:
+    """Returns these columns side by side, with their missing values filled in."""
     return np.column_stack([np.nan_to_num(cells[source.name], nan=source.fill) for source in sources])
 
 

@@ -180,36 +180,34 @@ class GoalCheck:
 
     @property
     def is_correct(self) -> bool:
-        return self.goal is not None and not self._lacks_outputs(self.goal) and not self.wrong.any()
+        return self.goal is not None and self._has_outputs and not self.wrong.any()
 
     def mark(self, row: int) -> str:
         """Returns ✓ or ✗, or nothing for a row that is not checked."""
         if self.wrong[row].any():
             return "✗"
-        is_checked = (
-            self.goal and not self._lacks_outputs(self.goal) and (self.goal.values[row] != DONT_CARE).any()
-        )
+        is_checked = self.goal and self._has_outputs and (self.goal.values[row] != DONT_CARE).any()
         return "✓" if is_checked else ""
 
     def describe(self) -> str:
         if self.goal is None:
             return ""
         specified, wrong = int((self.goal.values != DONT_CARE).any(axis=1).sum()), len(self.wrong_rows)
-        if self.unmatched and (wrong or self._lacks_outputs(self.goal)):
+        if self.unmatched and (wrong or not self._has_outputs):
             return f"The circuit has no neuron for {quoted(self.unmatched)} yet."
-        if self._lacks_outputs(self.goal):
+        if not self._has_outputs:
             return "The circuit needs inputs and outputs that go by the goal's names."
         if wrong:
             verb = "disagrees" if wrong == 1 else "disagree"
             return f"{wrong:,} of {format_count(specified, 'row')} {verb} with the goal."
-        return (
-            f"All {format_count(specified, 'row')} agree with the goal."
-            if specified > 1
-            else "No row disagrees with the goal."
-        )
+        if specified > 1:
+            return f"All {specified:,} rows agree with the goal."
+        return "No row disagrees with the goal."
 
-    def _lacks_outputs(self, goal: TruthTable) -> bool:
-        return self.tabulation is None or not set(goal.outputs) <= set(self.tabulation.outputs)
+    @property
+    def _has_outputs(self) -> bool:
+        """Whether the model is tabulated, with every output of the goal."""
+        return self.tabulation is not None and set(self.outputs) == set(self.tabulation.outputs)
 
 
 def check_goal(model: Model | None, data: Dataset | None, drawn: tuple[str, ...] = ()) -> GoalCheck | None:

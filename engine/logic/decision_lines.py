@@ -13,7 +13,7 @@ from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVA
 from neuroloom.engine.inspection.class_map import MONOTONIC_ACTIVATIONS, inverse_activation
 from neuroloom.engine.logic.captions import LiveParameters, weights_and_threshold
 from neuroloom.engine.logic.goal import project_goal
-from neuroloom.engine.model.model import Head, Model
+from neuroloom.engine.model.model import Model
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.project import scaling
 from neuroloom.engine.project.project import Project
@@ -168,9 +168,7 @@ class NeuronResponse:
         self._name = network.neuron(space.neuron_id).activation
         self.activation = ACTIVATIONS[self._name]
         heads = [head for head in model.heads if head.finish == "clip" and head.gain[1] > 0] if model else []
-        self._head: Head | None = next(
-            (h for h in heads if live[0].outputs[h.positions[0]] == self._slot), None
-        )
+        self._head = next((h for h in heads if live[0].outputs[h.positions[0]] == self._slot), None)
         self.threshold = 0.0 if self.activation.is_signed else 0.5
         """The output from which it counts as 1."""
         if head := self._head:

@@ -54,7 +54,8 @@ class CircuitSearch:
         self._rng = np.random.default_rng(0)
 
     def run(self) -> Iterator[None]:
-        """Yields after each improvement, until the best circuit meets the lower bound or the time is up."""
+        """Yields at once and after each improvement, until the bounds meet or the time is up."""
+        yield
         with contextlib.suppress(OutOfTime):
             improvements = self._improvements()
             while len(self.best.gates) > self.lower_bound and next(improvements, False):
@@ -80,7 +81,7 @@ class CircuitSearch:
                 yield from self._prune(symmetric, build_greedily(symmetric, first, self._rng, deadline))
 
         # Small functions: two gates are found or ruled out by enumeration.
-        if is_enumerable(table) and self.lower_bound == 2:
+        if len(table.targets) == 1 and len(table.signals) <= MAX_ENUMERATED_INPUTS and self.lower_bound == 2:
             if gate := enumerate_hidden_gate(table):
                 yield from self._prune(table, build_greedily(table, (gate,), self._rng, deadline))
             else:
@@ -138,8 +139,7 @@ class CircuitSearch:
         """Raises the lower bound by integer programming, for as long as infeasibility is a proof."""
         table = self._table
         while count_binaries(table, hidden := self.lower_bound - len(table.targets)) <= MAX_BINARIES:
-            deadline = self._deadline.within(self._deadline.remaining * time_share)
-            attempt = solve_exactly(table, hidden, deadline)
+            attempt = solve_exactly(table, hidden, Deadline(self._deadline.remaining * time_share))
             if not (attempt.is_impossible and bounds_are_complete(table, hidden)):
                 yield from self._prune(table, attempt.gates)
                 return
@@ -260,10 +260,6 @@ def _fit_gates(table: ReducedTable, hidden: int, columns: Ints) -> Gates | None:
         pending.remove(gate)
         gates = (*gates, fitted._replace(output=gate - hidden if gate >= hidden else None))
     return gates
-
-
-def is_enumerable(table: ReducedTable) -> bool:
-    return len(table.targets) == 1 and len(table.signals) <= MAX_ENUMERATED_INPUTS
 
 
 def enumerate_hidden_gate(table: ReducedTable) -> ThresholdGate | None:

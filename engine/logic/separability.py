@@ -64,10 +64,8 @@ def find_witness(signals: Ints, target: Ints, deadline: Deadline) -> Witness | N
         if values is None:
             return None
         rows, multipliers = rows[values > 1e-9], values[values > 1e-9]
-    counts = dict(zip(rows.tolist(), map(round, multipliers.tolist()), strict=True))
-    witness = Witness(
-        *({r: n for r, n in sorted(counts.items()) if target[r] == side and n} for side in (1, 0))
-    )
+    counts = sorted(zip(rows.tolist(), map(round, multipliers.tolist()), strict=True))
+    witness = Witness(*({r: n for r, n in counts if target[r] == side and n} for side in (1, 0)))
     return witness if witness.holds(signals, target) else None
 
 

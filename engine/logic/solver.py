@@ -29,10 +29,6 @@ class Deadline:
         if not self.remaining:
             raise OutOfTime
 
-    def within(self, seconds: float) -> "Deadline":
-        """Returns a deadline in this many seconds, or this one if it comes sooner."""
-        return Deadline(min(seconds, self.remaining))
-
 
 class Solution(NamedTuple):
     values: Floats | None

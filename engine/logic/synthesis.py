@@ -231,7 +231,6 @@ def _smallest(
     if not is_arithmetic or len(reduced.signals) <= MAX_INPUTS_COVERED_EXACTLY:
         starts.insert(len(starts) if is_arithmetic else 0, two_level_circuit(table))  # The first wins a tie.
     search = CircuitSearch(reduced, starts, deadline)
-    yield SynthesisResult(_verified(search.best, table), "smallest", search.lower_bound)
     for _ in search.run():
         yield SynthesisResult(_verified(search.best, table), "smallest", search.lower_bound)
 

@@ -101,8 +101,6 @@ def row_numbers(bits: Ints) -> Ints:
 
 def rows_within(subset: tuple[str, ...], inputs: tuple[str, ...]) -> Ints:
     """Returns, for each row over `inputs`, the row over a `subset` of them that agrees with it."""
-    if subset == inputs:
-        return np.arange(len(input_patterns(len(inputs))))
     return row_numbers(input_patterns(len(inputs))[:, [inputs.index(name) for name in subset]])
 
 

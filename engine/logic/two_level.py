@@ -20,9 +20,9 @@ Product = tuple[tuple[int, int], ...]
 """The inputs that it reads, each with the value that it asks for."""
 
 
-class TooManyProducts(InputError):
-    def __init__(self) -> None:
-        super().__init__(f"As a sum of products this takes more than the limit of {MAX_PRODUCTS:,} products.")
+def _check_product_count(count: int) -> None:
+    if count > MAX_PRODUCTS:
+        raise InputError(f"As a sum of products this takes more than the limit of {MAX_PRODUCTS:,} products.")
 
 
 def sum_of_products(target: Ints) -> list[Product]:
@@ -63,8 +63,7 @@ def two_level_circuit(table: TruthTable) -> Circuit:
             else:
                 weights[hidden.setdefault(product, len(table.inputs) + len(hidden))] = 1
         outputs.append(ThresholdGate(weights, 1 - sum(weight < 0 for weight in weights.values()), output))
-        if len(hidden) > MAX_PRODUCTS:
-            raise TooManyProducts
+        _check_product_count(len(hidden))
     return Circuit(table.inputs, table.outputs, (*map(_conjunction, hidden), *outputs))
 
 
@@ -95,8 +94,7 @@ def _minato_morreale(lower: int, upper: int, first: int, inputs: int) -> tuple[l
     products += [
         ((first, value), *rest) for value, cofactor in enumerate((when_off, when_on)) for rest in cofactor
     ]
-    if len(products) > MAX_PRODUCTS:
-        raise TooManyProducts
+    _check_product_count(len(products))
     return products, covered_off | covered | (covered_on | covered) << half
 
 

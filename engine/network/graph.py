@@ -282,14 +282,6 @@ class Network:
             if self.graph.nodes[neuron_id]["gate"]:
                 self.update(neuron_id, gate="")
 
-    def set_biases(self, biases: Mapping[int, float]) -> None:
-        """Sets many biases at once. The neurons must have a bias."""
-        for neuron_id, bias in biases.items():
-            if (old := self.neuron(neuron_id)).bias != bias:
-                new = replace(old, bias=bias, gate="")
-                check_neuron(new, has_sources=False, has_targets=False)
-                self._put_neuron(neuron_id, new)
-
     def insert(self, other: "Network") -> dict[int, int]:
         """Adds a copy of another network. Returns the new id of each of its neurons."""
         check_size(len(self) + len(other), self.edge_count + other.edge_count)

@@ -21,6 +21,7 @@ from neuroloom.engine.inspection.stepper.notation import (
     format_symbols,
     partial_derivative,
 )
+from neuroloom.engine.inspection.stepper.worked_step import EPSILON
 
 J = "<sub><i>j</i></sub>"
 MAX_ROWS_WRITTEN = 4
@@ -207,16 +208,11 @@ def _output_grad(row: StepRow, slot: int, loss_grad: EquationLine | None) -> Equ
         mask = row.mask(slot)
         formula, value = f"{mask.symbol}·{formula}", mask.value * value
         working = format_numbers("{d}", row.digits, d=mask) + f"·({working})"
-    if loss_grad is None:
-        return EquationLine(symbol, formula, working, value, remark)
-    remark = "from the loss, and from what it feeds"
-    return EquationLine(
-        symbol,
-        f"{loss_grad.formula} + {formula}",
-        f"{loss_grad.working} + {working}",
-        loss_grad.result + value,
-        remark,
-    )
+    if loss_grad is not None:
+        formula, working = f"{loss_grad.formula} + {formula}", f"{loss_grad.working} + {working}"
+        value += loss_grad.result
+        remark = "from the loss, and from what it feeds"
+    return EquationLine(symbol, formula, working, value, remark)
 
 
 def softmax_backward_page(row: StepRow) -> StepPage:
@@ -239,11 +235,8 @@ def _delta(row: StepRow, slot: int) -> list[EquationLine]:
     grad_z = loss_grad if row.step.job.loss.gives_grad_z else None
     chain = partial_derivative(row.loss, row.z(slot).symbol)
     if grad_z and not row.edges(slot, 0):
-        return [
-            EquationLine(
-                delta.symbol, f"{chain} = {grad_z.formula}", grad_z.working, delta.value, grad_z.note
-            )
-        ]
+        formula = f"{chain} = {grad_z.formula}"
+        return [EquationLine(delta.symbol, formula, grad_z.working, delta.value, grad_z.note)]
     first = _output_grad(row, slot, None if grad_z else loss_grad)
     slope = Quantity(first.symbol, first.result)
     written = ACTIVATIONS[row.activations[slot]].notation
@@ -307,7 +300,7 @@ def gradient_check_line(row: StepRow, line: EquationLine) -> EquationLine:
         if found.agrees
         else "✗ differs, as happens at a corner or jump of a function, such as ReLU or L1"
     )
-    working = f"({above} − {below}) / {2 * found.epsilon:.5f}"
+    working = f"({above} − {below}) / {2 * EPSILON:.5f}"
     return EquationLine("", formula, working, found.grad, verdict, relation="≈")
 
 

@@ -23,9 +23,8 @@ EPSILON = 1e-5
 
 
 class GradientCheck(NamedTuple):
-    """A gradient found by central differences, as (above − below) / (2·epsilon)."""
+    """A gradient found by central differences, as (above − below) / (2·`EPSILON`)."""
 
-    epsilon: float
     above: float
     below: float
     grad: float
@@ -82,7 +81,7 @@ class WorkedStep:
         grad = (above - below) / (2 * EPSILON)
         rounding = 1e-14 * max(1, abs(above)) / EPSILON
         agrees = bool(np.isclose(grad, self.gradient[index], rtol=1e-5, atol=rounding))
-        return GradientCheck(EPSILON, above, below, grad, agrees)
+        return GradientCheck(above, below, grad, agrees)
 
 
 def step_for_batch(project: Project, schedule: Schedule) -> tuple[WorkedStep, Ints]:

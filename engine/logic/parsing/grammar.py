@@ -205,11 +205,7 @@ def parse_expression(tokens: list[Token], end: int, *, fills_word: bool) -> Logi
         raise ParseError(end, "a name is missing at the end.") from None
     if fills_word:
         return LogicExpression("result", (_read_number(tree, 0, bitwise=True),))
-    return _read_boolean(tree, 0)
-
-
-def _read_boolean(tree: "Tree[Any]", depth: int) -> LogicExpression:
-    expression = _read(tree, depth, bitwise=False)
+    expression = _read(tree, 0, bitwise=False)
     if expression.kind in INTEGER_KINDS:
         raise ParseError(_start(tree), "for NOT, write ~." if tree.data == "negate" else NOT_BOOLEAN)
     return expression
