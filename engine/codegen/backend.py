@@ -16,15 +16,7 @@ from msgspec.structs import replace
 
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.codegen.columns import term_class_codes
-from neuroloom.engine.data.encoding import (
-    ColumnArrays,
-    Feature,
-    Source,
-    Term,
-    apply_term,
-    impute,
-    take_rows,
-)
+from neuroloom.engine.data.encoding import ColumnArrays, Feature, Source, Term, apply_term, impute, take_rows
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.tensors import DenseLayer, LayerStack, make_layer_stack
 from neuroloom.engine.formatting import format_number, quoted
@@ -141,7 +133,14 @@ def unscaled_input(feature: Feature, numbers: Mapping[str, Any], one_hot: Callab
     return functools.reduce(operator.mul, factors)
 
 
-def standardised(values: Any, center: Any, scale: Any, dtype: FloatType = np.float64) -> Any:
+def scaled_input(
+    feature: Feature, numbers: Mapping[str, Any], one_hot: Callable[[Term], Any], dtype: FloatType
+) -> Any:
+    """Returns what a feature's input neuron receives."""
+    return standardised(unscaled_input(feature, numbers, one_hot), feature.center, feature.scale, dtype)
+
+
+def standardised(values: Any, center: Any, scale: Any, dtype: FloatType) -> Any:
     """Returns `(values - center) / scale`, with constants of this type."""
     # float32 holds a mean year of 2008.06 too coarsely beside a spread of 0.8, so the rest goes separately.
     remainder = center - np.asarray(center, dtype).astype(np.float64)
@@ -174,12 +173,7 @@ class NumpyBackend(Backend[Floats]):
         def one_hot(term: Term) -> Floats:
             return np.isin(cells[term.column], term_class_codes(model, term)).astype(self._dtype)
 
-        return np.column_stack(
-            [
-                standardised(unscaled_input(f, numbers, one_hot), f.center, f.scale, self._dtype)
-                for f in model.features
-            ]
-        )
+        return np.column_stack([scaled_input(f, numbers, one_hot, self._dtype) for f in model.features])
 
     def linear(self, layer: DenseLayer, sources: Floats) -> Floats:
         weights, biases = layer.weights.T.astype(self._dtype), layer.biases.astype(self._dtype)

@@ -260,13 +260,11 @@ class CHeader:
 
     def _constants(self) -> list[str]:
         names, sources = self.names, self._model.sources
+        inputs = {names.inputs[name]: _describe_input(source) for name, source in sources.items()}
         parts = [
             f"#define {names.upper}_INPUTS {len(sources)}\n"
             f"#define {names.upper}_OUTPUTS {len(names.outputs)}",
-            emit_defines(
-                "Places in `input`",
-                dict(zip(names.inputs.values(), map(_describe_input, sources.values()), strict=True)),
-            ),
+            emit_defines("Places in `input`", inputs),
         ]
         for name, source in sources.items():
             if source.classes:
@@ -308,17 +306,10 @@ class CHeader:
             if target.threshold is not None:
                 lines = [f"return output[{first + 1}] >= {_literal(target.threshold, self._input_dtype)};"]
             names = f"static const char *const names[] = {{{', '.join(map(c_string, target.classes))}}};"
-            parts += [
-                f"// The answer for {quote(target.name)}, as a position among its classes.\n"
-                + braced(
-                    f"static inline int {self.names.lower}_choose{ending}(const {self._given} *output) {{",
-                    lines,
-                ),
-                braced(
-                    f"static inline const char *{self.names.lower}_class_name{ending}(int position) {{",
-                    [names, "return names[position];"],
-                ),
-            ]
+            comment = f"// The answer for {quote(target.name)}, as a position among its classes.\n"
+            choose = f"static inline int {self.names.lower}_choose{ending}(const {self._given} *output) {{"
+            class_name = f"static inline const char *{self.names.lower}_class_name{ending}(int position) {{"
+            parts += [comment + braced(choose, lines), braced(class_name, [names, "return names[position];"])]
         return parts
 
 
@@ -367,10 +358,8 @@ def estimate_footprint(export: ExportModel, header: CHeader) -> Footprint:
     network, code = export.project.network, header.code
     if header.bits:
         operations = network.edge_count + 2 * len(network)
-        return Footprint(
-            START_BYTES + BIT_OPERATION_BYTES * operations,
-            len(network) + len(network.inputs) + len(network.outputs),
-        )
+        values = len(network) + len(network.inputs) + len(network.outputs)
+        return Footprint(START_BYTES + BIT_OPERATION_BYTES * operations, values)
     text = re.sub(
         "//.*", "", "\n".join([*code.lines, *(line for body in code.functions.values() for line in body)])
     )
@@ -414,14 +403,8 @@ def _loop_body(export: ExportModel, header: CHeader, real: str) -> list[str]:
     if len(model.sources) > MAX_LISTED:
         lines.append("// The header lists the other inputs.")
     if header.bits:
-        printing = f"for (int i = 0; i < {upper}_BITS; i++) Serial.println(bits[i]);"
-        return [
-            *lines,
-            "",
-            f"unsigned char bits[{upper}_BITS];",
-            f"{p}_bits(input, bits);  // Integers alone",
-            printing,
-        ]
+        lines += ["", f"unsigned char bits[{upper}_BITS];", f"{p}_bits(input, bits);  // Integers alone"]
+        return [*lines, f"for (int i = 0; i < {upper}_BITS; i++) Serial.println(bits[i]);"]
     lines += ["", f"{real} output[{upper}_OUTPUTS];", f"{p}_predict(input, output);"]
     if not class_targets(model):
         return [*lines, *(f"Serial.println(output[{name}], 4);" for name in names.outputs[:MAX_LISTED])]

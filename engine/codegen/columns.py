@@ -65,9 +65,8 @@ def term_class_codes(model: Model, term: Term) -> list[int]:
 def membership_matrix(class_names: list[str], terms: list[Term]) -> Floats:
     """Returns a matrix of [classes, terms], with 1 where the class switches the term on."""
     members = [set(term.classes) for term in terms]
-    return np.array([[name in classes for classes in members] for name in class_names], np.float64).reshape(
-        -1, len(terms)
-    )
+    rows = [[name in classes for classes in members] for name in class_names]
+    return np.array(rows, np.float64).reshape(-1, len(terms))
 
 
 def head_output_names(model: Model, head: Head) -> list[str]:

@@ -108,9 +108,8 @@ class OnnxBuilder(Backend[str]):
         """
         by_structure = defaultdict(list)
         for index, formula in enumerate(formulas):
-            by_structure[fold(formula, lambda node, *shapes: (node.operator, *shapes), _is_traced)].append(
-                index
-            )
+            structure = fold(formula, lambda node, *shapes: (node.operator, *shapes), _is_traced)
+            by_structure[structure].append(index)
         merged: dict[tuple[int, ...], Any] = {}
 
         def merge(*nodes: Any) -> Any:
@@ -168,14 +167,12 @@ class PlainOnnxBuilder(OnnxBuilder):
         }
 
     def emit_select(self, values: str, indices: Sequence[int]) -> str:
-        runs = np.split(np.array(indices), np.flatnonzero(np.diff(indices) != 1) + 1)
-        bounds = ({"start": run[0], "stop": run[-1] + 1, "axis": 1} for run in runs)
-        return self.concatenate(
-            [
-                self.op("Slice", values, *(self.constant(name, [at], np.int64) for name, at in bound.items()))
-                for bound in bounds
-            ]
-        )
+        slices = []
+        for run in np.split(np.array(indices), np.flatnonzero(np.diff(indices) != 1) + 1):
+            bounds = {"start": run[0], "stop": run[-1] + 1, "axis": 1}
+            operands = [self.constant(name, [at], np.int64) for name, at in bounds.items()]
+            slices.append(self.op("Slice", values, *operands))
+        return self.concatenate(slices)
 
 
 def _is_traced(node: Any) -> Any:

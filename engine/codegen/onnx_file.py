@@ -9,13 +9,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, external_data_helper, helper, numpy_helper
 
-from neuroloom.engine.codegen.backend import (
-    ExportModel,
-    FloatType,
-    impute_as,
-    standardised,
-    unscaled_input,
-)
+from neuroloom.engine.codegen.backend import ExportModel, FloatType, impute_as, standardised, unscaled_input
 from neuroloom.engine.codegen.columns import (
     all_output_names,
     likely_spellings,
@@ -57,9 +51,8 @@ def to_onnx(export: ExportModel, input_dtype: FloatType = np.float32) -> onnx.Mo
             matches[name] = builder.op("Equal", columns[name], spellings), [*classes.values()]
     numeric = [name for name in model.sources if name not in matches]
     numbers = builder.cast(builder.concatenate([columns[n] for n in numeric]), input_dtype) if numeric else ""
-    answers = builder.forward(
-        model, export.stack, _encode(builder, model, numbers, numeric, matches, input_dtype)
-    )
+    encoded = _encode(builder, model, numbers, numeric, matches, input_dtype)
+    answers = builder.forward(model, export.stack, encoded)
     result = builder.concatenate(answers)
     builder.name_result(
         result if builder.dtype is input_dtype else builder.op("Cast", result, to=real), "output"
@@ -84,9 +77,8 @@ def to_plain_onnx(export: ExportModel) -> onnx.ModelProto:
             codes = builder.constant("codes", [range(len(source.classes))])
             column = builder.select(matrix, [index], len(names))
             matches[name] = builder.op("Equal", column, codes), list(source.classes)
-    answers = builder.forward(
-        model, export.stack, _encode(builder, model, matrix, names, matches, np.float32)
-    )
+    encoded = _encode(builder, model, matrix, names, matches, np.float32)
+    answers = builder.forward(model, export.stack, encoded)
     builder.name_result(builder.concatenate(answers), "output")
     inputs = [helper.make_tensor_value_info(matrix, TensorProto.FLOAT, ["N", len(names)])]
     outputs = [

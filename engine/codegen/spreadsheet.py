@@ -87,11 +87,8 @@ def _write_predict(workbook: Any, model: Model, formulas: SpreadsheetBackend, ro
         else:
             sheet.write_number(1, column, value, style)
         if source.classes:
-            choices = {
-                "validate": "list",
-                "source": "=" + formulas.class_lists[source.name],
-                "show_error": False,
-            }
+            classes = formulas.class_lists[source.name]
+            choices = {"validate": "list", "source": f"={classes}", "show_error": False}
             sheet.data_validation(1, column, rows, column, choices)
     first = len(model.sources)
     working = workbook.add_format({"font_color": "#666666"})

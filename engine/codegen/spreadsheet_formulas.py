@@ -12,14 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
-from neuroloom.engine.codegen.backend import (
-    FUNCTIONS,
-    ListBackend,
-    NumpyBackend,
-    impute_as,
-    standardised,
-    unscaled_input,
-)
+from neuroloom.engine.codegen.backend import FUNCTIONS, ListBackend, NumpyBackend, impute_as, scaled_input
 from neuroloom.engine.codegen.columns import (
     NA_TEXTS,
     head_output_names,
@@ -279,14 +272,11 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
             else:
                 cells[name] = np.array([example_value(source), np.nan])
                 numbers[name] = self._add_number(source, _cell(column), missing)
-        formulas = (
-            SHEET.emit(standardised(unscaled_input(f, numbers, indicators.__getitem__), f.center, f.scale))
-            for f in model.features
-        )
-        labels = (feature.label for feature in model.features)
-        return self._allocate(
-            "input", list(map(FormulaColumn, labels, formulas, NumpyBackend().inputs(model, cells).T))
-        )
+        inputs = []
+        for feature, values in zip(model.features, NumpyBackend().inputs(model, cells).T, strict=True):
+            formula = SHEET.emit(scaled_input(feature, numbers, indicators.__getitem__, np.float64))
+            inputs.append(FormulaColumn(feature.label, formula, values))
+        return self._allocate("input", inputs)
 
     def _add_number(self, source: Source, raw: str, na_values: str) -> Any:
         unit = None
@@ -296,9 +286,8 @@ class SpreadsheetBackend(ListBackend[FormulaColumn]):
         value = example_value(source)
         kind = "days since 1970" if source.type == "date" else "number"
         number = self._add(kind, source, number_formula(source, raw, text, na_values), [value, ""])
-        return variable(
-            self._add("filled", source, SHEET.emit(impute_as(source, variable(number))), [value, source.fill])
-        )
+        filled = SHEET.emit(impute_as(source, variable(number)))
+        return variable(self._add("filled", source, filled, [value, source.fill]))
 
     def _add_category(self, source: Source, raw: str, terms: list[Term], codes: Any) -> dict[Term, Any]:
         """Adds the lookup of a column's class, and returns an expression for each of its terms."""

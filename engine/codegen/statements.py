@@ -16,8 +16,7 @@ from neuroloom.engine.codegen.backend import (
     FloatType,
     ListBackend,
     impute_as,
-    standardised,
-    unscaled_input,
+    scaled_input,
 )
 from neuroloom.engine.codegen.columns import term_class_codes
 from neuroloom.engine.data.encoding import Term
@@ -115,9 +114,8 @@ class ScalarBackend(ListBackend[ArrayElement]):
         slots = self._new("output", len(values))
         self.lines.append("")
         for slot, value, a, b in zip(slots, values, gain, offset, strict=True):
-            self.lines.append(
-                f"{slot} = {emit_weighted_sum([(a, str(value)), (b, '')], self._dialect.language.constant)};"
-            )
+            total = emit_weighted_sum([(a, str(value)), (b, "")], self._dialect.language.constant)
+            self.lines.append(f"{slot} = {total};")
         return slots
 
     def emit_tables(self, opening: Callable[[str, list[list[float]]], str], closing: str) -> Iterator[str]:
@@ -142,12 +140,7 @@ class ScalarBackend(ListBackend[ArrayElement]):
 
         slots = self._new("a", len(model.features))
         for slot, feature in zip(slots, model.features, strict=True):
-            value = standardised(
-                unscaled_input(feature, numbers, one_hot),
-                feature.center,
-                feature.scale,
-                dialect.compute_dtype,
-            )
+            value = scaled_input(feature, numbers, one_hot, dialect.compute_dtype)
             self.lines.append(f"{slot} = {self._emit(value)};  // {quote(feature.label)}")
         return slots
 

@@ -146,12 +146,8 @@ def check_answer(exercise: Exercise, data: Dataset, answer: Answer) -> Checklist
     except InputError as error:
         score, items = 0.0, [ChecklistItem(rule, False, str(error)[:1].lower() + str(error)[1:])]
     if (limit := exercise.most_neurons) is not None:
-        has = f"{answer.neurons:,} used."
-        items.append(
-            ChecklistItem(
-                f"At most {format_count(limit, 'neuron')} besides inputs", answer.neurons <= limit, has
-            )
-        )
+        rule = f"At most {format_count(limit, 'neuron')} besides inputs"
+        items.append(ChecklistItem(rule, answer.neurons <= limit, f"{answer.neurons:,} used."))
     if exercise.only:
         disallowed = _disallowed_neurons(exercise.only, model, data) if model else []
         verb = "is" if len(disallowed) == 1 else "are"
@@ -320,9 +316,8 @@ def _input_levels(model: Model, data: Dataset) -> Floats:
     inputs = model.schedule.input_count
     try:
         if data.is_goal:
-            return neuron_signals(model, np.repeat([[0], [1]], len(model.sources), axis=1)).outputs[
-                :, :inputs
-            ]
+            false_and_true = np.repeat([[0], [1]], len(model.sources), axis=1)
+            return neuron_signals(model, false_and_true).outputs[:, :inputs]
         values = model.encode(model.select_columns(data.table))
     except InputError:
         return np.full((2, inputs), np.nan)

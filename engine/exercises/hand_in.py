@@ -111,11 +111,8 @@ def _verdict(project: Project, check: GoalCheck | None) -> list[str]:
 
 def _neuron_table(project: Project) -> dict[str, object]:
     """Returns a row for each neuron, and a legend. Weights are in the table's units, as in the window."""
-    network, digits, is_circuit = (
-        folded_copy(project)[0].network,
-        max(4, project.digits),
-        _is_all_steps(project),
-    )
+    network = folded_copy(project)[0].network
+    digits, is_circuit = max(4, project.digits), _is_all_steps(project)
     ids = [i for group in topological_generations(network)[1:] for i in group]
     titles = ["Threshold τ", "Computes"] if is_circuit else ["Bias", "Activation"]
     rows = [["Neuron", "Weighted sum", *titles]]

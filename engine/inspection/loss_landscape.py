@@ -103,9 +103,8 @@ def _interpolation(points: int) -> Floats:
         first = min(max(int(place) + 1 - points // 2, 0), GRID - points)
         nodes = range(first, first + points)
         for node in nodes:
-            matrix[row, node] = math.prod(
-                (place - other) / (node - other) for other in nodes if other != node
-            )
+            factors = ((place - other) / (node - other) for other in nodes if other != node)
+            matrix[row, node] = math.prod(factors)
     return matrix
 
 

@@ -65,9 +65,8 @@ def fit_pca(sources: tuple[Source, ...], cells: ColumnArrays) -> PcaPlane:
     _, lengths, directions = np.linalg.svd(centred, full_matrices=False)
     directions = directions[:2]
     signs = np.sign(directions[[0, 1], np.abs(directions).argmax(axis=1)])
-    return PcaPlane(
-        sources, mean, spread, directions * signs[:, None], lengths[:2] ** 2 / ((lengths**2).sum() or 1)
-    )
+    ratios = lengths[:2] ** 2 / ((lengths**2).sum() or 1)
+    return PcaPlane(sources, mean, spread, directions * signs[:, None], ratios)
 
 
 def imputed_matrix(sources: Iterable[Source], cells: ColumnArrays) -> Floats:
@@ -306,9 +305,8 @@ class Slice:
         head, predicted = model.heads[self.head], predicted[self.is_drawn]
         shown = model.predict_encoded(self._grids[BENEATH_ROWS])[self.head]
         if head.target.classes:
-            return Agreement(
-                float(np.mean(head.target.predict_class(shown) == head.target.predict_class(predicted)))
-            )
+            agrees = head.target.predict_class(shown) == head.target.predict_class(predicted)
+            return Agreement(float(np.mean(agrees)))
         within = CLOSE_DEVIATIONS * float(predicted.std())
         return Agreement(float(np.mean(np.isclose(shown, predicted, 1e-9, np.nan_to_num(within)))), within)
 

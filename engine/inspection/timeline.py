@@ -154,9 +154,8 @@ def infer_timeline(project: Project, schedule: Schedule, end: Checkpoint) -> Tim
         return start_timeline(end)
     biases = [start.biases[i] for i in ids[schedule.input_count :]]
     parameters = np.array([*(start.edges[link] for link in links), *biases])
-    return start_timeline(Checkpoint(TrainingState(parameters), end.settings)).appended(
-        replace(end, is_boundary=True)
-    )
+    first = Checkpoint(TrainingState(parameters), end.settings)
+    return start_timeline(first).appended(replace(end, is_boundary=True))
 
 
 def restore_checkpoint(project: Project, schedule: Schedule, checkpoint: Checkpoint) -> None:

@@ -41,11 +41,8 @@ def describe_neuron(
     on_bits = [
         (network.name(i), 2 * weight if i in signs else weight) for i, weight in weights.items() if weight
     ]
-    logic = (
-        _boolean_caption(on_bits, threshold + sum(weights[i] for i in signs) - STEP_TOLERANCE)
-        if reads_bits
-        else ""
-    )
+    bit_threshold = threshold + sum(weights[i] for i in signs) - STEP_TOLERANCE
+    logic = _boolean_caption(on_bits, bit_threshold) if reads_bits else ""
     captions = [logic, format_inequality(terms, threshold)]
     fitting = (caption for caption in captions if 0 < len(caption) <= MAX_CAPTION_LENGTH)
     return next(fitting, f"Σ ≥ {format_number(threshold)}")

@@ -35,6 +35,11 @@ class ThresholdGate(NamedTuple):
     output: int | None = None
     """Which output it is, if any."""
 
+    @classmethod
+    def from_array(cls, weights: Ints, threshold: int) -> "ThresholdGate":
+        """Returns the gate with a weight for every signal, leaving out those of 0."""
+        return cls({int(signal): int(weights[signal]) for signal in np.flatnonzero(weights)}, int(threshold))
+
     def fires(self, signals: Sequence[Ints] | Ints) -> Ints:
         """Returns the gate's value on each row. `signals` is [signals, rows]."""
         sums = np.zeros(len(signals[0]), np.int64)

@@ -117,12 +117,9 @@ def plot_bounds(lines: Sequence[Hyperplane], points: Floats) -> tuple[Floats, Fl
     reach, crossings = FARTHEST_CORNER * max(1, np.abs(nearest).max()), []
     for pair in itertools.combinations(lines, 2):
         matrix, sums = np.array([line.weights for line in pair]), [line.level - line.bias for line in pair]
-        if (
-            np.linalg.matrix_rank(matrix) == 2
-            and np.abs(crossing := np.linalg.solve(matrix, sums)).max() < reach
-        ):
-            crossings.append(crossing)
-    points = np.vstack([points, *nearest, *crossings])
+        if np.linalg.matrix_rank(matrix) == 2:
+            crossings.append(np.linalg.solve(matrix, sums))
+    points = np.vstack([points, *nearest, *(point for point in crossings if np.abs(point).max() < reach)])
     margin = 0.2 * np.ptp(points, axis=0).max()
     return np.floor(points.min(axis=0) - margin), np.ceil(points.max(axis=0) + margin)
 
@@ -144,9 +141,8 @@ def neuron_spaces(network: Network) -> list[NeuronSpace]:
         if len(sources) in (2, 3) and not ACTIVATIONS[graph.nodes[neuron_id]["activation"]].is_joint:
             kinds = {graph.nodes[i]["activation"] for i in sources if graph.nodes[i]["kind"] != "input"}
             if len(sources) == 2 or kinds <= THRESHOLD_ACTIVATIONS:
-                direct.append(
-                    NeuronSpace(neuron_id, tuple(weights_and_threshold(network, neuron_id)[0]), True)
-                )
+                axes = tuple(weights_and_threshold(network, neuron_id)[0])
+                direct.append(NeuronSpace(neuron_id, axes, True))
     direct.sort(key=lambda space: (graph.nodes[space.neuron_id]["kind"] != "output", space.neuron_id))
     outputs = network.outputs if len(inputs) in (2, 3) else []
     whole = [
@@ -185,9 +181,8 @@ class NeuronResponse:
             return [neuron_hyperplane(network, live, i, axes) for i in threshold_neurons(network, axes)]
         if self._name not in MONOTONIC_ACTIVATIONS:
             return []
-        return [
-            neuron_hyperplane(network, live, neuron_id, axes, inverse_activation(self._name, self.threshold))
-        ]
+        level = inverse_activation(self._name, self.threshold)
+        return [neuron_hyperplane(network, live, neuron_id, axes, level)]
 
     @np.errstate(all="ignore")
     def values(self, points: Floats) -> Floats:

@@ -167,7 +167,7 @@ def _positions(outputs: tuple[str, ...], names: Sequence[str], file_name: str) -
 # Berkeley PLA files.
 
 MAX_CUBES = 200_000
-INPUT_SYMBOLS, OUTPUT_SYMBOLS = "01-2", "01-~234"
+INPUT_SYMBOLS, OUTPUT_SYMBOLS = set("01-2"), set("01-~234")
 SET_SYMBOLS = {"f": (b"1", b"4"), "d": (b"-", b"2"), "r": (b"0",)}
 """The output symbols that add rows to the ON-set, the don't-care set and the OFF-set."""
 PLA_TYPES = ("f", "r", "fd", "fr", "dr", "fdr")
@@ -213,9 +213,8 @@ def parse_pla(text: str, name: str) -> TruthTable:
         raise InputError(f"{name} has the type “{kind}”; use {', '.join(PLA_TYPES)}.")
     for location, symbols in cubes:
         _check_cube(location, symbols, input_count, output_count)
-    grid = np.frombuffer("".join(symbols for _, symbols in cubes).encode(), "S1").reshape(
-        -1, input_count + output_count
-    )
+    all_symbols = "".join(symbols for _, symbols in cubes)
+    grid = np.frombuffer(all_symbols.encode(), "S1").reshape(-1, input_count + output_count)
     input_bits = np.select([grid[:, :input_count] == b"0", grid[:, :input_count] == b"1"], [0, 1], DONT_CARE)
     ones, dont_cares, zeros = (
         truth.cover_cubes(input_bits, np.isin(grid[:, input_count:], symbols) & (key in kind), name)
@@ -276,9 +275,7 @@ def _check_cube(location: str, symbols: str, inputs: int, outputs: int) -> None:
         raise InputError(
             f"{location} has {format_count(len(symbols), 'mark')}, but the file declares {expected}."
         )
-    if invalid := set(symbols[:inputs]).difference(INPUT_SYMBOLS) | set(symbols[inputs:]).difference(
-        OUTPUT_SYMBOLS
-    ):
+    if invalid := (set(symbols[:inputs]) - INPUT_SYMBOLS) | (set(symbols[inputs:]) - OUTPUT_SYMBOLS):
         raise InputError(f"{location}: “{min(invalid)}” is out of place. Use 0, 1 and -, or ~ for an output.")
 
 

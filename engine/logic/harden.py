@@ -134,10 +134,8 @@ def _fit(
         target = (neuron.sums >= cut).astype(np.int8)
         last = cache.get(index)
         if last is None or not (np.array_equal(last[0], read) and np.array_equal(last[1], target)):
-            fitted = find_separating_gate(read, target, deadline) or _approximate_gate(
-                read, neuron.sums, target
-            )
-            cache[index] = last = (read, target, fitted)
+            exact = find_separating_gate(read, target, deadline)
+            cache[index] = last = (read, target, exact or _approximate_gate(read, neuron.sums, target))
         weights = {neuron.sources[source]: weight for source, weight in last[2].weights.items()}
         gates.append(ThresholdGate(weights, last[2].threshold, neuron.output))
         signals.append(gates[-1].fires(signals))
@@ -158,6 +156,6 @@ def _approximate_gate(signals: Ints, sums: Floats, target: Ints) -> ThresholdGat
         lowest = int(totals.min())
         # Raising the threshold past a total makes its 1-rows wrong, and its 0-rows right.
         misses = np.concatenate([[0], np.bincount(totals - lowest, 2.0 * target - 1).cumsum()])
-        choices.append((misses.min(), size, weights.tolist(), lowest + int(misses.argmin())))
+        choices.append((misses.min(), size, weights, lowest + int(misses.argmin())))
     _, _, best, threshold = min(choices)
-    return ThresholdGate({signal: weight for signal, weight in enumerate(best) if weight}, threshold)
+    return ThresholdGate.from_array(best, threshold)

@@ -44,17 +44,11 @@ def widen_hidden_layer(project: Project) -> None:
 def learning_status(project: Project, model: Model, state: TrainingState) -> LearningStatus | None:
     """Returns how learning the goal has turned out, or None if that is not yet clear."""
     data, is_perceptron = project.data, project.settings.optimizer == "perceptron"
-    if (
-        data is None
-        or not data.is_goal
-        or data.table.rows > MAX_ROWS_CHECKED
-        or state.stop == StopReason.DIVERGED
-    ):
+    if data is None or not data.is_goal or data.table.rows > MAX_ROWS_CHECKED:
         return None
     has_ended = state.stop is not None
-    if not has_ended and not (
-        state.epoch >= EPOCHS_TO_SEE_A_CYCLE if is_perceptron else _has_plateaued(state)
-    ):
+    can_tell = has_ended or (state.epoch >= EPOCHS_TO_SEE_A_CYCLE if is_perceptron else _has_plateaued(state))
+    if not can_tell or state.stop == StopReason.DIVERGED:
         return None
     if len(model.schedule.generations) == 1 and not _is_separable(data):
         return LearningStatus.IMPOSSIBLE

@@ -284,7 +284,7 @@ def enumerate_hidden_gate(table: ReducedTable) -> ThresholdGate | None:
     if not len(fitting):
         return None
     choice, row = divmod(int(fitting.min()), len(target))
-    return ThresholdGate({n: w for n, w in enumerate(weights[choice].tolist()) if w}, int(sums[choice, row]))
+    return ThresholdGate.from_array(weights[choice], sums[choice, row])
 
 
 def _all_weights(inputs: int, bound: int) -> Ints:

@@ -152,9 +152,8 @@ def build_greedily(
             sides = sides if changes < MAX_SIDE_CHANGES else (last_side,)
             remaining[signals[-1] == 1] = DONT_CARE
             # With many gates the real test is slow, so it waits until it is sure to pass.
-            if len(signals) - len(known) <= MAX_CUTS_TESTED or find_separating_gate(
-                known, remaining, deadline
-            ):
+            has_few_cuts = len(signals) - len(known) <= MAX_CUTS_TESTED
+            if has_few_cuts or find_separating_gate(known, remaining, deadline):
                 final = find_separating_gate(signals, table.targets[output], deadline)
         gates = add_separable_outputs(table, (*gates, final._replace(output=output)), deadline)
     return gates
@@ -192,16 +191,13 @@ def _best_cut(
         sums = [weights.astype(np.float32) @ side for side in rows]
         limits = np.minimum(*(side.max(axis=1) for side in sums))
         counts = np.add.reduce([(sums[side] > limits[:, None]).sum(axis=1) for side in sides])
-        fittest = np.argsort(np.abs(weights).sum(axis=1) * rng.uniform(0, 1e-3, len(counts)) - counts)[
-            :PARENTS
-        ]
+        tie_breaks = np.abs(weights).sum(axis=1) * rng.uniform(0, 1e-3, len(counts))
+        fittest = np.argsort(tie_breaks - counts)[:PARENTS]
         best, limit, count = weights[fittest[0]], limits[fittest[0]], counts[fittest[0]]
         children = np.repeat(weights[fittest], CHILDREN - 1, axis=0)
         changed = rng.random(children.shape) < 2.5 / len(signals)
         weights = np.vstack([weights[fittest], children + changed * rng.integers(-2, 3, children.shape)])
-    return (
-        ThresholdGate({int(s): int(best[s]) for s in np.flatnonzero(best)}, int(limit) + 1) if count else None
-    )
+    return ThresholdGate.from_array(best, limit + 1) if count else None
 
 
 def prune_gates(table: ReducedTable, gates: Gates, deadline: Deadline) -> Iterator[Gates]:
@@ -237,11 +233,8 @@ def _refit(table: ReducedTable, gates: Gates, dropped: int, deadline: Deadline) 
         if all(signal in numbers for signal in gate.weights):
             new = gate._replace(weights={numbers[signal]: weight for signal, weight in gate.weights.items()})
         else:
-            new = find_separating_gate(
-                np.array(signals),
-                columns[old] if gate.output is None else table.targets[gate.output],
-                deadline,
-            )
+            target = columns[old] if gate.output is None else table.targets[gate.output]
+            new = find_separating_gate(np.array(signals), target, deadline)
         if new is None and gate.output is not None:
             return None
         if new is not None:

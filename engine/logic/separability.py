@@ -79,9 +79,7 @@ def round_to_integer_gate(weights: Floats, signals: Ints, target: Ints) -> Thres
         rounded = np.rint(weights * size / largest).astype(np.int64)
         threshold = int((rounded @ ones).min())
         if threshold > (rounded @ zeros).max():
-            return ThresholdGate(
-                {int(signal): int(rounded[signal]) for signal in np.flatnonzero(rounded)}, threshold
-            )
+            return ThresholdGate.from_array(rounded, threshold)
         # The solver's own scale is very often whole already, so it is not stepped over.
         next_size = math.ceil(size * 1.1)
         size = round(largest) if size < round(largest) < next_size else next_size

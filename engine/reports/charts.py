@@ -337,12 +337,8 @@ def draw_effects(canvas: SvgCanvas, effects: Sequence[EffectCurve], target: Targ
             left, y + 2 * LINE_HEIGHT + 2, left + width - 14, y + height - LINE_HEIGHT - 8, span, y_range
         )
         canvas.text(left, y + 7, effect.source.name, colours.text, max_width=width - 8, bold=True)
-        canvas.text(
-            left,
-            y + 6 + LINE_HEIGHT,
-            f"held at {format_cell(effect.source, effect.held)}",
-            max_width=width - 8,
-        )
+        subtitle = f"held at {format_cell(effect.source, effect.held)}"
+        canvas.text(left, y + 6 + LINE_HEIGHT, subtitle, max_width=width - 8)
         axes.draw_grid(canvas, _value_ticks(canvas, effect, axes), ticks, named=not number % columns)
         for code, colour in line_colours.items():
             xs, ys = axes.x(positions), axes.y(effect.predictions[:, code])

@@ -27,6 +27,7 @@ def write(project: Project, path: Path, name: str, with_rows: bool = False) -> l
     model, network = export.model, project.network
     indices = {name: index for index, name in enumerate(model.sources)}
     rows = _rows(export) if with_rows else []
+    switches = [indices[feature.terms[0].column] for feature in model.features]
     facts = {
         "isCircuit": export.is_circuit,
         "columns": [_column(export, source) for source in model.sources.values()],
@@ -35,9 +36,7 @@ def write(project: Project, path: Path, name: str, with_rows: bool = False) -> l
         "thresholds": [
             i for i in export.stack.neurons if network.neuron(i).activation in THRESHOLD_ACTIVATIONS
         ],
-        "switches": [indices[feature.terms[0].column] for feature in model.features]
-        if export.is_circuit
-        else [],
+        "switches": switches if export.is_circuit else [],
         "edges": network.edge_count,
         "rows": rows,
     }

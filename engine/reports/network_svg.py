@@ -37,30 +37,19 @@ def network_svg(project: Project) -> str:
     font = float(np.clip(13 * (size / DISPLAY_SIZE).max(), 13, 26))
     targets = project.encoding.targets
     prefix = f"{next(iter(targets))}=" if len(targets) == 1 < len(network.outputs) else ""
-    names = {
-        i: _shortened(network.name(i).removeprefix(prefix))
-        for i in positions
-        if network.neuron(i).kind != "hidden"
-    }
+    kinds = {i: network.neuron(i).kind for i in positions}
+    names = {i: _shortened(network.name(i).removeprefix(prefix)) for i in positions if kinds[i] != "hidden"}
     extent = {i: NEURON_RADIUS + 14 + 0.6 * font * len(name) for i, name in names.items()}
-    left = min(
-        x - (extent[i] if network.neuron(i).kind == "input" else 40) for i, (x, _) in positions.items()
-    )
-    right = max(
-        x + (extent[i] if network.neuron(i).kind == "output" else 40) for i, (x, _) in positions.items()
-    )
+    left = min(x - (extent[i] if kinds[i] == "input" else 40) for i, (x, _) in positions.items())
+    right = max(x + (extent[i] if kinds[i] == "output" else 40) for i, (x, _) in positions.items())
     top, bottom = points[:, 1].min() - 46, points[:, 1].max() + (64 if captions else 46)
     class_indices, (links, curves) = _class_indices(project), _routes(network, positions)
     bends = curve_points(curves, np.linspace(0, 1, 9))[..., 1]
     top, bottom = bends.min(initial=top + 12) - 12, bends.max(initial=bottom - 12) + 12
-    parts = [
-        *_edges(network, in_table_units, links, curves, points),
-        *(
-            _neuron(in_table_units, i, positions[i], names.get(i), class_indices.get(i), font)
-            for i in positions
-        ),
-        *(_text(x, y, caption, font, kind="remark", colour=LIGHT.muted) for x, y, caption in captions),
-    ]
+    parts = list(_edges(network, in_table_units, links, curves, points))
+    for i, position in positions.items():
+        parts.append(_neuron(in_table_units, i, position, names.get(i), class_indices.get(i), font))
+    parts += [_text(x, y, caption, font, kind="remark", colour=LIGHT.muted) for x, y, caption in captions]
     sizes = "-".join(str(len(layer)) for layer in topological_generations(network))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="network" role="img" aria-label="A {sizes} network" '
@@ -86,13 +75,10 @@ def _layout(network: Network) -> tuple[Positions, list[tuple[float, float, str]]
         in_order = sorted(layer, key=lambda i: stored[i][1])
         shown = sorted(sorted(in_order, key=sort_key)[:MAX_LAYER_SIZE], key=lambda i: stored[i][1])
         gap = min(2 * ROW_GAP, height / max(len(shown), 1))
-        positions |= {
-            i: (number * COLUMN_GAP, (row - (len(shown) - 1) / 2) * gap) for row, i in enumerate(shown)
-        }
+        x = number * COLUMN_GAP
+        positions |= {i: (x, (row - (len(shown) - 1) / 2) * gap) for row, i in enumerate(shown)}
         if len(layer) > MAX_LAYER_SIZE:
-            captions.append(
-                (number * COLUMN_GAP, height / 2 + 18, f"and {len(layer) - MAX_LAYER_SIZE:,} more")
-            )
+            captions.append((x, height / 2 + 18, f"and {len(layer) - MAX_LAYER_SIZE:,} more"))
     return positions, captions
 
 
@@ -111,16 +97,12 @@ def _edges(
     """Yields the edges, blue if positive and dashed orange if negative, and if they are few their labels."""
     if not links:
         return
-    weights, is_small = (
-        np.array([network.edge(link).weight for link in links]),
-        len(links) <= MAX_LABELLED_EDGES,
-    )
+    weights = np.array([network.edge(link).weight for link in links])
+    is_small = len(links) <= MAX_LABELLED_EDGES
     is_circuit = bool(THRESHOLD_ACTIVATIONS & network.distinct_values("activation"))
     strengths = np.minimum(np.abs(weights) / geometry.full_width_weight(np.abs(weights), is_circuit), 1)
-    widths, opacities = (
-        geometry.edge_widths(strengths, len(links)),
-        geometry.edge_opacities(strengths, is_small),
-    )
+    widths = geometry.edge_widths(strengths, len(links))
+    opacities = geometry.edge_opacities(strengths, is_small)
     for link, weight, width, opacity, (start, control, base), head in zip(
         links, weights, widths, opacities, *geometry.arrows(curves, widths), strict=True
     ):
@@ -186,14 +168,10 @@ def _neuron(
         )
     if name and neuron.kind == "input":
         parts.append(_text(-NEURON_RADIUS - 8, 0, name, font, "end"))
+    elif name and network.graph.succ[neuron_id]:  # Beside it, the name would lie across its edges.
+        parts.append(_text(0, -NEURON_RADIUS - 14, name, font))
     elif name:
-        # The name of an output that feeds others would lie across its edges.
-        feeds = bool(network.graph.succ[neuron_id])
-        parts.append(
-            _text(0, -NEURON_RADIUS - 14, name, font)
-            if feeds
-            else _text(NEURON_RADIUS + 11, 0, name, font, "start")
-        )
+        parts.append(_text(NEURON_RADIUS + 11, 0, name, font, "start"))
     return (
         f'<g class="neuron {neuron.kind}{"" if class_index is None else " classed"}" data-id="{neuron_id}" '
         f'transform="translate({_xy(position)})">{"".join(parts)}</g>'

@@ -12,10 +12,7 @@ from neuroloom.engine.data.encoding import Target
 from neuroloom.engine.data.splits import describe_split
 from neuroloom.engine.data.synthetic import FormulaParams, ToyParams
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.diagnostics import (
-    describe_linear_baseline,
-    evaluate_project,
-)
+from neuroloom.engine.evaluation.diagnostics import describe_linear_baseline, evaluate_project
 from neuroloom.engine.evaluation.results import Results, class_curves
 from neuroloom.engine.evaluation.scoring import training_dataset
 from neuroloom.engine.formatting import format_count, format_number, quoted
@@ -26,13 +23,7 @@ from neuroloom.engine.model.equation import linear_equations
 from neuroloom.engine.model.predictions import missing_value_warnings
 from neuroloom.engine.project.editing.cells import EDITED_NOTE
 from neuroloom.engine.project.project import Project
-from neuroloom.engine.reports.charts import (
-    SvgCanvas,
-    draw_curves,
-    draw_effects,
-    draw_importance,
-    draw_residuals,
-)
+from neuroloom.engine.reports import charts
 from neuroloom.engine.reports.command import repeat_command
 from neuroloom.engine.reports.network_svg import network_svg
 from neuroloom.engine.reports.templating import PAGE_WIDTH, render_template
@@ -99,9 +90,7 @@ def report_html(project: Project) -> str:
         importance_title=importance_title(model),
         shuffles=N_REPEATS,
         max_bars=MAX_BARS,
-        importance=_chart(
-            0, draw_importance, {name: results.importances[name] for name in ranked[:MAX_BARS]}
-        ),
+        importance=_chart(0, charts.draw_importance, dict(list(results.importances.items())[:MAX_BARS])),
         effects_by_target=list(_effects(results, heads, ranked[:MAX_EFFECTS])),
         layer_sizes=model.schedule.layer_sizes,
         edge_count=project.network.edge_count,
@@ -113,7 +102,7 @@ def report_html(project: Project) -> str:
 
 def _chart(height: int, draw: Callable[..., object], *arguments: object) -> str:
     """Returns the SVG that a function of `charts` draws, as wide as the page."""
-    canvas = SvgCanvas(PAGE_WIDTH, height)
+    canvas = charts.SvgCanvas(PAGE_WIDTH, height)
     draw(canvas, *arguments)
     return canvas.svg()
 
@@ -174,10 +163,8 @@ def _data_notes(results: Results) -> Iterator[str]:
         yield EDITED_NOTE
     if table.options.header is not None:
         columns = [table.column(name) for name in (*used, *data.named_targets)]
-        yield from (
-            missing.describe_sentinels(name, values)
-            for name, values in missing.find_sentinels(columns).items()
-        )
+        for name, values in missing.find_sentinels(columns).items():
+            yield missing.describe_sentinels(name, values)
         yield "Any lines that were skipped in reading the file are not counted here."
 
 
@@ -185,15 +172,13 @@ def _errors(score: metrics.Score, head: int, data: Dataset) -> dict[str, Any]:
     """Returns a target's residual plot, or its confusion table and, for two classes, its curves."""
     target = score.model.heads[head].target
     if not target.classes:
-        return {"target": target, "residuals": _chart(240, draw_residuals, score, head)}
+        return {"target": target, "residuals": _chart(240, charts.draw_residuals, score, head)}
     errors = {"target": target, "curves": ""} | _confusion(score, head)
     positive = metrics.positive_class(data, target.classes)
     if len(target.classes) == 2 and (curves := class_curves(score, head, positive)):
         threshold = target.cutoff if positive else 1 - target.cutoff
-        errors |= {
-            "positive": target.classes[positive],
-            "curves": _chart(200, draw_curves, curves, threshold),
-        }
+        errors["positive"] = target.classes[positive]
+        errors["curves"] = _chart(200, charts.draw_curves, curves, threshold)
     return errors
 
 
@@ -225,4 +210,4 @@ def _effects(results: Results, heads: range, columns: list[str]) -> Iterator[tup
     grid = EffectGrid(results.model, results.dataset)
     for head in heads:
         target, effects = results.model.heads[head].target, grid.effects(results.model, {}, head, columns)
-        yield target, _chart(130 * math.ceil(len(effects) / 5), draw_effects, effects, target)
+        yield target, _chart(130 * math.ceil(len(effects) / 5), charts.draw_effects, effects, target)

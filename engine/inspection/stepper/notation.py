@@ -58,8 +58,13 @@ class StepPage(NamedTuple):
 
 
 class Quantity(NamedTuple):
+    """A number with its symbol."""
+
     symbol: str
     value: float
+
+    def __float__(self) -> float:
+        return float(self.value)
 
 
 class Notation:
@@ -145,9 +150,9 @@ def format_symbols(template: str, **terms: Quantity) -> str:
     return template.format_map({name: term.symbol for name, term in terms.items()})
 
 
-def format_numbers(template: str, digits: int, **terms: Quantity) -> str:
+def format_numbers(template: str, digits: int, **terms: Quantity | float) -> str:
     """Fills a template with the terms' values. A negative number stands in one pair of brackets."""
-    numbers = {name: format_number(term.value, digits) for name, term in terms.items()}
+    numbers = {name: format_number(float(term), digits) for name, term in terms.items()}
     text = template.format_map({name: f"({n})" if n[0] == "−" else n for name, n in numbers.items()})
     return re.sub(r"\((\(−[^() ]*\))\)", r"\1", text)
 
@@ -155,14 +160,10 @@ def format_numbers(template: str, digits: int, **terms: Quantity) -> str:
 def format_sum(template: str, digits: int, values: Floats, **columns: Floats) -> str:
     """Writes a sum with the template for each term, whose results are `values`. A long sum is cut short."""
     shown = len(values) if len(values) <= MAX_TERMS + 2 else MAX_TERMS
-    parts = [
-        format_numbers(
-            template, digits, **{name: Quantity("", column[n]) for name, column in columns.items()}
-        )
-        for n in range(shown)
-    ]
+    terms = ({name: column[n] for name, column in columns.items()} for n in range(shown))
+    parts = [format_numbers(template, digits, **term) for term in terms]
     if shown < len(values):
-        rest = format_numbers("{rest}", digits, rest=Quantity("", values[shown:].sum()))
+        rest = format_numbers("{rest}", digits, rest=values[shown:].sum())
         parts.append(rest + aside(f"({len(values) - shown:,} more terms)"))
     return " + ".join(parts) or "0"
 
@@ -183,9 +184,8 @@ class StepRow:
         self.schedule, self.settings = step.job.schedule, step.job.settings
         self.weights = snap_to_zero(step.job.parameters)
         schedule = self.schedule
-        self.ends = np.array(
-            [(schedule.slot_of[s], schedule.slot_of[t]) for s, t in schedule.links], int
-        ).reshape(-1, 2)
+        ends = [(schedule.slot_of[source], schedule.slot_of[target]) for source, target in schedule.links]
+        self.ends = np.array(ends, int).reshape(-1, 2)
         self.rank = np.argsort(notation.order)
         self.activations = schedule.activations
         self.softmax = [slot for slot in notation.order if ACTIVATIONS[self.activations[slot]].is_joint]

@@ -65,11 +65,8 @@ def forward_page(row: StepRow, slot: int) -> StepPage:
         lines.append(row.line(row.a(slot), activation.notation.value, remark, z=row.z(slot)))
     if row.can_drop(slot):
         mask = row.mask(slot)
-        fate = (
-            f"kept, and scaled by 1 / (1 − {row.settings.dropout:g})"
-            if mask.value
-            else "dropped for this row"
-        )
+        kept = f"kept, and scaled by 1 / (1 − {row.settings.dropout:g})"
+        fate = kept if mask.value else "dropped for this row"
         lines.append(row.line(row.passed_on(slot), "{d}·{a}", f"dropout: {fate}", d=mask, a=row.a(slot)))
     remarks = {slot: f"z = {row.format_short(row.sums[slot])}"}
     return StepPage(prose, lines, row.focus([slot], edges, remarks, _outputs_so_far(row, slot)))
@@ -84,11 +81,8 @@ def softmax_forward_page(row: StepRow) -> StepPage:
     total = Quantity("<i>S</i>", powers.sum())
     formula = f"Σ{J} " + format_symbols(power, z=Quantity(f"<i>z</i>{J}", 0), c=shift)
     working = format_sum(power, row.digits, powers, z=sums, c=np.full(len(sums), shift.value))
-    lines = [
-        EquationLine(
-            total.symbol, formula, working, total.value, "<i>c</i> is the largest sum" * bool(shift.value)
-        )
-    ]
+    note = "<i>c</i> is the largest sum" if shift.value else ""
+    lines = [EquationLine(total.symbol, formula, working, total.value, note)]
     lines += [row.line(row.a(s), power + " / {S}", z=row.z(s), c=shift, S=total) for s in row.softmax]
     remarks = {slot: f"z = {row.format_short(row.sums[slot])}" for slot in row.softmax}
     prose = "Softmax turns the sums into shares that add up to 1, so each output depends on all of them."
@@ -140,7 +134,7 @@ def _over_batch(row: StepRow, parts: list[str], values: list[float], result: flo
     rows = len(row.step.rows)
     if len(parts) < rows:
         rest = result * row.step.job.loss.divisor(rows, 1) - sum(values)
-        others = format_numbers("{rest}", row.digits, rest=Quantity("", rest))
+        others = format_numbers("{rest}", row.digits, rest=rest)
         parts = [parts[0] + aside("(this row)"), others + aside(f"(the other {rows - 1:,})")]
     return f"({' + '.join(parts)}){_mean_suffix(row)}" if _mean_suffix(row) else " + ".join(parts)
 
@@ -261,7 +255,7 @@ def _gradient(row: StepRow, slot: int, parameter: StepParameter) -> EquationLine
     if row.is_batch:
         sent = np.ones(len(step.rows)) if source is None else snap_to_zero(step.signals.sent[:, source])
         pairs = [(row.deltas_of(other)[slot], sent[other]) for other in _written_rows(row)]
-        parts = [format_numbers(template, row.digits, d=Quantity("", d), a=Quantity("", a)) for d, a in pairs]
+        parts = [format_numbers(template, row.digits, d=d, a=a) for d, a in pairs]
         working = _over_batch(row, parts, [d * a for d, a in pairs], step.loss_gradient[place])
         formula = f"Σ<sub>rows</sub> {formula}{_mean_suffix(row)}"
     if source is not None and row.is_penalised:
@@ -295,11 +289,8 @@ def gradient_check_line(row: StepRow, line: EquationLine) -> EquationLine:
     found, cost = row.step.check_gradient(line.gradient_of), row.cost
     above, below = (format_number(value, max(12, row.digits)) for value in (found.above, found.below))
     formula = f"({cost}(<i>w</i> + <i>h</i>) − {cost}(<i>w</i> − <i>h</i>)) / 2<i>h</i>"
-    verdict = (
-        "✓ agrees"
-        if found.agrees
-        else "✗ differs, as happens at a corner or jump of a function, such as ReLU or L1"
-    )
+    differs = "✗ differs, as happens at a corner or jump of a function, such as ReLU or L1"
+    verdict = "✓ agrees" if found.agrees else differs
     working = f"({above} − {below}) / {2 * EPSILON:.5f}"
     return EquationLine("", formula, working, found.grad, verdict, relation="≈")
 
@@ -307,9 +298,8 @@ def gradient_check_line(row: StepRow, line: EquationLine) -> EquationLine:
 def update_page(row: StepRow, slot: int) -> StepPage:
     optimiser = OPTIMISERS[row.settings.optimizer]
     rule, title = (row.step.job.perceptron_rule or optimiser).notation, optimiser.title
-    letters = {name: Quantity(f"<i>{name}</i>", 0) for name in "wgmvtxyza"} | {
-        "rate": Quantity("<i>α</i>", 0)
-    }
+    letters = {name: Quantity(f"<i>{name}</i>", 0) for name in "wgmvtxyza"}
+    letters["rate"] = Quantity("<i>α</i>", 0)
     stated = [
         f"<i>{name}</i> ← {format_symbols(getattr(rule, name), **letters)}"
         for name in "mvw"
@@ -345,10 +335,8 @@ def _update(row: StepRow, slot: int, parameter: StepParameter, rule: UpdateNotat
     }
 
     def line(symbol: str, template: str, moments: list[float], value: float) -> EquationLine:
-        terms = {
-            name: Quantity("", n) for name, n in (numbers | dict(zip("mv", moments, strict=True))).items()
-        }
-        return EquationLine(symbol, "", format_numbers(template, row.digits, **terms), value, relation="←")
+        working = format_numbers(template, row.digits, m=moments[0], v=moments[1], **numbers)
+        return EquationLine(symbol, "", working, value, relation="←")
 
     old, new = before.moments[:, place].tolist(), after.moments[:, place].tolist()
     lines = [

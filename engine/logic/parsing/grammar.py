@@ -105,14 +105,10 @@ def tag_functions(tokens: list[Token]) -> list[Token]:
     for index, token in enumerate(tokens):
         if token.kind == "_OPEN":
             starts.append(index - 1)
+            head = tokens[max(index - 1, 0)]
             expects_operand = index < 2 or tokens[index - 2].kind not in OPERAND_ENDS
-            if (
-                index
-                and expects_operand
-                and tokens[index - 1].kind in INFIX
-                and tokens[index - 1].text.isalpha()
-            ):
-                tagged[index - 1] = tokens[index - 1]._replace(kind="FUNCTION")
+            if expects_operand and head.kind in INFIX and head.text.isalpha():
+                tagged[index - 1] = head._replace(kind="FUNCTION")
         elif starts:
             head = tokens[max(starts[-1], 0)]
             is_compared = token.kind == "_CLOSE" and any(map(_compares, tokens[index + 1 : index + 2]))

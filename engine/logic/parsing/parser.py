@@ -199,12 +199,8 @@ def _check_names(lines: list[_FormulaLine], inputs: Sequence[str]) -> None:
                 cause = f"“{name}” is the name of a formula, and can only be used on the lines after it."
                 raise ParseError(used[name].start, cause)
             taken.add(name)
-    words = {
-        t.text.rpartition("[")[0]
-        for line in lines
-        for t in (*line.tokens, line.name)
-        if t and t.kind == "BITS"
-    }
+    tokens = (token for line in lines for token in (*line.tokens, line.name) if token)
+    words = {token.text.rpartition("[")[0] for token in tokens if token.kind == "BITS"}
     for name, token in used.items():
         if (stem := name.partition("(")[0]) in words:
             raise ParseError(
