@@ -64,13 +64,13 @@ def hand_over(window):
     window.document.status_changed.connect(lambda: (print(window.document.name, flush=True), os._exit(0)))
     QApplication.postEvent(QApplication.instance(), QFileOpenEvent({str(lesson)!r}))
 
-application.Collector = hand_over
+application.GarbageCollector = hand_over
 """
     assert launched(tmp_path, prelude).stdout.decode().strip() == lesson.stem
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="The data folder cannot be moved there.")
 def test_without_a_console_a_fault_at_the_start_reaches_the_log(tmp_path):
-    launched(tmp_path, "sys.stderr = sys.stdout = None; application.Window = None")
+    launched(tmp_path, "sys.stderr = sys.stdout = None; application.MainWindow = None")
     [log] = tmp_path.rglob("faults.log")
     assert "TypeError" in log.read_text()
