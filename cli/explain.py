@@ -9,9 +9,7 @@ from neuroloom.engine import registry
 from neuroloom.engine.api.summaries import effect_rows, explanation_rows
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.scoring import training_dataset
-from neuroloom.engine.inspection.explanations import (
-    find_head,
-)
+from neuroloom.engine.inspection.explanations import find_head
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

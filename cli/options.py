@@ -249,11 +249,10 @@ def make_project(arguments: argparse.Namespace, table: Table, hidden: str | None
         shortcuts=arguments.shortcuts,
         biases=not arguments.no_bias,
     )
-    project = (
-        _load_network(arguments.network, table, options)
-        if arguments.network
-        else create_project(table, options)
-    )
+    if arguments.network:
+        project = _load_network(arguments.network, table, options)
+    else:
+        project = create_project(table, options)
     print_notes(note for note in project.dataset.table.notes if note not in table.notes)
     return project
 

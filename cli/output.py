@@ -10,10 +10,7 @@ from contextlib import contextmanager
 
 from neuroloom.engine.api.summaries import FitResult, ProjectSummary
 from neuroloom.engine.data.splits import describe_split
-from neuroloom.engine.evaluation.diagnostics import (
-    describe_linear_baseline,
-    leaks_in_use,
-)
+from neuroloom.engine.evaluation.diagnostics import describe_linear_baseline, leaks_in_use
 from neuroloom.engine.evaluation.results import Results
 from neuroloom.engine.formatting import escape_formula, format_count, quoted
 from neuroloom.engine.functions.optimisers import OPTIMISERS
@@ -35,13 +32,10 @@ def print_json(result: Mapping[str, object]) -> None:
 
 def print_csv(lines: Iterable[Sequence[str | float]]) -> None:
     """Prints rows as CSV. A number that overflowed is left empty."""
-    csv.writer(sys.stdout, lineterminator="\n").writerows(
-        [
-            escape_formula(cell) if isinstance(cell, str) else cell if math.isfinite(cell) else ""
-            for cell in line
-        ]
-        for line in lines
-    )
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    for line in lines:
+        cells = (cell if isinstance(cell, str) or math.isfinite(cell) else "" for cell in line)
+        writer.writerow(escape_formula(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
@@ -60,10 +54,10 @@ def print_verdict_warnings(summary: ProjectSummary) -> None:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[str, float], None] | None]:
+def progress_bar(title: str) -> Iterator[Callable[[str, float], None]]:
     """Shows the engine's progress on a terminal. Yields a function that sets the title and the share done."""
     if not sys.stderr.isatty():
-        yield None
+        yield lambda text, share: None
         return
     from rich.console import Console
     from rich.progress import Progress
@@ -100,9 +94,8 @@ def format_scores(results: Results) -> list[str]:
     if model.is_classifier and len(model.heads) == 1:
         rows = [[f"{results.title(subset)} rows by class", "Rows", "Precision", "Recall"]]
         for name, members, *shares in scores.class_scores(0):
-            rows.append(
-                [name, f"{members:,}", *("–" if share is None else f"{share:.1%}" for share in shares)]
-            )
+            percentages = ["–" if share is None else f"{share:.1%}" for share in shares]
+            rows.append([name, f"{members:,}", *percentages])
         lines += ["", *_aligned(rows)]
         if (target := model.heads[0].target).threshold is not None:
             lines.append(

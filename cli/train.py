@@ -11,32 +11,12 @@ from neuroloom.engine.api.summaries import ProjectSummary, importance_summary
 from neuroloom.engine.compute import runtime
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.project.project import EXERCISE_REFUSAL
+from neuroloom.engine.project.settings import SETTING_SPECS, SPLIT_SETTINGS
 from neuroloom.engine.reports.command import record_command
 
-CHOSEN_BY_SEARCH = (
-    *(
-        "hidden",
-        "activation",
-        "shortcuts",
-        "no_bias",
-        "solve",
-        "textbook",
-        "loss",
-        "optimizer",
-        "learning_rate",
-    ),
-    *(
-        "batch_size",
-        "l1",
-        "l2",
-        "dropout",
-        "epochs",
-        "patience",
-        "target_loss",
-        "gradient_tolerance",
-        "trace",
-    ),
-)
+KEPT_BY_SEARCH = SPLIT_SETTINGS | {"scale", "shuffle", "zero_is_mistake", "balance"}
+CHOSEN_BY_SEARCH = ["hidden", "activation", "shortcuts", "no_bias", "solve", "textbook", "trace"]
+CHOSEN_BY_SEARCH += [name for name in SETTING_SPECS if name not in KEPT_BY_SEARCH]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,9 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the best network, and the smallest").add_argument
     add("--search", action="store_true", help="look for the best network by cross-validation")
     add("--simplify", action="store_true", help="then remove the edges and neurons that it can do without")
-    add = options.add_output_options(
-        parser, "save the model in the format that the extension names"
-    ).add_argument
+    group = options.add_output_options(parser, "save the model in the format that the extension names")
+    add = group.add_argument
     add(
         "--threshold",
         type=_threshold,
