@@ -15,7 +15,7 @@ from neuroloom.engine.formats import training_csv
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.model.equation import linear_equations
 from neuroloom.engine.model.metrics import best_threshold, threshold_subset, with_threshold
-from neuroloom.engine.project.problems import find_problems
+from neuroloom.engine.project.problems import data_problems, find_problems
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.training_state import TrainingState
 from neuroloom.engine.selection import search
@@ -35,7 +35,7 @@ def fit_project(
     threshold: float | str | None = None,
     trace: Path | None = None,
     executor: Executor | None = None,
-    on_status: StatusCallback | None = None,
+    on_status: StatusCallback = lambda text, share: None,
 ) -> FitResult:
     """Fits the weights by `method`, simplifies the network if asked, and sets the decision threshold.
 
@@ -44,17 +44,22 @@ def fit_project(
     with _applying_threshold(project, threshold):
         if simplify and method != "search" and (reason := simplifying.why_no_simplify(project)):
             raise InputError(reason)
+        start = time.perf_counter()
         if method == "train":
             result = _train(project, trace, on_status)
         elif method == "none":
             result = FitResult("untrained", "The network was not trained.")
+        elif method == "solve":
+            fit.solve_least_squares(project)
+            result = FitResult("solved", "Solved exactly by least squares.", time.perf_counter() - start)
         else:
-            start = time.perf_counter()
-            result = _solve(project) if method == "solve" else _search(project, executor, on_status)
+            on_status("Searching", 0)
+            result = _search(project, executor)
             result.seconds = time.perf_counter() - start
         if simplify:
+            on_status("Simplifying", 0)
             start = time.perf_counter()
-            _simplify(project, result, executor, on_status)
+            _simplify(project, result, executor)
             result.seconds += time.perf_counter() - start
     return result
 
@@ -62,8 +67,8 @@ def fit_project(
 def check_fit(project: Project, method: FitMethod, threshold: float | str | None) -> list[str]:
     """Raises the first problem that blocks the fit. Returns the notes and warnings to show before it."""
     problems = find_problems(project)
-    for problem in problems:
-        if problem.is_about_data if method == "none" else problem.is_blocking:
+    for problem in data_problems(project) if method == "none" else problems:
+        if problem.is_blocking:
             raise InputError(problem.message)
     notes = [*(f"Warning: {problem.message}" for problem in problems), *data_notes(project)]
     if threshold == "auto" and threshold_subset(project.dataset) == Subset.TRAINING:
@@ -99,25 +104,17 @@ def _applying_threshold(project: Project, threshold: float | str | None) -> Iter
         project.encoding = with_threshold(project.encoding, threshold)
 
 
-def _train(project: Project, trace: Path | None, on_status: StatusCallback | None) -> FitResult:
+def _train(project: Project, trace: Path | None, on_status: StatusCallback) -> FitResult:
     def show_epoch(state: TrainingState) -> None:
-        if on_status:
-            loss = "".join(f", loss {format_number(loss)}" for loss in state.history.points[-1:, 1])
-            on_status(f"Epoch {state.epoch:,}{loss}", state.epoch / project.settings.epochs)
+        loss = "".join(f", loss {format_number(loss)}" for loss in state.history.points[-1:, 1])
+        on_status(f"Epoch {state.epoch:,}{loss}", state.epoch / project.settings.epochs)
 
     with training_csv.trace_writer(project, trace) if trace else nullcontext() as on_update:
         seconds = fit.train_project(project, show_epoch, on_update)
     return FitResult(str(project.training.stop), project.training.describe_stop(project.settings), seconds)
 
 
-def _solve(project: Project) -> FitResult:
-    fit.solve_least_squares(project)
-    return FitResult("solved", "Solved exactly by least squares.")
-
-
-def _search(project: Project, executor: Executor | None, on_status: StatusCallback | None) -> FitResult:
-    if on_status:
-        on_status("Searching", 0)
+def _search(project: Project, executor: Executor | None) -> FitResult:
     leaderboard = search.search_best(project, executor=executor)
     result, metric = FitResult("searched", search.describe_found(leaderboard.best)), leaderboard.metric
     width = max(len(entry.name) for entry in leaderboard.entries)
@@ -135,11 +132,7 @@ def _search(project: Project, executor: Executor | None, on_status: StatusCallba
     return result
 
 
-def _simplify(
-    project: Project, result: FitResult, executor: Executor | None, on_status: StatusCallback | None
-) -> None:
-    if on_status:
-        on_status("Simplifying", 0)
+def _simplify(project: Project, result: FitResult, executor: Executor | None) -> None:
     sizes, chosen = simplifying.simplify(project, executor=executor)
     result.details["simplify"] = summary = simplifying.simplify_summary(project, sizes, chosen)
     result.lines.append(f"Simplified to {simplifying.describe_pruned(sizes[0], chosen)}")

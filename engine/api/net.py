@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from neuroloom.engine import registry
 from neuroloom.engine.api.fitting import fit_project
 from neuroloom.engine.api.summaries import ProjectSummary, effect_rows, explanation_rows, importance_summary
-from neuroloom.engine.data.dataset import Dataset, Subset, TaskType
+from neuroloom.engine.data.dataset import Subset, TaskType
 from neuroloom.engine.data.synthetic import sample_formula
 from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError
@@ -159,22 +159,21 @@ class Net:
         return simplify.simplify_summary(project, *simplify.simplify(project, edges=edges, executor=executor))
 
     def _report(self, stop: str) -> Report:
-        project, data = self._project, self._data("A report")
-        model = project.model()
+        project = self._project
+        model, data = project.model(), project.dataset
         scores = [score_rows(model, data, data.rows(subset)) for subset in SUBSETS]
         training, validation, test = (score.value if score else None for score in scores)
         return Report(project.training.epoch, stop, training, validation, test)
 
     def results(self) -> dict[str, Any]:
         """Returns each subset's scores, the verdict and the warnings, as in `neuroloom train --json`."""
-        self._data("A verdict")
+        self._require_data("A verdict")
         return ProjectSummary(self._project).scores()
 
-    def _data(self, subject: str) -> Dataset:
-        """Returns the dataset, or raises an error that says that `subject` needs one."""
+    def _require_data(self, subject: str) -> None:
+        """Raises an error that says that `subject` needs data, if there is none."""
         if not self._project.has_targets:
             raise InputError(f"{subject} needs data. Bind a table first.")
-        return self._project.dataset
 
     def _predictions(self, table: TableLike) -> Predictions:
         model = self._project.model()
@@ -211,7 +210,7 @@ class Net:
         self, hold: Mapping[str, object] | None = None, target: str | None = None
     ) -> dict[str, NDArray[Any]]:
         """Returns each column's effect curve, with the others at typical values or at those in `hold`."""
-        self._data("An effect")
+        self._require_data("An effect")
         texts = {name: str(value) for name, value in (hold or {}).items()}
         return _as_arrays(effect_rows(self._project, texts, target))
 
@@ -225,7 +224,7 @@ class Net:
         executor: Executor | None = None,
     ) -> list[dict[str, Any]]:
         """Cross-validates each value of a setting, without the test rows. This network stays as it is."""
-        self._data("A sweep")
+        self._require_data("A sweep")
         given = [values] if isinstance(values, str) else list(values)
         candidates = sweep.sweep_candidates(self._project, setting, given, exact=exact)
         results = cross_validation.compare_candidates(candidates, folds=folds, executor=executor)
@@ -323,10 +322,8 @@ def generate(
     seed: int = 0,
 ) -> dict[str, NDArray[Any]]:
     """Samples a table from a formula, as `neuroloom generate` does."""
-    return {
-        column.name: column.values
-        for column in sample_formula(formula, ranges or {}, rows, noise, seed).columns
-    }
+    table = sample_formula(formula, ranges or {}, rows, noise, seed)
+    return {column.name: column.values for column in table.columns}
 
 
 def mark(exercise: FilePath, *paths: FilePath) -> list[dict[str, Any]]:

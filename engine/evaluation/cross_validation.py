@@ -23,10 +23,8 @@ from neuroloom.engine.evaluation.runs import replace_network
 from neuroloom.engine.formatting import format_number
 from neuroloom.engine.model.metrics import Metric, default_metric
 from neuroloom.engine.project import setup
-from neuroloom.engine.project.problems import find_problems
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import MAX_SEED
-from neuroloom.engine.project.setup import keep_thresholds
 from neuroloom.engine.project.training_state import StopReason
 from neuroloom.engine.training import fit
 from neuroloom.engine.workers import report_progress
@@ -194,7 +192,9 @@ def compare_candidates(
     Any executor, and any number of threads, gives the same figures.
     """
     for candidate in candidates:
-        check_candidate(candidate)
+        fit.check_trainable(candidate.project)
+        if candidate.exact and (reason := fit.why_no_least_squares(candidate.project)):
+            raise InputError(reason)
     first = candidates[0].project
     data, seed = first.dataset, first.settings.seed
     held = splits.make_folds(data, folds, seed) if seeds is None else _repeat_validation_rows(data, seeds)
@@ -205,18 +205,9 @@ def compare_candidates(
 
 def why_no_validation(project: Project) -> str:
     """Returns why no rows can be held out, or "". It is quick, since the window asks after every edit."""
-    data = project.data
-    if data is None or not data.targets or data.is_goal:
+    if not project.has_table_with_targets:
         return "This needs a table with a target, so that some rows can be held back."
     return ""
-
-
-def check_candidate(candidate: Candidate) -> None:
-    """Raises the first reason why a candidate cannot be trained or solved."""
-    project = candidate.project
-    reasons = [problem.message for problem in find_problems(project) if problem.is_blocking]
-    if reason := next(iter(reasons), fit.why_no_least_squares(project) if candidate.exact else ""):
-        raise InputError(reason)
 
 
 def _repeat_validation_rows(dataset: Dataset, seeds: int) -> list[Ints]:
@@ -232,7 +223,7 @@ def apply_candidate(project: Project, candidate: Candidate) -> None:
     chosen, old_encoding = candidate.project, project.encoding
     replace_network(project, chosen.network)
     project.encoding, project.settings = chosen.encoding, chosen.settings
-    keep_thresholds(project, old_encoding)
+    setup.keep_thresholds(project, old_encoding)
     setup.reinitialise_weights(project, draw=0)
     if candidate.exact:
         fit.solve_least_squares(project)

@@ -12,7 +12,7 @@ from neuroloom.engine.data.splits import group_codes
 from neuroloom.engine.evaluation.leakage import ScoreWarning, ideal_predictions, leakage_warnings
 from neuroloom.engine.evaluation.results import Results, evaluate_model
 from neuroloom.engine.formatting import format_count
-from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, Score, concatenate_scores, score_rows
+from neuroloom.engine.model.metrics import MIN_RELIABLE_ROWS, Score, concatenate_scores
 from neuroloom.engine.model.model import Model, encode_examples
 from neuroloom.engine.model.predictions import trend_warnings
 from neuroloom.engine.project import new_data, setup
@@ -80,7 +80,7 @@ def diagnose(results: Results, balanced: bool = False, overrun: int | None = Non
     the epoch after which the validation loss rose, as `overfitting_epoch` finds it.
     """
     if results.dataset.is_complete_truth_table and results.held_out is None:
-        return _diagnose_truth_table(results.model, results.dataset)
+        return _diagnose_truth_table(results.subsets[Subset.TRAINING])
     warnings = leakage_warnings(results)
     verdict, time = _diagnose_fit(results, has_leakage=bool(warnings)), results.dataset.time
     if warnings and verdict.kind != "good":
@@ -206,8 +206,7 @@ def leaks_in_use(model: Model, dataset: Dataset) -> dict[str, str]:
     return {name: text for name, text in find_leaks(dataset).items() if dataset.table.column(name) in used}
 
 
-def _diagnose_truth_table(model: Model, dataset: Dataset) -> Verdict:
-    score = score_rows(model, dataset, dataset.rows(Subset.TRAINING))
+def _diagnose_truth_table(score: Score) -> Verdict:
     if score.correct == len(score.rows):
         return Verdict("good", f"The model gets all {len(score.rows):,} rows of the truth table right.")
     return Verdict(
@@ -297,10 +296,8 @@ def _too_few_groups(results: Results, held: Score, subsets: Sequence[Subset]) ->
         return None
     groups = len(np.unique(group_codes(results.dataset.table.column(results.dataset.group))[held.rows]))
     value = held.metric_value(results.metric) or 0
-    baseline = (
-        concatenate_scores([results.baselines[subset] for subset in subsets]).metric_value(results.metric)
-        or 0
-    )
+    baselines = concatenate_scores([results.baselines[subset] for subset in subsets])
+    baseline = baselines.metric_value(results.metric) or 0
     return groups if value - baseline < 2 * held.standard_error((value + baseline) / 2, groups) else None
 
 

@@ -208,9 +208,8 @@ def _loss_without_own_group(model: Model, dataset: Dataset, rows: Ints, groups: 
         distances = profiling.pairwise_distances(encode_examples(model, dataset, rows).inputs)
 
     def error(matrix: Floats) -> float:
-        return float(
-            ((answers - answers[np.argpartition(matrix, 2)[:, :3]].mean(axis=1)) ** 2).mean(axis=0).sum()
-        )
+        predicted = answers[np.argpartition(matrix, 2)[:, :3]].mean(axis=1)
+        return float(((answers - predicted) ** 2).mean(axis=0).sum())
 
     lost = error(np.where(groups[rows, None] == groups[rows], np.inf, distances)) - error(distances)
     return lost / (float(answers.var(axis=0).sum()) or 1)

@@ -75,9 +75,7 @@ def _current_run(project: Project, name: str, schedule: Schedule | None) -> Run:
         rows if len(rows) <= max_rows else np.random.default_rng(0).choice(rows, max_rows, False)
         for rows in subsets
     )
-    training, validation, test = (
-        metric.evaluate(model, data, rows) if len(rows) else None for rows in samples
-    )
+    training, validation, test = (metric.evaluate(model, data, rows) for rows in samples)
     used = (schedule.activations[slot] for slot in schedule.hidden)
     titles = dict.fromkeys(ACTIVATIONS[name].title for name in used if name != "identity")
     edges = len(schedule.links)

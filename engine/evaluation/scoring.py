@@ -38,12 +38,6 @@ def training_dataset(project: Project) -> Dataset | None:
     return data
 
 
-def has_targets(model: Model, table: Table) -> bool:
-    """Whether a table holds values for each of the model's targets."""
-    answers = (_target_column(head.target, table) for head in model.heads)
-    return all(column is not None and not column.missing.all() for column in answers)
-
-
 def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: bool = False) -> Evaluation:
     """Scores every row that has its targets, as a test row, and diagnoses the score."""
     model, table = predictions.model, predictions.table
@@ -82,11 +76,14 @@ def score_file(model: Model, data: Dataset | None, balance: bool, path: Path) ->
         # They are written back beside the predictions, where 007 and twenty digits must stay as they were.
         table = read_for_model(model, path, as_text=identifiers)
     predictions = predict_table(model, table, data)
-    try:
-        scored = score_table(predictions, data, balance) if has_targets(model, table) else None
-    except InputError as error:  # The predictions are of use all the same.
-        return ScoredFile(predictions, data, None, [*predictions.warnings, f"It was not scored. {error}"])
-    return ScoredFile(predictions, data, scored, predictions.warnings)
+    scored, warnings = None, predictions.warnings
+    targets = (_target_column(head.target, table) for head in model.heads)
+    if all(column is not None and not column.missing.all() for column in targets):
+        try:
+            scored = score_table(predictions, data, balance)
+        except InputError as error:  # The predictions are of use all the same.
+            warnings = [*warnings, f"It was not scored. {error}"]
+    return ScoredFile(predictions, data, scored, warnings)
 
 
 def _unused_integer_columns(model: Model, table: Table) -> list[str]:

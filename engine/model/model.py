@@ -115,13 +115,8 @@ def make_model(network: Network, encoding: Encoding, schedule: Schedule | None =
     encoding = complete_encoding(network, encoding)
     schedule = schedule or make_schedule(network)
     features = tuple(encoding.inputs[i] for i in network.inputs)
-    return Model(
-        schedule,
-        read_parameters(network, schedule),
-        encoding.sources,
-        features,
-        make_heads(network, encoding),
-    )
+    heads = make_heads(network, encoding)
+    return Model(schedule, read_parameters(network, schedule), encoding.sources, features, heads)
 
 
 def make_heads(network: Network, encoding: Encoding) -> tuple[Head, ...]:
@@ -139,12 +134,9 @@ def complete_encoding(network: Network, encoding: Encoding) -> Encoding:
     sources: dict[str, Source] = {}
     targets: dict[str, Target] = {}
     for neuron_id in network.inputs:
-        column, _, class_name = network.name(neuron_id).partition("=")
-        named = (
-            indicator_feature(column, class_name)
-            if column and class_name
-            else plain_feature(network.name(neuron_id))
-        )
+        label = network.name(neuron_id)
+        column, _, class_name = label.partition("=")
+        named = indicator_feature(column, class_name) if column and class_name else plain_feature(label)
         inputs[neuron_id] = feature = encoding.inputs.get(neuron_id, named)
         for term in feature.terms:
             blank = Source(term.column, "category" if term.function == "is" else "number")

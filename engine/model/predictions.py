@@ -71,17 +71,16 @@ class Predictions:
         columns = self.columns(slice(start, stop))
         return zip(*(c.tolist() if c.dtype.kind == "U" else _format_numbers(c) for c in columns), strict=True)
 
-    def header_with_table(self) -> list[str]:
-        answers = [f"predicted {name}" for name in self.target_names()]
-        return [*answers, *self.header()[len(answers) :], *(column.name for column in self.table.columns)]
-
     def write_csv(self, stream: TextIO, *, with_table: bool = False) -> None:
         writer, answers = csv.writer(stream, lineterminator="\n"), len(self.target_names())
-        writer.writerow(map(escape_formula, self.header_with_table() if with_table else self.header()))
+        header, own_columns = self.header(), self.table.columns if with_table else ()
+        if with_table:
+            header[:answers] = [f"predicted {name}" for name in header[:answers]]
+        writer.writerow(map(escape_formula, [*header, *(column.name for column in own_columns)]))
         for start in range(0, len(self), CHUNK_ROWS):
             cells = [
                 map(column.format_for_file, column.values[start : start + CHUNK_ROWS].tolist())
-                for column in (self.table.columns if with_table else ())
+                for column in own_columns
             ]
             writer.writerows(
                 (*map(escape_formula, row[:answers]), *row[answers:], *map(escape_formula, own))

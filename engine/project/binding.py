@@ -166,7 +166,7 @@ def sync_reading_rules(project: Project) -> None:
 def propose_bindings(project: Project) -> tuple[dict[int, Feature], dict[int, Output]]:
     """Returns, for each unbound neuron, the next column or class that has no neuron yet."""
     dataset, network, encoding = project.dataset, project.network, project.encoding
-    taken_terms = {encoding.inputs[i].terms for i in network.inputs if i in encoding.inputs}
+    taken_terms = {feature.terms for feature in bound_features(project).values()}
     free_features = [feature for feature in available_features(dataset) if feature.terms not in taken_terms]
     features = dict(zip(unbound_inputs(project), free_features, strict=False))
     taken = {encoding.outputs.get(i) for i in network.outputs}
@@ -223,6 +223,12 @@ def refit_encoding(project: Project, *, keep_scaled: bool = False) -> None:
     project.encoding = replace(encoding, sources=sources, inputs=inputs, targets=targets)
 
 
+def bound_features(project: Project) -> dict[int, Feature]:
+    """Returns the feature of each bound input neuron, by its id."""
+    inputs = project.encoding.inputs
+    return {i: inputs[i] for i in project.network.inputs if i in inputs}
+
+
 def unbound_inputs(project: Project) -> list[int]:
     return [i for i in project.network.inputs if i not in project.encoding.inputs]
 
@@ -238,17 +244,16 @@ def unbound_neurons(project: Project) -> list[int]:
 
 def used_columns(project: Project) -> set[str]:
     """Returns the names of the columns that feed an input neuron."""
-    features = (feature for i, feature in project.encoding.inputs.items() if i in project.network)
+    features = bound_features(project).values()
     found = (project.dataset.table.find(term.column) for feature in features for term in feature.terms)
     return {column.name for column in found if column}
 
 
 def inputs_reading(project: Project, names: Collection[str]) -> list[int]:
     """Returns the input neurons that read any of these columns."""
-    table, inputs = project.dataset.table, project.encoding.inputs
+    table, features = project.dataset.table, bound_features(project)
     columns = {table.column(name) for name in names}
-    bound = (i for i in project.network.inputs if i in inputs)
-    return [i for i in bound if any(table.find(term.column) in columns for term in inputs[i].terms)]
+    return [i for i in features if any(table.find(term.column) in columns for term in features[i].terms)]
 
 
 def unbind(project: Project, neuron_ids: Collection[int]) -> None:
@@ -274,10 +279,8 @@ def _scales_new_bindings(project: Project) -> bool:
 
 def _is_linear(project: Project, target: str) -> bool:
     """Whether the target's outputs are all identity. A bounded one could not reach a standardised target."""
-    network = project.network
-    members = [
-        i for i, output in project.encoding.outputs.items() if output.target == target and i in network
-    ]
+    network, outputs = project.network, project.encoding.outputs
+    members = [i for i in network.outputs if i in outputs and outputs[i].target == target]
     return all(network.neuron(i).activation == "identity" for i in members)
 
 
@@ -297,9 +300,8 @@ def _has_target(dataset: Dataset, target: Target) -> bool:
     if column is None or column.name not in dataset.targets:
         return False
     classes = column.as_category().classes if dataset.task == "classification" else ()
-    return bool(classes) == bool(target.classes) and set(map(class_key, classes)) <= set(
-        map(class_key, target.classes)
-    )
+    are_known = set(map(class_key, classes)) <= set(map(class_key, target.classes))
+    return are_known and bool(classes) == bool(target.classes)
 
 
 def _labelled_feature(dataset: Dataset, label: str) -> Feature | None:

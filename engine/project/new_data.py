@@ -95,7 +95,7 @@ def new_data_fixes(project: Project) -> list[Fix]:
     """Returns the fixes to offer when the user's network was kept for new data."""
     if not project.has_targets or setup.is_replaceable(project):
         return []
-    features = [feature for i, feature in project.encoding.inputs.items() if i in project.network]
+    features = binding.bound_features(project).values()
     has_numbers = any(term.function != "is" for feature in features for term in feature.terms)
     is_unscaled = project.weights_matter and has_numbers and not any(f.is_scaled for f in features)
     rescale = Fix("Rescale and randomise", _rescale_and_randomise)

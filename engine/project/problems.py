@@ -1,7 +1,8 @@
 """Finds what keeps a project from training well, with the neurons concerned and the fixes to offer."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -35,19 +36,17 @@ class Problem:
     is_blocking: bool = True
     """Training cannot start. Otherwise this is a warning."""
     fixes: tuple[Fix, ...] = ()
-    is_about_data: bool = False
-    """The network cannot even be scored."""
 
 
 BUILD_NETWORK = Fix("Build a fitting network", setup.build_network)
+AUTOMATIC_LOSS = Fix("Choose the loss for me", partial(setup.change_settings, loss="auto"))
+USE_ADAM = Fix("Use Adam", partial(setup.change_settings, optimizer="adam"))
+USE_PERCEPTRON = Fix("Use the perceptron rule", partial(setup.change_settings, optimizer="perceptron"))
 
 
 def find_problems(project: Project) -> list[Problem]:
     """Returns all problems, those that block training first."""
-    problems = [
-        *(replace(problem, is_about_data=True) for problem in data_problems(project)),
-        *_wiring_problems(project.network),
-    ]
+    problems = [*data_problems(project), *_wiring_problems(project.network)]
     if not any(problem.is_blocking for problem in problems):
         problems += [*_loss_problems(project), *_gradient_problems(project)]
     return sorted(problems, key=lambda problem: not problem.is_blocking)
@@ -159,16 +158,11 @@ def _wiring_problems(network: Network) -> Iterator[Problem]:
         return
     useful = _ancestors(network.graph, network.outputs)
     if dead := [i for i in sorted(network.graph) if i not in useful]:
-        yield Problem(
-            f"{_names_and_verb(network, dead, 'leads', 'lead')} to no output.", tuple(dead), is_blocking=False
-        )
-    inputs = set(network.inputs)
-    if unfed := [i for i in sorted(useful - inputs) if not network.graph.pred[i]]:
-        yield Problem(
-            f"{_names_and_verb(network, unfed, 'receives', 'receive')} no edge.",
-            tuple(unfed),
-            is_blocking=False,
-        )
+        subject = _names_and_verb(network, dead, "leads", "lead")
+        yield Problem(f"{subject} to no output.", tuple(dead), is_blocking=False)
+    if unfed := [i for i in sorted(useful.difference(network.inputs)) if not network.graph.pred[i]]:
+        subject = _names_and_verb(network, unfed, "receives", "receive")
+        yield Problem(f"{subject} no edge.", tuple(unfed), is_blocking=False)
 
 
 def _set_activation(ids: Sequence[int], activation: str) -> Callable[[Project], None]:
@@ -180,10 +174,6 @@ def _set_activation(ids: Sequence[int], activation: str) -> Callable[[Project], 
     return apply
 
 
-def _set_settings(**changes: str) -> Callable[[Project], None]:
-    return lambda project: setup.change_settings(project, **changes)
-
-
 def _loss_problems(project: Project) -> Iterator[Problem]:
     network, name = project.network, loss_name(project)
     outputs, activations = tuple(network.outputs), _output_activations(project)
@@ -193,19 +183,15 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
         suitable = setup.suggest_output_activation(project)
         return Fix(f"Make the outputs {suitable}", _set_activation(outputs, suitable))
 
-    automatic = Fix("Choose the loss for me", _set_settings(loss="auto"))
     softmax = [i for i in outputs if network.neuron(i).activation == "softmax"]
     is_regression = project.dataset.task == "regression"
     if project.settings.optimizer == "perceptron":
-        use_adam = Fix("Use Adam", _set_settings(optimizer="adam"))
         if is_regression:
-            yield Problem("The perceptron rule learns classes, not numbers.", fixes=(use_adam,))
+            yield Problem("The perceptron rule learns classes, not numbers.", fixes=(USE_ADAM,))
         elif not setup.has_threshold_outputs(network):
-            fixes = [suitable_outputs(), use_adam]
-            if all(
-                binding.uses_signed_labels(target, {"identity"})
-                for target in project.encoding.targets.values()
-            ):
+            fixes = [suitable_outputs(), USE_ADAM]
+            targets = project.encoding.targets.values()
+            if all(binding.uses_signed_labels(target, {"identity"}) for target in targets):
                 fixes.insert(0, Fix("Make them sign, for labels of ±1", _set_activation(outputs, "sign")))
             yield Problem("The perceptron rule trains step or sign outputs.", outputs, fixes=tuple(fixes))
     elif len(softmax) == 1:
@@ -214,14 +200,13 @@ def _loss_problems(project: Project) -> Iterator[Problem]:
         )
     elif project_loss(project) is None:
         message = "Cross-entropy needs outputs that are all sigmoid or all softmax."
-        yield Problem(
-            message, outputs, fixes=(automatic,) if is_regression else (suitable_outputs(), automatic)
-        )
+        fixes = [AUTOMATIC_LOSS] if is_regression else [suitable_outputs(), AUTOMATIC_LOSS]
+        yield Problem(message, outputs, fixes=tuple(fixes))
     elif name == "hinge" and is_regression:
-        yield Problem("Hinge loss is for classes, and the target is a number.", fixes=(automatic,))
+        yield Problem("Hinge loss is for classes, and the target is a number.", fixes=(AUTOMATIC_LOSS,))
     elif name == "hinge" and any(ACTIVATIONS[activation].bounds[0] > -1 for activation in activations):
         message = "Hinge loss aims at −1 and +1, and these outputs cannot reach −1."
-        yield Problem(message, outputs, is_blocking=False, fixes=(suitable_outputs(), automatic))
+        yield Problem(message, outputs, is_blocking=False, fixes=(suitable_outputs(), AUTOMATIC_LOSS))
     elif is_regression:
         yield from _targets_out_of_reach(project)
 
@@ -254,23 +239,18 @@ def _make_outputs_identity(project: Project) -> None:
 def _gradient_problems(project: Project) -> Iterator[Problem]:
     """Yields what keeps the weights from learning: all are frozen, or step neurons block the gradient."""
     network, graph = project.network, project.network.graph
-    neurons = network.neurons()
+    neurons = {i: neuron for i, neuron in network.neurons().items() if neuron.kind != "input"}
     trainable = {
         i
         for i, neuron in neurons.items()
-        if neuron.kind != "input"
-        and (
-            (neuron.has_bias and not neuron.bias_frozen)
-            or any(not e["frozen"] for e in graph.pred[i].values())
-        )
+        if (neuron.has_bias and not neuron.bias_frozen)
+        or any(not e["frozen"] for e in graph.pred[i].values())
     }
     useful = _ancestors(graph, network.outputs)
     if not trainable & useful:
         yield Problem("Every weight and bias is frozen, so there is nothing to train.")
         return
-    steps = {
-        i for i in useful if neurons[i].activation in THRESHOLD_ACTIVATIONS and neurons[i].kind != "input"
-    }
+    steps = {i for i in useful & neurons.keys() if neurons[i].activation in THRESHOLD_ACTIVATIONS}
     if not steps:
         return
     if project.settings.optimizer == "perceptron":
@@ -287,14 +267,10 @@ def _gradient_problems(project: Project) -> Iterator[Problem]:
         subject = _names_and_verb(
             network, blocking, f"is a {kind} neuron, which blocks", f"are {kind} neurons, which block"
         )
-        fixes = [
-            Fix(
-                f"Make {'it a sigmoid' if len(blocking) == 1 else 'them sigmoids'}",
-                _set_activation(blocking, "sigmoid"),
-            )
-        ]
+        title = "Make it a sigmoid" if len(blocking) == 1 else "Make them sigmoids"
+        fixes = [Fix(title, _set_activation(blocking, "sigmoid"))]
         if setup.has_threshold_outputs(network) and not network.of_kind("hidden"):
-            fixes.append(Fix("Use the perceptron rule", _set_settings(optimizer="perceptron")))
+            fixes.append(USE_PERCEPTRON)
         yield Problem(
             f"{subject} the gradient; a sigmoid would not.", tuple(blocking), not still_learn, tuple(fixes)
         )

@@ -23,12 +23,10 @@ from neuroloom.engine.formatting import format_count
 from neuroloom.engine.model.metrics import Metric
 from neuroloom.engine.network.graph import Network
 from neuroloom.engine.network.layout import auto_layout
-from neuroloom.engine.project import binding, setup, suggestions
-from neuroloom.engine.project.editing.layers import bound_features
+from neuroloom.engine.project import binding, datasets, setup, suggestions
 from neuroloom.engine.project.project import NETWORK_CHOICES, Project
 from neuroloom.engine.project.scaling import fold_scaling
-from neuroloom.engine.project.settings import SPLIT_SETTINGS, Settings
-from neuroloom.engine.project.setup import keep_thresholds
+from neuroloom.engine.project.settings import Settings
 from neuroloom.engine.selection import architectures, distillation
 from neuroloom.engine.selection.architectures import InputExpansion
 from neuroloom.engine.selection.distillation import NetworkEstimator
@@ -119,26 +117,22 @@ def apply_found(project: Project, found: FoundNetwork) -> None:
 
     Validation rows that were learned from become training rows, so that no held-out score is too good.
     """
-    data, settings = project.dataset, project.settings
+    data = project.dataset
     if found.took_validation_rows:
         data = replace(
             data, parts=np.where(data.parts == Subset.VALIDATION, np.int8(Subset.TRAINING), data.parts)
         )
-        settings = settings.with_changes(validation=0.0)
+        project.settings = project.settings.with_changes(validation=0.0)
     project.data = data.untrained()
     # The outputs are new, so a loss or rule that was picked for the old ones may not fit.
     project.chosen = project.chosen - NETWORK_CHOICES - {"loss", "optimizer"}
-    kept = {
-        name: value
-        for name, value in structs.asdict(settings).items()
-        if name in project.chosen | SPLIT_SETTINGS
-    }
+    settings, kept = project.settings, datasets.kept_settings(project)
     suggested = suggestions.settings_for(data, found.network.of_kind("hidden"), settings)
     project.settings = suggested.with_changes(
         **suggestions.FINE_TUNING | {"l2": found.l2, "balance": settings.balance} | kept
     )
     old_encoding, project.encoding = project.encoding, found.encoding
-    keep_thresholds(project, old_encoding)
+    setup.keep_thresholds(project, old_encoding)
     install_network(project, found.network)
     project.drawn = False
     if project.settings.scale == "none":
@@ -162,7 +156,7 @@ def _base_project(project: Project) -> Project:
     data, settings = project.dataset, project.settings
     features = binding.available_features(data)
     plain_terms = {feature.terms for feature in features}
-    for feature in bound_features(project).values():
+    for feature in binding.bound_features(project).values():
         if feature.terms not in plain_terms and feature.terms[0].function != "ramp":
             features.append(preprocessing.unscaled(feature))
     rows = data.non_test_rows() if _uses_validation_rows(project) else data.rows(Subset.TRAINING)
@@ -171,7 +165,7 @@ def _base_project(project: Project) -> Project:
     base = Project(data=subsample(replace(data, parts=parts), len(features), settings.seed))
     base.settings = Settings(seed=settings.seed)
     setup.build_network(base, (), features=features, changes={"balance": settings.balance})
-    keep_thresholds(base, project.encoding)
+    setup.keep_thresholds(base, project.encoding)
     return base
 
 

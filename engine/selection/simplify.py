@@ -17,13 +17,7 @@ from neuroloom.engine.arrays import Floats
 from neuroloom.engine.compute.passes import Signals, chunks, evaluate, forward
 from neuroloom.engine.compute.schedule import make_schedule, read_parameters, write_parameters
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.cross_validation import (
-    Candidate,
-    Fold,
-    check_candidate,
-    cross_validate,
-    why_no_validation,
-)
+from neuroloom.engine.evaluation.cross_validation import Fold, cross_validate, why_no_validation
 from neuroloom.engine.evaluation.parallel import parallel_map
 from neuroloom.engine.evaluation.runs import install_network, with_current_run
 from neuroloom.engine.formatting import format_count, quoted
@@ -39,7 +33,7 @@ from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.setup import keep_thresholds
 from neuroloom.engine.selection.folds import FoldData, make_fold_data, train_cosine_annealed
 from neuroloom.engine.selection.pruning import prune_edges, remove_pass_through_neurons
-from neuroloom.engine.training.fit import training_encoding
+from neuroloom.engine.training.fit import check_trainable, training_encoding
 
 MAX_EDGES = 200_000
 MAX_WRITTEN_EDGES = 80
@@ -95,7 +89,7 @@ def pruning_path(project: Project, *, executor: Executor | None = None) -> Itera
     """Yields ever smaller networks, starting with the project's own. The project is left as it is."""
     if reason := why_no_simplify(project):
         raise InputError(reason)
-    check_candidate(Candidate("", project))
+    check_trainable(project)
     dataset, sizes = project.dataset, _sizes(project.network.edge_count)
     hold_out = not dataset.trains_on_every_pattern
     data = make_fold_data(project, hold_out=hold_out)
@@ -202,11 +196,9 @@ def describe_pruned(first: PrunedNetwork, size: PrunedNetwork) -> str:
 
 
 def describe_columns(unneeded: Sequence[str]) -> str:
-    return (
-        f"No longer needed: {quoted(unneeded, len(unneeded))}."
-        if unneeded
-        else "Every column is still in use."
-    )
+    if not unneeded:
+        return "Every column is still in use."
+    return f"No longer needed: {quoted(unneeded, len(unneeded))}."
 
 
 def _sizes(edges: int) -> list[int]:

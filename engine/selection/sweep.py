@@ -9,12 +9,13 @@ from msgspec.structs import asdict
 
 from neuroloom.engine.data import preprocessing
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.evaluation.cross_validation import Candidate, check_candidate
+from neuroloom.engine.evaluation.cross_validation import Candidate
 from neuroloom.engine.network.graph import topological_generations
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing import layers
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.settings import SETTING_SPECS, SettingSpec
+from neuroloom.engine.training.fit import check_trainable
 
 MAX_VALUES = 50
 DEFAULT_WIDTH = 8
@@ -35,11 +36,8 @@ class Hyperparameter(NamedTuple):
 def hidden_sizes(project: Project) -> list[int]:
     """Returns the number of hidden neurons in each layer."""
     hidden = set(project.network.of_kind("hidden"))
-    return [
-        size
-        for group in topological_generations(project.network)
-        if (size := len(hidden.intersection(group)))
-    ]
+    sizes = (len(hidden.intersection(group)) for group in topological_generations(project.network))
+    return [size for size in sizes if size]
 
 
 def _rebuild(project: Project, hidden: Sequence[int]) -> None:
@@ -50,7 +48,7 @@ def _rebuild(project: Project, hidden: Sequence[int]) -> None:
         project,
         hidden,
         activations[0] if activations else "tanh",
-        features=[preprocessing.unscaled(feature) for feature in layers.bound_features(project).values()],
+        features=[preprocessing.unscaled(feature) for feature in binding.bound_features(project).values()],
         biases=binding.uses_biases(network),
         changes=asdict(project.settings),
     )
@@ -118,7 +116,7 @@ def sweep_candidates(
 ) -> list[Candidate]:
     """Returns a copy of the project for each value. `exact` removes its hidden neurons, to solve it."""
     hyperparameter, candidates = find_hyperparameter(setting), []
-    check_candidate(Candidate("", project))
+    check_trainable(project)
     if not values:
         raise InputError(f"Give at least one value of {setting} to try.")
     if exact and hyperparameter not in map(HYPERPARAMETERS.get, EXACT_SETTINGS):

@@ -41,11 +41,16 @@ def training_model(project: Project, schedule: Schedule | None = None) -> Model:
     return replace(model, heads=tuple(heads))
 
 
-def make_job(project: Project, schedule: Schedule | None = None) -> TrainingJob:
-    """Returns the project's training job, or raises the first problem that blocks training."""
+def check_trainable(project: Project) -> None:
+    """Raises the first problem that blocks training."""
     for problem in find_problems(project):
         if problem.is_blocking:
             raise InputError(problem.message, problem.neurons)
+
+
+def make_job(project: Project, schedule: Schedule | None = None) -> TrainingJob:
+    """Returns the project's training job, or raises the first problem that blocks training."""
+    check_trainable(project)
     dataset, loss = project.dataset, project_loss(project)
     assert loss is not None
     return JobCache().get_job(training_model(project, schedule), dataset, loss, project.settings)

@@ -162,13 +162,9 @@ class Trainer:
         self._progress = layout.make_record(layout.PROGRESS, shuffled_epoch=-1, **counters)
         self._kernel_settings = _kernel_settings(job, state)
         rows = layout.make_rows(*job.training), layout.make_rows(*job.validation)
+        per_thread = layout.make_thread_buffers(self._buffers)
         self._arguments = layout.KernelArgs(
-            blocks,
-            self._buffers,
-            self._kernel_settings,
-            self._progress,
-            *rows,
-            layout.make_thread_buffers(self._buffers),
+            blocks, self._buffers, self._kernel_settings, self._progress, *rows, per_thread
         )
 
     @property
@@ -190,15 +186,11 @@ class Trainer:
         The first call, even for no batches, loads the kernel and starts the history with the present loss.
         """
         load_kernel(self._precision)
-        if not len(self.state.history.points):
+        if not len(self.state.history.points) and not self.state.stop:
             self._run(0)
-        state = self.state
-        if (
-            batches
-            and not (state.stop or state.cursor)
-            and state.epoch >= self._kernel_settings["last_epoch"]
-        ):
-            self.state = replace(state, stop=StopReason.EPOCH_LIMIT)
+        is_at_limit = not self.state.cursor and self.state.epoch >= self._kernel_settings["last_epoch"]
+        if batches and is_at_limit and not self.state.stop:
+            self.state = replace(self.state, stop=StopReason.EPOCH_LIMIT)
         while batches > 0 and not self.state.stop and not self._progress["interrupted"]:
             chunk = min(batches, (EPOCHS_PER_CALL - 1) * self.batches_per_epoch)
             self._run(chunk)
@@ -244,8 +236,6 @@ class Trainer:
 
     def _run(self, batches: int) -> None:
         """Calls the kernel once, and reads its buffers back into `state`."""
-        if self.state.stop:
-            return
         progress, before = self._progress, self.state
         progress["history_length"] = 0
         status = KernelStatus(self._threads.run(load_kernel(self._precision), self._arguments, batches))

@@ -22,7 +22,7 @@ from neuroloom.engine.io.reader import FilePreview, preview_file, preview_text, 
 from neuroloom.engine.io.text import PASTED_NAME
 from neuroloom.engine.project import new_data
 from neuroloom.engine.project.creation import choose_targets, default_project
-from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
+from neuroloom.engine.project.problems import data_problems, describe_circuit_score, is_circuit
 from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.setup import is_replaceable
 from neuroloom.engine.workers import progress_range
@@ -81,7 +81,7 @@ def report_data_change(
     """Shows `message` and then `outcome`, or in its place the first problem or leak."""
     project = document.project
     level: MessageLevel = "done"
-    if problem := next((p for p in document.problems if p.is_about_data), None):
+    if problem := next(data_problems(project), None):
         outcome, level = problem.message, "warning" if project.dataset.targets else "hint"
     elif fixable := next((p for p in document.marked_problems if p.fixes), None):
         level, actions = "warning", (*document.fix_actions(fixable.message)[:1], *actions)

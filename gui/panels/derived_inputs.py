@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QSpinBox
 from neuroloom.engine.data import derived, preprocessing
 from neuroloom.engine.data.dataset import Dataset
 from neuroloom.engine.data.encoding import Feature
-from neuroloom.engine.project import setup
+from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing import layers
 from neuroloom.engine.project.editing.tables import is_computed
 from neuroloom.engine.project.project import Project
@@ -95,7 +95,7 @@ class DerivedInputsPanel(OnDemandPanel):
         project = self.document.project
         if self._disabled_reason():
             return False
-        features = layers.bound_features(project).values()
+        features = binding.bound_features(project).values()
         has_derived = layers.polynomial_degree(project) > 1 or any(
             len(feature.terms) > 1 for feature in features
         )
@@ -218,7 +218,7 @@ class DerivedInputsPanel(OnDemandPanel):
     def _make_linear(self) -> None:
         features = [
             preprocessing.unscaled(feature)
-            for feature in layers.bound_features(self.document.project).values()
+            for feature in binding.bound_features(self.document.project).values()
         ]
         self._edit("Remove the hidden neurons", partial(setup.build_network, hidden=(), features=features))
 

@@ -160,20 +160,15 @@ def build_from_sizes(project: Project, sizes: Sequence[int], shortcuts: bool) ->
     setup.keep_thresholds(project, old)
 
 
-def bound_features(project: Project) -> dict[int, Feature]:
-    """Returns the feature of each bound input neuron, by its id."""
-    inputs = project.encoding.inputs
-    return {i: inputs[i] for i in project.network.inputs if i in inputs}
-
-
 def polynomial_degree(project: Project) -> int:
     """Returns the highest power that any one input takes of a column."""
-    return max((f.terms[0].power for f in bound_features(project).values() if len(f.terms) == 1), default=1)
+    features = binding.bound_features(project).values()
+    return max((feature.terms[0].power for feature in features if len(feature.terms) == 1), default=1)
 
 
 def add_input(project: Project, feature: Feature) -> None:
     """Adds an input neuron for a feature, wired like the others."""
-    if feature.terms in [other.terms for other in bound_features(project).values()]:
+    if feature.terms in [other.terms for other in binding.bound_features(project).values()]:
         raise InputError(f"The network already has the input “{feature.label}”.")
     _change_inputs(project, [feature], [])
 
@@ -187,7 +182,7 @@ def add_lag(project: Project, name: str, rows: int) -> None:
 
 def set_polynomial_degree(project: Project, highest: int) -> None:
     """Gives every number column that is an input its powers up to this one, and no others."""
-    present = bound_features(project)
+    present = binding.bound_features(project)
     features = derived.polynomial_features(project.dataset, list(present.values()), highest)
     kept = {feature.label for feature in features} & {feature.label for feature in present.values()}
     _change_inputs(
