@@ -159,6 +159,19 @@ def function_feature(dataset: Dataset, name: str, function: str, *, plus_one: bo
     return Feature(label, (Term(column.name, function, shift=-1.0 if plus_one else 0.0),))
 
 
+def make_feature(dataset: Dataset, kind: str, name: str, other: str, exponent: int) -> Feature:
+    """Returns a "power" of a column, its "product" or "ratio" with `other`, or a named function of it."""
+    if kind == "power":
+        return power_feature(dataset, name, exponent)
+    if kind == "product":
+        return product_feature(preprocessing.plain_feature(name), preprocessing.plain_feature(other))
+    if kind == "ratio":
+        return ratio_feature(dataset, preprocessing.plain_feature(name), other)
+    # Counts and sums of money are often 0, which has no logarithm.
+    from_zero = kind == "log" and dataset.unique_training_values(name)[:1].tolist() == [0]
+    return function_feature(dataset, name, kind, plus_one=from_zero)
+
+
 def polynomial_features(dataset: Dataset, features: Sequence[Feature], degree: int) -> list[Feature]:
     """Returns the features with each plain number's powers up to `degree`, in place of any it had."""
     if not 1 <= degree <= MAX_POWER:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.data.dataset import TaskType
 from neuroloom.engine.data.formulas import parse_formula
 from neuroloom.engine.data.table import MAX_CELLS, Column, Table, as_number
 from neuroloom.engine.errors import InputError
@@ -231,6 +232,12 @@ def sample_formula(
     columns = [Column(name, "number", column) for name, column in points.items()]
     note = FORMULA_NOTE.format(rows, formula.strip(), format_ranges(ranges), f"{noise + 0.0:g}", seed)
     return Table("Formula", (*columns, Column(parsed.target, "number", values)), (note,))
+
+
+def generated_task(table: Table) -> TaskType:
+    """Returns the task of a generated table, whose target is its last column."""
+    target = table.columns[-1]
+    return "regression" if target.is_numeric and len(np.unique(target.values)) > 2 else "classification"
 
 
 def _check_formula_params(target: str, ranges: Mapping[str, Range], rows: int) -> None:

@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QSpinBox
 
 from neuroloom.engine.data import derived, preprocessing
 from neuroloom.engine.data.dataset import Dataset
-from neuroloom.engine.data.encoding import Feature
 from neuroloom.engine.project import binding, setup
 from neuroloom.engine.project.editing import layers
 from neuroloom.engine.project.editing.tables import is_computed
@@ -186,28 +185,15 @@ class DerivedInputsPanel(OnDemandPanel):
             return f"Looks back in {order}{groups}. To change that, split by time or group under Settings."
         return "A ratio counts as 0 where its second column is 0." if kind == "ratio" else ""
 
-    def _feature(self) -> Feature:
-        kind, name = self.kind.value, self.first_column.value
-        if kind == "power":
-            return derived.power_feature(self._data, name, self.exponent.value())
-        if kind == "product":
-            return derived.product_feature(
-                *map(preprocessing.plain_feature, (name, self.second_column.value))
-            )
-        if kind == "ratio":
-            return derived.ratio_feature(
-                self._data, preprocessing.plain_feature(name), self.second_column.value
-            )
-        # Counts and sums of money are often 0, which has no logarithm.
-        from_zero = kind == "log" and self._data.unique_training_values(name)[:1].tolist() == [0]
-        return derived.function_feature(self._data, name, kind, plus_one=from_zero)
-
     def _add(self) -> None:
+        kind, name, other = self.kind.value, self.first_column.value, self.second_column.value
+
         def add(project: Project) -> None:
-            if self.kind.value == "lag":
-                layers.add_lag(project, self.first_column.value, self.lag.value())
+            if kind == "lag":
+                layers.add_lag(project, name, self.lag.value())
             else:
-                layers.add_input(project, self._feature())
+                feature = derived.make_feature(project.dataset, kind, name, other, self.exponent.value())
+                layers.add_input(project, feature)
 
         self._edit("Add a derived input", add)
 

@@ -9,13 +9,13 @@ from PySide6.QtCore import QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QToolButton
 
-from neuroloom.engine.data.dataset import TaskType
 from neuroloom.engine.data.formulas import parse_formula
 from neuroloom.engine.data.synthetic import (
     TOY_DATASETS,
     FormulaParams,
     ToyParams,
     format_ranges,
+    generated_task,
     make_toy_table,
     parse_ranges,
     sample_formula,
@@ -211,11 +211,6 @@ class SyntheticDataPanel(OnDemandPanel):
                 with document.edit("Randomise") as project:
                     setup.reinitialise_weights(project)
         name = "" if was_generated else PROJECT_NAME
-        # The outputs may still stand for an earlier y of another kind.
-        target = table.columns[-1]
-        task: TaskType = (
-            "regression" if target.is_numeric and len(np.unique(target.values)) > 2 else "classification"
-        )
 
         def show(error: InputError | None = None) -> None:
             if error:
@@ -227,8 +222,8 @@ class SyntheticDataPanel(OnDemandPanel):
             document,
             "Generate data",
             table,
-            [target.name],
-            task=task,
+            [table.columns[-1].name],
+            task=generated_task(table),  # The outputs may still stand for an earlier y of another kind.
             name=name,
             message=table.notes[0],
             on_done=show,
