@@ -117,15 +117,17 @@ def emit_choose(model: Model) -> str:
 
 def _emit_rules(source: Source) -> str:
     """Returns an object literal that tells `readers.js` how the training table wrote the column."""
-    rules: dict[str, object] = {"name": source.name, "missing": list(map(text_key, source.missing)) or None}
+    rules: dict[str, object] = {"name": source.name}
     if source.type == "category":
         codes = {name: code for code, name in enumerate(source.classes)}
         others = [(text, codes[name]) for text, name in spellings(source).items() if text not in codes]
         rules |= {"classes": source.classes, "spellings": others}
-    elif source.type == "date":
+    elif source.missing:
+        rules["missing"] = list(map(text_key, source.missing))
+    if source.type == "date":
         rules |= {"date": True, "dayFirst": source.day_first, "dayZero": epoch_offset(source) or None}
-    else:
-        rules["unit"] = source.unit or None
+    elif source.unit:
+        rules["unit"] = source.unit
     if source.decimal == ",":
         rules["decimal"] = ","
     return quote({key: value for key, value in rules.items() if value is not None})

@@ -1,27 +1,321 @@
-"""Writes a model as a readable Python file: one that needs only NumPy, or a trainable PyTorch module."""
+"""Writes a model as a readable Python file: one that needs only NumPy, or a trainable PyTorch module.
 
+Users' text enters the code through `repr` alone.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neuroloom.engine.codegen.backend import ExportModel
-from neuroloom.engine.codegen.columns import epoch_offset
-from neuroloom.engine.codegen.python_source import (
-    NUMPY,
-    TORCH,
-    PythonBackend,
-    assemble_file,
-    emit_choose,
-    emit_constants,
-    emit_encode,
-    format_literal,
-    indented,
+from neuroloom.engine.codegen.backend import FUNCTIONS, Backend, ExportModel, impute_as, unscaled_input
+from neuroloom.engine.codegen.columns import (
+    NA_TEXTS,
+    all_output_names,
+    class_targets,
+    epoch_offset,
+    spellings,
 )
-from neuroloom.engine.formats.tensors import DenseLayer
-from neuroloom.engine.functions.activations import LEAK
-from neuroloom.engine.model.model import SHARE_FLOOR
+from neuroloom.engine.codegen.statements import LINE_LENGTH, wrap_items
+from neuroloom.engine.data.encoding import Source, Term
+from neuroloom.engine.data.table import text_key
+from neuroloom.engine.formats.tensors import DenseLayer, LayerStack
+from neuroloom.engine.functions import expression
+from neuroloom.engine.functions.activations import LEAK, THRESHOLD_ACTIVATIONS
+from neuroloom.engine.functions.expression import INFIX, CodeText, Language, Operators, Precedence, variable
+from neuroloom.engine.model.model import SHARE_FLOOR, Model
 from neuroloom.engine.project.project import Project
+
+INDENT = "    "
+STRING_LITERAL = re.compile(r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\"""")
+PYTHON_OPERATORS: Operators = {
+    **INFIX,
+    "power": CodeText("{} ** {}", Precedence.POWER),
+    "bitwise_or": "np.logical_or({}, {})",
+}
+NUMPY = Language(
+    {
+        **PYTHON_OPERATORS,
+        **{name: f"np.{name}({{}})" for name in (*expression.FUNCTIONS, "isnan")},
+        **{name: f"np.{name}({{}}, {{}})" for name in ("maximum", "minimum")},
+        "absolute": "np.abs({})",
+        "where": "np.where({}, {}, {})",
+        "number": "({}).astype(float)",
+    },
+    lambda value: _constant(value, "np.array({})"),
+)
+TORCH = Language(
+    {
+        **PYTHON_OPERATORS,
+        **{name: f"torch.{name}({{}})" for name in (*expression.FUNCTIONS, "isnan")},
+        **{name: f"torch.{name}(*tensors({{}}, {{}}))" for name in ("maximum", "minimum")},
+        "bitwise_or": "torch.logical_or({}, {})",
+        "where": "torch.where({}, {}, {})",
+        "number": "({}).to(z.dtype)",
+    },
+    lambda value: _constant(value, "a0.new_tensor({})"),
+)
+
+
+class PythonBackend(Backend[str]):
+    """Generates the lines from the scaled inputs, `a0`, to `result`, and the functions that they call."""
+
+    def __init__(self, language: Language, native: Mapping[str, str], sums: str) -> None:
+        """`native` holds ready expressions of `z`. In `sums`, `{n}` is the layer and `{a}` its input."""
+        self._language, self._native, self._sums = language, native, sums
+        self._lines: list[str] = []
+        self.functions: dict[str, str] = {}
+
+    def lines(self, model: Model, stack: LayerStack) -> list[str]:
+        self.keep("result", self.concatenate(self.forward(model, stack, "a0")))
+        return self._lines
+
+    def linear(self, layer: DenseLayer, sources: str) -> str:
+        z = self._sums.format(n=layer.number, a=sources)
+        return z if len(layer.activations) == 1 else self.keep("z", z)
+
+    def apply(self, function: str, values: str) -> str:
+        name = "absolute" if function == "abs" else function  # Python's own abs stays what it is.
+        steps: dict[str, str] = {}
+        result = self._native.get(function)
+        if result is None:
+            steps, result = self._language.emit_in_steps(FUNCTIONS[function](variable("z")))
+        body = [*(f"{step} = {text}" for step, text in steps.items()), f"return {result}"]
+        if function in THRESHOLD_ACTIVATIONS:
+            tie = '"""A sum just below 0 counts as a tie and fires, so that 0.1 + 0.7 reaches 0.8."""'
+            body.insert(0, tie)
+            if self._language is TORCH:
+                body[-1] += " + 0 * z  # The gradient is 0, rather than absent."
+        self.functions[name] = f"def {name}(z):\n{indented(body, 1)}"
+        return f"{name}({values})"
+
+    def emit_concatenate(self, parts: Sequence[str]) -> str:
+        return f"join({', '.join(parts)})"
+
+    def emit_select(self, values: str, indices: Sequence[int]) -> str:
+        is_run = list(indices) == list(range(indices[0], indices[-1] + 1))
+        return f"{values}[:, {f'{indices[0]}:{indices[-1] + 1}' if is_run else list(indices)}]"
+
+    def rescale(self, values: str, gain: Sequence[float], offset: Sequence[float]) -> str:
+        return self._language.emit(variable(values) * np.array(gain) + np.array(offset))
+
+    def keep(self, name: str, values: str) -> str:
+        self._lines.append(f"{name} = {values}")
+        return name
+
+
+def assemble_file(
+    top: str, model: Model, code: Sequence[str], parts: dict[str, str], data: Sequence[str]
+) -> str:
+    """Returns a whole file: `top`, the names, `code`, the `READERS` and `parts` that it calls, and `data`."""
+    top, parts = top + _emit_names(model), READERS | parts
+    called = _calls("\n".join([*code, *(text[:LINE_LENGTH] for text in data)]))
+    for name in reversed(parts):  # A part calls only earlier ones.
+        if name in called:
+            called |= _calls(parts[name])
+    helpers = [text for name, text in parts.items() if name in called]
+    return "\n\n\n".join(text.strip("\n") for text in (top, *code, *helpers, "\n".join(data)) if text) + "\n"
+
+
+def format_literal(items: Iterable[str], brackets: str = "[]", depth: int = 0) -> str:
+    """Returns a list or dictionary literal, on one line if it is short."""
+    lines = wrap_items(items, LINE_LENGTH - len(INDENT) * (depth + 2)) or [""]
+    if len(lines) == 1 and "\n" not in lines[0] and len(lines[0]) < LINE_LENGTH - 21:
+        return brackets[0] + lines[0].removesuffix(",") + brackets[1]
+    body = "".join(f"{INDENT * (depth + 1)}{line}\n" for line in lines)
+    return f"{brackets[0]}\n{body}{INDENT * depth}{brackets[1]}"
+
+
+def format_floats(values: Iterable[float], depth: int = 0) -> str:
+    return format_literal((repr(float(value)) for value in values), depth=depth)
+
+
+def format_matrix(layer: DenseLayer) -> str:
+    """Returns code for the weights, with a row per neuron and a column per source."""
+    if layer.present.all():
+        return "[\n" + "".join(f"{INDENT}{format_floats(row, 1)},\n" for row in layer.weights.tolist()) + "]"
+    cells = zip(np.argwhere(layer.present).tolist(), layer.weights[layer.present].tolist(), strict=True)
+    edges = format_literal((f"({row}, {column}): {weight!r}" for (row, column), weight in cells), "{}")
+    return f"sparse({len(layer.neurons)}, {len(layer.sources)}, {edges})"
+
+
+def emit_constants(model: Model, stack: LayerStack, array: str) -> list[str]:
+    """Returns the lines that define the scaling and the weights. `array` wraps each list, shown as `{}`."""
+    constants = {
+        "CENTERS": format_floats(feature.center for feature in model.features),
+        "SCALES": format_floats(feature.scale for feature in model.features),
+    }
+    for layer in stack.layers:
+        constants[f"W{layer.number}"] = format_matrix(layer)
+        constants[f"B{layer.number}"] = format_floats(layer.biases)
+    comment = "# A weight matrix has a row for each neuron and a column for each value that feeds its layer."
+    return [comment, *(f"{name} = {array.format(values)}" for name, values in constants.items())]
+
+
+def _emit_names(model: Model) -> str:
+    lines = [
+        f"COLUMNS = {format_literal(map(repr, model.sources))}",
+        f"INPUTS = {format_literal(repr(feature.label) for feature in model.features)}",
+        f"OUTPUTS = {format_literal(map(repr, all_output_names(model)))}",
+    ]
+    if model.is_classifier and len(model.heads) == 1:
+        lines.append(f"CLASSES = {format_literal(map(repr, model.heads[0].target.classes))}")
+    return "\n".join(lines)
+
+
+def emit_encode(model: Model, result: str) -> str:
+    """Returns the source of `encode(columns)`. `result` wraps its NumPy array, shown as `{}`."""
+    cells = {name: variable(f"x{index}") for index, name in enumerate(model.sources)}
+    lines = ['"""Raw columns as [rows, INPUTS], before scaling."""']
+    for index, (name, source) in enumerate(model.sources.items()):
+        lines.append(f"x{index} = {_reader(source)}")
+        if source.type != "category":
+            lines.append(f"x{index} = {NUMPY.emit(impute_as(source, cells[name]))}")
+
+    def one_hot(term: Term) -> Any:
+        return variable(
+            f"one_of({NUMPY.emit(cells[term.column])}, {format_literal(map(repr, term.classes), depth=2)})"
+        )
+
+    inputs = [
+        f"{INDENT}{NUMPY.emit(unscaled_input(f, cells, one_hot))},  # {f.label!r}" for f in model.features
+    ]
+    lines += ["inputs = [", *inputs, "]", f"return {result.format('np.column_stack(inputs)')}"]
+    return f"def encode(columns):\n{indented(lines, 1)}"
+
+
+def emit_choose(model: Model) -> str:
+    """Returns the source of `choose(result)`, or nothing if no target has classes."""
+    lines = []
+    for target, first in class_targets(model):
+        best = f"result[:, {first}:{first + len(target.classes)}].argmax(axis=1)"
+        if target.threshold is not None:
+            best = f"result[:, {first + 1}] >= {target.threshold!r}"
+        lines.append(
+            f"{INDENT}{target.name!r}: named({best}, {format_literal(map(repr, target.classes), depth=2)}),"
+        )
+    body = ['"""Each target\'s class for each row, from the probabilities."""', "return {", *lines, "}"]
+    return f"def choose(result):\n{indented(body, 1)}" if lines else ""
+
+
+def indented(lines: Iterable[str], depth: int) -> str:
+    return "\n".join(INDENT * depth + line for line in lines)
+
+
+def _calls(code: str) -> set[str]:
+    """Returns the names of the functions that the code calls."""
+    return set(re.findall(r"(?<![\w.])(\w+)\(", STRING_LITERAL.sub("", code)))
+
+
+def _reader(source: Source) -> str:
+    """Returns the call that reads a raw column by the training table's rules."""
+    values = f"columns[{source.name!r}]"
+    if source.type == "category":
+        pairs = (f"{spelling!r}: {name!r}" for spelling, name in spellings(source).items())
+        return f"classes({values}, {format_literal(pairs, '{}', 1)})"
+    rules: dict[str, object] = {
+        "decimal": source.decimal if source.decimal == "," else None,
+        "unit": source.unit or None,
+    }
+    if source.type == "date":
+        rules = {"day_first": source.day_first, "day_zero": epoch_offset(source) or None}
+    rules["missing"] = list(map(text_key, source.missing)) or None
+    arguments = [values, *(f"{name}={rule!r}" for name, rule in rules.items() if rule is not None)]
+    return f"{'dates' if source.type == 'date' else 'numbers'}({', '.join(arguments)})"
+
+
+def _constant(value: Any, vector: str) -> str:
+    """Returns a scalar if all the values are equal, and else `vector` filled with their list."""
+    distinct = set(np.ravel(value).tolist())
+    return vector.format(format_floats(value)) if len(distinct) > 1 else repr(distinct.pop())
+
+
+# The fixed functions of the generated files. A file gets only those that it calls.
+READERS = {
+    "is_missing": f"""
+def is_missing(value, declared):
+    text = " ".join(str(value).split()).casefold()
+    return text in MISSING or text in declared
+
+
+MISSING = {format_literal(map(repr, NA_TEXTS), "{}")}
+""",
+    "numbers": '''
+def numbers(values, decimal=".", unit="", missing=()):
+    """From numbers, or from text as the training table wrote it, like $1,200.50, 40% or 13:30."""
+
+    def number(value):
+        if not isinstance(value, str):
+            return float(value)
+        text = value.strip().removeprefix(unit).removesuffix(unit).strip("$€£¥% ").lower()
+        if text.startswith("("):  # An accountant's minus sign.
+            return -number(text.strip("()"))
+        if text in ("false", "true"):
+            return float(text == "true")
+        if ":" in text:
+            return sum(float(part) / 60**place for place, part in enumerate(text.split(":")))
+        whole, _, fraction = text.partition(decimal)
+        first, *thousands = whole.split("," if decimal == "." else ".")
+        if first.strip("-0") and all(len(group) == 3 for group in thousands):
+            whole = first + "".join(thousands)
+        return float(f"{whole}.{fraction}" if fraction else whole)
+
+    return np.array([np.nan if is_missing(value, missing) else number(value) for value in values])
+''',
+    "dates": '''
+def dates(values, day_first=None, day_zero=0, missing=()):
+    """Days since 1970, from dates, numbers of days, or text like 2024-03-31, 20240331 or 31/3/2024 14:00."""
+
+    def days(value):
+        text = str(value).strip()
+        if text.removeprefix("-").replace(".", "", 1).isdigit():
+            if abs(float(text)) < 1e6:
+                return float(text) - day_zero
+            if float(text) >= 1e8:  # Unix time, in seconds or milliseconds.
+                return float(text) / (86_400 if float(text) < 1e11 else 86_400e3)
+            text = f"{text[:4]}-{text[4:6]}-{text[6:].removesuffix('.0')}"
+        date, _, time = text.removesuffix("Z").replace("T", " ").partition(" ")
+        parts = date.replace("/", "-").replace(".", "-").split("-")
+        if len(parts) == 3 and len(parts[2]) == 4 and day_first is not None:
+            parts = parts[::-1] if day_first else [parts[2], *parts[:2]]
+        if len(parts[0]) != 4:
+            raise ValueError(f"Write the date {value!r} like 2024-03-31.")
+        date, time = ("-".join(part.zfill(2) for part in parts), time and time.zfill(5))
+        return np.datetime64(f"{date} {time}".strip(), "us").astype(float) / 86_400e6
+
+    return np.array([np.nan if is_missing(value, missing) else days(value) for value in values])
+''',
+    "classes": '''
+def classes(values, spellings):
+    """Each value's class, or None. Letter case, stray spaces and 1 against 1.0 make no difference."""
+
+    def key(text):
+        try:
+            return str(float(text) + 0.0)
+        except ValueError:
+            return " ".join(text.split()).casefold()
+
+    loose = {key(spelling): name for spelling, name in spellings.items()}
+
+    def find(value):
+        if value is None or (isinstance(value, float) and np.isnan(value)):
+            return None
+        return spellings.get(str(value), loose.get(key(str(value))))
+
+    return [find(value) for value in values]
+''',
+    "one_of": """
+def one_of(found, wanted):
+    return np.array([name in wanted for name in found], float)
+""",
+    "named": """
+def named(places, names):
+    return [names[int(place)] for place in places]
+""",
+}
+
 
 NUMPY_TOP = '''"""A neural network from Neuroloom. It needs only NumPy.
 

@@ -1,23 +1,358 @@
-"""Writes a model as a workbook, in which each row takes raw values through a formula per neuron."""
+"""Writes a model as a workbook, in which each row takes raw values through a formula per neuron.
+
+The formulas read a typed number or date as `predict` does, whatever the spreadsheet's locale. In a formula,
+`#` stands for the row's number. Users' text never enters a formula: it stays in cells.
+"""
 
 import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import xlsxwriter
-from xlsxwriter.utility import xl_col_to_name
+from xlsxwriter.utility import xl_col_to_name, xl_range_abs
 
-from neuroloom.engine.codegen.backend import ExportModel
-from neuroloom.engine.codegen.spreadsheet_formulas import (
-    ConstantsSheet,
-    SpreadsheetBackend,
-    example_cell,
-    is_typed_as_text,
+from neuroloom.engine.codegen.backend import (
+    FUNCTIONS,
+    ExportModel,
+    ListBackend,
+    NumpyBackend,
+    impute_as,
+    scaled_input,
 )
+from neuroloom.engine.codegen.columns import (
+    NA_TEXTS,
+    head_output_names,
+    membership_matrix,
+    spellings,
+    terms_by_column,
+)
+from neuroloom.engine.data.encoding import Source, Term
+from neuroloom.engine.data.table import UNIX_EPOCH_SERIAL, as_number, text_key
 from neuroloom.engine.formats.files import require
-from neuroloom.engine.model.model import Model
+from neuroloom.engine.formats.tensors import DenseLayer
+from neuroloom.engine.functions.expression import INFIX, CodeText, Language, Operators, Precedence, variable
+from neuroloom.engine.io.parsing import BOOLEAN_UNIT, HOURS_UNIT
+from neuroloom.engine.model.model import SHARE_FLOOR, Head, Model
 from neuroloom.engine.project.project import Project
+
+DATE_PADDING = 40
+"""Spaces put between the parts of a date, so that each can be cut out by its place."""
+
+
+def is_typed_as_text(source: Source) -> bool:
+    """Whether the column's cells are formatted as text.
+
+    Otherwise a spreadsheet makes 7 of the class 007, 0.4 of 40%, and its own date of 3/2/2024.
+    """
+    return source.type != "number" or source.unit in ("%", HOURS_UNIT)
+
+
+def example_value(source: Source) -> float:
+    return round(source.fill) if source.type == "date" else source.fill
+
+
+def example_cell(source: Source) -> str | float:
+    """Returns the column's value in the example row."""
+    if source.type == "category":
+        return next(iter(source.classes), "")
+    if source.unit == HOURS_UNIT:
+        return repr(source.fill).replace(".", source.decimal or ".")
+    return str(np.datetime64(round(source.fill), "D")) if source.type == "date" else source.fill
+
+
+def text_formula(raw: str, unit: str | None) -> str:
+    """Returns a formula for a cell's text in lower case, without its unit.
+
+    It is empty for a number, or for an error such as #N/A.
+    """
+    text = f"LOWER({raw})" if unit is None else f'SUBSTITUTE(LOWER({raw}),{unit},"")'
+    return f'IF(ISTEXT({raw}),TRIM({text}),"")'
+
+
+def number_formula(source: Source, raw: str, text: str, na_values: str) -> str:
+    """Returns a formula for a cell's number, or its days since 1970.
+
+    It is empty for a missing value, and an error for one that cannot be read.
+    """
+    if source.type == "date":
+        plain, written = _days(raw), _written_date(source, text)
+    else:
+        plain, written = f"{raw}{_pasted_factor(source, raw)}", _written_number(source, text)
+    missing = f'OR({text}="",SUMPRODUCT(--EXACT({na_values},{text}))>0)'
+    return f'IF(OR(ISNUMBER({raw}),ISLOGICAL({raw})),0+{plain},IF({missing},"",{written}))'
+
+
+def _pasted_factor(source: Source, raw: str) -> str:
+    """Returns the factor for a cell pasted with its format, where 40% is 0.4 and 12:00 is 0.5."""
+    if source.unit == HOURS_UNIT:
+        # 1.5 may be 36:00 or an hour and a half, and CELL knows too few formats of time to tell.
+        return f"*IF(ABS({raw})<1,24,NA())"
+    return f'*IF(IFERROR(LEFT(CELL("format",{raw})),"")="P",100,1)' if source.unit == "%" else ""
+
+
+def _written_number(source: Source, text: str) -> str:
+    """Returns a formula that parses text as a number."""
+    decimal, group = ('","', '"."') if source.decimal == "," else ('"."', '","')
+    bare = f'SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({text},"%",""),"(","-"),")","")'
+    # As in 1,5 or 0,125, a mark that parts no thousands is the decimal mark.
+    place = f"FIND({group},{bare})"
+    parts_thousands = (
+        f"AND(MOD(FIND({decimal},TRIM({bare})&{decimal})-{place},4)=0,LEFT({bare},{place}-1)+0<>0)"
+    )
+    number = (
+        f"IF(IFERROR({parts_thousands},ISERROR({place})),"
+        f"_xlfn.NUMBERVALUE({bare},{decimal},{group}),_xlfn.NUMBERVALUE({bare},{group},{decimal}))"
+    )
+    if source.unit == BOOLEAN_UNIT:
+        return f'IF({text}="true",1,IF({text}="false",0,{number}))'
+    return f'IF(ISNUMBER(FIND(":",{text})),24*VALUE({text}),{number})'
+
+
+def _days(number: str) -> str:
+    """Returns a formula for days since 1970, from a serial date, digits like 20240331, or Unix time."""
+    compact = f"DATE(INT({number}/10000),MOD(INT({number}/100),100),MOD({number},100))"
+    serial = f"IF({number}<19000101,{number},IF({number}<21000000,{compact},NA()))-{UNIX_EPOCH_SERIAL}"
+    return f"IF({number}<1E+8,{serial},{number}/IF({number}<1E+11,86400,86400000))"
+
+
+def _written_date(source: Source, text: str) -> str:
+    """Returns a formula that parses text as a date, in year-month-day order for every locale's sake."""
+    date = f'LEFT({text},FIND(" ",{text}&" ")-1)'
+    spread = f'SUBSTITUTE(SUBSTITUTE(SUBSTITUTE({date},".","/"),"-","/"),"/",REPT(" ",{DATE_PADDING}))'
+    first, second, year = (
+        f"TRIM(MID({spread},{1 + place * DATE_PADDING},{DATE_PADDING}))" for place in range(3)
+    )
+    day, month = (first, second) if source.day_first else (second, first)
+    century = f'IF(LEN({year})=2,IF({year}<"50","20","19"),"")'
+    ordered = f'VALUE({century}&{year}&"-"&{month}&"-"&{day}&MID({text},LEN({date})+1,{DATE_PADDING}))'
+    if source.day_first is None:
+        ordered = "NA()"  # The table never showed which comes first.
+    is_year_last = f"AND(LEN({first})<3,ISNUMBER({second}+0),LEN({year})>1)"
+    whole = f'{text}&IF(AND(LEN({text})=7,MID({text},5,1)="-"),"-01","")'
+    as_written = f'VALUE(IF(MID({text},11,1)="t",SUBSTITUTE(REPLACE({text},11,1," "),"z",""),{whole}))'
+    return f"IF({is_year_last},{ordered}-{UNIX_EPOCH_SERIAL},{_days(as_written)})"
+
+
+OPERATORS: Operators = {
+    **INFIX,
+    "equal": CodeText("{} = {}", Precedence.COMPARISON),
+    "power": "POWER({},{})",
+    "absolute": "ABS({})",
+    "exp": "EXP({})",
+    "log": "LN({})",
+    "log1p": "LN(1+({}))",
+    "tanh": "TANH({})",
+    "sin": "SIN({})",
+    "cos": "COS({})",
+    "maximum": "MAX({},{})",
+    "minimum": "MIN({},{})",
+    "isnan": CodeText('{}=""', Precedence.COMPARISON),
+    "bitwise_or": "OR({},{})",
+    "where": "IF({},{},{})",
+    "number": "IF({},1,0)",
+}
+SHEET = Language(OPERATORS, lambda value: repr(float(value)).upper().removesuffix(".0"))
+NATIVE = {
+    "sigmoid": "1/(1+EXP(MIN(700,-({z}))))",
+    "softmax": "EXP({z}-MAX({all}))/SUMPRODUCT(EXP({all}-MAX({all})))",
+    "share": f"({{z}}+{SHARE_FLOOR:G})/SUMPRODUCT({{all}}+{SHARE_FLOOR:G})",
+}
+
+
+class FormulaColumn(NamedTuple):
+    """A column of formulas."""
+
+    heading: str
+    formula: str
+    values: Any
+    """Its results for the example row and for an empty row."""
+    role: Literal["answer", "working"] = "working"
+    column: int | None = None
+    """Its index in the sheet, once it has been allocated."""
+
+
+@dataclass
+class ConstantsSheet:
+    """A sheet of constants, as tables one below another."""
+
+    name: str
+    rows: list[Sequence[str | float | None]] = field(default_factory=list)
+    headings: set[int] = field(default_factory=set)
+
+    def add(self, heading: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> range:
+        """Appends a table, and returns the numbers of its rows."""
+        self.headings.add(len(self.rows))
+        first = len(self.rows) + 1
+        self.rows += [heading, *rows, []]
+        return range(first, first + max(len(rows), 1))
+
+    def add_column(self, heading: str, values: Sequence[str | float]) -> str:
+        """Appends a table of one column, and returns a reference to its values."""
+        return self.area(self.add([heading], [[value] for value in values]), 0)
+
+    def area(self, rows: range | int, first: int, last: int | None = None) -> str:
+        """Returns an absolute reference to these rows, from column `first` to `last`."""
+        top, bottom = (rows, rows) if isinstance(rows, int) else (rows[0], rows[-1])
+        return f"{self.name}!{xl_range_abs(top, first, bottom, first if last is None else last)}"
+
+
+class SpreadsheetBackend(ListBackend[FormulaColumn]):
+    """Generates the Predict sheet's `columns`, which follow the raw values: answers, then working."""
+
+    def __init__(self, export: ExportModel) -> None:
+        model = export.model
+        self.weights, self.encoding = ConstantsSheet("Weights"), ConstantsSheet("Encoding")
+        self.class_lists: dict[str, str] = {}
+        self._network, self._model = export.project.network, model
+        answers = sum(len(head.target.classes) + 1 for head in model.heads)
+        self._first_working = len(model.sources) + answers
+        self._working: list[FormulaColumn] = []
+        self._answers: list[FormulaColumn] = []
+        with np.errstate(all="ignore"):
+            results = self.forward(model, export.stack, self._add_inputs())
+        for head, result in zip(model.heads, results, strict=True):
+            self._add_answers(head, result)
+        self.columns = self._answers + self._working
+
+    def linear(self, layer: DenseLayer, sources: list[FormulaColumn]) -> list[FormulaColumn]:
+        # One unbroken range of columns, so that a neuron is one SUMPRODUCT. Empty cells are absent edges.
+        used = np.flatnonzero(layer.present.any(axis=0)).tolist() or [0]
+        columns = np.array([sources[index].column for index in used])
+        first, last = int(columns.min()), int(columns.max())
+        table = np.full((len(layer.neurons), last - first + 1), None)
+        table[:, columns - first] = np.where(layer.present, layer.weights, np.array(None))[:, used]
+        spanned = self._working[first - self._first_working : last - self._first_working + 1]
+        names = list(map(self._network.name, layer.neurons))
+        neurons = zip(names, map(self._network.neuron, layer.neurons), table.tolist(), strict=True)
+        rows = self.weights.add(
+            [f"Layer {layer.number}", "Activation", "Bias", *(item.heading for item in spanned)],
+            [[name, neuron.activation, neuron.bias, *weights] for name, neuron, weights in neurons],
+        )
+        formulas = (
+            f"SUMPRODUCT({_cell(first)}:{_cell(last)},{self.weights.area(row, 3, 3 + last - first)})"
+            f"+{self.weights.area(row, 2)}"
+            for row in rows
+        )
+        return list(map(FormulaColumn, names, formulas, NumpyBackend().linear(layer, _values(sources)).T))
+
+    def apply(self, function: str, values: list[FormulaColumn]) -> list[FormulaColumn]:
+        template = NATIVE.get(function) or SHEET.emit(FUNCTIONS[function](variable("{z}")))
+        # A sum gets a column of its own unless it can simply stand in the brackets of a call.
+        if template.count("{z}") > 1 or not re.search(r"[(,]{z}([,)]| >)", template):
+            values = self._allocate("sum", values)
+        every = f"{values[0].formula}:{values[-1].formula}"
+        formulas = (template.format(z=item.formula, all=every) for item in values)
+        headings = (column.heading for column in values)
+        return list(map(FormulaColumn, headings, formulas, FUNCTIONS[function](_values(values)).T))
+
+    def rescale(
+        self, values: list[FormulaColumn], gain: Sequence[float], offset: Sequence[float]
+    ) -> list[FormulaColumn]:
+        return [
+            FormulaColumn(item.heading, SHEET.emit(variable(item.formula) * a + b), item.values * a + b)
+            for item, a, b in zip(values, gain, offset, strict=True)
+        ]
+
+    def keep(self, name: str, values: list[FormulaColumn]) -> list[FormulaColumn]:
+        return self._allocate("neuron", values)
+
+    def _allocate(self, kind: str, values: Sequence[FormulaColumn]) -> list[FormulaColumn]:
+        """Appends these as working columns, and returns references to them."""
+        first = self._first_working + len(self._working)
+        self._working += [item._replace(heading=f"{kind}: {item.heading}") for item in values]
+        return [item._replace(formula=_cell(at), column=at) for at, item in enumerate(values, first)]
+
+    def _add(self, kind: str, source: Source, formula: str, values: Sequence[Any]) -> str:
+        """Appends one working column for a raw column, and returns its cell's reference."""
+        return self._allocate(kind, [FormulaColumn(source.name, formula, values)])[0].formula
+
+    def _add_inputs(self) -> list[FormulaColumn]:
+        model, terms = self._model, terms_by_column(self._model)
+        declared = (text_key(text) for source in model.sources.values() for text in source.missing)
+        na_values = [text for text in dict.fromkeys([*NA_TEXTS, *declared]) if text]
+        missing = self.encoding.add_column("Text that counts as missing", na_values)
+        numbers, cells = {}, {}
+        indicators: dict[Term, Any] = {}
+        for column, (name, source) in enumerate(model.sources.items()):
+            if source.type == "category":
+                cells[name] = np.array([0 if source.classes else -1, -1])
+                indicators |= self._add_category(source, _cell(column), terms[name], cells[name])
+            else:
+                cells[name] = np.array([example_value(source), np.nan])
+                numbers[name] = self._add_number(source, _cell(column), missing)
+        inputs = []
+        for feature, values in zip(model.features, NumpyBackend().inputs(model, cells).T, strict=True):
+            formula = SHEET.emit(scaled_input(feature, numbers, indicators.__getitem__, np.float64))
+            inputs.append(FormulaColumn(feature.label, formula, values))
+        return self._allocate("input", inputs)
+
+    def _add_number(self, source: Source, raw: str, na_values: str) -> Any:
+        unit = None
+        if source.type == "number" and source.unit not in ("", "%", HOURS_UNIT, BOOLEAN_UNIT):
+            unit = self.encoding.add_column(f"Unit of {source.name}", [source.unit.lower()])
+        text = self._add("text", source, text_formula(raw, unit), ["", ""])
+        value = example_value(source)
+        kind = "days since 1970" if source.type == "date" else "number"
+        number = self._add(kind, source, number_formula(source, raw, text, na_values), [value, ""])
+        filled = SHEET.emit(impute_as(source, variable(number)))
+        return variable(self._add("filled", source, filled, [value, source.fill]))
+
+    def _add_category(self, source: Source, raw: str, terms: list[Term], codes: Any) -> dict[Term, Any]:
+        """Adds the lookup of a column's class, and returns an expression for each of its terms."""
+        known = spellings(source)
+        # A spreadsheet turns a pasted 1.0 or 01 into 1.
+        for spelling, name in list(known.items()):
+            if (number := as_number(spelling)) is not None:
+                known.setdefault(f"{number:.15g}", name)
+        indicators = membership_matrix(list(known.values()), terms).tolist()
+        rows = self.encoding.add(
+            [f"Spelling of {source.name}", "Number", *(_term_name(term) for term in terms)],
+            [[spelling, n, *row] for n, (spelling, row) in enumerate(zip(known, indicators, strict=True), 1)],
+        )
+        texts, numbers = self.encoding.area(rows, 0), self.encoding.area(rows, 1)
+        self.class_lists[source.name] = self.encoding.area(rows[: len(source.classes) or 1], 0)
+        # Spellings that differ only in their line breaks may all match.
+        exact = f'SUMPRODUCT(MAX(EXACT({texts},{raw}&"")*{numbers}))'
+        loose = f"SUMPRODUCT(MAX(EXACT(LOWER(TRIM({texts})),LOWER(TRIM({raw})))*{numbers}))"
+        match = self._add(
+            "spelling", source, f"IF(ISERROR({raw}),0,IF({exact}>0,{exact},{loose}))", codes + 1
+        )
+        return {
+            term: variable(f"IF({match}=0,0,INDEX({self.encoding.area(rows, column)},{match}))")
+            for column, term in enumerate(terms, 2)
+        }
+
+    def _add_answers(self, head: Head, result: list[FormulaColumn]) -> None:
+        target = head.target
+        if target.classes:
+            first = len(self._model.sources) + len(self._answers) + 1
+            shares = f"{_cell(first)}:{_cell(first + len(target.classes) - 1)}"
+            listed = self.encoding.add_column(f"Classes of {target.name}", target.classes)
+            best = f"MATCH(MAX({shares}),{shares},0)"
+            if target.threshold is not None:
+                threshold = self.encoding.add_column(f"Threshold of {target.name}", [target.threshold])
+                best = f"IF({_cell(first + 1)}>={threshold},2,1)"
+            chosen = [target.classes[code] for code in target.predict_class(_values(result))]
+            self._answers.append(FormulaColumn(target.name, f"INDEX({listed},{best})", chosen, "answer"))
+        for name, item in zip(head_output_names(self._model, head), result, strict=True):
+            self._answers.append(FormulaColumn(name, item.formula, item.values, "answer"))
+
+
+def _cell(column: int) -> str:
+    return f"{xl_col_to_name(column)}#"
+
+
+def _values(columns: Sequence[FormulaColumn]) -> Any:
+    return np.column_stack([column.values for column in columns])
+
+
+def _term_name(term: Term) -> str:
+    return f"{term.column}={term.classes[0] if len(term.classes) == 1 else '(several)'}"
+
 
 MAX_NEURONS = 2_000
 MAX_WEIGHTS = 200_000
@@ -49,7 +384,7 @@ def write(project: Project, path: Path) -> list[str]:
         f"{len(network):,} and {network.edge_count:,}. Use ONNX or Python instead.",
     )
     export = ExportModel(project)
-    model, formulas = export.model, SpreadsheetBackend(network, export.model, export.stack)
+    model, formulas = export.model, SpreadsheetBackend(export)
     width = len(model.sources) + len(formulas.columns)
     fits = width <= MAX_COLUMNS and all(
         len(computed.formula) < MAX_FORMULA_LENGTH for computed in formulas.columns

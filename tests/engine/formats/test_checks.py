@@ -4,14 +4,7 @@ import numpy as np
 import pytest
 
 from neuroloom import engine
-from neuroloom.engine.codegen import (
-    c_header,
-    javascript,
-    onnx_builder,
-    python_file,
-    python_source,
-    spreadsheet_formulas,
-)
+from neuroloom.engine.codegen import c_header, javascript, onnx_file, python_file, spreadsheet
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.functions.expression import OPERATORS, variable
 from neuroloom.engine.registry import save
@@ -20,10 +13,10 @@ from support.commands import neuroloom
 from support.models import case, disagreement, predictions, raw_columns
 
 TABLES = {
-    "ONNX": onnx_builder.OPERATORS,
-    "NumPy": python_source.NUMPY.operators,
-    "PyTorch": python_source.TORCH.operators,
-    "spreadsheet": spreadsheet_formulas.OPERATORS,
+    "ONNX": onnx_file.OPERATORS,
+    "NumPy": python_file.NUMPY.operators,
+    "PyTorch": python_file.TORCH.operators,
+    "spreadsheet": spreadsheet.OPERATORS,
     "C": c_header.OPERATORS,
     "JavaScript": javascript.OPERATORS,
 }
@@ -53,7 +46,7 @@ def test_an_unknown_operator_or_a_branch_is_an_error():
 def test_a_spelt_formula_keeps_its_brackets(formula):
     z = np.array([-1.5, 0.5, 2.0])
     expected = [formula(one) for one in z.tolist()]
-    np.testing.assert_allclose(eval(python_source.NUMPY.emit(formula(variable("z")))), expected)
+    np.testing.assert_allclose(eval(python_file.NUMPY.emit(formula(variable("z")))), expected)
 
 
 @pytest.mark.parametrize(("file", "format_name"), [("m.onnx", None), ("m.onnx", "onnx-plain"), ("m.h", None)])
@@ -87,7 +80,7 @@ def test_c_takes_float64_inputs_too(tmp_path):
 def test_a_wrong_spelling_is_caught_on_the_tables_rows(tmp_path, monkeypatch):
     project = case("two answers")[0]
     monkeypatch.setitem(python_file.NUMPY_NATIVE, "sigmoid", "np.tanh(z)")
-    monkeypatch.setitem(onnx_builder.OPERATORS, "subtract", "Add")
+    monkeypatch.setitem(onnx_file.OPERATORS, "subtract", "Add")
     for file in ("m.py", "m.onnx"):
         assert "differs from Neuroloom's own answers" in save(project, tmp_path / file)[0]
 
