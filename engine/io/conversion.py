@@ -16,7 +16,6 @@ from neuroloom.engine.data.table import (
     NUMERIC_DATES,
     SPREADSHEET_DAYS,
     Column,
-    ColumnType,
     ReadOptions,
     Table,
     as_number,
@@ -46,117 +45,174 @@ DECIMAL_BY_SEPARATOR = {",": ".", ";": ","}
 
 
 @dataclass(frozen=True)
-class ConversionContext:
-    """What converting a column needs to know about the rest of the table."""
+class ColumnConverter:
+    """Converts one raw column to its inferred type, with notes on what was guessed or dropped."""
 
+    name: str
+    cells: RawColumn
+    inferred: InferredType
+    expected: ExpectedColumn | None
     lines: Ints
     options: ReadOptions
-    decimal: str | None
-    """As the user named it, or as other columns prove."""
-    day_first: bool | None
-    """The same, or else as in the earlier table."""
-    separator: str
-    earlier: ReadOptions
-    """The expected schema's options."""
+    notes: list[str]
+    """The table's notes, which it adds to."""
 
+    def to_numbers(self, table_decimal: str | None, earlier: ReadOptions) -> Column:
+        """Converts the cells to numbers. The table's mark, then the `earlier` table's, settles "1,234"."""
+        name, inferred, named_decimal = self.name, self.inferred, self.options.decimal
+        proved = named_decimal or majority_vote(inferred.decimal_votes)
+        ambiguous = next((code for code, number in inferred.numbers.items() if number.is_ambiguous), None)
+        decimal, needs_note = proved or ".", False
+        if ambiguous is not None and not proved:
+            decimal, needs_note = self._likelier_decimal(self.cells.texts[ambiguous], table_decimal, earlier)
+        by_text = self._parsed_values(decimal)
+        self._note_bad_cells(by_text)
+        is_mixed = len(inferred.decimal_votes) > 1 and not named_decimal
+        if is_mixed:
+            self.notes.append(
+                f"“{name}” mixes decimal points and decimal commas. Both were read as decimal marks."
+            )
+        if ambiguous is not None and (needs_note or is_mixed):
+            reading = f"{excerpt(self.cells.texts[ambiguous])} as {by_text[ambiguous]:.12g}"
+            self._note(f"read {reading}. If that is wrong, name the decimal mark.")
+        if unit := next((number.unit for number in inferred.numbers.values() if number.unit), ""):
+            self._note(f"read {CONVERSIONS.get(unit, f'the numbers without their “{unit}”')}.")
+        if inferred.flagged:
+            self._note(f"read the numbers without their flags, as in {excerpt(inferred.flagged)}.")
+        values = self._mask_missing(self.cells.expand(by_text))
+        return Column(name, "number", values, numerals=self._numerals(by_text), unit=unit)
 
-def number_column(
-    name: str,
-    cells: RawColumn,
-    inferred: InferredType,
-    context: ConversionContext,
-    expected: ExpectedColumn | None,
-) -> tuple[Column, list[str]]:
-    """Converts cells to numbers, and returns the column with notes on what was guessed or dropped."""
-    proved = context.options.decimal or majority_vote(inferred.decimal_votes)
-    ambiguous = next((code for code, number in inferred.numbers.items() if number.is_ambiguous), None)
-    decimal, needs_note = proved or ".", False
-    if ambiguous is not None and not proved:
-        decimal, needs_note = _likelier_decimal(cells.texts[ambiguous], cells, inferred, context, expected)
-    by_text = _parsed_values(cells, inferred, decimal, is_explicit=bool(context.options.decimal))
-    notes = _bad_cell_notes(name, "number", cells, inferred, by_text, context.lines)
-    is_mixed = len(inferred.decimal_votes) > 1 and not context.options.decimal
-    if is_mixed:
-        notes.append(f"“{name}” mixes decimal points and decimal commas. Both were read as decimal marks.")
-    if ambiguous is not None and (needs_note or is_mixed):
-        notes.append(
-            f"“{name}”: read {excerpt(cells.texts[ambiguous])} as {by_text[ambiguous]:.12g}. "
-            "If that is wrong, name the decimal mark."
-        )
-    if unit := next((number.unit for number in inferred.numbers.values() if number.unit), ""):
-        notes.append(f"“{name}”: read {CONVERSIONS.get(unit, f'the numbers without their “{unit}”')}.")
-    if inferred.flagged:
-        notes.append(f"“{name}”: read the numbers without their flags, as in {excerpt(inferred.flagged)}.")
-    values, infinity_notes = _mask_missing(name, cells.expand(by_text), context, expected)
-    numerals = _numerals(cells, inferred, by_text)
-    return Column(name, "number", values, numerals=numerals, unit=unit), notes + infinity_notes
+    def to_dates(self, table_day_first: bool | None, table_decimal: str | None) -> Column:
+        """Converts the cells to days since 1970, in the table's order of dates unless they prove another."""
+        texts, dates, proved = self.cells.texts, self.inferred.dates, self.options.day_first
+        if proved is None:
+            proved = majority_vote(self.inferred.day_first_votes)
+        orders = (proved, table_day_first, guess_day_first(self.inferred, table_decimal))
+        day_first = next(order for order in orders if order is not None)
+        by_text = [math.nan] * len(texts)
+        for code, date in dates.items():
+            by_text[code] = date.value(day_first)
+        column = Column(self.name, "date", self.cells.expand(by_text))
+        self._note_bad_cells(by_text)
+        if (first := next((code for code in dates if not math.isnan(by_text[code])), None)) is not None:
+            reading = f"read {excerpt(texts[first])} as the date {column.format_value(by_text[first])}."
+            if number := as_number(texts[first]):
+                column = dataclasses.replace(column, unit=SPREADSHEET_DAYS if number < 1e6 else NUMERIC_DATES)
+                self._note(reading)
+            elif may_start_with_the_year(texts[code] for code in dates):
+                self._note(f"{reading} If the year comes first, write it with four digits.")
+        ambiguous = next((code for code, date in dates.items() if date.is_ambiguous), None)
+        if ambiguous is not None and self.options.day_first is None:
+            example = f"{excerpt(texts[ambiguous])} is {column.format_value(by_text[ambiguous])}"
+            reading = f"{'day' if day_first else 'month'} first, so {example}"
+            advice = " The dates are ambiguous: if that is wrong, name their order." if proved is None else ""
+            self._note(f"read dates {reading}.{advice}")
+        return column
 
+    def to_classes(self) -> Column:
+        """Converts the cells to classes, merging spellings of one class.
 
-def _parsed_values(
-    cells: RawColumn, inferred: InferredType, decimal: str, is_explicit: bool = False
-) -> list[float]:
-    """Returns the value of each of `cells.texts`. A cell may prove another mark, unless it is explicit."""
-    by_text = [math.nan] * len(cells.texts)
-    for code, number in inferred.numbers.items():
-        by_text[code] = number.value(decimal if is_explicit else number.implied_decimal or decimal)
-    return by_text
+        Cells take the spelling of the expected classes, none of which counts as an NA value.
+        """
+        cells, expected, sentinels = self.cells, self.expected, self._sentinels()
+        counts = {text: rows for text, rows in zip(cells.texts, cells.counts().tolist(), strict=True) if rows}
+        kept = [*expected.classes, *expected.spellings] if expected else na_lookalike_classes(counts)
+        na_values = category_na_values(self.options, kept)
+        present = {
+            text: rows
+            for text, rows in counts.items()
+            if text.casefold() not in na_values and not (sentinels and as_number(text) in sentinels)
+        }
+        class_of = {text: text for text in present}
+        if expected:
+            known = {_spelling_key(name): name for name in expected.classes}
+            bits = {parse_bool(name): name for name in expected.classes}
+            by_bit = bits if len(expected.classes) == 2 and bits.keys() == {0, 1} else {}
+            for text in present.keys() - kept:
+                class_of[text] = known.get(_spelling_key(text), by_bit.get(parse_bool(text), text))
+        elif not self.options.keep_case:
+            commonest: dict[str, str] = {}
+            for text in sorted(present, key=lambda text: -present[text]):
+                class_of[text] = commonest.setdefault(_spelling_key(text), text)
+        classes = sort_classes(set(class_of.values()))
+        positions = {class_name: position for position, class_name in enumerate(classes)}
+        codes = [positions[class_of[text]] if text in class_of else MISSING_CODE for text in cells.texts]
+        spellings = {text: class_name for text, class_name in class_of.items() if text != class_name}
+        if spellings:
+            merged = f"{quoted(spellings)} into {quoted(dict.fromkeys(spellings.values()))}"
+            self._note(f"merged {merged}, as spellings of the same class.")
+        if not expected and (lookalikes := [text for text in kept if text in positions]):
+            self._note(f"took {quoted(lookalikes)} as a class like the others, not as a missing value.")
+        if self.inferred.padded:
+            self.notes.append(
+                f"“{self.name}” holds codes such as “{self.inferred.padded}”, so it was read as classes. "
+                "If they are amounts, name its type."
+            )
+        spellings |= {raw: class_of[text] for raw, text in cells.cleaned.items() if text in class_of}
+        values = np.array(codes, np.int32)[cells.codes]
+        return Column(self.name, self.inferred.type, values, classes, spellings)
 
+    def _note(self, text: str) -> None:
+        self.notes.append(f"“{self.name}”: {text}")
 
-def _likelier_decimal(
-    example: str,
-    cells: RawColumn,
-    inferred: InferredType,
-    context: ConversionContext,
-    expected: ExpectedColumn | None,
-) -> tuple[str, bool]:
-    """Guesses the decimal mark of cells like "1,234", and returns whether the guess needs a note."""
-    conventional = DECIMAL_BY_SEPARATOR.get(context.separator)
-    known = context.decimal or (context.earlier.decimal if expected else None)
-    decimal = known or ("," if conventional == "," and "," in example else ".")
-    has_other_separator = context.separator != (context.earlier.separator or ",") and not context.decimal
-    if expected and expected.median and has_other_separator and conventional and conventional != decimal:
-        # The two readings lie a thousand times apart, so the median from training tells them apart.
-        def distance(mark: str) -> float:
-            median = float(np.nanmedian(np.abs(cells.expand(_parsed_values(cells, inferred, mark)))))
-            return abs(math.log(median) - math.log(abs(expected.median))) if median else math.inf
+    def _sentinels(self) -> list[float]:
+        """Returns the sentinels that were named for this column alone."""
+        earlier = self.expected.sentinels if self.expected else ()
+        return [*self.options.stand_ins.get(self.name, ()), *earlier]
 
-        return min(decimal, conventional, key=distance), True
-    # Where other numbers have decimal points, 1.234 needs no comment.
-    return decimal, known != "." or "," in example
+    def _parsed_values(self, decimal: str) -> list[float]:
+        """Returns the value of each of `cells.texts`. A cell may prove another mark, unless one was named."""
+        by_text = [math.nan] * len(self.cells.texts)
+        for code, number in self.inferred.numbers.items():
+            by_text[code] = number.value(self.options.decimal or number.implied_decimal or decimal)
+        return by_text
 
+    def _likelier_decimal(self, cell: str, table_mark: str | None, earlier: ReadOptions) -> tuple[str, bool]:
+        """Guesses the decimal mark of a cell like "1,234", and returns whether the guess needs a note."""
+        expected, separator = self.expected, self.options.separator or ","
+        conventional = DECIMAL_BY_SEPARATOR.get(separator)
+        known = table_mark or (earlier.decimal if expected else None)
+        decimal = known or ("," if conventional == "," and "," in cell else ".")
+        has_other_separator = separator != (earlier.separator or ",") and not table_mark
+        if expected and expected.median and has_other_separator and conventional and conventional != decimal:
+            # The two readings lie a thousand times apart, so the median from training tells them apart.
+            def distance(mark: str) -> float:
+                median = float(np.nanmedian(np.abs(self.cells.expand(self._parsed_values(mark)))))
+                return abs(math.log(median) - math.log(abs(expected.median))) if median else math.inf
 
-def date_column(
-    name: str, cells: RawColumn, inferred: InferredType, context: ConversionContext
-) -> tuple[Column, list[str]]:
-    """Converts cells to days since 1970, and returns the column with notes on what was guessed."""
-    proved = context.options.day_first
-    if proved is None:
-        proved = majority_vote(inferred.day_first_votes)
-    orders = (proved, context.day_first, guess_day_first(inferred, context.decimal))
-    day_first = next(order for order in orders if order is not None)
-    by_text = [math.nan] * len(cells.texts)
-    for code, date in inferred.dates.items():
-        by_text[code] = date.value(day_first)
-    column = Column(name, "date", cells.expand(by_text))
-    notes = _bad_cell_notes(name, "date", cells, inferred, by_text, context.lines)
-    if (first := next((code for code in inferred.dates if not math.isnan(by_text[code])), None)) is not None:
-        reading = (
-            f"“{name}”: read {excerpt(cells.texts[first])} as the date {column.format_value(by_text[first])}."
-        )
-        if number := as_number(cells.texts[first]):
-            column = dataclasses.replace(column, unit=SPREADSHEET_DAYS if number < 1e6 else NUMERIC_DATES)
-            notes.append(reading)
-        elif may_start_with_the_year(cells.texts[code] for code in inferred.dates):
-            notes.append(f"{reading} If the year comes first, write it with four digits.")
-    ambiguous = next((code for code, date in inferred.dates.items() if date.is_ambiguous), None)
-    if ambiguous is not None and context.options.day_first is None:
-        example = f"{excerpt(cells.texts[ambiguous])} is {column.format_value(by_text[ambiguous])}"
-        reading = f"{'day' if day_first else 'month'} first, so {example}"
-        warning = (
-            "" if proved is not None else " The dates are ambiguous: if that is wrong, name their order."
-        )
-        notes.append(f"“{name}”: read dates {reading}.{warning}")
-    return column, notes
+            return min(decimal, conventional, key=distance), True
+        # Where other numbers have decimal points, 1.234 needs no comment.
+        return decimal, known != "." or "," in cell
+
+    def _note_bad_cells(self, by_text: list[float]) -> None:
+        codes = [code for code in self.inferred.counts if math.isnan(by_text[code])]
+        if not codes:
+            return
+        rows, kind = np.flatnonzero(np.isin(self.cells.codes, codes)), self.inferred.type
+        shown = rows[:MAX_BAD_CELLS_NAMED]
+        named = ", ".join(f"{excerpt(self.cells.text(row))} on line {self.lines[row]}" for row in shown)
+        if len(rows) == 1:
+            self._note(f"{named} is not a {kind}, and counts as missing.")
+        else:
+            more = ", …" if len(rows) > len(shown) else ""
+            self._note(f"{len(rows):,} cells are not {kind}s, and count as missing: {named}{more}.")
+
+    def _mask_missing(self, values: Floats) -> Floats:
+        """Replaces infinities, and the sentinels that the user named, with NaN."""
+        if (infinite := np.isinf(values)).any():
+            cells = format_count(int(infinite.sum()), "infinite value")
+            self._note(f"counted {cells} as missing, on {format_line_numbers(self.lines[infinite])}.")
+        everywhere = [number for number in map(as_number, self.options.missing) if number is not None]
+        is_missing = infinite | np.isin(values, everywhere + self._sentinels())
+        return np.where(is_missing, np.nan, values) if is_missing.any() else values
+
+    def _numerals(self, by_text: list[float]) -> dict[float, str]:
+        """Returns the commonest spelling of each value, in a column that has few values."""
+        cells, inferred = self.cells, self.inferred
+        if cells.numbers is not None or len(inferred.numbers) > MAX_NUMERALS:
+            return {}
+        commonest_last = sorted(inferred.numbers, key=lambda code: (inferred.counts[code], -code))
+        return {by_text[code]: cells.texts[code] for code in commonest_last if math.isfinite(by_text[code])}
 
 
 def guess_day_first(inferred: InferredType, decimal: str | None) -> bool:
@@ -166,91 +222,6 @@ def guess_day_first(inferred: InferredType, decimal: str | None) -> bool:
         return True
     by_day, by_month = (np.diff([date.value(order) for date in dates]) for order in (True, False))
     return bool(np.abs(by_day).sum() < np.abs(by_month).sum())
-
-
-def _bad_cell_notes(
-    name: str, kind: str, cells: RawColumn, inferred: InferredType, by_text: list[float], lines: Ints
-) -> list[str]:
-    codes = [code for code in inferred.counts if math.isnan(by_text[code])]
-    if not codes:
-        return []
-    rows = np.flatnonzero(np.isin(cells.codes, codes))
-    named = ", ".join(
-        f"{excerpt(cells.text(row))} on line {lines[row]}" for row in rows[:MAX_BAD_CELLS_NAMED]
-    )
-    if len(rows) == 1:
-        return [f"“{name}”: {named} is not a {kind}, and counts as missing."]
-    more = ", …" if len(rows) > MAX_BAD_CELLS_NAMED else ""
-    return [f"“{name}”: {len(rows):,} cells are not {kind}s, and count as missing: {named}{more}."]
-
-
-def _mask_missing(
-    name: str, values: Floats, context: ConversionContext, expected: ExpectedColumn | None
-) -> tuple[Floats, list[str]]:
-    """Replaces infinities, and the sentinels that the user named, with NaN."""
-    notes = []
-    if (infinite := np.isinf(values)).any():
-        cells = format_count(int(infinite.sum()), "infinite value")
-        notes.append(
-            f"“{name}”: counted {cells} as missing, on {format_line_numbers(context.lines[infinite])}."
-        )
-        values = np.where(infinite, np.nan, values)
-    sentinels = [number for number in map(as_number, context.options.missing) if number is not None]
-    sentinels += [*context.options.stand_ins.get(name, ()), *(expected.sentinels if expected else ())]
-    if sentinels and (is_sentinel := np.isin(values, sentinels)).any():
-        values = np.where(is_sentinel, np.nan, values)
-    return values, notes
-
-
-def _numerals(cells: RawColumn, inferred: InferredType, by_text: list[float]) -> dict[float, str]:
-    """Returns the commonest spelling of each value, in a column that has few values."""
-    if cells.numbers is not None or len(inferred.numbers) > MAX_NUMERALS:
-        return {}
-    commonest_last = sorted(inferred.numbers, key=lambda code: (inferred.counts[code], -code))
-    return {by_text[code]: cells.texts[code] for code in commonest_last if math.isfinite(by_text[code])}
-
-
-def category_column(
-    name: str, kind: ColumnType, cells: RawColumn, options: ReadOptions, expected: ExpectedColumn | None
-) -> tuple[Column, list[str]]:
-    """Converts cells to classes, merging spellings of one class, and returns the column with notes.
-
-    Cells take the spelling of the `expected` classes, none of which counts as an NA value.
-    """
-    counts = {text: rows for text, rows in zip(cells.texts, cells.counts().tolist(), strict=True) if rows}
-    kept = [*expected.classes, *expected.spellings] if expected else na_lookalike_classes(counts)
-    na_values = category_na_values(options, kept)
-    sentinels = {*options.stand_ins.get(name, ()), *(expected.sentinels if expected else ())}
-    present = {
-        text: rows
-        for text, rows in counts.items()
-        if text.casefold() not in na_values and not (sentinels and as_number(text) in sentinels)
-    }
-    class_of = {text: text for text in present}
-    if expected:
-        known = {_spelling_key(name): name for name in expected.classes}
-        bits = {parse_bool(name): name for name in expected.classes}
-        by_bit = bits if len(expected.classes) == 2 and bits.keys() == {0, 1} else {}
-        for text in present.keys() - kept:
-            class_of[text] = known.get(_spelling_key(text), by_bit.get(parse_bool(text), text))
-    elif not options.keep_case:
-        commonest: dict[str, str] = {}
-        for text in sorted(present, key=lambda text: -present[text]):
-            class_of[text] = commonest.setdefault(_spelling_key(text), text)
-    classes = sort_classes(set(class_of.values()))
-    positions = {class_name: position for position, class_name in enumerate(classes)}
-    codes = [positions[class_of[text]] if text in class_of else MISSING_CODE for text in cells.texts]
-    spellings = {text: class_name for text, class_name in class_of.items() if text != class_name}
-    notes = []
-    if spellings:
-        merged = f"{quoted(spellings)} into {quoted(dict.fromkeys(spellings.values()))}"
-        notes.append(f"“{name}”: merged {merged}, as spellings of the same class.")
-    if not expected and (lookalikes := [text for text in kept if text in positions]):
-        notes.append(
-            f"“{name}”: took {quoted(lookalikes)} as a class like the others, not as a missing value."
-        )
-    spellings |= {raw: class_of[text] for raw, text in cells.cleaned.items() if text in class_of}
-    return Column(name, kind, np.array(codes, np.int32)[cells.codes], classes, spellings), notes
 
 
 def _spelling_key(text: str) -> str:
@@ -281,9 +252,6 @@ def convert_columns(table_name: str, raw: RawTable, schema: ExpectedSchema) -> T
     day_first = next(
         (o for o in (options.day_first, proved, schema.options.day_first) if o is not None), None
     )
-    context = ConversionContext(
-        raw.lines, options, decimal, day_first, options.separator or ",", schema.options
-    )
     columns: list[Column] = []
     notes = list(raw.notes)
     if decimal == "," and options.decimal is None:
@@ -291,19 +259,13 @@ def convert_columns(table_name: str, raw: RawTable, schema: ExpectedSchema) -> T
     for name, cells in raw.columns.items():
         report_progress((1 + len(columns) / len(names)) / 2)
         inferred = inferred_types[name]
+        converter = ColumnConverter(name, cells, inferred, expected.get(name), raw.lines, options, notes)
         if inferred.type == "number":
-            column, column_notes = number_column(name, cells, inferred, context, expected.get(name))
+            columns.append(converter.to_numbers(decimal, schema.options))
         elif inferred.type == "date":
-            column, column_notes = date_column(name, cells, inferred, context)
+            columns.append(converter.to_dates(day_first, decimal))
         else:
-            column, column_notes = category_column(name, inferred.type, cells, options, expected.get(name))
-        columns.append(column)
-        notes += column_notes
-        if inferred.padded:
-            notes.append(
-                f"“{name}” holds codes such as “{inferred.padded}”, so it was read as classes. "
-                "If they are amounts, name its type."
-            )
+            columns.append(converter.to_classes())
     notes += _na_value_notes(raw.columns, columns, na_values)
     if not schema.required:  # Otherwise it is settled which columns are used, and what their sentinels are.
         nominal = [name for name, kind in raw.types.items() if kind == "category"]

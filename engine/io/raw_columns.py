@@ -1,7 +1,7 @@
 """Raw columns, which every format's reader returns: cells of text whose type is not yet known."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -30,6 +30,16 @@ class RawColumn:
     """The decimal mark of `numbers`."""
     cleaned: Mapping[str, str] = field(default_factory=dict)
     """The cleaned text of cells that needed it."""
+
+    @staticmethod
+    def from_texts(texts: Iterable[str], numbers: Floats | None = None) -> "RawColumn":
+        known: dict[str, int] = {}
+        codes = [known.setdefault(text, len(known)) for text in texts]
+        return RawColumn(list(known), np.array(codes, np.int32), numbers)
+
+    @staticmethod
+    def from_numbers(numbers: Floats) -> "RawColumn":
+        return RawColumn([""], np.zeros(len(numbers), np.int8), numbers, ".")
 
     def take(self, rows: Bools) -> "RawColumn":
         numbers = None if self.numbers is None else self.numbers[rows]
@@ -84,15 +94,11 @@ class RawColumnBuilder:
 
     def convert(self, texts: Sequence[str]) -> RawColumn:
         """Encodes a block of cells for `add`."""
-        numbers = None
-        if self.decimal:
-            numbers = np.array([self._number(text, self.decimal) for text in texts], np.float64)
-            texts = [
-                text if is_text else ""
-                for text, is_text in zip(texts, np.isnan(numbers).tolist(), strict=True)
-            ]
-        codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-        return RawColumn(list(codes), np.array([codes[text] for text in texts], np.int32), numbers)
+        if not self.decimal:
+            return RawColumn.from_texts(texts)
+        numbers = np.array([self._number(text, self.decimal) for text in texts], np.float64)
+        pairs = zip(texts, np.isnan(numbers).tolist(), strict=True)
+        return RawColumn.from_texts((text if is_text else "" for text, is_text in pairs), numbers)
 
     def na_values_seen(self) -> list[str]:
         """Returns the NA values that pandas may turn into NaN, since their spelling is recorded."""

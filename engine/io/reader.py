@@ -28,16 +28,10 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.io import typed_formats
 from neuroloom.engine.io.conversion import convert_columns
 from neuroloom.engine.io.delimited.reader import read_delimited, read_first_lines
-from neuroloom.engine.io.raw_columns import RawTable
+from neuroloom.engine.io.raw_columns import RawColumn, RawTable
 from neuroloom.engine.io.schema import ExpectedSchema
-from neuroloom.engine.io.text import (
-    PASTED_NAME,
-    SEPARATORS,
-    decompress,
-    guess_encoding,
-    open_text,
-)
-from neuroloom.engine.io.typed_formats import DeclaredColumn, make_raw_table, raw_text_column
+from neuroloom.engine.io.text import PASTED_NAME, SEPARATORS, decompress, guess_encoding, open_text
+from neuroloom.engine.io.typed_formats import DeclaredColumn, make_raw_table
 from neuroloom.engine.io.workbook import is_workbook, read_sheet, sheet_names
 from neuroloom.engine.workers import progress_range, report_progress
 
@@ -70,7 +64,7 @@ def read_pasted(text: str, options: ReadOptions = GUESS_ALL) -> Table:
 
 def read_text_columns(texts: Mapping[str, Sequence[str]], options: ReadOptions) -> Table:
     """Reads columns of text that are already split into cells, without importing pandas."""
-    columns = [DeclaredColumn(name, raw_text_column(cells)) for name, cells in texts.items()]
+    columns = [DeclaredColumn(name, RawColumn.from_texts(cells)) for name, cells in texts.items()]
     return _read(FRAME_NAME, partial(make_raw_table, columns), options, NO_SCHEMA)
 
 
@@ -157,19 +151,13 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _check_options(options: ReadOptions) -> None:
-    separator = options.separator
-    if (
-        separator is not None
-        and separator not in SEPARATORS.values()
-        and (len(separator) != 1 or separator in '"\r\n')
-    ):
+    separator = "," if options.separator is None else options.separator
+    if separator not in SEPARATORS.values() and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError(f"the separator must be one character, or one of {', '.join(SEPARATORS)}.")
     if options.decimal not in (None, ".", ","):
         raise InputError("the decimal mark must be a point or a comma.")
-    if any(
-        not 0 <= (rows or 0) <= MAX_CELLS
-        for rows in (options.skip_rows, options.units_rows, options.footer_rows)
-    ):
+    skipped = (options.skip_rows, options.units_rows, options.footer_rows)
+    if not all(0 <= (rows or 0) <= MAX_CELLS for rows in skipped):
         raise InputError(f"a number of rows to skip must be from 0 to {MAX_CELLS:,}.")
 
 

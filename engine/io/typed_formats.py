@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from msgspec import structs
 
-from neuroloom.engine.arrays import Floats, Ints
+from neuroloom.engine.arrays import Ints
 from neuroloom.engine.data.table import (
     MAX_COLUMNS,
     ROW_WEIGHTS,
@@ -44,16 +44,6 @@ class DeclaredColumn(NamedTuple):
     """None leaves it to the cells. "text" is a category or free text, whichever the cells look like."""
     left_out: str = ""
     is_target: bool = False
-
-
-def raw_text_column(texts: Iterable[str]) -> RawColumn:
-    known: dict[str, int] = {}
-    codes = [known.setdefault(text, len(known)) for text in texts]
-    return RawColumn(list(known), np.array(codes, np.int32))
-
-
-def raw_number_column(numbers: Floats) -> RawColumn:
-    return RawColumn([""], np.zeros(len(numbers), np.int8), numbers, ".")
 
 
 def make_raw_table(
@@ -88,7 +78,7 @@ def _clean_column(cells: RawColumn, kind: ColumnType | None, decimal: str) -> Ra
     if cells.numbers is not None:
         if kind in (None, "number"):
             return cells
-        cells = raw_text_column(
+        cells = RawColumn.from_texts(
             "" if np.isnan(n) else repr(n).removesuffix(".0") for n in cells.numbers.tolist()
         )
     builder = RawColumnBuilder(decimal if kind == "number" and len(cells.texts) > MAX_NUMERALS else None)
@@ -102,12 +92,9 @@ def read_dataframe(values: Any, options: ReadOptions, schema: ExpectedSchema) ->
     """Reads a DataFrame or a mapping of columns. Every row is data."""
     import pandas
 
-    columns = pandas.DataFrame(values).items()
-    return make_raw_table(
-        [DeclaredColumn(str(name), _raw_series(str(name), column)) for name, column in columns],
-        options,
-        schema,
-    )
+    frame = pandas.DataFrame(values)
+    columns = [DeclaredColumn(str(name), _raw_series(str(name), column)) for name, column in frame.items()]
+    return make_raw_table(columns, options, schema)
 
 
 def _raw_series(name: str, column: "Series[Any]") -> RawColumn:
@@ -117,7 +104,7 @@ def _raw_series(name: str, column: "Series[Any]") -> RawColumn:
         first = list(map(str, distinct[:MAX_NUMERALS]))
         may_be_codes = are_dates_in_digits(name, first) or any(map(LONG_DIGITS.fullmatch, first))
         if len(distinct) > MAX_NUMERALS and not may_be_codes:
-            return raw_number_column(column.to_numpy(np.float64, copy=True, na_value=np.nan))
+            return RawColumn.from_numbers(column.to_numpy(np.float64, copy=True, na_value=np.nan))
     # As text, float32's 0.1 is 0.1, and True and 1 stay apart.
     codes, texts = column.astype(str).where(column.notna()).factorize()
     return RawColumn(["", *texts], codes + 1)
@@ -152,7 +139,7 @@ def read_json(text: str, options: ReadOptions, schema: ExpectedSchema) -> RawTab
         raise InputError("it is JSON that is nested too deeply to be a table.") from None
     check_shape(len(records), len(names))
     columns = [
-        DeclaredColumn(name, raw_text_column(_cell_text(record.get(name)) for record in records))
+        DeclaredColumn(name, RawColumn.from_texts(_cell_text(record.get(name)) for record in records))
         for name in names
     ]
     return make_raw_table(columns, options, schema, np.arange(len(records)) + 1)
@@ -271,14 +258,14 @@ def read_arff(text: TextIO, options: ReadOptions, schema: ExpectedSchema) -> Raw
     matrix, notes = np.array(codes, np.int32).reshape(-1, len(attributes)), []
     columns = []
     for attribute, words, column in zip(attributes, known, matrix.T, strict=True):
-        texts = [_value(word) if word[0] in "?'\"" else word for word in words]
+        texts = ["" if word == "?" else _unquoted(word) for word in words]
         if attribute.type == "date" and attribute.details:
             texts = [_iso_date(text, attribute.details[0]) for text in texts]
         if attribute.type == "category" and (undeclared := sorted(set(texts) - {"", *attribute.details})):
             notes.append(f"“{attribute.name}” holds {quoted(undeclared)}, which its header does not declare.")
         columns.append(DeclaredColumn(attribute.name, RawColumn(texts, column), attribute.type))
     if set(weights) - {"1"}:
-        columns.append(DeclaredColumn("row weight", raw_text_column(weights), "number", ROW_WEIGHTS))
+        columns.append(DeclaredColumn("row weight", RawColumn.from_texts(weights), "number", ROW_WEIGHTS))
     # Declared classes are classes, even if they differ only in case, or look like NA values.
     classes = {name for attribute in attributes if attribute.type == "category" for name in attribute.details}
     exact = structs.replace(options, keep_case=True, not_missing=(*options.not_missing, *sorted(classes)))
@@ -349,10 +336,6 @@ def _arff_quoted(value: str) -> str:
     return "'" + value.replace("\\", "\\\\") + "'"
 
 
-def _value(word: str) -> str:
-    return "" if word == "?" else _unquoted(word)
-
-
 def _unquoted(word: str) -> str:
     if len(word) < 2 or word[0] not in "'\"" or word[-1] != word[0]:
         return word
@@ -421,7 +404,7 @@ def read_orange(
     for name, kind, role, *texts in list(zip_longest(names, kinds, roles, *rows, fillvalue=""))[: len(names)]:
         flag = next((flag for flag in role.split() if flag in ORANGE_ROLES), None)
         declared = ORANGE_TYPES.get(kind.strip(), "category" if kind.strip() else None)
-        cells = raw_text_column("" if text == "~" else text for text in texts)
+        cells = RawColumn.from_texts("" if text == "~" else text for text in texts)
         left_out = ORANGE_ROLES[flag] if flag else ""
         declared = "number" if left_out == ROW_WEIGHTS else declared
         columns.append(DeclaredColumn(name, cells, declared, left_out, is_target=flag in ("c", "class")))

@@ -7,7 +7,7 @@ import io
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum
 from itertools import chain, pairwise, repeat
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -56,11 +56,8 @@ def parse_block(block: str, head: TableHead, builders: Sequence[RawColumnBuilder
         _raw_column(column, builder) for (_, column), builder in zip(frame.items(), readers, strict=False)
     ]
     cells = [column for column in columns if column]
-    if (
-        len(cells) < len(columns)
-        or not _has_even_rows(cells, block, head)
-        or _may_hold_other_lines(cells, head)
-    ):
+    is_complete = len(cells) == len(columns) and _has_even_rows(cells, block, head)
+    if not is_complete or _may_hold_other_lines(cells, head):
         return None
     blank = [""] * len(frame)
     return cells[: len(builders)] + [builder.convert(blank) for builder in builders[len(cells) :]]
@@ -107,17 +104,15 @@ def _raw_column(column: "Series[Any]", builder: RawColumnBuilder) -> RawColumn |
     """Converts a column from pandas. Returns None if pandas converted text that is needed as written."""
     kind = column.dtype.kind
     if builder.decimal and kind in "if":
-        return RawColumn([""], np.zeros(len(column), np.int8), column.to_numpy(np.float64))
+        return RawColumn.from_numbers(column.to_numpy(np.float64))
     if kind not in "iO":
         return None
     codes, distinct = column.array.factorize(use_na_sentinel=False)
     # The only floats among the distinct cells are the NaN of gaps.
     texts = ["" if isinstance(cell, float) else str(cell) for cell in np.asarray(distinct).tolist()]
-    return (
-        builder.convert([texts[code] for code in codes.tolist()])
-        if builder.decimal
-        else RawColumn(texts, codes)
-    )
+    if builder.decimal:
+        return builder.convert([texts[code] for code in codes.tolist()])
+    return RawColumn(texts, codes)
 
 
 def _has_even_rows(columns: Sequence[RawColumn], block: str, head: TableHead) -> bool:
@@ -159,14 +154,14 @@ def _is_empty(column: RawColumn) -> Bools:
 
 
 class LineAnomaly(Enum):
-    """A way in which a line differs from an ordinary row."""
+    """A way in which a line differs from an ordinary row. Its value is the note on such lines."""
 
-    EMPTY = auto()
-    COMMENT = auto()
-    REPEATED_HEADER = auto()
-    SHORT = auto()
-    LONG = auto()
-    SPANNING = auto()
+    EMPTY = "Skipped the empty {}."
+    COMMENT = "Skipped the comment or rule on {}."
+    REPEATED_HEADER = "Skipped the repeated header on {}."
+    SHORT = "Too few cells on {}: the last columns count as missing there."
+    SPANNING = "A quoted cell runs over several lines, from {}."
+    LONG = ""  # `select_data_rows` skips or refuses these, and says which.
 
 
 @dataclass(frozen=True)
@@ -253,12 +248,9 @@ class BodyReader:
             if skipped := self._reason_to_skip(record):
                 self._anomalies[skipped].append(record.line)
                 continue
-            row = record.cells
-            if len(row) != width:
-                row = self._fit_to_width(record)
             if record.span > 1:
                 self._anomalies[LineAnomaly.SPANNING].append(record.line)
-            cells += row
+            cells += record.cells if len(record.cells) == width else self._fit_to_width(record)
             starts.append(record.line)
         for column, builder in enumerate(self.builders):
             builder.add(builder.convert(cells[column::width]))
@@ -273,13 +265,8 @@ class BodyReader:
         is_lone_remark = first.startswith("#") and len(cells) == 1 < len(self.builders)
         if is_lone_remark or COMMENT.match(record.text) or HORIZONTAL_RULE.fullmatch(record.text):
             return None if self.head.is_row(cells) else LineAnomaly.COMMENT
-        if (
-            header
-            and len(cells) > 1
-            and first == header.cells[0]
-            and list(map(clean_cell, cells)) == header.cells
-        ):
-            return LineAnomaly.REPEATED_HEADER
+        if header and len(cells) > 1 and first == header.cells[0]:
+            return LineAnomaly.REPEATED_HEADER if list(map(clean_cell, cells)) == header.cells else None
         return None
 
     def _is_missing_row(self, record: TextRow) -> bool:

@@ -236,25 +236,12 @@ def select_data_rows(
             raise InputError(f"there are {problem}. Quote cells that hold the separator, or name another.")
         keep &= ~np.isin(body.lines, long)
         notes.append(f"Skipped {format_count(len(long), 'row')} with {problem}.")
-    notes += _anomaly_notes(body, last_line)
-    if keep.all():
-        return DataRows(body.columns, body.lines, 0, notes)
-    return DataRows([cells.take(keep) for cells in body.columns], body.lines[keep], total - end, notes)
-
-
-def _anomaly_notes(body: TableBody, last_line: int) -> list[str]:
-    sentences = {
-        LineAnomaly.EMPTY: "Skipped the empty {}.",
-        LineAnomaly.COMMENT: "Skipped the comment or rule on {}.",
-        LineAnomaly.REPEATED_HEADER: "Skipped the repeated header on {}.",
-        LineAnomaly.SHORT: "Too few cells on {}: the last columns count as missing there.",
-        LineAnomaly.SPANNING: "A quoted cell runs over several lines, from {}.",
-    }
-    notes = []
-    for anomaly, sentence in sentences.items():
+    for anomaly in LineAnomaly:
         lines = body.anomalies[anomaly]
         if anomaly == LineAnomaly.SHORT:
             lines = [line for line in lines if line <= last_line]
-        if lines:
-            notes.append(sentence.format(format_line_numbers(lines)))
-    return notes
+        if lines and anomaly != LineAnomaly.LONG:
+            notes.append(anomaly.value.format(format_line_numbers(lines)))
+    if keep.all():
+        return DataRows(body.columns, body.lines, 0, notes)
+    return DataRows([cells.take(keep) for cells in body.columns], body.lines[keep], total - end, notes)

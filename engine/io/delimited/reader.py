@@ -24,9 +24,10 @@ def read_delimited(data: bytes, encoding: str, options: ReadOptions, schema: Exp
     stream = open_text(data, encoding)
     first_lines, notes = read_first_lines(stream, options), []
     if options.separator != NO_SEPARATOR and (fix := separators.find_line_fix(first_lines)):
-        data = "\n".join(map(fix.apply, first_lines + split_lines(stream.read()))).encode()
+        rewrite, note = fix
+        data = "\n".join(map(rewrite, first_lines + split_lines(stream.read()))).encode()
         stream = open_text(data, "utf-8")
-        first_lines, notes = read_first_lines(stream, options), [fix.note]
+        first_lines, notes = read_first_lines(stream, options), [note]
     head = read_head(first_lines, options, schema)
     # Counting lines takes a while, so it is done only if the first ones suggest that the limit is near.
     if len(data) * len(first_lines) * len(head.titles) > stream.buffer.tell() * MAX_CELLS / 4:

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 from neuroloom.engine.data.table import text_key
 from neuroloom.engine.io.parsing import is_number_or_date, parse_date, parse_number
@@ -103,27 +103,18 @@ def _is_one_column(lines: list[str], separator: str) -> bool:
     return not has_values and not splits_evenly(lines, separator)
 
 
-class LineFix(NamedTuple):
-    """A rewrite of every line, and the note that tells the user of it."""
-
-    apply: Callable[[str], str]
-    note: str
-
-
-def find_line_fix(lines: Sequence[str]) -> LineFix | None:
-    """Returns the fix for lines that are stamped with the time or packed into one cell, if they are."""
+def find_line_fix(lines: Sequence[str]) -> tuple[Callable[[str], str], str] | None:
+    """Returns a rewrite of each line and a note on it, if the lines are time-stamped or packed in a cell."""
     sample = [line for line in lines[:SAMPLE_LINES] if line]
     if 2 * sum(bool(STAMP.match(line)) for line in sample) > len(sample):
         separator = guess_separator([STAMP.sub("", line) for line in sample])
         replacement = r"\1" + (separator if separator in DELIMITERS else "  ")
         note = "Took the time before “->” on each line, as a serial monitor writes it, as a column."
-        return LineFix(lambda line: STAMP.sub(replacement, line), note)
+        return partial(STAMP.sub, replacement), note
     is_packed = 2 * sum(bool(PACKED_LINE.fullmatch(line)) for line in sample) > len(sample)
-    return (
-        LineFix(unpack_line, PACKED_NOTE)
-        if is_packed and inner_separator(list(map(unpack_line, sample)))
-        else None
-    )
+    if is_packed and inner_separator(list(map(unpack_line, sample))):
+        return unpack_line, PACKED_NOTE
+    return None
 
 
 def inner_separator(cells: Sequence[str]) -> str | None:
