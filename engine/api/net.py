@@ -23,7 +23,7 @@ from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation import cross_validation
 from neuroloom.engine.evaluation.results import SUBSETS, curves_table
 from neuroloom.engine.evaluation.scoring import score_table, training_dataset
-from neuroloom.engine.formats.interchange import EdgeSpec, ModelSpec, NodeSpec, from_spec
+from neuroloom.engine.formats.interchange import EdgeSpec, NodeSpec, from_spec
 from neuroloom.engine.formats.overwrite import check_output
 from neuroloom.engine.io.reader import TableLike, read_table
 from neuroloom.engine.model.metrics import score_rows
@@ -310,7 +310,7 @@ def load(source: "FilePath | nx.DiGraph[Any]") -> Net:
         )
     except msgspec.ValidationError as error:
         raise InputError(f"The graph is no network: {error}") from error
-    return Net(from_spec(ModelSpec(nodes, edges)))
+    return Net(from_spec(nodes, edges))
 
 
 def generate(

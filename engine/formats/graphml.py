@@ -10,17 +10,9 @@ import msgspec
 import networkx as nx
 
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.formats import interchange
 from neuroloom.engine.formats.files import decode_json, require
-from neuroloom.engine.formats.interchange import (
-    VERSION,
-    EdgeSpec,
-    EncodingSpec,
-    ModelSpec,
-    NodeSpec,
-    folded_copy,
-    from_spec,
-    to_spec,
-)
+from neuroloom.engine.formats.interchange import VERSION, EdgeSpec, EncodingSpec, NodeSpec
 from neuroloom.engine.network.graph import check_size
 from neuroloom.engine.project.project import Project
 
@@ -34,7 +26,7 @@ Spec = TypeVar("Spec", NodeSpec, EdgeSpec)
 
 
 def write(project: Project, path: Path) -> None:
-    spec = to_spec(*folded_copy(project), clean_label=xml_safe)
+    spec = interchange.folded_spec(project, clean_label=xml_safe)
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.graph[ENCODING_KEY], described = _as_text(spec.record), set[str]()
     for node in msgspec.to_builtins(spec.nodes):
@@ -82,12 +74,9 @@ def read(path: Path) -> Project:
 
     nodes, edges = parse_all(NodeSpec, node_elements, "node"), parse_all(EdgeSpec, edge_elements, "edge")
     whole = values(graph).get(ENCODING_KEY)
-    texts = (
-        [whole]
-        if whole
-        else [text for element in node_elements if (text := values(element).get(ENCODING_KEY))]
-    )
-    return from_spec(ModelSpec(nodes, edges, _merge_encodings([decode_json(t, EncodingSpec) for t in texts])))
+    texts = [whole] if whole else [values(element).get(ENCODING_KEY) for element in node_elements]
+    encodings = [decode_json(text, EncodingSpec) for text in texts if text]
+    return interchange.from_spec(nodes, edges, _merge_encodings(encodings))
 
 
 def _parse(data: bytes) -> ElementTree.Element:
@@ -113,18 +102,12 @@ def _node_encoding(encoding: EncodingSpec, label: str, described: set[str]) -> E
     return EncodingSpec(VERSION, **own)
 
 
-def _merge_encodings(node_encodings: list[EncodingSpec]) -> EncodingSpec:
+def _merge_encodings(encodings: list[EncodingSpec]) -> EncodingSpec:
     parts = {
-        name: {
-            key: value
-            for node_encoding in node_encodings
-            for key, value in getattr(node_encoding, name).items()
-        }
+        name: {key: value for encoding in encodings for key, value in getattr(encoding, name).items()}
         for name in ("sources", "targets", *BY_LABEL)
     }
-    return EncodingSpec(
-        max((node_encoding.version for node_encoding in node_encodings), default=VERSION), **parts
-    )
+    return EncodingSpec(max((encoding.version for encoding in encodings), default=VERSION), **parts)
 
 
 def _as_text(encoding: EncodingSpec) -> str:

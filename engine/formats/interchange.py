@@ -85,18 +85,26 @@ class EncodingSpec(Struct, frozen=True, omit_defaults=True):
     folded_outputs: dict[str, tuple[float, float]] = {}
 
 
+NO_ENCODING = EncodingSpec(VERSION)
+
+
 class ModelSpec(Struct, frozen=True):
     """A whole model as a file describes it."""
 
     nodes: list[NodeSpec]
     edges: list[EdgeSpec]
-    record: EncodingSpec = EncodingSpec(VERSION)
+    record: EncodingSpec
 
 
 def folded_copy(project: Project) -> tuple[Project, Scaling]:
     """Returns a copy whose weights work on the table's own units, and the scaling folded into them."""
     copy = Project(project.network.copy(), encoding=project.encoding)
     return copy, fold_scaling(copy)
+
+
+def folded_spec(project: Project, clean_label: Callable[[str], str] = str) -> ModelSpec:
+    """Describes a project for writing, with its weights in the table's own units."""
+    return to_spec(*folded_copy(project), clean_label)
 
 
 def to_spec(project: Project, folded: Scaling, clean_label: Callable[[str], str] = str) -> ModelSpec:
@@ -127,19 +135,16 @@ def to_spec(project: Project, folded: Scaling, clean_label: Callable[[str], str]
     return ModelSpec(nodes, edges, encoding_spec)
 
 
-def from_spec(spec: ModelSpec) -> Project:
+def from_spec(nodes: list[NodeSpec], edges: list[EdgeSpec], record: EncodingSpec = NO_ENCODING) -> Project:
     """Validates a description and builds its project, with the scaling unfolded so that it trains well."""
-    nodes, encoding_spec = spec.nodes, spec.record
-    check_version(encoding_spec.version, VERSION)
+    check_version(record.version, VERSION)
     require(nodes, "It holds no neurons.")
-    graph.check_size(len(nodes), len(spec.edges))
+    graph.check_size(len(nodes), len(edges))
     ids: dict[str, int] = {}
     for node in nodes:
         require(str(node.id) not in ids, f"Two nodes have the id “{node.id}”.")
         ids[str(node.id)] = len(ids)
-    network = Network.from_values(
-        {i: _neuron(node, i) for i, node in enumerate(nodes)}, _edges(spec.edges, ids)
-    )
+    network = Network.from_values({i: _neuron(node, i) for i, node in enumerate(nodes)}, _edges(edges, ids))
     places = {(node.x, node.y) for node in nodes}
     if any(None in place for place in places) or len(places) == 1 < len(nodes):
         auto_layout(network)
@@ -147,13 +152,8 @@ def from_spec(spec: ModelSpec) -> Project:
     def by_id(values: Mapping[str, Value], neuron_ids: list[int]) -> dict[int, Value]:
         return {i: values[_label(nodes[i])] for i in neuron_ids if _label(nodes[i]) in values}
 
-    inputs, outputs = (
-        by_id(encoding_spec.inputs, network.inputs),
-        by_id(encoding_spec.outputs, network.outputs),
-    )
-    project = Project(
-        network, encoding=Encoding(encoding_spec.sources, inputs, encoding_spec.targets, outputs)
-    )
+    inputs, outputs = by_id(record.inputs, network.inputs), by_id(record.outputs, network.outputs)
+    project = Project(network, encoding=Encoding(record.sources, inputs, record.targets, outputs))
     project.weights_matter = True
     check_encoding(project.encoding)
     for i in set(network.inputs + network.outputs).difference(inputs, outputs):
@@ -161,7 +161,7 @@ def from_spec(spec: ModelSpec) -> Project:
             network.update(i, label=_label(nodes[i]))
     unscaled = [i for i, feature in inputs.items() if not feature.is_scaled]
     linear = [i for i in outputs if network.neuron(i).activation == "identity"]
-    folded = by_id(encoding_spec.folded_inputs, unscaled) | by_id(encoding_spec.folded_outputs, linear)
+    folded = by_id(record.folded_inputs, unscaled) | by_id(record.folded_outputs, linear)
     require(all(scale for _, scale in folded.values()), "A folded scale is 0.")
     unfold_scaling(project, folded)
     return project

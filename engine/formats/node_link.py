@@ -7,17 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from neuroloom.engine.formats import interchange
 from neuroloom.engine.formats.files import decode_json, require
-from neuroloom.engine.formats.interchange import (
-    VERSION,
-    EdgeSpec,
-    EncodingSpec,
-    ModelSpec,
-    NodeSpec,
-    folded_copy,
-    from_spec,
-    to_spec,
-)
+from neuroloom.engine.formats.interchange import NO_ENCODING, EdgeSpec, EncodingSpec, NodeSpec
 from neuroloom.engine.project.project import Project
 
 MAX_SNIFFED = 20_000_000
@@ -25,7 +17,7 @@ MAX_SNIFFED = 20_000_000
 
 
 class GraphAttributes(Struct, frozen=True):
-    encoding: EncodingSpec = EncodingSpec(VERSION)
+    encoding: EncodingSpec = NO_ENCODING
 
 
 class NodeLink(Struct, kw_only=True):
@@ -49,7 +41,7 @@ def is_node_link(path: Path) -> bool:
 
 
 def write(project: Project, path: Path) -> None:
-    spec = to_spec(*folded_copy(project))
+    spec = interchange.folded_spec(project)
     data = NodeLink(graph=GraphAttributes(spec.record), nodes=spec.nodes, edges=spec.edges)
     path.write_bytes(msgspec.json.format(msgspec.json.encode(data), indent=1) + b"\n")
 
@@ -58,4 +50,4 @@ def read(path: Path) -> Project:
     data = decode_json(path.read_bytes().removeprefix(codecs.BOM_UTF8), NodeLink, strict=False)
     require(data.directed, "Its edges have no direction. Write it from a directed graph.")
     require(data.edges is not msgspec.UNSET or data.links is not msgspec.UNSET, "It has no “edges”.")
-    return from_spec(ModelSpec(data.nodes, data.edges or data.links or [], data.graph.encoding))
+    return interchange.from_spec(data.nodes, data.edges or data.links or [], data.graph.encoding)

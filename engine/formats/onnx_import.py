@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import onnx
 from msgspec.structs import replace
-from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
@@ -16,13 +15,14 @@ from neuroloom.engine.data.encoding import Output, Target
 from neuroloom.engine.data.table import sort_classes
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.files import require
-from neuroloom.engine.formats.interchange import VERSION, EncodingSpec, ModelSpec, NodeSpec, from_spec
+from neuroloom.engine.formats.interchange import VERSION, EncodingSpec, NodeSpec, from_spec
 from neuroloom.engine.formats.onnx_operators import (
     OPERATORS,
     ArgMaxLabel,
     BinaryLabels,
     OnnxTracer,
     SymbolicSum,
+    Tensor,
     UnsupportedError,
     class_names,
     is_symbolic,
@@ -39,24 +39,20 @@ TOLERANCE = 1e-3
 INTEGER_TYPES = (onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 IMPORTED_AS = {"ZipMap": "Identity", "LogSoftmax": "Softmax"}
 MAX_OPERATORS = 10_000
+Shapes = Mapping[str, tuple[int, ...]]
 TARGET = "class"
 LOG_SOFTMAX_NOTE = (
     "The ONNX file ended in LogSoftmax. This network gives the probabilities, not their logarithms."
 )
 
 
-def run_reference(model: onnx.ModelProto, feed: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
+def run_reference(model: onnx.ModelProto, feed: Mapping[str, Tensor]) -> list[Tensor]:
     with np.errstate(all="ignore"):
         return [np.asarray(result) for result in ReferenceEvaluator(model).run(None, dict(feed))]
 
 
 def check_import(
-    project: Project,
-    model: onnx.ModelProto,
-    nodes: Sequence[onnx.NodeProto],
-    shapes: Mapping[str, tuple[int, ...]],
-    fixed_rows: int,
-    results: Sequence[Any],
+    project: Project, model: onnx.ModelProto, shapes: Shapes, fixed_rows: int, results: Sequence[Any]
 ) -> None:
     """Refuses an import unless it gives the file's outputs on a few rows. `shapes` are those of one row."""
     imported = project.model()
@@ -66,16 +62,13 @@ def check_import(
     for place, name in enumerate(imported.sources):
         if source := project.encoding.sources.get(name):
             rows[0, place] = next(iter(source.stand_ins), math.nan)
-    if any(
-        declared.type.tensor_type.elem_type in INTEGER_TYPES
-        for declared in model.graph.input
-        if declared.name in shapes
-    ):
+    kinds = {tensor.type.tensor_type.elem_type for tensor in model.graph.input if tensor.name in shapes}
+    if not kinds.isdisjoint(INTEGER_TYPES):
         rows = np.nan_to_num(2 * rows).round()
     cells = {name: rows[:, place].astype(str).astype(float) for place, name in enumerate(imported.sources)}
     answers = imported.predict(cells)
     found = np.hstack(answers)
-    for result, reference in zip(results, _file_outputs(model, nodes, shapes, fixed_rows, rows), strict=True):
+    for result, reference in zip(results, _file_outputs(model, shapes, fixed_rows, rows), strict=True):
         agrees = len(reference) == len(found)
         if agrees and isinstance(result, ArgMaxLabel):
             agrees = _labels_match(reference[:, 0], imported.heads[0].target.classes, answers[0])
@@ -90,7 +83,7 @@ def check_import(
         )
 
 
-def _labels_match(labels: NDArray[Any], classes: Sequence[str], probabilities: Floats) -> bool:
+def _labels_match(labels: Tensor, classes: Sequence[str], probabilities: Floats) -> bool:
     """Returns whether each of the file's labels is the most probable class, within the tolerance."""
     if not classes:
         return True  # The scores were imported, and are checked as numbers.
@@ -102,18 +95,12 @@ def _labels_match(labels: NDArray[Any], classes: Sequence[str], probabilities: F
     return bool((chosen >= probabilities.max(axis=1) - TOLERANCE).all())
 
 
-def _file_outputs(
-    model: onnx.ModelProto,
-    nodes: Sequence[onnx.NodeProto],
-    shapes: Mapping[str, tuple[int, ...]],
-    fixed_rows: int,
-    rows: NDArray[np.float32],
-) -> list[NDArray[Any]]:
+def _file_outputs(model: onnx.ModelProto, shapes: Shapes, fixed_rows: int, rows: Tensor) -> list[Tensor]:
     """Runs the file, and returns each output as [rows, values]. Whole batches show any mixing of rows."""
     trial = onnx.ModelProto()
     trial.CopyFrom(model)
     del trial.graph.node[:]
-    trial.graph.node.extend(nodes)
+    trial.graph.node.extend(_needed_nodes(model.graph))
     for node in trial.graph.node:
         if node.op_type == "ZipMap":
             node.ClearField("attribute")
@@ -130,12 +117,8 @@ def _file_outputs(
                 shapes.items(), declared, np.hsplit(batch, ends[:-1]), strict=True
             )
         }
-        outputs.append(
-            [
-                tensor.reshape(batch_size if tensor.size % batch_size == 0 else 1, -1)
-                for tensor in run_reference(trial, feed)
-            ]
-        )
+        results = run_reference(trial, feed)
+        outputs.append([t.reshape(batch_size if t.size % batch_size == 0 else 1, -1) for t in results])
     return [np.vstack(parts)[: len(rows)] for parts in zip(*outputs, strict=True)]
 
 
@@ -170,7 +153,7 @@ def from_onnx(model: onnx.ModelProto) -> Project:
     project = _project(tracer, results)
     if any(node.op_type == "LogSoftmax" for node in nodes):
         project.description = LOG_SOFTMAX_NOTE
-    check_import(project, model, nodes, shapes, tracer.fixed_rows, results)
+    check_import(project, model, shapes, tracer.fixed_rows, results)
     return project
 
 
@@ -237,4 +220,4 @@ def _project(tracer: OnnxTracer, results: list[Any]) -> Project:
         targets={target.name: target for target in targets},
         outputs=dict(zip(names, outputs, strict=False)),
     )
-    return from_spec(ModelSpec(tracer.nodes, tracer.edges, record))
+    return from_spec(tracer.nodes, tracer.edges, record)

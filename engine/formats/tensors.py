@@ -182,7 +182,7 @@ def from_tensors(text: str | None, tensor: Callable[[str], NDArray[Any]]) -> Pro
         ]
         bias_of.update(zip(layer.neurons, biases.tolist(), strict=True))
     nodes = [replace(node, bias=bias_of.get(node.id)) for node in description.nodes]
-    return from_spec(ModelSpec(nodes, edges, description.encoding))
+    return from_spec(nodes, edges, description.encoding)
 
 
 def _true_indices(mask: Bools) -> list[tuple[int, int]]:

@@ -17,15 +17,7 @@ from msgspec.structs import replace
 
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formats.files import decode_json, require
-from neuroloom.engine.formats.interchange import (
-    EdgeSpec,
-    EncodingSpec,
-    ModelSpec,
-    NodeSpec,
-    folded_copy,
-    from_spec,
-    to_spec,
-)
+from neuroloom.engine.formats.interchange import EdgeSpec, EncodingSpec, NodeSpec, folded_spec, from_spec
 from neuroloom.engine.formatting import escape_formula
 from neuroloom.engine.network import graph
 from neuroloom.engine.project.project import Project
@@ -52,7 +44,7 @@ def is_weights_csv(path: Path) -> bool:
 
 
 def write(project: Project, path: Path) -> None:
-    spec = to_spec(*folded_copy(project))
+    spec = folded_spec(project)
     nodes = {node.id: node for node in spec.nodes}
     labels = {node.id: escape_formula(str(node.label)) for node in spec.nodes}
     rows: list[Sequence[Any]] = [
@@ -104,7 +96,7 @@ def read(path: Path) -> Project:
             edges.append(EdgeSpec(source, target, weight, is_frozen))
         else:
             nodes[target] = replace(nodes[target], activation=activation, bias=weight, bias_frozen=is_frozen)
-    return from_spec(ModelSpec(list(nodes.values()), edges, description.encoding))
+    return from_spec(list(nodes.values()), edges, description.encoding)
 
 
 def _sort_key(row: Sequence[Any]) -> tuple[bool, str, str]:
