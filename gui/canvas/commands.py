@@ -1,32 +1,65 @@
-"""The commands that select, copy and arrange what is on the canvas, and move the view."""
+"""The commands that act on the canvas: on its selection, its network and its layout."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import msgspec
 from PySide6.QtCore import QMimeData
 from PySide6.QtGui import QGuiApplication, QKeySequence
 
-from neuroloom.engine.network.layout import MAX_EXPANDED_LAYER, auto_layout, drawn_rows
-from neuroloom.engine.project.editing import neurons
+from neuroloom.engine.formatting import format_count
+from neuroloom.engine.network.builders import init_weights
+from neuroloom.engine.network.graph import Link
+from neuroloom.engine.network.layout import COLUMN_GAP, MAX_EXPANDED_LAYER, auto_layout, drawn_rows
+from neuroloom.engine.project.binding import uses_biases
+from neuroloom.engine.project.editing import layers, neurons
+from neuroloom.engine.project.project import Project
 from neuroloom.gui.canvas.editor import Canvas
-from neuroloom.gui.canvas.network_commands import NetworkCommands
+from neuroloom.gui.canvas.palette import DEFAULT_LAYER_SIZE, PALETTE_ITEMS
 from neuroloom.gui.widgets.commands import Command
 
 StandardKey = QKeySequence.StandardKey
 FRAGMENT_MIME_TYPE = "application/x-neuroloom-fragment"
 
 
-class SelectionCommands:
-    """Cut, copy, paste, delete and select."""
+class CanvasCommands:
+    """Every command that acts on the canvas, with what it does and why it may be disabled."""
 
     def __init__(self, canvas: Canvas) -> None:
         self.canvas, self.document = canvas, canvas.document
 
     def commands(self) -> list[Command]:
-        edit, select = partial(self.canvas.command, "Edit", 20), partial(self.canvas.command, "Edit", 30)
+        return [*self._selection_commands(), *self._network_commands(), *self._layout_commands()]
+
+    def _command(
+        self,
+        menu: str,
+        section: int,
+        name: str,
+        text: str | Callable[[], str],
+        callback: Callable[[], object],
+        *keys: str | QKeySequence.StandardKey,
+        **options: Any,
+    ) -> Command:
+        """Returns a command whose keys work only while the canvas has the focus."""
+        return Command(name, text, menu, callback, section, keys, scope=self.canvas, **options)
+
+    def _why_no_neuron(self) -> str:
+        return "" if self.document.selection.neurons else "Select a neuron first."
+
+    def _why_empty(self) -> str:
+        return "" if len(self.document.project.network) else "The canvas is empty."
+
+    def _selected_layer(self) -> list[int]:
+        """Returns the layer of the first selected neuron."""
+        return layers.layer_of(self.document.project.network, min(self.document.selection.neurons))
+
+    def _selection_commands(self) -> list[Command]:
+        """Cut, copy, paste, delete and select."""
+        edit, select = partial(self._command, "Edit", 20), partial(self._command, "Edit", 30)
         copying = partial(edit, disabled_reason=self._why_nothing_to_copy)
-        no_neuron, no_selection = self.canvas.why_no_neuron, self._why_no_selection
+        no_neuron, no_selection = self._why_no_neuron, self._why_no_selection
         return [
             copying("cut", "Cut", self._cut, StandardKey.Cut, icon="content-cut"),
             copying("copy", "Copy", self._copy, StandardKey.Copy, icon="content-copy"),
@@ -111,7 +144,7 @@ class SelectionCommands:
         self.document.select(project.network.graph, notes=range(len(project.notes)))
 
     def _select_layer(self) -> None:
-        self.document.select(self.canvas.selected_layer())
+        self.document.select(self._selected_layer())
 
     def _next_edge(self) -> None:
         """Steps through the edges into the selection."""
@@ -121,14 +154,168 @@ class SelectionCommands:
         if links:
             self.document.select(links=[links[after % len(links)]])
 
+    def _network_commands(self) -> list[Command]:
+        """Add and connect neurons, resize layers, and freeze, randomise or prune weights."""
+        canvas = self.canvas
+        wiring, layer, weights = (
+            partial(self._command, "Network", section, disabled_reason=self._why_no_neuron)
+            for section in (20, 30, 40)
+        )
 
-class LayoutCommands:
-    """Arrange neurons, zoom, and collapse layers."""
+        def connect(pattern: layers.ConnectionPattern, how: str, *keys: str) -> Command:
+            text, callback = f"Connect the selection {how}", partial(self._connect, pattern)
+            return wiring(f"connect_{pattern}", text, callback, *keys, disabled_reason=self._why_one_column)
 
-    def __init__(self, canvas: Canvas) -> None:
-        self.canvas, self.document = canvas, canvas.document
+        return [
+            *map(self._add_command, PALETTE_ITEMS),
+            wiring("connect", "Connect to…", canvas.start_connecting, "C", icon="ray-start-arrow"),
+            connect("full", "fully", "Shift+C"),
+            connect("one to one", "one to one"),
+            connect("sparse", "sparsely"),
+            layer("grow_layer", "Grow the layer", partial(self._resize, 1), "+", "="),
+            layer("shrink_layer", "Shrink the layer", partial(self._resize, -1), "-"),
+            layer("insert_layer", "Insert a layer after it", self._insert_layer, "Shift+L"),
+            weights(
+                "freeze",
+                self._freeze_title,
+                self._freeze,
+                "Z",
+                icon="snowflake",
+                disabled_reason=self._why_no_edges,
+            ),
+            weights(
+                "randomise_selection",
+                "Randomise the selected edges",
+                self._randomise,
+                disabled_reason=self._why_no_weights,
+            ),
+            weights(
+                "prune",
+                "Prune weak edges",
+                self._prune,
+                disabled_reason=self._why_no_edges,
+                tip="Deletes edges that weigh a tenth or less of the strongest into the same neuron.",
+            ),
+            weights(
+                "biases",
+                "Use biases",
+                self._toggle_biases,
+                disabled_reason=self._why_empty,
+                is_checked=lambda: uses_biases(self.document.project.network),
+            ),
+            self._command(
+                "Logic",
+                90,
+                "switch_input",
+                "Switch the selected inputs",
+                canvas.toggle_inputs,
+                "Space",
+                disabled_reason=self._why_no_neuron,
+            ),
+        ]
 
-    def commands(self) -> list[Command]:
+    def _add_command(self, name: str) -> Command:
+        item, add = PALETTE_ITEMS[name], partial(self._command, "Network/Add", 10)
+        return add(
+            f"add_{name}",
+            f"Add {item.title}",
+            partial(self.canvas.add_item, name),
+            item.key,
+            tip=item.tip,
+            disabled_reason=lambda: item.why_not(self.document.project),
+        )
+
+    def _why_one_column(self) -> str:
+        columns = layers.group_by_column(self.document.project.network, self.document.selection.neurons)
+        return "" if len(columns) > 1 else "Select neurons in two or more columns first."
+
+    def _why_no_edges(self) -> str:
+        return "" if self.document.project.network.edge_count else "There are no edges yet."
+
+    def _why_no_weights(self) -> str:
+        selection = self.document.selection
+        return "" if selection.neurons or selection.links else "Select edges or neurons first."
+
+    def _affected_links(self) -> list[Link]:
+        """Returns the selected edges and those into the selected neurons, or with no selection all edges."""
+        graph, selection = self.document.project.network.graph, self.document.selection
+        if not selection.links and not selection.neurons:
+            return sorted(graph.edges)
+        return sorted(selection.links.union(graph.in_edges(selection.neurons)))
+
+    def _connect(self, pattern: layers.ConnectionPattern) -> None:
+        with self.document.edit("Connect") as project:
+            layers.connect_columns(project, self.document.selection.neurons, pattern)
+
+    def _edit_layer(self, title: str, change: Callable[[Project], list[int]]) -> None:
+        """Makes an edit, and selects the neurons that `change` returns."""
+        layer = self._selected_layer()
+        with self.document.edit(title) as project:
+            layer = change(project)
+        self.document.select(layer)
+        self.canvas.ensure_visible(list(self.document.project.network.graph))
+
+    def _resize(self, by: int) -> None:
+        layer = self._selected_layer()
+        self._edit_layer("Resize layer", lambda project: layers.resize_layer(project, layer, len(layer) + by))
+
+    def _insert_layer(self) -> None:
+        x, y = layers.centroid(self.document.project.network, self._selected_layer())
+        is_wired = layers.links_across(self.document.project.network, x + 1)
+        position = (x + (1 if is_wired else COLUMN_GAP), y)
+        self._edit_layer(
+            "Insert layer", lambda project: layers.add_layer(project, DEFAULT_LAYER_SIZE, position)
+        )
+        self.canvas.fit_to_view()
+        if self.document.training_state.has_started and not self.canvas.context.runner.retrains_on_edit:
+            self.document.notify(
+                "The new layer has random weights, so what was learnt must be learnt again.", "hint"
+            )
+
+    def _would_freeze(self) -> bool:
+        """Returns whether the command freezes or unfreezes. The first affected edge decides."""
+        selection, network = self.document.selection, self.document.project.network
+        link = min(selection.links, default=None) or next(
+            iter(network.graph.in_edges(selection.neurons or None)), None
+        )
+        return link is None or not network.edge(link).frozen
+
+    def _freeze_title(self) -> str:
+        what = "every weight" if self._why_no_weights() else "the selection"
+        return f"{'Freeze' if self._would_freeze() else 'Unfreeze'} {what}"
+
+    def _freeze(self) -> None:
+        frozen, selection = self._would_freeze(), self.document.selection
+        with self.document.edit("Freeze" if frozen else "Unfreeze") as project:
+            for link in self._affected_links():
+                project.network.update_edge(link, frozen=frozen)
+            ids = selection.neurons if selection.links or selection.neurons else list(project.network.graph)
+            neurons.update_neurons(project, set(ids).difference(project.network.inputs), bias_frozen=frozen)
+
+    def _randomise(self) -> None:
+        with self.document.edit("Randomise") as project:
+            project.draws += 1
+            init_weights(project.network, project.settings.seed, project.draws, self._affected_links())
+
+    def _prune(self) -> None:
+        with self.document.edit("Prune") as project:
+            weak = neurons.weak_links(project.network, self._affected_links())
+            project.network.disconnect(weak)
+        self.document.notify(
+            f"Pruned {format_count(len(weak), 'weak edge')}."
+            if weak
+            else "No edge is weak enough to prune. Frozen ones are spared."
+        )
+
+    def _toggle_biases(self) -> None:
+        with self.document.edit("Switch biases") as project:
+            network = project.network
+            neurons.update_neurons(
+                project, set(network.graph).difference(network.inputs), has_bias=not uses_biases(network)
+            )
+
+    def _layout_commands(self) -> list[Command]:
+        """Arrange neurons, zoom, and collapse layers."""
         canvas, view = self.canvas, partial(Command, menu="View", section=10)
 
         def arrange(title: str, move: Callable[..., None], axis: str) -> Command:
@@ -145,7 +332,7 @@ class LayoutCommands:
                 self._tidy,
                 keys=("Ctrl+T",),
                 icon="auto-fix",
-                disabled_reason=canvas.why_empty,
+                disabled_reason=self._why_empty,
             ),
             arrange("Align in a column", neurons.align_neurons, "x"),
             arrange("Align in a row", neurons.align_neurons, "y"),
@@ -156,7 +343,7 @@ class LayoutCommands:
                 "Move onto the grid",
                 "Network/Arrange",
                 snap,
-                disabled_reason=canvas.why_no_neuron,
+                disabled_reason=self._why_no_neuron,
             ),
             self._preference_toggle("snap", "Snap to the grid", False),
             self._preference_toggle("weight_labels", "Show weights as numbers", True),
@@ -209,7 +396,7 @@ class LayoutCommands:
 
     def _collapsible(self) -> frozenset[int]:
         """Returns the wide layer or the category of the first selected neuron, if it is in one."""
-        layer, first = self.canvas.selected_layer(), min(self.document.selection.neurons)
+        layer, first = self._selected_layer(), min(self.document.selection.neurons)
         rows = drawn_rows(self.document.project.network, layer)
         if len(rows) > MAX_EXPANDED_LAYER or first in self.canvas.pixel_inputs():
             return frozenset(layer)
@@ -220,9 +407,3 @@ class LayoutCommands:
         self.canvas.expanded = expanded - layer if expanded & layer else expanded | layer
         self.canvas.rebuild_scene()
         self.canvas.fit_to_view()
-
-
-def canvas_commands(canvas: Canvas) -> list[Command]:
-    """Returns every command that acts on the canvas."""
-    groups = SelectionCommands(canvas), NetworkCommands(canvas), LayoutCommands(canvas)
-    return [command for group in groups for command in group.commands()]

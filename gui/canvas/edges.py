@@ -1,13 +1,12 @@
 """Paints edges (colour for the sign, width for the size) and places their weight labels."""
 
-import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
+from PySide6.QtGui import QBrush, QColor, QFontMetricsF, QPainter, QPainterPath, QPen
 
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.network import geometry
@@ -22,9 +21,7 @@ MAX_EDGE_LABELS = 120
 MIN_ARROW_WIDTH = 1.5
 """Among many edges, those that are thinner on screen have no arrowhead: the heads would be one blot."""
 STRENGTH_LEVELS = 8
-"""Many edges share this few strengths, so that they can be drawn in batches."""
-Arrow = tuple[QLineF | QPainterPath, QPolygonF | None]
-"""A shaft and a head."""
+"""Many edges share this few strengths, so that they share pens."""
 
 
 def paint_edges(painter: QPainter, scene: Scene, style: CanvasStyle) -> Ints:
@@ -38,9 +35,7 @@ def paint_edges(painter: QPainter, scene: Scene, style: CanvasStyle) -> Ints:
     if not len(visible):
         return visible
     values = (style.parameters if style.edge_values is None else style.edge_values)[: len(plan.links)]
-    is_selected, is_emphasised = scene.cache.fetch(
-        "selected edges", (style.selection, style.hovered), lambda: _selected_edges(scene, style)
-    )
+    is_selected, is_emphasised = _selected_edges(scene, style)
     fades = bool(style.selection.neurons) and len(visible) > 12
     if style.highlighted_edges is not None:
         is_emphasised, fades = np.isin(np.arange(len(values)), style.highlighted_edges), True
@@ -122,14 +117,13 @@ def _largest(values: Floats, count: int) -> Ints:
 def _selected_edges(scene: Scene, style: CanvasStyle) -> tuple[Bools, Bools]:
     """Returns masks of the selected or hovered edges, and of those plus the selected neurons' edges."""
     slot_of, size = scene.plan.slot_of, len(scene.neurons)
+    sources, targets = scene.edge_slots.T
     is_selected, is_neuron_selected = np.zeros(len(scene.edge_slots), bool), np.zeros(size, bool)
     if links := style.selection.links | ({style.hovered} if isinstance(style.hovered, tuple) else set()):
         codes = [slot_of[source] * size + slot_of[target] for source, target in links]
-        is_selected = np.isin(scene.edge_slots[:, 0] * size + scene.edge_slots[:, 1], codes)
+        is_selected = np.isin(sources * size + targets, codes)
     is_neuron_selected[[slot_of[i] for i in style.selection.neurons]] = True
-    return is_selected, is_selected | is_neuron_selected[scene.edge_slots[:, 0]] | is_neuron_selected[
-        scene.edge_slots[:, 1]
-    ]
+    return is_selected, is_selected | is_neuron_selected[sources] | is_neuron_selected[targets]
 
 
 def _colour(style: CanvasStyle, weight: float) -> str:
@@ -162,69 +156,44 @@ def _paint_arrows(
     opacities: Floats,
     is_selected: Bools,
 ) -> None:
-    """Paints the edges in order, with one call for each run of the same style."""
+    """Paints the edges in order, each as a shaft and a head."""
     widths, frozen = widths.round(1), ~scene.plan.trainable[edges]
     has_heads = (len(edges) <= geometry.MANY_EDGES) | (widths * style.zoom >= MIN_ARROW_WIDTH)
-    columns = np.sign(weights), (opacities * 32).round() / 32, widths, frozen, is_selected
-    styles = zip(*(column.tolist() for column in columns), strict=True)
-    for (sign, opacity, width, is_frozen, selected), batch in itertools.groupby(
-        zip(_arrows(scene, edges, widths, has_heads), styles, strict=True), lambda pair: pair[1]
-    ):
-        pen, brush = _pen_and_brush(_colour(style, sign), opacity, width, is_frozen, sign < 0)
-        arrows = [arrow for arrow, _ in batch]
+    shafts, heads = geometry.arrows(scene.curves[edges], widths, has_heads)
+    shapes = shafts, heads, scene.is_curved[edges], has_heads
+    styles = weights, (opacities * 32).round() / 32, widths, frozen, is_selected
+    rows = zip(*(column.tolist() for column in (*shapes, *styles)), strict=True)
+    painter.setPen(Qt.PenStyle.NoPen)
+    for (start, control, end), head, is_curved, has_head, weight, opacity, width, is_frozen, selected in rows:
+        pen, brush = _pen_and_brush(_colour(style, weight), opacity, width, is_frozen, weight < 0)
+        shaft = QPainterPath(QPointF(*start))
+        if is_curved:
+            shaft.quadTo(*control, *end)
+        else:
+            shaft.lineTo(*end)
         if selected:
             halo = QPen(with_alpha(style.colours.accent, 0.28), width + 7, c=Qt.PenCapStyle.RoundCap)
-            _stroke(painter, arrows, halo)
-        _stroke(painter, arrows, pen)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(brush)
-        for _, head in arrows:
-            if head is not None:
-                painter.drawConvexPolygon(head)
-
-
-def _arrows(scene: Scene, edges: Ints, widths: Floats, has_heads: Bools) -> Iterator[Arrow]:
-    shafts, heads = geometry.arrows(scene.curves[edges], widths, has_heads)
-    columns = shafts, heads, scene.is_curved[edges], has_heads
-    for shaft, head, is_curved, has_head in zip(*(column.tolist() for column in columns), strict=True):
-        line: QLineF | QPainterPath = QLineF(*shaft[0], *shaft[2])
-        if is_curved:
-            line = QPainterPath(QPointF(*shaft[0]))
-            line.quadTo(*shaft[1], *shaft[2])
-        yield line, QPolygonF([QPointF(*corner) for corner in head]) if has_head else None
-
-
-def _stroke(painter: QPainter, arrows: list[Arrow], pen: QPen) -> None:
-    painter.setPen(pen)
-    if lines := [shaft for shaft, _ in arrows if isinstance(shaft, QLineF)]:
-        painter.drawLines(lines)
-    for shaft, _ in arrows:
-        if isinstance(shaft, QPainterPath):
-            painter.strokePath(shaft, pen)
+            painter.strokePath(shaft, halo)
+        painter.strokePath(shaft, pen)
+        if has_head:
+            painter.setBrush(brush)
+            painter.drawConvexPolygon([QPointF(*corner) for corner in head])
 
 
 def _paint_background(painter: QPainter, scene: Scene, style: CanvasStyle, edges: Ints) -> None:
     """Paints a faint random sample of a mesh, to show what is wired to what."""
-
-    def lines() -> list[QLineF]:
-        sample = np.random.default_rng(0).choice(edges, BACKGROUND_EDGES, replace=False)
-        return [QLineF(*ends) for ends in scene.curves[sample, ::2].reshape(-1, 4).tolist()]
-
-    painter.setPen(
-        QPen(with_alpha(style.colours.faint, 0.22), 0 if style.visible_rect is not None else 0.7 / style.zoom)
-    )
-    painter.drawLines(
-        scene.cache.fetch("background", style.visible_rect and style.visible_rect.getRect(), lines)
-    )
+    sample = np.random.default_rng(0).choice(edges, BACKGROUND_EDGES, replace=False)
+    width = 0.7 / style.zoom if style.visible_rect is None else 0
+    painter.setPen(QPen(with_alpha(style.colours.faint, 0.22), width))
+    painter.drawLines([QLineF(*ends) for ends in scene.curves[sample, ::2].reshape(-1, 4).tolist()])
 
 
 def layout_edge_labels(
     scene: Scene, style: CanvasStyle, edges: Ints, obstacles: Callable[[], list[QRectF]]
 ) -> list[EdgeLabel]:
     """Returns the labels of these edges, leaving out those that find no free position."""
-    values = (scene.display_parameters(style.parameters) if style.edge_values is None else style.edge_values)[
-        edges
-    ]
+    shown = scene.display_parameters(style.parameters) if style.edge_values is None else style.edge_values
+    values = shown[edges]
     texts = [
         scene.format_number(v, 3 if abs(v) >= 1 or len(edges) <= MAX_LABELLED_EDGES else 2)
         for v in values.tolist()

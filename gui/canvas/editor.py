@@ -1,7 +1,6 @@
 """The editable canvas, which turns mouse, key and drop events into gestures, edits and tooltips."""
 
 from collections.abc import Callable
-from typing import Any
 
 from PySide6.QtCore import QEvent, QLineF, QPoint, QPointF, Qt
 from PySide6.QtGui import (
@@ -11,7 +10,6 @@ from PySide6.QtGui import (
     QDropEvent,
     QHelpEvent,
     QKeyEvent,
-    QKeySequence,
     QMouseEvent,
     QNativeGestureEvent,
     QPainter,
@@ -42,7 +40,6 @@ from neuroloom.gui.canvas.palette import PALETTE_ITEMS, PALETTE_MIME_TYPE
 from neuroloom.gui.canvas.viewport import CanvasViewport
 from neuroloom.gui.document.changes import Change, Selection
 from neuroloom.gui.document.document import Document
-from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import plain_tooltip
 from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.theme import theme
@@ -113,29 +110,6 @@ class Canvas(CanvasViewport):
             items: list[int | Link] = [*selection.neurons, *selection.links]
             self.setAccessibleDescription(describe_item(self.document, items[0]) if len(items) == 1 else "")
         super().refresh(change)
-
-    def command(
-        self,
-        menu: str,
-        section: int,
-        name: str,
-        text: str | Callable[[], str],
-        callback: Callable[[], object],
-        *keys: str | QKeySequence.StandardKey,
-        **options: Any,
-    ) -> Command:
-        """Returns a command whose keys work only while the canvas has the focus."""
-        return Command(name, text, menu, callback, section, keys, scope=self, **options)
-
-    def why_no_neuron(self) -> str:
-        return "" if self.document.selection.neurons else "Select a neuron first."
-
-    def why_empty(self) -> str:
-        return "" if len(self.document.project.network) else "The canvas is empty."
-
-    def selected_layer(self) -> list[int]:
-        """Returns the layer of the first selected neuron."""
-        return layers.layer_of(self.document.project.network, min(self.document.selection.neurons))
 
     def _show_menu(self, pixel: QPoint) -> None:
         menu, commands = QMenu(self), self.context.commands

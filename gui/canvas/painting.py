@@ -184,7 +184,7 @@ def paint_network(painter: QPainter, scene: Scene, style: CanvasStyle) -> None:
     scene.edge_labels = layout_weight_labels(scene, style, labelled) if len(labelled) else []
     paint_edge_labels(painter, style, scene.edge_labels)
     background = with_alpha(style.colours.canvas, 0.8)
-    for text in _cached_texts(scene, style, slots):
+    for text in _layout_texts(scene, style, slots):
         painter.fillRect(text.rect.adjusted(-2, 1, 2, -1), background)
         painter.setFont(text.font)
         painter.setPen(QColor(text.colour))
@@ -234,16 +234,6 @@ def _visible_slots(scene: Scene, style: CanvasStyle) -> Ints:
     area = style.visible_rect
     slots = np.arange(len(scene.neurons)) if area is None else scene.slots_in(area, TEXT_MARGIN)
     return slots[~scene.is_collapsed[slots]]
-
-
-def _cached_texts(scene: Scene, style: CanvasStyle, slots: Ints) -> list[SceneText]:
-    """Returns `_layout_texts`, which is kept between frames if it holds no numbers."""
-    has_values = style.circuit_outputs is not None or style.neuron_values is not None
-    has_captions = scene.has_steps or style.annotations or style.layer_captions
-    if has_values or has_captions or style.writes_weights(len(scene.edge_slots)):
-        return list(_layout_texts(scene, style, slots))
-    key = style.zoom, style.colours, slots.tobytes()
-    return scene.cache.fetch("names", key, lambda: list(_layout_texts(scene, style, slots)))
 
 
 def _layout_texts(scene: Scene, style: CanvasStyle, slots: Ints) -> Iterator[SceneText]:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
 from neuroloom.engine.formatting import format_count
 from neuroloom.engine.project import autoencoder
-from neuroloom.gui.canvas.commands import canvas_commands
+from neuroloom.gui.canvas.commands import CanvasCommands
 from neuroloom.gui.canvas.editor import Canvas
 from neuroloom.gui.canvas.overlays import OverlayBar
 from neuroloom.gui.canvas.palette import PalettePanel
@@ -113,7 +113,8 @@ class MainWindow(QMainWindow):
             PanelTabs(self.document, [make(context) for make in area]) for area in catalogue.PANEL_AREAS
         ]
         self._lay_out(context)
-        self.commands.add([*self.files.commands(), *self._own_commands(), *canvas_commands(self.canvas)])
+        canvas_commands = CanvasCommands(self.canvas).commands()
+        self.commands.add([*self.files.commands(), *self._own_commands(), *canvas_commands])
         self.commands.add(command for panel in self.findChildren(Panel) for command in panel.commands())
         self.commands.add(
             [
