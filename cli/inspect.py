@@ -43,7 +43,7 @@ def _column_summary(column: Column) -> dict[str, object]:
         summary["mean"] = profiling.column_mean(column)
     elif column.type == "category":
         summary["classes"] = column.classes
-    elif column.type == "date" and len(days := profiling.known_values(column)):
+    elif column.type == "date" and len(days := column.known):
         summary |= {"earliest": column.format_value(days.min()), "latest": column.format_value(days.max())}
     return summary
 

@@ -165,7 +165,7 @@ class Dataset:
                 continue
             if column.left_out == ONE_HOT_TARGET:
                 notes.append(f"Each row has one 1 in {quoted(column.classes)}, so they count as one choice.")
-            values, counts = np.unique(column.values[~column.missing], return_counts=True)
+            values, counts = np.unique(column.known, return_counts=True)
             if column.is_numeric and len(values) > 2:
                 notes.append(f"The numbers in “{column.name}” are taken as codes for {len(values)} classes.")
             if singletons := [column.format_value(value) for value in values[counts == 1]]:
@@ -209,7 +209,7 @@ def guess_task(targets: Sequence[Column]) -> TaskType:
     """Guesses classification for text, two values or class codes, and otherwise regression."""
     if any(not column.is_numeric for column in targets):
         return "classification"
-    distinct = [np.unique(column.values[~column.missing]) for column in targets]
+    distinct = [np.unique(column.known) for column in targets]
     # In a worked example of one or two rows, numbers other than truth values are values to aim at.
     has_repeats = all(np.count_nonzero(~column.missing) > 2 for column in targets)
     if all(len(values) == 2 for values in distinct) and (has_repeats or all(map(is_boolean, targets))):
@@ -219,7 +219,7 @@ def guess_task(targets: Sequence[Column]) -> TaskType:
 
 def _are_class_codes(column: Column) -> bool:
     """Returns whether a column holds recurring whole numbers that look more like names than amounts."""
-    values, counts = np.unique(column.values[~column.missing], return_counts=True)
+    values, counts = np.unique(column.known, return_counts=True)
     if column.type == "date" or not 2 < len(values) <= MAX_CLASSES:
         return False
     if np.median(counts) < 3 or (values % 1).any():
@@ -234,7 +234,7 @@ def _are_class_codes(column: Column) -> bool:
 
 def _check_target(table: Table, column: Column, task: TaskType, target_count: int) -> None:
     place = f"{table.name}: the target “{column.name}”"
-    distinct = np.unique(column.values[~column.missing])
+    distinct = np.unique(column.known)
     if len(distinct) == 0:
         raise InputError(f"{place} has no values: every cell is missing.")
     if task == "regression" and not column.is_numeric:
@@ -250,7 +250,7 @@ def _check_target(table: Table, column: Column, task: TaskType, target_count: in
 def check_learnable(dataset: Dataset) -> None:
     """Refuses a target that never varies. Only a drawn network that trains on every row can use one."""
     for column in map(dataset.table.column, dataset.targets):
-        known = column.values[~column.missing]
+        known = column.known
         if known.min() == known.max():
             raise InputError(
                 f"{dataset.table.name}: the target “{column.name}” has only one class or value, "

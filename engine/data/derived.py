@@ -67,11 +67,9 @@ def sync_lags(dataset: Dataset, sources: Mapping[str, Source]) -> Dataset:
     for name, lag in (own | absent).items():
         if (ordered := _with_split_order(dataset, lag)) != lag or name in absent:
             table = with_lag(table, ordered, name)
-    return (
-        dataset
-        if table is dataset.table
-        else replace(dataset, table=table, inputs=(*dataset.inputs, *absent))
-    )
+    if table is dataset.table:
+        return dataset
+    return replace(dataset, table=table, inputs=(*dataset.inputs, *absent))
 
 
 def _with_split_order(dataset: Dataset, lag: Lag) -> Lag:
@@ -220,10 +218,8 @@ def find_feature(dataset: Dataset, text: str) -> Feature | None:
     if feature := _parse_factor(dataset, text):
         return feature
     for sign in re.finditer(r"[*×·]", text):
-        first, second = (
-            _parse_factor(dataset, text[: sign.start()]),
-            _parse_factor(dataset, text[sign.end() :]),
-        )
+        first = _parse_factor(dataset, text[: sign.start()])
+        second = _parse_factor(dataset, text[sign.end() :])
         if first and second:
             return product_feature(first, second)
     for sign in re.finditer(r"[/÷]", text):

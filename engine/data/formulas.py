@@ -143,11 +143,9 @@ def _evaluate_node(kind: str, parts: list[Any], inputs: Mapping[str, Floats]) ->
         return inputs[parts[0]] if parts[0] in inputs else np.float64(CONSTANTS[parts[0]])
     if kind == "call":
         name, arguments = parts[0].lower(), parts[1:]
-        return (
-            UNARY_FUNCTIONS[name](*arguments)
-            if name in UNARY_FUNCTIONS
-            else reduce(VARIADIC_FUNCTIONS[name], arguments)
-        )
+        if name in UNARY_FUNCTIONS:
+            return UNARY_FUNCTIONS[name](*arguments)
+        return reduce(VARIADIC_FUNCTIONS[name], arguments)
     if kind in ARITHMETIC:
         return ARITHMETIC[kind](*parts)
     if kind == "chain":

@@ -21,13 +21,8 @@ MAX_LEAK_ROWS = 10_000
 MAX_UNEXPLAINED = 0.01
 
 
-def known_values(column: Column) -> Floats:
-    known: Floats = column.values[~column.missing]
-    return known
-
-
 def column_mean(column: Column) -> float | None:
-    known = known_values(column)
+    known = column.known
     if not len(known):
         return None
     with np.errstate(over="ignore", invalid="ignore"):
@@ -37,13 +32,11 @@ def column_mean(column: Column) -> float | None:
 
 def column_histogram(column: Column) -> Ints:
     """Returns a few bars' counts: from low to high for numbers, and the commonest first for classes."""
-    known = known_values(column)
+    known = column.known
     if not column.is_numeric:
         return np.sort(np.bincount(known.astype(int)))[::-1][:HISTOGRAM_BINS]
-    if (
-        len(np.unique(known[:1000])) <= HISTOGRAM_BINS
-        and len(counts := np.unique_counts(known).counts) <= HISTOGRAM_BINS
-    ):
+    starts_with_few = len(np.unique(known[:1000])) <= HISTOGRAM_BINS  # Spares most columns a full sort.
+    if starts_with_few and len(counts := np.unique_counts(known).counts) <= HISTOGRAM_BINS:
         return counts
     halves = known / 2
     shares = (halves - halves.min()) / (halves.max() - halves.min())
@@ -52,7 +45,7 @@ def column_histogram(column: Column) -> Ints:
 
 def describe_column(column: Column) -> str:
     """Returns a summary such as '4.3 to 7.9, mean 5.84' or '2 classes: “ash” and “oak”'."""
-    known = known_values(column)
+    known = column.known
     if not len(known):
         return "no values"
     if column.type == "date":
@@ -123,10 +116,8 @@ def find_leaks(dataset: Dataset) -> Mapping[str, str]:
         # Ranks, so that a few huge values do not decide.
         ranks = np.searchsorted(np.sort(target.values[rows]), target.values[rows]).astype(float)
         for column in map(dataset.table.column, dataset.inputs):
-            if (
-                _unexplained_variation(column.values[rows], column.is_numeric, ranks, classifies)
-                < MAX_UNEXPLAINED
-            ):
+            unexplained = _unexplained_variation(column.values[rows], column.is_numeric, ranks, classifies)
+            if unexplained < MAX_UNEXPLAINED:
                 leaks[column.name] = (
                     f"“{column.name}” alone gives “{target.name}” away almost exactly. "
                     "Leave it out unless it will be known before the answer is."

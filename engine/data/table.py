@@ -141,11 +141,16 @@ class Column:
         mask: Bools = np.isnan(self.values) if self.is_numeric else self.values == MISSING_CODE
         return mask
 
+    @property
+    def known(self) -> NDArray[Any]:
+        """The values that are not missing."""
+        return self.values[~self.missing]
+
     def as_category(self) -> "Column":
         """Returns the column with each distinct value as a class, spelled as in the file."""
         if not self.is_numeric:
             return self
-        distinct = np.unique(self.values[~self.missing])
+        distinct = np.unique(self.known)
         codes = np.where(self.missing, MISSING_CODE, np.searchsorted(distinct, self.values))
         classes = tuple(self.numerals.get(value) or self.format_value(value) for value in distinct.tolist())
         return replace(self, type="category", values=codes.astype(np.int32), classes=classes)
@@ -262,7 +267,7 @@ def is_boolean(column: Column) -> bool:
     if not column.is_numeric:
         return len(column.classes) == 2 and set(map(parse_bool, column.classes)) == {0, 1}
     low, high = np.fmin.reduce(column.values), np.fmax.reduce(column.values)
-    return bool(low in (-1, 0) and high == 1 and np.isin(column.values[~column.missing], (low, high)).all())
+    return bool(low in (-1, 0) and high == 1 and np.isin(column.known, (low, high)).all())
 
 
 def pattern_numbers(columns: Sequence[Column]) -> Ints | None:

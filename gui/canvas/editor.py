@@ -151,11 +151,9 @@ class Canvas(CanvasViewport):
             painter.drawLine(centre - arm, centre + arm)
 
     def _is_on_handle(self, point: QPointF) -> bool:
-        hovered = self.hovered
-        return (
-            isinstance(hovered, int)
-            and QLineF(self._handle(hovered), point).length() * self.zoom <= HANDLE_PIXELS + 1
-        )
+        if not isinstance(self.hovered, int):
+            return False
+        return QLineF(self._handle(self.hovered), point).length() * self.zoom <= HANDLE_PIXELS + 1
 
     def item_at(self, point: QPointF) -> int | Link | None:
         """Returns the neuron or the edge at a point of the scene."""
@@ -198,10 +196,10 @@ class Canvas(CanvasViewport):
             self._on_drag = lambda: ConnectGesture(self, point, document.selection.neurons)
         elif isinstance(item, tuple):
             self._on_drag = lambda: WeightGesture(self, point, item)
+        elif hit:
+            self._on_drag = lambda: MoveGesture(self, point, item)
         else:
-            self._on_drag = (
-                (lambda: MoveGesture(self, point, item)) if hit else (lambda: RubberBandGesture(self, point))
-            )
+            self._on_drag = lambda: RubberBandGesture(self, point)
 
     def _click(self, hit: Selection, item: int | Link | None) -> None:
         self.document.set_selection(hit)
@@ -219,11 +217,8 @@ class Canvas(CanvasViewport):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = self.map_to_scene(event.position())
-        if (
-            self._on_drag
-            and (event.position() - self._press_position).manhattanLength()
-            >= QApplication.startDragDistance() / 2
-        ):
+        distance = (event.position() - self._press_position).manhattanLength()
+        if self._on_drag and distance >= QApplication.startDragDistance() / 2:
             self.auto_fit = False
             self.gesture, self._on_drag, self._on_click = self._on_drag(), None, None
         if self.gesture is not None:
@@ -312,9 +307,8 @@ class Canvas(CanvasViewport):
     def focusNextPrevChild(self, forwards: bool) -> bool:
         """Tab walks through the neurons from left to right, and then leaves the canvas."""
         network, gesture = self.document.project.network, self.gesture
-        order = [i for column in layers.group_by_column(network, network.graph) for i in column][
-            :: 1 if forwards else -1
-        ]
+        order = [i for column in layers.group_by_column(network, network.graph) for i in column]
+        order = order if forwards else order[::-1]
         selection = self.document.selection
         current = selection.neurons or {target for _, target in selection.links}
         if isinstance(gesture, ConnectGesture):
@@ -369,15 +363,13 @@ class Canvas(CanvasViewport):
             self.setFocus()
             return
         link = self.scene.link_at(point, 8) if item.can_split_edge and point is not None else None
-        view_centre = (self.centre.x(), self.centre.y())
-        position = (
-            neurons.free_position(network, item.kind, view_centre)
-            if point is None
-            else self.snap_point(point)
-        )
-        if name == "layer" and point is None and network.outputs:
+        if point is not None:
+            position = self.snap_point(point)
+        elif name == "layer" and network.outputs:
             x, y = layers.centroid(network, network.outputs)
             position = (x - 1, y)
+        else:
+            position = neurons.free_position(network, item.kind, (self.centre.x(), self.centre.y()))
         self.auto_fit, notes = self.auto_fit and point is None, len(self.document.project.notes)
         added: list[int] = []
         with self.document.edit(f"Add {item.title}") as project:

@@ -17,6 +17,7 @@ from neuroloom.engine.project.editing.neurons import Point
 from neuroloom.engine.project.project import Note, Project, why_no_circuits, why_no_gate
 from neuroloom.gui.canvas.painting import glyph_path, paint_neuron_shape
 from neuroloom.gui.document.changes import Change
+from neuroloom.gui.plots.layers import transparent_pixmap
 from neuroloom.gui.widgets.commands import Command
 from neuroloom.gui.widgets.controls import button, frame, hbox, label, plain_tooltip, vbox
 from neuroloom.gui.widgets.panel import AppContext, Panel
@@ -139,9 +140,7 @@ class PaletteButton(QToolButton):
 
 def item_pixmap(name: str, size: int, ratio: float) -> QPixmap:
     """Returns the icon of a palette item."""
-    pixmap = QPixmap(QSize(size, size) * ratio)
-    pixmap.setDevicePixelRatio(ratio)
-    pixmap.fill(Qt.GlobalColor.transparent)
+    pixmap = transparent_pixmap(size, size, ratio)
     colours, kind = theme.colours, PALETTE_ITEMS[name].kind
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)

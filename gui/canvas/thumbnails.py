@@ -145,23 +145,16 @@ class WeightImages:
 
     def brush(self, slot: int, box: QRectF) -> QBrush:
         """Returns a brush that fills the box with a neuron's image."""
-        brush, side = (
-            QBrush(to_qimage(diverging_colours(self.scaled_weights[self.slots.index(slot)]))),
-            self.pixel_grid.side,
-        )
+        colours = diverging_colours(self.scaled_weights[self.slots.index(slot)])
+        brush, side = QBrush(to_qimage(colours)), self.pixel_grid.side
         brush.setTransform(QTransform(box.width() / side, 0, 0, box.height() / side, box.left(), box.top()))
         return brush
 
     def paint_inputs(self, painter: QPainter, box: QRectF) -> None:
-        """Paints the input image as the largest square that fits the box."""
-        side = min(box.width(), box.height())
-        pixel_grid = QRectF(box.center().x() - side / 2, box.center().y() - side / 2, side, side)
+        """Fills the box with the input image, in sharp pixels."""
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-        painter.drawImage(pixel_grid, to_qimage(greyscale_colours(self.input_image)))
-        painter.setPen(QPen(QColor(theme.colours.border), 0))
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.drawRect(pixel_grid)
+        painter.drawImage(box, to_qimage(greyscale_colours(self.input_image)))
         painter.restore()
 
 

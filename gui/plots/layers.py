@@ -71,7 +71,7 @@ class PlotLayer(QGraphicsItem):
             painter.drawPixmap(0, 0, self._cache.fetch("pixmap", key, self._render))
 
     def _render(self) -> QPixmap:
-        pixmap = _transparent_pixmap(
+        pixmap = transparent_pixmap(
             self._bounds.width(), self._bounds.height(), self.plot.devicePixelRatioF()
         )
         with QPainter(pixmap) as painter:
@@ -149,17 +149,16 @@ class ScatterLayer(PlotLayer):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, for_figure)
         side = math.sqrt(self.boundingRect().width() * self.boundingRect().height())
         size = self.size * round(min(max(side / DOT_GROWTH_SIDE / theme.scale, 1), MAX_DOT_GROWTH), 1)
+        centres, indices = self.to_pixels(self.points), self.marker_indices.tolist()
         if for_figure:
-            for (x, y), index in zip(
-                self.to_pixels(self.points).tolist(), self.marker_indices.tolist(), strict=True
-            ):
+            for (x, y), index in zip(centres.tolist(), indices, strict=True):
                 self.markers[index].paint(painter, size, x, y)
             return
         ratio = self.plot.devicePixelRatioF()
         pixmaps = [_marker_pixmap(marker, size, ratio, theme.colours.surface) for marker in self.markers]
-        corners = np.floor(self.to_pixels(self.points) - _half_side(size)).astype(int)
+        corners = np.floor(centres - _half_side(size)).astype(int)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
-        for (x, y), index in zip(corners.tolist(), self.marker_indices.tolist(), strict=True):
+        for (x, y), index in zip(corners.tolist(), indices, strict=True):
             painter.drawPixmap(x, y, pixmaps[index])
 
 
@@ -167,7 +166,7 @@ def _half_side(size: float) -> int:
     return math.ceil(size / 2 + 1)
 
 
-def _transparent_pixmap(width: float, height: float, ratio: float) -> QPixmap:
+def transparent_pixmap(width: float, height: float, ratio: float) -> QPixmap:
     pixmap = QPixmap(math.ceil(width * ratio), math.ceil(height * ratio))
     pixmap.setDevicePixelRatio(ratio)
     pixmap.fill(Qt.GlobalColor.transparent)
@@ -177,7 +176,7 @@ def _transparent_pixmap(width: float, height: float, ratio: float) -> QPixmap:
 @lru_cache(maxsize=1024)
 def _marker_pixmap(marker: Marker, size: float, ratio: float, _background: str) -> QPixmap:
     side = 2 * _half_side(size) + 1
-    pixmap = _transparent_pixmap(side, side, ratio)
+    pixmap = transparent_pixmap(side, side, ratio)
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         marker.paint(painter, size, side / 2, side / 2)

@@ -31,6 +31,7 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
         self.names: Sequence[tuple[float, str]] = ()
         self._labels: dict[float, str] = {}
         super().__init__(side)
+        self.enableAutoSIPrefix(False)
         if side == "bottom":
             self.setStyle(hideOverlappingLabels=OVERHANG_PIXELS)
 
@@ -42,7 +43,7 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
 
     def tickValues(self, start: float, end: float, size: float) -> Any:
         self._labels, (low, high) = {}, sorted((start, end))
-        if self.logMode or self.style["tickFont"] is None or not 0 < high - low < math.inf:
+        if self.style["tickFont"] is None or not 0 < high - low < math.inf:
             return super().tickValues(start, end, size)
         if self.tick_format == "nothing":
             return []
@@ -106,10 +107,6 @@ class FittedAxis(pg.AxisItem):  # type: ignore[misc]
 MAX_AXIS_LABEL_LENGTH = 48
 
 
-def _shortened(name: str, max_length: int) -> str:
-    return name if len(name) <= max_length else name[: max_length - 1] + "…"
-
-
 class Plot(pg.PlotWidget):  # type: ignore[misc]
     """A plot that the mouse does not pan or zoom, drawn on by layers. Its text is never taken for HTML."""
 
@@ -129,8 +126,6 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         self.figure_caption = ""
         """A caption that only exported figures show."""
         self._axis_labels = ("", "")
-        for side in ("bottom", "left"):
-            self.plot_item.getAxis(side).enableAutoSIPrefix(False)
         self.apply_theme()
         theme.changed.connect(self.apply_theme)
 
@@ -152,7 +147,8 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
     def _update_axis_labels(self) -> None:
         for side, name in zip(("bottom", "left"), self._axis_labels, strict=True):
             axis = self.plot_item.getAxis(side)
-            axis.setLabel(html.escape(_shortened(name, MAX_AXIS_LABEL_LENGTH)), color=theme.colours.muted)
+            shown = name if len(name) <= MAX_AXIS_LABEL_LENGTH else name[: MAX_AXIS_LABEL_LENGTH - 1] + "…"
+            axis.setLabel(html.escape(shown), color=theme.colours.muted)
             axis.resizeEvent()  # Centres the new name.
 
     def set_tick_labels(self, side: str, ticks: Iterable[tuple[float, str]] | None) -> None:
