@@ -20,16 +20,23 @@ IVERSON_NOTE = "[…] is 1 if true and 0 if not"
 
 
 class FunctionNotation(NamedTuple):
-    """How an activation or loss is written for people, as HTML templates that take symbols or numbers."""
+    """How an activation or loss is written for people, as HTML templates that take symbols or numbers.
+
+    An activation's templates may use `{z}` for the sum, and its derivative also `{a}` for the output.
+    """
 
     value: str
     derivative: str
+    """It is written after a multiplication sign, so a sum needs brackets."""
     note: str = ""
     """A remark on the derivative."""
 
 
 class Activation(NamedTuple):
-    """An activation function. To add one, add its record to `ACTIVATIONS`."""
+    """An activation function. To add one, add its record to `ACTIVATIONS`.
+
+    The tests check it against the plain formula that you add to `BY_HAND` in `test_gradients.py`.
+    """
 
     title: str
     apply: Callable[[Floats], Floats]
@@ -37,12 +44,14 @@ class Activation(NamedTuple):
     notation: FunctionNotation
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """No output lies outside these."""
+    is_monotonic: bool = False
+    """It never falls as its own sum rises, so a neuron that has it decides along one straight line."""
     is_threshold: bool = False
     """It jumps from one bound to the other where the sum reaches 0, and passes no gradient."""
     is_rectifier: bool = False
     """Like ReLU, it is flat far below 0 and linear far above, so it takes He initialisation, and can die."""
     is_joint: bool = False
-    """The neurons that have it are computed together, and must be outputs."""
+    """Like softmax, it is computed over all the neurons that have it, which must be outputs."""
 
     @property
     def is_signed(self) -> bool:
@@ -90,6 +99,7 @@ ACTIVATIONS = {
         lambda z, a, grad_a: np.zeros_like(grad_a),
         FunctionNotation("[{z} ≥ 0]", "0", _FLAT),
         bounds=(0, 1),
+        is_monotonic=True,
         is_threshold=True,
     ),
     "sign": Activation(
@@ -98,6 +108,7 @@ ACTIVATIONS = {
         lambda z, a, grad_a: np.zeros_like(grad_a),
         FunctionNotation("2·[{z} ≥ 0] − 1", "0", _FLAT),
         bounds=(-1, 1),
+        is_monotonic=True,
         is_threshold=True,
     ),
     "identity": Activation(
@@ -105,6 +116,7 @@ ACTIVATIONS = {
         lambda z: z,
         lambda z, a, grad_a: grad_a,
         FunctionNotation("{z}", "1"),
+        is_monotonic=True,
     ),
     "sigmoid": Activation(
         "Sigmoid",
@@ -112,6 +124,7 @@ ACTIVATIONS = {
         lambda z, a, grad_a: grad_a * a * (1 - a),
         FunctionNotation("1 / (1 + exp(−{z}))", "{a}·(1 − {a})"),
         bounds=(0, 1),
+        is_monotonic=True,
     ),
     "tanh": Activation(
         "Tanh",
@@ -119,6 +132,7 @@ ACTIVATIONS = {
         lambda z, a, grad_a: grad_a * (1 - a * a),
         FunctionNotation("tanh({z})", "(1 − ({a})²)"),
         bounds=(-1, 1),
+        is_monotonic=True,
     ),
     "relu": Activation(
         "ReLU",
@@ -126,6 +140,7 @@ ACTIVATIONS = {
         lambda z, a, grad_a: grad_a * (z > ZERO_TOLERANCE),
         FunctionNotation("max(0, {z})", "[{z} &gt; 0]", IVERSON_NOTE),
         bounds=(0, math.inf),
+        is_monotonic=True,
         is_rectifier=True,
     ),
     "leaky_relu": Activation(
@@ -133,6 +148,7 @@ ACTIVATIONS = {
         lambda z: np.maximum(z, LEAK * z),
         lambda z, a, grad_a: np.where(z > ZERO_TOLERANCE, grad_a, LEAK * grad_a),
         FunctionNotation(f"max({{z}}, {LEAK}·{{z}})", f"max({LEAK}, [{{z}} &gt; 0])", IVERSON_NOTE),
+        is_monotonic=True,
         is_rectifier=True,
     ),
     "softplus": Activation(
@@ -141,6 +157,7 @@ ACTIVATIONS = {
         lambda z, a, grad_a: grad_a * sigmoid(z),
         FunctionNotation("ln(1 + exp({z}))", "1 / (1 + exp(−{z}))"),
         bounds=(0, math.inf),
+        is_monotonic=True,
         is_rectifier=True,
     ),
     "gelu": Activation(

@@ -17,10 +17,6 @@ from neuroloom.engine.functions.activations import ACTIVATIONS
 from neuroloom.engine.inspection.slices import PlotSample, first_component
 from neuroloom.engine.model.model import Head, Model, one_hot_targets
 
-MONOTONIC_ACTIVATIONS = frozenset(
-    {"step", "sign", "sigmoid", "tanh", "identity", "relu", "leaky_relu", "softplus"}
-)
-"""Activations that never fall, so that the sum says all that the output does."""
 FARTHEST_SUM = 40.0
 GAP = 0.008
 """No row comes nearer to a border than this, so that it is clear on which side it lies."""
@@ -44,7 +40,7 @@ class DecisionFunction:
     def from_head(model: Model, head: Head) -> "DecisionFunction":
         slot = int(model.schedule.outputs[head.positions[0]])
         activation = model.schedule.activations[slot]
-        has_sum = head.finish == "clip" and activation in MONOTONIC_ACTIVATIONS
+        has_sum = head.finish == "clip" and ACTIVATIONS[activation].is_monotonic
         return DecisionFunction(head, slot, activation) if has_sum else DecisionFunction(head, None)
 
     def scores(self, signals: Signals, probabilities: Floats) -> Floats:

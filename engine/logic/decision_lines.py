@@ -10,7 +10,7 @@ import numpy as np
 from neuroloom.engine.arrays import Bools, Floats, Ints
 from neuroloom.engine.compute.passes import forward
 from neuroloom.engine.functions.activations import ACTIVATIONS, THRESHOLD_ACTIVATIONS
-from neuroloom.engine.inspection.class_map import MONOTONIC_ACTIVATIONS, inverse_activation
+from neuroloom.engine.inspection.class_map import inverse_activation
 from neuroloom.engine.logic.captions import LiveParameters, weights_and_threshold
 from neuroloom.engine.logic.goal import project_goal
 from neuroloom.engine.model.model import Model
@@ -179,7 +179,7 @@ class NeuronResponse:
         network, live, (neuron_id, axes, is_direct) = self._network, self._live, self.space
         if not is_direct:
             return [neuron_hyperplane(network, live, i, axes) for i in threshold_neurons(network, axes)]
-        if self._name not in MONOTONIC_ACTIVATIONS:
+        if not self.activation.is_monotonic:
             return []
         level = inverse_activation(self._name, self.threshold)
         return [neuron_hyperplane(network, live, neuron_id, axes, level)]

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neuroloom.engine.compute import passes
+from neuroloom.engine.functions.activations import ACTIVATIONS
 from support.jobs import LOSS_CASES, dense, job_for, random_examples
 from support.networks import SINGLE, SMOOTH, random_network
 
@@ -46,6 +47,14 @@ def outputs_by_hand(network, row):
             values[i] = BY_HAND[network.neuron(i).activation](z + network.neuron(i).bias)
     group = [i for i in network.outputs if network.neuron(i).activation == "softmax"]
     return [values[i] / (sum(values[j] for j in group) if i in group else 1) for i in network.outputs]
+
+
+@pytest.mark.parametrize("name", SINGLE)
+def test_an_activation_has_the_properties_that_it_declares(name):
+    assert name in BY_HAND, "Add its formula to BY_HAND, as an independent reference."
+    activation, values = ACTIVATIONS[name], np.array([BY_HAND[name](z) for z in np.linspace(-30, 30, 6001)])
+    assert activation.is_monotonic == (np.diff(values) >= 0).all()
+    assert activation.bounds[0] <= values.min() and values.max() <= activation.bounds[1]
 
 
 @pytest.mark.parametrize(("loss", "outputs"), LOSS_CASES)
