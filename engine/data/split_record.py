@@ -60,21 +60,25 @@ def hash_rows(table: Table, columns: Sequence[str]) -> Ints:
     return hashes.view(np.int64)
 
 
-def keep_subsets(dataset: Dataset, record: SplitRecord, columns: Sequence[str], is_edited: bool) -> Dataset:
+def keep_subsets(
+    dataset: Dataset, record: SplitRecord, columns: Sequence[str], is_same_table: bool
+) -> Dataset:
     """Puts the recorded rows of a freshly split dataset back into their subsets. New rows stay as they are.
 
-    `is_edited` says that this is the recorded table again, so that a changed row is known by its place.
+    Rows are matched by their cells in `columns`. If `is_same_table` and the row count is unchanged, a row that
+    matches none is taken for an edit of the unmatched row that had its position.
     """
-    matches = _match_rows(hash_rows(dataset.table, columns), record, is_edited)
-    before = np.where(matches == NO_MATCH, Subset.UNUSED, record.parts[matches]).astype(np.int8)
-    fresh, own = dataset.parts, (dataset.parts != Subset.UNUSED) & ~dataset.test_table_mask
-    is_known = own & (before != Subset.UNUSED) & np.isin(before, fresh[own])
-    parts = np.where(is_known, before, fresh)
-    if dataset.group:
+    matches = _match_rows(hash_rows(dataset.table, columns), record, is_same_table)
+    recorded = np.where(matches == NO_MATCH, Subset.UNUSED, record.parts[matches]).astype(np.int8)
+    # Rows of a separate test table stay test rows, and a subset that the settings dropped stays empty.
+    fresh, is_splittable = dataset.parts, (dataset.parts != Subset.UNUSED) & ~dataset.test_table_mask
+    is_known = is_splittable & (recorded != Subset.UNUSED) & np.isin(recorded, fresh[is_splittable])
+    parts = np.where(is_known, recorded, fresh)
+    if dataset.group:  # A group stays whole, and trains if any of its rows did.
         groups = group_codes(dataset.table.column(dataset.group))
         earliest = np.full(groups.max() + 1, Subset.TEST + 1, np.int8)
-        np.minimum.at(earliest, groups[is_known], before[is_known])
-        parts = np.where(own & (earliest[groups] <= Subset.TEST), earliest[groups], parts)
+        np.minimum.at(earliest, groups[is_known], recorded[is_known])
+        parts = np.where(is_splittable & (earliest[groups] <= Subset.TEST), earliest[groups], parts)
     elif dataset.time:
         parts = np.minimum(parts, fresh)  # As later rows arrive, the former test rows come to train.
     if not (parts == Subset.TRAINING).any():
@@ -83,10 +87,12 @@ def keep_subsets(dataset: Dataset, record: SplitRecord, columns: Sequence[str], 
 
 
 def flag_trained_rows(
-    dataset: Dataset, record: SplitRecord, columns: Sequence[str], is_edited: bool
+    dataset: Dataset, record: SplitRecord, columns: Sequence[str], is_same_table: bool
 ) -> Dataset:
-    """Leaves the split as it is, and flags it if it holds out rows that were trained on."""
-    return _with_history(dataset, record, _match_rows(hash_rows(dataset.table, columns), record, is_edited))
+    """Returns the dataset with its new split, and with `held_rows_were_trained` set if that leaks."""
+    return _with_history(
+        dataset, record, _match_rows(hash_rows(dataset.table, columns), record, is_same_table)
+    )
 
 
 def _with_history(dataset: Dataset, record: SplitRecord, matches: Ints) -> Dataset:
@@ -101,7 +107,7 @@ def _with_history(dataset: Dataset, record: SplitRecord, matches: Ints) -> Datas
     )
 
 
-def _match_rows(hashes: Ints, record: SplitRecord, is_edited: bool) -> Ints:
+def _match_rows(hashes: Ints, record: SplitRecord, is_same_table: bool) -> Ints:
     """Returns each row's position in the record, or `NO_MATCH`. Identical rows are paired in order."""
     if np.array_equal(hashes, record.hashes[: record.rows]):
         return np.arange(len(hashes))
@@ -111,7 +117,7 @@ def _match_rows(hashes: Ints, record: SplitRecord, is_edited: bool) -> Ints:
     found = places < np.searchsorted(old, new, side="right")
     matches = np.full(len(hashes), NO_MATCH)
     matches[new_order[found]] = old_order[places[found]]
-    if is_edited and len(hashes) == record.rows:
+    if is_same_table and len(hashes) == record.rows:
         edited = np.setdiff1d(np.flatnonzero(matches == NO_MATCH), matches)
         matches[edited] = edited
     return matches

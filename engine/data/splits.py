@@ -1,6 +1,7 @@
 """Splits rows into training, validation and test subsets or folds: at random, by time, group or file.
 
 The rows of a separate test table are appended to the dataset's table, where a helper column flags them.
+A split here starts afresh. `split_record.py` puts the rows that a trained model knows back in their subsets.
 """
 
 import re
@@ -25,7 +26,7 @@ DUPLICATES = "(twins)"
 
 
 class SplitSettings(Protocol):
-    """What `Settings` says about the split."""
+    """The fields of `Settings` that decide the split. This package lies below it, and cannot import it."""
 
     @property
     def validation(self) -> float: ...
@@ -90,16 +91,17 @@ def make_folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
     """
     if not 2 <= folds <= MAX_FOLDS:
         raise InputError(f"The number of folds must lie between 2 and {MAX_FOLDS}, not {folds}.")
-    rows, training_only = dataset.non_test_rows(), int(_is_time_series(dataset))
+    # The first block of a time series only ever trains, so there is one more block than folds.
+    rows, extra_blocks = dataset.non_test_rows(), int(_is_time_series(dataset))
     # R² needs two rows.
-    if len(rows) < (needed := (folds + training_only) * (2 if dataset.task == "regression" else 1)):
+    if len(rows) < (needed := (folds + extra_blocks) * (2 if dataset.task == "regression" else 1)):
         raise InputError(
             f"{dataset.table.name} has {format_count(len(rows), 'row')} besides the test rows, "
             f"and {folds} folds need {needed}."
         )
     if dataset.time or dataset.group:
-        blocks = _cut_into_blocks(dataset, rows, [1.0] * (folds + training_only), seed)
-        return [rows[blocks == number + training_only] for number in range(folds)]
+        blocks = _cut_into_blocks(dataset, rows, [1.0] * (folds + extra_blocks), seed)
+        return [rows[blocks == number + extra_blocks] for number in range(folds)]
     rows = _shuffle_within_classes(dataset, rows, seed)
     return [np.sort(rows[number::folds]) for number in range(folds)]
 
@@ -126,6 +128,7 @@ def fold_dataset(dataset: Dataset, held_out: Ints, validation: float, seed: int)
 
 
 def describe_split(dataset: Dataset) -> str:
+    """Returns how the rows were split, in words for the user."""
     if dataset.group:
         alike = "inputs" if dataset.group == DUPLICATES else f"“{dataset.group}”"
         rule = f"Rows with the same {alike} stay in one part."

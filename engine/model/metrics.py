@@ -30,7 +30,10 @@ EPSILON = float(np.finfo(np.float64).eps)
 MetricFunction = Callable[[Model, list[Floats], list[Floats]], float | None]
 """Takes a model, its predictions and the `true_values`. Returns None where the rows leave it undefined."""
 TargetFormula = Callable[[Target, Floats, Any], float | None]
-"""Takes one target, its predictions as [rows, classes or 1], and its true numbers or class positions."""
+"""Takes one target, its predictions as [rows, classes or 1], and its true numbers or class indices.
+
+A class that the model does not know has the index −1. `Target.predict_class` turns probabilities into indices.
+"""
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Metric:
 
 
 def per_target(formula: TargetFormula) -> MetricFunction:
-    """Makes a metric of a formula for one target: its mean over the targets, where each is known."""
+    """Returns a metric that averages a one-target formula over the targets, skipping missing values."""
     return partial(_mean_over_targets, formula)  # Unlike a closure, this can be sent to another process.
 
 
@@ -117,6 +120,7 @@ def _accuracy(model: Model, predicted: list[Floats], actual: list[Floats]) -> fl
 
 
 def _balanced_accuracy(target: Target, probabilities: Floats, truth: Ints) -> float:
+    """Returns the mean recall of the classes. Adding 1 gives the unknown class, −1, a bin too."""
     rows, right = np.bincount(truth + 1), np.bincount(truth + 1, target.predict_class(probabilities) == truth)
     return float(np.mean(right[rows > 0] / rows[rows > 0]))
 
@@ -186,7 +190,7 @@ class ClassScore(NamedTuple):
 class Score:
     """A model's predictions for some rows beside their true values, from which any metric can be read.
 
-    The lists follow `Model.heads`, and each `head` below is a position among those.
+    The lists have an array for each target, in the order of `Model.heads`. Each `head` below indexes them.
     """
 
     model: Model

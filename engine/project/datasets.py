@@ -43,10 +43,10 @@ def set_table(
     )
     dataset = dataset_for(project, table, targets, ignore=ignore, include=include, task=task)
     split_changes = {name: value for name, value in (changes or {}).items() if name in SPLIT_SETTINGS}
-    is_new_rule = any(getattr(project.settings, name) != value for name, value in split_changes.items())
+    resplit = any(getattr(project.settings, name) != value for name, value in split_changes.items())
     project.chosen |= set(changes or ())
     adapt_split_settings(project, dataset, **split_changes)
-    set_dataset(project, split_for(project, dataset, is_new_rule))
+    set_dataset(project, split_for(project, dataset, resplit))
 
 
 def dataset_for(
@@ -66,9 +66,9 @@ def dataset_for(
         dataset = splits.with_test_table(dataset, test_table)
     merged = merge_one_hot_targets(dataset)
     # A network that has an output of its own for each column keeps them apart, unless those are a softmax.
-    is_free = not project.network.outputs or not (project.drawn or project.chosen & NETWORK_CHOICES)
+    can_rebuild = not project.network.outputs or not (project.drawn or project.chosen & NETWORK_CHOICES)
     is_softmax = binding.is_softmax_over(project, dataset.targets) and not project.encoding.outputs
-    return merged if is_free or is_softmax or merged.targets[0] in project.encoding.targets else dataset
+    return merged if can_rebuild or is_softmax or merged.targets[0] in project.encoding.targets else dataset
 
 
 def adapt_split_settings(project: Project, dataset: Dataset, **changes: Any) -> None:
@@ -85,39 +85,46 @@ def adapt_split_settings(project: Project, dataset: Dataset, **changes: Any) -> 
 
 
 def suggest_shares(project: Project, dataset: Dataset) -> None:
-    """Sets the shares that the user has not chosen. A truth table or a small table trains on every row."""
-    settings, old, free = project.settings, project.data, SHARES - project.chosen
+    """Sets the validation and test fractions, unless the user chose them.
+
+    A truth table or a small table trains on every row.
+    """
+    settings, old, unchosen = project.settings, project.data, SHARES - project.chosen
     if dataset.is_goal or dataset.table.name == TYPED_TABLE_NAME:
         return
     if dataset.needs_every_row and not (settings.time or settings.group):
-        project.settings = settings.with_changes(**dict.fromkeys(free, 0.0))
+        project.settings = settings.with_changes(**dict.fromkeys(unchosen, 0.0))
     elif project.encoding.targets and (
         old is None or old.needs_every_row or old.table.name != dataset.table.name
     ):
         # A share of 0 that nobody chose was meant for the former table.
         project.settings = settings.with_changes(
-            **{n: getattr(settings, n) or getattr(Settings(), n) for n in free}
+            **{n: getattr(settings, n) or getattr(Settings(), n) for n in unchosen}
         )
 
 
-def split_for(project: Project, dataset: Dataset, is_new_rule: bool = False) -> Dataset:
-    """Returns the dataset split by the project's settings. For trained weights, known rows keep their subset.
+def split_for(project: Project, dataset: Dataset, resplit: bool = False) -> Dataset:
+    """Returns the dataset split by the project's settings.
 
-    `is_new_rule` says that the user asked for another split. It is flagged if it holds out trained rows.
+    Before training, the split goes by the rows' positions. Once the network is trained, rows that the former
+    table had keep their subset wherever they now stand, so that no training row becomes a test row.
+
+    With `resplit`, the user asked for another split, so no row keeps its subset. The dataset then says in
+    `held_rows_were_trained` whether it holds out rows that were trained on.
     """
     old, encoding = project.data, project.encoding
     dataset = derived.sync_lags(splits.split_dataset(dataset, project.settings), encoding.sources)
     if old is None:
         return replace(dataset, held_rows_were_trained=_was_fitted_to_other_rows(encoding, dataset))
-    if project.start_weights is None:
+    if project.start_weights is None:  # Not trained yet.
         return dataset
     columns = split_record.key_columns(encoding, old.table, dataset.table)
-    if not encoding.sources.keys() & columns:
+    if not encoding.sources.keys() & columns:  # The tables share no input to recognise rows by.
         return dataset
-    follow = split_record.flag_trained_rows if is_new_rule else split_record.keep_subsets
-    return follow(
-        dataset, split_record.record_split(old, columns), columns, old.table.name == dataset.table.name
-    )
+    record, is_same_table = split_record.record_split(old, columns), old.table.name == dataset.table.name
+    if resplit:
+        return split_record.flag_trained_rows(dataset, record, columns, is_same_table)
+    return split_record.keep_subsets(dataset, record, columns, is_same_table)
 
 
 def _was_fitted_to_other_rows(encoding: Encoding, dataset: Dataset) -> bool:
@@ -158,4 +165,4 @@ def kept_settings(project: Project) -> dict[str, Any]:
 def set_test_table(project: Project, table: Table | None) -> None:
     """Takes the test rows from a separate table, or with None from the project's own again."""
     dataset = splits.with_test_table(project.dataset, table)
-    set_dataset(project, split_for(project, dataset, is_new_rule=table is None))
+    set_dataset(project, split_for(project, dataset, resplit=table is None))

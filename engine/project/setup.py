@@ -132,7 +132,7 @@ def change_settings(project: Project, **changes: Any) -> None:
     if (new.time, new.group) != (old.time, old.group):
         datasets.suggest_shares(project, dataset)
     if resplit:
-        project.data = datasets.split_for(project, dataset, is_new_rule=True)
+        project.data = datasets.split_for(project, dataset, resplit=True)
         binding.sync_reading_rules(project)
     if new.group and new.group != old.group:
         project.network.remove(binding.inputs_reading(project, [new.group]))
