@@ -1,4 +1,7 @@
-"""Makes an exercise from a lecturer's project. It is built up from nothing, so no solution can slip in."""
+"""Makes an exercise from a lecturer's project.
+
+Only the chosen parts are copied into an empty project, so that the solution cannot slip in.
+"""
 
 import dataclasses
 from collections.abc import Collection, Sequence
@@ -42,7 +45,7 @@ def make_exercise(
 ) -> Project:
     """Returns the project that a student starts from: by default, only its inputs and outputs.
 
-    The neurons in `keep` come along with their numbers. With `wiring` all others come too, with new weights.
+    The neurons in `keep` are copied with their weights. With `wiring` all others are too, with new weights.
     `formulas` shows the text behind a goal. The task is the project's description unless one is given.
     """
     if source.data is None or not source.data.targets:
@@ -167,7 +170,7 @@ def _copy_network(source: Project, project: Project, keep: Collection[int], wiri
         for link in edges
         if link[1] not in kept and neurons[link[1]].activation not in THRESHOLD_ACTIVATIONS
     ]
-    # Not the lecturer's own draw, which may have been picked for its luck.
+    # Other random weights than the lecturer's, which may have been picked because they train well.
     init_weights(project.network, source.settings.seed, source.draws + 1, random_links)
     project.weights_matter = any(neurons[i].kind != "input" for i in kept)
     encoding = sharing.shared_encoding(folded)

@@ -73,7 +73,7 @@ def hand_in_title(project: Project) -> str:
 
 
 def circuit_check(project: Project) -> GoalCheck | None:
-    """Returns the truth table checked against any goal, or None if the network is no circuit."""
+    """Returns the network's truth table, compared with its goal if it has one. None if it is no circuit."""
     if not has_boolean_inputs(project) or (project.data is None and not _is_all_steps(project)):
         return None
     try:
@@ -135,7 +135,7 @@ def _neuron_table(project: Project) -> dict[str, object]:
 
 
 def _describe_activation(activation: Activation) -> str:
-    gives = "its share of exp(z)" if activation.is_joint else activation.notation[0].format(z="z")
+    gives = "its share of exp(z)" if activation.is_joint else activation.notation.value.format(z="z")
     return f"{activation.title} gives {gives}"
 
 

@@ -47,6 +47,7 @@ LOG_SOFTMAX_NOTE = (
 
 
 def run_reference(model: onnx.ModelProto, feed: Mapping[str, Tensor]) -> list[Tensor]:
+    """Returns the model's outputs, as ONNX's reference evaluator computes them."""
     with np.errstate(all="ignore"):
         return [np.asarray(result) for result in ReferenceEvaluator(model).run(None, dict(feed))]
 
@@ -54,7 +55,11 @@ def run_reference(model: onnx.ModelProto, feed: Mapping[str, Tensor]) -> list[Te
 def check_import(
     project: Project, model: onnx.ModelProto, shapes: Shapes, fixed_rows: int, results: Sequence[Any]
 ) -> None:
-    """Refuses an import unless it gives the file's outputs on a few rows. `shapes` are those of one row."""
+    """Refuses an import unless it gives the file's outputs on a few random rows.
+
+    `shapes` are the inputs' shapes for one row, `fixed_rows` is the batch size that the file declares, and
+    `results` are its outputs as they were traced.
+    """
     imported = project.model()
     count = max(CHECK_ROWS, fixed_rows)
     require(count * len(project.network) <= MAX_CELLS, f"It is written for batches of {count:,} rows.")
@@ -150,7 +155,7 @@ def from_onnx(model: onnx.ModelProto) -> Project:
             except UnsupportedError as error:
                 raise InputError(f"The operator “{node.op_type}” is not supported {error}.") from error
     results = [values[declared.name] for declared in graph.output]
-    project = _project(tracer, results)
+    project = _build_project(tracer, results)
     if any(node.op_type == "LogSoftmax" for node in nodes):
         project.description = LOG_SOFTMAX_NOTE
     check_import(project, model, shapes, tracer.fixed_rows, results)
@@ -179,7 +184,7 @@ def _row_shape(tracer: OnnxTracer, declared: onnx.ValueInfoProto) -> tuple[int, 
     return (1, *sizes[1:])
 
 
-def _project(tracer: OnnxTracer, results: list[Any]) -> Project:
+def _build_project(tracer: OnnxTracer, results: list[Any]) -> Project:
     """Builds the project from the traced neurons, with outputs and targets for the file's results."""
     labels = [result for result in results if isinstance(result, ArgMaxLabel | BinaryLabels)]
     tensors = [result for result in results if not isinstance(result, ArgMaxLabel | BinaryLabels)]

@@ -24,18 +24,21 @@ from neuroloom.engine.project.project import Project
 
 HEADER = ["type", "source", "target", "value", "activation", "frozen", "source_id", "target_id", "neuroloom"]
 CELL_LENGTH = 60
-"""The length of a piece, given enough rows. The pieces fill the last rows, so the table starts clean."""
+"""The shortest piece of JSON in a cell. The pieces fill the last rows, so the table starts clean."""
 VERSION_1 = '{"encoding":{"version":1'
 """How version 1's JSON starts. It begins in the first row, and the rows are in no set order."""
 
 
 class CsvMetadata(Struct):
+    """The JSON in the last column: all that the rows do not say, and their count."""
+
     encoding: EncodingSpec
     nodes: list[NodeSpec]
     rows: int
 
 
 def is_weights_csv(path: Path) -> bool:
+    """Returns whether the file starts with this format's header, and so is no table of data."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.readline(200).replace('"', "").strip().split(",") == HEADER
@@ -57,8 +60,8 @@ def write(project: Project, path: Path) -> None:
         if node.kind != "input" and node.has_bias
     ]
     require(rows, "The network has no weights or biases.")
-    unbiased = [replace(node, bias=None) for node in spec.nodes]
-    text = msgspec.json.encode(CsvMetadata(spec.record, unbiased, len(rows))).decode()
+    nodes_without_biases = [replace(node, bias=None) for node in spec.nodes]
+    text = msgspec.json.encode(CsvMetadata(spec.record, nodes_without_biases, len(rows))).decode()
     pieces = list(_split_json(text, max(CELL_LENGTH, math.ceil(len(text) / max(len(rows) - 1, 1)))))
     cells = [""] * (len(rows) - len(pieces)) + pieces
     lines = io.StringIO()  # Many small writes to a file would starve the window's thread of the GIL.
@@ -83,9 +86,9 @@ def read(path: Path) -> Project:
     in_order = rows if any(row[-1].startswith(VERSION_1) for row in rows) else sorted(rows, key=_sort_key)
     text = "".join(row[-1] for row in in_order)
     require(text.startswith("{") and text.endswith("}"), "Rows are missing, or cells of its last column.")
-    description = decode_json(text, CsvMetadata)
-    require(len(rows) == description.rows, f"It has {len(rows):,} of its {description.rows:,} rows.")
-    nodes, edges = {str(node.id): node for node in description.nodes}, []
+    metadata = decode_json(text, CsvMetadata)
+    require(len(rows) == metadata.rows, f"It has {len(rows):,} of its {metadata.rows:,} rows.")
+    nodes, edges = {str(node.id): node for node in metadata.nodes}, []
     for number, (kind, _, _, value, activation, frozen, source, target, _) in enumerate(rows, 2):
         require(kind in ("weight", "bias") and target in nodes, f"Row {number} is no known weight or bias.")
         try:
@@ -96,7 +99,7 @@ def read(path: Path) -> Project:
             edges.append(EdgeSpec(source, target, weight, is_frozen))
         else:
             nodes[target] = replace(nodes[target], activation=activation, bias=weight, bias_frozen=is_frozen)
-    return from_spec(list(nodes.values()), edges, description.encoding)
+    return from_spec(list(nodes.values()), edges, metadata.encoding)
 
 
 def _sort_key(row: Sequence[Any]) -> tuple[bool, str, str]:

@@ -18,7 +18,7 @@ from neuroloom.engine.workers import report_progress
 
 MAX_OUTPUTS_SHOWN = 4
 MAX_UPDATES, MAX_CELLS, MAX_ROWS = 2000, 200_000, 200_000
-"""For a table in the window: its lines, those lines × parameters, and the rows of all their batches."""
+"""Limits of the table in the window: on updates, on updates × parameters, and on data rows replayed."""
 TraceRow = dict[str, float]
 
 
@@ -41,12 +41,16 @@ class UpdateTrace:
         return {"epoch": update.epoch + 1, "row": int(self._rows[update.rows[0]]) + 1}
 
     def parameters(self, values: Floats) -> list[float]:
+        """Returns the weights and biases in the table's units, in the order of `names`."""
         shown: list[float] = (self._to_table_units(values)[self._indices] + 0.0).tolist()
         return shown
 
     @np.errstate(all="ignore")
     def intermediates(self, update: BatchUpdate) -> TraceRow:
-        """Returns what the network made of the batch before the update, without dropout."""
+        """Returns the batch's loss or mistake before the update, without dropout.
+
+        For a batch of one row, the outputs' sums, answers and targets come first.
+        """
         job, line = update.job, {}
         inputs, targets, row_weights = job.training.take(update.rows)
         signals = passes.forward(job.schedule, update.before, inputs)

@@ -22,6 +22,7 @@ GOAL_NAME = "Goal"
 
 
 def project_goal(project: Project) -> TruthTable | None:
+    """Returns the project's data as a truth table, or None if it is no goal."""
     return dataset_goal(project.data)
 
 
@@ -79,7 +80,7 @@ def set_goal(project: Project, goal: TruthTable, formula: str = "", name: str = 
 
 
 def start_goal(project: Project, goal: TruthTable, name: str) -> None:
-    """Sets the goal, and drops a suggested network that was fitted to a table, with the text about it."""
+    """Sets the goal. A network that was only suggested for a table is removed first, with the notes."""
     if setup.is_replaceable(project) and not has_boolean_inputs(project):
         project.network.clear()
         project.description, project.notes = "", ()
@@ -122,7 +123,7 @@ def add_goal_neurons(project: Project) -> None:
 
 
 def set_circuit(project: Project, circuit: Circuit) -> None:
-    """Replaces the project's network."""
+    """Replaces the project's network with the circuit, and forgets its training."""
     network = circuit.to_network()
     project.network.clear()
     project.network.insert(network)

@@ -41,8 +41,8 @@ def read_goal(
         return goal_from_table(_drop_layout_columns(_read_as_text(path)), targets, ignore)
     table = parse_pla(text, path.name)
     if targets or ignore:
-        kept = _positions(table.outputs, targets or table.outputs, path.name)
-        kept = [n for n in kept if n not in _positions(table.outputs, ignore, path.name)]
+        kept = _output_indices(table.outputs, targets or table.outputs, path.name)
+        kept = [n for n in kept if n not in _output_indices(table.outputs, ignore, path.name)]
         if not kept:
             raise InputError(f"{path.name} has no output left.")
         table = TruthTable(table.inputs, tuple(table.outputs[n] for n in kept), table.values[:, kept])
@@ -52,7 +52,7 @@ def read_goal(
 def _goal_from_divided(
     table: Table, outputs: list[str], targets: Sequence[str], ignore: Sequence[str]
 ) -> tuple[TruthTable, list[str]]:
-    """Returns the goal of a divided table. An output that is not asked for never becomes an input."""
+    """Returns the goal of a table from `read_divided_table`. Outputs that are not chosen are dropped."""
     ignored = [table.column(bit).name for name in ignore for bit in bit_names(name)]
     chosen = [table.column(bit).name for name in targets for bit in bit_names(name)]
     if not (chosen := chosen or [name for name in outputs if name not in ignored]):
@@ -139,6 +139,7 @@ def _is_signed(column: Column) -> bool:
 
 
 def _bits(table: Table, column: Column) -> Ints:
+    """Returns each cell as 0, 1 or `DONT_CARE`, and refuses any other."""
     column = column.as_category()
     zeros = MINUS_ONE if _is_signed(column) else ()
     bits = [0 if name in zeros else truth.parse_truth_cell(name) for name in column.classes]
@@ -155,7 +156,7 @@ def _bits(table: Table, column: Column) -> Ints:
     return values
 
 
-def _positions(outputs: tuple[str, ...], names: Sequence[str], file_name: str) -> list[int]:
+def _output_indices(outputs: tuple[str, ...], names: Sequence[str], file_name: str) -> list[int]:
     keys = list(map(text_key, outputs))
     if absent := [name for name in names if text_key(name) not in keys]:
         raise InputError(
@@ -179,7 +180,7 @@ def parse_pla(text: str, name: str) -> TruthTable:
     """Parses Espresso's PLA format. `.type` says which sets are listed; in the default, a 0 says nothing."""
     settings: dict[str, list[str]] = {}
     pieces: list[tuple[str, str]] = []
-    listing = ""
+    last_keyword = ""
     for number, line in enumerate(text.splitlines(), 1):
         words, location = line.partition("#")[0].replace("|", " ").split(), f"{name}, line {number:,}"
         keyword = words[0].lower() if words else ""
@@ -187,13 +188,17 @@ def parse_pla(text: str, name: str) -> TruthTable:
             settings.pop(".p", None)  # The file is whole, whatever row count it declared.
             break
         if keyword in (".i", ".o", ".ilb", ".ob", ".type", ".p"):
-            settings[keyword], listing = settings.get(keyword, []) + words[1:], keyword
+            settings[keyword], last_keyword = settings.get(keyword, []) + words[1:], keyword
         elif keyword.startswith(".") and keyword not in IGNORED_PLA_KEYWORDS:
             raise InputError(f"{location}: “{words[0]}” is not supported; only plain two-valued PLAs are.")
         elif words and keyword not in IGNORED_PLA_KEYWORDS:
             symbols = "".join(words).lower().replace("x", "-")
-            if listing in (".ilb", ".ob") and re.search("[a-z]", keyword) and _lacks_names(settings, listing):
-                settings[listing] += words  # A long list of names wraps, too.
+            if (
+                last_keyword in (".ilb", ".ob")
+                and re.search("[a-z]", keyword)
+                and _lacks_names(settings, last_keyword)
+            ):
+                settings[last_keyword] += words  # A long list of names wraps, too.
             else:
                 pieces.append((location, symbols))
     input_count, output_count = (_declared_count(settings, keyword, name) for keyword in (".i", ".o"))
@@ -229,9 +234,10 @@ def parse_pla(text: str, name: str) -> TruthTable:
     return table
 
 
-def _lacks_names(settings: dict[str, list[str]], listing: str) -> bool:
-    declared = "".join(settings.get(listing[:2], []))
-    return bool(re.fullmatch("[0-9]{1,9}", declared)) and len(settings[listing]) < int(declared)
+def _lacks_names(settings: dict[str, list[str]], last_keyword: str) -> bool:
+    """Returns whether `.ilb` or `.ob` has listed fewer names so far than `.i` or `.o` declares."""
+    declared = "".join(settings.get(last_keyword[:2], []))
+    return bool(re.fullmatch("[0-9]{1,9}", declared)) and len(settings[last_keyword]) < int(declared)
 
 
 def _join_wrapped_rows(pieces: list[tuple[str, str]], width: int) -> list[tuple[str, str]]:
@@ -338,33 +344,35 @@ def _parse_delimited(lines: list[str]) -> DividedTable | None:
 def _parse_spaced(lines: list[NumberedLine], name: str) -> DividedTable | None:
     """Parses rows such as `0 1 | 1`. Titles may stand above the header, which need not name the outputs."""
     first = len(lines)
-    while first and len(sides := _sides(lines[first - 1][1])) == 2 and all(sides):
+    while first and len(sides := _split_sides(lines[first - 1][1])) == 2 and all(sides):
         first -= 1
     start = next((n for n in range(first, len(lines)) if _is_row(lines[n][1])), None)
     if start is None or any(re.search("[,;]", line) for _, line in lines[start:]):
         return None
     if start and _BITS.fullmatch(lines[start - 1][1]):
         raise InputError(f"{name}, line {lines[start - 1][0]:,} has no bar between its inputs and outputs.")
-    input_count, output_count = map(len, _sides(lines[start][1]))
-    header = _sides(lines[start - 1][1]) if start else [[f"column{n + 1}" for n in range(input_count)]]
+    input_count, output_count = map(len, _split_sides(lines[start][1]))
+    header = _split_sides(lines[start - 1][1]) if start else [[f"column{n + 1}" for n in range(input_count)]]
     inputs, outputs = header[:2] if len(header) > 1 else (header[0][:input_count], header[0][input_count:])
     outputs = outputs or (["y"] if output_count == 1 else [f"y{n + 1}" for n in range(output_count)])
     bits = [[bit_names(title) for title in side] for side in (inputs, outputs)]
     rows = []
     for number, line in lines[start:]:
         left, right = (
-            _split_words(*pair, f"{name}, line {number:,}") for pair in zip(_sides(line), bits, strict=True)
+            _split_words(*pair, f"{name}, line {number:,}")
+            for pair in zip(_split_sides(line), bits, strict=True)
         )
         rows.append(left + right)
     return [bit for word in bits[0] for bit in word], [bit for word in bits[1] for bit in word], rows
 
 
-def _sides(line: str) -> list[list[str]]:
+def _split_sides(line: str) -> list[list[str]]:
+    """Splits a line at its dividers, and each side into cells."""
     return [side.split() for side in _DIVIDER.split(line)]
 
 
 def _is_row(line: str) -> bool:
-    cells = [cell for side in _sides(line) for cell in side]
+    cells = [cell for side in _split_sides(line) for cell in side]
     return all(_NUMERAL.fullmatch(c) or truth.parse_truth_cell(c) is not None for c in cells)
 
 

@@ -1,4 +1,4 @@
-"""Learns a goal by training, and tells a run that needs help from one that needs time."""
+"""Judges the training of a truth table (learnt, stuck or impossible), and builds networks to try next."""
 
 import functools
 from enum import Enum, auto
@@ -26,8 +26,9 @@ class LearningStatus(Enum):
     IMPOSSIBLE = auto()
     """The network has one layer, and the goal is not separable."""
     STUCK = auto()
+    """Some rows are still wrong, and the loss has stopped falling."""
     LEARNT = auto()
-    """By soft neurons, which can now be hardened."""
+    """Smooth neurons get every row right, and can now be turned into step neurons."""
 
 
 def use_perceptron(project: Project) -> None:
@@ -62,6 +63,7 @@ def learning_status(project: Project, model: Model, state: TrainingState) -> Lea
 
 
 def _has_plateaued(state: TrainingState) -> bool:
+    """Returns whether the loss fell by less than `PLATEAU_GAIN` over the last `PLATEAU_EPOCHS`."""
     epochs, losses = state.history.points[:, :2].T
     earlier = np.searchsorted(epochs, state.epoch - PLATEAU_EPOCHS, side="right") - 1
     return bool(earlier >= 0 and losses[-1] > (1 - PLATEAU_GAIN) * losses[earlier])

@@ -32,8 +32,9 @@ class Deadline:
 
 class Solution(NamedTuple):
     values: Floats | None
-    """The best point found."""
+    """The best point found, or None."""
     is_infeasible: bool
+    """It is proven that there is no solution, as opposed to none being found within the limits."""
 
 
 class LinearProgram:
@@ -91,6 +92,7 @@ class LinearProgram:
         )
 
     def solve(self, deadline: Deadline) -> Solution:
+        """Returns the best solution found by the deadline. Raises `OutOfTime` if that has already passed."""
         deadline.check()
         # HiGHS counts its limit over all solves of one program.
         self._highs.setOptionValue("time_limit", self._highs.getRunTime() + deadline.remaining)

@@ -15,9 +15,9 @@ from neuroloom.engine.logic.truth import TruthTable
 MAX_PRODUCTS = 4096
 MAX_INPUTS_COVERED_EXACTLY = 7
 COVER_NODES = 50
-"""A limit on nodes rather than seconds gives the same answer every time."""
+"""The set cover's limit on branch-and-bound nodes. Unlike a time limit, it gives repeatable answers."""
 Product = tuple[tuple[int, int], ...]
-"""The inputs that it reads, each with the value that it asks for."""
+"""An AND of literals, each as an input's index and the bit that it must have."""
 
 
 def _check_product_count(count: int) -> None:
@@ -68,10 +68,12 @@ def two_level_circuit(table: TruthTable) -> Circuit:
 
 
 def _conjunction(product: Product) -> ThresholdGate:
+    """Returns the gate that fires when every literal of the product holds."""
     return ThresholdGate({n: 2 * value - 1 for n, value in product}, sum(value for _, value in product))
 
 
 def _as_integer(rows: Bools) -> int:
+    """Packs a mask into an integer, with row 0 as the lowest bit."""
     return int.from_bytes(np.packbits(rows, bitorder="little").tobytes(), "little")
 
 
@@ -118,8 +120,8 @@ def _minimum_prime_cover(target: Ints, inputs: int) -> list[Product] | None:
     if values is None:
         return None
     chosen = values > 0.5
-    times = covers[:, chosen].sum(axis=1)
-    if not times.all() or not covers[times == 1][:, chosen].any(axis=0).all():
+    cover_counts = covers[:, chosen].sum(axis=1)
+    if not cover_counts.all() or not covers[cover_counts == 1][:, chosen].any(axis=0).all():
         return None  # It was cut short, and is not irredundant.
     return [
         tuple(itertools.compress(enumerate(cube), np.not_equal(cube, 2))) for cube in cubes[chosen].tolist()

@@ -13,19 +13,20 @@ from neuroloom.engine.functions.activations import ACTIVATIONS
 NEURON_RADIUS = 20.0
 CLEARANCE = NEURON_RADIUS + 9
 BULGES = np.array([sign * size for size in (20, 36, 52, 76, 104) for sign in (1, -1)], float)
+"""The sideways offsets to try for the middle of an edge, the smallest first."""
 MAX_ROUTED_EDGES, MAX_ROUTED_PAIRS = 1000, 150_000
-"""The pairs are edges × neurons. A network past either is a mesh anyway, and its edges stay straight."""
+"""Beyond so many edges, or edges × neurons, bending would not clear the view, so edges stay straight."""
 
 
 def route_edges(positions: Floats, ends: Ints, is_obstacle: Bools) -> Floats:
     """Returns a curve from rim to rim for each pair of `ends`, bent around the neurons in its way."""
     starts, stops = positions[ends[:, 0]], positions[ends[:, 1]]
     if not 0 < len(ends) * is_obstacle.sum() <= MAX_ROUTED_PAIRS or len(ends) > MAX_ROUTED_EDGES:
-        heading = _unit(stops - starts)
+        heading = _unit_vectors(stops - starts)
         starts, stops = starts + heading * NEURON_RADIUS, stops - heading * (NEURON_RADIUS + 1.5)
         return np.stack([starts, (starts + stops) / 2, stops], axis=1)
     controls = (starts + stops) / 2 + 2 * _bulges(starts, stops, positions[is_obstacle])
-    leaving, arriving = _unit(controls - starts), _unit(stops - controls)
+    leaving, arriving = _unit_vectors(controls - starts), _unit_vectors(stops - controls)
     starts, stops = starts + leaving * NEURON_RADIUS, stops - arriving * (NEURON_RADIUS + 1.5)
     is_straight = np.abs(leaving - arriving).sum(axis=1, keepdims=True) < 1e-6
     return np.stack([starts, np.where(is_straight, (starts + stops) / 2, controls), stops], axis=1)
@@ -41,7 +42,7 @@ def curve_points(curves: Floats, along: Floats) -> Floats:
 def _bulges(starts: Floats, stops: Floats, obstacles: Floats) -> Floats:
     """Returns [edges, 2]: how far the middle of each edge moves sideways to clear the obstacles."""
     spans = stops - starts
-    normals = _unit(spans)[:, ::-1] * (1, -1)
+    normals = _unit_vectors(spans)[:, ::-1] * (1, -1)
     offsets = obstacles[None] - starts[:, None]
     along = (offsets * spans[:, None]).sum(axis=2) / np.maximum((spans**2).sum(axis=1), 1)[:, None]
     aside = (offsets * normals[:, None]).sum(axis=2)
@@ -58,7 +59,7 @@ def _bulges(starts: Floats, stops: Floats, obstacles: Floats) -> Floats:
     return bulges[:, None] * normals
 
 
-def _unit(vectors: Floats) -> Floats:
+def _unit_vectors(vectors: Floats) -> Floats:
     units: Floats = vectors / np.maximum(np.hypot(*vectors.T)[:, None], 1e-9)
     return units
 
@@ -92,7 +93,7 @@ def edge_opacities(strengths: Floats, is_uniform: bool) -> Floats:
 def arrows(curves: Floats, widths: Floats, has_head: Bools | bool = True) -> tuple[Floats, Floats]:
     """Returns the shafts, as curves that stop at the heads, and the three corners of each head."""
     starts, controls, tips = curves.transpose(1, 0, 2)
-    headings = _unit(tips - controls) * (has_head * (4.5 + 1.9 * widths))[:, None]
+    headings = _unit_vectors(tips - controls) * (has_head * (4.5 + 1.9 * widths))[:, None]
     bases, wings = tips - headings, headings[:, ::-1] * (0.42, -0.42)
     return np.stack([starts, controls, bases], axis=1), np.stack([tips, bases + wings, bases - wings], axis=1)
 

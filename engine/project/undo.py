@@ -24,16 +24,17 @@ VALUE_FIELDS = tuple(member.name for member in fields(Project) if member.name !=
 
 @dataclass(eq=False)
 class UndoStep:
-    """The values on the other side of an edit. Swapping them in undoes it, and swapping again redoes it."""
+    """The values that an edit overwrote. Swapping them in undoes it, and swapping again redoes it."""
 
     title: str
     patch: NetworkPatch
     values: dict[str, Any] = field(default_factory=dict)
     merge_key: Hashable = None
+    """Steps with equal keys merge within `MERGE_SECONDS`. With a bare `object()` they always do."""
     timestamp: float = field(default_factory=time.monotonic)
     nbytes: int = 0
     previous_file: tuple[Path | None, str, str | None] | None = None
-    """The document's file, name and stamp, if the edit made another project of it."""
+    """The document's former path, name and `file_stamp`, if the edit detached it from its file."""
 
     def __bool__(self) -> bool:
         return bool(self.patch.neurons or self.patch.edges or self.values)
@@ -61,7 +62,7 @@ class UndoStep:
 
 @contextmanager
 def record_step(project: Project, title: str, merge_key: Hashable = None) -> Iterator[UndoStep]:
-    """Fills a step with whatever really changes meanwhile. An exception leaves the project as it was."""
+    """Yields a step that records what the block changes. An exception leaves the project as it was."""
     before = {name: getattr(project, name) for name in VALUE_FIELDS}
     with project.network.recording() as patch:
         step = UndoStep(title, patch, merge_key=merge_key)
@@ -79,7 +80,7 @@ def record_step(project: Project, title: str, merge_key: Hashable = None) -> Ite
     step.values = {name: old for name, old in before.items() if old != getattr(project, name)}
 
 
-def take_over(project: Project, edited_copy: Project) -> None:
+def replace_contents(project: Project, edited_copy: Project) -> None:
     """Gives a project the contents of its edited copy, in constant time. It keeps its `Network` object."""
     vars(project.network).update(vars(edited_copy.network))
     for name in VALUE_FIELDS:

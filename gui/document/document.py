@@ -34,7 +34,7 @@ from neuroloom.engine.project.problems import Problem, data_problems, find_probl
 from neuroloom.engine.project.project import EXERCISE_REFUSAL, Project
 from neuroloom.engine.project.scaling import table_units_converter
 from neuroloom.engine.project.training_state import TrainingState
-from neuroloom.engine.project.undo import TRAINING_TITLE, UndoStack, UndoStep, record_step, take_over
+from neuroloom.engine.project.undo import TRAINING_TITLE, UndoStack, UndoStep, record_step, replace_contents
 from neuroloom.engine.training import fit
 from neuroloom.engine.workers import Cancelled, progress_callback, report_progress
 from neuroloom.gui.document.changes import Change, MessageAction, MessageLevel, Selection, StatusMessage
@@ -371,7 +371,7 @@ class Document(QObject, DerivedState):
 
         def apply(outcome: tuple[Project, UndoStep, Change, Result]) -> None:
             copy, step, edited, result = outcome
-            take_over(self.project, copy)
+            replace_contents(self.project, copy)
 
             def finish() -> None:
                 self.resume_requested.emit(edited if retrain else Change.NOTHING)

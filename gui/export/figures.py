@@ -29,7 +29,8 @@ from neuroloom.gui.widgets.theme import theme
 
 FIGURE_MARGIN = 10
 SPREAD_FACTOR, MAX_SPREADS = 1.25, 8
-SLIDE = QSize(1100, 620)
+"""To fit the weights' labels, the neurons move apart by this factor, at most so many times."""
+SLIDE_SIZE = QSize(1100, 620)
 MIN_ZOOM = 0.51
 DOTS_PER_INCH = 96
 PICTURE_SCALE = 3
@@ -64,11 +65,10 @@ def network_figure(
     if not weight_labels:
         # A large drawing will be shrunk onto a slide, so its type grows as it does on the canvas.
         size = scene_bounds(scene, style).size()
-        fit = min(SLIDE.width() / size.width(), SLIDE.height() / size.height())
+        fit = min(SLIDE_SIZE.width() / size.width(), SLIDE_SIZE.height() / size.height())
         style = replace(style, zoom=min(1.0, max(MIN_ZOOM, fit)))
-    if len(schedule.links) <= (
-        MAX_EDGE_LABELS if weight_labels else 0 if weight_labels is False else MAX_LABELLED_EDGES
-    ):
+    max_labels = MAX_EDGE_LABELS if weight_labels else MAX_LABELLED_EDGES
+    if weight_labels is not False and len(schedule.links) <= max_labels:
         _make_room_for_weights(scene, style)
     box = scene_bounds(scene, style).adjusted(-FIGURE_MARGIN, -FIGURE_MARGIN, FIGURE_MARGIN, FIGURE_MARGIN)
     scale = min(1.0, MAX_SIDE / max(box.width(), box.height()))

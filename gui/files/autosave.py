@@ -38,9 +38,11 @@ class AutosaveIndex(msgspec.Struct, frozen=True):
     project: str
     table: str
     stamp: str | None = None
+    """The `file_stamp` of the user's own file at `path`, when it was last opened or saved."""
 
 
 def _lock(folder: Path) -> QLockFile | None:
+    """Locks an autosave folder. Returns None if a running copy of the program holds it."""
     lock = QLockFile(str(folder / LOCK_FILE))
     lock.setStaleLockTime(0)  # Stale only once its process has gone.
     return lock if lock.tryLock(0) else None
@@ -54,8 +56,9 @@ class Autosave(QObject):
         self._document, self._root, self._confirm_discard = document, root, confirm_discard
         self.folder = root / uuid.uuid4().hex
         self._lock: QLockFile | None = None
-        self._saved: tuple[object, object] | None = None
-        self._table: tuple[Table | None, str] = (None, "")
+        self._written_version: tuple[object, object] | None = None
+        self._written_table: tuple[Table | None, str] = (None, "")
+        """The table that was written last, and its file's name."""
         self._recovered_folders: list[tuple[Path, QLockFile]] = []
         self._has_warned = False
         self._worker = Worker(self)
@@ -69,18 +72,20 @@ class Autosave(QObject):
         """Writes a copy on a thread, while training goes on. The table is written only when it is new."""
         document = self._document
         version = (document.undo_stack.position, document.training_state)
-        if self._worker.is_running or (version == self._saved and document.is_modified):
+        if self._worker.is_running or (version == self._written_version and document.is_modified):
             return
         if not document.is_modified:
             with suppress(OSError):
                 (self.folder / INDEX_FILE).unlink()
-            self._saved = None
+            self._written_version = None
             return
         # A large graph is slow to copy, so the thread makes it afresh from arrays that never change.
-        project, plan, weights = replace(document.project), document.plan, document.resting_parameters
+        project, schedule, weights = replace(document.project), document.plan, document.resting_parameters
         neurons, next_id = project.network.neurons(), project.network.next_id
         table = project.data.table if project.data else None
-        table_name = self._table[1] if table is self._table[0] else f"{uuid.uuid4().hex}.table"
+        table_name = (
+            self._written_table[1] if table is self._written_table[0] else f"{uuid.uuid4().hex}.table"
+        )
         project_name = f"{uuid.uuid4().hex}.project"
         index = AutosaveIndex(
             document.name, str(document.path or ""), project_name, table_name, document.saved_stamp
@@ -88,11 +93,11 @@ class Autosave(QObject):
         live_state = None if document.training_state is project.training else document.training_state
 
         def write() -> tuple[object, ...]:
-            edges = map(Edge, weights.tolist(), (~plan.trainable).tolist())
-            project.network = Network.from_values(neurons, dict(zip(plan.links, edges, strict=False)))
+            edges = map(Edge, weights.tolist(), (~schedule.trainable).tolist())
+            project.network = Network.from_values(neurons, dict(zip(schedule.links, edges, strict=False)))
             project.network.next_id = next_id
             if live_state is not None:
-                fit.store_result(project, plan, live_state)
+                fit.store_result(project, schedule, live_state)
             self._write(project, index)
             return version, (table, table_name)
 
@@ -113,7 +118,7 @@ class Autosave(QObject):
             raise InputError(f"{self.folder}: {error.strerror}.") from error
 
     def _on_written(self, result: tuple[tuple[object, object], tuple[Table | None, str]]) -> None:
-        self._saved, self._table = result
+        self._written_version, self._written_table = result
         # Recovered work is safe in this copy's folder now.
         for folder, lock in self._recovered_folders:
             _remove(folder, lock)
@@ -141,6 +146,7 @@ class Autosave(QObject):
         return [folder for _, folder in sorted(found, reverse=True)]
 
     def _recoverable(self) -> Iterator[tuple[Path, AutosaveIndex, str]]:
+        """Yields each readable orphaned folder, with its index and a title for the user."""
         for folder in self.orphaned_folders():
             with suppress(OSError, msgspec.DecodeError):
                 index = msgspec.json.decode((folder / INDEX_FILE).read_bytes(), type=AutosaveIndex)

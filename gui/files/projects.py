@@ -46,6 +46,7 @@ class ExampleProject(NamedTuple):
 
     @property
     def subject(self) -> str:
+        """The title without its number, such as "XOR"."""
         words = self.name if self.number is None else self.name.partition("-")[2]
         return words.replace("-", " ")
 
@@ -105,6 +106,7 @@ PROJECT_SUFFIX = ".nloom"
 
 
 def _is_only_training(step: UndoStep) -> bool:
+    """Returns whether a step trained, reset or randomised the weights, or changed only settings."""
     changes_weights = bool(step.patch.neurons or step.patch.edges)
     return step.title in (TRAINING_TITLE, "Reset", "Randomise") or (
         not changes_weights and "settings" in step.values
@@ -178,10 +180,10 @@ class ProjectFiles(QObject):
 
     def open_example(self, example: ExampleProject) -> None:
         """Opens an example without its path, so that saving never overwrites it."""
-        if self._is_example_as_drawn() or self.confirm_discard(partial(self.open_example, example)):
+        if self._is_unedited_example() or self.confirm_discard(partial(self.open_example, example)):
             self._document.open(example.load(), name=example.title)
 
-    def _is_example_as_drawn(self) -> bool:
+    def _is_unedited_example(self) -> bool:
         """Whether this is an example that was only trained or tuned, which nobody would miss."""
         document = self._document
         if document.path is not None or document.name not in {example.title for example in examples()}:

@@ -39,7 +39,7 @@ class BestNetworkPanel(JobPanel):
         super().build()
         self.list, self.caption = ListTableView("Candidates", 0), label("", "small", wrap=True)
         self.list.horizontalHeader().setToolTip(RAMPS_TIP)
-        self.run_button = button(TITLE, self._toggle, primary=True)
+        self.run_button = button(TITLE, self._start_or_stop, primary=True)
         self.cancel_button = button("Cancel", self.cancel_job)
         self._sidebar = frame(
             vbox(self.run_button, self.cancel_button, self.progress, self.caption, STRETCH, margin=8)
@@ -55,7 +55,7 @@ class BestNetworkPanel(JobPanel):
             Command("best_network", TITLE, "Train", self._start, 60, (), icon, HINT, self.disabled_reason)
         ]
 
-    def _toggle(self) -> None:
+    def _start_or_stop(self) -> None:
         if self.worker.is_running:
             self._keep_best()
         else:
@@ -87,6 +87,7 @@ class BestNetworkPanel(JobPanel):
         self.update_widgets()
 
     def _keep_best(self) -> None:
+        """Stops the search, and replaces the user's network with the best one so far."""
         from neuroloom.engine.selection import search
 
         leaderboard, commands = self.leaderboard, self.context.commands
@@ -99,10 +100,8 @@ class BestNetworkPanel(JobPanel):
         def report(_: None) -> None:
             self.source = replace(self.document.project)
             commands.run("fit")
-            scores, distilled = (
-                search.describe_scores(leaderboard),
-                DISTILLED_NOTE if leaderboard.is_final else "",
-            )
+            scores = search.describe_scores(leaderboard)
+            distilled = DISTILLED_NOTE if leaderboard.is_final else ""
             self._note = f"Cross-validated {scores}. {distilled}Undo brings back your network."
             self.document.notify(
                 search.describe_found(leaderboard.best), "done", commands.message_action("simplify")

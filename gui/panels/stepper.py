@@ -171,7 +171,7 @@ class StepperPanel(Panel):
         self._rows: Ints = np.arange(0)
         """The rows of the table that the row number counts through."""
         self._inspected_row: int | None = None
-        self._checks: dict[int, EquationLine] = {}
+        self._gradient_checks: dict[int, EquationLine] = {}
         self._page_number = 0
         self.scope = ComboBox("Step for", [(scope, scope.value) for scope in StepScope], min_chars=9)
         self.page_choice = ComboBox("Page", min_chars=10)
@@ -184,7 +184,7 @@ class StepperPanel(Panel):
         self.row_number = QSpinBox(minimum=1)
         self.row_number.setKeyboardTracking(False)
         self.row_number.setAccessibleName("Row")
-        self.check_button = button("Check", self._check_page)
+        self.check_button = button("Check", self._check_gradients)
         self.check_button.setToolTip("Find this page's gradients again, by nudging each weight up and down")
         self.text = QTextBrowser(openLinks=False)
         self.text.setAccessibleName("Working")
@@ -193,7 +193,7 @@ class StepperPanel(Panel):
         self._lay_out()
         self.scope.value_chosen.connect(self._choose_scope)
         self.row_number.valueChanged.connect(self._update_walkthrough)
-        self.page_choice.value_chosen.connect(self._turn_to)
+        self.page_choice.value_chosen.connect(self._go_to_page)
         self.text.anchorClicked.connect(self._on_link_clicked)
         context.runner.state_changed.connect(self._on_state_changed)
         context.document.changed.connect(self._select_used_row)
@@ -208,8 +208,10 @@ class StepperPanel(Panel):
             [commands.action(f"handout{suffix}") for suffix in HANDOUT_FORMATS]
         )
         self.apply_button = button("Apply", self._take_step, tip="Make this update to the weights")
-        back, on = (commands.button(name, show_text=False) for name in ("page_back", "page_on"))
-        paging = self.row_number, back, self.page_choice, on
+        previous_button, next_button = (
+            commands.button(name, show_text=False) for name in ("page_back", "page_on")
+        )
+        paging = self.row_number, previous_button, self.page_choice, next_button
         actions = self.check_button, self.apply_button, self.handout_button
         self._paging = frame(hbox(*paging, *actions, spacing=4, stretch=self.page_choice))
         controls = hbox(self.scope, self._paging, self.updates.controls, spacing=4)
@@ -242,7 +244,7 @@ class StepperPanel(Panel):
         def turn(pages: int) -> None:
             is_open = self.isVisible()
             self._open_pages()
-            self._turn_to(self._page_number + pages * is_open)
+            self._go_to_page(self._page_number + pages * is_open)
 
         train = partial(Command, menu="Train/Step through", section=45, disabled_reason=self._disabled_reason)
         return [
@@ -287,6 +289,7 @@ class StepperPanel(Panel):
             self._choose_scope()
 
     def _open_pages(self) -> None:
+        """Shows the panel on a worked step, leaving the table of updates if that is open."""
         self.show_requested.emit()
         self._open(StepScope.BATCH if self.scope.value is StepScope.UPDATES else self.scope.value)
 
@@ -382,7 +385,7 @@ class StepperPanel(Panel):
             return
         titles = self.walkthrough.titles
         self.page_choice.set_options((n, f"{n + 1}/{len(titles)}  {title}") for n, title in enumerate(titles))
-        self._turn_to(self._page_number)
+        self._go_to_page(self._page_number)
 
     def _make_walkthrough(self) -> Walkthrough:
         project, schedule, index = self.document.project, self.document.plan, self.row_number.value() - 1
@@ -403,12 +406,12 @@ class StepperPanel(Panel):
         )
         return make_walkthrough(project, view, table_row)
 
-    def _turn_to(self, number: int) -> None:
+    def _go_to_page(self, number: int) -> None:
         if self.walkthrough is None:
             return
         number = min(max(number, 0), self.page_choice.count() - 1)
         is_same, self._page_number = number == self._page_number, number
-        self.page, self._checks = self.walkthrough.page(number), {}
+        self.page, self._gradient_checks = self.walkthrough.page(number), {}
         self.page_choice.setCurrentIndex(number)
         self.check_button.setEnabled(any(line.gradient_of is not None for line in self.page.lines))
         self._show_page(keep_scroll=is_same)
@@ -418,21 +421,23 @@ class StepperPanel(Panel):
         assert self.page is not None and self.walkthrough is not None
         bar = self.text.verticalScrollBar()
         position = bar.value() if keep_scroll else 0
-        self.text.setHtml(page_html(self.page, self.walkthrough.row.digits, self._checks))
+        self.text.setHtml(page_html(self.page, self.walkthrough.row.digits, self._gradient_checks))
         bar.setValue(position)
 
     def _on_link_clicked(self, link: QUrl) -> None:
         if link.toString() == TEXTBOOK_LINK:
             self.context.commands.action("textbook").trigger()
         else:
-            self._check_page(int(link.toString()))
+            self._check_gradients(int(link.toString()))
 
-    def _check_page(self, only: int | None = None) -> None:
+    def _check_gradients(self, only: int | None = None) -> None:
         """Checks the page's gradients by finite differences, or `only` that of one parameter."""
         assert self.page is not None and self.walkthrough is not None
         lines = {line.gradient_of: line for line in self.page.lines if line.gradient_of is not None}
-        for index in [p for p in lines if p not in self._checks and only in (None, p)][:MAX_GRADIENT_CHECKS]:
-            self._checks[index] = pages.gradient_check_line(self.walkthrough.row, lines[index])
+        for index in [p for p in lines if p not in self._gradient_checks and only in (None, p)][
+            :MAX_GRADIENT_CHECKS
+        ]:
+            self._gradient_checks[index] = pages.gradient_check_line(self.walkthrough.row, lines[index])
         self._show_page()
 
     def _take_step(self) -> None:

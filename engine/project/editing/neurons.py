@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace as replace_field
+from dataclasses import replace as replace_dataclass
 from statistics import fmean
 from typing import Any, Literal
 
@@ -62,17 +62,21 @@ def default_activation(project: Project, kind: NeuronKind) -> str:
 
 
 def add_neurons(
-    project: Project, kind: NeuronKind, places: Sequence[Point], activation: str | None = None, gate: str = ""
+    project: Project,
+    kind: NeuronKind,
+    positions: Sequence[Point],
+    activation: str | None = None,
+    gate: str = "",
 ) -> list[int]:
     """Adds a neuron at each place. New inputs and outputs take the next columns or classes that have none."""
     network = project.network
-    graph.check_size(len(network) + len(places), network.edge_count)
+    graph.check_size(len(network) + len(positions), network.edge_count)
     activation = "step" if gate else activation or default_activation(project, kind)
     bias = DEFAULT_STEP_BIAS if activation == "step" else 0.0
     has_bias = bool(bias) or binding.uses_biases(network)
     added = [
         network.add(Neuron(kind, name, activation, bias, has_bias, x=x, y=y, gate=gate, gate_count=2))
-        for (x, y), name in zip(places, unused_names(network, NAME_PREFIXES[kind]), strict=False)
+        for (x, y), name in zip(positions, unused_names(network, NAME_PREFIXES[kind]), strict=False)
     ]
     project.weights_matter |= activation == "step"
     if kind != "hidden":
@@ -81,7 +85,10 @@ def add_neurons(
 
 
 def bind_new_neurons(project: Project, neuron_ids: Sequence[int]) -> None:
-    """Binds by label where that works, and otherwise in order, unless older neurons are unbound too."""
+    """Binds new inputs and outputs to the columns that their labels name.
+
+    The rest take the free columns in order, unless older neurons are unbound too.
+    """
     if not project.has_targets:
         return
     binding.bind_by_label(project)
@@ -90,7 +97,10 @@ def bind_new_neurons(project: Project, neuron_ids: Sequence[int]) -> None:
 
 
 def connect_neurons(project: Project, links: Sequence[Link]) -> list[Link]:
-    """Adds the edges that are missing. A fresh output that a gate feeds becomes a step neuron too."""
+    """Adds the edges that are missing, and returns them.
+
+    In a circuit, an untouched output becomes a step neuron when its first edge comes from one.
+    """
     network = project.network
     if project.data is None or project.data.is_goal:
         for source, target in links:
@@ -120,18 +130,18 @@ def update_neurons(project: Project, neuron_ids: Iterable[int], **changes: Any) 
         rescale(project, dict.fromkeys(current_scaling(project).keys() & ids, UNSCALED))
     switched = [i for i in ids if activation not in (None, network.neuron(i).activation)]
     for neuron_id in ids:
-        old, own = network.neuron(neuron_id), dict(changes)
+        old, fields = network.neuron(neuron_id), dict(changes)
         if changes.get("kind") == "input":
-            own |= {"activation": "identity", "bias": 0.0, "gate": ""}
+            fields |= {"activation": "identity", "bias": 0.0, "gate": ""}
         elif "kind" in changes and old.kind == "input":
-            own["activation"] = default_activation(project, changes["kind"])
+            fields["activation"] = default_activation(project, changes["kind"])
         if (
             old.kind == "output"
             and activation not in (None, old.activation)
             and neuron_id in project.encoding.outputs
         ):
             set_encoding_scaling(project, {neuron_id: UNSCALED})
-        network.update(neuron_id, **own)
+        network.update(neuron_id, **fields)
     project.encoding = binding.with_class_coding(project, switched)
     project.weights_matter |= activation in THRESHOLD_ACTIVATIONS
     if activation and not set(ids).isdisjoint(network.outputs):
@@ -261,7 +271,7 @@ class Fragment(msgspec.Struct, frozen=True):
 def copy_fragment(project: Project, neuron_ids: Collection[int], notes: Collection[int] = ()) -> Fragment:
     """Copies the neurons with the edges among them, and their weights as they are shown."""
     if project.weights_matter and current_scaling(project):
-        project = replace_field(project, network=project.network.copy())
+        project = replace_dataclass(project, network=project.network.copy())
         fold_scaling(project)
     network = project.network
     links = sorted(network.graph.subgraph(neuron_ids).edges)

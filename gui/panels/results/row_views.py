@@ -125,10 +125,8 @@ class _RowThumbnailModel(QAbstractListModel):
         if role == Qt.ItemDataRole.ToolTipRole:
             return plain_tooltip(f"Row {self.rows[position] + 1:,}: {self.caption(position)}")
         if role == Qt.ItemDataRole.DecorationRole and self.pixel_grid is not None:
-            side, [picture] = (
-                round(THUMBNAIL_SIDE * theme.scale),
-                self.pixel_grid.images(self.rows[[position]]),
-            )
+            side = round(THUMBNAIL_SIDE * theme.scale)
+            [picture] = self.pixel_grid.images(self.rows[[position]])
             pixmap = QPixmap.fromImage(to_qimage(greyscale_colours(picture)).scaled(side, side))
             with QPainter(pixmap) as painter:
                 painter.setPen(theme.colours.border)
