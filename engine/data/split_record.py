@@ -65,8 +65,8 @@ def keep_subsets(
 ) -> Dataset:
     """Puts the recorded rows of a freshly split dataset back into their subsets. New rows stay as they are.
 
-    Rows are matched by their cells in `columns`. If `is_same_table` and the row count is unchanged, a row that
-    matches none is taken for an edit of the unmatched row that had its position.
+    Rows are matched by their cells in `columns`. If `is_same_table` and the row count is unchanged, a row
+    that matches none is taken for an edit of the unmatched row that had its position.
     """
     matches = _match_rows(hash_rows(dataset.table, columns), record, is_same_table)
     recorded = np.where(matches == NO_MATCH, Subset.UNUSED, record.parts[matches]).astype(np.int8)
@@ -90,9 +90,8 @@ def flag_trained_rows(
     dataset: Dataset, record: SplitRecord, columns: Sequence[str], is_same_table: bool
 ) -> Dataset:
     """Returns the dataset with its new split, and with `held_rows_were_trained` set if that leaks."""
-    return _with_history(
-        dataset, record, _match_rows(hash_rows(dataset.table, columns), record, is_same_table)
-    )
+    matches = _match_rows(hash_rows(dataset.table, columns), record, is_same_table)
+    return _with_history(dataset, record, matches)
 
 
 def _with_history(dataset: Dataset, record: SplitRecord, matches: Ints) -> Dataset:

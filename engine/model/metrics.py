@@ -32,7 +32,7 @@ MetricFunction = Callable[[Model, list[Floats], list[Floats]], float | None]
 TargetFormula = Callable[[Target, Floats, Any], float | None]
 """Takes one target, its predictions as [rows, classes or 1], and its true numbers or class indices.
 
-A class that the model does not know has the index −1. `Target.predict_class` turns probabilities into indices.
+A class that the model does not know has the index −1. `Target.predict_class` gives the predicted indices.
 """
 
 

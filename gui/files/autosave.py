@@ -83,9 +83,8 @@ class Autosave(QObject):
         project, schedule, weights = replace(document.project), document.plan, document.resting_parameters
         neurons, next_id = project.network.neurons(), project.network.next_id
         table = project.data.table if project.data else None
-        table_name = (
-            self._written_table[1] if table is self._written_table[0] else f"{uuid.uuid4().hex}.table"
-        )
+        written_table, written_name = self._written_table
+        table_name = written_name if table is written_table else f"{uuid.uuid4().hex}.table"
         project_name = f"{uuid.uuid4().hex}.project"
         index = AutosaveIndex(
             document.name, str(document.path or ""), project_name, table_name, document.saved_stamp

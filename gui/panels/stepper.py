@@ -434,9 +434,8 @@ class StepperPanel(Panel):
         """Checks the page's gradients by finite differences, or `only` that of one parameter."""
         assert self.page is not None and self.walkthrough is not None
         lines = {line.gradient_of: line for line in self.page.lines if line.gradient_of is not None}
-        for index in [p for p in lines if p not in self._gradient_checks and only in (None, p)][
-            :MAX_GRADIENT_CHECKS
-        ]:
+        unchecked = [index for index in lines if index not in self._gradient_checks and only in (None, index)]
+        for index in unchecked[:MAX_GRADIENT_CHECKS]:
             self._gradient_checks[index] = pages.gradient_check_line(self.walkthrough.row, lines[index])
         self._show_page()
 
