@@ -201,9 +201,7 @@ class BoundaryPanel(ScatterPanel):
         """Shows step neurons' lines, if the network's two inputs are the unchanged columns on the axes."""
         network, plan, lines = self.document.project.network, model.schedule, []
         if plan.input_count == 2 and plan.has_thresholds:
-            inputs_by_terms = dict(
-                zip((feature.terms for feature in model.features), plan.neuron_ids, strict=False)
-            )
+            inputs_by_terms = {feature.terms: plan.neuron_ids[n] for n, feature in enumerate(model.features)}
             found = [inputs_by_terms.get((Term(axis.source.name),)) for axis in self.plot.slice.axes]
             if len(axes := tuple(i for i in found if i is not None)) == 2:
                 live = plan, self.document.display_parameters
@@ -211,15 +209,12 @@ class BoundaryPanel(ScatterPanel):
         self.lines.set_lines(lines)
 
     def _draw(self, is_final: bool) -> None:
-        work, max_resolution = (
-            (RESTING_WORK, RESTING_RESOLUTION) if is_final else (LIVE_WORK, LIVE_RESOLUTION)
-        )
         model = self.document.bound_model
         if model is not None and self.isVisible():
+            work = RESTING_WORK if is_final else LIVE_WORK
             cost = len(model.parameters) / 4 + 8 * len(model.schedule.neuron_ids)
-            self.plot.draw_predictions(
-                model, int(np.clip(np.sqrt(work / cost), MIN_RESOLUTION, max_resolution)), is_final
-            )
+            limits = MIN_RESOLUTION, RESTING_RESOLUTION if is_final else LIVE_RESOLUTION
+            self.plot.draw_predictions(model, int(np.clip(np.sqrt(work / cost), *limits)), is_final)
 
     def _show_slice(self, model: Model, view: Slice) -> bool:
         """Sets the plot and the controls up for a slice. Returns whether anything has changed."""
@@ -242,9 +237,8 @@ class BoundaryPanel(ScatterPanel):
         assert model is not None
         self.update_target_choice(model)
         columns, target = [(name, name) for name in model.sources], model.heads[view.head].target
-        self.x_choice.set_options(
-            [(PRINCIPAL_COMPONENTS, "Principal components"), *columns] if supports_pca(model) else columns
-        )
+        components = [(PRINCIPAL_COMPONENTS, "Principal components")] if supports_pca(model) else []
+        self.x_choice.set_options([*components, *columns])
         self.y_choice.setEnabled(view.plane is None)
         if view.plane:
             self.x_choice.set_value(PRINCIPAL_COMPONENTS)
@@ -256,11 +250,8 @@ class BoundaryPanel(ScatterPanel):
 
     def _show_held(self, view: Slice) -> None:
         """Lists the columns that are not on an axis, with the values at which they are held."""
-        sources = view.held_sources
-        held = [
-            f"{source.name} = {format_cell(source, view.held[source.name])}"
-            for source in sources[:MAX_LISTED_COLUMNS]
-        ]
+        sources, listed = view.held_sources, view.held_sources[:MAX_LISTED_COLUMNS]
+        held = [f"{source.name} = {format_cell(source, view.held[source.name])}" for source in listed]
         if len(sources) > MAX_LISTED_COLUMNS:
             held.append(f"and {len(sources) - MAX_LISTED_COLUMNS:,} more at their usual values")
         sentences = [

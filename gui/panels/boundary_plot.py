@@ -68,9 +68,8 @@ class BoundaryPlot(ScatterPlot):
         if axis.source.classes:
             self.set_tick_labels(side, enumerate(axis.source.classes))
         else:
-            self.set_tick_format(
-                side, "date" if axis.source.type == "date" else "whole" if axis.is_integer else "number"
-            )
+            numbers: TickFormat = "whole" if axis.is_integer else "number"
+            self.set_tick_format(side, "date" if axis.source.type == "date" else numbers)
 
     @np.errstate(all="ignore")
     def draw_predictions(self, model: Model, resolution: int, is_final: bool) -> None:
@@ -85,16 +84,15 @@ class BoundaryPlot(ScatterPlot):
         under, over = [], []
         if classes:
             self.background_image.set_image(class_image(grid))
+        elif is_curve:
+            self.background_image.set_image(None)
         else:
-            self.background_image.set_image(
-                None if is_curve else ramp_colours(grid[..., 0], *self.levels, SURFACE_STRENGTH)
-            )
+            self.background_image.set_image(ramp_colours(grid[..., 0], *self.levels, SURFACE_STRENGTH))
         if is_curve:
             xs = view.axes[0].centres(len(predicted))
             for number, values in enumerate(predicted.T):
-                over.append(
-                    Polyline(np.c_[xs, values], theme.class_colour(number) if classes else colours.accent, 2)
-                )
+                colour = theme.class_colour(number) if classes else colours.accent
+                over.append(Polyline(np.c_[xs, values], colour, 2))
         elif classes:
             under.append(Polyline(self._boundary_points(grid), colours.muted, 1.2, as_segments=True))
         if self._has_margin:
@@ -265,12 +263,8 @@ class PointBrush(QWidget):
         if self.frozen_axes is None:
             return
         model = self._document.bound_model
-        if (
-            change & Change.OPENED
-            or model is None
-            or self._why_not()
-            or any(model.sources.get(axis.source.name) != axis.source for axis in self.frozen_axes)
-        ):
+        is_usable = model and all(model.sources.get(a.source.name) == a.source for a in self.frozen_axes)
+        if change & Change.OPENED or not is_usable or self._why_not():
             self.stop()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -294,9 +288,8 @@ class PointBrush(QWidget):
             return
         if not erases:
             with self._document.edit("Paint points", self._merge_key) as project:
-                project.data = add_points(
-                    data, self._cells_at(point, model, data), project.settings.validation
-                )
+                cells = self._cells_at(point, model, data)
+                project.data = add_points(data, cells, project.settings.validation)
         elif len(rows := self._rows_near(point, model, data)):
             with self._document.edit("Erase points", self._merge_key) as project:
                 project.data = erase_rows(data, rows)

@@ -47,9 +47,8 @@ class CircuitBuilder(QObject):
     def _show_progress(self) -> None:
         if isinstance(self._best, SynthesisResult) and self._best.form == "smallest":
             actions = ("Stop and use it", self._use_best), ("Cancel", self._cancel)
-            self._document.notify(
-                f"Looking for a smaller circuit. So far: {self._best.summary()}", "hint", *actions
-            )
+            text = f"Looking for a smaller circuit. So far: {self._best.summary()}"
+            self._document.notify(text, "hint", *actions)
 
     def _on_changed(self, change: Change) -> None:
         if not self.worker.is_running or not change & (Change.EDIT | Change.WEIGHTS):

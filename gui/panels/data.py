@@ -53,6 +53,8 @@ from neuroloom.gui.widgets.panel import AppContext, Panel
 TABLE_FILE_FILTER = (
     "Tables (*.csv *.tsv *.tab *.txt *.data *.dat *.arff *.json *.jsonl *.xlsx *.xls *.ods *.gz *.zip)"
 )
+NO_TARGET = "Open a table and pick its target first."
+NO_FILE = "The data did not come from a file."
 
 
 class TableCommands(QObject):
@@ -91,9 +93,7 @@ class TableCommands(QObject):
                 "Open test rows…",
                 callback=self._ask_for_test_rows,
                 tip="Take the test rows from a separate file",
-                disabled_reason=lambda: (
-                    "" if self._has_target() else "Open a table and pick its target first."
-                ),
+                disabled_reason=lambda: "" if self._document.project.has_table_with_targets else NO_TARGET,
             ),
             data(
                 "reading_options",
@@ -101,18 +101,14 @@ class TableCommands(QObject):
                 callback=lambda: self._with_source(self.show_read_options),
                 icon="tune-variant",
                 tip="See and change how the table is read: separator, header, decimal mark, dates",
-                disabled_reason=lambda: (
-                    "" if self._came_from_file() else "The data did not come from a file."
-                ),
+                disabled_reason=lambda: "" if self._came_from_file() else NO_FILE,
             ),
         ]
 
     def show_read_options(self, source: TableSource) -> ReadOptionsDialog:
         data = self._document.project.data
-        is_edited = (
-            data is not None and data.table.name == source.name and cells.EDITED_NOTE in data.table.notes
-        )
-        dialog = ReadOptionsDialog(self._panel.window(), source, is_edited)
+        is_edited = data and data.table.name == source.name and cells.EDITED_NOTE in data.table.notes
+        dialog = ReadOptionsDialog(self._panel.window(), source, bool(is_edited))
         dialog.table_accepted.connect(self._loader.apply_table)
         dialog.show()
         return dialog
@@ -141,9 +137,6 @@ class TableCommands(QObject):
     @property
     def _dataset(self) -> Dataset:
         return self._document.project.dataset
-
-    def _has_target(self) -> bool:
-        return self._document.project.has_table_with_targets
 
     def _came_from_file(self) -> bool:
         data = self._document.project.data
@@ -258,14 +251,13 @@ class DataPanel(Panel):
             switch.setAutoExclusive(True)
             switch.clicked.connect(partial(self.show_page, page))
         self.show_page(COLUMNS)
-        choosing = hbox(label("Predict", "heading"), self.target_choice, self.task_choice, self.source_label)
-        choosing.setStretchFactor(self.source_label, 1)
+        choices = label("Predict", "heading"), self.target_choice, self.task_choice
+        choosing = hbox(*choices, self.source_label, stretch=self.source_label)
         options_button = self.context.commands.button("reading_options", show_text=False)
         top = hbox(choosing, *self.page_buttons, options_button, spacing=2)
         top.setContentsMargins(8, 3, 6, 2)
-        self._loading = frame(
-            hbox(self.loading_text, self.progress_bar, button("Cancel", self._cancel), margin=8, spacing=10)
-        )
+        cancel = button("Cancel", self._cancel)
+        self._loading = frame(hbox(self.loading_text, self.progress_bar, cancel, margin=8, spacing=10))
         self._table = frame(vbox(top, self._views, spacing=0))
         self.setLayout(vbox(self._loading, self._table, spacing=0))
         self._loading.hide()
@@ -304,9 +296,8 @@ class DataPanel(Panel):
         self.target_choice.setPlaceholderText("Pick a column")
         self.target_choice.set_value(targets)
         self.task_choice.set_value(dataset.task)
-        self.task_choice.setVisible(
-            bool(dataset.targets) and all(table.column(name).is_numeric for name in dataset.targets)
-        )
+        are_numbers = all(table.column(name).is_numeric for name in dataset.targets)
+        self.task_choice.setVisible(bool(dataset.targets) and are_numbers)
         self.source_label.set_text(f"{table.name}, {format_count(table.rows, 'row')}")
         self.columns.set_dataset(dataset, warnings)
         self.rows.set_read_only(self.document.project.exercise is not None)
@@ -323,8 +314,8 @@ class DataPanel(Panel):
         """Returns a warning for each column that leaks, may hold a sentinel, or is wired against its role."""
         read, inputs = used_columns(self.document.project), set(dataset.inputs)
         unread = dict.fromkeys(inputs - read, "No input neuron reads it yet.")
-        still_read = (
-            dict.fromkeys(read - inputs, "An input neuron still reads it.") if dataset.targets else {}
+        still_read = dict.fromkeys(
+            read - inputs if dataset.targets else (), "An input neuron still reads it."
         )
         sentinels = {
             name: f"Holds {missing.format_sentinels(values)}. If that means no value, click its type."
@@ -382,9 +373,8 @@ class DataPanel(Panel):
         elif name in targets and not others:
             self.document.notify(f"“{name}” is the target. Pick another column to predict first.", "hint")
         else:
-            self._set_columns(
-                f"Use {name}" if is_used else f"Leave out {name}", others if name in targets else (), inputs
-            )
+            title = f"Use {name}" if is_used else f"Leave out {name}"
+            self._set_columns(title, others if name in targets else (), inputs)
 
     def _rename(self, position: int, new: str) -> None:
         old = self.columns.columns[position].name
@@ -399,10 +389,9 @@ class DataPanel(Panel):
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         if index.column() == TYPE_COLUMN:
             for kind in get_args(ColumnType):
-                action = menu.addAction(
-                    f"Read as {kind}", partial(self.table_commands.set_column_type, name, kind)
-                )
-                action.setEnabled(kind != column.type and not is_computed(column))
+                read = partial(self.table_commands.set_column_type, name, kind)
+                can_change = kind != column.type and not is_computed(column)
+                menu.addAction(f"Read as {kind}", read).setEnabled(can_change)
             if values := suspected_sentinels(dataset.table).get(name):
                 menu.addSeparator()
                 menu.addAction(*sentinel_action(self.document, {name: values}))

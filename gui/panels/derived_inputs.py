@@ -49,9 +49,8 @@ class DerivedInputsPanel(OnDemandPanel):
         super().__init__(context)
         self.degree, self.exponent = _spin_box("Polynomial degree", 1), _spin_box("Power", 2)
         self.degree.valueChanged.connect(self._set_degree)
-        self.kind = ComboBox(
-            "Kind of input", [(kind, title) for kind, (title, _) in KINDS.items()], min_chars=11
-        )
+        kinds = [(kind, title) for kind, (title, _) in KINDS.items()]
+        self.kind = ComboBox("Kind of input", kinds, min_chars=11)
         self.lag = _spin_box("Rows back", 1, MAX_LAG)
         self.kind.value_chosen.connect(self._show_kind)
         self.first_column, self.second_column = ComboBox("Column"), ComboBox("Second column")
@@ -62,21 +61,11 @@ class DerivedInputsPanel(OnDemandPanel):
         self.auto_solve.setChecked(True)
         self._linear_button = button("Remove the hidden neurons", self._make_linear)
         self._operator_label, self._hint = label(role="muted"), TwoLineLabel("small")
+        degree_note = label("adds powers of z(x): each number column x, standardised", "small")
+        operands = self.first_column, self._operator_label, self.second_column, self.exponent, self.lag
         rows = {
-            "Polynomial degree": (
-                self.degree,
-                label("adds powers of z(x): each number column x, standardised", "small"),
-            ),
-            "One more input": (
-                self.kind,
-                label("of", "muted"),
-                self.first_column,
-                self._operator_label,
-                self.second_column,
-                self.exponent,
-                self.lag,
-                button("Add", self._add),
-            ),
+            "Polynomial degree": (self.degree, degree_note),
+            "One more input": (self.kind, label("of", "muted"), *operands, button("Add", self._add)),
             "Least squares": (context.commands.button("solve"), self.auto_solve, self._linear_button),
         }
         grid = QGridLayout()
@@ -95,9 +84,7 @@ class DerivedInputsPanel(OnDemandPanel):
         if self._disabled_reason():
             return False
         features = binding.bound_features(project).values()
-        has_derived = layers.polynomial_degree(project) > 1 or any(
-            len(feature.terms) > 1 for feature in features
-        )
+        has_derived = layers.polynomial_degree(project) > 1 or any(len(f.terms) > 1 for f in features)
         return self.was_requested or has_derived or not project.network.of_kind("hidden")
 
     def commands(self) -> list[Command]:
@@ -168,9 +155,8 @@ class DerivedInputsPanel(OnDemandPanel):
         kind = self.kind.value
         # Any column can be lagged, even the target.
         original = [column.name for column in self._data.table.columns if not is_computed(column)]
-        self.first_column.set_options(
-            (name, name) for name in (original if kind == "lag" else self._number_columns())
-        )
+        names = original if kind == "lag" else self._number_columns()
+        self.first_column.set_options((name, name) for name in names)
         self.second_column.setVisible(kind in ("product", "ratio"))
         self.exponent.setVisible(kind == "power")
         self.lag.setVisible(kind == "lag")
@@ -202,10 +188,8 @@ class DerivedInputsPanel(OnDemandPanel):
         self.refresh(Change.EDIT)
 
     def _make_linear(self) -> None:
-        features = [
-            preprocessing.unscaled(feature)
-            for feature in binding.bound_features(self.document.project).values()
-        ]
+        bound = binding.bound_features(self.document.project)
+        features = [preprocessing.unscaled(feature) for feature in bound.values()]
         self._edit("Remove the hidden neurons", partial(setup.build_network, hidden=(), features=features))
 
     def _edit(self, title: str, apply: Callable[[Project], None]) -> None:

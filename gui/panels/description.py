@@ -65,8 +65,8 @@ class ExerciseChecklist(Panel):
         self.name = student_name_field(self.document)
         self.name.setMinimumWidth(60)
         self.hint_button = button("Hint", self.hint_requested.emit)
-        self.show_me_button = button("Show me", self._show_failing_item)
-        self.show_me_button.setToolTip("Show the row that fails, or select the neurons that break a rule")
+        tip = "Show the row that fails, or select the neurons that break a rule"
+        self.show_me_button = button("Show me", self._show_failing_item, tip=tip)
         self.hand_in_button = button("Hand in…", partial(context.commands.run, "hand_in"))
         below = hbox(self.hint_button, self.show_me_button, self.name, self.hand_in_button, spacing=4)
         self.setLayout(vbox(grid, STRETCH, below, margin=MARGIN, spacing=SPACING))
@@ -76,15 +76,13 @@ class ExerciseChecklist(Panel):
 
     def required_height(self, width: int) -> int:
         """Returns the height needed at this width. It never shrinks, or the canvas would jump."""
-        metrics, area = self.fontMetrics(), QRect(0, 0, max(width - 2 * MARGIN - self._tick_width, 50), 0)
+        metrics = self.fontMetrics()
+        tick_width = metrics.height() + SPACING
+        area = QRect(0, 0, max(width - 2 * MARGIN - tick_width, 50), 0)
         texts = map(str, self.checklist.items if self.checklist else ())
         heights = [metrics.boundingRect(area, Qt.TextFlag.TextWordWrap, text).height() for text in texts]
         self._max_height = max(self._max_height, sum(heights) + SPACING * len(heights))
         return self._max_height + self.hand_in_button.sizeHint().height() + 2 * MARGIN + 2 * SPACING
-
-    @property
-    def _tick_width(self) -> int:
-        return self.fontMetrics().height() + SPACING
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if event.size().width() != event.oldSize().width():
@@ -99,13 +97,11 @@ class ExerciseChecklist(Panel):
         reason = self.context.commands.by_id["hand_in"].disabled_reason()
         self.hand_in_button.setEnabled(not reason)
         self.hand_in_button.setToolTip(reason)
-        job = partial(
-            check_answer, project.exercise, project.dataset, Answer.from_project(project, self.document.model)
-        )
+        answer = Answer.from_project(project, self.document.model)
         if change & Change.OPENED:
             self.checklist, self._max_height, self._has_passed = None, 0, False
             self._worker.cancel()
-        self._worker.start(job)
+        self._worker.start(partial(check_answer, project.exercise, project.dataset, answer))
 
     def _show_checklist(self, checklist: Checklist) -> None:
         if not self.is_applicable():
@@ -132,18 +128,15 @@ class ExerciseChecklist(Panel):
         if is_new and not (self._has_passed and self.context.runner.is_training):
             self._has_passed = True
             later = projects.exercises()[bundled.number :] if bundled else []
-            actions = [
-                ("Next exercise", partial(self.context.commands.run, exercise.command_id))
-                for exercise in later[:1]
-            ]
+            run = self.context.commands.run
+            actions = [("Next exercise", partial(run, later[0].command_id))] if later else []
             self.document.notify("Solved: every rule is met.", "done", *actions)
 
     def _failing_item(self) -> ChecklistItem | None:
         """Returns the first unmet rule that has a row or neurons to show."""
         items = self.checklist.items if self.checklist else ()
-        return next(
-            (item for item in items if not item.is_met and (item.neurons or item.row is not None)), None
-        )
+        unmet = (item for item in items if not item.is_met)
+        return next((item for item in unmet if item.neurons or item.row is not None), None)
 
     def _show_failing_item(self) -> None:
         if (item := self._failing_item()) is None:
@@ -152,12 +145,10 @@ class ExerciseChecklist(Panel):
         if item.row is None:
             self.document.select(item.neurons)
         elif project.dataset.is_goal:
-            bound = {
-                i: project.dataset.table.find(f.terms[0].column) for i, f in project.encoding.inputs.items()
-            }
-            self.document.set_input_values(
-                {i: float(c.values[item.row]) for i, c in bound.items() if c is not None}
-            )
+            table, features = project.dataset.table, project.encoding.inputs
+            columns = {i: table.find(feature.terms[0].column) for i, feature in features.items()}
+            values = {i: float(c.values[item.row]) for i, c in columns.items() if c is not None}
+            self.document.set_input_values(values)
         else:
             self.context.inspection.select_row(item.row)
 

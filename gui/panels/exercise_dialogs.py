@@ -54,10 +54,7 @@ class MakeExerciseDialog(QDialog):
         context.runner.pause()
         self._context, self._document = context, context.document
         project, self._selected = self._document.project, self._document.selection.neurons
-        old, is_goal = (
-            project.exercise or Exercise(at_least=default_pass_score(project)),
-            project.dataset.is_goal,
-        )
+        old = project.exercise or Exercise(at_least=default_pass_score(project))
         self.setWindowTitle("Make an exercise")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.title = QLineEdit(old.title or self._document.name)
@@ -90,21 +87,17 @@ class MakeExerciseDialog(QDialog):
         self.circuits = QCheckBox("Allow ready-made circuits, such as the palette's XOR and Full adder")
         self.circuits.setChecked(old.ready_circuits)
         self.status, self._worker = label(wrap=True), Worker(self, Policy.THROTTLED)
-        self._lay_out(is_goal, has_formula=bool(project.formula))
+        self._lay_out(project)
         self._worker.result_ready.connect(self._show_warnings)
         self._worker.failed.connect(self._show_error)
-        boxes = (box.toggled for box in (*self.allowed.values(), self.derived, self.skips))
-        for signal in (
-            *boxes,
-            self.max_neurons.valueChanged,
-            self.score.valueChanged,
-            self.start_from.value_chosen,
-        ):
+        toggles = (box.toggled for box in (*self.allowed.values(), self.derived, self.skips))
+        edits = self.max_neurons.valueChanged, self.score.valueChanged, self.start_from.value_chosen
+        for signal in (*toggles, *edits):
             signal.connect(self._check_exercise)
         self.finished.connect(self._worker.cancel)
         self._check_exercise()
 
-    def _lay_out(self, is_goal: bool, *, has_formula: bool) -> None:
+    def _lay_out(self, project: Project) -> None:
         grid, form = QGridLayout(), FormLayout()
         grid.setContentsMargins(0, 2, 0, 2)
         for position, box in enumerate(self.allowed.values()):
@@ -123,8 +116,10 @@ class MakeExerciseDialog(QDialog):
         for title, field, tip in fields:
             field.setAccessibleName(title)
             form.add_field(title, field, tip)
-        if has_formula or not is_goal:
-            form.add_field("Goal" if is_goal else "Inputs", self.formulas if is_goal else self.derived)
+        if not project.dataset.is_goal:
+            form.add_field("Inputs", self.derived)
+        elif project.formula:
+            form.add_field("Goal", self.formulas)
         form.add_field("Wiring", self.skips)
         form.add_field("Circuits", self.circuits)
         self.status.setMinimumHeight(3 * self.fontMetrics().height())
@@ -195,10 +190,8 @@ class MarkingDialog(QDialog):
         self._folder: Path | None = None
         self.setWindowTitle("Mark submissions")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._path_labels, self.status = (
-            (ElidedLabel(), ElidedLabel()),
-            label(MARKING_HINT, "muted", wrap=True),
-        )
+        self._path_labels = ElidedLabel(), ElidedLabel()
+        self.status = label(MARKING_HINT, "muted", wrap=True)
         self.table = ListTableView("Marks")
         self._list_marks()
         self.table.set_column_widths(COLUMN_WIDTHS.values())
@@ -228,9 +221,8 @@ class MarkingDialog(QDialog):
             self._start()
 
     def _ask_folder(self) -> None:
-        if chosen := QFileDialog.getExistingDirectory(
-            self, "Submissions", str(last_folder(self._preferences))
-        ):
+        start = str(last_folder(self._preferences))
+        if chosen := QFileDialog.getExistingDirectory(self, "Submissions", start):
             self._folder = Path(chosen)
             self._start()
 
@@ -260,10 +252,8 @@ class MarkingDialog(QDialog):
     def _finish(self) -> None:
         if self.status.property("role") != "error":
             self.save_button.setEnabled(bool(self.marks))
-            show_status(
-                self.status,
-                describe_marks(self.marks) + (" Double-click a row to open it." if self.marks else ""),
-            )
+            hint = " Double-click a row to open it." if self.marks else ""
+            show_status(self.status, describe_marks(self.marks) + hint)
 
     def _show_error(self, message: str) -> None:
         show_status(self.status, message, "error")
@@ -280,9 +270,8 @@ class MarkingDialog(QDialog):
 
         assert self._exercise is not None and self._folder is not None
         title, name, show_error = "Save the marks", f"{self._exercise.stem} marks", self._show_error
-        sources = {self._folder / marked.file: "submission" for marked in self.marks} | {
-            self._exercise: "exercise"
-        }
+        sources = {self._folder / marked.file: "submission" for marked in self.marks}
+        sources[self._exercise] = "exercise"
         if path := save_file(
             self, self._context, title, name, ".csv", "CSV", write, sources=sources, show_error=show_error
         ):

@@ -23,9 +23,8 @@ class ExplainPanel(Panel):
 
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
-        self.verdicts, self.formulas = map(
-            read_only_text, ("Can one perceptron do this?", "The network computes")
-        )
+        self.verdicts = read_only_text("Can one perceptron do this?")
+        self.formulas = read_only_text("The network computes")
         self._workers = {}
         for text in (self.verdicts, self.formulas):
             text.setProperty("role", "flat")
@@ -47,10 +46,8 @@ class ExplainPanel(Panel):
 
     def is_applicable(self) -> bool:
         project = self.document.project
-        has_logic = has_boolean_inputs(project) and (
-            project.data is not None or project.network.edge_count > 0
-        )
-        return has_logic and not self.document.exercise_restriction()
+        has_content = project.data is not None or project.network.edge_count > 0
+        return has_boolean_inputs(project) and has_content and not self.document.exercise_restriction()
 
     def commands(self) -> list[Command]:
         return [
@@ -87,9 +84,8 @@ def _require_model(model: Model | None) -> Model:
 def _describe_separability(model: Model | None, data: Dataset | None) -> str:
     """Says for each output whether one perceptron can meet the goal, or without one, match the network."""
     table = dataset_goal(data) or tabulate_model(_require_model(model)).truth_table()
-    return "\n\n".join(
-        "\n".join(check_separability(table, output).lines()) for output in range(len(table.outputs))
-    )
+    verdicts = (check_separability(table, output) for output in range(len(table.outputs)))
+    return "\n\n".join("\n".join(verdict.lines()) for verdict in verdicts)
 
 
 def _describe_formulas(model: Model | None) -> str:

@@ -72,8 +72,8 @@ class FormulaEditor(QWidget):
             widget.setMinimumSize(60, 36)
         self.parsed_text.setProperty("role", "flat")
         self._menu = QMenu(self.ambiguity_button)
+        self.ambiguity_button.clicked.connect(lambda: self._flip_guess(self._guesses[0].word))
         self._guesses: tuple[ProductGuess, ...] = ()
-        self.ambiguity_button.clicked.connect(self._flip_only_guess)
         halves = hbox(self.text, vbox(self.parsed_text, hbox(self.ambiguity_button, STRETCH), spacing=2))
         halves.setStretch(0, 1)
         halves.setStretch(1, 1)
@@ -136,11 +136,8 @@ class FormulaEditor(QWidget):
                 parsed = self._parse()
                 message, colour = "\n".join([*parsed.formulas.lines(), *parsed.notes()]), colours.text
         except FormulaError as error:
-            message, colour, highlights = (
-                error.summary,
-                colours.error,
-                [self._error_highlight(text, error.position)],
-            )
+            message, colour = error.summary, colours.error
+            highlights = [self._error_highlight(text, error.position)]
         except InputError as error:
             message, colour = str(error), colours.error
         self.parsed_text.setStyleSheet(f"QPlainTextEdit {{ color: {colour}; }}")
@@ -179,9 +176,6 @@ class FormulaEditor(QWidget):
         self.ambiguity_button.setText(_flip_title(guesses[0]) if len(guesses) == 1 else "Name or product?")
         for guess in guesses[:MAX_GUESSES_SHOWN]:
             self._menu.addAction(_flip_title(guess), partial(self._flip_guess, guess.word))
-
-    def _flip_only_guess(self) -> None:
-        self._flip_guess(self._guesses[0].word)
 
     def _flip_guess(self, word: str) -> None:
         """Rewrites the word, so that the choice is saved with the text. The goal follows as for typing."""
@@ -271,9 +265,8 @@ class GoalPanel(Panel):
     def __init__(self, context: AppContext) -> None:
         super().__init__(context)
         self.editor = FormulaEditor(self.document)
-        self.form = ComboBox(
-            "Form", ((key, key.replace("as-", "as ").capitalize()) for key in CIRCUIT_FORMS), min_chars=9
-        )
+        forms = ((key, key.replace("as-", "as ").capitalize()) for key in CIRCUIT_FORMS)
+        self.form = ComboBox("Form", forms, min_chars=9)
         self.time_limit = ComboBox("Time limit", TIME_LIMITS.items(), min_chars=4)
         self._monitor = LearningMonitor(context, self)
         self._worker = Worker(self)
@@ -289,9 +282,8 @@ class GoalPanel(Panel):
         commands, learn = self.context.commands, QPushButton("Learn it")
         self.time_limit.set_value(DEFAULT_SECONDS)
         self.time_limit.setToolTip("How long to look for a smaller circuit")
-        self.form.setToolTip(
-            plain_tooltip("\n".join(f"{key}: {text}." for key, text in CIRCUIT_FORMS.items()))
-        )
+        descriptions = (f"{key}: {text}." for key, text in CIRCUIT_FORMS.items())
+        self.form.setToolTip(plain_tooltip("\n".join(descriptions)))
         learn.setMenu(QMenu(learn))
         learn.menu().addActions([commands.action("learn_perceptron"), commands.action("learn_network")])
         building = (commands.button("build_circuit", primary=True), self.form, self.time_limit, learn)
@@ -417,10 +409,8 @@ class GoalPanel(Panel):
         self.editor.text.selectAll()
 
     def _start_blank_table(self, inputs: int) -> None:
-        self._set_goal(
-            "Start a truth table",
-            TruthTable(tuple(BLANK_INPUTS[:inputs]), ("y",), np.zeros((2**inputs, 1), np.int8)),
-        )
+        blank = TruthTable(tuple(BLANK_INPUTS[:inputs]), ("y",), np.zeros((2**inputs, 1), np.int8))
+        self._set_goal("Start a truth table", blank)
 
     def _clear(self) -> None:
         with self.document.edit("Clear the goal") as project:

@@ -70,9 +70,8 @@ class NeuronForm(QWidget):
         form.add_field("Bias", self.bias)
         form.add_field("At least", self.gate_count, "How many of its wires must be on.")
         form.add_field("Kind", self.kind)
-        form.add_field(
-            "Layer size", self.layer_size, "Grows or shrinks this column of neurons. The other weights stay."
-        )
+        tip = "Grows or shrinks this column of neurons. The other weights stay."
+        form.add_field("Layer size", self.layer_size, tip)
         form.add_field("", self.has_bias)
         form.add_field("", self.frozen, "Training leaves a frozen value as it is.")
         self.setLayout(form)
@@ -104,11 +103,8 @@ class NeuronForm(QWidget):
         """Shows the fields that apply to these neurons."""
         network, form = self.document.project.network, self.form
         selected = [network.neuron(i) for i in ids]
-        self.neuron_ids, self._computing_neurons = (
-            ids,
-            [neuron for neuron in selected if neuron.kind != "input"],
-        )
-        computing, kind = self._computing_neurons, common_value(neuron.kind for neuron in selected)
+        self.neuron_ids, kind = ids, common_value(neuron.kind for neuron in selected)
+        self._computing_neurons = computing = [neuron for neuron in selected if neuron.kind != "input"]
         layer = layers.layer_of(network, ids[0])
         if not self.name.isModified():
             self.name.setText(selected[0].label)
@@ -129,14 +125,11 @@ class NeuronForm(QWidget):
         self.bias.setAccessibleName(title.text())
         has_bias = any(neuron.has_bias for neuron in computing)
         form.set_field_visible(self.name, len(ids) == 1)
-        form.set_field_visible(
-            self.value, kind == "input" and self.document.is_boolean and self.document.project.data is None
-        )
+        is_free_circuit = self.document.is_boolean and self.document.project.data is None
+        form.set_field_visible(self.value, kind == "input" and is_free_circuit)
         form.set_field_visible(self.activation, computing)
         form.set_field_visible(self.bias, has_bias)
-        form.set_field_visible(
-            self.gate_count, common_value(neuron.gate for neuron in selected) == "at_least"
-        )
+        form.set_field_visible(self.gate_count, all(neuron.gate == "at_least" for neuron in selected))
         form.set_field_visible(self.layer_size, set(ids).issubset(layer))
         form.set_field_visible(self.has_bias, computing)
         form.set_field_visible(self.frozen, has_bias)
@@ -145,14 +138,10 @@ class NeuronForm(QWidget):
     def update_values(self) -> None:
         """Updates the numbers that change without an edit: the bias in training, and an input's value."""
         schedule, parameters = self.document.plan, self.document.display_parameters
-        bias = common_value(
-            float(parameters[schedule.bias_index(i)])
-            for i in self.neuron_ids
-            if schedule.slot_of[i] >= schedule.input_count
-        )
-        self.bias.set_value(
-            -bias if bias is not None and self._are_steps else bias, self.document.project.digits
-        )
+        sign = -1 if self._are_steps else 1
+        computing = (i for i in self.neuron_ids if schedule.slot_of[i] >= schedule.input_count)
+        biases = (sign * float(parameters[schedule.bias_index(i)]) for i in computing)
+        self.bias.set_value(common_value(biases), self.document.project.digits)
         self.value.set_value(common_value(self.document.input_values.get(i, 0.0) for i in self.neuron_ids))
 
     def _show_binding(self, kind: str | None) -> None:
@@ -164,15 +153,12 @@ class NeuronForm(QWidget):
         is_bindable = project.has_targets and kind in ("input", "output")
         self.form.set_field_visible(self.column, is_bindable)
         if data is not None and is_bindable and kind == "input":
-            choices = {option.terms: option for option in binding.available_features(data)} | (
-                {feature.terms: feature} if feature else {}
-            )
+            features = [*binding.available_features(data), *([feature] if feature else [])]
+            choices = {option.terms: option for option in features}
             self.column.set_options((option, option.label) for option in choices.values())
         elif data is not None and is_bindable:
-            self.column.set_options(
-                (option, binding.output_label(data, option))
-                for option in binding.available_outputs(data, share=False)
-            )
+            outputs = binding.available_outputs(data, share=False)
+            self.column.set_options((option, binding.output_label(data, option)) for option in outputs)
         self.column.set_value(feature or output)
         scaled = feature or (encoding.targets.get(output.target) if output else None)
         self.form.set_field_visible(self.scaling, scaled and (scaled.center, scaled.scale) != (0, 1))
@@ -183,11 +169,8 @@ class NeuronForm(QWidget):
 
     def _update(self, title: str, **changes: Any) -> None:
         network = self.document.project.network
-        ids = [
-            i
-            for i in self.neuron_ids
-            if i in network and ("kind" in changes or network.neuron(i).kind != "input")
-        ]
+        present = (i for i in self.neuron_ids if i in network)
+        ids = [i for i in present if "kind" in changes or network.neuron(i).kind != "input"]
         with self.document.edit(title, (title, *ids)) as project:
             neurons.update_neurons(project, ids, **changes)
         # A refusal must put the controls back. The neurons may have gone while a drop-down was open.
@@ -205,11 +188,10 @@ class NeuronForm(QWidget):
         with self.document.edit("Bind column") as project:
             if isinstance(choice, Feature):
                 binding.bind_inputs(project, {self.neuron_ids[0]: choice})
+                name = choice.label
             else:
                 binding.bind_outputs(project, {self.neuron_ids[0]: choice})
-            name = (
-                choice.label if isinstance(choice, Feature) else binding.output_label(project.dataset, choice)
-            )
+                name = binding.output_label(project.dataset, choice)
             project.network.update(self.neuron_ids[0], label=name)
 
     def _resize_layer(self, size: float) -> None:
@@ -277,21 +259,13 @@ class InspectorPanel(Panel):
     def _focus_field(self, rename: bool = False) -> None:
         self.show_requested.emit()
         form = self.neuron_form
-        fields: list[QLineEdit | QPlainTextEdit] = [
-            self.note,
-            self.weight,
-            form.bias,
-            form.value,
-            form.name,
-            form.layer_size,
-        ]
-        field = next(
-            (candidate for candidate in ([form.name] if rename else []) + fields if candidate.isVisible()),
-            None,
-        )
-        if field is not None:
-            field.setFocus()
-            field.selectAll()
+        numbers = self.weight, form.bias, form.value
+        fields: list[QLineEdit | QPlainTextEdit] = [self.note, *numbers, form.name, form.layer_size]
+        for field in [form.name, *fields] if rename else fields:
+            if field.isVisible():
+                field.setFocus()
+                field.selectAll()
+                return
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Returns the focus to the canvas on Enter or Escape, so that the keyboard can go on drawing."""
@@ -310,10 +284,8 @@ class InspectorPanel(Panel):
             self._show_selection(change)
         if self.document.selection.neurons:
             self.neuron_form.update_values()
-        self.weight.set_value(
-            common_value(self.document.display_parameters[self._weight_indices].tolist()),
-            self.document.project.digits,
-        )
+        weights = self.document.display_parameters[self._weight_indices].tolist()
+        self.weight.set_value(common_value(weights), self.document.project.digits)
 
     def _show_selection(self, change: Change) -> None:
         selection, project = self.document.selection, self.document.project
@@ -324,27 +296,20 @@ class InspectorPanel(Panel):
         self._links = sorted(selection.links)
         all_links = self.document.plan.links if selection.links else ()
         self._weight_indices = [n for n, link in enumerate(all_links) if link in selection.links]
-        visibility: dict[QWidget, object] = {
-            self.summary: not selection,
-            self.neuron_form: selection.neurons,
-            self.edge_form: selection.links,
-            self.note: len(selection) == len(selection.notes) == 1,
-        }
-        for widget, applies in visibility.items():
-            widget.setVisible(bool(applies))
+        is_one_note = len(selection) == len(selection.notes) == 1
+        self.summary.setVisible(not selection)
+        self.neuron_form.setVisible(bool(selection.neurons))
+        self.edge_form.setVisible(bool(selection.links))
+        self.note.setVisible(is_one_note)
         self.heading.set_text(self._heading())
         if selection.neurons:
             self.neuron_form.set_neurons(sorted(selection.neurons))
         set_tristate(self.frozen, {project.network.edge(link).frozen for link in self._links})
-        if (
-            visibility[self.note]
-            and (text := project.notes[min(selection.notes)].text) != self.note.toPlainText()
-        ):
+        if is_one_note and (text := project.notes[min(selection.notes)].text) != self.note.toPlainText():
             self.note.setPlainText(text)
         if not selection:
-            biases = sum(
-                node["has_bias"] and node["kind"] != "input" for node in project.network.graph.nodes.values()
-            )
+            nodes = project.network.graph.nodes.values()
+            biases = sum(node["has_bias"] and node["kind"] != "input" for node in nodes)
             weights = len(self.document.plan.links)
             sizes = f"{format_count(weights, 'weight')}, {format_count(biases, 'bias', 'biases')}"
             self.summary.setText(f"{format_count(len(project.network), 'neuron')}\n{sizes}\n\n{HINT}")
@@ -352,12 +317,9 @@ class InspectorPanel(Panel):
     def _heading(self) -> str:
         selection, network = self.document.selection, self.document.project.network
         if len(selection) != 1:
-            sizes = {
-                "neuron": len(selection.neurons),
-                "edge": len(selection.links),
-                "note": len(selection.notes),
-            }
-            return ", ".join(format_count(size, noun) for noun, size in sizes.items() if size) or "Network"
+            kinds = {"neuron": selection.neurons, "edge": selection.links, "note": selection.notes}
+            counts = (format_count(len(items), noun) for noun, items in kinds.items() if items)
+            return ", ".join(counts) or "Network"
         if selection.links:
             return " → ".join(map(network.name, self._links[0]))
         if selection.notes:

@@ -164,9 +164,8 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
     def _why_not(self) -> str:
         if reason := self.document.training_blocker:
             return reason
-        return (
-            "" if self.document.plan.trainable.sum() > 1 else "It takes two parameters that are not frozen."
-        )
+        has_two = self.document.plan.trainable.sum() > 1
+        return "" if has_two else "It takes two parameters that are not frozen."
 
     def refresh(self, change: Change) -> None:
         reason = self._why_not()
@@ -185,11 +184,10 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         """Picks the two parameters: edges selected on the canvas, then the present ones, then any."""
         plan, selection = self.document.plan, self.document.selection
         free = np.flatnonzero(plan.trainable)
-        picked = (
-            [plan.links.index(link) for link in sorted(selection.links)] if len(selection.links) <= 2 else []
-        )
+        is_picked = change & Change.SELECTION and len(selection.links) <= 2
+        picked = [plan.links.index(link) for link in sorted(selection.links)] if is_picked else []
         kept = [] if change & Change.OPENED else self.parameter_indices
-        candidates = [*(picked if change & Change.SELECTION else ()), *kept, *free[:2].tolist()]
+        candidates = [*picked, *kept, *free[:2].tolist()]
         indices = [index for index in dict.fromkeys(candidates) if index in free][:2]
         self._set_parameters(self.parameter_indices if set(indices) == set(kept) else indices)
 
@@ -205,9 +203,8 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         if indices != self.parameter_indices:
             self.parameter_indices, self._zoom = indices, 1.0
             self._clear("")
-        listed = sorted(
-            {*np.flatnonzero(self.document.plan.trainable)[-MAX_LISTED_PARAMETERS:].tolist(), *indices}
-        )
+        free = np.flatnonzero(self.document.plan.trainable).tolist()
+        listed = sorted({*free[-MAX_LISTED_PARAMETERS:], *indices})
         for choice, index in zip(self.axis_choices, indices, strict=True):
             choice.set_options((option, self._parameter_name(option)) for option in listed)
             choice.set_value(index)

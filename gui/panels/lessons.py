@@ -55,26 +55,20 @@ class LessonDelegate(QStyledItemDelegate):
         if lesson is None:
             painter.fillRect(box, QColor(colours.accent_soft))
             inset = box.height() / 5
-            theme.icon("format-list-checks", colours.accent).paint(
-                painter, box.adjusted(inset, inset, -inset, -inset).toRect()
-            )
+            icon = theme.icon("format-list-checks", colours.accent)
+            icon.paint(painter, box.adjusted(inset, inset, -inset, -inset).toRect())
         else:
-            picture = QPixmap(str(lesson.thumbnail(dark=colours is DARK))).scaledToWidth(
-                round(box.width() * painter.device().devicePixelRatioF()),
-                Qt.TransformationMode.SmoothTransformation,
-            )
+            width = round(box.width() * painter.device().devicePixelRatioF())
+            picture = QPixmap(str(lesson.thumbnail(dark=colours is DARK)))
+            picture = picture.scaledToWidth(width, Qt.TransformationMode.SmoothTransformation)
             painter.drawPixmap(box, picture, QRectF(picture.rect()))
         painter.setClipping(False)
-        painter.strokePath(
-            outline,
-            QPen(QColor(colours.accent if is_highlighted else colours.border), 2 if is_highlighted else 1),
-        )
+        pen = QPen(QColor(colours.accent), 2) if is_highlighted else QPen(QColor(colours.border), 1)
+        painter.strokePath(outline, pen)
         painter.setFont(theme.font(12))
         painter.setPen(QColor(colours.accent if is_open else colours.text))
-        caption = card.adjusted(-GAP, box.height() + 2, GAP, 0)
-        painter.drawText(
-            caption, CAPTION_FLAGS, f"{lesson.number}. {lesson.subject}" if lesson else index.data()
-        )
+        caption = f"{lesson.number}. {lesson.subject}" if lesson else index.data()
+        painter.drawText(card.adjusted(-GAP, box.height() + 2, GAP, 0), CAPTION_FLAGS, caption)
         painter.restore()
 
 
@@ -177,11 +171,8 @@ class LessonsPanel(Panel):
         if not self.isVisible():
             return
         solved = [is_solved_exercise(self.context.preferences, example) for example in exercises()]
-        colours = theme.colours
-        solved_icon, unsolved_icon = (
-            theme.icon("check-circle", colours.good),
-            theme.icon("circle-outline", colours.faint),
-        )
+        solved_icon = theme.icon("check-circle", theme.colours.good)
+        unsolved_icon = theme.icon("circle-outline", theme.colours.faint)
         for row, is_solved in enumerate(solved):
             self.exercise_list.item(row).setIcon(solved_icon if is_solved else unsolved_icon)
             self.exercise_list.item(row).setToolTip("Solved" if is_solved else "")

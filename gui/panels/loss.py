@@ -1,5 +1,6 @@
 """The Loss panel: training and validation loss by epoch. Dragging along it rewinds training."""
 
+import itertools
 import math
 from functools import partial
 from typing import NamedTuple
@@ -63,9 +64,8 @@ class TimelineScrubber(QObject):
     def disabled_reason(self) -> str:
         if reason := self._document.training_blocker:
             return reason
-        return (
-            "" if self._recorder.recording().full.end.state.has_started else "Nothing has been trained yet."
-        )
+        has_started = self._recorder.recording().full.end.state.has_started
+        return "" if has_started else "Nothing has been trained yet."
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
@@ -80,20 +80,16 @@ class TimelineScrubber(QObject):
 
     def _on_mouse(self, event: QMouseEvent) -> None:
         point = self._plot.pixel_to_data(event.position())
-        self.hovered_epoch = point.x()
+        self.hovered_epoch, press = point.x(), self._press_position
         if event.button() == Qt.MouseButton.LeftButton:
             is_press = event.type() != QEvent.Type.MouseButtonRelease
-            self._press_position = (
-                event.position() if is_press and self._plot.view_box.viewRect().contains(point) else None
-            )
+            is_inside = self._plot.view_box.viewRect().contains(point)
+            self._press_position = event.position() if is_press and is_inside else None
             if self._is_dragging:
                 self._is_dragging = False
                 self._request_replay()
         # A stray click must not give up the best weights.
-        elif (
-            self._press_position is not None
-            and abs((event.position() - self._press_position).x()) >= DRAG_PIXELS
-        ):
+        elif press is not None and abs((event.position() - press).x()) >= DRAG_PIXELS:
             self._press_position, self._is_dragging = None, self._begin_seek()
         if self._is_dragging:
             self._seek(point.x())
@@ -103,14 +99,11 @@ class TimelineScrubber(QObject):
         if key not in KEY_STEPS | KEY_ENDS or not self._begin_seek():
             return False
         epochs = self._recorder.recording().full.epochs()
-        current = (
-            self._document.training_state.epoch if self.requested_epoch is None else self.requested_epoch
-        )
+        requested, self.hovered_epoch = self.requested_epoch, None
+        current = self._document.training_state.epoch if requested is None else requested
         here = np.abs(epochs - current).argmin()
-        self.hovered_epoch = None
-        self._seek(
-            epochs[KEY_ENDS[key] if key in KEY_ENDS else np.clip(here + KEY_STEPS[key], 0, len(epochs) - 1)]
-        )
+        position = KEY_ENDS[key] if key in KEY_ENDS else np.clip(here + KEY_STEPS[key], 0, len(epochs) - 1)
+        self._seek(epochs[position])
         return True
 
     def _begin_seek(self) -> bool:
@@ -135,9 +128,8 @@ class TimelineScrubber(QObject):
 
     def _make_replay_job(self) -> Job | None:
         full, epoch = self._recorder.recording().full, self.requested_epoch
-        if epoch == self._document.training_state.epoch and (
-            epoch or not self._document.training_state.cursor
-        ):
+        state = self._document.training_state
+        if epoch == state.epoch and (epoch or not state.cursor):
             self.requested_epoch = epoch = None
         if epoch is None and not self._is_dragging:
             self._jobs = JobCache()  # Lets go of the encoded rows.
@@ -218,10 +210,8 @@ class LossPanel(Panel):
         self.plot.viewport().setCursor(Qt.CursorShape.SizeHorCursor)
         self.plot.plot_item.geometryChanged.connect(self._update_axis_labels)
         self.readout.setContentsMargins(10, 0, 6, 0)
-        controls = hbox(
-            self.legend, context.commands.button("runs", show_text=False), self.log_scale, spacing=2
-        )
-        controls.setStretchFactor(self.legend, 1)
+        runs_button = context.commands.button("runs", show_text=False)
+        controls = hbox(self.legend, runs_button, self.log_scale, spacing=2, stretch=self.legend)
         controls.setContentsMargins(0, 0, 10, 0)
         self.setLayout(vbox(self.plot, controls, self.readout, spacing=0))
         self.setContentsMargins(0, 0, 0, 5)
@@ -267,11 +257,9 @@ class LossPanel(Panel):
         full = self._recorder.recording().full.end.state
         is_rewound = (state.epoch, state.cursor) < (full.epoch, full.cursor)
         plotted = [run for run in self.document.project.runs if run.is_plotted]
-        run_colours = [theme.class_colour(RUN_COLOURS[n % len(RUN_COLOURS)]) for n in range(len(plotted))]
-        runs = [
-            LossCurves(run.history.points, colour, colour, 0.8)
-            for run, colour in zip(plotted, run_colours, strict=True)
-        ]
+        palette = itertools.cycle(map(theme.class_colour, RUN_COLOURS))
+        run_colours = list(zip(plotted, palette, strict=False))
+        runs = [LossCurves(run.history.points, colour, colour, 0.8) for run, colour in run_colours]
         if is_rewound:
             runs.append(LossCurves(full.history.points, colours.accent, colours.good, 0.3))
         runs += [LossCurves(state.history.points, colours.accent, colours.good)]
@@ -281,21 +269,16 @@ class LossPanel(Panel):
         markers = [Marker("Training", colours.accent, "line")]
         if np.isfinite(points[:, 2]).any() if len(points) else self._has_validation_rows():
             markers.append(Marker("Validation", colours.good, "dashes"))
-        markers += [
-            Marker(run.title, colour, "line") for run, colour in zip(plotted, run_colours, strict=True)
-        ]
+        markers += [Marker(run.title, colour, "line") for run, colour in run_colours]
         if list(self.legend.markers) != markers:
             self.legend.set_markers(markers)
         max_points = MAX_POINTS if state is self.document.project.training else MAX_LIVE_POINTS
-        self._draw(
-            [run._replace(points=downsample(run.points, max_points)) for run in runs],
-            is_rewound or len(points) == 1,
-        )
+        runs = [run._replace(points=downsample(run.points, max_points)) for run in runs]
+        self._draw(runs, has_dot=is_rewound or len(points) == 1)
         has_best = state.stop == StopReason.NO_GAIN
         marked = self._vertical_line(state.best_epoch if has_best else state.epoch)
-        self._epoch_line.set_lines(
-            [Polyline(marked, colours.muted, style=Qt.PenStyle.DotLine)] if is_rewound or has_best else []
-        )
+        line = Polyline(marked, colours.muted, style=Qt.PenStyle.DotLine)
+        self._epoch_line.set_lines([line] if is_rewound or has_best else [])
         self._update_readout()
 
     def _has_validation_rows(self) -> bool:
@@ -308,14 +291,11 @@ class LossPanel(Panel):
     def _update_axis_labels(self) -> None:
         """Labels the axes, as far as the plot's height allows."""
         project, height = self.document.project, self.plot.plot_item.height()
-        is_scaled = any(
-            (target.center, target.scale) != (0, 1) for target in project.encoding.targets.values()
-        )
+        is_scaled = any((t.center, t.scale) != (0, 1) for t in project.encoding.targets.values())
         name = LOSS_TITLES[loss_name(project)] + (", scaled" if is_scaled else "")
         fits = QFontMetrics(theme.font(12)).horizontalAdvance(name) < height - 30 * theme.scale
-        self.plot.set_axis_labels(
-            "Epoch" if height > TALL_PLOT * theme.scale else "", name if fits else "Loss"
-        )
+        is_tall = height > TALL_PLOT * theme.scale
+        self.plot.set_axis_labels("Epoch" if is_tall else "", name if fits else "Loss")
         self.plot.setToolTip(f"{name}, by epoch. Drag along it to go back in training.")
 
     def _draw(self, runs: list[LossCurves], has_dot: bool) -> None:
@@ -348,9 +328,8 @@ class LossPanel(Panel):
         state = self.document.training_state if hovered is None else self._recorder.recording().full.end.state
         self._cursor_line.set_lines([])
         if not len(state.history.points):
-            prompt = (
-                "Train goes on from these weights" if self.document.project.weights_matter else "Press Train"
-            )
+            has_weights = self.document.project.weights_matter
+            prompt = "Train goes on from these weights" if has_weights else "Press Train"
             self.readout.set_text(f"{prompt}, and the loss appears here.")
             return
         epoch, training, validation = history_point(state, hovered if requested is None else requested)

@@ -28,7 +28,7 @@ IMAGE_FRACTION = 0.9
 class WeightImageLayer(PlotLayer):
     """A grid of the input picture, followed by the weights of each neuron."""
 
-    rgb_images: WeightImages | None = None
+    images: WeightImages | None = None
     highlighted: frozenset[int] = frozenset()
 
     def set_images(self, images: WeightImages | None, highlighted: frozenset[int]) -> None:
@@ -40,10 +40,8 @@ class WeightImageLayer(PlotLayer):
         bounds, cells = self.boundingRect(), 1 + min(len(self.images.slots), MAX_IMAGES) if self.images else 0
         sides = [min(bounds.width() / n, bounds.height() / math.ceil(cells / n)) for n in range(1, cells + 1)]
         columns, side = (int(np.argmax(sides)) + 1, max(sides)) if sides else (1, 0)
-        left, top = (
-            (bounds.width() - columns * side) / 2,
-            (bounds.height() - math.ceil(cells / columns) * side) / 2,
-        )
+        left = (bounds.width() - columns * side) / 2
+        top = (bounds.height() - math.ceil(cells / columns) * side) / 2
         gap, size = (1 - IMAGE_FRACTION) * side / 2, int(IMAGE_FRACTION * side)
         return [
             QRectF(int(left + gap + n % columns * side), int(top + gap + n // columns * side), size, size)
@@ -53,18 +51,14 @@ class WeightImageLayer(PlotLayer):
     def draw(self, painter: QPainter, for_figure: bool) -> None:
         assert self.images is not None
         images, colours = self.images, theme.colours
-        rgb_images = [
-            greyscale_colours(images.input_image),
-            *diverging_colours(images.scaled_weights[:MAX_IMAGES]),
-        ]
+        weight_images = diverging_colours(images.scaled_weights[:MAX_IMAGES])
+        rgb_images = [greyscale_colours(images.input_image), *weight_images]
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, False)
         for slot, image, box in zip([-1, *images.slots], rgb_images, self.image_rects(), strict=False):
             # A reader of vector figures would blur a small image.
             painter.drawImage(box, to_qimage(image).scaled(box.size().toSize() * (2 if for_figure else 1)))
-            is_highlighted = slot in self.highlighted
-            painter.setPen(
-                QPen(QColor(colours.accent if is_highlighted else colours.faint), 3 if is_highlighted else 1)
-            )
+            colour, width = (colours.accent, 3) if slot in self.highlighted else (colours.faint, 1)
+            painter.setPen(QPen(QColor(colour), width))
             painter.drawRect(box)
 
 
@@ -80,9 +74,8 @@ class WeightImagePlot(Plot):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         point, images = event.position() - self.view_box.scenePos(), self.image_layer.images
-        for slot, box in zip(
-            images.slots if images else (), self.image_layer.image_rects()[1:], strict=False
-        ):
+        boxes = self.image_layer.image_rects()[1:]
+        for slot, box in zip(images.slots if images else (), boxes, strict=False):
             if box.contains(point):
                 self.slot_clicked.emit(slot)
 
@@ -105,10 +98,8 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
         self.plot.slot_clicked.connect(
             lambda slot: self.document.select([self.document.plan.neuron_ids[slot]])
         )
-        top = hbox(
-            label("From", "muted"), self.first_column, label("side", "muted"), self.side, self.toggle_button
-        )
-        top.setStretchFactor(self.first_column, 1)
+        choices = label("From", "muted"), self.first_column, label("side", "muted"), self.side
+        top = hbox(*choices, self.toggle_button, stretch=self.first_column)
         top.setContentsMargins(10, 6, 10, 0)
         self.caption.setContentsMargins(10, 0, 8, 3)
         self.setLayout(vbox(top, self.plot, self.caption, spacing=1))
@@ -158,10 +149,8 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
         if change & (Change.DATA | Change.APPEARANCE | Change.THEME):
             self._show_choices(data)
         images = make_weight_images(self.inspection, model) if model else None
-        slot_of = self.document.plan.slot_of
-        self.plot.image_layer.set_images(
-            images, frozenset(slot_of[i] for i in self.document.selection.neurons)
-        )
+        selected = frozenset(self.document.plan.slot_of[i] for i in self.document.selection.neurons)
+        self.plot.image_layer.set_images(images, selected)
         if pixel_grid is None:
             caption = "Pick the column of the top left pixel and the number of pixels in a line."
         elif images is None:

@@ -62,9 +62,8 @@ class PredictionMapPanel(ScatterPanel):
         model, inspection = self.document.bound_model, self.inspection
         assert model is not None
         target = model.heads[inspection.target_index].target
-        is_new = self.cache.has_changed(
-            "plot", (inspection.sample, inspection.target_index, theme.colours, theme.scale)
-        )
+        key = inspection.sample, inspection.target_index, theme.colours, theme.scale
+        is_new = self.cache.has_changed("plot", key)
         if is_new:
             self._set_up(model, target)
         if is_new or change & Change.MODEL:
@@ -113,9 +112,8 @@ class PredictionMapPanel(ScatterPanel):
         predicted = np.where(np.abs(predicted) < MAX_DRAWN_VALUE, predicted, np.nan)
         # The range grows in steps, so that it keeps still in training.
         (low, high), step = self._range, (self._range[1] - self._range[0]) / 8
-        below, above = (
-            np.ceil(np.nanmax(over, initial=0) / step) for over in (low - predicted, predicted - high)
-        )
+        below = np.ceil(np.nanmax(low - predicted, initial=0) / step)
+        above = np.ceil(np.nanmax(predicted - high, initial=0) / step)
         self.plot.set_view_range(self._range, (low - below * step, high + above * step))
         self.plot.set_positions(np.column_stack([actual, predicted]))
 
@@ -123,28 +121,22 @@ class PredictionMapPanel(ScatterPanel):
         self.plot.background_image.set_image(region_image(*class_map.regions(RESOLUTION)))
         ends = class_map.spokes(0)
         spokes = np.stack([np.full_like(ends, 0.5), ends], axis=1).reshape(-1, 2)
-        self.plot.lines_below.set_lines(
-            [Polyline(spokes, with_alpha(theme.colours.muted, 0.6), as_segments=True)]
-        )
+        colour = with_alpha(theme.colours.muted, 0.6)
+        self.plot.lines_below.set_lines([Polyline(spokes, colour, as_segments=True)])
         names = zip(class_map.label_positions().tolist(), class_map.ring.tolist(), strict=True)
-        self.plot.text_layer.set_texts(
-            [PlotText(x, y, target.classes[n], theme.class_colour(n)) for (x, y), n in names]
-        )
+        texts = [PlotText(x, y, target.classes[n], theme.class_colour(n)) for (x, y), n in names]
+        self.plot.text_layer.set_texts(texts)
 
     def _show_binary(self, class_map: BinaryMap, target: Target) -> None:
         classes, confidence = class_map.regions(RESOLUTION)
         self.plot.background_image.set_image(region_image(classes[:1], confidence))
         border = np.array([[class_map.border, 0], [class_map.border, 1]])
         self.plot.lines_below.set_lines([Polyline(border, theme.colours.muted)])
-        self.plot.text_layer.set_texts(
-            [PlotText(n, 1, target.classes[n], theme.class_colour(n)) for n in (0, 1)]
-        )
-        candidates = (
-            TICK_PROBABILITIES if target.threshold is None else (target.threshold, *TICK_PROBABILITIES)
-        )
-        positions = class_map.x_positions(
-            np.array([class_map.decision_function.score_at(candidate) for candidate in candidates])
-        )
+        names = [PlotText(n, 1, target.classes[n], theme.class_colour(n)) for n in (0, 1)]
+        self.plot.text_layer.set_texts(names)
+        candidates = [p for p in (target.threshold, *TICK_PROBABILITIES) if p is not None]
+        scores = np.array([class_map.decision_function.score_at(candidate) for candidate in candidates])
+        positions = class_map.x_positions(scores)
         ticks: list[tuple[float, str]] = []
         for probability, position in zip(candidates, positions.round(3).tolist(), strict=True):
             if 0 < position < 1 and all(abs(position - other) > MIN_TICK_GAP for other, _ in ticks):
@@ -285,9 +277,8 @@ def _layer_title(model: Model, layer: int) -> str:
     size, last = model.schedule.layer_sizes[layer], len(model.schedule.generations)
     if layer in (0, last):
         return format_count(size, "output" if layer else "input")
-    names = dict.fromkeys(
-        ACTIVATIONS[name].title for name, _ in model.schedule.generations[layer - 1].activations
-    )
+    activations = model.schedule.generations[layer - 1].activations
+    names = dict.fromkeys(ACTIVATIONS[name].title for name, _ in activations)
     skips = " and what skips it" if len(visible_slots(model.schedule, layer)) > size else ""
     return f"Layer {layer} ({size:,} {' and '.join(names)}){skips}"
 

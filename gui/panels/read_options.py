@@ -112,9 +112,8 @@ class ReadOptionsForm(QWidget):
         self._form.addRow(title, field)
 
     def _emit_na_values(self, name: str) -> None:
-        self.option_changed.emit(
-            name, tuple(filter(None, map(str.strip, self.na_fields[name].text().split(";"))))
-        )
+        values = map(str.strip, self.na_fields[name].text().split(";"))
+        self.option_changed.emit(name, tuple(filter(None, values)))
 
     def set_options(self, requested: ReadOptions, used: ReadOptions, sheets: tuple[str, ...]) -> None:
         """Shows the `requested` options. Those left automatic say what the reader `used`."""
@@ -162,11 +161,8 @@ class ReadOptionsDialog(QDialog):
         self.raw_text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self._worker = Worker(self)
         self._raw_title, self._bar = label("The file as it is", "heading"), progress_bar(self._worker)
-        self.accept_button = button(
-            "Use it, and drop my edits to the cells" if is_edited else "Use this reading",
-            self.accept,
-            primary=True,
-        )
+        accept_text = "Use it, and drop my edits to the cells" if is_edited else "Use this reading"
+        self.accept_button = button(accept_text, self.accept, primary=True)
 
         self._lay_out()
         self.form.option_changed.connect(self._set_option)
@@ -228,9 +224,8 @@ class ReadOptionsDialog(QDialog):
         show_status(self.status, status, "heading" if table else "error")
         self.rows.set_dataset(dataset_without_target(table) if table else None)
         self.notes.setPlainText(format_bullets(table.notes if table else ()))
-        self.form.set_options(
-            self.source.options, table.options if table else self.source.options, self._sheets
-        )
+        requested = self.source.options
+        self.form.set_options(requested, table.options if table else requested, self._sheets)
         self.accept_button.setEnabled(table is not None)
 
     def _finish(self, answer: int) -> None:

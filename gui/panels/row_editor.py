@@ -4,19 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import (
-    QEvent,
-    QModelIndex,
-    QPoint,
-    Qt,
-)
+from PySide6.QtCore import QEvent, QModelIndex, QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import (
-    QAbstractItemDelegate,
-    QMenu,
-    QTableView,
-    QWidget,
-)
+from PySide6.QtWidgets import QAbstractItemDelegate, QMenu, QTableView, QWidget
 
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.table import Column, Table
@@ -129,9 +119,8 @@ class RowsView(CompactTableView):
         for position, column in enumerate(self.rows_model.columns):
             texts = [column.name, "new row", *map(column.format_value, column.values[:MEASURED_ROWS])]
             width = self.fontMetrics().horizontalAdvance(max(texts, key=len)[:26]) + 22
-            self.setColumnWidth(
-                position, width if has_new_columns else max(width, self.columnWidth(position))
-            )
+            min_width = 0 if has_new_columns else self.columnWidth(position)
+            self.setColumnWidth(position, max(width, min_width))
 
 
 def _names(table: Table) -> list[str]:
@@ -156,19 +145,17 @@ class _EditableRowsModel(RowsModel):
         return self.n_rows + (self.dataset is not None and not self.is_read_only), len(self.columns)
 
     def flags(self, index: ModelIndex) -> Qt.ItemFlag:
-        is_fixed = (
-            self.is_read_only or not index.isValid() or tables.is_computed(self.columns[index.column()])
-        )
-        return super().flags(index) if is_fixed else super().flags(index) | Qt.ItemFlag.ItemIsEditable
+        if self.is_read_only or not index.isValid() or tables.is_computed(self.columns[index.column()]):
+            return super().flags(index)
+        return super().flags(index) | Qt.ItemFlag.ItemIsEditable
 
     def row_header(self, row: int) -> Cell:
         return Cell("+", tooltip="Type here to add a row") if row == self.n_rows else super().row_header(row)
 
     def cell(self, row: int, column: int) -> Cell:
         if row == self.n_rows:
-            return Cell(
-                "" if column else "new row", theme.colours.faint, alignment=_alignment(self.columns[column])
-            )
+            text = "" if column else "new row"
+            return Cell(text, theme.colours.faint, alignment=_alignment(self.columns[column]))
         cell = super().cell(row, column)
         if row == self.highlighted_row:
             return cell._replace(background=with_alpha(theme.colours.accent, 0.22))
@@ -227,9 +214,8 @@ class RowEditor(RowsView):
         return is_done
 
     def _write_cell(self, row: int, column: int, text: str) -> None:
-        if self._edit(
-            "Type in the table", lambda project: tables.write_cells(project, row, column, [[text.strip()]])
-        ):
+        cells = [[text.strip()]]
+        if self._edit("Type in the table", lambda project: tables.write_cells(project, row, column, cells)):
             self._inspection.select_row(row)
 
     def paste(self) -> None:
@@ -248,9 +234,8 @@ class RowEditor(RowsView):
 
     def delete_rows(self) -> None:
         rows = self.selected_rows()
-        if rows and self._edit(
-            f"Delete {format_count(len(rows), 'row')}", lambda project: tables.delete_rows(project, rows)
-        ):
+        title = f"Delete {format_count(len(rows), 'row')}"
+        if rows and self._edit(title, lambda project: tables.delete_rows(project, rows)):
             self.clearSelection()
 
     def add_column(self) -> None:
@@ -306,15 +291,9 @@ class RowEditor(RowsView):
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
         """Lets Tab move between cells without editing them, if the table is short enough to tab out of."""
-        is_inside = self.currentIndex().isValid() and (
-            self.currentIndex().row() < self.rows_model.n_rows or not forwards
-        )
-        if (
-            self.hasFocus()
-            and is_inside
-            and self.rows_model.n_rows <= MAX_TABBED_ROWS
-            and self._move_to_next_cell(forwards)
-        ):
+        index, n_rows = self.currentIndex(), self.rows_model.n_rows
+        is_inside = self.hasFocus() and index.isValid() and (index.row() < n_rows or not forwards)
+        if is_inside and n_rows <= MAX_TABBED_ROWS and self._move_to_next_cell(forwards):
             return True
         return super().focusNextPrevChild(forwards)
 
@@ -322,9 +301,8 @@ class RowEditor(RowsView):
         """Moves to the next or previous editable cell in reading order. Returns False if there is none."""
         index, model = self.currentIndex(), self.rows_model
         editable = [n for n, column in enumerate(model.columns) if not tables.is_computed(column)]
-        position = (
-            index.row() * len(editable) + bisect_left(editable, index.column()) + (1 if forwards else -1)
-        )
+        position = index.row() * len(editable) + bisect_left(editable, index.column())
+        position += 1 if forwards else -1
         following = model.index(position // len(editable), editable[position % len(editable)])
         if following.isValid():
             self.setCurrentIndex(following)
@@ -334,10 +312,7 @@ class RowEditor(RowsView):
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addAction("Copy", self.copy)
-        for title, action in (
-            ("Paste", self.paste),
-            ("Delete rows", self.delete_rows),
-            ("Add a column", self.add_column),
-        ):
+        edits = {"Paste": self.paste, "Delete rows": self.delete_rows, "Add a column": self.add_column}
+        for title, action in edits.items():
             menu.addAction(title, action).setEnabled(not self.rows_model.is_read_only)
         menu.popup(self.viewport().mapToGlobal(point))

@@ -69,11 +69,8 @@ class RunsPanel(OnDemandPanel):
         for widget in (self.restore_button, self.delete_button):
             widget.setEnabled(bool(all_runs))
         metrics = " or ".join(dict.fromkeys(runs.run_metric(run).title for run in all_runs))
-        self.caption.set_text(
-            f"Scores are {metrics}. Settings are those that changed. Double-click a name to edit it."
-            if all_runs
-            else "Press Train. Each run that finishes is listed here."
-        )
+        caption = f"Scores are {metrics}. Settings are those that changed. Double-click a name to edit it."
+        self.caption.set_text(caption if all_runs else "Press Train. Each run that finishes is listed here.")
 
     def _set_plotted(self, row: int, is_plotted: bool) -> None:
         self.list.selectRow(row)

@@ -55,10 +55,8 @@ class RowTooltip(PlotLayer):
         indent = TOOLTIP_MARGIN + (side + TOOLTIP_MARGIN if self._picture else 0)
         width = max(map(metrics.horizontalAdvance, lines))
         height = max(len(lines) * metrics.lineSpacing(), side if self._picture else 0) + 2 * TOOLTIP_MARGIN
-        box, (x, y) = (
-            QRectF(0, 0, indent + width + TOOLTIP_MARGIN, height),
-            self.to_pixels(self._position).tolist(),
-        )
+        box = QRectF(0, 0, indent + width + TOOLTIP_MARGIN, height)
+        x, y = self.to_pixels(self._position).tolist()
         top = y - 14 - height if y > bounds.center().y() else y + 18
         left = min(x - box.width() / 2, bounds.right() - box.width() - 2)
         box.moveTo(round(max(2, left)) + 0.5, round(max(2, min(top, bounds.bottom() - height - 2))) + 0.5)
@@ -67,9 +65,8 @@ class RowTooltip(PlotLayer):
         painter.setBrush(QColor(theme.colours.surface))
         painter.drawRoundedRect(box, 6, 6)
         if self._picture:
-            painter.drawImage(
-                QRectF(box.x() + TOOLTIP_MARGIN, box.y() + TOOLTIP_MARGIN, side, side), self._picture
-            )
+            square = QRectF(box.x() + TOOLTIP_MARGIN, box.y() + TOOLTIP_MARGIN, side, side)
+            painter.drawImage(square, self._picture)
         for number, line in enumerate(lines):
             painter.setPen(QColor(theme.colours.text if number < 2 else theme.colours.muted))
             baseline = TOOLTIP_MARGIN + metrics.ascent() + number * metrics.lineSpacing()
@@ -126,19 +123,15 @@ class ScatterPlot(Plot):
                 for value, rgb in zip(values, ramp_colours(values, *self.levels).tolist(), strict=True)
             ]
             indices, self.markers = np.abs(actual[:, None] - values).argmin(axis=1), styles[::4]
-            validation_styles, hollow = (
-                [marker._replace(symbol="d") for marker in styles],
-                hollow._replace(symbol="d"),
-            )
+            validation_styles = [marker._replace(symbol="d") for marker in styles]
+            hollow = hollow._replace(symbol="d")
         else:
             styles = [Marker("training", colours.faint, outline=colours.muted)]
             indices = np.zeros(len(actual), np.intp)
             hollow = hollow._replace(colour=colours.good)
             self.markers, validation_styles = styles, [hollow]
-        self._styles, self._style_indices = (
-            styles + validation_styles,
-            indices + len(styles) * sample.is_validation,
-        )
+        self._styles = styles + validation_styles
+        self._style_indices = indices + len(styles) * sample.is_validation
         self._error_marker = Marker("misclassified", colours.error, "ring", hollow=True)
         self.markers = [*self.markers, hollow] if sample.is_validation.any() else list(self.markers)
         if target.classes:
@@ -161,10 +154,8 @@ class ScatterPlot(Plot):
     def legend_markers(self) -> list[Marker]:
         if not self.has_too_many_errors:
             return self.markers
-        return [
-            marker._replace(name="too many mistakes to ring") if marker is self._error_marker else marker
-            for marker in self.markers
-        ]
+        renamed = self._error_marker._replace(name="too many mistakes to ring")
+        return [renamed if marker is self._error_marker else marker for marker in self.markers]
 
     def highlight_rows(self, rows: list[int | None]) -> None:
         indices = [index for row in rows if row is not None for index in np.flatnonzero(self.rows == row)]
@@ -254,9 +245,8 @@ class DecisionLines(QObject):
                 return LineDrag(line, _handles(ends)[distances.argmax()] if has_bias else np.zeros(2))
             start, end = self._plot.data_to_widget(ends)
             along = np.clip((point - start) @ (end - start) / (np.square(end - start).sum() or 1), 0, 1)
-            if (distance := float(np.hypot(*(start + along * (end - start) - point)))) < min_distance and (
-                has_bias or can_turn
-            ):
+            distance = float(np.hypot(*(start + along * (end - start) - point)))
+            if distance < min_distance and (has_bias or can_turn):
                 nearest, min_distance = LineDrag(line, None if has_bias else np.zeros(2)), distance
         return nearest
 
@@ -339,42 +329,32 @@ class ScatterPanel(LazyPanel):
 
     def update_errors_and_legend(self, model: Model) -> None:
         """Rings misclassified rows, judged on all their columns, wherever the view puts them."""
-        inspection = self.inspection
-        target, actual = (
-            model.heads[inspection.target_index].target,
-            inspection.sample.actual[inspection.target_index],
-        )
+        inspection, head = self.inspection, self.inspection.target_index
+        target, actual = model.heads[head].target, inspection.sample.actual[head]
         if target.classes:
-            self.plot.mark_misclassified(
-                (target.predict_class(inspection.predictions) != actual) & ~np.isnan(actual)
-            )
+            predicted = target.predict_class(inspection.predictions)
+            self.plot.mark_misclassified((predicted != actual) & ~np.isnan(actual))
         if (markers := self.plot.legend_markers()) != self.legend.markers:
             self.legend.set_markers(markers)
 
     def update_highlights(self, model: Model) -> None:
         inspection, plot = self.inspection, self.plot
         plot.highlight_rows([inspection.inspected_row, inspection.hovered_row])
-        found = np.flatnonzero(
-            plot.rows == (-1 if inspection.hovered_row is None else inspection.hovered_row)
-        )
+        hovered = -1 if inspection.hovered_row is None else inspection.hovered_row
+        found = np.flatnonzero(plot.rows == hovered)
         if not len(found) or not np.isfinite(plot.positions[found[0]]).all():
             plot.row_tooltip.set_content(np.zeros(2), [], None)
             return
         pixel_grid = inspection.pixel_grid
         picture = to_qimage(greyscale_colours(pixel_grid.images(plot.rows[found])[0])) if pixel_grid else None
-        plot.row_tooltip.set_content(
-            plot.positions[found[0]], self._tooltip_lines(model, found[0], not pixel_grid), picture
-        )
+        lines = self._tooltip_lines(model, found[0], with_cells=not pixel_grid)
+        plot.row_tooltip.set_content(plot.positions[found[0]], lines, picture)
 
     def _tooltip_lines(self, model: Model, index: int, with_cells: bool) -> list[str]:
         inspection, sample = self.inspection, self.inspection.sample
-        truth, answer = sample.describe_row(
-            index, model, inspection.target_index, inspection.predictions[index]
-        )
-        sources = inspection.slice.sources[:TOOLTIP_COLUMNS] if with_cells else ()
-        cells = [
-            f"{source.name}: {format_cell(source, float(sample.cells[source.name][index]))}"
-            for source in sources
-        ]
-        lines = [truth, f"Predicted {answer}", *cells]
+        predicted = inspection.predictions[index]
+        truth, answer = sample.describe_row(index, model, inspection.target_index, predicted)
+        lines = [truth, f"Predicted {answer}"]
+        for source in inspection.slice.sources[:TOOLTIP_COLUMNS] if with_cells else ():
+            lines.append(f"{source.name}: {format_cell(source, float(sample.cells[source.name][index]))}")
         return [" ".join(line.split()) for line in lines]

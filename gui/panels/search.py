@@ -41,9 +41,8 @@ class BestNetworkPanel(JobPanel):
         self.list.horizontalHeader().setToolTip(RAMPS_TIP)
         self.run_button = button(TITLE, self._start_or_stop, primary=True)
         self.cancel_button = button("Cancel", self.cancel_job)
-        self._sidebar = frame(
-            vbox(self.run_button, self.cancel_button, self.progress, self.caption, STRETCH, margin=8)
-        )
+        controls = self.run_button, self.cancel_button, self.progress, self.caption
+        self._sidebar = frame(vbox(*controls, STRETCH, margin=8))
         self.setLayout(hbox(self._sidebar, self.list, spacing=0))
 
     def title(self) -> str:
@@ -103,9 +102,8 @@ class BestNetworkPanel(JobPanel):
             scores = search.describe_scores(leaderboard)
             distilled = DISTILLED_NOTE if leaderboard.is_final else ""
             self._note = f"Cross-validated {scores}. {distilled}Undo brings back your network."
-            self.document.notify(
-                search.describe_found(leaderboard.best), "done", commands.message_action("simplify")
-            )
+            message = search.describe_found(leaderboard.best)
+            self.document.notify(message, "done", commands.message_action("simplify"))
             self.update_widgets()
 
         def report_error(error: InputError) -> None:
@@ -120,9 +118,8 @@ class BestNetworkPanel(JobPanel):
     def update_widgets(self) -> None:
         is_running, leaderboard = self.worker.is_running, self.leaderboard
         self._sidebar.setFixedWidth(round(240 * theme.scale))
-        self.run_button.setText(
-            "Stop and keep the best so far" if is_running else "Search again" if leaderboard else TITLE
-        )
+        idle_text = "Search again" if leaderboard else TITLE
+        self.run_button.setText("Stop and keep the best so far" if is_running else idle_text)
         self.run_button.setEnabled(leaderboard is not None or not is_running)
         for widget in (self.cancel_button, self.progress):
             widget.setVisible(is_running)

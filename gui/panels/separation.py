@@ -73,9 +73,8 @@ class SeparationPlot(ScatterPlot):
         grid = np.dstack(np.meshgrid(left + fractions * (right - left), low + fractions * (high - low)))
         values = response.values(grid.reshape(-1, 2))
         distances = np.abs(np.clip(np.nan_to_num(values), -1e100, 1e100) - response.threshold)
-        strengths = (
-            0.2 if response.activation.is_threshold else 0.1 + 0.3 * distances / (distances.max() or 1)
-        )
+        is_flat = response.activation.is_threshold
+        strengths = 0.2 if is_flat else 0.1 + 0.3 * distances / (distances.max() or 1)
         shades = np.where(response.are_true(values), strengths, -strengths)
         self.background_image.set_image(diverging_colours(shades.reshape(resolution, resolution)))
         self.lines_below.set_lines([])
@@ -127,17 +126,13 @@ class SeparationPlot(ScatterPlot):
             response.are_true(response.values(corners)).astype(np.intp) if response else np.empty(0, np.intp)
         )
         values, positions = outputs if goal is None else goal, self.project_points(corners)
-        styles = {
-            0: (colours.negative, "o"),
-            1: (colours.positive, "s"),
-            truth.DONT_CARE: (colours.faint, "o"),
-        }
+        styles = {0: (colours.negative, "o"), 1: (colours.positive, "s")}
+        styles[truth.DONT_CARE] = colours.faint, "o"
         markers, size = [Marker("", *styles[value]) for value in values.tolist()], CORNER_SIZE * theme.scale
         self.points.set_points(positions, np.arange(len(markers)), markers, size)
         ring = Marker("", colours.error, "ring", hollow=True)
-        self.error_rings.set_points(
-            positions[(values != truth.DONT_CARE) & (values != outputs)], 0, [ring], 1.6 * size
-        )
+        is_wrong = (values != truth.DONT_CARE) & (values != outputs)
+        self.error_rings.set_points(positions[is_wrong], 0, [ring], 1.6 * size)
         is_signed = goal is None and response is not None and response.activation.is_signed
         digits = [
             PlotText(x, y, "−+"[value] if is_signed else GOAL_SYMBOLS[value], text_colour=colours.surface)
@@ -158,9 +153,8 @@ class SeparationPlot(ScatterPlot):
         if len(self.points.points) and distances.min() <= CORNER_SIZE / 2 + 2:
             self.point_clicked.emit(self._corners[distances.argmin()])
         elif not self.is_cube and view.contains(point):
-            self.point_clicked.emit(
-                np.round(point.toTuple(), -math.floor(math.log10(view.width() / 15))) + 0.0
-            )
+            decimals = -math.floor(math.log10(view.width() / 15))
+            self.point_clicked.emit(np.round(point.toTuple(), decimals) + 0.0)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._last_pixel = event.position()
@@ -170,10 +164,8 @@ class SeparationPlot(ScatterPlot):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         step, self._last_pixel = (event.position() - self._last_pixel) * RADIANS_PER_PIXEL, event.position()
         if event.buttons() & Qt.MouseButton.LeftButton and self.is_cube:
-            self._azimuth, self._elevation = (
-                self._azimuth - step.x(),
-                min(max(self._elevation + step.y(), -1.5), 1.5),
-            )
+            self._azimuth -= step.x()
+            self._elevation = min(max(self._elevation + step.y(), -1.5), 1.5)
             self.view_changed.emit()
         elif event.buttons() & Qt.MouseButton.LeftButton:
             self._point_at(event.position())
@@ -227,9 +219,8 @@ class SeparationPanel(LazyPanel):
 
     @property
     def _spaces(self) -> list[NeuronSpace]:
-        return self._cache.fetch(
-            "spaces", self.document.plan, lambda: neuron_spaces(self.document.project.network)
-        )
+        network = self.document.project.network
+        return self._cache.fetch("spaces", self.document.plan, lambda: neuron_spaces(network))
 
     def _show_for_selection(self, change: Change) -> None:
         if change == Change.SELECTION and not self.isVisible() and self.document.is_boolean:
@@ -244,10 +235,8 @@ class SeparationPanel(LazyPanel):
 
     def _set_inputs(self, point: Floats) -> None:
         if self._shows_inputs and (self.document.project.data is None or not (point % 1).any()):
-            self.document.set_input_values(
-                self.document.input_values
-                | dict(zip(self.neuron_choice.value.axes, point.tolist(), strict=True))
-            )
+            values = dict(zip(self.neuron_choice.value.axes, point.tolist(), strict=True))
+            self.document.set_input_values(self.document.input_values | values)
 
     def _zoom_by(self, factor: float) -> None:
         self._zoom = min(max(self._zoom * factor, ZOOM_RANGE[0]), ZOOM_RANGE[1])
@@ -328,14 +317,11 @@ class SeparationPanel(LazyPanel):
         self.rule.setText(rule)
         self.rule.setVisible(bool(rule))
         verb = "fires" if response.activation.is_threshold else f"reaches {format_number(response.threshold)}"
+        line_hint = "Drag a line, or its handles." if self.lines.segments else ""
         sentences = [
             f"Blue where {name} {verb}." if self._goal is None or not is_cube else "",
             "" if self._goal is None else "The corners show the goal; wrong ones are ringed.",
-            "Drag to turn the cube."
-            if is_cube
-            else "Drag a line, or its handles."
-            if self.lines.segments
-            else "",
+            "Drag to turn the cube." if is_cube else line_hint,
         ]
         self.caption.setText(" ".join(filter(None, sentences)))
         self.plot.figure_caption = " ".join([rule and f"{rule}.", *sentences[:-1]]).strip()

@@ -95,12 +95,9 @@ class SettingsPopup(Panel):
         tip = f"Significant digits of weights, sums and losses, up to {MAX_DIGITS}."
         book.add_field("Digits shown", self.digits, tip)
 
-        sections = hbox(
-            *(vbox(label(title, "heading"), form, STRETCH) for title, form in forms.items()), spacing=22
-        )
-        presets = hbox(
-            context.commands.button("textbook"), context.commands.button("suggested_settings"), STRETCH
-        )
+        columns = (vbox(label(title, "heading"), form, STRETCH) for title, form in forms.items())
+        sections = hbox(*columns, spacing=22)
+        presets = hbox(*map(context.commands.button, ("textbook", "suggested_settings")), STRETCH)
         self.setLayout(vbox(frame(vbox(sections, presets, margin=14, spacing=10), "popup")))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -120,12 +117,9 @@ class SettingsPopup(Panel):
             on_click = partial(self._switch, spec.name, *(spec.choices or (True, False)))
             self.check_boxes[spec.name] = _add_check_box(form, spec.title, spec.help, on_click)
             return
-        field = NumberField(
-            spec.title, step=spec.step, integer=spec.value_type is int, zero_text=spec.zero_text
-        )
-        field.value_entered.connect(
-            lambda value: change_setting(self.document, spec.name, spec.value_type(value))
-        )
+        name, value_type = spec.name, spec.value_type
+        field = NumberField(spec.title, step=spec.step, integer=value_type is int, zero_text=spec.zero_text)
+        field.value_entered.connect(lambda value: change_setting(self.document, name, value_type(value)))
         field.setMaximumWidth(200 if spec.section == "Learning" else 84)
         form.add_field(spec.title, field, spec.help)
         self.fields[spec.name] = field
@@ -142,9 +136,8 @@ class SettingsPopup(Panel):
             with self.document.edit("Change the split") as project:
                 if project.data is not None and project.data.test_table:
                     datasets.set_test_table(project, None)
-                setup.change_settings(
-                    project, **{rule: name if rule == kind else "" for rule in ("time", "group")}
-                )
+                rules = {rule: name if rule == kind else "" for rule in ("time", "group")}
+                setup.change_settings(project, **rules)
         self.refresh(Change.SETTINGS)
 
     def _use_signs(self, is_on: bool) -> None:

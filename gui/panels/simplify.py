@@ -55,9 +55,8 @@ class PruningPlot(Plot):
         known = y[np.isfinite(y)] if np.isfinite(y).any() else np.zeros(1)
         low, high = max(known.min(), min(known.max(), 0) - 1), known.max()
         margin, edges = 0.12 * (high - low) or 0.05, (-0.1, max(x[0], 1) + 0.1)
-        self.set_axis_labels(
-            "Edges", metric.title[0].upper() + metric.title[1:] + (", %" if metric.is_percentage else "")
-        )
+        unit = ", %" if metric.is_percentage else ""
+        self.set_axis_labels("Edges", metric.title[0].upper() + metric.title[1:] + unit)
         self.set_tick_labels("bottom", log_ticks(*edges))
         self.set_view_range(edges, (low - margin, high + margin))
 
@@ -216,9 +215,8 @@ class SimplifyPanel(JobPanel):
             self.slider.setMaximum(max(0, len(sizes) - 1))
             if current:
                 self.slider.setValue(len(sizes) - 1 - sizes.index(current))
-        self.plot.set_sizes(
-            sizes, current, simplify.choose_pruned(sizes) if sizes and not is_running else None
-        )
+        suggested = simplify.choose_pruned(sizes) if sizes and not is_running else None
+        self.plot.set_sizes(sizes, current, suggested)
         if current is None:
             changed = "The network has changed since. The slider brings back any size on this curve."
             self.caption.setText("Training the folds…" if is_running else changed if sizes else HINT)

@@ -54,9 +54,8 @@ def _update_cell(table: UpdateTable, digits: int, row: int, column: int) -> Cell
     if math.isnan(value):
         return Cell()
     if not is_parameter and table.headings[column] == "mistake":
-        return (
-            Cell("yes", background=with_alpha(theme.colours.warning, SHADE_OPACITY)) if value else Cell("no")
-        )
+        shade = with_alpha(theme.colours.warning, SHADE_OPACITY)
+        return Cell("yes", background=shade) if value else Cell("no")
     has_changed = is_parameter and row > 0 and value != table.rows[row - 1][column]
     text = format_number(value, digits) if abs(value) > ZERO_TOLERANCE else "0"
     return Cell(text, background=with_alpha(theme.colours.accent, SHADE_OPACITY) if has_changed else None)
@@ -73,9 +72,8 @@ class UpdatesView(QWidget):
         self.grid, self.summary = TextTableView("Updates"), ElidedLabel()
         self.hint = label("", "muted", wrap=True)
         self.hint.setMargin(12)
-        self.next_button = button(
-            "Next", lambda: context.runner.step(batches=1), tip="Train on the next batch"
-        )
+        step = partial(context.runner.step, batches=1)
+        self.next_button = button("Next", step, tip="Train on the next batch")
         self.export_button = button("Export…", self._save, tip="Save this table as CSV, with every digit")
         self.controls = frame(hbox(self.summary, self.next_button, self.export_button, stretch=self.summary))
         """For the panel's own top row."""
@@ -124,9 +122,8 @@ class UpdatesView(QWidget):
         self.table, digits = table, max(DIGITS, self._document.project.digits)
         self._update_widgets()
         headings = [heading.replace("->", " → ") for heading in table.headings]
-        self.grid.set_cells(
-            headings, ["start", *range(1, len(table.rows))], partial(_update_cell, table, digits)
-        )
+        row_titles = ["start", *range(1, len(table.rows))]
+        self.grid.set_cells(headings, row_titles, partial(_update_cell, table, digits))
         self.grid.scrollToBottom()
 
     def _select_row(self, index: QModelIndex) -> None:
@@ -177,10 +174,8 @@ class StepperPanel(Panel):
         self.page_choice = ComboBox("Page", min_chars=10)
         self._scope_was_chosen = False
         self.updates = UpdatesView(context)
-        self._training_position = (
-            context.document.training_state.epoch,
-            context.document.training_state.cursor,
-        )
+        state = context.document.training_state
+        self._training_position = state.epoch, state.cursor
         self.row_number = QSpinBox(minimum=1)
         self.row_number.setKeyboardTracking(False)
         self.row_number.setAccessibleName("Row")
@@ -204,9 +199,8 @@ class StepperPanel(Panel):
         self.handout_button.setText("Handout")
         self.handout_button.setToolTip("Save the whole step as a worked example")
         self.handout_button.setMenu(QMenu(self.handout_button))
-        self.handout_button.menu().addActions(
-            [commands.action(f"handout{suffix}") for suffix in HANDOUT_FORMATS]
-        )
+        handouts = [commands.action(f"handout{suffix}") for suffix in HANDOUT_FORMATS]
+        self.handout_button.menu().addActions(handouts)
         self.apply_button = button("Apply", self._take_step, tip="Make this update to the weights")
         previous_button, next_button = (
             commands.button(name, show_text=False) for name in ("page_back", "page_on")
@@ -324,9 +318,8 @@ class StepperPanel(Panel):
             self.scope.set_value(StepScope.ROW if self.document.project.settings.shuffle else StepScope.BATCH)
         if change & Change.THEME:
             # Large type leaves room for an icon alone.
-            self.handout_button.setIcon(
-                theme.icon("file-document-outline") if theme.is_presenting else QIcon()
-            )
+            icon = theme.icon("file-document-outline") if theme.is_presenting else QIcon()
+            self.handout_button.setIcon(icon)
             self.text.document().setDefaultStyleSheet(style_sheet(theme.colours.muted, theme.colours.accent))
             self.text.setStyleSheet(f"QTextBrowser {{ font-size: {theme.font(14).pixelSize()}px; }}")
         row = self.context.inspection.inspected_row
@@ -342,10 +335,8 @@ class StepperPanel(Panel):
     def _go_to_row(self, row: int) -> None:
         """Shows the step for this row of the table, if it is a training row."""
         data = self.document.project.dataset
-        if (
-            not (self.scope.value is StepScope.BATCH and row in self._rows)
-            and data.parts[row] == Subset.TRAINING
-        ):
+        is_in_batch = self.scope.value is StepScope.BATCH and row in self._rows
+        if not is_in_batch and data.parts[row] == Subset.TRAINING:
             self.scope.set_value(StepScope.ROW)
             self._rows = data.rows(Subset.TRAINING)
         if row in self._rows:
@@ -401,9 +392,8 @@ class StepperPanel(Panel):
         if not is_batch:
             step = step_for_row(project, schedule, table_row)
         self._show_row_number(index)
-        view = StepRow(
-            step, Notation(project.network, schedule), index if is_batch else 0, max(DIGITS, project.digits)
-        )
+        notation, digits = Notation(project.network, schedule), max(DIGITS, project.digits)
+        view = StepRow(step, notation, index if is_batch else 0, digits)
         return make_walkthrough(project, view, table_row)
 
     def _go_to_page(self, number: int) -> None:
@@ -459,11 +449,8 @@ class StepperPanel(Panel):
 
     def _save(self, suffix: str) -> None:
         self._open_pages()
-        name, file_type, write = (
-            f"{self.document.name} worked step",
-            HANDOUT_FORMATS[suffix],
-            self._write_handout,
-        )
+        name = f"{self.document.name} worked step"
+        file_type, write = HANDOUT_FORMATS[suffix], self._write_handout
         if self.walkthrough is None:
             self.document.notify(self.hint.text(), "warning")
         elif path := save_file(

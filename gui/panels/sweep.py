@@ -70,9 +70,8 @@ class SweepPlot(Plot):
             Marker("Validation ± SD", colours.good, "dashes"),
             Marker("To adopt", colours.text, "ring", hollow=True),
         ]
-        return markers + [Marker("Diverged", colours.error, "x")] * any(
-            result.diverged for result in self._results
-        )
+        has_diverged = any(result.diverged for result in self._results)
+        return [*markers, Marker("Diverged", colours.error, "x")] if has_diverged else markers
 
     def set_results(
         self, results: Sequence[CandidateScores], chosen: CandidateScores | None, title: str
@@ -97,11 +96,8 @@ class SweepPlot(Plot):
         low = low if is_log else 0.0
         margin = 0.08 * (high - low) or 1.0
         training, validation, ring, *cross = self.markers()
-        self._draw(
-            [training, validation],
-            positions + np.array([[-CURVE_OFFSET], [CURVE_OFFSET]]),
-            np.maximum(heights, low),
-        )
+        x = positions + np.array([[-CURVE_OFFSET], [CURVE_OFFSET]])
+        self._draw([training, validation], x, np.maximum(heights, low))
         rings = np.c_[positions + CURVE_OFFSET, np.nan_to_num(heights[1, 1], nan=high)]
         self._ring.set_points(rings[[result is chosen for result in results]], 0, [ring], 16)
         self._crosses.set_points(np.c_[positions, np.full_like(positions, high)][diverged], 0, cross, 11)
@@ -133,13 +129,8 @@ class SweepPlot(Plot):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         position = self._position(event)
         result = None if position is None else self._results[position]
-        self.setToolTip(
-            plain_tooltip(
-                f"{result.candidate.name}: {describe_sweep_result(result)}.\nClick to choose it."
-                if result
-                else ""
-            )
-        )
+        tip = f"{result.candidate.name}: {describe_sweep_result(result)}." if result else ""
+        self.setToolTip(plain_tooltip(tip and f"{tip}\nClick to choose it."))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and (position := self._position(event)) is not None:
@@ -176,9 +167,8 @@ class SweepPanel(JobPanel):
         form.add_field("Vary", self.setting)
         form.add_field("Values", self.values, "A list such as 1, 2, 4, or a range such as 1-9")
         form.addRow(label("Over", "muted"), hbox(self.repeats, self.repeat_over))
-        self._sidebar = frame(
-            vbox(form, self.exact, self.run_button, self.progress, self.adopt_button, STRETCH, margin=8)
-        )
+        controls = self.exact, self.run_button, self.progress, self.adopt_button
+        self._sidebar = frame(vbox(form, *controls, STRETCH, margin=8))
         self.caption.setContentsMargins(10, 0, 6, 4)
         self.setLayout(hbox(self._sidebar, vbox(self.plot, self.legend, self.caption, spacing=1), spacing=0))
         self.setting.value_chosen.connect(self._suggest_values)
@@ -217,9 +207,8 @@ class SweepPanel(JobPanel):
 
     def _update_exact_box(self) -> None:
         data = self.document.project.data
-        self.exact.setVisible(
-            self.setting.value in EXACT_SETTINGS and data is not None and data.task == "regression"
-        )
+        is_regression = data is not None and data.task == "regression"
+        self.exact.setVisible(is_regression and self.setting.value in EXACT_SETTINGS)
 
     def _toggle(self) -> None:
         if self.worker.is_running:
@@ -263,15 +252,11 @@ class SweepPanel(JobPanel):
             is_best = chosen is cross_validation.best_candidate(self.results)
             simpler = cross_validation.first_within_one_se(self.results)
             rank = "Best" if is_best else "Chosen"
-            close = (
-                f" {self._describe_value(simpler)} is within one standard error of it."
-                if is_best and simpler
-                else ""
-            )
-            self.caption.set_text(
-                f"{rank} over {self._repeats_text}: {self._describe_value(chosen)}. "
-                f"{describe_sweep_result(chosen)}.{close}"
-            )
+            caption = f"{rank} over {self._repeats_text}: {self._describe_value(chosen)}. "
+            caption += f"{describe_sweep_result(chosen)}."
+            if is_best and simpler:
+                caption += f" {self._describe_value(simpler)} is within one standard error of it."
+            self.caption.set_text(caption)
         elif self.results:
             self.caption.set_text("Every value diverged or has no score. Try a lower learning rate.")
         else:

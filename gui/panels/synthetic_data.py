@@ -48,16 +48,13 @@ def _pattern_icon(name: str) -> QIcon:
     """Returns a small scatter plot of a toy dataset."""
     pattern = TOY_DATASETS[name]
     size = 900 if pattern.target_function and pattern.inputs == 2 else 160
-    *inputs, target = (
-        c.values for c in make_toy_table(name, size, classes=min(3, pattern.max_classes)).columns
-    )
+    table = make_toy_table(name, size, classes=min(3, pattern.max_classes))
+    *inputs, target = (column.values for column in table.columns)
     if pattern.sample_points:
         colours = [QColor(theme.class_colour(code)) for code in target.tolist()]
     elif len(inputs) == 1:
-        inputs, colours = (
-            [*inputs, np.interp(target, (target.min(), target.max()), (-3, 3))],
-            [QColor(theme.colours.accent)] * size,
-        )
+        inputs.append(np.interp(target, (target.min(), target.max()), (-3, 3)))
+        colours = [QColor(theme.colours.accent)] * size
     else:
         colours = [QColor(*colour) for colour in ramp_colours(target, target.min(), target.max()).tolist()]
     side = 3 * PICTURE_PIXELS
@@ -120,13 +117,10 @@ class SyntheticDataPanel(OnDemandPanel):
 
     def commands(self) -> list[Command]:
         tip = "Circles, spirals, noisy lines and more, without a file"
+        data = partial(Command, menu="Data", section=20)
         return [
-            Command(
-                "generate", "Generate data…", "Data", self.request_show, 20, icon="scatter-plot", tip=tip
-            ),
-            Command(
-                "formula_data", "Data from a formula…", "Data", self._ask_for_formula, 20, icon="function"
-            ),
+            data("generate", "Generate data…", callback=self.request_show, icon="scatter-plot", tip=tip),
+            data("formula_data", "Data from a formula…", callback=self._ask_for_formula, icon="function"),
         ]
 
     def _ask_for_formula(self) -> None:
@@ -172,9 +166,8 @@ class SyntheticDataPanel(OnDemandPanel):
 
     def _use_pattern(self, params: ToyParams) -> None:
         toy = self._toy_params()
-        self._use_table(
-            lambda: make_toy_table(*params), is_new_pattern=toy is None or toy.name != params.name
-        )
+        is_new = toy is None or toy.name != params.name
+        self._use_table(lambda: make_toy_table(*params), is_new)
 
     def _use_formula(self, params: ToyParams | None = None) -> None:
         sampled, formula = self._formula_params(), self.formula.text().strip()
@@ -186,12 +179,8 @@ class SyntheticDataPanel(OnDemandPanel):
             ranges = parse_ranges(self.ranges.text())
             if sampled and is_new:
                 # Ranges that are left over from the last formula would become columns of their own.
-                inputs = parse_formula(formula).inputs
-                ranges = {
-                    name: ends
-                    for name, ends in ranges.items()
-                    if name in inputs or name not in sampled.ranges
-                }
+                left_over = set(sampled.ranges).difference(parse_formula(formula).inputs)
+                ranges = {name: ends for name, ends in ranges.items() if name not in left_over}
             return sample_formula(formula, ranges, params.size, params.noise, params.seed)
 
         self._use_table(make, is_new)

@@ -91,9 +91,8 @@ class LiveMetrics(Panel):
         self._names = {name: ElidedLabel("small") for name in self.value_labels}
         for name, title in self._names.items():
             title.set_text(name)
-        self.setLayout(
-            hbox(*(vbox(self._names[name], self.value_labels[name], spacing=0) for name in self.value_labels))
-        )
+        columns = (vbox(self._names[name], figure, spacing=0) for name, figure in self.value_labels.items())
+        self.setLayout(hbox(*columns))
 
     def _on_state_changed(self) -> None:
         """Refreshes if a refresh was skipped, or once training stops: its last frame may have no score."""
@@ -111,12 +110,8 @@ class LiveMetrics(Panel):
             self._next_score_time = 0.0
             return  # The next snapshot brings the figures, and measuring them now would delay the edit.
         self.value_labels["Loss"].set_text(self._loss())
-        if (
-            change != Change.WEIGHTS
-            or self.context.runner.mode is TrainingMode.IDLE
-            or time.monotonic() >= self._next_score_time
-        ):
-            start = time.monotonic()
+        start, is_idle = time.monotonic(), self.context.runner.mode is TrainingMode.IDLE
+        if change != Change.WEIGHTS or is_idle or start >= self._next_score_time:
             self._show_score()
             self._next_score_time = start + (time.monotonic() - start) / SCORE_TIME_FRACTION
 
@@ -170,9 +165,8 @@ class LiveMetrics(Panel):
         figure.set_text(prefix + sign + number)
         tip = f"{name} {metric.title}: {metric.format_value(value)}, on {'a sample of ' if sign else ''}"
         tip += format_count(rows, "row") if sign or not scored.sign else "all its rows"
-        figure.setToolTip(
-            plain_tooltip(tip + (". So few say little about new rows." if has_few_rows else "."))
-        )
+        tip += ". So few say little about new rows." if has_few_rows else "."
+        figure.setToolTip(plain_tooltip(tip))
 
 
 COLLAPSE_ORDER = ("follow_edits", "settings", "randomise", "reset", "step", "export", "open_table")
@@ -196,13 +190,11 @@ class TrainingToolbar(Panel):
         self.pace.setMaximumWidth(110)
         self.pace.valueChanged.connect(partial(setattr, self.runner, "pace"))
         self.learning_rate = NumberField("Learning rate", step=0.001)
-        self.learning_rate.setToolTip(
-            plain_tooltip("The learning rate: how far each update moves the weights.")
-        )
+        tip = "The learning rate: how far each update moves the weights."
+        self.learning_rate.setToolTip(plain_tooltip(tip))
         self.learning_rate.value_entered.connect(partial(change_setting, self.document, "learning_rate"))
-        self.optimiser = ComboBox(
-            "Optimiser", ((name, optimiser.title) for name, optimiser in OPTIMISERS.items()), min_chars=11
-        )
+        optimisers = ((name, optimiser.title) for name, optimiser in OPTIMISERS.items())
+        self.optimiser = ComboBox("Optimiser", optimisers, min_chars=11)
         self.optimiser.setSizeAdjustPolicy(ComboBox.SizeAdjustPolicy.AdjustToContents)
         self.optimiser.value_chosen.connect(partial(change_setting, self.document, "optimizer"))
         self.settings_popup = SettingsPopup(context, self)
@@ -211,32 +203,20 @@ class TrainingToolbar(Panel):
         self._collapsible_buttons = [commands.button(name) for name in names]
         commands.action("follow_edits").setIconText("Live")
         self.metrics = LiveMetrics(context)
-        self._row = hbox(
-            *self._collapsible_buttons[:2],
-            frame(role="rule"),
-            self.train_button,
-            *self._collapsible_buttons[2:],
-            frame(role="rule"),
-            label("Pace", "muted"),
-            self.pace,
-            label("Rate", "muted"),
-            self.learning_rate,
-            self.optimiser,
-            self.settings_button,
-            STRETCH,
-            self.metrics,
-        )
+        files, steps = self._collapsible_buttons[:2], self._collapsible_buttons[2:]
+        buttons = *files, frame(role="rule"), self.train_button, *steps, frame(role="rule")
+        pace = label("Pace", "muted"), self.pace
+        settings = label("Rate", "muted"), self.learning_rate, self.optimiser, self.settings_button
+        self._row = hbox(*buttons, *pace, *settings, STRETCH, self.metrics)
         self._row.setContentsMargins(8, 2, 4, 3)
         self.setLayout(vbox(frame(self._row, "toolbar")))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def commands(self) -> list[Command]:
-        command, runner = partial(Command, menu="Train", section=10), self.runner
+        command, runner, document = partial(Command, menu="Train", section=10), self.runner, self.document
 
         def untrained() -> str:
-            was_trained = (
-                self.document.project.start_weights is not None or self.document.training_state.has_started
-            )
+            was_trained = document.project.start_weights is not None or document.training_state.has_started
             return "" if was_trained else "There has been no training to take back."
 
         def no_edges() -> str:
@@ -309,9 +289,7 @@ class TrainingToolbar(Panel):
             command(
                 "suggested_settings",
                 "Suggested settings",
-                callback=partial(
-                    self.document.run_edit, "Suggested settings", setup.apply_suggested_settings
-                ),
+                callback=partial(document.run_edit, "Suggested settings", setup.apply_suggested_settings),
                 icon="lightbulb-on-outline",
                 section=30,
                 disabled_reason=no_target,
@@ -332,17 +310,13 @@ class TrainingToolbar(Panel):
         if settings.optimizer == "perceptron":
             size, rule = 1, "the perceptron rule"
         rows = {0: "on all rows at once", 1: "row by row, in order"}.get(size, f"on {size:,} rows at a time")
-        self.document.notify(
-            f"Textbook preset: {rule} {rows}, unscaled. No weight has changed.",
-            "done",
-            self.context.commands.message_action("settings"),
-        )
+        message = f"Textbook preset: {rule} {rows}, unscaled. No weight has changed."
+        self.document.notify(message, "done", self.context.commands.message_action("settings"))
 
     def _open_settings(self) -> None:
         self.settings_popup.adjustSize()
-        corner = self.settings_button.mapToGlobal(
-            QPoint(self.settings_button.width(), self.settings_button.height() + 4)
-        )
+        anchor = self.settings_button
+        corner = anchor.mapToGlobal(QPoint(anchor.width(), anchor.height() + 4))
         self.settings_popup.move(max(corner.x() - self.settings_popup.width(), self.window().x()), corner.y())
         self.settings_popup.show()
         # The popup takes the mouse, so the button would get no leave event.

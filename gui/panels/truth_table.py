@@ -100,9 +100,8 @@ class TruthTableModel(TableModel):
         if heading.kind == "goal":
             return Cell(text, colours.accent, with_alpha(colours.accent, 0.07), bold)
         colour = {"mark": colours.good, "sum": colours.muted}.get(heading.kind, colours.text)
-        return Cell(
-            text, colour, with_alpha(colours.lit, 0.35) if row == self.highlighted_row else None, bold
-        )
+        background = with_alpha(colours.lit, 0.35) if row == self.highlighted_row else None
+        return Cell(text, colour, background, bold)
 
     def widest_cells(self, heading: TruthTableColumn) -> tuple[str, ...]:
         """Returns the texts that a column must be wide enough for."""
@@ -126,12 +125,9 @@ class TruthTableModel(TableModel):
         tabulation, network_row = check.tabulation, int(check.rows[row])
         assert tabulation is not None
         if kind == "output":
-            has_classes = tabulation.model.heads[index].target.classes
-            return (
-                tabulation.format_cell(network_row, index)
-                if has_classes
-                else _format_short(tabulation.values[network_row, index])
-            )
+            if tabulation.model.heads[index].target.classes:
+                return tabulation.format_cell(network_row, index)
+            return _format_short(tabulation.values[network_row, index])
         chunk, offset = divmod(network_row, CHUNK_ROWS)
         if chunk not in self._hidden_chunks:
             patterns = truth.bits_of(chunk * CHUNK_ROWS + np.arange(CHUNK_ROWS), len(tabulation.inputs))
@@ -158,17 +154,13 @@ def _table_columns(check: GoalCheck, hidden: list[str]) -> list[TruthTableColumn
     for index, name in enumerate(hidden):
         headings += [TruthTableColumn("sum", name, index), TruthTableColumn("hidden", name, index)]
     for name in check.outputs:
-        headings += (
-            [TruthTableColumn("output", name, network_outputs.index(name))] if name in network_outputs else []
-        )
-        headings.append(
-            TruthTableColumn("goal", name, goal_outputs.index(name) if name in goal_outputs else -1)
-        )
-    return headings + (
-        [TruthTableColumn("mark", "", 0)]
-        if goal_outputs and set(goal_outputs) <= set(network_outputs)
-        else []
-    )
+        if name in network_outputs:
+            headings.append(TruthTableColumn("output", name, network_outputs.index(name)))
+        position = goal_outputs.index(name) if name in goal_outputs else -1
+        headings.append(TruthTableColumn("goal", name, position))
+    if goal_outputs and set(goal_outputs) <= set(network_outputs):
+        headings.append(TruthTableColumn("mark", "", 0))
+    return headings
 
 
 MAX_SYNCHRONOUS_WORK = 300_000
@@ -208,7 +200,8 @@ class TruthTablePanel(Panel):
         self.verdict, self.reason = ElidedLabel("muted"), label(EMPTY, "muted", wrap=True)
         self.hidden_toggle = QCheckBox("Hidden neurons")
         self.next_wrong = button("Next wrong", self._go_to_wrong_row)
-        self.match_button = button("Give the goal its neurons", self._add_goal_neurons)
+        tip = "Spare inputs and outputs take the goal's names, and missing ones are added"
+        self.match_button = button("Give the goal its neurons", self._add_goal_neurons, tip=tip)
         self.karnaugh_map, self.karnaugh_toggle = KarnaughMap(), QCheckBox("Karnaugh map")
         self.output = ComboBox("Output", min_chars=4)
         self.formula_label = label(role="muted", wrap=True)
@@ -222,9 +215,6 @@ class TruthTablePanel(Panel):
         self._is_stale = False
         """The rows on show belong to an earlier goal, and must not be edited."""
         self.hidden_toggle.setToolTip("Show each hidden neuron's weighted sum and output")
-        self.match_button.setToolTip(
-            "Spare inputs and outputs take the goal's names, and missing ones are added"
-        )
         for signal in (self.hidden_toggle.toggled, self.karnaugh_toggle.toggled, self.output.value_chosen):
             signal.connect(lambda: self._show_check(self.table_model.check))
         self._worker.result_ready.connect(self._show_check)
@@ -236,29 +226,14 @@ class TruthTablePanel(Panel):
             button(f"{n} inputs", partial(context.commands.run, f"blank_goal_{n}")) for n in (2, 3, 4)
         ]
         self._promote_button = button("Make the last gate an output", self._promote_last_gates, primary=True)
-        self.placeholder = frame(
-            vbox(
-                STRETCH,
-                self.reason,
-                hbox(STRETCH, *self._blank_buttons, self._promote_button, STRETCH),
-                STRETCH,
-                margin=16,
-            )
-        )
+        offers = hbox(STRETCH, *self._blank_buttons, self._promote_button, STRETCH)
+        self.placeholder = frame(vbox(STRETCH, self.reason, offers, STRETCH, margin=16))
         # Whatever comes and goes lies below the rows, so that they never move under the pointer.
-        below = hbox(
-            self.karnaugh_toggle, self.output, self.hidden_toggle, STRETCH, self.match_button, self.next_wrong
-        )
+        toggles = self.karnaugh_toggle, self.output, self.hidden_toggle
+        below = hbox(*toggles, STRETCH, self.match_button, self.next_wrong)
         below.setContentsMargins(6, 2, 6, 2)
-        items = (
-            hbox(self.verdict, margin=6),
-            self.grid,
-            self.karnaugh_map,
-            self.formula_label,
-            self.placeholder,
-            below,
-        )
-        self.setLayout(layout := vbox(*items, spacing=0))
+        views = self.grid, self.karnaugh_map, self.formula_label, self.placeholder
+        self.setLayout(layout := vbox(hbox(self.verdict, margin=6), *views, below, spacing=0))
         layout.setStretchFactor(self.karnaugh_map, 1)
 
     def _set_up_grid(self) -> None:
@@ -321,9 +296,8 @@ class TruthTablePanel(Panel):
         if self.table_model.set_check(check, hidden_names, with_goal=self.document.is_boolean):
             self._size_cells()
         lacks_output = check is None and reason == EMPTY and bool(network.inputs and dangling_gates(network))
-        self.reason.setText(
-            "The truth table shows outputs, and there is none yet." if lacks_output else reason
-        )
+        no_output = "The truth table shows outputs, and there is none yet."
+        self.reason.setText(no_output if lacks_output else reason)
         self._promote_button.setVisible(lacks_output)
         for blank in self._blank_buttons:
             blank.setVisible(reason == EMPTY and not lacks_output)
@@ -346,9 +320,8 @@ class TruthTablePanel(Panel):
         if check is not None and is_shown:
             self.output.set_options((name, name) for name in check.outputs)
             # The loops would do half of an exercise.
-            self.karnaugh_map.set_output(
-                check, self.output.value, with_loops=not self.document.exercise_restriction()
-            )
+            with_loops = not self.document.exercise_restriction()
+            self.karnaugh_map.set_output(check, self.output.value, with_loops=with_loops)
             self.formula_label.setText(self.karnaugh_map.formula)
         self.karnaugh_toggle.setVisible(fits)
         self.karnaugh_map.setVisible(is_shown)
@@ -393,12 +366,9 @@ class TruthTablePanel(Panel):
         if check is not None and check.tabulation is not None:
             model, names = check.tabulation.model, check.tabulation.inputs
             name_of = dict(zip(model.sources, names, strict=True))
-            focus = self.context.inspection.step_highlight
-            values = (
-                dict(zip(model.schedule.neuron_ids, focus.outputs, strict=False))
-                if focus
-                else self.document.input_values
-            )
+            values = self.document.input_values
+            if focus := self.context.inspection.step_highlight:
+                values = dict(zip(model.schedule.neuron_ids, focus.outputs, strict=False))
             switched_on = {
                 name_of[feature.terms[0].column]
                 for i, feature in zip(model.schedule.neuron_ids, model.features, strict=False)
@@ -456,9 +426,8 @@ class TruthTablePanel(Panel):
     def _go_to_wrong_row(self) -> None:
         assert self.table_model.check is not None
         wrong = self.table_model.check.wrong_rows
-        self._set_inputs(
-            int(wrong[np.searchsorted(wrong, self.table_model.highlighted_row, side="right") % len(wrong)])
-        )
+        following = np.searchsorted(wrong, self.table_model.highlighted_row, side="right")
+        self._set_inputs(int(wrong[following % len(wrong)]))
 
     def _promote_last_gates(self) -> None:
         with self.document.edit("Make an output") as project:

@@ -17,13 +17,7 @@ from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.widgets.controls import ComboBox, ElidedLabel, button, hbox, label, vbox
 from neuroloom.gui.widgets.panel import AppContext, Panel
-from neuroloom.gui.widgets.tables import (
-    Cell,
-    CompactTableView,
-    ModelIndex,
-    Role,
-    TableModel,
-)
+from neuroloom.gui.widgets.tables import Cell, CompactTableView, ModelIndex, Role, TableModel
 from neuroloom.gui.widgets.theme import theme, with_alpha
 
 
@@ -46,10 +40,8 @@ class WeightMatrixModel(TableModel):
         self.beginResetModel()
         sources = {source for target in targets for source in network.graph.pred[target]}
         sources = sources or set(network.inputs)  # So that typing can wire it.
-        self.targets, self.sources = (
-            targets,
-            [i for group in layers.group_by_column(network, sources) for i in group],
-        )
+        self.targets = targets
+        self.sources = [i for group in layers.group_by_column(network, sources) for i in group]
         self._names = {i: network.name(i) for i in (*targets, *sources)}
         members = set(targets)
         self._parameter_indices = {link: n for n, link in enumerate(schedule.links) if link[1] in members}
@@ -94,9 +86,8 @@ class WeightMatrixModel(TableModel):
 
     def setData(self, index: ModelIndex, value: Any, role: int = Role.EditRole) -> bool:
         with self.document.edit("Change weight") as project:
-            layers.fill_matrix(
-                project, {self._link(index.row(), index.column()): layers.parse_weight(str(value))}
-            )
+            link = self._link(index.row(), index.column())
+            layers.fill_matrix(project, {link: layers.parse_weight(str(value))})
         return True
 
     def paste(self, text: str, corner: tuple[int, int]) -> None:
@@ -159,30 +150,19 @@ class WeightsPanel(Panel):
             return
         project, selection = self.document.project, self.document.selection
         network = project.network
-        all_layers = [
-            tuple(layer)
-            for layer in layers.group_by_column(network, set(network.graph).difference(network.inputs))
-        ]
+        computing = set(network.graph).difference(network.inputs)
+        all_layers = [tuple(layer) for layer in layers.group_by_column(network, computing)]
         selected = selection.neurons or {target for _, target in selection.links}
-        matching = [
-            layer
-            for ids in (selected, self.matrix.targets)
-            for layer in all_layers
-            if not set(ids).isdisjoint(layer)
-        ]
+        matching = [layer for layer in all_layers if not selected.isdisjoint(layer)]
+        current = [layer for layer in all_layers if not set(self.matrix.targets).isdisjoint(layer)]
         self.layer.set_options(
             (layer, f"{format_count(len(layer), 'neuron')}: {quoted(map(network.name, layer), limit=2)}")
             for layer in all_layers
         )
-        self.layer.set_value((matching or all_layers)[0])
-        if (
-            change & Change.STRUCTURE
-            or list(self.layer.value) != self.matrix.targets
-            or change & Change.APPEARANCE
-        ):
+        self.layer.set_value((matching or current or all_layers)[0])
+        if change & (Change.STRUCTURE | Change.APPEARANCE) or list(self.layer.value) != self.matrix.targets:
             self.matrix.set_layer(list(self.layer.value))
         self.hint.set_text("Type over a cell to edit it; an empty cell is no edge.")
         self.matrix.update_values()
-        self.table.horizontalHeader().setDefaultSectionSize(
-            round(max(72 if len(self.matrix.sources) > 5 else 110, 8 * project.digits + 44) * theme.scale)
-        )
+        width = max(72 if len(self.matrix.sources) > 5 else 110, 8 * project.digits + 44)
+        self.table.horizontalHeader().setDefaultSectionSize(round(width * theme.scale))

@@ -13,19 +13,11 @@ from neuroloom.engine.inspection.explanations import (
     importance_title,
     output_label,
 )
-from neuroloom.engine.reports.charts import (
-    draw_effects,
-    draw_importance,
-)
+from neuroloom.engine.reports.charts import draw_effects, draw_importance
 from neuroloom.gui.document.workers import Job
 from neuroloom.gui.panels.results.pages import PageData, ResultsPage
 from neuroloom.gui.plots.chart import SvgChart
-from neuroloom.gui.widgets.controls import (
-    ElidedLabel,
-    button,
-    hbox,
-    vbox,
-)
+from neuroloom.gui.widgets.controls import ElidedLabel, button, hbox, vbox
 from neuroloom.gui.widgets.panel import AppContext
 
 MAX_BARS, MAX_EFFECTS = 100, 64
@@ -82,15 +74,9 @@ class EffectsPage(ResultsPage):
         self.setLayout(vbox(heading, self.chart, spacing=2))
 
     def set_results(self, data: PageData) -> None:
-        model, target_index, fixed_values = (
-            data.results.model,
-            data.target_index,
-            self._inspection.fixed_values,
-        )
-        grid, target = (
-            cached_for_dataset(EffectGrid, model, data.results.dataset),
-            model.heads[target_index].target,
-        )
+        model, target_index = data.results.model, data.target_index
+        target, fixed_values = model.heads[target_index].target, self._inspection.fixed_values
+        grid = cached_for_dataset(EffectGrid, model, data.results.dataset)
         # Ranked at the default values and once per run, so neither a drag nor training reorders the plots.
         key = grid, target_index, self._runner.is_training or model
         if self._ranking[0] != key:
@@ -99,9 +85,8 @@ class EffectsPage(ResultsPage):
         self.effects = effects = grid.effects(model, fixed_values, target_index, names[:MAX_EFFECTS])
         subject = "Each class’s probability" if len(target.classes) > 2 else output_label(target, 1)
         truncation_note = f" The largest {MAX_EFFECTS} are shown." if len(names) > MAX_EFFECTS else ""
-        self.caption.set_text(
-            f"{subject} as one column varies. Drag to hold a column elsewhere.{truncation_note}"
-        )
+        caption = f"{subject} as one column varies. Drag to hold a column elsewhere."
+        self.caption.set_text(caption + truncation_note)
         self._reset_button.setEnabled(bool(fixed_values))
         self.chart.set_chart(lambda sheet: draw_effects(sheet, effects, target))
 

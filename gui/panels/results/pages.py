@@ -19,11 +19,7 @@ from neuroloom.engine.formatting import format_count
 from neuroloom.engine.inspection.pixels import PixelGrid
 from neuroloom.engine.model import metrics
 from neuroloom.engine.model.metrics import best_threshold, threshold_subset, with_threshold
-from neuroloom.engine.reports.charts import (
-    draw_curves,
-    draw_residuals,
-    draw_threshold,
-)
+from neuroloom.engine.reports.charts import draw_curves, draw_residuals, draw_threshold
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.panels.results.row_views import (
     RowTableColumn,
@@ -131,12 +127,10 @@ class ScoresPage(ResultsPage):
     def _show_warnings(self, warnings: tuple[ScoreWarning, ...]) -> None:
         self.warnings, lines = warnings, []
         for warning in warnings:
-            lines.append(hbox(label(warning.text, wrap=True), spacing=10))
-            lines[-1].setStretch(0, 1)
-            if warning.fix:
-                lines[-1].addWidget(
-                    button(warning.fix, partial(self.fix_requested.emit, warning), primary=True)
-                )
+            text = label(warning.text, wrap=True)
+            fix = partial(self.fix_requested.emit, warning)
+            buttons = [button(warning.fix, fix, primary=True)] if warning.fix else []
+            lines.append(hbox(text, *buttons, spacing=10, stretch=text))
         self._warnings_frame.hide()
         self._warnings_frame.deleteLater()
         self._warnings_frame = frame(vbox(*lines, margin=5, spacing=5))
@@ -165,9 +159,8 @@ class ConfusionMatrixView(TextTableView):
             if not (count := counts[actual, predicted]):
                 return Cell("0")
             colour = theme.colours.good if actual == predicted else theme.colours.error
-            return Cell(
-                f"{count:,}", background=with_alpha(colour, 0.12 + 0.25 * count / counts[actual].sum())
-            )
+            opacity = 0.12 + 0.25 * count / counts[actual].sum()
+            return Cell(f"{count:,}", background=with_alpha(colour, opacity))
 
         self.set_cells(["Recall", "Precision", *names], names, cell)
 
@@ -225,25 +218,19 @@ class ConfusionPage(ResultsPage):
 
     def _show_rows(self) -> None:
         result, target_index, classes = self._data.evaluation, self._data.target_index, self._data.classes
-        cells = (
-            (index.row(), index.column() - ConfusionMatrixView.FIRST_COUNT_COLUMN)
-            for index in self.matrix.selectedIndexes()
-        )
+        offset = ConfusionMatrixView.FIRST_COUNT_COLUMN
+        cells = ((index.row(), index.column() - offset) for index in self.matrix.selectedIndexes())
         selected_cell = next((cell for cell in cells if cell[1] >= 0), None)
         self._back.setVisible(selected_cell is not None)
         if selected_cell:
             listed = result.confusion_cell(target_index, *selected_cell)
             actual_name, predicted_name = (classes[code] for code in selected_cell)
-            caption = (
-                f"{format_count(len(listed.rows), 'row')} of “{actual_name}” taken for “{predicted_name}”"
-            )
+            description = f"of “{actual_name}” taken for “{predicted_name}”"
         else:
-            listed = result.take(
-                (result.predicted_classes(target_index) != result.actual[target_index])
-                & (result.actual[target_index] >= 0)
-            )
-            caption = f"{format_count(len(listed.rows), 'row')} misread. {MATRIX_HINT}"
-        self.caption.set_text(caption)
+            truth = result.actual[target_index]
+            listed = result.take((result.predicted_classes(target_index) != truth) & (truth >= 0))
+            description = f"misread. {MATRIX_HINT}"
+        self.caption.set_text(f"{format_count(len(listed.rows), 'row')} {description}")
         actual, predicted = listed.actual[target_index].astype(int), listed.predicted_classes(target_index)
         confidence = listed.predicted[target_index][np.arange(len(predicted)), predicted]
         pixel_grid = self._get_pixel_grid()
@@ -264,9 +251,8 @@ class ConfusionPage(ResultsPage):
             RowTableColumn("predicted", predicted, classes.__getitem__),
             percent_column("p", confidence),
         ]
-        self.rows.set_rows(
-            listed.rows, [*fields, *data_columns(self._data.results.dataset.table, listed.rows)]
-        )
+        fields += data_columns(self._data.results.dataset.table, listed.rows)
+        self.rows.set_rows(listed.rows, fields)
 
 
 class ResidualsPage(ResultsPage):
@@ -322,11 +308,8 @@ class CurvesPage(ResultsPage):
             cutoff = data.results.model.heads[data.target_index].target.cutoff
             threshold = cutoff if code else 1 - cutoff
         if curves := class_curves(data.evaluation, data.target_index, code):
-            self.caption.set_text(
-                "against the rest."
-                if threshold is None
-                else "against the rest. Large dots mark the threshold."
-            )
+            note = "" if threshold is None else " Large dots mark the threshold."
+            self.caption.set_text(f"against the rest.{note}")
             self.chart.set_chart(lambda sheet: draw_curves(sheet, curves, threshold))
         else:
             self.caption.set_text("has no curves: they need rows of this class and of another.")
@@ -352,14 +335,11 @@ class ThresholdPage(ResultsPage):
         self.chart.pressed.connect(self._begin_drag)
         self.chart.dragged.connect(self._drag_to)
         self.field.value_entered.connect(self._set_threshold)
-        best, even = (
-            button("Suggest", self._suggest),
-            button("Back to 0.5", lambda: self._set_threshold(None)),
-        )
-        best.setToolTip("The threshold with the highest balanced accuracy on these rows")
-        body = hbox(
-            self.chart, vbox(self.matrix, self.summary, STRETCH, spacing=2), spacing=4, stretch=self.chart
-        )
+        tip = "The threshold with the highest balanced accuracy on these rows"
+        best = button("Suggest", self._suggest, tip=tip)
+        even = button("Back to 0.5", lambda: self._set_threshold(None))
+        counts = vbox(self.matrix, self.summary, STRETCH, spacing=2)
+        body = hbox(self.chart, counts, spacing=4, stretch=self.chart)
         self.setLayout(vbox(hbox(self.caption, self.field, best, even, STRETCH), body, spacing=4))
 
     def is_applicable(self, data: PageData) -> bool:
@@ -374,9 +354,8 @@ class ThresholdPage(ResultsPage):
         self.field.setFixedWidth(round(64 * theme.scale))
         self.field.set_value(threshold)
         self.matrix.set_evaluation(result, data.target_index)
-        self.matrix.setFixedSize(
-            min(self.matrix.full_width, round(300 * theme.scale)), round(80 * theme.scale)
-        )
+        width = min(self.matrix.full_width, round(300 * theme.scale))
+        self.matrix.setFixedSize(width, round(80 * theme.scale))
         balanced = metrics.BALANCED_ACCURACY
         positive = metrics.positive_class(data.results.dataset, data.classes)
         counts = result.confusion_matrix(data.target_index)

@@ -33,7 +33,7 @@ from neuroloom.gui.widgets.controls import (
     hbox,
     label,
     scroll_area,
-    set_style_property,
+    show_status,
     vbox,
 )
 from neuroloom.gui.widgets.theme import theme
@@ -144,9 +144,8 @@ class PredictionForm(QWidget):
         """The exact cells of the row that was filled in, until each is typed over or drawn on."""
         self._field_specs: object = None
         self._area = scroll_area(vbox())
-        self._pad_frame = frame(
-            vbox(self.pad, hbox(STRETCH, button("Clear", self.pad.clear), STRETCH), spacing=3)
-        )
+        clear = hbox(STRETCH, button("Clear", self.pad.clear), STRETCH)
+        self._pad_frame = frame(vbox(self.pad, clear, spacing=3))
         self.pad.edited.connect(lambda: self._on_edited(*self.pad.values()))
         self.setLayout(hbox(self._pad_frame, self._area))
 
@@ -216,9 +215,8 @@ class PredictionForm(QWidget):
 
     def _field(self, source: Source) -> QLineEdit | ComboBox:
         if source.type == "category":
-            choice = ComboBox(
-                source.name, [*enumerate(source.classes), (MISSING_CODE, "(unknown)")], min_chars=3
-            )
+            options = [*enumerate(source.classes), (MISSING_CODE, "(unknown)")]
+            choice = ComboBox(source.name, options, min_chars=3)
             choice.value_chosen.connect(lambda: self._on_edited(source.name))
             return choice
         field = QLineEdit()
@@ -275,16 +273,13 @@ class RowPrediction(QWidget):
             probabilities += [f"p({classes[code]}) = {values[code]:.1%}" for code in likeliest]
             if head.target.threshold is not None:
                 probabilities.append(f"“{classes[1]}” from {head.target.threshold * 100:g}% on")
-        warnings = list(
-            extrapolation_warnings(
-                model, cached_for_dataset(training_ranges, model, data) if data else {}, cells
-            )
-        )
+        ranges = cached_for_dataset(training_ranges, model, data) if data else {}
+        warnings = list(extrapolation_warnings(model, ranges, cells))
         self.headline.setText(",  ".join(answers))
         self.headline.show()
-        self.details.setText("\n".join(filter(None, [*warnings, ",  ".join(probabilities)])))
-        self.details.setVisible(bool(self.details.text()))
-        set_style_property(self.details, "role", "warning" if warnings else "muted")
+        details = "\n".join(filter(None, [*warnings, ",  ".join(probabilities)]))
+        show_status(self.details, details, "warning" if warnings else "muted")
+        self.details.setVisible(bool(details))
         self._target.set_options(enumerate(head.target.name for head in model.heads))
         self._target.setVisible(len(model.heads) > 1)
         self._query = model, data, cells
@@ -295,9 +290,8 @@ class RowPrediction(QWidget):
         self._query = self.explanation = None
         self._worker.cancel()
         self.headline.hide()
-        self.details.setText(message)
+        show_status(self.details, message, "error")
         self.details.show()
-        set_style_property(self.details, "role", "error")
         self.chart.set_chart(None)
 
     def _job(self) -> Job | None:
@@ -306,12 +300,9 @@ class RowPrediction(QWidget):
     def _show_explanation(self, result: tuple[PredictionQuery, int, Explanation]) -> None:
         (model, _, cells), head, explanation = result
         self.explanation, is_probability = explanation, bool(model.heads[head].target.classes)
-        input_texts = {
+        inputs = {
             name: _format_input(source, float(cells[name][0])) for name, source in model.sources.items()
         }
-        self.chart.setEnabled(
-            self._query is not None and (cells is self._query[2] or self._runner.is_training)
-        )
-        self.chart.set_chart(
-            lambda sheet: draw_contributions(sheet, explanation, input_texts, is_probability)
-        )
+        is_current = self._query is not None and (cells is self._query[2] or self._runner.is_training)
+        self.chart.setEnabled(is_current)
+        self.chart.set_chart(lambda sheet: draw_contributions(sheet, explanation, inputs, is_probability))

@@ -62,9 +62,8 @@ class FileResultsView(ResultsView):
         else:
             predictions = file.predictions
             fields = prediction_columns(predictions.model, predictions.values)
-            self.rows.grid.set_rows(
-                np.arange(len(predictions)), [*fields, *data_columns(predictions.table, slice(None))]
-            )
+            fields += data_columns(predictions.table, slice(None))
+            self.rows.grid.set_rows(np.arange(len(predictions)), fields)
         if file is None or file.scored is None:
             self.set_results(None)
         else:
@@ -103,10 +102,8 @@ class PredictionView(QWidget):
         self.caption, self._progress = ElidedLabel("small"), progress_bar(self._worker)
         self._back = button("Back to the form", self._go_back)
         self._save, self._cancel = button("Save as CSV…", self._ask_to_save), button("Cancel", self._go_back)
-        score = context.commands.button("score_file")
-        bar = hbox(
-            self.caption, self._progress, self._cancel, self._save, self._back, score, stretch=self.caption
-        )
+        buttons = self._cancel, self._save, self._back, context.commands.button("score_file")
+        bar = hbox(self.caption, self._progress, *buttons, stretch=self.caption)
         body = hbox(self.form, self.file_results, self.prediction, spacing=12)
         for position, stretch in enumerate((5, 7, 6)):
             body.setStretch(position, stretch)
@@ -128,9 +125,8 @@ class PredictionView(QWidget):
             self._close_file()
             self._outdated_note = f"The model has changed since {self._file_name} was scored. Score it again."
         if change & (Change.EDIT | Change.THEME):
-            self.form.set_model(
-                model, inspection.pixel_grid if data else None, lambda: EffectGrid(model, data).defaults
-            )
+            pixel_grid = inspection.pixel_grid if data else None
+            self.form.set_model(model, pixel_grid, lambda: EffectGrid(model, data).defaults)
             self.file_results.refresh_page()
         row = inspection.selected_row if data else None
         is_new = row != self._selected_row or bool(change & Change.DATA and self._row_caption)
@@ -197,10 +193,8 @@ class PredictionView(QWidget):
 
     def _update_widgets(self) -> None:
         file, is_reading = self.scored_file, self._worker.is_running
-        has_row = (
-            self.file_results.current_page is self.file_results.rows
-            and self.file_results.rows.grid.currentIndex().isValid()
-        )
+        rows_page = self.file_results.rows
+        has_row = self.file_results.current_page is rows_page and rows_page.grid.currentIndex().isValid()
         self.form.setVisible(file is None)
         self.prediction.setVisible(file is None or has_row)
         for widget in (self.file_results, self._save, self._back):
@@ -211,10 +205,8 @@ class PredictionView(QWidget):
             rows, name = format_count(len(file.predictions), "row"), file.predictions.table.name
             self.caption.set_text(f"{rows} of {name}")
         else:
-            hint = self._outdated_note or (HINT if self.form.fields else PAD_HINT)
-            self.caption.set_text(
-                UNTRAINED if self._document.has_random_weights else self._row_caption or hint
-            )
+            hint = self._row_caption or self._outdated_note or (HINT if self.form.fields else PAD_HINT)
+            self.caption.set_text(UNTRAINED if self._document.has_random_weights else hint)
 
     def _ask_to_save(self) -> None:
         assert self.scored_file is not None

@@ -70,9 +70,8 @@ class ResultsView(QWidget):
         if results is None:
             self.page_list.setCurrentRow(0)
         else:
-            self.subset_choice.set_options(
-                (subset, f"{subset.name.capitalize()} rows") for subset in reversed(results.subsets)
-            )
+            subsets = reversed(results.subsets)
+            self.subset_choice.set_options((subset, f"{subset.name.capitalize()} rows") for subset in subsets)
             self.target_choice.set_options(enumerate(head.target.name for head in results.model.heads))
         self.refresh_page()
 
@@ -85,19 +84,15 @@ class ResultsView(QWidget):
     def refresh_page(self) -> None:
         """Lists the pages that apply, and refreshes the current one."""
         self._resize_sidebar()
-        data = (
-            PageData(self.results, self.verdict, self.subset_choice.value, self.target_choice.value)
-            if self.results
-            else None
-        )
+        subset, target_index = self.subset_choice.value, self.target_choice.value
+        data = PageData(self.results, self.verdict, subset, target_index) if self.results else None
         if data is not None:
             for position, page in enumerate(self.pages):
                 self.page_list.setRowHidden(position, not page.is_applicable(data))
             if self.page_list.isRowHidden(self.page_list.currentRow()):
                 self.page_list.setCurrentRow(0)
-        self._stack.setCurrentWidget(
-            self._notice if data is None and self._notice.text() else self.current_page
-        )
+        shows_notice = data is None and self._notice.text()
+        self._stack.setCurrentWidget(self._notice if shows_notice else self.current_page)
         self.subset_choice.setVisible(self.current_page.has_subset_choice and self.subset_choice.count() > 1)
         self.target_choice.setVisible(self.current_page.has_target_choice and self.target_choice.count() > 1)
         if data is not None:
@@ -136,9 +131,8 @@ class ProjectResultsView(ResultsView):
             self.scores.button_row.addWidget(context.commands.button(name))
 
     def refresh(self, change: Change) -> None:
-        if change & Change.OPENED or (
-            self.results and self.results.dataset is not self._document.project.data
-        ):
+        has_other_data = self.results and self.results.dataset is not self._document.project.data
+        if change & Change.OPENED or has_other_data:
             self.clear_results("Scoring…")
         model, results = self._document.bound_model, self.results
         if change & Change.DATA:
@@ -170,6 +164,5 @@ class ProjectResultsView(ResultsView):
 
     def _apply_fix(self, warning: ScoreWarning) -> None:
         self._context.runner.pause()
-        self._document.run_edit(
-            warning.fix, partial(apply_fix, warning=warning), lambda _: self._context.runner.start()
-        )
+        fix = partial(apply_fix, warning=warning)
+        self._document.run_edit(warning.fix, fix, lambda _: self._context.runner.start())

@@ -44,9 +44,8 @@ def prediction_columns(model: Model, predicted: list[Floats]) -> list[RowTableCo
             )
             continue
         codes = np.where(np.isfinite(values[:, 0]), target.predict_class(values), -1)
-        answers.append(
-            RowTableColumn(title, codes, Column(title, "category", codes, target.classes).format_value)
-        )
+        answer = Column(title, "category", codes, target.classes)
+        answers.append(RowTableColumn(title, codes, answer.format_value))
         probabilities += [
             percent_column(f"p({prefix}{name})", values[:, n]) for n, name in enumerate(target.classes)
         ]
@@ -92,9 +91,8 @@ class RowTableView(TextTableView):
     def _sort_by(self, position: int) -> None:
         """Cycles a column through descending, ascending and unsorted."""
         title = self._columns[position].title
-        self._sorting = {(title, True): (title, False), (title, False): ("", False)}.get(
-            self._sorting, (title, True)
-        )
+        following = {(title, True): (title, False), (title, False): ("", False)}
+        self._sorting = following.get(self._sorting, (title, True))
         horizontal_position = self.horizontalScrollBar().value()
         self.set_rows(self._rows, self._columns)
         self.scrollToTop()
