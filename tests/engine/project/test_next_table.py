@@ -30,7 +30,7 @@ def test_another_table_gets_the_network_and_settings_of_a_new_project():
     project, other = fitted(mixed_table(rows=90)), replace(mixed_table(seed=1), name="next.csv")
     targets = project.data.targets
     setup.change_settings(project, balance=True, seed=4)
-    search.search_best(project)
+    search.apply_found(project, next(search.iter_search(project)).best)
     project.runs = runs.with_current_run(project)
     assert project.settings.validation == 0
     new_data.replace_table(project, other, targets)
