@@ -50,3 +50,5 @@ class StatusMessage:
     text: str
     level: MessageLevel = "done"
     actions: tuple[MessageAction, ...] = ()
+    ends_training: bool = False
+    """It says why a run has finished, so the message bar may add the next steps."""

@@ -21,7 +21,7 @@ from neuroloom.engine.project import setup
 from neuroloom.engine.project.problems import describe_circuit_score, project_loss
 from neuroloom.engine.project.training_state import StopReason, TrainingState
 from neuroloom.engine.training.trainer import JobCache, Trainer
-from neuroloom.gui.document.changes import Change
+from neuroloom.gui.document.changes import Change, StatusMessage
 from neuroloom.gui.document.document import Document, SuspendedTraining
 from neuroloom.gui.document.workers import Policy, Worker
 
@@ -107,11 +107,8 @@ class TrainingThread:
         while remaining and not (self._halt.is_set() or trainer.state.stop):
             now, rate = time.perf_counter(), self._pace(trainer)
             # The backlog is capped, or a slow machine would go on racing after the pace was lowered.
-            due = (
-                max_batches
-                if rate == math.inf
-                else min(due + rate * (now - (last or now)), max(1, rate / 10))
-            )
+            backlog = min(due + rate * (now - (last or now)), max(1, rate / 10))
+            due = max_batches if rate == math.inf else backlog
             batches, last = int(min(due, max_batches, remaining)), now
             if batches:
                 busy_since = time.thread_time()
@@ -159,9 +156,9 @@ def batches_per_second(pace: int, trainer: Trainer) -> float:
     epochs = min(MIN_EPOCHS_PER_SECOND + SPEED_UP_PER_EPOCH * done, MAX_EPOCHS_PER_SECOND)
     # The perceptron rule is over in a few epochs, and each of its steps is worth seeing.
     default = (1 if trainer.job.perceptron_rule else epochs) * trainer.batches_per_epoch
-    return float(
-        default ** (pace / DEFAULT_PACE) if pace < DEFAULT_PACE else default * 1.12 ** (pace - DEFAULT_PACE)
-    )
+    if pace < DEFAULT_PACE:
+        return math.pow(default, pace / DEFAULT_PACE)
+    return default * 1.12 ** (pace - DEFAULT_PACE)
 
 
 def batches_in_step(requested: int | None, trainer: Trainer) -> int:
@@ -324,7 +321,7 @@ class TrainingRunner(QObject):
             raise thread.error
 
     def _retrain(self) -> None:
-        # Half-drawn networks are default here, and the message bar already says what they lack.
+        # Half-drawn networks are normal here, and the message bar already says what they lack.
         if self._document.training_blocker:
             self.pause()
             return
@@ -385,11 +382,13 @@ class TrainingRunner(QObject):
         reason = state.describe_stop(project.settings)
         if state.stop == StopReason.DIVERGED:
             self._document.notify(reason, "error", ("Reset and use a lower rate", self._retry_slower))
-        elif state.stop and project.data is not None and project.data.is_complete_truth_table:
-            verdict, is_right = describe_circuit_score(project)
-            self._document.notify(f"{reason} {verdict}", "done" if is_right else "warning")
         elif state.stop:
-            self._document.notify(reason)
+            is_right = True
+            if project.data is not None and project.data.is_complete_truth_table:
+                verdict, is_right = describe_circuit_score(project)
+                reason += f" {verdict}"
+            message = StatusMessage(reason, "done" if is_right else "warning", ends_training=True)
+            self._document.message_posted.emit(message)
 
     def _retry_slower(self) -> None:
         with self._document.edit("Lower the learning rate") as project:

@@ -6,11 +6,11 @@ from functools import partial
 import shiboken6
 from PySide6.QtCore import QCoreApplication, QEvent, QObject, QPoint, QRect, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QResizeEvent
-from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QProgressBar, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QMainWindow, QProgressBar, QSizePolicy, QWidget
 
 from neuroloom.engine.project.datasets import TYPED_TABLE_NAME
 from neuroloom.engine.project.problems import describe_circuit_score, is_circuit
-from neuroloom.gui.document.changes import Change, StatusMessage
+from neuroloom.gui.document.changes import Change, MessageAction, StatusMessage
 from neuroloom.gui.document.document import Document
 from neuroloom.gui.widgets.controls import (
     STRETCH,
@@ -51,15 +51,12 @@ class MessageBar(Panel):
         self._lists_all, self._more = False, button("", self._list_all)
         self._compiling_bar = QProgressBar(maximum=0, textVisible=False)
         self._compiling_bar.setFixedWidth(120)
-        self.buttons: list[QPushButton] = [
-            button("", partial(self._run_action, n)) for n in range(MAX_ACTIONS)
-        ]
+        self.buttons = [button("", partial(self._run_action, n)) for n in range(MAX_ACTIONS)]
         for widget in (*self.buttons, self._more):
             # A click leaves the focus where it was, as the button is about to go.
             widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._bar = frame(
-            hbox(self._icon, self.text, self._compiling_bar, self._more, *self.buttons, STRETCH, spacing=8)
-        )
+        row = hbox(self._icon, self.text, self._compiling_bar, self._more, *self.buttons, STRETCH, spacing=8)
+        self._bar = frame(row)
         self._bar.setContentsMargins(12, 0, 10, 1)
         self.setLayout(vbox(self._bar))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -72,28 +69,30 @@ class MessageBar(Panel):
         self.message.actions[position][1]()
 
     def _on_message_posted(self, message: StatusMessage | None) -> None:
-        state, data = self.document.training_state, self.document.project.data
-        has_finished = (
-            message
-            and state.stop
-            and message.text.startswith(state.describe_stop(self.document.project.settings))
-        )
-        if message and has_finished and not message.actions and data is not None and not data.is_goal:
-            message = replace(
-                message, actions=tuple(map(self.context.commands.message_action, ("results", "export")))
-            )
-            for problem in [problem for problem in self.document.marked_problems if problem.fixes][:1]:
-                message = StatusMessage(
-                    f"{message.text}\n{problem.message}",
-                    "warning",
-                    self.document.fix_actions(problem.message),
-                )
+        data = self.document.project.data
+        if message and message.ends_training and data is not None and not data.is_goal:
+            message = self._with_next_steps(message)
         self._posted, self._lists_all = message, False
         # A message is taken back just before a change is announced, when guidance would still be stale.
         if message:
             self._show()
         else:
             self._show_timer.start()
+
+    def _with_next_steps(self, message: StatusMessage) -> StatusMessage:
+        """Adds the first problem that has a fix to a finished run's message, or else Results and Export."""
+        for problem in self.document.marked_problems:
+            if problem.fixes:
+                fixes = self.document.fix_actions(problem.message)
+                return StatusMessage(f"{message.text}\n{problem.message}", "warning", fixes)
+        return replace(message, actions=self._actions("results", "export"))
+
+    def _actions(self, *command_ids: str) -> tuple[MessageAction, ...]:
+        return tuple(map(self.context.commands.message_action, command_ids))
+
+    def _hint(self, text: str, *command_ids: str) -> StatusMessage:
+        """Returns a hint with a button for each command."""
+        return StatusMessage(text, "hint", self._actions(*command_ids))
 
     def refresh(self, change: Change) -> None:
         if change != Change.WEIGHTS or not self.context.runner.is_training:
@@ -110,12 +109,9 @@ class MessageBar(Panel):
     def _fit(self) -> None:
         """Gives the text the width that it needs, and grows the bar until none of it is cut off."""
         metrics = self.text.fontMetrics()
-        others = [
-            widget
-            for widget in (self._icon, self._compiling_bar, self._more, *self.buttons)
-            if not widget.isHidden()
-        ]
-        available = max(200, self.width() - 30 - sum(widget.sizeHint().width() + 8 for widget in others))
+        others = (self._icon, self._compiling_bar, self._more, *self.buttons)
+        taken = sum(widget.sizeHint().width() + 8 for widget in others if not widget.isHidden())
+        available = max(200, self.width() - 30 - taken)
         width = min(available, metrics.size(0, self.text.text()).width() + 4)
         height = min(self.text.heightForWidth(width), MAX_LINES * metrics.lineSpacing())
         self.text.setFixedWidth(width)
@@ -125,9 +121,8 @@ class MessageBar(Panel):
         self.message = message = self._posted or self._guidance()
         colours = theme.colours
         colour = {"done": colours.good, "warning": colours.warning, "error": colours.error}.get(message.level)
-        self._icon.setPixmap(
-            theme.icon(ICONS[message.level], colour or colours.accent).pixmap(round(18 * theme.scale))
-        )
+        icon = theme.icon(ICONS[message.level], colour or colours.accent)
+        self._icon.setPixmap(icon.pixmap(round(18 * theme.scale)))
         items = [line for line in message.text.splitlines() if line.strip()]
         listed = items if self._lists_all or len(items) <= MAX_LISTED + 1 else items[:MAX_LISTED]
         self.text.setText("\n".join(f"•  {item}" if len(items) > 1 else item for item in listed))
@@ -144,77 +139,54 @@ class MessageBar(Panel):
 
     def _guidance(self) -> StatusMessage:
         """Returns the hint or warning that suits the state of the project."""
-        document, runner = self.document, self.context.runner
-        project, action = document.project, self.context.commands.message_action
+        document, runner, project = self.document, self.context.runner, self.document.project
         if runner.is_compiling:
-            return StatusMessage(
-                "Preparing the training engine. This happens once, and takes a few seconds.", "hint"
-            )
+            return self._hint("Preparing the training engine. This happens once, and takes a few seconds.")
         if project.data is None:
             return self._drawing_guidance()
         if project.exercise and not project.network.edge_count:
-            return StatusMessage(
-                "Read the task above the canvas. Drag from one neuron to another to wire them.", "hint"
-            )
+            return self._hint("Read the task above the canvas. Drag from one neuron to another to wire them.")
         if project.data.is_goal and not len(project.network):
             text = "Build a circuit for this goal, draw one, or let a network learn it."
-            return StatusMessage(text, "hint", (action("build_circuit"), action("learn_network")))
+            return self._hint(text, "build_circuit", "learn_network")
         for problem in document.marked_problems:
             is_next_step = not problem.neurons and not project.data.targets
-            return StatusMessage(
-                problem.message, "hint" if is_next_step else "warning", document.fix_actions(problem.message)
-            )
+            fixes = document.fix_actions(problem.message)
+            return StatusMessage(problem.message, "hint" if is_next_step else "warning", fixes)
         if runner.is_training:
-            return StatusMessage("Training. You can go on editing: the weights that remain are kept.", "hint")
+            return self._hint("Training. You can go on editing: the weights that remain are kept.")
         if runner.retrains_on_edit:
-            return StatusMessage("Live, or Train as you draw, is on: every edit retrains at once.", "hint")
+            return self._hint("Live, or Train as you draw, is on: every edit retrains at once.")
         if project.data.is_goal:
-            return StatusMessage(
-                "Click an input to switch it. The truth table marks the rows that miss the goal.", "hint"
+            return self._hint(
+                "Click an input to switch it. The truth table marks the rows that miss the goal."
             )
         is_quick = project.data.table.rows <= MAX_SCORED_ROWS
         if is_quick and document.bound_model is not None and is_circuit(project.network):
             text, is_right = describe_circuit_score(project)
             return StatusMessage(text, "done" if is_right else "hint")
         if "Try:" in project.description and not document.training_state.has_started:
-            return StatusMessage("Read the text above the canvas, and try what it suggests.", "hint")
+            return self._hint("Read the text above the canvas, and try what it suggests.")
         if document.training_state.has_started or project.start_weights is not None:
-            return StatusMessage(
-                "Press Train to go on, or Reset to start again.",
-                "hint",
-                (action("results"), action("export")),
-            )
+            return self._hint("Press Train to go on, or Reset to start again.", "results", "export")
         name = project.data.table.name
-        return StatusMessage(
-            f"Press Train to watch this network learn {'these rows' if name == TYPED_TABLE_NAME else name}.",
-            "hint",
-            (action("open_table"),),
-        )
+        subject = "these rows" if name == TYPED_TABLE_NAME else name
+        return self._hint(f"Press Train to watch this network learn {subject}.", "open_table")
 
     def _drawing_guidance(self) -> StatusMessage:
         network = self.document.project.network
-        actions = tuple(map(self.context.commands.message_action, ("open_table", "generate")))
         if not network.inputs or not network.outputs:
-            return StatusMessage(
-                "Drag inputs, neurons and an output onto the canvas, or start from data.",
-                "hint",
-                actions,
-            )
-        actions = (actions[0], self.context.commands.message_action("type_table"), actions[1])
+            text = "Drag inputs, neurons and an output onto the canvas, or start from data."
+            return self._hint(text, "open_table", "generate")
         if not all(network.graph.pred[i] for i in network.outputs):
-            return StatusMessage("Drag from one neuron to another to connect them.", "hint", actions)
-        for problem in self.document.marked_problems:
-            if problem.neurons:
-                return StatusMessage(problem.message, "warning", self.document.fix_actions(problem.message))
-        if self.document.is_boolean:
-            return StatusMessage(
-                "Click an input to switch it. To train, type a formula under Goal, or open a table.",
-                "hint",
-                actions,
-            )
-        return StatusMessage(
-            "This model has no data with it. Open a table to train it further.", "hint", actions
-        )
+            text = "Drag from one neuron to another to connect them."
+        elif problem := next((problem for problem in self.document.marked_problems if problem.neurons), None):
+            return StatusMessage(problem.message, "warning", self.document.fix_actions(problem.message))
+        elif self.document.is_boolean:
+            text = "Click an input to switch it. To train, type a formula under Goal, or open a table."
+        else:
+            text = "This model has no data with it. Open a table to train it further."
+        return self._hint(text, "open_table", "type_table", "generate")
 
 
 Type = QEvent.Type
@@ -286,9 +258,8 @@ class BusyOverlay(QFrame):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
         if kind == Type.Timer and isinstance(watched, QTimer):
-            if watched.parent() is self._document.modal_worker or watched not in self._window.findChildren(
-                QTimer
-            ):
+            is_polling = watched.parent() is self._document.modal_worker
+            if is_polling or watched not in self._window.findChildren(QTimer):
                 return False
             watched.stop()
             self._paused_timers.append(watched)
