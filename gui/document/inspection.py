@@ -111,12 +111,8 @@ class InspectionState(QObject):
     def sample(self) -> PlotSample:
         """The rows that the plots show. Like all that follows, it needs `Document.bound_model`."""
         model, data = self._model_and_data()
-        key = (
-            data,
-            model.sources,
-            model.features,
-            [(head.target.name, head.target.classes) for head in model.heads],
-        )
+        targets = [(head.target.name, head.target.classes) for head in model.heads]
+        key = data, model.sources, model.features, targets
         return self._cache.fetch("sample", key, lambda: plot_sample(model, data))
 
     @property
@@ -127,9 +123,8 @@ class InspectionState(QObject):
 
         def compute() -> tuple[passes.Signals, Floats]:
             with np.errstate(all="ignore"):
-                signals = passes.forward(
-                    plan, preview_parameters(plan, parameters) if is_training else parameters, sample.inputs
-                )
+                shown = preview_parameters(plan, parameters) if is_training else parameters
+                signals = passes.forward(plan, shown, sample.inputs)
             return signals, parameters  # Kept, so that no other array gets its id.
 
         return self._cache.fetch("signals", (sample, plan, id(parameters), is_training), compute)[0]
@@ -150,12 +145,9 @@ class InspectionState(QObject):
     def slice(self) -> Slice:
         """The slice of input space that the boundary plot and the neurons' pictures show."""
         model, sample, choice = self._model_and_data()[0], self.sample, self.slice_choice
-        default = self._cache.fetch(
-            "default slice", (sample, choice), lambda: make_slice(model, sample, choice)
-        )
-        return self._cache.fetch(
-            "slice", (default, self.fixed_values), lambda: default.with_held(self.fixed_values)
-        )
+        fetch = self._cache.fetch
+        default = fetch("default slice", (sample, choice), lambda: make_slice(model, sample, choice))
+        return fetch("slice", (default, self.fixed_values), lambda: default.with_held(self.fixed_values))
 
     def set_slice_choice(self, choice: SliceChoice) -> None:
         self.slice_choice = choice
@@ -207,10 +199,8 @@ class InspectionState(QObject):
         row = self.active_row
         if row is None or self._document.bound_model is None:
             return None
-        key = self.sample, row
-        return self._cache.fetch(
-            "row", key, lambda: sample_from_rows(*self._model_and_data(), np.array([row]))
-        )
+        key, rows = (self.sample, row), np.array([row])
+        return self._cache.fetch("row", key, lambda: sample_from_rows(*self._model_and_data(), rows))
 
     @property
     def training_rows(self) -> Ints:
@@ -236,9 +226,8 @@ class InspectionState(QObject):
         def encoded() -> Examples:
             return encode_examples(training_model(project, plan), self._model_and_data()[1], rows, balance)
 
-        inputs, targets, row_weights = self._cache.fetch(
-            "examples", (self.sample, plan, loss, balance), encoded
-        )
+        key = self.sample, plan, loss, balance
+        inputs, targets, row_weights = self._cache.fetch("examples", key, encoded)
         signals = passes.forward(plan, parameters, inputs)
         gradient = passes.backward(plan, parameters, signals, loss, targets, row_weights=row_weights)
         gradient += passes.penalty_gradient(plan, parameters, project.settings.l1, project.settings.l2)

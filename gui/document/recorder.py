@@ -1,10 +1,10 @@
 """Records the timeline of the document's training run, and rewinds the document along it."""
 
-import weakref
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from weakref import WeakKeyDictionary, ref
 
 from PySide6.QtCore import QObject
 
@@ -40,9 +40,7 @@ class TimelineRecorder(QObject):
         self._recording: Recording | None = None
         self._key: tuple[object, ...] = ()
         # Undo brings back the very state objects, so they tell which recording to go on with.
-        self._by_state: weakref.WeakKeyDictionary[TrainingState, weakref.ref[Recording]] = (
-            weakref.WeakKeyDictionary()
-        )
+        self._by_state: WeakKeyDictionary[TrainingState, ref[Recording]] = WeakKeyDictionary()
         self._recent: deque[Recording] = deque(maxlen=MAX_RECENT_RECORDINGS)
         document.changed.connect(self.recording)
 
@@ -68,10 +66,8 @@ class TimelineRecorder(QObject):
     def _resting_recording(self, checkpoint: Checkpoint) -> Recording:
         """Returns the recording while no trainer runs: restored by undo, begun anew, or continued."""
         document, project = self._document, self._document.project
-        before, self._key = (
-            self._key,
-            (project, document.plan, project.data, fit.training_encoding(project)),
-        )
+        before = self._key
+        self._key = project, document.plan, project.data, fit.training_encoding(project)
         known = self._by_state.get(project.training)
         if known is not None and (recording := known()):
             return recording
@@ -80,14 +76,11 @@ class TimelineRecorder(QObject):
         if before != self._key:
             return _without_future(timeline.start_timeline(checkpoint))
         was_trained = [step.title for step in document.undo_stack.done[-1:]] == [TRAINING_TITLE]
-        return _without_future(
-            self._recording.past.appended(
-                replace(checkpoint, is_boundary=bool(checkpoint.state.stop) or not was_trained)
-            )
-        )
+        is_boundary = bool(checkpoint.state.stop) or not was_trained
+        return _without_future(self._recording.past.appended(replace(checkpoint, is_boundary=is_boundary)))
 
     def _remember(self, state: TrainingState, recording: Recording) -> None:
-        self._by_state[state] = weakref.ref(recording)
+        self._by_state[state] = ref(recording)
         if not any(recent is recording for recent in self._recent):
             self._recent.append(recording)
 
@@ -103,9 +96,8 @@ class TimelineRecorder(QObject):
             state = replace(project.training, parameters=checkpoint.state.parameters)
             if self._recent[-1].past is not full:
                 self._recent.pop()  # Or one drag would push out all that undo may want.
-            self._remember(
-                project.training, Recording(full.appended(Checkpoint(state, project.settings, True)), full)
-            )
+            past = full.appended(Checkpoint(state, project.settings, True))
+            self._remember(project.training, Recording(past, full))
 
 
 def _without_future(past: Timeline) -> Recording:

@@ -14,7 +14,6 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
     QHeaderView,
-    QPlainTextEdit,
     QSizePolicy,
     QTreeWidget,
     QTreeWidgetItem,
@@ -32,13 +31,8 @@ from neuroloom.engine.project.project import Project
 from neuroloom.gui.canvas.edges import MAX_DETAILED_EDGES
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.document import Document
-from neuroloom.gui.export.figures import (
-    Figure,
-    copy_to_clipboard,
-    encode_figure,
-    figure_image,
-    network_figure,
-)
+from neuroloom.gui.export import figures
+from neuroloom.gui.export.figures import Figure
 from neuroloom.gui.export.offscreen import render_offscreen
 from neuroloom.gui.export.plot_figures import plot_figure
 from neuroloom.gui.plots.chart import SvgChart
@@ -51,7 +45,8 @@ from neuroloom.gui.widgets.controls import (
     frame,
     hbox,
     label,
-    set_style_property,
+    read_only_text,
+    show_status,
     vbox,
 )
 from neuroloom.gui.widgets.dialogs import ask_save_path
@@ -118,7 +113,7 @@ def available_exports(document: Document, window: QWidget) -> list[FileExport | 
 
 
 def document_figure(document: Document, weight_labels: bool | None) -> Figure:
-    return network_figure(document.project, document.plan, document.parameters, weight_labels)
+    return figures.network_figure(document.project, document.plan, document.parameters, weight_labels)
 
 
 def _formats(document: Document) -> Iterator[FileExport]:
@@ -141,9 +136,8 @@ def _formats(document: Document) -> Iterator[FileExport]:
 
 def _printouts(window: QWidget) -> Iterator[FileExport]:
     """Yields the pages that panels offer to print."""
-    pages = [
-        page for panel in window.findChildren(Panel) if panel.is_applicable() for page in panel.printouts()
-    ]
+    panels = [panel for panel in window.findChildren(Panel) if panel.is_applicable()]
+    pages = [page for panel in panels for page in panel.printouts()]
     for title, purpose, details, write in sorted(pages, key=lambda page: page.title):
         yield FileExport(registry.PEOPLE, title, purpose, (".pdf",), details, write, title)
 
@@ -160,13 +154,10 @@ def _tables(document: Document) -> Iterator[FileExport]:
 
     if len(document.training_state.history.points):
         purpose = "Training and validation loss by epoch."
-        yield table(
-            "Loss history", purpose, HISTORY_USE, lambda project: history_csv(project.training.history)
-        )
+        yield table("Loss history", purpose, HISTORY_USE, lambda saved: history_csv(saved.training.history))
     if document.is_boolean:
-        yield table(
-            "Truth table", "The outputs for every pattern of 0 and 1.", TRUTH_TABLE_USE, truth_table_csv
-        )
+        purpose = "The outputs for every pattern of 0 and 1."
+        yield table("Truth table", purpose, TRUTH_TABLE_USE, truth_table_csv)
 
 
 def _plots(window: QWidget) -> Iterator[FigureExport]:
@@ -180,9 +171,8 @@ def _plots(window: QWidget) -> Iterator[FigureExport]:
                 yield FigureExport(title, "The plot, with its legend.", partial(_draw_plot, panel, plot))
     for chart in window.findChildren(SvgChart):
         if chart.draw and chart.isVisible():
-            yield FigureExport(
-                chart.accessibleName(), "The chart that is on view.", partial(_draw_chart, chart)
-            )
+            draw = partial(_draw_chart, chart)
+            yield FigureExport(chart.accessibleName(), "The chart that is on view.", draw)
 
 
 def _draw_chart(chart: SvgChart, _weight_labels: bool) -> Figure:
@@ -204,7 +194,7 @@ REDRAW_MILLISECONDS = 400
 OPENABLE_SUFFIXES = (".html", ".pdf", ".xlsx", ".svg", ".png")
 """The files that the desktop may open. It would run a script rather than show it."""
 CHOICE = Qt.ItemDataRole.UserRole
-FIGURE_FILE_TYPES = [
+FIGURE_TYPES = [
     (entry.suffix, f"{entry.title}  ·  {entry.purpose}")
     for entry in registry.FORMATS
     if entry.group == registry.DRAWINGS
@@ -232,8 +222,7 @@ class ExportDialog(QDialog):
         self.list.setStyleSheet("QTreeView::item { padding: 3px 8px; }")
         self.list.currentItemChanged.connect(self._choose)
         self.heading, self.status = ElidedLabel("figure"), label(wrap=True)
-        self.usage = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
-        self.usage.setAccessibleName("How to use the file")
+        self.usage = read_only_text("How to use the file")
         family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
         self.usage.setStyleSheet(f'font-family: "{family}"; font-size: {round(12 * theme.scale)}px;')
         self.preview = label(role="muted")
@@ -258,15 +247,11 @@ class ExportDialog(QDialog):
         theme.changed.connect(self._redraw.start)
 
     def _lay_out(self) -> None:
-        options = hbox(self.file_type, self.weight_labels, spacing=12)
-        options.setStretchFactor(self.file_type, 1)
-        buttons = hbox(
-            self.copy_button, STRETCH, self.open_button, button("Close", self.close), self.save_button
-        )
-        checkboxes = self.options.values()
-        details = vbox(
-            self.heading, self.usage, self.preview, *checkboxes, options, self.status, buttons, spacing=8
-        )
+        options = hbox(self.file_type, self.weight_labels, spacing=12, stretch=self.file_type)
+        close = button("Close", self.close)
+        buttons = hbox(self.copy_button, STRETCH, self.open_button, close, self.save_button)
+        content = self.heading, self.usage, self.preview, *self.options.values()
+        details = vbox(*content, options, self.status, buttons, spacing=8)
         for part in (self.usage, self.preview):
             details.setStretchFactor(part, 1)
         whole = hbox(frame(vbox(self.list, margin=6), "card"), details, margin=12, spacing=14)
@@ -312,10 +297,9 @@ class ExportDialog(QDialog):
         old, self._choices = self._choices, available_exports(self._document, self._window)
         if [choice.title for choice in old] != [choice.title for choice in self._choices]:
             self._fill_list()
-            self._show_choice()
-        elif self.isActiveWindow():
-            # Drawing a plot brings its tab forward, which must not disturb other work.
-            self._show_choice()
+        elif not self.isActiveWindow():
+            return  # Drawing a plot brings its tab forward, which must not disturb other work.
+        self._show_choice()
 
     def _fill_list(self) -> None:
         last_title = self._context.preferences.value("export", "")
@@ -347,22 +331,19 @@ class ExportDialog(QDialog):
         is_figure = isinstance(choice, FigureExport)
         self.usage.setVisible(not is_figure)
         self.preview.setVisible(is_figure)
-        self.file_type.set_options(
-            FIGURE_FILE_TYPES if isinstance(choice, FigureExport) else [(s, s) for s in choice.suffixes]
-        )
+        file_types = [(s, s) for s in choice.suffixes] if isinstance(choice, FileExport) else FIGURE_TYPES
+        self.file_type.set_options(file_types)
         self.file_type.setVisible(self.file_type.count() > 1)
         for option, box in self.options.items():
             box.setVisible(isinstance(choice, FileExport) and option in choice.options)
         self.weight_labels.setVisible(choice.title == NETWORK_TITLE)
         fits = self._document.project.network.edge_count <= MAX_DETAILED_EDGES
         self.weight_labels.setEnabled(fits)
-        self.weight_labels.setToolTip(
-            "" if fits else f"There is no room for over {MAX_DETAILED_EDGES} weights."
-        )
+        no_room = f"There is no room for over {MAX_DETAILED_EDGES} weights."
+        self.weight_labels.setToolTip("" if fits else no_room)
         self.copy_button.setText("Copy the picture" if is_figure else "Copy this text")
-        self.open_button.setVisible(
-            self._saved_as.get(choice.title, Path()).suffix.lower() in OPENABLE_SUFFIXES
-        )
+        saved = self._saved_as.get(choice.title)
+        self.open_button.setVisible(saved is not None and saved.suffix.lower() in OPENABLE_SUFFIXES)
         if isinstance(choice, FigureExport):
             self.heading.set_text(choice.title)
             try:
@@ -370,7 +351,7 @@ class ExportDialog(QDialog):
             except InputError as error:
                 self.preview.setText(str(error))
             return
-        path = self._saved_as.get(choice.title, Path(self._file_name())).with_suffix(self.file_type.value)
+        path = (saved or Path(self._file_name())).with_suffix(self.file_type.value)
         self.heading.set_text(f"How to use {path.name}")
         try:
             project, model = self._document.project, self._document.model
@@ -388,7 +369,7 @@ class ExportDialog(QDialog):
             layout.activate()
         fitted = figure.size.scaled(self.preview.size(), Qt.AspectRatioMode.KeepAspectRatio)
         density = self.devicePixelRatioF()
-        image = figure_image(figure, density * min(1.5, max(1, fitted.width()) / figure.size.width()))
+        image = figures.figure_image(figure, density * min(1.5, max(1, fitted.width()) / figure.size.width()))
         image.setDevicePixelRatio(density)
         self.preview.setPixmap(QPixmap.fromImage(image))
 
@@ -405,7 +386,7 @@ class ExportDialog(QDialog):
     def _copy(self) -> None:
         if isinstance(choice := self.current_export, FigureExport):
             on_done = partial(self._show_success, "Copied the picture.")
-            self._run_on_gui_thread(lambda: copy_to_clipboard(self._figure(choice)), on_done)
+            self._run_on_gui_thread(lambda: figures.copy_to_clipboard(self._figure(choice)), on_done)
         else:
             QApplication.clipboard().setText(self.usage.toPlainText())
             self._set_status("Copied the text.", "good")
@@ -417,17 +398,9 @@ class ExportDialog(QDialog):
 
     def _save(self) -> None:
         choice = self.current_export
-        suffixes = choice.suffixes if isinstance(choice, FileExport) else list(dict(FIGURE_FILE_TYPES))
-        path = ask_save_path(
-            self,
-            self._context,
-            f"Save: {choice.title}",
-            self._file_name(),
-            self.file_type.value,
-            choice.title,
-            suffixes,
-            show_error=lambda text: self._set_status(text, "error"),
-        )
+        suffixes = choice.suffixes if isinstance(choice, FileExport) else list(dict(FIGURE_TYPES))
+        ask = partial(ask_save_path, self, self._context, show_error=partial(self._set_status, role="error"))
+        path = ask(f"Save: {choice.title}", self._file_name(), self.file_type.value, choice.title, suffixes)
         if path is None:
             return
 
@@ -448,7 +421,7 @@ class ExportDialog(QDialog):
         if isinstance(choice, FileExport):
             return choice.write(path, **self._checked_options(choice))
         with atomic_write(path) as draft:
-            draft.write_bytes(encode_figure(self._figure(choice), path.suffix))
+            draft.write_bytes(figures.encode_figure(self._figure(choice), path.suffix))
         return None
 
     def _run_on_gui_thread(
@@ -470,6 +443,5 @@ class ExportDialog(QDialog):
         self._set_status(str(error), "error")
 
     def _set_status(self, text: str, role: str = "") -> None:
-        self.status.setText(text)
+        show_status(self.status, text, role)
         self.status.setVisible(bool(text))
-        set_style_property(self.status, "role", role)

@@ -24,14 +24,11 @@ def plot_figure(plot: Plot) -> Figure:
     legend.resize(width, 0)
     legend.set_markers([marker for widget in _siblings(plot, Legend) for marker in widget.markers])
     texts = [plot.figure_caption, *(widget.full_text for widget in _siblings(plot, TwoLineLabel))]
-    captions = [" ".join(text.split()) for text in texts if text]
-    caption = "\n".join(
-        text if len(text) <= LONGEST_CAPTION else text[:LONGEST_CAPTION] + "…" for text in captions
-    )
+    lines = [" ".join(text.split()) for text in texts if text]
+    caption = "\n".join(line[:LONGEST_CAPTION] + ("…" if line[LONGEST_CAPTION:] else "") for line in lines)
     box = QRect(FIGURE_MARGIN, PLOT_SIZE.height() + legend.height() + 3, width - 2 * FIGURE_MARGIN, 0)
-    box.setHeight(
-        QFontMetrics(theme.font(12)).boundingRect(box, CAPTION_FLAGS, caption).height() if caption else 0
-    )
+    if caption:
+        box.setHeight(QFontMetrics(theme.font(12)).boundingRect(box, CAPTION_FLAGS, caption).height())
 
     def paint(painter: QPainter) -> None:
         with _resized(plot):

@@ -5,9 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import (
-    QPixmap,
-)
+from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QDialog, QLabel, QLineEdit, QWidget
 
 from neuroloom.engine import registry
@@ -21,7 +19,7 @@ from neuroloom.gui.export.figures import encode_figure, network_figure
 from neuroloom.gui.export.offscreen import render_offscreen
 from neuroloom.gui.export.pages import PAGE_SIZE, PagedDocument
 from neuroloom.gui.plots.karnaugh import MAX_KARNAUGH_INPUTS, KarnaughMap
-from neuroloom.gui.widgets.controls import STRETCH, button, hbox, label, scroll_area, vbox
+from neuroloom.gui.widgets.controls import button, hbox, label, scroll_area, vbox
 from neuroloom.gui.widgets.dialogs import add_recent_file, save_file
 from neuroloom.gui.widgets.panel import AppContext
 from neuroloom.gui.widgets.theme import theme
@@ -38,9 +36,8 @@ def save_handout(path: Path, walkthrough: Walkthrough, project: Project, title: 
 
     def draw_png() -> bytes:
         with theme.print_colours():
-            return encode_figure(
-                network_figure(project, walkthrough.row.schedule, walkthrough.row.weights), ".png"
-            )
+            figure = network_figure(project, walkthrough.row.schedule, walkthrough.row.weights)
+            return encode_figure(figure, ".png")
 
     html = handout_html(walkthrough, title, draw_png)
     if path.suffix.lower() == ".html":
@@ -119,8 +116,7 @@ class HandInDialog(QDialog):
         else:
             save = button("Save the page…", self._save_page, primary=True)
         save.setDefault(True)
-        buttons = hbox(self.status, STRETCH, button("Close", self.close), save)
-        buttons.setStretch(0, 100)
+        buttons = hbox(self.status, button("Close", self.close), save, stretch=self.status)
         self.setLayout(vbox(hbox(label("Name", "muted"), self.name), self.preview, buttons, margin=10))
         self.resize(round(PAGE_SIZE.width() * PREVIEW_SCALE) + 56, round(0.9 * parent.window().height()))
         self._show_pages()
@@ -163,8 +159,7 @@ class HandInDialog(QDialog):
         def write(path: Path) -> None:
             _save_pdf(self._show_pages(), path)
 
-        if path := save_file(
-            self, self._context, "Save the page", name, ".pdf", "PDF", write, show_error=self.status.setText
-        ):
+        save = partial(save_file, show_error=self.status.setText)
+        if path := save(self, self._context, "Save the page", name, ".pdf", "PDF", write):
             self.accept()
             document.notify(f"Wrote {path.name}.")

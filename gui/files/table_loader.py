@@ -10,9 +10,7 @@ from msgspec import structs
 from PySide6.QtCore import QObject, Signal
 
 from neuroloom.engine.caching import weak_cache
-from neuroloom.engine.data.dataset import (
-    TaskType,
-)
+from neuroloom.engine.data.dataset import TaskType
 from neuroloom.engine.data.profiling import find_leaks
 from neuroloom.engine.data.table import ReadOptions, Table
 from neuroloom.engine.errors import InputError
@@ -176,8 +174,8 @@ class TableLoader(QObject):
         self._latest: dict[str, TableSource] = {}
         self.pending_source: TableSource | None = None
         self.worker = Worker(self)
-        self.worker.result_ready.connect(lambda result: self._on_read(*result))
-        self.worker.failed.connect(self._on_failed)
+        self.worker.result_ready.connect(self._on_read)
+        self.worker.failed.connect(lambda reason: self.failed.emit(self.pending_source, reason))
         self.worker.finished.connect(self.cancel)
         document.changed.connect(self._on_document_changed)
 
@@ -188,12 +186,8 @@ class TableLoader(QObject):
             return None
         # Columns may have been renamed since, or their sentinel values declared.
         now = data.table.options
-        return replace(
-            source,
-            options=structs.replace(
-                source.options, names=now.names, types=now.types, stand_ins=now.stand_ins
-            ),
-        )
+        options = structs.replace(source.options, names=now.names, types=now.types, stand_ins=now.stand_ins)
+        return replace(source, options=options)
 
     def load(self, source: TableSource) -> None:
         replaces_project = self._may_replace_project(source)
@@ -223,31 +217,21 @@ class TableLoader(QObject):
             self._latest.clear()
             self.cancel()
 
-    def _on_failed(self, reason: str) -> None:
-        self.failed.emit(self.pending_source, reason)
-
     def _is_rereading(self, source: TableSource) -> bool:
         data = self._document.project.data
-        return (
-            data is not None
-            and data.table.name == source.name
-            and (self.current_source() or source).content == source.content
-        )
+        is_same_name = data is not None and data.table.name == source.name
+        return is_same_name and (self.current_source() or source).content == source.content
 
     def _may_replace_project(self, source: TableSource) -> bool:
         """Whether nothing of the user's would be lost: the canvas is empty, or shows an unchanged example."""
         document, project = self._document, self._document.project
         is_example = is_replaceable(project) or project.data is not None or bool(project.description)
-        return (
-            document.path is None
-            and not document.is_modified
-            and is_example
-            and not self._is_rereading(source)
-        )
+        is_untouched = document.path is None and not document.is_modified
+        return is_untouched and is_example and not self._is_rereading(source)
 
-    def _on_read(self, source: TableSource, table: Table, project: Project | None = None) -> None:
+    def _on_read(self, result: tuple[TableSource, Table, Project | None]) -> None:
         self.cancel()
-        self.apply_table(source, table, project)
+        self.apply_table(*result)
 
     def apply_table(self, source: TableSource, table: Table, project: Project | None = None) -> None:
         """Uses a table that has been read. `project` is its default project, if that was built ahead."""
@@ -268,9 +252,8 @@ class TableLoader(QObject):
         self._document.open(project, name=Path(source.name).stem)
         advice = f"Press Train to predict {quoted(data.named_targets)}, or pick another column under Data."
         # A leak is shown in place of the advice, yet often only shows that the guessed target is wrong.
-        message = _describe_size(data.table) + (
-            " Check what to predict, under Data." if find_leaks(data) else ""
-        )
+        reminder = " Check what to predict, under Data." if find_leaks(data) else ""
+        message = _describe_size(data.table) + reminder
         report_data_change(self._document, message, advice, self._notes_actions(data.table))
 
     def _add_to_project(self, source: TableSource, table: Table, on_done: Callback) -> None:
@@ -283,15 +266,8 @@ class TableLoader(QObject):
         if targets and is_replaceable(project) and not is_rereading:
             message += " Pick another column under Data if need be."
         name = "" if is_rereading else Path(source.name).stem
-        use = partial(
-            set_project_data,
-            document,
-            f"Open {source.name}",
-            table,
-            name=name,
-            actions=self._notes_actions(table),
-            on_done=on_done,
-        )
+        title, actions = f"Open {source.name}", self._notes_actions(table)
+        use = partial(set_project_data, document, title, table, name=name, actions=actions, on_done=on_done)
 
         def use_without_target(error: InputError) -> None:
             # A new table is still worth showing, but a reading that spoils the old one is just refused.

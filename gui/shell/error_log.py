@@ -2,10 +2,10 @@
 
 import faulthandler
 import logging
-import logging.handlers
 import sys
 import threading
 from contextlib import suppress
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 import platformdirs
@@ -26,9 +26,7 @@ def set_up_logging(path: Path) -> None:
     log.handlers = [] if sys.stderr is None else [logging.StreamHandler()]
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        handler = logging.handlers.RotatingFileHandler(
-            path, maxBytes=1 << 20, backupCount=1, encoding="utf-8"
-        )
+        handler = RotatingFileHandler(path, maxBytes=1 << 20, backupCount=1, encoding="utf-8")
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
         log.addHandler(handler)
         if sys.stderr is None and handler.stream is not None:

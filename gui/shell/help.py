@@ -1,6 +1,5 @@
 """The Help menu: the offline manual, the command search, the list of shortcuts and the About box."""
 
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -118,10 +117,8 @@ class ManualDialog(QDialog):
         if link.fragment():
             self.page.moveCursor(QTextCursor.MoveOperation.End)
             for block in self._blocks():
-                if (
-                    block.blockFormat().headingLevel()
-                    and block.text().lower().replace(" ", "-") == link.fragment()
-                ):
+                anchor = block.text().lower().replace(" ", "-")
+                if block.blockFormat().headingLevel() and anchor == link.fragment():
                     self.page.setTextCursor(QTextCursor(block))
 
 
@@ -163,10 +160,8 @@ class CommandSearchPopup(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._commands = commands
         self._matches: list[Command] = []
-        self.query, self.list = (
-            QLineEdit(placeholderText="Type what you want to do"),
-            _two_columns("Commands"),
-        )
+        self.query = QLineEdit(placeholderText="Type what you want to do")
+        self.list = _two_columns("Commands")
         self.query.setAccessibleName("Search commands")
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setLayout(vbox(frame(vbox(self.query, self.list, margin=10), "popup")))
@@ -186,29 +181,18 @@ class CommandSearchPopup(QWidget):
         def misses(text: str) -> bool:
             return not all(word in text.casefold() for word in words)
 
-        self._matches = [
-            command
-            for command in self._commands.by_id.values()
-            if not misses(f"{command.menu} {command.title} {command.tip}")
-        ]
-        self._matches.sort(
-            key=lambda command: (
-                misses(command.title),
-                bool(command.disabled_reason()),
-                not command.title.casefold().startswith(query.casefold()),
-                len(command.title) if words else 0,
-            )
-        )
+        def rank(command: Command) -> tuple[int, ...]:
+            is_prefix = command.title.casefold().startswith(query.casefold())
+            length = len(command.title) if words else 0
+            return misses(command.title), bool(command.disabled_reason()), not is_prefix, length
+
+        commands = sorted(self._commands.by_id.values(), key=rank)
+        self._matches = [entry for entry in commands if not misses(f"{entry.menu} {entry.title} {entry.tip}")]
         self.list.clear()
         for command in self._matches:
             reason = command.disabled_reason()
-            item = QTreeWidgetItem(
-                self.list,
-                [
-                    f"{command.menu.replace('/', ' › ')} › {command.title}",
-                    reason or self._commands.shortcut_text(command.id),
-                ],
-            )
+            path = f"{command.menu.replace('/', ' › ')} › {command.title}"
+            item = QTreeWidgetItem(self.list, [path, reason or self._commands.shortcut_text(command.id)])
             item.setForeground(0, QColor(theme.colours.faint if reason else theme.colours.text))
             item.setForeground(1, QColor(theme.colours.muted))
         self.list.setCurrentIndex(self.list.model().index(0, 0))
@@ -220,11 +204,8 @@ class CommandSearchPopup(QWidget):
             QTimer.singleShot(0, self._commands, partial(self._commands.run, command.id))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        return (
-            isinstance(event, QKeyEvent)
-            and event.key() in LIST_KEYS
-            and QApplication.sendEvent(self.list, event)
-        )
+        is_for_list = isinstance(event, QKeyEvent) and event.key() in LIST_KEYS
+        return is_for_list and QApplication.sendEvent(self.list, event)
 
 
 def _show_dialog(window: QWidget, title: str, content: QWidget) -> QDialog:
@@ -237,23 +218,15 @@ def _show_dialog(window: QWidget, title: str, content: QWidget) -> QDialog:
 
 
 def show_shortcuts(window: QWidget, commands: CommandRegistry) -> None:
-    keyed = [command for command in commands.by_id.values() if commands.shortcut_text(command.id)]
-
-    def lines(on_canvas: bool) -> Iterable[tuple[str, str]]:
-        return (
-            (command.title, commands.shortcut_text(command.id))
-            for command in keyed
-            if (command.scope is not None) == on_canvas
-        )
-
     tree = _two_columns("Shortcuts")
-    for heading, pairs in {
-        "Anywhere": lines(False),
-        "On the canvas": (*GESTURES.items(), *lines(True)),
-    }.items():
-        group = QTreeWidgetItem(tree, [heading])
+    anywhere, on_canvas = QTreeWidgetItem(tree, ["Anywhere"]), QTreeWidgetItem(tree, ["On the canvas"])
+    for group in (anywhere, on_canvas):
         group.setFont(0, theme.font(bold=True))
-        group.addChildren([QTreeWidgetItem(list(pair)) for pair in pairs])
+    for title, gesture in GESTURES.items():
+        QTreeWidgetItem(on_canvas, [title, gesture])
+    for command in commands.by_id.values():
+        if keys := commands.shortcut_text(command.id):
+            QTreeWidgetItem(anywhere if command.scope is None else on_canvas, [command.title, keys])
     tree.expandAll()
     _show_dialog(window, "Shortcuts and gestures", tree).resize(round(600 * theme.scale), 600)
 
@@ -272,33 +245,13 @@ def show_about(window: QWidget) -> None:
 
 
 def help_commands(window: QWidget, commands: CommandRegistry) -> list[Command]:
+    manual = partial(ManualDialog, window)
+    search = partial(CommandSearchPopup, window, commands)
+    sheet = partial(show_shortcuts, window, commands)
+    help_keys = ("F1", QKeySequence.StandardKey.HelpContents)
     return [
-        Command(
-            "manual",
-            "Manual",
-            "Help",
-            lambda: ManualDialog(window),
-            10,
-            ("F1", QKeySequence.StandardKey.HelpContents),
-            "book-open-page-variant-outline",
-        ),
-        Command(
-            "search",
-            "Find a command…",
-            "Help",
-            lambda: CommandSearchPopup(window, commands),
-            10,
-            ("Ctrl+K", "Ctrl+Shift+P"),
-            "magnify",
-        ),
-        Command(
-            "shortcuts",
-            "Shortcuts and gestures",
-            "Help",
-            lambda: show_shortcuts(window, commands),
-            10,
-            ("Ctrl+/",),
-            "keyboard-outline",
-        ),
+        Command("manual", "Manual", "Help", manual, 10, help_keys, "book-open-page-variant-outline"),
+        Command("search", "Find a command…", "Help", search, 10, ("Ctrl+K", "Ctrl+Shift+P"), "magnify"),
+        Command("shortcuts", "Shortcuts and gestures", "Help", sheet, 10, ("Ctrl+/",), "keyboard-outline"),
         Command("about", "About Neuroloom", "Help", lambda: show_about(window), 90),
     ]

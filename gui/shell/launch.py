@@ -53,9 +53,8 @@ def _start(path: Path | None) -> int:
     def explain_instead_of_aborting(kind: QtMsgType, _: object, message: str) -> None:
         if kind == QtMsgType.QtFatalMsg:
             plugins = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath))
-            error_log.log.error(
-                "neuroloom: %s", _why_no_window(plugins) if sys.platform == "linux" else message
-            )
+            reason = _why_no_window(plugins) if sys.platform == "linux" else message
+            error_log.log.error("neuroloom: %s", reason)
             os._exit(2)
 
     qInstallMessageHandler(explain_instead_of_aborting)

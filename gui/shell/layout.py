@@ -31,18 +31,17 @@ class MaximiseButton(QToolButton):
         self._draw()
 
     def _draw(self) -> None:
-        self.setText("Back" if self._is_maximised else "Fill the window")
-        self.setToolTip("Back to all the panels  (Esc)" if self._is_maximised else self.text())
-        styles = Qt.ToolButtonStyle
-        self.setToolButtonStyle(
-            styles.ToolButtonTextBesideIcon if self._is_maximised else styles.ToolButtonIconOnly
-        )
         self.setIconSize(QSize(14, 14) * theme.scale)
-        self.setIcon(
-            theme.icon("arrow-collapse")
-            if self._is_maximised
-            else theme.icon("arrow-expand", theme.colours.faint)
-        )
+        if self._is_maximised:
+            self.setText("Back")
+            self.setToolTip("Back to all the panels  (Esc)")
+            self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            self.setIcon(theme.icon("arrow-collapse"))
+        else:
+            self.setText("Fill the window")
+            self.setToolTip(self.text())
+            self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+            self.setIcon(theme.icon("arrow-expand", theme.colours.faint))
 
 
 class PanelTabs(QFrame):
@@ -170,10 +169,8 @@ class PanelSplitter(QSplitter):
         is_sized = event.type() in (QEvent.Type.Resize, QEvent.Type.Show) and not self.isHidden()
         if isinstance(watched, QWidget) and is_sized:
             above, canvas, below = self._middle.sizes()
-            if above > watched.maximumHeight():
-                self._middle.setSizes(
-                    [watched.maximumHeight(), above + canvas - watched.maximumHeight(), below]
-                )
+            if (spare := above - watched.maximumHeight()) > 0:
+                self._middle.setSizes([above - spare, canvas + spare, below])
         return super().eventFilter(watched, event)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -205,9 +202,8 @@ class PanelSplitter(QSplitter):
             return
         panel, (above, canvas, below) = self._below.tabs.currentWidget(), self._middle.sizes()
         preferred = round(panel.preferred_height * theme.scale) if isinstance(panel, Panel) else 0
-        lent = max(
-            0, min(preferred, (canvas + below) // 2, self._below.maximumHeight()) - (below - self._lent)
-        )
+        height = min(preferred, (canvas + below) // 2, self._below.maximumHeight())
+        lent = max(0, height - (below - self._lent))
         if lent != self._lent:
             self._middle.setSizes([above, canvas - lent + self._lent, below + lent - self._lent])
             self._lent = lent
@@ -235,9 +231,8 @@ class PanelMaximiser(QWidget):
 
     def toggle_focused(self) -> None:
         focused = QApplication.focusWidget()
-        self._toggle(
-            next((part for part in self._buttons if focused and part.isAncestorOf(focused)), self._canvas)
-        )
+        holders = (part for part in self._buttons if focused and part.isAncestorOf(focused))
+        self._toggle(next(holders, self._canvas))
 
     def _make_way_for(self, area: PanelTabs) -> None:
         if self.maximised is not area:

@@ -28,10 +28,8 @@ def run_application(application: Application, path: Path | None) -> int:
     threadpool_limits(1)
     # The window otherwise waits 5 ms each time that it needs the GIL back from a thread.
     sys.setswitchinterval(0.0002)
-    preferences = QSettings(
-        str(platformdirs.user_config_path("neuroloom", appauthor=False) / "window.ini"),
-        QSettings.Format.IniFormat,
-    )
+    preferences_path = platformdirs.user_config_path("neuroloom", appauthor=False) / "window.ini"
+    preferences = QSettings(str(preferences_path), QSettings.Format.IniFormat)
     theme.apply(str(preferences.value("theme", "system")))
     application.styleHints().colorSchemeChanged.connect(lambda: theme.apply())
     # Under a style sheet, each widget would be styled again whenever it is put into a parent.

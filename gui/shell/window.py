@@ -54,17 +54,11 @@ def export_commands(context: AppContext, window: QWidget) -> list[Command]:
         copy_to_clipboard(document_figure(document, None))
         document.notify("Copied the network as a picture.")
 
+    file = partial(Command, menu="File", section=30, disabled_reason=disabled_reason)
     tip = "The model, its weights, figures and tables"
     return [
-        Command("export", "Export…", "File", show_dialog, 30, ("Ctrl+E",), "export", tip, disabled_reason),
-        Command(
-            "copy_figure",
-            "Copy the network as a picture",
-            "File",
-            copy_network,
-            30,
-            disabled_reason=disabled_reason,
-        ),
+        file("export", "Export…", callback=show_dialog, keys=("Ctrl+E",), icon="export", tip=tip),
+        file("copy_figure", "Copy the network as a picture", callback=copy_network),
     ]
 
 
@@ -94,6 +88,7 @@ def autoencoder_command(document: Document) -> Command:
 
 
 DEFAULT_SIZE = QSize(1500, 900)
+ZOOM_COMMANDS = ("tidy", "zoom_out", "zoom_in", "fit")
 
 
 class MainWindow(QMainWindow):
@@ -116,13 +111,8 @@ class MainWindow(QMainWindow):
         canvas_commands = CanvasCommands(self.canvas).commands()
         self.commands.add([*self.files.commands(), *self._own_commands(), *canvas_commands])
         self.commands.add(command for panel in self.findChildren(Panel) for command in panel.commands())
-        self.commands.add(
-            [
-                autoencoder_command(self.document),
-                *export_commands(context, self),
-                *help_commands(self, self.commands),
-            ]
-        )
+        self.commands.add([autoencoder_command(self.document), *export_commands(context, self)])
+        self.commands.add(help_commands(self, self.commands))
         self.commands.populate_menu_bar(self.menuBar())
         self._add_recent_menu()
         self._latest_edit: tuple[object, bool] = None, False
@@ -143,11 +133,8 @@ class MainWindow(QMainWindow):
         return found
 
     def _lay_out(self, context: AppContext) -> None:
-        zooming = hbox(
-            OverlayBar(context),
-            *(self.commands.button(name, show_text=False) for name in ("tidy", "zoom_out", "zoom_in", "fit")),
-            spacing=0,
-        )
+        buttons = [self.commands.button(name, show_text=False) for name in ZOOM_COMMANDS]
+        zooming = hbox(OverlayBar(context), *buttons, spacing=0)
         self.maximise_button = MaximiseButton()
         self.canvas.setLayout(vbox(hbox(STRETCH, self.maximise_button), STRETCH, zooming, margin=4))
         side = frame(vbox(self.palette_panel, frame(role="line"), self.inspector, spacing=0), "card")
@@ -168,35 +155,30 @@ class MainWindow(QMainWindow):
     def _own_commands(self) -> list[Command]:
         document, view = self.document, partial(Command, menu="View", section=30)
 
-        def stack_command(name: str, steps: str, keys: tuple[str | QKeySequence.StandardKey, ...]) -> Command:
-            def title() -> str:
-                if name == "undo" and self.runner.is_training:
-                    return "Undo Training"
-                return " ".join(
-                    [name.capitalize(), *(step.title for step in getattr(document.undo_stack, steps)[-1:])]
-                )
+        def undo_title() -> str:
+            if self.runner.is_training:
+                return "Undo Training"
+            return f"Undo {document.undo_stack.done[-1].title}" if document.undo_stack.done else "Undo"
 
-            def disabled_reason() -> str:
-                return f"There is nothing to {name}." if title() == name.capitalize() else ""
+        def redo_title() -> str:
+            return f"Redo {document.undo_stack.undone[-1].title}" if document.undo_stack.undone else "Redo"
 
-            return Command(
-                name, title, "Edit", getattr(document, name), 10, keys, name, disabled_reason=disabled_reason
-            )
+        def why_no_undo() -> str:
+            return "" if document.undo_stack.done or self.runner.is_training else "There is nothing to undo."
 
+        def why_no_redo() -> str:
+            return "" if document.undo_stack.undone else "There is nothing to redo."
+
+        def theme_command(mode: str, title: str) -> Command:
+            choose, is_chosen = partial(self._set_theme, mode), lambda: theme.mode == mode
+            return Command(f"theme_{mode}", title, "View/Theme", choose, 30, is_checked=is_chosen)
+
+        undo_keys, redo_keys = (QKeySequence.StandardKey.Undo,), ("Ctrl+Shift+Z", "Ctrl+Y")
         return [
             Command("quit", "Quit", "File", self.close, 90, ("Ctrl+Q",)),
-            stack_command("undo", "done", (QKeySequence.StandardKey.Undo,)),
-            stack_command("redo", "undone", ("Ctrl+Shift+Z", "Ctrl+Y")),
-            *(
-                view(
-                    f"theme_{mode}",
-                    title,
-                    menu="View/Theme",
-                    callback=partial(self._set_theme, mode),
-                    is_checked=partial(lambda mode: theme.mode == mode, mode),
-                )
-                for mode, title in THEME_MODES.items()
-            ),
+            Command("undo", undo_title, "Edit", document.undo, 10, undo_keys, "undo", "", why_no_undo),
+            Command("redo", redo_title, "Edit", document.redo, 10, redo_keys, "redo", "", why_no_redo),
+            *(theme_command(mode, title) for mode, title in THEME_MODES.items()),
             view(
                 "present",
                 "Presentation mode",
@@ -237,9 +219,8 @@ class MainWindow(QMainWindow):
         def fill() -> None:
             menu.clear()
             for path in recent_files(self.preferences):
-                menu.addAction(
-                    f"{path.name}  ({path.parent})".replace("&", "&&"), partial(self.files.open, path)
-                )
+                title = f"{path.name}  ({path.parent})".replace("&", "&&")
+                menu.addAction(title, partial(self.files.open, path))
             if menu.isEmpty():
                 menu.addAction("No files yet").setEnabled(False)
 

@@ -218,9 +218,8 @@ class CommandRegistry(QObject):
                 action.setText(title.replace("&", "&&"))
                 action.setEnabled(not reason)
                 keys = self.shortcut_text(command.id)
-                action.setToolTip(
-                    plain_tooltip(reason or (command.tip or title) + (f"  ({keys})" if keys else ""))
-                )
+                tip = (command.tip or title) + (f"  ({keys})" if keys else "")
+                action.setToolTip(plain_tooltip(reason or tip))
             if command.is_checked is not None:
                 action.setChecked(command.is_checked())
             name = command.icon if isinstance(command.icon, str) else command.icon()

@@ -280,13 +280,8 @@ class NumberField(QLineEdit):
         """Shows a value, unless the user is typing. None leaves it blank, as for a selection that differs."""
         self._digits = digits
         self._value = math.nan if value is None else value
-        text = (
-            ""
-            if value is None
-            else f"{value:.0f}"
-            if self._is_integer
-            else f"{value + 0.0:.{max(6, digits)}g}"
-        )
+        number_format = ".0f" if self._is_integer else f".{max(6, digits)}g"
+        text = "" if value is None else format(value + 0.0, number_format)
         text = self._zero_text if value == 0 and self._zero_text else text
         if not (self.hasFocus() and self.isModified()) and text != self.text():
             was_selected = self.hasSelectedText()
@@ -305,11 +300,9 @@ class NumberField(QLineEdit):
             return
         self.setModified(False)
         typed = "0" if self._zero_text and self.text().strip().lower() == self._zero_text else self.text()
+        is_thousands = self._is_integer and typed[-4:-3] == ","  # In a count, "1,000" is a thousand.
         try:
-            # In a count, "1,000" is a thousand.
-            value = float(
-                typed.replace("−", "-").replace(",", "" if self._is_integer and typed[-4:-3] == "," else ".")
-            )
+            value = float(typed.replace("−", "-").replace(",", "" if is_thousands else "."))
         except ValueError:
             value = math.nan
         self.set_value(self._value if math.isfinite(self._value) else None, self._digits)
@@ -346,8 +339,6 @@ class FormLayout(QFormLayout):
 
 def set_tristate(box: QCheckBox, flags: set[bool]) -> None:
     """Checks the box if all the flags are true, and partly checks it if they differ."""
-    states = Qt.CheckState
     box.setTristate(len(flags) > 1)
-    box.setCheckState(
-        states.PartiallyChecked if len(flags) > 1 else states.Checked if True in flags else states.Unchecked
-    )
+    uniform = Qt.CheckState.Checked if True in flags else Qt.CheckState.Unchecked
+    box.setCheckState(Qt.CheckState.PartiallyChecked if len(flags) > 1 else uniform)

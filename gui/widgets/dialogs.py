@@ -36,9 +36,8 @@ def ask_choice(parent: QWidget, question: str, answers: list[str]) -> str | None
     box.setDefaultButton(buttons[0])
     box.exec()
     box.deleteLater()
-    return next(
-        (entry for entry, button in zip(answers, buttons, strict=True) if button is box.clickedButton()), None
-    )
+    clicked = box.clickedButton()
+    return answers[buttons.index(clicked)] if clicked in buttons else None
 
 
 def recent_files(preferences: QSettings) -> list[Path]:
@@ -102,12 +101,10 @@ def ask_save_path(
         _report(error, context, show_error)
         return None
     # The dialog has only confirmed the name as it was typed.
-    is_unconfirmed = path != Path(chosen) and path.exists()
-    if (
-        is_unconfirmed
-        and ask_question(parent, f"Replace “{path.name}”?", Answer.Yes | Answer.No, Answer.No) != Answer.Yes
-    ):
-        return None
+    if path != Path(chosen) and path.exists():
+        answer = ask_question(parent, f"Replace “{path.name}”?", Answer.Yes | Answer.No, Answer.No)
+        if answer != Answer.Yes:
+            return None
     preferences.setValue("folder", str(path.parent))
     return path
 

@@ -85,10 +85,8 @@ class Panel(QWidget):
             self._refresh_if_stale()
 
     def _refresh_if_stale(self) -> None:
-        if (
-            self._pending_changes & (self.observed_changes | Change.THEME | Change.OPENED)
-            and self.is_applicable()
-        ):
+        is_stale = self._pending_changes & (self.observed_changes | Change.THEME | Change.OPENED)
+        if is_stale and self.is_applicable():
             change, self._pending_changes = self._pending_changes, Change.NOTHING
             self.refresh(change)
 

@@ -121,9 +121,8 @@ class TableModel(QAbstractTableModel):
         is_column = orientation == Qt.Orientation.Horizontal
         if role not in _ROLE_VALUES or not 0 <= section < self.shape[is_column]:
             return None
-        return (
-            _ROLE_VALUES[role](self.column_header(section) if is_column else self.row_header(section)) or None
-        )
+        header = self.column_header(section) if is_column else self.row_header(section)
+        return _ROLE_VALUES[role](header) or None
 
 
 class TextTableModel(TableModel):
@@ -175,10 +174,8 @@ class ListTableModel(TextTableModel):
         return Cell(self.columns[column], alignment=alignment or ALIGN_LEFT)
 
     def flags(self, index: ModelIndex) -> Qt.ItemFlag:
-        flags, cell = (
-            super().flags(index),
-            self.cell(index.row(), index.column()) if index.isValid() else Cell(),
-        )
+        flags = super().flags(index)
+        cell = self.cell(index.row(), index.column()) if index.isValid() else Cell()
         if cell.checked is not None:
             flags |= Qt.ItemFlag.ItemIsUserCheckable
         return flags if cell.edit_text is None else flags | Qt.ItemFlag.ItemIsEditable
@@ -207,11 +204,7 @@ class CellDelegate(QStyledItemDelegate):
 
     def eventFilter(self, editor: QObject, event: QEvent) -> bool:
         """Commits on Enter at once. Qt would queue it, and a quick next key would land in the same cell."""
-        if (
-            isinstance(event, QKeyEvent)
-            and event.type() == QEvent.Type.KeyPress
-            and event.key() in ENTER_KEYS
-        ):
+        if event.type() == QEvent.Type.KeyPress and cast(QKeyEvent, event).key() in ENTER_KEYS:
             self.commitData.emit(editor)
             self.closeEditor.emit(editor, QStyledItemDelegate.EndEditHint.SubmitModelCache)
             return True
@@ -249,9 +242,8 @@ class CompactTableView(QTableView):
         return [selection.at(position) for position in range(selection.count())]
 
     def selected_rows(self) -> list[int]:
-        return sorted(
-            {row for block in self.selected_ranges() for row in range(block.top(), block.bottom() + 1)}
-        )
+        blocks = self.selected_ranges()
+        return sorted({row for block in blocks for row in range(block.top(), block.bottom() + 1)})
 
     def copy(self) -> None:
         """Puts the selected cells, or else the current one, on the clipboard as tab-separated lines."""
