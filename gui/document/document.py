@@ -1,4 +1,4 @@
-"""The open project: its edits, undo stack, change signals and cached derived values.
+"""The open project: its edits, undo stack and change signals.
 
 Views observe the document, and never call each other. Nor does the document call them or the training
 runner: it only emits signals.
@@ -15,154 +15,26 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from neuroloom.engine.arrays import Floats, snap_to_zero
 from neuroloom.engine.compute.passes import Signals, forward
-from neuroloom.engine.compute.schedule import Schedule, make_schedule, read_parameters
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.evaluation.runs import with_current_run
-from neuroloom.engine.model.model import Model, make_model
 from neuroloom.engine.network.graph import Link, NetworkPatch
 from neuroloom.engine.project.changes import classify_change, complete_step
-from neuroloom.engine.project.problems import Problem, data_problems, find_problems, is_circuit
 from neuroloom.engine.project.project import EXERCISE_REFUSAL, Project
-from neuroloom.engine.project.scaling import table_units_converter
 from neuroloom.engine.project.training_state import TrainingState
 from neuroloom.engine.project.undo import TRAINING_TITLE, UndoStack, UndoStep, record_step, replace_contents
 from neuroloom.engine.training import fit
 from neuroloom.engine.workers import Cancelled, progress_callback, report_progress
 from neuroloom.gui.document.changes import Change, MessageAction, MessageLevel, Selection, StatusMessage
+from neuroloom.gui.document.derived_state import DerivedState
 from neuroloom.gui.document.workers import Policy, Worker
-
-
-class DerivedState:
-    """The values that views derive from the project, each cached until a change makes it stale."""
-
-    project: Project
-    _snapshot: TrainingState | None
-    """The running trainer's latest snapshot."""
-
-    @cached_property
-    def plan(self) -> Schedule:
-        return make_schedule(self.project.network)
-
-    @cached_property
-    def problems(self) -> list[Problem]:
-        return find_problems(self.project)
-
-    @property
-    def training_blocker(self) -> str:
-        """Why training cannot start, or an empty string."""
-        return next((problem.message for problem in self.problems if problem.is_blocking), "")
-
-    @cached_property
-    def marked_problems(self) -> list[Problem]:
-        """The problems to show unasked. A circuit is not wrong for being hard to train."""
-        if self.project.exercise and not self.project.network.edge_count:
-            return []
-        if not is_circuit(self.project.network) or self.project.settings.optimizer == "perceptron":
-            return self.problems
-        unbound = {problem.message for problem in data_problems(self.project)}
-        return [
-            problem
-            for problem in self.problems
-            if problem.message in unbound or not (problem.is_blocking or problem.fixes)
-        ]
-
-    @cached_property
-    def resting_parameters(self) -> Floats:
-        """The parameters that the graph holds."""
-        return read_parameters(self.project.network, self.plan)
-
-    @cached_property
-    def _training_model(self) -> Model:
-        model = fit.training_model(self.project, self.plan)
-        self.resting_parameters = model.parameters  # Reading them takes a walk through the graph.
-        return model
-
-    @property
-    def training_model(self) -> Model:
-        """The model that training sees, with the present parameters. Raises `InputError` if none."""
-        return replace(self._training_model, parameters=self.parameters)
-
-    @cached_property
-    def _cached_model(self) -> Model | None:
-        try:
-            if self._snapshot is not None or fit.training_encoding(self.project) is self.project.encoding:
-                return self._training_model
-            return make_model(self.project.network, self.project.encoding, self.plan)
-        except InputError:
-            return None
-
-    @property
-    def training_state(self) -> TrainingState:
-        return self._snapshot or self.project.training
-
-    @property
-    def has_random_weights(self) -> bool:
-        return not (self.project.weights_matter or self.training_state.has_started)
-
-    @property
-    def parameters(self) -> Floats:
-        """The present parameters, in the schedule's order. During training these are the trainer's."""
-        return (
-            self.resting_parameters
-            if self._snapshot is None or self._snapshot.parameters is None
-            else self._snapshot.parameters
-        )
-
-    @cached_property
-    def _in_table_units(self) -> Callable[[Floats], Floats]:
-        return table_units_converter(self.project, self.plan)
-
-    @property
-    def display_parameters(self) -> Floats:
-        """The parameters in the table's own units, as they are shown and typed everywhere."""
-        return self._in_table_units(snap_to_zero(self.parameters))
-
-    @property
-    def model(self) -> Model | None:
-        """The model with the present parameters, or None while the network cannot predict."""
-        return self._cached_model and replace(self._cached_model, parameters=self.parameters)
-
-    @property
-    def bound_model(self) -> Model | None:
-        """The model, if every input and output is bound to the project's data."""
-        data, encoding, network = self.project.data, self.project.encoding, self.project.network
-        if data is None or not data.targets:
-            return None
-        bound = encoding.inputs.keys() >= set(network.inputs) and encoding.outputs.keys() >= set(
-            network.outputs
-        )
-        return self.model if bound else None
-
-    @property
-    def is_boolean(self) -> bool:
-        """Whether inputs are switches, as there is no table whose units they would carry."""
-        data, inputs = self.project.data, self.project.encoding.inputs
-        if data is not None:
-            return data.is_goal
-        return not any(i in self.project.network and feature.is_scaled for i, feature in inputs.items())
-
-    def _invalidate(self, change: Change) -> None:
-        for name, causes in (
-            ("plan", Change.STRUCTURE),
-            ("resting_parameters", Change.STRUCTURE | Change.WEIGHTS),
-            ("_in_table_units", Change.STRUCTURE | Change.DATA),
-            ("_training_model", Change.EDIT),
-            ("_cached_model", Change.EDIT),
-            ("problems", Change.EDIT),
-            ("marked_problems", Change.EDIT),
-        ):
-            if change & causes:
-                vars(self).pop(name, None)
-
 
 Result = TypeVar("Result")
 Callback = Callable[[], object]
