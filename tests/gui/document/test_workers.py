@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 from neuroloom import gui
 from neuroloom.engine import registry, workers
 from neuroloom.engine.errors import InputError
-from neuroloom.gui.document import document
+from neuroloom.gui.document import derived_state, document
 from neuroloom.gui.document.changes import Change
 from neuroloom.gui.document.workers import Policy, Worker
 
@@ -95,9 +95,9 @@ def test_a_large_network_is_edited_and_undone_beside_the_window(user, impatient,
     monkeypatch.setattr(document, "LARGE_NETWORK_EDGES", 10)
     user.open_example("iris")
     wait_until_idle(user)
-    edges, threads, make_plan = user.network.edges(), set(), document.make_schedule
+    edges, threads, make_plan = user.network.edges(), set(), derived_state.make_schedule
     monkeypatch.setattr(
-        document, "make_schedule", lambda net: threads.add(threading.current_thread()) or make_plan(net)
+        derived_state, "make_schedule", lambda net: threads.add(threading.current_thread()) or make_plan(net)
     )
     user.click("h1")
     user.keys("Delete")
