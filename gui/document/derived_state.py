@@ -86,11 +86,9 @@ class DerivedState:
     @property
     def parameters(self) -> Floats:
         """The present parameters, in the schedule's order. During training these are the trainer's."""
-        return (
-            self.resting_parameters
-            if self._snapshot is None or self._snapshot.parameters is None
-            else self._snapshot.parameters
-        )
+        if self._snapshot is None or self._snapshot.parameters is None:
+            return self.resting_parameters
+        return self._snapshot.parameters
 
     @cached_property
     def _in_table_units(self) -> Callable[[Floats], Floats]:
@@ -112,10 +110,8 @@ class DerivedState:
         data, encoding, network = self.project.data, self.project.encoding, self.project.network
         if data is None or not data.targets:
             return None
-        bound = encoding.inputs.keys() >= set(network.inputs) and encoding.outputs.keys() >= set(
-            network.outputs
-        )
-        return self.model if bound else None
+        unbound = (network.inputs - encoding.inputs.keys()) | (network.outputs - encoding.outputs.keys())
+        return None if unbound else self.model
 
     @property
     def is_boolean(self) -> bool:

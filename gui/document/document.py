@@ -291,12 +291,9 @@ class Document(QObject, DerivedState):
     def undo(self) -> None:
         self._pause_training()
         done, undone = self.undo_stack.done, self.undo_stack.undone
-        is_after_edit = len(done) > 1 and done[-1].title == TRAINING_TITLE != done[-2].title
-        hint = (
-            f"Took back the training since “{done[-2].title}”. Undo again for that too."
-            if is_after_edit
-            else ""
-        )
+        hint = ""
+        if len(done) > 1 and done[-1].title == TRAINING_TITLE != done[-2].title:
+            hint = f"Took back the training since “{done[-2].title}”. Undo again for that too."
         self._swap(done, undone, hint)
 
     def redo(self) -> None:
@@ -362,9 +359,8 @@ class Document(QObject, DerivedState):
         with record_step(project, TRAINING_TITLE) as step:
             fit.store_result(project, self.plan, trained.state)
         # Training can change only the weights of edges, so comparing them all again would be wasted.
-        change = Change.WEIGHTS | classify_change(
-            replace(step, patch=NetworkPatch(step.patch.neurons)), project
-        )
+        without_edges = replace(step, patch=NetworkPatch(step.patch.neurons))
+        change = Change.WEIGHTS | classify_change(without_edges, project)
         self._invalidate(change)
         if trained.is_retraining and done and "training" in done[-1].values:
             edit = done.pop()

@@ -146,9 +146,8 @@ def figure_image(figure: Figure, scale: float = PICTURE_SCALE) -> QImage:
     """Returns the figure as pixels, at a smaller scale if it would be too large."""
     width, height = figure.size.width(), figure.size.height()
     scale = min(scale, math.sqrt(MAX_PIXELS / (width * height)), MAX_SIDE / max(width, height))
-    image = QImage(
-        math.ceil(width * scale), math.ceil(height * scale), QImage.Format.Format_ARGB32_Premultiplied
-    )
+    size = QSize(math.ceil(width * scale), math.ceil(height * scale))
+    image = QImage(size, QImage.Format.Format_ARGB32_Premultiplied)
     image.fill(QColor(figure.background or theme.colours.surface))
     with QPainter(image) as painter:
         painter.scale(scale, scale)

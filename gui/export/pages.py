@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from typing import NamedTuple
 
 from PySide6.QtCore import QByteArray, QRectF, QSize, Qt, QUrl
 from PySide6.QtGui import (
@@ -35,13 +34,6 @@ MIN_START_HEIGHT = 100
 SVG_PLACEHOLDER = "placeholder:svg"
 TextElement = QTextBlock | QTextFrame
 """A paragraph or a table."""
-
-
-class Passage(NamedTuple):
-    """A paragraph, figure or table, with the heading and the paragraph that lead in to it."""
-
-    start: TextElement
-    height: float
 
 
 class PagedDocument:
@@ -94,8 +86,11 @@ class PagedDocument:
             if room < (height if height < BODY.height() / 2 else MIN_START_HEIGHT):
                 _break_before(start)
 
-    def _passages(self) -> list[Passage]:
-        """Returns the document's passages in order."""
+    def _passages(self) -> list[tuple[TextElement, float]]:
+        """Returns the first element and the height of each passage, in order.
+
+        A passage is a paragraph, figure or table, with the heading and the paragraph that lead in to it.
+        """
         root = self._text.rootFrame()
         paragraphs = [b for b in self._blocks if b.text() and self._text.frameAt(b.position()) is root]
         elements: list[TextElement] = [*paragraphs, *root.childFrames()]
@@ -105,7 +100,7 @@ class PagedDocument:
             start = element if start is None else start
             is_heading = isinstance(element, QTextBlock) and element.blockFormat().headingLevel()
             if following is None or not (is_heading or (_is_figure(following) and not _is_figure(element))):
-                passages.append(Passage(start, self._bounds(element).bottom() - self._bounds(start).top()))
+                passages.append((start, self._bounds(element).bottom() - self._bounds(start).top()))
                 start = None
         return passages
 

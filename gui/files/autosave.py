@@ -85,10 +85,8 @@ class Autosave(QObject):
         table = project.data.table if project.data else None
         written_table, written_name = self._written_table
         table_name = written_name if table is written_table else f"{uuid.uuid4().hex}.table"
-        project_name = f"{uuid.uuid4().hex}.project"
-        index = AutosaveIndex(
-            document.name, str(document.path or ""), project_name, table_name, document.saved_stamp
-        )
+        path, project_name = str(document.path or ""), f"{uuid.uuid4().hex}.project"
+        index = AutosaveIndex(document.name, path, project_name, table_name, document.saved_stamp)
         live_state = None if document.training_state is project.training else document.training_state
 
         def write() -> tuple[object, ...]:
@@ -132,11 +130,8 @@ class Autosave(QObject):
         """Returns the folders of crashed copies that hold unsaved work, the newest first."""
         found = []
         for folder in self._root.glob("*/"):
-            if (
-                folder != self.folder
-                and any((folder / name).exists() for name in (LOCK_FILE, INDEX_FILE))
-                and (lock := _lock(folder))
-            ):
+            was_used = (folder / LOCK_FILE).exists() or (folder / INDEX_FILE).exists()
+            if folder != self.folder and was_used and (lock := _lock(folder)):
                 if (folder / INDEX_FILE).exists():
                     found.append(((folder / INDEX_FILE).stat().st_mtime, folder))
                     lock.unlock()
@@ -180,9 +175,8 @@ class Autosave(QObject):
             self._document.notify(str(error), "error")
         else:
             if self._confirm_discard(partial(self._recover, folder, index)):
-                self._document.open(
-                    project, Path(index.path) if index.path else None, index.name, saved=False
-                )
+                path = Path(index.path) if index.path else None
+                self._document.open(project, path, index.name, saved=False)
                 self._document.saved_stamp = index.stamp
                 self._document.notify(f"Recovered “{index.name}”. Save it to keep it.")
                 self._recovered_folders.append((folder, lock))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QObject, QSettings
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from neuroloom import resources
 from neuroloom.engine import registry
@@ -15,14 +15,9 @@ from neuroloom.engine.project.project import Project
 from neuroloom.engine.project.sharing import without_data
 from neuroloom.engine.project.undo import TRAINING_TITLE, UndoStep
 from neuroloom.gui.document.document import Callback, file_stamp
+from neuroloom.gui.widgets import dialogs
 from neuroloom.gui.widgets.commands import Command
-from neuroloom.gui.widgets.dialogs import (
-    add_recent_file,
-    ask_choice,
-    ask_open_path,
-    ask_question,
-    ask_save_path,
-)
+from neuroloom.gui.widgets.dialogs import Answer, add_recent_file
 from neuroloom.gui.widgets.panel import AppContext
 
 RESOURCES_FOLDER = Path(resources.__file__).parent
@@ -101,16 +96,14 @@ def mark_solved(preferences: QSettings, exercise: ExampleProject) -> None:
     preferences.setValue(f"{SOLVED_KEY}/{exercise.subject}", True)
 
 
-Standard, Answer = QKeySequence.StandardKey, QMessageBox.StandardButton
+Standard = QKeySequence.StandardKey
 PROJECT_SUFFIX = ".nloom"
 
 
 def _is_only_training(step: UndoStep) -> bool:
     """Returns whether a step trained, reset or randomised the weights, or changed only settings."""
-    changes_weights = bool(step.patch.neurons or step.patch.edges)
-    return step.title in (TRAINING_TITLE, "Reset", "Randomise") or (
-        not changes_weights and "settings" in step.values
-    )
+    is_tuning = "settings" in step.values and not (step.patch.neurons or step.patch.edges)
+    return is_tuning or step.title in (TRAINING_TITLE, "Reset", "Randomise")
 
 
 class ProjectFiles(QObject):
@@ -125,6 +118,7 @@ class ProjectFiles(QObject):
 
     def commands(self) -> list[Command]:
         file = partial(Command, menu="File", section=10)
+        saving = partial(Command, menu="File", section=20)
 
         def has_no_data() -> str:
             return "" if self._document.project.data else "This project has no data."
@@ -132,20 +126,12 @@ class ProjectFiles(QObject):
         return [
             file("new", "New", callback=self.new, keys=(Standard.New,), icon="file-outline"),
             file("open", "Open…", callback=self._ask_open, keys=(Standard.Open,), icon="folder-open-outline"),
-            file(
-                "save",
-                "Save",
-                callback=self.save,
-                keys=(Standard.Save,),
-                icon="content-save-outline",
-                section=20,
-            ),
-            file("save_as", "Save as…", callback=self.save_as, keys=("Ctrl+Shift+S",), section=20),
-            file(
+            saving("save", "Save", callback=self.save, keys=(Standard.Save,), icon="content-save-outline"),
+            saving("save_as", "Save as…", callback=self.save_as, keys=("Ctrl+Shift+S",)),
+            saving(
                 "save_without_data",
                 "Save a copy without the data…",
                 callback=self._save_without_data,
-                section=20,
                 disabled_reason=has_no_data,
             ),
             *(
@@ -163,9 +149,8 @@ class ProjectFiles(QObject):
         if not self._document.is_modified:
             return True
         question = f"Save the changes to “{self._document.name}”?"
-        answer = ask_question(
-            self._window, question, Answer.Save | Answer.Discard | Answer.Cancel, Answer.Save
-        )
+        answers = Answer.Save | Answer.Discard | Answer.Cancel
+        answer = dialogs.ask_question(self._window, question, answers, Answer.Save)
         if answer != Answer.Save:
             return answer == Answer.Discard
         self.save()
@@ -191,11 +176,10 @@ class ProjectFiles(QObject):
         return document.is_undoable_to_saved and all(map(_is_only_training, document.undo_stack.done))
 
     def _ask_open(self) -> None:
-        patterns = " ".join(
-            f"*{suffix}" for suffix in (*registry.model_suffixes(), ".tsv", ".txt", ".data", ".xlsx", ".pla")
-        )
+        suffixes = *registry.model_suffixes(), ".tsv", ".txt", ".data", ".xlsx", ".pla"
+        patterns = " ".join(f"*{suffix}" for suffix in suffixes)
         kind = f"Projects, models and tables ({patterns})"
-        if path := ask_open_path(self._window, self._context.preferences, "Open", kind):
+        if path := dialogs.ask_open_path(self._window, self._context.preferences, "Open", kind):
             self.open(path)
 
     def open(self, path: Path, *, on_finished: Callback = lambda: None) -> None:
@@ -245,7 +229,7 @@ class ProjectFiles(QObject):
             self._write(path)
         else:
             question = f"“{path.name}” has changed on disk since you opened it, perhaps in another window."
-            choice = ask_choice(self._window, question, ["Save as…", "Overwrite it"])
+            choice = dialogs.ask_choice(self._window, question, ["Save as…", "Overwrite it"])
             if choice == "Overwrite it":
                 self._write(path)
             elif choice is not None:
@@ -260,15 +244,8 @@ class ProjectFiles(QObject):
             self._write(path, is_copy=True)
 
     def _ask_path(self, title: str, name: str, whole_project: bool = False) -> Path | None:
-        return ask_save_path(
-            self._window,
-            self._context,
-            title,
-            name,
-            PROJECT_SUFFIX,
-            "Neuroloom project",
-            whole_project=whole_project,
-        )
+        ask = partial(dialogs.ask_save_path, self._window, self._context)
+        return ask(title, name, PROJECT_SUFFIX, "Neuroloom project", whole_project=whole_project)
 
     def _write(self, path: Path, is_copy: bool = False) -> None:
         document = self._document
