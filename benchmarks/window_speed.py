@@ -128,7 +128,7 @@ class Bench:
 
     def remove_an_edge(self):
         with self.document.edit("Delete") as project:
-            project.network.disconnect([self.document.plan.links[7]])
+            project.network.disconnect([self.document.schedule.links[7]])
 
     def change_the_rate(self):
         with self.document.edit("Learning rate") as project:

@@ -39,10 +39,10 @@ def classification_job(sizes: Sequence[int], rows: int, batch_size: int) -> Trai
     targets = np.eye(sizes[-1])[classes]
     labels = [[f"{letter}{n}" for n in range(size)] for letter, size in (("x", sizes[0]), ("y", sizes[-1]))]
     network = build_layered(labels[0], sizes[1:-1], labels[1], "tanh", "softmax")
-    plan, settings = make_schedule(network), ENDLESS.with_changes(batch_size=batch_size)
+    schedule, settings = make_schedule(network), ENDLESS.with_changes(batch_size=batch_size)
     training, validation = Examples(inputs, targets), Examples(inputs[:0], targets[:0])
     return TrainingJob(
-        plan, read_parameters(network, plan), SOFTMAX_CROSS_ENTROPY, settings, training, validation
+        schedule, read_parameters(network, schedule), SOFTMAX_CROSS_ENTROPY, settings, training, validation
     )
 
 

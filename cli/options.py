@@ -90,7 +90,7 @@ def reading_options(arguments: argparse.Namespace) -> ReadOptions:
         not_missing=tuple(arguments.not_missing),
         keep_case=arguments.keep_case,
         types=dict(arguments.types),
-        stand_ins=sentinels,
+        sentinels=sentinels,
         names=dict(arguments.rename),
     )
 

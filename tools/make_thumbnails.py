@@ -79,7 +79,7 @@ def plot_picture(panel):
 
 
 def network_picture(document):
-    drawing = figure_image(network_figure(document.project, document.plan, document.parameters, False))
+    drawing = figure_image(network_figure(document.project, document.schedule, document.parameters, False))
     drawing = drawing.scaled(
         SIZE * 0.96, Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
     )

@@ -49,7 +49,7 @@ def random_labels():
     # Rows are held back class by class. With both halves balanced, either target holds back the same rows.
     numbered = generated("", "", {"row": range(len(bits))})
     unseen = (
-        split_dataset(make_dataset(numbered, ["row"], task="regression"), Settings(**shares)).parts
+        split_dataset(make_dataset(numbered, ["row"], task="regression"), Settings(**shares)).subsets
         == Subset.VALIDATION
     )
     draws, heads = np.random.default_rng(1), np.empty(len(bits), bool)

@@ -117,8 +117,8 @@ class ListBackend(Backend[list[Element]]):
 def impute_as(source: Source, numbers: Any, input_dtype: FloatType = np.float64) -> Any:
     """Fills missing values, matching sentinels such as −999.9 as `input_dtype` rounds them."""
     with np.errstate(over="ignore"):
-        sentinels = np.array(source.stand_ins, input_dtype)
-    return impute(replace(source, stand_ins=tuple(sentinels[np.isfinite(sentinels)].tolist())), numbers)
+        sentinels = np.array(source.sentinels, input_dtype)
+    return impute(replace(source, sentinels=tuple(sentinels[np.isfinite(sentinels)].tolist())), numbers)
 
 
 def unscaled_input(feature: Feature, numbers: Mapping[str, Any], one_hot: Callable[[Term], Any]) -> Any:

@@ -44,7 +44,7 @@ class Dataset:
     """A table prepared for supervised learning."""
 
     table: Table
-    parts: Ints
+    subsets: Ints
     """The `Subset` of each row."""
     targets: tuple[str, ...] = ()
     """Empty until the user has picked one."""
@@ -88,7 +88,7 @@ class Dataset:
     @property
     def trains_on_every_pattern(self) -> bool:
         """Whether it is a complete truth table of which no row is held out."""
-        return self.is_complete_truth_table and not (self.parts > Subset.TRAINING).any()
+        return self.is_complete_truth_table and not (self.subsets > Subset.TRAINING).any()
 
     @property
     def needs_every_row(self) -> bool:
@@ -129,11 +129,11 @@ class Dataset:
         return replace(self, held_rows_were_trained=False, earlier_training_rows=np.empty(0, np.int64))
 
     def rows(self, subset: Subset) -> Ints:
-        return np.flatnonzero(self.parts == subset)
+        return np.flatnonzero(self.subsets == subset)
 
     def non_test_rows(self) -> Ints:
         """Returns the training and validation rows, which are all that model selection may use."""
-        return np.flatnonzero((self.parts == Subset.TRAINING) | (self.parts == Subset.VALIDATION))
+        return np.flatnonzero((self.subsets == Subset.TRAINING) | (self.subsets == Subset.VALIDATION))
 
     def target_columns(self) -> list[Column]:
         columns = [self.table.column(name) for name in self.targets]
@@ -142,7 +142,7 @@ class Dataset:
     def unique_training_values(self, name: str) -> Floats:
         """Returns a column's distinct values in the training rows, ascending."""
         column = self.table.column(name)
-        return np.unique(column.values[(self.parts == Subset.TRAINING) & ~column.missing])
+        return np.unique(column.values[(self.subsets == Subset.TRAINING) & ~column.missing])
 
     def notes(self) -> list[str]:
         """Returns notes on what was done with the targets that a user may not expect."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from neuroloom.engine.arrays import Floats, Ints, Order
@@ -31,7 +31,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     day_first: bool | None = None
     """How the training table wrote numbers or dates, which settles ambiguous cells of a new one."""
     unit: str = ""
-    stand_ins: tuple[float, ...] = ()
+    sentinels: tuple[float, ...] = field(default=(), name="stand_ins")
     """Numbers that mean "no value" in this column, such as −200."""
     missing: tuple[str, ...] = ()
     """The cells that the user declared to mean "no value", besides the built-in NA values."""
@@ -93,7 +93,7 @@ class Target(Struct, frozen=True, omit_defaults=True):
     scale: float = 1.0
     threshold: float | None = None
     """Of two classes, the later is the answer from this probability on. None picks the more probable."""
-    stand_ins: tuple[float, ...] = ()
+    sentinels: tuple[float, ...] = field(default=(), name="stand_ins")
     """Numbers that mean "no answer" in a table to be scored."""
     one_hot: bool = False
     """Its classes are columns of 0 and 1 in the user's table, of which each row has one 1."""
@@ -139,7 +139,7 @@ def term_values(term: Term, source: Source, cells: NDArray[Any]) -> Floats:
 def impute(source: Source, numbers: Floats) -> Floats:
     """Replaces missing numbers and sentinels with the source's fill. Code generation traces this."""
     is_missing = np.isnan(numbers)
-    for sentinel in source.stand_ins:
+    for sentinel in source.sentinels:
         is_missing = is_missing | (numbers == sentinel)
     return np.where(is_missing, source.fill, numbers)
 

@@ -27,7 +27,7 @@ CYCLES = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 def fit_source(dataset: Dataset, column: Column) -> Source:
     """Returns the column's source, with the median or the classes of the training rows."""
-    known = column.values[(dataset.parts == Subset.TRAINING) & ~column.missing]
+    known = column.values[(dataset.subsets == Subset.TRAINING) & ~column.missing]
     if column.is_numeric:
         fill = float(np.median(known)) if len(known) else 0.0
         source = Source(column.name, "date" if column.type == "date" else "number", fill)
@@ -48,7 +48,7 @@ def with_reading_rules(source: Source, dataset: Dataset) -> Source:
         decimal=(options.decimal or source.decimal) if source.type == "number" else None,
         day_first=options.day_first if has_dates and options.day_first is not None else source.day_first,
         unit=(column.unit or source.unit) if source.type != "category" else "",
-        stand_ins=table.sentinels(column.lag.column if column.lag else column.name),
+        sentinels=table.sentinels(column.lag.column if column.lag else column.name),
         missing=options.missing,
         renamed=options.names,
         encoding=None if options.encoding in UNICODE_ENCODINGS else options.encoding,
@@ -69,7 +69,7 @@ def indicator_feature(column: str, class_name: str) -> Feature:
 
 def column_features(dataset: Dataset, column: Column) -> list[Feature]:
     """Returns a column's unscaled inputs: the number, a date with its cycles, or one-hot classes."""
-    training = dataset.parts == Subset.TRAINING
+    training = dataset.subsets == Subset.TRAINING
     known = column.values[training & ~column.missing]
     if column.type == "number":
         return [plain_feature(column.name)]
@@ -121,7 +121,7 @@ def standardise(
 def standardise_term(dataset: Dataset, term: Term) -> Term:
     """Returns the term with its column standardised before the power is taken."""
     column = dataset.table.column(term.column)
-    shift, divisor = _center_and_scale(column.values[(dataset.parts == Subset.TRAINING) & ~column.missing])
+    shift, divisor = _center_and_scale(column.values[(dataset.subsets == Subset.TRAINING) & ~column.missing])
     return replace(term, shift=shift, divisor=divisor)
 
 
@@ -140,7 +140,7 @@ def fit_target(dataset: Dataset, name: str, scaled: bool, centred: bool = True) 
     column = dataset.table.column(name)
     if dataset.is_goal:
         return Target(column.name, ("0", "1"))
-    target = Target(column.name, stand_ins=dataset.table.sentinels(column.name))
+    target = Target(column.name, sentinels=dataset.table.sentinels(column.name))
     if dataset.task == "classification":
         classes = column.as_category().classes
         # A typed table may have just one row so far, and its label implies the other one.

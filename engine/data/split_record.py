@@ -24,14 +24,16 @@ class SplitRecord(Struct, frozen=True, eq=False):
     """A hash and the subset of each row of a table, followed by training rows of earlier tables."""
 
     hashes: Ints
-    parts: Ints
+    subsets: Ints
     rows: int
     """How many of them were in the table."""
     held_rows_were_trained: bool
 
     def __post_init__(self) -> None:
-        are_whole = all(isinstance(a, np.ndarray) and a.dtype.kind == "i" for a in (self.hashes, self.parts))
-        if not (are_whole and self.hashes.shape == self.parts.shape == (self.parts.size,)):
+        are_whole = all(
+            isinstance(a, np.ndarray) and a.dtype.kind == "i" for a in (self.hashes, self.subsets)
+        )
+        if not (are_whole and self.hashes.shape == self.subsets.shape == (self.subsets.size,)):
             raise InputError("The record of a split is damaged.")
 
 
@@ -46,8 +48,8 @@ def record_split(dataset: Dataset, columns: tuple[str, ...]) -> SplitRecord:
     """Records which subset each row is in. Runs on one dataset share the record."""
     earlier = dataset.earlier_training_rows
     hashes = np.concatenate([hash_rows(dataset.table, columns), earlier])
-    parts = np.pad(dataset.parts, (0, len(earlier)), constant_values=Subset.TRAINING)
-    return SplitRecord(hashes, parts, dataset.table.rows, dataset.held_rows_were_trained)
+    subsets = np.pad(dataset.subsets, (0, len(earlier)), constant_values=Subset.TRAINING)
+    return SplitRecord(hashes, subsets, dataset.table.rows, dataset.held_rows_were_trained)
 
 
 def hash_rows(table: Table, columns: Sequence[str]) -> Ints:
@@ -69,21 +71,21 @@ def keep_subsets(
     that matches none is taken for an edit of the unmatched row that had its position.
     """
     matches = _match_rows(hash_rows(dataset.table, columns), record, is_same_table)
-    recorded = np.where(matches == NO_MATCH, Subset.UNUSED, record.parts[matches]).astype(np.int8)
+    recorded = np.where(matches == NO_MATCH, Subset.UNUSED, record.subsets[matches]).astype(np.int8)
     # Rows of a separate test table stay test rows, and a subset that the settings dropped stays empty.
-    fresh, is_splittable = dataset.parts, (dataset.parts != Subset.UNUSED) & ~dataset.test_table_mask
+    fresh, is_splittable = dataset.subsets, (dataset.subsets != Subset.UNUSED) & ~dataset.test_table_mask
     is_known = is_splittable & (recorded != Subset.UNUSED) & np.isin(recorded, fresh[is_splittable])
-    parts = np.where(is_known, recorded, fresh)
+    subsets = np.where(is_known, recorded, fresh)
     if dataset.group:  # A group stays whole, and trains if any of its rows did.
         groups = group_codes(dataset.table.column(dataset.group))
         earliest = np.full(groups.max() + 1, Subset.TEST + 1, np.int8)
         np.minimum.at(earliest, groups[is_known], recorded[is_known])
-        parts = np.where(is_splittable & (earliest[groups] <= Subset.TEST), earliest[groups], parts)
+        subsets = np.where(is_splittable & (earliest[groups] <= Subset.TEST), earliest[groups], subsets)
     elif dataset.time:
-        parts = np.minimum(parts, fresh)  # As later rows arrive, the former test rows come to train.
-    if not (parts == Subset.TRAINING).any():
-        parts = fresh
-    return _with_history(replace(dataset, parts=parts), record, matches)
+        subsets = np.minimum(subsets, fresh)  # As later rows arrive, the former test rows come to train.
+    if not (subsets == Subset.TRAINING).any():
+        subsets = fresh
+    return _with_history(replace(dataset, subsets=subsets), record, matches)
 
 
 def flag_trained_rows(
@@ -96,8 +98,8 @@ def flag_trained_rows(
 
 def _with_history(dataset: Dataset, record: SplitRecord, matches: Ints) -> Dataset:
     """Records whether held-out rows were trained on, and the training rows that the table now lacks."""
-    found, was_trained = matches != NO_MATCH, record.parts == Subset.TRAINING
-    is_leaked = found & was_trained[matches] & (dataset.parts > Subset.TRAINING)
+    found, was_trained = matches != NO_MATCH, record.subsets == Subset.TRAINING
+    is_leaked = found & was_trained[matches] & (dataset.subsets > Subset.TRAINING)
     was_trained[matches[found]] = False
     return replace(
         dataset,

@@ -47,13 +47,13 @@ def split_dataset(dataset: Dataset, settings: SplitSettings) -> Dataset:
     rows, and one by group keeps each group in one subset.
     """
     missing = np.array([column.missing for column in dataset.target_columns()])
-    parts = np.full(dataset.table.rows, Subset.UNUSED, np.int8)
+    subsets = np.full(dataset.table.rows, Subset.UNUSED, np.int8)
     if dataset.is_goal:
-        parts[~missing.all(axis=0)] = Subset.TRAINING
-        return replace(dataset, parts=parts)
+        subsets[~missing.all(axis=0)] = Subset.TRAINING
+        return replace(dataset, subsets=subsets)
     dataset = _with_split_columns(dataset, settings)
     usable, is_test_row = ~missing.any(axis=0), dataset.test_table_mask
-    parts[usable & is_test_row] = Subset.TEST
+    subsets[usable & is_test_row] = Subset.TEST
     if dataset.time:
         usable &= ~dataset.table.column(dataset.time).missing
     rows = np.flatnonzero(usable & ~is_test_row)
@@ -73,14 +73,14 @@ def split_dataset(dataset: Dataset, settings: SplitSettings) -> Dataset:
         blocks = _cut_into_blocks(
             dataset, rows, [1 - sum(fractions.values()), *fractions.values()], settings.seed
         )
-        parts[rows] = np.array([Subset.TRAINING, *fractions])[blocks]
-        return replace(dataset, parts=parts)
+        subsets[rows] = np.array([Subset.TRAINING, *fractions])[blocks]
+        return replace(dataset, subsets=subsets)
     rows, strata = np.random.default_rng([settings.seed, 1]).permutation(rows), _strata(dataset)
-    parts[rows], total = Subset.TRAINING, len(rows)
+    subsets[rows], total = Subset.TRAINING, len(rows)
     for subset, fraction in reversed(fractions.items()):
-        parts[_stratified_sample(rows, strata[rows], max(round(fraction * total), 1))] = subset
-        rows = rows[parts[rows] == Subset.TRAINING]
-    return replace(dataset, parts=parts)
+        subsets[_stratified_sample(rows, strata[rows], max(round(fraction * total), 1))] = subset
+        rows = rows[subsets[rows] == Subset.TRAINING]
+    return replace(dataset, subsets=subsets)
 
 
 def make_folds(dataset: Dataset, folds: int, seed: int) -> list[Ints]:
@@ -115,16 +115,16 @@ def fold_dataset(dataset: Dataset, held_out: Ints, validation: float, seed: int)
     if _is_time_series(dataset) and len(held_out):
         times = dataset.table.column(dataset.time).values
         rows = rows[times[rows] < times[held_out].min()]
-    parts = np.full_like(dataset.parts, Subset.UNUSED)
-    parts[rows] = Subset.TRAINING
+    subsets = np.full_like(dataset.subsets, Subset.UNUSED)
+    subsets[rows] = Subset.TRAINING
     if not (dataset.time or dataset.group):
         steps = np.diff(np.floor(np.arange(len(rows) + 1) * validation))
-        parts[_shuffle_within_classes(dataset, rows, seed)[steps > 0]] = Subset.VALIDATION
+        subsets[_shuffle_within_classes(dataset, rows, seed)[steps > 0]] = Subset.VALIDATION
     elif validation and _row_order(dataset, rows, seed).any():
-        parts[rows[_cut_into_blocks(dataset, rows, [1 - validation, validation], seed) == 1]] = (
+        subsets[rows[_cut_into_blocks(dataset, rows, [1 - validation, validation], seed) == 1]] = (
             Subset.VALIDATION
         )
-    return replace(dataset, parts=parts)
+    return replace(dataset, subsets=subsets)
 
 
 def describe_split(dataset: Dataset) -> str:
@@ -252,7 +252,7 @@ def with_test_table(dataset: Dataset, test: Table | None) -> Dataset:
         columns = [_append_test_cells(column, test, column.name in used) for column in columns]
         columns.append(Column(name, "category", codes, (test.name,), left_out=TEST_TABLE))
     table = replace(dataset.table, columns=tuple(columns))
-    return replace(dataset, table=table, parts=np.full(table.rows, Subset.UNUSED, np.int8))
+    return replace(dataset, table=table, subsets=np.full(table.rows, Subset.UNUSED, np.int8))
 
 
 def extract_test_table(dataset: Dataset) -> Table | None:

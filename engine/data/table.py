@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -94,10 +95,10 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True):
     """Built-in NA values that are classes in this table."""
     keep_case: bool = False
     """Classes that differ only in letter case stay apart."""
-    stand_ins: dict[str, tuple[float, ...]] = {}
+    sentinels: dict[str, tuple[float, ...]] = msgspec.field(default={}, name="stand_ins")
     """Sentinels: numbers that mean "no value" in one column alone."""
     names: dict[str, str] = {}
-    """New names for columns. `types` and `stand_ins` go by the new ones."""
+    """New names for columns. `types` and `sentinels` go by the new ones."""
 
 
 class Lag(Struct, frozen=True, omit_defaults=True):
@@ -215,7 +216,7 @@ class Table:
     def sentinels(self, name: str) -> tuple[float, ...]:
         """Returns the numbers that were declared to mean "no value" in this column."""
         everywhere = [number for number in map(as_number, self.options.missing) if number is not None]
-        return tuple(dict.fromkeys([*everywhere, *self.options.stand_ins.get(name, ())]))
+        return tuple(dict.fromkeys([*everywhere, *self.options.sentinels.get(name, ())]))
 
     def column(self, name: str) -> Column:
         """Like `find`, but raises `InputError` if there is no such column."""

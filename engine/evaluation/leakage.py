@@ -57,7 +57,7 @@ def leakage_warnings(results: Results) -> list[ScoreWarning]:
 
 def _test_table_warnings(model: Model, dataset: Dataset, has_duplicates: bool) -> list[ScoreWarning]:
     """Checks a separate test table. It was not split by the group or time, so it may overlap the rest."""
-    tested, name = dataset.parts == Subset.TEST, dataset.test_table
+    tested, name = dataset.subsets == Subset.TEST, dataset.test_table
     if dataset.group and dataset.group != DUPLICATES:
         groups = group_codes(dataset.table.column(dataset.group))
         overlap = np.isin(groups[tested], groups[dataset.non_test_rows()])
@@ -121,7 +121,7 @@ def _time_warnings(model: Model, dataset: Dataset) -> list[ScoreWarning]:
 
 
 def _has_autocorrelated_errors(model: Model, dataset: Dataset, column: Column) -> bool:
-    rows = np.flatnonzero((dataset.parts != Subset.UNUSED) & ~column.missing)
+    rows = np.flatnonzero((dataset.subsets != Subset.UNUSED) & ~column.missing)
     times = len(np.unique(column.values[rows]))
     if len(rows) < MIN_ROWS or times < MIN_TIMES:
         return False
@@ -149,7 +149,7 @@ def _has_autocorrelated_errors(model: Model, dataset: Dataset, column: Column) -
 
 def _group_warnings(model: Model, dataset: Dataset, has_duplicates: bool) -> list[ScoreWarning]:
     """Warns of a column whose groups share their target and lie on both sides of the split."""
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(dataset.parts != Subset.UNUSED))
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(dataset.subsets != Subset.UNUSED))
     sample = rows[: int(np.clip(MAX_CELLS // len(dataset.table.columns), 2000, 100_000))]
     answers = _winsorised(model, ideal_predictions(model, true_values(model, dataset, sample)))
     suspects = []
@@ -169,8 +169,8 @@ def _group_warnings(model: Model, dataset: Dataset, has_duplicates: bool) -> lis
             suspects.append((rank, correlation >= HIGH_INTRACLASS and is_identifier, column))
     for _, is_obvious, column in sorted(suspects, key=lambda suspect: suspect[0], reverse=True)[:3]:
         groups = group_codes(column)
-        held = dataset.test_table_mask if dataset.test_table else dataset.parts > Subset.TRAINING
-        overlap = np.isin(groups[held], groups[dataset.parts == Subset.TRAINING]).mean()
+        held = dataset.test_table_mask if dataset.test_table else dataset.subsets > Subset.TRAINING
+        overlap = np.isin(groups[held], groups[dataset.subsets == Subset.TRAINING]).mean()
         if overlap >= 0.5 and (
             is_obvious or _loss_without_own_group(model, dataset, rows, groups) > MIN_GROUP_RELIANCE
         ):
@@ -240,7 +240,7 @@ def find_duplicates(
 def _held_out_duplicates(model: Model, dataset: Dataset) -> tuple[Bools, float, bool]:
     cells = model.select_columns(dataset.table)
     held = np.concatenate([dataset.rows(Subset.VALIDATION), dataset.rows(Subset.TEST)])
-    return find_duplicates(list(cells.values()), dataset.parts == Subset.TRAINING, held)
+    return find_duplicates(list(cells.values()), dataset.subsets == Subset.TRAINING, held)
 
 
 def _duplicate_warnings(results: Results, held: Score) -> Iterator[ScoreWarning]:

@@ -174,7 +174,7 @@ def evaluate_columns(
     Without `trained_on` there is only the constant baseline, which learns from these very rows.
     """
     training = trained_on or replace(
-        dataset, parts=np.where(dataset.parts == Subset.TEST, Subset.TRAINING, -1)
+        dataset, subsets=np.where(dataset.subsets == Subset.TEST, Subset.TRAINING, -1)
     )
     linear = None
     if trained_on and not training.is_goal:

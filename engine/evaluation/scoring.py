@@ -47,7 +47,7 @@ def score_table(predictions: Predictions, trained_on: Dataset | None, balanced: 
     warnings += (warning._replace(fix="", changes={}) for warning in held_out_warnings(results, balanced))
     if trained_on is not None and not trained_on.is_goal:
         training_cells = model.select_columns(trained_on.table)
-        known = np.concatenate([np.zeros(table.rows, bool), trained_on.parts == Subset.TRAINING])
+        known = np.concatenate([np.zeros(table.rows, bool), trained_on.subsets == Subset.TRAINING])
         both = [np.concatenate([cells[name], training_cells[name]]) for name in cells]
         is_duplicate, excess, is_fine = find_duplicates(both, known, dataset.rows(Subset.TEST))
         if is_fine and excess >= MANY_DUPLICATES:
@@ -100,10 +100,10 @@ def _diagnose_table(results: Results, trained_on: Dataset | None) -> Verdict:
     score, metric = results.subsets[Subset.TEST], results.metric
     if len(score.rows) < MIN_RELIABLE_ROWS:
         return Verdict("unsure", f"The score rests on only {format_count(len(score.rows), 'row')}.")
-    if trained_on is not None and len(rows := trained_on.rows(Subset(trained_on.parts.max()))):
+    if trained_on is not None and len(rows := trained_on.rows(Subset(trained_on.subsets.max()))):
         before = metric.evaluate(results.model, trained_on, rows)
         if before is not None and is_significant_gap(results, before, score):
-            subset = Subset(trained_on.parts.max()).name.lower()
+            subset = Subset(trained_on.subsets.max()).name.lower()
             now = metric.format_value(score.metric_value(metric))
             return Verdict(
                 "overfits",

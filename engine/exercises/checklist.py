@@ -206,7 +206,7 @@ def _score_table(model: Model, data: Dataset) -> tuple[float, str, int | None]:
     Every row counts, since nobody can tell which of them a submission was trained on.
     """
     _check_columns(model, data)
-    rows = np.flatnonzero(data.parts != Subset.UNUSED)
+    rows = np.flatnonzero(data.subsets != Subset.UNUSED)
     score = score_rows(model, data, rows)
     predicted, actual = score.predicted, score.actual
     if not all(np.isfinite(values).all() for values in predicted):

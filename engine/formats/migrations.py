@@ -20,9 +20,10 @@ def _from_version_1(fields: Fields) -> Fields:
 
 
 def _from_version_2(fields: Fields) -> Fields:
-    """Renames the dataset's `is_truth_table`. The fields that version 3 adds default to what 2 meant."""
+    """Renames two fields of the dataset. The fields that version 3 adds default to what 2 meant."""
     if (data := fields.get("data")) is not None:
         data["is_goal"] = data.pop("is_truth_table", False)
+        data["subsets"] = data.pop("parts")
     return fields
 
 

@@ -66,7 +66,7 @@ def check_import(
     rows = np.random.default_rng(0).normal(size=(count, len(imported.sources))).astype(np.float32)
     for place, name in enumerate(imported.sources):
         if source := project.encoding.sources.get(name):
-            rows[0, place] = next(iter(source.stand_ins), math.nan)
+            rows[0, place] = next(iter(source.sentinels), math.nan)
     kinds = {tensor.type.tensor_type.elem_type for tensor in model.graph.input if tensor.name in shapes}
     if not kinds.isdisjoint(INTEGER_TYPES):
         rows = np.nan_to_num(2 * rows).round()

@@ -273,9 +273,9 @@ def _imputer(tracer: OnnxTracer, inputs: list[Any], attributes: Attributes) -> A
             term.neuron is not None and tracer.nodes[term.neuron].kind == "input", "after the first step"
         )
         # The shortest decimal that the file's float32 stands for is the one that a table holds.
-        stand_ins = () if math.isnan(replaced) else (float(str(np.float32(replaced))),)
+        sentinels = () if math.isnan(replaced) else (float(str(np.float32(replaced))),)
         name = str(tracer.nodes[term.neuron].label)
-        tracer.sources[name] = Source(name, "number", float(fill), stand_ins=stand_ins)
+        tracer.sources[name] = Source(name, "number", float(fill), sentinels=sentinels)
     return sums
 
 

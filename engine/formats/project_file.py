@@ -191,7 +191,7 @@ def _check_training(state: TrainingState, size: int) -> None:
 
 
 def _check_data(dataset: Dataset) -> None:
-    columns, rows = dataset.table.columns, dataset.parts.size
+    columns, rows = dataset.table.columns, dataset.subsets.size
     require(columns, "Its table has no columns.")
     names = {column.name for column in columns}
     require(len(names) == len(columns), "Two columns of its table have the same name.")
@@ -199,10 +199,10 @@ def _check_data(dataset: Dataset) -> None:
         require(name in names, f"Its table lacks the column “{name}”.")
     for column in columns:
         _check_column(column, rows)
-    check_array(dataset.parts, "The rows' parts", "i", (rows,))
+    check_array(dataset.subsets, "The rows' parts", "i", (rows,))
     earlier = dataset.earlier_training_rows
     check_array(earlier, "The earlier training rows", "i", (np.size(earlier),))
-    require(_within(dataset.parts, min(Subset), max(Subset)), "A row is in no known part of the split.")
+    require(_within(dataset.subsets, min(Subset), max(Subset)), "A row is in no known part of the split.")
     if dataset.task == "regression":
         numeric = all(column.is_numeric for column in dataset.target_columns())
         require(numeric, "The target of its regression holds text.")

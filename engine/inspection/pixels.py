@@ -75,7 +75,7 @@ def find_pixel_grid(data: Dataset | None, chosen: Sequence[str] | None = None) -
     """Returns the dataset's image columns, if any: those `chosen` by the user if it has them, or a guess."""
     if data is None or data.is_goal or (chosen is not None and not chosen):
         return None
-    seen = np.flatnonzero(data.parts != Subset.TEST)
+    seen = np.flatnonzero(data.subsets != Subset.TEST)
     rows = seen[:: max(1, len(seen) // MAX_ROWS)]
     is_chosen = chosen is not None and set(chosen) <= set(number_columns(data)) and _is_square(len(chosen))
     columns = tuple(chosen) if chosen and is_chosen else guess_pixel_columns(data)

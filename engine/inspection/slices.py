@@ -125,7 +125,7 @@ def sample_from_rows(model: Model, dataset: Dataset, rows: Ints) -> PlotSample:
     cells = model.select_columns(dataset.table, rows)
     with np.errstate(all="ignore"):
         inputs = model.encode(cells)
-    is_validation = dataset.parts[rows] == Subset.VALIDATION
+    is_validation = dataset.subsets[rows] == Subset.VALIDATION
     return PlotSample(rows, cells, inputs, true_values(model, dataset, rows), is_validation, len(rows))
 
 

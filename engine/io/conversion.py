@@ -158,7 +158,7 @@ class ColumnConverter:
     def _sentinels(self) -> list[float]:
         """Returns the sentinels that were named for this column alone."""
         earlier = self.expected.sentinels if self.expected else ()
-        return [*self.options.stand_ins.get(self.name, ()), *earlier]
+        return [*self.options.sentinels.get(self.name, ()), *earlier]
 
     def _parsed_values(self, decimal: str) -> list[float]:
         """Returns the value of each of `cells.texts`. A cell may prove another mark, unless one was named."""
@@ -238,7 +238,7 @@ def convert_columns(table_name: str, raw: RawTable, schema: ExpectedSchema) -> T
     options = replace(
         raw.options,
         missing=tuple(dict.fromkeys((*raw.options.missing, *schema.options.missing))),
-        stand_ins=match_names_strictly(names, raw.options.stand_ins),
+        sentinels=match_names_strictly(names, raw.options.sentinels),
     )
     na_values = numeric_na_values(options)
     inferred_types: dict[str, InferredType] = {}

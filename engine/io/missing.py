@@ -142,7 +142,7 @@ def _is_sentinel(value: float, rows: int, others: Floats, counts: Ints) -> bool:
 
 def mask_sentinels(table: Table, found: Mapping[str, Sequence[float]]) -> Table:
     """Returns the table with these numbers as missing, and records them for later tables."""
-    earlier = table.options.stand_ins
+    earlier = table.options.sentinels
     declared = earlier | {name: (*earlier.get(name, ()), *values) for name, values in found.items()}
     columns = tuple(
         replace(c, values=np.where(np.isin(c.values, found[c.name]), np.nan, c.values))
@@ -153,5 +153,5 @@ def mask_sentinels(table: Table, found: Mapping[str, Sequence[float]]) -> Table:
     warnings = {describe_sentinels(name, values) for name, values in found.items()}
     notes = [note for note in table.notes if note not in warnings]
     notes += [f"Read {format_sentinels(values)} as missing, in “{name}”." for name, values in found.items()]
-    options = structs.replace(table.options, stand_ins=declared)
+    options = structs.replace(table.options, sentinels=declared)
     return derived.recompute_lags(replace(table, columns=columns, notes=tuple(notes), options=options))

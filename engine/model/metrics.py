@@ -321,7 +321,7 @@ def with_threshold(encoding: Encoding, threshold: float | None, target: str | No
 
 def threshold_subset(dataset: Dataset) -> Subset:
     """Returns the subset to choose a threshold on. Choosing on test rows would spoil the test."""
-    return Subset.VALIDATION if (dataset.parts == Subset.VALIDATION).any() else Subset.TRAINING
+    return Subset.VALIDATION if (dataset.subsets == Subset.VALIDATION).any() else Subset.TRAINING
 
 
 def best_threshold(model: Model, dataset: Dataset, head: int = 0) -> float:

@@ -29,7 +29,7 @@ def read_for_model(
     optional = [ExpectedColumn(name, "category") for name in as_text]
     optional += [
         ExpectedColumn(
-            t.name, "category" if t.classes else "number", t.classes, median=t.center, sentinels=t.stand_ins
+            t.name, "category" if t.classes else "number", t.classes, median=t.center, sentinels=t.sentinels
         )
         for t in (head.target for head in model.heads)
     ]
@@ -63,7 +63,7 @@ def read_like(
 
 def _expected_column(name: str, source: Source) -> ExpectedColumn:
     return ExpectedColumn(
-        name, source.type, source.classes, source.spellings, source.unit, source.fill, source.stand_ins
+        name, source.type, source.classes, source.spellings, source.unit, source.fill, source.sentinels
     )
 
 
@@ -86,7 +86,7 @@ def with_model_na_values(encoding: Encoding, table: Table) -> Table:
     sources = [source for source in encoding.sources.values() if not source.lag]
     if not sources or not all(table.find(source.name) for source in sources):
         return table
-    sentinels = {s.name: s.stand_ins for s in sources} | {n: t.stand_ins for n, t in encoding.targets.items()}
+    sentinels = {s.name: s.sentinels for s in sources} | {n: t.sentinels for n, t in encoding.targets.items()}
     found = {}
     for name, numbers in sentinels.items():
         column = table.find(name)

@@ -158,8 +158,8 @@ def sync_reading_rules(project: Project) -> None:
             sources[name] = preprocessing.with_reading_rules(source, dataset)
     for name, target in encoding.targets.items():
         if dataset.table.find(name):
-            sentinels = sorted({*target.stand_ins, *dataset.table.sentinels(name)})
-            targets[name] = replace(target, stand_ins=tuple(sentinels))
+            sentinels = sorted({*target.sentinels, *dataset.table.sentinels(name)})
+            targets[name] = replace(target, sentinels=tuple(sentinels))
     project.encoding = replace(encoding, sources=sources, targets=targets)
 
 

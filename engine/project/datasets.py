@@ -129,13 +129,13 @@ def split_for(project: Project, dataset: Dataset, resplit: bool = False) -> Data
 
 def _was_fitted_to_other_rows(encoding: Encoding, dataset: Dataset) -> bool:
     """Whether a model that came without its rows was standardised on other rows than these training rows."""
-    if not (dataset.parts > Subset.TRAINING)[~dataset.test_table_mask].any():
+    if not (dataset.subsets > Subset.TRAINING)[~dataset.test_table_mask].any():
         return False
     for feature in encoding.inputs.values():
         column = dataset.table.find(feature.label)
         if feature.center and column is not None and column.is_numeric and feature.label in encoding.sources:
             values = np.nan_to_num(column.values, nan=encoding.sources[feature.label].fill)
-            if abs(values[dataset.parts == Subset.TRAINING].mean() - feature.center) > 1e-9 * feature.scale:
+            if abs(values[dataset.subsets == Subset.TRAINING].mean() - feature.center) > 1e-9 * feature.scale:
                 return True
     return False
 

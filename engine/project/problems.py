@@ -85,7 +85,7 @@ def data_problems(project: Project) -> Iterator[Problem]:
         yield Problem("There is no data to learn from. Open a table, or state a truth-table goal.")
     elif not dataset.targets:
         yield Problem("Pick the column to predict.")
-    elif not (dataset.parts == Subset.TRAINING.value).any():
+    elif not (dataset.subsets == Subset.TRAINING.value).any():
         yield Problem("No row says what the output should be.")
     elif not network.inputs or not network.outputs:
         yield Problem(
@@ -133,7 +133,7 @@ def is_circuit(network: Network) -> bool:
 def describe_circuit_score(project: Project) -> tuple[str, bool]:
     """Returns a sentence on a circuit's score on the whole table, and whether every row is right."""
     score = score_rows(
-        project.model(), project.dataset, np.flatnonzero(project.dataset.parts != Subset.UNUSED)
+        project.model(), project.dataset, np.flatnonzero(project.dataset.subsets != Subset.UNUSED)
     )
     if not score.model.is_classifier:
         return f"Your network scores {score} on this table.", False

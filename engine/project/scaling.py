@@ -116,16 +116,18 @@ EVERYDAY_DOUBLINGS = 2
 """Values within this many doublings of 1 train well enough as they are."""
 
 
-def table_units_converter(project: Project, plan: Schedule) -> Callable[[Floats], Floats]:
+def table_units_converter(project: Project, schedule: Schedule) -> Callable[[Floats], Floats]:
     """A quick function from stored parameters to shown ones, until the wiring or the encoding changes."""
     scaling = current_scaling(project)
     if not scaling:
         return lambda parameters: parameters
-    centers, scales = np.array([scaling.get(i, UNSCALED) for i in plan.neuron_ids]).T
-    first, slots = plan.input_count, len(plan.neuron_ids)
+    centers, scales = np.array([scaling.get(i, UNSCALED) for i in schedule.neuron_ids]).T
+    first, slots = schedule.input_count, len(schedule.neuron_ids)
     nothing = [np.empty(0, np.intp)]
-    sources = np.concatenate(nothing + [g.sources[g.cells % len(g.sources)] for g in plan.generations])
-    targets = np.concatenate(nothing + [g.slots.start + g.cells // len(g.sources) for g in plan.generations])
+    sources = np.concatenate(nothing + [g.sources[g.cells % len(g.sources)] for g in schedule.generations])
+    targets = np.concatenate(
+        nothing + [g.slots.start + g.cells // len(g.sources) for g in schedule.generations]
+    )
     source_centers, source_scales, target_scales = centers[sources], scales[sources], scales[targets]
 
     def convert(parameters: Floats) -> Floats:

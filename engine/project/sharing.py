@@ -56,12 +56,12 @@ def shared_dataset(project: Project) -> Dataset:
         missing=read.missing,
         not_missing=read.not_missing,
         keep_case=read.keep_case,
-        stand_ins={name: numbers for name, numbers in read.stand_ins.items() if name in used},
+        sentinels={name: numbers for name, numbers in read.sentinels.items() if name in used},
     )
     columns = tuple(_shared_column(column, used) for column in table.columns if column.name in used)
     return Dataset(
         table=Table(table.name, columns, options=options),
-        parts=data.parts[~data.test_table_mask],
+        subsets=data.subsets[~data.test_table_mask],
         targets=data.targets,
         inputs=data.inputs,
         task=data.task,
@@ -127,7 +127,7 @@ def _shared_source(source: Source, needed: Collection[str]) -> Source:
         decimal=source.decimal,
         day_first=source.day_first,
         unit=source.unit,
-        stand_ins=source.stand_ins,
+        sentinels=source.sentinels,
         missing=source.missing,
         renamed=_needed_renames(source.renamed, needed),
         encoding=source.encoding,

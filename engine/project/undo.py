@@ -131,5 +131,5 @@ def _estimate_bytes(step: UndoStep, project: Project) -> int:
         arrays += [state.moments, state.best_parameters, state.history.points]
     if (data := step.values.get("data")) is not None:
         shared = project.data.table.columns if project.data else ()
-        arrays += [data.parts, *(column.values for column in data.table.columns if column not in shared)]
+        arrays += [data.subsets, *(column.values for column in data.table.columns if column not in shared)]
     return items * BYTES_PER_ITEM + sum(int(array.nbytes) for array in arrays if array is not None)

@@ -63,5 +63,5 @@ def _digest(project: Project) -> str:
         [project.settings, project.dataset.table.name, [h.target for h in model.heads]]
     )
     return hashlib.sha256(
-        described + model.parameters.tobytes() + project.dataset.parts.tobytes()
+        described + model.parameters.tobytes() + project.dataset.subsets.tobytes()
     ).hexdigest()

@@ -129,9 +129,9 @@ def subsample(dataset: Dataset, inputs: int, seed: int) -> Dataset:
             f"and cross-validation needs {MIN_ROWS}."
         )
     rows = np.random.default_rng([seed, 11]).permutation(rows)[:max_rows]
-    parts = np.full_like(dataset.parts, Subset.UNUSED)
-    parts[rows] = dataset.parts[rows]
-    return replace(dataset, parts=parts)
+    parts = np.full_like(dataset.subsets, Subset.UNUSED)
+    parts[rows] = dataset.subsets[rows]
+    return replace(dataset, subsets=parts)
 
 
 def make_fold_data(project: Project, *, hold_out: bool = True) -> FoldData:
@@ -156,7 +156,7 @@ def make_fold_data(project: Project, *, hold_out: bool = True) -> FoldData:
     if not np.isfinite(encoded.inputs).all():
         raise InputError(f"{dataset.table.name} holds values that are too large to work with.")
     actual = true_values(model, dataset, rows[np.concatenate([fold.held for fold in folds])])
-    is_training = dataset.parts[rows] == Subset.TRAINING
+    is_training = dataset.subsets[rows] == Subset.TRAINING
     metric = default_metric(project.dataset)
     return FoldData(model, LOSSES.index(loss), metric, settings.seed, encoded, is_training, folds, actual)
 

@@ -120,7 +120,7 @@ def apply_found(project: Project, found: FoundNetwork) -> None:
     data = project.dataset
     if found.took_validation_rows:
         data = replace(
-            data, parts=np.where(data.parts == Subset.VALIDATION, np.int8(Subset.TRAINING), data.parts)
+            data, subsets=np.where(data.subsets == Subset.VALIDATION, np.int8(Subset.TRAINING), data.subsets)
         )
         project.settings = project.settings.with_changes(validation=0.0)
     project.data = data.untrained()
@@ -160,9 +160,9 @@ def _base_project(project: Project) -> Project:
         if feature.terms not in plain_terms and feature.terms[0].function != "ramp":
             features.append(preprocessing.unscaled(feature))
     rows = data.non_test_rows() if _uses_validation_rows(project) else data.rows(Subset.TRAINING)
-    parts = np.full_like(data.parts, Subset.UNUSED)
+    parts = np.full_like(data.subsets, Subset.UNUSED)
     parts[rows] = Subset.TRAINING
-    base = Project(data=subsample(replace(data, parts=parts), len(features), settings.seed))
+    base = Project(data=subsample(replace(data, subsets=parts), len(features), settings.seed))
     base.settings = Settings(seed=settings.seed)
     setup.build_network(base, (), features=features, changes={"balance": settings.balance})
     setup.keep_thresholds(base, project.encoding)

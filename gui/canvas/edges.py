@@ -26,15 +26,15 @@ STRENGTH_LEVELS = 8
 
 def paint_edges(painter: QPainter, scene: Scene, style: CanvasStyle) -> Ints:
     """Paints the visible edges, and returns the indices of those that should be labelled."""
-    plan, area = scene.plan, style.visible_rect
+    schedule, area = scene.schedule, style.visible_rect
     visible = scene.cache.fetch(
         "visible edges",
         area and area.getRect(),
-        lambda: np.arange(len(plan.links)) if area is None else scene.edges_in(area),
+        lambda: np.arange(len(schedule.links)) if area is None else scene.edges_in(area),
     )
     if not len(visible):
         return visible
-    values = (style.parameters if style.edge_values is None else style.edge_values)[: len(plan.links)]
+    values = (style.parameters if style.edge_values is None else style.edge_values)[: len(schedule.links)]
     is_selected, is_emphasised = _selected_edges(scene, style)
     fades = bool(style.selection.neurons) and len(visible) > 12
     if style.highlighted_edges is not None:
@@ -95,9 +95,9 @@ def _mesh_subset(scene: Scene, sizes: Floats, visible: Ints, is_emphasised: Bool
 
 def strong_paths(scene: Scene, sizes: Floats) -> Ints:
     """Returns the edges that carry most to the outputs, found greedily from the outputs backwards."""
-    generations, (sources, targets) = scene.plan.generations, scene.edge_slots.T
+    generations, (sources, targets) = scene.schedule.generations, scene.edge_slots.T
     reach, found = np.full(len(scene.neurons), 1e-12), []
-    reach[scene.plan.outputs] = 1
+    reach[scene.schedule.outputs] = 1
     for generation in reversed(generations):
         edges = generation.weights
         # The root keeps the paths from all narrowing to one neuron.
@@ -116,7 +116,7 @@ def _largest(values: Floats, count: int) -> Ints:
 
 def _selected_edges(scene: Scene, style: CanvasStyle) -> tuple[Bools, Bools]:
     """Returns masks of the selected or hovered edges, and of those plus the selected neurons' edges."""
-    slot_of, size = scene.plan.slot_of, len(scene.neurons)
+    slot_of, size = scene.schedule.slot_of, len(scene.neurons)
     sources, targets = scene.edge_slots.T
     is_selected, is_neuron_selected = np.zeros(len(scene.edge_slots), bool), np.zeros(size, bool)
     if links := style.selection.links | ({style.hovered} if isinstance(style.hovered, tuple) else set()):
@@ -157,7 +157,7 @@ def _paint_arrows(
     is_selected: Bools,
 ) -> None:
     """Paints the edges in order, each as a shaft and a head."""
-    widths, frozen = widths.round(1), ~scene.plan.trainable[edges]
+    widths, frozen = widths.round(1), ~scene.schedule.trainable[edges]
     has_heads = (len(edges) <= geometry.MANY_EDGES) | (widths * style.zoom >= MIN_ARROW_WIDTH)
     shafts, heads = geometry.arrows(scene.curves[edges], widths, has_heads)
     shapes = shafts, heads, scene.is_curved[edges], has_heads

@@ -63,10 +63,10 @@ BACKGROUND_MENU = (
 
 def describe_item(document: Document, item: int | Link) -> str:
     """Returns the tooltip of a neuron or an edge."""
-    network, plan = document.project.network, document.plan
+    network, schedule = document.project.network, document.schedule
     shown, digits = document.display_parameters, max(4, document.project.digits)
     if isinstance(item, tuple):
-        weight = format_number(shown[plan.links.index(item)], digits)
+        weight = format_number(shown[schedule.links.index(item)], digits)
         frozen = " (frozen)" if network.edge(item).frozen else ""
         ends = " → ".join(map(network.name, item))
         return f"{ends}\nWeight {weight}{frozen}\nDrag up or down to change it."
@@ -76,11 +76,11 @@ def describe_item(document: Document, item: int | Link) -> str:
         if document.project.data is None and document.is_boolean:
             detail += " Scroll on it, or use the inspector, for any other value."
     else:
-        bias = float(shown[plan.bias_index(item)])
+        bias = float(shown[schedule.bias_index(item)])
         name, value = ("τ =", -bias) if neuron.activation in THRESHOLD_ACTIVATIONS else ("bias", bias)
         offset = f"{name} {format_number(value, digits)}"
         detail = f"{ACTIVATIONS[neuron.activation].title}, {offset if neuron.has_bias else 'no bias'}"
-    problems = [problem.message for problem in document.marked_problems if item in problem.neurons]
+    problems = [problem.message for problem in document.visible_problems if item in problem.neurons]
     return "\n".join([network.name(item), detail, *problems])
 
 

@@ -96,7 +96,7 @@ class RubberBandGesture(Gesture):
         self.point, scene = point, self.viewport.scene
         area = QRectF(self.start, point).normalized()
         ids = frozenset(
-            scene.plan.neuron_ids[slot] for slot in scene.slots_in(area, NEURON_RADIUS / 2).tolist()
+            scene.schedule.neuron_ids[slot] for slot in scene.slots_in(area, NEURON_RADIUS / 2).tolist()
         )
         notes = frozenset(n for n, box in enumerate(scene.note_rects) if area.intersects(box))
         self.document.set_selection(self._before | Selection(ids, notes=notes))
@@ -175,7 +175,7 @@ class MoveGesture(Gesture):
         self._selection, self._grabbed = self.document.selection, grabbed
         scene = viewport.scene
         self._positions, self._notes = scene.positions, scene.note_rects
-        self._slots = [scene.plan.slot_of[i] for i in self._selection.neurons]
+        self._slots = [scene.schedule.slot_of[i] for i in self._selection.neurons]
         self._anchor = start if grabbed is None else scene.centre(grabbed)
         self._shift = QPointF()
         self._connect = ConnectGesture(viewport, start, self._selection.neurons)
@@ -305,7 +305,7 @@ class WheelHandler:
         if isinstance(item, tuple) and item in document.selection.links:
             return partial(self._change_weights, document.selection.links)
         # In a mesh the pointer is always on some edge, so there the edge must be selected first.
-        if isinstance(item, tuple) and len(document.plan.links) <= MAX_LABELLED_EDGES:
+        if isinstance(item, tuple) and len(document.schedule.links) <= MAX_LABELLED_EDGES:
             return partial(self._change_weights, frozenset({item}))
         if document.project.data is None and item in document.project.network.inputs:
             assert isinstance(item, int)

@@ -51,7 +51,7 @@ def glyph_path(activation: str | None) -> tuple[QPainterPath, float]:
 
 def paint_neuron(painter: QPainter, scene: Scene, style: CanvasStyle, slot: int) -> None:
     """Paints one neuron: its halo, its body, an output's second ring, what is inside, and warnings."""
-    neuron, neuron_id, colours = scene.neurons[slot], scene.plan.neuron_ids[slot], style.colours
+    neuron, neuron_id, colours = scene.neurons[slot], scene.schedule.neuron_ids[slot], style.colours
     centre, is_input = QPointF(*scene.positions[slot].tolist()), neuron.kind == "input"
     bias = 0.0 if is_input else scene.bias(slot, scene.display_parameters(style.parameters))
     value = None if style.circuit_outputs is None else float(style.circuit_outputs[slot])
@@ -327,14 +327,14 @@ def _short_name(scene: Scene, slot: int) -> str:
     label = " ".join(scene.neurons[slot].label.split())
     encoding = scene.project.encoding
     if slot in scene.class_indices and len(scene.class_indices) > len(encoding.targets):
-        return label.removeprefix(f"{encoding.outputs[scene.plan.neuron_ids[slot]].target}=")
+        return label.removeprefix(f"{encoding.outputs[scene.schedule.neuron_ids[slot]].target}=")
     return label
 
 
 def _paint_collapsed(
     painter: QPainter, scene: Scene, style: CanvasStyle, collapsed: CollapsedNeurons, box: QRectF
 ) -> None:
-    ids = {scene.plan.neuron_ids[slot] for slot in collapsed.slots.tolist()}
+    ids = {scene.schedule.neuron_ids[slot] for slot in collapsed.slots.tolist()}
     colours, is_selected = style.colours, ids & style.selection.neurons
     rim = colours.accent if is_selected else colours.error if ids & set(style.problems) else colours.muted
     painter.setPen(QPen(QColor(rim), max(1.6, 1.3 / style.zoom) * (1 if rim == colours.muted else 2)))

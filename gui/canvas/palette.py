@@ -229,14 +229,14 @@ class PalettePanel(Panel):
         self.gates_toggle.setIcon(theme.icon("chevron-down" if is_open else "chevron-right"))
 
     def _reset_for_project(self) -> None:
-        project, plan = self.document.project, self.document.plan
+        project, schedule = self.document.project, self.document.schedule
         self.gates_toggle.setChecked(self.document.is_boolean)
         for item_button in self.buttons.values():
             item_button.update_enabled(project)
         may_skip = project.exercise is None or project.exercise.skip_connections
-        dense_edges = sum(a * b for a, b in itertools.combinations(plan.layer_sizes, 2))
+        dense_edges = sum(a * b for a, b in itertools.combinations(schedule.layer_sizes, 2))
         self.skip_connections.setChecked(
-            may_skip and len(plan.layer_sizes) > 2 and len(plan.links) == dense_edges
+            may_skip and len(schedule.layer_sizes) > 2 and len(schedule.links) == dense_edges
         )
         self.skip_connections.setEnabled(may_skip)
         tip = "Build the network with every layer wired to all later ones."
@@ -253,7 +253,7 @@ class PalettePanel(Panel):
         if change & Change.OPENED:
             self._reset_for_project()
         self._show_gates(self.gates_toggle.isChecked())
-        sizes = self.document.plan.layer_sizes
-        is_layered = len(sizes) > 1 and all(sizes) and sizes[-1] == len(self.document.plan.outputs)
+        sizes = self.document.schedule.layer_sizes
+        is_layered = len(sizes) > 1 and all(sizes) and sizes[-1] == len(self.document.schedule.outputs)
         self.layer_sizes.setText("-".join(map(str, sizes)) if is_layered else "")
         self.layer_sizes.setCursorPosition(0)

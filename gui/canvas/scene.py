@@ -48,7 +48,7 @@ class CollapsedNeurons:
 
 def collapse_neurons(
     network: Network,
-    plan: Schedule,
+    schedule: Schedule,
     positions: Floats,
     expanded: frozenset[int],
     pixel_inputs: frozenset[int],
@@ -56,7 +56,7 @@ def collapse_neurons(
     """Finds the neurons to collapse, except the `expanded` ones, and moves their `positions` together."""
 
     def slots(neuron_ids: list[int]) -> Ints:
-        return np.array([plan.slot_of[i] for i in neuron_ids])
+        return np.array([schedule.slot_of[i] for i in neuron_ids])
 
     collapsed: list[CollapsedNeurons] = []
     wide_layers: list[list[int]] = []
@@ -75,7 +75,7 @@ def collapse_neurons(
                 for row in categories
             ]
     # A collapsed layer is about as tall as the rest of the drawing, so that it is legible at the same zoom.
-    rest = np.delete(positions[:, 1], [plan.slot_of[i] for layer in wide_layers for i in layer])
+    rest = np.delete(positions[:, 1], [schedule.slot_of[i] for layer in wide_layers for i in layer])
     height = float(
         np.clip(0.8 * np.ptp(rest) if len(rest) else 0, layout.COLLAPSED_HEIGHT, 3 * layout.COLLAPSED_HEIGHT)
     )
@@ -119,38 +119,38 @@ class EdgeLabel(NamedTuple):
 
 
 class Scene:
-    """The geometry of one network. Neurons are indexed by slot, and edges as in `plan.links`."""
+    """The geometry of one network. Neurons are indexed by slot, and edges as in `schedule.links`."""
 
     def __init__(
         self,
         project: Project,
-        plan: Schedule,
+        schedule: Schedule,
         expanded: frozenset[int] = frozenset(),
         pixel_inputs: frozenset[int] = frozenset(),
     ) -> None:
         """`expanded` neurons are never collapsed, and `pixel_inputs` are collapsed into a picture."""
         network = project.network
-        self.project, self.plan = project, plan
-        self.neurons = [network.neuron(i) for i in plan.neuron_ids]
-        self.edge_slots = np.zeros((len(plan.links), 2), np.intp)
+        self.project, self.schedule = project, schedule
+        self.neurons = [network.neuron(i) for i in schedule.neuron_ids]
+        self.edge_slots = np.zeros((len(schedule.links), 2), np.intp)
         """Each edge's source and target slot."""
-        for generation in plan.generations:
+        for generation in schedule.generations:
             rows, cells = np.divmod(generation.cells, max(1, len(generation.sources)))
             self.edge_slots[generation.weights] = np.c_[
                 generation.sources[cells], rows + generation.slots.start
             ]
         self.out_degrees = np.bincount(self.edge_slots[:, 0], minlength=len(self.neurons))
-        self.has_steps = plan.has_thresholds
+        self.has_steps = schedule.has_thresholds
         self.class_indices = self._find_class_indices()
         self.note_rects = [note_rect(note.text, note.x, note.y) for note in project.notes]
         self.is_collapsed: Bools = np.zeros(len(self.neurons), bool)
-        self._in_table_units = table_units_converter(project, plan)
+        self._in_table_units = table_units_converter(project, schedule)
         self._displayed: tuple[Floats, Floats] | None = None
         self._captions: dict[int, str] = {}
         self.edge_labels: list[EdgeLabel] = []
         """The labels that were last painted, for hit tests."""
         positions = np.array([(neuron.x, neuron.y) for neuron in self.neurons]).reshape(-1, 2)
-        self.collapsed = collapse_neurons(network, plan, positions, expanded, pixel_inputs)
+        self.collapsed = collapse_neurons(network, schedule, positions, expanded, pixel_inputs)
         for neurons in self.collapsed:
             self.is_collapsed[neurons.slots] = True
         self.set_positions(positions)
@@ -178,7 +178,7 @@ class Scene:
 
     def bias(self, slot: int, parameters: Floats) -> float:
         """Returns a neuron's bias among these parameters."""
-        return float(parameters[self.plan.bias_index(self.plan.neuron_ids[slot])])
+        return float(parameters[self.schedule.bias_index(self.schedule.neuron_ids[slot])])
 
     def format_number(self, value: float, digits: int = 3) -> str:
         """Formats a number, with more digits if the user has asked for them."""
@@ -200,11 +200,11 @@ class Scene:
             return ""
         from neuroloom.engine.logic.captions import describe_neuron
 
-        live, data = (self.plan, self.display_parameters(parameters)), self.project.data
+        live, data = (self.schedule, self.display_parameters(parameters)), self.project.data
         if slot not in self._captions:
             boolean = data is None or data.is_goal
             self._captions[slot] = describe_neuron(
-                self.project.network, self.plan.neuron_ids[slot], boolean_inputs=boolean, live=live
+                self.project.network, self.schedule.neuron_ids[slot], boolean_inputs=boolean, live=live
             )
         return self._captions[slot]
 
@@ -214,13 +214,13 @@ class Scene:
         if data is not None and data.is_goal:
             return {}
         return {
-            self.plan.slot_of[i]: encoding.targets[output.target].classes.index(output.class_name)
+            self.schedule.slot_of[i]: encoding.targets[output.target].classes.index(output.class_name)
             for i, output in encoding.outputs.items()
-            if i in self.plan.slot_of and output.class_name in encoding.targets[output.target].classes
+            if i in self.schedule.slot_of and output.class_name in encoding.targets[output.target].classes
         }
 
     def centre(self, neuron_id: int) -> QPointF:
-        return QPointF(*self.positions[self.plan.slot_of[neuron_id]])
+        return QPointF(*self.positions[self.schedule.slot_of[neuron_id]])
 
     def neuron_at(
         self, point: QPointF, tolerance: float = 0, exclude: frozenset[int] = frozenset()
@@ -228,16 +228,16 @@ class Scene:
         distances = np.where(
             self.is_collapsed, np.inf, np.hypot(*(self.positions - (point.x(), point.y())).T)
         )
-        distances[[self.plan.slot_of[i] for i in exclude]] = np.inf
+        distances[[self.schedule.slot_of[i] for i in exclude]] = np.inf
         if not len(distances) or distances.min() > NEURON_RADIUS + 1 + tolerance:
             return None
-        return self.plan.neuron_ids[int(distances.argmin())]
+        return self.schedule.neuron_ids[int(distances.argmin())]
 
     def collapsed_at(self, point: QPointF) -> frozenset[int]:
         """Returns the ids of the neurons in the collapsed shape at a point."""
         for neurons, rect in zip(self.collapsed, self.collapsed_rects, strict=True):
             if rect.contains(point):
-                return frozenset(self.plan.neuron_ids[slot] for slot in neurons.slots.tolist())
+                return frozenset(self.schedule.neuron_ids[slot] for slot in neurons.slots.tolist())
         return frozenset()
 
     def note_at(self, point: QPointF) -> int | None:
@@ -259,7 +259,7 @@ class Scene:
         """Returns the edge whose label is at a point, or the nearest. Those of `preferred` neurons win."""
         for label in self.edge_labels:
             if label.rect.contains(point):
-                return self.plan.links[label.edge]
+                return self.schedule.links[label.edge]
         near = self.edges_in(
             QRectF(point.x() - tolerance, point.y() - tolerance, 2 * tolerance, 2 * tolerance)
         )
@@ -270,9 +270,9 @@ class Scene:
         offsets = (point.x(), point.y()) - starts
         along = np.clip((offsets * spans).sum(axis=2) / np.maximum((spans**2).sum(axis=2), 1e-9), 0, 1)
         distances = np.linalg.norm(offsets - along[..., None] * spans, axis=2).min(axis=1)
-        on_top = np.isin(self.edge_slots[near], [self.plan.slot_of[i] for i in preferred]).any(axis=1)
+        on_top = np.isin(self.edge_slots[near], [self.schedule.slot_of[i] for i in preferred]).any(axis=1)
         best = int(np.where(distances <= tolerance, distances - tolerance * on_top, np.inf).argmin())
-        return self.plan.links[near[best]] if distances[best] <= tolerance else None
+        return self.schedule.links[near[best]] if distances[best] <= tolerance else None
 
     def slots_in(self, area: QRectF, margin: float = 0) -> Ints:
         """Returns the neurons whose centres lie within a margin of an area."""

@@ -55,13 +55,15 @@ class CanvasViewport(Panel):
 
     @property
     def scene(self) -> Scene:
-        if self._scene is None or self._scene.plan is not self.document.plan:
-            self._scene = Scene(self.document.project, self.document.plan, self.expanded, self.pixel_inputs())
+        if self._scene is None or self._scene.schedule is not self.document.schedule:
+            self._scene = Scene(
+                self.document.project, self.document.schedule, self.expanded, self.pixel_inputs()
+            )
         return self._scene
 
     def pixel_inputs(self) -> frozenset[int]:
         """Returns the ids of the inputs that are a picture's pixels."""
-        neuron_ids = self.document.plan.neuron_ids
+        neuron_ids = self.document.schedule.neuron_ids
         return frozenset(
             neuron_ids[slot] for slot in self.context.inspection.pixel_slots.tolist() if slot >= 0
         )
@@ -98,7 +100,7 @@ class CanvasViewport(Panel):
         """Returns the style of the present frame, without overlays."""
         document = self.document
         shows_signals = (
-            self.scene.has_steps or document.plan.input_count <= MAX_SWITCHES or document.input_values
+            self.scene.has_steps or document.schedule.input_count <= MAX_SWITCHES or document.input_values
         )
         signals = (
             document.forward_input_values().outputs[0] if document.is_boolean and shows_signals else None
@@ -115,7 +117,7 @@ class CanvasViewport(Panel):
             self.hovered,
             {
                 i: problem.is_blocking
-                for problem in reversed(document.marked_problems)
+                for problem in reversed(document.visible_problems)
                 for i in problem.neurons
             },
             neuron_values=signals if is_real else None,
@@ -173,7 +175,7 @@ class CanvasViewport(Panel):
 
     def ensure_visible(self, neuron_ids: list[int]) -> None:
         """Fits the view if any of these is out of sight."""
-        slot_of, visible = self.scene.plan.slot_of, set(self.scene.slots_in(self.visible_rect()).tolist())
+        slot_of, visible = self.scene.schedule.slot_of, set(self.scene.slots_in(self.visible_rect()).tolist())
         if not visible.issuperset(slot_of[i] for i in neuron_ids if i in slot_of):
             self.fit_to_view()
 

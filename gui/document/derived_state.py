@@ -24,7 +24,7 @@ class DerivedState:
     """The running trainer's latest snapshot."""
 
     @cached_property
-    def plan(self) -> Schedule:
+    def schedule(self) -> Schedule:
         return make_schedule(self.project.network)
 
     @cached_property
@@ -37,7 +37,7 @@ class DerivedState:
         return next((problem.message for problem in self.problems if problem.is_blocking), "")
 
     @cached_property
-    def marked_problems(self) -> list[Problem]:
+    def visible_problems(self) -> list[Problem]:
         """The problems to show unasked. A circuit is not wrong for being hard to train."""
         if self.project.exercise and not self.project.network.edge_count:
             return []
@@ -51,14 +51,14 @@ class DerivedState:
         ]
 
     @cached_property
-    def resting_parameters(self) -> Floats:
+    def stored_parameters(self) -> Floats:
         """The parameters that the graph holds."""
-        return read_parameters(self.project.network, self.plan)
+        return read_parameters(self.project.network, self.schedule)
 
     @cached_property
     def _training_model(self) -> Model:
-        model = fit.training_model(self.project, self.plan)
-        self.resting_parameters = model.parameters  # Reading them takes a walk through the graph.
+        model = fit.training_model(self.project, self.schedule)
+        self.stored_parameters = model.parameters  # Reading them takes a walk through the graph.
         return model
 
     @property
@@ -71,7 +71,7 @@ class DerivedState:
         try:
             if self._snapshot is not None or fit.training_encoding(self.project) is self.project.encoding:
                 return self._training_model
-            return make_model(self.project.network, self.project.encoding, self.plan)
+            return make_model(self.project.network, self.project.encoding, self.schedule)
         except InputError:
             return None
 
@@ -87,12 +87,12 @@ class DerivedState:
     def parameters(self) -> Floats:
         """The present parameters, in the schedule's order. During training these are the trainer's."""
         if self._snapshot is None or self._snapshot.parameters is None:
-            return self.resting_parameters
+            return self.stored_parameters
         return self._snapshot.parameters
 
     @cached_property
     def _in_table_units(self) -> Callable[[Floats], Floats]:
-        return table_units_converter(self.project, self.plan)
+        return table_units_converter(self.project, self.schedule)
 
     @property
     def display_parameters(self) -> Floats:
@@ -123,13 +123,13 @@ class DerivedState:
 
     def _invalidate(self, change: Change) -> None:
         for name, causes in (
-            ("plan", Change.STRUCTURE),
-            ("resting_parameters", Change.STRUCTURE | Change.WEIGHTS),
+            ("schedule", Change.STRUCTURE),
+            ("stored_parameters", Change.STRUCTURE | Change.WEIGHTS),
             ("_in_table_units", Change.STRUCTURE | Change.DATA),
             ("_training_model", Change.EDIT),
             ("_cached_model", Change.EDIT),
             ("problems", Change.EDIT),
-            ("marked_problems", Change.EDIT),
+            ("visible_problems", Change.EDIT),
         ):
             if change & causes:
                 vars(self).pop(name, None)

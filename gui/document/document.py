@@ -158,10 +158,12 @@ class Document(QObject, DerivedState):
 
     def forward_input_values(self) -> Signals:
         """Returns the forward pass for `input_values`, as one row."""
-        plan = self.plan
-        inputs = np.array([[self.input_values.get(i, 0.0) for i in plan.neuron_ids[: plan.input_count]]])
+        schedule = self.schedule
+        inputs = np.array(
+            [[self.input_values.get(i, 0.0) for i in schedule.neuron_ids[: schedule.input_count]]]
+        )
         with np.errstate(all="ignore"):
-            return forward(plan, self.parameters, inputs)
+            return forward(schedule, self.parameters, inputs)
 
     def set_input_values(self, values: dict[int, float]) -> None:
         self.input_values = values
@@ -357,7 +359,7 @@ class Document(QObject, DerivedState):
             return Change.NOTHING
         project, done = self.project, self.undo_stack.done
         with record_step(project, TRAINING_TITLE) as step:
-            fit.store_result(project, self.plan, trained.state)
+            fit.store_result(project, self.schedule, trained.state)
         # Training can change only the weights of edges, so comparing them all again would be wasted.
         without_edges = replace(step, patch=NetworkPatch(step.patch.neurons))
         change = Change.WEIGHTS | classify_change(without_edges, project)
@@ -368,7 +370,7 @@ class Document(QObject, DerivedState):
             step.title, step.merge_key, step.timestamp = edit.title, edit.merge_key, edit.timestamp
         elif trained.state.stop and self.bound_model is not None:
             # A finished run is listed in the same step, so that the two come and go together.
-            step.set_field(project, "runs", with_current_run(project, schedule=self.plan))
+            step.set_field(project, "runs", with_current_run(project, schedule=self.schedule))
             change |= Change.APPEARANCE
         self.undo_stack.push(step, project)
         return change
@@ -412,7 +414,12 @@ class Document(QObject, DerivedState):
         prefetchers = self.prefetchers if self._is_large() and change & Change.EDIT else []
 
         def prefetch() -> object:
-            return self.model, self.display_parameters, self.marked_problems, [fill() for fill in prefetchers]
+            return (
+                self.model,
+                self.display_parameters,
+                self.visible_problems,
+                [fill() for fill in prefetchers],
+            )
 
         def emit(_: object) -> None:
             self._emit_changed(change)

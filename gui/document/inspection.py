@@ -118,16 +118,16 @@ class InspectionState(QObject):
     @property
     def forward_pass(self) -> passes.Signals:
         """The forward pass over the sample. One pass serves all the views of a frame."""
-        plan, parameters, sample = self._document.plan, self._document.parameters, self.sample
+        schedule, parameters, sample = self._document.schedule, self._document.parameters, self.sample
         is_training = self._runner.is_training
 
         def compute() -> tuple[passes.Signals, Floats]:
             with np.errstate(all="ignore"):
-                shown = preview_parameters(plan, parameters) if is_training else parameters
-                signals = passes.forward(plan, shown, sample.inputs)
+                shown = preview_parameters(schedule, parameters) if is_training else parameters
+                signals = passes.forward(schedule, shown, sample.inputs)
             return signals, parameters  # Kept, so that no other array gets its id.
 
-        return self._cache.fetch("signals", (sample, plan, id(parameters), is_training), compute)[0]
+        return self._cache.fetch("signals", (sample, schedule, id(parameters), is_training), compute)[0]
 
     @property
     def target_index(self) -> int:
@@ -171,7 +171,7 @@ class InspectionState(QObject):
     def inspect_row(self, row: int | None) -> None:
         """Selects a row to follow through the network, and says so if that cannot be."""
         data = self._document.project.data
-        if row is not None and data is not None and data.parts[row] == Subset.TEST:
+        if row is not None and data is not None and data.subsets[row] == Subset.TEST:
             self._document.notify(f"Row {row + 1:,} is a test row, kept unseen for Results.", "hint")
         self.select_row(row)
 
@@ -181,7 +181,7 @@ class InspectionState(QObject):
         data, row = self._document.project.data, self.selected_row
         if row is None or data is None or data.table is not self._selected_table:
             return None
-        return row if data.parts[row] in (Subset.TRAINING, Subset.VALIDATION) else None
+        return row if data.subsets[row] in (Subset.TRAINING, Subset.VALIDATION) else None
 
     def set_hovered_row(self, row: int | None) -> None:
         if row != self.hovered_row:
@@ -212,11 +212,15 @@ class InspectionState(QObject):
     def unhealthy_neurons(self) -> dict[int, str]:
         """Returns the dead and the saturated neurons, each with a description."""
         inputs = self.sample.inputs[self.training_rows]
-        return find_dead_or_saturated(self._document.plan, self._document.parameters, inputs)
+        return find_dead_or_saturated(self._document.schedule, self._document.parameters, inputs)
 
     def gradient(self) -> Floats | None:
         """Returns the gradient on `training_rows`, with the penalty but no dropout. None without a loss."""
-        project, plan, parameters = self._document.project, self._document.plan, self._document.parameters
+        project, schedule, parameters = (
+            self._document.project,
+            self._document.schedule,
+            self._document.parameters,
+        )
         loss, rows = project_loss(project), self.sample.rows[self.training_rows]
         if loss is None or not len(rows):
             return None
@@ -224,11 +228,13 @@ class InspectionState(QObject):
         balance = project.settings.balance
 
         def encoded() -> Examples:
-            return encode_examples(training_model(project, plan), self._model_and_data()[1], rows, balance)
+            return encode_examples(
+                training_model(project, schedule), self._model_and_data()[1], rows, balance
+            )
 
-        key = self.sample, plan, loss, balance
+        key = self.sample, schedule, loss, balance
         inputs, targets, row_weights = self._cache.fetch("examples", key, encoded)
-        signals = passes.forward(plan, parameters, inputs)
-        gradient = passes.backward(plan, parameters, signals, loss, targets, row_weights=row_weights)
-        gradient += passes.penalty_gradient(plan, parameters, project.settings.l1, project.settings.l2)
+        signals = passes.forward(schedule, parameters, inputs)
+        gradient = passes.backward(schedule, parameters, signals, loss, targets, row_weights=row_weights)
+        gradient += passes.penalty_gradient(schedule, parameters, project.settings.l1, project.settings.l2)
         return np.nan_to_num(gradient)

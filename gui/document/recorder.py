@@ -67,12 +67,12 @@ class TimelineRecorder(QObject):
         """Returns the recording while no trainer runs: restored by undo, begun anew, or continued."""
         document, project = self._document, self._document.project
         before = self._key
-        self._key = project, document.plan, project.data, fit.training_encoding(project)
+        self._key = project, document.schedule, project.data, fit.training_encoding(project)
         known = self._by_state.get(project.training)
         if known is not None and (recording := known()):
             return recording
         if known is not None or self._recording is None or before[0] is not project:
-            return _without_future(timeline.infer_timeline(project, document.plan, checkpoint))
+            return _without_future(timeline.infer_timeline(project, document.schedule, checkpoint))
         if before != self._key:
             return _without_future(timeline.start_timeline(checkpoint))
         was_trained = [step.title for step in document.undo_stack.done[-1:]] == [TRAINING_TITLE]
@@ -92,7 +92,7 @@ class TimelineRecorder(QObject):
         with self._document.edit("Go back in training", merge_key) as project:
             if with_settings:
                 project.settings = checkpoint.settings
-            timeline.restore_checkpoint(project, self._document.plan, checkpoint)
+            timeline.restore_checkpoint(project, self._document.schedule, checkpoint)
             state = replace(project.training, parameters=checkpoint.state.parameters)
             if self._recent[-1].past is not full:
                 self._recent.pop()  # Or one drag would push out all that undo may want.

@@ -113,7 +113,7 @@ def available_exports(document: Document, window: QWidget) -> list[FileExport | 
 
 
 def document_figure(document: Document, weight_labels: bool | None) -> Figure:
-    return figures.network_figure(document.project, document.plan, document.parameters, weight_labels)
+    return figures.network_figure(document.project, document.schedule, document.parameters, weight_labels)
 
 
 def _formats(document: Document) -> Iterator[FileExport]:

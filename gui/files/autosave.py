@@ -80,7 +80,7 @@ class Autosave(QObject):
             self._written_version = None
             return
         # A large graph is slow to copy, so the thread makes it afresh from arrays that never change.
-        project, schedule, weights = replace(document.project), document.plan, document.resting_parameters
+        project, schedule, weights = replace(document.project), document.schedule, document.stored_parameters
         neurons, next_id = project.network.neurons(), project.network.next_id
         table = project.data.table if project.data else None
         written_table, written_name = self._written_table

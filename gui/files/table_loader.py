@@ -81,7 +81,7 @@ def report_data_change(
     level: MessageLevel = "done"
     if problem := next(data_problems(project), None):
         outcome, level = problem.message, "warning" if project.dataset.targets else "hint"
-    elif fixable := next((p for p in document.marked_problems if p.fixes), None):
+    elif fixable := next((p for p in document.visible_problems if p.fixes), None):
         level, actions = "warning", (*document.fix_actions(fixable.message)[:1], *actions)
         outcome = fixable.message
     elif is_circuit(project.network):
@@ -186,7 +186,7 @@ class TableLoader(QObject):
             return None
         # Columns may have been renamed since, or their sentinel values declared.
         now = data.table.options
-        options = structs.replace(source.options, names=now.names, types=now.types, stand_ins=now.stand_ins)
+        options = structs.replace(source.options, names=now.names, types=now.types, sentinels=now.sentinels)
         return replace(source, options=options)
 
     def load(self, source: TableSource) -> None:

@@ -199,12 +199,14 @@ class BoundaryPanel(ScatterPanel):
 
     def _show_lines(self, model: Model) -> None:
         """Shows step neurons' lines, if the network's two inputs are the unchanged columns on the axes."""
-        network, plan, lines = self.document.project.network, model.schedule, []
-        if plan.input_count == 2 and plan.has_thresholds:
-            inputs_by_terms = {feature.terms: plan.neuron_ids[n] for n, feature in enumerate(model.features)}
+        network, schedule, lines = self.document.project.network, model.schedule, []
+        if schedule.input_count == 2 and schedule.has_thresholds:
+            inputs_by_terms = {
+                feature.terms: schedule.neuron_ids[n] for n, feature in enumerate(model.features)
+            }
             found = [inputs_by_terms.get((Term(axis.source.name),)) for axis in self.plot.slice.axes]
             if len(axes := tuple(i for i in found if i is not None)) == 2:
-                live = plan, self.document.display_parameters
+                live = schedule, self.document.display_parameters
                 lines = [neuron_hyperplane(network, live, i, axes) for i in threshold_neurons(network, axes)]
         self.lines.set_lines(lines)
 

@@ -137,7 +137,7 @@ class NeuronForm(QWidget):
 
     def update_values(self) -> None:
         """Updates the numbers that change without an edit: the bias in training, and an input's value."""
-        schedule, parameters = self.document.plan, self.document.display_parameters
+        schedule, parameters = self.document.schedule, self.document.display_parameters
         sign = -1 if self._are_steps else 1
         computing = (i for i in self.neuron_ids if schedule.slot_of[i] >= schedule.input_count)
         biases = (sign * float(parameters[schedule.bias_index(i)]) for i in computing)
@@ -294,7 +294,7 @@ class InspectorPanel(Panel):
             # Half-typed text was meant for what used to be selected.
             focused.setModified(False)
         self._links = sorted(selection.links)
-        all_links = self.document.plan.links if selection.links else ()
+        all_links = self.document.schedule.links if selection.links else ()
         self._weight_indices = [n for n, link in enumerate(all_links) if link in selection.links]
         is_one_note = len(selection) == len(selection.notes) == 1
         self.summary.setVisible(not selection)
@@ -310,7 +310,7 @@ class InspectorPanel(Panel):
         if not selection:
             nodes = project.network.graph.nodes.values()
             biases = sum(node["has_bias"] and node["kind"] != "input" for node in nodes)
-            weights = len(self.document.plan.links)
+            weights = len(self.document.schedule.links)
             sizes = f"{format_count(weights, 'weight')}, {format_count(biases, 'bias', 'biases')}"
             self.summary.setText(f"{format_count(len(project.network), 'neuron')}\n{sizes}\n\n{HINT}")
 

@@ -164,7 +164,7 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
     def _why_not(self) -> str:
         if reason := self.document.training_blocker:
             return reason
-        has_two = self.document.plan.trainable.sum() > 1
+        has_two = self.document.schedule.trainable.sum() > 1
         return "" if has_two else "It takes two parameters that are not frozen."
 
     def refresh(self, change: Change) -> None:
@@ -182,10 +182,10 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
 
     def _list_parameters(self, change: Change) -> None:
         """Picks the two parameters: edges selected on the canvas, then the present ones, then any."""
-        plan, selection = self.document.plan, self.document.selection
-        free = np.flatnonzero(plan.trainable)
+        schedule, selection = self.document.schedule, self.document.selection
+        free = np.flatnonzero(schedule.trainable)
         is_picked = change & Change.SELECTION and len(selection.links) <= 2
-        picked = [plan.links.index(link) for link in sorted(selection.links)] if is_picked else []
+        picked = [schedule.links.index(link) for link in sorted(selection.links)] if is_picked else []
         kept = [] if change & Change.OPENED else self.parameter_indices
         candidates = [*picked, *kept, *free[:2].tolist()]
         indices = [index for index in dict.fromkeys(candidates) if index in free][:2]
@@ -203,7 +203,7 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         if indices != self.parameter_indices:
             self.parameter_indices, self._zoom = indices, 1.0
             self._clear("")
-        free = np.flatnonzero(self.document.plan.trainable).tolist()
+        free = np.flatnonzero(self.document.schedule.trainable).tolist()
         listed = sorted({*free[-MAX_LISTED_PARAMETERS:], *indices})
         for choice, index in zip(self.axis_choices, indices, strict=True):
             choice.set_options((option, self._parameter_name(option)) for option in listed)
@@ -213,10 +213,10 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         self.plot.set_axis_labels(*(self._parameter_name(index) + suffix for index in indices))
 
     def _parameter_name(self, index: int) -> str:
-        plan, name = self.document.plan, self.document.project.network.name
-        if index < len(plan.links):
-            return " → ".join(map(name, plan.links[index]))
-        return f"bias of {name(plan.neuron_ids[index - len(plan.links) + plan.input_count])}"
+        schedule, name = self.document.schedule, self.document.project.network.name
+        if index < len(schedule.links):
+            return " → ".join(map(name, schedule.links[index]))
+        return f"bias of {name(schedule.neuron_ids[index - len(schedule.links) + schedule.input_count])}"
 
     def _zoom_by(self, factor: float) -> None:
         self._zoom = float(np.clip(self._zoom * factor, 2**-10, 2**10))
@@ -278,7 +278,7 @@ class LandscapePanel(LazyPanel, OnDemandPanel):
         if self.surface is None:
             return
         with self.document.edit("Start from here") as project:
-            loss_landscape.restart_from_point(project, self.document.plan, self.parameter_indices, point)
+            loss_landscape.restart_from_point(project, self.document.schedule, self.parameter_indices, point)
         self._path, self._recent_path = np.array([point]), []
         self._worker.cancel()
         self._show_position()

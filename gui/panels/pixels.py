@@ -96,7 +96,7 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
         self.side.valueChanged.connect(self._apply_choice)
         self.toggle_button = button("No picture", self._toggle)
         self.plot.slot_clicked.connect(
-            lambda slot: self.document.select([self.document.plan.neuron_ids[slot]])
+            lambda slot: self.document.select([self.document.schedule.neuron_ids[slot]])
         )
         choices = label("From", "muted"), self.first_column, label("side", "muted"), self.side
         top = hbox(*choices, self.toggle_button, stretch=self.first_column)
@@ -149,7 +149,7 @@ class PixelsPanel(LazyPanel, OnDemandPanel):
         if change & (Change.DATA | Change.APPEARANCE | Change.THEME):
             self._show_choices(data)
         images = make_weight_images(self.inspection, model) if model else None
-        selected = frozenset(self.document.plan.slot_of[i] for i in self.document.selection.neurons)
+        selected = frozenset(self.document.schedule.slot_of[i] for i in self.document.selection.neurons)
         self.plot.image_layer.set_images(images, selected)
         if pixel_grid is None:
             caption = "Pick the column of the top left pixel and the number of pixels in a line."

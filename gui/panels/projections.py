@@ -188,7 +188,7 @@ class LayerProjectionPanel(ScatterPanel, OnDemandPanel):
         return model is not None and not self._why_not() and (self.was_requested or len(model.sources) == 2)
 
     def _why_not(self) -> str:
-        has_layers = self.document.bound_model is not None and len(self.document.plan.generations) > 1
+        has_layers = self.document.bound_model is not None and len(self.document.schedule.generations) > 1
         return "" if has_layers else "This needs data, and a network with a hidden layer."
 
     def commands(self) -> list[Command]:
@@ -208,8 +208,8 @@ class LayerProjectionPanel(ScatterPanel, OnDemandPanel):
 
     def _selected_layer(self) -> tuple[int, bool] | None:
         """Returns the layer that holds all the selected neurons, and whether they are the whole of it."""
-        plan = self.document.plan
-        slots, sizes = [plan.slot_of[i] for i in self.document.selection.neurons], plan.layer_sizes
+        schedule = self.document.schedule
+        slots, sizes = [schedule.slot_of[i] for i in self.document.selection.neurons], schedule.layer_sizes
         layers = set(np.searchsorted(np.cumsum(sizes), slots, side="right").tolist())
         return (min(layers), 1 < len(slots) == sizes[min(layers)]) if len(layers) == 1 else None
 

@@ -188,7 +188,7 @@ class ReadOptionsDialog(QDialog):
         # These may rename the columns, so options for single columns no longer apply.
         options = self.source.options
         if name in ("sheet", "separator", "header", "skip_rows", "encoding"):
-            options = structs.replace(options, types={}, stand_ins={}, names={})
+            options = structs.replace(options, types={}, sentinels={}, names={})
         if getattr(options, name) != value:
             self._read_with(structs.replace(options, **{name: value}))
 

@@ -95,7 +95,9 @@ class RowsModel(TableModel):
             colours.warning if not text else colours.text if is_used else colours.faint,
             with_alpha(colours.accent, 0.08) if role == "target" else None,
             alignment=_alignment(source),
-            tooltip=f"Row {row + 1:,}: {Subset(dataset.parts[row]).name.lower()}" if dataset.targets else "",
+            tooltip=f"Row {row + 1:,}: {Subset(dataset.subsets[row]).name.lower()}"
+            if dataset.targets
+            else "",
             edit_text=text,
         )
 

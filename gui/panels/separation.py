@@ -220,7 +220,7 @@ class SeparationPanel(LazyPanel):
     @property
     def _spaces(self) -> list[NeuronSpace]:
         network = self.document.project.network
-        return self._cache.fetch("spaces", self.document.plan, lambda: neuron_spaces(network))
+        return self._cache.fetch("spaces", self.document.schedule, lambda: neuron_spaces(network))
 
     def _show_for_selection(self, change: Change) -> None:
         if change == Change.SELECTION and not self.isVisible() and self.document.is_boolean:
@@ -248,8 +248,8 @@ class SeparationPanel(LazyPanel):
 
     @property
     def _shows_inputs(self) -> bool:
-        plan = self.document.plan
-        return all(plan.slot_of[i] < plan.input_count for i in self.neuron_choice.value.axes)
+        schedule = self.document.schedule
+        return all(schedule.slot_of[i] < schedule.input_count for i in self.neuron_choice.value.axes)
 
     def refresh(self, change: Change) -> None:
         if change & Change.OPENED:
@@ -278,9 +278,9 @@ class SeparationPanel(LazyPanel):
     def _draw(self) -> None:
         document, plot, space = self.document, self.plot, self.neuron_choice.value
         network = document.project.network
-        response = NeuronResponse(network, (document.plan, document.parameters), document.model, space)
+        response = NeuronResponse(network, (document.schedule, document.parameters), document.model, space)
         lines, names = response.lines(), [network.name(i) for i in space.axes]
-        point = document.forward_input_values().outputs[0, [document.plan.slot_of[i] for i in space.axes]]
+        point = document.forward_input_values().outputs[0, [document.schedule.slot_of[i] for i in space.axes]]
         point = np.clip(np.nan_to_num(point), -1e9, 1e9)
         if len(space.axes) == 3:
             plot.show_cube(response, names)
@@ -288,7 +288,7 @@ class SeparationPanel(LazyPanel):
         else:
             low, high = self._plot_bounds(response, lines, point)
             work = LIVE_WORK if self.context.runner.is_training else RESTING_WORK
-            neurons = 4 if space.is_direct else len(document.plan.neuron_ids)
+            neurons = 4 if space.is_direct else len(document.schedule.neuron_ids)
             plot.show_plane(response, names, (low, high), max(24, math.isqrt(work // neurons)))
             has_corners = self._goal is not None or (high - low).max() <= MAX_SPAN_WITH_CORNERS
         self.lines.set_lines([] if plot.is_cube else lines)

@@ -98,7 +98,7 @@ class UpdatesView(QWidget):
         elif not document.training_state.has_started:
             self._show_table(None)
         else:
-            trace, past = UpdateTrace(document.project, document.plan), self._recorder.recording().past
+            trace, past = UpdateTrace(document.project, document.schedule), self._recorder.recording().past
             make_job = job_factory(document, JobCache())
             self._worker.start(lambda: tabulate_updates(trace, past.updates(make_job())))
 
@@ -229,7 +229,7 @@ class StepperPanel(Panel):
         project = self.document.project
         if not project.has_targets:
             return "Open a table, or give a truth table to learn, first."
-        is_circuit = project.has_goal and self.document.plan.has_thresholds
+        is_circuit = project.has_goal and self.document.schedule.has_thresholds
         if is_circuit and project.settings.optimizer != "perceptron":
             return "Step neurons pass no gradient. Make them sigmoids, or use the perceptron rule."
         return ""
@@ -336,7 +336,7 @@ class StepperPanel(Panel):
         """Shows the step for this row of the table, if it is a training row."""
         data = self.document.project.dataset
         is_in_batch = self.scope.value is StepScope.BATCH and row in self._rows
-        if not is_in_batch and data.parts[row] == Subset.TRAINING:
+        if not is_in_batch and data.subsets[row] == Subset.TRAINING:
             self.scope.set_value(StepScope.ROW)
             self._rows = data.rows(Subset.TRAINING)
         if row in self._rows:
@@ -379,7 +379,7 @@ class StepperPanel(Panel):
         self._go_to_page(self._page_number)
 
     def _make_walkthrough(self) -> Walkthrough:
-        project, schedule, index = self.document.project, self.document.plan, self.row_number.value() - 1
+        project, schedule, index = self.document.project, self.document.schedule, self.row_number.value() - 1
         if self.document.training_blocker:
             raise InputError(self.document.training_blocker)
         is_batch = self.scope.value is StepScope.BATCH

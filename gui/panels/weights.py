@@ -36,7 +36,7 @@ class WeightMatrixModel(TableModel):
 
     def set_layer(self, targets: list[int]) -> None:
         """Shows the weights into these neurons."""
-        network, schedule = self.document.project.network, self.document.plan
+        network, schedule = self.document.project.network, self.document.schedule
         self.beginResetModel()
         sources = {source for target in targets for source in network.graph.pred[target]}
         sources = sources or set(network.inputs)  # So that typing can wire it.

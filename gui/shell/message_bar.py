@@ -81,7 +81,7 @@ class MessageBar(Panel):
 
     def _with_next_steps(self, message: StatusMessage) -> StatusMessage:
         """Adds the first problem that has a fix to a finished run's message, or else Results and Export."""
-        for problem in self.document.marked_problems:
+        for problem in self.document.visible_problems:
             if problem.fixes:
                 fixes = self.document.fix_actions(problem.message)
                 return StatusMessage(f"{message.text}\n{problem.message}", "warning", fixes)
@@ -149,7 +149,7 @@ class MessageBar(Panel):
         if project.data.is_goal and not len(project.network):
             text = "Build a circuit for this goal, draw one, or let a network learn it."
             return self._hint(text, "build_circuit", "learn_network")
-        for problem in document.marked_problems:
+        for problem in document.visible_problems:
             is_next_step = not problem.neurons and not project.data.targets
             fixes = document.fix_actions(problem.message)
             return StatusMessage(problem.message, "hint" if is_next_step else "warning", fixes)
@@ -180,7 +180,9 @@ class MessageBar(Panel):
             return self._hint(text, "open_table", "generate")
         if not all(network.graph.pred[i] for i in network.outputs):
             text = "Drag from one neuron to another to connect them."
-        elif problem := next((problem for problem in self.document.marked_problems if problem.neurons), None):
+        elif problem := next(
+            (problem for problem in self.document.visible_problems if problem.neurons), None
+        ):
             return StatusMessage(problem.message, "warning", self.document.fix_actions(problem.message))
         elif self.document.is_boolean:
             text = "Click an input to switch it. To train, type a formula under Goal, or open a table."

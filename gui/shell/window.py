@@ -69,7 +69,7 @@ def autoencoder_command(document: Document) -> Command:
             autoencoder.make_autoencoder(project)
             project.description, project.notes = "", ()  # They spoke of the network that has gone.
         if project.data is not before:
-            inputs, middle, _ = document.plan.layer_sizes
+            inputs, middle, _ = document.schedule.layer_sizes
             document.notify(
                 f"Press Train, and the network learns to rebuild {format_count(inputs, 'column')} from "
                 f"{format_count(middle, 'number')}. Undo brings the former network back."

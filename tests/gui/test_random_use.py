@@ -95,7 +95,7 @@ class Machine:
 
     def select_edge(self):
         self.document.select(
-            links=self.random.sample(self.document.plan.links, min(2, len(self.document.plan.links)))
+            links=self.random.sample(self.document.schedule.links, min(2, len(self.document.schedule.links)))
         )
 
     def command(self):
@@ -193,7 +193,7 @@ class Machine:
         network, drawing = self.user.network, self.user.canvas.scene
         assert nx.is_directed_acyclic_graph(network.graph)
         assert network.edge_count == network.graph.number_of_edges()
-        ids = drawing.plan.neuron_ids
+        ids = drawing.schedule.neuron_ids
         drawn = {
             i: (n.kind, n.label, n.activation, *at)
             for i, n, at in zip(ids, drawing.neurons, drawing.positions.tolist(), strict=True)

@@ -64,8 +64,8 @@ def test_a_sweep_of_the_degree_does_best_near_2():
 
 def test_iris_has_170_weights_and_learns_from_the_petals():
     project = lesson(12)
-    plan = project.model().schedule
-    assert (plan.layer_sizes, len(plan.links), len(plan.trainable)) == ([4, 10, 10, 3], 170, 193)
+    schedule = project.model().schedule
+    assert (schedule.layer_sizes, len(schedule.links), len(schedule.trainable)) == ([4, 10, 10, 3], 170, 193)
     fit.train_project(project)
     results = evaluate_model(project.model(), project.data)
     assert len(results.subsets[Subset.TEST].rows) == 30 and results.subsets[Subset.TEST].correct >= 28

@@ -105,20 +105,20 @@ def test_9_softmax_gives_probabilities_and_training_finds_the_bands():
 def test_10_the_numbers_worked_by_hand():
     project = lesson(10)
     job, first = fit.make_job(project), slice(1)
-    plan, (inputs, targets, _) = job.schedule, job.training
-    assert (plan.layer_sizes, inputs[0].tolist(), targets[0].tolist()) == ([2, 2, 1], [1, 0], [1])
-    signals = passes.forward(plan, job.parameters, inputs[first])
+    schedule, (inputs, targets, _) = job.schedule, job.training
+    assert (schedule.layer_sizes, inputs[0].tolist(), targets[0].tolist()) == ([2, 2, 1], [1, 0], [1])
+    signals = passes.forward(schedule, job.parameters, inputs[first])
     assert signals.sums[0, 2:].tolist() == [0] * 3 and signals.outputs[0, 2:].tolist() == [0.5] * 3
-    assert passes.loss_value(plan, signals, job.loss, targets[first]) == 0.25
+    assert passes.loss_value(schedule, signals, job.loss, targets[first]) == 0.25
     slopes = gradient(job, job.parameters, first)
-    delta = {i: slopes[plan.bias_index(i)] for i in plan.neuron_ids[2:]}
+    delta = {i: slopes[schedule.bias_index(i)] for i in schedule.neuron_ids[2:]}
     assert {project.network.name(i): value for i, value in delta.items()} == {
         "h1": -0.125,
         "h2": 0.0625,
         "y": -0.25,
     }
-    for (source, target), slope in zip(plan.links, slopes, strict=False):
-        assert slope == delta[target] * signals.outputs[0, plan.slot_of[source]]
+    for (source, target), slope in zip(schedule.links, slopes, strict=False):
+        assert slope == delta[target] * signals.outputs[0, schedule.slot_of[source]]
 
 
 def test_10_finite_differences_confirm_every_gradient():
@@ -171,11 +171,11 @@ def test_13_one_network_predicts_price_and_time():
 def test_14_shortcuts_untangle_the_spirals():
     """A long run is chaotic, and ends differently on another processor, so this judges many starts."""
     project, plain = lesson(14), lesson(14)
-    plan = project.model().schedule
-    assert (plan.layer_sizes, len(plan.links)) == ([2, 5, 5, 5, 1], 2 * 5 + 7 * 5 + 12 * 5 + 17)
+    schedule = project.model().schedule
+    assert (schedule.layer_sizes, len(schedule.links)) == ([2, 5, 5, 5, 1], 2 * 5 + 7 * 5 + 12 * 5 + 17)
     x1, x2 = cells(project, ["x1", "x2"])[:97].T
     assert np.ptp(np.unwrap(np.arctan2(x1, x2))) == pytest.approx(3 * 2 * np.pi, abs=0.01)
-    layers.build_from_sizes(plain, plan.layer_sizes, shortcuts=False)
+    layers.build_from_sizes(plain, schedule.layer_sizes, shortcuts=False)
     assert np.median([score(one).value for one in starts(project, 11)]) >= 0.95
     assert np.median([score(one).value for one in starts(plain, 5)]) < 0.85
 

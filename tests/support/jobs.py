@@ -32,13 +32,13 @@ def random_examples(network, loss, rows, seed=0, weighted=False):
 
 def job_for(network, training, validation=None, loss="mse", **settings):
     """No stopping rule applies but the epoch limit, unless `settings` name one."""
-    plan = make_schedule(network)
+    schedule = make_schedule(network)
     training = Examples(
         *(np.array(part, float).reshape(len(part), -1) for part in training[:2]), *training[2:]
     )
     return TrainingJob(
-        plan,
-        read_parameters(network, plan),
+        schedule,
+        read_parameters(network, schedule),
         find_loss(loss, {network.neuron(i).activation for i in network.outputs}),
         Settings(**{"patience": 0, "gradient_tolerance": 0.0} | settings),
         training,

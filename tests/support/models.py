@@ -153,7 +153,7 @@ def every_term():
     neurons += [Neuron("output", f"y{n}", "identity") for n in range(len(terms))]
     numbered = {i: replace(neuron, order=i) for i, neuron in enumerate(neurons)}
     network = Network.from_values(numbered, {(i, i + len(terms)): Edge(1.0) for i in range(len(terms))})
-    source = Source("x", "number", fill=1.25, stand_ins=(-200.0, -999.9))
+    source = Source("x", "number", fill=1.25, sentinels=(-200.0, -999.9))
     encoding = Encoding({"x": source}, {i: Feature(f"x{i}", (term,)) for i, term in enumerate(terms)})
     values = np.r_[np.arange(-8, 9) / 4, np.nan, -200, -999.9]
     return Project(network, encoding=encoding), Table("x", (Column("x", "number", values),))

@@ -48,7 +48,7 @@ class User:
             return part
         if isinstance(part, tuple):
             link = tuple(self.named(end) if isinstance(end, str) else end for end in part)
-            curve = drawing.curves[[drawing.plan.links.index(link)]]
+            curve = drawing.curves[[drawing.schedule.links.index(link)]]
             points = [QPointF(x, y) for x, y in curve_points(curve, np.linspace(0.3, 0.8, 24))[0].tolist()]
             spots = [self.canvas.transform().map(point).toPoint() for point in points]
             return next(

@@ -100,9 +100,9 @@ def step_for_row(project: Project, schedule: Schedule, row: int) -> WorkedStep:
     """Works through one row of the table, as if it were the next batch all by itself."""
     model, loss = fit.training_model(project, schedule), project_loss(project)
     assert loss is not None
-    parts = np.full_like(project.dataset.parts, Subset.UNUSED)
+    parts = np.full_like(project.dataset.subsets, Subset.UNUSED)
     parts[row] = Subset.TRAINING
-    job = JobCache().get_job(model, replace(project.dataset, parts=parts), loss, project.settings)
+    job = JobCache().get_job(model, replace(project.dataset, subsets=parts), loss, project.settings)
     if job.training.weights is not None:  # Classes are balanced over all training rows.
         weights = sample_weights(project.dataset, np.array([row]), project.settings.balance)
         job = replace(job, training=job.training._replace(weights=weights))

@@ -90,7 +90,7 @@ def with_names_of(encoding: Encoding, former: Dataset | None, table: Table) -> t
         table.options,
         names=table.options.names | names,
         types={names.get(name, name): kind for name, kind in table.options.types.items()},
-        stand_ins={names.get(name, name): values for name, values in table.options.stand_ins.items()},
+        sentinels={names.get(name, name): values for name, values in table.options.sentinels.items()},
     )
     columns = tuple(replace(column, name=names.get(column.name, column.name)) for column in table.columns)
     table = replace(table, columns=columns, options=options)
@@ -182,14 +182,17 @@ def add_points(dataset: Dataset, cells: Mapping[str, Floats | Sequence[float]], 
             column.values[table.rows :] = given[column.name]
         return column
 
-    used, validating = np.count_nonzero(dataset.parts != Subset.UNUSED), len(dataset.rows(Subset.VALIDATION))
-    parts = np.full(added, Subset.TRAINING, np.int8)
+    used, validating = (
+        np.count_nonzero(dataset.subsets != Subset.UNUSED),
+        len(dataset.rows(Subset.VALIDATION)),
+    )
+    subsets = np.full(added, Subset.TRAINING, np.int8)
     for row in range(added):
         # Never two in a row, or a whole stroke could go unlearned while a shortfall is made up.
         if (used + row) % 2 and validating + 1 <= validation * (used + row + 1):
-            parts[row], validating = Subset.VALIDATION, validating + 1
+            subsets[row], validating = Subset.VALIDATION, validating + 1
     table = replace(table, columns=tuple(map(extended, table.columns)))
-    return replace(dataset, table=table, parts=np.concatenate([dataset.parts, parts]))
+    return replace(dataset, table=table, subsets=np.concatenate([dataset.subsets, subsets]))
 
 
 def class_value(column: Column, class_name: str) -> float:
@@ -205,7 +208,7 @@ def erase_rows(dataset: Dataset, rows: Ints | Sequence[int]) -> Dataset:
     """Returns the dataset without these rows. The others keep their subsets."""
     kept = np.ones(dataset.table.rows, bool)
     kept[np.asarray(rows, np.intp)] = False
-    if not (dataset.parts[kept] == Subset.TRAINING).any():
+    if not (dataset.subsets[kept] == Subset.TRAINING).any():
         raise InputError("The last training point has to stay. Paint some others first.")
     columns = tuple(replace(column, values=column.values[kept]) for column in dataset.table.columns)
-    return replace(dataset, table=replace(dataset.table, columns=columns), parts=dataset.parts[kept])
+    return replace(dataset, table=replace(dataset.table, columns=columns), subsets=dataset.subsets[kept])

@@ -68,7 +68,7 @@ def create_typed_table(project: Project) -> Table:
     typed = {name: value for name, value in datasets.TYPED_TABLE_SETTINGS.items() if name not in kept}
     project.settings = project.settings.with_changes(time="", group="", **typed)
     dataset = make_dataset(table, targets, task=_infer_task(project, table, targets))
-    datasets.set_dataset(project, dataclasses.replace(dataset, parts=np.full(1, Subset.TRAINING, np.int8)))
+    datasets.set_dataset(project, dataclasses.replace(dataset, subsets=np.full(1, Subset.TRAINING, np.int8)))
     return table
 
 
@@ -94,7 +94,7 @@ def write_cells(project: Project, top: int, left: int, block: Sequence[Sequence[
     if not texts:
         raise InputError(f"“{columns[0].name}” is worked out from other columns. Change those instead.")
     changed = cells.with_cells(table, top, texts)
-    subsets = np.pad(project.dataset.parts, (0, changed.rows - table.rows), constant_values=Subset.UNUSED)
+    subsets = np.pad(project.dataset.subsets, (0, changed.rows - table.rows), constant_values=Subset.UNUSED)
     _set_edited_table(project, changed, subsets)
 
 
@@ -103,7 +103,7 @@ def delete_rows(project: Project, rows: Sequence[int]) -> None:
     kept = np.delete(np.arange(dataset.table.rows), rows)
     if not len(kept):
         raise InputError("A table needs at least one row. Type over this one instead.")
-    _set_edited_table(project, cells.with_rows(dataset.table, kept), dataset.parts[kept])
+    _set_edited_table(project, cells.with_rows(dataset.table, kept), dataset.subsets[kept])
 
 
 def add_column(project: Project) -> None:
@@ -134,11 +134,11 @@ def _infer_task(project: Project, table: Table, targets: Sequence[str]) -> TaskT
     return "classification" if are_labels and all(output.is_bounded for output in outputs) else "regression"
 
 
-def _set_edited_table(project: Project, table: Table, parts: Ints) -> None:
+def _set_edited_table(project: Project, table: Table, subsets: Ints) -> None:
     """Makes an edited table the project's data. Rows keep their subsets, and new rows train."""
     old = project.dataset
     if not old.targets:
-        project.data = dataclasses.replace(old, table=table, parts=parts)
+        project.data = dataclasses.replace(old, table=table, subsets=subsets)
         return
     columns = [
         decode_one_hot(c.name, [table.column(name) for name in c.classes])
@@ -155,12 +155,12 @@ def _set_edited_table(project: Project, table: Table, parts: Ints) -> None:
     make_dataset(table, old.targets, task=task)  # Refuses targets that nothing could be trained on.
     needed = filter(None, (*old.targets, old.time))
     is_usable = ~np.any([table.column(name).missing for name in needed], axis=0)
-    parts = np.where(
-        is_usable, np.where(parts == Subset.UNUSED, Subset.TRAINING, parts), Subset.UNUSED
+    subsets = np.where(
+        is_usable, np.where(subsets == Subset.UNUSED, Subset.TRAINING, subsets), Subset.UNUSED
     ).astype(np.int8)
-    if not (parts == Subset.TRAINING).any():
+    if not (subsets == Subset.TRAINING).any():
         raise InputError("At least one training row has to keep its answer.")
-    new = dataclasses.replace(old, table=table, parts=parts, task=task)
+    new = dataclasses.replace(old, table=table, subsets=subsets, task=task)
     # A lone row is left as it is, or its 1 could not be moved.
     if binding.is_softmax_over(project, old.targets) and is_usable.sum() > 1:
         new = merge_one_hot_targets(new)
@@ -227,7 +227,7 @@ class _Renaming:
             options,
             names=self._from_file,
             types=self._keys(options.types),
-            stand_ins=self._keys(options.stand_ins),
+            sentinels=self._keys(options.sentinels),
         )
         return dataclasses.replace(
             dataset,

@@ -221,5 +221,5 @@ def _describe_row(data: Dataset, row: int) -> str:
     truth = ", ".join(
         f"{column.name} is {column.format_value(column.values[row]) or 'missing'}" for column in targets
     )
-    subset = Subset(data.parts[row]).name.lower()
+    subset = Subset(data.subsets[row]).name.lower()
     return f"Row {row + 1:,} ({subset}), where {truth}. Change a value to see what would follow."

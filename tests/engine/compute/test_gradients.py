@@ -65,18 +65,21 @@ def test_gradients_match_finite_differences(loss, outputs, seed, l1, l2, dropout
     network = random_network(seed, SMOOTH, outputs)
     inputs, targets, row_weights = examples = random_examples(network, loss, 6, seed, weighted=seed % 2)
     job = job_for(network, examples, loss=loss)
-    plan, keep = job.schedule, np.ones((6, len(network)))
-    keep[:, plan.hidden] = np.random.default_rng(seed).binomial(1, 1 - dropout, (6, len(plan.hidden)))
-    keep[:, plan.hidden] /= 1 - dropout
+    schedule, keep = job.schedule, np.ones((6, len(network)))
+    keep[:, schedule.hidden] = np.random.default_rng(seed).binomial(1, 1 - dropout, (6, len(schedule.hidden)))
+    keep[:, schedule.hidden] /= 1 - dropout
 
     def cost(parameters):
-        weights, signals = parameters[: len(plan.links)], passes.forward(plan, parameters, inputs, keep)
+        weights, signals = (
+            parameters[: len(schedule.links)],
+            passes.forward(schedule, parameters, inputs, keep),
+        )
         penalty = l1 * np.abs(weights).sum() + l2 / 2 * (weights**2).sum()
-        return passes.loss_value(plan, signals, job.loss, targets, row_weights) + penalty
+        return passes.loss_value(schedule, signals, job.loss, targets, row_weights) + penalty
 
-    signals = passes.forward(plan, job.parameters, inputs, keep)
-    gradient = passes.backward(plan, job.parameters, signals, job.loss, targets, keep, row_weights)
-    gradient += passes.penalty_gradient(plan, job.parameters, l1, l2)
+    signals = passes.forward(schedule, job.parameters, inputs, keep)
+    gradient = passes.backward(schedule, job.parameters, signals, job.loss, targets, keep, row_weights)
+    gradient += passes.penalty_gradient(schedule, job.parameters, l1, l2)
     nudges = 1e-6 * np.eye(len(job.parameters))
     differences = [(cost(job.parameters + nudge) - cost(job.parameters - nudge)) / 2e-6 for nudge in nudges]
     np.testing.assert_allclose(gradient, differences, rtol=1e-6, atol=1e-7 * (1 + cost(job.parameters)))

@@ -20,7 +20,7 @@ def test_every_class_is_shared_out_in_proportion_and_trains(sizes, seed):
     names = np.repeat([f"c{n}" for n in range(len(sizes) + 1)], [*sizes, 18])
     dataset = with_data(table_of(x=np.arange(len(names)), y=names), seed=seed).data
     for name in set(names):
-        parts = dataset.parts[names == name]
+        parts = dataset.subsets[names == name]
         assert (parts == Subset.TRAINING).any()
         assert abs((parts == Subset.TEST).sum() - 0.2 * len(parts)) < 2
     assert len(dataset.rows(Subset.TEST)) == round(0.2 * len(names))
@@ -73,7 +73,7 @@ def test_changing_the_test_rows_changes_no_weight_and_no_fitted_statistic(target
 
     table = mixed_table()
     first = trained(table)
-    is_test = first.data.parts == Subset.TEST
+    is_test = first.data.subsets == Subset.TEST
 
     def spoiled(column):
         if column.is_numeric:
@@ -84,7 +84,7 @@ def test_changing_the_test_rows_changes_no_weight_and_no_fitted_statistic(target
         return replace(column, values=codes, classes=(*column.classes, "only in test rows"))
 
     second = trained(replace(table, columns=tuple(map(spoiled, table.columns))))
-    assert is_test.any() and (second.data.parts == first.data.parts).all()
+    assert is_test.any() and (second.data.subsets == first.data.subsets).all()
     assert second.encoding == first.encoding
     assert second.model().parameters.tolist() == first.model().parameters.tolist()
 

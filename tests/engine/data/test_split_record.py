@@ -26,7 +26,7 @@ def go_on(tmp_path):
         network = ("--network", model) if model.exists() else ()
         words = ("--epochs", 30, "--out", model, "--json", *network, *words)
         summary = neuroloom("train", tmp_path / name, *words).json()
-        return pd.Series(registry.load(model).data.parts, frame.index), summary
+        return pd.Series(registry.load(model).data.subsets, frame.index), summary
 
     return train
 
@@ -109,7 +109,7 @@ def test_a_model_without_its_rows_is_only_trusted_on_the_split_that_it_had(tmp_p
 def test_restoring_a_run_brings_back_its_own_split_and_warning(tmp_path):
     frame = sales(120)
     project = fitted(table_of(**frame[:100]), changes={"epochs": 5})
-    first = project.data.parts
+    first = project.data.subsets
     for seed in (0, 1):
         setup.change_settings(project, seed=seed)
         fit.train_project(project)
@@ -122,7 +122,7 @@ def test_restoring_a_run_brings_back_its_own_split_and_warning(tmp_path):
     assert project.data.held_rows_were_trained
     runs.restore_run(project, project.runs[0])
     assert not project.data.held_rows_were_trained
-    np.testing.assert_array_equal(project.data.parts[::-1][:100], first)
+    np.testing.assert_array_equal(project.data.subsets[::-1][:100], first)
 
 
 def test_a_row_hashes_alike_however_its_cells_are_spelled():

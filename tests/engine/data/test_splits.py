@@ -30,7 +30,7 @@ def visits(seed, keys=40, rows=300):
 
 def test_a_seed_deals_the_rows_and_folds_as_the_first_release_did():
     dataset = dealt(table_of(x=range(24), y=["a", "b", "b"] * 8), seed=3)
-    assert "".join(map(str, dataset.parts)) == "001000200222121000001000"
+    assert "".join(map(str, dataset.subsets)) == "001000200222121000001000"
     assert [fold.tolist() for fold in make_folds(dataset, 3, 3)] == [
         [0, 1, 3, 5, 7, 14, 16],
         [2, 8, 12, 20, 21, 22],
@@ -95,7 +95,7 @@ def test_a_rule_that_cannot_be_followed_is_refused(rule, cause):
 
 def test_one_row_is_enough_when_none_is_held_back():
     dataset = dealt(table_of(x=[0.05], y=[0.99]), **EVERY_ROW)
-    assert (dataset.parts.tolist(), dataset.task) == ([Subset.TRAINING], "regression")
+    assert (dataset.subsets.tolist(), dataset.task) == ([Subset.TRAINING], "regression")
 
 
 def test_the_rows_of_a_test_table_are_the_test_rows_whatever_the_seed():

@@ -43,11 +43,13 @@ def test_painting_and_erasing_leave_every_other_row_in_its_part():
     before = painted = with_data(make_toy_table("circle", 100)).data
     for step in range(100):
         painted = add_points(painted, {"x1": [step], "x2": [-step], "class": [1]}, validation=0.15)
-    assert (painted.parts[:100] == before.parts).all()
+    assert (painted.subsets[:100] == before.subsets).all()
     assert cells(painted.table)[-1].tolist() == [99, -99, 1]
     assert [len(painted.rows(part)) for part in (Subset.VALIDATION, Subset.TEST)] == [30, 20]
     erased = erase_rows(painted, [0, 1, *range(100, 200)])
-    assert (erased.parts == before.parts[2:]).all() and (cells(erased.table) == cells(before.table)[2:]).all()
+    assert (erased.subsets == before.subsets[2:]).all() and (
+        cells(erased.table) == cells(before.table)[2:]
+    ).all()
 
 
 def test_columns_that_a_painted_point_says_nothing_of_are_missing():

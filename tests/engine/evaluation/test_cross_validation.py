@@ -60,7 +60,7 @@ def test_each_fold_scores_what_scikit_learn_scores():
     cubic = degrees()[2]
     data = cubic.project.data
     x, y = (column.values for column in data.table.columns)
-    powers, usable = np.vander(x, 4), np.flatnonzero(data.parts != Subset.TEST)
+    powers, usable = np.vander(x, 4), np.flatnonzero(data.subsets != Subset.TEST)
     folds = make_folds(data, 5, seed=0)
     assert sorted(np.concatenate(folds)) == list(usable)
     for held, trial in zip(folds, compare_candidates([cubic])[0].fold_scores, strict=True):
@@ -98,7 +98,7 @@ def test_test_rows_play_no_part(seeds):
     project = fitted(make_toy_table("plane", 80), hidden=(3,), changes={"epochs": 20})
     data = project.data
     spoiled = table_of(
-        **{c.name: np.where(data.parts == Subset.TEST, 1e6, c.values) for c in data.table.columns}
+        **{c.name: np.where(data.subsets == Subset.TEST, 1e6, c.values) for c in data.table.columns}
     )
     other = replace(project, data=replace(data, table=spoiled))
     [first], [second] = (compare_candidates([Candidate("", one)], seeds=seeds) for one in (project, other))
@@ -111,7 +111,7 @@ def test_a_fold_is_stratified_and_has_no_say_in_scaling_or_stopping():
     folds = make_folds(data, 4, seed=0)
     assert np.ptp([np.bincount(data.table.column("band").values[rows]) for rows in folds], axis=0).max() <= 1
     trial = candidate.untrained(cross_validation.Fold(0, folds[0]))
-    assert (trial.data.parts[folds[0]] == Subset.UNUSED).all() and len(trial.data.rows(Subset.VALIDATION))
+    assert (trial.data.subsets[folds[0]] == Subset.UNUSED).all() and len(trial.data.rows(Subset.VALIDATION))
     noise = next(feature for feature in trial.model().features if feature.label == "noise")
     assert noise.center == pytest.approx(
         data.table.column("noise").values[trial.data.rows(Subset.TRAINING)].mean()

@@ -50,7 +50,7 @@ def test_the_project_is_whole_and_trains_on():
         True,
         5,
     )
-    assert (data.targets, np.bincount(data.parts).tolist()) == (("size",), [15, 4, 5])
+    assert (data.targets, np.bincount(data.subsets).tolist()) == (("size",), [15, 4, 5])
     assert (settings.optimizer, settings.batch_size, settings.l2, settings.seed) == ("adam", 4, 0.001, 7)
     assert (state.epoch, state.cursor, state.updates, state.moments.shape) == (5, 8, 22, (2, 34))
     assert state.history.points[-1].tolist() == [5, 0.853284472213424, 0.7664546068060325]

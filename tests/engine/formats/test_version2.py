@@ -31,7 +31,7 @@ def test_the_project_is_whole_and_trains_on():
     project = load(FOLDER / "pumps.nloom")
     settings, data = project.settings, project.data
     assert (settings.loss, settings.balance, settings.shuffle) == ("half-mse", True, False)
-    assert (data.time, data.group, np.bincount(data.parts).tolist()) == ("hour", "pump", [25, 5, 10])
+    assert (data.time, data.group, np.bincount(data.subsets).tolist()) == ("hour", "pump", [25, 5, 10])
     assert project.chosen == {"balance", "batch_size", "epochs", "group", "loss", "shuffle", "time"}
     assert [run.name for run in project.runs] == ["First"]
     assert (project.digits, project.student, project.picture) == (9, "Student 7", ())

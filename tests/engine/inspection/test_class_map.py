@@ -38,7 +38,7 @@ def test_rows_lie_spread_out_in_the_region_of_their_answer(classes, epochs, tmp_
     probabilities = predictions(project)[saved["rows"]]
     assert (beneath == probabilities.argmax(axis=1)).all()
     assert len(np.unique(grid)) == len(saved["classes"]) == classes
-    assert Subset.TEST not in project.data.parts[saved["rows"]]
+    assert Subset.TEST not in project.data.subsets[saved["rows"]]
     assert np.unique((places * 40).astype(int), axis=0, return_counts=True)[1].max() < 0.05 * len(places)
     borders = np.argwhere((np.diff(grid, axis=0)[:, 1:] != 0) | (np.diff(grid, axis=1)[1:] != 0)) / len(grid)
     second, first = np.log(np.sort(probabilities)[:, -2:] + 1e-300).T

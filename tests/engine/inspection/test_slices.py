@@ -20,8 +20,8 @@ def sliced(table, **choice):
 def test_the_sample_is_bounded_and_has_no_test_row():
     project = fitted(mixed_table(4000))
     sample = plot_sample(project.model(), project.data)
-    assert len(sample.rows) == MAX_POINTS and sample.total == (project.data.parts != Subset.TEST).sum()
-    assert set(project.data.parts[sample.rows]) == {Subset.TRAINING, Subset.VALIDATION}
+    assert len(sample.rows) == MAX_POINTS and sample.total == (project.data.subsets != Subset.TEST).sum()
+    assert set(project.data.subsets[sample.rows]) == {Subset.TRAINING, Subset.VALIDATION}
 
 
 def test_a_slice_starts_on_the_columns_that_matter_and_holds_the_rest_at_their_median():
@@ -79,8 +79,8 @@ def test_dead_and_saturated_neurons(activation, biases, expected):
     hidden = network.of_kind("hidden")
     for neuron_id, bias in zip([*hidden, *network.outputs], [*biases, 1000], strict=True):
         network.update(neuron_id, bias=float(bias))
-    plan = make_schedule(network)
+    schedule = make_schedule(network)
     found = find_dead_or_saturated(
-        plan, read_parameters(network, plan), np.random.default_rng(0).normal(size=(50, 2))
+        schedule, read_parameters(network, schedule), np.random.default_rng(0).normal(size=(50, 2))
     )
-    assert found == {plan.slot_of[i]: word for i, word in zip(hidden, expected, strict=True) if word}
+    assert found == {schedule.slot_of[i]: word for i, word in zip(hidden, expected, strict=True) if word}

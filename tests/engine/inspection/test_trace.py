@@ -47,7 +47,7 @@ def test_tracing_changes_nothing_and_speaks_of_the_tables_rows_and_units(tmp_pat
     fit.train_project(twin)
     assert lines[-1, 3:].tolist() == shown(twin) == shown(project)
     assert lines[:, 0].tolist() == [1] * 4 + [2] * 4 + [3] * 4 and lines[0, 1] == first_rows[0] + 1
-    assert (project.data.parts[lines[:, 1].astype(int) - 1] == Subset.TRAINING).all()
+    assert (project.data.subsets[lines[:, 1].astype(int) - 1] == Subset.TRAINING).all()
 
 
 def test_the_last_line_is_the_last_update_and_not_the_restored_best(tmp_path):

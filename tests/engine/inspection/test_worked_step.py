@@ -170,8 +170,8 @@ def test_symbols_go_by_layer_from_the_top_and_by_name_once_an_edge_skips():
     network.update(second, y=-500.0, label="<q>")
 
     def weight():
-        plan = make_schedule(network)
-        return plain(Notation(network, plan).weight(plan.slot_of[x0], plan.slot_of[second]))
+        schedule = make_schedule(network)
+        return plain(Notation(network, schedule).weight(schedule.slot_of[x0], schedule.slot_of[second]))
 
     assert weight() == "w^1_11"
     network.connect({(x0, network.outputs[0]): Edge(1.0)})
@@ -199,10 +199,10 @@ def test_softmax_of_huge_sums_stays_finite():
 
 def test_a_batch_names_its_rows_in_the_table_and_one_row_can_be_applied():
     project = fitted(mixed_table(), hidden=[3])
-    plan = make_schedule(project.network)
-    batch, rows = step_for_batch(project, plan)
-    assert len(rows) == project.settings.batch_size and (project.data.parts[rows] == Subset.TRAINING).all()
-    alone = step_for_row(project, plan, int(rows[5]))
+    schedule = make_schedule(project.network)
+    batch, rows = step_for_batch(project, schedule)
+    assert len(rows) == project.settings.batch_size and (project.data.subsets[rows] == Subset.TRAINING).all()
+    alone = step_for_row(project, schedule, int(rows[5]))
     assert alone.loss == pytest.approx(batch.row_loss(5))
     apply_row_step(project, alone)
     assert np.array_equal(project.model().parameters, alone.after.parameters)
@@ -212,15 +212,15 @@ def test_a_batch_names_its_rows_in_the_table_and_one_row_can_be_applied():
 def test_a_table_too_long_for_a_batch_still_gives_one_row(monkeypatch):
     monkeypatch.setattr(worked_step, "MAX_ROWS", 50)
     project = fitted(mixed_table(), hidden=[3])
-    plan = make_schedule(project.network)
+    schedule = make_schedule(project.network)
     with pytest.raises(InputError, match="up to 50 training rows"):
-        step_for_batch(project, plan)
-    assert step_for_row(project, plan, 0).loss > 0
+        step_for_batch(project, schedule)
+    assert step_for_row(project, schedule, 0).loss > 0
 
 
 def handout_for(project):
-    plan, row = make_schedule(project.network), int(project.data.rows(Subset.TRAINING)[0])
-    view = StepRow(step_for_row(project, plan, row), Notation(project.network, plan), 0)
+    schedule, row = make_schedule(project.network), int(project.data.rows(Subset.TRAINING)[0])
+    view = StepRow(step_for_row(project, schedule, row), Notation(project.network, schedule), 0)
     return handout_html(make_walkthrough(project, view, row), "<script>", lambda: main.render(project, "png"))
 
 

@@ -59,8 +59,8 @@ def test_real_inputs_get_the_inequality():
 def test_a_caption_follows_training():
     network = perceptron([1, 1], 2)
     network.update(99, gate="and")
-    plan = make_schedule(network)
-    assert describe_neuron(network, 99, live=(plan, np.array([1.0, -1.0, -1.0]))) == "a ∧ ¬b"
+    schedule = make_schedule(network)
+    assert describe_neuron(network, 99, live=(schedule, np.array([1.0, -1.0, -1.0]))) == "a ∧ ¬b"
 
 
 def test_ready_circuits():

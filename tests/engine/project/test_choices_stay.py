@@ -39,9 +39,9 @@ def opened(table):
 
 def shown(project):
     """Every number on the canvas, by the cell of the weight matrix."""
-    plan = make_schedule(project.network)
-    values = scaling.table_units_converter(project, plan)(read_parameters(project.network, plan))
-    cells = [*plan.links, *((None, i) for i in plan.neuron_ids[plan.input_count :])]
+    schedule = make_schedule(project.network)
+    values = scaling.table_units_converter(project, schedule)(read_parameters(project.network, schedule))
+    cells = [*schedule.links, *((None, i) for i in schedule.neuron_ids[schedule.input_count :])]
     return dict(zip(cells, values.tolist(), strict=True))
 
 
@@ -143,7 +143,7 @@ def test_the_textbook_preset_touches_no_weight_and_reset_keeps_the_typed_ones():
     fit.train_project(project)
     trained = shown(project)
     setup.apply_textbook_settings(project)
-    assert shown(project) == pytest.approx(trained) and (project.data.parts == 0).all()
+    assert shown(project) == pytest.approx(trained) and (project.data.subsets == 0).all()
     setup.reset_weights(project)
     assert shown(project) == typed
 

@@ -36,7 +36,7 @@ def test_another_table_gets_the_network_and_settings_of_a_new_project():
     new_data.replace_table(project, other, targets)
     fresh = fitted(other)
     assert (project.settings, project.runs, project.chosen) == (fresh.settings, (), frozenset())
-    np.testing.assert_array_equal(project.data.parts, fresh.data.parts)
+    np.testing.assert_array_equal(project.data.subsets, fresh.data.subsets)
     np.testing.assert_array_equal(project.model().parameters, fresh.model().parameters)
 
 

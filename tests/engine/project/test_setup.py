@@ -60,12 +60,12 @@ def test_other_data_and_settings_do_not_change_what_a_trained_network_computes(t
 
 def test_reset_returns_to_the_start_and_redrawing_keeps_each_rows_part():
     project = fitted(mixed_table(), changes={"epochs": 5})
-    start, parts = predictions(project), project.data.parts
+    start, parts = predictions(project), project.data.subsets
     fit.train_project(project)
     setup.reset_weights(project)
     assert (predictions(project) == start).all() and project.training.epoch == 0
     setup.reinitialise_weights(project)
-    assert (predictions(project) != start).any() and (project.data.parts == parts).all()
+    assert (predictions(project) != start).any() and (project.data.subsets == parts).all()
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_it_beats_plain_training_with_a_network_that_saves_and_trains_on(tmp_pat
     # The validation rows were learned from, so they are held back no longer. The test rows are as they were.
     np.testing.assert_array_equal(project.data.rows(Subset.TEST), plain.data.rows(Subset.TEST))
     np.testing.assert_array_equal(
-        project.data.parts, splits.split_dataset(project.data, project.settings).parts
+        project.data.subsets, splits.split_dataset(project.data, project.settings).subsets
     )
     assert not len(project.data.rows(Subset.VALIDATION))
     registry.save(project, tmp_path / "best.nloom")
@@ -61,7 +61,7 @@ def test_it_beats_plain_training_with_a_network_that_saves_and_trains_on(tmp_pat
 def test_neither_test_rows_nor_cores_change_the_result(quick, changes):
     """Validation rows that the user asked for are left alone too."""
     project, other = (fitted(steps(80), changes=changes) for _ in range(2))
-    is_held = project.data.parts >= (Subset.VALIDATION if changes else Subset.TEST)
+    is_held = project.data.subsets >= (Subset.VALIDATION if changes else Subset.TEST)
     spoiled = table_of(**{c.name: np.where(is_held, 1e6, c.values) for c in project.data.table.columns})
     other.data = replace(other.data, table=spoiled)
     for one, threads in ((project, 1), (other, 4)):

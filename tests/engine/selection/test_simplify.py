@@ -54,8 +54,8 @@ def test_the_equations_compute_the_predictions_with_the_numbers_on_the_edges():
     for line in lines:
         exec(re.sub(r"(?<=\d),", "", line).replace("·", "*").replace("−", "-"), values)
     np.testing.assert_allclose(values["price"], predictions(project)[:, 0], rtol=2e-3)
-    plan = make_schedule(project.network)
-    for number in table_units_converter(project, plan)(project.model().parameters):
+    schedule = make_schedule(project.network)
+    for number in table_units_converter(project, schedule)(project.model().parameters):
         assert format_number(abs(number), 5) in " ".join(lines)
 
 
@@ -73,7 +73,7 @@ def test_frozen_values_stay_at_every_size():
 
 def test_neither_test_rows_nor_cores_change_the_result():
     project, other = (trained(houses(100), hidden=(4,)) for _ in range(2))
-    is_test = project.data.parts == Subset.TEST
+    is_test = project.data.subsets == Subset.TEST
     spoiled = table_of(**{c.name: np.where(is_test, 1e6, c.values) for c in project.data.table.columns})
     other.data = replace(other.data, table=spoiled)
     for one, threads in ((project, 1), (other, 4)):

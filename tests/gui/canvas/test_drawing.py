@@ -21,9 +21,9 @@ SHIFT = Qt.KeyboardModifier.ShiftModifier
 
 
 def outputs_for_all_bits(user):
-    plan = user.document.plan
-    bits = np.array(list(itertools.product((0.0, 1.0), repeat=plan.input_count)))
-    return evaluate(plan, user.document.parameters, bits)[:, 0].tolist()
+    schedule = user.document.schedule
+    bits = np.array(list(itertools.product((0.0, 1.0), repeat=schedule.input_count)))
+    return evaluate(schedule, user.document.parameters, bits)[:, 0].tolist()
 
 
 def count_colour(widget, colour):
@@ -75,7 +75,7 @@ def test_xor_by_keyboard_alone(user):
 
 def test_iris_network_takes_three_gestures_by_typing(user):
     user.fill(user.window.palette_panel.layer_sizes, "4-10-10-3")
-    assert user.document.plan.layer_sizes == [4, 10, 10, 3]
+    assert user.document.schedule.layer_sizes == [4, 10, 10, 3]
     assert user.network.edge_count == 170
 
 
@@ -85,7 +85,7 @@ def test_iris_network_takes_at_most_ten_gestures_with_layers(user):
         user.drop_piece(piece, QPoint(x, 200))
         user.fill(size, str(count))
     user.keys("Ctrl+A", "Shift+C")
-    assert user.document.plan.layer_sizes == [4, 10, 10, 3]
+    assert user.document.schedule.layer_sizes == [4, 10, 10, 3]
     assert user.network.edge_count == 170
 
 
@@ -150,19 +150,19 @@ def test_a_double_click_on_the_corner_of_a_weights_label_edits_that_weight(user)
     user.type("0.25")
     user.keys("Return")
     assert len(user.network) == 3
-    assert user.network.edge(user.document.plan.links[label.edge]).weight == 0.25
+    assert user.network.edge(user.document.schedule.links[label.edge]).weight == 0.25
 
 
 def test_a_palette_piece_dropped_on_an_edge_is_spliced_in(chain):
     chain.drop_piece("neuron", ("x1", "h1"))
-    assert chain.document.plan.layer_sizes == [1, 1, 1, 1, 1]
+    assert chain.document.schedule.layer_sizes == [1, 1, 1, 1, 1]
 
 
 def test_a_layer_dropped_between_two_layers_is_wired_in(user):
     build(user, "2-3-1")
     first = {link: edge for link, edge in user.network.edges().items() if link[0] in user.network.inputs}
     user.drop_piece("layer", (user.spot("h2") + user.spot("y1")) / 2)
-    assert user.document.plan.layer_sizes == [2, 3, 4, 1]
+    assert user.document.schedule.layer_sizes == [2, 3, 4, 1]
     assert user.network.edge_count == 6 + 12 + 4
     assert first.items() <= user.network.edges().items()
 
@@ -172,7 +172,7 @@ def test_a_layer_grows_and_shrinks_in_place(user):
     before = user.network.edges()
     user.click("h2")
     user.keys("+", "+")
-    assert user.document.plan.layer_sizes == [2, 5, 1] and user.network.edge_count == 15
+    assert user.document.schedule.layer_sizes == [2, 5, 1] and user.network.edge_count == 15
     user.keys("-", "-")
     assert user.network.edges() == before
 
@@ -308,7 +308,7 @@ def test_pruning_removes_only_weak_edges(user):
 def test_skip_edges_curve_around_neurons_in_their_way(chain):
     chain.drag("x1", "y1")
     drawing = chain.canvas.scene
-    edge = drawing.plan.links.index((chain.named("x1"), chain.named("y1")))
+    edge = drawing.schedule.links.index((chain.named("x1"), chain.named("y1")))
     path = curve_points(drawing.curves[[edge]], np.linspace(0, 1, 200))[0]
     for name in ("h1", "h2"):
         centre = drawing.centre(chain.named(name))

@@ -84,7 +84,7 @@ def test_a_categorys_inputs_fold_into_a_named_block_and_open(user):
 def test_a_mesh_shows_the_path_that_carries_the_signal_and_not_a_strong_dead_end(user):
     show(user, 30, 30, 30, 2)
     drawing = user.canvas.scene
-    places = {tuple(map(user.network.name, link)): n for n, link in enumerate(drawing.plan.links)}
+    places = {tuple(map(user.network.name, link)): n for n, link in enumerate(drawing.schedule.links)}
     sizes = np.random.default_rng(0).uniform(0.01, 0.1, len(places))
     path = [places[link] for link in (("x3", "h5"), ("h5", "h40"), ("h40", "y1"))]
     sizes[path], sizes[places["h6", "h41"]] = 1, 2

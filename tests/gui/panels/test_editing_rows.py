@@ -76,7 +76,7 @@ def test_rows_are_typed_pasted_and_deleted_from_an_empty_canvas(user, panel):
         "y": ["1", "-1", "1", "-1"],
     }
     assert user.document.bound_model.heads[0].target.classes == ("-1", "1")
-    assert (user.document.project.data.parts == Subset.TRAINING).all()
+    assert (user.document.project.data.subsets == Subset.TRAINING).all()
     header = panel.rows.verticalHeader()
     QTest.mouseClick(header.viewport(), LEFT, PLAIN, QPoint(5, header.sectionViewportPosition(1) + 9))
     user.keys("Del")
@@ -91,14 +91,14 @@ def test_editing_a_file_s_rows_keeps_their_parts_and_shows_the_selected_row(user
     open_readings(user, panel, tmp_path)
     user.show_tab(DataPanel)
     panel.show_page(ROWS)
-    parts, unmarked = user.document.project.data.parts, pixels(panel.rows)
+    parts, unmarked = user.document.project.data.subsets, pixels(panel.rows)
     panel.context.inspection.select_row(2)
     user.qtbot.waitUntil(lambda: changed_share(unmarked, pixels(panel.rows)) > 0.01)
     click(panel.rows, 1, 0)
     assert panel.context.inspection.selected_row == 1
     enter(user, "2,5", "OAK")
     assert (table(user)["gas"][1], table(user)["kind"][1]) == ("2.5", "oak")
-    np.testing.assert_array_equal(user.document.project.data.parts, parts)
+    np.testing.assert_array_equal(user.document.project.data.subsets, parts)
     click(panel.rows, 1, 0)
     for digit in "78":
         user.type(digit)
@@ -124,7 +124,7 @@ def test_a_stand_in_a_new_name_and_a_lag_outlast_reading_again(user, panel, tmp_
     user.qtbot.waitUntil(lambda: panel.loader.pending_source is None)
     assert table(user)["ozone"].count("") == 5 and table(user)["lag(y,1)"] == ["", *table(user)["y"][:-1]]
     sources = user.document.bound_model.sources
-    assert (set(sources), sources["ozone"].stand_ins) == ({"ozone", "kind", "lag(y,1)"}, (-200,))
+    assert (set(sources), sources["ozone"].sentinels) == ({"ozone", "kind", "lag(y,1)"}, (-200,))
 
 
 def test_a_time_series_is_offered_its_own_last_value_until_the_user_chooses(user):

@@ -121,9 +121,9 @@ def test_picking_the_mirror_in_lesson_8_keeps_the_network_and_the_unseen_rows(us
 
 def test_any_table_gets_an_autoencoder_in_one_undo_step(user):
     user.open_example("penguins")
-    before = user.document.plan.layer_sizes
+    before = user.document.schedule.layer_sizes
     user.command("autoencoder")
-    inputs, middle, outputs = user.document.plan.layer_sizes
+    inputs, middle, outputs = user.document.schedule.layer_sizes
     assert inputs == outputs > middle == 2 and "rebuild" in user.message
     user.keys("Ctrl+Z")
-    assert user.document.plan.layer_sizes == before and user.document.project.data.targets == ("species",)
+    assert user.document.schedule.layer_sizes == before and user.document.project.data.targets == ("species",)

@@ -84,7 +84,7 @@ def test_points_are_painted_and_erased_during_training_while_the_axes_keep_still
     stroke(user, panel.plot, corner, corner - (2, 0))
     painted = user.document.project.data
     x1, x2, classes = (column.values[60:] for column in painted.table.columns)
-    assert classes.tolist() == [1] * 4 and (painted.parts[:60] == before.parts).all()
+    assert classes.tolist() == [1] * 4 and (painted.subsets[:60] == before.subsets).all()
     assert (x1[0], x2[0]) == pytest.approx(corner, abs=0.06)
     assert user.window.runner.is_training and panel.plot.view_box.viewRect() == area
     stroke(user, panel.plot, corner, corner - (2, 0), button=Qt.MouseButton.RightButton)

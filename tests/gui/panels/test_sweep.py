@@ -35,7 +35,7 @@ def test_a_sweep_of_the_degree_is_plotted_and_one_click_adopts_the_best(user):
     error = 1 - panel.results[0].validation[0]
     assert has_colour_at(panel.plot, 0.05, np.log10(error), theme.colours.good)
     user.press("Adopt: Polynomial degree 2")
-    assert user.document.plan.layer_sizes == [2, 1]
+    assert user.document.schedule.layer_sizes == [2, 1]
     [curve] = user.document.model.predict({"x": np.array([-2.0, 0.0, 2.0])})
     assert curve[:, 0] == pytest.approx([2.4, -1, 0.4], abs=0.3)
     user.keys("Ctrl+Z")

@@ -69,7 +69,7 @@ def test_pauses_moves_and_renames_do_not_change_the_result(iris):
     step(iris)
     iris.train_until_it_stops()
     assert iris.document.training_state.epoch == trainer.state.epoch
-    assert np.array_equal(read_parameters(iris.network, iris.document.plan), trainer.state.parameters)
+    assert np.array_equal(read_parameters(iris.network, iris.document.schedule), trainer.state.parameters)
 
 
 def test_an_edit_during_training_keeps_the_surviving_weights(iris):
@@ -108,7 +108,7 @@ def test_a_stretch_of_training_is_one_undo_step(iris):
 
 
 def test_step_reset_and_randomise(iris):
-    start, parts = iris.network.edges(), iris.document.project.data.parts
+    start, parts = iris.network.edges(), iris.document.project.data.subsets
     step(iris)
     step(iris)
     assert iris.document.training_state.epoch == 2 and iris.network.edges() != start
@@ -116,7 +116,7 @@ def test_step_reset_and_randomise(iris):
     assert iris.document.training_state.epoch == 0 and iris.network.edges() == start
     iris.press("Randomise")
     assert all(edge != start[link] for link, edge in iris.network.edges().items())
-    assert np.array_equal(iris.document.project.data.parts, parts)
+    assert np.array_equal(iris.document.project.data.subsets, parts)
 
 
 def test_a_frozen_weight_keeps_exactly_its_typed_value(iris):

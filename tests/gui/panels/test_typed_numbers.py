@@ -65,7 +65,7 @@ def test_the_books_conventions_and_the_split_are_chosen_by_name(user):
     user.choose(popup.split, "By group: island")
     data = user.document.project.data
     islands = data.table.column("island").values
-    assert sorted(len(set(data.parts[islands == island])) for island in range(3)) == [1, 1, 1]
+    assert sorted(len(set(data.subsets[islands == island])) for island in range(3)) == [1, 1, 1]
 
 
 def test_a_double_click_under_a_neuron_edits_its_bias(user):

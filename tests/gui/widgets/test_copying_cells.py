@@ -47,7 +47,7 @@ def test_too_many_cells_are_refused_and_the_clipboard_stays(user, iris, monkeypa
 def test_weights_are_copied_with_all_their_digits(user, iris):
     panel, document = user.show_tab(WeightsPanel), user.document
     [[copied]] = copy_block(user, panel.table, (0, 0), (0, 0))
-    position = document.plan.links.index((panel.matrix.sources[0], panel.matrix.targets[0]))
+    position = document.schedule.links.index((panel.matrix.sources[0], panel.matrix.targets[0]))
     assert float(copied) == pytest.approx(document.display_parameters[position], rel=1e-14)
 
 
