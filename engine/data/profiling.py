@@ -84,7 +84,7 @@ def nearest_neighbours(inputs: Floats) -> Ints:
     return np.argpartition(pairwise_distances(inputs), N_NEIGHBOURS - 1, axis=1)[:, :N_NEIGHBOURS]
 
 
-def row_hashes(columns: Sequence[Floats | Ints]) -> Ints:
+def duplicate_keys(columns: Sequence[Floats | Ints]) -> Ints:
     """Returns a hash of each row that near-duplicates share. See `DUPLICATE_STEPS`."""
     hashes = np.zeros(len(columns[0]), np.int64)
     factors = np.random.default_rng(0).integers(2**62, size=len(columns)) * 2 + 1

@@ -14,7 +14,7 @@ import numpy as np
 from neuroloom.engine.arrays import Floats, Ints
 from neuroloom.engine.data.dataset import DUPLICATE_GROUPS, TEST_TABLE, Dataset, Subset, check_learnable
 from neuroloom.engine.data.encoding import class_codes
-from neuroloom.engine.data.profiling import row_hashes
+from neuroloom.engine.data.profiling import duplicate_keys
 from neuroloom.engine.data.table import MISSING_CODE, Column, Table, sort_classes
 from neuroloom.engine.errors import InputError
 from neuroloom.engine.formatting import format_count, quoted
@@ -160,7 +160,7 @@ def _with_split_columns(dataset: Dataset, settings: SplitSettings) -> Dataset:
     """Checks and records the columns to split by. Grouping by duplicates adds a column for it."""
     columns = [column for column in dataset.table.columns if column.left_out != DUPLICATE_GROUPS]
     if settings.group == DUPLICATES and dataset.inputs:
-        hashes = row_hashes([dataset.table.column(name).values for name in dataset.inputs])
+        hashes = duplicate_keys([dataset.table.column(name).values for name in dataset.inputs])
         sets = np.unique(hashes, return_inverse=True)[1] + 1.0
         columns.append(Column(DUPLICATES, "number", sets, left_out=DUPLICATE_GROUPS))
     if tuple(columns) != dataset.table.columns:

@@ -225,7 +225,7 @@ def find_duplicates(
     """
 
     def matches(cells: Sequence[Floats | Ints]) -> Bools:
-        hashes = profiling.row_hashes(cells)
+        hashes = profiling.duplicate_keys(cells)
         return np.isin(hashes[queried], hashes[known])
 
     is_duplicate, rng = matches(columns), np.random.default_rng(0)

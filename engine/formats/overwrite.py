@@ -44,14 +44,14 @@ def check_output(path: Path, sources: Sources, *, force: bool = False, whole_pro
             continue
         if not (whole_project and role == "project" and _is_project(path) and _is_project(source)):
             raise InputError(f"{path} is the {role} itself, which would be lost. Name another file.")
-    if not (force or is_replaceable(path)):
+    if not (force or may_overwrite(path)):
         raise InputError(
             f"{path} exists, and is not a file that Neuroloom exported. "
             "Name another file, or replace it with --force (force=True in Python)."
         )
 
 
-def is_replaceable(path: Path) -> bool:
+def may_overwrite(path: Path) -> bool:
     """Returns whether the file is absent or empty, a picture, a page, a project or an earlier export."""
     path = Path(os.path.realpath(path))  # What counts is the file behind a link.
     if not os.path.exists(path) or _is_project(path) or path.suffix.lower() in PICTURES_AND_PAGES:  # noqa: PTH110

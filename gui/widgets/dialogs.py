@@ -9,7 +9,7 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from neuroloom.engine.errors import InputError
-from neuroloom.engine.formats.overwrite import Sources, check_output, is_replaceable
+from neuroloom.engine.formats.overwrite import Sources, check_output, may_overwrite
 from neuroloom.gui.widgets.panel import AppContext
 
 Answer = QMessageBox.StandardButton
@@ -95,7 +95,7 @@ def ask_save_path(
         # The question about replacing stands in for `force`.
         check_output(path, known, force=True, whole_project=whole_project)
         # A saved project knows only the names of its tables.
-        if data and path.name in (data.table.name, data.test_table) and not is_replaceable(path):
+        if data and path.name in (data.table.name, data.test_table) and not may_overwrite(path):
             raise InputError(f"{path} looks like the table that this project came from. Name another file.")
     except InputError as error:
         _report(error, context, show_error)
