@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from msgspec.structs import asdict
 
 from neuroloom.engine.data import derived, split_record, splits
 from neuroloom.engine.data.dataset import Dataset, Subset, TaskType, make_dataset, merge_one_hot_targets
-from neuroloom.engine.data.encoding import Encoding
+from neuroloom.engine.data.encoding import Encoding, impute
 from neuroloom.engine.data.table import Table, text_key
 from neuroloom.engine.model.reading import with_model_na_values
 from neuroloom.engine.project import binding, suggestions
@@ -134,7 +133,7 @@ def _was_fitted_to_other_rows(encoding: Encoding, dataset: Dataset) -> bool:
     for feature in encoding.inputs.values():
         column = dataset.table.find(feature.label)
         if feature.center and column is not None and column.is_numeric and feature.label in encoding.sources:
-            values = np.nan_to_num(column.values, nan=encoding.sources[feature.label].fill)
+            values = impute(encoding.sources[feature.label], column.values)
             if abs(values[dataset.subsets == Subset.TRAINING].mean() - feature.center) > 1e-9 * feature.scale:
                 return True
     return False

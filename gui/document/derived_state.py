@@ -7,6 +7,7 @@ from functools import cached_property
 from neuroloom.engine.arrays import Floats, snap_to_zero
 from neuroloom.engine.compute.schedule import Schedule, make_schedule, read_parameters
 from neuroloom.engine.errors import InputError
+from neuroloom.engine.logic.goal import has_boolean_inputs
 from neuroloom.engine.model.model import Model, make_model
 from neuroloom.engine.project.problems import Problem, data_problems, find_problems, is_circuit
 from neuroloom.engine.project.project import Project
@@ -116,10 +117,8 @@ class DerivedState:
     @property
     def is_boolean(self) -> bool:
         """Whether inputs are switches, as there is no table whose units they would carry."""
-        data, inputs = self.project.data, self.project.encoding.inputs
-        if data is not None:
-            return data.is_goal
-        return not any(i in self.project.network and feature.is_scaled for i, feature in inputs.items())
+        data = self.project.data
+        return has_boolean_inputs(self.project) if data is None else data.is_goal
 
     def _invalidate(self, change: Change) -> None:
         for name, causes in (
