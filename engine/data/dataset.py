@@ -83,7 +83,8 @@ class Dataset:
     @property
     def is_complete_truth_table(self) -> bool:
         """Whether it gives one answer for every pattern of its Boolean inputs, so that no new row exists."""
-        return not self.is_goal and self._boolean_patterns == 2 ** len(self.inputs)
+        patterns = 2 ** len(self.inputs)
+        return not self.is_goal and patterns <= self.table.rows and self._boolean_patterns == patterns
 
     @property
     def trains_on_every_pattern(self) -> bool:

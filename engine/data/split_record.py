@@ -1,6 +1,5 @@
 """Recognises rows by their content, so that they keep their subset when a table grows or is re-sorted."""
 
-import functools
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from neuroloom.engine.arrays import Ints
+from neuroloom.engine.caching import Cache, weak_cache
 from neuroloom.engine.data.dataset import Dataset, Subset
 from neuroloom.engine.data.encoding import Encoding, class_key
 from neuroloom.engine.data.splits import group_codes
@@ -43,9 +43,17 @@ def key_columns(encoding: Encoding, *tables: Table) -> tuple[str, ...]:
     return tuple(name for name in names if all(table.find(name) for table in tables))
 
 
-@functools.lru_cache(maxsize=1)
 def record_split(dataset: Dataset, columns: tuple[str, ...]) -> SplitRecord:
     """Records which subset each row is in. Runs on one dataset share the record."""
+    return _cache_for(dataset).fetch("record", columns, lambda: _make_record(dataset, columns))
+
+
+@weak_cache
+def _cache_for(dataset: Dataset) -> Cache:
+    return Cache()
+
+
+def _make_record(dataset: Dataset, columns: tuple[str, ...]) -> SplitRecord:
     earlier = dataset.earlier_training_rows
     hashes = np.concatenate([hash_rows(dataset.table, columns), earlier])
     subsets = np.pad(dataset.subsets, (0, len(earlier)), constant_values=Subset.TRAINING)
